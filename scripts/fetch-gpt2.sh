@@ -1,0 +1,51 @@
+#!/bin/sh
+# Downloads openai-community/gpt2 (550 MB) into DIR. HF_ENDPOINT names a mirror of huggingface.co.
+#
+# A file gets its real name only once it is whole, so files that are there are never checked again,
+# and an interrupted download resumes from its .part file.
+set -eu
+
+die() {
+    echo "fetch-gpt2: $*" >&2
+    exit 1
+}
+
+if [ $# -ne 1 ] || [ -z "$1" ] || [ "${1#-}" != "$1" ]; then
+    echo "usage: $0 DIR" >&2
+    exit 2
+fi
+dir=$1
+endpoint=${HF_ENDPOINT:-https://huggingface.co}
+base=${endpoint%/}/openai-community/gpt2/resolve/main
+
+download() {
+    curl --fail --location --progress-bar --connect-timeout 30 --speed-limit 1 --speed-time 300 \
+        --retry 3 --continue-at - --output "$1" --url "$2"
+}
+
+fetch() {
+    part=$dir/$1.part
+    command -v curl >/dev/null || die "curl is needed to download the model; install it"
+    echo "Downloading $base/$1" >&2
+    status=0
+    download "$part" "$base/$1" || status=$?
+    # 33: the server cannot resume.
+    if [ "$status" -eq 33 ]; then
+        rm -f "$part"
+        status=0
+        download "$part" "$base/$1" || status=$?
+    fi
+    [ "$status" -eq 0 ] ||
+        die "cannot download $base/$1; run this again to resume, or set HF_ENDPOINT to a mirror"
+    mv "$part" "$dir/$1"
+}
+
+mkdir -p "$dir"
+# Two runs at once would append to the same .part file.
+if [ -w "$dir" ] && command -v flock >/dev/null; then
+    exec 9<"$dir"
+    flock 9 || true
+fi
+for name in config.json vocab.json merges.txt model.safetensors; do
+    [ -s "$dir/$name" ] || fetch "$name"
+done
