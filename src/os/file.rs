@@ -1,0 +1,160 @@
+//! Files, opened and written so that neither the host nor a crash can be hurt by them.
+
+use std::ffi::CStr;
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, Write};
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt};
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use rustix::fs::{AtFlags, CWD, MemfdFlags, Mode, OFlags};
+use rustix::process::Resource;
+
+/// Moves a descriptor to `lowest` or above.
+pub(super) fn raise(fd: OwnedFd, lowest: i32) -> io::Result<OwnedFd> {
+    if fd.as_raw_fd() >= lowest { Ok(fd) } else { Ok(rustix::io::fcntl_dupfd_cloexec(fd, lowest)?) }
+}
+
+/// Opens a file without blocking on a FIFO, and never as descriptor 0, 1 or 2: a host that has
+/// closed those would otherwise print into it.
+fn open(path: &Path, flags: OFlags) -> io::Result<File> {
+    let flags = flags | OFlags::CLOEXEC | OFlags::NONBLOCK | OFlags::NOCTTY;
+    Ok(raise(rustix::fs::open(path, flags, Mode::from_raw_mode(0o666))?, 3)?.into())
+}
+
+pub fn open_for_reading(path: &Path) -> io::Result<File> {
+    open(path, OFlags::RDONLY)
+}
+
+/// Creates or empties a file.
+pub fn create(path: &Path) -> io::Result<File> {
+    open(path, OFlags::WRONLY | OFlags::CREATE | OFlags::TRUNC)
+}
+
+/// A file that has no name and vanishes with its last descriptor.
+pub fn in_memory(label: &CStr) -> io::Result<File> {
+    match rustix::fs::memfd_create(label, MemfdFlags::CLOEXEC) {
+        Ok(fd) => Ok(raise(fd, 3)?.into()),
+        Err(_) => open(&std::env::temp_dir(), OFlags::TMPFILE | OFlags::RDWR),
+    }
+}
+
+/// All of `file`, from its start.
+pub fn contents(mut file: &File) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// Refuses a file size that `RLIMIT_FSIZE` would answer with a fatal signal.
+pub fn check_size_limit(size: u64) -> io::Result<()> {
+    match rustix::process::getrlimit(Resource::Fsize).current {
+        Some(limit) if size > limit => Err(rustix::io::Errno::FBIG.into()),
+        _ => Ok(()),
+    }
+}
+
+/// Creates a folder, and its parents, for this user alone.
+pub fn create_private_folder(path: &Path) -> io::Result<()> {
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// Makes `path` hold `bytes`, such that no reader sees a part of them, and a process that is
+/// killed half way leaves nothing behind.
+pub fn publish(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    check_size_limit(bytes.len() as u64)?;
+    let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
+    let Ok(mut file) = open(folder, OFlags::TMPFILE | OFlags::WRONLY) else {
+        return publish_by_rename(path, bytes);
+    };
+    file.write_all(bytes)?;
+    let unnamed = format!("/proc/self/fd/{}", file.as_raw_fd());
+    // A link cannot replace a file, so that rare case takes the way that can leave litter.
+    rustix::fs::linkat(CWD, unnamed, CWD, path, AtFlags::SYMLINK_FOLLOW)
+        .or_else(|_| publish_by_rename(path, bytes))
+}
+
+fn publish_by_rename(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    static COUNT: AtomicU64 = AtomicU64::new(0);
+    let unique = format!("{}-{}.tmp", std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed));
+    let temporary = path.with_added_extension(unique);
+    let mut file = open(&temporary, OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL)?;
+    file.write_all(bytes).and_then(|()| fs::rename(&temporary, path)).inspect_err(|_| {
+        let _ = fs::remove_file(&temporary);
+    })
+}
+
+/// What changes when a file is edited or replaced.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stamp {
+    pub inode: u64,
+    pub size: u64,
+    /// Nanoseconds since 1970 of the last change. Unlike the modification time, it cannot be set.
+    pub changed: u64,
+}
+
+impl Stamp {
+    pub fn of(path: &Path) -> Option<Self> {
+        let info = fs::metadata(path).ok()?;
+        let changed = (info.ctime() as u64)
+            .wrapping_mul(1_000_000_000)
+            .wrapping_add(info.ctime_nsec() as u64);
+        Some(Self { inode: info.ino(), size: info.size(), changed })
+    }
+}
+
+pub fn is_executable(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|info| info.is_file() && info.mode() & 0o111 != 0)
+}
+
+/// What `file` is, unless it is something that has a size and can be read at any offset.
+pub fn unseekable_kind(file: &File) -> io::Result<Option<&'static str>> {
+    let kind = file.metadata()?.file_type();
+    Ok(match () {
+        () if kind.is_file() || kind.is_block_device() => None,
+        () if kind.is_dir() => Some("a directory"),
+        () if kind.is_fifo() => Some("a FIFO"),
+        () => Some("a character device"),
+    })
+}
+
+/// Reads exactly `size` bytes at `offset`, across short reads and interruptions.
+///
+/// # Safety
+/// `destination` is valid for writing `size` bytes.
+pub unsafe fn read_exact_at(
+    file: &File,
+    offset: u64,
+    destination: *mut u8,
+    size: usize,
+) -> io::Result<()> {
+    let mut done = 0;
+    while done < size {
+        // SAFETY: the caller promises that the rest of the destination is writable.
+        let read = unsafe {
+            libc::pread(
+                file.as_raw_fd(),
+                destination.add(done).cast(),
+                size - done,
+                (offset + done as u64) as i64,
+            )
+        };
+        match read {
+            0 => return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the file has shrunk")),
+            1.. => done += read as usize,
+            _ => match io::Error::last_os_error() {
+                error if error.kind() == io::ErrorKind::Interrupted => {}
+                error => return Err(error),
+            },
+        }
+    }
+    Ok(())
+}
+
+/// Writes to standard error with no lock, so that it works in a forked child.
+pub fn write_stderr(bytes: &[u8]) {
+    // SAFETY: the pointer and length describe `bytes`.
+    unsafe { libc::write(libc::STDERR_FILENO, bytes.as_ptr().cast(), bytes.len()) };
+}

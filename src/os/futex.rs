@@ -1,0 +1,18 @@
+//! Sleeping on a word of memory.
+
+use std::sync::atomic::AtomicU32;
+use std::time::Duration;
+
+use rustix::thread::futex::{self, Flags, Timespec};
+
+/// Sleeps while `word` holds `expected`. It may return early for no reason.
+pub fn wait(word: &AtomicU32, expected: u32, timeout: Option<Duration>) {
+    let timeout = timeout.and_then(|timeout| Timespec::try_from(timeout).ok());
+    // Every error (a changed word, a signal, the timeout) means "look again".
+    let _ = futex::wait(word, Flags::PRIVATE, expected, timeout.as_ref());
+}
+
+/// Wakes up to `count` sleepers.
+pub fn wake(word: &AtomicU32, count: u32) {
+    let _ = futex::wake(word, Flags::PRIVATE, count.min(i32::MAX as u32));
+}

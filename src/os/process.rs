@@ -1,0 +1,248 @@
+//! Running compilers and other tools, with no shell, no temporary file and no surprise for the host.
+//!
+//! Input and output are in-memory files, so a tool that exits without reading cannot raise
+//! `SIGPIPE` and one that writes a lot cannot deadlock. `posix_spawn` keeps the cost independent
+//! of the host's size. Each tool leads its own process group, so a timeout ends its children too.
+
+use std::ffi::{CString, OsStr, OsString, c_char};
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+use std::{fmt, ptr};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::Errno;
+use rustix::pipe::{PipeFlags, pipe_with};
+use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, waitpid};
+
+use super::file;
+
+/// How a tool names its input, when it will not read standard input.
+pub const INPUT_PATH: &str = "/proc/self/fd/0";
+/// How a tool names its output. Not `/dev/stdout`: GNU as unlinks its output first.
+pub const OUTPUT_PATH: &str = "/proc/self/fd/1";
+/// How a tool names a second output.
+pub const SIDE_OUTPUT_PATH: &str = "/proc/self/fd/3";
+
+const MAX_LOG: usize = 1 << 20;
+
+/// How a process ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Code(i32),
+    Signal(i32),
+    TimedOut(Duration),
+    /// The host ignores `SIGCHLD` or reaped the process itself. Judge by the output.
+    Unknown,
+}
+
+impl Exit {
+    pub fn failed(self) -> bool {
+        !matches!(self, Self::Code(0) | Self::Unknown)
+    }
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Code(code) => write!(f, "exited with status {code}"),
+            Self::Signal(signal) => write!(f, "was killed by signal {signal}"),
+            Self::TimedOut(limit) => {
+                write!(f, "was stopped after {limit:?} (TGRT_COMPILE_TIMEOUT)")
+            }
+            Self::Unknown => f.write_str("exited"),
+        }
+    }
+}
+
+/// What a tool left.
+pub struct Finished {
+    pub exit: Exit,
+    pub output: Vec<u8>,
+    pub side_output: Vec<u8>,
+    /// The start of its standard error.
+    pub log: String,
+}
+
+/// Runs `program` to its end, with the parts of `input` as its standard input.
+pub fn run(
+    program: &Path,
+    args: &[OsString],
+    input: &[&[u8]],
+    limit: Duration,
+) -> io::Result<Finished> {
+    file::check_size_limit(input.iter().map(|part| part.len() as u64).sum())?;
+    let mut stdin = file::in_memory(c"tgrt-input")?;
+    input.iter().try_for_each(|part| stdin.write_all(part))?;
+    stdin.rewind()?;
+    let (output, side_output) = (file::in_memory(c"tgrt-output")?, file::in_memory(c"tgrt-side")?);
+    let (log, stderr) = pipe_with(PipeFlags::CLOEXEC)?;
+    let log = File::from(file::raise(log, 3)?);
+    let inherited =
+        [stdin.into(), output.try_clone()?.into(), stderr, side_output.try_clone()?.into()];
+    let (exit, log) = Child::spawn(program, args, inherited)?.finish(log, limit)?;
+    Ok(Finished {
+        exit,
+        output: file::contents(&output)?,
+        side_output: file::contents(&side_output)?,
+        log: String::from_utf8_lossy(&log).trim_end().into(),
+    })
+}
+
+/// The folders in which programs are looked for.
+pub fn search_path() -> Vec<PathBuf> {
+    let path = std::env::var_os("PATH").unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
+    std::env::split_paths(&path).filter(|folder| !folder.as_os_str().is_empty()).collect()
+}
+
+/// Resolves `name` as a shell would.
+pub fn find_program(name: &OsStr) -> Option<PathBuf> {
+    if name.as_bytes().contains(&b'/') {
+        return Some(name.into()).filter(|path: &PathBuf| file::is_executable(path));
+    }
+    search_path().into_iter().map(|folder| folder.join(name)).find(|path| file::is_executable(path))
+}
+
+/// A running process, whose whole group is killed if it is dropped unfinished.
+struct Child(Option<Pid>);
+
+impl Child {
+    /// Starts `program` with `inherited[n]` as its descriptor `n`.
+    fn spawn<const N: usize>(
+        program: &Path,
+        args: &[OsString],
+        inherited: [OwnedFd; N],
+    ) -> io::Result<Self> {
+        let words =
+            std::iter::once(program.as_os_str()).chain(args.iter().map(OsString::as_os_str));
+        let argv = CArray::new(words.map(OsStr::to_owned))?;
+        let envp = CArray::new(std::env::vars_os().map(|(mut name, value)| {
+            name.extend(["=".as_ref(), value.as_os_str()]);
+            name
+        }))?;
+        // Out of the way first, so that placing one cannot overwrite another.
+        let inherited: Vec<_> =
+            inherited.into_iter().map(|fd| file::raise(fd, N as i32)).collect::<io::Result<_>>()?;
+
+        let (mut actions, mut attributes) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+        let (actions, attributes) = (actions.as_mut_ptr(), attributes.as_mut_ptr());
+        let mut signals = MaybeUninit::uninit();
+        let mut pid = 0;
+        let flags = libc::POSIX_SPAWN_SETPGROUP
+            | libc::POSIX_SPAWN_SETSIGDEF
+            | libc::POSIX_SPAWN_SETSIGMASK;
+        // SAFETY: each structure is initialised before use and destroyed after, and both arrays
+        // end in a null pointer.
+        let status = unsafe {
+            libc::posix_spawn_file_actions_init(actions);
+            libc::posix_spawnattr_init(attributes);
+            libc::sigemptyset(signals.as_mut_ptr());
+            libc::posix_spawnattr_setsigmask(attributes, signals.as_ptr());
+            libc::sigfillset(signals.as_mut_ptr());
+            libc::posix_spawnattr_setsigdefault(attributes, signals.as_ptr());
+            libc::posix_spawnattr_setflags(attributes, flags as libc::c_short);
+            let placed = inherited.iter().zip(0..).map(|(fd, target)| {
+                libc::posix_spawn_file_actions_adddup2(actions, fd.as_raw_fd(), target)
+            });
+            let status = match placed.max() {
+                None | Some(0) => libc::posix_spawn(
+                    &mut pid,
+                    argv.pointers[0],
+                    actions,
+                    attributes,
+                    argv.pointers.as_ptr(),
+                    envp.pointers.as_ptr(),
+                ),
+                Some(failure) => failure,
+            };
+            libc::posix_spawnattr_destroy(attributes);
+            libc::posix_spawn_file_actions_destroy(actions);
+            status
+        };
+        if status == 0 {
+            Ok(Self(Pid::from_raw(pid)))
+        } else {
+            Err(io::Error::from_raw_os_error(status))
+        }
+    }
+
+    /// Collects standard error until the process ends or `limit` has passed.
+    fn finish(mut self, mut stderr: File, limit: Duration) -> io::Result<(Exit, Vec<u8>)> {
+        let (started, mut log, mut open) = (Instant::now(), Vec::new(), true);
+        let mut nap = Duration::from_micros(20);
+        loop {
+            // The pipe may outlive the process, in a grandchild or in a fork of the host.
+            let exit = self.reap(WaitOptions::NOHANG);
+            let patience = if exit.is_some() { Duration::ZERO } else { Duration::from_millis(20) };
+            if open {
+                open = drain(&mut stderr, &mut log, patience)?;
+            } else if exit.is_none() {
+                std::thread::sleep(nap);
+                nap = (nap + nap / 4).min(patience);
+            }
+            match exit {
+                Some(exit) => return Ok((exit, log)),
+                None if started.elapsed() > limit => return Ok((Exit::TimedOut(limit), log)),
+                None => {}
+            }
+        }
+    }
+
+    fn reap(&mut self, options: WaitOptions) -> Option<Exit> {
+        let exit =
+            match rustix::io::retry_on_intr(|| waitpid(Some(self.0.ok_or(Errno::CHILD)?), options))
+            {
+                Ok(None) => return None,
+                Ok(Some((_, status))) => (status.exit_status().map(Exit::Code))
+                    .or(status.terminating_signal().map(Exit::Signal))?,
+                Err(_) => Exit::Unknown,
+            };
+        // What a failed tool started is orphaned; while any of it lives, the group's id is ours.
+        if let Some(pid) = self.0.take().filter(|_| exit.failed()) {
+            let _ = kill_process_group(pid, Signal::KILL);
+        }
+        Some(exit)
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        if let Some(pid) = self.0 {
+            let _ = kill_process_group(pid, Signal::KILL);
+            self.reap(WaitOptions::empty());
+        }
+    }
+}
+
+/// Reads what arrives within `patience`, a pipe's worth at most. Returns whether more may come.
+fn drain(pipe: &mut File, log: &mut Vec<u8>, patience: Duration) -> io::Result<bool> {
+    let timeout = Timespec::try_from(patience).ok();
+    match poll(&mut [PollFd::new(&*pipe, PollFlags::IN)], timeout.as_ref()) {
+        Ok(0) | Err(Errno::INTR) => return Ok(true),
+        other => other?,
+    };
+    let mut chunk = vec![0; 64 << 10];
+    let size = pipe.read(&mut chunk)?;
+    log.extend_from_slice(&chunk[..size.min(MAX_LOG - log.len())]);
+    Ok(size > 0)
+}
+
+/// Strings as C passes them to a program.
+struct CArray {
+    _strings: Vec<CString>,
+    pointers: Vec<*mut c_char>,
+}
+
+impl CArray {
+    fn new(words: impl Iterator<Item = OsString>) -> io::Result<Self> {
+        let strings =
+            words.map(|word| CString::new(word.into_vec())).collect::<Result<Vec<_>, _>>()?;
+        let pointers =
+            strings.iter().map(|word| word.as_ptr().cast_mut()).chain([ptr::null_mut()]).collect();
+        Ok(Self { _strings: strings, pointers })
+    }
+}

@@ -1,0 +1,128 @@
+//! Process-wide settings. Each has one name, for the environment and for `configure` alike.
+//!
+//! Values are read when they are needed, never at load time. Nothing here takes a lock, so a
+//! forked child inherits its parent's settings whatever other threads were doing.
+
+use std::ffi::{OsStr, OsString};
+use std::sync::atomic::{AtomicPtr, Ordering};
+
+use once_cell::race::OnceBox;
+
+use crate::error::{Result, error};
+
+/// One named setting.
+pub struct Setting {
+    pub name: &'static str,
+    /// The value given through the API, which is in `given`; null when there is none.
+    current: AtomicPtr<OsString>,
+    /// Every distinct value given so far. They are kept because readers hold no lock.
+    given: OnceBox<Given>,
+}
+
+struct Given {
+    value: OsString,
+    next: OnceBox<Given>,
+}
+
+pub static CACHE_DIR: Setting = Setting::new("TGRT_CACHE_DIR");
+pub static CACHE_LIMIT: Setting = Setting::new("TGRT_CACHE_LIMIT");
+pub static CC: Setting = Setting::new("TGRT_CC");
+pub static COMPILE_TIMEOUT: Setting = Setting::new("TGRT_COMPILE_TIMEOUT");
+pub static DEVICE: Setting = Setting::new("TGRT_DEVICE");
+pub static LOG: Setting = Setting::new("TGRT_LOG");
+pub static POOL_LIMIT: Setting = Setting::new("TGRT_POOL_LIMIT");
+pub static THREADS: Setting = Setting::new("TGRT_THREADS");
+pub static TRACE: Setting = Setting::new("TGRT_TRACE");
+
+impl Setting {
+    const fn new(name: &'static str) -> Self {
+        Self { name, current: AtomicPtr::new(std::ptr::null_mut()), given: OnceBox::new() }
+    }
+
+    /// The value from the API, else from the environment. An empty value means the default.
+    pub fn get(&self) -> Option<OsString> {
+        // SAFETY: `current` is null or points into `given`, which is never freed or changed.
+        let given = unsafe { self.current.load(Ordering::Acquire).as_ref() };
+        given.cloned().or_else(|| std::env::var_os(self.name)).filter(|value| !value.is_empty())
+    }
+
+    /// Overrides the environment, or with `None` stops doing so.
+    pub fn set(&'static self, value: Option<&OsStr>) {
+        let kept = value.map_or(std::ptr::null(), |value| self.intern(value) as *const OsString);
+        self.current.store(kept.cast_mut(), Ordering::Release);
+    }
+
+    fn intern(&'static self, value: &OsStr) -> &'static OsString {
+        let mut link = &self.given;
+        loop {
+            let node =
+                link.get_or_init(|| Box::new(Given { value: value.into(), next: OnceBox::new() }));
+            if node.value == value {
+                return &node.value;
+            }
+            link = &node.next;
+        }
+    }
+
+    /// The value as `parse` reads it. `expected` describes a good value, for the error.
+    pub fn parsed<T>(
+        &self,
+        expected: &str,
+        parse: impl Fn(&str) -> Option<T>,
+    ) -> Result<Option<T>> {
+        let Some(value) = self.get() else { return Ok(None) };
+        let parsed = value.to_str().map(str::trim).and_then(parse);
+        let refused = || error!(InvalidArgument, "{} is {value:?}; expected {expected}", self.name);
+        parsed.map(Some).ok_or_else(refused)
+    }
+
+    /// The value as a number of bytes.
+    pub fn bytes(&self) -> Result<Option<u64>> {
+        self.parsed("a number of bytes, such as 4096, 64K, 256M or 2G", parse_bytes)
+    }
+
+    /// Tries `value` and keeps it if `apply` accepts it.
+    pub fn change(&'static self, value: Option<&OsStr>, apply: fn() -> Result<()>) -> Result<()> {
+        let before = self.current.load(Ordering::Acquire);
+        self.set(value);
+        apply().inspect_err(|_| self.current.store(before, Ordering::Release))
+    }
+}
+
+fn parse_bytes(text: &str) -> Option<u64> {
+    let (digits, unit) =
+        text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+    let shift = match unit.trim().to_ascii_uppercase().as_str() {
+        "" | "B" => 0,
+        "K" | "KB" | "KIB" => 10,
+        "M" | "MB" | "MIB" => 20,
+        "G" | "GB" | "GIB" => 30,
+        _ => return None,
+    };
+    digits.parse::<u64>().ok()?.checked_mul(1 << shift)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sizes_take_binary_units() {
+        assert_eq!(parse_bytes("4096"), Some(4096));
+        assert_eq!(parse_bytes("64k"), Some(64 << 10));
+        assert_eq!(parse_bytes("2 GiB"), Some(2 << 30));
+        for bad in ["", "G", "-1", "1.5G", "99999999999999G", "7 dwarfs"] {
+            assert_eq!(parse_bytes(bad), None, "{bad}");
+        }
+    }
+
+    #[test]
+    fn a_refused_change_keeps_the_old_value() {
+        static SIZE: Setting = Setting::new("TGRT_TEST_SIZE");
+        let check = || SIZE.bytes().map(drop);
+        SIZE.change(Some("1K".as_ref()), check).unwrap();
+        let error = SIZE.change(Some("lots".as_ref()), check).unwrap_err();
+        assert!(error.to_string().contains("TGRT_TEST_SIZE is \"lots\""), "{error}");
+        assert_eq!(SIZE.bytes().unwrap(), Some(1024));
+    }
+}
