@@ -1,0 +1,86 @@
+//! A lock for critical sections that never block.
+
+use std::ops::{Deref, DerefMut};
+
+use super::UnsafeCell;
+use super::atomic::{AtomicBool, Ordering};
+
+/// A spin lock that yields, and then sleeps, when its holder has lost the processor.
+#[derive(Default)]
+pub struct Lock<T> {
+    held: AtomicBool,
+    value: UnsafeCell<T>,
+}
+
+// SAFETY: the lock hands the value to one thread at a time.
+unsafe impl<T: Send> Sync for Lock<T> {}
+
+impl<T> Lock<T> {
+    pub fn new(value: T) -> Self {
+        Self { held: AtomicBool::new(false), value: UnsafeCell::new(value) }
+    }
+
+    #[inline(always)]
+    pub fn lock(&self) -> LockGuard<'_, T> {
+        if !self.try_acquire() {
+            self.contend();
+        }
+        LockGuard(self)
+    }
+
+    #[inline(always)]
+    fn try_acquire(&self) -> bool {
+        self.held.compare_exchange(false, true, Ordering::Acquire, Ordering::Relaxed).is_ok()
+    }
+
+    #[cold]
+    fn contend(&self) {
+        let mut attempts = 0_u32;
+        while self.held.load(Ordering::Relaxed) || !self.try_acquire() {
+            back_off(attempts);
+            attempts = attempts.saturating_add(1);
+        }
+    }
+}
+
+#[cfg(not(all(loom, test)))]
+fn back_off(attempts: u32) {
+    match attempts {
+        0..1000 => std::hint::spin_loop(),
+        1000..1020 => std::thread::yield_now(),
+        // Yielding never lets a holder of lower real-time priority run.
+        _ => std::thread::sleep(std::time::Duration::from_micros(50)),
+    }
+}
+
+#[cfg(all(loom, test))]
+fn back_off(_attempts: u32) {
+    loom::thread::yield_now();
+}
+
+pub struct LockGuard<'a, T>(&'a Lock<T>);
+
+impl<T> Deref for LockGuard<'_, T> {
+    type Target = T;
+
+    #[inline(always)]
+    fn deref(&self) -> &T {
+        // SAFETY: the guard holds the lock.
+        self.0.value.with(|value| unsafe { &*value })
+    }
+}
+
+impl<T> DerefMut for LockGuard<'_, T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut T {
+        // SAFETY: the guard holds the lock.
+        self.0.value.with_mut(|value| unsafe { &mut *value })
+    }
+}
+
+impl<T> Drop for LockGuard<'_, T> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.0.held.store(false, Ordering::Release);
+    }
+}

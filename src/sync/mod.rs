@@ -1,0 +1,98 @@
+//! Locks and waits tuned for critical sections of a few nanoseconds.
+//!
+//! An atomic read-modify-write costs about as much as the rest of a launch's bookkeeping, so the
+//! types here use one where the standard library's use two. Built with `--cfg loom`, they and
+//! the lock-free code above them run under the loom model checker.
+
+mod lock;
+mod monitor;
+mod spin;
+
+pub use lock::{Lock, LockGuard};
+pub use monitor::{Deadline, Monitor, MonitorGuard};
+pub use spin::{Spinner, has_spare_core};
+
+#[cfg(not(all(loom, test)))]
+mod primitives {
+    pub use crate::os::futex;
+    pub use std::sync::atomic;
+
+    /// Stands where a `SeqCst` write must precede a `SeqCst` read. Hardware needs nothing more,
+    /// but loom models that order only for fences.
+    #[inline(always)]
+    pub fn store_load_order() {}
+
+    /// A cell whose accesses loom can check.
+    #[derive(Default)]
+    pub struct UnsafeCell<T>(std::cell::UnsafeCell<T>);
+
+    impl<T> UnsafeCell<T> {
+        pub fn new(value: T) -> Self {
+            Self(value.into())
+        }
+
+        #[inline(always)]
+        pub fn with<R>(&self, access: impl FnOnce(*const T) -> R) -> R {
+            access(self.0.get())
+        }
+
+        #[inline(always)]
+        pub fn with_mut<R>(&self, access: impl FnOnce(*mut T) -> R) -> R {
+            access(self.0.get())
+        }
+    }
+}
+
+#[cfg(all(loom, test))]
+mod primitives {
+    pub use loom::cell::UnsafeCell;
+    pub use loom::sync::atomic;
+
+    pub fn store_load_order() {
+        atomic::fence(atomic::Ordering::SeqCst);
+    }
+
+    /// A futex made of loom's parts, so that a lost wake-up shows as a deadlock.
+    pub mod futex {
+        use loom::sync::atomic::{AtomicU32, Ordering};
+        use loom::sync::{Condvar, Mutex};
+
+        loom::lazy_static! {
+            static ref SLEEPERS: (Mutex<()>, Condvar) = (Mutex::new(()), Condvar::new());
+        }
+
+        pub fn wait(word: &AtomicU32, expected: u32, _timeout: Option<std::time::Duration>) {
+            let guard = SLEEPERS.0.lock().unwrap();
+            if word.load(Ordering::Relaxed) == expected {
+                drop(SLEEPERS.1.wait(guard));
+            }
+        }
+
+        pub fn wake(_word: &AtomicU32, _count: u32) {
+            let _guard = SLEEPERS.0.lock().unwrap();
+            SLEEPERS.1.notify_all();
+        }
+    }
+}
+
+pub use primitives::{UnsafeCell, atomic, futex, store_load_order};
+
+/// Keeps a value on cache lines of its own, so that writing it disturbs no neighbour.
+#[derive(Default)]
+#[repr(align(128))]
+pub struct Padded<T>(pub T);
+
+impl<T> std::ops::Deref for Padded<T> {
+    type Target = T;
+
+    #[inline(always)]
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
+/// Locks a standard mutex, for critical sections that may block. Poison is ignored: a contained
+/// panic must not make every later call fail.
+pub fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,0 +1,49 @@
+//! Spinning for a bounded time, before a wait turns into sleep.
+
+use std::time::{Duration, Instant};
+
+use crate::os::fork::ProcessLocal;
+
+static CORES: ProcessLocal<usize> = ProcessLocal::new(crate::os::thread::cores);
+
+/// Whether another thread can run while this one spins.
+pub fn has_spare_core() -> bool {
+    *CORES.get() > 1
+}
+
+/// Paces a polling loop, and says when it has gone on for long enough.
+pub struct Spinner {
+    budget: Duration,
+    polls: u32,
+    /// When the clock was first read, and when to yield next, counted from then.
+    clock: Option<(Instant, Duration)>,
+}
+
+impl Spinner {
+    /// The thread that is awaited may be waiting for this very core.
+    const YIELD_EVERY: Duration = Duration::from_micros(25);
+
+    pub fn new(budget: Duration) -> Self {
+        Self { budget, polls: 0, clock: None }
+    }
+
+    /// Pauses for a moment. Returns false once the caller should sleep instead.
+    pub fn spin(&mut self) -> bool {
+        if cfg!(all(loom, test)) || !has_spare_core() {
+            return false;
+        }
+        std::hint::spin_loop();
+        self.polls += 1;
+        if !self.polls.is_multiple_of(16) {
+            return true;
+        }
+        let (started, next_yield) =
+            self.clock.get_or_insert_with(|| (Instant::now(), Self::YIELD_EVERY));
+        let elapsed = started.elapsed();
+        if elapsed > *next_yield {
+            *next_yield = elapsed + Self::YIELD_EVERY;
+            std::thread::yield_now();
+        }
+        elapsed < self.budget
+    }
+}

@@ -1,0 +1,134 @@
+//! The life of one worker thread: watch, work, and sleep when nothing comes.
+
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::time::{Duration, Instant};
+
+use super::{GRACE, NONE, Workers};
+use crate::error::contain;
+use crate::os::futex;
+use crate::sync::has_spare_core;
+
+/// How long a worker stays awake with nothing to do.
+const PATIENCE: Duration = Duration::from_micros(200);
+/// The same, when enough other threads are watching.
+const SURPLUS_PATIENCE: Duration = Duration::from_micros(5);
+/// How often a spinning worker offers its core to a thread that has real work.
+const YIELD_EVERY: Duration = Duration::from_micros(25);
+/// With one core, spinning would only take time from the submitter. Short naps keep the worker
+/// "awake", so that launches still make no system call.
+const NAP: Duration = Duration::from_micros(150);
+
+pub(super) fn serve(workers: &'static Workers) {
+    loop {
+        let _ = contain(|| {
+            watch(workers);
+            sleep(workers);
+            Ok(())
+        });
+    }
+}
+
+/// Works until there has been nothing to do for a while.
+fn watch(workers: &'static Workers) {
+    let mut idle_since = Instant::now();
+    let mut yielded = idle_since;
+    let mut ready_since = None;
+    let mut surplus_since = None;
+    loop {
+        let surplus =
+            workers.watching.load(Relaxed) + workers.guests.load(Relaxed) >= workers.width().max(2);
+        let mut worked = false;
+        for _ in 0..8 {
+            worked = !surplus && help(workers);
+            if worked || workers.hurried.load(Relaxed) {
+                break;
+            }
+            std::hint::spin_loop();
+        }
+        let now = Instant::now();
+        let hurried = workers.hurried.load(Relaxed) && workers.hurried.swap(false, Relaxed);
+        // Within the grace there is no need to look, and looking costs the submitter a miss.
+        ready_since =
+            ready_since.or_else(|| (workers.ready_tag.load(Relaxed) != NONE).then_some(now));
+        if hurried || ready_since.is_some_and(|since| now - since >= GRACE) {
+            // Work that arrived while its queue ran has had its grace since the run began.
+            ready_since = run_tasks(workers).then_some(now);
+            idle_since = Instant::now();
+        } else if worked {
+            idle_since = now;
+        } else if !has_spare_core() {
+            futex::wait(&workers.alarm, workers.alarm.load(SeqCst), Some(NAP));
+        } else if now - yielded.max(idle_since) > YIELD_EVERY {
+            yielded = now;
+            std::thread::yield_now();
+        }
+        surplus_since = surplus.then(|| surplus_since.unwrap_or(now));
+        let needless =
+            surplus_since.is_some_and(|since| now - since > SURPLUS_PATIENCE) && workers.free() > 1;
+        let patience = if surplus { SURPLUS_PATIENCE } else { PATIENCE };
+        let bored = ready_since.is_none()
+            && now - surplus_since.unwrap_or(idle_since).max(idle_since) > patience;
+        if bored || needless {
+            return;
+        }
+    }
+}
+
+/// Helps with a loop, if one is posted.
+fn help(workers: &'static Workers) -> bool {
+    struct Helping(&'static Workers);
+    impl Drop for Helping {
+        fn drop(&mut self) {
+            self.0.helping.fetch_sub(1, SeqCst);
+        }
+    }
+    workers.board.help(
+        |_| true,
+        |tag| {
+            workers.helping.fetch_add(1, SeqCst);
+            // The loop may be long, so someone else must watch the ready tasks. The task that posted
+            // it needs nobody: it is being run.
+            if ![NONE, tag].contains(&workers.ready_tag.load(SeqCst)) {
+                workers.staff(workers.roster.lock());
+            }
+            Helping(workers)
+        },
+    )
+}
+
+/// Runs ready tasks until there is none, or one has more to do, which it returns.
+fn run_tasks(workers: &'static Workers) -> bool {
+    let mut roster = workers.roster.lock();
+    while let Some((_, task)) = roster.ready.pop_front() {
+        workers.advertise(&roster);
+        workers.watching.fetch_sub(1, SeqCst);
+        workers.staff(roster);
+        let again = contain(|| Ok(task.run())).unwrap_or(None);
+        roster = workers.roster.lock();
+        workers.watching.fetch_add(1, SeqCst);
+        if let Some(task) = again {
+            roster.ready.push_back((task.tag(), task));
+            workers.advertise(&roster);
+            return true;
+        }
+    }
+    false
+}
+
+/// Sleeps until roused, unless this worker turns out to be needed.
+fn sleep(workers: &'static Workers) {
+    let mut roster = workers.roster.lock();
+    let others = workers.watching.fetch_sub(1, SeqCst) - 1;
+    let short_handed = others + workers.guests.load(SeqCst) + 1 < workers.width();
+    if (!roster.ready.is_empty() && workers.free() == 0)
+        || (short_handed && workers.board.wants_help())
+    {
+        workers.watching.fetch_add(1, SeqCst);
+        return;
+    }
+    roster.sleeping += 1;
+    drop(roster);
+    while workers.permits.fetch_update(SeqCst, SeqCst, |permits| permits.checked_sub(1)).is_err() {
+        futex::wait(&workers.permits, 0, None);
+    }
+}
