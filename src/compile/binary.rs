@@ -1,0 +1,136 @@
+//! Compiled code with its target and signatures, and the stored form of all three.
+//!
+//! `docs/formats.md` gives the layout. Stored binaries must keep loading, so a change to it needs
+//! a new version, a reader for the old one, and a fixture of each.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::encoding::{Digest, Frame};
+use super::{Entry, disassemble, elf};
+use crate::error::{Result, error};
+
+const FRAME: Frame = Frame { magic: b"TGRTBIN\n", version: 1, noun: "libtgrt binary" };
+
+/// A kind of code. A binary may hold several, for a device to choose from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Format {
+    /// A relocatable ELF object.
+    Elf = 1,
+}
+
+/// Compiled kernels. Cloning is cheap.
+#[derive(Clone)]
+pub struct Binary(Arc<Contents>);
+
+struct Contents {
+    bytes: Vec<u8>,
+    digest: Digest,
+    target: String,
+    buffer_alignment: u64,
+    entries: Vec<Entry>,
+    /// Each form of the code: its format, and where it is in `bytes`.
+    code: Vec<(u32, Range<usize>)>,
+}
+
+impl Binary {
+    pub(crate) fn new(
+        target: &str,
+        buffer_alignment: u64,
+        entries: &[Entry],
+        code: &[(Format, &[u8])],
+    ) -> Result<Self> {
+        Self::parse(FRAME.seal(|writer| {
+            writer.bytes(target).u64(buffer_alignment.max(1)).list(entries, Entry::write);
+            writer.list(code, |writer, &(format, bytes)| {
+                writer.u32(format as u32).bytes(bytes);
+            });
+        }))
+    }
+
+    /// Reads what [`as_bytes`](Self::as_bytes) gave, or a relocatable ELF object from any tool.
+    /// It needs no compiler.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        if elf::is_elf(bytes) {
+            elf::to_binary(bytes, 0, elf::Origin::Foreign)
+        } else {
+            Self::parse(bytes.into())
+        }
+    }
+
+    fn parse(bytes: Vec<u8>) -> Result<Self> {
+        let (mut reader, digest) = FRAME.open(&bytes)?;
+        let (target, buffer_alignment) = (reader.string()?, reader.u64()?);
+        if !buffer_alignment.is_power_of_two() {
+            return Err(reader.malformed());
+        }
+        let entries = reader.list(Entry::read)?;
+        let code = reader.list(|reader| {
+            let (format, length) = (reader.u32()?, reader.bytes()?.len());
+            Ok((format, reader.position() - length..reader.position()))
+        })?;
+        Ok(Self(Arc::new(Contents { bytes, digest, target, buffer_alignment, entries, code })))
+    }
+
+    /// The stored form, which is versioned and checksummed.
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.0.bytes
+    }
+
+    /// What the code runs on, with every feature that it needs, such as `x86-64+avx+avx2`.
+    pub fn target(&self) -> &str {
+        &self.0.target
+    }
+
+    /// The functions that can be loaded as kernels.
+    pub fn entries(&self) -> &[Entry] {
+        &self.0.entries
+    }
+
+    /// The code as text. This runs `llvm-objdump` or `objdump`.
+    pub fn disassemble(&self) -> Result<String> {
+        disassemble::object(self.code(Format::Elf)?, self.target())
+    }
+
+    pub(crate) fn buffer_alignment(&self) -> u64 {
+        self.0.buffer_alignment
+    }
+
+    pub(crate) fn digest(&self) -> Digest {
+        self.0.digest
+    }
+
+    pub(crate) fn code(&self, format: Format) -> Result<&[u8]> {
+        let found = self.0.code.iter().find(|(held, _)| *held == format as u32);
+        let missing = || {
+            error!(
+                Unsupported,
+                "the binary is for {}, and holds no code for this use",
+                self.target()
+            )
+        };
+        found.map(|(_, range)| &self.0.bytes[range.clone()]).ok_or_else(missing)
+    }
+
+    pub(crate) fn entry(&self, name: &str) -> Result<&Entry> {
+        self.entries().iter().find(|entry| entry.name == name).ok_or_else(|| {
+            let mut names: Vec<_> = self.entries().iter().take(9).map(|entry| &*entry.name).collect();
+            match names.len() {
+                0 => names.push("none"),
+                9 => names[8] = "...",
+                _ => {}
+            }
+            error!(NotFound, "there is no entry point {name:?} (a `static` function is not one); the code has: {}", names.join(", "))
+        })
+    }
+}
+
+impl fmt::Debug for Binary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Binary")
+            .field("target", &self.target())
+            .field("entries", &self.entries())
+            .finish()
+    }
+}

@@ -1,0 +1,184 @@
+//! Compiles C to a relocatable object, with clang or gcc.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::time::Instant;
+
+use super::cache::{self, Key, Made};
+use super::target::{Arch, Feature};
+use super::toolchain::{self, Toolchain};
+use super::{Binary, CompileOptions, Target, depfile, elf};
+use crate::error::{Result, error};
+use crate::log::log;
+use crate::os::{self, process};
+
+/// Variables through which a compiler finds other headers, tools or options.
+const ENVIRONMENT: [&str; 5] =
+    ["CPATH", "C_INCLUDE_PATH", "COMPILER_PATH", "GCC_EXEC_PREFIX", "CCC_OVERRIDE_OPTIONS"];
+
+pub fn compile(target: &Target, source: &[u8], options: &CompileOptions) -> Result<Binary> {
+    let toolchain = toolchain::find(target.arch())?;
+    let args = arguments(&toolchain, target, &options.flags);
+    let mut key = Key::new("c");
+    key.add(toolchain.path.as_os_str().as_bytes()).add(&toolchain.identity);
+    key.add(options.buffer_alignment.to_le_bytes()).add(source);
+    for word in args
+        .iter()
+        .cloned()
+        .chain(ENVIRONMENT.map(|name| std::env::var_os(name).unwrap_or_default()))
+    {
+        key.add(word.as_bytes());
+    }
+    if args.iter().any(|arg| arg.as_bytes().ends_with(b"=native")) {
+        key.add(os::cpu::model().to_le_bytes()).add(Target::native().to_string());
+    }
+    cache::get_or_make(&key, || run(&toolchain, target.arch(), args, source, options))
+}
+
+fn run(
+    toolchain: &Toolchain,
+    arch: Arch,
+    mut args: Vec<OsString>,
+    source: &[u8],
+    options: &CompileOptions,
+) -> Result<Made<Binary>> {
+    let started = Instant::now();
+    // Binaries get shipped, and must not record where they were made.
+    if toolchain.is_clang {
+        args.push("-fdebug-compilation-dir=.".into());
+    } else if let Ok(here) = std::env::current_dir() {
+        args.push(
+            [OsString::from("-fdebug-prefix-map="), here.into(), "=.".into()].into_iter().collect(),
+        );
+    }
+    let finished =
+        toolchain::run(&toolchain.path, &args, &[prologue(arch).as_bytes(), source, b"\n"])?;
+    if finished.exit.failed() || !elf::is_elf(&finished.output) {
+        return Err(toolchain::failure(&toolchain.path, &finished));
+    }
+    if !finished.log.is_empty() {
+        log!(Warn, "{} says:\n{}", toolchain.path.display(), finished.log);
+    }
+    let binary = elf::to_binary(&finished.output, options.buffer_alignment, elf::Origin::Ours)
+        .map_err(|cause| {
+            error!(Compile, "{} made an unusable object: {cause}", toolchain.path.display())
+        })?;
+    log!(Info, "compiled {} bytes of C in {:.1?}", source.len(), started.elapsed());
+    // A header that seems absent has a name that the list could not spell.
+    let headers = depfile::prerequisites(&finished.side_output)
+        .filter(|files| files.iter().all(|file| file.exists()));
+    let responses = options.flags.iter().filter_map(|flag| flag.as_bytes().strip_prefix(b"@"));
+    let responses = responses.map(|path| std::ffi::OsStr::from_bytes(path).into());
+    Ok((
+        binary,
+        headers.map(|headers| {
+            headers.into_iter().chain(responses).chain([toolchain.path.clone()]).collect()
+        }),
+    ))
+}
+
+/// Makes the compiler record the features it has on, whoever turned them on, and then restarts
+/// the line count so that diagnostics use the caller's own.
+fn prologue(arch: Arch) -> String {
+    let record = |feature: &Feature| {
+        format!("#ifdef {}\n\".ascii \\\"+{}\\\"\\n\"\n#endif\n", feature.macro_name, feature.name)
+    };
+    let records: String = arch.features().iter().map(record).collect();
+    format!(
+        "__asm__(\".pushsection {}\\n\"\n{records}\".popsection\");\n#line 1 \"<source>\"\n",
+        elf::FEATURES_SECTION
+    )
+}
+
+fn arguments(toolchain: &Toolchain, target: &Target, flags: &[OsString]) -> Vec<OsString> {
+    let defaults = [
+        "-O3",
+        "-fPIC",
+        "-fvisibility=hidden",
+        // Otherwise `sqrtf` keeps a branch that stops its loop from vectorising.
+        "-fno-math-errno",
+        "-fno-stack-protector",
+        "-fno-asynchronous-unwind-tables",
+        // Otherwise a forgotten header silently turns floats into integers.
+        "-Werror=implicit-function-declaration",
+        "-fdiagnostics-color=never",
+        "-pipe",
+    ];
+    let family: &[_] = match toolchain.is_clang {
+        true => &["-fno-crash-diagnostics", "-o", "-"],
+        false => &["-fno-var-tracking", "-gno-record-gcc-switches", "-o", process::OUTPUT_PATH],
+    };
+    // After the caller's flags, as signatures and dependencies must not be switched off.
+    let fixed = [
+        "-g",
+        "-gz=none",
+        "-MD",
+        "-MT",
+        "kernel",
+        "-MF",
+        process::SIDE_OUTPUT_PATH,
+        "-c",
+        "-x",
+        "c",
+        "-",
+    ];
+    let before =
+        defaults.into_iter().map(String::from).chain(target_flags(toolchain, target, flags));
+    let after = family.iter().chain(&fixed).map(OsString::from);
+    before.map(OsString::from).chain(flags.iter().cloned()).chain(after).collect()
+}
+
+fn target_flags(toolchain: &Toolchain, target: &Target, flags: &[OsString]) -> Vec<String> {
+    let given =
+        |prefix: &str| flags.iter().any(|flag| flag.as_bytes().starts_with(prefix.as_bytes()));
+    let (arch, mut args) = (target.arch(), Vec::new());
+    if !toolchain.is_default_arch {
+        args.push(format!("--target={}", arch.triple()));
+        // With no C library for the target, clang's own `<stdint.h>` still serves.
+        if !given("--sysroot") && !Path::new("/usr").join(arch.triple()).join("include").exists() {
+            args.push("-nostdlibinc".into());
+        }
+    }
+    if arch == Arch::Aarch64 && toolchain.major >= if toolchain.is_clang { 12 } else { 10 } {
+        // The outlined forms exist only in a static library.
+        args.push("-mno-outline-atomics".into());
+    }
+    if given("-march=") || given("-mcpu=") {
+        return args;
+    }
+    let since = |feature: &Feature| {
+        if toolchain.is_clang { feature.since_clang } else { feature.since_gcc }
+    };
+    let known: Vec<_> = target
+        .features()
+        .filter(|feature| since(feature) <= toolchain.major)
+        .map(|feature| feature.name)
+        .collect();
+    match arch {
+        Arch::X86_64 => {
+            args.push("-march=x86-64".into());
+            args.push(
+                if target.is_native() && toolchain.is_default_arch {
+                    "-mtune=native"
+                } else {
+                    "-mtune=generic"
+                }
+                .into(),
+            );
+            args.extend(known.iter().map(|name| format!("-m{name}")));
+        }
+        Arch::Aarch64 => {
+            // gcc's intrinsics for these extensions insist on the version that introduced them.
+            let newer = known
+                .iter()
+                .any(|name| matches!(*name, "fp16" | "dotprod" | "bf16" | "i8mm" | "sve"));
+            let extensions: String = known.iter().map(|name| format!("+{name}")).collect();
+            args.push(format!(
+                "-march={}{extensions}",
+                if newer { "armv8.2-a" } else { "armv8-a" }
+            ));
+        }
+    }
+    args
+}

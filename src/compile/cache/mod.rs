@@ -1,0 +1,144 @@
+//! Remembers what was made from what, in memory and on disk.
+//!
+//! An entry has a key, which covers what is known before the work, and dependencies, the files
+//! that the work turned out to read. A lookup checks both. Any trouble with the cache is a miss.
+
+mod dependency;
+mod disk;
+
+use std::any::Any;
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+use std::time::SystemTime;
+
+use dependency::Dependency;
+
+use super::Binary;
+use super::encoding::{Digest, Frame};
+use crate::error::Result;
+use crate::log::log;
+use crate::os::fork::ProcessLocal;
+use crate::sync::locked;
+
+const FRAME: Frame = Frame { magic: b"TGRTCCH\n", version: 1, noun: "cache entry" };
+const MEMORY_LIMIT: usize = 64 << 20;
+
+/// Everything that decides a result, other than the files read on the way.
+pub struct Key(blake3::Hasher);
+
+impl Key {
+    /// `kind` tells apart the things that are cached.
+    pub fn new(kind: &str) -> Self {
+        let mut key = Self(blake3::Hasher::new());
+        key.add(env!("CARGO_PKG_VERSION")).add(kind);
+        key
+    }
+
+    pub fn add(&mut self, part: impl AsRef<[u8]>) -> &mut Self {
+        self.0.update(&part.as_ref().len().to_le_bytes()).update(part.as_ref());
+        self
+    }
+}
+
+/// A value that the cache can hold.
+pub trait Cached: Any + Clone + Send + Sync {
+    fn encode(&self) -> Vec<u8>;
+    fn decode(bytes: &[u8]) -> Result<Self>;
+}
+
+impl Cached for Binary {
+    fn encode(&self) -> Vec<u8> {
+        self.as_bytes().into()
+    }
+
+    fn decode(bytes: &[u8]) -> Result<Self> {
+        Self::from_bytes(bytes)
+    }
+}
+
+/// A fresh value, and the files it was made from; `None` if they are not known.
+pub type Made<T> = (T, Option<Vec<PathBuf>>);
+
+struct Entry {
+    value: Box<dyn Any + Send + Sync>,
+    dependencies: Vec<Dependency>,
+    size: usize,
+}
+
+/// Two generations: when the young one is full, the old one is forgotten. An entry that is
+/// used moves back to the young one.
+#[derive(Default)]
+struct Memory {
+    young: HashMap<Digest, Arc<Entry>>,
+    old: HashMap<Digest, Arc<Entry>>,
+    young_size: usize,
+}
+
+static MEMORY: ProcessLocal<Mutex<Memory>> = ProcessLocal::new(Mutex::default);
+
+impl Memory {
+    fn get(&mut self, key: &Digest) -> Option<Arc<Entry>> {
+        if let Some(entry) = self.old.remove(key) {
+            self.put(*key, entry);
+        }
+        self.young.get(key).cloned()
+    }
+
+    fn put(&mut self, key: Digest, entry: Arc<Entry>) {
+        if self.young_size + entry.size > MEMORY_LIMIT / 2 {
+            (self.old, self.young_size) = (std::mem::take(&mut self.young), 0);
+        }
+        self.young_size += entry.size;
+        self.old.remove(&key);
+        self.young.insert(key, entry);
+    }
+}
+
+/// The cached value for `key` if it is still good, else the one that `make` gives.
+pub fn get_or_make<T: Cached>(key: &Key, make: impl FnOnce() -> Result<Made<T>>) -> Result<T> {
+    let key = *key.0.finalize().as_bytes();
+    let remember = |value: &T, dependencies, size| {
+        let entry = Entry { value: Box::new(value.clone()), dependencies, size };
+        locked(MEMORY.get()).put(key, Arc::new(entry));
+    };
+    let entry = locked(MEMORY.get()).get(&key);
+    let current = entry.as_ref().filter(|entry| entry.dependencies.iter().all(Dependency::holds));
+    if let Some(value) = current.and_then(|entry| entry.value.downcast_ref::<T>()) {
+        return Ok(value.clone());
+    }
+    let folder = disk::Folder::configured()?;
+    if let Some(bytes) = folder.as_ref().and_then(|folder| folder.read(&key)) {
+        match decode::<T>(&key, &bytes) {
+            Ok((value, dependencies)) if dependencies.iter().all(Dependency::holds) => {
+                log!(Debug, "disk cache hit");
+                remember(&value, dependencies, bytes.len());
+                return Ok(value);
+            }
+            Ok(_) => log!(Debug, "a file that a cache entry depends on has changed"),
+            Err(error) => log!(Warn, "{error}; replacing it"),
+        }
+    }
+    let started = SystemTime::now();
+    let (value, files) = make()?;
+    let observe = |files: Vec<PathBuf>| {
+        files.into_iter().map(|file| Dependency::observe(file, started)).collect()
+    };
+    if let Some::<Vec<_>>(dependencies) = files.and_then(observe) {
+        let bytes = FRAME.seal(|writer| {
+            writer.bytes(key).list(&dependencies, Dependency::write).bytes(value.encode());
+        });
+        remember(&value, dependencies, bytes.len());
+        folder.inspect(|folder| folder.write(&key, &bytes));
+    }
+    Ok(value)
+}
+
+fn decode<T: Cached>(key: &Digest, bytes: &[u8]) -> Result<(T, Vec<Dependency>)> {
+    let (mut reader, _) = FRAME.open(bytes)?;
+    if reader.bytes()? != key {
+        return Err(reader.malformed());
+    }
+    let dependencies = reader.list(Dependency::read)?;
+    Ok((T::decode(reader.bytes()?)?, dependencies))
+}

@@ -1,0 +1,103 @@
+//! Reads what a relocatable ELF object offers: its target, entry points and signatures.
+
+use object::read::elf::ElfFile64;
+use object::{
+    Architecture, LittleEndian, Object, ObjectKind, ObjectSection, ObjectSymbol, SectionKind,
+    SymbolKind,
+};
+
+use super::target::Arch;
+use super::{Binary, Entry, Format, Signature, dwarf};
+use crate::error::{Error, Result, bail, error};
+
+/// The section in which our compilers record the features they had on, as `+a+b`.
+pub const FEATURES_SECTION: &str = ".tgrt.features";
+
+pub type Elf<'a> = ElfFile64<'a, LittleEndian>;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    /// Compiled by us, so its debug information is complete.
+    Ours,
+    Foreign,
+}
+
+pub fn is_elf(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"\x7fELF")
+}
+
+pub fn malformed(cause: impl std::fmt::Display) -> Error {
+    error!(InvalidArgument, "the ELF object is truncated or malformed: {cause}")
+}
+
+/// The bytes of an object, moved to an address at which its headers can be read in place.
+pub struct Aligned {
+    words: Vec<u64>,
+    length: usize,
+}
+
+impl Aligned {
+    pub fn new(bytes: &[u8]) -> Self {
+        let mut words = vec![0; bytes.len().div_ceil(8)];
+        object::pod::bytes_of_slice_mut(&mut words)[..bytes.len()].copy_from_slice(bytes);
+        Self { words, length: bytes.len() }
+    }
+
+    pub fn parse(&self) -> Result<(Elf<'_>, Arch)> {
+        let bytes = &object::pod::bytes_of_slice(&self.words)[..self.length];
+        if bytes.get(4..6).is_some_and(|class_and_order| class_and_order != [2, 1]) {
+            bail!(
+                Unsupported,
+                "the ELF object is 32-bit or big-endian; only x86-64 and aarch64 objects load"
+            );
+        }
+        let file = Elf::parse(bytes).map_err(malformed)?;
+        if file.kind() != ObjectKind::Relocatable {
+            bail!(
+                Unsupported,
+                "the ELF file is a linked program or library; a relocatable object, as `cc -c` makes, is needed"
+            );
+        }
+        match file.architecture() {
+            Architecture::X86_64 => Ok((file, Arch::X86_64)),
+            Architecture::Aarch64 => Ok((file, Arch::Aarch64)),
+            other => bail!(
+                Unsupported,
+                "the ELF object is for {other:?}; only x86-64 and aarch64 objects load"
+            ),
+        }
+    }
+}
+
+/// The global symbols that name code. Assembly often leaves their type unstated.
+pub fn entry_symbols<'a, 'file>(
+    file: &'file Elf<'a>,
+) -> impl Iterator<Item = (&'a str, impl ObjectSymbol<'a> + 'file)> {
+    file.symbols().filter_map(|symbol| {
+        let section = file.section_by_index(symbol.section_index()?).ok()?;
+        let is_code = section.kind() == SectionKind::Text && symbol.kind() != SymbolKind::Data;
+        (symbol.is_global() && is_code && symbol.address() < section.size())
+            .then_some((symbol.name().ok()?, symbol))
+    })
+}
+
+pub fn to_binary(bytes: &[u8], buffer_alignment: u64, origin: Origin) -> Result<Binary> {
+    let aligned = Aligned::new(bytes);
+    let (file, arch) = aligned.parse()?;
+    let mut signatures = match dwarf::signatures(&file, origin) {
+        Ok(signatures) => signatures,
+        Err(cause) => bail!(
+            InvalidArgument,
+            "the object's debug information is malformed ({cause}); strip it to load the code unchecked"
+        ),
+    };
+    let entries: Vec<_> = entry_symbols(&file)
+        .map(|(name, _)| Entry {
+            name: name.into(),
+            signature: signatures.remove(name).unwrap_or(Signature::Unknown),
+        })
+        .collect();
+    let features = file.section_by_name(FEATURES_SECTION).and_then(|section| section.data().ok());
+    let target = format!("{arch}{}", String::from_utf8_lossy(features.unwrap_or_default()));
+    Binary::new(&target, buffer_alignment, &entries, &[(Format::Elf, bytes)])
+}

@@ -1,0 +1,171 @@
+//! Source and a target in, a [`Binary`] out. Nothing here needs an open device.
+
+mod binary;
+mod c;
+mod cache;
+mod depfile;
+mod disassemble;
+mod dwarf;
+pub(crate) mod elf;
+mod encoding;
+mod signature;
+pub(crate) mod target;
+mod toolchain;
+
+use std::borrow::Cow;
+use std::ffi::OsString;
+use std::fmt;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+pub use binary::Binary;
+pub(crate) use binary::Format;
+pub use signature::{Entry, Param, ParamKind, Signature};
+pub use target::Target;
+
+use crate::error::{Result, bail, contain};
+use crate::{os, settings};
+
+/// The most source that one translation unit may have.
+pub const MAX_SOURCE: usize = 64 << 20;
+
+/// A language that kernels are written in. Each value equals the `TG_LANG_` of the same name.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Language {
+    /// Whichever language is the device's own.
+    #[default]
+    Native = 0,
+    /// C.
+    C = 1,
+    /// LLVM's text IR.
+    LlvmIr = 2,
+    /// CUDA C++.
+    Cuda = 3,
+    /// NVIDIA's PTX.
+    Ptx = 4,
+    /// HIP C++.
+    Hip = 5,
+    /// OpenCL C.
+    OpenCl = 6,
+}
+
+impl fmt::Display for Language {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Native => "the native language",
+            Self::C => "C",
+            Self::LlvmIr => "LLVM IR",
+            Self::Cuda => "CUDA",
+            Self::Ptx => "PTX",
+            Self::Hip => "HIP",
+            Self::OpenCl => "OpenCL C",
+        })
+    }
+}
+
+/// How to compile. Start from the default and set what differs.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct CompileOptions {
+    /// The language of the source.
+    pub language: Language,
+    /// Further arguments for the compiler, one word each.
+    pub flags: Vec<OsString>,
+    /// The alignment that the source assumes of every buffer, checked at launch; 0 for none.
+    pub buffer_alignment: u64,
+}
+
+/// Compiles one translation unit for `target`, through the cache.
+pub fn compile(target: &Target, source: &[u8], options: &CompileOptions) -> Result<Binary> {
+    let source = prepare(source, options)?;
+    match options.language {
+        Language::Native | Language::C => c::compile(target, &source, options),
+        other => bail!(Unsupported, "{other} cannot be compiled for {}; use C", target.arch()),
+    }
+}
+
+/// Checks what every language's compiler is given, and undoes what editors do to text.
+pub(crate) fn prepare<'a>(source: &'a [u8], options: &CompileOptions) -> Result<Cow<'a, [u8]>> {
+    if source.len() > MAX_SOURCE {
+        bail!(InvalidArgument, "the source is longer than the limit of 64 MiB");
+    }
+    let alignment = options.buffer_alignment;
+    if alignment != 0 && (!alignment.is_power_of_two() || alignment > 1 << 30) {
+        bail!(
+            InvalidArgument,
+            "buffer_alignment is {alignment}; it must be 0 or a power of two up to 2^30"
+        );
+    }
+    if let Some(flag) = options.flags.iter().find(|flag| flag.as_encoded_bytes().contains(&0)) {
+        bail!(InvalidArgument, "the flag {flag:?} contains a NUL byte");
+    }
+    if source.starts_with(b"\xff\xfe") || source.starts_with(b"\xfe\xff") {
+        bail!(Compile, "the source is UTF-16 or UTF-32; save it as UTF-8");
+    }
+    let source = source.strip_prefix(b"\xef\xbb\xbf").unwrap_or(source);
+    if !source.contains(&b'\r') {
+        return Ok(source.into());
+    }
+    let ends_crlf = |at: usize| source.get(at + 1) == Some(&b'\n');
+    let bytes = source.iter().enumerate().filter(|&(at, &byte)| byte != b'\r' || !ends_crlf(at));
+    Ok(bytes.map(|(_, &byte)| if byte == b'\r' { b'\n' } else { byte }).collect())
+}
+
+/// Compiles each of `sources` with `compile`, up to `threads` at a time. The first failure in
+/// order is the result, and says which source it is.
+pub(crate) fn in_parallel(
+    sources: &[&[u8]],
+    threads: usize,
+    compile: impl Fn(&[u8]) -> Result<Binary> + Sync,
+) -> Result<Vec<Binary>> {
+    let next = AtomicUsize::new(0);
+    let work = || {
+        let mut done = Vec::new();
+        loop {
+            let index = next.fetch_add(1, Ordering::Relaxed);
+            let Some(source) = sources.get(index) else { return done };
+            let result = contain(|| compile(source));
+            if result.is_err() {
+                next.store(sources.len(), Ordering::Relaxed);
+            }
+            done.push((index, result));
+        }
+    };
+    let mut done = std::thread::scope(|scope| {
+        // These threads only wait for compilers. If one cannot start, the others do its part.
+        let spawn =
+            |_| os::thread::with_builder("tgrt-compile", |thread| thread.spawn_scoped(scope, work));
+        let others: Vec<_> = (1..threads.min(sources.len())).flat_map(spawn).collect();
+        let mut done = work();
+        done.extend(others.into_iter().flat_map(|thread| thread.join().unwrap_or_default()));
+        done
+    });
+    done.sort_by_key(|&(index, _)| index);
+    let blame = |index, error: crate::Error| match sources.len() {
+        1 => error,
+        _ => error.context(format_args!("source {index}")),
+    };
+    done.into_iter().map(|(index, result)| result.map_err(|error| blame(index, error))).collect()
+}
+
+/// How long a compiler or disassembler may run.
+pub(crate) fn time_limit() -> Result<Duration> {
+    let limit = settings::COMPILE_TIMEOUT.parsed("a positive number of seconds", |text| {
+        Duration::try_from_secs_f64(text.parse().ok()?).ok().filter(|limit| !limit.is_zero())
+    })?;
+    Ok(limit.unwrap_or(Duration::from_secs(300)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bom_and_any_line_ending_give_the_same_text() {
+        let options = CompileOptions::default();
+        for saved in [&b"a\nb\n"[..], b"\xef\xbb\xbfa\r\nb\r\n", b"a\rb\r", b"a\r\nb\n"] {
+            assert_eq!(&*prepare(saved, &options).unwrap(), b"a\nb\n");
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! What a compiler saw of a kernel's parameters, in a form that every code format can fill.
+
+use std::fmt;
+
+use super::encoding::{Reader, Writer};
+use crate::error::Result;
+
+/// A function that can be launched.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Entry {
+    /// The function's name.
+    pub name: String,
+    /// Its parameters.
+    pub signature: Signature,
+}
+
+/// The parameters of an [`Entry`], as far as its code records them.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Signature {
+    /// Nothing is recorded, as in assembly. Arguments are passed as given, unchecked.
+    Unknown,
+    /// Every launch is checked against these.
+    Known(Vec<Param>),
+    /// The function cannot be launched, for this reason.
+    Unsupported(String),
+}
+
+/// What a parameter takes. The values are part of the binary format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ParamKind {
+    /// A pointer to device memory.
+    Buffer = 1,
+    /// A signed integer.
+    Signed = 2,
+    /// An unsigned integer or a `bool`.
+    Unsigned = 3,
+    /// A floating-point number.
+    Float = 4,
+}
+
+/// One parameter of a kernel.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Param {
+    /// Its name; empty if it has none.
+    pub name: String,
+    /// Its type as the source spells it; empty if that is not recorded.
+    pub type_name: String,
+    /// What it takes.
+    pub kind: ParamKind,
+    /// Its size in bytes.
+    pub size: u32,
+    /// For a buffer, the alignment of what it points to. Otherwise 1.
+    pub alignment: u32,
+    /// Whether it is a pointer to `const`.
+    pub read_only: bool,
+}
+
+impl Param {
+    pub(crate) fn unnamed(kind: ParamKind, size: u32) -> Self {
+        Self {
+            name: String::new(),
+            type_name: String::new(),
+            kind,
+            size,
+            alignment: 1,
+            read_only: false,
+        }
+    }
+
+    fn write(writer: &mut Writer, param: &Self) {
+        writer.bytes(&param.name).bytes(&param.type_name).u32(param.kind as u32);
+        writer.u32(param.size).u32(param.alignment).u32(param.read_only.into());
+    }
+
+    fn read(reader: &mut Reader<'_>) -> Result<Self> {
+        use ParamKind::{Buffer, Float, Signed, Unsigned};
+        let (name, type_name) = (reader.string()?, reader.string()?);
+        let (kind, size, alignment, flags) =
+            (reader.u32()?, reader.u32()?, reader.u32()?, reader.u32()?);
+        let kind =
+            [Buffer, Signed, Unsigned, Float].into_iter().find(|&known| known as u32 == kind);
+        let sane = matches!(size, 1 | 2 | 4 | 8) && alignment.is_power_of_two();
+        let kind = kind.filter(|_| sane).ok_or_else(|| reader.malformed())?;
+        Ok(Self { name, type_name, kind, size, alignment, read_only: flags & 1 != 0 })
+    }
+}
+
+/// The declaration, such as `const float *x`.
+impl fmt::Display for Param {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let joined =
+            self.type_name.is_empty() || self.type_name.ends_with('*') || self.name.is_empty();
+        write!(f, "{}{}{}", self.type_name, if joined { "" } else { " " }, self.name)
+    }
+}
+
+impl Entry {
+    pub(super) fn write(writer: &mut Writer, entry: &Self) {
+        writer.bytes(&entry.name);
+        match &entry.signature {
+            Signature::Unknown => writer.u32(0),
+            Signature::Known(params) => writer.u32(1).list(params, Param::write),
+            Signature::Unsupported(reason) => writer.u32(2).bytes(reason),
+        };
+    }
+
+    pub(super) fn read(reader: &mut Reader<'_>) -> Result<Self> {
+        let name = reader.string()?;
+        let signature = match reader.u32()? {
+            0 => Signature::Unknown,
+            1 => Signature::Known(reader.list(Param::read)?),
+            2 => Signature::Unsupported(reader.string()?),
+            _ => return Err(reader.malformed()),
+        };
+        Ok(Self { name, signature })
+    }
+}
+
+/// The declaration, such as `scale(float *x, float a)`.
+impl fmt::Display for Entry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let params = match &self.signature {
+            Signature::Known(params) => {
+                params.iter().map(Param::to_string).collect::<Vec<_>>().join(", ")
+            }
+            Signature::Unknown => "...".into(),
+            Signature::Unsupported(reason) => format!("unsupported: {reason}"),
+        };
+        write!(f, "{}({params})", self.name)
+    }
+}

@@ -1,0 +1,157 @@
+//! Finds the C compiler: `TGRT_CC`, else the newest clang on the path, else gcc or cc.
+//!
+//! Finding means listing folders and running candidates, which would cost a new process far more
+//! than the cache hit it came for. So the answer is cached too, until one of the folders changes.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use super::cache::{self, Cached, Key, Made};
+use super::encoding::{Reader, Writer};
+use super::target::Arch;
+use crate::error::{Result, bail, error};
+use crate::log::log;
+use crate::os::process;
+use crate::settings;
+
+#[derive(Clone, Debug)]
+pub struct Toolchain {
+    pub path: PathBuf,
+    pub is_clang: bool,
+    pub major: u32,
+    /// Whether it emits for the wanted architecture without being told to.
+    pub is_default_arch: bool,
+    /// Everything it says of itself, hashed.
+    pub identity: Vec<u8>,
+}
+
+impl Cached for Toolchain {
+    fn encode(&self) -> Vec<u8> {
+        let mut writer = Writer::default();
+        writer.bytes(self.path.as_os_str().as_bytes()).u32(self.is_clang.into()).u32(self.major);
+        writer.u32(self.is_default_arch.into()).bytes(&self.identity);
+        writer.0
+    }
+
+    fn decode(bytes: &[u8]) -> Result<Self> {
+        let mut reader = Reader::new(bytes, "record of a compiler");
+        Ok(Self {
+            path: OsStr::from_bytes(reader.bytes()?).into(),
+            is_clang: reader.u32()? != 0,
+            major: reader.u32()?,
+            is_default_arch: reader.u32()? != 0,
+            identity: reader.bytes()?.into(),
+        })
+    }
+}
+
+/// The compiler to use for `arch`.
+pub fn find(arch: Arch) -> Result<Toolchain> {
+    let (chosen, folders) = (settings::CC.get(), process::search_path());
+    let mut key = Key::new("toolchain");
+    key.add(arch.triple()).add(chosen.as_deref().unwrap_or_default().as_bytes());
+    for folder in &folders {
+        key.add(folder.as_os_str().as_bytes());
+    }
+    cache::get_or_make(&key, || -> Result<Made<Toolchain>> {
+        let found = chosen.map_or_else(|| discover(arch), |name| named(&name, arch))?;
+        log!(
+            Info,
+            "the C compiler for {arch} is {} (version {})",
+            found.path.display(),
+            found.major
+        );
+        let read = folders.into_iter().chain([found.path.clone()]).collect();
+        Ok((found, Some(read)))
+    })
+}
+
+fn named(name: &OsStr, arch: Arch) -> Result<Toolchain> {
+    let Some(path) = process::find_program(name) else {
+        bail!(
+            Unavailable,
+            "TGRT_CC is {name:?}, but there is no such program; it takes one path or name, with no arguments"
+        );
+    };
+    probe(path, arch)
+}
+
+fn discover(arch: Arch) -> Result<Toolchain> {
+    let mut refusals = String::new();
+    let mut usable =
+        |path| probe(path, arch).inspect_err(|error| refusals += &format!("\n{error}")).ok();
+    let numbered = versions_of("clang").into_iter().find_map(&mut usable);
+    // Plain `clang` is often a link to one of the numbered ones, and then need not be asked.
+    let same = |path: &PathBuf| {
+        numbered
+            .as_ref()
+            .is_some_and(|found| found.path.canonicalize().ok() == path.canonicalize().ok())
+    };
+    let plain =
+        process::find_program("clang".as_ref()).filter(|path| !same(path)).and_then(&mut usable);
+    let cross_gcc = format!("{}-gcc", arch.triple());
+    let others =
+        if arch == Arch::HOST { ["gcc", "cc", &cross_gcc] } else { [&cross_gcc, "gcc", "cc"] };
+    (numbered.into_iter().chain(plain).max_by_key(|found| found.major))
+        .or_else(|| others.iter().filter_map(|name| process::find_program(name.as_ref())).find_map(&mut usable))
+        .ok_or_else(|| error!(Unavailable, "no C compiler for {arch} was found on PATH (tried clang-N, clang, gcc, cc and {cross_gcc}); install clang or gcc, or set TGRT_CC{refusals}"))
+}
+
+/// The programs on the path that are called `NAME-VERSION`, newest first.
+pub fn versions_of(name: &str) -> Vec<PathBuf> {
+    let files = process::search_path().into_iter().flat_map(std::fs::read_dir).flatten().flatten();
+    let mut found: Vec<(u32, _)> = files
+        .filter_map(|file| {
+            Some((
+                file.file_name().to_str()?.strip_prefix(name)?.strip_prefix('-')?.parse().ok()?,
+                file.path(),
+            ))
+        })
+        .collect();
+    found.sort_by_key(|&(version, _)| std::cmp::Reverse(version));
+    found.into_iter().map(|(_, path)| path).collect()
+}
+
+/// Runs a compiler, mapping a failure to start it to an error that says what to do.
+pub fn run(path: &Path, args: &[OsString], input: &[&[u8]]) -> Result<process::Finished> {
+    log!(Debug, "running {} {args:?}", path.display());
+    process::run(path, args, input, super::time_limit()?)
+        .map_err(|cause| error!(Unavailable, "cannot run {}: {cause}", path.display()))
+}
+
+/// The error for a tool that did not deliver.
+pub fn failure(path: &Path, finished: &process::Finished) -> crate::Error {
+    let how = if finished.exit.failed() { "" } else { " without usable output" };
+    let separator = if finished.log.is_empty() { "" } else { ":\n" };
+    error!(Compile, "{} {}{how}{separator}{}", path.display(), finished.exit, finished.log)
+}
+
+/// Asks a compiler what it is.
+fn probe(path: PathBuf, arch: Arch) -> Result<Toolchain> {
+    let finished = run(&path, &["-dM", "-E", "-x", "c", "-"].map(OsString::from), &[])?;
+    let macros = String::from_utf8_lossy(&finished.output);
+    let value = |name: &str| {
+        let defined =
+            macros.lines().filter_map(|line| line.strip_prefix("#define ")?.split_once(' '));
+        defined
+            .filter(|&(defined, _)| defined == name)
+            .find_map(|(_, value)| value.trim().parse::<u32>().ok())
+    };
+    let clang = value("__clang_major__");
+    let Some(major) = clang.or(value("__GNUC__")).filter(|_| !finished.exit.failed()) else {
+        return Err(failure(&path, &finished).context("the compiler is not a working clang or gcc"));
+    };
+    let is_default_arch =
+        value(if arch == Arch::X86_64 { "__x86_64__" } else { "__aarch64__" }).is_some();
+    if clang.is_none() && !is_default_arch {
+        bail!(
+            Unavailable,
+            "{} cannot compile for {arch}; use clang or {}-gcc",
+            path.display(),
+            arch.triple()
+        );
+    }
+    let identity = blake3::hash(&finished.output).as_bytes().into();
+    Ok(Toolchain { path, is_clang: clang.is_some(), major, is_default_arch, identity })
+}
