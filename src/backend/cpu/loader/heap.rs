@@ -1,0 +1,171 @@
+//! Shares executable pages between images, and gives a page back when its last image is freed.
+//!
+//! Addresses within an arena are handed out once and never again. That costs only address space,
+//! and no core or emulator can then hold stale instructions for new code.
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex, Weak};
+
+use crate::error::{Error, Result, error};
+use crate::os::code::CodeRegion;
+use crate::os::fork::{self, ProcessLocal};
+use crate::os::memory::page_size;
+use crate::sync::locked;
+
+/// The size of each part of an ordinary arena. A larger image gets an arena of its own.
+const ARENA: usize = 4 << 20;
+/// Images never share a cache line, so one's static data cannot slow another.
+const GRAIN: usize = 64;
+
+#[derive(Clone, Copy, Default)]
+pub struct Extent {
+    pub size: usize,
+    pub alignment: usize,
+}
+
+impl Extent {
+    /// The room that holds it wherever that room starts.
+    fn padded(self) -> usize {
+        (self.size + self.alignment + GRAIN).next_multiple_of(page_size())
+    }
+}
+
+#[derive(Default)]
+pub struct Request {
+    pub code: Extent,
+    pub data: Extent,
+    /// Whether addresses must fit in 31 bits.
+    pub low: bool,
+}
+
+struct Arena {
+    region: CodeRegion,
+    /// A forked child shares the code with its parent, and must not discard any.
+    generation: u32,
+    usage: Mutex<Usage>,
+}
+
+struct Usage {
+    /// What is left of each part, as offsets into the region.
+    free_code: Range<usize>,
+    free_data: Range<usize>,
+    /// How many images touch each page.
+    images: Vec<u16>,
+}
+
+/// The arena that is being filled. It is unmapped, like any other, with its last image.
+static FILLING: ProcessLocal<Mutex<Weak<Arena>>> = ProcessLocal::new(Mutex::default);
+
+/// The memory of one image.
+pub struct Space {
+    arena: Arc<Arena>,
+    code: Range<usize>,
+    data: Range<usize>,
+}
+
+pub fn reserve(request: &Request) -> Result<Space> {
+    let (code, data) = (request.code.padded(), request.data.padded());
+    if request.low || code.max(data) > ARENA / 4 {
+        return Arena::new(code, data, request.low)?.carve(request).ok_or_else(too_small);
+    }
+    let mut filling = locked(FILLING.get());
+    if let Some(space) = filling.upgrade().and_then(|arena| arena.carve(request)) {
+        return Ok(space);
+    }
+    let arena = Arena::new(ARENA, ARENA, false)?;
+    *filling = Arc::downgrade(&arena);
+    arena.carve(request).ok_or_else(too_small)
+}
+
+fn too_small() -> Error {
+    error!(Internal, "an image does not fit the arena that was made for it")
+}
+
+fn pages(range: &Range<usize>) -> Range<usize> {
+    if range.is_empty() { 0..0 } else { range.start / page_size()..range.end.div_ceil(page_size()) }
+}
+
+impl Arena {
+    fn new(code: usize, data: usize, low: bool) -> Result<Arc<Self>> {
+        let region = CodeRegion::new(code, data, low)
+            .map_err(|cause| Error::os("cannot map memory for code", cause))?;
+        let usage = Usage {
+            free_code: 0..code,
+            free_data: code..code + data,
+            images: vec![0; (code + data) / page_size()],
+        };
+        Ok(Arc::new(Self { region, generation: fork::generation(), usage: Mutex::new(usage) }))
+    }
+
+    fn carve(self: Arc<Self>, request: &Request) -> Option<Space> {
+        let base = self.region.start().addr();
+        let fit = |free: &Range<usize>, extent: Extent, grain: usize| {
+            let start = (base + free.start).next_multiple_of(extent.alignment.max(grain)) - base;
+            Some(start..start + extent.size).filter(|range| range.end <= free.end)
+        };
+        let mut usage = locked(&self.usage);
+        let code = fit(
+            &usage.free_code,
+            request.code,
+            if self.region.shares_pages() { GRAIN } else { page_size() },
+        )?;
+        let data = fit(&usage.free_data, request.data, GRAIN)?;
+        (usage.free_code.start, usage.free_data.start) = (code.end, data.end);
+        pages(&code).chain(pages(&data)).for_each(|page| usage.images[page] += 1);
+        drop(usage);
+        Some(Space { arena: self, code, data })
+    }
+}
+
+impl Space {
+    pub fn code_address(&self) -> usize {
+        self.arena.region.start().expose_provenance() + self.code.start
+    }
+
+    pub fn data_address(&self) -> usize {
+        self.arena.region.start().expose_provenance() + self.data.start
+    }
+
+    /// Fills the code part. It is called once.
+    pub fn write_code(&self, code: &[u8]) -> Result<()> {
+        assert_eq!(code.len(), self.code.len());
+        let _one_writer = locked(&self.arena.usage);
+        // SAFETY: the range is this image's alone and new, and the lock keeps other writers out.
+        unsafe { self.arena.region.write_code(self.code.start, code) }.map_err(|cause| {
+            error!(Unavailable, "the system does not allow executable memory: {cause}")
+        })
+    }
+
+    pub fn write_data(&self, offset: usize, bytes: &[u8]) {
+        assert!(offset + bytes.len() <= self.data.len());
+        // SAFETY: the range is inside this image's data, which no kernel uses yet.
+        unsafe {
+            self.arena
+                .region
+                .start()
+                .add(self.data.start + offset)
+                .copy_from(bytes.as_ptr(), bytes.len())
+        };
+    }
+}
+
+impl Drop for Space {
+    fn drop(&mut self) {
+        if self.arena.generation != fork::generation() {
+            return;
+        }
+        let mut usage = locked(&self.arena.usage);
+        for part in [&self.code, &self.data] {
+            // Only the first and last pages can be shared, so the unused ones are one run.
+            let mut unused = pages(part).filter(|&page| {
+                usage.images[page] -= 1;
+                usage.images[page] == 0
+            });
+            if let Some(first) = unused.next() {
+                let end = unused.last().unwrap_or(first) + 1;
+                // SAFETY: no image is left on these pages; one that comes later rewrites its part.
+                unsafe { self.arena.region.discard(first * page_size()..end * page_size()) };
+            }
+        }
+    }
+}

@@ -1,0 +1,21 @@
+//! What a kernel may call without defining it.
+//!
+//! Names are looked up in the system's runtime libraries and nowhere else, so a kernel behaves
+//! the same in every host, whatever that host happens to export.
+
+use super::float16;
+use crate::os::library::LazyLibrary;
+
+static LIBRARIES: [LazyLibrary; 5] = [
+    LazyLibrary::new("libm.so.6"),
+    LazyLibrary::new("libc.so.6"),
+    LazyLibrary::new("libgcc_s.so.1"),
+    // Vectorised maths and wide atomics, which compilers call when asked to.
+    LazyLibrary::new("libmvec.so.1"),
+    LazyLibrary::new("libatomic.so.1"),
+];
+
+pub fn address(name: &str) -> Option<usize> {
+    float16::helper(name)
+        .or_else(|| LIBRARIES.iter().find_map(|library| library.address(name.as_bytes())))
+}

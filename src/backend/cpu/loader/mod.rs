@@ -1,0 +1,241 @@
+//! Loads a relocatable ELF object into this process, with no linker and no file.
+//!
+//! An image has two parts. Code, constants, the address table and the call stubs are assembled
+//! and relocated in an ordinary vector and then copied to executable memory. Writable data goes
+//! beside them. Calls out of the image go through the stubs, so distance never matters.
+
+mod aarch64;
+mod float16;
+mod heap;
+mod imports;
+mod layout;
+mod x86_64;
+
+use std::collections::HashMap;
+
+use object::{
+    Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget, SymbolIndex,
+    SymbolSection, elf::RelocationType,
+};
+
+use crate::compile::elf::{self, Aligned, Elf, malformed};
+use crate::compile::target::Arch;
+use crate::error::{Result, bail, error};
+use heap::Space;
+use layout::{Layout, Place};
+
+/// An object, ready to run.
+pub struct Image {
+    entries: HashMap<String, usize>,
+    _space: Space,
+}
+
+impl Image {
+    pub fn entry(&self, name: &str) -> Result<usize> {
+        self.entries
+            .get(name)
+            .copied()
+            .ok_or_else(|| malformed(format_args!("it has no function {name:?}")))
+    }
+}
+
+/// What differs between architectures.
+struct Machine {
+    /// Whether a relocation reads its symbol's address from the table.
+    needs_table: fn(RelocationType) -> bool,
+    /// Whether a relocation holds an absolute address in 32 bits.
+    needs_low_address: fn(RelocationType) -> bool,
+    /// Code at `at` that jumps to the address stored at `table_entry`.
+    stub: fn(at: u64, table_entry: u64) -> [u8; layout::STUB_SIZE],
+    apply: fn(&Fixup, &mut [u8]) -> Result<(), Refusal>,
+}
+
+/// One relocation, with every address resolved.
+struct Fixup {
+    kind: RelocationType,
+    /// Where the bytes to patch will be.
+    place: u64,
+    symbol: u64,
+    addend: i64,
+    /// The address table, the symbol's entry in it, and the symbol's stub if it is an import.
+    table: u64,
+    table_entry: u64,
+    stub: Option<u64>,
+}
+
+enum Refusal {
+    UnknownKind,
+    OutOfRange,
+    PastSectionEnd,
+}
+
+/// Stores the low `N` bytes of `value`.
+fn store<const N: usize>(bytes: &mut [u8], value: u64) -> Result<(), Refusal> {
+    bytes.get_mut(..N).ok_or(Refusal::PastSectionEnd)?.copy_from_slice(&value.to_le_bytes()[..N]);
+    Ok(())
+}
+
+/// Passes `value` on if it fits a signed field of `bits` bits.
+fn signed(value: u64, bits: u32) -> Result<u64, Refusal> {
+    if matches!((value as i64) >> (bits - 1), 0 | -1) {
+        Ok(value)
+    } else {
+        Err(Refusal::OutOfRange)
+    }
+}
+
+pub fn load(object: &[u8]) -> Result<Image> {
+    let aligned = Aligned::new(object);
+    let (file, arch) = aligned.parse()?;
+    if arch != Arch::HOST {
+        bail!(Unsupported, "the object is for {arch}, but this machine is {}", Arch::HOST);
+    }
+    let machine = if arch == Arch::X86_64 { &x86_64::MACHINE } else { &aarch64::MACHINE };
+    let layout = Layout::plan(&file, machine)?;
+    let space = heap::reserve(&layout.request)?;
+    let linker = Linker { file: &file, machine, layout: &layout, space: &space };
+    space.write_code(&linker.link()?)?;
+    let entries = elf::entry_symbols(&file)
+        .map(|(name, symbol)| Ok((name.into(), linker.address(symbol.index())? as usize)));
+    Ok(Image { entries: entries.collect::<Result<_>>()?, _space: space })
+}
+
+/// The relocations of a section that is loaded.
+fn relocations<'a>(
+    section: &impl ObjectSection<'a>,
+) -> impl Iterator<Item = Result<(u64, RelocationType, SymbolIndex, i64)>> {
+    section.relocations().filter_map(|(offset, relocation)| {
+        match (relocation.flags(), relocation.target()) {
+            (RelocationFlags::Elf { r_type: RelocationType(0) }, _) => None,
+            (RelocationFlags::Elf { r_type }, RelocationTarget::Symbol(symbol))
+                if !relocation.has_implicit_addend() =>
+            {
+                Some(Ok((offset, r_type, symbol, relocation.addend())))
+            }
+            _ => Some(Err(malformed("a relocation has no symbol or no addend"))),
+        }
+    })
+}
+
+struct Linker<'a> {
+    file: &'a Elf<'a>,
+    machine: &'a Machine,
+    layout: &'a Layout,
+    space: &'a Space,
+}
+
+impl Linker<'_> {
+    fn resolve(&self, place: Place) -> u64 {
+        match place {
+            Place::Code(offset) => (self.space.code_address() + offset) as u64,
+            Place::Data(offset) => (self.space.data_address() + offset) as u64,
+        }
+    }
+
+    fn address(&self, index: SymbolIndex) -> Result<u64> {
+        let symbol = self.file.symbol_by_index(index).map_err(malformed)?;
+        let name = || symbol.name().unwrap_or("?");
+        match symbol.section() {
+            SymbolSection::Section(section) => match self.layout.sections.get(&section) {
+                Some(&place) => Ok(self.resolve(place).wrapping_add(symbol.address())),
+                None => {
+                    Err(malformed(format_args!("`{}` is in a section that is not loaded", name())))
+                }
+            },
+            SymbolSection::Common => self
+                .layout
+                .commons
+                .get(&index)
+                .map(|&place| self.resolve(place))
+                .ok_or_else(|| malformed("a common symbol")),
+            SymbolSection::Absolute => Ok(symbol.address()),
+            _ if name() == "_GLOBAL_OFFSET_TABLE_" => Ok(self.resolve(self.layout.table_entry(0))),
+            _ => (imports::address(name()).map(|address| address as u64))
+                .or(symbol.is_weak().then_some(0))
+                .ok_or_else(|| {
+                    error!(
+                        Compile,
+                        "undefined symbol `{}`: it is not in the source, the C library or libm",
+                        name()
+                    )
+                }),
+        }
+    }
+
+    /// Fills in the writable data, and returns the code part.
+    fn link(&self) -> Result<Vec<u8>> {
+        let mut code = vec![0; self.layout.request.code.size];
+        let mut addresses = HashMap::new();
+        for (&symbol, &row) in &self.layout.table {
+            let (entry, stub) = (self.layout.table_entry(row), self.layout.stub(row));
+            let address = *addresses.entry(symbol).or_insert(self.address(symbol)?);
+            code[entry.offset()..][..8].copy_from_slice(&address.to_le_bytes());
+            let jump = (self.machine.stub)(self.resolve(stub), self.resolve(entry));
+            code[stub.offset()..][..jump.len()].copy_from_slice(&jump);
+        }
+        for section in self.file.sections() {
+            let Some(&place) = self.layout.sections.get(&section.index()) else { continue };
+            // A section of zeros has no bytes, and its pages are left untouched.
+            let mut bytes = section.data().map_err(malformed)?.to_vec();
+            for relocation in relocations(&section) {
+                let (offset, kind, symbol, addend) = relocation?;
+                let address =
+                    addresses.get(&symbol).copied().map_or_else(|| self.address(symbol), Ok)?;
+                let fixup = self.fixup(
+                    kind,
+                    self.resolve(place).wrapping_add(offset),
+                    symbol,
+                    address,
+                    addend,
+                );
+                let field = bytes.get_mut(offset as usize..).ok_or(Refusal::PastSectionEnd);
+                field
+                    .and_then(|field| (self.machine.apply)(&fixup, field))
+                    .map_err(|refusal| self.explain(refusal, kind, symbol))?;
+            }
+            match place {
+                Place::Code(offset) => code[offset..][..bytes.len()].copy_from_slice(&bytes),
+                Place::Data(offset) => self.space.write_data(offset, &bytes),
+            }
+        }
+        Ok(code)
+    }
+
+    fn fixup(
+        &self,
+        kind: RelocationType,
+        place: u64,
+        symbol: SymbolIndex,
+        address: u64,
+        addend: i64,
+    ) -> Fixup {
+        let row = self.layout.table.get(&symbol).copied();
+        let is_import = self.file.symbol_by_index(symbol).is_ok_and(|symbol| symbol.is_undefined());
+        Fixup {
+            kind,
+            place,
+            symbol: address,
+            addend,
+            table: self.resolve(self.layout.table_entry(0)),
+            table_entry: self.resolve(self.layout.table_entry(row.unwrap_or(0))),
+            stub: row.filter(|_| is_import).map(|row| self.resolve(self.layout.stub(row))),
+        }
+    }
+
+    fn explain(&self, refusal: Refusal, kind: RelocationType, symbol: SymbolIndex) -> crate::Error {
+        let name =
+            self.file.symbol_by_index(symbol).and_then(|symbol| symbol.name()).unwrap_or("?");
+        match refusal {
+            Refusal::UnknownKind => error!(
+                Unsupported,
+                "relocation type {} (for `{name}`) is not supported; compile with -fPIC and no thread-local variables",
+                kind.0
+            ),
+            Refusal::OutOfRange => error!(
+                Compile,
+                "`{name}` is out of reach of relocation type {}; compile with -fPIC", kind.0
+            ),
+            Refusal::PastSectionEnd => malformed("a relocation lies outside its section"),
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! The host's processor: kernels are C functions, loaded in memory and called on the pool.
+
+mod call;
+mod loader;
+mod memory;
+mod stream;
+
+use std::ffi::OsStr;
+use std::ptr::NonNull;
+
+use super::{AllocOptions, Backend, Device, DeviceInfo, Kernel, Memory, Module, Stream};
+use crate::compile::{self, Binary, CompileOptions, Format, Language, Param, Target};
+use crate::error::{Result, bail};
+use crate::{os, workers};
+
+pub static BACKEND: Backend =
+    Backend { names: &["CPU", "CLANG"], list: || vec!["CPU".into()], open };
+
+fn open(suffix: Option<&OsStr>) -> Result<Box<dyn Device>> {
+    super::only_device("CPU", suffix)?;
+    let target = Target::native();
+    let memory_size = os::memory::physical_size();
+    let info = DeviceInfo {
+        name: "CPU".into(),
+        kind: "CPU",
+        architecture: target.to_string(),
+        languages: vec![Language::C],
+        memory_size,
+        max_buffer_size: memory_size,
+        alignment: memory::ALIGNMENT as u64,
+        max_arguments: call::MAX_ARGUMENTS as u32,
+        max_groups: [u32::MAX; 3],
+        max_local_size: 1,
+        host_visible: true,
+        ..DeviceInfo::default()
+    };
+    Ok(Box::new(Cpu { info, target }))
+}
+
+struct Cpu {
+    info: DeviceInfo,
+    target: Target,
+}
+
+impl Device for Cpu {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn update(&self, info: &mut DeviceInfo) -> Result<()> {
+        info.description =
+            os::cpu::name().unwrap_or_else(|| format!("{} processor", self.target.arch()));
+        info.compute_units = workers::get().width();
+        Ok(())
+    }
+
+    fn pools(&self) -> bool {
+        true
+    }
+
+    fn allocate(&self, size: usize, options: AllocOptions) -> Result<Box<dyn Memory>> {
+        if options.write_file {
+            bail!(InvalidArgument, "TG_MEM_WRITE_FILE applies only to DISK");
+        }
+        Ok(Box::new(memory::HostMemory::allocate(size, options.zero)?))
+    }
+
+    fn wrap(&self, start: NonNull<u8>, _size: usize) -> Result<Box<dyn Memory>> {
+        Ok(Box::new(memory::HostMemory::borrowed(start)))
+    }
+
+    fn compile(&self, source: &[u8], options: &CompileOptions) -> Result<Binary> {
+        compile::compile(&self.target, source, options)
+    }
+
+    fn load(&self, binary: &Binary) -> Result<Box<dyn Module>> {
+        self.target.check_runs(binary.target())?;
+        Ok(Box::new(loader::load(binary.code(Format::Elf)?)?))
+    }
+
+    fn stream(&self, tag: u64) -> Result<Box<dyn Stream>> {
+        Ok(Box::new(stream::CpuStream { tag }))
+    }
+}
+
+impl Module for loader::Image {
+    fn kernel(&self, name: &str, params: &[Param]) -> Result<Kernel> {
+        let (slots, words) = call::layout(params);
+        Ok(Kernel {
+            name: name.into(),
+            native: self.entry(name)?,
+            slots,
+            words,
+            max_local_size: 1,
+            run_here: Some(stream::run_range),
+        })
+    }
+}

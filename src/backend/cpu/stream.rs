@@ -1,0 +1,111 @@
+//! Runs launches: a single group on this thread, a larger grid on the pool as well.
+
+use std::mem::MaybeUninit;
+use std::ops::Range;
+use std::ptr;
+
+use super::call::{MAX_WORDS, call};
+use crate::backend::{GroupId, Launch, Stream};
+use crate::error::Result;
+use crate::os::kernel_context;
+use crate::workers::{self, Share};
+
+pub struct CpuStream {
+    pub tag: u64,
+}
+
+impl Stream for CpuStream {
+    unsafe fn launch(&mut self, launches: &[Launch], words: &[u64]) -> Result<()> {
+        kernel_context::enter(|| {
+            for launch in launches {
+                if launch.groups == [1; 3] {
+                    // SAFETY: the caller promises a live kernel and a block made for it, in which
+                    // any group id is already zero.
+                    unsafe {
+                        let kernel = launch.kernel.as_ref();
+                        call(
+                            kernel.native,
+                            words.as_ptr().add(launch.first_word as usize),
+                            kernel.words.into(),
+                        );
+                    }
+                } else {
+                    // SAFETY: as above.
+                    unsafe { self.spread(launch, words) };
+                }
+            }
+            Ok(())
+        })
+    }
+}
+
+impl CpuStream {
+    #[inline(never)]
+    unsafe fn spread(&self, launch: &Launch, words: &[u64]) {
+        let count = launch.groups.iter().map(|&groups| u64::from(groups)).product();
+        let launch = *launch;
+        workers::get().spread(self.tag, count, &move |share: Share<'_>| {
+            let is_helper = share.is_helper;
+            // SAFETY: the caller promises a valid launch, and `spread` waits for every helper.
+            let run = || unsafe { run_groups(&launch, words, share) };
+            if is_helper {
+                // A helper that cannot get a stack claims nothing, and the poster does it all.
+                let _ = kernel_context::enter(|| {
+                    run();
+                    Ok(())
+                });
+            } else {
+                run();
+            }
+        });
+    }
+}
+
+/// [`run_groups`] for one range, with the same conditions.
+pub unsafe fn run_range(launch: &Launch, words: &[u64], range: Range<u64>) {
+    // SAFETY: the caller makes the same promises.
+    unsafe { run_groups(launch, words, std::iter::once(range)) };
+}
+
+/// Calls a launch's kernel on this thread, once for each group in `ranges`. Groups are numbered
+/// with the first axis fastest.
+///
+/// # Safety
+/// The kernel is a live CPU kernel, `words` holds checked arguments for it, and the ranges lie
+/// within the grid.
+#[inline]
+unsafe fn run_groups(launch: &Launch, words: &[u64], ranges: impl Iterator<Item = Range<u64>>) {
+    // SAFETY: the caller promises that the kernel is alive.
+    let kernel = unsafe { launch.kernel.as_ref() };
+    let (block, ids) = words[launch.first_word as usize..].split_at(kernel.words.into());
+    let ids = &ids[..launch.group_ids.into()];
+    let mut own = MaybeUninit::<[u64; MAX_WORDS]>::uninit();
+    let own = own.as_mut_ptr().cast::<u64>();
+    // SAFETY: no block is longer than `MAX_WORDS`.
+    unsafe { ptr::copy_nonoverlapping(block.as_ptr(), own, block.len()) };
+    let [width, height, _] = launch.groups.map(u64::from);
+    for range in ranges.filter(|range| !range.is_empty()) {
+        let (x, row) = if range.start < width {
+            (range.start, 0)
+        } else {
+            (range.start % width, range.start / width)
+        };
+        let mut group = if row < height { [x, row, 0] } else { [x, row % height, row / height] };
+        for _ in range {
+            for id in ids.iter().copied().map(GroupId) {
+                // SAFETY: the slot is one of the block's.
+                unsafe { own.add(id.slot()).write(group[id.axis()]) };
+            }
+            // SAFETY: `own` is the checked block with the ids filled in.
+            unsafe { call(kernel.native, own, block.len()) };
+            group[0] += 1;
+            if group[0] == width {
+                group = if group[1] + 1 == height {
+                    [0, 0, group[2] + 1]
+                } else {
+                    [0, group[1] + 1, group[2]]
+                };
+            }
+        }
+    }
+}
