@@ -1,0 +1,226 @@
+//! Kernel arguments, and how each is checked against its parameter and made a 64-bit word.
+
+use std::ops::RangeInclusive;
+
+use super::Buffer;
+use crate::compile::{Param, ParamKind};
+use crate::error::{Error, Result, bail, error};
+
+/// An argument of a launch, or a parameter of a replay.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Arg<'a> {
+    /// A buffer, from this many bytes in.
+    Buffer(&'a Buffer, usize),
+    /// A null pointer.
+    Null,
+    /// A 32-bit integer, signed or not.
+    I32(i32),
+    /// A 64-bit integer, signed or not.
+    I64(i64),
+    /// A `float`.
+    F32(f32),
+    /// A `double`.
+    F64(f64),
+    /// The bytes of any scalar, such as a `bool`, a `short` or a half.
+    Bytes(&'a [u8]),
+    /// This many bytes of a group's local memory.
+    Local(u32),
+    /// The group's index along this axis, as the parameter's integer type.
+    GroupId(u32),
+    /// On a recorder: the parameter or expression of this index.
+    Param(u32),
+}
+
+impl<'a> From<&'a Buffer> for Arg<'a> {
+    fn from(buffer: &'a Buffer) -> Self {
+        Self::Buffer(buffer, 0)
+    }
+}
+
+macro_rules! scalar_args {
+    ($($scalar:ty => $variant:ident,)*) => {$(
+        impl From<$scalar> for Arg<'_> {
+            fn from(value: $scalar) -> Self {
+                Self::$variant(value)
+            }
+        }
+    )*};
+}
+
+scalar_args! { i32 => I32, i64 => I64, f32 => F32, f64 => F64, }
+
+impl Arg<'_> {
+    /// What it is, as the end of "... was passed".
+    pub(super) fn describe(&self) -> String {
+        match self {
+            Self::Buffer(..) => "a buffer".into(),
+            Self::Null => "a NULL buffer".into(),
+            Self::I32(_) => "an I32".into(),
+            Self::I64(_) => "an I64".into(),
+            Self::F32(_) => "an F32".into(),
+            Self::F64(_) => "an F64".into(),
+            Self::Bytes(bytes) => format!("BYTES of size {}", bytes.len()),
+            Self::Local(_) => "LOCAL".into(),
+            Self::GroupId(_) => "a GROUP_ID".into(),
+            Self::Param(_) => "a PARAM".into(),
+        }
+    }
+}
+
+/// A list of arguments that may have to be converted one at a time, so that the C API need not
+/// build a list of its own.
+pub(crate) trait Arguments {
+    fn count(&self) -> usize;
+    /// `index` is below the count.
+    fn get(&self, index: usize) -> Result<Arg<'_>>;
+}
+
+impl Arguments for [Arg<'_>] {
+    #[inline(always)]
+    fn count(&self) -> usize {
+        self.len()
+    }
+
+    #[inline(always)]
+    fn get(&self, index: usize) -> Result<Arg<'_>> {
+        Ok(self[index])
+    }
+}
+
+/// What a launch needs to know of a parameter, packed so that a kernel's fit a cache line or two.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Slot {
+    /// Which word of the argument block it is.
+    pub word: u16,
+    pub kind: ParamKind,
+    pub size: u8,
+    pub alignment: u32,
+}
+
+impl Slot {
+    pub fn new(word: u16, param: &Param, least_alignment: u32) -> Self {
+        Self {
+            word,
+            kind: param.kind,
+            size: param.size as u8,
+            alignment: param.alignment.max(least_alignment),
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_integer(self) -> bool {
+        matches!(self.kind, ParamKind::Signed | ParamKind::Unsigned)
+    }
+
+    /// The values of an integer parameter, where any 64 bits count as one of a 64-bit type.
+    pub fn range(self) -> RangeInclusive<i64> {
+        let unused = 64 - 8 * u32::from(self.size);
+        match self.kind {
+            ParamKind::Unsigned if unused > 0 => 0..=(u64::MAX >> unused) as i64,
+            _ => i64::MIN >> unused..=i64::MAX >> unused,
+        }
+    }
+
+    /// The word for a scalar argument. Integers are extended, as calling conventions expect.
+    #[inline(always)]
+    pub fn scalar(self, arg: Arg<'_>) -> Result<u64> {
+        match (arg, self.kind, self.size) {
+            (Arg::I32(value), ParamKind::Signed, 4) => Ok(value as u64),
+            (Arg::I32(value), ParamKind::Unsigned, 4) => Ok((value as u32).into()),
+            (Arg::I64(value), ParamKind::Signed | ParamKind::Unsigned, 8) => Ok(value as u64),
+            (Arg::F32(value), ParamKind::Float, 4) => Ok(value.to_bits().into()),
+            (Arg::F64(value), ParamKind::Float, 8) => Ok(value.to_bits()),
+            (Arg::Null, ParamKind::Buffer, _) => Ok(0),
+            (Arg::Bytes(bytes), kind, size)
+                if kind != ParamKind::Buffer && bytes.len() == usize::from(size) =>
+            {
+                let negative = kind == ParamKind::Signed && bytes[bytes.len() - 1] >= 0x80;
+                let mut word = [if negative { 0xff } else { 0 }; 8];
+                word[..bytes.len()].copy_from_slice(bytes);
+                Ok(u64::from_le_bytes(word))
+            }
+            _ => Err(self.mismatch(&arg.describe())),
+        }
+    }
+
+    #[cold]
+    pub fn mismatch(self, passed: &str) -> Error {
+        let (bits, article) = (8 * self.size, if self.size == 1 { "an" } else { "a" });
+        let as_bytes = if self.size < 4 { " as BYTES" } else { "" };
+        let expected = match self.kind {
+            ParamKind::Buffer => "a buffer".into(),
+            ParamKind::Signed | ParamKind::Unsigned => {
+                format!("{article} {bits}-bit integer{as_bytes}")
+            }
+            ParamKind::Float => format!("{article} {bits}-bit float{as_bytes}"),
+        };
+        error!(InvalidArgument, "takes {expected}, but {passed} was passed")
+    }
+}
+
+/// The word for a buffer that is no graph's parameter, passed to a kernel of `device`.
+/// `may_write` is asked only about a read-only buffer.
+#[inline(always)]
+pub(super) fn buffer_word(
+    buffer: &Buffer,
+    offset: usize,
+    device: u64,
+    alignment: u32,
+    may_write: impl FnOnce() -> bool,
+) -> Result<u64> {
+    let address =
+        buffer.block.address.wrapping_add(buffer.offset as u64).wrapping_add(offset as u64);
+    if buffer.block.direct_for == device
+        && offset <= buffer.size
+        && address & u64::from(alignment - 1) == 0
+    {
+        return Ok(address);
+    }
+    unusual_buffer_word(buffer, offset, device, alignment, may_write())
+}
+
+#[cold]
+fn unusual_buffer_word(
+    buffer: &Buffer,
+    offset: usize,
+    device: u64,
+    alignment: u32,
+    may_write: bool,
+) -> Result<u64> {
+    buffer.memory().map_err(|error| error.context("cannot be passed"))?;
+    check_offset(buffer, offset)?;
+    let (owner, address) = (&buffer.block.device, buffer.device_address());
+    let Some(address) = address.filter(|_| owner.id == device) else {
+        bail!(
+            InvalidArgument,
+            "is a buffer of another device ({}; each open is a device of its own); copy or map it first",
+            owner.name()
+        );
+    };
+    if buffer.block.read_only && may_write {
+        bail!(InvalidArgument, "is not a pointer to const, but the buffer is read-only");
+    }
+    check_alignment(address + offset as u64, alignment)
+}
+
+pub(super) fn check_offset(buffer: &Buffer, offset: usize) -> Result<()> {
+    if offset > buffer.size {
+        bail!(
+            InvalidArgument,
+            "has offset {offset}, past the end of a buffer of {} bytes",
+            buffer.size
+        );
+    }
+    Ok(())
+}
+
+pub(super) fn check_alignment(address: u64, alignment: u32) -> Result<u64> {
+    match address % u64::from(alignment) {
+        0 => Ok(address),
+        excess => bail!(
+            InvalidArgument,
+            "must be aligned to {alignment} bytes, but starts {excess} past such a boundary"
+        ),
+    }
+}

@@ -1,0 +1,138 @@
+//! One allocation, shared by the buffers and views of it and by the commands that use it.
+
+use std::mem::ManuallyDrop;
+use std::ops::Deref;
+use std::ptr::NonNull;
+use std::sync::Arc;
+use std::sync::atomic::{Ordering, fence};
+
+use super::launch_list::Mark;
+use super::pool::{Class, Pool};
+use super::{Buffer, DeviceCore, callback};
+use crate::backend::Memory;
+
+pub struct Block {
+    /// The device whose kernels can take `address` with no further check, else 0.
+    pub direct_for: u64,
+    pub address: u64,
+    pub mark: Mark,
+    pub capacity: usize,
+    pub host: Option<NonNull<u8>>,
+    pub read_only: bool,
+    /// Declared before `origin` and `device`, so that it is dropped while they still exist.
+    pub backing: Backing,
+    pub origin: Origin,
+    pub device: Arc<DeviceCore>,
+}
+
+// SAFETY: `host` is only dereferenced by commands, in the order that queues give.
+unsafe impl Send for Block {}
+// SAFETY: as above.
+unsafe impl Sync for Block {}
+
+pub enum Backing {
+    Memory(Box<dyn Memory>),
+    /// Stands for a parameter of the graph that a recorder is making.
+    Parameter {
+        recorder: u64,
+        index: u32,
+    },
+}
+
+/// Who owns the memory, and so what happens after its last use.
+pub enum Origin {
+    /// It goes back to the pool.
+    Pooled(Class),
+    /// It goes back to the system, and is counted in the pool's statistics.
+    Unpooled,
+    /// It is the host's, who is told.
+    Wrapped { _release: Release },
+    /// It is another buffer's.
+    Mapped { _source: Buffer },
+    /// It is a file, or nothing at all.
+    Other,
+}
+
+/// Tells the host, when dropped, that its memory is its own again.
+pub struct Release(pub Option<Box<dyn FnOnce() + Send>>);
+
+impl Drop for Release {
+    fn drop(&mut self) {
+        if let Some(release) = self.0.take() {
+            let _ = callback::call(|| {
+                release();
+                Ok(())
+            });
+        }
+    }
+}
+
+impl BlockRef {
+    pub fn new(
+        device: &Arc<DeviceCore>,
+        backing: Backing,
+        capacity: usize,
+        origin: Origin,
+        read_only: bool,
+    ) -> Self {
+        let (host, address) = match &backing {
+            Backing::Memory(memory) => (memory.host(), memory.address()),
+            Backing::Parameter { .. } => (None, None),
+        };
+        Self::from(Arc::new(Block {
+            direct_for: if address.is_some() && !read_only { device.id } else { 0 },
+            address: address.unwrap_or(0),
+            mark: Mark::default(),
+            capacity,
+            host,
+            read_only,
+            backing,
+            origin,
+            device: device.clone(),
+        }))
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        if matches!(self.origin, Origin::Pooled(_) | Origin::Unpooled) {
+            self.device.pool.count_release(self.capacity);
+        }
+    }
+}
+
+/// A shared block. The last reference to a pooled one hands it to the pool whole, so that reusing
+/// it needs no allocation and no reference counting.
+#[derive(Clone)]
+pub struct BlockRef(ManuallyDrop<Arc<Block>>);
+
+impl From<Arc<Block>> for BlockRef {
+    #[inline]
+    fn from(block: Arc<Block>) -> Self {
+        Self(ManuallyDrop::new(block))
+    }
+}
+
+impl Deref for BlockRef {
+    type Target = Block;
+
+    #[inline(always)]
+    fn deref(&self) -> &Block {
+        &self.0
+    }
+}
+
+impl Drop for BlockRef {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: the field is not used again.
+        let block = unsafe { ManuallyDrop::take(&mut self.0) };
+        // If the last two references race, neither sees 1, and the block is freed, not cached.
+        if let (Origin::Pooled(class), 1) = (&block.origin, Arc::strong_count(&block)) {
+            fence(Ordering::Acquire);
+            let (class, pool) = (*class, &raw const block.device.pool);
+            // SAFETY: the block keeps its device, and so the pool, alive.
+            unsafe { Pool::recycle(pool, class, block) };
+        }
+    }
+}

@@ -1,0 +1,246 @@
+//! Buffers: ranges of a block, and the ways to come by one.
+
+use std::fmt;
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use super::DeviceCore;
+use super::block::{Backing, BlockRef, Origin, Release};
+use super::pool::Class;
+use super::transfer::{self, Pattern, Side};
+use crate::backend::{AllocOptions, Memory};
+use crate::error::{Error, ErrorKind, Result, bail, error};
+
+/// Bytes on a device. A clone, like a view, shares them.
+#[derive(Clone)]
+pub struct Buffer {
+    pub(super) block: BlockRef,
+    pub(super) offset: usize,
+    pub(super) size: usize,
+}
+
+/// The host's own memory, for [`Device::wrap`](super::Device::wrap).
+#[non_exhaustive]
+pub struct HostMemory {
+    /// Its first byte.
+    pub start: NonNull<u8>,
+    /// Its size in bytes.
+    pub size: usize,
+    /// Whether to refuse writes, and kernel parameters that are not pointers to `const`.
+    pub read_only: bool,
+    /// Called once, on any thread, after the last use. It must not block on libtgrt.
+    pub release: Option<Box<dyn FnOnce() + Send>>,
+}
+
+impl HostMemory {
+    /// Writable memory whose owner need not be told when it is free.
+    pub fn new(start: NonNull<u8>, size: usize) -> Self {
+        Self { start, size, read_only: false, release: None }
+    }
+
+    /// A start for memory of no size, aligned enough for any kernel.
+    pub(crate) fn nowhere() -> NonNull<u8> {
+        NonNull::<crate::sync::Padded<u8>>::dangling().cast()
+    }
+}
+
+impl Buffer {
+    /// A buffer from the pool, if that takes no more than a moment.
+    #[inline]
+    pub(crate) fn reuse(device: &DeviceCore, size: usize, options: AllocOptions) -> Option<Self> {
+        if options.zero || options.unpooled || options.write_file || size > Class::MAX_SIZE {
+            return None;
+        }
+        Some(Self { block: device.pool.take(Class::of(size, options.host))?, offset: 0, size })
+    }
+
+    pub(crate) fn allocate(
+        device: &Arc<DeviceCore>,
+        size: usize,
+        options: AllocOptions,
+    ) -> Result<Self> {
+        if let Some(buffer) = Self::reuse(device, size, AllocOptions { zero: false, ..options }) {
+            if options.zero {
+                // SAFETY: nothing else refers to a block that has just left the pool.
+                unsafe {
+                    transfer::fill(device.queue.tag(), buffer.side()?, size, &Pattern::ZERO)
+                }?;
+            }
+            return Ok(buffer);
+        }
+        let (backend, most) = (&device.backend, device.backend.info().max_buffer_size);
+        let attempt = || format!("cannot allocate {size} bytes on {}", device.name());
+        if backend.pools() && size as u64 > most.min(Class::MAX_SIZE as u64) {
+            bail!(OutOfMemory, "{}: its largest buffer is {most} bytes", attempt());
+        }
+        let class = (backend.pools() && !options.unpooled).then(|| Class::of(size, options.host));
+        // A block that could never be cached need not be rounded up.
+        let class = class
+            .filter(|class| class.capacity() as u64 <= most.min(device.pool.stats().limit_bytes));
+        let capacity = class.map_or(size, Class::capacity);
+        let memory = backend.allocate(capacity, options).or_else(|error| {
+            let worth_retrying = error.kind() == ErrorKind::OutOfMemory && device.pool.trim(0);
+            if worth_retrying { backend.allocate(capacity, options) } else { Err(error) }
+        });
+        let memory = Backing::Memory(memory.map_err(|error| error.context(attempt()))?);
+        let origin = if backend.pools() {
+            device.pool.count_allocation(capacity);
+            class.map_or(Origin::Unpooled, Origin::Pooled)
+        } else {
+            Origin::Other
+        };
+        Ok(Self { block: BlockRef::new(device, memory, capacity, origin, false), offset: 0, size })
+    }
+
+    /// # Safety
+    /// As for [`Device::wrap`](super::Device::wrap).
+    pub(crate) unsafe fn wrap(device: &Arc<DeviceCore>, memory: HostMemory) -> Result<Self> {
+        let HostMemory { start, size, read_only, release } = memory;
+        if size > isize::MAX as usize || start.addr().checked_add(size).is_none() {
+            bail!(InvalidArgument, "{size} bytes from {start:p} run past the end of memory");
+        }
+        let backing = Backing::Memory(device.backend.wrap(start, size)?);
+        let origin = Origin::Wrapped { _release: Release(release) };
+        Ok(Self { block: BlockRef::new(device, backing, size, origin, read_only), offset: 0, size })
+    }
+
+    pub(crate) fn map(device: &Arc<DeviceCore>, source: &Self) -> Result<Self> {
+        source.memory()?;
+        let Some(start) = source.host_pointer() else {
+            bail!(
+                Unsupported,
+                "this buffer of {} cannot be mapped, as the host cannot address it; copy it, or allocate it with TG_MEM_HOST",
+                source.block.device.name()
+            );
+        };
+        let backing = Backing::Memory(device.backend.wrap(start, source.size)?);
+        let origin = Origin::Mapped { _source: source.clone() };
+        Ok(Self {
+            block: BlockRef::new(device, backing, source.size, origin, source.block.read_only),
+            offset: 0,
+            size: source.size,
+        })
+    }
+
+    /// Its size in bytes.
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    /// A buffer that shares `size` of these bytes, starting at `offset`.
+    pub fn view(&self, offset: usize, size: usize) -> Result<Self> {
+        match offset.checked_add(size) {
+            Some(end) if end <= self.size => {
+                Ok(Self { block: self.block.clone(), offset: self.offset + offset, size })
+            }
+            _ => bail!(
+                InvalidArgument,
+                "{size} bytes at offset {offset} do not fit in a buffer of {} bytes",
+                self.size
+            ),
+        }
+    }
+
+    /// Where the host sees the bytes, if it does. Sync before using it on bytes that queued work uses.
+    pub fn host_pointer(&self) -> Option<NonNull<u8>> {
+        // SAFETY: the offset is within the block.
+        self.block.host.map(|start| unsafe { start.add(self.offset) })
+    }
+
+    /// Where the device's kernels see the bytes, if they take addresses.
+    pub fn device_address(&self) -> Option<u64> {
+        Some(self.memory().ok()?.address()? + self.offset as u64)
+    }
+
+    /// The system's or driver's own handle for the memory (0 if there is none; for `DISK` the
+    /// file descriptor), and the offset of this buffer in it.
+    pub fn native(&self) -> (u64, usize) {
+        (self.memory().map_or(0, Memory::native), self.offset)
+    }
+
+    /// Whether writes to it are refused.
+    pub fn is_read_only(&self) -> bool {
+        self.check_writable().is_err()
+    }
+
+    /// Copies `bytes` to `offset`, after the work on the device's default queue.
+    pub fn write(&self, offset: usize, bytes: &[u8]) -> Result<()> {
+        // SAFETY: the slice is readable.
+        unsafe { self.write_from(offset, bytes.as_ptr(), bytes.len()) }
+    }
+
+    /// Fills `bytes` from `offset`, after the work on the device's default queue.
+    pub fn read(&self, offset: usize, bytes: &mut [u8]) -> Result<()> {
+        // SAFETY: the slice is writable.
+        unsafe { self.read_to(offset, bytes.as_mut_ptr(), bytes.len()) }
+    }
+
+    /// # Safety
+    /// `source` is readable for `size` bytes.
+    pub(crate) unsafe fn write_from(
+        &self,
+        offset: usize,
+        source: *const u8,
+        size: usize,
+    ) -> Result<()> {
+        let range = self.view(offset, size)?;
+        self.check_writable()?;
+        // SAFETY: the view is `size` bytes, and the caller vouches for the source.
+        unsafe { self.queue().copy_now(range.side()?, Side::Host(source.cast_mut()), size) }
+    }
+
+    /// # Safety
+    /// `destination` is writable for `size` bytes.
+    pub(crate) unsafe fn read_to(
+        &self,
+        offset: usize,
+        destination: *mut u8,
+        size: usize,
+    ) -> Result<()> {
+        let range = self.view(offset, size)?;
+        // SAFETY: the view is `size` bytes, and the caller vouches for the destination.
+        unsafe { self.queue().copy_now(Side::Host(destination), range.side()?, size) }
+    }
+
+    /// The default queue of the buffer's device.
+    pub(crate) fn queue(&self) -> &super::Queue {
+        &self.block.device.queue
+    }
+
+    /// The memory, which a graph's parameter does not have.
+    pub(super) fn memory(&self) -> Result<&dyn Memory> {
+        match &self.block.backing {
+            Backing::Memory(memory) => Ok(&**memory),
+            Backing::Parameter { index, .. } => Err(misplaced_parameter(*index)),
+        }
+    }
+
+    pub(super) fn side(&self) -> Result<Side<'_>> {
+        match self.host_pointer() {
+            Some(start) => Ok(Side::Host(start.as_ptr())),
+            None => Ok(Side::Device(self.memory()?, self.offset)),
+        }
+    }
+
+    /// A graph's parameter passes, since what stands in for it is checked at each replay.
+    pub(super) fn check_writable(&self) -> Result<()> {
+        if self.block.read_only {
+            bail!(InvalidArgument, "the buffer is read-only");
+        }
+        self.memory().map_or(Ok(()), Memory::check_writable)
+    }
+}
+
+#[cold]
+pub(super) fn misplaced_parameter(index: u32) -> Error {
+    error!(
+        InvalidArgument,
+        "the buffer stands for parameter {index} of a graph, and can be used only on the recorder that made it"
+    )
+}
+
+impl fmt::Debug for Buffer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Buffer({} bytes on {})", self.size, self.block.device.name())
+    }
+}

@@ -1,0 +1,55 @@
+//! Changing settings while the process runs, and applying the environment's on first use.
+
+use std::ffi::OsStr;
+use std::sync::Mutex;
+
+use super::trace;
+use crate::error::{Result, bail};
+use crate::os::fork::ProcessLocal;
+use crate::settings::{self, Setting};
+use crate::sync::locked;
+use crate::{compile, log, workers};
+
+/// What checks a setting's new value and puts it into effect.
+type Apply = fn() -> Result<()>;
+
+static SETTINGS: &[(&Setting, Apply)] = &[
+    (&settings::CACHE_DIR, || Ok(())),
+    (&settings::CACHE_LIMIT, || settings::CACHE_LIMIT.bytes().map(drop)),
+    (&settings::CC, || Ok(())),
+    (&settings::COMPILE_TIMEOUT, || compile::time_limit().map(drop)),
+    (&settings::DEVICE, || Ok(())),
+    (&settings::LOG, log::reload),
+    (&settings::POOL_LIMIT, || settings::POOL_LIMIT.bytes().map(drop)),
+    (&settings::THREADS, || workers::get().reload()),
+    (&settings::TRACE, trace::reload),
+];
+
+/// Whether [`start`] has succeeded. The lock also keeps changes in order.
+static STARTED: ProcessLocal<Mutex<bool>> = ProcessLocal::new(Mutex::default);
+
+/// Sets what the environment variable `name` would, such as `TGRT_THREADS`, without touching the
+/// environment. An empty value means the default, and `None` gives the say back to the environment.
+pub fn configure(name: &str, value: Option<&OsStr>) -> Result<()> {
+    let Some((setting, apply)) = SETTINGS.iter().find(|(setting, _)| setting.name == name) else {
+        let names: Vec<_> = SETTINGS.iter().map(|(setting, _)| setting.name).collect();
+        bail!(
+            InvalidArgument,
+            "there is no setting {name:?}; the settings are {}",
+            names.join(", ")
+        );
+    };
+    let _in_order = locked(STARTED.get());
+    setting.change(value, *apply)
+}
+
+/// Applies the settings that are not looked up afresh each time they matter.
+pub(super) fn start() -> Result<()> {
+    let mut started = locked(STARTED.get());
+    if !*started {
+        workers::get().reload()?;
+        trace::start()?;
+        *started = true;
+    }
+    Ok(())
+}

@@ -1,0 +1,226 @@
+//! An open device: the owner of a pool, of queues, and of the code that is loaded on it.
+
+use std::ffi::OsStr;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::kernel::Modules;
+use super::pool::Pool;
+use super::queue::QueueSet;
+use super::{Buffer, HostMemory, Kernel, PoolStats, Queue, Recorder, configure, name, trace};
+use crate::backend::{self, AllocOptions, DeviceInfo};
+use crate::compile::{self as compiler, Binary, CompileOptions, Target};
+use crate::error::Result;
+use crate::log::log;
+use crate::sync::Deadline;
+use crate::{settings, workers};
+
+/// An open device. Each is independent of every other, even of the same name.
+///
+/// Dropping it closes it without blocking: work that can run finishes, and commands behind an
+/// unsatisfied wait are cancelled. Its buffers, kernels and queues stay usable.
+pub struct Device(Arc<DeviceCore>);
+
+/// The part of a device that its objects keep alive.
+pub(crate) struct DeviceCore {
+    pub(super) id: u64,
+    pub(super) queue: Queue,
+    pub(super) queues: Arc<QueueSet>,
+    pub(super) pool: Pool,
+    pub(super) modules: Modules,
+    pub(super) backend: Box<dyn backend::Device>,
+}
+
+impl Device {
+    /// Opens a device by name, such as `CPU`, `AUTO` or `DISK:weights.bin`.
+    pub fn open(name: impl AsRef<OsStr>) -> Result<Self> {
+        configure::start()?;
+        let backend = name::open(name.as_ref())?;
+        let limit = settings::POOL_LIMIT.bytes()?.unwrap_or_else(|| backend.pool_limit());
+        let id = super::unique_ids(1);
+        let queues = QueueSet::new(id, backend.info().name.to_string_lossy().into());
+        let queue = Queue::new(&queues, &*backend)?;
+        log!(Info, "opened {}", queues.device_name);
+        Ok(Self(Arc::new(DeviceCore {
+            id,
+            queue,
+            queues,
+            pool: Pool::new(limit),
+            modules: Modules::default(),
+            backend,
+        })))
+    }
+
+    /// Opens the device that `TGRT_DEVICE` names, else `CPU`.
+    pub fn open_default() -> Result<Self> {
+        match settings::DEVICE.get() {
+            Some(name) => Self::open(name).map_err(|error| error.context("TGRT_DEVICE")),
+            None => Self::open("CPU"),
+        }
+    }
+
+    /// The names of the devices that exist on this machine, files aside.
+    pub fn list() -> Vec<String> {
+        name::list()
+    }
+
+    /// What the device is and can do. For `DISK` this opens the file, to find its size.
+    pub fn info(&self) -> Result<DeviceInfo> {
+        self.0.info()
+    }
+
+    /// The default queue.
+    pub fn queue(&self) -> &Queue {
+        &self.0.queue
+    }
+
+    /// Makes a queue that is independent of the others.
+    pub fn create_queue(&self) -> Result<Queue> {
+        self.0.create_queue()
+    }
+
+    /// Waits for all that has been submitted to any of the device's queues.
+    pub fn sync(&self, timeout: Option<Duration>) -> Result<()> {
+        self.0.sync(timeout)
+    }
+
+    /// Allocates `size` bytes, whose contents are unspecified unless `options.zero`.
+    pub fn alloc(&self, size: usize, options: AllocOptions) -> Result<Buffer> {
+        Buffer::allocate(&self.0, size, options)
+    }
+
+    /// Makes the host's own memory a buffer, with no copy. If this fails, `memory.release` is
+    /// dropped without being called.
+    ///
+    /// # Safety
+    /// The memory stays valid until it is released, and the host does not touch it while queued
+    /// work does.
+    pub unsafe fn wrap(&self, memory: HostMemory) -> Result<Buffer> {
+        // SAFETY: the caller makes the same promise.
+        unsafe { Buffer::wrap(&self.0, memory) }
+    }
+
+    /// Makes another device's host-visible buffer a buffer of this one, with no copy. Work on the
+    /// two devices is ordered only by signals and syncs.
+    pub fn map(&self, buffer: &Buffer) -> Result<Buffer> {
+        Buffer::map(&self.0, buffer)
+    }
+
+    /// Compiles `source`, through the cache, and loads its function `entry`.
+    pub fn compile(
+        &self,
+        source: impl AsRef<[u8]>,
+        entry: &str,
+        options: &CompileOptions,
+    ) -> Result<Kernel> {
+        Kernel::load(&self.0, &self.0.compile(source.as_ref(), options)?, entry)
+    }
+
+    /// Compiles each source for this device, in parallel, as a translation unit of its own.
+    pub fn compile_binaries(
+        &self,
+        sources: &[&[u8]],
+        options: &CompileOptions,
+    ) -> Result<Vec<Binary>> {
+        self.0.compile_all(sources, options)
+    }
+
+    /// Loads the function `entry` of `binary`. This needs no compiler.
+    pub fn load(&self, binary: &Binary, entry: &str) -> Result<Kernel> {
+        Kernel::load(&self.0, binary, entry)
+    }
+
+    /// Starts recording a graph.
+    pub fn record(&self) -> Recorder {
+        Recorder::new(self.0.clone())
+    }
+
+    /// What the caching allocator holds and has done.
+    pub fn pool_stats(&self) -> PoolStats {
+        self.0.pool.stats()
+    }
+
+    /// Gives cached memory back to the system until at most `keep` bytes are left.
+    pub fn trim_pool(&self, keep: u64) {
+        self.0.trim_pool(keep);
+    }
+
+    /// Sets how many bytes of freed memory may stay cached.
+    pub fn set_pool_limit(&self, limit: u64) {
+        self.0.set_pool_limit(limit);
+    }
+
+    pub(crate) fn core(&self) -> &Arc<DeviceCore> {
+        &self.0
+    }
+}
+
+impl DeviceCore {
+    pub(super) fn name(&self) -> &str {
+        &self.queues.device_name
+    }
+
+    pub(crate) fn info(&self) -> Result<DeviceInfo> {
+        let mut info = self.backend.info().clone();
+        self.backend.update(&mut info)?;
+        Ok(info)
+    }
+
+    pub(crate) fn create_queue(&self) -> Result<Queue> {
+        Queue::new(&self.queues, &*self.backend)
+    }
+
+    pub(crate) fn sync(&self, timeout: Option<Duration>) -> Result<()> {
+        self.queues.sync(&self.queue, Deadline::after(timeout))
+    }
+
+    pub(crate) fn compile(&self, source: &[u8], options: &CompileOptions) -> Result<Binary> {
+        trace::compiling(|| self.backend.compile(source, options))
+    }
+
+    pub(crate) fn compile_all(
+        &self,
+        sources: &[&[u8]],
+        options: &CompileOptions,
+    ) -> Result<Vec<Binary>> {
+        compiler::in_parallel(sources, workers::get().width() as usize, |source| {
+            self.compile(source, options)
+        })
+    }
+
+    pub(crate) fn trim_pool(&self, keep: u64) {
+        self.pool.trim(keep);
+    }
+
+    pub(crate) fn set_pool_limit(&self, limit: u64) {
+        self.pool.set_limit(limit);
+    }
+}
+
+impl Drop for Device {
+    fn drop(&mut self) {
+        // Cached blocks refer to the device, so it could otherwise never be freed.
+        self.0.pool.close();
+        self.0.queues.close();
+        trace::flush();
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Device").field(&self.0.name()).finish()
+    }
+}
+
+/// Compiles each source for `target`, in parallel, as a translation unit of its own. No device
+/// is opened, and the target need not be this machine.
+pub fn compile(
+    target: &Target,
+    sources: &[&[u8]],
+    options: &CompileOptions,
+) -> Result<Vec<Binary>> {
+    configure::start()?;
+    let one = |source: &[u8]| trace::compiling(|| compiler::compile(target, source, options));
+    compiler::in_parallel(sources, workers::get().width() as usize, one)
+}

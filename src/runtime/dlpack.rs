@@ -1,0 +1,197 @@
+//! Exchanging memory with other frameworks through DLPack 1.x, with no copy.
+
+use std::ffi::c_void;
+use std::ptr::{self, NonNull};
+use std::sync::Arc;
+
+use super::dtype::size_in_bytes;
+use super::{Buffer, DType, DeviceCore, HostMemory};
+use crate::error::{Result, bail, error};
+
+const VERSION: [u32; 2] = [1, 1];
+const READ_ONLY: u64 = 1;
+const CPU: i32 = 1;
+/// The device types whose memory the host can address: the CPU's, and CUDA's and ROCm's pinned.
+const HOST_VISIBLE: [i32; 3] = [CPU, 3, 11];
+const MAX_RANK: usize = 64;
+
+/// DLPack's `DLManagedTensorVersioned`, with its `DLTensor` written out.
+#[repr(C)]
+pub struct Managed {
+    version: [u32; 2],
+    context: *mut c_void,
+    deleter: Option<unsafe extern "C" fn(*mut Managed)>,
+    flags: u64,
+    data: *mut u8,
+    device_type: i32,
+    device_id: i32,
+    rank: i32,
+    code: u8,
+    bits: u8,
+    lanes: u16,
+    shape: *mut i64,
+    strides: *mut i64,
+    byte_offset: u64,
+}
+
+/// Makes a buffer of a dense tensor's bytes. On success the buffer owns the tensor.
+///
+/// # Safety
+/// `tensor` is a valid DLPack tensor, of any version.
+pub unsafe fn import(device: &Arc<DeviceCore>, tensor: NonNull<Managed>) -> Result<Buffer> {
+    // SAFETY: the version comes first in every version.
+    let [major, minor] = unsafe { tensor.cast::<[u32; 2]>().read() };
+    if major != VERSION[0] {
+        bail!(
+            Unsupported,
+            "the tensor's DLPack version is {major}.{minor}; a DLManagedTensorVersioned of version 1 is needed"
+        );
+    }
+    // SAFETY: the version says that this is the layout.
+    let managed = unsafe { tensor.as_ref() };
+    if !HOST_VISIBLE.contains(&managed.device_type) {
+        bail!(
+            Unsupported,
+            "the tensor is on DLPack device type {}, which the host cannot address",
+            managed.device_type
+        );
+    }
+    // SAFETY: the caller promises a valid tensor.
+    let size = unsafe { managed.dense_size() }?;
+    let start = match NonNull::new(managed.data) {
+        Some(data) => NonNull::new(data.as_ptr().wrapping_add(managed.byte_offset as usize)),
+        None => (size == 0).then(HostMemory::nowhere),
+    };
+    let (deleter, address) = (managed.deleter, tensor.expose_provenance().get());
+    let release = move || {
+        if let Some(deleter) = deleter {
+            // SAFETY: the tensor is ours, and this runs once.
+            unsafe { deleter(ptr::with_exposed_provenance_mut(address)) };
+        }
+    };
+    let start = start.ok_or_else(|| {
+        error!(InvalidArgument, "the tensor has {size} bytes, but its data is NULL")
+    })?;
+    let memory = HostMemory {
+        start,
+        size,
+        read_only: managed.flags & READ_ONLY != 0,
+        release: Some(Box::new(release)),
+    };
+    // SAFETY: the producer keeps the memory valid until its deleter is called.
+    unsafe { Buffer::wrap(device, memory) }
+}
+
+impl Managed {
+    /// # Safety
+    /// `shape`, and `strides` unless it is null, have `rank` entries.
+    unsafe fn dense_size(&self) -> Result<usize> {
+        let rank = usize::try_from(self.rank)
+            .ok()
+            .filter(|&rank| rank <= MAX_RANK && (rank == 0 || !self.shape.is_null()));
+        let rank = rank.ok_or_else(|| {
+            error!(
+                InvalidArgument,
+                "the tensor has no shape, or a rank ({}) outside 0 to {MAX_RANK}", self.rank
+            )
+        })?;
+        let read = |array: *mut i64| {
+            // SAFETY: the caller promises that the arrays have `rank` entries.
+            (0..rank).map(|axis| unsafe { array.add(axis).read() }).collect::<Vec<_>>()
+        };
+        let shape = read(self.shape);
+        let lengths =
+            shape.iter().map(|&length| u64::try_from(length).ok()).collect::<Option<Vec<_>>>();
+        let size = lengths.and_then(|lengths| {
+            size_in_bytes(u64::from(self.bits) * u64::from(self.lanes), &lengths)
+        });
+        let size = size.ok_or_else(|| {
+            error!(
+                InvalidArgument,
+                "the tensor's shape {shape:?} is not a whole, representable number of bytes"
+            )
+        })?;
+        if size > 0 && !self.strides.is_null() {
+            let (strides, dense) = (read(self.strides), dense_strides(&shape));
+            if (0..rank).any(|axis| shape[axis] > 1 && strides[axis] != dense[axis]) {
+                bail!(
+                    Unsupported,
+                    "the tensor of shape {shape:?} has strides {strides:?}; make it contiguous and row-major first"
+                );
+            }
+        }
+        Ok(size as usize)
+    }
+}
+
+fn dense_strides(shape: &[i64]) -> Vec<i64> {
+    (0..shape.len())
+        .map(|axis| {
+            shape[axis + 1..].iter().fold(1, |stride, &length| length.saturating_mul(stride))
+        })
+        .collect()
+}
+
+/// What an exported tensor owns. The consumer sees only the first field.
+#[repr(C)]
+struct Exported {
+    managed: Managed,
+    shape: Vec<i64>,
+    strides: Vec<i64>,
+    _buffer: Buffer,
+}
+
+/// Describes the start of `buffer` as a dense tensor, which keeps it alive until its deleter runs.
+pub fn export(buffer: &Buffer, dtype: DType, shape: &[u64]) -> Result<NonNull<Managed>> {
+    unsafe extern "C" fn delete(tensor: *mut Managed) {
+        // SAFETY: DLPack has the consumer pass the exported pointer, once.
+        let exported = unsafe { Box::from_raw(tensor.cast::<Exported>()) };
+        let _ = crate::error::contain(|| {
+            drop(exported);
+            Ok(())
+        });
+    }
+    buffer.memory()?;
+    let Some(data) = buffer.host_pointer() else {
+        bail!(
+            Unsupported,
+            "this buffer of {} cannot be exported, as the host cannot address it",
+            buffer.block.device.name()
+        );
+    };
+    let fits =
+        size_in_bytes(dtype.bits().into(), shape).is_some_and(|size| size <= buffer.size as u64);
+    let lengths =
+        shape.iter().map(|&length| i64::try_from(length).ok()).collect::<Option<Vec<_>>>();
+    let Some(mut shape) = lengths.filter(|lengths| fits && lengths.len() <= MAX_RANK) else {
+        bail!(
+            InvalidArgument,
+            "the shape {shape:?} of {dtype:?} does not fit a buffer of {} bytes, or has over {MAX_RANK} axes",
+            buffer.size
+        );
+    };
+    let mut strides = dense_strides(&shape);
+    let managed = Managed {
+        version: VERSION,
+        context: ptr::null_mut(),
+        deleter: Some(delete),
+        flags: if buffer.is_read_only() { READ_ONLY } else { 0 },
+        data: data.as_ptr(),
+        device_type: CPU,
+        device_id: 0,
+        rank: shape.len() as i32,
+        code: dtype.code() as u8,
+        bits: dtype.bits() as u8,
+        lanes: 1,
+        shape: shape.as_mut_ptr(),
+        strides: strides.as_mut_ptr(),
+        byte_offset: 0,
+    };
+    Ok(NonNull::from(Box::leak(Box::new(Exported {
+        managed,
+        shape,
+        strides,
+        _buffer: buffer.clone(),
+    })))
+    .cast())
+}

@@ -1,0 +1,68 @@
+//! Element types, numbered as DLPack numbers them, so that the two need no table between them.
+
+use std::fmt;
+
+/// The type of a tensor's elements: DLPack's type code, plus 256 times the width in bits.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct DType(u32);
+
+macro_rules! dtypes {
+    ($($name:ident $code:literal $bits:literal,)*) => {
+        impl DType {
+            $(
+                #[doc = concat!("What safetensors calls `", stringify!($name), "`.")]
+                pub const $name: Self = Self($code | $bits << 8);
+            )*
+            const ALL: &[(Self, &str)] = &[$((Self::$name, stringify!($name))),*];
+        }
+    };
+}
+
+dtypes! {
+    I8 0 8, I16 0 16, I32 0 32, I64 0 64,
+    U8 1 8, U16 1 16, U32 1 32, U64 1 64,
+    F16 2 16, F32 2 32, F64 2 64,
+    BF16 4 16, C64 5 64, C128 5 128, BOOL 6 8,
+    F8_E4M3 10 8, F8_E4M3FNUZ 11 8, F8_E5M2 12 8, F8_E5M2FNUZ 13 8, F8_E8M0 14 8,
+    F6_E2M3 15 6, F6_E3M2 16 6, F4 17 4,
+}
+
+impl DType {
+    /// The type whose `TG_DTYPE_` constant is `code`.
+    pub fn from_code(code: u32) -> Option<Self> {
+        Self::ALL.iter().map(|&(dtype, _)| dtype).find(|dtype| dtype.0 == code)
+    }
+
+    pub(super) fn from_name(name: &str) -> Option<Self> {
+        Self::ALL.iter().find(|&&(_, known)| known == name).map(|&(dtype, _)| dtype)
+    }
+
+    /// Its `TG_DTYPE_` constant.
+    pub const fn code(self) -> u32 {
+        self.0
+    }
+
+    /// The width of one element.
+    pub fn bits(self) -> u32 {
+        self.0 >> 8
+    }
+}
+
+/// The size of a dense array, unless it overflows or is not a whole number of bytes.
+pub(super) fn size_in_bytes(element_bits: u64, shape: &[u64]) -> Option<u64> {
+    if shape.contains(&0) {
+        return Some(0);
+    }
+    let bits = shape
+        .iter()
+        .try_fold(u128::from(element_bits), |bits, &length| bits.checked_mul(length.into()))?;
+    u64::try_from(bits / 8).ok().filter(|_| bits % 8 == 0)
+}
+
+impl fmt::Debug for DType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(
+            Self::ALL.iter().find(|(dtype, _)| dtype == self).map_or("?", |&(_, name)| name),
+        )
+    }
+}

@@ -1,0 +1,182 @@
+//! Graphs: launches and transfers that are checked once and replayed in one call.
+//!
+//! A graph is a launch list with holes. `bind` checks a replay's parameters and computes a value
+//! for every hole, on the caller's thread, so that a bad replay is refused rather than failed.
+//! `run` then fills the holes in a private copy of the list, and hands it to the backend whole.
+
+mod recorder;
+mod values;
+
+use std::cell::Cell;
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+pub use recorder::Recorder;
+pub use values::Op;
+use values::Values;
+
+use super::block::Backing;
+use super::grid::Limits;
+use super::launch_list::LaunchList;
+use super::queue::Executor;
+use super::transfer::{Source, Transfer};
+use super::{Arg, Arguments, Buffer, DeviceCore, Grid, Kernel, Queue};
+use crate::backend::Launch;
+use crate::error::{Result, error};
+use crate::sync::Lock;
+
+/// Recorded work, to be replayed with [`Queue::replay`]. It keeps alive what it uses, and may be
+/// in flight several times at once, with different parameters. Cloning is cheap.
+#[derive(Clone)]
+pub struct Graph(Arc<Recording>);
+
+struct Recording {
+    steps: Vec<Step>,
+    list: LaunchList,
+    values: Values,
+    /// Which value goes in which word of the list.
+    holes: Vec<(u32, u32)>,
+    grids: Vec<VariableGrid>,
+    /// Copies of the list that no replay is using.
+    spare: Lock<Vec<Instance>>,
+    device: Arc<DeviceCore>,
+}
+
+enum Step {
+    Launches(Range<usize>),
+    Transfer(Transfer),
+}
+
+/// The grid of a launch whose size depends on parameters.
+struct VariableGrid {
+    launch: usize,
+    grid: Grid,
+    limits: Limits,
+    kernel: Kernel,
+}
+
+struct Instance {
+    launches: Vec<Launch>,
+    words: Vec<u64>,
+}
+
+impl Graph {
+    /// The default queue of the graph's device.
+    pub(crate) fn queue(&self) -> &Queue {
+        &self.0.device.queue
+    }
+
+    /// Checks a replay, and calls `submit` with its values, the buffers that it uses, and those of
+    /// them that transfers need, by index.
+    pub(super) fn bind<T>(
+        &self,
+        parameters: &(impl Arguments + ?Sized),
+        submit: impl FnOnce(&[u64], &mut dyn Iterator<Item = &Buffer>, Vec<Option<Buffer>>) -> Result<T>,
+    ) -> Result<T> {
+        thread_local! {
+            static SPARE: Cell<Vec<u64>> = const { Cell::new(Vec::new()) };
+        }
+        let graph = &*self.0;
+        let mut values = SPARE.try_with(Cell::take).unwrap_or_default();
+        graph
+            .values
+            .evaluate(parameters, graph.device.id, &mut values)
+            .map_err(|error| error.context("cannot replay the graph"))?;
+        for variable in &graph.grids {
+            graph
+                .resolve(variable, &values)
+                .check(&variable.limits)
+                .map_err(|error| variable.kernel.blame(error).context("cannot replay the graph"))?;
+        }
+        let buffer = |index| match parameters.get(index) {
+            Ok(Arg::Buffer(buffer, offset)) => Some((buffer, offset)),
+            _ => None,
+        };
+        let rest = |index| {
+            buffer(index).and_then(|(buffer, offset)| {
+                buffer.view(offset, buffer.size.checked_sub(offset)?).ok()
+            })
+        };
+        let for_transfers = (0..graph.values.transfers_need()).map(rest).collect();
+        let submitted = submit(
+            &values,
+            &mut (0..parameters.count()).filter_map(buffer).map(|(buffer, _)| buffer),
+            for_transfers,
+        );
+        let _ = SPARE.try_with(|spare| spare.set(values));
+        submitted
+    }
+
+    /// # Safety
+    /// `values` and `buffers` came from [`bind`](Self::bind), and the parameters are still alive.
+    pub(super) unsafe fn run(
+        &self,
+        executor: &mut Executor,
+        values: &[u64],
+        buffers: &[Option<Buffer>],
+    ) -> Result<()> {
+        let graph = &*self.0;
+        let instance =
+            (!graph.holes.is_empty() || !graph.grids.is_empty()).then(|| graph.instantiate(values));
+        let (launches, words) = match &instance {
+            Some(instance) => (&instance.launches, &instance.words),
+            None => (&graph.list.launches, &graph.list.words),
+        };
+        let outcome = graph.steps.iter().try_for_each(|step| match step {
+            // SAFETY: the launches were checked when recorded, and their values when bound.
+            Step::Launches(range) => unsafe { executor.launch(&launches[range.clone()], words) },
+            Step::Transfer(transfer) if buffers.is_empty() => executor.transfer(transfer),
+            Step::Transfer(transfer) => executor.transfer(&substitute(transfer, buffers)?),
+        });
+        if let Some(instance) = instance {
+            graph.spare.lock().push(instance);
+        }
+        outcome
+    }
+}
+
+impl Recording {
+    fn resolve(&self, variable: &VariableGrid, values: &[u64]) -> Grid {
+        variable.grid.resolved(|index| values[self.values.position(index)] as u32)
+    }
+
+    fn instantiate(&self, values: &[u64]) -> Instance {
+        let spare = self.spare.lock().pop();
+        let mut instance = spare.unwrap_or_else(|| Instance {
+            launches: self.list.launches.clone(),
+            words: self.list.words.clone(),
+        });
+        for &(word, index) in &self.holes {
+            instance.words[word as usize] = values[self.values.position(index)];
+        }
+        for variable in &self.grids {
+            instance.launches[variable.launch].groups = self.resolve(variable, values).groups();
+        }
+        instance
+    }
+}
+
+/// A transfer with each parameter replaced by the same range of the buffer that was given for it.
+fn substitute(transfer: &Transfer, buffers: &[Option<Buffer>]) -> Result<Transfer> {
+    let actual = |buffer: &Buffer| match buffer.block.backing {
+        Backing::Parameter { index, .. } => {
+            let given = buffers.get(index as usize).and_then(Option::as_ref);
+            given
+                .ok_or_else(|| error!(Internal, "parameter {index} was not bound"))?
+                .view(buffer.offset, buffer.size)
+        }
+        Backing::Memory(_) => Ok(buffer.clone()),
+    };
+    let source = match &transfer.source {
+        Source::Buffer(buffer) => Source::Buffer(actual(buffer)?),
+        pattern => pattern.clone(),
+    };
+    Ok(Transfer { destination: actual(&transfer.destination)?, source })
+}
+
+impl fmt::Debug for Graph {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Graph({} launches on {})", self.0.list.launches.len(), self.0.device.name())
+    }
+}

@@ -1,0 +1,266 @@
+//! Records a graph. A call that is refused leaves the recording as it was.
+
+use std::fmt;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use super::values::{BufferRole, Demand, Derived, Operand, Role, Values, Width};
+use super::{Graph, Op, Recording, Step, VariableGrid};
+use crate::compile::ParamKind;
+use crate::error::{Result, bail, error};
+use crate::runtime::arguments::{self, Slot};
+use crate::runtime::block::{Backing, BlockRef, Origin};
+use crate::runtime::buffer::misplaced_parameter;
+use crate::runtime::grid::Limits;
+use crate::runtime::launch_list::{LaunchList, Parameters};
+use crate::runtime::transfer::Transfer;
+use crate::runtime::{Arg, Arguments, Buffer, DeviceCore, Grid, Kernel};
+use crate::sync::Lock;
+
+const MAX_COMMANDS: usize = 10_000_000;
+
+/// Takes launches, copies and fills as a [`Queue`](crate::Queue) does, and makes a [`Graph`] of them.
+///
+/// Parameters are numbered from 0, and each replay gives one value for every index up to the
+/// highest used. A scalar one is [`Arg::Param`]; a buffer comes from [`buffer`](Self::buffer).
+pub struct Recorder {
+    id: u64,
+    commands: usize,
+    graph: Recording,
+}
+
+impl Recorder {
+    pub(crate) fn new(device: Arc<DeviceCore>) -> Self {
+        let graph = Recording {
+            steps: Vec::new(),
+            list: LaunchList::default(),
+            values: Values::default(),
+            holes: Vec::new(),
+            grids: Vec::new(),
+            spare: Lock::default(),
+            device,
+        };
+        Self { id: crate::runtime::unique_ids(1), commands: 0, graph }
+    }
+
+    /// A buffer that stands for parameter `index`, which must have at least `size` bytes.
+    pub fn buffer(&mut self, index: u32, size: usize) -> Result<Buffer> {
+        self.graph.values.accept(vec![Demand::Role(
+            index,
+            Role::Buffer(BufferRole { size, ..BufferRole::default() }),
+        )])?;
+        let backing = Backing::Parameter { recorder: self.id, index };
+        Ok(Buffer {
+            block: BlockRef::new(&self.graph.device, backing, size, Origin::Other, false),
+            offset: 0,
+            size,
+        })
+    }
+
+    /// Refuses any replay in which the integer parameter or expression `index` is outside `range`.
+    pub fn range(&mut self, index: u32, range: RangeInclusive<i64>) -> Result<()> {
+        if range.is_empty() {
+            bail!(InvalidArgument, "the range {} to {} is empty", range.start(), range.end());
+        }
+        self.graph.values.accept(vec![Demand::Within(index, range, "its declaration".into())])
+    }
+
+    /// Defines an integer that is computed at each replay, and returns an index that can be used
+    /// wherever a parameter's can. Each operand is an integer or an [`Arg::Param`].
+    pub fn expression(&mut self, op: Op, a: Arg<'_>, b: Arg<'_>) -> Result<u32> {
+        let operand = |arg| match arg {
+            Arg::I32(value) => Ok(Operand::Constant(value.into())),
+            Arg::I64(value) => Ok(Operand::Constant(value)),
+            Arg::Param(index) => Ok(Operand::Value(index)),
+            other => Err(error!(
+                InvalidArgument,
+                "an operand is an integer or a PARAM, but {} was passed",
+                other.describe()
+            )),
+        };
+        self.graph.values.expression(op, operand(a)?, operand(b)?)
+    }
+
+    /// Records a launch.
+    pub fn launch(&mut self, kernel: &Kernel, grid: &Grid, args: &[Arg<'_>]) -> Result<()> {
+        self.record_launch(kernel, grid, args)
+    }
+
+    pub(crate) fn record_launch(
+        &mut self,
+        kernel: &Kernel,
+        grid: &Grid,
+        args: &(impl Arguments + ?Sized),
+    ) -> Result<()> {
+        self.check_room()?;
+        if kernel.0.device_id != self.graph.device.id {
+            return Err(kernel
+                .blame(error!(InvalidArgument, "it belongs to another device than the recorder")));
+        }
+        kernel.with_signature(args, |kernel| {
+            let Recording { steps, list, values, holes, grids, .. } = &mut self.graph;
+            let mut uses = Uses {
+                recorder: self.id,
+                kernel,
+                demands: Vec::new(),
+                holes: Vec::new(),
+                grid: None,
+            };
+            let (launch, before) = (list.launches.len(), list.checkpoint());
+            if !list.push(kernel, grid, args, &mut uses)? {
+                // It will never run, but a replay is still expected to give its parameters.
+                return values.accept(uses.demands).map_err(|error| kernel.blame(error));
+            }
+            values.accept(uses.demands).map_err(|error| {
+                list.undo(before);
+                kernel.blame(error)
+            })?;
+            holes.extend(uses.holes.into_iter().map(|(word, hole)| {
+                (
+                    word as u32,
+                    match hole {
+                        Hole::Value(index) => index,
+                        Hole::Derived(derived) => values.derive(derived),
+                    },
+                )
+            }));
+            grids.extend(uses.grid.map(|(grid, limits)| VariableGrid {
+                launch,
+                grid,
+                limits,
+                kernel: kernel.clone(),
+            }));
+            match steps.last_mut() {
+                Some(Step::Launches(range)) => range.end = launch + 1,
+                _ => steps.push(Step::Launches(launch..launch + 1)),
+            }
+            self.commands += 1;
+            Ok(())
+        })
+    }
+
+    /// Records a copy between buffers of one size.
+    pub fn copy(&mut self, destination: &Buffer, source: &Buffer) -> Result<()> {
+        self.transfer(Transfer::copy(destination, source)?)
+    }
+
+    /// Records a fill with a pattern of 1, 2, 4, 8 or 16 bytes.
+    pub fn fill(&mut self, destination: &Buffer, pattern: &[u8]) -> Result<()> {
+        self.transfer(Transfer::fill(destination, pattern)?)
+    }
+
+    fn transfer(&mut self, transfer: Transfer) -> Result<()> {
+        self.check_room()?;
+        let mut demands = Vec::new();
+        for (buffer, written) in transfer.buffers().zip([true, false]) {
+            let role = Role::Buffer(BufferRole { size: 0, transferred: true, written });
+            demands.extend(parameter_of(buffer, self.id)?.map(|index| Demand::Role(index, role)));
+        }
+        self.graph
+            .steps
+            .try_reserve(1)
+            .map_err(|_| error!(OutOfMemory, "there is no memory for a larger graph"))?;
+        self.graph.values.accept(demands)?;
+        self.graph.steps.push(Step::Transfer(transfer));
+        self.commands += 1;
+        Ok(())
+    }
+
+    fn check_room(&self) -> Result<()> {
+        if self.commands >= MAX_COMMANDS {
+            bail!(InvalidArgument, "the graph has reached the limit of {MAX_COMMANDS} commands");
+        }
+        Ok(())
+    }
+
+    /// Ends the recording.
+    pub fn finish(self) -> Graph {
+        Graph(Arc::new(self.graph))
+    }
+}
+
+/// The parameter that `buffer` stands for, if it is one.
+fn parameter_of(buffer: &Buffer, own_recorder: u64) -> Result<Option<u32>> {
+    match buffer.block.backing {
+        Backing::Memory(_) => Ok(None),
+        Backing::Parameter { recorder, index } if recorder == own_recorder => Ok(Some(index)),
+        Backing::Parameter { index, .. } => Err(misplaced_parameter(index)),
+    }
+}
+
+/// How one launch uses parameters, gathered before any of it is kept.
+struct Uses<'a> {
+    recorder: u64,
+    kernel: &'a Kernel,
+    demands: Vec<Demand>,
+    holes: Vec<(usize, Hole)>,
+    grid: Option<(Grid, Limits)>,
+}
+
+/// What goes in a word: a value that has an index, or one that has yet to be given one.
+enum Hole {
+    Value(u32),
+    Derived(Derived),
+}
+
+impl Parameters for Uses<'_> {
+    fn scalar(&mut self, index: u32, slot: Slot, word: usize, argument: usize) -> Result<()> {
+        if slot.kind == ParamKind::Buffer {
+            return Err(slot.mismatch("a PARAM (a buffer parameter comes from tg_graph_buffer)"));
+        }
+        if slot.is_integer() {
+            self.demands.push(Demand::Role(index, Role::Integer(Width::Of(slot.kind, slot.size))));
+            self.demands.push(Demand::Within(
+                index,
+                slot.range(),
+                self.kernel.describe_argument(argument),
+            ));
+        } else {
+            self.demands.push(Demand::Role(index, Role::Float(slot)));
+        }
+        self.holes.push((word, Hole::Value(index)));
+        Ok(())
+    }
+
+    fn buffer(
+        &mut self,
+        buffer: &Buffer,
+        offset: usize,
+        slot: Slot,
+        word: usize,
+        argument: usize,
+    ) -> Result<bool> {
+        let parameter = parameter_of(buffer, self.recorder)
+            .map_err(|error| error.context("cannot be passed"))?;
+        let Some(parameter) = parameter else { return Ok(false) };
+        arguments::check_offset(buffer, offset)?;
+        let (offset, alignment) = (buffer.offset + offset, slot.alignment);
+        arguments::check_alignment(offset as u64, alignment)?;
+        self.holes.push((
+            word,
+            Hole::Derived(Derived::Address {
+                parameter,
+                offset,
+                alignment,
+                may_write: self.kernel.may_write(argument),
+            }),
+        ));
+        Ok(true)
+    }
+
+    fn grid(&mut self, grid: Grid, limits: Limits) -> Result<Grid> {
+        let reason = || format!("a size in the grid of kernel {:?}", self.kernel.entry().name);
+        self.demands.extend(
+            grid.parameter_indices()
+                .map(|index| Demand::Within(index, 0..=u32::MAX.into(), reason())),
+        );
+        self.grid = Some((grid, limits));
+        Ok(grid.resolved(|_| 1))
+    }
+}
+
+impl fmt::Debug for Recorder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Recorder({} commands on {})", self.commands, self.graph.device.name())
+    }
+}

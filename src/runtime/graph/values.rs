@@ -1,0 +1,366 @@
+//! A graph's parameters, the integer expressions over them, and what each use demands of them.
+
+use std::collections::HashMap;
+use std::ops::RangeInclusive;
+
+use crate::compile::ParamKind;
+use crate::error::{Error, Result, bail, error};
+use crate::runtime::arguments::{self, Slot};
+use crate::runtime::{Arg, Arguments};
+
+const MAX_PARAMETERS: u32 = 1 << 16;
+/// The index of the first expression. Parameters are far below it.
+const FIRST_DERIVED: u32 = 1 << 30;
+const MAX_DERIVED: usize = 10_000_000;
+
+/// An operation on 64-bit signed integers. Overflow refuses the replay.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Op {
+    /// `a + b`
+    Add = 1,
+    /// `a - b`
+    Subtract = 2,
+    /// `a * b`
+    Multiply = 3,
+    /// `a / b`, rounded towards zero.
+    Divide = 4,
+    /// `a % b`, with the sign of `a`.
+    Modulo = 5,
+    /// `a << b`, for `b` from 0 to 63.
+    ShiftLeft = 6,
+    /// `a >> b`, keeping the sign, for `b` from 0 to 63.
+    ShiftRight = 7,
+    /// The smaller.
+    Min = 8,
+    /// The larger.
+    Max = 9,
+}
+
+impl Op {
+    fn apply(self, a: i64, b: i64) -> Result<i64> {
+        let shift = u32::try_from(b).ok().filter(|&shift| shift < 64);
+        let result = match self {
+            Self::Add => a.checked_add(b),
+            Self::Subtract => a.checked_sub(b),
+            Self::Multiply => a.checked_mul(b),
+            Self::Divide | Self::Modulo if b == 0 => {
+                bail!(InvalidArgument, "division by zero in an expression: {self:?} of {a} and 0")
+            }
+            Self::Divide => a.checked_div(b),
+            Self::Modulo => Some(a.wrapping_rem(b)),
+            Self::ShiftLeft => shift.and_then(|shift| i64::try_from(i128::from(a) << shift).ok()),
+            Self::ShiftRight => shift.map(|shift| a >> shift),
+            Self::Min => Some(a.min(b)),
+            Self::Max => Some(a.max(b)),
+        };
+        result.ok_or_else(|| {
+            error!(InvalidArgument, "overflow in an expression: {self:?} of {a} and {b}")
+        })
+    }
+}
+
+/// What a graph has done with one of its parameters.
+#[derive(Clone, Copy, Default)]
+pub enum Role {
+    #[default]
+    Unused,
+    Buffer(BufferRole),
+    /// With the type of the kernel parameters that take it, if they agree.
+    Integer(Width),
+    Float(Slot),
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct BufferRole {
+    pub size: usize,
+    /// Whether a transfer uses it, and whether one writes it.
+    pub transferred: bool,
+    pub written: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Width {
+    Unstated,
+    Of(ParamKind, u8),
+    Mixed,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Operand {
+    Constant(i64),
+    Value(u32),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Derived {
+    Expression(Op, Operand, Operand),
+    /// What a kernel takes for a buffer parameter, from `offset` bytes in.
+    Address {
+        parameter: u32,
+        offset: usize,
+        alignment: u32,
+        may_write: bool,
+    },
+}
+
+/// A range that a value must be in, and who says so.
+struct Bound {
+    index: u32,
+    range: RangeInclusive<i64>,
+    reason: String,
+}
+
+/// One use of a parameter or expression.
+pub enum Demand {
+    Role(u32, Role),
+    Within(u32, RangeInclusive<i64>, String),
+}
+
+#[derive(Default)]
+pub struct Values {
+    roles: Vec<Role>,
+    derived: Vec<Derived>,
+    indices: HashMap<Derived, u32>,
+    bounds: Vec<Bound>,
+    /// For each value that has bounds, what all of them together allow.
+    allowed: HashMap<u32, RangeInclusive<i64>>,
+    transfers_need: usize,
+}
+
+fn name(index: u32) -> String {
+    if index < FIRST_DERIVED { format!("parameter {index}") } else { format!("expression {index}") }
+}
+
+impl Role {
+    fn noun(self) -> String {
+        match self {
+            Self::Unused => "nothing".into(),
+            Self::Buffer(_) => "a buffer".into(),
+            Self::Integer(_) => "an integer".into(),
+            Self::Float(slot) => format!("a {}-bit float", 8 * slot.size),
+        }
+    }
+
+    fn merged(self, other: Self) -> Option<Self> {
+        Some(match (self, other) {
+            (Self::Unused, role) => role,
+            (Self::Buffer(a), Self::Buffer(b)) => Self::Buffer(BufferRole {
+                size: a.size.max(b.size),
+                transferred: a.transferred | b.transferred,
+                written: a.written | b.written,
+            }),
+            (Self::Integer(Width::Unstated), Self::Integer(width))
+            | (Self::Integer(width), Self::Integer(Width::Unstated)) => Self::Integer(width),
+            (Self::Integer(a), Self::Integer(b)) => {
+                Self::Integer(if a == b { a } else { Width::Mixed })
+            }
+            (Self::Float(a), Self::Float(b)) if a.size == b.size => self,
+            _ => return None,
+        })
+    }
+}
+
+impl Values {
+    /// Where value `index` is in what [`evaluate`](Self::evaluate) gives.
+    #[inline]
+    pub fn position(&self, index: u32) -> usize {
+        index
+            .checked_sub(FIRST_DERIVED)
+            .map_or(index as usize, |derived| self.roles.len() + derived as usize)
+    }
+
+    /// How many of the first parameters include all that transfers use.
+    pub fn transfers_need(&self) -> usize {
+        self.transfers_need
+    }
+
+    fn role(&self, index: u32) -> Result<Role> {
+        match index
+            .checked_sub(FIRST_DERIVED)
+            .and_then(|derived| self.derived.get(derived as usize))
+        {
+            Some(Derived::Expression(..)) => Ok(Role::Integer(Width::Mixed)),
+            _ if index < MAX_PARAMETERS => {
+                Ok(self.roles.get(index as usize).copied().unwrap_or_default())
+            }
+            _ => bail!(
+                InvalidArgument,
+                "{index} is neither a parameter (below {MAX_PARAMETERS}) nor an expression of this recorder"
+            ),
+        }
+    }
+
+    /// Takes on all of `demands`, or none of them if they conflict.
+    pub fn accept(&mut self, demands: Vec<Demand>) -> Result<()> {
+        let mut roles = HashMap::new();
+        for demand in &demands {
+            let (index, wanted) = match *demand {
+                Demand::Role(index, role) => (index, role),
+                Demand::Within(index, ..) => (index, Role::Integer(Width::Unstated)),
+            };
+            let present = roles.get(&index).copied().map_or_else(|| self.role(index), Ok)?;
+            let conflict = || {
+                error!(
+                    InvalidArgument,
+                    "{} is {} in this graph, and cannot also be {}",
+                    name(index),
+                    present.noun(),
+                    wanted.noun()
+                )
+            };
+            roles.insert(index, present.merged(wanted).ok_or_else(conflict)?);
+        }
+        for (index, role) in roles.into_iter().filter(|&(index, _)| index < FIRST_DERIVED) {
+            let count = index as usize + 1;
+            self.roles.resize(self.roles.len().max(count), Role::Unused);
+            self.roles[index as usize] = role;
+            if matches!(role, Role::Buffer(BufferRole { transferred: true, .. })) {
+                self.transfers_need = self.transfers_need.max(count);
+            }
+        }
+        for demand in demands {
+            if let Demand::Within(index, range, reason) = demand {
+                self.bound(index, range, reason);
+            }
+        }
+        Ok(())
+    }
+
+    /// Keeps a bound only if it narrows the value, so that a thousand uses make one check.
+    fn bound(&mut self, index: u32, range: RangeInclusive<i64>, reason: String) {
+        let allowed = self.allowed.entry(index).or_insert(i64::MIN..=i64::MAX);
+        if range.start() > allowed.start() || range.end() < allowed.end() {
+            *allowed = *range.start().max(allowed.start())..=*range.end().min(allowed.end());
+            self.bounds.push(Bound { index, range, reason });
+        }
+    }
+
+    pub fn expression(&mut self, op: Op, a: Operand, b: Operand) -> Result<u32> {
+        // A right operand that can never work is refused now, not at every replay.
+        match (a, b) {
+            (Operand::Constant(a), Operand::Constant(b)) => drop(op.apply(a, b)?),
+            (_, Operand::Constant(b)) if op != Op::Subtract => drop(op.apply(0, b)?),
+            _ => {}
+        }
+        let demand = |operand| match operand {
+            Operand::Value(index) => Some(Demand::Role(index, Role::Integer(Width::Unstated))),
+            Operand::Constant(_) => None,
+        };
+        if self.derived.len() >= MAX_DERIVED {
+            bail!(InvalidArgument, "the graph has reached the limit of {MAX_DERIVED} expressions");
+        }
+        self.accept([a, b].into_iter().filter_map(demand).collect())?;
+        Ok(self.derive(Derived::Expression(op, a, b)))
+    }
+
+    /// The index of a derived value, which is computed once however often it is used.
+    pub fn derive(&mut self, derived: Derived) -> u32 {
+        *self.indices.entry(derived).or_insert_with(|| {
+            self.derived.push(derived);
+            FIRST_DERIVED + self.derived.len() as u32 - 1
+        })
+    }
+
+    /// Checks the parameters of a replay on `device`, and computes every value.
+    pub fn evaluate(
+        &self,
+        parameters: &(impl Arguments + ?Sized),
+        device: u64,
+        values: &mut Vec<u64>,
+    ) -> Result<()> {
+        if parameters.count() != self.roles.len() {
+            bail!(
+                InvalidArgument,
+                "it takes {} parameters, but the count is {}",
+                self.roles.len(),
+                parameters.count()
+            );
+        }
+        let blame = |index: u32| {
+            move |error: Error| Error::new(error.kind(), format_args!("{} {error}", name(index)))
+        };
+        values.clear();
+        for (role, index) in self.roles.iter().zip(0..) {
+            let given =
+                parameters.get(index as usize).map_err(|error| error.context(name(index)))?;
+            values.push(role.value(given).map_err(blame(index))?);
+        }
+        // Bounds on parameters come first: theirs is the clearer message.
+        self.check_bounds(values, |index| index < FIRST_DERIVED)?;
+        for derived in &self.derived {
+            let operand = |operand| match operand {
+                Operand::Constant(value) => value,
+                Operand::Value(index) => values[self.position(index)] as i64,
+            };
+            values.push(match *derived {
+                Derived::Expression(op, a, b) => op.apply(operand(a), operand(b))? as u64,
+                Derived::Address { parameter, offset, alignment, may_write } => {
+                    match parameters.get(parameter as usize)? {
+                        Arg::Buffer(buffer, base) => {
+                            arguments::buffer_word(buffer, base + offset, device, alignment, || {
+                                may_write
+                            })
+                            .map_err(blame(parameter))?
+                        }
+                        _ => 0,
+                    }
+                }
+            });
+        }
+        self.check_bounds(values, |index| index >= FIRST_DERIVED)
+    }
+
+    fn check_bounds(&self, values: &[u64], chosen: impl Fn(u32) -> bool) -> Result<()> {
+        for Bound { index, range, reason } in self.bounds.iter().filter(|bound| chosen(bound.index))
+        {
+            let value = values[self.position(*index)] as i64;
+            if !range.contains(&value) {
+                bail!(
+                    InvalidArgument,
+                    "{} is {value}, outside the range {} to {} of {reason}",
+                    name(*index),
+                    range.start(),
+                    range.end()
+                );
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Role {
+    /// The value of a parameter in this role. A buffer has none of its own: its uses derive theirs.
+    #[inline]
+    fn value(self, given: Arg<'_>) -> Result<u64> {
+        match (self, given) {
+            (Self::Unused, _) => Ok(0),
+            (Self::Float(slot), _) => slot.scalar(given),
+            (Self::Integer(Width::Of(kind, size @ (4 | 8))), _)
+            | (Self::Integer(Width::Of(kind, size)), Arg::Bytes(_)) => {
+                Slot { word: 0, kind, size, alignment: 1 }.scalar(given)
+            }
+            (Self::Integer(_), Arg::I32(value)) => Ok(value as u64),
+            (Self::Integer(_), Arg::I64(value)) => Ok(value as u64),
+            (Self::Buffer(role), Arg::Null) if role.size == 0 && !role.transferred => Ok(0),
+            (Self::Buffer(role), Arg::Buffer(buffer, offset)) => {
+                arguments::check_offset(buffer, offset)?;
+                if buffer.size - offset < role.size {
+                    bail!(
+                        InvalidArgument,
+                        "is a buffer of {} bytes, but the graph needs {}",
+                        buffer.size - offset,
+                        role.size
+                    );
+                }
+                let usable = buffer
+                    .memory()
+                    .and_then(|_| if role.written { buffer.check_writable() } else { Ok(()) });
+                usable.map(|()| 0).map_err(|error| error.context("cannot be used"))
+            }
+            _ => {
+                bail!(InvalidArgument, "takes {}, but {} was passed", self.noun(), given.describe())
+            }
+        }
+    }
+}

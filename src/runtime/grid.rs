@@ -1,0 +1,166 @@
+//! The shape of a launch, and its check against a kernel's limits.
+
+use crate::error::{Result, bail};
+
+/// How many groups a launch has, and how large each is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Grid {
+    pub(crate) rank: u32,
+    /// The group counts, then the local sizes.
+    pub(crate) sizes: [u32; 6],
+    /// A bit for each of `sizes` that is not a size but the index of a graph's parameter.
+    pub(crate) parameters: u32,
+    pub(crate) shared_bytes: u32,
+    pub(crate) items: bool,
+}
+
+impl Default for Grid {
+    /// One group of one.
+    fn default() -> Self {
+        Self::new([1])
+    }
+}
+
+impl Grid {
+    /// A grid with this many groups along each of one to three axes, each of one work-item.
+    #[inline]
+    pub fn new<const RANK: usize>(groups: [u32; RANK]) -> Self {
+        const { assert!(RANK >= 1 && RANK <= 3, "a grid has one to three axes") };
+        let mut sizes = [1, 1, 1, 0, 0, 0];
+        sizes[..RANK].copy_from_slice(&groups);
+        Self { rank: RANK as u32, sizes, parameters: 0, shared_bytes: 0, items: false }
+    }
+
+    /// Sets the size of each group, for languages that have work-items.
+    pub fn local<const RANK: usize>(mut self, local: [u32; RANK]) -> Self {
+        self.sizes[3..].iter_mut().zip(local).for_each(|(size, given)| *size = given);
+        self
+    }
+
+    /// Sets the dynamic shared memory of each group.
+    pub fn shared_bytes(self, shared_bytes: u32) -> Self {
+        Self { shared_bytes, ..self }
+    }
+
+    /// For OpenCL C: the counts are of work-items, and the runtime picks the grouping.
+    pub fn counting_items(self) -> Self {
+        Self { items: true, ..self }
+    }
+
+    /// For a recorder: the count along `axis` is the index of a parameter or expression.
+    ///
+    /// # Panics
+    /// If `axis` is above 2.
+    pub fn groups_from_parameter(self, axis: usize) -> Self {
+        Self { parameters: self.parameters | [1, 2, 4][axis], ..self }
+    }
+
+    /// For a recorder: the local size along `axis` is the index of a parameter or expression.
+    ///
+    /// # Panics
+    /// If `axis` is above 2.
+    pub fn local_from_parameter(self, axis: usize) -> Self {
+        Self { parameters: self.parameters | [8, 16, 32][axis], ..self }
+    }
+
+    /// The same grid with the entries past its rank made harmless.
+    #[inline(always)]
+    pub(super) fn trimmed(mut self) -> Result<Self> {
+        if !(1..=3).contains(&self.rank) {
+            bail!(InvalidArgument, "the grid's rank is {}; it must be 1, 2 or 3", self.rank);
+        }
+        for axis in 1..3 {
+            if axis >= self.rank as usize {
+                (self.sizes[axis], self.sizes[axis + 3]) = (1, 0);
+                self.parameters &= !(0b1001 << axis);
+            }
+        }
+        Ok(self)
+    }
+
+    /// The parameters that it refers to.
+    pub(super) fn parameter_indices(self) -> impl Iterator<Item = u32> {
+        (0..6).filter(move |bit| self.parameters >> bit & 1 != 0).map(move |bit| self.sizes[bit])
+    }
+
+    /// The same grid with each parameter replaced by its value.
+    pub(super) fn resolved(mut self, value: impl Fn(u32) -> u32) -> Self {
+        for (bit, size) in self.sizes.iter_mut().enumerate() {
+            if self.parameters >> bit & 1 != 0 {
+                *size = value(*size);
+            }
+        }
+        Self { parameters: 0, ..self }
+    }
+
+    #[inline(always)]
+    pub(super) fn groups(&self) -> [u32; 3] {
+        [self.sizes[0], self.sizes[1], self.sizes[2]]
+    }
+
+    /// The number of groups in all.
+    #[inline(always)]
+    pub(super) fn count(&self) -> u128 {
+        u128::from(u64::from(self.sizes[0]) * u64::from(self.sizes[1])) * u128::from(self.sizes[2])
+    }
+
+    /// Checks a trimmed and resolved grid.
+    #[inline(always)]
+    pub(super) fn check(&self, limits: &Limits) -> Result<()> {
+        let [x, y, z, local_x, local_y, local_z] = self.sizes;
+        let [most_x, most_y, most_z] = limits.groups;
+        let plain = (local_x | local_y | local_z) <= 1 && self.shared_bytes == 0 && !self.items;
+        if plain && x <= most_x && y <= most_y && z <= most_z && self.count() <= MAX_GROUPS {
+            Ok(())
+        } else {
+            self.check_fully(limits)
+        }
+    }
+
+    fn check_fully(&self, limits: &Limits) -> Result<()> {
+        if self.items {
+            bail!(InvalidArgument, "TG_GRID_ITEMS is only for kernels in OpenCL C");
+        }
+        if let Some(axis) = (0..3).find(|&axis| self.sizes[axis] > limits.groups[axis]) {
+            bail!(
+                InvalidArgument,
+                "the grid has {} groups along axis {axis}; the device and the type of the group id allow {}",
+                self.sizes[axis],
+                limits.groups[axis]
+            );
+        }
+        if self.count() > MAX_GROUPS {
+            bail!(InvalidArgument, "the grid has {} groups; the limit is 2^62", self.count());
+        }
+        let local: u128 = self.sizes[3..].iter().map(|&size| u128::from(size.max(1))).product();
+        match limits.local_size {
+            1 if local > 1 => bail!(
+                InvalidArgument,
+                "it is a plain function, called once for each group, so its local size must be 1, not {local}"
+            ),
+            most if local > most.into() => {
+                bail!(InvalidArgument, "a group has {local} work-items; the limit is {most}")
+            }
+            _ => {}
+        }
+        if self.shared_bytes > limits.shared_bytes {
+            bail!(
+                InvalidArgument,
+                "the grid asks for {} bytes of shared memory; the limit is {}",
+                self.shared_bytes,
+                limits.shared_bytes
+            );
+        }
+        Ok(())
+    }
+}
+
+const MAX_GROUPS: u128 = 1 << 62;
+
+/// The largest grid that a kernel can take.
+#[derive(Clone, Copy)]
+pub(super) struct Limits {
+    pub groups: [u32; 3],
+    pub local_size: u32,
+    pub shared_bytes: u32,
+}

@@ -1,0 +1,293 @@
+//! Kernels: entry points of binaries that are loaded on a device.
+
+use std::cell::Cell;
+use std::collections::HashMap;
+use std::fmt;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, Weak};
+
+use super::arguments::Slot;
+use super::grid::Limits;
+use super::launch_list::{LaunchList, Mark, NoParameters};
+use super::{Arg, Arguments, DeviceCore, Grid};
+use crate::backend;
+use crate::compile::{Binary, Entry, Param, ParamKind, Signature};
+use crate::error::{Error, Result, bail, error};
+use crate::sync::locked;
+
+/// A function that can be launched. Cloning is cheap.
+///
+/// Kernels of one binary on one device share its static variables, for as long as any of them lives.
+#[derive(Clone)]
+pub struct Kernel(pub(super) Arc<Loaded>);
+
+pub(super) struct Loaded {
+    pub device_id: u64,
+    pub mark: Mark,
+    pub slots: Box<[Slot]>,
+    pub limits: Limits,
+    pub code: backend::Kernel,
+    /// If the signature is unknown: this kernel as recent launches have implied it to be.
+    variants: Option<Mutex<Vec<Kernel>>>,
+    entry: Entry,
+    module: Arc<Module>,
+}
+
+struct Module {
+    code: Box<dyn backend::Module>,
+    binary: Binary,
+    device: Arc<DeviceCore>,
+}
+
+/// The binaries that are loaded on a device, by checksum.
+#[derive(Default)]
+pub(super) struct Modules(Mutex<HashMap<[u8; 32], Weak<Module>>>);
+
+impl Drop for Module {
+    fn drop(&mut self) {
+        let mut modules = locked(&self.device.modules.0);
+        // The same binary may have been loaded again since the last reference went.
+        if modules.get(&self.binary.digest()).is_some_and(|module| module.strong_count() == 0) {
+            modules.remove(&self.binary.digest());
+        }
+    }
+}
+
+impl Module {
+    fn load(device: &Arc<DeviceCore>, binary: &Binary) -> Result<Arc<Self>> {
+        let mut modules = locked(&device.modules.0);
+        if let Some(module) = modules.get(&binary.digest()).and_then(Weak::upgrade) {
+            return Ok(module);
+        }
+        let module = Arc::new(Self {
+            code: device.backend.load(binary)?,
+            binary: binary.clone(),
+            device: device.clone(),
+        });
+        modules.insert(binary.digest(), Arc::downgrade(&module));
+        Ok(module)
+    }
+}
+
+impl Kernel {
+    const MAX_VARIANTS: usize = 16;
+
+    pub(crate) fn load(device: &Arc<DeviceCore>, binary: &Binary, entry: &str) -> Result<Self> {
+        Self::new(Module::load(device, binary)?, binary.entry(entry)?.clone())
+    }
+
+    fn new(module: Arc<Module>, entry: Entry) -> Result<Self> {
+        let (name, info) = (&entry.name, module.device.backend.info());
+        let params = match &entry.signature {
+            Signature::Known(params) => &params[..],
+            Signature::Unknown => &[],
+            Signature::Unsupported(reason) => {
+                bail!(Unsupported, "kernel {name:?} cannot be launched: {reason}")
+            }
+        };
+        if params.len() > info.max_arguments as usize {
+            bail!(
+                InvalidArgument,
+                "kernel {name:?} has {} parameters; the limit is {}",
+                params.len(),
+                info.max_arguments
+            );
+        }
+        let code = module.code.kernel(name, params)?;
+        let least_alignment = module.binary.buffer_alignment().min(1 << 30) as u32;
+        Ok(Self(Arc::new(Loaded {
+            device_id: module.device.id,
+            mark: Mark::default(),
+            slots: code
+                .slots
+                .iter()
+                .zip(params)
+                .map(|(&word, param)| Slot::new(word, param, least_alignment))
+                .collect(),
+            limits: Limits {
+                groups: info.max_groups,
+                local_size: code.max_local_size,
+                shared_bytes: info.max_shared_bytes,
+            },
+            code,
+            variants: (entry.signature == Signature::Unknown).then(Mutex::default),
+            entry,
+            module,
+        })))
+    }
+
+    /// Its name and signature.
+    pub fn entry(&self) -> &Entry {
+        &self.0.entry
+    }
+
+    /// The binary that it came from, which can be stored or disassembled.
+    pub fn binary(&self) -> &Binary {
+        &self.0.module.binary
+    }
+
+    /// The backend's own handle for it: on the CPU, the function's address.
+    pub fn native(&self) -> usize {
+        self.0.code.native
+    }
+
+    /// The most work-items that one of its groups can have.
+    pub fn max_local_size(&self) -> u32 {
+        self.0.limits.local_size
+    }
+
+    /// Runs `groups` of a launch on the calling thread, now, with that thread's stack and
+    /// floating-point mode. Groups are numbered with the first axis fastest. This uses no queue
+    /// and starts no thread, so that another engine's pool can drive a CPU kernel.
+    pub fn run(&self, grid: &Grid, args: &[Arg<'_>], groups: Range<u64>) -> Result<()> {
+        self.prepare_run(grid, args, groups).map(Run::now)
+    }
+
+    /// Checks a [`run`](Self::run), and returns the rest of it, which borrows nothing.
+    pub(crate) fn prepare_run(
+        &self,
+        grid: &Grid,
+        args: &(impl Arguments + ?Sized),
+        groups: Range<u64>,
+    ) -> Result<Run> {
+        let Some(run_here) = self.0.code.run_here else {
+            return Err(
+                self.blame(error!(Unsupported, "only host code can run on the calling thread"))
+            );
+        };
+        let count = grid.trimmed()?.count();
+        if groups.start > groups.end || u128::from(groups.end) > count {
+            return Err(self.blame(error!(
+                InvalidArgument,
+                "groups {groups:?} are not within a grid of {count}"
+            )));
+        }
+        let mut list = SPARE_LIST.try_with(Cell::take).ok().flatten().unwrap_or_default();
+        self.with_signature(args, |kernel| list.push(kernel, grid, args, &mut NoParameters))?;
+        Ok(Run { run_here, list, groups })
+    }
+
+    /// The default queue of the kernel's device.
+    #[inline(always)]
+    pub(crate) fn queue(&self) -> &super::Queue {
+        &self.0.module.device.queue
+    }
+
+    /// Calls `launch` with this kernel or, if its signature is unknown, with a variant of it that
+    /// has the signature which `args` imply.
+    #[inline(always)]
+    pub(super) fn with_signature<T>(
+        &self,
+        args: &(impl Arguments + ?Sized),
+        launch: impl FnOnce(&Self) -> Result<T>,
+    ) -> Result<T> {
+        let variant = match &self.0.variants {
+            None => None,
+            Some(variants) => {
+                Some(self.variant(variants, args).map_err(|error| self.blame(error))?)
+            }
+        };
+        launch(variant.as_ref().unwrap_or(self))
+    }
+
+    #[cold]
+    fn variant(
+        &self,
+        variants: &Mutex<Vec<Self>>,
+        args: &(impl Arguments + ?Sized),
+    ) -> Result<Self> {
+        let implied = |index| {
+            Ok::<_, Error>(match args.get(index)? {
+                Arg::Buffer(..) | Arg::Null => (ParamKind::Buffer, 8),
+                Arg::I32(_) => (ParamKind::Signed, 4),
+                Arg::F32(_) => (ParamKind::Float, 4),
+                Arg::F64(_) => (ParamKind::Float, 8),
+                Arg::Bytes(bytes) if matches!(bytes.len(), 1 | 2 | 4) => {
+                    (ParamKind::Unsigned, bytes.len() as u8)
+                }
+                _ => (ParamKind::Signed, 8),
+            })
+        };
+        let fits = |variant: &&Self| {
+            let mut slots = variant.0.slots.iter().enumerate();
+            slots.len() == args.count()
+                && slots.all(|(index, slot)| {
+                    implied(index).is_ok_and(|is| is == (slot.kind, slot.size))
+                })
+        };
+        let mut variants = locked(variants);
+        if let Some(variant) = variants.iter().find(fits) {
+            return Ok(variant.clone());
+        }
+        let most = self.0.module.device.backend.info().max_arguments;
+        if args.count() > most as usize {
+            bail!(InvalidArgument, "{} arguments were passed; the limit is {most}", args.count());
+        }
+        let params = (0..args.count()).map(|index| {
+            implied(index)
+                .map(|(kind, size)| Param { read_only: true, ..Param::unnamed(kind, size.into()) })
+        });
+        let signature = Signature::Known(params.collect::<Result<_>>()?);
+        let variant =
+            Self::new(self.0.module.clone(), Entry { name: self.0.entry.name.clone(), signature })?;
+        variants.truncate(Self::MAX_VARIANTS - 1);
+        variants.insert(0, variant.clone());
+        Ok(variant)
+    }
+
+    /// Its parameters, if they are known.
+    pub(crate) fn params(&self) -> &[Param] {
+        match &self.0.entry.signature {
+            Signature::Known(params) => params,
+            _ => &[],
+        }
+    }
+
+    /// Whether parameter `index` is anything but a pointer to `const`.
+    pub(super) fn may_write(&self, index: usize) -> bool {
+        self.params().get(index).is_none_or(|param| !param.read_only)
+    }
+
+    /// Names the kernel in an error.
+    #[cold]
+    pub(super) fn blame(&self, error: Error) -> Error {
+        error.context(format_args!("kernel {:?}", self.0.entry.name))
+    }
+
+    /// Names the kernel and one of its parameters.
+    #[cold]
+    pub(super) fn describe_argument(&self, index: usize) -> String {
+        let declared =
+            self.params().get(index).map(Param::to_string).filter(|declared| !declared.is_empty());
+        let declared = declared.map(|declared| format!(" (`{declared}`)")).unwrap_or_default();
+        format!("kernel {:?}: argument {index}{declared}", self.0.entry.name)
+    }
+}
+
+thread_local! {
+    static SPARE_LIST: Cell<Option<LaunchList>> = const { Cell::new(None) };
+}
+
+/// Some groups of a checked launch, ready to run on the calling thread.
+pub(crate) struct Run {
+    run_here: backend::RunGroups,
+    list: LaunchList,
+    groups: Range<u64>,
+}
+
+impl Run {
+    pub fn now(mut self) {
+        if let Some(launch) = self.list.launches.first() {
+            // SAFETY: the launch and the range were checked, and the list keeps it all alive.
+            unsafe { (self.run_here)(launch, &self.list.words, self.groups) };
+        }
+        self.list.clear();
+        let _ = SPARE_LIST.try_with(|spare| spare.set(Some(self.list)));
+    }
+}
+
+impl fmt::Debug for Kernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Kernel({})", self.entry())
+    }
+}

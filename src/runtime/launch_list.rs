@@ -1,0 +1,298 @@
+//! Checked launches in the form that a backend runs, with all that they use kept alive.
+//!
+//! Counting a reference for every argument of every launch would cost more than the launch, most
+//! of all when another core releases them. So a list holds each object once per epoch: the object
+//! remembers the epoch that last took hold of it, and a launch only has to compare.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use super::arguments::{self, Slot};
+use super::block::BlockRef;
+use super::grid::Limits;
+use super::{Arg, Arguments, Buffer, Grid, Kernel};
+use crate::backend::{GroupId, Launch};
+use crate::compile::ParamKind;
+use crate::error::{Error, Result, bail, error};
+use crate::os::cpu::prefetch_for_write;
+
+/// The epoch that last took hold of an object. Lists that race on it only hold the object twice.
+#[derive(Default)]
+pub struct Mark(AtomicU64);
+
+impl Mark {
+    /// No list has held it since it was allocated.
+    const FRESH: u64 = 0;
+    const NO_EPOCH: u64 = 1;
+
+    #[inline]
+    pub fn reset(&self) {
+        self.0.store(Self::FRESH, Relaxed);
+    }
+}
+
+pub enum Held {
+    Block(BlockRef),
+    Kernel(Kernel),
+}
+
+pub struct LaunchList {
+    pub launches: Vec<Launch>,
+    pub words: Vec<u64>,
+    /// In the order taken, so that each finished epoch can be released from the front.
+    pub held: VecDeque<Held>,
+    /// The size of the blocks that this epoch was the first to use.
+    pub fresh_bytes: usize,
+    /// The present epoch, and those reserved for this list after it.
+    epochs: Range<u64>,
+}
+
+/// What a launch does with the things that only a recorder understands.
+pub trait Parameters {
+    /// Word `word` of the list is to take the scalar parameter or expression `index`.
+    fn scalar(&mut self, index: u32, slot: Slot, word: usize, argument: usize) -> Result<()>;
+    /// If `buffer` is a parameter: notes that word `word` is to take it, and returns true.
+    fn buffer(
+        &mut self,
+        buffer: &Buffer,
+        offset: usize,
+        slot: Slot,
+        word: usize,
+        argument: usize,
+    ) -> Result<bool>;
+    /// The grid of the next launch refers to parameters. Returns one to use meanwhile.
+    fn grid(&mut self, grid: Grid, limits: Limits) -> Result<Grid>;
+}
+
+/// For a launch that is not being recorded.
+pub struct NoParameters;
+
+impl Parameters for NoParameters {
+    fn scalar(&mut self, _: u32, _: Slot, _: usize, _: usize) -> Result<()> {
+        bail!(InvalidArgument, "is a PARAM, which only a recorder takes")
+    }
+
+    #[inline(always)]
+    fn buffer(&mut self, _: &Buffer, _: usize, _: Slot, _: usize, _: usize) -> Result<bool> {
+        Ok(false)
+    }
+
+    fn grid(&mut self, _: Grid, _: Limits) -> Result<Grid> {
+        bail!(InvalidArgument, "the grid refers to a parameter, which only a recorder takes")
+    }
+}
+
+impl Default for LaunchList {
+    fn default() -> Self {
+        Self {
+            launches: Vec::new(),
+            words: Vec::new(),
+            held: VecDeque::new(),
+            fresh_bytes: 0,
+            epochs: reserve_epochs(),
+        }
+    }
+}
+
+fn reserve_epochs() -> Range<u64> {
+    const AT_ONCE: u64 = 1 << 10;
+    let first = super::unique_ids(AT_ONCE);
+    first..first + AT_ONCE
+}
+
+impl LaunchList {
+    /// From now on, objects are held anew, so that those held so far can be released first.
+    #[inline]
+    pub fn next_epoch(&mut self) {
+        self.fresh_bytes = 0;
+        self.epochs.start += 1;
+        if self.epochs.is_empty() {
+            self.epochs = reserve_epochs();
+        }
+    }
+
+    /// Forgets the launches and releases everything. This may call the host, so no lock may be held.
+    #[inline]
+    pub fn clear(&mut self) {
+        self.launches.clear();
+        self.words.clear();
+        self.held.clear();
+        self.next_epoch();
+    }
+
+    #[inline(always)]
+    pub fn hold(&mut self, block: &BlockRef) {
+        let last = block.mark.0.load(Relaxed);
+        if last != self.epochs.start {
+            block.mark.0.store(self.epochs.start, Relaxed);
+            self.fresh_bytes = self.fresh_bytes.saturating_add(if last == Mark::FRESH {
+                block.capacity
+            } else {
+                0
+            });
+            self.held.push_back(Held::Block(block.clone()));
+        }
+    }
+
+    /// Checks a launch and appends it. Returns false for a valid one that has no groups. Unless
+    /// it returns true, the list is unchanged.
+    #[inline(always)]
+    pub fn push(
+        &mut self,
+        kernel: &Kernel,
+        grid: &Grid,
+        args: &(impl Arguments + ?Sized),
+        parameters: &mut impl Parameters,
+    ) -> Result<bool> {
+        let before = self.checkpoint();
+        let pushed = self.append(kernel, grid, args, parameters);
+        if !matches!(pushed, Ok(true)) {
+            self.undo(before);
+        }
+        pushed
+    }
+
+    /// How long the list is now, for [`undo`](Self::undo).
+    #[inline(always)]
+    pub fn checkpoint(&self) -> [usize; 3] {
+        [self.launches.len(), self.words.len(), self.held.len()]
+    }
+
+    /// Takes back the last launch. The caller still refers to whatever this releases, so nothing
+    /// is freed under its lock.
+    #[cold]
+    pub fn undo(&mut self, [launches, words, held]: [usize; 3]) {
+        self.launches.truncate(launches);
+        self.words.truncate(words);
+        for object in self.held.drain(held..) {
+            let mark = match &object {
+                Held::Block(block) => &block.mark,
+                Held::Kernel(kernel) => &kernel.0.mark,
+            };
+            mark.0.store(Mark::NO_EPOCH, Relaxed);
+        }
+    }
+
+    #[inline(always)]
+    fn append(
+        &mut self,
+        kernel: &Kernel,
+        grid: &Grid,
+        args: &(impl Arguments + ?Sized),
+        parameters: &mut impl Parameters,
+    ) -> Result<bool> {
+        let loaded = &*kernel.0;
+        if args.count() != loaded.slots.len() {
+            return Err(wrong_count(kernel, args.count()));
+        }
+        let (first_word, block_size) = (self.words.len(), usize::from(loaded.code.words));
+        self.make_room(block_size + args.count())?;
+        self.words.resize(first_word + block_size, 0);
+        let mut limits = loaded.limits;
+        for (index, &slot) in loaded.slots.iter().enumerate() {
+            let word = first_word + usize::from(slot.word);
+            let arg =
+                args.get(index).map_err(|error| error.context(kernel.describe_argument(index)))?;
+            let value = match arg {
+                Arg::Buffer(buffer, offset) if slot.kind == ParamKind::Buffer => {
+                    match parameters.buffer(buffer, offset, slot, word, index) {
+                        Ok(false) => {
+                            self.hold(&buffer.block);
+                            arguments::buffer_word(
+                                buffer,
+                                offset,
+                                loaded.device_id,
+                                slot.alignment,
+                                || kernel.may_write(index),
+                            )
+                        }
+                        other => other.map(|_| 0),
+                    }
+                }
+                Arg::GroupId(axis) if slot.is_integer() => {
+                    self.push_group_id(slot, axis, &mut limits).map(|()| 0)
+                }
+                Arg::Param(parameter) => {
+                    parameters.scalar(parameter, slot, word, index).map(|()| 0)
+                }
+                scalar => slot.scalar(scalar),
+            };
+            self.words[word] = value.map_err(|error| wrong_argument(kernel, index, &error))?;
+        }
+        let checked = grid.trimmed().and_then(|grid| {
+            let grid = if grid.parameters == 0 { grid } else { parameters.grid(grid, limits)? };
+            grid.check(&limits).map(|()| grid)
+        });
+        let groups = checked.map_err(|error| kernel.blame(error))?.groups();
+        if groups.contains(&0) {
+            return Ok(false);
+        }
+        if loaded.mark.0.load(Relaxed) != self.epochs.start {
+            loaded.mark.0.store(self.epochs.start, Relaxed);
+            self.held.push_back(Held::Kernel(kernel.clone()));
+        }
+        let group_ids = (self.words.len() - first_word - block_size) as u16;
+        self.launches.push(Launch {
+            kernel: NonNull::from(&loaded.code),
+            groups,
+            first_word: first_word as u32,
+            group_ids,
+        });
+        Ok(true)
+    }
+
+    #[inline(always)]
+    fn push_group_id(&mut self, slot: Slot, axis: u32, limits: &mut Limits) -> Result<()> {
+        let Some(most) = limits.groups.get_mut(axis as usize) else {
+            bail!(InvalidArgument, "is the group id of axis {axis}; the axes are 0, 1 and 2");
+        };
+        *most = (*slot.range().end() as u64 + 1).min((*most).into()) as u32;
+        self.words.push(GroupId::new(slot.word, axis).0);
+        Ok(())
+    }
+
+    /// Makes room for one launch and `words` words.
+    #[inline(always)]
+    pub fn make_room(&mut self, words: usize) -> Result<()> {
+        // Another core has just read these lines, and waiting for each would double a launch's cost.
+        prefetch_for_write(self.words.as_ptr_range().end.cast::<u8>().wrapping_add(512));
+        prefetch_for_write(self.launches.as_ptr_range().end.cast::<u8>().wrapping_add(256));
+        let fits = self.words.capacity() - self.words.len() >= words
+            && self.launches.len() < self.launches.capacity();
+        if fits { Ok(()) } else { self.grow(1, words) }
+    }
+
+    #[cold]
+    pub fn grow(&mut self, launches: usize, words: usize) -> Result<()> {
+        // Doubling from here keeps every index within 32 bits.
+        let addressable = self.words.len() + words <= 1 << 31;
+        if addressable
+            && self.launches.try_reserve(launches).is_ok()
+            && self.words.try_reserve(words).is_ok()
+        {
+            return Ok(());
+        }
+        bail!(
+            OutOfMemory,
+            "there is no memory for the arguments of more than {} launches",
+            self.launches.len()
+        )
+    }
+}
+
+#[cold]
+fn wrong_count(kernel: &Kernel, count: usize) -> Error {
+    let expected = kernel.0.slots.len();
+    let declared = if expected <= 16 { format!(" (`{}`)", kernel.entry()) } else { String::new() };
+    kernel.blame(error!(
+        InvalidArgument,
+        "it takes {expected} arguments{declared}, but the count is {count}"
+    ))
+}
+
+#[cold]
+fn wrong_argument(kernel: &Kernel, index: usize, error: &Error) -> Error {
+    Error::new(error.kind(), format_args!("{} {error}", kernel.describe_argument(index)))
+}

@@ -1,0 +1,46 @@
+//! The safe Rust API. Every check of a caller's input happens here, once, for all backends.
+
+mod arguments;
+mod block;
+mod buffer;
+mod callback;
+mod configure;
+mod device;
+pub(crate) mod dlpack;
+mod dtype;
+mod graph;
+mod grid;
+mod kernel;
+mod launch_list;
+mod name;
+mod pool;
+mod queue;
+mod signal;
+mod tensors;
+mod timestamp;
+mod trace;
+mod transfer;
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+pub use arguments::Arg;
+pub(crate) use arguments::Arguments;
+pub use buffer::{Buffer, HostMemory};
+pub use configure::configure;
+pub(crate) use device::DeviceCore;
+pub use device::{Device, compile};
+pub use dtype::DType;
+pub use graph::{Graph, Op, Recorder};
+pub use grid::Grid;
+pub use kernel::Kernel;
+pub use pool::PoolStats;
+pub use queue::Queue;
+pub use signal::Signal;
+pub use tensors::{Tensor, Tensors};
+pub use timestamp::Timestamp;
+
+/// The first of `count` numbers that nothing else in this process has had. None is below 2.
+fn unique_ids(count: u64) -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(2);
+    NEXT.fetch_add(count, Ordering::Relaxed)
+}

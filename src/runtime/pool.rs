@@ -1,0 +1,190 @@
+//! The caching allocator: freed blocks wait, by size class, for the next request.
+//!
+//! A block arrives here only when nothing refers to it, queued commands included, so whatever is
+//! cached can be reused at once on any queue.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use super::block::{Block, BlockRef};
+use crate::sync::Lock;
+
+/// What a device's caching allocator holds and has done. Sizes are rounded up to their class.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PoolStats {
+    /// Bytes in buffers that are alive, or that queued work still uses.
+    pub used_bytes: u64,
+    /// The most that `used_bytes` has been.
+    pub peak_bytes: u64,
+    /// Bytes that are free and kept for reuse.
+    pub cached_bytes: u64,
+    /// The most that `cached_bytes` may be.
+    pub limit_bytes: u64,
+    /// Allocations served from the cache.
+    pub hits: u64,
+    /// Allocations that went to the system or driver.
+    pub misses: u64,
+}
+
+/// A size class, and whether its blocks are pinned host memory. There are four classes to each
+/// doubling, so less than a fifth of a block is wasted.
+#[derive(Clone, Copy)]
+pub struct Class(u16);
+
+impl Class {
+    const SMALLEST: usize = 64;
+    /// Any size up to this has a class whose capacity does not overflow.
+    pub const MAX_SIZE: usize = 1 << 62;
+
+    #[inline]
+    pub fn of(size: usize, host: bool) -> Self {
+        let last = size.max(Self::SMALLEST) - 1;
+        let step = last.ilog2() as usize - 2;
+        Self(((step * 4 + (last >> step)) * 2 + usize::from(host)) as u16)
+    }
+
+    pub fn capacity(self) -> usize {
+        let rank = usize::from(self.0 / 2) - 4;
+        (rank % 4 + 5) << (rank / 4)
+    }
+}
+
+pub struct Pool(Lock<Shelves>);
+
+#[derive(Default)]
+struct Shelves {
+    /// For each class, its blocks and when each was freed, oldest first.
+    classes: Vec<VecDeque<(u64, Arc<Block>)>>,
+    clock: u64,
+    /// Bytes taken from the system and not given back.
+    held: u64,
+    stats: PoolStats,
+    closed: bool,
+}
+
+impl Pool {
+    pub fn new(limit: u64) -> Self {
+        Self(Lock::new(Shelves {
+            stats: PoolStats { limit_bytes: limit, ..PoolStats::default() },
+            ..Shelves::default()
+        }))
+    }
+
+    /// The most recently freed block of `class`, which is the likeliest to be in a cache.
+    #[inline]
+    pub fn take(&self, class: Class) -> Option<BlockRef> {
+        let mut shelves = self.0.lock();
+        let (_, block) = shelves.classes.get_mut(usize::from(class.0))?.pop_back()?;
+        shelves.stats.cached_bytes -= block.capacity as u64;
+        shelves.stats.hits += 1;
+        shelves.note_peak();
+        block.mark.reset();
+        Some(block.into())
+    }
+
+    /// Caches an unused block, making room if it must.
+    ///
+    /// # Safety
+    /// `pool` is the pool of the block's device. It is a pointer because, once the block has been
+    /// given up, the pool lives only as long as its lock is held.
+    #[inline]
+    pub unsafe fn recycle(pool: *const Self, class: Class, block: Arc<Block>) {
+        // SAFETY: the caller promises that the block keeps the pool alive.
+        let mut shelves = unsafe { (*pool).0.lock() };
+        let (size, limit, class) =
+            (block.capacity as u64, shelves.stats.limit_bytes, usize::from(class.0));
+        if shelves.closed || size > limit {
+            return drop(shelves);
+        }
+        if class >= shelves.classes.len() {
+            shelves.classes.resize_with(class + 1, VecDeque::new);
+        }
+        shelves.clock += 1;
+        let now = shelves.clock;
+        shelves.classes[class].push_back((now, block));
+        shelves.stats.cached_bytes += size;
+        if shelves.stats.cached_bytes > limit {
+            let _evicted = shelves.evict(limit);
+            drop(shelves);
+        }
+    }
+
+    pub fn count_allocation(&self, size: usize) {
+        let mut shelves = self.0.lock();
+        shelves.held += size as u64;
+        shelves.stats.misses += 1;
+        shelves.note_peak();
+    }
+
+    pub fn count_release(&self, size: usize) {
+        self.0.lock().held -= size as u64;
+    }
+
+    /// Frees the oldest blocks until at most `keep` bytes are cached. Returns whether any went.
+    pub fn trim(&self, keep: u64) -> bool {
+        let evicted = self.0.lock().evict(keep);
+        !evicted.is_empty()
+    }
+
+    pub fn set_limit(&self, limit: u64) {
+        self.0.lock().stats.limit_bytes = limit;
+        self.trim(limit);
+    }
+
+    /// Empties the pool for good.
+    pub fn close(&self) {
+        self.0.lock().closed = true;
+        self.trim(0);
+    }
+
+    pub fn stats(&self) -> PoolStats {
+        let shelves = self.0.lock();
+        PoolStats { used_bytes: shelves.held - shelves.stats.cached_bytes, ..shelves.stats }
+    }
+}
+
+impl Shelves {
+    #[inline]
+    fn note_peak(&mut self) {
+        self.stats.peak_bytes = self.stats.peak_bytes.max(self.held - self.stats.cached_bytes);
+    }
+
+    /// The caller drops the result after unlocking, since freeing is slow and takes the lock.
+    #[cold]
+    fn evict(&mut self, keep: u64) -> Vec<Arc<Block>> {
+        let mut evicted = Vec::new();
+        while self.stats.cached_bytes > keep {
+            let shelves =
+                self.classes.iter_mut().filter_map(|shelf| Some((shelf.front()?.0, shelf)));
+            let Some((_, block)) =
+                shelves.min_by_key(|&(freed, _)| freed).and_then(|(_, shelf)| shelf.pop_front())
+            else {
+                break;
+            };
+            self.stats.cached_bytes -= block.capacity as u64;
+            evicted.push(block);
+        }
+        evicted
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_class_holds_its_sizes_with_little_waste() {
+        let near_powers = (13..62).flat_map(|bits| [(1 << bits) - 1, 1 << bits, (1 << bits) + 1]);
+        for size in (0..5000).chain(near_powers).chain([Class::MAX_SIZE]) {
+            let (class, capacity) = (Class::of(size, false), Class::of(size, false).capacity());
+            assert!(
+                capacity >= size && capacity <= (size + size / 4).max(Class::SMALLEST),
+                "{size}: {capacity}"
+            );
+            assert_eq!(Class::of(capacity, false).0, class.0);
+            assert_ne!(Class::of(size, true).0, class.0);
+            assert_eq!(Class::of(size, true).capacity(), capacity);
+        }
+    }
+}

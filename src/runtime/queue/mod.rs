@@ -1,0 +1,241 @@
+//! Queues: commands that run in order, on whichever thread gets to them first.
+//!
+//! Submitters append to an open batch under a short lock. A runner, which is a worker or a host
+//! thread in an untimed wait, swaps that batch for its own empty one and runs it with no lock
+//! held. So a stream of launches crosses between cores once per batch, not once per launch, and a
+//! launch followed by a sync never leaves its thread.
+//!
+//! This file submits. `state` is the shared state, `run` executes, `wait` blocks the host, and
+//! `set` is the view of a device's queues as a whole.
+
+mod batch;
+mod run;
+mod set;
+mod state;
+mod wait;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use batch::{Command, Purpose};
+pub(super) use run::Executor;
+pub(super) use set::QueueSet;
+use state::{Core, State};
+
+use super::launch_list::NoParameters;
+use super::signal::Timeline;
+use super::transfer::Transfer;
+use super::{Arg, Arguments, Buffer, Graph, Grid, Kernel, Signal, Timestamp};
+use crate::backend;
+use crate::error::{Error, Result, error};
+use crate::sync::Deadline;
+
+/// Runs commands in order. Other queues are ordered against it only by signals.
+///
+/// Submitting returns at once, unless the device is far behind. Once a command has failed, the
+/// rest are skipped, and every call returns that error until [`reset`](Self::reset).
+#[derive(Clone)]
+pub struct Queue(Arc<Core>);
+
+/// What is left of a submission: waiting for the device to catch up, if it is far behind. It is
+/// separate so that the C API can stop borrowing handles first.
+#[must_use]
+pub(crate) struct Backlog(Option<Arc<Core>>);
+
+impl Backlog {
+    #[inline(always)]
+    pub fn wait(self) {
+        if let Some(core) = self.0 {
+            core.throttle();
+        }
+    }
+}
+
+impl Queue {
+    pub(super) fn new(set: &Arc<QueueSet>, device: &dyn backend::Device) -> Result<Self> {
+        let core = Arc::new(Core::new(set, device)?);
+        set.add(&core);
+        Ok(Self(core))
+    }
+
+    /// The tag of the loops that this queue spreads over the workers.
+    pub(super) fn tag(&self) -> u64 {
+        self.0.id
+    }
+
+    /// Runs `kernel` once for each group of `grid`. The arguments are checked and copied.
+    pub fn launch(&self, kernel: &Kernel, grid: &Grid, args: &[Arg<'_>]) -> Result<()> {
+        self.submit_launch(kernel, grid, args).map(Backlog::wait)
+    }
+
+    #[inline(always)]
+    pub(crate) fn submit_launch(
+        &self,
+        kernel: &Kernel,
+        grid: &Grid,
+        args: &(impl Arguments + ?Sized),
+    ) -> Result<Backlog> {
+        if kernel.0.device_id != self.0.set.device_id {
+            return Err(kernel.blame(self.foreign()));
+        }
+        kernel.with_signature(args, |kernel| {
+            let mut state = self.0.admit()?;
+            if state.open.list.push(kernel, grid, args, &mut NoParameters)? {
+                state.push_launch();
+            }
+            Ok(self.0.commit(state))
+        })
+    }
+
+    /// Copies between buffers of one size on any devices. Overlapping ranges work as in `memmove`.
+    /// It is ordered only against this queue.
+    pub fn copy(&self, destination: &Buffer, source: &Buffer) -> Result<()> {
+        self.transfer(Transfer::copy(destination, source)?)
+    }
+
+    /// Repeats a pattern of 1, 2, 4, 8 or 16 bytes over `destination`.
+    pub fn fill(&self, destination: &Buffer, pattern: &[u8]) -> Result<()> {
+        self.transfer(Transfer::fill(destination, pattern)?)
+    }
+
+    fn transfer(&self, transfer: Transfer) -> Result<()> {
+        transfer.check_real()?;
+        self.submit(Command::Transfer(transfer))
+    }
+
+    /// Replays `graph` with these parameters, which are checked and copied.
+    pub fn replay(&self, graph: &Graph, parameters: &[Arg<'_>]) -> Result<()> {
+        self.submit_replay(graph, parameters).map(Backlog::wait)
+    }
+
+    pub(crate) fn submit_replay(
+        &self,
+        graph: &Graph,
+        parameters: &(impl Arguments + ?Sized),
+    ) -> Result<Backlog> {
+        if graph.queue().0.set.device_id != self.0.set.device_id {
+            return Err(self.foreign().context("cannot replay the graph"));
+        }
+        graph.bind(parameters, |values, buffers, for_transfers| {
+            let mut state = self.0.admit()?;
+            let list = &mut state.open.list;
+            list.make_room(values.len())?;
+            let first = list.words.len();
+            list.words.extend_from_slice(values);
+            buffers.for_each(|buffer| list.hold(&buffer.block));
+            state.push(Command::Replay {
+                graph: graph.clone(),
+                values: first..first + values.len(),
+                buffers: for_transfers,
+            });
+            Ok(self.0.commit(state))
+        })
+    }
+
+    /// Raises `signal` to `value` once the commands before have finished.
+    pub fn signal(&self, signal: &Signal, value: u64) -> Result<()> {
+        self.submit_signal(signal, value).map(Backlog::wait)
+    }
+
+    pub(crate) fn submit_signal(&self, signal: &Signal, value: u64) -> Result<Backlog> {
+        let mut state = self.0.admit()?;
+        state.push_signal(signal.timeline().clone(), value, Purpose::Caller);
+        Ok(self.0.commit(state))
+    }
+
+    /// Holds back the commands after until `signal` is at least `value`.
+    pub fn wait(&self, signal: &Signal, value: u64) -> Result<()> {
+        self.submit_wait(signal, value).map(Backlog::wait)
+    }
+
+    pub(crate) fn submit_wait(&self, signal: &Signal, value: u64) -> Result<Backlog> {
+        let mut state = self.0.admit()?;
+        state.push_wait(signal.timeline().clone(), value, Purpose::Caller);
+        Ok(self.0.commit(state))
+    }
+
+    /// Notes the device's time once the commands before have finished.
+    pub fn timestamp(&self) -> Result<Timestamp> {
+        let timestamp = Timestamp::new(self.0.set.device_id);
+        self.submit(Command::Timestamp(timestamp.clone())).map(|()| timestamp)
+    }
+
+    /// Calls the host, on any thread, once the commands before have finished; the commands after
+    /// wait for it. If the queue has failed it is still called, with the error. An error that it
+    /// returns fails the queue. It must not block on libtgrt, and such calls are refused.
+    pub fn callback(
+        &self,
+        callback: impl FnOnce(Option<&Error>) -> Result<()> + Send + 'static,
+    ) -> Result<()> {
+        self.submit(Command::Callback(Box::new(callback)))
+    }
+
+    /// Waits for the commands submitted so far. With no timeout, this thread may run them itself.
+    pub fn sync(&self, timeout: Option<Duration>) -> Result<()> {
+        self.0.sync(Deadline::after(timeout))
+    }
+
+    /// Makes a failed queue usable again, once it has skipped what it held, and takes back the
+    /// failure of the signal values that it would have set. On a healthy queue it does nothing.
+    pub fn reset(&self) -> Result<()> {
+        self.0.reset()
+    }
+
+    fn submit(&self, command: Command) -> Result<()> {
+        let mut state = self.0.admit()?;
+        state.push(command);
+        self.0.commit(state).wait();
+        Ok(())
+    }
+
+    #[cold]
+    fn foreign(&self) -> Error {
+        error!(
+            InvalidArgument,
+            "it belongs to another device than the queue ({}; each open is a device of its own)",
+            self.0.set.device_name
+        )
+    }
+}
+
+impl Buffer {
+    /// Queues a copy from `source`, which has the same size, in order with the work on the default
+    /// queues of both buffers' devices.
+    pub fn copy_from(&self, source: &Self) -> Result<()> {
+        let (writer, reader) = (&self.queue().0, &source.queue().0);
+        if Arc::ptr_eq(writer, reader) {
+            return self.queue().copy(self, source);
+        }
+        let transfer = Transfer::copy(self, source)?;
+        transfer.check_real()?;
+        crate::workers::get().start()?;
+        // Both at once and in a fixed order, so that opposite copies cannot wait for each other.
+        let (mut writing, mut reading) = if writer.id < reader.id {
+            (writer.admit()?, reader.admit()?)
+        } else {
+            let reading = reader.admit()?;
+            (writer.admit()?, reading)
+        };
+        let handshake = |from: &mut State, to: &mut State, purpose| {
+            let signal = Arc::<Timeline>::default();
+            from.push_signal(signal.clone(), 1, purpose);
+            to.push_wait(signal, 1, purpose);
+        };
+        if reading.is_pending() {
+            handshake(&mut reading, &mut writing, Purpose::SourceReady);
+        }
+        writing.push(Command::Transfer(transfer));
+        handshake(&mut writing, &mut reading, Purpose::SourceFree);
+        drop(reading);
+        let backlogs = [writer.commit(writing), reader.commit(reader.state.lock())];
+        backlogs.into_iter().for_each(Backlog::wait);
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Queue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Queue({})", self.0.label)
+    }
+}

@@ -1,0 +1,133 @@
+//! All the queues of one device: syncing them together, and cancelling their waits when it closes.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
+
+use super::Queue;
+use super::batch::Purpose;
+use super::state::{Blocker, Core};
+use crate::error::{ErrorKind, Result, error};
+use crate::sync::{Deadline, Lock};
+
+pub struct QueueSet {
+    pub device_id: u64,
+    pub device_name: String,
+    closed: AtomicBool,
+    /// How many queues have ever been made.
+    made: AtomicU64,
+    /// A queue is here until its handles are gone and its work is done.
+    queues: Lock<BTreeMap<u64, Weak<Core>>>,
+}
+
+impl QueueSet {
+    pub fn new(device_id: u64, device_name: String) -> Arc<Self> {
+        Arc::new(Self {
+            device_id,
+            device_name,
+            closed: AtomicBool::new(false),
+            made: AtomicU64::new(0),
+            queues: Lock::default(),
+        })
+    }
+
+    pub(super) fn next_label(&self) -> Arc<str> {
+        match self.made.fetch_add(1, Ordering::Relaxed) {
+            0 => format!("{} default queue", self.device_name).into(),
+            number => format!("{} queue {number}", self.device_name).into(),
+        }
+    }
+
+    pub(super) fn add(&self, queue: &Arc<Core>) {
+        self.queues.lock().insert(queue.id, Arc::downgrade(queue));
+    }
+
+    pub(super) fn remove(&self, id: u64) {
+        self.queues.lock().remove(&id);
+    }
+
+    /// The queues, oldest first, with no lock held between them.
+    fn each(&self) -> impl Iterator<Item = Arc<Core>> {
+        let last = self.queues.lock().last_key_value().map_or(0, |(&id, _)| id);
+        let after = move |id: u64| {
+            self.queues
+                .lock()
+                .range(id..=last)
+                .filter(|&(&next, _)| next > id)
+                .find_map(|(_, queue)| queue.upgrade())
+        };
+        std::iter::successors(after(0), move |queue| after(queue.id))
+    }
+
+    /// Waits for every queue, even past a failed one, and returns the first failure.
+    #[inline]
+    pub fn sync(&self, default: &Queue, deadline: Deadline) -> Result<()> {
+        if self.made.load(Ordering::Relaxed) == 1 {
+            return default.0.sync(deadline);
+        }
+        let mut outcome = Ok(());
+        for queue in self.each() {
+            match queue.sync(deadline) {
+                Err(error) if error.kind() == ErrorKind::Timeout && deadline.has_passed() => {
+                    return Err(error);
+                }
+                result => outcome = outcome.and(result),
+            }
+        }
+        outcome
+    }
+
+    pub fn close(&self) {
+        self.closed.store(true, Ordering::SeqCst);
+        self.cancel_hopeless_waits();
+    }
+
+    /// Called whenever a runner stops, which may leave another queue's wait with no hope.
+    #[inline]
+    pub(super) fn after_stop(&self) {
+        if self.closed.load(Ordering::SeqCst) {
+            self.cancel_hopeless_waits();
+        }
+    }
+
+    /// Cancels each wait for a value that no submitted command sets. One that is promised is given
+    /// time for as long as any queue here still moves, since "work that can run finishes".
+    #[cold]
+    fn cancel_hopeless_waits(&self) {
+        let look = |queue: Arc<Core>| {
+            let state = queue.state.lock();
+            let blocker =
+                state.blocked.clone().filter(|blocker| blocker.purpose == Purpose::Caller);
+            let (moving, stops) = (state.is_pending() && blocker.is_none(), state.stops);
+            drop(state);
+            (queue, blocker, moving, stops)
+        };
+        let seen: Vec<_> = self.each().map(look).collect();
+        let unpromised = |blocker: &Blocker| !blocker.signal.is_promised(blocker.value);
+        let stuck = seen.iter().all(|(queue, blocker, moving, stops)| {
+            let (_, _, moving_now, stops_now) = look(queue.clone());
+            !moving
+                && !moving_now
+                && *stops == stops_now
+                && !blocker.as_ref().is_some_and(unpromised)
+        });
+        for (queue, blocker, _, stops) in seen {
+            if let Some(blocker) = blocker.filter(|blocker| stuck || unpromised(blocker)) {
+                let mut state = queue.state.lock();
+                if state.blocked.is_some()
+                    && state.stops == stops
+                    && blocker.signal.value() < blocker.value
+                {
+                    let label = &queue.label;
+                    state.failure = Some(error!(
+                        Cancelled,
+                        "{label} was waiting for a signal to reach {} when its device was closed",
+                        blocker.value
+                    ));
+                    blocker.signal.forget(&*queue);
+                    queue.unblock(state);
+                }
+            }
+        }
+    }
+}

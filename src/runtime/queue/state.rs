@@ -1,0 +1,239 @@
+//! What submitters, runners and waiters of one queue share, and the rules for changing it.
+//!
+//! The rule that keeps a queue moving: whenever it [can run](State::can_run), it is either
+//! scheduled with the workers, or a thread in `wait` is about to run or schedule it.
+
+use std::sync::Arc;
+
+use super::batch::{Batch, Command, Purpose};
+use super::run::{Executor, Runner};
+use super::{Backlog, QueueSet};
+use crate::backend;
+use crate::error::{Error, Result, bail};
+use crate::runtime::callback;
+use crate::runtime::signal::{Timeline, Waiter};
+use crate::sync::{Monitor, MonitorGuard};
+use crate::workers;
+
+/// How much may pile up where the submitter cannot be made to wait.
+const MAX_PENDING: u64 = 1 << 20;
+const MAX_WORDS: usize = 32 << 20;
+/// Newly allocated memory is released in steps of about this size, not with its whole batch.
+const FENCE_BYTES: usize = 1 << 20;
+
+pub struct Core {
+    pub id: u64,
+    pub set: Arc<QueueSet>,
+    pub state: Monitor<State>,
+    /// Its name in errors and traces.
+    pub label: Arc<str>,
+}
+
+pub struct State {
+    pub open: Batch,
+    /// `None` while a thread is running the queue.
+    pub runner: Option<Box<Runner>>,
+    /// How many commands have been taken, and how many are known to be done and released.
+    pub submitted: u64,
+    pub completed: u64,
+    /// Whether the workers have it in their list.
+    pub scheduled: bool,
+    /// Whether the batches are reserved and a worker exists.
+    prepared: bool,
+    /// Whether a signal woke it before its runner could mark it blocked.
+    pub woken: bool,
+    pub blocked: Option<Blocker>,
+    /// How often a runner has stopped, which tells whether the queue has moved between two looks.
+    pub stops: u64,
+    pub failure: Option<Error>,
+    /// The signals to forgive on reset.
+    pub failed_signals: Vec<Arc<Timeline>>,
+}
+
+/// The wait at the head of a queue.
+#[derive(Clone)]
+pub struct Blocker {
+    pub signal: Arc<Timeline>,
+    pub value: u64,
+    pub purpose: Purpose,
+}
+
+pub type Guard<'a> = MonitorGuard<'a, State>;
+
+impl State {
+    #[inline(always)]
+    pub fn is_pending(&self) -> bool {
+        self.completed < self.submitted
+    }
+
+    #[inline(always)]
+    pub fn can_run(&self) -> bool {
+        self.runner.is_some() && self.blocked.is_none() && self.is_pending()
+    }
+
+    /// Whether the caller must now hand the queue to the workers.
+    #[inline(always)]
+    pub fn claim_scheduling(&mut self) -> bool {
+        let needed = !self.scheduled && self.can_run();
+        self.scheduled |= needed;
+        needed
+    }
+
+    /// Counts the launch that has just been pushed to the open list.
+    #[inline(always)]
+    pub fn push_launch(&mut self) {
+        let end = self.open.list.launches.len();
+        match self.open.commands.back_mut() {
+            Some(Command::Launches(range)) => range.end = end,
+            _ => self.open.commands.push_back(Command::Launches(end - 1..end)),
+        }
+        self.count();
+    }
+
+    pub fn push(&mut self, command: Command) {
+        self.open.commands.push_back(command);
+        self.count();
+    }
+
+    #[inline(always)]
+    fn count(&mut self) {
+        self.open.count += 1;
+        self.submitted += 1;
+        if self.open.list.fresh_bytes >= FENCE_BYTES {
+            self.push_fence();
+        }
+    }
+
+    pub fn push_signal(&mut self, signal: Arc<Timeline>, value: u64, purpose: Purpose) {
+        signal.promise(value);
+        self.push(Command::Signal { signal, value, purpose });
+    }
+
+    pub fn push_wait(&mut self, signal: Arc<Timeline>, value: u64, purpose: Purpose) {
+        let before = self.open.fence(self.submitted);
+        self.push(Command::Wait { signal, value, purpose, before });
+    }
+
+    /// Makes sure that `completed` will pass through the present value of `submitted`, whatever
+    /// is submitted later.
+    pub fn push_fence(&mut self) {
+        if !matches!(self.open.commands.back(), None | Some(Command::Fence(_))) {
+            let fence = self.open.fence(self.submitted);
+            self.open.commands.push_back(Command::Fence(fence));
+        }
+    }
+
+    /// Gives the runner the open batch if it has finished its own. Returns whether submitters may
+    /// be waiting for that.
+    #[inline]
+    pub fn promote(&mut self) -> bool {
+        let Some(runner) = self.runner.as_mut().filter(|runner| runner.batch.commands.is_empty())
+        else {
+            return false;
+        };
+        std::mem::swap(&mut runner.batch, &mut self.open);
+        runner.end = self.submitted;
+        runner.batch.is_full()
+    }
+}
+
+impl Core {
+    pub fn new(set: &Arc<QueueSet>, device: &dyn backend::Device) -> Result<Self> {
+        let (id, label) = (crate::runtime::unique_ids(1), set.next_label());
+        let executor = Executor::new(device.stream(id)?, id, label.clone());
+        let state = State {
+            open: Batch::default(),
+            runner: Some(Box::new(Runner { executor, batch: Batch::default(), end: 0 })),
+            submitted: 0,
+            completed: 0,
+            scheduled: false,
+            prepared: false,
+            woken: false,
+            blocked: None,
+            stops: 0,
+            failure: None,
+            failed_signals: Vec::new(),
+        };
+        Ok(Self { id, set: set.clone(), state: Monitor::new(state), label })
+    }
+
+    /// Locks the queue for a submission, unless it must refuse one.
+    #[inline(always)]
+    pub fn admit(&self) -> Result<Guard<'_>> {
+        let state = self.state.lock();
+        let usual = state.prepared
+            && state.failure.is_none()
+            && state.submitted - state.completed < MAX_PENDING;
+        if usual && state.open.list.words.len() < MAX_WORDS {
+            Ok(state)
+        } else {
+            self.admit_slowly(state)
+        }
+    }
+
+    #[cold]
+    fn admit_slowly<'a>(&'a self, mut state: Guard<'a>) -> Result<Guard<'a>> {
+        if !state.prepared {
+            drop(state);
+            workers::get().start()?;
+            state = self.state.lock();
+            state.open.reserve()?;
+            state.runner.as_mut().map_or(Ok(()), |runner| runner.batch.reserve())?;
+            state.prepared = true;
+        }
+        if let Some(failure) = &state.failure {
+            return Err(failure.clone());
+        }
+        let pending = state.submitted - state.completed;
+        let over = pending >= MAX_PENDING || state.open.list.words.len() >= MAX_WORDS;
+        if over && (state.blocked.is_some() || callback::is_inside()) {
+            bail!(
+                OutOfMemory,
+                "{} holds {pending} commands that cannot run yet; the limit is {MAX_PENDING} commands or 256 MiB of arguments. Set the signal that it waits for",
+                self.label
+            );
+        }
+        Ok(state)
+    }
+
+    /// Unlocks after a submission, and sees to it that the commands will run.
+    #[inline(always)]
+    pub fn commit(self: &Arc<Self>, state: Guard<'_>) -> Backlog {
+        let behind = state.open.is_full() && state.blocked.is_none();
+        self.leave(state);
+        Backlog(behind.then(|| self.clone()))
+    }
+
+    /// Unlocks, leaving any work to the workers.
+    #[inline(always)]
+    pub fn leave(self: &Arc<Self>, mut state: Guard<'_>) {
+        let needed = state.claim_scheduling();
+        drop(state);
+        if needed {
+            workers::get().schedule(self.clone());
+        }
+    }
+
+    /// Lets a blocked queue go on.
+    pub fn unblock(self: &Arc<Self>, mut state: Guard<'_>) {
+        let blocker = state.blocked.take();
+        state.woken = blocker.is_none();
+        let needed = state.claim_scheduling();
+        state.notify();
+        if needed {
+            workers::get().schedule(self.clone());
+        }
+    }
+}
+
+impl Waiter for Core {
+    fn wake(self: Arc<Self>) {
+        self.unblock(self.state.lock());
+    }
+}
+
+impl Drop for Core {
+    fn drop(&mut self) {
+        self.set.remove(self.id);
+    }
+}

@@ -1,0 +1,154 @@
+//! How the host waits for a queue: by running it, by helping whoever does, or by sleeping.
+
+use std::sync::Arc;
+
+use super::Queue;
+use super::batch::{Command, Turn};
+use super::run::Executor;
+use super::state::{Core, Guard};
+use crate::error::{ErrorKind, Result, bail, error};
+use crate::runtime::callback;
+use crate::runtime::transfer::Side;
+use crate::sync::Deadline;
+use crate::workers;
+
+impl Core {
+    #[inline]
+    pub fn sync(self: &Arc<Self>, deadline: Deadline) -> Result<()> {
+        if callback::is_inside() && !deadline.has_passed() {
+            return callback::refuse_blocking("sync");
+        }
+        let state = self.finish(self.state.lock(), deadline)?;
+        let failure = state.failure.clone();
+        self.leave(state);
+        failure.map_or(Ok(()), Err)
+    }
+
+    /// Waits for all that has been submitted. The caller must [`leave`](Self::leave) afterwards.
+    #[inline]
+    fn finish<'a>(
+        self: &'a Arc<Self>,
+        mut state: Guard<'a>,
+        deadline: Deadline,
+    ) -> Result<Guard<'a>> {
+        let goal = state.submitted;
+        let takes_it_all =
+            state.runner.as_ref().is_some_and(|runner| runner.batch.commands.is_empty());
+        if !(takes_it_all && deadline.is_never()) {
+            state.push_fence();
+        }
+        while state.completed < goal {
+            if deadline.is_never() && state.can_run() {
+                state = self.drive(state, goal);
+            } else if deadline.is_never() {
+                state = self.stand_by(state);
+            } else if deadline.has_passed() {
+                let reason =
+                    if state.blocked.is_some() { ", which waits for a signal" } else { "" };
+                drop(state);
+                workers::get().hurry();
+                bail!(Timeout, "timed out waiting for {}{reason}", self.label);
+            } else {
+                state.wait_with(deadline, || {
+                    workers::get().hurry();
+                    false
+                });
+                state = self.state.lock();
+            }
+        }
+        Ok(state)
+    }
+
+    /// Waits for a change while another thread has the queue, helping with its grids meanwhile.
+    fn stand_by<'a>(&'a self, state: Guard<'a>) -> Guard<'a> {
+        let workers = workers::get();
+        if state.blocked.is_some() {
+            state.wait_with(Deadline::NEVER, || {
+                workers.hurry();
+                false
+            });
+        } else {
+            state.wait_with(Deadline::NEVER, workers.guest(self.id));
+        }
+        self.state.lock()
+    }
+
+    /// Slows a submitter until the open batch has room, for as long as the queue makes progress.
+    #[cold]
+    pub fn throttle(self: Arc<Self>) {
+        if callback::is_inside() {
+            return;
+        }
+        let mut state = self.state.lock();
+        while state.open.is_full() && state.blocked.is_none() {
+            state = if state.promote() {
+                state.notify();
+                self.state.lock()
+            } else if state.can_run() {
+                self.drive(state, u64::MAX)
+            } else {
+                self.stand_by(state)
+            };
+        }
+        self.leave(state);
+    }
+
+    pub fn reset(self: &Arc<Self>) -> Result<()> {
+        callback::refuse_blocking("reset a queue")?;
+        let mut state = self.state.lock();
+        // Skipping never blocks, and a failed queue takes no new commands, so this ends.
+        while state.failure.is_some() && state.is_pending() {
+            state = self.finish(state, Deadline::NEVER)?;
+        }
+        if let Some(fault) =
+            state.failure.as_ref().filter(|failure| failure.kind() == ErrorKind::DeviceFault)
+        {
+            return Err(fault.clone().context("the queue cannot be reset; open the device again"));
+        }
+        // Still under the lock, so that no new wait on this queue can see the old failure.
+        state.failed_signals.drain(..).for_each(|signal| signal.forgive(self.id));
+        state.failure = None;
+        self.leave(state);
+        Ok(())
+    }
+}
+
+impl Queue {
+    /// Copies after the commands submitted so far, and waits for it. The caller hears of a failure
+    /// at once, so it does not fail the queue. On an idle queue this involves no other thread.
+    ///
+    /// # Safety
+    /// Both sides are valid for `size` bytes.
+    pub(in crate::runtime) unsafe fn copy_now(
+        &self,
+        destination: Side<'_>,
+        source: Side<'_>,
+        size: usize,
+    ) -> Result<()> {
+        callback::refuse_blocking("read or write a buffer")?;
+        let mut state = self.0.state.lock();
+        if let Some(failure) = &state.failure {
+            return Err(failure.clone());
+        }
+        if size == 0 {
+            return Ok(());
+        }
+        let mut outcome = None;
+        let mut copy = |executor: Result<&mut Executor>| {
+            outcome = Some(
+                // SAFETY: the caller vouches for both sides.
+                executor.and_then(|executor| unsafe { executor.copy(destination, source, size) }),
+            )
+        };
+        let turn: *mut (dyn FnMut(Result<&mut Executor>) + Send + '_) = &raw mut copy;
+        // SAFETY: only the lifetime changes, and an untimed `finish` returns after the command.
+        state.push(Command::Turn(Turn(unsafe {
+            std::mem::transmute::<
+                *mut (dyn FnMut(Result<&mut Executor>) + Send + '_),
+                *mut (dyn FnMut(Result<&mut Executor>) + Send + 'static),
+            >(turn)
+        })));
+        self.0.leave(self.0.finish(state, Deadline::NEVER)?);
+        outcome.unwrap_or_else(|| Err(error!(Internal, "a transfer was lost")))
+    }
+}

@@ -1,0 +1,210 @@
+//! Timeline signals: counters that never decrease, which order queues and the host.
+//!
+//! A queue that must wait leaves a note here and gives up its thread, so waiting costs nothing
+//! and holds up no other queue.
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use super::callback;
+use crate::error::{Error, Result, bail, error};
+use crate::sync::{Deadline, Monitor, MonitorGuard};
+use crate::workers;
+
+/// A 64-bit counter from 0, which the host or any queue of any device can set and wait for.
+///
+/// Dropping it cancels the waits for values that no submitted command will set.
+#[derive(Default)]
+pub struct Signal(Arc<Timeline>);
+
+impl Signal {
+    /// A signal whose value is 0.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The present value.
+    pub fn value(&self) -> u64 {
+        self.0.value()
+    }
+
+    /// Raises the value. A lower one does nothing.
+    pub fn set(&self, value: u64) {
+        self.0.set(value);
+    }
+
+    /// Waits until the value is at least `value`, or the queue that would have set it has failed.
+    pub fn wait(&self, value: u64, timeout: Option<Duration>) -> Result<()> {
+        self.0.wait(value, timeout)
+    }
+
+    pub(crate) fn timeline(&self) -> &Arc<Timeline> {
+        &self.0
+    }
+}
+
+impl Drop for Signal {
+    fn drop(&mut self) {
+        let mut state = self.0.state.lock();
+        state.abandoned = true;
+        self.0.release(state);
+    }
+}
+
+impl fmt::Debug for Signal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Signal({})", self.value())
+    }
+}
+
+/// Something that can wait without a thread: a queue.
+pub trait Waiter: Send + Sync {
+    /// The wait is over, one way or another.
+    fn wake(self: Arc<Self>);
+}
+
+#[derive(Default)]
+pub struct Timeline {
+    /// Written under the lock.
+    value: AtomicU64,
+    /// The highest value that a submitted command sets.
+    promised: AtomicU64,
+    state: Monitor<State>,
+}
+
+#[derive(Default)]
+struct State {
+    waiters: Vec<(u64, Arc<dyn Waiter>)>,
+    /// For each failed queue: its id, the highest value that it would have set, and its error.
+    failures: Vec<(u64, u64, Error)>,
+    /// Whether the owner is gone, so that no more can be promised.
+    abandoned: bool,
+}
+
+impl Timeline {
+    pub fn value(&self) -> u64 {
+        self.value.load(Ordering::Acquire)
+    }
+
+    pub fn set(&self, value: u64) {
+        let state = self.state.lock();
+        if value > self.value() {
+            self.value.store(value, Ordering::Release);
+            self.release(state);
+        }
+    }
+
+    pub fn wait(&self, value: u64, timeout: Option<Duration>) -> Result<()> {
+        if timeout != Some(Duration::ZERO) {
+            callback::refuse_blocking("wait for a signal")?;
+        }
+        if self.value() >= value {
+            return Ok(());
+        }
+        let deadline = Deadline::after(timeout);
+        loop {
+            workers::get().hurry();
+            let expired = deadline.has_passed();
+            let state = self.state.lock();
+            if let Some(outcome) = self.outcome(&state, value) {
+                return outcome;
+            }
+            if expired {
+                bail!(
+                    Timeout,
+                    "timed out waiting for a signal to reach {value}; it is at {}",
+                    self.value()
+                );
+            }
+            state.wait(deadline);
+        }
+    }
+
+    pub(super) fn promise(&self, value: u64) {
+        self.promised.fetch_max(value, Ordering::Relaxed);
+    }
+
+    pub(super) fn is_promised(&self, value: u64) -> bool {
+        self.promised.load(Ordering::Relaxed) >= value
+    }
+
+    /// How the wait for `value` ends, if it is over. If not, `waiter` is woken when it is.
+    pub(super) fn poll(
+        &self,
+        value: u64,
+        waiter: &Arc<impl Waiter + 'static>,
+    ) -> Option<Result<()>> {
+        if self.value() >= value {
+            return Some(Ok(()));
+        }
+        let mut state = self.state.lock();
+        let outcome = self.outcome(&state, value);
+        if outcome.is_none() {
+            state.waiters.push((value, waiter.clone()));
+        }
+        outcome
+    }
+
+    /// Takes back a [`poll`](Self::poll).
+    pub(super) fn forget(&self, waiter: &impl Waiter) {
+        self.state
+            .lock()
+            .waiters
+            .retain(|(_, other)| !std::ptr::addr_eq(Arc::as_ptr(other), waiter));
+    }
+
+    /// Makes waits for up to `value` fail, because `queue` will not set it. Returns whether this is
+    /// the first such failure of that queue.
+    pub(super) fn fail(&self, queue: u64, value: u64, error: &Error) -> bool {
+        let mut state = self.state.lock();
+        let earlier = state.failures.iter_mut().find(|(failed, ..)| *failed == queue);
+        let first = earlier.map(|(_, highest, _)| *highest = value.max(*highest)).is_none();
+        if first {
+            state.failures.push((queue, value, error.clone()));
+        }
+        self.release(state);
+        first
+    }
+
+    /// Takes back the failures of a queue that has been reset.
+    pub(super) fn forgive(&self, queue: u64) {
+        self.state.lock().failures.retain(|(failed, ..)| *failed != queue);
+    }
+
+    fn outcome(&self, state: &State, value: u64) -> Option<Result<()>> {
+        if self.value() >= value {
+            return Some(Ok(()));
+        }
+        let failure = state
+            .failures
+            .iter()
+            .find(|(_, highest, _)| *highest >= value)
+            .map(|(.., error)| error.clone());
+        let abandoned = state.abandoned && !self.is_promised(value);
+        failure
+            .or_else(|| {
+                abandoned
+                    .then(|| error!(Cancelled, "the signal was freed before it reached {value}"))
+            })
+            .map(Err)
+    }
+
+    /// Wakes every host and queue whose wait is over. Queues are woken outside the lock.
+    fn release<'a>(&'a self, mut state: MonitorGuard<'a, State>) {
+        loop {
+            let over =
+                state.waiters.iter().position(|&(value, _)| self.outcome(&state, value).is_some());
+            let waiter = over.map(|index| state.waiters.swap_remove(index).1);
+            let more = !state.waiters.is_empty();
+            state.notify();
+            let Some(waiter) = waiter else { return };
+            waiter.wake();
+            if !more {
+                return;
+            }
+            state = self.state.lock();
+        }
+    }
+}

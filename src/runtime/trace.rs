@@ -1,0 +1,258 @@
+//! Writes what ran, and when, in the JSON trace format that Perfetto opens.
+//!
+//! Events are buffered, and each flush rewrites the closing bracket, so the file is valid JSON
+//! even if the process is killed. While tracing is off, the only cost is one flag per batch.
+
+use std::cell::RefCell;
+use std::fs::File;
+use std::io::Write;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use crate::compile::Binary;
+use crate::error::{Error, Result};
+use crate::log::log;
+use crate::os::{
+    self,
+    fork::{self, ProcessLocal},
+};
+use crate::settings;
+use crate::sync::locked;
+
+const BUFFER: usize = 256 << 10;
+const CLOSING: &[u8] = b"\n]}\n";
+
+static ON: AtomicBool = AtomicBool::new(false);
+static TRACE: ProcessLocal<Mutex<Option<Trace>>> = ProcessLocal::new(Mutex::default);
+
+struct Trace {
+    id: u64,
+    file: File,
+    path: PathBuf,
+    process: u32,
+    started: Instant,
+    tracks: u32,
+    /// How much of the file precedes the closing bracket, and what has yet to be written there.
+    written: u64,
+    pending: Vec<u8>,
+}
+
+#[inline(always)]
+pub fn is_on() -> bool {
+    ON.load(Ordering::Relaxed)
+}
+
+/// Starts the trace that the setting asks for, unless one is running.
+pub fn start() -> Result<()> {
+    // A forked child must not write over its parent's trace.
+    let inherited = fork::generation() > 0
+        && settings::TRACE.get().is_some_and(|name| with_process_id(&name) == name);
+    let running = locked(TRACE.get()).is_some();
+    ON.store(running, Ordering::Relaxed);
+    if running || inherited { Ok(()) } else { reload() }
+}
+
+/// Finishes the running trace, and starts the one that the setting asks for.
+pub fn reload() -> Result<()> {
+    let mut trace = locked(TRACE.get());
+    trace.as_mut().map_or(Ok(()), Trace::flush)?;
+    *trace = settings::TRACE
+        .get()
+        .map(|name| Trace::create(with_process_id(&name).into()))
+        .transpose()?;
+    ON.store(trace.is_some(), Ordering::Relaxed);
+    Ok(())
+}
+
+/// Replaces each `%p`, so that several processes can trace at once.
+fn with_process_id(name: &std::ffi::OsStr) -> std::ffi::OsString {
+    let (mut rest, mut expanded) = (name.as_bytes(), Vec::new());
+    while let Some(at) = rest.windows(2).position(|pair| pair == b"%p") {
+        expanded.extend([&rest[..at], std::process::id().to_string().as_bytes()].concat());
+        rest = &rest[at + 2..];
+    }
+    std::ffi::OsString::from_vec([&expanded, rest].concat())
+}
+
+/// Writes out what is buffered, so that the file is whole up to now.
+pub extern "C" fn flush() {
+    if is_on() {
+        with_trace(Trace::flush);
+    }
+}
+
+/// A trace that cannot be written stops, and the work goes on.
+fn with_trace(work: impl FnOnce(&mut Trace) -> Result<()>) {
+    let mut trace = locked(TRACE.get());
+    if let Some(Err(error)) = trace.as_mut().map(work) {
+        log!(Warn, "{error}; the trace ends here");
+        *trace = None;
+        ON.store(false, Ordering::Relaxed);
+    }
+}
+
+fn quoted(text: &str) -> serde_json::Value {
+    text.into()
+}
+
+impl Trace {
+    fn create(path: PathBuf) -> Result<Self> {
+        static FLUSHES_AT_EXIT: AtomicBool = AtomicBool::new(false);
+        if !FLUSHES_AT_EXIT.swap(true, Ordering::Relaxed) {
+            fork::at_exit(flush);
+        }
+        let file = os::file::create(&path).map_err(|cause| {
+            Error::os(format_args!("TGRT_TRACE: cannot create {path:?}"), cause)
+        })?;
+        let process = std::process::id();
+        let opening = format!(
+            r#"{{"displayTimeUnit":"ns","traceEvents":[{}{{"ph":"M","pid":{process},"name":"process_name","args":{{"name":"libtgrt"}}}}"#,
+            '\n'
+        );
+        let mut trace = Self {
+            id: super::unique_ids(1),
+            file,
+            path,
+            process,
+            started: Instant::now(),
+            tracks: 0,
+            written: 0,
+            pending: opening.into(),
+        };
+        trace.flush().map(|()| trace)
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        let (start, length) = (self.written, self.pending.len() as u64);
+        self.pending.extend(CLOSING);
+        let written = os::file::check_size_limit(start + self.pending.len() as u64)
+            .and_then(|()| self.file.write_all_at(&self.pending, start));
+        self.pending.clear();
+        if let Err(cause) = written {
+            // Put back the bracket, so that what was written before still opens.
+            let _ = self
+                .file
+                .write_all_at(CLOSING, start)
+                .and_then(|()| self.file.set_len(start + CLOSING.len() as u64));
+            return Err(Error::os(format_args!("TGRT_TRACE: cannot write {:?}", self.path), cause));
+        }
+        self.written += length;
+        Ok(())
+    }
+
+    fn event(&mut self, track: u32, fields: std::fmt::Arguments<'_>) -> Result<()> {
+        let _ = write!(self.pending, ",\n{{\"pid\":{},\"tid\":{track},{fields}}}", self.process);
+        if self.pending.len() >= BUFFER { self.flush() } else { Ok(()) }
+    }
+}
+
+/// One row of a trace: a queue, or a thread that compiles.
+pub struct Track {
+    label: Arc<str>,
+    /// The trace in which it was last named, and its number there.
+    named: Option<(u64, u32)>,
+}
+
+impl Track {
+    pub fn new(label: Arc<str>) -> Self {
+        Self { label, named: None }
+    }
+
+    fn span(
+        &mut self,
+        started: Instant,
+        ended: Instant,
+        category: &str,
+        name: &str,
+        args: std::fmt::Arguments<'_>,
+    ) {
+        with_trace(|trace| {
+            let number = match self.named {
+                Some((id, number)) if id == trace.id => number,
+                _ => {
+                    trace.tracks += 1;
+                    self.named = Some((trace.id, trace.tracks));
+                    trace.event(
+                        trace.tracks,
+                        format_args!(
+                            r#""ph":"M","name":"thread_name","args":{{"name":{}}}"#,
+                            quoted(&self.label)
+                        ),
+                    )?;
+                    trace.tracks
+                }
+            };
+            // Integers only: the host may have unmasked floating-point traps.
+            let (at, length) = ((started - trace.started).as_nanos(), (ended - started).as_nanos());
+            let times = format_args!(
+                r#""ts":{}.{:03},"dur":{}.{:03}"#,
+                at / 1000,
+                at % 1000,
+                length / 1000,
+                length % 1000
+            );
+            trace.event(
+                number,
+                format_args!(
+                    r#""ph":"X",{times},"cat":"{category}","name":{},"args":{{{args}}}"#,
+                    quoted(name)
+                ),
+            )
+        });
+    }
+
+    /// Notes a kernel that has just finished.
+    pub fn kernel(&mut self, started: Instant, name: &str, groups: [u32; 3]) {
+        self.span(started, Instant::now(), "kernel", name, format_args!(r#""groups":{groups:?}"#));
+    }
+
+    /// Does a copy or a fill, and notes it.
+    #[inline]
+    pub fn transfer(
+        &mut self,
+        name: &str,
+        bytes: usize,
+        work: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let started = is_on().then(Instant::now);
+        work()?;
+        if let Some(started) = started {
+            let ended = Instant::now();
+            let rate = bytes as u128 * 1000 / (ended - started).as_nanos().max(1);
+            self.span(
+                started,
+                ended,
+                "transfer",
+                name,
+                format_args!(r#""bytes":{bytes},"GB/s":{}.{:03}"#, rate / 1000, rate % 1000),
+            );
+        }
+        Ok(())
+    }
+}
+
+/// Does a compile, or finds it in the cache, and notes it on this thread's track.
+pub fn compiling(compile: impl FnOnce() -> Result<Binary>) -> Result<Binary> {
+    thread_local! {
+        static TRACK: RefCell<Track> = RefCell::new(Track::new("compiles".into()));
+    }
+    let started = is_on().then(Instant::now);
+    let result = compile();
+    if let Some(started) = started {
+        let entries = result.as_ref().map_or(&[][..], Binary::entries);
+        let name = match entries {
+            [] => "compile".into(),
+            [only] => format!("compile {}", only.name),
+            [first, ..] => format!("compile {}, ...", first.name),
+        };
+        let args = format_args!(r#""entries":{},"ok":{}"#, entries.len(), result.is_ok());
+        let _ = TRACK.try_with(|track| {
+            track.borrow_mut().span(started, Instant::now(), "compile", &name, args)
+        });
+    }
+    result
+}

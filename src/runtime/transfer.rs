@@ -1,0 +1,237 @@
+//! Copies and fills between any two kinds of memory, in terms of what every backend supplies.
+
+use std::ops::Range;
+use std::ptr;
+
+use once_cell::race::OnceBox;
+
+use super::Buffer;
+use crate::backend::Memory;
+use crate::error::{Error, Result, bail};
+use crate::os::memory::HUGE_PAGE;
+use crate::workers;
+
+/// The unit in which large transfers are shared out. Two threads that fault on one huge page
+/// would each clear a page for it.
+const PIECE: usize = HUGE_PAGE;
+/// The most host memory that a copy between two devices holds at once.
+const STAGING: usize = 4 << 20;
+
+/// One end of a transfer.
+#[derive(Clone, Copy)]
+pub enum Side<'a> {
+    Host(*mut u8),
+    Device(&'a dyn Memory, usize),
+}
+
+// SAFETY: the pointer is only dereferenced in `unsafe` functions, whose callers vouch for it.
+unsafe impl Send for Side<'_> {}
+// SAFETY: as above.
+unsafe impl Sync for Side<'_> {}
+
+impl Side<'_> {
+    fn skip(self, bytes: usize) -> Self {
+        match self {
+            Self::Host(start) => Self::Host(start.wrapping_add(bytes)),
+            Self::Device(memory, offset) => Self::Device(memory, offset + bytes),
+        }
+    }
+}
+
+/// What a fill repeats, written out to the longest pattern's length.
+#[derive(Clone, Copy)]
+pub struct Pattern([u8; 16]);
+
+impl Pattern {
+    pub const ZERO: Self = Self([0; 16]);
+}
+
+/// A checked copy or fill, as queues and graphs hold it.
+#[derive(Clone)]
+pub struct Transfer {
+    pub destination: Buffer,
+    pub source: Source,
+}
+
+#[derive(Clone)]
+pub enum Source {
+    Buffer(Buffer),
+    Pattern(Pattern),
+}
+
+impl Transfer {
+    pub fn copy(destination: &Buffer, source: &Buffer) -> Result<Self> {
+        if destination.size != source.size {
+            bail!(
+                InvalidArgument,
+                "cannot copy {} bytes to a buffer of {}; take views of one size",
+                source.size,
+                destination.size
+            );
+        }
+        destination.check_writable()?;
+        Ok(Self { destination: destination.clone(), source: Source::Buffer(source.clone()) })
+    }
+
+    pub fn fill(destination: &Buffer, pattern: &[u8]) -> Result<Self> {
+        let length = pattern.len();
+        if !matches!(length, 1 | 2 | 4 | 8 | 16) {
+            bail!(InvalidArgument, "a fill pattern has 1, 2, 4, 8 or 16 bytes, not {length}");
+        }
+        if !destination.size.is_multiple_of(length) {
+            bail!(
+                InvalidArgument,
+                "{} bytes are not a whole number of {length}-byte patterns",
+                destination.size
+            );
+        }
+        destination.check_writable()?;
+        let pattern = Pattern(std::array::from_fn(|at| pattern[at % length]));
+        Ok(Self { destination: destination.clone(), source: Source::Pattern(pattern) })
+    }
+
+    pub fn source_buffer(&self) -> Option<&Buffer> {
+        match &self.source {
+            Source::Buffer(buffer) => Some(buffer),
+            Source::Pattern(_) => None,
+        }
+    }
+
+    pub fn buffers(&self) -> impl Iterator<Item = &Buffer> {
+        [&self.destination].into_iter().chain(self.source_buffer())
+    }
+
+    /// Fails if a buffer is a graph's parameter.
+    pub fn check_real(&self) -> Result<()> {
+        self.buffers().try_for_each(|buffer| buffer.memory().map(drop))
+    }
+
+    /// Does it, sharing the work with any workers that help `tag`.
+    pub fn run(&self, tag: u64) -> Result<()> {
+        let (destination, size) = (self.destination.side()?, self.destination.size);
+        // SAFETY: both buffers are alive and `size` bytes long.
+        unsafe {
+            match &self.source {
+                Source::Buffer(source) => copy(tag, destination, source.side()?, size),
+                Source::Pattern(pattern) => fill(tag, destination, size, pattern),
+            }
+        }
+    }
+}
+
+/// Copies as `memmove` does.
+///
+/// # Safety
+/// Both sides are valid for `size` bytes.
+pub unsafe fn copy(tag: u64, destination: Side<'_>, source: Side<'_>, size: usize) -> Result<()> {
+    let piece = |range: Range<usize>| {
+        let size = range.len();
+        // SAFETY: the range is within the `size` bytes that the caller vouches for.
+        unsafe {
+            match (destination.skip(range.start), source.skip(range.start)) {
+                (Side::Host(to), Side::Host(from)) => {
+                    ptr::copy(from, to, size);
+                    Ok(())
+                }
+                (Side::Host(to), Side::Device(memory, offset)) => memory.read(offset, to, size),
+                (Side::Device(memory, offset), Side::Host(from)) => {
+                    memory.write(offset, from, size)
+                }
+                (Side::Device(to, at), Side::Device(from, offset)) => {
+                    staged(to, at, from, offset, size)
+                }
+            }
+        }
+    };
+    match (destination, source) {
+        (Side::Host(to), Side::Host(from)) if to.addr().abs_diff(from.addr()) < size => {
+            piece(0..size)
+        }
+        (Side::Device(..), Side::Device(..)) => piece(0..size),
+        _ => in_pieces(tag, size, piece),
+    }
+}
+
+/// Copies through the host.
+///
+/// # Safety
+/// Both ranges are inside their memories.
+unsafe fn staged(
+    to: &dyn Memory,
+    to_offset: usize,
+    from: &dyn Memory,
+    from_offset: usize,
+    size: usize,
+) -> Result<()> {
+    let mut staging = Vec::<u8>::with_capacity(size.min(STAGING));
+    let pieces = size.div_ceil(STAGING);
+    for piece in 0..pieces {
+        // If the two are the same memory, or the same file, a forward move must start at the end.
+        let start = STAGING * if to_offset > from_offset { pieces - 1 - piece } else { piece };
+        let length = (size - start).min(STAGING);
+        // SAFETY: the piece is inside both ranges and fits the staging area.
+        unsafe {
+            from.read(from_offset + start, staging.as_mut_ptr(), length)?;
+            to.write(to_offset + start, staging.as_ptr(), length)?;
+        }
+    }
+    Ok(())
+}
+
+/// # Safety
+/// The destination is valid for `size` bytes.
+pub unsafe fn fill(tag: u64, destination: Side<'_>, size: usize, pattern: &Pattern) -> Result<()> {
+    let Side::Host(_) = destination else {
+        let block = pattern.0.repeat(size.min(STAGING).div_ceil(16));
+        let source = Side::Host(block.as_ptr().cast_mut());
+        // SAFETY: each piece is inside the destination, and no longer than the block.
+        let write = |start| unsafe {
+            copy(tag, destination.skip(start), source, (size - start).min(STAGING))
+        };
+        return (0..size).step_by(STAGING).try_for_each(write);
+    };
+    in_pieces(tag, size, |range| {
+        if let Side::Host(start) = destination.skip(range.start) {
+            // SAFETY: the range is inside the destination, and starts at a whole pattern.
+            unsafe { fill_host(start, range.len(), pattern) };
+        }
+        Ok(())
+    })
+}
+
+/// # Safety
+/// `start` is writable for `size` bytes.
+unsafe fn fill_host(start: *mut u8, size: usize, Pattern(bytes): &Pattern) {
+    // SAFETY: every write ends at or before `size`.
+    unsafe {
+        if bytes.iter().all(|&byte| byte == bytes[0]) {
+            return start.write_bytes(bytes[0], size);
+        }
+        (0..size / 16).for_each(|index| start.cast::<[u8; 16]>().add(index).write(*bytes));
+        start.add(size - size % 16).copy_from(bytes.as_ptr(), size % 16);
+    }
+}
+
+/// Calls `work` on ranges that cover `0..size`, in parallel if that pays.
+fn in_pieces(
+    tag: u64,
+    size: usize,
+    work: impl Fn(Range<usize>) -> Result<()> + Sync,
+) -> Result<()> {
+    let workers = workers::get();
+    // A host that has never queued anything may want no threads, and a copy is no reason for one.
+    if size < 2 * PIECE || !workers.has_started() {
+        return work(0..size);
+    }
+    let failure = OnceBox::<Error>::new();
+    workers.spread(tag, size.div_ceil(PIECE) as u64, &|share| {
+        for pieces in share.take_while(|_| failure.get().is_none()) {
+            if let Err(error) =
+                work(pieces.start as usize * PIECE..size.min(pieces.end as usize * PIECE))
+            {
+                let _ = failure.set(Box::new(error));
+            }
+        }
+    });
+    failure.get().cloned().map_or(Ok(()), Err)
+}
