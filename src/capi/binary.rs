@@ -1,0 +1,151 @@
+//! Compiled code as bytes: making it ahead of time, storing it and reading it back.
+
+use std::ffi::{c_char, c_void};
+
+use super::boundary::boundary;
+use super::convert::{self, Info, Out, growable};
+use super::device::{self, tg_device};
+use super::handles::{self, handles};
+use super::kernel::{compile_options, tg_compile_options};
+use super::status::tg_status;
+use crate::error::{Result, bail};
+use crate::{Binary, Target};
+
+/// Compiled kernels, which belong to no device.
+pub struct tg_binary;
+
+/// What a binary holds. All of it lasts until the binary is freed.
+#[repr(C)]
+pub struct tg_binary_info {
+    pub struct_size: u32,
+    /// The stored form, for `tg_binary_load`. It is versioned and checksummed.
+    pub bytes: *const c_void,
+    pub size: usize,
+    /// What the code runs on, with every feature that it needs, such as "x86-64+avx+avx2".
+    pub target: *const c_char,
+    /// The names of its entry points.
+    pub entries: *const *const c_char,
+    pub entry_count: usize,
+}
+growable!(tg_binary_info, 48);
+
+/// Compiles `count` sources in parallel, through the cache, each as a translation unit of its own.
+///
+/// Give either an open `device`, or a `target` such as "x86-64-v3" or "aarch64+dotprod", which
+/// need not be this machine; with neither, it is this machine's CPU. `out` receives a binary for
+/// each source, to be freed with `tg_binary_free`. If any fails, as `tg_compile` can, there are
+/// none, and the message says which.
+///
+/// # Safety
+/// `target` is NULL or a C string, `sources` holds `count` C strings, `options` is NULL or valid,
+/// and `out` has room for `count` handles.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tg_binary_compile(
+    device: *mut tg_device,
+    target: *const c_char,
+    sources: *const *const c_char,
+    count: usize,
+    options: *const tg_compile_options,
+    out: *mut *mut tg_binary,
+) -> tg_status {
+    boundary(|| {
+        // SAFETY: the caller vouches for every pointer.
+        let (target, sources, options) = unsafe {
+            (
+                convert::optional(target),
+                convert::strings("sources", sources, count)?,
+                compile_options(options)?,
+            )
+        };
+        let out = convert::memory("out", out.cast(), count)?.cast::<*mut tg_binary>();
+        let binaries = match (device.is_null(), target) {
+            (false, Some(_)) => bail!(InvalidArgument, "give a device or a target, not both"),
+            (false, None) => device::core(device)?.compile_all(&sources, &options)?,
+            (true, Some(name)) => {
+                crate::compile(&name.to_string_lossy().parse()?, &sources, &options)?
+            }
+            (true, None) => crate::compile(&Target::native(), &sources, &options)?,
+        };
+        let mut made = Vec::<*mut tg_binary>::new();
+        let all: Result<()> = binaries.into_iter().try_for_each(|binary| {
+            handles().insert(|| Ok(binary.into())).map(|handle| made.push(handle))
+        });
+        if all.is_err() {
+            return made.into_iter().try_for_each(|handle| handles().remove(handle)).and(all);
+        }
+        // SAFETY: the caller promises room for one handle per source.
+        unsafe {
+            out.cast::<u8>().as_ptr().copy_from(made.as_ptr().cast(), size_of_val(&made[..]))
+        };
+        Ok(())
+    })
+}
+
+/// Makes a binary from the bytes that `tg_binary_query` gave, or from a relocatable ELF object
+/// that any tool built. The bytes are copied, and no compiler is needed.
+///
+/// Free it with `tg_binary_free`. Truncated or damaged bytes are `TG_ERROR_INVALID_ARGUMENT`, and
+/// a newer format is `TG_ERROR_UNSUPPORTED`. Trust a binary as you would a shared library.
+///
+/// # Safety
+/// `bytes` must be readable for `size` bytes, and `out` valid for writing.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tg_binary_load(
+    bytes: *const c_void,
+    size: usize,
+    out: *mut *mut tg_binary,
+) -> tg_status {
+    boundary(|| {
+        // SAFETY: the caller vouches for both pointers.
+        let (bytes, out) =
+            unsafe { (convert::slice("bytes", bytes.cast(), size)?, Out::new("out", out)?) };
+        out.create(|| Ok(Binary::from_bytes(bytes)?.into()))
+    })
+}
+
+/// Fills in `info`, whose `struct_size` the caller sets.
+///
+/// # Safety
+/// `info` must be valid for `struct_size` bytes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tg_binary_query(
+    binary: *mut tg_binary,
+    info: *mut tg_binary_info,
+) -> tg_status {
+    boundary(|| {
+        // SAFETY: the caller vouches for `info`.
+        let (out, described) = (unsafe { Info::new(info) }?, handles::get(binary)?);
+        let binary = &described.object;
+        out.put(tg_binary_info {
+            struct_size: 0,
+            bytes: binary.as_bytes().as_ptr().cast(),
+            size: binary.as_bytes().len(),
+            target: described.strings.lend(binary.target()),
+            entries: described.strings.lend_all(binary.entries().iter().map(|entry| &entry.name)),
+            entry_count: binary.entries().len(),
+        })
+    })
+}
+
+/// Gives the code as text, which lasts until the binary is freed. It runs `llvm-objdump` or
+/// `objdump`, and is `TG_ERROR_UNAVAILABLE` if neither knows the architecture.
+///
+/// # Safety
+/// `out` must be valid for writing.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tg_binary_disassemble(
+    binary: *mut tg_binary,
+    out: *mut *const c_char,
+) -> tg_status {
+    boundary(|| {
+        // SAFETY: the caller promises that `out` is writable.
+        let (out, described) = (unsafe { Out::new("out", out) }?, handles::get(binary)?);
+        out.put(described.strings.lend(described.object.disassemble()?))
+    })
+}
+
+/// Frees a binary. Kernels that were loaded from it stay valid. NULL succeeds.
+#[unsafe(no_mangle)]
+pub extern "C" fn tg_binary_free(binary: *mut tg_binary) -> tg_status {
+    boundary(|| handles().remove(binary))
+}

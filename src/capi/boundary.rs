@@ -1,0 +1,61 @@
+//! The one place where results become statuses, and where panics stop.
+
+use std::cell::RefCell;
+use std::ffi::{CString, c_char};
+
+use super::convert::to_c_string;
+use super::status::{TG_OK, tg_status};
+use crate::error::{Error, Result, contain};
+use crate::log::log;
+
+thread_local! {
+    static LAST_ERROR: RefCell<Option<CString>> = const { RefCell::new(None) };
+}
+
+/// Runs the body of an export.
+#[inline(always)]
+pub fn boundary(body: impl FnOnce() -> Result<()>) -> tg_status {
+    match contain(body) {
+        Ok(()) => TG_OK,
+        Err(error) => report(&error),
+    }
+}
+
+/// Makes `error` this thread's last.
+#[cold]
+pub fn report(error: &Error) -> tg_status {
+    log!(Error, "{error}");
+    let _ = LAST_ERROR.try_with(|last| last.replace(Some(to_c_string(error.to_string()))));
+    error.kind() as tg_status
+}
+
+pub fn last_error() -> *const c_char {
+    let message =
+        LAST_ERROR.try_with(|last| last.borrow().as_ref().map(|message| message.as_ptr()));
+    message.ok().flatten().unwrap_or(c"".as_ptr())
+}
+
+/// Stops Rust from printing a panic, which is reported as a status instead. The shared library
+/// has its own copy of the standard library, so a host that is written in Rust keeps its hook.
+pub fn silence_panics() {
+    // A forked child inherits the hook, and might inherit its lock held.
+    if crate::os::fork::generation() == 0 && !cfg!(test) {
+        std::panic::set_hook(Box::new(|panic| log!(Error, "{panic}")));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_becomes_a_status_and_a_message() {
+        assert_eq!(
+            boundary(|| panic!("index {} is\0 wrong", 7)),
+            super::super::status::TG_ERROR_INTERNAL
+        );
+        // SAFETY: the message lives until this thread's next failure.
+        let message = unsafe { std::ffi::CStr::from_ptr(last_error()) };
+        assert_eq!(message, c"internal error: index 7 is\\0 wrong");
+    }
+}

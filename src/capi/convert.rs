@@ -1,0 +1,303 @@
+//! Every conversion between C's pointers and Rust's references.
+
+use std::collections::HashMap;
+use std::ffi::{CStr, CString, OsStr, c_char, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::ptr::NonNull;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use super::handles::{Handle, handles};
+use crate::compile::MAX_SOURCE;
+use crate::error::{Error, Result, bail, error};
+use crate::sync::locked;
+
+/// No struct will grow past this, so a larger `struct_size` is garbage and is not followed.
+const MAX_STRUCT: usize = 4096;
+
+#[cold]
+fn null(name: &str) -> Error {
+    error!(InvalidArgument, "`{name}` is NULL")
+}
+
+#[inline(always)]
+pub fn non_null<T>(name: &str, pointer: *mut T) -> Result<NonNull<T>> {
+    NonNull::new(pointer).ok_or_else(|| null(name))
+}
+
+/// The start of `size` bytes of the caller's, which may be null if there are none.
+pub fn memory(name: &str, pointer: *mut c_void, size: usize) -> Result<NonNull<u8>> {
+    if pointer.is_null() && size == 0 {
+        Ok(crate::HostMemory::nowhere())
+    } else {
+        non_null(name, pointer.cast())
+    }
+}
+
+/// Where a result goes. It is checked before the work, and written only on success.
+pub struct Out<T>(NonNull<T>);
+
+impl<T> Out<T> {
+    /// # Safety
+    /// `pointer` is null or valid for writing.
+    #[inline(always)]
+    pub unsafe fn new(name: &str, pointer: *mut T) -> Result<Self> {
+        non_null(name, pointer).map(Self)
+    }
+
+    #[inline(always)]
+    pub fn put(self, value: T) -> Result<()> {
+        // SAFETY: `new`'s caller promised that it is writable.
+        unsafe { self.0.write_unaligned(value) };
+        Ok(())
+    }
+}
+
+impl<H: Handle> Out<*mut H> {
+    /// Hands back a new handle for what `make` gives.
+    #[inline(always)]
+    pub fn create(self, make: impl FnOnce() -> Result<H::Object>) -> Result<()> {
+        self.put(handles().insert(make)?)
+    }
+}
+
+/// A struct that starts with `struct_size`, and may gain fields at its end.
+///
+/// # Safety
+/// It is `repr(C)`, starts with a `u32`, and any bytes, zeros included, are a value of it.
+pub unsafe trait Growable: Sized {
+    const NAME: &str;
+    /// Its size in the first release that had it.
+    const FIRST_SIZE: usize;
+}
+
+/// Declares a [`Growable`] and its first size, which must never change.
+macro_rules! growable {
+    ($name:ident, $first_size:literal) => {
+        // SAFETY: the struct holds only integers, pointers and optional function pointers.
+        unsafe impl $crate::capi::convert::Growable for $name {
+            const NAME: &str = stringify!($name);
+            const FIRST_SIZE: usize = $first_size;
+        }
+        const _: () = assert!(size_of::<$name>() >= $first_size);
+    };
+}
+pub(super) use growable;
+
+/// # Safety
+/// `pointer` points to at least a `u32`.
+#[inline(always)]
+unsafe fn struct_size<T: Growable>(pointer: *const T) -> Result<usize> {
+    // SAFETY: the caller promises that the first field is readable.
+    match unsafe { pointer.cast::<u32>().read_unaligned() } as usize {
+        size if (T::FIRST_SIZE..=MAX_STRUCT).contains(&size) => Ok(size),
+        size => bail!(
+            InvalidArgument,
+            "struct_size is {size}; set it to sizeof({}), which is {}",
+            T::NAME,
+            size_of::<T>()
+        ),
+    }
+}
+
+/// Reads options from a caller of any age. Missing fields, and all of them for null, are zero.
+///
+/// # Safety
+/// `pointer` is null, or readable for as many bytes as its `struct_size` says.
+#[inline(always)]
+pub unsafe fn options<T: Growable>(pointer: *const T) -> Result<T> {
+    // SAFETY: the caller vouches for the pointer, and zeros are a value of `T`.
+    unsafe {
+        if pointer.is_null() {
+            Ok(std::mem::zeroed())
+        } else if struct_size(pointer)? == size_of::<T>() {
+            Ok(pointer.read_unaligned())
+        } else {
+            options_of_other_size(pointer)
+        }
+    }
+}
+
+/// # Safety
+/// As for [`options`], and not null.
+#[cold]
+unsafe fn options_of_other_size<T: Growable>(pointer: *const T) -> Result<T> {
+    // SAFETY: the caller vouches for `struct_size` bytes, and any bytes are a value of `T`.
+    unsafe {
+        let given = std::slice::from_raw_parts(pointer.cast::<u8>(), struct_size(pointer)?);
+        let (known, unknown) = given.split_at(given.len().min(size_of::<T>()));
+        if unknown.iter().any(|&byte| byte != 0) {
+            bail!(
+                InvalidArgument,
+                "the {} sets fields past the {} bytes that this libtgrt knows; zero them, or upgrade",
+                T::NAME,
+                known.len()
+            );
+        }
+        let mut value: T = std::mem::zeroed();
+        (&raw mut value).cast::<u8>().copy_from(known.as_ptr(), known.len());
+        Ok(value)
+    }
+}
+
+/// Where a [`Growable`] result goes: as much of it as the caller has room for, then zeros.
+pub struct Info<T> {
+    pointer: NonNull<T>,
+    size: usize,
+}
+
+impl<T: Growable> Info<T> {
+    /// # Safety
+    /// `pointer` is null, or valid for as many bytes as its `struct_size` says.
+    pub unsafe fn new(pointer: *mut T) -> Result<Self> {
+        // SAFETY: the pointer is not null, so the caller vouches for it.
+        Ok(Self { pointer: non_null("info", pointer)?, size: unsafe { struct_size(pointer) }? })
+    }
+
+    pub fn put(self, value: T) -> Result<()> {
+        let (start, field) = (self.pointer.cast::<u8>().as_ptr(), size_of::<u32>());
+        // SAFETY: `new`'s caller vouched for `size` bytes. `struct_size` itself is left alone.
+        unsafe {
+            start.add(field).write_bytes(0, self.size - field);
+            start.add(field).copy_from(
+                (&raw const value).cast::<u8>().add(field),
+                self.size.min(size_of::<T>()) - field,
+            );
+        }
+        Ok(())
+    }
+}
+
+/// Passes `flags` on if it has only the bits of `known`.
+#[inline(always)]
+pub fn flags(name: &str, flags: u32, known: u32) -> Result<u32> {
+    if flags & !known != 0 {
+        bail!(InvalidArgument, "{name} has unknown flags {:#x}", flags & !known);
+    }
+    Ok(flags)
+}
+
+/// The flags whose conditions hold.
+pub fn to_flags<const N: usize>(flags: [(bool, u32); N]) -> u32 {
+    flags.into_iter().filter(|&(holds, _)| holds).map(|(_, flag)| flag).sum()
+}
+
+/// # Safety
+/// `pointer` is null, or readable for `count` items for as long as the result is used.
+#[inline(always)]
+pub unsafe fn slice<'a, T>(name: &str, pointer: *const T, count: usize) -> Result<&'a [T]> {
+    if count == 0 {
+        return Ok(&[]);
+    }
+    let start = non_null(name, pointer.cast_mut())?;
+    if !start.is_aligned() || count > isize::MAX as usize / size_of::<T>() {
+        bail!(InvalidArgument, "`{name}` is misaligned, or its count ({count}) is absurd");
+    }
+    // SAFETY: the caller vouches for the items, and the rest was checked.
+    Ok(unsafe { std::slice::from_raw_parts(start.as_ptr(), count) })
+}
+
+/// A string that may be any bytes, such as a path. Reading stops just past the longest source.
+///
+/// # Safety
+/// `pointer` is null, or a C string that lasts as long as the result is used.
+pub unsafe fn bytes<'a>(name: &str, pointer: *const c_char) -> Result<&'a [u8]> {
+    non_null(name, pointer.cast_mut())?;
+    // SAFETY: the caller promises a terminated string.
+    Ok(unsafe {
+        std::slice::from_raw_parts(pointer.cast(), libc::strnlen(pointer, MAX_SOURCE + 1))
+    })
+}
+
+/// # Safety
+/// As for [`bytes`].
+pub unsafe fn optional<'a>(pointer: *const c_char) -> Option<&'a OsStr> {
+    // SAFETY: the caller makes the same promise.
+    (!pointer.is_null()).then(|| OsStr::from_bytes(unsafe { CStr::from_ptr(pointer) }.to_bytes()))
+}
+
+/// # Safety
+/// As for [`bytes`].
+pub unsafe fn text<'a>(name: &str, pointer: *const c_char) -> Result<&'a str> {
+    // SAFETY: the caller makes the same promise.
+    let bytes = unsafe { bytes(name, pointer) }?;
+    str::from_utf8(bytes)
+        .map_err(|_| error!(InvalidArgument, "`{name}` is not UTF-8: \"{}\"", bytes.escape_ascii()))
+}
+
+/// # Safety
+/// As for [`slice`], and each item is as for [`bytes`].
+pub unsafe fn strings<'a>(
+    name: &str,
+    pointer: *const *const c_char,
+    count: usize,
+) -> Result<Vec<&'a [u8]>> {
+    // SAFETY: the caller makes the same promises.
+    unsafe {
+        slice(name, pointer, count)?
+            .iter()
+            .enumerate()
+            .map(|(index, &item)| bytes(&format!("{name}[{index}]"), item))
+            .collect()
+    }
+}
+
+/// The item that a caller asks for by number.
+pub fn item<'a, T>(noun: &str, items: &'a [T], index: usize) -> Result<&'a T> {
+    items.get(index).ok_or_else(|| {
+        error!(InvalidArgument, "there is no {noun} {index}; the count is {}", items.len())
+    })
+}
+
+pub fn timeout(nanoseconds: u64) -> Option<Duration> {
+    (nanoseconds != u64::MAX).then(|| Duration::from_nanos(nanoseconds))
+}
+
+/// A C string of the same text, with any NUL spelled out.
+pub fn to_c_string(text: impl AsRef<[u8]>) -> CString {
+    CString::new(text.as_ref().split(|&byte| byte == 0).collect::<Vec<_>>().join(&b"\\0"[..]))
+        .unwrap_or_default()
+}
+
+/// The strings and lists of strings that have been lent to C, kept until their handle ends.
+#[derive(Default)]
+pub struct Strings {
+    single: Mutex<HashMap<Vec<u8>, Box<CStr>>>,
+    lists: Mutex<Vec<Box<[usize]>>>,
+}
+
+impl Strings {
+    pub fn lend(&self, text: impl AsRef<[u8]>) -> *const c_char {
+        locked(&self.single)
+            .entry(text.as_ref().into())
+            .or_insert_with(|| to_c_string(&text).into())
+            .as_ptr()
+    }
+
+    pub fn lend_all(
+        &self,
+        texts: impl IntoIterator<Item = impl AsRef<[u8]>>,
+    ) -> *const *const c_char {
+        let list: Box<[_]> =
+            texts.into_iter().map(|text| self.lend(text).expose_provenance()).chain([0]).collect();
+        let mut lists = locked(&self.lists);
+        let index = lists.iter().position(|lent| *lent == list).unwrap_or_else(|| {
+            lists.push(list);
+            lists.len() - 1
+        });
+        lists[index].as_ptr().cast()
+    }
+}
+
+/// An object, and the strings that describe it to C.
+#[derive(Clone)]
+pub struct Described<T> {
+    pub object: T,
+    pub strings: Arc<Strings>,
+}
+
+impl<T> From<T> for Described<T> {
+    fn from(object: T) -> Self {
+        Self { object, strings: Arc::default() }
+    }
+}

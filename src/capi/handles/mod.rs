@@ -1,0 +1,206 @@
+//! Handles: what C holds in place of pointers to objects.
+
+mod readers;
+mod table;
+
+use std::cell::Cell;
+use std::ptr;
+use std::sync::Arc;
+
+use readers::{Pin, Reader, Readers};
+use table::Table;
+
+use super::binary::tg_binary;
+use super::buffer::tg_buffer;
+use super::convert::Described;
+use super::device::{OpenDevice, tg_device};
+use super::graph::tg_graph;
+use super::kernel::tg_kernel;
+use super::queue::{AnyQueue, tg_queue};
+use super::signal::tg_signal;
+use super::tensors::tg_tensors;
+use super::timestamp::tg_timestamp;
+use crate::error::{Error, Result, error};
+use crate::os::fork::{self, ProcessLocal};
+use crate::sync::atomic::Ordering::Relaxed;
+use crate::{Binary, Buffer, Graph, Kernel, Signal, Tensors, Timestamp};
+
+/// A C type whose pointers are handles.
+pub trait Handle: Sized + 'static {
+    type Object: Send + Sync;
+    const KIND: usize;
+    fn table(tables: &Tables) -> &Table<Self::Object>;
+}
+
+macro_rules! tables {
+    ($($kind:literal $handle:ident: $object:ty,)*) => {
+        pub struct Tables {
+            process: u32,
+            readers: Readers,
+            $($handle: Table<$object>,)*
+        }
+
+        static TABLES: ProcessLocal<Tables> = ProcessLocal::new(|| {
+            super::boundary::silence_panics();
+            let process = fork::generation();
+            Tables { process, readers: Readers::default(), $($handle: Table::new($kind, process),)* }
+        });
+
+        fn type_name(kind: u64) -> Option<&'static str> {
+            match kind {
+                $($kind => Some(stringify!($handle)),)*
+                _ => None,
+            }
+        }
+
+        $(impl Handle for $handle {
+            type Object = $object;
+            const KIND: usize = $kind;
+            #[inline(always)]
+            fn table(tables: &Tables) -> &Table<$object> {
+                &tables.$handle
+            }
+        })*
+    };
+}
+
+tables! {
+    1 tg_device: OpenDevice,
+    2 tg_buffer: Buffer,
+    3 tg_kernel: Described<Kernel>,
+    4 tg_queue: AnyQueue,
+    5 tg_signal: Signal,
+    6 tg_graph: Graph,
+    7 tg_binary: Described<Binary>,
+    8 tg_timestamp: Timestamp,
+    9 tg_tensors: Described<Arc<Tensors>>,
+}
+
+/// The calling thread's way into the tables.
+#[derive(Clone, Copy)]
+pub struct Handles {
+    tables: &'static Tables,
+    reader: &'static Reader,
+}
+
+/// Gives up the thread's record when the thread ends.
+struct Farewell;
+
+thread_local! {
+    static CURRENT: Cell<Option<Handles>> = const { Cell::new(None) };
+    static FAREWELL: Farewell = const { Farewell };
+}
+
+impl Drop for Farewell {
+    fn drop(&mut self) {
+        CURRENT.take().inspect(|handles| handles.reader.release());
+    }
+}
+
+#[inline(always)]
+pub fn handles() -> Handles {
+    #[cold]
+    fn join() -> Handles {
+        let tables = TABLES.get();
+        let handles = Handles { tables, reader: tables.readers.claim() };
+        // A call from a later destructor of the thread works too, and merely keeps its record.
+        let _ = FAREWELL.try_with(|_| ());
+        CURRENT.set(Some(handles));
+        handles
+    }
+    CURRENT
+        .get()
+        .filter(|handles| handles.tables.process == fork::generation())
+        .unwrap_or_else(join)
+}
+
+/// A copy of what `handle` stands for, which lasts however long the call takes.
+#[inline(always)]
+pub fn get<H: Handle<Object: Clone>>(handle: *mut H) -> Result<H::Object> {
+    handles().borrow().get(handle).cloned()
+}
+
+impl Handles {
+    /// Starts borrowing. Until the result is dropped the thread must not block or call the host.
+    #[inline(always)]
+    pub fn borrow(self) -> Borrow {
+        Borrow { tables: self.tables, _pin: self.reader.pin() }
+    }
+
+    /// Makes a handle for what `make` gives. If there can be no handle, it is not called.
+    #[inline(always)]
+    pub fn insert<H: Handle>(self, make: impl FnOnce() -> Result<H::Object>) -> Result<*mut H> {
+        let (table, spare) = (H::table(self.tables), &self.reader.spare[H::KIND]);
+        let handle = match spare.load(Relaxed) {
+            0 => table.vacancy()?,
+            handle => handle,
+        };
+        spare.store(0, Relaxed);
+        let object = make().inspect_err(|_| table.add_vacancy(handle))?;
+        // SAFETY: the handle is a vacancy, and this is its one use.
+        unsafe { table.put(handle, object) };
+        Ok(ptr::without_provenance_mut(handle as usize))
+    }
+
+    /// Ends a handle. Its object is dropped now, or as soon as no other thread is borrowing.
+    #[inline(always)]
+    pub fn remove<H: Handle>(self, handle: *mut H) -> Result<()> {
+        /// Empties a slot when dropped, on whichever thread that is.
+        struct Withdrawn<H: Handle>(&'static Table<H::Object>, u64);
+        impl<H: Handle> Drop for Withdrawn<H> {
+            fn drop(&mut self) {
+                // SAFETY: `drop_later` has waited out every reader.
+                unsafe { self.0.take(self.1) }
+                    .and_then(|(_, next)| next)
+                    .inspect(|&next| self.0.add_vacancy(next));
+            }
+        }
+        let (table, bits) = (H::table(self.tables), handle.addr() as u64);
+        if !table.withdraw(bits) {
+            return if bits == 0 { Ok(()) } else { Err(invalid(H::KIND, bits)) };
+        }
+        if self.tables.readers.any_pinned() {
+            self.tables.readers.drop_later(Withdrawn::<H>(table, bits));
+        // SAFETY: this thread withdrew the handle, and nobody was borrowing afterwards.
+        } else if let Some((_object, Some(next))) = unsafe { table.take(bits) } {
+            let spare = &self.reader.spare[H::KIND];
+            if spare.load(Relaxed) == 0 {
+                spare.store(next, Relaxed)
+            } else {
+                table.add_vacancy(next)
+            }
+        }
+        Ok(())
+    }
+}
+
+/// While this lives, no object that the thread looks up is dropped.
+pub struct Borrow {
+    tables: &'static Tables,
+    _pin: Pin<'static>,
+}
+
+impl Borrow {
+    #[inline(always)]
+    pub fn get<H: Handle>(&self, handle: *mut H) -> Result<&H::Object> {
+        let bits = handle.addr() as u64;
+        // SAFETY: the result cannot outlive the pin.
+        unsafe { H::table(self.tables).get(bits) }.ok_or_else(|| invalid(H::KIND, bits))
+    }
+}
+
+#[cold]
+fn invalid(kind: usize, handle: u64) -> Error {
+    let expected = type_name(kind as u64).unwrap_or_default();
+    match type_name(table::kind_of(handle)) {
+        _ if handle == 0 => error!(InvalidHandle, "the {expected} is NULL"),
+        Some(given) if given != expected => {
+            error!(InvalidHandle, "a {expected} is needed, but {handle:#x} looks like a {given}")
+        }
+        Some(_) => error!(
+            InvalidHandle,
+            "the {expected} {handle:#x} has been freed, or was made before a fork"
+        ),
+        None => error!(InvalidHandle, "{handle:#x} is not a {expected} that libtgrt made"),
+    }
+}

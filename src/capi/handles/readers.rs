@@ -1,0 +1,160 @@
+//! Lets a call borrow any number of handles for two atomic operations in all.
+//!
+//! A thread pins itself while it borrows. A thread that frees a handle withdraws it, then looks
+//! for pinned threads; if there are any, it gives each a share of the job of dropping the object,
+//! and the last to unpin does it. Nobody ever waits. A pin must be short, and must not call the host.
+
+use std::any::Any;
+use std::ptr;
+use std::sync::Arc;
+
+use crate::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, Ordering};
+use crate::sync::{Lock, store_load_order};
+
+const PINNED: u32 = 1;
+/// The thread has been given something to drop.
+const BURDENED: u32 = 2;
+
+/// One thread's record. When the thread ends, the next new one takes it over.
+#[repr(align(128))]
+pub struct Reader {
+    state: AtomicU32,
+    claimed: AtomicBool,
+    next: AtomicPtr<Reader>,
+    burdens: Lock<Vec<Arc<dyn Any + Send + Sync>>>,
+    /// For each kind of handle, a vacancy or 0. Only the owning thread touches these.
+    pub spare: [AtomicU64; 16],
+}
+
+/// All the records, in a list that only grows.
+#[derive(Default)]
+pub struct Readers(AtomicPtr<Reader>);
+
+impl Readers {
+    #[inline(always)]
+    fn iter(&self) -> impl Iterator<Item = &'static Reader> {
+        // SAFETY: a published record is never freed.
+        let follow = |link: &AtomicPtr<Reader>| unsafe { link.load(Ordering::SeqCst).as_ref() };
+        std::iter::successors(follow(&self.0), move |reader| follow(&reader.next))
+    }
+
+    /// A record for the calling thread.
+    pub fn claim(&self) -> &'static Reader {
+        let unused = |reader: &&Reader| {
+            !reader.claimed.load(Ordering::Relaxed) && !reader.claimed.swap(true, Ordering::Acquire)
+        };
+        self.iter().find(unused).unwrap_or_else(|| {
+            let reader: &Reader = Box::leak(Box::new(Reader {
+                state: AtomicU32::new(0),
+                claimed: AtomicBool::new(true),
+                next: AtomicPtr::new(ptr::null_mut()),
+                burdens: Lock::default(),
+                spare: Default::default(),
+            }));
+            let _ = self.0.fetch_update(Ordering::SeqCst, Ordering::SeqCst, |first| {
+                reader.next.store(first, Ordering::Relaxed);
+                Some(ptr::from_ref(reader).cast_mut())
+            });
+            reader
+        })
+    }
+
+    /// Whether a thread may still be borrowing something that has just been withdrawn.
+    #[inline(always)]
+    pub fn any_pinned(&self) -> bool {
+        store_load_order();
+        self.iter().any(|reader| reader.state.load(Ordering::SeqCst) != 0)
+    }
+
+    /// Drops `burden` once every thread that is pinned now has unpinned.
+    #[cold]
+    pub fn drop_later(&self, burden: impl Any + Send + Sync) {
+        let burden = Arc::new(burden);
+        for reader in self.iter().filter(|reader| reader.state.load(Ordering::SeqCst) != 0) {
+            let mut burdens = reader.burdens.lock();
+            let flag = |state| (state != 0).then_some(state | BURDENED);
+            if reader.state.fetch_update(Ordering::AcqRel, Ordering::Acquire, flag).is_ok() {
+                burdens.push(burden.clone());
+            }
+        }
+    }
+}
+
+impl Reader {
+    pub fn release(&self) {
+        self.claimed.store(false, Ordering::Release);
+    }
+
+    #[inline(always)]
+    pub fn pin(&self) -> Pin<'_> {
+        let before = self.state.swap(PINNED, Ordering::SeqCst);
+        debug_assert_eq!(before, 0, "pins do not nest");
+        store_load_order();
+        Pin(self)
+    }
+
+    #[cold]
+    fn drop_burdens(&self) {
+        let burdens = std::mem::take(&mut *self.burdens.lock());
+        drop(burdens);
+    }
+}
+
+pub struct Pin<'a>(&'a Reader);
+
+impl Drop for Pin<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if self.0.state.swap(0, Ordering::AcqRel) & BURDENED != 0 {
+            self.0.drop_burdens();
+        }
+    }
+}
+
+#[cfg(all(loom, test))]
+mod model {
+    use super::super::table::Table;
+    use super::*;
+
+    struct Emptier(Arc<Table<u32>>, u64, Arc<AtomicU32>);
+
+    impl Drop for Emptier {
+        fn drop(&mut self) {
+            // SAFETY: that no reader is left is what the model checks.
+            let (value, next) = unsafe { self.0.take(self.1) }.unwrap();
+            self.2.fetch_add(value, Ordering::Relaxed);
+            // SAFETY: `next` is the slot's vacancy.
+            unsafe { self.0.put(next.unwrap(), 1000) };
+        }
+    }
+
+    #[test]
+    fn an_object_outlives_its_borrowers_and_is_dropped_once() {
+        let mut model = loom::model::Builder::new();
+        model.preemption_bound = Some(4);
+        model.check(|| {
+            let (readers, table) = (Arc::new(Readers::default()), Arc::new(Table::new(1, 0)));
+            let (handle, dropped) = (table.vacancy().unwrap(), Arc::new(AtomicU32::new(0)));
+            // SAFETY: it is a vacancy.
+            unsafe { table.put(handle, 7) };
+            let (their_readers, their_table) = (readers.clone(), table.clone());
+            let borrower = loom::thread::spawn(move || {
+                let reader = their_readers.claim();
+                for _ in 0..2 {
+                    let _pin = reader.pin();
+                    // SAFETY: the thread is pinned.
+                    assert!(unsafe { their_table.get(handle) }.is_none_or(|&value| value == 7));
+                }
+            });
+            assert!(table.withdraw(handle));
+            let emptier = Emptier(table, handle, dropped.clone());
+            if readers.any_pinned() {
+                readers.drop_later(emptier)
+            } else {
+                drop(emptier)
+            }
+            borrower.join().unwrap();
+            assert_eq!(dropped.load(Ordering::Relaxed), 7);
+        });
+    }
+}

@@ -1,0 +1,170 @@
+//! A table of objects under checked handles.
+//!
+//! A handle is `kind | process | generation | slot`, and a live slot holds its whole handle, so
+//! one comparison refuses a stale, made-up, inherited or wrong-kind handle. Slots never move and
+//! are never freed, so looking one up takes no lock.
+
+use std::mem::MaybeUninit;
+use std::ptr;
+
+use crate::error::{Result, bail};
+use crate::sync::atomic::{AtomicPtr, AtomicU64, Ordering};
+use crate::sync::{Lock, UnsafeCell};
+
+const SLOT_BITS: u32 = 26;
+const GENERATION_BITS: u32 = 26;
+const PROCESS_BITS: u32 = 7;
+const KIND_SHIFT: u32 = SLOT_BITS + GENERATION_BITS + PROCESS_BITS;
+const SLOT_MASK: u64 = (1 << SLOT_BITS) - 1;
+const GENERATION_MASK: u64 = ((1 << GENERATION_BITS) - 1) << SLOT_BITS;
+
+/// The first segment has this many slots, and each one after it twice as many as the last.
+const FIRST_SEGMENT: usize = if cfg!(all(loom, test)) { 1 } else { 256 };
+const SEGMENTS: usize = (SLOT_BITS - FIRST_SEGMENT.ilog2()) as usize + 1;
+
+pub fn kind_of(handle: u64) -> u64 {
+    handle >> KIND_SHIFT
+}
+
+pub struct Slot<T> {
+    /// The live handle, or 0.
+    handle: AtomicU64,
+    value: UnsafeCell<MaybeUninit<T>>,
+}
+
+// SAFETY: a value is written before its handle is published, and taken only after the handle is
+// withdrawn and every reader has gone.
+unsafe impl<T: Send + Sync> Sync for Slot<T> {}
+
+pub struct Table<T> {
+    segments: [AtomicPtr<Slot<T>>; SEGMENTS],
+    /// What every handle of this table starts with.
+    prefix: u64,
+    vacancies: Lock<Vacancies>,
+}
+
+#[derive(Default)]
+struct Vacancies {
+    /// The next handle of each slot that has been emptied.
+    handles: Vec<u64>,
+    /// How many slots have ever been used.
+    used: u64,
+}
+
+impl<T> Table<T> {
+    /// `kind` is from 1 to 15, and `process` tells a forked child's handles from its parent's.
+    pub fn new(kind: u64, process: u32) -> Self {
+        let process = u64::from(process) % (1 << PROCESS_BITS);
+        Self {
+            segments: std::array::from_fn(|_| AtomicPtr::new(ptr::null_mut())),
+            prefix: kind << KIND_SHIFT | process << (SLOT_BITS + GENERATION_BITS),
+            vacancies: Lock::default(),
+        }
+    }
+
+    #[inline(always)]
+    fn locate(handle: u64) -> (usize, usize) {
+        let position = (handle & SLOT_MASK) as usize + FIRST_SEGMENT;
+        ((position.ilog2() - FIRST_SEGMENT.ilog2()) as usize, position - (1 << position.ilog2()))
+    }
+
+    #[inline(always)]
+    fn slot(&self, handle: u64) -> Option<&Slot<T>> {
+        let (segment, index) = Self::locate(handle);
+        let first = self.segments[segment].load(Ordering::Acquire);
+        // SAFETY: a published segment has a slot for every index, and is never freed.
+        (handle != 0 && !first.is_null()).then(|| unsafe { &*first.add(index) })
+    }
+
+    /// A handle that nothing has yet, for [`put`](Self::put).
+    pub fn vacancy(&self) -> Result<u64> {
+        let mut vacancies = self.vacancies.lock();
+        if let Some(handle) = vacancies.handles.pop() {
+            return Ok(handle);
+        }
+        if vacancies.used > SLOT_MASK {
+            bail!(OutOfMemory, "all {} handles of this kind are in use", vacancies.used);
+        }
+        let (segment, index) = Self::locate(vacancies.used);
+        if index == 0 {
+            let (mut slots, count) = (Vec::new(), FIRST_SEGMENT << segment);
+            if slots.try_reserve_exact(count).is_err() {
+                bail!(OutOfMemory, "there is no memory for more than {} handles", vacancies.used);
+            }
+            slots.resize_with(count, || Slot {
+                handle: AtomicU64::new(0),
+                value: UnsafeCell::new(MaybeUninit::uninit()),
+            });
+            self.segments[segment].store(slots.leak().as_mut_ptr(), Ordering::Release);
+        }
+        vacancies.used += 1;
+        Ok(self.prefix | (vacancies.used - 1))
+    }
+
+    /// Takes back a handle that [`vacancy`](Self::vacancy) or [`take`](Self::take) gave.
+    pub fn add_vacancy(&self, handle: u64) {
+        self.vacancies.lock().handles.push(handle);
+    }
+
+    /// # Safety
+    /// `handle` is a vacancy of this table, used once.
+    #[inline(always)]
+    pub unsafe fn put(&self, handle: u64, value: T) {
+        if let Some(slot) = self.slot(handle) {
+            // SAFETY: the slot is empty, so nobody reads it.
+            slot.value.with_mut(|place| unsafe { place.write(MaybeUninit::new(value)) });
+            slot.handle.store(handle, Ordering::Release);
+        }
+    }
+
+    /// # Safety
+    /// The calling thread is pinned for as long as it uses the result.
+    #[inline(always)]
+    pub unsafe fn get(&self, handle: u64) -> Option<&T> {
+        let slot = self.slot(handle).filter(|slot| slot.handle.load(Ordering::SeqCst) == handle)?;
+        // SAFETY: the handle was live after the pin, so the value stays until the pin ends.
+        Some(slot.value.with(|value| unsafe { (*value).assume_init_ref() }))
+    }
+
+    /// Makes `handle` invalid. Of any racing calls, one returns true.
+    #[inline(always)]
+    pub fn withdraw(&self, handle: u64) -> bool {
+        self.slot(handle).is_some_and(|slot| {
+            slot.handle.compare_exchange(handle, 0, Ordering::SeqCst, Ordering::Relaxed).is_ok()
+        })
+    }
+
+    /// Empties the slot. Returns its value, and its next handle unless it has run out of those.
+    ///
+    /// # Safety
+    /// This thread withdrew `handle`, no reader of it is left, and this is called once.
+    #[inline(always)]
+    pub unsafe fn take(&self, handle: u64) -> Option<(T, Option<u64>)> {
+        // SAFETY: the caller promises that the value is there and is theirs alone.
+        let value =
+            self.slot(handle)?.value.with_mut(|value| unsafe { value.read().assume_init() });
+        Some((
+            value,
+            (handle & GENERATION_MASK != GENERATION_MASK).then_some(handle + (1 << SLOT_BITS)),
+        ))
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slot_is_retired_before_a_handle_could_repeat() {
+        let table = Table::new(1, 0);
+        let last = table.vacancy().unwrap() | GENERATION_MASK;
+        for (handle, next) in [(last - (1 << SLOT_BITS), Some(last)), (last, None)] {
+            // SAFETY: the slot is empty, and there is no other thread.
+            unsafe {
+                table.put(handle, 7);
+                assert!(table.withdraw(handle) && !table.withdraw(handle));
+                assert_eq!(table.take(handle), Some((7, next)));
+            }
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! Sharing memory with the host, with other devices and with other frameworks.
+
+use std::ffi::c_void;
+
+use super::boundary::boundary;
+use super::buffer::{TG_BUFFER_READ_ONLY, tg_buffer};
+use super::convert::{self, Out, growable};
+use super::device::{self, tg_device};
+use super::handles;
+use super::status::tg_status;
+use crate::error::error;
+use crate::runtime::dlpack;
+use crate::{Buffer, DType, HostMemory};
+
+/// DLPack's own struct, which `dlpack.h` completes.
+pub struct DLManagedTensorVersioned;
+
+/// Options of `tg_wrap`.
+#[repr(C)]
+pub struct tg_wrap_options {
+    pub struct_size: u32,
+    /// `TG_BUFFER_READ_ONLY`, or 0.
+    pub flags: u32,
+    /// Called with `user` once, on any thread, after the last view, graph and command have
+    /// finished with the memory. It may do what a `tg_callback` may.
+    pub release: Option<unsafe extern "C" fn(user: *mut c_void)>,
+    pub user: *mut c_void,
+}
+growable!(tg_wrap_options, 24);
+
+/// Makes `size` bytes of the host's own memory a buffer of `device`, with no copy.
+///
+/// Free it with `tg_free`; libtgrt never frees the memory. If this fails, `release` is not called.
+///
+/// # Safety
+/// The memory stays valid until it is released, `options` is NULL or valid, and `out` must be
+/// valid for writing.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tg_wrap(
+    device: *mut tg_device,
+    memory: *mut c_void,
+    size: usize,
+    options: *const tg_wrap_options,
+    out: *mut *mut tg_buffer,
+) -> tg_status {
+    boundary(|| {
+        // SAFETY: the caller vouches for both pointers.
+        let (options, out) = unsafe { (convert::options(options)?, Out::new("out", out)?) };
+        let user = options.user.expose_provenance();
+        let memory = HostMemory {
+            start: convert::memory("memory", memory, size)?,
+            size,
+            read_only: convert::flags("tg_wrap_options", options.flags, TG_BUFFER_READ_ONLY)? != 0,
+            release: options.release.map(|release| {
+                // SAFETY: the caller vouches for the function and its argument.
+                Box::new(move || unsafe { release(std::ptr::with_exposed_provenance_mut(user)) })
+                    as _
+            }),
+        };
+        // SAFETY: the caller keeps the memory valid.
+        out.create(|| unsafe { Buffer::wrap(&device::core(device)?, memory) })
+    })
+}
+
+/// Makes a host-visible buffer of another device a buffer of `device`, with no copy. Work on the
+/// two devices is ordered only by signals and syncs.
+///
+/// The result keeps `source`'s memory alive. Free it with `tg_free`. It is `TG_ERROR_UNSUPPORTED`
+/// if the host cannot address `source`.
+///
+/// # Safety
+/// `out` must be valid for writing.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tg_map(
+    device: *mut tg_device,
+    source: *mut tg_buffer,
+    out: *mut *mut tg_buffer,
+) -> tg_status {
+    boundary(|| {
+        // SAFETY: the caller promises that `out` is writable.
+        unsafe { Out::new("out", out) }?
+            .create(|| Buffer::map(&device::core(device)?, &handles::get(source)?))
+    })
+}
+
+/// Makes a buffer of `device` from the bytes of a DLPack 1.x tensor in host memory, with no copy.
+///
+/// On success the buffer owns the tensor, and calls its deleter after the last use; free it with
+/// `tg_free`. On failure the tensor is still the caller's. One that is not contiguous and
+/// row-major is `TG_ERROR_UNSUPPORTED`. A read-only tensor gives a read-only buffer.
+///
+/// # Safety
+/// `tensor` is a valid DLPack tensor, and `out` must be valid for writing.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tg_dlpack_import(
+    device: *mut tg_device,
+    tensor: *mut DLManagedTensorVersioned,
+    out: *mut *mut tg_buffer,
+) -> tg_status {
+    boundary(|| {
+        let (device, tensor) = (device::core(device)?, convert::non_null("tensor", tensor)?);
+        // SAFETY: the caller vouches for both pointers.
+        unsafe { Out::new("out", out)?.create(|| dlpack::import(&device, tensor.cast())) }
+    })
+}
+
+/// Describes the start of a host-visible buffer as a dense DLPack tensor of a `TG_DTYPE_`, with no
+/// copy. Sync before the consumer reads it.
+///
+/// The tensor keeps the memory alive until its deleter is called, which the caller or its consumer
+/// must do once. The buffer's own handle may be freed at any time.
+///
+/// # Safety
+/// `shape` must be readable for `rank` items, and `out` valid for writing.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tg_dlpack_export(
+    buffer: *mut tg_buffer,
+    dtype: u32,
+    shape: *const u64,
+    rank: usize,
+    out: *mut *mut DLManagedTensorVersioned,
+) -> tg_status {
+    boundary(|| {
+        // SAFETY: the caller vouches for both pointers.
+        let (shape, out) =
+            unsafe { (convert::slice("shape", shape, rank)?, Out::new("out", out)?) };
+        let dtype = DType::from_code(dtype)
+            .ok_or_else(|| error!(InvalidArgument, "{dtype:#x} is not a TG_DTYPE_ value"))?;
+        out.put(dlpack::export(&handles::get(buffer)?, dtype, shape)?.as_ptr().cast())
+    })
+}

@@ -1,0 +1,194 @@
+//! Queues, and the commands that are not about buffers or kernels.
+
+use std::ffi::c_void;
+use std::sync::{Arc, Mutex};
+
+use super::boundary::{boundary, report};
+use super::convert::{self, Out};
+use super::device::{self, tg_device};
+use super::handles::handles;
+use super::signal::tg_signal;
+use super::status::{TG_FOREVER, TG_OK, kind_of, tg_status};
+use crate::error::{Error, Result, bail, error};
+use crate::sync::locked;
+use crate::{Queue, Recorder};
+
+/// Runs commands in order, or records them as a graph. Other queues are ordered only by signals.
+///
+/// Once a command has failed the rest are skipped, and submits, syncs, reads and writes return
+/// that error until `tg_queue_reset`. A refused call changes nothing and does not fail the queue.
+pub struct tg_queue;
+
+#[derive(Clone)]
+pub enum AnyQueue {
+    Default(Queue),
+    Created(Queue),
+    Recorder(SharedRecorder),
+}
+
+/// A recorder that threads can share, until one of them ends it.
+#[derive(Clone)]
+pub struct SharedRecorder(Arc<Mutex<Option<Recorder>>>);
+
+impl SharedRecorder {
+    pub fn new(recorder: Recorder) -> Self {
+        Self(Arc::new(Mutex::new(Some(recorder))))
+    }
+
+    #[inline(never)]
+    pub fn with<T>(&self, record: impl FnOnce(&mut Recorder) -> Result<T>) -> Result<T> {
+        record(locked(&self.0).as_mut().ok_or_else(Self::ended)?)
+    }
+
+    pub fn take(&self) -> Result<Recorder> {
+        locked(&self.0).take().ok_or_else(Self::ended)
+    }
+
+    fn ended() -> Error {
+        error!(InvalidHandle, "the recorder has been ended")
+    }
+}
+
+impl AnyQueue {
+    /// The queue, unless it is a recorder, which cannot do `what`.
+    #[inline(always)]
+    pub fn live(&self, what: &str) -> Result<&Queue> {
+        match self {
+            Self::Default(queue) | Self::Created(queue) => Ok(queue),
+            Self::Recorder(_) => bail!(
+                InvalidArgument,
+                "a recorder cannot {what}; it takes only launches, copies and fills"
+            ),
+        }
+    }
+}
+
+#[inline(always)]
+pub(super) fn live(queue: *mut tg_queue, what: &str) -> Result<Queue> {
+    handles().borrow().get(queue)?.live(what).cloned()
+}
+
+/// Called with `TG_OK` once the commands before it have finished, or with the queue's error (and
+/// `tg_last_error` set) if they were skipped. Returning a failure fails the queue.
+pub type tg_callback =
+    Option<unsafe extern "C" fn(user: *mut c_void, status: tg_status) -> tg_status>;
+
+/// Makes a queue that is independent of the device's others. Free it with `tg_queue_free`.
+///
+/// # Safety
+/// `out` must be valid for writing.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tg_queue_create(
+    device: *mut tg_device,
+    out: *mut *mut tg_queue,
+) -> tg_status {
+    boundary(|| {
+        // SAFETY: the caller promises that `out` is writable.
+        unsafe { Out::new("out", out) }?
+            .create(|| Ok(AnyQueue::Created(device::core(device)?.create_queue()?)))
+    })
+}
+
+/// Frees a queue without blocking; its commands still run, and `tg_sync` waits for them. Freeing a
+/// recorder discards the recording. A default queue is refused. NULL succeeds.
+#[unsafe(no_mangle)]
+pub extern "C" fn tg_queue_free(queue: *mut tg_queue) -> tg_status {
+    boundary(|| {
+        if !queue.is_null() && matches!(handles().borrow().get(queue)?, AnyQueue::Default(_)) {
+            bail!(InvalidArgument, "a default queue is borrowed, and ends with its device");
+        }
+        handles().remove(queue)
+    })
+}
+
+/// Waits for the commands submitted so far, and may run CPU work on this thread meanwhile. If the
+/// queue has failed, it returns that error.
+#[unsafe(no_mangle)]
+pub extern "C" fn tg_queue_sync(queue: *mut tg_queue) -> tg_status {
+    tg_queue_sync_timeout(queue, TG_FOREVER)
+}
+
+/// As `tg_queue_sync`, but gives up with `TG_ERROR_TIMEOUT` after `timeout_ns`.
+#[unsafe(no_mangle)]
+pub extern "C" fn tg_queue_sync_timeout(queue: *mut tg_queue, timeout_ns: u64) -> tg_status {
+    boundary(|| live(queue, "be synced")?.sync(convert::timeout(timeout_ns)))
+}
+
+/// Makes a failed queue usable again, once it has skipped what it held. Waits for the signal
+/// values that it would have set then wait again. On a healthy queue it does nothing.
+///
+/// `TG_ERROR_DEVICE_FAULT` cannot be reset, and is returned.
+#[unsafe(no_mangle)]
+pub extern "C" fn tg_queue_reset(queue: *mut tg_queue) -> tg_status {
+    boundary(|| live(queue, "be reset")?.reset())
+}
+
+/// Queues the raising of `signal` to `value`. If the queue fails first, so do waits for that value.
+#[unsafe(no_mangle)]
+pub extern "C" fn tg_queue_signal(
+    queue: *mut tg_queue,
+    signal: *mut tg_signal,
+    value: u64,
+) -> tg_status {
+    boundary(|| {
+        let borrow = handles().borrow();
+        let backlog =
+            borrow.get(queue)?.live("set a signal")?.submit_signal(borrow.get(signal)?, value)?;
+        drop(borrow);
+        backlog.wait();
+        Ok(())
+    })
+}
+
+/// Holds back the queue's later commands until `signal` is at least `value`, which may be set
+/// afterwards. It holds up no other queue, and no thread.
+///
+/// Up to 1,048,576 commands can pile up behind it; more are `TG_ERROR_OUT_OF_MEMORY`.
+#[unsafe(no_mangle)]
+pub extern "C" fn tg_queue_wait(
+    queue: *mut tg_queue,
+    signal: *mut tg_signal,
+    value: u64,
+) -> tg_status {
+    boundary(|| {
+        let borrow = handles().borrow();
+        let backlog = borrow
+            .get(queue)?
+            .live("wait for a signal")?
+            .submit_wait(borrow.get(signal)?, value)?;
+        drop(borrow);
+        backlog.wait();
+        Ok(())
+    })
+}
+
+/// Queues a call to the host, on any thread; later commands wait for it to return. If this
+/// succeeds, `callback` is called exactly once.
+///
+/// A callback may submit, set signals, poll and free. A call that could block is refused.
+///
+/// # Safety
+/// `callback` must be safe to call with `user` on another thread, and must not unwind.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tg_queue_callback(
+    queue: *mut tg_queue,
+    callback: tg_callback,
+    user: *mut c_void,
+) -> tg_status {
+    boundary(|| {
+        let (queue, user) = (live(queue, "call the host")?, user.expose_provenance());
+        let callback = callback.ok_or_else(|| error!(InvalidArgument, "`callback` is NULL"))?;
+        queue.callback(move |failure| {
+            // SAFETY: the caller vouches for the function and its argument.
+            match unsafe {
+                callback(std::ptr::with_exposed_provenance_mut(user), failure.map_or(TG_OK, report))
+            } {
+                TG_OK => Ok(()),
+                status => Err(Error::new(
+                    kind_of(status),
+                    format_args!("a host callback failed the queue with status {status}"),
+                )),
+            }
+        })
+    })
+}

@@ -1,0 +1,54 @@
+//! Measuring device time.
+
+use super::boundary::boundary;
+use super::convert::{self, Out};
+use super::handles::{self, handles};
+use super::queue::{live, tg_queue};
+use super::status::tg_status;
+
+/// The moment at which a queue finished the commands before it.
+pub struct tg_timestamp;
+
+/// Queues the taking of a timestamp. One before a launch and one after it give the launch's
+/// device time. Free it with `tg_timestamp_free`.
+///
+/// # Safety
+/// `out` must be valid for writing.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tg_queue_timestamp(
+    queue: *mut tg_queue,
+    out: *mut *mut tg_timestamp,
+) -> tg_status {
+    boundary(|| {
+        // SAFETY: the caller promises that `out` is writable.
+        unsafe { Out::new("out", out) }?.create(|| live(queue, "take a timestamp")?.timestamp())
+    })
+}
+
+/// Waits for two timestamps of one device, and gives the nanoseconds from `start` to `end`, which
+/// are negative if `end` came first. It fails as `tg_signal_wait` does.
+///
+/// # Safety
+/// `out_ns` must be valid for writing.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tg_timestamp_elapsed(
+    start: *mut tg_timestamp,
+    end: *mut tg_timestamp,
+    timeout_ns: u64,
+    out_ns: *mut i64,
+) -> tg_status {
+    boundary(|| {
+        // SAFETY: the caller promises that `out_ns` is writable.
+        let out = unsafe { Out::new("out_ns", out_ns) }?;
+        out.put(
+            handles::get(end)?
+                .nanoseconds_since(&handles::get(start)?, convert::timeout(timeout_ns))?,
+        )
+    })
+}
+
+/// Frees a timestamp, taken or not. NULL succeeds.
+#[unsafe(no_mangle)]
+pub extern "C" fn tg_timestamp_free(timestamp: *mut tg_timestamp) -> tg_status {
+    boundary(|| handles().remove(timestamp))
+}
