@@ -1,0 +1,77 @@
+# `make` builds, `make demo` shows it working, and `make test` checks everything.
+
+CARGO ?= cargo
+CFLAGS ?= -O2
+STRICT := -std=c11 -Wall -Wextra -Wpedantic -Werror
+LINK := -Lbuild/lib -ltgrt -lm -Wl,-rpath,'$$ORIGIN/../lib'
+RELEASE := $(or $(CARGO_TARGET_DIR),target)/release
+
+LIBRARY := build/lib/libtgrt.so
+RUST_SOURCES := Cargo.toml Cargo.lock build.rs $(shell find src -type f)
+EXAMPLES := $(addprefix build/examples/,$(basename $(notdir $(wildcard examples_c/*))))
+EMBEDDED := $(patsubst examples_c/%.c,build/gen/%.inc,$(subst /kernels/,/,$(wildcard examples_c/*/kernels/*.c)))
+
+MODEL ?= build/models/gpt2
+PROMPT ?= The best way to run a kernel is
+TOKENS ?= 64
+
+.PHONY: all demo gpt2 header setup env lint test bench clean
+.DELETE_ON_ERROR:
+.SECONDARY:
+.SECONDEXPANSION:
+
+all: $(LIBRARY) $(EXAMPLES)
+
+demo: build/examples/demo
+	@$<
+
+gpt2: build/examples/gpt2
+	@scripts/fetch-gpt2.sh "$$MODEL"
+	@$< "$$MODEL" --prompt "$$PROMPT" --tokens "$$TOKENS"
+
+# Through the environment and unexpanded, so that neither make nor the shell reads the prompt.
+gpt2: export override PROMPT := $(value PROMPT)
+export MODEL TOKENS
+
+header:
+	TGRT_WRITE_HEADER=1 $(CARGO) test --test header
+
+setup:
+	@scripts/setup.sh
+
+env:
+	@scripts/env.sh
+
+lint:
+	@scripts/lint.sh
+
+test: setup all
+	@scripts/test.sh
+
+bench: all
+	@scripts/bench.sh
+
+clean:
+	rm -rf build/bin build/examples build/gen build/lib build/bench
+	$(CARGO) clean
+
+# The library is replaced, not rewritten, since a running program may have it mapped.
+$(LIBRARY): $(RUST_SOURCES)
+	$(CARGO) build --release --locked
+	@mkdir -p build/lib build/bin
+	install $(RELEASE)/tgrt build/bin/tgrt
+	install $(RELEASE)/libtgrt.so $@.1
+	ln -sf libtgrt.so.1 $@
+
+build/examples/%: examples_c/%.c include/tgrt.h $(LIBRARY)
+	@mkdir -p $(@D)
+	$(CC) $(STRICT) $(CFLAGS) -Iinclude $< -o $@ $(LINK)
+
+build/examples/%: $$(wildcard examples_c/%/*.[ch]) $(EMBEDDED) include/tgrt.h $(LIBRARY)
+	@mkdir -p $(@D)
+	$(CC) $(STRICT) $(CFLAGS) -Iinclude -Ibuild/gen $(filter %.c,$^) -o $@ $(LINK)
+
+# An example's kernel, as the bytes of a C array.
+build/gen/%.inc: examples_c/$$(*D)/kernels/$$(*F).c
+	@mkdir -p $(@D)
+	@od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' > $@
