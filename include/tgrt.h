@@ -358,7 +358,7 @@ typedef struct tg_binary_info {
 
 // Called with `TG_OK` once the commands before it have finished, or with the queue's error (and
 // `tg_last_error` set) if they were skipped. Returning a failure fails the queue.
-typedef struct tg_status (*tg_callback)(void *user, tg_status status);
+typedef tg_status (*tg_callback)(void *user, tg_status status);
 
 // One tensor: dense, row-major and little-endian. The pointers last until `tg_tensors_free`.
 typedef struct tg_tensor_info {

@@ -11,6 +11,7 @@ fn tidy(header: &str) -> String {
         .replace("18446744073709551615ull", "UINT64_MAX")
         .replace("struct tg_", "tg_")
         .replace("typedef tg_", "typedef struct tg_")
+        .replace("struct tg_status", "tg_status")
         .replace("union tg_value value", "tg_value value")
         // C99 allows one typedef of a name, and `dlpack.h` has it.
         .replace(
