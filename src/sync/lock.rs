@@ -43,7 +43,7 @@ impl<T> Lock<T> {
     }
 }
 
-#[cfg(not(all(loom, test)))]
+#[cfg(not(all(test, feature = "loom")))]
 fn back_off(attempts: u32) {
     match attempts {
         0..1000 => std::hint::spin_loop(),
@@ -53,7 +53,7 @@ fn back_off(attempts: u32) {
     }
 }
 
-#[cfg(all(loom, test))]
+#[cfg(all(test, feature = "loom"))]
 fn back_off(_attempts: u32) {
     loom::thread::yield_now();
 }

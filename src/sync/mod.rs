@@ -1,7 +1,7 @@
 //! Locks and waits tuned for critical sections of a few nanoseconds.
 //!
 //! An atomic read-modify-write costs about as much as the rest of a launch's bookkeeping, so the
-//! types here use one where the standard library's use two. Built with `--cfg loom`, they and
+//! types here use one where the standard library's use two. With the `loom` feature, they and
 //! the lock-free code above them run under the loom model checker.
 
 mod lock;
@@ -12,7 +12,7 @@ pub use lock::{Lock, LockGuard};
 pub use monitor::{Deadline, Monitor, MonitorGuard};
 pub use spin::{Spinner, has_spare_core};
 
-#[cfg(not(all(loom, test)))]
+#[cfg(not(all(test, feature = "loom")))]
 mod primitives {
     pub use crate::os::futex;
     pub use std::sync::atomic;
@@ -43,7 +43,7 @@ mod primitives {
     }
 }
 
-#[cfg(all(loom, test))]
+#[cfg(all(test, feature = "loom"))]
 mod primitives {
     pub use loom::cell::UnsafeCell;
     pub use loom::sync::atomic;

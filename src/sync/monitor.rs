@@ -121,7 +121,7 @@ impl<T> DerefMut for MonitorGuard<'_, T> {
     }
 }
 
-#[cfg(all(loom, test))]
+#[cfg(all(test, feature = "loom"))]
 mod model {
     use super::*;
     use loom::sync::Arc;

@@ -29,7 +29,7 @@ impl Spinner {
 
     /// Pauses for a moment. Returns false once the caller should sleep instead.
     pub fn spin(&mut self) -> bool {
-        if cfg!(all(loom, test)) || !has_spare_core() {
+        if cfg!(all(test, feature = "loom")) || !has_spare_core() {
             return false;
         }
         std::hint::spin_loop();

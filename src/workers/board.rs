@@ -10,7 +10,7 @@ use crate::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use crate::sync::{Padded, Spinner, UnsafeCell, futex, store_load_order};
 
 /// How many loops can be spread at once. Any more run on their posters alone.
-const SLOTS: usize = if cfg!(all(loom, test)) { 1 } else { 8 };
+const SLOTS: usize = if cfg!(all(test, feature = "loom")) { 1 } else { 8 };
 
 /// The slot belongs to a poster.
 const OWNED: u32 = 1 << 31;
@@ -205,7 +205,7 @@ impl Drop for Inside<'_> {
     }
 }
 
-#[cfg(all(loom, test))]
+#[cfg(all(test, feature = "loom"))]
 mod model {
     use super::*;
     use loom::sync::Arc;

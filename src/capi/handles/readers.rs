@@ -111,7 +111,7 @@ impl Drop for Pin<'_> {
     }
 }
 
-#[cfg(all(loom, test))]
+#[cfg(all(test, feature = "loom"))]
 mod model {
     use super::super::table::Table;
     use super::*;

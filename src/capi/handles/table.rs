@@ -19,7 +19,7 @@ const SLOT_MASK: u64 = (1 << SLOT_BITS) - 1;
 const GENERATION_MASK: u64 = ((1 << GENERATION_BITS) - 1) << SLOT_BITS;
 
 /// The first segment has this many slots, and each one after it twice as many as the last.
-const FIRST_SEGMENT: usize = if cfg!(all(loom, test)) { 1 } else { 256 };
+const FIRST_SEGMENT: usize = if cfg!(all(test, feature = "loom")) { 1 } else { 256 };
 const SEGMENTS: usize = (SLOT_BITS - FIRST_SEGMENT.ilog2()) as usize + 1;
 
 pub fn kind_of(handle: u64) -> u64 {
@@ -150,7 +150,7 @@ impl<T> Table<T> {
     }
 }
 
-#[cfg(all(test, not(loom)))]
+#[cfg(all(test, not(feature = "loom")))]
 mod tests {
     use super::*;
 
