@@ -10,6 +10,7 @@ LIBRARY := build/lib/libtgrt.so
 RUST_SOURCES := Cargo.toml Cargo.lock build.rs $(shell find src -type f)
 EXAMPLES := $(addprefix build/examples/,$(basename $(notdir $(wildcard examples_c/*))))
 EMBEDDED := $(patsubst examples_c/%.c,build/gen/%.inc,$(subst /kernels/,/,$(wildcard examples_c/*/kernels/*.c)))
+BENCHES := $(patsubst benches/%.c,build/bench/%,$(wildcard benches/*.c))
 
 MODEL ?= build/models/gpt2
 PROMPT ?= The best way to run a kernel is
@@ -49,7 +50,9 @@ test: setup all
 	@scripts/test.sh
 
 bench: all
-	@scripts/bench.sh
+	@scripts/setup.sh bench
+	@$(MAKE) --no-print-directory --silent $(BENCHES)
+	@build/tools/venv/bin/python benches/run.py $(ONLY)
 
 clean:
 	rm -rf build/bin build/examples build/gen build/lib build/bench
@@ -67,9 +70,15 @@ build/examples/%: examples_c/%.c include/tgrt.h $(LIBRARY)
 	@mkdir -p $(@D)
 	$(CC) $(STRICT) $(CFLAGS) -Iinclude $< -o $@ $(LINK)
 
-build/examples/%: $$(wildcard examples_c/%/*.[ch]) $(EMBEDDED) include/tgrt.h $(LIBRARY)
+build/examples/%: $$(wildcard examples_c/%/*.*) $(EMBEDDED) include/tgrt.h $(LIBRARY)
 	@mkdir -p $(@D)
 	$(CC) $(STRICT) $(CFLAGS) -Iinclude -Ibuild/gen $(filter %.c,$^) -o $@ $(LINK)
+
+build/bench/grid: PEER := -fopenmp
+build/bench/pocl: PEER := -lOpenCL
+build/bench/%: benches/%.c $(wildcard benches/*.h) include/tgrt.h $(LIBRARY)
+	@mkdir -p $(@D)
+	$(CC) $(STRICT) $(CFLAGS) -D_POSIX_C_SOURCE=200809L -pthread -Iinclude $< -o $@ $(LINK) $(PEER)
 
 # An example's kernel, as the bytes of a C array.
 build/gen/%.inc: examples_c/$$(*D)/kernels/$$(*F).c

@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# Formatting, linters and type checks, for every language in the repository.
+set -uo pipefail
+cd "$(dirname "$0")/.." || exit
+. scripts/packages.sh
+. scripts/steps.sh
+
+strict=(-Wall -Wextra -Wpedantic -Werror -fsyntax-only)
+mapfile -t c_files < <(find benches ctests examples_c src tests -name '*.[ch]' -o -name '*.cl')
+
+step rustfmt cargo fmt --check
+step clippy cargo clippy --locked --all-targets -- -D warnings
+step "clippy with loom" cargo clippy --locked --lib --profile test --features loom -- -D warnings
+step rustdoc env RUSTDOCFLAGS='-D warnings' cargo doc --locked --lib --no-deps --quiet
+step "header as C99" cc -std=c99 "${strict[@]}" -Wconversion -x c include/tgrt.h
+step "header as C++11" c++ -std=c++11 "${strict[@]}" -Wconversion -x c++ include/tgrt.h
+step "benchmarks' C" cc -std=c11 "${strict[@]}" -D_POSIX_C_SOURCE=200809L -fopenmp -Iinclude benches/*.c
+step clang-format clang-format-19 --dry-run -Werror "${c_files[@]}"
+step shellcheck shellcheck --external-sources .ci/run scripts/*.sh
+step ruff "$VENV/bin/ruff" check --quiet
+step "ruff format" "$VENV/bin/ruff" format --check --quiet
+step mypy "$VENV/bin/mypy"
+finish

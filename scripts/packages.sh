@@ -1,0 +1,48 @@
+# shellcheck shell=bash
+# Installing what the scripts need. Sourced by them, from the root of the repository.
+
+VENV=build/tools/venv
+
+# Installs the Debian packages that are missing. Fails if some are still missing afterwards.
+install_debian() {
+    local missing=() package as_root=()
+    for package in "$@"; do
+        [ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] ||
+            missing+=("$package")
+    done
+    [ ${#missing[@]} -eq 0 ] && return 0
+    [ "$(id -u)" -eq 0 ] || as_root=(sudo)
+    if command -v apt-get >/dev/null && "${as_root[@]}" true; then
+        echo "Installing with apt: ${missing[*]}"
+        "${as_root[@]}" apt-get update -qq
+        "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+            apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null && return 0
+    fi
+    echo "Cannot install these Debian packages, or their equivalents: ${missing[*]}" >&2
+    return 1
+}
+
+# Installs a requirements file into the project's own virtual environment.
+install_python() {
+    local stamp
+    stamp="$VENV/$(echo "$1" | tr / -).installed"
+    cmp -s "$1" "$stamp" && return 0
+    echo "Installing into $VENV: $(grep -v '^#' "$1" | xargs)"
+    { [ -x "$VENV/bin/pip" ] || python3 -m venv "$VENV"; } &&
+        "$VENV/bin/pip" install --quiet --disable-pip-version-check -r "$1" &&
+        cp "$1" "$stamp"
+}
+
+# Installs conda-forge packages into build/tools/NAME.
+install_conda() {
+    local prefix="$PWD/build/tools/$1"
+    shift
+    [ "$(cat "$prefix/installed" 2>/dev/null)" = "$*" ] && return 0
+    if ! command -v micromamba >/dev/null; then
+        echo "Cannot install from conda-forge without micromamba: $*" >&2
+        return 1
+    fi
+    echo "Installing from conda-forge into $prefix: $*"
+    micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge "$@" &&
+        echo "$*" >"$prefix/installed"
+}

@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# Installs what `make test` needs, or with the argument `bench`, what `make bench` needs.
+# What cannot be installed is reported, and its tests are skipped; under CI=true that is a failure.
+set -uo pipefail
+cd "$(dirname "$0")/.." || exit
+. scripts/packages.sh
+
+failed=0
+if [ "${1:-}" = bench ]; then
+    install_debian clang-19 curl pocl-opencl-icd ocl-icd-opencl-dev python3-venv time || failed=1
+    install_python benches/requirements.txt || failed=1
+    install_conda llama 'llama.cpp=9222=cpu*' || failed=1
+else
+    install_debian clang-19 clang-format-19 curl g++ llvm-19 ocl-icd-opencl-dev python3-venv \
+        shellcheck valgrind gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user || failed=1
+    install_python tests/requirements.txt || failed=1
+    # The benchmarks are type-checked against their packages.
+    install_python benches/requirements.txt || failed=1
+    for component in clippy rustfmt; do
+        cargo "${component#rust}" --version >/dev/null 2>&1 || rustup component add $component || failed=1
+    done
+fi
+[ $failed -eq 0 ] || [ "${CI:-}" != true ]

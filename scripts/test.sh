@@ -1,0 +1,15 @@
+#!/usr/bin/env bash
+# Every check: lint and types, the built library's surface, and all tests.
+set -uo pipefail
+cd "$(dirname "$0")/.." || exit
+. scripts/packages.sh
+. scripts/steps.sh
+
+export TGRT_CACHE_DIR=$PWD/build/test-cache
+rm -rf "$TGRT_CACHE_DIR"
+
+step lint scripts/lint.sh
+step "Rust and C tests" cargo test --locked --no-fail-fast
+step "model check" cargo test --locked --lib --features loom ::model::
+step "built library, examples and GPT-2" "$VENV/bin/pytest" --quiet -rs tests
+finish
