@@ -1,0 +1,25 @@
+// first_compile DEVICE FILE: the time of a new process's first tg_compile, for the entry `saxpy`.
+#include "harness.h"
+
+int main(int argc, char **argv) {
+    static char source[1 << 16];
+    REQUIRE(argc == 3);
+    FILE *file = fopen(argv[2], "r");
+    REQUIRE(file && fread(source, 1, sizeof source - 1, file) > 0);
+
+    tg_device *device;
+    tg_kernel *kernel;
+    check(tg_device_open(argv[1], &device));
+    double start = now();
+    check(tg_compile(device, source, "saxpy", NULL, &kernel));
+    printf("first_compile %.0f\n", now() - start);
+
+    float x = 3;
+    tg_buffer *buffer = zeroed(device, sizeof x);
+    tg_arg args[] = {tg_arg_buffer(buffer), tg_arg_buffer(buffer), tg_arg_f32(2), tg_arg_i32(1)};
+    check(tg_write(buffer, 0, &x, sizeof x));
+    check(tg_launch(NULL, kernel, NULL, args, 4));
+    check(tg_read(buffer, 0, &x, sizeof x));
+    REQUIRE(x == 9);
+    return 0;
+}

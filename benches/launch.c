@@ -1,0 +1,41 @@
+// The cost of launching: with a sync, in a stream, and after idleness.
+#include "harness.h"
+
+static tiny t;
+
+static void launch_and_sync(long count) {
+    for (long i = 0; i < count; i++) {
+        tiny_launch(&t, NULL, 1);
+        check(tg_sync(t.device));
+    }
+}
+
+static void stream(long count) {
+    tiny_launch(&t, NULL, count);
+    check(tg_sync(t.device));
+}
+
+static double resident_kib(void) {
+    FILE *status = fopen("/proc/self/status", "r");
+    char line[256];
+    double kib = -1;
+    while (status && fgets(line, sizeof line, status) && sscanf(line, "VmRSS: %lf", &kib) != 1)
+        continue;
+    REQUIRE(kib >= 0 && fclose(status) == 0);
+    return kib;
+}
+
+int main(void) {
+    t = tiny_open("CPU", TINY_C);
+    measure("tgrt_sync", launch_and_sync, 20000, 21);
+    measure("tgrt_stream", stream, 100000, 21);
+    measure("tgrt_stream_1k", stream, 1000, 501);
+    measure_after(10, "tgrt_idle", launch_and_sync, 1, 101);
+
+    stream(1000000);
+    printf("rss_after_1m %.0f\n", resident_kib());
+    stream(10000000);
+    printf("rss_after_11m %.0f\n", resident_kib());
+    tiny_verify(&t);
+    return 0;
+}

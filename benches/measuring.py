@@ -1,0 +1,110 @@
+"""Running benchmark programs, and putting their figures beside a peer's."""
+
+import os
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+BUILD = Path("build")
+
+SCALES = {
+    "ns": [(1e9, "s"), (1e6, "ms"), (1e3, "µs"), (1, "ns")],
+    "B": [(2**20, "MiB"), (1, "B")],
+}
+
+
+class Unavailable(Exception):
+    """A peer, tool or model is not on this machine."""
+
+
+def run(command: Sequence[str | Path], **settings: str) -> subprocess.CompletedProcess[str]:
+    """Runs a command to a successful end, with `settings` added to its environment."""
+    try:
+        done = subprocess.run(
+            command, env=os.environ | settings, capture_output=True, text=True, check=False
+        )
+    except FileNotFoundError as missing:
+        raise Unavailable(f"{command[0]} is not installed") from missing
+    if done.returncode != 0:
+        raise SystemExit(f"{command[0]} failed with status {done.returncode}:\n{done.stderr}")
+    return done
+
+
+def figures(command: Sequence[str | Path], **settings: str) -> dict[str, float]:
+    """The `name value` lines that a command prints."""
+    lines = run(command, **settings).stdout.splitlines()
+    return {name: float(value) for name, value in map(str.split, lines)}
+
+
+def program(name: str, *args: str | Path, **settings: str) -> dict[str, float]:
+    return figures([BUILD / "bench" / name, *args], **settings)
+
+
+def machine() -> str:
+    return run([BUILD / "bin/tgrt", "devices"]).stdout.strip()
+
+
+def show(value: float, unit: str) -> str:
+    scales = SCALES.get(unit, [(1, unit)])
+    scale, name = next((pair for pair in scales if value >= pair[0]), scales[-1])
+    return f"{float(f'{value / scale:.3g}'):g} {name}"
+
+
+@dataclass(frozen=True)
+class Row:
+    """One line of the table, as Markdown."""
+
+    HEADING: ClassVar[str] = "| Work | libtgrt | Peer | Ratio | Target |\n|---|---|---|---|---|"
+
+    work: str
+    ours: str
+    peer: str
+    ratio: str
+    target: str
+
+    @classmethod
+    def faster(
+        cls,
+        work: str,
+        ours: float,
+        peer: str,
+        theirs: float,
+        target: float | None = None,
+        unit: str = "ns",
+    ) -> "Row":
+        """A row whose goal is to beat the peer `target` times over. Any unit but ns is a rate."""
+        ratio = theirs / ours if unit == "ns" else ours / theirs
+        goal = "" if target is None else f"≥ {target:g}×{'' if ratio >= target else ' (missed)'}"
+        return cls(
+            work,
+            show(ours, unit),
+            f"{peer}: {show(theirs, unit)}",
+            f"{show(ratio, '×').replace(' ', '')} as fast",
+            goal,
+        )
+
+    @classmethod
+    def within(
+        cls,
+        work: str,
+        ours: float,
+        peer: str,
+        theirs: float,
+        target: float | None = None,
+        unit: str = "ns",
+    ) -> "Row":
+        """A row whose goal is to cost at most `target` times what the peer does."""
+        ratio = ours / theirs
+        goal = "" if target is None else f"≤ {target:g}×{'' if ratio <= target else ' (missed)'}"
+        return cls(
+            work,
+            show(ours, unit),
+            f"{peer}: {show(theirs, unit)}",
+            f"{show(ratio, '×').replace(' ', '')} the cost",
+            goal,
+        )
+
+    def __str__(self) -> str:
+        return f"| {self.work} | {self.ours} | {self.peer} | {self.ratio} | {self.target} |"

@@ -1,0 +1,123 @@
+"""Runs libtgrt beside its peers and the machine's limits, and prints a table of ratios.
+
+`run.py [SECTION...]` runs only the named sections. A peer that is missing is reported.
+"""
+
+import sys
+from collections.abc import Callable, Iterator
+
+import compiling
+import decoding
+from measuring import Row, Unavailable, figures, machine, program
+
+
+def launching() -> Iterator[Row]:
+    ours, pocl = program("launch"), program("pocl")
+    yield Row.faster("Launch and sync", ours["tgrt_sync"], "PoCL", pocl["pocl_sync"], 20)
+    yield Row.faster(
+        "Per launch in a stream of 100,000", ours["tgrt_stream"], "PoCL", pocl["pocl_stream"], 20
+    )
+    yield Row.faster(
+        "Launch and sync after 10 ms idle", ours["tgrt_idle"], "PoCL", pocl["pocl_idle"]
+    )
+    yield Row.within(
+        "Per launch in a stream of 100,000",
+        ours["tgrt_stream"],
+        "a stream of 1,000",
+        ours["tgrt_stream_1k"],
+        1.25,
+    )
+    yield Row.within(
+        "Memory after 11 million launches",
+        ours["rss_after_11m"] * 1024,
+        "after 1 million",
+        ours["rss_after_1m"] * 1024,
+        1.05,
+        unit="B",
+    )
+
+
+def grids() -> Iterator[Row]:
+    got = program("grid")
+    yield Row.faster(
+        "Two groups, launch and sync",
+        got["tgrt_two_groups"],
+        "OpenMP region",
+        got["openmp_region"],
+        1,
+    )
+    yield Row.faster(
+        "Compute-bound grid, two threads",
+        got["compute_two_threads"],
+        "one thread",
+        got["compute_one_thread"],
+        1.8,
+    )
+
+
+def allocating() -> Iterator[Row]:
+    got = program("alloc")
+    yield Row.within("Allocate and free 64 KiB", got["tgrt_alloc"], "malloc", got["malloc"], 5)
+    yield Row.within(
+        "Allocate and free 256 B", got["tgrt_alloc_small"], "malloc", got["malloc_small"], 5
+    )
+
+
+def graphs() -> Iterator[Row]:
+    got = program("graph")
+    replay = got["tgrt_replay"]
+    yield Row.within(
+        "Replay of 1,000 kernels, each", replay, "indirect call", got["indirect_call"], 15
+    )
+    yield Row.within(
+        "Replay of 100,000 kernels, each", got["tgrt_replay_100k"], "replay of 1,000", replay, 1.25
+    )
+    tinygrad = figures([sys.executable, "benches/tinygrad_replay.py"])["tinygrad_replay"]
+    yield Row.faster("Replay of 1,000 kernels, each", replay, "tinygrad JIT", tinygrad, 300)
+
+
+def signals() -> Iterator[Row]:
+    got = program("signal")
+    if "cores_round_trip" not in got:
+        raise Unavailable("a round trip between cores needs two of them")
+    cores = got["cores_round_trip"]
+    yield Row.within(
+        "Signal round trip, two queues", got["tgrt_round_trip"], "two spinning cores", cores, 10
+    )
+    yield Row.within(
+        "Signal round trip, host and queue",
+        got["tgrt_host_round_trip"],
+        "two spinning cores",
+        cores,
+    )
+
+
+SECTIONS: dict[str, Callable[[], Iterator[Row]]] = {
+    "launch": launching,
+    "grid": grids,
+    "alloc": allocating,
+    "graph": graphs,
+    "signal": signals,
+    "compile": compiling.rows,
+    "gpt2": decoding.rows,
+}
+
+
+def main(chosen: list[str]) -> int:
+    if unknown := [name for name in chosen if name not in SECTIONS]:
+        print(f"no section {unknown[0]!r}; there are {', '.join(SECTIONS)}", file=sys.stderr)
+        return 2
+    print(f"{machine()}\n\n{Row.HEADING}", flush=True)
+    skipped = []
+    for name in chosen or SECTIONS:
+        try:
+            for row in SECTIONS[name]():
+                print(row, flush=True)
+        except Unavailable as reason:
+            skipped.append(f"Not measured in {name}: {reason}")
+    print("", *skipped, sep="\n")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,57 @@
+// What the benchmark programs share. Each prints `name value` lines for benches/run.py.
+#ifndef TIMING_H
+#define TIMING_H
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+#define REQUIRE(condition)                                                                         \
+    do {                                                                                           \
+        if (!(condition)) {                                                                        \
+            fprintf(stderr, "%s:%d: %s is false\n", __FILE__, __LINE__, #condition);               \
+            exit(1);                                                                               \
+        }                                                                                          \
+    } while (0)
+
+// Nanoseconds.
+static inline double now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec * 1e9 + (double)time.tv_nsec;
+}
+
+static inline void idle(long milliseconds) {
+    nanosleep(&(struct timespec){.tv_nsec = milliseconds * 1000000}, NULL);
+}
+
+static inline int by_value(const void *a, const void *b) {
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+// Prints the median, over `runs` timed calls of `work(count)`, of the nanoseconds per count. One
+// more call comes first, to warm up. Each call follows `pause_ms` of idleness.
+static inline void measure_after(long pause_ms, const char *name, void (*work)(long), long count,
+                                 int runs) {
+    double *samples = calloc((size_t)runs, sizeof *samples);
+    REQUIRE(samples);
+    work(count);
+    for (int run = 0; run < runs; run++) {
+        if (pause_ms)
+            idle(pause_ms);
+        double start = now();
+        work(count);
+        samples[run] = (now() - start) / (double)count;
+    }
+    qsort(samples, (size_t)runs, sizeof *samples, by_value);
+    printf("%s %.6g\n", name, samples[runs / 2]);
+    free(samples);
+    // Let spinning threads go to sleep before the next figure is taken.
+    idle(20);
+}
+
+static inline void measure(const char *name, void (*work)(long), long count, int runs) {
+    measure_after(0, name, work, count, runs);
+}
+
+#endif
