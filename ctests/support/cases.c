@@ -1,0 +1,230 @@
+#include "cases.h"
+
+#include <pthread.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "check.h"
+
+enum { DEFAULT_TIMEOUT_SECONDS = 60, PAGE = 4096 };
+
+struct cleanup {
+    void (*run)(void *);
+    void *object;
+    struct cleanup *next;
+};
+
+static struct test_case *first_case, **last_link = &first_case;
+static _Atomic(struct cleanup *) cleanups, allocations;
+static atomic_bool case_failed;
+static _Thread_local jmp_buf *escape;
+static pid_t runner;
+
+// What the watchdog sees.
+static struct {
+    pthread_mutex_t lock;
+    pthread_cond_t ended;
+    const char *name;
+    unsigned passed, failed, skipped;
+    bool over;
+} progress = {.lock = PTHREAD_MUTEX_INITIALIZER, .ended = PTHREAD_COND_INITIALIZER};
+
+void register_case(struct test_case *entry) {
+    *last_link = entry;
+    last_link = &entry->next;
+}
+
+void abandon_case(void) {
+    case_failed = true;
+    if (!escape || getpid() != runner) {
+        _exit(EXIT_FAILURE);
+    }
+    longjmp(*escape, 1);
+}
+
+// Calls `body`, and returns here if a check in it fails.
+static void attempt(void (*body)(void *), void *argument) {
+    jmp_buf here;
+    if (!setjmp(here)) {
+        escape = &here;
+        body(argument);
+    }
+    escape = NULL;
+}
+
+static void push(_Atomic(struct cleanup *) *list, void (*run)(void *), void *object) {
+    struct cleanup *entry = malloc(sizeof *entry);
+    CHECK(entry);
+    *entry = (struct cleanup){run, object, NULL};
+    entry->next = atomic_exchange(list, entry);
+}
+
+static void unwind(_Atomic(struct cleanup *) *list) {
+    for (struct cleanup *entry; (entry = *list); free(entry)) {
+        *list = entry->next;
+        attempt(entry->run, entry->object);
+    }
+}
+
+void defer(void (*cleanup)(void *), void *object) { push(&cleanups, cleanup, object); }
+
+static void free_unless_failed(void *memory) {
+    if (!case_failed) {
+        free(memory);
+    }
+}
+
+void *scratch(size_t size) {
+    void *memory;
+    CHECK_EQ(posix_memalign(&memory, PAGE, size ? size : 1), 0);
+    push(&allocations, free_unless_failed, memory);
+    return memset(memory, 0, size);
+}
+
+char *formatted(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    char *text;
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    CHECK(length >= 0);
+    push(&allocations, free_unless_failed, text);
+    return text;
+}
+
+struct thread {
+    pthread_t id;
+    unsigned index;
+    void (*body)(unsigned, void *);
+    void *shared;
+};
+
+static void call_thread_body(void *argument) {
+    struct thread *thread = argument;
+    thread->body(thread->index, thread->shared);
+}
+
+static void *start_thread(void *thread) {
+    attempt(call_thread_body, thread);
+    return NULL;
+}
+
+void run_threads(unsigned count, void (*body)(unsigned index, void *shared), void *shared) {
+    struct thread *threads = scratch(count * sizeof *threads);
+    for (unsigned i = 0; i < count; i++) {
+        threads[i] = (struct thread){.index = i, .body = body, .shared = shared};
+        CHECK_EQ(pthread_create(&threads[i].id, NULL, start_thread, &threads[i]), 0);
+    }
+    for (unsigned i = 0; i < count; i++) {
+        CHECK_EQ(pthread_join(threads[i].id, NULL), 0);
+    }
+    if (case_failed) {
+        abandon_case();
+    }
+}
+
+static void print_totals(void) {
+    printf("%u passed, %u failed, %u skipped\n", progress.passed, progress.failed,
+           progress.skipped);
+    fflush(stdout);
+}
+
+static void *watch(void *unused) {
+    const char *setting = getenv("CASE_TIMEOUT");
+    int seconds = setting && atoi(setting) > 0 ? atoi(setting) : DEFAULT_TIMEOUT_SECONDS;
+    pthread_mutex_lock(&progress.lock);
+    while (!progress.over) {
+        const char *watched = progress.name;
+        struct timespec deadline;
+        clock_gettime(CLOCK_REALTIME, &deadline);
+        deadline.tv_sec += seconds;
+        bool expired = pthread_cond_timedwait(&progress.ended, &progress.lock, &deadline) != 0;
+        if (expired && watched && watched == progress.name) {
+            printf("\nFAILED: %s hung for %d s\n", watched, seconds);
+            progress.failed++;
+            print_totals();
+            _exit(EXIT_FAILURE);
+        }
+    }
+    pthread_mutex_unlock(&progress.lock);
+    return unused;
+}
+
+// The watchdog blocks every signal, so that it never takes one that a case sends.
+static pthread_t start_watchdog(void) {
+    pthread_t watchdog;
+    sigset_t all, previous;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    CHECK_EQ(pthread_create(&watchdog, NULL, watch, NULL), 0);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    return watchdog;
+}
+
+// NULL means that there are no more.
+static void announce(const char *name) {
+    pthread_mutex_lock(&progress.lock);
+    progress.name = name;
+    progress.over = !name;
+    pthread_cond_signal(&progress.ended);
+    pthread_mutex_unlock(&progress.lock);
+}
+
+static void call_steps(void *argument) {
+    void (**steps)(void) = argument;
+    for (int i = 0; i < 3; i++) {
+        if (steps[i]) {
+            steps[i]();
+        }
+    }
+}
+
+static void run_case(const struct hooks *hooks, const struct test_case *entry) {
+    const char *obstacle = hooks->obstacle ? hooks->obstacle(entry->needs) : NULL;
+    if (obstacle) {
+        printf("%s ... skipped: %s\n", entry->name, obstacle);
+        progress.skipped++;
+        return;
+    }
+    printf("%s ... ", entry->name);
+    fflush(stdout);
+    announce(entry->name);
+    case_failed = false;
+    void (*steps[3])(void) = {hooks->before, entry->run, hooks->after};
+    attempt(call_steps, steps);
+    unwind(&cleanups);
+    unwind(&allocations);
+    if (case_failed) {
+        printf("FAILED: %s\n", entry->name);
+        progress.failed++;
+    } else {
+        printf("ok\n");
+        progress.passed++;
+    }
+}
+
+int run_cases(const struct hooks *hooks, const char *filter) {
+    static const struct hooks none;
+    runner = getpid();
+    pthread_t watchdog = start_watchdog();
+    for (const struct test_case *entry = first_case; entry; entry = entry->next) {
+        if (!filter || strstr(entry->name, filter)) {
+            run_case(hooks ? hooks : &none, entry);
+        }
+    }
+    announce(NULL);
+    pthread_join(watchdog, NULL);
+    bool matched = progress.passed + progress.failed + progress.skipped > 0;
+    if (!matched) {
+        printf("no case has \"%s\" in its name\n", filter ? filter : "");
+    }
+    print_totals();
+    return matched && progress.failed == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,13 @@
+// Puts a text file in the program, so that kernels can have files of their own and the program
+// still runs where they are absent.
+
+#ifndef EMBED_H
+#define EMBED_H
+
+// Defines the string `name`. The path is relative to a folder on the include path.
+#define EMBED_TEXT(name, path)                                                                     \
+    __asm__(".pushsection .rodata\n.globl " #name "\n" #name ":\n.incbin \"" path                  \
+            "\"\n.byte 0\n.popsection");                                                           \
+    extern const char name[]
+
+#endif

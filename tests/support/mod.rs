@@ -1,0 +1,164 @@
+//! Builds the C programs of `ctests/` against the library that cargo has just built, and runs them.
+
+// Each test crate uses its own part of this.
+#![allow(dead_code)]
+
+use std::ffi::OsStr;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+const HOST: &str = env!("BUILD_HOST");
+const TARGET: &str = env!("BUILD_TARGET");
+const STRICT: [&str; 6] =
+    ["-std=c11", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Wpedantic", "-Werror"];
+
+/// A C program that has been built.
+pub struct Program {
+    /// The executable.
+    pub path: PathBuf,
+    /// A folder of its own, emptied by the build, which has the library under its soname.
+    pub folder: PathBuf,
+}
+
+impl Program {
+    /// Builds the C files of `ctests/NAME` and `ctests/support`, linked to the library.
+    pub fn build(name: &str) -> Self {
+        let mut sources = c_files(&ctests().join(name));
+        sources.extend(c_files(&ctests().join("support")));
+        Self::build_from(name, &sources, &["-ltgrt"])
+    }
+
+    /// Builds just `sources`, with the folder of each on the include path. It is linked to the
+    /// library only if `flags` has `-ltgrt`. No two programs may share a `name`.
+    pub fn build_from(name: &str, sources: &[PathBuf], flags: &[&str]) -> Self {
+        let folder = fresh_folder(name);
+        for link in ["libtgrt.so", "libtgrt.so.1"] {
+            std::os::unix::fs::symlink(library(), folder.join(link)).unwrap();
+        }
+        let path = folder.join(name);
+        let mut includes: Vec<_> = sources.iter().flat_map(|file| file.parent()).collect();
+        includes.dedup();
+        let mut compiler = c_compiler();
+        for include in includes {
+            compiler.arg("-I").arg(include);
+        }
+        compiler.args(sources).arg("-o").arg(&path).arg("-L").arg(&folder).args(flags);
+        run(compiler.args(["-pthread", "-lm", "-ldl", "-Wl,-rpath,$ORIGIN"]));
+        Self { path, folder }
+    }
+
+    /// A command that runs it with a private cache and none of the user's `TGRT_` settings.
+    pub fn command(&self) -> Command {
+        self.command_under(&[])
+    }
+
+    /// As [`command`](Self::command), through a wrapper such as `taskset -c 0`.
+    pub fn command_under(&self, wrapper: &[&str]) -> Command {
+        let runner = runner();
+        let words = wrapper.iter().copied().chain(runner.split_whitespace()).map(OsStr::new);
+        let words: Vec<_> = words.chain([self.path.as_os_str()]).collect();
+        let mut command = Command::new(words[0]);
+        command.args(&words[1..]);
+        for (name, _) in env::vars_os() {
+            // The paths of vendor libraries are how the test devices are found.
+            if name
+                .to_str()
+                .is_some_and(|name| name.starts_with("TGRT_") && !name.ends_with("_LIB"))
+            {
+                command.env_remove(name);
+            }
+        }
+        // An installed libtgrt on this path would be chosen over the one under test.
+        let inherited = env::var_os("LD_LIBRARY_PATH");
+        let search =
+            [self.folder.clone()].into_iter().chain(inherited.iter().flat_map(env::split_paths));
+        command.env("LD_LIBRARY_PATH", env::join_paths(search).unwrap());
+        command.env("TGRT_CACHE_DIR", self.folder.join("cache")).env("TMPDIR", &self.folder);
+        command
+    }
+}
+
+/// The folder of the C test programs.
+pub fn ctests() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("ctests")
+}
+
+/// The C files directly in `folder`, sorted.
+pub fn c_files(folder: &Path) -> Vec<PathBuf> {
+    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let mut files: Vec<_> = paths.filter(|path| path.extension() == Some("c".as_ref())).collect();
+    files.sort();
+    files
+}
+
+/// The shared library under test, which cargo leaves beside the test's own executable.
+pub fn library() -> PathBuf {
+    let library = env::current_exe().unwrap().with_file_name("libtgrt.so");
+    assert!(library.exists(), "{library:?} has not been built");
+    library
+}
+
+/// An empty folder, which is kept afterwards so that a failure can be run again by hand.
+pub fn fresh_folder(name: &str) -> PathBuf {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
+    if folder.exists() {
+        fs::remove_dir_all(&folder).unwrap();
+    }
+    fs::create_dir_all(&folder).unwrap();
+    folder
+}
+
+/// The target's C compiler, strict, with `tgrt.h` and `ctests/support` on its include path.
+pub fn c_compiler() -> Command {
+    let mut build = cc::Build::new();
+    build.host(HOST).target(TARGET).opt_level(0).debug(false).cargo_metadata(false);
+    build.include(ctests().join("../include")).include(ctests().join("support"));
+    let mut compiler = build.get_compiler().to_command();
+    // Debian 12's valgrind cannot read the DWARF 5 that clang writes.
+    compiler.args(STRICT).arg("-gdwarf-4");
+    compiler
+}
+
+/// Runs `command` and returns its standard output. If it fails, so does the test, with all it said.
+pub fn run(command: &mut Command) -> String {
+    let output = command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+    let [stdout, stderr] =
+        [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+    assert!(output.status.success(), "{command:?}\n{stdout}\n{stderr}\n{}", output.status);
+    stdout.into()
+}
+
+/// Whether the programs are for another machine than the one that built them.
+pub fn is_cross() -> bool {
+    HOST != TARGET
+}
+
+/// Whether `tool` is on the path. If not, that is a [`skip`].
+pub fn have(tool: &str) -> bool {
+    let path = env::var_os("PATH").unwrap_or_default();
+    let found = env::split_paths(&path).any(|folder| folder.join(tool).is_file());
+    if !found {
+        skip(&format!("{tool} is not installed"));
+    }
+    found
+}
+
+/// Reports that the present test cannot run. With `CI=true` that fails it.
+pub fn skip(reason: &str) {
+    assert!(env::var("CI").as_deref() != Ok("true"), "{reason}, and CI allows no skips");
+    report(&format!("skipped: {reason}"));
+}
+
+/// Prints a line for the present test, past the harness, which hides `eprintln!` if the test passes.
+pub fn report(line: &str) {
+    let line = format!("{}: {line}\n", std::thread::current().name().unwrap_or("test"));
+    std::io::stderr().write_all(line.as_bytes()).unwrap();
+}
+
+/// The emulator that cargo runs the target's programs with; empty if they run directly.
+fn runner() -> String {
+    let triple = TARGET.to_uppercase().replace(['-', '.'], "_");
+    env::var(format!("CARGO_TARGET_{triple}_RUNNER")).unwrap_or_default()
+}
