@@ -1,0 +1,74 @@
+// The conformance suite: what every device must do, as the C ABI shows it.
+//
+//     conformance DEVICE [NAME_FILTER]
+//
+// CONFORMANCE_SMALL=1 skips the large cases, for valgrind and for simulators.
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "suite.h"
+
+const char *device_name;
+tg_device_info device_info = {.struct_size = sizeof device_info};
+const struct dialect *dialect;
+tg_device *device;
+tg_queue *default_queue;
+
+static const char *obstacle(unsigned needs) {
+    const struct {
+        unsigned capability;
+        bool present;
+        const char *otherwise;
+    } capabilities[] = {
+        {KERNELS, dialect != NULL, "the device runs no kernels"},
+        {PLAIN_FUNCTIONS, dialect && dialect->plain_functions, "kernels are not plain functions"},
+        {HOST_CODE, !strcmp(device_info.kind, "CPU") || !strcmp(device_info.kind, "LLVM"),
+         "kernels are not host code"},
+        {C_SOURCE, device_info.native_language == TG_LANG_C, "the language is not C"},
+        {WORK_ITEMS, device_info.max_local_size > 1, "groups have one work-item"},
+        {OPENCL_C, device_info.native_language == TG_LANG_OPENCL, "the language is not OpenCL C"},
+        {HOST_VISIBLE, device_info.flags & TG_DEVICE_HOST_VISIBLE,
+         "the host cannot address the device's memory"},
+        {LARGE, !getenv("CONFORMANCE_SMALL"), "CONFORMANCE_SMALL is set"},
+        {LARGE, device_info.max_buffer_size >= 6 * GIB, "the largest buffer is under 6 GiB"},
+    };
+    for (size_t i = 0; i < COUNT(capabilities); i++) {
+        unsigned capability = capabilities[i].capability;
+        if ((needs & capability) == capability && !capabilities[i].present) {
+            return capabilities[i].otherwise;
+        }
+    }
+    return NULL;
+}
+
+static void open_for_case(void) {
+    device = open_device(device_name);
+    default_queue = queue_of(device);
+}
+
+// Queued work may refer to scratch memory. Some cases end with the device failed or closed.
+static void finish_queued_work(void) {
+    CHECK(tg_sync_timeout(device, PATIENTLY) != TG_ERROR_TIMEOUT);
+}
+
+int main(int argc, char **argv) {
+    if (argc < 2 || argc > 3) {
+        fprintf(stderr, "usage: %s DEVICE [NAME_FILTER]\n", argv[0]);
+        return 2;
+    }
+    device_name = argv[1];
+    // Stays open, since the strings of `device_info` are its own.
+    tg_device *described;
+    CHECK_OK(tg_device_open(device_name, &described));
+    CHECK_OK(tg_device_query(described, &device_info));
+    dialect = find_dialect(device_info.native_language);
+    if (device_info.native_language && !dialect) {
+        FAIL("the suite has no prelude for language %u", device_info.native_language);
+    }
+    printf("%s: %s\n", device_info.name, device_info.description);
+    const struct hooks hooks = {obstacle, open_for_case, finish_queued_work};
+    int status = run_cases(&hooks, argv[2]);
+    CHECK_OK(tg_device_close(described));
+    return status;
+}

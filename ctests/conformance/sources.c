@@ -1,0 +1,29 @@
+#include "sources.h"
+
+#include "cases.h"
+#include "check.h"
+#include "embed.h"
+
+EMBED_TEXT(arithmetic_kernels, "kernels/arithmetic.c");
+EMBED_TEXT(grid_kernels, "kernels/grids.c");
+EMBED_TEXT(host_kernels, "kernels/host.c");
+
+EMBED_TEXT(c_prelude, "kernels/prelude_c.h");
+
+static const struct dialect dialects[] = {
+    {.language = TG_LANG_C, .prelude = c_prelude, .plain_functions = true},
+};
+
+const struct dialect *find_dialect(uint32_t language) {
+    for (size_t i = 0; i < COUNT(dialects); i++) {
+        if (dialects[i].language == language) {
+            return &dialects[i];
+        }
+    }
+    return NULL;
+}
+
+const char *source_in(const struct dialect *dialect, const char *kernels) {
+    const char *source = formatted("%s\n#line 1\n%s", dialect->prelude, kernels);
+    return dialect->translate ? dialect->translate(source) : source;
+}

@@ -1,0 +1,224 @@
+#include "suite.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+// A handle that the case has freed is stale by now, which is harmless.
+#define DEFINE_CLEANUP(name, free_function)                                                        \
+    static void name(void *handle) {                                                               \
+        tg_status status = free_function(handle);                                                  \
+        CHECK(status == TG_OK || status == TG_ERROR_INVALID_HANDLE);                               \
+    }
+
+DEFINE_CLEANUP(drop_device, tg_device_close)
+DEFINE_CLEANUP(drop_queue, tg_queue_free)
+DEFINE_CLEANUP(drop_graph, tg_graph_free)
+DEFINE_CLEANUP(drop_signal, tg_signal_free)
+DEFINE_CLEANUP(drop_timestamp, tg_timestamp_free)
+DEFINE_CLEANUP(drop_buffer, tg_free)
+DEFINE_CLEANUP(drop_kernel, tg_kernel_free)
+DEFINE_CLEANUP(drop_binary, tg_binary_free)
+
+static void *owned(void (*drop)(void *), void *handle) {
+    CHECK(handle);
+    defer(drop, handle);
+    return handle;
+}
+
+tg_buffer *own_buffer(tg_buffer *buffer) { return owned(drop_buffer, buffer); }
+
+tg_kernel *own_kernel(tg_kernel *kernel) { return owned(drop_kernel, kernel); }
+
+tg_binary *own_binary(tg_binary *binary) { return owned(drop_binary, binary); }
+
+tg_device *open_device(const char *name) {
+    tg_device *opened;
+    CHECK_OK(tg_device_open(name, &opened));
+    return owned(drop_device, opened);
+}
+
+tg_queue *queue_of(tg_device *owner) {
+    tg_queue *queue;
+    CHECK_OK(tg_device_queue(owner, &queue));
+    return queue;
+}
+
+tg_queue *new_queue(void) {
+    tg_queue *queue;
+    CHECK_OK(tg_queue_create(device, &queue));
+    return owned(drop_queue, queue);
+}
+
+tg_queue *new_recorder(void) {
+    tg_queue *recorder;
+    CHECK_OK(tg_graph_begin(device, &recorder));
+    return owned(drop_queue, recorder);
+}
+
+tg_graph *end_recording(tg_queue *recorder) {
+    tg_graph *graph;
+    CHECK_OK(tg_graph_end(recorder, &graph));
+    return owned(drop_graph, graph);
+}
+
+tg_buffer *new_parameter(tg_queue *recorder, uint32_t index, size_t size) {
+    tg_buffer *parameter;
+    CHECK_OK(tg_graph_buffer(recorder, index, size, &parameter));
+    return own_buffer(parameter);
+}
+
+tg_signal *new_signal(void) {
+    tg_signal *signal;
+    CHECK_OK(tg_signal_create(&signal));
+    return owned(drop_signal, signal);
+}
+
+tg_timestamp *new_timestamp(tg_queue *queue) {
+    tg_timestamp *timestamp;
+    CHECK_OK(tg_queue_timestamp(queue, &timestamp));
+    return owned(drop_timestamp, timestamp);
+}
+
+tg_buffer *allocate_on(tg_device *owner, size_t size, uint32_t flags) {
+    const tg_alloc_options options = {.struct_size = sizeof options, .flags = flags};
+    tg_buffer *buffer;
+    CHECK_OK(tg_alloc(owner, size, &options, &buffer));
+    return own_buffer(buffer);
+}
+
+tg_buffer *zeros(size_t size) { return allocate_on(device, size, TG_MEM_ZERO); }
+
+tg_buffer *upload(const void *bytes, size_t size) {
+    tg_buffer *buffer = allocate_on(device, size, 0);
+    CHECK_OK(tg_write(buffer, 0, bytes, size));
+    return buffer;
+}
+
+tg_buffer *new_view(tg_buffer *base, size_t offset, size_t size) {
+    tg_buffer *view;
+    CHECK_OK(tg_view(base, offset, size, &view));
+    return own_buffer(view);
+}
+
+tg_kernel *compile_on(tg_device *owner, const char *kernels, const char *entry) {
+    tg_kernel *kernel;
+    CHECK_OK(tg_compile(owner, source_in(dialect, kernels), entry, NULL, &kernel));
+    return own_kernel(kernel);
+}
+
+tg_kernel *new_kernel(const char *entry) { return compile_on(device, arithmetic_kernels, entry); }
+
+tg_binary *new_binary(const char *kernels) {
+    const char *source = source_in(dialect, kernels);
+    tg_binary *binary;
+    CHECK_OK(tg_binary_compile(device, NULL, &source, 1, NULL, &binary));
+    return own_binary(binary);
+}
+
+unsigned char *noise(size_t size, uint32_t seed) {
+    uint64_t *words = scratch(size + sizeof *words);
+    for (size_t i = 0; i <= size / sizeof *words; i++) {
+        uint64_t mixed = (i + 1 + ((uint64_t)seed << 32)) * UINT64_C(0x9e3779b97f4a7c15);
+        words[i] = mixed ^ mixed >> 32;
+    }
+    return (unsigned char *)words;
+}
+
+void *contents(tg_buffer *buffer, size_t size) {
+    void *bytes = scratch(size);
+    CHECK_OK(tg_read(buffer, 0, bytes, size));
+    return bytes;
+}
+
+int32_t first_i32(tg_buffer *buffer) {
+    int32_t value;
+    CHECK_OK(tg_read(buffer, 0, &value, sizeof value));
+    return value;
+}
+
+tg_buffer_info describe(tg_buffer *buffer) {
+    tg_buffer_info info = {.struct_size = sizeof info};
+    CHECK_OK(tg_buffer_query(buffer, &info));
+    return info;
+}
+
+tg_pool_info pool_state(void) {
+    tg_pool_info info = {.struct_size = sizeof info};
+    CHECK_OK(tg_pool_query(device, &info));
+    return info;
+}
+
+uint64_t value_of(tg_signal *signal) {
+    uint64_t value;
+    CHECK_OK(tg_signal_value(signal, &value));
+    return value;
+}
+
+tg_status launch_with(tg_queue *queue, tg_kernel *kernel, tg_buffer *buffer, int32_t value) {
+    return tg_launch(queue, kernel, NULL, ARGS(tg_arg_buffer(buffer), tg_arg_i32(value)));
+}
+
+static void remove_file(void *path) { unlink(path); }
+
+const char *new_file(const void *bytes, size_t size) {
+    const char *folder = getenv("TMPDIR");
+    char *path = formatted("%s/conformance-XXXXXX", folder ? folder : "/tmp");
+    int file = mkstemp(path);
+    CHECK(file >= 0);
+    defer(remove_file, path);
+    CHECK_EQ(write(file, bytes, size), size);
+    CHECK_EQ(close(file), 0);
+    return path;
+}
+
+tg_buffer *file_buffer(const char *path, size_t size) {
+    return allocate_on(open_device(formatted("DISK:%s", path)), size, 0);
+}
+
+tg_signal *hold(tg_queue *queue) {
+    tg_signal *held = new_signal();
+    CHECK_OK(tg_queue_wait(queue, held, 1));
+    return held;
+}
+
+void release(tg_signal *held) { CHECK_OK(tg_signal_set(held, 1)); }
+
+struct gate {
+    sem_t entered, opened;
+};
+
+static tg_status stand_at_gate(void *user, tg_status status) {
+    struct gate *gate = user;
+    sem_post(&gate->entered);
+    sem_wait(&gate->opened);
+    return status;
+}
+
+void open_gate(struct gate *gate) { sem_post(&gate->opened); }
+
+static void abandon_gate(void *gate) { open_gate(gate); }
+
+struct gate *occupy(tg_queue *queue) {
+    struct gate *gate = scratch(sizeof *gate);
+    sem_init(&gate->entered, 0, 0);
+    sem_init(&gate->opened, 0, 0);
+    // A case that fails must not take a worker from those after it.
+    defer(abandon_gate, gate);
+    CHECK_OK(tg_queue_callback(queue, stand_at_gate, gate));
+    CHECK_EQ(sem_wait(&gate->entered), 0);
+    return gate;
+}
+
+static tg_status fail_with_io(void *user, tg_status status) {
+    (void)user, (void)status;
+    return TG_ERROR_IO;
+}
+
+void queue_failure(tg_queue *queue) { CHECK_OK(tg_queue_callback(queue, fail_with_io, NULL)); }
+
+tg_status count_call(void *counter, tg_status status) {
+    count_release(counter);
+    return status;
+}
+
+void count_release(void *counter) { atomic_fetch_add((atomic_int *)counter, 1); }

@@ -1,0 +1,114 @@
+// What the cases share: the device under test, what it can do, and objects that free themselves.
+
+#ifndef SUITE_H
+#define SUITE_H
+
+#include <semaphore.h>
+#include <stdatomic.h>
+#include <string.h>
+
+#include "cases.h"
+#include "check.h"
+#include "sources.h"
+#include "tgrt.h"
+
+// What a case needs of the device. main.c says how each is found out.
+enum {
+    ANY_DEVICE = 0,
+    KERNELS = 1 << 0,
+    // Kernels are plain functions, called once for each group.
+    PLAIN_FUNCTIONS = 1 << 1 | KERNELS,
+    // Kernels run in this process, on the host's processor.
+    HOST_CODE = 1 << 2 | PLAIN_FUNCTIONS,
+    // Kernels are compiled from C, with a C compiler's flags and messages.
+    C_SOURCE = 1 << 3 | KERNELS,
+    WORK_ITEMS = 1 << 4 | KERNELS,
+    OPENCL_C = 1 << 5 | WORK_ITEMS,
+    HOST_VISIBLE = 1 << 6,
+    // The case takes gigabytes, or millions of commands.
+    LARGE = 1 << 7,
+};
+
+#define KIB ((size_t)1 << 10)
+#define MIB ((size_t)1 << 20)
+#define GIB ((size_t)1 << 30)
+
+// A timeout for waits that are meant to run out.
+#define BRIEFLY UINT64_C(1000000)
+// One for waits that are meant to succeed without the waiting thread's help.
+#define PATIENTLY UINT64_C(50000000000)
+
+// The `args, count` of a call.
+#define ARGS(...) (const tg_arg[]){__VA_ARGS__}, COUNT(((const tg_arg[]){__VA_ARGS__}))
+// The same for a kernel with GROUP_PARAMETERS.
+#define GROUP_ARGS(...)                                                                            \
+    ARGS(__VA_ARGS__, tg_arg_group_id(0), tg_arg_group_id(1), tg_arg_group_id(2)) -                \
+        (dialect->plain_functions ? 0 : 3)
+
+// The call is TG_ERROR_INVALID_ARGUMENT, and its message has each of the strings that follow.
+#define CHECK_REFUSED(call, ...) CHECK_ERROR(call, TG_ERROR_INVALID_ARGUMENT, __VA_ARGS__)
+#define CHECK_HOLDS(buffer, expected, size) CHECK_BYTES(contents(buffer, size), expected, size)
+
+extern const char *device_name;
+extern tg_device_info device_info;
+extern const struct dialect *dialect;
+
+// Opened afresh for each case.
+extern tg_device *device;
+extern tg_queue *default_queue;
+
+// Whatever these make is freed when the case ends, unless the case has freed it.
+tg_device *open_device(const char *name);
+tg_queue *queue_of(tg_device *owner);
+tg_queue *new_queue(void);
+tg_queue *new_recorder(void);
+tg_graph *end_recording(tg_queue *recorder);
+tg_buffer *new_parameter(tg_queue *recorder, uint32_t index, size_t size);
+tg_signal *new_signal(void);
+tg_timestamp *new_timestamp(tg_queue *queue);
+tg_buffer *allocate_on(tg_device *owner, size_t size, uint32_t flags);
+tg_buffer *zeros(size_t size);
+tg_buffer *upload(const void *bytes, size_t size);
+tg_buffer *new_view(tg_buffer *base, size_t offset, size_t size);
+tg_kernel *compile_on(tg_device *owner, const char *kernels, const char *entry);
+// A kernel of kernels/arithmetic.c.
+tg_kernel *new_kernel(const char *entry);
+tg_binary *new_binary(const char *kernels);
+
+// These give that treatment to a handle that the case made itself, and return it.
+tg_buffer *own_buffer(tg_buffer *buffer);
+tg_kernel *own_kernel(tg_kernel *kernel);
+tg_binary *own_binary(tg_binary *binary);
+
+// Scratch memory of bytes that depend on `seed`, and repeat at no power of two.
+unsigned char *noise(size_t size, uint32_t seed);
+void *contents(tg_buffer *buffer, size_t size);
+int32_t first_i32(tg_buffer *buffer);
+tg_buffer_info describe(tg_buffer *buffer);
+tg_pool_info pool_state(void);
+uint64_t value_of(tg_signal *signal);
+
+// Launches a kernel that takes a buffer and an I32.
+tg_status launch_with(tg_queue *queue, tg_kernel *kernel, tg_buffer *buffer, int32_t value);
+
+// Makes a temporary file, and returns its path.
+const char *new_file(const void *bytes, size_t size);
+// The first `size` bytes of a file, as a DISK buffer.
+tg_buffer *file_buffer(const char *path, size_t size);
+
+// Holds back what is submitted to `queue` from now on, until the result is released.
+tg_signal *hold(tg_queue *queue);
+void release(tg_signal *held);
+
+// Keeps `queue` busy, rather than blocked, until the gate is opened. Returns once it is busy.
+struct gate *occupy(tg_queue *queue);
+void open_gate(struct gate *gate);
+
+// Queues a command that fails with TG_ERROR_IO.
+void queue_failure(tg_queue *queue);
+
+// A `tg_callback`, or a release function, that adds one to an atomic_int.
+tg_status count_call(void *counter, tg_status status);
+void count_release(void *counter);
+
+#endif

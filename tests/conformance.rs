@@ -1,0 +1,87 @@
+//! Runs the C conformance suite on each device, and on the CPU under unusual conditions.
+//!
+//! `CONFORMANCE_FILTER=graph cargo test --test conformance` runs only the cases so named.
+
+mod support;
+
+use std::process::Command;
+use std::sync::LazyLock;
+
+use support::{Program, have, is_cross, report};
+
+static SUITE: LazyLock<Program> = LazyLock::new(|| Program::build("conformance"));
+
+/// Makes a test for each device, from the name that opens it.
+macro_rules! devices {
+    ($($test:ident: $device:literal,)*) => {$(
+        #[test]
+        fn $test() {
+            passes(&mut SUITE.command(), $device);
+        }
+    )*};
+}
+
+devices! {
+    cpu: "CPU",
+}
+
+fn passes(suite: &mut Command, device: &str) {
+    let output = support::run(suite.arg(device).args(std::env::var_os("CONFORMANCE_FILTER")));
+    // Without this, a library that called `exit(0)` would pass.
+    let totals = output.lines().last().unwrap_or_default();
+    assert!(totals.contains(" passed, 0 failed, "), "{output}");
+    report(totals);
+}
+
+/// Whether a tool that works only on this machine's own programs can be used.
+fn have_native(tool: &str) -> bool {
+    if is_cross() {
+        report(&format!("does not apply: {tool} is for the host's architecture"));
+    }
+    !is_cross() && have(tool)
+}
+
+#[test]
+fn cpu_with_gcc() {
+    if have_native("gcc") {
+        passes(SUITE.command().env("TGRT_CC", "gcc"), "CPU");
+    }
+}
+
+#[test]
+fn cpu_with_one_thread() {
+    passes(SUITE.command().env("TGRT_THREADS", "1"), "CPU");
+}
+
+#[test]
+fn cpu_with_four_threads() {
+    passes(SUITE.command().env("TGRT_THREADS", "4"), "CPU");
+}
+
+#[test]
+fn cpu_pinned_to_one_core() {
+    // Core 0 may be outside the container's set.
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    let allowed = status.lines().find_map(|line| line.strip_prefix("Cpus_allowed_list:")).unwrap();
+    let core = allowed.trim().split([',', '-']).next().unwrap();
+    if have("taskset") {
+        passes(&mut SUITE.command_under(&["taskset", "-c", core]), "CPU");
+    }
+}
+
+#[test]
+fn cpu_under_valgrind() {
+    let valgrind = [
+        "valgrind",
+        "--quiet",
+        "--error-exitcode=99",
+        "--smc-check=all",
+        "--fair-sched=yes",
+        "--leak-check=full",
+        "--show-leak-kinds=definite",
+        "--errors-for-leak-kinds=definite",
+    ];
+    if have_native("valgrind") {
+        passes(SUITE.command_under(&valgrind).env("CONFORMANCE_SMALL", "1"), "CPU");
+    }
+}
