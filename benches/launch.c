@@ -25,6 +25,20 @@ static double resident_kib(void) {
     return kib;
 }
 
+// A queue's memory is reserved at once but touched only as it fills, which takes a slow device.
+static void fill_both_batches(void) {
+    tg_queue *queue;
+    tg_signal *gate;
+    check(tg_device_queue(t.device, &queue));
+    check(tg_signal_create(&gate));
+    for (uint64_t round = 1; round <= 8; round++) {
+        check(tg_queue_wait(queue, gate, round));
+        tiny_launch(&t, queue, 4096);
+        check(tg_signal_set(gate, round));
+        stream(round % 2);
+    }
+}
+
 int main(void) {
     t = tiny_open("CPU", TINY_C);
     measure("tgrt_sync", launch_and_sync, 20000, 21);
@@ -32,6 +46,7 @@ int main(void) {
     measure("tgrt_stream_1k", stream, 1000, 501);
     measure_after(10, "tgrt_idle", launch_and_sync, 1, 101);
 
+    fill_both_batches();
     stream(1000000);
     printf("rss_after_1m %.0f\n", resident_kib());
     stream(10000000);

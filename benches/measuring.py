@@ -9,7 +9,7 @@ from typing import ClassVar
 
 BUILD = Path("build")
 
-SCALES = {
+SCALES: dict[str, list[tuple[float, str]]] = {
     "ns": [(1e9, "s"), (1e6, "ms"), (1e3, "µs"), (1, "ns")],
     "B": [(2**20, "MiB"), (1, "B")],
 }

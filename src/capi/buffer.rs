@@ -1,6 +1,8 @@
 //! Buffers, and moving bytes between them and the host.
 
+use std::cell::RefCell;
 use std::ffi::c_void;
+use std::sync::Arc;
 
 use super::boundary::boundary;
 use super::convert::{self, Info, Out, growable};
@@ -8,6 +10,8 @@ use super::device::{self, tg_device};
 use super::handles::{self, handles};
 use super::queue::{AnyQueue, tg_queue};
 use super::status::tg_status;
+use crate::error::Result;
+use crate::runtime::Pool;
 use crate::{AllocOptions, Buffer};
 
 /// Bytes on a device.
@@ -53,6 +57,19 @@ pub struct tg_buffer_info {
 }
 growable!(tg_buffer_info, 48);
 
+thread_local! {
+    /// The pool of the device that this thread last allocated on, so that reusing a block need not
+    /// borrow the device. A closed device's pool is empty, so this keeps no memory alive.
+    static LAST_POOL: RefCell<Option<(*mut tg_device, Arc<Pool>)>> = const { RefCell::new(None) };
+}
+
+#[inline(never)]
+fn allocate(device: *mut tg_device, size: usize, options: AllocOptions) -> Result<Buffer> {
+    let core = device::core(device)?;
+    let _ = LAST_POOL.try_with(|last| last.replace(Some((device, core.pool.clone()))));
+    Buffer::allocate(&core, size, options)
+}
+
 /// Allocates `size` bytes, which may be 0. Their contents are unspecified without `TG_MEM_ZERO`.
 ///
 /// Free the buffer with `tg_free`. `TG_ERROR_OUT_OF_MEMORY` comes only after the pool has been
@@ -81,8 +98,13 @@ pub unsafe extern "C" fn tg_alloc(
                 .map(|flag| flags & flag != 0);
         let (options, handles) = (AllocOptions { zero, host, unpooled, write_file }, handles());
         out.put(handles.insert(|| {
-            let cached = Buffer::reuse(handles.borrow().get(device)?.device.core(), size, options);
-            cached.map_or_else(|| Buffer::allocate(&device::core(device)?, size, options), Ok)
+            let cached = LAST_POOL.try_with(|last| match &*last.borrow() {
+                Some((owner, pool)) if *owner == device && handles.is_live(device) => {
+                    Buffer::reuse(pool, size, options)
+                }
+                _ => None,
+            });
+            cached.ok().flatten().map_or_else(|| allocate(device, size, options), Ok)
         })?)
     })
 }

@@ -251,11 +251,11 @@ pub unsafe extern "C" fn tg_pool_query(
 /// Gives cached memory back to the system, oldest first, until at most `keep_bytes` are left.
 #[unsafe(no_mangle)]
 pub extern "C" fn tg_pool_trim(device: *mut tg_device, keep_bytes: u64) -> tg_status {
-    boundary(|| core(device).map(|device| device.trim_pool(keep_bytes)))
+    boundary(|| core(device).map(|device| _ = device.pool.trim(keep_bytes)))
 }
 
 /// Sets how many bytes of freed memory the device may keep, and trims to that. 0 keeps none.
 #[unsafe(no_mangle)]
 pub extern "C" fn tg_pool_set_limit(device: *mut tg_device, limit_bytes: u64) -> tg_status {
-    boundary(|| core(device).map(|device| device.set_pool_limit(limit_bytes)))
+    boundary(|| core(device).map(|device| device.pool.set_limit(limit_bytes)))
 }

@@ -166,16 +166,11 @@ unsafe fn read_grid(grid: *const tg_grid) -> Result<Grid> {
         return Ok(Grid::default());
     }
     // SAFETY: the caller vouches for the struct.
-    let tg_grid { flags, rank, shared_bytes, groups: [x, y, z], local: [u, v, w], .. } =
+    let tg_grid { flags, rank, shared_bytes, groups, local, .. } =
         unsafe { convert::options(grid) }?;
     let flags = convert::flags("tg_grid", flags, TG_GRID_ITEMS | GROUPS | LOCAL)?;
-    Ok(Grid {
-        rank,
-        sizes: [x, y, z, u, v, w],
-        parameters: flags / TG_GRID_PARAM_GROUPS_X,
-        shared_bytes,
-        items: flags & TG_GRID_ITEMS != 0,
-    })
+    let (parameters, items) = (flags / TG_GRID_PARAM_GROUPS_X, flags & TG_GRID_ITEMS != 0);
+    Grid::from_parts(rank, groups, local, parameters, shared_bytes, items)
 }
 
 /// Queues a run of `kernel` for each group of `grid`. A NULL queue means the default queue of the

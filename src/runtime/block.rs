@@ -130,7 +130,7 @@ impl Drop for BlockRef {
         // If the last two references race, neither sees 1, and the block is freed, not cached.
         if let (Origin::Pooled(class), 1) = (&block.origin, Arc::strong_count(&block)) {
             fence(Ordering::Acquire);
-            let (class, pool) = (*class, &raw const block.device.pool);
+            let (class, pool) = (*class, Arc::as_ptr(&block.device.pool));
             // SAFETY: the block keeps its device, and so the pool, alive.
             unsafe { Pool::recycle(pool, class, block) };
         }

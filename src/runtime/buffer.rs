@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::DeviceCore;
 use super::block::{Backing, BlockRef, Origin, Release};
-use super::pool::Class;
+use super::pool::{Class, Pool};
 use super::transfer::{self, Pattern, Side};
 use crate::backend::{AllocOptions, Memory};
 use crate::error::{Error, ErrorKind, Result, bail, error};
@@ -47,11 +47,11 @@ impl HostMemory {
 impl Buffer {
     /// A buffer from the pool, if that takes no more than a moment.
     #[inline]
-    pub(crate) fn reuse(device: &DeviceCore, size: usize, options: AllocOptions) -> Option<Self> {
+    pub(crate) fn reuse(pool: &Pool, size: usize, options: AllocOptions) -> Option<Self> {
         if options.zero || options.unpooled || options.write_file || size > Class::MAX_SIZE {
             return None;
         }
-        Some(Self { block: device.pool.take(Class::of(size, options.host))?, offset: 0, size })
+        Some(Self { block: pool.take(Class::of(size, options.host))?, offset: 0, size })
     }
 
     pub(crate) fn allocate(
@@ -59,7 +59,9 @@ impl Buffer {
         size: usize,
         options: AllocOptions,
     ) -> Result<Self> {
-        if let Some(buffer) = Self::reuse(device, size, AllocOptions { zero: false, ..options }) {
+        if let Some(buffer) =
+            Self::reuse(&device.pool, size, AllocOptions { zero: false, ..options })
+        {
             if options.zero {
                 // SAFETY: nothing else refers to a block that has just left the pool.
                 unsafe {

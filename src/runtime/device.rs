@@ -27,7 +27,7 @@ pub(crate) struct DeviceCore {
     pub(super) id: u64,
     pub(super) queue: Queue,
     pub(super) queues: Arc<QueueSet>,
-    pub(super) pool: Pool,
+    pub(crate) pool: Arc<Pool>,
     pub(super) modules: Modules,
     pub(super) backend: Box<dyn backend::Device>,
 }
@@ -46,7 +46,7 @@ impl Device {
             id,
             queue,
             queues,
-            pool: Pool::new(limit),
+            pool: Arc::new(Pool::new(limit)),
             modules: Modules::default(),
             backend,
         })))
@@ -143,12 +143,12 @@ impl Device {
 
     /// Gives cached memory back to the system until at most `keep` bytes are left.
     pub fn trim_pool(&self, keep: u64) {
-        self.0.trim_pool(keep);
+        self.0.pool.trim(keep);
     }
 
     /// Sets how many bytes of freed memory may stay cached.
     pub fn set_pool_limit(&self, limit: u64) {
-        self.0.set_pool_limit(limit);
+        self.0.pool.set_limit(limit);
     }
 
     pub(crate) fn core(&self) -> &Arc<DeviceCore> {
@@ -187,14 +187,6 @@ impl DeviceCore {
         compiler::in_parallel(sources, workers::get().width() as usize, |source| {
             self.compile(source, options)
         })
-    }
-
-    pub(crate) fn trim_pool(&self, keep: u64) {
-        self.pool.trim(keep);
-    }
-
-    pub(crate) fn set_pool_limit(&self, limit: u64) {
-        self.pool.set_limit(limit);
     }
 }
 

@@ -5,13 +5,13 @@ use crate::error::{Result, bail};
 /// How many groups a launch has, and how large each is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Grid {
-    pub(crate) rank: u32,
-    /// The group counts, then the local sizes.
-    pub(crate) sizes: [u32; 6],
+    rank: u32,
+    /// The group counts, then the local sizes. Those past the rank are 1 and 0.
+    sizes: [u32; 6],
     /// A bit for each of `sizes` that is not a size but the index of a graph's parameter.
-    pub(crate) parameters: u32,
-    pub(crate) shared_bytes: u32,
-    pub(crate) items: bool,
+    parameters: u32,
+    shared_bytes: u32,
+    items: bool,
 }
 
 impl Default for Grid {
@@ -33,7 +33,11 @@ impl Grid {
 
     /// Sets the size of each group, for languages that have work-items.
     pub fn local<const RANK: usize>(mut self, local: [u32; RANK]) -> Self {
-        self.sizes[3..].iter_mut().zip(local).for_each(|(size, given)| *size = given);
+        self.sizes[3..]
+            .iter_mut()
+            .take(self.rank as usize)
+            .zip(local)
+            .for_each(|(size, given)| *size = given);
         self
     }
 
@@ -48,34 +52,40 @@ impl Grid {
     }
 
     /// For a recorder: the count along `axis` is the index of a parameter or expression.
-    ///
-    /// # Panics
-    /// If `axis` is above 2.
-    pub fn groups_from_parameter(self, axis: usize) -> Self {
-        Self { parameters: self.parameters | [1, 2, 4][axis], ..self }
+    pub fn groups_from_parameter(mut self, axis: usize) -> Self {
+        self.parameters |= if axis < self.rank as usize { 1 << axis } else { 0 };
+        self
     }
 
     /// For a recorder: the local size along `axis` is the index of a parameter or expression.
-    ///
-    /// # Panics
-    /// If `axis` is above 2.
-    pub fn local_from_parameter(self, axis: usize) -> Self {
-        Self { parameters: self.parameters | [8, 16, 32][axis], ..self }
+    pub fn local_from_parameter(mut self, axis: usize) -> Self {
+        self.parameters |= if axis < self.rank as usize { 8 << axis } else { 0 };
+        self
     }
 
-    /// The same grid with the entries past its rank made harmless.
+    /// A grid whose rank is known only now. `parameters` has a bit for each count, then each size.
     #[inline(always)]
-    pub(super) fn trimmed(mut self) -> Result<Self> {
-        if !(1..=3).contains(&self.rank) {
-            bail!(InvalidArgument, "the grid's rank is {}; it must be 1, 2 or 3", self.rank);
-        }
-        for axis in 1..3 {
-            if axis >= self.rank as usize {
-                (self.sizes[axis], self.sizes[axis + 3]) = (1, 0);
-                self.parameters &= !(0b1001 << axis);
-            }
-        }
-        Ok(self)
+    pub(crate) fn from_parts(
+        rank: u32,
+        groups: [u32; 3],
+        local: [u32; 3],
+        parameters: u32,
+        shared_bytes: u32,
+        items: bool,
+    ) -> Result<Self> {
+        let ([x, y, z], [u, v, w]) = (groups, local);
+        let (sizes, kept) = match rank {
+            1 => ([x, 1, 1, u, 0, 0], 0b001_001),
+            2 => ([x, y, 1, u, v, 0], 0b011_011),
+            3 => ([x, y, z, u, v, w], 0b111_111),
+            _ => bail!(InvalidArgument, "the grid's rank is {rank}; it must be 1, 2 or 3"),
+        };
+        Ok(Self { rank, sizes, parameters: parameters & kept, shared_bytes, items })
+    }
+
+    #[inline(always)]
+    pub(super) fn has_parameters(&self) -> bool {
+        self.parameters != 0
     }
 
     /// The parameters that it refers to.
@@ -104,7 +114,7 @@ impl Grid {
         u128::from(u64::from(self.sizes[0]) * u64::from(self.sizes[1])) * u128::from(self.sizes[2])
     }
 
-    /// Checks a trimmed and resolved grid.
+    /// Checks a grid that has no parameters.
     #[inline(always)]
     pub(super) fn check(&self, limits: &Limits) -> Result<()> {
         let [x, y, z, local_x, local_y, local_z] = self.sizes;
@@ -113,11 +123,11 @@ impl Grid {
         if plain && x <= most_x && y <= most_y && z <= most_z && self.count() <= MAX_GROUPS {
             Ok(())
         } else {
-            self.check_fully(limits)
+            self.check_fully(*limits)
         }
     }
 
-    fn check_fully(&self, limits: &Limits) -> Result<()> {
+    fn check_fully(self, limits: Limits) -> Result<()> {
         if self.items {
             bail!(InvalidArgument, "TG_GRID_ITEMS is only for kernels in OpenCL C");
         }

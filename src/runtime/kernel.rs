@@ -155,7 +155,7 @@ impl Kernel {
                 self.blame(error!(Unsupported, "only host code can run on the calling thread"))
             );
         };
-        let count = grid.trimmed()?.count();
+        let count = grid.count();
         if groups.start > groups.end || u128::from(groups.end) > count {
             return Err(self.blame(error!(
                 InvalidArgument,

@@ -221,12 +221,13 @@ impl LaunchList {
             };
             self.words[word] = value.map_err(|error| wrong_argument(kernel, index, &error))?;
         }
-        let checked = grid.trimmed().and_then(|grid| {
-            let grid = if grid.parameters == 0 { grid } else { parameters.grid(grid, limits)? };
-            grid.check(&limits).map(|()| grid)
-        });
-        let groups = checked.map_err(|error| kernel.blame(error))?.groups();
-        if groups.contains(&0) {
+        let grid = match grid.has_parameters() {
+            false => *grid,
+            true => parameters.grid(*grid, limits).map_err(|error| kernel.blame(error))?,
+        };
+        grid.check(&limits).map_err(|error| kernel.blame(error))?;
+        let groups = grid.groups();
+        if grid.count() == 0 {
             return Ok(false);
         }
         if loaded.mark.0.load(Relaxed) != self.epochs.start {

@@ -33,6 +33,7 @@ pub use dtype::DType;
 pub use graph::{Graph, Op, Recorder};
 pub use grid::Grid;
 pub use kernel::Kernel;
+pub(crate) use pool::Pool;
 pub use pool::PoolStats;
 pub use queue::Queue;
 pub use signal::Signal;

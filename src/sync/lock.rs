@@ -7,8 +7,12 @@ use super::atomic::{AtomicBool, Ordering};
 
 /// A spin lock that yields, and then sleeps, when its holder has lost the processor.
 #[derive(Default)]
+#[repr(C)]
 pub struct Lock<T> {
     held: AtomicBool,
+    /// Another thread is trying. A submitter retakes a queue's lock within nanoseconds, and would
+    /// otherwise keep it, and its cache line, from the runner for microseconds.
+    wanted: AtomicBool,
     value: UnsafeCell<T>,
 }
 
@@ -17,12 +21,16 @@ unsafe impl<T: Send> Sync for Lock<T> {}
 
 impl<T> Lock<T> {
     pub fn new(value: T) -> Self {
-        Self { held: AtomicBool::new(false), value: UnsafeCell::new(value) }
+        Self {
+            held: AtomicBool::new(false),
+            wanted: AtomicBool::new(false),
+            value: UnsafeCell::new(value),
+        }
     }
 
     #[inline(always)]
     pub fn lock(&self) -> LockGuard<'_, T> {
-        if !self.try_acquire() {
+        if self.wanted.load(Ordering::Relaxed) || !self.try_acquire() {
             self.contend();
         }
         LockGuard(self)
@@ -35,11 +43,19 @@ impl<T> Lock<T> {
 
     #[cold]
     fn contend(&self) {
+        // Not for long, since the other thread may have lost its processor.
+        for _ in (0..16).take_while(|_| self.wanted.load(Ordering::Relaxed)) {
+            std::hint::spin_loop();
+        }
         let mut attempts = 0_u32;
         while self.held.load(Ordering::Relaxed) || !self.try_acquire() {
+            if !self.wanted.load(Ordering::Relaxed) {
+                self.wanted.store(true, Ordering::Relaxed);
+            }
             back_off(attempts);
             attempts = attempts.saturating_add(1);
         }
+        self.wanted.store(false, Ordering::Relaxed);
     }
 }
 

@@ -63,13 +63,31 @@ impl<T> MonitorGuard<'_, T> {
     /// Unlocks, and tells every waiter that the value has changed.
     #[inline]
     pub fn notify(mut self) {
-        let version = &self.monitor.version;
-        version.store(version.load(Ordering::Relaxed).wrapping_add(1), Ordering::Relaxed);
-        let sleepers = std::mem::take(&mut self.state.1);
+        let (version, sleepers) = (&self.monitor.version, self.announce());
         drop(self.state);
         if sleepers {
             futex::wake(version, u32::MAX);
         }
+    }
+
+    /// As [`notify`](Self::notify), but lets go of the lock only if it must wake a sleeper.
+    #[inline]
+    pub fn notify_and_stay(mut self) -> Self {
+        if !self.state.1 {
+            self.announce();
+            return self;
+        }
+        let monitor = self.monitor;
+        self.notify();
+        monitor.lock()
+    }
+
+    /// Tells the waiters that spin, and returns whether any sleeps.
+    #[inline]
+    fn announce(&mut self) -> bool {
+        let version = &self.monitor.version;
+        version.store(version.load(Ordering::Relaxed).wrapping_add(1), Ordering::Relaxed);
+        std::mem::take(&mut self.state.1)
     }
 
     /// Unlocks, and returns after the next [`notify`](Self::notify), at `deadline`, or early.

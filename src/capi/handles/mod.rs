@@ -127,6 +127,12 @@ impl Handles {
         Borrow { tables: self.tables, _pin: self.reader.pin() }
     }
 
+    /// Whether `handle` was valid a moment ago.
+    #[inline(always)]
+    pub fn is_live<H: Handle>(self, handle: *mut H) -> bool {
+        H::table(self.tables).live(handle.addr() as u64).is_some()
+    }
+
     /// Makes a handle for what `make` gives. If there can be no handle, it is not called.
     #[inline(always)]
     pub fn insert<H: Handle>(self, make: impl FnOnce() -> Result<H::Object>) -> Result<*mut H> {

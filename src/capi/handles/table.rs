@@ -76,6 +76,11 @@ impl<T> Table<T> {
         (handle != 0 && !first.is_null()).then(|| unsafe { &*first.add(index) })
     }
 
+    #[inline(always)]
+    pub fn live(&self, handle: u64) -> Option<&Slot<T>> {
+        self.slot(handle).filter(|slot| slot.handle.load(Ordering::SeqCst) == handle)
+    }
+
     /// A handle that nothing has yet, for [`put`](Self::put).
     pub fn vacancy(&self) -> Result<u64> {
         let mut vacancies = self.vacancies.lock();
@@ -121,7 +126,7 @@ impl<T> Table<T> {
     /// The calling thread is pinned for as long as it uses the result.
     #[inline(always)]
     pub unsafe fn get(&self, handle: u64) -> Option<&T> {
-        let slot = self.slot(handle).filter(|slot| slot.handle.load(Ordering::SeqCst) == handle)?;
+        let slot = self.live(handle)?;
         // SAFETY: the handle was live after the pin, so the value stays until the pin ends.
         Some(slot.value.with(|value| unsafe { (*value).assume_init_ref() }))
     }

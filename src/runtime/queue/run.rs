@@ -107,8 +107,12 @@ impl Core {
                 completed
             }
         };
+        if !self.set.is_closed() {
+            return state.notify_and_stay();
+        }
+        // This queue may have been another's last hope.
         state.notify();
-        self.set.after_stop();
+        self.set.cancel_hopeless_waits();
         self.state.lock()
     }
 }

@@ -82,18 +82,15 @@ impl QueueSet {
         self.cancel_hopeless_waits();
     }
 
-    /// Called whenever a runner stops, which may leave another queue's wait with no hope.
     #[inline]
-    pub(super) fn after_stop(&self) {
-        if self.closed.load(Ordering::SeqCst) {
-            self.cancel_hopeless_waits();
-        }
+    pub(super) fn is_closed(&self) -> bool {
+        self.closed.load(Ordering::SeqCst)
     }
 
     /// Cancels each wait for a value that no submitted command sets. One that is promised is given
     /// time for as long as any queue here still moves, since "work that can run finishes".
     #[cold]
-    fn cancel_hopeless_waits(&self) {
+    pub(super) fn cancel_hopeless_waits(&self) {
         let look = |queue: Arc<Core>| {
             let state = queue.state.lock();
             let blocker =

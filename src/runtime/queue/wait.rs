@@ -82,8 +82,7 @@ impl Core {
         let mut state = self.state.lock();
         while state.open.is_full() && state.blocked.is_none() {
             state = if state.promote() {
-                state.notify();
-                self.state.lock()
+                state.notify_and_stay()
             } else if state.can_run() {
                 self.drive(state, u64::MAX)
             } else {
