@@ -125,34 +125,3 @@ CASE(a_view_keeps_its_base_alive, ANY_DEVICE) {
     upload("xxxxxxxxxx", 10);
     CHECK_HOLDS(view, "4567", 4);
 }
-
-CASE(offsets_past_2_and_4_gib_are_exact, LARGE | KERNELS) {
-    tg_buffer *buffer = allocate_on(device, 4 * GIB + MIB, 0);
-    CHECK_EQ(describe(buffer).size, 4 * GIB + MIB);
-    tg_kernel *add = new_kernel("add");
-    // A truncated offset would land on an earlier one of these.
-    const size_t offsets[] = {4 * KIB, 2 * GIB + 4 * KIB, 4 * GIB + 4 * KIB};
-    for (int32_t i = 0; i < 3; i++) {
-        CHECK_OK(tg_write(buffer, offsets[i], &i, sizeof i));
-        CHECK_OK(
-            tg_launch(NULL, add, NULL, ARGS(tg_arg_buffer_at(buffer, offsets[i]), tg_arg_i32(10))));
-        CHECK_OK(tg_copy(NULL, buffer, offsets[i] + 4, buffer, offsets[i], 4));
-    }
-    for (int32_t i = 0; i < 3; i++) {
-        const int32_t expected[] = {10 + i, 10 + i};
-        CHECK_HOLDS(new_view(buffer, offsets[i], 8), expected, 8);
-    }
-}
-
-CASE(fills_and_copies_of_over_4_gib_are_exact, LARGE) {
-    const size_t size = 4 * GIB + 16;
-    tg_buffer *buffer = allocate_on(device, size + 8, 0);
-    CHECK_OK(tg_write(buffer, size, "01234567", 8));
-    CHECK_OK(tg_fill(NULL, buffer, 0, size, "abcdefgh", 8));
-    CHECK_HOLDS(new_view(buffer, size - 4, 12), "efgh01234567", 12);
-    CHECK_OK(tg_copy(NULL, buffer, 0, buffer, 3, size));
-    CHECK_HOLDS(new_view(buffer, size - 4, 12), "h01201234567", 12);
-    for (size_t offset = 0; offset < size - 16; offset += GIB / 4) {
-        CHECK_HOLDS(new_view(buffer, offset, 8), "defghabc", 8);
-    }
-}

@@ -6,6 +6,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 
 #include "suite.h"
 
@@ -14,6 +15,17 @@ tg_device_info device_info = {.struct_size = sizeof device_info};
 const struct dialect *dialect;
 tg_device *device;
 tg_queue *default_queue;
+
+// Emulators accept a new limit and ignore it.
+static bool address_limit_applies(void) {
+    struct rlimit original, lowered, seen;
+    getrlimit(RLIMIT_AS, &original);
+    lowered = (struct rlimit){original.rlim_cur - 1, original.rlim_max};
+    setrlimit(RLIMIT_AS, &lowered);
+    getrlimit(RLIMIT_AS, &seen);
+    setrlimit(RLIMIT_AS, &original);
+    return seen.rlim_cur == lowered.rlim_cur;
+}
 
 static const char *obstacle(unsigned needs) {
     const struct {
@@ -32,6 +44,7 @@ static const char *obstacle(unsigned needs) {
          "the host cannot address the device's memory"},
         {LARGE, !getenv("CONFORMANCE_SMALL"), "CONFORMANCE_SMALL is set"},
         {LARGE, device_info.max_buffer_size >= 6 * GIB, "the largest buffer is under 6 GiB"},
+        {ADDRESS_LIMIT, address_limit_applies(), "RLIMIT_AS has no effect here"},
     };
     for (size_t i = 0; i < COUNT(capabilities); i++) {
         unsigned capability = capabilities[i].capability;

@@ -9,7 +9,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-extern const char arithmetic_kernels[], grid_kernels[], host_kernels[];
+extern const char arithmetic_kernels[], grid_kernels[], host_kernels[], configured_kernel[],
+    broken_kernel[];
 
 struct dialect {
     uint32_t language;

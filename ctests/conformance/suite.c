@@ -115,6 +115,14 @@ tg_binary *new_binary(const char *kernels) {
     return own_binary(binary);
 }
 
+tg_buffer *wrap(void *memory, size_t size, uint32_t flags, atomic_int **releases) {
+    *releases = scratch(sizeof **releases);
+    const tg_wrap_options options = {sizeof options, flags, count_release, *releases};
+    tg_buffer *buffer;
+    CHECK_OK(tg_wrap(device, memory, size, &options, &buffer));
+    return own_buffer(buffer);
+}
+
 unsigned char *noise(size_t size, uint32_t seed) {
     uint64_t *words = scratch(size + sizeof *words);
     for (size_t i = 0; i <= size / sizeof *words; i++) {

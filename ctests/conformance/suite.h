@@ -27,6 +27,8 @@ enum {
     HOST_VISIBLE = 1 << 6,
     // The case takes gigabytes, or millions of commands.
     LARGE = 1 << 7,
+    // Lowering RLIMIT_AS makes the device run out of memory.
+    ADDRESS_LIMIT = 1 << 8 | LARGE | HOST_CODE,
 };
 
 #define KIB ((size_t)1 << 10)
@@ -74,6 +76,9 @@ tg_kernel *compile_on(tg_device *owner, const char *kernels, const char *entry);
 // A kernel of kernels/arithmetic.c.
 tg_kernel *new_kernel(const char *entry);
 tg_binary *new_binary(const char *kernels);
+
+// Wraps scratch memory. `*releases` counts the calls of its release function.
+tg_buffer *wrap(void *memory, size_t size, uint32_t flags, atomic_int **releases);
 
 // These give that treatment to a handle that the case made itself, and return it.
 tg_buffer *own_buffer(tg_buffer *buffer);

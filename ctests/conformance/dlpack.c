@@ -1,0 +1,159 @@
+// Exchanging tensors through DLPack.
+
+#include "suite.h"
+
+// The layout of DLPack 1.x, declared apart from the library's so that a slip in either shows.
+typedef struct {
+    void *data;
+    struct {
+        int32_t device_type, device_id;
+    } device;
+    int32_t ndim;
+    struct {
+        uint8_t code, bits;
+        uint16_t lanes;
+    } dtype;
+    int64_t *shape, *strides;
+    uint64_t byte_offset;
+} DLTensor;
+
+typedef struct DLManagedTensorVersioned {
+    struct {
+        uint32_t major, minor;
+    } version;
+    void *manager_ctx;
+    void (*deleter)(struct DLManagedTensorVersioned *);
+    uint64_t flags;
+    DLTensor dl_tensor;
+} Managed;
+
+enum { kDLCPU = 1, kDLVulkan = 7, kDLUInt = 1, kDLBfloat = 4, DLPACK_FLAG_BITMASK_READ_ONLY = 1 };
+
+static void count_deletion(Managed *tensor) { count_release(tensor->manager_ctx); }
+
+static int deletions(const Managed *tensor) { return *(atomic_int *)tensor->manager_ctx; }
+
+// Two rows of three 16-bit elements: "aabbccddeeff".
+static Managed *new_tensor(void) {
+    int64_t *numbers = memcpy(scratch(32), (int64_t[]){2, 3, 3, 1}, 32);
+    Managed *tensor = scratch(sizeof *tensor);
+    *tensor = (Managed){
+        .version = {1, 0}, .manager_ctx = scratch(sizeof(atomic_int)), .deleter = count_deletion};
+    tensor->dl_tensor = (DLTensor){.data = strcpy(scratch(17), "....aabbccddeeff"),
+                                   .device = {kDLCPU, 0},
+                                   .ndim = 2,
+                                   .dtype = {kDLUInt, 16, 1},
+                                   .shape = numbers,
+                                   .strides = numbers + 2,
+                                   .byte_offset = 4};
+    return tensor;
+}
+
+static tg_buffer *import(Managed *tensor) {
+    tg_buffer *buffer;
+    CHECK_OK(tg_dlpack_import(device, tensor, &buffer));
+    return own_buffer(buffer);
+}
+
+CASE(an_imported_tensor_is_used_in_place_and_deleted_after_its_last_use, HOST_VISIBLE) {
+    Managed *tensor = new_tensor();
+    tg_buffer *buffer = import(tensor);
+    CHECK_EQ(describe(buffer).size, 12);
+    tg_signal *held = hold(default_queue);
+    CHECK_OK(tg_fill(NULL, buffer, 2, 2, "x", 1));
+    CHECK_OK(tg_free(buffer));
+    CHECK_EQ(deletions(tensor), 0);
+    release(held);
+    CHECK_OK(tg_sync(device));
+    CHECK_EQ(deletions(tensor), 1);
+    CHECK_TEXT(tensor->dl_tensor.data, "....aaxxccddeeff");
+}
+
+CASE(every_dense_form_of_tensor_is_imported, HOST_VISIBLE) {
+    Managed *bare = new_tensor(), *row = new_tensor(), *scalar = new_tensor(),
+            *empty = new_tensor();
+    bare->dl_tensor.strides = NULL;
+    bare->deleter = NULL;
+    CHECK_EQ(describe(import(bare)).size, 12);
+    // The stride of an axis of length 1 means nothing.
+    row->dl_tensor.shape[0] = 1;
+    row->dl_tensor.strides[0] = 99;
+    CHECK_EQ(describe(import(row)).size, 6);
+    scalar->dl_tensor.ndim = 0;
+    scalar->dl_tensor.dtype.lanes = 2;
+    CHECK_EQ(describe(import(scalar)).size, 4);
+    empty->dl_tensor.shape[0] = 0;
+    empty->dl_tensor.data = NULL;
+    CHECK_EQ(describe(import(empty)).size, 0);
+}
+
+static void check_not_imported(Managed *tensor, tg_status status, const char *reason) {
+    tg_buffer *buffer;
+    CHECK_ERROR(tg_dlpack_import(device, tensor, &buffer), status, reason);
+    CHECK_EQ(deletions(tensor), 0);
+}
+
+CASE(a_tensor_that_cannot_be_imported_stays_the_callers, HOST_VISIBLE) {
+    Managed *tensor = new_tensor();
+    tensor->version.major = 2;
+    check_not_imported(tensor, TG_ERROR_UNSUPPORTED, "version");
+    (tensor = new_tensor())->dl_tensor.strides[1] = 2;
+    check_not_imported(tensor, TG_ERROR_UNSUPPORTED, "contiguous");
+    (tensor = new_tensor())->dl_tensor.device.device_type = kDLVulkan;
+    check_not_imported(tensor, TG_ERROR_UNSUPPORTED, "device type 7");
+    (tensor = new_tensor())->dl_tensor.shape[0] = -1;
+    check_not_imported(tensor, TG_ERROR_INVALID_ARGUMENT, "shape");
+    (tensor = new_tensor())->dl_tensor.shape[0] = INT64_MAX;
+    check_not_imported(tensor, TG_ERROR_INVALID_ARGUMENT, "shape");
+    (tensor = new_tensor())->dl_tensor.ndim = -1;
+    check_not_imported(tensor, TG_ERROR_INVALID_ARGUMENT, "rank");
+    (tensor = new_tensor())->dl_tensor.data = NULL;
+    check_not_imported(tensor, TG_ERROR_INVALID_ARGUMENT, "NULL");
+}
+
+CASE(an_exported_tensor_describes_its_buffer_and_keeps_it_alive, ANY_DEVICE) {
+    tg_buffer *base = allocate_on(device, 16, TG_MEM_HOST), *view = new_view(base, 2, 14);
+    CHECK_OK(tg_write(base, 0, "..aabbccddeeff..", 16));
+    Managed *managed;
+    CHECK_OK(tg_dlpack_export(view, TG_DTYPE_BF16, (uint64_t[]){2, 3}, 2, &managed));
+    const DLTensor *tensor = &managed->dl_tensor;
+    CHECK((char *)tensor->data + tensor->byte_offset == describe(view).host_pointer);
+    CHECK_OK(tg_free(view));
+    CHECK_OK(tg_free(base));
+    CHECK(managed->version.major == 1 && managed->flags == 0);
+    CHECK_EQ(tensor->device.device_type, kDLCPU);
+    CHECK(tensor->dtype.code == kDLBfloat && tensor->dtype.bits == 16 && tensor->dtype.lanes == 1);
+    CHECK(tensor->ndim == 2 && tensor->shape[0] == 2 && tensor->shape[1] == 3);
+    CHECK(tensor->strides[0] == 3 && tensor->strides[1] == 1);
+    CHECK_BYTES((char *)tensor->data + tensor->byte_offset, "aabbccddeeff", 12);
+    CHECK(pool_state().used_bytes > 0);
+    managed->deleter(managed);
+    CHECK_EQ(pool_state().used_bytes, 0);
+}
+
+CASE(a_read_only_tensor_stays_so_through_a_round_trip, HOST_VISIBLE) {
+    Managed *original = new_tensor(), *exported;
+    original->flags = DLPACK_FLAG_BITMASK_READ_ONLY;
+    tg_buffer *first = import(original);
+    CHECK_OK(tg_dlpack_export(first, TG_DTYPE_U8, (uint64_t[]){12}, 1, &exported));
+    CHECK_EQ(exported->flags, DLPACK_FLAG_BITMASK_READ_ONLY);
+    CHECK_OK(tg_free(first));
+    tg_buffer *second = import(exported);
+    CHECK_REFUSED(tg_write(second, 0, "x", 1), "read-only");
+    CHECK_HOLDS(second, "aabbccddeeff", 12);
+    CHECK_EQ(deletions(original), 0);
+    CHECK_OK(tg_free(second));
+    CHECK_EQ(deletions(original), 1);
+}
+
+CASE(an_export_that_does_not_fit_its_buffer_is_refused, ANY_DEVICE) {
+    tg_buffer *buffer = allocate_on(device, 12, TG_MEM_HOST);
+    const uint64_t wrapping[] = {UINT64_C(1) << 32, UINT64_C(1) << 32};
+    Managed *tensor;
+    CHECK_REFUSED(tg_dlpack_export(buffer, TG_DTYPE_F32, (uint64_t[]){4}, 1, &tensor), "12 bytes");
+    CHECK_REFUSED(tg_dlpack_export(buffer, TG_DTYPE_U8, wrapping, 2, &tensor), "12 bytes");
+    CHECK_REFUSED(tg_dlpack_export(buffer, 0, NULL, 0, &tensor), "TG_DTYPE_");
+    CHECK_REFUSED(tg_dlpack_export(buffer, TG_DTYPE_U8, NULL, 1, &tensor), "NULL");
+    tg_buffer *file = file_buffer(new_file("a", 1), 1);
+    CHECK_STATUS(tg_dlpack_export(file, TG_DTYPE_U8, NULL, 0, &tensor), TG_ERROR_UNSUPPORTED);
+}
