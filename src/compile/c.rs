@@ -54,7 +54,9 @@ fn run(
     }
     let finished =
         toolchain::run(&toolchain.path, &args, &[prologue(arch).as_bytes(), source, b"\n"])?;
-    if finished.exit.failed() || !elf::is_elf(&finished.output) {
+    // gcc leaves an object even when it fails, so with no exit status only its log can tell.
+    let complained = finished.exit == process::Exit::Unknown && reports_error(&finished.log);
+    if finished.exit.failed() || complained || !elf::is_elf(&finished.output) {
         return Err(toolchain::failure(&toolchain.path, &finished));
     }
     if !finished.log.is_empty() {
@@ -76,6 +78,18 @@ fn run(
             headers.into_iter().chain(responses).chain([toolchain.path.clone()]).collect()
         }),
     ))
+}
+
+/// Whether a line of `log` is an error, as opposed to a warning or quoted source that mentions one.
+fn reports_error(log: &str) -> bool {
+    let severities =
+        ["error", "Error", "fatal error", "internal compiler error", "sorry, unimplemented"];
+    log.lines().filter(|line| !line.starts_with(char::is_whitespace)).any(|line| {
+        let fields = line.split(": ").skip(1);
+        fields
+            .take_while(|field| !matches!(*field, "warning" | "note"))
+            .any(|field| severities.contains(&field))
+    })
 }
 
 /// Makes the compiler record the features it has on, whoever turned them on, and then restarts

@@ -120,7 +120,10 @@ impl Child {
         let words =
             std::iter::once(program.as_os_str()).chain(args.iter().map(OsString::as_os_str));
         let argv = CArray::new(words.map(OsStr::to_owned))?;
-        let envp = CArray::new(std::env::vars_os().map(|(mut name, value)| {
+        // Messages are read as well as shown, so they must not be translated.
+        let variables = std::env::vars_os().filter(|(name, _)| name != "LANGUAGE");
+        let variables = variables.chain([("LANGUAGE".into(), "C".into())]);
+        let envp = CArray::new(variables.map(|(mut name, value)| {
             name.extend(["=".as_ref(), value.as_os_str()]);
             name
         }))?;
