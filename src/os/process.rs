@@ -96,15 +96,23 @@ pub fn run(
 /// The folders in which programs are looked for.
 pub fn search_path() -> Vec<PathBuf> {
     let path = std::env::var_os("PATH").unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
-    std::env::split_paths(&path).filter(|folder| !folder.as_os_str().is_empty()).collect()
+    std::env::split_paths(&path)
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .map(undashed)
+        .collect()
 }
 
 /// Resolves `name` as a shell would.
 pub fn find_program(name: &OsStr) -> Option<PathBuf> {
     if name.as_bytes().contains(&b'/') {
-        return Some(name.into()).filter(|path: &PathBuf| file::is_executable(path));
+        return Some(undashed(name.into())).filter(|path| file::is_executable(path));
     }
     search_path().into_iter().map(|folder| folder.join(name)).find(|path| file::is_executable(path))
+}
+
+/// A script's path is passed to its interpreter, which would take a leading dash for an option.
+fn undashed(path: PathBuf) -> PathBuf {
+    if path.as_os_str().as_bytes().starts_with(b"-") { Path::new(".").join(path) } else { path }
 }
 
 /// A running process, whose whole group is killed if it is dropped unfinished.
