@@ -123,10 +123,13 @@ fn arguments(toolchain: &Toolchain, target: &Target, flags: &[OsString]) -> Vec<
         true => &["-fno-crash-diagnostics", "-o", "-"],
         false => &["-fno-var-tracking", "-gno-record-gcc-switches", "-o", process::OUTPUT_PATH],
     };
-    // After the caller's flags, as signatures and dependencies must not be switched off.
+    // After the caller's flags, as code, signatures and dependencies must not be switched off.
     let fixed = [
         "-g",
+        "-gdwarf-5",
         "-gz=none",
+        "-fno-debug-types-section",
+        "-fno-lto",
         "-MD",
         "-MT",
         "kernel",
@@ -139,7 +142,10 @@ fn arguments(toolchain: &Toolchain, target: &Target, flags: &[OsString]) -> Vec<
     ];
     let before =
         defaults.into_iter().map(String::from).chain(target_flags(toolchain, target, flags));
-    let after = family.iter().chain(&fixed).map(OsString::from);
+    // Older clangs know only the positive form.
+    let is_split = flags.iter().any(|flag| flag.as_bytes().starts_with(b"-gsplit-dwarf"));
+    let unsplit = is_split.then_some(&"-gno-split-dwarf");
+    let after = unsplit.into_iter().chain(family).chain(&fixed).map(OsString::from);
     before.map(OsString::from).chain(flags.iter().cloned()).chain(after).collect()
 }
 

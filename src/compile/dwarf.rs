@@ -160,6 +160,14 @@ impl<'a> Types<'a, '_> {
                     "parameter {index} (`{type_name} {name}`) is a struct, vector or wide number passed by value; pass a pointer to it"
                 ));
             };
+            if origin == Origin::Ours
+                && (kind, size) == (ParamKind::Float, 4)
+                && !function.has_attr(dw::DW_AT_prototyped)
+            {
+                return unsupported(&format!(
+                    "`{name}` is passed as a double, as the definition is old-style; give it a prototype"
+                ));
+            }
             let mut param = Param { name, type_name, ..Param::unnamed(kind, size) };
             if kind == ParamKind::Buffer {
                 param.read_only =
@@ -202,6 +210,10 @@ impl<'a> Types<'a, '_> {
     fn alignment(&self, die: &Die<'a>, depth: u32) -> u32 {
         let stated = self.layers(die).find_map(|layer| number(&layer, dw::DW_AT_alignment));
         let natural = || {
+            // Before version 5 clang does not say that a typedef lowers the alignment.
+            if self.unit.header.version() < 5 {
+                return None;
+            }
             let (bare, depth) = (self.bare_type(die)?, depth.checked_sub(1)?);
             match bare.tag() {
                 dw::DW_TAG_array_type if bare.has_attr(dw::DW_AT_GNU_vector) => {
