@@ -3,11 +3,13 @@
 //! Only the header is read. Each tensor is checked against the file's size, so a view never
 //! promises bytes that are not there.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::ffi::OsString;
+use std::fmt;
 use std::path::Path;
 
 use safetensors::tensor::TensorInfo;
+use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::dtype::size_in_bytes;
@@ -26,7 +28,7 @@ const LOOKALIKES: [(&[u8], &str); 6] = [
     (b"PK\x03\x04", "it is a ZIP archive, such as a PyTorch checkpoint"),
     (b"GGUF", "it is a GGUF file"),
     (b"\x93NUMPY", "it is a NumPy array"),
-    (b"<!", "it is a web page, probably from a download that failed"),
+    (b"<", "it is a web page, probably from a download that failed"),
     (b"{", "it is JSON text, such as a model's configuration or index"),
 ];
 
@@ -69,7 +71,7 @@ impl Tensors {
         // Some writers pad with NULs where the format asks for spaces.
         let header =
             &header[..header.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)];
-        let entries: BTreeMap<String, &RawValue> = serde_json::from_slice(header)
+        let Entries(entries) = serde_json::from_slice(header)
             .map_err(|cause| error!(InvalidArgument, "its header is not a JSON object: {cause}"))?;
         let described = entries.into_iter().filter(|(name, _)| name != "__metadata__");
         let mut tensors = described
@@ -86,11 +88,12 @@ impl Tensors {
         {
             bail!(InvalidArgument, "tensors {:?} and {:?} overlap", pair[0].name, pair[1].name);
         }
-        let by_name = tensors
-            .iter()
-            .enumerate()
-            .map(|(index, tensor)| (tensor.name.clone(), index))
-            .collect();
+        let mut by_name = HashMap::new();
+        for (index, tensor) in tensors.iter().enumerate() {
+            if by_name.insert(tensor.name.clone(), index).is_some() {
+                bail!(InvalidArgument, "tensor {:?} is listed twice", tensor.name);
+            }
+        }
         Ok(Self { tensors, by_name })
     }
 
@@ -107,6 +110,30 @@ impl Tensors {
     }
 }
 
+/// The members of the header. A map would silently keep only the last of two with one name.
+struct Entries<'a>(Vec<(String, &'a RawValue)>);
+
+impl<'a> Deserialize<'a> for Entries<'a> {
+    fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self(Vec::new()))
+    }
+}
+
+impl<'a> Visitor<'a> for Entries<'a> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<M: MapAccess<'a>>(mut self, mut members: M) -> Result<Self, M::Error> {
+        while let Some(member) = members.next_entry()? {
+            self.0.push(member);
+        }
+        Ok(self)
+    }
+}
+
 /// The header's text, and the data after it.
 fn split(file: &Buffer) -> Result<(Vec<u8>, Buffer)> {
     let mut start = vec![0; file.size.min(64)];
@@ -117,11 +144,16 @@ fn split(file: &Buffer) -> Result<(Vec<u8>, Buffer)> {
         let text = start.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&start).trim_ascii_start();
         let lookalike = LOOKALIKES.iter().find(|(magic, _)| text.starts_with(magic));
         match (lookalike, length) {
-            (_, Some(length)) if length <= MAX_HEADER => bail!(
-                InvalidArgument,
-                "it is truncated: its header has {length} bytes, but the file has {}",
-                file.size
-            ),
+            // A real header's length can begin like a lookalike, but then a brace follows it.
+            (_, Some(length))
+                if length <= MAX_HEADER && (lookalike.is_none() || start.get(8) == Some(&b'{')) =>
+            {
+                bail!(
+                    InvalidArgument,
+                    "it is truncated: its header has {length} bytes, but the file has {}",
+                    file.size
+                )
+            }
             (Some((_, what)), _) => bail!(InvalidArgument, "{what}"),
             (None, Some(length)) => bail!(
                 InvalidArgument,
