@@ -105,6 +105,12 @@ impl Stamp {
     }
 }
 
+/// Whether `path` still names `file`.
+pub fn is_at(file: &File, path: &Path) -> bool {
+    let identity = |info: io::Result<fs::Metadata>| info.ok().map(|info| (info.dev(), info.ino()));
+    identity(file.metadata()).is_some_and(|held| identity(fs::metadata(path)) == Some(held))
+}
+
 pub fn is_executable(path: &Path) -> bool {
     fs::metadata(path).is_ok_and(|info| info.is_file() && info.mode() & 0o111 != 0)
 }

@@ -58,7 +58,8 @@ impl Disk {
     fn file(&self) -> Result<(Arc<OpenFile>, u64)> {
         let failed = |cause| Error::os(format_args!("cannot open {:?}", self.path), cause);
         let mut open = locked(&self.open);
-        let shared = match open.upgrade() {
+        // Once the path names another file or none, the old one serves only its own buffers.
+        let shared = match open.upgrade().filter(|old| os::file::is_at(&old.file, &self.path)) {
             Some(shared) => shared,
             None => {
                 let file = os::file::open_for_reading(&self.path).map_err(failed)?;
