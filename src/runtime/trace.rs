@@ -79,9 +79,17 @@ fn with_process_id(name: &std::ffi::OsStr) -> std::ffi::OsString {
 }
 
 /// Writes out what is buffered, so that the file is whole up to now.
-pub extern "C" fn flush() {
+pub fn flush() {
     if is_on() {
         with_trace(Trace::flush);
+    }
+}
+
+/// Ends the trace for good, as a worker that went on writing could be killed half way through.
+extern "C" fn finish_at_exit() {
+    let mut running = locked(TRACE.get());
+    if let Some(Err(error)) = running.take().map(|mut trace| trace.flush()) {
+        log!(Warn, "{error}");
     }
 }
 
@@ -103,7 +111,7 @@ impl Trace {
     fn create(path: PathBuf) -> Result<Self> {
         static FLUSHES_AT_EXIT: AtomicBool = AtomicBool::new(false);
         if !FLUSHES_AT_EXIT.swap(true, Ordering::Relaxed) {
-            fork::at_exit(flush);
+            fork::at_exit(finish_at_exit);
         }
         let file = os::file::create(&path).map_err(|cause| {
             Error::os(format_args!("TGRT_TRACE: cannot create {path:?}"), cause)
@@ -134,10 +142,10 @@ impl Trace {
         self.pending.clear();
         if let Err(cause) = written {
             // Put back the bracket, so that what was written before still opens.
-            let _ = self
-                .file
-                .write_all_at(CLOSING, start)
-                .and_then(|()| self.file.set_len(start + CLOSING.len() as u64));
+            let end = start + CLOSING.len() as u64;
+            let _ = os::file::check_size_limit(end)
+                .and_then(|()| self.file.write_all_at(CLOSING, start))
+                .and_then(|()| self.file.set_len(end));
             return Err(Error::os(format_args!("TGRT_TRACE: cannot write {:?}", self.path), cause));
         }
         self.written += length;
