@@ -1,6 +1,7 @@
 //! Grids, arguments and launching.
 
 use std::ffi::c_void;
+use std::hint::black_box;
 
 use super::boundary::boundary;
 use super::buffer::tg_buffer;
@@ -10,6 +11,7 @@ use super::kernel::tg_kernel;
 use super::queue::{AnyQueue, tg_queue};
 use super::status::tg_status;
 use crate::error::{Error, Result, bail, error};
+use crate::os::cpu::in_default_float_mode;
 use crate::runtime::Arguments;
 use crate::{Arg, Grid};
 
@@ -138,11 +140,22 @@ impl Arguments for CArguments<'_> {
     }
 }
 
-/// Converts only when asked to. The compiler would otherwise do it for arguments of any kind,
-/// which traps in a host that has unmasked floating-point exceptions.
+/// Converts to a float whatever the host's rounding, flush-to-zero and trap settings are.
 #[inline(always)]
 fn narrow(value: f64) -> f32 {
-    std::hint::black_box(value) as f32
+    let bits = value.to_bits();
+    let is_normal = (1023 - 126..=1023 + 127).contains(&(bits >> 52 & 0x7ff));
+    if bits.trailing_zeros() >= 29 && (is_normal || bits << 1 == 0) {
+        // The compiler would otherwise convert arguments of any kind, which can trap.
+        black_box(value) as f32
+    } else {
+        round_to_float(value)
+    }
+}
+
+#[cold]
+fn round_to_float(value: f64) -> f32 {
+    in_default_float_mode(value, |value| value as f32)
 }
 
 #[cold]

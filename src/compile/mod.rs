@@ -152,7 +152,8 @@ pub(crate) fn in_parallel(
 /// How long a compiler or disassembler may run.
 pub(crate) fn time_limit() -> Result<Duration> {
     let limit = settings::COMPILE_TIMEOUT.parsed("a positive number of seconds", |text| {
-        Duration::try_from_secs_f64(text.parse().ok()?).ok().filter(|limit| !limit.is_zero())
+        let parse = |text: &str| Duration::try_from_secs_f64(text.parse().ok()?).ok();
+        os::cpu::in_default_float_mode(text, parse).filter(|limit| !limit.is_zero())
     })?;
     Ok(limit.unwrap_or(Duration::from_secs(300)))
 }

@@ -2,6 +2,17 @@
 
 pub use arch::{FloatMode, model, prefetch_for_write, publish_code};
 
+/// Calls `work` where the host's rounding, flush-to-zero and trap settings cannot affect it.
+pub fn in_default_float_mode<T, R>(input: T, work: impl FnOnce(T) -> R) -> R {
+    use std::hint::black_box;
+    let own_mode = FloatMode::current();
+    own_mode.with_defaults().apply();
+    // The compiler believes that arithmetic ignores the mode, and would move it past the switch.
+    let output = black_box(work(black_box(input)));
+    own_mode.apply();
+    output
+}
+
 /// What the maker calls this processor, where the system says.
 pub fn name() -> Option<String> {
     use std::io::BufRead;
