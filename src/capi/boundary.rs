@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::ffi::{CString, c_char};
+use std::mem::ManuallyDrop;
 
 use super::convert::to_c_string;
 use super::status::{TG_OK, tg_status};
@@ -10,6 +11,14 @@ use crate::log::log;
 
 thread_local! {
     static LAST_ERROR: RefCell<Option<CString>> = const { RefCell::new(None) };
+    /// Takes over once the other is destroyed, which is before exit handlers and C++ static
+    /// destructors run. It has no destructor, so its last message is never freed.
+    static LATE_ERROR: ManuallyDrop<RefCell<Option<CString>>> =
+        const { ManuallyDrop::new(RefCell::new(None)) };
+}
+
+fn with_last_error<T>(access: impl Fn(&RefCell<Option<CString>>) -> T) -> T {
+    LAST_ERROR.try_with(&access).unwrap_or_else(|_| LATE_ERROR.with(|late| access(late)))
 }
 
 /// Runs the body of an export.
@@ -25,14 +34,12 @@ pub fn boundary(body: impl FnOnce() -> Result<()>) -> tg_status {
 #[cold]
 pub fn report(error: &Error) -> tg_status {
     log!(Error, "{error}");
-    let _ = LAST_ERROR.try_with(|last| last.replace(Some(to_c_string(error.to_string()))));
+    with_last_error(|last| last.replace(Some(to_c_string(error.to_string()))));
     error.kind() as tg_status
 }
 
 pub fn last_error() -> *const c_char {
-    let message =
-        LAST_ERROR.try_with(|last| last.borrow().as_ref().map(|message| message.as_ptr()));
-    message.ok().flatten().unwrap_or(c"".as_ptr())
+    with_last_error(|last| last.borrow().as_deref().unwrap_or(c"").as_ptr())
 }
 
 /// Stops Rust from printing a panic, which is reported as a status instead. The shared library
