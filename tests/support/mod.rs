@@ -158,7 +158,7 @@ pub fn report(line: &str) {
 }
 
 /// The emulator that cargo runs the target's programs with; empty if they run directly.
-fn runner() -> String {
+pub fn runner() -> String {
     let triple = TARGET.to_uppercase().replace(['-', '.'], "_");
     env::var(format!("CARGO_TARGET_{triple}_RUNNER")).unwrap_or_default()
 }

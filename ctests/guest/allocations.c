@@ -1,0 +1,101 @@
+// Once warm, the launch path allocates nothing. This program replaces malloc in order to count.
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#include "host.h"
+
+void *__libc_malloc(size_t size);
+void *__libc_calloc(size_t count, size_t size);
+void *__libc_realloc(void *memory, size_t size);
+void *__libc_memalign(size_t alignment, size_t size);
+
+static atomic_long allocations;
+
+void *malloc(size_t size) {
+    allocations++;
+    return __libc_malloc(size);
+}
+
+void *calloc(size_t count, size_t size) {
+    allocations++;
+    return __libc_calloc(count, size);
+}
+
+void *realloc(void *memory, size_t size) {
+    allocations++;
+    return __libc_realloc(memory, size);
+}
+
+int posix_memalign(void **memory, size_t alignment, size_t size) {
+    allocations++;
+    *memory = __libc_memalign(alignment, size);
+    return *memory ? 0 : ENOMEM;
+}
+
+static tg_device *device;
+static tg_kernel *number;
+static tg_buffer *out;
+static tg_graph *graph;
+
+static void prepare(void) {
+    long before = allocations;
+    device = open_cpu();
+    // Otherwise the library's allocations are not reaching the counter.
+    CHECK(allocations > before);
+    number = kernel(device, "number");
+    out = zeroed(device, GROUPS * sizeof(int));
+}
+
+// When the pool starts a thread, or a batch reaches a new size, is up to the scheduler. So warm is
+// whenever a whole round first passes with no allocation, on any thread.
+static void check_stops_allocating(void (*step)(void)) {
+    enum { ROUNDS = 50, STEPS = 5000 };
+    long made = -1;
+    for (int round = 0; round < ROUNDS && made != 0; round++) {
+        long before = allocations;
+        for (int i = 0; i < STEPS; i++) {
+            step();
+        }
+        CHECK_OK(tg_sync(device));
+        made = allocations - before;
+    }
+    CHECK_EQ(made, 0);
+}
+
+static void stream(void) { launch(NULL, number, out, 1); }
+
+static void launch_a_grid_and_sync(void) {
+    launch(NULL, number, out, GROUPS);
+    CHECK_OK(tg_sync(device));
+}
+
+static void run_here(void) {
+    tg_arg args[] = {tg_arg_buffer(out), tg_arg_i32(0)};
+    CHECK_OK(tg_kernel_run(number, NULL, args, COUNT(args), 0, 1));
+}
+
+CASE(warm_launches_allocate_nothing, 0) {
+    prepare();
+    check_stops_allocating(stream);
+    check_stops_allocating(launch_a_grid_and_sync);
+    check_stops_allocating(run_here);
+}
+
+static void replay_and_sync(void) {
+    tg_arg params[] = {tg_arg_buffer(out)};
+    CHECK_OK(tg_graph_launch(NULL, graph, params, COUNT(params)));
+    CHECK_OK(tg_sync(device));
+}
+
+CASE(warm_replays_allocate_nothing, 0) {
+    prepare();
+    tg_queue *recorder;
+    tg_buffer *parameter;
+    CHECK_OK(tg_graph_begin(device, &recorder));
+    CHECK_OK(tg_graph_buffer(recorder, 0, GROUPS * sizeof(int), &parameter));
+    launch(recorder, number, parameter, GROUPS);
+    CHECK_OK(tg_graph_end(recorder, &graph));
+    check_stops_allocating(replay_and_sync);
+}

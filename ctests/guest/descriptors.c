@@ -1,0 +1,72 @@
+// Descriptors, which the host may close and its children must not inherit.
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "host.h"
+
+enum { MANY = 256 };
+
+// Leaves the library holding everything that can have a descriptor.
+static void hold_a_trace_a_file_and_code(void) {
+    tg_device *disk;
+    tg_buffer *file;
+    CHECK_OK(tg_configure("TGRT_TRACE", "trace.json"));
+    CHECK_OK(tg_device_open("DISK:/bin/sh", &disk));
+    CHECK_OK(tg_alloc(disk, 1, NULL, &file));
+    kernel(open_cpu(), "number");
+}
+
+static void work_with_no_standard_streams(void) {
+    for (int fd = 0; fd < 3; fd++) {
+        close(fd);
+    }
+    hold_a_trace_a_file_and_code();
+    use_everything();
+    // The host's next printf would land in whichever file had taken their place.
+    for (int fd = 0; fd < 3; fd++) {
+        CHECK_EQ(fcntl(fd, F_GETFD), -1);
+    }
+}
+
+CASE(the_host_may_close_its_standard_streams, 0) {
+    check_child_succeeds(start_child(work_with_no_standard_streams));
+}
+
+static int count_inheritable(void) {
+    int count = 0;
+    for (int fd = 0; fd < MANY; fd++) {
+        count += fcntl(fd, F_GETFD) == 0;
+    }
+    return count;
+}
+
+static _Atomic bool finished;
+
+static void work_or_watch(unsigned index, void *inheritable) {
+    if (index == 0) {
+        hold_a_trace_a_file_and_code();
+        use_everything();
+        finished = true;
+    }
+    // Another thread of the host could start a child at any moment, even during a compile.
+    do {
+        CHECK_EQ(count_inheritable(), *(int *)inheritable);
+        usleep(100);
+    } while (!finished);
+}
+
+CASE(no_descriptor_is_ever_inheritable, 0) {
+    int inheritable = count_inheritable();
+    run_threads(2, work_or_watch, &inheritable);
+}
+
+CASE(no_descriptor_outlives_its_object, 0) {
+    int before = count_entries("/proc/self/fd");
+    use_everything();
+    // A worker may take a moment to let go of the last command. A leak trips the watchdog.
+    while (count_entries("/proc/self/fd") != before) {
+        usleep(1000);
+    }
+}

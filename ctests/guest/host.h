@@ -1,0 +1,35 @@
+// What the cases share: ordinary use of the library, and looking at the process.
+
+#ifndef HOST_H
+#define HOST_H
+
+#include <sys/types.h>
+
+#include "cases.h"
+#include "check.h"
+
+enum { GROUPS = 16 };
+
+tg_device *open_cpu(void);
+tg_buffer *zeroed(tg_device *device, size_t size);
+
+// A function of kernels/kernels.c.
+tg_kernel *kernel(tg_device *device, const char *entry);
+
+// Queues a kernel that takes a buffer and its group's index.
+void launch(tg_queue *queue, tg_kernel *kernel, tg_buffer *out, uint32_t groups);
+
+// Launches `number` and checks its results.
+void check_numbers(tg_device *device);
+
+// Uses every part of the library once, failures included, and frees what it made.
+void use_everything(void);
+
+// How many entries a folder has, such as /proc/self/task.
+int count_entries(const char *folder);
+
+// Runs `body` in a forked child, which then calls `exit`.
+pid_t start_child(void (*body)(void));
+void check_child_succeeds(pid_t child);
+
+#endif

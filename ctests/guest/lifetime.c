@@ -1,0 +1,123 @@
+// Exiting and forking, at the worst moments.
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "host.h"
+
+static void leave_work_running_and_blocked(void) {
+    static atomic_int started;
+    tg_device *device = open_cpu();
+    tg_buffer *flag;
+    tg_queue *blocked;
+    tg_signal *never;
+    CHECK_OK(tg_wrap(device, &started, sizeof started, NULL, &flag));
+    CHECK_OK(tg_queue_create(device, &blocked));
+    CHECK_OK(tg_signal_create(&never));
+    CHECK_OK(tg_queue_wait(blocked, never, 1));
+    tg_grid grid = tg_grid_1d(GROUPS, 1);
+    tg_arg args[] = {tg_arg_buffer(flag)};
+    CHECK_OK(tg_launch(NULL, kernel(device, "endless"), &grid, args, COUNT(args)));
+    while (!started) {
+        usleep(100);
+    }
+}
+
+CASE(exit_does_not_wait_for_work_in_flight, 0) {
+    check_child_succeeds(start_child(leave_work_running_and_blocked));
+}
+
+static void register_a_late_user(void) {
+    // Handlers run in reverse, so this one runs after any of the library's.
+    atexit(use_everything);
+    CHECK_OK(tg_configure("TGRT_TRACE", "trace.json"));
+    use_everything();
+}
+
+CASE(an_exit_handler_may_use_the_library, 0) {
+    check_child_succeeds(start_child(register_a_late_user));
+}
+
+static tg_device *parents_device;
+static tg_kernel *parents_kernel;
+static tg_buffer *parents_buffer;
+
+static void check_the_parents_handles_are_invalid(void) {
+    tg_arg args[] = {tg_arg_buffer(NULL), tg_arg_i32(0)};
+    CHECK_STATUS(tg_sync(parents_device), TG_ERROR_INVALID_HANDLE);
+    CHECK_STATUS(tg_launch(NULL, parents_kernel, NULL, args, 2), TG_ERROR_INVALID_HANDLE);
+    CHECK_STATUS(tg_kernel_free(parents_kernel), TG_ERROR_INVALID_HANDLE);
+    CHECK_STATUS(tg_free(parents_buffer), TG_ERROR_INVALID_HANDLE);
+}
+
+// The second check is for handles that the child's own could be mistaken for.
+static void start_afresh(void) {
+    check_the_parents_handles_are_invalid();
+    tg_device *device = open_cpu();
+    kernel(device, "number");
+    zeroed(device, 4);
+    check_the_parents_handles_are_invalid();
+    check_numbers(device);
+}
+
+static void start_afresh_and_fork_again(void) {
+    start_afresh();
+    use_everything();
+    check_child_succeeds(start_child(start_afresh));
+}
+
+static void prepare_parent(void) {
+    parents_device = open_cpu();
+    parents_kernel = kernel(parents_device, "number");
+    parents_buffer = zeroed(parents_device, GROUPS * sizeof(int));
+    check_numbers(parents_device);
+}
+
+CASE(a_forked_child_starts_afresh_and_the_parent_goes_on, 0) {
+    prepare_parent();
+    check_child_succeeds(start_child(start_afresh_and_fork_again));
+    check_numbers(parents_device);
+}
+
+static atomic_bool forks_are_over;
+
+static void fork_or_keep_busy(unsigned index, void *unused) {
+    (void)unused;
+    for (int forks = 0; index == 0 && forks < 100; forks++) {
+        check_child_succeeds(start_child(start_afresh));
+    }
+    if (index == 0) {
+        forks_are_over = true;
+    }
+    while (!forks_are_over) {
+        if (index == 1) {
+            use_everything();
+        } else {
+            tg_device *device = open_cpu();
+            check_numbers(device);
+            CHECK_OK(tg_device_close(device));
+        }
+    }
+}
+
+CASE(fork_is_safe_while_other_threads_are_in_the_library, 0) {
+    CHECK_OK(tg_configure("TGRT_TRACE", "trace.json"));
+    prepare_parent();
+    run_threads(4, fork_or_keep_busy, NULL);
+}
+
+static void launch_and_leave_open(const char *entry) {
+    tg_device *device = open_cpu();
+    launch(NULL, kernel(device, entry), zeroed(device, 8), 1);
+    CHECK_OK(tg_sync(device));
+}
+
+static void trace_in_child(void) { launch_and_leave_open("who"); }
+
+// For the trace's tests, which look at the files that this leaves.
+CASE(launches_around_a_fork, 0) {
+    launch_and_leave_open("number");
+    check_child_succeeds(start_child(trace_in_child));
+    launch_and_leave_open("number");
+}

@@ -1,0 +1,106 @@
+//! Choosing compilers, and running a kernel for its answer.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use tgrt::{Arg, Binary, Buffer, CompileOptions, Device, Grid, Kernel, Result};
+
+use crate::sandbox::{export, output_of, program, script};
+
+pub const IS_X86: bool = cfg!(target_arch = "x86_64");
+/// This machine's architecture with no optional feature.
+pub const BASELINE: &str = if IS_X86 { "x86-64" } else { "aarch64" };
+pub const TRIPLE: &str = if IS_X86 { "x86_64-linux-gnu" } else { "aarch64-linux-gnu" };
+
+pub fn clang() -> Option<PathBuf> {
+    program(&["clang-19", "clang-20", "clang-21", "clang-18", "clang"])
+}
+
+pub fn gcc() -> Option<PathBuf> {
+    program(&[&format!("{TRIPLE}-gcc"), "gcc"])
+}
+
+/// Makes clang, and then gcc, the compiler.
+pub fn each_compiler() -> impl Iterator<Item = PathBuf> {
+    clang().into_iter().chain(gcc()).inspect(|path| {
+        println!("with {}", path.display());
+        export("TGRT_CC", path);
+    })
+}
+
+/// Writes a compiler that is `real`, except that it runs the shell command `first` before each
+/// compile. Being asked what it is does not count as one.
+pub fn wrapper(path: impl AsRef<Path>, real: &Path, first: &str) -> PathBuf {
+    script(path, &format!("case \"$*\" in *-dM*) ;; *) {first} ;; esac\nexec {real:?} \"$@\""))
+}
+
+/// Makes the compiler one whose runs [`compiles`] counts.
+pub fn count_compiles(real: &Path) {
+    let count = std::path::absolute("count").unwrap();
+    export("TGRT_CC", wrapper("counting-cc", real, &format!("echo >> {count:?}")));
+}
+
+pub fn compiles() -> usize {
+    std::fs::read("count").map_or(0, |lines| lines.len())
+}
+
+pub fn cpu() -> Device {
+    Device::open("CPU").unwrap()
+}
+
+pub fn flags(flags: &[impl AsRef<OsStr>]) -> CompileOptions {
+    let mut options = CompileOptions::default();
+    options.flags = flags.iter().map(|flag| flag.as_ref().into()).collect();
+    options
+}
+
+pub fn compile_for(target: &str, source: impl AsRef<[u8]>, words: &[&str]) -> Result<Binary> {
+    Ok(tgrt::compile(&target.parse()?, &[source.as_ref()], &flags(words))?.remove(0))
+}
+
+/// Builds a file of `kernels/` as a user's own build would, without libtgrt.
+pub fn object(compiler: &Path, file: &str, flags: &[&str]) -> Vec<u8> {
+    let mut command = Command::new(compiler);
+    if compiler.to_string_lossy().contains("clang") {
+        command.arg(format!("--target={TRIPLE}"));
+    }
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/hazards/kernels").join(file);
+    output_of(command.args(flags).arg("-c").arg(source).args(["-o", "object.o"]));
+    std::fs::read("object.o").unwrap()
+}
+
+/// The source of a kernel `k` whose answer is `expression`.
+pub fn storing(expression: impl std::fmt::Display) -> String {
+    format!("void k(int *out) {{ *out = {expression}; }}\n")
+}
+
+pub fn buffer(device: &Device, bytes: &[u8]) -> Buffer {
+    let buffer = device.alloc(bytes.len(), Default::default()).unwrap();
+    buffer.write(0, bytes).unwrap();
+    buffer
+}
+
+pub fn contents(buffer: &Buffer) -> Vec<u8> {
+    let mut bytes = vec![0; buffer.size()];
+    buffer.read(0, &mut bytes).unwrap();
+    bytes
+}
+
+/// The `int` that a kernel stores through its first parameter. `rest` are the others.
+pub fn answer(device: &Device, kernel: &Kernel, rest: &[Arg<'_>]) -> i32 {
+    let out = buffer(device, &[0xff; 4]);
+    device.queue().launch(kernel, &Grid::new([1]), &[&[Arg::from(&out)], rest].concat()).unwrap();
+    i32::from_le_bytes(contents(&out).try_into().unwrap())
+}
+
+/// Compiles `source`, and gives the answer of its kernel `k`.
+pub fn evaluate(source: impl AsRef<[u8]>, options: &CompileOptions) -> Result<i32> {
+    let device = cpu();
+    Ok(answer(&device, &device.compile(source, "k", options)?, &[]))
+}
+
+#[track_caller]
+pub fn assert_compiles_and_runs(value: i32) {
+    assert_eq!(evaluate(storing(value), &Default::default()).unwrap(), value);
+}

@@ -1,0 +1,23 @@
+//! Faults that other runtimes have shipped, provoked for real wherever that is possible.
+//!
+//! It is one program, with a module for each topic, because linking is slower than the tests.
+
+mod binaries;
+mod cache;
+mod compiler;
+mod disk;
+mod faults;
+mod guest;
+mod hardening;
+mod kernel;
+mod loader;
+mod mutation;
+mod safetensors;
+mod sandbox;
+mod signatures;
+mod source;
+#[path = "../support/mod.rs"]
+mod support;
+mod threads;
+mod tool;
+mod trace;

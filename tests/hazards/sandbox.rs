@@ -1,0 +1,135 @@
+//! Gives each test a process and a folder of its own, so that it may change settings, limits and
+//! the environment, and can never reach the user's cache.
+
+use std::ffi::OsStr;
+use std::fmt::Debug;
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use tgrt::ErrorKind;
+
+use crate::support;
+pub use crate::support::{run as output_of, skip};
+
+const INSIDE: &str = "TGRT_TEST_SANDBOXED";
+/// Only there to turn a hang into a failure.
+const WATCHDOG_SECONDS: u32 = 300;
+
+/// Runs the rest of the test in a new process, whose working folder holds only `tmp`.
+macro_rules! sandbox {
+    () => {
+        if $crate::sandbox::is_inside() {
+            $crate::sandbox::arm_watchdog();
+        } else {
+            return $crate::sandbox::run_this_test_inside();
+        }
+    };
+}
+pub(crate) use sandbox;
+
+pub fn is_inside() -> bool {
+    std::env::var_os(INSIDE).is_some()
+}
+
+pub fn arm_watchdog() {
+    // SAFETY: it only arms a timer.
+    unsafe { libc::alarm(WATCHDOG_SECONDS) };
+}
+
+pub fn run_this_test_inside() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::create_dir(folder.path().join("tmp")).unwrap();
+    let mut command = target_command(std::env::current_exe().unwrap());
+    for (name, _) in std::env::vars_os() {
+        if name.as_encoded_bytes().starts_with(b"TGRT_") {
+            command.env_remove(name);
+        }
+    }
+    let output = command
+        .args(["--exact", std::thread::current().name().unwrap(), "--nocapture"])
+        .current_dir(&folder)
+        .env(INSIDE, "1")
+        .env("HOME", folder.path().join("home"))
+        .env("TMPDIR", folder.path().join("tmp"))
+        .env("TGRT_CACHE_DIR", folder.path().join("cache"))
+        .env_remove("XDG_CACHE_HOME")
+        .output()
+        .unwrap();
+    let (stdout, stderr) = (text(&output.stdout), text(&output.stderr));
+    assert!(stdout.contains("ok. 1 passed"), "{}\n{stdout}{stderr}", output.status);
+    assert!(output.status.success(), "{}\n{stderr}", output.status);
+    for (_, reason) in stderr.lines().filter_map(|line| line.split_once(": skipped: ")) {
+        skip(reason);
+    }
+}
+
+/// Runs a program that was built for the same target as the tests, so through Cargo's runner.
+pub fn target_command(program: impl AsRef<OsStr>) -> Command {
+    let runner = support::runner();
+    let mut words = runner.split_whitespace().map(OsStr::new).chain([program.as_ref()]);
+    let mut command = Command::new(words.next().unwrap());
+    command.args(words);
+    command
+}
+
+pub fn tool() -> Command {
+    target_command(env!("CARGO_BIN_EXE_tgrt"))
+}
+
+pub fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into()
+}
+
+/// The first of `names` that is installed. If none is, that is a skip.
+pub fn program(names: &[&str]) -> Option<PathBuf> {
+    let folders: Vec<_> = std::env::split_paths(&std::env::var_os("PATH").unwrap()).collect();
+    let mut paths = names.iter().flat_map(|name| folders.iter().map(move |path| path.join(name)));
+    paths.find(|path| path.is_file()).or_else(|| {
+        skip(&format!("{} is not installed", names[0]));
+        None
+    })
+}
+
+pub fn set_env(name: &str, value: Option<&OsStr>) {
+    assert!(is_inside());
+    // SAFETY: a sandbox runs one test, and nothing else in it reads the environment meanwhile.
+    unsafe {
+        match value {
+            Some(value) => std::env::set_var(name, value),
+            None => std::env::remove_var(name),
+        }
+    }
+}
+
+/// Sets a variable for this process and its children.
+pub fn export(name: &str, value: impl AsRef<OsStr>) {
+    set_env(name, Some(value.as_ref()));
+}
+
+/// Writes a shell script, and returns its absolute path.
+pub fn script(path: impl AsRef<Path>, body: &str) -> PathBuf {
+    let path = std::path::absolute(path).unwrap();
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(&path, format!("#!/bin/sh\n{body}\n")).unwrap();
+    fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
+    path
+}
+
+/// What a folder holds, sorted; nothing if it does not exist.
+pub fn listing(folder: impl AsRef<Path>) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten();
+    let mut paths: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
+    paths.sort();
+    paths
+}
+
+#[track_caller]
+pub fn assert_fails<T: Debug>(result: tgrt::Result<T>, kind: ErrorKind, phrases: &[&str]) {
+    let error = result.unwrap_err();
+    assert_eq!(error.kind(), kind, "{error}");
+    for phrase in phrases {
+        assert!(error.to_string().contains(phrase), "{phrase:?} is not in: {error}");
+    }
+}

@@ -1,0 +1,78 @@
+//! The pool is as wide as the processors that the process may really use.
+
+use std::fs;
+
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
+use tgrt::{Arg, Grid};
+
+use crate::faults::mount_tmpfs;
+use crate::kernel::{buffer, contents, cpu};
+use crate::sandbox::*;
+
+/// Checks the width that the device reports, and that no more threads share a long grid.
+fn assert_width(width: u32) {
+    let device = cpu();
+    assert_eq!(device.info().unwrap().compute_units, width);
+    let source = "#include <pthread.h>\n#include <unistd.h>\n\
+                  void k(pthread_t *who, int group) { who[group] = pthread_self(); usleep(500); }";
+    let kernel = device.compile(source, "k", &Default::default()).unwrap();
+    let who = buffer(&device, &[0; 8 * 100]);
+    device.queue().launch(&kernel, &Grid::new([100]), &[Arg::from(&who), Arg::GroupId(0)]).unwrap();
+    let who = contents(&who);
+    let threads: std::collections::HashSet<_> = who.chunks(8).collect();
+    assert!(!threads.contains(&[0; 8][..]));
+    assert!(threads.len() <= width as usize, "{} threads", threads.len());
+}
+
+fn has_cores_to_lose() -> bool {
+    let several = std::thread::available_parallelism().unwrap().get() > 1;
+    if !several {
+        skip("there is only one core");
+    }
+    several
+}
+
+#[test]
+fn the_pool_matches_an_affinity_mask() {
+    sandbox!();
+    if has_cores_to_lose() {
+        let (allowed, mut one) = (sched_getaffinity(None).unwrap(), CpuSet::new());
+        one.set((0..CpuSet::MAX_CPU).find(|&core| allowed.is_set(core)).unwrap());
+        sched_setaffinity(None, &one).unwrap();
+        assert_width(1);
+    }
+}
+
+/// The quota is in a private stand-in for the control groups, so the real ones are left alone.
+#[test]
+fn the_pool_matches_a_cpu_quota() {
+    sandbox!();
+    if !has_cores_to_lose() || !mount_tmpfs("/sys/fs/cgroup", 0, c"") {
+        return;
+    }
+    for line in fs::read_to_string("/proc/self/cgroup").unwrap().lines() {
+        let group = line.splitn(3, ':').last().unwrap();
+        for (controller, name, value) in [
+            ("", "cgroup.controllers", "cpu"),
+            ("", "cpu.max", "100000 100000"),
+            ("/cpu", "cpu.cfs_quota_us", "100000"),
+            ("/cpu", "cpu.cfs_period_us", "100000"),
+        ] {
+            let folder = format!("/sys/fs/cgroup{controller}{group}");
+            fs::create_dir_all(&folder).unwrap();
+            fs::write(format!("{folder}/{name}"), value).unwrap();
+        }
+    }
+    assert_width(1);
+}
+
+#[test]
+fn the_setting_overrides_the_core_count() {
+    sandbox!();
+    export("TGRT_THREADS", "many");
+    assert_fails(tgrt::Device::open("CPU"), tgrt::ErrorKind::InvalidArgument, &["TGRT_THREADS"]);
+    export("TGRT_THREADS", "5");
+    assert_width(5);
+    tgrt::configure("TGRT_THREADS", Some("1".as_ref())).unwrap();
+    assert_width(1);
+}
