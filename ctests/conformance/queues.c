@@ -184,13 +184,12 @@ CASE(commands_pile_up_behind_a_wait_to_the_cap_and_are_then_refused, KERNELS | L
     tg_buffer *total = zeros(4);
     tg_kernel *add = new_kernel("add");
     tg_signal *held = hold(default_queue);
-    // The wait is itself one of the commands that the queue holds.
-    for (int32_t i = 1; i < CAP; i++) {
+    for (int32_t i = 0; i < CAP; i++) {
         CHECK_OK(launch_with(NULL, add, total, 1));
     }
     CHECK_ERROR(launch_with(NULL, add, total, 1), TG_ERROR_OUT_OF_MEMORY, "1048576", "signal");
     CHECK_STATUS(tg_fill(NULL, total, 0, 4, "x", 1), TG_ERROR_OUT_OF_MEMORY);
     release(held);
     CHECK_OK(launch_with(NULL, add, total, 1));
-    CHECK_EQ(first_i32(total), CAP);
+    CHECK_EQ(first_i32(total), CAP + 1);
 }

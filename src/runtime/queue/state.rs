@@ -15,7 +15,7 @@ use crate::runtime::signal::{Timeline, Waiter};
 use crate::sync::{Monitor, MonitorGuard};
 use crate::workers;
 
-/// How much may pile up where the submitter cannot be made to wait.
+/// How much may pile up where the submitter cannot be made to wait, besides the command at the head.
 const MAX_PENDING: u64 = 1 << 20;
 const MAX_WORDS: usize = 32 << 20;
 /// Newly allocated memory is released in steps of about this size, not with its whole batch.
@@ -163,7 +163,7 @@ impl Core {
         let state = self.state.lock();
         let usual = state.prepared
             && state.failure.is_none()
-            && state.submitted - state.completed < MAX_PENDING;
+            && state.submitted - state.completed <= MAX_PENDING;
         if usual && state.open.list.words.len() < MAX_WORDS {
             Ok(state)
         } else {
@@ -185,7 +185,7 @@ impl Core {
             return Err(failure.clone());
         }
         let pending = state.submitted - state.completed;
-        let over = pending >= MAX_PENDING || state.open.list.words.len() >= MAX_WORDS;
+        let over = pending > MAX_PENDING || state.open.list.words.len() >= MAX_WORDS;
         if over && (state.blocked.is_some() || callback::is_inside()) {
             bail!(
                 OutOfMemory,
