@@ -125,6 +125,16 @@ CASE(a_c_signature_has_names_types_and_qualifiers, C_SOURCE) {
     CHECK_EQ(parameter(integers, 3).alignment, 1);
 }
 
+CASE(a_kernel_with_no_signature_takes_its_arguments_as_given, HOST_CODE | C_SOURCE) {
+    tg_kernel *store = compile_on(device, assembly_kernel, "store");
+    tg_kernel_info info = {.struct_size = sizeof info};
+    CHECK_OK(tg_kernel_query(store, &info));
+    CHECK_EQ(info.flags, TG_KERNEL_UNCHECKED);
+    tg_buffer *out = zeros(4);
+    CHECK_OK(launch_with(NULL, store, out, -7));
+    CHECK_EQ(first_i32(out), -7);
+}
+
 CASE(a_stored_binary_loads_and_outlives_its_bytes_and_its_handle, KERNELS) {
     tg_binary *original, *loaded;
     CHECK_OK(tg_kernel_binary(new_kernel("store"), &original));

@@ -47,6 +47,16 @@ CASE(a_graph_of_thousands_of_launches_runs_them_all, KERNELS) {
     CHECK_EQ(first_i32(total), LAUNCHES / 2 * 11);
 }
 
+CASE(a_graph_takes_ten_million_commands_and_no_more, KERNELS | LARGE) {
+    tg_kernel *nothing = new_kernel("nothing");
+    tg_queue *recorder = new_recorder();
+    for (int i = 0; i < 10000000; i++) {
+        CHECK_OK(tg_launch(recorder, nothing, NULL, NULL, 0));
+    }
+    CHECK_REFUSED(tg_launch(recorder, nothing, NULL, NULL, 0), "limit of 10000000");
+    CHECK_REFUSED(tg_fill(recorder, zeros(4), 0, 4, "x", 1), "limit of 10000000");
+}
+
 CASE(graph_parameters_may_be_scalars_of_every_kind, KERNELS) {
     tg_buffer *reals = zeros(16), *wide = zeros(8), *narrow = zeros(32);
     tg_queue *recorder = new_recorder();

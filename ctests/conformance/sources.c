@@ -8,6 +8,7 @@ EMBED_TEXT(arithmetic_kernels, "kernels/arithmetic.c");
 EMBED_TEXT(grid_kernels, "kernels/grids.c");
 EMBED_TEXT(host_kernels, "kernels/host.c");
 EMBED_TEXT(configured_kernel, "kernels/configured.c");
+EMBED_TEXT(assembly_kernel, "kernels/assembly.c");
 EMBED_TEXT(broken_kernel, "kernels/broken.c");
 
 EMBED_TEXT(c_prelude, "kernels/prelude_c.h");

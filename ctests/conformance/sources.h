@@ -10,7 +10,7 @@
 #include <stdint.h>
 
 extern const char arithmetic_kernels[], grid_kernels[], host_kernels[], configured_kernel[],
-    broken_kernel[];
+    assembly_kernel[], broken_kernel[];
 
 struct dialect {
     uint32_t language;
