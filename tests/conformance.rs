@@ -26,6 +26,10 @@ devices! {
 }
 
 fn passes(suite: &mut Command, device: &str) {
+    // An emulator takes minutes over millions of commands.
+    if is_cross() {
+        suite.env("CONFORMANCE_SMALL", "1");
+    }
     let output = support::run(suite.arg(device).args(std::env::var_os("CONFORMANCE_FILTER")));
     // Without this, a library that called `exit(0)` would pass.
     let totals = output.lines().last().unwrap_or_default();

@@ -202,8 +202,7 @@ static void round_to_nearest(void *unused) {
     fesetround(FE_TONEAREST);
 }
 
-// Tagged LARGE to keep it from valgrind, which rounds to nearest whatever the mode.
-CASE(a_queued_kernel_gets_the_default_rounding_and_a_direct_one_the_callers, HOST_CODE | LARGE) {
+CASE(a_queued_kernel_gets_the_default_rounding_and_a_direct_one_the_callers, ROUNDING_MODES) {
     const float nearest = 0x1.555556p-2f, down = 0x1.555554p-2f;
     tg_kernel *divide = compile_on(device, host_kernels, "divide");
     tg_buffer *out = zeros(4);

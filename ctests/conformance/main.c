@@ -4,6 +4,7 @@
 //
 // CONFORMANCE_SMALL=1 skips the large cases, for valgrind and for simulators.
 
+#include <fenv.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -27,6 +28,15 @@ static bool address_limit_applies(void) {
     return seen.rlim_cur == lowered.rlim_cur;
 }
 
+// valgrind rounds to nearest whatever the mode.
+static bool rounding_mode_applies(void) {
+    volatile float one = 1, nearest = one / 3;
+    fesetround(FE_DOWNWARD);
+    volatile float down = one / 3;
+    fesetround(FE_TONEAREST);
+    return down != nearest;
+}
+
 static const char *obstacle(unsigned needs) {
     const struct {
         unsigned capability;
@@ -45,6 +55,7 @@ static const char *obstacle(unsigned needs) {
         {LARGE, !getenv("CONFORMANCE_SMALL"), "CONFORMANCE_SMALL is set"},
         {LARGE, device_info.max_buffer_size >= 6 * GIB, "the largest buffer is under 6 GiB"},
         {ADDRESS_LIMIT, address_limit_applies(), "RLIMIT_AS has no effect here"},
+        {ROUNDING_MODES, rounding_mode_applies(), "the rounding mode has no effect here"},
     };
     for (size_t i = 0; i < COUNT(capabilities); i++) {
         unsigned capability = capabilities[i].capability;

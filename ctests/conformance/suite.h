@@ -29,6 +29,7 @@ enum {
     LARGE = 1 << 7,
     // Lowering RLIMIT_AS makes the device run out of memory.
     ADDRESS_LIMIT = 1 << 8 | LARGE | HOST_CODE,
+    ROUNDING_MODES = 1 << 9 | HOST_CODE,
 };
 
 #define KIB ((size_t)1 << 10)
