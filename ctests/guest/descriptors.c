@@ -30,7 +30,7 @@ static void work_with_no_standard_streams(void) {
     }
 }
 
-CASE(the_host_may_close_its_standard_streams, 0) {
+CASE(the_host_may_close_its_standard_streams, FORKS) {
     check_child_succeeds(start_child(work_with_no_standard_streams));
 }
 

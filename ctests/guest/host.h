@@ -10,6 +10,9 @@
 
 enum { GROUPS = 16 };
 
+// What a case needs if it uses the library in a forked child.
+enum { FORKS = 1 };
+
 tg_device *open_cpu(void);
 tg_buffer *zeroed(tg_device *device, size_t size);
 

@@ -24,7 +24,7 @@ static void leave_work_running_and_blocked(void) {
     }
 }
 
-CASE(exit_does_not_wait_for_work_in_flight, 0) {
+CASE(exit_does_not_wait_for_work_in_flight, FORKS) {
     check_child_succeeds(start_child(leave_work_running_and_blocked));
 }
 
@@ -35,7 +35,7 @@ static void register_a_late_user(void) {
     use_everything();
 }
 
-CASE(an_exit_handler_may_use_the_library, 0) {
+CASE(an_exit_handler_may_use_the_library, FORKS) {
     check_child_succeeds(start_child(register_a_late_user));
 }
 
@@ -74,7 +74,7 @@ static void prepare_parent(void) {
     check_numbers(parents_device);
 }
 
-CASE(a_forked_child_starts_afresh_and_the_parent_goes_on, 0) {
+CASE(a_forked_child_starts_afresh_and_the_parent_goes_on, FORKS) {
     prepare_parent();
     check_child_succeeds(start_child(start_afresh_and_fork_again));
     check_numbers(parents_device);
@@ -101,7 +101,7 @@ static void fork_or_keep_busy(unsigned index, void *unused) {
     }
 }
 
-CASE(fork_is_safe_while_other_threads_are_in_the_library, 0) {
+CASE(fork_is_safe_while_other_threads_are_in_the_library, FORKS) {
     CHECK_OK(tg_configure("TGRT_TRACE", "trace.json"));
     prepare_parent();
     run_threads(4, fork_or_keep_busy, NULL);
@@ -116,7 +116,7 @@ static void launch_and_leave_open(const char *entry) {
 static void trace_in_child(void) { launch_and_leave_open("who"); }
 
 // For the trace's tests, which look at the files that this leaves.
-CASE(launches_around_a_fork, 0) {
+CASE(launches_around_a_fork, FORKS) {
     launch_and_leave_open("number");
     check_child_succeeds(start_child(trace_in_child));
     launch_and_leave_open("number");

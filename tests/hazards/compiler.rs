@@ -72,6 +72,9 @@ fn the_newest_clang_is_chosen_then_gcc_then_cc_and_the_setting_overrides() {
 
 #[test]
 fn a_compiler_that_is_missing_or_is_something_else_is_named() {
+    if emulator("does not report a failed exec") {
+        return;
+    }
     sandbox!();
     let attempt = |name: &str| {
         export("TGRT_CC", name);

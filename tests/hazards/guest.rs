@@ -7,9 +7,11 @@ use std::sync::LazyLock;
 use tempfile::TempDir;
 
 use crate::kernel::gcc;
-use crate::sandbox::{listing, output_of, text};
+use crate::sandbox::{emulator, listing, output_of, text};
 use crate::support::{Program, c_files, ctests};
 use crate::trace::{events, names};
+
+const NO_FORKS: &str = "cannot start a thread in the fork of a threaded process";
 
 static GUEST: LazyLock<Program> = LazyLock::new(|| Program::build("guest"));
 
@@ -36,10 +38,12 @@ fn run(case: &str, variables: &[(&str, &str)]) -> (TempDir, String) {
 fn assert_cases_pass_silently(file: &str, variables: &[(&str, &str)]) {
     let source = fs::read_to_string(ctests().join("guest").join(file)).unwrap();
     let cases = source.lines().filter_map(|line| line.strip_prefix("CASE(")?.split_once(','));
-    let cases: Vec<_> = cases.map(|(name, _)| name).collect();
+    let cases: Vec<_> = cases.collect();
     assert_eq!(cases.len(), source.matches("CASE(").count());
-    for case in cases {
-        assert_eq!(run(case, variables).1, "", "{case}");
+    for (case, needs) in cases {
+        if !(needs.contains("FORKS") && emulator(NO_FORKS)) {
+            assert_eq!(run(case, variables).1, "", "{case}");
+        }
     }
 }
 
@@ -80,6 +84,9 @@ fn the_library_loads_quietly_and_survives_dlclose() {
 
 #[test]
 fn the_trace_is_written_at_exit_and_a_forked_child_leaves_it_alone() {
+    if emulator(NO_FORKS) {
+        return;
+    }
     let traced = |setting| {
         let (folder, _) = run("launches_around_a_fork", &[("TGRT_TRACE", setting)]);
         let files = listing(&folder).into_iter().filter(|path| path.is_file());
@@ -94,6 +101,9 @@ fn the_trace_is_written_at_exit_and_a_forked_child_leaves_it_alone() {
 
 #[test]
 fn the_trace_is_whole_after_an_exit_with_work_in_flight() {
+    if emulator(NO_FORKS) {
+        return;
+    }
     let (folder, _) = run("exit_does_not_wait_for_work_in_flight", &[("TGRT_TRACE", "trace.json")]);
     assert_eq!(names(&events(folder.path().join("trace.json")), "compile").len(), 1);
 }

@@ -6,7 +6,9 @@ use tgrt::ErrorKind::Unavailable;
 use crate::faults::{deny, mount_tmpfs, refuse_gaining_execute};
 use crate::kernel::*;
 use crate::loader::{LINKING, assert_links};
-use crate::sandbox::{assert_fails, listing, sandbox};
+use crate::sandbox::{assert_fails, emulator, listing, sandbox};
+
+const NO_FILTERS: &str = "has neither seccomp nor MDWE";
 
 /// Loads a second image while the first is alive, as the two may share a page.
 fn assert_kernels_work() {
@@ -35,6 +37,9 @@ fn no_page_is_left_writable_and_executable() {
 
 #[test]
 fn kernels_load_where_no_mapping_may_gain_execute() {
+    if emulator(NO_FILTERS) {
+        return;
+    }
     sandbox!();
     if refuse_gaining_execute() {
         assert_kernels_work();
@@ -44,6 +49,9 @@ fn kernels_load_where_no_mapping_may_gain_execute() {
 /// This is the filter of systemd's `MemoryDenyWriteExecute`.
 #[test]
 fn kernels_load_under_a_seccomp_ban_on_writable_code() {
+    if emulator(NO_FILTERS) {
+        return;
+    }
     sandbox!();
     if deny_writable_code() && deny(SYS_mprotect, PROT_EXEC) {
         assert_kernels_work();
@@ -60,6 +68,9 @@ fn kernels_load_when_temporary_and_cache_folders_are_noexec() {
 
 #[test]
 fn kernels_compile_and_load_without_memfd() {
+    if emulator(NO_FILTERS) {
+        return;
+    }
     sandbox!();
     if deny(SYS_memfd_create, 0) && deny_writable_code() {
         each_compiler().for_each(|_| assert_kernels_work());
@@ -68,6 +79,9 @@ fn kernels_compile_and_load_without_memfd() {
 
 #[test]
 fn kernels_load_with_neither_memfd_nor_an_executable_folder() {
+    if emulator(NO_FILTERS) {
+        return;
+    }
     sandbox!();
     if mount_tmpfs("tmp", MS_NOEXEC, c"") && deny(SYS_memfd_create, 0) && deny_writable_code() {
         assert_kernels_work();
@@ -76,6 +90,9 @@ fn kernels_load_with_neither_memfd_nor_an_executable_folder() {
 
 #[test]
 fn a_ban_on_all_new_code_is_an_error() {
+    if emulator(NO_FILTERS) {
+        return;
+    }
     sandbox!();
     let binary = compile_for("native", storing(1), &[]).unwrap();
     if deny(SYS_mmap, PROT_EXEC) && deny(SYS_mprotect, PROT_EXEC) {

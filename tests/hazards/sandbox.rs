@@ -82,6 +82,15 @@ pub fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into()
 }
 
+/// Whether this is a cross build, whose emulator has the `flaw`. The native run covers what that
+/// rules out, so it is reported, but is no failure in CI.
+pub fn emulator(flaw: &str) -> bool {
+    if support::is_cross() {
+        support::report(&format!("not run, as qemu-user {flaw}"));
+    }
+    support::is_cross()
+}
+
 /// The first of `names` that is installed. If none is, that is a skip.
 pub fn program(names: &[&str]) -> Option<PathBuf> {
     let folders: Vec<_> = std::env::split_paths(&std::env::var_os("PATH").unwrap()).collect();
