@@ -15,6 +15,7 @@ step rustdoc env RUSTDOCFLAGS='-D warnings' cargo doc --locked --lib --no-deps -
 step "header as C99" cc -std=c99 "${strict[@]}" -Wconversion -x c include/tgrt.h
 step "header as C++11" c++ -std=c++11 "${strict[@]}" -Wconversion -x c++ include/tgrt.h
 step "benchmarks' C" cc -std=c11 "${strict[@]}" -D_POSIX_C_SOURCE=200809L -fopenmp -Iinclude benches/*.c
+step "LLVM helper" cc -std=c11 "${strict[@]}" -D_GNU_SOURCE src/compile/llvm/helper/*.c
 step clang-format clang-format-19 --dry-run -Werror "${c_files[@]}"
 step shellcheck shellcheck --external-sources .ci/run scripts/*.sh
 step ruff "$VENV/bin/ruff" check --quiet

@@ -29,6 +29,7 @@ pub static CACHE_LIMIT: Setting = Setting::new("TGRT_CACHE_LIMIT");
 pub static CC: Setting = Setting::new("TGRT_CC");
 pub static COMPILE_TIMEOUT: Setting = Setting::new("TGRT_COMPILE_TIMEOUT");
 pub static DEVICE: Setting = Setting::new("TGRT_DEVICE");
+pub static LLVM_LIB: Setting = Setting::new("TGRT_LLVM_LIB");
 pub static LOG: Setting = Setting::new("TGRT_LOG");
 pub static POOL_LIMIT: Setting = Setting::new("TGRT_POOL_LIMIT");
 pub static THREADS: Setting = Setting::new("TGRT_THREADS");

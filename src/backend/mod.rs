@@ -6,6 +6,7 @@
 
 mod cpu;
 mod disk;
+mod llvm;
 
 use std::any::Any;
 use std::ffi::OsStr;
@@ -15,7 +16,7 @@ use crate::compile::{Binary, CompileOptions, Language, Param};
 use crate::error::Result;
 
 /// Every kind of device, best first.
-pub static BACKENDS: &[&Backend] = &[&cpu::BACKEND, &disk::BACKEND];
+pub static BACKENDS: &[&Backend] = &[&cpu::BACKEND, &llvm::BACKEND, &disk::BACKEND];
 
 /// One kind of device.
 pub struct Backend {

@@ -230,6 +230,7 @@ pub unsafe extern "C" fn tg_kernel_param(
             }
             (ParamKind::Float, size) => (by_size(size, TG_ARG_F32, TG_ARG_F64), TG_PARAM_FLOAT),
             (ParamKind::Signed, size) => (by_size(size, TG_ARG_I32, TG_ARG_I64), TG_PARAM_SIGNED),
+            (ParamKind::Integer, size) => (by_size(size, TG_ARG_I32, TG_ARG_I64), 0),
             (ParamKind::Unsigned, size) => {
                 (by_size(size, TG_ARG_I32, TG_ARG_I64), TG_PARAM_UNSIGNED)
             }

@@ -8,6 +8,7 @@ mod disassemble;
 mod dwarf;
 pub(crate) mod elf;
 mod encoding;
+pub(crate) mod llvm;
 mod signature;
 pub(crate) mod target;
 mod toolchain;
@@ -80,8 +81,14 @@ pub struct CompileOptions {
 pub fn compile(target: &Target, source: &[u8], options: &CompileOptions) -> Result<Binary> {
     let source = prepare(source, options)?;
     match options.language {
+        Language::LlvmIr => llvm::compile(target, &source, options),
+        _ if matches!(target.arch(), target::Arch::AmdGpu(_)) => {
+            bail!(Unsupported, "only LLVM IR can be compiled for {target}; name it as the language")
+        }
         Language::Native | Language::C => c::compile(target, &source, options),
-        other => bail!(Unsupported, "{other} cannot be compiled for {}; use C", target.arch()),
+        other => {
+            bail!(Unsupported, "{other} cannot be compiled for {}; use C or LLVM IR", target.arch())
+        }
     }
 }
 

@@ -39,6 +39,8 @@ pub enum ParamKind {
     Unsigned = 3,
     /// A floating-point number.
     Float = 4,
+    /// An integer whose sign the code does not record, as in LLVM IR. It takes either kind.
+    Integer = 5,
 }
 
 /// One parameter of a kernel.
@@ -77,12 +79,13 @@ impl Param {
     }
 
     fn read(reader: &mut Reader<'_>) -> Result<Self> {
-        use ParamKind::{Buffer, Float, Signed, Unsigned};
+        use ParamKind::{Buffer, Float, Integer, Signed, Unsigned};
         let (name, type_name) = (reader.string()?, reader.string()?);
         let (kind, size, alignment, flags) =
             (reader.u32()?, reader.u32()?, reader.u32()?, reader.u32()?);
-        let kind =
-            [Buffer, Signed, Unsigned, Float].into_iter().find(|&known| known as u32 == kind);
+        let kind = [Buffer, Signed, Unsigned, Float, Integer]
+            .into_iter()
+            .find(|&known| known as u32 == kind);
         let sane = matches!(size, 1 | 2 | 4 | 8) && alignment.is_power_of_two();
         let kind = kind.filter(|_| sane).ok_or_else(|| reader.malformed())?;
         Ok(Self { name, type_name, kind, size, alignment, read_only: flags & 1 != 0 })

@@ -13,6 +13,8 @@ use crate::error::{Error, Result, bail, error};
 pub(crate) enum Arch {
     X86_64,
     Aarch64,
+    /// With the hexadecimal digits of its name: `0x90a` for gfx90a.
+    AmdGpu(u16),
 }
 
 impl Arch {
@@ -23,6 +25,7 @@ impl Arch {
         match self {
             Self::X86_64 => "x86_64-linux-gnu",
             Self::Aarch64 => "aarch64-linux-gnu",
+            Self::AmdGpu(_) => "amdgcn-amd-amdhsa",
         }
     }
 
@@ -30,16 +33,18 @@ impl Arch {
         match self {
             Self::X86_64 => X86_64,
             Self::Aarch64 => AARCH64,
+            Self::AmdGpu(_) => &[],
         }
     }
 }
 
 impl fmt::Display for Arch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::X86_64 => "x86-64",
-            Self::Aarch64 => "aarch64",
-        })
+        match self {
+            Self::X86_64 => f.write_str("x86-64"),
+            Self::Aarch64 => f.write_str("aarch64"),
+            Self::AmdGpu(model) => write!(f, "gfx{model:x}"),
+        }
     }
 }
 
@@ -138,7 +143,8 @@ static AARCH64: &[Feature] = features! { "aarch64", is_aarch64_feature_detected:
 /// A processor to compile for.
 ///
 /// Its name is `native`, `x86-64`, `x86-64-v2`, `x86-64-v3`, `x86-64-v4` or `aarch64`, followed
-/// by any number of `+feature`, as in `aarch64+dotprod+fp16`.
+/// by any number of `+feature`, as in `aarch64+dotprod+fp16`. For LLVM IR it may also be an
+/// AMD GPU, such as `gfx1100`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Target {
     arch: Arch,
@@ -212,10 +218,13 @@ impl FromStr for Target {
             "x86-64-v3" => first(Arch::X86_64, 15),
             "x86-64-v4" => first(Arch::X86_64, 20),
             "aarch64" | "arm64" => first(Arch::Aarch64, 0),
-            _ => bail!(
-                InvalidArgument,
-                "unknown target {name:?}; use native, x86-64, x86-64-v2, x86-64-v3, x86-64-v4 or aarch64, with +feature for each extension"
-            ),
+            other => match other.strip_prefix("gfx").map(|model| u16::from_str_radix(model, 16)) {
+                Some(Ok(model)) if !lowercase.contains('+') => first(Arch::AmdGpu(model), 0),
+                _ => bail!(
+                    InvalidArgument,
+                    "unknown target {name:?}; use native, x86-64, x86-64-v2, x86-64-v3, x86-64-v4 or aarch64, with +feature for each extension, or an AMD GPU such as gfx1100"
+                ),
+            },
         };
         let known = target.arch.features();
         for wanted in parts {

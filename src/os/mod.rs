@@ -11,6 +11,7 @@ pub mod kernel_context;
 pub mod library;
 pub mod memory;
 pub mod process;
+pub mod resident;
 pub mod thread;
 
 #[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]

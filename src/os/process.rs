@@ -28,7 +28,7 @@ pub const OUTPUT_PATH: &str = "/proc/self/fd/1";
 /// How a tool names a second output.
 pub const SIDE_OUTPUT_PATH: &str = "/proc/self/fd/3";
 
-const MAX_LOG: usize = 1 << 20;
+pub(super) const MAX_LOG: usize = 1 << 20;
 
 /// How a process ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -116,11 +116,11 @@ fn undashed(path: PathBuf) -> PathBuf {
 }
 
 /// A running process, whose whole group is killed if it is dropped unfinished.
-struct Child(Option<Pid>);
+pub(super) struct Child(Option<Pid>);
 
 impl Child {
     /// Starts `program` with `inherited[n]` as its descriptor `n`.
-    fn spawn<const N: usize>(
+    pub(super) fn spawn<const N: usize>(
         program: &Path,
         args: &[OsString],
         inherited: [OwnedFd; N],
@@ -203,7 +203,7 @@ impl Child {
         }
     }
 
-    fn reap(&mut self, options: WaitOptions) -> Option<Exit> {
+    pub(super) fn reap(&mut self, options: WaitOptions) -> Option<Exit> {
         let exit =
             match rustix::io::retry_on_intr(|| waitpid(Some(self.0.ok_or(Errno::CHILD)?), options))
             {

@@ -110,7 +110,7 @@ impl Slot {
 
     #[inline(always)]
     pub fn is_integer(self) -> bool {
-        matches!(self.kind, ParamKind::Signed | ParamKind::Unsigned)
+        matches!(self.kind, ParamKind::Signed | ParamKind::Unsigned | ParamKind::Integer)
     }
 
     /// The values of an integer parameter, where any 64 bits count as one of a 64-bit type.
@@ -118,6 +118,7 @@ impl Slot {
         let unused = 64 - 8 * u32::from(self.size);
         match self.kind {
             ParamKind::Unsigned if unused > 0 => 0..=(u64::MAX >> unused) as i64,
+            ParamKind::Integer if unused > 0 => i64::MIN >> unused..=(u64::MAX >> unused) as i64,
             _ => i64::MIN >> unused..=i64::MAX >> unused,
         }
     }
@@ -126,9 +127,11 @@ impl Slot {
     #[inline(always)]
     pub fn scalar(self, arg: Arg<'_>) -> Result<u64> {
         match (arg, self.kind, self.size) {
-            (Arg::I32(value), ParamKind::Signed, 4) => Ok(value as u64),
+            (Arg::I32(value), ParamKind::Signed | ParamKind::Integer, 4) => Ok(value as u64),
             (Arg::I32(value), ParamKind::Unsigned, 4) => Ok((value as u32).into()),
-            (Arg::I64(value), ParamKind::Signed | ParamKind::Unsigned, 8) => Ok(value as u64),
+            (Arg::I64(value), ParamKind::Signed | ParamKind::Unsigned | ParamKind::Integer, 8) => {
+                Ok(value as u64)
+            }
             (Arg::F32(value), ParamKind::Float, 4) => Ok(value.to_bits().into()),
             (Arg::F64(value), ParamKind::Float, 8) => Ok(value.to_bits()),
             (Arg::Null, ParamKind::Buffer, _) => Ok(0),
@@ -150,7 +153,7 @@ impl Slot {
         let as_bytes = if self.size < 4 { " as BYTES" } else { "" };
         let expected = match self.kind {
             ParamKind::Buffer => "a buffer".into(),
-            ParamKind::Signed | ParamKind::Unsigned => {
+            ParamKind::Signed | ParamKind::Unsigned | ParamKind::Integer => {
                 format!("{article} {bits}-bit integer{as_bytes}")
             }
             ParamKind::Float => format!("{article} {bits}-bit float{as_bytes}"),

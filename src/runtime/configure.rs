@@ -19,6 +19,7 @@ static SETTINGS: &[(&Setting, Apply)] = &[
     (&settings::CC, || Ok(())),
     (&settings::COMPILE_TIMEOUT, || compile::time_limit().map(drop)),
     (&settings::DEVICE, || Ok(())),
+    (&settings::LLVM_LIB, || Ok(())),
     (&settings::LOG, log::reload),
     (&settings::POOL_LIMIT, || settings::POOL_LIMIT.bytes().map(drop)),
     (&settings::THREADS, || workers::get().reload()),

@@ -7,7 +7,7 @@ use crate::backend::{self, BACKENDS};
 use crate::error::{Result, bail};
 
 /// Kinds that the design reserves and that this version cannot open.
-const RESERVED: [&str; 7] = ["LLVM", "CUDA", "HIP", "CL", "GPU", "OPENCL", "DSP"];
+const RESERVED: [&str; 6] = ["CUDA", "HIP", "CL", "GPU", "OPENCL", "DSP"];
 
 pub fn open(name: &OsStr) -> Result<Box<dyn backend::Device>> {
     let mut parts = name.as_bytes().splitn(2, |&byte| byte == b':');

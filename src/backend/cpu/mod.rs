@@ -17,14 +17,23 @@ pub static BACKEND: Backend =
     Backend { names: &["CPU", "CLANG"], list: || vec!["CPU".into()], open };
 
 fn open(suffix: Option<&OsStr>) -> Result<Box<dyn Device>> {
-    super::only_device("CPU", suffix)?;
+    open_as("CPU", [Language::C, Language::LlvmIr], suffix)
+}
+
+/// Opens the processor as a device of `kind`, whose own language is the first of `languages`.
+pub(super) fn open_as(
+    kind: &'static str,
+    languages: [Language; 2],
+    suffix: Option<&OsStr>,
+) -> Result<Box<dyn Device>> {
+    super::only_device(kind, suffix)?;
     let target = Target::native();
     let memory_size = os::memory::physical_size();
     let info = DeviceInfo {
-        name: "CPU".into(),
-        kind: "CPU",
+        name: kind.into(),
+        kind,
         architecture: target.to_string(),
-        languages: vec![Language::C],
+        languages: languages.into(),
         memory_size,
         max_buffer_size: memory_size,
         alignment: memory::ALIGNMENT as u64,
@@ -70,7 +79,11 @@ impl Device for Cpu {
     }
 
     fn compile(&self, source: &[u8], options: &CompileOptions) -> Result<Binary> {
-        compile::compile(&self.target, source, options)
+        let mut options = options.clone();
+        if options.language == Language::Native {
+            options.language = self.info.languages[0];
+        }
+        compile::compile(&self.target, source, &options)
     }
 
     fn load(&self, binary: &Binary) -> Result<Box<dyn Module>> {

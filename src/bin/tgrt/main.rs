@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Args, Parser};
-use tgrt::{CompileOptions, Device, Target};
+use tgrt::{CompileOptions, Device, Language, Target};
 
 type Result = std::result::Result<(), Box<dyn Error>>;
 
@@ -17,7 +17,7 @@ type Result = std::result::Result<(), Box<dyn Error>>;
 enum Command {
     /// List the devices of this machine.
     Devices,
-    /// Compile a C file, and print the signatures of its kernels.
+    /// Compile a file of C, or of LLVM IR if it ends in .ll, and print the signatures of its kernels.
     Compile(Compile),
 }
 
@@ -25,7 +25,7 @@ enum Command {
 struct Compile {
     /// The source file.
     source: PathBuf,
-    /// What to compile for, such as x86-64-v3 or aarch64+dotprod.
+    /// What to compile for, such as x86-64-v3, aarch64+dotprod or gfx1100.
     #[arg(long, default_value = "native")]
     target: Target,
     /// Write the binary here, for tg_binary_load.
@@ -57,9 +57,13 @@ fn compile(args: Compile, out: &mut impl Write) -> Result {
     let source = std::fs::read(&args.source)
         .map_err(|cause| format!("cannot read {:?}: {cause}", args.source))?;
     let mut options = CompileOptions::default();
-    // As with a compiler, headers are found beside the file.
-    options.flags =
-        vec!["-iquote".into(), std::path::absolute(&args.source)?.with_file_name("").into()];
+    if args.source.extension().is_some_and(|extension| extension == "ll") {
+        options.language = Language::LlvmIr;
+    } else {
+        // As with a compiler, headers are found beside the file.
+        options.flags =
+            vec!["-iquote".into(), std::path::absolute(&args.source)?.with_file_name("").into()];
+    }
     options.flags.extend(args.flags);
     for binary in tgrt::compile(&args.target, &[&source], &options)? {
         if let Some(path) = &args.output {

@@ -1,0 +1,22 @@
+// Requests and replies, in the encoding of src/compile/encoding.rs: little-endian numbers, and
+// strings after their length. Requests come on standard input, a socket that the replies share.
+
+#ifndef WIRE_H
+#define WIRE_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+// Reading ends the process once the host has hung up.
+uint32_t get_u32(void);
+// The caller frees the string, which is followed by a NUL. `size` may be NULL.
+char *get_string(size_t *size);
+
+void begin_reply(void);
+void put_u32(uint32_t value);
+void put_u64(uint64_t value);
+void put_bytes(const char *bytes, size_t size);
+void put_string(const char *text);
+void send_reply(void);
+
+#endif

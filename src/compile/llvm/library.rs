@@ -1,0 +1,111 @@
+//! Finds libLLVM: `TGRT_LLVM_LIB`, else the newest that the dynamic loader knows.
+//!
+//! Finding means starting a helper and loading the library, which would cost a new process far
+//! more than the cache hit it came for. So the answer is cached, until the loader's sources change.
+
+use std::ffi::{OsStr, OsString};
+use std::fmt;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use super::helper::{self, Helper};
+use crate::compile::cache::{self, Cached, Key, Made};
+use crate::compile::encoding::{Reader, Writer};
+use crate::compile::target::Arch;
+use crate::error::{Result, bail};
+use crate::log::log;
+use crate::os::process::Exit;
+use crate::settings;
+
+const OLDEST: u32 = 15;
+const NEWEST: u32 = 32;
+
+#[derive(Clone)]
+pub struct Library {
+    pub path: PathBuf,
+    pub major: u32,
+}
+
+impl fmt::Display for Library {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "LLVM {}", self.major)
+    }
+}
+
+/// The encoding is also the helper's, when it describes the library that it has loaded.
+impl Cached for Library {
+    fn encode(&self) -> Vec<u8> {
+        let mut writer = Writer::default();
+        writer.bytes(self.path.as_os_str().as_bytes()).u32(self.major);
+        writer.0
+    }
+
+    fn decode(bytes: &[u8]) -> Result<Self> {
+        let mut reader = Reader::new(bytes, "record of an LLVM library");
+        Ok(Self { path: anchored(OsStr::from_bytes(reader.bytes()?).into()), major: reader.u32()? })
+    }
+}
+
+/// A path that means the same after the host has changed its folder.
+fn anchored(path: PathBuf) -> PathBuf {
+    std::path::absolute(&path).unwrap_or(path)
+}
+
+pub fn find() -> Result<Library> {
+    // A name with no slash is for the loader to look up.
+    let chosen = settings::LLVM_LIB.get().map(|name| match name.as_bytes().contains(&b'/') {
+        true => anchored(name.into()).into(),
+        false => name,
+    });
+    let folders = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+    let mut read: Vec<_> = std::env::split_paths(&folders).map(anchored).collect();
+    let mut key = Key::new("llvm library");
+    key.add(Arch::HOST.triple()).add(chosen.as_deref().unwrap_or_default().as_bytes());
+    for folder in &read {
+        key.add(folder.as_os_str().as_bytes());
+    }
+    cache::get_or_make(&key, || -> Result<Made<Library>> {
+        let found = probe(chosen)?;
+        log!(Info, "IR is compiled by {} ({found})", found.path.display());
+        read.extend(["/etc/ld.so.cache".into(), found.path.clone()]);
+        Ok((found, Some(read)))
+    })
+}
+
+/// The names that distributions give to a version of the library.
+fn names(version: impl fmt::Display) -> [String; 4] {
+    [
+        format!("libLLVM.so.{version}.1"),
+        format!("libLLVM.so.{version}"),
+        format!("libLLVM-{version}.so.1"),
+        format!("libLLVM-{version}.so"),
+    ]
+}
+
+fn probe(chosen: Option<OsString>) -> Result<Library> {
+    let every_name = || (OLDEST..=NEWEST).rev().flat_map(names).chain(["libLLVM.so".into()]);
+    let candidates: Vec<_> =
+        chosen.clone().map_or_else(|| every_name().map(Into::into).collect(), |name| vec![name]);
+    let mut helper = Helper::start(&candidates)?;
+    let answer = helper.ask(&[&helper::DESCRIBE.to_le_bytes()])?;
+    let mut reasons: String = answer.log.lines().map(|line| format!("\n{line}")).collect();
+    match answer.reply {
+        Ok(reply) => return Library::decode(&reply).inspect(|library| helper.rest(library)),
+        Err(exit @ Exit::TimedOut(_)) => bail!(Compile, "loading libLLVM {exit}"),
+        Err(Exit::Code(1) | Exit::Unknown) => {}
+        Err(exit) => reasons += &format!("\nthe process that loads it {exit}"),
+    }
+    let install =
+        format!("install LLVM {OLDEST} or newer (libllvm19 on Debian, llvm-libs on Fedora)");
+    match chosen {
+        Some(name) => bail!(
+            Unavailable,
+            "TGRT_LLVM_LIB is {name:?}, which is not a usable libLLVM; correct it, or unset it and {install}{reasons}"
+        ),
+        None => bail!(
+            Unavailable,
+            "no usable libLLVM was found (tried {} for N from {NEWEST} down to {OLDEST}, and libLLVM.so); {install}, or set TGRT_LLVM_LIB{reasons}",
+            names("N").join(", ")
+        ),
+    }
+}
