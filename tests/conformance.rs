@@ -7,7 +7,7 @@ mod support;
 use std::process::Command;
 use std::sync::LazyLock;
 
-use support::{Program, have, is_cross, report};
+use support::{Program, have, have_llvm, is_cross, report};
 
 static SUITE: LazyLock<Program> = LazyLock::new(|| Program::build("conformance"));
 
@@ -43,6 +43,13 @@ fn have_native(tool: &str) -> bool {
         report(&format!("does not apply: {tool} is for the host's architecture"));
     }
     !is_cross() && have(tool)
+}
+
+#[test]
+fn llvm() {
+    if have_llvm() && have("clang-19") {
+        passes(&mut SUITE.command(), "LLVM");
+    }
 }
 
 #[test]

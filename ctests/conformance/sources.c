@@ -3,6 +3,7 @@
 #include "cases.h"
 #include "check.h"
 #include "embed.h"
+#include "llvm_ir.h"
 
 EMBED_TEXT(arithmetic_kernels, "kernels/arithmetic.c");
 EMBED_TEXT(grid_kernels, "kernels/grids.c");
@@ -15,6 +16,10 @@ EMBED_TEXT(c_prelude, "kernels/prelude_c.h");
 
 static const struct dialect dialects[] = {
     {.language = TG_LANG_C, .prelude = c_prelude, .plain_functions = true},
+    {.language = TG_LANG_LLVM_IR,
+     .prelude = c_prelude,
+     .translate = to_llvm_ir,
+     .plain_functions = true},
 };
 
 const struct dialect *find_dialect(uint32_t language) {

@@ -145,6 +145,25 @@ pub fn have(tool: &str) -> bool {
     found
 }
 
+/// Whether the system has a libLLVM that is new enough. If not, that is a [`skip`].
+///
+/// The library under test is not asked, since a bug in its search would then hide as a skip.
+pub fn have_llvm() -> bool {
+    if is_cross() {
+        report("does not apply: libLLVM is for the host's architecture");
+        return false;
+    }
+    let known = run(Command::new("/sbin/ldconfig").arg("-p"));
+    let versions = known.split("libLLVM").skip(1).filter_map(|rest| {
+        rest.trim_start_matches(['-', '.', 's', 'o']).get(..2)?.parse::<u32>().ok()
+    });
+    let found = versions.max() >= Some(15);
+    if !found {
+        skip("libLLVM 15 or newer is not installed");
+    }
+    found
+}
+
 /// Reports that the present test cannot run. With `CI=true` that fails it.
 pub fn skip(reason: &str) {
     assert!(env::var("CI").as_deref() != Ok("true"), "{reason}, and CI allows no skips");

@@ -14,8 +14,13 @@ typedef uint64_t u64;
 // Starts an entry point.
 #define KERNEL void
 
-// Qualifies what a buffer parameter points to.
+// Qualifies what a buffer parameter points to. A pointer in IR has no type to imply an alignment,
+// so there it is stated; no kernel points to anything smaller than 4 bytes.
+#ifdef AS_LLVM_IR
+#define GLOBAL __attribute__((align_value(4)))
+#else
 #define GLOBAL
+#endif
 
 // Ends the parameters of a kernel that uses GROUP. Empty where the ids are built in.
 #define GROUP_PARAMETERS , u32 group_0, u32 group_1, u32 group_2

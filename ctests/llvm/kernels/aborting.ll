@@ -1,0 +1,8 @@
+; It verifies, but line 5 is for a GPU, and makes a CPU's code generator abort.
+declare i32 @llvm.amdgcn.workitem.id.x()
+
+define void @broken(ptr %out) {
+  %id = call i32 @llvm.amdgcn.workitem.id.x()
+  store i32 %id, ptr %out
+  ret void
+}
