@@ -7,13 +7,13 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from measuring import Row, Unavailable, program, run
+from measuring import Row, Unavailable, machine, program, run
 
 KERNELS = Path("benches/kernels")
 RUNS = 21
 
 
-def clang_time(source: Path) -> float:
+def clang_time(source: Path, level: str = "-O3") -> float:
     """The median nanoseconds that clang takes to make an object of `source`."""
     clang = shutil.which("clang-19") or shutil.which("clang")
     if clang is None:
@@ -21,7 +21,7 @@ def clang_time(source: Path) -> float:
     times = []
     for _ in range(RUNS):
         start = time.perf_counter_ns()
-        run([clang, "-O3", "-march=native", "-c", source, "-o", "/dev/null"])
+        run([clang, level, "-march=native", "-c", source, "-o", "/dev/null"])
         times.append(time.perf_counter_ns() - start)
     return statistics.median(times)
 
@@ -35,6 +35,20 @@ def cached_time(device: str, source: Path) -> float:
     return statistics.median(got["first_compile"] for got in runs[1:])
 
 
+def ir_rows() -> Iterator[Row]:
+    if "\nLLVM " not in machine():
+        raise Unavailable("libLLVM is not installed")
+    source = KERNELS / "saxpy.ll"
+    runs = []
+    for _ in range(5):
+        with tempfile.TemporaryDirectory() as cache:
+            runs.append(program("compile_ir", source, TGRT_CACHE_DIR=cache))
+    first, later = (statistics.median(got[name] for got in runs) for name in ["first", "later"])
+    clang = clang_time(source, "-O2")
+    yield Row.faster("Compile of a small IR kernel", later, "clang", clang, 3)
+    yield Row.faster("The same with LLVM yet to be loaded", first, "clang", clang)
+
+
 def rows() -> Iterator[Row]:
     source = KERNELS / "saxpy.c"
     yield Row.faster(
@@ -44,3 +58,4 @@ def rows() -> Iterator[Row]:
         clang_time(source),
         50,
     )
+    yield from ir_rows()
