@@ -6,3 +6,16 @@ cd "$(dirname "$0")/.."
 # shellcheck disable=SC2016  # The variables are for the shell that evaluates this.
 printf 'export LD_LIBRARY_PATH=%q"${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"\nexport PATH=%q:"$PATH"\n' \
     "$PWD/build/lib" "$PWD/build/bin"
+
+# export_path NAME PATH: names what `make setup` installed, if it could.
+export_path() {
+    [ ! -e "$2" ] || printf 'export %s=%q\n' "$1" "$PWD/$2"
+}
+
+wheels=(build/tools/venv/lib/python3*/site-packages/nvidia)
+export_path TGRT_NVRTC_LIB "${wheels[0]}/cu13/lib/libnvrtc.so.13"
+export_path TGRT_HIPRTC_LIB build/tools/hip/lib/libhiprtc.so.6
+# Only tests read these: the real HIP runtime, and the folders of cuda.h and hip/hip_runtime_api.h.
+export_path TGRT_HIP_REAL_LIB build/tools/hip/lib/libamdhip64.so.6
+export_path TGRT_CUDA_INCLUDE "${wheels[0]}/cu13/include"
+export_path TGRT_HIP_INCLUDE build/tools/hip-headers/usr/include

@@ -46,3 +46,15 @@ install_conda() {
     micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge "$@" &&
         echo "$*" >"$prefix/installed"
 }
+
+# Unpacks one Debian package into build/tools/NAME, without what it depends on.
+unpack_debian() {
+    local prefix="$PWD/build/tools/$1"
+    [ "$(cat "$prefix/installed" 2>/dev/null)" = "$2" ] && return 0
+    echo "Unpacking into $prefix: $2"
+    rm -rf "$prefix" && mkdir -p "$prefix" &&
+        (cd "$prefix" && apt-get download -qq "$2" && dpkg-deb -x ./*.deb . && rm ./*.deb) &&
+        echo "$2" >"$prefix/installed" && return 0
+    echo "Cannot fetch this Debian package; it may help to run apt-get update: $2" >&2
+    return 1
+}

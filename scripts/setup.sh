@@ -14,6 +14,10 @@ else
     install_debian clang-19 clang-format-19 curl g++ llvm-19 ocl-icd-opencl-dev python3-venv \
         shellcheck valgrind gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user || failed=1
     install_python tests/requirements.txt || failed=1
+    install_python tests/requirements-cuda.txt || failed=1
+    install_conda hip hip-runtime-amd=6.3.3 || failed=1
+    # That package has no headers, and installing this one would put a second HIP on the system.
+    unpack_debian hip-headers libamdhip64-dev || failed=1
     # The benchmarks are type-checked against their packages.
     install_python benches/requirements.txt || failed=1
     for component in clippy rustfmt; do

@@ -5,6 +5,7 @@ cd "$(dirname "$0")/.." || exit
 . scripts/packages.sh
 . scripts/steps.sh
 
+eval "$(scripts/env.sh)"
 export TGRT_CACHE_DIR=$PWD/build/test-cache
 rm -rf "$TGRT_CACHE_DIR"
 
