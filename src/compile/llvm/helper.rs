@@ -56,7 +56,7 @@ impl Helper {
         Resident::start(c"tgrt-llvm", PROGRAM, libraries).map(Self).map_err(|cause| {
             error!(
                 Unavailable,
-                "cannot start the process that runs LLVM: {cause}; it needs /proc, and leave to execute an in-memory file"
+                "cannot start the process that runs LLVM: {cause}; it needs /proc, and permission to execute an in-memory file"
             )
         })
     }
