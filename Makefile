@@ -16,7 +16,7 @@ MODEL ?= build/models/gpt2
 PROMPT ?= The best way to run a kernel is
 TOKENS ?= 64
 
-.PHONY: all demo gpt2 header setup env lint test bench clean
+.PHONY: all demo gpt2 header setup env lint test test-aarch64 bench clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 .SECONDEXPANSION:
@@ -48,6 +48,9 @@ lint:
 
 test: setup all
 	@scripts/test.sh
+
+test-aarch64: setup
+	@scripts/test-aarch64.sh
 
 bench: all
 	@scripts/setup.sh bench

@@ -2,6 +2,7 @@
 # Installing what the scripts need. Sourced by them, from the root of the repository.
 
 VENV=build/tools/venv
+AARCH64=aarch64-unknown-linux-gnu
 
 # Installs the Debian packages that are missing. Fails if some are still missing afterwards.
 install_debian() {
@@ -57,4 +58,15 @@ unpack_debian() {
         echo "$2" >"$prefix/installed" && return 0
     echo "Cannot fetch this Debian package; it may help to run apt-get update: $2" >&2
     return 1
+}
+
+# Whether the Rust on the path has the standard library for aarch64.
+rust_targets_aarch64() {
+    [ -d "$(rustc --print target-libdir --target "$AARCH64" 2>/dev/null)" ]
+}
+
+# Adds that library with rustup, or else installs a second Rust that has it.
+install_rust_for_aarch64() {
+    rust_targets_aarch64 || rustup target add "$AARCH64" ||
+        install_conda rust-aarch64 rust=1.94.0 "rust-std-$AARCH64=1.94.0"
 }

@@ -11,6 +11,7 @@ rm -rf "$TGRT_CACHE_DIR"
 
 step lint scripts/lint.sh
 step "Rust and C tests" cargo test --locked --no-fail-fast
+step aarch64 scripts/test-aarch64.sh
 step "model check" cargo test --locked --lib --features loom ::model::
 step "built library, examples and GPT-2" "$VENV/bin/pytest" --quiet -rs tests
 finish
