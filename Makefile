@@ -8,6 +8,7 @@ RELEASE := $(or $(CARGO_TARGET_DIR),target)/release
 
 LIBRARY := build/lib/libtgrt.so
 RUST_SOURCES := Cargo.toml Cargo.lock build.rs $(shell find src -type f)
+SIM_SOURCES := $(wildcard sim/Cargo.* sim/*/Cargo.toml sim/*/build.rs) $(shell find sim/*/src -type f)
 EXAMPLES := $(addprefix build/examples/,$(basename $(notdir $(wildcard examples_c/*))))
 EMBEDDED := $(patsubst examples_c/%.c,build/gen/%.inc,$(subst /kernels/,/,$(wildcard examples_c/*/kernels/*.c)))
 BENCHES := $(patsubst benches/%.c,build/bench/%,$(wildcard benches/*.c))
@@ -16,7 +17,7 @@ MODEL ?= build/models/gpt2
 PROMPT ?= The best way to run a kernel is
 TOKENS ?= 64
 
-.PHONY: all demo gpt2 header setup env lint test test-aarch64 bench clean
+.PHONY: all sim demo gpt2 header setup env lint test test-aarch64 bench clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 .SECONDEXPANSION:
@@ -33,6 +34,8 @@ gpt2: build/examples/gpt2
 # Through the environment and unexpanded, so that neither make nor the shell reads the prompt.
 gpt2: export override PROMPT := $(value PROMPT)
 export MODEL TOKENS
+
+sim: build/sim/libcuda.so.1 build/sim/libamdhip64.so
 
 header:
 	TGRT_WRITE_HEADER=1 $(CARGO) test --test header
@@ -58,8 +61,9 @@ bench: all
 	@build/tools/venv/bin/python benches/run.py $(ONLY)
 
 clean:
-	rm -rf build/bin build/examples build/gen build/lib build/bench
+	rm -rf build/bin build/sim build/examples build/gen build/lib build/bench
 	$(CARGO) clean
+	$(CARGO) clean --manifest-path sim/Cargo.toml
 
 # The library is replaced, not rewritten, since a running program may have it mapped.
 $(LIBRARY): $(RUST_SOURCES)
@@ -68,6 +72,12 @@ $(LIBRARY): $(RUST_SOURCES)
 	install $(RELEASE)/tgrt build/bin/tgrt
 	install $(RELEASE)/libtgrt.so $@.1
 	ln -sf libtgrt.so.1 $@
+
+build/sim/libcuda.so.1: DRIVER := cuda
+build/sim/libamdhip64.so: DRIVER := hip
+build/sim/libcuda.so.1 build/sim/libamdhip64.so: $(SIM_SOURCES)
+	$(CARGO) build --locked --manifest-path sim/Cargo.toml --package tgrt-sim-$(DRIVER)
+	install -D $(or $(CARGO_TARGET_DIR),sim/target)/debug/libtgrt_sim_$(DRIVER).so $@
 
 build/examples/%: examples_c/%.c include/tgrt.h $(LIBRARY)
 	@mkdir -p $(@D)

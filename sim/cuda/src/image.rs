@@ -1,0 +1,84 @@
+//! Accepts the PTX that a driver of this version would compile for this device, and nothing else.
+
+use std::ffi::{CStr, c_char};
+use std::sync::Arc;
+
+use tgrt_sim_machine::Vendor;
+use tgrt_sim_machine::module::{Image, Kernel, MAX_THREADS, Param};
+use tgrt_sim_machine::settings::SETTINGS;
+use tgrt_sim_machine::status::*;
+use tgrt_sim_ptx as ptx;
+
+pub const ARCHITECTURE: u32 = 90;
+const MAX_PARAMS_SIZE: usize = 32764;
+const BINARY_MAGICS: [&[u8]; 2] = [b"\x7fELF", b"\x50\xed\x55\xba"];
+
+/// A status, and the text for the error log.
+type Refusal = (Status, String);
+
+/// # Safety
+/// `image` must be a cubin, a fat binary or a C string.
+pub unsafe fn read(image: *const c_char) -> std::result::Result<Image, Refusal> {
+    // SAFETY: the caller's promise; both binary formats have a zero in their first bytes.
+    let bytes = unsafe { CStr::from_ptr(image) }.to_bytes();
+    if BINARY_MAGICS.iter().any(|magic| bytes.starts_with(magic)) {
+        return Err((NO_BINARY_FOR_GPU, String::new()));
+    }
+    let code = ptx::Module::parse(&String::from_utf8_lossy(bytes))
+        .map_err(|error| (INVALID_PTX, error.to_string()))?;
+    check(&code).map_err(|(status, why)| (status, format!("ptxas fatal   : {why}")))?;
+    Ok(Image { kernels: code.kernels().iter().map(kernel).collect(), code: Ok(Arc::new(code)) })
+}
+
+/// The newest PTX that a driver knows. It is four behind CUDA, which did not raise it in 12.6.
+fn newest_ptx(driver: i32) -> (u32, u32) {
+    match (driver as u32 / 1000, driver as u32 % 1000 / 10) {
+        (12, minor @ 6..) => (8, minor - 1),
+        (major, minor) => (major.saturating_sub(4), minor),
+    }
+}
+
+fn check(code: &ptx::Module) -> std::result::Result<(), Refusal> {
+    let (version @ (major, minor), newest) = (code.version(), newest_ptx(SETTINGS.cuda_version));
+    if version > newest {
+        let (a, b) = newest;
+        let why = format!("Unsupported .version {major}.{minor}; current version is '{a}.{b}'");
+        return Err((UNSUPPORTED_PTX_VERSION, why));
+    }
+    let (target, invalid) = (code.target(), |why| Err((INVALID_PTX, why)));
+    if target > ARCHITECTURE {
+        return invalid(format!(
+            ".target sm_{target} is higher than the device's sm_{ARCHITECTURE}"
+        ));
+    }
+    if target == ARCHITECTURE && version < (7, 8) {
+        return invalid(format!(
+            "PTX .version {major}.{minor} does not support .target sm_{target}"
+        ));
+    }
+    let most_params = if version < (8, 1) { 4352 } else { MAX_PARAMS_SIZE };
+    for kernel in code.kernels() {
+        if kernel.static_shared > Vendor::Cuda.shared_limit() as usize {
+            return invalid(format!("Entry function '{}' uses too much shared data", kernel.name));
+        }
+        if kernel.params_size() > most_params {
+            return invalid(format!(
+                "Entry function '{}' uses too much parameter space",
+                kernel.name
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn kernel(entry: &ptx::Kernel) -> Kernel {
+    let param = |it: &ptx::Param| Param { offset: it.offset, size: it.size, is_buffer: false };
+    let bound = entry.reqntid.or(entry.maxntid).unwrap_or([MAX_THREADS, 1, 1]);
+    Kernel {
+        name: entry.name.clone(),
+        params: entry.params.iter().map(param).collect(),
+        static_shared: entry.static_shared as u32,
+        max_threads: bound.into_iter().fold(1, u32::saturating_mul).min(MAX_THREADS),
+        required_block: entry.reqntid,
+    }
+}

@@ -1,0 +1,167 @@
+//! Memory, copies and fills.
+
+use std::ffi::{c_uint, c_void};
+
+use tgrt_sim_machine::abi::{Out, check_flags};
+use tgrt_sim_machine::calls::call;
+use tgrt_sim_machine::memory::{self, Access};
+use tgrt_sim_machine::transfer;
+
+use crate::types::*;
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cuMemAlloc_v2(address: Out<CUdeviceptr>, size: usize) -> CUresult {
+    call("cuMemAlloc_v2", || address.put(memory::allocate(size)?))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cuMemFree_v2(address: CUdeviceptr) -> CUresult {
+    call("cuMemFree_v2", || memory::free(address))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cuMemGetAddressRange_v2(
+    base: Out<CUdeviceptr>,
+    size: Out<usize>,
+    address: CUdeviceptr,
+) -> CUresult {
+    call("cuMemGetAddressRange_v2", || {
+        let range = memory::address_range(address)?;
+        base.offer(range.0);
+        size.offer(range.1);
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cuMemHostAlloc(
+    host: Out<*mut c_void>,
+    size: usize,
+    flags: c_uint,
+) -> CUresult {
+    call("cuMemHostAlloc", || {
+        check_flags(flags, CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP)?;
+        let access = Access {
+            portable: flags & CU_MEMHOSTALLOC_PORTABLE != 0,
+            mapped: flags & CU_MEMHOSTALLOC_DEVICEMAP != 0,
+            read_only: false,
+        };
+        host.put(memory::allocate_pinned(size, access)? as *mut c_void)
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cuMemFreeHost(host: *mut c_void) -> CUresult {
+    call("cuMemFreeHost", || memory::free_pinned(host as usize))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cuMemHostRegister_v2(
+    host: *mut c_void,
+    size: usize,
+    flags: c_uint,
+) -> CUresult {
+    call("cuMemHostRegister_v2", || {
+        let known = CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP;
+        check_flags(flags, known | CU_MEMHOSTREGISTER_READ_ONLY)?;
+        let access = Access {
+            portable: flags & CU_MEMHOSTREGISTER_PORTABLE != 0,
+            mapped: flags & CU_MEMHOSTREGISTER_DEVICEMAP != 0,
+            read_only: flags & CU_MEMHOSTREGISTER_READ_ONLY != 0,
+        };
+        memory::register(host as usize, size, access)
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cuMemHostUnregister(host: *mut c_void) -> CUresult {
+    call("cuMemHostUnregister", || memory::unregister(host as usize))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cuMemHostGetDevicePointer_v2(
+    address: Out<CUdeviceptr>,
+    host: *mut c_void,
+    flags: c_uint,
+) -> CUresult {
+    call("cuMemHostGetDevicePointer_v2", || {
+        check_flags(flags, 0)?;
+        address.put(memory::device_address(host as usize)?)
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cuMemcpyHtoDAsync_v2(
+    to: CUdeviceptr,
+    from: *const c_void,
+    size: usize,
+    stream: CUstream,
+) -> CUresult {
+    // SAFETY: the caller keeps the host memory valid for the copy.
+    call("cuMemcpyHtoDAsync_v2", || unsafe { transfer::upload(to, from.cast(), size, stream) })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cuMemcpyDtoHAsync_v2(
+    to: *mut c_void,
+    from: CUdeviceptr,
+    size: usize,
+    stream: CUstream,
+) -> CUresult {
+    // SAFETY: the caller keeps the host memory valid for the copy.
+    call("cuMemcpyDtoHAsync_v2", || unsafe { transfer::download(to.cast(), from, size, stream) })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cuMemcpyDtoDAsync_v2(
+    to: CUdeviceptr,
+    from: CUdeviceptr,
+    size: usize,
+    stream: CUstream,
+) -> CUresult {
+    call("cuMemcpyDtoDAsync_v2", || transfer::copy(to, from, size, stream))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cuMemcpyPeerAsync(
+    to: CUdeviceptr,
+    to_context: CUcontext,
+    from: CUdeviceptr,
+    from_context: CUcontext,
+    size: usize,
+    stream: CUstream,
+) -> CUresult {
+    call("cuMemcpyPeerAsync", || {
+        transfer::copy_peer((to_context, to), (from_context, from), size, stream)
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cuMemsetD8Async(
+    to: CUdeviceptr,
+    value: u8,
+    count: usize,
+    stream: CUstream,
+) -> CUresult {
+    call("cuMemsetD8Async", || transfer::fill(to, &[value], count, stream))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cuMemsetD16Async(
+    to: CUdeviceptr,
+    value: u16,
+    count: usize,
+    stream: CUstream,
+) -> CUresult {
+    call("cuMemsetD16Async", || transfer::fill(to, &value.to_ne_bytes(), count, stream))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cuMemsetD32Async(
+    to: CUdeviceptr,
+    value: c_uint,
+    count: usize,
+    stream: CUstream,
+) -> CUresult {
+    call("cuMemsetD32Async", || transfer::fill(to, &value.to_ne_bytes(), count, stream))
+}

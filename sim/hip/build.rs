@@ -1,0 +1,5 @@
+//! Gives the library the real driver's soname, and keeps it loaded, since its threads never end.
+
+fn main() {
+    println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,libamdhip64.so,-z,nodelete");
+}

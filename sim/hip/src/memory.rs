@@ -1,0 +1,162 @@
+//! Memory, copies and fills.
+
+use std::ffi::{c_int, c_uint, c_void};
+
+use tgrt_sim_machine::abi::{Out, check_flags};
+use tgrt_sim_machine::memory::{self, Access};
+use tgrt_sim_machine::{context, transfer};
+
+use crate::call;
+use crate::types::*;
+
+/// HIP treats all pinned memory so, whatever its flags.
+const PINNED: Access = Access { portable: true, mapped: true, read_only: false };
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hipMalloc(address: Out<*mut c_void>, size: usize) -> hipError_t {
+    call("hipMalloc", || {
+        address.put(if size == 0 { 0 } else { memory::allocate(size)? } as *mut c_void)
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hipFree(address: *mut c_void) -> hipError_t {
+    call("hipFree", || if address.is_null() { Ok(()) } else { memory::free(address as u64) })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hipMemGetAddressRange(
+    base: Out<hipDeviceptr_t>,
+    size: Out<usize>,
+    address: hipDeviceptr_t,
+) -> hipError_t {
+    call("hipMemGetAddressRange", || {
+        let range = memory::address_range(address as u64)?;
+        // Unlike CUDA's, neither result is documented as optional.
+        base.put(range.0 as hipDeviceptr_t)?;
+        size.put(range.1)
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hipHostMalloc(
+    host: Out<*mut c_void>,
+    size: usize,
+    flags: c_uint,
+) -> hipError_t {
+    call("hipHostMalloc", || {
+        check_flags(flags, hipHostMallocPortable | hipHostMallocMapped | hipHostMallocCoherent)?;
+        host.put(if size == 0 { 0 } else { memory::allocate_pinned(size, PINNED)? } as *mut c_void)
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hipHostFree(host: *mut c_void) -> hipError_t {
+    call("hipHostFree", || if host.is_null() { Ok(()) } else { memory::free_pinned(host as usize) })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hipHostRegister(host: *mut c_void, size: usize, flags: c_uint) -> hipError_t {
+    call("hipHostRegister", || {
+        check_flags(flags, hipHostRegisterPortable | hipHostRegisterMapped)?;
+        memory::register(host as usize, size, PINNED)
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hipHostUnregister(host: *mut c_void) -> hipError_t {
+    call("hipHostUnregister", || memory::unregister(host as usize))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hipHostGetDevicePointer(
+    address: Out<*mut c_void>,
+    host: *mut c_void,
+    flags: c_uint,
+) -> hipError_t {
+    call("hipHostGetDevicePointer", || {
+        check_flags(flags, 0)?;
+        address.put(memory::device_address(host as usize)? as *mut c_void)
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hipMemcpyHtoDAsync(
+    to: hipDeviceptr_t,
+    from: *mut c_void,
+    size: usize,
+    stream: hipStream_t,
+) -> hipError_t {
+    // SAFETY: the caller keeps the host memory valid for the copy.
+    call("hipMemcpyHtoDAsync", || unsafe { transfer::upload(to as u64, from.cast(), size, stream) })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hipMemcpyDtoHAsync(
+    to: *mut c_void,
+    from: hipDeviceptr_t,
+    size: usize,
+    stream: hipStream_t,
+) -> hipError_t {
+    // SAFETY: the caller keeps the host memory valid for the copy.
+    call("hipMemcpyDtoHAsync", || unsafe {
+        transfer::download(to.cast(), from as u64, size, stream)
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hipMemcpyDtoDAsync(
+    to: hipDeviceptr_t,
+    from: hipDeviceptr_t,
+    size: usize,
+    stream: hipStream_t,
+) -> hipError_t {
+    call("hipMemcpyDtoDAsync", || transfer::copy(to as u64, from as u64, size, stream))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hipMemcpyPeerAsync(
+    to: *mut c_void,
+    to_device: c_int,
+    from: *const c_void,
+    from_device: c_int,
+    size: usize,
+    stream: hipStream_t,
+) -> hipError_t {
+    call("hipMemcpyPeerAsync", || {
+        context::check_device(to_device)?;
+        context::check_device(from_device)?;
+        let to = (context::primary(to_device), to as u64);
+        transfer::copy_peer(to, (context::primary(from_device), from as u64), size, stream)
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hipMemsetD8Async(
+    to: hipDeviceptr_t,
+    value: u8,
+    count: usize,
+    stream: hipStream_t,
+) -> hipError_t {
+    call("hipMemsetD8Async", || transfer::fill(to as u64, &[value], count, stream))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hipMemsetD16Async(
+    to: hipDeviceptr_t,
+    value: u16,
+    count: usize,
+    stream: hipStream_t,
+) -> hipError_t {
+    call("hipMemsetD16Async", || transfer::fill(to as u64, &value.to_ne_bytes(), count, stream))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hipMemsetD32Async(
+    to: hipDeviceptr_t,
+    value: c_int,
+    count: usize,
+    stream: hipStream_t,
+) -> hipError_t {
+    call("hipMemsetD32Async", || transfer::fill(to as u64, &value.to_ne_bytes(), count, stream))
+}

@@ -1,0 +1,90 @@
+//! Modules, functions and launches.
+
+use std::ffi::{c_char, c_int, c_uint, c_void};
+
+use tgrt_sim_machine::abi::{Out, read_name};
+use tgrt_sim_machine::launch::{self, Request};
+use tgrt_sim_machine::settings::SETTINGS;
+use tgrt_sim_machine::status::{INVALID_VALUE, SUCCESS};
+use tgrt_sim_machine::{module, refuse, require};
+
+use crate::types::*;
+use crate::{call, code_object};
+
+/// HIP ignores the options, so it never writes a log.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hipModuleLoadDataEx(
+    loaded: Out<hipModule_t>,
+    image: *const c_void,
+    _count: c_uint,
+    _keys: *mut hipJitOption,
+    _values: *mut *mut c_void,
+) -> hipError_t {
+    call("hipModuleLoadDataEx", || {
+        require!(!image.is_null(), INVALID_VALUE, "the image is null");
+        // SAFETY: the caller gives a whole code object or bundle.
+        loaded.put(module::load(|| unsafe { code_object::read(image.cast()) })?)
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hipModuleUnload(loaded: hipModule_t) -> hipError_t {
+    call("hipModuleUnload", || module::unload(loaded))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hipModuleGetFunction(
+    function: Out<hipFunction_t>,
+    loaded: hipModule_t,
+    name: *const c_char,
+) -> hipError_t {
+    // SAFETY: the caller passes a C string.
+    call("hipModuleGetFunction", || {
+        function.put(module::function(loaded, &unsafe { read_name(name) }?)?)
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hipFuncGetAttribute(
+    value: Out<c_int>,
+    attribute: hipFunction_attribute,
+    function: hipFunction_t,
+) -> hipError_t {
+    call("hipFuncGetAttribute", || {
+        let limits = module::limits(function)?;
+        value.put(match attribute {
+            HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK => limits.max_threads,
+            HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES => limits.static_shared,
+            HIP_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES => limits.max_dynamic_shared,
+            _ => {
+                return Err(refuse(
+                    INVALID_VALUE,
+                    format!("attribute {attribute} is not simulated"),
+                ));
+            }
+        } as c_int)
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hipModuleLaunchKernel(
+    function: hipFunction_t,
+    grid_x: c_uint,
+    grid_y: c_uint,
+    grid_z: c_uint,
+    block_x: c_uint,
+    block_y: c_uint,
+    block_z: c_uint,
+    shared: c_uint,
+    stream: hipStream_t,
+    params: *mut *mut c_void,
+    extra: *mut *mut c_void,
+) -> hipError_t {
+    if SETTINGS.null {
+        return SUCCESS;
+    }
+    let (grid, block) = ([grid_x, grid_y, grid_z], [block_x, block_y, block_z]);
+    let request = Request { function, grid, block, shared, params, extra };
+    // SAFETY: the caller gives arguments that match the kernel.
+    call("hipModuleLaunchKernel", || unsafe { launch::kernel(&request, stream) })
+}

@@ -1,0 +1,205 @@
+//! Blocks of memory, and the address space in which devices see them.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::{Arc, Once};
+
+use crate::abi::Handle;
+use crate::context::DEVICES;
+use crate::status::{OUT_OF_MEMORY, Result};
+
+/// What new memory holds. As a float of any width it is a NaN.
+const POISON: u8 = 0xff;
+/// Device memory is poisoned in pieces of this size, when each is first touched.
+const PIECE: usize = 64 << 10;
+/// Pinned memory cannot be poisoned on first touch, so only this much of a block is.
+const PINNED_POISON: usize = 16 << 20;
+/// The alignment that the drivers promise. Device addresses have no more.
+const ALIGNMENT: u64 = 256;
+/// The least unmapped space between blocks.
+const GAP: u64 = 1 << 20;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Device(i32),
+    /// A module's variables.
+    Globals,
+    Pinned,
+    Registered,
+}
+
+/// The flags of pinned or registered memory.
+#[derive(Clone, Copy, Default)]
+pub struct Access {
+    /// Every context may use it.
+    pub portable: bool,
+    /// Its device address may be asked for.
+    pub mapped: bool,
+    /// Devices may not write to it.
+    pub read_only: bool,
+}
+
+pub struct Block {
+    pub kind: Kind,
+    pub context: Handle,
+    pub access: Access,
+    /// Where devices see it.
+    pub address: u64,
+    /// Where its bytes are in this process.
+    pub host: usize,
+    pub size: usize,
+    pieces: Vec<Once>,
+}
+
+impl Block {
+    pub fn is_host(&self) -> bool {
+        matches!(self.kind, Kind::Pinned | Kind::Registered)
+    }
+
+    /// Where `address` is in the block, if `size` bytes from there are all inside.
+    pub fn offset(&self, address: u64, size: usize) -> Option<usize> {
+        let offset = address.checked_sub(self.address)? as usize;
+        (offset.checked_add(size)? <= self.size).then_some(offset)
+    }
+
+    /// A pointer to a range that is inside the block.
+    pub fn bytes(&self, offset: usize, size: usize) -> *mut u8 {
+        let pieces = self.pieces.iter().enumerate();
+        for (index, piece) in pieces.take((offset + size).div_ceil(PIECE)).skip(offset / PIECE) {
+            piece.call_once(|| self.poison(index * PIECE..(index + 1) * PIECE));
+        }
+        (self.host + offset) as *mut u8
+    }
+
+    fn poison(&self, range: Range<usize>) {
+        let start = (self.host + range.start) as *mut u8;
+        // SAFETY: the range is clipped to the block's own mapping, and nothing has used it yet.
+        unsafe { start.write_bytes(POISON, range.end.min(self.size) - range.start) };
+    }
+
+    pub fn reachable(&self, context: Handle, peers: &[Handle]) -> bool {
+        self.context == context
+            || match self.kind {
+                // With unified addressing, whatever its flags.
+                Kind::Pinned => true,
+                Kind::Registered => self.access.portable,
+                Kind::Device(_) | Kind::Globals => peers.contains(&self.context),
+            }
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        if self.kind != Kind::Registered {
+            // SAFETY: the block owns the mapping.
+            unsafe { libc::munmap(self.host as *mut _, self.size) };
+        }
+    }
+}
+
+fn map(size: usize) -> Result<usize> {
+    let protection = libc::PROT_READ | libc::PROT_WRITE;
+    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+    // SAFETY: a new anonymous mapping disturbs nothing.
+    let start = unsafe { libc::mmap(std::ptr::null_mut(), size, protection, flags, -1, 0) };
+    if start == libc::MAP_FAILED { Err(OUT_OF_MEMORY) } else { Ok(start as usize) }
+}
+
+/// Every live block. Device addresses are beyond what the host can map, and are never reused.
+#[derive(Clone)]
+pub struct Space {
+    by_address: BTreeMap<u64, Arc<Block>>,
+    by_host: BTreeMap<usize, Arc<Block>>,
+    used: [usize; DEVICES as usize],
+    issued: Range<u64>,
+}
+
+impl Space {
+    pub fn starting_at(start: u64) -> Self {
+        let (by_address, by_host) = Default::default();
+        Self { by_address, by_host, used: Default::default(), issued: start..start }
+    }
+
+    pub fn blocks(&self) -> impl Iterator<Item = &Arc<Block>> {
+        self.by_address.values()
+    }
+
+    pub fn used(&self, device: i32) -> usize {
+        self.used[device as usize]
+    }
+
+    pub fn is_device_address(&self, address: u64) -> bool {
+        self.issued.contains(&address)
+    }
+
+    /// The block that holds `size` bytes at a device address, and their offset in it.
+    pub fn find(&self, address: u64, size: usize) -> Option<(&Arc<Block>, usize)> {
+        let (_, block) = self.by_address.range(..=address).next_back()?;
+        Some((block, block.offset(address, size)?))
+    }
+
+    /// A pinned or registered block that overlaps a range of host memory.
+    pub fn find_host(&self, start: usize, size: usize) -> Option<&Arc<Block>> {
+        let (_, block) = self.by_host.range(..start.saturating_add(size)).next_back()?;
+        (block.host + block.size > start).then_some(block)
+    }
+
+    pub fn allocate(
+        &mut self,
+        kind: Kind,
+        context: Handle,
+        access: Access,
+        size: usize,
+    ) -> Result<Arc<Block>> {
+        let host = map(size)?;
+        let mut block =
+            Block { kind, context, access, address: host as u64, host, size, pieces: Vec::new() };
+        if kind == Kind::Pinned {
+            block.poison(0..PINNED_POISON);
+        } else {
+            block.address = self.issue(size) + ALIGNMENT;
+            block.pieces.resize_with(size.div_ceil(PIECE), Once::new);
+        }
+        Ok(self.insert(block))
+    }
+
+    pub fn register(&mut self, context: Handle, access: Access, host: usize, size: usize) {
+        let address = self.issue(size) + host as u64 % 4096;
+        let kind = Kind::Registered;
+        self.insert(Block { kind, context, access, address, host, size, pieces: Vec::new() });
+    }
+
+    fn issue(&mut self, size: usize) -> u64 {
+        let start = self.issued.end;
+        self.issued.end += (size as u64).next_multiple_of(GAP) + 2 * GAP;
+        start
+    }
+
+    fn insert(&mut self, block: Block) -> Arc<Block> {
+        let block = Arc::new(block);
+        self.by_address.insert(block.address, block.clone());
+        if let Kind::Device(device) = block.kind {
+            self.used[device as usize] += block.size;
+        } else if block.is_host() {
+            self.by_host.insert(block.host, block.clone());
+        }
+        block
+    }
+
+    pub fn remove(&mut self, block: &Block) {
+        if self.by_address.remove(&block.address).is_none() {
+            return;
+        }
+        if let Kind::Device(device) = block.kind {
+            self.used[device as usize] -= block.size;
+        } else if block.is_host() {
+            self.by_host.remove(&block.host);
+        }
+    }
+
+    pub fn remove_context(&mut self, context: Handle) {
+        let owned: Vec<_> =
+            self.blocks().filter(|block| block.context == context).cloned().collect();
+        owned.iter().for_each(|block| self.remove(block));
+    }
+}

@@ -1,0 +1,51 @@
+//! The gate that every driver call passes: it is counted, and may be made to fail.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::ffi::c_char;
+use std::sync::Mutex;
+
+use crate::abi::read_name;
+use crate::settings::SETTINGS;
+use crate::state;
+use crate::status::{NOT_INITIALIZED, Result, SUCCESS, Status};
+
+static COUNTS: Mutex<BTreeMap<&str, u64>> = Mutex::new(BTreeMap::new());
+
+thread_local! {
+    static RUNNING: Cell<&'static str> = const { Cell::new("") };
+}
+
+/// Runs the body of the exported function `name`.
+pub fn call(name: &'static str, body: impl FnOnce() -> Result) -> Status {
+    match enter(name) {
+        Some(status) => status,
+        None => body().err().unwrap_or(SUCCESS),
+    }
+}
+
+/// Returns the status with which to end the call at once, if there is one.
+fn enter(name: &'static str) -> Option<Status> {
+    // The child of a fork has no workers, and may have inherited held locks.
+    if state::forked() {
+        return Some(NOT_INITIALIZED);
+    }
+    RUNNING.set(name);
+    let count = *COUNTS.lock().unwrap().entry(name).and_modify(|count| *count += 1).or_insert(1);
+    let mut failures = SETTINGS.failures.iter().filter(|failure| failure.function == name);
+    failures.find(|failure| failure.nth.is_none_or(|nth| nth == count)).map(|found| found.status)
+}
+
+pub(crate) fn running() -> &'static str {
+    RUNNING.get()
+}
+
+/// How often the exported function `name` has been called.
+///
+/// # Safety
+/// `name` must be null or a C string.
+pub unsafe fn count(name: *const c_char) -> u64 {
+    // SAFETY: the caller's promise.
+    let name = unsafe { read_name(name) }.unwrap_or_default();
+    COUNTS.lock().unwrap().get(name.as_str()).copied().unwrap_or(0)
+}

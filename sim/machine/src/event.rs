@@ -1,0 +1,100 @@
+//! Events: points in a stream that the host and other streams can wait for.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+use crate::abi::Handle;
+use crate::scheduler::{self, Point, Work};
+use crate::state::{Machine, Vendor, lock};
+use crate::status::{INVALID_HANDLE, NOT_READY, Result};
+use crate::{refuse, report, require};
+
+#[derive(Clone)]
+pub(crate) struct Event {
+    pub context: Handle,
+    timed: bool,
+    /// Its latest recording. An event with none counts as complete.
+    point: Option<Point>,
+    time: Arc<OnceLock<Instant>>,
+}
+
+impl Machine {
+    fn is_pending(&self, event: &Event) -> bool {
+        event.point.is_some_and(|point| !self.scheduler.reached(point))
+    }
+}
+
+/// Makes an event in the current context.
+pub fn create(timed: bool) -> Result<Handle> {
+    let mut machine = lock()?;
+    let (context, handle) = (machine.current()?, machine.new_handle());
+    machine.events.live.insert(handle, Event { context, timed, point: None, time: Arc::default() });
+    Ok(handle)
+}
+
+/// Destroys an event at once. Waits that were queued for it still hold.
+pub fn destroy(event: Handle) -> Result {
+    let mut machine = lock()?;
+    let context = machine.events.get(event)?.context;
+    machine.require_any_context(context)?;
+    machine.events.remove(event)
+}
+
+/// Captures the work now in `stream`.
+pub fn record(handle: Handle, stream: Handle) -> Result {
+    let mut machine = lock()?;
+    let (stream, context) = machine.find_stream(stream)?;
+    machine.require_owner(context)?;
+    let event = machine.events.get(handle)?.clone();
+    require!(event.context == context, INVALID_HANDLE, "the event is from another context");
+    if machine.vendor == Vendor::Hip && machine.is_pending(&event) {
+        report::violation("HIP leaves it undefined to record an event that is still pending");
+    }
+    let time = Arc::default();
+    let point = machine.submit(stream, Work::Stamp(Arc::clone(&time)), None);
+    machine.events.live.insert(handle, Event { point: Some(point), time, ..event });
+    scheduler::throttle(machine, point);
+    Ok(())
+}
+
+/// Makes later work in `stream` wait for what the event, of any context, has captured by now.
+pub fn wait_in_stream(stream: Handle, event: Handle) -> Result {
+    let mut machine = lock()?;
+    let (stream, context) = machine.find_stream(stream)?;
+    machine.require_owner(context)?;
+    let captured = machine.events.get(event)?.point;
+    let point = machine.submit(stream, Work::Nothing, captured);
+    scheduler::throttle(machine, point);
+    Ok(())
+}
+
+/// Succeeds if the captured work is done. Asking does not hurry it.
+pub fn query(event: Handle) -> Result {
+    let mut machine = lock()?;
+    let event = machine.events.get(event)?.clone();
+    machine.healthy(event.context)?;
+    if machine.is_pending(&event) { Err(NOT_READY) } else { Ok(()) }
+}
+
+/// Waits for the captured work.
+pub fn synchronize(event: Handle) -> Result {
+    let mut machine = lock()?;
+    let &mut Event { context, point, .. } = machine.events.get(event)?;
+    machine.require_any_context(context)?;
+    point.map_or(Ok(()), |point| scheduler::wait(machine, point).healthy(context).map(drop))
+}
+
+/// The milliseconds from one event to another, negative if `end` came first.
+pub fn elapsed(start: Handle, end: Handle) -> Result<f32> {
+    let mut machine = lock()?;
+    let (start, end) = (machine.events.get(start)?.clone(), machine.events.get(end)?.clone());
+    machine.require_any_context(start.context)?;
+    require!(start.context == end.context, INVALID_HANDLE, "the events are of two contexts");
+    require!(start.timed && end.timed, INVALID_HANDLE, "an event has timing disabled");
+    if start.point.is_none() || end.point.is_none() {
+        return Err(refuse(INVALID_HANDLE, "an event has never been recorded"));
+    }
+    let (&start, &end) = start.time.get().zip(end.time.get()).ok_or(NOT_READY)?;
+    // One of the two differences saturates at zero.
+    Ok(((end - start).as_secs_f32() - (start - end).as_secs_f32()) * 1e3)
+}

@@ -1,0 +1,215 @@
+//! Checks a kernel launch, and later runs it in the PTX interpreter.
+
+use std::ffi::c_void;
+use std::sync::Arc;
+
+use tgrt_sim_ptx as ptx;
+
+use crate::abi::Handle;
+use crate::block::{Block, Space};
+use crate::module::{Function, Kernel, Module};
+use crate::scheduler::{self, Work};
+use crate::state::{Machine, Vendor, lock};
+use crate::status::*;
+use crate::{arguments, refuse, report, require};
+
+/// The most blocks along each axis.
+pub const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
+
+/// A launch as the caller describes it.
+pub struct Request {
+    /// The kernel.
+    pub function: Handle,
+    /// Blocks along each axis.
+    pub grid: [u32; 3],
+    /// Threads of a block along each axis.
+    pub block: [u32; 3],
+    /// Bytes of dynamic shared memory.
+    pub shared: u32,
+    /// The vendor's `kernelParams`.
+    pub params: *const *mut c_void,
+    /// The vendor's `extra`.
+    pub extra: *const *mut c_void,
+}
+
+/// A checked launch, with its own copy of the arguments.
+pub(crate) struct Launch {
+    pub module: Arc<Module>,
+    function: Handle,
+    code: Arc<ptx::Module>,
+    entry: usize,
+    grid: [u32; 3],
+    block: [u32; 3],
+    shared: u32,
+    /// In the layout of the PTX kernel.
+    params: Vec<u8>,
+    /// The index and value of each argument that is known to be a pointer.
+    buffers: Vec<(usize, u64)>,
+}
+
+impl Vendor {
+    /// The most threads of a block along each axis.
+    pub const fn max_block(self) -> [u32; 3] {
+        match self {
+            Self::Cuda => [1024, 1024, 64],
+            Self::Hip => [1024; 3],
+        }
+    }
+
+    pub(crate) fn fault_status(self, status: Status) -> Status {
+        if self == Self::Hip && status == MISALIGNED_ADDRESS { ILLEGAL_ADDRESS } else { status }
+    }
+}
+
+fn check_shape(vendor: Vendor, function: &Function, request: &Request) -> Result {
+    let (&Request { grid, block, shared, .. }, kernel) = (request, function.kernel());
+    let within =
+        |sizes: [u32; 3], most: [u32; 3]| (0..3).all(|i| (1..=most[i]).contains(&sizes[i]));
+    require!(within(grid, MAX_GRID), INVALID_VALUE, "the grid {grid:?} is empty or too large");
+    require!(
+        within(block, vendor.max_block()),
+        INVALID_VALUE,
+        "the block {block:?} is out of range"
+    );
+    let (threads, most) = (block.iter().product::<u32>(), kernel.max_threads);
+    // HIP's status for this is the same as for a fault, but nothing has run.
+    let status = if vendor == Vendor::Hip { LAUNCH_FAILED } else { INVALID_VALUE };
+    require!(threads <= most, status, "a block of {threads} threads, but the limit is {most}");
+    let required = kernel.required_block.unwrap_or(block);
+    require!(block == required, INVALID_VALUE, "the block is {block:?}, but must be {required:?}");
+    let countable =
+        vendor == Vendor::Cuda || (0..3).all(|i| grid[i].checked_mul(block[i]).is_some());
+    require!(countable, INVALID_VALUE, "2^32 or more threads along one axis");
+    let most = function.max_dynamic_shared;
+    require!(
+        shared <= most,
+        INVALID_VALUE,
+        "{shared} bytes of shared memory, but the limit is {most}"
+    );
+    Ok(())
+}
+
+/// Moves each argument to where the PTX kernel expects it.
+fn repack(kernel: &Kernel, twin: &ptx::Kernel, packed: &[u8]) -> Result<Vec<u8>> {
+    let ours: Vec<_> = kernel.params.iter().map(|param| param.size).collect();
+    let theirs: Vec<_> = twin.params.iter().map(|param| param.size).collect();
+    require!(
+        ours == theirs,
+        NOT_SUPPORTED,
+        "the parameter sizes {ours:?} are {theirs:?} in the twin"
+    );
+    let mut params = Vec::new();
+    for (from, to) in kernel.params.iter().zip(&twin.params) {
+        params.resize(to.offset, 0);
+        params.extend(&packed[from.offset..][..from.size]);
+    }
+    Ok(params)
+}
+
+fn words(bytes: &[u8]) -> impl Iterator<Item = u64> {
+    bytes.as_chunks().0.iter().map(|&word| u64::from_ne_bytes(word))
+}
+
+impl Machine {
+    /// # Safety
+    /// The request's arguments must be as the vendor specifies.
+    pub(crate) unsafe fn prepare(&mut self, request: &Request) -> Result<Arc<Launch>> {
+        let &Request { function: handle, grid, block, shared, params, extra } = request;
+        let function = self.functions.get(handle)?.clone();
+        self.require_current(function.module.context)?;
+        check_shape(self.vendor, &function, request)?;
+        let kernel = function.kernel();
+        // SAFETY: the caller's promise.
+        let packed = unsafe { arguments::pack(self.vendor, kernel, params, extra) }?;
+        let unrunnable =
+            |why: &str| refuse(NOT_SUPPORTED, format!("cannot run {}: {why}", kernel.name));
+        let code = function.module.image.code.clone().map_err(|why| unrunnable(&why))?;
+        let entry = code.kernel(&kernel.name).ok_or_else(|| unrunnable("the twin lacks it"))?;
+        let params = repack(kernel, &code.kernels()[entry], &packed)?;
+        let buffers = kernel.params.iter().enumerate().filter(|(_, param)| param.is_buffer);
+        let buffers = buffers
+            .filter_map(|(index, param)| Some((index, words(&packed[param.offset..]).next()?)))
+            .collect();
+        let (module, function) = (function.module, handle);
+        Ok(Arc::new(Launch { module, function, code, entry, grid, block, shared, params, buffers }))
+    }
+
+    /// The checks that wait until a launch is queued, since a graph's node may be updated first.
+    pub(crate) fn check_runnable(&mut self, launch: &Launch, context: Handle) -> Result {
+        let loaded = self.functions.live.contains_key(&launch.function);
+        require!(loaded, INVALID_HANDLE, "the kernel's module has been unloaded");
+        let same = launch.module.context == context;
+        require!(same, INVALID_HANDLE, "the kernel and the stream are of different contexts");
+        for &(index, address) in &launch.buffers {
+            let live = address == 0 || self.space.find(address, 0).is_some();
+            require!(live, INVALID_VALUE, "argument {index}, {address:#x}, is not a live pointer");
+        }
+        Ok(())
+    }
+}
+
+/// Queues a kernel.
+///
+/// # Safety
+/// The request's arguments must be as the vendor specifies.
+pub unsafe fn kernel(request: &Request, stream: Handle) -> Result {
+    let mut machine = lock()?;
+    let (stream, context) = machine.find_stream(stream)?;
+    // SAFETY: the caller's promise.
+    let launch = unsafe { machine.prepare(request) }?;
+    machine.check_runnable(&launch, context)?;
+    let point = machine.submit(stream, Work::Kernels(vec![launch]), None);
+    scheduler::throttle(machine, point);
+    Ok(())
+}
+
+impl Launch {
+    /// The blocks that its arguments point into. PTX does not say which of them are pointers.
+    pub fn blocks<'a>(&'a self, space: &'a Space) -> impl Iterator<Item = Arc<Block>> + 'a {
+        words(&self.params).filter_map(|word| Some(space.find(word, 1)?.0.clone()))
+    }
+
+    pub fn run(&self, view: &View, seed: u64) -> Result {
+        let launch = ptx::Launch {
+            grid: self.grid,
+            block: self.block,
+            dynamic_shared: self.shared as usize,
+            params: &self.params,
+            globals_base: self.module.globals,
+            seed,
+        };
+        self.code.run(self.entry, &launch, view).map_err(|fault| {
+            let name = &self.code.kernels()[self.entry].name;
+            report::line("fault", format_args!("kernel {name}: {fault}"));
+            match fault.kind {
+                ptx::FaultKind::IllegalAddress => ILLEGAL_ADDRESS,
+                ptx::FaultKind::MisalignedAddress => MISALIGNED_ADDRESS,
+                ptx::FaultKind::Assert => ASSERT,
+                _ => LAUNCH_FAILED,
+            }
+        })
+    }
+}
+
+/// The memory that one context can reach.
+pub(crate) struct View {
+    space: Arc<Space>,
+    context: Handle,
+    peers: Vec<Handle>,
+}
+
+impl View {
+    pub fn new(space: Arc<Space>, context: Handle, peers: Vec<Handle>) -> Self {
+        Self { space, context, peers }
+    }
+}
+
+// SAFETY: the view keeps every block alive, and `find` checks the whole range.
+unsafe impl ptx::Memory for View {
+    fn resolve(&self, address: u64, size: usize, write: bool) -> Option<*mut u8> {
+        let (block, offset) = self.space.find(address, size)?;
+        let allowed =
+            block.reachable(self.context, &self.peers) && !(write && block.access.read_only);
+        allowed.then(|| block.bytes(offset, size))
+    }
+}

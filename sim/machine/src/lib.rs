@@ -1,0 +1,29 @@
+//! The simulated machine behind both stand-in drivers: two devices, with their contexts, memory,
+//! streams, events, modules and graphs.
+//!
+//! It holds a caller to the vendors' documented contracts, and takes every liberty they allow.
+//! Each library links its own copy, so the two share no state.
+
+pub mod abi;
+pub mod calls;
+pub mod context;
+pub mod event;
+pub mod graph;
+pub mod launch;
+pub mod memory;
+pub mod module;
+pub mod settings;
+pub mod status;
+pub mod stream;
+pub mod transfer;
+
+mod arguments;
+mod block;
+mod leaks;
+mod random;
+mod report;
+mod scheduler;
+mod state;
+
+pub use report::refuse;
+pub use state::{Vendor, initialize};

@@ -1,0 +1,134 @@
+//! Allocating, registering and freeing memory.
+
+use std::sync::Arc;
+
+pub use crate::block::Access;
+use crate::block::{Block, Kind};
+use crate::settings::SETTINGS;
+use crate::state::{Guard, Vendor, lock};
+use crate::status::*;
+use crate::{refuse, require, scheduler};
+
+/// The most that can be pinned in one block.
+const PINNED_LIMIT: usize = 16 << 30;
+
+/// Allocates on the current device.
+pub fn allocate(size: usize) -> Result<u64> {
+    let mut machine = lock()?;
+    let context = machine.current()?;
+    require!(size > 0, INVALID_VALUE, "the size is zero");
+    let device = machine.context(context)?.device;
+    if size > SETTINGS.memory - machine.space.used(device) {
+        return Err(OUT_OF_MEMORY);
+    }
+    let space = Arc::make_mut(&mut machine.space);
+    Ok(space.allocate(Kind::Device(device), context, Access::default(), size)?.address)
+}
+
+/// Frees what [`allocate`] returned.
+pub fn free(address: u64) -> Result {
+    let mut machine = lock()?;
+    let status = if machine.vendor == Vendor::Hip { INVALID_DEVICE_POINTER } else { INVALID_VALUE };
+    let block = match machine.space.find(address, 1) {
+        Some((block, 0)) if matches!(block.kind, Kind::Device(_)) => block.clone(),
+        _ => return Err(refuse(status, format_args!("{address:#x} is not a live allocation"))),
+    };
+    machine.require_owner(block.context)?;
+    remove(machine, &block);
+    Ok(())
+}
+
+/// The start and size of the block around a device address. Asking is not a violation.
+pub fn address_range(address: u64) -> Result<(u64, usize)> {
+    let mut machine = lock()?;
+    machine.current()?;
+    let (block, _) = machine.space.find(address, 1).ok_or(NOT_FOUND)?;
+    Ok((block.address, block.size))
+}
+
+/// Allocates pinned host memory, which devices see at the same address.
+pub fn allocate_pinned(size: usize, access: Access) -> Result<usize> {
+    let mut machine = lock()?;
+    let context = machine.current()?;
+    require!(size > 0, INVALID_VALUE, "the size is zero");
+    if size > PINNED_LIMIT {
+        return Err(OUT_OF_MEMORY);
+    }
+    Ok(Arc::make_mut(&mut machine.space).allocate(Kind::Pinned, context, access, size)?.host)
+}
+
+/// Frees what [`allocate_pinned`] returned.
+pub fn free_pinned(host: usize) -> Result {
+    remove_host(host, Kind::Pinned, INVALID_VALUE)
+}
+
+/// Pins the caller's memory, which devices see at another address.
+///
+/// A library cannot know what its host has pinned or protected, so those refusals are not
+/// violations.
+pub fn register(host: usize, size: usize, access: Access) -> Result {
+    let mut machine = lock()?;
+    let context = machine.current()?;
+    require!(host != 0 && size > 0, INVALID_VALUE, "the range is null or empty");
+    if machine.space.find_host(host, size).is_some() {
+        return Err(ALREADY_REGISTERED);
+    }
+    if !is_mapped(host, size, if access.read_only { "r" } else { "rw" }) {
+        return Err(INVALID_VALUE);
+    }
+    Arc::make_mut(&mut machine.space).register(context, access, host, size);
+    Ok(())
+}
+
+/// Undoes [`register`].
+pub fn unregister(host: usize) -> Result {
+    remove_host(host, Kind::Registered, NOT_REGISTERED)
+}
+
+/// Where devices see a byte of pinned or registered memory. Asking is not a violation.
+pub fn device_address(host: usize) -> Result<u64> {
+    let mut machine = lock()?;
+    let context = machine.current()?;
+    let block = machine.space.find_host(host, 1);
+    let block = block.filter(|block| block.access.mapped && block.reachable(context, &[]));
+    block.map(|block| block.address + (host - block.host) as u64).ok_or(INVALID_VALUE)
+}
+
+fn remove_host(host: usize, kind: Kind, status: Status) -> Result {
+    let mut machine = lock()?;
+    let block = match machine.space.find_host(host, 1) {
+        Some(block) if block.host == host && block.kind == kind => block.clone(),
+        _ => return Err(refuse(status, format_args!("{host:#x} does not start such a block"))),
+    };
+    if block.access.portable {
+        machine.require_any_context(block.context)?;
+    } else {
+        machine.require_owner(block.context)?;
+    }
+    remove(machine, &block);
+    Ok(())
+}
+
+fn remove(machine: Guard, block: &Arc<Block>) {
+    let mut machine = scheduler::finish_users(machine, "the memory", |job| {
+        job.blocks.iter().any(|used| Arc::ptr_eq(used, block))
+    });
+    Arc::make_mut(&mut machine.space).remove(block);
+}
+
+/// Whether the process has the whole range mapped with at least these permissions.
+fn is_mapped(start: usize, size: usize, permissions: &str) -> bool {
+    let Ok(maps) = std::fs::read("/proc/self/maps") else { return true };
+    let mut covered = start;
+    for line in String::from_utf8_lossy(&maps).lines() {
+        let mut fields = line.splitn(3, ['-', ' ']);
+        let mut bound = || fields.next().and_then(|hex| usize::from_str_radix(hex, 16).ok());
+        if let (Some(low), Some(high), Some(rest)) = (bound(), bound(), fields.next())
+            && (low..high).contains(&covered)
+            && rest.starts_with(permissions)
+        {
+            covered = high;
+        }
+    }
+    covered - start >= size
+}

@@ -1,0 +1,177 @@
+//! Loaded modules and their functions. Each driver reads its own kind of image into an [`Image`].
+
+use std::sync::Arc;
+
+use tgrt_sim_ptx as ptx;
+
+use crate::abi::Handle;
+use crate::block::{Access, Block, Kind};
+use crate::require;
+use crate::scheduler::{self, Work};
+use crate::state::{Vendor, lock};
+use crate::status::{INVALID_VALUE, NOT_FOUND, Result};
+
+/// The most threads in a block.
+pub const MAX_THREADS: u32 = 1024;
+
+/// The kernels that callers see, and the PTX that gives them their effect.
+pub struct Image {
+    /// The kernels.
+    pub kernels: Vec<Kernel>,
+    /// PTX with kernels of the same names and parameters, or why there is none.
+    pub code: std::result::Result<Arc<ptx::Module>, String>,
+}
+
+/// What a launch is checked against.
+pub struct Kernel {
+    /// Its symbol.
+    pub name: String,
+    /// Where each argument goes when they are packed.
+    pub params: Vec<Param>,
+    /// Bytes of shared memory that it declares.
+    pub static_shared: u32,
+    /// The most threads that a block of it may have.
+    pub max_threads: u32,
+    /// The only block shape that it accepts.
+    pub required_block: Option<[u32; 3]>,
+}
+
+/// One parameter of a kernel.
+pub struct Param {
+    /// Its offset in the packed arguments.
+    pub offset: usize,
+    /// Its size in bytes.
+    pub size: usize,
+    /// Whether the image says that it points to global memory.
+    pub is_buffer: bool,
+}
+
+pub(crate) struct Module {
+    pub context: Handle,
+    pub image: Image,
+    pub globals: u64,
+}
+
+#[derive(Clone)]
+pub(crate) struct Function {
+    pub module: Arc<Module>,
+    pub index: usize,
+    pub max_dynamic_shared: u32,
+}
+
+impl Function {
+    pub fn kernel(&self) -> &Kernel {
+        &self.module.image.kernels[self.index]
+    }
+}
+
+impl Vendor {
+    /// The bytes of shared memory that a block may have by default.
+    pub const fn shared_limit(self) -> u32 {
+        match self {
+            Self::Cuda => 48 << 10,
+            Self::Hip => 64 << 10,
+        }
+    }
+
+    /// The bytes of shared memory that a block may have after opting in.
+    pub const fn opt_in_shared_limit(self) -> u32 {
+        match self {
+            Self::Cuda => 227 << 10,
+            Self::Hip => self.shared_limit(),
+        }
+    }
+}
+
+/// Loads the image that `read` returns into the current context.
+pub fn load(read: impl FnOnce() -> Result<Image>) -> Result<Handle> {
+    lock()?.current()?;
+    // Reading may run a compiler, so other threads are not locked out.
+    let image = read()?;
+    let mut machine = lock()?;
+    let (context, handle) = (machine.current()?, machine.new_handle());
+    let mut globals = 0;
+    if let Some(code) = image.code.as_ref().ok().filter(|code| code.globals_size() > 0) {
+        let space = Arc::make_mut(&mut machine.space);
+        let block = space.allocate(Kind::Globals, context, Access::default(), code.globals_size());
+        globals = initialize_globals(&*block?, code);
+    }
+    machine.modules.live.insert(handle, Arc::new(Module { context, image, globals }));
+    Ok(handle)
+}
+
+fn initialize_globals(block: &Block, code: &ptx::Module) -> u64 {
+    let bytes = code.initial_globals(block.address);
+    assert_eq!(bytes.len(), block.size);
+    // SAFETY: the sizes are equal, and nothing else knows of the block yet.
+    unsafe { block.bytes(0, block.size).copy_from(bytes.as_ptr(), block.size) };
+    block.address
+}
+
+/// Unloads a module of the current context, and with it its functions.
+pub fn unload(handle: Handle) -> Result {
+    let mut machine = lock()?;
+    let module = machine.modules.get(handle)?.clone();
+    machine.require_owner(module.context)?;
+    machine = scheduler::finish_users(machine, "the module", |job| match &job.work {
+        Work::Kernels(all) => all.iter().any(|launch| Arc::ptr_eq(&launch.module, &module)),
+        _ => false,
+    });
+    machine.functions.live.retain(|_, function| !Arc::ptr_eq(&function.module, &module));
+    let space = Arc::make_mut(&mut machine.space);
+    if let Some(block) = space.find(module.globals, 1).map(|(block, _)| block.clone()) {
+        space.remove(&block);
+    }
+    machine.modules.remove(handle)
+}
+
+/// Finds a kernel by its symbol. The same kernel always gets the same handle.
+pub fn function(module: Handle, name: &str) -> Result<Handle> {
+    let mut machine = lock()?;
+    let module = machine.modules.get(module)?.clone();
+    machine.require_current(module.context)?;
+    let index = module.image.kernels.iter().position(|it| it.name == name).ok_or(NOT_FOUND)?;
+    let mut known = machine.functions.live.iter();
+    let same = |it: &Function| Arc::ptr_eq(&it.module, &module) && it.index == index;
+    if let Some((&handle, _)) = known.find(|(_, function)| same(function)) {
+        return Ok(handle);
+    }
+    let declared = module.image.kernels[index].static_shared;
+    let max_dynamic_shared = machine.vendor.shared_limit().saturating_sub(declared);
+    let handle = machine.new_handle();
+    machine.functions.live.insert(handle, Function { module, index, max_dynamic_shared });
+    Ok(handle)
+}
+
+/// A function's limits.
+pub struct Limits {
+    /// The most threads in a block.
+    pub max_threads: u32,
+    /// Bytes of shared memory that it declares.
+    pub static_shared: u32,
+    /// Bytes of shared memory that a launch may add.
+    pub max_dynamic_shared: u32,
+}
+
+/// The limits of a function.
+pub fn limits(function: Handle) -> Result<Limits> {
+    let mut machine = lock()?;
+    let function = machine.functions.get(function)?.clone();
+    machine.require_owner(function.module.context)?;
+    let &Kernel { max_threads, static_shared, .. } = function.kernel();
+    Ok(Limits { max_threads, static_shared, max_dynamic_shared: function.max_dynamic_shared })
+}
+
+/// Raises or lowers the shared memory that a launch of the function may ask for.
+pub fn set_max_dynamic_shared(handle: Handle, bytes: i32) -> Result {
+    let mut machine = lock()?;
+    let context = machine.functions.get(handle)?.module.context;
+    machine.require_owner(context)?;
+    let limit = machine.vendor.opt_in_shared_limit();
+    let function = machine.functions.get(handle)?;
+    let room = limit.saturating_sub(function.kernel().static_shared);
+    let fits = u32::try_from(bytes).is_ok_and(|bytes| bytes <= room);
+    require!(fits, INVALID_VALUE, "{bytes} bytes of shared memory, with room for {room}");
+    function.max_dynamic_shared = bytes as u32;
+    Ok(())
+}

@@ -1,0 +1,243 @@
+//! Runs queued work on background threads, as late and as far out of order as is allowed.
+//!
+//! Each job is held back by a seeded delay. A host thread that waits hurries only the jobs that it
+//! depends on, so work that a caller forgot to order is usually still undone when the wait returns.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::ffi::{c_int, c_void};
+use std::sync::{Arc, Condvar, OnceLock};
+use std::time::{Duration, Instant};
+
+use crate::abi::Handle;
+use crate::block::Block;
+use crate::launch::{Launch, View};
+use crate::report;
+use crate::settings::SETTINGS;
+use crate::state::{Guard, Machine, lock_if_on};
+use crate::status::Result;
+use crate::transfer::Transfer;
+
+/// Jobs run one at a time, except that one which takes this long no longer holds up other streams.
+const TIME_SLICE: Duration = Duration::from_millis(20);
+const WORKERS: usize = 4;
+/// Submitting blocks when a stream holds this many jobs, as a driver's does.
+const DEPTH: usize = 4096;
+
+static WORK_CHANGED: Condvar = Condvar::new();
+static POINT_REACHED: Condvar = Condvar::new();
+
+pub enum Work {
+    Nothing,
+    Stamp(Arc<OnceLock<Instant>>),
+    Transfer(Transfer),
+    Kernels(Vec<Arc<Launch>>),
+}
+
+pub struct Job {
+    pub context: Handle,
+    pub work: Work,
+    /// The memory that it is known to use.
+    pub blocks: Vec<Arc<Block>>,
+    point: Point,
+    after: Vec<Point>,
+    due: Instant,
+}
+
+/// The end of one job.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Point {
+    stream: Handle,
+    number: u64,
+}
+
+#[derive(Default)]
+pub struct Scheduler {
+    /// The unfinished jobs of each stream that has any, destroyed streams included.
+    queues: BTreeMap<Handle, VecDeque<Arc<Job>>>,
+    running: Vec<(Handle, Instant)>,
+    awaited: Vec<Point>,
+    submitted: u64,
+    workers: usize,
+}
+
+impl Scheduler {
+    pub fn reached(&self, point: Point) -> bool {
+        self.queues.get(&point.stream).is_none_or(|jobs| jobs[0].point.number > point.number)
+    }
+
+    /// The end of the stream's unfinished work.
+    pub fn end(&self, stream: Handle) -> Option<Point> {
+        Some(self.queues.get(&stream)?.back()?.point)
+    }
+
+    fn blocker(&self, job: &Job) -> Option<Point> {
+        job.after.iter().copied().find(|&point| !self.reached(point))
+    }
+
+    /// The stream that must run next for `point` to be reached.
+    fn critical_stream(&self, mut point: Point) -> Option<Handle> {
+        while !self.reached(point) {
+            match self.blocker(&self.queues[&point.stream][0]) {
+                Some(earlier) => point = earlier,
+                None => return Some(point.stream),
+            }
+        }
+        None
+    }
+
+    /// The jobs that nothing is ordered before, each with the time from which it may start.
+    fn ready(&self, now: Instant) -> Vec<(&Arc<Job>, Instant)> {
+        let urgent: Vec<_> = self.awaited.iter().flat_map(|&at| self.critical_stream(at)).collect();
+        let free = self.running.last().map_or(now, |&(_, started)| started + TIME_SLICE);
+        let idle = |stream| self.running.iter().all(|&(busy, _)| busy != stream);
+        let heads = self.queues.values().map(|jobs| &jobs[0]);
+        heads
+            .filter(|job| idle(job.point.stream) && self.blocker(job).is_none())
+            .map(|job| (job, if urgent.contains(&job.point.stream) { now } else { job.due }))
+            .map(|(job, start)| (job, start.max(free)))
+            .collect()
+    }
+
+    fn finish(&mut self, stream: Handle) {
+        self.running.retain(|&(busy, _)| busy != stream);
+        if let Some(jobs) = self.queues.get_mut(&stream) {
+            jobs.pop_front();
+        }
+        self.queues.retain(|_, jobs| !jobs.is_empty());
+        if self.awaited.iter().any(|&point| self.reached(point)) {
+            POINT_REACHED.notify_all();
+        }
+    }
+}
+
+impl Machine {
+    /// Queues work at the end of a live stream, and also behind `after`.
+    pub fn submit(&mut self, stream: Handle, work: Work, after: Option<Point>) -> Point {
+        let blocks = match &work {
+            Work::Transfer(transfer) => transfer.blocks(),
+            Work::Kernels(all) => all.iter().flat_map(|one| one.blocks(&self.space)).collect(),
+            Work::Nothing | Work::Stamp(_) => Vec::new(),
+        };
+        let after = self.implicit_order(stream).into_iter().chain(after).collect();
+        let due = Instant::now() + SETTINGS.delay * (25 + self.random.below(76) as u32) / 100;
+        let context = self.streams.live[&stream].context;
+        let scheduler = &mut self.scheduler;
+        scheduler.submitted += 1;
+        let point = Point { stream, number: scheduler.submitted };
+        let jobs = scheduler.queues.entry(stream).or_default();
+        jobs.push_back(Arc::new(Job { context, work, blocks, point, after, due }));
+        if jobs.len() == 1 {
+            if scheduler.workers < scheduler.queues.len().min(WORKERS) {
+                scheduler.workers += 1;
+                spawn_worker();
+            }
+            WORK_CHANGED.notify_all();
+        }
+        point
+    }
+}
+
+/// Blocks until `point` is reached. Other threads may change the machine meanwhile.
+pub fn wait(mut machine: Guard, point: Point) -> Guard {
+    if machine.scheduler.reached(point) {
+        return machine;
+    }
+    machine.scheduler.awaited.push(point);
+    WORK_CHANGED.notify_all();
+    machine = POINT_REACHED.wait_while(machine, |now| !now.scheduler.reached(point)).unwrap();
+    machine.scheduler.awaited.retain(|&other| other != point);
+    machine
+}
+
+/// Ends a call that submitted up to `point`, waiting for room if the stream is full.
+pub fn throttle(machine: Guard, point: Point) {
+    let jobs = &machine.scheduler.queues[&point.stream];
+    if jobs.len() >= DEPTH {
+        let halfway = jobs[DEPTH / 2].point;
+        drop(wait(machine, halfway));
+    }
+}
+
+/// Before `what` is destroyed: reports any unfinished job that uses it, and lets that finish.
+pub fn finish_users(mut machine: Guard, what: &str, uses: impl Fn(&Job) -> bool) -> Guard {
+    let matters = |job: &Job| {
+        matches!(job.work, Work::Transfer(_) | Work::Kernels(_))
+            && machine.contexts[&job.context].fault.is_none()
+    };
+    let jobs = machine.scheduler.queues.values().flatten();
+    let users: Vec<_> = jobs.filter(|job| uses(job)).collect();
+    if users.iter().any(|job| matters(job)) {
+        report::violation(format_args!("queued work still uses {what}"));
+    }
+    let points: Vec<_> = users.iter().rev().map(|job| job.point).collect();
+    for point in points {
+        machine = wait(machine, point);
+    }
+    machine
+}
+
+fn spawn_worker() {
+    // SAFETY: the sets are plain data, filled in before they are read. The new thread inherits
+    // the full mask, so that it never takes one of the host's signals.
+    unsafe {
+        let (mut all, mut before) = (std::mem::zeroed(), std::mem::zeroed());
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
+        let builder = std::thread::Builder::new().name("stand-in".into());
+        // A worker that died quietly would leave every wait hanging.
+        let body = || std::panic::catch_unwind(work).map_err(|_| std::process::abort());
+        builder.spawn(body).expect("cannot start a worker");
+        libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
+    }
+}
+
+fn work() {
+    unsafe extern "C" {
+        fn fesetenv(environment: *const c_void) -> c_int;
+    }
+    // SAFETY: -1 is FE_DFL_ENV. A device does not inherit the host's floating-point mode.
+    unsafe { fesetenv(usize::MAX as *const c_void) };
+    let lock = || lock_if_on().expect("workers start after the machine");
+    let mut machine = lock();
+    loop {
+        let (now, seed) = (Instant::now(), machine.random.next());
+        let ready = machine.scheduler.ready(now);
+        let Some(earliest) = ready.iter().map(|&(_, start)| start).min() else {
+            machine = WORK_CHANGED.wait(machine).unwrap();
+            continue;
+        };
+        if earliest > now {
+            machine = WORK_CHANGED.wait_timeout(machine, earliest - now).unwrap().0;
+            continue;
+        }
+        let due: Vec<_> = ready.iter().filter(|&&(_, start)| start <= now).collect();
+        let job = due[seed as usize % due.len()].0.clone();
+        if ready.len() > 1 {
+            // Another worker must be ready to take over, should this job run long.
+            WORK_CHANGED.notify_one();
+        }
+        machine.scheduler.running.push((job.point.stream, now));
+        let context = &machine.contexts[&job.context];
+        if context.fault.is_none() {
+            let view = View::new(machine.space.clone(), job.context, context.peers.clone());
+            drop(machine);
+            let outcome = run(&job.work, view, seed);
+            machine = lock();
+            if let Err(status) = outcome {
+                let status = machine.vendor.fault_status(status);
+                machine.contexts.entry(job.context).and_modify(|it| it.fault = Some(status));
+            }
+        }
+        machine.scheduler.finish(job.point.stream);
+    }
+}
+
+fn run(work: &Work, view: View, seed: u64) -> Result {
+    match work {
+        Work::Nothing => {}
+        Work::Stamp(time) => drop(time.set(Instant::now())),
+        Work::Transfer(transfer) => transfer.run(),
+        Work::Kernels(all) => all.iter().try_for_each(|launch| launch.run(&view, seed))?,
+    }
+    Ok(())
+}

@@ -1,0 +1,74 @@
+//! The `TGRT_SIM_` environment variables, read once.
+
+use std::str::FromStr;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use crate::report;
+use crate::status::Status;
+
+/// How the machine behaves in this process.
+pub struct Settings {
+    /// Decides delays and interleaving.
+    pub seed: u64,
+    /// The longest that work is held back while no thread waits for it.
+    pub delay: Duration,
+    /// Each device's memory in bytes.
+    pub memory: usize,
+    /// Whether the devices can reach each other's memory.
+    pub peer_access: bool,
+    /// Whether launches and context calls skip all work and all checks.
+    pub null: bool,
+    /// The version that the CUDA driver claims.
+    pub cuda_version: i32,
+    pub(crate) failures: Vec<Failure>,
+}
+
+pub(crate) struct Failure {
+    pub function: String,
+    pub status: Status,
+    /// Which call fails, counting from 1; otherwise all do.
+    pub nth: Option<u64>,
+}
+
+/// The settings of this process.
+pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| Settings {
+    seed: read("TGRT_SIM_SEED", number).unwrap_or(0),
+    delay: Duration::from_micros(read("TGRT_SIM_DELAY_US", number).unwrap_or(2000)),
+    memory: read("TGRT_SIM_MEMORY", size).unwrap_or(8 << 30),
+    peer_access: read("TGRT_SIM_NO_PEER", number::<u8>).unwrap_or(0) == 0,
+    null: read("TGRT_SIM_NULL", number::<u8>).unwrap_or(0) != 0,
+    cuda_version: read("TGRT_SIM_CUDA_VERSION", number).unwrap_or(13000),
+    failures: read("TGRT_SIM_FAIL", |list| list.split(',').map(failure).collect())
+        .unwrap_or_default(),
+});
+
+fn read<T>(name: &str, parse: impl Fn(&str) -> Option<T>) -> Option<T> {
+    let text = std::env::var(name).ok().filter(|text| !text.is_empty())?;
+    parse(&text).or_else(|| {
+        // Ignoring it would let a test pass without the condition that it meant to set up.
+        report::line("setting", format_args!("cannot understand {name}={text}"));
+        std::process::abort()
+    })
+}
+
+fn number<T: FromStr>(text: &str) -> Option<T> {
+    text.parse().ok()
+}
+
+fn size(text: &str) -> Option<usize> {
+    let (digits, unit) = [('K', 1 << 10), ('M', 1 << 20), ('G', 1 << 30)]
+        .into_iter()
+        .find_map(|(suffix, unit)| Some((text.strip_suffix(suffix)?, unit)))
+        .unwrap_or((text, 1));
+    number::<usize>(digits)?.checked_mul(unit)
+}
+
+fn failure(text: &str) -> Option<Failure> {
+    let (function, rest) = text.split_once(':')?;
+    let (status, nth) = match rest.split_once(':') {
+        Some((status, nth)) => (status, Some(number(nth).filter(|&nth| nth > 0)?)),
+        None => (rest, None),
+    };
+    Some(Failure { function: function.into(), status: number(status)?, nth })
+}

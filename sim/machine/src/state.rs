@@ -1,0 +1,122 @@
+//! All of the machine's objects, behind one lock.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+
+use crate::abi::Handle;
+use crate::block::Space;
+use crate::context::{Context, DEVICES};
+use crate::event::Event;
+use crate::graph::{Executable, Graph};
+use crate::module::{Function, Module};
+use crate::random::Random;
+use crate::refuse;
+use crate::scheduler::Scheduler;
+use crate::settings::SETTINGS;
+use crate::status::{INVALID_HANDLE, NOT_INITIALIZED, Result};
+use crate::stream::Stream;
+
+/// Whose contract applies, where the two differ.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Vendor {
+    /// NVIDIA's driver API.
+    Cuda,
+    /// AMD's runtime API.
+    Hip,
+}
+
+pub struct Machine {
+    pub vendor: Vendor,
+    pub random: Random,
+    pub scheduler: Scheduler,
+    /// Shared with running kernels, so that they need no lock to reach memory.
+    pub space: Arc<Space>,
+    pub contexts: BTreeMap<Handle, Context>,
+    pub streams: Table<Stream>,
+    pub events: Table<Event>,
+    pub modules: Table<Arc<Module>>,
+    pub functions: Table<Function>,
+    pub graphs: Table<Graph>,
+    pub executables: Table<Executable>,
+    last_handle: usize,
+}
+
+pub type Guard = MutexGuard<'static, Machine>;
+
+/// The live objects of one kind.
+pub struct Table<T> {
+    pub kind: &'static str,
+    pub live: BTreeMap<Handle, T>,
+}
+
+impl<T> Table<T> {
+    fn new(kind: &'static str) -> Self {
+        Self { kind, live: BTreeMap::new() }
+    }
+
+    pub fn get(&mut self, handle: Handle) -> Result<&mut T> {
+        let kind = self.kind;
+        let stale = || refuse(INVALID_HANDLE, format_args!("{handle} is not a live {kind}"));
+        self.live.get_mut(&handle).ok_or_else(stale)
+    }
+
+    pub fn remove(&mut self, handle: Handle) -> Result {
+        self.get(handle)?;
+        self.live.remove(&handle);
+        Ok(())
+    }
+}
+
+impl Machine {
+    fn new(vendor: Vendor) -> Self {
+        // The ranges differ so that one driver's addresses and handles mean nothing to the other.
+        let range = 1 + vendor as usize;
+        Self {
+            vendor,
+            random: Random(SETTINGS.seed),
+            scheduler: Scheduler::default(),
+            space: Arc::new(Space::starting_at((range as u64) << 52)),
+            contexts: (0..DEVICES).map(|device| Context::primary(device, vendor)).collect(),
+            streams: Table::new("stream"),
+            events: Table::new("event"),
+            modules: Table::new("module"),
+            functions: Table::new("function"),
+            graphs: Table::new("graph"),
+            executables: Table::new("executable graph"),
+            last_handle: range << 50,
+        }
+    }
+
+    pub fn new_handle(&mut self) -> Handle {
+        self.last_handle += 16;
+        Handle(self.last_handle)
+    }
+}
+
+static MACHINE: OnceLock<Mutex<Machine>> = OnceLock::new();
+static FORKED: AtomicBool = AtomicBool::new(false);
+
+/// Switches the machine on, if it is not on already.
+pub fn initialize(vendor: Vendor) {
+    extern "C" fn note_fork() {
+        FORKED.store(true, Ordering::Relaxed);
+    }
+    MACHINE.get_or_init(|| {
+        // SAFETY: the handler only stores to an atomic, and the library is never unloaded.
+        unsafe { libc::pthread_atfork(None, None, Some(note_fork)) };
+        Mutex::new(Machine::new(vendor))
+    });
+}
+
+pub fn forked() -> bool {
+    FORKED.load(Ordering::Relaxed)
+}
+
+pub fn lock_if_on() -> Option<Guard> {
+    MACHINE.get().map(|machine| machine.lock().unwrap())
+}
+
+pub fn lock() -> Result<Guard> {
+    lock_if_on().ok_or_else(|| refuse(NOT_INITIALIZED, "the driver has not been initialised"))
+}

@@ -1,0 +1,98 @@
+//! Streams, and the order that the default streams impose on the blocking ones.
+
+use crate::abi::Handle;
+use crate::scheduler::{self, Point, Work};
+use crate::state::{Machine, lock};
+use crate::status::Result;
+
+const LEGACY: Handle = Handle(1);
+const PER_THREAD: Handle = Handle(2);
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Role {
+    Legacy,
+    /// The default stream of one thread. It is a blocking stream.
+    PerThread(libc::pthread_t),
+    Blocking,
+    NonBlocking,
+}
+
+pub(crate) struct Stream {
+    pub context: Handle,
+    pub role: Role,
+}
+
+impl Machine {
+    /// The stream that a handle means, which differs for the default streams, and its context.
+    pub(crate) fn find_stream(&mut self, handle: Handle) -> Result<(Handle, Handle)> {
+        let role = match handle {
+            Handle::NULL | LEGACY => Role::Legacy,
+            // SAFETY: it has no preconditions.
+            PER_THREAD => Role::PerThread(unsafe { libc::pthread_self() }),
+            _ => return Ok((handle, self.streams.get(handle)?.context)),
+        };
+        let context = self.bound()?;
+        let existing = self.streams_where(context, |other| other == role).next();
+        Ok((existing.unwrap_or_else(|| self.add_stream(context, role)), context))
+    }
+
+    fn add_stream(&mut self, context: Handle, role: Role) -> Handle {
+        let handle = self.new_handle();
+        self.streams.live.insert(handle, Stream { context, role });
+        handle
+    }
+
+    fn streams_where(
+        &self,
+        context: Handle,
+        wanted: impl Fn(Role) -> bool,
+    ) -> impl Iterator<Item = Handle> {
+        let streams = self.streams.live.iter();
+        streams
+            .filter(move |(_, stream)| stream.context == context && wanted(stream.role))
+            .map(|(&handle, _)| handle)
+    }
+
+    /// The work in other streams that new work in `stream` must follow without being told to.
+    pub(crate) fn implicit_order(&self, stream: Handle) -> Vec<Point> {
+        let Stream { context, role } = self.streams.live[&stream];
+        if role == Role::NonBlocking {
+            return Vec::new();
+        }
+        let ordered =
+            |other| other != Role::NonBlocking && (role == Role::Legacy) != (other == Role::Legacy);
+        self.streams_where(context, ordered).filter_map(|other| self.scheduler.end(other)).collect()
+    }
+}
+
+/// Makes a stream in the current context.
+pub fn create(non_blocking: bool) -> Result<Handle> {
+    let mut machine = lock()?;
+    let context = machine.current()?;
+    Ok(machine.add_stream(context, if non_blocking { Role::NonBlocking } else { Role::Blocking }))
+}
+
+/// Destroys a stream at once. Its work still runs.
+pub fn destroy(stream: Handle) -> Result {
+    let mut machine = lock()?;
+    let context = machine.streams.get(stream)?.context;
+    machine.require_any_context(context)?;
+    machine.streams.remove(stream)
+}
+
+/// Waits for the stream's work, and for no other that it need not.
+pub fn synchronize(stream: Handle) -> Result {
+    let mut machine = lock()?;
+    let (stream, context) = machine.find_stream(stream)?;
+    machine.require_any_context(context)?;
+    if machine.scheduler.end(stream).is_none() && machine.implicit_order(stream).is_empty() {
+        return Ok(());
+    }
+    let point = machine.submit(stream, Work::Nothing, None);
+    scheduler::wait(machine, point).healthy(context).map(drop)
+}
+
+/// The context that a stream belongs to.
+pub fn context(stream: Handle) -> Result<Handle> {
+    Ok(lock()?.find_stream(stream)?.1)
+}
