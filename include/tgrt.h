@@ -69,10 +69,13 @@
 // The parameter is a floating-point number of any width.
 #define TG_PARAM_FLOAT 4
 
-// The parameter is a pointer to const.
+// The parameter is a pointer to const, or a read-only image.
 #define TG_PARAM_READ_ONLY 8
 
-// For OpenCL C: `groups` counts work-items, and the runtime picks the grouping.
+// The parameter takes a buffer that `tg_image_create` made.
+#define TG_PARAM_IMAGE 16
+
+// For OpenCL C: `groups` counts work-items, `local` is ignored, and the runtime picks the grouping.
 #define TG_GRID_ITEMS 1
 
 // On a recorder: `groups[0]` is not a count, but the index of a parameter or expression.
@@ -100,7 +103,7 @@
 // A double, in `value.f`.
 #define TG_ARG_F64 5
 
-// Any scalar of `size` bytes, such as a bool, short or half, at `value.bytes`.
+// Any scalar, vector or struct of `size` bytes, such as a bool, short or half, at `value.bytes`.
 #define TG_ARG_BYTES 6
 
 // `size` bytes of a group's local memory.
@@ -209,7 +212,8 @@ typedef struct tg_device_info {
     uint64_t memory_size;
     // The largest buffer, in bytes.
     uint64_t max_buffer_size;
-    // The alignment of every new buffer, in bytes.
+    // The alignment of every new buffer, in bytes. Where buffers are not addresses (CL), a kernel
+    // takes a view or an offset only at a multiple of it.
     uint64_t alignment;
     // Bit `1 << TG_LANG_x` is set for each language that it compiles.
     uint32_t languages;
@@ -225,6 +229,13 @@ typedef struct tg_device_info {
     uint32_t max_local_size;
     // The most shared memory for a group, in bytes.
     uint64_t max_shared_bytes;
+    // The driver's own handles, borrowed: for CL, the `cl_context` and `cl_device_id`. Else 0.
+    uint64_t native_context;
+    uint64_t native_device;
+    // The largest width and height of an image; zeros if the device has no images.
+    uint32_t max_image_size[2];
+    // The multiple of pixels that a row of an image over a buffer must be; 0 if there are none.
+    uint64_t image_pitch_alignment;
 } tg_device_info;
 
 // What a device's caching allocator holds and has done. Sizes are rounded up to their class.
@@ -262,7 +273,8 @@ typedef struct tg_buffer_info {
     void *host_pointer;
     // Where the device's kernels see them; 0 if its buffers are not addresses.
     uint64_t device_address;
-    // The system's or driver's own handle, borrowed: for DISK, the file descriptor. Else 0.
+    // The system's or driver's own handle, borrowed: for CL the `cl_mem`, and for DISK the file
+    // descriptor. Else 0.
     uint64_t native;
     // Where this buffer starts in the allocation that it is a view of.
     uint64_t offset;
@@ -290,7 +302,7 @@ typedef struct tg_kernel_info {
     uint32_t param_count;
     // The most work-items in one of its groups.
     uint32_t max_local_size;
-    // The backend's own handle, borrowed: on the CPU, the function's address.
+    // The backend's own handle, borrowed: on the CPU, the function's address; on CL, the `cl_kernel`.
     uint64_t native;
 } tg_kernel_info;
 
@@ -302,7 +314,8 @@ typedef struct tg_param_info {
     const char *name;
     // Its type as the source spells it.
     const char *type_name;
-    // The `TG_ARG_` kind that fits it.
+    // The `TG_ARG_` kind that fits it. Where the code records only a size, as PTX may, this is
+    // BYTES, and any scalar or buffer of that size fits too.
     uint32_t kind;
     // Its size in bytes.
     uint32_t size;
@@ -357,7 +370,8 @@ typedef struct tg_binary_info {
 } tg_binary_info;
 
 // Called with `TG_OK` once the commands before it have finished, or with the queue's error (and
-// `tg_last_error` set) if they were skipped. Returning a failure fails the queue.
+// `tg_last_error` set) if they were skipped. Returning a failure fails the queue with that
+// status (`TG_ERROR_INTERNAL` for one that is not a `TG_ERROR_`).
 typedef tg_status (*tg_callback)(void *user, tg_status status);
 
 // One tensor: dense, row-major and little-endian. The pointers last until `tg_tensors_free`.
@@ -373,7 +387,20 @@ typedef struct tg_tensor_info {
     uint64_t size;
 } tg_tensor_info;
 
-// Options of `tg_wrap`.
+// The shape of a 2-D image of four channels.
+typedef struct tg_image_options {
+    uint32_t struct_size;
+    // The type of each channel: `TG_DTYPE_F16` or `TG_DTYPE_F32`.
+    uint32_t dtype;
+    uint32_t width;
+    uint32_t height;
+    // A buffer of the device that holds the pixels, or NULL for memory of the image's own.
+    tg_buffer *buffer;
+    // The bytes from one row to the next in `buffer`; 0 if the rows touch.
+    size_t row_pitch;
+} tg_image_options;
+
+// Options of `tg_wrap` and `tg_buffer_adopt`.
 typedef struct tg_wrap_options {
     uint32_t struct_size;
     // `TG_BUFFER_READ_ONLY`, or 0.
@@ -383,6 +410,13 @@ typedef struct tg_wrap_options {
     void (*release)(void *user);
     void *user;
 } tg_wrap_options;
+
+// What a queue is.
+typedef struct tg_queue_info {
+    uint32_t struct_size;
+    // The driver's own handle, borrowed: for CL, the `cl_command_queue`. Else 0.
+    uint64_t native;
+} tg_queue_info;
 #define TG_OK 0
 
 // An argument is wrong; the message says which.
@@ -448,7 +482,8 @@ tg_status tg_configure(const char *name, const char *value);
 
 // Lists the devices that exist here, files aside, by the names that open them.
 //
-// The array and its strings belong to the library, and stay valid.
+// The array and its strings belong to the library, and stay valid. Listing loads every vendor's
+// driver that is installed, which opening "CPU" or "DISK" never does.
 //
 // `names` and `count` must be valid for writing.
 tg_status tg_device_list(const char *const **names, size_t *count);
@@ -675,7 +710,8 @@ tg_status tg_binary_free(tg_binary *binary);
 // `out` must be valid for writing.
 tg_status tg_queue_create(tg_device *device, tg_queue **out);
 
-// Frees a queue without blocking; its commands still run, and `tg_sync` waits for them. Freeing a
+// Frees a queue without blocking; its commands still run, `tg_sync` waits for them, and a failure
+// that no call has returned yet is returned by the next `tg_sync`. Freeing a
 // recorder discards the recording. A default queue is refused. NULL succeeds.
 tg_status tg_queue_free(tg_queue *queue);
 
@@ -770,16 +806,16 @@ tg_status tg_graph_buffer(tg_queue *recorder,
 // above `max`.
 tg_status tg_graph_range(tg_queue *recorder, uint32_t index, int64_t min, int64_t max);
 
-// Defines the integer `a op b`, computed at each replay. `operands` holds `a` and `b`, each an
-// I32, an I64 or a PARAM.
+// Defines the integer `a op b`, computed at each replay. Each operand is an I32, an I64 or a PARAM.
 //
 // `out_index` can be used wherever a parameter's index can: in `tg_arg_param`, in a grid with a
 // `TG_GRID_PARAM_` flag, and in `tg_graph_range`. It is no parameter, so replays do not give it.
 //
-// `operands` must be readable for two items, and `out_index` valid for writing.
+// `out_index` must be valid for writing.
 tg_status tg_graph_expr(tg_queue *recorder,
                         uint32_t op,
-                        const tg_arg *operands,
+                        tg_arg a,
+                        tg_arg b,
                         uint32_t *out_index);
 
 // Ends a recording, and with it the recorder's handle. The graph keeps alive what it uses. Free it
@@ -791,7 +827,8 @@ tg_status tg_graph_end(tg_queue *recorder, tg_graph **out);
 // Queues a replay. A NULL queue means the default queue of the graph's device.
 //
 // `params` has a value for each index up to the highest that the graph uses, and is copied, so
-// replays with different parameters may be in flight together. A parameter of the wrong kind or
+// replays with different parameters may be in flight together. An integer has the width of the
+// kernel parameters that take it, or else is an I32 or an I64. A parameter of the wrong kind or
 // out of range, too small a buffer, or a division by zero is `TG_ERROR_INVALID_ARGUMENT`.
 //
 // `params` must be readable for `count` items.
@@ -834,6 +871,17 @@ tg_status tg_tensors_view(tg_tensors *tensors, size_t index, tg_buffer **out);
 
 // Frees the tensors. The file closes with their last view. NULL succeeds.
 tg_status tg_tensors_free(tg_tensors *tensors);
+
+// Makes an RGBA image. It is a buffer of its rows with no padding, which can be written, read,
+// copied and filled in whole pixels, and passed whole to a kernel's image parameter.
+//
+// Free it with `tg_free`; it keeps `buffer` alive. `TG_ERROR_UNSUPPORTED` means that the device
+// has no images, or none over buffers.
+//
+// `options` must be valid, and `out` valid for writing.
+tg_status tg_image_create(tg_device *device,
+                          const tg_image_options *options,
+                          tg_buffer **out);
 
 // Makes `size` bytes of the host's own memory a buffer of `device`, with no copy.
 //
@@ -879,6 +927,44 @@ tg_status tg_dlpack_export(tg_buffer *buffer,
                            const uint64_t *shape,
                            size_t rank,
                            struct DLManagedTensorVersioned **out);
+
+// Opens a device of `kind` on the host's own context, so that the two can share queues and
+// buffers. For "CL" the handles are a `cl_context` and one of its `cl_device_id`s.
+//
+// They are retained, so the host may release its own. Close the device with `tg_device_close`.
+//
+// `kind` is a C string, the handles are live objects of its driver, and `out` must be valid for
+// writing.
+tg_status tg_device_adopt(const char *kind,
+                          uint64_t native_context,
+                          uint64_t native_device,
+                          tg_device **out);
+
+// Makes the host's own driver queue a queue of `device`: for CL, an in-order `cl_command_queue`
+// of the device's context, which is retained. Free the result with `tg_queue_free`.
+//
+// A command reaches the driver before the call that submits it returns, and so is in order with
+// the host's own, unless it is behind work on the host: an unsatisfied wait, a callback, a copy
+// that the driver cannot do, or tracing.
+//
+// `native` is a live queue of the driver, and `out` must be valid for writing.
+tg_status tg_queue_adopt(tg_device *device, uint64_t native, tg_queue **out);
+
+// Makes the first `size` bytes of the host's own driver buffer a buffer of `device`: for CL, a
+// `cl_mem` of the device's context, which is retained. Free the result with `tg_free`.
+//
+// `native` is a live buffer of the driver, `options` is NULL or valid, and `out` must be valid for
+// writing.
+tg_status tg_buffer_adopt(tg_device *device,
+                          uint64_t native,
+                          size_t size,
+                          const tg_wrap_options *options,
+                          tg_buffer **out);
+
+// Fills in `info`, whose `struct_size` the caller sets.
+//
+// `info` must be valid for `struct_size` bytes.
+tg_status tg_queue_query(tg_queue *queue, tg_queue_info *info);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -27,6 +27,9 @@ struct Given {
 pub static CACHE_DIR: Setting = Setting::new("TGRT_CACHE_DIR");
 pub static CACHE_LIMIT: Setting = Setting::new("TGRT_CACHE_LIMIT");
 pub static CC: Setting = Setting::new("TGRT_CC");
+pub static CL_EXCLUDE: Setting = Setting::new("TGRT_CL_EXCLUDE");
+pub static CL_LIB: Setting = Setting::new("TGRT_CL_LIB");
+pub static CL_PLATFORM: Setting = Setting::new("TGRT_CL_PLATFORM");
 pub static COMPILE_TIMEOUT: Setting = Setting::new("TGRT_COMPILE_TIMEOUT");
 pub static DEVICE: Setting = Setting::new("TGRT_DEVICE");
 pub static LLVM_LIB: Setting = Setting::new("TGRT_LLVM_LIB");

@@ -64,7 +64,7 @@ CASE(a_null_place_for_a_result_is_refused, KERNELS) {
         tg_timestamp_elapsed(timestamp, timestamp, TG_FOREVER, NULL),
         tg_graph_begin(device, NULL),
         tg_graph_buffer(recorder, 0, 4, NULL),
-        tg_graph_expr(recorder, TG_OP_ADD, (tg_arg[]){tg_arg_param(1), tg_arg_i32(1)}, NULL),
+        tg_graph_expr(recorder, TG_OP_ADD, tg_arg_param(1), tg_arg_i32(1), NULL),
         tg_graph_end(recorder, NULL),
         tg_wrap(device, scratch(4), 4, NULL, NULL),
         tg_map(device, buffer, NULL),

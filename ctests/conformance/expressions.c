@@ -4,7 +4,7 @@
 
 static tg_arg expression(tg_queue *recorder, uint32_t op, tg_arg a, tg_arg b) {
     uint32_t index;
-    CHECK_OK(tg_graph_expr(recorder, op, (tg_arg[]){a, b}, &index));
+    CHECK_OK(tg_graph_expr(recorder, op, a, b, &index));
     return tg_arg_param(index);
 }
 
@@ -88,17 +88,13 @@ CASE(a_malformed_expression_or_range_is_refused_when_recorded, ANY_DEVICE) {
     new_parameter(recorder, 0, 4);
     const tg_arg one = tg_arg_i32(1), buffer = tg_arg_param(0), scalar = tg_arg_param(1);
     uint32_t index;
-    CHECK_REFUSED(tg_graph_expr(recorder, 0, (tg_arg[]){scalar, one}, &index), "TG_OP_");
-    CHECK_REFUSED(tg_graph_expr(recorder, TG_OP_ADD, NULL, &index), "NULL");
-    CHECK_REFUSED(tg_graph_expr(recorder, TG_OP_ADD, (tg_arg[]){scalar, tg_arg_f32(1)}, &index),
-                  "F32");
-    CHECK_REFUSED(tg_graph_expr(recorder, TG_OP_ADD, (tg_arg[]){scalar, buffer}, &index),
-                  "is a buffer");
-    CHECK_REFUSED(tg_graph_expr(recorder, TG_OP_DIVIDE, (tg_arg[]){scalar, tg_arg_i32(0)}, &index),
+    CHECK_REFUSED(tg_graph_expr(recorder, 0, scalar, one, &index), "TG_OP_");
+    CHECK_REFUSED(tg_graph_expr(recorder, TG_OP_ADD, scalar, tg_arg_f32(1), &index), "F32");
+    CHECK_REFUSED(tg_graph_expr(recorder, TG_OP_ADD, scalar, buffer, &index), "is a buffer");
+    CHECK_REFUSED(tg_graph_expr(recorder, TG_OP_DIVIDE, scalar, tg_arg_i32(0), &index),
                   "division by zero");
     const tg_arg foreign = expression(new_recorder(), TG_OP_ADD, scalar, one);
-    CHECK_REFUSED(tg_graph_expr(recorder, TG_OP_ADD, (tg_arg[]){foreign, one}, &index),
-                  "this recorder");
+    CHECK_REFUSED(tg_graph_expr(recorder, TG_OP_ADD, foreign, one, &index), "this recorder");
     CHECK_REFUSED(tg_graph_range(recorder, 1, 2, 1), "empty");
     CHECK_REFUSED(tg_graph_range(recorder, 0, 1, 2), "is a buffer");
     CHECK_OK(tg_graph_launch(NULL, end_recording(recorder), ARGS(tg_arg_buffer(zeros(4)))));

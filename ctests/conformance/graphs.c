@@ -57,7 +57,7 @@ CASE(a_graph_takes_ten_million_commands_and_no_more, KERNELS | LARGE) {
     CHECK_REFUSED(tg_fill(recorder, zeros(4), 0, 4, "x", 1), "limit of 10000000");
 }
 
-CASE(graph_parameters_may_be_scalars_of_every_kind, KERNELS) {
+CASE(graph_parameters_may_be_scalars_of_every_kind, DOUBLES) {
     tg_buffer *reals = zeros(16), *wide = zeros(8), *narrow = zeros(32);
     tg_queue *recorder = new_recorder();
     CHECK_OK(tg_launch(recorder, new_kernel("floats"), NULL,
@@ -229,7 +229,8 @@ CASE(an_ordinary_queue_refuses_the_calls_of_a_recorder, ANY_DEVICE) {
     tg_graph *graph;
     CHECK_REFUSED(tg_graph_buffer(queue, 0, 4, &buffer), "not a recorder");
     CHECK_REFUSED(tg_graph_range(queue, 0, 0, 1), "not a recorder");
-    CHECK_REFUSED(tg_graph_expr(queue, TG_OP_ADD, operands, &(uint32_t){0}), "not a recorder");
+    CHECK_REFUSED(tg_graph_expr(queue, TG_OP_ADD, operands[0], operands[1], &(uint32_t){0}),
+                  "not a recorder");
     CHECK_REFUSED(tg_graph_end(queue, &graph), "not a recorder");
     CHECK_OK(tg_queue_sync(queue));
 }

@@ -6,7 +6,7 @@ use super::{Backend, Device, cpu};
 use crate::compile::{Language, llvm};
 use crate::error::Result;
 
-pub static BACKEND: Backend = Backend { names: &["LLVM"], list, open };
+pub static BACKEND: Backend = Backend { names: &["LLVM"], list, open, adopt: None };
 
 fn list() -> Vec<String> {
     llvm::check_available().map(|()| vec!["LLVM".into()]).unwrap_or_default()

@@ -6,17 +6,25 @@
 
 mod cpu;
 mod disk;
+mod kernel;
 mod llvm;
+mod memory;
+mod opencl;
+mod stream;
 
-use std::any::Any;
 use std::ffi::OsStr;
 use std::ptr::NonNull;
 
-use crate::compile::{Binary, CompileOptions, Language, Param};
-use crate::error::Result;
+pub use kernel::{GroupId, Kernel, Launch, Limits, Module, RunGroups};
+pub use memory::{ImageShape, Memory, Pattern, Side};
+pub use stream::{DriverStream, Marker, Stream};
 
-/// Every kind of device, best first.
-pub static BACKENDS: &[&Backend] = &[&cpu::BACKEND, &llvm::BACKEND, &disk::BACKEND];
+use crate::compile::{Binary, CompileOptions, Language};
+use crate::error::{Error, Result, bail, error};
+
+/// Every kind of device, in the order of listing.
+pub static BACKENDS: &[&Backend] =
+    &[&cpu::BACKEND, &llvm::BACKEND, &opencl::BACKEND, &disk::BACKEND];
 
 /// One kind of device.
 pub struct Backend {
@@ -26,7 +34,12 @@ pub struct Backend {
     pub list: fn() -> Vec<String>,
     /// Opens a device, given what follows the colon in its name.
     pub open: fn(Option<&OsStr>) -> Result<Box<dyn Device>>,
+    /// Opens a device on the host's own context and device handles, if the kind has such things.
+    pub adopt: Option<Adopt>,
 }
+
+/// The handles must be live objects of the kind's driver.
+pub type Adopt = unsafe fn(context: u64, device: u64) -> Result<Box<dyn Device>>;
 
 /// What a device is and can do.
 #[derive(Clone, Debug, Default)]
@@ -46,7 +59,8 @@ pub struct DeviceInfo {
     pub memory_size: u64,
     /// The largest buffer, in bytes.
     pub max_buffer_size: u64,
-    /// The alignment of every new buffer, in bytes.
+    /// The alignment of every new buffer, in bytes. Where buffers are not addresses, a kernel takes
+    /// a view only at a multiple of it.
     pub alignment: u64,
     /// How many groups can run at once.
     pub compute_units: u32,
@@ -64,6 +78,14 @@ pub struct DeviceInfo {
     pub gpu: bool,
     /// Whether it is a simulator rather than hardware.
     pub simulated: bool,
+    /// The largest width and height of an image; zeros if the device has no images.
+    pub max_image_size: [u32; 2],
+    /// The multiple of pixels that a row of an image over a buffer must be; 0 if there are none.
+    pub image_pitch_alignment: u32,
+    /// The driver's own handle for the device, else 0.
+    pub native_device: u64,
+    /// The driver's own handle for its context, else 0.
+    pub native_context: u64,
 }
 
 /// What kind of memory to allocate. Start from the default and set what differs.
@@ -106,119 +128,49 @@ pub trait Device: Send + Sync {
 
     /// A new in-order stream of commands. `tag` marks the loops it spreads over the workers.
     fn stream(&self, tag: u64) -> Result<Box<dyn Stream>>;
-}
 
-/// One allocation. It need not have an address: a file has none.
-pub trait Memory: Any + Send + Sync {
-    /// Where the host sees it, if it does.
-    fn host(&self) -> Option<NonNull<u8>>;
-
-    /// Where the device's kernels see it, if they take addresses.
-    fn address(&self) -> Option<u64>;
-
-    /// The driver's or system's own handle for it, else 0.
-    fn native(&self) -> u64 {
-        0
-    }
-
-    /// Fails, saying why, if the memory cannot be changed.
-    fn check_writable(&self) -> Result<()> {
-        Ok(())
-    }
-
-    /// Copies bytes out, and is done when it returns. Several threads may call it at once.
+    /// A stream that is the host's own.
     ///
     /// # Safety
-    /// The range is inside the memory, and `destination` is writable for `size` bytes.
-    unsafe fn read(&self, offset: usize, destination: *mut u8, size: usize) -> Result<()>;
+    /// `native` is a live queue of the driver.
+    unsafe fn adopt_stream(&self, _native: u64) -> Result<Box<dyn Stream>> {
+        Err(lacks(self.info(), "driver queues to adopt"))
+    }
 
-    /// Copies bytes in, and is done when it returns. Several threads may call it at once.
+    /// Memory that the host got from the driver, and its size.
     ///
     /// # Safety
-    /// The range is inside the memory, and `source` is readable for `size` bytes.
-    unsafe fn write(&self, offset: usize, source: *const u8, size: usize) -> Result<()>;
-}
-
-/// A binary that has been loaded onto a device.
-pub trait Module: Send + Sync {
-    /// Prepares the entry point `name`, which takes `params`.
-    fn kernel(&self, name: &str, params: &[Param]) -> Result<Kernel>;
-}
-
-/// An entry point, and how it wants its arguments. It is valid while its module lives.
-pub struct Kernel {
-    pub name: String,
-    /// The backend's own handle: an address, or the driver's object.
-    pub native: usize,
-    /// For each parameter, which word of the argument block holds it.
-    pub slots: Vec<u16>,
-    /// The number of words in the argument block.
-    pub words: u16,
-    /// The most work-items in a group.
-    pub max_local_size: u32,
-    /// If it is host code: runs a range of a launch's groups on the calling thread.
-    pub run_here: Option<RunGroups>,
-}
-
-/// The launch must be valid as for [`Stream::launch`], and the range within its grid.
-pub type RunGroups = unsafe fn(&Launch, &[u64], std::ops::Range<u64>);
-
-/// One checked launch. Its arguments are 64-bit words in a shared array.
-#[derive(Clone, Copy)]
-pub struct Launch {
-    pub kernel: NonNull<Kernel>,
-    /// The counts are zero only when a graph's parameters make the launch a no-op.
-    pub groups: [u32; 3],
-    /// Where the argument block starts.
-    pub first_word: u32,
-    /// How many [`GroupId`] words follow the block.
-    pub group_ids: u16,
-}
-
-// SAFETY: the kernel is immutable, and the runtime keeps it alive for as long as the launch.
-unsafe impl Send for Launch {}
-// SAFETY: as above.
-unsafe impl Sync for Launch {}
-
-/// Says that a word of the argument block takes the group's index along an axis.
-#[derive(Clone, Copy)]
-pub struct GroupId(pub u64);
-
-impl GroupId {
-    pub fn new(slot: u16, axis: u32) -> Self {
-        Self(u64::from(slot) << 2 | u64::from(axis))
+    /// `native` is a live buffer of the driver.
+    unsafe fn adopt_memory(&self, _native: u64) -> Result<(Box<dyn Memory>, usize)> {
+        Err(lacks(self.info(), "driver buffers to adopt; wrap host memory instead"))
     }
 
-    pub fn slot(self) -> usize {
-        (self.0 >> 2) as usize
-    }
-
-    pub fn axis(self) -> usize {
-        (self.0 & 3) as usize
+    /// An image with memory of its own, or over some of this device's from an offset.
+    fn image(
+        &self,
+        _shape: ImageShape,
+        _over: Option<(&dyn Memory, usize)>,
+    ) -> Result<Box<dyn Memory>> {
+        Err(lacks(self.info(), "images"))
     }
 }
 
-/// Runs commands in order, for one queue. One thread at a time uses it.
-pub trait Stream: Send {
-    /// Runs a sequence of launches. Taking many at once keeps dispatch out of a graph's loop.
-    ///
-    /// # Safety
-    /// The kernels are this device's and alive, and `words` holds checked arguments for them.
-    unsafe fn launch(&mut self, launches: &[Launch], words: &[u64]) -> Result<()>;
+fn lacks(device: &DeviceInfo, what: &str) -> Error {
+    error!(Unsupported, "{} has no {what}", device.name.display())
+}
+
+/// The `N` of a name that ends in `:N`, or 0.
+fn device_number(suffix: Option<&OsStr>) -> Result<usize> {
+    let parse = |suffix: &OsStr| suffix.to_str()?.parse().ok();
+    suffix.map_or(Ok(0), |suffix| {
+        parse(suffix).ok_or_else(|| error!(InvalidArgument, "{suffix:?} is not a device number"))
+    })
 }
 
 /// Checks the `:N` of a kind that has only one device.
 fn only_device(kind: &str, suffix: Option<&OsStr>) -> Result<()> {
-    match suffix
-        .map(|suffix| suffix.to_str().and_then(|index| index.parse::<u64>().ok()).ok_or(suffix))
-    {
-        None | Some(Ok(0)) => Ok(()),
-        Some(Ok(index)) => crate::error::bail!(
-            Unavailable,
-            "there is no {kind}:{index}; the only such device is {kind}"
-        ),
-        Some(Err(suffix)) => {
-            crate::error::bail!(InvalidArgument, "{suffix:?} is not a device number")
-        }
+    match device_number(suffix)? {
+        0 => Ok(()),
+        number => bail!(Unavailable, "there is no {kind}:{number}; the only such device is {kind}"),
     }
 }

@@ -24,6 +24,14 @@ pub struct OpenDevice {
     strings: Arc<Strings>,
 }
 
+impl OpenDevice {
+    pub fn new(device: Device) -> Result<Self> {
+        let queue =
+            handles().insert::<tg_queue>(|| Ok(AnyQueue::Default(device.queue().clone())))?;
+        Ok(Self { device, queue: queue.addr(), strings: Arc::default() })
+    }
+}
+
 /// The part of a device that a call can use for as long as it takes.
 #[inline(always)]
 pub(super) fn core(device: *mut tg_device) -> Result<Arc<DeviceCore>> {
@@ -59,7 +67,8 @@ pub struct tg_device_info {
     pub memory_size: u64,
     /// The largest buffer, in bytes.
     pub max_buffer_size: u64,
-    /// The alignment of every new buffer, in bytes.
+    /// The alignment of every new buffer, in bytes. Where buffers are not addresses (CL), a kernel
+    /// takes a view or an offset only at a multiple of it.
     pub alignment: u64,
     /// Bit `1 << TG_LANG_x` is set for each language that it compiles.
     pub languages: u32,
@@ -75,8 +84,15 @@ pub struct tg_device_info {
     pub max_local_size: u32,
     /// The most shared memory for a group, in bytes.
     pub max_shared_bytes: u64,
+    /// The driver's own handles, borrowed: for CL, the `cl_context` and `cl_device_id`. Else 0.
+    pub native_context: u64,
+    pub native_device: u64,
+    /// The largest width and height of an image; zeros if the device has no images.
+    pub max_image_size: [u32; 2],
+    /// The multiple of pixels that a row of an image over a buffer must be; 0 if there are none.
+    pub image_pitch_alignment: u64,
 }
-growable!(tg_device_info, 104);
+growable!(tg_device_info, 136);
 
 /// What a device's caching allocator holds and has done. Sizes are rounded up to their class.
 #[repr(C)]
@@ -99,7 +115,8 @@ growable!(tg_pool_info, 56);
 
 /// Lists the devices that exist here, files aside, by the names that open them.
 ///
-/// The array and its strings belong to the library, and stay valid.
+/// The array and its strings belong to the library, and stay valid. Listing loads every vendor's
+/// driver that is installed, which opening "CPU" or "DISK" never does.
 ///
 /// # Safety
 /// `names` and `count` must be valid for writing.
@@ -134,12 +151,7 @@ pub unsafe extern "C" fn tg_device_open(
     boundary(|| {
         // SAFETY: the caller promises a C string and that `out` is writable.
         let (name, out) = unsafe { (convert::optional(name), Out::new("out", out)?) };
-        out.create(|| {
-            let device = name.map_or_else(Device::open_default, Device::open)?;
-            let queue =
-                handles().insert::<tg_queue>(|| Ok(AnyQueue::Default(device.queue().clone())))?;
-            Ok(OpenDevice { device, queue: queue.addr(), strings: Arc::default() })
-        })
+        out.create(|| OpenDevice::new(name.map_or_else(Device::open_default, Device::open)?))
     })
 }
 
@@ -192,6 +204,10 @@ pub unsafe extern "C" fn tg_device_query(
             max_groups: info.max_groups,
             max_local_size: info.max_local_size,
             max_shared_bytes: info.max_shared_bytes.into(),
+            native_context: info.native_context,
+            native_device: info.native_device,
+            max_image_size: info.max_image_size,
+            image_pitch_alignment: info.image_pitch_alignment.into(),
         })
     })
 }

@@ -1,6 +1,7 @@
 //! The element types, as C names them.
 
 use crate::DType;
+use crate::error::{Result, error};
 
 /// The element types. Each is DLPack's type code, plus 256 times its width in bits.
 pub const TG_DTYPE_I8: u32 = 8 << 8;
@@ -26,6 +27,11 @@ pub const TG_DTYPE_F8_E8M0: u32 = (8 << 8) + 14;
 pub const TG_DTYPE_F6_E2M3: u32 = (6 << 8) + 15;
 pub const TG_DTYPE_F6_E3M2: u32 = (6 << 8) + 16;
 pub const TG_DTYPE_F4: u32 = (4 << 8) + 17;
+
+pub(super) fn from_code(code: u32) -> Result<DType> {
+    DType::from_code(code)
+        .ok_or_else(|| error!(InvalidArgument, "{code:#x} is not a TG_DTYPE_ value"))
+}
 
 const _: () = {
     let pairs = [

@@ -90,19 +90,19 @@ pub extern "C" fn tg_graph_range(
     boundary(|| recording(recorder)?.with(|recorder| recorder.range(index, min..=max)))
 }
 
-/// Defines the integer `a op b`, computed at each replay. `operands` holds `a` and `b`, each an
-/// I32, an I64 or a PARAM.
+/// Defines the integer `a op b`, computed at each replay. Each operand is an I32, an I64 or a PARAM.
 ///
 /// `out_index` can be used wherever a parameter's index can: in `tg_arg_param`, in a grid with a
 /// `TG_GRID_PARAM_` flag, and in `tg_graph_range`. It is no parameter, so replays do not give it.
 ///
 /// # Safety
-/// `operands` must be readable for two items, and `out_index` valid for writing.
+/// `out_index` must be valid for writing.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tg_graph_expr(
     recorder: *mut tg_queue,
     op: u32,
-    operands: *const tg_arg,
+    a: tg_arg,
+    b: tg_arg,
     out_index: *mut u32,
 ) -> tg_status {
     boundary(|| {
@@ -118,10 +118,11 @@ pub unsafe extern "C" fn tg_graph_expr(
             TG_OP_MAX => Op::Max,
             other => bail!(InvalidArgument, "{other} is not a TG_OP_ value"),
         };
-        let (recorder, borrow) = (recording(recorder)?, handles().borrow());
-        // SAFETY: the caller vouches for both pointers.
-        let (operands, out) =
-            unsafe { (CArguments::new(&borrow, operands, 2)?, Out::new("out_index", out_index)?) };
+        let (recorder, borrow, operands) = (recording(recorder)?, handles().borrow(), [a, b]);
+        // SAFETY: the bytes of an operand are never read, and the caller vouches for the pointer.
+        let (operands, out) = unsafe {
+            (CArguments::new(&borrow, operands.as_ptr(), 2)?, Out::new("out_index", out_index)?)
+        };
         let index =
             recorder.with(|recorder| recorder.expression(op, operands.get(0)?, operands.get(1)?));
         drop(borrow);
@@ -151,7 +152,8 @@ pub unsafe extern "C" fn tg_graph_end(
 /// Queues a replay. A NULL queue means the default queue of the graph's device.
 ///
 /// `params` has a value for each index up to the highest that the graph uses, and is copied, so
-/// replays with different parameters may be in flight together. A parameter of the wrong kind or
+/// replays with different parameters may be in flight together. An integer has the width of the
+/// kernel parameters that take it, or else is an I32 or an I64. A parameter of the wrong kind or
 /// out of range, too small a buffer, or a division by zero is `TG_ERROR_INVALID_ARGUMENT`.
 ///
 /// # Safety

@@ -8,14 +8,14 @@ use super::convert::{self, Out, growable};
 use super::device::{self, tg_device};
 use super::handles;
 use super::status::tg_status;
-use crate::error::error;
+use crate::error::Result;
 use crate::runtime::dlpack;
-use crate::{Buffer, DType, HostMemory};
+use crate::{Buffer, HostMemory};
 
 /// DLPack's own struct, which `dlpack.h` completes.
 pub struct DLManagedTensorVersioned;
 
-/// Options of `tg_wrap`.
+/// Options of `tg_wrap` and `tg_buffer_adopt`.
 #[repr(C)]
 pub struct tg_wrap_options {
     pub struct_size: u32,
@@ -27,6 +27,26 @@ pub struct tg_wrap_options {
     pub user: *mut c_void,
 }
 growable!(tg_wrap_options, 24);
+
+type Release = Box<dyn FnOnce() + Send>;
+
+/// Whether the memory is read-only, and what to call after its last use.
+///
+/// # Safety
+/// `options` is null or valid, and its function is safe to call with its argument on any thread.
+pub(super) unsafe fn ownership(options: *const tg_wrap_options) -> Result<(bool, Option<Release>)> {
+    // SAFETY: the caller vouches for the struct.
+    let options = unsafe { convert::options(options) }?;
+    let user = options.user.expose_provenance();
+    let call = |release: unsafe extern "C" fn(_)| -> Release {
+        // SAFETY: the caller vouches for the function and its argument.
+        Box::new(move || unsafe { release(std::ptr::with_exposed_provenance_mut(user)) })
+    };
+    Ok((
+        convert::flags("tg_wrap_options", options.flags, TG_BUFFER_READ_ONLY)? != 0,
+        options.release.map(call),
+    ))
+}
 
 /// Makes `size` bytes of the host's own memory a buffer of `device`, with no copy.
 ///
@@ -45,17 +65,12 @@ pub unsafe extern "C" fn tg_wrap(
 ) -> tg_status {
     boundary(|| {
         // SAFETY: the caller vouches for both pointers.
-        let (options, out) = unsafe { (convert::options(options)?, Out::new("out", out)?) };
-        let user = options.user.expose_provenance();
+        let ((read_only, release), out) = unsafe { (ownership(options)?, Out::new("out", out)?) };
         let memory = HostMemory {
             start: convert::memory("memory", memory, size)?,
             size,
-            read_only: convert::flags("tg_wrap_options", options.flags, TG_BUFFER_READ_ONLY)? != 0,
-            release: options.release.map(|release| {
-                // SAFETY: the caller vouches for the function and its argument.
-                Box::new(move || unsafe { release(std::ptr::with_exposed_provenance_mut(user)) })
-                    as _
-            }),
+            read_only,
+            release,
         };
         // SAFETY: the caller keeps the memory valid.
         out.create(|| unsafe { Buffer::wrap(&device::core(device)?, memory) })
@@ -124,8 +139,7 @@ pub unsafe extern "C" fn tg_dlpack_export(
         // SAFETY: the caller vouches for both pointers.
         let (shape, out) =
             unsafe { (convert::slice("shape", shape, rank)?, Out::new("out", out)?) };
-        let dtype = DType::from_code(dtype)
-            .ok_or_else(|| error!(InvalidArgument, "{dtype:#x} is not a TG_DTYPE_ value"))?;
+        let dtype = super::dtype::from_code(dtype)?;
         out.put(dlpack::export(&handles::get(buffer)?, dtype, shape)?.as_ptr().cast())
     })
 }

@@ -8,7 +8,9 @@ use super::boundary::boundary;
 use super::convert::{self, Info, Out, growable};
 use super::device::{self, tg_device};
 use super::handles::{self, handles};
-use super::launch::{TG_ARG_BUFFER, TG_ARG_BYTES, TG_ARG_F32, TG_ARG_F64, TG_ARG_I32, TG_ARG_I64};
+use super::launch::{
+    TG_ARG_BUFFER, TG_ARG_BYTES, TG_ARG_F32, TG_ARG_F64, TG_ARG_I32, TG_ARG_I64, TG_ARG_LOCAL,
+};
 use super::status::tg_status;
 use crate::error::{Result, bail};
 use crate::{CompileOptions, Kernel, Language, ParamKind, Signature};
@@ -74,7 +76,7 @@ pub struct tg_kernel_info {
     pub param_count: u32,
     /// The most work-items in one of its groups.
     pub max_local_size: u32,
-    /// The backend's own handle, borrowed: on the CPU, the function's address.
+    /// The backend's own handle, borrowed: on the CPU, the function's address; on CL, the `cl_kernel`.
     pub native: u64,
 }
 growable!(tg_kernel_info, 32);
@@ -85,8 +87,10 @@ pub const TG_PARAM_SIGNED: u32 = 1;
 pub const TG_PARAM_UNSIGNED: u32 = 2;
 /// The parameter is a floating-point number of any width.
 pub const TG_PARAM_FLOAT: u32 = 4;
-/// The parameter is a pointer to const.
+/// The parameter is a pointer to const, or a read-only image.
 pub const TG_PARAM_READ_ONLY: u32 = 8;
+/// The parameter takes a buffer that `tg_image_create` made.
+pub const TG_PARAM_IMAGE: u32 = 16;
 
 /// One parameter of a kernel. The strings last until the kernel is freed, and may be empty.
 #[repr(C)]
@@ -97,7 +101,8 @@ pub struct tg_param_info {
     pub name: *const c_char,
     /// Its type as the source spells it.
     pub type_name: *const c_char,
-    /// The `TG_ARG_` kind that fits it.
+    /// The `TG_ARG_` kind that fits it. Where the code records only a size, as PTX may, this is
+    /// BYTES, and any scalar or buffer of that size fits too.
     pub kind: u32,
     /// Its size in bytes.
     pub size: u32,
@@ -228,6 +233,12 @@ pub unsafe extern "C" fn tg_kernel_param(
             (ParamKind::Buffer, _) => {
                 (TG_ARG_BUFFER, convert::to_flags([(param.read_only, TG_PARAM_READ_ONLY)]))
             }
+            (ParamKind::Image, _) => (
+                TG_ARG_BUFFER,
+                TG_PARAM_IMAGE | convert::to_flags([(param.read_only, TG_PARAM_READ_ONLY)]),
+            ),
+            (ParamKind::Local, _) => (TG_ARG_LOCAL, 0),
+            (ParamKind::Bytes | ParamKind::Untyped, _) => (TG_ARG_BYTES, 0),
             (ParamKind::Float, size) => (by_size(size, TG_ARG_F32, TG_ARG_F64), TG_PARAM_FLOAT),
             (ParamKind::Signed, size) => (by_size(size, TG_ARG_I32, TG_ARG_I64), TG_PARAM_SIGNED),
             (ParamKind::Integer, size) => (by_size(size, TG_ARG_I32, TG_ARG_I64), 0),
@@ -235,8 +246,7 @@ pub unsafe extern "C" fn tg_kernel_param(
                 (by_size(size, TG_ARG_I32, TG_ARG_I64), TG_PARAM_UNSIGNED)
             }
         };
-        let assumed =
-            if kind == TG_ARG_BUFFER { described.object.binary().buffer_alignment() } else { 1 };
+        let assumed = described.object.binary().buffer_alignment();
         out.put(tg_param_info {
             struct_size: 0,
             flags: flag,
@@ -244,7 +254,7 @@ pub unsafe extern "C" fn tg_kernel_param(
             type_name: described.strings.lend(&param.type_name),
             kind,
             size: param.size,
-            alignment: assumed.max(param.alignment.into()),
+            alignment: if kind == TG_ARG_BUFFER { assumed.max(param.alignment.into()) } else { 1 },
         })
     })
 }

@@ -15,7 +15,7 @@ use crate::os::cpu::in_default_float_mode;
 use crate::runtime::Arguments;
 use crate::{Arg, Grid};
 
-/// For OpenCL C: `groups` counts work-items, and the runtime picks the grouping.
+/// For OpenCL C: `groups` counts work-items, `local` is ignored, and the runtime picks the grouping.
 pub const TG_GRID_ITEMS: u32 = 1;
 /// On a recorder: `groups[0]` is not a count, but the index of a parameter or expression.
 pub const TG_GRID_PARAM_GROUPS_X: u32 = 0x100;
@@ -53,7 +53,7 @@ pub const TG_ARG_I64: u32 = 3;
 pub const TG_ARG_F32: u32 = 4;
 /// A double, in `value.f`.
 pub const TG_ARG_F64: u32 = 5;
-/// Any scalar of `size` bytes, such as a bool, short or half, at `value.bytes`.
+/// Any scalar, vector or struct of `size` bytes, such as a bool, short or half, at `value.bytes`.
 pub const TG_ARG_BYTES: u32 = 6;
 /// `size` bytes of a group's local memory.
 pub const TG_ARG_LOCAL: u32 = 7;
@@ -163,7 +163,7 @@ fn malformed(kind: u32, size: u32, offset: u64) -> Error {
     match kind {
         TG_ARG_BUFFER..=TG_ARG_PARAM => error!(
             InvalidArgument,
-            "it has size {size} and offset {offset}; only BYTES and LOCAL have a size, and only a buffer has an offset"
+            "it has size {size} and offset {offset}; only BYTES and LOCAL have a size, and only a buffer that is not NULL has an offset"
         ),
         _ => error!(InvalidArgument, "{kind} is not a TG_ARG_ kind"),
     }

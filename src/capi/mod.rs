@@ -34,4 +34,8 @@ mod dtype;
 
 mod tensors;
 
+mod image;
+
 mod interop;
+
+mod native;

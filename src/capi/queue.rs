@@ -69,7 +69,8 @@ pub(super) fn live(queue: *mut tg_queue, what: &str) -> Result<Queue> {
 }
 
 /// Called with `TG_OK` once the commands before it have finished, or with the queue's error (and
-/// `tg_last_error` set) if they were skipped. Returning a failure fails the queue.
+/// `tg_last_error` set) if they were skipped. Returning a failure fails the queue with that
+/// status (`TG_ERROR_INTERNAL` for one that is not a `TG_ERROR_`).
 pub type tg_callback =
     Option<unsafe extern "C" fn(user: *mut c_void, status: tg_status) -> tg_status>;
 
@@ -89,7 +90,8 @@ pub unsafe extern "C" fn tg_queue_create(
     })
 }
 
-/// Frees a queue without blocking; its commands still run, and `tg_sync` waits for them. Freeing a
+/// Frees a queue without blocking; its commands still run, `tg_sync` waits for them, and a failure
+/// that no call has returned yet is returned by the next `tg_sync`. Freeing a
 /// recorder discards the recording. A default queue is refused. NULL succeeds.
 #[unsafe(no_mangle)]
 pub extern "C" fn tg_queue_free(queue: *mut tg_queue) -> tg_status {

@@ -18,6 +18,8 @@ const FRAME: Frame = Frame { magic: b"TGRTBIN\n", version: 1, noun: "libtgrt bin
 pub(crate) enum Format {
     /// A relocatable ELF object.
     Elf = 1,
+    /// What an OpenCL driver made, which only that driver understands.
+    OpenCl = 2,
 }
 
 /// Compiled kernels. Cloning is cheap.
@@ -90,7 +92,10 @@ impl Binary {
 
     /// The code as text. This runs `llvm-objdump` or `objdump`.
     pub fn disassemble(&self) -> Result<String> {
-        disassemble::object(self.code(Format::Elf)?, self.target())
+        match self.code(Format::OpenCl) {
+            Ok(code) => disassemble::driver_binary(code, self.target()),
+            Err(_) => disassemble::object(self.code(Format::Elf)?, self.target()),
+        }
     }
 
     pub(crate) fn buffer_alignment(&self) -> u64 {

@@ -38,3 +38,34 @@ pub fn object(code: &[u8], target: &str) -> Result<String> {
         "no disassembler for {arch} was found on PATH (tried llvm-objdump and objdump); install llvm or binutils{refusals}"
     ))
 }
+
+/// A driver's binary, if it is in a format that is known: PTX, or an AMDGPU object.
+pub fn driver_binary(code: &[u8], target: &str) -> Result<String> {
+    const AMDGPU: [u8; 2] = object::elf::EM_AMDGPU.0.to_le_bytes();
+    if super::elf::is_elf(code) && code.get(18..20) == Some(&AMDGPU) {
+        return object(code, "amdgcn");
+    }
+    let text = str::from_utf8(code).ok().map(|text| text.trim_end_matches('\0'));
+    let has =
+        |text: &str, directive| text.lines().any(|line| line.trim_start().starts_with(directive));
+    let ptx = text.filter(|text| has(text, ".version") && has(text, ".target"));
+    ptx.map(String::from).ok_or_else(|| {
+        error!(
+            Unsupported,
+            "the binary for {target} is in its driver's own format, not PTX or an AMDGPU object"
+        )
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_drivers_binary_is_shown_only_if_its_format_is_known() {
+        let ptx = "// made by a driver\n.version 8.0\n.target sm_80\n";
+        assert_eq!(driver_binary(format!("{ptx}\0").as_bytes(), "opencl").unwrap(), ptx);
+        let refused = driver_binary(b"poclbin\0\x01", "opencl").unwrap_err();
+        assert_eq!(refused.kind(), crate::ErrorKind::Unsupported);
+    }
+}

@@ -2,7 +2,7 @@
 
 mod binary;
 mod c;
-mod cache;
+pub(crate) mod cache;
 mod depfile;
 mod disassemble;
 mod dwarf;

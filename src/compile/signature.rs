@@ -28,7 +28,7 @@ pub enum Signature {
 }
 
 /// What a parameter takes. The values are part of the binary format.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ParamKind {
     /// A pointer to device memory.
@@ -41,6 +41,14 @@ pub enum ParamKind {
     Float = 4,
     /// An integer whose sign the code does not record, as in LLVM IR. It takes either kind.
     Integer = 5,
+    /// A pointer to a group's local memory, whose size the launch gives.
+    Local = 6,
+    /// A 2-D image.
+    Image = 7,
+    /// A value whose class the code does not record: any scalar of its size, or at 8 bytes a buffer.
+    Untyped = 8,
+    /// A struct, a vector or anything else that is passed as its bytes.
+    Bytes = 9,
 }
 
 /// One parameter of a kernel.
@@ -55,13 +63,16 @@ pub struct Param {
     pub kind: ParamKind,
     /// Its size in bytes.
     pub size: u32,
-    /// For a buffer, the alignment of what it points to. Otherwise 1.
+    /// For a buffer, the alignment of what it points to; for bytes, their own if known. Otherwise 1.
     pub alignment: u32,
-    /// Whether it is a pointer to `const`.
+    /// Whether it is a pointer to `const`, or a read-only image.
     pub read_only: bool,
 }
 
 impl Param {
+    /// The largest value that can be passed.
+    pub(crate) const MAX_SIZE: u32 = 32 << 10;
+
     pub(crate) fn unnamed(kind: ParamKind, size: u32) -> Self {
         Self {
             name: String::new(),
@@ -79,14 +90,19 @@ impl Param {
     }
 
     fn read(reader: &mut Reader<'_>) -> Result<Self> {
-        use ParamKind::{Buffer, Float, Integer, Signed, Unsigned};
+        use ParamKind::{Buffer, Bytes, Float, Image, Integer, Local, Signed, Unsigned, Untyped};
         let (name, type_name) = (reader.string()?, reader.string()?);
         let (kind, size, alignment, flags) =
             (reader.u32()?, reader.u32()?, reader.u32()?, reader.u32()?);
-        let kind = [Buffer, Signed, Unsigned, Float, Integer]
+        let kind = [Buffer, Signed, Unsigned, Float, Integer, Bytes, Local, Image, Untyped]
             .into_iter()
             .find(|&known| known as u32 == kind);
-        let sane = matches!(size, 1 | 2 | 4 | 8) && alignment.is_power_of_two();
+        let sized = if kind == Some(Bytes) {
+            (1..=Self::MAX_SIZE).contains(&size)
+        } else {
+            matches!(size, 1 | 2 | 4 | 8)
+        };
+        let sane = sized && alignment.is_power_of_two();
         let kind = kind.filter(|_| sane).ok_or_else(|| reader.malformed())?;
         Ok(Self { name, type_name, kind, size, alignment, read_only: flags & 1 != 0 })
     }

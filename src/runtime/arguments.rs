@@ -22,7 +22,7 @@ pub enum Arg<'a> {
     F32(f32),
     /// A `double`.
     F64(f64),
-    /// The bytes of any scalar, such as a `bool`, a `short` or a half.
+    /// The bytes of any scalar or struct, such as a `bool`, a `short` or a half.
     Bytes(&'a [u8]),
     /// This many bytes of a group's local memory.
     Local(u32),
@@ -89,12 +89,12 @@ impl Arguments for [Arg<'_>] {
 }
 
 /// What a launch needs to know of a parameter, packed so that a kernel's fit a cache line or two.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Slot {
     /// Which word of the argument block it is.
     pub word: u16,
     pub kind: ParamKind,
-    pub size: u8,
+    pub size: u16,
     pub alignment: u32,
 }
 
@@ -103,7 +103,7 @@ impl Slot {
         Self {
             word,
             kind: param.kind,
-            size: param.size as u8,
+            size: param.size as u16,
             alignment: param.alignment.max(least_alignment),
         }
     }
@@ -111,6 +111,20 @@ impl Slot {
     #[inline(always)]
     pub fn is_integer(self) -> bool {
         matches!(self.kind, ParamKind::Signed | ParamKind::Unsigned | ParamKind::Integer)
+    }
+
+    #[inline(always)]
+    pub fn takes_buffer(self) -> bool {
+        matches!(
+            (self.kind, self.size),
+            (ParamKind::Buffer | ParamKind::Image, _) | (ParamKind::Untyped, 8)
+        )
+    }
+
+    /// Whether it takes a value, as opposed to memory.
+    #[inline(always)]
+    pub fn is_value(self) -> bool {
+        !matches!(self.kind, ParamKind::Buffer | ParamKind::Image | ParamKind::Local)
     }
 
     /// The values of an integer parameter, where any 64 bits count as one of a 64-bit type.
@@ -127,16 +141,22 @@ impl Slot {
     #[inline(always)]
     pub fn scalar(self, arg: Arg<'_>) -> Result<u64> {
         match (arg, self.kind, self.size) {
-            (Arg::I32(value), ParamKind::Signed | ParamKind::Integer, 4) => Ok(value as u64),
-            (Arg::I32(value), ParamKind::Unsigned, 4) => Ok((value as u32).into()),
-            (Arg::I64(value), ParamKind::Signed | ParamKind::Unsigned | ParamKind::Integer, 8) => {
+            (Arg::I32(value), ParamKind::Signed | ParamKind::Integer | ParamKind::Untyped, 4) => {
                 Ok(value as u64)
             }
-            (Arg::F32(value), ParamKind::Float, 4) => Ok(value.to_bits().into()),
-            (Arg::F64(value), ParamKind::Float, 8) => Ok(value.to_bits()),
-            (Arg::Null, ParamKind::Buffer, _) => Ok(0),
+            (Arg::I32(value), ParamKind::Unsigned, 4) => Ok((value as u32).into()),
+            (
+                Arg::I64(value),
+                ParamKind::Signed | ParamKind::Unsigned | ParamKind::Integer | ParamKind::Untyped,
+                8,
+            ) => Ok(value as u64),
+            (Arg::F32(value), ParamKind::Float | ParamKind::Untyped, 4) => {
+                Ok(value.to_bits().into())
+            }
+            (Arg::F64(value), ParamKind::Float | ParamKind::Untyped, 8) => Ok(value.to_bits()),
+            (Arg::Null, ParamKind::Buffer | ParamKind::Untyped, 8) => Ok(0),
             (Arg::Bytes(bytes), kind, size)
-                if kind != ParamKind::Buffer && bytes.len() == usize::from(size) =>
+                if self.is_value() && size <= 8 && bytes.len() == usize::from(size) =>
             {
                 let negative = kind == ParamKind::Signed && bytes[bytes.len() - 1] >= 0x80;
                 let mut word = [if negative { 0xff } else { 0 }; 8];
@@ -149,10 +169,15 @@ impl Slot {
 
     #[cold]
     pub fn mismatch(self, passed: &str) -> Error {
-        let (bits, article) = (8 * self.size, if self.size == 1 { "an" } else { "a" });
+        let (bits, article) = (8 * u32::from(self.size), if self.size == 1 { "an" } else { "a" });
         let as_bytes = if self.size < 4 { " as BYTES" } else { "" };
         let expected = match self.kind {
             ParamKind::Buffer => "a buffer".into(),
+            ParamKind::Image => "an image".into(),
+            ParamKind::Untyped if self.size == 8 => "a buffer or a 64-bit value".into(),
+            ParamKind::Untyped => format!("{article} {bits}-bit value{as_bytes}"),
+            ParamKind::Local => "a size of LOCAL memory".into(),
+            ParamKind::Bytes => format!("BYTES of size {}", self.size),
             ParamKind::Signed | ParamKind::Unsigned | ParamKind::Integer => {
                 format!("{article} {bits}-bit integer{as_bytes}")
             }
@@ -169,42 +194,51 @@ pub(super) fn buffer_word(
     buffer: &Buffer,
     offset: usize,
     device: u64,
-    alignment: u32,
+    slot: Slot,
     may_write: impl FnOnce() -> bool,
 ) -> Result<u64> {
     let address =
         buffer.block.address.wrapping_add(buffer.offset as u64).wrapping_add(offset as u64);
+    let aligned = address & u64::from(slot.alignment - 1) == 0;
     if buffer.block.direct_for == device
         && offset <= buffer.size
-        && address & u64::from(alignment - 1) == 0
+        && aligned
+        && slot.kind != ParamKind::Image
     {
         return Ok(address);
     }
-    unusual_buffer_word(buffer, offset, device, alignment, may_write())
+    indirect_buffer_word(buffer, offset, device, slot, buffer.block.read_only && may_write())
 }
 
-#[cold]
-fn unusual_buffer_word(
+/// For a buffer that is not an address, or that is to be refused.
+#[inline(never)]
+fn indirect_buffer_word(
     buffer: &Buffer,
     offset: usize,
     device: u64,
-    alignment: u32,
-    may_write: bool,
+    slot: Slot,
+    is_violated: bool,
 ) -> Result<u64> {
-    buffer.memory().map_err(|error| error.context("cannot be passed"))?;
+    let memory = buffer.memory().map_err(|error| error.context("cannot be passed"))?;
     check_offset(buffer, offset)?;
-    let (owner, address) = (&buffer.block.device, buffer.device_address());
-    let Some(address) = address.filter(|_| owner.id == device) else {
+    if buffer.block.device.id != device {
         bail!(
             InvalidArgument,
             "is a buffer of another device ({}; each open is a device of its own); copy or map it first",
-            owner.name()
+            buffer.block.device.name()
         );
-    };
-    if buffer.block.read_only && may_write {
+    }
+    if is_violated {
         bail!(InvalidArgument, "is not a pointer to const, but the buffer is read-only");
     }
-    check_alignment(address + offset as u64, alignment)
+    let start = buffer.offset + offset;
+    match memory.address().filter(|_| slot.kind != ParamKind::Image) {
+        Some(address) => check_alignment(address + start as u64, slot.alignment),
+        None => {
+            let word = memory.argument(start, buffer.size - offset, slot.kind)?;
+            check_alignment(start as u64, slot.alignment).map(|_| word)
+        }
+    }
 }
 
 pub(super) fn check_offset(buffer: &Buffer, offset: usize) -> Result<()> {

@@ -7,9 +7,9 @@ use std::sync::Arc;
 use super::DeviceCore;
 use super::block::{Backing, BlockRef, Origin, Release};
 use super::pool::{Class, Pool};
-use super::transfer::{self, Pattern, Side};
-use crate::backend::{AllocOptions, Memory};
-use crate::error::{Error, ErrorKind, Result, bail, error};
+use super::transfer;
+use crate::backend::{AllocOptions, Memory, Pattern, Side};
+use crate::error::{Error, Result, bail, error};
 
 /// Bytes on a device. A clone, like a view, shares them.
 #[derive(Clone)]
@@ -80,10 +80,7 @@ impl Buffer {
         let class = class
             .filter(|class| class.capacity() as u64 <= most.min(device.pool.stats().limit_bytes));
         let capacity = class.map_or(size, Class::capacity);
-        let memory = backend.allocate(capacity, options).or_else(|error| {
-            let worth_retrying = error.kind() == ErrorKind::OutOfMemory && device.pool.trim(0);
-            if worth_retrying { backend.allocate(capacity, options) } else { Err(error) }
-        });
+        let memory = device.with_room(|| backend.allocate(capacity, options));
         let memory = Backing::Memory(memory.map_err(|error| error.context(attempt()))?);
         let origin = if backend.pools() {
             device.pool.count_allocation(capacity);
@@ -121,6 +118,31 @@ impl Buffer {
             block: BlockRef::new(device, backing, source.size, origin, source.block.read_only),
             offset: 0,
             size: source.size,
+        })
+    }
+
+    /// # Safety
+    /// As for [`Device::adopt_buffer`](super::Device::adopt_buffer).
+    pub(crate) unsafe fn adopt(
+        device: &Arc<DeviceCore>,
+        native: u64,
+        size: usize,
+        read_only: bool,
+        release: Option<Box<dyn FnOnce() + Send>>,
+    ) -> Result<Self> {
+        // SAFETY: the caller promises a live buffer.
+        let (memory, capacity) = unsafe { device.backend.adopt_memory(native) }?;
+        if size > capacity {
+            bail!(
+                InvalidArgument,
+                "{size} bytes were asked for, but the driver's buffer has {capacity}"
+            );
+        }
+        let origin = Origin::Wrapped { _release: Release(release) };
+        Ok(Self {
+            block: BlockRef::new(device, Backing::Memory(memory), size, origin, read_only),
+            offset: 0,
+            size,
         })
     }
 
@@ -186,7 +208,7 @@ impl Buffer {
         size: usize,
     ) -> Result<()> {
         let range = self.view(offset, size)?;
-        self.check_writable()?;
+        range.check_writable().and(range.check_whole_elements())?;
         // SAFETY: the view is `size` bytes, and the caller vouches for the source.
         unsafe { self.queue().copy_now(range.side()?, Side::Host(source.cast_mut()), size) }
     }
@@ -200,6 +222,7 @@ impl Buffer {
         size: usize,
     ) -> Result<()> {
         let range = self.view(offset, size)?;
+        range.check_whole_elements()?;
         // SAFETY: the view is `size` bytes, and the caller vouches for the destination.
         unsafe { self.queue().copy_now(Side::Host(destination), range.side()?, size) }
     }
@@ -222,6 +245,19 @@ impl Buffer {
             Some(start) => Ok(Side::Host(start.as_ptr())),
             None => Ok(Side::Device(self.memory()?, self.offset)),
         }
+    }
+
+    pub(super) fn check_whole_elements(&self) -> Result<()> {
+        let element = self.memory().map_or(1, Memory::element_size);
+        if !(self.offset | self.size).is_multiple_of(element) {
+            bail!(
+                InvalidArgument,
+                "{} bytes at offset {} of an image are not whole pixels of {element} bytes",
+                self.size,
+                self.offset
+            );
+        }
+        Ok(())
     }
 
     /// A graph's parameter passes, since what stands in for it is checked at each replay.

@@ -8,10 +8,12 @@ use std::time::Duration;
 use super::kernel::Modules;
 use super::pool::Pool;
 use super::queue::QueueSet;
-use super::{Buffer, HostMemory, Kernel, PoolStats, Queue, Recorder, configure, name, trace};
+use super::{
+    Buffer, HostMemory, ImageOptions, Kernel, PoolStats, Queue, Recorder, configure, name, trace,
+};
 use crate::backend::{self, AllocOptions, DeviceInfo};
 use crate::compile::{self as compiler, Binary, CompileOptions, Target};
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::log::log;
 use crate::sync::Deadline;
 use crate::{settings, workers};
@@ -36,11 +38,25 @@ impl Device {
     /// Opens a device by name, such as `CPU`, `AUTO` or `DISK:weights.bin`.
     pub fn open(name: impl AsRef<OsStr>) -> Result<Self> {
         configure::start()?;
-        let backend = name::open(name.as_ref())?;
+        Self::new(name::open(name.as_ref())?)
+    }
+
+    /// Opens a device of `kind` on the host's own context, so that the two can share queues and
+    /// buffers. For `CL` the handles are a `cl_context` and a `cl_device_id`; both are retained.
+    ///
+    /// # Safety
+    /// The handles are live objects of that kind's driver.
+    pub unsafe fn adopt(kind: &str, context: u64, device: u64) -> Result<Self> {
+        configure::start()?;
+        // SAFETY: the caller makes the same promise.
+        Self::new(unsafe { name::adopter(kind)?(context, device) }?)
+    }
+
+    fn new(backend: Box<dyn backend::Device>) -> Result<Self> {
         let limit = settings::POOL_LIMIT.bytes()?.unwrap_or_else(|| backend.pool_limit());
         let id = super::unique_ids(1);
         let queues = QueueSet::new(id, backend.info().name.to_string_lossy().into());
-        let queue = Queue::new(&queues, &*backend)?;
+        let queue = Queue::new(&queues, |tag| backend.stream(tag))?;
         log!(Info, "opened {}", queues.device_name);
         Ok(Self(Arc::new(DeviceCore {
             id,
@@ -78,6 +94,33 @@ impl Device {
     /// Makes a queue that is independent of the others.
     pub fn create_queue(&self) -> Result<Queue> {
         self.0.create_queue()
+    }
+
+    /// Makes the host's own driver queue, an in-order `cl_command_queue`, a queue of this device.
+    /// Launches reach it before the call that submits them returns, unless they must wait for
+    /// something on the host.
+    ///
+    /// # Safety
+    /// `native` is a live queue of the device's driver.
+    pub unsafe fn adopt_queue(&self, native: u64) -> Result<Queue> {
+        // SAFETY: the caller makes the same promise.
+        unsafe { self.0.adopt_queue(native) }
+    }
+
+    /// Makes the first `size` bytes of the host's own driver buffer, a `cl_mem`, a buffer of this
+    /// device. The driver's object is retained.
+    ///
+    /// # Safety
+    /// `native` is a live buffer of the device's driver.
+    pub unsafe fn adopt_buffer(&self, native: u64, size: usize) -> Result<Buffer> {
+        // SAFETY: the caller makes the same promise.
+        unsafe { Buffer::adopt(&self.0, native, size, false, None) }
+    }
+
+    /// Makes a 2-D RGBA image. It is a buffer of its rows, which can be written, read and copied in
+    /// whole pixels, and passed whole to a kernel's image parameter.
+    pub fn image(&self, options: &ImageOptions) -> Result<Buffer> {
+        Buffer::image(&self.0, options)
     }
 
     /// Waits for all that has been submitted to any of the device's queues.
@@ -168,7 +211,29 @@ impl DeviceCore {
     }
 
     pub(crate) fn create_queue(&self) -> Result<Queue> {
-        Queue::new(&self.queues, &*self.backend)
+        Queue::new(&self.queues, |tag| self.backend.stream(tag))
+    }
+
+    /// # Safety
+    /// As for [`Device::adopt_queue`].
+    pub(crate) unsafe fn adopt_queue(&self, native: u64) -> Result<Queue> {
+        // SAFETY: the caller makes the same promise.
+        Queue::new(&self.queues, |_| unsafe { self.backend.adopt_stream(native) })
+    }
+
+    /// Tries `allocate`. If memory is short, empties the pool and tries again; then gives queued
+    /// work a moment to release what it holds, and tries once more.
+    pub(super) fn with_room<T>(&self, allocate: impl Fn() -> Result<T>) -> Result<T> {
+        let mut outcome = allocate();
+        for patience in [Duration::ZERO, Duration::from_secs(1)] {
+            if outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::OutOfMemory) {
+                let _ = self.sync(Some(patience));
+                if self.pool.trim(0) || !patience.is_zero() {
+                    outcome = allocate();
+                }
+            }
+        }
+        outcome
     }
 
     pub(crate) fn sync(&self, timeout: Option<Duration>) -> Result<()> {

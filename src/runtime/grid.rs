@@ -1,5 +1,6 @@
 //! The shape of a launch, and its check against a kernel's limits.
 
+use crate::backend::Limits;
 use crate::error::{Result, bail};
 
 /// How many groups a launch has, and how large each is.
@@ -93,11 +94,11 @@ impl Grid {
         (0..6).filter(move |bit| self.parameters >> bit & 1 != 0).map(move |bit| self.sizes[bit])
     }
 
-    /// The same grid with each parameter replaced by its value.
-    pub(super) fn resolved(mut self, value: impl Fn(u32) -> u32) -> Self {
+    /// The same grid with each parameter replaced by its value, given its place among the sizes.
+    pub(super) fn resolved(mut self, value: impl Fn(usize, u32) -> u32) -> Self {
         for (bit, size) in self.sizes.iter_mut().enumerate() {
             if self.parameters >> bit & 1 != 0 {
-                *size = value(*size);
+                *size = value(bit, *size);
             }
         }
         Self { parameters: 0, ..self }
@@ -114,44 +115,48 @@ impl Grid {
         u128::from(u64::from(self.sizes[0]) * u64::from(self.sizes[1])) * u128::from(self.sizes[2])
     }
 
-    /// Checks a grid that has no parameters.
+    /// The sizes of a group as a backend takes them, from a grid that has been checked.
     #[inline(always)]
-    pub(super) fn check(&self, limits: &Limits) -> Result<()> {
+    pub(super) fn local_sizes(&self) -> [u16; 3] {
+        [3, 4, 5].map(|axis| if self.items { 0 } else { self.sizes[axis].max(1) as u16 })
+    }
+
+    #[inline(always)]
+    pub(super) fn rank(&self) -> u8 {
+        self.rank as u8
+    }
+
+    /// Checks a grid that has no parameters. `most_groups` is the kernel's limit, lowered to what
+    /// its group-id parameters can hold.
+    #[inline(always)]
+    pub(super) fn check(&self, limits: &Limits, most_groups: [u32; 3]) -> Result<()> {
         let [x, y, z, local_x, local_y, local_z] = self.sizes;
-        let [most_x, most_y, most_z] = limits.groups;
-        let plain = (local_x | local_y | local_z) <= 1 && self.shared_bytes == 0 && !self.items;
+        let [most_x, most_y, most_z] = most_groups;
+        let plain = (local_x | local_y | local_z) <= 1
+            && self.shared_bytes == 0
+            && !self.items
+            && limits.required_local.is_none();
         if plain && x <= most_x && y <= most_y && z <= most_z && self.count() <= MAX_GROUPS {
             Ok(())
         } else {
-            self.check_fully(*limits)
+            self.check_fully(limits, most_groups)
         }
     }
 
-    fn check_fully(self, limits: Limits) -> Result<()> {
-        if self.items {
+    fn check_fully(self, limits: &Limits, most_groups: [u32; 3]) -> Result<()> {
+        if self.items && !limits.takes_items {
             bail!(InvalidArgument, "TG_GRID_ITEMS is only for kernels in OpenCL C");
         }
-        if let Some(axis) = (0..3).find(|&axis| self.sizes[axis] > limits.groups[axis]) {
+        if let Some(axis) = (0..3).find(|&axis| self.sizes[axis] > most_groups[axis]) {
             bail!(
                 InvalidArgument,
                 "the grid has {} groups along axis {axis}; the device and the type of the group id allow {}",
                 self.sizes[axis],
-                limits.groups[axis]
+                most_groups[axis]
             );
         }
         if self.count() > MAX_GROUPS {
             bail!(InvalidArgument, "the grid has {} groups; the limit is 2^62", self.count());
-        }
-        let local: u128 = self.sizes[3..].iter().map(|&size| u128::from(size.max(1))).product();
-        match limits.local_size {
-            1 if local > 1 => bail!(
-                InvalidArgument,
-                "it is a plain function, called once for each group, so its local size must be 1, not {local}"
-            ),
-            most if local > most.into() => {
-                bail!(InvalidArgument, "a group has {local} work-items; the limit is {most}")
-            }
-            _ => {}
         }
         if self.shared_bytes > limits.shared_bytes {
             bail!(
@@ -161,16 +166,49 @@ impl Grid {
                 limits.shared_bytes
             );
         }
-        Ok(())
+        match (self.items, limits.required_local) {
+            (false, _) => self.check_local(limits),
+            (true, Some(required))
+                if (0..3).any(|axis| !self.sizes[axis].is_multiple_of(required[axis])) =>
+            {
+                bail!(
+                    InvalidArgument,
+                    "it requires groups of {required:?}, which do not divide {:?} work-items",
+                    self.groups()
+                )
+            }
+            (true, _) => Ok(()),
+        }
+    }
+
+    fn check_local(&self, limits: &Limits) -> Result<()> {
+        let local = [3, 4, 5].map(|axis| self.sizes[axis].max(1));
+        let size: u128 = local.iter().map(|&size| u128::from(size)).product();
+        match limits.local_size {
+            1 if size > 1 && !limits.takes_items => bail!(
+                InvalidArgument,
+                "it is a plain function, called once for each group, so its local size must be 1, not {size}"
+            ),
+            most if size > most.into() => {
+                bail!(InvalidArgument, "a group has {size} work-items; the limit is {most}")
+            }
+            _ => {}
+        }
+        if let Some(axis) = (0..3).find(|&axis| local[axis] > limits.local[axis]) {
+            bail!(
+                InvalidArgument,
+                "a group has {} work-items along axis {axis}; the limit is {}",
+                local[axis],
+                limits.local[axis]
+            );
+        }
+        match limits.required_local {
+            Some(required) if required != local => {
+                bail!(InvalidArgument, "it requires groups of {required:?}, not {local:?}")
+            }
+            _ => Ok(()),
+        }
     }
 }
 
 const MAX_GROUPS: u128 = 1 << 62;
-
-/// The largest grid that a kernel can take.
-#[derive(Clone, Copy)]
-pub(super) struct Limits {
-    pub groups: [u32; 3],
-    pub local_size: u32,
-    pub shared_bytes: u32,
-}

@@ -7,7 +7,6 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, Weak};
 
 use super::arguments::Slot;
-use super::grid::Limits;
 use super::launch_list::{LaunchList, Mark, NoParameters};
 use super::{Arg, Arguments, DeviceCore, Grid};
 use crate::backend;
@@ -25,7 +24,6 @@ pub(super) struct Loaded {
     pub device_id: u64,
     pub mark: Mark,
     pub slots: Box<[Slot]>,
-    pub limits: Limits,
     pub code: backend::Kernel,
     /// If the signature is unknown: this kernel as recent launches have implied it to be.
     variants: Option<Mutex<Vec<Kernel>>>,
@@ -104,11 +102,7 @@ impl Kernel {
                 .zip(params)
                 .map(|(&word, param)| Slot::new(word, param, least_alignment))
                 .collect(),
-            limits: Limits {
-                groups: info.max_groups,
-                local_size: code.max_local_size,
-                shared_bytes: info.max_shared_bytes,
-            },
+
             code,
             variants: (entry.signature == Signature::Unknown).then(Mutex::default),
             entry,
@@ -133,7 +127,7 @@ impl Kernel {
 
     /// The most work-items that one of its groups can have.
     pub fn max_local_size(&self) -> u32 {
-        self.0.limits.local_size
+        self.0.code.limits.local_size
     }
 
     /// Runs `groups` of a launch on the calling thread, now, with that thread's stack and
@@ -203,7 +197,7 @@ impl Kernel {
                 Arg::F32(_) => (ParamKind::Float, 4),
                 Arg::F64(_) => (ParamKind::Float, 8),
                 Arg::Bytes(bytes) if matches!(bytes.len(), 1 | 2 | 4) => {
-                    (ParamKind::Unsigned, bytes.len() as u8)
+                    (ParamKind::Unsigned, bytes.len() as u16)
                 }
                 _ => (ParamKind::Signed, 8),
             })

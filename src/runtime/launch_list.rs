@@ -11,8 +11,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::arguments::{self, Slot};
 use super::block::BlockRef;
-use super::grid::Limits;
-use super::{Arg, Arguments, Buffer, Grid, Kernel};
+use super::{Arg, Arguments, Buffer, Graph, Grid, Kernel};
 use crate::backend::{GroupId, Launch};
 use crate::compile::ParamKind;
 use crate::error::{Error, Result, bail, error};
@@ -36,6 +35,10 @@ impl Mark {
 pub enum Held {
     Block(BlockRef),
     Kernel(Kernel),
+    /// Only a driver's stream needs this, as there a replay outlasts its command.
+    Graph {
+        _graph: Graph,
+    },
 }
 
 pub struct LaunchList {
@@ -63,7 +66,7 @@ pub trait Parameters {
         argument: usize,
     ) -> Result<bool>;
     /// The grid of the next launch refers to parameters. Returns one to use meanwhile.
-    fn grid(&mut self, grid: Grid, limits: Limits) -> Result<Grid>;
+    fn grid(&mut self, grid: Grid, most_groups: [u32; 3]) -> Result<Grid>;
 }
 
 /// For a launch that is not being recorded.
@@ -79,7 +82,7 @@ impl Parameters for NoParameters {
         Ok(false)
     }
 
-    fn grid(&mut self, _: Grid, _: Limits) -> Result<Grid> {
+    fn grid(&mut self, _: Grid, _: [u32; 3]) -> Result<Grid> {
         bail!(InvalidArgument, "the grid refers to a parameter, which only a recorder takes")
     }
 }
@@ -154,6 +157,14 @@ impl LaunchList {
         pushed
     }
 
+    /// Takes the last launch out, and its arguments into `words`. What it uses stays held.
+    pub fn pop_into(&mut self, words: &mut Vec<u64>) -> Option<Launch> {
+        let launch = self.launches.pop()?;
+        words.clear();
+        words.extend(self.words.drain(launch.first_word as usize..));
+        Some(Launch { first_word: 0, ..launch })
+    }
+
     /// How long the list is now, for [`undo`](Self::undo).
     #[inline(always)]
     pub fn checkpoint(&self) -> [usize; 3] {
@@ -170,6 +181,7 @@ impl LaunchList {
             let mark = match &object {
                 Held::Block(block) => &block.mark,
                 Held::Kernel(kernel) => &kernel.0.mark,
+                Held::Graph { .. } => continue,
             };
             mark.0.store(Mark::NO_EPOCH, Relaxed);
         }
@@ -190,32 +202,41 @@ impl LaunchList {
         let (first_word, block_size) = (self.words.len(), usize::from(loaded.code.words));
         self.make_room(block_size + args.count())?;
         self.words.resize(first_word + block_size, 0);
-        let mut limits = loaded.limits;
+        let limits = &loaded.code.limits;
+        let (mut most_groups, mut local_bytes) = (limits.groups, 0);
         for (index, &slot) in loaded.slots.iter().enumerate() {
             let word = first_word + usize::from(slot.word);
             let arg =
                 args.get(index).map_err(|error| error.context(kernel.describe_argument(index)))?;
             let value = match arg {
-                Arg::Buffer(buffer, offset) if slot.kind == ParamKind::Buffer => {
+                Arg::Buffer(buffer, offset) if slot.takes_buffer() => {
                     match parameters.buffer(buffer, offset, slot, word, index) {
                         Ok(false) => {
                             self.hold(&buffer.block);
-                            arguments::buffer_word(
-                                buffer,
-                                offset,
-                                loaded.device_id,
-                                slot.alignment,
-                                || kernel.may_write(index),
-                            )
+                            arguments::buffer_word(buffer, offset, loaded.device_id, slot, || {
+                                kernel.may_write(index)
+                            })
                         }
                         other => other.map(|_| 0),
                     }
                 }
+                Arg::GroupId(_) if slot.is_integer() && !loaded.code.takes_group_ids => {
+                    Err(error!(
+                        InvalidArgument,
+                        "is a GROUP_ID, which only a plain function takes; this language has built-in ids"
+                    ))
+                }
                 Arg::GroupId(axis) if slot.is_integer() => {
-                    self.push_group_id(slot, axis, &mut limits).map(|()| 0)
+                    self.push_group_id(slot, axis, &mut most_groups).map(|()| 0)
                 }
                 Arg::Param(parameter) => {
                     parameters.scalar(parameter, slot, word, index).map(|()| 0)
+                }
+                Arg::Local(size) if slot.kind == ParamKind::Local => {
+                    claim_local(size, &mut local_bytes, limits.local_bytes)
+                }
+                Arg::Bytes(bytes) if slot.size > 8 && bytes.len() == usize::from(slot.size) => {
+                    Ok(self.put_bytes(word, bytes))
                 }
                 scalar => slot.scalar(scalar),
             };
@@ -223,9 +244,9 @@ impl LaunchList {
         }
         let grid = match grid.has_parameters() {
             false => *grid,
-            true => parameters.grid(*grid, limits).map_err(|error| kernel.blame(error))?,
+            true => parameters.grid(*grid, most_groups).map_err(|error| kernel.blame(error))?,
         };
-        grid.check(&limits).map_err(|error| kernel.blame(error))?;
+        grid.check(limits, most_groups).map_err(|error| kernel.blame(error))?;
         let groups = grid.groups();
         if grid.count() == 0 {
             return Ok(false);
@@ -238,6 +259,8 @@ impl LaunchList {
         self.launches.push(Launch {
             kernel: NonNull::from(&loaded.code),
             groups,
+            local: grid.local_sizes(),
+            rank: grid.rank(),
             first_word: first_word as u32,
             group_ids,
         });
@@ -245,13 +268,21 @@ impl LaunchList {
     }
 
     #[inline(always)]
-    fn push_group_id(&mut self, slot: Slot, axis: u32, limits: &mut Limits) -> Result<()> {
-        let Some(most) = limits.groups.get_mut(axis as usize) else {
+    fn push_group_id(&mut self, slot: Slot, axis: u32, most_groups: &mut [u32; 3]) -> Result<()> {
+        let Some(most) = most_groups.get_mut(axis as usize) else {
             bail!(InvalidArgument, "is the group id of axis {axis}; the axes are 0, 1 and 2");
         };
         *most = (*slot.range().end() as u64 + 1).min((*most).into()) as u32;
         self.words.push(GroupId::new(slot.word, axis).0);
         Ok(())
+    }
+
+    /// Stores a value of several words from `word` on, and returns the first.
+    #[inline(never)]
+    fn put_bytes(&mut self, word: usize, bytes: &[u8]) -> u64 {
+        object::pod::bytes_of_slice_mut(&mut self.words[word..])[..bytes.len()]
+            .copy_from_slice(bytes);
+        self.words[word]
     }
 
     /// Makes room for one launch and `words` words.
@@ -281,6 +312,19 @@ impl LaunchList {
             self.launches.len()
         )
     }
+}
+
+/// Adds a `LOCAL` argument to the total, and returns its word.
+#[inline(never)]
+fn claim_local(size: u32, total: &mut u64, limit: u32) -> Result<u64> {
+    *total += u64::from(size);
+    if size == 0 || *total > limit.into() {
+        bail!(
+            InvalidArgument,
+            "asks for {size} bytes of local memory; it must be at least 1, and the limit for all arguments together is {limit}"
+        );
+    }
+    Ok(size.into())
 }
 
 #[cold]

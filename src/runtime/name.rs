@@ -4,10 +4,10 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
 use crate::backend::{self, BACKENDS};
-use crate::error::{Result, bail};
+use crate::error::{Result, bail, error};
 
 /// Kinds that the design reserves and that this version cannot open.
-const RESERVED: [&str; 6] = ["CUDA", "HIP", "CL", "GPU", "OPENCL", "DSP"];
+const RESERVED: &[&str] = &["CUDA", "HIP", "DSP"];
 
 pub fn open(name: &OsStr) -> Result<Box<dyn backend::Device>> {
     let mut parts = name.as_bytes().splitn(2, |&byte| byte == b':');
@@ -33,6 +33,16 @@ pub fn open(name: &OsStr) -> Result<Box<dyn backend::Device>> {
             bail!(InvalidArgument, "{name:?} is not a device name; the kinds are AUTO, {kinds}")
         }
     }
+}
+
+/// How to open a device of `kind` on the host's own handles.
+pub fn adopter(kind: &str) -> Result<backend::Adopt> {
+    let named = BACKENDS
+        .iter()
+        .find(|backend| backend.names.iter().any(|name| name.eq_ignore_ascii_case(kind)));
+    named.and_then(|backend| backend.adopt).ok_or_else(|| {
+        error!(Unsupported, "{kind:?} is not a kind of device that has contexts to adopt, as CL is")
+    })
 }
 
 /// The names of the devices that exist here.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::callback;
+use crate::backend::Marker;
 use crate::error::{Result, bail};
 use crate::sync::{Deadline, Monitor};
 use crate::workers;
@@ -14,7 +15,14 @@ pub struct Timestamp(Arc<Point>);
 
 struct Point {
     device: u64,
-    time: Monitor<Option<Result<Instant>>>,
+    time: Monitor<Option<Result<Time>>>,
+}
+
+#[derive(Clone)]
+pub(super) enum Time {
+    Host(Instant),
+    /// The driver will know, once its stream has got there.
+    Device(Arc<dyn Marker>),
 }
 
 impl Timestamp {
@@ -22,7 +30,7 @@ impl Timestamp {
         Self(Arc::new(Point { device, time: Monitor::new(None) }))
     }
 
-    pub(super) fn record(&self, time: Result<Instant>) {
+    pub(super) fn record(&self, time: Result<Time>) {
         let mut recorded = self.0.time.lock();
         *recorded = Some(time);
         recorded.notify();
@@ -41,24 +49,45 @@ impl Timestamp {
             callback::refuse_blocking("wait for a timestamp")?;
         }
         let deadline = Deadline::after(timeout);
-        let (start, end) = (start.wait(deadline)?, self.wait(deadline)?);
-        Ok(end.saturating_duration_since(start).as_nanos() as i64
-            - start.saturating_duration_since(end).as_nanos() as i64)
+        match (start.wait(deadline)?, self.wait(deadline)?) {
+            (Time::Host(start), Time::Host(end)) if end >= start => {
+                Ok((end - start).as_nanos() as i64)
+            }
+            (Time::Host(start), Time::Host(end)) => Ok(-((start - end).as_nanos() as i64)),
+            (Time::Device(start), Time::Device(end)) => end.nanoseconds_since(&*start),
+            _ => bail!(
+                Unsupported,
+                "only one of the two queues has the device's clock; enable profiling on an adopted queue"
+            ),
+        }
     }
 
-    fn wait(&self, deadline: Deadline) -> Result<Instant> {
+    fn wait(&self, deadline: Deadline) -> Result<Time> {
         loop {
             workers::get().hurry();
             let expired = deadline.has_passed();
-            let time = self.0.time.lock();
-            match &*time {
-                Some(time) => return time.clone(),
-                None if expired => {
-                    bail!(Timeout, "timed out waiting for a queue to reach a timestamp")
+            let recorded = self.0.time.lock();
+            let Some(time) = recorded.clone().transpose()? else {
+                if expired {
+                    break;
                 }
-                None => time.wait(deadline),
+                recorded.wait(deadline);
+                continue;
+            };
+            drop(recorded);
+            match &time {
+                Time::Device(marker) if deadline.is_never() => {
+                    return marker.wait().map(|()| time.clone());
+                }
+                // No driver has a timed wait.
+                Time::Device(marker) if !marker.is_reached()? && expired => break,
+                Time::Device(marker) if !marker.is_reached()? => {
+                    std::thread::sleep(Duration::from_micros(50))
+                }
+                _ => return Ok(time),
             }
         }
+        bail!(Timeout, "timed out waiting for a queue to reach a timestamp")
     }
 }
 

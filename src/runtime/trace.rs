@@ -218,28 +218,17 @@ impl Track {
         self.span(started, Instant::now(), "kernel", name, format_args!(r#""groups":{groups:?}"#));
     }
 
-    /// Does a copy or a fill, and notes it.
-    #[inline]
-    pub fn transfer(
-        &mut self,
-        name: &str,
-        bytes: usize,
-        work: impl FnOnce() -> Result<()>,
-    ) -> Result<()> {
-        let started = is_on().then(Instant::now);
-        work()?;
-        if let Some(started) = started {
-            let ended = Instant::now();
-            let rate = bytes as u128 * 1000 / (ended - started).as_nanos().max(1);
-            self.span(
-                started,
-                ended,
-                "transfer",
-                name,
-                format_args!(r#""bytes":{bytes},"GB/s":{}.{:03}"#, rate / 1000, rate % 1000),
-            );
-        }
-        Ok(())
+    /// Notes a copy or a fill that has just finished.
+    pub fn transfer(&mut self, started: Instant, name: &str, bytes: usize) {
+        let ended = Instant::now();
+        let rate = bytes as u128 * 1000 / (ended - started).as_nanos().max(1);
+        self.span(
+            started,
+            ended,
+            "transfer",
+            name,
+            format_args!(r#""bytes":{bytes},"GB/s":{}.{:03}"#, rate / 1000, rate % 1000),
+        );
     }
 }
 

@@ -6,7 +6,7 @@ use std::ptr;
 use once_cell::race::OnceBox;
 
 use super::Buffer;
-use crate::backend::Memory;
+use crate::backend::{DriverStream, Memory, Pattern, Side};
 use crate::error::{Error, Result, bail};
 use crate::os::memory::HUGE_PAGE;
 use crate::workers;
@@ -16,35 +16,6 @@ use crate::workers;
 const PIECE: usize = HUGE_PAGE;
 /// The most host memory that a copy between two devices holds at once.
 const STAGING: usize = 4 << 20;
-
-/// One end of a transfer.
-#[derive(Clone, Copy)]
-pub enum Side<'a> {
-    Host(*mut u8),
-    Device(&'a dyn Memory, usize),
-}
-
-// SAFETY: the pointer is only dereferenced in `unsafe` functions, whose callers vouch for it.
-unsafe impl Send for Side<'_> {}
-// SAFETY: as above.
-unsafe impl Sync for Side<'_> {}
-
-impl Side<'_> {
-    fn skip(self, bytes: usize) -> Self {
-        match self {
-            Self::Host(start) => Self::Host(start.wrapping_add(bytes)),
-            Self::Device(memory, offset) => Self::Device(memory, offset + bytes),
-        }
-    }
-}
-
-/// What a fill repeats, written out to the longest pattern's length.
-#[derive(Clone, Copy)]
-pub struct Pattern([u8; 16]);
-
-impl Pattern {
-    pub const ZERO: Self = Self([0; 16]);
-}
 
 /// A checked copy or fill, as queues and graphs hold it.
 #[derive(Clone)]
@@ -70,6 +41,7 @@ impl Transfer {
             );
         }
         destination.check_writable()?;
+        destination.check_whole_elements().and(source.check_whole_elements())?;
         Ok(Self { destination: destination.clone(), source: Source::Buffer(source.clone()) })
     }
 
@@ -85,8 +57,8 @@ impl Transfer {
                 destination.size
             );
         }
-        destination.check_writable()?;
-        let pattern = Pattern(std::array::from_fn(|at| pattern[at % length]));
+        destination.check_writable().and(destination.check_whole_elements())?;
+        let pattern = Pattern { bytes: std::array::from_fn(|at| pattern[at % length]), length };
         Ok(Self { destination: destination.clone(), source: Source::Pattern(pattern) })
     }
 
@@ -104,6 +76,32 @@ impl Transfer {
     /// Fails if a buffer is a graph's parameter.
     pub fn check_real(&self) -> Result<()> {
         self.buffers().try_for_each(|buffer| buffer.memory().map(drop))
+    }
+
+    /// Whether a driver can do it in order with the rest of `stream`'s work.
+    pub fn suits(&self, stream: &dyn DriverStream) -> bool {
+        let (Ok(destination), size @ 1..) = (self.destination.side(), self.destination.size) else {
+            return false;
+        };
+        match &self.source {
+            Source::Buffer(source) => {
+                source.side().is_ok_and(|source| stream.can_copy(destination, source, size))
+            }
+            Source::Pattern(pattern) => stream.can_fill(destination, pattern),
+        }
+    }
+
+    /// # Safety
+    /// It [suits](Self::suits) `stream`, and its buffers stay alive until the stream has done it.
+    pub unsafe fn start(&self, stream: &dyn DriverStream) -> Result<()> {
+        let (destination, size) = (self.destination.side()?, self.destination.size);
+        // SAFETY: both buffers are `size` bytes long, and the caller keeps them alive.
+        unsafe {
+            match &self.source {
+                Source::Buffer(source) => stream.copy(destination, source.side()?, size),
+                Source::Pattern(pattern) => stream.fill(destination, size, pattern),
+            }
+        }
     }
 
     /// Does it, sharing the work with any workers that help `tag`.
@@ -182,7 +180,7 @@ unsafe fn staged(
 /// The destination is valid for `size` bytes.
 pub unsafe fn fill(tag: u64, destination: Side<'_>, size: usize, pattern: &Pattern) -> Result<()> {
     let Side::Host(_) = destination else {
-        let block = pattern.0.repeat(size.min(STAGING).div_ceil(16));
+        let block = pattern.bytes.repeat(size.min(STAGING).div_ceil(16));
         let source = Side::Host(block.as_ptr().cast_mut());
         // SAFETY: each piece is inside the destination, and no longer than the block.
         let write = |start| unsafe {
@@ -201,7 +199,7 @@ pub unsafe fn fill(tag: u64, destination: Side<'_>, size: usize, pattern: &Patte
 
 /// # Safety
 /// `start` is writable for `size` bytes.
-unsafe fn fill_host(start: *mut u8, size: usize, Pattern(bytes): &Pattern) {
+unsafe fn fill_host(start: *mut u8, size: usize, Pattern { bytes, .. }: &Pattern) {
     // SAFETY: every write ends at or before `size`.
     unsafe {
         if bytes.iter().all(|&byte| byte == bytes[0]) {

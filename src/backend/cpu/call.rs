@@ -15,6 +15,10 @@ const REGISTERS: usize = INTEGERS + FLOATS;
 /// The largest argument block.
 pub const MAX_WORDS: usize = REGISTERS + MAX_ARGUMENTS;
 
+pub fn can_pass(kind: ParamKind) -> bool {
+    !matches!(kind, ParamKind::Bytes | ParamKind::Local | ParamKind::Image | ParamKind::Untyped)
+}
+
 /// The word of the block for each parameter, and the size of the block.
 pub fn layout(params: &[Param]) -> (Vec<u16>, u16) {
     let (mut integers, mut floats, mut stack) = (0..INTEGERS, INTEGERS..REGISTERS, REGISTERS..);

@@ -8,13 +8,13 @@ mod stream;
 use std::ffi::OsStr;
 use std::ptr::NonNull;
 
-use super::{AllocOptions, Backend, Device, DeviceInfo, Kernel, Memory, Module, Stream};
+use super::{AllocOptions, Backend, Device, DeviceInfo, Kernel, Limits, Memory, Module, Stream};
 use crate::compile::{self, Binary, CompileOptions, Format, Language, Param, Target};
 use crate::error::{Result, bail};
 use crate::{os, workers};
 
 pub static BACKEND: Backend =
-    Backend { names: &["CPU", "CLANG"], list: || vec!["CPU".into()], open };
+    Backend { names: &["CPU", "CLANG"], list: || vec!["CPU".into()], open, adopt: None };
 
 fn open(suffix: Option<&OsStr>) -> Result<Box<dyn Device>> {
     open_as("CPU", [Language::C, Language::LlvmIr], suffix)
@@ -98,13 +98,21 @@ impl Device for Cpu {
 
 impl Module for loader::Image {
     fn kernel(&self, name: &str, params: &[Param]) -> Result<Kernel> {
+        if let Some(param) = params.iter().find(|param| !call::can_pass(param.kind)) {
+            bail!(
+                Unsupported,
+                "kernel {name:?} has a parameter (`{param}`) that a CPU cannot take"
+            );
+        }
         let (slots, words) = call::layout(params);
         Ok(Kernel {
             name: name.into(),
             native: self.entry(name)?,
             slots,
             words,
-            max_local_size: 1,
+            state: None,
+            limits: Limits::PLAIN_FUNCTION,
+            takes_group_ids: true,
             run_here: Some(stream::run_range),
         })
     }

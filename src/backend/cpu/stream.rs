@@ -15,7 +15,7 @@ pub struct CpuStream {
 }
 
 impl Stream for CpuStream {
-    unsafe fn launch(&mut self, launches: &[Launch], words: &[u64]) -> Result<()> {
+    unsafe fn launch(&self, launches: &[Launch], words: &[u64]) -> Result<()> {
         kernel_context::enter(|| {
             for launch in launches {
                 if launch.groups == [1; 3] {

@@ -16,7 +16,7 @@ use crate::error::{Error, Result, bail, error};
 use crate::os;
 use crate::sync::locked;
 
-pub static BACKEND: Backend = Backend { names: &["DISK"], list: Vec::new, open };
+pub static BACKEND: Backend = Backend { names: &["DISK"], list: Vec::new, open, adopt: None };
 
 fn open(path: Option<&OsStr>) -> Result<Box<dyn Device>> {
     let Some(path) = path.filter(|path| !path.is_empty()) else {
@@ -172,7 +172,7 @@ impl Memory for FileRange {
 struct DiskStream;
 
 impl Stream for DiskStream {
-    unsafe fn launch(&mut self, _launches: &[Launch], _words: &[u64]) -> Result<()> {
+    unsafe fn launch(&self, _launches: &[Launch], _words: &[u64]) -> Result<()> {
         Err(no_kernels())
     }
 }

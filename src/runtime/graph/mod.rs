@@ -17,12 +17,11 @@ pub use values::Op;
 use values::Values;
 
 use super::block::Backing;
-use super::grid::Limits;
 use super::launch_list::LaunchList;
 use super::queue::Executor;
 use super::transfer::{Source, Transfer};
 use super::{Arg, Arguments, Buffer, DeviceCore, Grid, Kernel, Queue};
-use crate::backend::Launch;
+use crate::backend::{DriverStream, Launch};
 use crate::error::{Result, error};
 use crate::sync::Lock;
 
@@ -52,7 +51,7 @@ enum Step {
 struct VariableGrid {
     launch: usize,
     grid: Grid,
-    limits: Limits,
+    most_groups: [u32; 3],
     kernel: Kernel,
 }
 
@@ -86,7 +85,7 @@ impl Graph {
         for variable in &graph.grids {
             graph
                 .resolve(variable, &values)
-                .check(&variable.limits)
+                .check(&variable.kernel.0.code.limits, variable.most_groups)
                 .map_err(|error| variable.kernel.blame(error).context("cannot replay the graph"))?;
         }
         let buffer = |index| match parameters.get(index) {
@@ -108,11 +107,22 @@ impl Graph {
         submitted
     }
 
+    /// Whether a driver can do all of a replay, with no step on the host.
+    pub(super) fn suits(&self, stream: &dyn DriverStream, buffers: &[Option<Buffer>]) -> bool {
+        self.0.steps.iter().all(|step| match step {
+            Step::Launches(_) => true,
+            Step::Transfer(transfer) => {
+                substitute(transfer, buffers).is_ok_and(|transfer| transfer.suits(stream))
+            }
+        })
+    }
+
     /// # Safety
-    /// `values` and `buffers` came from [`bind`](Self::bind), and the parameters are still alive.
+    /// `values` and `buffers` came from [`bind`](Self::bind). The graph and the parameters stay
+    /// alive until the executor has done the work.
     pub(super) unsafe fn run(
         &self,
-        executor: &mut Executor,
+        executor: &Executor,
         values: &[u64],
         buffers: &[Option<Buffer>],
     ) -> Result<()> {
@@ -126,8 +136,14 @@ impl Graph {
         let outcome = graph.steps.iter().try_for_each(|step| match step {
             // SAFETY: the launches were checked when recorded, and their values when bound.
             Step::Launches(range) => unsafe { executor.launch(&launches[range.clone()], words) },
-            Step::Transfer(transfer) if buffers.is_empty() => executor.transfer(transfer),
-            Step::Transfer(transfer) => executor.transfer(&substitute(transfer, buffers)?),
+            // SAFETY: the graph holds its own buffers, and the caller holds the parameters.
+            Step::Transfer(transfer) if buffers.is_empty() => unsafe {
+                executor.transfer(transfer)
+            },
+            // SAFETY: as above.
+            Step::Transfer(transfer) => unsafe {
+                executor.transfer(&substitute(transfer, buffers)?)
+            },
         });
         if let Some(instance) = instance {
             graph.spare.lock().push(instance);
@@ -138,7 +154,7 @@ impl Graph {
 
 impl Recording {
     fn resolve(&self, variable: &VariableGrid, values: &[u64]) -> Grid {
-        variable.grid.resolved(|index| values[self.values.position(index)] as u32)
+        variable.grid.resolved(|_, index| values[self.values.position(index)] as u32)
     }
 
     fn instantiate(&self, values: &[u64]) -> Instance {
@@ -151,7 +167,9 @@ impl Recording {
             instance.words[word as usize] = values[self.values.position(index)];
         }
         for variable in &self.grids {
-            instance.launches[variable.launch].groups = self.resolve(variable, values).groups();
+            let (launch, grid) =
+                (&mut instance.launches[variable.launch], self.resolve(variable, values));
+            (launch.groups, launch.local) = (grid.groups(), grid.local_sizes());
         }
         instance
     }

@@ -4,14 +4,13 @@ use std::fmt;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use super::values::{BufferRole, Demand, Derived, Operand, Role, Values, Width};
+use super::values::{BufferRole, Demand, Derived, Operand, Role, Values, Width, is_expression};
 use super::{Graph, Op, Recording, Step, VariableGrid};
 use crate::compile::ParamKind;
 use crate::error::{Result, bail, error};
 use crate::runtime::arguments::{self, Slot};
 use crate::runtime::block::{Backing, BlockRef, Origin};
 use crate::runtime::buffer::misplaced_parameter;
-use crate::runtime::grid::Limits;
 use crate::runtime::launch_list::{LaunchList, Parameters};
 use crate::runtime::transfer::Transfer;
 use crate::runtime::{Arg, Arguments, Buffer, DeviceCore, Grid, Kernel};
@@ -124,10 +123,10 @@ impl Recorder {
                     },
                 )
             }));
-            grids.extend(uses.grid.map(|(grid, limits)| VariableGrid {
+            grids.extend(uses.grid.map(|(grid, most_groups)| VariableGrid {
                 launch,
                 grid,
-                limits,
+                most_groups,
                 kernel: kernel.clone(),
             }));
             match steps.last_mut() {
@@ -194,7 +193,7 @@ struct Uses<'a> {
     kernel: &'a Kernel,
     demands: Vec<Demand>,
     holes: Vec<(usize, Hole)>,
-    grid: Option<(Grid, Limits)>,
+    grid: Option<(Grid, [u32; 3])>,
 }
 
 /// What goes in a word: a value that has an index, or one that has yet to be given one.
@@ -205,10 +204,13 @@ enum Hole {
 
 impl Parameters for Uses<'_> {
     fn scalar(&mut self, index: u32, slot: Slot, word: usize, argument: usize) -> Result<()> {
-        if slot.kind == ParamKind::Buffer {
+        if matches!(slot.kind, ParamKind::Buffer | ParamKind::Image) {
             return Err(slot.mismatch("a PARAM (a buffer parameter comes from tg_graph_buffer)"));
         }
-        if slot.is_integer() {
+        if !slot.is_value() || slot.size > 8 {
+            return Err(slot.mismatch("a PARAM, which is a value of up to 8 bytes,"));
+        }
+        if slot.is_integer() || (slot.kind == ParamKind::Untyped && is_expression(index)) {
             self.demands.push(Demand::Role(index, Role::Integer(Width::Of(slot.kind, slot.size))));
             self.demands.push(Demand::Within(
                 index,
@@ -216,7 +218,7 @@ impl Parameters for Uses<'_> {
                 self.kernel.describe_argument(argument),
             ));
         } else {
-            self.demands.push(Demand::Role(index, Role::Float(slot)));
+            self.demands.push(Demand::Role(index, Role::Other(slot)));
         }
         self.holes.push((word, Hole::Value(index)));
         Ok(())
@@ -234,28 +236,30 @@ impl Parameters for Uses<'_> {
             .map_err(|error| error.context("cannot be passed"))?;
         let Some(parameter) = parameter else { return Ok(false) };
         arguments::check_offset(buffer, offset)?;
-        let (offset, alignment) = (buffer.offset + offset, slot.alignment);
-        arguments::check_alignment(offset as u64, alignment)?;
+        let (offset, slot) = (buffer.offset + offset, Slot { word: 0, ..slot });
+        arguments::check_alignment(offset as u64, slot.alignment)?;
         self.holes.push((
             word,
             Hole::Derived(Derived::Address {
                 parameter,
                 offset,
-                alignment,
+                slot,
                 may_write: self.kernel.may_write(argument),
             }),
         ));
         Ok(true)
     }
 
-    fn grid(&mut self, grid: Grid, limits: Limits) -> Result<Grid> {
+    fn grid(&mut self, grid: Grid, most_groups: [u32; 3]) -> Result<Grid> {
         let reason = || format!("a size in the grid of kernel {:?}", self.kernel.entry().name);
         self.demands.extend(
             grid.parameter_indices()
                 .map(|index| Demand::Within(index, 0..=u32::MAX.into(), reason())),
         );
-        self.grid = Some((grid, limits));
-        Ok(grid.resolved(|_| 1))
+        self.grid = Some((grid, most_groups));
+        // Stand-ins that pass every check, so that the fixed sizes are checked now.
+        let required = self.kernel.0.code.limits.required_local.unwrap_or([1; 3]);
+        Ok(grid.resolved(|place, _| required[place % 3]))
     }
 }
 

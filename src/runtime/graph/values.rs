@@ -68,7 +68,8 @@ pub enum Role {
     Buffer(BufferRole),
     /// With the type of the kernel parameters that take it, if they agree.
     Integer(Width),
-    Float(Slot),
+    /// A float, or the bytes of a small struct.
+    Other(Slot),
 }
 
 #[derive(Clone, Copy, Default)]
@@ -82,7 +83,7 @@ pub struct BufferRole {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Width {
     Unstated,
-    Of(ParamKind, u8),
+    Of(ParamKind, u16),
     Mixed,
 }
 
@@ -99,7 +100,7 @@ pub enum Derived {
     Address {
         parameter: u32,
         offset: usize,
-        alignment: u32,
+        slot: Slot,
         may_write: bool,
     },
 }
@@ -128,6 +129,10 @@ pub struct Values {
     transfers_need: usize,
 }
 
+pub fn is_expression(index: u32) -> bool {
+    index >= FIRST_DERIVED
+}
+
 fn name(index: u32) -> String {
     if index < FIRST_DERIVED { format!("parameter {index}") } else { format!("expression {index}") }
 }
@@ -138,7 +143,10 @@ impl Role {
             Self::Unused => "nothing".into(),
             Self::Buffer(_) => "a buffer".into(),
             Self::Integer(_) => "an integer".into(),
-            Self::Float(slot) => format!("a {}-bit float", 8 * slot.size),
+            Self::Other(slot) if slot.kind != ParamKind::Float => {
+                format!("a value of {} bytes", slot.size)
+            }
+            Self::Other(slot) => format!("a {}-bit float", 8 * slot.size),
         }
     }
 
@@ -155,7 +163,14 @@ impl Role {
             (Self::Integer(a), Self::Integer(b)) => {
                 Self::Integer(if a == b { a } else { Width::Mixed })
             }
-            (Self::Float(a), Self::Float(b)) if a.size == b.size => self,
+            (Self::Other(a), Self::Other(b)) if (a.kind, a.size) == (b.kind, b.size) => self,
+            (Self::Integer(width), Self::Other(slot))
+            | (Self::Other(slot), Self::Integer(width))
+                if slot.kind == ParamKind::Untyped =>
+            {
+                Self::Integer(width)
+                    .merged(Self::Integer(Width::Of(ParamKind::Integer, slot.size)))?
+            }
             _ => return None,
         })
     }
@@ -295,10 +310,10 @@ impl Values {
             };
             values.push(match *derived {
                 Derived::Expression(op, a, b) => op.apply(operand(a), operand(b))? as u64,
-                Derived::Address { parameter, offset, alignment, may_write } => {
+                Derived::Address { parameter, offset, slot, may_write } => {
                     match parameters.get(parameter as usize)? {
                         Arg::Buffer(buffer, base) => {
-                            arguments::buffer_word(buffer, base + offset, device, alignment, || {
+                            arguments::buffer_word(buffer, base + offset, device, slot, || {
                                 may_write
                             })
                             .map_err(blame(parameter))?
@@ -335,7 +350,7 @@ impl Role {
     fn value(self, given: Arg<'_>) -> Result<u64> {
         match (self, given) {
             (Self::Unused, _) => Ok(0),
-            (Self::Float(slot), _) => slot.scalar(given),
+            (Self::Other(slot), _) => slot.scalar(given),
             (Self::Integer(Width::Of(kind, size @ (4 | 8))), _)
             | (Self::Integer(Width::Of(kind, size)), Arg::Bytes(_)) => {
                 Slot { word: 0, kind, size, alignment: 1 }.scalar(given)

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
+use crate::backend::Marker;
 use crate::error::{Error, Result};
 use crate::runtime::launch_list::LaunchList;
 use crate::runtime::signal::Timeline;
@@ -29,10 +30,12 @@ pub enum Command {
         values: Range<usize>,
         buffers: Vec<Option<Buffer>>,
     },
+    /// With a marker, it waits for that alone, and later commands have not waited for it.
     Signal {
         signal: Arc<Timeline>,
         value: u64,
         purpose: Purpose,
+        after: Option<Box<dyn Marker>>,
     },
     Wait {
         signal: Arc<Timeline>,
@@ -66,7 +69,10 @@ pub struct Fence {
 }
 
 /// Work that borrows from a host thread, which waits until it has run or been skipped.
-pub struct Turn(pub *mut (dyn FnMut(Result<&mut super::Executor>) + Send));
+pub struct Turn(pub *mut Borrowed<'static>);
+
+/// It is told of the queue's failure, if any, and returns one that is to fail the queue.
+pub type Borrowed<'a> = dyn FnMut(Option<&Error>) -> Result<()> + Send + 'a;
 
 // SAFETY: the closure is `Send`, and its owner does not touch it while it is queued.
 unsafe impl Send for Turn {}

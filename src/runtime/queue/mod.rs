@@ -5,10 +5,12 @@
 //! held. So a stream of launches crosses between cores once per batch, not once per launch, and a
 //! launch followed by a sync never leaves its thread.
 //!
-//! This file submits. `state` is the shared state, `run` executes, `wait` blocks the host, and
-//! `set` is the view of a device's queues as a whole.
+//! This file submits. `state` is the shared state, `run` goes through a batch, `wait` blocks the
+//! host, `direct` is the short way onto a driver's stream, and `set` is all of a device's queues.
 
 mod batch;
+mod direct;
+mod executor;
 mod run;
 mod set;
 mod state;
@@ -19,11 +21,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use batch::{Command, Purpose};
-pub(super) use run::Executor;
+pub(super) use executor::Executor;
 pub(super) use set::QueueSet;
 use state::{Core, State};
 
-use super::launch_list::NoParameters;
+use super::launch_list::{Held, NoParameters};
 use super::signal::Timeline;
 use super::transfer::Transfer;
 use super::{Arg, Arguments, Buffer, Graph, Grid, Kernel, Signal, Timestamp};
@@ -53,8 +55,11 @@ impl Backlog {
 }
 
 impl Queue {
-    pub(super) fn new(set: &Arc<QueueSet>, device: &dyn backend::Device) -> Result<Self> {
-        let core = Arc::new(Core::new(set, device)?);
+    pub(super) fn new(
+        set: &Arc<QueueSet>,
+        stream: impl FnOnce(u64) -> Result<Box<dyn backend::Stream>>,
+    ) -> Result<Self> {
+        let core = Arc::new(Core::new(set, stream)?);
         set.add(&core);
         Ok(Self(core))
     }
@@ -62,6 +67,11 @@ impl Queue {
     /// The tag of the loops that this queue spreads over the workers.
     pub(super) fn tag(&self) -> u64 {
         self.0.id
+    }
+
+    /// The driver's own handle for the queue, such as a `cl_command_queue`, else 0.
+    pub fn native(&self) -> u64 {
+        self.0.executor.driver().map_or(0, |driver| driver.native())
     }
 
     /// Runs `kernel` once for each group of `grid`. The arguments are checked and copied.
@@ -80,10 +90,20 @@ impl Queue {
             return Err(kernel.blame(self.foreign()));
         }
         kernel.with_signature(args, |kernel| {
-            let mut state = self.0.admit()?;
-            if state.open.list.push(kernel, grid, args, &mut NoParameters)? {
-                state.push_launch();
+            let (mut state, direct) = self.0.admit_direct()?;
+            let list = &mut state.open.list;
+            if !list.push(kernel, grid, args, &mut NoParameters)? {
+                return Ok(Backlog(None));
             }
+            if let Some(mut direct) = direct
+                && let Some(launch) = list.pop_into(&mut direct.words)
+            {
+                // SAFETY: the launch has been checked, and the open batch holds what it uses.
+                return direct.issue(state, |direct| unsafe {
+                    self.0.executor.launch(&[launch], &direct.words)
+                });
+            }
+            state.push_launch();
             Ok(self.0.commit(state))
         })
     }
@@ -101,7 +121,20 @@ impl Queue {
 
     fn transfer(&self, transfer: Transfer) -> Result<()> {
         transfer.check_real()?;
-        self.submit(Command::Transfer(transfer))
+        let (mut state, direct) = self.0.admit_direct()?;
+        let backlog = match direct.filter(|direct| transfer.suits(direct.driver)) {
+            Some(direct) => {
+                transfer.buffers().for_each(|buffer| state.open.list.hold(&buffer.block));
+                // SAFETY: it suits the stream, and the open batch holds its buffers.
+                direct.issue(state, |direct| unsafe { transfer.start(direct.driver) })?
+            }
+            None => {
+                state.push_transfer(transfer);
+                self.0.commit(state)
+            }
+        };
+        backlog.wait();
+        Ok(())
     }
 
     /// Replays `graph` with these parameters, which are checked and copied.
@@ -118,12 +151,25 @@ impl Queue {
             return Err(self.foreign().context("cannot replay the graph"));
         }
         graph.bind(parameters, |values, buffers, for_transfers| {
-            let mut state = self.0.admit()?;
+            let suits =
+                self.0.executor.driver().is_some_and(|driver| graph.suits(driver, &for_transfers));
+            let (mut state, direct) = self.0.admit_direct()?;
             let list = &mut state.open.list;
             list.make_room(values.len())?;
+            buffers.for_each(|buffer| list.hold(&buffer.block));
+            if self.0.has_driver {
+                list.held.push_back(Held::Graph { _graph: graph.clone() });
+            }
+            if let Some(direct) = direct.filter(|_| suits) {
+                // SAFETY: the values are bound, and the open batch holds the graph and parameters.
+                let started = direct.issue(state, |_| unsafe {
+                    graph.run(&self.0.executor, values, &for_transfers)
+                });
+                // Some of the graph may have run, so this is no mere refusal.
+                return started.inspect_err(|error| self.0.fail(error));
+            }
             let first = list.words.len();
             list.words.extend_from_slice(values);
-            buffers.for_each(|buffer| list.hold(&buffer.block));
             state.push(Command::Replay {
                 graph: graph.clone(),
                 values: first..first + values.len(),
@@ -139,8 +185,23 @@ impl Queue {
     }
 
     pub(crate) fn submit_signal(&self, signal: &Signal, value: u64) -> Result<Backlog> {
+        let (signal, purpose) = (signal.timeline().clone(), Purpose::Caller);
+        let (mut state, direct) = self.0.admit_direct()?;
+        let Some(direct) = direct else {
+            state.push_signal(signal, value, purpose);
+            return Ok(self.0.commit(state));
+        };
+        drop(state);
+        let after = Some(direct.driver.marker()?);
         let mut state = self.0.admit()?;
-        state.push_signal(signal.timeline().clone(), value, Purpose::Caller);
+        signal.promise(value);
+        if state.started >= state.last_deferred {
+            state.open.commands.push_back(Command::Signal { signal, value, purpose, after });
+            state.count_started();
+        } else {
+            // Another thread has deferred a command meanwhile, which the marker does not cover.
+            state.push_signal(signal, value, purpose);
+        }
         Ok(self.0.commit(state))
     }
 
@@ -151,14 +212,24 @@ impl Queue {
 
     pub(crate) fn submit_wait(&self, signal: &Signal, value: u64) -> Result<Backlog> {
         let mut state = self.0.admit()?;
-        state.push_wait(signal.timeline().clone(), value, Purpose::Caller);
+        if signal.value() < value {
+            state.push_wait(signal.timeline().clone(), value, Purpose::Caller);
+        }
         Ok(self.0.commit(state))
     }
 
     /// Notes the device's time once the commands before have finished.
     pub fn timestamp(&self) -> Result<Timestamp> {
         let timestamp = Timestamp::new(self.0.set.device_id);
-        self.submit(Command::Timestamp(timestamp.clone())).map(|()| timestamp)
+        let (mut state, direct) = self.0.admit_direct()?;
+        if let Some(_direct) = direct.filter(|direct| direct.driver.has_clock()) {
+            drop(state);
+            timestamp.record(Ok(self.0.executor.time()?));
+        } else {
+            state.push(Command::Timestamp(timestamp.clone()));
+            self.0.commit(state).wait();
+        }
+        Ok(timestamp)
     }
 
     /// Calls the host, on any thread, once the commands before have finished; the commands after
@@ -168,7 +239,11 @@ impl Queue {
         &self,
         callback: impl FnOnce(Option<&Error>) -> Result<()> + Send + 'static,
     ) -> Result<()> {
-        self.submit(Command::Callback(Box::new(callback)))
+        let callback = Command::Callback(Box::new(callback));
+        let mut state = self.0.admit()?;
+        state.push(callback);
+        self.0.commit(state).wait();
+        Ok(())
     }
 
     /// Waits for the commands submitted so far. With no timeout, this thread may run them itself.
@@ -180,13 +255,6 @@ impl Queue {
     /// failure of the signal values that it would have set. On a healthy queue it does nothing.
     pub fn reset(&self) -> Result<()> {
         self.0.reset()
-    }
-
-    fn submit(&self, command: Command) -> Result<()> {
-        let mut state = self.0.admit()?;
-        state.push(command);
-        self.0.commit(state).wait();
-        Ok(())
     }
 
     #[cold]
@@ -225,7 +293,7 @@ impl Buffer {
         if reading.is_pending() {
             handshake(&mut reading, &mut writing, Purpose::SourceReady);
         }
-        writing.push(Command::Transfer(transfer));
+        writing.push_transfer(transfer);
         handshake(&mut writing, &mut reading, Purpose::SourceFree);
         drop(reading);
         let backlogs = [writer.commit(writing), reader.commit(reader.state.lock())];

@@ -1,76 +1,21 @@
 //! Runs a queue's commands, on a worker or on a host thread that is waiting for them.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use super::batch::{Batch, Command, Fence, Purpose};
-use super::state::{Blocker, Core, Guard};
-use crate::backend::{Launch, Stream};
+use super::state::{Attention, Blocker, Core, Guard};
+use crate::backend::Marker;
 use crate::error::{Error, Result, contain};
 use crate::runtime::callback;
-use crate::runtime::trace::{self, Track};
-use crate::runtime::transfer::{self, Side, Transfer};
+use crate::runtime::signal::Timeline;
+use crate::sync::locked;
 use crate::workers::Task;
 
 /// The right to run a queue, and the batch that is being run.
 pub struct Runner {
-    pub executor: Executor,
     pub batch: Batch,
     /// How many commands the queue had been given when the batch was taken.
     pub end: u64,
-}
-
-/// Does launches and transfers on one stream, and traces them.
-pub struct Executor {
-    stream: Box<dyn Stream>,
-    tag: u64,
-    track: Track,
-}
-
-impl Executor {
-    pub(super) fn new(stream: Box<dyn Stream>, tag: u64, label: Arc<str>) -> Self {
-        Self { stream, tag, track: Track::new(label) }
-    }
-
-    /// # Safety
-    /// As for [`Stream::launch`].
-    #[inline]
-    pub unsafe fn launch(&mut self, launches: &[Launch], words: &[u64]) -> Result<()> {
-        if !trace::is_on() {
-            // SAFETY: the caller makes the same promise.
-            return unsafe { self.stream.launch(launches, words) };
-        }
-        for launch in launches {
-            let started = Instant::now();
-            // SAFETY: as above, which includes that the kernel is alive.
-            let kernel = unsafe {
-                self.stream.launch(std::slice::from_ref(launch), words)?;
-                launch.kernel.as_ref()
-            };
-            self.track.kernel(started, &kernel.name, launch.groups);
-        }
-        Ok(())
-    }
-
-    pub fn transfer(&mut self, transfer: &Transfer) -> Result<()> {
-        let (name, tag) =
-            (if transfer.source_buffer().is_some() { "copy" } else { "fill" }, self.tag);
-        self.track.transfer(name, transfer.destination.size, || transfer.run(tag))
-    }
-
-    /// # Safety
-    /// Both sides are valid for `size` bytes.
-    pub(super) unsafe fn copy(
-        &mut self,
-        destination: Side<'_>,
-        source: Side<'_>,
-        size: usize,
-    ) -> Result<()> {
-        let tag = self.tag;
-        // SAFETY: the caller makes the same promise.
-        self.track
-            .transfer("copy", size, || unsafe { transfer::copy(tag, destination, source, size) })
-    }
 }
 
 /// Why a runner stopped.
@@ -95,7 +40,12 @@ impl Core {
             drop(state)
         }
 
-        let stop = Run { core: self, runner: &mut runner, failure }.until(goal);
+        if self.has_driver {
+            drop(locked(&self.issuing));
+        }
+        let stop =
+            Run { core: self, runner: &mut runner, goal, failure, settled: !self.has_driver }
+                .batch();
 
         let mut state = self.state.lock();
         state.runner = Some(runner);
@@ -128,9 +78,13 @@ impl Task for Core {
         if state.can_run() {
             state = self.drive(state, u64::MAX);
         }
-        let again = state.claim_scheduling();
+        let needed = state.claim_attention();
         drop(state);
-        again.then_some(self as _)
+        if needed == Some(Attention::Worker) {
+            return Some(self);
+        }
+        self.attend(needed);
+        None
     }
 }
 
@@ -138,29 +92,34 @@ impl Task for Core {
 struct Run<'a> {
     core: &'a Arc<Core>,
     runner: &'a mut Runner,
+    /// How many commands its thread is waiting for; `u64::MAX` for a worker.
+    goal: u64,
     /// If the queue has failed, commands are skipped, and those who wait for them are told.
     failure: Option<Error>,
+    /// Whether the driver is known to have finished all that this batch has given it so far.
+    settled: bool,
 }
 
 impl Run<'_> {
     #[inline]
-    fn until(mut self, goal: u64) -> Stop {
+    fn batch(mut self) -> Stop {
         while let Some(command) = self.runner.batch.commands.pop_front() {
             match command {
-                Command::Fence(fence) if !self.runner.batch.commands.is_empty() => {
+                Command::Fence(fence) if fence.submitted < self.runner.end => {
                     self.release(fence);
-                    if fence.submitted >= goal {
+                    if fence.submitted >= self.goal {
                         return Stop::Reached(fence.submitted);
                     }
                     let mut state = self.core.state.lock();
                     state.completed = fence.submitted;
                     state.notify();
                 }
-                Command::Wait { signal, value, purpose, before } if self.failure.is_none() => {
+                Command::Wait { signal, value, purpose, before } => {
                     self.release(before);
-                    match signal.poll(value, self.core) {
-                        Some(outcome) => self.note(outcome),
-                        None => {
+                    match self.failure.is_none().then(|| signal.poll(value, self.core)) {
+                        None => {}
+                        Some(Some(outcome)) => self.note(outcome),
+                        Some(None) => {
                             let again = Command::Wait {
                                 signal: signal.clone(),
                                 value,
@@ -181,47 +140,88 @@ impl Run<'_> {
                 }
             }
         }
+        if self.core.has_driver {
+            // Submitters can go straight to the driver again, while this thread waits for it.
+            self.core.state.lock().started = self.runner.end;
+            self.settle();
+        }
         self.runner.batch.clear();
         Stop::Reached(self.runner.end)
     }
 
     #[inline]
     fn execute(&mut self, command: Command) -> Result<()> {
-        let Runner { executor, batch: Batch { list, .. }, .. } = &mut *self.runner;
-        match (command, self.failure.as_ref()) {
-            (Command::Launches(range), None) => {
-                // SAFETY: the launches were checked when they were pushed, and the list holds what they use.
-                return unsafe { executor.launch(&list.launches[range], &list.words) };
-            }
-            (Command::Transfer(transfer), None) => return executor.transfer(&transfer),
-            (Command::Replay { graph, values, buffers }, None) => {
-                // SAFETY: the values came from `Graph::bind`, and the list holds the buffers in them.
-                return unsafe { graph.run(executor, &list.words[values], &buffers) };
-            }
-            (Command::Callback(host), failure) => return callback::call(|| host(failure)),
-            (Command::Signal { signal, value, .. }, None)
-            | (Command::Signal { signal, value, purpose: Purpose::SourceFree }, _) => {
-                signal.set(value)
-            }
-            (Command::Signal { signal, value, purpose }, Some(failure)) => {
-                if signal.fail(self.core.id, value, failure) && purpose == Purpose::Caller {
-                    self.core.state.lock().failed_signals.push(signal);
+        match &command {
+            Command::Signal { after: None, .. } | Command::Callback(_) => self.settle(),
+            Command::Signal { .. } | Command::Fence(_) | Command::Wait { .. } => {}
+            // It waits for the driver itself, unless it is skipped.
+            Command::Turn(_) => self.settled |= self.failure.is_none(),
+            Command::Launches(_)
+            | Command::Transfer(_)
+            | Command::Replay { .. }
+            | Command::Timestamp(_) => self.settled = !self.core.has_driver,
+        }
+        let (executor, list) = (&self.core.executor, &self.runner.batch.list);
+        // SAFETY: each command was checked when it was pushed, and the list holds what it uses
+        // until the driver has settled. The owner of a turn waits until it has been passed.
+        unsafe {
+            match (command, self.failure.as_ref()) {
+                (Command::Launches(range), None) => {
+                    return executor.launch(&list.launches[range], &list.words);
                 }
+                (Command::Transfer(transfer), None) => return executor.transfer(&transfer),
+                (Command::Replay { graph, values, buffers }, None) => {
+                    return graph.run(executor, &list.words[values], &buffers);
+                }
+                (Command::Turn(turn), failure) => return (*turn.0)(failure),
+                (Command::Callback(host), failure) => return callback::call(|| host(failure)),
+                (Command::Signal { signal, value, purpose, after }, _) => {
+                    self.signal(signal, value, purpose, after)
+                }
+                (Command::Timestamp(timestamp), failure) => {
+                    timestamp.record(failure.cloned().map_or_else(|| executor.time(), Err))
+                }
+                _ => {}
             }
-            (Command::Timestamp(timestamp), failure) => {
-                timestamp.record(failure.cloned().map_or_else(|| Ok(Instant::now()), Err))
-            }
-            // SAFETY: the closure's owner waits until this command has been passed.
-            (Command::Turn(turn), failure) => unsafe {
-                (*turn.0)(failure.cloned().map_or(Ok(executor), Err))
-            },
-            (Command::Fence(before) | Command::Wait { before, .. }, _) => self.release(before),
-            (Command::Launches(_) | Command::Transfer(_) | Command::Replay { .. }, Some(_)) => {}
         }
         Ok(())
     }
 
+    fn signal(
+        &mut self,
+        signal: Arc<Timeline>,
+        value: u64,
+        purpose: Purpose,
+        after: Option<Box<dyn Marker>>,
+    ) {
+        self.note(after.map_or(Ok(()), |marker| marker.wait()));
+        match self.failure.as_ref().filter(|_| purpose != Purpose::SourceFree) {
+            None => signal.set(value),
+            Some(failure) => {
+                if signal.fail(self.core.id, value, failure) && purpose == Purpose::Caller {
+                    self.core.state.lock().failed_signals.push(signal);
+                }
+            }
+        }
+    }
+
+    /// Waits for what the driver has been given.
+    fn settle(&mut self) {
+        let driver = (!self.settled).then(|| self.core.executor.driver()).flatten();
+        // Finishing is cheaper, but a worker must not be kept by work that is submitted meanwhile.
+        let outcome = match driver {
+            None => return,
+            Some(driver) if self.goal == u64::MAX => {
+                driver.marker().map_or_else(|_| driver.finish(), |marker| marker.wait())
+            }
+            Some(driver) => driver.finish(),
+        };
+        self.settled = true;
+        self.note(outcome);
+    }
+
     fn release(&mut self, fence: Fence) {
+        self.settle();
         self.runner.batch.list.held.drain(..fence.held);
     }
 
@@ -229,7 +229,7 @@ impl Run<'_> {
     #[inline]
     fn note(&mut self, outcome: Result<()>) {
         if let (Err(error), None) = (outcome, &self.failure) {
-            self.core.state.lock().failure = Some(error.clone());
+            self.core.fail(&error);
             self.failure = Some(error);
         }
     }

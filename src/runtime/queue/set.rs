@@ -7,7 +7,7 @@ use std::sync::{Arc, Weak};
 use super::Queue;
 use super::batch::Purpose;
 use super::state::{Blocker, Core};
-use crate::error::{ErrorKind, Result, error};
+use crate::error::{Error, ErrorKind, Result, error};
 use crate::sync::{Deadline, Lock};
 
 pub struct QueueSet {
@@ -18,6 +18,8 @@ pub struct QueueSet {
     made: AtomicU64,
     /// A queue is here until its handles are gone and its work is done.
     queues: Lock<BTreeMap<u64, Weak<Core>>>,
+    /// The failures that no call has returned, by queue, so that freeing a queue cannot hide one.
+    pub(super) unheard: Lock<BTreeMap<u64, Error>>,
 }
 
 impl QueueSet {
@@ -28,6 +30,7 @@ impl QueueSet {
             closed: AtomicBool::new(false),
             made: AtomicU64::new(0),
             queues: Lock::default(),
+            unheard: Lock::default(),
         })
     }
 
@@ -74,7 +77,8 @@ impl QueueSet {
                 result => outcome = outcome.and(result),
             }
         }
-        outcome
+        outcome?;
+        self.unheard.lock().pop_first().map_or(Ok(()), |(_, failure)| Err(failure))
     }
 
     pub fn close(&self) {

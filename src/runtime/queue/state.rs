@@ -3,15 +3,17 @@
 //! The rule that keeps a queue moving: whenever it [can run](State::can_run), it is either
 //! scheduled with the workers, or a thread in `wait` is about to run or schedule it.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use super::batch::{Batch, Command, Purpose};
-use super::run::{Executor, Runner};
-use super::{Backlog, QueueSet};
-use crate::backend;
+use super::direct::Reaper;
+use super::run::Runner;
+use super::{Backlog, Executor, QueueSet};
+use crate::backend::Stream;
 use crate::error::{Error, Result, bail};
 use crate::runtime::callback;
 use crate::runtime::signal::{Timeline, Waiter};
+use crate::runtime::transfer::Transfer;
 use crate::sync::{Monitor, MonitorGuard};
 use crate::workers;
 
@@ -25,6 +27,10 @@ pub struct Core {
     pub id: u64,
     pub set: Arc<QueueSet>,
     pub state: Monitor<State>,
+    pub executor: Executor,
+    /// Whether the stream is a driver's, and the lock of [`Direct`](super::direct::Direct).
+    pub has_driver: bool,
+    pub issuing: Mutex<Vec<u64>>,
     /// Its name in errors and traces.
     pub label: Arc<str>,
 }
@@ -36,8 +42,16 @@ pub struct State {
     /// How many commands have been taken, and how many are known to be done and released.
     pub submitted: u64,
     pub completed: u64,
-    /// Whether the workers have it in their list.
+    /// The number of the last command that later ones may not overtake on their way to a driver,
+    /// and how many commands the runner has given to the driver or done.
+    pub last_deferred: u64,
+    pub started: u64,
+    /// Whether the workers have it in their list, and whether it has a reaper.
     pub scheduled: bool,
+    pub reaping: bool,
+    /// When newly allocated memory calls for a fence. On a driver's stream it never does, as a
+    /// fence there waits for later work too.
+    fence_bytes: usize,
     /// Whether the batches are reserved and a worker exists.
     prepared: bool,
     /// Whether a signal woke it before its runner could mark it blocked.
@@ -58,6 +72,14 @@ pub struct Blocker {
     pub purpose: Purpose,
 }
 
+/// What a queue that can run needs.
+#[derive(PartialEq, Eq)]
+pub enum Attention {
+    Worker,
+    /// All of its work is with the driver already.
+    Reaper,
+}
+
 pub type Guard<'a> = MonitorGuard<'a, State>;
 
 impl State {
@@ -71,12 +93,20 @@ impl State {
         self.runner.is_some() && self.blocked.is_none() && self.is_pending()
     }
 
-    /// Whether the caller must now hand the queue to the workers.
+    /// Whom the caller must now hand the queue to.
     #[inline(always)]
-    pub fn claim_scheduling(&mut self) -> bool {
-        let needed = !self.scheduled && self.can_run();
-        self.scheduled |= needed;
-        needed
+    pub fn claim_attention(&mut self) -> Option<Attention> {
+        if self.scheduled || !self.can_run() {
+            return None;
+        }
+        let has_commands = |batch: &Batch| !batch.commands.is_empty();
+        if has_commands(&self.open)
+            || self.runner.as_ref().is_some_and(|runner| has_commands(&runner.batch))
+        {
+            self.scheduled = true;
+            return Some(Attention::Worker);
+        }
+        (!std::mem::replace(&mut self.reaping, true)).then_some(Attention::Reaper)
     }
 
     /// Counts the launch that has just been pushed to the open list.
@@ -97,16 +127,29 @@ impl State {
 
     #[inline(always)]
     fn count(&mut self) {
-        self.open.count += 1;
-        self.submitted += 1;
-        if self.open.list.fresh_bytes >= FENCE_BYTES {
+        self.count_started();
+        self.last_deferred = self.submitted;
+        if self.open.list.fresh_bytes >= self.fence_bytes {
             self.push_fence();
         }
     }
 
+    /// Counts a command that holds up no later one.
+    #[inline(always)]
+    pub fn count_started(&mut self) {
+        self.open.count += 1;
+        self.submitted += 1;
+    }
+
+    /// Pushes a transfer, whose buffers a driver may need for longer than the command lasts.
+    pub fn push_transfer(&mut self, transfer: Transfer) {
+        transfer.buffers().for_each(|buffer| self.open.list.hold(&buffer.block));
+        self.push(Command::Transfer(transfer));
+    }
+
     pub fn push_signal(&mut self, signal: Arc<Timeline>, value: u64, purpose: Purpose) {
         signal.promise(value);
-        self.push(Command::Signal { signal, value, purpose });
+        self.push(Command::Signal { signal, value, purpose, after: None });
     }
 
     pub fn push_wait(&mut self, signal: Arc<Timeline>, value: u64, purpose: Purpose) {
@@ -117,20 +160,25 @@ impl State {
     /// Makes sure that `completed` will pass through the present value of `submitted`, whatever
     /// is submitted later.
     pub fn push_fence(&mut self) {
-        if !matches!(self.open.commands.back(), None | Some(Command::Fence(_))) {
+        let fenced = matches!(self.open.commands.back(), Some(Command::Fence(last)) if last.submitted == self.submitted);
+        if self.open.count > 0 && !fenced {
             let fence = self.open.fence(self.submitted);
             self.open.commands.push_back(Command::Fence(fence));
         }
     }
 
-    /// Gives the runner the open batch if it has finished its own. Returns whether submitters may
-    /// be waiting for that.
+    /// Whether the runner is free and has finished its own batch.
+    #[inline]
+    pub fn can_promote(&self) -> bool {
+        self.runner.as_ref().is_some_and(|runner| runner.end == self.completed)
+    }
+
+    /// Gives the runner the open batch if it can take it. Returns whether submitters may be
+    /// waiting for that.
     #[inline]
     pub fn promote(&mut self) -> bool {
-        let Some(runner) = self.runner.as_mut().filter(|runner| runner.batch.commands.is_empty())
-        else {
-            return false;
-        };
+        let can_promote = self.can_promote();
+        let Some(runner) = self.runner.as_mut().filter(|_| can_promote) else { return false };
         std::mem::swap(&mut runner.batch, &mut self.open);
         runner.end = self.submitted;
         runner.batch.is_full()
@@ -138,15 +186,23 @@ impl State {
 }
 
 impl Core {
-    pub fn new(set: &Arc<QueueSet>, device: &dyn backend::Device) -> Result<Self> {
+    pub fn new(
+        set: &Arc<QueueSet>,
+        stream: impl FnOnce(u64) -> Result<Box<dyn Stream>>,
+    ) -> Result<Self> {
         let (id, label) = (crate::runtime::unique_ids(1), set.next_label());
-        let executor = Executor::new(device.stream(id)?, id, label.clone());
+        let executor = Executor::new(stream(id)?, id, label.clone());
+        let has_driver = executor.driver().is_some();
         let state = State {
             open: Batch::default(),
-            runner: Some(Box::new(Runner { executor, batch: Batch::default(), end: 0 })),
+            runner: Some(Box::new(Runner { batch: Batch::default(), end: 0 })),
             submitted: 0,
             completed: 0,
+            last_deferred: 0,
+            started: 0,
             scheduled: false,
+            reaping: false,
+            fence_bytes: if has_driver { usize::MAX } else { FENCE_BYTES },
             prepared: false,
             woken: false,
             blocked: None,
@@ -154,7 +210,33 @@ impl Core {
             failure: None,
             failed_signals: Vec::new(),
         };
-        Ok(Self { id, set: set.clone(), state: Monitor::new(state), label })
+        Ok(Self {
+            id,
+            set: set.clone(),
+            state: Monitor::new(state),
+            executor,
+            has_driver,
+            issuing: Mutex::default(),
+            label,
+        })
+    }
+
+    /// Fails the queue, unless it has failed already.
+    #[cold]
+    pub fn fail(&self, error: &Error) {
+        let mut state = self.state.lock();
+        if state.failure.is_none() {
+            state.failure = Some(error.clone());
+            self.set.unheard.lock().insert(self.id, error.clone());
+        }
+    }
+
+    /// The queue's failure, if any, for a caller who will be told of it.
+    #[inline(always)]
+    pub fn check(&self, state: &State) -> Result<()> {
+        let Some(failure) = &state.failure else { return Ok(()) };
+        self.set.unheard.lock().remove(&self.id);
+        Err(failure.clone())
     }
 
     /// Locks the queue for a submission, unless it must refuse one.
@@ -181,9 +263,7 @@ impl Core {
             state.runner.as_mut().map_or(Ok(()), |runner| runner.batch.reserve())?;
             state.prepared = true;
         }
-        if let Some(failure) = &state.failure {
-            return Err(failure.clone());
-        }
+        self.check(&state)?;
         let pending = state.submitted - state.completed;
         let over = pending > MAX_PENDING || state.open.list.words.len() >= MAX_WORDS;
         if over && (state.blocked.is_some() || callback::is_inside()) {
@@ -207,10 +287,17 @@ impl Core {
     /// Unlocks, leaving any work to the workers.
     #[inline(always)]
     pub fn leave(self: &Arc<Self>, mut state: Guard<'_>) {
-        let needed = state.claim_scheduling();
+        let needed = state.claim_attention();
         drop(state);
-        if needed {
-            workers::get().schedule(self.clone());
+        self.attend(needed);
+    }
+
+    #[inline(always)]
+    pub fn attend(self: &Arc<Self>, needed: Option<Attention>) {
+        match needed {
+            None => {}
+            Some(Attention::Worker) => workers::get().schedule(self.clone()),
+            Some(Attention::Reaper) => workers::get().schedule(Arc::new(Reaper(self.clone()))),
         }
     }
 
@@ -218,11 +305,9 @@ impl Core {
     pub fn unblock(self: &Arc<Self>, mut state: Guard<'_>) {
         let blocker = state.blocked.take();
         state.woken = blocker.is_none();
-        let needed = state.claim_scheduling();
+        let needed = state.claim_attention();
         state.notify();
-        if needed {
-            workers::get().schedule(self.clone());
-        }
+        self.attend(needed);
     }
 }
 

@@ -3,12 +3,11 @@
 use std::sync::Arc;
 
 use super::Queue;
-use super::batch::{Command, Turn};
-use super::run::Executor;
+use super::batch::{Borrowed, Command, Turn};
 use super::state::{Core, Guard};
-use crate::error::{ErrorKind, Result, bail, error};
+use crate::backend::Side;
+use crate::error::{Error, ErrorKind, Result, bail, error};
 use crate::runtime::callback;
-use crate::runtime::transfer::Side;
 use crate::sync::Deadline;
 use crate::workers;
 
@@ -19,9 +18,9 @@ impl Core {
             return callback::refuse_blocking("sync");
         }
         let state = self.finish(self.state.lock(), deadline)?;
-        let failure = state.failure.clone();
+        let outcome = self.check(&state);
         self.leave(state);
-        failure.map_or(Ok(()), Err)
+        outcome
     }
 
     /// Waits for all that has been submitted. The caller must [`leave`](Self::leave) afterwards.
@@ -32,9 +31,12 @@ impl Core {
         deadline: Deadline,
     ) -> Result<Guard<'a>> {
         let goal = state.submitted;
-        let takes_it_all =
-            state.runner.as_ref().is_some_and(|runner| runner.batch.commands.is_empty());
-        if !(takes_it_all && deadline.is_never()) {
+        if !deadline.is_never() {
+            // This thread will not run it, and a driver's work has no worker until there is a fence.
+            state.push_fence();
+            self.leave(state);
+            state = self.state.lock();
+        } else if !state.can_promote() {
             state.push_fence();
         }
         while state.completed < goal {
@@ -107,6 +109,7 @@ impl Core {
         // Still under the lock, so that no new wait on this queue can see the old failure.
         state.failed_signals.drain(..).for_each(|signal| signal.forgive(self.id));
         state.failure = None;
+        self.set.unheard.lock().remove(&self.id);
         self.leave(state);
         Ok(())
     }
@@ -126,27 +129,24 @@ impl Queue {
     ) -> Result<()> {
         callback::refuse_blocking("read or write a buffer")?;
         let mut state = self.0.state.lock();
-        if let Some(failure) = &state.failure {
-            return Err(failure.clone());
-        }
+        self.0.check(&state)?;
         if size == 0 {
             return Ok(());
         }
         let mut outcome = None;
-        let mut copy = |executor: Result<&mut Executor>| {
-            outcome = Some(
-                // SAFETY: the caller vouches for both sides.
-                executor.and_then(|executor| unsafe { executor.copy(destination, source, size) }),
-            )
+        let mut copy = |failure: Option<&Error>| {
+            // SAFETY: the caller vouches for both sides.
+            let copy = || unsafe { self.0.executor.copy(destination, source, size) };
+            match outcome.insert(failure.cloned().map_or_else(copy, Err)) {
+                Err(fault) if fault.kind() == ErrorKind::DeviceFault => Err(fault.clone()),
+                _ => Ok(()),
+            }
         };
-        let turn: *mut (dyn FnMut(Result<&mut Executor>) + Send + '_) = &raw mut copy;
+        let borrowed: *mut Borrowed<'_> = &raw mut copy;
         // SAFETY: only the lifetime changes, and an untimed `finish` returns after the command.
-        state.push(Command::Turn(Turn(unsafe {
-            std::mem::transmute::<
-                *mut (dyn FnMut(Result<&mut Executor>) + Send + '_),
-                *mut (dyn FnMut(Result<&mut Executor>) + Send + 'static),
-            >(turn)
-        })));
+        let borrowed =
+            unsafe { std::mem::transmute::<*mut Borrowed<'_>, *mut Borrowed<'static>>(borrowed) };
+        state.push(Command::Turn(Turn(borrowed)));
         self.0.leave(self.0.finish(state, Deadline::NEVER)?);
         outcome.unwrap_or_else(|| Err(error!(Internal, "a transfer was lost")))
     }

@@ -1,0 +1,174 @@
+//! Kernel objects, and how an argument block becomes calls to `clSetKernelArg`.
+
+use std::ffi::{CString, c_void};
+use std::ptr;
+use std::sync::Mutex;
+
+use opencl3::device::CL_DEVICE_MAX_WORK_ITEM_SIZES;
+use opencl3::kernel::*;
+use opencl3::types::{CL_NON_BLOCKING, cl_command_queue, cl_kernel, cl_mem};
+
+use super::Context;
+use super::driver::{self, Checked, Object, OwnedKernel, OwnedProgram};
+use super::memory::{self, Argument};
+use crate::backend::{self, Launch, Limits};
+use crate::compile::{Param, ParamKind};
+use crate::error::{Result, error};
+use crate::sync::locked;
+
+struct State {
+    /// Arguments belong to the kernel object, so setting them and enqueuing go together.
+    raw: Mutex<OwnedKernel>,
+    /// Each parameter's kind and size, and whether the kernel may write through it.
+    params: Vec<(ParamKind, usize, bool)>,
+    functions: &'static cl3::OpenClRuntime,
+}
+
+pub fn create(program: &OwnedProgram, name: &str) -> Result<OwnedKernel> {
+    let name = CString::new(name)
+        .map_err(|_| error!(InvalidArgument, "the entry {name:?} contains a NUL"))?;
+    // SAFETY: the new reference is ours.
+    Ok(unsafe { Object::own(create_kernel(program.raw(), &name).or_fail("clCreateKernel")?) })
+}
+
+/// The sizes that a query about a kernel's groups returns.
+pub fn group_info(context: &Context, kernel: cl_kernel, what: u32) -> Result<Vec<usize>> {
+    Ok(driver::words(
+        &get_kernel_work_group_data(kernel, context.device.0, what)
+            .or_fail("clGetKernelWorkGroupInfo")?,
+    )
+    .collect())
+}
+
+pub fn prepare(
+    context: &Context,
+    program: &OwnedProgram,
+    name: &str,
+    params: &[Param],
+) -> Result<backend::Kernel> {
+    let raw = create(program, name)?;
+    let axes = |sizes: Vec<usize>| {
+        [0, 1, 2].map(|axis| sizes.get(axis).map_or(1, |&size| size.min(u32::MAX as usize) as u32))
+    };
+    let ask = |what| group_info(context, raw.raw(), what).map(axes);
+    let limits = Limits {
+        groups: context.info.max_groups,
+        local: axes(
+            driver::words(&context.device.bytes(CL_DEVICE_MAX_WORK_ITEM_SIZES).unwrap_or_default())
+                .collect(),
+        ),
+        local_size: ask(CL_KERNEL_WORK_GROUP_SIZE)?[0].min(context.info.max_local_size),
+        required_local: Some(ask(CL_KERNEL_COMPILE_WORK_GROUP_SIZE)?)
+            .filter(|sizes| !sizes.contains(&0)),
+        shared_bytes: 0,
+        local_bytes: context
+            .info
+            .max_shared_bytes
+            .saturating_sub(ask(CL_KERNEL_LOCAL_MEM_SIZE)?[0]),
+        takes_items: true,
+    };
+    let too_large = || error!(Unsupported, "the parameters of kernel {name:?} are too large");
+    let (mut slots, mut words) = (Vec::new(), 0_u16);
+    for param in params {
+        slots.push(words);
+        words = words.checked_add(param.size.div_ceil(8) as u16).ok_or_else(too_large)?;
+    }
+    let params =
+        params.iter().map(|param| (param.kind, param.size as usize, !param.read_only)).collect();
+    let native = raw.native() as usize;
+    let state =
+        Some(Box::new(State { raw: Mutex::new(raw), params, functions: driver::load()? }) as _);
+    Ok(backend::Kernel {
+        name: name.into(),
+        native,
+        state,
+        slots,
+        words,
+        limits,
+        takes_group_ids: false,
+        run_here: None,
+    })
+}
+
+/// # Safety
+/// As for [`Stream::launch`](crate::backend::Stream::launch), with a grid that is not empty.
+pub unsafe fn enqueue(queue: cl_command_queue, launch: &Launch, words: &[u64]) -> Result<()> {
+    // SAFETY: the caller promises that the kernel is alive.
+    let kernel = unsafe { launch.kernel.as_ref() };
+    let state = kernel.state.as_ref().and_then(|state| state.downcast_ref::<State>());
+    let state = state.ok_or_else(|| error!(Internal, "a kernel of another backend"))?;
+    let block = &words[launch.first_word as usize..];
+    let arguments = || {
+        state.params.iter().zip(&kernel.slots).map(|(&param, &slot)| (param, &block[slot.into()..]))
+    };
+    let memory = |kind, value: &[u64]| {
+        // SAFETY: the word of a buffer or image is 0, or came from `Memory::argument` and is alive.
+        matches!(kind, ParamKind::Buffer | ParamKind::Image).then(|| unsafe {
+            ptr::with_exposed_provenance::<Argument>(value[0] as usize).as_ref()
+        })
+    };
+    let mirrors = || {
+        arguments().filter_map(|((kind, _, written), value)| {
+            let argument = memory(kind, value)??;
+            argument.mirror.map(|(start, size)| (argument.mem.raw(), start.as_ptr(), size, written))
+        })
+    };
+    // SAFETY: every value has the size that is given with it, and the host's bytes stay alive.
+    let enqueued = unsafe {
+        mirrors().try_for_each(|(mem, host, size, _)| {
+            memory::enqueue_write(queue, mem, CL_NON_BLOCKING, 0, host, size)
+        })?;
+        let raw = locked(&state.raw);
+        for (index, ((kind, size, _), value)) in arguments().enumerate() {
+            let mem: Option<cl_mem> = memory(kind, value)
+                .map(|argument| argument.map_or(ptr::null_mut(), |argument| argument.mem.raw()));
+            let (size, value): (_, *const c_void) = match &mem {
+                Some(mem) => (size_of::<cl_mem>(), ptr::from_ref(mem).cast()),
+                None if kind == ParamKind::Local => (value[0] as usize, ptr::null()),
+                None => (size, value.as_ptr().cast()),
+            };
+            set_kernel_arg(raw.raw(), index as u32, size, value)
+                .or_fail("clSetKernelArg")
+                .map_err(|error| error.context(format_args!("argument {index}")))?;
+        }
+        enqueue_range(state.functions, queue, raw.raw(), launch, kernel.limits.required_local)
+    };
+    enqueued.map_err(|error| error.context(format_args!("kernel {:?}", kernel.name)))?;
+    // SAFETY: as above.
+    mirrors().filter(|&(.., written)| written).try_for_each(|(mem, host, size, _)| unsafe {
+        memory::enqueue_read(queue, mem, CL_NON_BLOCKING, 0, host, size)
+    })
+}
+
+/// Calls the driver itself, since opencl3's wrapper makes an event for every launch.
+fn enqueue_range(
+    functions: &cl3::OpenClRuntime,
+    queue: cl_command_queue,
+    kernel: cl_kernel,
+    launch: &Launch,
+    required: Option<[u32; 3]>,
+) -> Result<()> {
+    let global =
+        [0, 1, 2].map(|axis| launch.groups[axis] as usize * usize::from(launch.local[axis].max(1)));
+    let local = if launch.local[0] != 0 {
+        Some(launch.local.map(usize::from))
+    } else {
+        required.map(|sizes| sizes.map(|size| size as usize))
+    };
+    let local = local.as_ref().map_or(ptr::null(), |sizes| sizes.as_ptr());
+    match functions.clEnqueueNDRangeKernel(
+        queue,
+        kernel,
+        launch.rank.into(),
+        ptr::null(),
+        global.as_ptr(),
+        local,
+        0,
+        ptr::null(),
+        ptr::null_mut(),
+    ) {
+        Some(0) => Ok(()),
+        code => Err(code.unwrap_or(opencl3::error_codes::DLOPEN_FUNCTION_NOT_AVAILABLE))
+            .or_fail("clEnqueueNDRangeKernel"),
+    }
+}

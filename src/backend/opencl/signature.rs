@@ -1,0 +1,166 @@
+//! Kernel signatures from the driver's argument information.
+//!
+//! That gives only the name of a type. For a typedef or a struct, the size and class are found by
+//! building the source again with an empty kernel whose required group size spells them out.
+
+use std::collections::HashMap;
+
+use opencl3::kernel::*;
+use opencl3::program::{CL_PROGRAM_KERNEL_NAMES, get_program_data};
+
+use super::driver::{self, Checked, OwnedKernel, OwnedProgram};
+use super::program::Source;
+use super::{Context, kernel};
+use crate::compile::{Entry, Param, ParamKind, Signature};
+use crate::error::Result;
+
+/// Marks a parameter whose type has yet to be measured.
+const UNMEASURED: (ParamKind, u32) = (ParamKind::Bytes, 0);
+
+pub fn entries(context: &Context, source: &Source, program: &OwnedProgram) -> Result<Vec<Entry>> {
+    let names = driver::text(
+        &get_program_data(program.raw(), CL_PROGRAM_KERNEL_NAMES).or_fail("clGetProgramInfo")?,
+    );
+    let described = |name: &str| Ok((name.to_owned(), params(&kernel::create(program, name)?)?));
+    let kernels: Vec<_> =
+        names.split(';').filter(|name| !name.is_empty()).map(described).collect::<Result<_>>()?;
+    let all_params = kernels.iter().flat_map(|(_, params)| params.iter().flatten());
+    let measured = measure(
+        context,
+        source,
+        all_params.filter(|param| param.size == 0).map(|param| param.type_name.clone()).collect(),
+    );
+    let signature = |mut params: Vec<Param>| {
+        for param in params.iter_mut().filter(|param| param.size == 0) {
+            match measured.get(&param.type_name) {
+                Some(&known) => (param.kind, param.size) = known,
+                None => {
+                    return Signature::Unsupported(format!(
+                        "parameter `{param}` has a type that cannot be passed; a sampler can be a constant in the source"
+                    ));
+                }
+            }
+        }
+        Signature::Known(params)
+    };
+    Ok(kernels
+        .into_iter()
+        .map(|(name, params)| Entry {
+            name,
+            signature: params.map_or(Signature::Unknown, signature),
+        })
+        .collect())
+}
+
+/// `None` if the driver does not say.
+fn params(kernel: &OwnedKernel) -> Result<Option<Vec<Param>>> {
+    let count = driver::number(
+        &get_kernel_data(kernel.raw(), CL_KERNEL_NUM_ARGS).or_fail("clGetKernelInfo")?,
+    ) as u32;
+    Ok((0..count).map(|index| param(kernel, index)).collect())
+}
+
+fn param(kernel: &OwnedKernel, index: u32) -> Option<Param> {
+    let ask = |what| get_kernel_arg_data(kernel.raw(), index, what).ok();
+    let (name, spelled) =
+        (driver::text(&ask(CL_KERNEL_ARG_NAME)?), driver::text(&ask(CL_KERNEL_ARG_TYPE_NAME)?));
+    let space = driver::number(&ask(CL_KERNEL_ARG_ADDRESS_QUALIFIER)?) as u32;
+    let access = driver::number(&ask(CL_KERNEL_ARG_ACCESS_QUALIFIER)?) as u32;
+    let is_const = space == CL_KERNEL_ARG_ADDRESS_CONSTANT
+        || driver::number(&ask(CL_KERNEL_ARG_TYPE_QUALIFIER)?)
+            & u64::from(CL_KERNEL_ARG_TYPE_CONST)
+            != 0;
+    let ((kind, size), read_only) = match space {
+        _ if spelled.ends_with("image2d_t") => {
+            ((ParamKind::Image, 8), access == CL_KERNEL_ARG_ACCESS_READ_ONLY)
+        }
+        _ if !spelled.ends_with('*')
+            && (space == CL_KERNEL_ARG_ADDRESS_PRIVATE || spelled.ends_with("_t")) =>
+        {
+            (built_in(&spelled).unwrap_or(UNMEASURED), false)
+        }
+        CL_KERNEL_ARG_ADDRESS_LOCAL => ((ParamKind::Local, 8), false),
+        _ => ((ParamKind::Buffer, 8), is_const),
+    };
+    let type_name = match spelled.strip_suffix('*') {
+        Some(pointee) => {
+            format!("{}{} *", if read_only { "const " } else { "" }, pointee.trim_end())
+        }
+        None => spelled,
+    };
+    Some(Param { name, type_name, read_only, ..Param::unnamed(kind, size) })
+}
+
+/// The kind and size of one of the language's own scalars and vectors.
+fn built_in(name: &str) -> Option<(ParamKind, u32)> {
+    let (element, lanes) =
+        name.split_at(name.find(|c: char| c.is_ascii_digit()).unwrap_or(name.len()));
+    let unsigned = element.strip_prefix("unsigned ").or(element.strip_prefix('u'));
+    let integer = if unsigned.is_some() { ParamKind::Unsigned } else { ParamKind::Signed };
+    let (kind, size) = match (unsigned.unwrap_or(element), unsigned) {
+        ("char", _) => (integer, 1),
+        ("short", _) => (integer, 2),
+        ("int", _) => (integer, 4),
+        ("long", _) => (integer, 8),
+        ("half", None) => (ParamKind::Float, 2),
+        ("float", None) => (ParamKind::Float, 4),
+        ("double", None) => (ParamKind::Float, 8),
+        _ => return None,
+    };
+    match lanes {
+        "" => Some((kind, size)),
+        "2" | "3" | "4" | "8" | "16" => {
+            Some((ParamKind::Bytes, size * lanes.parse::<u32>().ok()?.next_power_of_two()))
+        }
+        _ => None,
+    }
+}
+
+/// The kind and size of each of `types` that is a plain value.
+fn measure(
+    context: &Context,
+    source: &Source,
+    mut types: Vec<String>,
+) -> HashMap<String, (ParamKind, u32)> {
+    let is_opaque = |name: &str| {
+        name.starts_with("image") && name.ends_with("_t")
+            || ["sampler_t", "queue_t"].contains(&name)
+    };
+    types.retain(|name| !is_opaque(name));
+    types.sort();
+    types.dedup();
+    let probes = types
+        .iter()
+        .enumerate()
+        .map(|(index, name)| format!("TGRT_MEASURE(tgrt_measure_{index}, {name})\n"));
+    let epilogue = include_str!("measure.cl").to_owned() + &probes.collect::<String>();
+    let Some(program) =
+        (!types.is_empty()).then(|| source.build(context, &epilogue).ok()).flatten()
+    else {
+        return HashMap::new();
+    };
+    let read = |index: usize| {
+        let probe = kernel::create(&program, &format!("tgrt_measure_{index}")).ok()?;
+        let sizes =
+            kernel::group_info(context, probe.raw(), CL_KERNEL_COMPILE_WORK_GROUP_SIZE).ok()?;
+        let kind = *[ParamKind::Bytes, ParamKind::Signed, ParamKind::Unsigned, ParamKind::Float]
+            .get(sizes.get(1)?.checked_sub(1)?)?;
+        Some((
+            kind,
+            u32::try_from(sizes[0]).ok().filter(|size| (1..=Param::MAX_SIZE).contains(size))?,
+        ))
+    };
+    types.into_iter().enumerate().filter_map(|(index, name)| Some((name, read(index)?))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_vector_of_three_is_as_large_as_one_of_four() {
+        assert_eq!(built_in("float3"), Some((ParamKind::Bytes, 16)));
+        assert_eq!(built_in("unsigned short"), Some((ParamKind::Unsigned, 2)));
+        assert_eq!(["ufloat", "int32", "u32", "struct int"].map(built_in), [None; 4]);
+    }
+}

@@ -1,0 +1,110 @@
+//! Images: buffers that a kernel reads and writes as pixels.
+
+use std::sync::Arc;
+
+use super::block::{Backing, BlockRef, Origin};
+use super::{Buffer, DType, DeviceCore};
+use crate::backend::ImageShape;
+use crate::error::{Result, bail};
+
+/// What kind of image to make, for [`Device::image`](super::Device::image).
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ImageOptions {
+    /// The type of each of the four channels: `F16` or `F32`.
+    pub dtype: DType,
+    /// The width in pixels.
+    pub width: u32,
+    /// The height in pixels.
+    pub height: u32,
+    /// A buffer of the device that holds the pixels; otherwise the image has memory of its own.
+    pub buffer: Option<Buffer>,
+    /// The bytes from one row to the next in `buffer`; 0 if the rows touch.
+    pub row_pitch: usize,
+}
+
+impl ImageOptions {
+    /// An image with memory of its own.
+    pub fn new(dtype: DType, width: u32, height: u32) -> Self {
+        Self { dtype, width, height, buffer: None, row_pitch: 0 }
+    }
+}
+
+impl Buffer {
+    pub(crate) fn image(device: &Arc<DeviceCore>, options: &ImageOptions) -> Result<Self> {
+        let &ImageOptions { dtype, width, height, ref buffer, row_pitch } = options;
+        let [most_width, most_height] = device.backend.info().max_image_size;
+        if most_width == 0 {
+            bail!(Unsupported, "{} has no images", device.name());
+        }
+        if ![DType::F16, DType::F32].contains(&dtype) {
+            bail!(Unsupported, "the channels of an image are F16 or F32, not {dtype:?}");
+        }
+        if !(1..=most_width).contains(&width) || !(1..=most_height).contains(&height) {
+            bail!(
+                InvalidArgument,
+                "an image of {width} x {height} is outside the limits of 1 x 1 to {most_width} x {most_height}"
+            );
+        }
+        let (width, height, pixel_size) =
+            (width as usize, height as usize, dtype.bits() as usize / 2);
+        let shape = ImageShape {
+            width,
+            height,
+            pixel_size,
+            row_pitch: if row_pitch == 0 { width * pixel_size } else { row_pitch },
+        };
+        let (over, origin) = match buffer {
+            Some(buffer) => {
+                check_fit(device, shape, buffer)?;
+                (
+                    Some((buffer.memory()?, buffer.offset)),
+                    Origin::Mapped { _source: buffer.clone() },
+                )
+            }
+            None if row_pitch != 0 => {
+                bail!(InvalidArgument, "row_pitch applies only to an image over a buffer")
+            }
+            None => (None, Origin::Other),
+        };
+        let (memory, size) =
+            (device.with_room(|| device.backend.image(shape, over))?, width * height * pixel_size);
+        let read_only = buffer.as_ref().is_some_and(Self::is_read_only);
+        Ok(Self {
+            block: BlockRef::new(device, Backing::Memory(memory), size, origin, read_only),
+            offset: 0,
+            size,
+        })
+    }
+}
+
+/// Checks that an image can lie over `buffer`.
+fn check_fit(device: &DeviceCore, shape: ImageShape, buffer: &Buffer) -> Result<()> {
+    let ImageShape { width, height, pixel_size, row_pitch } = shape;
+    let step = device.backend.info().image_pitch_alignment as usize * pixel_size;
+    if step == 0 {
+        bail!(
+            Unsupported,
+            "{} has no images over buffers (cl_khr_image2d_from_buffer); copy into an image instead",
+            device.name()
+        );
+    }
+    if buffer.block.device.id != device.id {
+        bail!(InvalidArgument, "the image's buffer belongs to another device");
+    }
+    if row_pitch < width * pixel_size || !row_pitch.is_multiple_of(step) {
+        bail!(
+            InvalidArgument,
+            "the rows are {row_pitch} bytes apart; that must be a multiple of {step}, and at least {}",
+            width * pixel_size
+        );
+    }
+    if row_pitch.checked_mul(height).is_none_or(|size| size > buffer.size) {
+        bail!(
+            InvalidArgument,
+            "{height} rows of {row_pitch} bytes do not fit in a buffer of {} bytes",
+            buffer.size
+        );
+    }
+    Ok(())
+}

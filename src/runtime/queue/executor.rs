@@ -1,0 +1,112 @@
+//! Does single commands on a queue's stream, hiding which sort of stream it is, and traces them.
+
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use crate::backend::{DriverStream, Launch, Side, Stream};
+use crate::error::Result;
+use crate::runtime::timestamp::Time;
+use crate::runtime::trace::{self, Track};
+use crate::runtime::transfer::{self, Transfer};
+use crate::sync::locked;
+
+pub struct Executor {
+    stream: Box<dyn Stream>,
+    tag: u64,
+    track: Mutex<Track>,
+}
+
+impl Executor {
+    pub(super) fn new(stream: Box<dyn Stream>, tag: u64, label: Arc<str>) -> Self {
+        Self { stream, tag, track: Mutex::new(Track::new(label)) }
+    }
+
+    pub(super) fn driver(&self) -> Option<&dyn DriverStream> {
+        self.stream.driver()
+    }
+
+    /// Waits for the work that has been started.
+    pub(super) fn finish(&self) -> Result<()> {
+        self.driver().map_or(Ok(()), DriverStream::finish)
+    }
+
+    /// # Safety
+    /// As for [`Stream::launch`].
+    #[inline]
+    pub unsafe fn launch(&self, launches: &[Launch], words: &[u64]) -> Result<()> {
+        if !trace::is_on() {
+            // SAFETY: the caller makes the same promise.
+            return unsafe { self.stream.launch(launches, words) };
+        }
+        for launch in launches {
+            // SAFETY: as above.
+            let started =
+                self.timed(|| unsafe { self.stream.launch(std::slice::from_ref(launch), words) })?;
+            // SAFETY: the caller promises that the kernel is alive.
+            locked(&self.track).kernel(
+                started,
+                &unsafe { launch.kernel.as_ref() }.name,
+                launch.groups,
+            );
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    /// The buffers stay alive until the stream has done the work.
+    pub unsafe fn transfer(&self, transfer: &Transfer) -> Result<()> {
+        let name = if transfer.source_buffer().is_some() { "copy" } else { "fill" };
+        self.traced(name, transfer.destination.size, || {
+            match self.driver().filter(|&driver| transfer.suits(driver)) {
+                // SAFETY: it suits the stream, and the caller keeps the buffers alive.
+                Some(driver) => unsafe { transfer.start(driver) },
+                None => self.finish().and_then(|()| transfer.run(self.tag)),
+            }
+        })
+    }
+
+    /// Copies, and is done when it returns.
+    ///
+    /// # Safety
+    /// Both sides are valid for `size` bytes, which is not zero.
+    pub(super) unsafe fn copy(
+        &self,
+        destination: Side<'_>,
+        source: Side<'_>,
+        size: usize,
+    ) -> Result<()> {
+        let driver = self.driver().filter(|driver| driver.can_copy(destination, source, size));
+        // SAFETY: the caller vouches for both sides until this returns.
+        self.traced("copy", size, || unsafe {
+            match driver {
+                Some(driver) => driver.copy(destination, source, size).and(driver.finish()),
+                None => {
+                    self.finish().and_then(|()| transfer::copy(self.tag, destination, source, size))
+                }
+            }
+        })
+    }
+
+    /// The time at which the work started so far ends.
+    pub(super) fn time(&self) -> Result<Time> {
+        match self.driver().filter(|driver| driver.has_clock()) {
+            Some(driver) => Ok(Time::Device(driver.marker()?.into())),
+            None => self.finish().map(|()| Time::Host(Instant::now())),
+        }
+    }
+
+    fn traced(&self, name: &str, bytes: usize, work: impl FnOnce() -> Result<()>) -> Result<()> {
+        if !trace::is_on() {
+            return work();
+        }
+        self.timed(work).map(|started| locked(&self.track).transfer(started, name, bytes))
+    }
+
+    /// Does `work` with the stream to itself, and returns when it began.
+    fn timed(&self, work: impl FnOnce() -> Result<()>) -> Result<Instant> {
+        self.finish()?;
+        let started = Instant::now();
+        work()?;
+        self.finish().map(|()| started)
+    }
+}
