@@ -15,6 +15,7 @@ else
         shellcheck valgrind gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user || failed=1
     install_debian libllvm15 libllvm19 pocl-opencl-icd || failed=1
     install_rust_for_aarch64 || failed=1
+    install_debian pocl-opencl-icd oclgrind || failed=1
     install_python tests/requirements.txt || failed=1
     install_python tests/requirements-cuda.txt || failed=1
     install_conda hip hip-runtime-amd=6.3.3 || failed=1

@@ -7,6 +7,7 @@ mod support;
 use std::process::Command;
 use std::sync::LazyLock;
 
+use support::opencl::{Driver, use_drivers};
 use support::{Program, have, have_llvm, is_cross, report};
 
 static SUITE: LazyLock<Program> = LazyLock::new(|| Program::build("conformance"));
@@ -43,6 +44,36 @@ fn have_native(tool: &str) -> bool {
         report(&format!("does not apply: {tool} is for the host's architecture"));
     }
     !is_cross() && have(tool)
+}
+
+#[test]
+fn opencl_on_pocl() {
+    let mut suite = SUITE.command();
+    if use_drivers(&mut suite, &[Driver::Pocl]) {
+        passes(&mut suite, "CL");
+    }
+}
+
+#[test]
+fn opencl_on_oclgrind_with_no_error_reported() {
+    let (mut suite, log) = (SUITE.command(), SUITE.folder.join("oclgrind.log"));
+    if use_drivers(&mut suite, &[Driver::Oclgrind]) {
+        // It exits with 0 whatever it finds, and empties a log file for each new context.
+        suite.env("CONFORMANCE_SMALL", "1").stderr(std::fs::File::create(&log).unwrap());
+        passes(suite.env("OCLGRIND_CHECK_API", "1").env("OCLGRIND_DATA_RACES", "1"), "CL");
+        let log = std::fs::read_to_string(log).unwrap();
+        // The cases that expect a compile error have clang count it, and Oclgrind name the call.
+        let expected = [
+            "error generated.",
+            "OpenCL runtime error detected",
+            "clBuildProgram",
+            "CL_BUILD_PROGRAM_FAILURE",
+        ];
+        let is_news = |line: &&str| {
+            !line.trim().is_empty() && !expected.iter().any(|part| line.contains(part))
+        };
+        assert_eq!(log.lines().filter(is_news).collect::<Vec<_>>(), [""; 0]);
+    }
 }
 
 #[test]

@@ -34,7 +34,7 @@ CASE(integer_arguments_fit_signed_and_unsigned_parameters, KERNELS) {
     CHECK_HOLDS(out, expected, sizeof expected);
 }
 
-CASE(float_arguments_arrive_exactly, KERNELS) {
+CASE(float_arguments_arrive_exactly, DOUBLES) {
     tg_buffer *out = zeros(16);
     tg_kernel *floats = new_kernel("floats");
     const double pairs[][2] = {{0.1f, 0.1}, {-0.0, -1e300}, {INFINITY, 5e-324}};
@@ -46,7 +46,7 @@ CASE(float_arguments_arrive_exactly, KERNELS) {
     }
 }
 
-CASE(bytes_fit_any_scalar_of_their_size, KERNELS) {
+CASE(bytes_fit_any_scalar_of_their_size, DOUBLES) {
     tg_buffer *out = zeros(32);
     const int8_t byte = -3;
     const int16_t half_word = -300;
@@ -254,7 +254,7 @@ static size_t argument_limit(void) {
     return device_info.max_arguments < MOST_ARGUMENTS ? device_info.max_arguments : MOST_ARGUMENTS;
 }
 
-CASE(as_many_arguments_as_the_limit_arrive_in_mixed_kinds, KERNELS) {
+CASE(as_many_arguments_as_the_limit_arrive_in_mixed_kinds, DOUBLES) {
     const size_t count = argument_limit();
     tg_arg *args = scratch(count * sizeof *args);
     int64_t *expected = scratch(count * sizeof *expected);

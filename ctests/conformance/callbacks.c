@@ -145,7 +145,7 @@ CASE(a_blocking_call_from_a_callback_is_refused, KERNELS) {
     CHECK_EQ(first_i32(attempts->buffer), 0);
 }
 
-CASE(a_blocking_call_from_a_release_function_is_refused, KERNELS | HOST_VISIBLE) {
+CASE(a_blocking_call_from_a_release_function_is_refused, KERNELS) {
     const tg_wrap_options options = {sizeof options, 0, try_to_block, new_attempts()};
     tg_buffer *wrapped;
     CHECK_OK(tg_wrap(device, scratch(4), 4, &options, &wrapped));

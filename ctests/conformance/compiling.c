@@ -32,9 +32,19 @@ static tg_param_info parameter(tg_kernel *kernel, uint32_t index) {
 
 CASE(a_compile_error_has_the_log_with_the_callers_line_numbers, KERNELS) {
     tg_kernel *kernel;
-    CHECK_ERROR(tg_compile(device, source_in(dialect, broken_kernel), "broken", NULL, &kernel),
-                TG_ERROR_COMPILE, "never_declared");
-    CHECK(strstr(tg_last_error(), ":3:") || strstr(tg_last_error(), "(3)"));
+    const char *source = source_in(dialect, broken_kernel);
+    CHECK_ERROR(tg_compile(device, source, "broken", NULL, &kernel), TG_ERROR_COMPILE,
+                "never_declared");
+    // The suite's `#line` after the prelude makes it line 3, but Oclgrind ignores that directive.
+    int line = 3;
+    if (strstr(device_info.description, "Oclgrind")) {
+        line = 1;
+        for (const char *at = source; at < strstr(source, "never_declared"); at++) {
+            line += *at == '\n';
+        }
+    }
+    CHECK(strstr(tg_last_error(), formatted(":%d:", line)) ||
+          strstr(tg_last_error(), formatted("(%d)", line)));
     CHECK_OK(tg_sync(device));
 }
 
@@ -91,7 +101,7 @@ CASE(source_over_64_mib_is_refused, KERNELS | LARGE) {
     CHECK_REFUSED(tg_compile(device, source, "entry", NULL, &kernel), "64 MiB");
 }
 
-CASE(a_signature_gives_the_kind_and_size_of_each_parameter, KERNELS) {
+CASE(a_signature_gives_the_kind_and_size_of_each_parameter, DOUBLES) {
     tg_kernel *saxpy = new_kernel("saxpy");
     tg_kernel_info info = {.struct_size = sizeof info};
     CHECK_OK(tg_kernel_query(saxpy, &info));

@@ -55,7 +55,7 @@ static tg_buffer *import(Managed *tensor) {
     return own_buffer(buffer);
 }
 
-CASE(an_imported_tensor_is_used_in_place_and_deleted_after_its_last_use, HOST_VISIBLE) {
+CASE(an_imported_tensor_is_used_in_place_and_deleted_after_its_last_use, KERNELS) {
     Managed *tensor = new_tensor();
     tg_buffer *buffer = import(tensor);
     CHECK_EQ(describe(buffer).size, 12);
@@ -69,7 +69,7 @@ CASE(an_imported_tensor_is_used_in_place_and_deleted_after_its_last_use, HOST_VI
     CHECK_TEXT(tensor->dl_tensor.data, "....aaxxccddeeff");
 }
 
-CASE(every_dense_form_of_tensor_is_imported, HOST_VISIBLE) {
+CASE(every_dense_form_of_tensor_is_imported, KERNELS) {
     Managed *bare = new_tensor(), *row = new_tensor(), *scalar = new_tensor(),
             *empty = new_tensor();
     bare->dl_tensor.strides = NULL;
@@ -93,7 +93,7 @@ static void check_not_imported(Managed *tensor, tg_status status, const char *re
     CHECK_EQ(deletions(tensor), 0);
 }
 
-CASE(a_tensor_that_cannot_be_imported_stays_the_callers, HOST_VISIBLE) {
+CASE(a_tensor_that_cannot_be_imported_stays_the_callers, KERNELS) {
     Managed *tensor = new_tensor();
     tensor->version.major = 2;
     check_not_imported(tensor, TG_ERROR_UNSUPPORTED, "version");
@@ -131,7 +131,7 @@ CASE(an_exported_tensor_describes_its_buffer_and_keeps_it_alive, ANY_DEVICE) {
     CHECK_EQ(pool_state().used_bytes, 0);
 }
 
-CASE(a_read_only_tensor_stays_so_through_a_round_trip, HOST_VISIBLE) {
+CASE(a_read_only_tensor_stays_so_through_a_round_trip, KERNELS) {
     Managed *original = new_tensor(), *exported;
     original->flags = DLPACK_FLAG_BITMASK_READ_ONLY;
     tg_buffer *first = import(original);

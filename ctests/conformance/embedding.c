@@ -16,7 +16,7 @@ CASE(wrapped_memory_is_copied_to_and_from_in_queue_order, ANY_DEVICE) {
     CHECK_TEXT(memory, "0123abcd");
 }
 
-CASE(a_kernel_works_on_wrapped_memory_in_place, KERNELS | HOST_VISIBLE) {
+CASE(a_kernel_works_on_wrapped_memory_in_place, KERNELS) {
     int32_t *memory = scratch(8);
     tg_buffer *wrapped;
     CHECK_OK(tg_wrap(device, memory + 1, 4, NULL, &wrapped));
@@ -62,7 +62,7 @@ CASE(wrapped_memory_is_released_once_after_its_last_use, ANY_DEVICE) {
     }
 }
 
-CASE(wrapped_memory_is_released_while_its_queue_waits_further_on, KERNELS | HOST_VISIBLE) {
+CASE(wrapped_memory_is_released_while_its_queue_waits_further_on, KERNELS) {
     atomic_int *releases;
     tg_buffer *wrapped = wrap(scratch(4), 4, 0, &releases);
     tg_signal *start = hold(default_queue);
@@ -120,7 +120,7 @@ CASE(a_pinned_buffer_maps_into_the_cpu_and_is_kept_alive_by_it, ANY_DEVICE) {
     CHECK_EQ(pool_state().used_bytes, 0);
 }
 
-CASE(a_kernel_takes_a_buffer_mapped_from_another_device, KERNELS | HOST_VISIBLE) {
+CASE(a_kernel_takes_a_buffer_mapped_from_another_device, KERNELS) {
     tg_buffer *foreign = allocate_on(open_device("CPU"), 4, TG_MEM_ZERO), *mapped;
     CHECK_OK(tg_map(device, foreign, &mapped));
     CHECK_OK(launch_with(NULL, new_kernel("store"), own_buffer(mapped), 7));

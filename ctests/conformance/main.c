@@ -37,6 +37,20 @@ static bool rounding_mode_applies(void) {
     return down != nearest;
 }
 
+static bool doubles = true;
+
+// Only OpenCL makes them optional.
+static void probe_doubles(tg_device *probed) {
+    const char *source = "#ifndef cl_khr_fp64\n#error no doubles\n#endif\nkernel void k(void) {}";
+    tg_kernel *kernel = NULL;
+    if (device_info.native_language == TG_LANG_OPENCL &&
+        tg_compile(probed, source, "k", NULL, &kernel) != TG_OK) {
+        CHECK_CONTAINS(tg_last_error(), "no doubles");
+        doubles = false;
+    }
+    CHECK_OK(tg_kernel_free(kernel));
+}
+
 static const char *obstacle(unsigned needs) {
     const struct {
         unsigned capability;
@@ -52,6 +66,9 @@ static const char *obstacle(unsigned needs) {
         {OPENCL_C, device_info.native_language == TG_LANG_OPENCL, "the language is not OpenCL C"},
         {HOST_VISIBLE, device_info.flags & TG_DEVICE_HOST_VISIBLE,
          "the host cannot address the device's memory"},
+        {DOUBLES, doubles, "the device has no double precision"},
+        {IMAGES, device_info.max_image_size[0] > 0, "the device has no images"},
+        {IMAGES_OVER_BUFFERS, device_info.image_pitch_alignment > 0, "no images over buffers"},
         {LARGE, !getenv("CONFORMANCE_SMALL"), "CONFORMANCE_SMALL is set"},
         {LARGE, device_info.max_buffer_size >= 6 * GIB, "the largest buffer is under 6 GiB"},
         {ADDRESS_LIMIT, address_limit_applies(), "RLIMIT_AS has no effect here"},
@@ -90,6 +107,7 @@ int main(int argc, char **argv) {
     if (device_info.native_language && !dialect) {
         FAIL("the suite has no prelude for language %u", device_info.native_language);
     }
+    probe_doubles(described);
     printf("%s: %s\n", device_info.name, device_info.description);
     const struct hooks hooks = {obstacle, open_for_case, finish_queued_work};
     int status = run_cases(&hooks, argv[2]);

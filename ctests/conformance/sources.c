@@ -7,12 +7,15 @@
 
 EMBED_TEXT(arithmetic_kernels, "kernels/arithmetic.c");
 EMBED_TEXT(grid_kernels, "kernels/grids.c");
+EMBED_TEXT(work_item_kernels, "kernels/work_items.c");
+EMBED_TEXT(opencl_kernels, "kernels/opencl.cl");
 EMBED_TEXT(host_kernels, "kernels/host.c");
 EMBED_TEXT(configured_kernel, "kernels/configured.c");
 EMBED_TEXT(assembly_kernel, "kernels/assembly.c");
 EMBED_TEXT(broken_kernel, "kernels/broken.c");
 
 EMBED_TEXT(c_prelude, "kernels/prelude_c.h");
+EMBED_TEXT(opencl_prelude, "kernels/prelude_opencl.h");
 
 static const struct dialect dialects[] = {
     {.language = TG_LANG_C, .prelude = c_prelude, .plain_functions = true},
@@ -20,6 +23,7 @@ static const struct dialect dialects[] = {
      .prelude = c_prelude,
      .translate = to_llvm_ir,
      .plain_functions = true},
+    {.language = TG_LANG_OPENCL, .prelude = opencl_prelude},
 };
 
 const struct dialect *find_dialect(uint32_t language) {

@@ -10,7 +10,7 @@
 #include <stdint.h>
 
 extern const char arithmetic_kernels[], grid_kernels[], host_kernels[], configured_kernel[],
-    assembly_kernel[], broken_kernel[];
+    assembly_kernel[], broken_kernel[], work_item_kernels[], opencl_kernels[];
 
 struct dialect {
     uint32_t language;

@@ -27,6 +27,9 @@ enum {
     HOST_VISIBLE = 1 << 6,
     // The case takes gigabytes, or millions of commands.
     LARGE = 1 << 7,
+    IMAGES = 1 << 8 | OPENCL_C,
+    IMAGES_OVER_BUFFERS = 1 << 9 | IMAGES,
+    DOUBLES = 1 << 10 | KERNELS,
     // Lowering RLIMIT_AS makes the device run out of memory.
     ADDRESS_LIMIT = 1 << 8 | LARGE | HOST_CODE,
     ROUNDING_MODES = 1 << 9 | HOST_CODE,

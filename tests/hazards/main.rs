@@ -12,6 +12,7 @@ mod hardening;
 mod kernel;
 mod loader;
 mod mutation;
+mod opencl;
 mod safetensors;
 mod sandbox;
 mod signatures;

@@ -33,9 +33,11 @@ KERNEL narrow_integers(GLOBAL i64 *out, i8 a, u8 b, i16 c, u16 d) {
     out[3] = d;
 }
 
+#ifndef NO_DOUBLES
 KERNEL floats(GLOBAL double *out, float a, double b) {
     out[0] = a;
     out[1] = b;
 }
+#endif
 
 KERNEL nothing(void) {}

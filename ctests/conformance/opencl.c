@@ -1,0 +1,175 @@
+// OpenCL C's own kinds of argument, and images.
+
+#include "suite.h"
+
+static tg_kernel *cl_kernel(const char *entry) { return compile_on(device, opencl_kernels, entry); }
+
+CASE(a_local_argument_has_the_size_that_the_launch_gives, OPENCL_C) {
+    const uint32_t values[] = {1, 2, 3, 4, 5, 6}, expected[] = {3, 2, 1, 6, 5, 4};
+    tg_buffer *cells = upload(values, sizeof values);
+    tg_kernel *reverse = cl_kernel("reverse_groups");
+    tg_grid grid = tg_grid_1d(2, 3);
+    tg_arg buffer = tg_arg_buffer(cells);
+    CHECK_OK(tg_launch(NULL, reverse, &grid, ARGS(buffer, tg_arg_local(12))));
+    CHECK_HOLDS(cells, expected, sizeof expected);
+
+    uint32_t excess = (uint32_t)device_info.max_shared_bytes + 1;
+    CHECK_REFUSED(tg_launch(NULL, reverse, &grid, ARGS(buffer, tg_arg_local(excess))), "limit");
+    CHECK_REFUSED(tg_launch(NULL, reverse, &grid, ARGS(buffer, tg_arg_local(0))), "at least 1");
+    CHECK_REFUSED(tg_launch(NULL, reverse, &grid, ARGS(buffer, buffer)), "argument 1", "LOCAL");
+}
+
+CASE(a_vector_is_passed_as_bytes_and_a_constant_pointer_as_a_buffer, OPENCL_C) {
+    const float value[] = {1, 2, 3, 4}, scale = 0.5f, expected[] = {0.5f, 1, 1.5f, 2};
+    tg_buffer *out = zeros(sizeof expected);
+    tg_kernel *kernel = cl_kernel("store_vector");
+    CHECK_OK(tg_launch(NULL, kernel, NULL,
+                       ARGS(tg_arg_buffer(out), tg_arg_bytes(value, sizeof value),
+                            tg_arg_buffer(upload(&scale, sizeof scale)))));
+    CHECK_HOLDS(out, expected, sizeof expected);
+
+    tg_param_info param = {.struct_size = sizeof param};
+    CHECK_OK(tg_kernel_param(kernel, 1, &param));
+    CHECK(param.kind == TG_ARG_BYTES && param.size == 16);
+    CHECK_OK(tg_kernel_param(kernel, 2, &param));
+    CHECK(param.kind == TG_ARG_BUFFER && param.flags == TG_PARAM_READ_ONLY);
+}
+
+CASE(a_required_group_size_is_checked_and_is_picked_for_a_count_of_items, OPENCL_C) {
+    tg_buffer *sizes = zeros(16 * 4);
+    tg_kernel *kernel = cl_kernel("in_eights");
+    tg_grid grid = tg_grid_1d(4, 4);
+    CHECK_REFUSED(tg_launch(NULL, kernel, &grid, ARGS(tg_arg_buffer(sizes))), "requires", "[8,");
+    grid.flags = TG_GRID_ITEMS;
+    CHECK_REFUSED(tg_launch(NULL, kernel, &grid, ARGS(tg_arg_buffer(sizes))), "do not divide");
+    grid.groups[0] = 16;
+    CHECK_OK(tg_launch(NULL, kernel, &grid, ARGS(tg_arg_buffer(sizes))));
+    CHECK_EQ(((uint32_t *)contents(sizes, 16 * 4))[15], 8);
+}
+
+CASE(a_view_that_a_kernel_cannot_take_is_refused_with_the_alignment, OPENCL_C) {
+    tg_buffer *view = new_view(zeros(4 * KIB), 4, 4);
+    CHECK_REFUSED(launch_with(NULL, new_kernel("store"), view, 1), "argument 0",
+                  formatted("aligned to %d bytes", (int)device_info.alignment));
+}
+
+enum { WIDTH = 5, HEIGHT = 3, CHANNELS = WIDTH * HEIGHT * 4 };
+
+static tg_image_options image_options(uint32_t dtype) {
+    return (tg_image_options){sizeof(tg_image_options), dtype, WIDTH, HEIGHT, NULL, 0};
+}
+
+static tg_buffer *new_image(tg_image_options options) {
+    tg_buffer *image;
+    CHECK_OK(tg_image_create(device, &options, &image));
+    return own_buffer(image);
+}
+
+static tg_status mirror_and_double(tg_buffer *to, tg_buffer *from) {
+    tg_grid grid = tg_grid_2d(WIDTH, HEIGHT, 1, 1);
+    return tg_launch(NULL, cl_kernel("mirror_and_double"), &grid,
+                     ARGS(tg_arg_buffer(to), tg_arg_buffer(from)));
+}
+
+// Where a channel is in the mirrored image.
+static int mirrored(int channel) {
+    int pixel = channel / 4;
+    return (pixel / WIDTH * WIDTH + WIDTH - 1 - pixel % WIDTH) * 4 + channel % 4;
+}
+
+CASE(a_kernel_reads_a_half_image_and_writes_a_float_one, IMAGES) {
+    uint16_t halves[CHANNELS];
+    float expected[CHANNELS];
+    for (int i = 0; i < CHANNELS; i++) {
+        // 0x6400 is the half 1024, from where each step is 1.
+        halves[i] = (uint16_t)(0x6400 + i);
+        expected[mirrored(i)] = 2.0f * (float)(1024 + i);
+    }
+    tg_buffer *from = new_image(image_options(TG_DTYPE_F16));
+    tg_buffer *to = new_image(image_options(TG_DTYPE_F32));
+    CHECK_EQ(describe(from).size, sizeof halves);
+    CHECK_OK(tg_write(from, 0, halves, sizeof halves));
+    CHECK_OK(mirror_and_double(to, from));
+    CHECK_HOLDS(to, expected, sizeof expected);
+}
+
+CASE(any_run_of_whole_pixels_can_be_written_filled_and_copied, IMAGES) {
+    float expected[CHANNELS], ramp[CHANNELS];
+    for (int i = 0; i < CHANNELS; i++) {
+        ramp[i] = (float)i;
+        expected[i] = i >= 3 * 4 && i < 12 * 4 ? (float)(i - 3 * 4) : -1;
+    }
+    tg_buffer *image = new_image(image_options(TG_DTYPE_F32)), *copy = zeros(sizeof expected);
+    CHECK_OK(tg_fill(NULL, image, 0, sizeof expected, &(float){-1}, 4));
+    // The end of one row, a whole row, and the start of the next.
+    CHECK_OK(tg_copy(NULL, image, 3 * 16, upload(ramp, sizeof ramp), 0, 9 * 16));
+    CHECK_OK(tg_copy(NULL, copy, 0, image, 0, sizeof expected));
+    CHECK_HOLDS(copy, expected, sizeof expected);
+    CHECK_REFUSED(tg_write(image, 4, ramp, 16), "whole pixels of 16 bytes");
+    CHECK_REFUSED(tg_copy(NULL, copy, 0, image, 0, 8), "whole pixels");
+}
+
+CASE(images_and_buffers_are_not_taken_for_each_other, IMAGES) {
+    tg_buffer *image = new_image(image_options(TG_DTYPE_F32));
+    CHECK_REFUSED(mirror_and_double(image, zeros(CHANNELS * 4)), "argument 1", "takes an image");
+    CHECK_REFUSED(mirror_and_double(image, NULL), "argument 1", "takes an image");
+    CHECK_REFUSED(mirror_and_double(new_view(image, 0, 16), image), "argument 0", "whole image");
+    CHECK_REFUSED(launch_with(NULL, new_kernel("store"), image, 1), "an image was passed");
+}
+
+CASE(an_image_that_the_device_cannot_have_is_refused, KERNELS) {
+    tg_buffer *image;
+    tg_image_options options = image_options(TG_DTYPE_I32);
+    CHECK_STATUS(tg_image_create(device, &options, &image), TG_ERROR_UNSUPPORTED);
+    CHECK_REFUSED(tg_image_create(device, NULL, &image), "NULL");
+    if (device_info.max_image_size[0]) {
+        options = image_options(TG_DTYPE_F16);
+        options.width = device_info.max_image_size[0] + 1;
+        CHECK_REFUSED(tg_image_create(device, &options, &image), "limits");
+    }
+    if (!device_info.image_pitch_alignment) {
+        options = image_options(TG_DTYPE_F16);
+        options.buffer = zeros(64 * KIB);
+        CHECK_STATUS(tg_image_create(device, &options, &image), TG_ERROR_UNSUPPORTED);
+    }
+}
+
+CASE(an_image_over_a_buffer_shows_that_buffers_rows, IMAGES_OVER_BUFFERS) {
+    size_t step = device_info.image_pitch_alignment, pitch = (WIDTH / step + 1) * step * 16;
+    float *rows = scratch(pitch * HEIGHT), expected[CHANNELS];
+    for (int i = 0; i < CHANNELS; i++) {
+        rows[(size_t)i / (WIDTH * 4) * pitch / 4 + i % (WIDTH * 4)] = (float)i;
+        expected[mirrored(i)] = 2.0f * (float)i;
+    }
+    tg_image_options options = image_options(TG_DTYPE_F32);
+    tg_buffer *to = new_image(options), *unmade;
+    options.buffer = upload(rows, pitch * HEIGHT);
+    options.row_pitch = pitch;
+    CHECK_OK(mirror_and_double(to, new_image(options)));
+    CHECK_HOLDS(to, expected, sizeof expected);
+
+    options.height++;
+    CHECK_REFUSED(tg_image_create(device, &options, &unmade), "do not fit");
+    options.row_pitch++;
+    CHECK_REFUSED(tg_image_create(device, &options, &unmade), "multiple of");
+}
+
+CASE(the_log_counts_lines_from_the_callers_first_whatever_is_defined, OPENCL_C) {
+    tg_compile_options options = {sizeof options, 0, (const char *[]){"-DA=1", "-D", "B"}, 3, 0};
+    tg_kernel *kernel;
+    CHECK_ERROR(tg_compile(device, "\r\n\r\nkernel void k(void) { oops; }", "k", &options, &kernel),
+                TG_ERROR_COMPILE, ":3:", "oops");
+}
+
+CASE(a_definition_with_spaces_and_quotes_stays_text, OPENCL_C) {
+    const char *source = "kernel void k(global int *out, int n) { *out = SUM + sizeof TEXT; }";
+    const char *flags[] = {"-DSUM=n + 30", "-DTEXT=\"a' -b\"", "-cl-mad-enable -w"};
+    tg_compile_options options = {sizeof options, 0, flags, 2, 0};
+    tg_kernel *kernel;
+    tg_buffer *out = zeros(4);
+    CHECK_OK(tg_compile(device, source, "k", &options, &kernel));
+    CHECK_OK(launch_with(NULL, own_kernel(kernel), out, 6));
+    CHECK_EQ(first_i32(out), 42);
+    options.flag_count = 3;
+    CHECK_REFUSED(tg_compile(device, source, "k", &options, &kernel), "one word for each flag");
+}

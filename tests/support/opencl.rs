@@ -1,0 +1,47 @@
+//! Choosing which OpenCL drivers a test program sees.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use super::{fresh_folder, is_cross, report, skip};
+
+/// One of the OpenCL implementations that run without a GPU.
+#[derive(Clone, Copy, Debug)]
+pub enum Driver {
+    Pocl,
+    Oclgrind,
+}
+
+impl Driver {
+    /// What its `.icd` file holds, if it is installed.
+    fn library(self) -> Option<String> {
+        const OCLGRIND: &str = "/usr/lib/oclgrind/liboclgrind-rt-icd.so";
+        match self {
+            Self::Pocl => fs::read_to_string("/etc/OpenCL/vendors/pocl.icd").ok(),
+
+            Self::Oclgrind => Path::new(OCLGRIND).exists().then(|| format!("{OCLGRIND}\n")),
+        }
+    }
+}
+
+/// Shows `command` just these drivers, in this order. If one is missing, that is a skip.
+pub fn use_drivers(command: &mut Command, drivers: &[Driver]) -> bool {
+    if is_cross() {
+        report("does not apply: the OpenCL drivers are for the host's architecture");
+        return false;
+    }
+    let test = std::thread::current().name().unwrap_or("test").replace("::", "-");
+    let folder = fresh_folder(&format!("icd-{test}"));
+    for (index, driver) in drivers.iter().enumerate() {
+        let Some(library) = driver.library() else {
+            skip(&format!("{driver:?} is not installed"));
+            return false;
+        };
+        fs::write(folder.join(format!("{index}.icd")), library).unwrap();
+    }
+    command.env("OCL_ICD_VENDORS", &folder);
+    // The drivers' own caches.
+    command.env("XDG_CACHE_HOME", folder.join("cache"));
+    true
+}
