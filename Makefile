@@ -88,7 +88,7 @@ build/examples/%: $$(wildcard examples_c/%/*.*) $(EMBEDDED) include/tgrt.h $(LIB
 	$(CC) $(STRICT) $(CFLAGS) -Iinclude -Ibuild/gen $(filter %.c,$^) -o $@ $(LINK)
 
 build/bench/grid: PEER := -fopenmp
-build/bench/pocl: PEER := -lOpenCL
+build/bench/pocl build/bench/opencl: PEER := -lOpenCL
 build/bench/%: benches/%.c $(wildcard benches/*.h) include/tgrt.h $(LIBRARY)
 	@mkdir -p $(@D)
 	$(CC) $(STRICT) $(CFLAGS) -D_POSIX_C_SOURCE=200809L -pthread -Iinclude $< -o $@ $(LINK) $(PEER)

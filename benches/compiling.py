@@ -35,6 +35,29 @@ def cached_time(device: str, source: Path) -> float:
     return statistics.median(got["first_compile"] for got in runs[1:])
 
 
+def opencl_row() -> Row:
+    def first(cache: str) -> float:
+        settings = {
+            "TGRT_CACHE_DIR": cache,
+            "POCL_CACHE_DIR": cache,
+            "TGRT_CL_PLATFORM": "portable",
+        }
+        return program("first_compile", "CL", KERNELS / "saxpy.cl", **settings)["first_result"]
+
+    cold, warm = [], []
+    for _ in range(5):
+        with tempfile.TemporaryDirectory() as cache:
+            cold.append(first(cache))
+            warm.append(first(cache))
+    return Row.faster(
+        "CL source to first result, cached",
+        statistics.median(warm),
+        "cold",
+        statistics.median(cold),
+        20,
+    )
+
+
 def ir_rows() -> Iterator[Row]:
     if "\nLLVM " not in machine():
         raise Unavailable("libLLVM is not installed")

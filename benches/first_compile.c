@@ -1,4 +1,4 @@
-// first_compile DEVICE FILE: the time of a new process's first tg_compile, for the entry `saxpy`.
+// first_compile DEVICE FILE: a new process's time to compile `saxpy`, and to its first result.
 #include "harness.h"
 
 int main(int argc, char **argv) {
@@ -20,6 +20,7 @@ int main(int argc, char **argv) {
     check(tg_write(buffer, 0, &x, sizeof x));
     check(tg_launch(NULL, kernel, NULL, args, 4));
     check(tg_read(buffer, 0, &x, sizeof x));
+    printf("first_result %.0f\n", now() - start);
     REQUIRE(x == 9);
     return 0;
 }

@@ -92,12 +92,29 @@ def signals() -> Iterator[Row]:
     )
 
 
+def opencl() -> Iterator[Row]:
+    if "Portable Computing Language" not in machine():
+        raise Unavailable("PoCL is not installed")
+    got = program("opencl", TGRT_CL_PLATFORM="portable")
+    for work, name in [
+        ("launch and sync", "sync"),
+        ("launch in a stream", "stream"),
+        ("write of 256 MiB", "write"),
+        ("read of 256 MiB", "read"),
+    ]:
+        yield Row.within(
+            f"CL {work}", got[f"tgrt_{name}"], "direct calls", got[f"direct_{name}"], 1.1
+        )
+    yield compiling.opencl_row()
+
+
 SECTIONS: dict[str, Callable[[], Iterator[Row]]] = {
     "launch": launching,
     "grid": grids,
     "alloc": allocating,
     "graph": graphs,
     "signal": signals,
+    "opencl": opencl,
     "compile": compiling.rows,
     "gpt2": decoding.rows,
 }

@@ -50,6 +50,25 @@ static inline void measure_after(long pause_ms, const char *name, void (*work)(l
     idle(20);
 }
 
+// As `measure` for two works that take turns, so that a slow spell of the machine falls on both.
+static inline void measure_pair(const char *name, void (*ours)(long), void (*direct)(long),
+                                long count) {
+    enum { RUNS = 31 };
+    double samples[2][RUNS];
+    for (int run = -1; run < RUNS; run++) {
+        for (int side = 0; side < 2; side++) {
+            idle(3);
+            double start = now();
+            (side ? direct : ours)(count);
+            samples[side][run < 0 ? 0 : run] = (now() - start) / (double)count;
+        }
+    }
+    for (int side = 0; side < 2; side++) {
+        qsort(samples[side], RUNS, sizeof(double), by_value);
+        printf("%s_%s %.6g\n", side ? "direct" : "tgrt", name, samples[side][RUNS / 2]);
+    }
+}
+
 static inline void measure(const char *name, void (*work)(long), long count, int runs) {
     measure_after(0, name, work, count, runs);
 }
