@@ -13,9 +13,8 @@ if [ "${1:-}" = bench ]; then
 else
     install_debian clang-19 clang-format-19 curl g++ llvm-19 ocl-icd-opencl-dev python3-venv \
         shellcheck valgrind gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user || failed=1
-    install_debian libllvm15 libllvm19 pocl-opencl-icd || failed=1
+    install_debian libllvm15 libllvm19 oclgrind pocl-opencl-icd || failed=1
     install_rust_for_aarch64 || failed=1
-    install_debian pocl-opencl-icd oclgrind || failed=1
     install_python tests/requirements.txt || failed=1
     install_python tests/requirements-cuda.txt || failed=1
     install_conda hip hip-runtime-amd=6.3.3 || failed=1
