@@ -58,6 +58,13 @@ fn divide_approximately(m: &Mode, [a, b, ..]: [u64; 4]) -> u64 {
     write(m, if b.abs() > 2f64.powi(126) { a * 0f64.copysign(b) } else { a / b })
 }
 
+/// The approximations `.ftz.f64` read and write only the upper word.
+fn coarsely(m: &Mode, raw: u64, function: fn(f64) -> f64) -> u64 {
+    const UPPER: u64 = u64::MAX << 32;
+    let value = function(read(m, raw & UPPER));
+    if value.is_nan() { 0x7fff_ffff << 32 } else { (write(m, value) + (1 << 31)) & UPPER }
+}
+
 /// The host's own instructions, for the plain forms that most kernels spend their time in.
 macro_rules! native {
     ($opcode:expr, $read:expr, $write:expr) => {
@@ -97,6 +104,9 @@ pub fn rounded<'a>(builder: &mut Builder<'a>, s: &mut Statement<'a>) -> Parsed<(
     let plain = mode.round == Round::Nearest && !(mode.ftz || sat || relu);
     let operation: Operation = match s.opcode {
         "div" if approximate => divide_approximately,
+        "rcp" if approximate && mode.ftz && mode.ty == Type::F64 => {
+            |m, [a, ..]| coarsely(m, a, f64::recip)
+        }
         _ if plain && mode.ty == Type::F32 => native!(s.opcode, read_single, write_single),
         _ if plain && mode.ty == Type::F64 => native!(s.opcode, f64::from_bits, f64::to_bits),
         "add" => add,
@@ -117,7 +127,11 @@ pub fn rounded<'a>(builder: &mut Builder<'a>, s: &mut Statement<'a>) -> Parsed<(
 
 pub fn approximate<'a>(builder: &mut Builder<'a>, s: &mut Statement<'a>) -> Parsed<()> {
     s.required(&[("approx", ())])?;
+    let mode = mode(s)?;
     let operation: Operation = match s.opcode {
+        "rsqrt" if mode.ftz && mode.ty == Type::F64 => {
+            |m, [a, ..]| coarsely(m, a, |x| x.sqrt().recip())
+        }
         "rsqrt" => |m, [a, ..]| write(m, read(m, a).sqrt().recip()),
         "sin" => |m, [a, ..]| write(m, read(m, a).sin()),
         "cos" => |m, [a, ..]| write(m, read(m, a).cos()),
@@ -125,7 +139,6 @@ pub fn approximate<'a>(builder: &mut Builder<'a>, s: &mut Statement<'a>) -> Pars
         "ex2" => |m, [a, ..]| write(m, read(m, a).exp2()),
         _ => |m, [a, ..]| write(m, read(m, a).tanh()),
     };
-    let mode = mode(s)?;
     builder.elementwise(s, 1, operation, mode)
 }
 
