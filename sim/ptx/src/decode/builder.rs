@@ -42,6 +42,8 @@ pub struct Builder<'a> {
     pub function: Function,
     /// The source line of what is being emitted.
     pub line: u32,
+    /// The line of an error that was found after the parser had moved on.
+    pub blamed: Option<u32>,
     /// The module's scope, then every scope that the function has opened.
     scopes: Vec<Scope<'a>>,
     scope: usize,
@@ -68,6 +70,7 @@ impl<'a> Builder<'a> {
     pub fn finish(&mut self) -> Parsed<Function> {
         self.emit(Instruction::Return);
         for Jump { instruction, scope, labels } in mem::take(&mut self.jumps) {
+            self.blamed = Some(self.function.lines[instruction]);
             let found = labels.iter().map(|label| self.label(scope, label));
             let found = found.collect::<Parsed<Box<[u32]>>>()?;
             match &mut self.function.code[instruction] {
@@ -76,6 +79,7 @@ impl<'a> Builder<'a> {
                 _ => unreachable!("only branches have labels"),
             }
         }
+        self.blamed = None;
         self.scopes.truncate(1);
         self.scope = 0;
         Ok(mem::take(&mut self.function))

@@ -24,7 +24,10 @@ pub fn module(text: &str) -> Result<Module, Error> {
         .header()
         .and_then(|()| parser.definitions())
         .and_then(|()| link::link(&mut parser.module))
-        .map_err(|message| Error { line: parser.tokens.line(), message })?;
+        .map_err(|message| Error {
+            line: parser.builder.blamed.unwrap_or(parser.tokens.line()),
+            message,
+        })?;
     Ok(parser.module)
 }
 
