@@ -1,6 +1,6 @@
 //! Initialisation, status names, devices and contexts.
 
-use std::ffi::{CStr, c_char, c_int, c_uint};
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::ptr;
 
 use tgrt_sim_machine::abi::{Out, check_flags, write_text};
@@ -28,6 +28,12 @@ unsafe extern "C" fn cuInit(flags: c_uint) -> CUresult {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cuDriverGetVersion(version: Out<c_int>) -> CUresult {
     call("cuDriverGetVersion", || version.put(SETTINGS.cuda_version))
+}
+
+/// NVRTC asks any driver that it finds for its private cache, and crashes if it cannot ask.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cuGetExportTable(table: Out<*const c_void>, _id: *const CUuuid) -> CUresult {
+    call("cuGetExportTable", || table.put(ptr::null()).and(Err(INVALID_VALUE)))
 }
 
 fn describe(

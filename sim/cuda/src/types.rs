@@ -11,6 +11,7 @@ pub type CUfunction_attribute = c_uint;
 pub type CUjit_option = c_uint;
 pub type CUdevice = c_int;
 pub type CUdeviceptr = u64;
+pub type CUuuid = [u8; 16];
 pub type CUcontext = Handle;
 pub type CUstream = Handle;
 pub type CUevent = Handle;
