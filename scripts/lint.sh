@@ -6,7 +6,8 @@ cd "$(dirname "$0")/.." || exit
 . scripts/steps.sh
 
 strict=(-Wall -Wextra -Wpedantic -Werror -fsyntax-only)
-mapfile -t c_files < <(find benches ctests examples_c src tests -name '*.[ch]' -o -name '*.cl')
+mapfile -t c_files < <(find benches ctests examples_c src tests -name '*.[ch]' -o -name '*.cl' \
+    -o -name '*.cu' -o -name '*.hip')
 
 step rustfmt cargo fmt --check
 step clippy cargo clippy --locked --all-targets -- -D warnings

@@ -16,6 +16,7 @@ else
     install_debian libllvm15 libllvm19 oclgrind pocl-opencl-icd || failed=1
     install_rust_for_aarch64 || failed=1
     install_python tests/requirements.txt || failed=1
+    install_debian clang-tools-19 lld-19 || failed=1
     install_python tests/requirements-cuda.txt || failed=1
     install_conda hip hip-runtime-amd=6.3.3 || failed=1
     # That package has no headers, and installing this one would put a second HIP on the system.

@@ -7,8 +7,11 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
+use object::elf::{EM_AMDGPU, EM_CUDA};
+
 use super::encoding::{Digest, Frame};
-use super::{Entry, disassemble, elf};
+use super::vendor::mangled;
+use super::{Entry, cuda, disassemble, elf, hip};
 use crate::error::{Result, error};
 
 const FRAME: Frame = Frame { magic: b"TGRTBIN\n", version: 1, noun: "libtgrt binary" };
@@ -20,6 +23,12 @@ pub(crate) enum Format {
     Elf = 1,
     /// What an OpenCL driver made, which only that driver understands.
     OpenCl = 2,
+    /// NVIDIA's machine code, in an ELF file.
+    Cubin = 4,
+    /// The text of PTX, with no terminator.
+    Ptx = 5,
+    /// A linked AMDGPU ELF file, which HIP can load.
+    CodeObject = 6,
 }
 
 /// Compiled kernels. Cloning is cheap.
@@ -51,13 +60,17 @@ impl Binary {
         }))
     }
 
-    /// Reads what [`as_bytes`](Self::as_bytes) gave, or a relocatable ELF object from any tool.
-    /// It needs no compiler.
+    /// Reads what [`as_bytes`](Self::as_bytes) gave, or from any tool a relocatable ELF object, a
+    /// cubin, or an AMDGPU code object, bare or in an offload bundle. It needs no compiler.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        if elf::is_elf(bytes) {
-            elf::to_binary(bytes, 0, elf::Origin::Foreign)
-        } else {
-            Self::parse(bytes.into())
+        match elf::machine(bytes) {
+            Some(EM_CUDA) => cuda::cubin::to_binary(bytes),
+            Some(EM_AMDGPU) => hip::code_object::to_binary(bytes, 0),
+            _ if elf::is_elf(bytes) => elf::to_binary(bytes, 0, elf::Origin::Foreign),
+            _ if hip::bundle::is_bundle(bytes) => {
+                hip::code_object::to_binary(hip::bundle::only_code_object(bytes)?, 0)
+            }
+            _ => Self::parse(bytes.into()),
         }
     }
 
@@ -90,8 +103,15 @@ impl Binary {
         &self.0.entries
     }
 
-    /// The code as text. This runs `llvm-objdump` or `objdump`.
+    /// The code as text. This runs `llvm-objdump` or `objdump`, or for a cubin `nvdisasm`.
     pub fn disassemble(&self) -> Result<String> {
+        let (ptx, cubin) = (self.code(Format::Ptx).ok(), self.code(Format::Cubin).ok());
+        if ptx.or(cubin).is_some() {
+            return cuda::disassemble(ptx, cubin);
+        }
+        if let Ok(code) = self.code(Format::CodeObject) {
+            return disassemble::object(code, "amdgcn");
+        }
         match self.code(Format::OpenCl) {
             Ok(code) => disassemble::driver_binary(code, self.target()),
             Err(_) => disassemble::object(self.code(Format::Elf)?, self.target()),
@@ -118,8 +138,12 @@ impl Binary {
         found.map(|(_, range)| &self.0.bytes[range.clone()]).ok_or_else(missing)
     }
 
+    /// The entry called `name`. For a C++ kernel, the entry's own name is then the mangled one.
     pub(crate) fn entry(&self, name: &str) -> Result<&Entry> {
-        self.entries().iter().find(|entry| entry.name == name).ok_or_else(|| {
+        if let Some(entry) = self.entries().iter().find(|entry| entry.name == name) {
+            return Ok(entry);
+        }
+        mangled::find(self.entries(), name)?.ok_or_else(|| {
             let mut names: Vec<_> = self.entries().iter().take(9).map(|entry| &*entry.name).collect();
             match names.len() {
                 0 => names.push("none"),

@@ -176,7 +176,7 @@ fn target_flags(toolchain: &Toolchain, target: &Target, flags: &[OsString]) -> V
         .map(|feature| feature.name)
         .collect();
     match arch {
-        Arch::AmdGpu(_) => {}
+        Arch::AmdGpu(_) | Arch::Nvidia(_) => {}
         Arch::X86_64 => {
             args.push("-march=x86-64".into());
             args.push(

@@ -1,9 +1,10 @@
 //! Reads what a relocatable ELF object offers: its target, entry points and signatures.
 
+use object::elf::Machine;
 use object::read::elf::ElfFile64;
 use object::{
-    Architecture, LittleEndian, Object, ObjectKind, ObjectSection, ObjectSymbol, SectionKind,
-    SymbolKind,
+    Architecture, LittleEndian, Object, ObjectKind, ObjectSection, ObjectSegment, ObjectSymbol,
+    SectionKind, SymbolKind,
 };
 
 use super::target::Arch;
@@ -26,6 +27,12 @@ pub fn is_elf(bytes: &[u8]) -> bool {
     bytes.starts_with(b"\x7fELF")
 }
 
+/// The kind of processor that `bytes` are for, if they are an ELF file.
+pub fn machine(bytes: &[u8]) -> Option<Machine> {
+    let field = bytes.get(18..)?.first_chunk().filter(|_| is_elf(bytes))?;
+    Some(Machine(u16::from_le_bytes(*field)))
+}
+
 pub fn malformed(cause: impl std::fmt::Display) -> Error {
     error!(InvalidArgument, "the ELF object is truncated or malformed: {cause}")
 }
@@ -43,8 +50,20 @@ impl Aligned {
         Self { words, length: bytes.len() }
     }
 
+    fn bytes(&self) -> &[u8] {
+        &object::pod::bytes_of_slice(&self.words)[..self.length]
+    }
+
+    /// Parses a file that a driver will be given with no length, so all of it must be there.
+    pub fn parse_whole(&self) -> Result<Elf<'_>> {
+        let file = Elf::parse(self.bytes()).map_err(malformed)?;
+        file.sections().try_for_each(|section| section.data().map(drop)).map_err(malformed)?;
+        file.segments().try_for_each(|segment| segment.data().map(drop)).map_err(malformed)?;
+        Ok(file)
+    }
+
     pub fn parse(&self) -> Result<(Elf<'_>, Arch)> {
-        let bytes = &object::pod::bytes_of_slice(&self.words)[..self.length];
+        let bytes = self.bytes();
         if bytes.get(4..6).is_some_and(|class_and_order| class_and_order != [2, 1]) {
             bail!(
                 Unsupported,

@@ -3,15 +3,18 @@
 mod binary;
 mod c;
 pub(crate) mod cache;
+mod cuda;
 mod depfile;
 mod disassemble;
 mod dwarf;
 pub(crate) mod elf;
 mod encoding;
+mod hip;
 pub(crate) mod llvm;
 mod signature;
 pub(crate) mod target;
 mod toolchain;
+mod vendor;
 
 use std::borrow::Cow;
 use std::ffi::OsString;
@@ -26,6 +29,7 @@ pub use target::Target;
 
 use crate::error::{Result, bail, contain};
 use crate::{os, settings};
+use target::Arch;
 
 /// The most source that one translation unit may have.
 pub const MAX_SOURCE: usize = 64 << 20;
@@ -80,14 +84,27 @@ pub struct CompileOptions {
 /// Compiles one translation unit for `target`, through the cache.
 pub fn compile(target: &Target, source: &[u8], options: &CompileOptions) -> Result<Binary> {
     let source = prepare(source, options)?;
-    match options.language {
-        Language::LlvmIr => llvm::compile(target, &source, options),
-        _ if matches!(target.arch(), target::Arch::AmdGpu(_)) => {
-            bail!(Unsupported, "only LLVM IR can be compiled for {target}; name it as the language")
+    match (target.arch(), options.language) {
+        (Arch::Nvidia(sm), Language::Native | Language::Cuda) => {
+            cuda::compile(sm, &source, options)
         }
-        Language::Native | Language::C => c::compile(target, &source, options),
-        other => {
-            bail!(Unsupported, "{other} cannot be compiled for {}; use C or LLVM IR", target.arch())
+        (Arch::Nvidia(sm), Language::Ptx) => cuda::ptx::compile(sm, &source, options),
+        (Arch::AmdGpu(model), Language::Native | Language::Hip) => {
+            hip::compile(model, &source, options)
+        }
+        (Arch::X86_64 | Arch::Aarch64 | Arch::AmdGpu(_), Language::LlvmIr) => {
+            llvm::compile(target, &source, options)
+        }
+        (Arch::X86_64 | Arch::Aarch64, Language::Native | Language::C) => {
+            c::compile(target, &source, options)
+        }
+        (arch, other) => {
+            let languages = match arch {
+                Arch::X86_64 | Arch::Aarch64 => "C or LLVM IR",
+                Arch::AmdGpu(_) => "HIP or LLVM IR",
+                Arch::Nvidia(_) => "CUDA or PTX",
+            };
+            bail!(Unsupported, "{other} cannot be compiled for {arch}; use {languages}")
         }
     }
 }

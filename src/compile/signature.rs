@@ -84,6 +84,15 @@ impl Param {
         }
     }
 
+    /// The declaration, or where none is recorded, what the parameter takes.
+    fn describe(&self) -> String {
+        match self.to_string() {
+            declared if !declared.is_empty() => declared,
+            _ if self.kind == ParamKind::Buffer => "buffer".into(),
+            _ => format!("{}-byte value", self.size),
+        }
+    }
+
     fn write(writer: &mut Writer, param: &Self) {
         writer.bytes(&param.name).bytes(&param.type_name).u32(param.kind as u32);
         writer.u32(param.size).u32(param.alignment).u32(param.read_only.into());
@@ -144,7 +153,7 @@ impl fmt::Display for Entry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let params = match &self.signature {
             Signature::Known(params) => {
-                params.iter().map(Param::to_string).collect::<Vec<_>>().join(", ")
+                params.iter().map(Param::describe).collect::<Vec<_>>().join(", ")
             }
             Signature::Unknown => "...".into(),
             Signature::Unsupported(reason) => format!("unsupported: {reason}"),

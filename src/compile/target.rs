@@ -7,6 +7,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use super::cuda::sm::Sm;
 use crate::error::{Error, Result, bail, error};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,6 +16,7 @@ pub(crate) enum Arch {
     Aarch64,
     /// With the hexadecimal digits of its name: `0x90a` for gfx90a.
     AmdGpu(u16),
+    Nvidia(Sm),
 }
 
 impl Arch {
@@ -26,6 +28,7 @@ impl Arch {
             Self::X86_64 => "x86_64-linux-gnu",
             Self::Aarch64 => "aarch64-linux-gnu",
             Self::AmdGpu(_) => "amdgcn-amd-amdhsa",
+            Self::Nvidia(_) => "nvptx64-nvidia-cuda",
         }
     }
 
@@ -33,7 +36,7 @@ impl Arch {
         match self {
             Self::X86_64 => X86_64,
             Self::Aarch64 => AARCH64,
-            Self::AmdGpu(_) => &[],
+            Self::AmdGpu(_) | Self::Nvidia(_) => &[],
         }
     }
 }
@@ -44,6 +47,7 @@ impl fmt::Display for Arch {
             Self::X86_64 => f.write_str("x86-64"),
             Self::Aarch64 => f.write_str("aarch64"),
             Self::AmdGpu(model) => write!(f, "gfx{model:x}"),
+            Self::Nvidia(sm) => sm.fmt(f),
         }
     }
 }
@@ -143,8 +147,8 @@ static AARCH64: &[Feature] = features! { "aarch64", is_aarch64_feature_detected:
 /// A processor to compile for.
 ///
 /// Its name is `native`, `x86-64`, `x86-64-v2`, `x86-64-v3`, `x86-64-v4` or `aarch64`, followed
-/// by any number of `+feature`, as in `aarch64+dotprod+fp16`. For LLVM IR it may also be an
-/// AMD GPU, such as `gfx1100`.
+/// by any number of `+feature`, as in `aarch64+dotprod+fp16`. It may also be an NVIDIA GPU, such
+/// as `sm_90` or `sm_90a`, or an AMD GPU, such as `gfx1100` or `gfx90a:sramecc+:xnack-`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Target {
     arch: Arch,
@@ -184,7 +188,11 @@ impl Target {
     pub(crate) fn check_runs(&self, name: &str) -> Result<()> {
         let mut parts = name.split('+');
         let arch = parts.next().unwrap_or_default();
-        if arch != self.arch.to_string() {
+        let runs = match (self.arch, Sm::parse(arch)) {
+            (Arch::Nvidia(sm), Some(needed)) => sm.runs(needed),
+            _ => arch == self.arch.to_string(),
+        };
+        if !runs {
             bail!(
                 Unsupported,
                 "the binary is for {arch}, but this device is {}; compile it again",
@@ -209,6 +217,10 @@ impl FromStr for Target {
 
     fn from_str(name: &str) -> Result<Self> {
         let lowercase = name.trim().to_ascii_lowercase();
+        if let Some(arch) = Sm::parse(&lowercase).map(Arch::Nvidia).or_else(|| amd_gpu(&lowercase))
+        {
+            return Ok(Self { arch, features: 0, native: false });
+        }
         let mut parts = lowercase.split('+');
         let first = |arch, count: u32| Self { arch, features: (1 << count) - 1, native: false };
         let mut target = match parts.next().unwrap_or_default().replace('_', "-").as_str() {
@@ -218,13 +230,10 @@ impl FromStr for Target {
             "x86-64-v3" => first(Arch::X86_64, 15),
             "x86-64-v4" => first(Arch::X86_64, 20),
             "aarch64" | "arm64" => first(Arch::Aarch64, 0),
-            other => match other.strip_prefix("gfx").map(|model| u16::from_str_radix(model, 16)) {
-                Some(Ok(model)) if !lowercase.contains('+') => first(Arch::AmdGpu(model), 0),
-                _ => bail!(
-                    InvalidArgument,
-                    "unknown target {name:?}; use native, x86-64, x86-64-v2, x86-64-v3, x86-64-v4 or aarch64, with +feature for each extension, or an AMD GPU such as gfx1100"
-                ),
-            },
+            _ => bail!(
+                InvalidArgument,
+                "unknown target {name:?}; use native, x86-64, x86-64-v2, x86-64-v3, x86-64-v4 or aarch64, with +feature for each extension, or a GPU such as sm_90 or gfx1100"
+            ),
         };
         let known = target.arch.features();
         for wanted in parts {
@@ -240,6 +249,15 @@ impl FromStr for Target {
         }
         Ok(target)
     }
+}
+
+/// Reads a name such as `gfx90a:sramecc+:xnack-`. The modes are dropped, since code that is
+/// compiled for neither setting of one runs with both.
+fn amd_gpu(name: &str) -> Option<Arch> {
+    let mut parts = name.strip_prefix("gfx")?.split(':');
+    let digits = parts.next().filter(|digits| !digits.starts_with('+'))?;
+    let is_mode = |mode: &str| matches!(mode.strip_suffix(['+', '-']), Some("sramecc" | "xnack"));
+    u16::from_str_radix(digits, 16).ok().filter(|_| parts.all(is_mode)).map(Arch::AmdGpu)
 }
 
 /// The name with every feature spelled out, which parses back to the same features.

@@ -1,9 +1,15 @@
 //! Shared libraries that are loaded on first use.
 
-use std::ffi::c_void;
+use std::ffi::{CStr, OsStr, c_void};
+use std::mem::MaybeUninit;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 
 use libloading::Library;
+use libloading::os::unix;
 use once_cell::race::OnceBox;
+
+use crate::error::{Error, Result, error};
 
 /// A library that may or may not be installed. Once loaded, it stays.
 pub struct LazyLibrary {
@@ -25,4 +31,42 @@ impl LazyLibrary {
         let found = unsafe { library.ok()?.get::<*const c_void>(symbol) };
         Some(found.ok()?.expose_provenance())
     }
+}
+
+/// A library that stays loaded for good, so that what is taken from it never dangles.
+pub struct Pinned(unix::Library);
+
+impl Pinned {
+    /// Loads a library that the user or a vendor's installer has put in place. The error is the
+    /// loader's own message.
+    pub fn open(name: &OsStr) -> Result<Self> {
+        let flags = unix::RTLD_LAZY | unix::RTLD_LOCAL | libc::RTLD_NODELETE;
+        // SAFETY: the library is trusted as a linked one would be, initialisers included.
+        unsafe { unix::Library::open(Some(name), flags) }.map(Self).map_err(unavailable)
+    }
+
+    /// The address of `symbol`, as a `T`.
+    ///
+    /// # Safety
+    /// `T` is a pointer to what the symbol names.
+    pub unsafe fn get<T: Copy>(&self, symbol: &str) -> Result<T> {
+        // SAFETY: the caller promises the type.
+        unsafe { self.0.get::<T>(symbol) }.map(|found| *found).map_err(unavailable)
+    }
+}
+
+fn unavailable(cause: libloading::Error) -> Error {
+    let detail = std::error::Error::source(&cause).map(ToString::to_string);
+    error!(Unavailable, "{}", detail.unwrap_or_else(|| cause.to_string()))
+}
+
+/// The real path of the library or program that `address` lies in.
+pub fn file_at(address: *const c_void) -> Option<PathBuf> {
+    let mut info = MaybeUninit::<libc::Dl_info>::zeroed();
+    // SAFETY: the address is only looked up. The name is null or a string that the loader keeps.
+    let name = unsafe {
+        libc::dladdr(address, info.as_mut_ptr());
+        CStr::from_ptr(info.assume_init().dli_fname.as_ref()?)
+    };
+    Path::new(OsStr::from_bytes(name.to_bytes())).canonicalize().ok()
 }

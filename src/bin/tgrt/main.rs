@@ -1,7 +1,7 @@
 //! The `tgrt` tool: lists devices, and compiles kernels ahead of time.
 
 use std::error::Error;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -17,7 +17,7 @@ type Result = std::result::Result<(), Box<dyn Error>>;
 enum Command {
     /// List the devices of this machine.
     Devices,
-    /// Compile a file of C, or of LLVM IR if it ends in .ll, and print the signatures of its kernels.
+    /// Compile a .c, .ll, .cu, .ptx or .hip file, and print the signatures of its kernels.
     Compile(Compile),
 }
 
@@ -25,7 +25,7 @@ enum Command {
 struct Compile {
     /// The source file.
     source: PathBuf,
-    /// What to compile for, such as x86-64-v3, aarch64+dotprod or gfx1100.
+    /// What to compile for, such as x86-64-v3, aarch64+dotprod, sm_90 or gfx1100.
     #[arg(long, default_value = "native")]
     target: Target,
     /// Write the binary here, for tg_binary_load.
@@ -57,9 +57,14 @@ fn compile(args: Compile, out: &mut impl Write) -> Result {
     let source = std::fs::read(&args.source)
         .map_err(|cause| format!("cannot read {:?}: {cause}", args.source))?;
     let mut options = CompileOptions::default();
-    if args.source.extension().is_some_and(|extension| extension == "ll") {
-        options.language = Language::LlvmIr;
-    } else {
+    options.language = match args.source.extension().and_then(OsStr::to_str) {
+        Some("ll") => Language::LlvmIr,
+        Some("cu") => Language::Cuda,
+        Some("ptx") => Language::Ptx,
+        Some("hip") => Language::Hip,
+        _ => Language::Native,
+    };
+    if !matches!(options.language, Language::LlvmIr | Language::Ptx) {
         // As with a compiler, headers are found beside the file.
         options.flags =
             vec!["-iquote".into(), std::path::absolute(&args.source)?.with_file_name("").into()];

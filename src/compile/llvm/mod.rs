@@ -75,6 +75,7 @@ fn describe_machine(request: &mut Writer, arch: Arch, features: &[&str]) {
         Arch::X86_64 => ("X86", "x86_64-unknown-linux-gnu", "x86-64".into()),
         Arch::Aarch64 => ("AArch64", "aarch64-unknown-linux-gnu", "generic".into()),
         Arch::AmdGpu(_) => ("AMDGPU", arch.triple(), arch.to_string()),
+        Arch::Nvidia(_) => ("NVPTX", arch.triple(), arch.to_string()),
     };
     let spell = |&feature: &&str| match feature {
         "fp16" => "+fullfp16".into(),

@@ -1,0 +1,144 @@
+//! Compiles CUDA C++ to a cubin and PTX, and reads PTX and cubins that were made elsewhere.
+
+pub mod cubin;
+mod lexer;
+mod nvcc;
+mod nvrtc;
+pub mod ptx;
+mod signature;
+pub mod sm;
+mod toolkit;
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::time::Instant;
+
+use super::cache::{self, Key, Made};
+use super::vendor::search::Compiler;
+use super::{Binary, CompileOptions, Format, toolchain};
+use crate::error::{Result, bail, error};
+use crate::log::log;
+use crate::os::process;
+use sm::Sm;
+
+/// Variables through which nvcc finds other headers, tools or options.
+const ENVIRONMENT: [&str; 5] =
+    ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "CPATH", "CPLUS_INCLUDE_PATH"];
+const ARCH_FLAGS: [&str; 2] = ["-arch", "--gpu-architecture"];
+
+/// What a compiler gave.
+struct Code {
+    ptx: Vec<u8>,
+    /// Empty if the architecture was a virtual one.
+    cubin: Vec<u8>,
+}
+
+pub fn compile(sm: Sm, source: &[u8], options: &CompileOptions) -> Result<Binary> {
+    let compiler = toolkit::find(sm)?;
+    let flags = joined(&options.flags);
+    let arch = match flags.iter().rev().find_map(named_architecture) {
+        Some(named) => named,
+        None => architecture(&compiler, sm)?,
+    };
+    let mut args = vec![format!("--gpu-architecture={arch}").into()];
+    args.extend(flags.into_iter().filter(|flag| named_architecture(flag).is_none()));
+    let headers = toolkit::header_folders(&compiler);
+
+    let mut key = Key::new("cuda");
+    key.add(compiler.path.as_os_str().as_bytes());
+    key.add(options.buffer_alignment.to_le_bytes()).add(source);
+    let variables = ENVIRONMENT.map(|name| std::env::var_os(name).unwrap_or_default());
+    for word in args.iter().chain(&variables) {
+        key.add(word.as_bytes());
+    }
+    for folder in &headers {
+        key.add(folder.as_os_str().as_bytes());
+    }
+    cache::get_or_make(&key, || -> Result<Made<Binary>> {
+        let started = Instant::now();
+        let (code, read) = match compiler.is_program {
+            true => nvcc::compile(&compiler.path, source, &args, arch.starts_with("sm_"))?,
+            false => nvrtc::compile(&compiler.path, source, &args, &headers)?,
+        };
+        let binary = to_binary(&code, options.buffer_alignment).map_err(|cause| {
+            error!(Compile, "{} made no usable PTX: {cause}", compiler.path.display())
+        })?;
+        log!(Info, "compiled {} bytes of CUDA in {:.1?}", source.len(), started.elapsed());
+        Ok((binary, read.map(|read| [read, vec![compiler.path.clone()]].concat())))
+    })
+}
+
+/// The compiler's name for `sm`. If it has none, PTX for an older one is left to the driver.
+fn architecture(compiler: &Compiler, sm: Sm) -> Result<String> {
+    match compiler.architectures.iter().filter(|&&known| known <= sm.number).max() {
+        Some(&known) if known == sm.number => Ok(sm.to_string()),
+        Some(older) => Ok(format!("compute_{older}")),
+        None => bail!(
+            Unsupported,
+            "{} cannot compile for a GPU as old as {sm}; CUDA 12 goes back to sm_50 (pip install nvidia-cuda-nvrtc-cu12, and set TGRT_NVRTC_LIB)",
+            compiler.path.display()
+        ),
+    }
+}
+
+fn named_architecture(flag: &OsString) -> Option<String> {
+    let (name, value) = flag.to_str()?.split_once('=')?;
+    ARCH_FLAGS.contains(&name).then(|| value.into())
+}
+
+/// Puts each option and its value in one word, as NVRTC wants them.
+fn joined(flags: &[OsString]) -> Vec<OsString> {
+    let (mut words, mut flags) = (Vec::new(), flags.iter());
+    while let Some(flag) = flags.next() {
+        // Neither compiler has the first, and the second also serves quoted names.
+        let mut word = if flag == "-iquote" { "-I".into() } else { flag.clone() };
+        let separator = match word.to_str() {
+            Some("-I" | "-D" | "-U") => Some(""),
+            Some(name) if name == "-include" || ARCH_FLAGS.contains(&name) => Some("="),
+            _ => None,
+        };
+        if let Some((separator, value)) = separator.and_then(|with| Some((with, flags.next()?))) {
+            word.extend([separator.as_ref(), value.as_os_str()]);
+        }
+        words.push(word);
+    }
+    words
+}
+
+fn to_binary(code: &Code, buffer_alignment: u64) -> Result<Binary> {
+    let text = String::from_utf8_lossy(&code.ptx);
+    let text = text.trim_end_matches('\0');
+    let (sm, entries) = ptx::describe(text)?;
+    let forms = [(Format::Cubin, &code.cubin[..]), (Format::Ptx, text.as_bytes())];
+    let forms = &forms[usize::from(code.cubin.is_empty())..];
+    Binary::new(&sm.to_string(), buffer_alignment, &entries, forms)
+}
+
+/// The PTX, and then the machine code if `nvdisasm` is there to read it.
+pub fn disassemble(ptx: Option<&[u8]>, cubin: Option<&[u8]>) -> Result<String> {
+    let ptx = ptx.map(String::from_utf8_lossy);
+    match (ptx, cubin.map(sass)) {
+        (Some(ptx), Some(Ok(sass))) => Ok(format!("{ptx}\n{sass}")),
+        (Some(ptx), Some(Err(error))) => {
+            log!(Info, "listing only the PTX: {error}");
+            Ok(ptx.into())
+        }
+        (None, Some(sass)) => sass,
+        (ptx, None) => Ok(ptx.unwrap_or_default().into()),
+    }
+}
+
+fn sass(cubin: &[u8]) -> Result<String> {
+    let Some(tool) = toolkit::program("nvdisasm") else {
+        bail!(
+            Unavailable,
+            "nvdisasm was not found on PATH or in a CUDA toolkit; install the toolkit, or pip install nvidia-cuda-nvdisasm"
+        );
+    };
+    let args = ["--print-code", process::INPUT_PATH].map(OsString::from);
+    let finished = toolchain::run(&tool, &args, &[cubin])?;
+    if finished.exit.failed() || finished.output.is_empty() {
+        return Err(toolchain::failure(&tool, &finished));
+    }
+    Ok(String::from_utf8_lossy(&finished.output).into())
+}

@@ -1,0 +1,14 @@
+//! Compiling for NVIDIA's and AMD's GPUs, with the real compilers and no GPU.
+
+mod caching;
+mod cuda;
+mod finding;
+mod hip;
+mod ptx;
+mod ready_made;
+#[allow(dead_code)]
+#[path = "../hazards/sandbox.rs"]
+mod sandbox;
+#[path = "../support/mod.rs"]
+mod support;
+mod tools;
