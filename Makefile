@@ -49,7 +49,7 @@ env:
 lint:
 	@scripts/lint.sh
 
-test: setup all
+test: setup all sim
 	@scripts/test.sh
 
 test-aarch64: setup

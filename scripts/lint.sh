@@ -6,19 +6,21 @@ cd "$(dirname "$0")/.." || exit
 . scripts/steps.sh
 
 strict=(-Wall -Wextra -Wpedantic -Werror -fsyntax-only)
-mapfile -t c_files < <(find benches ctests examples_c src tests -name '*.[ch]' -o -name '*.cl' \
+mapfile -t c_files < <(find benches ctests examples_c sim/checks sim/hip src tests -name '*.[ch]' -o -name '*.cl' \
     -o -name '*.cu' -o -name '*.hip')
 
 step rustfmt cargo fmt --check
 step clippy cargo clippy --locked --all-targets -- -D warnings
 step "clippy with loom" cargo clippy --locked --lib --profile test --features loom -- -D warnings
+step "stand-ins' rustfmt" cargo fmt --manifest-path sim/Cargo.toml --all --check
+step "stand-ins' clippy" cargo clippy --manifest-path sim/Cargo.toml --locked --all-targets -- -D warnings
 step rustdoc env RUSTDOCFLAGS='-D warnings' cargo doc --locked --lib --no-deps --quiet
 step "header as C99" cc -std=c99 "${strict[@]}" -Wconversion -x c include/tgrt.h
 step "header as C++11" c++ -std=c++11 "${strict[@]}" -Wconversion -x c++ include/tgrt.h
 step "benchmarks' C" cc -std=c11 "${strict[@]}" -D_POSIX_C_SOURCE=200809L -fopenmp -Iinclude benches/*.c
 step "LLVM helper" cc -std=c11 "${strict[@]}" -D_GNU_SOURCE src/compile/llvm/helper/*.c
 step clang-format clang-format-19 --dry-run -Werror "${c_files[@]}"
-step shellcheck shellcheck --external-sources .ci/run scripts/*.sh
+step shellcheck shellcheck --external-sources .ci/run scripts/*.sh sim/*.sh
 step ruff "$VENV/bin/ruff" check --quiet
 step "ruff format" "$VENV/bin/ruff" format --check --quiet
 step mypy "$VENV/bin/mypy"

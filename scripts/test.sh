@@ -10,6 +10,7 @@ export TGRT_CACHE_DIR=$PWD/build/test-cache
 rm -rf "$TGRT_CACHE_DIR"
 
 step lint scripts/lint.sh
+step "stand-in drivers" cargo test --manifest-path sim/Cargo.toml --locked --no-fail-fast
 step "Rust and C tests" cargo test --locked --no-fail-fast
 step aarch64 scripts/test-aarch64.sh
 step "model check" cargo test --locked --lib --features loom ::model::

@@ -44,9 +44,10 @@ unsafe extern "C" fn cuGraphAddKernelNode(
     count: usize,
     params: *const CUDA_KERNEL_NODE_PARAMS_v1,
 ) -> CUresult {
-    // SAFETY: the caller gives `count` nodes, and parameters that match the kernel.
     call("cuGraphAddKernelNode", || {
-        node.put(unsafe { graph::add_kernel(graph, after, count, &request(params.as_ref())?) }?)
+        // SAFETY: the caller gives `count` nodes, and parameters that match the kernel.
+        let added = unsafe { graph::add_kernel(graph, after, count, &request(params.as_ref())?) };
+        node.put(added?)
     })
 }
 
@@ -68,9 +69,9 @@ unsafe extern "C" fn cuGraphExecKernelNodeSetParams(
     node: CUgraphNode,
     params: *const CUDA_KERNEL_NODE_PARAMS_v1,
 ) -> CUresult {
-    // SAFETY: the caller gives parameters that match the kernel.
-    call("cuGraphExecKernelNodeSetParams", || unsafe {
-        graph::update_kernel(executable, node, &request(params.as_ref())?)
+    call("cuGraphExecKernelNodeSetParams", || {
+        // SAFETY: the caller gives parameters that match the kernel.
+        unsafe { graph::update_kernel(executable, node, &request(params.as_ref())?) }
     })
 }
 

@@ -97,8 +97,10 @@ unsafe extern "C" fn cuMemcpyHtoDAsync_v2(
     size: usize,
     stream: CUstream,
 ) -> CUresult {
-    // SAFETY: the caller keeps the host memory valid for the copy.
-    call("cuMemcpyHtoDAsync_v2", || unsafe { transfer::upload(to, from.cast(), size, stream) })
+    call("cuMemcpyHtoDAsync_v2", || {
+        // SAFETY: the caller keeps the host memory valid for the copy.
+        unsafe { transfer::upload(to, from.cast(), size, stream) }
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -108,8 +110,10 @@ unsafe extern "C" fn cuMemcpyDtoHAsync_v2(
     size: usize,
     stream: CUstream,
 ) -> CUresult {
-    // SAFETY: the caller keeps the host memory valid for the copy.
-    call("cuMemcpyDtoHAsync_v2", || unsafe { transfer::download(to.cast(), from, size, stream) })
+    call("cuMemcpyDtoHAsync_v2", || {
+        // SAFETY: the caller keeps the host memory valid for the copy.
+        unsafe { transfer::download(to.cast(), from, size, stream) }
+    })
 }
 
 #[unsafe(no_mangle)]

@@ -76,9 +76,10 @@ unsafe extern "C" fn cuModuleGetFunction(
     loaded: CUmodule,
     name: *const c_char,
 ) -> CUresult {
-    // SAFETY: the caller passes a C string.
     call("cuModuleGetFunction", || {
-        function.put(module::function(loaded, &unsafe { read_name(name) }?)?)
+        // SAFETY: the caller passes a C string.
+        let name = unsafe { read_name(name) }?;
+        function.put(module::function(loaded, &name)?)
     })
 }
 
@@ -136,6 +137,8 @@ unsafe extern "C" fn cuLaunchKernel(
     }
     let (grid, block) = ([grid_x, grid_y, grid_z], [block_x, block_y, block_z]);
     let request = Request { function, grid, block, shared, params, extra };
-    // SAFETY: the caller gives arguments that match the kernel.
-    call("cuLaunchKernel", || unsafe { launch::kernel(&request, stream) })
+    call("cuLaunchKernel", || {
+        // SAFETY: the caller gives arguments that match the kernel.
+        unsafe { launch::kernel(&request, stream) }
+    })
 }

@@ -44,9 +44,10 @@ unsafe extern "C" fn hipGraphAddKernelNode(
     count: usize,
     params: *const hipKernelNodeParams,
 ) -> hipError_t {
-    // SAFETY: the caller gives `count` nodes, and parameters that match the kernel.
     call("hipGraphAddKernelNode", || {
-        node.put(unsafe { graph::add_kernel(graph, after, count, &request(params.as_ref())?) }?)
+        // SAFETY: the caller gives `count` nodes, and parameters that match the kernel.
+        let added = unsafe { graph::add_kernel(graph, after, count, &request(params.as_ref())?) };
+        node.put(added?)
     })
 }
 
@@ -68,9 +69,9 @@ unsafe extern "C" fn hipGraphExecKernelNodeSetParams(
     node: hipGraphNode_t,
     params: *const hipKernelNodeParams,
 ) -> hipError_t {
-    // SAFETY: the caller gives parameters that match the kernel.
-    call("hipGraphExecKernelNodeSetParams", || unsafe {
-        graph::update_kernel(executable, node, &request(params.as_ref())?)
+    call("hipGraphExecKernelNodeSetParams", || {
+        // SAFETY: the caller gives parameters that match the kernel.
+        unsafe { graph::update_kernel(executable, node, &request(params.as_ref())?) }
     })
 }
 

@@ -87,8 +87,10 @@ unsafe extern "C" fn hipMemcpyHtoDAsync(
     size: usize,
     stream: hipStream_t,
 ) -> hipError_t {
-    // SAFETY: the caller keeps the host memory valid for the copy.
-    call("hipMemcpyHtoDAsync", || unsafe { transfer::upload(to as u64, from.cast(), size, stream) })
+    call("hipMemcpyHtoDAsync", || {
+        // SAFETY: the caller keeps the host memory valid for the copy.
+        unsafe { transfer::upload(to as u64, from.cast(), size, stream) }
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -98,9 +100,9 @@ unsafe extern "C" fn hipMemcpyDtoHAsync(
     size: usize,
     stream: hipStream_t,
 ) -> hipError_t {
-    // SAFETY: the caller keeps the host memory valid for the copy.
-    call("hipMemcpyDtoHAsync", || unsafe {
-        transfer::download(to.cast(), from as u64, size, stream)
+    call("hipMemcpyDtoHAsync", || {
+        // SAFETY: the caller keeps the host memory valid for the copy.
+        unsafe { transfer::download(to.cast(), from as u64, size, stream) }
     })
 }
 

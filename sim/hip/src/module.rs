@@ -23,7 +23,8 @@ unsafe extern "C" fn hipModuleLoadDataEx(
     call("hipModuleLoadDataEx", || {
         require!(!image.is_null(), INVALID_VALUE, "the image is null");
         // SAFETY: the caller gives a whole code object or bundle.
-        loaded.put(module::load(|| unsafe { code_object::read(image.cast()) })?)
+        let read = || unsafe { code_object::read(image.cast()) };
+        loaded.put(module::load(read)?)
     })
 }
 
@@ -38,9 +39,10 @@ unsafe extern "C" fn hipModuleGetFunction(
     loaded: hipModule_t,
     name: *const c_char,
 ) -> hipError_t {
-    // SAFETY: the caller passes a C string.
     call("hipModuleGetFunction", || {
-        function.put(module::function(loaded, &unsafe { read_name(name) }?)?)
+        // SAFETY: the caller passes a C string.
+        let name = unsafe { read_name(name) }?;
+        function.put(module::function(loaded, &name)?)
     })
 }
 
@@ -85,6 +87,8 @@ unsafe extern "C" fn hipModuleLaunchKernel(
     }
     let (grid, block) = ([grid_x, grid_y, grid_z], [block_x, block_y, block_z]);
     let request = Request { function, grid, block, shared, params, extra };
-    // SAFETY: the caller gives arguments that match the kernel.
-    call("hipModuleLaunchKernel", || unsafe { launch::kernel(&request, stream) })
+    call("hipModuleLaunchKernel", || {
+        // SAFETY: the caller gives arguments that match the kernel.
+        unsafe { launch::kernel(&request, stream) }
+    })
 }
