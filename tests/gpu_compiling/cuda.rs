@@ -104,6 +104,20 @@ fn a_caller_with_a_small_stack_can_compile() {
 }
 
 #[test]
+fn compiling_leaves_the_driver_alone() {
+    sandbox!();
+    fs::write("k.cu", TYPES).unwrap();
+    for nvrtc in [NVRTC_13, NVRTC_12] {
+        need!(use_nvrtc(nvrtc));
+        let args = ["compile", "k.cu", "--target", "sm_90"];
+        let output = tool().args(args).env("LD_DEBUG", "libs").output().unwrap();
+        let loaded = text(&output.stderr);
+        assert!(output.status.success() && loaded.contains("libnvrtc"), "{loaded}");
+        assert!(!loaded.contains("libcuda.so"), "{loaded}");
+    }
+}
+
+#[test]
 fn targets_and_languages_must_suit_each_other() {
     for bad in ["sm_", "sm_9", "sm_090", "sm_+90", "sm_90b", "sm_90+avx", "gfx", "gfx90a:fast+"] {
         assert_fails(bad.parse::<Target>(), InvalidArgument, &[bad, "sm_90 or gfx1100"]);

@@ -79,6 +79,21 @@ fn a_link_to_nvrtc_leads_to_its_builtins_and_headers() {
 }
 
 #[test]
+fn nvrtc_with_no_headers_says_where_to_get_them() {
+    sandbox!();
+    let library = need!(wheel(NVRTC_13));
+    need!(start_bare());
+    fs::create_dir_all("alone/cuda/lib").unwrap();
+    fs::copy(&library, "alone/cuda/lib/libnvrtc.so.13").unwrap();
+    let builtins = "libnvrtc-builtins.so.13.0";
+    symlink(library.with_file_name(builtins), Path::new("alone/cuda/lib").join(builtins)).unwrap();
+    export("TGRT_NVRTC_LIB", "alone/cuda/lib/libnvrtc.so.13");
+    assert_fails(compile("sm_90", HALVES, &[]), Compile, &["cuda_bf16.h", "nvidia-cuda-runtime"]);
+    export("CUDA_HOME", library.ancestors().nth(2).unwrap());
+    assert_eq!(names(&compile("sm_90", HALVES, &[]).unwrap()), ["narrow"]);
+}
+
+#[test]
 fn nvrtc_is_found_on_the_loaders_path_and_beside_the_program() {
     sandbox!();
     let library = need!(wheel(NVRTC_13));

@@ -99,7 +99,7 @@ fn text_cut_anywhere_is_read_or_refused() {
 #[test]
 fn what_tinygrad_renders_compiles() {
     sandbox!();
-    need!(use_nvrtc(NVRTC_13).and(wheel("../tinygrad")));
+    need!(use_nvrtc(NVRTC_13).and(use_hiprtc()).and(wheel("../tinygrad")));
     let (python, ptxas) = (need!(installed("venv/bin/python")), need!(wheel("cu13/bin/ptxas")));
     output_of(Command::new(python).arg(in_repository("tests/gpu_compiling/render.py")));
     let read = |name, extension| std::fs::read_to_string(format!("{name}.{extension}")).unwrap();
@@ -111,5 +111,9 @@ fn what_tinygrad_renders_compiles() {
         let binary = ptx("sm_89", &read(name, "ptx")).unwrap();
         assert_eq!(params(&binary, names(&binary)[0]), expected(Untyped), "{name}");
         assert_eq!(names(&assemble(&ptxas, &binary, "sm_89")), names(&binary));
+        let binary =
+            compile("gfx1100", &read(name, "hip"), &["--hiprtc-no-builtin-header"]).unwrap();
+        let expected = [vec![(Buffer, 8, 1); 3], vec![(Untyped, 4, 1); integers]].concat();
+        assert_eq!(params(&binary, names(&binary)[0]), expected, "{name}");
     }
 }

@@ -1,4 +1,4 @@
-"""Writes what tinygrad renders for a few kernels, as NAME.cu and NAME.ptx in the working folder."""
+"""Writes what tinygrad renders for a few kernels, as NAME.cu, NAME.ptx and NAME.hip."""
 
 from pathlib import Path
 from typing import Any
@@ -7,7 +7,7 @@ from unittest.mock import patch
 from tinygrad import Tensor, Variable, dtypes
 from tinygrad.codegen import to_program
 from tinygrad.helpers import Target
-from tinygrad.renderer.cstyle import CUDARenderer
+from tinygrad.renderer.cstyle import CUDARenderer, HIPRenderer
 from tinygrad.renderer.ptx import PTXRenderer
 from tinygrad.uop.ops import Ops
 
@@ -28,9 +28,16 @@ def kernels() -> dict[str, Tensor]:
 def main() -> None:
     target = Target("CUDA", arch="sm_89")
     # Only the source is wanted, so tinygrad need not find a compiler of its own.
-    with patch("tinygrad.runtime.support.compiler_cuda.NVRTCCompiler") as compiler:
+    with (
+        patch("tinygrad.runtime.support.compiler_cuda.NVRTCCompiler") as compiler,
+        patch("tinygrad.runtime.support.compiler_amd.HIPCompiler", compiler),
+    ):
         compiler.return_value.compile_cached.return_value = b""
-        renderers = {"cu": CUDARenderer(target), "ptx": PTXRenderer(target)}
+        renderers = {
+            "cu": CUDARenderer(target),
+            "ptx": PTXRenderer(target),
+            "hip": HIPRenderer(Target("HIP", arch="gfx1100")),
+        }
     for name, tensor in kernels().items():
         linear, _ = tensor.linear_with_vars()
         for extension, renderer in renderers.items():

@@ -56,6 +56,11 @@ pub fn compile(
     }
     // A header that seems absent has a name that the list could not spell.
     let headers = headers.filter(|files| files.iter().all(|file| file.exists()));
+    // The list leaves out files of further options.
+    let names_options = |flag: &OsString| {
+        ["-optf", "--options-file"].iter().any(|name| flag.as_bytes().starts_with(name.as_bytes()))
+    };
+    let headers = headers.filter(|_| !args.iter().any(names_options));
     Ok((Code { ptx: ptx.output, cubin }, headers))
 }
 

@@ -29,13 +29,17 @@ pub fn describe(rtc: Rtc) -> Result<Compiler> {
     Ok(Compiler { path: rtc.path, is_program: false, architectures })
 }
 
-/// NVRTC asks the loader for this library by name, and some builds do not tell it to look beside
-/// them. One that is loaded already is found wherever it lies.
-fn load_builtins(rtc: &Rtc) -> Result<()> {
+fn version(rtc: &Rtc) -> Result<(c_int, c_int)> {
     let (mut major, mut minor) = (0, 0);
     // SAFETY: this is the documented type, and it writes two numbers.
     let status = unsafe { rtc.function::<GetVersion>("Version")?(&mut major, &mut minor) };
-    rtc.check("Version", status)?;
+    rtc.check("Version", status).map(|()| (major, minor))
+}
+
+/// NVRTC asks the loader for this library by name, and some builds do not tell it to look beside
+/// them. One that is loaded already is found wherever it lies.
+fn load_builtins(rtc: &Rtc) -> Result<()> {
+    let (major, minor) = version(rtc)?;
     let beside = rtc.folder().join(format!("libnvrtc-builtins.so.{major}.{minor}"));
     if beside.exists() { Pinned::open(beside.as_os_str()).map(drop) } else { Ok(()) }
 }
@@ -47,10 +51,14 @@ pub fn compile(
     toolkit: &[PathBuf],
 ) -> Result<Made<Code>> {
     let folders = toolkit.iter().map(|folder| ["-I".as_ref(), folder.as_os_str()]);
-    let all: Vec<_> = args.iter().cloned().chain(folders.map(OsString::from_iter)).collect();
+    let mut all: Vec<_> = args.iter().cloned().chain(folders.map(OsString::from_iter)).collect();
     let made = rtc::apart(|| {
         let rtc = Rtc::open(library.as_os_str(), "nvrtc")?;
         load_builtins(&rtc)?;
+        // Its own cache would add nothing to ours, and loads and starts the driver.
+        if version(&rtc)? >= (12, 9) {
+            all.push("--no-cache".into());
+        }
         rtc.compile(source, &[], &all, ["PTX", "CUBIN"])
     });
     let [ptx, cubin] = made.map_err(|error| match toolkit.is_empty() {

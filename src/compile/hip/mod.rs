@@ -22,16 +22,27 @@ const BUILT_IN: [&CStr; 2] = [c"hip/hip_runtime.h", c"hip/hip_fp16.h"];
 /// Variables through which hiprtc finds other headers or options.
 const ENVIRONMENT: [&str; 4] =
     ["CPATH", "CPLUS_INCLUDE_PATH", "HIPRTC_COMPILE_OPTIONS_APPEND", "HIPRTC_LINK_OPTIONS_APPEND"];
-/// These would bring it an architecture that has not been checked.
-const ARCH_FLAGS: [&str; 4] = ["--offload-arch", "--gpu-architecture", "--cuda-gpu-arch", "-mcpu"];
+/// The starts of flags that could end the host: an architecture that has not been checked crashes
+/// hiprtc, and LLVM exits on an option that it does not know.
+const REFUSED_FLAGS: [(&[&str], &str); 2] = [
+    (
+        &["--offload-arch", "--gpu-architecture", "--cuda-gpu-arch", "-mcpu"],
+        "the target names the GPU",
+    ),
+    (
+        &["-mllvm"],
+        "it would configure LLVM for the whole process; compile with hipcc and load the result",
+    ),
+];
 
 /// `model` is as in [`Arch::AmdGpu`].
 pub fn compile(model: u16, source: &[u8], options: &CompileOptions) -> Result<Binary> {
-    let names_arch = |flag: &&OsString| {
-        ARCH_FLAGS.iter().any(|name| flag.as_bytes().starts_with(name.as_bytes()))
-    };
-    if let Some(flag) = options.flags.iter().find(names_arch) {
-        bail!(InvalidArgument, "the flag {flag:?} is not allowed; the target names the GPU");
+    for flag in &options.flags {
+        let matches = |start: &&str| flag.as_bytes().starts_with(start.as_bytes());
+        if let Some((_, why)) = REFUSED_FLAGS.iter().find(|(starts, _)| starts.iter().any(matches))
+        {
+            bail!(InvalidArgument, "the flag {flag:?} is not allowed: {why}");
+        }
     }
     let library = rocm::find(model)?;
     let toolkit = rocm::header_folders(&library);
