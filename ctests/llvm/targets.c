@@ -114,6 +114,7 @@ CASE(an_unknown_amd_gpu_is_refused_and_so_is_c_for_a_known_one, 0) {
         CHECK_ERROR(try_for(targets[i], amdgpu_ir, NULL, &binary), TG_ERROR_INVALID_ARGUMENT,
                     "unknown target", targets[i]);
     }
-    CHECK_ERROR(tg_binary_compile(NULL, "gfx90a", &source, 1, NULL, &binary), TG_ERROR_UNSUPPORTED,
+    const tg_compile_options c = {.struct_size = sizeof c, .language = TG_LANG_C};
+    CHECK_ERROR(tg_binary_compile(NULL, "gfx90a", &source, 1, &c, &binary), TG_ERROR_UNSUPPORTED,
                 "LLVM IR");
 }
