@@ -68,7 +68,7 @@ static bool is_listed(const char *name) {
     return count > 0;
 }
 
-CASE(with_no_usable_library_llvm_is_unavailable_and_the_cpu_works, 0) {
+static void go_without_llvm(void) {
     const char *const libraries[][2] = {{"/nowhere/libLLVM.so", "No such file"},
                                         {"libm.so.6", "not libLLVM"},
                                         {"/dev/null", "too short"}};
@@ -87,4 +87,9 @@ CASE(with_no_usable_library_llvm_is_unavailable_and_the_cpu_works, 0) {
     }
     CHECK_OK(tg_configure("TGRT_LLVM_LIB", NULL));
     CHECK(is_listed("LLVM"));
+}
+
+// In a child, as listing devices loads OpenCL drivers, which bring a libLLVM of their own.
+CASE(with_no_usable_library_llvm_is_unavailable_and_the_cpu_works, 0) {
+    check_in_child(go_without_llvm);
 }
