@@ -229,7 +229,8 @@ typedef struct tg_device_info {
     uint32_t max_local_size;
     // The most shared memory for a group, in bytes.
     uint64_t max_shared_bytes;
-    // The driver's own handles, borrowed: for CL, the `cl_context` and `cl_device_id`. Else 0.
+    // The driver's own handles, borrowed: a `cl_context` and a `cl_device_id`, a `CUcontext` and
+    // a `CUdevice`, or twice HIP's device number. Else 0.
     uint64_t native_context;
     uint64_t native_device;
     // The largest width and height of an image; zeros if the device has no images.
@@ -273,8 +274,8 @@ typedef struct tg_buffer_info {
     void *host_pointer;
     // Where the device's kernels see them; 0 if its buffers are not addresses.
     uint64_t device_address;
-    // The system's or driver's own handle, borrowed: for CL the `cl_mem`, and for DISK the file
-    // descriptor. Else 0.
+    // The system's or driver's own handle, borrowed: a `cl_mem`, a GPU allocation's address, or
+    // a file descriptor. Else 0.
     uint64_t native;
     // Where this buffer starts in the allocation that it is a view of.
     uint64_t offset;
@@ -302,7 +303,7 @@ typedef struct tg_kernel_info {
     uint32_t param_count;
     // The most work-items in one of its groups.
     uint32_t max_local_size;
-    // The backend's own handle, borrowed: on the CPU, the function's address; on CL, the `cl_kernel`.
+    // The backend's own handle, borrowed: a CPU function's address, or the driver's object.
     uint64_t native;
 } tg_kernel_info;
 
@@ -414,7 +415,7 @@ typedef struct tg_wrap_options {
 // What a queue is.
 typedef struct tg_queue_info {
     uint32_t struct_size;
-    // The driver's own handle, borrowed: for CL, the `cl_command_queue`. Else 0.
+    // The driver's own handle, borrowed: a `CUstream`, `hipStream_t` or `cl_command_queue`. Else 0.
     uint64_t native;
 } tg_queue_info;
 #define TG_OK 0
@@ -668,7 +669,7 @@ tg_status tg_kernel_run(tg_kernel *kernel,
 
 // Compiles `count` sources in parallel, through the cache, each as a translation unit of its own.
 //
-// Give either an open `device`, or a `target` such as "x86-64-v3" or "aarch64+dotprod", which
+// Give either an open `device`, or a `target` such as "x86-64-v3", "sm_90" or "gfx1100", which
 // need not be this machine; with neither, it is this machine's CPU. `out` receives a binary for
 // each source, to be freed with `tg_binary_free`. If any fails, as `tg_compile` can, there are
 // none, and the message says which.
@@ -682,8 +683,9 @@ tg_status tg_binary_compile(tg_device *device,
                             const tg_compile_options *options,
                             tg_binary **out);
 
-// Makes a binary from the bytes that `tg_binary_query` gave, or from a relocatable ELF object
-// that any tool built. The bytes are copied, and no compiler is needed.
+// Makes a binary from the bytes that `tg_binary_query` gave, or from a relocatable ELF object,
+// a cubin or an AMD code object that any tool built.
+// The bytes are copied, and no compiler is needed.
 //
 // Free it with `tg_binary_free`. Truncated or damaged bytes are `TG_ERROR_INVALID_ARGUMENT`, and
 // a newer format is `TG_ERROR_UNSUPPORTED`. Trust a binary as you would a shared library.
@@ -904,7 +906,8 @@ tg_status tg_wrap(tg_device *device,
 // `out` must be valid for writing.
 tg_status tg_map(tg_device *device, tg_buffer *source, tg_buffer **out);
 
-// Makes a buffer of `device` from the bytes of a DLPack 1.x tensor in host memory, with no copy.
+// Makes a buffer of `device` from the bytes of a DLPack 1.x tensor, with no copy. It is in host
+// memory, or on that very CUDA or HIP device.
 //
 // On success the buffer owns the tensor, and calls its deleter after the last use; free it with
 // `tg_free`. On failure the tensor is still the caller's. One that is not contiguous and
@@ -915,8 +918,8 @@ tg_status tg_dlpack_import(tg_device *device,
                            struct DLManagedTensorVersioned *tensor,
                            tg_buffer **out);
 
-// Describes the start of a host-visible buffer as a dense DLPack tensor of a `TG_DTYPE_`, with no
-// copy. Sync before the consumer reads it.
+// Describes the start of a host-visible, CUDA or HIP buffer as a dense DLPack tensor of a
+// `TG_DTYPE_`, with no copy. Sync before the consumer reads it.
 //
 // The tensor keeps the memory alive until its deleter is called, which the caller or its consumer
 // must do once. The buffer's own handle may be freed at any time.
@@ -929,7 +932,8 @@ tg_status tg_dlpack_export(tg_buffer *buffer,
                            struct DLManagedTensorVersioned **out);
 
 // Opens a device of `kind` on the host's own context, so that the two can share queues and
-// buffers. For "CL" the handles are a `cl_context` and one of its `cl_device_id`s.
+// buffers. For "CL" the handles are a `cl_context` and one of its `cl_device_id`s. CUDA and HIP
+// need none of this, as they run on the primary context, which the host shares anyway.
 //
 // They are retained, so the host may release its own. Close the device with `tg_device_close`.
 //
@@ -940,8 +944,9 @@ tg_status tg_device_adopt(const char *kind,
                           uint64_t native_device,
                           tg_device **out);
 
-// Makes the host's own driver queue a queue of `device`: for CL, an in-order `cl_command_queue`
-// of the device's context, which is retained. Free the result with `tg_queue_free`.
+// Makes the host's own driver queue a queue of `device`: an in-order `cl_command_queue` of its
+// context, which is retained, or a CUDA or HIP stream (0 is the default one), which must outlive
+// the queue's work and is never destroyed. Free the result with `tg_queue_free`.
 //
 // A command reaches the driver before the call that submits it returns, and so is in order with
 // the host's own, unless it is behind work on the host: an unsatisfied wait, a callback, a copy
@@ -950,8 +955,9 @@ tg_status tg_device_adopt(const char *kind,
 // `native` is a live queue of the driver, and `out` must be valid for writing.
 tg_status tg_queue_adopt(tg_device *device, uint64_t native, tg_queue **out);
 
-// Makes the first `size` bytes of the host's own driver buffer a buffer of `device`: for CL, a
-// `cl_mem` of the device's context, which is retained. Free the result with `tg_free`.
+// Makes the first `size` bytes of the host's own driver buffer a buffer of `device`: a `cl_mem`
+// of its context, which is retained, or a CUDA or HIP device pointer, which is never freed.
+// Free the result with `tg_free`.
 //
 // `native` is a live buffer of the driver, `options` is NULL or valid, and `out` must be valid for
 // writing.

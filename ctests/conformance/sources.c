@@ -15,7 +15,17 @@ EMBED_TEXT(assembly_kernel, "kernels/assembly.c");
 EMBED_TEXT(broken_kernel, "kernels/broken.c");
 
 EMBED_TEXT(c_prelude, "kernels/prelude_c.h");
+EMBED_TEXT(cuda_prelude, "kernels/prelude_cuda.h");
 EMBED_TEXT(opencl_prelude, "kernels/prelude_opencl.h");
+
+// HIP's stand-in driver takes each kernel's effect from this copy of the source. Real ones ignore
+// it.
+static const char *with_twin(const char *source) {
+    return formatted(
+        "%s\nextern \"C\" __device__ __attribute__((used)) const char tgrt_sim_twin[] = "
+        "R\"twin(%s)twin\";",
+        source, source);
+}
 
 static const struct dialect dialects[] = {
     {.language = TG_LANG_C, .prelude = c_prelude, .plain_functions = true},
@@ -23,6 +33,8 @@ static const struct dialect dialects[] = {
      .prelude = c_prelude,
      .translate = to_llvm_ir,
      .plain_functions = true},
+    {.language = TG_LANG_CUDA, .prelude = cuda_prelude},
+    {.language = TG_LANG_HIP, .prelude = cuda_prelude, .translate = with_twin},
     {.language = TG_LANG_OPENCL, .prelude = opencl_prelude},
 };
 

@@ -70,6 +70,7 @@ pub struct Launch {
     /// The size of each group; zeros if `groups` counts work-items.
     pub local: [u16; 3],
     pub rank: u8,
+    pub shared_bytes: u32,
     /// Where the argument block starts.
     pub first_word: u32,
     /// How many [`GroupId`] words follow the block.

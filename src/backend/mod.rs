@@ -5,7 +5,10 @@
 //! handles, signals, graphs or caching: the runtime builds those from the pieces here.
 
 mod cpu;
+mod cuda;
 mod disk;
+mod gpu;
+mod hip;
 mod kernel;
 mod llvm;
 mod memory;
@@ -17,14 +20,20 @@ use std::ptr::NonNull;
 
 pub use kernel::{GroupId, Kernel, Launch, Limits, Module, RunGroups};
 pub use memory::{ImageShape, Memory, Pattern, Side};
-pub use stream::{DriverStream, Marker, Stream};
+pub use stream::{DriverStream, Marker, NativeGraph, Stream};
 
 use crate::compile::{Binary, CompileOptions, Language};
 use crate::error::{Error, Result, bail, error};
 
 /// Every kind of device, in the order of listing.
-pub static BACKENDS: &[&Backend] =
-    &[&cpu::BACKEND, &llvm::BACKEND, &opencl::BACKEND, &disk::BACKEND];
+pub static BACKENDS: &[&Backend] = &[
+    &cpu::BACKEND,
+    &llvm::BACKEND,
+    &cuda::BACKEND,
+    &hip::BACKEND,
+    &opencl::BACKEND,
+    &disk::BACKEND,
+];
 
 /// One kind of device.
 pub struct Backend {
@@ -157,6 +166,11 @@ pub trait Device: Send + Sync {
 
 fn lacks(device: &DeviceInfo, what: &str) -> Error {
     error!(Unsupported, "{} has no {what}", device.name.display())
+}
+
+/// The name of a kind's device, counting from 0.
+fn numbered(kind: &str, number: usize) -> String {
+    if number == 0 { kind.into() } else { format!("{kind}:{number}") }
 }
 
 /// The `N` of a name that ends in `:N`, or 0.

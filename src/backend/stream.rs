@@ -5,6 +5,7 @@
 //! whenever nothing has to happen on the host first.
 
 use std::any::Any;
+use std::sync::{Arc, Mutex};
 
 use super::{Launch, Pattern, Side};
 use crate::error::Result;
@@ -26,10 +27,27 @@ pub trait Stream: Send + Sync {
     }
 }
 
-/// What only a stream that belongs to a driver can do. An error from waiting is a device fault.
+/// What a backend keeps of a recorded run of launches, from one replay to the next.
+pub type NativeGraph = Mutex<Option<Box<dyn Any + Send>>>;
+
+/// What only a stream that belongs to a driver can do.
 pub trait DriverStream {
     /// The driver's own handle for it.
     fn native(&self) -> u64;
+
+    /// Starts a recorded run of launches as one graph of the driver's, or returns false to have them
+    /// launched one by one.
+    ///
+    /// # Safety
+    /// As for [`Stream::launch`]. Each call with one `graph` has the same kernels in the same order.
+    unsafe fn replay(
+        &self,
+        _graph: &NativeGraph,
+        _launches: &[Launch],
+        _words: &[u64],
+    ) -> Result<bool> {
+        Ok(false)
+    }
 
     /// Whether [`copy`](Self::copy) takes these. If not, the runtime waits and copies on the host.
     fn can_copy(&self, destination: Side<'_>, source: Side<'_>, size: usize) -> bool;
@@ -46,7 +64,13 @@ pub trait DriverStream {
     unsafe fn fill(&self, destination: Side<'_>, size: usize, pattern: &Pattern) -> Result<()>;
 
     /// Marks the end of the work started so far, and makes sure that the device gets on with it.
-    fn marker(&self) -> Result<Box<dyn Marker>>;
+    fn marker(&self, timed: bool) -> Result<Arc<dyn Marker>>;
+
+    /// Has the device hold back later work until `marker`, which is of any stream of any device.
+    /// Returns false if only the host can do that.
+    fn wait_for(&self, _marker: &dyn Marker) -> Result<bool> {
+        Ok(false)
+    }
 
     /// Whether its markers can be timed.
     fn has_clock(&self) -> bool;

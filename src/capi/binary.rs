@@ -31,7 +31,7 @@ growable!(tg_binary_info, 48);
 
 /// Compiles `count` sources in parallel, through the cache, each as a translation unit of its own.
 ///
-/// Give either an open `device`, or a `target` such as "x86-64-v3" or "aarch64+dotprod", which
+/// Give either an open `device`, or a `target` such as "x86-64-v3", "sm_90" or "gfx1100", which
 /// need not be this machine; with neither, it is this machine's CPU. `out` receives a binary for
 /// each source, to be freed with `tg_binary_free`. If any fails, as `tg_compile` can, there are
 /// none, and the message says which.
@@ -81,8 +81,9 @@ pub unsafe extern "C" fn tg_binary_compile(
     })
 }
 
-/// Makes a binary from the bytes that `tg_binary_query` gave, or from a relocatable ELF object
-/// that any tool built. The bytes are copied, and no compiler is needed.
+/// Makes a binary from the bytes that `tg_binary_query` gave, or from a relocatable ELF object,
+/// a cubin or an AMD code object that any tool built.
+/// The bytes are copied, and no compiler is needed.
 ///
 /// Free it with `tg_binary_free`. Truncated or damaged bytes are `TG_ERROR_INVALID_ARGUMENT`, and
 /// a newer format is `TG_ERROR_UNSUPPORTED`. Trust a binary as you would a shared library.

@@ -50,8 +50,8 @@ pub struct tg_buffer_info {
     pub host_pointer: *mut c_void,
     /// Where the device's kernels see them; 0 if its buffers are not addresses.
     pub device_address: u64,
-    /// The system's or driver's own handle, borrowed: for CL the `cl_mem`, and for DISK the file
-    /// descriptor. Else 0.
+    /// The system's or driver's own handle, borrowed: a `cl_mem`, a GPU allocation's address, or
+    /// a file descriptor. Else 0.
     pub native: u64,
     /// Where this buffer starts in the allocation that it is a view of.
     pub offset: u64,

@@ -84,7 +84,8 @@ pub struct tg_device_info {
     pub max_local_size: u32,
     /// The most shared memory for a group, in bytes.
     pub max_shared_bytes: u64,
-    /// The driver's own handles, borrowed: for CL, the `cl_context` and `cl_device_id`. Else 0.
+    /// The driver's own handles, borrowed: a `cl_context` and a `cl_device_id`, a `CUcontext` and
+    /// a `CUdevice`, or twice HIP's device number. Else 0.
     pub native_context: u64,
     pub native_device: u64,
     /// The largest width and height of an image; zeros if the device has no images.

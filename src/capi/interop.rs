@@ -98,7 +98,8 @@ pub unsafe extern "C" fn tg_map(
     })
 }
 
-/// Makes a buffer of `device` from the bytes of a DLPack 1.x tensor in host memory, with no copy.
+/// Makes a buffer of `device` from the bytes of a DLPack 1.x tensor, with no copy. It is in host
+/// memory, or on that very CUDA or HIP device.
 ///
 /// On success the buffer owns the tensor, and calls its deleter after the last use; free it with
 /// `tg_free`. On failure the tensor is still the caller's. One that is not contiguous and
@@ -119,8 +120,8 @@ pub unsafe extern "C" fn tg_dlpack_import(
     })
 }
 
-/// Describes the start of a host-visible buffer as a dense DLPack tensor of a `TG_DTYPE_`, with no
-/// copy. Sync before the consumer reads it.
+/// Describes the start of a host-visible, CUDA or HIP buffer as a dense DLPack tensor of a
+/// `TG_DTYPE_`, with no copy. Sync before the consumer reads it.
 ///
 /// The tensor keeps the memory alive until its deleter is called, which the caller or its consumer
 /// must do once. The buffer's own handle may be freed at any time.

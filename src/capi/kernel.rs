@@ -76,7 +76,7 @@ pub struct tg_kernel_info {
     pub param_count: u32,
     /// The most work-items in one of its groups.
     pub max_local_size: u32,
-    /// The backend's own handle, borrowed: on the CPU, the function's address; on CL, the `cl_kernel`.
+    /// The backend's own handle, borrowed: a CPU function's address, or the driver's object.
     pub native: u64,
 }
 growable!(tg_kernel_info, 32);

@@ -15,13 +15,14 @@ use crate::{Buffer, Device};
 #[repr(C)]
 pub struct tg_queue_info {
     pub struct_size: u32,
-    /// The driver's own handle, borrowed: for CL, the `cl_command_queue`. Else 0.
+    /// The driver's own handle, borrowed: a `CUstream`, `hipStream_t` or `cl_command_queue`. Else 0.
     pub native: u64,
 }
 growable!(tg_queue_info, 16);
 
 /// Opens a device of `kind` on the host's own context, so that the two can share queues and
-/// buffers. For "CL" the handles are a `cl_context` and one of its `cl_device_id`s.
+/// buffers. For "CL" the handles are a `cl_context` and one of its `cl_device_id`s. CUDA and HIP
+/// need none of this, as they run on the primary context, which the host shares anyway.
 ///
 /// They are retained, so the host may release its own. Close the device with `tg_device_close`.
 ///
@@ -45,8 +46,9 @@ pub unsafe extern "C" fn tg_device_adopt(
     })
 }
 
-/// Makes the host's own driver queue a queue of `device`: for CL, an in-order `cl_command_queue`
-/// of the device's context, which is retained. Free the result with `tg_queue_free`.
+/// Makes the host's own driver queue a queue of `device`: an in-order `cl_command_queue` of its
+/// context, which is retained, or a CUDA or HIP stream (0 is the default one), which must outlive
+/// the queue's work and is never destroyed. Free the result with `tg_queue_free`.
 ///
 /// A command reaches the driver before the call that submits it returns, and so is in order with
 /// the host's own, unless it is behind work on the host: an unsatisfied wait, a callback, a copy
@@ -69,8 +71,9 @@ pub unsafe extern "C" fn tg_queue_adopt(
     })
 }
 
-/// Makes the first `size` bytes of the host's own driver buffer a buffer of `device`: for CL, a
-/// `cl_mem` of the device's context, which is retained. Free the result with `tg_free`.
+/// Makes the first `size` bytes of the host's own driver buffer a buffer of `device`: a `cl_mem`
+/// of its context, which is retained, or a CUDA or HIP device pointer, which is never freed.
+/// Free the result with `tg_free`.
 ///
 /// # Safety
 /// `native` is a live buffer of the driver, `options` is NULL or valid, and `out` must be valid for

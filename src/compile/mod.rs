@@ -3,7 +3,7 @@
 mod binary;
 mod c;
 pub(crate) mod cache;
-mod cuda;
+pub(crate) mod cuda;
 mod depfile;
 mod disassemble;
 mod dwarf;

@@ -72,6 +72,9 @@ impl Buffer {
         }
         let (backend, most) = (&device.backend, device.backend.info().max_buffer_size);
         let attempt = || format!("cannot allocate {size} bytes on {}", device.name());
+        if backend.pools() && options.write_file {
+            bail!(InvalidArgument, "{}: TG_MEM_WRITE_FILE applies only to DISK", attempt());
+        }
         if backend.pools() && size as u64 > most.min(Class::MAX_SIZE as u64) {
             bail!(OutOfMemory, "{}: its largest buffer is {most} bytes", attempt());
         }

@@ -96,7 +96,7 @@ impl Device {
         self.0.create_queue()
     }
 
-    /// Makes the host's own driver queue, an in-order `cl_command_queue`, a queue of this device.
+    /// Makes the host's own driver queue, a stream or an in-order `cl_command_queue`, a queue of this device.
     /// Launches reach it before the call that submits them returns, unless they must wait for
     /// something on the host.
     ///
@@ -107,8 +107,8 @@ impl Device {
         unsafe { self.0.adopt_queue(native) }
     }
 
-    /// Makes the first `size` bytes of the host's own driver buffer, a `cl_mem`, a buffer of this
-    /// device. The driver's object is retained.
+    /// Makes the first `size` bytes of the host's own driver buffer, a `cl_mem` or a device
+    /// pointer, a buffer of this device. A `cl_mem` is retained, and a pointer is never freed.
     ///
     /// # Safety
     /// `native` is a live buffer of the device's driver.

@@ -13,6 +13,8 @@ const READ_ONLY: u64 = 1;
 const CPU: i32 = 1;
 /// The device types whose memory the host can address: the CPU's, and CUDA's and ROCm's pinned.
 const HOST_VISIBLE: [i32; 3] = [CPU, 3, 11];
+const CUDA: i32 = 2;
+const ROCM: i32 = 10;
 const MAX_RANK: usize = 64;
 
 /// DLPack's `DLManagedTensorVersioned`, with its `DLTensor` written out.
@@ -34,6 +36,13 @@ pub struct Managed {
     byte_offset: u64,
 }
 
+/// DLPack's type and number for a device whose own memory it can describe.
+fn place_of(device: &DeviceCore) -> Option<(i32, i32)> {
+    let info = device.backend.info();
+    let kind = [("CUDA", CUDA), ("HIP", ROCM)].into_iter().find(|&(kind, _)| kind == info.kind)?.1;
+    Some((kind, info.native_device as i32))
+}
+
 /// Makes a buffer of a dense tensor's bytes. On success the buffer owns the tensor.
 ///
 /// # Safety
@@ -49,11 +58,14 @@ pub unsafe fn import(device: &Arc<DeviceCore>, tensor: NonNull<Managed>) -> Resu
     }
     // SAFETY: the version says that this is the layout.
     let managed = unsafe { tensor.as_ref() };
-    if !HOST_VISIBLE.contains(&managed.device_type) {
+    let is_on_device = place_of(device) == Some((managed.device_type, managed.device_id));
+    if !is_on_device && !HOST_VISIBLE.contains(&managed.device_type) {
         bail!(
             Unsupported,
-            "the tensor is on DLPack device type {}, which the host cannot address",
-            managed.device_type
+            "the tensor is on DLPack device type {}, number {}, which is neither the host nor {}",
+            managed.device_type,
+            managed.device_id,
+            device.name()
         );
     }
     // SAFETY: the caller promises a valid tensor.
@@ -72,14 +84,15 @@ pub unsafe fn import(device: &Arc<DeviceCore>, tensor: NonNull<Managed>) -> Resu
     let start = start.ok_or_else(|| {
         error!(InvalidArgument, "the tensor has {size} bytes, but its data is NULL")
     })?;
-    let memory = HostMemory {
-        start,
-        size,
-        read_only: managed.flags & READ_ONLY != 0,
-        release: Some(Box::new(release)),
-    };
+    let (read_only, release) = (managed.flags & READ_ONLY != 0, Some(Box::new(release) as _));
     // SAFETY: the producer keeps the memory valid until its deleter is called.
-    unsafe { Buffer::wrap(device, memory) }
+    unsafe {
+        if is_on_device && size > 0 {
+            Buffer::adopt(device, start.addr().get() as u64, size, read_only, release)
+        } else {
+            Buffer::wrap(device, HostMemory { start, size, read_only, release })
+        }
+    }
 }
 
 impl Managed {
@@ -152,10 +165,18 @@ pub fn export(buffer: &Buffer, dtype: DType, shape: &[u64]) -> Result<NonNull<Ma
         });
     }
     buffer.memory()?;
-    let Some(data) = buffer.host_pointer() else {
+    let on_device = || {
+        buffer
+            .device_address()
+            .map(|address| ptr::without_provenance_mut(address as usize))
+            .zip(place_of(&buffer.block.device))
+    };
+    let Some((data, (device_type, device_id))) =
+        buffer.host_pointer().map(|data| (data.as_ptr(), (CPU, 0))).or_else(on_device)
+    else {
         bail!(
             Unsupported,
-            "this buffer of {} cannot be exported, as the host cannot address it",
+            "this buffer of {} cannot be exported, as it is not an address",
             buffer.block.device.name()
         );
     };
@@ -176,9 +197,9 @@ pub fn export(buffer: &Buffer, dtype: DType, shape: &[u64]) -> Result<NonNull<Ma
         context: ptr::null_mut(),
         deleter: Some(delete),
         flags: if buffer.is_read_only() { READ_ONLY } else { 0 },
-        data: data.as_ptr(),
-        device_type: CPU,
-        device_id: 0,
+        data,
+        device_type,
+        device_id,
         rank: shape.len() as i32,
         code: dtype.code() as u8,
         bits: dtype.bits() as u8,

@@ -122,6 +122,11 @@ impl Grid {
     }
 
     #[inline(always)]
+    pub(super) fn dynamic_shared_bytes(&self) -> u32 {
+        self.shared_bytes
+    }
+
+    #[inline(always)]
     pub(super) fn rank(&self) -> u8 {
         self.rank as u8
     }

@@ -261,6 +261,7 @@ impl LaunchList {
             groups,
             local: grid.local_sizes(),
             rank: grid.rank(),
+            shared_bytes: grid.dynamic_shared_bytes(),
             first_word: first_word as u32,
             group_ids,
         });

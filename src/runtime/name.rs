@@ -7,7 +7,7 @@ use crate::backend::{self, BACKENDS};
 use crate::error::{Result, bail, error};
 
 /// Kinds that the design reserves and that this version cannot open.
-const RESERVED: &[&str] = &["CUDA", "HIP", "DSP"];
+const RESERVED: &[&str] = &["DSP"];
 
 pub fn open(name: &OsStr) -> Result<Box<dyn backend::Device>> {
     let mut parts = name.as_bytes().splitn(2, |&byte| byte == b':');

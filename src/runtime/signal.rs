@@ -3,12 +3,14 @@
 //! A queue that must wait leaves a note here and gives up its thread, so waiting costs nothing
 //! and holds up no other queue.
 
+use std::collections::VecDeque;
 use std::fmt;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use super::callback;
+use crate::backend::Marker;
 use crate::error::{Error, Result, bail, error};
 use crate::sync::{Deadline, Monitor, MonitorGuard};
 use crate::workers;
@@ -79,6 +81,9 @@ struct State {
     waiters: Vec<(u64, Arc<dyn Waiter>)>,
     /// For each failed queue: its id, the highest value that it would have set, and its error.
     failures: Vec<(u64, u64, Error)>,
+    /// Values that a driver will reach at these markers, so that others can wait on the device.
+    /// Only the command that sets a value keeps its marker.
+    markers: VecDeque<(u64, Weak<dyn Marker>)>,
     /// Whether the owner is gone, so that no more can be promised.
     abandoned: bool,
 }
@@ -124,6 +129,27 @@ impl Timeline {
 
     pub(super) fn promise(&self, value: u64) {
         self.promised.fetch_max(value, Ordering::Relaxed);
+    }
+
+    /// Promises `value` for when a driver reaches `marker`.
+    pub(super) fn promise_at(&self, value: u64, marker: &Arc<dyn Marker>) {
+        self.promise(value);
+        let mut state = self.state.lock();
+        while state.markers.front().is_some_and(|(_, marker)| marker.strong_count() == 0) {
+            state.markers.pop_front();
+        }
+        if state.markers.back().is_none_or(|&(last, _)| last < value) {
+            state.markers.push_back((value, Arc::downgrade(marker)));
+        }
+    }
+
+    /// The first marker at which the signal is at least `value`, and its value there. `None` if
+    /// there is none, or if the signal has got there already.
+    pub(super) fn marker_for(&self, value: u64) -> Option<(u64, Arc<dyn Marker>)> {
+        let state = self.state.lock();
+        let (reached, marker) =
+            state.markers.get(state.markers.partition_point(|&(reached, _)| reached < value))?;
+        (self.value() < value).then(|| Some((*reached, marker.upgrade()?)))?
     }
 
     pub(super) fn is_promised(&self, value: u64) -> bool {

@@ -68,9 +68,6 @@ impl Device for Cpu {
     }
 
     fn allocate(&self, size: usize, options: AllocOptions) -> Result<Box<dyn Memory>> {
-        if options.write_file {
-            bail!(InvalidArgument, "TG_MEM_WRITE_FILE applies only to DISK");
-        }
         Ok(Box::new(memory::HostMemory::allocate(size, options.zero)?))
     }
 

@@ -36,7 +36,7 @@ fn list() -> Vec<String> {
 }
 
 fn name(number: usize) -> String {
-    if number == 0 { "CL".into() } else { format!("CL:{number}") }
+    super::numbered("CL", number)
 }
 
 fn open(suffix: Option<&OsStr>) -> Result<Box<dyn Device>> {
@@ -140,9 +140,7 @@ impl Device for OpenCl {
 
     fn allocate(&self, size: usize, options: AllocOptions) -> Result<Box<dyn Memory>> {
         let _alone = alone();
-        if options.write_file {
-            bail!(InvalidArgument, "TG_MEM_WRITE_FILE applies only to DISK");
-        }
+
         Ok(Box::new(memory::Buffer::allocate(&self.0, size, options)?))
     }
 

@@ -163,7 +163,7 @@ impl DriverStream for Queue {
         }
     }
 
-    fn marker(&self) -> Result<Box<dyn Marker>> {
+    fn marker(&self, _timed: bool) -> Result<Arc<dyn Marker>> {
         let _alone = alone();
         // SAFETY: an empty wait list means all that came before.
         let event = unsafe {
@@ -173,7 +173,7 @@ impl DriverStream for Queue {
             )
         }?;
         flush(self.raw.raw()).or_fail("clFlush")?;
-        Ok(Box::new(Event(event)))
+        Ok(Arc::new(Event(event)))
     }
 
     fn has_clock(&self) -> bool {

@@ -21,7 +21,7 @@ use super::launch_list::LaunchList;
 use super::queue::Executor;
 use super::transfer::{Source, Transfer};
 use super::{Arg, Arguments, Buffer, DeviceCore, Grid, Kernel, Queue};
-use crate::backend::{DriverStream, Launch};
+use crate::backend::{DriverStream, Launch, NativeGraph};
 use crate::error::{Result, error};
 use crate::sync::Lock;
 
@@ -31,6 +31,7 @@ use crate::sync::Lock;
 pub struct Graph(Arc<Recording>);
 
 struct Recording {
+    /// Declared first, so that a driver's graphs go before the kernels that they use.
     steps: Vec<Step>,
     list: LaunchList,
     values: Values,
@@ -43,7 +44,7 @@ struct Recording {
 }
 
 enum Step {
-    Launches(Range<usize>),
+    Launches(Range<usize>, NativeGraph),
     Transfer(Transfer),
 }
 
@@ -110,7 +111,7 @@ impl Graph {
     /// Whether a driver can do all of a replay, with no step on the host.
     pub(super) fn suits(&self, stream: &dyn DriverStream, buffers: &[Option<Buffer>]) -> bool {
         self.0.steps.iter().all(|step| match step {
-            Step::Launches(_) => true,
+            Step::Launches(..) => true,
             Step::Transfer(transfer) => {
                 substitute(transfer, buffers).is_ok_and(|transfer| transfer.suits(stream))
             }
@@ -135,7 +136,9 @@ impl Graph {
         };
         let outcome = graph.steps.iter().try_for_each(|step| match step {
             // SAFETY: the launches were checked when recorded, and their values when bound.
-            Step::Launches(range) => unsafe { executor.launch(&launches[range.clone()], words) },
+            Step::Launches(range, native) => unsafe {
+                executor.replay(native, &launches[range.clone()], words)
+            },
             // SAFETY: the graph holds its own buffers, and the caller holds the parameters.
             Step::Transfer(transfer) if buffers.is_empty() => unsafe {
                 executor.transfer(transfer)

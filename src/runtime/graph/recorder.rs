@@ -130,8 +130,8 @@ impl Recorder {
                 kernel: kernel.clone(),
             }));
             match steps.last_mut() {
-                Some(Step::Launches(range)) => range.end = launch + 1,
-                _ => steps.push(Step::Launches(launch..launch + 1)),
+                Some(Step::Launches(range, _)) => range.end = launch + 1,
+                _ => steps.push(Step::Launches(launch..launch + 1, Default::default())),
             }
             self.commands += 1;
             Ok(())

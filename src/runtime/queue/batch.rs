@@ -35,7 +35,7 @@ pub enum Command {
         signal: Arc<Timeline>,
         value: u64,
         purpose: Purpose,
-        after: Option<Box<dyn Marker>>,
+        after: Option<Arc<dyn Marker>>,
     },
     Wait {
         signal: Arc<Timeline>,

@@ -7,10 +7,12 @@
 use std::sync::{Arc, MutexGuard};
 use std::time::Duration;
 
-use super::Backlog;
+use super::batch::{Command, Purpose};
 use super::state::{Core, Guard};
-use crate::backend::DriverStream;
-use crate::error::Result;
+use super::{Backlog, Queue};
+use crate::backend::{DriverStream, Marker};
+use crate::error::{ErrorKind, Result};
+use crate::runtime::signal::Timeline;
 use crate::runtime::trace;
 use crate::sync::locked;
 use crate::workers::Task;
@@ -26,14 +28,18 @@ pub struct Direct<'a> {
     pub words: MutexGuard<'a, Vec<u64>>,
 }
 
-impl Core {
+impl Queue {
     /// Locks the queue for a submission, and says whether that can go straight to the driver.
     #[inline(always)]
-    pub fn admit_direct(self: &Arc<Self>) -> Result<(Guard<'_>, Option<Direct<'_>>)> {
-        let driver = (self.has_driver && !trace::is_on()).then(|| self.executor.driver()).flatten();
-        let direct =
-            driver.map(|driver| Direct { core: self, driver, words: locked(&self.issuing) });
-        let state = self.admit()?;
+    pub(super) fn admit_direct(&self) -> Result<(Guard<'_>, Option<Direct<'_>>)> {
+        let driver =
+            (self.core.has_driver && !trace::is_on()).then(|| self.executor.driver()).flatten();
+        let direct = driver.map(|driver| Direct {
+            core: &self.core,
+            driver,
+            words: locked(&self.core.issuing),
+        });
+        let state = self.core.admit()?;
         let direct = direct.filter(|_| state.started >= state.last_deferred);
         Ok((state, direct))
     }
@@ -49,7 +55,40 @@ impl Direct<'_> {
     ) -> Result<Backlog> {
         state.count_started();
         let backlog = self.core.commit(state);
-        start(&self).map(|()| backlog)
+        self.refusable(start(&self)).map(|()| backlog)
+    }
+
+    /// Passes on what the driver said. Only a fault, which is of earlier work, fails the queue.
+    pub fn refusable<T>(&self, outcome: Result<T>) -> Result<T> {
+        outcome.inspect_err(|error| {
+            if error.kind() == ErrorKind::DeviceFault {
+                self.core.fail(error);
+            }
+        })
+    }
+
+    /// Queues the raising of `signal` once `marker` is reached, without holding up later commands.
+    pub fn signal_at(
+        self,
+        marker: Arc<dyn Marker>,
+        signal: &Arc<Timeline>,
+        value: u64,
+    ) -> Result<Backlog> {
+        let (mut state, signal, purpose) = (self.core.admit()?, signal.clone(), Purpose::Caller);
+        if state.started >= state.last_deferred {
+            signal.promise_at(value, &marker);
+            state.open.commands.push_back(Command::Signal {
+                signal,
+                value,
+                purpose,
+                after: Some(marker),
+            });
+            state.count_started();
+        } else {
+            // Another thread has deferred a command meanwhile, which the marker does not cover.
+            state.push_signal(signal, value, purpose);
+        }
+        Ok(self.core.commit(state))
     }
 }
 

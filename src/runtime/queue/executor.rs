@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use crate::backend::{DriverStream, Launch, Side, Stream};
+use crate::backend::{DriverStream, Launch, NativeGraph, Side, Stream};
 use crate::error::Result;
 use crate::runtime::timestamp::Time;
 use crate::runtime::trace::{self, Track};
@@ -52,6 +52,26 @@ impl Executor {
         Ok(())
     }
 
+    /// As [`launch`](Self::launch), for a run of launches that a graph has recorded.
+    ///
+    /// # Safety
+    /// As for [`DriverStream::replay`].
+    #[inline]
+    pub unsafe fn replay(
+        &self,
+        graph: &NativeGraph,
+        launches: &[Launch],
+        words: &[u64],
+    ) -> Result<()> {
+        // SAFETY: the caller makes the same promises.
+        unsafe {
+            match self.driver().filter(|_| !trace::is_on()) {
+                Some(driver) if driver.replay(graph, launches, words)? => Ok(()),
+                _ => self.launch(launches, words),
+            }
+        }
+    }
+
     /// # Safety
     /// The buffers stay alive until the stream has done the work.
     pub unsafe fn transfer(&self, transfer: &Transfer) -> Result<()> {
@@ -90,7 +110,7 @@ impl Executor {
     /// The time at which the work started so far ends.
     pub(super) fn time(&self) -> Result<Time> {
         match self.driver().filter(|driver| driver.has_clock()) {
-            Some(driver) => Ok(Time::Device(driver.marker()?.into())),
+            Some(driver) => Ok(Time::Device(driver.marker(true)?)),
             None => self.finish().map(|()| Time::Host(Instant::now())),
         }
     }

@@ -38,7 +38,10 @@ use crate::sync::Deadline;
 /// Submitting returns at once, unless the device is far behind. Once a command has failed, the
 /// rest are skipped, and every call returns that error until [`reset`](Self::reset).
 #[derive(Clone)]
-pub struct Queue(Arc<Core>);
+pub struct Queue {
+    core: Arc<Core>,
+    executor: Arc<Executor>,
+}
 
 /// What is left of a submission: waiting for the device to catch up, if it is far behind. It is
 /// separate so that the C API can stop borrowing handles first.
@@ -59,19 +62,21 @@ impl Queue {
         set: &Arc<QueueSet>,
         stream: impl FnOnce(u64) -> Result<Box<dyn backend::Stream>>,
     ) -> Result<Self> {
-        let core = Arc::new(Core::new(set, stream)?);
+        let (id, label) = (super::unique_ids(1), set.next_label());
+        let executor = Arc::new(Executor::new(stream(id)?, id, label.clone()));
+        let core = Arc::new(Core::new(set, id, label, &executor));
         set.add(&core);
-        Ok(Self(core))
+        Ok(Self { core, executor })
     }
 
     /// The tag of the loops that this queue spreads over the workers.
     pub(super) fn tag(&self) -> u64 {
-        self.0.id
+        self.core.id
     }
 
     /// The driver's own handle for the queue, such as a `cl_command_queue`, else 0.
     pub fn native(&self) -> u64 {
-        self.0.executor.driver().map_or(0, |driver| driver.native())
+        self.executor.driver().map_or(0, |driver| driver.native())
     }
 
     /// Runs `kernel` once for each group of `grid`. The arguments are checked and copied.
@@ -86,11 +91,11 @@ impl Queue {
         grid: &Grid,
         args: &(impl Arguments + ?Sized),
     ) -> Result<Backlog> {
-        if kernel.0.device_id != self.0.set.device_id {
+        if kernel.0.device_id != self.core.set.device_id {
             return Err(kernel.blame(self.foreign()));
         }
         kernel.with_signature(args, |kernel| {
-            let (mut state, direct) = self.0.admit_direct()?;
+            let (mut state, direct) = self.admit_direct()?;
             let list = &mut state.open.list;
             if !list.push(kernel, grid, args, &mut NoParameters)? {
                 return Ok(Backlog(None));
@@ -100,11 +105,11 @@ impl Queue {
             {
                 // SAFETY: the launch has been checked, and the open batch holds what it uses.
                 return direct.issue(state, |direct| unsafe {
-                    self.0.executor.launch(&[launch], &direct.words)
+                    self.executor.launch(&[launch], &direct.words)
                 });
             }
             state.push_launch();
-            Ok(self.0.commit(state))
+            Ok(self.core.commit(state))
         })
     }
 
@@ -121,7 +126,7 @@ impl Queue {
 
     fn transfer(&self, transfer: Transfer) -> Result<()> {
         transfer.check_real()?;
-        let (mut state, direct) = self.0.admit_direct()?;
+        let (mut state, direct) = self.admit_direct()?;
         let backlog = match direct.filter(|direct| transfer.suits(direct.driver)) {
             Some(direct) => {
                 transfer.buffers().for_each(|buffer| state.open.list.hold(&buffer.block));
@@ -130,7 +135,7 @@ impl Queue {
             }
             None => {
                 state.push_transfer(transfer);
-                self.0.commit(state)
+                self.core.commit(state)
             }
         };
         backlog.wait();
@@ -147,26 +152,25 @@ impl Queue {
         graph: &Graph,
         parameters: &(impl Arguments + ?Sized),
     ) -> Result<Backlog> {
-        if graph.queue().0.set.device_id != self.0.set.device_id {
+        if graph.queue().core.set.device_id != self.core.set.device_id {
             return Err(self.foreign().context("cannot replay the graph"));
         }
         graph.bind(parameters, |values, buffers, for_transfers| {
             let suits =
-                self.0.executor.driver().is_some_and(|driver| graph.suits(driver, &for_transfers));
-            let (mut state, direct) = self.0.admit_direct()?;
+                self.executor.driver().is_some_and(|driver| graph.suits(driver, &for_transfers));
+            let (mut state, direct) = self.admit_direct()?;
             let list = &mut state.open.list;
             list.make_room(values.len())?;
             buffers.for_each(|buffer| list.hold(&buffer.block));
-            if self.0.has_driver {
+            if self.core.has_driver {
                 list.held.push_back(Held::Graph { _graph: graph.clone() });
             }
             if let Some(direct) = direct.filter(|_| suits) {
                 // SAFETY: the values are bound, and the open batch holds the graph and parameters.
-                let started = direct.issue(state, |_| unsafe {
-                    graph.run(&self.0.executor, values, &for_transfers)
-                });
+                let started = direct
+                    .issue(state, |_| unsafe { graph.run(&self.executor, values, &for_transfers) });
                 // Some of the graph may have run, so this is no mere refusal.
-                return started.inspect_err(|error| self.0.fail(error));
+                return started.inspect_err(|error| self.core.fail(error));
             }
             let first = list.words.len();
             list.words.extend_from_slice(values);
@@ -175,7 +179,7 @@ impl Queue {
                 values: first..first + values.len(),
                 buffers: for_transfers,
             });
-            Ok(self.0.commit(state))
+            Ok(self.core.commit(state))
         })
     }
 
@@ -185,24 +189,14 @@ impl Queue {
     }
 
     pub(crate) fn submit_signal(&self, signal: &Signal, value: u64) -> Result<Backlog> {
-        let (signal, purpose) = (signal.timeline().clone(), Purpose::Caller);
-        let (mut state, direct) = self.0.admit_direct()?;
+        let (mut state, direct) = self.admit_direct()?;
         let Some(direct) = direct else {
-            state.push_signal(signal, value, purpose);
-            return Ok(self.0.commit(state));
+            state.push_signal(signal.timeline().clone(), value, Purpose::Caller);
+            return Ok(self.core.commit(state));
         };
         drop(state);
-        let after = Some(direct.driver.marker()?);
-        let mut state = self.0.admit()?;
-        signal.promise(value);
-        if state.started >= state.last_deferred {
-            state.open.commands.push_back(Command::Signal { signal, value, purpose, after });
-            state.count_started();
-        } else {
-            // Another thread has deferred a command meanwhile, which the marker does not cover.
-            state.push_signal(signal, value, purpose);
-        }
-        Ok(self.0.commit(state))
+        let marker = direct.refusable(direct.driver.marker(false))?;
+        direct.signal_at(marker, signal.timeline(), value)
     }
 
     /// Holds back the commands after until `signal` is at least `value`.
@@ -211,23 +205,34 @@ impl Queue {
     }
 
     pub(crate) fn submit_wait(&self, signal: &Signal, value: u64) -> Result<Backlog> {
-        let mut state = self.0.admit()?;
-        if signal.value() < value {
-            state.push_wait(signal.timeline().clone(), value, Purpose::Caller);
+        let signal = signal.timeline();
+        let (mut state, direct) = self.admit_direct()?;
+        if let Some((direct, (reached, marker))) =
+            direct.and_then(|direct| Some((direct, signal.marker_for(value)?)))
+        {
+            drop(state);
+            if direct.refusable(direct.driver.wait_for(&*marker))? {
+                // Whoever has seen this queue pass the wait must also see the signal set.
+                return direct.signal_at(marker, signal, reached);
+            }
+            state = self.core.admit()?;
         }
-        Ok(self.0.commit(state))
+        if signal.value() < value {
+            state.push_wait(signal.clone(), value, Purpose::Caller);
+        }
+        Ok(self.core.commit(state))
     }
 
     /// Notes the device's time once the commands before have finished.
     pub fn timestamp(&self) -> Result<Timestamp> {
-        let timestamp = Timestamp::new(self.0.set.device_id);
-        let (mut state, direct) = self.0.admit_direct()?;
+        let timestamp = Timestamp::new(self.core.set.device_id);
+        let (mut state, direct) = self.admit_direct()?;
         if let Some(_direct) = direct.filter(|direct| direct.driver.has_clock()) {
             drop(state);
-            timestamp.record(Ok(self.0.executor.time()?));
+            timestamp.record(Ok(self.executor.time()?));
         } else {
             state.push(Command::Timestamp(timestamp.clone()));
-            self.0.commit(state).wait();
+            self.core.commit(state).wait();
         }
         Ok(timestamp)
     }
@@ -240,21 +245,21 @@ impl Queue {
         callback: impl FnOnce(Option<&Error>) -> Result<()> + Send + 'static,
     ) -> Result<()> {
         let callback = Command::Callback(Box::new(callback));
-        let mut state = self.0.admit()?;
+        let mut state = self.core.admit()?;
         state.push(callback);
-        self.0.commit(state).wait();
+        self.core.commit(state).wait();
         Ok(())
     }
 
     /// Waits for the commands submitted so far. With no timeout, this thread may run them itself.
     pub fn sync(&self, timeout: Option<Duration>) -> Result<()> {
-        self.0.sync(Deadline::after(timeout))
+        self.core.sync(Deadline::after(timeout))
     }
 
     /// Makes a failed queue usable again, once it has skipped what it held, and takes back the
     /// failure of the signal values that it would have set. On a healthy queue it does nothing.
     pub fn reset(&self) -> Result<()> {
-        self.0.reset()
+        self.core.reset()
     }
 
     #[cold]
@@ -262,7 +267,7 @@ impl Queue {
         error!(
             InvalidArgument,
             "it belongs to another device than the queue ({}; each open is a device of its own)",
-            self.0.set.device_name
+            self.core.set.device_name
         )
     }
 }
@@ -271,7 +276,7 @@ impl Buffer {
     /// Queues a copy from `source`, which has the same size, in order with the work on the default
     /// queues of both buffers' devices.
     pub fn copy_from(&self, source: &Self) -> Result<()> {
-        let (writer, reader) = (&self.queue().0, &source.queue().0);
+        let (writer, reader) = (&self.queue().core, &source.queue().core);
         if Arc::ptr_eq(writer, reader) {
             return self.queue().copy(self, source);
         }
@@ -304,6 +309,6 @@ impl Buffer {
 
 impl fmt::Debug for Queue {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Queue({})", self.0.label)
+        write!(f, "Queue({})", self.core.label)
     }
 }

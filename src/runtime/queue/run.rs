@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::Executor;
 use super::batch::{Batch, Command, Fence, Purpose};
 use super::state::{Attention, Blocker, Core, Guard};
 use crate::backend::Marker;
@@ -13,6 +14,7 @@ use crate::workers::Task;
 
 /// The right to run a queue, and the batch that is being run.
 pub struct Runner {
+    pub executor: Option<Arc<Executor>>,
     pub batch: Batch,
     /// How many commands the queue had been given when the batch was taken.
     pub end: u64,
@@ -43,17 +45,32 @@ impl Core {
         if self.has_driver {
             drop(locked(&self.issuing));
         }
-        let stop =
-            Run { core: self, runner: &mut runner, goal, failure, settled: !self.has_driver }
-                .batch();
+        let Runner { executor, batch, end } = &mut *runner;
+        let stop = match executor {
+            Some(executor) => Run {
+                core: self,
+                executor,
+                batch,
+                end: *end,
+                goal,
+                failure,
+                settled: !self.has_driver,
+            }
+            .all(),
+            None => unreachable!("a queue with work has its executor"),
+        };
 
         let mut state = self.state.lock();
+        if self.has_driver && matches!(stop, Stop::Reached(reached) if reached == state.submitted) {
+            (runner.executor, state.prepared) = (None, false);
+        }
         state.runner = Some(runner);
         state.stops += 1;
         state.completed = match stop {
             Stop::Reached(completed) => completed,
             Stop::Blocked(completed, blocker) => {
-                state.blocked = (!state.woken).then_some(blocker);
+                // Another queue's fault may have failed this one meanwhile.
+                state.blocked = (!state.woken && state.failure.is_none()).then_some(blocker);
                 completed
             }
         };
@@ -91,7 +108,9 @@ impl Task for Core {
 /// One stretch of running, with no lock held.
 struct Run<'a> {
     core: &'a Arc<Core>,
-    runner: &'a mut Runner,
+    executor: &'a Executor,
+    batch: &'a mut Batch,
+    end: u64,
     /// How many commands its thread is waiting for; `u64::MAX` for a worker.
     goal: u64,
     /// If the queue has failed, commands are skipped, and those who wait for them are told.
@@ -102,10 +121,10 @@ struct Run<'a> {
 
 impl Run<'_> {
     #[inline]
-    fn batch(mut self) -> Stop {
-        while let Some(command) = self.runner.batch.commands.pop_front() {
+    fn all(mut self) -> Stop {
+        while let Some(command) = self.batch.commands.pop_front() {
             match command {
-                Command::Fence(fence) if fence.submitted < self.runner.end => {
+                Command::Fence(fence) if fence.submitted < self.end => {
                     self.release(fence);
                     if fence.submitted >= self.goal {
                         return Stop::Reached(fence.submitted);
@@ -126,7 +145,7 @@ impl Run<'_> {
                                 purpose,
                                 before: Fence { held: 0, ..before },
                             };
-                            self.runner.batch.commands.push_front(again);
+                            self.batch.commands.push_front(again);
                             return Stop::Blocked(
                                 before.submitted,
                                 Blocker { signal, value, purpose },
@@ -142,11 +161,11 @@ impl Run<'_> {
         }
         if self.core.has_driver {
             // Submitters can go straight to the driver again, while this thread waits for it.
-            self.core.state.lock().started = self.runner.end;
+            self.core.state.lock().started = self.end;
             self.settle();
         }
-        self.runner.batch.clear();
-        Stop::Reached(self.runner.end)
+        self.batch.clear();
+        Stop::Reached(self.end)
     }
 
     #[inline]
@@ -161,7 +180,7 @@ impl Run<'_> {
             | Command::Replay { .. }
             | Command::Timestamp(_) => self.settled = !self.core.has_driver,
         }
-        let (executor, list) = (&self.core.executor, &self.runner.batch.list);
+        let (executor, list) = (self.executor, &self.batch.list);
         // SAFETY: each command was checked when it was pushed, and the list holds what it uses
         // until the driver has settled. The owner of a turn waits until it has been passed.
         unsafe {
@@ -192,7 +211,7 @@ impl Run<'_> {
         signal: Arc<Timeline>,
         value: u64,
         purpose: Purpose,
-        after: Option<Box<dyn Marker>>,
+        after: Option<Arc<dyn Marker>>,
     ) {
         self.note(after.map_or(Ok(()), |marker| marker.wait()));
         match self.failure.as_ref().filter(|_| purpose != Purpose::SourceFree) {
@@ -207,12 +226,12 @@ impl Run<'_> {
 
     /// Waits for what the driver has been given.
     fn settle(&mut self) {
-        let driver = (!self.settled).then(|| self.core.executor.driver()).flatten();
+        let driver = (!self.settled).then(|| self.executor.driver()).flatten();
         // Finishing is cheaper, but a worker must not be kept by work that is submitted meanwhile.
         let outcome = match driver {
             None => return,
             Some(driver) if self.goal == u64::MAX => {
-                driver.marker().map_or_else(|_| driver.finish(), |marker| marker.wait())
+                driver.marker(false).map_or_else(|_| driver.finish(), |marker| marker.wait())
             }
             Some(driver) => driver.finish(),
         };
@@ -222,7 +241,7 @@ impl Run<'_> {
 
     fn release(&mut self, fence: Fence) {
         self.settle();
-        self.runner.batch.list.held.drain(..fence.held);
+        self.batch.list.held.drain(..fence.held);
     }
 
     /// The first error fails the queue.

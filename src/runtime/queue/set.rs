@@ -50,7 +50,7 @@ impl QueueSet {
     }
 
     /// The queues, oldest first, with no lock held between them.
-    fn each(&self) -> impl Iterator<Item = Arc<Core>> {
+    pub(super) fn each(&self) -> impl Iterator<Item = Arc<Core>> {
         let last = self.queues.lock().last_key_value().map_or(0, |(&id, _)| id);
         let after = move |id: u64| {
             self.queues
@@ -66,7 +66,7 @@ impl QueueSet {
     #[inline]
     pub fn sync(&self, default: &Queue, deadline: Deadline) -> Result<()> {
         if self.made.load(Ordering::Relaxed) == 1 {
-            return default.0.sync(deadline);
+            return default.core.sync(deadline);
         }
         let mut outcome = Ok(());
         for queue in self.each() {

@@ -3,14 +3,14 @@
 //! The rule that keeps a queue moving: whenever it [can run](State::can_run), it is either
 //! scheduled with the workers, or a thread in `wait` is about to run or schedule it.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
 use super::batch::{Batch, Command, Purpose};
 use super::direct::Reaper;
 use super::run::Runner;
 use super::{Backlog, Executor, QueueSet};
-use crate::backend::Stream;
-use crate::error::{Error, Result, bail};
+
+use crate::error::{Error, ErrorKind, Result, bail};
 use crate::runtime::callback;
 use crate::runtime::signal::{Timeline, Waiter};
 use crate::runtime::transfer::Transfer;
@@ -27,7 +27,9 @@ pub struct Core {
     pub id: u64,
     pub set: Arc<QueueSet>,
     pub state: Monitor<State>,
-    pub executor: Executor,
+    /// The queue's handles own it, and so does the runner while there is work. A driver's stream
+    /// thus goes with whichever ends last, and not later, on a worker, as the process exits.
+    executor: Weak<Executor>,
     /// Whether the stream is a driver's, and the lock of [`Direct`](super::direct::Direct).
     pub has_driver: bool,
     pub issuing: Mutex<Vec<u64>>,
@@ -52,8 +54,8 @@ pub struct State {
     /// When newly allocated memory calls for a fence. On a driver's stream it never does, as a
     /// fence there waits for later work too.
     fence_bytes: usize,
-    /// Whether the batches are reserved and a worker exists.
-    prepared: bool,
+    /// Whether the batches are reserved, the runner has its executor and a worker exists.
+    pub prepared: bool,
     /// Whether a signal woke it before its runner could mark it blocked.
     pub woken: bool,
     pub blocked: Option<Blocker>,
@@ -186,16 +188,11 @@ impl State {
 }
 
 impl Core {
-    pub fn new(
-        set: &Arc<QueueSet>,
-        stream: impl FnOnce(u64) -> Result<Box<dyn Stream>>,
-    ) -> Result<Self> {
-        let (id, label) = (crate::runtime::unique_ids(1), set.next_label());
-        let executor = Executor::new(stream(id)?, id, label.clone());
+    pub fn new(set: &Arc<QueueSet>, id: u64, label: Arc<str>, executor: &Arc<Executor>) -> Self {
         let has_driver = executor.driver().is_some();
         let state = State {
             open: Batch::default(),
-            runner: Some(Box::new(Runner { batch: Batch::default(), end: 0 })),
+            runner: Some(Box::new(Runner { executor: None, batch: Batch::default(), end: 0 })),
             submitted: 0,
             completed: 0,
             last_deferred: 0,
@@ -210,24 +207,35 @@ impl Core {
             failure: None,
             failed_signals: Vec::new(),
         };
-        Ok(Self {
+        Self {
             id,
             set: set.clone(),
             state: Monitor::new(state),
-            executor,
+            executor: Arc::downgrade(executor),
             has_driver,
             issuing: Mutex::default(),
             label,
-        })
+        }
     }
 
-    /// Fails the queue, unless it has failed already.
+    /// Fails the queue, unless it has failed already. A driver's fault fails all of the device's.
     #[cold]
-    pub fn fail(&self, error: &Error) {
+    pub fn fail(self: &Arc<Self>, error: &Error) {
+        self.fail_alone(error);
+        if self.has_driver && error.kind() == ErrorKind::DeviceFault {
+            self.set.each().for_each(|queue| queue.fail_alone(error));
+        }
+    }
+
+    fn fail_alone(self: &Arc<Self>, error: &Error) {
         let mut state = self.state.lock();
         if state.failure.is_none() {
             state.failure = Some(error.clone());
             self.set.unheard.lock().insert(self.id, error.clone());
+            if let Some(blocker) = &state.blocked {
+                blocker.signal.forget(&**self);
+                self.unblock(state);
+            }
         }
     }
 
@@ -261,6 +269,7 @@ impl Core {
             state = self.state.lock();
             state.open.reserve()?;
             state.runner.as_mut().map_or(Ok(()), |runner| runner.batch.reserve())?;
+            self.equip(&mut state);
             state.prepared = true;
         }
         self.check(&state)?;
@@ -274,6 +283,13 @@ impl Core {
             );
         }
         Ok(state)
+    }
+
+    /// Gives an idle runner the executor. One that is running has it.
+    pub fn equip(&self, state: &mut State) {
+        if let Some(runner) = state.runner.as_mut().filter(|runner| runner.executor.is_none()) {
+            runner.executor = self.executor.upgrade();
+        }
     }
 
     /// Unlocks after a submission, and sees to it that the commands will run.

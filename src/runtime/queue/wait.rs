@@ -128,15 +128,15 @@ impl Queue {
         size: usize,
     ) -> Result<()> {
         callback::refuse_blocking("read or write a buffer")?;
-        let mut state = self.0.state.lock();
-        self.0.check(&state)?;
+        let mut state = self.core.state.lock();
+        self.core.check(&state)?;
         if size == 0 {
             return Ok(());
         }
         let mut outcome = None;
         let mut copy = |failure: Option<&Error>| {
             // SAFETY: the caller vouches for both sides.
-            let copy = || unsafe { self.0.executor.copy(destination, source, size) };
+            let copy = || unsafe { self.executor.copy(destination, source, size) };
             match outcome.insert(failure.cloned().map_or_else(copy, Err)) {
                 Err(fault) if fault.kind() == ErrorKind::DeviceFault => Err(fault.clone()),
                 _ => Ok(()),
@@ -146,8 +146,9 @@ impl Queue {
         // SAFETY: only the lifetime changes, and an untimed `finish` returns after the command.
         let borrowed =
             unsafe { std::mem::transmute::<*mut Borrowed<'_>, *mut Borrowed<'static>>(borrowed) };
+        self.core.equip(&mut state);
         state.push(Command::Turn(Turn(borrowed)));
-        self.0.leave(self.0.finish(state, Deadline::NEVER)?);
+        self.core.leave(self.core.finish(state, Deadline::NEVER)?);
         outcome.unwrap_or_else(|| Err(error!(Internal, "a transfer was lost")))
     }
 }

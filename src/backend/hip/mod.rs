@@ -1,0 +1,260 @@
+//! AMD's HIP runtime, from ROCm 5, 6 or 7. All that it shares with CUDA is in `gpu`.
+
+use std::ffi::{OsString, c_char, c_int, c_uint, c_void};
+use std::path::Path;
+use std::ptr;
+
+use libloading::Library;
+
+use super::Backend;
+use super::gpu::LazyDriver;
+use super::gpu::api::{
+    self, Api, Current, Function, Handle, Node, Properties, Vendor, call, functions,
+};
+use crate::compile::{Binary, Format, Language};
+use crate::error::{Result, bail};
+use crate::settings;
+
+pub static BACKEND: Backend = Backend {
+    names: &["HIP"],
+    list: || DRIVER.list(),
+    open: |suffix| DRIVER.open(suffix),
+    adopt: None,
+};
+
+static DRIVER: LazyDriver = LazyDriver::new(api::HIP, find);
+
+const END_OF_LIST: usize = 3;
+
+functions! {
+    Functions {
+        current ["hipGetDevice"] (*mut c_int);
+        make_current ["hipSetDevice"] (c_int);
+        enable_peer ["hipDeviceEnablePeerAccess"] (c_int, c_uint);
+        copy_between ["hipMemcpyPeerAsync"] (u64, c_int, u64, c_int, usize, Handle);
+    }
+}
+
+/// Where the fields that we read are in `hipDeviceProp_t`, which ROCm 6 rearranged.
+struct Layout {
+    shared_bytes: usize,
+    /// The most threads, then the most along each axis, then the most groups along each axis.
+    limits: usize,
+    compute_units: usize,
+    architecture: usize,
+}
+
+const ROCM_5: Layout =
+    Layout { shared_bytes: 264, limits: 280, compute_units: 336, architecture: 396 };
+const ROCM_6: Layout =
+    Layout { shared_bytes: 296, limits: 320, compute_units: 388, architecture: 1160 };
+
+/// `hipKernelNodeParams`
+#[repr(C)]
+struct NodeParams {
+    local: [u32; 3],
+    extra: *mut *mut c_void,
+    function: Handle,
+    groups: [u32; 3],
+    params: *mut *mut c_void,
+    shared_bytes: u32,
+}
+
+type Describe = Function<unsafe extern "C" fn(u32) -> *const c_char>;
+
+struct Hip {
+    functions: Functions,
+    error_name: Describe,
+    error_text: Describe,
+    properties: Function<unsafe extern "C" fn(*mut u64, c_int) -> u32>,
+    layout: Layout,
+}
+
+fn find() -> Result<(&'static Library, Box<dyn Vendor>)> {
+    let names = ["libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5", "libamdhip64.so"]
+        .map(OsString::from);
+    let rocm = std::env::var_os("ROCM_PATH").unwrap_or_else(|| "/opt/rocm".into());
+    let usual =
+        names.into_iter().chain([Path::new(&rocm).join("lib/libamdhip64.so").into()]).collect();
+    let library = api::open_library(
+        &settings::HIP_LIB.get().map_or(usual, |name| vec![name]),
+        "install ROCm's HIP runtime or set TGRT_HIP_LIB",
+    )?;
+    // SAFETY: it is the HIP runtime, which stays loaded, and each type is that function's.
+    let hip = unsafe {
+        let newer = Function::find(library, "hipGetDevicePropertiesR0600")
+            .map(|function| (function, ROCM_6));
+        let (properties, layout) = newer.or_else(|_| {
+            Function::find(library, "hipGetDeviceProperties").map(|function| (function, ROCM_5))
+        })?;
+        Hip {
+            functions: Functions::find(library, 0)?,
+            error_name: Function::find(library, "hipGetErrorName")?,
+            error_text: Function::find(library, "hipGetErrorString")?,
+            properties,
+            layout,
+        }
+    };
+    Ok((library, Box::new(hip)))
+}
+
+/// A name without its features, as in `gfx90a` for `gfx90a:sramecc+:xnack-`.
+fn model(architecture: &str) -> &str {
+    architecture.split(':').next().unwrap_or_default()
+}
+
+impl Vendor for Hip {
+    fn kind(&self) -> (&'static str, &'static [Language]) {
+        ("HIP", &[Language::Hip])
+    }
+
+    fn end_of_list(&self) -> usize {
+        END_OF_LIST
+    }
+
+    fn describe(&self, code: u32) -> Option<String> {
+        // SAFETY: both return static strings, for any code.
+        unsafe { api::join_description((self.error_name.call)(code), (self.error_text.call)(code)) }
+    }
+
+    fn properties(&self, device: c_int) -> Result<Properties> {
+        // Far more than either layout needs, in case a later one grows.
+        let mut buffer = [0_u64; 512];
+        // SAFETY: the buffer is aligned and large enough.
+        unsafe { call!(self, self.properties, buffer.as_mut_ptr(), device) }?;
+        let (bytes, layout) = (object::pod::bytes_of_slice(&buffer), &self.layout);
+        let number =
+            |offset: usize| u32::from_ne_bytes(std::array::from_fn(|byte| bytes[offset + byte]));
+        let limit = |index: usize| number(layout.limits + 4 * index);
+        Ok(Properties {
+            device,
+            architecture: api::text(&bytes[layout.architecture..][..256]),
+            compute_units: number(layout.compute_units),
+            max_groups: [4, 5, 6].map(limit),
+            max_local: [1, 2, 3].map(limit),
+            max_local_size: limit(0),
+            max_shared_bytes: number(layout.shared_bytes),
+        })
+    }
+
+    fn retain(&self, device: c_int) -> Result<Current> {
+        Ok(device as Current)
+    }
+
+    fn release(&self, _device: c_int) {}
+
+    fn current(&self) -> Result<Current> {
+        let mut device = 0;
+        // SAFETY: `device` is writable.
+        unsafe { call!(self, self.functions.current, &mut device) }.map(|()| device as Current)
+    }
+
+    fn make_current(&self, device: Current) -> Result<()> {
+        // SAFETY: it takes only a number.
+        unsafe { call!(self, self.functions.make_current, device as c_int) }
+    }
+
+    fn enable_peer(&self, peer: Current) -> u32 {
+        // SAFETY: it takes only numbers.
+        unsafe { (self.functions.enable_peer.call)(peer as c_int, 0) }
+    }
+
+    unsafe fn copy_between(
+        &self,
+        to: (u64, Current),
+        from: (u64, Current),
+        size: usize,
+        stream: Handle,
+    ) -> Result<()> {
+        // SAFETY: the caller vouches for both ranges.
+        unsafe {
+            call!(
+                self,
+                self.functions.copy_between,
+                to.0,
+                to.1 as c_int,
+                from.0,
+                from.1 as c_int,
+                size,
+                stream
+            )
+        }
+    }
+
+    fn load(&self, api: &Api, binary: &Binary, architecture: &str) -> Result<Handle> {
+        if model(binary.target()) != model(architecture) {
+            bail!(
+                Unsupported,
+                "the binary is for {}, but this device is {architecture}; compile it again",
+                binary.target()
+            );
+        }
+        let (code, mut module) = (binary.code(Format::CodeObject)?, ptr::null_mut());
+        // SAFETY: the image is whole, and the runtime keeps the binary for as long as the module.
+        unsafe {
+            call!(
+                self,
+                api.module_load,
+                &mut module,
+                code.as_ptr(),
+                0,
+                ptr::null_mut(),
+                ptr::null_mut()
+            )
+        }
+        .map(|()| module)
+    }
+
+    fn with_node(
+        &self,
+        node: &Node,
+        with: &mut dyn FnMut(*const c_void) -> Result<()>,
+    ) -> Result<()> {
+        let &Node { function, groups, local, shared_bytes, extra } = node;
+        let params =
+            NodeParams { local, extra, function, groups, params: ptr::null_mut(), shared_bytes };
+        with((&raw const params).cast())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::mem::offset_of;
+
+    use super::*;
+    use crate::backend::gpu::api::{GraphApi, shared::*};
+    use crate::backend::gpu::header_check;
+
+    #[test]
+    fn our_declarations_match_the_real_header() {
+        let facts = [
+            ("hipStreamNonBlocking", STREAM_NON_BLOCKING as usize),
+            ("hipEventBlockingSync", EVENT_BLOCKING_SYNC as usize),
+            ("hipEventDisableTiming", EVENT_DISABLE_TIMING as usize),
+            ("hipHostMallocPortable | hipHostMallocMapped", HOST_PORTABLE_AND_MAPPED as usize),
+            ("hipHostRegisterPortable | hipHostRegisterMapped", HOST_PORTABLE_AND_MAPPED as usize),
+            ("HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK", FUNCTION_MAX_THREADS as usize),
+            ("HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES", FUNCTION_SHARED_BYTES as usize),
+            ("HIP_LAUNCH_PARAM_BUFFER_POINTER", LAUNCH_BUFFER_POINTER),
+            ("HIP_LAUNCH_PARAM_BUFFER_SIZE", LAUNCH_BUFFER_SIZE),
+            ("HIP_LAUNCH_PARAM_END", END_OF_LIST),
+            ("hipErrorNotReady", NOT_READY as usize),
+            ("hipErrorPeerAccessAlreadyEnabled", PEER_ACCESS_ALREADY_ENABLED as usize),
+            ("hipErrorHostMemoryAlreadyRegistered", ALREADY_REGISTERED as usize),
+            ("offsetof(hipKernelNodeParams, extra)", offset_of!(NodeParams, extra)),
+            ("offsetof(hipKernelNodeParams, func)", offset_of!(NodeParams, function)),
+            ("offsetof(hipKernelNodeParams, gridDim)", offset_of!(NodeParams, groups)),
+            ("offsetof(hipKernelNodeParams, sharedMemBytes)", offset_of!(NodeParams, shared_bytes)),
+            ("offsetof(hipDeviceProp_t, sharedMemPerBlock)", ROCM_5.shared_bytes),
+            ("offsetof(hipDeviceProp_t, maxThreadsPerBlock)", ROCM_5.limits),
+            ("offsetof(hipDeviceProp_t, maxThreadsDim)", ROCM_5.limits + 4),
+            ("offsetof(hipDeviceProp_t, maxGridSize)", ROCM_5.limits + 16),
+            ("offsetof(hipDeviceProp_t, multiProcessorCount)", ROCM_5.compute_units),
+            ("offsetof(hipDeviceProp_t, gcnArchName)", ROCM_5.architecture),
+        ];
+        let functions =
+            [Api::declared(api::HIP), GraphApi::declared(api::HIP), Functions::declared(0)]
+                .concat();
+        header_check::check("TGRT_HIP_INCLUDE", "hip/hip_runtime_api.h", &functions, &facts);
+    }
+}
