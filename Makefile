@@ -55,7 +55,7 @@ test: setup all sim
 test-aarch64: setup
 	@scripts/test-aarch64.sh
 
-bench: all
+bench: all sim
 	@scripts/setup.sh bench
 	@$(MAKE) --no-print-directory --silent $(BENCHES)
 	@build/tools/venv/bin/python benches/run.py $(ONLY)
@@ -87,6 +87,7 @@ build/examples/%: $$(wildcard examples_c/%/*.*) $(EMBEDDED) include/tgrt.h $(LIB
 	@mkdir -p $(@D)
 	$(CC) $(STRICT) $(CFLAGS) -Iinclude -Ibuild/gen $(filter %.c,$^) -o $@ $(LINK)
 
+build/bench/gpu: PEER := -ldl
 build/bench/grid: PEER := -fopenmp
 build/bench/pocl build/bench/opencl: PEER := -lOpenCL
 build/bench/%: benches/%.c $(wildcard benches/*.h) include/tgrt.h $(LIBRARY)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 
 import compiling
 import decoding
+import gpus
 from measuring import Row, Unavailable, figures, machine, program
 
 
@@ -115,6 +116,8 @@ SECTIONS: dict[str, Callable[[], Iterator[Row]]] = {
     "graph": graphs,
     "signal": signals,
     "opencl": opencl,
+    "cuda-overhead": gpus.overhead_rows,
+    "gpu": gpus.hardware_rows,
     "compile": compiling.rows,
     "gpt2": decoding.rows,
 }
