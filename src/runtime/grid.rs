@@ -118,7 +118,9 @@ impl Grid {
     /// The sizes of a group as a backend takes them, from a grid that has been checked.
     #[inline(always)]
     pub(super) fn local_sizes(&self) -> [u16; 3] {
-        [3, 4, 5].map(|axis| if self.items { 0 } else { self.sizes[axis].max(1) as u16 })
+        // Spelled out, since `map` on an array is left as a call.
+        let [.., x, y, z] = self.sizes;
+        if self.items { [0; 3] } else { [x.max(1) as u16, y.max(1) as u16, z.max(1) as u16] }
     }
 
     #[inline(always)]

@@ -158,10 +158,14 @@ impl LaunchList {
     }
 
     /// Takes the last launch out, and its arguments into `words`. What it uses stays held.
+    #[inline(always)]
     pub fn pop_into(&mut self, words: &mut Vec<u64>) -> Option<Launch> {
         let launch = self.launches.pop()?;
         words.clear();
-        words.extend(self.words.drain(launch.first_word as usize..));
+        // One at a time: a wide load of words that have just been stored singly would stall.
+        for word in self.words.drain(launch.first_word as usize..) {
+            words.push(word);
+        }
         Some(Launch { first_word: 0, ..launch })
     }
 

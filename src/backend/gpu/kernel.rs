@@ -154,7 +154,7 @@ pub unsafe fn with_node(
     let node = Node {
         function: ptr::with_exposed_provenance_mut(kernel.native),
         groups: launch.groups,
-        local: launch.local.map(u32::from),
+        local: [launch.local[0].into(), launch.local[1].into(), launch.local[2].into()],
         shared_bytes: launch.shared_bytes,
         extra: if packing.size == 0 { ptr::null_mut() } else { extra.as_mut_ptr() },
     };
