@@ -42,6 +42,7 @@ header:
 
 setup:
 	@scripts/setup.sh
+	@$(MAKE) --no-print-directory --silent sim
 
 env:
 	@scripts/env.sh
@@ -49,7 +50,7 @@ env:
 lint:
 	@scripts/lint.sh
 
-test: setup all sim
+test: setup all
 	@scripts/test.sh
 
 test-aarch64: setup

@@ -15,6 +15,9 @@ export_path() {
 wheels=(build/tools/venv/lib/python3*/site-packages/nvidia)
 export_path TGRT_NVRTC_LIB "${wheels[0]}/cu13/lib/libnvrtc.so.13"
 export_path TGRT_HIPRTC_LIB build/tools/hip/lib/libhiprtc.so.6
+# The stand-ins take the place of any real driver.
+export_path TGRT_CUDA_LIB build/sim/libcuda.so.1
+export_path TGRT_HIP_LIB build/sim/libamdhip64.so
 # Only tests read these: the real HIP runtime, and the folders of cuda.h and hip/hip_runtime_api.h.
 export_path TGRT_HIP_REAL_LIB build/tools/hip/lib/libamdhip64.so.6
 export_path TGRT_CUDA_INCLUDE "${wheels[0]}/cu13/include"

@@ -6,6 +6,8 @@ cd "$(dirname "$0")/.." || exit
 . scripts/steps.sh
 
 eval "$(scripts/env.sh)"
+# The tests that want the stand-in drivers ask for them.
+unset TGRT_CUDA_LIB TGRT_HIP_LIB
 export TGRT_CACHE_DIR=$PWD/build/test-cache
 rm -rf "$TGRT_CACHE_DIR"
 

@@ -7,6 +7,7 @@ mod support;
 use std::process::Command;
 use std::sync::LazyLock;
 
+use support::gpu::{Vendor, run_strictly, use_stand_in};
 use support::opencl::{Driver, use_drivers};
 use support::{Program, have, have_llvm, is_cross, report};
 
@@ -31,7 +32,7 @@ fn passes(suite: &mut Command, device: &str) {
     if is_cross() {
         suite.env("CONFORMANCE_SMALL", "1");
     }
-    let output = support::run(suite.arg(device).args(std::env::var_os("CONFORMANCE_FILTER")));
+    let output = run_strictly(suite.arg(device).args(std::env::var_os("CONFORMANCE_FILTER")));
     // Without this, a library that called `exit(0)` would pass.
     let totals = output.lines().last().unwrap_or_default();
     assert!(totals.contains(" passed, 0 failed, "), "{output}");
@@ -73,6 +74,31 @@ fn opencl_on_oclgrind_with_no_error_reported() {
             !line.trim().is_empty() && !expected.iter().any(|part| line.contains(part))
         };
         assert_eq!(log.lines().filter(is_news).collect::<Vec<_>>(), [""; 0]);
+    }
+}
+
+#[test]
+fn cuda_on_the_stand_in() {
+    let mut suite = SUITE.command();
+    if use_stand_in(&mut suite, Vendor::Cuda) {
+        passes(suite.env("TGRT_SIM_SEED", "1").env("CONFORMANCE_SMALL", "1"), "CUDA");
+    }
+}
+
+#[test]
+fn second_cuda_device_on_the_stand_in_with_no_peer_access() {
+    let mut suite = SUITE.command();
+    if use_stand_in(&mut suite, Vendor::Cuda) {
+        suite.env("TGRT_SIM_SEED", "2").env("TGRT_SIM_NO_PEER", "1");
+        passes(suite.env("CONFORMANCE_SMALL", "1"), "CUDA:1");
+    }
+}
+
+#[test]
+fn hip_on_the_stand_in() {
+    let mut suite = SUITE.command();
+    if use_stand_in(&mut suite, Vendor::Hip) {
+        passes(suite.env("TGRT_SIM_SEED", "3").env("CONFORMANCE_SMALL", "1"), "HIP");
     }
 }
 

@@ -132,7 +132,20 @@ CASE(the_wrong_number_of_arguments_is_refused, KERNELS) {
     CHECK_REFUSED(tg_launch(NULL, store, NULL, NULL, 2), "NULL");
 }
 
-CASE(a_mismatch_names_the_kernel_the_argument_and_what_was_expected, KERNELS) {
+CASE(an_argument_of_the_wrong_size_is_refused, KERNELS) {
+    const int16_t half_word = 0;
+    CHECK_REFUSED(saxpy_with(1, tg_arg_i32(0)), "\"saxpy\"", "argument 1", "a buffer", "an I32");
+    CHECK_REFUSED(saxpy_with(1, tg_arg_local(8)), "argument 1", "a buffer", "LOCAL");
+    CHECK_REFUSED(saxpy_with(2, tg_arg_f64(1)), "argument 2", "32-bit", "an F64");
+    CHECK_REFUSED(saxpy_with(3, tg_arg_i64(1)), "argument 3", "32-bit", "an I64");
+    CHECK_REFUSED(saxpy_with(3, tg_arg_bytes(&half_word, 2)), "32-bit", "BYTES of size 2");
+    CHECK_REFUSED(saxpy_with(3, tg_arg_buffer(zeros(4))), "argument 3", "32-bit", "a buffer");
+    CHECK_REFUSED(saxpy_with(3, tg_arg_buffer(NULL)), "32-bit", "a NULL buffer");
+    CHECK_REFUSED(launch_with(NULL, new_kernel("store_wide"), zeros(8), 1), "64-bit", "an I32");
+    CHECK_OK(tg_sync(device));
+}
+
+CASE(a_mismatch_names_the_kernel_the_argument_and_what_was_expected, TYPED_SCALARS) {
     const int64_t bytes = 0;
     const struct {
         size_t index;
@@ -159,8 +172,11 @@ CASE(a_mismatch_names_the_kernel_the_argument_and_what_was_expected, KERNELS) {
                       formatted("argument %zu", mismatches[i].index),
                       formatted("takes %s", mismatches[i].expected), mismatches[i].passed);
     }
-    CHECK_REFUSED(launch_with(NULL, new_kernel("store_wide"), zeros(8), 1), "a 64-bit integer");
     CHECK_OK(tg_sync(device));
+}
+
+CASE(a_mismatch_with_a_wide_integer_says_so, TYPED_WORDS) {
+    CHECK_REFUSED(launch_with(NULL, new_kernel("store_wide"), zeros(8), 1), "a 64-bit integer");
 }
 
 CASE(a_mismatch_quotes_the_declaration, C_SOURCE) {
@@ -188,7 +204,7 @@ CASE(an_offset_past_the_end_of_a_buffer_argument_is_refused, KERNELS) {
     CHECK_REFUSED(saxpy_with(1, tg_arg_buffer_at(view, 0 - KIB)), "argument 1", "past the end");
 }
 
-CASE(a_misaligned_buffer_argument_is_refused, KERNELS) {
+CASE(a_misaligned_buffer_argument_is_refused, POINTEE_ALIGNMENT) {
     tg_buffer *buffer = zeros(64);
     CHECK_REFUSED(saxpy_with(1, tg_arg_buffer_at(buffer, 2)), "argument 1", "aligned to");
     CHECK_REFUSED(saxpy_with(0, tg_arg_buffer(new_view(buffer, 1, 8))), "argument 0", "aligned to");

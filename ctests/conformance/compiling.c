@@ -101,13 +101,22 @@ CASE(source_over_64_mib_is_refused, KERNELS | LARGE) {
     CHECK_REFUSED(tg_compile(device, source, "entry", NULL, &kernel), "64 MiB");
 }
 
-CASE(a_signature_gives_the_kind_and_size_of_each_parameter, DOUBLES) {
+CASE(a_signature_gives_the_size_of_each_parameter, KERNELS) {
     tg_kernel *saxpy = new_kernel("saxpy");
     tg_kernel_info info = {.struct_size = sizeof info};
     CHECK_OK(tg_kernel_query(saxpy, &info));
     CHECK_TEXT(info.name, "saxpy");
     CHECK_EQ(info.flags, 0);
     CHECK_EQ(info.param_count, 4);
+    CHECK_EQ(parameter(saxpy, 2).size, 4);
+    CHECK_EQ(parameter(new_kernel("store_wide"), 1).size, 8);
+    CHECK_EQ(parameter(new_kernel("narrow_integers"), 3).size, 2);
+    tg_param_info past = {.struct_size = sizeof past};
+    CHECK_REFUSED(tg_kernel_param(saxpy, 4, &past), "no parameter 4");
+}
+
+CASE(a_signature_gives_the_kind_of_each_parameter, DOUBLES | TYPED_WORDS) {
+    tg_kernel *saxpy = new_kernel("saxpy");
     CHECK_EQ(parameter(saxpy, 1).kind, TG_ARG_BUFFER);
     CHECK(parameter(saxpy, 2).kind == TG_ARG_F32 && parameter(saxpy, 2).size == 4);
     CHECK(parameter(saxpy, 3).kind == TG_ARG_I32 && parameter(saxpy, 3).size == 4);
@@ -116,8 +125,6 @@ CASE(a_signature_gives_the_kind_and_size_of_each_parameter, DOUBLES) {
     const tg_param_info narrow = parameter(new_kernel("narrow_integers"), 3);
     CHECK(narrow.kind == TG_ARG_BYTES && narrow.size == 2);
     CHECK_EQ(parameter(new_kernel("floats"), 2).kind, TG_ARG_F64);
-    tg_param_info past = {.struct_size = sizeof past};
-    CHECK_REFUSED(tg_kernel_param(saxpy, 4, &past), "no parameter 4");
 }
 
 CASE(a_c_signature_has_names_types_and_qualifiers, C_SOURCE) {
@@ -159,7 +166,11 @@ CASE(a_stored_binary_loads_and_outlives_its_bytes_and_its_handle, KERNELS) {
     tg_kernel *add = load(loaded, "add");
     CHECK_OK(tg_binary_free(loaded));
     tg_buffer *total = zeros(4);
-    CHECK_REFUSED(tg_launch(NULL, add, NULL, ARGS(tg_arg_buffer(total), tg_arg_f32(5))), "integer");
+    CHECK_REFUSED(tg_launch(NULL, add, NULL, ARGS(tg_arg_buffer(total), tg_arg_f64(5))), "32-bit");
+    if (device_has(TYPED_SCALARS)) {
+        CHECK_REFUSED(tg_launch(NULL, add, NULL, ARGS(tg_arg_buffer(total), tg_arg_f32(5))),
+                      "integer");
+    }
     CHECK_OK(launch_with(NULL, add, total, 5));
     CHECK_EQ(first_i32(total), 5);
 }

@@ -57,7 +57,20 @@ CASE(a_graph_takes_ten_million_commands_and_no_more, KERNELS | LARGE) {
     CHECK_REFUSED(tg_fill(recorder, zeros(4), 0, 4, "x", 1), "limit of 10000000");
 }
 
-CASE(graph_parameters_may_be_scalars_of_every_kind, DOUBLES) {
+CASE(graph_parameters_may_be_scalars_of_each_width, DOUBLES) {
+    tg_buffer *reals = zeros(16), *wide = zeros(8);
+    tg_queue *recorder = new_recorder();
+    CHECK_OK(tg_launch(recorder, new_kernel("floats"), NULL,
+                       ARGS(tg_arg_buffer(reals), tg_arg_param(0), tg_arg_param(1))));
+    CHECK_OK(tg_launch(recorder, new_kernel("store_wide"), NULL,
+                       ARGS(tg_arg_buffer(wide), tg_arg_param(2))));
+    CHECK_OK(tg_graph_launch(NULL, end_recording(recorder),
+                             ARGS(tg_arg_f32(1.5f), tg_arg_f64(0.1), tg_arg_i64(INT64_MIN))));
+    CHECK_HOLDS(reals, ((double[]){1.5, 0.1}), 16);
+    CHECK_HOLDS(wide, &(int64_t){INT64_MIN}, 8);
+}
+
+CASE(graph_parameters_may_be_scalars_of_every_kind, DOUBLES | TYPED_SCALARS) {
     tg_buffer *reals = zeros(16), *wide = zeros(8), *narrow = zeros(32);
     tg_queue *recorder = new_recorder();
     CHECK_OK(tg_launch(recorder, new_kernel("floats"), NULL,
@@ -187,11 +200,23 @@ CASE(a_replay_with_missing_or_wrong_parameters_is_refused, KERNELS) {
     CHECK_REFUSED(tg_graph_launch(NULL, graph, NULL, 2), "NULL");
     CHECK_REFUSED(replay(graph, one, one), "parameter 0", "takes a buffer");
     CHECK_REFUSED(replay(graph, tg_arg_buffer(NULL), one), "parameter 0", "NULL");
-    CHECK_REFUSED(replay(graph, buffer, buffer), "parameter 1", "integer");
-    CHECK_REFUSED(replay(graph, buffer, tg_arg_f32(1)), "parameter 1", "F32");
+    CHECK_REFUSED(replay(graph, buffer, buffer), "parameter 1", "32-bit");
     CHECK_REFUSED(replay(graph, buffer, tg_arg_i64(1)), "parameter 1", "I64");
     CHECK_REFUSED(replay(graph, buffer, tg_arg_param(1)), "parameter 1", "PARAM");
     CHECK_EQ(first_i32(out), 0);
+}
+
+CASE(a_replay_with_a_parameter_of_the_wrong_type_is_refused, TYPED_SCALARS) {
+    tg_graph *graph = graph_of("store", KIB);
+    tg_buffer *out = zeros(KIB);
+    CHECK_REFUSED(replay(graph, tg_arg_buffer(out), tg_arg_buffer(out)), "parameter 1", "integer");
+    CHECK_REFUSED(replay(graph, tg_arg_buffer(out), tg_arg_f32(1)), "parameter 1", "F32");
+    CHECK_EQ(first_i32(out), 0);
+}
+
+CASE(a_replay_with_a_misaligned_buffer_is_refused, POINTEE_ALIGNMENT) {
+    const tg_arg misaligned = tg_arg_buffer_at(zeros(2 * KIB), 1);
+    CHECK_REFUSED(replay(graph_of("store", KIB), misaligned, tg_arg_i32(1)), "aligned");
 }
 
 CASE(a_replay_with_an_unsuitable_buffer_is_refused, KERNELS) {
@@ -201,7 +226,6 @@ CASE(a_replay_with_an_unsuitable_buffer_is_refused, KERNELS) {
     CHECK_REFUSED(replay(graph, tg_arg_buffer(zeros(KIB - 1)), one), "1023", "1024");
     CHECK_REFUSED(replay(graph, tg_arg_buffer_at(freed, 512), one), "512", "1024");
     CHECK_REFUSED(replay(graph, tg_arg_buffer_at(freed, 2 * KIB), one), "past the end");
-    CHECK_REFUSED(replay(graph, tg_arg_buffer_at(zeros(2 * KIB), 1), one), "aligned");
     CHECK_REFUSED(replay(graph, tg_arg_buffer(foreign), one), "another device");
     CHECK_OK(tg_free(freed));
     CHECK_STATUS(replay(graph, tg_arg_buffer(freed), one), TG_ERROR_INVALID_HANDLE);
@@ -256,11 +280,14 @@ CASE(a_refused_command_leaves_the_recording_as_it_was, KERNELS) {
     tg_queue *recorder = new_recorder();
     const tg_arg out = tg_arg_buffer(number), digit = tg_arg_param(0);
     CHECK_OK(tg_launch(recorder, append, NULL, ARGS(out, digit)));
-    CHECK_REFUSED(tg_launch(recorder, append, NULL, ARGS(out, tg_arg_f32(1))), "integer");
+    CHECK_REFUSED(tg_launch(recorder, append, NULL, ARGS(out, tg_arg_f64(1))), "32-bit");
     CHECK_REFUSED(tg_launch(recorder, append, NULL, ARGS(tg_arg_param(1), digit)),
                   "tg_graph_buffer");
-    CHECK_REFUSED(tg_launch(recorder, saxpy, NULL, ARGS(out, out, digit, tg_arg_param(5))),
-                  "parameter 0", "cannot also be");
+    if (device_has(TYPED_SCALARS)) {
+        CHECK_REFUSED(tg_launch(recorder, append, NULL, ARGS(out, tg_arg_f32(1))), "integer");
+        CHECK_REFUSED(tg_launch(recorder, saxpy, NULL, ARGS(out, out, digit, tg_arg_param(5))),
+                      "parameter 0", "cannot also be");
+    }
     CHECK_REFUSED(tg_graph_buffer(recorder, 0, 4, &refused), "cannot also be a buffer");
     CHECK_REFUSED(tg_graph_buffer(recorder, UINT32_MAX, 4, &refused), "4294967295");
     CHECK_OK(launch_with(recorder, append, number, 2));

@@ -52,6 +52,8 @@ static void probe_doubles(tg_device *probed) {
 }
 
 static const char *obstacle(unsigned needs) {
+    const bool cuda = device_info.native_language == TG_LANG_CUDA,
+               hip = device_info.native_language == TG_LANG_HIP;
     const struct {
         unsigned capability;
         bool present;
@@ -67,6 +69,9 @@ static const char *obstacle(unsigned needs) {
         {HOST_VISIBLE, device_info.flags & TG_DEVICE_HOST_VISIBLE,
          "the host cannot address the device's memory"},
         {DOUBLES, doubles, "the device has no double precision"},
+        {TYPED_SCALARS, !hip, "the code does not record the types of scalars"},
+        {TYPED_WORDS, !cuda, "the code does not tell 64-bit integers from pointers"},
+        {POINTEE_ALIGNMENT, !cuda && !hip, "the code does not record what pointers point to"},
         {IMAGES, device_info.max_image_size[0] > 0, "the device has no images"},
         {IMAGES_OVER_BUFFERS, device_info.image_pitch_alignment > 0, "no images over buffers"},
         {LARGE, !getenv("CONFORMANCE_SMALL"), "CONFORMANCE_SMALL is set"},
@@ -82,6 +87,8 @@ static const char *obstacle(unsigned needs) {
     }
     return NULL;
 }
+
+bool device_has(unsigned needs) { return !obstacle(needs); }
 
 static void open_for_case(void) {
     device = open_device(device_name);

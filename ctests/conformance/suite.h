@@ -30,6 +30,12 @@ enum {
     IMAGES = 1 << 8 | OPENCL_C,
     IMAGES_OVER_BUFFERS = 1 << 9 | IMAGES,
     DOUBLES = 1 << 10 | KERNELS,
+    // The code tells floats, integers and structs apart. AMD's gives only their sizes.
+    TYPED_SCALARS = 1 << 11 | KERNELS,
+    // It also tells a 64-bit integer from a pointer, which PTX does not always.
+    TYPED_WORDS = 1 << 13 | TYPED_SCALARS,
+    // The code records the alignment of what a pointer points to.
+    POINTEE_ALIGNMENT = 1 << 12 | KERNELS,
     // Lowering RLIMIT_AS makes the device run out of memory.
     ADDRESS_LIMIT = 1 << 8 | LARGE | HOST_CODE,
     ROUNDING_MODES = 1 << 9 | HOST_CODE,
@@ -58,6 +64,9 @@ enum {
 extern const char *device_name;
 extern tg_device_info device_info;
 extern const struct dialect *dialect;
+
+// For the one check of a case that needs more than the rest of it.
+bool device_has(unsigned needs);
 
 // Opened afresh for each case.
 extern tg_device *device;

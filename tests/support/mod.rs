@@ -3,6 +3,7 @@
 // Each test crate uses its own part of this.
 #![allow(dead_code)]
 
+pub mod gpu;
 pub mod opencl;
 
 use std::ffi::OsStr;
@@ -72,6 +73,8 @@ impl Program {
                 command.env_remove(name);
             }
         }
+        // A test that wants a stand-in driver asks for it.
+        command.env_remove("TGRT_CUDA_LIB").env_remove("TGRT_HIP_LIB");
         // An installed libtgrt on this path would be chosen over the one under test.
         let inherited = env::var_os("LD_LIBRARY_PATH");
         let search =
@@ -125,11 +128,17 @@ pub fn c_compiler() -> Command {
 
 /// Runs `command` and returns its standard output. If it fails, so does the test, with all it said.
 pub fn run(command: &mut Command) -> String {
+    let [stdout, _] = run_for_both(command);
+    stdout
+}
+
+/// As [`run`], but returns standard output and standard error.
+pub fn run_for_both(command: &mut Command) -> [String; 2] {
     let output = command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
     let [stdout, stderr] =
         [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
     assert!(output.status.success(), "{command:?}\n{stdout}\n{stderr}\n{}", output.status);
-    stdout.into()
+    [stdout.into(), stderr.into()]
 }
 
 /// Whether the programs are for another machine than the one that built them.
