@@ -71,8 +71,10 @@ pub trait Waiter: Send + Sync {
 pub struct Timeline {
     /// Written under the lock.
     value: AtomicU64,
-    /// The highest value that a submitted command sets.
+    /// The highest value that a submitted command sets, and how many such commands are yet to be
+    /// run or skipped. A skipped one must not count for ever, as its failure can be taken back.
     promised: AtomicU64,
+    owed: AtomicU64,
     state: Monitor<State>,
 }
 
@@ -129,6 +131,15 @@ impl Timeline {
 
     pub(super) fn promise(&self, value: u64) {
         self.promised.fetch_max(value, Ordering::Relaxed);
+        self.owed.fetch_add(1, Ordering::Relaxed);
+    }
+
+    /// Sets a value that was promised.
+    pub(super) fn fulfil(&self, value: u64) {
+        let state = self.state.lock();
+        self.value.store(value.max(self.value()), Ordering::Release);
+        self.owed.fetch_sub(1, Ordering::Release);
+        self.release(state);
     }
 
     /// Promises `value` for when a driver reaches `marker`.
@@ -153,7 +164,7 @@ impl Timeline {
     }
 
     pub(super) fn is_promised(&self, value: u64) -> bool {
-        self.promised.load(Ordering::Relaxed) >= value
+        self.owed.load(Ordering::Acquire) > 0 && self.promised.load(Ordering::Relaxed) >= value
     }
 
     /// How the wait for `value` ends, if it is over. If not, `waiter` is woken when it is.
@@ -181,8 +192,8 @@ impl Timeline {
             .retain(|(_, other)| !std::ptr::addr_eq(Arc::as_ptr(other), waiter));
     }
 
-    /// Makes waits for up to `value` fail, because `queue` will not set it. Returns whether this is
-    /// the first such failure of that queue.
+    /// Makes waits for up to `value` fail, because `queue` will not keep its promise. Returns
+    /// whether this is the first such failure of that queue.
     pub(super) fn fail(&self, queue: u64, value: u64, error: &Error) -> bool {
         let mut state = self.state.lock();
         let earlier = state.failures.iter_mut().find(|(failed, ..)| *failed == queue);
@@ -190,6 +201,7 @@ impl Timeline {
         if first {
             state.failures.push((queue, value, error.clone()));
         }
+        self.owed.fetch_sub(1, Ordering::Release);
         self.release(state);
         first
     }

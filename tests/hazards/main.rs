@@ -13,6 +13,7 @@ mod kernel;
 mod loader;
 mod mutation;
 mod opencl;
+mod queues;
 mod safetensors;
 mod sandbox;
 mod signatures;

@@ -215,7 +215,7 @@ impl Run<'_> {
     ) {
         self.note(after.map_or(Ok(()), |marker| marker.wait()));
         match self.failure.as_ref().filter(|_| purpose != Purpose::SourceFree) {
-            None => signal.set(value),
+            None => signal.fulfil(value),
             Some(failure) => {
                 if signal.fail(self.core.id, value, failure) && purpose == Purpose::Caller {
                     self.core.state.lock().failed_signals.push(signal);

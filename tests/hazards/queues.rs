@@ -1,0 +1,39 @@
+//! Queues stay truthful and keep moving when failures, frees and waits cross.
+
+use std::time::Duration;
+
+use tgrt::{Error, ErrorKind, Queue, Signal};
+
+use crate::kernel::cpu;
+use crate::sandbox::*;
+
+/// Only there to turn a hang into a failure.
+const PATIENCE: Option<Duration> = Some(Duration::from_secs(20));
+
+/// Queues a command that fails.
+fn sabotage(queue: &Queue) {
+    queue.callback(|_| Err(Error::new(ErrorKind::Io, "sabotage"))).unwrap();
+}
+
+#[test]
+fn freeing_a_signal_cancels_a_wait_for_a_value_that_a_reset_queue_skipped() {
+    let device = cpu();
+    let (producer, gate, signal) = (device.create_queue().unwrap(), Signal::new(), Signal::new());
+    producer.wait(&gate, 1).unwrap();
+    sabotage(&producer);
+    producer.signal(&signal, 5).unwrap();
+    gate.set(1);
+    assert_fails(producer.sync(None), ErrorKind::Io, &["sabotage"]);
+    producer.reset().unwrap();
+
+    // A lower value is still to come, and a wait for that one must succeed.
+    let patient = device.create_queue().unwrap();
+    producer.wait(&gate, 2).unwrap();
+    producer.signal(&signal, 1).unwrap();
+    patient.wait(&signal, 1).unwrap();
+    device.queue().wait(&signal, 5).unwrap();
+    drop(signal);
+    gate.set(2);
+    patient.sync(PATIENCE).unwrap();
+    assert_fails(device.queue().sync(PATIENCE), ErrorKind::Cancelled, &["freed"]);
+}
