@@ -227,7 +227,7 @@ impl DeviceCore {
         let mut outcome = allocate();
         for patience in [Duration::ZERO, Duration::from_secs(1)] {
             if outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::OutOfMemory) {
-                let _ = self.sync(Some(patience));
+                let _ = self.queues.settle(Deadline::after(Some(patience)));
                 if self.pool.trim(0) || !patience.is_zero() {
                     outcome = allocate();
                 }

@@ -7,7 +7,7 @@ use std::sync::{Arc, Weak};
 use super::Queue;
 use super::batch::Purpose;
 use super::state::{Blocker, Core};
-use crate::error::{Error, ErrorKind, Result, error};
+use crate::error::{Error, Result, error};
 use crate::sync::{Deadline, Lock};
 
 pub struct QueueSet {
@@ -68,17 +68,21 @@ impl QueueSet {
         if self.made.load(Ordering::Relaxed) == 1 {
             return default.core.sync(deadline);
         }
-        let mut outcome = Ok(());
+        let failures = self.settle(deadline)?;
+        let mut unheard = self.unheard.lock();
+        failures.iter().for_each(|(id, _)| drop(unheard.remove(id)));
+        let first = failures.into_iter().next().or_else(|| unheard.pop_first());
+        first.map_or(Ok(()), |(_, failure)| Err(failure))
+    }
+
+    /// Waits for every queue, and lists those that have failed. They do not thereby count as heard.
+    pub fn settle(&self, deadline: Deadline) -> Result<Vec<(u64, Error)>> {
+        let mut failures = Vec::new();
         for queue in self.each() {
-            match queue.sync(deadline) {
-                Err(error) if error.kind() == ErrorKind::Timeout && deadline.has_passed() => {
-                    return Err(error);
-                }
-                result => outcome = outcome.and(result),
-            }
+            let failure = queue.settle(deadline, |state| state.failure.clone())?;
+            failures.extend(failure.map(|failure| (queue.id, failure)));
         }
-        outcome?;
-        self.unheard.lock().pop_first().map_or(Ok(()), |(_, failure)| Err(failure))
+        Ok(failures)
     }
 
     pub fn close(&self) {

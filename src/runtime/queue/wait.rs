@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Queue;
 use super::batch::{Borrowed, Command, Turn};
-use super::state::{Core, Guard};
+use super::state::{Core, Guard, State};
 use crate::backend::Side;
 use crate::error::{Error, ErrorKind, Result, bail, error};
 use crate::runtime::callback;
@@ -14,13 +14,23 @@ use crate::workers;
 impl Core {
     #[inline]
     pub fn sync(self: &Arc<Self>, deadline: Deadline) -> Result<()> {
+        self.settle(deadline, |state| self.check(state))?
+    }
+
+    /// Waits for all that has been submitted, and then calls `look`. A failure is not thereby heard.
+    #[inline]
+    pub fn settle<T>(
+        self: &Arc<Self>,
+        deadline: Deadline,
+        look: impl FnOnce(&State) -> T,
+    ) -> Result<T> {
         if callback::is_inside() && !deadline.has_passed() {
-            return callback::refuse_blocking("sync");
+            callback::refuse_blocking("sync")?;
         }
         let state = self.finish(self.state.lock(), deadline)?;
-        let outcome = self.check(&state);
+        let seen = look(&state);
         self.leave(state);
-        outcome
+        Ok(seen)
     }
 
     /// Waits for all that has been submitted. The caller must [`leave`](Self::leave) afterwards.
