@@ -76,3 +76,69 @@ fn a_refused_allocation_hides_no_failure() {
     assert_fails(refused, ErrorKind::OutOfMemory, &[]);
     assert_fails(device.sync(None), ErrorKind::Io, &["sabotage"]);
 }
+
+/// Only a handle can be freed during a call, so this goes through the C API.
+#[test]
+fn a_replay_that_races_with_a_free_is_refused_or_keeps_the_buffer() {
+    use std::ffi::c_char;
+    use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
+
+    /// The kind, the size, the value and the offset.
+    #[repr(C)]
+    #[derive(Clone, Copy)]
+    struct Arg(u32, u32, usize, u64);
+    /// The struct's size, the flags, the release callback and its argument.
+    #[repr(C)]
+    struct Wrap<'a>(u32, u32, extern "C" fn(&AtomicI32), &'a AtomicI32);
+    unsafe extern "C" {
+        fn tg_device_open(name: *const c_char, out: &mut usize) -> i32;
+        fn tg_compile(_: usize, _: *const c_char, _: *const c_char, _: usize, _: &mut usize)
+        -> i32;
+        fn tg_wrap(_: usize, _: *const AtomicI32, _: usize, _: &Wrap, out: &mut usize) -> i32;
+        fn tg_free(buffer: usize) -> i32;
+        fn tg_sync(device: usize) -> i32;
+        fn tg_launch(queue: usize, kernel: usize, grid: usize, _: *const Arg, count: usize) -> i32;
+        fn tg_graph_begin(device: usize, out: &mut usize) -> i32;
+        fn tg_graph_buffer(recorder: usize, index: u32, size: usize, out: &mut usize) -> i32;
+        fn tg_graph_end(recorder: usize, out: &mut usize) -> i32;
+        fn tg_graph_launch(queue: usize, graph: usize, params: *const Arg, count: usize) -> i32;
+    }
+    extern "C" fn release(released: &AtomicI32) {
+        released.store(1, SeqCst);
+    }
+    const INVALID_HANDLE: i32 = 2;
+    // The unused parameters before it widen the race.
+    const LAST: usize = 1000;
+
+    sandbox!();
+    let source = c"void k(volatile int *cells) { cells[1] |= cells[0]; }";
+    let (mut device, mut kernel, mut recorder, mut buffer, mut graph) = (0, 0, 0, 0, 0);
+    let cells @ [released, used_after_release] = &[AtomicI32::new(0), AtomicI32::new(0)];
+    let options = Wrap(size_of::<Wrap>() as u32, 0, release, released);
+    // SAFETY: the declarations match the header, and `cells` outlives each buffer over it.
+    unsafe {
+        assert_eq!(tg_device_open(c"CPU".as_ptr(), &mut device), 0);
+        assert_eq!(tg_compile(device, source.as_ptr(), c"k".as_ptr(), 0, &mut kernel), 0);
+        assert_eq!(tg_graph_begin(device, &mut recorder), 0);
+        assert_eq!(tg_graph_buffer(recorder, LAST as u32, 8, &mut buffer), 0);
+        assert_eq!(tg_launch(recorder, kernel, 0, &Arg(1, 0, buffer, 0), 1), 0);
+        assert_eq!(tg_graph_end(recorder, &mut graph), 0);
+        for _ in 0..200 {
+            released.store(0, SeqCst);
+            assert_eq!(tg_wrap(device, cells.as_ptr(), 8, &options, &mut buffer), 0);
+            let mut parameters = [Arg(2, 0, 0, 0); LAST + 1];
+            parameters[LAST] = Arg(1, 0, buffer, 0);
+            let freer = std::thread::spawn(move || tg_free(buffer));
+            let mut status = 0;
+            while status == 0 {
+                status = tg_graph_launch(0, graph, parameters.as_ptr(), parameters.len());
+                assert_eq!(tg_sync(device), 0);
+            }
+            assert_eq!((status, freer.join().unwrap()), (INVALID_HANDLE, 0));
+            assert_eq!(used_after_release.load(SeqCst), 0);
+            while released.load(SeqCst) == 0 {
+                std::thread::yield_now();
+            }
+        }
+    }
+}

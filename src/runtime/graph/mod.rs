@@ -68,11 +68,16 @@ impl Graph {
     }
 
     /// Checks a replay, and calls `submit` with its values, the buffers that it uses, and those of
-    /// them that transfers need, by index.
+    /// them that transfers need, by index. Another thread may free a handle after the check, which
+    /// shows as an error among the buffers: `submit` must then refuse the replay.
     pub(super) fn bind<T>(
         &self,
         parameters: &(impl Arguments + ?Sized),
-        submit: impl FnOnce(&[u64], &mut dyn Iterator<Item = &Buffer>, Vec<Option<Buffer>>) -> Result<T>,
+        submit: impl FnOnce(
+            &[u64],
+            &mut dyn Iterator<Item = Result<&Buffer>>,
+            Vec<Option<Buffer>>,
+        ) -> Result<T>,
     ) -> Result<T> {
         thread_local! {
             static SPARE: Cell<Vec<u64>> = const { Cell::new(Vec::new()) };
@@ -90,18 +95,19 @@ impl Graph {
                 .map_err(|error| variable.kernel.blame(error).context("cannot replay the graph"))?;
         }
         let buffer = |index| match parameters.get(index) {
-            Ok(Arg::Buffer(buffer, offset)) => Some((buffer, offset)),
-            _ => None,
+            Ok(Arg::Buffer(buffer, offset)) => Some(Ok((buffer, offset))),
+            Ok(_) => None,
+            Err(error) => Some(Err(error.context("cannot replay the graph"))),
         };
         let rest = |index| {
-            buffer(index).and_then(|(buffer, offset)| {
+            buffer(index)?.ok().and_then(|(buffer, offset)| {
                 buffer.view(offset, buffer.size.checked_sub(offset)?).ok()
             })
         };
         let for_transfers = (0..graph.values.transfers_need()).map(rest).collect();
         let submitted = submit(
             &values,
-            &mut (0..parameters.count()).filter_map(buffer).map(|(buffer, _)| buffer),
+            &mut (0..parameters.count()).filter_map(buffer).map(|found| Ok(found?.0)),
             for_transfers,
         );
         let _ = SPARE.try_with(|spare| spare.set(values));

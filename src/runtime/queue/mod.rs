@@ -161,7 +161,11 @@ impl Queue {
             let (mut state, direct) = self.admit_direct()?;
             let list = &mut state.open.list;
             list.make_room(values.len())?;
-            buffers.for_each(|buffer| list.hold(&buffer.block));
+            let before = list.checkpoint();
+            for buffer in buffers {
+                let buffer = buffer.inspect_err(|_| list.undo(before))?;
+                list.hold(&buffer.block);
+            }
             if self.core.has_driver {
                 list.held.push_back(Held::Graph { _graph: graph.clone() });
             }
