@@ -142,3 +142,20 @@ fn a_replay_that_races_with_a_free_is_refused_or_keeps_the_buffer() {
         }
     }
 }
+
+#[test]
+fn closing_cancels_thousands_of_blocked_queues() {
+    sandbox!();
+    let (device, never, ring) = (cpu(), Signal::new(), Signal::new());
+    let queues: Vec<_> = (0..4000).map(|_| device.create_queue().unwrap()).collect();
+    // Half wait for what nobody sets, and the rest for each other.
+    for [lone, circular] in queues.as_chunks().0 {
+        lone.wait(&never, 1).unwrap();
+        circular.wait(&ring, 1).unwrap();
+        circular.signal(&ring, 1).unwrap();
+    }
+    drop(device);
+    for queue in &queues {
+        assert_fails(queue.sync(PATIENCE), ErrorKind::Cancelled, &["closed"]);
+    }
+}

@@ -79,7 +79,7 @@ impl Core {
         }
         // This queue may have been another's last hope.
         state.notify();
-        self.set.cancel_hopeless_waits();
+        self.set.note_stop(self);
         self.state.lock()
     }
 }

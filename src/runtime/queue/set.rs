@@ -16,6 +16,8 @@ pub struct QueueSet {
     closed: AtomicBool,
     /// How many queues have ever been made.
     made: AtomicU64,
+    /// After closing: where the search for a queue that still moves takes up again.
+    last_moving: AtomicU64,
     /// A queue is here until its handles are gone and its work is done.
     queues: Lock<BTreeMap<u64, Weak<Core>>>,
     /// The failures that no call has returned, by queue, so that freeing a queue cannot hide one.
@@ -29,6 +31,7 @@ impl QueueSet {
             device_name,
             closed: AtomicBool::new(false),
             made: AtomicU64::new(0),
+            last_moving: AtomicU64::new(0),
             queues: Lock::default(),
             unheard: Lock::default(),
         })
@@ -51,15 +54,19 @@ impl QueueSet {
 
     /// The queues, oldest first, with no lock held between them.
     pub(super) fn each(&self) -> impl Iterator<Item = Arc<Core>> {
+        self.each_from(0)
+    }
+
+    fn each_from(&self, first: u64) -> impl Iterator<Item = Arc<Core>> {
         let last = self.queues.lock().last_key_value().map_or(0, |(&id, _)| id);
-        let after = move |id: u64| {
+        let from = move |id: u64| {
             self.queues
                 .lock()
-                .range(id..=last)
-                .filter(|&(&next, _)| next > id)
+                .range(id..)
+                .take_while(|&(&id, _)| id <= last)
                 .find_map(|(_, queue)| queue.upgrade())
         };
-        std::iter::successors(after(0), move |queue| after(queue.id))
+        std::iter::successors(from(first), move |queue| from(queue.id + 1))
     }
 
     /// Waits for every queue, even past a failed one, and returns the first failure.
@@ -95,44 +102,73 @@ impl QueueSet {
         self.closed.load(Ordering::SeqCst)
     }
 
+    /// What the runner of `queue` does whenever it stops, once the device is closed. A queue that
+    /// still moves will come here in its turn, so only the last has to look at all the others.
+    #[cold]
+    pub(super) fn note_stop(&self, queue: &Arc<Core>) {
+        let own = Look::at(queue.clone());
+        if own.is_unpromised() {
+            return own.cancel();
+        }
+        let mut queues =
+            self.each_from(self.last_moving.load(Ordering::Relaxed)).chain(self.each());
+        match queues.find(|queue| Look::at(queue.clone()).moving) {
+            Some(queue) => self.last_moving.store(queue.id, Ordering::Relaxed),
+            None => self.cancel_hopeless_waits(),
+        }
+    }
+
     /// Cancels each wait for a value that no submitted command sets. One that is promised is given
     /// time for as long as any queue here still moves, since "work that can run finishes".
     #[cold]
-    pub(super) fn cancel_hopeless_waits(&self) {
-        let look = |queue: Arc<Core>| {
-            let state = queue.state.lock();
-            let blocker =
-                state.blocked.clone().filter(|blocker| blocker.purpose == Purpose::Caller);
-            let (moving, stops) = (state.is_pending() && blocker.is_none(), state.stops);
-            drop(state);
-            (queue, blocker, moving, stops)
-        };
-        let seen: Vec<_> = self.each().map(look).collect();
-        let unpromised = |blocker: &Blocker| !blocker.signal.is_promised(blocker.value);
-        let stuck = seen.iter().all(|(queue, blocker, moving, stops)| {
-            let (_, _, moving_now, stops_now) = look(queue.clone());
-            !moving
-                && !moving_now
-                && *stops == stops_now
-                && !blocker.as_ref().is_some_and(unpromised)
+    fn cancel_hopeless_waits(&self) {
+        let seen: Vec<_> = self.each().map(Look::at).collect();
+        let stuck = seen.iter().all(|then| {
+            let now = Look::at(then.queue.clone());
+            !then.moving && !now.moving && then.stops == now.stops && !then.is_unpromised()
         });
-        for (queue, blocker, _, stops) in seen {
-            if let Some(blocker) = blocker.filter(|blocker| stuck || unpromised(blocker)) {
-                let mut state = queue.state.lock();
-                if state.blocked.is_some()
-                    && state.stops == stops
-                    && blocker.signal.value() < blocker.value
-                {
-                    let label = &queue.label;
-                    state.failure = Some(error!(
-                        Cancelled,
-                        "{label} was waiting for a signal to reach {} when its device was closed",
-                        blocker.value
-                    ));
-                    blocker.signal.forget(&*queue);
-                    queue.unblock(state);
-                }
-            }
+        seen.iter().filter(|look| stuck || look.is_unpromised()).for_each(Look::cancel);
+    }
+}
+
+/// A queue of a closed device, as it was at one moment.
+struct Look {
+    queue: Arc<Core>,
+    /// The caller's wait at its head.
+    blocker: Option<Blocker>,
+    moving: bool,
+    stops: u64,
+}
+
+impl Look {
+    fn at(queue: Arc<Core>) -> Self {
+        let state = queue.state.lock();
+        let blocker = state.blocked.clone().filter(|blocker| blocker.purpose == Purpose::Caller);
+        let (moving, stops) = (state.is_pending() && blocker.is_none(), state.stops);
+        drop(state);
+        Self { queue, blocker, moving, stops }
+    }
+
+    fn is_unpromised(&self) -> bool {
+        self.blocker.as_ref().is_some_and(|blocker| !blocker.signal.is_promised(blocker.value))
+    }
+
+    /// Fails the queue, if it is still at the same wait.
+    fn cancel(&self) {
+        let Self { queue, blocker: Some(blocker), stops, .. } = self else { return };
+        let mut state = queue.state.lock();
+        if state.blocked.is_some()
+            && state.stops == *stops
+            && blocker.signal.value() < blocker.value
+        {
+            let label = &queue.label;
+            state.failure = Some(error!(
+                Cancelled,
+                "{label} was waiting for a signal to reach {} when its device was closed",
+                blocker.value
+            ));
+            blocker.signal.forget(&**queue);
+            queue.unblock(state);
         }
     }
 }
