@@ -36,6 +36,14 @@ CASE(a_timestamp_is_taken_when_its_queue_reaches_it, ANY_DEVICE) {
     CHECK(elapsed(early, late) > 0);
 }
 
+CASE(a_sync_waits_for_a_timestamp, ANY_DEVICE) {
+    for (int i = 0; i < 20; i++) {
+        tg_timestamp *stamp = new_timestamp(default_queue);
+        CHECK_OK(tg_queue_sync(default_queue));
+        CHECK_OK(tg_timestamp_elapsed(stamp, stamp, 0, &(int64_t){0}));
+    }
+}
+
 CASE(a_timestamp_may_be_freed_before_it_is_taken, ANY_DEVICE) {
     tg_signal *held = hold(default_queue);
     CHECK_OK(tg_timestamp_free(new_timestamp(default_queue)));

@@ -231,9 +231,10 @@ impl Queue {
     pub fn timestamp(&self) -> Result<Timestamp> {
         let timestamp = Timestamp::new(self.core.set.device_id);
         let (mut state, direct) = self.admit_direct()?;
-        if let Some(_direct) = direct.filter(|direct| direct.driver.has_clock()) {
-            drop(state);
-            timestamp.record(Ok(self.executor.time()?));
+        if let Some(direct) = direct.filter(|direct| direct.driver.has_clock()) {
+            // It counts as a command, so that a sync waits for it.
+            let record = |time| timestamp.record(Ok(time));
+            direct.issue(state, |_| self.executor.time().map(record))?.wait();
         } else {
             state.push(Command::Timestamp(timestamp.clone()));
             self.core.commit(state).wait();
