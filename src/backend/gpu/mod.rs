@@ -83,7 +83,10 @@ impl LazyDriver {
         if let Some(cause) =
             started.err().or_else(|| (count <= 0).then(|| error!(Unavailable, "it counts none")))
         {
-            bail!(Unavailable, "the driver finds no usable GPU: {cause}");
+            bail!(
+                Unavailable,
+                "the driver finds no usable GPU: {cause}; check that one is installed, and that this process may use it"
+            );
         }
         let (pinned, peers) = Default::default();
         Ok(Driver {
