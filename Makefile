@@ -17,7 +17,7 @@ MODEL ?= build/models/gpt2
 PROMPT ?= The best way to run a kernel is
 TOKENS ?= 64
 
-.PHONY: all sim demo gpt2 header setup env lint test test-aarch64 bench clean
+.PHONY: all sim demo gpt2 header setup env lint test test-aarch64 gpu-kit test-gpu bench clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 .SECONDEXPANSION:
@@ -56,6 +56,13 @@ test: setup all
 test-aarch64: setup
 	@scripts/test-aarch64.sh
 
+gpu-kit: $(LIBRARY) build/tests/conformance build/tests/real_gpus build/bench/gpu
+	@scripts/gpu-kit.sh build/gpu-kit $(filter-out $(LIBRARY),$^)
+
+# It builds nothing, since the machine with the GPU may have no tools: run `make gpu-kit` first.
+test-gpu:
+	@scripts/test-gpu.sh build/gpu-kit
+
 bench: all sim
 	@scripts/setup.sh bench
 	@$(MAKE) --no-print-directory --silent $(BENCHES)
@@ -63,6 +70,7 @@ bench: all sim
 
 clean:
 	rm -rf build/bin build/sim build/examples build/gen build/lib build/bench
+	rm -rf build/tests build/gpu-kit
 	$(CARGO) clean
 	$(CARGO) clean --manifest-path sim/Cargo.toml
 
@@ -87,6 +95,11 @@ build/examples/%: examples_c/%.c include/tgrt.h $(LIBRARY)
 build/examples/%: $$(wildcard examples_c/%/*.*) $(EMBEDDED) include/tgrt.h $(LIBRARY)
 	@mkdir -p $(@D)
 	$(CC) $(STRICT) $(CFLAGS) -Iinclude -Ibuild/gen $(filter %.c,$^) -o $@ $(LINK)
+
+build/tests/%: $$(shell find ctests/$$* ctests/support -type f) include/tgrt.h $(LIBRARY)
+	@mkdir -p $(@D)
+	$(CC) $(STRICT) -D_GNU_SOURCE -pthread -Iinclude -Ictests/support -Ictests/$* \
+		ctests/$*/*.c ctests/support/*.c -o $@ $(LINK) -ldl
 
 build/bench/gpu: PEER := -ldl
 build/bench/grid: PEER := -fopenmp

@@ -81,7 +81,7 @@ fn opencl_on_oclgrind_with_no_error_reported() {
 fn cuda_on_the_stand_in() {
     let mut suite = SUITE.command();
     if use_stand_in(&mut suite, Vendor::Cuda) {
-        passes(suite.env("TGRT_SIM_SEED", "1").env("CONFORMANCE_SMALL", "1"), "CUDA");
+        passes(suite.env("TGRT_SIM_SEED", "1"), "CUDA");
     }
 }
 

@@ -7,6 +7,7 @@ mod cache;
 mod compiler;
 mod disk;
 mod faults;
+mod gpu;
 mod guest;
 mod hardening;
 mod kernel;

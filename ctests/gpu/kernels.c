@@ -1,0 +1,107 @@
+// Loading a GPU's code, and what its launches carry.
+
+#include "embed.h"
+#include "host.h"
+
+EMBED_TEXT(placeholders_ptx, "kernels/placeholders.ptx");
+EMBED_TEXT(unknown_instruction_ptx, "kernels/unknown_instruction.ptx");
+
+static tg_status swap_ends(tg_kernel *kernel, tg_buffer *out, uint32_t shared_bytes) {
+    tg_grid grid = tg_grid_1d(1, 2);
+    grid.shared_bytes = shared_bytes;
+    return tg_launch(NULL, kernel, &grid,
+                     ARGS(tg_arg_buffer(out), tg_arg_i32(shared_bytes / 4 - 1)));
+}
+
+CASE(dynamic_shared_memory_goes_past_48_kib_to_the_limit_and_no_further, 0) {
+    tg_kernel *kernel = compile_on(device, gpu_kernels, "swap_ends");
+    const uint32_t limit = device_info.max_shared_bytes, sizes[] = {8, 48 * KIB + 4, limit};
+    for (size_t i = 0; i < COUNT(sizes); i++) {
+        tg_buffer *out = zeros(8);
+        CHECK_OK(swap_ends(kernel, out, sizes[i]));
+        CHECK_HOLDS(out, ((int32_t[]){11, 10}), 8);
+    }
+    CHECK_REFUSED(swap_ends(kernel, zeros(8), limit + 1), "shared memory", formatted("%u", limit));
+}
+
+CASE(a_struct_is_passed_by_value_at_its_own_alignment, 0) {
+    const struct {
+        uint8_t small;
+        int64_t wide;
+        int16_t last;
+    } mixed = {2, INT64_MIN + 3, -4};
+    tg_buffer *out = zeros(40);
+    CHECK_OK(tg_launch(NULL, compile_on(device, gpu_kernels, "unpack"), NULL,
+                       ARGS(tg_arg_buffer(out), tg_arg_bytes("\1", 1),
+                            tg_arg_bytes(&mixed, sizeof mixed), tg_arg_i32(5))));
+    CHECK_HOLDS(out, ((int64_t[]){1, 2, INT64_MIN + 3, -4, 5}), 40);
+}
+
+enum { THREADS = 2, LAUNCHES = 500 };
+
+struct race {
+    tg_kernel *store;
+    tg_queue *queues[THREADS];
+    tg_buffer *out;
+};
+
+static void store_own_numbers(unsigned thread, void *shared) {
+    const struct race *race = shared;
+    for (int32_t i = thread; i < THREADS * LAUNCHES; i += THREADS) {
+        CHECK_OK(tg_launch(race->queues[thread], race->store, NULL,
+                           ARGS(tg_arg_buffer_at(race->out, 4 * i), tg_arg_i32(i))));
+    }
+    CHECK_OK(tg_queue_sync(race->queues[thread]));
+}
+
+CASE(two_threads_launch_one_kernel_with_their_own_arguments, 0) {
+    const size_t size = THREADS * LAUNCHES * sizeof(int32_t);
+    struct race race = {new_kernel("store"), {new_queue(), new_queue()}, zeros(size)};
+    CHECK_OK(tg_sync(device));
+    run_threads(THREADS, store_own_numbers, &race);
+    const int32_t *stored = contents(race.out, size);
+    for (int32_t i = 0; i < THREADS * LAUNCHES; i++) {
+        CHECK_EQ(stored[i], i);
+    }
+}
+
+static const tg_compile_options as_ptx = {.struct_size = sizeof as_ptx, .language = TG_LANG_PTX};
+
+CASE(ptx_with_placeholders_runs, CUDA_ONLY) {
+    tg_kernel *store;
+    CHECK_OK(tg_compile(device, placeholders_ptx, "store", &as_ptx, &store));
+    tg_buffer *out = zeros(4);
+    CHECK_OK(launch_with(NULL, own_kernel(store), out, 7));
+    CHECK_EQ(first_i32(out), 7);
+}
+
+CASE(a_load_error_carries_the_drivers_log, CUDA_ONLY) {
+    tg_kernel *kernel;
+    CHECK_ERROR(tg_compile(device, unknown_instruction_ptx, "k", &as_ptx, &kernel),
+                TG_ERROR_COMPILE, "CUDA_ERROR_INVALID_PTX", "frobnicate");
+}
+
+// A binary stores each form of its code after that form's 64-bit length.
+static tg_binary *bare_cubin(tg_binary *compiled) {
+    tg_binary_info info = {.struct_size = sizeof info};
+    CHECK_OK(tg_binary_query(compiled, &info));
+    const char *start = memmem(info.bytes, info.size, "\177ELF", 4);
+    CHECK(start);
+    uint64_t size;
+    memcpy(&size, start - sizeof size, sizeof size);
+    CHECK(size <= info.size);
+    tg_binary *cubin;
+    CHECK_OK(tg_binary_load(start, size, &cubin));
+    return own_binary(cubin);
+}
+
+CASE(a_cubin_that_the_driver_declines_is_an_error_unless_there_is_ptx_too, CUDA_ONLY) {
+    tg_binary *both = new_binary(arithmetic_kernels);
+    tg_kernel *store;
+    CHECK_ERROR(tg_kernel_load(device, bare_cubin(both), "store", &store), TG_ERROR_UNSUPPORTED,
+                "CUDA_ERROR_NO_BINARY_FOR_GPU");
+    const uint64_t loads = calls("cuModuleLoadDataEx", NULL);
+    CHECK_OK(tg_kernel_load(device, both, "store", &store));
+    own_kernel(store);
+    CHECK_EQ(calls("cuModuleLoadDataEx", NULL) - loads, 2);
+}

@@ -1,0 +1,120 @@
+// A GPU's memory: running out of it, staging, pinning, and copies between two GPUs.
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "host.h"
+
+CASE(running_out_of_memory_empties_the_pool_and_tries_again, 0) {
+    CHECK_EQ(device_info.memory_size, 64 * MIB);
+    CHECK_OK(tg_pool_set_limit(device, 64 * MIB));
+    CHECK_OK(tg_free(allocate_on(device, 24 * MIB, 0)));
+    CHECK(pool_state().cached_bytes >= 24 * MIB);
+    tg_buffer *large = allocate_on(device, 48 * MIB, 0), *refused;
+    CHECK_EQ(pool_state().cached_bytes, 0);
+    CHECK_STATUS(tg_alloc(device, 24 * MIB, NULL, &refused), TG_ERROR_OUT_OF_MEMORY);
+    CHECK_OK(launch_with(NULL, new_kernel("store"), large, 7));
+    CHECK_EQ(first_i32(large), 7);
+}
+
+static uint64_t pinnings(void) {
+    return calls("cuMemHostAlloc", "hipHostMalloc") +
+           calls("cuMemHostRegister_v2", "hipHostRegister");
+}
+
+CASE(uploads_from_memory_that_is_overwritten_at_once_arrive_through_a_bounded_ring, 0) {
+    // The largest goes round a ring more than once.
+    const size_t sizes[] = {1, 100, 4 * KIB, 64 * KIB + 1, 7, 300 * KIB, 5 * MIB + 3, 12};
+    enum { ROUNDS = 5, MOST_RINGS = 4 };
+    const size_t room = 32 * MIB;
+    const unsigned char *expected = noise(room, 1);
+    unsigned char *source = scratch(6 * MIB);
+    tg_buffer *buffer = allocate_on(device, room, 0);
+    const uint64_t before = pinnings();
+    size_t offset = 0;
+    for (size_t i = 0; i < ROUNDS * COUNT(sizes); i++) {
+        const size_t size = sizes[i % COUNT(sizes)];
+        CHECK_OK(tg_write(buffer, offset, memcpy(source, expected + offset, size), size));
+        explicit_bzero(source, size);
+        offset += size;
+    }
+    CHECK_HOLDS(buffer, expected, offset);
+    CHECK(pinnings() - before <= MOST_RINGS);
+}
+
+static tg_buffer *wrapped(void *memory, size_t size) {
+    atomic_int *releases;
+    return wrap(memory, size, 0, &releases);
+}
+
+static void check_kernel_reaches(tg_buffer *buffer, const void *memory, int32_t value) {
+    CHECK_OK(launch_with(NULL, new_kernel("store"), buffer, value));
+    CHECK_OK(tg_sync(device));
+    CHECK_EQ(*(const int32_t *)memory, value);
+}
+
+CASE(adjacent_wrapped_ranges_are_independent, 0) {
+    const size_t page = sysconf(_SC_PAGESIZE);
+    char *memory = scratch(2 * page);
+    tg_buffer *first = wrapped(memory, page), *second = wrapped(memory + page, page);
+    check_kernel_reaches(first, memory, 1);
+    CHECK_OK(tg_free(first));
+    check_kernel_reaches(second, memory + page, 2);
+}
+
+CASE(a_range_inside_a_wrapped_one_outlives_it, 0) {
+    const size_t page = sysconf(_SC_PAGESIZE);
+    char *memory = scratch(3 * page);
+    tg_buffer *outer = wrapped(memory, 3 * page), *inner = wrapped(memory + page, 4);
+    CHECK_OK(tg_free(outer));
+    check_kernel_reaches(inner, memory + page, 1);
+    CHECK_OK(tg_free(inner));
+    check_kernel_reaches(wrapped(memory, 3 * page), memory, 2);
+}
+
+CASE(a_range_that_partly_overlaps_a_wrapped_one_is_refused_with_advice, 0) {
+    const size_t page = sysconf(_SC_PAGESIZE);
+    char *memory = scratch(4 * page);
+    tg_buffer *middle = wrapped(memory + page, 2 * page), *refused;
+    const size_t ranges[][2] = {{0, 2}, {2, 2}, {0, 4}};
+    for (size_t i = 0; i < COUNT(ranges); i++) {
+        CHECK_ERROR(
+            tg_wrap(device, memory + ranges[i][0] * page, ranges[i][1] * page, NULL, &refused),
+            TG_ERROR_UNSUPPORTED, "overlaps", "views");
+    }
+    check_kernel_reaches(middle, memory + page, 1);
+}
+
+static uint64_t peer_copies(void) { return calls("cuMemcpyPeerAsync", "hipMemcpyPeerAsync"); }
+
+CASE(a_peer_copy_is_direct_only_with_peer_access, 0) {
+    const size_t size = 3 * MIB + 5;
+    const unsigned char *bytes = noise(size + 1, 2);
+    tg_buffer *near = upload(bytes, size + 1), *back = zeros(size);
+    tg_buffer *far = allocate_on(open_device(second_name), size + 3, 0);
+    const uint64_t before = peer_copies();
+    CHECK_OK(tg_copy(NULL, far, 3, near, 1, size));
+    CHECK_OK(tg_copy(NULL, back, 0, far, 3, size));
+    CHECK_HOLDS(back, bytes + 1, size);
+    CHECK_EQ(peer_copies() - before, getenv("TGRT_SIM_NO_PEER") ? 0 : 2);
+}
+
+CASE(a_peer_copy_waits_for_the_destinations_reader_and_the_sources_writer, 0) {
+    tg_device *second = open_device(second_name);
+    tg_kernel *move = new_kernel("move"), *store = compile_on(second, arithmetic_kernels, "store");
+    for (int first = 0; first < 2; first++) {
+        tg_buffer *destination = upload(&(int32_t){1}, 4), *seen = zeros(4);
+        tg_buffer *source = allocate_on(second, 4, TG_MEM_ZERO);
+        atomic_int *go[] = {stall(device, default_queue), stall(second, queue_of(second))};
+        CHECK_OK(
+            tg_launch(NULL, move, NULL, ARGS(tg_arg_buffer(seen), tg_arg_buffer(destination))));
+        CHECK_OK(launch_with(NULL, store, source, 2));
+        CHECK_OK(tg_copy(NULL, destination, 0, source, 0, 4));
+        *go[first] = 1;
+        // A copy that waited for just one side has its chance now.
+        CHECK_STATUS(tg_sync_timeout(device, 30 * BRIEFLY), TG_ERROR_TIMEOUT);
+        *go[!first] = 1;
+        CHECK_EQ(first_i32(destination), 2);
+        CHECK_EQ(first_i32(seen), 1);
+    }
+}

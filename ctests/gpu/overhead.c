@@ -1,0 +1,96 @@
+// What a warm launch costs, in allocations and driver calls. This file replaces malloc to count.
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "host.h"
+
+void *__libc_malloc(size_t size);
+void *__libc_calloc(size_t count, size_t size);
+void *__libc_realloc(void *memory, size_t size);
+void *__libc_memalign(size_t alignment, size_t size);
+
+// The stand-in's own threads allocate as they please.
+static _Thread_local long allocations;
+
+void *malloc(size_t size) {
+    allocations++;
+    return __libc_malloc(size);
+}
+
+void *calloc(size_t count, size_t size) {
+    allocations++;
+    return __libc_calloc(count, size);
+}
+
+void *realloc(void *memory, size_t size) {
+    allocations++;
+    return __libc_realloc(memory, size);
+}
+
+int posix_memalign(void **memory, size_t alignment, size_t size) {
+    allocations++;
+    *memory = __libc_memalign(alignment, size);
+    return *memory ? 0 : ENOMEM;
+}
+
+enum { LAUNCHES = 2000 };
+
+static void launch_many(tg_kernel *store, tg_buffer *out) {
+    for (int i = 0; i < LAUNCHES; i++) {
+        CHECK_OK(launch_with(NULL, store, out, i));
+    }
+}
+
+// It needs TGRT_SIM_NULL=1, or the stand-in's launch call allocates.
+CASE(a_warm_launch_allocates_nothing, ALONE) {
+    enter_context();
+    const long cold = allocations;
+    tg_kernel *store = new_kernel("store");
+    tg_buffer *out = zeros(4);
+    // Otherwise the library's allocations are not reaching the counter.
+    CHECK(allocations > cold);
+    launch_many(store, out);
+    CHECK_OK(tg_sync(device));
+    const long warm = allocations;
+    launch_many(store, out);
+    CHECK_EQ(allocations - warm, 0);
+}
+
+static uint64_t context_checks(void) { return calls("cuCtxGetCurrent", "hipGetDevice"); }
+
+static uint64_t other_calls(void) {
+    static const char *const names[][2] = {
+        {"cuCtxSetCurrent", "hipSetDevice"},
+        {"cuEventCreate", "hipEventCreateWithFlags"},
+        {"cuEventRecord", "hipEventRecord"},
+        {"cuEventQuery", "hipEventQuery"},
+        {"cuEventSynchronize", "hipEventSynchronize"},
+        {"cuStreamSynchronize", "hipStreamSynchronize"},
+        {"cuStreamWaitEvent", "hipStreamWaitEvent"},
+        {"cuFuncGetAttribute", "hipFuncGetAttribute"},
+        {"cuFuncSetAttribute", "hipFuncSetAttribute"},
+        {"cuModuleGetFunction", "hipModuleGetFunction"},
+        {"cuMemAlloc_v2", "hipMalloc"},
+        {"cuMemGetAddressRange_v2", "hipMemGetAddressRange"},
+    };
+    uint64_t total = 0;
+    for (size_t i = 0; i < COUNT(names); i++) {
+        total += calls(names[i][0], names[i][1]);
+    }
+    return total;
+}
+
+CASE(a_warm_launch_is_the_launch_call_and_a_context_check, 0) {
+    enter_context();
+    tg_kernel *store = new_kernel("store");
+    tg_buffer *out = zeros(4);
+    CHECK_OK(launch_with(NULL, store, out, 0));
+    CHECK_OK(tg_sync(device));
+    const uint64_t launches = launch_calls(), checks = context_checks(), others = other_calls();
+    launch_many(store, out);
+    CHECK_EQ(launch_calls() - launches, LAUNCHES);
+    CHECK_EQ(context_checks() - checks, LAUNCHES);
+    CHECK_EQ(other_calls() - others, 0);
+    CHECK_EQ(first_i32(out), LAUNCHES - 1);
+}

@@ -1,0 +1,123 @@
+// What reaches the driver for signals and graphs, and what a fault does.
+
+#include "host.h"
+
+// The producer cannot finish, so a consumer that went through the host would not be launched yet.
+static void check_waits_on_the_gpu(tg_device *consumer, tg_queue *queue) {
+    tg_buffer *sent = allocate_on(device, 4, TG_MEM_HOST | TG_MEM_ZERO), *received = sent;
+    if (consumer != device) {
+        CHECK_OK(tg_map(consumer, sent, &received));
+        own_buffer(received);
+    }
+    tg_kernel *store = new_kernel("store"),
+              *move = compile_on(consumer, arithmetic_kernels, "move");
+    tg_buffer *out = allocate_on(consumer, 4, TG_MEM_ZERO);
+    tg_signal *ready = new_signal();
+    atomic_int *go = stall(device, default_queue);
+    const uint64_t waits = calls("cuStreamWaitEvent", "hipStreamWaitEvent"),
+                   before = launch_calls();
+    CHECK_OK(launch_with(default_queue, store, sent, 7));
+    CHECK_OK(tg_queue_signal(default_queue, ready, 1));
+    CHECK_OK(tg_queue_wait(queue, ready, 1));
+    CHECK_OK(tg_launch(queue, move, NULL, ARGS(tg_arg_buffer(out), tg_arg_buffer(received))));
+    CHECK_EQ(calls("cuStreamWaitEvent", "hipStreamWaitEvent") - waits, 1);
+    CHECK_EQ(launch_calls() - before, 2);
+    CHECK_STATUS(tg_queue_sync_timeout(queue, 10 * BRIEFLY), TG_ERROR_TIMEOUT);
+    CHECK_EQ(value_of(ready), 0);
+    *go = 1;
+    CHECK_OK(tg_queue_sync(queue));
+    CHECK_EQ(first_i32(out), 7);
+}
+
+CASE(a_signal_between_two_queues_stays_on_the_gpu, 0) {
+    check_waits_on_the_gpu(device, new_queue());
+}
+
+CASE(a_signal_between_two_gpus_stays_on_them, 0) {
+    tg_device *second = open_device(second_name);
+    check_waits_on_the_gpu(second, queue_of(second));
+}
+
+// Appends parameter 0, then 5, then parameter 1.
+static tg_graph *three_digits(tg_buffer *number) {
+    tg_kernel *append = new_kernel("append_digit");
+    tg_queue *recorder = new_recorder();
+    const tg_arg digits[] = {tg_arg_param(0), tg_arg_i32(5), tg_arg_param(1)};
+    for (size_t i = 0; i < COUNT(digits); i++) {
+        CHECK_OK(tg_launch(recorder, append, NULL, ARGS(tg_arg_buffer(number), digits[i])));
+    }
+    return end_recording(recorder);
+}
+
+static void replay(tg_graph *graph, int32_t first, int32_t last) {
+    CHECK_OK(tg_graph_launch(NULL, graph, ARGS(tg_arg_i32(first), tg_arg_i32(last))));
+}
+
+static uint64_t graph_launches(void) { return calls("cuGraphLaunch", "hipGraphLaunch"); }
+
+static uint64_t node_updates(void) {
+    return calls("cuGraphExecKernelNodeSetParams", "hipGraphExecKernelNodeSetParams");
+}
+
+CASE(a_replay_is_one_driver_call_and_an_update_of_each_changed_node, 0) {
+    tg_buffer *number = zeros(4);
+    tg_graph *graph = three_digits(number);
+    const uint64_t launches = launch_calls();
+    const struct {
+        int32_t first, last, updates;
+    } replays[] = {{1, 2, 0}, {1, 2, 0}, {3, 2, 1}, {3, 4, 1}, {1, 2, 2}};
+    for (size_t i = 0; i < COUNT(replays); i++) {
+        const uint64_t graphs = graph_launches(), updates = node_updates();
+        CHECK_OK(tg_fill(NULL, number, 0, 4, "", 1));
+        replay(graph, replays[i].first, replays[i].last);
+        CHECK_EQ(first_i32(number), replays[i].first * 100 + 50 + replays[i].last);
+        CHECK_EQ(graph_launches() - graphs, 1);
+        CHECK_EQ(node_updates() - updates, replays[i].updates);
+    }
+    CHECK_EQ(launch_calls(), launches);
+}
+
+CASE(an_update_does_not_reach_replays_that_are_in_flight, 0) {
+    tg_buffer *number = zeros(4);
+    tg_graph *graph = three_digits(number);
+    atomic_int *go = stall(device, default_queue);
+    replay(graph, 1, 2);
+    replay(graph, 3, 4);
+    replay(graph, 6, 7);
+    *go = 1;
+    CHECK_EQ(first_i32(number), 152354657);
+}
+
+CASE(without_driver_graphs_a_replay_is_launch_by_launch, ALONE) {
+    tg_buffer *number = zeros(4);
+    tg_graph *graph = three_digits(number);
+    replay(graph, 1, 2);
+    replay(graph, 3, 4);
+    CHECK_EQ(first_i32(number), 152354);
+    CHECK_EQ(launch_calls(), 6);
+    CHECK_EQ(graph_launches(), 0);
+}
+
+CASE(a_fault_is_for_good_and_for_the_whole_of_one_device, ALONE) {
+    tg_device *second = open_device(second_name);
+    tg_queue *culprit = new_queue(), *busy = new_queue();
+    tg_kernel *store = new_kernel("store");
+    tg_buffer *out = zeros(4);
+    CHECK_OK(launch_with(busy, store, out, 1));
+    CHECK_OK(launch_with(culprit, store, NULL, 1));
+    CHECK_ERROR(tg_queue_sync(culprit), TG_ERROR_DEVICE_FAULT, "illegal");
+    tg_queue *const queues[] = {culprit, busy, default_queue};
+    for (size_t i = 0; i < COUNT(queues); i++) {
+        const tg_status launched = launch_with(queues[i], store, out, 2);
+        CHECK(launched == TG_OK || launched == TG_ERROR_DEVICE_FAULT);
+        CHECK_STATUS(tg_queue_sync(queues[i]), TG_ERROR_DEVICE_FAULT);
+        CHECK_STATUS(tg_queue_reset(queues[i]), TG_ERROR_DEVICE_FAULT);
+        CHECK_STATUS(tg_queue_sync(queues[i]), TG_ERROR_DEVICE_FAULT);
+    }
+    CHECK_STATUS(tg_sync(device), TG_ERROR_DEVICE_FAULT);
+    CHECK_STATUS(tg_read(out, 0, scratch(4), 4), TG_ERROR_DEVICE_FAULT);
+
+    tg_buffer *elsewhere = allocate_on(second, 4, 0);
+    CHECK_OK(launch_with(NULL, compile_on(second, arithmetic_kernels, "store"), elsewhere, 7));
+    CHECK_EQ(first_i32(elsewhere), 7);
+}

@@ -1,0 +1,213 @@
+// Sharing a GPU with a host that uses the driver itself: its context, streams and memory.
+
+#include "dlpack.h"
+#include "host.h"
+
+enum { kDLCUDA = 2, kDLROCM = 10, NON_BLOCKING = 1 };
+
+// The call succeeds, and `host` is current afterwards.
+#define KEEPS(call) (CHECK_OK(call), CHECK_EQ(current_context(), host))
+
+static void check_memory_calls_keep(uint64_t host, tg_device *own) {
+    const tg_alloc_options pinned = {sizeof pinned, TG_MEM_HOST}, zero = {sizeof zero, TG_MEM_ZERO};
+    tg_buffer *buffers[4], *far = allocate_on(open_device(second_name), 4, TG_MEM_ZERO);
+    int32_t value = 1;
+    KEEPS(tg_alloc(own, 4, NULL, &buffers[0]));
+    KEEPS(tg_alloc(own, 4, &zero, &buffers[1]));
+    KEEPS(tg_alloc(own, 4, &pinned, &buffers[2]));
+    KEEPS(tg_wrap(own, scratch(4), 4, NULL, &buffers[3]));
+    KEEPS(tg_write(buffers[0], 0, &value, 4));
+    KEEPS(tg_fill(NULL, buffers[1], 0, 4, "x", 1));
+    for (size_t i = 1; i < COUNT(buffers); i++) {
+        KEEPS(tg_copy(NULL, buffers[i], 0, buffers[0], 0, 4));
+    }
+    KEEPS(tg_copy(NULL, buffers[0], 0, far, 0, 4));
+    KEEPS(tg_read(buffers[0], 0, &value, 4));
+    for (size_t i = 0; i < COUNT(buffers); i++) {
+        KEEPS(tg_free(buffers[i]));
+    }
+    KEEPS(tg_pool_trim(own, 0));
+    CHECK_STATUS(tg_alloc(own, 64 * MIB, NULL, &buffers[0]), TG_OK);
+    CHECK_STATUS(tg_alloc(own, 64 * MIB, NULL, &buffers[1]), TG_ERROR_OUT_OF_MEMORY);
+    KEEPS(tg_free(buffers[0]));
+}
+
+static void check_launches_keep(uint64_t host, tg_device *own, tg_queue *queue) {
+    tg_kernel *nothing;
+    tg_queue *recorder;
+    tg_graph *graph;
+    KEEPS(tg_compile(own, source_in(dialect, arithmetic_kernels), "nothing", NULL, &nothing));
+    KEEPS(tg_launch(queue, nothing, NULL, NULL, 0));
+    KEEPS(tg_graph_begin(own, &recorder));
+    KEEPS(tg_launch(recorder, nothing, NULL, NULL, 0));
+    KEEPS(tg_launch(recorder, nothing, NULL, NULL, 0));
+    KEEPS(tg_graph_end(recorder, &graph));
+    KEEPS(tg_graph_launch(queue, graph, NULL, 0));
+    KEEPS(tg_queue_sync(queue));
+    KEEPS(tg_graph_free(graph));
+    KEEPS(tg_kernel_free(nothing));
+}
+
+static void check_ordering_calls_keep(uint64_t host, tg_device *own, tg_queue *queue) {
+    tg_signal *signal = new_signal();
+    tg_timestamp *start, *end;
+    int64_t elapsed;
+    KEEPS(tg_queue_timestamp(queue, &start));
+    KEEPS(tg_queue_signal(queue, signal, 1));
+    KEEPS(tg_queue_wait(queue_of(own), signal, 1));
+    KEEPS(tg_queue_callback(queue, count_call, scratch(sizeof(atomic_int))));
+    KEEPS(tg_queue_timestamp(queue, &end));
+    KEEPS(tg_signal_wait(signal, 1, PATIENTLY));
+    KEEPS(tg_timestamp_elapsed(start, end, PATIENTLY, &elapsed));
+    KEEPS(tg_timestamp_free(start));
+    KEEPS(tg_timestamp_free(end));
+    KEEPS(tg_sync_timeout(own, PATIENTLY));
+    KEEPS(tg_sync(own));
+}
+
+static void check_every_call_keeps(uint64_t host) {
+    const char *const *names;
+    size_t count;
+    tg_device *own;
+    tg_queue *queue;
+    make_current(host);
+    KEEPS(tg_device_list(&names, &count));
+    KEEPS(tg_device_open(device_name, &own));
+    KEEPS(tg_queue_create(own, &queue));
+    check_launches_keep(host, own, queue);
+    check_ordering_calls_keep(host, own, queue);
+    check_memory_calls_keep(host, own);
+    KEEPS(tg_queue_free(queue));
+    KEEPS(tg_device_close(own));
+    make_current(0);
+}
+
+CASE(a_thread_with_no_context_is_left_with_none, CUDA_ONLY) { check_every_call_keeps(0); }
+
+CASE(the_primary_context_stays_current, 0) { check_every_call_keeps(context_of(device)); }
+
+CASE(the_context_of_another_device_is_current_again, 0) {
+    check_every_call_keeps(context_of(open_device(second_name)));
+}
+
+CASE(a_context_that_the_host_made_is_current_again, CUDA_ONLY) {
+    int (*create)(uint64_t *, unsigned, int), (*destroy)(uint64_t);
+    find_function(&create, "cuCtxCreate_v2", NULL);
+    find_function(&destroy, "cuCtxDestroy_v2", NULL);
+    uint64_t context;
+    CHECK_EQ(create(&context, 0, 0), 0);
+    check_every_call_keeps(context);
+    CHECK_EQ(destroy(context), 0);
+}
+
+// The stand-in reports a second destruction or free, and so shows one of the library's.
+static void destroy_stream(void *stream) { CHECK_EQ(driver.destroy_stream(stream), 0); }
+
+static void free_memory(void *address) { CHECK_EQ(driver.free((uintptr_t)address), 0); }
+
+static void *hosts_stream(void) {
+    void *stream;
+    CHECK_EQ(driver.create_stream(&stream, NON_BLOCKING), 0);
+    defer(destroy_stream, stream);
+    return stream;
+}
+
+static uint64_t hosts_memory(size_t size) {
+    uint64_t address;
+    CHECK_EQ(driver.allocate(&address, size), 0);
+    defer(free_memory, (void *)(uintptr_t)address);
+    return address;
+}
+
+static int32_t hosts_read(uint64_t address, void *stream) {
+    int32_t value;
+    CHECK_EQ(driver.download(&value, address, sizeof value, stream), 0);
+    CHECK_EQ(driver.sync_stream(stream), 0);
+    return value;
+}
+
+CASE(an_adopted_stream_is_in_order_with_the_hosts_work_and_is_not_destroyed, 0) {
+    enter_context();
+    void *stream = hosts_stream();
+    tg_queue *adopted;
+    CHECK_OK(tg_queue_adopt(device, (uintptr_t)stream, &adopted));
+    tg_kernel *append = new_kernel("append_digit");
+    tg_buffer *number = zeros(4);
+    const uint64_t address = describe(number).device_address;
+    CHECK_OK(tg_sync(device));
+    for (int round = 1; round <= 50; round++) {
+        CHECK_EQ(driver.fill(address, round, 1, stream), 0);
+        CHECK_OK(launch_with(adopted, append, number, 7));
+        CHECK_EQ(hosts_read(address, stream), round * 10 + 7);
+    }
+    CHECK_OK(tg_queue_sync(adopted));
+    CHECK_OK(tg_queue_free(adopted));
+    CHECK_EQ(driver.sync_stream(stream), 0);
+}
+
+CASE(a_stream_of_another_context_is_refused, CUDA_ONLY) {
+    tg_device *second = open_device(second_name);
+    enter_context();
+    tg_queue *adopted;
+    CHECK_REFUSED(tg_queue_adopt(second, (uintptr_t)hosts_stream(), &adopted), "primary context");
+}
+
+CASE(an_adopted_pointer_is_used_in_place_and_is_not_freed, 0) {
+    enter_context();
+    const uint64_t address = hosts_memory(KIB) + 256;
+    atomic_int *releases = scratch(sizeof *releases);
+    const tg_wrap_options options = {sizeof options, 0, count_release, releases};
+    tg_buffer *adopted;
+    CHECK_STATUS(tg_buffer_adopt(device, address, KIB, NULL, &adopted), TG_ERROR_INVALID_ARGUMENT);
+    CHECK_REFUSED(tg_buffer_adopt(device, (uintptr_t)releases, 4, NULL, &adopted),
+                  "not a device pointer");
+    CHECK_OK(tg_buffer_adopt(device, address, KIB - 256, &options, &adopted));
+    CHECK_OK(launch_with(NULL, new_kernel("store"), adopted, 7));
+    CHECK_OK(tg_free(adopted));
+    CHECK_OK(tg_sync(device));
+    CHECK_OK(tg_pool_trim(device, 0));
+    CHECK_EQ(*releases, 1);
+    CHECK_EQ(hosts_read(address, hosts_stream()), 7);
+}
+
+CASE(device_memory_is_exported_and_imported_in_place, 0) {
+    tg_device *second = open_device(second_name);
+    tg_buffer *base = allocate_on(second, KIB, TG_MEM_ZERO), *view = new_view(base, 256, 16), *back;
+    Managed *tensor;
+    CHECK_OK(tg_dlpack_export(view, TG_DTYPE_I32, (uint64_t[]){4}, 1, &tensor));
+    const DLTensor *exported = &tensor->dl_tensor;
+    CHECK_EQ(exported->device.device_type, is_cuda ? kDLCUDA : kDLROCM);
+    CHECK_EQ(exported->device.device_id, 1);
+    CHECK_EQ((uintptr_t)exported->data + exported->byte_offset,
+             describe(base).device_address + 256);
+    CHECK_STATUS(tg_dlpack_import(device, tensor, &back), TG_ERROR_UNSUPPORTED);
+    CHECK_OK(tg_dlpack_import(second, tensor, &back));
+    CHECK_EQ(describe(own_buffer(back)).size, 16);
+    CHECK_OK(launch_with(NULL, compile_on(second, arithmetic_kernels, "store"), back, 7));
+    CHECK_EQ(first_i32(view), 7);
+}
+
+static void count_deletion(Managed *tensor) { count_release(tensor->manager_ctx); }
+
+CASE(a_tensor_of_the_hosts_is_deleted_after_its_last_use_on_the_gpu, 0) {
+    enter_context();
+    const uint64_t address = hosts_memory(8);
+    atomic_int *deletions = scratch(sizeof *deletions);
+    Managed *tensor = scratch(sizeof *tensor);
+    *tensor = (Managed){.version = {1, 0}, .manager_ctx = deletions, .deleter = count_deletion};
+    tensor->dl_tensor = (DLTensor){.data = (void *)(uintptr_t)address,
+                                   .device = {is_cuda ? kDLCUDA : kDLROCM, 0},
+                                   .dtype = {0, 32, 1},
+                                   .byte_offset = 4};
+    tg_kernel *store = new_kernel("store");
+    tg_buffer *imported;
+    CHECK_OK(tg_dlpack_import(device, tensor, &imported));
+    atomic_int *go = stall(device, default_queue);
+    CHECK_OK(launch_with(NULL, store, imported, 7));
+    CHECK_OK(tg_free(imported));
+    CHECK_EQ(*deletions, 0);
+    *go = 1;
+    CHECK_OK(tg_sync(device));
+    CHECK_EQ(*deletions, 1);
+    CHECK_EQ(hosts_read(address + 4, hosts_stream()), 7);
+}

@@ -1,0 +1,200 @@
+//! CUDA and HIP over the stand-in drivers: the cases of `ctests/gpu`, and drivers that fall short.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use crate::opencl::PROBE;
+use crate::support::gpu::{Vendor, installed, run_strictly, use_stand_in};
+use crate::support::opencl::use_drivers;
+use crate::support::{Program, c_files, ctests, fresh_folder, report, run};
+
+static CASES: LazyLock<Program> = LazyLock::new(|| {
+    let mut sources = [c_files(&ctests().join("gpu")), c_files(&ctests().join("support"))].concat();
+    let borrowed = ["suite.c", "sources.c", "llvm_ir.c"];
+    sources.extend(borrowed.map(|file| ctests().join("conformance").join(file)));
+    Program::build_from("gpu", &sources, &["-ltgrt"])
+});
+
+const STORE_7: &str = r#"extern "C" __global__ void k(int *out) { *out = 7; }"#;
+
+/// Calls `test` for each vendor that is installed, with `program` ready to use its stand-in.
+fn for_each_vendor(program: &LazyLock<Program>, test: impl Fn(Vendor, &mut Command)) {
+    for vendor in [Vendor::Cuda, Vendor::Hip] {
+        let mut command = program.command();
+        if use_stand_in(&mut command, vendor) {
+            test(vendor, command.env("TGRT_SIM_MEMORY", "64M").arg(vendor.device()));
+        }
+    }
+}
+
+/// Runs the cases that `filter` names, of which there must be `count`.
+fn passes(cases: &mut Command, filter: &str, count: usize) {
+    let output = run_strictly(cases.arg(filter));
+    assert!(output.ends_with(&format!("\n{count} passed, 0 failed, 0 skipped\n")), "{output}");
+}
+
+fn script(path: &str) -> Command {
+    Command::new(Path::new(env!("CARGO_MANIFEST_DIR")).join(path))
+}
+
+/// A copy of the vendor's stand-in that lacks `symbol`.
+fn without(vendor: Vendor, symbol: &str) -> PathBuf {
+    let copy = fresh_folder(&format!("without-{symbol}")).join("driver.so");
+    let library = installed(vendor.setting()).unwrap();
+    run(script("sim/hide-symbol.sh").arg(library).arg(symbol).arg(&copy));
+    copy
+}
+
+/// The probe reports an error that has all of `parts`, and then uses the CPU.
+fn assert_fails_softly(probe: &mut Command, parts: &[&str]) {
+    let output = run_strictly(probe.arg(STORE_7));
+    let error = output.lines().find(|line| line.starts_with("TG_ERROR_")).unwrap_or_default();
+    assert!(parts.iter().all(|part| error.contains(part)), "{parts:?}\n{output}");
+    assert!(output.ends_with("CPU stored 1\n"), "{output}");
+}
+
+#[test]
+fn the_cases_that_can_share_a_process_pass() {
+    for_each_vendor(&CASES, |vendor, cases| {
+        let output = run_strictly(cases.env("TGRT_SIM_SEED", "4"));
+        let totals = output.lines().last().unwrap_or_default();
+        assert!(totals.contains(" passed, 0 failed, "), "{output}");
+        report(&format!("{}: {totals}", vendor.device()));
+    });
+}
+
+#[test]
+fn peer_copies_work_without_peer_access() {
+    for_each_vendor(&CASES, |_, cases| {
+        passes(cases.env("TGRT_SIM_NO_PEER", "1"), "a_peer_copy", 2);
+    });
+}
+
+#[test]
+fn a_fault_ends_one_device_for_good() {
+    for_each_vendor(&CASES, |_, cases| passes(cases, "a_fault_is_for_good", 1));
+}
+
+#[test]
+fn a_warm_launch_allocates_nothing() {
+    for_each_vendor(&CASES, |_, cases| {
+        passes(cases.env("TGRT_SIM_NULL", "1"), "allocates_nothing", 1);
+    });
+}
+
+#[test]
+fn graphs_replay_on_a_driver_that_lacks_a_graph_function() {
+    for_each_vendor(&CASES, |vendor, cases| {
+        let symbol = format!("{}GraphExecKernelNodeSetParams", vendor.pick("cu", "hip"));
+        passes(cases.env(vendor.setting(), without(vendor, &symbol)), "without_driver_graphs", 1);
+    });
+}
+
+#[test]
+fn graphs_replay_on_a_driver_that_refuses_to_make_them() {
+    for_each_vendor(&CASES, |vendor, cases| {
+        let failure = format!("{}GraphInstantiateWithFlags:801", vendor.pick("cu", "hip"));
+        passes(cases.env("TGRT_SIM_FAIL", failure), "without_driver_graphs", 1);
+    });
+}
+
+#[test]
+fn a_missing_function_is_named() {
+    for_each_vendor(&PROBE, |vendor, probe| {
+        let symbol = vendor.pick("cuStreamWaitEvent", "hipStreamWaitEvent");
+        probe.env(vendor.setting(), without(vendor, symbol));
+        assert_fails_softly(probe, &["TG_ERROR_UNAVAILABLE", symbol, "newer"]);
+    });
+}
+
+#[test]
+fn an_unknown_status_is_reported_with_its_call_and_number() {
+    for_each_vendor(&PROBE, |vendor, probe| {
+        let function = vendor.pick("cuMemAlloc_v2", "hipMalloc");
+        probe.env("TGRT_SIM_FAIL", format!("{function}:31337"));
+        assert_fails_softly(probe, &["TG_ERROR_INTERNAL", function, "31337"]);
+    });
+}
+
+#[test]
+fn with_no_driver_the_error_says_how_to_get_one() {
+    for vendor in [Vendor::Cuda, Vendor::Hip] {
+        let (mut probe, absent) = (PROBE.command(), PROBE.folder.join("absent.so"));
+        probe.env(vendor.setting(), absent).arg(vendor.device());
+        let parts = ["TG_ERROR_UNAVAILABLE", "absent.so", "install", vendor.setting()];
+        assert_fails_softly(&mut probe, &parts);
+    }
+}
+
+#[test]
+fn the_real_hip_runtime_with_no_gpu_is_unavailable() {
+    let Some(library) = installed("TGRT_HIP_REAL_LIB") else { return };
+    let mut probe = PROBE.command();
+    // This hides any GPU that the machine does have.
+    probe.env("TGRT_HIP_LIB", library).env("HIP_VISIBLE_DEVICES", "-1").arg("HIP");
+    assert_fails_softly(&mut probe, &["TG_ERROR_UNAVAILABLE", "no usable GPU", "check that"]);
+}
+
+/// Leaves `command` with both stand-ins, and no other GPU.
+fn use_only_stand_ins(command: &mut Command) -> bool {
+    use_stand_in(command, Vendor::Cuda)
+        && use_stand_in(command, Vendor::Hip)
+        && use_drivers(command, &[])
+}
+
+#[test]
+fn auto_never_picks_a_stand_in() {
+    let mut probe = PROBE.command();
+    if use_only_stand_ins(&mut probe) {
+        let output = run_strictly(probe.args(["AUTO", "void k(int *out) { *out = 7; }"]));
+        let simulated = output.lines().filter(|line| line.ends_with(", simulated"));
+        let names: Vec<_> = simulated.flat_map(|line| line.split(' ').next()).collect();
+        assert_eq!(names, ["CUDA", "CUDA:1", "HIP", "HIP:1"]);
+        assert!(output.ends_with("CPU stored 7\n"), "{output}");
+    }
+}
+
+#[test]
+fn the_hardware_run_does_not_count_a_stand_in() {
+    let mut test_gpu = script("scripts/test-gpu.sh");
+    if !use_only_stand_ins(&mut test_gpu) {
+        return;
+    }
+    let lister = Program::build("real_gpus");
+    for name in ["bin", "lib"] {
+        std::os::unix::fs::symlink(".", lister.folder.join(name)).unwrap();
+    }
+    let output = test_gpu.arg(&lister.folder).output().unwrap();
+    let said = String::from_utf8_lossy(&output.stderr);
+    assert!(
+        said.contains("CUDA does not count") && said.contains("HIP:1 does not count"),
+        "{said}"
+    );
+    assert!(!output.status.success() && said.contains("there is no real GPU"), "{said}");
+}
+
+#[test]
+fn the_hardware_run_tries_every_gpu_and_names_what_failed() {
+    let kit = fresh_folder("mock-kit");
+    fs::create_dir(kit.join("bin")).unwrap();
+    let run_with = |conformance| {
+        let programs = [
+            ("real_gpus", "echo CUDA; echo HIP"),
+            ("conformance", conformance),
+            ("gpu", "echo timed $1"),
+        ];
+        for (name, body) in programs {
+            // Were it written here, a child of another test could hold it open, and it would not run.
+            let write = r#"printf '#!/bin/sh\n%s\n' "$1" >"$0" && chmod +x "$0""#;
+            run(Command::new("sh").args(["-c", write]).arg(kit.join("bin").join(name)).arg(body));
+        }
+        let output = script("scripts/test-gpu.sh").arg(&kit).output().unwrap();
+        (output.status.success(), String::from_utf8(output.stdout).unwrap())
+    };
+    let (passed, said) = run_with("echo '1 passed, 0 failed, 0 skipped'");
+    assert!(passed && said.contains("timed CUDA") && said.contains("timed HIP"), "{said}");
+    let (passed, said) = run_with("[ $1 = CUDA ] || echo '1 passed, 0 failed, 0 skipped'");
+    assert!(!passed && said.ends_with("timed HIP\nFAILED: conformance on CUDA\n"), "{said}");
+}
