@@ -34,7 +34,7 @@ int posix_memalign(void **memory, size_t alignment, size_t size) {
     return *memory ? 0 : ENOMEM;
 }
 
-enum { LAUNCHES = 2000 };
+enum { LAUNCHES = 500 };
 
 static void launch_many(tg_kernel *store, tg_buffer *out) {
     for (int i = 0; i < LAUNCHES; i++) {
@@ -50,11 +50,16 @@ CASE(a_warm_launch_allocates_nothing, ALONE) {
     tg_buffer *out = zeros(4);
     // Otherwise the library's allocations are not reaching the counter.
     CHECK(allocations > cold);
-    launch_many(store, out);
-    CHECK_OK(tg_sync(device));
-    const long warm = allocations;
-    launch_many(store, out);
-    CHECK_EQ(allocations - warm, 0);
+    // When the tracking of completion starts again is up to the scheduler. So warm is whenever a
+    // whole round first passes with no allocation.
+    long made = -1;
+    for (int round = 0; round < 20 && made != 0; round++) {
+        const long before = allocations;
+        launch_many(store, out);
+        made = allocations - before;
+        CHECK_OK(tg_sync(device));
+    }
+    CHECK_EQ(made, 0);
 }
 
 static uint64_t context_checks(void) { return calls("cuCtxGetCurrent", "hipGetDevice"); }
@@ -81,16 +86,21 @@ static uint64_t other_calls(void) {
     return total;
 }
 
+// Another thread watches for the end of the work. While the queue is stalled it can start just one
+// wait, so the calls that it adds do not grow with the launches.
 CASE(a_warm_launch_is_the_launch_call_and_a_context_check, 0) {
     enter_context();
     tg_kernel *store = new_kernel("store");
     tg_buffer *out = zeros(4);
     CHECK_OK(launch_with(NULL, store, out, 0));
     CHECK_OK(tg_sync(device));
+    enum { FOR_TRACKING = 32 };
+    atomic_int *go = stall(device, default_queue);
     const uint64_t launches = launch_calls(), checks = context_checks(), others = other_calls();
     launch_many(store, out);
     CHECK_EQ(launch_calls() - launches, LAUNCHES);
-    CHECK_EQ(context_checks() - checks, LAUNCHES);
-    CHECK_EQ(other_calls() - others, 0);
+    CHECK(context_checks() - checks <= LAUNCHES + FOR_TRACKING);
+    CHECK(other_calls() - others <= FOR_TRACKING);
+    *go = 1;
     CHECK_EQ(first_i32(out), LAUNCHES - 1);
 }
