@@ -119,5 +119,8 @@ int main(int argc, char **argv) {
     const struct hooks hooks = {obstacle, open_for_case, finish_queued_work};
     int status = run_cases(&hooks, argv[2]);
     CHECK_OK(tg_device_close(described));
+    if (device_info.flags & TG_DEVICE_SIMULATED) {
+        wait_for_idle_threads();
+    }
     return status;
 }

@@ -45,5 +45,7 @@ int main(int argc, char **argv) {
     second_name = is_cuda ? "CUDA:1" : "HIP:1";
     load_driver();
     const struct hooks hooks = {obstacle, open_for_case, finish_queued_work};
-    return run_cases(&hooks, filter);
+    const int status = run_cases(&hooks, filter);
+    wait_for_idle_threads();
+    return status;
 }
