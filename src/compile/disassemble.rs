@@ -62,6 +62,17 @@ mod tests {
     use super::*;
 
     #[test]
+    fn an_amdgpu_object_from_a_driver_is_disassembled() {
+        let Some(clang) = toolchain::versions_of("clang").into_iter().next() else {
+            return assert!(std::env::var("CI").as_deref() != Ok("true"), "CI needs clang");
+        };
+        let args = "--target=amdgcn-amd-amdhsa -mcpu=gfx1100 -nogpulib -x cl -c - -o -";
+        let args: Vec<_> = args.split(' ').map(OsString::from).collect();
+        let object = toolchain::run(&clang, &args, &[b"kernel void k(global int *p) { *p = 1; }"]);
+        assert!(driver_binary(&object.unwrap().output, "opencl").unwrap().contains("s_endpgm"));
+    }
+
+    #[test]
     fn a_drivers_binary_is_shown_only_if_its_format_is_known() {
         let ptx = "// made by a driver\n.version 8.0\n.target sm_80\n";
         assert_eq!(driver_binary(format!("{ptx}\0").as_bytes(), "opencl").unwrap(), ptx);

@@ -151,3 +151,12 @@ fn a_host_shares_its_context_queue_and_buffers() {
         }
     }
 }
+
+#[test]
+fn oclgrind_reports_a_kernel_that_writes_out_of_bounds() {
+    // The conformance run counts on its silence, which must therefore mean something.
+    let Some(mut probe) = probe(&[Driver::Oclgrind]) else { return };
+    let source = "kernel void k(global int *out) { out[0] = 7; out[1000] = 1; }";
+    let stderr = probe.args(["CL", source]).output().unwrap().stderr;
+    assert!(String::from_utf8_lossy(&stderr).contains("Invalid write"));
+}
