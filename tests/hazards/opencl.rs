@@ -144,11 +144,10 @@ fn a_host_shares_its_context_queue_and_buffers() {
     }
     let sources = [c_files(&ctests().join("opencl")), c_files(&ctests().join("support"))].concat();
     let program = Program::build_from("adopting", &sources, &["-ltgrt", "-lOpenCL"]);
-    for driver in [Driver::Pocl, Driver::Oclgrind] {
-        let mut command = program.command();
-        if use_drivers(&mut command, &[driver]) {
-            assert!(run(&mut command).ends_with("4 passed, 0 failed, 0 skipped\n"));
-        }
+    // Not on Oclgrind, which aborts when the host's calls meet those of libtgrt's workers.
+    let mut command = program.command();
+    if use_drivers(&mut command, &[Driver::Pocl]) {
+        assert!(run(&mut command).ends_with("4 passed, 0 failed, 0 skipped\n"));
     }
 }
 
