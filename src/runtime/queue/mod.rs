@@ -126,8 +126,10 @@ impl Queue {
 
     fn transfer(&self, transfer: Transfer) -> Result<()> {
         transfer.check_real()?;
+        // Before locking, since the answer may take a call to the driver.
+        let suits = self.executor.driver().is_some_and(|driver| transfer.suits(driver));
         let (mut state, direct) = self.admit_direct()?;
-        let backlog = match direct.filter(|direct| transfer.suits(direct.driver)) {
+        let backlog = match direct.filter(|_| suits) {
             Some(direct) => {
                 transfer.buffers().for_each(|buffer| state.open.list.hold(&buffer.block));
                 // SAFETY: it suits the stream, and the open batch holds its buffers.

@@ -213,8 +213,11 @@ impl Run<'_> {
         purpose: Purpose,
         after: Option<Arc<dyn Marker>>,
     ) {
-        self.note(after.map_or(Ok(()), |marker| marker.wait()));
-        match self.failure.as_ref().filter(|_| purpose != Purpose::SourceFree) {
+        let waited = after.map(|marker| marker.wait());
+        // A marker that was reached may be another queue's, which no failure of this one undoes.
+        let is_due = matches!(waited, Some(Ok(()))) || purpose == Purpose::SourceFree;
+        self.note(waited.unwrap_or(Ok(())));
+        match self.failure.as_ref().filter(|_| !is_due) {
             None => signal.fulfil(value),
             Some(failure) => {
                 if signal.fail(self.core.id, value, failure) && purpose == Purpose::Caller {
