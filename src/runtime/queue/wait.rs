@@ -114,7 +114,7 @@ impl Core {
         if let Some(fault) =
             state.failure.as_ref().filter(|failure| failure.kind() == ErrorKind::DeviceFault)
         {
-            return Err(fault.clone().context("the queue cannot be reset; open the device again"));
+            return Err(fault.clone().context("a device fault cannot be reset"));
         }
         // Still under the lock, so that no new wait on this queue can see the old failure.
         state.failed_signals.drain(..).for_each(|signal| signal.forgive(self.id));
