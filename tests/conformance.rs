@@ -150,6 +150,9 @@ fn cpu_under_valgrind() {
         "--errors-for-leak-kinds=definite",
     ];
     if have_native("valgrind") {
-        passes(SUITE.command_under(&valgrind).env("CONFORMANCE_SMALL", "1"), "CPU");
+        // Listing the devices would load the vendors' drivers, whose leaks are their own.
+        let mut suite = SUITE.command_under(&valgrind);
+        suite.envs(["TGRT_CL_LIB", "TGRT_CUDA_LIB", "TGRT_HIP_LIB"].map(|name| (name, "/absent")));
+        passes(suite.env("CONFORMANCE_SMALL", "1"), "CPU");
     }
 }
