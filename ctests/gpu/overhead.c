@@ -1,38 +1,13 @@
 // What a warm launch costs, in allocations and driver calls. This file replaces malloc to count.
 
-#include <errno.h>
 #include <stdlib.h>
 
 #include "host.h"
 
-void *__libc_malloc(size_t size);
-void *__libc_calloc(size_t count, size_t size);
-void *__libc_realloc(void *memory, size_t size);
-void *__libc_memalign(size_t alignment, size_t size);
-
 // The stand-in's own threads allocate as they please.
 static _Thread_local long allocations;
 
-void *malloc(size_t size) {
-    allocations++;
-    return __libc_malloc(size);
-}
-
-void *calloc(size_t count, size_t size) {
-    allocations++;
-    return __libc_calloc(count, size);
-}
-
-void *realloc(void *memory, size_t size) {
-    allocations++;
-    return __libc_realloc(memory, size);
-}
-
-int posix_memalign(void **memory, size_t alignment, size_t size) {
-    allocations++;
-    *memory = __libc_memalign(alignment, size);
-    return *memory ? 0 : ENOMEM;
-}
+#include "counting_malloc.h"
 
 enum { LAUNCHES = 500 };
 
