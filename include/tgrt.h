@@ -159,6 +159,12 @@
 #define TG_DTYPE_F6_E3M2 ((6 << 8) + 16)
 #define TG_DTYPE_F4 ((4 << 8) + 17)
 
+// Read all of the mapping in now, so that no kernel waits for a page.
+#define TG_MAP_PREFAULT 1
+
+// Do that, and keep it in memory. Past `RLIMIT_MEMLOCK` it is `TG_ERROR_OUT_OF_MEMORY`.
+#define TG_MAP_LOCK 2
+
 // DLPack's own struct, which `dlpack.h` completes.
 struct DLManagedTensorVersioned;
 
@@ -230,7 +236,7 @@ typedef struct tg_device_info {
     // The most shared memory for a group, in bytes.
     uint64_t max_shared_bytes;
     // The driver's own handles, borrowed: a `cl_context` and a `cl_device_id`, a `CUcontext` and
-    // a `CUdevice`, or twice HIP's device number. Else 0.
+    // a `CUdevice`, or HIP's device number in both. Else 0.
     uint64_t native_context;
     uint64_t native_device;
     // The largest width and height of an image; zeros if the device has no images.
@@ -375,6 +381,30 @@ typedef struct tg_binary_info {
 // status (`TG_ERROR_INTERNAL` for one that is not a `TG_ERROR_`).
 typedef tg_status (*tg_callback)(void *user, tg_status status);
 
+// One copy of `tg_load`, with the arguments of `tg_copy`.
+typedef struct tg_load_item {
+    tg_buffer *dst;
+    size_t dst_offset;
+    tg_buffer *src;
+    size_t src_offset;
+    size_t size;
+} tg_load_item;
+
+// Told how many of `total` bytes are done, on the thread that is loading: first with none, last
+// with all, and at least every 64 MiB of a file. Returning a failure, such as
+// `TG_ERROR_CANCELLED`, stops the load with that status.
+typedef tg_status (*tg_progress)(void *user, uint64_t done, uint64_t total);
+
+// Options of `tg_load` and `tg_tensors_load`.
+typedef struct tg_load_options {
+    uint32_t struct_size;
+    // None is defined; 0.
+    uint32_t flags;
+    // Called with `user`, unless NULL. It must not unwind.
+    tg_progress progress;
+    void *user;
+} tg_load_options;
+
 // One tensor: dense, row-major and little-endian. The pointers last until `tg_tensors_free`.
 typedef struct tg_tensor_info {
     uint32_t struct_size;
@@ -411,6 +441,13 @@ typedef struct tg_wrap_options {
     void (*release)(void *user);
     void *user;
 } tg_wrap_options;
+
+// Options of `tg_map`.
+typedef struct tg_map_options {
+    uint32_t struct_size;
+    // `TG_MAP_` flags, which apply only to a DISK buffer.
+    uint32_t flags;
+} tg_map_options;
 
 // What a queue is.
 typedef struct tg_queue_info {
@@ -516,10 +553,20 @@ tg_status tg_device_queue(tg_device *device, tg_queue **out);
 
 // Waits for all that has been submitted to any of the device's queues, and may run CPU work on
 // this thread meanwhile. If a queue has failed, it returns that queue's error.
+//
+// On DISK it then makes all that was written durable. If that fails it is `TG_ERROR_IO`, then and
+// for as long as a buffer of the file is left.
 tg_status tg_sync(tg_device *device);
 
-// As `tg_sync`, but gives up with `TG_ERROR_TIMEOUT` after `timeout_ns`.
+// As `tg_sync`, but gives up waiting for the queues with `TG_ERROR_TIMEOUT` after `timeout_ns`.
 tg_status tg_sync_timeout(tg_device *device, uint64_t timeout_ns);
+
+// Removes the name of a `DISK:shm:name` device's shared memory, which otherwise outlives the
+// process. Its buffers, here and in other processes, stay valid.
+//
+// It is `TG_ERROR_NOT_FOUND` if there is no such memory, and `TG_ERROR_UNSUPPORTED` on any other
+// device.
+tg_status tg_device_unlink(tg_device *device);
 
 // Fills in `info`, whose `struct_size` the caller sets.
 //
@@ -536,7 +583,8 @@ tg_status tg_pool_set_limit(tg_device *device, uint64_t limit_bytes);
 //
 // Free the buffer with `tg_free`. `TG_ERROR_OUT_OF_MEMORY` comes only after the pool has been
 // emptied. On DISK the buffer is the first `size` bytes of the file, which must exist
-// (`TG_ERROR_NOT_FOUND`) and be long enough.
+// (`TG_ERROR_NOT_FOUND`) and be long enough. With `TG_MEM_WRITE_FILE` it is created or grown, never
+// shrunk, and its space is reserved: a full disk is `TG_ERROR_IO` here.
 //
 // `options` is NULL or valid, and `out` must be valid for writing.
 tg_status tg_alloc(tg_device *device,
@@ -842,6 +890,18 @@ tg_status tg_graph_launch(tg_queue *queue,
 // Frees a graph. Replays of it that are queued still run. NULL succeeds.
 tg_status tg_graph_free(tg_graph *graph);
 
+// Does `count` copies and waits for them. It is the fastest way to read many ranges of files,
+// since their reads share one pipeline.
+//
+// It begins after the work on the default queues of the buffers' devices. The copies happen in no
+// set order, so none may write what another reads or writes. A failure, such as `TG_ERROR_IO`,
+// leaves the destinations partly written, and fails no queue.
+//
+// `items` must be readable for `count` items, and `options` is NULL or valid.
+tg_status tg_load(const tg_load_item *items,
+                  size_t count,
+                  const tg_load_options *options);
+
 // Reads the header of a safetensors file, and checks each tensor against the file's size.
 //
 // Free the result with `tg_tensors_free`. A missing file is `TG_ERROR_NOT_FOUND`; one that is
@@ -897,14 +957,20 @@ tg_status tg_wrap(tg_device *device,
                   const tg_wrap_options *options,
                   tg_buffer **out);
 
-// Makes a host-visible buffer of another device a buffer of `device`, with no copy. Work on the
-// two devices is ordered only by signals and syncs.
+// Makes a DISK buffer, or a host-visible buffer of another device, a buffer of `device`, with no
+// copy. Work on the two devices is ordered only by signals and syncs.
+//
+// Writes reach a file only if `source` has `TG_MEM_WRITE_FILE`; otherwise they go to private
+// copies of its pages. Touching a page that another program has cut off the file raises `SIGBUS`.
 //
 // The result keeps `source`'s memory alive. Free it with `tg_free`. It is `TG_ERROR_UNSUPPORTED`
 // if the host cannot address `source`.
 //
-// `out` must be valid for writing.
-tg_status tg_map(tg_device *device, tg_buffer *source, tg_buffer **out);
+// `options` is NULL or valid, and `out` must be valid for writing.
+tg_status tg_map(tg_device *device,
+                 tg_buffer *source,
+                 const tg_map_options *options,
+                 tg_buffer **out);
 
 // Makes a buffer of `device` from the bytes of a DLPack 1.x tensor, with no copy. It is in host
 // memory, or on that very CUDA or HIP device.

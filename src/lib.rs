@@ -32,10 +32,10 @@ mod settings;
 mod sync;
 mod workers;
 
-pub use backend::{AllocOptions, DeviceInfo};
+pub use backend::{AllocOptions, DeviceInfo, MapOptions};
 pub use compile::{Binary, CompileOptions, Entry, Language, Param, ParamKind, Signature, Target};
 pub use error::{Error, ErrorKind, Result};
 pub use runtime::{
     Arg, Buffer, DType, Device, Graph, Grid, HostMemory, ImageOptions, Kernel, Op, PoolStats,
-    Queue, Recorder, Signal, Tensor, Tensors, Timestamp, compile, configure,
+    Queue, Recorder, Signal, Tensor, Tensors, Timestamp, compile, configure, load,
 };

@@ -33,6 +33,7 @@ pub static CL_PLATFORM: Setting = Setting::new("TGRT_CL_PLATFORM");
 pub static COMPILE_TIMEOUT: Setting = Setting::new("TGRT_COMPILE_TIMEOUT");
 pub static CUDA_LIB: Setting = Setting::new("TGRT_CUDA_LIB");
 pub static DEVICE: Setting = Setting::new("TGRT_DEVICE");
+pub static DIRECT_READS: Setting = Setting::new("TGRT_DIRECT_READS");
 pub static HIP_LIB: Setting = Setting::new("TGRT_HIP_LIB");
 pub static HIPRTC_LIB: Setting = Setting::new("TGRT_HIPRTC_LIB");
 pub static LLVM_LIB: Setting = Setting::new("TGRT_LLVM_LIB");
@@ -87,6 +88,15 @@ impl Setting {
     /// The value as a number of bytes.
     pub fn bytes(&self) -> Result<Option<u64>> {
         self.parsed("a number of bytes, such as 4096, 64K, 256M or 2G", parse_bytes)
+    }
+
+    /// The value as on or off.
+    pub fn switch(&self) -> Result<Option<bool>> {
+        self.parsed("1 or 0", |text| match text.to_ascii_lowercase().as_str() {
+            "1" | "on" | "true" | "yes" => Some(true),
+            "0" | "off" | "false" | "no" => Some(false),
+            _ => None,
+        })
     }
 
     /// Tries `value` and keeps it if `apply` accepts it.

@@ -67,7 +67,7 @@ CASE(a_null_place_for_a_result_is_refused, KERNELS) {
         tg_graph_expr(recorder, TG_OP_ADD, tg_arg_param(1), tg_arg_i32(1), NULL),
         tg_graph_end(recorder, NULL),
         tg_wrap(device, scratch(4), 4, NULL, NULL),
-        tg_map(device, buffer, NULL),
+        tg_map(device, buffer, NULL, NULL),
         tg_dlpack_export(buffer, TG_DTYPE_U8, NULL, 0, NULL),
     };
     for (size_t i = 0; i < COUNT(statuses); i++) {

@@ -99,7 +99,7 @@ CASE(read_only_memory_refuses_every_way_of_writing_it, C_SOURCE | HOST_VISIBLE) 
     CHECK_REFUSED(tg_copy(NULL, view, 0, out, 0, 4), "read-only");
     CHECK_REFUSED(tg_launch(NULL, move, NULL, ARGS(tg_arg_buffer(view), tg_arg_buffer(out))),
                   "argument 0", "read-only");
-    CHECK_OK(tg_map(open_device("CPU"), view, &mapped));
+    CHECK_OK(tg_map(open_device("CPU"), view, NULL, &mapped));
     CHECK_REFUSED(tg_write(own_buffer(mapped), 0, "x", 1), "read-only");
     CHECK_OK(tg_launch(NULL, move, NULL, ARGS(tg_arg_buffer(out), tg_arg_buffer(view))));
     CHECK_HOLDS(out, "kept", 4);
@@ -108,7 +108,7 @@ CASE(read_only_memory_refuses_every_way_of_writing_it, C_SOURCE | HOST_VISIBLE) 
 CASE(a_pinned_buffer_maps_into_the_cpu_and_is_kept_alive_by_it, ANY_DEVICE) {
     tg_buffer *pinned = allocate_on(device, 8, TG_MEM_HOST | TG_MEM_ZERO), *mapped;
     tg_buffer *view = new_view(pinned, 4, 4);
-    CHECK_OK(tg_map(open_device("CPU"), view, &mapped));
+    CHECK_OK(tg_map(open_device("CPU"), view, NULL, &mapped));
     CHECK_EQ(describe(own_buffer(mapped)).size, 4);
     CHECK_OK(tg_write(mapped, 0, "both", 4));
     CHECK_HOLDS(pinned, "\0\0\0\0both", 8);
@@ -122,7 +122,7 @@ CASE(a_pinned_buffer_maps_into_the_cpu_and_is_kept_alive_by_it, ANY_DEVICE) {
 
 CASE(a_kernel_takes_a_buffer_mapped_from_another_device, KERNELS) {
     tg_buffer *foreign = allocate_on(open_device("CPU"), 4, TG_MEM_ZERO), *mapped;
-    CHECK_OK(tg_map(device, foreign, &mapped));
+    CHECK_OK(tg_map(device, foreign, NULL, &mapped));
     CHECK_OK(launch_with(NULL, new_kernel("store"), own_buffer(mapped), 7));
     CHECK_OK(tg_sync(device));
     CHECK_EQ(first_i32(foreign), 7);
@@ -131,7 +131,7 @@ CASE(a_kernel_takes_a_buffer_mapped_from_another_device, KERNELS) {
 CASE(a_buffer_that_the_host_cannot_address_cannot_be_mapped, ANY_DEVICE) {
     tg_buffer *file = file_buffer(new_file("abcd", 4), 4), *mapped;
     CHECK(!describe(file).host_pointer);
-    CHECK_STATUS(tg_map(device, file, &mapped), TG_ERROR_UNSUPPORTED);
+    CHECK_STATUS(tg_map(device, file, NULL, &mapped), TG_ERROR_UNSUPPORTED);
 }
 
 enum { WIDTH = 5, HEIGHT = 3, DEPTH = 2, GROUPS = WIDTH * HEIGHT * DEPTH };

@@ -269,7 +269,7 @@ CASE(a_parameter_buffer_is_refused_outside_its_recorder, KERNELS) {
     CHECK_REFUSED(tg_fill(NULL, parameter, 0, 4, "x", 1), "parameter 0");
     CHECK_REFUSED(tg_write(parameter, 0, "x", 1), "parameter 0");
     CHECK_REFUSED(tg_read(parameter, 0, scratch(4), 4), "parameter 0");
-    CHECK_REFUSED(tg_map(device, parameter, &mapped), "parameter 0");
+    CHECK_REFUSED(tg_map(device, parameter, NULL, &mapped), "parameter 0");
     CHECK_REFUSED(replay(graph_of("store", 4), tg_arg_buffer(parameter), tg_arg_i32(1)),
                   "recorder");
 }

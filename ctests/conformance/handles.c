@@ -168,7 +168,7 @@ CASE(every_handle_of_a_call_is_checked, KERNELS) {
     CHECK_INVALID(tg_queue_signal(default_queue, lost, 1));
     CHECK_INVALID(tg_queue_wait(default_queue, lost, 1));
     CHECK_INVALID(tg_graph_launch(gone, make(GRAPH), NULL, 0));
-    CHECK_INVALID(tg_map(device, freed, &freed));
+    CHECK_INVALID(tg_map(device, freed, NULL, &freed));
     CHECK_INVALID(tg_kernel_load(device, NULL, "store", &store));
     CHECK_EQ(first_i32(buffer), 0);
 }

@@ -6,7 +6,7 @@
 static void check_waits_on_the_gpu(tg_device *consumer, tg_queue *queue) {
     tg_buffer *sent = allocate_on(device, 4, TG_MEM_HOST | TG_MEM_ZERO), *received = sent;
     if (consumer != device) {
-        CHECK_OK(tg_map(consumer, sent, &received));
+        CHECK_OK(tg_map(consumer, sent, NULL, &received));
         own_buffer(received);
     }
     tg_kernel *store = new_kernel("store"),

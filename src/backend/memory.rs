@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::ptr::NonNull;
 
+use super::OpenFile;
 use crate::compile::ParamKind;
 use crate::error::{Result, bail};
 
@@ -28,6 +29,11 @@ pub trait Memory: Any + Send + Sync {
     /// The driver's or system's own handle for it, else 0.
     fn native(&self) -> u64 {
         0
+    }
+
+    /// The file that it is the start of, if it is.
+    fn file(&self) -> Option<&OpenFile> {
+        None
     }
 
     /// Fails, saying why, if the memory cannot be changed.

@@ -18,6 +18,7 @@ mod stream;
 use std::ffi::OsStr;
 use std::ptr::NonNull;
 
+pub use disk::{MapOptions, OpenFile};
 pub use kernel::{GroupId, Kernel, Launch, Limits, Module, RunGroups};
 pub use memory::{ImageShape, Memory, Pattern, Side};
 pub use stream::{DriverStream, Marker, NativeGraph, Stream};
@@ -127,6 +128,16 @@ pub trait Device: Send + Sync {
     }
 
     fn allocate(&self, size: usize, options: AllocOptions) -> Result<Box<dyn Memory>>;
+
+    /// Makes all that has been written to its memory durable, if that can be.
+    fn flush(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Removes the name by which other processes find its memory.
+    fn unlink(&self) -> Result<()> {
+        Err(lacks(self.info(), "shared memory to unlink"))
+    }
 
     /// Lets kernels use `size` bytes of the host's memory, which the backend never frees.
     fn wrap(&self, start: NonNull<u8>, size: usize) -> Result<Box<dyn Memory>>;

@@ -75,7 +75,8 @@ fn allocate(device: *mut tg_device, size: usize, options: AllocOptions) -> Resul
 ///
 /// Free the buffer with `tg_free`. `TG_ERROR_OUT_OF_MEMORY` comes only after the pool has been
 /// emptied. On DISK the buffer is the first `size` bytes of the file, which must exist
-/// (`TG_ERROR_NOT_FOUND`) and be long enough.
+/// (`TG_ERROR_NOT_FOUND`) and be long enough. With `TG_MEM_WRITE_FILE` it is created or grown, never
+/// shrunk, and its space is reserved: a full disk is `TG_ERROR_IO` here.
 ///
 /// # Safety
 /// `options` is NULL or valid, and `out` must be valid for writing.
@@ -203,6 +204,18 @@ pub unsafe extern "C" fn tg_read(
     })
 }
 
+/// The destination and the source of a copy, each given as a handle and an offset.
+pub(super) fn ends(
+    dst: (*mut tg_buffer, usize),
+    src: (*mut tg_buffer, usize),
+    size: usize,
+) -> Result<(Buffer, Buffer)> {
+    let end = |name, (buffer, offset): (*mut tg_buffer, usize)| {
+        handles::get(buffer)?.view(offset, size).map_err(|error| error.context(name))
+    };
+    Ok((end("dst", dst)?, end("src", src)?))
+}
+
 /// Queues a copy between buffers of any devices. Overlapping ranges work as in `memmove`.
 ///
 /// A NULL queue means the default queue of `dst`'s device, and then the copy is also ordered
@@ -217,10 +230,7 @@ pub extern "C" fn tg_copy(
     size: usize,
 ) -> tg_status {
     boundary(|| {
-        let dst =
-            handles::get(dst)?.view(dst_offset, size).map_err(|error| error.context("dst"))?;
-        let src =
-            handles::get(src)?.view(src_offset, size).map_err(|error| error.context("src"))?;
+        let (dst, src) = ends((dst, dst_offset), (src, src_offset), size)?;
         if queue.is_null() {
             return dst.copy_from(&src);
         }

@@ -85,7 +85,7 @@ pub struct tg_device_info {
     /// The most shared memory for a group, in bytes.
     pub max_shared_bytes: u64,
     /// The driver's own handles, borrowed: a `cl_context` and a `cl_device_id`, a `CUcontext` and
-    /// a `CUdevice`, or twice HIP's device number. Else 0.
+    /// a `CUdevice`, or HIP's device number in both. Else 0.
     pub native_context: u64,
     pub native_device: u64,
     /// The largest width and height of an image; zeros if the device has no images.
@@ -228,15 +228,28 @@ pub unsafe extern "C" fn tg_device_queue(
 
 /// Waits for all that has been submitted to any of the device's queues, and may run CPU work on
 /// this thread meanwhile. If a queue has failed, it returns that queue's error.
+///
+/// On DISK it then makes all that was written durable. If that fails it is `TG_ERROR_IO`, then and
+/// for as long as a buffer of the file is left.
 #[unsafe(no_mangle)]
 pub extern "C" fn tg_sync(device: *mut tg_device) -> tg_status {
     tg_sync_timeout(device, TG_FOREVER)
 }
 
-/// As `tg_sync`, but gives up with `TG_ERROR_TIMEOUT` after `timeout_ns`.
+/// As `tg_sync`, but gives up waiting for the queues with `TG_ERROR_TIMEOUT` after `timeout_ns`.
 #[unsafe(no_mangle)]
 pub extern "C" fn tg_sync_timeout(device: *mut tg_device, timeout_ns: u64) -> tg_status {
     boundary(|| core(device)?.sync(convert::timeout(timeout_ns)))
+}
+
+/// Removes the name of a `DISK:shm:name` device's shared memory, which otherwise outlives the
+/// process. Its buffers, here and in other processes, stay valid.
+///
+/// It is `TG_ERROR_NOT_FOUND` if there is no such memory, and `TG_ERROR_UNSUPPORTED` on any other
+/// device.
+#[unsafe(no_mangle)]
+pub extern "C" fn tg_device_unlink(device: *mut tg_device) -> tg_status {
+    boundary(|| core(device)?.unlink())
 }
 
 /// Fills in `info`, whose `struct_size` the caller sets.

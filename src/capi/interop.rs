@@ -10,7 +10,7 @@ use super::handles;
 use super::status::tg_status;
 use crate::error::Result;
 use crate::runtime::dlpack;
-use crate::{Buffer, HostMemory};
+use crate::{Buffer, HostMemory, MapOptions};
 
 /// DLPack's own struct, which `dlpack.h` completes.
 pub struct DLManagedTensorVersioned;
@@ -77,24 +77,45 @@ pub unsafe extern "C" fn tg_wrap(
     })
 }
 
-/// Makes a host-visible buffer of another device a buffer of `device`, with no copy. Work on the
-/// two devices is ordered only by signals and syncs.
+/// Read all of the mapping in now, so that no kernel waits for a page.
+pub const TG_MAP_PREFAULT: u32 = 1;
+/// Do that, and keep it in memory. Past `RLIMIT_MEMLOCK` it is `TG_ERROR_OUT_OF_MEMORY`.
+pub const TG_MAP_LOCK: u32 = 2;
+
+/// Options of `tg_map`.
+#[repr(C)]
+pub struct tg_map_options {
+    pub struct_size: u32,
+    /// `TG_MAP_` flags, which apply only to a DISK buffer.
+    pub flags: u32,
+}
+growable!(tg_map_options, 8);
+
+/// Makes a DISK buffer, or a host-visible buffer of another device, a buffer of `device`, with no
+/// copy. Work on the two devices is ordered only by signals and syncs.
+///
+/// Writes reach a file only if `source` has `TG_MEM_WRITE_FILE`; otherwise they go to private
+/// copies of its pages. Touching a page that another program has cut off the file raises `SIGBUS`.
 ///
 /// The result keeps `source`'s memory alive. Free it with `tg_free`. It is `TG_ERROR_UNSUPPORTED`
 /// if the host cannot address `source`.
 ///
 /// # Safety
-/// `out` must be valid for writing.
+/// `options` is NULL or valid, and `out` must be valid for writing.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tg_map(
     device: *mut tg_device,
     source: *mut tg_buffer,
+    options: *const tg_map_options,
     out: *mut *mut tg_buffer,
 ) -> tg_status {
     boundary(|| {
-        // SAFETY: the caller promises that `out` is writable.
-        unsafe { Out::new("out", out) }?
-            .create(|| Buffer::map(&device::core(device)?, &handles::get(source)?))
+        // SAFETY: the caller vouches for both pointers.
+        let (options, out) = unsafe { (convert::options(options)?, Out::new("out", out)?) };
+        let flags = convert::flags("tg_map_options", options.flags, TG_MAP_PREFAULT | TG_MAP_LOCK)?;
+        let [prefault, lock] = [TG_MAP_PREFAULT, TG_MAP_LOCK].map(|flag| flags & flag != 0);
+        let options = MapOptions { prefault, lock };
+        out.create(|| Buffer::map(&device::core(device)?, &handles::get(source)?, options))
     })
 }
 

@@ -32,6 +32,8 @@ mod graph;
 
 mod dtype;
 
+mod load;
+
 mod tensors;
 
 mod image;

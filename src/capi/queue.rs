@@ -8,7 +8,7 @@ use super::convert::{self, Out};
 use super::device::{self, tg_device};
 use super::handles::handles;
 use super::signal::tg_signal;
-use super::status::{TG_FOREVER, TG_OK, kind_of, tg_status};
+use super::status::{TG_FOREVER, TG_OK, from_host, tg_status};
 use crate::error::{Error, Result, bail, error};
 use crate::sync::locked;
 use crate::{Queue, Recorder};
@@ -182,15 +182,10 @@ pub unsafe extern "C" fn tg_queue_callback(
         let callback = callback.ok_or_else(|| error!(InvalidArgument, "`callback` is NULL"))?;
         queue.callback(move |failure| {
             // SAFETY: the caller vouches for the function and its argument.
-            match unsafe {
+            let status = unsafe {
                 callback(std::ptr::with_exposed_provenance_mut(user), failure.map_or(TG_OK, report))
-            } {
-                TG_OK => Ok(()),
-                status => Err(Error::new(
-                    kind_of(status),
-                    format_args!("a host callback failed the queue with status {status}"),
-                )),
-            }
+            };
+            from_host(status, "a host callback failed the queue")
         })
     })
 }

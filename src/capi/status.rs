@@ -4,7 +4,7 @@ use std::ffi::c_char;
 
 use super::boundary::{self, boundary};
 use super::convert;
-use crate::ErrorKind;
+use crate::error::{Error, ErrorKind, Result};
 
 /// `TG_OK`, or why a call failed; `tg_last_error` has the details. Any other value is a failure too.
 pub type tg_status = i32;
@@ -56,12 +56,14 @@ const FAILURES: [(tg_status, ErrorKind, &std::ffi::CStr); 12] = [
     (TG_ERROR_CANCELLED, ErrorKind::Cancelled, c"TG_ERROR_CANCELLED"),
 ];
 
-/// The kind of a failure that the host reports. One that we do not know counts as internal.
-pub(super) fn kind_of(status: tg_status) -> ErrorKind {
-    FAILURES
-        .iter()
-        .find(|failure| failure.0 == status)
-        .map_or(ErrorKind::Internal, |failure| failure.1)
+/// What a host's function returned. A failure that we do not know counts as internal.
+pub(super) fn from_host(status: tg_status, effect: &str) -> Result<()> {
+    if status == TG_OK {
+        return Ok(());
+    }
+    let known = FAILURES.iter().find(|failure| failure.0 == status);
+    let kind = known.map_or(ErrorKind::Internal, |failure| failure.1);
+    Err(Error::new(kind, format_args!("{effect} with status {status}")))
 }
 
 /// Returns `major << 16 | minor`. The major is 1, and a higher minor only adds.

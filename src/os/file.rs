@@ -4,7 +4,7 @@ use std::ffi::CStr;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
 use std::os::fd::{AsRawFd, OwnedFd};
-use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -18,9 +18,13 @@ pub(super) fn raise(fd: OwnedFd, lowest: i32) -> io::Result<OwnedFd> {
 
 /// Opens a file without blocking on a FIFO, and never as descriptor 0, 1 or 2: a host that has
 /// closed those would otherwise print into it.
-fn open(path: &Path, flags: OFlags) -> io::Result<File> {
+pub(super) fn open_with_mode(path: &Path, flags: OFlags, mode: u32) -> io::Result<File> {
     let flags = flags | OFlags::CLOEXEC | OFlags::NONBLOCK | OFlags::NOCTTY;
-    Ok(raise(rustix::fs::open(path, flags, Mode::from_raw_mode(0o666))?, 3)?.into())
+    Ok(raise(rustix::fs::open(path, flags, Mode::from_raw_mode(mode))?, 3)?.into())
+}
+
+fn open(path: &Path, flags: OFlags) -> io::Result<File> {
+    open_with_mode(path, flags, 0o666)
 }
 
 pub fn open_for_reading(path: &Path) -> io::Result<File> {
@@ -105,58 +109,8 @@ impl Stamp {
     }
 }
 
-/// Whether `path` still names `file`.
-pub fn is_at(file: &File, path: &Path) -> bool {
-    let identity = |info: io::Result<fs::Metadata>| info.ok().map(|info| (info.dev(), info.ino()));
-    identity(file.metadata()).is_some_and(|held| identity(fs::metadata(path)) == Some(held))
-}
-
 pub fn is_executable(path: &Path) -> bool {
     fs::metadata(path).is_ok_and(|info| info.is_file() && info.mode() & 0o111 != 0)
-}
-
-/// What `file` is, unless it is something that has a size and can be read at any offset.
-pub fn unseekable_kind(file: &File) -> io::Result<Option<&'static str>> {
-    let kind = file.metadata()?.file_type();
-    Ok(match () {
-        () if kind.is_file() || kind.is_block_device() => None,
-        () if kind.is_dir() => Some("a directory"),
-        () if kind.is_fifo() => Some("a FIFO"),
-        () => Some("a character device"),
-    })
-}
-
-/// Reads exactly `size` bytes at `offset`, across short reads and interruptions.
-///
-/// # Safety
-/// `destination` is valid for writing `size` bytes.
-pub unsafe fn read_exact_at(
-    file: &File,
-    offset: u64,
-    destination: *mut u8,
-    size: usize,
-) -> io::Result<()> {
-    let mut done = 0;
-    while done < size {
-        // SAFETY: the caller promises that the rest of the destination is writable.
-        let read = unsafe {
-            libc::pread(
-                file.as_raw_fd(),
-                destination.add(done).cast(),
-                size - done,
-                (offset + done as u64) as i64,
-            )
-        };
-        match read {
-            0 => return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the file has shrunk")),
-            1.. => done += read as usize,
-            _ => match io::Error::last_os_error() {
-                error if error.kind() == io::ErrorKind::Interrupted => {}
-                error => return Err(error),
-            },
-        }
-    }
-    Ok(())
 }
 
 /// Writes to standard error with no lock, so that it works in a forked child.

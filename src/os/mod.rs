@@ -4,14 +4,17 @@
 
 pub mod code;
 pub mod cpu;
+pub mod direct;
 pub mod file;
 pub mod fork;
 pub mod futex;
 pub mod kernel_context;
 pub mod library;
+pub mod mapping;
 pub mod memory;
 pub mod process;
 pub mod resident;
+pub mod storage;
 pub mod thread;
 
 #[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]

@@ -10,6 +10,7 @@ use super::launch_list::Mark;
 use super::pool::{Class, Pool};
 use super::{Buffer, DeviceCore, callback};
 use crate::backend::Memory;
+use crate::os::mapping::Mapping;
 
 pub struct Block {
     /// The device whose kernels can take `address` with no further check, else 0.
@@ -47,8 +48,8 @@ pub enum Origin {
     Unpooled,
     /// It is the host's, who is told.
     Wrapped { _release: Release },
-    /// It is another buffer's.
-    Mapped { _source: Buffer },
+    /// It is another buffer's, through a mapping if that is a file.
+    Mapped { source: Buffer, _mapping: Option<Mapping> },
     /// It is a file, or nothing at all.
     Other,
 }

@@ -8,8 +8,10 @@ use super::DeviceCore;
 use super::block::{Backing, BlockRef, Origin, Release};
 use super::pool::{Class, Pool};
 use super::transfer;
-use crate::backend::{AllocOptions, Memory, Pattern, Side};
+use crate::backend::{AllocOptions, MapOptions, Memory, OpenFile, Pattern, Side};
 use crate::error::{Error, Result, bail, error};
+use crate::os::mapping::Mapping;
+use crate::os::storage::Identity;
 
 /// Bytes on a device. A clone, like a view, shares them.
 #[derive(Clone)]
@@ -106,22 +108,28 @@ impl Buffer {
         Ok(Self { block: BlockRef::new(device, backing, size, origin, read_only), offset: 0, size })
     }
 
-    pub(crate) fn map(device: &Arc<DeviceCore>, source: &Self) -> Result<Self> {
-        source.memory()?;
-        let Some(start) = source.host_pointer() else {
+    pub(crate) fn map(
+        device: &Arc<DeviceCore>,
+        source: &Self,
+        options: MapOptions,
+    ) -> Result<Self> {
+        let (size, name) = (source.size, source.block.device.name());
+        let map =
+            |file: &OpenFile| file.map(source.offset as u64, size, !source.is_read_only(), options);
+        let mapping = source.memory()?.file().map(map).transpose()?;
+        let Some(start) = mapping.as_ref().map(Mapping::start).or(source.host_pointer()) else {
             bail!(
                 Unsupported,
-                "this buffer of {} cannot be mapped, as the host cannot address it; copy it, or allocate it with TG_MEM_HOST",
-                source.block.device.name()
+                "this buffer of {name} cannot be mapped, as the host cannot address it; copy it, or allocate it with TG_MEM_HOST"
             );
         };
-        let backing = Backing::Memory(device.backend.wrap(start, source.size)?);
-        let origin = Origin::Mapped { _source: source.clone() };
-        Ok(Self {
-            block: BlockRef::new(device, backing, source.size, origin, source.block.read_only),
-            offset: 0,
-            size: source.size,
-        })
+        if mapping.is_none() && (options.prefault || options.lock) {
+            bail!(InvalidArgument, "TG_MAP_PREFAULT and TG_MAP_LOCK apply to DISK, not to {name}");
+        }
+        let backing = Backing::Memory(device.backend.wrap(start, size)?);
+        let origin = Origin::Mapped { source: source.clone(), _mapping: mapping };
+        let block = BlockRef::new(device, backing, size, origin, source.block.read_only);
+        Ok(Self { block, offset: 0, size })
     }
 
     /// # Safety
@@ -241,6 +249,15 @@ impl Buffer {
             Backing::Memory(memory) => Ok(&**memory),
             Backing::Parameter { index, .. } => Err(misplaced_parameter(*index)),
         }
+    }
+
+    /// Which file its bytes are in, and where, if it is a range or a mapping of one.
+    pub(super) fn place_in_file(&self) -> Option<(Identity, usize)> {
+        let (file, start) = match &self.block.origin {
+            Origin::Mapped { source, .. } => source.place_in_file()?,
+            _ => (self.memory().ok()?.file()?.identity, 0),
+        };
+        Some((file, start + self.offset))
     }
 
     pub(super) fn side(&self) -> Result<Side<'_>> {

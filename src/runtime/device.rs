@@ -11,7 +11,7 @@ use super::queue::QueueSet;
 use super::{
     Buffer, HostMemory, ImageOptions, Kernel, PoolStats, Queue, Recorder, configure, name, trace,
 };
-use crate::backend::{self, AllocOptions, DeviceInfo};
+use crate::backend::{self, AllocOptions, DeviceInfo, MapOptions};
 use crate::compile::{self as compiler, Binary, CompileOptions, Target};
 use crate::error::{ErrorKind, Result};
 use crate::log::log;
@@ -123,9 +123,15 @@ impl Device {
         Buffer::image(&self.0, options)
     }
 
-    /// Waits for all that has been submitted to any of the device's queues.
+    /// Waits for all that has been submitted to any of the device's queues. On `DISK` it then makes
+    /// what was written durable, which the timeout does not cut short.
     pub fn sync(&self, timeout: Option<Duration>) -> Result<()> {
         self.0.sync(timeout)
+    }
+
+    /// Removes the name of a `DISK:shm:name` device's memory. It lasts until its last user is done.
+    pub fn unlink(&self) -> Result<()> {
+        self.0.unlink()
     }
 
     /// Allocates `size` bytes, whose contents are unspecified unless `options.zero`.
@@ -144,10 +150,13 @@ impl Device {
         unsafe { Buffer::wrap(&self.0, memory) }
     }
 
-    /// Makes another device's host-visible buffer a buffer of this one, with no copy. Work on the
-    /// two devices is ordered only by signals and syncs.
-    pub fn map(&self, buffer: &Buffer) -> Result<Buffer> {
-        Buffer::map(&self.0, buffer)
+    /// Makes a range of a file, or another device's host-visible buffer, a buffer of this one, with
+    /// no copy. Work on the two devices is ordered only by signals and syncs.
+    ///
+    /// Writes reach a file only if its buffer is writable. Touching a mapped page that another
+    /// program has cut off the file raises `SIGBUS`.
+    pub fn map(&self, buffer: &Buffer, options: MapOptions) -> Result<Buffer> {
+        Buffer::map(&self.0, buffer, options)
     }
 
     /// Compiles `source`, through the cache, and loads its function `entry`.
@@ -210,6 +219,10 @@ impl DeviceCore {
         Ok(info)
     }
 
+    pub(crate) fn unlink(&self) -> Result<()> {
+        self.backend.unlink()
+    }
+
     pub(crate) fn create_queue(&self) -> Result<Queue> {
         Queue::new(&self.queues, |tag| self.backend.stream(tag))
     }
@@ -237,7 +250,16 @@ impl DeviceCore {
     }
 
     pub(crate) fn sync(&self, timeout: Option<Duration>) -> Result<()> {
-        self.queues.sync(&self.queue, Deadline::after(timeout))
+        match self.queues.sync(&self.queue, Deadline::after(timeout)) {
+            Ok(()) => self.backend.flush(),
+            Err(timeout) if timeout.kind() == ErrorKind::Timeout => Err(timeout),
+            // What was written before a queue failed is worth saving too.
+            Err(failure) => Err(self
+                .backend
+                .flush()
+                .err()
+                .map_or(failure.clone(), |lost| failure.context(lost))),
+        }
     }
 
     pub(crate) fn compile(&self, source: &[u8], options: &CompileOptions) -> Result<Binary> {

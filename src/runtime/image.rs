@@ -59,7 +59,7 @@ impl Buffer {
                 check_fit(device, shape, buffer)?;
                 (
                     Some((buffer.memory()?, buffer.offset)),
-                    Origin::Mapped { _source: buffer.clone() },
+                    Origin::Mapped { source: buffer.clone(), _mapping: None },
                 )
             }
             None if row_pitch != 0 => {

@@ -6,7 +6,8 @@ use std::ptr;
 use once_cell::race::OnceBox;
 
 use super::Buffer;
-use crate::backend::{DriverStream, Memory, Pattern, Side};
+use super::load::{self, Piece, Route};
+use crate::backend::{DriverStream, Pattern, Side};
 use crate::error::{Error, Result, bail};
 use crate::os::memory::HUGE_PAGE;
 use crate::workers;
@@ -109,9 +110,21 @@ impl Transfer {
         let (destination, size) = (self.destination.side()?, self.destination.size);
         // SAFETY: both buffers are alive and `size` bytes long.
         unsafe {
-            match &self.source {
-                Source::Buffer(source) => copy(tag, destination, source.side()?, size),
-                Source::Pattern(pattern) => fill(tag, destination, size, pattern),
+            let source = match &self.source {
+                Source::Buffer(source) => source,
+                Source::Pattern(pattern) => return fill(tag, destination, size, pattern),
+            };
+            // Addresses do not show that two ways into one file overlap.
+            if let Some(((file, to), (other, from))) =
+                self.destination.place_in_file().zip(source.place_in_file())
+                && file == other
+                && to.abs_diff(from) < size
+            {
+                return staged(destination, source.side()?, size, to > from);
+            }
+            match (size >= load::BULK).then(|| Route::of(self)).flatten() {
+                Some(route) => load::read(tag, route, &mut |_| Ok(())),
+                None => copy(tag, destination, source.side()?, size),
             }
         }
     }
@@ -122,55 +135,67 @@ impl Transfer {
 /// # Safety
 /// Both sides are valid for `size` bytes.
 pub unsafe fn copy(tag: u64, destination: Side<'_>, source: Side<'_>, size: usize) -> Result<()> {
-    let piece = |range: Range<usize>| {
-        let size = range.len();
-        // SAFETY: the range is within the `size` bytes that the caller vouches for.
-        unsafe {
-            match (destination.skip(range.start), source.skip(range.start)) {
-                (Side::Host(to), Side::Host(from)) => {
-                    ptr::copy(from, to, size);
-                    Ok(())
-                }
-                (Side::Host(to), Side::Device(memory, offset)) => memory.read(offset, to, size),
-                (Side::Device(memory, offset), Side::Host(from)) => {
-                    memory.write(offset, from, size)
-                }
-                (Side::Device(to, at), Side::Device(from, offset)) => {
-                    staged(to, at, from, offset, size)
-                }
+    if let (Side::Host(_), Side::Device(memory, offset), load::BULK..) = (destination, source, size)
+        && let Some(file) = memory.file()
+    {
+        let pieces = vec![Piece { offset: offset as u64, size, destination }];
+        // SAFETY: the caller vouches for the destination.
+        return unsafe { load::read(tag, Route { file, uploader: None, pieces }, &mut |_| Ok(())) };
+    }
+    // SAFETY: every range is within the `size` bytes that the caller vouches for.
+    unsafe {
+        match (destination, source) {
+            (Side::Host(to), Side::Host(from)) if to.addr().abs_diff(from.addr()) < size => {
+                copy_piece(destination, source, size)
             }
+            (Side::Device(..), Side::Device(..)) => copy_piece(destination, source, size),
+            _ => in_pieces(tag, size, |range| {
+                copy_piece(destination.skip(range.start), source.skip(range.start), range.len())
+            }),
         }
-    };
-    match (destination, source) {
-        (Side::Host(to), Side::Host(from)) if to.addr().abs_diff(from.addr()) < size => {
-            piece(0..size)
-        }
-        (Side::Device(..), Side::Device(..)) => piece(0..size),
-        _ => in_pieces(tag, size, piece),
     }
 }
 
-/// Copies through the host.
+/// Copies on this thread alone.
 ///
 /// # Safety
-/// Both ranges are inside their memories.
+/// Both sides are valid for `size` bytes.
+unsafe fn copy_piece(destination: Side<'_>, source: Side<'_>, size: usize) -> Result<()> {
+    // SAFETY: the caller makes the same promise.
+    unsafe {
+        match (destination, source) {
+            (Side::Host(to), Side::Host(from)) => {
+                ptr::copy(from, to, size);
+                Ok(())
+            }
+            (Side::Host(to), Side::Device(memory, offset)) => memory.read(offset, to, size),
+            (Side::Device(memory, offset), Side::Host(from)) => memory.write(offset, from, size),
+            (Side::Device(_, to), Side::Device(_, from)) => {
+                staged(destination, source, size, to > from)
+            }
+        }
+    }
+}
+
+/// Copies through the host. If the two overlap, a move to a higher offset must go `backwards`.
+///
+/// # Safety
+/// Both sides are valid for `size` bytes.
 unsafe fn staged(
-    to: &dyn Memory,
-    to_offset: usize,
-    from: &dyn Memory,
-    from_offset: usize,
+    destination: Side<'_>,
+    source: Side<'_>,
     size: usize,
+    backwards: bool,
 ) -> Result<()> {
     let mut staging = Vec::<u8>::with_capacity(size.min(STAGING));
-    let pieces = size.div_ceil(STAGING);
+    let (middle, pieces) = (Side::Host(staging.as_mut_ptr()), size.div_ceil(STAGING));
     for piece in 0..pieces {
-        // If the two are the same memory, or the same file, a forward move must start at the end.
-        let start = STAGING * if to_offset > from_offset { pieces - 1 - piece } else { piece };
+        let start = STAGING * if backwards { pieces - 1 - piece } else { piece };
         let length = (size - start).min(STAGING);
         // SAFETY: the piece is inside both ranges and fits the staging area.
         unsafe {
-            from.read(from_offset + start, staging.as_mut_ptr(), length)?;
-            to.write(to_offset + start, staging.as_ptr(), length)?;
+            copy_piece(middle, source.skip(start), length)?;
+            copy_piece(destination.skip(start), middle, length)?;
         }
     }
     Ok(())
@@ -216,17 +241,29 @@ fn in_pieces(
     size: usize,
     work: impl Fn(Range<usize>) -> Result<()> + Sync,
 ) -> Result<()> {
-    let workers = workers::get();
-    // A host that has never queued anything may want no threads, and a copy is no reason for one.
-    if size < 2 * PIECE || !workers.has_started() {
+    if size < 2 * PIECE || !workers::get().has_started() {
         return work(0..size);
     }
+    in_parallel(tag, size.div_ceil(PIECE), |piece| {
+        work(piece * PIECE..size.min((piece + 1) * PIECE))
+    })
+}
+
+/// Calls `work` on each of `0..count`, until one fails.
+pub fn in_parallel(
+    tag: u64,
+    count: usize,
+    work: impl Fn(usize) -> Result<()> + Sync,
+) -> Result<()> {
+    let workers = workers::get();
+    // A host that has never queued anything may want no threads, and a copy is no reason for one.
+    if !workers.has_started() {
+        return (0..count).try_for_each(work);
+    }
     let failure = OnceBox::<Error>::new();
-    workers.spread(tag, size.div_ceil(PIECE) as u64, &|share| {
-        for pieces in share.take_while(|_| failure.get().is_none()) {
-            if let Err(error) =
-                work(pieces.start as usize * PIECE..size.min(pieces.end as usize * PIECE))
-            {
+    workers.spread(tag, count as u64, &|share| {
+        for index in share.flatten().take_while(|_| failure.get().is_none()) {
+            if let Err(error) = work(index as usize) {
                 let _ = failure.set(Box::new(error));
             }
         }

@@ -1,82 +1,124 @@
-//! Files as devices: a buffer is the first bytes of the file, and a view is any range of it.
-//!
-//! Reads use `pread`, not a mapping, so a file that shrinks or fails gives an error, not `SIGBUS`.
+//! Files and shared memory as devices: a buffer is the first bytes of the file, and a view is any
+//! range of it.
+
+mod file;
 
 use std::ffi::OsStr;
-use std::fs::File;
-use std::io::{Seek, SeekFrom};
-use std::os::fd::AsRawFd;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::ptr::NonNull;
 use std::sync::{Arc, Mutex, Weak};
 
+use file::FileMemory;
+pub use file::{MapOptions, OpenFile};
+
 use super::{AllocOptions, Backend, Device, DeviceInfo, Launch, Memory, Module, Stream};
 use crate::compile::{Binary, CompileOptions};
 use crate::error::{Error, Result, bail, error};
-use crate::os;
+use crate::os::storage::{self, Access};
 use crate::sync::locked;
 
 pub static BACKEND: Backend = Backend { names: &["DISK"], list: Vec::new, open, adopt: None };
 
-fn open(path: Option<&OsStr>) -> Result<Box<dyn Device>> {
-    let Some(path) = path.filter(|path| !path.is_empty()) else {
+fn open(suffix: Option<&OsStr>) -> Result<Box<dyn Device>> {
+    let Some(suffix) = suffix.filter(|suffix| !suffix.is_empty()) else {
         bail!(InvalidArgument, "DISK needs a path, as in DISK:weights.bin");
     };
-    if path.as_encoded_bytes().starts_with(b"shm:") {
-        bail!(
-            Unsupported,
-            "this version has no shared memory; for a file of that name, write DISK:./shm:..."
-        );
-    }
+    let shared_name = suffix.as_bytes().strip_prefix(b"shm:");
+    let path = match shared_name {
+        Some(name) => shared_memory_path(name)?,
+        // The host may change its working folder between opening and allocating.
+        None => std::path::absolute(suffix).unwrap_or_else(|_| suffix.into()),
+    };
+    let is_shared_memory = shared_name.is_some();
     let info = DeviceInfo {
-        name: ["DISK:".as_ref(), path].into_iter().collect(),
+        name: ["DISK:".as_ref(), suffix].into_iter().collect(),
         kind: "DISK",
-        description: "file".into(),
+        description: if is_shared_memory { "shared memory" } else { "file" }.into(),
         max_buffer_size: i64::MAX as u64,
         alignment: 1,
         ..DeviceInfo::default()
     };
-    // The host may change its working folder between opening and allocating.
-    let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
-    Ok(Box::new(Disk { info, path, open: Mutex::default() }))
+    Ok(Box::new(Disk { info, path, is_shared_memory, files: Mutex::default() }))
+}
+
+fn shared_memory_path(name: &[u8]) -> Result<PathBuf> {
+    // C programs write such a name with a slash first, and Python with none.
+    let name = name.strip_prefix(b"/").unwrap_or(name);
+    if matches!(name, b"" | b"." | b"..") || name.contains(&b'/') || name.len() > 255 {
+        bail!(
+            InvalidArgument,
+            "a shared memory's name has 1 to 255 bytes and no slash inside; for a file, write DISK:./shm:..."
+        );
+    }
+    Ok(storage::shared_memory_path(OsStr::from_bytes(name)))
 }
 
 struct Disk {
     info: DeviceInfo,
     path: PathBuf,
-    /// Buffers share one descriptor, which closes with the last of them.
-    open: Mutex<Weak<OpenFile>>,
+    is_shared_memory: bool,
+    files: Mutex<Files>,
 }
 
-struct OpenFile {
-    file: File,
-    path: PathBuf,
+#[derive(Default)]
+struct Files {
+    /// Buffers share one descriptor, which closes with the last of them.
+    current: Weak<OpenFile>,
+    /// The files that are open for writing, which a sync must reach even if their buffers are gone.
+    written: Vec<Arc<OpenFile>>,
+}
+
+impl Files {
+    fn is_written(&self, file: &Arc<OpenFile>) -> bool {
+        self.written.iter().any(|written| Arc::ptr_eq(written, file))
+    }
+
+    /// Lets the system have back the space of those that nothing can reach any more.
+    fn close_deleted(&mut self) {
+        self.written.retain(|file| Arc::strong_count(file) > 1 || !file.is_deleted());
+    }
 }
 
 impl Disk {
-    /// The file and its present size.
-    fn file(&self) -> Result<(Arc<OpenFile>, u64)> {
-        let failed = |cause| Error::os(format_args!("cannot open {:?}", self.path), cause);
-        let mut open = locked(&self.open);
-        // Once the path names another file or none, the old one serves only its own buffers.
-        let shared = match open.upgrade().filter(|old| os::file::is_at(&old.file, &self.path)) {
-            Some(shared) => shared,
-            None => {
-                let file = os::file::open_for_reading(&self.path).map_err(failed)?;
-                if let Some(kind) = os::file::unseekable_kind(&file).map_err(failed)? {
-                    bail!(InvalidArgument, "{:?} is {kind}, not a file", self.path);
-                }
-                Arc::new(OpenFile { file, path: self.path.clone() })
-            }
+    /// The file that the path names now, and whether that created it. Once the path names another
+    /// file or none, the old one serves only its own buffers.
+    fn file(&self, files: &mut Files, write: bool) -> Result<(Arc<OpenFile>, bool)> {
+        let (present, held) = (file::identify(&self.path)?, files.current.upgrade());
+        if let Some(held) = held.clone().filter(|held| Some(held.identity) == present)
+            && (!write || files.is_written(&held))
+        {
+            return Ok((held, false));
+        }
+        let access = Access { write, private: self.is_shared_memory };
+        let (opened, is_new) = OpenFile::open(&self.path, access)?;
+        let file = match held.filter(|held| held.identity == opened.identity) {
+            Some(held) if write => held.upgrade(&opened).map(|()| held)?,
+            Some(held) => held,
+            None => Arc::new(opened),
         };
-        *open = Arc::downgrade(&shared);
-        let size = (&shared.file).seek(SeekFrom::End(0)).map_err(failed)?;
-        Ok((shared, size))
+        files.current = Arc::downgrade(&file);
+        Ok((file, is_new))
+    }
+
+    fn file_to_write(&self, files: &mut Files, size: u64) -> Result<Arc<OpenFile>> {
+        let (file, is_new) = self.file(files, true)?;
+        file.reserve(size).inspect_err(|_| {
+            if is_new {
+                let _ = fs::remove_file(&self.path);
+            }
+        })?;
+        files.close_deleted();
+        if !files.is_written(&file) {
+            files.written.push(file.clone());
+        }
+        Ok(file)
     }
 }
 
 fn no_kernels() -> Error {
-    error!(Unsupported, "DISK runs no kernels; copy the data to a device that does")
+    error!(Unsupported, "DISK runs no kernels; map or copy the data to a device that does")
 }
 
 impl Device for Disk {
@@ -85,7 +127,7 @@ impl Device for Disk {
     }
 
     fn update(&self, info: &mut DeviceInfo) -> Result<()> {
-        info.memory_size = self.file()?.1;
+        info.memory_size = self.file(&mut locked(&self.files), false)?.0.size()?;
         info.max_buffer_size = info.memory_size;
         Ok(())
     }
@@ -98,18 +140,42 @@ impl Device for Disk {
         if options.zero || options.host {
             bail!(InvalidArgument, "TG_MEM_ZERO and TG_MEM_HOST do not apply to a file");
         }
-        if options.write_file {
-            bail!(Unsupported, "this version only reads files");
-        }
-        let (file, file_size) = self.file()?;
-        if size as u64 > file_size {
+        if size as u64 > self.info.max_buffer_size {
             bail!(
                 InvalidArgument,
-                "{size} bytes were asked for, but {:?} has only {file_size}",
-                self.path
+                "no file can have more than {} bytes",
+                self.info.max_buffer_size
             );
         }
-        Ok(Box::new(FileRange(file)))
+        let mut files = locked(&self.files);
+        let file = if options.write_file {
+            self.file_to_write(&mut files, size as u64)?
+        } else {
+            let (file, _) = self.file(&mut files, false)?;
+            file.check_size(size as u64).map(|()| file)?
+        };
+        Ok(Box::new(FileMemory { file, is_writable: options.write_file }))
+    }
+
+    fn flush(&self) -> Result<()> {
+        let mut outcome = Ok(());
+        locked(&self.files).written.retain(|file| {
+            // A buffer that goes during the flush may have been written during it too.
+            let is_in_use = Arc::strong_count(file) > 1;
+            outcome = outcome.clone().and(file.flush());
+            is_in_use
+        });
+        outcome
+    }
+
+    fn unlink(&self) -> Result<()> {
+        if !self.is_shared_memory {
+            bail!(Unsupported, "{:?} is a file, and only shared memory can be unlinked", self.path);
+        }
+        fs::remove_file(&self.path)
+            .map_err(|cause| Error::os(format_args!("cannot unlink {:?}", self.path), cause))?;
+        locked(&self.files).close_deleted();
+        Ok(())
     }
 
     fn wrap(&self, _start: NonNull<u8>, _size: usize) -> Result<Box<dyn Memory>> {
@@ -126,46 +192,6 @@ impl Device for Disk {
 
     fn stream(&self, _tag: u64) -> Result<Box<dyn Stream>> {
         Ok(Box::new(DiskStream))
-    }
-}
-
-struct FileRange(Arc<OpenFile>);
-
-impl Memory for FileRange {
-    fn host(&self) -> Option<NonNull<u8>> {
-        None
-    }
-
-    fn address(&self) -> Option<u64> {
-        None
-    }
-
-    fn native(&self) -> u64 {
-        self.0.file.as_raw_fd() as u64
-    }
-
-    fn check_writable(&self) -> Result<()> {
-        bail!(
-            InvalidArgument,
-            "{:?} is read-only, as it was allocated without TG_MEM_WRITE_FILE",
-            self.0.path
-        )
-    }
-
-    unsafe fn read(&self, offset: usize, destination: *mut u8, size: usize) -> Result<()> {
-        // SAFETY: the caller promises that the destination is writable.
-        unsafe { os::file::read_exact_at(&self.0.file, offset as u64, destination, size) }.map_err(
-            |cause| {
-                error!(
-                    Io,
-                    "cannot read {size} bytes at offset {offset} of {:?}: {cause}", self.0.path
-                )
-            },
-        )
-    }
-
-    unsafe fn write(&self, _offset: usize, _source: *const u8, _size: usize) -> Result<()> {
-        self.check_writable()
     }
 }
 

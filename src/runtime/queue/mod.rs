@@ -74,6 +74,10 @@ impl Queue {
         self.core.id
     }
 
+    pub(super) fn has_driver(&self) -> bool {
+        self.core.has_driver
+    }
+
     /// The driver's own handle for the queue, such as a `cl_command_queue`, else 0.
     pub fn native(&self) -> u64 {
         self.executor.driver().map_or(0, |driver| driver.native())

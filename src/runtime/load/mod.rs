@@ -1,0 +1,101 @@
+//! Loading: many ranges of files into memory, at the speed of the drive or of the page cache.
+//!
+//! `plan` cuts the ranges into chunks, `reader` moves those, and `ring` is the bounded memory that
+//! they pass through when they cannot go straight to their destination.
+
+mod plan;
+mod reader;
+mod ring;
+
+use std::collections::BTreeMap;
+use std::ptr;
+use std::sync::Arc;
+
+pub(super) use plan::Piece;
+pub(super) use reader::{BULK, direct_reads_allowed, read};
+
+use super::transfer::{Source, Transfer};
+use super::{Buffer, DeviceCore, callback};
+use crate::backend::{OpenFile, Side};
+use crate::error::Result;
+use crate::workers;
+
+/// The ranges of one file that go to the host, or to one device.
+pub(super) struct Route<'a> {
+    pub file: &'a OpenFile,
+    /// The device whose driver must fetch the bytes, if the host cannot address their destination.
+    pub uploader: Option<&'a Arc<DeviceCore>>,
+    pub pieces: Vec<Piece<'a>>,
+}
+
+impl<'a> Route<'a> {
+    /// The route of a transfer, if it is from a file to something that is not.
+    pub fn of(transfer: &'a Transfer) -> Option<Self> {
+        let (destination, Source::Buffer(source)) = (&transfer.destination, &transfer.source)
+        else {
+            return None;
+        };
+        let (file, to) = (source.memory().ok()?.file()?, destination.side().ok()?);
+        let uploader = match to {
+            Side::Host(_) if destination.place_in_file().is_none() => None,
+            Side::Device(memory, _)
+                if destination.queue().has_driver() && memory.element_size() == 1 =>
+            {
+                Some(&destination.block.device)
+            }
+            _ => return None,
+        };
+        let pieces =
+            vec![Piece { offset: source.offset as u64, size: source.size, destination: to }];
+        Some(Self { file, uploader, pieces })
+    }
+}
+
+/// Does many copies, each a destination and a source of one size, and waits for them. It is the
+/// fastest way to read many ranges of files, since their reads share one pipeline.
+///
+/// It begins after the work on the default queues of the buffers' devices. The copies happen in no
+/// set order, so none may write what another reads or writes. `progress` is told the bytes done and
+/// the total, on this thread: first, last, and at least every 64 MiB of a file. An error from it
+/// stops the load, and like any other leaves the destinations partly written.
+pub fn load(
+    copies: &[(Buffer, Buffer)],
+    mut progress: impl FnMut(u64, u64) -> Result<()>,
+) -> Result<()> {
+    callback::refuse_blocking("load")?;
+    let check = |(index, (destination, source)): (usize, &(Buffer, Buffer))| {
+        let transfer = Transfer::copy(destination, source);
+        let transfer = transfer.and_then(|transfer| transfer.check_real().map(|()| transfer));
+        transfer.map_err(|error| error.context(format_args!("item {index}")))
+    };
+    let transfers = copies.iter().enumerate().map(check).collect::<Result<Vec<_>>>()?;
+    let buffers = transfers.iter().flat_map(Transfer::buffers);
+    let queues: BTreeMap<_, _> =
+        buffers.map(|buffer| (buffer.queue().tag(), buffer.queue())).collect();
+    queues.values().try_for_each(|queue| queue.sync(None))?;
+
+    let total = copies.iter().fold(0, |sum: u64, (to, _)| sum.saturating_add(to.size as u64));
+    if total >= BULK as u64 {
+        // With no workers it is only slower.
+        let _ = workers::get().start();
+    }
+    let (tag, mut done) = (super::unique_ids(1), 0);
+    let mut advance = |bytes: usize| {
+        done += bytes as u64;
+        progress(done, total)
+    };
+    advance(0)?;
+    let mut routes = BTreeMap::new();
+    for transfer in transfers.iter().filter(|transfer| transfer.destination.size > 0) {
+        let Some(mut route) = Route::of(transfer) else {
+            transfer.run(tag)?;
+            advance(transfer.destination.size)?;
+            continue;
+        };
+        let pieces = std::mem::take(&mut route.pieces);
+        let key = (ptr::from_ref(route.file), route.uploader.map(|device| device.id));
+        routes.entry(key).or_insert(route).pieces.extend(pieces);
+    }
+    // SAFETY: the transfers keep each destination alive, and have checked its size.
+    routes.into_values().try_for_each(|route| unsafe { read(tag, route, &mut advance) })
+}

@@ -1,0 +1,186 @@
+//! Moves the chunks of one file to their destinations, each stretch in the way that suits it.
+//!
+//! What the page cache has is copied by all the workers at once. What it lacks is read past it,
+//! with several reads always in flight. A direct read that fails for any reason is done again with
+//! `pread`, so that there is one place where errors come from.
+
+use super::Route;
+use super::plan::{self, CHUNK, Chunk};
+use super::ring::{Ring, Slot};
+use crate::backend::{OpenFile, Side};
+use crate::error::{Error, Result};
+use crate::log::log;
+use crate::os::direct::DirectReads;
+use crate::runtime::transfer::in_parallel;
+use crate::settings;
+
+/// Below this many bytes, choosing a way to read costs more than it can save.
+pub const BULK: usize = 4 << 20;
+/// How many chunks are read at once. As many again may be on their way out of the ring.
+const DEPTH: usize = 8;
+/// How many chunks are taken to be all cached or all cold, and are copied between two reports.
+const WINDOW: usize = (64 << 20) / CHUNK;
+
+pub fn direct_reads_allowed() -> Result<bool> {
+    settings::DIRECT_READS.switch().map(|allowed| allowed.unwrap_or(true))
+}
+
+/// Reads the pieces of `route`, calling `advance` with each number of bytes done. The workers that
+/// help `tag` share the copying.
+///
+/// # Safety
+/// Each piece's destination is valid for its size.
+pub unsafe fn read(
+    tag: u64,
+    route: Route<'_>,
+    advance: &mut dyn FnMut(usize) -> Result<()>,
+) -> Result<()> {
+    let (file, chunks) = (route.file, plan::cut(route.pieces));
+    let is_bulk = chunks.iter().map(Chunk::wanted_bytes).sum::<usize>() >= BULK;
+    let may_go_direct = is_bulk && direct_reads_allowed()?;
+    let ring = Ring::new(chunks.len().min(2 * DEPTH), route.uploader, tag)?;
+    let mut reader = Reader { file, ring, tag, advance };
+    let is_cold = |window: &[Chunk<'_>]| {
+        let ranges: Vec<_> = window.iter().map(|chunk| chunk.range.clone()).collect();
+        may_go_direct && !file.seems_cached(&ranges)
+    };
+    let windows: Vec<_> = chunks.chunks(WINDOW).map(is_cold).collect();
+    let mut rest = &chunks[..];
+    for alike in windows.chunk_by(PartialEq::eq) {
+        let stretch;
+        (stretch, rest) = rest.split_at(rest.len().min(alike.len() * WINDOW));
+        if alike[0] { reader.read_cold(stretch) } else { reader.read_cached(stretch) }?;
+    }
+    reader.ring.finish()
+}
+
+/// Its methods rely on the promise that [`read`] is given.
+struct Reader<'a> {
+    file: &'a OpenFile,
+    ring: Ring,
+    tag: u64,
+    advance: &'a mut dyn FnMut(usize) -> Result<()>,
+}
+
+/// A chunk on its way.
+struct Step<'a> {
+    chunk: &'a Chunk<'a>,
+    /// Without one, it goes straight to its destination.
+    slot: Option<Slot>,
+    /// Whether a direct read has brought it.
+    is_read: bool,
+}
+
+impl Reader<'_> {
+    fn read_cached(&mut self, chunks: &[Chunk<'_>]) -> Result<()> {
+        let uploads = self.ring.uploads();
+        for batch in chunks.chunks(if uploads { DEPTH } else { WINDOW }) {
+            let step = |chunk| {
+                let slot = uploads.then(|| self.ring.take()).transpose()?;
+                Ok(Step { chunk, slot, is_read: false })
+            };
+            let steps = batch.iter().map(step).collect::<Result<Vec<_>>>()?;
+            self.deliver(&steps)?;
+        }
+        Ok(())
+    }
+
+    fn read_cold(&mut self, chunks: &[Chunk<'_>]) -> Result<()> {
+        let mut reads = match self.file.direct_reads(DEPTH) {
+            Ok(reads) => reads,
+            Err(refusal) => {
+                log!(Info, "{refusal}; reading through the page cache");
+                return self.read_cached(chunks);
+            }
+        };
+        // The chunks that have been asked for, until they arrive.
+        let mut asked: Vec<Option<Step<'_>>> = Vec::new();
+        let mut arrived = Vec::new();
+        loop {
+            while let Some(chunk) = chunks.get(asked.len()).filter(|_| reads.pending() < DEPTH) {
+                asked.push(Some(self.ask(&mut reads, asked.len(), chunk)?));
+            }
+            // The drive gets its next requests before we turn to what it has brought.
+            let started = reads.submit(0);
+            self.deliver(&arrived)?;
+            arrived.clear();
+            if reads.pending() == 0 {
+                return Ok(());
+            }
+            if let Err(refusal) = started.and_then(|()| reads.submit(1)) {
+                log!(Info, "io_uring failed: {refusal}; reading through the page cache");
+                drop(reads);
+                let rest = &chunks[asked.len()..];
+                self.deliver(&asked.into_iter().flatten().collect::<Vec<_>>())?;
+                return self.read_cached(rest);
+            }
+            while let Some((index, size)) = reads.collect() {
+                arrived.extend(asked[index].take().map(|step| {
+                    let is_read = step.chunk.aligned().0 + size as u64 >= step.chunk.range.end;
+                    Step { is_read, ..step }
+                }));
+            }
+        }
+    }
+
+    fn ask<'a>(
+        &mut self,
+        reads: &mut DirectReads,
+        label: usize,
+        chunk: &'a Chunk<'a>,
+    ) -> Result<Step<'a>> {
+        let (start, slot) = match chunk.straight() {
+            Some(start) => (start, None),
+            None => self.ring.take().map(|slot| (slot.0, Some(slot)))?,
+        };
+        let (offset, size) = chunk.aligned();
+        // SAFETY: a slot or a straight destination has that size, and both outlive `reads`.
+        unsafe { reads.push(label, offset, start, size as u32) }
+            .map_err(|cause| Error::os("cannot queue a read", cause))?;
+        Ok(Step { chunk, slot, is_read: false })
+    }
+
+    /// Sees each chunk the rest of its way, reading it first if need be.
+    fn deliver(&mut self, steps: &[Step<'_>]) -> Result<()> {
+        let (file, uploads) = (self.file, self.ring.uploads());
+        let busy: Vec<_> = steps
+            .iter()
+            .filter(|step| !step.is_read || (step.slot.is_some() && !uploads))
+            .collect();
+        // SAFETY: the destinations are valid, and each slot is its step's alone.
+        in_parallel(self.tag, busy.len(), |index| unsafe { busy[index].work_on_host(file) })?;
+        for step in steps {
+            // SAFETY: as above.
+            step.slot.map_or(Ok(()), |slot| unsafe { self.ring.give_back(slot, step.chunk) })?;
+        }
+        match steps.iter().map(|step| step.chunk.wanted_bytes()).sum() {
+            0 => Ok(()),
+            bytes => (self.advance)(bytes),
+        }
+    }
+}
+
+impl Step<'_> {
+    /// Brings each piece to its destination if that is the host's, else to its place in the slot.
+    ///
+    /// # Safety
+    /// The destinations and the slot are valid, and nothing else uses them.
+    unsafe fn work_on_host(&self, file: &OpenFile) -> Result<()> {
+        for piece in &self.chunk.pieces {
+            let in_slot = self.slot.map(|slot| self.chunk.locate(slot.0, piece.offset));
+            // SAFETY: the piece fits both its destination and its place in the slot.
+            unsafe {
+                match (piece.destination, in_slot) {
+                    (Side::Host(to), Some(from)) if self.is_read => {
+                        to.copy_from_nonoverlapping(from, piece.size)
+                    }
+                    (Side::Host(to), _) | (_, Some(to)) if !self.is_read => {
+                        file.read(piece.offset, to, piece.size)?
+                    }
+                    _ => {}
+                }
+            }
+        }
+        Ok(())
+    }
+}

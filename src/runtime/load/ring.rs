@@ -1,0 +1,104 @@
+//! The slots that chunks pass through: plain memory on their way to the host, and pinned memory on
+//! their way to a driver, which uploads some while others are being read.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use super::plan::{CHUNK, Chunk};
+use crate::backend::{AllocOptions, DriverStream, Marker, Side, Stream};
+use crate::error::{Error, Result, error};
+use crate::os::direct::ALIGNMENT;
+use crate::os::memory::HugePages;
+use crate::runtime::{Buffer, DeviceCore};
+
+/// Room for one chunk, aligned for a direct read.
+#[derive(Clone, Copy)]
+pub struct Slot(pub *mut u8);
+
+// SAFETY: only the thread that has the slot's chunk touches its bytes.
+unsafe impl Sync for Slot {}
+
+pub struct Ring {
+    /// Oldest first, each with the end of its upload.
+    free: VecDeque<(Slot, Option<Arc<dyn Marker>>)>,
+    memory: Storage,
+}
+
+enum Storage {
+    Plain { _pages: HugePages },
+    Pinned { stream: Box<dyn Stream>, _buffer: Buffer },
+}
+
+impl Ring {
+    pub fn new(slots: usize, uploader: Option<&Arc<DeviceCore>>, tag: u64) -> Result<Self> {
+        let size = slots * CHUNK;
+        let (start, memory) = match uploader {
+            None => {
+                let pages = HugePages::new(size)
+                    .map_err(|cause| Error::os("cannot allocate memory to load through", cause))?;
+                (pages.start(), Storage::Plain { _pages: pages })
+            }
+            // It comes from the pool, as pinning takes milliseconds.
+            Some(device) => {
+                let options = AllocOptions { host: true, ..AllocOptions::default() };
+                let buffer = Buffer::allocate(device, size + ALIGNMENT, options)?;
+                let start = buffer.host_pointer();
+                let start =
+                    start.ok_or_else(|| error!(Internal, "pinned memory has no address"))?;
+                (start, Storage::Pinned { stream: device.backend.stream(tag)?, _buffer: buffer })
+            }
+        };
+        let start = start.as_ptr().wrapping_add(start.align_offset(ALIGNMENT));
+        let free =
+            (0..slots).map(|index| (Slot(start.wrapping_add(index * CHUNK)), None)).collect();
+        Ok(Self { free, memory })
+    }
+
+    fn driver(&self) -> Option<&dyn DriverStream> {
+        match &self.memory {
+            Storage::Plain { .. } => None,
+            Storage::Pinned { stream, .. } => stream.driver(),
+        }
+    }
+
+    /// Whether every chunk must pass through it.
+    pub fn uploads(&self) -> bool {
+        self.driver().is_some()
+    }
+
+    /// The slot that has been free for longest, once its upload is done.
+    pub fn take(&mut self) -> Result<Slot> {
+        let (slot, upload) =
+            self.free.pop_front().ok_or_else(|| error!(Internal, "a load ran out of slots"))?;
+        upload.map_or(Ok(()), |upload| upload.wait()).map(|()| slot)
+    }
+
+    /// Takes back a slot that holds `chunk`, and starts the uploads of its pieces.
+    ///
+    /// # Safety
+    /// The pieces' destinations stay valid until [`finish`](Self::finish) or the drop.
+    pub unsafe fn give_back(&mut self, slot: Slot, chunk: &Chunk<'_>) -> Result<()> {
+        let upload = |driver: &dyn DriverStream| {
+            for piece in &chunk.pieces {
+                let source = Side::Host(chunk.locate(slot.0, piece.offset));
+                // SAFETY: the piece is in the slot, which is not reused before the marker.
+                unsafe { driver.copy(piece.destination, source, piece.size) }?;
+            }
+            driver.marker(false)
+        };
+        let upload = self.driver().map(upload).transpose()?;
+        self.free.push_back((slot, upload));
+        Ok(())
+    }
+
+    /// Waits for the uploads.
+    pub fn finish(&self) -> Result<()> {
+        self.driver().map_or(Ok(()), DriverStream::finish)
+    }
+}
+
+impl Drop for Ring {
+    fn drop(&mut self) {
+        let _ = self.finish();
+    }
+}
