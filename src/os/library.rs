@@ -5,7 +5,6 @@ use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use libloading::Library;
 use libloading::os::unix;
 use once_cell::race::OnceBox;
 
@@ -14,7 +13,7 @@ use crate::error::{Error, Result, error};
 /// A library that may or may not be installed. Once loaded, it stays.
 pub struct LazyLibrary {
     name: &'static str,
-    loaded: OnceBox<Library>,
+    loaded: OnceBox<libloading::Library>,
 }
 
 impl LazyLibrary {
@@ -25,8 +24,9 @@ impl LazyLibrary {
     /// The address of `symbol`, if the library exists and defines it.
     pub fn address(&self, symbol: &[u8]) -> Option<usize> {
         // SAFETY: these are the system's runtime libraries, whose initialisers are harmless.
-        let library =
-            self.loaded.get_or_try_init(|| unsafe { Library::new(self.name) }.map(Box::new));
+        let library = self
+            .loaded
+            .get_or_try_init(|| unsafe { libloading::Library::new(self.name) }.map(Box::new));
         // SAFETY: the symbol is only used as an address.
         let found = unsafe { library.ok()?.get::<*const c_void>(symbol) };
         Some(found.ok()?.expose_provenance())
@@ -34,9 +34,9 @@ impl LazyLibrary {
 }
 
 /// A library that stays loaded for good, so that what is taken from it never dangles.
-pub struct Pinned(unix::Library);
+pub struct Library(unix::Library);
 
-impl Pinned {
+impl Library {
     /// Loads a library that the user or a vendor's installer has put in place. The error is the
     /// loader's own message.
     pub fn open(name: &OsStr) -> Result<Self> {

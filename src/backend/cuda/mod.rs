@@ -9,7 +9,6 @@ use std::ptr;
 use cudarc::driver::sys::{
     CUDA_KERNEL_NODE_PARAMS_st, CUdevice_attribute as Attribute, CUfunction_attribute, CUjit_option,
 };
-use libloading::Library;
 
 use super::Backend;
 use super::gpu::LazyDriver;
@@ -18,6 +17,7 @@ use crate::compile::cuda::sm::Sm;
 use crate::compile::{Binary, Format, Language};
 use crate::error::{ErrorKind, Result, bail, error};
 use crate::log::log;
+use crate::os::library::Library;
 use crate::settings;
 
 pub static BACKEND: Backend = Backend {
@@ -48,11 +48,12 @@ functions! {
     }
 }
 
-fn find() -> Result<(&'static Library, Box<dyn Vendor>)> {
+fn find() -> Result<(Library, Box<dyn Vendor>)> {
     let name = settings::CUDA_LIB.get().unwrap_or_else(|| "libcuda.so.1".into());
     let library = api::open_library(&[name], "install the NVIDIA driver or set TGRT_CUDA_LIB")?;
     // SAFETY: it is the CUDA driver, and stays loaded.
-    Ok((library, Box::new(unsafe { Cuda::find(library, 0) }?)))
+    let vendor = unsafe { Cuda::find(&library, 0) }?;
+    Ok((library, Box::new(vendor)))
 }
 
 impl Cuda {

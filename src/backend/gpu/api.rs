@@ -4,10 +4,9 @@
 
 use std::ffi::{OsString, c_char, c_int, c_uint, c_void};
 
-use libloading::Library;
-
 use crate::compile::{Binary, Language};
 use crate::error::{Error, ErrorKind, Result, error};
+use crate::os::library::Library;
 
 pub type Handle = *mut c_void;
 
@@ -37,13 +36,13 @@ pub struct Function<F> {
 
 impl<F: Copy> Function<F> {
     /// # Safety
-    /// `F` is the type of the function `name`, and the library is never unloaded.
+    /// `F` is the type of the function `name`.
     pub unsafe fn find(library: &Library, name: &'static str) -> Result<Self> {
         // SAFETY: the caller vouches for the type.
         let symbol = unsafe { library.get::<F>(name) };
         let missing =
             |_| error!(Unavailable, "the driver has no function {name}; install a newer one");
-        symbol.map(|symbol| Self { name, call: *symbol }).map_err(missing)
+        symbol.map(|call| Self { name, call }).map_err(missing)
     }
 }
 
@@ -59,8 +58,8 @@ macro_rules! functions {
             /// `vendor` picks among each function's names.
             ///
             /// # Safety
-            /// `library` is that vendor's driver, and is never unloaded.
-            pub unsafe fn find(library: &libloading::Library, vendor: usize) -> $crate::error::Result<Self> {
+            /// `library` is that vendor's driver.
+            pub unsafe fn find(library: &$crate::os::library::Library, vendor: usize) -> $crate::error::Result<Self> {
                 // SAFETY: a test holds these types to the vendors' headers.
                 unsafe { Ok(Self { $($field: $crate::backend::gpu::api::Function::find(library, [$($name),+][vendor])?,)* }) }
             }
@@ -228,16 +227,12 @@ pub trait Vendor: Send + Sync {
 }
 
 /// Opens the first of `names` that exists. `advice` says how to get one.
-pub fn open_library(names: &[OsString], advice: &str) -> Result<&'static Library> {
+pub fn open_library(names: &[OsString], advice: &str) -> Result<Library> {
     let mut causes = Vec::new();
     for name in names {
-        // SAFETY: a library that is installed or named as the driver is trusted to be one.
-        match unsafe { Library::new(name) } {
-            Ok(library) => return Ok(Box::leak(Box::new(library))),
-            Err(cause) => causes.push(
-                std::error::Error::source(&cause)
-                    .map_or_else(|| cause.to_string(), ToString::to_string),
-            ),
+        match Library::open(name) {
+            Ok(library) => return Ok(library),
+            Err(cause) => causes.push(cause.to_string()),
         }
     }
     Err(error!(Unavailable, "{}; {advice}", causes.join("; ")))

@@ -19,13 +19,13 @@ use std::ffi::{OsStr, c_int};
 use std::ptr::NonNull;
 use std::sync::{Arc, Mutex};
 
-use libloading::Library;
 use once_cell::race::OnceBox;
 
 use super::{AllocOptions, Device, DeviceInfo, Memory, Module, Stream};
 use crate::compile::{self, Binary, CompileOptions, Language, Target};
 use crate::error::{Result, bail, error};
 use crate::os::fork;
+use crate::os::library::Library;
 use crate::sync::locked;
 use api::{Api, Current, GraphApi, Vendor, call, shared};
 
@@ -45,7 +45,7 @@ pub struct Driver {
 }
 
 /// Loads a vendor's library for good.
-type Find = fn() -> Result<(&'static Library, Box<dyn Vendor>)>;
+type Find = fn() -> Result<(Library, Box<dyn Vendor>)>;
 
 /// A driver that is loaded on first use. A failure is not remembered.
 pub struct LazyDriver {
@@ -75,10 +75,10 @@ impl LazyDriver {
         let ((library, vendor), mut count) = ((self.find)()?, 0);
         // SAFETY: it is this vendor's library, which stays loaded, and `count` is writable.
         let (api, graphs, started) = unsafe {
-            let api = Api::find(library, self.column)?;
+            let api = Api::find(&library, self.column)?;
             let started = call!(&*vendor, api.init, 0)
                 .and_then(|()| call!(&*vendor, api.device_count, &mut count));
-            (api, GraphApi::find(library, self.column).ok(), started)
+            (api, GraphApi::find(&library, self.column).ok(), started)
         };
         if let Some(cause) =
             started.err().or_else(|| (count <= 0).then(|| error!(Unavailable, "it counts none")))

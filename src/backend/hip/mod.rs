@@ -4,8 +4,6 @@ use std::ffi::{OsString, c_char, c_int, c_uint, c_void};
 use std::path::Path;
 use std::ptr;
 
-use libloading::Library;
-
 use super::Backend;
 use super::gpu::LazyDriver;
 use super::gpu::api::{
@@ -13,6 +11,7 @@ use super::gpu::api::{
 };
 use crate::compile::{Binary, Format, Language};
 use crate::error::{Result, bail};
+use crate::os::library::Library;
 use crate::settings;
 
 pub static BACKEND: Backend = Backend {
@@ -70,7 +69,7 @@ struct Hip {
     layout: Layout,
 }
 
-fn find() -> Result<(&'static Library, Box<dyn Vendor>)> {
+fn find() -> Result<(Library, Box<dyn Vendor>)> {
     let names = ["libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5", "libamdhip64.so"]
         .map(OsString::from);
     let rocm = std::env::var_os("ROCM_PATH").unwrap_or_else(|| "/opt/rocm".into());
@@ -82,15 +81,15 @@ fn find() -> Result<(&'static Library, Box<dyn Vendor>)> {
     )?;
     // SAFETY: it is the HIP runtime, which stays loaded, and each type is that function's.
     let hip = unsafe {
-        let newer = Function::find(library, "hipGetDevicePropertiesR0600")
+        let newer = Function::find(&library, "hipGetDevicePropertiesR0600")
             .map(|function| (function, ROCM_6));
         let (properties, layout) = newer.or_else(|_| {
-            Function::find(library, "hipGetDeviceProperties").map(|function| (function, ROCM_5))
+            Function::find(&library, "hipGetDeviceProperties").map(|function| (function, ROCM_5))
         })?;
         Hip {
-            functions: Functions::find(library, 0)?,
-            error_name: Function::find(library, "hipGetErrorName")?,
-            error_text: Function::find(library, "hipGetErrorString")?,
+            functions: Functions::find(&library, 0)?,
+            error_name: Function::find(&library, "hipGetErrorName")?,
+            error_text: Function::find(&library, "hipGetErrorString")?,
             properties,
             layout,
         }

@@ -6,7 +6,6 @@ use std::ffi::c_void;
 use std::marker::PhantomData;
 use std::ptr;
 
-use libloading::Library;
 use once_cell::race::OnceBox;
 use opencl3::error_codes::*;
 use opencl3::{command_queue, context::context, event, kernel, memory, program};
@@ -14,6 +13,7 @@ use opencl3::{command_queue, context::context, event, kernel, memory, program};
 use super::serial::alone;
 use crate::error::{Error, ErrorKind, Result, bail, error};
 use crate::os::fork;
+use crate::os::library::Library;
 use crate::settings;
 
 const SONAME: &str = "libOpenCL.so.1";
@@ -38,18 +38,16 @@ pub fn load() -> Result<&'static cl3::OpenClRuntime> {
 /// opencl3 asks for the loader by its soname, and so gets whichever is in the process already.
 fn open_library() -> Result<Library> {
     let path = settings::CL_LIB.get().unwrap_or_else(|| SONAME.into());
-    // SAFETY: a library that is installed or named as the OpenCL loader is trusted to be one.
-    let open = |path| unsafe { Library::new(path) };
-    let library = open(&*path).map_err(|cause| {
-        let cause = std::error::Error::source(&cause).map_or_else(|| cause.to_string(), ToString::to_string);
+    let library = Library::open(&path).map_err(|cause| {
         error!(Unavailable, "{cause}; install an ICD loader (ocl-icd-libopencl1) and a driver (such as pocl-opencl-icd), or set TGRT_CL_LIB")
     })?;
     let entry = |library: &Library| {
         // SAFETY: the symbol is only compared.
-        unsafe { library.get::<*const c_void>(b"clGetPlatformIDs") }.ok().map(|symbol| *symbol)
+        unsafe { library.get::<*const c_void>("clGetPlatformIDs") }.ok()
     };
     if entry(&library).is_none()
-        || open(SONAME.as_ref()).ok().and_then(|by_name| entry(&by_name)) != entry(&library)
+        || Library::open(SONAME.as_ref()).ok().and_then(|by_name| entry(&by_name))
+            != entry(&library)
     {
         bail!(
             Unavailable,

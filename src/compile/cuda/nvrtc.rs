@@ -9,7 +9,7 @@ use crate::compile::vendor::headers;
 use crate::compile::vendor::rtc::{self, Rtc};
 use crate::compile::vendor::search::Compiler;
 use crate::error::{Error, Result};
-use crate::os::library::Pinned;
+use crate::os::library::Library;
 
 type GetVersion = unsafe extern "C" fn(*mut c_int, *mut c_int) -> u32;
 type GetNumbers = unsafe extern "C" fn(*mut u32) -> u32;
@@ -41,7 +41,7 @@ fn version(rtc: &Rtc) -> Result<(c_int, c_int)> {
 fn load_builtins(rtc: &Rtc) -> Result<()> {
     let (major, minor) = version(rtc)?;
     let beside = rtc.folder().join(format!("libnvrtc-builtins.so.{major}.{minor}"));
-    if beside.exists() { Pinned::open(beside.as_os_str()).map(drop) } else { Ok(()) }
+    if beside.exists() { Library::open(beside.as_os_str()).map(drop) } else { Ok(()) }
 }
 
 pub fn compile(

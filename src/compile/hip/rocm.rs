@@ -7,7 +7,7 @@ use crate::compile::target::Arch;
 use crate::compile::vendor::rtc::Rtc;
 use crate::compile::vendor::search::{self, Compiler, Search};
 use crate::error::{Result, bail, error};
-use crate::os::library::Pinned;
+use crate::os::library::Library;
 use crate::settings;
 
 /// Early in ROCm 5, hiprtc was a part of the runtime.
@@ -68,10 +68,11 @@ pub fn comgr_beside(hiprtc: &Path) -> Option<PathBuf> {
 
 fn describe(rtc: Rtc) -> Result<Compiler> {
     let comgr = match comgr_beside(&rtc.path) {
-        Some(path) => Pinned::open(path.as_os_str())?,
-        None => (COMGR_NAMES.iter().find_map(|name| Pinned::open(name.as_ref()).ok())).ok_or_else(
-            || error!(Unavailable, "{} needs libamd_comgr, from ROCm's comgr", rtc.path.display()),
-        )?,
+        Some(path) => Library::open(path.as_os_str())?,
+        None => (COMGR_NAMES.iter().find_map(|name| Library::open(name.as_ref()).ok()))
+            .ok_or_else(|| {
+                error!(Unavailable, "{} needs libamd_comgr, from ROCm's comgr", rtc.path.display())
+            })?,
     };
     let mut architectures = architectures(&comgr)?;
     // comgr lists gfx6, but that has no flat addresses, and compiling HIP for it aborts.
@@ -83,7 +84,7 @@ fn describe(rtc: Rtc) -> Result<Compiler> {
     Ok(Compiler { path: rtc.path, is_program: false, architectures })
 }
 
-fn architectures(comgr: &Pinned) -> Result<Vec<u32>> {
+fn architectures(comgr: &Library) -> Result<Vec<u32>> {
     let mut count = 0;
     // SAFETY: these are the documented types, and the first writes one number, or nothing.
     let get_name = unsafe {
