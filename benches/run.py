@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 import compiling
 import decoding
 import gpus
+import loading
 from measuring import Row, Unavailable, figures, machine, program
 
 
@@ -118,6 +119,7 @@ SECTIONS: dict[str, Callable[[], Iterator[Row]]] = {
     "opencl": opencl,
     "cuda-overhead": gpus.overhead_rows,
     "gpu": gpus.hardware_rows,
+    "disk": loading.rows,
     "compile": compiling.rows,
     "gpt2": decoding.rows,
 }
