@@ -159,6 +159,9 @@
 #define TG_DTYPE_F6_E3M2 ((6 << 8) + 16)
 #define TG_DTYPE_F4 ((4 << 8) + 17)
 
+// `tg_metadata_info` flag: the value is not a string, and is given as its JSON text.
+#define TG_METADATA_JSON 1
+
 // Read all of the mapping in now, so that no kernel waits for a page.
 #define TG_MAP_PREFAULT 1
 
@@ -192,7 +195,7 @@ typedef struct tg_queue tg_queue;
 // A 64-bit counter from 0 that never decreases, usable by the host and by any queue of any device.
 typedef struct tg_signal tg_signal;
 
-// Named tensors, numbered in the order of their bytes in the file.
+// Named tensors, numbered in the order of their shards' names and then of their bytes.
 typedef struct tg_tensors tg_tensors;
 
 // The moment at which a queue finished the commands before it.
@@ -405,18 +408,43 @@ typedef struct tg_load_options {
     void *user;
 } tg_load_options;
 
+// What a model holds.
+typedef struct tg_tensors_info {
+    uint32_t struct_size;
+    // How many tensors.
+    size_t count;
+    // How many entries of metadata.
+    size_t metadata_count;
+    // The sum of the tensors' sizes, in bytes.
+    uint64_t size;
+} tg_tensors_info;
+
 // One tensor: dense, row-major and little-endian. The pointers last until `tg_tensors_free`.
 typedef struct tg_tensor_info {
     uint32_t struct_size;
     // A `TG_DTYPE_` value.
     uint32_t dtype;
+    // UTF-8: `name_size` bytes, which may include NULs, and then a NUL.
     const char *name;
+    size_t name_size;
     // Its length along each of `rank` axes. A scalar has rank 0.
     const uint64_t *shape;
     size_t rank;
     // Its size in bytes.
     uint64_t size;
 } tg_tensor_info;
+
+// One entry of metadata. The key and the value are UTF-8: as many bytes as their sizes say, which
+// may include NULs, and then a NUL. The pointers last until `tg_tensors_free`.
+typedef struct tg_metadata_info {
+    uint32_t struct_size;
+    // `TG_METADATA_` flags.
+    uint32_t flags;
+    const char *key;
+    size_t key_size;
+    const char *value;
+    size_t value_size;
+} tg_metadata_info;
 
 // The shape of a 2-D image of four channels.
 typedef struct tg_image_options {
@@ -902,18 +930,31 @@ tg_status tg_load(const tg_load_item *items,
                   size_t count,
                   const tg_load_options *options);
 
-// Reads the header of a safetensors file, and checks each tensor against the file's size.
+// Reads the headers of a safetensors model, and checks each tensor against its file's size.
 //
+// `path` is a safetensors file, a sharded model's index file, or a folder that holds either.
 // Free the result with `tg_tensors_free`. A missing file is `TG_ERROR_NOT_FOUND`; one that is
 // truncated or is something else is `TG_ERROR_INVALID_ARGUMENT`, and the message says what it is.
 //
 // `path` is a C string, and `out` must be valid for writing.
 tg_status tg_tensors_open(const char *path, tg_tensors **out);
 
-// Gives the number of tensors.
+// Loads all that `tg_tensors_open` finds at `path` into `device`, as one `tg_load`.
 //
-// `out` must be valid for writing.
-tg_status tg_tensors_count(tg_tensors *tensors, size_t *out);
+// Each tensor starts at a multiple of 256 bytes and of the device's alignment. They share as few
+// allocations as the device allows, and one goes back to the system when the tensors and all
+// views of it are freed. A failure or a cancelled load leaves nothing allocated.
+//
+// `path` is a C string, `options` is NULL or valid, and `out` must be valid for writing.
+tg_status tg_tensors_load(tg_device *device,
+                          const char *path,
+                          const tg_load_options *options,
+                          tg_tensors **out);
+
+// Fills in `info`, whose `struct_size` the caller sets.
+//
+// `info` must be valid for `struct_size` bytes.
+tg_status tg_tensors_query(tg_tensors *tensors, tg_tensors_info *info);
 
 // Gives the index of the tensor called `name`, or `TG_ERROR_NOT_FOUND`.
 //
@@ -923,15 +964,28 @@ tg_status tg_tensors_find(tg_tensors *tensors, const char *name, size_t *out_ind
 // Describes tensor `index` in `info`, whose `struct_size` the caller sets.
 //
 // `info` must be valid for `struct_size` bytes.
-tg_status tg_tensors_query(tg_tensors *tensors, size_t index, tg_tensor_info *info);
+tg_status tg_tensors_describe(tg_tensors *tensors,
+                              size_t index,
+                              tg_tensor_info *info);
 
-// Makes a buffer of the bytes of tensor `index`: a view of the file, to read or copy from.
+// Gives entry `index` of the metadata in `info`, whose `struct_size` the caller sets.
+//
+// An index file's `metadata` comes first, then each shard's `__metadata__`. An entry that they
+// repeat is given once, but a key comes again for each different value.
+//
+// `info` must be valid for `struct_size` bytes.
+tg_status tg_tensors_metadata(tg_tensors *tensors,
+                              size_t index,
+                              tg_metadata_info *info);
+
+// Makes a buffer of the bytes of tensor `index`: a read-only view of its file after
+// `tg_tensors_open`, and a view of the device's memory after `tg_tensors_load`.
 // Free it with `tg_free`; it may outlive `tensors`.
 //
 // `out` must be valid for writing.
 tg_status tg_tensors_view(tg_tensors *tensors, size_t index, tg_buffer **out);
 
-// Frees the tensors. The file closes with their last view. NULL succeeds.
+// Frees the tensors. Their files or memory last as long as a view does. NULL succeeds.
 tg_status tg_tensors_free(tg_tensors *tensors);
 
 // Makes an RGBA image. It is a buffer of its rows with no padding, which can be written, read,

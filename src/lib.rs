@@ -36,6 +36,6 @@ pub use backend::{AllocOptions, DeviceInfo, MapOptions};
 pub use compile::{Binary, CompileOptions, Entry, Language, Param, ParamKind, Signature, Target};
 pub use error::{Error, ErrorKind, Result};
 pub use runtime::{
-    Arg, Buffer, DType, Device, Graph, Grid, HostMemory, ImageOptions, Kernel, Op, PoolStats,
-    Queue, Recorder, Signal, Tensor, Tensors, Timestamp, compile, configure, load,
+    Arg, Buffer, DType, Device, Graph, Grid, HostMemory, ImageOptions, Kernel, Metadata, Op,
+    PoolStats, Queue, Recorder, Signal, Tensor, Tensors, Timestamp, compile, configure, load,
 };

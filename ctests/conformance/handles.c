@@ -55,7 +55,7 @@ static tg_status use(enum kind kind, void *handle) {
     case GRAPH:
         return tg_graph_launch(NULL, handle, NULL, 0);
     default:
-        return tg_tensors_count(handle, &(size_t){0});
+        return tg_tensors_query(handle, &(tg_tensors_info){.struct_size = sizeof(tg_tensors_info)});
     }
 }
 

@@ -33,7 +33,7 @@ static Tensor describe(const Checkpoint *checkpoint, const char *name, size_t ra
     if (!find(checkpoint, name, &index))
         fail("%s has no tensor \"%s\", so it is not a whole GPT-2 model", path, name);
     tg_tensor_info info = {.struct_size = sizeof info};
-    check(tg_tensors_query(checkpoint->tensors, index, &info));
+    check(tg_tensors_describe(checkpoint->tensors, index, &info));
     if (info.dtype != TG_DTYPE_F32)
         fail("%s: \"%s\" is not float32; convert the weights to float32", path, name);
     if (info.rank != rank)

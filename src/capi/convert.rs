@@ -1,6 +1,6 @@
 //! Every conversion between C's pointers and Rust's references.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ffi::{CStr, CString, OsStr, c_char, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::ptr::NonNull;
@@ -263,6 +263,7 @@ pub fn to_c_string(text: impl AsRef<[u8]>) -> CString {
 #[derive(Default)]
 pub struct Strings {
     single: Mutex<HashMap<Vec<u8>, Box<CStr>>>,
+    whole: Mutex<HashSet<Box<[u8]>>>,
     lists: Mutex<Vec<Box<[usize]>>>,
 }
 
@@ -272,6 +273,15 @@ impl Strings {
             .entry(text.as_ref().into())
             .or_insert_with(|| to_c_string(&text).into())
             .as_ptr()
+    }
+
+    /// Lends text that is given with its size, so that any NUL in it stays as it is.
+    pub fn lend_whole(&self, text: &str) -> *const c_char {
+        let (mut lent, ended) = (locked(&self.whole), [text.as_bytes(), b"\0"].concat());
+        if !lent.contains(&ended[..]) {
+            lent.insert(ended[..].into());
+        }
+        lent.get(&ended[..]).map_or(std::ptr::null(), |kept| kept.as_ptr().cast())
     }
 
     pub fn lend_all(

@@ -41,7 +41,7 @@ pub(crate) use pool::Pool;
 pub use pool::PoolStats;
 pub use queue::Queue;
 pub use signal::Signal;
-pub use tensors::{Tensor, Tensors};
+pub use tensors::{Metadata, Tensor, Tensors};
 pub use timestamp::Timestamp;
 
 /// The first of `count` numbers that nothing else in this process has had. None is below 2.

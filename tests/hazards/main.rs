@@ -17,6 +17,7 @@ mod opencl;
 mod queues;
 mod safetensors;
 mod sandbox;
+mod shards;
 mod signatures;
 mod source;
 #[path = "../support/mod.rs"]

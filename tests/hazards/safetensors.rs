@@ -98,7 +98,7 @@ fn something_else_in_the_files_place_is_called_what_it_is() {
         (b"PK\x03\x04\0\0\x08\x08\0\0", "ZIP"),
         (b"PK\x03\x04\0\0\0\0\0\0", "ZIP"),
         (b"GGUF\x03\0\0\0\0\0", "GGUF"),
-        (b"\xef\xbb\xbf{\"weight_map\": {}}", "JSON text"),
+        (b"\xef\xbb\xbf{\"n_head\": 12}", "JSON text"),
         (b"", "only 0 bytes"),
         (&file(&header(), b"")[..40], "truncated"),
         (&file("[1]", b""), "not a JSON object"),
@@ -108,7 +108,7 @@ fn something_else_in_the_files_place_is_called_what_it_is() {
         assert_fails(open(bytes), InvalidArgument, &[phrase]);
     }
     assert_fails(Tensors::open("absent"), NotFound, &["absent"]);
-    assert_fails(Tensors::open("tmp"), InvalidArgument, &["directory"]);
+    assert_fails(Tensors::open("tmp"), NotFound, &["folder", "no .safetensors"]);
 }
 
 #[test]
