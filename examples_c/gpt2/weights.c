@@ -2,6 +2,7 @@
 
 #include "device.h"
 #include "fail.h"
+#include "progress.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,39 +11,53 @@ static const char pack_source[] = {
 #include "gpt2/pack.inc"
     0};
 
-/* Matrices pass through the staging buffer this many rows at a time, so that loading needs next to
-   no memory beyond the arena. It is a multiple of PANEL, so transposed pieces are whole panels. */
-enum { STAGED_ROWS = 8 * PANEL };
+/* The token table is packed this many rows at a time. It is a multiple of PANEL, so transposed
+   pieces are whole panels. */
+enum { PIECE_ROWS = 8 * PANEL };
 
-enum { TENSORS_PER_LAYER = 12, OTHER_TENSORS = 5, MAX_NAME = 64 };
+enum { TENSORS_PER_LAYER = 12, OTHER_TENSORS = 3, TABLES = 2, MAX_NAME = 64 };
 
 typedef enum { AS_STORED, PANELS, TRANSPOSED_PANELS } Layout;
 
+/* Rows of a stored tensor, and the range of the arena that they end up in. */
 typedef struct {
-    size_t index, offset;
+    size_t index, stored_offset, stored_size;
+    size_t offset, end;
     int32_t rows, columns;
     Layout layout;
-} Placement;
+} Piece;
 
 /* Every tensor is checked and given its place before anything is allocated or read. */
 typedef struct {
     const Checkpoint *checkpoint;
-    Placement *placements;
-    size_t count, arena_size;
-    int32_t widest;
+    Piece *pieces;
+    size_t count, placed, stored_size, arena_size;
 } Plan;
+
+static void place_piece(Plan *plan, Piece piece) {
+    size_t floats = piece.layout == TRANSPOSED_PANELS ? padded(piece.rows) * (size_t)piece.columns
+                                                      : padded(piece.columns) * (size_t)piece.rows;
+    piece.stored_size = (size_t)piece.rows * (size_t)piece.columns * sizeof(float);
+    piece.offset = plan->placed;
+    piece.end = plan->placed += floats * sizeof(float);
+    plan->pieces[plan->count++] = piece;
+    plan->stored_size += piece.stored_size;
+    /* A piece is read into the arena past its own place, so there must be room there. */
+    if (plan->arena_size < piece.end + piece.stored_size)
+        plan->arena_size = piece.end + piece.stored_size;
+}
 
 /* A vector has 0 rows. Returns the tensor's offset in the arena. */
 static size_t place(Plan *plan, const char *name, int32_t rows, int32_t columns, Layout layout) {
-    size_t index = checkpoint_require(plan->checkpoint, name, rows, columns);
-    rows = rows ? rows : 1;
-    size_t offset = plan->arena_size;
-    plan->placements[plan->count++] = (Placement){index, offset, rows, columns, layout};
-    size_t floats = layout == TRANSPOSED_PANELS ? padded(rows) * (size_t)columns
-                                                : padded(columns) * (size_t)rows;
-    plan->arena_size += floats * sizeof(float);
-    if (columns > plan->widest)
-        plan->widest = columns;
+    Piece piece = {.index = checkpoint_require(plan->checkpoint, name, rows, columns),
+                   .columns = columns,
+                   .layout = layout};
+    size_t offset = plan->placed;
+    for (int32_t left = rows ? rows : 1; left > 0; left -= piece.rows) {
+        piece.rows = layout == TRANSPOSED_PANELS && left > PIECE_ROWS ? PIECE_ROWS : left;
+        place_piece(plan, piece);
+        piece.stored_offset += (size_t)piece.rows * (size_t)columns * sizeof(float);
+    }
     return offset;
 }
 
@@ -50,7 +65,7 @@ static size_t place_part(Plan *plan, const char *scope, const char *part, const 
                          int32_t rows, int32_t columns) {
     char name[MAX_NAME];
     snprintf(name, sizeof name, "%s%s.%s", scope, part, suffix);
-    return place(plan, name, rows, columns, rows ? PANELS : AS_STORED);
+    return place(plan, name, rows, columns, PANELS);
 }
 
 static Norm place_norm(Plan *plan, const char *scope, const char *part) {
@@ -96,63 +111,80 @@ static Weights place_all(Plan *plan) {
 }
 
 typedef struct {
-    tg_buffer *arena, *staging;
+    tg_device *device;
+    tg_buffer *arena;
     tg_kernel *pack;
+    tg_load_item *items; /* one for each piece */
+    Progress progress;
 } Loader;
 
-/* Packs the staged `rows` rows, which start at row `first` of the stored matrix. */
-static void pack_staged(const Loader *loader, const Placement *matrix, int32_t first,
-                        int32_t rows) {
-    bool transposed = matrix->layout == TRANSPOSED_PANELS;
-    int32_t depth = transposed ? matrix->columns : rows;
-    int32_t columns = transposed ? rows : matrix->columns;
-    int64_t panel_floats = (int64_t)PANEL * (transposed ? matrix->columns : matrix->rows);
-    size_t skipped = (size_t)first * (size_t)(transposed ? matrix->columns : PANEL);
-    LAUNCH(NULL, loader->pack, panels_for(columns),
-           tg_arg_buffer_at(loader->arena, matrix->offset + skipped * sizeof(float)),
-           tg_arg_buffer(loader->staging), tg_arg_i32(depth), tg_arg_i32(columns),
-           tg_arg_i64(transposed ? 1 : matrix->columns),
-           tg_arg_i64(transposed ? matrix->columns : 1), tg_arg_i32(PANEL),
-           tg_arg_i64(panel_floats), tg_arg_group_id(0));
-}
-
-static void load_tensor(const Loader *loader, tg_buffer *stored, const Placement *tensor) {
-    size_t row_size = (size_t)tensor->columns * sizeof(float);
-    if (tensor->layout == AS_STORED) {
-        size_t size = (size_t)tensor->rows * row_size;
-        check(tg_copy(NULL, loader->arena, tensor->offset, stored, 0, size));
+/* Moves a piece from where it was read to its place. */
+static void pack_piece(const Loader *loader, const Piece *piece, size_t read_at) {
+    if (piece->layout == AS_STORED) {
+        check(tg_copy(NULL, loader->arena, piece->offset, loader->arena, read_at,
+                      piece->stored_size));
         return;
     }
-    for (int32_t first = 0; first < tensor->rows; first += STAGED_ROWS) {
-        int32_t rows = tensor->rows - first < STAGED_ROWS ? tensor->rows - first : STAGED_ROWS;
-        check(tg_copy(NULL, loader->staging, 0, stored, (size_t)first * row_size,
-                      (size_t)rows * row_size));
-        pack_staged(loader, tensor, first, rows);
+    bool transposed = piece->layout == TRANSPOSED_PANELS;
+    int32_t depth = transposed ? piece->columns : piece->rows;
+    int32_t columns = transposed ? piece->rows : piece->columns;
+    LAUNCH(NULL, loader->pack, panels_for(columns), tg_arg_buffer_at(loader->arena, piece->offset),
+           tg_arg_buffer_at(loader->arena, read_at), tg_arg_i32(depth), tg_arg_i32(columns),
+           tg_arg_i64(transposed ? 1 : piece->columns), tg_arg_i64(transposed ? piece->columns : 1),
+           tg_arg_i32(PANEL), tg_arg_group_id(0));
+}
+
+/* Loads pieces from `first` on, and returns the next. The arena is its own staging buffer: each
+   piece is read to somewhere past its place, so packing them in order overwrites only what has been
+   packed already. A batch stops half way to the arena's end, so that the memory that tg_load
+   borrows is about as much as the arena has yet to touch, and adds nothing to the peak. */
+static size_t load_batch(Loader *loader, const Plan *plan, size_t first) {
+    size_t next = first, limit = (plan->pieces[first].end + plan->arena_size) / 2;
+    for (size_t read_at = 0; next < plan->count; next++) {
+        const Piece *piece = &plan->pieces[next];
+        read_at = read_at > piece->end ? read_at : piece->end;
+        if (next > first && read_at + piece->stored_size > limit)
+            break;
+        tg_buffer *stored;
+        check(tg_tensors_view(plan->checkpoint->tensors, piece->index, &stored));
+        loader->items[next] = (tg_load_item){.dst = loader->arena,
+                                             .dst_offset = read_at,
+                                             .src = stored,
+                                             .src_offset = piece->stored_offset,
+                                             .size = piece->stored_size};
+        read_at += piece->stored_size;
     }
+    progress_load(&loader->progress, &loader->items[first], next - first);
+    for (size_t i = first; i < next; i++) {
+        pack_piece(loader, &plan->pieces[i], loader->items[i].dst_offset);
+        check(tg_free(loader->items[i].src));
+    }
+    check(tg_sync(loader->device));
+    return next;
 }
 
 static tg_buffer *load_arena(tg_device *device, const Plan *plan) {
     /* Compiling comes first, since its error is the clearer one for a device that cannot run C. */
-    Loader loader = {.pack = compile_kernel(device, pack_source, "pack")};
+    Loader loader = {.device = device, .pack = compile_kernel(device, pack_source, "pack")};
     loader.arena = allocate_zeroed(device, plan->arena_size);
-    loader.staging = allocate_zeroed(device, STAGED_ROWS * (size_t)plan->widest * sizeof(float));
-    for (size_t i = 0; i < plan->count; i++) {
-        tg_buffer *stored;
-        check(tg_tensors_view(plan->checkpoint->tensors, plan->placements[i].index, &stored));
-        load_tensor(&loader, stored, &plan->placements[i]);
-        check(tg_free(stored));
-    }
-    check(tg_free(loader.staging));
+    loader.items = allocate(plan->count, sizeof(tg_load_item));
+    loader.progress = progress_start(plan->stored_size);
+    for (size_t next = 0; next < plan->count;)
+        next = load_batch(&loader, plan, next);
+    progress_erase(&loader.progress);
+    free(loader.items);
     check(tg_kernel_free(loader.pack));
     return loader.arena;
 }
 
 Weights weights_load(tg_device *device, const Checkpoint *checkpoint) {
-    size_t tensors = (size_t)checkpoint->config.layers * TENSORS_PER_LAYER + OTHER_TENSORS;
-    Plan plan = {.checkpoint = checkpoint, .placements = allocate(tensors, sizeof(Placement))};
+    const Config *config = &checkpoint->config;
+    size_t pieces = (size_t)config->layers * TENSORS_PER_LAYER + OTHER_TENSORS +
+                    TABLES * ((size_t)config->vocab / PIECE_ROWS + 1);
+    Plan plan = {.checkpoint = checkpoint, .pieces = allocate(pieces, sizeof(Piece))};
     Weights weights = place_all(&plan);
     weights.arena = load_arena(device, &plan);
-    free(plan.placements);
+    free(plan.pieces);
     return weights;
 }
 
