@@ -88,7 +88,7 @@ fn a_tensor_that_does_not_match_its_bytes_is_refused_by_name() {
 fn something_else_in_the_files_place_is_called_what_it_is() {
     sandbox!();
     let nested = format!(r#"{{"w":{}"#, "[".repeat(1 << 20));
-    let cases: [(&[u8], &str); 11] = [
+    let cases: [(&[u8], &str); 12] = [
         (
             b"version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 548105171\n",
             "Git LFS",
@@ -99,6 +99,7 @@ fn something_else_in_the_files_place_is_called_what_it_is() {
         (b"PK\x03\x04\0\0\0\0\0\0", "ZIP"),
         (b"GGUF\x03\0\0\0\0\0", "GGUF"),
         (b"\xef\xbb\xbf{\"n_head\": 12}", "JSON text"),
+        (b"// saved by hand\n{\"weight_map\": {}}", "text that begins \"// saved"),
         (b"", "only 0 bytes"),
         (&file(&header(), b"")[..40], "truncated"),
         (&file("[1]", b""), "not a JSON object"),

@@ -82,6 +82,11 @@ fn split(file: &Buffer) -> Result<(Vec<u8>, Buffer)> {
                 )
             }
             (Some((_, what)), _) => bail!(InvalidArgument, "{what}"),
+            (None, Some(_)) if !text.iter().any(|&byte| byte < b'\t') => bail!(
+                InvalidArgument,
+                "it is text that begins \"{}\", where even an index must begin with a brace",
+                text[..text.len().min(24)].escape_ascii()
+            ),
             (None, Some(length)) => bail!(
                 InvalidArgument,
                 "its header claims {length} bytes, above the limit of 100 MB"
