@@ -110,6 +110,19 @@ fn llvm() {
 }
 
 #[test]
+fn copies_between_all_kinds_of_device() {
+    let mut suite = SUITE.command();
+    if have_llvm()
+        && use_drivers(&mut suite, &[Driver::Pocl])
+        && [Vendor::Cuda, Vendor::Hip].into_iter().all(|vendor| use_stand_in(&mut suite, vendor))
+    {
+        suite.env("CONFORMANCE_PEERS", "LLVM CL CUDA HIP").env("TGRT_SIM_SEED", "5");
+        let output = run_strictly(suite.args(["CPU", "every_two_devices"]));
+        assert!(output.ends_with("\n1 passed, 0 failed, 0 skipped\n"), "{output}");
+    }
+}
+
+#[test]
 fn cpu_with_gcc() {
     if have_native("gcc") {
         passes(SUITE.command().env("TGRT_CC", "gcc"), "CPU");

@@ -1,37 +1,15 @@
 //! Files that are missing, short, changing, huge or not files at all.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::fs::{self, File, Permissions};
 use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::Path;
 
 use tgrt::ErrorKind::{InvalidArgument, Io, NotFound};
-use tgrt::{Buffer, Device, Result};
 
+use super::*;
 use crate::faults::{make_fifo, obey_permissions};
-use crate::kernel::{buffer, contents, cpu};
-use crate::sandbox::*;
 use crate::source::awkward_names;
-
-fn disk(path: impl AsRef<OsStr>) -> Device {
-    Device::open(OsString::from_iter(["DISK:".as_ref(), path.as_ref()])).unwrap()
-}
-
-fn first(size: usize, device: &Device) -> Result<Buffer> {
-    device.alloc(size, Default::default())
-}
-
-/// Bytes whose period is no power of two, so that a misplaced block shows.
-fn pattern(size: usize) -> Vec<u8> {
-    (0..size).map(|index| (index % 251) as u8).collect()
-}
-
-fn copied_to_cpu(source: &Buffer) -> Vec<u8> {
-    let device = cpu();
-    let copy = first(source.size(), &device).unwrap();
-    copy.copy_from(source).unwrap();
-    contents(&copy)
-}
 
 #[test]
 fn a_missing_file_is_not_created_and_is_found_once_it_exists() {
@@ -129,7 +107,22 @@ fn what_is_not_a_file_is_refused_without_blocking() {
         [("tmp", "a directory"), ("pipe", "a FIFO"), ("/dev/null", "a character device")]
     {
         assert_fails(first(0, &disk(path)), InvalidArgument, &[path, what]);
+        assert_fails(writable(1, &disk(path)), InvalidArgument, &[path, what]);
     }
+}
+
+#[test]
+fn a_dangling_link_is_called_one_and_nothing_is_created_through_it() {
+    sandbox!();
+    std::os::unix::fs::symlink("gone", "model").unwrap();
+    let device = disk("model");
+    assert_fails(first(0, &device), NotFound, &["model", "link"]);
+    assert_fails(writable(4, &device), NotFound, &["model", "link"]);
+    assert!(!fs::exists("gone").unwrap());
+    fs::write("gone", "back").unwrap();
+    writable(5, &device).unwrap().write(4, b"!").unwrap();
+    assert_eq!(fs::read("gone").unwrap(), b"back!");
+    assert!(Path::new("model").is_symlink());
 }
 
 #[test]

@@ -1,0 +1,174 @@
+// Copies between every two devices, files among them, and batches of them with `tg_load`.
+//
+// CONFORMANCE_PEERS names more devices to pair with, with spaces between them.
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "suite.h"
+
+// Enough for direct reads, and for staging in more than one piece.
+#define SIZE (4 * MIB + 4099)
+
+// One side of a copy. `path` is NULL unless it is a file.
+struct side {
+    const char *name, *path;
+    tg_device *device;
+    tg_buffer *buffer;
+};
+
+static struct side new_side(const char *name, const void *bytes, size_t size) {
+    struct side side = {.name = name, .path = strcmp(name, "DISK") ? NULL : new_file("", 0)};
+    side.device = open_device(side.path ? formatted("DISK:%s", side.path) : name);
+    side.buffer = allocate_on(side.device, size, side.path ? TG_MEM_WRITE_FILE : 0);
+    CHECK_OK(tg_write(side.buffer, 0, bytes, size));
+    return side;
+}
+
+// Takes a file out of the page cache.
+static void chill(struct side side) {
+    CHECK_OK(tg_sync(side.device));
+    CHECK_EQ(posix_fadvise(describe(side.buffer).native, 0, 0, POSIX_FADV_DONTNEED), 0);
+}
+
+enum way { ON_NO_QUEUE, ON_THE_SOURCES_QUEUE, IN_A_GRAPH, IN_A_LOAD, WAYS };
+
+static void copy_by(enum way way, struct side to, struct side from, tg_load_item item) {
+    tg_queue *queue = way == ON_THE_SOURCES_QUEUE ? queue_of(from.device) : NULL;
+    if (way == IN_A_LOAD) {
+        CHECK_OK(tg_load(&item, 1, NULL));
+        return;
+    }
+    if (way == IN_A_GRAPH) {
+        CHECK_OK(tg_graph_begin(to.device, &queue));
+    }
+    CHECK_OK(tg_copy(queue, item.dst, item.dst_offset, item.src, item.src_offset, item.size));
+    if (way == IN_A_GRAPH) {
+        CHECK_OK(tg_graph_launch(NULL, end_recording(queue), NULL, 0));
+    } else if (queue) {
+        CHECK_OK(tg_queue_sync(queue));
+    }
+}
+
+// `held` is what `to` holds, before and after. Each copy has offsets of its own, so none can pass
+// on the strength of the one before.
+static void check_pair(struct side to, unsigned char *held, struct side from,
+                       const unsigned char *bytes, unsigned char *seen) {
+    for (size_t turn = 0; turn < (from.path ? 2 * WAYS : WAYS); turn++) {
+        const tg_load_item item = {to.buffer, 2 * turn + 1, from.buffer, 3 * turn, SIZE - 99};
+        if (turn >= WAYS) {
+            chill(from);
+        }
+        copy_by(turn % WAYS, to, from, item);
+        memcpy(held + item.dst_offset, bytes + item.src_offset, item.size);
+        CHECK_OK(tg_read(to.buffer, 0, seen, SIZE));
+        if (memcmp(seen, held, SIZE)) {
+            FAIL("copy %zu from %s to %s is wrong", turn, from.name, to.name);
+        }
+    }
+}
+
+CASE(copies_between_every_two_devices_are_exact_on_queues_in_graphs_and_in_loads, ANY_DEVICE) {
+    const char *peers = getenv("CONFORMANCE_PEERS");
+    char *names = formatted("%s DISK %s", device_name, peers ? peers : "");
+    struct side sources[16];
+    size_t count = 0;
+    const unsigned char *bytes = noise(SIZE + COUNT(sources), 1);
+    for (char *name; (name = strtok_r(names, " ", &names)); count++) {
+        CHECK(count < COUNT(sources));
+        sources[count] = new_side(name, bytes + count, SIZE);
+    }
+    unsigned char *seen = scratch(SIZE);
+    for (size_t i = 0; i < count; i++) {
+        unsigned char *held = noise(SIZE, 2);
+        const struct side to = new_side(sources[i].name, held, SIZE);
+        for (size_t j = 0; j < count; j++) {
+            check_pair(to, held, sources[j], bytes + j, seen);
+        }
+    }
+}
+
+CASE(a_copy_to_a_file_waits_for_the_device_and_is_in_the_file_after_a_sync, ANY_DEVICE) {
+    const struct side file = new_side("DISK", "........", 8);
+    tg_buffer *from = upload("old!", 4);
+    tg_signal *held = hold(default_queue);
+    CHECK_OK(tg_fill(NULL, from, 0, 4, "new!", 4));
+    CHECK_OK(tg_copy(NULL, file.buffer, 3, from, 0, 4));
+    CHECK_OK(tg_free(file.buffer));
+    CHECK_STATUS(tg_sync_timeout(file.device, BRIEFLY), TG_ERROR_TIMEOUT);
+    release(held);
+    CHECK_OK(tg_sync(file.device));
+    CHECK_HOLDS(file_buffer(file.path, 8), "...new!.", 8);
+}
+
+CASE(each_replay_of_a_graph_reads_and_writes_its_files_afresh, ANY_DEVICE) {
+    const struct side in = new_side("DISK", "....", 4), out = new_side("DISK", "....", 4);
+    tg_buffer *middle = zeros(4);
+    tg_queue *recorder = new_recorder();
+    CHECK_OK(tg_copy(recorder, middle, 0, in.buffer, 0, 4));
+    CHECK_OK(tg_copy(recorder, out.buffer, 0, middle, 0, 4));
+    tg_graph *graph = end_recording(recorder);
+    for (const char *text = "abcde"; strlen(text) >= 4; text++) {
+        CHECK_OK(tg_write(in.buffer, 0, text, 4));
+        CHECK_OK(tg_graph_launch(NULL, graph, NULL, 0));
+        CHECK_OK(tg_sync(device));
+        CHECK_HOLDS(out.buffer, text, 4);
+    }
+}
+
+struct progress {
+    uint64_t done, total;
+    tg_status answer;
+};
+
+static tg_status note_progress(void *user, uint64_t done, uint64_t total) {
+    struct progress *progress = user;
+    progress->done = done;
+    progress->total = total;
+    return progress->answer;
+}
+
+static tg_status load_noting(struct progress *progress, const tg_load_item *items, size_t count) {
+    const tg_load_options options = {
+        .struct_size = sizeof options, .progress = note_progress, .user = progress};
+    return tg_load(items, count, &options);
+}
+
+CASE(a_load_follows_queued_work_and_reports_its_progress, ANY_DEVICE) {
+    const struct side file = new_side("DISK", "........", 8);
+    tg_buffer *to = zeros(8);
+    CHECK_OK(tg_fill(NULL, file.buffer, 0, 8, "abcdefgh", 8));
+    CHECK_OK(tg_fill(NULL, to, 0, 8, "-", 1));
+    const tg_load_item items[] = {
+        {to, 5, file.buffer, 0, 2}, {to, 8, file.buffer, 8, 0}, {to, 1, file.buffer, 5, 3}};
+    struct progress progress = {0};
+    CHECK_OK(load_noting(&progress, items, COUNT(items)));
+    CHECK(progress.done == 5 && progress.total == 5);
+    CHECK_HOLDS(to, "-fgh-ab-", 8);
+    CHECK_OK(tg_load(NULL, 0, NULL));
+}
+
+CASE(a_load_that_is_cancelled_or_fails_leaves_the_device_usable, ANY_DEVICE) {
+    const unsigned char *bytes = noise(SIZE, 3);
+    const struct side file = new_side("DISK", bytes, SIZE);
+    const tg_load_item item = {zeros(SIZE), 0, file.buffer, 0, SIZE};
+    chill(file);
+    struct progress progress = {.answer = TG_ERROR_TIMEOUT};
+    CHECK_STATUS(load_noting(&progress, &item, 1), TG_ERROR_TIMEOUT);
+    CHECK_OK(tg_load(&item, 1, NULL));
+    CHECK_HOLDS(item.dst, bytes, SIZE);
+    CHECK_EQ(truncate(file.path, SIZE / 2), 0);
+    CHECK_ERROR(tg_load(&item, 1, NULL), TG_ERROR_IO, file.path);
+    CHECK_OK(tg_sync(device));
+}
+
+CASE(a_load_with_one_bad_item_copies_nothing, ANY_DEVICE) {
+    tg_buffer *file = file_buffer(new_file("abcd", 4), 4), *to = upload("01234567", 8);
+    const tg_load_item good = {to, 0, file, 0, 4};
+    CHECK_REFUSED(tg_load((tg_load_item[]){good, {to, 0, file, 1, 4}}, 2, NULL), "4 bytes");
+    CHECK_REFUSED(tg_load((tg_load_item[]){good, {to, SIZE_MAX, file, 0, 4}}, 2, NULL), "8 bytes");
+    CHECK_REFUSED(tg_load((tg_load_item[]){good, {file, 0, to, 0, 4}}, 2, NULL), "read-only");
+    CHECK_REFUSED(tg_load(NULL, 1, NULL), "NULL");
+    CHECK_HOLDS(to, "01234567", 8);
+}
