@@ -126,9 +126,19 @@ fn check_room(file: &File, size: u64) -> io::Result<()> {
 /// Appending cannot overwrite what another process has put there since the size was read.
 fn append_zeros(file: &File, goal: u64) -> io::Result<()> {
     let zeros = vec![0; 1 << 20];
+    let (old_size, mut added) = (size(file)?, 0);
     while let missing @ 1.. = goal.saturating_sub(size(file)?) {
         let block = [IoSlice::new(&zeros[..missing.min(zeros.len() as u64) as usize])];
-        retry_on_intr(|| rustix::io::pwritev2(file, &block, 0, ReadWriteFlags::APPEND))?;
+        match retry_on_intr(|| rustix::io::pwritev2(file, &block, 0, ReadWriteFlags::APPEND)) {
+            Ok(written) => added += written as u64,
+            Err(cause) => {
+                // The zeros go again, unless someone else has grown the file too.
+                if added > 0 && size(file)? == old_size + added {
+                    let _ = file.set_len(old_size);
+                }
+                return Err(cause.into());
+            }
+        }
     }
     Ok(())
 }

@@ -162,8 +162,11 @@ impl Device for Disk {
         locked(&self.files).written.retain(|file| {
             // A buffer that goes during the flush may have been written during it too.
             let is_in_use = Arc::strong_count(file) > 1;
-            outcome = outcome.clone().and(file.flush());
-            is_in_use
+            let flushed = file.flush();
+            // The file holds its failure, which later syncs must also report.
+            let is_kept = is_in_use || flushed.is_err();
+            outcome = outcome.clone().and(flushed);
+            is_kept
         });
         outcome
     }
