@@ -121,6 +121,8 @@ pub fn ration(
 
 /// A block device over `file`, which goes away when the result, and all else that opened it, closes.
 pub fn loop_device(file: &str, sector_size: usize) -> Option<(String, File)> {
+    // A second losetup that has the device open meanwhile leaves it with the wrong block size.
+    let _turn = File::open("/dev/loop-control").inspect(|control| control.lock().unwrap());
     let losetup = || Command::new("/sbin/losetup");
     let attach = ["--find", "--show", "--sector-size", &sector_size.to_string(), file];
     match losetup().args(attach).output() {

@@ -73,6 +73,7 @@ fn a_drive_with_huge_sectors_gives_exact_bytes() {
         if evict(&path, bytes.len()) {
             let size = 5 * MIB + 4096;
             assert_same(&copied_to_cpu(&all.view(start, size).unwrap()), &bytes[start..][..size]);
+            assert!(cached(&path, bytes.len()) >= MIB, "no read was refused");
         }
     }
 }

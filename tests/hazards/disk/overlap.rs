@@ -52,7 +52,9 @@ fn from_a_mapping_to_its_file() {
 #[test]
 fn from_a_private_mapping_to_its_file() {
     sandbox!();
-    assert_works_as_memmove(|file| [file.clone(), map(&first(file.size(), &disk("alias")).unwrap())]);
+    assert_works_as_memmove(|file| {
+        [file.clone(), map(&first(file.size(), &disk("alias")).unwrap())]
+    });
 }
 
 #[test]

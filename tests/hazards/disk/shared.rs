@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::MetadataExt;
 
-use tgrt::ErrorKind::{InvalidArgument, Io, NotFound};
+use tgrt::ErrorKind::{InvalidArgument, Io, NotFound, Unsupported};
 
 use super::*;
 use crate::faults::{as_another_user, mount_tmpfs};
@@ -85,7 +85,7 @@ fn only_shared_memory_is_unlinked() {
     sandbox!();
     fs::write("file", "data").unwrap();
     for device in [disk("file"), cpu()] {
-        assert!(device.unlink().unwrap_err().to_string().contains("shm"));
+        assert_fails(device.unlink(), Unsupported, &["shared memory"]);
     }
     assert_eq!(fs::read("file").unwrap(), b"data");
 }

@@ -125,10 +125,20 @@ fn a_full_disk_fails_the_allocation_and_changes_nothing() {
 #[test]
 fn space_is_reserved_on_a_file_system_without_fallocate() {
     sandbox!();
-    if mount_tmpfs("small", 0, c"size=1m")
-        && fail(libc::SYS_fallocate, libc::EOPNOTSUPP)
-    {
+    if mount_tmpfs("small", 0, c"size=1m") && fail(libc::SYS_fallocate, libc::EOPNOTSUPP) {
         assert_a_full_disk_changes_nothing();
+    }
+}
+
+/// As under a quota, or when another process takes the space first.
+#[test]
+fn a_disk_that_turns_out_to_be_full_changes_nothing() {
+    sandbox!();
+    if mount_tmpfs("small", 0, c"size=1m") && fail(libc::SYS_fstatfs, libc::ENOSYS) {
+        assert_a_full_disk_changes_nothing();
+        if mount_tmpfs("small", 0, c"size=1m") && fail(libc::SYS_fallocate, libc::EOPNOTSUPP) {
+            assert_a_full_disk_changes_nothing();
+        }
     }
 }
 
