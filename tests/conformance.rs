@@ -109,16 +109,28 @@ fn llvm() {
     }
 }
 
-#[test]
-fn copies_between_all_kinds_of_device() {
+/// Runs one case with every kind of device at hand.
+fn passes_with_all_drivers(device: &str, case: &str, (setting, value): (&str, &str)) {
     let mut suite = SUITE.command();
     if have_llvm()
         && use_drivers(&mut suite, &[Driver::Pocl])
         && [Vendor::Cuda, Vendor::Hip].into_iter().all(|vendor| use_stand_in(&mut suite, vendor))
     {
-        suite.env("CONFORMANCE_PEERS", "LLVM CL CUDA HIP").env("TGRT_SIM_SEED", "5");
-        let output = run_strictly(suite.args(["CPU", "every_two_devices"]));
+        suite.env(setting, value).env("TGRT_SIM_SEED", "5");
+        let output = run_strictly(suite.args([device, case]));
         assert!(output.ends_with("\n1 passed, 0 failed, 0 skipped\n"), "{output}");
+    }
+}
+
+#[test]
+fn copies_between_all_kinds_of_device() {
+    passes_with_all_drivers("CPU", "every_two_devices", ("CONFORMANCE_PEERS", "LLVM CL CUDA HIP"));
+}
+
+#[test]
+fn cold_files_reach_each_driver_past_the_page_cache() {
+    for device in ["CL", "CUDA", "HIP"] {
+        passes_with_all_drivers(device, "staging_ring", ("CONFORMANCE_DIRECT", "1"));
     }
 }
 

@@ -61,7 +61,10 @@ def test_libtgrt_attaches_to_what_python_made(name):
 
 
 def test_python_attaches_to_what_libtgrt_made_until_it_is_unlinked(name):
-    device, cpu = make("tg_device_open", f"DISK:shm:{name}".encode()), make("tg_device_open", b"CPU")
+    device, cpu = (
+        make("tg_device_open", f"DISK:shm:{name}".encode()),
+        make("tg_device_open", b"CPU"),
+    )
     mapped = make("tg_map", cpu, writable(device, 4097), None)
     write(mapped, 4093, b"tgrt")
     theirs = SharedMemory(name)

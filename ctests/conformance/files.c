@@ -1,9 +1,11 @@
 // Copies between every two devices, files among them, and batches of them with `tg_load`.
 //
 // CONFORMANCE_PEERS names more devices to pair with, with spaces between them.
+// CONFORMANCE_DIRECT=1 says that this machine allows direct reads, and then they are required.
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "suite.h"
@@ -86,6 +88,34 @@ CASE(copies_between_every_two_devices_are_exact_on_queues_in_graphs_and_in_loads
         for (size_t j = 0; j < count; j++) {
             check_pair(to, held, sources[j], bytes + j, seen);
         }
+    }
+}
+
+static size_t cached_bytes(tg_buffer *file, size_t size) {
+    const size_t page = sysconf(_SC_PAGESIZE);
+    unsigned char *states = scratch(size / page + 1);
+    void *mapping = mmap(NULL, size, PROT_READ, MAP_SHARED, describe(file).native, 0);
+    CHECK_EQ(mincore(mapping, size, states), 0);
+    CHECK_EQ(munmap(mapping, size), 0);
+    size_t cached = 0;
+    for (size_t i = 0; i < size / page; i++) {
+        cached += (states[i] & 1) * page;
+    }
+    return cached;
+}
+
+CASE(a_file_longer_than_the_staging_ring_is_exact_warm_and_cold, ANY_DEVICE) {
+    const size_t size = 36 * MIB + 5;
+    const unsigned char *bytes = noise(size + 3, 4);
+    const struct side file = new_side("DISK", bytes, size + 3);
+    tg_buffer *to = allocate_on(device, size, 0);
+    CHECK_OK(tg_copy(NULL, to, 0, file.buffer, 0, size));
+    CHECK_HOLDS(to, bytes, size);
+    chill(file);
+    CHECK_OK(tg_copy(NULL, to, 0, file.buffer, 3, size));
+    CHECK_HOLDS(to, bytes + 3, size);
+    if (getenv("CONFORMANCE_DIRECT")) {
+        CHECK(cached_bytes(file.buffer, size) < size / 4);
     }
 }
 
