@@ -69,10 +69,10 @@ static void load_tensors(const char *path) {
     double start = now();
     check(tg_tensors_load(cpu, path, NULL, &tensors));
     report(start);
-    size_t count, index;
+    tg_tensors_info info = {.struct_size = sizeof info};
     uint64_t seen = 0;
-    check(tg_tensors_count(tensors, &count));
-    for (size_t i = 0; i < count; i++) {
+    check(tg_tensors_query(tensors, &info));
+    for (size_t i = 0, index; i < info.count; i++) {
         char name[32];
         tg_buffer *tensor;
         snprintf(name, sizeof name, "%04zu", i);
