@@ -42,7 +42,9 @@ def cache(path: Path) -> None:
 
 def fio_rate(path: Path) -> float:
     flags = "--name=load --readonly --rw=read --ioengine=io_uring --direct=1 --bs=1M --iodepth=32"
-    report = run(["fio", *flags.split(), "--output-format=json", f"--filename={path}"]).stdout
+    command = ["fio", *flags.split(), "--output-format=json", f"--filename={path}"]
+    # libtgrt reads into huge pages. Without them, fio's requests are split and it is far slower.
+    report = run(command, GLIBC_TUNABLES="glibc.malloc.hugetlb=1").stdout
     return float(json.loads(report)["jobs"][0]["read"]["bw_bytes"]) / 1e9
 
 
