@@ -197,10 +197,19 @@ impl Child {
             }
             match exit {
                 Some(exit) => return Ok((exit, log)),
-                None if started.elapsed() > limit => return Ok((Exit::TimedOut(limit), log)),
+                None if started.elapsed() > limit => {
+// While the pipe is still open, or the group could die of SIGPIPE first.
+drop(self);
+return Ok((Exit::TimedOut(limit), log));
+}
                 None => {}
             }
         }
+    }
+
+    /// Its id, until it is reaped.
+    pub(super) fn id(&self) -> Option<Pid> {
+        self.0
     }
 
     pub(super) fn reap(&mut self, options: WaitOptions) -> Option<Exit> {
