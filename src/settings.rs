@@ -40,6 +40,7 @@ pub static LLVM_LIB: Setting = Setting::new("TGRT_LLVM_LIB");
 pub static LOG: Setting = Setting::new("TGRT_LOG");
 pub static NVRTC_LIB: Setting = Setting::new("TGRT_NVRTC_LIB");
 pub static POOL_LIMIT: Setting = Setting::new("TGRT_POOL_LIMIT");
+pub static QEMU_HEXAGON: Setting = Setting::new("TGRT_QEMU_HEXAGON");
 pub static THREADS: Setting = Setting::new("TGRT_THREADS");
 pub static TRACE: Setting = Setting::new("TGRT_TRACE");
 

@@ -5,7 +5,7 @@ use std::ptr::NonNull;
 
 use super::OpenFile;
 use crate::compile::ParamKind;
-use crate::error::{Result, bail};
+use crate::error::{Result, bail, error};
 
 /// One allocation. It need not have an address: a file has none.
 pub trait Memory: Any + Send + Sync {
@@ -45,13 +45,24 @@ pub trait Memory: Any + Send + Sync {
     ///
     /// # Safety
     /// The range is inside the memory, and `destination` is writable for `size` bytes.
-    unsafe fn read(&self, offset: usize, destination: *mut u8, size: usize) -> Result<()>;
+    unsafe fn read(&self, offset: usize, destination: *mut u8, size: usize) -> Result<()> {
+        // SAFETY: the caller promises that both ranges are valid.
+        addressable(self.host())
+            .map(|start| unsafe { start.add(offset).copy_to(destination, size) })
+    }
 
     /// Copies bytes in, and is done when it returns. Several threads may call it at once.
     ///
     /// # Safety
     /// The range is inside the memory, and `source` is readable for `size` bytes.
-    unsafe fn write(&self, offset: usize, source: *const u8, size: usize) -> Result<()>;
+    unsafe fn write(&self, offset: usize, source: *const u8, size: usize) -> Result<()> {
+        // SAFETY: the caller promises that both ranges are valid.
+        addressable(self.host()).map(|start| unsafe { start.add(offset).copy_from(source, size) })
+    }
+}
+
+fn addressable(start: Option<NonNull<u8>>) -> Result<*mut u8> {
+    start.map(NonNull::as_ptr).ok_or_else(|| error!(Internal, "this memory has no way in or out"))
 }
 
 /// One end of a transfer.

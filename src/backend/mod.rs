@@ -7,6 +7,7 @@
 mod cpu;
 mod cuda;
 mod disk;
+mod dsp;
 mod gpu;
 mod hip;
 mod kernel;
@@ -21,7 +22,7 @@ use std::ptr::NonNull;
 pub use disk::{MapOptions, OpenFile};
 pub use kernel::{GroupId, Kernel, Launch, Limits, Module, RunGroups};
 pub use memory::{ImageShape, Memory, Pattern, Side};
-pub use stream::{DriverStream, Marker, NativeGraph, Stream};
+pub use stream::{DriverStream, Marker, Meter, NativeGraph, Stream};
 
 use crate::compile::{Binary, CompileOptions, Language};
 use crate::error::{Error, Result, bail, error};
@@ -33,6 +34,7 @@ pub static BACKENDS: &[&Backend] = &[
     &cuda::BACKEND,
     &hip::BACKEND,
     &opencl::BACKEND,
+    &dsp::BACKEND,
     &disk::BACKEND,
 ];
 
@@ -133,6 +135,9 @@ pub trait Device: Send + Sync {
     fn flush(&self) -> Result<()> {
         Ok(())
     }
+
+    /// Hears that its owner has closed it. Its objects may live on, and so may its work.
+    fn close(&self) {}
 
     /// Removes the name by which other processes find its memory.
     fn unlink(&self) -> Result<()> {

@@ -25,6 +25,18 @@ pub trait Stream: Send + Sync {
     fn driver(&self) -> Option<&dyn DriverStream> {
         None
     }
+
+    /// What the device's kernels have used so far, by its own count.
+    fn meter(&self) -> Meter {
+        Meter::default()
+    }
+}
+
+/// Running totals that a device with no driver's clock may keep.
+#[derive(Clone, Copy, Default)]
+pub struct Meter {
+    pub nanoseconds: Option<u64>,
+    pub instructions: Option<u64>,
 }
 
 /// What a backend keeps of a recorded run of launches, from one replay to the next.

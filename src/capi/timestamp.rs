@@ -47,6 +47,26 @@ pub unsafe extern "C" fn tg_timestamp_elapsed(
     })
 }
 
+/// As `tg_timestamp_elapsed`, but gives how many instructions the device's kernels ran. That is a
+/// count, which repeats exactly, and not a time. It is `TG_ERROR_UNSUPPORTED` except on DSP:SIM.
+///
+/// # Safety
+/// `out_count` must be valid for writing.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tg_timestamp_instructions(
+    start: *mut tg_timestamp,
+    end: *mut tg_timestamp,
+    timeout_ns: u64,
+    out_count: *mut i64,
+) -> tg_status {
+    boundary(|| {
+        // SAFETY: the caller promises that `out_count` is writable.
+        let out = unsafe { Out::new("out_count", out_count) }?;
+        let (start, end) = (handles::get(start)?, handles::get(end)?);
+        out.put(end.instructions_since(&start, convert::timeout(timeout_ns))?)
+    })
+}
+
 /// Frees a timestamp, taken or not. NULL succeeds.
 #[unsafe(no_mangle)]
 pub extern "C" fn tg_timestamp_free(timestamp: *mut tg_timestamp) -> tg_status {

@@ -29,6 +29,8 @@ pub(crate) enum Format {
     Ptx = 5,
     /// A linked AMDGPU ELF file, which HIP can load.
     CodeObject = 6,
+    /// A linked Hexagon ELF file, whose one export runs any of its kernels.
+    SharedObject = 7,
 }
 
 /// Compiled kernels. Cloning is cheap.

@@ -9,6 +9,7 @@ mod disassemble;
 mod dwarf;
 pub(crate) mod elf;
 mod encoding;
+pub(crate) mod hexagon;
 mod hip;
 pub(crate) mod llvm;
 mod signature;

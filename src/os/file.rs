@@ -44,6 +44,16 @@ pub fn in_memory(label: &CStr) -> io::Result<File> {
     }
 }
 
+/// A file with no name that holds `program`, and can be executed.
+pub(super) fn executable_in_memory(label: &CStr, program: &[u8]) -> io::Result<File> {
+    // Newer kernels want to be told that the file is for executing; older ones refuse the flag.
+    let created = rustix::fs::memfd_create(label, MemfdFlags::CLOEXEC | MemfdFlags::EXEC)
+        .or_else(|_| rustix::fs::memfd_create(label, MemfdFlags::CLOEXEC))?;
+    let mut image = File::from(raise(created, 3)?);
+    check_size_limit(program.len() as u64)?;
+    image.write_all(program).map(|()| image)
+}
+
 /// All of `file`, from its start.
 pub fn contents(mut file: &File) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();

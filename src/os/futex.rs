@@ -16,3 +16,13 @@ pub fn wait(word: &AtomicU32, expected: u32, timeout: Option<Duration>) {
 pub fn wake(word: &AtomicU32, count: u32) {
     let _ = futex::wake(word, Flags::PRIVATE, count.min(i32::MAX as u32));
 }
+
+/// As [`wait`], for a word that another process shares.
+pub fn wait_shared(word: &AtomicU32, expected: u32, timeout: Duration) {
+    let _ = futex::wait(word, Flags::empty(), expected, Timespec::try_from(timeout).ok().as_ref());
+}
+
+/// Wakes whoever sleeps on a word that another process shares.
+pub fn wake_shared(word: &AtomicU32) {
+    let _ = futex::wake(word, Flags::empty(), i32::MAX as u32);
+}

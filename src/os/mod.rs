@@ -3,6 +3,7 @@
 //! A port to another system replaces this folder and nothing else.
 
 pub mod code;
+pub mod companion;
 pub mod cpu;
 pub mod direct;
 pub mod file;

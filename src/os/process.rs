@@ -198,10 +198,10 @@ impl Child {
             match exit {
                 Some(exit) => return Ok((exit, log)),
                 None if started.elapsed() > limit => {
-// While the pipe is still open, or the group could die of SIGPIPE first.
-drop(self);
-return Ok((Exit::TimedOut(limit), log));
-}
+                    // While the pipe is still open, or the group could die of SIGPIPE first.
+                    drop(self);
+                    return Ok((Exit::TimedOut(limit), log));
+                }
                 None => {}
             }
         }

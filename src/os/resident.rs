@@ -6,12 +6,12 @@
 
 use std::ffi::{CStr, OsString};
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::fs::{MemfdFlags, memfd_create};
+
 use rustix::io::{Errno, ioctl_fionbio};
 use rustix::net::{AddressFamily, SendFlags, SocketFlags, SocketType, send, socketpair};
 use rustix::pipe::{PipeFlags, pipe_with};
@@ -44,13 +44,7 @@ pub struct Answer {
 impl Resident {
     /// Runs the executable whose bytes are `program`.
     pub fn start(label: &CStr, program: &[u8], args: &[OsString]) -> io::Result<Self> {
-        // Newer kernels want to be told that the file is for executing; older ones refuse the flag.
-        let mut image = memfd_create(label, MemfdFlags::CLOEXEC | MemfdFlags::EXEC)
-            .or_else(|_| memfd_create(label, MemfdFlags::CLOEXEC))
-            .map_err(io::Error::from)
-            .and_then(ours)?;
-        file::check_size_limit(program.len() as u64)?;
-        image.write_all(program)?;
+        let image = file::executable_in_memory(label, program)?;
         let (socket, theirs) =
             socketpair(AddressFamily::UNIX, SocketType::STREAM, SocketFlags::CLOEXEC, None)?;
         let (log, printed) = pipe_with(PipeFlags::CLOEXEC)?;

@@ -154,7 +154,7 @@ impl Slot {
                 Ok(value.to_bits().into())
             }
             (Arg::F64(value), ParamKind::Float | ParamKind::Untyped, 8) => Ok(value.to_bits()),
-            (Arg::Null, ParamKind::Buffer | ParamKind::Untyped, 8) => Ok(0),
+            (Arg::Null, ParamKind::Buffer, _) | (Arg::Null, ParamKind::Untyped, 8) => Ok(0),
             (Arg::Bytes(bytes), kind, size)
                 if self.is_value() && size <= 8 && bytes.len() == usize::from(size) =>
             {

@@ -30,6 +30,7 @@ static SETTINGS: &[(&Setting, Apply)] = &[
     (&settings::LOG, log::reload),
     (&settings::NVRTC_LIB, || Ok(())),
     (&settings::POOL_LIMIT, || settings::POOL_LIMIT.bytes().map(drop)),
+    (&settings::QEMU_HEXAGON, || Ok(())),
     (&settings::THREADS, || workers::get().reload()),
     (&settings::TRACE, trace::reload),
 ];

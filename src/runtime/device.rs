@@ -282,6 +282,7 @@ impl Drop for Device {
         // Cached blocks refer to the device, so it could otherwise never be freed.
         self.0.pool.close();
         self.0.queues.close();
+        self.0.backend.close();
         trace::flush();
     }
 }

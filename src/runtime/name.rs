@@ -6,9 +6,6 @@ use std::os::unix::ffi::OsStrExt;
 use crate::backend::{self, BACKENDS};
 use crate::error::{Result, bail, error};
 
-/// Kinds that the design reserves and that this version cannot open.
-const RESERVED: &[&str] = &["DSP"];
-
 pub fn open(name: &OsStr) -> Result<Box<dyn backend::Device>> {
     let mut parts = name.as_bytes().splitn(2, |&byte| byte == b':');
     let kind = parts.next().unwrap_or_default().trim_ascii();
@@ -23,13 +20,6 @@ pub fn open(name: &OsStr) -> Result<Box<dyn backend::Device>> {
         None => {
             let kinds =
                 BACKENDS.iter().map(|backend| backend.names[0]).collect::<Vec<_>>().join(", ");
-            if RESERVED.iter().any(is) {
-                bail!(
-                    Unavailable,
-                    "cannot open {}: this version of libtgrt has only {kinds}",
-                    name.display()
-                );
-            }
             bail!(InvalidArgument, "{name:?} is not a device name; the kinds are AUTO, {kinds}")
         }
     }

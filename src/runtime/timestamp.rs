@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::callback;
-use crate::backend::Marker;
-use crate::error::{Result, bail};
+use crate::backend::{Marker, Meter};
+use crate::error::{Result, bail, error};
 use crate::sync::{Deadline, Monitor};
 use crate::workers;
 
@@ -20,7 +20,7 @@ struct Point {
 
 #[derive(Clone)]
 pub(super) enum Time {
-    Host(Instant),
+    Host(Instant, Meter),
     /// The driver will know, once its stream has got there.
     Device(Arc<dyn Marker>),
 }
@@ -39,6 +39,34 @@ impl Timestamp {
     /// Waits for both timestamps, which must be of one device, and returns the nanoseconds from
     /// `start` to this one. The result is negative if this one came first.
     pub fn nanoseconds_since(&self, start: &Self, timeout: Option<Duration>) -> Result<i64> {
+        match self.wait_with(start, timeout)? {
+            (Time::Host(start, before), Time::Host(end, after)) => {
+                Ok(difference(before.nanoseconds, after.nanoseconds).unwrap_or_else(|| {
+                    (end - start).as_nanos() as i64 - (start - end).as_nanos() as i64
+                }))
+            }
+            (Time::Device(start), Time::Device(end)) => end.nanoseconds_since(&*start),
+            _ => bail!(
+                Unsupported,
+                "only one of the two queues has the device's clock; enable profiling on an adopted queue"
+            ),
+        }
+    }
+
+    /// As [`nanoseconds_since`](Self::nanoseconds_since), but the number of instructions that the
+    /// device's kernels ran. Only `DSP:SIM` counts them.
+    pub fn instructions_since(&self, start: &Self, timeout: Option<Duration>) -> Result<i64> {
+        let counted = match self.wait_with(start, timeout)? {
+            (Time::Host(_, before), Time::Host(_, after)) => {
+                difference(before.instructions, after.instructions)
+            }
+            _ => None,
+        };
+        counted.ok_or_else(|| error!(Unsupported, "only DSP:SIM counts instructions"))
+    }
+
+    /// The times of `start` and of this one.
+    fn wait_with(&self, start: &Self, timeout: Option<Duration>) -> Result<(Time, Time)> {
         if self.0.device != start.0.device {
             bail!(
                 InvalidArgument,
@@ -49,17 +77,7 @@ impl Timestamp {
             callback::refuse_blocking("wait for a timestamp")?;
         }
         let deadline = Deadline::after(timeout);
-        match (start.wait(deadline)?, self.wait(deadline)?) {
-            (Time::Host(start), Time::Host(end)) if end >= start => {
-                Ok((end - start).as_nanos() as i64)
-            }
-            (Time::Host(start), Time::Host(end)) => Ok(-((start - end).as_nanos() as i64)),
-            (Time::Device(start), Time::Device(end)) => end.nanoseconds_since(&*start),
-            _ => bail!(
-                Unsupported,
-                "only one of the two queues has the device's clock; enable profiling on an adopted queue"
-            ),
-        }
+        Ok((start.wait(deadline)?, self.wait(deadline)?))
     }
 
     fn wait(&self, deadline: Deadline) -> Result<Time> {
@@ -89,6 +107,10 @@ impl Timestamp {
         }
         bail!(Timeout, "timed out waiting for a queue to reach a timestamp")
     }
+}
+
+fn difference(before: Option<u64>, after: Option<u64>) -> Option<i64> {
+    Some(after?.wrapping_sub(before?) as i64)
 }
 
 impl std::fmt::Debug for Timestamp {

@@ -1,7 +1,7 @@
 //! Buffers in the host's own memory.
 
 use std::alloc::{self, Layout};
-use std::ptr::{self, NonNull};
+use std::ptr::NonNull;
 
 use crate::backend::Memory;
 use crate::error::{Result, error};
@@ -61,17 +61,5 @@ impl Memory for HostMemory {
 
     fn address(&self) -> Option<u64> {
         Some(self.start.as_ptr().expose_provenance() as u64)
-    }
-
-    unsafe fn read(&self, offset: usize, destination: *mut u8, size: usize) -> Result<()> {
-        // SAFETY: the caller promises that both ranges are valid.
-        unsafe { ptr::copy(self.start.as_ptr().add(offset), destination, size) };
-        Ok(())
-    }
-
-    unsafe fn write(&self, offset: usize, source: *const u8, size: usize) -> Result<()> {
-        // SAFETY: the caller promises that both ranges are valid.
-        unsafe { ptr::copy(source, self.start.as_ptr().add(offset), size) };
-        Ok(())
     }
 }

@@ -111,7 +111,7 @@ impl Executor {
     pub(super) fn time(&self) -> Result<Time> {
         match self.driver().filter(|driver| driver.has_clock()) {
             Some(driver) => Ok(Time::Device(driver.marker(true)?)),
-            None => self.finish().map(|()| Time::Host(Instant::now())),
+            None => self.finish().map(|()| Time::Host(Instant::now(), self.stream.meter())),
         }
     }
 

@@ -1,0 +1,197 @@
+//! Qualcomm's Hexagon DSP: kernels are C functions in a shared object, behind one `entry`.
+//!
+//! A [`Link`] is the way to a processor: `fastrpc` to the real one, and `sim` to qemu. Both run the
+//! same shared object and send it the same [`Call`], so the emulator tests what the hardware runs.
+
+mod call;
+mod fastrpc;
+mod sim;
+
+use std::any::Any;
+use std::ffi::OsStr;
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use call::Call;
+
+use super::{
+    AllocOptions, Backend, Device, DeviceInfo, Kernel, Launch, Limits, Memory, Meter, Module,
+    Stream,
+};
+use crate::compile::{self, Binary, CompileOptions, Format, Language, Param, ParamKind, Target};
+use crate::error::{Result, bail, error};
+
+pub static BACKEND: Backend = Backend { names: &["DSP"], list, open, adopt: None };
+
+/// The width of an HVX vector, whose loads ignore the low bits of an address.
+const ALIGNMENT: usize = 128;
+/// What every DSP with 128-byte HVX runs.
+const TARGET: &str = "hexagonv65";
+
+/// The way to one processor.
+trait Link: Send + Sync {
+    /// Fills in the name, the description, the sizes and whether it is simulated.
+    fn describe(&self, info: &mut DeviceInfo);
+
+    /// The most buffer parameters that a kernel may have, and what sets that limit.
+    fn buffer_limit(&self) -> Option<(usize, &'static str)> {
+        None
+    }
+
+    /// Zeroed memory that the host can address too, aligned to [`ALIGNMENT`].
+    fn allocate(self: Arc<Self>, size: usize) -> Result<Box<dyn Memory>>;
+
+    fn load(self: Arc<Self>, shared_object: &[u8]) -> Result<Arc<dyn Library>>;
+
+    /// What its kernels have used so far.
+    fn meter(&self) -> Meter;
+
+    /// Hears that the device has been closed. Its objects may live on.
+    fn close(&self) {}
+}
+
+/// A shared object on the processor.
+trait Library: Send + Sync {
+    /// Runs all the groups of a launch, and waits for them. It never runs them twice.
+    fn invoke(&self, call: &Call<'_>) -> Result<()>;
+}
+
+fn list() -> Vec<String> {
+    let found = [(fastrpc::is_present(), "DSP"), (sim::is_present(), "DSP:SIM")];
+    found.into_iter().filter_map(|(is_present, name)| is_present.then(|| name.into())).collect()
+}
+
+fn open(suffix: Option<&OsStr>) -> Result<Box<dyn Device>> {
+    let link = match suffix {
+        Some(suffix) if suffix.eq_ignore_ascii_case("SIM") => sim::open(),
+        _ => super::only_device("DSP", suffix).and_then(|()| fastrpc::open()),
+    }?;
+    let mut info = DeviceInfo {
+        kind: "DSP",
+        architecture: TARGET.into(),
+        languages: vec![Language::C],
+        alignment: ALIGNMENT as u64,
+        compute_units: 1,
+        max_arguments: call::MAX_ARGUMENTS as u32,
+        max_groups: [u32::MAX; 3],
+        max_local_size: 1,
+        host_visible: true,
+        ..DeviceInfo::default()
+    };
+    link.describe(&mut info);
+    Ok(Box::new(Dsp { info, target: TARGET.parse()?, link }))
+}
+
+struct Dsp {
+    info: DeviceInfo,
+    target: Target,
+    link: Arc<dyn Link>,
+}
+
+impl Device for Dsp {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn update(&self, _info: &mut DeviceInfo) -> Result<()> {
+        Ok(())
+    }
+
+    fn pools(&self) -> bool {
+        true
+    }
+
+    fn allocate(&self, size: usize, _options: AllocOptions) -> Result<Box<dyn Memory>> {
+        self.link.clone().allocate(size)
+    }
+
+    fn close(&self) {
+        self.link.close();
+    }
+
+    fn wrap(&self, _start: NonNull<u8>, _size: usize) -> Result<Box<dyn Memory>> {
+        bail!(
+            Unsupported,
+            "the DSP reaches only its own buffers; allocate one, and use its host pointer or map it on CPU"
+        )
+    }
+
+    fn compile(&self, source: &[u8], options: &CompileOptions) -> Result<Binary> {
+        compile::compile(&self.target, source, options)
+    }
+
+    fn load(&self, binary: &Binary) -> Result<Box<dyn Module>> {
+        // Neither FastRPC nor qemu says which version it is, so any is tried.
+        if !binary.target().starts_with("hexagon") {
+            self.target.check_runs(binary.target())?;
+        }
+        let library = self.link.clone().load(binary.code(Format::SharedObject)?)?;
+        Ok(Box::new(DspModule { library, binary: binary.clone(), limit: self.link.buffer_limit() }))
+    }
+
+    fn stream(&self, _tag: u64) -> Result<Box<dyn Stream>> {
+        Ok(Box::new(DspStream(self.link.clone())))
+    }
+}
+
+struct DspModule {
+    library: Arc<dyn Library>,
+    binary: Binary,
+    limit: Option<(usize, &'static str)>,
+}
+
+/// What a launch needs of its kernel.
+struct Function {
+    library: Arc<dyn Library>,
+    /// Whether each parameter is a buffer.
+    is_buffer: Vec<bool>,
+}
+
+impl Module for DspModule {
+    fn kernel(&self, name: &str, params: &[Param]) -> Result<Kernel> {
+        let is_buffer: Vec<_> =
+            params.iter().map(|param| param.kind == ParamKind::Buffer).collect();
+        let buffers = is_buffer.iter().filter(|&&is_buffer| is_buffer).count();
+        if let Some((limit, cause)) = self.limit.filter(|&(limit, _)| buffers > limit) {
+            bail!(
+                InvalidArgument,
+                "kernel {name:?} takes {buffers} buffers; {cause} at most {limit}"
+            );
+        }
+        let index = self.binary.entries().iter().position(|entry| entry.name == name);
+        Ok(Kernel {
+            name: name.into(),
+            native: index.ok_or_else(|| error!(Internal, "no entry {name:?} in its own binary"))?,
+            state: Some(Box::new(Function { library: self.library.clone(), is_buffer })),
+            slots: (0..params.len() as u16).collect(),
+            words: params.len() as u16,
+            limits: Limits::PLAIN_FUNCTION,
+            takes_group_ids: true,
+            run_here: None,
+        })
+    }
+}
+
+struct DspStream(Arc<dyn Link>);
+
+impl Stream for DspStream {
+    unsafe fn launch(&self, launches: &[Launch], words: &[u64]) -> Result<()> {
+        for launch in launches.iter().filter(|launch| !launch.groups.contains(&0)) {
+            // SAFETY: the caller promises that the kernel is alive.
+            let kernel = unsafe { launch.kernel.as_ref() };
+            let state = kernel.state.as_deref().map(|state| state as &dyn Any);
+            let Some(Function { library, is_buffer }) = state.and_then(<dyn Any>::downcast_ref)
+            else {
+                bail!(Internal, "the DSP was given another device's kernel");
+            };
+            library
+                .invoke(&Call::new(kernel.native as u32, launch, words, is_buffer))
+                .map_err(|error| error.context(format_args!("kernel {:?}", kernel.name)))?;
+        }
+        Ok(())
+    }
+
+    fn meter(&self) -> Meter {
+        self.0.meter()
+    }
+}

@@ -1,0 +1,192 @@
+//! How the host and the guest take turns, through the first bytes of the arena.
+//!
+//! Each side spins for a moment before it sleeps on a futex, so that launches in quick succession
+//! wake nobody. A kernel may overwrite all of this, and the host trusts it for nothing but numbers.
+
+use std::ops::Range;
+use std::path::Path;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::{Duration, Instant};
+
+use super::arena::Arena;
+use crate::backend::dsp::call::{Call, MAX_REQUEST_WORDS};
+use crate::error::{Error, Result, bail, error};
+use crate::os::companion::Companion;
+use crate::os::futex;
+use crate::os::process::Exit;
+use crate::sync::{Spinner, locked};
+
+/// What the guest offers, in the order of its table.
+const IMPORTS: [&str; 4] = ["HAP_mmap", "HAP_munmap", "HAP_perf_get_time_us", "HAP_power_set"];
+
+const SPIN: Duration = Duration::from_micros(100);
+/// How often a sleeping host asks itself whether to give up.
+const LOOK_EVERY: Duration = Duration::from_millis(250);
+const START_LIMIT: Duration = Duration::from_secs(60);
+
+/// `struct mailbox` of `guest.c`.
+#[repr(C)]
+struct Mailbox {
+    /// The numbers of the last request and of the last answer. The guest's start is answer 1.
+    asked: AtomicU32,
+    answered: AtomicU32,
+    guest_asleep: AtomicU32,
+    host_asleep: AtomicU32,
+    host_id: AtomicU32,
+    imports: [AtomicU32; IMPORTS.len()],
+    new_code_start: AtomicU32,
+    new_code_size: AtomicU32,
+    entry: AtomicU32,
+    status: AtomicU32,
+    request_size: AtomicU32,
+    instructions: AtomicU64,
+    request: [AtomicU32; MAX_REQUEST_WORDS],
+}
+
+impl Mailbox {
+    fn of(arena: &Arena) -> &Self {
+        // SAFETY: the arena reserves its start for this, and any bytes are a value of it.
+        unsafe { arena.start().cast().as_ref() }
+    }
+}
+
+/// A shared object in the arena.
+pub struct Code {
+    pub range: Range<u32>,
+    pub entry: u32,
+    /// Until the guest maps it again, qemu may run what it translated of earlier code there.
+    pub is_new: AtomicBool,
+}
+
+/// A running qemu.
+pub struct Guest {
+    pub imports: [(&'static str, u32); IMPORTS.len()],
+    turn: Mutex<Turn>,
+    instructions: AtomicU64,
+    /// Why it has ended, once it has.
+    end: Arc<OnceLock<Error>>,
+    process: Companion,
+    arena: Arc<Arena>,
+}
+
+struct Turn {
+    number: u32,
+    request: Vec<u32>,
+}
+
+impl Guest {
+    pub fn start(qemu: &Path, program: &[u8], arena: &Arc<Arena>) -> Result<Self> {
+        let (mailbox, end) = (Mailbox::of(arena), Arc::new(OnceLock::new()));
+        mailbox.host_id.store(std::process::id(), SeqCst);
+        mailbox.answered.store(0, SeqCst);
+        mailbox.asked.store(1, SeqCst);
+        let (shared, ended) = (arena.clone(), end.clone());
+        let on_exit = move |exit, printed: String| {
+            ended.get_or_init(|| fault(exit, &printed));
+            // Any change but to the awaited number makes the host look again.
+            Mailbox::of(&shared).answered.fetch_xor(1 << 31, SeqCst);
+            futex::wake_shared(&Mailbox::of(&shared).answered);
+        };
+        let process = Companion::start(qemu, program, arena.file(), on_exit)
+            .map_err(|cause| error!(Unavailable, "cannot run {}: {cause}", qemu.display()))?;
+        let mut guest = Self {
+            imports: IMPORTS.map(|name| (name, 0)),
+            turn: Mutex::new(Turn { number: 1, request: Vec::new() }),
+            instructions: AtomicU64::new(0),
+            end,
+            process,
+            arena: arena.clone(),
+        };
+        let is_late = |started: Instant| started.elapsed() > START_LIMIT;
+        guest
+            .await_answer(1, is_late, "it hangs")
+            .map_err(|cause| error!(Unavailable, "{} does not start: {cause}", qemu.display()))?;
+        for ((_, address), published) in guest.imports.iter_mut().zip(&mailbox.imports) {
+            *address = published.load(Relaxed);
+        }
+        Ok(guest)
+    }
+
+    pub fn instructions(&self) -> u64 {
+        self.instructions.load(Relaxed)
+    }
+
+    /// Runs `call`. If `is_hopeless` comes to say so of the time it began, qemu is stopped.
+    pub fn invoke(
+        &self,
+        code: &Code,
+        call: &Call<'_>,
+        is_hopeless: impl Fn(Instant) -> bool,
+    ) -> Result<()> {
+        let (mailbox, mut turn) = (Mailbox::of(&self.arena), locked(&self.turn));
+        call.encode(&[], &mut turn.request);
+        mailbox
+            .request
+            .iter()
+            .zip(&turn.request)
+            .for_each(|(word, &value)| word.store(value, Relaxed));
+        mailbox.request_size.store(size_of_val(&turn.request[..]) as u32, Relaxed);
+        let new_size = if code.is_new.swap(false, Relaxed) { code.range.len() } else { 0 };
+        mailbox.new_code_start.store(code.range.start, Relaxed);
+        mailbox.new_code_size.store(new_size as u32, Relaxed);
+        mailbox.entry.store(code.entry, Relaxed);
+        turn.number = turn.number.wrapping_add(1);
+        mailbox.asked.store(turn.number, SeqCst);
+        if mailbox.guest_asleep.load(SeqCst) != 0 {
+            futex::wake_shared(&mailbox.asked);
+        }
+        self.await_answer(
+            turn.number,
+            is_hopeless,
+            "it was still running 3 s after its device was closed",
+        )?;
+        self.instructions.fetch_add(mailbox.instructions.load(Relaxed), Relaxed);
+        match mailbox.status.load(Relaxed) {
+            0 => Ok(()),
+            status => bail!(Internal, "its entry refused the call with status {status}"),
+        }
+    }
+
+    fn await_answer(
+        &self,
+        number: u32,
+        is_hopeless: impl Fn(Instant) -> bool,
+        reason: &str,
+    ) -> Result<()> {
+        let (mailbox, mut spinner) = (Mailbox::of(&self.arena), Spinner::new(SPIN));
+        let mut asleep_since = None;
+        loop {
+            let answered = mailbox.answered.load(SeqCst);
+            if answered == number {
+                mailbox.host_asleep.store(0, Relaxed);
+                return Ok(());
+            } else if let Some(end) = self.end.get() {
+                return Err(end.clone());
+            } else if asleep_since.is_none() && spinner.spin() {
+                continue;
+            }
+            if is_hopeless(*asleep_since.get_or_insert_with(Instant::now)) {
+                self.end.get_or_init(|| error!(Cancelled, "qemu was stopped, as {reason}"));
+                self.process.kill();
+                continue;
+            }
+            mailbox.host_asleep.store(1, SeqCst);
+            futex::wait_shared(&mailbox.answered, answered, LOOK_EVERY);
+        }
+    }
+}
+
+fn fault(exit: Exit, printed: &str) -> Error {
+    let cause = match exit {
+        Exit::Signal(libc::SIGSEGV) => "a kernel touched memory that it does not have: ",
+        Exit::Signal(libc::SIGBUS) => "a kernel used a misaligned address: ",
+        Exit::Signal(libc::SIGILL | libc::SIGTRAP) => {
+            "a kernel trapped, or is for a newer Hexagon: "
+        }
+        _ => "",
+    };
+    let last_words = printed.lines().last().map(|line| format!(" ({line})")).unwrap_or_default();
+    error!(DeviceFault, "{cause}qemu {exit}{last_words}; open the device again")
+}

@@ -1,0 +1,118 @@
+//! `DSP:SIM`: one long-lived qemu, which shares all of its memory with the host.
+//!
+//! `arena` is that memory, `loader` links a shared object into it, `mailbox` is how the two take
+//! turns, and `guest.c` is the program at the other end. qemu starts with the first kernel.
+
+mod arena;
+mod loader;
+mod mailbox;
+
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use arena::{Arena, Region};
+use mailbox::{Code, Guest};
+use once_cell::sync::OnceCell;
+
+use super::{ALIGNMENT, Call, Library, Link};
+use crate::backend::{DeviceInfo, Memory, Meter};
+use crate::compile::hexagon;
+use crate::error::{Result, error};
+use crate::os::process;
+use crate::settings;
+
+const GUEST: &str = include_str!("guest.c");
+
+/// A launch that has begun by this long after the device is closed ...
+const IN_FLIGHT: Duration = Duration::from_secs(1);
+/// ... and is still running this long after, is taken never to end.
+const PATIENCE: Duration = Duration::from_secs(3);
+
+fn find_qemu() -> Result<PathBuf> {
+    if let Some(name) = settings::QEMU_HEXAGON.get() {
+        return process::find_program(&name).ok_or_else(|| {
+            error!(Unavailable, "TGRT_QEMU_HEXAGON is {name:?}, but there is no such program")
+        });
+    }
+    let names = ["qemu-hexagon", "qemu-hexagon-static"];
+    names.iter().find_map(|name| process::find_program(name.as_ref())).ok_or_else(|| {
+        error!(
+            Unavailable,
+            "qemu-hexagon was not found on PATH; install qemu-user, or set TGRT_QEMU_HEXAGON"
+        )
+    })
+}
+
+pub fn is_present() -> bool {
+    find_qemu().is_ok()
+}
+
+pub(super) fn open() -> Result<Arc<dyn Link>> {
+    Ok(Arc::new(Simulator {
+        qemu: find_qemu()?,
+        guest: OnceCell::new(),
+        arena: Arc::new(Arena::new()?),
+
+        closed: OnceLock::new(),
+    }))
+}
+
+struct Simulator {
+    qemu: PathBuf,
+    guest: OnceCell<Guest>,
+    arena: Arc<Arena>,
+    closed: OnceLock<Instant>,
+}
+
+impl Simulator {
+    fn guest(&self) -> Result<&Guest> {
+        let start = || Guest::start(&self.qemu, &hexagon::program(GUEST)?, &self.arena);
+        self.guest.get_or_try_init(start)
+    }
+}
+
+impl Link for Simulator {
+    fn describe(&self, info: &mut DeviceInfo) {
+        info.name = "DSP:SIM".into();
+        info.description = "Hexagon with HVX, emulated by qemu".into();
+        (info.memory_size, info.max_buffer_size) = (arena::CAPACITY as u64, arena::CAPACITY as u64);
+        info.simulated = true;
+    }
+
+    fn allocate(self: Arc<Self>, size: usize) -> Result<Box<dyn Memory>> {
+        Ok(Box::new(self.arena.allocate(size, ALIGNMENT)?))
+    }
+
+    fn load(self: Arc<Self>, shared_object: &[u8]) -> Result<Arc<dyn Library>> {
+        let (region, entry) = loader::load(&self.arena, shared_object, &self.guest()?.imports)?;
+        let code = Code { range: region.guest_range(), entry, is_new: true.into() };
+        Ok(Arc::new(Loaded { code, _region: region, simulator: self }))
+    }
+
+    fn meter(&self) -> Meter {
+        let instructions = self.guest.get().map_or(0, Guest::instructions);
+        Meter { instructions: Some(instructions), nanoseconds: None }
+    }
+
+    fn close(&self) {
+        self.closed.get_or_init(Instant::now);
+    }
+}
+
+struct Loaded {
+    code: Code,
+    _region: Region,
+    simulator: Arc<Simulator>,
+}
+
+impl Library for Loaded {
+    fn invoke(&self, call: &Call<'_>) -> Result<()> {
+        let is_hopeless = |started| {
+            let closed = self.simulator.closed.get();
+            closed
+                .is_some_and(|&closed| started < closed + IN_FLIGHT && closed.elapsed() > PATIENCE)
+        };
+        self.simulator.guest()?.invoke(&self.code, call, is_hopeless)
+    }
+}
