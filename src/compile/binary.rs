@@ -7,12 +7,12 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use object::elf::{EM_AMDGPU, EM_CUDA};
+use object::elf::{EM_AMDGPU, EM_CUDA, EM_HEXAGON};
 
 use super::encoding::{Digest, Frame};
 use super::vendor::mangled;
 use super::{Entry, cuda, disassemble, elf, hip};
-use crate::error::{Result, error};
+use crate::error::{Result, bail, error};
 
 const FRAME: Frame = Frame { magic: b"TGRTBIN\n", version: 1, noun: "libtgrt binary" };
 
@@ -68,6 +68,10 @@ impl Binary {
         match elf::machine(bytes) {
             Some(EM_CUDA) => cuda::cubin::to_binary(bytes),
             Some(EM_AMDGPU) => hip::code_object::to_binary(bytes, 0),
+            Some(EM_HEXAGON) => bail!(
+                Unsupported,
+                "a Hexagon ELF file lacks the entry that libtgrt generates; compile its source with libtgrt, as `tgrt compile --target hexagon` does"
+            ),
             _ if elf::is_elf(bytes) => elf::to_binary(bytes, 0, elf::Origin::Foreign),
             _ if hip::bundle::is_bundle(bytes) => {
                 hip::code_object::to_binary(hip::bundle::only_code_object(bytes)?, 0)
@@ -113,6 +117,9 @@ impl Binary {
         }
         if let Ok(code) = self.code(Format::CodeObject) {
             return disassemble::object(code, "amdgcn");
+        }
+        if let Ok(code) = self.code(Format::SharedObject) {
+            return disassemble::object(code, self.target());
         }
         match self.code(Format::OpenCl) {
             Ok(code) => disassemble::driver_binary(code, self.target()),

@@ -2,14 +2,14 @@
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use super::cache::{self, Key, Made};
 use super::target::{Arch, Feature};
 use super::toolchain::{self, Toolchain};
 use super::{Binary, CompileOptions, Target, depfile, elf};
-use crate::error::{Result, error};
+use crate::error::{Error, Result, error};
 use crate::log::log;
 use crate::os::{self, process};
 
@@ -17,67 +17,128 @@ use crate::os::{self, process};
 const ENVIRONMENT: [&str; 5] =
     ["CPATH", "C_INCLUDE_PATH", "COMPILER_PATH", "GCC_EXEC_PREFIX", "CCC_OVERRIDE_OPTIONS"];
 
+/// A header that libtgrt supplies: its name and its text.
+pub type Header = (&'static str, &'static str);
+
+/// Where those headers seem to be, to the compiler and in its messages.
+const HEADER_FOLDER: &str = "/libtgrt/include";
+
 pub fn compile(target: &Target, source: &[u8], options: &CompileOptions) -> Result<Binary> {
-    let toolchain = toolchain::find(target.arch())?;
-    let args = arguments(&toolchain, target, &options.flags);
-    let mut key = Key::new("c");
-    key.add(toolchain.path.as_os_str().as_bytes()).add(&toolchain.identity);
-    key.add(options.buffer_alignment.to_le_bytes()).add(source);
-    for word in args
-        .iter()
-        .cloned()
-        .chain(ENVIRONMENT.map(|name| std::env::var_os(name).unwrap_or_default()))
-    {
-        key.add(word.as_bytes());
-    }
-    if args.iter().any(|arg| arg.as_bytes().ends_with(b"=native")) {
-        key.add(os::cpu::model().to_le_bytes()).add(Target::native().to_string());
-    }
-    cache::get_or_make(&key, || run(&toolchain, target.arch(), args, source, options))
+    let job = Job::new(target, source, &options.flags, &[])?;
+    let mut key = job.key("c");
+    key.add(options.buffer_alignment.to_le_bytes());
+    cache::get_or_make(&key, || {
+        let (object, read) = job.run()?;
+        let binary = elf::to_binary(&object, options.buffer_alignment, elf::Origin::Ours);
+        Ok((binary.map_err(|cause| job.unusable(cause))?, read))
+    })
 }
 
-fn run(
-    toolchain: &Toolchain,
+/// One run of the compiler, which a cache may save.
+pub struct Job<'a> {
+    pub toolchain: Toolchain,
     arch: Arch,
-    mut args: Vec<OsString>,
-    source: &[u8],
-    options: &CompileOptions,
-) -> Result<Made<Binary>> {
-    let started = Instant::now();
-    // Binaries get shipped, and must not record where they were made.
-    if toolchain.is_clang {
-        args.push("-fdebug-compilation-dir=.".into());
-    } else if let Ok(here) = std::env::current_dir() {
-        args.push(
-            [OsString::from("-fdebug-prefix-map="), here.into(), "=.".into()].into_iter().collect(),
-        );
+    args: Vec<OsString>,
+    source: &'a [u8],
+    flags: &'a [OsString],
+    headers: &'a [Header],
+}
+
+impl<'a> Job<'a> {
+    /// Only clang can be given `headers`. They are searched last.
+    pub fn new(
+        target: &Target,
+        source: &'a [u8],
+        flags: &'a [OsString],
+        headers: &'a [Header],
+    ) -> Result<Self> {
+        let toolchain = toolchain::find(target.arch())?;
+        let mut args = arguments(&toolchain, target, flags);
+        if !headers.is_empty() {
+            let overlay = process::file_path(headers.len());
+            args.extend(
+                ["-idirafter", HEADER_FOLDER, "-ivfsoverlay", &overlay].map(OsString::from),
+            );
+        }
+        Ok(Self { toolchain, arch: target.arch(), args, source, flags, headers })
     }
-    let finished =
-        toolchain::run(&toolchain.path, &args, &[prologue(arch).as_bytes(), source, b"\n"])?;
-    // gcc leaves an object even when it fails, so with no exit status only its log can tell.
-    let complained = finished.exit == process::Exit::Unknown && reports_error(&finished.log);
-    if finished.exit.failed() || complained || !elf::is_elf(&finished.output) {
-        return Err(toolchain::failure(&toolchain.path, &finished));
+
+    /// All that decides the object, other than the files that [`run`](Self::run) reports.
+    pub fn key(&self, kind: &str) -> Key {
+        let mut key = Key::new(kind);
+        key.add(self.toolchain.path.as_os_str().as_bytes()).add(&self.toolchain.identity);
+        key.add(self.source);
+        let variables = ENVIRONMENT.map(|name| std::env::var_os(name).unwrap_or_default());
+        for word in self.args.iter().chain(&variables) {
+            key.add(word.as_bytes());
+        }
+        for (name, text) in self.headers {
+            key.add(name).add(text);
+        }
+        if self.args.iter().any(|arg| arg.as_bytes().ends_with(b"=native")) {
+            key.add(os::cpu::model().to_le_bytes()).add(Target::native().to_string());
+        }
+        key
     }
-    if !finished.log.is_empty() {
-        log!(Warn, "{} says:\n{}", toolchain.path.display(), finished.log);
+
+    /// Makes the relocatable object.
+    pub fn run(&self) -> Result<Made<Vec<u8>>> {
+        let (started, compiler, mut args) =
+            (Instant::now(), &self.toolchain.path, self.args.clone());
+        // Binaries get shipped, and must not record where they were made.
+        if self.toolchain.is_clang {
+            args.push("-fdebug-compilation-dir=.".into());
+        } else if let Ok(here) = std::env::current_dir() {
+            args.push(
+                [OsString::from("-fdebug-prefix-map="), here.into(), "=.".into()]
+                    .into_iter()
+                    .collect(),
+            );
+        }
+        let (prologue, overlay) = (prologue(self.arch), overlay(self.headers));
+        let files = self.headers.iter().map(|&(_, text)| text).chain(overlay.as_deref());
+        let files: Vec<_> = files.map(str::as_bytes).collect();
+        let input = [prologue.as_bytes(), self.source, b"\n"];
+        let finished = toolchain::run_with_files(compiler, &args, &input, &files)?;
+        // gcc leaves an object even when it fails, so with no exit status only its log can tell.
+        let complained = finished.exit == process::Exit::Unknown && reports_error(&finished.log);
+        if finished.exit.failed() || complained || !elf::is_elf(&finished.output) {
+            return Err(toolchain::failure(compiler, &finished));
+        }
+        if !finished.log.is_empty() {
+            log!(Warn, "{} says:\n{}", compiler.display(), finished.log);
+        }
+        log!(Info, "compiled {} bytes of C in {:.1?}", self.source.len(), started.elapsed());
+        Ok((finished.output, self.files_read(&finished.side_output)))
     }
-    let binary = elf::to_binary(&finished.output, options.buffer_alignment, elf::Origin::Ours)
-        .map_err(|cause| {
-            error!(Compile, "{} made an unusable object: {cause}", toolchain.path.display())
-        })?;
-    log!(Info, "compiled {} bytes of C in {:.1?}", source.len(), started.elapsed());
-    // A header that seems absent has a name that the list could not spell.
-    let headers = depfile::prerequisites(&finished.side_output)
-        .filter(|files| files.iter().all(|file| file.exists()));
-    let responses = options.flags.iter().filter_map(|flag| flag.as_bytes().strip_prefix(b"@"));
-    let responses = responses.map(|path| std::ffi::OsStr::from_bytes(path).into());
-    Ok((
-        binary,
-        headers.map(|headers| {
-            headers.into_iter().chain(responses).chain([toolchain.path.clone()]).collect()
-        }),
-    ))
+
+    fn files_read(&self, depfile: &[u8]) -> Option<Vec<PathBuf>> {
+        let mut files = depfile::prerequisites(depfile)?;
+        files.retain(|file| self.headers.is_empty() || !file.starts_with(HEADER_FOLDER));
+        // A header that seems absent has a name that the list could not spell.
+        if !files.iter().all(|file| file.exists()) {
+            return None;
+        }
+        let responses = self.flags.iter().filter_map(|flag| flag.as_bytes().strip_prefix(b"@"));
+        files.extend(responses.map(|path| std::ffi::OsStr::from_bytes(path).into()));
+        files.push(self.toolchain.path.clone());
+        Some(files)
+    }
+
+    /// The error for an object that cannot be read.
+    pub fn unusable(&self, cause: Error) -> Error {
+        error!(Compile, "{} made an unusable object: {cause}", self.toolchain.path.display())
+    }
+}
+
+/// Tells clang that each in-memory file is a header in a folder.
+fn overlay(headers: &[Header]) -> Option<String> {
+    let files = headers.iter().enumerate().map(|(index, (name, _))| {
+        let contents = process::file_path(index);
+        format!("{{type: file, name: {HEADER_FOLDER}/{name}, external-contents: {contents}}}")
+    });
+    let files = files.reduce(|list, file| list + ", " + &file)?;
+    Some(format!("{{version: 0, use-external-names: false, roots: [{files}]}}"))
 }
 
 /// Whether a line of `log` is an error, as opposed to a warning or quoted source that mentions one.
@@ -164,6 +225,10 @@ fn target_flags(toolchain: &Toolchain, target: &Target, flags: &[OsString]) -> V
         // The outlined forms exist only in a static library.
         args.push("-mno-outline-atomics".into());
     }
+    if let Arch::Hexagon(_) = arch {
+        // clang vectorises for HVX only when told to.
+        args.extend(["-mhvx", "-mhvx-length=128b", "-fvectorize"].map(String::from));
+    }
     if given("-march=") || given("-mcpu=") {
         return args;
     }
@@ -177,6 +242,7 @@ fn target_flags(toolchain: &Toolchain, target: &Target, flags: &[OsString]) -> V
         .collect();
     match arch {
         Arch::AmdGpu(_) | Arch::Nvidia(_) => {}
+        Arch::Hexagon(_) => args.push(format!("-mcpu={arch}")),
         Arch::X86_64 => {
             args.push("-march=x86-64".into());
             args.push(

@@ -7,10 +7,11 @@ use gimli::{
     AttributeValue, DwAt, DwTag, EndianSlice, LittleEndian, Result, UnitRef, constants as dw,
 };
 use object::{
-    CompressionFormat, Object, ObjectSection, ObjectSymbol, RelocationKind, RelocationTarget,
+    Architecture, CompressionFormat, Object, ObjectSection, ObjectSymbol, RelocationKind,
+    RelocationTarget,
 };
 
-use super::elf::{Elf, Origin};
+use super::elf::Origin;
 use super::{Param, ParamKind, Signature};
 
 type Bytes<'a> = EndianSlice<'a, LittleEndian>;
@@ -21,16 +22,20 @@ const MAX_DEPTH: u32 = 32;
 const MAX_STEPS: u32 = 100_000;
 
 /// The signature of each function that `file` describes, by symbol name.
-pub fn signatures(file: &Elf<'_>, origin: Origin) -> Result<HashMap<String, Signature>> {
+pub fn signatures<'a>(
+    file: &impl Object<'a>,
+    origin: Origin,
+) -> Result<HashMap<String, Signature>> {
     let sections = gimli::DwarfSections::load(|id| {
         Ok::<_, gimli::Error>(relocated(file, id.name()).unwrap_or_default())
     })?;
     let dwarf = sections.borrow(|bytes| EndianSlice::new(bytes, LittleEndian));
+    let widest_vector = if file.architecture() == Architecture::Hexagon { 128 } else { 64 };
     let mut found = HashMap::new();
     let mut headers = dwarf.units();
     while let Some(header) = headers.next()? {
         let unit = dwarf.unit(header)?;
-        let types = Types { unit: unit.unit_ref(&dwarf), steps: Cell::new(0) };
+        let types = Types { unit: unit.unit_ref(&dwarf), steps: Cell::new(0), widest_vector };
         let mut scopes = vec![unit.entry(unit.header.root_offset())?];
         while let Some(scope) = scopes.pop() {
             for die in types.children(&scope)? {
@@ -52,7 +57,7 @@ pub fn signatures(file: &Elf<'_>, origin: Origin) -> Result<HashMap<String, Sign
 }
 
 /// A debug section with its references to other sections filled in.
-fn relocated(file: &Elf<'_>, name: &str) -> Option<Vec<u8>> {
+fn relocated<'a>(file: &impl Object<'a>, name: &str) -> Option<Vec<u8>> {
     let section = file.section_by_name(name)?;
     // Compressed debug information reads as none at all.
     let info = file.section_by_name(".debug_info")?;
@@ -84,6 +89,8 @@ fn relocated(file: &Elf<'_>, name: &str) -> Option<Vec<u8>> {
 struct Types<'a, 'unit> {
     unit: UnitRef<'unit, Bytes<'a>>,
     steps: Cell<u32>,
+    /// The most that any instruction needs aligned.
+    widest_vector: u64,
 }
 
 impl<'a> Types<'a, '_> {
@@ -182,7 +189,9 @@ impl<'a> Types<'a, '_> {
     /// The kind and size of a type that fits one register.
     fn classify(&self, bare: &Die<'a>) -> Option<(ParamKind, u32)> {
         let kind = match bare.tag() {
-            tag if is_pointer(tag) => return Some((ParamKind::Buffer, 8)),
+            tag if is_pointer(tag) => {
+                return Some((ParamKind::Buffer, self.unit.header.address_size().into()));
+            }
             dw::DW_TAG_enumeration_type => {
                 let base = self.bare_type(bare).filter(|base| base.tag() == dw::DW_TAG_base_type);
                 base.and_then(|base| self.classify(&base))
@@ -244,7 +253,7 @@ impl<'a> Types<'a, '_> {
         let lanes = number(&range, dw::DW_AT_count)
             .or_else(|| number(&range, dw::DW_AT_upper_bound)?.checked_add(1))?;
         let size = lanes.checked_mul(number(&self.bare_type(vector)?, dw::DW_AT_byte_size)?)?;
-        Some(size.checked_next_power_of_two()?.min(64))
+        Some(size.checked_next_power_of_two()?.min(self.widest_vector))
     }
 
     /// The type of `die` as C spells it, near enough for a message.

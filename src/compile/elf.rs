@@ -50,7 +50,7 @@ impl Aligned {
         Self { words, length: bytes.len() }
     }
 
-    fn bytes(&self) -> &[u8] {
+    pub fn bytes(&self) -> &[u8] {
         &object::pod::bytes_of_slice(&self.words)[..self.length]
     }
 
@@ -89,9 +89,9 @@ impl Aligned {
 }
 
 /// The global symbols that name code. Assembly often leaves their type unstated.
-pub fn entry_symbols<'a, 'file>(
-    file: &'file Elf<'a>,
-) -> impl Iterator<Item = (&'a str, impl ObjectSymbol<'a> + 'file)> {
+pub fn entry_symbols<'a: 'file, 'file, File: Object<'a>>(
+    file: &'file File,
+) -> impl Iterator<Item = (&'a str, File::Symbol<'file>)> {
     file.symbols().filter_map(|symbol| {
         let section = file.section_by_index(symbol.section_index()?).ok()?;
         let is_code = section.kind() == SectionKind::Text && symbol.kind() != SymbolKind::Data;
@@ -100,22 +100,27 @@ pub fn entry_symbols<'a, 'file>(
     })
 }
 
-pub fn to_binary(bytes: &[u8], buffer_alignment: u64, origin: Origin) -> Result<Binary> {
-    let aligned = Aligned::new(bytes);
-    let (file, arch) = aligned.parse()?;
-    let mut signatures = match dwarf::signatures(&file, origin) {
+/// Each of the [`entry_symbols`], with what the debug information says of it.
+pub fn entries<'a>(file: &impl Object<'a>, origin: Origin) -> Result<Vec<Entry>> {
+    let mut signatures = match dwarf::signatures(file, origin) {
         Ok(signatures) => signatures,
         Err(cause) => bail!(
             InvalidArgument,
             "the object's debug information is malformed ({cause}); strip it to load the code unchecked"
         ),
     };
-    let entries: Vec<_> = entry_symbols(&file)
+    Ok(entry_symbols(file)
         .map(|(name, _)| Entry {
             name: name.into(),
             signature: signatures.remove(name).unwrap_or(Signature::Unknown),
         })
-        .collect();
+        .collect())
+}
+
+pub fn to_binary(bytes: &[u8], buffer_alignment: u64, origin: Origin) -> Result<Binary> {
+    let aligned = Aligned::new(bytes);
+    let (file, arch) = aligned.parse()?;
+    let entries = entries(&file, origin)?;
     let features = file.section_by_name(FEATURES_SECTION).and_then(|section| section.data().ok());
     let target = format!("{arch}{}", String::from_utf8_lossy(features.unwrap_or_default()));
     Binary::new(&target, buffer_alignment, &entries, &[(Format::Elf, bytes)])

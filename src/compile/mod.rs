@@ -99,11 +99,15 @@ pub fn compile(target: &Target, source: &[u8], options: &CompileOptions) -> Resu
         (Arch::X86_64 | Arch::Aarch64, Language::Native | Language::C) => {
             c::compile(target, &source, options)
         }
+        (Arch::Hexagon(_), Language::Native | Language::C) => {
+            hexagon::compile(target, &source, options)
+        }
         (arch, other) => {
             let languages = match arch {
                 Arch::X86_64 | Arch::Aarch64 => "C or LLVM IR",
                 Arch::AmdGpu(_) => "HIP or LLVM IR",
                 Arch::Nvidia(_) => "CUDA or PTX",
+                Arch::Hexagon(_) => "C",
             };
             bail!(Unsupported, "{other} cannot be compiled for {arch}; use {languages}")
         }

@@ -17,6 +17,8 @@ pub(crate) enum Arch {
     /// With the hexadecimal digits of its name: `0x90a` for gfx90a.
     AmdGpu(u16),
     Nvidia(Sm),
+    /// With the digits of its version, as ELF has them: `0x65` for v65.
+    Hexagon(u8),
 }
 
 impl Arch {
@@ -29,6 +31,7 @@ impl Arch {
             Self::Aarch64 => "aarch64-linux-gnu",
             Self::AmdGpu(_) => "amdgcn-amd-amdhsa",
             Self::Nvidia(_) => "nvptx64-nvidia-cuda",
+            Self::Hexagon(_) => "hexagon-unknown-elf",
         }
     }
 
@@ -36,7 +39,7 @@ impl Arch {
         match self {
             Self::X86_64 => X86_64,
             Self::Aarch64 => AARCH64,
-            Self::AmdGpu(_) | Self::Nvidia(_) => &[],
+            Self::AmdGpu(_) | Self::Nvidia(_) | Self::Hexagon(_) => &[],
         }
     }
 }
@@ -48,6 +51,7 @@ impl fmt::Display for Arch {
             Self::Aarch64 => f.write_str("aarch64"),
             Self::AmdGpu(model) => write!(f, "gfx{model:x}"),
             Self::Nvidia(sm) => sm.fmt(f),
+            Self::Hexagon(version) => write!(f, "hexagonv{version:x}"),
         }
     }
 }
@@ -148,7 +152,8 @@ static AARCH64: &[Feature] = features! { "aarch64", is_aarch64_feature_detected:
 ///
 /// Its name is `native`, `x86-64`, `x86-64-v2`, `x86-64-v3`, `x86-64-v4` or `aarch64`, followed
 /// by any number of `+feature`, as in `aarch64+dotprod+fp16`. It may also be an NVIDIA GPU, such
-/// as `sm_90` or `sm_90a`, or an AMD GPU, such as `gfx1100` or `gfx90a:sramecc+:xnack-`.
+/// as `sm_90` or `sm_90a`, or an AMD GPU, such as `gfx1100` or `gfx90a:sramecc+:xnack-`, or a
+/// Hexagon DSP with 128-byte HVX, from `hexagonv65` (also plain `hexagon`) to `hexagonv73`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Target {
     arch: Arch,
@@ -217,8 +222,8 @@ impl FromStr for Target {
 
     fn from_str(name: &str) -> Result<Self> {
         let lowercase = name.trim().to_ascii_lowercase();
-        if let Some(arch) = Sm::parse(&lowercase).map(Arch::Nvidia).or_else(|| amd_gpu(&lowercase))
-        {
+        let gpu = Sm::parse(&lowercase).map(Arch::Nvidia).or_else(|| amd_gpu(&lowercase));
+        if let Some(arch) = gpu.or_else(|| hexagon(&lowercase)) {
             return Ok(Self { arch, features: 0, native: false });
         }
         let mut parts = lowercase.split('+');
@@ -232,7 +237,7 @@ impl FromStr for Target {
             "aarch64" | "arm64" => first(Arch::Aarch64, 0),
             _ => bail!(
                 InvalidArgument,
-                "unknown target {name:?}; use native, x86-64, x86-64-v2, x86-64-v3, x86-64-v4 or aarch64, with +feature for each extension, or a GPU such as sm_90 or gfx1100"
+                "unknown target {name:?}; use native, x86-64, x86-64-v2, x86-64-v3, x86-64-v4 or aarch64, with +feature for each extension, or a GPU such as sm_90 or gfx1100, or a DSP: hexagonv65, v66, v67, v68, v69, v71 or v73"
             ),
         };
         let known = target.arch.features();
@@ -258,6 +263,11 @@ fn amd_gpu(name: &str) -> Option<Arch> {
     let digits = parts.next().filter(|digits| !digits.starts_with('+'))?;
     let is_mode = |mode: &str| matches!(mode.strip_suffix(['+', '-']), Some("sramecc" | "xnack"));
     u16::from_str_radix(digits, 16).ok().filter(|_| parts.all(is_mode)).map(Arch::AmdGpu)
+}
+
+fn hexagon(name: &str) -> Option<Arch> {
+    let mut known = [0x65, 0x66, 0x67, 0x68, 0x69, 0x71, 0x73].map(Arch::Hexagon).into_iter();
+    known.find(|arch| name == "hexagon" || name == arch.to_string())
 }
 
 /// The name with every feature spelled out, which parses back to the same features.

@@ -93,7 +93,11 @@ fn discover(arch: Arch) -> Result<Toolchain> {
     let cross_gcc = format!("{}-gcc", arch.triple());
     let others =
         if arch == Arch::HOST { ["gcc", "cc", &cross_gcc] } else { [&cross_gcc, "gcc", "cc"] };
-    (numbered.into_iter().chain(plain).max_by_key(|found| found.major))
+    let clang = numbered.into_iter().chain(plain).max_by_key(|found| found.major);
+    if let Arch::Hexagon(_) = arch {
+        return clang.ok_or_else(|| error!(Unavailable, "no C compiler for {arch} was found on PATH (tried clang-N and clang); install clang and lld, or set TGRT_CC{refusals}"));
+    }
+    clang
         .or_else(|| others.iter().filter_map(|name| process::find_program(name.as_ref())).find_map(&mut usable))
         .ok_or_else(|| error!(Unavailable, "no C compiler for {arch} was found on PATH (tried clang-N, clang, gcc, cc and {cross_gcc}); install clang or gcc, or set TGRT_CC{refusals}"))
 }
@@ -115,8 +119,18 @@ pub fn versions_of(name: &str) -> Vec<PathBuf> {
 
 /// Runs a compiler, mapping a failure to start it to an error that says what to do.
 pub fn run(path: &Path, args: &[OsString], input: &[&[u8]]) -> Result<process::Finished> {
+    run_with_files(path, args, input, &[])
+}
+
+/// As [`run`], for a tool that also reads `files`, each by its [`process::file_path`].
+pub fn run_with_files(
+    path: &Path,
+    args: &[OsString],
+    input: &[&[u8]],
+    files: &[&[u8]],
+) -> Result<process::Finished> {
     log!(Debug, "running {} {args:?}", path.display());
-    process::run(path, args, input, super::time_limit()?)
+    process::run(path, args, input, files, super::time_limit()?)
         .map_err(|cause| error!(Unavailable, "cannot run {}: {cause}", path.display()))
 }
 
@@ -142,8 +156,14 @@ fn probe(path: PathBuf, arch: Arch) -> Result<Toolchain> {
     let Some(major) = clang.or(value("__GNUC__")).filter(|_| !finished.exit.failed()) else {
         return Err(failure(&path, &finished).context("the compiler is not a working clang or gcc"));
     };
-    let is_default_arch =
-        value(if arch == Arch::X86_64 { "__x86_64__" } else { "__aarch64__" }).is_some();
+    let is_default_arch = match arch {
+        Arch::Hexagon(_) if clang.is_none() => {
+            bail!(Unavailable, "{} cannot compile for {arch}; use clang", path.display())
+        }
+        Arch::X86_64 => value("__x86_64__").is_some(),
+        Arch::Aarch64 => value("__aarch64__").is_some(),
+        _ => false,
+    };
     if clang.is_none() && !is_default_arch {
         bail!(
             Unavailable,

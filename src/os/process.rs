@@ -68,22 +68,36 @@ pub struct Finished {
     pub log: String,
 }
 
-/// Runs `program` to its end, with the parts of `input` as its standard input.
+/// How a tool names one of the files of [`run`].
+pub fn file_path(index: usize) -> String {
+    format!("/proc/self/fd/{}", 4 + index)
+}
+
+fn readable(parts: &[&[u8]]) -> io::Result<OwnedFd> {
+    file::check_size_limit(parts.iter().map(|part| part.len() as u64).sum())?;
+    let mut file = file::in_memory(c"tgrt-input")?;
+    parts.iter().try_for_each(|part| file.write_all(part))?;
+    file.rewind()?;
+    Ok(file.into())
+}
+
+/// Runs `program` to its end, with the parts of `input` as its standard input and `files` to read.
 pub fn run(
     program: &Path,
     args: &[OsString],
     input: &[&[u8]],
+    files: &[&[u8]],
     limit: Duration,
 ) -> io::Result<Finished> {
-    file::check_size_limit(input.iter().map(|part| part.len() as u64).sum())?;
-    let mut stdin = file::in_memory(c"tgrt-input")?;
-    input.iter().try_for_each(|part| stdin.write_all(part))?;
-    stdin.rewind()?;
+    let stdin = readable(input)?;
     let (output, side_output) = (file::in_memory(c"tgrt-output")?, file::in_memory(c"tgrt-side")?);
     let (log, stderr) = pipe_with(PipeFlags::CLOEXEC)?;
     let log = File::from(file::raise(log, 3)?);
-    let inherited =
-        [stdin.into(), output.try_clone()?.into(), stderr, side_output.try_clone()?.into()];
+    let mut inherited =
+        vec![stdin, output.try_clone()?.into(), stderr, side_output.try_clone()?.into()];
+    for file in files {
+        inherited.push(readable(&[file])?);
+    }
     let (exit, log) = Child::spawn(program, args, inherited)?.finish(log, limit)?;
     Ok(Finished {
         exit,
@@ -120,10 +134,10 @@ pub(super) struct Child(Option<Pid>);
 
 impl Child {
     /// Starts `program` with `inherited[n]` as its descriptor `n`.
-    pub(super) fn spawn<const N: usize>(
+    pub(super) fn spawn(
         program: &Path,
         args: &[OsString],
-        inherited: [OwnedFd; N],
+        inherited: impl Into<Vec<OwnedFd>>,
     ) -> io::Result<Self> {
         let words =
             std::iter::once(program.as_os_str()).chain(args.iter().map(OsString::as_os_str));
@@ -136,8 +150,10 @@ impl Child {
             name
         }))?;
         // Out of the way first, so that placing one cannot overwrite another.
+        let inherited = inherited.into();
+        let count = inherited.len() as i32;
         let inherited: Vec<_> =
-            inherited.into_iter().map(|fd| file::raise(fd, N as i32)).collect::<io::Result<_>>()?;
+            inherited.into_iter().map(|fd| file::raise(fd, count)).collect::<io::Result<_>>()?;
 
         let (mut actions, mut attributes) = (MaybeUninit::uninit(), MaybeUninit::uninit());
         let (actions, attributes) = (actions.as_mut_ptr(), attributes.as_mut_ptr());

@@ -25,7 +25,7 @@ enum Command {
 struct Compile {
     /// The source file.
     source: PathBuf,
-    /// What to compile for, such as x86-64-v3, aarch64+dotprod, sm_90 or gfx1100.
+    /// What to compile for, such as x86-64-v3, aarch64+dotprod, sm_90, gfx1100 or hexagonv65.
     #[arg(long, default_value = "native")]
     target: Target,
     /// Write the binary here, for tg_binary_load.

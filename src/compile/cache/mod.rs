@@ -57,6 +57,16 @@ impl Cached for Binary {
     }
 }
 
+impl Cached for Arc<[u8]> {
+    fn encode(&self) -> Vec<u8> {
+        self.to_vec()
+    }
+
+    fn decode(bytes: &[u8]) -> Result<Self> {
+        Ok(bytes.into())
+    }
+}
+
 /// A fresh value, and the files it was made from; `None` if they are not known.
 pub type Made<T> = (T, Option<Vec<PathBuf>>);
 

@@ -1,21 +1,144 @@
-//! Compiles C for Qualcomm's Hexagon DSP.
+//! Compiles C for Qualcomm's Hexagon DSP, to a shared object that its loader takes.
+//!
+//! The DSP calls one function of a library, so `entry.c` unpacks each request and calls the kernel
+//! that it names, as the [`table`] of signatures directs. No package has the routines that clang
+//! calls on this processor, so `support` supplies them. Both are compiled once and cached, which
+//! leaves one run of clang and one of lld for each source.
 
+mod link;
+mod table;
+
+use std::ffi::OsString;
+use std::sync::Arc;
+
+use object::read::elf::{ElfFile32, FileHeader};
+use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SectionKind};
+
+use super::c::{Header, Job};
+use super::cache;
+use super::elf::{self, Aligned, Origin};
 use super::target::Arch;
-use super::toolchain;
-use crate::error::Result;
+use super::{Binary, CompileOptions, Format, Target};
+use crate::error::{Result, bail};
+use link::Linker;
 
-/// The one function that a shared object exports.
-pub const ENTRY: &str = "entry";
+/// The one function that a shared object exports. C reserves the name, so no kernel has it.
+pub const ENTRY: &str = "__tgrt_entry";
+
+/// All that a shared object may ask of the DSP's system.
+const IMPORTS: [&str; 4] = ["HAP_mmap", "HAP_munmap", "HAP_perf_get_time_us", "HAP_power_set"];
+
+const ENTRY_SOURCE: &str = include_str!("entry.c");
+const SUPPORT_SOURCE: &str = "";
+const HEADERS: [Header; 0] = [];
+
+type Elf<'a> = ElfFile32<'a, LittleEndian>;
+
+pub(super) fn compile(target: &Target, source: &[u8], options: &CompileOptions) -> Result<Binary> {
+    let job = Job::new(target, source, &options.flags, &HEADERS)?;
+    let linker = Linker::find(&job.toolchain)?;
+    let mut key = job.key("hexagon");
+    key.add(options.buffer_alignment.to_le_bytes())
+        .add(linker.path().as_os_str().as_encoded_bytes());
+    key.add(ENTRY_SOURCE).add(SUPPORT_SOURCE).add(link::SCRIPT);
+    cache::get_or_make(&key, || {
+        let (object, mut read) = job.run()?;
+        read.iter_mut().for_each(|files| files.push(linker.path().into()));
+        Ok((to_binary(&job, &linker, &object, options.buffer_alignment)?, read))
+    })
+}
 
 /// A static Linux executable for qemu, from freestanding C that defines `_start`.
 pub fn program(source: &str) -> Result<Vec<u8>> {
-    let args = "--target=hexagon -mcpu=hexagonv65 -O2 -nostdlib -ffreestanding -fuse-ld=lld -static -x c - -o -";
-    let args: Vec<_> = args.split(' ').map(Into::into).collect();
-    let clang = toolchain::find(Arch::HOST)?.path;
-    let finished = toolchain::run(&clang, &args, &[source.as_bytes()])?;
-    if finished.exit.failed() {
-        Err(toolchain::failure(&clang, &finished))
-    } else {
-        Ok(finished.output)
+    let flags = own_flags();
+    let job = Job::new(&"hexagon".parse()?, source.as_bytes(), &flags, &[])?;
+    let linker = Linker::find(&job.toolchain)?;
+    let program: Arc<[u8]> = cache::get_or_make(&job.key("hexagon program"), || {
+        let (object, mut read) = job.run()?;
+        read.iter_mut().for_each(|files| files.push(linker.path().into()));
+        Ok((linker.program(&object)?.into(), read))
+    })?;
+    Ok(program.to_vec())
+}
+
+/// For libtgrt's own C, which must call nothing that it does not name.
+fn own_flags() -> [OsString; 6] {
+    [
+        "-O2",
+        "-ffreestanding",
+        "-ffunction-sections",
+        "-fdata-sections",
+        "-ffp-contract=off",
+        "-fno-vectorize",
+    ]
+    .map(OsString::from)
+}
+
+/// An object of libtgrt's own, which runs on every version.
+fn own_object(source: &str) -> Result<Arc<[u8]>> {
+    let flags = own_flags();
+    let job = Job::new(&"hexagon".parse()?, source.as_bytes(), &flags, &[])?;
+    cache::get_or_make(&job.key("hexagon object"), || {
+        job.run().map(|(object, read)| (object.into(), read))
+    })
+}
+
+fn to_binary(job: &Job<'_>, linker: &Linker, object: &[u8], alignment: u64) -> Result<Binary> {
+    let aligned = Aligned::new(object);
+    let file = Elf::parse(aligned.bytes()).map_err(|cause| job.unusable(elf::malformed(cause)))?;
+    check_contents(&file)?;
+    let mut entries = elf::entries(&file, Origin::Ours).map_err(|cause| job.unusable(cause))?;
+    entries.iter_mut().for_each(table::refuse_uncallable);
+
+    let mut objects = vec![own_object(ENTRY_SOURCE)?];
+    if undefined(file.symbols()).next().is_some() {
+        objects.push(own_object(SUPPORT_SOURCE)?);
+    }
+    let mut library = linker.library(object, &objects, table::size(&entries))?;
+    let aligned = Aligned::new(&library);
+    let linked = Elf::parse(aligned.bytes()).map_err(elf::malformed)?;
+    let missing: Vec<_> = undefined(linked.dynamic_symbols()).collect();
+    if !missing.is_empty() {
+        bail!(
+            Compile,
+            "the code uses {}, which it does not define; the DSP has no C library beyond libtgrt's <math.h> and <string.h>",
+            missing.join(", ")
+        );
+    }
+    table::fill(&mut library, &linked, &entries)?;
+    // The caller's flags may have chosen another version than the target's.
+    let version = Arch::Hexagon(file.elf_header().e_flags(LittleEndian).0 as u8);
+    Binary::new(&version.to_string(), alignment, &entries, &[(Format::SharedObject, &library)])
+}
+
+/// The names that neither the file nor the DSP's system defines.
+fn undefined<'a>(
+    symbols: impl Iterator<Item = impl ObjectSymbol<'a>>,
+) -> impl Iterator<Item = &'a str> {
+    let names = symbols.filter(ObjectSymbol::is_undefined).filter_map(|symbol| symbol.name().ok());
+    names.filter(|name| !matches!(*name, "" | "_GLOBAL_OFFSET_TABLE_") && !IMPORTS.contains(name))
+}
+
+/// Refuses what would link, and then not work.
+fn check_contents(file: &Elf<'_>) -> Result<()> {
+    for section in file.sections() {
+        if matches!(section.kind(), SectionKind::Tls | SectionKind::UninitializedTls) {
+            bail!(Compile, "the DSP has no thread-local data; make the variable `static`");
+        }
+        let name = section.name().unwrap_or_default();
+        if [".init_array", ".fini_array", ".ctors", ".dtors"]
+            .iter()
+            .any(|list| name.starts_with(list))
+        {
+            bail!(
+                Compile,
+                "constructors and destructors do not run on the DSP; launch them as kernels"
+            );
+        }
+    }
+    let defined = file.symbols().filter(|symbol| symbol.is_global() && !symbol.is_undefined());
+    match defined.filter_map(|symbol| symbol.name().ok()).find(|name| IMPORTS.contains(name)) {
+        Some(name) => bail!(Compile, "{name} belongs to the DSP's system; choose another name"),
+        None => Ok(()),
     }
 }

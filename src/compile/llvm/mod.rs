@@ -74,6 +74,7 @@ fn describe_machine(request: &mut Writer, arch: Arch, features: &[&str]) {
     let (backend, triple, processor) = match arch {
         Arch::X86_64 => ("X86", "x86_64-unknown-linux-gnu", "x86-64".into()),
         Arch::Aarch64 => ("AArch64", "aarch64-unknown-linux-gnu", "generic".into()),
+        Arch::Hexagon(_) => ("Hexagon", arch.triple(), arch.to_string()),
         Arch::AmdGpu(_) => ("AMDGPU", arch.triple(), arch.to_string()),
         Arch::Nvidia(_) => ("NVPTX", arch.triple(), arch.to_string()),
     };

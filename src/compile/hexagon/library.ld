@@ -1,0 +1,30 @@
+/* The DSP's loader wants each section on a page of its own. The caller's object is descriptor 0. */
+SECTIONS {
+    . = 0;
+    .text : ALIGN(4096) {
+        KEEP(*/fd/0(.text .text.*))
+        *(.text .text.*)
+    }
+    .plt : ALIGN(4096) { *(.plt) }
+    .rodata : ALIGN(4096) {
+        HIDDEN(__tgrt_table = .);
+        LONG(0)
+        . = __tgrt_table + TABLE_SIZE;
+        *(.rodata .rodata.*)
+    }
+    .hash : ALIGN(4096) { *(.hash) }
+    .dynsym : ALIGN(4096) { *(.dynsym) }
+    .dynstr : ALIGN(4096) { *(.dynstr) }
+    .rela.dyn : ALIGN(4096) { *(.rela.dyn) }
+    .rela.plt : ALIGN(4096) { *(.rela.plt) }
+    .dynamic : ALIGN(4096) { *(.dynamic) }
+    .got : ALIGN(4096) { *(.got) }
+    .got.plt : ALIGN(4096) { *(.got.plt) }
+    .data : ALIGN(4096) { *(.data .data.* .sdata .sdata.*) }
+    .bss : ALIGN(4096) { *(.bss .bss.* .sbss .sbss.* COMMON) }
+    /DISCARD/ : { *(.note .note.* .comment .eh_frame .tgrt.features) }
+}
+
+VERSION {
+    { global: __tgrt_entry; local: *; };
+}

@@ -1,0 +1,73 @@
+//! The table from which `entry.c` learns where each kernel is and how to pass its arguments.
+//!
+//! It is written into the linked file, so it needs no compiler and no name is ever source text.
+//! It is a count, a `struct kernel` for each entry, and then the size of every parameter.
+
+use std::collections::HashMap;
+
+use object::{Object, ObjectSection, ObjectSymbol};
+
+use super::Elf;
+use crate::compile::{Entry, Param, ParamKind, Signature};
+use crate::error::{Result, error};
+
+/// As in `library.ld`.
+const SYMBOL: &str = "__tgrt_table";
+const KERNEL_SIZE: usize = 12;
+
+/// Marks a function whose arguments `entry.c` could not place.
+pub fn refuse_uncallable(entry: &mut Entry) {
+    let is_half = |param: &Param| param.kind == ParamKind::Float && param.size == 2;
+    let reason = match &entry.signature {
+        Signature::Unknown => "its parameters are not recorded; call it from a C function",
+        // Versions of clang differ on how it is passed.
+        Signature::Known(params) if params.iter().any(is_half) => {
+            "it takes a 16-bit float by value; pass a `float`"
+        }
+        _ => return,
+    };
+    entry.signature = Signature::Unsupported(reason.into());
+}
+
+fn params(entry: &Entry) -> Option<&[Param]> {
+    match &entry.signature {
+        Signature::Known(params) => Some(params),
+        _ => None,
+    }
+}
+
+pub fn size(entries: &[Entry]) -> usize {
+    4 + KERNEL_SIZE * entries.len() + entries.iter().filter_map(params).flatten().count()
+}
+
+/// Writes the table into `library`, of which `linked` is a copy.
+pub fn fill(library: &mut [u8], linked: &Elf<'_>, entries: &[Entry]) -> Result<()> {
+    // Hidden symbols are local by now, and the caller's come before any of ours of the same name.
+    let mut addresses = HashMap::new();
+    for symbol in linked.symbols() {
+        addresses.entry(symbol.name().unwrap_or_default()).or_insert(symbol.address());
+    }
+    let lost = |name: &str| {
+        error!(Compile, "the linker dropped {name:?}; a kernel must be in the section `.text`")
+    };
+    let address = |name: &str| addresses.get(name).copied().ok_or_else(|| lost(name));
+    let table = address(SYMBOL)?;
+    let (mut words, mut sizes) = (vec![entries.len() as u32], Vec::new());
+    for entry in entries {
+        let sizes_at = 4 + KERNEL_SIZE * entries.len() + sizes.len();
+        words.extend(match params(entry) {
+            Some(params) => {
+                sizes.extend(params.iter().map(|param| param.size as u8));
+                let code = address(&entry.name)?.wrapping_sub(table);
+                [code as u32, params.len() as u32, sizes_at as u32]
+            }
+            None => [0; 3],
+        });
+    }
+    let bytes: Vec<_> = words.into_iter().flat_map(u32::to_le_bytes).chain(sizes).collect();
+    let section = linked.section_by_name(".rodata").filter(|section| section.address() == table);
+    let start = section.and_then(|section| section.file_range()).map(|(start, _)| start as usize);
+    let room = start.and_then(|start| library.get_mut(start..start + bytes.len()));
+    room.ok_or_else(|| lost(SYMBOL))?.copy_from_slice(&bytes);
+    Ok(())
+}

@@ -1,0 +1,28 @@
+//! Running kernels on `DSP:SIM`.
+
+use tgrt::{Arg, Binary, Buffer, Device, Grid};
+
+use crate::kernel::{buffer, clang, contents};
+use crate::sandbox::{emulator, program};
+
+/// Whether Hexagon code can be compiled here. If not, that is a skip.
+pub fn have_tools() -> bool {
+    clang().is_some() && program(&["ld.lld-19", "ld.lld"]).is_some()
+}
+
+pub fn dsp() -> Option<Device> {
+    let works = !emulator("cannot share memory with a second qemu") && have_tools();
+    (works && program(&["qemu-hexagon"]).is_some()).then(|| Device::open("DSP:SIM").unwrap())
+}
+
+pub fn run(device: &Device, binary: &Binary, name: &str, args: &[Arg<'_>]) {
+    device.queue().launch(&device.load(binary, name).unwrap(), &Grid::new([1]), args).unwrap();
+}
+
+pub fn filled(device: &Device, words: &[u64]) -> Buffer {
+    buffer(device, object::pod::bytes_of_slice(words))
+}
+
+pub fn words(buffer: &Buffer) -> Vec<u64> {
+    contents(buffer).as_chunks().0.iter().copied().map(u64::from_le_bytes).collect()
+}

@@ -1,0 +1,13 @@
+//! Compiling C for Hexagon, judged by running it on the emulator.
+
+#[allow(dead_code)]
+#[path = "../hazards/kernel.rs"]
+mod kernel;
+#[allow(dead_code, unused_imports, unused_macros)]
+#[path = "../hazards/sandbox.rs"]
+mod sandbox;
+#[path = "../support/mod.rs"]
+mod support;
+
+mod calling;
+mod emulator;
