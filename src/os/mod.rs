@@ -6,6 +6,7 @@ pub mod code;
 pub mod companion;
 pub mod cpu;
 pub mod direct;
+pub mod fastrpc;
 pub mod file;
 pub mod fork;
 pub mod futex;

@@ -24,6 +24,7 @@ static SETTINGS: &[(&Setting, Apply)] = &[
     (&settings::CUDA_LIB, || Ok(())),
     (&settings::DEVICE, || Ok(())),
     (&settings::DIRECT_READS, || load::direct_reads_allowed().map(drop)),
+    (&settings::DSP_PATH, || Ok(())),
     (&settings::HIP_LIB, || Ok(())),
     (&settings::HIPRTC_LIB, || Ok(())),
     (&settings::LLVM_LIB, || Ok(())),

@@ -1,17 +1,245 @@
 //! `DSP`: the real processor, through Qualcomm's FastRPC driver.
+//!
+//! A `session` is a process on the DSP, and `process` keeps the only one. Its `listener` decodes
+//! each `message` from the DSP and serves it `files`, which is how kernels get there.
 
-use std::sync::Arc;
+mod files;
+mod listener;
+mod message;
+mod process;
+mod session;
 
-use super::Link;
-use crate::error::{Result, bail};
+use std::collections::HashMap;
+use std::ffi::CStr;
+use std::io;
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+
+use process::Share;
+use session::Session;
+
+use super::{Call, Library, Link, call};
+use crate::backend::{DeviceInfo, Memory, Meter};
+use crate::compile::ParamKind;
+use crate::error::{Error, Result, bail, error};
+use crate::log::log;
+use crate::os::fastrpc::{self, DRIVER_PATH, ION_PATH, Ion, IonBuffer, MAX_DESCRIPTORS};
+use crate::os::memory;
+use crate::sync::locked;
+
+/// The method of a shared object's `entry` that runs a kernel.
+const RUN: u32 = 2;
+const ADDRESS_SPACE: u64 = 1 << 32;
+/// The driver maps less than 0x7800_0000 bytes at once; this is the pool's last size below that.
+const MAX_BUFFER_SIZE: u64 = 0x7000_0000;
+const EMULATOR: &str = "to run Hexagon code in an emulator, open DSP:SIM";
 
 pub fn is_present() -> bool {
-    false
+    fastrpc::exists(DRIVER_PATH) && fastrpc::exists(ION_PATH)
+}
+
+fn cannot_open(path: &CStr, cause: &io::Error) -> Error {
+    let advice = match cause.kind() {
+        io::ErrorKind::PermissionDenied => "this user needs permission to read it",
+        _ => "it needs a Snapdragon with Qualcomm's FastRPC and ION drivers",
+    };
+    error!(Unavailable, "{}: {cause}; {advice}", path.to_string_lossy())
 }
 
 pub(super) fn open() -> Result<Arc<dyn Link>> {
-    bail!(
-        Unavailable,
-        "there is no FastRPC driver; to run Hexagon code in an emulator, open DSP:SIM"
-    )
+    let open = || {
+        if !fastrpc::exists(DRIVER_PATH) {
+            return Err(cannot_open(DRIVER_PATH, &io::Error::last_os_error()));
+        }
+        let ion = Ion::open().map_err(|cause| cannot_open(ION_PATH, &cause))?;
+        let share = Share::new();
+        share.session(&ion)?;
+        Ok(Hardware { share, ion, sizes: Mutex::default(), nanoseconds: 0.into() })
+    };
+    match open() {
+        Ok(hardware) => Ok(Arc::new(hardware)),
+        Err(error) => Err(Error::new(error.kind(), format_args!("{error}; {EMULATOR}"))),
+    }
+}
+
+struct Hardware {
+    share: Share,
+    ion: Ion,
+    /// The size of each live buffer, by its descriptor.
+    sizes: Mutex<HashMap<i32, u32>>,
+    nanoseconds: AtomicU64,
+}
+
+impl Hardware {
+    fn check_process(&self) -> Result<()> {
+        if self.share.is_inherited() {
+            bail!(Unavailable, "this DSP was opened before a fork; open it again in the child");
+        }
+        Ok(())
+    }
+
+    /// Each of `descriptors` with its size, if they fit the DSP together.
+    fn mappings(&self, descriptors: &[i32]) -> Result<Vec<(i32, u32)>> {
+        let sizes = locked(&self.sizes);
+        let mappings = descriptors.iter().map(|fd| Some((*fd, *sizes.get(fd)?)));
+        let mappings: Vec<_> = mappings
+            .collect::<Option<_>>()
+            .ok_or_else(|| error!(Internal, "the DSP was given another device's buffer"))?;
+        let total: u64 = mappings.iter().map(|&(_, size)| u64::from(size)).sum();
+        if total >= ADDRESS_SPACE {
+            bail!(
+                OutOfMemory,
+                "its buffers have {total} bytes; the DSP's whole address space is {ADDRESS_SPACE}"
+            );
+        }
+        Ok(mappings)
+    }
+}
+
+impl Link for Hardware {
+    fn describe(&self, info: &mut DeviceInfo) {
+        info.name = "DSP".into();
+        info.description = "Hexagon compute DSP, through FastRPC".into();
+        info.memory_size = memory::physical_size().min(ADDRESS_SPACE);
+        info.max_buffer_size = info.memory_size.min(MAX_BUFFER_SIZE);
+    }
+
+    fn buffer_limit(&self) -> Option<(usize, &'static str)> {
+        Some((MAX_DESCRIPTORS, "FastRPC carries"))
+    }
+
+    fn allocate(self: Arc<Self>, size: usize) -> Result<Box<dyn Memory>> {
+        self.check_process()?;
+        if size as u64 > MAX_BUFFER_SIZE {
+            bail!(OutOfMemory, "the DSP's largest buffer is {MAX_BUFFER_SIZE} bytes");
+        }
+        let pages = self.ion.allocate(size).map_err(|cause| match cause.raw_os_error() {
+            Some(libc::EMFILE) => {
+                error!(OutOfMemory, "each buffer takes a descriptor: {cause}; raise `ulimit -n`")
+            }
+            _ => error!(OutOfMemory, "ION gave no memory: {cause}"),
+        })?;
+        locked(&self.sizes).insert(pages.descriptor(), pages.size() as u32);
+        Ok(Box::new(Shared { pages, hardware: self }))
+    }
+
+    fn load(self: Arc<Self>, shared_object: &[u8]) -> Result<Arc<dyn Library>> {
+        self.check_process()?;
+        let loaded = Loaded { image: shared_object.into(), opened: None.into(), hardware: self };
+        loaded.handle(|| loaded.hardware.share.turn())?;
+        Ok(Arc::new(loaded))
+    }
+
+    fn meter(&self) -> Meter {
+        Meter { nanoseconds: Some(self.nanoseconds.load(Ordering::Relaxed)), instructions: None }
+    }
+}
+
+struct Shared {
+    pages: IonBuffer,
+    hardware: Arc<Hardware>,
+}
+
+impl Memory for Shared {
+    fn host(&self) -> Option<NonNull<u8>> {
+        Some(self.pages.start())
+    }
+
+    /// The DSP maps it anew for each launch.
+    fn address(&self) -> Option<u64> {
+        None
+    }
+
+    fn argument(&self, offset: usize, _size: usize, kind: ParamKind) -> Result<u64> {
+        if kind != ParamKind::Buffer {
+            bail!(InvalidArgument, "takes an image, but a buffer was passed");
+        }
+        Ok(call::shared_word(self.pages.descriptor(), offset as u32))
+    }
+
+    fn native(&self) -> u64 {
+        self.pages.descriptor() as u64
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        if !self.hardware.share.is_inherited() {
+            locked(&self.hardware.sizes).remove(&self.pages.descriptor());
+        }
+    }
+}
+
+struct Loaded {
+    image: Arc<[u8]>,
+    /// The session that last opened it, and its handle there.
+    opened: Mutex<Option<(Arc<Session>, u32)>>,
+    hardware: Arc<Hardware>,
+}
+
+impl Loaded {
+    /// Its handle in a live session, where it is opened if need be. No kernel runs here, so a lost
+    /// session is replaced once, after `take_turn` has let any running kernel finish.
+    fn handle<T>(&self, take_turn: impl Fn() -> T) -> Result<(Arc<Session>, u32)> {
+        let Hardware { share, ion, .. } = &*self.hardware;
+        let mut opened = locked(&self.opened);
+        if let Some(opened) = opened.as_ref().filter(|(session, _)| session.is_alive()) {
+            return Ok(opened.clone());
+        }
+        let mut may_retry = true;
+        loop {
+            let session = share.session(ion)?;
+            match session.open(&self.image) {
+                Ok(Ok(handle)) => return Ok(opened.insert((session, handle)).clone()),
+                Ok(Err(complaint)) => bail!(
+                    Unsupported,
+                    "the DSP did not load the kernels: {complaint}; it must accept unsigned code"
+                ),
+                Err(failure) if std::mem::take(&mut may_retry) => {
+                    log!(Warn, "reconnecting to the DSP: {failure}");
+                    let _turn = take_turn();
+                    share.abandon(&session);
+                }
+                Err(failure) => bail!(Io, "the DSP did not load the kernels: {failure}"),
+            }
+        }
+    }
+}
+
+impl Library for Loaded {
+    fn invoke(&self, call: &Call<'_>) -> Result<()> {
+        let hardware = &self.hardware;
+        hardware.check_process()?;
+        let (descriptors, mut request) = (call.descriptors(), Vec::new());
+        call.encode(&hardware.mappings(&descriptors)?, &mut request);
+        let (request, mut microseconds) = (message::words(&request), [0; 8]);
+
+        let _turn = hardware.share.turn();
+        let (session, handle) = self.handle(|| ())?;
+        let outputs = &mut [&mut microseconds[..]];
+        if let Err(failure) = session.invoke((handle, RUN), &[&request], outputs, &descriptors) {
+            // After any failure the driver keeps its mappings, under descriptors that will be
+            // reused for other buffers. Only a new session is rid of them.
+            hardware.share.abandon(&session);
+            bail!(
+                Io,
+                "the call to the DSP failed: {failure}; the kernel may have run, in whole or in \
+                 part, and was not run again; reset the queue to go on"
+            );
+        }
+        let nanoseconds = u64::from_le_bytes(microseconds).saturating_mul(1000);
+        hardware.nanoseconds.fetch_add(nanoseconds, Ordering::Relaxed);
+        Ok(())
+    }
+}
+
+impl Drop for Loaded {
+    fn drop(&mut self) {
+        if !self.hardware.share.is_inherited()
+            && let Some((session, handle)) = locked(&self.opened).take()
+        {
+            session.close(handle);
+        }
+    }
 }

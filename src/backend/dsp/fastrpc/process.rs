@@ -1,0 +1,86 @@
+//! The one session of a process, which all of its `DSP` devices share.
+//!
+//! The driver names a session by the id of the process, so a second would be mistaken for the first.
+//! For the same reason the old one is always ended, under the lock, before a new one starts.
+
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use super::session::Session;
+use crate::error::Result;
+use crate::os::fastrpc::Ion;
+use crate::os::fork::ProcessLocal;
+use crate::sync::locked;
+
+static PROCESS: ProcessLocal<Process> = ProcessLocal::new(Process::default);
+
+#[derive(Default)]
+struct Process {
+    state: Mutex<State>,
+    /// Held while a kernel runs. The entry's variables are not made for two at once.
+    turn: Mutex<()>,
+}
+
+#[derive(Default)]
+struct State {
+    shares: usize,
+    session: Option<Arc<Session>>,
+}
+
+impl State {
+    fn end_session(&mut self) {
+        if let Some(session) = self.session.take() {
+            session.end();
+        }
+    }
+}
+
+/// One device's claim on the session, which ends with the last.
+pub struct Share(&'static Process);
+
+impl Share {
+    pub fn new() -> Self {
+        let process = PROCESS.get();
+        locked(&process.state).shares += 1;
+        Self(process)
+    }
+
+    /// Whether this is a forked child's copy, whose session and locks are the parent's.
+    pub fn is_inherited(&self) -> bool {
+        !std::ptr::eq(self.0, PROCESS.get())
+    }
+
+    /// The session, started anew if it has been lost.
+    pub fn session(&self, ion: &Ion) -> Result<Arc<Session>> {
+        let mut state = locked(&self.0.state);
+        if let Some(session) = state.session.as_ref().filter(|session| session.is_alive()) {
+            return Ok(session.clone());
+        }
+        state.end_session();
+        Ok(state.session.insert(Arc::new(Session::start(ion)?)).clone())
+    }
+
+    /// Ends `session`, unless another has replaced it.
+    pub fn abandon(&self, session: &Arc<Session>) {
+        let mut state = locked(&self.0.state);
+        if state.session.as_ref().is_some_and(|current| Arc::ptr_eq(current, session)) {
+            state.end_session();
+        }
+    }
+
+    /// Waits until no kernel is running, and keeps others from starting.
+    pub fn turn(&self) -> MutexGuard<'static, ()> {
+        locked(&self.0.turn)
+    }
+}
+
+impl Drop for Share {
+    fn drop(&mut self) {
+        if !self.is_inherited() {
+            let mut state = locked(&self.0.state);
+            state.shares -= 1;
+            if state.shares == 0 {
+                state.end_session();
+            }
+        }
+    }
+}

@@ -1,0 +1,195 @@
+//! One life of this process's counterpart on the DSP: from the shell image to its exit or a reset.
+
+use std::io::{self, Read};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use super::files::{Files, Folders, Offers};
+use super::message::words;
+use super::{cannot_open, listener};
+use crate::compile::hexagon;
+use crate::error::{Error, Result, bail, error};
+use crate::log::log;
+use crate::os;
+use crate::os::fastrpc::{DRIVER_PATH, Driver, Failure, Ion, IonBuffer};
+use crate::sync::{Deadline, locked};
+
+const SHELL: &str = "fastrpc_shell_3";
+/// Well past what the driver takes.
+const MAX_SHELL_SIZE: u64 = 16 << 20;
+
+/// Objects that every process on the DSP has, and their methods.
+const OPEN: (u32, u32) = (0, 0);
+const CLOSE: (u32, u32) = (0, 1);
+const EXIT: (u32, u32) = (4, 2);
+/// Room for the loader's complaint.
+const MESSAGE_SIZE: usize = 255;
+
+/// How long the DSP may take to boot after a reset, or to let go of calls after an exit.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// The part of a session that its listener shares.
+struct Connection {
+    driver: Driver,
+    is_alive: AtomicBool,
+    has_exited: AtomicBool,
+    _shell: IonBuffer,
+}
+
+impl Connection {
+    /// Ends the DSP's process, which fails every call that is waiting, the listener's too.
+    fn exit(&self) {
+        if self.is_alive.swap(false, Ordering::AcqRel) {
+            // This fails if the process has gone already.
+            let _ = self.driver.invoke(EXIT, &[], &mut [], &[]);
+            self.has_exited.store(true, Ordering::Release);
+        }
+    }
+
+    fn listen(&self, files: Files) {
+        let goes_on = || !self.has_exited.load(Ordering::Acquire);
+        let result = listener::run(&self.driver, files, goes_on);
+        if let (Err(failure), true) = (result, self.is_alive.load(Ordering::Acquire)) {
+            log!(Warn, "lost the DSP ({failure}); the next call will reconnect");
+        }
+        // With nobody to answer it, a call that asks the host for anything would never return.
+        self.exit();
+    }
+}
+
+pub struct Session {
+    running: Mutex<Option<(Arc<Connection>, JoinHandle<()>)>>,
+    offers: Offers,
+}
+
+impl Session {
+    pub fn start(ion: &Ion) -> Result<Self> {
+        let folders = Folders::configured();
+        let shell = load_shell(ion, &folders)?;
+        let connection = Arc::new(Connection {
+            driver: connect(&shell)?,
+            is_alive: true.into(),
+            has_exited: false.into(),
+            _shell: shell,
+        });
+        let offers = Offers::default();
+        let (shared, files) = (connection.clone(), Files::new(folders, offers.clone()));
+        let listener = os::thread::with_builder("tgrt-fastrpc", |builder| {
+            builder.spawn(move || shared.listen(files))
+        })
+        .map_err(|cause| Error::os("cannot start the DSP's listener", cause))?;
+        Ok(Self { running: Mutex::new(Some((connection, listener))), offers })
+    }
+
+    fn connection(&self) -> Option<Arc<Connection>> {
+        let running = locked(&self.running);
+        let (connection, _) = running.as_ref()?;
+        connection.is_alive.load(Ordering::Acquire).then(|| connection.clone())
+    }
+
+    pub fn is_alive(&self) -> bool {
+        self.connection().is_some()
+    }
+
+    pub fn invoke(
+        &self,
+        method: (u32, u32),
+        inputs: &[&[u8]],
+        outputs: &mut [&mut [u8]],
+        shared: &[i32],
+    ) -> Result<(), Failure> {
+        let connection = self.connection().ok_or(Failure::Status(libc::ECONNRESET))?;
+        connection.driver.invoke(method, inputs, outputs, shared)
+    }
+
+    /// Has the DSP load a shared object. The inner result is its handle, or the loader's complaint.
+    pub fn open(&self, image: &Arc<[u8]>) -> Result<Result<u32, String>, Failure> {
+        // The loader takes two objects of one name to be the same.
+        static COUNT: AtomicU64 = AtomicU64::new(0);
+        let name = format!("tgrt{}.so", COUNT.fetch_add(1, Ordering::Relaxed));
+        let uri = format!("file:///{name}?{}&_modver=1.0&_dom=cdsp\0", hexagon::ENTRY);
+        let sizes = words(&[uri.len() as u32, MESSAGE_SIZE as u32]);
+        let (mut numbers, mut message) = ([[0; 4]; 2], [0; MESSAGE_SIZE]);
+        locked(&self.offers).insert(name.clone().into(), image.clone());
+        let outputs = &mut [numbers.as_flattened_mut(), &mut message];
+        let result = self.invoke(OPEN, &[&sizes, uri.as_bytes()], outputs, &[]);
+        locked(&self.offers).remove(std::ffi::OsStr::new(&name));
+        result.map(|()| match numbers.map(u32::from_le_bytes) {
+            [handle, 0] => Ok(handle),
+            [_, status] => {
+                let text = message.split(|&byte| byte == 0).next().unwrap_or_default();
+                Err(format!("{:?} (status {status:#x})", String::from_utf8_lossy(text)))
+            }
+        })
+    }
+
+    pub fn close(&self, handle: u32) {
+        let numbers = words(&[handle, MESSAGE_SIZE as u32]);
+        // Whatever stays open goes with the session.
+        let _ = self.invoke(CLOSE, &[&numbers], &mut [&mut [0; 4], &mut [0; MESSAGE_SIZE]], &[]);
+    }
+
+    /// Ends the process, the listener and the connection, after which another session may start.
+    pub fn end(&self) {
+        let Some((connection, listener)) = locked(&self.running).take() else { return };
+        connection.exit();
+        // Only the DSP can end a call that is waiting, so these waits must be able to give up.
+        let deadline = Deadline::after(Some(PATIENCE));
+        while Arc::strong_count(&connection) > 1 {
+            if deadline.has_passed() {
+                log!(Warn, "the DSP does not answer; leaving its listener behind");
+                return;
+            }
+            thread::sleep(Duration::from_micros(200));
+        }
+        let _ = listener.join();
+    }
+}
+
+fn load_shell(ion: &Ion, folders: &Folders) -> Result<IonBuffer> {
+    let Some(path) = folders.0.iter().map(|folder| folder.join(SHELL)).find(|path| path.is_file())
+    else {
+        bail!(
+            Unavailable,
+            "the DSP's shell image, {SHELL}, is in none of {:?}; set TGRT_DSP_PATH to its folder",
+            folders.0
+        );
+    };
+    let mut image = Vec::new();
+    os::file::open_for_reading(&path)
+        .and_then(|file| file.take(MAX_SHELL_SIZE).read_to_end(&mut image))
+        .map_err(|cause| error!(Unavailable, "cannot read the DSP's shell, {path:?}: {cause}"))?;
+    if image.is_empty() || image.len() as u64 == MAX_SHELL_SIZE {
+        bail!(Unavailable, "{path:?} is empty or too large to be the DSP's shell image");
+    }
+    let shell = ion.allocate(image.len()).map_err(|cause| {
+        error!(
+            Unavailable,
+            "ION gave no memory: {cause}; its interface before Linux 4.12 is needed"
+        )
+    })?;
+    // SAFETY: the buffer is new, and at least as long as the image.
+    unsafe { shell.start().as_ptr().copy_from_nonoverlapping(image.as_ptr(), image.len()) };
+    Ok(shell)
+}
+
+fn connect(shell: &IonBuffer) -> Result<Driver> {
+    let deadline = Deadline::after(Some(PATIENCE));
+    loop {
+        let driver = Driver::open().map_err(|cause| cannot_open(DRIVER_PATH, &cause))?;
+        let created = driver.create_process(shell);
+        match created.and_then(|()| driver.invoke(listener::START, &[], &mut [], &[])) {
+            Ok(()) => return Ok(driver),
+            // It is still booting.
+            Err(Failure::System(cause))
+                if cause.kind() == io::ErrorKind::NotConnected && !deadline.has_passed() => {}
+            Err(failure) => bail!(
+                Unavailable,
+                "the DSP did not start {SHELL}: {failure}; the image must be this firmware's own"
+            ),
+        }
+        thread::sleep(Duration::from_millis(100));
+    }
+}

@@ -1,0 +1,324 @@
+//! The two drivers behind Qualcomm's DSP: ION, which allocates memory, and FastRPC, which calls.
+//!
+//! They are reached through the C library, never by raw system calls, so that the stand-in in
+//! `sim/fastrpc` can take their place.
+
+use std::ffi::{CStr, c_void};
+use std::fs::File;
+use std::mem::ManuallyDrop;
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
+use std::{fmt, io};
+
+use memmap2::{MmapOptions, MmapRaw};
+
+use super::{file, fork};
+
+pub const ION_PATH: &CStr = c"/dev/ion";
+pub const DRIVER_PATH: &CStr = c"/dev/adsprpc-smd";
+/// A call counts its descriptors in four bits.
+pub const MAX_DESCRIPTORS: usize = 15;
+
+pub fn exists(path: &CStr) -> bool {
+    // SAFETY: the path is a C string.
+    unsafe { libc::access(path.as_ptr(), libc::F_OK) == 0 }
+}
+
+fn open(path: &CStr, flags: i32) -> io::Result<OwnedFd> {
+    // SAFETY: the path is a C string.
+    match unsafe { libc::open(path.as_ptr(), flags | libc::O_RDONLY | libc::O_CLOEXEC) } {
+        -1 => Err(io::Error::last_os_error()),
+        // SAFETY: the descriptor is new, and nothing else owns it.
+        fd => file::raise(unsafe { OwnedFd::from_raw_fd(fd) }, 3),
+    }
+}
+
+/// Why a request to a driver failed.
+#[derive(Debug)]
+pub enum Failure {
+    System(io::Error),
+    /// What the remote function returned, or the driver in its place.
+    Status(i32),
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::System(error) => error.fmt(f),
+            // The driver returns this one without negating it.
+            Self::Status(libc::ECONNRESET) => f.write_str("the DSP was reset"),
+            Self::Status(status) => write!(f, "FastRPC status {status:#x}"),
+        }
+    }
+}
+
+impl From<Failure> for io::Error {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::System(error) => error,
+            status => Self::other(status.to_string()),
+        }
+    }
+}
+
+/// Makes request `number` of the driver whose letter is `group`.
+///
+/// # Safety
+/// `T` is that request's structure, and the pointers in it are valid.
+unsafe fn request<T>(fd: &OwnedFd, group: u8, number: u32, data: &mut T) -> Result<(), Failure> {
+    let code = libc::_IOWR::<T>(group.into(), number);
+    // SAFETY: the caller vouches for the structure.
+    match unsafe { libc::ioctl(fd.as_raw_fd(), code, std::ptr::from_mut(data)) } {
+        0 => Ok(()),
+        -1 => Err(Failure::System(io::Error::last_os_error())),
+        status => Err(Failure::Status(status)),
+    }
+}
+
+/// The allocator, as it was before Linux 4.12.
+pub struct Ion(OwnedFd);
+
+#[repr(C)]
+struct IonAllocation {
+    size: usize,
+    alignment: usize,
+    heaps: u32,
+    flags: u32,
+    handle: i32,
+}
+
+#[repr(C)]
+struct IonShare {
+    handle: i32,
+    fd: RawFd,
+}
+
+impl Ion {
+    pub fn open() -> io::Result<Self> {
+        open(ION_PATH, 0).map(Self)
+    }
+
+    /// At least `size` bytes in whole pages, which the system heap has zeroed.
+    pub fn allocate(&self, size: usize) -> io::Result<IonBuffer> {
+        const SYSTEM_HEAP: u32 = 1 << 25;
+        const CACHED: u32 = 1;
+        let size = size.max(1).next_multiple_of(super::memory::page_size());
+        let mut allocation =
+            IonAllocation { size, alignment: 0x200, heaps: SYSTEM_HEAP, flags: CACHED, handle: 0 };
+        // SAFETY: this is ION_IOC_ALLOC's structure.
+        unsafe { request(&self.0, b'I', 0, &mut allocation) }?;
+        let mut share = IonShare { handle: allocation.handle, fd: -1 };
+        // SAFETY: this is ION_IOC_SHARE's structure.
+        let shared = unsafe { request(&self.0, b'I', 4, &mut share) };
+        // The descriptor keeps the memory alive by itself, so the handle can go now.
+        // SAFETY: ION_IOC_FREE's structure is just the handle.
+        let _ = unsafe { request(&self.0, b'I', 1, &mut allocation.handle) };
+        shared?;
+        // SAFETY: the descriptor is new, and nothing else owns it.
+        let file = File::from(file::raise(unsafe { OwnedFd::from_raw_fd(share.fd) }, 3)?);
+        Ok(IonBuffer { map: MmapOptions::new().len(size).map_raw(&file)?, file })
+    }
+}
+
+/// Memory that the host has mapped, and that the DSP can map by its descriptor.
+pub struct IonBuffer {
+    map: MmapRaw,
+    file: File,
+}
+
+impl IonBuffer {
+    pub fn start(&self) -> NonNull<u8> {
+        // SAFETY: a mapping is never at address zero.
+        unsafe { NonNull::new_unchecked(self.map.as_mut_ptr()) }
+    }
+
+    pub fn size(&self) -> usize {
+        self.map.len()
+    }
+
+    pub fn descriptor(&self) -> RawFd {
+        self.file.as_raw_fd()
+    }
+}
+
+#[repr(C)]
+struct Control {
+    request: u32,
+    values: [u32; 2],
+}
+
+#[repr(C)]
+struct Init {
+    flags: u32,
+    image: usize,
+    image_size: u32,
+    image_fd: RawFd,
+    memory: usize,
+    memory_size: u32,
+    memory_fd: RawFd,
+}
+
+#[repr(C)]
+struct Argument(*mut c_void, usize);
+
+#[repr(C)]
+struct Invoke {
+    handle: u32,
+    scalars: u32,
+    arguments: *const Argument,
+}
+
+#[repr(C)]
+struct InvokeWithDescriptors {
+    invoke: Invoke,
+    descriptors: *const RawFd,
+    attributes: *const u32,
+}
+
+#[repr(C)]
+struct Map {
+    fd: RawFd,
+    flags: u32,
+    host_address: usize,
+    size: usize,
+    address: u64,
+}
+
+#[repr(C)]
+struct Unmap {
+    address: u64,
+    size: usize,
+}
+
+/// A connection to the compute DSP. A process may have only one: the DSP knows it by the process's
+/// id, and closing any of them ends whatever runs under that id.
+pub struct Driver {
+    fd: ManuallyDrop<OwnedFd>,
+    generation: u32,
+}
+
+/// The open [`Driver`]'s descriptor, or -1.
+static CONNECTED: AtomicI32 = AtomicI32::new(-1);
+
+/// A child that kept the descriptor would end its parent's next session when it exited.
+fn close_in_children(fd: RawFd) {
+    static WATCHING: AtomicBool = AtomicBool::new(false);
+    extern "C" fn in_child() {
+        if let fd @ 0.. = CONNECTED.swap(-1, Ordering::Relaxed) {
+            // SAFETY: a `Driver` neither uses nor closes its descriptor in a child.
+            unsafe { libc::close(fd) };
+        }
+    }
+    CONNECTED.store(fd, Ordering::Relaxed);
+    if !WATCHING.swap(true, Ordering::Relaxed) {
+        // SAFETY: the handler is async-signal-safe, and the library is never unmapped.
+        unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
+    }
+}
+
+impl Driver {
+    pub fn open() -> io::Result<Self> {
+        let fd = open(DRIVER_PATH, libc::O_NONBLOCK)?;
+        close_in_children(fd.as_raw_fd());
+        Ok(Self { fd: ManuallyDrop::new(fd), generation: fork::generation() })
+    }
+
+    /// # Safety
+    /// As for [`request`].
+    unsafe fn request<T>(&self, number: u32, data: &mut T) -> Result<(), Failure> {
+        if self.generation != fork::generation() {
+            return Err(Failure::System(io::Error::other("the device was opened before a fork")));
+        }
+        // SAFETY: the caller vouches for the structure.
+        unsafe { request(&self.fd, b'R', number, data) }
+    }
+
+    /// Starts this process's counterpart on the DSP, which runs the program in `shell`.
+    pub fn create_process(&self, shell: &IonBuffer) -> Result<(), Failure> {
+        const COMPUTE_DOMAIN: u32 = 3;
+        const DRIVER_ALLOCATES: u32 = 3;
+        const CREATE: u32 = 1;
+        let mut init = Init {
+            flags: CREATE,
+            image: shell.start().as_ptr() as usize,
+            image_size: shell.size() as u32,
+            image_fd: shell.descriptor(),
+            memory: 0,
+            memory_size: 0,
+            memory_fd: 0,
+        };
+        // SAFETY: these are the structures of FASTRPC_IOCTL_GETINFO, _CONTROL and _INIT.
+        unsafe {
+            self.request(8, &mut { COMPUTE_DOMAIN })?;
+            self.request(12, &mut Control { request: DRIVER_ALLOCATES, values: [0; 2] })?;
+            self.request(6, &mut init)
+        }
+    }
+
+    /// Calls a method of the remote object `handle`, once, and waits for it.
+    pub fn invoke(
+        &self,
+        (handle, method): (u32, u32),
+        inputs: &[&[u8]],
+        outputs: &mut [&mut [u8]],
+        shared: &[RawFd],
+    ) -> Result<(), Failure> {
+        const NO_HOST_ADDRESS: u32 = 1;
+        assert!(shared.len() <= MAX_DESCRIPTORS);
+        let buffers = inputs.len() + outputs.len();
+        let scalars =
+            method << 24 | (inputs.len() << 16 | outputs.len() << 8 | shared.len()) as u32;
+        let inputs = inputs.iter().map(|input| Argument(input.as_ptr() as _, input.len()));
+        let outputs = outputs.iter_mut().map(|out| Argument(out.as_mut_ptr().cast(), out.len()));
+        let handles = shared.iter().map(|_| Argument(std::ptr::null_mut(), 0));
+        let arguments: Vec<_> = inputs.chain(outputs).chain(handles).collect();
+        let (descriptors, attributes): (Vec<_>, Vec<_>) = std::iter::repeat_n((-1, 0), buffers)
+            .chain(shared.iter().map(|&fd| (fd, NO_HOST_ADDRESS)))
+            .unzip();
+        let mut call = InvokeWithDescriptors {
+            invoke: Invoke { handle, scalars, arguments: arguments.as_ptr() },
+            descriptors: descriptors.as_ptr(),
+            attributes: attributes.as_ptr(),
+        };
+        loop {
+            // SAFETY: these are the structures of FASTRPC_IOCTL_INVOKE and _INVOKE_ATTRS, and each
+            // array has the length that `scalars` gives.
+            let result = unsafe {
+                match shared {
+                    [] => self.request(1, &mut call.invoke),
+                    _ => self.request(7, &mut call),
+                }
+            };
+            match result {
+                // The driver keeps an interrupted call, and when its thread asks again goes back
+                // to waiting for it (`context_restore_interrupted`). Nothing is sent twice.
+                Err(Failure::System(error)) if error.kind() == io::ErrorKind::Interrupted => {}
+                result => return result,
+            }
+        }
+    }
+
+    /// Has the driver allocate memory for the DSP alone, and returns its address there.
+    pub fn map(&self, flags: u32, size: usize) -> Result<u64, Failure> {
+        let mut map = Map { fd: -1, flags, host_address: 0, size, address: 0 };
+        // SAFETY: this is FASTRPC_IOCTL_MMAP's structure.
+        unsafe { self.request(2, &mut map) }.map(|()| map.address)
+    }
+
+    pub fn unmap(&self, address: u64, size: usize) -> Result<(), Failure> {
+        // SAFETY: this is FASTRPC_IOCTL_MUNMAP's structure.
+        unsafe { self.request(3, &mut Unmap { address, size }) }
+    }
+}
+
+impl Drop for Driver {
+    fn drop(&mut self) {
+        if self.generation == fork::generation() {
+            let fd = self.fd.as_raw_fd();
+            let _ = CONNECTED.compare_exchange(fd, -1, Ordering::Relaxed, Ordering::Relaxed);
+            // SAFETY: it is not used again.
+            unsafe { ManuallyDrop::drop(&mut self.fd) };
+        }
+    }
+}
