@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 
 use support::gpu::{Vendor, run_strictly, use_stand_in};
 use support::opencl::{Driver, use_drivers};
-use support::{Program, have, have_llvm, is_cross, report};
+use support::{Program, have, have_hexagon, have_llvm, is_cross, report};
 
 static SUITE: LazyLock<Program> = LazyLock::new(|| Program::build("conformance"));
 
@@ -109,10 +109,18 @@ fn llvm() {
     }
 }
 
+#[test]
+fn dsp_in_the_emulator() {
+    if have_hexagon() {
+        passes(&mut SUITE.command(), "DSP:SIM");
+    }
+}
+
 /// Runs one case with every kind of device at hand.
 fn passes_with_all_drivers(device: &str, case: &str, (setting, value): (&str, &str)) {
     let mut suite = SUITE.command();
     if have_llvm()
+        && have_hexagon()
         && use_drivers(&mut suite, &[Driver::Pocl])
         && [Vendor::Cuda, Vendor::Hip].into_iter().all(|vendor| use_stand_in(&mut suite, vendor))
     {
@@ -124,7 +132,11 @@ fn passes_with_all_drivers(device: &str, case: &str, (setting, value): (&str, &s
 
 #[test]
 fn copies_between_all_kinds_of_device() {
-    passes_with_all_drivers("CPU", "every_two_devices", ("CONFORMANCE_PEERS", "LLVM CL CUDA HIP"));
+    passes_with_all_drivers(
+        "CPU",
+        "every_two_devices",
+        ("CONFORMANCE_PEERS", "LLVM CL CUDA HIP DSP:SIM"),
+    );
 }
 
 #[test]

@@ -16,7 +16,7 @@ CASE(wrapped_memory_is_copied_to_and_from_in_queue_order, ANY_DEVICE) {
     CHECK_TEXT(memory, "0123abcd");
 }
 
-CASE(a_kernel_works_on_wrapped_memory_in_place, KERNELS) {
+CASE(a_kernel_works_on_wrapped_memory_in_place, HOST_MEMORY) {
     int32_t *memory = scratch(8);
     tg_buffer *wrapped;
     CHECK_OK(tg_wrap(device, memory + 1, 4, NULL, &wrapped));
@@ -62,7 +62,7 @@ CASE(wrapped_memory_is_released_once_after_its_last_use, ANY_DEVICE) {
     }
 }
 
-CASE(wrapped_memory_is_released_while_its_queue_waits_further_on, KERNELS) {
+CASE(wrapped_memory_is_released_while_its_queue_waits_further_on, HOST_MEMORY) {
     atomic_int *releases;
     tg_buffer *wrapped = wrap(scratch(4), 4, 0, &releases);
     tg_signal *start = hold(default_queue);
@@ -88,7 +88,7 @@ CASE(a_failed_wrap_does_not_release, ANY_DEVICE) {
     CHECK_EQ(*(atomic_int *)options.user, 0);
 }
 
-CASE(read_only_memory_refuses_every_way_of_writing_it, C_SOURCE | HOST_VISIBLE) {
+CASE(read_only_memory_refuses_every_way_of_writing_it, C_SOURCE | HOST_MEMORY) {
     atomic_int *releases;
     tg_buffer *wrapped = wrap(strcpy(scratch(5), "kept"), 4, TG_BUFFER_READ_ONLY, &releases);
     tg_buffer *view = new_view(wrapped, 0, 4), *out = zeros(4), *mapped;
@@ -120,7 +120,7 @@ CASE(a_pinned_buffer_maps_into_the_cpu_and_is_kept_alive_by_it, ANY_DEVICE) {
     CHECK_EQ(pool_state().used_bytes, 0);
 }
 
-CASE(a_kernel_takes_a_buffer_mapped_from_another_device, KERNELS) {
+CASE(a_kernel_takes_a_buffer_mapped_from_another_device, HOST_MEMORY) {
     tg_buffer *foreign = allocate_on(open_device("CPU"), 4, TG_MEM_ZERO), *mapped;
     CHECK_OK(tg_map(device, foreign, NULL, &mapped));
     CHECK_OK(launch_with(NULL, new_kernel("store"), own_buffer(mapped), 7));
@@ -128,10 +128,20 @@ CASE(a_kernel_takes_a_buffer_mapped_from_another_device, KERNELS) {
     CHECK_EQ(first_i32(foreign), 7);
 }
 
-CASE(a_buffer_that_the_host_cannot_address_cannot_be_mapped, ANY_DEVICE) {
-    tg_buffer *file = file_buffer(new_file("abcd", 4), 4), *mapped;
-    CHECK(!describe(file).host_pointer);
-    CHECK_STATUS(tg_map(device, file, NULL, &mapped), TG_ERROR_UNSUPPORTED);
+CASE(a_kernel_works_on_a_mapped_file_and_leaves_a_read_only_one_as_it_was, HOST_MEMORY) {
+    const int32_t stored = 40;
+    tg_buffer *file = file_buffer(new_file(&stored, 4), 4), *mapped;
+    CHECK_OK(tg_map(device, file, NULL, &mapped));
+    CHECK_OK(launch_with(NULL, new_kernel("add"), own_buffer(mapped), 2));
+    CHECK_EQ(first_i32(mapped), 42);
+    CHECK_EQ(first_i32(file), 40);
+}
+
+CASE(a_buffer_can_be_mapped_only_if_the_host_can_address_it, ANY_DEVICE) {
+    tg_buffer *mapped = NULL;
+    CHECK_STATUS(tg_map(open_device("CPU"), zeros(4), NULL, &mapped),
+                 device_has(HOST_VISIBLE) ? TG_OK : TG_ERROR_UNSUPPORTED);
+    CHECK_OK(tg_free(mapped));
 }
 
 enum { WIDTH = 5, HEIGHT = 3, DEPTH = 2, GROUPS = WIDTH * HEIGHT * DEPTH };

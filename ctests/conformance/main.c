@@ -68,6 +68,7 @@ static const char *obstacle(unsigned needs) {
         {OPENCL_C, device_info.native_language == TG_LANG_OPENCL, "the language is not OpenCL C"},
         {HOST_VISIBLE, device_info.flags & TG_DEVICE_HOST_VISIBLE,
          "the host cannot address the device's memory"},
+        {HOST_MEMORY, strcmp(device_info.kind, "DSP"), "kernels cannot reach the host's memory"},
         {DOUBLES, doubles, "the device has no double precision"},
         {TYPED_SCALARS, !hip, "the code does not record the types of scalars"},
         {TYPED_WORDS, !cuda, "the code does not tell 64-bit integers from pointers"},

@@ -37,8 +37,10 @@ enum {
     // The code records the alignment of what a pointer points to.
     POINTEE_ALIGNMENT = 1 << 12 | KERNELS,
     // Lowering RLIMIT_AS makes the device run out of memory.
-    ADDRESS_LIMIT = 1 << 8 | LARGE | HOST_CODE,
-    ROUNDING_MODES = 1 << 9 | HOST_CODE,
+    ADDRESS_LIMIT = 1 << 14 | LARGE | HOST_CODE,
+    ROUNDING_MODES = 1 << 15 | HOST_CODE,
+    // Kernels can take wrapped and mapped memory.
+    HOST_MEMORY = 1 << 16 | KERNELS,
 };
 
 #define KIB ((size_t)1 << 10)

@@ -156,6 +156,14 @@ pub fn have(tool: &str) -> bool {
     found
 }
 
+/// Whether Hexagon code can be compiled and run. If not, that is a [`skip`].
+pub fn have_hexagon() -> bool {
+    if is_cross() {
+        report("does not apply: one emulator would start another");
+    }
+    !is_cross() && ["clang-19", "ld.lld-19", "qemu-hexagon"].into_iter().all(have)
+}
+
 /// Whether the system has a libLLVM that is new enough. If not, that is a [`skip`].
 ///
 /// The library under test is not asked, since a bug in its search would then hide as a skip.

@@ -109,11 +109,8 @@ impl Device for Dsp {
         self.link.close();
     }
 
-    fn wrap(&self, _start: NonNull<u8>, _size: usize) -> Result<Box<dyn Memory>> {
-        bail!(
-            Unsupported,
-            "the DSP reaches only its own buffers; allocate one, and use its host pointer or map it on CPU"
-        )
+    fn wrap(&self, start: NonNull<u8>, _size: usize) -> Result<Box<dyn Memory>> {
+        Ok(Box::new(OutOfReach(start.as_ptr().expose_provenance())))
     }
 
     fn compile(&self, source: &[u8], options: &CompileOptions) -> Result<Binary> {
@@ -131,6 +128,26 @@ impl Device for Dsp {
 
     fn stream(&self, _tag: u64) -> Result<Box<dyn Stream>> {
         Ok(Box::new(DspStream(self.link.clone())))
+    }
+}
+
+/// The address of the host's own memory, which serves for copies alone.
+struct OutOfReach(usize);
+
+impl Memory for OutOfReach {
+    fn host(&self) -> Option<NonNull<u8>> {
+        NonNull::new(std::ptr::with_exposed_provenance_mut(self.0))
+    }
+
+    fn address(&self) -> Option<u64> {
+        None
+    }
+
+    fn argument(&self, _offset: usize, _size: usize, _kind: ParamKind) -> Result<u64> {
+        bail!(
+            Unsupported,
+            "is wrapped or mapped memory, which the DSP cannot reach; allocate a buffer, and copy to it or use its host pointer"
+        )
     }
 }
 
