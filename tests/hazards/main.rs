@@ -6,6 +6,7 @@ mod binaries;
 mod cache;
 mod compiler;
 mod disk;
+mod emulator;
 mod faults;
 mod gpu;
 mod guest;
