@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 
 import compiling
 import decoding
+import emulating
 import gpus
 import loading
 from measuring import Row, Unavailable, figures, machine, program
@@ -120,6 +121,7 @@ SECTIONS: dict[str, Callable[[], Iterator[Row]]] = {
     "cuda-overhead": gpus.overhead_rows,
     "gpu": gpus.hardware_rows,
     "disk": loading.rows,
+    "dsp": emulating.rows,
     "compile": compiling.rows,
     "gpt2": decoding.rows,
 }

@@ -7,7 +7,8 @@ cd "$(dirname "$0")/.." || exit
 
 failed=0
 if [ "${1:-}" = bench ]; then
-    install_debian clang-19 curl fio pocl-opencl-icd ocl-icd-opencl-dev python3-venv time || failed=1
+    install_debian clang-19 curl fio lld-19 pocl-opencl-icd ocl-icd-opencl-dev python3-venv \
+        qemu-user time || failed=1
     install_python benches/requirements.txt || failed=1
     install_python tests/requirements-cuda.txt || failed=1
     install_conda llama 'llama.cpp=9222=cpu*' || failed=1
