@@ -11,6 +11,7 @@ use std::any::Any;
 use std::ffi::OsStr;
 use std::ptr::NonNull;
 use std::sync::Arc;
+use std::time::Duration;
 
 use call::Call;
 
@@ -27,6 +28,11 @@ pub static BACKEND: Backend = Backend { names: &["DSP"], list, open, adopt: None
 const ALIGNMENT: usize = 128;
 /// What every DSP with 128-byte HVX runs.
 const TARGET: &str = "hexagonv65";
+
+/// A launch that has begun by this long after the device is closed ...
+const IN_FLIGHT: Duration = Duration::from_secs(1);
+/// ... and is still running this long after, is taken never to end.
+const PATIENCE: Duration = Duration::from_secs(3);
 
 /// The way to one processor.
 trait Link: Send + Sync {

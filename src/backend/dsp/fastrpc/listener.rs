@@ -171,8 +171,10 @@ mod tests {
         }
     }
 
+    type Answer = Result<Vec<u8>, Refusal>;
+
     /// Calls a server that offers `k.so`, and gives the reply from its first buffer on.
-    fn caller() -> impl FnMut(u32, u32, &[&[u8]], &[u32]) -> Result<Vec<u8>, Refusal> {
+    fn caller() -> impl FnMut(u32, u32, &[&[u8]], &[u32]) -> Answer {
         let offers = Offers::default();
         offers.lock().unwrap().insert("k.so".into(), b"0123456789"[..].into());
         let files = Files::new(Folders(Vec::new()), offers);

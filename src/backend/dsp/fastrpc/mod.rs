@@ -8,6 +8,7 @@ mod listener;
 mod message;
 mod process;
 mod session;
+mod watchdog;
 
 use std::collections::HashMap;
 use std::ffi::CStr;
@@ -18,18 +19,21 @@ use std::sync::{Arc, Mutex};
 
 use process::Share;
 use session::Session;
+use watchdog::Watchdog;
 
-use super::{Call, Library, Link, call};
+use super::{Call, Library, Link, PATIENCE, call};
 use crate::backend::{DeviceInfo, Memory, Meter};
 use crate::compile::ParamKind;
 use crate::error::{Error, Result, bail, error};
 use crate::log::log;
-use crate::os::fastrpc::{self, DRIVER_PATH, ION_PATH, Ion, IonBuffer, MAX_DESCRIPTORS};
+use crate::os::fastrpc::{self, DRIVER_PATH, Failure, ION_PATH, Ion, IonBuffer, MAX_DESCRIPTORS};
 use crate::os::memory;
 use crate::sync::locked;
 
 /// The method of a shared object's `entry` that runs a kernel.
 const RUN: u32 = 2;
+/// The last of the statuses with which it refuses to.
+const CANNOT_MAP: i32 = 5;
 const ADDRESS_SPACE: u64 = 1 << 32;
 /// The driver maps less than 0x7800_0000 bytes at once; this is the pool's last size below that.
 const MAX_BUFFER_SIZE: u64 = 0x7000_0000;
@@ -55,7 +59,8 @@ pub(super) fn open() -> Result<Arc<dyn Link>> {
         let ion = Ion::open().map_err(|cause| cannot_open(ION_PATH, &cause))?;
         let share = Share::new();
         share.session(&ion)?;
-        Ok(Hardware { share, ion, sizes: Mutex::default(), nanoseconds: 0.into() })
+        let (sizes, nanoseconds, watchdog) = Default::default();
+        Ok(Hardware { share, ion, sizes, nanoseconds, watchdog })
     };
     match open() {
         Ok(hardware) => Ok(Arc::new(hardware)),
@@ -69,6 +74,7 @@ struct Hardware {
     /// The size of each live buffer, by its descriptor.
     sizes: Mutex<HashMap<i32, u32>>,
     nanoseconds: AtomicU64,
+    watchdog: Watchdog,
 }
 
 impl Hardware {
@@ -133,6 +139,22 @@ impl Link for Hardware {
 
     fn meter(&self) -> Meter {
         Meter { nanoseconds: Some(self.nanoseconds.load(Ordering::Relaxed)), instructions: None }
+    }
+
+    fn close(&self) {
+        if !self.share.is_inherited() {
+            self.watchdog.start();
+        }
+    }
+}
+
+impl Drop for Hardware {
+    fn drop(&mut self) {
+        if self.share.is_inherited() {
+            // Its thread is the parent's, and must not even be detached.
+            std::mem::forget(std::mem::take(&mut self.watchdog));
+        }
+        self.watchdog.dismiss();
     }
 }
 
@@ -218,19 +240,35 @@ impl Library for Loaded {
         let _turn = hardware.share.turn();
         let (session, handle) = self.handle(|| ())?;
         let outputs = &mut [&mut microseconds[..]];
-        if let Err(failure) = session.invoke((handle, RUN), &[&request], outputs, &descriptors) {
+        let run = || session.invoke((handle, RUN), &[&request], outputs, &descriptors);
+        if let (Err(failure), was_stopped) = hardware.watchdog.watch(&session, run) {
             // After any failure the driver keeps its mappings, under descriptors that will be
             // reused for other buffers. Only a new session is rid of them.
             hardware.share.abandon(&session);
-            bail!(
-                Io,
-                "the call to the DSP failed: {failure}; the kernel may have run, in whole or in \
-                 part, and was not run again; reset the queue to go on"
-            );
+            return Err(explain(&failure, was_stopped));
         }
         let nanoseconds = u64::from_le_bytes(microseconds).saturating_mul(1000);
         hardware.nanoseconds.fetch_add(nanoseconds, Ordering::Relaxed);
         Ok(())
+    }
+}
+
+fn explain(failure: &Failure, was_stopped: bool) -> Error {
+    match *failure {
+        _ if was_stopped => {
+            error!(Cancelled, "it was still running {PATIENCE:?} after its device was closed")
+        }
+        Failure::Status(CANNOT_MAP) => {
+            error!(OutOfMemory, "it did not run, as the DSP has no room to map all of its buffers")
+        }
+        Failure::Status(status @ 1..CANNOT_MAP) => {
+            error!(Internal, "its entry refused the call with status {status}")
+        }
+        _ => error!(
+            Io,
+            "the call to the DSP failed: {failure}; the kernel may have run, in whole or in part, \
+             and was not run again; reset the queue to go on"
+        ),
     }
 }
 

@@ -16,7 +16,7 @@ static PROCESS: ProcessLocal<Process> = ProcessLocal::new(Process::default);
 #[derive(Default)]
 struct Process {
     state: Mutex<State>,
-    /// Held while a kernel runs. The entry's variables are not made for two at once.
+    /// Held while a kernel runs. Kernels may keep static variables, so two never run at once.
     turn: Mutex<()>,
 }
 

@@ -131,6 +131,13 @@ impl Session {
         let _ = self.invoke(CLOSE, &[&numbers], &mut [&mut [0; 4], &mut [0; MESSAGE_SIZE]], &[]);
     }
 
+    /// Ends the process on the DSP, and with it any kernel that is running.
+    pub fn interrupt(&self) {
+        if let Some(connection) = self.connection() {
+            connection.exit();
+        }
+    }
+
     /// Ends the process, the listener and the connection, after which another session may start.
     pub fn end(&self) {
         let Some((connection, listener)) = locked(&self.running).take() else { return };

@@ -9,13 +9,13 @@ mod mailbox;
 
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use arena::{Arena, Region};
 use mailbox::{Code, Guest};
 use once_cell::sync::OnceCell;
 
-use super::{ALIGNMENT, Call, Library, Link};
+use super::{ALIGNMENT, Call, IN_FLIGHT, Library, Link, PATIENCE};
 use crate::backend::{DeviceInfo, Memory, Meter};
 use crate::compile::hexagon;
 use crate::error::{Result, error};
@@ -23,11 +23,6 @@ use crate::os::process;
 use crate::settings;
 
 const GUEST: &str = include_str!("guest.c");
-
-/// A launch that has begun by this long after the device is closed ...
-const IN_FLIGHT: Duration = Duration::from_secs(1);
-/// ... and is still running this long after, is taken never to end.
-const PATIENCE: Duration = Duration::from_secs(3);
 
 fn find_qemu() -> Result<PathBuf> {
     if let Some(name) = settings::QEMU_HEXAGON.get() {
