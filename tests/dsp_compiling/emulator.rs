@@ -26,3 +26,19 @@ pub fn filled(device: &Device, words: &[u64]) -> Buffer {
 pub fn words(buffer: &Buffer) -> Vec<u64> {
     contents(buffer).as_chunks().0.iter().copied().map(u64::from_le_bytes).collect()
 }
+
+/// SplitMix64, from a seed.
+pub struct Random(pub u64);
+
+impl Random {
+    pub fn next(&mut self) -> u64 {
+        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+        mixed ^ mixed >> 31
+    }
+
+    pub fn below(&mut self, limit: u64) -> u64 {
+        self.next() % limit
+    }
+}

@@ -11,3 +11,4 @@ mod support;
 
 mod calling;
 mod emulator;
+mod routines;

@@ -29,8 +29,18 @@ pub const ENTRY: &str = "__tgrt_entry";
 const IMPORTS: [&str; 4] = ["HAP_mmap", "HAP_munmap", "HAP_perf_get_time_us", "HAP_power_set"];
 
 const ENTRY_SOURCE: &str = include_str!("entry.c");
-const SUPPORT_SOURCE: &str = "";
-const HEADERS: [Header; 0] = [];
+const SUPPORT_SOURCE: &str = concat!(
+    include_str!("support/prelude.h"),
+    include_str!("support/integer.c"),
+    include_str!("support/memory.c"),
+    include_str!("support/frames.c"),
+    include_str!("support/format.c"),
+    include_str!("support/arithmetic.c"),
+    include_str!("support/exact.c"),
+    include_str!("support/elementary.c"),
+);
+const HEADERS: [Header; 2] =
+    [("math.h", include_str!("include/math.h")), ("string.h", include_str!("include/string.h"))];
 
 type Elf<'a> = ElfFile32<'a, LittleEndian>;
 
