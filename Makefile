@@ -35,7 +35,8 @@ gpt2: build/examples/gpt2
 gpt2: export override PROMPT := $(value PROMPT)
 export MODEL TOKENS
 
-sim: build/sim/libcuda.so.1 build/sim/libamdhip64.so
+sim: build/sim/libcuda.so.1 build/sim/libamdhip64.so build/sim/libfastrpc.so
+sim: $(if $(shell command -v ld.lld-19 >/dev/null && command -v clang-19),build/sim/fastrpc_shell_3)
 
 header:
 	TGRT_WRITE_HEADER=1 $(CARGO) test --test header
@@ -87,6 +88,16 @@ build/sim/libamdhip64.so: DRIVER := hip
 build/sim/libcuda.so.1 build/sim/libamdhip64.so: $(SIM_SOURCES)
 	$(CARGO) build --locked --manifest-path sim/Cargo.toml --package tgrt-sim-$(DRIVER)
 	install -D $(or $(CARGO_TARGET_DIR),sim/target)/debug/libtgrt_sim_$(DRIVER).so $@
+
+build/sim/libfastrpc.so: $(wildcard sim/fastrpc/*.[ch])
+	@mkdir -p $(@D)
+	$(CC) $(STRICT) -O1 -g -D_GNU_SOURCE -U_FORTIFY_SOURCE -shared -fPIC -fvisibility=hidden \
+		$(filter %.c,$^) -o $@ -pthread -ldl
+
+build/sim/fastrpc_shell_3: sim/fastrpc/shell/shell.c $(wildcard sim/fastrpc/*.h)
+	@mkdir -p $(@D)
+	clang-19 $(STRICT) --target=hexagon -mcpu=hexagonv65 -O2 -ffreestanding -nostdlib -static \
+		-fuse-ld=lld $< -o $@
 
 build/examples/%: examples_c/%.c include/tgrt.h $(LIBRARY)
 	@mkdir -p $(@D)

@@ -22,3 +22,6 @@ export_path TGRT_HIP_LIB build/sim/libamdhip64.so
 export_path TGRT_HIP_REAL_LIB build/tools/hip/lib/libamdhip64.so.6
 export_path TGRT_CUDA_INCLUDE "${wheels[0]}/cu13/include"
 export_path TGRT_HIP_INCLUDE build/tools/hip-headers/usr/include
+# Only tests read these too: the stand-in for FastRPC, and the shell that it runs.
+export_path TGRT_FASTRPC_STAND_IN build/sim/libfastrpc.so
+export_path TGRT_FASTRPC_SHELL build/sim/fastrpc_shell_3

@@ -7,6 +7,7 @@ mod cache;
 mod compiler;
 mod disk;
 mod emulator;
+mod fastrpc;
 mod faults;
 mod gpu;
 mod guest;

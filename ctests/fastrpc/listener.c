@@ -1,0 +1,172 @@
+// The listener, asked what a healthy DSP would not ask. It must refuse, and go on serving.
+
+#include <stdio.h>
+#include <unistd.h>
+
+#include "host.h"
+
+static struct remote_arg text(const char *text) {
+    return (struct remote_arg){(void *)text, strlen(text) + 1};
+}
+
+static int ask_to_open(const char *name, const char *mode, uint32_t *file) {
+    uint32_t sizes[] = {sizeof "ADSP_LIBRARY_PATH", 2, strlen(name) + 1, strlen(mode) + 1};
+    return dsp_sim_ask("apps_std", FOPEN,
+                       (struct remote_arg[]){{sizes, sizeof sizes},
+                                             text("ADSP_LIBRARY_PATH"),
+                                             text(";"),
+                                             text(name),
+                                             text(mode),
+                                             {file, 4}});
+}
+
+static int ask_for_status(const char *name, uint64_t *status) {
+    uint32_t in[] = {METHOD(STAT), strlen(name) + 1};
+    return dsp_sim_ask("apps_std", STAT,
+                       (struct remote_arg[]){{in, 8}, text(name), {status, 8 * STAT_WORDS}});
+}
+
+static int ask_to_read(uint32_t file, uint32_t claimed, struct remote_arg to) {
+    uint32_t in[] = {file, claimed}, out[2];
+    return dsp_sim_ask("apps_std", FREAD, (struct remote_arg[]){{in, 8}, {out, 8}, to});
+}
+
+static int ask_to_close(uint32_t file) {
+    return dsp_sim_ask("apps_std", FCLOSE, &(struct remote_arg){&file, 4});
+}
+
+static void check_served(const char *name, const char *contents) {
+    uint32_t file;
+    uint64_t status[STAT_WORDS];
+    char bytes[32] = "";
+    CHECK_EQ(ask_for_status(name, status), 0);
+    CHECK_EQ(status[STAT_SIZE], strlen(contents));
+    CHECK_EQ(ask_to_open(name, "r", &file), 0);
+    CHECK_EQ(ask_to_read(file, 31, (struct remote_arg){bytes, 31}), 0);
+    CHECK_TEXT(bytes, contents);
+    CHECK_EQ(ask_to_close(file), 0);
+}
+
+static uint64_t sessions;
+
+static void start_serving(void) {
+    open_dsp();
+    make_file("inside.so", "inside");
+    sessions = dsp_sim_counts().sessions;
+}
+
+static void check_still_serving(void) {
+    check_served("inside.so", "inside");
+    check_dsp_works();
+    CHECK_EQ(dsp_sim_counts().sessions, sessions);
+}
+
+CASE(the_listener_serves_no_file_outside_its_folders, ANY_DEVICE) {
+    start_serving();
+    make_file("../outside.so", "outside");
+    make_file("../libraries-too.so", "outside");
+    unlink(in_folder("link.so"));
+    unlink(in_folder("up"));
+    CHECK(!symlink("../outside.so", in_folder("link.so")) && !symlink("..", in_folder("up")));
+    const int parent = strrchr(library_folder, '/') - library_folder;
+    const char *names[] = {"../outside.so",
+                           "./../outside.so",
+                           "link.so",
+                           "up/outside.so",
+                           in_folder("../outside.so"),
+                           in_folder("link.so"),
+                           formatted("%.*s/outside.so", parent, library_folder),
+                           formatted("%s-too.so", library_folder)};
+    for (size_t i = 0; i < COUNT(names); i++) {
+        uint32_t file;
+        uint64_t status[STAT_WORDS];
+        CHECK_EQ(access(*names[i] == '/' ? names[i] : in_folder(names[i]), R_OK), 0);
+        if (!ask_to_open(names[i], "r", &file) || !ask_for_status(names[i], status)) {
+            FAIL("%s was served", names[i]);
+        }
+    }
+    check_served(in_folder("inside.so"), "inside");
+    check_still_serving();
+}
+
+CASE(the_listener_opens_nothing_for_writing, ANY_DEVICE) {
+    start_serving();
+    const char *modes[] = {"w", "a", "r+", "rb+"};
+    for (size_t i = 0; i < COUNT(modes); i++) {
+        uint32_t file;
+        CHECK(ask_to_open("inside.so", modes[i], &file) && ask_to_open("new.so", modes[i], &file));
+    }
+    CHECK(access(in_folder("new.so"), F_OK));
+    check_still_serving();
+}
+
+CASE(the_listener_takes_none_of_the_hosts_descriptors_for_a_file, ANY_DEVICE) {
+    start_serving();
+    FILE *own = fopen(in_folder("inside.so"), "re");
+    char bytes[8] = "";
+    CHECK(own && ask_to_read(fileno(own), 7, (struct remote_arg){bytes, 7}));
+    CHECK(ask_to_close(fileno(own)));
+    CHECK(fgets(bytes, sizeof bytes, own) && !fclose(own));
+    CHECK_TEXT(bytes, "inside");
+    check_still_serving();
+}
+
+CASE(the_listener_refuses_malformed_requests, ANY_DEVICE) {
+    start_serving();
+    uint32_t file;
+    CHECK_EQ(ask_to_open("inside.so", "r", &file), 0);
+    // A read of 4 bytes: one in-buffer, and the sizes of two out-buffers.
+    const uint32_t sound[] = {8, 0, file, 4, 8, 4};
+    CHECK_EQ(dsp_sim_ask_raw("apps_std", FREAD, sound, sizeof sound), 0);
+    for (size_t size = 0; size < sizeof sound; size++) {
+        CHECK(dsp_sim_ask_raw("apps_std", FREAD, sound, size));
+    }
+    const uint32_t unsound[][6] = {
+        {UINT32_MAX, 0, file, 4, 8, 4}, {INT32_MAX, 0, file, 4, 8, 4},
+        {8, 0, file, 5, 8, 4},          {8, 0, file, UINT32_MAX, 8, UINT32_MAX},
+        {8, 0, file, 4, 4, 4},          {8, 0, file, 4, UINT32_MAX, 4},
+        {8, 0, file + 1, 4, 8, 4},      {8, 0, UINT32_MAX, 4, 8, 4}};
+    for (size_t i = 0; i < COUNT(unsound); i++) {
+        if (!dsp_sim_ask_raw("apps_std", FREAD, unsound[i], sizeof unsound[i])) {
+            FAIL("request %zu was served", i);
+        }
+    }
+    const uint32_t scalars[] = {SCALARS(4, 255, 255), SCALARS(4, 0, 0), SCALARS(4, 1, 1), FREAD | 1,
+                                SCALARS(30, 1, 2),    UINT32_MAX};
+    for (size_t i = 0; i < COUNT(scalars); i++) {
+        CHECK(dsp_sim_ask_raw("apps_std", scalars[i], sound, sizeof sound));
+    }
+    CHECK(dsp_sim_ask_raw("apps_std", FOPEN, noise(MIB, 1), MIB));
+    CHECK(dsp_sim_ask_raw("apps_unheard_of", FREAD, sound, sizeof sound));
+    // The file is left open, for the session to close.
+    check_still_serving();
+}
+
+CASE(the_listener_refuses_names_that_are_not_whole_strings, ANY_DEVICE) {
+    start_serving();
+    const struct remote_arg names[] = {{"inside.so", 9}, {"inside.so\0x", 12}, {"", 1}, {"", 0}};
+    for (size_t i = 0; i < COUNT(names); i++) {
+        uint32_t in[] = {METHOD(STAT), names[i].size};
+        uint64_t out[STAT_WORDS];
+        if (!dsp_sim_ask("apps_std", STAT,
+                         (struct remote_arg[]){{in, 8}, names[i], {out, sizeof out}})) {
+            FAIL("name %zu was served", i);
+        }
+    }
+    check_still_serving();
+}
+
+CASE(the_listener_refuses_memory_that_it_should_not_give_or_take, ANY_DEVICE) {
+    start_serving();
+    const uint64_t requests[][4] = {{0, ADD_PAGES, 0, 0},
+                                    {0, ADD_PAGES, 0, 4 * GIB},
+                                    {0, ADD_PAGES, 0, UINT64_MAX},
+                                    {0, UINT32_MAX, 0, 4 * KIB}};
+    uint64_t addresses[2], never_given[] = {0xe0000000, 4 * KIB};
+    for (size_t i = 0; i < COUNT(requests); i++) {
+        CHECK(dsp_sim_ask("apps_mem", REQUEST_MAP,
+                          (struct remote_arg[]){{(void *)requests[i], 32}, {addresses, 16}}));
+    }
+    CHECK(dsp_sim_ask("apps_mem", REQUEST_UNMAP, &(struct remote_arg){never_given, 16}));
+    check_still_serving();
+}

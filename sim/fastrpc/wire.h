@@ -1,0 +1,35 @@
+// The messages between the stand-in and its shell, which runs under qemu. Every field is 32 bits,
+// so both lay them out alike.
+
+#ifndef WIRE_H
+#define WIRE_H
+
+#include <stdint.h>
+
+enum { MAX_BUFFERS = 4, MAX_HANDLES = 30, BUFFER_BYTES = 1 << 16 };
+
+// The shell's first words, once it is ready.
+struct imports {
+    uint32_t mmap, munmap, time, power;
+};
+
+enum { RESERVE, FILL, RELEASE, CALL };
+
+// FILL is followed by `size` bytes, and CALL by its in-buffers.
+struct order {
+    uint32_t kind, address, size;
+    uint32_t scalars, host_id, buffer_sizes[MAX_BUFFERS];
+    struct handle {
+        int32_t descriptor;
+        uint32_t size;
+    } handles[MAX_HANDLES];
+};
+
+enum breach { NO_BREACH, NOT_PASSED, PAST_THE_END, BAD_MAPPING, NOT_MAPPED, LEFT_MAPPED, BAD_VOTE };
+
+// That of CALL is followed by its out-buffers.
+struct outcome {
+    uint32_t result, breach, votes, busy_us;
+};
+
+#endif

@@ -1,0 +1,42 @@
+//! `DSP` over the stand-in for FastRPC: the cases of `ctests/fastrpc`, and a host with none.
+
+use std::path::Path;
+use std::{env, fs};
+
+use crate::opencl::PROBE;
+use crate::support::fastrpc::use_fastrpc;
+use crate::support::gpu::{installed, run_strictly};
+use crate::support::{Program, c_files, ctests, report, run_for_both};
+
+#[test]
+fn the_cases_pass_and_the_stand_in_reports_deliberate_breaches() {
+    let Some(stand_in) = installed("TGRT_FASTRPC_STAND_IN") else { return };
+    let mut sources = ["fastrpc", "support"].map(|folder| c_files(&ctests().join(folder))).concat();
+    let borrowed = ["suite.c", "sources.c", "llvm_ir.c"];
+    sources.extend(borrowed.map(|file| ctests().join("conformance").join(file)));
+    let program = Program::build_from("fastrpc", &sources, &["-ltgrt", stand_in.to_str().unwrap()]);
+    let (mut cases, libraries) = (program.command(), program.folder.join("libraries"));
+    fs::create_dir(&libraries).unwrap();
+    if let Some(shell) = use_fastrpc(&mut cases) {
+        cases.env("TGRT_DSP_PATH", env::join_paths([&libraries, &shell]).unwrap());
+        let output = run_strictly(cases.arg(libraries));
+        let totals = output.lines().last().unwrap_or_default();
+        assert!(totals.ends_with(" passed, 0 failed, 2 skipped"), "{output}");
+        report(totals);
+        let [_, complaints] = run_for_both(cases.arg("breaches"));
+        for breach in ["HAP_mmap", "HAP_munmap", "HAP_power_set", "ION_IOC_FREE", "ioctl"] {
+            assert!(complaints.contains(&format!("stand-in: violation: {breach}")), "{complaints}");
+        }
+    }
+}
+
+#[test]
+fn with_no_driver_the_dsp_is_unavailable_and_the_emulator_is_suggested() {
+    if Path::new("/dev/adsprpc-smd").exists() {
+        return report("does not apply: this machine has a DSP");
+    }
+    let output = run_strictly(PROBE.command().args(["DSP", "void k(int *out) { *out = 7; }"]));
+    let error = output.lines().find(|line| line.starts_with("TG_ERROR_UNAVAILABLE"));
+    assert!(error.is_some_and(|error| error.contains("DSP:SIM")), "{output}");
+    assert!(output.ends_with("CPU stored 1\n"), "{output}");
+}
