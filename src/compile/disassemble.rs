@@ -15,6 +15,9 @@ pub fn object(code: &[u8], target: &str) -> Result<String> {
         unversioned.iter().filter_map(|name: &String| process::find_program(name.as_ref()));
     let args =
         ["--disassemble", "--reloc", "--no-show-raw-insn", process::INPUT_PATH].map(OsString::from);
+    // HVX is unknown to the disassembler unless it is named.
+    let hvx = arch.strip_prefix("hexagon").map(|version| format!("--mattr=+hvx{version}").into());
+    let args: Vec<_> = args.into_iter().chain(hvx).collect();
     let mut refusals = String::new();
     for tool in toolchain::versions_of("llvm-objdump").into_iter().chain(unversioned) {
         let finished = toolchain::run(&tool, &args, &[code]);

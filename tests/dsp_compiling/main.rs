@@ -11,4 +11,6 @@ mod support;
 
 mod calling;
 mod emulator;
+mod linking;
 mod routines;
+mod vectors;

@@ -1,0 +1,14 @@
+// Calls the entry as the DSP's system would, with a request that may be wrong.
+
+int __tgrt_entry(unsigned long long handle, unsigned scalars, void *remotes);
+
+static int runs;
+void counted(int value) { runs++; }
+
+void invoke(int *out, unsigned scalars, const unsigned *request, unsigned size) {
+    unsigned long long elapsed;
+    unsigned remotes[] = {(unsigned)request, size, (unsigned)&elapsed, sizeof elapsed, 0, 0};
+    runs = 0;
+    *out = 100 * __tgrt_entry(0, scalars, remotes);
+    *out += runs;
+}
