@@ -19,6 +19,12 @@ void add_and_crash(volatile int *total, int address) {
     *(volatile int *)address = 1;
 }
 
+void add_and_hang(volatile int *total, int step) {
+    for (;;) {
+        *total += step;
+    }
+}
+
 #define FOURTEEN                                                                                   \
     int *a, int *b, int *c, int *d, int *e, int *f, int *g, int *h, int *i, int *j, int *k,        \
         int *l, int *m, int *n

@@ -1,0 +1,51 @@
+// The process's one session, which neither a closed device nor a forked child may spoil.
+
+#include <fcntl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "host.h"
+
+CASE(a_kernel_that_never_ends_is_stopped_once_its_device_is_closed, ANY_DEVICE) {
+    tg_device *stuck;
+    tg_kernel *endless;
+    tg_buffer *total;
+    open_dsp();
+    tg_kernel *add = kernel_on(device, "add");
+    CHECK_OK(tg_device_open("DSP", &stuck));
+    CHECK_OK(tg_compile(stuck, kernels_source, "add_and_hang", NULL, &endless));
+    CHECK_OK(tg_alloc(stuck, 4, NULL, &total));
+    const uint64_t before = dsp_sim_counts().runs;
+    CHECK_OK(launch_with(NULL, endless, total, 1));
+    while (dsp_sim_counts().runs == before) {
+        usleep(1000);
+    }
+    CHECK(!tg_free(total) && !tg_kernel_free(endless) && !tg_device_close(stuck));
+    total = zeros(4);
+    CHECK_OK(launch_with(default_queue, add, total, 3));
+    CHECK_EQ(first_i32(total), 3);
+}
+
+static int open_descriptors(void) {
+    int count = 0;
+    for (int descriptor = 0; descriptor < 1024; descriptor++) {
+        count += fcntl(descriptor, F_GETFD) >= 0;
+    }
+    return count;
+}
+
+// The last process to close the driver's descriptor ends whatever session its opener has by then.
+CASE(a_forked_child_lets_go_of_the_driver_and_its_parent_goes_on, ANY_DEVICE) {
+    open_dsp();
+    check_dsp_works();
+    const uint64_t before = dsp_sim_counts().sessions;
+    const int in_parent = open_descriptors();
+    const pid_t child = fork();
+    if (!child) {
+        _exit(open_descriptors() != in_parent - 1);
+    }
+    int status;
+    CHECK(child > 0 && waitpid(child, &status, 0) == child && status == 0);
+    check_dsp_works();
+    CHECK_EQ(dsp_sim_counts().sessions, before);
+}
