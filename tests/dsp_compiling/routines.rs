@@ -116,3 +116,22 @@ fn ordinary_c_links_and_agrees_at_other_levels_of_optimisation() {
         compare(&[level], 13);
     }
 }
+
+#[test]
+fn complex_numbers_multiply_and_divide() {
+    sandbox!();
+    let Some(device) = dsp() else { return };
+    let binary = compile_for("hexagon", include_str!("kernels/complex.c"), &[]).unwrap();
+    let (out, huge) = (filled(&device, &[0; 8]), f64::INFINITY);
+    for (operands, expected) in [
+        ([10.0, 20.0, 4.0, 2.0], [0.0, 100.0, 4.0, 3.0]),
+        ([10.0, 20.0, 2.0, -4.0], [100.0, 0.0, -3.0, 4.0]),
+        ([1.0, -2.0, 0.0, 0.0], [0.0, 0.0, huge, -huge]),
+        ([huge, f64::NAN, 1.0, 2.0], [huge, huge, huge, -huge]),
+        ([1.0, 2.0, f64::NAN, huge], [-huge, huge, 0.0, 0.0]),
+    ] {
+        run(&device, &binary, "both", &[&[Arg::from(&out)], &operands.map(Arg::F64)[..]].concat());
+        let got: Vec<_> = words(&out).into_iter().map(f64::from_bits).collect();
+        assert_eq!(got, [expected; 2].concat(), "{operands:?}");
+    }
+}

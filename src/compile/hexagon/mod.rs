@@ -38,6 +38,7 @@ const SUPPORT_SOURCE: &str = concat!(
     include_str!("support/arithmetic.c"),
     include_str!("support/exact.c"),
     include_str!("support/elementary.c"),
+    include_str!("support/complex.c"),
 );
 const HEADERS: [Header; 2] =
     [("math.h", include_str!("include/math.h")), ("string.h", include_str!("include/string.h"))];
