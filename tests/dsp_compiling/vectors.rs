@@ -1,5 +1,7 @@
 //! HVX kernels against scalar references.
 
+use std::collections::BTreeMap;
+
 use tgrt::ErrorKind::InvalidArgument;
 use tgrt::{Arg, Grid};
 
@@ -38,6 +40,27 @@ fn intrinsics_and_vectorised_loops_match_scalar_code() {
     assert_eq!(result("larger", 4, 3968), each_byte(&a[4..3972], &b, u8::max));
     let average = |a, b| (u16::from(a) + u16::from(b)).div_ceil(2) as u8;
     assert_eq!(result("plain_loop", 3, 4093), each_byte(&a[3..], &b, average));
+}
+
+#[test]
+fn vectorised_loops_agree_with_the_cpu() {
+    sandbox!();
+    let Some(device) = dsp() else { return };
+    let (source, mut random) = (include_str!("kernels/loops.c"), Random(2));
+    let [a, b] = [(); 2].map(|()| (0..1024).map(|_| random.next()).collect::<Vec<_>>());
+    let [got, expected] = [(device, "hexagon"), (cpu(), "native")].map(|(device, target)| {
+        let binary = compile_for(target, source, &[]).unwrap();
+        let (a, b) = (filled(&device, &a), filled(&device, &b));
+        let result = |entry: &tgrt::Entry| {
+            let out = filled(&device, &[0; 1024]);
+            let args = [Arg::Buffer(&out, 8), Arg::Buffer(&a, 24), Arg::from(&b), Arg::I32(1001)];
+            run(&device, &binary, &entry.name, &args);
+            (entry.name.clone(), words(&out))
+        };
+        binary.entries().iter().map(result).collect::<BTreeMap<_, _>>()
+    });
+    let wrong: Vec<_> = expected.keys().filter(|&name| got[name] != expected[name]).collect();
+    assert_eq!((got.len(), wrong), (14, vec![]));
 }
 
 #[test]
