@@ -7,6 +7,7 @@ mod support;
 use std::process::Command;
 use std::sync::LazyLock;
 
+use support::fastrpc::use_fastrpc;
 use support::gpu::{Vendor, run_strictly, use_stand_in};
 use support::opencl::{Driver, use_drivers};
 use support::{Program, have, have_hexagon, have_llvm, is_cross, report};
@@ -113,6 +114,14 @@ fn llvm() {
 fn dsp_in_the_emulator() {
     if have_hexagon() {
         passes(&mut SUITE.command(), "DSP:SIM");
+    }
+}
+
+#[test]
+fn dsp_on_the_stand_in() {
+    let mut suite = SUITE.command();
+    if use_fastrpc(&mut suite).is_some() {
+        passes(suite.env("CONFORMANCE_SMALL", "1"), "DSP");
     }
 }
 

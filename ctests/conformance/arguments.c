@@ -229,17 +229,23 @@ CASE(a_buffer_argument_of_another_device_is_refused, KERNELS) {
 
 enum { MOST_ARGUMENTS = 1024, KINDS = 7 };
 
+// FastRPC carries 15 buffers, so there the later ones are integers.
+static size_t kind_of_many(size_t index) {
+    const bool is_past_limit = !strcmp(device_info.name, "DSP") && index >= 14 * KINDS;
+    return index % KINDS == 3 && is_past_limit ? 0 : index % KINDS;
+}
+
 // A kernel that stores each of its `count` - 1 further arguments, whose kinds take turns.
 static const char *many_parameters(size_t count) {
     static const char *const types[KINDS] = {"i32",    "float", "i64", "GLOBAL const i32 *",
                                              "double", "i16",   "u8"};
     char *source = scratch(count * 64), *end = stpcpy(source, "KERNEL many(GLOBAL i64 *out");
     for (size_t i = 1; i < count; i++) {
-        end += sprintf(end, ", %s p%zu", types[i % KINDS], i);
+        end += sprintf(end, ", %s p%zu", types[kind_of_many(i)], i);
     }
     end = stpcpy(end, ") {\n");
     for (size_t i = 1; i < count; i++) {
-        end += sprintf(end, "out[%zu] = (i64)%sp%zu;\n", i, i % KINDS == 3 ? "*" : "", i);
+        end += sprintf(end, "out[%zu] = (i64)%sp%zu;\n", i, kind_of_many(i) == 3 ? "*" : "", i);
     }
     strcpy(end, "}\n");
     return source;
@@ -248,7 +254,7 @@ static const char *many_parameters(size_t count) {
 // Parameter `index` of that kernel. Narrow kinds are the first bytes of `value`, little-endian.
 static tg_arg argument_of_many(size_t index, int64_t *value) {
     *value = index % KINDS == 6 ? (int64_t)(index % 256) : -(int64_t)index;
-    switch (index % KINDS) {
+    switch (kind_of_many(index)) {
     case 0:
         return tg_arg_i32(*value);
     case 1:

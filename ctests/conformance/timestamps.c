@@ -32,6 +32,12 @@ CASE(a_timestamp_is_taken_when_its_queue_reaches_it, ANY_DEVICE) {
     int64_t nanoseconds;
     CHECK_STATUS(tg_timestamp_elapsed(early, late, 0, &nanoseconds), TG_ERROR_TIMEOUT);
     CHECK_STATUS(tg_timestamp_elapsed(late, early, BRIEFLY, &nanoseconds), TG_ERROR_TIMEOUT);
+    // The DSP's clock moves only while a kernel runs.
+    if (!strcmp(device_info.name, "DSP")) {
+        CHECK_OK(tg_launch(NULL, compile_on(device, grid_kernels, "uneven"), NULL,
+                           GROUP_ARGS(tg_arg_buffer(zeros(4)), tg_arg_i32(20000))));
+        CHECK_OK(tg_queue_sync(default_queue));
+    }
     release(held);
     CHECK(elapsed(early, late) > 0);
 }

@@ -174,7 +174,11 @@ EXPORT int ioctl(int descriptor, unsigned long code, ...) {
     return unlock_and_return(result);
 }
 
+// Closing a device does not block, so a worker may still be releasing its objects.
 __attribute__((destructor)) static void report_leaks(void) {
+    for (int tries = 0; tries < 5000 && owner == getpid() && dsp_sim_counts().alive; tries++) {
+        usleep(1000);
+    }
     if (owner == getpid() && dsp_sim_counts().alive) {
         fputs("stand-in: leak: a descriptor, an ION handle or a session of FastRPC\n", stderr);
     }
