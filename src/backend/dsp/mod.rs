@@ -64,7 +64,7 @@ trait Library: Send + Sync {
 
 fn list() -> Vec<String> {
     let found = [(fastrpc::is_present(), "DSP"), (sim::is_present(), "DSP:SIM")];
-    found.into_iter().filter_map(|(is_present, name)| is_present.then(|| name.into())).collect()
+    found.into_iter().filter(|&(is_present, _)| is_present).map(|(_, name)| name.into()).collect()
 }
 
 fn open(suffix: Option<&OsStr>) -> Result<Box<dyn Device>> {
