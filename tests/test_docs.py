@@ -1,0 +1,158 @@
+"""Every code block of the manual runs, or says why not. docs/architecture.md has the conventions.
+
+A page's blocks run in order in one empty folder, so a later one can use an earlier one's file.
+"""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from docs.doc_pages import PAGES, ROOT, blocks_of, prose_of
+
+STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror", f"-I{ROOT}/include", "-I."]
+LINK = [f"-L{ROOT}/build/lib", "-ltgrt", "-lm", "-ldl", "-pthread"]
+COMPILERS = {"c": ["cc", "-std=c11"], "cpp": ["c++", "-std=c++17"]}
+SUFFIXES = {"c": "c", "llvm": "ll", "opencl": "cl", "cuda": "cu", "ptx": "ptx", "hip": "hip"}
+TARGETS = {"llvm": "native", "opencl": "CL", "cuda": "sm_90", "ptx": "sm_90", "hip": "gfx1100"}
+# Anything else might install or download, and so must be marked as not run.
+HARMLESS = re.compile(r"(\w+=\S* +)*(cc |c\+\+ |tgrt |build/bin/tgrt |\./)|#|$")
+COMPILE_ON_DEVICE = "tg_binary *b; check(tg_binary_compile(device, NULL, &source, 1, NULL, &b));"
+NOT_INSTALLED = re.compile(r"no \w+ compiler|no usable libLLVM|cannot open (CL|DSP|CUDA|HIP|LLVM)")
+
+
+@pytest.fixture(scope="module")
+def environment(tmp_path_factory):
+    """A shell in which every test device opens, with a cache of its own."""
+    script = 'eval "$(scripts/env.sh)" && env -0'
+    listed = subprocess.check_output(["bash", "-c", script], cwd=ROOT, text=True)
+    variables = dict(entry.split("=", 1) for entry in listed.split("\0") if entry)
+    cache = str(tmp_path_factory.mktemp("cache"))
+    return variables | {"TGRT_CACHE_DIR": cache, "PYTHONPATH": str(ROOT / "python")}
+
+
+class Reader:
+    """Does what a page says, in a folder that has the checkout's headers and library."""
+
+    def __init__(self, folder, environment):
+        self.folder, self.environment = folder, dict(environment)
+        (folder / "build").mkdir()
+        for path in ["include", "build/lib", "build/bin"]:
+            (folder / path).symlink_to(ROOT / path)
+
+    def run(self, *command):
+        options = {"cwd": self.folder, "env": self.environment, "timeout": 120}
+        done = subprocess.run(command, capture_output=True, text=True, **options)
+        if done.returncode and NOT_INSTALLED.search(done.stderr) and os.getenv("CI") != "true":
+            pytest.skip(done.stderr)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    def save(self, name, text):
+        (self.folder / name).write_text(text)
+        return name
+
+    def program(self, language, path):
+        self.run(*COMPILERS[language], *STRICT, path, "-o", "block", *LINK)
+        return self.run("./block")
+
+    def fragment(self, code):
+        self.save("fragment.inc", code + "\n")
+        return self.program("c", ROOT / "tests/docs/fragment.c")
+
+    def kernel(self, language, code, target):
+        self.environment["KERNEL_SOURCE"] = code
+        if language == "opencl":
+            self.environment["TGRT_DEVICE"] = target
+            return self.fragment(COMPILE_ON_DEVICE)
+        path = self.save(f"kernel.{SUFFIXES[language]}", code)
+        return self.run("tgrt", "compile", path, "--target", target)
+
+    def shell(self, shown, code):
+        for line in shown.replace("\\\n", " ").splitlines():
+            assert HARMLESS.match(line), f"say why `{line}` is not run"
+        return self.run("bash", "-euo", "pipefail", "-c", code)
+
+    def output_of(self, block):
+        language, notes = block.language, block.notes
+        code = notes["given"] + "\n" + block.code if "given" in notes else block.code
+        self.environment["TGRT_DEVICE"] = notes.get("device", "")
+        if target := notes.get("kernel", TARGETS.get(language)):
+            return self.kernel(language, code, target)
+        if language in COMPILERS and re.search(r"\bmain\(", code):
+            return self.program(language, self.save(f"block.{language}", code))
+        if language == "c":
+            return self.fragment(code)
+        if language == "python":
+            return self.run(sys.executable, "-Werror", self.save("block.py", code))
+        assert language == "sh", f"say why this `{language}` block is not run"
+        return self.shell(block.code, code)
+
+    def follow(self, block):
+        if "file" in block.notes:
+            self.save(block.notes["file"], block.code)
+        if "not run" not in block.notes:
+            printed = self.output_of(block)
+            assert block.expected in (None, printed), f"it printed:\n{printed}"
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if "```" in p.read_text()], ids=lambda p: p.name)
+def test_a_pages_code_runs_and_prints_what_the_page_says(page, tmp_path, environment):
+    reader = Reader(tmp_path, environment)
+    for block in blocks_of(page.read_text()):
+        try:
+            reader.follow(block)
+        except AssertionError as failure:
+            pytest.fail(f"{page.name}:{block.line}: {failure}", pytrace=False)
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("```c\nint unused;\n```", "unused"),
+        ("```c\ncheck(tg_sync(NULL));\n```", "TG_ERROR_INVALID_HANDLE"),
+        ("```python\nprint(1)\n```\n\n```text\n2\n```", "it printed"),
+        ("```sh\nmake install\n```", "say why"),
+        ("```cmake\nproject(a)\n```", "say why"),
+        ("<!-- not run: -->\n```sh\nmake\n```", "is not one of"),
+    ],
+)
+def test_a_wrong_or_unexplained_block_fails(text, complaint, tmp_path, environment):
+    with pytest.raises(AssertionError, match=complaint):
+        Reader(tmp_path, environment).follow(*blocks_of(text))
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", prose_of(page), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def links_of(page):
+    prose = re.sub(r"`[^`\n]*`", "", prose_of(page))
+    for path, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", prose):
+        yield Path(os.path.normpath(page.parent / path)) if path else page, anchor
+
+
+def test_every_relative_link_and_anchor_leads_somewhere():
+    anchors = {page: anchors_of(page) for page in [*PAGES, ROOT / "sim/README.md"]}
+    broken = [
+        f"{page.name}: {target.name}#{anchor}"
+        for page in anchors
+        for target, anchor in links_of(page)
+        if not target.exists() or (anchor and anchor not in anchors.get(target, ()))
+    ]
+    assert broken == []
+
+
+def test_the_readme_links_to_every_page():
+    assert set(PAGES[1:]) - {target for target, _ in links_of(PAGES[0])} == set()
+
+
+def test_the_settings_page_lists_exactly_the_settings():
+    source = (ROOT / "src/settings.rs").read_text()
+    defined = re.findall(r'^pub static .*Setting::new\("(\w+)"\)', source, re.M)
+    rows = re.findall(r"^\| (`TGRT_[^|]*)", (ROOT / "docs/settings.md").read_text(), re.M)
+    assert "TGRT_THREADS" in defined
+    assert sorted(re.findall(r"TGRT_\w+", "".join(rows))) == sorted(defined)
