@@ -40,6 +40,7 @@ sim: $(if $(shell command -v ld.lld-19 >/dev/null && command -v clang-19),build/
 
 header:
 	TGRT_WRITE_HEADER=1 $(CARGO) test --test header
+	python3 scripts/reference.py > docs/reference.md
 
 setup:
 	@scripts/setup.sh

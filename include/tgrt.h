@@ -348,6 +348,7 @@ typedef struct tg_grid {
     uint32_t local[3];
 } tg_grid;
 
+// An argument's value. Its `kind` says which member holds it.
 typedef union tg_value {
     tg_buffer *buffer;
     int64_t i;
@@ -587,6 +588,8 @@ tg_status tg_device_queue(tg_device *device, tg_queue **out);
 tg_status tg_sync(tg_device *device);
 
 // As `tg_sync`, but gives up waiting for the queues with `TG_ERROR_TIMEOUT` after `timeout_ns`.
+//
+// The work goes on, and can be waited for again.
 tg_status tg_sync_timeout(tg_device *device, uint64_t timeout_ns);
 
 // Removes the name of a `DISK:shm:name` device's shared memory, which otherwise outlives the
@@ -623,6 +626,8 @@ tg_status tg_alloc(tg_device *device,
 // Makes a buffer that shares `size` bytes of `base`, starting at `offset`.
 //
 // The view keeps `base`'s memory alive. Free it with `tg_free`.
+//
+// A range that does not lie inside `base` is `TG_ERROR_INVALID_ARGUMENT`.
 //
 // `out` must be valid for writing.
 tg_status tg_view(tg_buffer *base, size_t offset, size_t size, tg_buffer **out);
@@ -711,6 +716,8 @@ tg_status tg_kernel_binary(tg_kernel *kernel, tg_binary **out);
 tg_status tg_kernel_query(tg_kernel *kernel, tg_kernel_info *info);
 
 // Describes parameter `index` in `info`, whose `struct_size` the caller sets.
+//
+// An `index` past the last parameter is refused.
 //
 // `info` must be valid for `struct_size` bytes.
 tg_status tg_kernel_param(tg_kernel *kernel, uint32_t index, tg_param_info *info);
@@ -858,6 +865,15 @@ tg_status tg_timestamp_elapsed(tg_timestamp *start,
                                tg_timestamp *end,
                                uint64_t timeout_ns,
                                int64_t *out_ns);
+
+// As `tg_timestamp_elapsed`, but gives how many instructions the device's kernels ran. That is a
+// count, which repeats exactly, and not a time. It is `TG_ERROR_UNSUPPORTED` except on DSP:SIM.
+//
+// `out_count` must be valid for writing.
+tg_status tg_timestamp_instructions(tg_timestamp *start,
+                                    tg_timestamp *end,
+                                    uint64_t timeout_ns,
+                                    int64_t *out_count);
 
 // Frees a timestamp, taken or not. NULL succeeds.
 tg_status tg_timestamp_free(tg_timestamp *timestamp);
@@ -1122,16 +1138,20 @@ static inline tg_arg tg_arg_buffer_at(tg_buffer *buffer, uint64_t offset) {
 // A buffer, or NULL for a null pointer.
 static inline tg_arg tg_arg_buffer(tg_buffer *buffer) { return tg_arg_buffer_at(buffer, 0); }
 
+// A 32-bit integer. Cast an unsigned one.
 static inline tg_arg tg_arg_i32(int32_t value) { return tg_arg_of(TG_ARG_I32, value); }
 
+// A 64-bit integer. Cast an unsigned one.
 static inline tg_arg tg_arg_i64(int64_t value) { return tg_arg_of(TG_ARG_I64, value); }
 
+// A double.
 static inline tg_arg tg_arg_f64(double value) {
     tg_arg arg = tg_arg_of(TG_ARG_F64, 0);
     arg.value.f = value;
     return arg;
 }
 
+// A float.
 static inline tg_arg tg_arg_f32(float value) {
     tg_arg arg = tg_arg_f64(value);
     arg.kind = TG_ARG_F32;
@@ -1167,6 +1187,7 @@ static inline tg_grid tg_grid_3d(uint32_t groups_x, uint32_t groups_y, uint32_t 
     return grid;
 }
 
+// A grid of two axes: the group counts, then the local sizes.
 static inline tg_grid tg_grid_2d(uint32_t groups_x, uint32_t groups_y, uint32_t local_x,
                                  uint32_t local_y) {
     tg_grid grid = tg_grid_3d(groups_x, groups_y, 1, local_x, local_y, 1);
@@ -1174,6 +1195,7 @@ static inline tg_grid tg_grid_2d(uint32_t groups_x, uint32_t groups_y, uint32_t 
     return grid;
 }
 
+// A grid of `groups` groups, each of `local` work-items.
 static inline tg_grid tg_grid_1d(uint32_t groups, uint32_t local) {
     tg_grid grid = tg_grid_3d(groups, 1, 1, local, 1, 1);
     grid.rank = 1;

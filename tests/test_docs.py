@@ -156,3 +156,31 @@ def test_the_settings_page_lists_exactly_the_settings():
     rows = re.findall(r"^\| (`TGRT_[^|]*)", (ROOT / "docs/settings.md").read_text(), re.M)
     assert "TGRT_THREADS" in defined
     assert sorted(re.findall(r"TGRT_\w+", "".join(rows))) == sorted(defined)
+
+
+def test_the_reference_is_current_and_has_every_name_in_the_header():
+    generated = subprocess.check_output([sys.executable, ROOT / "scripts/reference.py"], text=True)
+    assert generated == (ROOT / "docs/reference.md").read_text(), "run `make header`"
+    code = re.sub(r"//.*", "", (ROOT / "include/tgrt.h").read_text())
+    entries = re.findall(r"^(?:### |\| `(?=TG_))((?:tg|TG)_\w+)", generated, re.M)
+    assert sorted(entries) == sorted(set(re.findall(r"\b(?:tg|TG)_\w+", code)))
+
+
+# These depend on what the machine lacks or forbids, so they are looked for in the source.
+NOT_PROVOKED = {
+    "the driver was in use before this process was forked",
+    "the system does not allow executable memory",
+    "no CUDA compiler was found",
+    "no HIP compiler was found",
+}
+
+
+def test_troubleshooting_quotes_real_messages(tmp_path, environment):
+    reader = Reader(tmp_path, environment)
+    printed = reader.program("c", ROOT / "tests/docs/mistakes.c")
+    printed += reader.run("env", "PATH=/nowhere", "TGRT_CC=", "TGRT_QEMU_HEXAGON=", "./block", "1")
+    source = "".join(path.read_text() for path in (ROOT / "src").rglob("*.rs"))
+    cells = re.findall(r"^\| (`[^|]*)", (ROOT / "docs/troubleshooting.md").read_text(), re.M)
+    quoted = re.findall(r"`([^`]*)`", "".join(cells))
+    assert set(quoted) > NOT_PROVOKED
+    assert [q for q in quoted if q not in (source if q in NOT_PROVOKED else printed)] == []

@@ -115,6 +115,8 @@ pub unsafe extern "C" fn tg_alloc(
 ///
 /// The view keeps `base`'s memory alive. Free it with `tg_free`.
 ///
+/// A range that does not lie inside `base` is `TG_ERROR_INVALID_ARGUMENT`.
+///
 /// # Safety
 /// `out` must be valid for writing.
 #[unsafe(no_mangle)]

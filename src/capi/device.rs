@@ -237,6 +237,8 @@ pub extern "C" fn tg_sync(device: *mut tg_device) -> tg_status {
 }
 
 /// As `tg_sync`, but gives up waiting for the queues with `TG_ERROR_TIMEOUT` after `timeout_ns`.
+///
+/// The work goes on, and can be waited for again.
 #[unsafe(no_mangle)]
 pub extern "C" fn tg_sync_timeout(device: *mut tg_device, timeout_ns: u64) -> tg_status {
     boundary(|| core(device)?.sync(convert::timeout(timeout_ns)))

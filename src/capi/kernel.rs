@@ -217,6 +217,8 @@ pub unsafe extern "C" fn tg_kernel_query(
 
 /// Describes parameter `index` in `info`, whose `struct_size` the caller sets.
 ///
+/// An `index` past the last parameter is refused.
+///
 /// # Safety
 /// `info` must be valid for `struct_size` bytes.
 #[unsafe(no_mangle)]

@@ -62,6 +62,7 @@ pub const TG_ARG_GROUP_ID: u32 = 8;
 /// On a recorder: the scalar parameter or expression whose index is in `value.i`.
 pub const TG_ARG_PARAM: u32 = 9;
 
+/// An argument's value. Its `kind` says which member holds it.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub union tg_value {
