@@ -19,6 +19,7 @@ TOPICS = {
     "Signals and timestamps": r"signal|forever|timestamp|queue_timestamp",
     "Graphs": r"graph|op_",
     "Files and tensors": r"load|progress|tensor|metadata_|dtype_",
+    "Bundles": r"bundle|instance|role_",
     "Sharing with the host": r"wrap|map|dlpack_|\w+_adopt",
 }
 
@@ -100,6 +101,7 @@ def index_row(topic: str, items: list[Item]) -> list[str]:
 def reference(header: str) -> Iterator[str]:
     items = sorted(items_of(header), key=lambda item: (item.kind != "function", item.position))
     topics = {topic: [item for item in items if topic_of(item) == topic] for topic in TOPICS}
+    topics = {topic: members for topic, members in topics.items() if members}
     yield "# C reference"
     yield "`make header` makes this page from [tgrt.h](../include/tgrt.h). Do not edit it."
     # The header's opening comment, less its title and its own note on being generated.
