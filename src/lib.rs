@@ -33,6 +33,7 @@ mod sync;
 mod workers;
 
 pub use backend::{AllocOptions, DeviceInfo, MapOptions};
+pub use compile::cache::DiskCache;
 pub use compile::{Binary, CompileOptions, Entry, Language, Param, ParamKind, Signature, Target};
 pub use error::{Error, ErrorKind, Result};
 pub use runtime::{

@@ -2,11 +2,11 @@
 
 use std::fs;
 use std::io::{self, Read};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use crate::compile::encoding::Digest;
-use crate::error::Result;
+use crate::error::{Result, error};
 use crate::log::log;
 use crate::{os, settings};
 
@@ -15,13 +15,15 @@ const EXTENSION: &str = "tgc";
 /// How stale an entry's "last used" time may get before a hit refreshes it.
 const REFRESH: Duration = Duration::from_secs(3600);
 
-pub struct Folder {
+/// The folder in which compiled code is kept between runs.
+#[derive(Debug)]
+pub struct DiskCache {
     path: PathBuf,
     limit: u64,
 }
 
-impl Folder {
-    /// `None` if the cache is switched off or has nowhere to live.
+impl DiskCache {
+    /// The cache that the settings name, which need not exist yet; `None` if they name no folder.
     pub fn configured() -> Result<Option<Self>> {
         let limit = settings::CACHE_LIMIT.bytes()?.unwrap_or(DEFAULT_LIMIT);
         let absolute =
@@ -29,14 +31,33 @@ impl Folder {
         let path = (settings::CACHE_DIR.get().map(PathBuf::from))
             .or_else(|| Some(absolute("XDG_CACHE_HOME")?.join("tgrt")))
             .or_else(|| Some(absolute("HOME")?.join(".cache/tgrt")));
-        Ok(path.filter(|_| limit > 0).map(|path| Self { path, limit }))
+        Ok(path.map(|path| Self { path, limit }))
+    }
+
+    /// Its folder, which may hold other files too.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// About how many bytes it keeps; 0 if it is switched off.
+    pub fn limit(&self) -> u64 {
+        self.limit
+    }
+
+    /// Each file of its own, and that file's size. Any of them may be removed at any time.
+    pub fn files(&self) -> Result<Vec<(PathBuf, u64)>> {
+        match self.entries() {
+            Ok(entries) => Ok(entries.into_iter().map(|(_, size, path)| (path, size)).collect()),
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+            Err(cause) => Err(error!(Io, "cannot list the cache in {:?}: {cause}", self.path)),
+        }
     }
 
     fn file(&self, key: &Digest) -> PathBuf {
         self.path.join(format!("{}.{EXTENSION}", blake3::Hash::from(*key).to_hex()))
     }
 
-    pub fn read(&self, key: &Digest) -> Option<Vec<u8>> {
+    pub(super) fn read(&self, key: &Digest) -> Option<Vec<u8>> {
         let file = os::file::open_for_reading(&self.file(key)).ok()?;
         let info =
             file.metadata().ok().filter(|info| info.is_file() && info.len() <= self.limit)?;
@@ -47,7 +68,7 @@ impl Folder {
         (&file).read_exact(&mut bytes).ok().map(|()| bytes)
     }
 
-    pub fn write(&self, key: &Digest, bytes: &[u8]) {
+    pub(super) fn write(&self, key: &Digest, bytes: &[u8]) {
         let size = bytes.len() as u64;
         if size > self.limit {
             return;
@@ -67,15 +88,20 @@ impl Folder {
         }
     }
 
-    /// Removes the least recently used entries, leaving room for the writes before the next look.
-    fn evict(&self) -> io::Result<()> {
-        let mut entries: Vec<_> = (fs::read_dir(&self.path)?.flatten())
+    /// When each entry was last used, its size and its path.
+    fn entries(&self) -> io::Result<Vec<(SystemTime, u64, PathBuf)>> {
+        let entries = (fs::read_dir(&self.path)?.flatten())
             .filter(|entry| entry.file_name().to_str().is_some_and(is_ours))
             .filter_map(|entry| {
-                let info = entry.metadata().ok()?;
+                let info = entry.metadata().ok().filter(|info| !info.is_dir())?;
                 Some((info.modified().ok()?, info.len(), entry.path()))
-            })
-            .collect();
+            });
+        Ok(entries.collect())
+    }
+
+    /// Removes the least recently used entries, leaving room for the writes before the next look.
+    fn evict(&self) -> io::Result<()> {
+        let mut entries = self.entries()?;
         entries.sort_unstable_by(|a, b| b.cmp(a));
         let mut kept = 0;
         for (_, size, path) in entries {
@@ -94,4 +120,5 @@ fn is_ours(name: &str) -> bool {
     let mut parts = name.split('.');
     parts.next().is_some_and(|key| blake3::Hash::from_hex(key).is_ok())
         && parts.next() == Some(EXTENSION)
+        && matches!(parts.next_back(), None | Some("tmp"))
 }

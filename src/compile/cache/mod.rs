@@ -13,6 +13,7 @@ use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use dependency::Dependency;
+pub use disk::DiskCache;
 
 use super::Binary;
 use super::encoding::{Digest, Frame};
@@ -117,7 +118,7 @@ pub fn get_or_make<T: Cached>(key: &Key, make: impl FnOnce() -> Result<Made<T>>)
     if let Some(value) = current.and_then(|entry| entry.value.downcast_ref::<T>()) {
         return Ok(value.clone());
     }
-    let folder = disk::Folder::configured()?;
+    let folder = DiskCache::configured()?.filter(|folder| folder.limit() > 0);
     if let Some(bytes) = folder.as_ref().and_then(|folder| folder.read(&key)) {
         match decode::<T>(&key, &bytes) {
             Ok((value, dependencies)) if dependencies.iter().all(Dependency::holds) => {
