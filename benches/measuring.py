@@ -43,7 +43,8 @@ def program(name: str, *args: str | Path, **settings: str) -> dict[str, float]:
 
 
 def machine() -> str:
-    return run([BUILD / "bin/tgrt", "devices"]).stdout.strip()
+    """The devices that open. Those that do not follow a blank line."""
+    return run([BUILD / "bin/tgrt", "devices"]).stdout.partition("\n\n")[0].strip()
 
 
 def show(value: float, unit: str) -> str:

@@ -1,0 +1,125 @@
+//! `tgrt compile`: a file to a binary, for a target or for an open device.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use tgrt::{Binary, CompileOptions, Device, Language, Target};
+
+use crate::{Result, output};
+
+/// Each language, its name for `--language`, and its files' extension.
+const LANGUAGES: [(Language, &str, &str); 6] = [
+    (Language::C, "c", "c"),
+    (Language::LlvmIr, "llvm-ir", "ll"),
+    (Language::Cuda, "cuda", "cu"),
+    (Language::Ptx, "ptx", "ptx"),
+    (Language::Hip, "hip", "hip"),
+    (Language::OpenCl, "opencl", "cl"),
+];
+
+/// More than the library takes, so that it refuses an endless file before memory runs out.
+const READ_LIMIT: u64 = 128 << 20;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The source: a .c, .ll, .cu, .ptx, .hip or .cl file.
+    source: PathBuf,
+    /// What to compile for, such as x86-64-v3, aarch64+dotprod, sm_90, gfx1100 or hexagonv65.
+    #[arg(long, default_value = "native")]
+    target: Target,
+    /// Compile for a device of this machine instead, such as CL or CUDA:1.
+    #[arg(long, conflicts_with = "target")]
+    device: Option<OsString>,
+    /// The language, if the file's extension does not say.
+    #[arg(long, ignore_case = true, value_parser = language_parser())]
+    language: Option<Language>,
+    /// Write the binary here, for tg_binary_load.
+    #[arg(short, long)]
+    output: Option<PathBuf>,
+    /// Print the machine code too.
+    #[arg(long)]
+    disassemble: bool,
+    /// Further arguments for the compiler, after `--`.
+    #[arg(last = true)]
+    flags: Vec<OsString>,
+}
+
+pub fn run(options: Options, out: &mut impl Write) -> Result {
+    let path = &options.source;
+    let mut source = Vec::new();
+    (File::open(path).and_then(|file| file.take(READ_LIMIT).read_to_end(&mut source)))
+        .map_err(|cause| format!("cannot read {path:?}: {cause}"))?;
+    if options.output.as_ref().is_some_and(|output| output::is_same_file(output, path)) {
+        return Err(format!("the output is the source, {path:?}; give -o another name").into());
+    }
+    // With the file's name in them, an editor can follow the diagnostics.
+    let binaries = compile(&options, &source)
+        .map_err(|error| error.to_string().replace("<source>:", &format!("{}:", path.display())))?;
+    for binary in binaries {
+        if binary.entries().is_empty() {
+            return Err(
+                format!("{path:?} has no kernel; is it empty, or is each one static?").into()
+            );
+        }
+        // This can fail, and a command that fails has written nothing.
+        let code = options.disassemble.then(|| binary.disassemble()).transpose()?;
+        if let Some(path) = &options.output {
+            output::replace(path, binary.as_bytes())
+                .map_err(|cause| format!("cannot write {path:?}: {cause}"))?;
+        }
+        binary.entries().iter().try_for_each(|entry| writeln!(out, "{entry}"))?;
+        code.map_or(Ok(()), |code| write!(out, "\n{code}"))?;
+    }
+    Ok(())
+}
+
+fn compile(options: &Options, source: &[u8]) -> Result<Vec<Binary>> {
+    let device = options.device.as_ref().map(Device::open).transpose()?;
+    let own = device.as_ref().map(Device::info).transpose()?;
+    let mut how = CompileOptions::default();
+    how.language = (options.language.or_else(|| language_of(&options.source)))
+        .or_else(|| own?.languages.first().copied())
+        .unwrap_or_default();
+    how.flags = header_flags(how.language, &options.source, source)?;
+    how.flags.extend_from_slice(&options.flags);
+    match device {
+        Some(device) => Ok(device.compile_binaries(&[source], &how)?),
+        None if how.language == Language::OpenCl => {
+            Err("only a device's driver compiles OpenCL C; give --device CL".into())
+        }
+        None => Ok(tgrt::compile(&options.target, &[source], &how)?),
+    }
+}
+
+/// As with a compiler, headers are found beside the file.
+fn header_flags(language: Language, path: &Path, source: &[u8]) -> Result<Vec<OsString>> {
+    let flag = match language {
+        Language::LlvmIr | Language::Ptx => return Ok(Vec::new()),
+        // Drivers take their flags as one string, and some folders' names cannot be put in it.
+        Language::OpenCl if !source.windows(7).any(|word| word == b"include") => {
+            return Ok(Vec::new());
+        }
+        Language::OpenCl => "-I",
+        _ => "-iquote",
+    };
+    Ok(vec![flag.into(), std::path::absolute(path)?.with_file_name("").into()])
+}
+
+pub fn language_name(language: Language) -> Option<&'static str> {
+    LANGUAGES.iter().find(|known| known.0 == language).map(|known| known.1)
+}
+
+fn language_of(path: &Path) -> Option<Language> {
+    let extension = path.extension()?;
+    LANGUAGES.iter().find(|known| extension.eq_ignore_ascii_case(known.2)).map(|known| known.0)
+}
+
+fn language_parser() -> impl TypedValueParser<Value = Language> {
+    PossibleValuesParser::new(LANGUAGES.map(|known| known.1)).try_map(|name| {
+        let found = LANGUAGES.iter().find(|known| name.eq_ignore_ascii_case(known.1));
+        found.map(|known| known.0).ok_or("there is no such language")
+    })
+}

@@ -1,0 +1,82 @@
+//! `tgrt devices`: what opens here, and why the rest does not.
+
+use std::io::Write;
+
+use serde_json::{Value, json};
+use tgrt::{Device, DeviceInfo};
+
+use crate::compile::language_name;
+use crate::{Result, units};
+
+/// The first device of each backend that runs kernels. Opening an absent one says how to get it.
+const EXPECTED: [&str; 7] = ["CPU", "LLVM", "CUDA", "HIP", "CL", "DSP", "DSP:SIM"];
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Print JSON, for other programs.
+    #[arg(long)]
+    json: bool,
+}
+
+/// A device's name, and why it does not open.
+type Missing = (String, tgrt::Error);
+
+pub fn run(options: Options, out: &mut impl Write) -> Result {
+    let listed = Device::list();
+    let unlisted = EXPECTED.map(String::from).into_iter().filter(|name| !listed.contains(name));
+    let (mut found, mut missing) = (Vec::new(), Vec::new());
+    for name in listed.iter().cloned().chain(unlisted) {
+        match Device::open(&name).and_then(|device| device.info()) {
+            Ok(info) => found.push(info),
+            // The CPU is always there, so the cause is a setting, and every device would repeat it.
+            Err(error) if name == "CPU" => return Err(error.into()),
+            Err(error) => missing.push((name, error)),
+        }
+    }
+    if options.json {
+        let devices: Vec<_> = found.iter().map(as_json).collect();
+        let missing = missing.iter().map(|one| json!({"name": one.0, "reason": reason(one)}));
+        let report = json!({"devices": devices, "missing": missing.collect::<Vec<_>>()});
+        return Ok(writeln!(out, "{report:#}")?);
+    }
+    found.iter().try_for_each(|info| writeln!(out, "{}", summary(info)))?;
+    if !missing.is_empty() {
+        writeln!(out, "\nNot available:")?;
+    }
+    Ok(missing.iter().try_for_each(|one| writeln!(out, "{:<7} {}", one.0, reason(one)))?)
+}
+
+/// One line about a device.
+pub fn summary(info: &DeviceInfo) -> String {
+    format!(
+        "{:<7} {}: {} compute unit{}, {}{}",
+        info.name.to_string_lossy(),
+        info.description,
+        info.compute_units,
+        if info.compute_units == 1 { "" } else { "s" },
+        units::size(info.memory_size),
+        if info.simulated { ", simulated" } else { "" }
+    )
+}
+
+fn reason((name, error): &Missing) -> String {
+    let message = error.to_string();
+    message.strip_prefix(&format!("cannot open {name}: ")).unwrap_or(&message).into()
+}
+
+fn as_json(info: &DeviceInfo) -> Value {
+    let languages = info.languages.iter().filter_map(|&language| language_name(language));
+    json!({
+        "name": info.name.to_string_lossy(),
+        "kind": info.kind,
+        "description": info.description,
+        "architecture": info.architecture,
+        "languages": languages.collect::<Vec<_>>(),
+        "compute_units": info.compute_units,
+        "memory_size": info.memory_size,
+        "max_buffer_size": info.max_buffer_size,
+        "gpu": info.gpu,
+        "host_visible": info.host_visible,
+        "simulated": info.simulated,
+    })
+}

@@ -1,0 +1,1 @@
+void count(unsigned *launches) { ++*launches; }
