@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.." || exit
 . scripts/steps.sh
 
 strict=(-Wall -Wextra -Wpedantic -Werror -fsyntax-only)
-mapfile -t c_files < <(find benches ctests examples_c sim/checks sim/fastrpc sim/hip src tests -name '*.[ch]' -o -name '*.cl' \
+mapfile -t c_files < <(find benches ctests examples_c examples_engines sim/checks sim/fastrpc sim/hip src tests -name '*.[ch]' -o -name '*.cl' \
     -o -name '*.cu' -o -name '*.hip')
 
 step rustfmt cargo fmt --check

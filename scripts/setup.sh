@@ -23,6 +23,8 @@ else
     install_conda hip hip-runtime-amd=6.3.3 || failed=1
     # That package has no headers, and installing this one would put a second HIP on the system.
     unpack_debian hip-headers libamdhip64-dev || failed=1
+    install_conda llama 'llama.cpp=9222=cpu*' || failed=1
+    install_conda onnxruntime 'onnxruntime-cpp=1.24.2=*cpu' 'onnxruntime=1.24.2=*cpu' onnx || failed=1
     # The benchmarks are type-checked against their packages.
     install_python benches/requirements.txt || failed=1
     for component in clippy rustfmt; do
