@@ -1,0 +1,126 @@
+// Typed buffers. Every offset and count is in elements, and Buffer<> is a buffer of bytes.
+#ifndef TGRT_BUFFER_HPP
+#define TGRT_BUFFER_HPP
+
+#include <vector>
+
+#include "core.hpp"
+
+namespace tgrt {
+
+// Some of a buffer's bytes, borrowed: one side of a copy. A whole Buffer converts to one.
+struct Region {
+    tg_buffer *buffer;
+    std::size_t offset;
+    std::size_t size;
+};
+
+namespace detail {
+
+template <class T> std::size_t bytes_of(std::size_t count) {
+    if (count > std::numeric_limits<std::size_t>::max() / sizeof(T))
+        throw Error(TG_ERROR_INVALID_ARGUMENT,
+                    std::to_string(count) + " elements are more bytes than a size_t holds");
+    return count * sizeof(T);
+}
+
+inline std::size_t common_size(Region dst, Region src) {
+    if (dst.size != src.size)
+        throw Error(TG_ERROR_INVALID_ARGUMENT, "cannot copy " + std::to_string(src.size) +
+                                                   " bytes to " + std::to_string(dst.size) +
+                                                   "; use region() to copy a part");
+    return dst.size;
+}
+
+inline void copy(tg_queue *queue, Region dst, Region src) {
+    check(tg_copy(queue, dst.buffer, dst.offset, src.buffer, src.offset, common_size(dst, src)));
+}
+
+template <class T> void fill(tg_queue *queue, Region dst, const T &value) {
+    static_assert(16 % sizeof(T) == 0, "tgrt: a fill's element has 1, 2, 4, 8 or 16 bytes");
+    check(tg_fill(queue, dst.buffer, dst.offset, dst.size, &value, sizeof value));
+}
+
+} // namespace detail
+
+// As with a pointer, const applies to the handle and not to the elements.
+template <class T = std::byte> class Buffer : public detail::Owner<tg_buffer, tg_free> {
+    static_assert(std::is_trivially_copyable_v<T> && !std::is_const_v<T>,
+                  "tgrt: a buffer's element is trivially copyable, and not const");
+
+  public:
+    using value_type = T;
+    using Owner::Owner;
+
+    tg_buffer_info info() const { return detail::query<tg_buffer_info>(tg_buffer_query, get()); }
+    std::size_t size_bytes() const { return info().size; }
+    std::size_t size() const { return size_bytes() / sizeof(T); }
+
+    // Shares some of the elements, and keeps their memory alive.
+    Buffer view(std::size_t offset, std::size_t count) const {
+        return Buffer(detail::out<tg_buffer *>(tg_view, get(), bytes(offset), bytes(count)));
+    }
+
+    // Shares the same bytes as elements of another type.
+    template <class U> Buffer<U> as() const {
+        const std::size_t total = size_bytes();
+        if (total % sizeof(U) != 0)
+            throw Error(TG_ERROR_INVALID_ARGUMENT,
+                        std::to_string(total) + " bytes are not a whole number of elements of " +
+                            std::to_string(sizeof(U)));
+        return Buffer<U>(detail::out<tg_buffer *>(tg_view, get(), std::size_t{0}, total));
+    }
+
+    Region region(std::size_t offset, std::size_t count) const {
+        return {get(), bytes(offset), bytes(count)};
+    }
+    operator Region() const { return {get(), 0, size_bytes()}; }
+
+    // A kernel argument that starts at element `offset`.
+    tg_arg at(std::size_t offset) const {
+        return tg_arg_buffer_at(detail::live(get(), "buffer"), bytes(offset));
+    }
+
+    void write(Span<const T> values, std::size_t offset = 0) const {
+        check(tg_write(get(), bytes(offset), values.data(), bytes(values.size())));
+    }
+    void read(Span<T> values, std::size_t offset = 0) const {
+        check(tg_read(get(), bytes(offset), values.data(), bytes(values.size())));
+    }
+    std::vector<T> to_vector() const {
+        std::vector<T> values(size());
+        read(values);
+        return values;
+    }
+
+    // The elements in place. Sync first, and do not write to a read-only buffer.
+    Span<T> host() const {
+        const tg_buffer_info where = info();
+        if (!where.host_pointer && where.size != 0)
+            throw Error(TG_ERROR_UNSUPPORTED,
+                        "the host cannot address this buffer; use read(), or TG_MEM_HOST");
+        if (reinterpret_cast<std::uintptr_t>(where.host_pointer) % alignof(T) != 0)
+            throw Error(TG_ERROR_UNSUPPORTED, "this view is not aligned for its type; use read()");
+        return Span<T>(static_cast<T *>(where.host_pointer), where.size / sizeof(T));
+    }
+
+    // Queued on the default queue.
+    void fill(const T &value) const { detail::fill(nullptr, *this, value); }
+
+    // The caller, or whoever it gives the tensor to, calls its deleter once.
+    [[nodiscard]] DLManagedTensorVersioned *to_dlpack(std::uint32_t dtype,
+                                                      Span<const std::uint64_t> shape) const {
+        return detail::out<DLManagedTensorVersioned *>(tg_dlpack_export, get(), dtype, shape.data(),
+                                                       shape.size());
+    }
+
+  private:
+    static std::size_t bytes(std::size_t count) { return detail::bytes_of<T>(count); }
+};
+
+// Queues a copy between regions of one size, in order with both devices' default queues.
+inline void copy(Region dst, Region src) { detail::copy(nullptr, dst, src); }
+
+} // namespace tgrt
+
+#endif

@@ -1,0 +1,179 @@
+// Devices, which make nearly everything else.
+#ifndef TGRT_DEVICE_HPP
+#define TGRT_DEVICE_HPP
+
+#include "queue.hpp"
+#include "tensors.hpp"
+
+namespace tgrt {
+
+namespace detail {
+
+struct NoRelease {
+    void operator()() const noexcept {}
+};
+
+// Gives the buffer that `call(options)` makes, which from then on owns `release`.
+template <class T, class Release, class Call> auto with_release(Release release, Call call) {
+    auto owned = std::make_unique<Release>(std::move(release));
+    auto options = sized<tg_wrap_options>();
+    options.flags = std::is_const_v<T> ? TG_BUFFER_READ_ONLY : 0;
+    options.user = owned.get();
+    options.release = [](void *user) {
+        const std::unique_ptr<Release> function(static_cast<Release *>(user));
+        try {
+            (*function)();
+        } catch (...) {
+            // The buffer is gone, so there is no call left to fail.
+        }
+    };
+    Buffer<std::remove_const_t<T>> buffer(call(&options));
+    static_cast<void>(owned.release());
+    return buffer;
+}
+
+} // namespace detail
+
+// The names that open the devices here.
+inline std::vector<std::string> devices() {
+    const char *const *names = nullptr;
+    const auto count = detail::out<std::size_t>(tg_device_list, &names);
+    return std::vector<std::string>(names, names + count);
+}
+
+class Device : public detail::Owner<tg_device, tg_device_close> {
+  public:
+    using Owner::Owner;
+    Device() noexcept = default;
+    explicit Device(const std::string &name)
+        : Owner(detail::out<tg_device *>(tg_device_open, detail::c_string(name, "device name"))) {}
+
+    // TGRT_DEVICE, else the CPU.
+    static Device open_default() {
+        return Device(detail::out<tg_device *>(tg_device_open, nullptr));
+    }
+    static Device adopt(const std::string &kind, std::uint64_t context, std::uint64_t device) {
+        const char *text = detail::c_string(kind, "kind");
+        return Device(detail::out<tg_device *>(tg_device_adopt, text, context, device));
+    }
+
+    tg_device_info info() const { return detail::query<tg_device_info>(tg_device_query, get()); }
+    void sync() const { check(tg_sync(get())); }
+    // False if the time ran out.
+    [[nodiscard]] bool sync_for(Timeout timeout) const {
+        return detail::in_time(tg_sync_timeout(get(), detail::nanoseconds(timeout)));
+    }
+    void unlink() const { check(tg_device_unlink(get())); }
+
+    tg_pool_info pool_info() const { return detail::query<tg_pool_info>(tg_pool_query, get()); }
+    void trim_pool(std::uint64_t keep_bytes = 0) const { check(tg_pool_trim(get(), keep_bytes)); }
+    void set_pool_limit(std::uint64_t limit) const { check(tg_pool_set_limit(get(), limit)); }
+
+    // `count` elements, with TG_MEM_ flags.
+    template <class T = std::byte>
+    Buffer<T> alloc(std::size_t count, std::uint32_t flags = 0) const {
+        auto options = detail::sized<tg_alloc_options>();
+        options.flags = flags;
+        return Buffer<T>(make(tg_alloc, detail::bytes_of<T>(count), &options));
+    }
+
+    // A new buffer with a copy of an array, vector or span.
+    template <class Range> auto array(const Range &values) const {
+        auto buffer = alloc<std::decay_t<decltype(*std::data(values))>>(std::size(values));
+        buffer.write(values);
+        return buffer;
+    }
+
+    // The host's memory, with no copy; read-only if T is const. It stays valid until `on_release()`
+    // is called, on any thread. What that throws is dropped.
+    template <class T, class Release = detail::NoRelease>
+    auto wrap(T *memory, std::size_t count, Release on_release = {}) const {
+        return detail::with_release<T>(std::move(on_release), [&](const tg_wrap_options *options) {
+            void *address = const_cast<std::remove_const_t<T> *>(memory);
+            return make(tg_wrap, address, detail::bytes_of<T>(count), options);
+        });
+    }
+
+    // As wrap(), for a buffer of the driver's.
+    template <class T = std::byte, class Release = detail::NoRelease>
+    auto adopt_buffer(std::uint64_t native, std::size_t count, Release on_release = {}) const {
+        return detail::with_release<T>(std::move(on_release), [&](const tg_wrap_options *options) {
+            return make(tg_buffer_adopt, native, detail::bytes_of<T>(count), options);
+        });
+    }
+
+    // With TG_MAP_ flags.
+    template <class T> Buffer<T> map(const Buffer<T> &source, std::uint32_t flags = 0) const {
+        auto options = detail::sized<tg_map_options>();
+        options.flags = flags;
+        return Buffer<T>(make(tg_map, source.get(), &options));
+    }
+
+    // On success the buffer owns the tensor.
+    Buffer<> from_dlpack(DLManagedTensorVersioned *tensor) const {
+        return Buffer<>(make(tg_dlpack_import, tensor));
+    }
+
+    // An RGBA image, over `pixels` if there are any.
+    template <class T = std::byte>
+    Buffer<T> image(std::uint32_t dtype, std::uint32_t width, std::uint32_t height,
+                    const Buffer<T> *pixels = nullptr, std::size_t row_pitch_bytes = 0) const {
+        auto options = detail::sized<tg_image_options>();
+        options.dtype = dtype;
+        options.width = width;
+        options.height = height;
+        options.buffer = pixels ? detail::live(pixels->get(), "buffer") : nullptr;
+        options.row_pitch = row_pitch_bytes;
+        return Buffer<T>(make(tg_image_create, &options));
+    }
+
+    Kernel compile(const std::string &source, const std::string &entry,
+                   const CompileOptions &options = {}) const {
+        const char *text = detail::c_string(source, "source");
+        const char *name = detail::c_string(entry, "entry");
+        return detail::with_options(options, [&](const tg_compile_options *raw) {
+            return Kernel(detail::out<tg_kernel *>(tg_compile, get(), text, name, raw));
+        });
+    }
+    // Compiles in parallel.
+    std::vector<Binary> compile_all(const std::vector<std::string> &sources,
+                                    const CompileOptions &options = {}) const {
+        return detail::compile(detail::live(get(), "device"), nullptr, sources, options);
+    }
+    Kernel load(const Binary &binary, const std::string &entry) const {
+        const char *name = detail::c_string(entry, "entry");
+        return Kernel(detail::out<tg_kernel *>(tg_kernel_load, get(), binary.get(), name));
+    }
+
+    // `progress` is as for tgrt::load.
+    template <class Progress = detail::NoProgress>
+    Tensors load_tensors(const std::string &path, Progress progress = {}) const {
+        const char *text = detail::c_string(path, "path");
+        Tensors tensors;
+        detail::with_progress(progress, [&](const tg_load_options *options) {
+            tg_tensors *raw = nullptr;
+            const tg_status status = tg_tensors_load(get(), text, options, &raw);
+            tensors.reset(raw);
+            return status;
+        });
+        return tensors;
+    }
+
+    // The default queue, which lasts as long as this.
+    QueueRef queue() const { return QueueRef(detail::out<tg_queue *>(tg_device_queue, get())); }
+    Queue create_queue() const { return Queue(detail::out<tg_queue *>(tg_queue_create, get())); }
+    Queue adopt_queue(std::uint64_t native) const {
+        return Queue(detail::out<tg_queue *>(tg_queue_adopt, get(), native));
+    }
+    Recorder record() const { return Recorder(detail::out<tg_queue *>(tg_graph_begin, get())); }
+
+  private:
+    template <class Function, class... Args>
+    tg_buffer *make(Function function, Args... args) const {
+        return detail::out<tg_buffer *>(function, get(), args...);
+    }
+};
+
+} // namespace tgrt
+
+#endif

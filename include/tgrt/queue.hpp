@@ -1,0 +1,195 @@
+// Order: signals, timestamps, queues, and the graphs that a recorder makes.
+#ifndef TGRT_QUEUE_HPP
+#define TGRT_QUEUE_HPP
+
+#include <memory>
+#include <new>
+
+#include "kernel.hpp"
+
+namespace tgrt {
+
+class Signal : public detail::Owner<tg_signal, tg_signal_free> {
+  public:
+    using Owner::Owner;
+
+    static Signal create() { return Signal(detail::out<tg_signal *>(tg_signal_create)); }
+    void set(std::uint64_t to) const { check(tg_signal_set(get(), to)); }
+    std::uint64_t value() const { return detail::out<std::uint64_t>(tg_signal_value, get()); }
+    void wait(std::uint64_t until) const { check(tg_signal_wait(get(), until, TG_FOREVER)); }
+    // False if the time ran out.
+    [[nodiscard]] bool wait_for(std::uint64_t until, Timeout timeout) const {
+        return detail::in_time(tg_signal_wait(get(), until, detail::nanoseconds(timeout)));
+    }
+};
+
+class Timestamp : public detail::Owner<tg_timestamp, tg_timestamp_free> {
+  public:
+    using Owner::Owner;
+
+    // Waits for both, and throws TG_ERROR_TIMEOUT if the time runs out.
+    std::chrono::nanoseconds since(const Timestamp &start, Timeout timeout = forever) const {
+        return std::chrono::nanoseconds(detail::out<std::int64_t>(
+            tg_timestamp_elapsed, start.get(), get(), detail::nanoseconds(timeout)));
+    }
+    // The same as a count of instructions, on DSP:SIM.
+    std::int64_t instructions_since(const Timestamp &start, Timeout timeout = forever) const {
+        return detail::out<std::int64_t>(tg_timestamp_instructions, start.get(), get(),
+                                         detail::nanoseconds(timeout));
+    }
+};
+
+class Graph : public detail::Owner<tg_graph, tg_graph_free> {
+  public:
+    using Owner::Owner;
+
+    // Queues a replay on the default queue.
+    template <class... Args> void launch(const Args &...params) const {
+        const auto list = detail::pack(params...);
+        check(tg_graph_launch(nullptr, get(), list.data(), list.size()));
+    }
+};
+
+namespace detail {
+
+class BorrowedQueue {
+  public:
+    explicit BorrowedQueue(tg_queue *raw) noexcept : raw_(raw) {}
+    tg_queue *get() const noexcept { return raw_; }
+
+  private:
+    tg_queue *raw_;
+};
+
+template <class Function> tg_status call_once(void *user, tg_status status) noexcept {
+    const std::unique_ptr<Function> function(static_cast<Function *>(user));
+    try {
+        if constexpr (std::is_invocable_v<Function &, tg_status>)
+            (*function)(status);
+        else if (status == TG_OK)
+            (*function)();
+        return TG_OK;
+    } catch (const Error &error) {
+        return error.status() == TG_OK ? TG_ERROR_INTERNAL : error.status();
+    } catch (const std::bad_alloc &) {
+        return TG_ERROR_OUT_OF_MEMORY;
+    } catch (...) {
+        return TG_ERROR_INTERNAL;
+    }
+}
+
+// What a queue and a recorder both take.
+template <class Handle> class Commands : public Handle {
+  public:
+    using Handle::Handle;
+
+    template <class... Args>
+    void launch(const Kernel &kernel, const Grid &grid, const Args &...args) const {
+        const auto list = pack(args...);
+        check(tg_launch(queue(), kernel.get(), grid.get(), list.data(), list.size()));
+    }
+    void copy(Region dst, Region src) const { detail::copy(queue(), dst, src); }
+    template <class T>
+    void fill(const Buffer<T> &dst, const typename Buffer<T>::value_type &value) const {
+        detail::fill(queue(), dst, value);
+    }
+
+  protected:
+    tg_queue *queue() const { return live(this->get(), "queue"); }
+};
+
+// What only a queue takes.
+template <class Handle> class Running : public Commands<Handle> {
+    using Commands<Handle>::queue;
+
+  public:
+    using Commands<Handle>::Commands;
+    using Commands<Handle>::launch;
+
+    template <class... Args> void launch(const Graph &graph, const Args &...params) const {
+        const auto list = pack(params...);
+        check(tg_graph_launch(queue(), graph.get(), list.data(), list.size()));
+    }
+    void signal(const Signal &counter, std::uint64_t value) const {
+        check(tg_queue_signal(queue(), counter.get(), value));
+    }
+    void wait(const Signal &counter, std::uint64_t value) const {
+        check(tg_queue_wait(queue(), counter.get(), value));
+    }
+    Timestamp timestamp() const {
+        return Timestamp(out<tg_timestamp *>(tg_queue_timestamp, queue()));
+    }
+
+    // Queues `function()`, which a failed queue skips, or `function(tg_status)`, which is always
+    // called. If it throws, the queue fails: with an Error's status, else TG_ERROR_INTERNAL.
+    template <class Function> void callback(Function function) const {
+        using Status = std::conditional_t<std::is_invocable_v<Function &, tg_status>,
+                                          std::invoke_result<Function &, tg_status>,
+                                          std::invoke_result<Function &>>;
+        static_assert(std::is_void_v<typename Status::type>,
+                      "tgrt: a callback returns nothing, and throws to fail");
+        auto owned = std::make_unique<Function>(std::move(function));
+        check(tg_queue_callback(queue(), call_once<Function>, owned.get()));
+        static_cast<void>(owned.release());
+    }
+
+    void sync() const { check(tg_queue_sync(queue())); }
+    // False if the time ran out.
+    [[nodiscard]] bool sync_for(Timeout timeout) const {
+        return in_time(tg_queue_sync_timeout(queue(), nanoseconds(timeout)));
+    }
+    // Makes a failed queue usable again.
+    void recover() const { check(tg_queue_reset(queue())); }
+    tg_queue_info info() const { return query<tg_queue_info>(tg_queue_query, queue()); }
+};
+
+} // namespace detail
+
+// A queue that is someone else's, such as a device's default one.
+class QueueRef : public detail::Running<detail::BorrowedQueue> {
+  public:
+    using Running::Running;
+};
+
+class Queue : public detail::Running<detail::Owner<tg_queue, tg_queue_free>> {
+  public:
+    using Running::Running;
+    operator QueueRef() const & noexcept { return QueueRef(get()); }
+    operator QueueRef() const && = delete;
+};
+
+// Records launches, copies and fills. Destroying it discards them.
+class Recorder : public detail::Commands<detail::Owner<tg_queue, tg_queue_free>> {
+  public:
+    using Commands::Commands;
+
+    // Stands for replay parameter `index`, a buffer of at least `count` elements.
+    template <class T = std::byte> Buffer<T> buffer(std::uint32_t index, std::size_t count) const {
+        const std::size_t size = detail::bytes_of<T>(count);
+        return Buffer<T>(detail::out<tg_buffer *>(tg_graph_buffer, get(), index, size));
+    }
+    void range(Param param, std::int64_t min, std::int64_t max) const {
+        check(tg_graph_range(get(), param.index, min, max));
+    }
+    // `a op b` for a TG_OP_, where each operand is an integer or a Param.
+    template <class A, class B> Param expr(std::uint32_t op, A a, B b) const {
+        return {detail::out<std::uint32_t>(tg_graph_expr, get(), op, operand(a), operand(b))};
+    }
+    // Leaves the recorder empty.
+    Graph end() {
+        Graph graph(detail::out<tg_graph *>(tg_graph_end, get()));
+        static_cast<void>(release());
+        return graph;
+    }
+
+  private:
+    static tg_arg operand(Param param) noexcept { return tg_arg_param(param.index); }
+    template <class T> static tg_arg operand(T value) noexcept {
+        static_assert(std::is_integral_v<T>, "tgrt: an operand is an integer or a Param");
+        return tg_arg_i64(static_cast<std::int64_t>(value));
+    }
+};
+
+} // namespace tgrt
+
+#endif
