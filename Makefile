@@ -2,6 +2,7 @@
 
 CARGO ?= cargo
 CFLAGS ?= -O2
+CXXFLAGS ?= -O2
 STRICT := -std=c11 -Wall -Wextra -Wpedantic -Werror
 LINK := -Lbuild/lib -ltgrt -lm -Wl,-rpath,'$$ORIGIN/../lib'
 RELEASE := $(or $(CARGO_TARGET_DIR),target)/release
@@ -10,6 +11,10 @@ LIBRARY := build/lib/libtgrt.so
 RUST_SOURCES := Cargo.toml Cargo.lock build.rs $(shell find src -type f)
 SIM_SOURCES := $(wildcard sim/Cargo.* sim/*/Cargo.toml sim/*/build.rs) $(shell find sim/*/src -type f)
 EXAMPLES := $(addprefix build/examples/,$(basename $(notdir $(wildcard examples_c/*))))
+# The C++ examples are built only where there is a C++ compiler.
+ifeq ($(shell $(CXX) -std=c++17 -x c++ -include optional -E /dev/null >/dev/null 2>&1 && echo yes),)
+EXAMPLES := $(filter-out $(patsubst examples_c/%.cpp,build/examples/%,$(wildcard examples_c/*.cpp)),$(EXAMPLES))
+endif
 EMBEDDED := $(patsubst examples_c/%.c,build/gen/%.inc,$(subst /kernels/,/,$(wildcard examples_c/*/kernels/*.c)))
 BENCHES := $(patsubst benches/%.c,build/bench/%,$(wildcard benches/*.c))
 
@@ -18,6 +23,7 @@ PROMPT ?= The best way to run a kernel is
 TOKENS ?= 64
 
 .PHONY: all sim demo gpt2 header setup env lint test test-aarch64 gpu-kit test-gpu bench clean
+.PHONY: install uninstall dist abi
 .DELETE_ON_ERROR:
 .SECONDARY:
 .SECONDEXPANSION:
@@ -41,6 +47,15 @@ sim: $(if $(shell command -v ld.lld-19 >/dev/null && command -v clang-19),build/
 header:
 	TGRT_WRITE_HEADER=1 $(CARGO) test --test header
 	python3 scripts/reference.py > docs/reference.md
+
+# Records what the ABI has gained. It refuses any other change.
+abi: $(LIBRARY)
+	@python3 scripts/abi.py record
+
+# PREFIX, LIBDIR, DESTDIR and DISTDIR reach the script through the environment.
+install dist: $(LIBRARY)
+install uninstall dist:
+	@scripts/install.sh $@
 
 setup:
 	@scripts/setup.sh
@@ -72,7 +87,7 @@ bench: all sim
 
 clean:
 	rm -rf build/bin build/sim build/examples build/gen build/lib build/bench
-	rm -rf build/tests build/gpu-kit
+	rm -rf build/dist build/tests build/gpu-kit
 	$(CARGO) clean
 	$(CARGO) clean --manifest-path sim/Cargo.toml
 
@@ -104,6 +119,11 @@ build/examples/%: examples_c/%.c include/tgrt.h $(LIBRARY)
 	@mkdir -p $(@D)
 	$(CC) $(STRICT) $(CFLAGS) -Iinclude $< -o $@ $(LINK)
 
+build/examples/dlopen: LINK := -ldl -Wl,-rpath,'$$ORIGIN/../lib'
+build/examples/%: examples_c/%.cpp $(wildcard include/*.h* include/tgrt/*) $(LIBRARY)
+	@mkdir -p $(@D)
+	$(CXX) $(subst c11,c++17,$(STRICT)) $(CXXFLAGS) -Iinclude $< -o $@ $(LINK)
+
 build/examples/%: $$(wildcard examples_c/%/*.*) $(EMBEDDED) include/tgrt.h $(LIBRARY)
 	@mkdir -p $(@D)
 	$(CC) $(STRICT) $(CFLAGS) -Iinclude -Ibuild/gen $(filter %.c,$^) -o $@ $(LINK)
@@ -113,6 +133,7 @@ build/tests/%: $$(shell find ctests/$$* ctests/support -type f) include/tgrt.h $
 	$(CC) $(STRICT) -D_GNU_SOURCE -pthread -Iinclude -Ictests/support -Ictests/$* \
 		ctests/$*/*.c ctests/support/*.c -o $@ $(LINK) -ldl
 
+build/bench/first_result: LINK := -ldl
 build/bench/gpu: PEER := -ldl
 build/bench/grid: PEER := -fopenmp
 build/bench/pocl build/bench/opencl: PEER := -lOpenCL

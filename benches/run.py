@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 import compiling
 import decoding
 import emulating
+import footprint
 import gpus
 import loading
 from measuring import Row, Unavailable, figures, machine, program
@@ -123,6 +124,7 @@ SECTIONS: dict[str, Callable[[], Iterator[Row]]] = {
     "disk": loading.rows,
     "dsp": emulating.rows,
     "compile": compiling.rows,
+    "footprint": footprint.rows,
     "gpt2": decoding.rows,
 }
 

@@ -17,6 +17,11 @@ step "stand-ins' clippy" cargo clippy --manifest-path sim/Cargo.toml --locked --
 step rustdoc env RUSTDOCFLAGS='-D warnings' cargo doc --locked --lib --no-deps --quiet
 step "header as C99" cc -std=c99 "${strict[@]}" -Wconversion -x c include/tgrt.h
 step "header as C++11" c++ -std=c++11 "${strict[@]}" -Wconversion -x c++ include/tgrt.h
+for compiler in g++ clang++-19; do
+    step "C++ with $compiler" $compiler -std=c++20 "${strict[@]}" -Wconversion -Wshadow -Iinclude \
+        examples_c/*.cpp tests/cpp/*.cpp
+done
+step "C++ format" clang-format-19 --dry-run -Werror include/*.hpp include/tgrt/* examples_c/*.cpp tests/cpp/*.cpp
 step "benchmarks' C" cc -std=c11 "${strict[@]}" -D_POSIX_C_SOURCE=200809L -fopenmp -Iinclude benches/*.c
 step "LLVM helper" cc -std=c11 "${strict[@]}" -D_GNU_SOURCE src/compile/llvm/helper/*.c
 step clang-format clang-format-19 --dry-run -Werror "${c_files[@]}"

@@ -1,0 +1,72 @@
+// dlopen [LIBRARY]: hello.c for a program that must start whether or not libtgrt is installed.
+// It takes the types from tgrt.h, and links nothing.
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <tgrt.h>
+
+// clang-format off
+#define FUNCTIONS(X) \
+    X(abi_version) X(last_error) X(device_open) X(device_close) X(alloc) X(free) X(write) X(read) \
+    X(compile) X(kernel_free) X(launch)
+// clang-format on
+
+#define DECLARE(name) __typeof__(tg_##name) *name;
+static struct {
+    FUNCTIONS(DECLARE)
+} tg;
+
+static void fail(const char *message) {
+    fprintf(stderr, "%s\n", message);
+    exit(1);
+}
+
+// ISO C has no cast from an object pointer to a function pointer, so the bytes are copied.
+static void find(void *library, const char *name, void *slot) {
+    void *address = dlsym(library, name);
+    if (!address)
+        fail(dlerror());
+    memcpy(slot, &address, sizeof address);
+}
+
+static void load(const char *path) {
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    if (!library)
+        fail(dlerror());
+#define FIND(name) find(library, "tg_" #name, &tg.name);
+    FUNCTIONS(FIND)
+    if (tg.abi_version() >> 16 != TG_ABI_VERSION >> 16)
+        fail("this libtgrt has another major version than tgrt.h");
+}
+
+static void check(tg_status status) {
+    if (status != TG_OK)
+        fail(tg.last_error());
+}
+
+int main(int argc, char **argv) {
+    const char *source = "void scale(float *x, float a, int i) { x[i] *= a; }";
+    float data[4] = {1, 2, 3, 4};
+    tg_device *device;
+    tg_buffer *x;
+    tg_kernel *scale;
+
+    load(argc > 1 ? argv[1] : "libtgrt.so.1");
+    check(tg.device_open("CPU", &device));
+    check(tg.alloc(device, sizeof data, NULL, &x));
+    check(tg.write(x, 0, data, sizeof data));
+    check(tg.compile(device, source, "scale", NULL, &scale));
+
+    tg_grid grid = tg_grid_1d(4, 1);
+    tg_arg args[] = {tg_arg_buffer(x), tg_arg_f32(2.5f), tg_arg_group_id(0)};
+    check(tg.launch(NULL, scale, &grid, args, 3));
+    check(tg.read(x, 0, data, sizeof data));
+    printf("%g %g %g %g\n", data[0], data[1], data[2], data[3]); // 2.5 5 7.5 10
+
+    tg.kernel_free(scale);
+    tg.free(x);
+    tg.device_close(device);
+    return 0;
+}
