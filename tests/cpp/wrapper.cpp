@@ -70,6 +70,7 @@ void owners_free_once_and_trade_handles_with_c(const Device &cpu) {
 }
 
 void settings_choose_the_default_device(const Device &cpu) {
+    std::ofstream("file").close();
     tgrt::configure("TGRT_DEVICE", "DISK:file");
     CHECK(std::string(Device::open_default().info().name) == "DISK:file");
     tgrt::configure("TGRT_DEVICE", nullptr);
