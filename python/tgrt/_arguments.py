@@ -1,0 +1,181 @@
+"""How one Python value becomes a `tg_arg`, by the kernel parameter that takes it."""
+
+import operator
+import struct
+from typing import Any, NamedTuple
+
+from . import _constants as tg
+from . import _dtypes, _host
+from ._buffer import Buffer
+
+# A tg_arg: kind, size, value and offset.
+INTEGER_ARG = struct.Struct("<IIQ8x")
+_FLOAT_ARG = struct.Struct("<IId8x")
+_KINDS = {
+    tg.ARG_BUFFER: "buffer",
+    tg.ARG_LOCAL: "local",
+}
+_SCALAR_KINDS = {tg.PARAM_SIGNED: "int", tg.PARAM_UNSIGNED: "uint", tg.PARAM_FLOAT: "float"}
+
+
+class Param(NamedTuple):
+    """A parameter of a kernel.
+
+    `kind` is "buffer", "image", "local", "int", "uint", "integer" (of unknown sign), "bool",
+    "float", or "bytes" where only the size is known.
+    """
+
+    name: str
+    type_name: str
+    kind: str
+    size: int
+    alignment: int = 1
+    read_only: bool = False
+
+
+class GroupId:
+    """An argument that receives the group's index along axis 0, 1 or 2."""
+
+    def __init__(self, axis: int = 0) -> None:
+        if operator.index(axis) not in (0, 1, 2):
+            raise ValueError(f"the axis is {axis}, but must be 0, 1 or 2")
+        self._axis = axis
+
+
+class Local:
+    """An argument that is `nbytes` of a group's local memory."""
+
+    def __init__(self, nbytes: int) -> None:
+        if not 0 <= operator.index(nbytes) < 1 << 32:
+            raise OverflowError(f"{nbytes} bytes of local memory is out of range")
+        self._nbytes = nbytes
+
+
+class Placeholder:
+    """A scalar that gets its value when a graph is replayed."""
+
+    _index: int
+
+
+def kind_of(arg_kind: int, flags: int, type_name: str) -> str:
+    if flags & tg.PARAM_IMAGE:
+        return "image"
+    if type_name.split()[-1:] in (["bool"], ["_Bool"]):
+        return "bool"
+    unflagged = "bytes" if arg_kind == tg.ARG_BYTES else "integer"
+    return _KINDS.get(arg_kind) or _SCALAR_KINDS.get(flags, unflagged)
+
+
+def convert(param: Param | None, value: Any, keep: list[object]) -> bytes:
+    """The `tg_arg` for `value`. It may point into what this adds to `keep`."""
+    if isinstance(value, Buffer) or value is None:
+        return _buffer(param, value)
+    if isinstance(value, GroupId):
+        return INTEGER_ARG.pack(tg.ARG_GROUP_ID, 0, value._axis)
+    if isinstance(value, Local):
+        return INTEGER_ARG.pack(tg.ARG_LOCAL, value._nbytes, 0)
+    if isinstance(value, Placeholder):
+        return INTEGER_ARG.pack(tg.ARG_PARAM, 0, value._index)
+    if param is None or param.kind == "bytes":
+        return _untyped(param, value, keep)
+    if param.kind in ("buffer", "image"):
+        raise _mismatch("a tgrt.Buffer, such as Device.array makes", value)
+    if param.kind == "local":
+        raise _mismatch("a tgrt.Local", value)
+    if isinstance(value, bytes):
+        return _raw(value, keep)
+    return (_float if param.kind == "float" else _integer)(param, _number(value), keep)
+
+
+def _mismatch(expected: str, value: object) -> TypeError:
+    return TypeError(f"takes {expected}, not {type(value).__name__}")
+
+
+def _buffer(param: Param | None, buffer: Buffer | None) -> bytes:
+    if param and param.kind not in ("buffer", "image", "bytes"):
+        raise _mismatch("a tgrt.Local" if param.kind == "local" else "a number", buffer)
+    if buffer is None:
+        return INTEGER_ARG.pack(tg.ARG_BUFFER, 0, 0)
+    if param and buffer._dtype:
+        readable = _dtypes.readable_through(param.type_name)
+        if buffer._dtype not in readable:
+            raise TypeError(
+                f"takes an array of {readable[0]}, not {buffer._dtype}; "
+                "convert it, or pass its view() to reinterpret the bytes"
+            )
+    return INTEGER_ARG.pack(tg.ARG_BUFFER, 0, buffer._handle)
+
+
+def _sized_scalar(value: Any) -> tuple[str, Any] | None:
+    """The dtype and value of a NumPy or ctypes number."""
+    try:
+        view = memoryview(value)
+        dtype = _dtypes.of_view(view)
+    except TypeError:
+        return None
+    if view.ndim or dtype not in _dtypes.FORMATS:
+        return None
+    return dtype, struct.unpack(_dtypes.FORMATS[dtype], view.tobytes())[0]
+
+
+def _number(value: Any) -> Any:
+    sized = None if isinstance(value, int | float) else _sized_scalar(value)
+    return sized[1] if sized else value
+
+
+def _integer(param: Param, value: Any, keep: list[object]) -> bytes:
+    if not isinstance(value, int):
+        raise _mismatch("an integer", value)
+    bits = 1 if param.kind == "bool" else 8 * param.size
+    least = 0 if param.kind in ("uint", "bool") else -(1 << bits - 1)
+    most = (1 << (bits - 1 if param.kind == "int" else bits)) - 1
+    if not least <= value <= most:
+        raise OverflowError(f"takes {least} to {most}, not {value}")
+    word = value & (1 << 8 * param.size) - 1
+    if param.size not in (4, 8):
+        return _raw(word.to_bytes(param.size, "little"), keep)
+    return INTEGER_ARG.pack(tg.ARG_I32 if param.size == 4 else tg.ARG_I64, 0, word)
+
+
+def _float(param: Param, value: Any, keep: list[object]) -> bytes:
+    if not isinstance(value, int | float):
+        raise _mismatch("a real number", value)
+    try:
+        value = float(value)
+        if param.size == 2:
+            is_brain = "bf" in param.type_name.lower()
+            return _raw(_bfloat16(value) if is_brain else struct.pack("<e", value), keep)
+        if param.size == 4:
+            struct.pack("<f", value)
+    except OverflowError:
+        raise OverflowError(f"takes a {8 * param.size}-bit float; {value} is too large") from None
+    return _FLOAT_ARG.pack(tg.ARG_F32 if param.size == 4 else tg.ARG_F64, 0, value)
+
+
+def _bfloat16(value: float) -> bytes:
+    # Rounded to nearest even as a double, since going through a float would round twice.
+    (bits,) = struct.unpack("<Q", struct.pack("<d", value))
+    if value == value:
+        bits = (bits + (1 << 44) - 1 + (bits >> 45 & 1)) >> 45 << 45
+    return struct.pack("<f", *struct.unpack("<d", struct.pack("<Q", bits)))[2:]
+
+
+def _untyped(param: Param | None, value: Any, keep: list[object]) -> bytes:
+    """Where the code does not say what a parameter is, the value must."""
+    if sized := _sized_scalar(value):
+        dtype, number = sized
+        stated = Param("", "", dtype.rstrip("0123456789"), _dtypes.size_of(dtype, 1))
+        return convert(stated, number, keep)
+    if isinstance(value, int | float) and param and param.size in (1, 2, 4, 8):
+        kind = "integer" if isinstance(value, int) else "float"
+        if kind == "integer" or param.size > 1:
+            return convert(param._replace(kind=kind), value, keep)
+    try:
+        return _raw(_host.view_of(value).tobytes(), keep)
+    except TypeError:
+        raise _mismatch("bytes, or a NumPy or ctypes value of the right type", value) from None
+
+
+def _raw(data: bytes, keep: list[object]) -> bytes:
+    keep.append(data)
+    return INTEGER_ARG.pack(tg.ARG_BYTES, len(data), _host.address_of(memoryview(data)))

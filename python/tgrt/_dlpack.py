@@ -1,0 +1,136 @@
+"""DLPack's Python protocol: capsules in and out, in both the 1.x form and the legacy one."""
+
+import ctypes
+import sys
+from ctypes import (
+    POINTER,
+    c_char_p,
+    c_int,
+    c_int32,
+    c_int64,
+    c_uint8,
+    c_uint16,
+    c_uint32,
+    c_uint64,
+    c_void_p,
+    py_object,
+)
+from typing import Any
+
+from . import _dtypes, _leases
+from ._errors import UnsupportedError
+from ._library import create, lib
+
+CPU = 1
+GPUS = {"CUDA": 2, "HIP": 10}
+_READ_ONLY, _COPIED = 1, 2
+_VERSIONED, _LEGACY = b"dltensor_versioned", b"dltensor"
+# A capsule only points to its name, and may outlive this module.
+ctypes.pythonapi.Py_IncRef(py_object(_VERSIONED))
+ctypes.pythonapi.Py_IncRef(py_object(_LEGACY))
+
+
+class Tensor(ctypes.Structure):
+    _fields_ = (
+        ("data", c_void_p),
+        ("device", c_int32 * 2),
+        ("rank", c_int32),
+        ("code", c_uint8),
+        ("bits", c_uint8),
+        ("lanes", c_uint16),
+        ("shape", POINTER(c_int64)),
+        ("strides", POINTER(c_int64)),
+        ("byte_offset", c_uint64),
+    )
+
+
+class Versioned(ctypes.Structure):
+    _fields_ = (
+        ("version", c_uint32 * 2),
+        ("context", c_void_p),
+        ("deleter", c_void_p),
+        ("flags", c_uint64),
+        ("tensor", Tensor),
+    )
+
+
+class Legacy(ctypes.Structure):
+    _fields_ = (("tensor", Tensor), ("context", c_void_p), ("deleter", c_void_p))
+
+
+def _capsule_function(name: str, *types: Any) -> Any:
+    return ctypes.PYFUNCTYPE(*types)((f"PyCapsule_{name}", ctypes.pythonapi))
+
+
+_new = _capsule_function("New", py_object, c_void_p, c_char_p, c_void_p)
+_is_named = _capsule_function("IsValid", c_int, py_object, c_char_p)
+_pointer = _capsule_function("GetPointer", c_void_p, py_object, c_char_p)
+_Deleter = ctypes.CFUNCTYPE(None, c_void_p)
+
+
+class _Export(_leases.Lease):
+    """Stands in for a capsule's destructor, which in Python would clobber a consumer's error."""
+
+    def __init__(self, exported: Versioned, is_legacy: bool) -> None:
+        super().__init__(exported, Legacy(exported.tensor, None, _leases.RELEASE))
+        self._exported, self._is_legacy = exported, is_legacy
+        self._name = _LEGACY if is_legacy else _VERSIONED
+        address = self.address if is_legacy else ctypes.addressof(exported)
+        self.capsule = _new(address, self._name, None)
+
+    def is_over(self) -> bool:
+        # In this order, as a consumer renames the capsule and then drops it.
+        is_dropped = sys.getrefcount(self.capsule) <= 2
+        if not _is_named(self.capsule, self._name):
+            if not self._is_legacy:
+                return True
+            is_dropped = super().is_over()
+        if is_dropped:
+            _Deleter(self._exported.deleter)(ctypes.addressof(self._exported))
+        return is_dropped
+
+
+def export(buffer: int, dtype: str, shape: tuple[int, ...], is_legacy: bool, is_copy: bool) -> Any:
+    lengths = (c_uint64 * len(shape))(*shape)
+    try:
+        address = create(lib.tg_dlpack_export, buffer, _dtypes.CODES[dtype], lengths, len(shape))
+    except UnsupportedError as cause:
+        raise BufferError(str(cause)) from None
+    exported = Versioned.from_address(address)
+    if is_legacy and exported.flags & _READ_ONLY:
+        _Deleter(exported.deleter)(address)
+        raise BufferError("the array is read-only, which DLPack before 1.0 cannot say")
+    exported.flags |= _COPIED if is_copy else 0
+    lease = _Export(exported, is_legacy)
+    capsule = lease.capsule
+    _leases.collect()
+    _leases.expect_end(lease)
+    return capsule
+
+
+def borrow(producer: Any, stream: int) -> tuple[_leases.Lease, str, tuple[int, ...]]:
+    """A lease whose record is the producer's tensor in 1.x form, with its dtype and shape.
+
+    The capsule is held and not consumed, so its own destructor calls the producer's deleter.
+    """
+    is_on_gpu = producer.__dlpack_device__()[0] in GPUS.values()
+    options = {"stream": stream} if is_on_gpu and stream else {}
+    try:
+        capsule = producer.__dlpack__(max_version=(1, 1), **options)
+    except TypeError:
+        capsule = producer.__dlpack__(**options)
+    ours = Versioned(version=(1, 1), deleter=_leases.RELEASE)
+    if _is_named(capsule, _VERSIONED):
+        theirs = Versioned.from_address(_pointer(capsule, _VERSIONED))
+        if theirs.version[0] != 1:
+            raise BufferError(f"the tensor's DLPack version is {theirs.version[0]}, not 1")
+        ours.flags, ours.tensor = theirs.flags, theirs.tensor
+    else:
+        ours.tensor = Legacy.from_address(_pointer(capsule, _LEGACY)).tensor
+    tensor = ours.tensor
+    dtype = _dtypes.NAMES.get(tensor.code + (tensor.bits << 8))
+    if dtype is None or tensor.lanes != 1:
+        raise TypeError(
+            f"DLPack type {tensor.code} of {tensor.lanes} x {tensor.bits} bits is not supported"
+        )
+    return _leases.Lease(capsule, ours), dtype, tuple(tensor.shape[: tensor.rank])

@@ -1,0 +1,53 @@
+"""The shape of a launch."""
+
+import functools
+import operator
+import struct
+from collections.abc import Sequence
+
+from . import _constants as tg
+from ._arguments import Placeholder
+
+Extent = int | Placeholder | Sequence[int | Placeholder]
+_GRID = struct.Struct("<10I")
+
+
+class Grid:
+    """`groups` work-groups of `local` work-items each, along one to three axes.
+
+    With `items`, which is for OpenCL C, `groups` counts work-items and the runtime groups them.
+    """
+
+    def __init__(
+        self, groups: Extent, local: Extent = (), *, shared_bytes: int = 0, items: bool = False
+    ) -> None:
+        counts, sizes = _axes(groups), _axes(local)
+        if not 1 <= len(counts) <= 3 or len(sizes) > len(counts):
+            raise ValueError("a grid has one to three axes, and no more local sizes than axes")
+        flags, words = tg.GRID_ITEMS if items else 0, []
+        self._placeholders = [size for size in counts + sizes if isinstance(size, Placeholder)]
+        for position, size in enumerate([*counts, 1, 1][:3] + [*sizes, 1, 1, 1][:3]):
+            if isinstance(size, Placeholder):
+                flags |= tg.GRID_PARAM_GROUPS_X << position
+                size = size._index
+            words.append(_word(size))
+        self._packed = _GRID.pack(_GRID.size, flags, len(counts), _word(shared_bytes), *words)
+
+
+def _axes(extent: Extent) -> list[int | Placeholder]:
+    return list(extent) if isinstance(extent, Sequence) else [extent]
+
+
+def _word(size: int) -> int:
+    if not 0 <= operator.index(size) < 1 << 32:
+        raise OverflowError(f"{size} is out of range for a grid, which takes 0 to {2**32 - 1}")
+    return size
+
+
+_of_count = functools.lru_cache(maxsize=256)(Grid)
+
+
+def as_grid(grid: Grid | Extent) -> Grid:
+    if type(grid) is int:
+        return _of_count(grid)
+    return grid if isinstance(grid, Grid) else Grid(grid)

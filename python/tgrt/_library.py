@@ -1,0 +1,108 @@
+"""Finds and loads libtgrt, and calls it so that no value is silently truncated."""
+
+import ctypes
+import operator
+import os
+from ctypes import byref, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
+from typing import Any, TypeVar
+
+from . import _abi
+from . import _constants as tg
+from ._errors import Error, from_status
+
+StrPath = str | os.PathLike[str]
+_Struct = TypeVar("_Struct", bound=ctypes.Structure)
+_INTEGERS = {c_uint32, c_uint64, c_int64, c_size_t}
+
+
+def _locate() -> str:
+    if chosen := os.environ.get("TGRT_LIB"):
+        return chosen
+    package = os.path.dirname(os.path.realpath(__file__))
+    packaged = os.path.join(package, "libtgrt.so")
+    built = os.path.normpath(os.path.join(package, "../../build/lib/libtgrt.so"))
+    is_checkout = os.path.exists(os.path.join(package, "../../Cargo.toml"))
+    return built if is_checkout and not os.path.exists(packaged) else packaged
+
+
+def _load(path: str) -> ctypes.CDLL:
+    try:
+        library = ctypes.CDLL(path)
+        major, minor = divmod(library.tg_abi_version(), 1 << 16)
+        needed = divmod(tg.ABI_VERSION, 1 << 16)
+        if major != needed[0] or minor < needed[1]:
+            raise OSError(f"its ABI is {major}.{minor}, and {needed[0]}.{needed[1]} is needed")
+        for name, parameters in _abi.FUNCTIONS.items():
+            function = getattr(library, name)
+            function.argtypes, function.restype = parameters, _abi.RESULTS.get(name, ctypes.c_int32)
+    except (OSError, AttributeError) as cause:
+        raise ImportError(
+            f"cannot use {path}: {cause}; reinstall tgrt, run `make` in a checkout, "
+            "or set TGRT_LIB to the path of libtgrt.so"
+        ) from None
+    return library
+
+
+lib = _load(_locate())
+
+
+def failure(status: int) -> Error:
+    """The exception for what this thread's last call returned."""
+    return from_status(status, decode(lib.tg_last_error() or lib.tg_status_name(status)))
+
+
+def _fitted(kind: Any, value: Any) -> Any:
+    """ctypes wraps an integer that is out of range, which would turn -1 into a huge size."""
+    if kind not in _INTEGERS:
+        return value
+    value = operator.index(value)
+    if kind(value).value != value:
+        sign = "a signed" if kind is c_int64 else "an unsigned"
+        raise OverflowError(f"{value} does not fit {sign} {8 * ctypes.sizeof(kind)}-bit integer")
+    return value
+
+
+def call(function: Any, *args: Any) -> None:
+    if status := function(*map(_fitted, function.argtypes, args)):
+        raise failure(status)
+
+
+def create(function: Any, *args: Any) -> int:
+    """Calls a function whose last parameter receives a handle."""
+    handle = c_void_p()
+    call(function, *args, byref(handle))
+    return handle.value or 0
+
+
+def filled(kind: type[_Struct], **fields: Any) -> _Struct:
+    """A struct with these fields, and its `struct_size` if it has one."""
+    types = {field[0]: field[1] for field in kind._fields_}
+    if "struct_size" in types:
+        fields["struct_size"] = ctypes.sizeof(kind)
+    return kind(**{name: _fitted(types[name], value) for name, value in fields.items()})
+
+
+def query(function: Any, kind: type[_Struct], *args: Any) -> _Struct:
+    """Calls a function whose last parameter is a struct to fill in."""
+    info = kind(ctypes.sizeof(kind))
+    call(function, *args, byref(info))
+    return info
+
+
+def encode(text: StrPath | bytes, what: str) -> bytes:
+    """A C string. C would read no further than a NUL, so one is refused."""
+    encoded = os.fsencode(text)
+    if b"\0" in encoded:
+        raise ValueError(f"{what} contains a NUL character")
+    return encoded
+
+
+def decode(text: bytes) -> str:
+    return text.decode(errors="replace")
+
+
+def configure(name: str, value: StrPath | int | None) -> None:
+    """Sets what the environment variable `name` would. None gives the say back to it."""
+    text = str(value) if isinstance(value, int) else value
+    encoded = None if text is None else encode(text, "the value")
+    call(lib.tg_configure, encode(name, "the name"), encoded)

@@ -1,0 +1,109 @@
+"""Turns a call's arguments into an array of `tg_arg`, quickly.
+
+Converting them one by one costs several times the launch. So once a call has been converted that
+way, its kinds of argument get a function that packs them with a single `struct` call. Whatever
+that function does not recognise or finds out of range goes the slow way, which says what is wrong.
+"""
+
+import functools
+import struct
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from . import _constants as tg
+from . import _dtypes
+from ._arguments import GroupId, Local, Param, convert
+from ._buffer import Buffer
+
+Packer = Callable[[Any], bytes | None]
+
+
+class _Slot(NamedTuple):
+    """The source for one argument, which is called `@`."""
+
+    layout: str
+    values: str
+    guard: str = "True"
+
+
+def _scalar(kind: int, layout: str, guard: str = "True") -> _Slot:
+    return _Slot(f"I4x{layout}8x", f"{kind}, @", guard)
+
+
+_FLOAT_MAX = (2 - 2**-23) * 2.0**127
+_IS_REAL = "(type(@) is float or type(@) is int)"
+_SCALARS = {
+    ("int", 4): _scalar(tg.ARG_I32, "i4x"),
+    ("integer", 4): _scalar(tg.ARG_I32, "i4x"),
+    ("uint", 4): _scalar(tg.ARG_I32, "I4x"),
+    ("int", 8): _scalar(tg.ARG_I64, "q"),
+    ("integer", 8): _scalar(tg.ARG_I64, "q"),
+    ("uint", 8): _scalar(tg.ARG_I64, "Q"),
+    ("float", 4): _scalar(tg.ARG_F32, "d", f"{_IS_REAL} and {-_FLOAT_MAX} <= @ <= {_FLOAT_MAX}"),
+    ("float", 8): _scalar(tg.ARG_F64, "d", _IS_REAL),
+}
+_UNTYPED = {
+    (int, 4): _scalar(tg.ARG_I32, "i4x", "type(@) is int"),
+    (int, 8): _scalar(tg.ARG_I64, "q", "type(@) is int"),
+    (float, 4): _scalar(tg.ARG_F32, "d", f"type(@) is float and abs(@) <= {_FLOAT_MAX}"),
+    (float, 8): _scalar(tg.ARG_F64, "d", "type(@) is float"),
+}
+
+
+def _slot(param: Param, given: type) -> _Slot | None:
+    if issubclass(given, Buffer):
+        readable = ", ".join(map(repr, [None, *_dtypes.readable_through(param.type_name)]))
+        return _Slot("I4xQ8x", f"{tg.ARG_BUFFER}, @._handle", f"@._dtype in {{{readable}}}")
+    if given is type(None):
+        return _Slot("I20x", f"{tg.ARG_BUFFER}", "@ is None")
+    if given is GroupId:
+        return _Slot("I4xQ8x", f"{tg.ARG_GROUP_ID}, @._axis")
+    if given is Local:
+        return _Slot("II16x", f"{tg.ARG_LOCAL}, @._nbytes")
+    if param.kind == "bytes":
+        return _UNTYPED.get((given, param.size))
+    return _SCALARS.get((param.kind, param.size))
+
+
+def unprepared(args: Any) -> None:
+    """The packer that recognises nothing."""
+
+
+@functools.lru_cache(maxsize=1024)
+def _packer(params: tuple[Param, ...], types: tuple[type, ...]) -> Packer:
+    slots = [slot for slot in map(_slot, params, types) if slot]
+    if len(slots) < len(params):
+        return unprepared
+    named = [(f"a{index}", slot) for index, slot in enumerate(slots)]
+    guards = [slot.guard.replace("@", name) for name, slot in named if slot.guard != "True"]
+    source = f"""def packer(args):
+        try:
+            [{", ".join(name for name, _ in named)}] = args
+            if {" and ".join(guards) or True}:
+                return pack({", ".join(slot.values.replace("@", name) for name, slot in named)})
+        except Exception:
+            pass"""
+    scope: dict[str, Any] = {"pack": struct.Struct("<" + "".join(s.layout for s in slots)).pack}
+    # The source is made only of this file's text and of dtype names, never of the kernel's.
+    exec(source, scope)
+    packer: Packer = scope["packer"]
+    return packer
+
+
+def pack_slowly(
+    what: str, params: tuple[Param, ...] | None, args: Sequence[Any], keep: list[object]
+) -> tuple[bytes, Packer]:
+    """The array, which may point into `keep`, and a packer for more calls like this one."""
+    if params is not None and len(params) != len(args):
+        raise TypeError(f"{what} takes {len(params)} arguments, but {len(args)} were given")
+    packed = []
+    for index, value in enumerate(args):
+        param = params[index] if params else None
+        try:
+            packed.append(convert(param, value, keep))
+        except (TypeError, OverflowError) as error:
+            declared = f"{param.type_name} {param.name}".replace("* ", "*").strip() if param else ""
+            label = f"argument {index} (`{declared}`)" if declared else f"argument {index}"
+            raise type(error)(f"{what}: {label} {error}") from None
+    packer = unprepared if params is None else _packer(params, tuple(map(type, args)))
+    return b"".join(packed), packer

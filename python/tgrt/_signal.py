@@ -1,0 +1,46 @@
+"""Signals and timestamps: what the host can wait for besides a queue."""
+
+from ctypes import byref, c_int64, c_uint64
+from functools import partial
+from operator import index
+
+from . import _constants as tg
+from ._library import call, create, lib
+from ._object import Object, handle_of
+from ._waiting import wait
+
+
+class Signal(Object):
+    """A 64-bit counter from 0 that never decreases, for the host and any queue of any device."""
+
+    _free = lib.tg_signal_free
+
+    def __init__(self) -> None:
+        super().__init__(create(lib.tg_signal_create))
+
+    @property
+    def value(self) -> int:
+        value = c_uint64()
+        call(lib.tg_signal_value, self._handle, byref(value))
+        return value.value
+
+    def set(self, value: int) -> None:
+        call(lib.tg_signal_set, self._handle, value)
+
+    def wait(self, value: int, timeout: float | None = None) -> None:
+        """Waits until the counter is at least `value`, for at most `timeout` seconds."""
+        if not 0 <= index(value) <= tg.FOREVER:
+            raise OverflowError(f"{value} does not fit an unsigned 64-bit integer")
+        wait(partial(lib.tg_signal_wait, self._handle, index(value)), timeout)
+
+
+class Timestamp(Object):
+    """The moment at which a queue finished the commands before it."""
+
+    _free = lib.tg_timestamp_free
+
+    def since(self, start: "Timestamp", timeout: float | None = None) -> float:
+        """Waits for both timestamps, and gives the seconds from `start` to this one."""
+        first, elapsed = handle_of(start, Timestamp), c_int64()
+        wait(lambda ns: lib.tg_timestamp_elapsed(first, self._handle, ns, byref(elapsed)), timeout)
+        return elapsed.value / 1e9

@@ -1,0 +1,136 @@
+"""The build backend that pip calls: it runs cargo, and packs the library with the package.
+
+With TGRT_LIB set, it packs that library instead, which may be for another architecture.
+"""
+
+import base64
+import hashlib
+import io
+import json
+import os
+import subprocess
+import sys
+import tarfile
+import zipfile
+from pathlib import Path
+from typing import Any
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+ROOT = Path(__file__).resolve().parent.parent
+PYTHON = ROOT / "python"
+# What cargo and this file need.
+SOURCES = ["Cargo.lock", "Cargo.toml", "LICENSE", "build.rs", "pyproject.toml", "python", "src"]
+ELF_MACHINES = {62: "x86_64", 183: "aarch64"}
+# A fixed time, so that the same files give the same archive.
+TIMESTAMP = (2000, 1, 1, 0, 0, 0)
+
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+VERSION = tomllib.loads((ROOT / "Cargo.toml").read_text("utf-8"))["package"]["version"]
+STEM = f"{PROJECT['name']}-{VERSION}"
+
+
+def _files(path: Path) -> list[Path]:
+    found = sorted(path.rglob("*")) if path.is_dir() else [path]
+    return [file for file in found if file.is_file() and file.parent.name != "__pycache__"]
+
+
+def _metadata() -> bytes:
+    lines = [
+        "Metadata-Version: 2.2",
+        f"Name: {PROJECT['name']}",
+        f"Version: {VERSION}",
+        f"Summary: {PROJECT['description']}",
+        f"License: {PROJECT['license']['text']}",
+        f"Requires-Python: {PROJECT['requires-python']}",
+    ]
+    for extra, requirements in PROJECT["optional-dependencies"].items():
+        lines.append(f"Provides-Extra: {extra}")
+        lines += [f'Requires-Dist: {needed}; extra == "{extra}"' for needed in requirements]
+    lines += ["Description-Content-Type: text/markdown", "", _readme().read_text("utf-8")]
+    return "\n".join(lines).encode()
+
+
+def _readme() -> Path:
+    return ROOT / str(PROJECT["readme"])
+
+
+def _run_cargo() -> Path:
+    command = [os.environ.get("CARGO", "cargo"), "build", "--release", "--locked", "--lib"]
+    command.append("--message-format=json-render-diagnostics")
+    try:
+        done = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, check=False)
+    except FileNotFoundError:
+        sys.exit("cargo was not found; install Rust, or set TGRT_LIB to a built libtgrt.so")
+    if done.returncode != 0:
+        sys.exit("cargo could not build libtgrt; its messages are above")
+    messages = map(json.loads, done.stdout.splitlines())
+    built = (Path(name) for message in messages for name in message.get("filenames", ()))
+    return next(path for path in built if path.name == "libtgrt.so")
+
+
+def _library() -> tuple[bytes, str]:
+    """The library, and the platform that it is for."""
+    path = Path(os.environ.get("TGRT_LIB") or _run_cargo())
+    try:
+        library = path.read_bytes()
+    except OSError as cause:
+        sys.exit(f"cannot read TGRT_LIB: {cause}; give the absolute path of libtgrt.so")
+    machine = ELF_MACHINES.get(int.from_bytes(library[18:20], "little"))
+    if not library.startswith(b"\x7fELF") or not machine or b"tg_abi_version" not in library:
+        sys.exit(f"{path} is not libtgrt.so for Linux on x86-64 or aarch64")
+    return library, f"linux_{machine}"
+
+
+def _record(name: str, data: bytes) -> str:
+    digest = base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode()
+    return f"{name},sha256={digest},{len(data)}\n"
+
+
+def _write_wheel(folder: str, platform: str, contents: dict[str, bytes]) -> str:
+    """Adds the metadata, and any .pth file of python/, which goes at the root."""
+    tag, info = f"py3-none-{platform}", f"{STEM}.dist-info"
+    wheel = f"Wheel-Version: 1.0\nGenerator: tgrt_build\nRoot-Is-Purelib: false\nTag: {tag}\n"
+    contents |= {path.name: path.read_bytes() for path in sorted(PYTHON.glob("*.pth"))}
+    contents[f"{info}/LICENSE"] = (ROOT / "LICENSE").read_bytes()
+    contents[f"{info}/METADATA"] = _metadata()
+    contents[f"{info}/WHEEL"] = wheel.encode()
+    record = "".join(_record(name, data) for name, data in contents.items())
+    contents[f"{info}/RECORD"] = f"{record}{info}/RECORD,,\n".encode()
+    path = Path(folder, f"{STEM}-{tag}.whl")
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, data in contents.items():
+            entry = zipfile.ZipInfo(name, TIMESTAMP)
+            entry.external_attr = (0o100755 if name.endswith(".so") else 0o100644) << 16
+            archive.writestr(entry, data, zipfile.ZIP_DEFLATED)
+    return path.name
+
+
+def build_wheel(
+    wheel_directory: str, config_settings: Any = None, metadata_directory: str | None = None
+) -> str:
+    library, platform = _library()
+    package = {str(path.relative_to(PYTHON)): path.read_bytes() for path in _files(PYTHON / "tgrt")}
+    return _write_wheel(wheel_directory, platform, package | {"tgrt/libtgrt.so": library})
+
+
+def build_editable(
+    wheel_directory: str, config_settings: Any = None, metadata_directory: str | None = None
+) -> str:
+    """Points at the checkout, where the package uses the library that `make` builds."""
+    return _write_wheel(wheel_directory, "any", {"_tgrt_checkout.pth": os.fsencode(PYTHON) + b"\n"})
+
+
+def build_sdist(sdist_directory: str, config_settings: Any = None) -> str:
+    files = [file for name in SOURCES for file in _files(ROOT / name)] + [_readme()]
+    contents = {str(file.relative_to(ROOT)): file.read_bytes() for file in files}
+    path = Path(sdist_directory, f"{STEM}.tar.gz")
+    with tarfile.open(path, "w:gz") as archive:
+        for name, data in (contents | {"PKG-INFO": _metadata()}).items():
+            entry = tarfile.TarInfo(f"{STEM}/{name}")
+            entry.size, entry.mtime = len(data), 946_684_800
+            archive.addfile(entry, io.BytesIO(data))
+    return path.name
