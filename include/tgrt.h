@@ -162,6 +162,27 @@
 // `tg_metadata_info` flag: the value is not a string, and is given as its JSON text.
 #define TG_METADATA_JSON 1
 
+// Skip the weights' checksums, so that the CPU reads no weight until a kernel does.
+#define TG_BUNDLE_TRUST_WEIGHTS 1
+
+// One function reads it.
+#define TG_ROLE_INPUT 1
+
+// One function writes it.
+#define TG_ROLE_OUTPUT 2
+
+// An integer that one function takes, within a range.
+#define TG_ROLE_VARIABLE 3
+
+// It lasts from run to run. Each instance has its own.
+#define TG_ROLE_STATE 4
+
+// It never changes, and all instances share it.
+#define TG_ROLE_WEIGHT 5
+
+// Room for what a run needs along the way. Each instance has its own.
+#define TG_ROLE_ARENA 6
+
 // Read all of the mapping in now, so that no kernel waits for a page.
 #define TG_MAP_PREFAULT 1
 
@@ -177,11 +198,20 @@ typedef struct tg_binary tg_binary;
 // Bytes on a device.
 typedef struct tg_buffer tg_buffer;
 
+// An exported model: its kernels, functions and weights. It holds native code, so trust it as you
+// would a shared library.
+typedef struct tg_bundle tg_bundle;
+
 // An open device. Each open is independent, with its own queues, buffers and errors.
 typedef struct tg_device tg_device;
 
 // Launches, copies and fills that were checked once, and can be replayed in one call.
 typedef struct tg_graph tg_graph;
+
+// A bundle that can run: it shares the weights, and has its own state, arenas and bindings. Its
+// runs must not overlap, so give them to one queue. Where a call takes a `function`, NULL means
+// the bundle's only one, and a name that it lacks is `TG_ERROR_NOT_FOUND`.
+typedef struct tg_instance tg_instance;
 
 // A function that can be launched on one device.
 typedef struct tg_kernel tg_kernel;
@@ -446,6 +476,45 @@ typedef struct tg_metadata_info {
     const char *value;
     size_t value_size;
 } tg_metadata_info;
+
+// Options of `tg_bundle_load`.
+typedef struct tg_bundle_options {
+    uint32_t struct_size;
+    // `TG_BUNDLE_` flags.
+    uint32_t flags;
+} tg_bundle_options;
+
+// What a bundle holds. The pointers last until `tg_bundle_free`.
+typedef struct tg_bundle_info {
+    uint32_t struct_size;
+    // The names of its functions.
+    const char *const *functions;
+    size_t function_count;
+    // How many tensors `tg_bundle_describe` can describe.
+    size_t tensor_count;
+} tg_bundle_info;
+
+// A tensor of a bundle: dense, row-major and little-endian. The pointers last until
+// `tg_bundle_free`.
+typedef struct tg_bundle_tensor_info {
+    uint32_t struct_size;
+    // A `TG_ROLE_` value.
+    uint32_t role;
+    // That of a weight, state or arena may be empty.
+    const char *name;
+    // For an input, output or variable, the name of its function. Else NULL.
+    const char *function;
+    // A `TG_DTYPE_` value.
+    uint32_t dtype;
+    // Its length along each of `rank` axes, at the most where that depends on a variable.
+    const uint64_t *shape;
+    size_t rank;
+    // Its size in bytes.
+    uint64_t size;
+    // For a variable, its least and greatest value. Else 0.
+    int64_t min;
+    int64_t max;
+} tg_bundle_tensor_info;
 
 // The shape of a 2-D image of four channels.
 typedef struct tg_image_options {
@@ -1003,6 +1072,92 @@ tg_status tg_tensors_view(tg_tensors *tensors, size_t index, tg_buffer **out);
 
 // Frees the tensors. Their files or memory last as long as a view does. NULL succeeds.
 tg_status tg_tensors_free(tg_tensors *tensors);
+
+// Checks a bundle, and puts its kernels and weights on `device`. On the CPU the weights are mapped
+// as by `tg_map`, so replace the file only by renaming. A compiler is needed only if no stored
+// binary suits the device and the bundle keeps its source.
+//
+// Free it with `tg_bundle_free`. A truncated or damaged file is `TG_ERROR_INVALID_ARGUMENT`. A
+// newer format, or code for CPU features that this machine lacks, is `TG_ERROR_UNSUPPORTED`.
+//
+// `path` is a C string, `options` is NULL or valid, and `out` must be valid for writing.
+tg_status tg_bundle_load(tg_device *device,
+                         const char *path,
+                         const tg_bundle_options *options,
+                         tg_bundle **out);
+
+// Reads only what a bundle says of itself. That needs no device, and the result makes no
+// instances. Free it with `tg_bundle_free`. It fails as `tg_bundle_load` does for a bad header.
+//
+// `path` is a C string, and `out` must be valid for writing.
+tg_status tg_bundle_open(const char *path, tg_bundle **out);
+
+// Fills in `info`, whose `struct_size` the caller sets.
+//
+// `info` must be valid for `struct_size` bytes.
+tg_status tg_bundle_query(tg_bundle *bundle, tg_bundle_info *info);
+
+// Describes tensor `index` in `info`, whose `struct_size` the caller sets.
+//
+// `info` must be valid for `struct_size` bytes.
+tg_status tg_bundle_describe(tg_bundle *bundle,
+                             size_t index,
+                             tg_bundle_tensor_info *info);
+
+// Frees a bundle. Its instances stay valid. NULL succeeds.
+tg_status tg_bundle_free(tg_bundle *bundle);
+
+// Writes a bundle, for an exporter. `manifest` is the JSON that docs/formats.md describes, and
+// refers by index to `blobs`, which may be on any device and stay the caller's.
+//
+// Any file at `path` is replaced in one step, or on failure left as it was. A manifest that does
+// not hold together is `TG_ERROR_INVALID_ARGUMENT`, and a full disk `TG_ERROR_IO`.
+//
+// `path` and `manifest` are C strings, and `blobs` is readable for `count` handles.
+tg_status tg_bundle_write(const char *path,
+                          const char *manifest,
+                          tg_buffer *const *blobs,
+                          size_t count);
+
+// Makes an instance of a loaded bundle, with its state at the initial value. Free it with
+// `tg_instance_free`. It can be `TG_ERROR_OUT_OF_MEMORY`.
+//
+// `out` must be valid for writing.
+tg_status tg_instance_create(tg_bundle *bundle, tg_instance **out);
+
+// Sets what later runs use for `name`. An input or output takes a BUFFER of the device with at
+// least its size, which the instance keeps alive. A variable takes an I32 or I64 in its range.
+//
+// `function` is NULL or a C string, and `name` is a C string.
+tg_status tg_instance_bind(tg_instance *instance,
+                           const char *function,
+                           const char *name,
+                           tg_arg value);
+
+// Gives the buffer of an input or output, making and binding one of zeros if none is bound; or
+// that of the state or weight called `name`. Free the handle with `tg_free`.
+//
+// `function` is NULL or a C string, `name` is a C string, and `out` must be valid for writing.
+tg_status tg_instance_buffer(tg_instance *instance,
+                             const char *function,
+                             const char *name,
+                             tg_buffer **out);
+
+// Queues a run of `function` with what is bound now. A NULL queue means the device's default one.
+// An input or variable with nothing bound is refused; an output gets a buffer of its own.
+//
+// `function` is NULL or a C string.
+tg_status tg_instance_run(tg_queue *queue,
+                          tg_instance *instance,
+                          const char *function);
+
+// Queues the return of all state to its initial value. What is bound stays so. A NULL queue means
+// the device's default one.
+tg_status tg_instance_reset(tg_queue *queue, tg_instance *instance);
+
+// Frees an instance. Its queued runs still finish, and its buffers' handles stay valid. NULL
+// succeeds.
+tg_status tg_instance_free(tg_instance *instance);
 
 // Makes an RGBA image. It is a buffer of its rows with no padding, which can be written, read,
 // copied and filled in whole pixels, and passed whole to a kernel's image parameter.

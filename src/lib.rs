@@ -22,6 +22,7 @@
 //! linked library would be: one that indexes out of bounds can corrupt the process.
 
 mod backend;
+mod bundle;
 mod capi;
 mod compile;
 mod error;
@@ -33,6 +34,7 @@ mod sync;
 mod workers;
 
 pub use backend::{AllocOptions, DeviceInfo, MapOptions};
+pub use bundle::{Bundle, BundleCode, BundleOptions, BundleTensor, Instance, Role};
 pub use compile::cache::DiskCache;
 pub use compile::{Binary, CompileOptions, Entry, Language, Param, ParamKind, Signature, Target};
 pub use error::{Error, ErrorKind, Result};

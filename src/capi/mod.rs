@@ -36,6 +36,10 @@ mod load;
 
 mod tensors;
 
+mod bundle;
+
+mod instance;
+
 mod image;
 
 mod interop;

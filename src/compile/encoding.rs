@@ -1,4 +1,4 @@
-//! The byte encoding shared by binaries and cache entries: little-endian numbers and
+//! The byte encoding shared by binaries, bundles and cache entries: little-endian numbers and
 //! length-prefixed strings, inside a frame with a magic number, a version and a checksum.
 
 use crate::error::{Result, bail, error};
@@ -30,8 +30,8 @@ impl Frame {
         bytes
     }
 
-    /// Checks the frame, and returns a reader of the body and the checksum.
-    pub fn open<'a>(&self, bytes: &'a [u8]) -> Result<(Reader<'a>, Digest)> {
+    /// Checks the first bytes of a frame, and returns a reader of the rest and the whole length.
+    pub fn begin<'a>(&self, bytes: &'a [u8]) -> Result<(Reader<'a>, u64)> {
         let noun = self.noun;
         if !bytes.starts_with(self.magic) {
             bail!(InvalidArgument, "these {} bytes are not a {noun}", bytes.len());
@@ -41,10 +41,16 @@ impl Frame {
         if version != self.version {
             bail!(
                 Unsupported,
-                "the {noun} has format version {version}, but this libtgrt reads version {}; upgrade libtgrt or compile again",
+                "the {noun} has format version {version}, but this libtgrt reads version {}; upgrade libtgrt, or make it again",
                 self.version
             );
         }
+        Ok((reader, length))
+    }
+
+    /// Checks the frame, and returns a reader of the body and the checksum.
+    pub fn open<'a>(&self, bytes: &'a [u8]) -> Result<(Reader<'a>, Digest)> {
+        let (noun, (reader, length)) = (self.noun, self.begin(bytes)?);
         let whole = bytes.split_last_chunk().filter(|_| length == bytes.len() as u64);
         let Some((body, digest)) = whole.filter(|(body, _)| body.len() >= HEADER) else {
             bail!(

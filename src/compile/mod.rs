@@ -8,7 +8,7 @@ mod depfile;
 mod disassemble;
 mod dwarf;
 pub(crate) mod elf;
-mod encoding;
+pub(crate) mod encoding;
 pub(crate) mod hexagon;
 mod hip;
 pub(crate) mod llvm;

@@ -2,11 +2,11 @@
 
 use std::ffi::CStr;
 use std::fs::{self, File};
+use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Read, Seek, Write};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::Path;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use rustix::fs::{AtFlags, CWD, MemfdFlags, Mode, OFlags};
 use rustix::process::Resource;
@@ -79,25 +79,37 @@ pub fn create_private_folder(path: &Path) -> io::Result<()> {
 /// killed half way leaves nothing behind.
 pub fn publish(path: &Path, bytes: &[u8]) -> io::Result<()> {
     check_size_limit(bytes.len() as u64)?;
-    let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
-    let Ok(mut file) = open(folder, OFlags::TMPFILE | OFlags::WRONLY) else {
-        return publish_by_rename(path, bytes);
-    };
-    file.write_all(bytes)?;
-    let unnamed = format!("/proc/self/fd/{}", file.as_raw_fd());
-    // A link cannot replace a file, so that rare case takes the way that can leave litter.
-    rustix::fs::linkat(CWD, unnamed, CWD, path, AtFlags::SYMLINK_FOLLOW)
-        .or_else(|_| publish_by_rename(path, bytes))
+    publish_with(path, |mut file| file.write_all(bytes))
 }
 
-fn publish_by_rename(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    static COUNT: AtomicU64 = AtomicU64::new(0);
-    let unique = format!("{}-{}.tmp", std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed));
-    let temporary = path.with_added_extension(unique);
-    let mut file = open(&temporary, OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL)?;
-    file.write_all(bytes).and_then(|()| fs::rename(&temporary, path)).inspect_err(|_| {
-        let _ = fs::remove_file(&temporary);
-    })
+/// As [`publish`], with the bytes that `fill` writes to an empty file. It may be called twice.
+pub fn publish_with(path: &Path, fill: impl Fn(&File) -> io::Result<()>) -> io::Result<()> {
+    let path = std::path::absolute(path)?;
+    if fs::metadata(&path).is_ok_and(|present| !present.is_file()) {
+        return Err(io::Error::other("something is there that is not a plain file"));
+    }
+    let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
+    // Not the process's id, which every container has again.
+    let temporary =
+        path.with_added_extension(format!("{:08x}.tmp", RandomState::new().hash_one(()) as u32));
+    let rename = |filled: io::Result<()>| {
+        filled.and_then(|()| fs::rename(&temporary, &path)).inspect_err(|_| {
+            let _ = fs::remove_file(&temporary);
+        })
+    };
+    if let Ok(file) = open(folder, OFlags::TMPFILE | OFlags::WRONLY) {
+        fill(&file)?;
+        let unnamed = format!("/proc/self/fd/{}", file.as_raw_fd());
+        let link =
+            |to: &Path| rustix::fs::linkat(CWD, &unnamed, CWD, to, AtFlags::SYMLINK_FOLLOW).is_ok();
+        // A link cannot replace a file, so then it has a second name for a moment.
+        if link(&path) {
+            return Ok(());
+        } else if link(&temporary) {
+            return rename(Ok(()));
+        }
+    }
+    rename(fill(&open(&temporary, OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL)?))
 }
 
 /// What changes when a file is edited or replaced.

@@ -238,6 +238,13 @@ impl Buffer {
         unsafe { self.queue().copy_now(Side::Host(destination), range.side()?, size) }
     }
 
+    /// Reads now, whatever is queued, so that several threads can read a file at once.
+    pub(crate) fn read_out_of_turn(&self, offset: usize, bytes: &mut [u8]) -> Result<()> {
+        let range = self.view(offset, bytes.len())?;
+        // SAFETY: the view is inside the memory, and as long as the slice.
+        unsafe { range.memory()?.read(range.offset, bytes.as_mut_ptr(), bytes.len()) }
+    }
+
     /// The default queue of the buffer's device.
     pub(crate) fn queue(&self) -> &super::Queue {
         &self.block.device.queue

@@ -219,6 +219,15 @@ impl DeviceCore {
         Ok(info)
     }
 
+    pub(crate) fn queue(&self) -> &Queue {
+        &self.queue
+    }
+
+    /// Whether its kernels run in this process, and so reach any of its memory at no cost.
+    pub(crate) fn runs_host_code(&self) -> bool {
+        matches!(self.backend.info().kind, "CPU" | "LLVM")
+    }
+
     pub(crate) fn unlink(&self) -> Result<()> {
         self.backend.unlink()
     }

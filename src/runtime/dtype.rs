@@ -33,7 +33,7 @@ impl DType {
         Self::ALL.iter().map(|&(dtype, _)| dtype).find(|dtype| dtype.0 == code)
     }
 
-    pub(super) fn from_name(name: &str) -> Option<Self> {
+    pub(crate) fn from_name(name: &str) -> Option<Self> {
         Self::ALL.iter().find(|&&(_, known)| known == name).map(|&(dtype, _)| dtype)
     }
 
@@ -49,7 +49,7 @@ impl DType {
 }
 
 /// The size of a dense array, unless it overflows or is not a whole number of bytes.
-pub(super) fn size_in_bytes(element_bits: u64, shape: &[u64]) -> Option<u64> {
+pub(crate) fn size_in_bytes(element_bits: u64, shape: &[u64]) -> Option<u64> {
     if shape.contains(&0) {
         return Some(0);
     }

@@ -32,6 +32,7 @@ pub use configure::configure;
 pub(crate) use device::DeviceCore;
 pub use device::{Device, compile};
 pub use dtype::DType;
+pub(crate) use dtype::size_in_bytes;
 pub use graph::{Graph, Op, Recorder};
 pub use grid::Grid;
 pub use image::ImageOptions;
@@ -42,7 +43,9 @@ pub use pool::PoolStats;
 pub use queue::Queue;
 pub use signal::Signal;
 pub use tensors::{Metadata, Tensor, Tensors};
+pub(crate) use tensors::{allocate_aligned, whole_file};
 pub use timestamp::Timestamp;
+pub(crate) use transfer::in_parallel;
 
 /// The first of `count` numbers that nothing else in this process has had. None is below 2.
 fn unique_ids(count: u64) -> u64 {

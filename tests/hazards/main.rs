@@ -3,6 +3,7 @@
 //! It is one program, with a module for each topic, because linking is slower than the tests.
 
 mod binaries;
+mod bundles;
 mod cache;
 mod compiler;
 mod disk;

@@ -45,7 +45,7 @@ impl Random {
 }
 
 /// Feeds damaged copies to `read`, and returns how many it refused.
-fn refusals(original: &[u8], rounds: usize, read: impl Fn(Vec<u8>) -> Result<()>) -> usize {
+pub fn refusals(original: &[u8], rounds: usize, read: impl Fn(Vec<u8>) -> Result<()>) -> usize {
     read(original.into()).unwrap();
     let mut random = Random(0x9e37_79b9_7f4a_7c15);
     let errors = (0..rounds).filter_map(|_| read(random.damage(original)).err());

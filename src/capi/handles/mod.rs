@@ -12,9 +12,11 @@ use table::Table;
 
 use super::binary::tg_binary;
 use super::buffer::tg_buffer;
+use super::bundle::tg_bundle;
 use super::convert::Described;
 use super::device::{OpenDevice, tg_device};
 use super::graph::tg_graph;
+use super::instance::tg_instance;
 use super::kernel::tg_kernel;
 use super::queue::{AnyQueue, tg_queue};
 use super::signal::tg_signal;
@@ -23,7 +25,7 @@ use super::timestamp::tg_timestamp;
 use crate::error::{Error, Result, error};
 use crate::os::fork::{self, ProcessLocal};
 use crate::sync::atomic::Ordering::Relaxed;
-use crate::{Binary, Buffer, Graph, Kernel, Signal, Tensors, Timestamp};
+use crate::{Binary, Buffer, Bundle, Graph, Instance, Kernel, Signal, Tensors, Timestamp};
 
 /// A C type whose pointers are handles.
 pub trait Handle: Sized + 'static {
@@ -74,6 +76,8 @@ tables! {
     7 tg_binary: Described<Binary>,
     8 tg_timestamp: Timestamp,
     9 tg_tensors: Described<Arc<Tensors>>,
+    10 tg_bundle: Described<Bundle>,
+    11 tg_instance: Arc<Instance>,
 }
 
 /// The calling thread's way into the tables.

@@ -70,7 +70,7 @@ impl Queue {
     }
 
     /// The tag of the loops that this queue spreads over the workers.
-    pub(super) fn tag(&self) -> u64 {
+    pub(crate) fn tag(&self) -> u64 {
         self.core.id
     }
 

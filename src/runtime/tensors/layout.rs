@@ -3,36 +3,38 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use super::{Buffer, DeviceCore, Tensors};
+use super::{Buffer, DeviceCore};
 use crate::backend::AllocOptions;
 use crate::error::{Result, bail};
 
 /// What GPU libraries assume of a pointer, and more than any vector instruction needs.
 const MIN_ALIGNMENT: usize = 256;
 
-/// An aligned buffer of `device` for each tensor.
-pub fn allocate(device: &Arc<DeviceCore>, model: &Tensors) -> Result<Vec<Buffer>> {
+/// An aligned buffer of `device` for each tensor, given its name and size.
+pub fn allocate_aligned(
+    device: &Arc<DeviceCore>,
+    tensors: &[(&str, usize)],
+) -> Result<Vec<Buffer>> {
     let info = device.backend.info();
     if !device.backend.pools() {
         bail!(InvalidArgument, "tensors are loaded into a device's memory, and DISK has none");
     }
     let (name, memory) = (info.name.display(), info.memory_size);
-    if model.size() > memory {
-        bail!(OutOfMemory, "its tensors have {} bytes, and {name} has {memory}", model.size());
+    let total: u64 = tensors.iter().map(|&(_, size)| size as u64).sum();
+    if total > memory {
+        bail!(OutOfMemory, "its tensors have {total} bytes, and {name} has {memory}");
     }
     let alignment = MIN_ALIGNMENT.max(info.alignment as usize);
     // The host's allocations are less aligned than that, so they need room to start further in.
     let slack = if info.host_visible { alignment - info.alignment as usize } else { 0 };
     let capacity = (info.max_buffer_size as usize).saturating_sub(slack);
-    if let Some(large) = model.tensors.iter().find(|tensor| tensor.data.size > capacity) {
+    if let Some((large, size)) = tensors.iter().find(|&&(_, size)| size > capacity) {
         bail!(
             OutOfMemory,
-            "tensor {:?} has {} bytes, and the largest buffer of {name} has {capacity}",
-            large.name,
-            large.data.size
+            "tensor {large:?} has {size} bytes, and the largest buffer of {name} has {capacity}"
         );
     }
-    let sizes: Vec<_> = model.tensors.iter().map(|tensor| tensor.data.size).collect();
+    let sizes: Vec<_> = tensors.iter().map(|&(_, size)| size).collect();
     let Layout { arenas, places } = Layout::new(&sizes, alignment, capacity);
     let arenas = arenas.into_iter().map(|size| {
         let options = AllocOptions { unpooled: true, ..AllocOptions::default() };

@@ -18,6 +18,7 @@ use super::{Buffer, DType, Device, DeviceCore};
 use crate::backend::AllocOptions;
 use crate::error::{Result, bail, error};
 use index::Index;
+pub(crate) use layout::allocate_aligned;
 
 /// The most bytes in a header or an index.
 const MAX_JSON: u64 = 100_000_000;
@@ -103,7 +104,9 @@ impl Tensors {
         progress: impl FnMut(u64, u64) -> Result<()>,
     ) -> Result<()> {
         let sources = self.tensors.iter().map(|tensor| tensor.data.clone());
-        let copies: Vec<_> = layout::allocate(device, self)?.into_iter().zip(sources).collect();
+        let sizes: Vec<_> =
+            self.tensors.iter().map(|tensor| (&*tensor.name, tensor.data.size)).collect();
+        let copies: Vec<_> = allocate_aligned(device, &sizes)?.into_iter().zip(sources).collect();
         super::load(&copies, progress)?;
         for (tensor, (loaded, _)) in self.tensors.iter_mut().zip(copies) {
             tensor.data = loaded;
@@ -178,7 +181,7 @@ impl Tensors {
 
 const MIXED: &str = "the index and its shards must come from the same save";
 
-fn whole_file(path: &Path) -> Result<Buffer> {
+pub(crate) fn whole_file(path: &Path) -> Result<Buffer> {
     // A leading `./` keeps a file called `shm:x` a file.
     let mut name = OsString::from("DISK:");
     name.push(Path::new(".").join(path));

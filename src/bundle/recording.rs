@@ -1,0 +1,114 @@
+//! Records one function of a bundle as a graph. Its inputs, outputs and variables are the graph's
+//! parameters; an instance's other tensors are fixed in it.
+
+use std::collections::HashMap;
+
+use super::loading::Loaded;
+use super::manifest::{self, Argument, Command, Expression, Function, Integer, Launch, Place};
+use super::{BundleTensor, Role};
+use crate::error::{Result, error};
+use crate::{Arg, Buffer, Graph, Grid, Op, Recorder};
+
+/// `ports` are the tensors that become parameters, in order, and `fixed` has the others' buffers.
+/// The manifest has been checked, so every index is in range.
+pub fn record(
+    function: &Function,
+    ports: &[usize],
+    tensors: &[BundleTensor],
+    fixed: &[Option<Buffer>],
+    loaded: &Loaded,
+) -> Result<Graph> {
+    let mut recorder = Recorder::new(loaded.device.clone());
+    let mut names = Names {
+        fixed,
+        buffers: HashMap::new(),
+        variables: HashMap::new(),
+        expressions: Vec::new(),
+    };
+    for (&port, parameter) in ports.iter().zip(0..) {
+        let BundleTensor { role, size, range: (least, most), .. } = tensors[port];
+        if role == Role::Variable {
+            recorder.range(parameter, least..=most)?;
+            // Unlike a parameter, an expression fits an integer of any width.
+            let value = recorder.expression(Op::Add, Arg::Param(parameter), Arg::I64(0))?;
+            names.variables.insert(port, value);
+        } else {
+            names.buffers.insert(port, recorder.buffer(parameter, size)?);
+        }
+    }
+    for &Expression(op, a, b) in &function.expressions {
+        let index = recorder.expression(op, names.wide(a), names.wide(b))?;
+        names.expressions.push(index);
+    }
+    manifest::each("command", &function.commands, |command| match *command {
+        Command::Launch(ref launch) => {
+            let args = launch.args.iter().map(|argument| names.argument(argument));
+            let kernel = &loaded.kernels[launch.module][&launch.entry];
+            recorder.launch(kernel, &names.grid(launch)?, &args.collect::<Result<Vec<_>>>()?)
+        }
+        Command::Copy { to, from, size } => {
+            recorder.copy(&names.view(to, size)?, &names.view(from, size)?)
+        }
+    })?;
+    Ok(recorder.finish())
+}
+
+/// What the manifest's indices stand for on the recorder.
+struct Names<'a> {
+    fixed: &'a [Option<Buffer>],
+    buffers: HashMap<usize, Buffer>,
+    variables: HashMap<usize, u32>,
+    expressions: Vec<u32>,
+}
+
+impl Names<'_> {
+    fn buffer(&self, tensor: usize) -> &Buffer {
+        self.fixed[tensor].as_ref().unwrap_or_else(|| &self.buffers[&tensor])
+    }
+
+    fn view(&self, (tensor, offset): Place, size: usize) -> Result<Buffer> {
+        self.buffer(tensor).view(offset, size)
+    }
+
+    /// The recorder's index for an integer, or else its constant value.
+    fn index(&self, integer: Integer) -> Result<u32, i64> {
+        match integer {
+            Integer::Constant(value) => Err(value),
+            Integer::Variable(tensor) => Ok(self.variables[&tensor]),
+            Integer::Expression(index) => Ok(self.expressions[index]),
+        }
+    }
+
+    fn wide(&self, integer: Integer) -> Arg<'static> {
+        self.index(integer).map_or_else(Arg::I64, Arg::Param)
+    }
+
+    fn argument<'a>(&'a self, argument: &'a Argument) -> Result<Arg<'a>> {
+        Ok(match *argument {
+            Argument::Tensor((tensor, offset)) => Arg::Buffer(self.buffer(tensor), offset),
+            Argument::I32(Integer::Constant(value)) => {
+                Arg::I32(i32::try_from(value).or_else(|_| narrow(value).map(u32::cast_signed))?)
+            }
+            Argument::I32(value) | Argument::I64(value) => self.wide(value),
+            Argument::Bytes(ref bytes) => Arg::Bytes(bytes),
+            Argument::Local(size) => Arg::Local(size),
+            Argument::GroupId(axis) => Arg::GroupId(axis),
+        })
+    }
+
+    fn grid(&self, launch: &Launch) -> Result<Grid> {
+        let (mut sizes, mut parameters) = ([[0; 3]; 2], 0);
+        for (row, given) in [&launch.groups, &launch.local].into_iter().enumerate() {
+            for (axis, &size) in given.iter().enumerate() {
+                parameters |= u32::from(self.index(size).is_ok()) << (3 * row + axis);
+                sizes[row][axis] = self.index(size).or_else(narrow)?;
+            }
+        }
+        let (rank, [groups, local]) = (launch.groups.len() as u32, sizes);
+        Grid::from_parts(rank, groups, local, parameters, launch.shared_bytes, launch.counts_items)
+    }
+}
+
+fn narrow(value: i64) -> Result<u32> {
+    value.try_into().map_err(|_| error!(InvalidArgument, "{value} does not fit in 32 bits"))
+}

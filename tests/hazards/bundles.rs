@@ -1,0 +1,212 @@
+//! Bundles that are stored, damaged, for other machines, or written as the disk fills.
+
+use std::fs;
+
+use tgrt::ErrorKind::{InvalidArgument, Io, NotFound, Unavailable, Unsupported};
+use tgrt::{Arg, Buffer, Bundle, BundleOptions, Instance, Result, Role};
+
+use crate::binaries::resealed;
+use crate::faults::{limit_file_size, make_fifo, mount_tmpfs};
+use crate::kernel::*;
+use crate::mutation::refusals;
+use crate::sandbox::*;
+
+const STORED: &[u8] = include_bytes!("../fixtures/v1.tgrt");
+const MANIFEST: &str = include_str!("../fixtures/counter.json");
+const SOURCE: &str = include_str!("../fixtures/counter.c");
+
+fn ints(values: [i32; 4]) -> Vec<u8> {
+    values.into_iter().flat_map(i32::to_le_bytes).collect()
+}
+
+fn blobs(targets: [&str; 2]) -> Vec<Buffer> {
+    let binaries =
+        targets.map(|target| compile_for(target, SOURCE, &[]).unwrap().as_bytes().to_vec());
+    let rest = [SOURCE.into(), ints([1, 2, 3, 4]), ints([1, 2, 3, 4])];
+    binaries.into_iter().chain(rest).map(|bytes| buffer(&cpu(), &bytes)).collect()
+}
+
+fn load(bytes: &[u8]) -> Result<Bundle> {
+    // The last one may still be mapped.
+    let _ = fs::remove_file("model");
+    fs::write("model", bytes).unwrap();
+    Bundle::load(&cpu(), "model", Default::default())
+}
+
+fn step(instance: &Instance, x: [i32; 4]) -> Vec<u8> {
+    let function = Some("step");
+    instance.buffer(function, "x").unwrap().write(0, &ints(x)).unwrap();
+    instance.bind(function, "n", Arg::I32(4)).unwrap();
+    instance.run(instance.queue().unwrap(), function).unwrap();
+    contents(&instance.buffer(function, "y").unwrap())
+}
+
+#[track_caller]
+fn assert_counts(bundle: &Bundle) {
+    let instance = bundle.instantiate().unwrap();
+    assert_eq!(step(&instance, [0, 0, 0, 1]), ints([15, 63, 143, 319]));
+    assert_eq!(step(&instance, [1, 0, 0, 0]), ints([31, 63, 143, 319]));
+}
+
+#[test]
+fn version_1_runs_with_no_compiler() {
+    sandbox!();
+    export("PATH", "tmp");
+    let bundle = load(STORED).unwrap();
+    assert_counts(&bundle);
+    assert_eq!(bundle.functions().collect::<Vec<_>>(), ["step", "peek"]);
+    let weight = &bundle.tensors()[3];
+    assert_eq!(
+        (&*weight.name, weight.role, &weight.shape[..]),
+        ("weight", Role::Weight, &[2, 2][..])
+    );
+    let code = &bundle.code().unwrap()[0];
+    assert!(code.has_source && code.binaries[1].target() == "aarch64");
+}
+
+#[test]
+fn equal_blobs_are_stored_once_and_weights_are_mapped_privately() {
+    sandbox!();
+    Bundle::write("model", MANIFEST, &blobs([BASELINE; 2])).unwrap();
+    let bytes = fs::read("model").unwrap();
+    for repeated in [&b"TGRTBIN\n"[..], &ints([1, 2, 3, 4])] {
+        assert_eq!(bytes.windows(repeated.len()).filter(|&window| window == repeated).count(), 1);
+    }
+    let bundle = Bundle::load(&cpu(), "model", Default::default()).unwrap();
+    assert_counts(&bundle);
+    let weight = bundle.instantiate().unwrap().buffer(None, "weight").unwrap();
+    let address = weight.host_pointer().unwrap().addr().get();
+    let maps = fs::read_to_string("/proc/self/maps").unwrap();
+    let mapping = maps.lines().find(|line| line.ends_with("/model")).unwrap();
+    let range: Vec<_> = mapping
+        .split([' ', '-'])
+        .take(2)
+        .map(|hex| usize::from_str_radix(hex, 16).unwrap())
+        .collect();
+    assert!((range[0]..range[1]).contains(&address) && address.is_multiple_of(512), "{mapping}");
+    weight.write(0, b"mine").unwrap();
+    assert_eq!(fs::read("model").unwrap(), bytes);
+}
+
+#[test]
+fn every_changed_byte_and_every_cut_is_refused() {
+    sandbox!();
+    for at in (0..STORED.len()).step_by(7) {
+        let mut bytes = STORED.to_vec();
+        bytes[at] ^= 0x10;
+        let kind = if (8..12).contains(&at) { Unsupported } else { InvalidArgument };
+        assert_fails(load(&bytes), kind, &["model"]);
+        assert_fails(load(&STORED[..at]), InvalidArgument, &["model"]);
+    }
+    assert_fails(load(&STORED[..STORED.len() - 1]), InvalidArgument, &["truncated"]);
+    assert_fails(load(&[STORED, b"\n"].concat()), InvalidArgument, &["padded"]);
+    assert_fails(load(b"version https://git-lfs.github.com/spec/v1\n"), InvalidArgument, &["LFS"]);
+    assert_fails(
+        load(&[&STORED[..8], &[2], &STORED[9..]].concat()),
+        Unsupported,
+        &["version 2", "upgrade"],
+    );
+    let huge = [&STORED[..12], &100_000_001u64.to_le_bytes(), &STORED[20..]].concat();
+    assert_fails(load(&huge), InvalidArgument, &["100 MB"]);
+    assert_fails(Bundle::open("absent"), NotFound, &["absent"]);
+}
+
+#[test]
+fn a_damaged_header_with_a_good_checksum_is_an_error_or_harmless() {
+    sandbox!();
+    let (header, data) =
+        STORED.split_at(u64::from_le_bytes(STORED[12..20].try_into().unwrap()) as usize);
+    let instantiate = |header| load(&[&resealed(header), data].concat())?.instantiate().map(drop);
+    assert!(refusals(header, 1500, instantiate) > 700);
+}
+
+#[test]
+fn trusted_weights_are_not_checked() {
+    sandbox!();
+    let mut blobs = blobs([BASELINE; 2]);
+    blobs[3] = buffer(&cpu(), b"0123456789abcdef");
+    Bundle::write("model", MANIFEST, &blobs).unwrap();
+    let mut bytes = fs::read("model").unwrap();
+    let at = bytes.windows(6).position(|window| window == b"abcdef").unwrap();
+    bytes[at] = b'A';
+    assert_fails(load(&bytes), InvalidArgument, &["damaged", "checksum"]);
+    let mut options = BundleOptions::default();
+    options.trust_weights = true;
+    let instance = Bundle::load(&cpu(), "model", options).unwrap().instantiate().unwrap();
+    assert_eq!(contents(&instance.buffer(None, "weight").unwrap()), b"0123456789Abcdef");
+}
+
+#[test]
+fn code_for_another_machine_is_compiled_again_or_explained() {
+    sandbox!();
+    let Some(_) = clang() else { return };
+    // No x86 processor has both of these, and the emulated aarch64 has neither.
+    let blobs = blobs(["x86-64+tbm+avx512fp16"; 2]);
+    Bundle::write("kept", MANIFEST, &blobs).unwrap();
+    Bundle::write("bare", &MANIFEST.replace("\"source\": 2,", ""), &blobs).unwrap();
+    let load = |path| Bundle::load(&cpu(), path, Default::default());
+    let lack = if IS_X86 { "lacks" } else { "is for x86-64" };
+    assert_fails(load("bare"), Unsupported, &["keeps no source", lack]);
+    assert_counts(&load("kept").unwrap());
+    export("PATH", "tmp");
+    assert_fails(load("kept"), Unavailable, &[lack, "no C compiler"]);
+    assert_fails(Bundle::open("bare").unwrap().instantiate(), InvalidArgument, &["only opened"]);
+}
+
+#[test]
+fn a_manifest_that_does_not_hold_together_is_not_written() {
+    sandbox!();
+    let blobs = blobs([BASELINE; 2]);
+    for (old, new, phrase) in [
+        ("\"source\"", "\"sauce\"", "unknown field `sauce`"),
+        ("\"data\": 3", "\"data\": 9", "no blob 9"),
+        ("[2, 2]", "[2, 3]", "its data has 16"),
+        ("[2, 2]", "[4294967296, 4294967296]", "no size in bytes"),
+        (", \"data\": 3", "", "needs data"),
+        ("[1, 4]", "[4, 1]", "has a range"),
+        ("\"total\"", "\"weight\"", "two tensors"),
+        ("\"peek\"", "\"step\"", "two functions"),
+        ("\"peek\"", "\"pe\\u0000ek\"", "NUL"),
+        ("[6, 0]", "[1, 0]", "another function"),
+        ("[6, 0]", "[6, 1]", "do not fit"),
+        ("[0, 0]", "[2, 0]", "is a variable"),
+        ("1, {\"variable\": 2}", "1, {\"expression\": 0}", "before it is defined"),
+        ("[{\"variable\": 2}]", "[]", "1 to 3"),
+        ("[0, 1]", "[2]", "not a libtgrt binary"),
+    ] {
+        assert!(MANIFEST.contains(old), "{old}");
+        assert_fails(
+            Bundle::write("model", &MANIFEST.replace(old, new), &blobs),
+            InvalidArgument,
+            &[phrase],
+        );
+    }
+    let renamed = MANIFEST.replace("\"entry\": \"step\"", "\"entry\": \"leap\"");
+    assert_fails(Bundle::write("model", &renamed, &blobs), NotFound, &["leap"]);
+    assert!(!fs::exists("model").unwrap());
+}
+
+#[test]
+fn a_failed_write_leaves_the_old_file_and_a_good_one_leaves_its_users_alone() {
+    sandbox!();
+    let (small, mut large) = (blobs([BASELINE; 2]), blobs([BASELINE; 2]));
+    large.push(buffer(&cpu(), &vec![1; 1 << 20]));
+    make_fifo("pipe");
+    for path in ["tmp", "pipe"] {
+        assert_fails(Bundle::write(path, MANIFEST, &small), Io, &[path, "not a plain file"]);
+    }
+    assert_fails(Bundle::write("absent/model", MANIFEST, &small), NotFound, &["absent"]);
+    if !mount_tmpfs("small", 0, c"size=256k") {
+        return;
+    }
+    fs::write("small/model", STORED).unwrap();
+    let old = Bundle::load(&cpu(), "small/model", Default::default()).unwrap();
+    assert_fails(Bundle::write("small/model", MANIFEST, &large), Io, &["No space"]);
+    assert_eq!(fs::read("small/model").unwrap(), STORED);
+    Bundle::write("small/model", MANIFEST, &small).unwrap();
+    assert_ne!(fs::read("small/model").unwrap(), STORED);
+    assert_counts(&old);
+    limit_file_size(4096);
+    assert_fails(Bundle::write("small/model", MANIFEST, &small), Io, &["too large"]);
+    assert_eq!(listing("small").len(), 1);
+}
