@@ -112,6 +112,21 @@ def opencl() -> Iterator[Row]:
     yield compiling.opencl_row()
 
 
+def python() -> Iterator[Row]:
+    got = figures([sys.executable, "benches/python_launch.py"], PYTHONPATH="python")
+    for count in 3, 8:
+        yield Row.within(
+            f"Python launch with {count} arguments",
+            got[f"launch_{count}"],
+            "bare ctypes call",
+            got[f"ctypes_{count}"],
+            3,
+        )
+    yield Row.within(
+        "Python launch and sync", got["sync"], "uninterruptible, by ctypes", got["ctypes_sync"]
+    )
+
+
 SECTIONS: dict[str, Callable[[], Iterator[Row]]] = {
     "launch": launching,
     "grid": grids,
@@ -119,6 +134,7 @@ SECTIONS: dict[str, Callable[[], Iterator[Row]]] = {
     "graph": graphs,
     "signal": signals,
     "opencl": opencl,
+    "python": python,
     "cuda-overhead": gpus.overhead_rows,
     "gpu": gpus.hardware_rows,
     "disk": loading.rows,

@@ -66,6 +66,16 @@ def kind_of(arg_kind: int, flags: int, type_name: str) -> str:
     return _KINDS.get(arg_kind) or _SCALAR_KINDS.get(flags, unflagged)
 
 
+def integer_range(param: Param) -> tuple[int, int]:
+    bits = 1 if param.kind == "bool" else 8 * param.size
+    least = 0 if param.kind in ("uint", "bool") else -(1 << bits - 1)
+    return least, (1 << (bits - 1 if param.kind == "int" else bits)) - 1
+
+
+def is_bfloat16(param: Param) -> bool:
+    return "bf" in param.type_name.lower()
+
+
 def convert(param: Param | None, value: Any, keep: list[object]) -> bytes:
     """The `tg_arg` for `value`. It may point into what this adds to `keep`."""
     if isinstance(value, Buffer) or value is None:
@@ -126,9 +136,7 @@ def _number(value: Any) -> Any:
 def _integer(param: Param, value: Any, keep: list[object]) -> bytes:
     if not isinstance(value, int):
         raise _mismatch("an integer", value)
-    bits = 1 if param.kind == "bool" else 8 * param.size
-    least = 0 if param.kind in ("uint", "bool") else -(1 << bits - 1)
-    most = (1 << (bits - 1 if param.kind == "int" else bits)) - 1
+    least, most = integer_range(param)
     if not least <= value <= most:
         raise OverflowError(f"takes {least} to {most}, not {value}")
     word = value & (1 << 8 * param.size) - 1
@@ -143,8 +151,8 @@ def _float(param: Param, value: Any, keep: list[object]) -> bytes:
     try:
         value = float(value)
         if param.size == 2:
-            is_brain = "bf" in param.type_name.lower()
-            return _raw(_bfloat16(value) if is_brain else struct.pack("<e", value), keep)
+            bits = _bfloat16(value) if is_bfloat16(param) else struct.pack("<e", value)
+            return _raw(bits, keep)
         if param.size == 4:
             struct.pack("<f", value)
     except OverflowError:

@@ -3,7 +3,7 @@
 import sys
 from typing import Any, ClassVar, NoReturn, TypeVar
 
-from . import _leases
+from . import _callbacks, _leases
 
 _Self = TypeVar("_Self", bound="Object")
 
@@ -43,9 +43,13 @@ class Object:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def __del__(self, is_finalizing: Any = sys.is_finalizing) -> None:
+    # The defaults outlive this module's globals at exit.
+    def __del__(self, is_finalizing: Any = sys.is_finalizing, callbacks: Any = _callbacks) -> None:
         if not is_finalizing():
             self.close()
+        elif self._owned and callbacks.abandoned == 0:
+            # Otherwise it might cancel a wait, and take this thread into an abandoned callback.
+            self._free(self._handle)
 
     def __reduce__(self) -> NoReturn:
         raise TypeError(f"a tgrt.{type(self).__name__} cannot be copied or pickled")

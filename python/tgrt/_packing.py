@@ -11,8 +11,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from . import _constants as tg
-from . import _dtypes
-from ._arguments import GroupId, Local, Param, convert
+from . import _dtypes, _host
+from ._arguments import GroupId, Local, Param, convert, integer_range, is_bfloat16
 from ._buffer import Buffer
 
 Packer = Callable[[Any], bytes | None]
@@ -50,6 +50,28 @@ _UNTYPED = {
 }
 
 
+_shorts: list[bytes] = []
+
+
+def _every_short() -> int:
+    """Narrow scalars are passed by address, so this holds each 16-bit value at a fixed one."""
+    if not _shorts:
+        _shorts.append(struct.pack("<65536H", *range(65536)))
+    return _host.address_of(memoryview(_shorts[0]))
+
+
+def _narrow(param: Param) -> _Slot | None:
+    if param.kind != "float":
+        least, most = integer_range(param)
+        bits, guard = "@ & 65535", f"isinstance(@, int) and {least} <= @ <= {most}"
+    elif not is_bfloat16(param):
+        bits, guard = "from_bytes(half(@), 'little')", _IS_REAL
+    else:
+        return None
+    address = f"{_every_short()} + 2 * ({bits})"
+    return _Slot("IIQ8x", f"{tg.ARG_BYTES}, {param.size}, {address}", guard)
+
+
 def _slot(param: Param, given: type) -> _Slot | None:
     if issubclass(given, Buffer):
         readable = ", ".join(map(repr, [None, *_dtypes.readable_through(param.type_name)]))
@@ -62,6 +84,8 @@ def _slot(param: Param, given: type) -> _Slot | None:
         return _Slot("II16x", f"{tg.ARG_LOCAL}, @._nbytes")
     if param.kind == "bytes":
         return _UNTYPED.get((given, param.size))
+    if param.size in (1, 2):
+        return _narrow(param)
     return _SCALARS.get((param.kind, param.size))
 
 
@@ -84,6 +108,7 @@ def _packer(params: tuple[Param, ...], types: tuple[type, ...]) -> Packer:
         except Exception:
             pass"""
     scope: dict[str, Any] = {"pack": struct.Struct("<" + "".join(s.layout for s in slots)).pack}
+    scope |= {"half": struct.Struct("<e").pack, "from_bytes": int.from_bytes}
     # The source is made only of this file's text and of dtype names, never of the kernel's.
     exec(source, scope)
     packer: Packer = scope["packer"]

@@ -3,6 +3,7 @@
 from ctypes import byref, c_int64, c_uint64
 from functools import partial
 from operator import index
+from typing import Any
 
 from . import _constants as tg
 from ._library import call, create, lib
@@ -41,6 +42,13 @@ class Timestamp(Object):
 
     def since(self, start: "Timestamp", timeout: float | None = None) -> float:
         """Waits for both timestamps, and gives the seconds from `start` to this one."""
-        first, elapsed = handle_of(start, Timestamp), c_int64()
-        wait(lambda ns: lib.tg_timestamp_elapsed(first, self._handle, ns, byref(elapsed)), timeout)
-        return elapsed.value / 1e9
+        return self._measure(lib.tg_timestamp_elapsed, start, timeout) / 1e9
+
+    def instructions_since(self, start: "Timestamp", timeout: float | None = None) -> int:
+        """As `since`, but counts the instructions that kernels ran. Only DSP:SIM can."""
+        return self._measure(lib.tg_timestamp_instructions, start, timeout)
+
+    def _measure(self, function: Any, start: "Timestamp", timeout: float | None) -> int:
+        first, result = handle_of(start, Timestamp), c_int64()
+        wait(lambda ns: function(first, self._handle, ns, byref(result)), timeout)
+        return result.value

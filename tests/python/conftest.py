@@ -1,0 +1,56 @@
+"""What the Python package's tests share."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+import tgrt
+
+KERNELS = Path(__file__).parent / "kernels"
+PRELUDE = f"""
+import os, signal, sys, threading, time
+import tgrt
+dev = tgrt.Device("CPU")
+def kernel(entry):
+    with open({str(KERNELS / "basics.c")!r}) as source:
+        return dev.compile(source.read(), entry)
+"""
+
+
+@pytest.fixture
+def dev():
+    with tgrt.Device("CPU") as device:
+        yield device
+
+
+@pytest.fixture
+def source():
+    return (KERNELS / "basics.c").read_text()
+
+
+@pytest.fixture
+def kernel(dev, source):
+    return lambda entry: dev.compile(source, entry)
+
+
+@pytest.fixture
+def script():
+    """Runs a program that has `dev` and `kernel`, which must end well and quietly."""
+
+    def run(body, **settings):
+        package = {"PYTHONPATH": str(Path(tgrt.__file__).parent.parent)}
+        done = subprocess.run(
+            [sys.executable, "-c", PRELUDE + textwrap.dedent(body)],
+            env=os.environ | package | settings,
+            capture_output=True,
+            text=True,
+            timeout=60,
+        )
+        assert (done.returncode, done.stderr) == (0, "")
+        return done.stdout.strip()
+
+    return run

@@ -1,0 +1,167 @@
+"""Data going in and out: shared where it can be, never misread, and kept alive."""
+
+import array
+import ctypes
+import weakref
+
+import numpy as np
+import pytest
+
+import tgrt
+from tgrt import _leases
+
+GRID = np.arange(24, dtype=np.float32).reshape(4, 6)
+
+
+class Legacy:
+    """Speaks only DLPack before 1.0, as a producer and to one."""
+
+    def __init__(self, inner):
+        self.inner = inner
+
+    def __dlpack__(self, stream=None):
+        return self.inner.__dlpack__()
+
+    def __dlpack_device__(self):
+        return self.inner.__dlpack_device__()
+
+
+def test_the_cpu_shares_a_numpy_array_both_ways(dev, kernel):
+    host = GRID.copy()
+    x, copied = dev.array(host), dev.array(host, copy=True)
+    kernel("scale")(x, 2, x.size)
+    assert (x.dtype, x.shape) == ("float32", (4, 6))
+    for out in x.numpy(), np.asarray(x), np.from_dlpack(x), np.from_dlpack(Legacy(x)):
+        assert out.ctypes.data == host.ctypes.data
+        assert np.array_equal(out, 2 * GRID)
+    for out in x.numpy(copy=True), np.array(x), np.from_dlpack(x, copy=True):
+        assert out.ctypes.data != host.ctypes.data
+        assert np.array_equal(out, 2 * GRID)
+    assert np.array_equal(copied.numpy(), GRID)
+
+
+@pytest.mark.parametrize(
+    "host", [GRID.T, GRID[::2, 1::2], GRID[::-1], np.broadcast_to(GRID[0], (3, 6))]
+)
+def test_a_strided_array_is_copied_in_order_or_refused(dev, host):
+    assert np.array_equal(dev.array(host).numpy(), host)
+    target = dev.empty(host.shape, np.float32)
+    target.write(host)
+    assert np.array_equal(target.numpy(), host)
+    with pytest.raises(ValueError, match="contiguous"):
+        dev.array(host, copy=False)
+    with pytest.raises(tgrt.UnsupportedError, match="contiguous"):
+        dev.from_dlpack(host)
+    with pytest.raises((ValueError, TypeError), match=r"contiguous|read-only"):
+        target.read_into(host)
+
+
+@pytest.mark.parametrize("dtype", [*"?bBhHiIlLqQefdFD"])
+@pytest.mark.parametrize("shape", [(), (0, 3), (2, 3)])
+def test_every_dtype_and_shape_comes_back(dev, dtype, shape):
+    host = np.ones(shape, dtype)
+    for x in dev.array(host), dev.array(host, copy=True), dev.from_dlpack(host):
+        for out in x.numpy(), x.numpy(copy=True), np.from_dlpack(x):
+            assert (out.dtype, out.shape, out.tobytes()) == (host.dtype, shape, host.tobytes())
+
+
+@pytest.mark.parametrize("dtype", [">f4", "O", "U1", "i4,f4", "M8[s]", np.longdouble])
+def test_other_dtypes_are_refused(dev, dtype):
+    with pytest.raises((TypeError, ValueError)):
+        dev.array(np.zeros(2, dtype))
+
+
+def test_dtypes_are_checked_and_never_reinterpreted(dev):
+    x = dev.zeros(4, "float32")
+    for refused in (
+        lambda: dev.array(np.zeros(4), "float32"),
+        lambda: x.write(np.zeros(4, np.int32)),
+        lambda: x.read_into(np.zeros(2)),
+        lambda: dev.queue.copy(x, dev.zeros(4, "int32")),
+    ):
+        with pytest.raises(TypeError, match="float32"):
+            refused()
+    with pytest.raises(ValueError, match="does not fit uint8"):
+        dev.array([256], "uint8")
+    with pytest.raises(TypeError, match="NumPy has no bfloat16"):
+        x.as_array("bfloat16").numpy()
+
+
+def test_read_only_and_misaligned_memory_is_copied_unless_sharing_is_asked_for(dev, kernel):
+    scale, frozen = kernel("scale"), np.frombuffer(GRID.tobytes(), np.float32)
+    for host in frozen, np.frombuffer(bytearray(b"\0" + GRID.tobytes()), np.float32, offset=1):
+        x = dev.array(host)
+        scale(x, 2, x.size)
+        assert np.array_equal(x.numpy(), 2 * host)
+    shared = dev.array(frozen, copy=False)
+    assert not shared.numpy().flags.writeable
+    assert not np.from_dlpack(shared).flags.writeable
+    with pytest.raises(tgrt.InvalidArgumentError, match="read-only"):
+        scale(shared, 2, 1)
+    with pytest.raises(BufferError, match="read-only"):
+        shared.__dlpack__()
+
+
+@pytest.mark.parametrize("share", ["array", "wrap", "from_dlpack", "legacy"])
+def test_shared_memory_lives_until_queued_work_is_done(dev, kernel, share):
+    host, gate, out = np.full(1, 5, np.float32), tgrt.Signal(), dev.zeros(1, "float32")
+    alive = weakref.ref(host)
+    x = dev.array(Legacy(host)) if share == "legacy" else getattr(dev, share)(host)
+    dev.queue.wait(gate, 1)
+    kernel("first")(out, x)
+    del host, x
+    assert alive() is not None
+    gate.set(1)
+    assert out.numpy()[0] == 5
+    while alive() is not None:
+        dev.sync()
+
+
+@pytest.mark.parametrize(
+    "export",
+    [tgrt.Array.numpy, np.from_dlpack, lambda x: np.from_dlpack(Legacy(x))]
+    + [lambda x, v=version: x.__dlpack__(max_version=v) for version in (None, (1, 0))],
+)
+def test_an_export_holds_the_memory_for_just_as_long_as_it_lives(dev, export):
+    with dev.empty(1024, "float32") as x:
+        held = export(x)
+    dev.sync()
+    assert dev.pool.used_bytes == 4096
+    del held
+    for _ in range(len(_leases.ending)):
+        dev.sync()
+    assert dev.pool.used_bytes == 0
+
+
+def test_bytes_go_in_and_out_at_offsets(dev):
+    buffer = dev.alloc(8, zero=True)
+    buffer.write(b"abc", 2)
+    dev.queue.fill(buffer.view(6), b"z")
+    assert buffer.read() == buffer.memory() == b"\0\0abc\0zz"
+    assert buffer.read(3, 2) == b"bc"
+    assert dev.array(array.array("h", [1, -2])).numpy().tolist() == [1, -2]
+    assert dev.array((ctypes.c_double * 2)(1, 2)).numpy().tolist() == [1, 2]
+    with pytest.raises(tgrt.InvalidArgumentError):
+        buffer.write(b"abc", 6)
+    for size in -1, 2**64 + 1:
+        with pytest.raises(OverflowError):
+            dev.alloc(size)
+
+
+def test_an_array_moves_to_another_device(dev):
+    x = dev.array(GRID, copy=True)
+    with tgrt.Device("CPU") as other:
+        copied, shared = other.array(x), other.array(x, copy=False)
+        dev.queue.fill(x, 7)
+        dev.sync()
+        assert np.array_equal(copied.numpy(), GRID)
+        assert (shared.numpy() == 7).all()
+
+
+def test_the_pool_can_be_trimmed_and_limited(dev):
+    dev.alloc(4096).close()
+    assert dev.pool.cached_bytes == 4096
+    dev.trim_pool()
+    assert dev.pool.cached_bytes == 0
+    dev.limit_pool(123)
+    assert dev.pool.limit_bytes == 123
