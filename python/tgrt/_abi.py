@@ -186,6 +186,34 @@ class tg_metadata_info(Structure):
     )
 
 
+class tg_bundle_options(Structure):
+    _fields_ = (("struct_size", c_uint32), ("flags", c_uint32))
+
+
+class tg_bundle_info(Structure):
+    _fields_ = (
+        ("struct_size", c_uint32),
+        ("functions", POINTER(c_char_p)),
+        ("function_count", c_size_t),
+        ("tensor_count", c_size_t),
+    )
+
+
+class tg_bundle_tensor_info(Structure):
+    _fields_ = (
+        ("struct_size", c_uint32),
+        ("role", c_uint32),
+        ("name", c_char_p),
+        ("function", c_char_p),
+        ("dtype", c_uint32),
+        ("shape", POINTER(c_uint64)),
+        ("rank", c_size_t),
+        ("size", c_uint64),
+        ("min", c_int64),
+        ("max", c_int64),
+    )
+
+
 class tg_image_options(Structure):
     _fields_ = (
         ("struct_size", c_uint32),
@@ -294,6 +322,18 @@ FUNCTIONS: dict[str, list[type]] = {
     "tg_tensors_metadata": [c_void_p, c_size_t, POINTER(tg_metadata_info)],
     "tg_tensors_view": [c_void_p, c_size_t, POINTER(c_void_p)],
     "tg_tensors_free": [c_void_p],
+    "tg_bundle_load": [c_void_p, c_char_p, POINTER(tg_bundle_options), POINTER(c_void_p)],
+    "tg_bundle_open": [c_char_p, POINTER(c_void_p)],
+    "tg_bundle_query": [c_void_p, POINTER(tg_bundle_info)],
+    "tg_bundle_describe": [c_void_p, c_size_t, POINTER(tg_bundle_tensor_info)],
+    "tg_bundle_free": [c_void_p],
+    "tg_bundle_write": [c_char_p, c_char_p, POINTER(c_void_p), c_size_t],
+    "tg_instance_create": [c_void_p, POINTER(c_void_p)],
+    "tg_instance_bind": [c_void_p, c_char_p, c_char_p, tg_arg],
+    "tg_instance_buffer": [c_void_p, c_char_p, c_char_p, POINTER(c_void_p)],
+    "tg_instance_run": [c_void_p, c_void_p, c_char_p],
+    "tg_instance_reset": [c_void_p, c_void_p],
+    "tg_instance_free": [c_void_p],
     "tg_image_create": [c_void_p, POINTER(tg_image_options), POINTER(c_void_p)],
     "tg_wrap": [c_void_p, c_void_p, c_size_t, POINTER(tg_wrap_options), POINTER(c_void_p)],
     "tg_map": [c_void_p, c_void_p, POINTER(tg_map_options), POINTER(c_void_p)],
