@@ -34,7 +34,7 @@ demo: build/examples/demo
 	@$<
 
 gpt2: build/examples/gpt2
-	@scripts/fetch-gpt2.sh "$$MODEL"
+	@scripts/fetch-model.sh gpt2 "$$MODEL"
 	@$< "$$MODEL" --prompt "$$PROMPT" --tokens "$$TOKENS"
 
 # Through the environment and unexpanded, so that neither make nor the shell reads the prompt.

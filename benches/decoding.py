@@ -75,7 +75,7 @@ def our_rate_and_memory() -> tuple[float, int]:
 def rows() -> Iterator[Row]:
     if not LLAMA.exists():
         raise Unavailable("llama.cpp is not installed")
-    run(["scripts/fetch-gpt2.sh", MODEL])
+    run(["scripts/fetch-model.sh", "gpt2", MODEL])
     converted = MODEL / "model.gguf"
     if not converted.exists():
         write_gguf(converted)

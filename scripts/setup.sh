@@ -8,7 +8,7 @@ cd "$(dirname "$0")/.." || exit
 failed=0
 if [ "${1:-}" = bench ]; then
     install_debian clang-19 curl fio lld-19 pocl-opencl-icd ocl-icd-opencl-dev python3-venv \
-        qemu-user time || failed=1
+        libstb-dev qemu-user time || failed=1
     install_python benches/requirements.txt || failed=1
     install_python tests/requirements-cuda.txt || failed=1
     install_conda llama 'llama.cpp=9222=cpu*' || failed=1
@@ -16,7 +16,7 @@ else
     install_debian clang-19 clang-format-19 curl g++ llvm-19 ocl-icd-opencl-dev python3-venv \
         shellcheck valgrind gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user || failed=1
     install_debian libllvm15 libllvm19 oclgrind pocl-opencl-icd || failed=1
-    install_debian cmake pkgconf || failed=1
+    install_debian cmake libstb-dev pkgconf || failed=1
     install_rust_for_aarch64 || failed=1
     install_python tests/requirements.txt || failed=1
     install_debian clang-tools-19 lld-19 || failed=1

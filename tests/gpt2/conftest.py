@@ -52,7 +52,7 @@ def gpt2():
 
 @pytest.fixture(scope="session")
 def fetch_script():
-    return ROOT / "scripts/fetch-gpt2.sh"
+    return ROOT / "scripts/fetch-model.sh"
 
 
 @pytest.fixture(scope="session")
@@ -64,7 +64,8 @@ def give_up():
 @pytest.fixture(scope="session")
 def real_model(fetch_script, give_up):
     folder = ROOT / "build/models/gpt2"
-    result = subprocess.run([fetch_script, folder], capture_output=True, text=True, check=False)
+    command = [fetch_script, "gpt2", folder]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode != 0:
         give_up(result.stderr.splitlines()[-1])
     return folder

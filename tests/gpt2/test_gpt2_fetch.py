@@ -1,4 +1,4 @@
-"""scripts/fetch-gpt2.sh against a local stand-in for the model hub."""
+"""scripts/fetch-model.sh against a local stand-in for the model hub."""
 
 import os
 import subprocess
@@ -50,7 +50,8 @@ def folder(tmp_path):
 @pytest.fixture
 def fetch(fetch_script, hub, folder):
     env = os.environ | {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}/", "no_proxy": "*"}
-    return lambda: subprocess.run([fetch_script, folder], env=env, capture_output=True, check=False)
+    command = [fetch_script, "gpt2", folder]
+    return lambda: subprocess.run(command, env=env, capture_output=True, check=False)
 
 
 def files(folder):

@@ -1,22 +1,31 @@
 #!/bin/sh
-# Downloads openai-community/gpt2 (550 MB) into DIR. HF_ENDPOINT names a mirror of huggingface.co.
+# Downloads gpt2 (550 MB) or resnet18 (47 MB) into DIR. HF_ENDPOINT names a mirror of huggingface.co.
 #
 # A file gets its real name only once it is whole, so files that are there are never checked again,
 # and an interrupted download resumes from its .part file.
 set -eu
 
 die() {
-    echo "fetch-gpt2: $*" >&2
+    echo "fetch-model: $*" >&2
     exit 1
 }
 
-if [ $# -ne 1 ] || [ -z "$1" ] || [ "${1#-}" != "$1" ]; then
-    echo "usage: $0 DIR" >&2
+usage() {
+    echo "usage: $0 gpt2|resnet18 DIR" >&2
     exit 2
+}
+
+if [ $# -ne 2 ] || [ -z "$2" ] || [ "${2#-}" != "$2" ]; then
+    usage
 fi
-dir=$1
+case $1 in
+gpt2) repository=openai-community/gpt2 files="config.json vocab.json merges.txt model.safetensors" ;;
+resnet18) repository=timm/resnet18.a1_in1k files=model.safetensors ;;
+*) usage ;;
+esac
+dir=$2
 endpoint=${HF_ENDPOINT:-https://huggingface.co}
-base=${endpoint%/}/openai-community/gpt2/resolve/main
+base=${endpoint%/}/$repository/resolve/main
 
 download() {
     curl --fail --location --progress-bar --connect-timeout 30 --speed-limit 1 --speed-time 300 \
@@ -46,6 +55,6 @@ if [ -w "$dir" ] && command -v flock >/dev/null; then
     exec 9<"$dir"
     flock 9 || true
 fi
-for name in config.json vocab.json merges.txt model.safetensors; do
+for name in $files; do
     [ -s "$dir/$name" ] || fetch "$name"
 done
