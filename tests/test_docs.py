@@ -34,12 +34,12 @@ def environment(tmp_path_factory):
 
 
 class Reader:
-    """Does what a page says, in a folder that has the checkout's headers and library."""
+    """Does what a page says, in a folder that has the checkout's headers, library and fixtures."""
 
     def __init__(self, folder, environment):
         self.folder, self.environment = folder, dict(environment)
         (folder / "build").mkdir()
-        for path in ["include", "build/lib", "build/bin"]:
+        for path in ["include", "build/lib", "build/bin", "tests"]:
             (folder / path).symlink_to(ROOT / path)
 
     def run(self, *command):

@@ -159,6 +159,14 @@ class Device : public detail::Owner<tg_device, tg_device_close> {
         return tensors;
     }
 
+    // With TG_BUNDLE_ flags.
+    Bundle load_bundle(const std::string &path, std::uint32_t flags = 0) const {
+        auto options = detail::sized<tg_bundle_options>();
+        options.flags = flags;
+        const char *text = detail::c_string(path, "path");
+        return Bundle(detail::out<tg_bundle *>(tg_bundle_load, get(), text, &options));
+    }
+
     // The default queue, which lasts as long as this.
     QueueRef queue() const { return QueueRef(detail::out<tg_queue *>(tg_device_queue, get())); }
     Queue create_queue() const { return Queue(detail::out<tg_queue *>(tg_queue_create, get())); }

@@ -5,6 +5,7 @@
 #include <memory>
 #include <new>
 
+#include "bundle.hpp"
 #include "kernel.hpp"
 
 namespace tgrt {
@@ -109,6 +110,15 @@ template <class Handle> class Running : public Commands<Handle> {
     template <class... Args> void launch(const Graph &graph, const Args &...params) const {
         const auto list = pack(params...);
         check(tg_graph_launch(queue(), graph.get(), list.data(), list.size()));
+    }
+    void run(const Instance &instance) const {
+        check(tg_instance_run(queue(), instance.get(), nullptr));
+    }
+    void run(const Instance &instance, const std::string &function) const {
+        check(tg_instance_run(queue(), instance.get(), c_string(function, "function")));
+    }
+    void reset_state(const Instance &instance) const {
+        check(tg_instance_reset(queue(), instance.get()));
     }
     void signal(const Signal &counter, std::uint64_t value) const {
         check(tg_queue_signal(queue(), counter.get(), value));

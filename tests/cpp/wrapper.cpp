@@ -1,4 +1,4 @@
-// tgrt.hpp against the real library. Run it in an empty folder.
+// tgrt.hpp against the real library. Run it in a folder that has only v1.tgrt.
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
@@ -224,6 +224,54 @@ void tensors_load_and_progress_cancels_by_throwing(const Device &cpu) {
     CHECK(text.host()[1] == 'i');
 }
 
+void instances_of_a_bundle_have_their_own_state(const Device &cpu) {
+    using Ints = std::vector<int>;
+    const auto opened = tgrt::Bundle::open("v1.tgrt");
+    CHECK(opened.functions() == std::vector<std::string>{"step", "peek"});
+    CHECK(opened.info().tensor_count == 7 && opened.describe(2).max == 4);
+    THROWS(INVALID, "only opened", opened.instantiate());
+    THROWS(INVALID, "flag", cpu.load_bundle("v1.tgrt", 2));
+
+    auto bundle = cpu.load_bundle("v1.tgrt", TG_BUNDLE_TRUST_WEIGHTS);
+    const auto model = bundle.instantiate(), other = bundle.instantiate();
+    bundle.reset();
+    model.bind("step", "x", cpu.array(Ints{0, 0, 0, 1}));
+    model.bind("step", "n", std::size_t{4});
+    model.run("step");
+    CHECK(model.buffer<int>("step", "y").to_vector() == Ints{15, 63, 143, 319});
+    CHECK(other.buffer<int>("total").to_vector() == Ints{1, 2, 3, 4});
+    THROWS(INVALID, "range", model.bind("step", "n", 5));
+    THROWS(INVALID, "which", model.run());
+    THROWS(TG_ERROR_NOT_FOUND, "peek", model.run("poke"));
+    THROWS(TG_ERROR_INVALID_HANDLE, "", tgrt::Queue().run(model, "step"));
+
+    model.reset_state();
+    CHECK(model.buffer<int>("total").to_vector() == Ints{1, 2, 3, 4});
+    auto queue = cpu.create_queue();
+    queue.run(model, "step");
+    queue.run(model, "peek");
+    queue.reset_state(model);
+    queue.sync();
+    CHECK(model.buffer<int>("peek", "y").to_vector()[3] == 5);
+    CHECK(model.buffer<int>("total").to_vector()[3] == 4);
+}
+
+void a_bundle_with_one_function_needs_no_name(const Device &cpu) {
+    const auto manifest = R"({"modules": [], "tensors": [
+        {"role": "weight", "dtype": "F32", "data": 0},
+        {"role": "output", "dtype": "F32", "name": "y", "function": 0}], "functions": [
+        {"name": "f", "commands": [{"copy": {"to": [1, 0], "from": [0, 0], "size": 4}}]}]})";
+    tgrt::Bundle::write("one.tgrt", manifest, {cpu.array(Floats{7}).get()});
+    auto model = cpu.load_bundle("one.tgrt").instantiate();
+    model.run();
+    CHECK(model.buffer<float>("y").to_vector() == Floats{7});
+    THROWS(INVALID, "whole number", model.buffer<double>("y"));
+    auto pair = cpu.array(Floats{1, 2});
+    model.bind("y", pair.at(1));
+    cpu.queue().run(model);
+    CHECK(pair.to_vector() == Floats{1, 7});
+}
+
 } // namespace
 
 int main() {
@@ -232,7 +280,8 @@ int main() {
           errors_carry_the_status_and_the_message, buffers_count_in_elements,
           wrapped_memory_is_shared_and_released, each_type_of_argument_arrives_with_no_allocation,
           grids_and_binaries_run, signals_order_queues, a_callback_that_throws_fails_its_queue,
-          graphs_replay_with_parameters, tensors_load_and_progress_cancels_by_throwing})
+          graphs_replay_with_parameters, tensors_load_and_progress_cancels_by_throwing,
+          instances_of_a_bundle_have_their_own_state, a_bundle_with_one_function_needs_no_name})
         test(Device("CPU"));
     std::puts("passed");
 }
