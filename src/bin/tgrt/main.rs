@@ -4,7 +4,10 @@ mod bench;
 mod cache;
 mod compile;
 mod devices;
+mod inspect;
+mod npy;
 mod output;
+mod run;
 mod units;
 
 use std::error::Error;
@@ -23,6 +26,10 @@ enum Command {
     Devices(devices::Options),
     /// Compile a file, and print the signatures of its kernels.
     Compile(compile::Options),
+    /// Show a bundle's functions, tensors, sizes and targets.
+    Inspect(inspect::Options),
+    /// Run a bundle on .npy files.
+    Run(run::Options),
     /// Measure a device's launches and copies.
     Bench(bench::Options),
     /// Show or clear the cache of compiled code.
@@ -34,6 +41,8 @@ fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Devices(options) => devices::run(options, out),
         Command::Compile(options) => compile::run(options, out),
+        Command::Inspect(options) => inspect::run(options, out),
+        Command::Run(options) => run::run(options, out),
         Command::Bench(options) => bench::run(options, out),
         Command::Cache(options) => cache::run(options, out),
     };

@@ -1,9 +1,9 @@
-//! Writing the file that `-o` names, so that a failure or a crash leaves the old one whole.
+//! Writing what `-o` names, so that a failure or a crash leaves any old file whole.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Metadata};
 use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Component, Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
 /// Whether two paths lead to one file, through whatever links.
@@ -20,12 +20,48 @@ pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
         return fs::write(path, bytes);
     }
     let path = if old.is_some() { &fs::canonicalize(path)? } else { path };
-    let moment = UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
-    let temporary = path.with_file_name(format!(".tgrt-{}-{moment}.tmp", std::process::id()));
-    let mut file = File::create_new(&temporary)?;
-    (old.map_or(Ok(()), |old| file.set_permissions(old.permissions())))
-        .and_then(|()| file.write_all(bytes))
-        .and_then(|()| file.sync_all())
-        .and_then(|()| fs::rename(&temporary, path))
-        .inspect_err(|_| drop(fs::remove_file(&temporary)))
+    Staged::new(path, bytes)?.commit()
+}
+
+/// What `path` will lead to once its missing folders are made.
+pub fn once_made(path: &Path) -> PathBuf {
+    let mut resolved = PathBuf::new();
+    for part in path.components() {
+        if part != Component::ParentDir || resolved.join(".").exists() || !resolved.pop() {
+            resolved.push(part);
+        }
+    }
+    resolved
+}
+
+/// A whole file that waits beside `path` to take its name. Dropping it removes it.
+pub struct Staged<'a> {
+    temporary: PathBuf,
+    path: &'a Path,
+}
+
+impl<'a> Staged<'a> {
+    /// It has the mode of the file that it will replace.
+    pub fn new(path: &'a Path, bytes: &[u8]) -> io::Result<Self> {
+        let old = match fs::symlink_metadata(path) {
+            Err(cause) if cause.kind() != io::ErrorKind::NotFound => return Err(cause),
+            old => old.ok().filter(Metadata::is_file),
+        };
+        let moment = UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
+        let temporary = path.with_file_name(format!(".tgrt-{}-{moment}.tmp", std::process::id()));
+        let mut file = File::create_new(&temporary)?;
+        let staged = Self { temporary, path };
+        old.map_or(Ok(()), |old| file.set_permissions(old.permissions()))?;
+        file.write_all(bytes).and_then(|()| file.sync_all()).map(|()| staged)
+    }
+
+    pub fn commit(self) -> io::Result<()> {
+        fs::rename(&self.temporary, self.path)
+    }
+}
+
+impl Drop for Staged<'_> {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.temporary);
+    }
 }

@@ -1,0 +1,171 @@
+//! `tgrt run`: one run of a bundle's function, from `.npy` files to `.npy` files. All that the user
+//! gave is checked before a device is opened.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
+use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use tgrt::{Arg, Bundle, BundleTensor, Device, Instance, Role};
+
+use crate::inspect::role_name;
+use crate::output::{self, Staged};
+use crate::{Result, npy};
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The bundle's file. It holds native code, so trust it as you would a program.
+    bundle: PathBuf,
+    /// An input and its .npy file. Give one for each input.
+    #[arg(short, long, value_name = "NAME=FILE")]
+    input: Vec<OsString>,
+    /// A variable and its value. Give one for each variable.
+    #[arg(long, value_name = "NAME=INTEGER")]
+    variable: Vec<OsString>,
+    /// The folder that gets a NAME.npy for each output. It is made if need be.
+    #[arg(short, long, value_name = "DIR")]
+    output: PathBuf,
+    /// The function, if the bundle has several.
+    #[arg(long)]
+    function: Option<String>,
+    /// The device, such as CPU, CUDA:1 or AUTO [default: TGRT_DEVICE, else CPU]
+    #[arg(long)]
+    device: Option<OsString>,
+}
+
+/// Tensors, each with something that belongs to it.
+type With<'a, T> = Vec<(&'a BundleTensor, T)>;
+
+pub fn run(options: Options, out: &mut impl Write) -> Result {
+    let opened = Bundle::open(&options.bundle)?;
+    let (index, function) = choose(&opened, options.function.as_deref())?;
+    let ports = |role| -> Vec<_> {
+        let is_port = |one: &&BundleTensor| one.function == Some(index) && one.role == role;
+        opened.tensors().iter().filter(is_port).collect()
+    };
+    let files = assign(Role::Input, &ports(Role::Input), &options.input)?;
+    let variables = assign(Role::Variable, &ports(Role::Variable), &options.variable)?;
+    let variables = variables.into_iter().map(read_variable).collect::<Result<With<_>>>()?;
+    let sources: Vec<_> = files.iter().map(|file| Path::new(file.1)).collect();
+    let place = |tensor| Ok((tensor, destination(&options, tensor, &sources)?));
+    let outputs = ports(Role::Output).into_iter().map(place).collect::<Result<With<_>>>()?;
+    let inputs = files.into_iter().map(read_input).collect::<Result<With<_>>>()?;
+
+    let device = options.device.as_ref().map_or_else(Device::open_default, Device::open)?;
+    let instance = Bundle::load(&device, &options.bundle, Default::default())?.instantiate()?;
+    for (tensor, value) in variables {
+        instance.bind(Some(function), &tensor.name, Arg::I64(value))?;
+    }
+    for (tensor, bytes) in inputs {
+        instance.buffer(Some(function), &tensor.name)?.write(0, &bytes)?;
+    }
+    fs::create_dir_all(&options.output)
+        .map_err(|cause| format!("cannot make the folder {:?}: {cause}", options.output))?;
+    instance.run(device.queue(), Some(function))?;
+    device.sync(None)?;
+    save(&instance, function, &outputs)?;
+    Ok(outputs.iter().try_for_each(|(_, path)| writeln!(out, "{}", path.display()))?)
+}
+
+/// The index and the name of the function to run.
+fn choose<'a>(bundle: &'a Bundle, wanted: Option<&str>) -> Result<(usize, &'a str)> {
+    let names: Vec<_> = bundle.functions().collect();
+    let index = match wanted {
+        None if names.len() == 1 => 0,
+        None => return Err(format!("give --function one of {names:?}").into()),
+        Some(wanted) => (names.iter().position(|&name| name == wanted))
+            .ok_or_else(|| format!("the bundle has no function {wanted:?}; it has {names:?}"))?,
+    };
+    Ok((index, names[index]))
+}
+
+/// Gives each of `ports` the value of its one `NAME=VALUE`. Either half may hold `=` too.
+fn assign<'a>(
+    role: Role,
+    ports: &[&'a BundleTensor],
+    given: &'a [OsString],
+) -> Result<With<'a, &'a OsStr>> {
+    let noun = role_name(role);
+    let names: Vec<_> = ports.iter().map(|port| &port.name).collect();
+    let mut values = vec![None; ports.len()];
+    for text in given {
+        let value_of = |(index, name): (usize, &&String)| {
+            Some((index, text.as_bytes().strip_prefix(name.as_bytes())?.strip_prefix(b"=")?))
+        };
+        let found = names.iter().enumerate().filter_map(value_of).min_by_key(|one| one.1.len());
+        let (index, value) = found.ok_or_else(|| {
+            format!("--{noun} {text:?} does not begin with NAME=, where NAME is one of {names:?}")
+        })?;
+        if values[index].replace(OsStr::from_bytes(value)).is_some() {
+            return Err(format!("the {noun} {:?} is given twice", names[index]).into());
+        }
+    }
+    let pair = |(&port, value): (&&'a BundleTensor, Option<_>)| {
+        let (name, form) = (&port.name, if role == Role::Input { "FILE" } else { "INTEGER" });
+        let missing = || {
+            format!("the {noun} {name:?} is missing; give --{noun} {}={form}", name.escape_debug())
+        };
+        Ok((port, value.ok_or_else(missing)?))
+    };
+    ports.iter().zip(values).map(pair).collect()
+}
+
+fn read_variable<'a>(
+    (tensor, text): (&'a BundleTensor, &OsStr),
+) -> Result<(&'a BundleTensor, i64)> {
+    let BundleTensor { name, range: (least, most), .. } = tensor;
+    match text.to_str().and_then(|text| text.trim().parse().ok()) {
+        Some(value) if (*least..=*most).contains(&value) => Ok((tensor, value)),
+        _ => Err(format!("{name:?} takes an integer from {least} to {most}, not {text:?}").into()),
+    }
+}
+
+fn read_input<'a>(
+    (tensor, path): (&'a BundleTensor, &OsStr),
+) -> Result<(&'a BundleTensor, Vec<u8>)> {
+    let read = || npy::read(&mut File::open(path)?, tensor);
+    let failed = |cause| format!("cannot read {path:?} as the input {:?}: {cause}", tensor.name);
+    Ok((tensor, read().map_err(failed)?))
+}
+
+/// A name is the bundle's data, so what would make it a path or hide it is written as `%XX`.
+fn file_name(name: &str) -> String {
+    let escape = |(at, c): (usize, char)| {
+        let is_special = matches!(c, '/' | '%') || c.is_ascii_control() || (at, c) == (0, '.');
+        if is_special { format!("%{:02X}", c as u8) } else { c.into() }
+    };
+    name.char_indices().map(escape).chain([".npy".into()]).collect()
+}
+
+fn destination(options: &Options, tensor: &BundleTensor, inputs: &[&Path]) -> Result<PathBuf> {
+    let path = options.output.join(file_name(&tensor.name));
+    // In `new/..`, the folder that is yet to be made would hide what the path leads to.
+    let resolved = output::once_made(&path);
+    let mut sources = inputs.iter().copied().chain([&*options.bundle]);
+    if let Some(source) = sources.find(|source| output::is_same_file(&resolved, source)) {
+        return Err(
+            format!("{path:?} would replace {source:?}; give --output another folder").into()
+        );
+    }
+    if fs::symlink_metadata(resolved).is_ok_and(|old| old.is_dir()) {
+        return Err(format!("cannot write {path:?}: it is a folder").into());
+    }
+    Ok(path)
+}
+
+/// Replaces no file until all are written. A link is replaced too, since it may lead anywhere.
+fn save(instance: &Instance, function: &str, outputs: &With<'_, PathBuf>) -> Result {
+    let failed = |path, cause| format!("cannot write {path:?}: {cause}");
+    let mut staged = Vec::new();
+    for (tensor, path) in outputs {
+        let mut bytes = npy::header_of(tensor);
+        let start = bytes.len();
+        bytes.try_reserve_exact(tensor.size).map_err(|cause| failed(path, cause.into()))?;
+        bytes.resize(start + tensor.size, 0);
+        instance.buffer(Some(function), &tensor.name)?.read(0, &mut bytes[start..])?;
+        staged.push((path, Staged::new(path, &bytes).map_err(|cause| failed(path, cause))?));
+    }
+    let commit = |(path, file): (_, Staged<'_>)| file.commit().map_err(|cause| failed(path, cause));
+    Ok(staged.into_iter().try_for_each(commit)?)
+}
