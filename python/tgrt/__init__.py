@@ -3,6 +3,7 @@
 from ._arguments import GroupId, Local, Param
 from ._binary import Binary, compile_binaries
 from ._buffer import Array, Buffer, BufferInfo
+from ._bundle import Bundle, BundleTensor, Instance
 from ._device import Device, devices
 from ._errors import (
     CancelledError,
@@ -32,6 +33,8 @@ __all__ = [
     "Binary",
     "Buffer",
     "BufferInfo",
+    "Bundle",
+    "BundleTensor",
     "CancelledError",
     "CompileError",
     "Device",
@@ -42,6 +45,7 @@ __all__ = [
     "Graph",
     "Grid",
     "GroupId",
+    "Instance",
     "InvalidArgumentError",
     "InvalidHandleError",
     "Kernel",

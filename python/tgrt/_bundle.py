@@ -1,0 +1,195 @@
+"""Bundles, which are exported models, and the instances that run them."""
+
+from __future__ import annotations
+
+import json
+import operator
+from collections.abc import Iterable, Mapping
+from ctypes import c_void_p
+from typing import Any, NamedTuple
+
+from . import _abi, _dtypes
+from . import _constants as tg
+from ._buffer import Array, Buffer
+from ._device import Device
+from ._errors import NotFoundError, UnsupportedError
+from ._library import StrPath, call, create, decode, encode, filled, lib, query
+from ._object import Object, handle_of
+from ._queue import Queue
+
+_ROLES = {
+    tg.ROLE_INPUT: "input",
+    tg.ROLE_OUTPUT: "output",
+    tg.ROLE_VARIABLE: "variable",
+    tg.ROLE_STATE: "state",
+    tg.ROLE_WEIGHT: "weight",
+    tg.ROLE_ARENA: "arena",
+}
+
+
+class BundleTensor(NamedTuple):
+    """A tensor of a bundle.
+
+    `role` is "input", "output" or "variable", which have a `function`, or "state", "weight" or
+    "arena", whose `name` may be empty. `range` is a variable's least and greatest value.
+    """
+
+    name: str
+    role: str
+    function: str | None
+    dtype: str
+    shape: tuple[int, ...]
+    nbytes: int
+    range: tuple[int, int] | None
+
+
+class Bundle(Object):
+    """An exported model. It holds native code, so trust it as you would a shared library.
+
+    With a `device` it is checked and loaded, and `trust_weights` skips the weights' checksums.
+    With none it can only be described.
+    """
+
+    _free = lib.tg_bundle_free
+
+    def __init__(
+        self, path: StrPath, device: Device | None = None, *, trust_weights: bool = False
+    ) -> None:
+        name = encode(path, "the path")
+        if device is None:
+            super().__init__(create(lib.tg_bundle_open, name))
+        else:
+            flags = tg.BUNDLE_TRUST_WEIGHTS if trust_weights else 0
+            options = filled(_abi.tg_bundle_options, flags=flags)
+            super().__init__(create(lib.tg_bundle_load, handle_of(device, Device), name, options))
+        info = query(lib.tg_bundle_query, _abi.tg_bundle_info, self._handle)
+        self.device = device
+        self.functions = tuple(map(decode, info.functions[: info.function_count]))
+        self.tensors = tuple(map(self._describe, range(info.tensor_count)))
+
+    @staticmethod
+    def write(path: StrPath, manifest: Mapping[str, Any], blobs: Iterable[Buffer]) -> None:
+        """Makes or replaces a bundle in one step. `manifest` refers to `blobs` by index."""
+        buffers = list(blobs)
+        handles = (c_void_p * len(buffers))(*(handle_of(blob, Buffer) for blob in buffers))
+        text = json.dumps(manifest, separators=(",", ":")).encode()
+        call(lib.tg_bundle_write, encode(path, "the path"), text, handles, len(buffers))
+
+    def create_instance(self) -> Instance:
+        """An instance that shares the weights, with its own state at the initial value."""
+        return Instance(create(lib.tg_instance_create, self._handle), self)
+
+    def _describe(self, index: int) -> BundleTensor:
+        info = query(lib.tg_bundle_describe, _abi.tg_bundle_tensor_info, self._handle, index)
+        if info.dtype not in _dtypes.NAMES or info.role not in _ROLES:
+            raise UnsupportedError(f"tensor {index} is of a kind that is newer than this package")
+        return BundleTensor(
+            decode(info.name),
+            _ROLES[info.role],
+            None if info.function is None else decode(info.function),
+            _dtypes.NAMES[info.dtype],
+            tuple(info.shape[: info.rank]),
+            info.size,
+            (info.min, info.max) if info.role == tg.ROLE_VARIABLE else None,
+        )
+
+
+class Instance(Object):
+    """A bundle that can run. Where a method takes a `function`, None means the only one."""
+
+    _free = lib.tg_instance_free
+
+    def __init__(self, handle: int, bundle: Bundle) -> None:
+        super().__init__(handle)
+        assert bundle.device
+        self.device = bundle.device
+        self._shared = {one.name: one for one in bundle.tensors if one.function is None}
+        self._ports = {
+            function: {one.name: one for one in bundle.tensors if one.function == function}
+            for function in bundle.functions
+        }
+
+    def bind(self, name: str, value: Buffer | int, function: str | None = None) -> None:
+        """Sets what later runs use for an input, an output or a variable."""
+        ports = self._ports_of(function)
+        if name not in ports:
+            raise NotFoundError(f"there is nothing called {name!r} to bind, only {list(ports)}")
+        argument = _argument(ports[name], value)
+        call(lib.tg_instance_bind, self._handle, _name(function), _name(name), argument)
+
+    def buffer(self, name: str, function: str | None = None) -> Array:
+        """What an input or output is bound to, made if need be; or a named state or weight."""
+        handle = create(lib.tg_instance_buffer, self._handle, _name(function), _name(name))
+        is_known = function is not None or len(self._ports) == 1
+        ports = self._ports_of(function) if is_known else {}
+        tensor = ports.get(name) or self._shared[name]
+        with Buffer(handle, self.device, tensor.nbytes) as whole:
+            return whole.as_array(tensor.dtype, tensor.shape)
+
+    def run(self, function: str | None = None, *, queue: Queue | None = None) -> None:
+        """Queues a run with what is bound now."""
+        call(lib.tg_instance_run, _queue(queue), self._handle, _name(function))
+
+    def reset(self, *, queue: Queue | None = None) -> None:
+        """Queues the return of all state to its initial value."""
+        call(lib.tg_instance_reset, _queue(queue), self._handle)
+
+    def __call__(self, function: str | None = None, /, **inputs: Any) -> dict[str, Any]:
+        """Binds copies of all the inputs and variables, runs, and returns copies of the outputs.
+
+        They are NumPy arrays, or `Array`s where NumPy lacks the dtype.
+        """
+        ports = self._ports_of(function)
+        wanted = [name for name, port in ports.items() if port.role != "output"]
+        if inputs.keys() != set(wanted):
+            raise TypeError(f"the function takes {wanted}, but was given {list(inputs)}")
+        for name, value in inputs.items():
+            is_array = ports[name].role == "input"
+            self.bind(name, self._upload(ports[name], value) if is_array else value, function)
+        self.run(function)
+        return {name: self._download(name, function) for name in ports if name not in inputs}
+
+    def _upload(self, port: BundleTensor, value: Any) -> Array:
+        try:
+            return self.device.array(value, port.dtype, copy=True)
+        except TypeError as cause:
+            raise TypeError(f"{_expectation(port)}: {cause}") from None
+
+    def _download(self, name: str, function: str | None) -> Any:
+        array = self.buffer(name, function)
+        if array.dtype in _dtypes.FORMATS:
+            return array.numpy(copy=True)
+        return self.device.array(array, copy=True)
+
+    def _ports_of(self, function: str | None) -> dict[str, BundleTensor]:
+        names = list(self._ports)
+        if function is None and len(names) != 1:
+            raise TypeError(f"name one of the bundle's functions, which are {names}")
+        if function is not None and function not in self._ports:
+            raise NotFoundError(f"there is no function {function!r}, only {names}")
+        return self._ports[names[0] if function is None else function]
+
+
+def _name(name: str | None) -> bytes | None:
+    return None if name is None else encode(name.encode(), "the name")
+
+
+def _queue(queue: Queue | None) -> int | None:
+    return None if queue is None else handle_of(queue, Queue)
+
+
+def _expectation(port: BundleTensor) -> str:
+    what = "an integer" if port.role == "variable" else f"{port.dtype}{list(port.shape)}"
+    return f"{port.role} {port.name!r} takes {what}"
+
+
+def _argument(port: BundleTensor, value: Any) -> _abi.tg_arg:
+    if port.role == "variable":
+        if not hasattr(value, "__index__"):
+            raise TypeError(f"{_expectation(port)}, not {type(value).__name__}")
+        number = filled(_abi.tg_value, i=operator.index(value))  # type: ignore[type-var]
+        return _abi.tg_arg(tg.ARG_I64, 0, number)
+    if isinstance(value, Array) and (value.dtype, value.shape) != (port.dtype, port.shape):
+        error = ValueError if value.dtype == port.dtype else TypeError
+        raise error(f"{_expectation(port)}, not {value.dtype}{list(value.shape)}")
+    return _abi.tg_arg(tg.ARG_BUFFER, 0, _abi.tg_value(buffer=handle_of(value, Buffer)))
