@@ -1,0 +1,86 @@
+"""tinygrad's device "TGRT": the libtgrt device that TGRT_DEVICE names."""
+
+import os
+from pathlib import Path
+
+from tinygrad.device import Compiled
+from tinygrad.helpers import BEAM, DEV, JIT_BATCH_SIZE, getenv
+from tinygrad.schedule.rangeify import DEVICE_MAX_BUFS
+
+import tgrt
+
+from ._graph import TgrtGraph
+from ._memory import HostAllocator, TgrtAllocator
+from ._program import TgrtProgram
+from ._rendering import TgrtRenderer, renderer_for
+
+# How many of a kernel's arguments are left for variables.
+_VARIABLES = 16
+# That of the widest element.
+_ELEMENT_ALIGNMENT = 8
+
+
+def _open(name: str) -> tgrt.Device:
+    """ "TGRT:1" is the GPU after "TGRT". Any other device is opened again, with its own queue."""
+    number = name.partition(":")[2] or "0"
+    if not number.isdecimal():
+        raise ValueError(f"{name} is not TGRT or TGRT:N; choose the device with TGRT_DEVICE")
+    first = tgrt.Device()
+    if int(number) == 0 or not first.info.gpu:
+        return first
+    kind, _, ordinal = first.name.partition(":")
+    return tgrt.Device(f"{kind}:{int(ordinal or 0) + int(number)}")
+
+
+def extensions_of(device: tgrt.Device) -> list[str]:
+    """The OpenCL extensions that bear on rendering."""
+    if device.info.kind != "CL":
+        return []
+    source = Path(__file__).with_name("extensions.cl").read_text()
+    entries = tgrt.compile_binaries([source], device)[0].entries
+    return sorted(entry.removeprefix("has_") for entry in entries if entry.startswith("has_"))
+
+
+class TGRTDevice(Compiled):
+    def __init__(self, device: str) -> None:
+        self.tgrt = _open(device)
+        self.info = info = self.tgrt.info
+        self._extensions = extensions_of(self.tgrt)
+        self._renderers: dict[tuple[str, bool], TgrtRenderer] = {}
+        renderer = self.renderer_of("")
+        least = info.alignment if renderer.needs_device else renderer.buffer_alignment
+        # What a graph assumes of its inputs.
+        self.input_alignment = max(least, _ELEMENT_ALIGNMENT)
+        allocator = HostAllocator(self) if info.host_visible else TgrtAllocator(self)
+        super().__init__(device, allocator, [type(renderer)], TgrtProgram, TgrtGraph)
+        DEVICE_MAX_BUFS["TGRT"] = info.max_arguments - _VARIABLES
+        # tinygrad splits a capture so that a slow submit overlaps the work. Here each piece only
+        # costs Python time.
+        if "JIT_BATCH_SIZE" not in os.environ:
+            JIT_BATCH_SIZE.value = 0
+
+    def renderer_of(self, language: str, searching: bool = False) -> TgrtRenderer:
+        if (key := (language, searching)) not in self._renderers:
+            self._renderers[key] = renderer_for(
+                self.info.kind,
+                self.info.architecture,
+                language=language,
+                extensions=self._extensions,
+                searching=searching,
+            )
+        return self._renderers[key]
+
+    def _select_renderer(self) -> TgrtRenderer:
+        return self.renderer_of(DEV.target("TGRT").renderer, bool(BEAM or getenv("JITBEAM")))
+
+    def count(self) -> int:
+        if not self.info.gpu:
+            return 1
+        return sum(name.partition(":")[0] == self.info.kind for name in tgrt.devices())
+
+    def synchronize(self, timeout: int | None = None) -> None:
+        self.tgrt.sync()
+
+    def finalize(self) -> None:
+        # Queued work may still use memory that the interpreter is about to free.
+        self.tgrt.sync()

@@ -1,0 +1,94 @@
+"""A kernel that tinygrad rendered, loaded on a device."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from tinygrad.codegen import to_program_cache
+from tinygrad.device import Program, TinyELF
+
+import tgrt
+
+from ._launching import GROUP, grid_of
+from ._memory import Memory
+
+
+@functools.lru_cache(maxsize=4096)
+def _grid(groups: tuple[Any, ...], local: tuple[int, ...] | None) -> tgrt.Grid:
+    return grid_of(groups, local or (1, 1, 1), int)
+
+
+def timed(device: tgrt.Device, work: Callable[[], object]) -> float:
+    """The seconds that the device takes over what `work` queues."""
+    queue = device.queue
+    start = queue.timestamp()
+    work()
+    return queue.timestamp().since(start)
+
+
+class TgrtProgram(Program):
+    def __init__(self, dev: Any, obj: TinyELF) -> None:
+        self._device: tgrt.Device = dev.tgrt
+        renderer = dev.renderer_of(obj.target.renderer)
+        try:
+            if renderer.needs_device:
+                self._kernel = self._device.compile(obj.lib, obj.name, **renderer.options())
+            else:
+                self._kernel = self._device.kernel(tgrt.Binary.from_bytes(obj.lib), obj.name)
+        except tgrt.CompileError as error:
+            # BEAM search passes over a candidate that raises this.
+            raise RuntimeError(str(error)) from None
+        least = dev.info.alignment if renderer.needs_device else renderer.buffer_alignment
+        self._key = obj.profile_key
+        # For each buffer, the alignment that the kernel needs.
+        self.alignments = [max(least, dtype.itemsize) for _, _, dtype, _ in obj.signature]
+
+    def __call__(
+        self,
+        *bufs: Memory,
+        global_size: tuple[Any, ...] = (1, 1, 1),
+        local_size: tuple[int, ...] | None = (1, 1, 1),
+        vals: Sequence[int | None] = (),
+        wait: bool = False,
+        timeout: int | None = None,
+    ) -> float | None:
+        scalars = [GROUP if value is None else value for value in vals]
+        grid = _grid(tuple(global_size), local_size and tuple(local_size))
+        if wait:
+            try:
+                return timed(self._device, lambda: self.launch(bufs, scalars, grid))
+            except (tgrt.InvalidArgumentError, tgrt.UnsupportedError) as error:
+                raise RuntimeError(str(error)) from None
+        self.launch(bufs, scalars, grid)
+        if any(memory.borrowed for memory in bufs):
+            self._device.sync()
+        return None
+
+    def launch(
+        self,
+        memories: Sequence[Memory],
+        scalars: Sequence[Any],
+        grid: tgrt.Grid,
+        recorder: tgrt.Recorder | None = None,
+    ) -> None:
+        """Memory that the kernel cannot take goes through a buffer that it can."""
+        buffers = [memory.buffer for memory in memories]
+        staged = [i for i, memory in enumerate(memories) if memory.alignment < self.alignments[i]]
+        if not staged:
+            return self._kernel(*buffers, *scalars, grid=grid, queue=recorder)
+        queue = recorder or self._device.queue
+        for i in staged:
+            buffers[i] = self._device.alloc(buffers[i].nbytes)
+            queue.copy(buffers[i], memories[i].buffer)
+        self._kernel(*buffers, *scalars, grid=grid, queue=recorder)
+        for i in staged:
+            if i in self._written:
+                queue.copy(memories[i].buffer, buffers[i])
+
+    @functools.cached_property
+    def _written(self) -> set[int]:
+        """Which buffers go back. tinygrad tells a runtime only the key of the program that knows."""
+        for program in to_program_cache.values():
+            if program.key == self._key:
+                return {program.arg.globals.index(slot) for slot in program.arg.outs}
+        return set(range(len(self.alignments)))

@@ -1,0 +1,218 @@
+"""Which of tinygrad's renderers suits a kind of device, and how libtgrt compiles what it writes.
+
+Nothing here opens a device: tinygrad rebuilds renderers in its compile workers, which may not, and
+a model can be exported for a device that is not here.
+"""
+
+import re
+import struct
+from collections.abc import Iterable
+from typing import Any, ClassVar
+
+from tinygrad.codegen.opt import tc
+from tinygrad.device import CompileError, Compiler
+from tinygrad.dtype import AddrSpace, DType, dtypes, float_to_bf16
+from tinygrad.helpers import ALLOW_TF32, Target
+from tinygrad.renderer import Renderer, cstyle, llvmir, ptx
+from tinygrad.uop.ops import Ops, PatternMatcher, UOp, UPat
+
+import tgrt
+
+
+class _Compiler(Compiler):
+    """Gives a stored binary. It has no key for tinygrad's cache, as libtgrt has its own."""
+
+    def __init__(self, renderer: "TgrtRenderer") -> None:
+        super().__init__()
+        self._target, self._options = renderer.target.arch, renderer.options()
+
+    def compile(self, src: str) -> bytes:
+        try:
+            return bytes(tgrt.compile_binaries([src], self._target, **self._options)[0])
+        except tgrt.CompileError as error:
+            raise CompileError(str(error)) from None
+
+    def disassemble(self, lib: bytes) -> None:
+        print(tgrt.Binary.from_bytes(lib).disassemble())
+
+
+class TgrtRenderer(Renderer):
+    """Goes before one of tinygrad's renderers, to keep it from looking for a compiler."""
+
+    language: ClassVar[str]
+    flags: ClassVar[tuple[str, ...]] = ()
+    # What the source assumes of every buffer, beyond the alignment of its elements.
+    buffer_alignment: ClassVar[int] = 0
+    # Whether only an open device can compile it, so that a program's "binary" is its source.
+    needs_device: ClassVar[bool] = False
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        # Keeps apart what BEAM search has stored for different devices.
+        self.suffix = f"{self.language} {target.arch}"
+        self.compiler = Compiler() if self.needs_device else _Compiler(self)
+
+    def options(self) -> dict[str, Any]:
+        """The keywords for `tgrt.compile_binaries` and `Device.compile`."""
+        return {
+            "language": self.language,
+            "flags": self.flags,
+            "buffer_alignment": self.buffer_alignment,
+        }
+
+
+def _bfloat16_bits(constant: UOp) -> str:
+    return f"{struct.unpack('<I', struct.pack('<f', float_to_bf16(constant.val)))[0] >> 16}u"
+
+
+class CRenderer(TgrtRenderer, cstyle.ClangRenderer):
+    """C that takes views at any offset, and needs no `__bf16`, which few compilers have."""
+
+    language = "c"
+    flags = ("-ffreestanding",)
+    type_map: ClassVar = {**cstyle.ClangRenderer.type_map, dtypes.bfloat16: "unsigned short"}
+    string_rewrite = (
+        PatternMatcher([(UPat.cvar("c").cast(dtypes.bfloat16), lambda c: _bfloat16_bits(c))])
+        + cstyle.ClangRenderer.string_rewrite
+    )
+
+    def render_vector_prefix(self, dt: DType, count: int) -> str:
+        vector = self._render_dtype(dt, count, AddrSpace.REG)
+        attributes = f"aligned({dt.itemsize}),ext_vector_type({count})"
+        return f"typedef {self.render_dtype(dt)} {vector} __attribute__(({attributes}));"
+
+    def supported_dtypes(self) -> set[DType]:
+        return set(Renderer.supported_dtypes(self)) - set(dtypes.fp8s)
+
+
+class HexagonRenderer(CRenderer):
+    """The same for one thread of a processor whose `long` has 32 bits."""
+
+    has_threads = False
+    type_map: ClassVar = {
+        **CRenderer.type_map,
+        dtypes.int64: "long long",
+        dtypes.uint64: "unsigned long long",
+    }
+    string_rewrite = (
+        PatternMatcher(
+            [
+                (UPat.cvar("c").cast(dtypes.int64), lambda c: f"{c.val}ll"),
+                (UPat.cvar("c").cast(dtypes.uint64), lambda c: f"{c.val % (1 << 64)}ull"),
+            ]
+        )
+        + CRenderer.string_rewrite
+    )
+
+
+class LLVMRenderer(TgrtRenderer, llvmir.CPULLVMRenderer):
+    """IR that takes views at any offset."""
+
+    language = "llvm"
+    _VECTOR_ACCESS = re.compile(r"^.*\b(?:load|store) (?:volatile )?<\d+ x .*$", re.MULTILINE)
+
+    def render(self, uops: list[UOp]) -> str:
+        source = super().render(uops).replace(" noalias align 32 ", " noalias ")
+        return self._VECTOR_ACCESS.sub(r"\g<0>, align 1", source)
+
+
+class OpenCLRenderer(TgrtRenderer, cstyle.OpenCLRenderer):
+    """Its target's architecture is the device's extensions."""
+
+    language = "opencl"
+    needs_device = True
+
+
+class _NvidiaRenderer(TgrtRenderer):
+    buffer_alignment = 16
+
+    def _generation(self) -> int:
+        return int(re.sub(r"\D", "", self.target.arch))
+
+    def _allowed(self, cores: list[Any]) -> list[Any]:
+        """tinygrad holds back TF32, which loses precision, only from devices that it knows."""
+        return [core for core in cores if ALLOW_TF32 or core.dtype_in != dtypes.float]
+
+
+class CUDARenderer(_NvidiaRenderer, cstyle.CUDARenderer):
+    language = "cuda"
+
+    @property
+    def tensor_cores(self) -> list[Any]:
+        return self._allowed(tc.get_cuda(f"sm_{self._generation()}"))
+
+
+class PTXRenderer(_NvidiaRenderer, ptx.PTXRenderer):
+    """Needs only the driver."""
+
+    language = "ptx"
+
+    @property
+    def tensor_cores(self) -> list[Any]:
+        generation = self._generation()
+        return self._allowed(self.tc_sm80 if generation >= 80 else tc.get_cuda(f"sm_{generation}"))
+
+
+class HIPRenderer(TgrtRenderer, cstyle.HIPRenderer):
+    language = "hip"
+    # The source declares its own vector types.
+    flags = ("--hiprtc-no-builtin-header",)
+    buffer_alignment = 16
+
+    def __init__(self, target: Target) -> None:
+        super().__init__(target)
+        self.tensor_cores = tc.get_amd(target.arch)
+        if not self.is_cdna4(target.arch):
+            self.extra_matcher = cstyle.HIPRenderer.extra_matcher + cstyle.pm_manual_bf16_cast
+        if self.is_cdna(target.arch):
+            self.string_rewrite = _cdna_rewrite(target)
+
+
+def _cdna_rewrite(target: Target) -> PatternMatcher:
+    """tinygrad makes these patterns only in the constructor that also loads its own compiler."""
+    from unittest.mock import patch
+
+    with patch("tinygrad.runtime.support.compiler_amd.HIPCompiler"):
+        return cstyle.HIPRenderer(target).string_rewrite
+
+
+# For each kind of device, the default comes first.
+_RENDERERS: dict[str, tuple[type[TgrtRenderer], ...]] = {
+    "CPU": (CRenderer, LLVMRenderer),
+    "LLVM": (LLVMRenderer, CRenderer),
+    "CL": (OpenCLRenderer,),
+    "CUDA": (CUDARenderer, PTXRenderer),
+    "HIP": (HIPRenderer,),
+    "DSP": (HexagonRenderer,),
+}
+
+
+def renderer_for(
+    kind: str,
+    architecture: str,
+    *,
+    language: str = "",
+    extensions: Iterable[str] = (),
+    searching: bool = False,
+) -> TgrtRenderer:
+    """The renderer for a kind of device, such as "CUDA", and a libtgrt target, such as "sm_90".
+
+    `extensions` are an OpenCL device's. `searching` says that BEAM search may use it.
+    """
+    if kind not in _RENDERERS:
+        raise ValueError(f"tinygrad cannot run on {kind}; it can on {', '.join(_RENDERERS)}")
+    choices = {choice.language: choice for choice in _RENDERERS[kind]}
+    chosen = choices.get(language.lower()) if language else _RENDERERS[kind][0]
+    if chosen is None:
+        raise ValueError(f"{kind} has no renderer {language}; it has {', '.join(choices).upper()}")
+    if kind == "CL":
+        architecture = ",".join([architecture, *extensions])
+    elif kind == "HIP":
+        architecture = architecture.partition(":")[0]
+    # tinygrad shapes loops for HVX only under the name "DSP", but a search opens the named device.
+    name = "DSP" if kind == "DSP" and not searching else "TGRT"
+    return chosen(Target(name, chosen.language.upper(), architecture))
+
+
+def source_of(program: UOp) -> str:
+    return str(next(part.arg for part in program.src if part.op is Ops.SOURCE))
