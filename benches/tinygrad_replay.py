@@ -1,37 +1,45 @@
-"""Prints the nanoseconds per kernel of stock tinygrad's JIT, replaying 1,000 tiny kernels."""
+"""Prints the nanoseconds per kernel of tinygrad's JIT, replaying tiny kernels.
+
+`tinygrad_replay.py [DEVICE KERNELS CALLS]`; by default, 1,000 kernels on the stock CPU device.
+"""
 
 import os
 import shutil
 import statistics
+import sys
 import time
 
-os.environ["DEV"] = "CPU"
+DEVICE, KERNELS, CALLS = sys.argv[1:] or ["CPU", "1000", "11"]
+os.environ["DEV"] = DEVICE
 os.environ.setdefault("CC", shutil.which("clang-19") or "clang")
 
-from tinygrad import Device, GlobalCounters, Tensor, TinyJit
+if DEVICE == "TGRT":
+    import tgrt.tinygrad  # noqa: F401
 
-KERNELS = 1000
+from tinygrad import Device, GlobalCounters, Tensor, TinyJit  # noqa: E402
 
 
 def chain(x: Tensor, a: Tensor) -> Tensor:
-    for _ in range(KERNELS):
+    for _ in range(int(KERNELS)):
         x = (x + a).contiguous().realize()
     return x
 
 
 def main() -> None:
     replay, x, a = TinyJit(chain), Tensor([0]).realize(), Tensor([1]).realize()
-    times = []
-    for _ in range(13):
-        GlobalCounters.reset()
-        start = time.perf_counter_ns()
-        result = replay(x, a)
-        Device["CPU"].synchronize()
-        times.append(time.perf_counter_ns() - start)
-        if GlobalCounters.kernel_count != KERNELS or result.item() != KERNELS:
-            raise SystemExit("tinygrad did not run the expected kernels")
+    device, kernels, times = Device[DEVICE], int(KERNELS), []
     # The first two calls compile and capture.
-    print("tinygrad_replay", statistics.median(times[2:]) / KERNELS)
+    for _ in range(2 + int(CALLS)):
+        before, start = GlobalCounters.kernel_count, time.perf_counter_ns()
+        result = replay(x, a)
+        device.synchronize()
+        times.append(time.perf_counter_ns() - start)
+        # tinygrad counts a graph as one.
+        if GlobalCounters.kernel_count == before:
+            raise SystemExit("tinygrad ran nothing")
+    if result.item() != kernels or replay(a + 6, a).item() != kernels + 7:
+        raise SystemExit("tinygrad did not run the expected kernels")
+    print("tinygrad_replay", statistics.median(times[2:]) / kernels)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from tinygrad.schedule.rangeify import DEVICE_MAX_BUFS
 
 import tgrt
 
+from .._library import lib
 from ._graph import TgrtGraph
 from ._memory import HostAllocator, TgrtAllocator
 from ._program import TgrtProgram
@@ -16,12 +17,10 @@ from ._rendering import TgrtRenderer, renderer_for
 
 # How many of a kernel's arguments are left for variables.
 _VARIABLES = 16
-# That of the widest element.
-_ELEMENT_ALIGNMENT = 8
 
 
 def _open(name: str) -> tgrt.Device:
-    """ "TGRT:1" is the GPU after "TGRT". Any other device is opened again, with its own queue."""
+    """TGRT:1 is the GPU after TGRT. Any other device is opened again, with its own queue."""
     number = name.partition(":")[2] or "0"
     if not number.isdecimal():
         raise ValueError(f"{name} is not TGRT or TGRT:N; choose the device with TGRT_DEVICE")
@@ -45,17 +44,17 @@ class TGRTDevice(Compiled):
     def __init__(self, device: str) -> None:
         self.tgrt = _open(device)
         self.info = info = self.tgrt.info
+        self._is_cpu = info.kind in ("CPU", "LLVM")
         self._extensions = extensions_of(self.tgrt)
         self._renderers: dict[tuple[str, bool], TgrtRenderer] = {}
         renderer = self.renderer_of("")
-        least = info.alignment if renderer.needs_device else renderer.buffer_alignment
-        # What a graph assumes of its inputs.
-        self.input_alignment = max(least, _ELEMENT_ALIGNMENT)
+        # What every kernel needs of every buffer. OpenCL takes no view but at its own alignment.
+        self.alignment = info.alignment if info.kind == "CL" else renderer.buffer_alignment
         allocator = HostAllocator(self) if info.host_visible else TgrtAllocator(self)
         super().__init__(device, allocator, [type(renderer)], TgrtProgram, TgrtGraph)
         DEVICE_MAX_BUFS["TGRT"] = info.max_arguments - _VARIABLES
-        # tinygrad splits a capture so that a slow submit overlaps the work. Here each piece only
-        # costs Python time.
+        # tinygrad splits a capture so that slow submitting overlaps the work. Here each piece
+        # would only cost Python time.
         if "JIT_BATCH_SIZE" not in os.environ:
             JIT_BATCH_SIZE.value = 0
 
@@ -63,7 +62,8 @@ class TGRTDevice(Compiled):
         if (key := (language, searching)) not in self._renderers:
             self._renderers[key] = renderer_for(
                 self.info.kind,
-                self.info.architecture,
+                # Unlike a list of its features, this tunes for the processor too.
+                "native" if self._is_cpu else self.info.architecture,
                 language=language,
                 extensions=self._extensions,
                 searching=searching,
@@ -79,8 +79,8 @@ class TGRTDevice(Compiled):
         return sum(name.partition(":")[0] == self.info.kind for name in tgrt.devices())
 
     def synchronize(self, timeout: int | None = None) -> None:
-        self.tgrt.sync()
+        # A wait that Ctrl-C can end runs no kernels, and so must wake a worker and be woken.
+        # Any error is left for that one to raise.
+        if not self._is_cpu or lib.tg_sync(self.tgrt.handle):
+            self.tgrt.sync()
 
-    def finalize(self) -> None:
-        # Queued work may still use memory that the interpreter is about to free.
-        self.tgrt.sync()

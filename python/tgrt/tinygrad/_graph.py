@@ -48,6 +48,11 @@ class _Command(NamedTuple):
     arguments: list[_Argument]
 
 
+def _assumed(device: Any) -> int:
+    """The alignment that a graph assumes of its inputs, which suits the widest element too."""
+    return max(int(device.alignment), 8)
+
+
 def _shard(uop: UOp, index: int) -> Buffer:
     buffer = uop.buffer
     return buffer.bufs[index] if isinstance(buffer, MultiBuffer) else buffer
@@ -113,7 +118,7 @@ class _Recording:
     def _memory(self, argument: _Argument) -> Memory:
         if argument.memory is None and argument.input not in self._inputs:
             buffer = self._recorder.buffer(self._sizes[argument.input])
-            self._inputs[argument.input] = Memory(buffer, self._device.input_alignment)
+            self._inputs[argument.input] = Memory(buffer, _assumed(self._device))
             self._sources.append(argument.input)
         return argument.among(self._inputs)
 
@@ -158,7 +163,7 @@ class TgrtGraph(MultiGraphRunner):
         commands = list(_commands(self.linear, input_uops))
         arguments = [argument for command in commands for argument in command.arguments]
         self._devices = [Device[name] for name in dict.fromkeys(a.device for a in arguments)]
-        self._alignment = max(device.input_alignment for device in self._devices)
+        self._alignment = max(map(_assumed, self._devices))
         self._borrows = any(argument.memory.borrowed for argument in arguments if argument.memory)
         # How much of each input is used.
         self._sizes: dict[_Input, int] = {}
@@ -171,7 +176,7 @@ class TgrtGraph(MultiGraphRunner):
         self, input_uops: Sequence[UOp], var_vals: dict[str, int], wait: bool = False
     ) -> float | None:
         if wait:
-            return timed(self._devices[0].tgrt, lambda: self._replay(input_uops, var_vals, True))
+            return timed(self._devices[0], lambda: self._replay(input_uops, var_vals, True))
         self._replay(input_uops, var_vals, False)
         return None
 

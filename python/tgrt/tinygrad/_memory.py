@@ -54,15 +54,17 @@ class TgrtAllocator(Allocator):
         return buf.view(offset, size)
 
     def _copyin(self, dest: Memory, src: memoryview) -> None:
+        self.dev.synchronize()
         dest.buffer.write(src)
 
     def _copyout(self, dest: memoryview, src: Memory) -> None:
+        self.dev.synchronize()
         src.buffer.read_into(dest)
 
     def _transfer(self, dest: Memory, src: Memory, sz: int, src_dev: Any, dest_dev: Any) -> None:
         self._device.queue.copy(dest.buffer, src.buffer)
         if dest.borrowed or src.borrowed:
-            self._device.sync()
+            self.dev.synchronize()
 
 
 class HostAllocator(TgrtAllocator):

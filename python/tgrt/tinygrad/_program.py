@@ -18,16 +18,19 @@ def _grid(groups: tuple[Any, ...], local: tuple[int, ...] | None) -> tgrt.Grid:
     return grid_of(groups, local or (1, 1, 1), int)
 
 
-def timed(device: tgrt.Device, work: Callable[[], object]) -> float:
+def timed(dev: Any, work: Callable[[], object]) -> float:
     """The seconds that the device takes over what `work` queues."""
-    queue = device.queue
+    queue = dev.tgrt.queue
     start = queue.timestamp()
     work()
-    return queue.timestamp().since(start)
+    end = queue.timestamp()
+    dev.synchronize()
+    return end.since(start)
 
 
 class TgrtProgram(Program):
     def __init__(self, dev: Any, obj: TinyELF) -> None:
+        self._dev = dev
         self._device: tgrt.Device = dev.tgrt
         renderer = dev.renderer_of(obj.target.renderer)
         try:
@@ -38,10 +41,9 @@ class TgrtProgram(Program):
         except tgrt.CompileError as error:
             # BEAM search passes over a candidate that raises this.
             raise RuntimeError(str(error)) from None
-        least = dev.info.alignment if renderer.needs_device else renderer.buffer_alignment
         self._key = obj.profile_key
         # For each buffer, the alignment that the kernel needs.
-        self.alignments = [max(least, dtype.itemsize) for _, _, dtype, _ in obj.signature]
+        self._alignments = [max(dev.alignment, dtype.itemsize) for _, _, dtype, _ in obj.signature]
 
     def __call__(
         self,
@@ -56,12 +58,12 @@ class TgrtProgram(Program):
         grid = _grid(tuple(global_size), local_size and tuple(local_size))
         if wait:
             try:
-                return timed(self._device, lambda: self.launch(bufs, scalars, grid))
+                return timed(self._dev, lambda: self.launch(bufs, scalars, grid))
             except (tgrt.InvalidArgumentError, tgrt.UnsupportedError) as error:
                 raise RuntimeError(str(error)) from None
         self.launch(bufs, scalars, grid)
         if any(memory.borrowed for memory in bufs):
-            self._device.sync()
+            self._dev.synchronize()
         return None
 
     def launch(
@@ -73,7 +75,7 @@ class TgrtProgram(Program):
     ) -> None:
         """Memory that the kernel cannot take goes through a buffer that it can."""
         buffers = [memory.buffer for memory in memories]
-        staged = [i for i, memory in enumerate(memories) if memory.alignment < self.alignments[i]]
+        staged = [i for i, memory in enumerate(memories) if memory.alignment < self._alignments[i]]
         if not staged:
             return self._kernel(*buffers, *scalars, grid=grid, queue=recorder)
         queue = recorder or self._device.queue
@@ -91,4 +93,4 @@ class TgrtProgram(Program):
         for program in to_program_cache.values():
             if program.key == self._key:
                 return {program.arg.globals.index(slot) for slot in program.arg.outs}
-        return set(range(len(self.alignments)))
+        return set(range(len(self._alignments)))

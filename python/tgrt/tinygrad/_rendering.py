@@ -65,7 +65,14 @@ def _bfloat16_bits(constant: UOp) -> str:
     return f"{struct.unpack('<I', struct.pack('<f', float_to_bf16(constant.val)))[0] >> 16}u"
 
 
-class CRenderer(TgrtRenderer, cstyle.ClangRenderer):
+class _FunctionRenderer(TgrtRenderer):
+    """For a kernel that is a plain function. libtgrt links in the conversions that a CPU lacks."""
+
+    def supported_dtypes(self) -> set[DType]:
+        return set(Renderer.supported_dtypes(self)) - set(dtypes.fp8s)
+
+
+class CRenderer(_FunctionRenderer, cstyle.ClangRenderer):
     """C that takes views at any offset, and needs no `__bf16`, which few compilers have."""
 
     language = "c"
@@ -80,9 +87,6 @@ class CRenderer(TgrtRenderer, cstyle.ClangRenderer):
         vector = self._render_dtype(dt, count, AddrSpace.REG)
         attributes = f"aligned({dt.itemsize}),ext_vector_type({count})"
         return f"typedef {self.render_dtype(dt)} {vector} __attribute__(({attributes}));"
-
-    def supported_dtypes(self) -> set[DType]:
-        return set(Renderer.supported_dtypes(self)) - set(dtypes.fp8s)
 
 
 class HexagonRenderer(CRenderer):
@@ -105,7 +109,7 @@ class HexagonRenderer(CRenderer):
     )
 
 
-class LLVMRenderer(TgrtRenderer, llvmir.CPULLVMRenderer):
+class LLVMRenderer(_FunctionRenderer, llvmir.CPULLVMRenderer):
     """IR that takes views at any offset."""
 
     language = "llvm"
@@ -146,6 +150,19 @@ class PTXRenderer(_NvidiaRenderer, ptx.PTXRenderer):
     """Needs only the driver."""
 
     language = "ptx"
+    _WIDENED = PatternMatcher(
+        [
+            (
+                UPat((Ops.MAX, Ops.EXP2), dtypes.half, name="x"),
+                lambda x: UOp(x.op, src=tuple(a.cast(dtypes.float) for a in x.src)).cast(x.dtype),
+            )
+        ]
+    )
+
+    @property
+    def extra_matcher(self) -> PatternMatcher:
+        """GPUs before sm_80 lack these two operations on halves."""
+        return ptx.ptx_matcher + self._WIDENED if self._generation() < 80 else ptx.ptx_matcher
 
     @property
     def tensor_cores(self) -> list[Any]:
