@@ -1,0 +1,136 @@
+"""Exports tinygrad functions as a bundle: capture, plan, render, and write the manifest."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from tinygrad import Tensor
+from tinygrad.uop.ops import UOp
+
+from .. import _constants as tg
+from .._bundle import Bundle
+from .._library import StrPath
+from ._calls import Call, written_by
+from ._capturing import capture
+from ._launching import GROUP, Launch
+from ._layout import Layout
+from ._planning import plan
+from ._symbolic import Translator
+from ._targets import Target
+from ._tracing import Function, Trace
+
+_OPS = {code: name[3:].lower() for name, code in vars(tg).items() if name.startswith("OP_")}
+# For each kernel, its module and how it is launched.
+_Kernels = dict[UOp, tuple[int, Launch]]
+
+
+def export(fn: Callable[..., Any], path: StrPath, /, **inputs: Tensor | UOp) -> None:
+    """Writes `fn` as the function "main" of a bundle for TGRT_DEVICE. `inputs` are `Function`'s."""
+    export_bundle(path, {"main": Function(fn, **inputs)})
+
+
+def export_bundle(
+    path: StrPath,
+    functions: Mapping[str, Function],
+    *,
+    target: str | Sequence[str] | None = None,
+    keep_source: bool = True,
+    names: Mapping[str, Tensor] | None = None,
+) -> None:
+    """Writes functions that share their weights and state as one bundle.
+
+    `target` is a device's name, or one or more compile targets, best first; by default it is
+    TGRT_DEVICE. `keep_source` lets a machine that no binary suits compile its own. `names`, such
+    as a model's `get_state_dict`, names the weights and the state.
+    """
+    if not isinstance(functions, Mapping) or not functions:
+        raise TypeError("functions must be a dict from one or more names to Functions")
+    for name, function in functions.items():
+        if not isinstance(function, Function):
+            raise TypeError(f"{name!r} must be a Function(fn, **inputs), not {function!r}")
+    chosen = Target(target, keep_source)
+    traces = capture(functions)
+    state = {root for trace in traces.values() for root in _state_of(trace)}
+    plans = [plan(trace, state) for trace in traces.values()]
+
+    layout = Layout()
+    variables = [layout.add_ports(index, trace) for index, trace in enumerate(traces.values())]
+    layout.add_arena(plans)
+    layout.add_the_rest(plans, state, names or {})
+    calls = [[call.aligned(layout.starts) for call in one.calls] for one in plans]
+
+    asts = dict.fromkeys(call.ast for some in calls for call in some if not call.is_copy)
+    modules, kernels = _modules(list(asts), chosen, keep_source, layout)
+    described = [
+        {"name": name, **_body(some, own, kernels, layout)}
+        for name, some, own in zip(traces, calls, variables, strict=True)
+    ]
+    manifest = {"modules": modules, "tensors": layout.tensors, "functions": described}
+    Bundle.write(path, manifest, layout.blobs)
+
+
+def _state_of(trace: Trace) -> set[UOp]:
+    return {root for root in written_by(trace.calls) if not trace.made(root)}
+
+
+def _modules(
+    asts: list[UOp], target: Target, keep_source: bool, layout: Layout
+) -> tuple[list[dict[str, Any]], _Kernels]:
+    """A module for each distinct source. Kernels' names are not distinct."""
+    sources: dict[str, int] = {}
+    kernels = {
+        ast: (sources.setdefault(source, len(sources)), launch)
+        for ast, (source, launch) in zip(asts, target.render(asts), strict=True)
+    }
+    modules = []
+    for source, binaries in zip(sources, target.compile(list(sources)), strict=True):
+        kept = (
+            {"source": layout.add_blob(source.encode()), "options": target.options}
+            if keep_source
+            else {}
+        )
+        modules.append({"binaries": list(map(layout.add_blob, binaries)), **kept})
+    return modules, kernels
+
+
+def _body(
+    calls: list[Call], variables: dict[str, int], kernels: _Kernels, layout: Layout
+) -> dict[str, Any]:
+    expressions: list[tuple[str, Any, Any]] = []
+
+    def expression(op: int, a: Any, b: Any) -> dict[str, int]:
+        expressions.append((_OPS[op], a, b))
+        return {"expression": len(expressions) - 1}
+
+    integer = Translator(lambda variable: {"variable": variables[variable.expr]}, expression)
+    commands = [
+        _copy(call, layout) if call.is_copy else _launch(call, *kernels[call.ast], layout, integer)
+        for call in calls
+    ]
+    return {"expressions": expressions, "commands": commands}
+
+
+def _copy(call: Call, layout: Layout) -> dict[str, Any]:
+    to, source = call.regions
+    return {"copy": {"to": layout.place(to), "from": layout.place(source), "size": to.nbytes}}
+
+
+def _launch(
+    call: Call, module: int, launch: Launch, layout: Layout, integer: Translator
+) -> dict[str, Any]:
+    def scalar(value: Any) -> dict[str, Any]:
+        if value is GROUP:
+            return {"group_id": 0}
+        return {"i64" if value.dtype.itemsize == 8 else "i32": integer(value)}
+
+    buffers = [{"tensor": layout.place(call.regions[slot])} for slot in launch.buffers]
+    return {
+        "launch": {
+            "module": module,
+            "entry": launch.entry,
+            "groups": list(map(integer, launch.groups)),
+            "local": list(map(integer, launch.local)),
+            "args": [*buffers, *map(scalar, launch.scalars)],
+        }
+    }

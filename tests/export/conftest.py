@@ -1,0 +1,57 @@
+"""Models are on stock tinygrad's CPU device, which also gives the expected results."""
+
+import json
+
+import numpy as np
+import pytest
+from tinygrad import Context, Tensor
+
+import tgrt
+from tgrt.tinygrad import Function, export_bundle
+
+
+@pytest.fixture(autouse=True)
+def stock_cpu(monkeypatch):
+    monkeypatch.setenv("CC", "clang-19")
+    Tensor.manual_seed(0)
+    # Starting tinygrad's workers takes longer than these models' kernels do.
+    with Context(DEV="CPU", PARALLEL=0):
+        yield
+
+
+@pytest.fixture
+def random():
+    generator = np.random.default_rng(0)
+    return lambda *shape: generator.standard_normal(shape, np.float32)
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.tgrt"
+
+
+@pytest.fixture
+def exported(path):
+    """Exports a function or a dict of them, and gives an instance."""
+
+    def export(functions, device="CPU", names=None, **inputs):
+        functions = {"main": Function(functions, **inputs)} if callable(functions) else functions
+        export_bundle(path, functions, target=device, keep_source=False, names=names)
+        return tgrt.Bundle(path, tgrt.Device(device)).create_instance()
+
+    return export
+
+
+@pytest.fixture
+def sizes(path):
+    """The bytes of each of the exported tensors that have a role."""
+    return lambda role: sorted(t.nbytes for t in tgrt.Bundle(path).tensors if t.role == role)
+
+
+@pytest.fixture
+def manifest(path):
+    def read():
+        data = path.read_bytes()
+        return json.JSONDecoder().raw_decode(data[data.index(b'{"modules"') :].decode("latin1"))[0]
+
+    return read
