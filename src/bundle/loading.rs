@@ -109,7 +109,8 @@ fn kernels(bundle: &Contents, device: &Arc<DeviceCore>) -> Result<Vec<HashMap<St
     'modules: for (index, module) in modules.iter().enumerate() {
         let mut refusal = error!(Unsupported, "it holds no binary");
         for &blob in &module.binaries {
-            match load(index, &Binary::from_bytes(&bundle.container.bytes(blob)?)?) {
+            let binary = Binary::from_bytes(&bundle.container.bytes(blob)?);
+            match binary.and_then(|binary| load(index, &binary)) {
                 Err(error) if error.kind() == ErrorKind::Unsupported => refusal = error,
                 loaded => {
                     kernels[index] = loaded?;

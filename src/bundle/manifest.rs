@@ -9,6 +9,9 @@ use crate::error::{Result, bail, error};
 use crate::runtime::size_in_bytes;
 use crate::{DType, Language, Op};
 
+/// A binary or a source is read into memory whole.
+const MAX_CODE: usize = 1 << 30;
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Manifest {
@@ -242,10 +245,13 @@ impl Module {
         if self.binaries.is_empty() && self.source.is_none() {
             bail!(InvalidArgument, "it has neither a binary nor source");
         }
-        self.binaries
-            .iter()
-            .chain(&self.source)
-            .try_for_each(|&blob| item("blob", blobs, blob).map(drop))
+        for &blob in self.binaries.iter().chain(&self.source) {
+            let size = *item("blob", blobs, blob)?;
+            if size > MAX_CODE {
+                bail!(InvalidArgument, "blob {blob} has {size} bytes, and code has up to 1 GiB");
+            }
+        }
+        Ok(())
     }
 }
 
@@ -272,9 +278,16 @@ impl Scope<'_> {
         }
         let check = |command: &Command| match *command {
             Command::Launch(ref launch) => self.launch(launch, function.expressions.len()),
-            Command::Copy { to, from, size } => self.place(to, size).and(self.place(from, size)),
+            Command::Copy { to, from, size } => self.copy(to, from, size),
         };
         each("command", &function.commands, check).map(drop)
+    }
+
+    fn copy(&self, to: Place, from: Place, size: usize) -> Result<()> {
+        if self.tensor(to.0, false)?.role == Role::Weight {
+            bail!(InvalidArgument, "tensor {} is a weight, which never changes; use state", to.0);
+        }
+        self.place(to, size).and(self.place(from, size))
     }
 
     fn launch(&self, launch: &Launch, expressions: usize) -> Result<()> {

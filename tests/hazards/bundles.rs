@@ -210,3 +210,40 @@ fn a_failed_write_leaves_the_old_file_and_a_good_one_leaves_its_users_alone() {
     assert_fails(Bundle::write("small/model", MANIFEST, &small), Io, &["too large"]);
     assert_eq!(listing("small").len(), 1);
 }
+
+#[test]
+fn a_binary_of_a_later_version_gives_way_to_the_next() {
+    sandbox!();
+    let mut blobs = blobs([BASELINE; 2]);
+    let first = compile_for(BASELINE, format!("{SOURCE} void other(void) {{}}"), &[]).unwrap();
+    let mut first = first.as_bytes().to_vec();
+    blobs[0] = buffer(&cpu(), &first);
+    Bundle::write("model", MANIFEST, &blobs).unwrap();
+
+    let mut bytes = fs::read("model").unwrap();
+    let header = u64::from_le_bytes(bytes[12..20].try_into().unwrap()) as usize;
+    first.resize(first.len().next_multiple_of(512), 0);
+    let old = blake3::hash(&first);
+    let digest = bytes.windows(32).position(|window| window == old.as_bytes()).unwrap();
+    (first[8], bytes[header + 8]) = (2, 2);
+    bytes[digest..][..32].copy_from_slice(blake3::hash(&first).as_bytes());
+    export("PATH", "tmp");
+    assert_counts(&load(&[&resealed(bytes[..header].into()), &bytes[header..]].concat()).unwrap());
+}
+
+#[test]
+fn code_too_large_to_hold_in_memory_is_refused() {
+    sandbox!();
+    let (mut blobs, size) = (blobs([BASELINE; 2]), 1 << 40);
+    fs::File::create("sparse").unwrap().set_len(size as u64).unwrap();
+    blobs[0] = tgrt::Device::open("DISK:sparse").unwrap().alloc(size, Default::default()).unwrap();
+    assert_fails(Bundle::write("model", MANIFEST, &blobs), InvalidArgument, &["blob 0", "1 GiB"]);
+}
+
+#[test]
+fn no_copy_may_change_the_weights_that_instances_share() {
+    sandbox!();
+    let manifest = MANIFEST.replace("\"to\": [6, 0]", "\"to\": [3, 0]");
+    let written = Bundle::write("model", &manifest, &blobs([BASELINE; 2]));
+    assert_fails(written, InvalidArgument, &["peek", "tensor 3 is a weight"]);
+}
