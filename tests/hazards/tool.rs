@@ -132,6 +132,21 @@ fn a_listed_device_that_fails_to_open_hides_no_other() {
 }
 
 #[test]
+fn devices_gives_a_reason_once_for_all_the_files_that_it_fits() {
+    sandbox!();
+    for version in [".7", ".6", ".5", ""] {
+        fs::write(format!("libamdhip64.so{version}"), "").unwrap();
+    }
+    let mut command = tool();
+    command.env_remove("TGRT_HIP_LIB").env("LD_LIBRARY_PATH", ".").env("ROCM_PATH", "absent");
+    let report = devices_json(&mut command);
+    let reason = named(&report["missing"], "HIP").unwrap()["reason"].as_str().unwrap();
+    for phrase in ["libamdhip64.so.6", "too short", "absent/lib", "No such file", "install"] {
+        assert_eq!(reason.matches(phrase).count(), 1, "{reason}");
+    }
+}
+
+#[test]
 fn compile_never_writes_over_its_source() {
     sandbox!();
     fs::write("k.c", storing(1)).unwrap();
@@ -252,6 +267,22 @@ fn bench_runs_on_every_driver() {
     let mut command = tool();
     if use_drivers(&mut command, &[Driver::Pocl]) {
         assert_benches(&mut command, "CL", false);
+    }
+}
+
+#[test]
+fn a_refused_launch_leaves_nothing_with_the_driver_at_exit() {
+    sandbox!();
+    for vendor in [Vendor::Cuda, Vendor::Hip] {
+        let (mut command, call) = (tool(), vendor.pick("cuLaunchKernel", "hipModuleLaunchKernel"));
+        if use_stand_in(&mut command, vendor) {
+            command.env("TGRT_SIM_FAIL", format!("{call}:1"));
+            command.args(["bench", "--size=1", "--device", vendor.device()]);
+            for _ in 0..5 {
+                let said = text(&command.output().unwrap().stderr);
+                assert!(said.contains(call) && !said.contains("leak"), "{said}");
+            }
+        }
     }
 }
 

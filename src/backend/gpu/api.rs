@@ -235,7 +235,19 @@ pub fn open_library(names: &[OsString], advice: &str) -> Result<Library> {
             Err(cause) => causes.push(cause.to_string()),
         }
     }
-    Err(error!(Unavailable, "{}; {advice}", causes.join("; ")))
+    Err(error!(Unavailable, "{}; {advice}", summarize(&causes)))
+}
+
+/// Joins the loader's messages, each `file: reason`, giving a reason once for a run of files.
+fn summarize(causes: &[String]) -> String {
+    let reason = |cause: &'_ String| cause.split_once(": ").map(|(_, reason)| reason.to_owned());
+    let alike = causes.chunk_by(|a, b| reason(a).is_some() && reason(a) == reason(b));
+    let merge = |run: &[String]| {
+        let (earlier, last) = run.split_at(run.len() - 1);
+        let files = earlier.iter().filter_map(|cause| cause.split(": ").next());
+        files.chain([&*last[0]]).collect::<Vec<_>>().join(", ")
+    };
+    alike.map(merge).collect::<Vec<_>>().join("; ")
 }
 
 /// The vendors number their codes alike, as far as both have them.

@@ -36,10 +36,12 @@ pub struct Options {
 type Figures = Vec<(&'static str, String)>;
 
 pub fn run(options: Options, out: &mut impl Write) -> Result {
-    let device = options.device.map_or_else(Device::open_default, Device::open)?;
-    let info = device.info()?;
-    let mut figures = launches(&device, &info)?;
-    figures.extend(copies(&device, copy_size(&info, options.size)?)?);
+    let (info, figures) = devices::with(options.device.as_deref(), |device| {
+        let info = device.info()?;
+        let mut figures = launches(device, &info)?;
+        figures.extend(copies(device, copy_size(&info, options.size)?)?);
+        Ok((info, figures))
+    })?;
     writeln!(out, "{}", devices::summary(&info))?;
     let label = if info.simulated { " (simulated)" } else { "" };
     Ok(figures.iter().try_for_each(|(what, value)| writeln!(out, "{what:<20}{value}{label}"))?)

@@ -1,5 +1,6 @@
 //! `tgrt devices`: what opens here, and why the rest does not.
 
+use std::ffi::OsStr;
 use std::io::Write;
 
 use serde_json::{Value, json};
@@ -44,6 +45,15 @@ pub fn run(options: Options, out: &mut impl Write) -> Result {
         writeln!(out, "\nNot available:")?;
     }
     Ok(missing.iter().try_for_each(|one| writeln!(out, "{:<7} {}", one.0, reason(one)))?)
+}
+
+/// Opens `name`, else the default device, for `work`. Closing a device does not wait, and even a
+/// refused command holds its objects for a moment, so this waits before the process can exit.
+pub fn with<T>(name: Option<&OsStr>, work: impl FnOnce(&Device) -> Result<T>) -> Result<T> {
+    let device = name.map_or_else(Device::open_default, Device::open)?;
+    let outcome = work(&device);
+    let finished = device.sync(None);
+    outcome.and_then(|value| Ok(finished.map(|()| value)?))
 }
 
 /// One line about a device.

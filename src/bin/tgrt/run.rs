@@ -7,11 +7,11 @@ use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use tgrt::{Arg, Bundle, BundleTensor, Device, Instance, Role};
+use tgrt::{Arg, Bundle, BundleTensor, Instance, Role};
 
 use crate::inspect::role_name;
 use crate::output::{self, Staged};
-use crate::{Result, npy};
+use crate::{Result, devices, npy};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -52,19 +52,20 @@ pub fn run(options: Options, out: &mut impl Write) -> Result {
     let outputs = ports(Role::Output).into_iter().map(place).collect::<Result<With<_>>>()?;
     let inputs = files.into_iter().map(read_input).collect::<Result<With<_>>>()?;
 
-    let device = options.device.as_ref().map_or_else(Device::open_default, Device::open)?;
-    let instance = Bundle::load(&device, &options.bundle, Default::default())?.instantiate()?;
-    for (tensor, value) in variables {
-        instance.bind(Some(function), &tensor.name, Arg::I64(value))?;
-    }
-    for (tensor, bytes) in inputs {
-        instance.buffer(Some(function), &tensor.name)?.write(0, &bytes)?;
-    }
-    fs::create_dir_all(&options.output)
-        .map_err(|cause| format!("cannot make the folder {:?}: {cause}", options.output))?;
-    instance.run(device.queue(), Some(function))?;
-    device.sync(None)?;
-    save(&instance, function, &outputs)?;
+    devices::with(options.device.as_deref(), |device| {
+        let instance = Bundle::load(device, &options.bundle, Default::default())?.instantiate()?;
+        for (tensor, value) in variables {
+            instance.bind(Some(function), &tensor.name, Arg::I64(value))?;
+        }
+        for (tensor, bytes) in inputs {
+            instance.buffer(Some(function), &tensor.name)?.write(0, &bytes)?;
+        }
+        fs::create_dir_all(&options.output)
+            .map_err(|cause| format!("cannot make the folder {:?}: {cause}", options.output))?;
+        instance.run(device.queue(), Some(function))?;
+        device.sync(None)?;
+        save(&instance, function, &outputs)
+    })?;
     Ok(outputs.iter().try_for_each(|(_, path)| writeln!(out, "{}", path.display()))?)
 }
 
