@@ -67,7 +67,7 @@ env:
 lint:
 	@scripts/lint.sh
 
-test: setup all
+test: setup
 	@scripts/test.sh
 
 test-aarch64: setup

@@ -13,7 +13,9 @@ step() {
         return
     fi
     echo "== $name"
+    local started=$SECONDS
     "$@" || failed_steps+=("$name")
+    [ $((SECONDS - started)) -lt 10 ] || echo "== $name took $((SECONDS - started)) s"
 }
 
 # Lists what did not pass. A skip is a failure under CI=true.

@@ -11,10 +11,31 @@ unset TGRT_CUDA_LIB TGRT_HIP_LIB
 export TGRT_CACHE_DIR=$PWD/build/test-cache
 rm -rf "$TGRT_CACHE_DIR"
 
-step lint scripts/lint.sh
-step "stand-in drivers" cargo test --manifest-path sim/Cargo.toml --locked --no-fail-fast
-step "Rust and C tests" cargo test --locked --no-fail-fast
-step aarch64 scripts/test-aarch64.sh
-step "model check" cargo test --locked --lib --features loom ::model::
-step "built library, examples and GPT-2" "$VENV/bin/pytest" --quiet -rs tests
-finish
+# Much of the work uses one core, so it is in two halves that run at once.
+rust_and_c() {
+    step "Rust and C tests" cargo test --locked --no-fail-fast
+    step "stand-in drivers" cargo test --manifest-path sim/Cargo.toml --locked --no-fail-fast
+    step lint scripts/lint.sh
+    step "model check" cargo test --locked --lib --features loom ::model::
+    finish
+}
+
+built_library() {
+    step build make --no-print-directory all
+    step "built library, examples, Python and docs" "$VENV/bin/pytest" --quiet -rs --durations=10 tests
+    step aarch64 scripts/test-aarch64.sh
+    finish
+}
+
+log=build/test.log
+# Without job control a background job would ignore SIGINT, which some tests send.
+set -m
+built_library </dev/null >$log 2>&1 &
+set +m
+trap 'kill -- -$!; exit 130' INT TERM
+(rust_and_c)
+status=$?
+wait $! || status=1
+cat $log
+[ $status -eq 0 ] || echo "Some checks FAILED; each half ends with a list of its own."
+exit $status
