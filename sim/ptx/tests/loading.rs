@@ -57,8 +57,8 @@ fn a_kernel_can_have_1024_parameters() {
 fn a_bad_statement_is_refused_by_name_at_its_line() {
     let cases = [
         (
-            "mma.sync.aligned.m16n8k8.f32 {r}, {r};",
-            "Instruction 'mma.sync.aligned.m16n8k8.f32' is not",
+            "wmma.mma.sync.m16n16k16.f32 {r}, {r};",
+            "Instruction 'wmma.mma.sync.m16n16k16.f32' is not",
         ),
         ("tex.1d.v4.f32.s32 {r, r, r, r}, [x, {t}];", "Instruction 'tex.1d.v4.f32.s32' is not"),
         ("ld.shared::cluster.u32 r, [x];", "Modifier '.shared::cluster' of instruction 'ld'"),

@@ -132,3 +132,21 @@ fn the_seed_alone_decides_the_order_of_blocks() {
     turns.sort_unstable();
     assert!(turns.into_iter().eq(0..100_000));
 }
+
+#[test]
+fn a_matrix_product_takes_each_fragment_from_its_lane() {
+    // A holds each lane's number and a one; B holds a one and the lane's number.
+    let body = |element: usize| {
+        format!(
+            ".reg .b16 h, one; .reg .b32 a, b; .reg .f32 d<4>;
+             cvt.rn.f16.u32 h, t; mov.b16 one, 0x3c00; mov.b32 a, {{h, one}}; mov.b32 b, {{one, h}};
+             mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32
+                 {{d0, d1, d2, d3}}, {{a, r}}, {{b}}, {{0f00000000, 0f3f800000, 0f40000000, 0f00000000}};
+             cvt.rni.u32.f32 r, d{element};"
+        )
+    };
+    let four_from = |first: u32| 4 * first + 6;
+    check(32, &body(0), |t| four_from(t / 4 * 4) + four_from(t % 4 * 8));
+    check(32, &body(1), |t| four_from(t / 4 * 4) + four_from(t % 4 * 8 + 4) + 1);
+    check(32, &body(2), |_| 2);
+}

@@ -7,6 +7,7 @@ mod control;
 mod convert;
 mod float;
 mod integer;
+mod matrix;
 mod memory;
 mod operands;
 mod statement;
@@ -48,6 +49,7 @@ pub fn decoder(opcode: &str, modifiers: &[&str]) -> Parsed<Decoder> {
         "membar" | "fence" => synchronise::fence,
         "bar" | "barrier" if !modifiers.contains(&"warp") => synchronise::barrier,
         "bar" | "shfl" | "vote" | "match" | "redux" | "activemask" => synchronise::collective,
+        "mma" => matrix::multiply,
         "bra" => |builder, s| control::branch(builder, s, None),
         "brx" => control::switch,
         "call" => control::call,
