@@ -35,10 +35,10 @@ def main() -> None:
         device.synchronize()
         times.append(time.perf_counter_ns() - start)
         # tinygrad counts a graph as one.
-        if GlobalCounters.kernel_count == before:
-            raise SystemExit("tinygrad ran nothing")
+        if GlobalCounters.kernel_count - before not in (kernels, 1):
+            raise SystemExit("tinygrad did not run the expected kernels")
     if result.item() != kernels or replay(a + 6, a).item() != kernels + 7:
-        raise SystemExit("tinygrad did not run the expected kernels")
+        raise SystemExit("tinygrad's replay gave the wrong sum")
     print("tinygrad_replay", statistics.median(times[2:]) / kernels)
 
 

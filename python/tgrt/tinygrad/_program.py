@@ -4,8 +4,8 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tinygrad.codegen import to_program_cache
 from tinygrad.device import Program, TinyELF
+from tinygrad.uop.ops import Ops, UOp, UOpMetaClass
 
 import tgrt
 
@@ -89,8 +89,10 @@ class TgrtProgram(Program):
 
     @functools.cached_property
     def _written(self) -> set[int]:
-        """Which buffers go back. tinygrad tells a runtime only the key of the program that knows."""
-        for program in to_program_cache.values():
-            if program.key == self._key:
-                return {program.arg.globals.index(slot) for slot in program.arg.outs}
-        return set(range(len(self._alignments)))
+        """tinygrad tells a runtime only the key of the program that knows, and that is running."""
+        living = (reference() for reference in list(UOpMetaClass.ucache.values()))
+        info = next(u.arg for u in living if u is not None and self._is_its_program(u))
+        return {info.globals.index(slot) for slot in info.outs}
+
+    def _is_its_program(self, uop: UOp) -> bool:
+        return uop.op is Ops.PROGRAM and uop.key == self._key
