@@ -3,6 +3,7 @@
 `run.py [SECTION...]` runs only the named sections. A peer that is missing is reported.
 """
 
+import statistics
 import sys
 from collections.abc import Callable, Iterator
 
@@ -80,6 +81,20 @@ def graphs() -> Iterator[Row]:
     yield Row.faster("Replay of 1,000 kernels, each", replay, "tinygrad JIT", tinygrad, 300)
 
 
+def plugin() -> Iterator[Row]:
+    """The devices take turns, since the machine's speed drifts."""
+    command = [sys.executable, "benches/tinygrad_replay.py"]
+    turns = [
+        [
+            100 * figures([*command, device, "100", calls], PYTHONPATH="python")["tinygrad_replay"]
+            for device, calls in [("TGRT", "4000"), ("CPU", "200")]
+        ]
+        for _ in range(3)
+    ]
+    ours, stock = map(statistics.median, zip(*turns, strict=True))
+    yield Row.faster("TinyJit call of 100 kernels, plug-in", ours, "stock tinygrad", stock, 20)
+
+
 def signals() -> Iterator[Row]:
     got = program("signal")
     if "cores_round_trip" not in got:
@@ -135,6 +150,7 @@ SECTIONS: dict[str, Callable[[], Iterator[Row]]] = {
     "signal": signals,
     "opencl": opencl,
     "python": python,
+    "tinygrad": plugin,
     "cuda-overhead": gpus.overhead_rows,
     "gpu": gpus.hardware_rows,
     "disk": loading.rows,

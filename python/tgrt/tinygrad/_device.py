@@ -83,4 +83,3 @@ class TGRTDevice(Compiled):
         # Any error is left for that one to raise.
         if not self._is_cpu or lib.tg_sync(self.tgrt.handle):
             self.tgrt.sync()
-
