@@ -20,7 +20,7 @@ def _grid(groups: tuple[Any, ...], local: tuple[int, ...] | None) -> tgrt.Grid:
 
 def timed(dev: Any, work: Callable[[], object]) -> float:
     """The seconds that the device takes over what `work` queues."""
-    queue = dev.tgrt.queue
+    queue: tgrt.Queue = dev.tgrt.queue
     start = queue.timestamp()
     work()
     end = queue.timestamp()
@@ -32,6 +32,7 @@ class TgrtProgram(Program):
     def __init__(self, dev: Any, obj: TinyELF) -> None:
         self._dev = dev
         self._device: tgrt.Device = dev.tgrt
+        self._kernel: tgrt.Kernel
         renderer = dev.renderer_of(obj.target.renderer)
         try:
             if renderer.needs_device:
