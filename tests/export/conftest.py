@@ -1,6 +1,8 @@
 """Models are on stock tinygrad's CPU device, which also gives the expected results."""
 
 import json
+import os
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,6 +10,8 @@ from tinygrad import Context, Tensor
 
 import tgrt
 from tgrt.tinygrad import Function, export_bundle
+
+STAND_IN = Path(__file__).parents[2] / "build/sim/libcuda.so.1"
 
 
 @pytest.fixture(autouse=True)
@@ -31,13 +35,29 @@ def path(tmp_path):
 
 
 @pytest.fixture
-def exported(path):
+def opened():
+    """Opens a device, where CUDA is the stand-in, or skips the test."""
+
+    def open_device(name):
+        try:
+            return tgrt.Device(name)
+        except tgrt.UnavailableError as error:
+            (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(str(error))
+
+    tgrt.configure("TGRT_CUDA_LIB", STAND_IN)
+    yield open_device
+    tgrt.configure("TGRT_CUDA_LIB", None)
+
+
+@pytest.fixture
+def exported(path, opened):
     """Exports a function or a dict of them, and gives an instance."""
 
     def export(functions, device="CPU", names=None, **inputs):
+        runner = opened(device)
         functions = {"main": Function(functions, **inputs)} if callable(functions) else functions
         export_bundle(path, functions, target=device, keep_source=False, names=names)
-        return tgrt.Bundle(path, tgrt.Device(device)).create_instance()
+        return tgrt.Bundle(path, runner).create_instance()
 
     return export
 

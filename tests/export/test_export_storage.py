@@ -28,6 +28,27 @@ def test_lazy_weights_are_computed_at_export(exported, random, tmp_path, manifes
     assert_allclose(model(x=x)["output"], x * a.T + made.numpy() + 2 * b.T, atol=1e-5)
 
 
+def test_a_view_of_a_file_is_a_weight(exported, random, tmp_path):
+    a, x = random(4, 4), random(4)
+    safe_save({"a": Tensor(a)}, str(tmp_path / "w.safetensors"))
+    disk = safe_load(tmp_path / "w.safetensors")["a"]
+    transposed, row = disk.T.to("CPU"), disk[1].to("CPU")
+    model = exported(lambda x: x @ transposed + row, x=Tensor.empty(4))
+    assert_allclose(model(x=x)["output"], x @ a.T + a[1], atol=1e-5)
+
+
+def test_a_view_of_state_made_earlier_stays_a_view(exported, random):
+    state = Tensor.ones(3, 4).contiguous().realize()
+    row = state[1].contiguous()
+
+    def fn(x):
+        state.assign(state + x).realize()
+        return row
+
+    model, (a, b) = exported(fn, x=Tensor.empty(4)), random(2, 4)
+    assert_array_equal([model(x=x)["output"] for x in (a, b)], [1 + a, 1 + a + b])
+
+
 def test_tied_weights_are_stored_once_under_their_first_name(exported, random, sizes):
     table = Tensor(random(16, 4))
     names = {"head": table.T, "table": table, "again": table, "unused": Tensor(random(9))}

@@ -40,7 +40,7 @@ class Region:
 
     @property
     def nbytes(self) -> int:
-        return self.count * self.dtype.itemsize
+        return self.count * int(self.dtype.itemsize)
 
     def as_uop(self) -> UOp:
         whole = self.root.buffer.ensure_allocated()
@@ -112,7 +112,7 @@ class Call:
             )
         moved = replace(region, offset=start, count=region.count + shift)
         parameter = UOp.param(slot, region.dtype, (moved.count,), region.root.device)
-        changes = {}
+        changes: dict[UOp, UOp] = {}
         for old in indexings:
             # An index may itself be loaded from this buffer.
             index = old.src[1].substitute(changes, walk=True)

@@ -11,12 +11,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from tinygrad import Tensor
-from tinygrad.uop.ops import Ops, UOp
+from tinygrad.uop.ops import GroupOp, Ops, UOp
 
 from ._calls import Call, ExportError, Region, leading_to, run, used_by, written_by
 from ._tracing import Function, Trace, can_compute, live_tensors
 
-_ASSIGN = "keep state in a Tensor that is realized when it is made, and change it with .assign()"
+_ASSIGN = "make each piece of state with .clone().realize(), and change it only with .assign()"
 
 
 def capture(functions: Mapping[str, Function]) -> dict[str, Trace]:
@@ -92,7 +92,15 @@ def _compute(lazy: dict[UOp, UOp]) -> dict[UOp, Region]:
     tensors = [Tensor(base) for base in lazy.values()]
     if tensors:
         Tensor.realize(*tensors)
-    return {root: Region.of(tensor.uop) for root, tensor in zip(lazy, tensors, strict=True)}
+    # tinygrad leaves a copy of a transposed file lazy, even when asked to realize it.
+    dense = [tensor if _is_view(tensor.uop) else tensor.clone().realize() for tensor in tensors]
+    return {root: Region.of(tensor.uop) for root, tensor in zip(lazy, dense, strict=True)}
+
+
+def _is_view(realized: UOp) -> bool:
+    while realized.op in (*GroupOp.Movement, Ops.BITCAST, Ops.CONTIGUOUS, Ops.DETACH):
+        realized = realized.src[0]
+    return realized.op is Ops.BUFFER
 
 
 def _redirected(call: Call, computed: dict[UOp, Region]) -> Call:

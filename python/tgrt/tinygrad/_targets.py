@@ -67,7 +67,8 @@ class Target:
 
     def render(self, asts: list[UOp]) -> list[tuple[str, Launch]]:
         """The source of each kernel, and how it is launched."""
-        if (width := getenv("JITBEAM", BEAM.value)) and asts and self._runs_here(asts[0]):
+        width = getenv("JITBEAM", BEAM.value)
+        if width and asts and self._runs_here(asts[0]):
             renderer = self._renderer_for(searching=True)
             searched = (ast.replace(arg=replace(ast.arg, beam=width)) for ast in asts)
             return [_described(do_to_program(ast, renderer)) for ast in searched]
