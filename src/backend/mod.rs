@@ -15,6 +15,7 @@ mod llvm;
 mod memory;
 mod opencl;
 mod stream;
+mod work_groups;
 
 use std::ffi::OsStr;
 use std::ptr::NonNull;

@@ -31,6 +31,8 @@ pub(crate) enum Format {
     CodeObject = 6,
     /// A linked Hexagon ELF file, whose one export runs any of its kernels.
     SharedObject = 7,
+    /// Says that the code came from OpenCL C, and what each entry needs of its groups.
+    WorkGroups = 8,
 }
 
 /// Compiled kernels. Cloning is cheap.

@@ -112,7 +112,7 @@ impl<'a> Job<'a> {
         Ok((finished.output, self.files_read(&finished.side_output)))
     }
 
-    fn files_read(&self, depfile: &[u8]) -> Option<Vec<PathBuf>> {
+    pub fn files_read(&self, depfile: &[u8]) -> Option<Vec<PathBuf>> {
         let mut files = depfile::prerequisites(depfile)?;
         files.retain(|file| self.headers.is_empty() || !file.starts_with(HEADER_FOLDER));
         // A header that seems absent has a name that the list could not spell.
@@ -210,7 +210,7 @@ fn arguments(toolchain: &Toolchain, target: &Target, flags: &[OsString]) -> Vec<
     before.map(OsString::from).chain(flags.iter().cloned()).chain(after).collect()
 }
 
-fn target_flags(toolchain: &Toolchain, target: &Target, flags: &[OsString]) -> Vec<String> {
+pub fn target_flags(toolchain: &Toolchain, target: &Target, flags: &[OsString]) -> Vec<String> {
     let given =
         |prefix: &str| flags.iter().any(|flag| flag.as_bytes().starts_with(prefix.as_bytes()));
     let (arch, mut args) = (target.arch(), Vec::new());

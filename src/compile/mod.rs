@@ -12,6 +12,7 @@ pub(crate) mod encoding;
 pub(crate) mod hexagon;
 mod hip;
 pub(crate) mod llvm;
+pub(crate) mod opencl;
 mod signature;
 pub(crate) mod target;
 mod toolchain;
@@ -86,6 +87,7 @@ pub struct CompileOptions {
 pub fn compile(target: &Target, source: &[u8], options: &CompileOptions) -> Result<Binary> {
     let source = prepare(source, options)?;
     match (target.arch(), options.language) {
+        (_, Language::OpenCl) => opencl::compile(target, &source, options),
         (Arch::Nvidia(sm), Language::Native | Language::Cuda) => {
             cuda::compile(sm, &source, options)
         }
@@ -104,7 +106,7 @@ pub fn compile(target: &Target, source: &[u8], options: &CompileOptions) -> Resu
         }
         (arch, other) => {
             let languages = match arch {
-                Arch::X86_64 | Arch::Aarch64 => "C or LLVM IR",
+                Arch::X86_64 | Arch::Aarch64 => "C, LLVM IR or OpenCL C",
                 Arch::AmdGpu(_) => "HIP or LLVM IR",
                 Arch::Nvidia(_) => "CUDA or PTX",
                 Arch::Hexagon(_) => "C",

@@ -3,12 +3,15 @@
 mod call;
 mod loader;
 mod memory;
+mod opencl;
 mod stream;
 
+use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::ptr::NonNull;
 
 use super::{AllocOptions, Backend, Device, DeviceInfo, Kernel, Limits, Memory, Module, Stream};
+use crate::compile::opencl::{MAX_LOCAL_BYTES, MAX_LOCAL_SIZE, Traits};
 use crate::compile::{self, Binary, CompileOptions, Format, Language, Param, Target};
 use crate::error::{Result, bail};
 use crate::{os, workers};
@@ -33,13 +36,14 @@ pub(super) fn open_as(
         name: kind.into(),
         kind,
         architecture: target.to_string(),
-        languages: languages.into(),
+        languages: [&languages[..], &[Language::OpenCl]].concat(),
         memory_size,
         max_buffer_size: memory_size,
         alignment: memory::ALIGNMENT as u64,
         max_arguments: call::MAX_ARGUMENTS as u32,
         max_groups: [u32::MAX; 3],
-        max_local_size: 1,
+        max_local_size: MAX_LOCAL_SIZE,
+        max_shared_bytes: MAX_LOCAL_BYTES,
         host_visible: true,
         ..DeviceInfo::default()
     };
@@ -85,7 +89,10 @@ impl Device for Cpu {
 
     fn load(&self, binary: &Binary) -> Result<Box<dyn Module>> {
         self.target.check_runs(binary.target())?;
-        Ok(Box::new(loader::load(binary.code(Format::Elf)?)?))
+        Ok(Box::new(CpuModule {
+            image: loader::load(binary.code(Format::Elf)?)?,
+            traits: Traits::of(binary)?,
+        }))
     }
 
     fn stream(&self, tag: u64) -> Result<Box<dyn Stream>> {
@@ -93,8 +100,16 @@ impl Device for Cpu {
     }
 }
 
-impl Module for loader::Image {
+struct CpuModule {
+    image: loader::Image,
+    traits: HashMap<String, Traits>,
+}
+
+impl Module for CpuModule {
     fn kernel(&self, name: &str, params: &[Param]) -> Result<Kernel> {
+        if let Some(&traits) = self.traits.get(name) {
+            return opencl::kernel(name, self.image.entry(name)?, params, traits);
+        }
         if let Some(param) = params.iter().find(|param| !call::can_pass(param.kind)) {
             bail!(
                 Unsupported,
@@ -104,7 +119,7 @@ impl Module for loader::Image {
         let (slots, words) = call::layout(params);
         Ok(Kernel {
             name: name.into(),
-            native: self.entry(name)?,
+            native: self.image.entry(name)?,
             slots,
             words,
             state: None,

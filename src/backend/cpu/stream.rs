@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::ptr;
 
 use super::call::{MAX_WORDS, call};
+use super::opencl;
 use crate::backend::{GroupId, Launch, Stream};
 use crate::error::Result;
 use crate::os::kernel_context;
@@ -18,17 +19,12 @@ impl Stream for CpuStream {
     unsafe fn launch(&self, launches: &[Launch], words: &[u64]) -> Result<()> {
         kernel_context::enter(|| {
             for launch in launches {
-                if launch.groups == [1; 3] {
-                    // SAFETY: the caller promises a live kernel and a block made for it, in which
-                    // any group id is already zero.
-                    unsafe {
-                        let kernel = launch.kernel.as_ref();
-                        call(
-                            kernel.native,
-                            words.as_ptr().add(launch.first_word as usize),
-                            kernel.words.into(),
-                        );
-                    }
+                // SAFETY: the caller promises a live kernel.
+                let kernel = unsafe { launch.kernel.as_ref() };
+                if launch.groups == [1; 3] && kernel.takes_group_ids {
+                    let block = words.as_ptr().wrapping_add(launch.first_word as usize);
+                    // SAFETY: the block was made for the kernel, and any group id in it is zero.
+                    unsafe { call(kernel.native, block, kernel.words.into()) };
                 } else {
                     // SAFETY: as above.
                     unsafe { self.spread(launch, words) };
@@ -42,12 +38,29 @@ impl Stream for CpuStream {
 impl CpuStream {
     #[inline(never)]
     unsafe fn spread(&self, launch: &Launch, words: &[u64]) {
-        let count = launch.groups.iter().map(|&groups| u64::from(groups)).product();
         let launch = *launch;
-        workers::get().spread(self.tag, count, &move |share: Share<'_>| {
+        // SAFETY: the caller promises a valid launch, and `share_out` waits for every helper.
+        unsafe {
+            match launch.kernel.as_ref().state.as_ref().and_then(|state| state.downcast_ref()) {
+                None => self.share_out(launch.groups.map(u64::from), move |share| {
+                    run_groups(&launch, words, share)
+                }),
+                Some(traits) => {
+                    opencl::geometry(&launch, traits).into_iter().for_each(|geometry| {
+                        self.share_out(geometry.num_groups, |share| {
+                            opencl::run_groups(&launch, words, geometry, share)
+                        })
+                    })
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn share_out(&self, groups: [u64; 3], run: impl Fn(Share<'_>) + Sync) {
+        workers::get().spread(self.tag, groups.iter().product(), &move |share: Share<'_>| {
             let is_helper = share.is_helper;
-            // SAFETY: the caller promises a valid launch, and `spread` waits for every helper.
-            let run = || unsafe { run_groups(&launch, words, share) };
+            let run = || run(share);
             if is_helper {
                 // A helper that cannot get a stack claims nothing, and the poster does it all.
                 let _ = kernel_context::enter(|| {
@@ -83,7 +96,23 @@ unsafe fn run_groups(launch: &Launch, words: &[u64], ranges: impl Iterator<Item 
     let own = own.as_mut_ptr().cast::<u64>();
     // SAFETY: no block is longer than `MAX_WORDS`.
     unsafe { ptr::copy_nonoverlapping(block.as_ptr(), own, block.len()) };
-    let [width, height, _] = launch.groups.map(u64::from);
+    each_group(launch.groups.map(u64::from), ranges, |group| {
+        for id in ids.iter().copied().map(GroupId) {
+            // SAFETY: the slot is one of the block's.
+            unsafe { own.add(id.slot()).write(group[id.axis()]) };
+        }
+        // SAFETY: `own` is the checked block with the ids filled in.
+        unsafe { call(kernel.native, own, block.len()) };
+    });
+}
+
+/// Calls `run` with the place of each group in `ranges`.
+#[inline(always)]
+pub fn each_group(
+    [width, height, _]: [u64; 3],
+    ranges: impl Iterator<Item = Range<u64>>,
+    mut run: impl FnMut([u64; 3]),
+) {
     for range in ranges.filter(|range| !range.is_empty()) {
         let (x, row) = if range.start < width {
             (range.start, 0)
@@ -92,12 +121,7 @@ unsafe fn run_groups(launch: &Launch, words: &[u64], ranges: impl Iterator<Item 
         };
         let mut group = if row < height { [x, row, 0] } else { [x, row % height, row / height] };
         for _ in range {
-            for id in ids.iter().copied().map(GroupId) {
-                // SAFETY: the slot is one of the block's.
-                unsafe { own.add(id.slot()).write(group[id.axis()]) };
-            }
-            // SAFETY: `own` is the checked block with the ids filled in.
-            unsafe { call(kernel.native, own, block.len()) };
+            run(group);
             group[0] += 1;
             if group[0] == width {
                 group = if group[1] + 1 == height {

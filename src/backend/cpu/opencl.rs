@@ -1,0 +1,71 @@
+//! Runs kernels that came from OpenCL C. Each call of such a function is one whole work-group.
+
+use std::ops::Range;
+
+use crate::backend::{Kernel, Launch, work_groups};
+use crate::compile::Param;
+use crate::compile::opencl::{Geometry, Traits};
+use crate::error::Result;
+use crate::workers;
+
+/// Enough to spread a call's cost thin, and few enough to share out.
+const LARGEST_GROUP: u64 = 4096;
+const GROUPS_PER_THREAD: u64 = 8;
+
+pub fn kernel(name: &str, native: usize, params: &[Param], traits: Traits) -> Result<Kernel> {
+    let (slots, words) = work_groups::layout(name, params)?;
+    Ok(Kernel {
+        name: name.into(),
+        native,
+        slots,
+        words,
+        state: Some(Box::new(traits)),
+        limits: work_groups::limits(&traits),
+        takes_group_ids: false,
+        run_here: Some(run_range),
+    })
+}
+
+/// How to group a launch for the pool, if it has any work-items.
+pub fn geometry(launch: &Launch, traits: &Traits) -> Option<Geometry> {
+    let wanted = |items: u64| {
+        let share = items / (GROUPS_PER_THREAD * u64::from(workers::get().width()));
+        // A power of two is a whole number of vectors.
+        1 << share.clamp(1, LARGEST_GROUP).ilog2()
+    };
+    (!launch.groups.contains(&0)).then(|| work_groups::geometry(launch, traits, wanted))
+}
+
+/// The caller numbers the groups, so they are just as its grid counts them.
+unsafe fn run_range(launch: &Launch, words: &[u64], range: Range<u64>) {
+    let as_given = Traits { required_local: None, max_local_size: 1, ignores_groups: false };
+    // SAFETY: the caller promises that the kernel is alive.
+    let required_local = unsafe { launch.kernel.as_ref() }.limits.required_local;
+    let geometry = work_groups::geometry(launch, &Traits { required_local, ..as_given }, |_| 1);
+    // A grid that counts items has more numbers than a kernel with a required size has groups.
+    let count = geometry.num_groups.iter().product();
+    // SAFETY: the caller promises a valid launch, and the range is within the groups.
+    unsafe {
+        run_groups(launch, words, geometry, std::iter::once(range.start..range.end.min(count)))
+    };
+}
+
+/// # Safety
+/// The kernel is a live work-group function, `words` holds checked arguments for it, and the ranges
+/// lie within `geometry`'s groups.
+pub unsafe fn run_groups(
+    launch: &Launch,
+    words: &[u64],
+    mut geometry: Geometry,
+    ranges: impl Iterator<Item = Range<u64>>,
+) {
+    type Function = unsafe extern "C" fn(*const u64, &Geometry);
+    // SAFETY: the caller promises a live kernel of that type.
+    let function = unsafe { std::mem::transmute::<usize, Function>(launch.kernel.as_ref().native) };
+    let arguments = words[launch.first_word as usize..].as_ptr();
+    super::stream::each_group(geometry.num_groups, ranges, |group| {
+        geometry.group_id = group;
+        // SAFETY: the arguments have been checked.
+        unsafe { function(arguments, &geometry) };
+    });
+}

@@ -1,0 +1,63 @@
+//! Launching kernels that libtgrt has compiled from OpenCL C: their limits, and how a grid's
+//! work-items are put into groups.
+
+use super::{Launch, Limits};
+use crate::compile::Param;
+use crate::compile::opencl::{Geometry, MAX_LOCAL_BYTES, MAX_LOCAL_SIZE, Traits};
+use crate::error::{Result, bail};
+
+/// The most words of arguments.
+pub const MAX_WORDS: usize = 4096 + 1024;
+
+/// For a work-group function: the word at which each argument starts, and the number of words.
+pub fn layout(name: &str, params: &[Param]) -> Result<(Vec<u16>, u16)> {
+    let (mut slots, mut words) = (Vec::new(), 0);
+    for param in params {
+        slots.push(words as u16);
+        words += param.size.div_ceil(8) as usize;
+    }
+    if words > MAX_WORDS {
+        bail!(Unsupported, "kernel {name:?} has over {} bytes of parameters", 8 * MAX_WORDS);
+    }
+    Ok((slots, words as u16))
+}
+
+/// The grids that a work-group function takes.
+pub fn limits(traits: &Traits) -> Limits {
+    Limits {
+        groups: [u32::MAX; 3],
+        local: [MAX_LOCAL_SIZE; 3],
+        local_size: traits.max_local_size.min(MAX_LOCAL_SIZE),
+        required_local: traits.required_local,
+        shared_bytes: 0,
+        local_bytes: MAX_LOCAL_BYTES,
+        takes_items: true,
+    }
+}
+
+/// The first group of `launch`, which has some. Where the grouping is ours to choose, a group has up
+/// to `wanted` work-items, as many as can be along the first axis.
+pub fn geometry(launch: &Launch, traits: &Traits, wanted: impl FnOnce(u64) -> u64) -> Geometry {
+    let (counts, given) = (launch.groups.map(u64::from), launch.local.map(u64::from));
+    let global_size = [0, 1, 2].map(|axis| counts[axis] * given[axis].max(1));
+    // With more axes, the caller's shape of group may be what suits the cache.
+    let is_ours = given == [0; 3] || (traits.ignores_groups && launch.rank == 1);
+    let local_size = match traits.required_local {
+        Some(required) => required.map(u64::from),
+        None if !is_ours => given,
+        None => {
+            let mut room = wanted(global_size.into_iter().fold(1, u64::saturating_mul)).max(1);
+            if !traits.ignores_groups {
+                room = room.min(traits.max_local_size.into());
+            }
+            global_size.map(|size| {
+                let fits = |local: &u64| traits.ignores_groups || size.is_multiple_of(*local);
+                let local = (1..=size.min(room)).rev().find(fits).unwrap_or(1);
+                room /= local;
+                local
+            })
+        }
+    };
+    let num_groups = [0, 1, 2].map(|axis| global_size[axis].div_ceil(local_size[axis]));
+    Geometry { group_id: [0; 3], num_groups, local_size, global_size, work_dim: launch.rank.into() }
+}

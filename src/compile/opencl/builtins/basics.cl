@@ -1,0 +1,25 @@
+// What every other section may rely on. library.rs says how sections work.
+
+//: *
+#define BUILTIN static inline __attribute__((overloadable, always_inline))
+
+// Expands `DEFINE(n, ...)` for each width of vector.
+#define EACH_WIDTH(DEFINE, ...)                                                                    \
+    DEFINE(2, __VA_ARGS__)                                                                         \
+    DEFINE(3, __VA_ARGS__) DEFINE(4, __VA_ARGS__) DEFINE(8, __VA_ARGS__) DEFINE(16, __VA_ARGS__)
+
+// The vector forms of a scalar function of one, two or three arguments, which work lane by lane:
+// LANEWISE_2(ldexp, float, float, int) has the name, the result's type and the arguments'.
+#define LANEWISE_1(...) EACH_WIDTH(LANES_1, __VA_ARGS__)
+#define LANEWISE_2(...) EACH_WIDTH(LANES_2, __VA_ARGS__)
+#define LANEWISE_3(...) EACH_WIDTH(LANES_3, __VA_ARGS__)
+#define LANES(n, R, value)                                                                         \
+    R##n lanes;                                                                                    \
+    _Pragma("unroll") for (int i = 0; i < n; i++) { lanes[i] = value; }                            \
+    return lanes;
+#define LANES_1(n, f, R, A)                                                                        \
+    BUILTIN R##n f(A##n a) { LANES(n, R, f(a[i])) }
+#define LANES_2(n, f, R, A, B)                                                                     \
+    BUILTIN R##n f(A##n a, B##n b) { LANES(n, R, f(a[i], b[i])) }
+#define LANES_3(n, f, R, A, B, C)                                                                  \
+    BUILTIN R##n f(A##n a, B##n b, C##n c) { LANES(n, R, f(a[i], b[i], c[i])) }

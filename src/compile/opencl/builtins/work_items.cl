@@ -1,0 +1,33 @@
+// Work-item functions and barriers, in terms of `__tgrt_` functions that nothing defines: each
+// target replaces their calls.
+
+//: get_{NAME:global_id,local_id,group_id}
+ulong __tgrt_$NAME_0(void) __attribute__((const));
+ulong __tgrt_$NAME_1(void) __attribute__((const));
+ulong __tgrt_$NAME_2(void) __attribute__((const));
+BUILTIN size_t get_$NAME(uint axis) {
+    return axis == 0 ? __tgrt_$NAME_0() : axis == 1 ? __tgrt_$NAME_1() : axis == 2 ? __tgrt_$NAME_2() : 0;
+}
+
+//: get_{NAME:global_size,local_size,num_groups}
+ulong __tgrt_$NAME_0(void) __attribute__((const));
+ulong __tgrt_$NAME_1(void) __attribute__((const));
+ulong __tgrt_$NAME_2(void) __attribute__((const));
+BUILTIN size_t get_$NAME(uint axis) {
+    return axis == 0 ? __tgrt_$NAME_0() : axis == 1 ? __tgrt_$NAME_1() : axis == 2 ? __tgrt_$NAME_2() : 1;
+}
+
+//: get_work_dim
+ulong __tgrt_work_dim(void) __attribute__((const));
+BUILTIN uint get_work_dim(void) { return __tgrt_work_dim(); }
+
+//: get_global_offset
+BUILTIN size_t get_global_offset(uint axis) { return 0; }
+
+//: barrier
+void __tgrt_barrier(void) __attribute__((convergent));
+BUILTIN void barrier(cl_mem_fence_flags flags) { __tgrt_barrier(); }
+
+//: {NAME:mem_fence,read_mem_fence,write_mem_fence}
+void __tgrt_fence(void);
+BUILTIN void $NAME(cl_mem_fence_flags flags) { __tgrt_fence(); }

@@ -1,0 +1,160 @@
+//! Runs clang on the caller's source and our built-ins, and gives optimised IR in which each
+//! kernel has all of its helpers inlined.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+
+use super::ir;
+use super::library::{self, Prelude};
+use crate::compile::c::{self, Job};
+use crate::compile::cache::Made;
+use crate::compile::{Target, toolchain};
+use crate::error::{Result, bail, error};
+use crate::log::log;
+use crate::os::process;
+
+const EXTENSIONS: &str = "-cl-ext=-all,+cl_khr_fp64,+cl_khr_byte_addressable_store,\
+    +cl_khr_global_int32_base_atomics,+cl_khr_global_int32_extended_atomics,\
+    +cl_khr_local_int32_base_atomics,+cl_khr_local_int32_extended_atomics";
+
+/// Options that name something, in the same word or the next.
+const WITH_VALUE: [&str; 5] = ["-D", "-U", "-I", "-iquote", "-isystem"];
+/// Options that allow less care, or change nothing. The built-ins rely on exact arithmetic, and
+/// the rewriting on optimised code, so none is passed on.
+const IGNORED: [&str; 10] = [
+    "-cl-denorms-are-zero",
+    "-cl-fast-relaxed-math",
+    "-cl-finite-math-only",
+    "-cl-fp32-correctly-rounded-divide-sqrt",
+    "-cl-kernel-arg-info",
+    "-cl-mad-enable",
+    "-cl-no-signed-zeros",
+    "-cl-opt-disable",
+    "-cl-strict-aliasing",
+    "-cl-unsafe-math-optimizations",
+];
+
+/// The caller's options as clang takes them, and the macros that they define.
+fn options(flags: &[OsString]) -> Result<(Vec<OsString>, Vec<String>)> {
+    let (mut args, mut macros, mut flags) = (Vec::new(), Vec::new(), flags.iter());
+    while let Some(flag) = flags.next() {
+        let text = flag.to_string_lossy();
+        if let Some(option) = WITH_VALUE.into_iter().find(|option| text.starts_with(option)) {
+            let value = match flag.as_bytes()[option.len()..].trim_ascii_start() {
+                b"" => flags
+                    .next()
+                    .ok_or_else(|| error!(InvalidArgument, "{option} lacks its value"))?
+                    .as_os_str(),
+                attached => OsStrExt::from_bytes(attached),
+            };
+            let defined = value.to_string_lossy();
+            macros.extend(
+                library::words(&defined).next().filter(|_| option == "-D").map(String::from),
+            );
+            args.push([option.as_ref(), value].into_iter().collect());
+        } else if text == "-cl-fast-relaxed-math" {
+            args.push("-D__FAST_RELAXED_MATH__=1".into());
+        } else if text == "-w" || (text.starts_with("-W") && !text.contains(',')) {
+            args.push(flag.clone());
+        } else if !(IGNORED.contains(&&*text)
+            || matches!(&*text, "-cl-std=CL1.1" | "-cl-std=CL1.2"))
+        {
+            bail!(
+                Compile,
+                "the option {flag:?} is not supported; this device takes OpenCL C 1.2, with -D, -I, -w, -Werror and the optimisation options"
+            );
+        }
+    }
+    Ok((args, macros))
+}
+
+fn arguments(job: &Job<'_>, target: &Target, options: Vec<OsString>) -> Vec<OsString> {
+    let fixed = [
+        "-cl-std=CL1.2",
+        "-Xclang",
+        EXTENSIONS,
+        "-cl-kernel-arg-info",
+        "-D__OPENCL_VERSION__=120",
+        "-nogpulib",
+        "-O2",
+        // That is for the second run, which sees the loops over work-items.
+        "-fno-vectorize",
+        "-fno-slp-vectorize",
+        "-fPIC",
+        "-fvisibility=hidden",
+        "-fdiscard-value-names",
+        "-fno-stack-protector",
+        "-fno-asynchronous-unwind-tables",
+        "-fdiagnostics-color=never",
+        "-fno-crash-diagnostics",
+        "-Qunused-arguments",
+        "-Wno-psabi",
+        "-MD",
+        "-MT",
+        "kernel",
+        "-MF",
+        process::SIDE_OUTPUT_PATH,
+    ];
+    let output = ["-S", "-emit-llvm", "-o", "-", "-x", "cl", "-"];
+    let machine = c::target_flags(&job.toolchain, target, &[]).into_iter().map(OsString::from);
+    machine.chain(fixed.map(Into::into)).chain(options).chain(output.map(Into::into)).collect()
+}
+
+/// All that precedes the source. The caller's `macros` are hidden from the built-ins.
+fn prologue(prelude: &Prelude, macros: &[String]) -> String {
+    let each = |line: fn(&String) -> String| macros.iter().map(line).collect::<String>();
+    let hide = each(|name| format!("#pragma push_macro(\"{name}\")\n#undef {name}\n"));
+    let restore = each(|name| format!("#pragma pop_macro(\"{name}\")\n"));
+    format!(
+        "#pragma clang diagnostic push\n#pragma clang diagnostic ignored \"-Weverything\"\n\
+         {hide}#pragma OPENCL FP_CONTRACT OFF\n#line 1 \"<built-ins>\"\n{}\
+         #pragma OPENCL FP_CONTRACT ON\n{restore}#define noinline\n#define __noinline__\n\
+         #pragma clang diagnostic pop\n#pragma clang diagnostic ignored \"-Wpragma-clang-attribute\"\n\
+         #pragma clang attribute push(__attribute__((always_inline)), apply_to = function)\n\
+         #line 1 \"<source>\"\n",
+        prelude.text()
+    )
+}
+
+const EPILOGUE: &[u8] = b"\n\n#pragma clang attribute pop\n";
+
+pub fn to_ir(
+    job: &Job<'_>,
+    target: &Target,
+    source: &[u8],
+    flags: &[OsString],
+) -> Result<Made<String>> {
+    let (clang, (options, macros)) = (&job.toolchain.path, options(flags)?);
+    let mut prelude = Prelude::new();
+    prelude.include(library::words(&String::from_utf8_lossy(source)));
+    options
+        .iter()
+        .for_each(|option| _ = prelude.include(library::words(&option.to_string_lossy())));
+    let args = arguments(job, target, options);
+    loop {
+        let finished = toolchain::run(
+            clang,
+            &args,
+            &[prologue(&prelude, &macros).as_bytes(), source, EPILOGUE],
+        )?;
+        let text = String::from_utf8_lossy(&finished.output);
+        if finished.exit.failed() || !text.contains("\ntarget triple") {
+            return Err(toolchain::failure(clang, &finished));
+        }
+        let missing: Vec<_> = ir::undefined(&text).collect();
+        if missing.is_empty() {
+            if !finished.log.is_empty() {
+                log!(Warn, "{} says:\n{}", clang.display(), finished.log);
+            }
+            return Ok((text.into(), job.files_read(&finished.side_output)));
+        }
+        // clang declares every built-in itself, so one that a macro or a header names shows here.
+        if !prelude.include(missing.iter().copied()) {
+            bail!(
+                Compile,
+                "the source uses {}, which it does not define, and which this device does not have",
+                missing.join(", ")
+            );
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! The built-in functions, and picking out those that a source needs.
+//!
+//! Compiling all of the thousands of overloads would take seconds, so `builtins/` is cut into
+//! sections, each of which starts with a line such as
+//!
+//! ```text
+//! //: vload{N:2,3,4} vstore{N:2,3,4}
+//! ```
+//!
+//! and is compiled only if one of those names is mentioned, by the source or by another section
+//! that is. `$N` in its text stands for what matched, and it is compiled once for each distinct
+//! match. `//: *` starts a section that always is. Sections keep their order, so one may use only
+//! those before it. Their macros end with them, and their other names start with `__`.
+
+use std::collections::{BTreeMap, HashSet};
+
+pub const TEXT: &str =
+    concat!(include_str!("builtins/basics.cl"), include_str!("builtins/work_items.cl"),);
+
+/// The value of each placeholder of a name.
+type Bindings = Vec<(&'static str, &'static str)>;
+
+struct Section {
+    names: &'static str,
+    text: &'static str,
+}
+
+fn sections() -> Vec<Section> {
+    let parts = TEXT.split("\n//: ").skip(1).filter_map(|part| part.split_once('\n'));
+    parts.map(|(names, text)| Section { names, text }).collect()
+}
+
+/// What the placeholders of `pattern` must be for it to spell `name`.
+fn bind(pattern: &'static str, name: &str) -> Option<Bindings> {
+    let Some((fixed, rest)) = pattern.split_once('{') else {
+        return (pattern == name).then(Vec::new);
+    };
+    let name = name.strip_prefix(fixed)?;
+    let ((placeholder, choices), rest) =
+        rest.split_once('}').and_then(|(set, rest)| Some((set.split_once(':')?, rest)))?;
+    choices.split(',').find_map(|choice| {
+        let mut bindings = bind(rest, name.strip_prefix(choice)?)?;
+        bindings.push((placeholder, choice));
+        Some(bindings)
+    })
+}
+
+/// The words of `text` that could be names. One in a comment only costs a little time.
+pub fn words(text: &str) -> impl Iterator<Item = &str> {
+    let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+    words.filter(|word| word.starts_with(|c: char| !c.is_ascii_digit()))
+}
+
+/// The sections that have been asked for.
+pub struct Prelude {
+    sections: Vec<Section>,
+    seen: HashSet<String>,
+    chosen: BTreeMap<(usize, Bindings), String>,
+}
+
+impl Prelude {
+    pub fn new() -> Self {
+        let mut prelude =
+            Self { sections: sections(), seen: HashSet::new(), chosen: BTreeMap::new() };
+        prelude.include(["*"]);
+        prelude
+    }
+
+    /// Adds what defines any of `names`, and what that uses. Returns whether there was any.
+    pub fn include<'a>(&mut self, names: impl IntoIterator<Item = &'a str>) -> bool {
+        let before = self.chosen.len();
+        let mut fresh =
+            |name: &&str| !self.seen.contains(*name) && self.seen.insert((*name).into());
+        let mut wanted: Vec<String> =
+            names.into_iter().filter(&mut fresh).map(Into::into).collect();
+        while let Some(name) = wanted.pop() {
+            for (index, section) in self.sections.iter().enumerate() {
+                let Some(mut bindings) =
+                    section.names.split(' ').find_map(|pattern| bind(pattern, &name))
+                else {
+                    continue;
+                };
+                // The longest first, so that `$N` does not take the start of `$NAME`.
+                bindings.sort_by_key(|&(placeholder, _)| {
+                    (std::cmp::Reverse(placeholder.len()), placeholder)
+                });
+                let substitute = |text: String, (placeholder, value): &(&str, &str)| {
+                    text.replace(&format!("${placeholder}"), value)
+                };
+                let text = bindings.iter().fold(section.text.into(), substitute);
+                let code = text.lines().map(|line| line.split("//").next().unwrap_or(line));
+                wanted.extend(code.flat_map(words).filter(&mut fresh).map(String::from));
+                self.chosen.insert((index, bindings), text);
+            }
+        }
+        self.chosen.len() > before
+    }
+
+    pub fn text(&self) -> String {
+        let text: String = self.chosen.values().flat_map(|text| [text, "\n"]).collect();
+        let macros = text.lines().filter_map(|line| words(line.strip_prefix("#define ")?).next());
+        let endings: String = macros.flat_map(|name| ["#undef ", name, "\n"]).collect();
+        text + &endings
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pattern_spells_whole_names_only() {
+        let pattern = "to_{T:int,in}{N:,1,16}{S:,_sat}";
+        assert_eq!(
+            bind(pattern, "to_int16_sat"),
+            Some(vec![("S", "_sat"), ("N", "16"), ("T", "int")])
+        );
+        assert_eq!(bind(pattern, "to_in"), Some(vec![("S", ""), ("N", ""), ("T", "in")]));
+        for other in ["to_int2", "to_", "into_int", "to_int_saturated"] {
+            assert_eq!(bind(pattern, other), None, "{other}");
+        }
+    }
+
+    #[test]
+    fn only_what_is_mentioned_is_included_and_only_once() {
+        let mut prelude = Prelude::new();
+        assert!(!prelude.text().contains("get_work_dim") && !prelude.include(words("int x = 1;")));
+        assert!(prelude.include(words("x=get_work_dim();")) && !prelude.include(["get_work_dim"]));
+        assert!(prelude.text().contains("get_work_dim"));
+    }
+}

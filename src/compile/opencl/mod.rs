@@ -1,0 +1,96 @@
+//! Compiles OpenCL C 1.2 for processors that have no OpenCL driver.
+//!
+//! clang runs twice. The `front` end turns the source, after the built-in functions that it needs
+//! from our `library`, into optimised IR with everything inlined. That is rewritten for the target,
+//! which for a processor with no work-items of its own is the job of `groups`, and compiled again.
+
+mod front;
+mod groups;
+mod ir;
+mod library;
+mod signature;
+mod traits;
+mod types;
+
+use std::ffi::OsString;
+use std::time::Instant;
+
+pub use groups::{Geometry, MAX_LOCAL_BYTES, MAX_LOCAL_SIZE};
+pub use traits::Traits;
+
+use super::c::{self, Job};
+use super::target::Arch;
+use super::{Binary, CompileOptions, Entry, Format, Signature, Target, cache, elf, toolchain};
+use crate::error::{Result, bail};
+use crate::log::log;
+
+/// The first whose IR has opaque pointers.
+const OLDEST_CLANG: u32 = 15;
+
+pub(super) fn compile(target: &Target, source: &[u8], options: &CompileOptions) -> Result<Binary> {
+    let job = Job::new(target, source, &options.flags, &[])
+        .and_then(|job| check_compiler(&job).map(|()| job))
+        .map_err(|error| error.context("OpenCL C needs clang"))?;
+    let mut key = job.key("opencl");
+    key.add(options.buffer_alignment.to_le_bytes()).add(library::TEXT);
+    cache::get_or_make(&key, || {
+        let started = Instant::now();
+        let (text, read) = front::to_ir(&job, target, source, &options.flags)?;
+        let module = ir::Module::parse(&text, target.arch())?;
+        let binary = match target.arch() {
+            Arch::X86_64 | Arch::Aarch64 => for_host(&job, target, &module, options),
+            arch => bail!(Unsupported, "OpenCL C cannot be compiled for {arch}"),
+        }?;
+        log!(Info, "compiled {} bytes of OpenCL C in {:.1?}", source.len(), started.elapsed());
+        Ok((binary, read))
+    })
+}
+
+fn check_compiler(Job { toolchain, .. }: &Job<'_>) -> Result<()> {
+    if !toolchain.is_clang || toolchain.major < OLDEST_CLANG {
+        bail!(
+            Unavailable,
+            "the compiler is {}; install clang {OLDEST_CLANG} or newer, or set TGRT_CC to it",
+            toolchain.path.display()
+        );
+    }
+    Ok(())
+}
+
+fn entries(module: &ir::Module<'_>) -> Result<Vec<Entry>> {
+    let entry = |kernel: &ir::Kernel<'_>| {
+        let params = signature::params(module, kernel)?;
+        Ok(Entry { name: kernel.name(), signature: Signature::Known(params) })
+    };
+    module.kernels.iter().map(entry).collect()
+}
+
+/// Runs clang on IR of our making, with `flags` after the target's.
+fn finish(job: &Job<'_>, target: &Target, ir: &str, flags: &[&str]) -> Result<Vec<u8>> {
+    let fixed = ["-O3", "-w", "-fno-crash-diagnostics", "-o", "-", "-x", "ir", "-"];
+    let args = c::target_flags(&job.toolchain, target, &[]).into_iter().map(OsString::from);
+    let args: Vec<_> = args.chain(flags.iter().chain(&fixed).map(OsString::from)).collect();
+    let finished = toolchain::run(&job.toolchain.path, &args, &[ir.as_bytes()])?;
+    if finished.exit.failed() || finished.output.is_empty() {
+        return Err(
+            toolchain::failure(&job.toolchain.path, &finished).context("after lowering OpenCL C")
+        );
+    }
+    Ok(finished.output)
+}
+
+fn for_host(
+    job: &Job<'_>,
+    target: &Target,
+    module: &ir::Module<'_>,
+    options: &CompileOptions,
+) -> Result<Binary> {
+    let (entries, (ir, traits)) = (entries(module)?, groups::lower(module)?);
+    log!(Debug, "OpenCL C as work-group functions:\n{ir}");
+    let object = finish(job, target, &ir, &["-c", "-fPIC"])?;
+    elf::Aligned::new(&object).parse().map_err(|cause| job.unusable(cause))?;
+    let known = target.features().filter(|feature| feature.since_clang <= job.toolchain.major);
+    let name = known.fold(target.arch().to_string(), |name, feature| name + "+" + feature.name);
+    let code = [(Format::Elf, &object[..]), (Format::WorkGroups, &Traits::encode(&traits))];
+    Binary::new(&name, options.buffer_alignment, &entries, &code)
+}

@@ -1,0 +1,56 @@
+//! A kernel's parameters, from their types in the IR and what clang says of their declarations.
+
+use super::ir::{Kernel, Module, unexpected};
+use super::types;
+use crate::compile::{Param, ParamKind};
+use crate::error::{Result, bail};
+
+pub fn params(module: &Module<'_>, kernel: &Kernel<'_>) -> Result<Vec<Param>> {
+    let lists = ["name", "addr_space", "type", "base_type", "type_qual"];
+    let lists = lists.map(|list| module.attached(kernel, &format!("kernel_arg_{list}")));
+    if lists.iter().any(|list| list.len() != kernel.parameters.len()) {
+        return Err(unexpected(kernel.trailer));
+    }
+    let param = |(index, text): (usize, &&str)| {
+        let [name, space, declared, base, qualifiers] =
+            [0, 1, 2, 3, 4].map(|list| &*lists[list][index]);
+        if base.starts_with("image") || base == "sampler_t" {
+            bail!(
+                Compile,
+                "kernel {:?} takes {base} {name}, but only CL devices have images",
+                kernel.name()
+            );
+        }
+        let by_value = types::attribute(text, "byval").or(types::attribute(text, "byref"));
+        let layout = module.types.layout(by_value.map_or_else(|| types::first(text), Ok)?)?;
+        let stated = types::stated_alignment(text);
+        let (kind, size, alignment) = match (space, base) {
+            ("1" | "2", _) => (ParamKind::Buffer, 8, stated.unwrap_or(1)),
+            ("3", _) => (ParamKind::Local, 8, 1),
+            (_, "char" | "short" | "int" | "long") => (ParamKind::Signed, layout.size, 1),
+            (_, "uchar" | "ushort" | "uint" | "ulong") => (ParamKind::Unsigned, layout.size, 1),
+            (_, "float" | "double") => (ParamKind::Float, layout.size, 1),
+            _ if base.starts_with("enum ") => (ParamKind::Integer, layout.size, 1),
+            _ => (ParamKind::Bytes, layout.size, stated.unwrap_or(layout.alignment)),
+        };
+        if !(1..=Param::MAX_SIZE.into()).contains(&size) {
+            bail!(
+                Compile,
+                "parameter {name} of kernel {:?} has {size} bytes; the limit is 1 to 32,768",
+                kernel.name()
+            );
+        }
+        let read_only = kind == ParamKind::Buffer && (space == "2" || qualifiers.contains("const"));
+        let type_name =
+            format!("{}{}", if read_only { "const " } else { "" }, declared.replace('*', " *"));
+        Ok(Param {
+            name: name.into(),
+            type_name,
+            kind,
+            size: size as u32,
+            alignment: alignment as u32,
+            read_only,
+        })
+    };
+    kernel.parameters.iter().enumerate().map(param).collect()
+}

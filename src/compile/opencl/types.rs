@@ -1,0 +1,126 @@
+//! The types of IR, as text: finding them in an instruction, and their sizes.
+
+use std::collections::HashMap;
+
+use super::ir::{Instruction, parenthesised, split, unexpected};
+use crate::compile::target::Arch;
+use crate::error::Result;
+
+pub struct Types<'a> {
+    /// The body of each struct, by its name.
+    named: HashMap<&'a str, &'a str>,
+    pointer_size: u64,
+}
+
+#[derive(Clone, Copy)]
+pub struct Layout {
+    pub size: u64,
+    pub alignment: u64,
+}
+
+fn is_type(word: &str) -> bool {
+    let is_integer = word.strip_prefix('i').is_some_and(|bits| bits.parse::<u32>().is_ok());
+    let is_named = word.strip_prefix('%').is_some_and(|name| name.parse::<u32>().is_err());
+    is_integer
+        || is_named
+        || word.starts_with(['<', '[', '{'])
+        || matches!(word, "ptr" | "half" | "float" | "double")
+}
+
+/// The first type in `text`, past any opcode, flags and attributes.
+pub fn first(text: &str) -> Result<&str> {
+    let mut words = split(text, ',').into_iter().flat_map(|operand| split(operand, ' '));
+    words.find(|word| is_type(word)).ok_or_else(|| unexpected(text))
+}
+
+/// The length and the element of a vector or an array.
+fn sequence(text: &str) -> Option<(u64, &str)> {
+    let (length, element) =
+        text.strip_prefix(['<', '['])?.strip_suffix(['>', ']'])?.split_once(" x ")?;
+    Some((length.parse().ok()?, element))
+}
+
+/// What is in the parentheses of an attribute, such as `byval(%struct.S)`.
+pub fn attribute<'a>(text: &'a str, name: &str) -> Option<&'a str> {
+    let mut attributes = split(text, ' ').into_iter().filter_map(parenthesised);
+    attributes.find_map(|(found, value, _)| (found == name).then_some(value))
+}
+
+/// The number after `align` in a parameter, a variable or an `alloca`.
+pub fn stated_alignment(text: &str) -> Option<u64> {
+    text.rsplit_once("align ")?.1.split([' ', ',']).next()?.parse().ok()
+}
+
+impl<'a> Types<'a> {
+    pub fn new(named: HashMap<&'a str, &'a str>, arch: Arch) -> Self {
+        Self { named, pointer_size: if matches!(arch, Arch::Hexagon(_)) { 4 } else { 8 } }
+    }
+
+    /// The members of a struct, and whether it is packed.
+    fn members<'b>(&'b self, text: &'b str) -> Option<(Vec<&'b str>, bool)> {
+        let body = self.named.get(text).copied().unwrap_or(text);
+        let packed = body.strip_prefix("<{").and_then(|body| body.strip_suffix("}>"));
+        let list = packed.or_else(|| body.strip_prefix('{')?.strip_suffix('}'))?;
+        Some((split(list, ','), packed.is_some()))
+    }
+
+    pub fn layout(&self, text: &str) -> Result<Layout> {
+        if let Some((members, is_packed)) = self.members(text) {
+            let mut whole = Layout { size: 0, alignment: 1 };
+            for member in members {
+                let Layout { size, alignment } = self.layout(member)?;
+                let alignment = if is_packed { 1 } else { alignment };
+                whole.size = whole.size.next_multiple_of(alignment) + size;
+                whole.alignment = whole.alignment.max(alignment);
+            }
+            return Ok(Layout { size: whole.size.next_multiple_of(whole.alignment), ..whole });
+        }
+        let size = match (sequence(text), text) {
+            (Some((length, element)), _) => {
+                let element = self.layout(element)?;
+                if text.starts_with('[') {
+                    return Ok(Layout { size: length.saturating_mul(element.size), ..element });
+                }
+                length * element.size
+            }
+            (None, "half") => 2,
+            (None, "float") => 4,
+            (None, "double") => 8,
+            (None, _) if text.starts_with("ptr") => self.pointer_size,
+            (None, _) => {
+                let bits = text.strip_prefix('i').and_then(|bits| bits.parse::<u64>().ok());
+                bits.ok_or_else(|| unexpected(text))?.div_ceil(8)
+            }
+        };
+        Ok(Layout { size: size.next_power_of_two(), alignment: size.next_power_of_two() })
+    }
+
+    /// The type of an instruction's result.
+    pub fn of(&self, instruction: &Instruction) -> Result<String> {
+        let (text, operands) = (&*instruction.text, split(&instruction.text, ','));
+        let operand = |index: usize| first(operands.get(index).ok_or_else(|| unexpected(text))?);
+        let vector = |index| sequence(operand(index)?).ok_or_else(|| unexpected(text));
+        Ok(match instruction.opcode() {
+            "icmp" | "fcmp" => {
+                sequence(operand(0)?).map_or("i1".into(), |(lanes, _)| format!("<{lanes} x i1>"))
+            }
+            "select" | "atomicrmw" => operand(1)?.into(),
+            "cmpxchg" => format!("{{ {}, i1 }}", operand(1)?),
+            "getelementptr" | "alloca" => "ptr".into(),
+            "extractelement" => vector(0)?.1.into(),
+            "shufflevector" => format!("<{} x {}>", vector(2)?.0, vector(0)?.1),
+            "extractvalue" => {
+                let member = |whole, index| match sequence(whole) {
+                    Some((_, element)) => Some(element),
+                    None => self.members(whole)?.0.get(index).copied(),
+                };
+                let mut indices = operands.iter().flat_map(|operand| operand.parse::<usize>());
+                indices.try_fold(operand(0)?, member).ok_or_else(|| unexpected(text))?.into()
+            }
+            _ => match split(operands[0], ' ')[..] {
+                [.., "to", cast] => cast.into(),
+                _ => operand(0)?.into(),
+            },
+        })
+    }
+}
