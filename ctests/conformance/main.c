@@ -64,7 +64,7 @@ static const char *obstacle(unsigned needs) {
         {HOST_CODE, !strcmp(device_info.kind, "CPU") || !strcmp(device_info.kind, "LLVM"),
          "kernels are not host code"},
         {C_SOURCE, device_info.native_language == TG_LANG_C, "the language is not C"},
-        {WORK_ITEMS, device_info.max_local_size > 1, "groups have one work-item"},
+        {WORK_ITEMS, dialect && !dialect->plain_functions, "groups have one work-item"},
         {OPENCL_C, device_info.native_language == TG_LANG_OPENCL, "the language is not OpenCL C"},
         {HOST_VISIBLE, device_info.flags & TG_DEVICE_HOST_VISIBLE,
          "the host cannot address the device's memory"},
