@@ -156,6 +156,14 @@ fn cold_files_reach_each_driver_past_the_page_cache() {
 }
 
 #[test]
+fn cpu_in_opencl_c() {
+    if have("clang-19") {
+        let mut suite = SUITE.command();
+        passes(suite.env("CONFORMANCE_LANGUAGE", "opencl").env("CONFORMANCE_SMALL", "1"), "CPU");
+    }
+}
+
+#[test]
 fn cpu_with_gcc() {
     if have_native("gcc") {
         passes(SUITE.command().env("TGRT_CC", "gcc"), "CPU");

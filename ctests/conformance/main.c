@@ -3,6 +3,7 @@
 //     conformance DEVICE [NAME_FILTER]
 //
 // CONFORMANCE_SMALL=1 skips the large cases, for valgrind and for simulators.
+// CONFORMANCE_LANGUAGE=opencl gives the device OpenCL C wherever a case asks for its own language.
 
 #include <fenv.h>
 #include <stdio.h>
@@ -43,7 +44,7 @@ static bool doubles = true;
 static void probe_doubles(tg_device *probed) {
     const char *source = "#ifndef cl_khr_fp64\n#error no doubles\n#endif\nkernel void k(void) {}";
     tg_kernel *kernel = NULL;
-    if (device_info.native_language == TG_LANG_OPENCL &&
+    if (!strcmp(device_info.kind, "CL") &&
         tg_compile(probed, source, "k", NULL, &kernel) != TG_OK) {
         CHECK_CONTAINS(tg_last_error(), "no doubles");
         doubles = false;
@@ -69,6 +70,7 @@ static const char *obstacle(unsigned needs) {
         {HOST_VISIBLE, device_info.flags & TG_DEVICE_HOST_VISIBLE,
          "the host cannot address the device's memory"},
         {HOST_MEMORY, strcmp(device_info.kind, "DSP"), "kernels cannot reach the host's memory"},
+        {SUB_BUFFERS, !strcmp(device_info.kind, "CL"), "a view may start anywhere"},
         {DOUBLES, doubles, "the device has no double precision"},
         {TYPED_SCALARS, !hip, "the code does not record the types of scalars"},
         {TYPED_WORDS, !cuda, "the code does not tell 64-bit integers from pointers"},
@@ -111,6 +113,11 @@ int main(int argc, char **argv) {
     tg_device *described;
     CHECK_OK(tg_device_open(device_name, &described));
     CHECK_OK(tg_device_query(described, &device_info));
+    const char *language = getenv("CONFORMANCE_LANGUAGE");
+    if (language) {
+        CHECK_TEXT(language, "opencl");
+        device_info.native_language = substitute_language = TG_LANG_OPENCL;
+    }
     dialect = find_dialect(device_info.native_language);
     if (device_info.native_language && !dialect) {
         FAIL("the suite has no prelude for language %u", device_info.native_language);

@@ -47,7 +47,7 @@ CASE(a_required_group_size_is_checked_and_is_picked_for_a_count_of_items, OPENCL
     CHECK_EQ(((uint32_t *)contents(sizes, 16 * 4))[15], 8);
 }
 
-CASE(a_view_that_a_kernel_cannot_take_is_refused_with_the_alignment, OPENCL_C) {
+CASE(a_view_that_a_kernel_cannot_take_is_refused_with_the_alignment, SUB_BUFFERS) {
     tg_buffer *view = new_view(zeros(4 * KIB), 4, 4);
     CHECK_REFUSED(launch_with(NULL, new_kernel("store"), view, 1), "argument 0",
                   formatted("aligned to %d bytes", (int)device_info.alignment));

@@ -27,6 +27,22 @@ static void *owned(void (*drop)(void *), void *handle) {
     return handle;
 }
 
+uint32_t substitute_language;
+
+const tg_compile_options *substitute(const tg_compile_options *options) {
+    if (!substitute_language ||
+        (options && (options->struct_size < sizeof *options || options->language))) {
+        return options;
+    }
+    // A case may pass a longer struct than ours.
+    const size_t size =
+        options && options->struct_size <= 4096 ? options->struct_size : sizeof *options;
+    tg_compile_options *copy = scratch(size);
+    memcpy(copy, options ? options : &(tg_compile_options){.struct_size = sizeof *copy}, size);
+    copy->language = substitute_language;
+    return copy;
+}
+
 tg_buffer *own_buffer(tg_buffer *buffer) { return owned(drop_buffer, buffer); }
 
 tg_kernel *own_kernel(tg_kernel *kernel) { return owned(drop_kernel, kernel); }

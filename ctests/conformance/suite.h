@@ -41,6 +41,8 @@ enum {
     ROUNDING_MODES = 1 << 15 | HOST_CODE,
     // Kernels can take wrapped and mapped memory.
     HOST_MEMORY = 1 << 16 | KERNELS,
+    // Buffers are not addresses, so a view must start where the driver allows.
+    SUB_BUFFERS = 1 << 17 | OPENCL_C,
 };
 
 #define KIB ((size_t)1 << 10)
@@ -66,6 +68,15 @@ enum {
 extern const char *device_name;
 extern tg_device_info device_info;
 extern const struct dialect *dialect;
+
+// Unless it is 0, what these two ask for in place of TG_LANG_NATIVE. `substitute` gives `options`
+// with that change, in scratch memory.
+extern uint32_t substitute_language;
+const tg_compile_options *substitute(const tg_compile_options *options);
+#define tg_compile(device, source, entry, options, out)                                            \
+    tg_compile(device, source, entry, substitute(options), out)
+#define tg_binary_compile(device, target, sources, count, options, out)                            \
+    tg_binary_compile(device, target, sources, count, substitute(options), out)
 
 // For the one check of a case that needs more than the rest of it.
 bool device_has(unsigned needs);

@@ -52,6 +52,8 @@ fn options(flags: &[OsString]) -> Result<(Vec<OsString>, Vec<String>)> {
                 library::words(&defined).next().filter(|_| option == "-D").map(String::from),
             );
             args.push([option.as_ref(), value].into_iter().collect());
+        } else if text.contains(char::is_whitespace) {
+            bail!(InvalidArgument, "the flag {flag:?} has a space; give one word for each flag");
         } else if text == "-cl-fast-relaxed-math" {
             args.push("-D__FAST_RELAXED_MATH__=1".into());
         } else if text == "-w" || (text.starts_with("-W") && !text.contains(',')) {
