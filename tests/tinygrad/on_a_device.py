@@ -139,6 +139,10 @@ def test_a_reduction_of_halves_is_right():
     assert (tensor(a) @ tensor(b)).tolist() == (a @ b).tolist()
 
 
+def test_a_long_fill_compiles():
+    assert Tensor.ones(200 * 128).contiguous().numpy().sum() == 200 * 128
+
+
 if KIND in ("CPU", "LLVM"):
 
     def test_a_threaded_kernel_runs_each_slice_in_a_launch_and_in_a_replay():

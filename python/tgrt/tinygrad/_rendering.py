@@ -76,7 +76,7 @@ class CRenderer(_FunctionRenderer, cstyle.ClangRenderer):
     """C that takes views at any offset, and needs no `__bf16`, which few compilers have."""
 
     language = "c"
-    flags = ("-ffreestanding",)
+    flags: ClassVar[tuple[str, ...]] = ("-ffreestanding",)
     type_map: ClassVar = {**cstyle.ClangRenderer.type_map, dtypes.bfloat16: "unsigned short"}
     string_rewrite = (
         PatternMatcher([(UPat.cvar("c").cast(dtypes.bfloat16), lambda c: _bfloat16_bits(c))])
@@ -93,6 +93,8 @@ class HexagonRenderer(CRenderer):
     """The same for one thread of a processor whose `long` has 32 bits."""
 
     has_threads = False
+    # tinygrad has unrolled by 128 already. With clang's unrolling on top, a fill takes it minutes.
+    flags = (*CRenderer.flags, "-fno-unroll-loops")
     type_map: ClassVar = {
         **CRenderer.type_map,
         dtypes.int64: "long long",
