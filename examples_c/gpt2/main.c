@@ -26,11 +26,8 @@ static Decoder load(tg_device *device, const Options *options, const Vocab *voca
     if (vocab->count != config->vocab)
         fail("%s has %d tokens, but %s has %d; both files must come from the same model",
              vocab->file.path, vocab->count, checkpoint.path, config->vocab);
+    options_check_length(options, prompt_count, (size_t)config->context);
     size_t length = prompt_count + (size_t)options->tokens;
-    if (length > (size_t)config->context)
-        fail("%zu prompt tokens and %d new ones exceed the model's context of %d; shorten the "
-             "prompt or lower --tokens",
-             prompt_count, options->tokens, config->context);
 
     Weights weights = weights_load(device, &checkpoint);
     Decoder decoder = decoder_create(device, config, &weights, (int32_t)length);
@@ -41,16 +38,8 @@ static Decoder load(tg_device *device, const Options *options, const Vocab *voca
 }
 
 static void generate(const Options *options, const Vocab *vocab, Tokens prompt) {
-    /* In training, this token came before each document. */
-    Tokens context = prompt;
-    int32_t end_of_text = vocab->end_of_text;
-    if (prompt.count == 0) {
-        if (end_of_text == TABLE_ABSENT)
-            fail("the prompt is empty, and %s has no " END_OF_TEXT " to start from",
-                 vocab->file.path);
-        context = (Tokens){&end_of_text, 1};
-    }
-
+    int32_t first;
+    Tokens context = tokens_to_continue(vocab, prompt, &first);
     double started = now();
     tg_device *device;
     check(tg_device_open(options->device, &device));
@@ -78,7 +67,8 @@ static void generate(const Options *options, const Vocab *vocab, Tokens prompt) 
 }
 
 int main(int argc, char **argv) {
-    Options options = options_parse(argc, argv);
+    Options options =
+        options_parse(argc, argv, "model.safetensors, vocab.json, merges.txt and config.json");
     Tokenizer tokenizer = tokenizer_read(options.folder);
     Tokens prompt = tokenizer_encode(&tokenizer, options.prompt);
     if (options.tokenize) {

@@ -1,5 +1,6 @@
 #include "options.h"
 
+#include "fail.h"
 #include "utf8.h"
 
 #include <stdarg.h>
@@ -13,10 +14,10 @@ static const char usage[] =
 
 static const char help[] =
     "\nContinues TEXT with GPT-2, always taking the most likely token.\n\n"
-    "  MODEL_DIR      holds model.safetensors, vocab.json, merges.txt and config.json\n"
+    "  MODEL_DIR      holds %s\n"
     "  --prompt TEXT  UTF-8 text; if it is empty, the model starts a new document\n"
     "  --tokens N     how many tokens to generate\n"
-    "  --device NAME  a device that runs C kernels (default: $TGRT_DEVICE, else CPU)\n"
+    "  --device NAME  a device that runs the kernels (default: $TGRT_DEVICE, else CPU)\n"
     "  --ids          print only the ids of the new tokens\n"
     "  --tokenize     print the ids of the prompt, without loading the weights\n";
 
@@ -59,7 +60,7 @@ static void check_prompt(const char *prompt) {
         refuse("the prompt is not UTF-8 at byte %zu", valid);
 }
 
-Options options_parse(int argc, char **argv) {
+Options options_parse(int argc, char **argv, const char *files) {
     Options options = {0};
     const char *tokens = NULL;
     for (char **arg = argv + 1; arg < argv + argc; arg++) {
@@ -71,7 +72,8 @@ Options options_parse(int argc, char **argv) {
         } else if (strcmp(*arg, "--tokenize") == 0) {
             options.tokenize = true;
         } else if (strcmp(*arg, "--help") == 0 || strcmp(*arg, "-h") == 0) {
-            printf("%s%s", usage, help);
+            fputs(usage, stdout);
+            printf(help, files);
             exit(EXIT_SUCCESS);
         } else if (**arg == '-') {
             refuse("unknown option \"%s\"", *arg);
@@ -89,4 +91,11 @@ Options options_parse(int argc, char **argv) {
     else if (!options.tokenize)
         refuse("--tokens is missing");
     return options;
+}
+
+void options_check_length(const Options *options, size_t count, size_t context) {
+    if (count + (size_t)options->tokens > context)
+        fail("%zu prompt tokens and %d new ones exceed the model's context of %zu; shorten the "
+             "prompt or lower --tokens",
+             count, options->tokens, context);
 }

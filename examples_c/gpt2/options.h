@@ -3,6 +3,7 @@
 #define GPT2_OPTIONS_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 typedef struct {
@@ -14,7 +15,10 @@ typedef struct {
     bool tokenize;
 } Options;
 
-/* Exits with status 0 after --help, and 2 after a mistake. */
-Options options_parse(int argc, char **argv);
+/* Exits with status 0 after --help, which lists the folder's `files`, and 2 after a mistake. */
+Options options_parse(int argc, char **argv, const char *files);
+
+/* Fails unless a prompt of `count` tokens and the new ones fit in `context`. */
+void options_check_length(const Options *options, size_t count, size_t context);
 
 #endif

@@ -39,3 +39,13 @@ Tokens tokenizer_encode(const Tokenizer *tokenizer, const char *text) {
     encode_words(tokenizer, text, text + strlen(text), &tokens);
     return tokens;
 }
+
+Tokens tokens_to_continue(const Vocab *vocab, Tokens prompt, int32_t *first) {
+    if (prompt.count > 0)
+        return prompt;
+    /* In training, this token came before each document. */
+    *first = vocab->end_of_text;
+    if (*first == TABLE_ABSENT)
+        fail("the prompt is empty, and %s has no " END_OF_TEXT " to start from", vocab->file.path);
+    return (Tokens){first, 1};
+}
