@@ -23,7 +23,7 @@ PROMPT ?= The best way to run a kernel is
 TOKENS ?= 64
 
 .PHONY: all sim demo gpt2 header setup env lint test test-aarch64 gpu-kit test-gpu bench clean
-.PHONY: install uninstall dist abi
+.PHONY: install uninstall dist abi resnet18-bundle gpt2-bundle
 .DELETE_ON_ERROR:
 .SECONDARY:
 .SECONDEXPANSION:
@@ -37,8 +37,17 @@ gpt2: build/examples/gpt2
 	@scripts/fetch-model.sh gpt2 "$$MODEL"
 	@$< "$$MODEL" --prompt "$$PROMPT" --tokens "$$TOKENS"
 
-# Through the environment and unexpanded, so that neither make nor the shell reads the prompt.
-gpt2: export override PROMPT := $(value PROMPT)
+gpt2-bundle: build/runners/gpt2 build/bundles/gpt2/model.tgrt
+	@$< build/bundles/gpt2 --prompt "$$PROMPT" --tokens "$$TOKENS"
+
+resnet18-bundle: build/runners/resnet18 build/bundles/resnet18.tgrt
+	@if [ -z "$$IMAGE" ]; then echo "Built. Add IMAGE=FILE to classify a photo."; \
+	else $^ "$$IMAGE" $${LABELS:+"$$LABELS"}; fi
+
+# Through the environment and unexpanded, so that neither make nor the shell reads the user's text.
+gpt2 gpt2-bundle: export override PROMPT := $(value PROMPT)
+resnet18-bundle: export override IMAGE := $(value IMAGE)
+resnet18-bundle: export override LABELS := $(value LABELS)
 export MODEL TOKENS
 
 sim: build/sim/libcuda.so.1 build/sim/libamdhip64.so build/sim/libfastrpc.so
@@ -87,7 +96,7 @@ bench: all sim
 
 clean:
 	rm -rf build/bin build/sim build/examples build/gen build/lib build/bench
-	rm -rf build/dist build/tests build/gpu-kit
+	rm -rf build/dist build/tests build/gpu-kit build/runners build/bundles
 	$(CARGO) clean
 	$(CARGO) clean --manifest-path sim/Cargo.toml
 
@@ -127,6 +136,22 @@ build/examples/%: examples_c/%.cpp $(wildcard include/*.h* include/tgrt/*) $(LIB
 build/examples/%: $$(wildcard examples_c/%/*.*) $(EMBEDDED) include/tgrt.h $(LIBRARY)
 	@mkdir -p $(@D)
 	$(CC) $(STRICT) $(CFLAGS) -Iinclude -Ibuild/gen $(filter %.c,$^) -o $@ $(LINK)
+
+GPT2_TEXT := device fail json merges options output table text_file tokenizer utf8 vocab words
+build/runners/gpt2: examples_bundles/gpt2/main.c $(wildcard examples_c/gpt2/*.*) $(LIBRARY)
+	@mkdir -p $(@D)
+	$(CC) $(STRICT) $(CFLAGS) -Iinclude -Iexamples_c/gpt2 $< \
+		$(GPT2_TEXT:%=examples_c/gpt2/%.c) -o $@ $(LINK)
+
+build/runners/resnet18: $(wildcard examples_bundles/resnet18/*pp include/*.h* include/tgrt/*) $(LIBRARY)
+	@mkdir -p $(@D)
+	$(CXX) $(subst c11,c++17,$(STRICT)) $(CXXFLAGS) -Iinclude $(filter %.cpp,$^) -o $@ $(LINK)
+
+build/bundles/gpt2/model.tgrt: $(wildcard examples_bundles/gpt2/*.py) $(LIBRARY)
+	@scripts/export-example.sh gpt2 $(@D)
+
+build/bundles/resnet18.tgrt: $(wildcard examples_bundles/resnet18/*.py) $(LIBRARY)
+	@scripts/export-example.sh resnet18 $@
 
 build/tests/%: $$(shell find ctests/$$* ctests/support -type f) include/tgrt.h $(LIBRARY)
 	@mkdir -p $(@D)
