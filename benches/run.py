@@ -7,6 +7,7 @@ import statistics
 import sys
 from collections.abc import Callable, Iterator
 
+import bundling
 import compiling
 import decoding
 import emulating
@@ -158,6 +159,7 @@ SECTIONS: dict[str, Callable[[], Iterator[Row]]] = {
     "compile": compiling.rows,
     "footprint": footprint.rows,
     "gpt2": decoding.rows,
+    "bundles": bundling.rows,
 }
 
 
