@@ -75,7 +75,7 @@ class Bundle(Object):
         text = json.dumps(manifest, separators=(",", ":")).encode()
         call(lib.tg_bundle_write, encode(path, "the path"), text, handles, len(buffers))
 
-    def create_instance(self) -> Instance:
+    def instantiate(self) -> Instance:
         """An instance that shares the weights, with its own state at the initial value."""
         return Instance(create(lib.tg_instance_create, self._handle), self)
 

@@ -57,7 +57,7 @@ def exported(path, opened):
         runner = opened(device)
         functions = {"main": Function(functions, **inputs)} if callable(functions) else functions
         export_bundle(path, functions, target=device, keep_source=False, names=names)
-        return tgrt.Bundle(path, runner).create_instance()
+        return tgrt.Bundle(path, runner).instantiate()
 
     return export
 

@@ -17,7 +17,7 @@ def test_the_short_form_writes_main_and_output(path, random):
     bundle = tgrt.Bundle(path, tgrt.Device())
     assert bundle.functions == ("main",)
     x = random(2, 8)
-    got = bundle.create_instance()(fn=x, path=np.float32(0.5))
+    got = bundle.instantiate()(fn=x, path=np.float32(0.5))
     assert_allclose(got["output"], (Tensor(x) @ weight + 0.5).relu().numpy(), atol=1e-5)
 
 

@@ -26,7 +26,7 @@ def export_for(path):
 
 
 def check_runs(path, device):
-    model = tgrt.Bundle(path, device).create_instance()
+    model = tgrt.Bundle(path, device).instantiate()
     assert_array_equal(model(x=[1, 2, 3, 4])["output"], [2, 4, 6, 8])
 
 

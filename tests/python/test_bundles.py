@@ -24,7 +24,7 @@ def path(dev, tmp_path):
 
 @pytest.fixture
 def model(dev, path):
-    return tgrt.Bundle(path, dev).create_instance()
+    return tgrt.Bundle(path, dev).instantiate()
 
 
 def test_a_bundle_describes_itself_with_no_device(path):
@@ -33,7 +33,7 @@ def test_a_bundle_describes_itself_with_no_device(path):
     assert bundle.tensors[2] == ("n", "variable", "step", "int64", (), 8, (1, 4))
     assert bundle.tensors[3] == ("weight", "weight", None, "int32", (2, 2), 16, None)
     with pytest.raises(tgrt.Error, match="device"):
-        bundle.create_instance()
+        bundle.instantiate()
 
 
 def test_a_call_takes_arrays_and_integers_and_returns_copies(model):
@@ -44,7 +44,7 @@ def test_a_call_takes_arrays_and_integers_and_returns_copies(model):
 
 def test_instances_have_their_own_state_until_a_reset(dev, path):
     bundle = tgrt.Bundle(path, dev, trust_weights=True)
-    one, other = bundle.create_instance(), bundle.create_instance()
+    one, other = bundle.instantiate(), bundle.instantiate()
     one("step", x=RAMP, n=2)
     assert one.buffer("total").numpy().tolist() == [2, 4, 3, 4]
     assert other("peek")["y"].tolist() == [1, 2, 3, 4]
