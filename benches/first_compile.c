@@ -1,4 +1,6 @@
 // first_compile DEVICE FILE: a new process's time to compile `saxpy`, and to its first result.
+#include <string.h>
+
 #include "harness.h"
 
 int main(int argc, char **argv) {
@@ -7,11 +9,15 @@ int main(int argc, char **argv) {
     FILE *file = fopen(argv[2], "r");
     REQUIRE(file && fread(source, 1, sizeof source - 1, file) > 0);
 
+    const char *suffix = strrchr(argv[2], '.');
+    tg_compile_options options = {.struct_size = sizeof options};
+    options.language = suffix && !strcmp(suffix, ".cl") ? TG_LANG_OPENCL : TG_LANG_NATIVE;
+
     tg_device *device;
     tg_kernel *kernel;
     check(tg_device_open(argv[1], &device));
     double start = now();
-    check(tg_compile(device, source, "saxpy", NULL, &kernel));
+    check(tg_compile(device, source, "saxpy", &options, &kernel));
     printf("first_compile %.0f\n", now() - start);
 
     float x = 3;

@@ -14,6 +14,7 @@ import emulating
 import footprint
 import gpus
 import loading
+import portable
 from measuring import Row, Unavailable, figures, machine, program
 
 
@@ -150,6 +151,7 @@ SECTIONS: dict[str, Callable[[], Iterator[Row]]] = {
     "graph": graphs,
     "signal": signals,
     "opencl": opencl,
+    "portable": portable.rows,
     "python": python,
     "tinygrad": plugin,
     "cuda-overhead": gpus.overhead_rows,
