@@ -108,7 +108,7 @@ def test_random_kernels_with_barriers_do_what_python_does(host):
     files = [random_kernels.HELPERS + "".join(sources[at : at + 20]) for at in seeds[::20]]
     binaries = tgrt.compile_binaries(files, language="opencl")
     for seed in seeds:
-        kernel = host.load(binaries[seed // 20], f"k{seed}")
+        kernel = host.kernel(binaries[seed // 20], f"k{seed}")
         for local in [(1, 1), (7, 3), (64, 1)]:
             n = local[0] * local[1]
             out, zeros = (host.array(np.zeros(size, np.uint32)) for size in [2 * n, n])
