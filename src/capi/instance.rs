@@ -13,7 +13,7 @@ use super::queue::{live, tg_queue};
 use super::status::tg_status;
 use crate::error::Result;
 use crate::runtime::Arguments;
-use crate::{Instance, Queue};
+use crate::{Arg, Instance, Queue};
 
 /// A bundle that can run: it shares the weights, and has its own state, arenas and bindings. Its
 /// runs must not overlap, so give them to one queue. Where a call takes a `function`, NULL means
@@ -70,7 +70,19 @@ pub unsafe extern "C" fn tg_instance_bind(
                 CArguments::new(&borrow, &value, 1)?,
             )
         };
-        instance.bind(function, name, value.get(0)?)
+        // Binding lets go of a buffer, which may call the host, so the borrow must end first.
+        let (buffer, value) = match value.get(0)? {
+            Arg::Buffer(buffer, offset) => (Some((buffer.clone(), offset)), Arg::Null),
+            Arg::I32(value) => (None, Arg::I32(value)),
+            Arg::I64(value) => (None, Arg::I64(value)),
+            _ => (None, Arg::Null),
+        };
+        drop(borrow);
+        instance.bind(
+            function,
+            name,
+            buffer.as_ref().map_or(value, |(buffer, offset)| Arg::Buffer(buffer, *offset)),
+        )
     })
 }
 
