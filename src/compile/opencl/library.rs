@@ -14,8 +14,18 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-pub const TEXT: &str =
-    concat!(include_str!("builtins/basics.cl"), include_str!("builtins/work_items.cl"),);
+pub const TEXT: &str = concat!(
+    include_str!("builtins/basics.cl"),
+    include_str!("builtins/types.cl"),
+    include_str!("builtins/work_items.cl"),
+    include_str!("builtins/common.cl"),
+    include_str!("builtins/integer.cl"),
+    include_str!("builtins/relational.cl"),
+    include_str!("builtins/conversions.cl"),
+    include_str!("builtins/memory.cl"),
+    include_str!("builtins/atomics.cl"),
+    include_str!("builtins/geometric.cl"),
+);
 
 /// The value of each placeholder of a name.
 type Bindings = Vec<(&'static str, &'static str)>;

@@ -1,0 +1,90 @@
+// The convert_ functions (section 6.2.3 of the specification). None changes the processor's
+// rounding mode: each rounds to nearest and then corrects the result.
+
+//: __outward{R:,_rte,_rtz,_rtp,_rtn}
+#define OUTWARD false
+#define OUTWARD_rte false
+#define OUTWARD_rtz false
+#define OUTWARD_rtp !negative
+#define OUTWARD_rtn negative
+// Whether a mode takes every inexact number of this sign away from zero.
+BUILTIN bool __outward$R(bool negative) { return OUTWARD$R; }
+
+//: __whole{R:,_rtz}
+// A cast drops the fraction anyway.
+#define __whole$R(x) (x)
+
+//: __whole_rte
+#define __whole_rte(x) rint(x)
+
+//: __whole_rtp
+#define __whole_rtp(x) ceil(x)
+
+//: __whole_rtn
+#define __whole_rtn(x) floor(x)
+
+//: convert_{T:char,uchar,short,ushort,int,uint,long,ulong}{R:,_rte,_rtz,_rtp,_rtn}
+#define FROM_INTEGER(A, S, U)                                                                      \
+    BUILTIN $T convert_$T$R(A x) { return x; }
+#define FROM_REAL(A, S, U)                                                                         \
+    BUILTIN $T convert_$T$R(A x) { return __whole$R(x); }
+INTEGER_TYPES(SCALAR, FROM_INTEGER)
+REAL_TYPES(SCALAR, FROM_REAL)
+
+//: convert_{T:char,uchar,short,ushort,int,uint,long,ulong}_sat{R:,_rte,_rtz,_rtp,_rtn}
+#define FROM_INTEGER(A, S, U)                                                                      \
+    BUILTIN $T convert_$T_sat$R(A x) {                                                             \
+        A low = (long)LOWEST(A) < (long)LOWEST($T) ? (A)LOWEST($T) : LOWEST(A);                    \
+        A high = (ulong)HIGHEST(A) > (ulong)HIGHEST($T) ? (A)HIGHEST($T) : HIGHEST(A);             \
+        x = x < low ? low : x;                                                                     \
+        return x > high ? high : x;                                                                \
+    }
+// Where the highest integer is not an A, it rounds up, to the first number that is out of range.
+#define FROM_REAL(A, S, U)                                                                         \
+    BUILTIN $T convert_$T_sat$R(A x) {                                                             \
+        x = __whole$R(x);                                                                          \
+        bool low = x <= (A)LOWEST($T), high = x >= (A)HIGHEST($T);                                 \
+        $T within = low | high | (x != x) ? 0 : x;                                                 \
+        return low ? LOWEST($T) : high ? HIGHEST($T) : within;                                     \
+    }
+INTEGER_TYPES(SCALAR, FROM_INTEGER)
+REAL_TYPES(SCALAR, FROM_REAL)
+
+//: convert_{T:float,double}{R:,_rte}
+#define FROM_ANY(A, S, U)                                                                          \
+    BUILTIN $T convert_$T$R(A x) { return x; }
+ALL_TYPES(SCALAR, FROM_ANY)
+
+//: __correct{R:_rtz,_rtp,_rtn}
+// Moves `nearest` to its neighbour if it lies on the wrong side of the exact number.
+#define CORRECT(T, S, U)                                                                           \
+    BUILTIN T __correct$R(T nearest, bool above, bool below) {                                     \
+        S bits = BITS_AS(S, nearest);                                                              \
+        bool negative = bits < 0;                                                                  \
+        bool inside = negative ? above : below, outside = negative ? below : above;                \
+        return BITS_AS(T, bits + (__outward$R(negative) ? inside : -outside));                     \
+    }
+REAL_TYPES(SCALAR, CORRECT)
+
+//: convert_{T:float,double}{R:_rtz,_rtp,_rtn}
+#define FROM_INTEGER(A, S, U)                                                                      \
+    BUILTIN $T convert_$T$R(A x) {                                                                 \
+        $T nearest = x;                                                                            \
+        bool beyond = nearest >= ($T)(HIGHEST(A) / 2 + 1) * 2;                                     \
+        A back = beyond ? 0 : nearest;                                                             \
+        return __correct$R(nearest, beyond | (back > x), !beyond & (back < x));                    \
+    }
+#define FROM_REAL(A, S, U)                                                                         \
+    BUILTIN $T convert_$T$R(A x) { return __correct$R(($T)x, ($T)x > x, ($T)x < x); }
+INTEGER_TYPES(SCALAR, FROM_INTEGER)
+REAL_TYPES(SCALAR, FROM_REAL)
+
+//: convert_{T:char,uchar,short,ushort,int,uint,long,ulong,float,double}{N:2,3,4,8,16}
+#define FROM_VECTOR(A, S, U)                                                                       \
+    BUILTIN $T$N convert_$T$N(A##$N x) { return __builtin_convertvector(x, $T$N); }
+ALL_TYPES(SCALAR, FROM_VECTOR)
+
+//: convert_{T:char,uchar,short,ushort,int,uint,long,ulong,float,double}{N:2,3,4,8,16}{R:_rte,_rtz,_rtp,_rtn} convert_{T:char,uchar,short,ushort,int,uint,long,ulong}{N:2,3,4,8,16}{R:_sat,_sat_rte,_sat_rtz,_sat_rtp,_sat_rtn}
+#define FROM_VECTOR(A, S, U)                                                                       \
+    BUILTIN $T$N convert_$T$N$R(A##$N x) { LANES($N, $T, convert_$T$R(x[i])) }
+ALL_TYPES(SCALAR, FROM_VECTOR)

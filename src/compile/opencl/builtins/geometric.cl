@@ -1,0 +1,83 @@
+// The geometric functions (section 6.12.5 of the specification).
+
+//: __inner
+#define GEOMETRIC_SIZES(DEFINE, T, S, U)                                                           \
+    DEFINE(, T, S) DEFINE(2, T, S) DEFINE(3, T, S) DEFINE(4, T, S)
+#define INNER(T, S, U)                                                                             \
+    BUILTIN T __inner(T p, T q) { return p * q; }                                                  \
+    BUILTIN T __inner(T##2 p, T##2 q) { return p.x * q.x + p.y * q.y; }                            \
+    BUILTIN T __inner(T##3 p, T##3 q) { return p.x * q.x + p.y * q.y + p.z * q.z; }                \
+    BUILTIN T __inner(T##4 p, T##4 q) { return p.x * q.x + p.y * q.y + p.z * q.z + p.w * q.w; }
+REAL_TYPES(SCALAR, INNER)
+
+//: dot
+#define DOT(n, T, S)                                                                               \
+    BUILTIN T dot(T##n p, T##n q) { return __inner(p, q); }
+REAL_TYPES(GEOMETRIC_SIZES, DOT)
+
+//: cross
+#define CROSS(T, S, U)                                                                             \
+    BUILTIN T##3 cross(T##3 p, T##3 q) { return p.yzx * q.zxy - p.zxy * q.yzx; }                   \
+    BUILTIN T##4 cross(T##4 p, T##4 q) { return (T##4)(cross(p.xyz, q.xyz), 0); }
+REAL_TYPES(SCALAR, CROSS)
+
+//: __rescale
+// For a vector whose squares add up to `sum`: a power of two that keeps them clear of overflow and
+// underflow, and its inverse.
+BUILTIN float __rescale(float sum, bool inverse) {
+    float up = inverse ? 0x1p-100f : 0x1p100f, down = inverse ? 0x1p66f : 0x1p-66f;
+    return sum < 0x1p-100f ? up : sum > FLT_MAX ? down : 1;
+}
+BUILTIN double __rescale(double sum, bool inverse) {
+    double up = inverse ? 0x1p-600 : 0x1p600, down = inverse ? 0x1p514 : 0x1p-514;
+    return sum < 0x1p-900 ? up : sum > DBL_MAX ? down : 1;
+}
+
+//: __norm
+#define NORM(n, T, S)                                                                              \
+    BUILTIN T __norm(T##n p) {                                                                     \
+        T sum = __inner(p, p);                                                                     \
+        p *= __rescale(sum, false);                                                                \
+        return sqrt(__inner(p, p)) * __rescale(sum, true);                                         \
+    }
+REAL_TYPES(GEOMETRIC_SIZES, NORM)
+
+//: length
+#define LENGTH(n, T, S)                                                                            \
+    BUILTIN T length(T##n p) { return __norm(p); }
+REAL_TYPES(GEOMETRIC_SIZES, LENGTH)
+
+//: distance
+#define DISTANCE(n, T, S)                                                                          \
+    BUILTIN T distance(T##n p, T##n q) { return __norm(p - q); }
+REAL_TYPES(GEOMETRIC_SIZES, DISTANCE)
+
+//: normalize
+// Beside infinite lanes, which count as 1, finite ones count as 0. A vector of zeros stays as it is.
+#define NORMALIZE(n, T, S)                                                                         \
+    BUILTIN T##n normalize(T##n p) {                                                               \
+        p *= __rescale(__inner(p, p), false);                                                      \
+        T##n limit = p == (T)INFINITY ? (T##n)1 : p == -(T)INFINITY ? -(T##n)1 : p * 0;            \
+        p = __inner(p, p) == (T)INFINITY ? limit : p;                                              \
+        T sum = __inner(p, p);                                                                     \
+        return p / (sum == 0 ? 1 : sqrt(sum));                                                     \
+    }
+REAL_TYPES(GEOMETRIC_SIZES, NORMALIZE)
+
+//: fast_length
+#define FAST_LENGTH(n, T, S)                                                                       \
+    BUILTIN T fast_length(T##n p) { return sqrt(__inner(p, p)); }
+GEOMETRIC_SIZES(FAST_LENGTH, float, , )
+
+//: fast_distance
+#define FAST_DISTANCE(n, T, S)                                                                     \
+    BUILTIN T fast_distance(T##n p, T##n q) { return fast_length(p - q); }
+GEOMETRIC_SIZES(FAST_DISTANCE, float, , )
+
+//: fast_normalize
+#define FAST_NORMALIZE(n, T, S)                                                                    \
+    BUILTIN T##n fast_normalize(T##n p) {                                                          \
+        T sum = __inner(p, p);                                                                     \
+        return p * (sum == 0 ? 1 : rsqrt(sum));                                                    \
+    }
+GEOMETRIC_SIZES(FAST_NORMALIZE, float, , )

@@ -1,0 +1,31 @@
+// Macros that define a function for whole families of types.
+
+//: *
+// Expands `DEFINE(n, ...)` for scalars, whose `n` is empty, and for each width of vector.
+#define EACH_SIZE(DEFINE, ...) DEFINE(, __VA_ARGS__) EACH_WIDTH(DEFINE, __VA_ARGS__)
+#define SCALAR(DEFINE, ...) DEFINE(__VA_ARGS__)
+
+// Expands `EACH(DEFINE, T, S, U)`, where S and U are the signed and unsigned integers of T's size.
+#define SIGNED_TYPES(EACH, DEFINE)                                                                 \
+    EACH(DEFINE, char, char, uchar)                                                                \
+    EACH(DEFINE, short, short, ushort) EACH(DEFINE, int, int, uint) EACH(DEFINE, long, long, ulong)
+#define UNSIGNED_TYPES(EACH, DEFINE)                                                               \
+    EACH(DEFINE, uchar, char, uchar)                                                               \
+    EACH(DEFINE, ushort, short, ushort)                                                            \
+    EACH(DEFINE, uint, int, uint) EACH(DEFINE, ulong, long, ulong)
+#define REAL_TYPES(EACH, DEFINE) EACH(DEFINE, float, int, uint) EACH(DEFINE, double, long, ulong)
+#define INTEGER_TYPES(EACH, DEFINE) SIGNED_TYPES(EACH, DEFINE) UNSIGNED_TYPES(EACH, DEFINE)
+#define ALL_TYPES(EACH, DEFINE) INTEGER_TYPES(EACH, DEFINE) REAL_TYPES(EACH, DEFINE)
+
+#define BITS_IN(T) (8 * (int)sizeof(T))
+#define IS_SIGNED(T) ((T)~0 < 0)
+#define HIGHEST(T) ((T)(~0UL >> (64 - BITS_IN(T) + IS_SIGNED(T))))
+#define LOWEST(T) ((T)~HIGHEST(T))
+#define BITS_AS(T, x) __builtin_astype(x, T)
+
+// Elsewhere, the items of a group take turns on one thread.
+#if defined(__NVPTX__) || defined(__AMDGCN__)
+#define ITEMS_ARE_THREADS 1
+#else
+#define ITEMS_ARE_THREADS 0
+#endif
