@@ -11,6 +11,7 @@ pub(crate) mod elf;
 pub(crate) mod encoding;
 pub(crate) mod hexagon;
 mod hip;
+mod linker;
 pub(crate) mod llvm;
 pub(crate) mod opencl;
 mod signature;
@@ -107,9 +108,9 @@ pub fn compile(target: &Target, source: &[u8], options: &CompileOptions) -> Resu
         (arch, other) => {
             let languages = match arch {
                 Arch::X86_64 | Arch::Aarch64 => "C, LLVM IR or OpenCL C",
-                Arch::AmdGpu(_) => "HIP or LLVM IR",
-                Arch::Nvidia(_) => "CUDA or PTX",
-                Arch::Hexagon(_) => "C",
+                Arch::AmdGpu(_) => "HIP, LLVM IR or OpenCL C",
+                Arch::Nvidia(_) => "CUDA, PTX or OpenCL C",
+                Arch::Hexagon(_) => "C or OpenCL C",
             };
             bail!(Unsupported, "{other} cannot be compiled for {arch}; use {languages}")
         }

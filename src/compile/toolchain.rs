@@ -97,6 +97,9 @@ fn discover(arch: Arch) -> Result<Toolchain> {
     if let Arch::Hexagon(_) = arch {
         return clang.ok_or_else(|| error!(Unavailable, "no C compiler for {arch} was found on PATH (tried clang-N and clang); install clang and lld, or set TGRT_CC{refusals}"));
     }
+    if let Arch::AmdGpu(_) | Arch::Nvidia(_) = arch {
+        return clang.ok_or_else(|| error!(Unavailable, "no compiler for {arch} was found on PATH (tried clang-N and clang); install clang, or set TGRT_CC{refusals}"));
+    }
     clang
         .or_else(|| others.iter().filter_map(|name| process::find_program(name.as_ref())).find_map(&mut usable))
         .ok_or_else(|| error!(Unavailable, "no C compiler for {arch} was found on PATH (tried clang-N, clang, gcc, cc and {cross_gcc}); install clang or gcc, or set TGRT_CC{refusals}"))
@@ -157,7 +160,7 @@ fn probe(path: PathBuf, arch: Arch) -> Result<Toolchain> {
         return Err(failure(&path, &finished).context("the compiler is not a working clang or gcc"));
     };
     let is_default_arch = match arch {
-        Arch::Hexagon(_) if clang.is_none() => {
+        Arch::Hexagon(_) | Arch::AmdGpu(_) | Arch::Nvidia(_) if clang.is_none() => {
             bail!(Unavailable, "{} cannot compile for {arch}; use clang", path.display())
         }
         Arch::X86_64 => value("__x86_64__").is_some(),

@@ -154,7 +154,8 @@ impl Grid {
         if self.items && !limits.takes_items {
             bail!(InvalidArgument, "TG_GRID_ITEMS is only for kernels in OpenCL C");
         }
-        if let Some(axis) = (0..3).find(|&axis| self.sizes[axis] > most_groups[axis]) {
+        let too_long = (0..3).find(|&axis| self.sizes[axis] > most_groups[axis]);
+        if let Some(axis) = too_long.filter(|_| !self.items) {
             bail!(
                 InvalidArgument,
                 "the grid has {} groups along axis {axis}; the device and the type of the group id allow {}",

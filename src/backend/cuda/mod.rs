@@ -88,7 +88,7 @@ impl Cuda {
 
 impl Vendor for Cuda {
     fn kind(&self) -> (&'static str, &'static [Language]) {
-        ("CUDA", &[Language::Cuda, Language::Ptx])
+        ("CUDA", &[Language::Cuda, Language::Ptx, Language::OpenCl])
     }
 
     fn end_of_list(&self) -> usize {

@@ -2,10 +2,11 @@
 //! layout, which stored binaries depend on.
 
 use crate::backend::{GroupId, Launch};
+use crate::compile::opencl::Geometry;
 
 pub const MAX_ARGUMENTS: usize = 1024;
 /// The longest request that has no mappings.
-pub const MAX_REQUEST_WORDS: usize = 6 + 3 * MAX_ARGUMENTS;
+pub const MAX_REQUEST_WORDS: usize = 6 + 3 * (MAX_ARGUMENTS + Geometry::WORDS);
 
 /// Where `entry` finds an argument: in its two words, ...
 const VALUE: u32 = 0;
@@ -22,11 +23,11 @@ pub fn shared_word(descriptor: i32, offset: u32) -> u64 {
 
 pub struct Call<'a> {
     /// Its place among the binary's entries.
-    kernel: u32,
-    groups: [u32; 3],
-    arguments: &'a [u64],
-    is_buffer: &'a [bool],
-    group_ids: &'a [u64],
+    pub kernel: u32,
+    pub groups: [u32; 3],
+    pub arguments: &'a [u64],
+    pub is_buffer: &'a [bool],
+    pub group_ids: &'a [u64],
 }
 
 impl<'a> Call<'a> {

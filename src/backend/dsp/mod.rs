@@ -5,9 +5,11 @@
 
 mod call;
 mod fastrpc;
+mod opencl;
 mod sim;
 
 use std::any::Any;
+use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::ptr::NonNull;
 use std::sync::Arc;
@@ -19,6 +21,7 @@ use super::{
     AllocOptions, Backend, Device, DeviceInfo, Kernel, Launch, Limits, Memory, Meter, Module,
     Stream,
 };
+use crate::compile::opencl::{MAX_LOCAL_BYTES, MAX_LOCAL_SIZE, Traits};
 use crate::compile::{self, Binary, CompileOptions, Format, Language, Param, ParamKind, Target};
 use crate::error::{Result, bail, error};
 
@@ -75,12 +78,13 @@ fn open(suffix: Option<&OsStr>) -> Result<Box<dyn Device>> {
     let mut info = DeviceInfo {
         kind: "DSP",
         architecture: TARGET.into(),
-        languages: vec![Language::C],
+        languages: vec![Language::C, Language::OpenCl],
         alignment: ALIGNMENT as u64,
         compute_units: 1,
         max_arguments: call::MAX_ARGUMENTS as u32,
         max_groups: [u32::MAX; 3],
-        max_local_size: 1,
+        max_local_size: MAX_LOCAL_SIZE,
+        max_shared_bytes: MAX_LOCAL_BYTES,
         host_visible: true,
         ..DeviceInfo::default()
     };
@@ -128,8 +132,14 @@ impl Device for Dsp {
         if !binary.target().starts_with("hexagon") {
             self.target.check_runs(binary.target())?;
         }
+        let traits = Traits::of(binary)?;
         let library = self.link.clone().load(binary.code(Format::SharedObject)?)?;
-        Ok(Box::new(DspModule { library, binary: binary.clone(), limit: self.link.buffer_limit() }))
+        Ok(Box::new(DspModule {
+            library,
+            traits,
+            binary: binary.clone(),
+            limit: self.link.buffer_limit(),
+        }))
     }
 
     fn stream(&self, _tag: u64) -> Result<Box<dyn Stream>> {
@@ -160,14 +170,17 @@ impl Memory for OutOfReach {
 struct DspModule {
     library: Arc<dyn Library>,
     binary: Binary,
+    traits: HashMap<String, Traits>,
     limit: Option<(usize, &'static str)>,
 }
 
 /// What a launch needs of its kernel.
 struct Function {
     library: Arc<dyn Library>,
-    /// Whether each parameter is a buffer.
+    /// Whether each word of a call is a buffer.
     is_buffer: Vec<bool>,
+    /// If it came from OpenCL C.
+    traits: Option<Traits>,
 }
 
 impl Module for DspModule {
@@ -182,10 +195,15 @@ impl Module for DspModule {
             );
         }
         let index = self.binary.entries().iter().position(|entry| entry.name == name);
+        let index = index.ok_or_else(|| error!(Internal, "no entry {name:?} in its own binary"))?;
+        let library = self.library.clone();
+        if let Some(&traits) = self.traits.get(name) {
+            return opencl::kernel(name, (library, index), params, traits);
+        }
         Ok(Kernel {
             name: name.into(),
-            native: index.ok_or_else(|| error!(Internal, "no entry {name:?} in its own binary"))?,
-            state: Some(Box::new(Function { library: self.library.clone(), is_buffer })),
+            native: index,
+            state: Some(Box::new(Function { library, is_buffer, traits: None })),
             slots: (0..params.len() as u16).collect(),
             words: params.len() as u16,
             limits: Limits::PLAIN_FUNCTION,
@@ -203,13 +221,16 @@ impl Stream for DspStream {
             // SAFETY: the caller promises that the kernel is alive.
             let kernel = unsafe { launch.kernel.as_ref() };
             let state = kernel.state.as_deref().map(|state| state as &dyn Any);
-            let Some(Function { library, is_buffer }) = state.and_then(<dyn Any>::downcast_ref)
+            let Some(function @ Function { library, is_buffer, traits }) =
+                state.and_then(<dyn Any>::downcast_ref)
             else {
                 bail!(Internal, "the DSP was given another device's kernel");
             };
-            library
-                .invoke(&Call::new(kernel.native as u32, launch, words, is_buffer))
-                .map_err(|error| error.context(format_args!("kernel {:?}", kernel.name)))?;
+            let invoked = match traits {
+                Some(traits) => opencl::invoke(kernel, function, traits, launch, words),
+                None => library.invoke(&Call::new(kernel.native as u32, launch, words, is_buffer)),
+            };
+            invoked.map_err(|error| error.context(format_args!("kernel {:?}", kernel.name)))?;
         }
         Ok(())
     }

@@ -37,8 +37,10 @@ pub unsafe fn replay(
     words: &[u64],
 ) -> Result<bool> {
     let context = &stream.context;
-    // A node cannot be empty, and one launch is quicker by itself.
-    let suitable = launches.len() > 1 && launches.iter().all(|launch| !launch.groups.contains(&0));
+    // SAFETY: the caller promises live kernels.
+    let is_one_node = |launch| unsafe { kernel::is_one_node(launch) };
+    // One launch is quicker by itself.
+    let suitable = launches.len() > 1 && launches.iter().all(is_one_node);
     let Some(api) = context.driver.graphs.as_ref().filter(|_| suitable) else { return Ok(false) };
     let (entered, mut graph) = (context.enter()?, locked(graph));
     // SAFETY: the caller promises live kernels and checked arguments, the same each time.

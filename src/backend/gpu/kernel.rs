@@ -1,18 +1,22 @@
 //! Loaded modules, and packing a launch's arguments as the kernel's ABI lays them out.
 
+use std::collections::HashMap;
 use std::ffi::{CString, c_int, c_void};
 use std::mem::MaybeUninit;
 use std::ptr;
 use std::sync::Arc;
 
 use super::api::{Node, shared};
+use super::opencl::Grouping;
 use super::{Context, MAX_PARAMETER_BYTES, call_in};
 use crate::backend::{Kernel, Launch, Limits, Module};
+use crate::compile::opencl::{Geometry, Traits};
 use crate::compile::{Binary, Param, ParamKind};
 use crate::error::{Result, bail, error};
 
 pub struct GpuModule {
     raw: usize,
+    traits: HashMap<String, Traits>,
     context: Arc<Context>,
 }
 
@@ -22,16 +26,61 @@ struct Packing {
     offsets: Vec<u16>,
     size: usize,
     end_of_list: usize,
+    /// If it came from OpenCL C.
+    grouping: Option<Grouping>,
+}
+
+impl Packing {
+    /// Lays out the parameters of the vendor's own language, and gives each one's word.
+    fn place(&mut self, name: &str, params: &[Param]) -> Result<Vec<u16>> {
+        let mut slots = Vec::new();
+        for param in params {
+            // Each is aligned by itself, and nothing pads the end.
+            let start = self.size.next_multiple_of(if param.kind == ParamKind::Bytes {
+                param.alignment
+            } else {
+                param.size
+            } as usize);
+            self.size = start + param.size as usize;
+            if self.size > MAX_PARAMETER_BYTES
+                || matches!(param.kind, ParamKind::Local | ParamKind::Image)
+            {
+                bail!(
+                    Unsupported,
+                    "kernel {name:?} has over {MAX_PARAMETER_BYTES} bytes of parameters, or one for local memory or an image"
+                );
+            }
+            slots.push(self.offsets.len() as u16);
+            self.offsets.extend((start as u16..self.size as u16).step_by(8));
+        }
+        Ok(slots)
+    }
+
+    /// As [`place`](Self::place), for OpenCL C.
+    fn place_words(
+        &mut self,
+        name: &str,
+        params: &[Param],
+        traits: Traits,
+        limits: &mut Limits,
+    ) -> Result<Vec<u16>> {
+        let (grouping, slots, words) = Grouping::new(name, params, traits, limits)?;
+        self.offsets = (0..words).map(|word| 8 * word).collect();
+        self.size = 8 * usize::from(words) + size_of::<Geometry>();
+        self.grouping = Some(grouping);
+        Ok(slots)
+    }
 }
 
 impl GpuModule {
     pub fn load(context: &Arc<Context>, binary: &Binary) -> Result<Self> {
+        let traits = Traits::of(binary)?;
         let raw = context.enter()?.vendor.load(
             &context.driver.api,
             binary,
             &context.info.architecture,
         )?;
-        Ok(Self { raw: raw.expose_provenance(), context: context.clone() })
+        Ok(Self { raw: raw.expose_provenance(), traits, context: context.clone() })
     }
 }
 
@@ -77,29 +126,13 @@ impl Module for GpuModule {
             let left = info.max_shared_bytes.saturating_sub(fixed_shared as u32);
             entered.vendor.allow_shared(function, left).map(|()| left)
         }?;
-        let mut packing =
-            Packing { offsets: Vec::new(), size: 0, end_of_list: entered.vendor.end_of_list() };
-        let mut slots = Vec::new();
-        for param in params {
-            // Each is aligned by itself, and nothing pads the end.
-            let start = packing.size.next_multiple_of(if param.kind == ParamKind::Bytes {
-                param.alignment
-            } else {
-                param.size
-            } as usize);
-            packing.size = start + param.size as usize;
-            if packing.size > MAX_PARAMETER_BYTES
-                || matches!(param.kind, ParamKind::Local | ParamKind::Image)
-            {
-                bail!(
-                    Unsupported,
-                    "kernel {name:?} has over {MAX_PARAMETER_BYTES} bytes of parameters, or one for local memory or an image"
-                );
-            }
-            slots.push(packing.offsets.len() as u16);
-            packing.offsets.extend((start as u16..packing.size as u16).step_by(8));
-        }
-        let limits = Limits {
+        let mut packing = Packing {
+            offsets: Vec::new(),
+            size: 0,
+            end_of_list: entered.vendor.end_of_list(),
+            grouping: None,
+        };
+        let mut limits = Limits {
             groups: info.max_groups,
             local: context.max_local,
             local_size: (threads as u32).min(info.max_local_size),
@@ -108,6 +141,10 @@ impl Module for GpuModule {
             local_bytes: 0,
             takes_items: false,
         };
+        let slots = match self.traits.get(name) {
+            Some(&traits) => packing.place_words(name, params, traits, &mut limits),
+            None => packing.place(name, params),
+        }?;
         let (words, native) = (packing.offsets.len() as u16, function.expose_provenance());
         Ok(Kernel {
             name: name.into(),
@@ -122,7 +159,22 @@ impl Module for GpuModule {
     }
 }
 
-/// Calls `with` on a launch whose arguments are packed on the stack.
+fn packing(kernel: &Kernel) -> Option<&Packing> {
+    kernel.state.as_ref()?.downcast_ref()
+}
+
+/// Whether `launch` is exactly one launch by the driver, as a graph's node must be.
+///
+/// # Safety
+/// The launch's kernel is alive.
+pub unsafe fn is_one_node(launch: &Launch) -> bool {
+    // SAFETY: the caller promises that the kernel is alive.
+    let grouping = packing(unsafe { launch.kernel.as_ref() }).and_then(|it| it.grouping.as_ref());
+    !launch.groups.contains(&0) && grouping.is_none_or(|it| it.parts(launch).nth(1).is_none())
+}
+
+/// Calls `with` on each of the driver's launches that make up `launch`, whose arguments are packed
+/// on the stack.
 ///
 /// # Safety
 /// The launch's kernel is a live one of this backend.
@@ -130,12 +182,11 @@ impl Module for GpuModule {
 pub unsafe fn with_node(
     launch: &Launch,
     words: &[u64],
-    with: impl FnOnce(&Node) -> Result<()>,
+    mut with: impl FnMut(&Node) -> Result<()>,
 ) -> Result<()> {
     // SAFETY: the caller promises that the kernel is alive.
     let kernel = unsafe { launch.kernel.as_ref() };
-    let packing = kernel.state.as_ref().and_then(|state| state.downcast_ref::<Packing>());
-    let packing = packing.ok_or_else(|| error!(Internal, "a kernel of another backend"))?;
+    let packing = packing(kernel).ok_or_else(|| error!(Internal, "a kernel of another backend"))?;
     let mut packed = MaybeUninit::<[u128; MAX_PARAMETER_BYTES / 16 + 1]>::uninit();
     let start = packed.as_mut_ptr().cast::<u8>();
     // Whole words are stored in order, so each overwrites the excess of the one before.
@@ -151,12 +202,24 @@ pub unsafe fn with_node(
         (&raw mut size).cast(),
         marker(packing.end_of_list),
     ];
-    let node = Node {
+    let mut node = Node {
         function: ptr::with_exposed_provenance_mut(kernel.native),
         groups: launch.groups,
         local: [launch.local[0].into(), launch.local[1].into(), launch.local[2].into()],
         shared_bytes: launch.shared_bytes,
         extra: if packing.size == 0 { ptr::null_mut() } else { extra.as_mut_ptr() },
     };
-    with(&node).map_err(|error| error.context(format_args!("kernel {:?}", kernel.name)))
+    let launched = match &packing.grouping {
+        None => with(&node),
+        Some(grouping) => grouping.parts(launch).try_for_each(|part| {
+            let at = packing.size - size_of::<Geometry>();
+            // SAFETY: the size is within the limit, and a multiple of 8.
+            unsafe { start.add(at).cast::<Geometry>().write(part.geometry) };
+            node.groups = part.groups;
+            node.local = part.geometry.local_size.map(|size| size as u32);
+            node.shared_bytes = grouping.shared_bytes(&words[launch.first_word as usize..]);
+            with(&node)
+        }),
+    };
+    launched.map_err(|error| error.context(format_args!("kernel {:?}", kernel.name)))
 }

@@ -10,6 +10,7 @@ mod graph;
 pub mod header_check;
 mod kernel;
 mod memory;
+mod opencl;
 mod pinned;
 mod staging;
 mod stream;

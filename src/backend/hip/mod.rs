@@ -104,7 +104,7 @@ fn model(architecture: &str) -> &str {
 
 impl Vendor for Hip {
     fn kind(&self) -> (&'static str, &'static [Language]) {
-        ("HIP", &[Language::Hip])
+        ("HIP", &[Language::Hip, Language::OpenCl])
     }
 
     fn end_of_list(&self) -> usize {

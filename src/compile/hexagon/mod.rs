@@ -15,12 +15,12 @@ use object::read::elf::{ElfFile32, FileHeader};
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SectionKind};
 
 use super::c::{Header, Job};
-use super::cache;
+use super::cache::{self, Key};
 use super::elf::{self, Aligned, Origin};
+use super::linker::Linker;
 use super::target::Arch;
-use super::{Binary, CompileOptions, Format, Target};
+use super::{Binary, CompileOptions, Entry, Format, Target};
 use crate::error::{Result, bail};
-use link::Linker;
 
 /// The one function that a shared object exports. C reserves the name, so no kernel has it.
 pub const ENTRY: &str = "__tgrt_entry";
@@ -47,27 +47,37 @@ type Elf<'a> = ElfFile32<'a, LittleEndian>;
 
 pub(super) fn compile(target: &Target, source: &[u8], options: &CompileOptions) -> Result<Binary> {
     let job = Job::new(target, source, &options.flags, &HEADERS)?;
-    let linker = Linker::find(&job.toolchain)?;
     let mut key = job.key("hexagon");
-    key.add(options.buffer_alignment.to_le_bytes())
-        .add(linker.path().as_os_str().as_encoded_bytes());
-    key.add(ENTRY_SOURCE).add(SUPPORT_SOURCE).add(link::SCRIPT);
+    key.add(options.buffer_alignment.to_le_bytes());
+    let linker = add_to_key(&job, &mut key)?;
     cache::get_or_make(&key, || {
         let (object, mut read) = job.run()?;
         read.iter_mut().for_each(|files| files.push(linker.path().into()));
-        Ok((to_binary(&job, &linker, &object, options.buffer_alignment)?, read))
+        Ok((to_binary(&job, &object, options.buffer_alignment)?, read))
     })
+}
+
+fn linker(job: &Job<'_>) -> Result<Linker> {
+    Linker::find(&job.toolchain, Arch::Hexagon(0x65))
+}
+
+/// Adds all that decides a [`library`], other than its object.
+pub(super) fn add_to_key(job: &Job<'_>, key: &mut Key) -> Result<Linker> {
+    let linker = linker(job)?;
+    key.add(linker.path().as_os_str().as_encoded_bytes());
+    key.add(ENTRY_SOURCE).add(SUPPORT_SOURCE).add(link::SCRIPT);
+    Ok(linker)
 }
 
 /// A static Linux executable for qemu, from freestanding C that defines `_start`.
 pub fn program(source: &str) -> Result<Vec<u8>> {
     let flags = own_flags();
     let job = Job::new(&"hexagon".parse()?, source.as_bytes(), &flags, &[])?;
-    let linker = Linker::find(&job.toolchain)?;
+    let linker = linker(&job)?;
     let program: Arc<[u8]> = cache::get_or_make(&job.key("hexagon program"), || {
         let (object, mut read) = job.run()?;
         read.iter_mut().for_each(|files| files.push(linker.path().into()));
-        Ok((linker.program(&object)?.into(), read))
+        Ok((linker.run(&["-static"], &object, &[])?.into(), read))
     })?;
     Ok(program.to_vec())
 }
@@ -94,18 +104,27 @@ fn own_object(source: &str) -> Result<Arc<[u8]>> {
     })
 }
 
-fn to_binary(job: &Job<'_>, linker: &Linker, object: &[u8], alignment: u64) -> Result<Binary> {
+fn to_binary(job: &Job<'_>, object: &[u8], alignment: u64) -> Result<Binary> {
+    let aligned = Aligned::new(object);
+    let file = Elf::parse(aligned.bytes()).map_err(|cause| job.unusable(elf::malformed(cause)))?;
+    let mut entries = elf::entries(&file, Origin::Ours).map_err(|cause| job.unusable(cause))?;
+    entries.iter_mut().for_each(table::refuse_uncallable);
+    let library = library(job, object, &entries)?;
+    // The caller's flags may have chosen another version than the target's.
+    let version = Arch::Hexagon(file.elf_header().e_flags(LittleEndian).0 as u8);
+    Binary::new(&version.to_string(), alignment, &entries, &[(Format::SharedObject, &library)])
+}
+
+/// Links `object` into a shared object whose entry calls any of `entries`.
+pub(super) fn library(job: &Job<'_>, object: &[u8], entries: &[Entry]) -> Result<Vec<u8>> {
     let aligned = Aligned::new(object);
     let file = Elf::parse(aligned.bytes()).map_err(|cause| job.unusable(elf::malformed(cause)))?;
     check_contents(&file)?;
-    let mut entries = elf::entries(&file, Origin::Ours).map_err(|cause| job.unusable(cause))?;
-    entries.iter_mut().for_each(table::refuse_uncallable);
-
     let mut objects = vec![own_object(ENTRY_SOURCE)?];
     if undefined(file.symbols()).next().is_some() {
         objects.push(own_object(SUPPORT_SOURCE)?);
     }
-    let mut library = linker.library(object, &objects, table::size(&entries))?;
+    let mut library = link::library(&linker(job)?, object, &objects, table::size(entries))?;
     let aligned = Aligned::new(&library);
     let linked = Elf::parse(aligned.bytes()).map_err(elf::malformed)?;
     let missing: Vec<_> = undefined(linked.dynamic_symbols()).collect();
@@ -116,10 +135,8 @@ fn to_binary(job: &Job<'_>, linker: &Linker, object: &[u8], alignment: u64) -> R
             missing.join(", ")
         );
     }
-    table::fill(&mut library, &linked, &entries)?;
-    // The caller's flags may have chosen another version than the target's.
-    let version = Arch::Hexagon(file.elf_header().e_flags(LittleEndian).0 as u8);
-    Binary::new(&version.to_string(), alignment, &entries, &[(Format::SharedObject, &library)])
+    table::fill(&mut library, &linked, entries)?;
+    Ok(library)
 }
 
 /// The names that neither the file nor the DSP's system defines.

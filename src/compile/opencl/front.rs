@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use super::ir;
 use super::library::{self, Prelude};
-use crate::compile::c::{self, Job};
+use crate::compile::c::Job;
 use crate::compile::cache::Made;
 use crate::compile::{Target, toolchain};
 use crate::error::{Result, bail, error};
@@ -76,6 +76,7 @@ fn arguments(job: &Job<'_>, target: &Target, options: Vec<OsString>) -> Vec<OsSt
         "-Xclang",
         EXTENSIONS,
         "-cl-kernel-arg-info",
+        "-cl-fp32-correctly-rounded-divide-sqrt",
         "-D__OPENCL_VERSION__=120",
         "-nogpulib",
         "-O2",
@@ -98,7 +99,7 @@ fn arguments(job: &Job<'_>, target: &Target, options: Vec<OsString>) -> Vec<OsSt
         process::SIDE_OUTPUT_PATH,
     ];
     let output = ["-S", "-emit-llvm", "-o", "-", "-x", "cl", "-"];
-    let machine = c::target_flags(&job.toolchain, target, &[]).into_iter().map(OsString::from);
+    let machine = super::machine_flags(job, target).into_iter().map(OsString::from);
     machine.chain(fixed.map(Into::into)).chain(options).chain(output.map(Into::into)).collect()
 }
 

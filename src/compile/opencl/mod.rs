@@ -2,12 +2,17 @@
 //!
 //! clang runs twice. The `front` end turns the source, after the built-in functions that it needs
 //! from our `library`, into optimised IR with everything inlined. That is rewritten for the target,
-//! which for a processor with no work-items of its own is the job of `groups`, and compiled again.
+//! which for a processor with no work-items of its own is the job of `groups` and for a GPU that of
+//! `gpu`, and compiled again.
 
+mod amd;
+mod dsp;
 mod front;
+mod gpu;
 mod groups;
 mod ir;
 mod library;
+mod nvidia;
 mod signature;
 mod traits;
 mod types;
@@ -15,12 +20,15 @@ mod types;
 use std::ffi::OsString;
 use std::time::Instant;
 
+pub use gpu::LOCAL_ALIGNMENT;
 pub use groups::{Geometry, MAX_LOCAL_BYTES, MAX_LOCAL_SIZE};
 pub use traits::Traits;
 
 use super::c::{self, Job};
 use super::target::Arch;
-use super::{Binary, CompileOptions, Entry, Format, Signature, Target, cache, elf, toolchain};
+use super::{
+    Binary, CompileOptions, Entry, Format, Signature, Target, cache, elf, hexagon, toolchain,
+};
 use crate::error::{Result, bail};
 use crate::log::log;
 
@@ -29,28 +37,35 @@ const OLDEST_CLANG: u32 = 15;
 
 pub(super) fn compile(target: &Target, source: &[u8], options: &CompileOptions) -> Result<Binary> {
     let job = Job::new(target, source, &options.flags, &[])
-        .and_then(|job| check_compiler(&job).map(|()| job))
+        .and_then(|job| check_compiler(&job, target.arch()).map(|()| job))
         .map_err(|error| error.context("OpenCL C needs clang"))?;
     let mut key = job.key("opencl");
     key.add(options.buffer_alignment.to_le_bytes()).add(library::TEXT);
+    key.add(machine_flags(&job, target).join(" "));
+    if let Arch::Hexagon(_) = target.arch() {
+        hexagon::add_to_key(&job, &mut key)?;
+    }
     cache::get_or_make(&key, || {
         let started = Instant::now();
         let (text, read) = front::to_ir(&job, target, source, &options.flags)?;
         let module = ir::Module::parse(&text, target.arch())?;
         let binary = match target.arch() {
             Arch::X86_64 | Arch::Aarch64 => for_host(&job, target, &module, options),
-            arch => bail!(Unsupported, "OpenCL C cannot be compiled for {arch}"),
+            Arch::Nvidia(sm) => nvidia::build(&job, (target, sm), &module, options),
+            Arch::AmdGpu(_) => amd::build(&job, target, &module, options),
+            Arch::Hexagon(_) => dsp::build(&job, target, &module, options),
         }?;
         log!(Info, "compiled {} bytes of OpenCL C in {:.1?}", source.len(), started.elapsed());
         Ok((binary, read))
     })
 }
 
-fn check_compiler(Job { toolchain, .. }: &Job<'_>) -> Result<()> {
-    if !toolchain.is_clang || toolchain.major < OLDEST_CLANG {
+fn check_compiler(Job { toolchain, .. }: &Job<'_>, arch: Arch) -> Result<()> {
+    let oldest = if let Arch::AmdGpu(_) = arch { amd::OLDEST_CLANG } else { OLDEST_CLANG };
+    if !toolchain.is_clang || toolchain.major < oldest {
         bail!(
             Unavailable,
-            "the compiler is {}; install clang {OLDEST_CLANG} or newer, or set TGRT_CC to it",
+            "the compiler is {}; install clang {oldest} or newer, or set TGRT_CC to it",
             toolchain.path.display()
         );
     }
@@ -65,10 +80,22 @@ fn entries(module: &ir::Module<'_>) -> Result<Vec<Entry>> {
     module.kernels.iter().map(entry).collect()
 }
 
+/// What both runs of clang are told of the target.
+fn machine_flags(job: &Job<'_>, target: &Target) -> Vec<String> {
+    let arch = target.arch();
+    let own = match arch {
+        Arch::X86_64 | Arch::Aarch64 => return c::target_flags(&job.toolchain, target, &[]),
+        Arch::Nvidia(sm) => nvidia::flags(sm),
+        Arch::AmdGpu(_) => amd::flags(arch),
+        Arch::Hexagon(_) => dsp::flags(arch),
+    };
+    [vec![format!("--target={}", arch.triple()), "-nostdlibinc".into()], own].concat()
+}
+
 /// Runs clang on IR of our making, with `flags` after the target's.
 fn finish(job: &Job<'_>, target: &Target, ir: &str, flags: &[&str]) -> Result<Vec<u8>> {
     let fixed = ["-O3", "-w", "-fno-crash-diagnostics", "-o", "-", "-x", "ir", "-"];
-    let args = c::target_flags(&job.toolchain, target, &[]).into_iter().map(OsString::from);
+    let args = machine_flags(job, target).into_iter().map(OsString::from);
     let args: Vec<_> = args.chain(flags.iter().chain(&fixed).map(OsString::from)).collect();
     let finished = toolchain::run(&job.toolchain.path, &args, &[ir.as_bytes()])?;
     if finished.exit.failed() || finished.output.is_empty() {

@@ -37,6 +37,15 @@ pub struct Geometry {
     pub work_dim: u64,
 }
 
+impl Geometry {
+    pub const WORDS: usize = size_of::<Self>() / 8;
+
+    pub fn words(self) -> [u64; Self::WORDS] {
+        let axes = [self.group_id, self.num_groups, self.local_size, self.global_size];
+        std::array::from_fn(|at| axes.as_flattened().get(at).copied().unwrap_or(self.work_dim))
+    }
+}
+
 /// The IR of all the kernels, and their traits.
 pub fn lower(module: &Module<'_>) -> Result<(String, Vec<Traits>)> {
     let kept = module.rest.iter().filter(|line| body::local_variable(line).is_none());

@@ -1,0 +1,64 @@
+//! OpenCL C for the Hexagon DSP: work-group functions, as on the CPU, in the shared object that C
+//! is given.
+//!
+//! That object's entry passes only scalars, so each kernel has a thunk whose parameters are the
+//! words of the arguments and then those of the [`Geometry`].
+
+use super::{Geometry, Traits, entries, finish, groups, ir};
+use crate::compile::c::Job;
+use crate::compile::target::Arch;
+use crate::compile::{
+    Binary, CompileOptions, Entry, Format, Param, ParamKind, Signature, Target, hexagon,
+};
+use crate::error::Result;
+
+/// There is no HVX, for which LLVM has made wrong code of loops such as ours.
+pub fn flags(arch: Arch) -> Vec<String> {
+    vec![format!("-mcpu={arch}"), "-fno-vectorize".into(), "-fno-slp-vectorize".into()]
+}
+
+/// The thunk's IR, and its row of the entry's table.
+fn thunk(index: usize, symbol: &str, params: &[Param]) -> (String, Entry) {
+    let arguments = params.iter().map(|param| param.size.div_ceil(8) as usize).sum::<usize>();
+    let (name, count) = (format!("__tgrt_thunk_{index}"), arguments + Geometry::WORDS);
+    let parameters: Vec<_> = (0..count).map(|n| format!("i64 %word{n}")).collect();
+    let store = |n| {
+        format!(
+            "  %at{n} = getelementptr i64, ptr %words, i32 {n}\n  store i64 %word{n}, ptr %at{n}\n"
+        )
+    };
+    let text = format!(
+        "\ndefine hidden void @{name}({}) nounwind {{\n  %words = alloca [{count} x i64]\n{}  \
+         call void @{symbol}(ptr %words, ptr %at{arguments}) noinline\n  ret void\n}}\n",
+        parameters.join(", "),
+        (0..count).map(store).collect::<String>(),
+    );
+    let word = Param {
+        name: String::new(),
+        type_name: String::new(),
+        kind: ParamKind::Untyped,
+        size: 8,
+        alignment: 1,
+        read_only: false,
+    };
+    (text, Entry { name, signature: Signature::Known(vec![word; count]) })
+}
+
+pub fn build(
+    job: &Job<'_>,
+    target: &Target,
+    module: &ir::Module<'_>,
+    options: &CompileOptions,
+) -> Result<Binary> {
+    let (entries, (mut ir, traits)) = (entries(module)?, groups::lower(module)?);
+    let mut thunks = Vec::new();
+    for (index, kernel) in module.kernels.iter().enumerate() {
+        let (text, entry) = thunk(index, kernel.symbol, &super::signature::params(module, kernel)?);
+        ir += &text;
+        thunks.push(entry);
+    }
+    let library = hexagon::library(job, &finish(job, target, &ir, &["-c", "-fPIC"])?, &thunks)?;
+    let code =
+        [(Format::SharedObject, &library[..]), (Format::WorkGroups, &Traits::encode(&traits))];
+    Binary::new(&target.arch().to_string(), options.buffer_alignment, &entries, &code)
+}
