@@ -126,8 +126,8 @@ fn targets_and_languages_must_suit_each_other() {
         (Language::C, "sm_90", "use CUDA or PTX"),
         (Language::LlvmIr, "sm_90", "use CUDA or PTX"),
         (Language::Hip, "sm_90", "use CUDA or PTX"),
-        (Language::Cuda, "gfx1100", "use HIP or LLVM IR"),
-        (Language::Ptx, "x86-64", "use C or LLVM IR"),
+        (Language::Cuda, "gfx1100", "use HIP, LLVM IR or OpenCL C"),
+        (Language::Ptx, "x86-64", "use C, LLVM IR or OpenCL C"),
     ] {
         assert_fails(compile_as(language, target, "", &[]), Unsupported, &[target, advice]);
     }

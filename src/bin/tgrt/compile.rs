@@ -87,9 +87,6 @@ fn compile(options: &Options, source: &[u8]) -> Result<Vec<Binary>> {
     how.flags.extend_from_slice(&options.flags);
     match device {
         Some(device) => Ok(device.compile_binaries(&[source], &how)?),
-        None if how.language == Language::OpenCl => {
-            Err("only a device's driver compiles OpenCL C; give --device CL".into())
-        }
         None => Ok(tgrt::compile(&options.target, &[source], &how)?),
     }
 }
