@@ -139,6 +139,11 @@ def test_a_reduction_of_halves_is_right():
     assert (tensor(a) @ tensor(b)).tolist() == (a @ b).tolist()
 
 
+def test_each_bool_takes_a_byte():
+    a, b = tensor([True, True, False, False]), tensor([True, False, True, False])
+    assert (a | b).tolist() == [True, True, True, False]
+
+
 def test_a_long_fill_compiles():
     assert Tensor.ones(200 * 128).contiguous().numpy().sum() == 200 * 128
 

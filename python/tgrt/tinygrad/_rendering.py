@@ -86,7 +86,9 @@ class CRenderer(_FunctionRenderer, cstyle.ClangRenderer):
     def render_vector_prefix(self, dt: DType, count: int) -> str:
         vector = self._render_dtype(dt, count, AddrSpace.REG)
         attributes = f"aligned({dt.itemsize}),ext_vector_type({count})"
-        return f"typedef {self.render_dtype(dt)} {vector} __attribute__(({attributes}));"
+        # clang packs a vector of `_Bool` into bits.
+        element = "unsigned char" if dt == dtypes.bool else self.render_dtype(dt)
+        return f"typedef {element} {vector} __attribute__(({attributes}));"
 
 
 class HexagonRenderer(CRenderer):
