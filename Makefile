@@ -41,12 +41,12 @@ gpt2-bundle: build/runners/gpt2 build/bundles/gpt2/model.tgrt
 	@$< build/bundles/gpt2 --prompt "$$PROMPT" --tokens "$$TOKENS"
 
 resnet18-bundle: build/runners/resnet18 build/bundles/resnet18.tgrt
-	@if [ -z "$$IMAGE" ]; then echo "Built. Add IMAGE=FILE to classify a photo."; \
-	else $^ "$$IMAGE" $${LABELS:+"$$LABELS"}; fi
+	@if [ -z "$$PHOTO" ]; then echo "Built. Add PHOTO=FILE to classify a photo."; \
+	else $^ "$$PHOTO" $${LABELS:+"$$LABELS"}; fi
 
 # Through the environment and unexpanded, so that neither make nor the shell reads the user's text.
 gpt2 gpt2-bundle: export override PROMPT := $(value PROMPT)
-resnet18-bundle: export override IMAGE := $(value IMAGE)
+resnet18-bundle: export override PHOTO := $(value PHOTO)
 resnet18-bundle: export override LABELS := $(value LABELS)
 export MODEL TOKENS
 
