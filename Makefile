@@ -16,6 +16,7 @@ ifeq ($(shell $(CXX) -std=c++17 -x c++ -include optional -E /dev/null >/dev/null
 EXAMPLES := $(filter-out $(patsubst examples_c/%.cpp,build/examples/%,$(wildcard examples_c/*.cpp)),$(EXAMPLES))
 endif
 EMBEDDED := $(patsubst examples_c/%.c,build/gen/%.inc,$(subst /kernels/,/,$(wildcard examples_c/*/kernels/*.c)))
+EMBEDDED += $(patsubst examples_c/%,build/gen/%.inc,$(subst /kernels/,/,$(wildcard examples_c/*/kernels/*.cl)))
 BENCHES := $(patsubst benches/%.c,build/bench/%,$(wildcard benches/*.c))
 
 MODEL ?= build/models/gpt2
@@ -30,8 +31,10 @@ TOKENS ?= 64
 
 all: $(LIBRARY) $(EXAMPLES)
 
-demo: build/examples/demo
-	@$<
+demo: build/examples/demo build/examples/everywhere
+	@build/examples/demo
+	@printf '\nOne OpenCL C source on every device:\n'
+	@build/examples/everywhere
 
 gpt2: build/examples/gpt2
 	@scripts/fetch-model.sh gpt2 "$$MODEL"
@@ -167,6 +170,6 @@ build/bench/%: benches/%.c $(wildcard benches/*.h) include/tgrt.h $(LIBRARY)
 	$(CC) $(STRICT) $(CFLAGS) -D_POSIX_C_SOURCE=200809L -pthread -Iinclude $< -o $@ $(LINK) $(PEER)
 
 # An example's kernel, as the bytes of a C array.
-build/gen/%.inc: examples_c/$$(*D)/kernels/$$(*F).c
+build/gen/%.inc: $$(wildcard examples_c/$$(*D)/kernels/$$(*F).c examples_c/$$(*D)/kernels/$$(*F))
 	@mkdir -p $(@D)
 	@od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' > $@

@@ -109,6 +109,16 @@ static int count_wrong(const float *c, const float *a, const float *b) {
     return wrong;
 }
 
+// gcc is enough for C, but not for OpenCL C.
+static void say_what_clang_would_add(tg_device *device) {
+    tg_compile_options options = {.struct_size = sizeof options, .language = TG_LANG_OPENCL};
+    tg_kernel *kernel = NULL;
+    if (tg_compile(device, "kernel void f(void) {}", "f", &options, &kernel) ==
+        TG_ERROR_UNAVAILABLE)
+        puts("\nWith clang 15 or newer, OpenCL C would run on every device, not only on CL.");
+    tg_kernel_free(kernel);
+}
+
 int main(void) {
     list_devices();
 
@@ -129,6 +139,7 @@ int main(void) {
     printf("\n%d x %d matrix product on CPU, best of %d: %.2f ms, %.0f GFLOP/s\n", N, N, RUNS,
            best * 1e3, 2e-9 * N * N * N / best);
     printf("%d of %d elements match a plain C product\n", N * N - wrong, N * N);
+    say_what_clang_would_add(device);
 
     tg_graph_free(product);
     for (int i = 0; i < 3; i++)
