@@ -1,0 +1,169 @@
+// What the math functions share. The `math_` files have one family each.
+//
+// They need no C library, and are within the specification's bounds whether or not `__mad` is
+// fused. The common ones have no loops and no tables, so that a loop over work-items vectorises.
+// Each polynomial interpolates, at Chebyshev nodes, the function and range that its comment gives.
+
+//: REAL_1 REAL_2 REAL_3
+// The vector forms of a function whose arguments are all float or all double.
+#define REAL_1(f) LANEWISE_1(f, float, float) LANEWISE_1(f, double, double)
+#define REAL_2(f) LANEWISE_2(f, float, float, float) LANEWISE_2(f, double, double, double)
+#define REAL_3(f)                                                                                  \
+    LANEWISE_3(f, float, float, float, float) LANEWISE_3(f, double, double, double, double)
+
+//: VIA_DOUBLE
+// Every other form of a function of one double.
+#define VIA_DOUBLE(f)                                                                              \
+    BUILTIN float f(float x) { return f((double)x); }                                              \
+    REAL_1(f)
+
+//: SECOND_RESULT
+// Every form of `T f(T, U *)`, from `T scalar(T, private U *)`.
+#define SECOND_RESULT(f, scalar, T, U)                                                             \
+    SECOND_IN(global, f, scalar, T, U)                                                             \
+    SECOND_IN(local, f, scalar, T, U) SECOND_IN(private, f, scalar, T, U)
+#define SECOND_IN(space, f, scalar, T, U)                                                          \
+    BUILTIN T f(T x, space U *out) {                                                               \
+        U second;                                                                                  \
+        T first = scalar(x, &second);                                                              \
+        return *out = second, first;                                                               \
+    }                                                                                              \
+    EACH_WIDTH(SECOND_LANES, space, f, scalar, T, U)
+#define SECOND_LANES(n, space, f, scalar, T, U)                                                    \
+    BUILTIN T##n f(T##n x, space U##n *out) {                                                      \
+        U second;                                                                                  \
+        U##n seconds;                                                                              \
+        T##n firsts;                                                                               \
+        _Pragma("unroll") for (int i = 0; i < n; i++) {                                            \
+            firsts[i] = scalar(x[i], &second);                                                     \
+            seconds[i] = second;                                                                   \
+        }                                                                                          \
+        return *out = seconds, firsts;                                                             \
+    }
+
+//: SCALAR_SECOND
+// The forms that take a vector, and one `U` for all of its lanes.
+#define SCALAR_SECOND(f, T, U) EACH_WIDTH(SCALAR_SECOND_LANES, f, T, U)
+#define SCALAR_SECOND_LANES(n, f, T, U)                                                            \
+    BUILTIN T##n f(T##n x, U y) { return f(x, (U##n)y); }
+
+//: __mad
+// Fused where that is fast.
+BUILTIN float __mad(float a, float b, float c) {
+#pragma OPENCL FP_CONTRACT ON
+    return a * b + c;
+}
+BUILTIN double __mad(double a, double b, double c) {
+#pragma OPENCL FP_CONTRACT ON
+    return a * b + c;
+}
+
+//: HORNER
+// A polynomial in x with up to 12 coefficients, the constant first. The last may be a polynomial.
+#define HORNER(x, ...) HORNER_OF(__VA_ARGS__, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1)(x, __VA_ARGS__)
+#define HORNER_OF(a, b, c, d, e, f, g, h, i, j, k, l, count, ...) HORNER_##count
+#define HORNER_2(x, c, last) __mad(last, x, c)
+#define HORNER_3(x, c, ...) __mad(HORNER_2(x, __VA_ARGS__), x, c)
+#define HORNER_4(x, c, ...) __mad(HORNER_3(x, __VA_ARGS__), x, c)
+#define HORNER_5(x, c, ...) __mad(HORNER_4(x, __VA_ARGS__), x, c)
+#define HORNER_6(x, c, ...) __mad(HORNER_5(x, __VA_ARGS__), x, c)
+#define HORNER_7(x, c, ...) __mad(HORNER_6(x, __VA_ARGS__), x, c)
+#define HORNER_8(x, c, ...) __mad(HORNER_7(x, __VA_ARGS__), x, c)
+#define HORNER_9(x, c, ...) __mad(HORNER_8(x, __VA_ARGS__), x, c)
+#define HORNER_10(x, c, ...) __mad(HORNER_9(x, __VA_ARGS__), x, c)
+#define HORNER_11(x, c, ...) __mad(HORNER_10(x, __VA_ARGS__), x, c)
+#define HORNER_12(x, c, ...) __mad(HORNER_11(x, __VA_ARGS__), x, c)
+
+//: __abs __copysign __is_negative __limit
+BUILTIN float __abs(float x) { return __builtin_fabsf(x); }
+BUILTIN double __abs(double x) { return __builtin_fabs(x); }
+BUILTIN float __copysign(float x, float like) { return __builtin_copysignf(x, like); }
+BUILTIN double __copysign(double x, double like) { return __builtin_copysign(x, like); }
+BUILTIN bool __is_negative(float x) { return as_int(x) < 0; }
+BUILTIN bool __is_negative(double x) { return as_long(x) < 0; }
+// Brings x within ±bound, unless it is NaN.
+BUILTIN float __limit(float x, float bound) {
+    x = x > bound ? bound : x;
+    return x < -bound ? -bound : x;
+}
+BUILTIN double __limit(double x, double bound) {
+    x = x > bound ? bound : x;
+    return x < -bound ? -bound : x;
+}
+
+//: __nearest
+// The whole number nearest to a * b, which is under 2^22 or 2^51, and its low bits. Unlike a cast,
+// this is defined for NaN, and unlike `rint`, it is fast on every x86-64.
+BUILTIN float __nearest(float a, float b, int *bits) {
+    float shifted = __mad(a, b, 0x1.8p23f);
+    *bits = as_uint(shifted) - as_uint(0x1.8p23f);
+    return shifted - 0x1.8p23f;
+}
+BUILTIN double __nearest(double a, double b, int *bits) {
+    double shifted = __mad(a, b, 0x1.8p52);
+    *bits = as_ulong(shifted);
+    return shifted - 0x1.8p52;
+}
+
+//: __scale
+// x * 2^n for an x near 1, in two steps, so that the result may be subnormal or overflow.
+BUILTIN float __scale(float x, int n) {
+    uint first = n >> 1, second = n - first;
+    return x * as_float((first + 127) << 23) * as_float((second + 127) << 23);
+}
+BUILTIN double __scale(double x, int n) {
+    ulong first = n >> 1, second = n - first;
+    return x * as_double((first + 1023) << 52) * as_double((second + 1023) << 52);
+}
+
+//: __split
+// Writes a positive, finite x as m * 2^exponent, where least <= m < 2 * least, and returns m.
+BUILTIN float __split(float x, float least, int *exponent) {
+    bool is_subnormal = x < FLT_MIN;
+    uint above = as_uint(x * (is_subnormal ? 0x1p24f : 1)) - as_uint(least);
+    *exponent = ((int)above >> 23) - (is_subnormal ? 24 : 0);
+    return as_float((above & 0x7fffff) + as_uint(least));
+}
+BUILTIN double __split(double x, double least, int *exponent) {
+    bool is_subnormal = x < DBL_MIN;
+    ulong above = as_ulong(x * (is_subnormal ? 0x1p54 : 1)) - as_ulong(least);
+    *exponent = ((int)(above >> 32) >> 20) - (is_subnormal ? 54 : 0);
+    return as_double((above & 0xfffffffffffff) + as_ulong(least));
+}
+
+//: __pair __sum __product __quotient
+// A number with twice a double's precision: hi + lo, where lo is much the smaller.
+typedef struct {
+    double hi, lo;
+} __pair;
+
+BUILTIN __pair __sum(double a, double b) {
+    double hi = a + b, from_b = hi - a;
+    return (__pair){hi, (a - (hi - from_b)) + (b - from_b)};
+}
+BUILTIN __pair __sum(__pair a, __pair b) {
+    __pair sum = __sum(a.hi, b.hi);
+    double lo = sum.lo + (a.lo + b.lo), hi = sum.hi + lo;
+    return (__pair){hi, lo - (hi - sum.hi)};
+}
+
+// Halves of the factors multiply exactly. If the product is not finite, only `hi` means anything.
+BUILTIN __pair __product(double a, double b) {
+    double a1 = as_double(as_long(a) & -(1L << 27)), a2 = a - a1;
+    double b1 = as_double(as_long(b) & -(1L << 27)), b2 = b - b1, hi = a * b;
+    return (__pair){hi, __mad(a2, b2, __mad(a2, b1, __mad(a1, b2, __mad(a1, b1, -hi))))};
+}
+BUILTIN __pair __product(__pair a, double b) {
+    __pair product = __product(a.hi, b);
+    return (__pair){product.hi, __mad(a.lo, b, product.lo)};
+}
+BUILTIN __pair __product(__pair a, __pair b) {
+    __pair product = __product(a, b.hi);
+    return (__pair){product.hi, __mad(a.hi, b.lo, product.lo)};
+}
+
+BUILTIN __pair __quotient(__pair a, __pair b) {
+    double hi = a.hi / b.hi;
+    __pair back = __product(b, hi);
+    return (__pair){hi, (a.hi - back.hi - back.lo + a.lo) / b.hi};
+}

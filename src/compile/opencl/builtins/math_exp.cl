@@ -1,0 +1,121 @@
+// Exponentials and the hyperbolic functions. Each takes out a power of two, and leaves e^r for a
+// small r.
+
+//: __expm1_small
+// e^(hi + lo) - 1. The polynomials are (e^r - 1 - r) / r^2 for |r| <= 0.35.
+BUILTIN float __expm1_small(float hi, float lo) {
+    float r = hi + lo;
+    return hi +
+           __mad(r * r, HORNER(r, 0.5f, 0.16666573f, 0.04166655f, 0.008363767f, 0.0013926919f), lo);
+}
+BUILTIN double __expm1_small(double hi, double lo) {
+    double r = hi + lo;
+    double series = HORNER(r, 0.5, 0.1666666666666667, 0.04166666666666667, 0.008333333333325551,
+                           0.0013888888888883332, 0.00019841269876840357, 2.480158732699005e-05,
+                           2.755725286336732e-06, 2.755727183153613e-07, 2.5106262550879078e-08,
+                           2.0915433598076e-09);
+    return hi + __mad(r * r, series, lo);
+}
+
+//: __exp_parts
+// Writes e^x as (1 + q) * 2^n, and returns q. The first part of ln 2 is short, so its multiples are
+// exact.
+BUILTIN float __exp_parts(float x, int *n) {
+    x = __limit(x, 160.0f);
+    float whole = __nearest(x, M_LOG2E_F, n);
+    return __expm1_small(__mad(whole, -0x1.62e4p-1f, x), whole * -1.4286068e-06f);
+}
+// The same for e^(x + tail).
+BUILTIN double __exp_parts(double x, double tail, int *n) {
+    tail = __abs(x) < 800 ? tail : 0;
+    x = __limit(x, 800.0);
+    double whole = __nearest(x, M_LOG2E, n);
+    return __expm1_small(__mad(whole, -0x1.62e42fefa2p-1, x),
+                         __mad(whole, -7.371002565167799e-13, tail));
+}
+BUILTIN double __exp_parts(double x, int *n) { return __exp_parts(x, -0.0, n); }
+
+//: __exp_pair
+BUILTIN double __exp_pair(__pair x) {
+    int n;
+    double q = __exp_parts(x.hi, x.lo, &n);
+    return __scale(1 + q, n);
+}
+
+//: exp
+#define EXP(T)                                                                                     \
+    BUILTIN T exp(T x) {                                                                           \
+        int n;                                                                                     \
+        T q = __exp_parts(x, &n);                                                                  \
+        return __scale(1 + q, n);                                                                  \
+    }
+EXP(float)
+EXP(double)
+REAL_1(exp)
+
+//: exp2
+#define EXP2(T, most)                                                                              \
+    BUILTIN T exp2(T x) {                                                                          \
+        int n;                                                                                     \
+        x = __limit(x, (T)most);                                                                   \
+        T r = (x - __nearest(x, (T)1, &n)) * (T)M_LN2;                                             \
+        return __scale(1 + __expm1_small(r, (T) - 0.0f), n);                                       \
+    }
+EXP2(float, 200)
+EXP2(double, 1200)
+REAL_1(exp2)
+
+//: exp10
+BUILTIN float exp10(float x) {
+    int n;
+    x = __limit(x, 60.0f);
+    float whole = __nearest(x, 3.321928f, &n);
+    float hi = __mad(whole, -0x1.344p-2f, x), lo = whole * -4.605039e-06f;
+    return __scale(1 + __expm1_small(hi * M_LN10_F, lo * M_LN10_F), n);
+}
+BUILTIN double exp10(double x) {
+    return __exp_pair(__product((__pair){2.302585092994046, -2.1707562233822494e-16}, x));
+}
+REAL_1(exp10)
+
+//: expm1
+// Half of it is worked out, since 2^n may overflow where the result does not. `most` keeps even
+// that half finite.
+#define EXPM1(T, most)                                                                             \
+    BUILTIN T expm1(T x) {                                                                         \
+        int n;                                                                                     \
+        T q = __exp_parts(__limit(x, most), &n), half_power = __scale((T)0.5f, n);                 \
+        return n == 0 ? __copysign(q, x) : 2 * __mad(q, half_power, half_power - 0.5f);            \
+    }
+EXPM1(float, 89.0f)
+EXPM1(double, 710.0)
+REAL_1(expm1)
+
+//: tanh
+#define TANH(T)                                                                                    \
+    BUILTIN T tanh(T x) {                                                                          \
+        int n;                                                                                     \
+        T q = __exp_parts(2 * __limit(__abs(x), (T)20), &n), power = __scale((T)1, n);             \
+        T grown = __mad(q, power, power - 1);                                                      \
+        return __copysign(grown / (grown + 2), x);                                                 \
+    }
+TANH(float)
+TANH(double)
+REAL_1(tanh)
+
+//: cosh
+BUILTIN double cosh(double x) {
+    int n;
+    double q = __exp_parts(__abs(x), &n), rising = __scale(1 + q, n - 1);
+    return rising + 0.25 / rising;
+}
+VIA_DOUBLE(cosh)
+
+//: sinh
+BUILTIN double sinh(double x) {
+    int n;
+    double q = __exp_parts(__abs(x), &n), power = __scale(1.0, n);
+    double grown = __mad(q, power, power - 1);
+    return __copysign(n > 60 ? __scale(1 + q, n - 1) : (grown + grown / (grown + 1)) / 2, x);
+}
+VIA_DOUBLE(sinh)
