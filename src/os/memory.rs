@@ -29,8 +29,10 @@ impl HugePages {
     pub fn new(size: usize) -> io::Result<Self> {
         let padded = size.checked_add(HUGE_PAGE).ok_or(io::ErrorKind::OutOfMemory)?;
         let pages = Self(MmapOptions::new().len(padded).map_anon()?.into());
-        // The padding is never touched, so it costs only addresses. Refused advice is harmless.
-        let _ = pages.0.advise(Advice::HugePage);
+        // The padding is never touched, so it costs only addresses, unless a last huge page reaches
+        // into it. Refused advice is harmless.
+        let end = pages.0.as_ptr().align_offset(HUGE_PAGE) + size;
+        let _ = pages.0.advise_range(Advice::HugePage, 0, end);
         Ok(pages)
     }
 
@@ -71,5 +73,26 @@ impl SharedPages {
             // SAFETY: the range is inside the mapping, which is only reached through raw pointers.
             unsafe { self.map.as_mut_ptr().wrapping_add(range.start).write_bytes(0, range.len()) };
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_huge_page_reaches_into_the_padding() {
+        let size = HUGE_PAGE + page_size();
+        let pages = HugePages::new(size).unwrap();
+        let padding = pages.start().addr().get() + size;
+        let holds_padding = |line: &str| {
+            let (start, end) = line.split(' ').next()?.split_once('-')?;
+            let address = |text| usize::from_str_radix(text, 16).ok();
+            Some((address(start)?..address(end)?).contains(&padding))
+        };
+        let maps = std::fs::read_to_string("/proc/self/smaps").unwrap();
+        let mut lines = maps.lines().skip_while(|line| holds_padding(line) != Some(true));
+        let flags = lines.find(|line| line.starts_with("VmFlags:")).unwrap();
+        assert!(!flags.contains(" hg"), "{flags}");
     }
 }
