@@ -106,7 +106,7 @@ def resnet_rows(folder: Path) -> Iterator[Row]:
         return statistics.median(times[WARM_UP:]), theirs, our_start, their_start
 
     with tgrt.Device("CPU") as cpu, tgrt.Bundle(RESNET, cpu) as bundle:
-        turns = [turn(bundle.create_instance()) for _ in range(TURNS)]
+        turns = [turn(bundle.instantiate()) for _ in range(TURNS)]
     yield from speed_rows("ResNet-18", "one image", turns)
     yield memory_row("ResNet-18", RESNET, runner)
 

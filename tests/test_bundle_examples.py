@@ -84,7 +84,7 @@ def test_gpt2_generates_what_tinygrad_and_the_plain_c_example_do(gpt2, runner):
 
 def test_gpt2_decodes_from_the_cache_that_prefill_filled_with_tinygrads_logits(gpt2):
     with tgrt.Device("CPU") as cpu, tgrt.Bundle(gpt2.folder / "model.tgrt", cpu) as bundle:
-        model, ids = bundle.create_instance(), np.array(gpt2.ids, np.int32)
+        model, ids = bundle.instantiate(), np.array(gpt2.ids, np.int32)
         model("prefill", tokens=ids[:16], start=0, last=15)
         for position in range(16, len(ids)):
             logits = model("decode", token=ids[[position]], position=position)["logits"]
