@@ -123,9 +123,9 @@ fn targets_and_languages_must_suit_each_other() {
         assert_fails(bad.parse::<Target>(), InvalidArgument, &[bad, "sm_90 or gfx1100"]);
     }
     for (language, target, advice) in [
-        (Language::C, "sm_90", "use CUDA or PTX"),
-        (Language::LlvmIr, "sm_90", "use CUDA or PTX"),
-        (Language::Hip, "sm_90", "use CUDA or PTX"),
+        (Language::C, "sm_90", "use CUDA, PTX or OpenCL C"),
+        (Language::LlvmIr, "sm_90", "use CUDA, PTX or OpenCL C"),
+        (Language::Hip, "sm_90", "use CUDA, PTX or OpenCL C"),
         (Language::Cuda, "gfx1100", "use HIP, LLVM IR or OpenCL C"),
         (Language::Ptx, "x86-64", "use C, LLVM IR or OpenCL C"),
     ] {

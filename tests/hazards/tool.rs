@@ -66,7 +66,6 @@ fn failures_go_to_standard_error_and_write_nothing() {
     assert_refuses(&["compile", "good.c", "--target", "vax"], 2, "x86-64-v3");
     assert_refuses(&["compile", "good.c", "--target=sm_90", "--device=CPU"], 2, "--device");
     assert_refuses(&["compile", "good.c", "--language=cobol"], 2, "llvm-ir");
-    assert_refuses(&["compile", "good.c", "--language=opencl"], 1, "--device CL");
     assert_refuses(&["compile", "/dev/zero", "-o", "out"], 1, "64 MiB");
     assert_refuses(&["bench", "--device", "TPU"], 1, "not a device name");
     assert_refuses(&["bench", "--device", "DISK:good.c"], 1, "runs no kernels");

@@ -4,7 +4,7 @@
 //! That object's entry passes only scalars, so each kernel has a thunk whose parameters are the
 //! words of the arguments and then those of the [`Geometry`].
 
-use super::{Geometry, Traits, entries, finish, groups, ir};
+use super::{Geometry, Traits, entries, finish, groups, ir, scratch, signature};
 use crate::compile::c::Job;
 use crate::compile::target::Arch;
 use crate::compile::{
@@ -12,7 +12,7 @@ use crate::compile::{
 };
 use crate::error::Result;
 
-/// There is no HVX, for which LLVM has made wrong code of loops such as ours.
+/// HVX stays off, since LLVM's vectoriser for it is not to be relied on.
 pub fn flags(arch: Arch) -> Vec<String> {
     vec![format!("-mcpu={arch}"), "-fno-vectorize".into(), "-fno-slp-vectorize".into()]
 }
@@ -50,10 +50,10 @@ pub fn build(
     module: &ir::Module<'_>,
     options: &CompileOptions,
 ) -> Result<Binary> {
-    let (entries, (mut ir, traits)) = (entries(module)?, groups::lower(module)?);
-    let mut thunks = Vec::new();
+    let (entries, (ir, traits)) = (entries(module)?, groups::lower(module)?);
+    let (mut ir, mut thunks) = (scratch::move_off_stack(module, &ir, &traits)?, Vec::new());
     for (index, kernel) in module.kernels.iter().enumerate() {
-        let (text, entry) = thunk(index, kernel.symbol, &super::signature::params(module, kernel)?);
+        let (text, entry) = thunk(index, kernel.symbol, &signature::params(module, kernel)?);
         ir += &text;
         thunks.push(entry);
     }

@@ -13,6 +13,7 @@ mod groups;
 mod ir;
 mod library;
 mod nvidia;
+mod scratch;
 mod signature;
 mod traits;
 mod types;

@@ -1,0 +1,25 @@
+// The HIP stand-in runs no AMD code. It checks a launch against the code object's metadata, and runs
+// the twin, which reports the words that reached it.
+
+kernel void report(global ulong *out, short small, local int *first, local int *second,
+                   float4 wide) {
+    first[get_local_id(0)] = second[small] = wide.x;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    *out = first[1];
+}
+
+#define TEXT(...) #__VA_ARGS__
+#define AXES(name) W name##0, W name##1, W name##2
+#define EXPANDED(...) TEXT(__VA_ARGS__)
+
+// clang-format off
+constant char tgrt_sim_twin[] = EXPANDED(
+    typedef unsigned long long W;
+    struct Wide { W low, high; };
+    extern "C" __global__ void report(W *out, W small, W first, W second, Wide wide,
+                                      AXES(start), AXES(groups), AXES(size), AXES(all), W rank) {
+        W words[] = {small & 0xffff, first, second, wide.high, start0, groups0, groups1, groups2,
+                     size0, size1, all0, all1, rank, gridDim.x, blockDim.y};
+        for (int i = 0; i < 15; i++) out[i] = words[i];
+    }
+);
