@@ -71,11 +71,11 @@ BUILTIN float atomic_xchg(volatile __local float *p, float x) {
 //: {P:atomic,atom}_cmpxchg
 #define ATOMIC(SPACE, T)                                                                           \
     BUILTIN T $P_cmpxchg(volatile SPACE T *p, T expected, T x) {                                   \
-        ATOMIC_BODY(SPACE, T,                                                                      \
-                    (__atomic_compare_exchange_n(p, &expected, x, false, ATOMIC_ORDER,             \
-                                                 ATOMIC_ORDER),                                    \
-                     expected),                                                                    \
-                    old == expected ? x : old)                                                     \
+        ATOMIC_BODY(                                                                               \
+            SPACE, T,                                                                              \
+            (__atomic_compare_exchange_n(p, &expected, x, false, ATOMIC_ORDER, ATOMIC_ORDER),      \
+             expected),                                                                            \
+            old == expected ? x : old)                                                             \
     }
 ATOMIC_TYPES(ATOMIC)
 REFUSE(long, $P_cmpxchg, long, long)

@@ -84,7 +84,12 @@ REAL_TYPES(SCALAR, FROM_REAL)
     BUILTIN $T$N convert_$T$N(A##$N x) { return __builtin_convertvector(x, $T$N); }
 ALL_TYPES(SCALAR, FROM_VECTOR)
 
-//: convert_{T:char,uchar,short,ushort,int,uint,long,ulong,float,double}{N:2,3,4,8,16}{R:_rte,_rtz,_rtp,_rtn} convert_{T:char,uchar,short,ushort,int,uint,long,ulong}{N:2,3,4,8,16}{R:_sat,_sat_rte,_sat_rtz,_sat_rtp,_sat_rtn}
+//: convert_{T:char,uchar,short,ushort,int,uint,long,ulong,float,double}{N:2,3,4,8,16}{R:_rte,_rtz,_rtp,_rtn}
 #define FROM_VECTOR(A, S, U)                                                                       \
     BUILTIN $T$N convert_$T$N$R(A##$N x) { LANES($N, $T, convert_$T$R(x[i])) }
+ALL_TYPES(SCALAR, FROM_VECTOR)
+
+//: convert_{T:char,uchar,short,ushort,int,uint,long,ulong}{N:2,3,4,8,16}_sat{R:,_rte,_rtz,_rtp,_rtn}
+#define FROM_VECTOR(A, S, U)                                                                       \
+    BUILTIN $T$N convert_$T$N_sat$R(A##$N x) { LANES($N, $T, convert_$T_sat$R(x[i])) }
 ALL_TYPES(SCALAR, FROM_VECTOR)

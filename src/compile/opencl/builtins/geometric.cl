@@ -53,7 +53,7 @@ REAL_TYPES(GEOMETRIC_SIZES, LENGTH)
 REAL_TYPES(GEOMETRIC_SIZES, DISTANCE)
 
 //: normalize
-// Beside infinite lanes, which count as 1, finite ones count as 0. A vector of zeros stays as it is.
+// Beside infinite lanes, which count as 1, finite ones count as 0. Zeros alone stay as they are.
 #define NORMALIZE(n, T, S)                                                                         \
     BUILTIN T##n normalize(T##n p) {                                                               \
         p *= __rescale(__inner(p, p), false);                                                      \

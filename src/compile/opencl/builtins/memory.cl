@@ -120,7 +120,7 @@ ALL_TYPES(SCALAR, COPY_SHARES)
 #define COPY_BETWEEN(TO, FROM, V, T)                                                               \
     BUILTIN event_t async_work_group_copy(TO V *to, const FROM V *from, size_t count,              \
                                           event_t event) {                                         \
-        __copy_share((TO T *)to, 1, (const FROM T *)from, 1, count * vec_step(V), 1);              \
+        __copy_share((TO T *)to, 1, (const FROM T *)from, 1, vec_step(V) * count, 1);              \
         return event;                                                                              \
     }
 #define COPY(n, T, S, U)                                                                           \
