@@ -8,7 +8,7 @@ import pytest
 import tgrt
 
 STAND_IN = Path(__file__).parents[2] / "build/sim/libcuda.so.1"
-PORTABLE = ["CPU", "LLVM"]
+PORTABLE = ["CPU", "LLVM", "CUDA", "DSP:SIM"]
 
 
 def open_device(name, **settings):

@@ -1,6 +1,7 @@
 //! Runs clang on the caller's source and our built-ins, and gives optimised IR in which each
 //! kernel has all of its helpers inlined.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 
@@ -79,6 +80,8 @@ fn arguments(job: &Job<'_>, target: &Target, options: Vec<OsString>) -> Vec<OsSt
         "-cl-fp32-correctly-rounded-divide-sqrt",
         "-D__OPENCL_VERSION__=120",
         "-nogpulib",
+        // Or its refusal would name `puts`.
+        "-fno-builtin-printf",
         "-O2",
         // That is for the second run, which sees the loops over work-items.
         "-fno-vectorize",
@@ -133,7 +136,7 @@ pub fn to_ir(
     options
         .iter()
         .for_each(|option| _ = prelude.include(library::words(&option.to_string_lossy())));
-    let args = arguments(job, target, options);
+    let (args, mut guessed) = (arguments(job, target, options), true);
     loop {
         let finished = toolchain::run(
             clang,
@@ -142,9 +145,14 @@ pub fn to_ir(
         )?;
         let text = String::from_utf8_lossy(&finished.output);
         if finished.exit.failed() || !text.contains("\ntarget triple") {
+            // The source may have its own `step` or `dot`. Start again from what it really calls.
+            if std::mem::take(&mut guessed) && finished.log.contains("<built-ins>") {
+                prelude = Prelude::new();
+                continue;
+            }
             return Err(toolchain::failure(clang, &finished));
         }
-        let missing: Vec<_> = ir::undefined(&text).collect();
+        let missing: BTreeSet<_> = ir::undefined(&text).collect();
         if missing.is_empty() {
             if !finished.log.is_empty() {
                 log!(Warn, "{} says:\n{}", clang.display(), finished.log);
@@ -156,7 +164,7 @@ pub fn to_ir(
             bail!(
                 Compile,
                 "the source uses {}, which it does not define, and which this device does not have",
-                missing.join(", ")
+                Vec::from_iter(missing).join(", ")
             );
         }
     }

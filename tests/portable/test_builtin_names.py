@@ -1,0 +1,78 @@
+"""Built-ins are found however a source reaches them, leave its names alone, or are refused."""
+
+import numpy as np
+import pytest
+
+import tgrt
+
+
+def result(device, source, entry="k", flags=()):
+    out = device.array(np.float32([3, 4]), copy=True)
+    device.compile(source, entry, language="opencl", flags=flags)(out, grid=tgrt.Grid(1, 1))
+    return out.numpy()[0]
+
+
+def kernel(body, name="k"):
+    return f"kernel void {name}(global float *p) {{ {body}; }}"
+
+
+@pytest.mark.parametrize("name", ["dot", "length", "step", "select"])
+def test_a_kernel_may_have_the_name_of_a_built_in(cpu, name):
+    source = kernel("p[0] = distance(vload2(0, p), (float2)0)", name)
+    assert result(cpu, source, name) == 5
+
+
+@pytest.mark.parametrize(
+    ("before", "body"),
+    [
+        ("", "float dot = 2, length = 3, a = 1, n = 0, T = 1; p[0] = dot + length * a + n * T"),
+        ("constant float a = 5, n = 0, T = 1;", "p[0] = max(a, n * T)"),
+        ("typedef float length; enum { sign = 5, BUILTIN };", "p[0] = min((length)sign, 9.f)"),
+        ("float dot(float x, float y) { return x + y; }", "p[0] = dot(1, min(p[1], 9.f))"),
+        ("int mix(int x) { return x + 2; }", "p[0] = mix(p[0])"),
+        ("#define min(a, b) 5\n#define T 0\n", "p[0] = clamp(p[0], min(0, 0.f) + T + 0.f, 9.f)"),
+    ],
+)
+def test_a_source_may_give_the_names_its_own_meaning(cpu, before, body):
+    assert result(cpu, before + kernel(body)) == 5
+
+
+def test_macros_from_flags_do_not_reach_the_built_ins(cpu):
+    names = ["a", "n", "T", "x", "p", "i", "dot", "step", "sqrt", "BUILTIN", "LANES"]
+    source = "kernel void k(global float *q) { q[0] = length(vload2(0, q)) + %s; }"
+    flags = [f"-D{name}=1" for name in names]
+    assert result(cpu, source % "+".join(names), flags=flags) == 5 + len(names)
+
+
+def test_a_built_in_is_found_by_pasting_from_a_flag_or_in_a_header(cpu, tmp_path):
+    (tmp_path / "helper.h").write_text("float size(float2 v) { return length(v); }")
+    source = '#include "helper.h"\n#define LOAD(n) vload##n\n'
+    source += kernel("p[0] = LARGER(size(LOAD(2)(0, p)), 1.f)")
+    assert result(cpu, source, flags=["-I", str(tmp_path), "-DLARGER=max"]) == 5
+
+
+@pytest.mark.parametrize(
+    ("source", "named"),
+    [
+        (kernel('printf("%f", p[0])'), "printf"),
+        (kernel('printf("text\\n")'), "printf"),
+        ("kernel void k(read_only image2d_t picture) {}", "image2d_t"),
+        ("kernel void k(sampler_t how) {}", "sampler_t"),
+        (kernel("atom_add((global long *)p, 1L)"), "atom_add"),
+        (kernel("atom_add((global long *)p, 1)"), "atom_add"),
+        (kernel("atom_inc((global ulong *)p)"), "atom_inc"),
+        (kernel("atomic_cmpxchg((global ulong *)p, 0, 1)"), "atomic_cmpxchg"),
+        (kernel("atomic_add(p, 1)"), "atomic_add"),
+        ("#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n" + kernel("half h = p[0]"), "half"),
+        (kernel("p[0] = work_group_reduce_add(p[0])"), "work_group_reduce_add"),
+        (kernel("p[0] = get_global_linear_id()"), "get_global_linear_id"),
+        (kernel("p[0] = get_sub_group_size()"), "get_sub_group_size"),
+        (kernel("atomic_fetch_add((global atomic_int *)p, 1)"), "atomic_fetch_add"),
+    ],
+)
+def test_what_is_unsupported_is_a_compile_error_that_names_it(cpu, source, named):
+    with pytest.raises(tgrt.CompileError) as caught:
+        cpu.compile(source, "k", language="opencl")
+    # clang also quotes the source, which proves nothing.
+    said = [line for line in str(caught.value).splitlines() if " | " not in line]
+    assert named in "\n".join(said)

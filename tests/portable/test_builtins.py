@@ -1,0 +1,79 @@
+"""Compares the built-ins that only compute with PoCL's. test_math.py has the math functions.
+
+Each name gets a scalar and a vector overload, or all of them with PORTABLE_FULL=1.
+"""
+
+import functools
+import random
+import re
+from collections import defaultdict
+
+import numpy as np
+import pytest
+from builtin_calls import DTYPES, FULL, REALS, Call, disagreement, run
+from builtin_families import FAMILIES
+
+
+def sample(calls):
+    kinds, choose = defaultdict(list), random.Random(0).choice
+    for call in calls:
+        name = re.sub(r"^as_\w+|^(convert_[a-z]+)\d+", r"\1", call.text)
+        kinds[name, call.arguments[0][1] == call.result[1] == 1].append(call)
+    return [choose(kind) for kind in kinds.values()]
+
+
+def batches():
+    if not FULL:
+        return {"sample": sample(call for family in FAMILIES for call in family())}
+    families = {family.__name__: list(family()) for family in FAMILIES}
+    return {
+        f"{name}-{start}": calls[start : start + 180]
+        for name, calls in families.items()
+        for start in range(0, len(calls), 180)
+    }
+
+
+BATCHES = batches()
+
+
+@pytest.fixture(scope="module")
+def reference(pocl):
+    # Groups of one spare PoCL the time that it takes to vectorise.
+    return functools.cache(lambda batch: run(pocl, BATCHES[batch], group=1))
+
+
+@pytest.mark.parametrize("batch", BATCHES)
+def test_built_ins_give_what_pocl_gives(device, reference, batch):
+    calls = BATCHES[batch]
+    results = zip(calls, run(device, calls), reference(batch), strict=True)
+    wrong = [problem for each in results if (problem := disagreement(*each))]
+    assert not wrong, "\n".join(wrong)
+
+
+def norm(x):
+    """hypot neither overflows nor underflows, but lets an infinity hide a NaN."""
+    size = np.hypot.reduce(abs(x.astype(np.longdouble)), axis=1, keepdims=True)
+    return np.where(np.isnan(x).any(axis=1, keepdims=True), np.nan, size)
+
+
+def direction(x):
+    x = np.where(np.isinf(x).any(axis=1, keepdims=True), np.sign(x) * np.isinf(x), x)
+    return np.where(norm(x) == 0, x, x / norm(x))
+
+
+@np.errstate(all="ignore")
+def test_lengths_and_directions_hold_at_the_extremes(device):
+    calls, models = [], []
+    for t in [(scalar, n) for scalar in REALS for n in ([1, 2, 3, 4] if FULL else [2, 3])]:
+        calls += [Call("length(a)", (t[0], 1), [t]), Call("normalize(a)", t, [t])]
+        calls += [Call("distance(a, b)", (t[0], 1), [t, t])]
+        models += [norm, direction, lambda a, b: norm(a - b)]
+    for call, model, got in zip(calls, models, run(device, calls), strict=True):
+        info = np.finfo(DTYPES[call.result[0]])
+        expected = model(*call.values())
+        # One rounding may decide whether a length near the largest number overflows.
+        limit = np.where(np.isinf(expected), np.inf, info.max)
+        got, expected = np.minimum(got, limit), np.minimum(expected, limit)
+        np.testing.assert_allclose(
+            got, expected, 3 * info.eps, 4 * info.smallest_subnormal, err_msg=str(call)
+        )
