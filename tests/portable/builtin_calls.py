@@ -81,8 +81,6 @@ class Call:
     arguments: list[tuple[str, int]]
     # From the arguments, the results that the specification defines.
     defined: Callable | None = None
-    # From the arguments, the right results, where PoCL's are not.
-    model: Callable | None = None
     # If results may differ by this many epsilons, arguments are between -2 and 2.
     tolerance: float = 0
 
@@ -145,9 +143,7 @@ def same(got, expected):
 @np.errstate(all="ignore")
 def disagreement(call, got, expected):
     """Describes the first wrong result, if there is one."""
-    values = call.values()
-    if call.model:
-        expected = np.asarray(call.model(*values)).astype(got.dtype)
+    values, expected = call.values(), expected.astype(got.dtype)
     right = same(got, expected)
     if call.tolerance:
         allowed = call.tolerance * np.finfo(got.dtype).eps * np.maximum(abs(expected), 1)

@@ -46,7 +46,7 @@ def common():
             yield Call("clamp(a, b, c)", t, [t, other, other], clamp_is_defined)
             yield Call("step(a, b)", t, [other, t])
             yield Call("mix(a, b, c / 4 + 0.5f)", t, [t, t, other], tolerance=4)
-            yield Call("smoothstep(a, b, c)", t, [other, other, t], lambda a, b, c: a < b, None, 4)
+            yield Call("smoothstep(a, b, c)", t, [other, other, t], lambda a, b, c: a < b, 4)
 
 
 def clamp_is_defined(x, low, high):

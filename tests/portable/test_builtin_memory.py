@@ -93,7 +93,12 @@ def test_every_half_is_loaded_exactly_from_any_address_space(device, n):
 def test_a_store_rounds_to_half_once_in_each_mode(device, scalar, n):
     bits = np.random.default_rng(0).integers(0, 0x7BFF, 1024, np.uint16)
     ties = (bits.view(np.float16).astype(DTYPES[scalar]) + (bits + 1).view(np.float16)) / 2
-    near = [ties, np.nextafter(ties, 0), np.nextafter(ties, np.inf), inputs(scalar, False)[0, :1024]]
+    near = [
+        ties,
+        np.nextafter(ties, 0),
+        np.nextafter(ties, np.inf),
+        inputs(scalar, False)[0, :1024],
+    ]
     x = np.concatenate(near + [-each for each in near]).reshape(-1, padded(n))
     out, kernel = np.zeros((10, x.size), np.float16), halves(device, f"from_{scalar}", n)
     out = launch(kernel, Grid(len(x) // 64, 64), out, x, x.size)[0]

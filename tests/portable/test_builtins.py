@@ -10,7 +10,7 @@ from collections import defaultdict
 
 import numpy as np
 import pytest
-from builtin_calls import DTYPES, FULL, REALS, Call, disagreement, run
+from builtin_calls import DTYPES, FULL, REALS, Call, disagreement, integer, run
 from builtin_families import FAMILIES
 
 
@@ -42,12 +42,29 @@ def reference(pocl):
     return functools.cache(lambda batch: run(pocl, BATCHES[batch], group=1))
 
 
-@pytest.mark.parametrize("batch", BATCHES)
-def test_built_ins_give_what_pocl_gives(device, reference, batch):
-    calls = BATCHES[batch]
-    results = zip(calls, run(device, calls), reference(batch), strict=True)
+def check(device, calls, expected):
+    results = zip(calls, run(device, calls), expected, strict=True)
     wrong = [problem for each in results if (problem := disagreement(*each))]
     assert not wrong, "\n".join(wrong)
+
+
+@pytest.mark.parametrize("batch", BATCHES)
+def test_built_ins_give_what_pocl_gives(device, reference, batch):
+    # Simulated devices are slow to compile for.
+    every = 1 if FULL or device.name in ("CPU", "LLVM") else 5
+    check(device, BATCHES[batch][::every], reference(batch)[::every])
+
+
+def test_a_nan_is_neither_less_nor_greater(device):
+    """LLVM's code for Hexagon gets this wrong, however it is spelled."""
+    calls = [
+        Call(text, (integer(scalar) if n > 1 else "int", n), [(scalar, n)] * 2)
+        for scalar, n in [("float", 1), ("double", 1), ("float", 3), ("double", 2)]
+        for text in ["islessgreater(a, b)", "(b < a) | (a < b)"]
+    ]
+    with np.errstate(invalid="ignore"):
+        holds = [np.less(*call.values()) | np.greater(*call.values()) for call in calls]
+    check(device, calls, [np.where(each, 1 if each.shape[1] == 1 else -1, 0) for each in holds])
 
 
 def norm(x):

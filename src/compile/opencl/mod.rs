@@ -6,6 +6,7 @@
 //! `gpu`, and compiled again.
 
 mod amd;
+mod comparisons;
 mod dsp;
 mod front;
 mod gpu;
