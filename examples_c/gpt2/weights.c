@@ -11,6 +11,10 @@ static const char pack_source[] = {
 #include "gpt2/pack.inc"
     0};
 
+static const char portable_pack_source[] = {
+#include "gpt2/pack.cl.inc"
+    0};
+
 /* The token table is packed this many rows at a time. It is a multiple of PANEL, so transposed
    pieces are whole panels. */
 enum { PIECE_ROWS = 8 * PANEL };
@@ -114,6 +118,7 @@ typedef struct {
     tg_device *device;
     tg_buffer *arena;
     tg_kernel *pack;
+    bool tuned;
     tg_load_item *items; /* one for each piece */
     Progress progress;
 } Loader;
@@ -128,10 +133,17 @@ static void pack_piece(const Loader *loader, const Piece *piece, size_t read_at)
     bool transposed = piece->layout == TRANSPOSED_PANELS;
     int32_t depth = transposed ? piece->columns : piece->rows;
     int32_t columns = transposed ? piece->rows : piece->columns;
-    LAUNCH(NULL, loader->pack, panels_for(columns), tg_arg_buffer_at(loader->arena, piece->offset),
-           tg_arg_buffer_at(loader->arena, read_at), tg_arg_i32(depth), tg_arg_i32(columns),
-           tg_arg_i64(transposed ? 1 : piece->columns), tg_arg_i64(transposed ? piece->columns : 1),
-           tg_arg_i32(PANEL), tg_arg_group_id(0));
+    tg_arg depth_stride = tg_arg_i64(transposed ? 1 : piece->columns);
+    tg_arg column_stride = tg_arg_i64(transposed ? piece->columns : 1);
+    if (loader->tuned)
+        LAUNCH(NULL, loader->pack, panels_for(columns),
+               tg_arg_buffer_at(loader->arena, piece->offset),
+               tg_arg_buffer_at(loader->arena, read_at), tg_arg_i32(depth), tg_arg_i32(columns),
+               depth_stride, column_stride, tg_arg_i32(PANEL), tg_arg_group_id(0));
+    else
+        LAUNCH_GRID(NULL, loader->pack, tg_grid_1d((uint32_t)panels_for(columns), PANEL),
+                    tg_arg_buffer(loader->arena), float_index(piece->offset), float_index(read_at),
+                    tg_arg_i32(depth), tg_arg_i32(columns), depth_stride, column_stride);
 }
 
 /* Loads pieces from `first` on, and returns the next. The arena is its own staging buffer: each
@@ -164,8 +176,9 @@ static size_t load_batch(Loader *loader, const Plan *plan, size_t first) {
 }
 
 static tg_buffer *load_arena(tg_device *device, const Plan *plan) {
-    /* Compiling comes first, since its error is the clearer one for a device that cannot run C. */
-    Loader loader = {.device = device, .pack = compile_kernel(device, pack_source, "pack")};
+    /* Compiling comes first, since its error is the clearer one for a device with no compiler. */
+    Loader loader = {.device = device, .tuned = takes_tuned_c(device)};
+    loader.pack = compile_kernel(device, loader.tuned ? pack_source : portable_pack_source, "pack");
     loader.arena = allocate_zeroed(device, plan->arena_size);
     loader.items = allocate(plan->count, sizeof(tg_load_item));
     loader.progress = progress_start(plan->stored_size);

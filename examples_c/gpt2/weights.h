@@ -7,7 +7,7 @@
 
 #include "checkpoint.h"
 
-/* Columns in a panel. It must equal that of kernels/forward.c, which describes the layout. */
+/* Columns in a panel. It must equal that of the kernels; forward.c describes the layout. */
 enum { PANEL = 32 };
 
 static inline size_t panels_for(int32_t columns) { return ((size_t)columns + PANEL - 1) / PANEL; }
