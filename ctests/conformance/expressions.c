@@ -147,7 +147,8 @@ CASE(the_group_counts_of_a_recorded_grid_may_be_parameters_or_expressions, KERNE
 }
 
 CASE(a_recorded_local_size_may_be_a_parameter_and_is_checked_at_each_replay, KERNELS) {
-    const int32_t local = device_info.max_local_size < 8 ? device_info.max_local_size : 8;
+    const int32_t most = device_has(WORK_ITEMS) ? device_info.max_local_size : 1;
+    const int32_t local = most < 8 ? most : 8;
     tg_buffer *cells = zeros(4 * (local + 1));
     tg_queue *recorder = new_recorder();
     tg_grid grid = tg_grid_1d(1, 0);
@@ -155,7 +156,7 @@ CASE(a_recorded_local_size_may_be_a_parameter_and_is_checked_at_each_replay, KER
     CHECK_OK(tg_launch(recorder, compile_on(device, grid_kernels, "mark_items"), &grid,
                        GROUP_ARGS(tg_arg_buffer(cells))));
     tg_graph *graph = end_recording(recorder);
-    CHECK_REFUSED(replay_with(graph, device_info.max_local_size + 1), "\"mark_items\"");
+    CHECK_REFUSED(replay_with(graph, most + 1), "\"mark_items\"");
     CHECK_OK(replay_with(graph, local));
     const int32_t *marks = contents(cells, 4 * (local + 1));
     CHECK_EQ(marks[local - 1], local);
