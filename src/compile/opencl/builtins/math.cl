@@ -105,6 +105,15 @@ BUILTIN double __nearest(double a, double b, int *bits) {
     return shifted - 0x1.8p52;
 }
 
+//: __is_whole
+// True of infinity too. `trunc` would be a call on the oldest x86-64.
+BUILTIN bool __is_whole(float x) {
+    return __abs(x) >= 0x1p23f || __abs(x) + 0x1p23f - 0x1p23f == __abs(x);
+}
+BUILTIN bool __is_whole(double x) {
+    return __abs(x) >= 0x1p52 || __abs(x) + 0x1p52 - 0x1p52 == __abs(x);
+}
+
 //: __scale
 // x * 2^n for an x near 1, in two steps, so that the result may be subnormal or overflow.
 BUILTIN float __scale(float x, int n) {

@@ -103,7 +103,7 @@ REAL_2(powr)
     BUILTIN T pow(T x, T y) {                                                                      \
         T size = __power(__abs(x), (double)y);                                                     \
         size = y == 0 || x == 1 || (x == -1 && y == y) ? 1 : size;                                 \
-        bool is_whole = trunc(y) == y, is_odd = is_whole && trunc(y / 2) != y / 2;                 \
+        bool is_whole = __is_whole(y), is_odd = is_whole && !__is_whole(y / 2);                    \
         return !is_whole && x < 0 && x > -INFINITY ? NAN : __copysign(size, is_odd ? x : 1);       \
     }
 POW(float)

@@ -78,7 +78,7 @@ BUILTIN __pair __log_gamma(double x, int *sense) {
     return __minus(is_reflected ? (__pair){-large.hi, -large.lo} : large, __log_of_size(divisor));
 }
 
-BUILTIN bool __is_pole(double x) { return x <= 0 && x == __builtin_trunc(x); }
+BUILTIN bool __is_pole(double x) { return x <= 0 && __is_whole(x); }
 
 //: tgamma
 BUILTIN double tgamma(double x) {
