@@ -86,15 +86,17 @@ class Trial:
         if reference not in self.known:
             names = inspect.signature(reference).parameters
             with np.errstate(all="ignore"):
-                given = {n: self.real if n == "real" else self.inputs[n].astype(WIDE) for n in names}
+                given = {
+                    n: self.real if n == "real" else self.inputs[n].astype(WIDE) for n in names
+                }
                 self.known[reference] = reference(**given).astype(WIDE)
         return self.known[reference]
 
     def errors(self, function, got, wanted, exact_zeros=True):
-        """In units of the last place. A NaN, infinity or zero that should be otherwise is far off."""
+        """In units of the last place. A wrong NaN, infinity or zero is infinitely far off."""
         info = np.finfo(self.real)
         with np.errstate(all="ignore"):
-            rounded = wanted.astype(self.real)
+            wanted, rounded = wanted.astype(WIDE), wanted.astype(self.real)
             size = np.clip(abs(wanted), 1 if "lgamma" in function.call else info.tiny, info.max)
             unit = np.ldexp(WIDE(1), np.frexp(size)[1] - 1 - info.nmant)
             errors = np.nan_to_num(abs(got - wanted) / unit, nan=np.inf)

@@ -4,14 +4,16 @@ import itertools
 import re
 
 import pytest
-from math_table import FUNCTIONS, RELAXED, WIDE, named
+from math_table import FUNCTIONS, RELAXED, named
 from math_trial import BITS, REALS, Trial
 
 import tgrt
 
 COMMON = named("exp exp2 exp10 log log2 log10 sin cos tan tanh pow powr sqrt rsqrt erf atan atan2")
+# Among them are those that have met faults in LLVM's Hexagon back end.
+SAMPLE = named("exp tanh log sin atan2 pow sqrt rint fma fmod maxmag")
 # One of each way in which the vector forms are made.
-SHAPES = named("exp2 fmin fma ilogb ldexp sincos frexp remquo")
+SHAPES = named("exp2 sin round fmin fma ilogb ldexp sincos frexp remquo")
 
 
 @pytest.fixture(scope="module", params=REALS)
@@ -37,7 +39,7 @@ def test_half_and_native_functions_are_as_good_as_plain_ones(cpu):
 
 @pytest.mark.parametrize("name", REALS)
 def test_each_device_is_within_the_bounds(device, name):
-    Trial(name, share=20).check(device, named("exp log sin pow sqrt rint fma fmod tgamma"))
+    Trial(name, share=20).check(device, SAMPLE)
 
 
 def test_every_function_agrees_with_pocl(cpu, pocl, trial):
@@ -45,13 +47,18 @@ def test_every_function_agrees_with_pocl(cpu, pocl, trial):
     for function, got, wanted in zip(FUNCTIONS, ours, theirs, strict=True):
         # PoCL departs from section 7.5 in the sign of some zeros, and in that of Γ at its poles.
         for at in range(1 if function.name == "lgamma_r" else 2):
-            errors = trial.errors(function, got[at], wanted[at].astype(WIDE), exact_zeros=False)
+            errors = trial.errors(function, got[at], wanted[at], exact_zeros=False)
             assert errors.max() <= 2 * function.ulps, function.call
 
 
-@pytest.mark.parametrize(("name", "lanes"), [("float", 3), ("float", 8), ("double", 2)])
+@pytest.mark.parametrize(("name", "lanes"), [("float", 3), ("float", 4), ("double", 2)])
 def test_vectors_work_lane_by_lane(cpu, name, lanes):
     Trial(name, share=20).check(cpu, SHAPES, lanes=lanes)
+
+
+@pytest.mark.parametrize("lanes", [8, 16])
+def test_wide_vectors_do_too(cpu, lanes):
+    Trial("float", share=20).check(cpu, named("tanh cos fmax"), lanes=lanes)
 
 
 def overloads(name, width):

@@ -11,6 +11,28 @@
 #define REAL_3(f)                                                                                  \
     LANEWISE_3(f, float, float, float, float) LANEWISE_3(f, double, double, double, double)
 
+//: VECTORISED
+// The vector forms of a function that has no loops or tables. On a CPU, the loop vectoriser makes
+// far better code of a loop over the lanes than LLVM does of a copy for each.
+#if defined(__x86_64__) || defined(__aarch64__)
+#define VECTORISED(f, T)                                                                           \
+    LANE_LOOP(2, f, T)                                                                             \
+    LANE_LOOP(4, f, T) LANE_LOOP(8, f, T) LANE_LOOP(16, f, T) BUILTIN T##3 f(T##3 x) {             \
+        return f(x.xyzz).xyz;                                                                      \
+    }
+#else
+#define VECTORISED(f, T) LANEWISE_1(f, T, T)
+#endif
+#define LANE_LOOP(n, f, T)                                                                         \
+    BUILTIN T##n f(T##n x) {                                                                       \
+        T *lanes = (T *)&x;                                                                        \
+        PRAGMA(clang loop vectorize_width(n) unroll(disable))                                      \
+        for (int i = 0; i < n; i++)                                                                \
+            lanes[i] = f(lanes[i]);                                                                \
+        return x;                                                                                  \
+    }
+#define PRAGMA(text) _Pragma(#text)
+
 //: VIA_DOUBLE
 // Every other form of a function of one double.
 #define VIA_DOUBLE(f)                                                                              \
@@ -81,14 +103,11 @@ BUILTIN float __copysign(float x, float like) { return __builtin_copysignf(x, li
 BUILTIN double __copysign(double x, double like) { return __builtin_copysign(x, like); }
 BUILTIN bool __is_negative(float x) { return as_int(x) < 0; }
 BUILTIN bool __is_negative(double x) { return as_long(x) < 0; }
-// Brings x within ±bound, unless it is NaN.
-BUILTIN float __limit(float x, float bound) {
-    x = x > bound ? bound : x;
-    return x < -bound ? -bound : x;
-}
+// Brings x within ±bound, unless it is NaN. For Hexagon, LLVM would turn `x > bound ? bound : x`
+// into a minimum that drops NaN.
+BUILTIN float __limit(float x, float bound) { return __abs(x) > bound ? __copysign(bound, x) : x; }
 BUILTIN double __limit(double x, double bound) {
-    x = x > bound ? bound : x;
-    return x < -bound ? -bound : x;
+    return __abs(x) > bound ? __copysign(bound, x) : x;
 }
 
 //: __nearest

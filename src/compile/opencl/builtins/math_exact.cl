@@ -42,7 +42,7 @@ SCALAR_SECOND($F, double, double)
 //: minmag
 #define MINMAG(T)                                                                                  \
     BUILTIN T minmag(T x, T y) {                                                                   \
-        return __abs(x) < __abs(y) ? x : __abs(y) < __abs(x) ? y : fmin(x, y);                     \
+        return __abs(x) == __abs(y) ? fmin(x, y) : __abs(y) < __abs(x) || x != x ? y : x;          \
     }
 MINMAG(float)
 MINMAG(double)
@@ -51,7 +51,7 @@ REAL_2(minmag)
 //: maxmag
 #define MAXMAG(T)                                                                                  \
     BUILTIN T maxmag(T x, T y) {                                                                   \
-        return __abs(x) > __abs(y) ? x : __abs(y) > __abs(x) ? y : fmax(x, y);                     \
+        return __abs(x) == __abs(y) ? fmax(x, y) : __abs(y) > __abs(x) || x != x ? y : x;          \
     }
 MAXMAG(float)
 MAXMAG(double)

@@ -51,7 +51,8 @@ BUILTIN double __exp_pair(__pair x) {
     }
 EXP(float)
 EXP(double)
-REAL_1(exp)
+VECTORISED(exp, float)
+VECTORISED(exp, double)
 
 //: exp2
 #define EXP2(T, most)                                                                              \
@@ -63,7 +64,8 @@ REAL_1(exp)
     }
 EXP2(float, 200)
 EXP2(double, 1200)
-REAL_1(exp2)
+VECTORISED(exp2, float)
+VECTORISED(exp2, double)
 
 //: exp10
 BUILTIN float exp10(float x) {
@@ -76,7 +78,8 @@ BUILTIN float exp10(float x) {
 BUILTIN double exp10(double x) {
     return __exp_pair(__product((__pair){2.302585092994046, -2.1707562233822494e-16}, x));
 }
-REAL_1(exp10)
+VECTORISED(exp10, float)
+VECTORISED(exp10, double)
 
 //: expm1
 // Half of it is worked out, since 2^n may overflow where the result does not. `most` keeps even
@@ -89,19 +92,21 @@ REAL_1(exp10)
     }
 EXPM1(float, 89.0f)
 EXPM1(double, 710.0)
-REAL_1(expm1)
+VECTORISED(expm1, float)
+VECTORISED(expm1, double)
 
 //: tanh
 #define TANH(T)                                                                                    \
     BUILTIN T tanh(T x) {                                                                          \
         int n;                                                                                     \
-        T q = __exp_parts(2 * __limit(__abs(x), (T)20), &n), power = __scale((T)1, n);             \
+        T q = __exp_parts(2 * __abs(__limit(x, (T)20)), &n), power = __scale((T)1, n);             \
         T grown = __mad(q, power, power - 1);                                                      \
         return __copysign(grown / (grown + 2), x);                                                 \
     }
 TANH(float)
 TANH(double)
-REAL_1(tanh)
+VECTORISED(tanh, float)
+VECTORISED(tanh, double)
 
 //: cosh
 BUILTIN double cosh(double x) {

@@ -38,17 +38,20 @@ BUILTIN double __log_parts(double x, int *n) {
 //: log
 LOGARITHM(log, float, 0x1.62e4p-1f, 1.4286068e-06f, 1.0f)
 LOGARITHM(log, double, 0x1.62e42fefa2p-1, 7.371002565167799e-13, 1.0)
-REAL_1(log)
+VECTORISED(log, float)
+VECTORISED(log, double)
 
 //: log2
 LOGARITHM(log2, float, 1.0f, 0.0f, M_LOG2E_F)
 LOGARITHM(log2, double, 1.0, 0.0, M_LOG2E)
-REAL_1(log2)
+VECTORISED(log2, float)
+VECTORISED(log2, double)
 
 //: log10
 LOGARITHM(log10, float, 0x1.344p-2f, 4.605039e-06f, M_LOG10E_F)
 LOGARITHM(log10, double, 0x1.34413509f6p-2, 3.694239077158931e-13, M_LOG10E)
-REAL_1(log10)
+VECTORISED(log10, float)
+VECTORISED(log10, double)
 
 //: __log_pair
 // ln x to about 64 bits. The polynomial is (2 atanh s - 2s - 2s^3 / 3) / s^5.

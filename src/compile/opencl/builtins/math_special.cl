@@ -27,7 +27,7 @@ VIA_DOUBLE(erfc)
 // The polynomials in z are erf(x) / x for x^2 <= 1, and that in t is ln erfc(t + 2.5) for |t|
 // <= 1.5.
 BUILTIN float erf(float x) {
-    float z = x * x, t = __limit(__abs(x), 4.0f) - 2.5f;
+    float z = x * x, t = __abs(__limit(x, 4.0f)) - 2.5f;
     float small = x * HORNER(z, 1.1283791f, -0.37612626f, 0.11283594f, -0.026854211f, 0.0051890872f,
                              -0.00080168643f, 7.875875e-05f);
     float tail = exp(HORNER(t, -7.806815f, -5.3526807f, -0.94389373f, -0.010858541f, 0.0021653036f,
@@ -43,7 +43,8 @@ BUILTIN double erf(double x) {
                    -1.6208483801871705e-07, 1.3720064546777686e-08, -7.795898827002142e-10);
     return z < 1 ? small : __copysign(1 - __erfc_positive(__abs(x)), x);
 }
-REAL_1(erf)
+VECTORISED(erf, float)
+VECTORISED(erf, double)
 
 //: __log_gamma
 BUILTIN __pair __minus(__pair a, __pair b) { return __sum(a, (__pair){-b.hi, -b.lo}); }
@@ -86,8 +87,10 @@ BUILTIN double tgamma(double x) {
         return 1 / x;
     if (__is_pole(x))
         return NAN;
+    if (!(x < 200))
+        return x * INFINITY;
     int sense;
-    double size = __exp_pair(__log_gamma(x > 200 ? 200 : x, &sense));
+    double size = __exp_pair(__log_gamma(x, &sense));
     return sense * size;
 }
 VIA_DOUBLE(tgamma)

@@ -47,9 +47,10 @@ static constant ulong __two_over_pi[] = {0,
                                          0x6bfb5fb11f8d5d08,
                                          0x56033046fc7b6bab};
 
+// With `|` this would be a funnel shift, which LLVM gets wrong for Hexagon.
 BUILTIN ulong __bits_of_two_over_pi(uint from) {
-    return __two_over_pi[from / 64] << from % 64 |
-           __two_over_pi[from / 64 + 1] >> 1 >> (63 - from % 64);
+    return (__two_over_pi[from / 64] << from % 64) +
+           (__two_over_pi[from / 64 + 1] >> 1 >> (63 - from % 64));
 }
 
 // Multiplies by the 192 bits of 2/π that matter, to give a fraction of a turn with 128.
@@ -124,17 +125,20 @@ SECOND_RESULT(sincos, __sincos, double, double)
 //: sin
 FROM_SINCOS(sin, float, __sincos, sine)
 FROM_SINCOS(sin, double, __sincos, sine)
-REAL_1(sin)
+VECTORISED(sin, float)
+LANEWISE_1(sin, double, double)
 
 //: cos
 FROM_SINCOS(cos, float, __sincos, cosine)
 FROM_SINCOS(cos, double, __sincos, cosine)
-REAL_1(cos)
+VECTORISED(cos, float)
+LANEWISE_1(cos, double, double)
 
 //: tan
 FROM_SINCOS(tan, float, __sincos, sine / cosine)
 FROM_SINCOS(tan, double, __sincos, sine / cosine)
-REAL_1(tan)
+VECTORISED(tan, float)
+LANEWISE_1(tan, double, double)
 
 //: __sincospi
 // Adding 0 gives a zero the sign that the specification asks for.
@@ -189,7 +193,8 @@ BUILTIN double __atan_small(double t) {
         T slope = (is_steep ? across : up) / (is_steep ? up : across);                             \
         T small = __atan_small(up != across ? slope : up == 0 ? 0 : 1);                            \
         T axis = is_steep ? (T)M_PI_2 : __is_negative(x) ? (T)M_PI : 0;                            \
-        return __copysign(axis + (is_steep == __is_negative(x) ? small : -small), y);              \
+        T size = axis + (is_steep == __is_negative(x) ? small : -small);                           \
+        return x != x || y != y ? NAN : __copysign(size, y);                                       \
     }
 POINT_ANGLE(float)
 POINT_ANGLE(double)
@@ -202,7 +207,8 @@ REAL_2(atan2)
 //: atan
 BUILTIN float atan(float x) { return __angle(x, 1.0f); }
 BUILTIN double atan(double x) { return __angle(x, 1.0); }
-REAL_1(atan)
+VECTORISED(atan, float)
+VECTORISED(atan, double)
 
 //: __other_side
 // sqrt(1 - x^2), with nothing lost near 1.
