@@ -96,6 +96,15 @@ fn second_cuda_device_on_the_stand_in_with_no_peer_access() {
 }
 
 #[test]
+fn cuda_in_opencl_c() {
+    let mut suite = SUITE.command();
+    if have("clang-19") && use_stand_in(&mut suite, Vendor::Cuda) {
+        suite.env("CONFORMANCE_LANGUAGE", "opencl").env("TGRT_SIM_SEED", "4");
+        passes(suite.env("CONFORMANCE_SMALL", "1"), "CUDA");
+    }
+}
+
+#[test]
 fn hip_on_the_stand_in() {
     let mut suite = SUITE.command();
     if use_stand_in(&mut suite, Vendor::Hip) {
@@ -114,6 +123,15 @@ fn llvm() {
 fn dsp_in_the_emulator() {
     if have_hexagon() {
         passes(&mut SUITE.command(), "DSP:SIM");
+    }
+}
+
+#[test]
+fn dsp_in_opencl_c() {
+    if have_hexagon() {
+        let mut suite = SUITE.command();
+        suite.env("CONFORMANCE_LANGUAGE", "opencl");
+        passes(suite.env("CONFORMANCE_SMALL", "1"), "DSP:SIM");
     }
 }
 

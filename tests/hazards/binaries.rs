@@ -1,7 +1,7 @@
 //! Compiling ahead of time, for any target, and loading the bytes later.
 
 use tgrt::ErrorKind::{InvalidArgument, Unavailable, Unsupported};
-use tgrt::{Arg, Binary, Target};
+use tgrt::{Arg, Binary, Grid, Target};
 
 use crate::kernel::*;
 use crate::sandbox::*;
@@ -42,6 +42,24 @@ fn version_1_binaries_load_and_run_with_no_compiler() {
     assert_fails(device.load(&binary, "refused"), Unsupported, &["struct pair"]);
     let foreign = Binary::from_bytes(if IS_X86 { AARCH64 } else { X86_64 }).unwrap();
     assert_fails(device.load(&foreign, "weigh"), Unsupported, &["x86-64", "aarch64"]);
+}
+
+#[test]
+fn version_1_binaries_from_opencl_c_load_and_run_with_no_compiler() {
+    sandbox!();
+    export("PATH", "");
+    let stored: &[u8] = match IS_X86 {
+        true => include_bytes!("../fixtures/v1-opencl-x86-64.tgbin"),
+        false => include_bytes!("../fixtures/v1-opencl-aarch64.tgbin"),
+    };
+    let device = cpu();
+    let swap = device.load(&Binary::from_bytes(stored).unwrap(), "swap").unwrap();
+    let (out, weights) = (buffer(&device, &[0; 16]), [100, 0, 0, 10].map(i32::to_le_bytes));
+    let args = [Arg::from(&out), Arg::Local(8), Arg::Bytes(weights.as_flattened()), Arg::I32(3)];
+    let launch = |grid| device.queue().launch(&swap, &grid, &args);
+    launch(Grid::new([4]).counting_items()).unwrap();
+    assert_eq!(contents(&out), [12413, 12403, 12433, 12423].map(i32::to_le_bytes).as_flattened());
+    assert_fails(launch(Grid::new([1]).local([4])), InvalidArgument, &["requires groups"]);
 }
 
 #[test]

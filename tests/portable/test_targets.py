@@ -143,6 +143,19 @@ def test_division_and_square_roots_are_exact_with_subnormals(target):
             assert np.array_equal(ours.numpy(), exact)
 
 
+def test_a_rotation_takes_any_count(target):
+    def turned(x, count, bits):
+        return (x << count % bits | x >> -count % bits) % (1 << bits)
+
+    low, high = 0x89ABCDEF, 0x01234567
+    x = high << 32 | low
+    out = result(target, "spin", np.zeros((280, 3), np.uint64), x, -140, grid=Grid(280, items=True))
+    assert out.tolist() == [
+        [turned(low, n, 32), turned(x, n, 64), turned(high, -n, 32) << 32 | turned(low, n, 32)]
+        for n in range(-140, 140)
+    ]
+
+
 def test_random_kernels_with_barriers_do_what_python_does(target):
     seeds = range(200 if os.environ.get("PORTABLE_FULL") else 10)
     sources, runs = zip(*map(random_kernels.kernel, seeds), strict=True)

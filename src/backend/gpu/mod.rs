@@ -181,7 +181,7 @@ impl Context {
             max_buffer_size: memory_size as u64,
             alignment: 256,
             compute_units: properties.compute_units,
-            max_arguments: (MAX_PARAMETER_BYTES / 8) as u32,
+            max_arguments: (opencl::MAX_ARGUMENT_BYTES / 8) as u32,
             max_groups: properties.max_groups,
             max_local_size: properties.max_local_size,
             max_shared_bytes: properties.max_shared_bytes,

@@ -7,6 +7,8 @@ use crate::compile::opencl::{Geometry, LOCAL_ALIGNMENT, Traits};
 use crate::compile::{Param, ParamKind};
 use crate::error::{Result, bail};
 
+/// What the geometry leaves.
+pub const MAX_ARGUMENT_BYTES: usize = MAX_PARAMETER_BYTES - size_of::<Geometry>();
 /// Where the grouping is ours to choose: what every GPU keeps busy with.
 const USUAL_GROUP: u32 = 256;
 
@@ -33,11 +35,10 @@ impl Grouping {
         limits: &mut Limits,
     ) -> Result<(Self, Vec<u16>, u16)> {
         let (slots, words) = work_groups::layout(name, params)?;
-        let room = MAX_PARAMETER_BYTES - size_of::<Geometry>();
-        if 8 * usize::from(words) > room {
+        if 8 * usize::from(words) > MAX_ARGUMENT_BYTES {
             bail!(
                 Unsupported,
-                "kernel {name:?} has over {room} bytes of parameters, each counted as a multiple of 8"
+                "kernel {name:?} has over {MAX_ARGUMENT_BYTES} bytes of parameters, each counted as a multiple of 8"
             );
         }
         work_groups::check_required(name, &traits, limits)?;

@@ -4,7 +4,9 @@
 //! That object's entry passes only scalars, so each kernel has a thunk whose parameters are the
 //! words of the arguments and then those of the [`Geometry`].
 
-use super::{Geometry, Traits, comparisons, entries, finish, groups, ir, scratch, signature};
+use super::{
+    Geometry, Traits, comparisons, entries, finish, groups, ir, rotations, scratch, signature,
+};
 use crate::compile::c::Job;
 use crate::compile::target::Arch;
 use crate::compile::{
@@ -57,8 +59,9 @@ pub fn build(
         ir += &text;
         thunks.push(entry);
     }
-    let ir = comparisons::split_less_or_greater(&ir);
-    let library = hexagon::library(job, &finish(job, target, &ir, &["-c", "-fPIC"])?, &thunks)?;
+    let ir = rotations::mask_counts(&comparisons::split_less_or_greater(&ir));
+    let object = finish(job, target, &ir, &["-c", "-fPIC"])?;
+    let library = hexagon::library(job, &object, &thunks)?;
     let code =
         [(Format::SharedObject, &library[..]), (Format::WorkGroups, &Traits::encode(&traits))];
     Binary::new(&target.arch().to_string(), options.buffer_alignment, &entries, &code)

@@ -14,6 +14,7 @@ mod groups;
 mod ir;
 mod library;
 mod nvidia;
+mod rotations;
 mod scratch;
 mod signature;
 mod traits;

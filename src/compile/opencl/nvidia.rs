@@ -1,7 +1,7 @@
 //! OpenCL C for NVIDIA's GPUs: PTX from clang alone, which the driver compiles when it is loaded.
 
 use super::gpu::{self, Dialect};
-use super::{Traits, entries, finish, ir};
+use super::{Traits, entries, finish, ir, rotations};
 use crate::compile::c::Job;
 use crate::compile::cuda::sm::Sm;
 use crate::compile::{Binary, CompileOptions, Format, Target};
@@ -59,7 +59,8 @@ pub fn build(
         bail!(Unsupported, "OpenCL C needs sm_{} or newer, not {sm}", BASELINES[0]);
     }
     let (entries, (ir, traits)) = (entries(module)?, gpu::lower(module, &DIALECT)?);
-    let ptx = finish(job, target, &constant_as_global(&ir), &["-S", "-fno-verbose-asm"])?;
+    let ir = rotations::mask_counts(&constant_as_global(&ir));
+    let ptx = finish(job, target, &ir, &["-S", "-fno-verbose-asm"])?;
     let code = [(Format::Ptx, &ptx[..]), (Format::WorkGroups, &Traits::encode(&traits))];
     Binary::new(&sm.to_string(), options.buffer_alignment, &entries, &code)
 }

@@ -1,5 +1,5 @@
-// The HIP stand-in runs no AMD code. It checks a launch against the code object's metadata, and runs
-// the twin, which reports the words that reached it.
+// The HIP stand-in runs no AMD code. It checks a launch against the code object's metadata, and
+// runs the twin, which reports the words that reached it.
 
 kernel void report(global ulong *out, short small, local int *first, local int *second,
                    float4 wide) {
