@@ -15,10 +15,15 @@ INTEGER_TYPES(EACH_SIZE, ABS)
 INTEGER_TYPES(EACH_SIZE, ABS_DIFF)
 
 //: {NAME:add_sat,sub_sat}
-// clang's function would widen a small scalar to int first, but leaves a vector as it is.
+// A small scalar is widened to int, so clang's function does not keep it within its own limits.
 #define SATURATING(T, S, U)                                                                        \
-    BUILTIN T $NAME(T x, T y) { return __builtin_elementwise_$NAME((T##2)x, (T##2)y).x; }          \
-    LANEWISE_2($NAME, T, T, T)
+    BUILTIN T $NAME(T x, T y) {                                                                    \
+        __typeof__(+x) exact = __builtin_elementwise_$NAME(+x, +y);                                \
+        return exact < LOWEST(T) ? LOWEST(T) : exact > HIGHEST(T) ? HIGHEST(T) : exact;            \
+    }
+#define SATURATING_LANES(n, T, S, U)                                                               \
+    BUILTIN T##n $NAME(T##n x, T##n y) { return __builtin_elementwise_$NAME(x, y); }
+INTEGER_TYPES(EACH_WIDTH, SATURATING_LANES)
 INTEGER_TYPES(SCALAR, SATURATING)
 
 //: hadd
