@@ -67,6 +67,20 @@ def test_a_nan_is_neither_less_nor_greater(device):
     check(device, calls, [np.where(each, 1 if each.shape[1] == 1 else -1, 0) for each in holds])
 
 
+def test_the_count_of_a_rotation_wraps(device):
+    """LLVM's code for Hexagon gets this wrong too."""
+    calls, expected = [], []
+    for t in [("uchar", 1), ("ushort", 2), ("uint", 1), ("uint", 3), ("ulong", 1), ("ulong", 2)]:
+        calls += [Call("rotate(a, b)", t, [t, t])]
+        a, b = calls[-1].values()
+        left, right = b % (8 * a.itemsize), -b % (8 * a.itemsize)
+        expected += [a << left | a >> right]
+        if a.itemsize >= 4:
+            calls += [Call("a >> b | a << -b", t, [t, t])]
+            expected += [a >> left | a << right]
+    check(device, calls, expected)
+
+
 def norm(x):
     """hypot neither overflows nor underflows, but lets an infinity hide a NaN."""
     size = np.hypot.reduce(abs(x.astype(np.longdouble)), axis=1, keepdims=True)

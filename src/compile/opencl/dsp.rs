@@ -5,7 +5,7 @@
 //! words of the arguments and then those of the [`Geometry`].
 
 use super::{
-    Geometry, Traits, comparisons, entries, finish, groups, ir, rotations, scratch, signature,
+    Geometry, Traits, dsp_repairs, entries, finish, groups, ir, rotations, scratch, signature,
 };
 use crate::compile::c::Job;
 use crate::compile::target::Arch;
@@ -59,7 +59,7 @@ pub fn build(
         ir += &text;
         thunks.push(entry);
     }
-    let ir = rotations::mask_counts(&comparisons::split_less_or_greater(&ir));
+    let ir = rotations::mask_counts(&dsp_repairs::apply(&ir));
     let object = finish(job, target, &ir, &["-c", "-fPIC"])?;
     let library = hexagon::library(job, &object, &thunks)?;
     let code =

@@ -6,8 +6,8 @@
 //! `gpu`, and compiled again.
 
 mod amd;
-mod comparisons;
 mod dsp;
+mod dsp_repairs;
 mod front;
 mod gpu;
 mod groups;
