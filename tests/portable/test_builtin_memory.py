@@ -42,7 +42,7 @@ def moves(device, scalar, n):
     np.testing.assert_array_equal(out[..., :n], expected[..., :n])
 
 
-SHAPES = list(product(DTYPES, WIDTHS[1:])) if FULL else [("short", 3), ("float", 8)]
+SHAPES = list(product(DTYPES, WIDTHS[1:])) if FULL else [("short", 3), ("double", 16)]
 
 
 @pytest.mark.parametrize(("scalar", "n"), SHAPES)
