@@ -16,10 +16,7 @@
 // far better code of a loop over the lanes than LLVM does of a copy for each.
 #if defined(__x86_64__) || defined(__aarch64__)
 #define VECTORISED(f, T)                                                                           \
-    LANE_LOOP(2, f, T)                                                                             \
-    LANE_LOOP(4, f, T) LANE_LOOP(8, f, T) LANE_LOOP(16, f, T) BUILTIN T##3 f(T##3 x) {             \
-        return f(x.xyzz).xyz;                                                                      \
-    }
+    LANE_LOOP(2, f, T) LANE_LOOP(4, f, T) AS_FOUR(f, T) LANE_LOOP(8, f, T) LANE_LOOP(16, f, T)
 #else
 #define VECTORISED(f, T) LANEWISE_1(f, T, T)
 #endif
@@ -31,6 +28,8 @@
             lanes[i] = f(lanes[i]);                                                                \
         return x;                                                                                  \
     }
+#define AS_FOUR(f, T)                                                                              \
+    BUILTIN T##3 f(T##3 x) { return f(x.xyzz).xyz; }
 #define PRAGMA(text) _Pragma(#text)
 
 //: VIA_DOUBLE

@@ -15,8 +15,7 @@ BUILTIN float __quarters_of_large(float x, int *quarters) {
     return (first - __nearest(first + second, 1.0, quarters) + second + third) * M_PI_2;
 }
 
-// Returns the rest of x >= 0. All parts of π/2 but the last are short, so their multiples are
-// exact.
+// Returns the rest of x >= 0. The leading parts of π/2 are short, so their multiples are exact.
 BUILTIN float __quarters(float x, int *quarters) {
     if (x >= 2048)
         return __quarters_of_large(x, quarters);
@@ -26,26 +25,13 @@ BUILTIN float __quarters(float x, int *quarters) {
 }
 
 // The bits of 2/π, of which the first word is the whole part.
-static constant ulong __two_over_pi[] = {0,
-                                         0xa2f9836e4e441529,
-                                         0xfc2757d1f534ddc0,
-                                         0xdb6295993c439041,
-                                         0xfe5163abdebbc561,
-                                         0xb7246e3a424dd2e0,
-                                         0x06492eea09d1921c,
-                                         0xfe1deb1cb129a73e,
-                                         0xe88235f52ebb4484,
-                                         0xe99c7026b45f7e41,
-                                         0x3991d639835339f4,
-                                         0x9c845f8bbdf9283b,
-                                         0x1ff897ffde05980f,
-                                         0xef2f118b5a0a6d1f,
-                                         0x6d367ecf27cb09b7,
-                                         0x4f463f669e5fea2d,
-                                         0x7527bac7ebe5f17b,
-                                         0x3d0739f78a5292ea,
-                                         0x6bfb5fb11f8d5d08,
-                                         0x56033046fc7b6bab};
+static constant ulong __two_over_pi[] = {
+    0x0000000000000000, 0xa2f9836e4e441529, 0xfc2757d1f534ddc0, 0xdb6295993c439041,
+    0xfe5163abdebbc561, 0xb7246e3a424dd2e0, 0x06492eea09d1921c, 0xfe1deb1cb129a73e,
+    0xe88235f52ebb4484, 0xe99c7026b45f7e41, 0x3991d639835339f4, 0x9c845f8bbdf9283b,
+    0x1ff897ffde05980f, 0xef2f118b5a0a6d1f, 0x6d367ecf27cb09b7, 0x4f463f669e5fea2d,
+    0x7527bac7ebe5f17b, 0x3d0739f78a5292ea, 0x6bfb5fb11f8d5d08, 0x56033046fc7b6bab,
+};
 
 // With `|` this would be a funnel shift, which LLVM gets wrong for Hexagon.
 BUILTIN ulong __bits_of_two_over_pi(uint from) {
@@ -63,8 +49,8 @@ BUILTIN __pair __quarters_of_large(double x, int *quarters) {
     ulong hi =
         digits * __bits_of_two_over_pi(from) + __upper_product(digits, middle) + (lo < carried);
     *quarters = (hi + (1UL << 61)) >> 62;
-    double leading = ((long)(hi << 2) >> 12) * 0x1p-52,
-           next = (long)((hi & 0x3ff) << 42 | lo >> 22) * 0x1p-104;
+    double leading = ((long)(hi << 2) >> 12) * 0x1p-52;
+    double next = (long)((hi & 0x3ff) << 42 | lo >> 22) * 0x1p-104;
     __pair rest = __sum(leading, next);
     rest = __sum(rest, (__pair){(int)(lo & 0x3fffff) * 0x1p-126, 0});
     return __product(rest, (__pair){1.5707963267948966, 6.123233995736766e-17});
