@@ -26,8 +26,11 @@ BUILTIN bool __outward$R(bool negative) { return OUTWARD$R; }
 //: convert_{T:char,uchar,short,ushort,int,uint,long,ulong}{R:,_rte,_rtz,_rtp,_rtn}
 #define FROM_INTEGER(A, S, U)                                                                      \
     BUILTIN $T convert_$T$R(A x) { return x; }
+// By way of int, or a small lane that is out of range would spoil its neighbours on Hexagon.
 #define FROM_REAL(A, S, U)                                                                         \
-    BUILTIN $T convert_$T$R(A x) { return __whole$R(x); }
+    BUILTIN $T convert_$T$R(A x) {                                                                 \
+        return sizeof($T) < 4 ? ($T)(int)__whole$R(x) : ($T)__whole$R(x);                          \
+    }
 INTEGER_TYPES(SCALAR, FROM_INTEGER)
 REAL_TYPES(SCALAR, FROM_REAL)
 
@@ -81,7 +84,10 @@ REAL_TYPES(SCALAR, FROM_REAL)
 
 //: convert_{T:char,uchar,short,ushort,int,uint,long,ulong,float,double}{N:2,3,4,8,16}
 #define FROM_VECTOR(A, S, U)                                                                       \
-    BUILTIN $T$N convert_$T$N(A##$N x) { return __builtin_convertvector(x, $T$N); }
+    BUILTIN $T$N convert_$T$N(A##$N x) {                                                           \
+        return sizeof($T) < 4 ? __builtin_convertvector(__builtin_convertvector(x, int$N), $T$N)   \
+                              : __builtin_convertvector(x, $T$N);                                  \
+    }
 ALL_TYPES(SCALAR, FROM_VECTOR)
 
 //: convert_{T:char,uchar,short,ushort,int,uint,long,ulong,float,double}{N:2,3,4,8,16}{R:_rte,_rtz,_rtp,_rtn}

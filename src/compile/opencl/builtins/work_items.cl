@@ -6,7 +6,10 @@ ulong __tgrt_$NAME_0(void) __attribute__((const));
 ulong __tgrt_$NAME_1(void) __attribute__((const));
 ulong __tgrt_$NAME_2(void) __attribute__((const));
 BUILTIN size_t get_$NAME(uint axis) {
-    return axis == 0 ? __tgrt_$NAME_0() : axis == 1 ? __tgrt_$NAME_1() : axis == 2 ? __tgrt_$NAME_2() : 0;
+    return axis == 0   ? __tgrt_$NAME_0()
+           : axis == 1 ? __tgrt_$NAME_1()
+           : axis == 2 ? __tgrt_$NAME_2()
+                       : 0;
 }
 
 //: get_{NAME:global_size,local_size,num_groups}
@@ -14,7 +17,10 @@ ulong __tgrt_$NAME_0(void) __attribute__((const));
 ulong __tgrt_$NAME_1(void) __attribute__((const));
 ulong __tgrt_$NAME_2(void) __attribute__((const));
 BUILTIN size_t get_$NAME(uint axis) {
-    return axis == 0 ? __tgrt_$NAME_0() : axis == 1 ? __tgrt_$NAME_1() : axis == 2 ? __tgrt_$NAME_2() : 1;
+    return axis == 0   ? __tgrt_$NAME_0()
+           : axis == 1 ? __tgrt_$NAME_1()
+           : axis == 2 ? __tgrt_$NAME_2()
+                       : 1;
 }
 
 //: get_work_dim
