@@ -81,6 +81,16 @@ def test_the_count_of_a_rotation_wraps(device):
     check(device, calls, expected)
 
 
+def test_the_lanes_of_a_vector_stay_apart(device, pocl):
+    """Spelled the plain way, LLVM's code for Hexagon mixes these up, or LLVM crashes."""
+    wanted = {"shuffle(a, b) of float2, uint8", "shuffle(a, b) of char16, uchar16"}
+    wanted |= {"convert_uchar3_rtp(a) of double3", "convert_uchar4(a) of float4"}
+    wanted |= {"isfinite(a) of float3", "isfinite(a) of double8"}
+    calls = [call for family in FAMILIES for call in family() if str(call) in wanted]
+    assert len(calls) == len(wanted)
+    check(device, calls, run(pocl, calls, group=1))
+
+
 def norm(x):
     """hypot neither overflows nor underflows, but lets an infinity hide a NaN."""
     size = np.hypot.reduce(abs(x.astype(np.longdouble)), axis=1, keepdims=True)

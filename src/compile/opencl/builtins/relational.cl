@@ -25,15 +25,17 @@ COMPARISON(, double, int, )
 #define HOLDS_isnan(T) (x != x)
 #define HOLDS_isnormal(T) ((size >= SMALLEST_##T) & (size < (T)INFINITY))
 #define HOLDS_signbit(T) (bits < 0)
-#define CLASSIFY(n, T, S, R)                                                                       \
-    BUILTIN R##n $NAME(T##n x) {                                                                   \
-        S##n bits = BITS_AS(S##n, x);                                                              \
-        T##n size = __builtin_elementwise_abs(x);                                                  \
+// Lane by lane, since LLVM crashes on some of these as vectors for Hexagon.
+#define CLASSIFY_LANES(n, T, S)                                                                    \
+    BUILTIN S##n $NAME(T##n x) { LANES(n, S, -$NAME(x[i])) }
+#define CLASSIFY(T, S, U)                                                                          \
+    BUILTIN int $NAME(T x) {                                                                       \
+        S bits = BITS_AS(S, x);                                                                    \
+        T size = __builtin_elementwise_abs(x);                                                     \
         return HOLDS_$NAME(T);                                                                     \
-    }
-EACH_SIZE(CLASSIFY, float, int, int)
-EACH_WIDTH(CLASSIFY, double, long, long)
-CLASSIFY(, double, long, int)
+    }                                                                                              \
+    EACH_WIDTH(CLASSIFY_LANES, T, S)
+REAL_TYPES(SCALAR, CLASSIFY)
 
 //: {NAME:any,all}
 #define FOLD_any |=
