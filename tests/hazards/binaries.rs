@@ -55,7 +55,8 @@ fn version_1_binaries_from_opencl_c_load_and_run_with_no_compiler() {
     let device = cpu();
     let swap = device.load(&Binary::from_bytes(stored).unwrap(), "swap").unwrap();
     let (out, weights) = (buffer(&device, &[0; 16]), [100, 0, 0, 10].map(i32::to_le_bytes));
-    let args = [Arg::from(&out), Arg::Local(8), Arg::Bytes(weights.as_flattened()), Arg::I32(3)];
+    let args =
+        [Arg::from(&out), Arg::Local(8), Arg::Bytes(weights.as_flattened()), Arg::Bytes(&[3])];
     let launch = |grid| device.queue().launch(&swap, &grid, &args);
     launch(Grid::new([4]).counting_items()).unwrap();
     assert_eq!(contents(&out), [12413, 12403, 12433, 12423].map(i32::to_le_bytes).as_flattened());

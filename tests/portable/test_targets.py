@@ -1,5 +1,6 @@
 """OpenCL C on the GPUs' stand-ins and the DSP's emulator: arguments, grids and the code itself."""
 
+import ctypes
 import functools
 import os
 import re
@@ -125,10 +126,14 @@ def test_a_graph_follows_a_grid_that_changes(target):
     for name in ["mark", "mark_by_group"]:
         load(target, name)(cells, grid=grid, queue=recorder)
     graph, expected = recorder.end(), np.zeros(65600, np.uint32)
+    calls = ctypes.CDLL(STAND_IN).tgrt_sim_calls
+    before = calls(b"cuGraphLaunch")
     for count in [300, 7, 0, 65537, 301]:
         graph(count)
         expected[:count] += 4
         assert np.array_equal(cells.numpy(), expected), count
+    # The driver's graph cannot hold the empty grid, nor the one that takes two launches.
+    assert calls(b"cuGraphLaunch") - before == (3 if target.info.gpu else 0)
 
 
 def test_division_and_square_roots_are_exact_with_subnormals(target):
