@@ -7,10 +7,8 @@ use crate::backend::Memory;
 use crate::error::{Result, error};
 use crate::os::memory::{HUGE_PAGE, HugePages};
 
-/// A cache line, and the widest vector.
-pub const ALIGNMENT: usize = 64;
-/// What we allocate also suits OpenCL C's `double16`.
-const HEAP_ALIGNMENT: usize = 128;
+/// A cache line is less, and the widest vector is OpenCL C's `double16`.
+pub const ALIGNMENT: usize = 128;
 
 pub struct HostMemory {
     start: NonNull<u8>,
@@ -35,7 +33,7 @@ impl HostMemory {
             let pages = HugePages::new(size).map_err(|_| refused())?;
             return Ok(Self { start: pages.start(), owner: Owner::Pages { _pages: pages } });
         }
-        let layout = Layout::from_size_align(size.max(1), HEAP_ALIGNMENT).map_err(|_| refused())?;
+        let layout = Layout::from_size_align(size.max(1), ALIGNMENT).map_err(|_| refused())?;
         // SAFETY: the size is not zero.
         let start =
             unsafe { if zero { alloc::alloc_zeroed(layout) } else { alloc::alloc(layout) } };
