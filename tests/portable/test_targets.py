@@ -161,16 +161,29 @@ def test_a_rotation_takes_any_count(target):
     ]
 
 
+def test_a_nan_compares_false(target):
+    for a, b, expected in [
+        (np.nan, 1, [np.nan, np.nan, 0]),
+        (1, np.nan, [1, 1, 0]),
+        (2, 1, [1, 2, 1]),
+    ]:
+        out = result(target, "choose", np.zeros(3, np.float32), a, b, grid=Grid(1))
+        assert np.array_equal(out, expected, equal_nan=True)
+
+
 def test_random_kernels_with_barriers_do_what_python_does(target):
-    seeds = range(200 if os.environ.get("PORTABLE_FULL") else 10)
+    # 109 goes wrong on the DSP if instructions are put in packets.
+    seeds = range(200) if os.environ.get("PORTABLE_FULL") else [*range(9), 109]
     sources, runs = zip(*map(random_kernels.kernel, seeds), strict=True)
-    files = [random_kernels.HELPERS + "".join(sources[at : at + 10]) for at in seeds[::10]]
+    files = [
+        random_kernels.HELPERS + "".join(sources[at : at + 10]) for at in range(0, len(seeds), 10)
+    ]
     binaries = tgrt.compile_binaries(files, target, language="opencl")
-    for seed in seeds:
+    for index, seed in enumerate(seeds):
         out, zeros = (target.zeros(size, np.uint32) for size in [42, 21])
-        kernel = target.kernel(binaries[seed // 10], f"k{seed}")
+        kernel = target.kernel(binaries[index // 10], f"k{seed}")
         kernel(out, zeros, Local(4 * 21), seed, grid=Grid((2, 1), (7, 3)))
-        assert out.numpy().tolist() == runs[seed](2, 21, seed), sources[seed]
+        assert out.numpy().tolist() == runs[index](2, 21, seed), sources[index]
 
 
 def test_a_binary_made_with_no_device_is_stored_and_run(target):

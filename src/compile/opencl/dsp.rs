@@ -4,9 +4,7 @@
 //! That object's entry passes only scalars, so each kernel has a thunk whose parameters are the
 //! words of the arguments and then those of the [`Geometry`].
 
-use super::{
-    Geometry, Traits, dsp_repairs, entries, finish, groups, ir, rotations, scratch, signature,
-};
+use super::{Geometry, Traits, dsp_repairs, entries, finish, groups, ir, scratch, signature};
 use crate::compile::c::Job;
 use crate::compile::target::Arch;
 use crate::compile::{
@@ -66,8 +64,9 @@ pub fn build(
         ir += &text;
         thunks.push(entry);
     }
-    let ir = rotations::mask_counts(&dsp_repairs::apply(&ir));
-    let object = finish(job, target, &ir, &["-c", "-fPIC"])?;
+    let ir = dsp_repairs::apply(&ir);
+    // With several instructions to a packet, a large kernel has given a wrong result under qemu.
+    let object = finish(job, target, &ir, &["-c", "-fPIC", "-mno-packets"])?;
     let library = hexagon::library(job, &object, &thunks)?;
     let code =
         [(Format::SharedObject, &library[..]), (Format::WorkGroups, &Traits::encode(&traits))];

@@ -9,7 +9,9 @@ pub fn apply(text: &str) -> String {
         let name = format!("%repair{number}");
         let instruction = line.split_once(" = ").filter(|_| line.starts_with("  %"));
         let repaired = instruction.and_then(|(result, text)| {
-            less_or_greater(&name, result, text).or_else(|| rotation(&name, result, text))
+            less_or_greater(&name, result, text)
+                .or_else(|| rotation(&name, result, text))
+                .or_else(|| choice(&name, result, text))
         });
         repaired.unwrap_or_else(|| line.into()) + "\n"
     };
@@ -77,5 +79,17 @@ fn rotation(name: &str, result: &str, text: &str) -> Option<String> {
          {name}.step = {away} {kind} {other}, {name}.one\n  \
          {name}.other = {away} {kind} {name}.step, {name}.rest\n\
          {result} = or {kind} {name}.main, {name}.other"
+    ))
+}
+
+/// A choice between two floats that were just compared becomes a minimum or a maximum there, which
+/// treats a NaN differently. So the condition is made to seem unrelated.
+fn choice(name: &str, result: &str, text: &str) -> Option<String> {
+    let (condition, rest) = text.strip_prefix("select i1 ")?.split_once(", float ")?;
+    Some(format!(
+        "{}  {name}.true = trunc i32 {name} to i1\n  \
+         {name}.same = icmp eq i1 {condition}, {name}.true\n\
+         {result} = select i1 {name}.same, float {rest}",
+        hidden(name, "i32", 1)
     ))
 }

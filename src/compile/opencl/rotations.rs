@@ -1,7 +1,7 @@
 //! Keeps the count of a rotation within the width of what is rotated.
 //!
-//! IR takes the count modulo the width, so LLVM drops the source's own mask. Its back end for
-//! Hexagon, and in older versions that for NVIDIA, then uses the count as it is.
+//! IR takes the count modulo the width, so LLVM drops the source's own mask. Older versions
+//! of its back end for NVIDIA then use the count as it is.
 
 use super::ir::{parenthesised, split};
 

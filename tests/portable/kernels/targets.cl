@@ -62,3 +62,9 @@ kernel void spin(global ulong *out, ulong x, int first) {
     out[3 * i + 1] = rotate(x, (ulong)count);
     out[3 * i + 2] = as_ulong(rotate(as_uint2(x), (uint2)(count, -count)));
 }
+
+kernel void choose(global float *out, float a, float b) {
+    out[0] = a > b ? b : a;
+    out[1] = a < b ? b : a;
+    out[2] = a < b || a > b;
+}
