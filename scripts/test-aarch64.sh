@@ -26,13 +26,11 @@ emulates_pages_of() {
         grep -x "$(printf 'dl_pagesize=%#x' "$1")" >/dev/null
 }
 
-# emulated QEMU_OPTIONS ARGUMENT...: runs `cargo test` for aarch64. Optimising the dependencies
-# would take longer than all the tests do.
+# emulated QEMU_OPTIONS ARGUMENT...: runs `cargo test` for aarch64.
 emulated() {
     CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc \
         CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER="qemu-aarch64 $1 -L $SYSROOT" \
-        cargo test --locked --no-fail-fast --target "$AARCH64" \
-        --config 'profile.dev.package."*".opt-level=0' "${@:2}"
+        cargo test --locked --no-fail-fast --target "$AARCH64" "${@:2}"
 }
 
 # check NAME QEMU_OPTIONS
