@@ -9,8 +9,6 @@ import pytest
 
 TOOL = Path(__file__).parent.parent / "build/bin/tgrt"
 
-# Compiling must happen in this process, and must not be answered from tinygrad's own cache.
-os.environ |= {"DEV": "CPU:LLVM", "PARALLEL": "0", "CACHELEVEL": "0"}
 tinygrad = pytest.importorskip("tinygrad")
 Tensor, dtypes = tinygrad.Tensor, tinygrad.dtypes
 
@@ -47,7 +45,9 @@ def compiled(request, monkeypatch, tmp_path):
     monkeypatch.setenv("TGRT_CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(LLVMCompiler, "compile", compile_with_tgrt)
     to_program_cache.clear()
-    return printed
+    # Compiling must happen in this process, and must not be answered from tinygrad's own cache.
+    with tinygrad.Context(DEV="CPU:LLVM", PARALLEL=0, CACHELEVEL=0):
+        yield printed
 
 
 @pytest.mark.parametrize("name", WORK)
