@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use crate::opencl::PROBE;
 use crate::support::gpu::{Vendor, installed, run_strictly, use_stand_in};
 use crate::support::opencl::use_drivers;
-use crate::support::{Program, c_files, ctests, fresh_folder, report, run};
+use crate::support::{Program, c_files, ctests, fresh_folder, have, report, run};
 
 static CASES: LazyLock<Program> = LazyLock::new(|| {
     let mut sources = [c_files(&ctests().join("gpu")), c_files(&ctests().join("support"))].concat();
@@ -151,7 +151,10 @@ fn auto_never_picks_a_stand_in() {
         let output = run_strictly(probe.args(["AUTO", "void k(int *out) { *out = 7; }"]));
         let simulated = output.lines().filter(|line| line.ends_with(", simulated"));
         let names: Vec<_> = simulated.flat_map(|line| line.split(' ').next()).collect();
-        assert_eq!(names, ["CUDA", "CUDA:1", "HIP", "HIP:1"]);
+        let emulator = have("qemu-hexagon").then_some("DSP:SIM");
+        let expected: Vec<_> =
+            ["CUDA", "CUDA:1", "HIP", "HIP:1"].into_iter().chain(emulator).collect();
+        assert_eq!(names, expected);
         assert!(output.ends_with("CPU stored 7\n"), "{output}");
     }
 }

@@ -28,7 +28,7 @@ SCALARS = {
     "double": ctypes.c_double,
 }
 # The package has another way to what these do: timed waits, and a dict of names.
-REPLACED = {"tg_sync", "tg_queue_sync", "tg_tensors_find"}
+REPLACED = {"tg_queue_sync", "tg_tensors_find"}
 
 
 def ctype(spelled):
