@@ -12,12 +12,24 @@ static void launch_and_sync(long count) {
     }
 }
 
+static tg_arg small, large;
+
+static void with_small(long count) {
+    t.args[2] = small;
+    launch_and_sync(count);
+}
+
+static void with_large(long count) {
+    t.args[2] = large;
+    launch_and_sync(count);
+}
+
 int main(void) {
     t = tiny_open("DSP:SIM", TINY_C);
-    measure("small", launch_and_sync, 200, 31);
-    measure_after(10, "idle", launch_and_sync, 1, 31);
-    t.args[2] = tg_arg_buffer(zeroed(t.device, LARGE));
-    measure("large", launch_and_sync, 200, 31);
+    small = t.args[2];
+    large = tg_arg_buffer(zeroed(t.device, LARGE));
+    measure_pair("launch", with_large, with_small, 1000);
+    measure_after(10, "idle", with_small, 1, 31);
     tiny_verify(&t);
     return 0;
 }

@@ -31,6 +31,7 @@ def rows() -> Iterator[Row]:
     if not shutil.which("qemu-hexagon"):
         raise Unavailable("qemu-hexagon is not installed")
     spawned, got = one_process_each(), program("dsp")
-    yield Row.faster("DSP:SIM launch and sync", got["small"], "starting qemu", spawned, 100)
+    large, small = got["tgrt_launch"], got["direct_launch"]
+    yield Row.faster("DSP:SIM launch and sync", small, "starting qemu", spawned, 100)
     yield Row.faster("The same after 10 ms idle", got["idle"], "starting qemu", spawned)
-    yield Row.within("The same with a 256 MiB buffer", got["large"], "4 bytes", got["small"], 1.25)
+    yield Row.within("The same with a 256 MiB buffer", large, "4 bytes", small, 1.25)

@@ -16,7 +16,7 @@ use crate::error::{Error, Result, bail, error};
 use crate::os::companion::Companion;
 use crate::os::futex;
 use crate::os::process::Exit;
-use crate::sync::{Spinner, locked};
+use crate::sync::locked;
 
 /// What the guest offers, in the order of its table.
 const IMPORTS: [&str; 4] = ["HAP_mmap", "HAP_munmap", "HAP_perf_get_time_us", "HAP_power_set"];
@@ -155,8 +155,7 @@ impl Guest {
         is_hopeless: impl Fn(Instant) -> bool,
         reason: &str,
     ) -> Result<()> {
-        let (mailbox, mut spinner) = (Mailbox::of(&self.arena), Spinner::new(SPIN));
-        let mut asleep_since = None;
+        let (mailbox, started) = (Mailbox::of(&self.arena), Instant::now());
         loop {
             let answered = mailbox.answered.load(SeqCst);
             if answered == number {
@@ -164,10 +163,12 @@ impl Guest {
                 return Ok(());
             } else if let Some(end) = self.end.get() {
                 return Err(end.clone());
-            } else if asleep_since.is_none() && spinner.spin() {
+            } else if started.elapsed() < SPIN {
+                // qemu is often waiting for this very core.
+                std::thread::yield_now();
                 continue;
             }
-            if is_hopeless(*asleep_since.get_or_insert_with(Instant::now)) {
+            if is_hopeless(started) {
                 self.end.get_or_init(|| error!(Cancelled, "qemu was stopped, as {reason}"));
                 self.process.kill();
                 continue;
