@@ -55,19 +55,25 @@ def package_rate(path: Path) -> float:
     return sum(tensor.nbytes for tensor in tensors.values()) / elapsed
 
 
+def use_memory(size: int) -> None:
+    """A virtual machine gives idle memory back to its host, and the next touch of it is slow."""
+    np.ones(size, np.uint8)
+
+
 def take_turns(
     path: Path, prepare: Callable[[Path], None], peer: Callable[[Path], float], modes: list[str]
 ) -> tuple[float, dict[str, float], float]:
     """The peer's median rate, that of each mode of load.c, and the most memory that one added."""
-    theirs = []
+    size, theirs = path.stat().st_size, []
     ours: dict[str, list[dict[str, float]]] = {mode: [] for mode in modes}
     for _ in range(TURNS):
         prepare(path)
+        use_memory(size)
         theirs.append(peer(path))
         for mode in modes:
             prepare(path)
+            use_memory(size)
             ours[mode].append(program("load", mode, path))
-    size = path.stat().st_size
     rates = {mode: size / median(got["ns"] for got in ours[mode]) for mode in modes}
     return median(theirs), rates, max(got["extra_bytes"] for mode in modes for got in ours[mode])
 
