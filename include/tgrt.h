@@ -653,7 +653,7 @@ tg_status tg_device_queue(tg_device *device, tg_queue **out);
 // this thread meanwhile. If a queue has failed, it returns that queue's error.
 //
 // On DISK it then makes all that was written durable. If that fails it is `TG_ERROR_IO`, then and
-// for as long as a buffer of the file is left.
+// in later syncs of that open device.
 tg_status tg_sync(tg_device *device);
 
 // As `tg_sync`, but gives up waiting for the queues with `TG_ERROR_TIMEOUT` after `timeout_ns`.

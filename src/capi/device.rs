@@ -230,7 +230,7 @@ pub unsafe extern "C" fn tg_device_queue(
 /// this thread meanwhile. If a queue has failed, it returns that queue's error.
 ///
 /// On DISK it then makes all that was written durable. If that fails it is `TG_ERROR_IO`, then and
-/// for as long as a buffer of the file is left.
+/// in later syncs of that open device.
 #[unsafe(no_mangle)]
 pub extern "C" fn tg_sync(device: *mut tg_device) -> tg_status {
     tg_sync_timeout(device, TG_FOREVER)
