@@ -76,6 +76,12 @@ def test_large_private_arrays_lower_the_size_of_a_group(host):
         result(host, "hoard", cells, grid=Grid(1, most + 1))
 
 
+def test_a_required_group_beyond_the_limit_is_refused(host):
+    source = "kernel __attribute__((reqd_work_group_size(2048, 1, 1))) void k(void) {}"
+    with pytest.raises(tgrt.UnsupportedError, match="requires groups"):
+        host.compile(source, "k", language="opencl")
+
+
 def test_an_engines_own_thread_runs_just_the_groups_that_it_names(host):
     cells = host.array(np.zeros(12, np.uint32))
     host.compile(SOURCE, "mark", language="opencl").run(cells, grid=Grid(4, 3), groups=range(1, 3))
