@@ -40,14 +40,7 @@ fn thunk(index: usize, symbol: &str, params: &[Param]) -> (String, Entry) {
         parameters.join(", "),
         (0..count).map(store).collect::<String>(),
     );
-    let word = Param {
-        name: String::new(),
-        type_name: String::new(),
-        kind: ParamKind::Untyped,
-        size: 8,
-        alignment: 1,
-        read_only: false,
-    };
+    let word = Param::unnamed(ParamKind::Untyped, 8);
     (text, Entry { name, signature: Signature::Known(vec![word; count]) })
 }
 
