@@ -1,4 +1,4 @@
-"""Every code block of the manual runs, or says why not. docs/architecture.md has the conventions.
+"""Every code block of the manual runs, or says why not. docs/testing.md has the conventions.
 
 A page's blocks run in order in one empty folder, so a later one can use an earlier one's file.
 """
