@@ -24,7 +24,8 @@ done
 step "C++ format" clang-format-19 --dry-run -Werror include/*.hpp include/tgrt/* examples_c/*.cpp tests/cpp/*.cpp \
     examples_bundles/*/*pp
 step "benchmarks' C" cc -std=c11 "${strict[@]}" -D_POSIX_C_SOURCE=200809L -fopenmp -Iinclude benches/*.c
-step "LLVM helper" cc -std=c11 "${strict[@]}" -D_GNU_SOURCE src/compile/llvm/helper/*.c
+step "compilers' helpers" cc -std=c11 "${strict[@]}" -D_GNU_SOURCE -Isrc/os/resident src/os/resident/*.c \
+    src/compile/clang/*.c src/compile/llvm/helper/*.c
 step clang-format clang-format-19 --dry-run -Werror "${c_files[@]}"
 step shellcheck shellcheck --external-sources .ci/run scripts/*.sh sim/*.sh
 step ruff "$VENV/bin/ruff" check --quiet

@@ -35,6 +35,7 @@ pub static CUDA_LIB: Setting = Setting::new("TGRT_CUDA_LIB");
 pub static DEVICE: Setting = Setting::new("TGRT_DEVICE");
 pub static DIRECT_READS: Setting = Setting::new("TGRT_DIRECT_READS");
 pub static DSP_PATH: Setting = Setting::new("TGRT_DSP_PATH");
+pub static HELPER_IDLE: Setting = Setting::new("TGRT_HELPER_IDLE");
 pub static HIP_LIB: Setting = Setting::new("TGRT_HIP_LIB");
 pub static HIPRTC_LIB: Setting = Setting::new("TGRT_HIPRTC_LIB");
 pub static LLVM_LIB: Setting = Setting::new("TGRT_LLVM_LIB");

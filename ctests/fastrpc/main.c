@@ -125,6 +125,8 @@ int main(int argc, char **argv) {
         return 2;
     }
     library_folder = argv[1], filter = argv[2];
+    // A compiler that is kept would count as something that the device has left.
+    CHECK_OK(tg_configure("TGRT_HELPER_IDLE", "0"));
     first_descriptors = count_descriptors();
     const int status = run_cases(&(struct hooks){obstacle, start_afresh, NULL}, filter);
     check_nothing_is_left();

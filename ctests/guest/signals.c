@@ -71,6 +71,9 @@ CASE(the_host_may_ignore_sigchld, 0) {
     use_everything();
 }
 
+// A compiler that is kept for the next compile is a child too.
+static void end_helpers(void) { CHECK_OK(tg_configure("TGRT_HELPER_IDLE", "0")); }
+
 static volatile sig_atomic_t handled;
 
 static void reap_everything(int number) {
@@ -84,6 +87,7 @@ static void reap_everything(int number) {
 CASE(the_host_may_reap_every_child, 0) {
     handle(SIGCHLD, reap_everything);
     use_everything();
+    end_helpers();
     CHECK_EQ(handled, SIGCHLD);
 }
 
@@ -105,5 +109,6 @@ CASE(the_hosts_children_are_not_reaped_and_ours_are, 0) {
     }
     use_everything();
     check_child_succeeds(child);
+    end_helpers();
     CHECK(waitpid(-1, NULL, WNOHANG) < 0 && errno == ECHILD);
 }

@@ -58,6 +58,16 @@ static void go_idle(void) {
 
 CASE(a_helper_is_reused_then_leaves_when_idle_with_no_zombie, 0) { check_in_child(go_idle); }
 
+static void switch_off(void) {
+    start_helper();
+    CHECK_OK(tg_configure("TGRT_HELPER_IDLE", "0"));
+    CHECK_EQ(children(), 0);
+    check_compiles();
+    CHECK_EQ(children(), 0);
+}
+
+CASE(with_no_idle_time_a_helper_ends_with_its_compile, 0) { check_in_child(switch_off); }
+
 static void lose_helpers(void) {
     for (int round = 0; round < 2; round++) {
         const pid_t helper = start_helper();

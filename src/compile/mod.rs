@@ -3,12 +3,14 @@
 mod binary;
 mod c;
 pub(crate) mod cache;
+mod clang;
 pub(crate) mod cuda;
 mod depfile;
 mod disassemble;
 mod dwarf;
 pub(crate) mod elf;
 pub(crate) mod encoding;
+pub(crate) mod helpers;
 pub(crate) mod hexagon;
 mod hip;
 mod linker;
@@ -87,6 +89,7 @@ pub struct CompileOptions {
 /// Compiles one translation unit for `target`, through the cache.
 pub fn compile(target: &Target, source: &[u8], options: &CompileOptions) -> Result<Binary> {
     let source = prepare(source, options)?;
+    let _first = (options.language != Language::LlvmIr).then(helpers::FirstCompile::begin);
     match (target.arch(), options.language) {
         (_, Language::OpenCl) => opencl::compile(target, &source, options),
         (Arch::Nvidia(sm), Language::Native | Language::Cuda) => {
@@ -151,6 +154,9 @@ pub(crate) fn in_parallel(
     threads: usize,
     compile: impl Fn(&[u8]) -> Result<Binary> + Sync,
 ) -> Result<Vec<Binary>> {
+    if sources.len() > 1 {
+        helpers::expect_many();
+    }
     let next = AtomicUsize::new(0);
     let work = || {
         let mut done = Vec::new();
@@ -184,10 +190,14 @@ pub(crate) fn in_parallel(
 /// How long a compiler or disassembler may run.
 pub(crate) fn time_limit() -> Result<Duration> {
     let limit = settings::COMPILE_TIMEOUT.parsed("a positive number of seconds", |text| {
-        let parse = |text: &str| Duration::try_from_secs_f64(text.parse().ok()?).ok();
-        os::cpu::in_default_float_mode(text, parse).filter(|limit| !limit.is_zero())
+        seconds(text).filter(|limit| !limit.is_zero())
     })?;
     Ok(limit.unwrap_or(Duration::from_secs(300)))
+}
+
+fn seconds(text: &str) -> Option<Duration> {
+    let parse = |text: &str| Duration::try_from_secs_f64(text.parse().ok()?).ok();
+    os::cpu::in_default_float_mode(text, parse)
 }
 
 #[cfg(test)]

@@ -133,7 +133,11 @@ pub fn run_with_files(
     files: &[&[u8]],
 ) -> Result<process::Finished> {
     log!(Debug, "running {} {args:?}", path.display());
-    process::run(path, args, input, files, super::time_limit()?)
+    let limit = super::time_limit()?;
+    if let Some(finished) = super::clang::run(path, args, input, files, limit)? {
+        return Ok(finished);
+    }
+    process::run(path, args, input, files, limit)
         .map_err(|cause| error!(Unavailable, "cannot run {}: {cause}", path.display()))
 }
 

@@ -10,6 +10,7 @@ use std::io::{self, Read, Seek, Write};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{fmt, ptr};
@@ -81,6 +82,31 @@ fn readable(parts: &[&[u8]]) -> io::Result<OwnedFd> {
     Ok(file.into())
 }
 
+/// What one run of a tool reads and writes, other than its standard error.
+pub(super) struct Streams {
+    pub input: OwnedFd,
+    pub output: File,
+    pub side_output: File,
+    pub files: Vec<OwnedFd>,
+}
+
+impl Streams {
+    pub fn new(input: &[&[u8]], files: &[&[u8]]) -> io::Result<Self> {
+        Ok(Self {
+            input: readable(input)?,
+            output: file::in_memory(c"tgrt-output")?,
+            side_output: file::in_memory(c"tgrt-side")?,
+            files: files.iter().map(|file| readable(&[file])).collect::<io::Result<_>>()?,
+        })
+    }
+
+    pub fn finished(&self, exit: Exit, log: String) -> io::Result<Finished> {
+        let (output, side_output) =
+            (file::contents(&self.output)?, file::contents(&self.side_output)?);
+        Ok(Finished { exit, output, side_output, log })
+    }
+}
+
 /// Runs `program` to its end, with the parts of `input` as its standard input and `files` to read.
 pub fn run(
     program: &Path,
@@ -89,22 +115,40 @@ pub fn run(
     files: &[&[u8]],
     limit: Duration,
 ) -> io::Result<Finished> {
-    let stdin = readable(input)?;
-    let (output, side_output) = (file::in_memory(c"tgrt-output")?, file::in_memory(c"tgrt-side")?);
+    let mut streams = Streams::new(input, files)?;
     let (log, stderr) = pipe_with(PipeFlags::CLOEXEC)?;
     let log = File::from(file::raise(log, 3)?);
-    let mut inherited =
-        vec![stdin, output.try_clone()?.into(), stderr, side_output.try_clone()?.into()];
-    for file in files {
-        inherited.push(readable(&[file])?);
-    }
+    let (output, side_output) = (streams.output.try_clone()?, streams.side_output.try_clone()?);
+    let mut inherited = vec![streams.input.try_clone()?, output.into(), stderr, side_output.into()];
+    inherited.append(&mut streams.files);
     let (exit, log) = Child::spawn(program, args, inherited)?.finish(log, limit)?;
-    Ok(Finished {
-        exit,
-        output: file::contents(&output)?,
-        side_output: file::contents(&side_output)?,
-        log: String::from_utf8_lossy(&log).trim_end().into(),
-    })
+    streams.finished(exit, String::from_utf8_lossy(&log).trim_end().into())
+}
+
+/// The variables that a child is given.
+pub(super) fn environment() -> Vec<(OsString, OsString)> {
+    // Messages are read as well as shown, so they must not be translated.
+    let variables = std::env::vars_os().filter(|(name, _)| name != "LANGUAGE");
+    variables.chain([("LANGUAGE".into(), "C".into())]).collect()
+}
+
+/// Describes what a child that started now would inherit: variables, folders, rights and limits.
+/// While that stays the same, one that started earlier does as well as a new one.
+pub fn inheritance() -> io::Result<Vec<u8>> {
+    const RIGHTS: [&str; 7] = ["Umask", "Uid", "Gid", "Groups", "Cap", "NoNewPrivs", "Seccomp"];
+    let read = |path: &str| file::contents(&file::open_for_reading(path.as_ref())?);
+    let mut text = read("/proc/self/limits")?;
+    let status = read("/proc/thread-self/status")?;
+    let is_right = |line: &&[u8]| RIGHTS.iter().any(|name| line.starts_with(name.as_bytes()));
+    text.extend(status.split_inclusive(|&byte| byte == b'\n').filter(is_right).flatten());
+    for place in [".", "/", "/proc/thread-self/ns/mnt"] {
+        let info = std::fs::metadata(place)?;
+        text.extend([info.dev(), info.ino()].map(u64::to_le_bytes).as_flattened());
+    }
+    for (name, value) in environment() {
+        text.extend([name.as_bytes(), b"=", value.as_bytes(), b"\0"].concat());
+    }
+    Ok(text)
 }
 
 /// The folders in which programs are looked for.
@@ -139,18 +183,24 @@ impl Child {
         args: &[OsString],
         inherited: impl Into<Vec<OwnedFd>>,
     ) -> io::Result<Self> {
+        Self::spawn_with(program, args, inherited.into(), environment())
+    }
+
+    /// As [`spawn`](Self::spawn), with `variables` as its environment.
+    pub(super) fn spawn_with(
+        program: &Path,
+        args: &[OsString],
+        inherited: Vec<OwnedFd>,
+        variables: Vec<(OsString, OsString)>,
+    ) -> io::Result<Self> {
         let words =
             std::iter::once(program.as_os_str()).chain(args.iter().map(OsString::as_os_str));
         let argv = CArray::new(words.map(OsStr::to_owned))?;
-        // Messages are read as well as shown, so they must not be translated.
-        let variables = std::env::vars_os().filter(|(name, _)| name != "LANGUAGE");
-        let variables = variables.chain([("LANGUAGE".into(), "C".into())]);
-        let envp = CArray::new(variables.map(|(mut name, value)| {
+        let envp = CArray::new(variables.into_iter().map(|(mut name, value)| {
             name.extend(["=".as_ref(), value.as_os_str()]);
             name
         }))?;
         // Out of the way first, so that placing one cannot overwrite another.
-        let inherited = inherited.into();
         let count = inherited.len() as i32;
         let inherited: Vec<_> =
             inherited.into_iter().map(|fd| file::raise(fd, count)).collect::<io::Result<_>>()?;

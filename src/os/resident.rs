@@ -1,32 +1,41 @@
-//! A long-lived child that runs a program carried inside the library, and answers requests.
+//! A long-lived child that runs code carried inside the library, and answers requests.
 //!
-//! The program is executed from an in-memory file. Its standard input is a socket, which unlike a
-//! pipe can be written without the risk of `SIGPIPE`. It replies on the same socket, with a 64-bit
-//! length and then the bytes. What it prints is collected as a log.
+//! The code is in an in-memory file: a program, or a library that takes over another's. Its
+//! standard input is a socket, which unlike a pipe can be written without the risk of `SIGPIPE`. It
+//! replies on the same socket, with a 64-bit length and then the bytes. What it prints is collected
+//! as a log. `resident/follow.c` is the part that all such code shares.
 
-use std::ffi::{CStr, OsString};
+use std::ffi::{CStr, OsStr, OsString};
 use std::fs::File;
-use std::io::{self, Read};
-use std::os::fd::OwnedFd;
+use std::io::{self, IoSlice, Read};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-
 use rustix::io::{Errno, ioctl_fionbio};
-use rustix::net::{AddressFamily, SendFlags, SocketFlags, SocketType, send, socketpair};
+use rustix::net::{
+    AddressFamily, SendAncillaryBuffer, SendAncillaryMessage, SendFlags, Shutdown, SocketFlags,
+    SocketType, sendmsg, shutdown, socketpair,
+};
 use rustix::pipe::{PipeFlags, pipe_with};
-use rustix::process::WaitOptions;
+use rustix::process::{Signal, WaitOptions, kill_process};
 
 use super::file;
-use super::process::{Child, Exit, MAX_LOG};
+use super::process::{self, Child, Exit, Finished, MAX_LOG, Streams};
 
-const PROGRAM_PATH: &str = "/proc/self/fd/3";
+const IMAGE_PATH: &str = "/proc/self/fd/3";
 const LENGTH: usize = size_of::<u64>();
 /// How often to look whether the process has ended. Its descriptors need not show that, as a fork
 /// of the host may hold copies.
 const PATIENCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
+/// How long it may take to end its own children, before it is killed.
+const GRACE: Duration = Duration::from_secs(1);
+const NAP: Duration = Duration::from_micros(200);
 
-/// A running program, which is killed and reaped on drop.
+/// A running program, which is ended and reaped on drop.
 pub struct Resident {
     child: Child,
     socket: File,
@@ -45,24 +54,82 @@ impl Resident {
     /// Runs the executable whose bytes are `program`.
     pub fn start(label: &CStr, program: &[u8], args: &[OsString]) -> io::Result<Self> {
         let image = file::executable_in_memory(label, program)?;
+        Self::spawn(IMAGE_PATH.as_ref(), args, image, process::environment())
+    }
+
+    /// Runs `program` with the library whose bytes are `library` last in its `LD_PRELOAD`.
+    pub fn take_over(
+        label: &CStr,
+        library: &[u8],
+        program: &Path,
+        args: &[OsString],
+    ) -> io::Result<Self> {
+        let mut variables = process::environment();
+        match variables.iter_mut().rfind(|(name, _)| name == "LD_PRELOAD") {
+            Some((_, others)) => others.extend([":", IMAGE_PATH].map(OsStr::new)),
+            None => variables.push(("LD_PRELOAD".into(), IMAGE_PATH.into())),
+        }
+        Self::spawn(program, args, file::executable_in_memory(label, library)?, variables)
+    }
+
+    fn spawn(
+        program: &Path,
+        args: &[OsString],
+        image: File,
+        variables: Vec<(OsString, OsString)>,
+    ) -> io::Result<Self> {
         let (socket, theirs) =
             socketpair(AddressFamily::UNIX, SocketType::STREAM, SocketFlags::CLOEXEC, None)?;
         let (log, printed) = pipe_with(PipeFlags::CLOEXEC)?;
         let (socket, log) = (ours(socket)?, ours(log)?);
         ioctl_fionbio(&socket, true)?;
         ioctl_fionbio(&log, true)?;
-        let inherited = [theirs, printed.try_clone()?, printed, image.into()];
-        Ok(Self { child: Child::spawn(PROGRAM_PATH.as_ref(), args, inherited)?, socket, log })
+        let inherited = vec![theirs, printed.try_clone()?, printed, image.into()];
+        Ok(Self { child: Child::spawn_with(program, args, inherited, variables)?, socket, log })
+    }
+
+    /// As [`process::run`], by a program that was taken over. The request is the command line,
+    /// with descriptors from 3 up and then 0 and 1 attached, and the reply is the exit status.
+    /// With no reply, the result is the answer.
+    pub fn run(
+        &mut self,
+        program: &Path,
+        args: &[OsString],
+        input: &[&[u8]],
+        files: &[&[u8]],
+        limit: Duration,
+    ) -> io::Result<Result<Finished, Answer>> {
+        let streams = Streams::new(input, files)?;
+        let mut attached = vec![streams.side_output.as_fd()];
+        attached.extend(streams.files.iter().map(AsFd::as_fd));
+        attached.extend([streams.input.as_fd(), streams.output.as_fd()]);
+        let words = std::iter::once(program.as_os_str()).chain(args.iter().map(AsRef::as_ref));
+        let line = Vec::from_iter(words.flat_map(|word| [word.as_bytes(), b"\0"])).concat();
+        let request = [&(line.len() as u64).to_le_bytes(), &line[..]];
+        let answer = self.ask_with(&request, &attached, limit)?;
+        match answer.reply.as_deref() {
+            Ok(&[status]) => streams.finished(Exit::Code(status.into()), answer.log).map(Ok),
+            _ => Ok(Err(answer)),
+        }
     }
 
     /// Sends the parts of `request`, and waits up to `limit` for the reply.
     pub fn ask(&mut self, request: &[&[u8]], limit: Duration) -> io::Result<Answer> {
+        self.ask_with(request, &[], limit)
+    }
+
+    fn ask_with(
+        &mut self,
+        request: &[&[u8]],
+        mut attached: &[BorrowedFd<'_>],
+        limit: Duration,
+    ) -> io::Result<Answer> {
         let started = Instant::now();
         let mut unsent: Vec<_> = request.iter().rev().copied().collect();
         let (mut reply, mut log) = (Vec::new(), Vec::new());
         let reply = loop {
             let exit = self.child.reap(WaitOptions::NOHANG);
-            self.send(&mut unsent)?;
+            self.send(&mut unsent, &mut attached)?;
             let connected = receive(&self.socket, &mut reply)?;
             // Read last, so that it has all that was printed before the reply or the exit.
             receive(&self.log, &mut log)?;
@@ -78,16 +145,24 @@ impl Resident {
                 self.wait(!unsent.is_empty())?;
             } else {
                 // It has hung up, and so is about to end.
-                std::thread::sleep(Duration::from_micros(200));
+                std::thread::sleep(NAP);
             }
         };
         Ok(Answer { reply, log: String::from_utf8_lossy(&log).trim_end().into() })
     }
 
-    /// Sends what the socket has room for, from the last of `parts`.
-    fn send(&self, parts: &mut Vec<&[u8]>) -> io::Result<()> {
+    /// Sends what the socket has room for, from the last of `parts`, with `attached` on the first.
+    fn send(&self, parts: &mut Vec<&[u8]>, attached: &mut &[BorrowedFd<'_>]) -> io::Result<()> {
         while let Some(part) = parts.last_mut() {
-            match send(&self.socket, part, SendFlags::NOSIGNAL) {
+            let rights = SendAncillaryMessage::ScmRights(attached);
+            let mut space = vec![MaybeUninit::uninit(); 2 * rights.size()];
+            let mut control = SendAncillaryBuffer::new(&mut space);
+            if !attached.is_empty() {
+                control.push(rights);
+            }
+            let sent =
+                sendmsg(&self.socket, &[IoSlice::new(part)], &mut control, SendFlags::NOSIGNAL);
+            match sent.inspect(|_| *attached = &[]) {
                 Ok(sent) if sent < part.len() => *part = &part[sent..],
                 Ok(_) => parts.truncate(parts.len() - 1),
                 Err(Errno::AGAIN | Errno::INTR) => break,
@@ -113,6 +188,16 @@ impl Drop for Resident {
     fn drop(&mut self) {
         // If the host has reaped it, its id may be another's by now, and must not be signalled.
         self.child.reap(WaitOptions::NOHANG);
+        let Some(id) = self.child.id() else { return };
+        // Killing it would orphan its children, and not every container reaps orphans. A host
+        // that has given up its privileges cannot signal it, but can still hang up.
+        if kill_process(id, Signal::TERM).and_then(|()| kill_process(id, Signal::CONT)).is_err() {
+            let _ = shutdown(&self.socket, Shutdown::Both);
+        }
+        let asked = Instant::now();
+        while self.child.reap(WaitOptions::NOHANG).is_none() && asked.elapsed() < GRACE {
+            std::thread::sleep(NAP);
+        }
     }
 }
 

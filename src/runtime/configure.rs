@@ -25,6 +25,7 @@ static SETTINGS: &[(&Setting, Apply)] = &[
     (&settings::DEVICE, || Ok(())),
     (&settings::DIRECT_READS, || load::direct_reads_allowed().map(drop)),
     (&settings::DSP_PATH, || Ok(())),
+    (&settings::HELPER_IDLE, compile::helpers::reload),
     (&settings::HIP_LIB, || Ok(())),
     (&settings::HIPRTC_LIB, || Ok(())),
     (&settings::LLVM_LIB, || Ok(())),

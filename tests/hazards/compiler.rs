@@ -7,6 +7,7 @@ use rustix::process::{WaitOptions, wait};
 use tgrt::ErrorKind::{Compile, InvalidArgument, Unavailable};
 
 use crate::kernel::*;
+use crate::processes::{adopt_orphans, ignore_children};
 use crate::sandbox::*;
 
 /// Makes the compiler one that says it is clang, and then runs `body` in place of compiling.
@@ -18,23 +19,12 @@ fn fake_compiler(body: &str) {
     );
 }
 
-/// Makes this process the parent of its orphaned descendants, so that none can hide.
-fn adopt_orphans() {
-    // An emulator refuses, and then only our own children are seen.
-    let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
-}
-
 /// A process that still ran would hold this up until the watchdog fails the test.
 fn assert_nothing_is_left() {
     while let Ok(Some((_, status))) = wait(WaitOptions::empty()) {
         assert_eq!(status.terminating_signal(), Some(libc::SIGKILL));
     }
     assert!(listing("tmp").is_empty());
-}
-
-fn ignore_children() {
-    // SAFETY: no handler is involved.
-    unsafe { libc::signal(libc::SIGCHLD, libc::SIG_IGN) };
 }
 
 #[test]

@@ -1,20 +1,23 @@
 //! `DSP:SIM` under kernels that crash or never end, and hosts that die.
 
-use std::fs;
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use rustix::process::Pid;
 use tgrt::ErrorKind::{Cancelled, DeviceFault, OutOfMemory, Timeout, Unavailable, Unsupported};
 use tgrt::{Arg, Device, Grid, HostMemory, Kernel, Result};
 
 use crate::kernel::{answer, buffer, contents, cpu, storing};
+use crate::processes::{children, eventually, state_of};
 use crate::sandbox::*;
 use crate::support::have_hexagon;
 
 const ENDLESS: &str = "void k(volatile int *out) { for (;;) *out = 1; }";
 
 fn simulator() -> Option<Device> {
+    // So that qemu is the only child.
+    export("TGRT_HELPER_IDLE", "0");
     have_hexagon().then(|| Device::open("dsp:sim").unwrap())
 }
 
@@ -29,27 +32,6 @@ fn run(device: &Device, kernel: &Kernel, args: &[Arg<'_>]) -> Result<()> {
 fn assert_a_new_device_works() {
     let device = simulator().unwrap();
     assert_eq!(answer(&device, &compiled(&device, storing(5)), &[]), 5);
-}
-
-/// The ids of this process's children, dead ones included.
-fn children() -> Vec<String> {
-    let lists = listing("/proc/self/task").into_iter().map(|task| task.join("children"));
-    let lists: String = lists.flat_map(fs::read_to_string).collect();
-    lists.split_whitespace().map(String::from).collect()
-}
-
-/// The letter for what a process is doing, unless it is gone.
-fn state_of(id: &str) -> Option<char> {
-    fs::read_to_string(format!("/proc/{id}/stat")).ok()?.rsplit_once(") ")?.1.chars().next()
-}
-
-#[track_caller]
-fn eventually(holds: impl Fn() -> bool) {
-    let started = Instant::now();
-    while !holds() {
-        assert!(started.elapsed() < Duration::from_secs(60));
-        std::thread::sleep(Duration::from_millis(5));
-    }
 }
 
 /// Returns once the kernel is running.
@@ -70,7 +52,7 @@ fn one_qemu_serves_every_launch_then_sleeps_and_goes_with_its_device() {
     assert_eq!(qemu.len(), 1);
     (0..100).for_each(|_| assert_eq!(answer(&device, &kernel, &[]), 1));
     assert_eq!(children(), qemu);
-    eventually(|| state_of(&qemu[0]) == Some('S'));
+    eventually(|| state_of(qemu[0]) == Some('S'));
     assert_eq!(answer(&device, &kernel, &[]), 1);
     drop((kernel, device));
     eventually(|| children().is_empty());
@@ -160,10 +142,11 @@ fn qemu_dies_with_a_host_that_is_killed_in_mid_kernel() {
     host.args(["--exact", std::thread::current().name().unwrap(), "--nocapture"]);
     let mut host = host.env("DOOMED", "1").stdout(Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(host.stdout.take().unwrap()).lines().map(Result::unwrap);
-    let qemu = lines.find_map(|line| Some(line.strip_prefix("qemu ")?.to_owned())).unwrap();
-    assert_eq!(state_of(&qemu), Some('R'));
+    let qemu =
+        lines.find_map(|line| Pid::from_raw(line.strip_prefix("qemu ")?.parse().ok()?)).unwrap();
+    assert_eq!(state_of(qemu), Some('R'));
     host.kill().and_then(|()| host.wait()).unwrap();
-    eventually(|| matches!(state_of(&qemu), None | Some('Z')));
+    eventually(|| matches!(state_of(qemu), None | Some('Z')));
 }
 
 #[test]

@@ -1,52 +1,25 @@
-//! The helper processes: one for each thread that is compiling, kept for a moment afterwards.
-//!
-//! Loading LLVM takes several times as long as compiling a kernel, and kernels come in bursts.
+//! The processes that run LLVM: one for each thread that is compiling.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
 
 use super::library::Library;
+use crate::compile::helpers::{self, Identity};
 use crate::compile::time_limit;
 use crate::error::{Result, error};
 use crate::log::log;
-use crate::os::file::Stamp;
-use crate::os::fork::{self, ProcessLocal};
 use crate::os::process::Exit;
 use crate::os::resident::{Answer, Resident};
-use crate::os::thread;
-use crate::sync::locked;
 
 /// The kinds of request, as in `helper/main.c`.
 pub const DESCRIBE: u32 = 0;
 pub const COMPILE: u32 = 1;
 
 static PROGRAM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/tgrt-llvm"));
-const LONGEST_REST: Duration = Duration::from_secs(2);
 
 pub struct Helper(Resident);
 
-struct Resting {
-    helper: Helper,
-    /// The file that it has loaded, which an upgrade may since have replaced.
-    library: (PathBuf, Option<Stamp>),
-    until: Instant,
-}
-
-#[derive(Default)]
-struct Pool {
-    /// The one that has rested longest comes first.
-    resting: Vec<Resting>,
-    /// Whether a thread is running [`dismiss_rested`].
-    watched: bool,
-}
-
-static POOL: ProcessLocal<Mutex<Pool>> = ProcessLocal::new(Mutex::default);
-
-fn identity(library: &Library) -> (PathBuf, Option<Stamp>) {
-    (library.path.clone(), Stamp::of(&library.path))
+fn identity(library: &Library) -> Identity {
+    Identity::new("LLVM", &library.path, Vec::new())
 }
 
 impl Helper {
@@ -61,73 +34,32 @@ impl Helper {
         })
     }
 
-    fn resting(library: &Library) -> Option<Self> {
-        let wanted = identity(library);
-        let resting = &mut locked(POOL.get()).resting;
-        let index = resting.iter().rposition(|resting| resting.library == wanted)?;
-        Some(resting.remove(index).helper)
-    }
-
     pub fn ask(&mut self, request: &[&[u8]]) -> Result<Answer> {
         (self.0.ask(request, time_limit()?))
             .map_err(|cause| error!(Unavailable, "cannot talk to the LLVM process: {cause}"))
     }
 
     /// Keeps it for the next compile, if one comes soon.
-    pub fn rest(self, library: &Library) {
-        static DISMISSED_AT_EXIT: AtomicBool = AtomicBool::new(false);
-        if !DISMISSED_AT_EXIT.swap(true, Ordering::Relaxed) {
-            fork::at_exit(dismiss_all);
-        }
-        let (library, mut pool) = (identity(library), locked(POOL.get()));
-        pool.watched = pool.watched
-            || thread::with_builder("tgrt-llvm", |thread| thread.spawn(dismiss_rested)).is_ok();
-        if pool.watched {
-            pool.resting.push(Resting {
-                helper: self,
-                library,
-                until: Instant::now() + LONGEST_REST,
-            });
-        }
+    pub fn rest(self, library: &Library) -> Result<()> {
+        helpers::longest_rest().map(|rest| helpers::keep(self.0, identity(library), rest))
     }
 }
 
 /// Puts a request to a helper that has `library` loaded.
 pub fn ask(library: &Library, request: &[&[u8]]) -> Result<Answer> {
-    let ask = |mut helper: Helper| {
-        helper.ask(request).inspect(|answer| {
-            if answer.reply.is_ok() {
-                helper.rest(library);
-            }
-        })
+    let ask = |mut helper: Helper| -> Result<Answer> {
+        let answer = helper.ask(request)?;
+        if answer.reply.is_ok() {
+            helper.rest(library)?;
+        }
+        Ok(answer)
     };
-    if let Some(helper) = Helper::resting(library) {
+    if let Some(helper) = helpers::take(&identity(library)) {
         // Its end may have come while it rested, so only a new one's is blamed on the request.
-        let answer = ask(helper)?;
+        let answer = ask(Helper(helper))?;
         if matches!(answer.reply, Ok(_) | Err(Exit::TimedOut(_))) {
             return Ok(answer);
         }
     }
     ask(Helper::start(&[library.path.clone().into()])?)
-}
-
-/// Ends each helper when its rest is over. One that left by itself would stay as a zombie.
-fn dismiss_rested() {
-    loop {
-        let mut pool = locked(POOL.get());
-        let Some(until) = pool.resting.first().map(|resting| resting.until) else {
-            pool.watched = false;
-            return;
-        };
-        let left = until.checked_duration_since(Instant::now());
-        let rested = left.is_none().then(|| pool.resting.remove(0));
-        drop(pool);
-        drop(rested);
-        std::thread::sleep(left.unwrap_or_default());
-    }
-}
-
-/// They would follow the host anyway, but not every container has a process that reaps orphans.
-extern "C" fn dismiss_all() {
-    locked(POOL.get()).resting.clear();
 }

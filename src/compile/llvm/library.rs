@@ -90,7 +90,10 @@ fn probe(chosen: Option<OsString>) -> Result<Library> {
     let answer = helper.ask(&[&helper::DESCRIBE.to_le_bytes()])?;
     let mut reasons: String = answer.log.lines().map(|line| format!("\n{line}")).collect();
     match answer.reply {
-        Ok(reply) => return Library::decode(&reply).inspect(|library| helper.rest(library)),
+        Ok(reply) => {
+            let library = Library::decode(&reply)?;
+            return helper.rest(&library).map(|()| library);
+        }
         Err(exit @ Exit::TimedOut(_)) => bail!(Compile, "loading libLLVM {exit}"),
         Err(Exit::Code(1) | Exit::Unknown) => {}
         Err(exit) => reasons += &format!("\nthe process that loads it {exit}"),
