@@ -13,11 +13,16 @@ KERNELS = Path("benches/kernels")
 RUNS = 21
 
 
-def clang_time(source: Path, level: str = "-O3") -> float:
-    """The median nanoseconds that clang takes to make an object of `source`."""
+def find_clang() -> str:
     clang = shutil.which("clang-19") or shutil.which("clang")
     if clang is None:
         raise Unavailable("clang is not installed")
+    return clang
+
+
+def clang_time(source: Path, level: str = "-O3") -> float:
+    """The median nanoseconds that clang takes to make an object of `source`."""
+    clang = find_clang()
     times = []
     for _ in range(RUNS):
         start = time.perf_counter_ns()
@@ -58,6 +63,16 @@ def opencl_row() -> Row:
     )
 
 
+def c_rows(source: Path) -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as cache:
+        got = program("compile_c", find_clang(), source, TGRT_CACHE_DIR=cache)
+    one, twenty = ("clang", got["spawn"]), ("20 of clang", got["spawns"])
+    yield Row.faster("Cold compile of a small C kernel, after the first", got["later"], *one, 2)
+    yield Row.faster("The same with clang yet to be started", got["first"], *one)
+    yield Row.faster("Cold compile of 20 kernels in one call", got["together"], *twenty, 3)
+    yield Row.faster("The same with a source for each", got["apart"], *twenty)
+
+
 def ir_rows() -> Iterator[Row]:
     if "\nLLVM " not in machine():
         raise Unavailable("libLLVM is not installed")
@@ -81,4 +96,5 @@ def rows() -> Iterator[Row]:
         clang_time(source),
         50,
     )
+    yield from c_rows(source)
     yield from ir_rows()
