@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "embed.h"
 
@@ -33,6 +34,12 @@ void load_driver(void) {
 uint64_t calls(const char *cuda, const char *hip) { return count_calls(is_cuda ? cuda : hip); }
 
 uint64_t launch_calls(void) { return calls("cuLaunchKernel", "hipModuleLaunchKernel"); }
+
+void await_call(const char *cuda, const char *hip, uint64_t before) {
+    while (calls(cuda, hip) <= before) {
+        usleep(200);
+    }
+}
 
 uint64_t current_context(void) {
     // HIP writes only the low half.

@@ -9,6 +9,7 @@ enum {
     CUDA_ONLY = 1 << 0,
     // The case needs a process or a setting of its own, so it runs only when it is named.
     ALONE = 1 << 1,
+    HIP_ONLY = 1 << 2,
 };
 
 extern const char gpu_kernels[];
@@ -33,6 +34,8 @@ void find_function(void *function, const char *cuda, const char *hip);
 // How often the driver's function has been called so far.
 uint64_t calls(const char *cuda, const char *hip);
 uint64_t launch_calls(void);
+// Returns once some other thread has brought that count above `before`.
+void await_call(const char *cuda, const char *hip, uint64_t before);
 
 // A CUDA context, or a HIP device number.
 uint64_t current_context(void);

@@ -21,6 +21,9 @@ static const char *obstacle(unsigned needs) {
     if (needs & CUDA_ONLY && !is_cuda) {
         return "it is for CUDA";
     }
+    if (needs & HIP_ONLY && is_cuda) {
+        return "it is for HIP";
+    }
     return needs & ALONE && !filter ? "it runs only when it is named" : NULL;
 }
 

@@ -1,6 +1,7 @@
 // A GPU's memory: running out of it, staging, pinning, and copies between two GPUs.
 
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "host.h"
@@ -83,6 +84,46 @@ CASE(a_range_that_partly_overlaps_a_wrapped_one_is_refused_with_advice, 0) {
             TG_ERROR_UNSUPPORTED, "overlaps", "views");
     }
     check_kernel_reaches(middle, memory + page, 1);
+}
+
+static void unmap_page(void *page) { munmap(page, 1); }
+
+// A kernel that wrote to it would fault, and take the whole context along.
+CASE(only_a_read_only_buffer_is_registered_as_read_only, CUDA_ONLY) {
+    void *page = mmap(NULL, 4, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(page != MAP_FAILED);
+    defer(unmap_page, page);
+    atomic_int *releases;
+    tg_buffer *refused, *out = upload(&(int32_t){1}, 4);
+    CHECK_REFUSED(tg_wrap(device, page, 4, NULL, &refused), "cuMemHostRegister");
+    CHECK_OK(tg_copy(NULL, out, 0, wrap(page, 4, TG_BUFFER_READ_ONLY, &releases), 0, 4));
+    CHECK_EQ(first_i32(out), 0);
+    CHECK_ERROR(tg_wrap(device, page, 4, NULL, &refused), TG_ERROR_UNSUPPORTED, "read-only");
+}
+
+struct unpinning {
+    tg_buffer *doomed, *pinned, *out;
+    atomic_int *go;
+};
+
+static void unpin_or_copy(unsigned thread, void *shared) {
+    const struct unpinning *it = shared;
+    if (thread == 0) {
+        CHECK_OK(tg_free(it->doomed));
+        return;
+    }
+    await_call("cuMemHostUnregister", "hipHostUnregister", 0);
+    CHECK_OK(tg_copy(NULL, it->out, 0, it->pinned, 0, 4));
+    *it->go = 1;
+}
+
+// It needs TGRT_SIM_FREE_WAITS=1.
+CASE(unpinning_that_waits_for_the_device_holds_up_no_copy, ALONE) {
+    struct unpinning it = {wrapped(scratch(4), 4), wrapped(memcpy(scratch(4), "\7", 1), 4),
+                           zeros(4), NULL};
+    it.go = stall(device, new_queue());
+    run_threads(2, unpin_or_copy, &it);
+    CHECK_EQ(first_i32(it.out), 7);
 }
 
 static uint64_t peer_copies(void) { return calls("cuMemcpyPeerAsync", "hipMemcpyPeerAsync"); }

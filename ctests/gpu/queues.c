@@ -38,6 +38,33 @@ CASE(a_signal_between_two_gpus_stays_on_them, 0) {
     check_waits_on_the_gpu(second, queue_of(second));
 }
 
+CASE(a_signal_that_a_worker_waits_for_is_passed_on_without_blocking, 0) {
+    tg_queue *producer = new_queue();
+    tg_signal *stalled = new_signal(), *ready = new_signal();
+    atomic_int *go = stall(device, default_queue);
+    const uint64_t waits = calls("cuEventSynchronize", "hipEventSynchronize");
+    CHECK_OK(tg_queue_signal(default_queue, stalled, 1));
+    CHECK_OK(tg_queue_wait(producer, stalled, 1));
+    CHECK_OK(tg_queue_signal(producer, ready, 1));
+    await_call("cuEventSynchronize", "hipEventSynchronize", waits);
+    CHECK_STATUS(tg_signal_wait(ready, 1, 10 * BRIEFLY), TG_ERROR_TIMEOUT);
+    CHECK_OK(tg_queue_wait(new_queue(), stalled, 1));
+    CHECK_OK(tg_queue_wait(new_queue(), ready, 1));
+    *go = 1;
+    CHECK_OK(tg_signal_wait(ready, 1, PATIENTLY));
+}
+
+CASE(timestamps_outlive_their_queue, 0) {
+    tg_queue *queue = new_queue();
+    tg_timestamp *start = new_timestamp(queue), *end = new_timestamp(queue);
+    int64_t elapsed;
+    CHECK_OK(tg_queue_sync(queue));
+    CHECK_OK(tg_queue_free(queue));
+    wait_for_idle_threads();
+    CHECK_OK(tg_timestamp_elapsed(start, end, PATIENTLY, &elapsed));
+    CHECK(elapsed >= 0);
+}
+
 // Appends parameter 0, then 5, then parameter 1.
 static tg_graph *three_digits(tg_buffer *number) {
     tg_kernel *append = new_kernel("append_digit");
@@ -86,6 +113,47 @@ CASE(an_update_does_not_reach_replays_that_are_in_flight, 0) {
     replay(graph, 6, 7);
     *go = 1;
     CHECK_EQ(first_i32(number), 152354657);
+}
+
+// The stand-in's memory lasts for 4,096 updates of one executable.
+CASE(updates_do_not_use_up_the_devices_memory, HIP_ONLY) {
+    tg_buffer *number = zeros(4);
+    tg_graph *graph = three_digits(number);
+    const uint64_t launches = launch_calls();
+    for (int32_t i = 0; i < 2100; i++) {
+        replay(graph, i % 2, i % 2);
+    }
+    CHECK_OK(tg_fill(NULL, number, 0, 4, "", 1));
+    replay(graph, 3, 4);
+    CHECK_EQ(first_i32(number), 354);
+    CHECK_EQ(launch_calls(), launches);
+}
+
+CASE(a_replay_does_not_wait_for_one_on_another_queue, 0) {
+    tg_buffer *number = zeros(4);
+    tg_graph *graph = three_digits(number);
+    tg_queue *other = new_queue();
+    CHECK_OK(tg_sync(device));
+    atomic_int *go = stall(device, default_queue);
+    replay(graph, 1, 2);
+    CHECK_OK(tg_graph_launch(other, graph, ARGS(tg_arg_i32(3), tg_arg_i32(4))));
+    CHECK_OK(tg_queue_sync_timeout(other, PATIENTLY));
+    *go = 1;
+    CHECK_EQ(first_i32(number), 354152);
+}
+
+CASE(an_axis_of_2_to_the_32_work_items_is_refused_in_a_launch_and_in_a_replay, HIP_ONLY) {
+    tg_kernel *nothing = new_kernel("nothing");
+    tg_grid grid = tg_grid_1d(1 << 26, 64);
+    CHECK_REFUSED(tg_launch(NULL, nothing, &grid, NULL, 0), "4294967296 work-items");
+    tg_queue *recorder = new_recorder();
+    grid.groups[0] = 0, grid.flags = TG_GRID_PARAM_GROUPS_X;
+    CHECK_OK(tg_launch(recorder, nothing, NULL, NULL, 0));
+    CHECK_OK(tg_launch(recorder, nothing, &grid, NULL, 0));
+    tg_graph *graph = end_recording(recorder);
+    CHECK_OK(tg_graph_launch(NULL, graph, ARGS(tg_arg_i32(1))));
+    CHECK_OK(tg_sync(device));
+    CHECK_REFUSED(tg_graph_launch(NULL, graph, ARGS(tg_arg_i32(1 << 26))), "4294967296 work-items");
 }
 
 CASE(without_driver_graphs_a_replay_is_launch_by_launch, ALONE) {

@@ -1,9 +1,12 @@
 // Sharing a GPU with a host that uses the driver itself: its context, streams and memory.
 
+#include <stdio.h>
+
 #include "dlpack.h"
 #include "host.h"
 
-enum { kDLCUDA = 2, kDLROCM = 10, NON_BLOCKING = 1 };
+enum { kDLCUDA = 2, kDLROCM = 10, NON_BLOCKING = 1, PER_THREAD = 2 };
+enum { GLOBAL_MODE = 0, PORTABLE_AND_MAPPED = 3 };
 
 // The call succeeds, and `host` is current afterwards.
 #define KEEPS(call) (CHECK_OK(call), CHECK_EQ(current_context(), host))
@@ -145,11 +148,91 @@ CASE(an_adopted_stream_is_in_order_with_the_hosts_work_and_is_not_destroyed, 0) 
     CHECK_EQ(driver.sync_stream(stream), 0);
 }
 
-CASE(a_stream_of_another_context_is_refused, CUDA_ONLY) {
+CASE(a_stream_of_another_context_is_refused, 0) {
     tg_device *second = open_device(second_name);
     enter_context();
     tg_queue *adopted;
     CHECK_REFUSED(tg_queue_adopt(second, (uintptr_t)hosts_stream(), &adopted), "primary context");
+}
+
+CASE(the_per_thread_default_stream_is_refused, 0) {
+    tg_queue *adopted;
+    CHECK_REFUSED(tg_queue_adopt(device, PER_THREAD, &adopted), "per-thread");
+}
+
+static void end_capture(void *stream) {
+    int (*end)(void *, void **), (*destroy)(void *);
+    void *graph;
+    find_function(&end, "cuStreamEndCapture", "hipStreamEndCapture");
+    find_function(&destroy, "cuGraphDestroy", "hipGraphDestroy");
+    CHECK_EQ(end(stream, &graph), 0);
+    CHECK_EQ(destroy(graph), 0);
+}
+
+CASE(no_call_disturbs_a_capture_of_the_hosts, 0) {
+    int (*begin)(void *, unsigned), (*swap_mode)(unsigned *);
+    find_function(&begin, "cuStreamBeginCapture_v2", "hipStreamBeginCapture");
+    find_function(&swap_mode, "cuThreadExchangeStreamCaptureMode",
+                  "hipThreadExchangeStreamCaptureMode");
+    enter_context();
+    void *stream = hosts_stream();
+    CHECK_EQ(begin(stream, GLOBAL_MODE), 0);
+    defer(end_capture, stream);
+    check_every_call_keeps(context_of(device));
+    make_current(context_of(device));
+    unsigned mode = GLOBAL_MODE;
+    CHECK_EQ(swap_mode(&mode), 0);
+    CHECK_EQ(mode, GLOBAL_MODE);
+}
+
+CASE(no_failure_is_left_for_the_host_to_find, HIP_ONLY) {
+    int (*take_last_error)(void);
+    find_function(&take_last_error, NULL, "hipGetLastError");
+    take_last_error();
+    check_every_call_keeps(context_of(device));
+    CHECK_EQ(take_last_error(), 0);
+}
+
+static uint64_t unregistrations(void) { return calls("cuMemHostUnregister", "hipHostUnregister"); }
+
+CASE(memory_that_the_host_has_registered_stays_so, 0) {
+    int (*pin)(void *, size_t, unsigned), (*unpin)(void *);
+    find_function(&pin, "cuMemHostRegister_v2", "hipHostRegister");
+    find_function(&unpin, "cuMemHostUnregister", "hipHostUnregister");
+    enter_context();
+    int32_t *memory = scratch(KIB);
+    atomic_int *releases;
+    tg_buffer *refused;
+    wait_for_idle_threads();
+    const uint64_t before = unregistrations();
+    CHECK_EQ(pin(memory, 64, PORTABLE_AND_MAPPED), 0);
+    tg_buffer *first = wrap(memory, 32, 0, &releases), *second = wrap(memory + 4, 32, 0, &releases);
+    CHECK_ERROR(tg_wrap(device, memory + 14, 64, NULL, &refused), TG_ERROR_UNSUPPORTED, "overlaps");
+    CHECK_OK(tg_free(first));
+    CHECK_OK(launch_with(NULL, new_kernel("store"), second, 7));
+    CHECK_OK(tg_free(second));
+    CHECK_OK(tg_sync(device));
+    CHECK_EQ(memory[4], 7);
+    CHECK_EQ(unregistrations(), before);
+    CHECK_EQ(unpin(memory), 0);
+}
+
+static tg_device *late_device;
+static tg_buffer *late_buffer;
+
+// This runs after every exit handler, as the destructor of a host's static object may.
+__attribute__((destructor)) static void free_late(void) {
+    if (late_buffer) {
+        printf("late read: %s\n", tg_status_name(tg_read(late_buffer, 0, &(char){0}, 1)));
+        tg_free(late_buffer);
+        tg_device_close(late_device);
+    }
+}
+
+CASE(objects_are_left_for_the_very_end_of_the_process, ALONE) {
+    const tg_alloc_options unpooled = {sizeof unpooled, TG_MEM_UNPOOLED};
+    CHECK_OK(tg_device_open(second_name, &late_device));
+    CHECK_OK(tg_alloc(late_device, 4, &unpooled, &late_buffer));
 }
 
 CASE(an_adopted_pointer_is_used_in_place_and_is_not_freed, 0) {

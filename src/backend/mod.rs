@@ -148,6 +148,11 @@ pub trait Device: Send + Sync {
     /// Lets kernels use `size` bytes of the host's memory, which the backend never frees.
     fn wrap(&self, start: NonNull<u8>, size: usize) -> Result<Box<dyn Memory>>;
 
+    /// As [`wrap`](Self::wrap), for memory that nothing will write, and that may not be writable.
+    fn wrap_read_only(&self, start: NonNull<u8>, size: usize) -> Result<Box<dyn Memory>> {
+        self.wrap(start, size)
+    }
+
     fn compile(&self, source: &[u8], options: &CompileOptions) -> Result<Binary>;
 
     fn load(&self, binary: &Binary) -> Result<Box<dyn Module>>;

@@ -151,8 +151,12 @@ fn compile(modules: &[Unsuited<'_>], device: &DeviceCore) -> Result<Vec<Binary>>
     let Unsuited { options, refusal, .. } = &modules[0];
     let Options { language, flags, buffer_alignment } = options;
     let flags = flags.iter().map(Into::into).collect();
-    let options =
-        CompileOptions { language: *language, flags, buffer_alignment: *buffer_alignment };
+    let options = CompileOptions {
+        language: *language,
+        flags,
+        buffer_alignment: *buffer_alignment,
+        ..Default::default()
+    };
     let sources: Vec<_> = modules.iter().map(|module| &module.source[..]).collect();
     device.compile_all(&sources, &options).map_err(|error| {
         error.context(format_args!(

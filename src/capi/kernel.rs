@@ -59,7 +59,12 @@ pub(super) unsafe fn compile_options(options: *const tg_compile_options) -> Resu
     // SAFETY: the caller vouches for the flags.
     let flags = unsafe { convert::strings("flags", options.flags, options.flag_count) }?;
     let flags = flags.into_iter().map(|flag| OsStr::from_bytes(flag).into()).collect();
-    Ok(CompileOptions { language, flags, buffer_alignment: options.buffer_alignment })
+    Ok(CompileOptions {
+        language,
+        flags,
+        buffer_alignment: options.buffer_alignment,
+        ..Default::default()
+    })
 }
 
 /// The code records no signature, as in assembly, so arguments are passed as given.

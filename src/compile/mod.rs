@@ -84,6 +84,8 @@ pub struct CompileOptions {
     pub flags: Vec<OsString>,
     /// The alignment that the source assumes of every buffer, checked at launch; 0 for none.
     pub buffer_alignment: u64,
+    /// The newest major version of the vendor's compiler whose code the device's driver takes.
+    pub(crate) newest_compiler: Option<u32>,
 }
 
 /// Compiles one translation unit for `target`, through the cache.

@@ -103,9 +103,22 @@ impl Buffer {
         if size > isize::MAX as usize || start.addr().checked_add(size).is_none() {
             bail!(InvalidArgument, "{size} bytes from {start:p} run past the end of memory");
         }
-        let backing = Backing::Memory(device.backend.wrap(start, size)?);
+        let backing = Self::over_host(device, start, size, read_only)?;
         let origin = Origin::Wrapped { _release: Release(release) };
         Ok(Self { block: BlockRef::new(device, backing, size, origin, read_only), offset: 0, size })
+    }
+
+    fn over_host(
+        device: &DeviceCore,
+        start: NonNull<u8>,
+        size: usize,
+        read_only: bool,
+    ) -> Result<Backing> {
+        let wrapped = match read_only {
+            true => device.backend.wrap_read_only(start, size),
+            false => device.backend.wrap(start, size),
+        };
+        wrapped.map(Backing::Memory)
     }
 
     pub(crate) fn map(
@@ -126,7 +139,7 @@ impl Buffer {
         if mapping.is_none() && (options.prefault || options.lock) {
             bail!(InvalidArgument, "TG_MAP_PREFAULT and TG_MAP_LOCK apply to DISK, not to {name}");
         }
-        let backing = Backing::Memory(device.backend.wrap(start, size)?);
+        let backing = Self::over_host(device, start, size, source.block.read_only)?;
         let origin = Origin::Mapped { source: source.clone(), _mapping: mapping };
         let block = BlockRef::new(device, backing, size, origin, source.block.read_only);
         Ok(Self { block, offset: 0, size })

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use crate::opencl::PROBE;
 use crate::support::gpu::{Vendor, installed, run_strictly, use_stand_in};
 use crate::support::opencl::use_drivers;
-use crate::support::{Program, c_files, ctests, fresh_folder, have, report, run};
+use crate::support::{Program, c_files, ctests, fresh_folder, have, report, run, run_for_both};
 
 static CASES: LazyLock<Program> = LazyLock::new(|| {
     let mut sources = [c_files(&ctests().join("gpu")), c_files(&ctests().join("support"))].concat();
@@ -75,6 +75,49 @@ fn peer_copies_work_without_peer_access() {
 #[test]
 fn a_fault_ends_one_device_for_good() {
     for_each_vendor(&CASES, |_, cases| passes(cases, "a_fault_is_for_good", 1));
+}
+
+#[test]
+fn unpinning_that_waits_for_the_device_holds_up_no_copy() {
+    for_each_vendor(&CASES, |_, cases| {
+        passes(cases.env("TGRT_SIM_FREE_WAITS", "1"), "unpinning_that_waits", 1);
+    });
+}
+
+#[test]
+fn a_driver_that_has_shut_down_is_not_called() {
+    for_each_vendor(&CASES, |_, cases| {
+        let [output, errors] = run_for_both(cases.arg("the_very_end_of_the_process"));
+        assert!(output.ends_with("late read: TG_ERROR_UNAVAILABLE\n"), "{output}");
+        assert!(!errors.contains("violation"), "{errors}");
+    });
+}
+
+#[test]
+fn each_status_that_ends_a_context_is_a_fault() {
+    for code in ["220", "226", "721", "810", "911"] {
+        let mut probe = PROBE.command();
+        if use_stand_in(&mut probe, Vendor::Cuda) {
+            probe.env("TGRT_SIM_FAIL", format!("cuMemAlloc_v2:{code}")).arg("CUDA");
+            assert_fails_softly(&mut probe, &["TG_ERROR_DEVICE_FAULT", code]);
+        }
+    }
+}
+
+#[test]
+fn nvrtc_is_chosen_to_suit_the_driver() {
+    let [mut chosen, mut searching] = [PROBE.command(), PROBE.command()];
+    if !use_stand_in(&mut chosen, Vendor::Cuda) || !use_stand_in(&mut searching, Vendor::Cuda) {
+        return;
+    }
+    chosen.env("TGRT_SIM_CUDA_VERSION", "12090").arg("CUDA");
+    assert_fails_softly(&mut chosen, &["TG_ERROR_UNSUPPORTED", "UNSUPPORTED_PTX_VERSION"]);
+    // It has NVRTC 13, which would come first, and 12.9.
+    let both = Path::new(env!("CARGO_MANIFEST_DIR")).join("build/tools/venv");
+    searching.env_remove("TGRT_NVRTC_LIB").env("VIRTUAL_ENV", both);
+    let output =
+        run_strictly(searching.env("TGRT_SIM_CUDA_VERSION", "12090").args(["CUDA", STORE_7]));
+    assert!(output.contains("CUDA stored 7\n"), "{output}");
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::ffi::c_uint;
 
 use tgrt_sim_machine::abi::{Out, check_flags};
 use tgrt_sim_machine::calls::call;
-use tgrt_sim_machine::{event, stream};
+use tgrt_sim_machine::{capture, event, stream};
 
 use crate::types::*;
 
@@ -78,4 +78,23 @@ unsafe extern "C" fn cuEventElapsedTime(
     end: CUevent,
 ) -> CUresult {
     call("cuEventElapsedTime", || milliseconds.put(event::elapsed(start, end)?))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cuThreadExchangeStreamCaptureMode(mode: *mut CUstreamCaptureMode) -> CUresult {
+    // SAFETY: the caller passes null or a writable pointer.
+    call("cuThreadExchangeStreamCaptureMode", || capture::swap_mode(unsafe { mode.as_mut() }))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cuStreamBeginCapture_v2(
+    stream: CUstream,
+    mode: CUstreamCaptureMode,
+) -> CUresult {
+    call("cuStreamBeginCapture_v2", || capture::begin(stream, mode))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cuStreamEndCapture(stream: CUstream, graph: Out<CUgraph>) -> CUresult {
+    call("cuStreamEndCapture", || graph.put(capture::end(stream)?))
 }

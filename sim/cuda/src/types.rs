@@ -9,6 +9,7 @@ pub type CUresult = c_uint;
 pub type CUdevice_attribute = c_uint;
 pub type CUfunction_attribute = c_uint;
 pub type CUjit_option = c_uint;
+pub type CUstreamCaptureMode = c_uint;
 pub type CUdevice = c_int;
 pub type CUdeviceptr = u64;
 pub type CUuuid = [u8; 16];

@@ -9,9 +9,9 @@ use tgrt_sim_machine::settings::SETTINGS;
 use tgrt_sim_machine::status::{self, Description, INVALID_VALUE, Result, SUCCESS};
 use tgrt_sim_machine::{Vendor, calls, context, refuse};
 
-use crate::call;
 use crate::code_object::ARCHITECTURE;
 use crate::types::*;
+use crate::{LAST_ERROR, call};
 
 const NAME: &str = "HIP stand-in gfx1100 (simulated)";
 /// 6.3.42134, as major × 10⁷ + minor × 10⁵ + patch.
@@ -34,6 +34,11 @@ unsafe extern "C" fn hipInit(flags: c_uint) -> hipError_t {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn hipRuntimeGetVersion(version: Out<c_int>) -> hipError_t {
     call("hipRuntimeGetVersion", || version.put(VERSION))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hipGetLastError() -> hipError_t {
+    LAST_ERROR.replace(SUCCESS)
 }
 
 fn describe(error: hipError_t, pick: fn(&Description) -> &'static CStr) -> *const c_char {

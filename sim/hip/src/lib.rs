@@ -14,13 +14,24 @@ mod stream;
 mod twin;
 mod types;
 
-use tgrt_sim_machine::status::{Result, Status};
+use std::cell::Cell;
+
+use tgrt_sim_machine::status::{NOT_READY, Result, SUCCESS, Status};
 use tgrt_sim_machine::{Vendor, calls, initialize};
+
+thread_local! {
+    /// As in ROCm 7, a later success does not clear it.
+    static LAST_ERROR: Cell<Status> = const { Cell::new(SUCCESS) };
+}
 
 /// Runs the body of an export. Any of them initialises the runtime.
 fn call(name: &'static str, body: impl FnOnce() -> Result) -> Status {
-    calls::call(name, || {
+    let status = calls::call(name, || {
         initialize(Vendor::Hip);
         body()
-    })
+    });
+    if !matches!(status, SUCCESS | NOT_READY) {
+        LAST_ERROR.set(status);
+    }
+    status
 }

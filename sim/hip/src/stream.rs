@@ -1,9 +1,9 @@
 //! Streams and events.
 
-use std::ffi::c_uint;
+use std::ffi::{c_int, c_uint};
 
 use tgrt_sim_machine::abi::{Out, check_flags};
-use tgrt_sim_machine::{event, stream};
+use tgrt_sim_machine::{capture, context, event, stream};
 
 use crate::call;
 use crate::types::*;
@@ -42,6 +42,15 @@ unsafe extern "C" fn hipStreamWaitEvent(
 }
 
 #[unsafe(no_mangle)]
+unsafe extern "C" fn hipGetStreamDeviceId(stream: hipStream_t) -> c_int {
+    let mut device = -1;
+    call("hipGetStreamDeviceId", || {
+        stream::context(stream).map(|it| device = context::device_of_primary(it))
+    });
+    device
+}
+
+#[unsafe(no_mangle)]
 unsafe extern "C" fn hipEventCreateWithFlags(event: Out<hipEvent_t>, flags: c_uint) -> hipError_t {
     call("hipEventCreateWithFlags", || {
         check_flags(flags, hipEventBlockingSync | hipEventDisableTiming | hipEventReleaseToSystem)?;
@@ -76,4 +85,28 @@ unsafe extern "C" fn hipEventElapsedTime(
     end: hipEvent_t,
 ) -> hipError_t {
     call("hipEventElapsedTime", || milliseconds.put(event::elapsed(start, end)?))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hipThreadExchangeStreamCaptureMode(
+    mode: *mut hipStreamCaptureMode,
+) -> hipError_t {
+    // SAFETY: the caller passes null or a writable pointer.
+    call("hipThreadExchangeStreamCaptureMode", || capture::swap_mode(unsafe { mode.as_mut() }))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hipStreamBeginCapture(
+    stream: hipStream_t,
+    mode: hipStreamCaptureMode,
+) -> hipError_t {
+    call("hipStreamBeginCapture", || capture::begin(stream, mode))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hipStreamEndCapture(
+    stream: hipStream_t,
+    graph: Out<hipGraph_t>,
+) -> hipError_t {
+    call("hipStreamEndCapture", || graph.put(capture::end(stream)?))
 }

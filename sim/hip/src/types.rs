@@ -10,6 +10,7 @@ pub type hipError_t = c_uint;
 pub type hipDeviceAttribute_t = c_uint;
 pub type hipFunction_attribute = c_uint;
 pub type hipJitOption = c_uint;
+pub type hipStreamCaptureMode = c_uint;
 pub type hipDevice_t = c_int;
 pub type hipDeviceptr_t = *mut c_void;
 pub type hipStream_t = Handle;

@@ -7,8 +7,8 @@ use std::sync::Mutex;
 
 use crate::abi::read_name;
 use crate::settings::SETTINGS;
-use crate::state;
-use crate::status::{NOT_INITIALIZED, Result, SUCCESS, Status};
+use crate::status::{DEINITIALIZED, NOT_INITIALIZED, Result, SUCCESS, Status};
+use crate::{refuse, state};
 
 static COUNTS: Mutex<BTreeMap<&str, u64>> = Mutex::new(BTreeMap::new());
 
@@ -31,6 +31,12 @@ fn enter(name: &'static str) -> Option<Status> {
         return Some(NOT_INITIALIZED);
     }
     RUNNING.set(name);
+    if state::is_shut_down() {
+        return Some(refuse(
+            DEINITIALIZED,
+            "the runtime has shut down, and a real one would crash",
+        ));
+    }
     let count = *COUNTS.lock().unwrap().entry(name).and_modify(|count| *count += 1).or_insert(1);
     let mut failures = SETTINGS.failures.iter().filter(|failure| failure.function == name);
     failures.find(|failure| failure.nth.is_none_or(|nth| nth == count)).map(|found| found.status)

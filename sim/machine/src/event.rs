@@ -16,9 +16,34 @@ pub(crate) struct Event {
     /// Its latest recording. An event with none counts as complete.
     point: Option<Point>,
     time: Arc<OnceLock<Instant>>,
+    /// Where that recording was.
+    stream: Option<Handle>,
+    /// How many threads are waiting for it.
+    sleepers: usize,
 }
 
 impl Machine {
+    /// The event, for a call in which HIP reads the stream where it was recorded.
+    fn use_event(&mut self, handle: Handle) -> Result<Event> {
+        let event = self.events.get(handle)?.clone();
+        let is_orphan = event.stream.is_some_and(|stream| !self.streams.live.contains_key(&stream));
+        if self.vendor == Vendor::Hip && is_orphan {
+            report::violation("the event's stream is destroyed, and HIP would read freed memory");
+        }
+        Ok(event)
+    }
+
+    /// As [`use_event`](Self::use_event), for a call that is not meant to block.
+    fn glance_at_event(&mut self, handle: Handle) -> Result<Event> {
+        let event = self.use_event(handle)?;
+        if self.vendor == Vendor::Hip && event.sleepers > 0 && self.is_pending(&event) {
+            report::violation(
+                "another thread waits for the event, and HIP would block this one too",
+            );
+        }
+        Ok(event)
+    }
+
     fn is_pending(&self, event: &Event) -> bool {
         event.point.is_some_and(|point| !self.scheduler.reached(point))
     }
@@ -28,7 +53,10 @@ impl Machine {
 pub fn create(timed: bool) -> Result<Handle> {
     let mut machine = lock()?;
     let (context, handle) = (machine.current()?, machine.new_handle());
-    machine.events.live.insert(handle, Event { context, timed, point: None, time: Arc::default() });
+    machine.events.live.insert(
+        handle,
+        Event { context, timed, point: None, time: Arc::default(), stream: None, sleepers: 0 },
+    );
     Ok(handle)
 }
 
@@ -52,7 +80,10 @@ pub fn record(handle: Handle, stream: Handle) -> Result {
     }
     let time = Arc::default();
     let point = machine.submit(stream, Work::Stamp(Arc::clone(&time)), None);
-    machine.events.live.insert(handle, Event { point: Some(point), time, ..event });
+    machine
+        .events
+        .live
+        .insert(handle, Event { point: Some(point), time, stream: Some(stream), ..event });
     scheduler::throttle(machine, point);
     Ok(())
 }
@@ -62,7 +93,7 @@ pub fn wait_in_stream(stream: Handle, event: Handle) -> Result {
     let mut machine = lock()?;
     let (stream, context) = machine.find_stream(stream)?;
     machine.require_owner(context)?;
-    let captured = machine.events.get(event)?.point;
+    let captured = machine.glance_at_event(event)?.point;
     let point = machine.submit(stream, Work::Nothing, captured);
     scheduler::throttle(machine, point);
     Ok(())
@@ -71,17 +102,23 @@ pub fn wait_in_stream(stream: Handle, event: Handle) -> Result {
 /// Succeeds if the captured work is done. Asking does not hurry it.
 pub fn query(event: Handle) -> Result {
     let mut machine = lock()?;
-    let event = machine.events.get(event)?.clone();
+    let event = machine.glance_at_event(event)?;
     machine.healthy(event.context)?;
+    machine.require_no_capture()?;
     if machine.is_pending(&event) { Err(NOT_READY) } else { Ok(()) }
 }
 
 /// Waits for the captured work.
 pub fn synchronize(event: Handle) -> Result {
     let mut machine = lock()?;
-    let &mut Event { context, point, .. } = machine.events.get(event)?;
+    let Event { context, point, .. } = machine.use_event(event)?;
     machine.require_any_context(context)?;
-    point.map_or(Ok(()), |point| scheduler::wait(machine, point).healthy(context).map(drop))
+    machine.require_no_capture()?;
+    let Some(point) = point else { return Ok(()) };
+    machine.events.get(event)?.sleepers += 1;
+    machine = scheduler::wait(machine, point);
+    machine.events.live.entry(event).and_modify(|event| event.sleepers -= 1);
+    machine.healthy(context).map(drop)
 }
 
 /// The milliseconds from one event to another, negative if `end` came first.

@@ -6,9 +6,13 @@ use crate::abi::Handle;
 use crate::launch::{Launch, Request};
 use crate::random::Random;
 use crate::scheduler::{self, Point, Work};
-use crate::state::lock;
-use crate::status::{INVALID_VALUE, Result};
-use crate::{refuse, require};
+use crate::settings::SETTINGS;
+use crate::state::{Vendor, lock};
+use crate::status::{INVALID_VALUE, OUT_OF_MEMORY, Result};
+use crate::{refuse, report, require};
+
+/// What HIP takes for each update, and gives back only with the executable. Really it is less.
+const KEPT_BY_UPDATE: usize = 16 << 10;
 
 #[derive(Clone)]
 struct Node {
@@ -26,6 +30,8 @@ pub(crate) struct Executable {
     source: Handle,
     graph: Graph,
     last_launch: Option<Point>,
+    /// The device memory that updates have taken.
+    kept: usize,
 }
 
 impl Graph {
@@ -96,7 +102,10 @@ pub fn instantiate(source: Handle) -> Result<Handle> {
     let mut machine = lock()?;
     machine.current()?;
     let (graph, handle) = (machine.graphs.get(source)?.clone(), machine.new_handle());
-    machine.executables.live.insert(handle, Executable { source, graph, last_launch: None });
+    machine
+        .executables
+        .live
+        .insert(handle, Executable { source, graph, last_launch: None, kept: 0 });
     Ok(handle)
 }
 
@@ -111,7 +120,12 @@ pub unsafe fn update_kernel(executable: Handle, node: Handle, request: &Request)
     let source = machine.executables.get(executable)?.source;
     let alive = machine.graphs.live.contains_key(&source);
     require!(alive, INVALID_VALUE, "the node was destroyed along with its graph");
-    let graph = &mut machine.executables.get(executable)?.graph;
+    let cost = if machine.vendor == Vendor::Hip { KEPT_BY_UPDATE } else { 0 };
+    let Executable { graph, kept, .. } = machine.executables.get(executable)?;
+    *kept += cost;
+    if *kept > SETTINGS.memory {
+        return Err(OUT_OF_MEMORY);
+    }
     let index = graph.index(node)?;
     let same = graph.0[index].launch.module.context == launch.module.context;
     require!(same, INVALID_VALUE, "a node's context cannot change");
@@ -119,7 +133,7 @@ pub unsafe fn update_kernel(executable: Handle, node: Handle, request: &Request)
     Ok(())
 }
 
-/// Queues a run, behind the stream's work and the executable's previous run.
+/// Queues a run, behind the stream's work and, in CUDA alone, the executable's previous run.
 pub fn launch(handle: Handle, stream: Handle) -> Result {
     let mut machine = lock()?;
     let (stream, context) = machine.find_stream(stream)?;
@@ -128,6 +142,7 @@ pub fn launch(handle: Handle, stream: Handle) -> Result {
     let executable = machine.executables.get(handle)?;
     let (launches, previous) = (executable.graph.shuffled(random), executable.last_launch);
     launches.iter().try_for_each(|launch| machine.check_runnable(launch, context))?;
+    let previous = previous.filter(|_| machine.vendor == Vendor::Cuda);
     let point = machine.submit(stream, Work::Kernels(launches), previous);
     machine.executables.get(handle)?.last_launch = Some(point);
     scheduler::throttle(machine, point);
@@ -136,5 +151,11 @@ pub fn launch(handle: Handle, stream: Handle) -> Result {
 
 /// Destroys an executable graph at once. Its queued runs still happen.
 pub fn destroy_executable(executable: Handle) -> Result {
-    lock()?.executables.remove(executable)
+    let mut machine = lock()?;
+    let last_launch = machine.executables.get(executable)?.last_launch;
+    let is_running = last_launch.is_some_and(|point| !machine.scheduler.reached(point));
+    if machine.vendor == Vendor::Hip && is_running {
+        report::violation("a run is queued, whose arguments HIP may free under it");
+    }
+    machine.executables.remove(executable)
 }

@@ -79,7 +79,7 @@ fn check_shape(vendor: Vendor, function: &Function, request: &Request) -> Result
     require!(block == required, INVALID_VALUE, "the block is {block:?}, but must be {required:?}");
     let countable =
         vendor == Vendor::Cuda || (0..3).all(|i| grid[i].checked_mul(block[i]).is_some());
-    require!(countable, INVALID_VALUE, "2^32 or more threads along one axis");
+    require!(countable, INVALID_CONFIGURATION, "2^32 or more threads along one axis");
     let most = function.max_dynamic_shared;
     require!(
         shared <= most,

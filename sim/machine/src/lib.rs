@@ -6,6 +6,7 @@
 
 pub mod abi;
 pub mod calls;
+pub mod capture;
 pub mod context;
 pub mod event;
 pub mod graph;

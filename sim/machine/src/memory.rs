@@ -16,6 +16,7 @@ const PINNED_LIMIT: usize = 16 << 30;
 pub fn allocate(size: usize) -> Result<u64> {
     let mut machine = lock()?;
     let context = machine.current()?;
+    machine.require_no_capture()?;
     require!(size > 0, INVALID_VALUE, "the size is zero");
     let device = machine.context(context)?.device;
     if size > SETTINGS.memory - machine.space.used(device) {
@@ -34,8 +35,7 @@ pub fn free(address: u64) -> Result {
         _ => return Err(refuse(status, format_args!("{address:#x} is not a live allocation"))),
     };
     machine.require_owner(block.context)?;
-    remove(machine, &block);
-    Ok(())
+    remove(machine, &block)
 }
 
 /// The start and size of the block around a device address. Asking is not a violation.
@@ -50,6 +50,7 @@ pub fn address_range(address: u64) -> Result<(u64, usize)> {
 pub fn allocate_pinned(size: usize, access: Access) -> Result<usize> {
     let mut machine = lock()?;
     let context = machine.current()?;
+    machine.require_no_capture()?;
     require!(size > 0, INVALID_VALUE, "the size is zero");
     if size > PINNED_LIMIT {
         return Err(OUT_OF_MEMORY);
@@ -65,12 +66,19 @@ pub fn free_pinned(host: usize) -> Result {
 /// Pins the caller's memory, which devices see at another address.
 ///
 /// A library cannot know what its host has pinned or protected, so those refusals are not
-/// violations.
+/// violations, unless the real driver would not refuse.
 pub fn register(host: usize, size: usize, access: Access) -> Result {
     let mut machine = lock()?;
     let context = machine.current()?;
     require!(host != 0 && size > 0, INVALID_VALUE, "the range is null or empty");
+    machine.require_no_capture()?;
     if machine.space.find_host(host, size).is_some() {
+        // The real one succeeds, and the next unregistering then undoes the wrong call.
+        require!(
+            machine.vendor == Vendor::Cuda,
+            ALREADY_REGISTERED,
+            "HIP does not notice an overlap"
+        );
         return Err(ALREADY_REGISTERED);
     }
     if !is_mapped(host, size, if access.read_only { "r" } else { "rw" }) {
@@ -105,15 +113,19 @@ fn remove_host(host: usize, kind: Kind, status: Status) -> Result {
     } else {
         machine.require_owner(block.context)?;
     }
-    remove(machine, &block);
-    Ok(())
+    remove(machine, &block)
 }
 
-fn remove(machine: Guard, block: &Arc<Block>) {
+fn remove(machine: Guard, block: &Arc<Block>) -> Result {
+    machine.require_no_capture()?;
     let mut machine = scheduler::finish_users(machine, "the memory", |job| {
         job.blocks.iter().any(|used| Arc::ptr_eq(used, block))
     });
+    if SETTINGS.free_waits {
+        machine = scheduler::wait_for_jobs(machine, |job| job.context == block.context);
+    }
     Arc::make_mut(&mut machine.space).remove(block);
+    Ok(())
 }
 
 /// Whether the process has the whole range mapped with at least these permissions.

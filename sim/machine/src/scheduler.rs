@@ -159,17 +159,21 @@ pub fn throttle(machine: Guard, point: Point) {
 }
 
 /// Before `what` is destroyed: reports any unfinished job that uses it, and lets that finish.
-pub fn finish_users(mut machine: Guard, what: &str, uses: impl Fn(&Job) -> bool) -> Guard {
+pub fn finish_users(machine: Guard, what: &str, uses: impl Fn(&Job) -> bool) -> Guard {
     let matters = |job: &Job| {
         matches!(job.work, Work::Transfer(_) | Work::Kernels(_))
             && machine.contexts[&job.context].fault.is_none()
     };
-    let jobs = machine.scheduler.queues.values().flatten();
-    let users: Vec<_> = jobs.filter(|job| uses(job)).collect();
-    if users.iter().any(|job| matters(job)) {
+    if machine.scheduler.queues.values().flatten().any(|job| uses(job) && matters(job)) {
         report::violation(format_args!("queued work still uses {what}"));
     }
-    let points: Vec<_> = users.iter().rev().map(|job| job.point).collect();
+    wait_for_jobs(machine, uses)
+}
+
+/// Waits for the jobs that are unfinished now and that `matter`.
+pub fn wait_for_jobs(mut machine: Guard, matter: impl Fn(&Job) -> bool) -> Guard {
+    let jobs = machine.scheduler.queues.values().flatten().rev();
+    let points: Vec<_> = jobs.filter(|job| matter(job)).map(|job| job.point).collect();
     for point in points {
         machine = wait(machine, point);
     }

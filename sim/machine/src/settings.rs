@@ -17,6 +17,8 @@ pub struct Settings {
     pub memory: usize,
     /// Whether the devices can reach each other's memory.
     pub peer_access: bool,
+    /// Whether freeing or unpinning memory waits for all of the device's work, as it may.
+    pub free_waits: bool,
     /// Whether launches and context calls skip all work and all checks.
     pub null: bool,
     /// The version that the CUDA driver claims.
@@ -37,6 +39,7 @@ pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| Settings {
     delay: Duration::from_micros(read("TGRT_SIM_DELAY_US", number).unwrap_or(2000)),
     memory: read("TGRT_SIM_MEMORY", size).unwrap_or(8 << 30),
     peer_access: read("TGRT_SIM_NO_PEER", number::<u8>).unwrap_or(0) == 0,
+    free_waits: read("TGRT_SIM_FREE_WAITS", number::<u8>).unwrap_or(0) != 0,
     null: read("TGRT_SIM_NULL", number::<u8>).unwrap_or(0) != 0,
     cuda_version: read("TGRT_SIM_CUDA_VERSION", number).unwrap_or(13000),
     failures: read("TGRT_SIM_FAIL", |list| list.split(',').map(failure).collect())

@@ -39,6 +39,7 @@ pub struct Machine {
     pub functions: Table<Function>,
     pub graphs: Table<Graph>,
     pub executables: Table<Executable>,
+    pub capturing: Option<Handle>,
     last_handle: usize,
 }
 
@@ -84,6 +85,7 @@ impl Machine {
             functions: Table::new("function"),
             graphs: Table::new("graph"),
             executables: Table::new("executable graph"),
+            capturing: None,
             last_handle: range << 50,
         }
     }
@@ -96,13 +98,21 @@ impl Machine {
 
 static MACHINE: OnceLock<Mutex<Machine>> = OnceLock::new();
 static FORKED: AtomicBool = AtomicBool::new(false);
+static SHUT_DOWN: AtomicBool = AtomicBool::new(false);
 
 /// Switches the machine on, if it is not on already.
 pub fn initialize(vendor: Vendor) {
     extern "C" fn note_fork() {
         FORKED.store(true, Ordering::Relaxed);
     }
+    extern "C" fn shut_down() {
+        SHUT_DOWN.store(true, Ordering::Relaxed);
+    }
     MACHINE.get_or_init(|| {
+        if vendor == Vendor::Hip {
+            // SAFETY: the library is never unloaded.
+            unsafe { libc::atexit(shut_down) };
+        }
         // SAFETY: the handler only stores to an atomic, and the library is never unloaded.
         unsafe { libc::pthread_atfork(None, None, Some(note_fork)) };
         Mutex::new(Machine::new(vendor))
@@ -111,6 +121,11 @@ pub fn initialize(vendor: Vendor) {
 
 pub fn forked() -> bool {
     FORKED.load(Ordering::Relaxed)
+}
+
+/// Whether an exit has come to the handlers in which HIP takes itself apart.
+pub fn is_shut_down() -> bool {
+    SHUT_DOWN.load(Ordering::Relaxed)
 }
 
 pub fn lock_if_on() -> Option<Guard> {

@@ -1,9 +1,10 @@
 //! Streams, and the order that the default streams impose on the blocking ones.
 
 use crate::abi::Handle;
+use crate::require;
 use crate::scheduler::{self, Point, Work};
 use crate::state::{Machine, lock};
-use crate::status::Result;
+use crate::status::{INVALID_VALUE, Result};
 
 const LEGACY: Handle = Handle(1);
 const PER_THREAD: Handle = Handle(2);
@@ -25,6 +26,7 @@ pub(crate) struct Stream {
 impl Machine {
     /// The stream that a handle means, which differs for the default streams, and its context.
     pub(crate) fn find_stream(&mut self, handle: Handle) -> Result<(Handle, Handle)> {
+        require!(self.capturing != Some(handle), INVALID_VALUE, "captured work is not simulated");
         let role = match handle {
             Handle::NULL | LEGACY => Role::Legacy,
             // SAFETY: it has no preconditions.
@@ -85,6 +87,7 @@ pub fn synchronize(stream: Handle) -> Result {
     let mut machine = lock()?;
     let (stream, context) = machine.find_stream(stream)?;
     machine.require_any_context(context)?;
+    machine.require_no_capture()?;
     if machine.scheduler.end(stream).is_none() && machine.implicit_order(stream).is_empty() {
         return Ok(());
     }

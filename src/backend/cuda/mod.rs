@@ -11,8 +11,10 @@ use cudarc::driver::sys::{
 };
 
 use super::Backend;
-use super::gpu::LazyDriver;
-use super::gpu::api::{self, Api, Current, Handle, Node, Properties, Vendor, call, functions};
+use super::gpu::api::{self, Api, Handle, call, functions};
+use super::gpu::driver::{LazyDriver, open_library};
+use super::gpu::status;
+use super::gpu::vendor::{Current, Habits, Node, Properties, Vendor};
 use crate::compile::cuda::sm::Sm;
 use crate::compile::{Binary, Format, Language};
 use crate::error::{ErrorKind, Result, bail, error};
@@ -29,10 +31,19 @@ pub static BACKEND: Backend = Backend {
 
 static DRIVER: LazyDriver = LazyDriver::new(api::CUDA, find);
 
-const END_OF_LIST: usize = 0;
+static HABITS: Habits = Habits {
+    kind: "CUDA",
+    languages: &[Language::Cuda, Language::Ptx, Language::OpenCl],
+    end_of_list: 0,
+    max_items: u64::MAX,
+    register_read_only: Some(8),
+    updates_accumulate: false,
+    waiting_locks_an_event: false,
+};
 
 functions! {
     Cuda {
+        version ["cuDriverGetVersion"] (*mut c_int);
         error_name ["cuGetErrorName"] (u32, *mut *const c_char);
         error_text ["cuGetErrorString"] (u32, *mut *const c_char);
         device ["cuDeviceGet"] (*mut c_int, c_int);
@@ -50,13 +61,21 @@ functions! {
 
 fn find() -> Result<(Library, Box<dyn Vendor>)> {
     let name = settings::CUDA_LIB.get().unwrap_or_else(|| "libcuda.so.1".into());
-    let library = api::open_library(&[name], "install the NVIDIA driver or set TGRT_CUDA_LIB")?;
+    let library = open_library(&[name], "install the NVIDIA driver or set TGRT_CUDA_LIB")?;
     // SAFETY: it is the CUDA driver, and stays loaded.
     let vendor = unsafe { Cuda::find(&library, 0) }?;
     Ok((library, Box::new(vendor)))
 }
 
 impl Cuda {
+    /// The version of CUDA that the driver belongs to.
+    fn driver_version(&self) -> Option<(u32, u32)> {
+        let mut version = 0;
+        // SAFETY: `version` is writable.
+        unsafe { call!(self, self.version, &mut version) }.ok()?;
+        Some((version as u32 / 1000, version as u32 % 1000 / 10))
+    }
+
     /// Loads one form of a binary. An error carries the driver's log.
     fn load_image(&self, api: &Api, code: &[u8]) -> Result<Handle> {
         // PTX needs its NUL, and a cubin does not mind one.
@@ -87,12 +106,13 @@ impl Cuda {
 }
 
 impl Vendor for Cuda {
-    fn kind(&self) -> (&'static str, &'static [Language]) {
-        ("CUDA", &[Language::Cuda, Language::Ptx, Language::OpenCl])
+    fn habits(&self) -> &'static Habits {
+        &HABITS
     }
 
-    fn end_of_list(&self) -> usize {
-        END_OF_LIST
+    /// A cubin loads on any driver of its major version or a later one.
+    fn newest_compiler(&self) -> Option<u32> {
+        self.driver_version().map(|(major, _)| major)
     }
 
     fn describe(&self, code: u32) -> Option<String> {
@@ -101,7 +121,7 @@ impl Vendor for Cuda {
         unsafe {
             (self.error_name.call)(code, &mut name);
             (self.error_text.call)(code, &mut text);
-            api::join_description(name, text)
+            status::join_description(name, text)
         }
     }
 
@@ -203,7 +223,13 @@ impl Vendor for Cuda {
                 _ => break,
             }
         }
-        outcome
+        outcome.map_err(|error| match (error.kind(), self.driver_version()) {
+            (ErrorKind::Unsupported, Some((major, minor))) => error!(
+                Unsupported,
+                "{error}\nthe driver is for CUDA {major}.{minor}; if the code is newer, update the driver or compile with that version"
+            ),
+            _ => error,
+        })
     }
 
     unsafe fn allow_shared(&self, function: Handle, bytes: u32) -> Result<()> {
@@ -263,12 +289,14 @@ mod tests {
                 "CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP",
                 HOST_PORTABLE_AND_MAPPED as usize,
             ),
-            ("CU_MEMHOSTREGISTER_READ_ONLY", HOST_REGISTER_READ_ONLY as usize),
+            ("CU_MEMHOSTREGISTER_READ_ONLY", HABITS.register_read_only.unwrap() as usize),
+            ("CU_STREAM_PER_THREAD", STREAM_PER_THREAD as usize),
+            ("CU_STREAM_CAPTURE_MODE_RELAXED", CAPTURE_RELAXED as usize),
             ("CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK", FUNCTION_MAX_THREADS as usize),
             ("CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES", FUNCTION_SHARED_BYTES as usize),
             ("CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT", LAUNCH_BUFFER_POINTER),
             ("CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT", LAUNCH_BUFFER_SIZE),
-            ("CU_LAUNCH_PARAM_END_AS_INT", END_OF_LIST),
+            ("CU_LAUNCH_PARAM_END_AS_INT", HABITS.end_of_list),
             ("CUDA_ERROR_NOT_READY", NOT_READY as usize),
             ("CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED", PEER_ACCESS_ALREADY_ENABLED as usize),
             ("CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED", ALREADY_REGISTERED as usize),

@@ -1,11 +1,10 @@
-//! The calls that CUDA and HIP have in common, and what each vendor must add to them.
+//! The calls that CUDA and HIP have in common.
 //!
 //! Every function returns a plain `u32`: a newer driver may know codes that we do not.
 
-use std::ffi::{OsString, c_char, c_int, c_uint, c_void};
+use std::ffi::{c_char, c_int, c_uint, c_void};
 
-use crate::compile::{Binary, Language};
-use crate::error::{Error, ErrorKind, Result, error};
+use crate::error::{Result, error};
 use crate::os::library::Library;
 
 pub type Handle = *mut c_void;
@@ -13,11 +12,12 @@ pub type Handle = *mut c_void;
 /// The flags and codes that the two vendors number alike.
 pub mod shared {
     pub const STREAM_NON_BLOCKING: u32 = 1;
+    pub const STREAM_PER_THREAD: u64 = 2;
+    pub const CAPTURE_RELAXED: u32 = 2;
     pub const EVENT_BLOCKING_SYNC: u32 = 1;
     pub const EVENT_DISABLE_TIMING: u32 = 2;
     /// For allocating and for registering: pinned for every device, and mapped for kernels.
     pub const HOST_PORTABLE_AND_MAPPED: u32 = 3;
-    pub const HOST_REGISTER_READ_ONLY: u32 = 8;
     pub const FUNCTION_MAX_THREADS: i32 = 0;
     pub const FUNCTION_SHARED_BYTES: i32 = 1;
     pub const LAUNCH_BUFFER_POINTER: usize = 1;
@@ -74,12 +74,24 @@ macro_rules! functions {
 }
 pub(in crate::backend) use functions;
 
-/// Makes a call, and turns its code into a result. The caller answers for its arguments.
+/// Makes a call, and gives its code. The caller answers for its arguments.
+macro_rules! attempt {
+    ($vendor:expr, $function:expr $(, $argument:expr)* $(,)?) => {{
+        let code = ($function.call)($($argument),*);
+        if code != 0 && code != $crate::backend::gpu::api::shared::NOT_READY {
+            $crate::backend::gpu::vendor::Vendor::forget_failure($vendor);
+        }
+        code
+    }};
+}
+pub(in crate::backend) use attempt;
+
+/// As [`attempt`], but turns the code into a result.
 macro_rules! call {
     ($vendor:expr, $function:expr $(, $argument:expr)* $(,)?) => {
-        match ($function.call)($($argument),*) {
+        match $crate::backend::gpu::api::attempt!($vendor, $function $(, $argument)*) {
             0 => Ok(()),
-            code => Err($crate::backend::gpu::api::failure($vendor, $function.name, code)),
+            code => Err($crate::backend::gpu::status::failure($vendor, $function.name, code)),
         }
     };
 }
@@ -114,6 +126,7 @@ functions! {
         stream_destroy ["cuStreamDestroy_v2", "hipStreamDestroy"] (Handle);
         stream_sync ["cuStreamSynchronize", "hipStreamSynchronize"] (Handle);
         stream_wait ["cuStreamWaitEvent", "hipStreamWaitEvent"] (Handle, Handle, c_uint);
+        swap_capture_mode ["cuThreadExchangeStreamCaptureMode", "hipThreadExchangeStreamCaptureMode"] (*mut c_uint);
         event_create ["cuEventCreate", "hipEventCreateWithFlags"] (*mut Handle, c_uint);
         event_destroy ["cuEventDestroy_v2", "hipEventDestroy"] (Handle);
         event_record ["cuEventRecord", "hipEventRecord"] (Handle, Handle);
@@ -139,150 +152,6 @@ functions! {
         launch ["cuGraphLaunch", "hipGraphLaunch"] (Handle, Handle);
         destroy_executable ["cuGraphExecDestroy", "hipGraphExecDestroy"] (Handle);
     }
-}
-
-/// What a thread makes current to use a device: a CUDA context, or a HIP device number.
-pub type Current = usize;
-
-/// What a vendor knows of one of its devices.
-pub struct Properties {
-    /// The driver's number for it.
-    pub device: c_int,
-    pub architecture: String,
-    pub compute_units: u32,
-    pub max_groups: [u32; 3],
-    pub max_local: [u32; 3],
-    pub max_local_size: u32,
-    pub max_shared_bytes: u32,
-}
-
-/// One launch, as both a launch call and a graph's node take it.
-pub struct Node {
-    pub function: Handle,
-    pub groups: [u32; 3],
-    pub local: [u32; 3],
-    pub shared_bytes: u32,
-    pub extra: *mut *mut c_void,
-}
-
-/// What differs between the vendors. A device's context is current unless a method says otherwise.
-pub trait Vendor: Send + Sync {
-    /// The kind's name, and its languages with its own first.
-    fn kind(&self) -> (&'static str, &'static [Language]);
-
-    /// What ends the `extra` list of a launch.
-    fn end_of_list(&self) -> usize;
-
-    /// The driver's name and description of a code, if it knows it. Needs no context.
-    fn describe(&self, code: u32) -> Option<String>;
-
-    /// Needs no context.
-    fn properties(&self, number: c_int) -> Result<Properties>;
-
-    /// Takes a reference to the device's primary context, which [`release`](Self::release) gives up.
-    fn retain(&self, device: c_int) -> Result<Current>;
-    fn release(&self, device: c_int);
-
-    fn current(&self) -> Result<Current>;
-    fn make_current(&self, current: Current) -> Result<()>;
-
-    /// Returns the driver's code.
-    fn enable_peer(&self, peer: Current) -> u32;
-
-    /// # Safety
-    /// Both ranges are live memory of their devices until the copy is done.
-    unsafe fn copy_between(
-        &self,
-        to: (u64, Current),
-        from: (u64, Current),
-        size: usize,
-        stream: Handle,
-    ) -> Result<()>;
-
-    /// Loads the best form of `binary` that a device of `architecture` takes.
-    fn load(&self, api: &Api, binary: &Binary, architecture: &str) -> Result<Handle>;
-
-    /// Lets launches of `function` have up to `bytes` of dynamic shared memory.
-    ///
-    /// # Safety
-    /// `function` is live.
-    unsafe fn allow_shared(&self, _function: Handle, _bytes: u32) -> Result<()> {
-        Ok(())
-    }
-
-    /// Whether the host's `stream` is one of the current context, as far as the driver can tell.
-    ///
-    /// # Safety
-    /// `stream` is live.
-    unsafe fn owns_stream(&self, _stream: Handle) -> Result<bool> {
-        Ok(true)
-    }
-
-    /// Calls `with` on the vendor's own struct for `node`.
-    fn with_node(
-        &self,
-        node: &Node,
-        with: &mut dyn FnMut(*const c_void) -> Result<()>,
-    ) -> Result<()>;
-}
-
-/// Opens the first of `names` that exists. `advice` says how to get one.
-pub fn open_library(names: &[OsString], advice: &str) -> Result<Library> {
-    let mut causes = Vec::new();
-    for name in names {
-        match Library::open(name) {
-            Ok(library) => return Ok(library),
-            Err(cause) => causes.push(cause.to_string()),
-        }
-    }
-    Err(error!(Unavailable, "{}; {advice}", summarize(&causes)))
-}
-
-/// Joins the loader's messages, each `file: reason`, giving a reason once for a run of files.
-fn summarize(causes: &[String]) -> String {
-    let reason = |cause: &'_ String| cause.split_once(": ").map(|(_, reason)| reason.to_owned());
-    let alike = causes.chunk_by(|a, b| reason(a).is_some() && reason(a) == reason(b));
-    let merge = |run: &[String]| {
-        let (earlier, last) = run.split_at(run.len() - 1);
-        let files = earlier.iter().filter_map(|cause| cause.split(": ").next());
-        files.chain([&*last[0]]).collect::<Vec<_>>().join(", ")
-    };
-    alike.map(merge).collect::<Vec<_>>().join("; ")
-}
-
-/// The vendors number their codes alike, as far as both have them.
-#[cold]
-pub fn failure(vendor: &dyn Vendor, function: &str, code: u32) -> Error {
-    let kind = match code {
-        1 | 9 | 400 | 701 => ErrorKind::InvalidArgument,
-        2 => ErrorKind::OutOfMemory,
-        3 | 4 | 34 | 35 | 46 | 100..=102 | 802..=804 => ErrorKind::Unavailable,
-        200 | 209 | 221..=223 | 712 | 800 | 801 => ErrorKind::Unsupported,
-        218 | 300 | 302 => ErrorKind::Compile,
-        500 => ErrorKind::NotFound,
-        214 | 700 | 702 | 710 | 714..=719 => ErrorKind::DeviceFault,
-        _ => ErrorKind::Internal,
-    };
-    let described =
-        vendor.describe(code).unwrap_or_else(|| "a code that the driver cannot name".into());
-    Error::new(kind, format_args!("{function} failed with {described} ({code})"))
-}
-
-/// Joins the two strings that a driver has for a code.
-///
-/// # Safety
-/// Each is null or a C string.
-pub unsafe fn join_description(name: *const c_char, text: *const c_char) -> Option<String> {
-    let read = |string: *const c_char| {
-        // SAFETY: the caller vouches for both.
-        (!string.is_null()).then(|| unsafe { std::ffi::CStr::from_ptr(string) }.to_string_lossy())
-    };
-    let name = read(name)?;
-    Some(
-        read(text)
-            .filter(|text| *text != name)
-            .map_or_else(|| name.to_string(), |text| format!("{name}: {text}")),
-    )
 }
 
 /// The text before the first NUL of a buffer that a driver has filled.

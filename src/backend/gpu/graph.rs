@@ -1,15 +1,34 @@
 //! Replays a run of launches as one of the driver's own graphs, updating only what has changed.
 
 use std::ptr;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
-use super::api::{GraphApi, Handle, Vendor, call};
+use super::api::{GraphApi, Handle, call};
+use super::event::Event;
 use super::stream::GpuStream;
+use super::vendor::Vendor;
 use super::{Context, kernel};
 use crate::backend::{Launch, NativeGraph};
 use crate::error::Result;
 use crate::log::log;
 use crate::sync::locked;
+
+/// Where updates accumulate, an executable is replaced after this many for each of its nodes, which
+/// makes replacing cheap beside them, or after the second figure if that is more.
+const UPDATES_PER_NODE: usize = 64;
+const LEAST_UPDATES: usize = 1024;
+
+/// What the driver has of one run of launches.
+#[derive(Default)]
+struct Executables {
+    /// Each stream has its own. CUDA would make streams that shared one take turns, and this way
+    /// one event shows that all the replays of an executable are over.
+    in_use: Vec<(Weak<()>, Executable)>,
+    /// Those that have been replaced, each with its stream and the end of its last replay.
+    retired: Vec<(Weak<()>, Event, Executable)>,
+    /// The driver would not make one, and is not asked again.
+    refused: bool,
+}
 
 /// A graph of the driver's, and the launches that its nodes now stand for.
 struct Executable {
@@ -18,15 +37,14 @@ struct Executable {
     executable: Handle,
     nodes: Vec<Handle>,
     held: Vec<(Launch, Vec<u64>)>,
+    /// How many times a node has been updated.
+    updates: usize,
     api: &'static GraphApi,
     context: Arc<Context>,
 }
 
 // SAFETY: the handles are used under the lock of the graph that they belong to.
 unsafe impl Send for Executable {}
-
-/// Stands for an [`Executable`] that the driver refused to make, so that it is not asked again.
-struct Refused;
 
 /// # Safety
 /// As for [`DriverStream::replay`](crate::backend::DriverStream::replay).
@@ -36,26 +54,59 @@ pub unsafe fn replay(
     launches: &[Launch],
     words: &[u64],
 ) -> Result<bool> {
-    let context = &stream.context;
+    let context = &stream.raw.context;
     // SAFETY: the caller promises live kernels.
     let is_one_node = |launch| unsafe { kernel::is_one_node(launch) };
     // One launch is quicker by itself.
     let suitable = launches.len() > 1 && launches.iter().all(is_one_node);
     let Some(api) = context.driver.graphs.as_ref().filter(|_| suitable) else { return Ok(false) };
-    let (entered, mut graph) = (context.enter()?, locked(graph));
+    let (bound, mut graph) = (context.bind()?, locked(graph));
+    let made = graph.get_or_insert_with(|| Box::new(Executables::default()));
+    let Some(made) = made.downcast_mut::<Executables>() else { return Ok(false) };
     // SAFETY: the caller promises live kernels and checked arguments, the same each time.
     unsafe {
-        let made =
-            graph.get_or_insert_with(|| match Executable::build(context, api, launches, words) {
-                Ok(executable) => Box::new(executable),
-                Err(error) => {
-                    log!(Warn, "{error}; replaying the graph launch by launch");
-                    Box::new(Refused)
-                }
-            });
-        let Some(executable) = made.downcast_mut::<Executable>() else { return Ok(false) };
-        executable.update(entered.vendor, launches, words)?;
-        call!(entered.vendor, api.launch, executable.executable, stream.raw()).map(|()| true)
+        let build = || Executable::build(context, api, launches, words);
+        let Some(executable) = made.for_stream(stream, build)? else { return Ok(false) };
+        executable.update(bound.vendor, launches, words)?;
+        call!(bound.vendor, api.launch, executable.executable, stream.raw.handle()).map(|()| true)
+    }
+}
+
+impl Executables {
+    /// The one to replay on `stream`: its own, one whose stream is gone, or a new one.
+    fn for_stream(
+        &mut self,
+        stream: &GpuStream,
+        build: impl FnOnce() -> Result<Executable>,
+    ) -> Result<Option<&mut Executable>> {
+        // The host may have destroyed a stream that is gone, so its events are left alone.
+        self.retired.retain(|(user, end, _)| {
+            user.strong_count() > 0 && !matches!(end.is_reached(), Ok(true))
+        });
+        let identity = stream.identity();
+        let own = self.in_use.iter().position(|(user, _)| user.ptr_eq(&identity));
+        let spare = || self.in_use.iter().position(|(user, _)| user.strong_count() == 0);
+        if let Some(index) = own.or_else(spare) {
+            if !self.in_use[index].1.is_worn_out() {
+                let (user, executable) = &mut self.in_use[index];
+                *user = identity;
+                return Ok(Some(executable));
+            }
+            let end = Event::recorded(&stream.raw, false)?;
+            self.retired.push((identity.clone(), end, self.in_use.swap_remove(index).1));
+        }
+        if self.refused {
+            return Ok(None);
+        }
+        match build() {
+            Ok(executable) => self.in_use.push((identity, executable)),
+            Err(error) => {
+                log!(Warn, "{error}; replaying the graph launch by launch");
+                self.refused = true;
+                return Ok(None);
+            }
+        }
+        Ok(self.in_use.last_mut().map(|(_, executable)| executable))
     }
 }
 
@@ -68,19 +119,21 @@ unsafe fn block<'a>(launch: &Launch, words: &'a [u64]) -> &'a [u64] {
 
 impl Executable {
     /// # Safety
-    /// As for [`replay`], with the context current.
+    /// As for [`replay`].
     unsafe fn build(
         context: &Arc<Context>,
         api: &'static GraphApi,
         launches: &[Launch],
         words: &[u64],
     ) -> Result<Self> {
-        let (vendor, none) = (&*context.driver.vendor, ptr::null_mut());
+        let entered = context.enter()?;
+        let (vendor, none) = (entered.vendor, ptr::null_mut());
         let mut made = Self {
             graph: none,
             executable: none,
             nodes: Vec::new(),
             held: Vec::new(),
+            updates: 0,
             api,
             context: context.clone(),
         };
@@ -104,10 +157,15 @@ impl Executable {
         Ok(made)
     }
 
+    fn is_worn_out(&self) -> bool {
+        self.updates >= (UPDATES_PER_NODE * self.nodes.len()).max(LEAST_UPDATES)
+            && self.context.driver.vendor.habits().updates_accumulate
+    }
+
     /// An update affects only later replays, so earlier ones may still be in flight.
     ///
     /// # Safety
-    /// As for [`build`](Self::build), with launches of the same kernels.
+    /// As for [`build`](Self::build), with the context current and launches of the same kernels.
     unsafe fn update(
         &mut self,
         vendor: &dyn Vendor,
@@ -129,6 +187,7 @@ impl Executable {
                     })?;
                     held_block.copy_from_slice(block);
                     *held = *launch;
+                    self.updates += 1;
                 }
             }
         }
@@ -138,13 +197,13 @@ impl Executable {
 
 impl Drop for Executable {
     fn drop(&mut self) {
-        let Ok(_entered) = self.context.enter() else { return };
+        let Ok(entered) = self.context.enter() else { return };
         for (function, handle) in
             [(self.api.destroy_executable, self.executable), (self.api.destroy, self.graph)]
         {
             if !handle.is_null() {
                 // SAFETY: it is ours, and the runtime has seen its last replay finish.
-                unsafe { (function.call)(handle) };
+                let _ = unsafe { call!(entered.vendor, function, handle) };
             }
         }
     }

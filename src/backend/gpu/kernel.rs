@@ -6,8 +6,9 @@ use std::mem::MaybeUninit;
 use std::ptr;
 use std::sync::Arc;
 
-use super::api::{Node, shared};
+use super::api::shared;
 use super::opencl::Grouping;
+use super::vendor::{Habits, Node};
 use super::{Context, MAX_PARAMETER_BYTES, call_in};
 use crate::backend::{Kernel, Launch, Limits, Module};
 use crate::compile::opencl::{Geometry, Traits};
@@ -25,7 +26,7 @@ struct Packing {
     /// For each word of the block that holds something: where its bytes go.
     offsets: Vec<u16>,
     size: usize,
-    end_of_list: usize,
+    habits: &'static Habits,
     /// If it came from OpenCL C.
     grouping: Option<Grouping>,
 }
@@ -129,7 +130,7 @@ impl Module for GpuModule {
         let mut packing = Packing {
             offsets: Vec::new(),
             size: 0,
-            end_of_list: entered.vendor.end_of_list(),
+            habits: entered.vendor.habits(),
             grouping: None,
         };
         let mut limits = Limits {
@@ -173,6 +174,21 @@ pub unsafe fn is_one_node(launch: &Launch) -> bool {
     !launch.groups.contains(&0) && grouping.is_none_or(|it| it.parts(launch).nth(1).is_none())
 }
 
+/// A launch call refuses too many, but an update of a graph's node would drop the high bits.
+#[inline]
+fn check_items(node: &Node, most: u64) -> Result<()> {
+    for axis in 0..3 {
+        let items = u64::from(node.groups[axis]) * u64::from(node.local[axis]);
+        if items > most {
+            bail!(
+                InvalidArgument,
+                "the grid has {items} work-items along axis {axis}; the limit is {most}"
+            );
+        }
+    }
+    Ok(())
+}
+
 /// Calls `with` on each of the driver's launches that make up `launch`, whose arguments are packed
 /// on the stack.
 ///
@@ -200,7 +216,7 @@ pub unsafe fn with_node(
         start.cast(),
         marker(shared::LAUNCH_BUFFER_SIZE),
         (&raw mut size).cast(),
-        marker(packing.end_of_list),
+        marker(packing.habits.end_of_list),
     ];
     let mut node = Node {
         function: ptr::with_exposed_provenance_mut(kernel.native),
@@ -210,7 +226,7 @@ pub unsafe fn with_node(
         extra: if packing.size == 0 { ptr::null_mut() } else { extra.as_mut_ptr() },
     };
     let launched = match &packing.grouping {
-        None => with(&node),
+        None => check_items(&node, packing.habits.max_items).and_then(|()| with(&node)),
         Some(grouping) => grouping.parts(launch).try_for_each(|part| {
             let at = packing.size - size_of::<Geometry>();
             // SAFETY: the size is within the limit, and a multiple of 8.

@@ -5,10 +5,11 @@
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use super::event::Event;
 use super::pinned::Pinned;
-use super::stream::{Event, GpuStream};
+use super::stream::GpuStream;
 use super::{Context, call_in};
-use crate::backend::{DriverStream, Marker};
+use crate::backend::DriverStream;
 use crate::error::Result;
 use crate::sync::locked;
 
@@ -31,12 +32,9 @@ struct Lane {
 
 impl Lane {
     fn new(context: &Arc<Context>) -> Result<Self> {
-        let done = [Event::create(context, false)?, Event::create(context, false)?];
-        Ok(Self {
-            done,
-            stream: GpuStream::create(context)?,
-            ring: Pinned::allocate(context, SLOTS * SLOT_SIZE)?,
-        })
+        let stream = GpuStream::create(context)?;
+        let done = [Event::create(&stream.raw, false)?, Event::create(&stream.raw, false)?];
+        Ok(Self { done, stream, ring: Pinned::allocate(context, SLOTS * SLOT_SIZE)? })
     }
 
     /// The slot, the offset and the length of piece `index` of a transfer of `size` bytes.
@@ -86,10 +84,10 @@ impl Staging {
                         destination + offset as u64,
                         slot,
                         length,
-                        lane.stream.raw()
+                        lane.stream.raw.handle()
                     )?;
                 }
-                done.record(&lane.stream)
+                done.record()
             })
         })
     }
@@ -109,10 +107,10 @@ impl Staging {
                         slot,
                         source + offset as u64,
                         length,
-                        lane.stream.raw()
+                        lane.stream.raw.handle()
                     )
                 }?;
-                lane.done[index % SLOTS].record(&lane.stream)
+                lane.done[index % SLOTS].record()
             };
             (0..pieces.min(SLOTS)).try_for_each(start)?;
             (0..pieces).try_for_each(|index| {
@@ -130,7 +128,7 @@ impl Staging {
     pub unsafe fn clear(&self, address: u64, size: usize) -> Result<()> {
         // SAFETY: the caller vouches for the range.
         self.with_lane(|lane| unsafe {
-            call_in!(self.context, fill_8, address, 0, size, lane.stream.raw())
+            call_in!(self.context, fill_8, address, 0, size, lane.stream.raw.handle())
         })
     }
 }

@@ -5,10 +5,10 @@ use std::path::Path;
 use std::ptr;
 
 use super::Backend;
-use super::gpu::LazyDriver;
-use super::gpu::api::{
-    self, Api, Current, Function, Handle, Node, Properties, Vendor, call, functions,
-};
+use super::gpu::api::{self, Api, Function, Handle, attempt, call, functions};
+use super::gpu::driver::{LazyDriver, open_library};
+use super::gpu::status;
+use super::gpu::vendor::{Current, Habits, Node, Properties, Vendor};
 use crate::compile::{Binary, Format, Language};
 use crate::error::{Result, bail};
 use crate::os::library::Library;
@@ -23,10 +23,21 @@ pub static BACKEND: Backend = Backend {
 
 static DRIVER: LazyDriver = LazyDriver::new(api::HIP, find);
 
-const END_OF_LIST: usize = 3;
+static HABITS: Habits = Habits {
+    kind: "HIP",
+    languages: &[Language::Hip, Language::OpenCl],
+    end_of_list: 3,
+    max_items: u32::MAX as u64,
+    // ROCm 5 and 6 ignore the one that they define, and 7 refuses it.
+    register_read_only: None,
+    updates_accumulate: true,
+    waiting_locks_an_event: true,
+};
 
 functions! {
     Functions {
+        take_last_error ["hipGetLastError"] ();
+        stream_device ["hipGetStreamDeviceId"] (Handle);
         current ["hipGetDevice"] (*mut c_int);
         make_current ["hipSetDevice"] (c_int);
         enable_peer ["hipDeviceEnablePeerAccess"] (c_int, c_uint);
@@ -75,7 +86,7 @@ fn find() -> Result<(Library, Box<dyn Vendor>)> {
     let rocm = std::env::var_os("ROCM_PATH").unwrap_or_else(|| "/opt/rocm".into());
     let usual =
         names.into_iter().chain([Path::new(&rocm).join("lib/libamdhip64.so").into()]).collect();
-    let library = api::open_library(
+    let library = open_library(
         &settings::HIP_LIB.get().map_or(usual, |name| vec![name]),
         "install ROCm's HIP runtime or set TGRT_HIP_LIB",
     )?;
@@ -103,17 +114,21 @@ fn model(architecture: &str) -> &str {
 }
 
 impl Vendor for Hip {
-    fn kind(&self) -> (&'static str, &'static [Language]) {
-        ("HIP", &[Language::Hip, Language::OpenCl])
+    fn habits(&self) -> &'static Habits {
+        &HABITS
     }
 
-    fn end_of_list(&self) -> usize {
-        END_OF_LIST
+    /// From ROCm 7 on it would stay until asked for, as PyTorch does after each of its launches.
+    fn forget_failure(&self) {
+        // SAFETY: it takes nothing.
+        unsafe { (self.functions.take_last_error.call)() };
     }
 
     fn describe(&self, code: u32) -> Option<String> {
         // SAFETY: both return static strings, for any code.
-        unsafe { api::join_description((self.error_name.call)(code), (self.error_text.call)(code)) }
+        unsafe {
+            status::join_description((self.error_name.call)(code), (self.error_text.call)(code))
+        }
     }
 
     fn properties(&self, device: c_int) -> Result<Properties> {
@@ -155,7 +170,7 @@ impl Vendor for Hip {
 
     fn enable_peer(&self, peer: Current) -> u32 {
         // SAFETY: it takes only numbers.
-        unsafe { (self.functions.enable_peer.call)(peer as c_int, 0) }
+        unsafe { attempt!(self, self.functions.enable_peer, peer as c_int, 0) }
     }
 
     unsafe fn copy_between(
@@ -204,6 +219,14 @@ impl Vendor for Hip {
         .map(|()| module)
     }
 
+    unsafe fn owns_stream(&self, stream: Handle) -> Result<bool> {
+        // The two smallest handles are not objects, but name the current device's default stream.
+        // SAFETY: the caller promises a live stream.
+        let owner =
+            (stream.addr() > 1).then(|| unsafe { (self.functions.stream_device.call)(stream) });
+        self.current().map(|current| owner.is_none_or(|owner| owner as Current == current))
+    }
+
     fn with_node(
         &self,
         node: &Node,
@@ -228,6 +251,8 @@ mod tests {
     fn our_declarations_match_the_real_header() {
         let facts = [
             ("hipStreamNonBlocking", STREAM_NON_BLOCKING as usize),
+            ("hipStreamPerThread", STREAM_PER_THREAD as usize),
+            ("hipStreamCaptureModeRelaxed", CAPTURE_RELAXED as usize),
             ("hipEventBlockingSync", EVENT_BLOCKING_SYNC as usize),
             ("hipEventDisableTiming", EVENT_DISABLE_TIMING as usize),
             ("hipHostMallocPortable | hipHostMallocMapped", HOST_PORTABLE_AND_MAPPED as usize),
@@ -236,7 +261,7 @@ mod tests {
             ("HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES", FUNCTION_SHARED_BYTES as usize),
             ("HIP_LAUNCH_PARAM_BUFFER_POINTER", LAUNCH_BUFFER_POINTER),
             ("HIP_LAUNCH_PARAM_BUFFER_SIZE", LAUNCH_BUFFER_SIZE),
-            ("HIP_LAUNCH_PARAM_END", END_OF_LIST),
+            ("HIP_LAUNCH_PARAM_END", HABITS.end_of_list),
             ("hipErrorNotReady", NOT_READY as usize),
             ("hipErrorPeerAccessAlreadyEnabled", PEER_ACCESS_ALREADY_ENABLED as usize),
             ("hipErrorHostMemoryAlreadyRegistered", ALREADY_REGISTERED as usize),

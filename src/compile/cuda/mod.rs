@@ -34,7 +34,7 @@ struct Code {
 }
 
 pub fn compile(sm: Sm, source: &[u8], options: &CompileOptions) -> Result<Binary> {
-    let compiler = toolkit::find(sm)?;
+    let compiler = toolkit::find(sm, options.newest_compiler)?;
     let flags = joined(&options.flags);
     let arch = match flags.iter().rev().find_map(named_architecture) {
         Some(named) => named,

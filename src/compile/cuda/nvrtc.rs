@@ -14,8 +14,9 @@ use crate::os::library::Library;
 type GetVersion = unsafe extern "C" fn(*mut c_int, *mut c_int) -> u32;
 type GetNumbers = unsafe extern "C" fn(*mut u32) -> u32;
 
-/// Asks a library which architectures it knows.
-pub fn describe(rtc: Rtc) -> Result<Compiler> {
+/// Asks a library which architectures it knows, and for its major version.
+pub fn describe(rtc: Rtc) -> Result<(Compiler, u32)> {
+    let (major, _) = version(&rtc)?;
     load_builtins(&rtc)?;
     let mut count = 0;
     // SAFETY: this is the documented type, and it writes one number.
@@ -26,7 +27,7 @@ pub fn describe(rtc: Rtc) -> Result<Compiler> {
     let status =
         unsafe { rtc.function::<GetNumbers>("GetSupportedArchs")?(architectures.as_mut_ptr()) };
     rtc.check("GetSupportedArchs", status)?;
-    Ok(Compiler { path: rtc.path, is_program: false, architectures })
+    Ok((Compiler { path: rtc.path, is_program: false, architectures }, major as u32))
 }
 
 fn version(rtc: &Rtc) -> Result<(c_int, c_int)> {

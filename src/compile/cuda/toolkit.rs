@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use super::sm::Sm;
 use super::{nvcc, nvrtc};
-use crate::compile::target::Arch;
 use crate::compile::vendor::search::{self, Compiler, Search};
 use crate::error::{Result, bail};
 use crate::os::{file, process};
@@ -44,22 +43,26 @@ pub fn program(name: &str) -> Option<PathBuf> {
     paths.find(|path| file::is_executable(path))
 }
 
-/// The first NVRTC that is old enough for `sm`, else any NVRTC, else nvcc.
-pub fn find(sm: Sm) -> Result<Compiler> {
+/// The first NVRTC that is old enough for `sm` and whose major version is at most `newest`, else
+/// any NVRTC, else nvcc.
+pub fn find(sm: Sm, newest: Option<u32>) -> Result<Compiler> {
     let search = Search::new(&settings::NVRTC_LIB, NAMES, library_folders);
     let programs = if search.chosen.is_some() { Vec::new() } else { program_folders() };
-    search.cached(Arch::Nvidia(sm), &programs, || {
+    let purpose = newest.map_or_else(|| sm.to_string(), |major| format!("{sm} under CUDA {major}"));
+    search.cached(&purpose, &programs, || {
         let (mut too_new, mut refusals) = (None, String::new());
+        let suits = |found: &Compiler, major| {
+            found.architectures.iter().any(|&known| known <= sm.number)
+                && newest.is_none_or(|newest| major <= newest)
+        };
         for loaded in search.load("nvrtc") {
             match loaded.and_then(nvrtc::describe) {
-                Ok(found) if found.architectures.iter().any(|&known| known <= sm.number) => {
-                    return Ok(found);
-                }
-                Ok(found) => too_new = too_new.or(Some(found)),
+                Ok((found, major)) if suits(&found, major) => return Ok(found),
+                Ok((found, _)) => too_new = too_new.or(Some(found)),
                 Err(error) => refusals += &format!("\n{error}"),
             }
         }
-        if let Some(found) = too_new {
+if let Some(found) = too_new {
             return Ok(found);
         }
         if let Some(name) = &search.chosen {

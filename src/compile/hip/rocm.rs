@@ -29,7 +29,7 @@ fn library_folders() -> Vec<PathBuf> {
 pub fn find(model: u16) -> Result<PathBuf> {
     let (search, arch) =
         (Search::new(&settings::HIPRTC_LIB, NAMES, library_folders), Arch::AmdGpu(model));
-    let found = search.cached(arch, &[], || {
+    let found = search.cached(&arch.to_string(), &[], || {
         let mut refusals = String::new();
         for loaded in search.load("hiprtc") {
             match loaded.and_then(describe) {

@@ -93,7 +93,7 @@ CASE(launches_are_checked_against_the_metadata) {
     hipFunction_t store = load("twinned.co");
     const hipError_t invalid = hipErrorInvalidValue;
     REFUSED(launch(store, 1, 65), hipErrorLaunchFailure, "limit is 64");
-    REFUSED(launch(store, 1 << 26, 64), invalid, "2^32");
+    REFUSED(launch(store, 1 << 26, 64), hipErrorInvalidConfiguration, "2^32");
     packed_size = 19;
     REFUSED(launch(store, 1, 1), invalid, "takes 20");
     packed_size = 20;
@@ -129,6 +129,10 @@ CASE(a_graph_takes_module_functions) {
     CHECK(stored() == 6 && tgrt_sim_calls("hipGraphLaunch") == 2);
     OK(hipFree(buffer));
     REFUSED(hipGraphLaunch(executable, stream), hipErrorInvalidValue, "not a live pointer");
+    OK(hipMalloc((void **)&packed.out, 8));
+    OK(hipGraphExecKernelNodeSetParams(executable, node, &params));
+    OK(hipGraphLaunch(executable, stream));
+    REFUSED(hipGraphExecDestroy(executable), hipSuccess, "queued");
 }
 
 CASE(memory_calls_take_null_and_any_current_device) {
@@ -156,4 +160,33 @@ CASE(a_pending_event_may_not_be_recorded_again) {
     REFUSED(hipEventRecord(event, stream), hipSuccess, "pending");
     OK(hipEventSynchronize(event));
     OK(hipEventRecord(event, stream));
+}
+
+CASE(an_event_needs_the_stream_where_it_was_recorded) {
+    start();
+    hipEvent_t event;
+    OK(hipEventCreateWithFlags(&event, hipEventDisableTiming));
+    OK(hipEventRecord(event, stream));
+    OK(hipStreamDestroy(stream));
+    REFUSED(hipEventSynchronize(event), hipSuccess, "freed memory");
+}
+
+CASE(a_range_may_not_be_registered_twice_and_the_error_stays) {
+    static char host[64];
+    OK(hipHostRegister(host, 32, 0));
+    REFUSED(hipHostRegister(host + 16, 32, 0), hipErrorHostMemoryAlreadyRegistered, "overlap");
+    OK(hipHostUnregister(host));
+    RETURNS(hipGetLastError(), hipErrorHostMemoryAlreadyRegistered);
+    OK(hipGetLastError());
+}
+
+CASE(a_capture_forbids_allocating_unless_the_thread_is_relaxed) {
+    start();
+    void *more;
+    hipStreamCaptureMode mode = hipStreamCaptureModeRelaxed;
+    OK(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
+    REFUSED(hipMalloc(&more, 4), hipErrorStreamCaptureUnsupported, "captured");
+    OK(hipThreadExchangeStreamCaptureMode(&mode));
+    CHECK(mode == hipStreamCaptureModeGlobal);
+    OK(hipMalloc(&more, 4));
 }

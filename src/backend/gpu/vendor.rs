@@ -1,0 +1,112 @@
+//! What each vendor must add to the calls that they have in common.
+
+use std::ffi::{c_int, c_void};
+
+use super::api::{Api, Handle};
+use crate::compile::{Binary, Language};
+use crate::error::Result;
+
+/// What a vendor's driver is like, whatever the device.
+pub struct Habits {
+    /// The kind's name, and its languages with its own first.
+    pub kind: &'static str,
+    pub languages: &'static [Language],
+    /// What ends the `extra` list of a launch.
+    pub end_of_list: usize,
+    /// The most work-items along one axis of a launch.
+    pub max_items: u64,
+    /// The flag that registers memory for kernels to read only, if there is one.
+    pub register_read_only: Option<u32>,
+    /// Whether each update of a graph's node takes device memory until the graph is destroyed.
+    pub updates_accumulate: bool,
+    /// Whether a thread that waits for an event holds up every other call on that event.
+    pub waiting_locks_an_event: bool,
+}
+
+/// What a thread makes current to use a device: a CUDA context, or a HIP device number.
+pub type Current = usize;
+
+/// What a vendor knows of one of its devices.
+pub struct Properties {
+    /// The driver's number for it.
+    pub device: c_int,
+    pub architecture: String,
+    pub compute_units: u32,
+    pub max_groups: [u32; 3],
+    pub max_local: [u32; 3],
+    pub max_local_size: u32,
+    pub max_shared_bytes: u32,
+}
+
+/// One launch, as both a launch call and a graph's node take it.
+pub struct Node {
+    pub function: Handle,
+    pub groups: [u32; 3],
+    pub local: [u32; 3],
+    pub shared_bytes: u32,
+    pub extra: *mut *mut c_void,
+}
+
+/// What differs between the vendors. A device's context is current unless a method says otherwise.
+pub trait Vendor: Send + Sync {
+    fn habits(&self) -> &'static Habits;
+
+    /// The driver's name and description of a code, if it knows it. Needs no context.
+    fn describe(&self, code: u32) -> Option<String>;
+
+    /// Makes the driver forget that the thread's last call failed, if the host would be told so.
+    fn forget_failure(&self) {}
+
+    /// The newest major version of the vendor's compiler whose code the driver takes, if there is
+    /// such a limit. Needs no context.
+    fn newest_compiler(&self) -> Option<u32> {
+        None
+    }
+
+    /// Needs no context.
+    fn properties(&self, number: c_int) -> Result<Properties>;
+
+    /// Takes a reference to the device's primary context, which [`release`](Self::release) gives up.
+    fn retain(&self, device: c_int) -> Result<Current>;
+    fn release(&self, device: c_int);
+
+    fn current(&self) -> Result<Current>;
+    fn make_current(&self, current: Current) -> Result<()>;
+
+    /// Returns the driver's code.
+    fn enable_peer(&self, peer: Current) -> u32;
+
+    /// # Safety
+    /// Both ranges are live memory of their devices until the copy is done.
+    unsafe fn copy_between(
+        &self,
+        to: (u64, Current),
+        from: (u64, Current),
+        size: usize,
+        stream: Handle,
+    ) -> Result<()>;
+
+    /// Loads the best form of `binary` that a device of `architecture` takes.
+    fn load(&self, api: &Api, binary: &Binary, architecture: &str) -> Result<Handle>;
+
+    /// Lets launches of `function` have up to `bytes` of dynamic shared memory.
+    ///
+    /// # Safety
+    /// `function` is live.
+    unsafe fn allow_shared(&self, _function: Handle, _bytes: u32) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether the host's `stream` is one of the current context.
+    ///
+    /// # Safety
+    /// `stream` is live.
+    unsafe fn owns_stream(&self, stream: Handle) -> Result<bool>;
+
+    /// Calls `with` on the vendor's own struct for `node`.
+    fn with_node(
+        &self,
+        node: &Node,
+        with: &mut dyn FnMut(*const c_void) -> Result<()>,
+    ) -> Result<()>;
+}
