@@ -15,7 +15,7 @@ static const char source[] =
 
 static tiny t;
 static int is_hip;
-static void *library, *function, *stream, *executable;
+static void *library, *function, *stream, *direct, *executable;
 static uint64_t addresses[3];
 static void *params[] = {&addresses[0], &addresses[1], &addresses[2]};
 static tg_graph *graph;
@@ -90,13 +90,21 @@ static void record_graphs(void) {
     find(&create, "cuGraphCreate", "hipGraphCreate");
     find(&add, "cuGraphAddKernelNode", "hipGraphAddKernelNode");
     find(&instantiate, "cuGraphInstantiateWithFlags", "hipGraphInstantiateWithFlags");
-    void *direct, *node = NULL;
+    void *node = NULL;
     REQUIRE(create(&direct, 0) == 0);
     for (int i = 0; i < GRAPH_KERNELS; i++) {
         void *before = node;
         REQUIRE(add(&node, direct, &before, i > 0, is_hip ? (void *)&hip : (void *)&cuda) == 0);
     }
     REQUIRE(instantiate(&executable, direct, 0) == 0);
+}
+
+static void free_graphs(void) {
+    int (*destroy)(void *), (*destroy_executable)(void *);
+    find(&destroy, "cuGraphDestroy", "hipGraphDestroy");
+    find(&destroy_executable, "cuGraphExecDestroy", "hipGraphExecDestroy");
+    REQUIRE(destroy_executable(executable) == 0 && destroy(direct) == 0);
+    check(tg_graph_free(graph));
 }
 
 static void our_stream(long count) {
@@ -143,28 +151,43 @@ static void measure_uploads(long bytes) {
     pageable_upload(bytes);
     check(tg_read(on_device, (size_t)bytes - 1, &last, 1));
     REQUIRE(last == 7);
+    free(pageable);
+    check(tg_free(on_device));
+    check(tg_free(pinned));
+}
+
+// On a driver that does no work, only launches can be measured.
+static void measure_launches(const tg_device_info *device, int simulated, int idle_driver) {
+    t = tiny_open(device->name, source);
+    open_driver(device);
+    measure_pair("launch_ns", our_stream, direct_stream, simulated && !idle_driver ? 10 : 100000);
+    if (!idle_driver) {
+        record_graphs();
+        measure_pair("replay_ns", our_replay, direct_replay, simulated ? 1 : 100);
+        tiny_verify(&t);
+        free_graphs();
+    }
+    for (int i = 0; i < 3; i++)
+        check(tg_free(t.args[i].value.buffer));
+    check(tg_kernel_free(t.kernel));
+    check(tg_device_close(t.device));
 }
 
 int main(int argc, char **argv) {
     REQUIRE(argc == 2);
-    tg_device_info device = {.struct_size = sizeof device};
-    check(tg_device_open(argv[1], &t.device));
-    check(tg_device_query(t.device, &device));
-    int simulated = (device.flags & TG_DEVICE_SIMULATED) != 0,
+    tg_device *device;
+    tg_device_info info = {.struct_size = sizeof info};
+    check(tg_device_open(argv[1], &device));
+    check(tg_device_query(device, &info));
+    int simulated = (info.flags & TG_DEVICE_SIMULATED) != 0,
         idle_driver = simulated && getenv("TGRT_SIM_NULL");
     printf("simulated %d\n", simulated);
-    is_hip = strcmp(device.kind, "HIP") == 0;
-    if (is_hip || strcmp(device.kind, "CUDA") == 0) {
-        t = tiny_open(argv[1], source);
-        open_driver(&device);
-        measure_pair("launch_ns", our_stream, direct_stream,
-                     simulated && !idle_driver ? 10 : 100000);
-        if (idle_driver)
-            return 0;
-        record_graphs();
-        measure_pair("replay_ns", our_replay, direct_replay, simulated ? 1 : 100);
-        tiny_verify(&t);
-    }
-    measure_uploads(simulated ? 8 << 20 : 256 << 20);
+    is_hip = strcmp(info.kind, "HIP") == 0;
+    if (is_hip || strcmp(info.kind, "CUDA") == 0)
+        measure_launches(&info, simulated, idle_driver);
+    t.device = device;
+    if (!idle_driver)
+        measure_uploads(simulated ? 8 << 20 : 256 << 20);
+    check(tg_device_close(device));
     return 0;
 }
