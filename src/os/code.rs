@@ -86,14 +86,20 @@ impl CodeRegion {
         self.alias.is_some()
     }
 
-    /// Copies `code` to `offset` and makes it ready to run.
+    /// Makes `range` ready to run, with each of `pieces` at its offset into it. The rest stays zeros,
+    /// and takes no memory.
     ///
     /// # Safety
-    /// The bytes lie in the code part and were never written before; unless
-    /// [`shares_pages`](Self::shares_pages), nor were their pages. Calls must not overlap in time.
-    pub unsafe fn write_code(&self, offset: usize, code: &[u8]) -> io::Result<()> {
-        let first = offset - offset % memory::page_size();
-        let length = offset + code.len() - first;
+    /// The range lies in the code part and was never written before; unless
+    /// [`shares_pages`](Self::shares_pages), nor were its pages. Calls must not overlap in time.
+    pub unsafe fn write_code(
+        &self,
+        range: Range<usize>,
+        pieces: &[(usize, Vec<u8>)],
+    ) -> io::Result<()> {
+        assert!(pieces.iter().all(|(offset, code)| offset + code.len() <= range.len()));
+        let first = range.start - range.start % memory::page_size();
+        let length = range.end - first;
         let (view, afterwards) = match &self.alias {
             Some(alias) => (alias.start, MprotectFlags::empty()),
             None => (self.start(), MprotectFlags::READ | MprotectFlags::EXEC),
@@ -105,9 +111,13 @@ impl CodeRegion {
                 length,
                 MprotectFlags::READ | MprotectFlags::WRITE,
             )?;
-            ptr::copy_nonoverlapping(code.as_ptr(), view.add(offset), code.len());
+            for (offset, code) in pieces {
+                ptr::copy_nonoverlapping(code.as_ptr(), view.add(range.start + offset), code.len());
+            }
             mm::mprotect(view.add(first).cast(), length, afterwards)?;
-            cpu::publish_code(self.start().add(offset), code.len());
+            for (offset, code) in pieces.iter().filter(|(_, code)| !code.is_empty()) {
+                cpu::publish_code(self.start().add(range.start + offset), code.len());
+            }
         }
         Ok(())
     }

@@ -126,12 +126,11 @@ impl Space {
         self.arena.region.start().expose_provenance() + self.data.start
     }
 
-    /// Fills the code part. It is called once.
-    pub fn write_code(&self, code: &[u8]) -> Result<()> {
-        assert_eq!(code.len(), self.code.len());
+    /// Fills the code part with pieces, each at its offset. It is called once.
+    pub fn write_code(&self, pieces: &[(usize, Vec<u8>)]) -> Result<()> {
         let _one_writer = locked(&self.arena.usage);
         // SAFETY: the range is this image's alone and new, and the lock keeps other writers out.
-        unsafe { self.arena.region.write_code(self.code.start, code) }.map_err(|cause| {
+        unsafe { self.arena.region.write_code(self.code.clone(), pieces) }.map_err(|cause| {
             error!(Unavailable, "the system does not allow executable memory: {cause}")
         })
     }

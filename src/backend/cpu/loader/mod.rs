@@ -1,7 +1,7 @@
 //! Loads a relocatable ELF object into this process, with no linker and no file.
 //!
 //! An image has two parts. Code, constants, the address table and the call stubs are assembled
-//! and relocated in an ordinary vector and then copied to executable memory. Writable data goes
+//! and relocated in ordinary vectors and then copied to executable memory. Writable data goes
 //! beside them. Calls out of the image go through the stubs, so distance never matters.
 
 mod aarch64;
@@ -162,17 +162,20 @@ impl Linker<'_> {
         }
     }
 
-    /// Fills in the writable data, and returns the code part.
-    fn link(&self) -> Result<Vec<u8>> {
-        let mut code = vec![0; self.layout.request.code.size];
+    /// Fills in the writable data, and returns the pieces of the code part with their offsets.
+    fn link(&self) -> Result<Vec<(usize, Vec<u8>)>> {
+        let rows = self.layout.table.len();
+        let (mut table, mut stubs) = (vec![[0; 8]; rows], vec![[0; layout::STUB_SIZE]; rows]);
         let mut addresses = HashMap::new();
         for (&symbol, &row) in &self.layout.table {
             let (entry, stub) = (self.layout.table_entry(row), self.layout.stub(row));
-            let address = *addresses.entry(symbol).or_insert(self.address(symbol)?);
-            code[entry.offset()..][..8].copy_from_slice(&address.to_le_bytes());
-            let jump = (self.machine.stub)(self.resolve(stub), self.resolve(entry));
-            code[stub.offset()..][..jump.len()].copy_from_slice(&jump);
+            table[row] = addresses.entry(symbol).or_insert(self.address(symbol)?).to_le_bytes();
+            stubs[row] = (self.machine.stub)(self.resolve(stub), self.resolve(entry));
         }
+        let mut code = vec![
+            (self.layout.table_entry(0).offset(), table.into_flattened()),
+            (self.layout.stub(0).offset(), stubs.into_flattened()),
+        ];
         for section in self.file.sections() {
             let Some(&place) = self.layout.sections.get(&section.index()) else { continue };
             // A section of zeros has no bytes, and its pages are left untouched.
@@ -194,7 +197,7 @@ impl Linker<'_> {
                     .map_err(|refusal| self.explain(refusal, kind, symbol))?;
             }
             match place {
-                Place::Code(offset) => code[offset..][..bytes.len()].copy_from_slice(&bytes),
+                Place::Code(offset) => code.push((offset, bytes)),
                 Place::Data(offset) => self.space.write_data(offset, &bytes),
             }
         }
