@@ -59,7 +59,7 @@ impl Aligned {
         let file = Elf::parse(self.bytes()).map_err(malformed)?;
         file.sections().try_for_each(|section| section.data().map(drop)).map_err(malformed)?;
         file.segments().try_for_each(|segment| segment.data().map(drop)).map_err(malformed)?;
-        Ok(file)
+        check_proportion(&file).map(|()| file)
     }
 
     pub fn parse(&self) -> Result<(Elf<'_>, Arch)> {
@@ -77,6 +77,7 @@ impl Aligned {
                 "the ELF file is a linked program or library; a relocatable object, as `cc -c` makes, is needed"
             );
         }
+        check_proportion(&file)?;
         match file.architecture() {
             Architecture::X86_64 => Ok((file, Arch::X86_64)),
             Architecture::Aarch64 => Ok((file, Arch::Aarch64)),
@@ -86,6 +87,16 @@ impl Aligned {
             ),
         }
     }
+}
+
+/// Sections and names are copied, and any number of them can point at the same bytes. A real file
+/// shares only the ends of a few names.
+fn check_proportion(file: &Elf<'_>) -> Result<()> {
+    let sections = file.sections().flat_map(|section| [section.data(), section.name_bytes()]);
+    let mut parts = sections.chain(file.symbols().map(|symbol| symbol.name_bytes())).flatten();
+    let left = parts.try_fold(16 * file.data().len(), |left, part| left.checked_sub(part.len()));
+    left.map(drop)
+        .ok_or_else(|| malformed("its sections or names use the same bytes over and over"))
 }
 
 /// The global symbols that name code. Assembly often leaves their type unstated.

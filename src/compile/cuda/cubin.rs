@@ -3,11 +3,13 @@
 //! NVIDIA does not document the format. The sizes are checked against the total that the cubin
 //! also records, so that a layout which is not understood leaves a kernel unchecked, not wrong.
 
+use std::collections::HashMap;
+
 use object::read::elf::FileHeader;
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SymbolKind};
 
 use super::sm::Sm;
-use crate::compile::elf::{self, Elf};
+use crate::compile::elf;
 use crate::compile::vendor::layout::{self, Slot};
 use crate::compile::{Binary, Entry, Format, Signature};
 use crate::error::Result;
@@ -33,17 +35,21 @@ pub fn to_binary(bytes: &[u8]) -> Result<Binary> {
         let is_marked = symbol.elf_symbol().st_other.0 & ENTRY != 0;
         is_marked && symbol.kind() == SymbolKind::Text && !symbol.is_undefined()
     });
+    let named = file.sections().filter_map(|section| {
+        Some((section.name().ok()?.strip_prefix(".nv.info.")?, section.data().ok()?))
+    });
+    let mut attributes: HashMap<_, _> = named.collect();
     let entries = kernels.map(|symbol| {
         let name = symbol.name().map_err(elf::malformed)?;
-        let signature = slots(&file, name).map_or(Signature::Unknown, layout::signature);
+        let signature =
+            attributes.remove(name).and_then(slots).map_or(Signature::Unknown, layout::signature);
         Ok(Entry { name: name.into(), signature })
     });
     let entries = entries.collect::<Result<Vec<_>>>()?;
     Binary::new(&sm.to_string(), 0, &entries, &[(Format::Cubin, bytes)])
 }
 
-fn slots(file: &Elf<'_>, kernel: &str) -> Option<Vec<Slot>> {
-    let mut rest = file.section_by_name(&format!(".nv.info.{kernel}"))?.data().ok()?;
+fn slots(mut rest: &[u8]) -> Option<Vec<Slot>> {
     let (mut params, mut total) = (Vec::new(), 0);
     while let Some((&[format, attribute, low, high], after)) = rest.split_first_chunk() {
         let short = u16::from_le_bytes([low, high]);
