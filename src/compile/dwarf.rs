@@ -1,10 +1,11 @@
 //! Kernel signatures from DWARF, so that libtgrt knows what the compiler saw without parsing C.
 
-use std::cell::Cell;
+use std::borrow::Cow;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 
 use gimli::{
-    AttributeValue, DwAt, DwTag, EndianSlice, LittleEndian, Result, UnitRef, constants as dw,
+    AttributeValue, DwAt, DwTag, EndianSlice, LittleEndian, UnitOffset, UnitRef, constants as dw,
 };
 use object::{
     Architecture, CompressionFormat, Object, ObjectSection, ObjectSymbol, RelocationKind,
@@ -17,37 +18,42 @@ use super::{Param, ParamKind, Signature};
 type Bytes<'a> = EndianSlice<'a, LittleEndian>;
 type Die<'a> = gimli::DebuggingInformationEntry<Bytes<'a>>;
 
-/// Bounds on following types, which in a damaged object can form loops.
-const MAX_DEPTH: u32 = 32;
-const MAX_STEPS: u32 = 100_000;
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-/// The signature of each function that `file` describes, by symbol name.
+/// A bound on following types and scopes, which in a damaged object can form loops.
+const MAX_DEPTH: u32 = 32;
+/// Attributes may take no bytes, so only this keeps the cost of an entry near its size.
+const MAX_ATTRIBUTES: usize = 64;
+
+/// The signature of each function that `file` describes and `is_wanted`, by symbol name.
 pub fn signatures<'a>(
     file: &impl Object<'a>,
     origin: Origin,
+    is_wanted: impl Fn(&str) -> bool,
 ) -> Result<HashMap<String, Signature>> {
+    let mut size = 0;
     let sections = gimli::DwarfSections::load(|id| {
-        Ok::<_, gimli::Error>(relocated(file, id.name()).unwrap_or_default())
+        let bytes = relocated(file, id.name()).inspect(|bytes| size += bytes.len());
+        Ok::<_, gimli::Error>(bytes.unwrap_or_default())
     })?;
     let dwarf = sections.borrow(|bytes| EndianSlice::new(bytes, LittleEndian));
     let widest_vector = if file.architecture() == Architecture::Hexagon { 128 } else { 64 };
-    let mut found = HashMap::new();
+    let (mut found, label_room) = (HashMap::new(), &Cell::new((128 << 10) + 16 * size));
     let mut headers = dwarf.units();
     while let Some(header) = headers.next()? {
         let unit = dwarf.unit(header)?;
-        let types = Types { unit: unit.unit_ref(&dwarf), steps: Cell::new(0), widest_vector };
-        let mut scopes = vec![unit.entry(unit.header.root_offset())?];
-        while let Some(scope) = scopes.pop() {
-            for die in types.children(&scope)? {
-                if die.tag() == dw::DW_TAG_namespace {
-                    scopes.push(die);
-                } else if die.tag() == dw::DW_TAG_subprogram && !die.has_attr(dw::DW_AT_declaration)
-                {
-                    let name = types
-                        .text(&die, dw::DW_AT_linkage_name)
-                        .or_else(|| types.text(&die, dw::DW_AT_name));
-                    if let Some(name) = name {
-                        found.insert(name, types.signature(&die, origin)?);
+        let (unit, alignments) = (unit.unit_ref(&dwarf), RefCell::default());
+        let types = Types { unit, alignments, label_room, widest_vector };
+        let mut scopes = vec![(unit.header.root_offset(), 0)];
+        while let Some((scope, depth)) = scopes.pop() {
+            for (tag, offset) in types.children(scope)? {
+                if tag == dw::DW_TAG_namespace && depth < MAX_DEPTH {
+                    scopes.push((offset, depth + 1));
+                } else if tag == dw::DW_TAG_subprogram {
+                    let die = unit.entry(offset)?;
+                    let name = types.defined_name(&die);
+                    if let Some(name) = name.filter(|name| is_wanted(name)) {
+                        found.insert(name.into(), types.signature(&die, origin)?);
                     }
                 }
             }
@@ -88,32 +94,49 @@ fn relocated<'a>(file: &impl Object<'a>, name: &str) -> Option<Vec<u8>> {
 /// Follows types within one compilation unit.
 struct Types<'a, 'unit> {
     unit: UnitRef<'unit, Bytes<'a>>,
-    steps: Cell<u32>,
+    /// Of the structs that have been looked into.
+    alignments: RefCell<HashMap<UnitOffset, Option<u64>>>,
+    /// How many more bytes of names may be copied. Any number of parameters can share a long one.
+    label_room: &'unit Cell<usize>,
     /// The most that any instruction needs aligned.
     widest_vector: u64,
 }
 
 impl<'a> Types<'a, '_> {
-    fn children(&self, parent: &Die<'a>) -> Result<Vec<Die<'a>>> {
-        let mut tree = self.unit.entries_tree(Some(parent.offset()))?;
+    fn children(&self, parent: UnitOffset) -> Result<Vec<(DwTag, UnitOffset)>> {
+        let mut tree = self.unit.entries_tree(Some(parent))?;
         let (mut children, mut found) = (tree.root()?.children(), Vec::new());
         while let Some(child) = children.next()? {
-            found.push(child.entry().clone());
+            if child.entry().attrs().len() > MAX_ATTRIBUTES {
+                return Err(format!("an entry has over {MAX_ATTRIBUTES} attributes").into());
+            }
+            found.push((child.entry().tag(), child.entry().offset()));
         }
         Ok(found)
     }
 
-    fn text(&self, die: &Die<'a>, attribute: DwAt) -> Option<String> {
-        Some(self.unit.attr_string(die.attr_value(attribute)?).ok()?.to_string_lossy().into())
+    fn text(&self, die: &Die<'a>, attribute: DwAt) -> Option<Cow<'a, str>> {
+        Some(self.unit.attr_string(die.attr_value(attribute)?).ok()?.to_string_lossy())
+    }
+
+    /// The symbol of a function, unless it is only declared.
+    fn defined_name(&self, function: &Die<'a>) -> Option<Cow<'a, str>> {
+        let name = self.text(function, dw::DW_AT_linkage_name);
+        let name = name.or_else(|| self.text(function, dw::DW_AT_name));
+        name.filter(|_| !function.has_attr(dw::DW_AT_declaration))
+    }
+
+    /// The name of a parameter or a type, which only messages need.
+    fn label(&self, die: &Die<'a>) -> Option<String> {
+        let name = self.text(die, dw::DW_AT_name)?;
+        self.label_room.set(self.label_room.get().checked_sub(name.len())?);
+        Some(name.into())
     }
 
     /// The type of `die`, or `None` for `void`.
     fn type_of(&self, die: &Die<'a>) -> Option<Die<'a>> {
-        self.steps.set(self.steps.get().checked_sub(1)?);
-        match die.attr_value(dw::DW_AT_type)? {
-            AttributeValue::UnitRef(offset) => self.unit.entry(offset).ok(),
-            _ => None,
-        }
+        let AttributeValue::UnitRef(offset) = die.attr_value(dw::DW_AT_type)? else { return None };
+        self.unit.entry(offset).ok().filter(|found| found.attrs().len() <= MAX_ATTRIBUTES)
     }
 
     /// The type of `die`, then what lies under each of its typedefs and qualifiers.
@@ -128,9 +151,9 @@ impl<'a> Types<'a, '_> {
     }
 
     fn signature(&self, function: &Die<'a>, origin: Origin) -> Result<Signature> {
-        let children = self.children(function)?;
+        let children = self.children(function.offset())?;
         let declared: Vec<_> =
-            children.iter().filter(|die| die.tag() == dw::DW_TAG_formal_parameter).collect();
+            children.iter().filter(|(tag, _)| *tag == dw::DW_TAG_formal_parameter).collect();
         // Assemblers and `-g1` describe functions without their parameters.
         if origin == Origin::Foreign
             && declared.is_empty()
@@ -139,9 +162,8 @@ impl<'a> Types<'a, '_> {
             return Ok(Signature::Unknown);
         }
         let unsupported = |reason: &str| Ok(Signature::Unsupported(reason.into()));
-        self.steps.set(MAX_STEPS);
         if !declared.is_empty()
-            && children.iter().any(|die| die.tag() == dw::DW_TAG_unspecified_parameters)
+            && children.iter().any(|(tag, _)| *tag == dw::DW_TAG_unspecified_parameters)
         {
             return unsupported("it takes a variable number of arguments");
         }
@@ -156,10 +178,10 @@ impl<'a> Types<'a, '_> {
             return unsupported("it returns a struct, vector or wide number; return void");
         }
         let mut params = Vec::new();
-        for (index, die) in declared.into_iter().enumerate() {
-            self.steps.set(MAX_STEPS);
+        for (index, &(_, offset)) in declared.into_iter().enumerate() {
+            let die = &self.unit.entry(offset)?;
             let (name, type_name) =
-                (self.text(die, dw::DW_AT_name).unwrap_or_default(), self.spell(die, MAX_DEPTH));
+                (self.label(die).unwrap_or_default(), self.spell(die, MAX_DEPTH));
             let Some((bare, (kind, size))) =
                 self.bare_type(die).and_then(|bare| Some((bare.clone(), self.classify(&bare)?)))
             else {
@@ -229,16 +251,8 @@ impl<'a> Types<'a, '_> {
                     self.vector_size(&bare)
                 }
                 dw::DW_TAG_array_type => Some(self.alignment(&bare, depth).into()),
-                // DWARF does not say that a struct is packed, so only a vector member counts.
                 dw::DW_TAG_structure_type | dw::DW_TAG_union_type => {
-                    let members = self
-                        .children(&bare)
-                        .ok()?
-                        .into_iter()
-                        .filter(|m| m.tag() == dw::DW_TAG_member);
-                    let most =
-                        members.map(|member| u64::from(self.alignment(&member, depth))).max()?;
-                    (most >= 16 && number(&bare, dw::DW_AT_byte_size)? % most == 0).then_some(most)
+                    self.struct_alignment(&bare, depth)
                 }
                 _ => self.classify(&bare).map(|(_, size)| size.into()),
             }
@@ -247,9 +261,26 @@ impl<'a> Types<'a, '_> {
         alignment.filter(|alignment| alignment.is_power_of_two()).unwrap_or(1)
     }
 
+    /// DWARF does not say that a struct is packed, so only a vector member counts.
+    fn struct_alignment(&self, whole: &Die<'a>, depth: u32) -> Option<u64> {
+        if let Some(&known) = self.alignments.borrow().get(&whole.offset()) {
+            return known;
+        }
+        // This is what a struct that contains itself finds.
+        self.alignments.borrow_mut().insert(whole.offset(), None);
+        let children = self.children(whole.offset()).ok()?.into_iter();
+        let members = children.filter(|(tag, _)| *tag == dw::DW_TAG_member);
+        let members = members.flat_map(|(_, offset)| self.unit.entry(offset));
+        let most = members.map(|member| u64::from(self.alignment(&member, depth))).max()?;
+        let found = (most >= 16 && number(whole, dw::DW_AT_byte_size)? % most == 0).then_some(most);
+        self.alignments.borrow_mut().insert(whole.offset(), found);
+        found
+    }
+
     /// The size of a vector, up to the largest that any instruction needs aligned.
     fn vector_size(&self, vector: &Die<'a>) -> Option<u64> {
-        let range = self.children(vector).ok()?.into_iter().next()?;
+        let mut tree = self.unit.entries_tree(Some(vector.offset())).ok()?;
+        let range = tree.root().ok()?.children().next().ok()??.entry().clone();
         let lanes = number(&range, dw::DW_AT_count)
             .or_else(|| number(&range, dw::DW_AT_upper_bound)?.checked_add(1))?;
         let size = lanes.checked_mul(number(&self.bare_type(vector)?, dw::DW_AT_byte_size)?)?;
@@ -260,7 +291,7 @@ impl<'a> Types<'a, '_> {
     fn spell(&self, die: &Die<'a>, depth: u32) -> String {
         let Some(ty) = self.type_of(die).filter(|_| depth > 0) else { return "void".into() };
         let inner = || self.spell(&ty, depth - 1);
-        let name = || self.text(&ty, dw::DW_AT_name).unwrap_or_else(|| "{...}".into());
+        let name = || self.label(&ty).unwrap_or_else(|| "{...}".into());
         let qualified = |word: &str| match inner() {
             pointer if pointer.ends_with('*') => pointer,
             plain => format!("{word} {plain}"),

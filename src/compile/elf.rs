@@ -1,5 +1,7 @@
 //! Reads what a relocatable ELF object offers: its target, entry points and signatures.
 
+use std::collections::HashSet;
+
 use object::elf::Machine;
 use object::read::elf::ElfFile64;
 use object::{
@@ -113,7 +115,8 @@ pub fn entry_symbols<'a: 'file, 'file, File: Object<'a>>(
 
 /// Each of the [`entry_symbols`], with what the debug information says of it.
 pub fn entries<'a>(file: &impl Object<'a>, origin: Origin) -> Result<Vec<Entry>> {
-    let mut signatures = match dwarf::signatures(file, origin) {
+    let names: HashSet<_> = entry_symbols(file).map(|(name, _)| name).collect();
+    let mut signatures = match dwarf::signatures(file, origin, |name| names.contains(name)) {
         Ok(signatures) => signatures,
         Err(cause) => bail!(
             InvalidArgument,
