@@ -68,7 +68,10 @@ pub fn load(arena: &Arc<Arena>, bytes: &[u8], imports: &[(&str, u32)]) -> Result
     let entry =
         file.dynamic_symbols().find(|symbol| symbol.name() == Ok(ENTRY) && !symbol.is_undefined());
     let entry = entry.ok_or_else(|| damaged(format_args!("it has no {ENTRY}")))?;
-    Ok((region, base.wrapping_add(entry.address() as u32)))
+    if entry.address() >= size as u64 {
+        return Err(damaged("its entry is outside it"));
+    }
+    Ok((region, base + entry.address() as u32))
 }
 
 fn resolve(
