@@ -46,9 +46,11 @@ impl Instance {
             }
         }
         crate::load(&initial, |_, _| Ok(()))?;
-        let functions = contents.manifest.functions.iter().enumerate().map(|(index, function)| {
-            let is_port = |&tensor: &usize| contents.tensors[tensor].function == Some(index);
-            let ports: Vec<_> = (0..fixed.len()).filter(is_port).collect();
+        let mut ports = vec![Vec::new(); contents.manifest.functions.len()];
+        for (index, tensor) in contents.tensors.iter().enumerate() {
+            tensor.function.inspect(|&function| ports[function].push(index));
+        }
+        let functions = contents.manifest.functions.iter().zip(ports).map(|(function, ports)| {
             let graph = recording::record(function, &ports, &contents.tensors, &fixed, loaded)
                 .map_err(|error| error.context(format_args!("function {:?}", function.name)))?;
             Ok(Recorded { ports, graph })

@@ -10,6 +10,7 @@ mod loading;
 mod manifest;
 mod recording;
 
+use std::collections::hash_map::{Entry, HashMap};
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
@@ -116,9 +117,16 @@ impl Bundle {
 
     /// Reads its code from the file.
     pub fn code(&self) -> Result<Vec<BundleCode>> {
+        let (container, mut read) = (&self.0.container, HashMap::<_, Binary>::new());
+        // Any number of modules may name one blob.
+        let mut binary = |&blob: &usize| match read.entry(container.place(blob)) {
+            Entry::Occupied(known) => Ok(known.get().clone()),
+            Entry::Vacant(new) => {
+                Ok(new.insert(Binary::from_bytes(&container.bytes(blob)?)?).clone())
+            }
+        };
         manifest::each("module", &self.0.manifest.modules, |module| {
-            let binary = |&blob| Binary::from_bytes(&self.0.container.bytes(blob)?);
-            let binaries = module.binaries.iter().map(binary).collect::<Result<_>>()?;
+            let binaries = module.binaries.iter().map(&mut binary).collect::<Result<_>>()?;
             Ok(BundleCode { binaries, has_source: module.source.is_some() })
         })
     }
