@@ -78,6 +78,7 @@ impl Dependency {
 }
 
 fn digest(path: &Path) -> Option<Digest> {
-    let bytes = path.is_file().then(|| std::fs::read(path).ok())??;
+    let is_small = path.metadata().is_ok_and(|info| info.is_file() && info.len() <= MAX_HASHED);
+    let bytes = is_small.then(|| std::fs::read(path).ok())??;
     Some(*blake3::hash(&bytes).as_bytes())
 }
