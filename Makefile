@@ -24,7 +24,7 @@ PROMPT ?= The best way to run a kernel is
 TOKENS ?= 64
 
 .PHONY: all sim demo gpt2 header setup env lint test test-aarch64 gpu-kit test-gpu bench clean
-.PHONY: install uninstall dist abi resnet18-bundle gpt2-bundle
+.PHONY: fuzz install uninstall dist abi resnet18-bundle gpt2-bundle
 .DELETE_ON_ERROR:
 .SECONDARY:
 .SECONDEXPANSION:
@@ -81,6 +81,10 @@ lint:
 
 test: setup
 	@scripts/test.sh
+
+# ONLY, DURATION and LIBFUZZER reach the script through the environment.
+fuzz:
+	@scripts/fuzz.sh
 
 test-aarch64: setup
 	@scripts/test-aarch64.sh

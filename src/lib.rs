@@ -21,11 +21,20 @@
 //! The API checks everything that it is given, but a kernel is native code, and is trusted as a
 //! linked library would be: one that indexes out of bounds can corrupt the process.
 
+// libFuzzer has its own.
+#![cfg_attr(fuzzing, no_main)]
+
+// The fuzz targets include a file of the tool, which knows the library by this name.
+#[cfg(test)]
+extern crate self as tgrt;
+
 mod backend;
 mod bundle;
 mod capi;
 mod compile;
 mod error;
+#[cfg(test)]
+mod fuzz;
 mod log;
 mod os;
 mod runtime;

@@ -24,6 +24,8 @@ pub use disk::{MapOptions, OpenFile};
 pub use kernel::{GroupId, Kernel, Launch, Limits, Module, RunGroups};
 pub use memory::{ImageShape, Memory, Pattern, Side};
 pub use stream::{DriverStream, Marker, Meter, NativeGraph, Stream};
+#[cfg(test)]
+pub use {cpu::link as link_for_cpu, dsp::Linker as DspLinker, dsp::test_listener as dsp_listener};
 
 use crate::compile::{Binary, CompileOptions, Language};
 use crate::error::{Error, Result, bail, error};

@@ -63,7 +63,7 @@ pub fn signatures<'a>(
 }
 
 /// A debug section with its references to other sections filled in.
-fn relocated<'a>(file: &impl Object<'a>, name: &str) -> Option<Vec<u8>> {
+pub fn relocated<'a>(file: &impl Object<'a>, name: &str) -> Option<Vec<u8>> {
     let section = file.section_by_name(name)?;
     // Compressed debug information reads as none at all.
     let info = file.section_by_name(".debug_info")?;

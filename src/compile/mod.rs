@@ -7,7 +7,7 @@ mod clang;
 pub(crate) mod cuda;
 mod depfile;
 mod disassemble;
-mod dwarf;
+pub(crate) mod dwarf;
 pub(crate) mod elf;
 pub(crate) mod encoding;
 pub(crate) mod helpers;
@@ -31,6 +31,10 @@ pub use binary::Binary;
 pub(crate) use binary::Format;
 pub use signature::{Entry, Param, ParamKind, Signature};
 pub use target::Target;
+#[cfg(test)]
+pub(crate) use {
+    depfile::prerequisites, toolchain::Toolchain, vendor::search::Compiler as GpuCompiler,
+};
 
 use crate::error::{Result, bail, contain};
 use crate::{os, settings};

@@ -38,6 +38,8 @@ pub use grid::Grid;
 pub use image::ImageOptions;
 pub use kernel::Kernel;
 pub use load::load;
+#[cfg(test)]
+pub(crate) use name::open as open_backend;
 pub(crate) use pool::Pool;
 pub use pool::PoolStats;
 pub use queue::Queue;

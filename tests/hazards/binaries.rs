@@ -8,7 +8,7 @@ use crate::sandbox::*;
 
 const X86_64: &[u8] = include_bytes!("../fixtures/v1-x86-64.tgbin");
 const AARCH64: &[u8] = include_bytes!("../fixtures/v1-aarch64.tgbin");
-pub const STORED: &[u8] = if IS_X86 { X86_64 } else { AARCH64 };
+const STORED: &[u8] = if IS_X86 { X86_64 } else { AARCH64 };
 
 /// A binary's bytes with the checksum that fits them.
 pub fn resealed(mut bytes: Vec<u8>) -> Vec<u8> {

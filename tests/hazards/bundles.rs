@@ -8,7 +8,6 @@ use tgrt::{Arg, Buffer, Bundle, BundleOptions, Instance, Result, Role};
 use crate::binaries::resealed;
 use crate::faults::{limit_file_size, make_fifo, mount_tmpfs};
 use crate::kernel::*;
-use crate::mutation::refusals;
 use crate::sandbox::*;
 
 const STORED: &[u8] = include_bytes!("../fixtures/v1.tgrt");
@@ -109,15 +108,6 @@ fn every_changed_byte_and_every_cut_is_refused() {
     let huge = [&STORED[..12], &100_000_001u64.to_le_bytes(), &STORED[20..]].concat();
     assert_fails(load(&huge), InvalidArgument, &["100 MB"]);
     assert_fails(Bundle::open("absent"), NotFound, &["absent"]);
-}
-
-#[test]
-fn a_damaged_header_with_a_good_checksum_is_an_error_or_harmless() {
-    sandbox!();
-    let (header, data) =
-        STORED.split_at(u64::from_le_bytes(STORED[12..20].try_into().unwrap()) as usize);
-    let instantiate = |header| load(&[&resealed(header), data].concat())?.instantiate().map(drop);
-    assert!(refusals(header, 1500, instantiate) > 700);
 }
 
 #[test]

@@ -182,6 +182,27 @@ fn a_limit_on_file_size_is_an_error_and_not_a_fatal_signal() {
 }
 
 #[test]
+fn damaged_entries_are_replaced() {
+    sandbox!();
+    let Some(gcc) = gcc() else { return };
+    count_compiles(&gcc);
+    fs::write("k.c", storing(8)).unwrap();
+    // In eighths of its length, where each entry is changed or else cut.
+    for (round, eighth) in (1..).zip([0, 0, 1, 3, 4, 7, 8, 8]) {
+        for _ in 0..2 {
+            assert_eq!((answer_from_new_process(&[]), compiles()), (8, round));
+        }
+        for entry in listing("cache") {
+            let mut bytes = fs::read(&entry).unwrap();
+            let at = (bytes.len() - 1) * eighth / 8;
+            bytes[at] ^= 1;
+            fs::write(&entry, if round % 2 == 0 { &bytes[..at] } else { &bytes }).unwrap();
+        }
+    }
+    assert_eq!((answer_from_new_process(&[]), compiles()), (8, 9));
+}
+
+#[test]
 fn anything_else_in_an_entrys_place_is_a_miss() {
     sandbox!();
     fs::write("k.c", storing(5)).unwrap();

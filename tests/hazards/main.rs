@@ -16,7 +16,6 @@ mod hardening;
 mod helpers;
 mod kernel;
 mod loader;
-mod mutation;
 mod opencl;
 mod processes;
 mod queues;

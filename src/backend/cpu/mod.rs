@@ -10,6 +10,9 @@ use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::ptr::NonNull;
 
+#[cfg(test)]
+pub use loader::load as link;
+
 use super::{AllocOptions, Backend, Device, DeviceInfo, Kernel, Limits, Memory, Module, Stream};
 use crate::compile::opencl::{MAX_LOCAL_BYTES, MAX_LOCAL_SIZE, Traits};
 use crate::compile::{self, Binary, CompileOptions, Format, Language, Param, Target};
@@ -90,7 +93,7 @@ impl Device for Cpu {
     fn load(&self, binary: &Binary) -> Result<Box<dyn Module>> {
         self.target.check_runs(binary.target())?;
         Ok(Box::new(CpuModule {
-            image: loader::load(binary.code(Format::Elf)?)?,
+            image: loader::load(binary.code(Format::Elf)?, self.target.arch())?,
             traits: Traits::of(binary)?,
         }))
     }

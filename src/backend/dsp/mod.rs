@@ -16,6 +16,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use call::Call;
+#[cfg(test)]
+pub use {fastrpc::test_listener, sim::Linker};
 
 use super::{
     AllocOptions, Backend, Device, DeviceInfo, Kernel, Launch, Limits, Memory, Meter, Module,

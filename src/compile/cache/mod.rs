@@ -12,7 +12,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
-use dependency::Dependency;
+pub use dependency::Dependency;
 pub use disk::DiskCache;
 
 use super::Binary;
@@ -136,16 +136,20 @@ pub fn get_or_make<T: Cached>(key: &Key, make: impl FnOnce() -> Result<Made<T>>)
         files.into_iter().map(|file| Dependency::observe(file, started)).collect()
     };
     if let Some::<Vec<_>>(dependencies) = files.and_then(observe) {
-        let bytes = FRAME.seal(|writer| {
-            writer.bytes(key).list(&dependencies, Dependency::write).bytes(value.encode());
-        });
+        let bytes = encode(&key, &value, &dependencies);
         remember(&value, dependencies, bytes.len());
         folder.inspect(|folder| folder.write(&key, &bytes));
     }
     Ok(value)
 }
 
-fn decode<T: Cached>(key: &Digest, bytes: &[u8]) -> Result<(T, Vec<Dependency>)> {
+pub fn encode(key: &Digest, value: &impl Cached, dependencies: &[Dependency]) -> Vec<u8> {
+    FRAME.seal(|writer| {
+        writer.bytes(key).list(dependencies, Dependency::write).bytes(value.encode());
+    })
+}
+
+pub fn decode<T: Cached>(key: &Digest, bytes: &[u8]) -> Result<(T, Vec<Dependency>)> {
     let (mut reader, _) = FRAME.open(bytes)?;
     if reader.bytes()? != key {
         return Err(reader.malformed());

@@ -26,7 +26,7 @@ use crate::error::{Result, bail};
 pub const ENTRY: &str = "__tgrt_entry";
 
 /// All that a shared object may ask of the DSP's system.
-const IMPORTS: [&str; 4] = ["HAP_mmap", "HAP_munmap", "HAP_perf_get_time_us", "HAP_power_set"];
+pub const IMPORTS: [&str; 4] = ["HAP_mmap", "HAP_munmap", "HAP_perf_get_time_us", "HAP_power_set"];
 
 const ENTRY_SOURCE: &str = include_str!("entry.c");
 const SUPPORT_SOURCE: &str = concat!(

@@ -22,8 +22,8 @@ use crate::error::{Error, Result, bail, error};
 use crate::log::log;
 use crate::os;
 use crate::os::resident::Answer;
-use library::Library;
-use signature::Function;
+pub(crate) use library::Library;
+pub(crate) use signature::Function;
 
 /// Fails, saying what to install, unless IR can be compiled here.
 pub fn check_available() -> Result<()> {

@@ -84,11 +84,11 @@ fn signed(value: u64, bits: u32) -> Result<u64, Refusal> {
     }
 }
 
-pub fn load(object: &[u8]) -> Result<Image> {
+pub fn load(object: &[u8], host: Arch) -> Result<Image> {
     let aligned = Aligned::new(object);
     let (file, arch) = aligned.parse()?;
-    if arch != Arch::HOST {
-        bail!(Unsupported, "the object is for {arch}, but this machine is {}", Arch::HOST);
+    if arch != host {
+        bail!(Unsupported, "the object is for {arch}, but this machine is {host}");
     }
     let machine = if arch == Arch::X86_64 { &x86_64::MACHINE } else { &aarch64::MACHINE };
     let layout = Layout::plan(&file, machine)?;

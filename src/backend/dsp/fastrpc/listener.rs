@@ -152,10 +152,10 @@ fn status_of_file(size: u64) -> Vec<u8> {
 }
 
 #[cfg(test)]
-mod tests {
+pub mod tests {
     use super::super::files::{Folders, Offers};
-    use super::message::tests::request;
-    use super::message::{FILES, MEMORY};
+    pub use super::message::tests::request;
+    pub use super::message::{FILES, MAX_REPLY, MEMORY, words};
     use super::*;
 
     /// Gives each piece its size for an address.
@@ -173,15 +173,21 @@ mod tests {
 
     type Answer = Result<Vec<u8>, Refusal>;
 
-    /// Calls a server that offers `k.so`, and gives the reply from its first buffer on.
-    fn caller() -> impl FnMut(u32, u32, &[&[u8]], &[u32]) -> Answer {
+    /// A server of `folders` that also offers `k.so`.
+    pub fn server(folders: Vec<std::path::PathBuf>) -> impl FnMut(u32, u32, &[u8]) -> Answer {
         let offers = Offers::default();
         offers.lock().unwrap().insert("k.so".into(), b"0123456789"[..].into());
-        let files = Files::new(Folders(Vec::new()), offers);
+        let files = Files::new(Folders(folders), offers);
         let mut server = Server { heap: Heap { source: &Plenty, pieces: Vec::new() }, files };
+        move |object, scalars, bytes| server.answer(object, scalars, bytes)
+    }
+
+    /// Calls a server with no folders, and gives the reply from its first buffer on.
+    fn caller() -> impl FnMut(u32, u32, &[&[u8]], &[u32]) -> Answer {
+        let mut answer = server(Vec::new());
         move |object, method, inputs, outputs| {
             let (scalars, bytes) = request(method, inputs, outputs);
-            Ok(server.answer(object, scalars, &bytes)?.get(8..).unwrap_or_default().into())
+            Ok(answer(object, scalars, &bytes)?.get(8..).unwrap_or_default().into())
         }
     }
 

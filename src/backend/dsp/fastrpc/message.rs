@@ -5,7 +5,7 @@
 //! buffer each way holds the method's numbers, and each further one a string or an array.
 
 /// The most that a reply may carry, which bounds what a request can make the host allocate.
-const MAX_REPLY: usize = 64 << 20;
+pub const MAX_REPLY: usize = 64 << 20;
 
 /// The objects that the DSP may call. It knows the first, and asks that one for the others.
 const CONTROL: u32 = 0;
@@ -159,9 +159,6 @@ pub fn words(values: &[u32]) -> Vec<u8> {
 
 #[cfg(test)]
 pub mod tests {
-    use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
-
     use super::*;
 
     /// The scalars and bytes of a request.
@@ -213,41 +210,5 @@ pub mod tests {
         let remove = request(24, &[&words(&[2]), b"x\0"], &[]);
         assert_eq!(refusal(FILES, remove), Refusal::Unsupported);
         assert_eq!(refusal(9, request(3, &[&words(&[1])], &[])), Refusal::Unsupported);
-    }
-
-    /// Well-formed messages with any contents, some then damaged, and plain noise.
-    fn any_request() -> impl Strategy<Value = (u32, Vec<u8>)> {
-        let bytes = |most| prop::collection::vec(prop_oneof![Just(0), any::<u8>()], 0..most);
-        let lengths = prop::collection::vec(prop_oneof![4 => 0..128u32, 1 => any::<u32>()], 0..3);
-        let parts = (prop_oneof![0..5u32, 0..32u32], prop::collection::vec(bytes(40), 1..3));
-        let framed = (parts, lengths, any::<Option<(prop::sample::Index, u8)>>()).prop_map(
-            |((method, inputs), outputs, damage)| {
-                let inputs: Vec<_> = inputs.iter().map(Vec::as_slice).collect();
-                let (scalars, mut bytes) = request(method, &inputs, &outputs);
-                damage.into_iter().for_each(|(at, byte)| *at.get_mut(&mut bytes) = byte);
-                (scalars, bytes)
-            },
-        );
-        prop_oneof![4 => framed, 1 => (any::<u32>(), bytes(200))]
-    }
-
-    proptest! {
-        #![proptest_config(ProptestConfig { cases: 10_000, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Default::default() })]
-
-        #[test]
-        fn any_bytes_are_refused_or_get_a_bounded_reply(object in 0..4u32, (scalars, bytes) in any_request()) {
-            if let Ok((request, reply)) = decode(object, scalars, &bytes) {
-                let message = reply.encode(&[&bytes, &bytes]);
-                prop_assert!(message.len() <= MAX_REPLY + 24);
-                let mut reader = Reader { bytes: &message, at: 0 };
-                for &length in &reply.0 {
-                    prop_assert_eq!(reader.buffer().map(<[u8]>::len), Ok(length));
-                }
-                prop_assert_eq!(reader.at, message.len());
-                if let Request::Read { size, .. } = request {
-                    prop_assert!(size <= reply.0[1]);
-                }
-            }
-        }
     }
 }

@@ -17,6 +17,8 @@ use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
+#[cfg(test)]
+pub use listener::tests as test_listener;
 use process::Share;
 use session::Session;
 use watchdog::Watchdog;

@@ -12,6 +12,8 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use arena::{Arena, Region};
+#[cfg(test)]
+pub use loader::tests::Linker;
 use mailbox::{Code, Guest};
 use once_cell::sync::OnceCell;
 

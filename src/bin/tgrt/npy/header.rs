@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use crate::Result;
+use super::Result;
 
 const MAGIC: &[u8] = b"\x93NUMPY";
 /// What the data's offset is a multiple of.

@@ -9,7 +9,7 @@ use std::io::Read;
 use header::{Header, read_up_to};
 use tgrt::{BundleTensor, DType};
 
-use crate::Result;
+use super::Result;
 
 /// Each type that NumPy has, its letter there, and its name less the width.
 const KINDS: [(&[DType], char, &str); 5] = [

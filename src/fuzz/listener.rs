@@ -1,0 +1,105 @@
+//! A row of the DSP's requests, put to a listener that serves one folder and one offered kernel.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+
+use super::{DIVIDER, Format, Scene, parts};
+use crate::backend::dsp_listener::{FILES, MAX_REPLY, MEMORY, request, server, words};
+use crate::error::{Result, bail};
+
+/// The DSP says how long a reply is, up to a limit, and a vector may double as it grows.
+pub const FORMATS: &[Format] =
+    &[Format { allowance: 3 * MAX_REPLY, ..Format::new("the DSP's requests", seeds, read) }];
+
+const SECRET: &[u8] = b"not the DSP's to read";
+
+/// Each request is its object, its scalars and its bytes.
+fn seeds(scene: &Scene) -> Vec<Vec<u8>> {
+    fs::create_dir_all(scene.path("dsp/sub")).unwrap();
+    scene.file("dsp/sub/a.so", &[5; 100]);
+    scene.file("private", SECRET);
+    for (target, name) in [("../private", "dsp/out"), ("..", "dsp/up"), ("sub/a.so", "dsp/in")] {
+        symlink(target, scene.path(name)).unwrap();
+    }
+    let call = |object: u32, method, numbers: &[u32], texts: &[&[u8]], outputs: &[u32]| {
+        let (scalars, bytes) = request(method, &[&[&words(numbers)[..]], texts].concat(), outputs);
+        [words(&[object, scalars]), bytes].concat()
+    };
+    let read = |open| {
+        let seek = call(FILES, 9, &[1, 2, 1], &[], &[]);
+        let read = call(FILES, 4, &[1, 32], &[], &[8, 32]);
+        let [tell, length] = [8, 10].map(|method| call(FILES, method, &[1], &[], &[8]));
+        vec![open, read.clone(), seek, read, tell, length, call(FILES, 3, &[1], &[], &[])]
+    };
+    let rows = [
+        read(call(FILES, 0, &[7, 2], &[b"./k.so\0", b"r\0"], &[4])),
+        read(call(FILES, 19, &[2, 2, 3, 3], &[b"V\0", b";\0", b"in\0", b"rb\0"], &[4])),
+        vec![
+            call(0, 0, &[9], &[b"apps_std\0"], &[8, 0]),
+            call(FILES, 22, &[4], &[b"out\0"], &[1]),
+            call(FILES, 22, &[11], &[b"up/private\0"], &[1]),
+            call(FILES, 31, &[31, 9], &[b"sub/a.so\0"], &[96]),
+            call(0, 1, &[1], &[], &[4, 0]),
+        ],
+        vec![
+            call(MEMORY, 0, &[0, 0, 4, 0, 64], &[], &[8]),
+            call(MEMORY, 2, &[0, 0, 0x1000, 0, 0, 0, 4096, 0], &[], &[16]),
+            call(MEMORY, 1, &[64, 64], &[], &[]),
+            call(MEMORY, 3, &[4096, 0, 4096, 0], &[], &[]),
+        ],
+    ];
+    rows.map(|row| row.join(DIVIDER)).into()
+}
+
+fn read(scene: &Scene, input: &[u8]) -> Result<()> {
+    let (mut answer, mut refused, mut replied) = (server(vec![scene.path("dsp")]), 0, 0);
+    for part in parts(input) {
+        let (&[object, scalars, ..], _) = part.as_chunks() else { continue };
+        let ([object, scalars], bytes) = ([object, scalars].map(u32::from_le_bytes), &part[8..]);
+        // A name starts at a multiple of 8, and an absolute one would be looked up outside the folder.
+        if bytes.iter().step_by(8).any(|&byte| byte == b'/') {
+            continue;
+        }
+        // Filling long replies would take all the time, so only those at the limit are tried, once.
+        let expected = expected_lengths(scalars, bytes);
+        let size: usize = expected.iter().flatten().map(|&length| length as usize).sum();
+        if (64 << 10..MAX_REPLY - 8).contains(&size) || replied > 1 << 20 {
+            continue;
+        }
+        match answer(object, scalars, bytes) {
+            Ok(reply) => {
+                check_reply(expected.unwrap(), &reply);
+                replied += reply.len();
+            }
+            Err(_) => refused += 1,
+        }
+    }
+    if refused > 0 {
+        bail!(InvalidArgument, "{refused} requests were refused");
+    }
+    Ok(())
+}
+
+/// The lengths of a message's first `count` buffers, and where they end.
+fn buffers(message: &[u8], count: usize) -> Option<(Vec<u32>, usize)> {
+    let mut at = 0;
+    let next = |_| {
+        let length = u32::from_le_bytes(*message.get(at..)?.first_chunk()?);
+        at = if length == 0 { at + 4 } else { (at + 4).next_multiple_of(8) + length as usize };
+        Some(length)
+    };
+    Some(((0..count).map(next).collect::<Option<_>>()?, at))
+}
+
+fn expected_lengths(scalars: u32, request: &[u8]) -> Option<Vec<u32>> {
+    let [_, outputs, inputs, _] = scalars.to_le_bytes().map(usize::from);
+    let (lengths, _) = request.get(buffers(request, inputs)?.1..)?.as_chunks();
+    Some(lengths.get(..outputs)?.iter().copied().map(u32::from_le_bytes).collect())
+}
+
+fn check_reply(expected: Vec<u32>, reply: &[u8]) {
+    assert_eq!(buffers(reply, expected.len()), Some((expected, reply.len())));
+    assert!(reply.len() <= MAX_REPLY + 24);
+    let start = &reply[..reply.len().min(256)];
+    assert!(!start.windows(8).any(|window| window == &SECRET[..8]), "it served a private file");
+}
