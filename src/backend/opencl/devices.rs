@@ -7,7 +7,7 @@ use opencl3::platform::platform::{
 };
 use opencl3::types::cl_device_id;
 
-use super::driver;
+use super::driver::{self, Checked};
 use crate::error::{Result, bail};
 use crate::settings::{self, Setting};
 
@@ -19,52 +19,48 @@ unsafe impl Send for DeviceId {}
 // SAFETY: as above.
 unsafe impl Sync for DeviceId {}
 
+/// A query that the driver does not know gives nothing, or zero.
 impl DeviceId {
-    pub fn bytes(self, what: u32) -> Option<Vec<u8>> {
-        get_device_data(self.0, what).ok()
+    pub fn bytes(self, what: u32) -> Result<Vec<u8>> {
+        let answer = get_device_data(self.0, what).or_fail("clGetDeviceInfo");
+        driver::optional(answer).map(Option::unwrap_or_default)
     }
 
-    pub fn number(self, what: u32) -> Option<u64> {
+    pub fn number(self, what: u32) -> Result<u64> {
         self.bytes(what).map(|bytes| driver::number(&bytes))
     }
 
-    pub fn text(self, what: u32) -> String {
-        driver::text(&self.bytes(what).unwrap_or_default())
+    pub fn text(self, what: u32) -> Result<String> {
+        self.bytes(what).map(|bytes| driver::text(&bytes))
     }
 
-    fn platform_text(self, what: u32) -> String {
-        let platform = self
-            .number(CL_DEVICE_PLATFORM)
-            .and_then(|platform| driver::handle(platform, "platform").ok());
-        driver::text(
-            &platform
-                .and_then(|platform| get_platform_data(platform, what).ok())
-                .unwrap_or_default(),
-        )
+    fn platform_text(self, what: u32) -> Result<String> {
+        let answer = driver::handle(self.number(CL_DEVICE_PLATFORM)?, "platform")
+            .and_then(|platform| get_platform_data(platform, what).or_fail("clGetPlatformInfo"));
+        Ok(driver::text(&driver::optional(answer)?.unwrap_or_default()))
     }
 
-    pub fn name(self) -> String {
+    pub fn name(self) -> Result<String> {
         self.text(CL_DEVICE_NAME)
     }
 
-    pub fn platform_name(self) -> String {
+    pub fn platform_name(self) -> Result<String> {
         self.platform_text(CL_PLATFORM_NAME)
     }
 
     /// It is a simulator that calls itself a GPU.
-    pub fn is_oclgrind(self) -> bool {
-        self.platform_name() == "Oclgrind"
+    pub fn is_oclgrind(self) -> Result<bool> {
+        Ok(self.platform_name()? == "Oclgrind")
     }
 
-    pub fn is_gpu(self) -> bool {
-        self.number(CL_DEVICE_TYPE).is_some_and(|kind| kind & CL_DEVICE_TYPE_GPU != 0)
+    pub fn is_gpu(self) -> Result<bool> {
+        Ok(self.number(CL_DEVICE_TYPE)? & CL_DEVICE_TYPE_GPU != 0)
     }
 
     /// What must be the same for a binary to be of use.
-    pub fn identity(self) -> String {
-        let (name, driver, platform) =
-            (self.name(), self.text(CL_DRIVER_VERSION), self.platform_text(CL_PLATFORM_VERSION));
-        format!("opencl {name}, driver {driver}, {platform}")
+    pub fn identity(self) -> Result<String> {
+        let (name, driver) = (self.name()?, self.text(CL_DRIVER_VERSION)?);
+        Ok(format!("opencl {name}, driver {driver}, {}", self.platform_text(CL_PLATFORM_VERSION)?))
     }
 }
 
@@ -81,42 +77,51 @@ pub fn all() -> Result<Vec<DeviceId>> {
     static FIRST_CALLS: std::sync::Mutex<()> = std::sync::Mutex::new(());
     driver::load()?;
     let _alone = crate::sync::locked(&FIRST_CALLS);
-    // A platform with no device says so with an error.
-    let of_platform = |platform| get_device_ids(platform, CL_DEVICE_TYPE_ALL).unwrap_or_default();
-    let mut devices: Vec<_> = get_platform_ids()
-        .unwrap_or_default()
-        .into_iter()
-        .flat_map(of_platform)
-        .map(DeviceId)
-        .collect();
-    devices.retain(|device| device.number(CL_DEVICE_AVAILABLE) != Some(0));
-    if devices.is_empty() {
-        bail!(
-            Unavailable,
-            "the ICD loader found no OpenCL platform with a device; install your GPU's OpenCL driver, or pocl-opencl-icd for the CPU"
-        );
-    }
-    let found: Vec<_> = devices
-        .iter()
-        .map(|device| format!("{:?} of {:?}", device.name(), device.platform_name()))
-        .collect();
     let (platforms, excluded) = (patterns(&settings::CL_PLATFORM), patterns(&settings::CL_EXCLUDE));
-    let matches = |patterns: &[String], name: String| {
+    let matches = |patterns: &[String], name: &str| {
         patterns.iter().any(|pattern| name.to_lowercase().contains(pattern))
     };
-    devices.retain(|device| {
-        (platforms.is_empty() || matches(&platforms, device.platform_name()))
-            && !matches(&excluded, device.name())
-    });
-    if devices.is_empty() {
+    let (mut allowed, mut others) = (Vec::new(), Vec::new());
+    for device in available()? {
+        let (name, platform) = (device.name()?, device.platform_name()?);
+        if (platforms.is_empty() || matches(&platforms, &platform)) && !matches(&excluded, &name) {
+            allowed.push(((device.is_oclgrind()?, !device.is_gpu()?, platform), device));
+        } else {
+            others.push(format!("{name:?} of {platform:?}"));
+        }
+    }
+    if allowed.is_empty() {
         bail!(
             Unavailable,
             "TGRT_CL_PLATFORM and TGRT_CL_EXCLUDE leave none of the devices: {}",
-            found.join(", ")
+            others.join(", ")
         );
     }
-    devices.sort_by_cached_key(|device| {
-        (device.is_oclgrind(), !device.is_gpu(), device.platform_name())
+    allowed.sort_by(|(a, _), (b, _)| a.cmp(b));
+    Ok(allowed.into_iter().map(|(_, device)| device).collect())
+}
+
+/// At least one device. A platform that fails does not hide the others.
+fn available() -> Result<Vec<DeviceId>> {
+    // A loader with no platform, and a platform with no device, say so with an error.
+    let platforms = driver::optional(get_platform_ids().or_fail("clGetPlatformIDs"))?;
+    let (mut devices, mut failure) = (Vec::new(), None);
+    for platform in platforms.unwrap_or_default() {
+        let listed = get_device_ids(platform, CL_DEVICE_TYPE_ALL).or_fail("clGetDeviceIDs");
+        match driver::optional(listed) {
+            Ok(listed) => devices.extend(listed.unwrap_or_default().into_iter().map(DeviceId)),
+            Err(error) => failure = Some(error),
+        }
+    }
+    devices.retain(|device| {
+        !device.bytes(CL_DEVICE_AVAILABLE).is_ok_and(|available| available == [0; 4])
     });
-    Ok(devices)
+    match failure {
+        _ if !devices.is_empty() => Ok(devices),
+        Some(error) => Err(error),
+        None => bail!(
+            Unavailable,
+            "the ICD loader found no OpenCL platform with a device; install your GPU's OpenCL driver, or pocl-opencl-icd for the CPU"
+        ),
+    }
 }

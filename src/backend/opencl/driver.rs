@@ -69,6 +69,14 @@ impl<T> Checked<T> for Result<T, i32> {
     }
 }
 
+/// For what a driver may decline to give. Running out of memory is no such answer, and stays an error.
+pub fn optional<T>(outcome: Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(error) if error.kind() == ErrorKind::OutOfMemory => Err(error),
+        outcome => Ok(outcome.ok()),
+    }
+}
+
 #[cold]
 fn failure(call: &str, code: i32) -> Error {
     let is_wait = matches!(call, "clFinish" | "clWaitForEvents" | "a command");

@@ -53,10 +53,7 @@ pub fn prepare(
     let ask = |what| group_info(context, raw.raw(), what).map(axes);
     let limits = Limits {
         groups: context.info.max_groups,
-        local: axes(
-            driver::words(&context.device.bytes(CL_DEVICE_MAX_WORK_ITEM_SIZES).unwrap_or_default())
-                .collect(),
-        ),
+        local: axes(driver::words(&context.device.bytes(CL_DEVICE_MAX_WORK_ITEM_SIZES)?).collect()),
         local_size: ask(CL_KERNEL_WORK_GROUP_SIZE)?[0].min(context.info.max_local_size),
         required_local: Some(ask(CL_KERNEL_COMPILE_WORK_GROUP_SIZE)?)
             .filter(|sizes| !sizes.contains(&0)),

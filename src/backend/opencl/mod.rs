@@ -75,12 +75,12 @@ struct Context {
 
 impl Context {
     fn open(name: String, raw: OwnedContext, device: DeviceId) -> Result<Box<dyn Device>> {
-        let number = |what| device.number(what).unwrap_or(0);
-        let size = |what| u32::try_from(number(what)).unwrap_or(u32::MAX);
-        let has_images = number(CL_DEVICE_IMAGE_SUPPORT) != 0;
+        let number = |what| device.number(what);
+        let size = |what| number(what).map(|size| u32::try_from(size).unwrap_or(u32::MAX));
+        let has_images = number(CL_DEVICE_IMAGE_SUPPORT)? != 0;
         let over_buffers =
-            has_images && device.text(CL_DEVICE_EXTENSIONS).contains("cl_khr_image2d_from_buffer");
-        let simulated = device.is_oclgrind();
+            has_images && device.text(CL_DEVICE_EXTENSIONS)?.contains("cl_khr_image2d_from_buffer");
+        let simulated = device.is_oclgrind()?;
         if simulated {
             serial::require();
         }
@@ -88,30 +88,30 @@ impl Context {
         let info = DeviceInfo {
             name: name.into(),
             kind: "CL",
-            description: format!("{} ({})", device.name(), device.platform_name()),
-            architecture: device.identity(),
+            description: format!("{} ({})", device.name()?, device.platform_name()?),
+            architecture: device.identity()?,
             languages: vec![Language::OpenCl],
-            memory_size: number(CL_DEVICE_GLOBAL_MEM_SIZE),
-            max_buffer_size: number(CL_DEVICE_MAX_MEM_ALLOC_SIZE),
+            memory_size: number(CL_DEVICE_GLOBAL_MEM_SIZE)?,
+            max_buffer_size: number(CL_DEVICE_MAX_MEM_ALLOC_SIZE)?,
             // This one is reported in bits.
-            alignment: (number(CL_DEVICE_MEM_BASE_ADDR_ALIGN) / 8).max(1),
-            compute_units: size(CL_DEVICE_MAX_COMPUTE_UNITS),
-            max_arguments: (size(CL_DEVICE_MAX_PARAMETER_SIZE)
-                / (size(CL_DEVICE_ADDRESS_BITS) / 8).max(4))
+            alignment: (number(CL_DEVICE_MEM_BASE_ADDR_ALIGN)? / 8).max(1),
+            compute_units: size(CL_DEVICE_MAX_COMPUTE_UNITS)?,
+            max_arguments: (size(CL_DEVICE_MAX_PARAMETER_SIZE)?
+                / (size(CL_DEVICE_ADDRESS_BITS)? / 8).max(4))
             .min(1024),
             max_groups: [u32::MAX; 3],
-            max_local_size: size(CL_DEVICE_MAX_WORK_GROUP_SIZE).min(u16::MAX.into()),
-            max_shared_bytes: size(CL_DEVICE_LOCAL_MEM_SIZE),
+            max_local_size: size(CL_DEVICE_MAX_WORK_GROUP_SIZE)?.min(u16::MAX.into()),
+            max_shared_bytes: size(CL_DEVICE_LOCAL_MEM_SIZE)?,
             host_visible: false,
-            gpu: device.is_gpu(),
+            gpu: device.is_gpu()?,
             simulated,
             max_image_size: if has_images {
-                [CL_DEVICE_IMAGE2D_MAX_WIDTH, CL_DEVICE_IMAGE2D_MAX_HEIGHT].map(size)
+                [size(CL_DEVICE_IMAGE2D_MAX_WIDTH)?, size(CL_DEVICE_IMAGE2D_MAX_HEIGHT)?]
             } else {
                 [0; 2]
             },
             image_pitch_alignment: if over_buffers {
-                size(image::PITCH_ALIGNMENT).max(1)
+                size(image::PITCH_ALIGNMENT)?.max(1)
             } else {
                 0
             },

@@ -29,7 +29,7 @@ pub fn entries(context: &Context, source: &Source, program: &OwnedProgram) -> Re
         context,
         source,
         all_params.filter(|param| param.size == 0).map(|param| param.type_name.clone()).collect(),
-    );
+    )?;
     let signature = |mut params: Vec<Param>| {
         for param in params.iter_mut().filter(|param| param.size == 0) {
             match measured.get(&param.type_name) {
@@ -57,11 +57,11 @@ fn params(kernel: &OwnedKernel) -> Result<Option<Vec<Param>>> {
     let count = driver::number(
         &get_kernel_data(kernel.raw(), CL_KERNEL_NUM_ARGS).or_fail("clGetKernelInfo")?,
     ) as u32;
-    Ok((0..count).map(|index| param(kernel, index)).collect())
+    driver::optional((0..count).map(|index| param(kernel, index)).collect())
 }
 
-fn param(kernel: &OwnedKernel, index: u32) -> Option<Param> {
-    let ask = |what| get_kernel_arg_data(kernel.raw(), index, what).ok();
+fn param(kernel: &OwnedKernel, index: u32) -> Result<Param> {
+    let ask = |what| get_kernel_arg_data(kernel.raw(), index, what).or_fail("clGetKernelArgInfo");
     let (name, spelled) =
         (driver::text(&ask(CL_KERNEL_ARG_NAME)?), driver::text(&ask(CL_KERNEL_ARG_TYPE_NAME)?));
     let space = driver::number(&ask(CL_KERNEL_ARG_ADDRESS_QUALIFIER)?) as u32;
@@ -88,7 +88,7 @@ fn param(kernel: &OwnedKernel, index: u32) -> Option<Param> {
         }
         None => spelled,
     };
-    Some(Param { name, type_name, read_only, ..Param::unnamed(kind, size) })
+    Ok(Param { name, type_name, read_only, ..Param::unnamed(kind, size) })
 }
 
 /// The kind and size of one of the language's own scalars and vectors.
@@ -121,7 +121,7 @@ fn measure(
     context: &Context,
     source: &Source,
     mut types: Vec<String>,
-) -> HashMap<String, (ParamKind, u32)> {
+) -> Result<HashMap<String, (ParamKind, u32)>> {
     let is_opaque = |name: &str| {
         name.starts_with("image") && name.ends_with("_t")
             || ["sampler_t", "queue_t"].contains(&name)
@@ -134,15 +134,10 @@ fn measure(
         .enumerate()
         .map(|(index, name)| format!("TGRT_MEASURE(tgrt_measure_{index}, {name})\n"));
     let epilogue = include_str!("measure.cl").to_owned() + &probes.collect::<String>();
-    let Some(program) =
-        (!types.is_empty()).then(|| source.build(context, &epilogue).ok()).flatten()
-    else {
-        return HashMap::new();
-    };
-    let read = |index: usize| {
-        let probe = kernel::create(&program, &format!("tgrt_measure_{index}")).ok()?;
-        let sizes =
-            kernel::group_info(context, probe.raw(), CL_KERNEL_COMPILE_WORK_GROUP_SIZE).ok()?;
+    let mut measured = HashMap::new();
+    let built = (!types.is_empty()).then(|| driver::optional(source.build(context, &epilogue)));
+    let Some(program) = built.transpose()?.flatten() else { return Ok(measured) };
+    let decode = |sizes: Vec<usize>| {
         let kind = *[ParamKind::Bytes, ParamKind::Signed, ParamKind::Unsigned, ParamKind::Float]
             .get(sizes.get(1)?.checked_sub(1)?)?;
         Some((
@@ -150,7 +145,13 @@ fn measure(
             u32::try_from(sizes[0]).ok().filter(|size| (1..=Param::MAX_SIZE).contains(size))?,
         ))
     };
-    types.into_iter().enumerate().filter_map(|(index, name)| Some((name, read(index)?))).collect()
+    for (index, name) in types.into_iter().enumerate() {
+        let sizes = kernel::create(&program, &format!("tgrt_measure_{index}")).and_then(|probe| {
+            kernel::group_info(context, probe.raw(), CL_KERNEL_COMPILE_WORK_GROUP_SIZE)
+        });
+        measured.extend(driver::optional(sizes)?.and_then(decode).map(|known| (name, known)));
+    }
+    Ok(measured)
 }
 
 #[cfg(test)]

@@ -43,7 +43,7 @@ impl Queue {
     fn new(context: &Arc<Context>, raw: OwnedQueue, properties: u64) -> Self {
         // rusticl answers with made-up times.
         let has_clock = properties & CL_QUEUE_PROFILING_ENABLE != 0
-            && context.device.platform_name() != "rusticl";
+            && context.device.platform_name().is_ok_and(|name| name != "rusticl");
         Self { raw, has_clock, context: context.clone() }
     }
 
