@@ -68,11 +68,18 @@ impl From<Failure> for io::Error {
 /// `T` is that request's structure, and the pointers in it are valid.
 unsafe fn request<T>(fd: &OwnedFd, group: u8, number: u32, data: &mut T) -> Result<(), Failure> {
     let code = libc::_IOWR::<T>(group.into(), number);
-    // SAFETY: the caller vouches for the structure.
-    match unsafe { libc::ioctl(fd.as_raw_fd(), code, std::ptr::from_mut(data)) } {
-        0 => Ok(()),
-        -1 => Err(Failure::System(io::Error::last_os_error())),
-        status => Err(Failure::Status(status)),
+    loop {
+        // SAFETY: the caller vouches for the structure.
+        match unsafe { libc::ioctl(fd.as_raw_fd(), code, std::ptr::from_mut(data)) } {
+            0 => return Ok(()),
+            -1 => match io::Error::last_os_error() {
+                // The driver keeps an interrupted call, and when its thread asks again goes back
+                // to waiting for it (`context_restore_interrupted`). Nothing is sent twice.
+                error if error.kind() == io::ErrorKind::Interrupted => {}
+                error => return Err(Failure::System(error)),
+            },
+            status => return Err(Failure::Status(status)),
+        }
     }
 }
 
@@ -281,20 +288,12 @@ impl Driver {
             descriptors: descriptors.as_ptr(),
             attributes: attributes.as_ptr(),
         };
-        loop {
-            // SAFETY: these are the structures of FASTRPC_IOCTL_INVOKE and _INVOKE_ATTRS, and each
-            // array has the length that `scalars` gives.
-            let result = unsafe {
-                match shared {
-                    [] => self.request(1, &mut call.invoke),
-                    _ => self.request(7, &mut call),
-                }
-            };
-            match result {
-                // The driver keeps an interrupted call, and when its thread asks again goes back
-                // to waiting for it (`context_restore_interrupted`). Nothing is sent twice.
-                Err(Failure::System(error)) if error.kind() == io::ErrorKind::Interrupted => {}
-                result => return result,
+        // SAFETY: these are the structures of FASTRPC_IOCTL_INVOKE and _INVOKE_ATTRS, and each
+        // array has the length that `scalars` gives.
+        unsafe {
+            match shared {
+                [] => self.request(1, &mut call.invoke),
+                _ => self.request(7, &mut call),
             }
         }
     }
