@@ -1110,8 +1110,9 @@ tg_status tg_bundle_free(tg_bundle *bundle);
 // Writes a bundle, for an exporter. `manifest` is the JSON that docs/formats.md describes, and
 // refers by index to `blobs`, which may be on any device and stay the caller's.
 //
-// Any file at `path` is replaced in one step, or on failure left as it was. A manifest that does
-// not hold together is `TG_ERROR_INVALID_ARGUMENT`, and a full disk `TG_ERROR_IO`.
+// Any file at `path`, or at the end of a link there, is replaced in one step and keeps its mode.
+// After a failure it is the old file or the new one, whole. A manifest that does not hold together
+// is `TG_ERROR_INVALID_ARGUMENT`, and a full disk `TG_ERROR_IO`.
 //
 // `path` and `manifest` are C strings, and `blobs` is readable for `count` handles.
 tg_status tg_bundle_write(const char *path,

@@ -67,14 +67,11 @@ pub fn write(path: &Path, manifest: &[u8], contents: &[Buffer]) -> Result<()> {
         }
         os::file::check_size_limit((start + end) as u64)?;
         file.set_len((start + end) as u64)?;
-        file.write_all_at(&header(manifest, &blobs, end), 0)?;
-        file.sync_data()
+        file.write_all_at(&header(manifest, &blobs, end), 0)
     };
-    os::file::publish_with(path, fill).and_then(|()| os::storage::sync_name(path)).map_err(
-        |cause| {
-            cause.downcast::<Error>().unwrap_or_else(|cause| Error::os("the system refused", cause))
-        },
-    )
+    os::publish::durably(path, fill).map_err(|cause| {
+        cause.downcast::<Error>().unwrap_or_else(|cause| Error::os("the system refused", cause))
+    })
 }
 
 /// Writes `content` and its padding at `offset`, and returns the hash of both.

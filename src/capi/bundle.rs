@@ -191,8 +191,9 @@ pub extern "C" fn tg_bundle_free(bundle: *mut tg_bundle) -> tg_status {
 /// Writes a bundle, for an exporter. `manifest` is the JSON that docs/formats.md describes, and
 /// refers by index to `blobs`, which may be on any device and stay the caller's.
 ///
-/// Any file at `path` is replaced in one step, or on failure left as it was. A manifest that does
-/// not hold together is `TG_ERROR_INVALID_ARGUMENT`, and a full disk `TG_ERROR_IO`.
+/// Any file at `path`, or at the end of a link there, is replaced in one step and keeps its mode.
+/// After a failure it is the old file or the new one, whole. A manifest that does not hold together
+/// is `TG_ERROR_INVALID_ARGUMENT`, and a full disk `TG_ERROR_IO`.
 ///
 /// # Safety
 /// `path` and `manifest` are C strings, and `blobs` is readable for `count` handles.

@@ -19,7 +19,7 @@ pub fn object(code: &[u8], target: &str) -> Result<String> {
     let hvx = arch.strip_prefix("hexagon").map(|version| format!("--mattr=+hvx{version}").into());
     let args: Vec<_> = args.into_iter().chain(hvx).collect();
     let mut refusals = String::new();
-    for tool in toolchain::versions_of("llvm-objdump").into_iter().chain(unversioned) {
+    for tool in toolchain::versions_of("llvm-objdump")?.into_iter().chain(unversioned) {
         let finished = toolchain::run(&tool, &args, &[code]);
         let listing = finished.and_then(|finished| {
             let text = String::from_utf8_lossy(&finished.output);
@@ -66,7 +66,7 @@ mod tests {
 
     #[test]
     fn an_amdgpu_object_from_a_driver_is_disassembled() {
-        let Some(clang) = toolchain::versions_of("clang").into_iter().next() else {
+        let Some(clang) = toolchain::versions_of("clang").unwrap().into_iter().next() else {
             return assert!(std::env::var("CI").as_deref() != Ok("true"), "CI needs clang");
         };
         let args = "--target=amdgcn-amd-amdhsa -mcpu=gfx1100 -nogpulib -x cl -c - -o -";

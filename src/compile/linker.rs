@@ -17,7 +17,10 @@ impl Linker {
         let beside = clang.path.canonicalize().map(|path| path.with_file_name("ld.lld").into());
         let names = [format!("ld.lld-{}", clang.major), "ld.lld".into()].map(OsString::from);
         let found = beside.into_iter().chain(names).find_map(|name| process::find_program(&name));
-        let found = found.or_else(|| toolchain::versions_of("ld.lld").into_iter().next());
+        let found = match found {
+            None => toolchain::versions_of("ld.lld")?.into_iter().next(),
+            found => found,
+        };
         found.map(Self).ok_or_else(|| {
             error!(
                 Unavailable,

@@ -10,9 +10,9 @@ use std::path::{Path, PathBuf};
 use super::cache::{self, Cached, Key, Made};
 use super::encoding::{Reader, Writer};
 use super::target::Arch;
-use crate::error::{Result, bail, error};
+use crate::error::{Error, ErrorKind, Result, bail, error};
 use crate::log::log;
-use crate::os::process;
+use crate::os::{self, process};
 use crate::settings;
 
 #[derive(Clone, Debug)]
@@ -79,17 +79,28 @@ fn named(name: &OsStr, arch: Arch) -> Result<Toolchain> {
 
 fn discover(arch: Arch) -> Result<Toolchain> {
     let mut refusals = String::new();
-    let mut usable =
-        |path| probe(path, arch).inspect_err(|error| refusals += &format!("\n{error}")).ok();
-    let numbered = versions_of("clang").into_iter().find_map(&mut usable);
+    let mut first_usable = |paths: &mut dyn Iterator<Item = PathBuf>| {
+        for path in paths {
+            match probe(path, arch) {
+                Ok(found) => return Ok(Some(found)),
+                // The fault is not the compiler's, and a lesser choice would be cached for good.
+                Err(error) if matches!(error.kind(), ErrorKind::Io | ErrorKind::OutOfMemory) => {
+                    return Err(error);
+                }
+                Err(error) => refusals += &format!("\n{error}"),
+            }
+        }
+        Ok(None)
+    };
+    let numbered = first_usable(&mut versions_of("clang")?.into_iter())?;
     // Plain `clang` is often a link to one of the numbered ones, and then need not be asked.
     let same = |path: &PathBuf| {
         numbered
             .as_ref()
             .is_some_and(|found| found.path.canonicalize().ok() == path.canonicalize().ok())
     };
-    let plain =
-        process::find_program("clang".as_ref()).filter(|path| !same(path)).and_then(&mut usable);
+    let plain = process::find_program("clang".as_ref()).filter(|path| !same(path));
+    let plain = first_usable(&mut plain.into_iter())?;
     let cross_gcc = format!("{}-gcc", arch.triple());
     let others =
         if arch == Arch::HOST { ["gcc", "cc", &cross_gcc] } else { [&cross_gcc, "gcc", "cc"] };
@@ -100,24 +111,30 @@ fn discover(arch: Arch) -> Result<Toolchain> {
     if let Arch::AmdGpu(_) | Arch::Nvidia(_) = arch {
         return clang.ok_or_else(|| error!(Unavailable, "no compiler for {arch} was found on PATH (tried clang-N and clang); install clang, or set TGRT_CC{refusals}"));
     }
-    clang
-        .or_else(|| others.iter().filter_map(|name| process::find_program(name.as_ref())).find_map(&mut usable))
+    if let Some(clang) = clang {
+        return Ok(clang);
+    }
+    first_usable(&mut others.iter().filter_map(|name| process::find_program(name.as_ref())))?
         .ok_or_else(|| error!(Unavailable, "no C compiler for {arch} was found on PATH (tried clang-N, clang, gcc, cc and {cross_gcc}); install clang or gcc, or set TGRT_CC{refusals}"))
 }
 
 /// The programs on the path that are called `NAME-VERSION`, newest first.
-pub fn versions_of(name: &str) -> Vec<PathBuf> {
-    let files = process::search_path().into_iter().flat_map(std::fs::read_dir).flatten().flatten();
-    let mut found: Vec<(u32, _)> = files
-        .filter_map(|file| {
-            Some((
-                file.file_name().to_str()?.strip_prefix(name)?.strip_prefix('-')?.parse().ok()?,
-                file.path(),
-            ))
-        })
-        .collect();
+pub fn versions_of(name: &str) -> Result<Vec<PathBuf>> {
+    let version = |file: &OsStr| file.to_str()?.strip_prefix(name)?.strip_prefix('-')?.parse().ok();
+    let mut found: Vec<(u32, _)> = Vec::new();
+    for folder in process::search_path() {
+        match os::file::list(&folder) {
+            Ok(files) => found.extend(
+                files.iter().filter_map(|file| Some((version(&file.file_name())?, file.path()))),
+            ),
+            Err(cause) if os::is_transient(&cause) => {
+                return Err(Error::os(format_args!("cannot look for {name} in {folder:?}"), cause));
+            }
+            Err(_) => {}
+        }
+    }
     found.sort_by_key(|&(version, _)| std::cmp::Reverse(version));
-    found.into_iter().map(|(_, path)| path).collect()
+    Ok(found.into_iter().map(|(_, path)| path).collect())
 }
 
 /// Runs a compiler, mapping a failure to start it to an error that says what to do.
@@ -137,12 +154,18 @@ pub fn run_with_files(
     if let Some(finished) = super::clang::run(path, args, input, files, limit)? {
         return Ok(finished);
     }
-    process::run(path, args, input, files, limit)
-        .map_err(|cause| error!(Unavailable, "cannot run {}: {cause}", path.display()))
+    process::run(path, args, input, files, limit).map_err(|cause| cannot_run(path, cause))
+}
+
+fn cannot_run(path: &Path, cause: std::io::Error) -> Error {
+    match os::is_transient(&cause) {
+        true => Error::os(format_args!("cannot run {}", path.display()), cause),
+        false => error!(Unavailable, "cannot run {}: {cause}", path.display()),
+    }
 }
 
 /// The error for a tool that did not deliver.
-pub fn failure(path: &Path, finished: &process::Finished) -> crate::Error {
+pub fn failure(path: &Path, finished: &process::Finished) -> Error {
     let how = if finished.exit.failed() { "" } else { " without usable output" };
     let separator = if finished.log.is_empty() { "" } else { ":\n" };
     error!(Compile, "{} {}{how}{separator}{}", path.display(), finished.exit, finished.log)

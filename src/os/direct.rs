@@ -26,7 +26,8 @@ impl DirectReads {
         // The flag belongs to an open file, and other threads go on reading through the cache.
         let again = format!("/proc/self/fd/{}", file.as_raw_fd());
         let flags = OFlags::RDONLY | OFlags::DIRECT | OFlags::CLOEXEC;
-        let file = super::file::raise(rustix::fs::open(again, flags, Mode::empty())?, 3)?.into();
+        let file = rustix::io::retry_on_intr(|| rustix::fs::open(&again, flags, Mode::empty()))?;
+        let file = super::file::raise(file, 3)?.into();
         Ok(Self { ring: IoUring::new(depth as u32)?, file, pending: 0 })
     }
 

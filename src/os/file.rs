@@ -2,13 +2,13 @@
 
 use std::ffi::CStr;
 use std::fs::{self, File};
-use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Read, Seek, Write};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::Path;
 
-use rustix::fs::{AtFlags, CWD, MemfdFlags, Mode, OFlags};
+use rustix::fs::{MemfdFlags, Mode, OFlags};
+use rustix::io::retry_on_intr;
 use rustix::process::Resource;
 
 /// Moves a descriptor to `lowest` or above.
@@ -20,7 +20,9 @@ pub(super) fn raise(fd: OwnedFd, lowest: i32) -> io::Result<OwnedFd> {
 /// closed those would otherwise print into it.
 pub(super) fn open_with_mode(path: &Path, flags: OFlags, mode: u32) -> io::Result<File> {
     let flags = flags | OFlags::CLOEXEC | OFlags::NONBLOCK | OFlags::NOCTTY;
-    Ok(raise(rustix::fs::open(path, flags, Mode::from_raw_mode(mode))?, 3)?.into())
+    // A network or FUSE file system lets a signal interrupt this.
+    let opened = retry_on_intr(|| rustix::fs::open(path, flags, Mode::from_raw_mode(mode)))?;
+    Ok(raise(opened, 3)?.into())
 }
 
 fn open(path: &Path, flags: OFlags) -> io::Result<File> {
@@ -70,46 +72,19 @@ pub fn check_size_limit(size: u64) -> io::Result<()> {
     }
 }
 
+/// What a folder holds.
+pub fn list(folder: &Path) -> io::Result<Vec<fs::DirEntry>> {
+    loop {
+        match fs::read_dir(folder).and_then(Iterator::collect) {
+            Err(cause) if cause.kind() == io::ErrorKind::Interrupted => {}
+            listed => return listed,
+        }
+    }
+}
+
 /// Creates a folder, and its parents, for this user alone.
 pub fn create_private_folder(path: &Path) -> io::Result<()> {
     fs::DirBuilder::new().recursive(true).mode(0o700).create(path)
-}
-
-/// Makes `path` hold `bytes`, such that no reader sees a part of them, and a process that is
-/// killed half way leaves nothing behind.
-pub fn publish(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    check_size_limit(bytes.len() as u64)?;
-    publish_with(path, |mut file| file.write_all(bytes))
-}
-
-/// As [`publish`], with the bytes that `fill` writes to an empty file. It may be called twice.
-pub fn publish_with(path: &Path, fill: impl Fn(&File) -> io::Result<()>) -> io::Result<()> {
-    let path = std::path::absolute(path)?;
-    if fs::metadata(&path).is_ok_and(|present| !present.is_file()) {
-        return Err(io::Error::other("something is there that is not a plain file"));
-    }
-    let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
-    // Not the process's id, which every container has again.
-    let temporary =
-        path.with_added_extension(format!("{:08x}.tmp", RandomState::new().hash_one(()) as u32));
-    let rename = |filled: io::Result<()>| {
-        filled.and_then(|()| fs::rename(&temporary, &path)).inspect_err(|_| {
-            let _ = fs::remove_file(&temporary);
-        })
-    };
-    if let Ok(file) = open(folder, OFlags::TMPFILE | OFlags::WRONLY) {
-        fill(&file)?;
-        let unnamed = format!("/proc/self/fd/{}", file.as_raw_fd());
-        let link =
-            |to: &Path| rustix::fs::linkat(CWD, &unnamed, CWD, to, AtFlags::SYMLINK_FOLLOW).is_ok();
-        // A link cannot replace a file, so then it has a second name for a moment.
-        if link(&path) {
-            return Ok(());
-        } else if link(&temporary) {
-            return rename(Ok(()));
-        }
-    }
-    rename(fill(&open(&temporary, OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL)?))
 }
 
 /// What changes when a file is edited or replaced.

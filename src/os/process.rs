@@ -6,7 +6,7 @@
 
 use std::ffi::{CString, OsStr, OsString, c_char};
 use std::fs::File;
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, Seek, Write};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -312,7 +312,7 @@ fn drain(pipe: &mut File, log: &mut Vec<u8>, patience: Duration) -> io::Result<b
         other => other?,
     };
     let mut chunk = vec![0; 64 << 10];
-    let size = pipe.read(&mut chunk)?;
+    let size = rustix::io::retry_on_intr(|| rustix::io::read(&*pipe, &mut chunk[..]))?;
     log.extend_from_slice(&chunk[..size.min(MAX_LOG - log.len())]);
     Ok(size > 0)
 }

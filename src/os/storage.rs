@@ -146,7 +146,7 @@ fn append_zeros(file: &File, goal: u64) -> io::Result<()> {
 /// Makes the name of a new file durable, where its folder can be opened and synced.
 pub fn sync_name(path: &Path) -> io::Result<()> {
     match std::path::absolute(path)?.parent().map(file::open_for_reading) {
-        Some(Ok(folder)) => match rustix::fs::fsync(folder) {
+        Some(Ok(folder)) => match retry_on_intr(|| rustix::fs::fsync(&folder)) {
             Err(Errno::INVAL) => Ok(()),
             outcome => Ok(outcome?),
         },

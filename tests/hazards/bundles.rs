@@ -237,3 +237,37 @@ fn no_copy_may_change_the_weights_that_instances_share() {
     let written = Bundle::write("model", &manifest, &blobs([BASELINE; 2]));
     assert_fails(written, InvalidArgument, &["peek", "tensor 3 is a weight"]);
 }
+
+#[test]
+fn a_write_goes_through_a_link_and_keeps_the_mode() {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+    sandbox!();
+    let blobs = blobs([BASELINE; 2]);
+    symlink("tmp/model", "link").unwrap();
+    assert_fails(Bundle::write("link", MANIFEST, &blobs), NotFound, &["is a link"]);
+    for mode in [0o640, 0o400, 0o777] {
+        let _ = fs::remove_file("tmp/model");
+        fs::write("tmp/model", "old").unwrap();
+        fs::set_permissions("tmp/model", fs::Permissions::from_mode(mode)).unwrap();
+        Bundle::write("link", MANIFEST, &blobs).unwrap();
+        assert!(fs::symlink_metadata("link").unwrap().is_symlink());
+        assert_eq!(fs::metadata("tmp/model").unwrap().permissions().mode() & 0o7777, mode);
+        Bundle::open("tmp/model").unwrap();
+    }
+}
+
+#[test]
+fn a_write_removes_a_dead_writers_file_and_spares_a_live_ones() {
+    sandbox!();
+    let blobs = blobs([BASELINE; 2]);
+    fs::create_dir("out").unwrap();
+    fs::write("out/model", "old").unwrap();
+    let other = fs::File::create("out/model.partial.tmp").unwrap();
+    other.lock().unwrap();
+    Bundle::write("out/model", MANIFEST, &blobs).unwrap();
+    Bundle::open("out/model").unwrap();
+    assert_eq!(listing("out").len(), 2);
+    other.unlock().unwrap();
+    Bundle::write("out/model", MANIFEST, &blobs).unwrap();
+    assert_eq!(listing("out").len(), 1);
+}

@@ -74,7 +74,7 @@ impl DiskCache {
             return;
         }
         let written = os::file::create_private_folder(&self.path)
-            .and_then(|()| os::file::publish(&self.file(key), bytes));
+            .and_then(|()| os::publish::bytes(&self.file(key), bytes));
         // Listing the folder is slow, and processes share no counter. So the key, which is
         // uniformly random, elects about one write for every 1/128 of the limit to do it.
         let ticket = u64::from_le_bytes(std::array::from_fn(|i| key[i])) % self.limit;
@@ -90,7 +90,7 @@ impl DiskCache {
 
     /// When each entry was last used, its size and its path.
     fn entries(&self) -> io::Result<Vec<(SystemTime, u64, PathBuf)>> {
-        let entries = (fs::read_dir(&self.path)?.flatten())
+        let entries = (os::file::list(&self.path)?.into_iter())
             .filter(|entry| entry.file_name().to_str().is_some_and(is_ours))
             .filter_map(|entry| {
                 let info = entry.metadata().ok().filter(|info| !info.is_dir())?;

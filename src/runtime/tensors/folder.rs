@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use crate::error::{Error, Result, bail};
+use crate::os;
 
 /// The folder's index, else its safetensors file. Of several, only `model.*` is taken unasked.
 pub fn model_in(folder: &Path) -> Result<PathBuf> {
@@ -36,8 +37,7 @@ pub fn model_in(folder: &Path) -> Result<PathBuf> {
 
 /// Hidden files are left out: macOS puts a `._NAME` beside each file that it copies.
 fn visible_names(folder: &Path) -> io::Result<Vec<OsString>> {
-    let entries = fs::read_dir(folder)?.map(|entry| Ok(entry?.file_name()));
-    let mut names = entries.collect::<io::Result<Vec<_>>>()?;
+    let mut names: Vec<_> = os::file::list(folder)?.iter().map(fs::DirEntry::file_name).collect();
     names.retain(|name| !name.as_encoded_bytes().starts_with(b"."));
     names.sort();
     Ok(names)

@@ -16,7 +16,8 @@ use std::sync::Arc;
 
 use super::{Buffer, DType, Device, DeviceCore};
 use crate::backend::AllocOptions;
-use crate::error::{Result, bail, error};
+use crate::error::{Error, Result, bail, error};
+use crate::os;
 use index::Index;
 pub(crate) use layout::allocate_aligned;
 
@@ -61,9 +62,13 @@ impl Tensors {
     /// Reads the headers of a safetensors file, of the shards that an index file names, or of the
     /// model in a folder. The tensors are views of the files.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let path: PathBuf = match path.as_ref() {
-            folder if folder.is_dir() => folder::model_in(folder)?,
-            file => file.into(),
+        let path = path.as_ref();
+        let path: PathBuf = match path.metadata() {
+            Ok(info) if info.is_dir() => folder::model_in(path)?,
+            Err(cause) if os::is_transient(&cause) => {
+                return Err(Error::os(format_args!("cannot open {path:?}"), cause));
+            }
+            _ => path.into(),
         };
         let file = whole_file(&path)?;
         if !index::is_json(&file)? {
