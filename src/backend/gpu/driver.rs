@@ -9,7 +9,7 @@ use once_cell::race::OnceBox;
 use super::api::{Api, GraphApi, call};
 use super::context::Context;
 use super::vendor::Vendor;
-use super::{Gpu, exit, pinned};
+use super::{Gpu, exit, registry};
 use crate::backend::{Device, device_number, numbered};
 use crate::error::{Result, bail, error};
 use crate::os::fork;
@@ -21,7 +21,7 @@ pub struct Driver {
     pub(super) api: Api,
     pub(super) graphs: Option<GraphApi>,
     devices: usize,
-    pub(super) pinned: pinned::Registry,
+    pub(super) pinned: registry::Registry,
     /// For each pair of devices that has been asked about: whether the first reaches the second.
     pub(super) peers: Mutex<HashMap<(c_int, c_int), bool>>,
     generation: u32,

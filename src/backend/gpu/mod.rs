@@ -13,6 +13,7 @@ mod kernel;
 mod memory;
 mod opencl;
 mod pinned;
+mod registry;
 mod staging;
 pub mod status;
 mod stream;
@@ -25,7 +26,8 @@ use super::{AllocOptions, Device, DeviceInfo, Memory, Module, Stream};
 use crate::compile::{self, Binary, CompileOptions, Language, Target};
 use crate::error::{Result, bail};
 use context::{Context, call_in};
-use pinned::{Access, Pinned};
+use pinned::Pinned;
+use registry::Access;
 
 /// The most bytes of parameters that every GPU takes.
 const MAX_PARAMETER_BYTES: usize = 4096;

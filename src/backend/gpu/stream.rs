@@ -7,7 +7,7 @@ use std::sync::{Arc, Weak};
 use super::api::{Handle, call, shared};
 use super::event::GpuMarker;
 use super::memory::GpuMemory;
-use super::pinned::Access;
+use super::registry::Access;
 use super::{Context, call_in, graph, kernel};
 use crate::backend::{DriverStream, Launch, Marker, NativeGraph, Pattern, Side, Stream};
 use crate::error::{Result, bail};
