@@ -129,6 +129,19 @@ CASE(updates_do_not_use_up_the_devices_memory, HIP_ONLY) {
     CHECK_EQ(launch_calls(), launches);
 }
 
+CASE(a_run_too_long_for_the_runtimes_recursion_is_replayed_launch_by_launch, HIP_ONLY) {
+    tg_kernel *nothing = new_kernel("nothing");
+    tg_queue *recorder = new_recorder();
+    for (int i = 0; i < 4097; i++) {
+        CHECK_OK(tg_launch(recorder, nothing, NULL, NULL, 0));
+    }
+    const uint64_t launches = launch_calls(), nodes = calls(NULL, "hipGraphAddKernelNode");
+    CHECK_OK(tg_graph_launch(NULL, end_recording(recorder), NULL, 0));
+    CHECK_OK(tg_sync(device));
+    CHECK_EQ(launch_calls() - launches, 4097);
+    CHECK_EQ(calls(NULL, "hipGraphAddKernelNode"), nodes);
+}
+
 CASE(a_replay_does_not_wait_for_one_on_another_queue, 0) {
     tg_buffer *number = zeros(4);
     tg_graph *graph = three_digits(number);

@@ -14,6 +14,9 @@ use crate::{refuse, report, require};
 /// What HIP takes for each update, and gives back only with the executable. Really it is less.
 const KEPT_BY_UPDATE: usize = 16 << 10;
 
+/// HIP recurses along a graph's edges, and this many frames take much of a thread's stack.
+const DEEPEST: usize = 4096;
+
 #[derive(Clone)]
 struct Node {
     handle: Handle,
@@ -102,6 +105,8 @@ pub fn instantiate(source: Handle) -> Result<Handle> {
     let mut machine = lock()?;
     machine.current()?;
     let (graph, handle) = (machine.graphs.get(source)?.clone(), machine.new_handle());
+    let fits = machine.vendor == Vendor::Cuda || graph.0.len() <= DEEPEST;
+    require!(fits, INVALID_VALUE, "so many nodes may overflow the stack");
     machine
         .executables
         .live

@@ -36,6 +36,7 @@ static HABITS: Habits = Habits {
     languages: &[Language::Cuda, Language::Ptx, Language::OpenCl],
     end_of_list: 0,
     max_items: u64::MAX,
+    max_nodes: usize::MAX,
     register_read_only: Some(8),
     updates_accumulate: false,
     waiting_locks_an_event: false,

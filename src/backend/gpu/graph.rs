@@ -58,7 +58,8 @@ pub unsafe fn replay(
     // SAFETY: the caller promises live kernels.
     let is_one_node = |launch| unsafe { kernel::is_one_node(launch) };
     // One launch is quicker by itself.
-    let suitable = launches.len() > 1 && launches.iter().all(is_one_node);
+    let suitable = (2..=context.driver.vendor.habits().max_nodes).contains(&launches.len())
+        && launches.iter().all(is_one_node);
     let Some(api) = context.driver.graphs.as_ref().filter(|_| suitable) else { return Ok(false) };
     let (bound, mut graph) = (context.bind()?, locked(graph));
     let made = graph.get_or_insert_with(|| Box::new(Executables::default()));

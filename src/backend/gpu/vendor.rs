@@ -15,6 +15,8 @@ pub struct Habits {
     pub end_of_list: usize,
     /// The most work-items along one axis of a launch.
     pub max_items: u64,
+    /// The most nodes in a graph.
+    pub max_nodes: usize,
     /// The flag that registers memory for kernels to read only, if there is one.
     pub register_read_only: Option<u32>,
     /// Whether each update of a graph's node takes device memory until the graph is destroyed.

@@ -28,6 +28,8 @@ static HABITS: Habits = Habits {
     languages: &[Language::Hip, Language::OpenCl],
     end_of_list: 3,
     max_items: u32::MAX as u64,
+    // Making an executable recurses once for each node of a chain, on the caller's stack.
+    max_nodes: 4096,
     // ROCm 5 and 6 ignore the one that they define, and 7 refuses it.
     register_read_only: None,
     updates_accumulate: true,
