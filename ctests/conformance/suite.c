@@ -1,6 +1,5 @@
 #include "suite.h"
 
-#include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -241,30 +240,6 @@ static tg_status fail_with_io(void *user, tg_status status) {
 }
 
 void queue_failure(tg_queue *queue) { CHECK_OK(tg_queue_callback(queue, fail_with_io, NULL)); }
-
-static size_t threads_awake(void) {
-    glob_t found;
-    size_t awake = 0;
-    CHECK_EQ(glob("/proc/self/task/*/stat", 0, NULL, &found), 0);
-    for (size_t i = 0; i < found.gl_pathc; i++) {
-        FILE *file = fopen(found.gl_pathv[i], "r");
-        char state;
-        if (file) {
-            awake += fscanf(file, "%*d (%*[^)]) %c", &state) == 1 && state != 'S';
-            fclose(file);
-        }
-    }
-    globfree(&found);
-    return awake;
-}
-
-void wait_for_idle_threads(void) {
-    // One look could miss work that is passing from one thread to another.
-    for (int looks = 0, quiet = 0; looks < 2000 && quiet < 5; looks++) {
-        usleep(1000);
-        quiet = threads_awake() == 1 ? quiet + 1 : 0;
-    }
-}
 
 tg_status count_call(void *counter, tg_status status) {
     count_release(counter);

@@ -9,6 +9,7 @@
 
 #include "cases.h"
 #include "check.h"
+#include "process.h"
 #include "sources.h"
 #include "tgrt.h"
 
@@ -137,10 +138,6 @@ void open_gate(struct gate *gate);
 
 // Queues a command that fails with TG_ERROR_IO.
 void queue_failure(tg_queue *queue);
-
-// Gives the other threads a while to go to sleep. Closing a device does not block, so a worker may
-// still be releasing its objects, which a stand-in driver would report as leaks at exit.
-void wait_for_idle_threads(void);
 
 // A `tg_callback`, or a release function, that adds one to an atomic_int.
 tg_status count_call(void *counter, tg_status status);

@@ -1,6 +1,5 @@
 #include "host.h"
 
-#include <dirent.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -98,17 +97,6 @@ void use_everything(void) {
     use_a_worker(device);
     CHECK_OK(tg_device_close(device));
     CHECK_STATUS(tg_sync(device), TG_ERROR_INVALID_HANDLE);
-}
-
-int count_entries(const char *folder) {
-    DIR *listing = opendir(folder);
-    CHECK(listing);
-    int count = 0;
-    for (struct dirent *entry; (entry = readdir(listing));) {
-        count += entry->d_name[0] != '.';
-    }
-    closedir(listing);
-    return count;
 }
 
 pid_t start_child(void (*body)(void)) {

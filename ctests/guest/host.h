@@ -7,6 +7,7 @@
 
 #include "cases.h"
 #include "check.h"
+#include "process.h"
 
 enum { GROUPS = 16 };
 
@@ -27,9 +28,6 @@ void check_numbers(tg_device *device);
 
 // Uses every part of the library once, failures included, and frees what it made.
 void use_everything(void);
-
-// How many entries a folder has, such as /proc/self/task.
-int count_entries(const char *folder);
 
 // Runs `body` in a forked child, which then calls `exit`.
 pid_t start_child(void (*body)(void));
