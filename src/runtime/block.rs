@@ -60,10 +60,7 @@ pub struct Release(pub Option<Box<dyn FnOnce() + Send>>);
 impl Drop for Release {
     fn drop(&mut self) {
         if let Some(release) = self.0.take() {
-            let _ = callback::call(|| {
-                release();
-                Ok(())
-            });
+            callback::release(release);
         }
     }
 }

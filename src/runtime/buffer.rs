@@ -140,9 +140,22 @@ impl Buffer {
             bail!(InvalidArgument, "TG_MAP_PREFAULT and TG_MAP_LOCK apply to DISK, not to {name}");
         }
         let backing = Self::over_host(device, start, size, source.block.read_only)?;
-        let origin = Origin::Mapped { source: source.clone(), _mapping: mapping };
+        let origin = Origin::Mapped { source: source.owner(), _mapping: mapping };
         let block = BlockRef::new(device, backing, size, origin, source.block.read_only);
         Ok(Self { block, offset: 0, size })
+    }
+
+    /// The same bytes in the buffer that this one maps, if it is no more than that. A map of a map
+    /// holds this, since a chain would be dropped by recursion, and a long one overflow the stack.
+    fn owner(&self) -> Self {
+        match &self.block.origin {
+            Origin::Mapped { source, _mapping: None }
+                if self.block.host.is_some() && self.block.host == source.host_pointer() =>
+            {
+                Self { offset: source.offset + self.offset, size: self.size, ..source.clone() }
+            }
+            _ => self.clone(),
+        }
     }
 
     /// # Safety

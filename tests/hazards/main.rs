@@ -5,6 +5,7 @@
 mod binaries;
 mod bundles;
 mod cache;
+mod chains;
 mod compiler;
 mod disk;
 mod emulator;
