@@ -196,6 +196,8 @@ impl Timeline {
     /// whether this is the first such failure of that queue.
     pub(super) fn fail(&self, queue: u64, value: u64, error: &Error) -> bool {
         let mut state = self.state.lock();
+        // A queue that is freed is never reset, so nothing else would take its failure away.
+        state.failures.retain(|&(failed, highest, _)| failed == queue || highest > self.value());
         let earlier = state.failures.iter_mut().find(|(failed, ..)| *failed == queue);
         let first = earlier.map(|(_, highest, _)| *highest = value.max(*highest)).is_none();
         if first {
@@ -244,5 +246,22 @@ impl Timeline {
             }
             state = self.state.lock();
         }
+    }
+}
+
+#[cfg(all(test, not(feature = "loom")))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn failures_that_the_value_has_passed_do_not_pile_up() {
+        let timeline = Timeline::default();
+        for queue in 1..100 {
+            timeline.promise(queue);
+            timeline.fail(queue, queue, &error!(Io, "queue {queue} failed"));
+            assert!(timeline.wait(queue, None).is_err());
+            timeline.set(queue);
+        }
+        assert_eq!(timeline.state.lock().failures.len(), 1);
     }
 }
