@@ -94,6 +94,7 @@ CASE(a_bad_setting_is_refused_and_changes_nothing, ANY_DEVICE) {
     tg_device *cpu = open_device("CPU");
     configure("TGRT_THREADS", "3");
     CHECK_REFUSED(tg_configure("TGRT_THREADS", "many"), "TGRT_THREADS", "many");
+    CHECK_REFUSED(tg_configure("TGRT_THREADS", "1025"), "TGRT_THREADS", "1024");
     CHECK_REFUSED(tg_configure("TGRT_THREDS", "2"), "TGRT_THREDS", "TGRT_THREADS");
     CHECK_REFUSED(tg_configure(NULL, "2"), "NULL");
     CHECK_EQ(info_of(cpu).compute_units, 3);

@@ -133,3 +133,19 @@ CASE(an_export_that_does_not_fit_its_buffer_is_refused, ANY_DEVICE) {
     tg_buffer *file = file_buffer(new_file("a", 1), 1);
     CHECK_STATUS(tg_dlpack_export(file, TG_DTYPE_U8, NULL, 0, &tensor), TG_ERROR_UNSUPPORTED);
 }
+
+CASE(a_tensor_has_up_to_64_axes, KERNELS) {
+    uint64_t ones[65];
+    for (size_t axis = 0; axis < COUNT(ones); axis++) {
+        ones[axis] = 1;
+    }
+    tg_buffer *buffer = allocate_on(device, 1, TG_MEM_HOST);
+    Managed *tensor;
+    CHECK_REFUSED(tg_dlpack_export(buffer, TG_DTYPE_U8, ones, 65, &tensor), "64 axes");
+    CHECK_OK(tg_dlpack_export(buffer, TG_DTYPE_U8, ones, 64, &tensor));
+    CHECK_EQ(describe(import(tensor)).size, 1);
+    (tensor = new_tensor())->dl_tensor.ndim = COUNT(ones);
+    tensor->dl_tensor.shape = (int64_t *)ones;
+    tensor->dl_tensor.strides = NULL;
+    check_not_imported(tensor, TG_ERROR_INVALID_ARGUMENT, "0 to 64");
+}

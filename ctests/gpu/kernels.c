@@ -37,6 +37,19 @@ CASE(a_struct_is_passed_by_value_at_its_own_alignment, 0) {
     CHECK_HOLDS(out, ((int64_t[]){1, 2, INT64_MIN + 3, -4, 5}), 40);
 }
 
+static const char *taking_bytes(size_t size) {
+    return formatted("struct bytes { u8 all[%zu]; };\nKERNEL take(bytes value) {}", size);
+}
+
+CASE(a_kernel_takes_4096_bytes_of_parameters_and_no_more, 0) {
+    CHECK_OK(tg_launch(NULL, compile_on(device, taking_bytes(4096), "take"), NULL,
+                       ARGS(tg_arg_bytes(scratch(4096), 4096))));
+    CHECK_OK(tg_sync(device));
+    tg_kernel *kernel;
+    CHECK_ERROR(tg_compile(device, source_in(dialect, taking_bytes(4097)), "take", NULL, &kernel),
+                TG_ERROR_UNSUPPORTED, "4096 bytes");
+}
+
 enum { THREADS = 2, LAUNCHES = 500 };
 
 struct race {

@@ -16,6 +16,7 @@ mod guest;
 mod hardening;
 mod helpers;
 mod kernel;
+mod limits;
 mod loader;
 mod opencl;
 mod processes;

@@ -160,6 +160,16 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_table_whose_slots_are_all_used_refuses_more_until_one_is_freed() {
+        let table = Table::<u8>::new(1, 0);
+        let handle = table.vacancy().unwrap();
+        table.vacancies.lock().used = 67_108_864;
+        assert_eq!(table.vacancy().unwrap_err().kind(), crate::ErrorKind::OutOfMemory);
+        table.add_vacancy(handle);
+        assert_eq!(table.vacancy().unwrap(), handle);
+    }
+
+    #[test]
     fn a_slot_is_retired_before_a_handle_could_repeat() {
         let table = Table::new(1, 0);
         let last = table.vacancy().unwrap() | GENERATION_MASK;

@@ -379,3 +379,20 @@ impl Role {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_graph_takes_ten_million_expressions_and_no_more() {
+        let operands = |number| (Operand::Value(0), Operand::Constant(number));
+        // Recording this many would take a gigabyte, and a good part of a minute.
+        let filler = Derived::Expression(Op::Min, operands(0).0, operands(0).1);
+        let mut values = Values { derived: vec![filler; 9_999_999], ..Values::default() };
+        let mut add = |(a, b)| values.expression(Op::Add, a, b);
+        add(operands(1)).unwrap();
+        let error = add(operands(2)).unwrap_err();
+        assert!(error.to_string().contains("limit of 10000000 expressions"), "{error}");
+    }
+}
