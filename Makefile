@@ -25,6 +25,7 @@ TOKENS ?= 64
 
 .PHONY: all sim demo gpt2 header setup env lint test test-aarch64 gpu-kit test-gpu bench clean
 .PHONY: fuzz install uninstall dist abi resnet18-bundle gpt2-bundle
+.PHONY: walk soak
 .DELETE_ON_ERROR:
 .SECONDARY:
 .SECONDEXPANSION:
@@ -88,6 +89,14 @@ fuzz:
 
 test-aarch64: setup
 	@scripts/test-aarch64.sh
+
+# WALK has the arguments, such as `-s 2 CL`.
+walk:
+	@scripts/walk.sh $(WALK)
+
+# SOAK has the arguments, such as `-t 60 CPU`.
+soak: build/tests/soak
+	@eval "$$(scripts/env.sh)"; $< linear $(SOAK); linear=$$?; $< flat $(SOAK) && exit $$linear
 
 gpu-kit: $(LIBRARY) build/tests/conformance build/tests/real_gpus build/bench/gpu
 	@scripts/gpu-kit.sh build/gpu-kit $(filter-out $(LIBRARY),$^)
@@ -165,7 +174,12 @@ build/bundles/resnet18.tgrt: $(wildcard examples_bundles/resnet18/*.py) $(LIBRAR
 build/tests/%: $$(shell find ctests/$$* ctests/support -type f) include/tgrt.h $(LIBRARY)
 	@mkdir -p $(@D)
 	$(CC) $(STRICT) -D_GNU_SOURCE -pthread -Iinclude -Ictests/support -Ictests/$* \
-		ctests/$*/*.c ctests/support/*.c -o $@ $(LINK) -ldl
+		ctests/$*/*.c ctests/support/*.c $(BORROWED) -o $@ $(LINK) -ldl
+
+# The walk and the soak have the same fixtures, which are in the conformance suite's dialects.
+FIXTURES := ctests/fixtures/fixtures.c $(addprefix ctests/conformance/,sources.c llvm_ir.c)
+build/tests/walk build/tests/soak: BORROWED := -Ictests/fixtures -Ictests/conformance $(FIXTURES)
+build/tests/walk build/tests/soak: $(FIXTURES) $(shell find ctests/fixtures -type f)
 
 build/bench/first_result: LINK := -ldl
 build/bench/gpu: PEER := -ldl

@@ -10,7 +10,7 @@ use std::sync::LazyLock;
 use support::fastrpc::use_fastrpc;
 use support::gpu::{Vendor, run_strictly, use_stand_in};
 use support::opencl::{Driver, use_drivers};
-use support::{Program, have, have_hexagon, have_llvm, is_cross, report};
+use support::{Program, VALGRIND, have, have_hexagon, have_llvm, is_cross, report};
 
 static SUITE: LazyLock<Program> = LazyLock::new(|| Program::build("conformance"));
 
@@ -211,19 +211,9 @@ fn cpu_pinned_to_one_core() {
 
 #[test]
 fn cpu_under_valgrind() {
-    let valgrind = [
-        "valgrind",
-        "--quiet",
-        "--error-exitcode=99",
-        "--smc-check=all",
-        "--fair-sched=yes",
-        "--leak-check=full",
-        "--show-leak-kinds=definite",
-        "--errors-for-leak-kinds=definite",
-    ];
     if have_native("valgrind") {
         // Listing the devices would load the vendors' drivers, whose leaks are their own.
-        let mut suite = SUITE.command_under(&valgrind);
+        let mut suite = SUITE.command_under(&VALGRIND);
         suite.envs(["TGRT_CL_LIB", "TGRT_CUDA_LIB", "TGRT_HIP_LIB"].map(|name| (name, "/absent")));
         passes(suite.env("CONFORMANCE_SMALL", "1"), "CPU");
     }

@@ -18,6 +18,18 @@ const TARGET: &str = env!("BUILD_TARGET");
 const STRICT: [&str; 6] =
     ["-std=c11", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Wpedantic", "-Werror"];
 
+/// A wrapper under which a stray access or a leak is a failure.
+pub const VALGRIND: [&str; 8] = [
+    "valgrind",
+    "--quiet",
+    "--error-exitcode=99",
+    "--smc-check=all",
+    "--fair-sched=yes",
+    "--leak-check=full",
+    "--show-leak-kinds=definite",
+    "--errors-for-leak-kinds=definite",
+];
+
 /// A C program that has been built.
 pub struct Program {
     /// The executable.

@@ -1,0 +1,73 @@
+// soak flat [-t SECONDS | -r ROUNDS] [-d DUTY] [DEVICE...]: nothing grows during mixed work.
+// soak linear [DEVICE...]: ten times the objects take ten times the time and memory.
+//
+// With no names it takes the first device of each kind that opens. DUTY is the percentage of the
+// time that it works, and rests for the remainder.
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "process.h"
+#include "soak.h"
+
+static struct subject subjects[MOST_SUBJECTS];
+static unsigned subject_count;
+
+static void open_named(const char *name) {
+    CHECK(subject_count < MOST_SUBJECTS);
+    if (!open_subject(name, &subjects[subject_count++])) {
+        FAIL("%s", tg_last_error());
+    }
+}
+
+static void open_each_kind(void) {
+    const char *const names[] = {"CPU", "LLVM", "CL", "CUDA", "HIP", "DSP", "DSP:SIM"};
+    for (size_t i = 0; i < COUNT(names); i++) {
+        if (open_subject(names[i], &subjects[subject_count])) {
+            subject_count++;
+        } else {
+            printf("skipped: %s\n", tg_last_error());
+        }
+    }
+    CHECK(subject_count > 0);
+}
+
+static int refuse_arguments(const char *program) {
+    fprintf(stderr, "usage: %s flat|linear [-t SECONDS | -r ROUNDS] [-d DUTY] [DEVICE...]\n",
+            program);
+    return 2;
+}
+
+int main(int argc, char **argv) {
+    struct plan plan = {.seconds = 600, .duty = 100};
+    for (int option; (option = getopt(argc, argv, "t:r:d:")) != -1;) {
+        if (option == '?' || atoi(optarg) <= 0) {
+            return refuse_arguments(argv[0]);
+        }
+        *(option == 't' ? &plan.seconds : option == 'r' ? &plan.rounds : &plan.duty) = atoi(optarg);
+    }
+    const char *mode = optind < argc ? argv[optind++] : "";
+    const bool is_flat = strcmp(mode, "flat") == 0;
+    if ((!is_flat && strcmp(mode, "linear") != 0) || plan.duty > 100) {
+        return refuse_arguments(argv[0]);
+    }
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    make_folder("soak");
+    if (optind == argc) {
+        open_each_kind();
+    }
+    for (; optind < argc; optind++) {
+        open_named(argv[optind]);
+    }
+    const bool is_good = is_flat ? stays_flat(subjects, subject_count, plan)
+                                 : scales_linearly(subjects, subject_count);
+    while (subject_count) {
+        close_subject(&subjects[--subject_count]);
+    }
+    wait_for_idle_threads();
+    remove_folder();
+    printf(is_good ? "the soak found nothing wrong\n" : "the soak FAILED\n");
+    return !is_good;
+}

@@ -1,0 +1,246 @@
+// One round of mixed work. It uses no scratch memory, which would itself grow.
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "soak.h"
+
+// A compiler runs in one round of so many.
+enum { COMPILE_PERIOD = 25 };
+
+static uint32_t first_word(tg_buffer *buffer) {
+    uint32_t word;
+    CHECK_OK(tg_read(buffer, 0, &word, sizeof word));
+    return word;
+}
+
+static void check_total_grew(const struct bench *bench, uint32_t before, uint32_t amount) {
+    CHECK_OK(tg_sync(bench->device));
+    CHECK_EQ(first_word(bench->total), before + amount);
+}
+
+static void use_buffers(struct bench *bench, unsigned round) {
+    for (uint32_t flags = 0; flags <= TG_MEM_ZERO + TG_MEM_HOST + TG_MEM_UNPOOLED; flags++) {
+        const tg_alloc_options options = {sizeof options, flags};
+        const size_t size = 256 + 4 * (round * 997 % 4096);
+        tg_buffer *buffer, *view;
+        CHECK_OK(tg_alloc(bench->device, size, &options, &buffer));
+        CHECK_OK(tg_view(buffer, 128, 4, &view));
+        CHECK_OK(tg_fill(NULL, buffer, 0, size, &round, 4));
+        CHECK_OK(tg_free(buffer));
+        CHECK_EQ(first_word(view), round);
+        CHECK_OK(tg_free(view));
+    }
+    tg_buffer *wrapped;
+    const tg_wrap_options options = {sizeof options, 0, free, aligned_alloc(4096, 4096)};
+    CHECK_OK(tg_wrap(bench->device, options.user, 4096, &options, &wrapped));
+    CHECK_OK(tg_copy(NULL, wrapped, 0, bench->total, 0, 4));
+    CHECK_EQ(first_word(wrapped), first_word(bench->total));
+    CHECK_OK(tg_free(wrapped));
+}
+
+// The cache in memory would take hours to fill with new sources, and till then look like a leak. So
+// this compiles one source again and again, with a header that has a new kernel each time.
+static tg_binary *compile_afresh(const struct bench *bench) {
+    static const char *header;
+    static unsigned version;
+    header = header ? header : in_folder("changing.h");
+    char entry[32], *source;
+    snprintf(entry, sizeof entry, "version_%u", ++version);
+    FILE *file = fopen(header, "w");
+    CHECK(file && fprintf(file, "KERNEL %s(void) {}\n", entry) > 0 && fclose(file) == 0);
+    CHECK(asprintf(&source, "%s\n#include \"%s\"\n", bench->subject->source, header) > 0);
+    tg_binary *binary;
+    tg_kernel *kernel;
+    CHECK_OK(tg_binary_compile(bench->device, NULL, (const char *[]){source}, 1, NULL, &binary));
+    CHECK_OK(tg_kernel_load(bench->device, binary, entry, &kernel));
+    CHECK_OK(tg_kernel_free(kernel));
+    free(source);
+    return binary;
+}
+
+static void use_new_kernels(struct bench *bench, unsigned round) {
+    const struct subject *subject = bench->subject;
+    const uint32_t before = first_word(bench->total);
+    tg_binary *binary;
+    const bool compiles = round % COMPILE_PERIOD == 0;
+    if (compiles) {
+        const char *broken = "broken";
+        CHECK_STATUS(tg_binary_compile(bench->device, NULL, &broken, 1, NULL, &binary),
+                     TG_ERROR_COMPILE);
+    }
+    // IR has no headers.
+    if (compiles && subject->info.native_language != TG_LANG_LLVM_IR) {
+        binary = compile_afresh(bench);
+    } else {
+        CHECK_OK(tg_binary_load(subject->code.bytes, subject->code.size, &binary));
+    }
+    // The new one replaces the old while that is still queued.
+    add_one(bench, NULL, bench->total);
+    CHECK_OK(tg_kernel_free(bench->add));
+    CHECK_OK(tg_kernel_load(bench->device, binary, "add", &bench->add));
+    CHECK_OK(tg_binary_free(binary));
+    add_one(bench, NULL, bench->total);
+    check_total_grew(bench, before, 2);
+}
+
+static void use_a_graph(struct bench *bench) {
+    const uint32_t before = first_word(bench->total);
+    tg_queue *recorder;
+    tg_buffer *parameter;
+    tg_graph *graph;
+    CHECK_OK(tg_graph_begin(bench->device, &recorder));
+    CHECK_OK(tg_graph_buffer(recorder, 0, 4, &parameter));
+    for (int i = 0; i < 4; i++) {
+        add_one(bench, recorder, parameter);
+    }
+    CHECK_OK(tg_free(parameter));
+    CHECK_OK(tg_graph_end(recorder, &graph));
+    const tg_arg total = tg_arg_buffer(bench->total);
+    for (int i = 0; i < 3; i++) {
+        CHECK_OK(tg_graph_launch(bench->queue, graph, &total, 1));
+    }
+    CHECK_OK(tg_graph_free(graph));
+    check_total_grew(bench, before, 12);
+}
+
+static void use_signals(struct bench *bench) {
+    const uint32_t before = first_word(bench->total);
+    const uint64_t first = ++bench->signalled, second = ++bench->signalled;
+    tg_queue *follower;
+    tg_timestamp *start, *end;
+    int64_t elapsed;
+    CHECK_OK(tg_queue_create(bench->device, &follower));
+    CHECK_OK(tg_queue_wait(follower, bench->signal, first));
+    add_one(bench, follower, bench->total);
+    CHECK_OK(tg_queue_signal(follower, bench->signal, second));
+    CHECK_OK(tg_queue_free(follower));
+    CHECK_STATUS(tg_signal_wait(bench->signal, second, 1000), TG_ERROR_TIMEOUT);
+    CHECK_OK(tg_queue_timestamp(bench->queue, &start));
+    add_one(bench, bench->queue, bench->total);
+    CHECK_OK(tg_queue_timestamp(bench->queue, &end));
+    CHECK_OK(tg_queue_signal(bench->queue, bench->signal, first));
+    CHECK_OK(tg_signal_wait(bench->signal, second, TG_FOREVER));
+    CHECK_OK(tg_timestamp_elapsed(start, end, TG_FOREVER, &elapsed));
+    CHECK_OK(tg_timestamp_free(start));
+    CHECK_OK(tg_timestamp_free(end));
+    check_total_grew(bench, before, 2);
+}
+
+// Fails `queue`, with a promise to the bench's signal that it then cannot keep.
+static void break_a_promise(struct bench *bench, tg_queue *queue) {
+    CHECK_OK(tg_queue_wait(queue, bench->signal, ++bench->signalled));
+    CHECK_OK(tg_queue_callback(queue, fail_the_queue, NULL));
+    CHECK_OK(tg_queue_signal(queue, bench->signal, bench->signalled + 1));
+    CHECK_OK(tg_signal_set(bench->signal, bench->signalled++));
+    CHECK_STATUS(tg_queue_sync(queue), TG_ERROR_IO);
+    CHECK_STATUS(tg_signal_wait(bench->signal, bench->signalled, TG_FOREVER), TG_ERROR_IO);
+    CHECK_OK(tg_signal_set(bench->signal, bench->signalled));
+}
+
+static void fail_and_recover(struct bench *bench) {
+    break_a_promise(bench, bench->queue);
+    CHECK_OK(tg_queue_reset(bench->queue));
+
+    tg_queue *never_reset;
+    CHECK_OK(tg_queue_create(bench->device, &never_reset));
+    break_a_promise(bench, never_reset);
+    CHECK_OK(tg_queue_free(never_reset));
+    // Until a worker has let go of that queue, a sync of the device may still meet it.
+    while (tg_sync(bench->device) == TG_ERROR_IO) {
+        usleep(100);
+    }
+
+    tg_signal *abandoned;
+    CHECK_OK(tg_signal_create(&abandoned));
+    CHECK_OK(tg_queue_wait(bench->queue, abandoned, 1));
+    CHECK_OK(tg_signal_free(abandoned));
+    CHECK_STATUS(tg_queue_sync(bench->queue), TG_ERROR_CANCELLED);
+    CHECK_OK(tg_queue_reset(bench->queue));
+
+    tg_buffer *buffer;
+    CHECK_STATUS(tg_alloc(bench->device, SIZE_MAX, NULL, &buffer), TG_ERROR_OUT_OF_MEMORY);
+    CHECK_STATUS(tg_launch(NULL, bench->add, NULL, NULL, 0), TG_ERROR_INVALID_ARGUMENT);
+}
+
+static void *visit(void *argument) {
+    const struct bench *bench = argument;
+    tg_buffer *buffer;
+    CHECK_OK(tg_alloc(bench->device, 1000, NULL, &buffer));
+    CHECK_OK(tg_free(buffer));
+    CHECK_STATUS(tg_free(buffer), TG_ERROR_INVALID_HANDLE);
+    add_one(bench, NULL, bench->total);
+    CHECK_OK(tg_sync(bench->device));
+    return NULL;
+}
+
+static void use_short_lived_threads(struct bench *bench) {
+    const uint32_t before = first_word(bench->total);
+    pthread_t threads[3];
+    for (size_t i = 0; i < COUNT(threads); i++) {
+        CHECK_EQ(pthread_create(&threads[i], NULL, visit, bench), 0);
+    }
+    for (size_t i = 0; i < COUNT(threads); i++) {
+        CHECK_EQ(pthread_join(threads[i], NULL), 0);
+    }
+    check_total_grew(bench, before, COUNT(threads));
+}
+
+static void use_files(struct bench *bench) {
+    static const char *name;
+    name = name ? name : formatted("DISK:%s", in_folder("data"));
+    const tg_alloc_options writable = {sizeof writable, TG_MEM_WRITE_FILE};
+    tg_device *disk;
+    tg_buffer *file, *mapped, *tensor;
+    tg_tensors *tensors;
+    CHECK_OK(tg_device_open(name, &disk));
+    CHECK_OK(tg_alloc(disk, 4096, &writable, &file));
+    CHECK_OK(tg_copy(NULL, file, 0, bench->total, 0, 4));
+    CHECK_EQ(first_word(file), first_word(bench->total));
+    CHECK_OK(tg_map(bench->device, file, NULL, &mapped));
+    CHECK_OK(tg_device_close(disk));
+    CHECK_OK(tg_free(file));
+    CHECK_EQ(first_word(mapped), first_word(bench->total));
+    CHECK_OK(tg_free(mapped));
+    CHECK_EQ(unlink(strchr(name, ':') + 1), 0);
+
+    CHECK_OK(tg_tensors_load(bench->device, model_path, NULL, &tensors));
+    CHECK_OK(tg_tensors_view(tensors, 1, &tensor));
+    CHECK_OK(tg_tensors_free(tensors));
+    CHECK_EQ(first_word(tensor), 0);
+    CHECK_OK(tg_free(tensor));
+}
+
+static void use_a_bundle(struct bench *bench, unsigned round) {
+    tg_bundle *bundle;
+    tg_instance *instance;
+    tg_buffer *output;
+    if (round % COMPILE_PERIOD == 1) {
+        write_bundle(bench->subject);
+    }
+    CHECK_OK(tg_bundle_load(bench->device, bench->subject->bundle_path, NULL, &bundle));
+    CHECK_OK(tg_instance_create(bundle, &instance));
+    CHECK_OK(tg_bundle_free(bundle));
+    CHECK_OK(tg_instance_bind(instance, NULL, "n", tg_arg_i32(3)));
+    CHECK_OK(tg_instance_bind(instance, NULL, "x", tg_arg_buffer(bench->total)));
+    CHECK_OK(tg_instance_run(NULL, instance, NULL));
+    CHECK_OK(tg_instance_reset(NULL, instance));
+    CHECK_OK(tg_instance_buffer(instance, NULL, "y", &output));
+    CHECK_OK(tg_instance_free(instance));
+    CHECK_EQ(first_word(output), first_word(bench->total));
+    CHECK_OK(tg_free(output));
+}
+
+void do_mixed_work(struct bench *bench, unsigned round) {
+    use_buffers(bench, round);
+    use_new_kernels(bench, round);
+    use_a_graph(bench);
+    use_signals(bench);
+    fail_and_recover(bench);
+    use_short_lived_threads(bench);
+    use_files(bench);
+    use_a_bundle(bench, round);
+}

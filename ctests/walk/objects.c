@@ -1,0 +1,265 @@
+#include <pthread.h>
+
+#include "walk.h"
+
+enum { GRAVES = 32 };
+
+// The library is never called under a table's lock, as it may run a step in a callback.
+static struct table {
+    pthread_mutex_t lock;
+    struct slot {
+        struct object object;
+        unsigned enders;
+    } slots[MOST_OBJECTS];
+    void *graves[GRAVES];
+    atomic_long unfreed;
+} tables[KINDS];
+
+// Few, so that threads meet on them.
+static const unsigned capacities[KINDS] = {
+    [DEVICE] = 5, [BUFFER] = 64,   [KERNEL] = 16, [BINARY] = 4,  [QUEUE] = 12, [RECORDER] = 4,
+    [SIGNAL] = 9, [TIMESTAMP] = 8, [GRAPH] = 8,   [TENSORS] = 3, [BUNDLE] = 3, [INSTANCE] = 4};
+
+__attribute__((constructor)) static void make_locks(void) {
+    for (unsigned kind = 0; kind < KINDS; kind++) {
+        pthread_mutex_init(&tables[kind].lock, NULL);
+    }
+}
+
+static struct table *lock(enum kind kind) {
+    pthread_mutex_lock(&tables[kind].lock);
+    return &tables[kind];
+}
+
+static void unlock(struct table *table) { pthread_mutex_unlock(&table->lock); }
+
+// The slot of a handle, or a free one for NULL.
+static struct slot *find(struct table *table, void *handle) {
+    for (unsigned i = 0; i < capacities[table - tables]; i++) {
+        if (table->slots[i].object.handle == handle) {
+            return &table->slots[i];
+        }
+    }
+    return NULL;
+}
+
+static struct object pick_shared(enum kind kind, unsigned traits, tg_device *device) {
+    struct object found = {.kind = kind, .is_bad = true};
+    struct table *table = lock(kind);
+    for (unsigned i = 0, first = below(capacities[kind]); i < capacities[kind]; i++) {
+        const struct object *object = &table->slots[(first + i) % capacities[kind]].object;
+        if (object->handle && (object->traits & traits) == traits) {
+            found = *object;
+            if (!device || object->device == device) {
+                break;
+            }
+        }
+    }
+    unlock(table);
+    return found;
+}
+
+static void *stale_handle(enum kind kind) {
+    struct table *table = lock(kind);
+    void *handle = table->graves[below(GRAVES)];
+    unlock(table);
+    return handle;
+}
+
+static void *handle_of_another_type(enum kind kind) {
+    const enum kind other = (kind + 1 + below(KINDS - 1)) % KINDS;
+    const bool are_queues =
+        (kind == QUEUE || kind == RECORDER) && (other == QUEUE || other == RECORDER);
+    return are_queues ? NULL : pick_shared(other, 0, NULL).handle;
+}
+
+static void *bad_handle(enum kind kind) {
+    switch (below(6)) {
+    case 0:
+        return NULL;
+    case 1:
+        return ONE_OF(void *, (void *)1, (void *)UINTPTR_MAX, tables, (void *)any_bits());
+    case 2:
+    case 3:
+        return handle_of_another_type(kind);
+    default:
+        return stale_handle(kind);
+    }
+}
+
+struct object pick(enum kind kind, unsigned traits, tg_device *device) {
+    if ((kind == QUEUE || kind == RECORDER) && !traits && wild()) {
+        kind = kind == QUEUE ? RECORDER : QUEUE;
+    }
+    struct object object = pick_shared(kind, traits, wild() ? NULL : device);
+    if (chance.mood == BAD_HANDLES ? !one_in(3) : wild() && one_in(4)) {
+        object.handle = bad_handle(kind);
+        object.is_bad = true;
+    }
+    return object;
+}
+
+struct object any(enum kind kind) { return pick(kind, 0, NULL); }
+
+struct object made_from(struct object parent, enum kind kind) {
+    tables[kind].unfreed++;
+    CHECK(new_handle());
+    return (struct object){.handle = new_handle(),
+                           .kind = kind,
+                           .is_private = true,
+                           .device = parent.device,
+                           .anchor = parent.anchor};
+}
+
+void share(struct object object) {
+    object.is_private = false;
+    for (;;) {
+        struct table *table = lock(object.kind);
+        const bool is_shared = find(table, object.handle);
+        struct slot *slot = is_shared ? NULL : find(table, NULL);
+        struct slot *victim = &table->slots[below(capacities[object.kind])];
+        const struct object evicted = victim->object;
+        if (!is_shared && !slot && evicted.traits & IS_DEFAULT) {
+            slot = victim;
+        }
+        if (slot) {
+            *slot = (struct slot){object, 0};
+        }
+        unlock(table);
+        // A default queue has one handle, however often it is asked for.
+        if (is_shared && !(object.traits & IS_DEFAULT)) {
+            FAIL("the handle %p was given twice", object.handle);
+        }
+        if (slot || is_shared) {
+            return;
+        }
+        discard(evicted);
+    }
+}
+
+void share_buffer(struct object buffer) {
+    tg_buffer_info info = {.struct_size = sizeof info};
+    CHECK(CALL(tg_buffer_query, use(buffer), &info));
+    buffer.size = info.size;
+    if (info.size >= 4 && (info.device_address | info.offset) % 4 == 0) {
+        buffer.traits |= HAS_WORD;
+    }
+    share(buffer);
+}
+
+static void unshare_handle(enum kind kind, void *handle) {
+    struct table *table = lock(kind);
+    struct slot *slot = find(table, handle);
+    if (slot) {
+        *slot = (struct slot){0};
+    }
+    unlock(table);
+}
+
+static void bury(enum kind kind, void *handle) {
+    unshare_handle(kind, handle);
+    struct table *table = lock(kind);
+    table->graves[below(GRAVES)] = handle;
+    unlock(table);
+}
+
+static void count_enders(struct object object, int change) {
+    struct table *table = lock(object.kind);
+    struct slot *slot = object.is_bad ? NULL : find(table, object.handle);
+    if (slot) {
+        slot->enders += change;
+    }
+    unlock(table);
+}
+
+void begin_ending(struct object object) { count_enders(object, 1); }
+
+void finish_ending(struct object object) {
+    if (object.is_bad) {
+        return;
+    }
+    if (last_status() != TG_OK) {
+        // The winner of a race may be this very thread, in the call that runs this callback.
+        const bool has_lost = last_status() == TG_ERROR_INVALID_HANDLE;
+        has_lost ? unshare_handle(object.kind, object.handle) : count_enders(object, -1);
+        return;
+    }
+    CHECK(!(object.traits & IS_DEFAULT));
+    tables[object.kind].unfreed--;
+    bury(object.kind, object.handle);
+    if (object.queue) {
+        bury(QUEUE, object.queue);
+    }
+}
+
+bool may_have_ended(struct object object) {
+    if (object.is_private) {
+        return false;
+    }
+    if (object.traits & IS_DEFAULT) {
+        return may_have_ended((struct object){.handle = object.device, .kind = DEVICE});
+    }
+    struct table *table = lock(object.kind);
+    const struct slot *slot = find(table, object.handle);
+    const bool may = !slot || slot->enders > 0;
+    unlock(table);
+    return may;
+}
+
+static bool call_free(enum kind kind, void *handle) {
+    switch (kind) {
+    case DEVICE:
+        return CALL(tg_device_close, handle);
+    case BUFFER:
+        return CALL(tg_free, handle);
+    case KERNEL:
+        return CALL(tg_kernel_free, handle);
+    case BINARY:
+        return CALL(tg_binary_free, handle);
+    case SIGNAL:
+        return CALL(tg_signal_free, handle);
+    case TIMESTAMP:
+        return CALL(tg_timestamp_free, handle);
+    case GRAPH:
+        return CALL(tg_graph_free, handle);
+    case TENSORS:
+        return CALL(tg_tensors_free, handle);
+    case BUNDLE:
+        return CALL(tg_bundle_free, handle);
+    case INSTANCE:
+        return CALL(tg_instance_free, handle);
+    default:
+        return CALL(tg_queue_free, handle);
+    }
+}
+
+void discard(struct object object) {
+    // Queues may be waiting on it for each other, and only the ticks would have ended that.
+    const unsigned both = SET_BY_QUEUES | AWAITED_BY_QUEUES;
+    if (!object.is_bad && (object.traits & both) == both) {
+        CALL(tg_signal_set, use(object), UINT64_MAX);
+    }
+    begin_ending(object);
+    call_free(object.kind, use_or_null(object));
+    finish_ending(object);
+}
+
+unsigned list_objects(enum kind kind, struct object objects[MOST_OBJECTS]) {
+    unsigned count = 0;
+    struct table *table = lock(kind);
+    for (unsigned i = 0; i < capacities[kind]; i++) {
+        if (table->slots[i].object.handle) {
+            objects[count++] = table->slots[i].object;
+        }
+    }
+    unlock(table);
+    return count;
+}
+
+void check_each_was_freed_once(void) {
+    for (unsigned kind = 0; kind < KINDS; kind++) {
+        if (tables[kind].unfreed) {
+            FAIL("of kind %u, %ld more were made than freed", kind, tables[kind].unfreed + 0);
+        }
+    }
+}

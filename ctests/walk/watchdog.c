@@ -1,0 +1,55 @@
+#include "watchdog.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "check.h"
+
+// It counts its own looks, not the time, so a process that is stopped or starved has not hung.
+enum { LOOK_MICROSECONDS = 100000, PATIENCE = 1200 };
+
+static struct {
+    _Alignas(128) _Atomic(const char *) activity;
+    atomic_uint looks;
+} threads[WATCHED_THREADS];
+static atomic_bool is_stopping;
+static pthread_t watchdog;
+
+void watch(unsigned thread, const char *activity) {
+    threads[thread].looks = 0;
+    threads[thread].activity = activity;
+}
+
+static _Noreturn void report_hang(void) {
+    for (unsigned i = 0; i < WATCHED_THREADS; i++) {
+        const char *activity = threads[i].activity;
+        if (activity) {
+            fprintf(stderr, "hung: thread %u has been in %s for %u s\n", i, activity,
+                    threads[i].looks / (1000000 / LOOK_MICROSECONDS));
+        }
+    }
+    // A debugger, a sanitizer or a core file then has the stacks.
+    abort();
+}
+
+static void *keep_watch(void *unused) {
+    while (!is_stopping) {
+        usleep(LOOK_MICROSECONDS);
+        for (unsigned i = 0; i < WATCHED_THREADS; i++) {
+            if (threads[i].activity && ++threads[i].looks > PATIENCE) {
+                report_hang();
+            }
+        }
+    }
+    return unused;
+}
+
+void start_watchdog(void) { CHECK_EQ(pthread_create(&watchdog, NULL, keep_watch, NULL), 0); }
+
+void stop_watchdog(void) {
+    is_stopping = true;
+    CHECK_EQ(pthread_join(watchdog, NULL), 0);
+}

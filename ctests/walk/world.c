@@ -1,0 +1,126 @@
+#include "world.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "process.h"
+#include "walk.h"
+
+struct anchor anchors[MOST_ANCHORS];
+unsigned anchor_count;
+struct files files;
+
+static const char *shared_memory;
+static int descriptors;
+
+// Freed objects go when the work that uses them has run, on whichever thread that is.
+#define CHECK_SOON(condition)                                                                      \
+    for (unsigned looks = 0; !(condition); usleep(1000)) {                                         \
+        if (++looks == 60000) {                                                                    \
+            FAIL("%s is still false", #condition);                                                 \
+        }                                                                                          \
+    }
+
+static void name_files(void) {
+    for (unsigned i = 0; i < DATA_FILES; i++) {
+        files.data_devices[i] = formatted("DISK:%s-%u", in_folder("data"), i);
+    }
+    files.missing = in_folder("missing/file");
+    files.missing_device = formatted("DISK:%s", files.missing);
+    files.trace = in_folder("trace.json");
+    CHECK_EQ(mkdir(files.folder = in_folder("empty"), 0700), 0);
+    // Only shared memory can be unlinked. It is named after the folder, which is unique.
+    char *folder = formatted("%s", in_folder(""));
+    folder[strlen(folder) - 1] = '\0';
+    shared_memory = strrchr(folder, '/');
+    files.shared_memory_device = formatted("DISK:shm:%s", shared_memory);
+}
+
+static void remove_shared_memory(void) { shm_unlink(shared_memory); }
+
+// Listing devices would load the other drivers, whose leaks and descriptors are their own.
+static void hide_other_drivers(char *const *device_names, unsigned count) {
+    const char *const kinds[] = {"CL", "CUDA", "HIP", "LLVM"};
+    for (size_t kind = 0; kind < COUNT(kinds); kind++) {
+        bool is_named = false;
+        for (unsigned i = 0; i < count; i++) {
+            is_named |= strncasecmp(device_names[i], kinds[kind], strlen(kinds[kind])) == 0;
+        }
+        if (!is_named) {
+            CHECK_OK(tg_configure(formatted("TGRT_%s_LIB", kinds[kind]), files.missing));
+        }
+    }
+}
+
+static void drop_anchor(struct anchor *anchor, const char *name) {
+    if (!open_subject(name, &anchor->subject)) {
+        FAIL("%s", tg_last_error());
+    }
+    const struct subject *subject = &anchor->subject;
+    const tg_alloc_options zeroed = {sizeof zeroed, TG_MEM_ZERO};
+    tg_queue_info queue = {.struct_size = sizeof queue};
+    tg_buffer_info buffer = {.struct_size = sizeof buffer};
+    CHECK_OK(tg_queue_create(subject->device, &anchor->queue));
+    CHECK_OK(tg_queue_query(anchor->queue, &queue));
+    CHECK_OK(tg_alloc(subject->device, ANCHOR_BYTES, &zeroed, &anchor->buffer));
+    CHECK_OK(tg_buffer_query(anchor->buffer, &buffer));
+    anchor->native_queue = queue.native;
+    anchor->native_buffer = buffer.native;
+    CHECK_OK(tg_alloc(subject->device, subject->code.size, NULL, &anchor->code));
+    CHECK_OK(tg_write(anchor->code, 0, subject->code.bytes, subject->code.size));
+}
+
+void make_world(char *const *device_names, unsigned count) {
+    CHECK(count <= MOST_ANCHORS);
+    make_folder("walk");
+    name_files();
+    atexit(remove_shared_memory);
+    hide_other_drivers(device_names, count);
+    CHECK_OK(tg_configure("TGRT_DEVICE", device_names[0]));
+    for (; anchor_count < count; anchor_count++) {
+        drop_anchor(&anchors[anchor_count], device_names[anchor_count]);
+    }
+    descriptors = count_entries("/proc/self/fd");
+}
+
+static uint64_t used_bytes(tg_device *device) {
+    tg_pool_info pool = {.struct_size = sizeof pool};
+    CHECK_OK(tg_pool_query(device, &pool));
+    return pool.used_bytes;
+}
+
+void empty_world(void) {
+    struct object objects[MOST_OBJECTS];
+    for (enum kind kind = DEVICE + 1; kind < KINDS; kind++) {
+        for (unsigned count = list_objects(kind, objects); count--;) {
+            discard(objects[count]);
+        }
+    }
+    for (unsigned count = list_objects(DEVICE, objects); count--;) {
+        CALL(tg_sync, use(objects[count]));
+        CHECK_SOON(used_bytes(objects[count].handle) == 0);
+        discard(objects[count]);
+    }
+    check_each_was_freed_once();
+    CHECK_SOON(callbacks_owed == 0);
+    CHECK_SOON(releases_owed == 0);
+}
+
+void end_world(void) {
+    CHECK_OK(tg_configure("TGRT_TRACE", ""));
+    CHECK_SOON(count_entries("/proc/self/fd") <= descriptors);
+    // Closed devices may still be at work on the anchors' streams.
+    wait_for_idle_threads();
+    for (struct anchor *anchor = anchors; anchor < anchors + anchor_count; anchor++) {
+        CHECK_OK(tg_queue_free(anchor->queue));
+        CHECK_OK(tg_free(anchor->buffer));
+        CHECK_OK(tg_free(anchor->code));
+        close_subject(&anchor->subject);
+    }
+    wait_for_idle_threads();
+    remove_folder();
+}

@@ -1,0 +1,59 @@
+//! Short runs of `make walk` and `make soak`.
+
+mod support;
+
+use std::process::Command;
+use std::sync::LazyLock;
+
+use support::gpu::{Vendor, run_strictly, use_stand_in};
+use support::opencl::{Driver, use_drivers};
+use support::{Program, VALGRIND, c_files, ctests, have, have_hexagon};
+
+static WALK: LazyLock<Program> = LazyLock::new(|| build("walk"));
+
+fn build(name: &str) -> Program {
+    let mut sources =
+        [name, "fixtures", "support"].map(|name| c_files(&ctests().join(name))).concat();
+    sources.extend(["sources.c", "llvm_ir.c"].map(|file| ctests().join("conformance").join(file)));
+    Program::build_from(name, &sources, &["-ltgrt"])
+}
+
+/// Gives `command` the drivers of CL, CUDA and DSP:SIM. If one is missing, that is a skip.
+fn use_other_devices(command: &mut Command) -> bool {
+    have_hexagon() && use_drivers(command, &[Driver::Pocl]) && use_stand_in(command, Vendor::Cuda)
+}
+
+fn walk(command: &mut Command) -> String {
+    let output = run_strictly(command);
+    assert!(output.ends_with("found nothing wrong\n"), "{output}");
+    output
+}
+
+#[test]
+fn a_random_walk_breaks_no_rule() {
+    walk(WALK.command().args(["-n", "400000"]));
+}
+
+#[test]
+fn a_random_walk_is_clean_under_valgrind() {
+    if have("valgrind") {
+        walk(WALK.command_under(&VALGRIND).args(["-n", "5000", "-s", "2"]));
+    }
+}
+
+#[test]
+fn every_function_succeeds_in_a_random_walk_over_several_kinds_of_device() {
+    let mut command = WALK.command();
+    if use_other_devices(&mut command) {
+        let output = walk(command.args(["-n", "30000", "-s", "3", "CPU", "CL", "CUDA", "DSP:SIM"]));
+        assert!(!output.contains("only refused"), "{output}");
+    }
+}
+
+#[test]
+fn descriptors_threads_mappings_and_children_stay_flat_in_a_short_soak() {
+    // With more threads, the pool might still be growing at the end.
+    let mut command = build("soak").command();
+    let output = run_strictly(command.env("TGRT_THREADS", "2").args(["flat", "-r", "120", "CPU"]));
+    assert!(output.ends_with("found nothing wrong\n"), "{output}");
+}
