@@ -29,6 +29,7 @@ use std::time::Duration;
 
 pub use binary::Binary;
 pub(crate) use binary::Format;
+pub(crate) use signature::Passing;
 pub use signature::{Entry, Param, ParamKind, Signature};
 pub use target::Target;
 #[cfg(test)]

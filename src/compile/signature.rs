@@ -51,6 +51,32 @@ pub enum ParamKind {
     Bytes = 9,
 }
 
+/// Where a CPU's calling convention puts a struct. One that finds too few registers goes on the
+/// stack. The values are part of the binary format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Passing {
+    /// Each 8 bytes in an integer register.
+    Integers = 1,
+    /// Each 8 bytes in a floating-point register.
+    Doubles = 2,
+    IntegerThenFloat = 3,
+    FloatThenInteger = 4,
+    /// Each 4 bytes in a floating-point register.
+    Singles = 5,
+    Stack = 6,
+    /// As a pointer to a copy.
+    Reference = 7,
+}
+
+impl Passing {
+    fn from_code(code: u32) -> Option<Self> {
+        use Passing::*;
+        [Integers, Doubles, IntegerThenFloat, FloatThenInteger, Singles, Stack, Reference]
+            .into_iter()
+            .find(|&known| known as u32 == code)
+    }
+}
+
 /// One parameter of a kernel.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -67,6 +93,8 @@ pub struct Param {
     pub alignment: u32,
     /// Whether it is a pointer to `const`, or a read-only image.
     pub read_only: bool,
+    /// For a struct of a C kernel on a CPU, how it is passed.
+    pub(crate) passing: Option<Passing>,
 }
 
 impl Param {
@@ -81,6 +109,7 @@ impl Param {
             size,
             alignment: 1,
             read_only: false,
+            passing: None,
         }
     }
 
@@ -95,7 +124,8 @@ impl Param {
 
     fn write(writer: &mut Writer, param: &Self) {
         writer.bytes(&param.name).bytes(&param.type_name).u32(param.kind as u32);
-        writer.u32(param.size).u32(param.alignment).u32(param.read_only.into());
+        let flags = u32::from(param.read_only) | param.passing.map_or(0, |how| (how as u32) << 1);
+        writer.u32(param.size).u32(param.alignment).u32(flags);
     }
 
     fn read(reader: &mut Reader<'_>) -> Result<Self> {
@@ -113,7 +143,8 @@ impl Param {
         };
         let sane = sized && alignment.is_power_of_two();
         let kind = kind.filter(|_| sane).ok_or_else(|| reader.malformed())?;
-        Ok(Self { name, type_name, kind, size, alignment, read_only: flags & 1 != 0 })
+        let passing = Passing::from_code(flags >> 1 & 7).filter(|_| kind == Bytes);
+        Ok(Self { name, type_name, kind, size, alignment, read_only: flags & 1 != 0, passing })
     }
 }
 

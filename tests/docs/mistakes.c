@@ -37,7 +37,7 @@ static void compiling(tg_device *cpu) {
     FAILS(tg_compile(cpu, "void f(void) { oops }", "f", NULL, &kernel));
     FAILS(tg_compile(cpu, SCALE, "sclae", NULL, &kernel));
     FAILS(tg_compile(cpu, "void mine(void); void f(void) { mine(); }", "f", NULL, &kernel));
-    FAILS(tg_compile(cpu, "struct s { int a, b; }; void f(struct s v) {}", "f", NULL, &kernel));
+    FAILS(tg_compile(cpu, "void f(long double v) {}", "f", NULL, &kernel));
 
     tg_binary_info info = {.struct_size = sizeof info};
     WORKS(tg_binary_compile(cpu, NULL, (const char *[]){SCALE}, 1, NULL, &binary));

@@ -26,6 +26,7 @@ mod sandbox;
 mod shards;
 mod signatures;
 mod source;
+mod structs;
 #[path = "../support/mod.rs"]
 mod support;
 mod threads;

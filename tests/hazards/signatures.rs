@@ -104,10 +104,9 @@ fn narrow_scalars_arrive_and_a_mismatch_names_the_parameter() {
 }
 
 #[test]
-fn what_does_not_fit_a_register_is_unsupported_and_spoils_nothing_else() {
+fn what_cannot_be_passed_is_unsupported_and_spoils_nothing_else() {
     sandbox!();
     let refused = [
-        ("by_struct", "`struct pair pair`"),
         ("by_vector", "`float4 vector`"),
         ("by_long_double", "`long double wide`"),
         ("by_complex", "parameter 0"),

@@ -9,17 +9,18 @@ use crate::compile::{Param, ParamKind};
 
 pub const MAX_ARGUMENTS: usize = 1024;
 
-const INTEGERS: usize = if cfg!(target_arch = "x86_64") { 6 } else { 8 };
-const FLOATS: usize = 8;
-const REGISTERS: usize = INTEGERS + FLOATS;
+pub const INTEGERS: usize = if cfg!(target_arch = "x86_64") { 6 } else { 8 };
+pub const FLOATS: usize = 8;
+pub const REGISTERS: usize = INTEGERS + FLOATS;
 /// The largest argument block.
 pub const MAX_WORDS: usize = REGISTERS + MAX_ARGUMENTS;
 
-pub fn can_pass(kind: ParamKind) -> bool {
-    !matches!(kind, ParamKind::Bytes | ParamKind::Local | ParamKind::Image | ParamKind::Untyped)
+pub fn can_pass(param: &Param) -> bool {
+    use ParamKind::{Bytes, Image, Local, Untyped};
+    param.passing.is_some() || !matches!(param.kind, Bytes | Local | Image | Untyped)
 }
 
-/// The word of the block for each parameter, and the size of the block.
+/// The word of the block for each parameter, none of them a struct, and the size of the block.
 pub fn layout(params: &[Param]) -> (Vec<u16>, u16) {
     let (mut integers, mut floats, mut stack) = (0..INTEGERS, INTEGERS..REGISTERS, REGISTERS..);
     let slots: Vec<_> = (params.iter())

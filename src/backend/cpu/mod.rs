@@ -5,6 +5,7 @@ mod loader;
 mod memory;
 mod opencl;
 mod stream;
+mod structs;
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
@@ -113,11 +114,14 @@ impl Module for CpuModule {
         if let Some(&traits) = self.traits.get(name) {
             return opencl::kernel(name, self.image.entry(name)?, params, traits);
         }
-        if let Some(param) = params.iter().find(|param| !call::can_pass(param.kind)) {
+        if let Some(param) = params.iter().find(|param| !call::can_pass(param)) {
             bail!(
                 Unsupported,
                 "kernel {name:?} has a parameter (`{param}`) that a CPU cannot take"
             );
+        }
+        if params.iter().any(|param| param.passing.is_some()) {
+            return structs::kernel(name, self.image.entry(name)?, params);
         }
         let (slots, words) = call::layout(params);
         Ok(Kernel {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::ptr;
 
 use super::call::{MAX_WORDS, call};
-use super::opencl;
+use super::{opencl, structs};
 use crate::backend::{GroupId, Launch, Stream};
 use crate::error::Result;
 use crate::os::kernel_context;
@@ -21,7 +21,7 @@ impl Stream for CpuStream {
             for launch in launches {
                 // SAFETY: the caller promises a live kernel.
                 let kernel = unsafe { launch.kernel.as_ref() };
-                if launch.groups == [1; 3] && kernel.takes_group_ids {
+                if launch.groups == [1; 3] && kernel.state.is_none() {
                     let block = words.as_ptr().wrapping_add(launch.first_word as usize);
                     // SAFETY: the block was made for the kernel, and any group id in it is zero.
                     unsafe { call(kernel.native, block, kernel.words.into()) };
@@ -41,11 +41,14 @@ impl CpuStream {
         let launch = *launch;
         // SAFETY: the caller promises a valid launch, and `share_out` waits for every helper.
         unsafe {
-            match launch.kernel.as_ref().state.as_ref().and_then(|state| state.downcast_ref()) {
+            match launch.kernel.as_ref().state.as_ref().map(|state| state.downcast_ref()) {
                 None => self.share_out(launch.groups.map(u64::from), move |share| {
                     run_groups(&launch, words, share)
                 }),
-                Some(traits) => {
+                Some(None) => self.share_out(launch.groups.map(u64::from), move |share| {
+                    structs::run_groups(&launch, words, share)
+                }),
+                Some(Some(traits)) => {
                     opencl::geometry(&launch, traits).into_iter().for_each(|geometry| {
                         self.share_out(geometry.num_groups, |share| {
                             opencl::run_groups(&launch, words, geometry, share)

@@ -40,7 +40,7 @@ pub fn read(kernel: &str, params: &[&str], body: &[&str]) -> Result<Signature, &
             return Ok(Signature::Unsupported(reason));
         };
         let name = if declared.name.starts_with(&generated) { "" } else { declared.name }.into();
-        read.push(Param { name, type_name, kind, size, alignment, read_only: false });
+        read.push(Param { name, type_name, alignment, ..Param::unnamed(kind, size) });
     }
     Ok(Signature::Known(read))
 }

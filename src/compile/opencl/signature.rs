@@ -46,10 +46,9 @@ pub fn params(module: &Module<'_>, kernel: &Kernel<'_>) -> Result<Vec<Param>> {
         Ok(Param {
             name: name.into(),
             type_name,
-            kind,
-            size: size as u32,
             alignment: alignment as u32,
             read_only,
+            ..Param::unnamed(kind, size as u32)
         })
     };
     kernel.parameters.iter().enumerate().map(param).collect()

@@ -34,7 +34,6 @@ void mixed(int *out, bool flag, int8_t small, _Float16 half, enum sign sign) {
     *out = (flag + small + (int)half) * sign;
 }
 
-void by_struct(int *out, struct pair pair) {}
 void by_vector(float4 vector) {}
 void by_long_double(long double wide) {}
 void by_complex(float _Complex z) {}

@@ -1,5 +1,7 @@
 //! Kernel signatures from DWARF, so that libtgrt knows what the compiler saw without parsing C.
 
+mod passing;
+
 use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -37,13 +39,14 @@ pub fn signatures<'a>(
         Ok::<_, gimli::Error>(bytes.unwrap_or_default())
     })?;
     let dwarf = sections.borrow(|bytes| EndianSlice::new(bytes, LittleEndian));
-    let widest_vector = if file.architecture() == Architecture::Hexagon { 128 } else { 64 };
+    let architecture = file.architecture();
     let (mut found, label_room) = (HashMap::new(), &Cell::new((128 << 10) + 16 * size));
     let mut headers = dwarf.units();
     while let Some(header) = headers.next()? {
         let unit = dwarf.unit(header)?;
         let (unit, alignments) = (unit.unit_ref(&dwarf), RefCell::default());
-        let types = Types { unit, alignments, label_room, widest_vector };
+        let types =
+            Types { unit, alignments, layouts: RefCell::default(), label_room, architecture };
         let mut scopes = vec![(unit.header.root_offset(), 0)];
         while let Some((scope, depth)) = scopes.pop() {
             for (tag, offset) in types.children(scope)? {
@@ -96,10 +99,11 @@ struct Types<'a, 'unit> {
     unit: UnitRef<'unit, Bytes<'a>>,
     /// Of the structs that have been looked into.
     alignments: RefCell<HashMap<UnitOffset, Option<u64>>>,
+    /// Of the structs and arrays that are passed by value.
+    layouts: RefCell<HashMap<UnitOffset, Option<passing::Layout>>>,
     /// How many more bytes of names may be copied. Any number of parameters can share a long one.
     label_room: &'unit Cell<usize>,
-    /// The most that any instruction needs aligned.
-    widest_vector: u64,
+    architecture: Architecture,
 }
 
 impl<'a> Types<'a, '_> {
@@ -182,11 +186,15 @@ impl<'a> Types<'a, '_> {
             let die = &self.unit.entry(offset)?;
             let (name, type_name) =
                 (self.label(die).unwrap_or_default(), self.spell(die, MAX_DEPTH));
+            if let Some(param) = self.aggregate(die) {
+                params.push(Param { name, type_name, ..param });
+                continue;
+            }
             let Some((bare, (kind, size))) =
                 self.bare_type(die).and_then(|bare| Some((bare.clone(), self.classify(&bare)?)))
             else {
                 return unsupported(&format!(
-                    "parameter {index} (`{type_name} {name}`) is a struct, vector or wide number passed by value; pass a pointer to it"
+                    "parameter {index} (`{type_name} {name}`) is a vector, wide number or unusual struct passed by value; pass a pointer to it"
                 ));
             };
             if origin == Origin::Ours
@@ -281,10 +289,10 @@ impl<'a> Types<'a, '_> {
     fn vector_size(&self, vector: &Die<'a>) -> Option<u64> {
         let mut tree = self.unit.entries_tree(Some(vector.offset())).ok()?;
         let range = tree.root().ok()?.children().next().ok()??.entry().clone();
-        let lanes = number(&range, dw::DW_AT_count)
-            .or_else(|| number(&range, dw::DW_AT_upper_bound)?.checked_add(1))?;
-        let size = lanes.checked_mul(number(&self.bare_type(vector)?, dw::DW_AT_byte_size)?)?;
-        Some(size.checked_next_power_of_two()?.min(self.widest_vector))
+        let lane = number(&self.bare_type(vector)?, dw::DW_AT_byte_size)?;
+        let size = length(&range)?.checked_mul(lane)?;
+        let widest = if self.architecture == Architecture::Hexagon { 128 } else { 64 };
+        Some(size.checked_next_power_of_two()?.min(widest))
     }
 
     /// The type of `die` as C spells it, near enough for a message.
@@ -314,6 +322,11 @@ impl<'a> Types<'a, '_> {
 
 fn number(die: &Die<'_>, attribute: DwAt) -> Option<u64> {
     die.attr_value_raw(attribute)?.udata_value()
+}
+
+/// The length of one dimension of an array.
+fn length(range: &Die<'_>) -> Option<u64> {
+    number(range, dw::DW_AT_count).or_else(|| number(range, dw::DW_AT_upper_bound)?.checked_add(1))
 }
 
 fn is_pointer(tag: DwTag) -> bool {

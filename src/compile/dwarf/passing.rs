@@ -1,0 +1,180 @@
+//! Works out how a processor's calling convention passes a struct or union by value.
+//!
+//! DWARF leaves out some of what decides that, and compilers disagree on the rarer cases. Those are
+//! refused, as a wrong guess would give the kernel garbage.
+
+use gimli::constants as dw;
+use object::Architecture;
+
+use super::{Die, MAX_DEPTH, Types, length, number};
+use crate::compile::{Param, ParamKind, Passing};
+
+/// No larger struct is passed in registers.
+const LARGEST_IN_REGISTERS: u64 = 32;
+
+/// A number or pointer somewhere in a struct. A bit-field is an integer with no size.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Scalar {
+    offset: u8,
+    size: u8,
+    is_float: bool,
+}
+
+#[derive(Clone)]
+pub struct Layout {
+    size: u64,
+    /// The distinct ones among the first [`LARGEST_IN_REGISTERS`] bytes.
+    scalars: Vec<Scalar>,
+}
+
+impl Layout {
+    fn of_scalar(size: u8, is_float: bool) -> Self {
+        Self { size: size.into(), scalars: vec![Scalar { offset: 0, size, is_float }] }
+    }
+
+    fn add(&mut self, part: &Self, start: u64) {
+        for scalar in &part.scalars {
+            let offset = start.saturating_add(scalar.offset.into());
+            let scalar = Scalar { offset: offset as u8, ..*scalar };
+            if offset < LARGEST_IN_REGISTERS
+                && let Err(index) = self.scalars.binary_search(&scalar)
+            {
+                self.scalars.insert(index, scalar);
+            }
+        }
+    }
+}
+
+fn is_aggregate(bare: &Die<'_>) -> bool {
+    matches!(bare.tag(), dw::DW_TAG_structure_type | dw::DW_TAG_union_type)
+}
+
+impl<'a> Types<'a, '_> {
+    /// The parameter `die`, if it is a struct or union that can be passed.
+    pub(super) fn aggregate(&self, die: &Die<'a>) -> Option<Param> {
+        self.bare_type(die).filter(is_aggregate)?;
+        // Before version 5 an alignment need not be stated, and C++ has rules of its own.
+        if self.unit.header.version() < 5 || !self.is_c() {
+            return None;
+        }
+        let fits = |layout: &Layout| (1..=Param::MAX_SIZE.into()).contains(&layout.size);
+        let Layout { size, scalars } = self.layout(die, MAX_DEPTH).filter(fits)?;
+        let passing = match self.architecture {
+            Architecture::X86_64 => for_x86_64(&scalars, size),
+            Architecture::Aarch64 => for_aarch64(&scalars, size),
+            _ => None,
+        }?;
+        Some(Param { passing: Some(passing), ..Param::unnamed(ParamKind::Bytes, size as u32) })
+    }
+
+    fn is_c(&self) -> bool {
+        // The last two are C17 and C23.
+        let dialects = [dw::DW_LANG_C, dw::DW_LANG_C89, dw::DW_LANG_C99, dw::DW_LANG_C11];
+        let mut codes = dialects.map(|dialect| dialect.0.into()).into_iter().chain([0x2c, 0x3e]);
+        let root = self.unit.entry(self.unit.header.root_offset()).ok();
+        let language = root.and_then(|root| number(&root, dw::DW_AT_language));
+        codes.any(|code| Some(code) == language)
+    }
+
+    /// The layout of the type of `die`, unless something in it is unusual.
+    fn layout(&self, die: &Die<'a>, depth: u32) -> Option<Layout> {
+        let is_unusual = |layer: &Die<'a>| {
+            layer.tag() == dw::DW_TAG_atomic_type
+                || layer.has_attr(dw::DW_AT_GNU_vector)
+                || number(layer, dw::DW_AT_alignment).is_some_and(|alignment| alignment > 8)
+        };
+        if is_unusual(die) || self.layers(die).any(|layer| is_unusual(&layer)) {
+            return None;
+        }
+        let (bare, depth) = (self.bare_type(die)?, depth.checked_sub(1)?);
+        if let Some((kind, size)) = self.classify(&bare) {
+            return Some(Layout::of_scalar(size as u8, kind == ParamKind::Float));
+        }
+        if let Some(known) = self.layouts.borrow().get(&bare.offset()) {
+            return known.clone();
+        }
+        // This is what a struct that contains itself finds.
+        self.layouts.borrow_mut().insert(bare.offset(), None);
+        let found = match bare.tag() {
+            dw::DW_TAG_array_type => self.array_layout(&bare, depth),
+            _ if is_aggregate(&bare) => self.aggregate_layout(&bare, depth),
+            _ => None,
+        };
+        self.layouts.borrow_mut().insert(bare.offset(), found.clone());
+        found
+    }
+
+    fn aggregate_layout(&self, bare: &Die<'a>, depth: u32) -> Option<Layout> {
+        let mut whole = Layout { size: number(bare, dw::DW_AT_byte_size)?, scalars: Vec::new() };
+        let children = self.children(bare.offset()).ok()?.into_iter();
+        for (_, member) in children.filter(|(tag, _)| *tag == dw::DW_TAG_member) {
+            let member = self.unit.entry(member).ok()?;
+            if member.has_attr(dw::DW_AT_bit_size) {
+                whole.add(&Layout::of_scalar(0, false), 0);
+            } else {
+                let start = member.attr_value_raw(dw::DW_AT_data_member_location);
+                let start = start.map_or(Some(0), |start| start.udata_value())?;
+                whole.add(&self.layout(&member, depth)?, start);
+            }
+        }
+        Some(whole)
+    }
+
+    fn array_layout(&self, bare: &Die<'a>, depth: u32) -> Option<Layout> {
+        let element = self.layout(bare, depth)?;
+        let mut whole = Layout { size: element.size, scalars: Vec::new() };
+        for (_, range) in self.children(bare.offset()).ok()? {
+            whole.size = whole.size.checked_mul(length(&self.unit.entry(range).ok()?)?)?;
+        }
+        let end = Some(whole.size.min(LARGEST_IN_REGISTERS)).filter(|&end| end > 0)?;
+        (0..end).step_by(element.size as usize).for_each(|start| whole.add(&element, start));
+        Some(whole)
+    }
+}
+
+/// Whether it is neither a bit-field, nor a half, nor packed out of line.
+fn is_plain(scalar: &Scalar) -> bool {
+    scalar.size >= if scalar.is_float { 4 } else { 1 } && scalar.offset.is_multiple_of(scalar.size)
+}
+
+/// Whether every `step` bytes of a struct of `size` start a scalar.
+fn is_dense(scalars: &[Scalar], size: u64, step: u64) -> bool {
+    (0..size)
+        .step_by(step as usize)
+        .all(|at| scalars.iter().any(|scalar| at == u64::from(scalar.offset)))
+}
+
+/// Each 8 bytes of a small struct go in a float register if they hold only floats.
+fn for_x86_64(scalars: &[Scalar], size: u64) -> Option<Passing> {
+    if size > 16 {
+        return Some(Passing::Stack);
+    }
+    // Padding that no 8-byte member explains may be an unnamed bit-field.
+    let is_explained = scalars.iter().any(|scalar| scalar.size == 8) || is_dense(scalars, size, 4);
+    let is_float = |word: u64| {
+        let within = scalars.iter().filter(|scalar| word == u64::from(scalar.offset / 8));
+        let is_float = within.map(|scalar| scalar.is_float).reduce(|all, next| all && next)?;
+        (is_explained || !is_float).then_some(is_float)
+    };
+    scalars.iter().all(is_plain).then_some(match (is_float(0)?, is_float((size - 1) / 8)?) {
+        (false, false) => Passing::Integers,
+        (false, true) => Passing::IntegerThenFloat,
+        (true, false) => Passing::FloatThenInteger,
+        (true, true) => Passing::Doubles,
+    })
+}
+
+/// Up to four floats of one size go in a float register each.
+fn for_aarch64(scalars: &[Scalar], size: u64) -> Option<Passing> {
+    let width = u64::from(scalars.first()?.size);
+    let is_uniform =
+        scalars.iter().all(|scalar| scalar.is_float && width == u64::from(scalar.size));
+    match width {
+        _ if !is_uniform || size > 4 * width || !is_dense(scalars, size, width) => {
+            Some(if size > 16 { Passing::Reference } else { Passing::Integers })
+        }
+        4 => Some(Passing::Singles),
+        8 => Some(Passing::Doubles),
+        _ => None,
+    }
+}

@@ -1,0 +1,87 @@
+//! Structs that are passed by value to C kernels, in every way that the calling convention has.
+
+use tgrt::ErrorKind::{InvalidArgument, Unsupported};
+use tgrt::{Arg, Binary, Device, Grid, ParamKind, Signature};
+
+use crate::kernel::*;
+use crate::sandbox::{assert_fails, sandbox};
+
+const SHAPES: &str = include_str!("kernels/structs.c");
+const GROUPS: usize = 3;
+
+fn assert_arguments_arrive(device: &Device, binary: &Binary) {
+    assert_eq!(binary.entries().len(), SHAPES.matches("\nSHAPE(").count());
+    for entry in binary.entries() {
+        let Signature::Known(params) = &entry.signature else { panic!("{entry}") };
+        assert_eq!(params[2].kind, ParamKind::Bytes);
+        // No two neighbours are the same, and none makes a NaN.
+        let mut bytes = (1..0x70).cycle();
+        let values: Vec<Vec<u8>> = (params[2..params.len() - 1].iter())
+            .map(|param| bytes.by_ref().take(param.size as usize).collect())
+            .collect();
+        let is_padding = |size, at| entry.name == "padded" && size == 16 && at >= 12;
+        let expected = values.iter().flat_map(|value| {
+            (0..value.len()).map(|at| (!is_padding(value.len(), at)).then_some(value[at]))
+        });
+        let expected: Vec<_> = expected.collect();
+        let out = buffer(device, &vec![0; GROUPS * expected.len()]);
+        let mut args = vec![Arg::from(&out), Arg::I32(expected.len() as i32)];
+        args.extend(values.iter().map(|value| Arg::Bytes(value)).chain([Arg::GroupId(0)]));
+        let kernel = device.load(binary, &entry.name).unwrap();
+        device.queue().launch(&kernel, &Grid::new([GROUPS as u32]), &args).unwrap();
+        for got in contents(&out).chunks(expected.len()) {
+            let got = got.iter().zip(&expected).map(|(&got, wanted)| wanted.and(Some(got)));
+            assert_eq!(Vec::from_iter(got), expected, "{}", entry.name);
+        }
+    }
+}
+
+#[test]
+fn every_shape_arrives_whole_from_either_compiler_and_from_stored_bytes() {
+    sandbox!();
+    for _ in each_compiler() {
+        let binary = compile_for("native", SHAPES, &["-O1"]).unwrap();
+        assert_arguments_arrive(&cpu(), &Binary::from_bytes(binary.as_bytes()).unwrap());
+    }
+}
+
+#[test]
+fn one_group_takes_a_struct_of_its_exact_size() {
+    sandbox!();
+    let source = "struct s { float a; int b, c; };
+        void k(int *out, struct s s) { *out = s.a * s.b + s.c; }";
+    let device = cpu();
+    let kernel = device.compile(source, "k", &Default::default()).unwrap();
+    let value = [2_f32.to_le_bytes(), 20_i32.to_le_bytes(), 2_i32.to_le_bytes()];
+    assert_eq!(answer(&device, &kernel, &[Arg::Bytes(value.as_flattened())]), 42);
+    let short = device.queue().launch(&kernel, &Grid::new([1]), &[Arg::Null, Arg::Bytes(&[0; 8])]);
+    assert_fails(short, InvalidArgument, &["`struct s s`", "BYTES of size 12"]);
+}
+
+#[test]
+fn a_struct_that_compilers_may_pass_differently_or_that_is_huge_is_refused() {
+    sandbox!();
+    let everywhere = [
+        "",
+        "long double x;",
+        "float __attribute__((vector_size(32))) x;",
+        "_Alignas(16) long x; long y[9];",
+        "int n; float x[];",
+        "_Atomic float x;",
+        "_Float16 x, y;",
+        "char c[9000];",
+    ];
+    let on_x86 =
+        ["float x; int n : 3;", "float x; int : 32;", "char c; __attribute__((packed)) int n;"];
+    let refused = everywhere.iter().chain(on_x86.iter().filter(|_| IS_X86)).zip(0..);
+    let kernel =
+        |(members, n)| format!("struct s{n} {{ {members} }}; void k{n}(struct s{n} s) {{}}\n");
+    let source: String = refused.clone().map(kernel).collect();
+    for _ in each_compiler() {
+        let binary = compile_for("native", &source, &[]).unwrap();
+        for (members, n) in refused.clone() {
+            println!("{members}");
+            assert_fails(cpu().load(&binary, &format!("k{n}")), Unsupported, &["pass a pointer"]);
+        }
+    }
+}
