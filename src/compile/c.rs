@@ -8,7 +8,7 @@ use std::time::Instant;
 use super::cache::{self, Key, Made};
 use super::target::{Arch, Feature};
 use super::toolchain::{self, Toolchain};
-use super::{Binary, CompileOptions, Target, depfile, elf};
+use super::{Binary, CompileOptions, Target, depfile, elf, helpers};
 use crate::error::{Error, Result, error};
 use crate::log::log;
 use crate::os::{self, process};
@@ -99,7 +99,10 @@ impl<'a> Job<'a> {
         let files = self.headers.iter().map(|&(_, text)| text).chain(overlay.as_deref());
         let files: Vec<_> = files.map(str::as_bytes).collect();
         let input = [prologue.as_bytes(), self.source, b"\n"];
-        let finished = toolchain::run_with_files(compiler, &args, &input, &files)?;
+        let finished = match helpers::would_serve_once() {
+            true => toolchain::spawn(compiler, &args, &input, &files),
+            false => toolchain::run_with_files(compiler, &args, &input, &files),
+        }?;
         // gcc leaves an object even when it fails, so with no exit status only its log can tell.
         let complained = finished.exit == process::Exit::Unknown && reports_error(&finished.log);
         if finished.exit.failed() || complained || !elf::is_elf(&finished.output) {

@@ -80,6 +80,13 @@ impl Drop for FirstCompile {
     }
 }
 
+/// For a compile's last run: whether a helper would be started just for it, and then be ended.
+/// After that the answer is always no.
+pub fn would_serve_once() -> bool {
+    let mut pool = locked(&POOL.get().0);
+    pool.first_compiles > 0 && !std::mem::replace(&mut pool.in_demand, true)
+}
+
 /// Says that several sources are coming, so that the first one's helper is worth keeping.
 pub fn expect_many() {
     locked(&POOL.get().0).in_demand = true;

@@ -8,6 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::cache::{self, Cached, Key, Made};
+use super::clang;
 use super::encoding::{Reader, Writer};
 use super::target::Arch;
 use crate::error::{Error, ErrorKind, Result, bail, error};
@@ -149,12 +150,22 @@ pub fn run_with_files(
     input: &[&[u8]],
     files: &[&[u8]],
 ) -> Result<process::Finished> {
-    log!(Debug, "running {} {args:?}", path.display());
-    let limit = super::time_limit()?;
-    if let Some(finished) = super::clang::run(path, args, input, files, limit)? {
-        return Ok(finished);
+    match clang::run(path, args, input, files)? {
+        Some(finished) => Ok(finished),
+        None => spawn(path, args, input, files),
     }
-    process::run(path, args, input, files, limit).map_err(|cause| cannot_run(path, cause))
+}
+
+/// As [`run_with_files`], always in a new process.
+pub fn spawn(
+    path: &Path,
+    args: &[OsString],
+    input: &[&[u8]],
+    files: &[&[u8]],
+) -> Result<process::Finished> {
+    log!(Debug, "running {} {args:?}", path.display());
+    process::run(path, args, input, files, super::time_limit()?)
+        .map_err(|cause| cannot_run(path, cause))
 }
 
 fn cannot_run(path: &Path, cause: std::io::Error) -> Error {

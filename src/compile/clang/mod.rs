@@ -9,7 +9,6 @@ use std::ffi::OsString;
 use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Mutex;
-use std::time::Duration;
 
 use super::elf;
 use super::helpers::{self, Identity};
@@ -36,12 +35,12 @@ pub fn run(
     args: &[OsString],
     input: &[&[u8]],
     files: &[&[u8]],
-    limit: Duration,
 ) -> Result<Option<Finished>> {
-    let rest = helpers::longest_rest()?;
+    let (rest, limit) = (helpers::longest_rest()?, super::time_limit()?);
     if rest.is_zero() || !is_clang(program) || locked(UNFIT.get()).contains(&Stamp::of(program)) {
         return Ok(None);
     }
+    log!(Debug, "running {} {args:?} in a helper", program.display());
     let attempt = || {
         let identity = Identity::new("clang", program, process::inheritance()?);
         let mut helper = helpers::take(&identity).map_or_else(|| start(program), Ok)?;
