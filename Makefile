@@ -94,7 +94,8 @@ test-aarch64: setup
 walk:
 	@scripts/walk.sh $(WALK)
 
-# SOAK has the arguments, such as `-t 60 CPU`.
+# SOAK has the arguments, such as `-t 60 CPU`. What malloc caches for a thread would count as used.
+soak: export GLIBC_TUNABLES := glibc.malloc.tcache_count=0
 soak: build/tests/soak
 	@eval "$$(scripts/env.sh)"; $< linear $(SOAK); linear=$$?; $< flat $(SOAK) && exit $$linear
 

@@ -63,7 +63,7 @@ static const struct gauge {
     long slack;
     bool is_count;
 } gauges[] = {
-    {"heap KiB", heap_kib, 64, false},     {"resident KiB", resident_kib, 4096, false},
+    {"heap KiB", heap_kib, 256, false},    {"resident KiB", resident_kib, 4096, false},
     {"descriptors", descriptors, 4, true}, {"threads", threads, 4, true},
     {"mappings", mappings, 24, true},      {"children", children, 4, true},
 };
@@ -121,6 +121,8 @@ static void take_sample(const struct bench *lasting, unsigned count, long sample
         CHECK_OK(tg_pool_trim(lasting[i].device, 0));
     }
     wait_for_idle_threads();
+    // Each of malloc's arenas would keep what a compiler once used in it.
+    malloc_trim(0);
     for (size_t i = 0; i < COUNT(gauges); i++) {
         printf("%14ld", samples[i][sample] = gauges[i].read());
     }

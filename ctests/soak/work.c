@@ -42,14 +42,13 @@ static void use_buffers(struct bench *bench, unsigned round) {
     CHECK_OK(tg_free(wrapped));
 }
 
-// The cache in memory would take hours to fill with new sources, and till then look like a leak. So
-// this compiles one source again and again, with a header that has a new kernel each time.
-static tg_binary *compile_afresh(const struct bench *bench) {
+// New sources would fill the cache in memory, and a driver's own, too slowly to tell from a leak.
+// So this compiles one source again and again, with a header that has one kernel and then another.
+static tg_binary *compile_afresh(const struct bench *bench, unsigned round) {
     static const char *header;
-    static unsigned version;
     header = header ? header : in_folder("changing.h");
-    char entry[32], *source;
-    snprintf(entry, sizeof entry, "version_%u", ++version);
+    const char *entry = round / COMPILE_PERIOD % 2 ? "odd" : "even";
+    char *source;
     FILE *file = fopen(header, "w");
     CHECK(file && fprintf(file, "KERNEL %s(void) {}\n", entry) > 0 && fclose(file) == 0);
     CHECK(asprintf(&source, "%s\n#include \"%s\"\n", bench->subject->source, header) > 0);
@@ -74,7 +73,7 @@ static void use_new_kernels(struct bench *bench, unsigned round) {
     }
     // IR has no headers.
     if (compiles && subject->info.native_language != TG_LANG_LLVM_IR) {
-        binary = compile_afresh(bench);
+        binary = compile_afresh(bench, round);
     } else {
         CHECK_OK(tg_binary_load(subject->code.bytes, subject->code.size, &binary));
     }
