@@ -19,8 +19,8 @@ static int descriptors;
 
 // Freed objects go when the work that uses them has run, on whichever thread that is.
 #define CHECK_SOON(condition)                                                                      \
-    for (unsigned looks = 0; !(condition); usleep(1000)) {                                         \
-        if (++looks == 60000) {                                                                    \
+    for (unsigned looks = 0; !(condition); usleep(10000)) {                                        \
+        if (++looks == 6000) {                                                                     \
             FAIL("%s is still false", #condition);                                                 \
         }                                                                                          \
     }
