@@ -1,8 +1,6 @@
 //! Buffers, and moving bytes between them and the host.
 
-use std::cell::RefCell;
 use std::ffi::c_void;
-use std::sync::Arc;
 
 use super::boundary::boundary;
 use super::convert::{self, Info, Out, growable};
@@ -11,7 +9,6 @@ use super::handles::{self, handles};
 use super::queue::{AnyQueue, tg_queue};
 use super::status::tg_status;
 use crate::error::Result;
-use crate::runtime::Pool;
 use crate::{AllocOptions, Buffer};
 
 /// Bytes on a device.
@@ -58,17 +55,15 @@ pub struct tg_buffer_info {
 }
 growable!(tg_buffer_info, 48);
 
-thread_local! {
-    /// The pool of the device that this thread last allocated on, so that reusing a block need not
-    /// borrow the device. A closed device's pool is empty, so this keeps no memory alive.
-    static LAST_POOL: RefCell<Option<(*mut tg_device, Arc<Pool>)>> = const { RefCell::new(None) };
-}
-
 #[inline(never)]
-fn allocate(device: *mut tg_device, size: usize, options: AllocOptions) -> Result<Buffer> {
+fn allocate(device: *mut tg_device, size: usize, flags: u32) -> Result<*mut tg_buffer> {
+    const FLAGS: [u32; 4] = [TG_MEM_ZERO, TG_MEM_HOST, TG_MEM_UNPOOLED, TG_MEM_WRITE_FILE];
+    let flags = convert::flags("tg_alloc_options", flags, FLAGS.iter().sum())?;
+    let [zero, host, unpooled, write_file] = FLAGS.map(|flag| flags & flag != 0);
     let core = device::core(device)?;
-    let _ = LAST_POOL.try_with(|last| last.replace(Some((device, core.pool.clone()))));
-    Buffer::allocate(&core, size, options)
+    handles().remember_pool(device, core.pool.clone());
+    handles()
+        .insert(|| Buffer::allocate(&core, size, AllocOptions { zero, host, unpooled, write_file }))
 }
 
 /// Allocates `size` bytes, which may be 0. Their contents are unspecified without `TG_MEM_ZERO`.
@@ -90,24 +85,12 @@ pub unsafe extern "C" fn tg_alloc(
     boundary(|| {
         // SAFETY: the caller vouches for both pointers.
         let (options, out) = unsafe { (convert::options(options)?, Out::new("out", out)?) };
-        let flags = convert::flags(
-            "tg_alloc_options",
-            options.flags,
-            TG_MEM_ZERO | TG_MEM_HOST | TG_MEM_UNPOOLED | TG_MEM_WRITE_FILE,
-        )?;
-        let [zero, host, unpooled, write_file] =
-            [TG_MEM_ZERO, TG_MEM_HOST, TG_MEM_UNPOOLED, TG_MEM_WRITE_FILE]
-                .map(|flag| flags & flag != 0);
-        let (options, handles) = (AllocOptions { zero, host, unpooled, write_file }, handles());
-        out.put(handles.insert(|| {
-            let cached = LAST_POOL.try_with(|last| match &*last.borrow() {
-                Some((owner, pool)) if *owner == device && handles.is_live(device) => {
-                    Buffer::reuse(pool, size, options)
-                }
-                _ => None,
-            });
-            cached.ok().flatten().map_or_else(|| allocate(device, size, options), Ok)
-        })?)
+        let flags = options.flags;
+        let is_plain = flags & !TG_MEM_HOST == 0;
+        match if is_plain { handles().reuse_buffer(device, size, flags != 0) } else { None } {
+            Some(buffer) => out.put(buffer),
+            None => out.put(allocate(device, size, flags)?),
+        }
     })
 }
 

@@ -163,7 +163,12 @@ pub unsafe extern "C" fn tg_device_open(
 #[unsafe(no_mangle)]
 pub extern "C" fn tg_device_close(device: *mut tg_device) -> tg_status {
     boundary(|| {
-        let queue = if device.is_null() { std::ptr::null_mut() } else { default_queue(device)? };
+        if device.is_null() {
+            return Ok(());
+        }
+        let queue = default_queue(device)?;
+        // Now, and not once other threads stop borrowing: allocating from it checks no handle.
+        core(device)?.pool.close();
         handles().remove(device)?;
         handles().remove(queue)
     })

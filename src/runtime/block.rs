@@ -121,13 +121,14 @@ impl Deref for BlockRef {
 }
 
 impl Drop for BlockRef {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         // SAFETY: the field is not used again.
         let block = unsafe { ManuallyDrop::take(&mut self.0) };
         // If the last two references race, neither sees 1, and the block is freed, not cached.
         if let (Origin::Pooled(class), 1) = (&block.origin, Arc::strong_count(&block)) {
             fence(Ordering::Acquire);
+            block.mark.reset();
             let (class, pool) = (*class, Arc::as_ptr(&block.device.pool));
             // SAFETY: the block keeps its device, and so the pool, alive.
             unsafe { Pool::recycle(pool, class, block) };

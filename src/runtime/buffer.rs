@@ -47,13 +47,13 @@ impl HostMemory {
 }
 
 impl Buffer {
-    /// A buffer from the pool, if that takes no more than a moment.
-    #[inline]
-    pub(crate) fn reuse(pool: &Pool, size: usize, options: AllocOptions) -> Option<Self> {
-        if options.zero || options.unpooled || options.write_file || size > Class::MAX_SIZE {
+    /// A buffer from the pool, if it has one.
+    #[inline(always)]
+    pub(crate) fn reuse(pool: &Pool, size: usize, host: bool) -> Option<Self> {
+        if size > Class::MAX_SIZE {
             return None;
         }
-        Some(Self { block: pool.take(Class::of(size, options.host))?, offset: 0, size })
+        Some(Self { block: pool.take(Class::of(size, host))?, offset: 0, size })
     }
 
     pub(crate) fn allocate(
@@ -61,8 +61,8 @@ impl Buffer {
         size: usize,
         options: AllocOptions,
     ) -> Result<Self> {
-        if let Some(buffer) =
-            Self::reuse(&device.pool, size, AllocOptions { zero: false, ..options })
+        if !(options.unpooled || options.write_file)
+            && let Some(buffer) = Self::reuse(&device.pool, size, options.host)
         {
             if options.zero {
                 // SAFETY: nothing else refers to a block that has just left the pool.

@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::block::{Block, BlockRef};
-use crate::sync::Lock;
+use crate::sync::{Lock, LockGuard};
 
 /// What a device's caching allocator holds and has done. Sizes are rounded up to their class.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -29,7 +29,7 @@ pub struct PoolStats {
 
 /// A size class, and whether its blocks are pinned host memory. There are four classes to each
 /// doubling, so less than a fifth of a block is wasted.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Class(u16);
 
 impl Class {
@@ -54,12 +54,17 @@ pub struct Pool(Lock<Shelves>);
 
 #[derive(Default)]
 struct Shelves {
+    /// The block that was freed last, if it has not been taken again. It is the likeliest to be
+    /// wanted next, and here it is three dependent loads nearer than on its shelf.
+    newest: Option<(Class, Arc<Block>)>,
     /// For each class, its blocks and when each was freed, oldest first.
     classes: Vec<VecDeque<(u64, Arc<Block>)>>,
     clock: u64,
     /// Bytes taken from the system and not given back.
     held: u64,
     stats: PoolStats,
+    /// The limit, or 0 once it is closed.
+    room: u64,
     closed: bool,
 }
 
@@ -67,19 +72,22 @@ impl Pool {
     pub fn new(limit: u64) -> Self {
         Self(Lock::new(Shelves {
             stats: PoolStats { limit_bytes: limit, ..PoolStats::default() },
+            room: limit,
             ..Shelves::default()
         }))
     }
 
     /// The most recently freed block of `class`, which is the likeliest to be in a cache.
-    #[inline]
+    #[inline(always)]
     pub fn take(&self, class: Class) -> Option<BlockRef> {
         let mut shelves = self.0.lock();
-        let (_, block) = shelves.classes.get_mut(usize::from(class.0))?.pop_back()?;
+        let block = match shelves.newest.take_if(|(newest, _)| *newest == class) {
+            Some((_, block)) => block,
+            None => shelves.unshelve(class)?,
+        };
         shelves.stats.cached_bytes -= block.capacity as u64;
         shelves.stats.hits += 1;
         shelves.note_peak();
-        block.mark.reset();
         Some(block.into())
     }
 
@@ -88,26 +96,26 @@ impl Pool {
     /// # Safety
     /// `pool` is the pool of the block's device. It is a pointer because, once the block has been
     /// given up, the pool lives only as long as its lock is held.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn recycle(pool: *const Self, class: Class, block: Arc<Block>) {
         // SAFETY: the caller promises that the block keeps the pool alive.
         let mut shelves = unsafe { (*pool).0.lock() };
-        let (size, limit, class) =
-            (block.capacity as u64, shelves.stats.limit_bytes, usize::from(class.0));
-        if shelves.closed || size > limit {
-            return drop(shelves);
+        let cached = shelves.stats.cached_bytes + block.capacity as u64;
+        if cached > shelves.room {
+            return Self::make_room(shelves, class, block);
         }
-        if class >= shelves.classes.len() {
-            shelves.classes.resize_with(class + 1, VecDeque::new);
-        }
-        shelves.clock += 1;
-        let now = shelves.clock;
-        shelves.classes[class].push_back((now, block));
+        shelves.stats.cached_bytes = cached;
+        shelves.put(class, block);
+    }
+
+    #[inline(never)]
+    fn make_room(mut shelves: LockGuard<'_, Shelves>, class: Class, block: Arc<Block>) {
+        let size = block.capacity as u64;
+        let Some(keep) = shelves.room.checked_sub(size) else { return drop(shelves) };
+        let _evicted = shelves.evict(keep);
         shelves.stats.cached_bytes += size;
-        if shelves.stats.cached_bytes > limit {
-            let _evicted = shelves.evict(limit);
-            drop(shelves);
-        }
+        shelves.put(class, block);
+        drop(shelves);
     }
 
     pub fn count_allocation(&self, size: usize) {
@@ -128,13 +136,18 @@ impl Pool {
     }
 
     pub fn set_limit(&self, limit: u64) {
-        self.0.lock().stats.limit_bytes = limit;
+        let mut shelves = self.0.lock();
+        shelves.stats.limit_bytes = limit;
+        shelves.room = if shelves.closed { 0 } else { limit };
+        drop(shelves);
         self.trim(limit);
     }
 
     /// Empties the pool for good.
     pub fn close(&self) {
-        self.0.lock().closed = true;
+        let mut shelves = self.0.lock();
+        (shelves.closed, shelves.room) = (true, 0);
+        drop(shelves);
         self.trim(0);
     }
 
@@ -145,6 +158,28 @@ impl Pool {
 }
 
 impl Shelves {
+    #[inline(always)]
+    fn put(&mut self, class: Class, block: Arc<Block>) {
+        if let Some((class, block)) = self.newest.replace((class, block)) {
+            self.shelve(class, block);
+        }
+    }
+
+    #[inline(never)]
+    fn shelve(&mut self, class: Class, block: Arc<Block>) {
+        let class = usize::from(class.0);
+        if class >= self.classes.len() {
+            self.classes.resize_with(class + 1, VecDeque::new);
+        }
+        self.clock += 1;
+        self.classes[class].push_back((self.clock, block));
+    }
+
+    #[inline]
+    fn unshelve(&mut self, class: Class) -> Option<Arc<Block>> {
+        Some(self.classes.get_mut(usize::from(class.0))?.pop_back()?.1)
+    }
+
     #[inline]
     fn note_peak(&mut self) {
         self.stats.peak_bytes = self.stats.peak_bytes.max(self.held - self.stats.cached_bytes);
@@ -153,6 +188,9 @@ impl Shelves {
     /// The caller drops the result after unlocking, since freeing is slow and takes the lock.
     #[cold]
     fn evict(&mut self, keep: u64) -> Vec<Arc<Block>> {
+        if let Some((class, block)) = self.newest.take() {
+            self.shelve(class, block);
+        }
         let mut evicted = Vec::new();
         while self.stats.cached_bytes > keep {
             let shelves =

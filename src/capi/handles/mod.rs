@@ -3,12 +3,13 @@
 mod readers;
 mod table;
 
-use std::cell::Cell;
+use std::cell::{Cell, UnsafeCell};
+use std::marker::PhantomData;
 use std::ptr;
 use std::sync::Arc;
 
 use readers::{Pin, Reader, Readers};
-use table::Table;
+use table::{Slot, Table};
 
 use super::binary::tg_binary;
 use super::buffer::tg_buffer;
@@ -24,7 +25,7 @@ use super::tensors::tg_tensors;
 use super::timestamp::tg_timestamp;
 use crate::error::{Error, Result, error};
 use crate::os::fork::{self, ProcessLocal};
-use crate::sync::atomic::Ordering::Relaxed;
+use crate::runtime::Pool;
 use crate::{Binary, Buffer, Bundle, Graph, Instance, Kernel, Signal, Tensors, Timestamp};
 
 /// A C type whose pointers are handles.
@@ -38,7 +39,7 @@ macro_rules! tables {
     ($($kind:literal $handle:ident: $object:ty,)*) => {
         pub struct Tables {
             process: u32,
-            readers: Readers,
+            readers: Readers<Own>,
             $($handle: Table<$object>,)*
         }
 
@@ -84,8 +85,22 @@ tables! {
 #[derive(Clone, Copy)]
 pub struct Handles {
     tables: &'static Tables,
-    reader: &'static Reader,
+    reader: &'static Reader<Own>,
+    /// It must stay on its thread.
+    _local: PhantomData<*mut ()>,
 }
+
+/// What a thread keeps in its record.
+#[derive(Default)]
+struct Own {
+    /// For each kind of handle, a vacancy or 0.
+    spare: [Cell<u64>; 16],
+    /// The handle of the device that it last allocated on, and that device's pool.
+    last_pool: UnsafeCell<Option<(usize, Arc<Pool>)>>,
+}
+
+// SAFETY: it is reached only through `Handles`, by the thread that has claimed the record.
+unsafe impl Sync for Own {}
 
 /// Gives up the thread's record when the thread ends.
 struct Farewell;
@@ -106,7 +121,7 @@ pub fn handles() -> Handles {
     #[cold]
     fn join() -> Handles {
         let tables = TABLES.get();
-        let handles = Handles { tables, reader: tables.readers.claim() };
+        let handles = Handles { tables, reader: tables.readers.claim(), _local: PhantomData };
         // A call from a later destructor of the thread works too, and merely keeps its record.
         let _ = FAREWELL.try_with(|_| ());
         CURRENT.set(Some(handles));
@@ -131,63 +146,83 @@ impl Handles {
         Borrow { tables: self.tables, _pin: self.reader.pin() }
     }
 
-    /// Whether `handle` was valid a moment ago.
-    #[inline(always)]
-    pub fn is_live<H: Handle>(self, handle: *mut H) -> bool {
-        H::table(self.tables).live(handle.addr() as u64).is_some()
-    }
-
     /// Makes a handle for what `make` gives. If there can be no handle, it is not called.
     #[inline(always)]
     pub fn insert<H: Handle>(self, make: impl FnOnce() -> Result<H::Object>) -> Result<*mut H> {
-        let (table, spare) = (H::table(self.tables), &self.reader.spare[H::KIND]);
-        let handle = match spare.load(Relaxed) {
+        let (table, spare) = (H::table(self.tables), &self.reader.own.spare[H::KIND]);
+        let handle = match spare.get() {
             0 => table.vacancy()?,
             handle => handle,
         };
-        spare.store(0, Relaxed);
+        spare.set(0);
         let object = make().inspect_err(|_| table.add_vacancy(handle))?;
         // SAFETY: the handle is a vacancy, and this is its one use.
         unsafe { table.put(handle, object) };
         Ok(ptr::without_provenance_mut(handle as usize))
     }
 
+    /// Lets [`reuse_buffer`](Self::reuse_buffer) serve this thread from `device`'s pool.
+    pub fn remember_pool(self, device: *mut tg_device, pool: Arc<Pool>) {
+        // SAFETY: this thread owns the record, and is not inside `reuse_buffer`.
+        unsafe { *self.reader.own.last_pool.get() = Some((device.addr(), pool)) };
+    }
+
+    /// The short way to allocate, which borrows no device and takes no lock of the table's. A
+    /// closed device's pool is empty, so its handle gets nothing here.
+    #[inline(always)]
+    pub fn reuse_buffer(
+        self,
+        device: *mut tg_device,
+        size: usize,
+        host: bool,
+    ) -> Option<*mut tg_buffer> {
+        let spare = &self.reader.own.spare[tg_buffer::KIND];
+        // SAFETY: this thread owns the record, and nothing below comes back to it.
+        let (owner, pool) = unsafe { &*self.reader.own.last_pool.get() }.as_ref()?;
+        let handle = spare.get();
+        let slot = self.tables.tg_buffer.slot(handle).filter(|_| *owner == device.addr())?;
+        // SAFETY: a spare handle is a vacancy, and this is its one use.
+        unsafe { slot.fill(handle, Buffer::reuse(pool, size, host)?) };
+        spare.set(0);
+        Some(ptr::without_provenance_mut(handle as usize))
+    }
+
     /// Ends a handle. Its object is dropped now, or as soon as no other thread is borrowing.
     #[inline(always)]
     pub fn remove<H: Handle>(self, handle: *mut H) -> Result<()> {
-        /// Empties a slot when dropped, on whichever thread that is.
-        struct Withdrawn<H: Handle>(&'static Table<H::Object>, u64);
-        impl<H: Handle> Drop for Withdrawn<H> {
-            fn drop(&mut self) {
-                // SAFETY: `drop_later` has waited out every reader.
-                unsafe { self.0.take(self.1) }
-                    .and_then(|(_, next)| next)
-                    .inspect(|&next| self.0.add_vacancy(next));
-            }
-        }
-        let (table, bits) = (H::table(self.tables), handle.addr() as u64);
-        if !table.withdraw(bits) {
-            return if bits == 0 { Ok(()) } else { Err(invalid(H::KIND, bits)) };
-        }
+        let (table, handle) = (H::table(self.tables), handle.addr() as u64);
+        let Some(slot) = table.withdraw(handle) else {
+            return if handle == 0 { Ok(()) } else { Err(invalid(H::KIND, handle)) };
+        };
         if self.tables.readers.any_pinned() {
-            self.tables.readers.drop_later(Withdrawn::<H>(table, bits));
+            self.tables.readers.drop_later(Withdrawn { table, slot, handle });
         // SAFETY: this thread withdrew the handle, and nobody was borrowing afterwards.
-        } else if let Some((_object, Some(next))) = unsafe { table.take(bits) } {
-            let spare = &self.reader.spare[H::KIND];
-            if spare.load(Relaxed) == 0 {
-                spare.store(next, Relaxed)
-            } else {
-                table.add_vacancy(next)
-            }
+        } else if let Some(next) = unsafe { slot.empty(handle) } {
+            let spare = &self.reader.own.spare[H::KIND];
+            if spare.get() == 0 { spare.set(next) } else { table.add_vacancy(next) }
         }
         Ok(())
+    }
+}
+
+/// Empties a slot when dropped, on whichever thread that is.
+struct Withdrawn<T: 'static> {
+    table: &'static Table<T>,
+    slot: &'static Slot<T>,
+    handle: u64,
+}
+
+impl<T> Drop for Withdrawn<T> {
+    fn drop(&mut self) {
+        // SAFETY: `drop_later` has waited out every reader.
+        unsafe { self.slot.empty(self.handle) }.inspect(|&next| self.table.add_vacancy(next));
     }
 }
 
 /// While this lives, no object that the thread looks up is dropped.
 pub struct Borrow {
     tables: &'static Tables,
-    _pin: Pin<'static>,
+    _pin: Pin<'static, Own>,
 }
 
 impl Borrow {

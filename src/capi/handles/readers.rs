@@ -8,7 +8,7 @@ use std::any::Any;
 use std::ptr;
 use std::sync::Arc;
 
-use crate::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, Ordering};
+use crate::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, Ordering};
 use crate::sync::{Lock, store_load_order};
 
 const PINNED: u32 = 1;
@@ -17,39 +17,39 @@ const BURDENED: u32 = 2;
 
 /// One thread's record. When the thread ends, the next new one takes it over.
 #[repr(align(128))]
-pub struct Reader {
+pub struct Reader<T> {
     state: AtomicU32,
     claimed: AtomicBool,
-    next: AtomicPtr<Reader>,
+    next: AtomicPtr<Self>,
     burdens: Lock<Vec<Arc<dyn Any + Send + Sync>>>,
-    /// For each kind of handle, a vacancy or 0. Only the owning thread touches these.
-    pub spare: [AtomicU64; 16],
+    /// Whatever else the thread keeps.
+    pub own: T,
 }
 
 /// All the records, in a list that only grows.
 #[derive(Default)]
-pub struct Readers(AtomicPtr<Reader>);
+pub struct Readers<T>(AtomicPtr<Reader<T>>);
 
-impl Readers {
+impl<T: Default + Sync + 'static> Readers<T> {
     #[inline(always)]
-    fn iter(&self) -> impl Iterator<Item = &'static Reader> {
+    fn iter(&self) -> impl Iterator<Item = &'static Reader<T>> {
         // SAFETY: a published record is never freed.
-        let follow = |link: &AtomicPtr<Reader>| unsafe { link.load(Ordering::SeqCst).as_ref() };
+        let follow = |link: &AtomicPtr<Reader<T>>| unsafe { link.load(Ordering::SeqCst).as_ref() };
         std::iter::successors(follow(&self.0), move |reader| follow(&reader.next))
     }
 
     /// A record for the calling thread.
-    pub fn claim(&self) -> &'static Reader {
-        let unused = |reader: &&Reader| {
+    pub fn claim(&self) -> &'static Reader<T> {
+        let unused = |reader: &&Reader<T>| {
             !reader.claimed.load(Ordering::Relaxed) && !reader.claimed.swap(true, Ordering::Acquire)
         };
         self.iter().find(unused).unwrap_or_else(|| {
-            let reader: &Reader = Box::leak(Box::new(Reader {
+            let reader: &Reader<T> = Box::leak(Box::new(Reader {
                 state: AtomicU32::new(0),
                 claimed: AtomicBool::new(true),
                 next: AtomicPtr::new(ptr::null_mut()),
                 burdens: Lock::default(),
-                spare: Default::default(),
+                own: T::default(),
             }));
             let _ = self.0.fetch_update(Ordering::SeqCst, Ordering::SeqCst, |first| {
                 reader.next.store(first, Ordering::Relaxed);
@@ -80,13 +80,13 @@ impl Readers {
     }
 }
 
-impl Reader {
+impl<T> Reader<T> {
     pub fn release(&self) {
         self.claimed.store(false, Ordering::Release);
     }
 
     #[inline(always)]
-    pub fn pin(&self) -> Pin<'_> {
+    pub fn pin(&self) -> Pin<'_, T> {
         let before = self.state.swap(PINNED, Ordering::SeqCst);
         debug_assert_eq!(before, 0, "pins do not nest");
         store_load_order();
@@ -100,9 +100,9 @@ impl Reader {
     }
 }
 
-pub struct Pin<'a>(&'a Reader);
+pub struct Pin<'a, T>(&'a Reader<T>);
 
-impl Drop for Pin<'_> {
+impl<T> Drop for Pin<'_, T> {
     #[inline(always)]
     fn drop(&mut self) {
         if self.0.state.swap(0, Ordering::AcqRel) & BURDENED != 0 {
@@ -113,18 +113,27 @@ impl Drop for Pin<'_> {
 
 #[cfg(all(test, feature = "loom"))]
 mod model {
-    use super::super::table::Table;
+    use super::super::table::{Slot, Table};
     use super::*;
 
-    struct Emptier(Arc<Table<u32>>, u64, Arc<AtomicU32>);
+    /// Adds its number to the count when dropped.
+    struct Counted(u32, Arc<AtomicU32>);
+
+    impl Drop for Counted {
+        fn drop(&mut self) {
+            self.1.fetch_add(self.0, Ordering::Relaxed);
+        }
+    }
+
+    /// Empties a slot and uses it again.
+    struct Emptier(&'static Table<Counted>, &'static Slot<Counted>, u64, Arc<AtomicU32>);
 
     impl Drop for Emptier {
         fn drop(&mut self) {
             // SAFETY: that no reader is left is what the model checks.
-            let (value, next) = unsafe { self.0.take(self.1) }.unwrap();
-            self.2.fetch_add(value, Ordering::Relaxed);
+            let next = unsafe { self.1.empty(self.2) }.unwrap();
             // SAFETY: `next` is the slot's vacancy.
-            unsafe { self.0.put(next.unwrap(), 1000) };
+            unsafe { self.0.put(next, Counted(1000, self.3.clone())) };
         }
     }
 
@@ -133,21 +142,21 @@ mod model {
         let mut model = loom::model::Builder::new();
         model.preemption_bound = Some(4);
         model.check(|| {
-            let (readers, table) = (Arc::new(Readers::default()), Arc::new(Table::new(1, 0)));
+            let (readers, table) =
+                (Arc::new(Readers::<()>::default()), &*Box::leak(Box::new(Table::new(1, 0))));
             let (handle, dropped) = (table.vacancy().unwrap(), Arc::new(AtomicU32::new(0)));
             // SAFETY: it is a vacancy.
-            unsafe { table.put(handle, 7) };
-            let (their_readers, their_table) = (readers.clone(), table.clone());
+            unsafe { table.put(handle, Counted(7, dropped.clone())) };
+            let their_readers = readers.clone();
             let borrower = loom::thread::spawn(move || {
                 let reader = their_readers.claim();
                 for _ in 0..2 {
                     let _pin = reader.pin();
                     // SAFETY: the thread is pinned.
-                    assert!(unsafe { their_table.get(handle) }.is_none_or(|&value| value == 7));
+                    assert!(unsafe { table.get(handle) }.is_none_or(|value| value.0 == 7));
                 }
             });
-            assert!(table.withdraw(handle));
-            let emptier = Emptier(table, handle, dropped.clone());
+            let emptier = Emptier(table, table.withdraw(handle).unwrap(), handle, dropped.clone());
             if readers.any_pinned() {
                 readers.drop_later(emptier)
             } else {

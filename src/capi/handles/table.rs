@@ -5,7 +5,7 @@
 //! are never freed, so looking one up takes no lock.
 
 use std::mem::MaybeUninit;
-use std::ptr;
+use std::ptr::{self, NonNull};
 
 use crate::error::{Result, bail};
 use crate::sync::atomic::{AtomicPtr, AtomicU64, Ordering};
@@ -18,9 +18,8 @@ const KIND_SHIFT: u32 = SLOT_BITS + GENERATION_BITS + PROCESS_BITS;
 const SLOT_MASK: u64 = (1 << SLOT_BITS) - 1;
 const GENERATION_MASK: u64 = ((1 << GENERATION_BITS) - 1) << SLOT_BITS;
 
-/// The first segment has this many slots, and each one after it twice as many as the last.
-const FIRST_SEGMENT: usize = if cfg!(all(test, feature = "loom")) { 1 } else { 256 };
-const SEGMENTS: usize = (SLOT_BITS - FIRST_SEGMENT.ilog2()) as usize + 1;
+/// The size of the first segment of slots. Each one after it is twice the last.
+const FIRST_SEGMENT: u64 = if cfg!(all(test, feature = "loom")) { 1 } else { 256 };
 
 pub fn kind_of(handle: u64) -> u64 {
     handle >> KIND_SHIFT
@@ -37,7 +36,7 @@ pub struct Slot<T> {
 unsafe impl<T: Send + Sync> Sync for Slot<T> {}
 
 pub struct Table<T> {
-    segments: [AtomicPtr<Slot<T>>; SEGMENTS],
+    segments: [AtomicPtr<Slot<T>>; SLOT_BITS as usize + 1],
     /// What every handle of this table starts with.
     prefix: u64,
     vacancies: Lock<Vacancies>,
@@ -62,37 +61,43 @@ impl<T> Table<T> {
         }
     }
 
+    /// A handle's slot bits are the index in its segment, then a one, then as many zeros as the
+    /// segment's number. Counting those takes one cycle, and counting leading zeros can take four.
+    /// A null handle gets a segment that never exists.
     #[inline(always)]
     fn locate(handle: u64) -> (usize, usize) {
-        let position = (handle & SLOT_MASK) as usize + FIRST_SEGMENT;
-        ((position.ilog2() - FIRST_SEGMENT.ilog2()) as usize, position - (1 << position.ilog2()))
+        let segment = (handle | 1 << SLOT_BITS).trailing_zeros();
+        (segment as usize, ((handle & SLOT_MASK) >> 1 >> segment) as usize)
     }
 
     #[inline(always)]
-    fn slot(&self, handle: u64) -> Option<&Slot<T>> {
+    pub fn slot(&self, handle: u64) -> Option<&Slot<T>> {
         let (segment, index) = Self::locate(handle);
-        let first = self.segments[segment].load(Ordering::Acquire);
+        let first = NonNull::new(self.segments[segment].load(Ordering::Acquire))?;
         // SAFETY: a published segment has a slot for every index, and is never freed.
-        (handle != 0 && !first.is_null()).then(|| unsafe { &*first.add(index) })
+        Some(unsafe { first.add(index).as_ref() })
     }
 
     #[inline(always)]
-    pub fn live(&self, handle: u64) -> Option<&Slot<T>> {
+    fn live(&self, handle: u64) -> Option<&Slot<T>> {
         self.slot(handle).filter(|slot| slot.handle.load(Ordering::SeqCst) == handle)
     }
 
     /// A handle that nothing has yet, for [`put`](Self::put).
+    #[inline(never)]
     pub fn vacancy(&self) -> Result<u64> {
         let mut vacancies = self.vacancies.lock();
         if let Some(handle) = vacancies.handles.pop() {
             return Ok(handle);
         }
-        if vacancies.used > SLOT_MASK {
+        let number = FIRST_SEGMENT + vacancies.used;
+        if number > SLOT_MASK {
             bail!(OutOfMemory, "all {} handles of this kind are in use", vacancies.used);
         }
-        let (segment, index) = Self::locate(vacancies.used);
+        let bits = (number << 1 | 1) << (SLOT_BITS - 1 - number.ilog2()) & SLOT_MASK;
+        let (segment, index) = Self::locate(bits);
         if index == 0 {
-            let (mut slots, count) = (Vec::new(), FIRST_SEGMENT << segment);
+            let (mut slots, count) = (Vec::new(), number as usize);
             if slots.try_reserve_exact(count).is_err() {
                 bail!(OutOfMemory, "there is no memory for more than {} handles", vacancies.used);
             }
@@ -103,10 +108,11 @@ impl<T> Table<T> {
             self.segments[segment].store(slots.leak().as_mut_ptr(), Ordering::Release);
         }
         vacancies.used += 1;
-        Ok(self.prefix | (vacancies.used - 1))
+        Ok(self.prefix | bits)
     }
 
-    /// Takes back a handle that [`vacancy`](Self::vacancy) or [`take`](Self::take) gave.
+    /// Takes back a handle that [`vacancy`](Self::vacancy) or [`Slot::empty`] gave.
+    #[inline(never)]
     pub fn add_vacancy(&self, handle: u64) {
         self.vacancies.lock().handles.push(handle);
     }
@@ -116,9 +122,8 @@ impl<T> Table<T> {
     #[inline(always)]
     pub unsafe fn put(&self, handle: u64, value: T) {
         if let Some(slot) = self.slot(handle) {
-            // SAFETY: the slot is empty, so nobody reads it.
-            slot.value.with_mut(|place| unsafe { place.write(MaybeUninit::new(value)) });
-            slot.handle.store(handle, Ordering::Release);
+            // SAFETY: the caller makes the same promise.
+            unsafe { slot.fill(handle, value) };
         }
     }
 
@@ -131,27 +136,35 @@ impl<T> Table<T> {
         Some(slot.value.with(|value| unsafe { (*value).assume_init_ref() }))
     }
 
-    /// Makes `handle` invalid. Of any racing calls, one returns true.
+    /// Makes `handle` invalid. Of any racing calls, one gets the slot.
     #[inline(always)]
-    pub fn withdraw(&self, handle: u64) -> bool {
-        self.slot(handle).is_some_and(|slot| {
+    pub fn withdraw(&self, handle: u64) -> Option<&Slot<T>> {
+        self.slot(handle).filter(|slot| {
             slot.handle.compare_exchange(handle, 0, Ordering::SeqCst, Ordering::Relaxed).is_ok()
         })
     }
+}
 
-    /// Empties the slot. Returns its value, and its next handle unless it has run out of those.
+impl<T> Slot<T> {
+    /// # Safety
+    /// `handle` is this slot's vacancy, used once.
+    #[inline(always)]
+    pub unsafe fn fill(&self, handle: u64, value: T) {
+        // SAFETY: the slot is empty, so nobody reads it.
+        self.value.with_mut(|place| unsafe { place.cast::<T>().write(value) });
+        self.handle.store(handle, Ordering::Release);
+    }
+
+    /// Drops the value. Returns the slot's next handle, unless it has run out of those.
     ///
     /// # Safety
-    /// This thread withdrew `handle`, no reader of it is left, and this is called once.
+    /// `handle` was withdrawn from this slot, no reader of it is left, and this is called once.
     #[inline(always)]
-    pub unsafe fn take(&self, handle: u64) -> Option<(T, Option<u64>)> {
+    pub unsafe fn empty(&self, handle: u64) -> Option<u64> {
+        // In place, since a wide load of fields that were stored singly a moment ago would stall.
         // SAFETY: the caller promises that the value is there and is theirs alone.
-        let value =
-            self.slot(handle)?.value.with_mut(|value| unsafe { value.read().assume_init() });
-        Some((
-            value,
-            (handle & GENERATION_MASK != GENERATION_MASK).then_some(handle + (1 << SLOT_BITS)),
-        ))
+        self.value.with_mut(|value| unsafe { (*value).assume_init_drop() });
+        (handle & GENERATION_MASK != GENERATION_MASK).then(|| handle + (1 << SLOT_BITS))
     }
 }
 
@@ -177,8 +190,9 @@ mod tests {
             // SAFETY: the slot is empty, and there is no other thread.
             unsafe {
                 table.put(handle, 7);
-                assert!(table.withdraw(handle) && !table.withdraw(handle));
-                assert_eq!(table.take(handle), Some((7, next)));
+                let slot = table.withdraw(handle).unwrap();
+                assert!(table.withdraw(handle).is_none());
+                assert_eq!(slot.empty(handle), next);
             }
         }
     }
