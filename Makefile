@@ -185,7 +185,7 @@ build/tests/walk build/tests/soak: $(FIXTURES) $(shell find ctests/fixtures -typ
 build/bench/first_result: LINK := -ldl
 build/bench/gpu: PEER := -ldl
 build/bench/grid: PEER := -fopenmp
-build/bench/pocl build/bench/opencl: PEER := -lOpenCL
+build/bench/crowded build/bench/pocl build/bench/opencl: PEER := -lOpenCL
 build/bench/%: benches/%.c $(wildcard benches/*.h) include/tgrt.h $(LIBRARY)
 	@mkdir -p $(@D)
 	$(CC) $(STRICT) $(CFLAGS) -D_POSIX_C_SOURCE=200809L -pthread -Iinclude $< -o $@ $(LINK) $(PEER)

@@ -24,12 +24,10 @@ int main(void) {
     tiny_launch(&t, NULL, 1);
     tiny_verify(&t);
     size = 64 << 10;
-    measure("tgrt_alloc", pooled, 200000, 21);
-    measure("malloc", heap, 200000, 21);
+    measure_pair("large", pooled, heap, 200000);
     // At this size glibc needs no lock, as it has a cache for each thread.
     size = 256;
-    measure("tgrt_alloc_small", pooled, 200000, 21);
-    measure("malloc_small", heap, 200000, 21);
+    measure_pair("small", pooled, heap, 200000);
 
     tg_pool_info pool = {.struct_size = sizeof pool};
     check(tg_pool_query(t.device, &pool));

@@ -83,13 +83,13 @@ def rows() -> Iterator[Row]:
     # In turns, so that a slow spell of the machine falls on both.
     turns = [(*our_rate_and_memory(), llama_rate(converted, threads)) for _ in range(RUNS)]
     ours, memory, llama = (statistics.median(column) for column in zip(*turns, strict=True))
-    yield Row.faster("GPT-2 decode, fp32", ours, "llama.cpp", llama, 1, unit="tokens/s")
+    yield Row.faster("GPT-2 decode, fp32", ours, "llama.cpp", llama, 1.2, unit="tokens/s")
 
     # The converted file holds each weight once, and a token reads them all.
     rate, limit = (
         ours * converted.stat().st_size / 1e9,
         1 / program("bandwidth")["read_ns_per_byte"],
     )
-    yield Row.faster("GPT-2 decode, weights read", rate, "memory read", limit, unit="GB/s")
+    yield Row.faster("GPT-2 decode, weights read", rate, "memory read", limit, 0.85, unit="GB/s")
     size = (MODEL / "model.safetensors").stat().st_size
     yield Row.within("GPT-2 peak memory", memory, "model file", size, 1.25, unit="B")

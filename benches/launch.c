@@ -15,6 +15,11 @@ static void stream(long count) {
     check(tg_sync(t.device));
 }
 
+static void short_streams(long count) {
+    for (long done = 0; done < count; done += 1000)
+        stream(1000);
+}
+
 static double resident_kib(void) {
     FILE *status = fopen("/proc/self/status", "r");
     char line[256];
@@ -42,8 +47,7 @@ static void fill_both_batches(void) {
 int main(void) {
     t = tiny_open("CPU", TINY_C);
     measure("tgrt_sync", launch_and_sync, 20000, 21);
-    measure("tgrt_stream", stream, 100000, 21);
-    measure("tgrt_stream_1k", stream, 1000, 501);
+    measure_pair("stream", stream, short_streams, 100000);
     measure_after(10, "tgrt_idle", launch_and_sync, 1, 101);
 
     fill_both_batches();

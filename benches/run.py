@@ -3,6 +3,7 @@
 `run.py [SECTION...]` runs only the named sections. A peer that is missing is reported.
 """
 
+import os
 import statistics
 import sys
 from collections.abc import Callable, Iterator
@@ -15,14 +16,14 @@ import footprint
 import gpus
 import loading
 import portable
-from measuring import Row, Unavailable, figures, machine, program
+from measuring import BUILD, Row, Unavailable, figures, machine, program
 
 
 def launching() -> Iterator[Row]:
     ours, pocl = program("launch"), program("pocl")
-    yield Row.faster("Launch and sync", ours["tgrt_sync"], "PoCL", pocl["pocl_sync"], 20)
+    yield Row.faster("Launch and sync", ours["tgrt_sync"], "PoCL", pocl["pocl_sync"], 50)
     yield Row.faster(
-        "Per launch in a stream of 100,000", ours["tgrt_stream"], "PoCL", pocl["pocl_stream"], 20
+        "Per launch in a stream of 100,000", ours["tgrt_stream"], "PoCL", pocl["pocl_stream"], 40
     )
     yield Row.faster(
         "Launch and sync after 10 ms idle", ours["tgrt_idle"], "PoCL", pocl["pocl_idle"]
@@ -31,7 +32,7 @@ def launching() -> Iterator[Row]:
         "Per launch in a stream of 100,000",
         ours["tgrt_stream"],
         "a stream of 1,000",
-        ours["tgrt_stream_1k"],
+        ours["direct_stream"],
         1.25,
     )
     yield Row.within(
@@ -42,6 +43,25 @@ def launching() -> Iterator[Row]:
         1.05,
         unit="B",
     )
+
+
+def crowded() -> Iterator[Row]:
+    cores = os.sched_getaffinity(0)
+    command = [str(BUILD / "bench/crowded")]
+    for setting, got in [
+        ("One core", figures(["taskset", "-c", str(min(cores)), *command, "0"])),
+        (f"{2 * len(cores)} busy threads", figures([*command, str(2 * len(cores))])),
+    ]:
+        for work, name in [
+            ("launch and sync", "sync"),
+            ("per launch in a stream", "stream"),
+            ("launch and wait for a signal", "signal"),
+            ("a short grid", "short_grid"),
+            ("a long grid", "long_grid"),
+        ]:
+            yield Row.faster(
+                f"{setting}: {work}", got[f"tgrt_{name}"], "PoCL", got[f"direct_{name}"], 1
+            )
 
 
 def grids() -> Iterator[Row]:
@@ -64,17 +84,17 @@ def grids() -> Iterator[Row]:
 
 def allocating() -> Iterator[Row]:
     got = program("alloc")
-    yield Row.within("Allocate and free 64 KiB", got["tgrt_alloc"], "malloc", got["malloc"], 5)
-    yield Row.within(
-        "Allocate and free 256 B", got["tgrt_alloc_small"], "malloc", got["malloc_small"], 5
-    )
+    for size, name in [("64 KiB", "large"), ("256 B", "small")]:
+        yield Row.within(
+            f"Allocate and free {size}", got[f"tgrt_{name}"], "malloc", got[f"direct_{name}"], 2
+        )
 
 
 def graphs() -> Iterator[Row]:
     got = program("graph")
     replay = got["tgrt_replay"]
     yield Row.within(
-        "Replay of 1,000 kernels, each", replay, "indirect call", got["indirect_call"], 15
+        "Replay of 1,000 kernels, each", replay, "indirect call", got["indirect_call"], 5
     )
     yield Row.within(
         "Replay of 100,000 kernels, each", got["tgrt_replay_100k"], "replay of 1,000", replay, 1.25
@@ -146,6 +166,7 @@ def python() -> Iterator[Row]:
 
 SECTIONS: dict[str, Callable[[], Iterator[Row]]] = {
     "launch": launching,
+    "crowded": crowded,
     "grid": grids,
     "alloc": allocating,
     "graph": graphs,

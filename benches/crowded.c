@@ -1,0 +1,111 @@
+// libtgrt and PoCL taking turns where cores are short, which is where spinning would hurt.
+//
+//     crowded BUSY_THREADS
+//
+// That many threads of the host compute all the while. Run it under `taskset` for one core.
+#include <pthread.h>
+
+#include "harness.h"
+#include "pocl.h"
+
+enum { GROUPS = 64, STRIDE = 32 };
+
+// One source for both. A work-group is one item, which takes about 2 ns a step.
+static const char CHURN[] = "kernel void churn(global uint *slots, int steps) {\n"
+                            "    uint x = get_global_id(0);\n"
+                            "    while (steps--) x = (x ^ x >> 13) * 1664525 + 1013904223;\n"
+                            "    slots[get_global_id(0) * 32] += x;\n"
+                            "}\n";
+
+static tiny t;
+static tg_queue *queue;
+static tg_signal *done;
+static uint64_t signalled;
+static tg_kernel *churn;
+static tg_buffer *slots;
+static cl_kernel pocl_churn;
+static cl_mem pocl_slots;
+static int steps;
+
+static void stream(long count) {
+    tiny_launch(&t, NULL, count);
+    check(tg_sync(t.device));
+}
+
+static void launch_and_sync(long count) {
+    for (long i = 0; i < count; i++)
+        stream(1);
+}
+
+// A thread that waits for a signal runs no kernel itself, so each launch goes through a worker.
+static void launch_and_wait(long count) {
+    for (long i = 0; i < count; i++) {
+        tiny_launch(&t, queue, 1);
+        check(tg_queue_signal(queue, done, ++signalled));
+        check(tg_signal_wait(done, signalled, TG_FOREVER));
+    }
+}
+
+static void grids(long count) {
+    tg_grid grid = tg_grid_1d(GROUPS, 1);
+    for (long i = 0; i < count; i++) {
+        check(
+            tg_launch(NULL, churn, &grid, (tg_arg[]){tg_arg_buffer(slots), tg_arg_i32(steps)}, 2));
+        check(tg_sync(t.device));
+    }
+}
+
+static void pocl_grids(long count) {
+    size_t items = GROUPS, one = 1;
+    for (long i = 0; i < count; i++) {
+        clSetKernelArg(pocl_churn, 0, sizeof pocl_slots, &pocl_slots);
+        clSetKernelArg(pocl_churn, 1, sizeof steps, &steps);
+        REQUIRE(clEnqueueNDRangeKernel(pocl.queue, pocl_churn, 1, NULL, &items, &one, 0, NULL,
+                                       NULL) == 0);
+        REQUIRE(clFinish(pocl.queue) == CL_SUCCESS);
+    }
+}
+
+static void *stay_busy(void *unused) {
+    for (volatile unsigned turns = 0;; turns++)
+        continue;
+    return unused;
+}
+
+int main(int argc, char **argv) {
+    REQUIRE(argc == 2);
+    static unsigned ours[GROUPS * STRIDE], theirs[GROUPS * STRIDE];
+    t = tiny_open("CPU", TINY_C);
+    check(tg_device_queue(t.device, &queue));
+    check(tg_signal_create(&done));
+    tg_compile_options options = {.struct_size = sizeof options, .language = TG_LANG_OPENCL};
+    check(tg_compile(t.device, CHURN, "churn", &options, &churn));
+    slots = zeroed(t.device, sizeof ours);
+    pocl_open();
+    pocl_churn = pocl_compile(CHURN, "churn");
+    pocl_slots = clCreateBuffer(pocl.context, CL_MEM_COPY_HOST_PTR, sizeof theirs, theirs, NULL);
+    // PoCL compiles at a kernel's first launch, which would be slow among the busy threads.
+    pocl_stream(1);
+    pocl_grids(1);
+    grids(1);
+
+    pthread_t thread;
+    for (int busy = atoi(argv[1]); busy > 0; busy--)
+        REQUIRE(pthread_create(&thread, NULL, stay_busy, NULL) == 0);
+    // Each turn is long enough to pay for the time slices that it loses.
+    measure_pair("sync", launch_and_sync, pocl_launch_and_sync, 200);
+    measure_pair("stream", stream, pocl_stream, 5000);
+    measure_pair("signal", launch_and_wait, pocl_launch_and_sync, 200);
+    steps = 1000;
+    measure_pair("short_grid", grids, pocl_grids, 100);
+    steps = 100000;
+    measure_pair("long_grid", grids, pocl_grids, 2);
+
+    tiny_verify(&t);
+    pocl_verify();
+    check(tg_read(slots, 0, ours, sizeof ours));
+    REQUIRE(clEnqueueReadBuffer(pocl.queue, pocl_slots, CL_TRUE, 0, sizeof theirs, theirs, 0, NULL,
+                                NULL) == 0);
+    REQUIRE(memcmp(ours, theirs, sizeof ours) == 0 && ours[STRIDE] != 0);
+    return 0;
+}
