@@ -117,6 +117,14 @@ CASE(a_limit_of_zero_empties_the_cache_and_keeps_it_empty, ANY_DEVICE) {
     CHECK_EQ(pool_state().cached_bytes, 0);
 }
 
+CASE(a_closed_device_serves_nothing_from_its_cache, ANY_DEVICE) {
+    tg_buffer *kept = allocate(4 * KIB), *refused;
+    cache_one(4 * KIB);
+    CHECK_OK(tg_device_close(device));
+    CHECK_OK(tg_free(kept));
+    CHECK_STATUS(tg_alloc(device, 4 * KIB, NULL, &refused), TG_ERROR_INVALID_HANDLE);
+}
+
 CASE(memory_is_cached_only_when_its_last_view_is_freed, ANY_DEVICE) {
     tg_buffer *base = allocate(4 * KIB), *view = new_view(base, 8, 8);
     CHECK_OK(tg_free(base));

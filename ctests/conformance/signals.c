@@ -1,5 +1,7 @@
 // Timeline signals, set and awaited by the host and by queues.
 
+#include <unistd.h>
+
 #include "suite.h"
 
 CASE(a_signal_counts_up_from_zero_in_64_bits_and_never_down, ANY_DEVICE) {
@@ -150,5 +152,54 @@ CASE(freeing_a_signal_cancels_the_waits_that_nothing_can_now_satisfy, ANY_DEVICE
     CHECK_OK(tg_signal_free(hold(default_queue)));
     CHECK_ERROR(tg_sync(device), TG_ERROR_CANCELLED, "freed");
     CHECK_OK(tg_queue_reset(default_queue));
+    CHECK_OK(tg_sync(device));
+}
+
+CASE(waits_that_arrive_in_any_order_end_from_below_and_are_cancelled_from_above, ANY_DEVICE) {
+    enum { QUEUES = 11, PROMISED = 6 };
+    tg_signal *signal = new_signal(), *held = hold(default_queue);
+    tg_queue *waiting_for[QUEUES + 1];
+    for (int i = 0; i < QUEUES; i++) {
+        const int value = i * 4 % QUEUES + 1;
+        CHECK_OK(tg_queue_wait(waiting_for[value] = new_queue(), signal, value));
+        CHECK_STATUS(tg_queue_sync_timeout(waiting_for[value], BRIEFLY), TG_ERROR_TIMEOUT);
+    }
+    CHECK_OK(tg_queue_signal(default_queue, signal, PROMISED));
+    CHECK_OK(tg_signal_set(signal, 2));
+    CHECK_OK(tg_signal_free(signal));
+    for (int value = 1; value <= QUEUES; value++) {
+        if (value <= 2 || value > PROMISED) {
+            CHECK_STATUS(tg_queue_sync(waiting_for[value]),
+                         value <= 2 ? TG_OK : TG_ERROR_CANCELLED);
+        }
+    }
+    release(held);
+    for (int value = 3; value <= PROMISED; value++) {
+        CHECK_OK(tg_queue_sync(waiting_for[value]));
+    }
+}
+
+static void poll_until_set(void *signal) {
+    for (uint64_t value = 0; value == 0 && tg_signal_value(signal, &value) == TG_OK;) {
+        usleep(100);
+    }
+}
+
+CASE(a_slow_release_function_does_not_hold_up_the_queue_that_its_own_has_woken, HOST_MEMORY) {
+    tg_signal *written = new_signal(), *passed = new_signal();
+    tg_queue *next = new_queue();
+    CHECK_OK(tg_queue_wait(next, written, 1));
+    CHECK_OK(tg_queue_signal(next, passed, 1));
+    CHECK_STATUS(tg_queue_sync_timeout(next, BRIEFLY), TG_ERROR_TIMEOUT);
+
+    const tg_wrap_options options = {sizeof options, 0, poll_until_set, passed};
+    tg_buffer *wrapped;
+    CHECK_OK(tg_wrap(device, scratch(4), 4, &options, &wrapped));
+    tg_signal *held = hold(default_queue);
+    CHECK_OK(tg_fill(NULL, wrapped, 0, 4, "x", 1));
+    CHECK_OK(tg_queue_signal(default_queue, written, 1));
+    CHECK_OK(tg_free(wrapped));
+    release(held);
+    CHECK_OK(tg_signal_wait(passed, 1, PATIENTLY));
     CHECK_OK(tg_sync(device));
 }

@@ -10,7 +10,7 @@ use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::arguments::{self, Slot};
-use super::block::BlockRef;
+use super::block::{BlockRef, Origin};
 use super::{Arg, Arguments, Buffer, Graph, Grid, Kernel};
 use crate::backend::{GroupId, Launch};
 use crate::compile::ParamKind;
@@ -39,6 +39,19 @@ pub enum Held {
     Graph {
         _graph: Graph,
     },
+}
+
+impl Held {
+    /// Whether letting go of it might call a release function of the host's.
+    pub fn may_call_host(&self) -> bool {
+        match self {
+            Self::Block(block) => {
+                matches!(block.origin, Origin::Wrapped { .. } | Origin::Mapped { .. })
+            }
+            Self::Kernel(_) => false,
+            Self::Graph { .. } => true,
+        }
+    }
 }
 
 pub struct LaunchList {

@@ -13,7 +13,7 @@ use super::callback;
 use crate::backend::Marker;
 use crate::error::{Error, Result, bail, error};
 use crate::sync::{Deadline, Monitor, MonitorGuard};
-use crate::workers;
+use crate::workers::{self, Task};
 
 /// A 64-bit counter from 0, which the host or any queue of any device can set and wait for.
 ///
@@ -63,8 +63,9 @@ impl fmt::Debug for Signal {
 
 /// Something that can wait without a thread: a queue.
 pub trait Waiter: Send + Sync {
-    /// The wait is over, one way or another.
-    fn wake(self: Arc<Self>);
+    /// The wait is over, one way or another. The caller must run or schedule the result.
+    #[must_use]
+    fn wake(self: Arc<Self>) -> Option<Arc<dyn Task>>;
 }
 
 #[derive(Default)]
@@ -80,7 +81,8 @@ pub struct Timeline {
 
 #[derive(Default)]
 struct State {
-    waiters: Vec<(u64, Arc<dyn Waiter>)>,
+    /// By the value awaited, so that the waits which are over are always at one end or the other.
+    waiters: VecDeque<(u64, Arc<dyn Waiter>)>,
     /// For each failed queue: its id, the highest value that it would have set, and its error.
     failures: Vec<(u64, u64, Error)>,
     /// Values that a driver will reach at these markers, so that others can wait on the device.
@@ -125,7 +127,11 @@ impl Timeline {
                     self.value()
                 );
             }
-            state.wait(deadline);
+            // The queue that will set it may be running now, and become ready again later.
+            state.wait_with(deadline, || {
+                workers::get().hurry();
+                false
+            });
         }
     }
 
@@ -134,12 +140,14 @@ impl Timeline {
         self.owed.fetch_add(1, Ordering::Relaxed);
     }
 
-    /// Sets a value that was promised.
-    pub(super) fn fulfil(&self, value: u64) {
+    /// Sets a value that was promised. The caller must run or schedule the result, which is a queue
+    /// that this has woken.
+    #[must_use]
+    pub(super) fn fulfil(&self, value: u64) -> Option<Arc<dyn Task>> {
         let state = self.state.lock();
         self.value.store(value.max(self.value()), Ordering::Release);
         self.owed.fetch_sub(1, Ordering::Release);
-        self.release(state);
+        self.wake(state)
     }
 
     /// Promises `value` for when a driver reaches `marker`.
@@ -179,17 +187,19 @@ impl Timeline {
         let mut state = self.state.lock();
         let outcome = self.outcome(&state, value);
         if outcome.is_none() {
-            state.waiters.push((value, waiter.clone()));
+            let place = state.waiters.partition_point(|&(other, _)| other <= value);
+            state.waiters.insert(place, (value, waiter.clone()));
         }
         outcome
     }
 
     /// Takes back a [`poll`](Self::poll).
-    pub(super) fn forget(&self, waiter: &impl Waiter) {
-        self.state
-            .lock()
-            .waiters
-            .retain(|(_, other)| !std::ptr::addr_eq(Arc::as_ptr(other), waiter));
+    pub(super) fn forget(&self, value: u64, waiter: &impl Waiter) {
+        let waiters = &mut self.state.lock().waiters;
+        let first = waiters.partition_point(|&(other, _)| other < value);
+        let mut alike = waiters.range(first..).take_while(|&&(other, _)| other == value);
+        let found = alike.position(|(_, other)| std::ptr::addr_eq(Arc::as_ptr(other), waiter));
+        found.map(|found| waiters.remove(first + found));
     }
 
     /// Makes waits for up to `value` fail, because `queue` will not keep its promise. Returns
@@ -231,18 +241,30 @@ impl Timeline {
             .map(Err)
     }
 
-    /// Wakes every host and queue whose wait is over. Queues are woken outside the lock.
-    fn release<'a>(&'a self, mut state: MonitorGuard<'a, State>) {
+    /// Wakes every host and queue whose wait is over.
+    fn release<'a>(&'a self, state: MonitorGuard<'a, State>) {
+        workers::get().schedule_any(self.wake(state));
+    }
+
+    /// As [`release`](Self::release), but leaves one queue for the caller to run or schedule.
+    /// Queues are woken outside the lock.
+    fn wake<'a>(&'a self, mut state: MonitorGuard<'a, State>) -> Option<Arc<dyn Task>> {
+        let mut kept = None;
         loop {
-            let over =
-                state.waiters.iter().position(|&(value, _)| self.outcome(&state, value).is_some());
-            let waiter = over.map(|index| state.waiters.swap_remove(index).1);
+            let is_over = |waiter: Option<&(u64, _)>| {
+                waiter.is_some_and(|&(value, _)| self.outcome(&state, value).is_some())
+            };
+            let over = match state.waiters.front() {
+                first if is_over(first) => state.waiters.pop_front(),
+                _ if is_over(state.waiters.back()) => state.waiters.pop_back(),
+                _ => None,
+            };
             let more = !state.waiters.is_empty();
             state.notify();
-            let Some(waiter) = waiter else { return };
-            waiter.wake();
+            let Some((_, waiter)) = over else { return kept };
+            workers::get().schedule_any(std::mem::replace(&mut kept, waiter.wake()));
             if !more {
-                return;
+                return kept;
             }
             state = self.state.lock();
         }

@@ -10,7 +10,7 @@ mod spin;
 
 pub use lock::{Lock, LockGuard};
 pub use monitor::{Deadline, Monitor, MonitorGuard};
-pub use spin::{Spinner, has_spare_core};
+pub use spin::{Spinner, YIELD_EVERY, has_spare_core};
 
 #[cfg(not(all(test, feature = "loom")))]
 mod primitives {

@@ -4,6 +4,9 @@ use std::time::{Duration, Instant};
 
 use crate::os::fork::ProcessLocal;
 
+/// How often a spinning thread offers its core, since the thread that it awaits may want it.
+pub const YIELD_EVERY: Duration = Duration::from_micros(25);
+
 static CORES: ProcessLocal<usize> = ProcessLocal::new(crate::os::thread::cores);
 
 /// Whether another thread can run while this one spins.
@@ -20,9 +23,6 @@ pub struct Spinner {
 }
 
 impl Spinner {
-    /// The thread that is awaited may be waiting for this very core.
-    const YIELD_EVERY: Duration = Duration::from_micros(25);
-
     pub fn new(budget: Duration) -> Self {
         Self { budget, polls: 0, clock: None }
     }
@@ -37,11 +37,10 @@ impl Spinner {
         if !self.polls.is_multiple_of(16) {
             return true;
         }
-        let (started, next_yield) =
-            self.clock.get_or_insert_with(|| (Instant::now(), Self::YIELD_EVERY));
+        let (started, next_yield) = self.clock.get_or_insert_with(|| (Instant::now(), YIELD_EVERY));
         let elapsed = started.elapsed();
         if elapsed > *next_yield {
-            *next_yield = elapsed + Self::YIELD_EVERY;
+            *next_yield = elapsed + YIELD_EVERY;
             std::thread::yield_now();
         }
         elapsed < self.budget

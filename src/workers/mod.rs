@@ -39,8 +39,20 @@ const SEVERAL: u64 = u64::MAX;
 pub trait Task: Send + Sync {
     /// The tag under which this task posts its loops. Neither 0 nor `u64::MAX`.
     fn tag(&self) -> u64;
-    /// Does the work at hand, and returns whether more has arrived meanwhile.
-    fn run(self: Arc<Self>) -> Option<Arc<dyn Task>>;
+    /// Does the work at hand.
+    fn run(self: Arc<Self>) -> Next;
+}
+
+/// What a task leaves for its worker.
+#[derive(Default)]
+pub enum Next {
+    #[default]
+    Nothing,
+    /// Itself, as more work has arrived meanwhile.
+    Again(Arc<dyn Task>),
+    /// A task that it woke just before it stopped. Running that here and now needs no other
+    /// thread, and finds the results in this core's cache.
+    Woken(Arc<dyn Task>),
 }
 
 #[derive(Default)]
@@ -123,14 +135,29 @@ impl Workers {
         self.staff(roster);
     }
 
+    /// Schedules `task`, if there is one.
+    #[inline]
+    pub fn schedule_any(&'static self, task: Option<Arc<dyn Task>>) {
+        if let Some(task) = task {
+            self.schedule(task);
+        }
+    }
+
     /// Ends the grace of the ready tasks.
     pub fn hurry(&self) {
-        if self.ready_tag.load(Relaxed) != NONE && !self.hurried.load(Relaxed) {
-            self.hurried.store(true, Relaxed);
-            if !has_spare_core() {
-                self.alarm.fetch_add(1, SeqCst);
-                futex::wake(&self.alarm, 1);
+        let is_ready = self.ready_tag.load(Relaxed) != NONE;
+        if has_spare_core() {
+            if is_ready && !self.hurried.load(Relaxed) {
+                self.hurried.store(true, Relaxed);
             }
+            return;
+        }
+        // The caller is about to sleep and cannot ask again, and it may have taken the core from a
+        // worker whose task will be ready in a moment.
+        self.hurried.store(true, Relaxed);
+        if is_ready {
+            self.alarm.fetch_add(1, SeqCst);
+            futex::wake(&self.alarm, 1);
         }
     }
 

@@ -3,17 +3,18 @@
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::{Duration, Instant};
 
-use super::{GRACE, NONE, Workers};
+use super::{GRACE, NONE, Next, SEVERAL, Workers};
 use crate::error::contain;
 use crate::os::futex;
-use crate::sync::has_spare_core;
+use crate::sync::{YIELD_EVERY, has_spare_core};
 
 /// How long a worker stays awake with nothing to do.
 const PATIENCE: Duration = Duration::from_micros(200);
 /// The same, when enough other threads are watching.
 const SURPLUS_PATIENCE: Duration = Duration::from_micros(5);
-/// How often a spinning worker offers its core to a thread that has real work.
-const YIELD_EVERY: Duration = Duration::from_micros(25);
+/// What the grace grows to while one queue streams work that takes less time to run than to submit.
+/// Each batch costs its submitter a dozen cache misses.
+const LONGEST_GRACE: Duration = Duration::from_micros(80);
 /// With one core, spinning would only take time from the submitter. Short naps keep the worker
 /// "awake", so that launches still make no system call.
 const NAP: Duration = Duration::from_micros(150);
@@ -32,7 +33,7 @@ pub(super) fn serve(workers: &'static Workers) {
 fn watch(workers: &'static Workers) {
     let mut idle_since = Instant::now();
     let mut yielded = idle_since;
-    let mut ready_since = None;
+    let (mut ready_since, mut grace) = (None, GRACE);
     let mut surplus_since = None;
     loop {
         let surplus =
@@ -45,19 +46,24 @@ fn watch(workers: &'static Workers) {
             }
             std::hint::spin_loop();
         }
-        let now = Instant::now();
+        let (now, alarm) = (Instant::now(), workers.alarm.load(SeqCst));
         let hurried = workers.hurried.load(Relaxed) && workers.hurried.swap(false, Relaxed);
         // Within the grace there is no need to look, and looking costs the submitter a miss.
         ready_since =
             ready_since.or_else(|| (workers.ready_tag.load(Relaxed) != NONE).then_some(now));
-        if hurried || ready_since.is_some_and(|since| now - since >= GRACE) {
+        let is_due = |waited| {
+            waited >= grace || waited >= GRACE && workers.ready_tag.load(Relaxed) == SEVERAL
+        };
+        if hurried || ready_since.is_some_and(|since| is_due(now - since)) {
             // Work that arrived while its queue ran has had its grace since the run began.
             ready_since = run_tasks(workers).then_some(now);
             idle_since = Instant::now();
+            let is_light = !hurried && ready_since.is_some() && idle_since - now < grace / 2;
+            grace = if is_light { LONGEST_GRACE.min(grace * 2) } else { GRACE };
         } else if worked {
             idle_since = now;
         } else if !has_spare_core() {
-            futex::wait(&workers.alarm, workers.alarm.load(SeqCst), Some(NAP));
+            futex::wait(&workers.alarm, alarm, Some(NAP));
         } else if now - yielded.max(idle_since) > YIELD_EVERY {
             yielded = now;
             std::thread::yield_now();
@@ -103,10 +109,13 @@ fn run_tasks(workers: &'static Workers) -> bool {
         workers.advertise(&roster);
         workers.watching.fetch_sub(1, SeqCst);
         workers.staff(roster);
-        let again = contain(|| Ok(task.run())).unwrap_or(None);
+        let mut next = Next::Woken(task);
+        while let Next::Woken(task) = next {
+            next = contain(|| Ok(task.run())).unwrap_or_default();
+        }
         roster = workers.roster.lock();
         workers.watching.fetch_add(1, SeqCst);
-        if let Some(task) = again {
+        if let Next::Again(task) = next {
             roster.ready.push_back((task.tag(), task));
             workers.advertise(&roster);
             return true;

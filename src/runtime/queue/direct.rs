@@ -15,7 +15,7 @@ use crate::error::{ErrorKind, Result};
 use crate::runtime::signal::Timeline;
 use crate::runtime::trace;
 use crate::sync::locked;
-use crate::workers::Task;
+use crate::workers::{Next, Task};
 
 const REAP_EVERY: Duration = Duration::from_millis(1);
 
@@ -101,7 +101,7 @@ impl Task for Reaper {
         self.0.id
     }
 
-    fn run(self: Arc<Self>) -> Option<Arc<dyn Task>> {
+    fn run(self: Arc<Self>) -> Next {
         let (core, mut seen) = (&self.0, None);
         loop {
             let mut state = core.state.lock();
@@ -110,7 +110,7 @@ impl Task for Reaper {
                 state = core.drive(state, u64::MAX);
             } else if stalled && (!state.is_pending() || state.blocked.is_some()) {
                 state.reaping = false;
-                return None;
+                return Next::Nothing;
             }
             core.leave(state);
             std::thread::sleep(REAP_EVERY);

@@ -8,9 +8,10 @@ use super::state::{Attention, Blocker, Core, Guard};
 use crate::backend::Marker;
 use crate::error::{Error, Result, contain};
 use crate::runtime::callback;
+use crate::runtime::launch_list::Held;
 use crate::runtime::signal::Timeline;
 use crate::sync::locked;
-use crate::workers::Task;
+use crate::workers::{self, Next, Task};
 
 /// The right to run a queue, and the batch that is being run.
 pub struct Runner {
@@ -31,7 +32,19 @@ impl Core {
     /// Runs one batch, or as far as `goal` commands. The queue [can run](super::State::can_run).
     /// Afterwards the caller must run it further or leave it to the workers.
     #[inline]
-    pub fn drive<'a>(self: &'a Arc<Self>, mut state: Guard<'a>, goal: u64) -> Guard<'a> {
+    pub fn drive<'a>(self: &'a Arc<Self>, state: Guard<'a>, goal: u64) -> Guard<'a> {
+        self.drive_and_keep(state, goal, None)
+    }
+
+    /// As [`drive`](Self::drive). If the last thing that it does wakes another queue, that may be
+    /// left in `woken` instead of being scheduled.
+    #[inline]
+    fn drive_and_keep<'a>(
+        self: &'a Arc<Self>,
+        mut state: Guard<'a>,
+        goal: u64,
+        woken: Option<&mut Woken>,
+    ) -> Guard<'a> {
         let made_room = state.promote();
         let Some(mut runner) = state.runner.take() else { return state };
         let failure = state.failure.clone();
@@ -55,6 +68,7 @@ impl Core {
                 goal,
                 failure,
                 settled: !self.has_driver,
+                woken,
             }
             .all(),
             None => unreachable!("a queue with work has its executor"),
@@ -89,19 +103,31 @@ impl Task for Core {
         self.id
     }
 
-    fn run(self: Arc<Self>) -> Option<Arc<dyn Task>> {
+    fn run(self: Arc<Self>) -> Next {
+        let mut woken = Woken(None);
         let mut state = self.state.lock();
         state.scheduled = false;
         if state.can_run() {
-            state = self.drive(state, u64::MAX);
+            // Stopping on a driver's stream waits for the driver.
+            state = self.drive_and_keep(state, u64::MAX, (!self.has_driver).then_some(&mut woken));
         }
         let needed = state.claim_attention();
         drop(state);
         if needed == Some(Attention::Worker) {
-            return Some(self);
+            return Next::Again(self);
         }
         self.attend(needed);
-        None
+        woken.0.take().map_or(Next::Nothing, Next::Woken)
+    }
+}
+
+/// A queue that a signal has woken. It goes to the workers unless it is taken.
+struct Woken(Option<Arc<dyn Task>>);
+
+impl Drop for Woken {
+    #[inline]
+    fn drop(&mut self) {
+        workers::get().schedule_any(self.0.take());
     }
 }
 
@@ -117,6 +143,8 @@ struct Run<'a> {
     failure: Option<Error>,
     /// Whether the driver is known to have finished all that this batch has given it so far.
     settled: bool,
+    /// Where to leave a queue that it wakes as it stops, if its thread can run that next.
+    woken: Option<&'a mut Woken>,
 }
 
 impl Run<'_> {
@@ -136,8 +164,11 @@ impl Run<'_> {
                 Command::Wait { signal, value, purpose, before } => {
                     self.release(before);
                     match self.failure.is_none().then(|| signal.poll(value, self.core)) {
-                        None => {}
-                        Some(Some(outcome)) => self.note(outcome),
+                        None => self.keep(None),
+                        Some(Some(outcome)) => {
+                            self.keep(None);
+                            self.note(outcome);
+                        }
                         Some(None) => {
                             let again = Command::Wait {
                                 signal: signal.clone(),
@@ -218,12 +249,35 @@ impl Run<'_> {
         let is_due = matches!(waited, Some(Ok(()))) || purpose == Purpose::SourceFree;
         self.note(waited.unwrap_or(Ok(())));
         match self.failure.as_ref().filter(|_| !is_due) {
-            None => signal.fulfil(value),
+            None => match signal.fulfil(value) {
+                Some(task) if self.is_about_to_stop() => self.keep(Some(task)),
+                task => workers::get().schedule_any(task),
+            },
             Some(failure) => {
                 if signal.fail(self.core.id, value, failure) && purpose == Purpose::Caller {
                     self.core.state.lock().failed_signals.push(signal);
                 }
             }
+        }
+    }
+
+    /// Whether all that is left before it stops, as far as can be told, is quick and our own.
+    fn is_about_to_stop(&self) -> bool {
+        let held = &self.batch.list.held;
+        let released = match self.batch.commands.front() {
+            None => held.len(),
+            Some(Command::Wait { before, .. }) => before.held,
+            Some(_) => return false,
+        };
+        !held.range(..released).any(Held::may_call_host)
+    }
+
+    /// Keeps `task` for this thread if it can, and schedules any that it kept before.
+    #[inline]
+    fn keep(&mut self, task: Option<Arc<dyn Task>>) {
+        let mut spare = Woken(task);
+        if let Some(woken) = &mut self.woken {
+            std::mem::swap(*woken, &mut spare);
         }
     }
 

@@ -167,7 +167,7 @@ impl Look {
                 "{label} was waiting for a signal to reach {} when its device was closed",
                 blocker.value
             ));
-            blocker.signal.forget(&**queue);
+            blocker.signal.forget(blocker.value, &**queue);
             queue.unblock(state);
         }
     }

@@ -15,7 +15,7 @@ use crate::runtime::callback;
 use crate::runtime::signal::{Timeline, Waiter};
 use crate::runtime::transfer::Transfer;
 use crate::sync::{Monitor, MonitorGuard};
-use crate::workers;
+use crate::workers::{self, Task};
 
 /// How much may pile up where the submitter cannot be made to wait, besides the command at the head.
 const MAX_PENDING: u64 = 1 << 20;
@@ -233,7 +233,7 @@ impl Core {
             state.failure = Some(error.clone());
             self.set.unheard.lock().insert(self.id, error.clone());
             if let Some(blocker) = &state.blocked {
-                blocker.signal.forget(&**self);
+                blocker.signal.forget(blocker.value, &**self);
                 self.unblock(state);
             }
         }
@@ -310,26 +310,37 @@ impl Core {
 
     #[inline(always)]
     pub fn attend(self: &Arc<Self>, needed: Option<Attention>) {
+        if let Some(needed) = needed {
+            workers::get().schedule(self.clone().into_task(needed));
+        }
+    }
+
+    #[inline(always)]
+    fn into_task(self: Arc<Self>, needed: Attention) -> Arc<dyn Task> {
         match needed {
-            None => {}
-            Some(Attention::Worker) => workers::get().schedule(self.clone()),
-            Some(Attention::Reaper) => workers::get().schedule(Arc::new(Reaper(self.clone()))),
+            Attention::Worker => self,
+            Attention::Reaper => Arc::new(Reaper(self)),
         }
     }
 
     /// Lets a blocked queue go on.
-    pub fn unblock(self: &Arc<Self>, mut state: Guard<'_>) {
-        let blocker = state.blocked.take();
-        state.woken = blocker.is_none();
-        let needed = state.claim_attention();
-        state.notify();
-        self.attend(needed);
+    pub fn unblock(self: &Arc<Self>, state: Guard<'_>) {
+        self.attend(lift_block(state));
     }
 }
 
+fn lift_block(mut state: Guard<'_>) -> Option<Attention> {
+    let blocker = state.blocked.take();
+    state.woken = blocker.is_none();
+    let needed = state.claim_attention();
+    state.notify();
+    needed
+}
+
 impl Waiter for Core {
-    fn wake(self: Arc<Self>) {
-        self.unblock(self.state.lock());
+    fn wake(self: Arc<Self>) -> Option<Arc<dyn Task>> {
+        let needed = lift_block(self.state.lock())?;
+        Some(self.into_task(needed))
     }
 }
 
