@@ -4,13 +4,15 @@
 //! types here use one where the standard library's use two. With the `loom` feature, they and
 //! the lock-free code above them run under the loom model checker.
 
+mod crowding;
 mod lock;
 mod monitor;
 mod spin;
 
+pub use crowding::{YIELD_EVERY, has_spare_core, is_crowded, offer_core};
 pub use lock::{Lock, LockGuard};
 pub use monitor::{Deadline, Monitor, MonitorGuard};
-pub use spin::{Spinner, YIELD_EVERY, has_spare_core};
+pub use spin::Spinner;
 
 #[cfg(not(all(test, feature = "loom")))]
 mod primitives {

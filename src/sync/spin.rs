@@ -2,17 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::os::fork::ProcessLocal;
-
-/// How often a spinning thread offers its core, since the thread that it awaits may want it.
-pub const YIELD_EVERY: Duration = Duration::from_micros(25);
-
-static CORES: ProcessLocal<usize> = ProcessLocal::new(crate::os::thread::cores);
-
-/// Whether another thread can run while this one spins.
-pub fn has_spare_core() -> bool {
-    *CORES.get() > 1
-}
+use super::crowding::{YIELD_EVERY, has_spare_core, offer_core};
 
 /// Paces a polling loop, and says when it has gone on for long enough.
 pub struct Spinner {
@@ -41,7 +31,7 @@ impl Spinner {
         let elapsed = started.elapsed();
         if elapsed > *next_yield {
             *next_yield = elapsed + YIELD_EVERY;
-            std::thread::yield_now();
+            offer_core(*started + elapsed);
         }
         elapsed < self.budget
     }

@@ -22,7 +22,7 @@ use crate::error::{Error, Result, error};
 use crate::log::log;
 use crate::os::{self, fork::ProcessLocal, futex};
 use crate::settings;
-use crate::sync::{Lock, LockGuard, Padded, has_spare_core};
+use crate::sync::{Lock, LockGuard, Padded, has_spare_core, is_crowded};
 
 /// How long a ready queue is left to its submitter.
 const GRACE: Duration = Duration::from_micros(10);
@@ -156,9 +156,14 @@ impl Workers {
         // worker whose task will be ready in a moment.
         self.hurried.store(true, Relaxed);
         if is_ready {
-            self.alarm.fetch_add(1, SeqCst);
-            futex::wake(&self.alarm, 1);
+            self.end_naps(1);
         }
+    }
+
+    #[cold]
+    fn end_naps(&self, workers: u32) {
+        self.alarm.fetch_add(1, SeqCst);
+        futex::wake(&self.alarm, workers);
     }
 
     /// Runs a loop over `0..count` on this thread and on any others that come in time.
@@ -170,6 +175,9 @@ impl Workers {
         }
         self.board.run(tag, Job { count, threads, body }, || {
             let present = self.watching.load(SeqCst) + self.guests.load(Relaxed);
+            if is_crowded() {
+                self.end_naps(threads - 1);
+            }
             for _ in present..threads - 1 {
                 self.rouse_or_log(self.roster.lock());
             }

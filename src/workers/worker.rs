@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::{GRACE, NONE, Next, SEVERAL, Workers};
 use crate::error::contain;
 use crate::os::futex;
-use crate::sync::{YIELD_EVERY, has_spare_core};
+use crate::sync::{YIELD_EVERY, has_spare_core, offer_core};
 
 /// How long a worker stays awake with nothing to do.
 const PATIENCE: Duration = Duration::from_micros(200);
@@ -15,8 +15,8 @@ const SURPLUS_PATIENCE: Duration = Duration::from_micros(5);
 /// What the grace grows to while one queue streams work that takes less time to run than to submit.
 /// Each batch costs its submitter a dozen cache misses.
 const LONGEST_GRACE: Duration = Duration::from_micros(80);
-/// With one core, spinning would only take time from the submitter. Short naps keep the worker
-/// "awake", so that launches still make no system call.
+/// With no core to spare, spinning would only take time from the submitter. Short naps keep the
+/// worker "awake", so that launches still make no system call.
 const NAP: Duration = Duration::from_micros(150);
 
 pub(super) fn serve(workers: &'static Workers) {
@@ -66,7 +66,7 @@ fn watch(workers: &'static Workers) {
             futex::wait(&workers.alarm, alarm, Some(NAP));
         } else if now - yielded.max(idle_since) > YIELD_EVERY {
             yielded = now;
-            std::thread::yield_now();
+            offer_core(now);
         }
         surplus_since = surplus.then(|| surplus_since.unwrap_or(now));
         let needless =
