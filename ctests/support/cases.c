@@ -43,6 +43,10 @@ void register_case(struct test_case *entry) {
 
 void abandon_case(void) {
     case_failed = true;
+    leave_case();
+}
+
+void leave_case(void) {
     if (!escape || getpid() != runner) {
         _exit(EXIT_FAILURE);
     }
@@ -186,6 +190,19 @@ static void call_steps(void *argument) {
     }
 }
 
+static bool run_steps(void (*before)(void), void (*body)(void), void (*after)(void)) {
+    case_failed = false;
+    attempt(call_steps, (void (*[3])(void)){before, body, after});
+    unwind(&cleanups);
+    unwind(&allocations);
+    return !case_failed;
+}
+
+bool run_with_cleanups(void (*body)(void)) {
+    runner = getpid();
+    return run_steps(NULL, body, NULL);
+}
+
 static void run_case(const struct hooks *hooks, const struct test_case *entry) {
     const char *obstacle = hooks->obstacle ? hooks->obstacle(entry->needs) : NULL;
     if (obstacle) {
@@ -196,12 +213,7 @@ static void run_case(const struct hooks *hooks, const struct test_case *entry) {
     printf("%s ... ", entry->name);
     fflush(stdout);
     announce(entry->name);
-    case_failed = false;
-    void (*steps[3])(void) = {hooks->before, entry->run, hooks->after};
-    attempt(call_steps, steps);
-    unwind(&cleanups);
-    unwind(&allocations);
-    if (case_failed) {
+    if (!run_steps(hooks->before, entry->run, hooks->after)) {
         printf("FAILED: %s\n", entry->name);
         progress.failed++;
     } else {

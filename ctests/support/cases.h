@@ -57,6 +57,13 @@ void run_threads(unsigned count, void (*body)(unsigned index, void *shared), voi
 // start, it exits the process with status 1.
 _Noreturn void abandon_case(void);
 
+// Ends the present case without failing it.
+_Noreturn void leave_case(void);
+
+// For a program with a loop of its own: runs `body` as a case, with its cleanups but no watchdog
+// and no report. Returns whether it passed.
+bool run_with_cleanups(void (*body)(void));
+
 void register_case(struct test_case *entry);
 
 #endif

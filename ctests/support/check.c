@@ -53,8 +53,13 @@ void check_bytes(const char *file, int line, const char *what, const void *actua
     fail_at(file, line, "byte %zu of %s is %#x, not %#x", at, what, got[at], wanted[at]);
 }
 
+void (*on_error)(const char *call, tg_status status);
+
 void check_status(const char *file, int line, const char *what, tg_status actual,
                   tg_status expected) {
+    if (on_error && actual != TG_OK && expected == TG_OK) {
+        on_error(what, actual);
+    }
     if (actual != expected) {
         fail_at(file, line, "%s gave %s, not %s%s%s", what, tg_status_name(actual),
                 tg_status_name(expected), actual == TG_OK ? "" : ": ",

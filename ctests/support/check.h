@@ -39,6 +39,9 @@
     (check_status(__FILE__, __LINE__, #call, call, expected),                                      \
      check_message(__FILE__, __LINE__, (const char *const[]){__VA_ARGS__, NULL}))
 
+// If it is set, CHECK_OK tells it of an error before failing. It may leave the case instead.
+extern void (*on_error)(const char *call, tg_status status);
+
 __attribute__((format(printf, 3, 4))) _Noreturn void fail_at(const char *file, int line,
                                                              const char *format, ...);
 

@@ -29,6 +29,7 @@ mod source;
 mod structs;
 #[path = "../support/mod.rs"]
 mod support;
+mod sweep;
 mod threads;
 mod tool;
 mod trace;

@@ -1,0 +1,5 @@
+// Written with the macros of the conformance suite's preludes.
+
+KERNEL append_digit(GLOBAL i32 *number, i32 digit) { *number = *number * 10 + digit; }
+
+KERNEL number_groups(GLOBAL u32 *cells GROUP_PARAMETERS) { cells[GROUP(0)] += 1 + GROUP(0); }

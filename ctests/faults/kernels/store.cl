@@ -1,0 +1,1 @@
+__kernel void store(__global int *out, int value) { *out = value; }

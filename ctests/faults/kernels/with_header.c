@@ -1,0 +1,12 @@
+// Shows which header it was compiled with, and by which compiler.
+
+#include "value.h"
+
+#ifndef __clang_major__
+#define __clang_major__ (-__GNUC__)
+#endif
+
+void report(int *out) {
+    out[0] = VALUE;
+    out[1] = __clang_major__;
+}

@@ -1,0 +1,65 @@
+// A piece of work whose operations are failed in turn.
+//
+// It is written with the conformance suite's helpers. The first error from libtgrt ends it, and
+// frees what it has made; a result that it does get must be right. It makes no system call of its
+// own, except in `before` and `after`.
+
+#ifndef SCENARIO_H
+#define SCENARIO_H
+
+#include "suite.h"
+
+enum {
+    // The faults are in the driver's calls, not in system calls.
+    IN_DRIVER = 1 << 0,
+    // It is also killed at each of its calls on files.
+    KILLED = 1 << 1,
+    WITHOUT_TMPFILE = 1 << 2,
+    // Each subject starts with an empty cache.
+    COLD = 1 << 3,
+    // The sweep must fail it.
+    PLANTED = 1 << 4,
+};
+
+struct scenario {
+    const char *name, *device;
+    void (*run)(void);
+    unsigned traits;
+    // In a sample, about one point in this many is tried.
+    unsigned stride;
+    // These may be NULL, and meet no fault. `after` also follows a run that was killed.
+    void (*before)(void);
+    void (*after)(bool succeeded);
+};
+
+// What the first subject, which meets no fault, leaves for the others.
+extern struct findings {
+    int32_t compiler_version;
+    size_t binary_size;
+    char binary[1 << 20];
+} *findings;
+
+// A kernel of kernels/scenarios.c, which only the first subject compiles.
+tg_kernel *stored_kernel(const char *entry);
+extern const char scenario_kernels[];
+
+// work.c
+void use_memory(void), launch_kernels(void), order_queues(void), replay_graph(void);
+void do_all_work(void), copy_between_gpus(void), use_image(void);
+void trace_work(void), remove_trace(void), check_trace(bool succeeded);
+
+// compiling.c
+void compile_cached(void), compile_opencl_c(void), compile_ir(void);
+void compile_with_header(void), edit_header(void);
+
+// files.c
+void write_file(void), remove_file(void), share_memory(void), unlink_memory(bool succeeded);
+void load_file(void), make_cold_file(void), load_tensors(void), make_tensors(void);
+void write_bundle(void), write_old_bundle(void), check_bundle(bool succeeded), run_bundle(void);
+void write_text(const char *path, const void *bytes, size_t size);
+
+// planted.c
+void leak_descriptor(void), leak_mapping(void), leak_block(void), leak_child(void);
+void leak_file(void), leak_buffer(void), remember_failure(void);
+
+#endif

@@ -1,0 +1,177 @@
+#include "subject.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "drivers.h"
+#include "heap.h"
+#include "plan.h"
+
+// Threads and pools grow by themselves now and then. A leak grows every time.
+enum { REPEATS = 8 };
+
+const char *device_name;
+tg_device_info device_info = {.struct_size = sizeof device_info};
+const struct dialect *dialect;
+tg_device *device;
+tg_queue *default_queue;
+
+static const struct scenario *scenario;
+static bool gave_error;
+static long descriptors_at_start;
+
+static void judge_error(const char *call, tg_status status) {
+    const bool is_expected = plan->hit && (plan->fault == FAIL_ONE || plan->fault == FAIL_ONWARD);
+    const bool blames_caller = status == TG_ERROR_INVALID_ARGUMENT ||
+                               status == TG_ERROR_INVALID_HANDLE || status == TG_ERROR_TIMEOUT;
+    // A thread whose stack cannot be mapped fails with EAGAIN.
+    const bool tells_of_shortage =
+        status == TG_ERROR_OUT_OF_MEMORY || strstr(tg_last_error(), strerror(EAGAIN));
+    const bool is_explained =
+        names_a_cause(tg_last_error()) || (tells_of_shortage && names_a_cause(strerror(ENOMEM)));
+    if (!plan->is_armed || !is_expected || status == TG_ERROR_INTERNAL || blames_caller ||
+        !*tg_last_error() || !is_explained) {
+        const bool was_armed = plan->is_armed;
+        disarm();
+        FAIL("%s, %s gave %s: %s", was_armed ? "under the fault" : "with no fault", call,
+             tg_status_name(status), tg_last_error());
+    }
+    gave_error = true;
+    leave_case();
+}
+
+static void open_and_run(void) {
+    device = open_device(device_name);
+    default_queue = queue_of(device);
+    CHECK_OK(tg_device_query(device, &device_info));
+    dialect = find_dialect(device_info.native_language);
+    scenario->run();
+}
+
+static void call_after(void) { scenario->after(!gave_error); }
+
+static void must_pass(void (*body)(void)) {
+    if (body && !run_with_cleanups(body)) {
+        _exit(EXIT_FAILURE);
+    }
+}
+
+static void run(bool has_faults) {
+    must_pass(scenario->before);
+    gave_error = false;
+    if (has_faults) {
+        arm();
+    }
+    must_pass(open_and_run);
+    // What a worker does to release the device is part of the run.
+    if (scenario->traits & IN_DRIVER) {
+        wait_for_idle_threads();
+    }
+    disarm();
+    must_pass(scenario->after ? call_after : NULL);
+}
+
+static long mapped_bytes(void) {
+    FILE *maps = fopen("/proc/self/maps", "re");
+    CHECK(maps);
+    long total = 0;
+    unsigned long start, end;
+    for (char line[4400]; fgets(line, sizeof line, maps);) {
+        if (sscanf(line, "%lx-%lx", &start, &end) == 2 && !strstr(line, "[heap]")) {
+            total += end - start;
+        }
+    }
+    fclose(maps);
+    return total;
+}
+
+static long open_descriptors(void) {
+    DIR *folder = opendir("/proc/self/fd");
+    CHECK(folder);
+    long count = 0;
+    while (readdir(folder)) {
+        count++;
+    }
+    closedir(folder);
+    return count;
+}
+
+static const struct {
+    const char *name;
+    long (*measure)(void);
+} gauges[] = {
+    {"heap blocks", live_blocks},
+    {"mapped bytes", mapped_bytes},
+    {"descriptors", open_descriptors},
+};
+
+// Repeats the fault, in a library that is now warm, until each gauge has once failed to rise.
+static void check_nothing_grows(void) {
+    long levels[COUNT(gauges)], rise = 0;
+    unsigned rising = (1u << COUNT(gauges)) - 1;
+    for (int round = 0; rising; round++) {
+        wait_for_idle_threads();
+        for (size_t i = COUNT(gauges); i--;) {
+            const long level = gauges[i].measure();
+            if (round && level <= levels[i]) {
+                rising &= ~(1u << i);
+            } else if (round && rising & 1u << i) {
+                rise = level - levels[i];
+            }
+            levels[i] = level;
+        }
+        if (rising && round == REPEATS) {
+            FAIL("once warm, each failure leaks %s: %ld", gauges[__builtin_ctz(rising)].name, rise);
+        }
+        if (rising) {
+            run(true);
+            if (!plan->hit) {
+                return;
+            }
+            run(false);
+        }
+    }
+}
+
+// This follows libtgrt's own exit handlers, which dismiss its resting compilers.
+static void check_all_is_given_back(void) {
+    const int patience = scenario->traits & PLANTED ? 1 : 10000;
+    for (int naps = 0; naps < patience; naps++) {
+        if (open_descriptors() <= descriptors_at_start && !live_driver_objects()) {
+            return;
+        }
+        usleep(2000);
+    }
+    FAIL("at exit it leaks descriptors: %ld, and driver objects: %ld",
+         open_descriptors() - descriptors_at_start, live_driver_objects());
+}
+
+void be_subject(const struct scenario *chosen, bool follows_kill) {
+    scenario = chosen, device_name = chosen->device;
+    on_error = judge_error;
+    confine_malloc();
+    if (scenario->traits & IN_DRIVER) {
+        intercept_drivers();
+    }
+    descriptors_at_start = open_descriptors();
+    atexit(check_all_is_given_back);
+    if (follows_kill) {
+        // A damaged cache entry is only a warning.
+        CHECK_OK(tg_configure("TGRT_LOG", "warn"));
+        gave_error = true;
+        must_pass(scenario->after ? call_after : NULL);
+    }
+    run(true);
+    plan->outcome.hit = plan->hit, plan->outcome.gave_error = gave_error;
+    if (plan->hit) {
+        run(false);
+    }
+    if (plan->outcome.hit && (plan->fault == FAIL_ONE || plan->fault == FAIL_ONWARD)) {
+        check_nothing_grows();
+    }
+    wait_for_idle_threads();
+    exit(EXIT_SUCCESS);
+}

@@ -1,0 +1,94 @@
+//! Failing each system call and driver call in turn: a sample of `ctests/faults`, or with
+//! `FAULTS_SEED=0` all of it.
+
+use std::process::Command;
+use std::sync::LazyLock;
+use std::{env, fs};
+
+use crate::support::fastrpc::use_fastrpc;
+use crate::support::gpu::{Vendor, use_stand_in};
+use crate::support::opencl::{Driver, use_drivers};
+use crate::support::{Program, c_files, ctests, have, have_hexagon, have_llvm, report, run};
+
+static SWEEP: LazyLock<Program> = LazyLock::new(|| {
+    let mut sources = ["faults", "support"].map(|folder| c_files(&ctests().join(folder))).concat();
+    let borrowed = ["suite.c", "sources.c", "llvm_ir.c"];
+    sources.extend(borrowed.map(|file| ctests().join("conformance").join(file)));
+    Program::build_from("faults", &sources, &["-ltgrt"])
+});
+
+/// A command for the scenarios whose names start with `group`, if `prepare` finds what they need.
+fn command(group: &str, prepare: impl FnOnce(&mut Command) -> bool) -> Option<Command> {
+    if !cfg!(target_arch = "x86_64") {
+        report("does not apply: the tracer knows only the registers of x86-64");
+        return None;
+    }
+    let (mut command, folder) = (SWEEP.command(), SWEEP.folder.join(group.replace(':', "-")));
+    fs::create_dir(&folder).unwrap();
+    command.arg(folder).arg(env::var("FAULTS_SEED").unwrap_or("1".into())).arg(group);
+    prepare(&mut command).then_some(command)
+}
+
+fn sweep(group: &str, prepare: impl FnOnce(&mut Command) -> bool) {
+    if let Some(mut command) = command(group, prepare) {
+        report(run(&mut command).lines().last().unwrap());
+    }
+}
+
+#[test]
+fn the_cpu_and_files_survive_each_failure_and_kill() {
+    sweep("CPU", |_| have("clang-19"));
+}
+
+#[test]
+fn llvm_survives_each_failure() {
+    sweep("LLVM", |_| have_llvm());
+}
+
+#[test]
+fn the_emulator_survives_each_failure() {
+    sweep("DSP:SIM", |_| have_hexagon());
+}
+
+#[test]
+fn cuda_survives_each_failure() {
+    sweep("CUDA", |command| use_stand_in(command, Vendor::Cuda));
+}
+
+#[test]
+fn hip_survives_each_failure() {
+    sweep("HIP", |command| use_stand_in(command, Vendor::Hip));
+}
+
+#[test]
+fn opencl_survives_each_failure() {
+    sweep("CL", |command| use_drivers(command, &[Driver::Pocl]));
+}
+
+#[test]
+fn fastrpc_survives_each_failure() {
+    sweep("FastRPC", |command| use_fastrpc(command).is_some());
+}
+
+#[test]
+fn each_planted_fault_is_caught() {
+    let prepare = |command: &mut Command| {
+        use_stand_in(command, Vendor::Cuda) && use_drivers(command, &[Driver::Pocl])
+    };
+    let Some(mut command) = command("planted", prepare) else { return };
+    let output = command.output().unwrap();
+    let printed = String::from_utf8_lossy(&output.stdout);
+    assert!(!output.status.success(), "{printed}");
+    for complaint in [
+        "leaks descriptors: 1",
+        "leaks mapped bytes",
+        "leaks heap blocks",
+        "leaks a child process",
+        "leaks a file",
+        "with no fault, tg_alloc",
+        "stand-in: leak: 64 bytes",
+        "driver objects: ",
+    ] {
+        assert!(printed.contains(complaint), "{complaint}\n{printed}");
+    }
+}
