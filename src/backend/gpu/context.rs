@@ -40,16 +40,18 @@ impl Drop for Bound<'_> {
 pub struct Entered<'a> {
     pub vendor: &'a dyn Vendor,
     api: &'a api::Api,
-    /// The thread's own.
-    capture_mode: u32,
+    /// The thread's own, if it was swapped.
+    capture_mode: Option<u32>,
     _bound: Bound<'a>,
     _visit: exit::Visit,
 }
 
 impl Drop for Entered<'_> {
     fn drop(&mut self) {
-        // SAFETY: the mode is writable, and is one that the driver gave.
-        let _ = unsafe { call!(self.vendor, self.api.swap_capture_mode, &mut self.capture_mode) };
+        if let Some(mode) = &mut self.capture_mode {
+            // SAFETY: the mode is writable, and is one that the driver gave.
+            let _ = unsafe { call!(self.vendor, self.api.swap_capture_mode, mode) };
+        }
     }
 }
 
@@ -122,7 +124,9 @@ impl Context {
         let (vendor, api) = (_bound.vendor, &self.driver.api);
         let mut capture_mode = shared::CAPTURE_RELAXED;
         // SAFETY: the mode is writable.
-        unsafe { call!(vendor, api.swap_capture_mode, &mut capture_mode) }?;
+        let swapped = unsafe { call!(vendor, api.swap_capture_mode, &mut capture_mode) };
+        // Giving up here would leak what was to be freed, or skip a wait that guards memory.
+        let capture_mode = swapped.ok().map(|()| capture_mode);
         Ok(Entered { vendor, api, capture_mode, _bound, _visit })
     }
 
