@@ -65,6 +65,43 @@ CASE(sizes_past_32_bits_are_refused_with_the_limit, ANY_DEVICE) {
     check_dsp_works();
 }
 
+static tg_status use_and_free(size_t size) {
+    tg_buffer *buffer;
+    const tg_status status = tg_alloc(device, size, NULL, &buffer);
+    if (!status) {
+        CHECK_OK(launch_with(default_queue, kernel_on(device, "add"), buffer, 1));
+        CHECK_OK(tg_queue_sync(default_queue));
+        CHECK_OK(tg_free(buffer));
+    }
+    return status;
+}
+
+CASE(buffers_share_the_drivers_addresses_and_freed_ones_give_them_back, ANY_DEVICE) {
+    open_dsp();
+    CHECK(device_info.memory_size < ADDRESS_SPACE);
+    CHECK_OK(use_and_free(GIB + GIB / 2));
+    CHECK_OK(use_and_free(GIB));
+    CHECK_OK(launch_with(default_queue, kernel_on(device, "add"), allocate_on(device, GIB, 0), 1));
+    CHECK_ERROR(use_and_free(GIB), TG_ERROR_OUT_OF_MEMORY, "can address");
+    check_dsp_works();
+}
+
+static void load_a_kernel(unsigned index, void *unused) {
+    (void)index, (void)unused;
+    tg_kernel *add;
+    CHECK_OK(tg_compile(device, kernels_source, "add", NULL, &add));
+    CHECK_OK(tg_kernel_free(add));
+}
+
+CASE(a_thread_that_ends_takes_its_counterpart_on_the_dsp_with_it, ANY_DEVICE) {
+    open_dsp();
+    const struct dsp_counts before = dsp_sim_counts();
+    run_threads(2, load_a_kernel, NULL);
+    CHECK(dsp_sim_counts().loads > before.loads);
+    CHECK_EQ(dsp_sim_counts().orphans, before.orphans);
+    check_dsp_works();
+}
+
 CASE(timestamps_give_the_time_by_the_dsps_own_clock, ANY_DEVICE) {
     open_dsp();
     tg_kernel *count = kernel_on(device, "count");

@@ -158,10 +158,9 @@ CASE(the_listener_refuses_names_that_are_not_whole_strings, ANY_DEVICE) {
 
 CASE(the_listener_refuses_memory_that_it_should_not_give_or_take, ANY_DEVICE) {
     start_serving();
-    const uint64_t requests[][4] = {{0, ADD_PAGES, 0, 0},
-                                    {0, ADD_PAGES, 0, 4 * GIB},
-                                    {0, ADD_PAGES, 0, UINT64_MAX},
-                                    {0, UINT32_MAX, 0, 4 * KIB}};
+    const uint64_t requests[][4] = {
+        {0, ADD_PAGES, 0, 0}, {0, ADD_PAGES, 0, 4 * GIB}, {0, ADD_PAGES, 0, UINT64_MAX},
+        {0, 4, 0, 4 * KIB},   {0, 8, 0, 4 * KIB},         {0, UINT32_MAX, 0, 4 * KIB}};
     uint64_t addresses[2], never_given[] = {0xe0000000, 4 * KIB};
     for (size_t i = 0; i < COUNT(requests); i++) {
         CHECK(dsp_sim_ask("apps_mem", REQUEST_MAP,

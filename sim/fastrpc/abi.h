@@ -70,6 +70,9 @@ struct unmap {
 #define RPC_CONTROL IOCTL('R', 12, struct control)
 enum { COMPUTE_DSP = 3, CONTROL_KALLOC = 3, INIT_CREATE = 1, ADD_PAGES = 0x1000, NO_ADDRESS = 1 };
 
+// The addresses that the driver has for a process, and the size that a shell must be below.
+enum { ADDRESS_SPACE = 0x78000000, SHELL_LIMIT = 2 << 20 };
+
 // The word that gives an invocation's method and counts its arguments.
 #define SCALARS(method, ins, outs) ((uint32_t)(method) << 24 | (ins) << 16 | (outs) << 8)
 #define METHOD(scalars) ((scalars) >> 24 & 31)
@@ -80,6 +83,7 @@ enum { COMPUTE_DSP = 3, CONTROL_KALLOC = 3, INIT_CREATE = 1, ADD_PAGES = 0x1000,
 // The handles that every process on the DSP has, and their methods.
 enum { REMOTECTL = 0, LISTENER = 3, PROCESS = 4 };
 enum { OPEN = SCALARS(0, 2, 2), CLOSE = SCALARS(1, 1, 2), EXIT = SCALARS(2, 0, 0) };
+enum { END_THREAD = SCALARS(3, 0, 0) };
 enum { LISTEN = SCALARS(3, 0, 0), NEXT = SCALARS(4, 2, 2), GET_REST = SCALARS(5, 1, 2) };
 
 // What the DSP asks of the host's apps_std and apps_mem, once it has opened them with OPEN.

@@ -12,6 +12,8 @@
 struct dsp_counts {
     // So far. A run is a call of a library's method 2, and the time is by the DSP's clock.
     uint64_t sessions, loads, runs, votes, busy_us;
+    // So far: threads that ended and left their counterparts on the DSP running.
+    uint64_t orphans;
     // Now: descriptors, ION handles and sessions.
     uint64_t alive;
 };

@@ -65,6 +65,9 @@ int ion_ioctl(int client, unsigned long code, void *argument);
 void ion_closed(int descriptor);
 // The size of the memory that `descriptor` shares, or 0 if it is not ION's.
 size_t ion_size(int descriptor);
+// Gives it addresses on the DSP, if there is room. As in the kernel, it keeps them until it is
+// freed.
+bool ion_map(int descriptor);
 
 // session.c
 extern struct session *running;

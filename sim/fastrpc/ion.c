@@ -12,15 +12,17 @@ static const size_t HEAP_SIZE = (size_t)3 << 30;
 static struct block {
     int client, handle, descriptor;
     size_t size;
+    bool is_mapped;
     struct block *next;
 } *blocks;
-static size_t used;
+static size_t used, mapped;
 
 static void sweep(void) {
     for (struct block **link = &blocks, *block; (block = *link);) {
         if (block->client < 0 && block->descriptor < 0) {
             *link = block->next;
             used -= block->size;
+            mapped -= block->is_mapped ? block->size : 0;
             free(block);
         } else {
             link = &block->next;
@@ -43,7 +45,7 @@ static int allocate(int client, struct ion_allocation *request) {
         return -ENOMEM;
     }
     struct block *block = zeroed(sizeof *block);
-    *block = (struct block){client, request->handle = ++handles, -1, size, blocks};
+    *block = (struct block){client, request->handle = ++handles, -1, size, false, blocks};
     blocks = block;
     used += size;
     counts.alive++;
@@ -113,11 +115,24 @@ void ion_closed(int descriptor) {
     sweep();
 }
 
-size_t ion_size(int descriptor) {
-    for (const struct block *block = blocks; block && descriptor >= 0; block = block->next) {
-        if (block->descriptor == descriptor) {
-            return block->size;
-        }
+static struct block *shared_as(int descriptor) {
+    struct block *block = descriptor >= 0 ? blocks : NULL;
+    while (block && block->descriptor != descriptor) {
+        block = block->next;
     }
-    return 0;
+    return block;
+}
+
+size_t ion_size(int descriptor) {
+    const struct block *block = shared_as(descriptor);
+    return block ? block->size : 0;
+}
+
+bool ion_map(int descriptor) {
+    struct block *block = shared_as(descriptor);
+    if (!block->is_mapped && mapped + block->size < ADDRESS_SPACE) {
+        block->is_mapped = true;
+        mapped += block->size;
+    }
+    return block->is_mapped;
 }

@@ -86,6 +86,9 @@ static int create_process(struct session *session, const struct init *init) {
     if (init->flags != INIT_CREATE || init->memory || init->memory_size) {
         return violation("INIT has flags %#x, or memory of the caller's", init->flags);
     }
+    if (init->file_size >= SHELL_LIMIT) {
+        return -EPERM;
+    }
     if (!is_in_its_descriptor(init)) {
         return violation("INIT's shell is not the ION memory that its descriptor shares");
     }
@@ -143,8 +146,24 @@ static int check_arguments(const struct invoke_attrs *call) {
         if (i >= buffers && (!ion_size(descriptor) || attributes != NO_ADDRESS || arg.start)) {
             return violation("argument %u of scalars %#x is not a whole ION buffer", i, scalars);
         }
+        if (i >= buffers && !ion_map(descriptor)) {
+            return -EPERM;
+        }
     }
     return 0;
+}
+
+// For each of the host's threads, the number of the session in which it has a counterpart.
+static pthread_key_t counterpart;
+
+static void thread_ended(void *number) {
+    pthread_mutex_lock(&lock);
+    counts.orphans += running && (uintptr_t)number == counts.sessions;
+    pthread_mutex_unlock(&lock);
+}
+
+__attribute__((constructor)) static void watch_threads(void) {
+    pthread_key_create(&counterpart, thread_ended);
 }
 
 static int invoke(struct session *session, const struct invoke_attrs *call) {
@@ -152,6 +171,10 @@ static int invoke(struct session *session, const struct invoke_attrs *call) {
     if (result) {
         return result;
     }
+    if (call->invoke.handle == PROCESS && call->invoke.scalars == END_THREAD) {
+        return pthread_setspecific(counterpart, NULL);
+    }
+    pthread_setspecific(counterpart, (void *)(uintptr_t)counts.sessions);
     if (call->invoke.handle == PROCESS && call->invoke.scalars == EXIT) {
         end(session, DSP_ERROR(DSP_BAD_STATE));
         return 0;

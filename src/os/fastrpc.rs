@@ -45,6 +45,10 @@ pub enum Failure {
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            // The driver returns -1 for any check that fails, which is no matter of permission.
+            Self::System(error) if error.raw_os_error() == Some(libc::EPERM) => {
+                f.write_str("the driver refused; the kernel's log may say why")
+            }
             Self::System(error) => error.fmt(f),
             // The driver returns this one without negating it.
             Self::Status(libc::ECONNRESET) => f.write_str("the DSP was reset"),

@@ -15,9 +15,9 @@ const NEXT: (u32, u32) = (3, 4);
 
 /// Room for any request that is served, the longest of which has one path.
 const MAX_REQUEST: usize = 8 << 10;
-/// The kinds of memory that the driver allocates: two heaps, and pages with or without the
-/// system's cache.
-const HEAP_FLAGS: [u32; 4] = [4, 8, 0x1000, 0x3000];
+/// The one kind of memory that the driver allocates for a session. Its other heaps are the audio
+/// DSP's, and outlive the process that asks for them.
+const ADD_PAGES: u32 = 0x1000;
 const MAX_HEAP_BYTES: u64 = 1 << 30;
 const MAX_HEAP_PIECES: usize = 1024;
 
@@ -70,7 +70,7 @@ struct Heap<'a> {
 
 impl Heap<'_> {
     fn grow(&mut self, flags: u32, size: u64) -> Result<u64, Refusal> {
-        if size == 0 || !HEAP_FLAGS.contains(&flags) {
+        if size == 0 || flags != ADD_PAGES {
             return Err(Refusal::BadParameter);
         }
         let used: u64 = self.pieces.iter().map(|&(_, size)| size).sum();

@@ -36,8 +36,10 @@ use crate::sync::locked;
 const RUN: u32 = 2;
 /// The last of the statuses with which it refuses to.
 const CANNOT_MAP: i32 = 5;
-const ADDRESS_SPACE: u64 = 1 << 32;
-/// The driver maps less than 0x7800_0000 bytes at once; this is the pool's last size below that.
+/// The driver has 0x7800_0000 bytes of addresses for a process, and a buffer that it has mapped
+/// keeps its share until it is freed. The rest is for the shell, its heap and the calls.
+const MEMORY_SIZE: u64 = 0x7700_0000;
+/// The pool's last size below that.
 const MAX_BUFFER_SIZE: u64 = 0x7000_0000;
 const EMULATOR: &str = "to run Hexagon code in an emulator, open DSP:SIM";
 
@@ -87,21 +89,13 @@ impl Hardware {
         Ok(())
     }
 
-    /// Each of `descriptors` with its size, if they fit the DSP together.
+    /// Each of `descriptors` with its size.
     fn mappings(&self, descriptors: &[i32]) -> Result<Vec<(i32, u32)>> {
         let sizes = locked(&self.sizes);
         let mappings = descriptors.iter().map(|fd| Some((*fd, *sizes.get(fd)?)));
-        let mappings: Vec<_> = mappings
+        mappings
             .collect::<Option<_>>()
-            .ok_or_else(|| error!(Internal, "the DSP was given another device's buffer"))?;
-        let total: u64 = mappings.iter().map(|&(_, size)| u64::from(size)).sum();
-        if total >= ADDRESS_SPACE {
-            bail!(
-                OutOfMemory,
-                "its buffers have {total} bytes; the DSP's whole address space is {ADDRESS_SPACE}"
-            );
-        }
-        Ok(mappings)
+            .ok_or_else(|| error!(Internal, "the DSP was given another device's buffer"))
     }
 }
 
@@ -109,7 +103,7 @@ impl Link for Hardware {
     fn describe(&self, info: &mut DeviceInfo) {
         info.name = "DSP".into();
         info.description = "Hexagon compute DSP, through FastRPC".into();
-        info.memory_size = memory::physical_size().min(ADDRESS_SPACE);
+        info.memory_size = memory::physical_size().min(MEMORY_SIZE);
         info.max_buffer_size = info.memory_size.min(MAX_BUFFER_SIZE);
     }
 
@@ -128,6 +122,9 @@ impl Link for Hardware {
             }
             _ => error!(OutOfMemory, "ION gave no memory: {cause}"),
         })?;
+        if let Err(used) = self.share.claim(pages.size() as u64, MEMORY_SIZE) {
+            bail!(OutOfMemory, "the DSP can address {MEMORY_SIZE} bytes, and buffers have {used}");
+        }
         locked(&self.sizes).insert(pages.descriptor(), pages.size() as u32);
         Ok(Box::new(Shared { pages, hardware: self }))
     }
@@ -191,6 +188,7 @@ impl Drop for Shared {
     fn drop(&mut self) {
         if !self.hardware.share.is_inherited() {
             locked(&self.hardware.sizes).remove(&self.pages.descriptor());
+            self.hardware.share.give_back(self.pages.size() as u64);
         }
     }
 }

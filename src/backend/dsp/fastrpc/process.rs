@@ -3,6 +3,7 @@
 //! The driver names a session by the id of the process, so a second would be mistaken for the first.
 //! For the same reason the old one is always ended, under the lock, before a new one starts.
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::session::Session;
@@ -18,6 +19,8 @@ struct Process {
     state: Mutex<State>,
     /// Held while a kernel runs. Kernels may keep static variables, so two never run at once.
     turn: Mutex<()>,
+    /// The bytes of all its buffers.
+    used: AtomicU64,
 }
 
 #[derive(Default)]
@@ -56,7 +59,7 @@ impl Share {
             return Ok(session.clone());
         }
         state.end_session();
-        Ok(state.session.insert(Arc::new(Session::start(ion)?)).clone())
+        Ok(state.session.insert(Session::start(ion)?).clone())
     }
 
     /// Ends `session`, unless another has replaced it.
@@ -65,6 +68,16 @@ impl Share {
         if state.session.as_ref().is_some_and(|current| Arc::ptr_eq(current, session)) {
             state.end_session();
         }
+    }
+
+    /// Counts `size` more bytes of buffers, or says how many there are if that would pass `limit`.
+    pub fn claim(&self, size: u64, limit: u64) -> Result<(), u64> {
+        let grown = |used| Some(used + size).filter(|&total| total <= limit);
+        self.0.used.fetch_update(Relaxed, Relaxed, grown).map(drop)
+    }
+
+    pub fn give_back(&self, size: u64) {
+        self.0.used.fetch_sub(size, Relaxed);
     }
 
     /// Waits until no kernel is running, and keeps others from starting.

@@ -1,8 +1,9 @@
 //! One life of this process's counterpart on the DSP: from the shell image to its exit or a reset.
 
+use std::cell::RefCell;
 use std::io::{self, Read};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
@@ -17,13 +18,14 @@ use crate::os::fastrpc::{DRIVER_PATH, Driver, Failure, Ion, IonBuffer};
 use crate::sync::{Deadline, locked};
 
 const SHELL: &str = "fastrpc_shell_3";
-/// Well past what the driver takes.
+/// Well past the 2 MiB that the driver takes.
 const MAX_SHELL_SIZE: u64 = 16 << 20;
 
 /// Objects that every process on the DSP has, and their methods.
 const OPEN: (u32, u32) = (0, 0);
 const CLOSE: (u32, u32) = (0, 1);
 const EXIT: (u32, u32) = (4, 2);
+const END_THREAD: (u32, u32) = (4, 3);
 /// Room for the loader's complaint.
 const MESSAGE_SIZE: usize = 255;
 
@@ -59,13 +61,35 @@ impl Connection {
     }
 }
 
+/// The DSP starts a thread for each of the host's that calls it, and keeps that until it is told.
+#[derive(Default)]
+struct Caller {
+    session: Weak<Session>,
+    generation: u32,
+}
+
+thread_local! {
+    static CALLER: RefCell<Caller> = RefCell::default();
+}
+
+impl Drop for Caller {
+    fn drop(&mut self) {
+        if self.generation == os::fork::generation()
+            && let Some(connection) = self.session.upgrade().and_then(|it| it.connection())
+        {
+            // Failing that, it goes with the session.
+            let _ = connection.driver.invoke(END_THREAD, &[], &mut [], &[]);
+        }
+    }
+}
+
 pub struct Session {
     running: Mutex<Option<(Arc<Connection>, JoinHandle<()>)>>,
     offers: Offers,
 }
 
 impl Session {
-    pub fn start(ion: &Ion) -> Result<Self> {
+    pub fn start(ion: &Ion) -> Result<Arc<Self>> {
         let folders = Folders::configured();
         let shell = load_shell(ion, &folders)?;
         let connection = Arc::new(Connection {
@@ -80,7 +104,16 @@ impl Session {
             builder.spawn(move || shared.listen(files))
         })
         .map_err(|cause| Error::os("cannot start the DSP's listener", cause))?;
-        Ok(Self { running: Mutex::new(Some((connection, listener))), offers })
+        let session = Arc::new(Self { running: Mutex::new(Some((connection, listener))), offers });
+        session.note_caller();
+        Ok(session)
+    }
+
+    fn note_caller(self: &Arc<Self>) {
+        let _ = CALLER.try_with(|caller| {
+            let mut caller = caller.borrow_mut();
+            (caller.session, caller.generation) = (Arc::downgrade(self), os::fork::generation());
+        });
     }
 
     fn connection(&self) -> Option<Arc<Connection>> {
@@ -94,18 +127,19 @@ impl Session {
     }
 
     pub fn invoke(
-        &self,
+        self: &Arc<Self>,
         method: (u32, u32),
         inputs: &[&[u8]],
         outputs: &mut [&mut [u8]],
         shared: &[i32],
     ) -> Result<(), Failure> {
         let connection = self.connection().ok_or(Failure::Status(libc::ECONNRESET))?;
+        self.note_caller();
         connection.driver.invoke(method, inputs, outputs, shared)
     }
 
     /// Has the DSP load a shared object. The inner result is its handle, or the loader's complaint.
-    pub fn open(&self, image: &Arc<[u8]>) -> Result<Result<u32, String>, Failure> {
+    pub fn open(self: &Arc<Self>, image: &Arc<[u8]>) -> Result<Result<u32, String>, Failure> {
         // The loader takes two objects of one name to be the same.
         static COUNT: AtomicU64 = AtomicU64::new(0);
         let name = format!("tgrt{}.so", COUNT.fetch_add(1, Ordering::Relaxed));
@@ -125,7 +159,7 @@ impl Session {
         })
     }
 
-    pub fn close(&self, handle: u32) {
+    pub fn close(self: &Arc<Self>, handle: u32) {
         let numbers = words(&[handle, MESSAGE_SIZE as u32]);
         // Whatever stays open goes with the session.
         let _ = self.invoke(CLOSE, &[&numbers], &mut [&mut [0; 4], &mut [0; MESSAGE_SIZE]], &[]);
