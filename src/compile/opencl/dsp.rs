@@ -14,14 +14,7 @@ use crate::error::Result;
 
 /// HVX stays off, since LLVM's vectoriser for it is not to be relied on.
 pub fn flags(arch: Arch) -> Vec<String> {
-    // With a store and a dependent load in one packet, some kernels give wrong results in qemu.
-    let apart = ["-mllvm", "-slot1-store-slot0-load=false"];
-    let cpu = format!("-mcpu={arch}");
-    [&cpu, "-fno-vectorize", "-fno-slp-vectorize"]
-        .into_iter()
-        .chain(apart)
-        .map(Into::into)
-        .collect()
+    vec![format!("-mcpu={arch}"), "-fno-vectorize".into(), "-fno-slp-vectorize".into()]
 }
 
 /// The thunk's IR, and its row of the entry's table.

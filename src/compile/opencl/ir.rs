@@ -258,3 +258,13 @@ impl<'a> Module<'a> {
             && self.required_local(kernel).is_none()
     }
 }
+
+/// The count and the type of the lanes of `<4 x float>`.
+pub fn lanes(kind: &str) -> Option<(&str, &str)> {
+    kind.strip_prefix('<')?.strip_suffix('>')?.split_once(" x ")
+}
+
+/// A line that sets `name` to an `i32` whose value the optimiser cannot see.
+pub fn hidden(name: &str, value: u32) -> String {
+    format!("  {name} = call i32 asm \"\", \"=r,0\"(i32 {value}) nounwind readnone\n")
+}
