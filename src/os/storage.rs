@@ -166,7 +166,9 @@ pub fn seems_cached(file: &File, ranges: &[Range<u64>]) -> bool {
         let offset = range.start + choice % (range.end - range.start);
         let mut byte = [0];
         let byte = &mut [IoSliceMut::new(&mut byte)];
-        rustix::io::preadv2(file, byte, offset, ReadWriteFlags::NOWAIT) != Err(Errno::AGAIN)
+        // Linux 5.9 and 5.10 report a miss as the end of the file.
+        let read = rustix::io::preadv2(file, byte, offset, ReadWriteFlags::NOWAIT);
+        !matches!(read, Err(Errno::AGAIN) | Ok(0))
     };
     // One probe a quarter, and two misses make it cold. A hit proves less, as a fast drive
     // may answer at once.

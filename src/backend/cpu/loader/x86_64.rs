@@ -35,7 +35,11 @@ fn apply(fixup: &Fixup, bytes: &mut [u8]) -> Result<(), Refusal> {
     let from_table = |address| absolute(address).wrapping_sub(fixup.table);
     match fixup.kind {
         R_X86_64_64 => store::<8>(bytes, absolute(fixup.symbol)),
-        R_X86_64_32 | R_X86_64_32S => store::<4>(bytes, signed(absolute(fixup.symbol), 32)?),
+        R_X86_64_32 => {
+            let address = u32::try_from(absolute(fixup.symbol)).map_err(|_| Refusal::OutOfRange)?;
+            store::<4>(bytes, address.into())
+        }
+        R_X86_64_32S => store::<4>(bytes, signed(absolute(fixup.symbol), 32)?),
         R_X86_64_PC32 => store::<4>(bytes, signed(relative(fixup.symbol), 32)?),
         R_X86_64_PLT32 => {
             let through_stub = |refusal| signed(relative(fixup.stub.ok_or(refusal)?), 32);
@@ -77,6 +81,13 @@ mod tests {
         assert_eq!(u32::from_le_bytes(bytes), 0x1000);
         assert!(apply(&fixup(R_X86_64_PLT32, 8 << 30), &mut bytes).is_ok());
         assert_eq!(u32::from_le_bytes(bytes), 0x100);
+    }
+
+    #[test]
+    fn an_absolute_address_must_survive_its_own_kind_of_extension() {
+        let fits = |kind, symbol| apply(&fixup(kind, symbol), &mut [0; 4]).is_ok();
+        assert!(fits(R_X86_64_32, 3 << 30) && !fits(R_X86_64_32, 0));
+        assert!(!fits(R_X86_64_32S, 3 << 30) && fits(R_X86_64_32S, 0));
     }
 
     #[test]
