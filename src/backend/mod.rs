@@ -8,6 +8,7 @@ mod cpu;
 mod cuda;
 mod disk;
 mod dsp;
+mod exit;
 mod gpu;
 mod hip;
 mod kernel;

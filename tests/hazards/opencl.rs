@@ -152,6 +152,23 @@ fn a_host_shares_its_context_queue_and_buffers() {
 }
 
 #[test]
+fn a_driver_may_do_all_that_the_specification_allows_a_gpus() {
+    if is_cross() || probe(&[Driver::Pocl]).is_none() {
+        return;
+    }
+    let folder = ctests().join("opencl_layer");
+    let layer = Program::build_from("cl-layer", &[folder.join("layer.c")], &["-shared", "-fPIC"]);
+    let sources = [vec![folder.join("main.c")], c_files(&ctests().join("support"))].concat();
+    let flags = ["-ltgrt", layer.path.to_str().unwrap()];
+    let mut command = Program::build_from("cl-layered", &sources, &flags).command();
+    if use_drivers(command.env("OPENCL_LAYERS", &layer.path), &[Driver::Pocl]) {
+        let output = run(&mut command);
+        let end = "7 passed, 0 failed, 0 skipped\nat exit: TG_ERROR_UNAVAILABLE\n";
+        assert!(output.ends_with(end), "{output}");
+    }
+}
+
+#[test]
 fn oclgrind_reports_a_kernel_that_writes_out_of_bounds() {
     // The conformance run counts on its silence, which must therefore mean something.
     let Some(mut probe) = probe(&[Driver::Oclgrind]) else { return };

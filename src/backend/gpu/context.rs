@@ -7,9 +7,9 @@ use std::ffi::c_int;
 
 use super::api::{self, call, shared};
 use super::driver::Driver;
+use super::opencl;
 use super::vendor::{Current, Vendor};
-use super::{exit, opencl};
-use crate::backend::{DeviceInfo, numbered};
+use crate::backend::{DeviceInfo, exit, numbered};
 use crate::error::Result;
 use crate::sync::locked;
 

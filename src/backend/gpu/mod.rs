@@ -5,7 +5,6 @@ pub mod api;
 mod context;
 pub mod driver;
 mod event;
-mod exit;
 mod graph;
 #[cfg(test)]
 pub mod header_check;

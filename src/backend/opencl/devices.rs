@@ -57,6 +57,12 @@ impl DeviceId {
         Ok(self.number(CL_DEVICE_TYPE)? & CL_DEVICE_TYPE_GPU != 0)
     }
 
+    /// Whether it is older than OpenCL 1.2. The loader would jump to functions that it lacks.
+    pub fn is_too_old(self) -> Result<bool> {
+        let version = self.text(CL_DEVICE_VERSION)?;
+        Ok(matches!(version.split(' ').nth(1), Some("1.0" | "1.1")))
+    }
+
     /// What must be the same for a binary to be of use.
     pub fn identity(self) -> Result<String> {
         let (name, driver) = (self.name()?, self.text(CL_DRIVER_VERSION)?);
@@ -115,13 +121,14 @@ fn available() -> Result<Vec<DeviceId>> {
     }
     devices.retain(|device| {
         !device.bytes(CL_DEVICE_AVAILABLE).is_ok_and(|available| available == [0; 4])
+            && !device.is_too_old().unwrap_or(false)
     });
     match failure {
         _ if !devices.is_empty() => Ok(devices),
         Some(error) => Err(error),
         None => bail!(
             Unavailable,
-            "the ICD loader found no OpenCL platform with a device; install your GPU's OpenCL driver, or pocl-opencl-icd for the CPU"
+            "the ICD loader found no OpenCL platform with a device of version 1.2 or newer; install your GPU's OpenCL driver, or pocl-opencl-icd for the CPU"
         ),
     }
 }

@@ -10,7 +10,8 @@ use once_cell::race::OnceBox;
 use opencl3::error_codes::*;
 use opencl3::{command_queue, context::context, event, kernel, memory, program};
 
-use super::serial::alone;
+use super::entry::enter;
+use crate::backend::exit;
 use crate::error::{Error, ErrorKind, Result, bail, error};
 use crate::os::fork;
 use crate::os::library::Library;
@@ -21,6 +22,7 @@ const SONAME: &str = "libOpenCL.so.1";
 /// The loader's functions. A failure is not remembered, so installing a driver cures it.
 pub fn load() -> Result<&'static cl3::OpenClRuntime> {
     static LOADED: OnceBox<(u32, Library)> = OnceBox::new();
+    exit::check()?;
     let (generation, _) = LOADED.get_or_try_init(|| {
         open_library().map(|library| Box::new((fork::generation(), library)))
     })?;
@@ -163,7 +165,7 @@ impl<K: Kind> Object<K> {
 
 impl<K: Kind> Drop for Object<K> {
     fn drop(&mut self) {
-        let _alone = alone();
+        let Ok(_inside) = enter() else { return };
         // SAFETY: the reference is ours. Nothing can be done about a failure.
         let _ = unsafe { K::RELEASE(self.0) };
     }
@@ -196,4 +198,29 @@ kinds! {
 pub unsafe fn event(enqueued: Result<*mut c_void, i32>, call: &str) -> Result<OwnedEvent> {
     // SAFETY: such a function gives its caller a reference to a new event.
     enqueued.or_fail(call).map(|event| unsafe { Object::own(event) })
+}
+
+/// What has become of a command: `CL_COMPLETE`, a stage before that, or a negative error code.
+pub fn status(command: &OwnedEvent) -> Result<i32> {
+    event::get_event_data(command.raw(), event::CL_EVENT_COMMAND_EXECUTION_STATUS)
+        .or_fail("clGetEventInfo")
+        .map(|bytes| number(&bytes) as i32)
+}
+
+/// Waits for a command that `call` enqueued. One that was accepted may still fail, and a blocking
+/// write promises only that its source is free again.
+pub fn complete(command: OwnedEvent, call: &str) -> Result<()> {
+    let waited = event::wait_for_events(&[command.raw()]);
+    // The wait says only that something failed; the status has the cause.
+    waited
+        .map_err(|code| status(&command).ok().filter(|&own| own < 0).unwrap_or(code))
+        .or_fail(call)
+}
+
+/// For a function that is called directly, because opencl3's wrapper does not fit.
+pub fn outcome(code: Option<i32>) -> Result<(), i32> {
+    match code.unwrap_or(DLOPEN_FUNCTION_NOT_AVAILABLE) {
+        CL_SUCCESS => Ok(()),
+        code => Err(code),
+    }
 }

@@ -10,14 +10,16 @@ use opencl3::types::{CL_BLOCKING, cl_image_desc, cl_image_format};
 
 use super::Context;
 use super::driver::{self, Checked, Object, OwnedMem};
-use super::memory::{Argument, Buffer};
-use super::serial::alone;
+use super::entry::enter;
+use super::memory::{self, Argument, Buffer};
 use crate::backend::{ImageShape, Memory};
 use crate::compile::ParamKind;
 use crate::error::{Result, bail};
 
 /// `CL_DEVICE_IMAGE_PITCH_ALIGNMENT`, which an extension brings to OpenCL 1.2.
 pub const PITCH_ALIGNMENT: u32 = 0x104a;
+/// `CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT`, of the same extension. Both count pixels.
+const BASE_ALIGNMENT: u32 = 0x104b;
 
 pub struct Image {
     argument: Argument,
@@ -25,6 +27,24 @@ pub struct Image {
     _storage: Option<OwnedMem>,
     shape: ImageShape,
     context: Arc<Context>,
+}
+
+/// The part of `buffer` that an image at `offset` lies over.
+fn rows_of(
+    context: &Context,
+    buffer: &Buffer,
+    offset: usize,
+    shape: ImageShape,
+) -> Result<OwnedMem> {
+    let alignment = context.device.number(BASE_ALIGNMENT)?.max(1) as usize * shape.pixel_size;
+    let (_, origin) = buffer.root(offset)?;
+    if !origin.is_multiple_of(alignment) {
+        bail!(
+            InvalidArgument,
+            "starts {origin} bytes into its allocation, but on this device must be aligned to {alignment} bytes"
+        );
+    }
+    buffer.sub_buffer(offset, shape.row_pitch * shape.height)
 }
 
 impl Image {
@@ -36,8 +56,7 @@ impl Image {
         let storage = over.map(|(memory, offset)| {
             match (memory as &dyn Any).downcast_ref::<Buffer>().filter(|_| memory.host().is_none())
             {
-                Some(buffer) => buffer
-                    .sub_buffer(offset, shape.row_pitch * shape.height)
+                Some(buffer) => rows_of(context, buffer, offset, shape)
                     .map_err(|error| error.context("the image's buffer")),
                 None => bail!(
                     Unsupported,
@@ -74,6 +93,9 @@ impl Image {
                 .or_fail("clCreateImage")?,
             )
         };
+        if storage.is_none() {
+            memory::commit(context, &mem)?;
+        }
         Ok(Self {
             argument: Argument { mem, mirror: None },
             _storage: storage,
@@ -134,7 +156,7 @@ impl Memory for Image {
     }
 
     unsafe fn read(&self, offset: usize, destination: *mut u8, size: usize) -> Result<()> {
-        let _alone = alone();
+        let _inside = enter()?;
         let (queue, mem) = (self.context.utility.raw(), self.argument.mem.raw());
         // SAFETY: the rectangles cover the range that the caller vouches for, and no more.
         self.rectangles(offset, size).try_for_each(|(origin, region, done)| unsafe {
@@ -150,12 +172,12 @@ impl Memory for Image {
                 0,
                 ptr::null(),
             );
-            driver::event(read, "clEnqueueReadImage").map(drop)
+            driver::complete(driver::event(read, "clEnqueueReadImage")?, "clEnqueueReadImage")
         })
     }
 
     unsafe fn write(&self, offset: usize, source: *const u8, size: usize) -> Result<()> {
-        let _alone = alone();
+        let _inside = enter()?;
         let (queue, mem) = (self.context.utility.raw(), self.argument.mem.raw());
         // SAFETY: as for reading.
         self.rectangles(offset, size).try_for_each(|(origin, region, done)| unsafe {
@@ -171,8 +193,7 @@ impl Memory for Image {
                 0,
                 ptr::null(),
             );
-            driver::event(written, "clEnqueueWriteImage").map(drop)
-        })?;
-        commands::finish(queue).or_fail("clFinish")
+            driver::complete(driver::event(written, "clEnqueueWriteImage")?, "clEnqueueWriteImage")
+        })
     }
 }

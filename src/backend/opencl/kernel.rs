@@ -54,7 +54,8 @@ pub fn prepare(
     let limits = Limits {
         groups: context.info.max_groups,
         local: axes(driver::words(&context.device.bytes(CL_DEVICE_MAX_WORK_ITEM_SIZES)?).collect()),
-        local_size: ask(CL_KERNEL_WORK_GROUP_SIZE)?[0].min(context.info.max_local_size),
+        // AMD's driver lets a kernel that requires its size exceed the device's limit.
+        local_size: ask(CL_KERNEL_WORK_GROUP_SIZE)?[0].min(u16::MAX.into()),
         required_local: Some(ask(CL_KERNEL_COMPILE_WORK_GROUP_SIZE)?)
             .filter(|sizes| !sizes.contains(&0)),
         shared_bytes: 0,
@@ -113,7 +114,7 @@ pub unsafe fn enqueue(queue: cl_command_queue, launch: &Launch, words: &[u64]) -
     // SAFETY: every value has the size that is given with it, and the host's bytes stay alive.
     let enqueued = unsafe {
         mirrors().try_for_each(|(mem, host, size, _)| {
-            memory::enqueue_write(queue, mem, CL_NON_BLOCKING, 0, host, size)
+            memory::enqueue_write(queue, mem, CL_NON_BLOCKING, 0, host, size).map(drop)
         })?;
         let raw = locked(&state.raw);
         for (index, ((kind, size, _), value)) in arguments().enumerate() {
@@ -133,7 +134,7 @@ pub unsafe fn enqueue(queue: cl_command_queue, launch: &Launch, words: &[u64]) -
     enqueued.map_err(|error| error.context(format_args!("kernel {:?}", kernel.name)))?;
     // SAFETY: as above.
     mirrors().filter(|&(.., written)| written).try_for_each(|(mem, host, size, _)| unsafe {
-        memory::enqueue_read(queue, mem, CL_NON_BLOCKING, 0, host, size)
+        memory::enqueue_read(queue, mem, CL_NON_BLOCKING, 0, host, size).map(drop)
     })
 }
 
@@ -153,7 +154,7 @@ fn enqueue_range(
         required.map(|sizes| sizes.map(|size| size as usize))
     };
     let local = local.as_ref().map_or(ptr::null(), |sizes| sizes.as_ptr());
-    match functions.clEnqueueNDRangeKernel(
+    driver::outcome(functions.clEnqueueNDRangeKernel(
         queue,
         kernel,
         launch.rank.into(),
@@ -163,9 +164,6 @@ fn enqueue_range(
         0,
         ptr::null(),
         ptr::null_mut(),
-    ) {
-        Some(0) => Ok(()),
-        code => Err(code.unwrap_or(opencl3::error_codes::DLOPEN_FUNCTION_NOT_AVAILABLE))
-            .or_fail("clEnqueueNDRangeKernel"),
-    }
+    ))
+    .or_fail("clEnqueueNDRangeKernel")
 }

@@ -14,8 +14,8 @@ use opencl3::memory::*;
 use opencl3::types::{CL_BLOCKING, cl_bool, cl_buffer_region, cl_command_queue, cl_mem};
 
 use super::Context;
-use super::driver::{self, Checked, Object, OwnedMem};
-use super::serial::alone;
+use super::driver::{self, Checked, Object, OwnedEvent, OwnedMem};
+use super::entry::enter;
 use crate::backend::{AllocOptions, Memory};
 use crate::compile::ParamKind;
 use crate::error::{Result, bail};
@@ -40,7 +40,7 @@ impl Argument {
 }
 
 pub struct Buffer {
-    /// By offset and, for the host's bytes, size. Drivers want these released before their parent.
+    /// By offset and size. Drivers want these released before their parent.
     views: Mutex<HashMap<(usize, usize), Box<Argument>>>,
     /// For the host's bytes, this is made only when a kernel first needs it.
     whole: OnceCell<Argument>,
@@ -70,6 +70,23 @@ fn create(context: &Context, flags: u64, size: usize, host: *mut u8) -> Result<O
                 .or_fail("clCreateBuffer")?,
         ))
     }
+}
+
+/// Has a GPU find room for a new buffer or image now. Its driver would otherwise wait for the first
+/// use, and a shortage would fail a queue where it could have emptied the pool.
+pub fn commit(context: &Context, mem: &OwnedMem) -> Result<()> {
+    const CALL: &str = "clEnqueueMigrateMemObjects";
+    if !context.info.gpu {
+        return Ok(());
+    }
+    let (queue, flags) = (context.utility.raw(), CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED);
+    // SAFETY: the list is one live object of the queue's context.
+    let moved = unsafe {
+        let moved =
+            commands::enqueue_migrate_mem_object(queue, 1, &mem.raw(), flags, 0, ptr::null());
+        driver::event(moved, CALL)
+    };
+    driver::complete(moved?, CALL)
 }
 
 impl Buffer {
@@ -120,10 +137,10 @@ impl Buffer {
                     0,
                     ptr::null(),
                 );
-                opencl3::event::wait_for_events(&[
-                    driver::event(filled, "clEnqueueFillBuffer")?.raw()
-                ])
-                .or_fail("clearing a new buffer")?;
+                let filled = driver::event(filled, "clEnqueueFillBuffer")?;
+                driver::complete(filled, "clearing a new buffer")?;
+            } else if !options.host {
+                commit(context, &mem)?;
             }
             if options.host {
                 let flags = CL_MAP_READ | CL_MAP_WRITE;
@@ -202,12 +219,12 @@ impl Buffer {
                 self.size > 0
                     && start.addr().get().is_multiple_of(self.context.info.alignment as usize)
             });
-            let mem = match shared {
-                Some(start) => {
-                    create(&self.context, CL_MEM_USE_HOST_PTR, self.size, start.as_ptr())?
-                }
-                None => create(&self.context, 0, self.size, ptr::null_mut())?,
-            };
+            // A driver may refuse pages that it cannot pin, such as read-only ones or its own.
+            let mem = shared
+                .and_then(|start| {
+                    create(&self.context, CL_MEM_USE_HOST_PTR, self.size, start.as_ptr()).ok()
+                })
+                .map_or_else(|| create(&self.context, 0, self.size, ptr::null_mut()), Ok)?;
             Ok(Argument { mem, mirror: start.map(|start| (start, self.size)) })
         })
     }
@@ -247,7 +264,7 @@ pub unsafe fn enqueue_read(
     offset: usize,
     host: *mut u8,
     size: usize,
-) -> Result<()> {
+) -> Result<OwnedEvent> {
     // SAFETY: the caller vouches for both ranges.
     unsafe {
         driver::event(
@@ -264,7 +281,6 @@ pub unsafe fn enqueue_read(
             "clEnqueueReadBuffer",
         )
     }
-    .map(drop)
 }
 
 /// # Safety
@@ -276,7 +292,7 @@ pub unsafe fn enqueue_write(
     offset: usize,
     host: *const u8,
     size: usize,
-) -> Result<()> {
+) -> Result<OwnedEvent> {
     // SAFETY: the caller vouches for both ranges.
     unsafe {
         driver::event(
@@ -293,7 +309,6 @@ pub unsafe fn enqueue_write(
             "clEnqueueWriteBuffer",
         )
     }
-    .map(drop)
 }
 
 impl Memory for Buffer {
@@ -306,12 +321,16 @@ impl Memory for Buffer {
     }
 
     fn argument(&self, offset: usize, size: usize, kind: ParamKind) -> Result<u64> {
-        let _alone = alone();
+        let _inside = enter()?;
         if kind == ParamKind::Image {
             bail!(InvalidArgument, "takes an image, but a buffer was passed");
         }
-        // On the device a view may as well run to the end, so that fewer are made.
-        let size = if self.host.is_some() { size } else { self.size - offset };
+        // On the device a view is rounded up, so that few are made. It must not simply run to the
+        // end, as a `__constant` parameter may take as little as 64 KiB.
+        let size = match self.host {
+            Some(_) => size,
+            None => size.max(1024).next_power_of_two().min(self.size - offset),
+        };
         if size == 0 {
             return Ok(0);
         }
@@ -333,7 +352,7 @@ impl Memory for Buffer {
     }
 
     unsafe fn read(&self, offset: usize, destination: *mut u8, size: usize) -> Result<()> {
-        let _alone = alone();
+        let _inside = enter()?;
         // SAFETY: the caller vouches for both ranges, and the read is done on return.
         unsafe {
             enqueue_read(
@@ -345,10 +364,11 @@ impl Memory for Buffer {
                 size,
             )
         }
+        .and_then(|read| driver::complete(read, "clEnqueueReadBuffer"))
     }
 
     unsafe fn write(&self, offset: usize, source: *const u8, size: usize) -> Result<()> {
-        let _alone = alone();
+        let _inside = enter()?;
         // SAFETY: the caller vouches for both ranges, and the source has been read on return.
         unsafe {
             enqueue_write(
@@ -359,15 +379,14 @@ impl Memory for Buffer {
                 source,
                 size,
             )
-        }?;
-        // A blocking write promises only that the source is free again.
-        commands::finish(self.context.utility.raw()).or_fail("clFinish")
+        }
+        .and_then(|written| driver::complete(written, "clEnqueueWriteBuffer"))
     }
 }
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        let _alone = alone();
+        let Ok(_inside) = enter() else { return };
         // These may use the mapped bytes, and so go first.
         locked(&self.views).clear();
         self.whole.take();

@@ -5,28 +5,28 @@
 
 mod devices;
 mod driver;
+mod entry;
 mod image;
 mod kernel;
 mod memory;
 mod program;
-mod serial;
 mod signature;
 mod stream;
 
 use std::ffi::OsStr;
 use std::ptr::{self, NonNull};
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 use opencl3::context::context as contexts;
 use opencl3::device::*;
 use opencl3::types::{cl_context, cl_device_id};
 
-use super::{AllocOptions, Backend, Device, DeviceInfo, ImageShape, Memory, Module, Stream};
+use super::{AllocOptions, Backend, Device, DeviceInfo, ImageShape, Memory, Module, Stream, exit};
 use crate::compile::{Binary, CompileOptions, Language};
 use crate::error::{Result, bail};
 use devices::DeviceId;
 use driver::{Checked, Object, OwnedContext, OwnedQueue};
-use serial::alone;
+use entry::enter;
 
 pub static BACKEND: Backend =
     Backend { names: &["CL", "GPU", "OPENCL"], list, open, adopt: Some(adopt) };
@@ -44,7 +44,10 @@ fn open(suffix: Option<&OsStr>) -> Result<Box<dyn Device>> {
     let Some(&device) = devices.get(number) else {
         bail!(Unavailable, "there are only {} OpenCL devices, numbered from 0", devices.len());
     };
-    let context = contexts::create_context(&[device.0], ptr::null(), None, ptr::null_mut())
+    // With no platform named, which one is meant is up to the loader.
+    let properties =
+        [contexts::CL_CONTEXT_PLATFORM, device.number(CL_DEVICE_PLATFORM)? as isize, 0];
+    let context = contexts::create_context(&[device.0], properties.as_ptr(), None, ptr::null_mut())
         .or_fail("clCreateContext");
     // SAFETY: the context is new, and ours.
     Context::open(name(number), unsafe { Object::own(context?) }, device)
@@ -58,6 +61,9 @@ unsafe fn adopt(context: u64, device: u64) -> Result<Box<dyn Device>> {
         .or_fail("clGetContextInfo")?;
     if !driver::words(&members).any(|member| member == device.addr()) {
         bail!(InvalidArgument, "the cl_device_id is not a device of the cl_context");
+    }
+    if DeviceId(device).is_too_old()? {
+        bail!(Unsupported, "the cl_device_id is older than OpenCL 1.2");
     }
     let number = devices::all().ok().and_then(|all| all.iter().position(|known| known.0 == device));
     // SAFETY: the caller promises a live context.
@@ -75,6 +81,8 @@ struct Context {
 
 impl Context {
     fn open(name: String, raw: OwnedContext, device: DeviceId) -> Result<Box<dyn Device>> {
+        static WATCHING: Once = Once::new();
+        WATCHING.call_once(exit::watch);
         let number = |what| device.number(what);
         let size = |what| number(what).map(|size| u32::try_from(size).unwrap_or(u32::MAX));
         let has_images = number(CL_DEVICE_IMAGE_SUPPORT)? != 0;
@@ -82,9 +90,9 @@ impl Context {
             has_images && device.text(CL_DEVICE_EXTENSIONS)?.contains("cl_khr_image2d_from_buffer");
         let simulated = device.is_oclgrind()?;
         if simulated {
-            serial::require();
+            entry::admit_one_at_a_time();
         }
-        let _alone = alone();
+        let _inside = enter()?;
         let info = DeviceInfo {
             name: name.into(),
             kind: "CL",
@@ -139,8 +147,7 @@ impl Device for OpenCl {
     }
 
     fn allocate(&self, size: usize, options: AllocOptions) -> Result<Box<dyn Memory>> {
-        let _alone = alone();
-
+        let _inside = enter()?;
         Ok(Box::new(memory::Buffer::allocate(&self.0, size, options)?))
     }
 
@@ -149,22 +156,22 @@ impl Device for OpenCl {
     }
 
     fn compile(&self, source: &[u8], options: &CompileOptions) -> Result<Binary> {
-        let _alone = alone();
+        let _inside = enter()?;
         program::compile(&self.0, source, options)
     }
 
     fn load(&self, binary: &Binary) -> Result<Box<dyn Module>> {
-        let _alone = alone();
+        let _inside = enter()?;
         Ok(Box::new(program::Program::load(&self.0, binary)?))
     }
 
     fn stream(&self, _tag: u64) -> Result<Box<dyn Stream>> {
-        let _alone = alone();
+        let _inside = enter()?;
         Ok(Box::new(stream::Queue::create(&self.0)?))
     }
 
     unsafe fn adopt_stream(&self, native: u64) -> Result<Box<dyn Stream>> {
-        let _alone = alone();
+        let _inside = enter()?;
         // SAFETY: the caller promises a live queue.
         Ok(Box::new(unsafe {
             stream::Queue::adopt(&self.0, driver::handle(native, "cl_command_queue")?)
@@ -172,7 +179,7 @@ impl Device for OpenCl {
     }
 
     unsafe fn adopt_memory(&self, native: u64) -> Result<(Box<dyn Memory>, usize)> {
-        let _alone = alone();
+        let _inside = enter()?;
         // SAFETY: the caller promises a live buffer.
         let (buffer, size) =
             unsafe { memory::Buffer::adopt(&self.0, driver::handle(native, "cl_mem")?) }?;
@@ -184,7 +191,7 @@ impl Device for OpenCl {
         shape: ImageShape,
         over: Option<(&dyn Memory, usize)>,
     ) -> Result<Box<dyn Memory>> {
-        let _alone = alone();
+        let _inside = enter()?;
         Ok(Box::new(image::Image::create(&self.0, shape, over)?))
     }
 }

@@ -1,13 +1,14 @@
 //! Building programs from source, through the cache, and from the binaries that it keeps.
 
-use std::ffi::CString;
+use std::ffi::{CStr, CString};
+use std::ptr;
 use std::sync::Arc;
 
 use opencl3::error_codes::{CL_BUILD_PROGRAM_FAILURE, CL_INVALID_BUILD_OPTIONS};
 use opencl3::program::{self as programs, *};
 
 use super::driver::{self, Checked, Object, OwnedProgram};
-use super::serial::alone;
+use super::entry::enter;
 use super::{Context, kernel, signature};
 use crate::backend::{self, Module};
 use crate::compile::cache::{self, Key};
@@ -72,13 +73,20 @@ impl Source {
             create_program_with_source(context.raw.raw(), &[&(self.text.clone() + epilogue)])
                 .or_fail("clCreateProgramWithSource")?;
         // SAFETY: the new reference is ours.
-        build(context, unsafe { Object::own(created) }, &self.options)
+        build(context, unsafe { Object::own(created) }, Some(&self.options))
     }
 }
 
-fn build(context: &Context, program: OwnedProgram, options: &CString) -> Result<OwnedProgram> {
-    let built =
-        build_program(program.raw(), &[context.device.0], options, None, std::ptr::null_mut());
+/// No `options` means those that a binary was first built with, which an empty string does not.
+fn build(context: &Context, program: OwnedProgram, options: Option<&CStr>) -> Result<OwnedProgram> {
+    let built = driver::outcome(driver::load()?.clBuildProgram(
+        program.raw(),
+        1,
+        &context.device.0,
+        options.map_or(ptr::null(), CStr::as_ptr),
+        None,
+        ptr::null_mut(),
+    ));
     let log = || {
         driver::text(
             &get_program_build_data(program.raw(), context.device.0, CL_PROGRAM_BUILD_LOG)
@@ -88,6 +96,7 @@ fn build(context: &Context, program: OwnedProgram, options: &CString) -> Result<
     match built {
         Err(CL_BUILD_PROGRAM_FAILURE) => bail!(Compile, "the OpenCL compiler failed:\n{}", log()),
         Err(CL_INVALID_BUILD_OPTIONS) => {
+            let options = options.unwrap_or_default();
             bail!(Compile, "the OpenCL compiler refused the flags {options:?}\n{}", log())
         }
         other => other.or_fail("clBuildProgram").map(|()| program),
@@ -169,13 +178,13 @@ impl Program {
                 .or_fail("clCreateProgramWithBinary")?,
             )
         };
-        Ok(Self { raw: build(context, created, &CString::default())?, context: context.clone() })
+        Ok(Self { raw: build(context, created, None)?, context: context.clone() })
     }
 }
 
 impl Module for Program {
     fn kernel(&self, name: &str, params: &[Param]) -> Result<backend::Kernel> {
-        let _alone = alone();
+        let _inside = enter()?;
         kernel::prepare(&self.context, &self.raw, name, params)
     }
 }

@@ -6,15 +6,14 @@ use std::sync::Arc;
 
 use opencl3::command_queue::{self as commands, *};
 use opencl3::event::{
-    CL_COMPLETE, CL_EVENT_COMMAND_EXECUTION_STATUS, CL_PROFILING_COMMAND_END, get_event_data,
-    get_event_profiling_data, wait_for_events,
+    CL_COMPLETE, CL_PROFILING_COMMAND_END, get_event_profiling_data, wait_for_events,
 };
 use opencl3::types::{CL_NON_BLOCKING, cl_command_queue, cl_mem};
 
 use super::devices::DeviceId;
 use super::driver::{self, Checked, Object, OwnedContext, OwnedEvent, OwnedQueue};
+use super::entry::enter;
 use super::memory::{self, Buffer};
-use super::serial::alone;
 use super::{Context, kernel};
 use crate::backend::{DriverStream, Launch, Marker, Pattern, Side, Stream};
 use crate::error::{Result, bail, error};
@@ -89,7 +88,7 @@ impl Queue {
 
 impl Stream for Queue {
     unsafe fn launch(&self, launches: &[Launch], words: &[u64]) -> Result<()> {
-        let _alone = alone();
+        let _inside = enter()?;
         let mut launches = launches.iter().filter(|launch| !launch.groups.contains(&0));
         // SAFETY: the caller makes the same promises.
         launches.try_for_each(|launch| unsafe { kernel::enqueue(self.raw.raw(), launch, words) })
@@ -117,7 +116,7 @@ impl DriverStream for Queue {
     }
 
     unsafe fn copy(&self, destination: Side<'_>, source: Side<'_>, size: usize) -> Result<()> {
-        let _alone = alone();
+        let _inside = enter()?;
         let queue = self.raw.raw();
         // SAFETY: the caller vouches for both sides until the command is done.
         unsafe {
@@ -128,10 +127,10 @@ impl DriverStream for Queue {
                 )
                 .map(drop),
                 (Side::Host(to), _, _, Some((from, offset))) => {
-                    memory::enqueue_read(queue, from, CL_NON_BLOCKING, offset, to, size)
+                    memory::enqueue_read(queue, from, CL_NON_BLOCKING, offset, to, size).map(drop)
                 }
                 (_, Some((to, at)), Side::Host(from), _) => {
-                    memory::enqueue_write(queue, to, CL_NON_BLOCKING, at, from, size)
+                    memory::enqueue_write(queue, to, CL_NON_BLOCKING, at, from, size).map(drop)
                 }
                 _ => bail!(Internal, "OpenCL was given a copy that it cannot do"),
             }
@@ -143,7 +142,7 @@ impl DriverStream for Queue {
     }
 
     unsafe fn fill(&self, destination: Side<'_>, size: usize, pattern: &Pattern) -> Result<()> {
-        let _alone = alone();
+        let _inside = enter()?;
         let (mem, offset) = self
             .locate(destination)
             .ok_or_else(|| error!(Internal, "OpenCL was given a fill that it cannot do"))?;
@@ -164,7 +163,7 @@ impl DriverStream for Queue {
     }
 
     fn marker(&self, _timed: bool) -> Result<Arc<dyn Marker>> {
-        let _alone = alone();
+        let _inside = enter()?;
         // SAFETY: an empty wait list means all that came before.
         let event = unsafe {
             driver::event(
@@ -181,8 +180,11 @@ impl DriverStream for Queue {
     }
 
     fn finish(&self) -> Result<()> {
-        let _alone = alone();
-        commands::finish(self.raw.raw()).or_fail("clFinish")
+        let _inside = enter()?;
+        // `clFinish` need not say that a command failed, but a marker that waited for it does.
+        let marker = self.context.info.gpu.then(|| self.marker(false));
+        commands::finish(self.raw.raw()).or_fail("clFinish")?;
+        marker.map_or(Ok(()), |marker| marker?.wait())
     }
 }
 
@@ -190,6 +192,7 @@ struct Event(OwnedEvent);
 
 impl Event {
     fn end(&self) -> Result<u64> {
+        let _inside = enter()?;
         get_event_profiling_data(self.0.raw(), CL_PROFILING_COMMAND_END)
             .or_fail("clGetEventProfilingInfo")
             .map(|bytes| driver::number(&bytes))
@@ -198,19 +201,17 @@ impl Event {
 
 impl Marker for Event {
     fn is_reached(&self) -> Result<bool> {
-        let _alone = alone();
-        match driver::number(
-            &get_event_data(self.0.raw(), CL_EVENT_COMMAND_EXECUTION_STATUS)
-                .or_fail("clGetEventInfo")?,
-        ) as i32
-        {
+        let _inside = enter()?;
+        match driver::status(&self.0)? {
             code @ ..0 => Err(code).or_fail("a command"),
-            status => Ok(status == CL_COMPLETE),
+            // In OpenCL 1.2 only a wait makes what the commands wrote visible.
+            CL_COMPLETE => self.wait().map(|()| true),
+            _ => Ok(false),
         }
     }
 
     fn wait(&self) -> Result<()> {
-        let _alone = alone();
+        let _inside = enter()?;
         wait_for_events(&[self.0.raw()]).or_fail("clWaitForEvents")
     }
 

@@ -32,7 +32,7 @@ pub fn watch() {
 #[inline]
 pub fn check() -> Result<()> {
     if EXITING.load(SeqCst) {
-        bail!(Unavailable, "the process is exiting, and the GPU's driver has shut down");
+        bail!(Unavailable, "the process is exiting, and the device's driver has shut down");
     }
     Ok(())
 }

@@ -1,0 +1,4 @@
+__attribute__((reqd_work_group_size(8, 1, 1))) kernel void copy(global int *to,
+                                                                constant int *from) {
+    to[get_global_id(0)] = from[get_global_id(0)];
+}

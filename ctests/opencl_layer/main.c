@@ -1,0 +1,120 @@
+// CL on a driver that behaves as a GPU's may. OPENCL_LAYERS must name the build of layer.c.
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "cases.h"
+#include "check.h"
+#include "embed.h"
+#include "layer.h"
+
+EMBED_TEXT(source, "kernel.cl");
+
+static const int32_t EIGHT[] = {1, 2, 3, 4, 5, 6, 7, 8};
+static tg_device *device;
+static tg_kernel *copy;
+static tg_buffer *out;
+
+static void set_up(void) {
+    shortages = is_old = 0;
+    if (!device) {
+        CHECK_OK(tg_device_open("CL", &device));
+        CHECK_OK(tg_compile(device, source, "copy", NULL, &copy));
+        CHECK_OK(tg_alloc(device, sizeof EIGHT, NULL, &out));
+    }
+    CHECK_OK(tg_write(out, 0, scratch(sizeof EIGHT), sizeof EIGHT));
+}
+
+static void free_buffer(void *buffer) { tg_free(buffer); }
+
+static tg_buffer *view_of_new_buffer(size_t whole_size, size_t offset, size_t size) {
+    tg_buffer *whole, *view;
+    CHECK_OK(tg_alloc(device, whole_size, NULL, &whole));
+    CHECK_OK(tg_view(whole, offset, size, &view));
+    CHECK_OK(tg_free(whole));
+    defer(free_buffer, view);
+    return view;
+}
+
+static tg_status launch_copy(tg_queue *queue, tg_buffer *from) {
+    tg_grid grid = tg_grid_1d(1, 8);
+    return tg_launch(queue, copy, &grid, (tg_arg[]){tg_arg_buffer(out), tg_arg_buffer(from)}, 2);
+}
+
+static void check_copies(tg_buffer *from) {
+    int32_t copied[8];
+    CHECK_OK(tg_write(from, 0, EIGHT, sizeof EIGHT));
+    CHECK_OK(launch_copy(NULL, from));
+    CHECK_OK(tg_read(out, 0, copied, sizeof copied));
+    CHECK_BYTES(copied, EIGHT, sizeof EIGHT);
+}
+
+CASE(a_required_group_size_may_exceed_the_devices_limit, 0) {
+    tg_device_info info = {.struct_size = sizeof info};
+    CHECK_OK(tg_device_query(device, &info));
+    CHECK_EQ(info.max_local_size, DEVICE_GROUP_LIMIT);
+    check_copies(out);
+}
+
+CASE(a_small_view_of_a_large_buffer_fits_a_constant_parameter, 0) {
+    check_copies(view_of_new_buffer(16 * CONSTANT_LIMIT, 0, CONSTANT_LIMIT));
+    check_copies(view_of_new_buffer(16 * CONSTANT_LIMIT, 4096, sizeof EIGHT));
+}
+
+CASE(memory_that_the_driver_cannot_pin_is_copied, 0) {
+    tg_buffer *wrapped;
+    CHECK_OK(tg_wrap(device, scratch(4096), 4096, NULL, &wrapped));
+    defer(free_buffer, wrapped);
+    check_copies(wrapped);
+}
+
+CASE(a_shortage_that_the_driver_would_put_off_fails_the_allocation, 0) {
+    tg_buffer *buffer;
+    tg_image_options image = {sizeof image, TG_DTYPE_F32, 4, 4, NULL, 0};
+    shortages = 100;
+    CHECK_ERROR(tg_alloc(device, 3 << 20, NULL, &buffer), TG_ERROR_OUT_OF_MEMORY, "ALLOCATION");
+    CHECK_ERROR(tg_image_create(device, &image, &buffer), TG_ERROR_OUT_OF_MEMORY, "ALLOCATION");
+    shortages = 1;
+    check_copies(view_of_new_buffer(3 << 20, 0, sizeof EIGHT));
+    CHECK_EQ(shortages, 0);
+}
+
+CASE(an_image_over_a_buffer_must_start_where_the_device_can_have_one, 0) {
+    tg_buffer *image, *rows = view_of_new_buffer(4096, IMAGE_BASE_PIXELS * 8, 1024);
+    tg_image_options options = {sizeof options, TG_DTYPE_F32, 4, 4, rows, 0};
+    CHECK_ERROR(tg_image_create(device, &options, &image), TG_ERROR_INVALID_ARGUMENT,
+                formatted("aligned to %d bytes", IMAGE_BASE_PIXELS * 16));
+}
+
+CASE(a_device_of_opencl_1_1_is_not_offered, 0) {
+    tg_device *old;
+    is_old = 1;
+    CHECK_ERROR(tg_device_open("CL", &old), TG_ERROR_UNAVAILABLE, "1.2 or newer");
+}
+
+// A fault is the end of the device, so this comes last.
+CASE(a_failure_that_only_events_tell_fails_the_queue, 0) {
+    tg_queue *queue;
+    CHECK_OK(tg_queue_create(device, &queue));
+    tg_queue_info info = {.struct_size = sizeof info};
+    CHECK_OK(tg_queue_query(queue, &info));
+    faulty_queue = info.native;
+    CHECK_OK(launch_copy(queue, out));
+    CHECK_STATUS(tg_queue_sync(queue), TG_ERROR_DEVICE_FAULT);
+    faulty_queue = 0;
+    CHECK_OK(tg_queue_free(queue));
+}
+
+// Like a static destructor of the host's, this runs after the driver's own handler.
+static void clean_up_late(void) {
+    tg_buffer *buffer;
+    printf("at exit: %s\n", tg_status_name(tg_alloc(device, 5 << 20, NULL, &buffer)));
+    tg_free(out);
+    tg_kernel_free(copy);
+    tg_device_close(device);
+}
+
+int main(int argc, char **argv) {
+    atexit(clean_up_late);
+    return run_cases(&(struct hooks){NULL, set_up, NULL}, argc > 1 ? argv[1] : NULL);
+}
