@@ -3,7 +3,7 @@
 //! A queue that must wait leaves a note here and gives up its thread, so waiting costs nothing
 //! and holds up no other queue.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
@@ -83,13 +83,24 @@ pub struct Timeline {
 struct State {
     /// By the value awaited, so that the waits which are over are always at one end or the other.
     waiters: VecDeque<(u64, Arc<dyn Waiter>)>,
-    /// For each failed queue: its id, the highest value that it would have set, and its error.
-    failures: Vec<(u64, u64, Error)>,
+    /// Each failed queue's error, by the highest value that it would have set and then its id.
+    failures: BTreeMap<(u64, u64), Error>,
+    /// That value, by the id.
+    highest: BTreeMap<u64, u64>,
     /// Values that a driver will reach at these markers, so that others can wait on the device.
     /// Only the command that sets a value keeps its marker.
     markers: VecDeque<(u64, Weak<dyn Marker>)>,
     /// Whether the owner is gone, so that no more can be promised.
     abandoned: bool,
+}
+
+impl State {
+    /// Forgets a queue's failure, and returns the highest value that it would have set.
+    fn forgive(&mut self, queue: u64) -> Option<u64> {
+        let highest = self.highest.remove(&queue)?;
+        self.failures.remove(&(highest, queue));
+        Some(highest)
+    }
 }
 
 impl Timeline {
@@ -206,33 +217,32 @@ impl Timeline {
     /// whether this is the first such failure of that queue.
     pub(super) fn fail(&self, queue: u64, value: u64, error: &Error) -> bool {
         let mut state = self.state.lock();
+                let earlier = state.forgive(queue);
         // A queue that is freed is never reset, so nothing else would take its failure away.
-        state.failures.retain(|&(failed, highest, _)| failed == queue || highest > self.value());
-        let earlier = state.failures.iter_mut().find(|(failed, ..)| *failed == queue);
-        let first = earlier.map(|(_, highest, _)| *highest = value.max(*highest)).is_none();
-        if first {
-            state.failures.push((queue, value, error.clone()));
+        while let Some((&(highest, failed), _)) = state.failures.first_key_value()
+            && highest <= self.value()
+        {
+            state.forgive(failed);
         }
-        self.owed.fetch_sub(1, Ordering::Release);
+        let highest = earlier.map_or(value, |earlier| earlier.max(value));
+        state.failures.insert((highest, queue), error.clone());
+        state.highest.insert(queue, highest);
+self.owed.fetch_sub(1, Ordering::Release);
         self.release(state);
-        first
+        earlier.is_none()
     }
 
     /// Takes back the failures of a queue that has been reset.
     pub(super) fn forgive(&self, queue: u64) {
-        self.state.lock().failures.retain(|(failed, ..)| *failed != queue);
+        self.state.lock().forgive(queue);
     }
 
     fn outcome(&self, state: &State, value: u64) -> Option<Result<()>> {
         if self.value() >= value {
             return Some(Ok(()));
         }
-        let failure = state
-            .failures
-            .iter()
-            .find(|(_, highest, _)| *highest >= value)
-            .map(|(.., error)| error.clone());
-        let abandoned = state.abandoned && !self.is_promised(value);
+                let failure = state.failures.range((value, 0)..).next().map(|(_, error)| error.clone());
+let abandoned = state.abandoned && !self.is_promised(value);
         failure
             .or_else(|| {
                 abandoned
