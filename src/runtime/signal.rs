@@ -217,7 +217,7 @@ impl Timeline {
     /// whether this is the first such failure of that queue.
     pub(super) fn fail(&self, queue: u64, value: u64, error: &Error) -> bool {
         let mut state = self.state.lock();
-                let earlier = state.forgive(queue);
+        let earlier = state.forgive(queue);
         // A queue that is freed is never reset, so nothing else would take its failure away.
         while let Some((&(highest, failed), _)) = state.failures.first_key_value()
             && highest <= self.value()
@@ -227,7 +227,7 @@ impl Timeline {
         let highest = earlier.map_or(value, |earlier| earlier.max(value));
         state.failures.insert((highest, queue), error.clone());
         state.highest.insert(queue, highest);
-self.owed.fetch_sub(1, Ordering::Release);
+        self.owed.fetch_sub(1, Ordering::Release);
         self.release(state);
         earlier.is_none()
     }
@@ -241,8 +241,8 @@ self.owed.fetch_sub(1, Ordering::Release);
         if self.value() >= value {
             return Some(Ok(()));
         }
-                let failure = state.failures.range((value, 0)..).next().map(|(_, error)| error.clone());
-let abandoned = state.abandoned && !self.is_promised(value);
+        let failure = state.failures.range((value, 0)..).next().map(|(_, error)| error.clone());
+        let abandoned = state.abandoned && !self.is_promised(value);
         failure
             .or_else(|| {
                 abandoned

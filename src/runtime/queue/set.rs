@@ -18,6 +18,8 @@ pub struct QueueSet {
     made: AtomicU64,
     /// After closing: where the search for a queue that still moves takes up again.
     last_moving: AtomicU64,
+    /// How many calls for a look at all the queues are unanswered. The first caller answers all.
+    sweeps: AtomicU64,
     /// A queue is here until its handles are gone and its work is done.
     queues: Lock<BTreeMap<u64, Weak<Core>>>,
     /// The failures that no call has returned, by queue, so that freeing a queue cannot hide one.
@@ -32,6 +34,7 @@ impl QueueSet {
             closed: AtomicBool::new(false),
             made: AtomicU64::new(0),
             last_moving: AtomicU64::new(0),
+            sweeps: AtomicU64::new(0),
             queues: Lock::default(),
             unheard: Lock::default(),
         })
@@ -94,7 +97,7 @@ impl QueueSet {
 
     pub fn close(&self) {
         self.closed.store(true, Ordering::SeqCst);
-        self.cancel_hopeless_waits();
+        self.sweep();
     }
 
     #[inline]
@@ -110,11 +113,24 @@ impl QueueSet {
         if own.is_unpromised() {
             return own.cancel();
         }
+        if self.sweeps.load(Ordering::SeqCst) > 0 {
+            return self.sweep();
+        }
         let mut queues =
             self.each_from(self.last_moving.load(Ordering::Relaxed)).chain(self.each());
         match queues.find(|queue| Look::at(queue.clone()).moving) {
             Some(queue) => self.last_moving.store(queue.id, Ordering::Relaxed),
-            None => self.cancel_hopeless_waits(),
+            None => self.sweep(),
+        }
+    }
+
+    /// Has one thread at a time cancel waits. Each queue that it cancels stops at once, and would
+    /// otherwise look at all the others again.
+    fn sweep(&self) {
+        let mut calls = u64::from(self.sweeps.fetch_add(1, Ordering::SeqCst) == 0);
+        while calls > 0 {
+            self.cancel_hopeless_waits();
+            calls = self.sweeps.fetch_sub(calls, Ordering::SeqCst) - calls;
         }
     }
 
