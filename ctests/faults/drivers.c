@@ -43,6 +43,7 @@ static const struct outputs {
     {"clCreateUserEvent", 1, 0},
     {"clEnqueueMapBuffer", 9, 8},
     {"clEnqueueUnmapMemObject", 0, 5},
+    {"clEnqueueMigrateMemObjects", 0, 6},
     {"clEnqueueReadBuffer", 0, 8},
     {"clEnqueueWriteBuffer", 0, 8},
     {"clEnqueueCopyBuffer", 0, 8},
