@@ -70,6 +70,9 @@ fn damaged_requests_are_refused_or_get_the_reply_that_they_expect() {
 #[test]
 #[should_panic = "took 4194304"]
 fn memory_out_of_proportion_is_a_fault() {
-    let greedy = |_: &Scene, _: &[u8]| Ok(drop(std::hint::black_box(vec![0u8; 4 << 20])));
+    let greedy = |_: &Scene, _: &[u8]| {
+        std::hint::black_box(vec![0u8; 4 << 20]);
+        Ok(())
+    };
     let _ = Format::new("greedy", |_| Vec::new(), greedy).check(&Scene::new(), b"small");
 }
