@@ -18,7 +18,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, ioctl_fionbio};
 use rustix::net::{
     AddressFamily, SendAncillaryBuffer, SendAncillaryMessage, SendFlags, Shutdown, SocketFlags,
-    SocketType, sendmsg, shutdown, socketpair,
+    SocketType, sendmsg, shutdown, socketpair, sockopt,
 };
 use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::process::{Signal, WaitOptions, kill_process};
@@ -80,6 +80,8 @@ impl Resident {
     ) -> io::Result<Self> {
         let (socket, theirs) =
             socketpair(AddressFamily::UNIX, SocketType::STREAM, SocketFlags::CLOEXEC, None)?;
+        // So that it can tell who sent each request.
+        sockopt::set_socket_passcred(&theirs, true)?;
         let (log, printed) = pipe_with(PipeFlags::CLOEXEC)?;
         let (socket, log) = (ours(socket)?, ours(log)?);
         ioctl_fionbio(&socket, true)?;

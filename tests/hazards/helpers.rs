@@ -3,7 +3,8 @@
 use std::fs;
 use std::io::{Read, Write};
 use std::os::fd::AsRawFd;
-use std::path::Path;
+use std::os::unix::fs::FileTypeExt;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -144,6 +145,23 @@ fn only_a_cache_miss_starts_one_and_a_fork_has_its_own() {
     assert_eq!(exit_status(child), Some(0));
     // The child's went with it, and was not left for this process to adopt.
     assert_eq!((spare(parents), helper()), (waiting, parents));
+}
+
+#[test]
+fn it_takes_no_request_from_a_fork_that_has_inherited_its_socket() {
+    with_clang!();
+    let sockets = || {
+        let is_socket = |fd: &PathBuf| fs::metadata(fd).is_ok_and(|it| it.file_type().is_socket());
+        Vec::from_iter(listing("/proc/self/fd").into_iter().filter(is_socket))
+    };
+    let (before, kept) = (sockets(), helper());
+    let socket = sockets().into_iter().find(|fd| !before.contains(fd)).unwrap();
+    let socket = socket.file_name().unwrap().to_str().unwrap().parse().unwrap();
+    // SAFETY: the byte is readable. It begins a request, for whose rest the helper would wait.
+    let child = fork(|| assert_eq!(unsafe { libc::write(socket, b"1".as_ptr().cast(), 1) }, 1));
+    assert_eq!(exit_status(child), Some(0));
+    eventually(|| state_of(kept) == Some('Z'));
+    assert_eq!(evaluate_anew("", 1).unwrap(), 1);
 }
 
 #[test]

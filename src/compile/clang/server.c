@@ -24,9 +24,6 @@
 
 typedef int main_function(int argc, char **argv, char **envp);
 
-// The most that Linux lets one message carry.
-enum { MOST_DESCRIPTORS = 253 };
-
 static main_function *clang_main;
 static int host_socket = STDIN_FILENO;
 
@@ -54,18 +51,11 @@ static void require(bool condition) {
 
 // Waits for a request, puts its descriptors in place, and returns the size of its command line.
 static size_t receive_descriptors(void) {
-    int fds[MOST_DESCRIPTORS];
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof fds)];
+    struct descriptors attached = {0};
     uint64_t size;
-    struct msghdr message = {.msg_iov = &(struct iovec){&size, sizeof size},
-                             .msg_iovlen = 1,
-                             .msg_control = control,
-                             .msg_controllen = sizeof control};
-    require(recvmsg(host_socket, &message, MSG_WAITALL) == sizeof size);
-    const struct cmsghdr *rights = CMSG_FIRSTHDR(&message);
-    require(rights && !(message.msg_flags & MSG_CTRUNC));
-    const size_t count = (rights->cmsg_len - CMSG_LEN(0)) / sizeof *fds;
-    memcpy(fds, CMSG_DATA(rights), count * sizeof *fds);
+    require(receive(host_socket, &size, sizeof size, &attached));
+    const size_t count = attached.count;
+    const int *fds = attached.numbers;
     // Nothing else is open, so they have arrived as 3 and up. Only the last two must move.
     require(count > 2 && fds[count - 1] == STDERR_FILENO + (int)count);
     host_socket = fcntl(host_socket, F_DUPFD_CLOEXEC, 0);
@@ -78,12 +68,7 @@ static size_t receive_descriptors(void) {
 
 static char **receive_words(size_t size, int *count) {
     char *line = malloc(size), **words = calloc(size + 1, sizeof *words);
-    require(line && words);
-    for (size_t at = 0; at < size;) {
-        const ssize_t got = read(host_socket, line + at, size - at);
-        require(got > 0);
-        at += (size_t)got;
-    }
+    require(line && words && receive(host_socket, line, size, NULL));
     for (char *word = line; word < line + size; word += strlen(word) + 1) {
         words[(*count)++] = word;
     }

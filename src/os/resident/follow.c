@@ -3,7 +3,9 @@
 #include <dirent.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 static pid_t host;
@@ -38,4 +40,37 @@ void close_inherited(void) {
         }
     }
     closedir(open);
+}
+
+// The socket stays open in the host's forks, and in a host that gives up its privileges. Neither
+// may use the ones that this process still has.
+static bool is_from_host(const struct cmsghdr *first) {
+    struct ucred sender;
+    if (!first || first->cmsg_type != SCM_CREDENTIALS) {
+        return false;
+    }
+    memcpy(&sender, CMSG_DATA(first), sizeof sender);
+    return sender.pid == host && sender.uid == getuid() && sender.gid == getgid();
+}
+
+bool receive(int socket, void *bytes, size_t size, struct descriptors *attached) {
+    for (size_t done = 0; done < size;) {
+        _Alignas(struct cmsghdr) char
+            control[CMSG_SPACE(sizeof(struct ucred)) + CMSG_SPACE(sizeof attached->numbers)] = {0};
+        struct msghdr message = {.msg_iov = &(struct iovec){(char *)bytes + done, size - done},
+                                 .msg_iovlen = 1,
+                                 .msg_control = control,
+                                 .msg_controllen = sizeof control};
+        const ssize_t got = recvmsg(socket, &message, 0);
+        if (got <= 0 || message.msg_flags & MSG_CTRUNC || !is_from_host(CMSG_FIRSTHDR(&message))) {
+            return false;
+        }
+        const struct cmsghdr *rights = CMSG_NXTHDR(&message, CMSG_FIRSTHDR(&message));
+        if (rights && attached) {
+            attached->count = (rights->cmsg_len - CMSG_LEN(0)) / sizeof(int);
+            memcpy(attached->numbers, CMSG_DATA(rights), attached->count * sizeof(int));
+        }
+        done += (size_t)got;
+    }
+    return true;
 }

@@ -5,6 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "follow.h"
+
 static FILE *reply;
 static char *reply_bytes;
 static size_t reply_size;
@@ -15,7 +17,7 @@ static _Noreturn void run_out_of_memory(void) {
 }
 
 static void get(void *bytes, size_t size) {
-    if (fread(bytes, 1, size, stdin) != size) {
+    if (!receive(STDIN_FILENO, bytes, size, NULL)) {
         _exit(0);
     }
 }
