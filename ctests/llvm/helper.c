@@ -58,6 +58,16 @@ static void go_idle(void) {
 
 CASE(a_helper_is_reused_then_leaves_when_idle_with_no_zombie, 0) { check_in_child(go_idle); }
 
+static void move_away(void) {
+    const pid_t first = start_helper();
+    CHECK_EQ(chdir("/proc"), 0);
+    CHECK(start_helper() != first);
+}
+
+CASE(a_helper_is_replaced_when_a_new_one_would_inherit_something_else, 0) {
+    check_in_child(move_away);
+}
+
 static void switch_off(void) {
     start_helper();
     CHECK_OK(tg_configure("TGRT_HELPER_IDLE", "0"));

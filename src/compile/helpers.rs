@@ -2,6 +2,7 @@
 //!
 //! Starting clang or loading LLVM takes longer than compiling a kernel, and kernels come in bursts.
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Condvar, Mutex, PoisonError};
@@ -11,7 +12,7 @@ use crate::error::Result;
 use crate::os::file::Stamp;
 use crate::os::fork::{self, ProcessLocal};
 use crate::os::resident::Resident;
-use crate::os::thread;
+use crate::os::{process, thread};
 use crate::settings;
 use crate::sync::locked;
 
@@ -25,12 +26,17 @@ pub struct Identity {
     kind: &'static str,
     /// The file that it has loaded, which an upgrade may since have replaced.
     file: (PathBuf, Option<Stamp>),
-    circumstances: Vec<u8>,
+    inheritance: Vec<u8>,
 }
 
 impl Identity {
-    pub fn new(kind: &'static str, file: &Path, circumstances: Vec<u8>) -> Self {
-        Self { kind, file: (file.into(), Stamp::of(file)), circumstances }
+    /// That of one that would start now.
+    pub fn new(kind: &'static str, file: &Path) -> io::Result<Self> {
+        Ok(Self {
+            kind,
+            file: (file.into(), Stamp::of(file)),
+            inheritance: process::inheritance()?,
+        })
     }
 }
 

@@ -16,7 +16,7 @@ use crate::error::Result;
 use crate::log::log;
 use crate::os::file::{self, Stamp};
 use crate::os::fork::ProcessLocal;
-use crate::os::process::{self, Exit, Finished};
+use crate::os::process::{Exit, Finished};
 use crate::os::resident::{Answer, Resident};
 use crate::sync::locked;
 
@@ -29,7 +29,7 @@ const NOT_HELD: &str = "tgrt-cannot-hold-this-clang";
 /// The programs that printed it.
 static UNFIT: ProcessLocal<Mutex<Vec<Option<Stamp>>>> = ProcessLocal::new(Mutex::default);
 
-/// As [`process::run`], if `program` is a clang that can be held and nothing goes wrong.
+/// As [`run`](crate::os::process::run), if `program` is a clang that can be held and nothing goes wrong.
 pub fn run(
     program: &Path,
     args: &[OsString],
@@ -42,7 +42,7 @@ pub fn run(
     }
     log!(Debug, "running {} {args:?} in a helper", program.display());
     let attempt = || {
-        let identity = Identity::new("clang", program, process::inheritance()?);
+        let identity = Identity::new("clang", program)?;
         let mut helper = helpers::take(&identity).map_or_else(|| start(program), Ok)?;
         match helper.run(program, args, input, files, limit)? {
             Ok(finished) => {

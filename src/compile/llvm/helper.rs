@@ -18,8 +18,9 @@ static PROGRAM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/tgrt-llvm"));
 
 pub struct Helper(Resident);
 
-fn identity(library: &Library) -> Identity {
-    Identity::new("LLVM", &library.path, Vec::new())
+/// Without one, no helper is taken or kept.
+fn identity(library: &Library) -> Option<Identity> {
+    Identity::new("LLVM", &library.path).ok()
 }
 
 impl Helper {
@@ -41,7 +42,11 @@ impl Helper {
 
     /// Keeps it for the next compile, if one comes soon.
     pub fn rest(self, library: &Library) -> Result<()> {
-        helpers::longest_rest().map(|rest| helpers::keep(self.0, identity(library), rest))
+        let rest = helpers::longest_rest()?;
+        if let Some(identity) = identity(library) {
+            helpers::keep(self.0, identity, rest);
+        }
+        Ok(())
     }
 }
 
@@ -54,7 +59,7 @@ pub fn ask(library: &Library, request: &[&[u8]]) -> Result<Answer> {
         }
         Ok(answer)
     };
-    if let Some(helper) = helpers::take(&identity(library)) {
+    if let Some(helper) = identity(library).as_ref().and_then(helpers::take) {
         // Its end may have come while it rested, so only a new one's is blamed on the request.
         let answer = ask(Helper(helper))?;
         if matches!(answer.reply, Ok(_) | Err(Exit::TimedOut(_))) {
