@@ -66,6 +66,7 @@ fn a_struct_that_compilers_may_pass_differently_or_that_is_huge_is_refused() {
         "long double x;",
         "float __attribute__((vector_size(32))) x;",
         "_Alignas(16) long x; long y[9];",
+        "__int128 x : 3; long y[9];",
         "int n; float x[];",
         "_Atomic float x;",
         "_Float16 x, y;",

@@ -109,12 +109,14 @@ impl<'a> Types<'a, '_> {
         let children = self.children(bare.offset()).ok()?.into_iter();
         for (_, member) in children.filter(|(tag, _)| *tag == dw::DW_TAG_member) {
             let member = self.unit.entry(member).ok()?;
+            // Even a bit-field's type can raise the whole's alignment.
+            let part = self.layout(&member, depth)?;
             if member.has_attr(dw::DW_AT_bit_size) {
                 whole.add(&Layout::of_scalar(0, false), 0);
             } else {
                 let start = member.attr_value_raw(dw::DW_AT_data_member_location);
                 let start = start.map_or(Some(0), |start| start.udata_value())?;
-                whole.add(&self.layout(&member, depth)?, start);
+                whole.add(&part, start);
             }
         }
         Some(whole)
