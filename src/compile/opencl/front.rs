@@ -44,6 +44,8 @@ fn options(flags: &[OsString]) -> Result<(Vec<OsString>, Vec<String>)> {
             let value = match flag.as_bytes()[option.len()..].trim_ascii_start() {
                 b"" => flags
                     .next()
+                    // With nothing attached, clang would take the next option for the value.
+                    .filter(|value| !value.is_empty())
                     .ok_or_else(|| error!(InvalidArgument, "{option} lacks its value"))?
                     .as_os_str(),
                 attached => OsStrExt::from_bytes(attached),
@@ -167,5 +169,16 @@ pub fn to_ir(
                 Vec::from_iter(missing).join(", ")
             );
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_empty_value_does_not_swallow_the_next_option() {
+        let error = options(&["-I", "", "-DWIDE"].map(Into::into)).unwrap_err();
+        assert_eq!(error.to_string(), "-I lacks its value");
     }
 }
