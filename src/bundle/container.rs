@@ -11,6 +11,7 @@ use std::path::Path;
 
 use crate::compile::encoding::{Digest, Frame, Reader};
 use crate::error::{Error, Result, bail};
+use crate::runtime::LFS_POINTER;
 use crate::runtime::{in_parallel, whole_file};
 use crate::{Buffer, os, workers};
 
@@ -93,8 +94,9 @@ fn append(file: &File, offset: usize, content: &Buffer) -> io::Result<Digest> {
 fn read_header(file: &Buffer) -> Result<Vec<u8>> {
     let mut bytes = vec![0; file.size().min(64)];
     file.read(0, &mut bytes)?;
-    if bytes.starts_with(b"version https://git-lfs") {
-        bail!(InvalidArgument, "it is a Git LFS pointer, not the file itself; run `git lfs pull`");
+    let (pointer, advice) = LFS_POINTER;
+    if bytes.starts_with(pointer) {
+        bail!(InvalidArgument, "{advice}");
     }
     if !bytes.starts_with(FRAME.magic) {
         bail!(

@@ -235,14 +235,11 @@ pub fn target_flags(toolchain: &Toolchain, target: &Target, flags: &[OsString]) 
     if given("-march=") || given("-mcpu=") {
         return args;
     }
-    let since = |feature: &Feature| {
-        if toolchain.is_clang { feature.since_clang } else { feature.since_gcc }
+    let known = match toolchain.is_clang {
+        true => target.known_to_clang(toolchain.major),
+        false => target.known_to_gcc(toolchain.major),
     };
-    let known: Vec<_> = target
-        .features()
-        .filter(|feature| since(feature) <= toolchain.major)
-        .map(|feature| feature.name)
-        .collect();
+    let known: Vec<_> = known.features().map(|feature| feature.name).collect();
     match arch {
         Arch::AmdGpu(_) | Arch::Nvidia(_) => {}
         Arch::Hexagon(_) => args.push(format!("-mcpu={arch}")),

@@ -63,8 +63,8 @@ pub(crate) struct Feature {
     /// The macro that they define when it is on.
     pub macro_name: &'static str,
     /// The first major versions that know it.
-    pub since_gcc: u32,
-    pub since_clang: u32,
+    since_gcc: u32,
+    since_clang: u32,
     on_host: fn() -> bool,
 }
 
@@ -166,9 +166,22 @@ pub struct Target {
 impl Target {
     /// This machine's processor, with every feature that it has.
     pub fn native() -> Self {
-        let present =
-            Arch::HOST.features().iter().zip(0..).filter(|(feature, _)| (feature.on_host)());
-        Self { arch: Arch::HOST, features: present.map(|(_, bit)| 1 << bit).sum(), native: true }
+        let all = Self { arch: Arch::HOST, features: u64::MAX, native: true };
+        all.keeping(|feature| (feature.on_host)())
+    }
+
+    /// It without the features that are newer than this major version of clang or LLVM.
+    pub(crate) fn known_to_clang(&self, major: u32) -> Self {
+        self.keeping(|feature| feature.since_clang <= major)
+    }
+
+    pub(crate) fn known_to_gcc(&self, major: u32) -> Self {
+        self.keeping(|feature| feature.since_gcc <= major)
+    }
+
+    fn keeping(&self, keep: impl Fn(&Feature) -> bool) -> Self {
+        let kept = self.arch.features().iter().zip(0..).filter(|(feature, _)| keep(feature));
+        Self { features: self.features & kept.map(|(_, bit)| 1 << bit).sum::<u64>(), ..*self }
     }
 
     pub(crate) fn arch(&self) -> Arch {

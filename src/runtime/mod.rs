@@ -44,8 +44,8 @@ pub(crate) use pool::Pool;
 pub use pool::PoolStats;
 pub use queue::Queue;
 pub use signal::Signal;
+pub(crate) use tensors::{LFS_POINTER, allocate_aligned, whole_file};
 pub use tensors::{Metadata, Tensor, Tensors};
-pub(crate) use tensors::{allocate_aligned, whole_file};
 pub use timestamp::Timestamp;
 pub(crate) use transfer::in_parallel;
 

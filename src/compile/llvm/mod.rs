@@ -34,11 +34,8 @@ pub fn compile(target: &Target, source: &[u8], options: &CompileOptions) -> Resu
     let level = level(&options.flags)?;
     let library = library::find()?;
     // Features that this LLVM does not know are not used, and so not needed.
-    let features: Vec<_> = (target.features())
-        .filter(|feature| feature.since_clang <= library.major)
-        .map(|feature| feature.name)
-        .collect();
-    let name = features.iter().fold(target.arch().to_string(), |name, next| name + "+" + next);
+    let target = target.known_to_clang(library.major);
+    let features: Vec<_> = target.features().map(|feature| feature.name).collect();
     let tuned = target.is_native() && target.arch() == Arch::X86_64;
     let mut request = Writer::default();
     request.u32(helper::COMPILE);
@@ -55,7 +52,7 @@ pub fn compile(target: &Target, source: &[u8], options: &CompileOptions) -> Resu
         let (functions, object) = accept(&answer, &library, target.arch(), source)?;
         let entries = entries(functions, object, target.arch())?;
         let code = [(Format::Elf, object)];
-        let binary = Binary::new(&name, options.buffer_alignment, &entries, &code)?;
+        let binary = Binary::new(&target.to_string(), options.buffer_alignment, &entries, &code)?;
         log!(Info, "compiled {} bytes of LLVM IR in {:.1?}", source.len(), started.elapsed());
         Ok((binary, Some(vec![library.path.clone()])))
     })

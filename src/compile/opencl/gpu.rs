@@ -5,13 +5,10 @@
 //! argument, then a [`Geometry`](super::Geometry) whose group is the launch's first. Words keep the
 //! layout ours, where drivers would each have a rule for a `double16`.
 
-use super::ir::{self, Instruction, Kernel, Module, unexpected};
-use super::{Geometry, MAX_LOCAL_SIZE, Traits, signature, types};
+use super::ir::{self, Instruction, Kernel, Module, emit, unexpected};
+use super::{Geometry, LOCAL_ALIGNMENT, MAX_LOCAL_SIZE, Traits, signature, types};
 use crate::compile::{Param, ParamKind};
 use crate::error::Result;
-
-/// Of each `__local` argument: as much as any type needs.
-pub const LOCAL_ALIGNMENT: u32 = 128;
 
 /// How one maker's back end spells what differs.
 pub struct Dialect {
@@ -73,10 +70,6 @@ struct Writer<'a> {
     dialect: &'a Dialect,
     parameters: Vec<String>,
     lines: Vec<String>,
-}
-
-macro_rules! emit {
-    ($writer:ident, $($line:literal),+ $(,)?) => { $writer.lines.extend([$(format!($line)),+]) };
 }
 
 impl Writer<'_> {

@@ -41,6 +41,13 @@ pub struct Instruction {
     pub text: String,
 }
 
+/// Adds formatted lines of IR to the `lines` of `writer`.
+macro_rules! emit {
+    ($writer:ident, $($line:literal),+ $(,)?) => { $writer.lines.extend([$(format!($line)),+]) };
+}
+
+pub(super) use emit;
+
 pub fn unexpected(text: &str) -> Error {
     error!(Compile, "this version of clang made IR that libtgrt does not understand: {text}")
 }

@@ -23,7 +23,6 @@ mod types;
 use std::ffi::OsString;
 use std::time::Instant;
 
-pub use gpu::LOCAL_ALIGNMENT;
 pub use groups::{Geometry, MAX_LOCAL_BYTES, MAX_LOCAL_SIZE};
 pub use traits::Traits;
 
@@ -35,6 +34,8 @@ use super::{
 use crate::error::{Result, bail};
 use crate::log::log;
 
+/// Of each `__local` argument: as much as any type needs.
+pub const LOCAL_ALIGNMENT: u32 = 128;
 /// The first whose IR has opaque pointers.
 const OLDEST_CLANG: u32 = 15;
 
@@ -119,8 +120,7 @@ fn for_host(
     log!(Debug, "OpenCL C as work-group functions:\n{ir}");
     let object = finish(job, target, &ir, &["-c", "-fPIC"])?;
     elf::Aligned::new(&object).parse().map_err(|cause| job.unusable(cause))?;
-    let known = target.features().filter(|feature| feature.since_clang <= job.toolchain.major);
-    let name = known.fold(target.arch().to_string(), |name, feature| name + "+" + feature.name);
+    let name = target.known_to_clang(job.toolchain.major).to_string();
     let code = [(Format::Elf, &object[..]), (Format::WorkGroups, &Traits::encode(&traits))];
     Binary::new(&name, options.buffer_alignment, &entries, &code)
 }

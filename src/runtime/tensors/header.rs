@@ -4,16 +4,13 @@ use std::path::Path;
 
 use safetensors::tensor::TensorInfo;
 
-use super::{Buffer, DType, MAX_JSON, Tensor, Tensors, json};
+use super::{Buffer, DType, LFS_POINTER, MAX_JSON, Tensor, Tensors, json};
 use crate::error::{Result, bail, error};
 use crate::runtime::dtype::size_in_bytes;
 
 /// How other things begin that turn up where a safetensors file should be.
 const LOOKALIKES: [(&[u8], &str); 6] = [
-    (
-        b"version https://git-lfs",
-        "it is a Git LFS pointer, not the file itself; run `git lfs pull`",
-    ),
+    LFS_POINTER,
     (b"PK\x03\x04", "it is a ZIP archive, such as a PyTorch checkpoint"),
     (b"GGUF", "it is a GGUF file"),
     (b"\x93NUMPY", "it is a NumPy array"),

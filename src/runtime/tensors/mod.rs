@@ -186,6 +186,12 @@ impl Tensors {
 
 const MIXED: &str = "the index and its shards must come from the same save";
 
+/// How what Git leaves in place of a large file begins, and what to say of it.
+pub(crate) const LFS_POINTER: (&[u8], &str) = (
+    b"version https://git-lfs",
+    "it is a Git LFS pointer, not the file itself; run `git lfs pull`",
+);
+
 pub(crate) fn whole_file(path: &Path) -> Result<Buffer> {
     // A leading `./` keeps a file called `shm:x` a file.
     let mut name = OsString::from("DISK:");

@@ -5,6 +5,8 @@ use super::body::{Argument, Body};
 use super::flow::Plan;
 use super::item::{self, PER_AXIS};
 use crate::compile::ParamKind;
+use crate::compile::opencl::LOCAL_ALIGNMENT;
+use crate::compile::opencl::ir::emit;
 
 /// Numbered far above clang's own. The first says that items do not depend on each other, and the
 /// rest that the loop over them is too short to gain from being unrolled.
@@ -19,9 +21,6 @@ pub const METADATA: &str = "\
 const INDEPENDENT: &str = ", !llvm.access.group !90000000";
 const INNER_LOOP: &str = ", !llvm.loop !90000004";
 const OUTER_LOOP: &str = ", !llvm.loop !90000005";
-
-/// As much as any type of OpenCL C needs.
-const LOCAL_ALIGNMENT: u32 = 128;
 
 pub fn function(
     symbol: &str,
@@ -51,10 +50,6 @@ struct Writer<'a> {
     body: &'a Body,
     plan: &'a Plan,
     lines: Vec<String>,
-}
-
-macro_rules! emit {
-    ($writer:ident, $($line:literal),+ $(,)?) => { $writer.lines.extend([$(format!($line)),+]) };
 }
 
 impl Writer<'_> {
