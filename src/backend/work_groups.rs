@@ -35,22 +35,6 @@ pub fn limits(traits: &Traits) -> Limits {
     }
 }
 
-/// Refuses a kernel that requires a larger group than `limits` allow, which no launch could give it.
-pub fn check_required(name: &str, traits: &Traits, limits: &Limits) -> Result<()> {
-    let Some(required) = traits.required_local else { return Ok(()) };
-    if required.into_iter().fold(1, u32::saturating_mul) > limits.local_size
-        || (0..3).any(|axis| required[axis] > limits.local[axis])
-    {
-        bail!(
-            Unsupported,
-            "kernel {name:?} requires groups of {required:?}; the limit is {:?}, and {} in all",
-            limits.local,
-            limits.local_size
-        );
-    }
-    Ok(())
-}
-
 /// The first group of `launch`, which has some. Where the grouping is ours to choose, a group has up
 /// to `wanted` work-items, as many as can be along the first axis.
 pub fn geometry(launch: &Launch, traits: &Traits, wanted: impl FnOnce(u64) -> u64) -> Geometry {

@@ -92,6 +92,7 @@ impl Kernel {
             );
         }
         let code = module.code.kernel(name, params)?;
+        check_required_group(name, &code.limits)?;
         let least_alignment = module.binary.buffer_alignment().min(1 << 30) as u32;
         Ok(Self(Arc::new(Loaded {
             device_id: module.device.id,
@@ -102,7 +103,6 @@ impl Kernel {
                 .zip(params)
                 .map(|(&word, param)| Slot::new(word, param, least_alignment))
                 .collect(),
-
             code,
             variants: (entry.signature == Signature::Unknown).then(Mutex::default),
             entry,
@@ -256,6 +256,22 @@ impl Kernel {
         let declared = declared.map(|declared| format!(" (`{declared}`)")).unwrap_or_default();
         format!("kernel {:?}: argument {index}{declared}", self.0.entry.name)
     }
+}
+
+/// Refuses a kernel that requires a larger group than any launch could give it.
+fn check_required_group(name: &str, limits: &backend::Limits) -> Result<()> {
+    let Some(required) = limits.required_local else { return Ok(()) };
+    if required.into_iter().fold(1, u32::saturating_mul) > limits.local_size
+        || (0..3).any(|axis| required[axis] > limits.local[axis])
+    {
+        bail!(
+            Unsupported,
+            "kernel {name:?} requires groups of {required:?}; the limit is {:?}, and {} in all",
+            limits.local,
+            limits.local_size
+        );
+    }
+    Ok(())
 }
 
 thread_local! {

@@ -14,15 +14,13 @@ const GROUPS_PER_THREAD: u64 = 8;
 
 pub fn kernel(name: &str, native: usize, params: &[Param], traits: Traits) -> Result<Kernel> {
     let (slots, words) = work_groups::layout(name, params)?;
-    let limits = work_groups::limits(&traits);
-    work_groups::check_required(name, &traits, &limits)?;
     Ok(Kernel {
         name: name.into(),
         native,
         slots,
         words,
         state: Some(Box::new(traits)),
-        limits,
+        limits: work_groups::limits(&traits),
         takes_group_ids: false,
         run_here: Some(run_range),
     })

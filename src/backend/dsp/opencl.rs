@@ -28,7 +28,6 @@ pub fn kernel(
             8 * MAX_ARGUMENTS
         );
     }
-    work_groups::check_required(name, &traits, &limits)?;
     let mut is_buffer = vec![false; usize::from(words) + Geometry::WORDS];
     for (&slot, param) in slots.iter().zip(params) {
         is_buffer[usize::from(slot)] = param.kind == ParamKind::Buffer;

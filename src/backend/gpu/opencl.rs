@@ -41,7 +41,6 @@ impl Grouping {
                 "kernel {name:?} has over {MAX_ARGUMENT_BYTES} bytes of parameters, each counted as a multiple of 8"
             );
         }
-        work_groups::check_required(name, &traits, limits)?;
         let is_local = |(_, param): &(_, &Param)| param.kind == ParamKind::Local;
         let locals: Vec<_> =
             slots.iter().zip(params).filter(is_local).map(|(&slot, _)| slot).collect();
