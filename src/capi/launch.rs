@@ -226,6 +226,9 @@ pub unsafe extern "C" fn tg_launch(
 /// Runs `group_count` of a CPU launch's groups, from `first_group`, now and on this thread, with
 /// its stack and floating-point mode. Groups are numbered with the first axis fastest.
 ///
+/// With `TG_GRID_ITEMS` the range is of work-items. If the kernel requires a size of group, each
+/// group runs whole, in the call whose range has its first item.
+///
 /// It uses no queue and starts no thread, so that an engine's own pool can drive a kernel; sync
 /// first if queued work uses the buffers. It checks what `tg_launch` does, and the range.
 ///

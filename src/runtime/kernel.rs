@@ -133,6 +133,9 @@ impl Kernel {
     /// Runs `groups` of a launch on the calling thread, now, with that thread's stack and
     /// floating-point mode. Groups are numbered with the first axis fastest. This uses no queue
     /// and starts no thread, so that another engine's pool can drive a CPU kernel.
+    ///
+    /// If the grid counts work-items, so does the range. A group of a required size then runs
+    /// whole, in the call whose range has its first item.
     pub fn run(&self, grid: &Grid, args: &[Arg<'_>], groups: Range<u64>) -> Result<()> {
         self.prepare_run(grid, args, groups).map(Run::now)
     }

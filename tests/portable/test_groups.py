@@ -1,6 +1,7 @@
 """Work-groups and barriers on the CPU, which has neither of its own."""
 
 import os
+import itertools
 import re
 import struct
 from pathlib import Path
@@ -86,6 +87,17 @@ def test_an_engines_own_thread_runs_just_the_groups_that_it_names(host):
     cells = host.array(np.zeros(12, np.uint32))
     host.compile(SOURCE, "mark", language="opencl").run(cells, grid=Grid(4, 3), groups=range(1, 3))
     assert cells.numpy().tolist() == [0] * 3 + [2] * 6 + [0] * 3
+
+
+def test_a_range_of_work_items_runs_the_required_groups_that_begin_in_it(host):
+    source = SOURCE.replace("void mark(", "__attribute__((reqd_work_group_size(2, 3, 2))) void k(")
+    kernel, grid = host.compile(source, "k", language="opencl"), Grid((4, 6, 4), items=True)
+    numbers = np.arange(96).reshape(4, 6, 4)
+    first = numbers[::2, ::3, ::2].repeat(2, 0).repeat(3, 1).repeat(2, 2)
+    for start, end in itertools.combinations([0, 1, 2, 3, 5, 12, 13, 15, 30, 48, 51, 62, 96], 2):
+        cells = host.zeros(numbers.shape, "uint32")
+        kernel.run(cells, grid=grid, groups=range(start, end))
+        assert np.array_equal(cells.numpy() != 0, (start <= first) & (first < end)), (start, end)
 
 
 def test_the_loop_over_work_items_is_vectorised():

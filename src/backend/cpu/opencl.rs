@@ -36,18 +36,34 @@ pub fn geometry(launch: &Launch, traits: &Traits) -> Option<Geometry> {
     (!launch.groups.contains(&0)).then(|| work_groups::geometry(launch, traits, wanted))
 }
 
-/// The caller numbers the groups, so they are just as its grid counts them.
+/// The range numbers what the grid counts. If that is work-items, each is a group of its own,
+/// unless the kernel requires a size: then a group goes with its first item.
 unsafe fn run_range(launch: &Launch, words: &[u64], range: Range<u64>) {
     let as_given = Traits { required_local: None, max_local_size: 1, ignores_groups: false };
     // SAFETY: the caller promises that the kernel is alive.
     let required_local = unsafe { launch.kernel.as_ref() }.limits.required_local;
     let geometry = work_groups::geometry(launch, &Traits { required_local, ..as_given }, |_| 1);
-    // A grid that counts items has more numbers than a kernel with a required size has groups.
-    let count = geometry.num_groups.iter().product();
-    // SAFETY: the caller promises a valid launch, and the range is within the groups.
-    unsafe {
-        run_groups(launch, words, geometry, std::iter::once(range.start..range.end.min(count)))
+    let range = match launch.local {
+        [0, 0, 0] => groups_before(range.start, &geometry)..groups_before(range.end, &geometry),
+        _ => range,
     };
+    // SAFETY: the caller promises a valid launch, and the range is within the groups.
+    unsafe { run_groups(launch, words, geometry, std::iter::once(range)) };
+}
+
+/// How many groups have a first work-item whose number is below `item`.
+fn groups_before(item: u64, geometry: &Geometry) -> u64 {
+    let [width, height, _] = geometry.global_size.map(|size| size.max(1));
+    let (mut before, mut stride) = (0, 1);
+    for (axis, at) in
+        [item % width, item / width % height, item / width / height].into_iter().enumerate()
+    {
+        let size = geometry.local_size[axis];
+        // The faster axes count only in a row or plane in which groups begin.
+        before = at.div_ceil(size) * stride + if at.is_multiple_of(size) { before } else { 0 };
+        stride *= geometry.num_groups[axis];
+    }
+    before
 }
 
 /// # Safety
