@@ -66,6 +66,26 @@ static int32_t run(tg_instance *instance, int32_t d) {
     return first_i32(named(instance, "run", "y"));
 }
 
+static tg_buffer_info weight_of(tg_instance *instance) {
+    tg_buffer_info info = {.struct_size = sizeof info};
+    CHECK_OK(tg_buffer_query(named(instance, NULL, "w"), &info));
+    return info;
+}
+
+CASE(a_weight_can_be_read_and_copied_but_not_changed, KERNELS) {
+    tg_instance *instance = new_instance(new_bundle());
+    tg_buffer *weight = named(instance, NULL, "w"), *copy = zeros(4);
+    CHECK(weight_of(instance).flags & TG_BUFFER_READ_ONLY);
+    CHECK_REFUSED(tg_write(weight, 0, &(int32_t){43}, 4), "read-only");
+    CHECK_REFUSED(tg_copy(NULL, weight, 0, copy, 0, 4), "read-only");
+    CHECK_REFUSED(
+        tg_launch(NULL, new_kernel("add"), NULL, ARGS(tg_arg_buffer(weight), tg_arg_i32(1))),
+        "read-only");
+    CHECK_OK(tg_copy(NULL, copy, 0, weight, 0, 4));
+    CHECK_EQ(first_i32(copy), 42);
+    CHECK_EQ(first_i32(weight), 42);
+}
+
 CASE(instances_of_a_bundle_share_weights_keep_their_own_state_and_reset, KERNELS) {
     tg_bundle *bundle = new_bundle();
     tg_instance *first = new_instance(bundle), *second = new_instance(bundle);
@@ -78,9 +98,12 @@ CASE(instances_of_a_bundle_share_weights_keep_their_own_state_and_reset, KERNELS
     CHECK_EQ(first_i32(named(first, NULL, "count")), 0);
     CHECK_EQ(run(first, 1), 72);
     CHECK_EQ(first_i32(named(first, "run", "z")), 42);
-    CHECK_OK(tg_write(named(first, NULL, "w"), 0, &(int32_t){43}, 4));
+    const tg_buffer_info ours = weight_of(first), theirs = weight_of(second);
+    CHECK(ours.host_pointer || ours.device_address || ours.native);
+    CHECK(ours.host_pointer == theirs.host_pointer && ours.device_address == theirs.device_address);
+    CHECK(ours.native == theirs.native && ours.offset == theirs.offset);
     CHECK_EQ(run(second, 0), 791);
-    CHECK_EQ(first_i32(named(second, "run", "z")), 43);
+    CHECK_EQ(first_i32(named(second, "run", "z")), 42);
 }
 
 CASE(a_run_uses_what_was_bound_when_it_was_queued, KERNELS) {

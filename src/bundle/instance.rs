@@ -111,7 +111,7 @@ impl Instance {
     }
 
     /// The buffer of an input or output, which is made and bound if none is; or with no such name
-    /// there, that of some state or weight.
+    /// there, that of some state or weight. A weight's is read-only, as all instances share it.
     pub fn buffer(&self, function: Option<&str>, name: &str) -> Result<Buffer> {
         let is_shared = |tensor: &BundleTensor| tensor.function.is_none() && tensor.name == name;
         let index = self.port(function, name).or_else(|error| {
@@ -123,10 +123,12 @@ impl Instance {
                 .filter(|_| !name.is_empty())
                 .ok_or(error)
         })?;
-        if self.bundle.tensors()[index].role == Role::Variable {
+        let role = self.bundle.tensors()[index].role;
+        if role == Role::Variable {
             bail!(InvalidArgument, "{name:?} is a variable, and has no buffer");
         }
         match self.provide(index)? {
+            Value::Buffer(buffer) if role == Role::Weight => Ok(buffer.read_only_view()),
             Value::Buffer(buffer) => Ok(buffer),
             Value::Integer(_) => bail!(Internal, "{name:?} is bound to an integer"),
         }

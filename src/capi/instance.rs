@@ -87,7 +87,8 @@ pub unsafe extern "C" fn tg_instance_bind(
 }
 
 /// Gives the buffer of an input or output, making and binding one of zeros if none is bound; or
-/// that of the state or weight called `name`. Free the handle with `tg_free`.
+/// that of the state or weight called `name`. A weight's is read-only, as all instances share it.
+/// Free the handle with `tg_free`.
 ///
 /// # Safety
 /// `function` is NULL or a C string, `name` is a C string, and `out` must be valid for writing.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::DeviceCore;
 use super::block::{Backing, BlockRef, Origin, Release};
 use super::pool::{Class, Pool};
-use super::transfer;
+use super::{read_only, transfer};
 use crate::backend::{AllocOptions, MapOptions, Memory, OpenFile, Pattern, Side};
 use crate::error::{Error, Result, bail, error};
 use crate::os::mapping::Mapping;
@@ -279,6 +279,7 @@ impl Buffer {
     /// The memory, which a graph's parameter does not have.
     pub(super) fn memory(&self) -> Result<&dyn Memory> {
         match &self.block.backing {
+            Backing::Memory(memory) if self.block.read_only => read_only::resolve(&**memory),
             Backing::Memory(memory) => Ok(&**memory),
             Backing::Parameter { index, .. } => Err(misplaced_parameter(*index)),
         }

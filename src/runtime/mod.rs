@@ -17,6 +17,7 @@ mod load;
 mod name;
 mod pool;
 mod queue;
+mod read_only;
 mod signal;
 mod tensors;
 mod timestamp;

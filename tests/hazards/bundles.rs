@@ -83,7 +83,9 @@ fn equal_blobs_are_stored_once_and_weights_are_mapped_privately() {
         .map(|hex| usize::from_str_radix(hex, 16).unwrap())
         .collect();
     assert!((range[0]..range[1]).contains(&address) && address.is_multiple_of(512), "{mapping}");
-    weight.write(0, b"mine").unwrap();
+    assert_fails(weight.write(0, b"mine"), InvalidArgument, &["read-only"]);
+    // SAFETY: the weight is mapped and idle. A kernel that is wrong could do the same.
+    unsafe { weight.host_pointer().unwrap().write(99) };
     assert_eq!(fs::read("model").unwrap(), bytes);
 }
 
