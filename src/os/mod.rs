@@ -2,6 +2,7 @@
 //!
 //! A port to another system replaces this folder and nothing else.
 
+pub mod call;
 pub mod code;
 pub mod companion;
 pub mod cpu;

@@ -1,9 +1,9 @@
 //! The host's processor: kernels are C functions, loaded in memory and called on the pool.
 
-mod call;
 mod loader;
 mod memory;
 mod opencl;
+mod scalars;
 mod stream;
 mod structs;
 
@@ -44,7 +44,7 @@ pub(super) fn open_as(
         memory_size,
         max_buffer_size: memory_size,
         alignment: memory::ALIGNMENT as u64,
-        max_arguments: call::MAX_ARGUMENTS as u32,
+        max_arguments: scalars::MAX_ARGUMENTS as u32,
         max_groups: [u32::MAX; 3],
         max_local_size: MAX_LOCAL_SIZE,
         max_shared_bytes: MAX_LOCAL_BYTES,
@@ -114,7 +114,7 @@ impl Module for CpuModule {
         if let Some(&traits) = self.traits.get(name) {
             return opencl::kernel(name, self.image.entry(name)?, params, traits);
         }
-        if let Some(param) = params.iter().find(|param| !call::can_pass(param)) {
+        if let Some(param) = params.iter().find(|param| !scalars::can_pass(param)) {
             bail!(
                 Unsupported,
                 "kernel {name:?} has a parameter (`{param}`) that a CPU cannot take"
@@ -123,7 +123,7 @@ impl Module for CpuModule {
         if params.iter().any(|param| param.passing.is_some()) {
             return structs::kernel(name, self.image.entry(name)?, params);
         }
-        let (slots, words) = call::layout(params);
+        let (slots, words) = scalars::layout(params);
         Ok(Kernel {
             name: name.into(),
             native: self.image.entry(name)?,

@@ -4,10 +4,11 @@ use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::ptr;
 
-use super::call::{MAX_WORDS, call};
+use super::scalars::MAX_WORDS;
 use super::{opencl, structs};
 use crate::backend::{GroupId, Launch, Stream};
 use crate::error::Result;
+use crate::os::call::call;
 use crate::os::kernel_context;
 use crate::workers::{self, Share};
 

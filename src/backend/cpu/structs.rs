@@ -7,11 +7,12 @@
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
-use super::call::{FLOATS, INTEGERS, MAX_WORDS, REGISTERS, call};
+use super::scalars::MAX_WORDS;
 use super::stream::each_group;
 use crate::backend::{GroupId, Kernel, Launch, Limits, work_groups};
 use crate::compile::{Param, ParamKind, Passing};
 use crate::error::{Result, bail};
+use crate::os::call::{FLOATS, INTEGERS, REGISTERS, SKIPS_LEFTOVER_REGISTERS, call};
 
 /// How to make a call's block from a launch's.
 #[derive(Default)]
@@ -38,8 +39,7 @@ impl Unused {
         let (mut integers, mut floats) = (self.integers.clone(), self.floats.clone());
         let next = |&is_float| if is_float { floats.next() } else { integers.next() };
         let taken: Option<Vec<_>> = is_float.iter().map(next).collect();
-        // On aarch64 no later argument may use the registers that were too few.
-        if taken.is_some() || cfg!(target_arch = "aarch64") {
+        if taken.is_some() || SKIPS_LEFTOVER_REGISTERS {
             (self.integers, self.floats) = (integers, floats);
         }
         taken

@@ -1,44 +1,18 @@
 //! Calls a C function whose signature is known only at run time.
 //!
-//! On both architectures a scalar argument goes in the next integer register, the next
-//! floating-point register or the next 8 bytes of stack. [`layout`] works that out once, so an
-//! argument block is already in the order [integer registers, float registers, stack], and a call
-//! is a few loads and a jump. A block stops after the last part that it uses.
-
-use crate::compile::{Param, ParamKind};
-
-pub const MAX_ARGUMENTS: usize = 1024;
+//! Its arguments come as a block of words in the order [integer registers, float registers, stack],
+//! so a call is a few loads and a jump. A block that has only integers stops after them.
 
 pub const INTEGERS: usize = if cfg!(target_arch = "x86_64") { 6 } else { 8 };
 pub const FLOATS: usize = 8;
 pub const REGISTERS: usize = INTEGERS + FLOATS;
-/// The largest argument block.
-pub const MAX_WORDS: usize = REGISTERS + MAX_ARGUMENTS;
-
-pub fn can_pass(param: &Param) -> bool {
-    use ParamKind::{Bytes, Image, Local, Untyped};
-    param.passing.is_some() || !matches!(param.kind, Bytes | Local | Image | Untyped)
-}
-
-/// The word of the block for each parameter, none of them a struct, and the size of the block.
-pub fn layout(params: &[Param]) -> (Vec<u16>, u16) {
-    let (mut integers, mut floats, mut stack) = (0..INTEGERS, INTEGERS..REGISTERS, REGISTERS..);
-    let slots: Vec<_> = (params.iter())
-        .flat_map(|param| {
-            if param.kind == ParamKind::Float { floats.next() } else { integers.next() }
-                .or_else(|| stack.next())
-        })
-        .map(|slot| slot as u16)
-        .collect();
-    let words =
-        if slots.iter().all(|&slot| usize::from(slot) < INTEGERS) { INTEGERS } else { stack.start };
-    (slots, words as u16)
-}
+/// Whether registers that were too few for a struct are lost to the arguments after it.
+pub const SKIPS_LEFTOVER_REGISTERS: bool = cfg!(target_arch = "aarch64");
 
 /// Calls the function at `entry` with the block of `words` words at `block`.
 ///
 /// # Safety
-/// The block is laid out by [`layout`] for that function, and holds arguments it can take.
+/// The block is laid out for that function, and holds arguments it can take.
 #[inline(always)]
 pub unsafe fn call(entry: usize, block: *const u64, words: usize) {
     // SAFETY: the caller promises all that the two ways of calling need.
