@@ -9,6 +9,7 @@ mod instance;
 mod loading;
 mod manifest;
 mod recording;
+mod scope;
 
 use std::collections::hash_map::{Entry, HashMap};
 use std::fmt;

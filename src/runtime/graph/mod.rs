@@ -4,7 +4,9 @@
 //! for every hole, on the caller's thread, so that a bad replay is refused rather than failed.
 //! `run` then fills the holes in a private copy of the list, and hands it to the backend whole.
 
+mod op;
 mod recorder;
+mod role;
 mod values;
 
 use std::cell::Cell;
@@ -12,8 +14,8 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
+pub use op::Op;
 pub use recorder::Recorder;
-pub use values::Op;
 use values::Values;
 
 use super::block::Backing;

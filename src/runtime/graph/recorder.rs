@@ -4,7 +4,8 @@ use std::fmt;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use super::values::{BufferRole, Demand, Derived, Operand, Role, Values, Width, is_expression};
+use super::role::{BufferRole, Role, Width};
+use super::values::{Demand, Derived, Operand, Values, is_expression};
 use super::{Graph, Op, Recording, Step, VariableGrid};
 use crate::compile::ParamKind;
 use crate::error::{Result, bail, error};

@@ -1,9 +1,10 @@
-//! A graph's parameters, the integer expressions over them, and what each use demands of them.
+//! A graph's parameters, the values derived from them, and the bounds on both.
 
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
-use crate::compile::ParamKind;
+use super::Op;
+use super::role::{BufferRole, Role, Width};
 use crate::error::{Error, Result, bail, error};
 use crate::runtime::arguments::{self, Slot};
 use crate::runtime::{Arg, Arguments};
@@ -12,80 +13,6 @@ const MAX_PARAMETERS: u32 = 1 << 16;
 /// The index of the first expression. Parameters are far below it.
 const FIRST_DERIVED: u32 = 1 << 30;
 const MAX_DERIVED: usize = 10_000_000;
-
-/// An operation on 64-bit signed integers. Overflow refuses the replay.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Op {
-    /// `a + b`
-    Add = 1,
-    /// `a - b`
-    Subtract = 2,
-    /// `a * b`
-    Multiply = 3,
-    /// `a / b`, rounded towards zero.
-    Divide = 4,
-    /// `a % b`, with the sign of `a`.
-    Modulo = 5,
-    /// `a << b`, for `b` from 0 to 63.
-    ShiftLeft = 6,
-    /// `a >> b`, keeping the sign, for `b` from 0 to 63.
-    ShiftRight = 7,
-    /// The smaller.
-    Min = 8,
-    /// The larger.
-    Max = 9,
-}
-
-impl Op {
-    fn apply(self, a: i64, b: i64) -> Result<i64> {
-        let shift = u32::try_from(b).ok().filter(|&shift| shift < 64);
-        let result = match self {
-            Self::Add => a.checked_add(b),
-            Self::Subtract => a.checked_sub(b),
-            Self::Multiply => a.checked_mul(b),
-            Self::Divide | Self::Modulo if b == 0 => {
-                bail!(InvalidArgument, "division by zero in an expression: {self:?} of {a} and 0")
-            }
-            Self::Divide => a.checked_div(b),
-            Self::Modulo => Some(a.wrapping_rem(b)),
-            Self::ShiftLeft => shift.and_then(|shift| i64::try_from(i128::from(a) << shift).ok()),
-            Self::ShiftRight => shift.map(|shift| a >> shift),
-            Self::Min => Some(a.min(b)),
-            Self::Max => Some(a.max(b)),
-        };
-        result.ok_or_else(|| {
-            error!(InvalidArgument, "overflow in an expression: {self:?} of {a} and {b}")
-        })
-    }
-}
-
-/// What a graph has done with one of its parameters.
-#[derive(Clone, Copy, Default)]
-pub enum Role {
-    #[default]
-    Unused,
-    Buffer(BufferRole),
-    /// With the type of the kernel parameters that take it, if they agree.
-    Integer(Width),
-    /// A float, or the bytes of a small struct.
-    Other(Slot),
-}
-
-#[derive(Clone, Copy, Default)]
-pub struct BufferRole {
-    pub size: usize,
-    /// Whether a transfer uses it, and whether one writes it.
-    pub transferred: bool,
-    pub written: bool,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Width {
-    Unstated,
-    Of(ParamKind, u16),
-    Mixed,
-}
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Operand {
@@ -135,45 +62,6 @@ pub fn is_expression(index: u32) -> bool {
 
 fn name(index: u32) -> String {
     if index < FIRST_DERIVED { format!("parameter {index}") } else { format!("expression {index}") }
-}
-
-impl Role {
-    fn noun(self) -> String {
-        match self {
-            Self::Unused => "nothing".into(),
-            Self::Buffer(_) => "a buffer".into(),
-            Self::Integer(_) => "an integer".into(),
-            Self::Other(slot) if slot.kind != ParamKind::Float => {
-                format!("a value of {} bytes", slot.size)
-            }
-            Self::Other(slot) => format!("a {}-bit float", 8 * slot.size),
-        }
-    }
-
-    fn merged(self, other: Self) -> Option<Self> {
-        Some(match (self, other) {
-            (Self::Unused, role) => role,
-            (Self::Buffer(a), Self::Buffer(b)) => Self::Buffer(BufferRole {
-                size: a.size.max(b.size),
-                transferred: a.transferred | b.transferred,
-                written: a.written | b.written,
-            }),
-            (Self::Integer(Width::Unstated), Self::Integer(width))
-            | (Self::Integer(width), Self::Integer(Width::Unstated)) => Self::Integer(width),
-            (Self::Integer(a), Self::Integer(b)) => {
-                Self::Integer(if a == b { a } else { Width::Mixed })
-            }
-            (Self::Other(a), Self::Other(b)) if (a.kind, a.size) == (b.kind, b.size) => self,
-            (Self::Integer(width), Self::Other(slot))
-            | (Self::Other(slot), Self::Integer(width))
-                if slot.kind == ParamKind::Untyped =>
-            {
-                Self::Integer(width)
-                    .merged(Self::Integer(Width::Of(ParamKind::Integer, slot.size)))?
-            }
-            _ => return None,
-        })
-    }
 }
 
 impl Values {
@@ -341,42 +229,6 @@ impl Values {
             }
         }
         Ok(())
-    }
-}
-
-impl Role {
-    /// The value of a parameter in this role. A buffer has none of its own: its uses derive theirs.
-    #[inline]
-    fn value(self, given: Arg<'_>) -> Result<u64> {
-        match (self, given) {
-            (Self::Unused, _) => Ok(0),
-            (Self::Other(slot), _) => slot.scalar(given),
-            (Self::Integer(Width::Of(kind, size @ (4 | 8))), _)
-            | (Self::Integer(Width::Of(kind, size)), Arg::Bytes(_)) => {
-                Slot { word: 0, kind, size, alignment: 1 }.scalar(given)
-            }
-            (Self::Integer(_), Arg::I32(value)) => Ok(value as u64),
-            (Self::Integer(_), Arg::I64(value)) => Ok(value as u64),
-            (Self::Buffer(role), Arg::Null) if role.size == 0 && !role.transferred => Ok(0),
-            (Self::Buffer(role), Arg::Buffer(buffer, offset)) => {
-                arguments::check_offset(buffer, offset)?;
-                if buffer.size - offset < role.size {
-                    bail!(
-                        InvalidArgument,
-                        "is a buffer of {} bytes, but the graph needs {}",
-                        buffer.size - offset,
-                        role.size
-                    );
-                }
-                let usable = buffer
-                    .memory()
-                    .and_then(|_| if role.written { buffer.check_writable() } else { Ok(()) });
-                usable.map(|()| 0).map_err(|error| error.context("cannot be used"))
-            }
-            _ => {
-                bail!(InvalidArgument, "takes {}, but {} was passed", self.noun(), given.describe())
-            }
-        }
     }
 }
 
