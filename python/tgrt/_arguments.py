@@ -1,6 +1,7 @@
 """How one Python value becomes a `tg_arg`, by the kernel parameter that takes it."""
 
 import operator
+import re
 import struct
 from typing import Any, NamedTuple
 
@@ -73,7 +74,7 @@ def integer_range(param: Param) -> tuple[int, int]:
 
 
 def is_bfloat16(param: Param) -> bool:
-    return "bf" in param.type_name.lower()
+    return bool(re.search("bfloat|bf_?16", param.type_name.lower()))
 
 
 def convert(param: Param | None, value: Any, keep: list[object]) -> bytes:

@@ -54,6 +54,11 @@ def test_a_float_is_rounded_but_never_overflows(dev, kernel, dtype):
             store(out, value)
 
 
+def test_a_half_is_not_taken_for_a_bfloat_by_two_letters_of_its_name(dev):
+    source = "typedef _Float16 rbf_width; void k(rbf_width *out, rbf_width x) { *out = x; }"
+    assert stored(dev, dev.compile(source, "k"), "float16", 1.5) == 1.5
+
+
 def test_a_pointer_takes_an_array_of_its_type_a_plain_buffer_or_none(dev, kernel):
     first, out, ones = kernel("first"), dev.zeros(1, "float32"), dev.array([1, 1], "int32")
     first(out, None)
