@@ -84,9 +84,10 @@ pub struct tg_device_info {
     pub max_local_size: u32,
     /// The most shared memory for a group, in bytes.
     pub max_shared_bytes: u64,
-    /// The driver's own handles, borrowed: a `cl_context` and a `cl_device_id`, a `CUcontext` and
-    /// a `CUdevice`, or HIP's device number in both. Else 0.
+    /// The driver's own context, borrowed: a `cl_context` or a `CUcontext`. HIP has none, and gives
+    /// the device's number here too. Else 0.
     pub native_context: u64,
+    /// The driver's own device: a `cl_device_id`, a `CUdevice` or HIP's device number. Else 0.
     pub native_device: u64,
     /// The largest width and height of an image; zeros if the device has no images.
     pub max_image_size: [u32; 2],
