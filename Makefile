@@ -159,8 +159,8 @@ build/examples/%: $$(wildcard examples_c/%/*.*) $(EMBEDDED) include/tgrt.h $(LIB
 	@mkdir -p $(@D)
 	$(CC) $(STRICT) $(CFLAGS) -Iinclude -Ibuild/gen $(filter %.c,$^) -o $@ $(LINK)
 
-GPT2_TEXT := device fail json merges options output table text_file tokenizer utf8 vocab words
-build/runners/gpt2: examples_bundles/gpt2/main.c $(wildcard examples_c/gpt2/*.*) $(LIBRARY)
+GPT2_TEXT := clock device fail json main merges options output table text_file tokenizer utf8 vocab words
+build/runners/gpt2: examples_bundles/gpt2/generate.c $(wildcard examples_c/gpt2/*.*) $(LIBRARY)
 	@mkdir -p $(@D)
 	$(CC) $(STRICT) $(CFLAGS) -Iinclude -Iexamples_c/gpt2 $< \
 		$(GPT2_TEXT:%=examples_c/gpt2/%.c) -o $@ $(LINK)

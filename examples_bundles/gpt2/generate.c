@@ -1,17 +1,17 @@
 /* Generates text from an exported GPT-2. The command line, the tokenizer and the printing are those
    of examples_c/gpt2. See docs/bundle-examples.md. */
-#define _POSIX_C_SOURCE 199309L /* clock_gettime */
+#include "generate.h"
 
+#include "clock.h"
 #include "device.h"
 #include "fail.h"
-#include "options.h"
 #include "output.h"
-#include "tokenizer.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
+
+const char model_files[] = "model.tgrt, vocab.json and merges.txt";
 
 typedef struct {
     tg_device *device;
@@ -19,12 +19,6 @@ typedef struct {
     size_t chunk;   /* how many tokens `prefill` takes */
     size_t context; /* how many the KV cache holds */
 } Model;
-
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
 
 static tg_bundle_tensor_info describe(tg_bundle *bundle, const char *function, const char *name) {
     tg_bundle_info info = {.struct_size = sizeof info};
@@ -99,7 +93,7 @@ static int32_t decode(const Model *model, int32_t token, size_t position) {
     return prediction(model, "decode");
 }
 
-static void generate(const Options *options, const Vocab *vocab, Tokens prompt) {
+void generate(const Options *options, const Vocab *vocab, Tokens prompt) {
     int32_t first;
     Tokens context = tokens_to_continue(vocab, prompt, &first);
     double started = now();
@@ -126,20 +120,4 @@ static void generate(const Options *options, const Vocab *vocab, Tokens prompt) 
     fprintf(stderr, "%.1f tokens/s (load %.2f s; prompt of %zu in %.2f s; %d new in %.2f s)\n",
             options->tokens > 1 ? (options->tokens - 1) / decoding : 0, loaded - started,
             context.count, prompted - loaded, options->tokens, decoding);
-}
-
-int main(int argc, char **argv) {
-    Options options = options_parse(argc, argv, "model.tgrt, vocab.json and merges.txt");
-    Tokenizer tokenizer = tokenizer_read(options.folder);
-    Tokens prompt = tokenizer_encode(&tokenizer, options.prompt);
-    if (options.tokenize) {
-        Output output = {.as_ids = true};
-        output_tokens(&output, prompt.ids, prompt.count);
-        output_finish(&output);
-    } else {
-        generate(&options, &tokenizer.vocab, prompt);
-    }
-    free(prompt.ids);
-    tokenizer_free(&tokenizer);
-    return EXIT_SUCCESS;
 }

@@ -1,0 +1,14 @@
+/* The part that runs the model. examples_bundles/gpt2 has another. */
+#ifndef GPT2_GENERATE_H
+#define GPT2_GENERATE_H
+
+#include "options.h"
+#include "tokenizer.h"
+
+/* What the model's folder must hold, for --help. */
+extern const char model_files[];
+
+/* Prints the prompt and what follows it, and then the speed to standard error. */
+void generate(const Options *options, const Vocab *vocab, Tokens prompt);
+
+#endif
