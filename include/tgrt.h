@@ -268,9 +268,10 @@ typedef struct tg_device_info {
     uint32_t max_local_size;
     // The most shared memory for a group, in bytes.
     uint64_t max_shared_bytes;
-    // The driver's own handles, borrowed: a `cl_context` and a `cl_device_id`, a `CUcontext` and
-    // a `CUdevice`, or HIP's device number in both. Else 0.
+    // The driver's own context, borrowed: a `cl_context` or a `CUcontext`. HIP has none, and gives
+    // the device's number here too. Else 0.
     uint64_t native_context;
+    // The driver's own device: a `cl_device_id`, a `CUdevice` or HIP's device number. Else 0.
     uint64_t native_device;
     // The largest width and height of an image; zeros if the device has no images.
     uint32_t max_image_size[2];
@@ -808,6 +809,9 @@ tg_status tg_launch(tg_queue *queue,
 // Runs `group_count` of a CPU launch's groups, from `first_group`, now and on this thread, with
 // its stack and floating-point mode. Groups are numbered with the first axis fastest.
 //
+// With `TG_GRID_ITEMS` the range is of work-items. If the kernel requires a size of group, each
+// group runs whole, in the call whose range has its first item.
+//
 // It uses no queue and starts no thread, so that an engine's own pool can drive a kernel; sync
 // first if queued work uses the buffers. It checks what `tg_launch` does, and the range.
 //
@@ -1136,7 +1140,8 @@ tg_status tg_instance_bind(tg_instance *instance,
                            tg_arg value);
 
 // Gives the buffer of an input or output, making and binding one of zeros if none is bound; or
-// that of the state or weight called `name`. Free the handle with `tg_free`.
+// that of the state or weight called `name`. A weight's is read-only, as all instances share it.
+// Free the handle with `tg_free`.
 //
 // `function` is NULL or a C string, `name` is a C string, and `out` must be valid for writing.
 tg_status tg_instance_buffer(tg_instance *instance,
