@@ -5,8 +5,7 @@
 #include <stdlib.h>
 
 int main(int argc, char **argv) {
-    Options options =
-        options_parse(argc, argv, model_files);
+    Options options = options_parse(argc, argv, model_files);
     Tokenizer tokenizer = tokenizer_read(options.folder);
     Tokens prompt = tokenizer_encode(&tokenizer, options.prompt);
     if (options.tokenize) {

@@ -1,7 +1,7 @@
 """Work-groups and barriers on the CPU, which has neither of its own."""
 
-import os
 import itertools
+import os
 import re
 import struct
 from pathlib import Path
