@@ -101,8 +101,8 @@ def decode(text: bytes) -> str:
     return text.decode(errors="replace")
 
 
-def configure(name: str, value: StrPath | int | None) -> None:
+def configure(name: str, value: StrPath | float | None) -> None:
     """Sets what the environment variable `name` would. None gives the say back to it."""
-    text = str(value) if isinstance(value, int) else value
+    text = str(value) if isinstance(value, (int, float)) else value
     encoded = None if text is None else encode(text, "the value")
     call(lib.tg_configure, encode(name, "the name"), encoded)

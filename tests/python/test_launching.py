@@ -146,6 +146,13 @@ def test_compiling_takes_flags_and_reports_failures(dev):
         dev.compile("void f(void) {}\0 more", "f")
 
 
+def test_a_setting_in_seconds_takes_a_float():
+    tgrt.configure("TGRT_HELPER_IDLE", 0.5)
+    tgrt.configure("TGRT_HELPER_IDLE", None)
+    with pytest.raises(tgrt.InvalidArgumentError, match=r"60\.5"):
+        tgrt.configure("TGRT_HELPER_IDLE", 60.5)
+
+
 def test_settings_choose_the_default_device(tmp_path):
     tgrt.configure("TGRT_DEVICE", f"DISK:{__file__}")
     try:
