@@ -220,3 +220,14 @@ impl Grid {
 }
 
 const MAX_GROUPS: u128 = 1 << 62;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn parameters_have_the_bits_that_c_gives_them_and_none_past_the_rank() {
+        let grid = Grid::new([4, 5]).groups_from_parameter(1).local_from_parameter(0);
+        assert_eq!(grid.groups_from_parameter(2).local_from_parameter(2).parameters, 0b001_010);
+    }
+}
