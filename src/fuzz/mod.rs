@@ -30,9 +30,7 @@ use tempfile::TempDir;
 use crate::backend::DspLinker;
 use crate::{Device, ErrorKind, Result};
 
-type Target = &'static [Format];
-
-const TARGETS: [(&str, Target); 8] = [
+const TARGETS: [(&str, &[Format]); 8] = [
     ("elf", &[elf::HOST, elf::HEXAGON, elf::GPU]),
     ("signatures", signatures::FORMATS),
     ("cache", cache::FORMATS),
@@ -45,7 +43,7 @@ const TARGETS: [(&str, Target); 8] = [
 
 struct Format {
     name: &'static str,
-    /// Inputs that `read` accepts.
+    /// Makes any files that `read` needs, and gives inputs that it accepts.
     seeds: fn(&Scene) -> Vec<Vec<u8>>,
     read: fn(&Scene, &[u8]) -> Result<()>,
     /// The memory that even an empty input may take.
