@@ -17,30 +17,30 @@ impl Random {
     pub fn damage(&mut self, original: &[u8]) -> Vec<u8> {
         const EDGES: [u64; 7] = [0, 1, 0xfff1, 1 << 29, 1 << 31, i64::MAX as u64, u64::MAX];
         let mut bytes = original.to_vec();
+        // Text stays well-formed only if its words and numbers change whole.
+        let kinds = if original.is_ascii() && self.below(2) == 0 { 4 } else { 24 };
         while !bytes.is_empty() && (bytes == original || self.below(2) == 0) {
             let (at, from) = (self.below(bytes.len()), self.below(original.len()));
             let (edge, length) = (EDGES[self.below(EDGES.len())], 1 + self.below(32));
-            match self.below(24) {
-                0 => bytes.truncate(at),
-                1 => drop(bytes.drain(at..bytes.len().min(at + length))),
-                2 => drop(bytes.splice(at..at, original[from..].iter().take(length).copied())),
-                3 | 20 => {
+            match self.below(kinds) {
+                0..3 => {
                     let digit = bytes[at..].iter().position(u8::is_ascii_digit).unwrap_or(0);
                     let number = [edge, length as u64 % 8][self.below(2)].to_string();
                     drop(bytes.splice(word(&bytes, at + digit), number.into_bytes()));
                 }
-                21 | 22 => {
-                    drop(bytes.splice(word(&bytes, at), original[word(original, from)].to_vec()))
-                }
+                3 => drop(bytes.splice(word(&bytes, at), original[word(original, from)].to_vec())),
+                4 => bytes.truncate(at),
+                5 => drop(bytes.drain(at..bytes.len().min(at + length))),
+                6 => drop(bytes.splice(at..at, original[from..].iter().take(length).copied())),
                 // What repeats may ask again and again for something large.
-                23 => {
+                7 => {
                     let next = bytes[at + 1..].iter().position(|&byte| byte == bytes[at]);
                     let stretch = bytes[at..=at + next.unwrap_or(0)].to_vec();
                     let times = (1 << self.below(10)).min(4096 / stretch.len());
                     drop(bytes.splice(at..at, stretch.repeat(times)));
                 }
-                4..10 => bytes[at] ^= 1 << self.below(8),
-                10..15 => bytes[at] = original[from],
+                8..14 => bytes[at] ^= 1 << self.below(8),
+                14..19 => bytes[at] = original[from],
                 _ => {
                     let width = 2 << self.below(3);
                     let field = bytes[at - at % width..].iter_mut().take(width);
