@@ -94,7 +94,9 @@ impl Run {
         }
     }
 
-    fn finish(&self) {
+    fn finish(&mut self) {
+        // libFuzzer first reads the rest of its corpus.
+        self.budget = Duration::MAX;
         for Record { format, inputs, accepted, .. } in &self.records {
             let share = 100 * accepted / inputs.max(&1);
             eprintln!("format {}: {inputs} inputs, {share}% accepted", format.name);
