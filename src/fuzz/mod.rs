@@ -46,12 +46,11 @@ struct Format {
     /// Makes any files that `read` needs, and gives inputs that it accepts.
     seeds: fn(&Scene) -> Vec<Vec<u8>>,
     read: fn(&Scene, &[u8]) -> Result<()>,
-    /// The memory that even an empty input may take.
-    allowance: usize,
 }
 
 impl Format {
-    /// The memory that each byte of input may add.
+    /// The memory that any input may take, and how much each of its bytes may add.
+    const ALLOWANCE: usize = 2 << 20;
     const PROPORTION: usize = 256;
 
     const fn new(
@@ -59,7 +58,7 @@ impl Format {
         seeds: fn(&Scene) -> Vec<Vec<u8>>,
         read: fn(&Scene, &[u8]) -> Result<()>,
     ) -> Self {
-        Self { name, seeds, read, allowance: 2 << 20 }
+        Self { name, seeds, read }
     }
 
     /// Reads `input`, and panics at any fault.
@@ -67,7 +66,7 @@ impl Format {
         let (outcome, peak) = memory::peak_of(|| (self.read)(scene, input));
         let (name, size) = (self.name, input.len());
         assert!(
-            peak <= self.allowance + Self::PROPORTION * size,
+            peak <= Self::ALLOWANCE + Self::PROPORTION * size,
             "{size} bytes of {name} took {peak}"
         );
         outcome.inspect_err(|error| assert_ne!(error.kind(), ErrorKind::Internal, "{error}"))
