@@ -132,12 +132,14 @@ fn one_helper_serves_any_flags_and_target_with_the_results_of_a_new_process() {
 #[test]
 fn only_a_cache_miss_starts_one_and_a_fork_has_its_own() {
     with_clang!();
-    assert_compiles_and_runs(1);
+    // Nothing is launched before threads are counted, since a worker may start another at any time.
+    let compile = || drop(compile_for("native", storing(1), &[]).unwrap());
+    compile();
     let parents = only_child();
     let waiting = spare(parents);
     let child = fork(|| {
-        assert_compiles_and_runs(1);
-        assert_compiles_and_runs(1);
+        compile();
+        compile();
         assert_eq!(children(), []);
         assert_first_compile_keeps_nothing();
         helper();
