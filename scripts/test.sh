@@ -10,13 +10,17 @@ eval "$(scripts/env.sh)"
 unset TGRT_CUDA_LIB TGRT_HIP_LIB
 export TGRT_CACHE_DIR=$PWD/build/test-cache
 rm -rf "$TGRT_CACHE_DIR"
+# CI builds everything once, and would only pay for keeping the pieces.
+[ "${CI:-}" != true ] || export CARGO_INCREMENTAL=0
 
 # Much of the work uses one core, so it is in two halves that run at once.
 rust_and_c() {
     step "Rust and C tests" cargo test --locked --no-fail-fast
     step "stand-in drivers" cargo test --manifest-path sim/Cargo.toml --locked --no-fail-fast
     step lint scripts/lint.sh
-    step "model check" cargo test --locked --lib --features loom ::model::
+    # Optimising the whole library again would take longer than the models do.
+    step "model check" cargo test --locked --lib --features loom \
+        --config profile.dev.package.tgrt.opt-level=0 ::model::
     finish
 }
 
