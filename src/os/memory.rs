@@ -8,7 +8,6 @@ use std::ptr::NonNull;
 
 use memmap2::{Advice, MmapOptions, MmapRaw};
 use rustix::fs::{FallocateFlags, MemfdFlags, SealFlags, fallocate, fcntl_add_seals, memfd_create};
-use rustix::mm::{self, madvise};
 
 /// The size, and the alignment, from which transparent huge pages apply.
 pub const HUGE_PAGE: usize = 2 << 20;
@@ -21,16 +20,6 @@ pub fn page_size() -> usize {
 pub fn physical_size() -> u64 {
     let info = rustix::system::sysinfo();
     info.totalram.saturating_mul(info.mem_unit.into())
-}
-
-/// Has the system supply a range's pages now, and not as they are first written. It changes no
-/// byte, and where it is refused nothing is lost but time.
-pub fn prefault(start: *mut u8, size: usize) {
-    let before = start.addr() % page_size();
-    // SAFETY: this advice only makes pages present, and fails if there is no writable mapping.
-    let _ = unsafe {
-        madvise(start.wrapping_sub(before).cast(), before + size, mm::Advice::LinuxPopulateWrite)
-    };
 }
 
 /// Zeroed memory that starts on a huge-page boundary.

@@ -11,7 +11,6 @@ use crate::backend::{OpenFile, Side};
 use crate::error::{Error, Result};
 use crate::log::log;
 use crate::os::direct::DirectReads;
-use crate::os::memory::prefault;
 use crate::runtime::transfer::in_parallel;
 use crate::settings;
 
@@ -97,8 +96,6 @@ impl Reader<'_> {
         // The chunks that have been asked for, until they arrive.
         let mut asked: Vec<Option<Step<'_>>> = Vec::new();
         let mut arrived = Vec::new();
-        // How many chunks have their destination's pages.
-        let mut ready = 0;
         loop {
             while let Some(chunk) = chunks.get(asked.len()).filter(|_| reads.pending() < DEPTH) {
                 asked.push(Some(self.ask(&mut reads, asked.len(), chunk)?));
@@ -107,10 +104,6 @@ impl Reader<'_> {
             let started = reads.submit(0);
             self.deliver(&arrived)?;
             arrived.clear();
-            // Clearing new pages inside a request would leave the drive idle meanwhile.
-            let next = ready.max(asked.len())..chunks.len().min(asked.len() + DEPTH);
-            ready = next.end;
-            self.prefault(&chunks[next])?;
             if reads.pending() == 0 {
                 return Ok(());
             }
@@ -128,15 +121,6 @@ impl Reader<'_> {
                 }));
             }
         }
-    }
-
-    fn prefault(&self, chunks: &[Chunk<'_>]) -> Result<()> {
-        let straight: Vec<_> = chunks.iter().filter(|chunk| chunk.straight().is_some()).collect();
-        in_parallel(self.tag, straight.len(), |index| {
-            let chunk = straight[index];
-            chunk.straight().inspect(|&start| prefault(start, chunk.wanted_bytes()));
-            Ok(())
-        })
     }
 
     fn ask<'a>(
