@@ -72,6 +72,11 @@ def our_rate_and_memory() -> tuple[float, int]:
     return float(rate.split()[0]), int(kibibytes) * 1024
 
 
+def read_rate() -> float:
+    """Gigabytes per second."""
+    return 1 / program("bandwidth")["read_ns_per_byte"]
+
+
 def rows() -> Iterator[Row]:
     if not LLAMA.exists():
         raise Unavailable("llama.cpp is not installed")
@@ -80,16 +85,15 @@ def rows() -> Iterator[Row]:
     if not converted.exists():
         write_gguf(converted)
     threads = int(os.environ.get("TGRT_THREADS") or 0) or len(os.sched_getaffinity(0))
-    # In turns, so that a slow spell of the machine falls on both.
-    turns = [(*our_rate_and_memory(), llama_rate(converted, threads)) for _ in range(RUNS)]
-    ours, memory, llama = (statistics.median(column) for column in zip(*turns, strict=True))
+    # In turns, so that a slow spell of the machine falls on all three.
+    turns = [
+        (*our_rate_and_memory(), read_rate(), llama_rate(converted, threads)) for _ in range(RUNS)
+    ]
+    ours, memory, limit, llama = (statistics.median(column) for column in zip(*turns, strict=True))
     yield Row.faster("GPT-2 decode, fp32", ours, "llama.cpp", llama, 1.2, unit="tokens/s")
 
     # The converted file holds each weight once, and a token reads them all.
-    rate, limit = (
-        ours * converted.stat().st_size / 1e9,
-        1 / program("bandwidth")["read_ns_per_byte"],
-    )
+    rate = ours * converted.stat().st_size / 1e9
     yield Row.faster("GPT-2 decode, weights read", rate, "memory read", limit, 0.85, unit="GB/s")
     size = (MODEL / "model.safetensors").stat().st_size
     yield Row.within("GPT-2 peak memory", memory, "model file", size, 1.25, unit="B")
