@@ -44,7 +44,7 @@ def rows() -> Iterator[Row]:
         statistics.geometric_mean(got[f"{side}_{name}"] for name in BARRIER_FREE)
         for side in ["tgrt", "pocl"]
     )
-    yield Row.faster("Geometric mean of those, with no barriers", ours, "PoCL", pocl, 1)
+    yield Row.faster("OpenCL C with no barriers, geometric mean", ours, "PoCL", pocl, 1)
     for name, work in WITH_BARRIERS.items():
         yield Row.within(f"OpenCL C {work}", got[f"tgrt_{name}"], "PoCL", got[f"pocl_{name}"], 2)
     turns = [(cold_time("CPU"), cold_time("CL")) for _ in range(5)]

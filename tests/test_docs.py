@@ -166,6 +166,11 @@ def test_the_reference_is_current_and_has_every_name_in_the_header():
     assert sorted(entries) == sorted(set(re.findall(r"\b(?:tg|TG)_\w+", code)))
 
 
+def test_the_chart_shows_the_figures_of_the_performance_page():
+    drawn = subprocess.check_output([sys.executable, ROOT / "benches/chart.py"], text=True)
+    assert drawn == (ROOT / "docs/performance.svg").read_text(), "see benches/chart.py"
+
+
 # These depend on what the machine lacks or forbids, so they are looked for in the source.
 NOT_PROVOKED = {
     "the driver was in use before this process was forked",
