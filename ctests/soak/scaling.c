@@ -274,7 +274,7 @@ static bool is_linear(const struct load *load, const struct subject *subject) {
 
 bool scales_linearly(const struct subject *subjects, unsigned count) {
     // Otherwise only the larger count would pay for fresh pages at each try.
-    mallopt(M_TRIM_THRESHOLD, 1 << 30);
+    mallopt(M_TRIM_THRESHOLD, -1);
     mallopt(M_MMAP_THRESHOLD, 32 << 20);
     bool is_good = true;
     printf("%-28s%-9s%7s%10s%10s%7s%10s%10s%7s\n", "Processor time and heap", "device", "usual",
