@@ -210,11 +210,12 @@ pub fn status(command: &OwnedEvent) -> Result<i32> {
 /// Waits for a command that `call` enqueued. One that was accepted may still fail, and a blocking
 /// write promises only that its source is free again.
 pub fn complete(command: OwnedEvent, call: &str) -> Result<()> {
-    let waited = event::wait_for_events(&[command.raw()]);
+    let Err(code) = event::wait_for_events(&[command.raw()]) else { return Ok(()) };
     // The wait says only that something failed; the status has the cause.
-    waited
-        .map_err(|code| status(&command).ok().filter(|&own| own < 0).unwrap_or(code))
-        .or_fail(call)
+    match status(&command) {
+        Ok(own) if own < 0 => Err(own).or_fail(call),
+        _ => Err(code).or_fail(&format!("clWaitForEvents, after {call},")),
+    }
 }
 
 /// For a function that is called directly, because opencl3's wrapper does not fit.
