@@ -1,6 +1,7 @@
 """The tinygrad plug-in: on each device, and as a program finds it."""
 
 import os
+import shutil
 import subprocess
 import sys
 import venv
@@ -40,6 +41,7 @@ def run(tmp_path_factory):
 
     def run(*args, python=sys.executable, **settings):
         options = {"cwd": folder, "env": environment | settings, "timeout": 300}
+        options["env"] = {name: text for name, text in options["env"].items() if text is not None}
         return subprocess.run([python, *args], capture_output=True, text=True, **options)
 
     return run
@@ -97,6 +99,34 @@ def test_an_import_registers_the_device_for_compile_workers_too(run):
     assert printed(done) == "[4, 6, 8] TGRT True"
 
 
+def test_only_captures_on_tgrt_stay_whole_and_no_setting_changes(run):
+    program = """
+import os
+from tinygrad import Context, Tensor, TinyJit
+from tinygrad.helpers import ContextVar
+
+def settings():
+    return dict(os.environ), {key: repr(var.value) for key, var in ContextVar._cache.items()}
+
+def graphs(device):
+    @TinyJit
+    def chain(x):
+        for _ in range(40):
+            x = (x + 1).realize()
+        return x
+    for _ in range(2):
+        chain(Tensor.empty(1, device=device).realize())
+    return [len(call.src[0].src[0].src) for call in chain.captured.linear.src]
+
+before = settings()
+import tgrt.tinygrad
+print(graphs("TGRT"), graphs("NULL"), settings() == before)
+with Context(JIT_BATCH_SIZE=16):
+    print(graphs("TGRT"))
+"""
+    assert printed(run("-c", program)) == "[40] [32, 8] True\n[16, 24]"
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
@@ -135,7 +165,7 @@ def installed(run, tmp_path_factory):
         zipfile.ZipFile(folder / tgrt_build.build_wheel(str(folder))).extractall(packages)
     (packages / "tinygrad").symlink_to(Path(tinygrad.__file__).parent)
     options = {"python": folder / "bin/python", "PYTHONPATH": "", "PARALLEL": "2"}
-    return lambda *args: run(*args, **options)
+    return lambda *args, **settings: run(*args, **options | settings)
 
 
 def test_the_wheels_hook_runs_a_model_that_never_mentions_tgrt(installed, tmp_path):
@@ -149,3 +179,25 @@ import importlib.util, sys
 print(importlib.util.find_spec("absent"), [m for m in sys.modules if "tgrt" in m or "tiny" in m])
 """
     assert printed(installed("-c", program)) == "None []"
+
+
+@pytest.mark.parametrize("start", ["", "import tgrt.tinygrad"], ids=["hook", "import"])
+def test_work_on_tinygrads_own_cpu_needs_no_plain_clang(run, installed, tmp_path, start):
+    if not (clang := shutil.which("clang-19")):
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("there is no clang-19")
+    (tmp_path / "clang-19").symlink_to(clang)
+    program = """
+import os
+from tinygrad import Tensor
+from tinygrad.engine import worker
+from tinygrad.nn.state import safe_load, safe_save
+print(Tensor.arange(3).tolist())
+print(((Tensor.arange(3) + 1).clone("CPU") * 2).tolist(), worker.worker_pool is not None)
+print(Tensor([1, 2]).shard(("TGRT", "TGRT:1"), 0).tolist())
+safe_save({"x": Tensor([7])}, "saved.safetensors")
+print(safe_load("saved.safetensors")["x"].tolist(), os.environ.get("CC"))
+"""
+    done = (run if start else installed)(
+        "-c", start + program, PATH=str(tmp_path), CC=None, TGRT_CC=None, PARALLEL="1"
+    )
+    assert printed(done) == "[0, 1, 2]\n[2, 4, 6] True\n[1, 2]\n[7] None"

@@ -1,10 +1,9 @@
 """tinygrad's device "TGRT": the libtgrt device that TGRT_DEVICE names."""
 
-import os
 from pathlib import Path
 
 from tinygrad.device import Compiled
-from tinygrad.helpers import BEAM, DEV, JIT_BATCH_SIZE, getenv
+from tinygrad.helpers import BEAM, DEV, getenv
 from tinygrad.schedule.rangeify import DEVICE_MAX_BUFS
 
 import tgrt
@@ -53,10 +52,6 @@ class TGRTDevice(Compiled):
         allocator = HostAllocator(self) if info.host_visible else TgrtAllocator(self)
         super().__init__(device, allocator, [type(renderer)], TgrtProgram, TgrtGraph)
         DEVICE_MAX_BUFS["TGRT"] = info.max_arguments - _VARIABLES
-        # tinygrad splits a capture so that slow submitting overlaps the work. Here each piece
-        # would only cost Python time.
-        if "JIT_BATCH_SIZE" not in os.environ:
-            JIT_BATCH_SIZE.value = 0
 
     def renderer_of(self, language: str, searching: bool = False) -> TgrtRenderer:
         if (key := (language, searching)) not in self._renderers:

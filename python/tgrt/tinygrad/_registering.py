@@ -20,8 +20,9 @@ class _Loader(Loader):
         vars(module)["TGRTDevice"] = TGRTDevice
 
 
-# tgrt.pth's finder returns this.
-SPEC = ModuleSpec("tinygrad.runtime.ops_tgrt", _Loader())
+_SPEC = ModuleSpec("tinygrad.runtime.ops_tgrt", _Loader())
+# The modules that tgrt.pth's finder supplies.
+SPECS = {_SPEC.name: _SPEC}
 
 
 def _check_version() -> None:
@@ -42,11 +43,13 @@ def _check_version() -> None:
 
 def register() -> None:
     _check_version()
-    module = importlib.util.module_from_spec(SPEC)
+    module = importlib.util.module_from_spec(_SPEC)
     try:
         _Loader().exec_module(module)
+        from ._patching import patch
     except (ImportError, AttributeError) as cause:
         raise ImportError(
             f"tgrt.tinygrad works with tinygrad {VERSION}, and this one differs: {cause}; {_ADVICE}"
         ) from cause
-    sys.modules[SPEC.name] = module
+    patch()
+    sys.modules[_SPEC.name] = module
