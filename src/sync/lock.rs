@@ -1,5 +1,6 @@
 //! A lock for critical sections that never block.
 
+use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 
 use super::UnsafeCell;
@@ -33,7 +34,7 @@ impl<T> Lock<T> {
         if self.wanted.load(Ordering::Relaxed) || !self.try_acquire() {
             self.contend();
         }
-        LockGuard(self)
+        LockGuard(self, PhantomData)
     }
 
     #[inline(always)]
@@ -74,7 +75,8 @@ fn back_off(_attempts: u32) {
     loom::thread::yield_now();
 }
 
-pub struct LockGuard<'a, T>(&'a Lock<T>);
+/// It lends the value as `&mut T` does, and so is `Sync` only if `T` is.
+pub struct LockGuard<'a, T>(&'a Lock<T>, PhantomData<&'a mut T>);
 
 impl<T> Deref for LockGuard<'_, T> {
     type Target = T;
@@ -98,5 +100,29 @@ impl<T> Drop for LockGuard<'_, T> {
     #[inline(always)]
     fn drop(&mut self) {
         self.0.held.store(false, Ordering::Release);
+    }
+}
+
+#[cfg(all(test, not(feature = "loom")))]
+mod tests {
+    use super::*;
+
+    /// An inherent constant hides a trait's, but exists only where its bound holds.
+    struct Probe<T>(PhantomData<T>);
+    trait NotSync {
+        const IS_SYNC: bool = false;
+    }
+    impl<T> NotSync for Probe<T> {}
+    impl<T: Sync> Probe<T> {
+        const IS_SYNC: bool = true;
+    }
+
+    #[test]
+    fn a_guard_can_be_shared_only_if_its_value_can() {
+        let shared = [
+            Probe::<LockGuard<'_, u8>>::IS_SYNC,
+            Probe::<LockGuard<'_, std::cell::Cell<u8>>>::IS_SYNC,
+        ];
+        assert_eq!(shared, [true, false]);
     }
 }
