@@ -30,8 +30,8 @@ pub fn durably(path: &Path, fill: impl Fn(&File) -> io::Result<()>) -> io::Resul
         Ok(old) if old.is_file() => (path.canonicalize()?, Some(old)),
         Ok(_) => return Err(io::Error::other("something is there that is not a plain file")),
         Err(cause) if cause.kind() != io::ErrorKind::NotFound => return Err(cause),
-        Err(cause) if path.is_symlink() => {
-            return Err(io::Error::new(cause.kind(), "it is a link to a file that does not exist"));
+        Err(_) if path.is_symlink() => {
+            return durably(&path.with_file_name(fs::read_link(path)?), fill);
         }
         Err(_) => (std::path::absolute(path)?, None),
     };

@@ -172,6 +172,10 @@ fn compile_replaces_its_output_whole_and_keeps_links_and_modes() {
     assert!(Path::new("k.bin").is_symlink());
     assert_eq!(fs::metadata("out/real").unwrap().permissions().mode() & 0o777, 0o640);
     assert_eq!(listing("out"), [Path::new("out/real")]);
+
+    fs::remove_file("out/real").unwrap();
+    assert_eq!(answer_from_new_process(&[]), 7);
+    assert!(Path::new("k.bin").is_symlink() && Path::new("out/real").is_file());
 }
 
 #[test]

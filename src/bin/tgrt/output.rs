@@ -12,15 +12,16 @@ pub fn is_same_file(a: &Path, b: &Path) -> bool {
     identity(a).is_some_and(|a| Some(a) == identity(b))
 }
 
-/// Makes `path` hold `bytes` in one step. A link to a file stays one, and the file keeps its mode.
+/// Makes `path` hold `bytes` in one step. A link stays one, and the file keeps its mode.
 pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let old = fs::metadata(path).ok();
-    if old.as_ref().is_some_and(|old| !old.is_file()) {
+    match fs::metadata(path) {
         // A rename would put a file in the place of a pipe or of /dev/null.
-        return fs::write(path, bytes);
+        Ok(old) if !old.is_file() => fs::write(path, bytes),
+        Ok(_) => Staged::new(&fs::canonicalize(path)?, bytes)?.commit(),
+        Err(cause) if cause.kind() != io::ErrorKind::NotFound => Err(cause),
+        Err(_) if path.is_symlink() => replace(&path.with_file_name(fs::read_link(path)?), bytes),
+        Err(_) => Staged::new(path, bytes)?.commit(),
     }
-    let path = if old.is_some() { &fs::canonicalize(path)? } else { path };
-    Staged::new(path, bytes)?.commit()
 }
 
 /// What `path` will lead to once its missing folders are made.
