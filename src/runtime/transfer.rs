@@ -2,13 +2,12 @@
 
 use std::ops::Range;
 use std::ptr;
-
-use once_cell::race::OnceBox;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::Buffer;
 use super::load::{self, Piece, Route};
 use crate::backend::{DriverStream, Pattern, Side};
-use crate::error::{Error, Result, bail};
+use crate::error::{Result, bail};
 use crate::os::memory::HUGE_PAGE;
 use crate::workers;
 
@@ -142,17 +141,25 @@ pub unsafe fn copy(tag: u64, destination: Side<'_>, source: Side<'_>, size: usiz
         // SAFETY: the caller vouches for the destination.
         return unsafe { load::read(tag, Route { file, uploader: None, pieces }, &mut |_| Ok(())) };
     }
+    let addresses = host_address(destination).zip(host_address(source));
+    let overlap = addresses.filter(|&(to, from)| to.abs_diff(from) < size);
     // SAFETY: every range is within the `size` bytes that the caller vouches for.
     unsafe {
-        match (destination, source) {
-            (Side::Host(to), Side::Host(from)) if to.addr().abs_diff(from.addr()) < size => {
-                copy_piece(destination, source, size)
-            }
-            (Side::Device(..), Side::Device(..)) => copy_piece(destination, source, size),
+        match (destination, source, overlap) {
+            (Side::Host(_), Side::Host(_), Some(_)) => copy_piece(destination, source, size),
+            (_, _, Some((to, from))) => staged(destination, source, size, to > from),
+            (Side::Device(..), Side::Device(..), _) => copy_piece(destination, source, size),
             _ => in_pieces(tag, size, |range| {
                 copy_piece(destination.skip(range.start), source.skip(range.start), range.len())
             }),
         }
+    }
+}
+
+fn host_address(side: Side<'_>) -> Option<usize> {
+    match side {
+        Side::Host(start) => Some(start.addr()),
+        Side::Device(memory, offset) => Some(memory.host()?.addr().get() + offset),
     }
 }
 
@@ -260,13 +267,10 @@ pub fn in_parallel(
     if !workers.has_started() {
         return (0..count).try_for_each(work);
     }
-    let failure = OnceBox::<Error>::new();
-    workers.spread(tag, count as u64, &|share| {
-        for index in share.flatten().take_while(|_| failure.get().is_none()) {
-            if let Err(error) = work(index as usize) {
-                let _ = failure.set(Box::new(error));
-            }
-        }
-    });
-    failure.get().cloned().map_or(Ok(()), Err)
+    let has_failed = AtomicBool::new(false);
+    workers.spread(tag, count as u64, |share| {
+        let mut indices = share.flatten().take_while(|_| !has_failed.load(Relaxed));
+        let outcome = indices.try_for_each(|index| work(index as usize));
+        outcome.inspect_err(|_| has_failed.store(true, Relaxed))
+    })
 }

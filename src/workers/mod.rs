@@ -6,19 +6,20 @@
 //!
 //! The pool is elastic. One grid uses at most `width` threads, but whenever a queue is ready and
 //! no worker is free, another is woken or started, so a long kernel never holds up other queues.
+//! Threads beyond the width exit again once they are idle.
 
 mod board;
 mod worker;
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed, Ordering::SeqCst};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 pub use board::Share;
 use board::{Board, Body, Job};
 
-use crate::error::{Error, Result, error};
+use crate::error::{Error, Result, contain, error};
 use crate::log::log;
 use crate::os::{self, fork::ProcessLocal, futex};
 use crate::settings;
@@ -166,9 +167,26 @@ impl Workers {
         futex::wake(&self.alarm, workers);
     }
 
-    /// Runs a loop over `0..count` on this thread and on any others that come in time.
+    /// Runs a loop over `0..count` on this thread and on any others that come in time. The result
+    /// is the first error or panic of any of them.
     #[inline]
-    pub fn spread(&'static self, tag: u64, count: u64, body: &Body<'_>) {
+    pub fn spread(
+        &'static self,
+        tag: u64,
+        count: u64,
+        body: impl Fn(Share<'_>) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let failure = &OnceLock::new();
+        self.post(tag, count, &move |share| {
+            if let Err(error) = contain(|| body(share)) {
+                let _ = failure.set(error);
+            }
+        });
+        failure.get().cloned().map_or(Ok(()), Err)
+    }
+
+    #[inline]
+    fn post(&'static self, tag: u64, count: u64, body: &Body<'_>) {
         let threads = u64::from(self.width()).min(count) as u32;
         if threads <= 1 {
             return board::run_alone(count, body);
@@ -265,5 +283,28 @@ impl Workers {
                 ))
             }
         }
+    }
+}
+
+#[cfg(all(test, not(feature = "loom")))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_on_a_helper_is_the_result_of_the_loop() {
+        let workers: &Workers = Box::leak(Box::default());
+        workers.width.store(2, Relaxed);
+        let helper_has_come = AtomicBool::new(false);
+        let outcome = workers.spread(2, 2, |share| {
+            if share.is_helper {
+                helper_has_come.store(true, SeqCst);
+                panic!("on a helper");
+            }
+            while !helper_has_come.load(SeqCst) {
+                std::thread::yield_now();
+            }
+            Ok(())
+        });
+        assert!(outcome.unwrap_err().to_string().contains("on a helper"));
     }
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::{GRACE, NONE, Next, SEVERAL, Workers};
 use crate::error::contain;
 use crate::os::futex;
-use crate::sync::{YIELD_EVERY, has_spare_core, offer_core};
+use crate::sync::{Deadline, YIELD_EVERY, has_spare_core, offer_core};
 
 /// How long a worker stays awake with nothing to do.
 const PATIENCE: Duration = Duration::from_micros(200);
@@ -18,15 +18,15 @@ const LONGEST_GRACE: Duration = Duration::from_micros(80);
 /// With no core to spare, spinning would only take time from the submitter. Short naps keep the
 /// worker "awake", so that launches still make no system call.
 const NAP: Duration = Duration::from_micros(150);
+/// How long a worker sleeps before it exits, while more than the pool's width are asleep.
+const SURPLUS_LIFETIME: Duration = Duration::from_millis(20);
 
 pub(super) fn serve(workers: &'static Workers) {
-    loop {
-        let _ = contain(|| {
-            watch(workers);
-            sleep(workers);
-            Ok(())
-        });
-    }
+    let work_then_sleep = || {
+        watch(workers);
+        Ok(sleep(workers))
+    };
+    while contain(work_then_sleep).unwrap_or(true) {}
 }
 
 /// Works until there has been nothing to do for a while.
@@ -124,8 +124,8 @@ fn run_tasks(workers: &'static Workers) -> bool {
     false
 }
 
-/// Sleeps until roused, unless this worker turns out to be needed.
-fn sleep(workers: &'static Workers) {
+/// Sleeps until roused, unless this worker turns out to be needed. Returns false if it is to exit.
+fn sleep(workers: &'static Workers) -> bool {
     let mut roster = workers.roster.lock();
     let others = workers.watching.fetch_sub(1, SeqCst) - 1;
     let short_handed = others + workers.guests.load(SeqCst) + 1 < workers.width();
@@ -133,11 +133,24 @@ fn sleep(workers: &'static Workers) {
         || (short_handed && workers.board.wants_help())
     {
         workers.watching.fetch_add(1, SeqCst);
-        return;
+        return true;
     }
     roster.sleeping += 1;
+    let is_surplus = roster.sleeping > workers.width();
     drop(roster);
+    let mut deadline = Deadline::after(is_surplus.then_some(SURPLUS_LIFETIME));
     while workers.permits.fetch_update(SeqCst, SeqCst, |permits| permits.checked_sub(1)).is_err() {
-        futex::wait(&workers.permits, 0, None);
+        if deadline.has_passed() {
+            // Any sleeper can take any permit, so one that is issued meanwhile is not lost.
+            let mut roster = workers.roster.lock();
+            if roster.sleeping > workers.width() {
+                roster.sleeping -= 1;
+                roster.threads -= 1;
+                return false;
+            }
+            deadline = Deadline::NEVER;
+        }
+        futex::wait(&workers.permits, 0, deadline.remaining());
     }
+    true
 }

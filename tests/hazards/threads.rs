@@ -76,3 +76,34 @@ fn the_setting_overrides_the_core_count() {
     tgrt::configure("TGRT_THREADS", Some("1".as_ref())).unwrap();
     assert_width(1);
 }
+
+#[test]
+fn workers_beyond_the_width_exit_when_idle() {
+    sandbox!();
+    export("TGRT_THREADS", "2");
+    let workers = || {
+        let name = |task: &std::path::PathBuf| fs::read_to_string(task.join("comm"));
+        listing("/proc/self/task").iter().flat_map(name).filter(|it| it == "tgrt-worker\n").count()
+    };
+    let device = cpu();
+    for _ in 0..2 {
+        // Each callback keeps a worker until all have started.
+        let all = std::sync::Arc::new(std::sync::Barrier::new(21));
+        for _ in 0..20 {
+            let all = all.clone();
+            let meet = move |_: Option<&tgrt::Error>| {
+                all.wait();
+                all.wait();
+                Ok(())
+            };
+            device.create_queue().unwrap().callback(meet).unwrap();
+        }
+        all.wait();
+        assert!(workers() >= 20);
+        all.wait();
+        // The sandbox's watchdog fails the test if they stay.
+        while workers() > 2 {
+            std::thread::sleep(std::time::Duration::from_millis(5));
+        }
+    }
+}

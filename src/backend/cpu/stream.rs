@@ -28,7 +28,7 @@ impl Stream for CpuStream {
                     unsafe { call(kernel.native, block, kernel.words.into()) };
                 } else {
                     // SAFETY: as above.
-                    unsafe { self.spread(launch, words) };
+                    unsafe { self.spread(launch, words) }?;
                 }
             }
             Ok(())
@@ -38,7 +38,7 @@ impl Stream for CpuStream {
 
 impl CpuStream {
     #[inline(never)]
-    unsafe fn spread(&self, launch: &Launch, words: &[u64]) {
+    unsafe fn spread(&self, launch: &Launch, words: &[u64]) -> Result<()> {
         let launch = *launch;
         // SAFETY: the caller promises a valid launch, and `share_out` waits for every helper.
         unsafe {
@@ -50,7 +50,7 @@ impl CpuStream {
                     structs::run_groups(&launch, words, share)
                 }),
                 Some(Some(traits)) => {
-                    opencl::geometry(&launch, traits).into_iter().for_each(|geometry| {
+                    opencl::geometry(&launch, traits).into_iter().try_for_each(|geometry| {
                         self.share_out(geometry.num_groups, |share| {
                             opencl::run_groups(&launch, words, geometry, share)
                         })
@@ -61,20 +61,18 @@ impl CpuStream {
     }
 
     #[inline]
-    fn share_out(&self, groups: [u64; 3], run: impl Fn(Share<'_>) + Sync) {
-        workers::get().spread(self.tag, groups.iter().product(), &move |share: Share<'_>| {
-            let is_helper = share.is_helper;
-            let run = || run(share);
-            if is_helper {
-                // A helper that cannot get a stack claims nothing, and the poster does it all.
-                let _ = kernel_context::enter(|| {
-                    run();
-                    Ok(())
-                });
-            } else {
-                run();
-            }
-        });
+    fn share_out(&self, groups: [u64; 3], run: impl Fn(Share<'_>) + Sync) -> Result<()> {
+        workers::get().spread(self.tag, groups.iter().product(), move |share| {
+            let (is_helper, mut has_entered) = (share.is_helper, false);
+            let work = || {
+                has_entered = true;
+                run(share);
+                Ok(())
+            };
+            let outcome = if is_helper { kernel_context::enter(work) } else { work() };
+            // A helper that cannot get a stack claims nothing, and the other threads do it all.
+            if has_entered { outcome } else { Ok(()) }
+        })
     }
 }
 
