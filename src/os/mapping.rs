@@ -2,10 +2,14 @@
 
 use std::fs::File;
 use std::io;
+use std::os::fd::AsRawFd;
 use std::ptr::NonNull;
 
 use memmap2::{Advice, MmapOptions, MmapRaw};
 use rustix::mm::MlockFlags;
+use rustix::pipe::{PipeFlags, pipe_with};
+
+use super::storage::to_the_end;
 
 pub struct Mapping(MmapRaw);
 
@@ -52,4 +56,43 @@ impl Mapping {
             rustix::mm::mlock_with(self.0.as_mut_ptr().cast(), self.0.len(), MlockFlags::ONFAULT)
         }?)
     }
+}
+
+/// Has the kernel copy between two ranges of this process, so that a page which a mapped file has
+/// lost is an error and not `SIGBUS`.
+///
+/// # Safety
+/// Both ranges are mapped for `size` bytes and do not overlap, and the destination may be written.
+pub unsafe fn copy(destination: *mut u8, source: *const u8, size: usize) -> io::Result<()> {
+    // SAFETY: the caller vouches for both ranges.
+    let copied = to_the_end(size, |done| unsafe {
+        let rest = |start: *const u8| libc::iovec {
+            iov_base: start.add(done).cast_mut().cast(),
+            iov_len: size - done,
+        };
+        libc::process_vm_readv(libc::getpid(), &rest(destination), 1, &rest(source), 1, 0)
+    });
+    // Some sandboxes and emulators lack that call.
+    // SAFETY: as above.
+    copied.or_else(|_| unsafe { copy_through_pipe(destination, source, size) }).map_err(|cause| {
+        match cause.raw_os_error() {
+            Some(libc::EFAULT) => io::Error::other("the file has shrunk, or cannot be read"),
+            _ => cause,
+        }
+    })
+}
+
+/// # Safety
+/// As for [`copy`].
+unsafe fn copy_through_pipe(to: *mut u8, from: *const u8, size: usize) -> io::Result<()> {
+    let (reader, writer) = pipe_with(PipeFlags::CLOEXEC | PipeFlags::NONBLOCK)?;
+    // SAFETY: each call stays within the rest of its range.
+    to_the_end(size, |done| unsafe {
+        let written = libc::write(writer.as_raw_fd(), from.add(done).cast(), size - done);
+        let emptied = to_the_end(written.max(0) as usize, |read| {
+            let rest = written as usize - read;
+            libc::read(reader.as_raw_fd(), to.add(done + read).cast(), rest)
+        });
+        emptied.map_or(-1, |()| written)
+    })
 }

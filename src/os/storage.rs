@@ -180,7 +180,7 @@ pub fn shrunk() -> io::Error {
 }
 
 /// Calls `transfer` with how much is done until that is `size`, across interruptions.
-fn to_the_end(size: usize, transfer: impl Fn(usize) -> isize) -> io::Result<()> {
+pub(super) fn to_the_end(size: usize, transfer: impl Fn(usize) -> isize) -> io::Result<()> {
     let mut done = 0;
     while done < size {
         match transfer(done) {

@@ -7,10 +7,10 @@ use std::sync::Arc;
 use std::sync::atomic::{Ordering, fence};
 
 use super::launch_list::Mark;
+use super::mapped_file::MappedFile;
 use super::pool::{Class, Pool};
 use super::{Buffer, DeviceCore, callback};
 use crate::backend::Memory;
-use crate::os::mapping::Mapping;
 
 pub struct Block {
     /// The device whose kernels can take `address` with no further check, else 0.
@@ -49,7 +49,7 @@ pub enum Origin {
     /// It is the host's, who is told.
     Wrapped { _release: Release },
     /// It is another buffer's, through a mapping if that is a file.
-    Mapped { source: Buffer, _mapping: Option<Mapping> },
+    Mapped { source: Buffer, file: Option<Box<MappedFile>> },
     /// It is a file, or nothing at all.
     Other,
 }

@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use super::DeviceCore;
 use super::block::{Backing, BlockRef, Origin, Release};
+use super::mapped_file::MappedFile;
 use super::pool::{Class, Pool};
 use super::{read_only, transfer};
-use crate::backend::{AllocOptions, MapOptions, Memory, OpenFile, Pattern, Side};
+use crate::backend::{AllocOptions, MapOptions, Memory, Pattern, Side};
 use crate::error::{Error, Result, bail, error};
-use crate::os::mapping::Mapping;
 use crate::os::storage::Identity;
 
 /// Bytes on a device. A clone, like a view, shares them.
@@ -127,20 +127,18 @@ impl Buffer {
         options: MapOptions,
     ) -> Result<Self> {
         let (size, name) = (source.size, source.block.device.name());
-        let map =
-            |file: &OpenFile| file.map(source.offset as u64, size, !source.is_read_only(), options);
-        let mapping = source.memory()?.file().map(map).transpose()?;
-        let Some(start) = mapping.as_ref().map(Mapping::start).or(source.host_pointer()) else {
+        let file = MappedFile::new(source, options)?;
+        let Some(start) = file.as_ref().map_or(source.host_pointer(), |file| file.host()) else {
             bail!(
                 Unsupported,
                 "this buffer of {name} cannot be mapped, as the host cannot address it; copy it, or allocate it with TG_MEM_HOST"
             );
         };
-        if mapping.is_none() && (options.prefault || options.lock) {
+        if file.is_none() && (options.prefault || options.lock) {
             bail!(InvalidArgument, "TG_MAP_PREFAULT and TG_MAP_LOCK apply to DISK, not to {name}");
         }
         let backing = Self::over_host(device, start, size, source.block.read_only)?;
-        let origin = Origin::Mapped { source: source.owner(), _mapping: mapping };
+        let origin = Origin::Mapped { source: source.owner(), file };
         let block = BlockRef::new(device, backing, size, origin, source.block.read_only);
         Ok(Self { block, offset: 0, size })
     }
@@ -149,7 +147,7 @@ impl Buffer {
     /// holds this, since a chain would be dropped by recursion, and a long one overflow the stack.
     fn owner(&self) -> Self {
         match &self.block.origin {
-            Origin::Mapped { source, _mapping: None }
+            Origin::Mapped { source, file: None }
                 if self.block.host.is_some() && self.block.host == source.host_pointer() =>
             {
                 Self { offset: source.offset + self.offset, size: self.size, ..source.clone() }
@@ -271,6 +269,16 @@ impl Buffer {
         unsafe { range.memory()?.read(range.offset, bytes.as_mut_ptr(), bytes.len()) }
     }
 
+    /// Writes now, whatever is queued, so that several threads can fill a new buffer at once.
+    ///
+    /// # Safety
+    /// Nothing else uses these bytes of the buffer meanwhile.
+    pub(crate) unsafe fn write_out_of_turn(&self, offset: usize, bytes: &[u8]) -> Result<()> {
+        let range = self.view(offset, bytes.len())?;
+        // SAFETY: the view is inside the memory, and as long as the slice.
+        unsafe { range.memory()?.write(range.offset, bytes.as_ptr(), bytes.len()) }
+    }
+
     /// The default queue of the buffer's device.
     pub(crate) fn queue(&self) -> &super::Queue {
         &self.block.device.queue
@@ -295,9 +303,13 @@ impl Buffer {
     }
 
     pub(super) fn side(&self) -> Result<Side<'_>> {
-        match self.host_pointer() {
-            Some(start) => Ok(Side::Host(start.as_ptr())),
-            None => Ok(Side::Device(self.memory()?, self.offset)),
+        match (self.host_pointer(), &self.block.origin) {
+            (None, _) => Ok(Side::Device(self.memory()?, self.offset)),
+            (_, Origin::Mapped { file: Some(file), .. }) => Ok(Side::Device(&**file, self.offset)),
+            (_, Origin::Mapped { source, .. }) if source.place_in_file().is_some() => {
+                Ok(source.side()?.skip(self.offset))
+            }
+            (Some(start), _) => Ok(Side::Host(start.as_ptr())),
         }
     }
 

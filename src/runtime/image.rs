@@ -59,7 +59,7 @@ impl Buffer {
                 check_fit(device, shape, buffer)?;
                 (
                     Some((buffer.memory()?, buffer.offset)),
-                    Origin::Mapped { source: buffer.clone(), _mapping: None },
+                    Origin::Mapped { source: buffer.clone(), file: None },
                 )
             }
             None if row_pitch != 0 => {

@@ -34,7 +34,7 @@ impl Buffer {
     pub(crate) fn read_only_view(&self) -> Self {
         let source = Self { block: self.block.clone(), offset: 0, size: self.offset + self.size };
         let backing = Backing::Memory(Box::new(Alias(source.clone())));
-        let origin = Origin::Mapped { source, _mapping: None };
+        let origin = Origin::Mapped { source, file: None };
         let block = BlockRef::new(&self.block.device, backing, self.size, origin, true);
         Self { block, offset: self.offset, size: self.size }
     }

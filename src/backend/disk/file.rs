@@ -145,6 +145,13 @@ impl OpenFile {
             .map_err(|cause| self.failure("read directly from", cause))
     }
 
+    /// Turns the outcome of a copy to or from a mapping, which needed the first `size` bytes of the
+    /// file, into an error that names it.
+    pub fn check_mapped_copy(&self, copied: io::Result<()>, size: u64) -> Result<()> {
+        let outcome = if self.size()? < size { Err(storage::shrunk()) } else { copied };
+        outcome.map_err(|cause| self.failure("copy through the mapping of", cause))
+    }
+
     /// Maps a range. Only a `shared` mapping can change the file.
     pub fn map(
         &self,

@@ -37,7 +37,8 @@ impl<'a> Route<'a> {
         };
         let (file, to) = (source.memory().ok()?.file()?, destination.side().ok()?);
         let uploader = match to {
-            Side::Host(_) if destination.place_in_file().is_none() => None,
+            _ if destination.place_in_file().is_some() => return None,
+            Side::Host(_) => None,
             Side::Device(memory, _)
                 if destination.queue().has_driver() && memory.element_size() == 1 =>
             {

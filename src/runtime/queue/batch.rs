@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use crate::backend::Marker;
 use crate::error::{Error, Result};
@@ -10,6 +10,7 @@ use crate::runtime::launch_list::LaunchList;
 use crate::runtime::signal::Timeline;
 use crate::runtime::transfer::Transfer;
 use crate::runtime::{Buffer, Graph, Timestamp};
+use crate::sync::locked;
 
 /// A batch of this many commands, or of this many argument words, slows its submitter.
 const FULL_COMMANDS: usize = 4096;
@@ -49,14 +50,14 @@ pub enum Command {
     Fence(Fence),
 }
 
-/// Why a signal is used. The last two order a copy against its source's queue.
+/// Why a signal is used. The last two are the runtime's own.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
     Caller,
-    /// The source has been written. If that failed, so does the copy.
+    /// A copy's source has been written. If that failed, so does the copy.
     SourceReady,
-    /// The source is no longer needed, whether or not the copy worked.
-    SourceFree,
+    /// The commands before no longer use their buffers, whether or not they worked.
+    Done,
 }
 
 /// A point up to which objects can be released and progress reported.
@@ -69,13 +70,35 @@ pub struct Fence {
 }
 
 /// Work that borrows from a host thread, which waits until it has run or been skipped.
-pub struct Turn(pub *mut Borrowed<'static>);
+#[derive(Clone)]
+pub struct Turn(Arc<Mutex<Option<&'static mut Borrowed<'static>>>>);
 
 /// It is told of the queue's failure, if any, and returns one that is to fail the queue.
 pub type Borrowed<'a> = dyn FnMut(Option<&Error>) -> Result<()> + Send + 'a;
 
-// SAFETY: the closure is `Send`, and its owner does not touch it while it is queued.
-unsafe impl Send for Turn {}
+impl Turn {
+    /// Calls `wait` with a turn that does `work`. Once that returns or unwinds, the turn does
+    /// nothing, so a queue that still has it cannot reach the caller's stack.
+    pub fn scope<T>(work: &mut Borrowed<'_>, wait: impl FnOnce(Self) -> T) -> T {
+        struct Revoke(Turn);
+        impl Drop for Revoke {
+            fn drop(&mut self) {
+                *locked(&self.0.0) = None;
+            }
+        }
+        // SAFETY: only the lifetimes change. The reference is used under the mutex, and `Revoke`
+        // takes it away under that mutex before this function ends.
+        let work = unsafe {
+            std::mem::transmute::<&mut Borrowed<'_>, &'static mut Borrowed<'static>>(work)
+        };
+        let guard = Revoke(Self(Arc::new(Mutex::new(Some(work)))));
+        wait(guard.0.clone())
+    }
+
+    pub fn run(&self, failure: Option<&Error>) -> Result<()> {
+        locked(&self.0).as_mut().map_or(Ok(()), |work| work(failure))
+    }
+}
 
 #[derive(Default)]
 pub struct Batch {
@@ -112,12 +135,37 @@ impl Batch {
     /// Makes it empty again. This may call the host, so no lock may be held.
     #[inline]
     pub fn clear(&mut self) {
+        let count = std::mem::take(&mut self.count);
+        self.fenced = 0;
         self.list.clear();
         // What piled up behind a wait must not stay allocated for ever.
-        if self.count > 4 * FULL_COMMANDS || self.list.words.capacity() > 4 * FULL_WORDS {
+        if count > 4 * FULL_COMMANDS || self.list.words.capacity() > 4 * FULL_WORDS {
             *self = Self::default();
             let _ = self.reserve();
         }
-        (self.count, self.fenced) = (0, 0);
+    }
+}
+
+#[cfg(all(test, not(feature = "loom")))]
+mod tests {
+    use super::*;
+    use crate::error::contain;
+
+    #[test]
+    fn a_turn_does_nothing_once_its_owner_has_unwound() {
+        let (mut calls, mut queued) = (0, None);
+        let mut work = |_: Option<&Error>| {
+            calls += 1;
+            Ok(())
+        };
+        let outcome: Result<()> = contain(|| {
+            Turn::scope(&mut work, |turn| {
+                queued.insert(turn).run(None)?;
+                panic!("while waiting")
+            })
+        });
+        queued.unwrap().run(None).unwrap();
+        assert!(outcome.is_err());
+        assert_eq!(calls, 1);
     }
 }

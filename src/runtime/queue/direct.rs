@@ -70,11 +70,12 @@ impl Direct<'_> {
     /// Queues the raising of `signal` once `marker` is reached, without holding up later commands.
     pub fn signal_at(
         self,
+        purpose: Purpose,
         marker: Arc<dyn Marker>,
         signal: &Arc<Timeline>,
         value: u64,
     ) -> Result<Backlog> {
-        let (mut state, signal, purpose) = (self.core.admit()?, signal.clone(), Purpose::Caller);
+        let (mut state, signal) = (self.core.admit()?, signal.clone());
         if state.started >= state.last_deferred {
             signal.promise_at(value, &marker);
             state.open.commands.push_back(Command::Signal {

@@ -6,12 +6,14 @@
 //! launch followed by a sync never leaves its thread.
 //!
 //! This file submits. `state` is the shared state, `run` goes through a batch, `wait` blocks the
-//! host, `direct` is the short way onto a driver's stream, and `set` is all of a device's queues.
+//! host, `direct` is the short way onto a driver's stream, `set` is all of a device's queues, and
+//! `sequence` orders replays across queues.
 
 mod batch;
 mod direct;
 mod executor;
 mod run;
+mod sequence;
 mod set;
 mod state;
 mod wait;
@@ -22,6 +24,7 @@ use std::time::Duration;
 
 use batch::{Command, Purpose};
 pub(super) use executor::Executor;
+pub(crate) use sequence::Sequence;
 pub(super) use set::QueueSet;
 use state::{Core, State};
 
@@ -120,32 +123,30 @@ impl Queue {
     /// Copies between buffers of one size on any devices. Overlapping ranges work as in `memmove`.
     /// It is ordered only against this queue.
     pub fn copy(&self, destination: &Buffer, source: &Buffer) -> Result<()> {
-        self.transfer(Transfer::copy(destination, source)?)
+        self.submit_transfer(Transfer::copy(destination, source)?).map(Backlog::wait)
     }
 
     /// Repeats a pattern of 1, 2, 4, 8 or 16 bytes over `destination`.
     pub fn fill(&self, destination: &Buffer, pattern: &[u8]) -> Result<()> {
-        self.transfer(Transfer::fill(destination, pattern)?)
+        self.submit_transfer(Transfer::fill(destination, pattern)?).map(Backlog::wait)
     }
 
-    fn transfer(&self, transfer: Transfer) -> Result<()> {
+    fn submit_transfer(&self, transfer: Transfer) -> Result<Backlog> {
         transfer.check_real()?;
         // Before locking, since the answer may take a call to the driver.
         let suits = self.executor.driver().is_some_and(|driver| transfer.suits(driver));
         let (mut state, direct) = self.admit_direct()?;
-        let backlog = match direct.filter(|_| suits) {
+        match direct.filter(|_| suits) {
             Some(direct) => {
                 transfer.buffers().for_each(|buffer| state.open.list.hold(&buffer.block));
                 // SAFETY: it suits the stream, and the open batch holds its buffers.
-                direct.issue(state, |direct| unsafe { transfer.start(direct.driver) })?
+                direct.issue(state, |direct| unsafe { transfer.start(direct.driver) })
             }
             None => {
                 state.push_transfer(transfer);
-                self.core.commit(state)
+                Ok(self.core.commit(state))
             }
-        };
-        backlog.wait();
-        Ok(())
+        }
     }
 
     /// Replays `graph` with these parameters, which are checked and copied.
@@ -199,14 +200,24 @@ impl Queue {
     }
 
     pub(crate) fn submit_signal(&self, signal: &Signal, value: u64) -> Result<Backlog> {
+        self.submit_signal_for(Purpose::Caller, signal.timeline(), value)
+    }
+
+    #[inline]
+    fn submit_signal_for(
+        &self,
+        purpose: Purpose,
+        signal: &Arc<Timeline>,
+        value: u64,
+    ) -> Result<Backlog> {
         let (mut state, direct) = self.admit_direct()?;
         let Some(direct) = direct else {
-            state.push_signal(signal.timeline().clone(), value, Purpose::Caller);
+            state.push_signal(signal.clone(), value, purpose);
             return Ok(self.core.commit(state));
         };
         drop(state);
         let marker = direct.refusable(direct.driver.marker(false))?;
-        direct.signal_at(marker, signal.timeline(), value)
+        direct.signal_at(purpose, marker, signal, value)
     }
 
     /// Holds back the commands after until `signal` is at least `value`.
@@ -215,7 +226,11 @@ impl Queue {
     }
 
     pub(crate) fn submit_wait(&self, signal: &Signal, value: u64) -> Result<Backlog> {
-        let signal = signal.timeline();
+        self.submit_wait_for(signal.timeline(), value)
+    }
+
+    #[inline]
+    fn submit_wait_for(&self, signal: &Arc<Timeline>, value: u64) -> Result<Backlog> {
         let (mut state, direct) = self.admit_direct()?;
         if let Some((direct, (reached, marker))) =
             direct.and_then(|direct| Some((direct, signal.marker_for(value)?)))
@@ -223,7 +238,7 @@ impl Queue {
             drop(state);
             if direct.refusable(direct.driver.wait_for(&*marker))? {
                 // Whoever has seen this queue pass the wait must also see the signal set.
-                return direct.signal_at(marker, signal, reached);
+                return direct.signal_at(Purpose::Caller, marker, signal, reached);
             }
             state = self.core.admit()?;
         }
@@ -310,7 +325,7 @@ impl Buffer {
             handshake(&mut reading, &mut writing, Purpose::SourceReady);
         }
         writing.push_transfer(transfer);
-        handshake(&mut writing, &mut reading, Purpose::SourceFree);
+        handshake(&mut writing, &mut reading, Purpose::Done);
         drop(reading);
         let backlogs = [writer.commit(writing), reader.commit(reader.state.lock())];
         backlogs.into_iter().for_each(Backlog::wait);

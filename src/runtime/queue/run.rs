@@ -195,7 +195,7 @@ impl Run<'_> {
             self.core.state.lock().started = self.end;
             self.settle();
         }
-        self.batch.clear();
+        self.free(Batch::clear);
         Stop::Reached(self.end)
     }
 
@@ -213,7 +213,7 @@ impl Run<'_> {
         }
         let (executor, list) = (self.executor, &self.batch.list);
         // SAFETY: each command was checked when it was pushed, and the list holds what it uses
-        // until the driver has settled. The owner of a turn waits until it has been passed.
+        // until the driver has settled.
         unsafe {
             match (command, self.failure.as_ref()) {
                 (Command::Launches(range), None) => {
@@ -223,7 +223,7 @@ impl Run<'_> {
                 (Command::Replay { graph, values, buffers }, None) => {
                     return graph.run(executor, &list.words[values], &buffers);
                 }
-                (Command::Turn(turn), failure) => return (*turn.0)(failure),
+                (Command::Turn(turn), failure) => return turn.run(failure),
                 (Command::Callback(host), failure) => return callback::call(|| host(failure)),
                 (Command::Signal { signal, value, purpose, after }, _) => {
                     self.signal(signal, value, purpose, after)
@@ -244,9 +244,9 @@ impl Run<'_> {
         purpose: Purpose,
         after: Option<Arc<dyn Marker>>,
     ) {
-        let waited = after.map(|marker| marker.wait());
+        let waited = after.map(|marker| contain(|| marker.wait()));
         // A marker that was reached may be another queue's, which no failure of this one undoes.
-        let is_due = matches!(waited, Some(Ok(()))) || purpose == Purpose::SourceFree;
+        let is_due = matches!(waited, Some(Ok(()))) || purpose == Purpose::Done;
         self.note(waited.unwrap_or(Ok(())));
         match self.failure.as_ref().filter(|_| !is_due) {
             None => match signal.fulfil(value) {
@@ -287,10 +287,10 @@ impl Run<'_> {
         // Finishing is cheaper, but a worker must not be kept by work that is submitted meanwhile.
         let outcome = match driver {
             None => return,
-            Some(driver) if self.goal == u64::MAX => {
+            Some(driver) if self.goal == u64::MAX => contain(|| {
                 driver.marker(false).map_or_else(|_| driver.finish(), |marker| marker.wait())
-            }
-            Some(driver) => driver.finish(),
+            }),
+            Some(driver) => contain(|| driver.finish()),
         };
         self.settled = true;
         self.note(outcome);
@@ -298,7 +298,20 @@ impl Run<'_> {
 
     fn release(&mut self, fence: Fence) {
         self.settle();
-        self.batch.list.held.drain(..fence.held);
+        self.free(|batch| drop(batch.list.held.drain(..fence.held)));
+    }
+
+    /// Drops objects of the batch. A panic there fails the queue, which must still get its runner
+    /// back, or every later wait would hang.
+    #[inline]
+    fn free(&mut self, drop_objects: impl Fn(&mut Batch)) {
+        let outcome = contain(|| {
+            drop_objects(self.batch);
+            Ok(())
+        });
+        // The list must not go on believing that it holds what it has dropped.
+        let outcome = outcome.inspect_err(|_| self.batch.list.next_epoch());
+        self.note(outcome);
     }
 
     /// The first error fails the queue.

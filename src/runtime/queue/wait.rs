@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::Queue;
-use super::batch::{Borrowed, Command, Turn};
+use super::batch::{Command, Turn};
 use super::state::{Core, Guard, State};
 use crate::backend::Side;
-use crate::error::{Error, ErrorKind, Result, bail, error};
+use crate::error::{Error, ErrorKind, Result, bail, contain, error};
 use crate::runtime::callback;
 use crate::sync::Deadline;
 use crate::workers;
@@ -138,27 +138,25 @@ impl Queue {
         size: usize,
     ) -> Result<()> {
         callback::refuse_blocking("read or write a buffer")?;
-        let mut state = self.core.state.lock();
-        self.core.check(&state)?;
         if size == 0 {
-            return Ok(());
+            return self.core.check(&self.core.state.lock());
         }
         let mut outcome = None;
         let mut copy = |failure: Option<&Error>| {
             // SAFETY: the caller vouches for both sides.
-            let copy = || unsafe { self.executor.copy(destination, source, size) };
+            let copy = || contain(|| unsafe { self.executor.copy(destination, source, size) });
             match outcome.insert(failure.cloned().map_or_else(copy, Err)) {
                 Err(fault) if fault.kind() == ErrorKind::DeviceFault => Err(fault.clone()),
                 _ => Ok(()),
             }
         };
-        let borrowed: *mut Borrowed<'_> = &raw mut copy;
-        // SAFETY: only the lifetime changes, and an untimed `finish` returns after the command.
-        let borrowed =
-            unsafe { std::mem::transmute::<*mut Borrowed<'_>, *mut Borrowed<'static>>(borrowed) };
-        self.core.equip(&mut state);
-        state.push(Command::Turn(Turn(borrowed)));
-        self.core.leave(self.core.finish(state, Deadline::NEVER)?);
+        Turn::scope(&mut copy, |turn| {
+            let mut state = self.core.state.lock();
+            self.core.check(&state)?;
+            self.core.equip(&mut state);
+            state.push(Command::Turn(turn));
+            self.core.finish(state, Deadline::NEVER).map(|state| self.core.leave(state))
+        })?;
         outcome.unwrap_or_else(|| Err(error!(Internal, "a transfer was lost")))
     }
 }

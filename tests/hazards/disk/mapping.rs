@@ -122,3 +122,64 @@ fn refused_advice_is_no_error() {
         }
     }
 }
+
+fn assert_transfers_fail_once_the_file_shrinks() {
+    let (size, device) = (5 * MIB, cpu());
+    // A cut within the last page raises no fault.
+    for (is_shared, left) in [(false, 100), (true, 100), (false, size - 1), (true, 0)] {
+        let bytes = make_file(size);
+        let file = if is_shared { writable } else { first }(size, &disk("file")).unwrap();
+        let direct = map(&file);
+        let of_a_map = map(&map(&file).view(1, size - 1).unwrap());
+        assert_same(&contents(&direct), &bytes);
+        assert_same(&contents(&of_a_map), &bytes[1..]);
+        resize("file", left);
+        for mapped in [direct, of_a_map] {
+            let (mut host, other) =
+                (vec![0; mapped.size()], first(mapped.size(), &device).unwrap());
+            let phrases = &["shrunk", "file"];
+            assert_fails(mapped.read(0, &mut host), Io, phrases);
+            assert_fails(mapped.write(0, &host), Io, phrases);
+            assert_fails(
+                tgrt::load(&[(other.clone(), mapped.clone())], |_, _| Ok(())),
+                Io,
+                phrases,
+            );
+            let queues = [(); 3].map(|()| device.create_queue().unwrap());
+            queues[0].copy(&other, &mapped).unwrap();
+            assert_fails(queues[0].sync(None), Io, phrases);
+            queues[1].copy(&mapped, &other).unwrap();
+            assert_fails(queues[1].sync(None), Io, phrases);
+            queues[2].fill(&mapped, &[1]).unwrap();
+            assert_fails(queues[2].sync(None), Io, phrases);
+        }
+        assert_eq!(size_of_file("file"), left);
+    }
+}
+
+#[test]
+fn a_transfer_through_the_mapping_of_a_file_that_has_shrunk_is_an_error() {
+    sandbox!();
+    assert_transfers_fail_once_the_file_shrinks();
+}
+
+#[test]
+fn mappings_are_copied_where_a_sandbox_refuses_process_vm_readv() {
+    sandbox!();
+    if fail(libc::SYS_process_vm_readv, libc::EPERM) {
+        assert_transfers_fail_once_the_file_shrinks();
+    }
+}
+
+#[test]
+fn a_mapping_can_be_read_into_itself() {
+    sandbox!();
+    let (bytes, device) = (make_file(9 * MIB), cpu());
+    let mapped = map(&first(bytes.len(), &disk("file")).unwrap());
+    let memory = tgrt::HostMemory::new(mapped.host_pointer().unwrap(), bytes.len());
+    // SAFETY: `mapped` outlives the copy.
+    let wrapped = unsafe { device.wrap(memory) }.unwrap();
+    let length = bytes.len() - 1;
+    wrapped.view(1, length).unwrap().copy_from(&mapped.view(0, length).unwrap()).unwrap();
+    assert_same(&contents(&wrapped)[1..], &bytes[..length]);
+}

@@ -1,0 +1,76 @@
+//! Orders work that shares memory, whichever queues it is submitted to.
+
+use std::sync::{Arc, Mutex};
+
+use super::batch::Purpose;
+use super::{Backlog, Queue};
+use crate::error::Result;
+use crate::runtime::signal::Timeline;
+use crate::runtime::transfer::Transfer;
+use crate::runtime::{Arg, Buffer, Graph};
+use crate::sync::locked;
+
+/// Replays that run one at a time, in the order in which they were submitted.
+///
+/// A failed queue skips its waits, so waiting for the latest replay alone would not be enough.
+/// Each one waits for every other queue that still has some.
+#[derive(Default)]
+pub struct Sequence(Mutex<Vec<Progress>>);
+
+/// How far one queue is with the replays that it was given.
+struct Progress {
+    queue: u64,
+    submitted: u64,
+    /// Counts those that have run or been skipped.
+    finished: Arc<Timeline>,
+}
+
+impl Sequence {
+    /// Queues `copies`, each a destination and a source, and then a replay of `graph`, as one step.
+    pub fn replay(
+        &self,
+        queue: &Queue,
+        copies: &[(Buffer, Buffer)],
+        graph: &Graph,
+        parameters: &[Arg<'_>],
+    ) -> Result<()> {
+        let mut queues = locked(&self.0);
+        queues.retain(|it| it.queue == queue.tag() || it.finished.value() < it.submitted);
+        // Waiting for a backlog may call the host, so only the last is waited for, with no lock.
+        for other in queues.iter().filter(|it| it.queue != queue.tag()) {
+            let _ = queue.submit_wait_for(&other.finished, other.submitted)?;
+        }
+        let own = queues.iter().position(|it| it.queue == queue.tag()).unwrap_or_else(|| {
+            queues.push(Progress { queue: queue.tag(), submitted: 0, finished: Arc::default() });
+            queues.len() - 1
+        });
+        let mut has_started = false;
+        let outcome = copies.iter().try_for_each(|(destination, source)| {
+            let _ = queue.submit_transfer(Transfer::copy(destination, source)?)?;
+            has_started = true;
+            Ok(())
+        });
+        let outcome = outcome.and_then(|()| queue.submit_replay(graph, parameters).map(drop));
+        if has_started || outcome.is_ok() {
+            let own = &mut queues[own];
+            own.submitted += 1;
+            let backlog = queue.submit_done(&own.finished, own.submitted);
+            drop(queues);
+            backlog.wait();
+        }
+        outcome
+    }
+}
+
+impl Queue {
+    /// Raises `signal` once the commands before have run or been skipped. This is never refused,
+    /// even if the queue has just failed or filled up.
+    fn submit_done(&self, signal: &Arc<Timeline>, value: u64) -> Backlog {
+        self.submit_signal_for(Purpose::Done, signal, value).unwrap_or_else(|_| {
+            let mut state = self.core.state.lock();
+            self.core.equip(&mut state);
+            state.push_signal(signal.clone(), value, Purpose::Done);
+            self.core.commit(state)
+        })
+    }
+}
