@@ -162,8 +162,12 @@
 // `tg_metadata_info` flag: the value is not a string, and is given as its JSON text.
 #define TG_METADATA_JSON 1
 
-// Skip the weights' checksums, so that the CPU reads no weight until a kernel does.
+// Skip the weights' checksums.
 #define TG_BUNDLE_TRUST_WEIGHTS 1
+
+// On CPU and LLVM, map the weights as `tg_map` does, so that processes share them. The file must
+// then be replaced only by renaming. With both flags, no weight is read until a kernel reads it.
+#define TG_BUNDLE_MAP_WEIGHTS 2
 
 // One function reads it.
 #define TG_ROLE_INPUT 1
@@ -209,8 +213,9 @@ typedef struct tg_device tg_device;
 typedef struct tg_graph tg_graph;
 
 // A bundle that can run: it shares the weights, and has its own state, arenas and bindings. Its
-// runs must not overlap, so give them to one queue. Where a call takes a `function`, NULL means
-// the bundle's only one, and a name that it lacks is `TG_ERROR_NOT_FOUND`.
+// runs and resets happen one at a time, in the order of the calls, whichever queues they are on.
+// Where a call takes a `function`, NULL means the bundle's only one, and a name that it lacks is
+// `TG_ERROR_NOT_FOUND`.
 typedef struct tg_instance tg_instance;
 
 // A function that can be launched on one device.
@@ -516,6 +521,12 @@ typedef struct tg_bundle_tensor_info {
     int64_t min;
     int64_t max;
 } tg_bundle_tensor_info;
+
+// A value for an input, output or variable, as `tg_instance_bind` takes it.
+typedef struct tg_binding {
+    const char *name;
+    tg_arg value;
+} tg_binding;
 
 // The shape of a 2-D image of four channels.
 typedef struct tg_image_options {
@@ -1077,9 +1088,9 @@ tg_status tg_tensors_view(tg_tensors *tensors, size_t index, tg_buffer **out);
 // Frees the tensors. Their files or memory last as long as a view does. NULL succeeds.
 tg_status tg_tensors_free(tg_tensors *tensors);
 
-// Checks a bundle, and puts its kernels and weights on `device`. On the CPU the weights are mapped
-// as by `tg_map`, so replace the file only by renaming. A compiler is needed only if no stored
-// binary suits the device and the bundle keeps its source.
+// Checks a bundle, and copies its kernels and weights to `device`. Afterwards the file may be
+// changed or deleted. A compiler is needed only if no stored binary suits the device and the bundle
+// keeps its source.
 //
 // Free it with `tg_bundle_free`. A truncated or damaged file is `TG_ERROR_INVALID_ARGUMENT`. A
 // newer format, or code for CPU features that this machine lacks, is `TG_ERROR_UNSUPPORTED`.
@@ -1152,10 +1163,25 @@ tg_status tg_instance_buffer(tg_instance *instance,
 // Queues a run of `function` with what is bound now. A NULL queue means the device's default one.
 // An input or variable with nothing bound is refused; an output gets a buffer of its own.
 //
+// An input may overlap an output or state, and is then copied first. An output that overlaps
+// another output or state is refused.
+//
 // `function` is NULL or a C string.
 tg_status tg_instance_run(tg_queue *queue,
                           tg_instance *instance,
                           const char *function);
+
+// As `tg_instance_run`, with `count` bindings in place of what is bound to their names, for this
+// run alone. Threads that share an instance use this, each with buffers of its own, since another
+// thread could bind between a `tg_instance_bind` and a `tg_instance_run`.
+//
+// `function` is NULL or a C string, `bindings` is readable for `count` items, and each name is a
+// C string.
+tg_status tg_instance_run_with(tg_queue *queue,
+                               tg_instance *instance,
+                               const char *function,
+                               const tg_binding *bindings,
+                               size_t count);
 
 // Queues the return of all state to its initial value. What is bound stays so. A NULL queue means
 // the device's default one.

@@ -1,9 +1,12 @@
 // Bundles, written with the device's own code and run on it.
 
+#include <pthread.h>
+#include <unistd.h>
+
 #include "suite.h"
 
 // `run` appends the digit 1 + d to the state, and moves the state to y and the weight to z by way
-// of the arena. `echo` moves x to y.
+// of the arena. `echo` moves x to y. `swap` exchanges the two halves of x into y.
 static const char manifest[] =
     "{'modules': [{'binaries': [0]}], 'tensors': ["
     "{'name': 'd', 'role': 'variable', 'function': 0, 'dtype': 'I64', 'range': [0, 8]},"
@@ -14,7 +17,9 @@ static const char manifest[] =
     "{'name': 'w', 'role': 'weight', 'dtype': 'I32', 'shape': [1, 1], 'data': 2},"
     "{'role': 'arena', 'dtype': 'U8', 'shape': [1024]},"
     "{'name': 'x', 'role': 'input', 'function': 1, 'dtype': 'I32'},"
-    "{'name': 'y', 'role': 'output', 'function': 1, 'dtype': 'I32'}], 'functions': ["
+    "{'name': 'y', 'role': 'output', 'function': 1, 'dtype': 'I32'},"
+    "{'name': 'x', 'role': 'input', 'function': 2, 'dtype': 'I16', 'shape': [2]},"
+    "{'name': 'y', 'role': 'output', 'function': 2, 'dtype': 'I16', 'shape': [2]}], 'functions': ["
     "{'name': 'run', 'expressions': [['add', 1, {'variable': 0}]], 'commands': ["
     "{'launch': {'module': 0, 'entry': 'append_digit', 'groups': [1],"
     "  'args': [{'tensor': [3, 0]}, {'i32': {'expression': 0}}]}},"
@@ -25,27 +30,35 @@ static const char manifest[] =
     "  'args': [{'tensor': [6, 512]}, {'tensor': [5, 0]}]}},"
     "{'copy': {'to': [2, 0], 'from': [6, 512], 'size': 4}}]},"
     "{'name': 'echo', 'commands': [{'launch': {'module': 0, 'entry': 'move', 'groups': [1],"
-    "  'args': [{'tensor': [8, 0]}, {'tensor': [7, 0]}]}}]}]}";
+    "  'args': [{'tensor': [8, 0]}, {'tensor': [7, 0]}]}}]},"
+    "{'name': 'swap', 'commands': [{'copy': {'to': [10, 0], 'from': [9, 2], 'size': 2}},"
+    "{'copy': {'to': [10, 2], 'from': [9, 0], 'size': 2}}]}]}";
 
 static void drop_bundle(void *bundle) { tg_bundle_free(bundle); }
 static void drop_instance(void *instance) { tg_instance_free(instance); }
 
-static tg_bundle *new_bundle(void) {
+static const char *write_bundle(int32_t state, int32_t weight) {
     char *json = formatted("%s", manifest);
     for (char *quote = json; (quote = strchr(quote, '\''));) {
         *quote = '"';
     }
     tg_binary_info code = {.struct_size = sizeof code};
     CHECK_OK(tg_binary_query(new_binary(arithmetic_kernels), &code));
-    tg_buffer *blobs[] = {upload(code.bytes, code.size), upload(&(int32_t){7}, 4),
-                          upload(&(int32_t){42}, 4)};
+    tg_buffer *blobs[] = {upload(code.bytes, code.size), upload(&state, 4), upload(&weight, 4)};
     const char *path = new_file("", 0);
-    tg_bundle *bundle;
     CHECK_OK(tg_bundle_write(path, json, blobs, COUNT(blobs)));
-    CHECK_OK(tg_bundle_load(device, path, NULL, &bundle));
+    return path;
+}
+
+static tg_bundle *load_bundle(const char *path, uint32_t flags) {
+    tg_bundle *bundle;
+    const tg_bundle_options options = {.struct_size = sizeof options, .flags = flags};
+    CHECK_OK(tg_bundle_load(device, path, &options, &bundle));
     defer(drop_bundle, bundle);
     return bundle;
 }
+
+static tg_bundle *new_bundle(void) { return load_bundle(write_bundle(7, 42), 0); }
 
 static tg_instance *new_instance(tg_bundle *bundle) {
     tg_instance *instance;
@@ -146,7 +159,7 @@ CASE(a_bundle_lists_its_functions_and_tensors, KERNELS) {
     tg_bundle_info info = {.struct_size = sizeof info};
     tg_bundle_tensor_info tensor = {.struct_size = sizeof tensor};
     CHECK_OK(tg_bundle_query(bundle, &info));
-    CHECK(info.function_count == 2 && info.tensor_count == 9);
+    CHECK(info.function_count == 3 && info.tensor_count == 11);
     CHECK_TEXT(info.functions[1], "echo");
     CHECK_OK(tg_bundle_describe(bundle, 0, &tensor));
     CHECK(tensor.role == TG_ROLE_VARIABLE && tensor.min == 0 && tensor.max == 8);
@@ -155,5 +168,138 @@ CASE(a_bundle_lists_its_functions_and_tensors, KERNELS) {
     CHECK(tensor.role == TG_ROLE_WEIGHT && !tensor.function && tensor.dtype == TG_DTYPE_I32);
     CHECK(tensor.rank == 2 && tensor.shape[1] == 1 && tensor.size == 4);
     CHECK_TEXT(tensor.name, "w");
-    CHECK_REFUSED(tg_bundle_describe(bundle, 9, &tensor), "9");
+    CHECK_REFUSED(tg_bundle_describe(bundle, 11, &tensor), "11");
+}
+
+CASE(a_loaded_bundle_no_longer_depends_on_its_file, KERNELS) {
+    for (uint32_t flags = 0; flags <= TG_BUNDLE_TRUST_WEIGHTS; flags++) {
+        const char *path = write_bundle(7, 42);
+        tg_bundle *bundle = load_bundle(path, flags);
+        CHECK_EQ(truncate(path, 0), 0);
+        tg_instance *instance = new_instance(bundle);
+        CHECK_EQ(run(instance, 0), 71);
+        CHECK_OK(tg_instance_reset(NULL, instance));
+        CHECK_EQ(run(instance, 1), 72);
+        CHECK_EQ(first_i32(named(instance, "run", "z")), 42);
+    }
+}
+
+CASE(a_bundle_runs_with_mapped_weights, KERNELS) {
+    tg_instance *instance = new_instance(load_bundle(write_bundle(3, 5), TG_BUNDLE_MAP_WEIGHTS));
+    CHECK_EQ(run(instance, 0), 31);
+    CHECK_EQ(first_i32(named(instance, "run", "z")), 5);
+}
+
+static tg_status append(tg_queue *queue, tg_instance *instance, int32_t digit) {
+    const tg_binding d = {"d", tg_arg_i32(digit - 1)};
+    return tg_instance_run_with(queue, instance, "run", &d, 1);
+}
+
+CASE(runs_and_resets_of_an_instance_keep_their_order_across_queues, KERNELS) {
+    tg_instance *instance = new_instance(new_bundle());
+    tg_queue *first = new_queue(), *second = new_queue();
+    tg_signal *held = hold(first);
+    CHECK_OK(append(first, instance, 9));
+    CHECK_OK(tg_instance_reset(second, instance));
+    CHECK_OK(append(second, instance, 1));
+    CHECK_OK(append(first, instance, 2));
+    CHECK_OK(append(NULL, instance, 3));
+    release(held);
+    CHECK_EQ(first_i32(named(instance, "run", "y")), 7123);
+    // With nothing held back, a driver orders them on the device.
+    CHECK_OK(append(second, instance, 4));
+    CHECK_OK(append(first, instance, 5));
+    CHECK_OK(append(NULL, instance, 6));
+    CHECK_EQ(first_i32(named(instance, "run", "y")), 7123456);
+}
+
+CASE(a_run_that_a_failed_queue_skips_neither_blocks_nor_reorders_the_others, KERNELS) {
+    tg_instance *instance = new_instance(new_bundle());
+    tg_queue *slow = new_queue(), *failing = new_queue();
+    tg_signal *held = hold(slow), *before_failure = hold(failing);
+    CHECK_OK(append(slow, instance, 1));
+    queue_failure(failing);
+    CHECK_OK(append(failing, instance, 2));
+    release(before_failure);
+    CHECK_EQ(tg_queue_sync(failing), TG_ERROR_IO);
+    CHECK_OK(tg_queue_reset(failing));
+    CHECK_OK(append(NULL, instance, 3));
+    CHECK_EQ(tg_queue_sync_timeout(default_queue, BRIEFLY), TG_ERROR_TIMEOUT);
+    release(held);
+    CHECK_EQ(first_i32(named(instance, "run", "y")), 713);
+}
+
+struct caller {
+    tg_instance *instance;
+    tg_queue *queue;
+    tg_buffer *x, *y;
+    int32_t base, wrong;
+};
+
+static void *call_echo(void *argument) {
+    struct caller *caller = argument;
+    const tg_binding own[] = {{"x", tg_arg_buffer(caller->x)}, {"y", tg_arg_buffer(caller->y)}};
+    for (int32_t x = caller->base, y = -1; x < caller->base + 20; x++) {
+        caller->wrong += tg_write(caller->x, 0, &x, 4) ||
+                         tg_instance_run_with(caller->queue, caller->instance, "echo", own, 2) ||
+                         tg_queue_sync(caller->queue) || tg_read(caller->y, 0, &y, 4) || y != x;
+    }
+    return NULL;
+}
+
+CASE(threads_that_share_an_instance_get_their_own_answers, KERNELS) {
+    tg_instance *instance = new_instance(new_bundle());
+    struct caller callers[4];
+    pthread_t threads[4];
+    for (int32_t i = 0; i < 4; i++) {
+        callers[i] = (struct caller){instance, new_queue(), zeros(4), zeros(4), 1000 * i, 0};
+    }
+    for (int i = 0; i < 4; i++) {
+        CHECK_EQ(pthread_create(&threads[i], NULL, call_echo, &callers[i]), 0);
+    }
+    for (int i = 0; i < 4; i++) {
+        pthread_join(threads[i], NULL);
+    }
+    CHECK_EQ(callers[0].wrong + callers[1].wrong + callers[2].wrong + callers[3].wrong, 0);
+    CHECK_REFUSED(tg_instance_run(NULL, instance, "echo"), "nothing is bound to \"x\"");
+    const tg_binding twice[] = {{"d", tg_arg_i32(1)}, {"d", tg_arg_i32(2)}};
+    CHECK_REFUSED(tg_instance_run_with(NULL, instance, "run", twice, 2), "\"d\"", "twice");
+}
+
+static void swap(tg_instance *instance, tg_buffer *x, tg_buffer *y) {
+    CHECK_OK(tg_instance_bind(instance, "swap", "x", tg_arg_buffer(x)));
+    CHECK_OK(tg_instance_bind(instance, "swap", "y", tg_arg_buffer(y)));
+    CHECK_OK(tg_instance_run(NULL, instance, "swap"));
+}
+
+CASE(an_output_may_overlap_an_input, KERNELS) {
+    tg_instance *instance = new_instance(new_bundle());
+    tg_buffer *all = upload((int16_t[]){1, 2, 3}, 6);
+    swap(instance, all, all);
+    CHECK_HOLDS(all, ((int16_t[]){2, 1, 3}), 6);
+    swap(instance, new_view(all, 2, 4), all);
+    CHECK_HOLDS(all, ((int16_t[]){3, 1, 3}), 6);
+    tg_buffer *other = upload((int16_t[]){4, 5, 6}, 6);
+    swap(instance, other, new_view(other, 2, 4));
+    CHECK_HOLDS(other, ((int16_t[]){4, 5, 4}), 6);
+}
+
+CASE(an_overlap_is_found_between_two_wraps_of_one_memory, HOST_MEMORY) {
+    int16_t *memory = (int16_t *)noise(4096, 1);
+    atomic_int *releases;
+    memory[0] = 1, memory[1] = 2;
+    swap(new_instance(new_bundle()), wrap(memory, 4, 0, &releases), wrap(memory, 4, 0, &releases));
+    CHECK_OK(tg_sync(device));
+    CHECK(memory[0] == 2 && memory[1] == 1);
+}
+
+CASE(an_output_that_overlaps_another_or_state_is_refused, KERNELS) {
+    tg_instance *instance = new_instance(new_bundle());
+    const tg_arg one = tg_arg_buffer(zeros(4));
+    const tg_binding outputs[] = {{"d", tg_arg_i32(0)}, {"y", one}, {"z", one}};
+    CHECK_REFUSED(tg_instance_run_with(NULL, instance, "run", outputs, 3), "\"y\"", "\"z\"",
+                  "overlap");
+    const tg_binding state[] = {outputs[0], {"y", tg_arg_buffer(named(instance, NULL, "count"))}};
+    CHECK_REFUSED(tg_instance_run_with(NULL, instance, "run", state, 2), "\"count\"", "overlap");
+    CHECK_EQ(run(instance, 0), 71);
 }

@@ -65,7 +65,7 @@ STEP(tg_bundle_write, 5, ANYWHERE) {
 
 STEP(tg_bundle_load, 15, ANYWHERE) {
     const struct object device = any(DEVICE);
-    const uint32_t flags = code_or_junk(one_in(2) ? TG_BUNDLE_TRUST_WEIGHTS : 0);
+    const uint32_t flags = code_or_junk((uint32_t)below(4));
     if (CALL(tg_bundle_load, use(device), path_or_wrong(anchors[device.anchor].subject.bundle_path),
              one_in(2) ? NULL : OPTIONS(tg_bundle_options, .flags = flags), NEW_HANDLE)) {
         struct object bundle = made_from(device, BUNDLE);
@@ -117,8 +117,8 @@ STEP(tg_instance_buffer, 60, ANYWHERE) {
     }
 }
 
-// An instance's runs must not overlap, so all go to its default queue, by name or by NULL. Any
-// other handle is one that must be refused.
+// A run behind another queue's unsatisfied wait would hold up the default queue, so all go to that,
+// by name or by NULL. Any other handle is one that must be refused.
 static struct object queue_for(struct object instance) {
     const struct object queue = pick(QUEUE, IS_DEFAULT, instance.device);
     return one_in(2) ? queue : (struct object){0};
@@ -127,6 +127,17 @@ static struct object queue_for(struct object instance) {
 STEP(tg_instance_run, 120, ANYWHERE) {
     const struct object instance = any(INSTANCE);
     CALL(tg_instance_run, use_or_null(queue_for(instance)), use(instance), any_function_name());
+}
+
+STEP(tg_instance_run_with, 60, ANYWHERE) {
+    const struct object instance = any(INSTANCE);
+    const tg_binding all[] = {{name_or_junk("n"), tg_arg_i64((int64_t)size_or_absurd(below(10)))},
+                              {name_or_junk("x"), word_of(instance.device)},
+                              {name_or_junk("y"), word_of(instance.device)}};
+    size_t count = COUNT(all);
+    const tg_binding *bindings = array_of(all, &count, sizeof *all);
+    CALL(tg_instance_run_with, use_or_null(queue_for(instance)), use(instance), any_function_name(),
+         bindings, count);
 }
 
 STEP(tg_instance_reset, 40, ANYWHERE) {

@@ -186,6 +186,10 @@ class tg_metadata_info(Structure):
     )
 
 
+class tg_binding(Structure):
+    _fields_ = (("name", c_char_p), ("value", tg_arg))
+
+
 class tg_bundle_options(Structure):
     _fields_ = (("struct_size", c_uint32), ("flags", c_uint32))
 
@@ -332,6 +336,7 @@ FUNCTIONS: dict[str, list[type]] = {
     "tg_instance_bind": [c_void_p, c_char_p, c_char_p, tg_arg],
     "tg_instance_buffer": [c_void_p, c_char_p, c_char_p, POINTER(c_void_p)],
     "tg_instance_run": [c_void_p, c_void_p, c_char_p],
+    "tg_instance_run_with": [c_void_p, c_void_p, c_char_p, POINTER(tg_binding), c_size_t],
     "tg_instance_reset": [c_void_p, c_void_p],
     "tg_instance_free": [c_void_p],
     "tg_image_create": [c_void_p, POINTER(tg_image_options), POINTER(c_void_p)],

@@ -46,20 +46,27 @@ class BundleTensor(NamedTuple):
 class Bundle(Object):
     """An exported model. It holds native code, so trust it as you would a shared library.
 
-    With a `device` it is checked and loaded, and `trust_weights` skips the weights' checksums.
-    With none it can only be described.
+    With a `device` it is checked and loaded, and with none it can only be described.
+    `trust_weights` skips the weights' checksums. `map_weights` maps them on the CPU, so that
+    processes share them; the file must then be replaced only by renaming.
     """
 
     _free = lib.tg_bundle_free
 
     def __init__(
-        self, path: StrPath, device: Device | None = None, *, trust_weights: bool = False
+        self,
+        path: StrPath,
+        device: Device | None = None,
+        *,
+        trust_weights: bool = False,
+        map_weights: bool = False,
     ) -> None:
         name = encode(path, "the path")
         if device is None:
             super().__init__(create(lib.tg_bundle_open, name))
         else:
             flags = tg.BUNDLE_TRUST_WEIGHTS if trust_weights else 0
+            flags |= tg.BUNDLE_MAP_WEIGHTS if map_weights else 0
             options = filled(_abi.tg_bundle_options, flags=flags)
             super().__init__(create(lib.tg_bundle_load, handle_of(device, Device), name, options))
         info = query(lib.tg_bundle_query, _abi.tg_bundle_info, self._handle)
@@ -135,31 +142,31 @@ class Instance(Object):
         call(lib.tg_instance_reset, _queue(queue), self._handle)
 
     def __call__(self, function: str | None = None, /, **inputs: Any) -> dict[str, Any]:
-        """Binds copies of all the inputs and variables, runs, and returns copies of the outputs.
+        """Runs with copies of all the inputs and variables, and returns new outputs.
 
-        They are NumPy arrays, or `Array`s where NumPy lacks the dtype.
+        They are NumPy arrays, or `Array`s where NumPy lacks the dtype. The call is atomic, so any
+        number of threads may make it. It neither uses nor changes what is bound.
         """
         ports = self._ports_of(function)
         wanted = [name for name, port in ports.items() if port.role != "output"]
         if inputs.keys() != set(wanted):
             raise TypeError(f"the function takes {wanted}, but was given {list(inputs)}")
-        for name, value in inputs.items():
-            is_array = ports[name].role == "input"
-            self.bind(name, self._upload(ports[name], value) if is_array else value, function)
-        self.run(function)
-        return {name: self._download(name, function) for name in ports if name not in inputs}
+        values = {name: self._prepare(port, inputs.get(name)) for name, port in ports.items()}
+        pairs = [(_name(name), _argument(ports[name], value)) for name, value in values.items()]
+        bindings = (_abi.tg_binding * len(pairs))(*pairs)
+        call(lib.tg_instance_run_with, None, self._handle, _name(function), bindings, len(pairs))
+        return {name: _download(value) for name, value in values.items() if name not in inputs}
 
-    def _upload(self, port: BundleTensor, value: Any) -> Array:
+    def _prepare(self, port: BundleTensor, value: Any) -> Any:
+        """What one call binds to `port`."""
+        if port.role == "output":
+            return self.device.zeros(port.shape, port.dtype)
+        if port.role == "variable":
+            return value
         try:
             return self.device.array(value, port.dtype, copy=True)
         except TypeError as cause:
             raise TypeError(f"{_expectation(port)}: {cause}") from None
-
-    def _download(self, name: str, function: str | None) -> Any:
-        array = self.buffer(name, function)
-        if array.dtype in _dtypes.FORMATS:
-            return array.numpy(copy=True)
-        return self.device.array(array, copy=True)
 
     def _ports_of(self, function: str | None) -> dict[str, BundleTensor]:
         names = list(self._ports)
@@ -168,6 +175,10 @@ class Instance(Object):
         if function is not None and function not in self._ports:
             raise NotFoundError(f"there is no function {function!r}, only {names}")
         return self._ports[names[0] if function is None else function]
+
+
+def _download(output: Array) -> Any:
+    return output.numpy(copy=True) if output.dtype in _dtypes.FORMATS else output
 
 
 def _name(name: str | None) -> bytes | None:

@@ -3,7 +3,7 @@
 //! Every byte is under a checksum, padding too. Blobs are aligned so that they can be mapped, and
 //! are named by their hash, so that equal ones are stored once.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
@@ -28,6 +28,37 @@ struct Blob {
     offset: usize,
     size: usize,
     digest: Digest,
+}
+
+/// The bytes that equal blobs share, padding included. No two places overlap.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Place {
+    pub offset: usize,
+    pub size: usize,
+    digest: Digest,
+}
+
+impl Blob {
+    fn place(&self) -> Place {
+        Place {
+            offset: self.offset,
+            size: self.size.next_multiple_of(ALIGNMENT),
+            digest: self.digest,
+        }
+    }
+}
+
+/// Blobs that overlap would be read and hashed again and again.
+fn check_disjoint(blobs: &[Blob]) -> Result<()> {
+    let places: BTreeSet<_> = blobs.iter().map(Blob::place).filter(|it| it.size > 0).collect();
+    match places.iter().zip(places.iter().skip(1)).find(|(a, b)| a.offset + a.size > b.offset) {
+        Some((_, next)) => bail!(
+            InvalidArgument,
+            "it is malformed: two blobs overlap at offset {} of its data",
+            next.offset
+        ),
+        None => Ok(()),
+    }
 }
 
 pub struct Container {
@@ -134,6 +165,7 @@ impl Container {
             }
             Ok(Blob { offset, size, digest: reader.array()? })
         })?;
+        check_disjoint(&blobs)?;
         Ok((Self { data: file.view(header.len(), data_size)?, blobs }, manifest))
     }
 
@@ -141,45 +173,60 @@ impl Container {
         self.blobs.iter().map(|blob| blob.size).collect()
     }
 
-    /// A blob's offset in [`data`](Self::data), and its size. Equal blobs have the same.
-    pub fn place(&self, blob: usize) -> (usize, usize) {
-        (self.blobs[blob].offset, self.blobs[blob].size)
+    pub fn size(&self, blob: usize) -> usize {
+        self.blobs[blob].size
     }
 
-    pub fn view(&self, blob: usize) -> Result<Buffer> {
-        self.data.view(self.blobs[blob].offset, self.blobs[blob].size)
+    /// Where a blob is in [`data`](Self::data).
+    pub fn place(&self, blob: usize) -> Place {
+        self.blobs[blob].place()
     }
 
-    pub fn bytes(&self, blob: usize) -> Result<Vec<u8>> {
+    /// The checked bytes of a place.
+    pub fn bytes(&self, place: Place) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
-        let size = self.blobs[blob].size;
         bytes
-            .try_reserve_exact(size)
+            .try_reserve_exact(place.size)
             .map_err(|_| Error::os("a blob", io::ErrorKind::OutOfMemory))?;
-        bytes.resize(size, 0);
-        self.view(blob)?.read(0, &mut bytes).map(|()| bytes)
+        self.read(place, |_, piece| {
+            bytes.extend_from_slice(piece);
+            Ok(())
+        })?;
+        Ok(bytes)
     }
 
-    /// Checks these blobs against their hashes, on all the threads.
-    pub fn verify(&self, blobs: impl Iterator<Item = usize>) -> Result<()> {
-        let mut blobs: Vec<_> = blobs.map(|blob| self.blobs[blob]).collect();
-        blobs.sort_by_key(|blob| (std::cmp::Reverse(blob.size), blob.offset, blob.digest));
-        blobs.dedup_by_key(|blob| (blob.size, blob.offset, blob.digest));
-        if blobs.iter().skip(1).map(|blob| blob.size).sum::<usize>() > 16 * STEP {
+    /// [Reads](Self::read) each of `places` on all the threads. `receive` also gets its index.
+    pub fn read_all(
+        &self,
+        places: &[Place],
+        receive: impl Fn(usize, usize, &[u8]) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let mut largest_first: Vec<_> = (0..places.len()).collect();
+        largest_first.sort_by_key(|&index| std::cmp::Reverse(places[index].size));
+        if largest_first.iter().skip(1).map(|&index| places[index].size).sum::<usize>() > 16 * STEP
+        {
             // With no workers it is only slower.
             let _ = workers::get().start();
         }
-        in_parallel(self.data.queue().tag(), blobs.len(), |index| self.verify_one(blobs[index]))
+        in_parallel(self.data.queue().tag(), places.len(), |turn| {
+            let index = largest_first[turn];
+            self.read(places[index], |offset, piece| receive(index, offset, piece))
+        })
     }
 
-    /// It reads rather than maps, so that a file that fails is an error.
-    fn verify_one(&self, Blob { offset, size, digest }: Blob) -> Result<()> {
-        let size = size.next_multiple_of(ALIGNMENT);
+    /// Gives `receive` each piece of a place with its offset, and then checks the hash of them all.
+    /// What is checked is thus what was received, even if the file is being overwritten.
+    fn read(
+        &self,
+        Place { offset, size, digest }: Place,
+        mut receive: impl FnMut(usize, &[u8]) -> Result<()>,
+    ) -> Result<()> {
         let (mut hasher, mut piece) = (blake3::Hasher::new(), vec![0; size.min(STEP)]);
         for start in (0..size).step_by(STEP) {
             let piece = &mut piece[..(size - start).min(STEP)];
             self.data.read_out_of_turn(offset + start, piece)?;
             hasher.update(piece);
+            receive(start, piece)?;
         }
         if hasher.finalize() != digest {
             let at = self.data.native().1 + offset;

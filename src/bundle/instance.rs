@@ -3,24 +3,32 @@
 use std::fmt;
 use std::sync::Mutex;
 
-use super::{Bundle, BundleTensor, Role, recording};
+use super::{Bundle, BundleTensor, Role, overlap, recording};
 use crate::error::{Result, bail, error};
+use crate::runtime::Sequence;
 use crate::sync::locked;
-use crate::{AllocOptions, Arg, Buffer, Graph, Queue};
+use crate::{AllocOptions, Arg, Buffer, Graph, Queue, Recorder};
 
-/// A [`Bundle`] that can run. Runs of one instance must not overlap, so give them to one queue;
-/// different instances are independent.
+/// A [`Bundle`] that can run. Its runs and resets happen one at a time, in the order of the calls,
+/// whichever queues they are on. Different instances are independent.
 ///
 /// Where a method takes a function's name, `None` means the bundle's only function.
 pub struct Instance {
     bundle: Bundle,
     functions: Vec<Recorded>,
+    /// Returns all state to its initial value.
+    reset: Graph,
+    sequence: Sequence,
+    /// The state and arenas that have a name, and whose buffers can therefore be bound.
+    exposed: Vec<(usize, Buffer)>,
     /// For each tensor, what it is now.
     values: Mutex<Vec<Option<Value>>>,
+    /// For each input that a run would have overwritten, where it is copied first.
+    staging: Mutex<Vec<Option<Value>>>,
 }
 
 struct Recorded {
-    /// The tensors that are the graph's parameters.
+    /// The tensors that are the graph's parameters, in ascending order.
     ports: Vec<usize>,
     graph: Graph,
 }
@@ -33,17 +41,24 @@ enum Value {
 
 impl Instance {
     pub(super) fn new(bundle: Bundle) -> Result<Self> {
-        let (loaded, contents, mut initial) = (bundle.loaded()?, &*bundle.0, Vec::new());
-        let mut fixed = loaded.weights.clone();
+        let (loaded, contents) = (bundle.loaded()?, &*bundle.0);
+        let (mut fixed, mut reset) = (loaded.data.clone(), Recorder::new(loaded.device.clone()));
+        let (mut initial, mut exposed) = (Vec::new(), Vec::new());
         for (index, tensor) in contents.tensors.iter().enumerate() {
-            if matches!(tensor.role, Role::State | Role::Arena) {
-                let data = contents.manifest.tensors[index].data;
-                let own = allocate(&bundle, tensor, tensor.role == Role::State && data.is_none())?;
-                if let Some(blob) = data {
-                    initial.push((own.clone(), contents.container.view(blob)?));
-                }
-                fixed[index] = Some(own);
+            if !matches!(tensor.role, Role::State | Role::Arena) {
+                continue;
             }
+            let (data, is_named) = (loaded.data[index].as_ref(), !tensor.name.is_empty());
+            let is_readable = tensor.role == Role::State || is_named;
+            let own = allocate(&bundle, tensor, is_readable && data.is_none())?;
+            match data {
+                Some(data) => reset.copy(&own, data)?,
+                None if tensor.role == Role::State => reset.fill(&own, &[0])?,
+                None => {}
+            }
+            initial.extend(data.map(|data| (own.clone(), data.clone())));
+            exposed.extend(is_named.then(|| (index, own.clone())));
+            fixed[index] = Some(own);
         }
         crate::load(&initial, |_, _| Ok(()))?;
         let mut ports = vec![Vec::new(); contents.manifest.functions.len()];
@@ -55,9 +70,15 @@ impl Instance {
                 .map_err(|error| error.context(format_args!("function {:?}", function.name)))?;
             Ok(Recorded { ports, graph })
         });
-        let functions = functions.collect::<Result<_>>()?;
-        let values = fixed.into_iter().map(|buffer| buffer.map(Value::Buffer)).collect();
-        Ok(Self { bundle, functions, values: Mutex::new(values) })
+        Ok(Self {
+            functions: functions.collect::<Result<_>>()?,
+            reset: reset.finish(),
+            sequence: Sequence::default(),
+            exposed,
+            staging: Mutex::new(vec![None; fixed.len()]),
+            values: Mutex::new(fixed.into_iter().map(|it| it.map(Value::Buffer)).collect()),
+            bundle,
+        })
     }
 
     /// The index of an input, output or variable.
@@ -76,12 +97,21 @@ impl Instance {
     /// Sets what later runs use for an input or output, which takes a buffer of the device with at
     /// least its size, or for a variable, which takes an integer in its range.
     pub fn bind(&self, function: Option<&str>, name: &str, value: Arg<'_>) -> Result<()> {
-        let port = self.port(function, name)?;
-        let value = self.check(&self.bundle.tensors()[port], value);
-        let value = value.map_err(|error| error.context(format_args!("cannot bind {name:?}")))?;
+        let (port, value) = self.binding(function, name, value)?;
         // Dropped after the lock, since letting go of a buffer may call the host.
         let _old = locked(&self.values)[port].replace(value);
         Ok(())
+    }
+
+    fn binding(
+        &self,
+        function: Option<&str>,
+        name: &str,
+        value: Arg<'_>,
+    ) -> Result<(usize, Value)> {
+        let port = self.port(function, name)?;
+        let value = self.check(&self.bundle.tensors()[port], value);
+        Ok((port, value.map_err(|error| error.context(format_args!("cannot bind {name:?}")))?))
     }
 
     fn check(&self, tensor: &BundleTensor, value: Arg<'_>) -> Result<Value> {
@@ -127,20 +157,20 @@ impl Instance {
         if role == Role::Variable {
             bail!(InvalidArgument, "{name:?} is a variable, and has no buffer");
         }
-        match self.provide(index)? {
+        match self.provide(&self.values, index)? {
             Value::Buffer(buffer) if role == Role::Weight => Ok(buffer.read_only_view()),
             Value::Buffer(buffer) => Ok(buffer),
             Value::Integer(_) => bail!(Internal, "{name:?} is bound to an integer"),
         }
     }
 
-    /// What a tensor is bound to: if need be, a new buffer.
-    fn provide(&self, index: usize) -> Result<Value> {
-        if let Some(value) = &locked(&self.values)[index] {
+    /// What a tensor has in `table`: if need be, a new buffer.
+    fn provide(&self, table: &Mutex<Vec<Option<Value>>>, index: usize) -> Result<Value> {
+        if let Some(value) = &locked(table)[index] {
             return Ok(value.clone());
         }
         let own = Value::Buffer(allocate(&self.bundle, &self.bundle.tensors()[index], true)?);
-        Ok(locked(&self.values)[index].get_or_insert(own).clone())
+        Ok(locked(table)[index].get_or_insert(own).clone())
     }
 
     /// The default queue of the bundle's device.
@@ -149,42 +179,94 @@ impl Instance {
     }
 
     /// Queues a run of a function, with what is bound now. Its inputs and variables must be.
+    ///
+    /// An input may overlap an output or state, and is then copied first. An output may overlap
+    /// neither another output nor state.
     pub fn run(&self, queue: &Queue, function: Option<&str>) -> Result<()> {
+        self.run_with(queue, function, &[])
+    }
+
+    /// As [`run`](Self::run), with `bindings` in place of what is bound to their names, for this
+    /// run alone. Threads that share an instance use this, each with buffers of its own.
+    pub fn run_with(
+        &self,
+        queue: &Queue,
+        function: Option<&str>,
+        bindings: &[(&str, Arg<'_>)],
+    ) -> Result<()> {
         let index = self.bundle.function(function)?;
         let Recorded { ports, graph } = &self.functions[index];
-        let value = |&port: &usize| match &self.bundle.tensors()[port] {
-            BundleTensor { role: Role::Output, .. } => self.provide(port),
-            BundleTensor { name, .. } => locked(&self.values)[port]
-                .clone()
-                .ok_or_else(|| error!(InvalidArgument, "nothing is bound to {name:?}")),
-        };
         let run = || {
-            let values = ports.iter().map(value).collect::<Result<Vec<_>>>()?;
+            let mut values = self.gather(function, ports, bindings)?;
+            let copies = self.stage_inputs(ports, &mut values)?;
             let args = values.iter().map(|value| match value {
                 Value::Buffer(buffer) => Arg::from(buffer),
                 Value::Integer(integer) => Arg::I64(*integer),
             });
-            queue.replay(graph, &args.collect::<Vec<_>>())
+            self.sequence.replay(queue, &copies, graph, &args.collect::<Vec<_>>())
         };
         let name = &self.bundle.0.manifest.functions[index].name;
         run().map_err(|error| error.context(format_args!("cannot run {name:?}")))
     }
 
-    /// Queues the return of all state to its initial value. What is bound stays so.
-    pub fn reset(&self, queue: &Queue) -> Result<()> {
-        let contents = &*self.bundle.0;
-        let tensors = contents.tensors.iter().zip(&contents.manifest.tensors).enumerate();
-        for (index, (_, declared)) in tensors.filter(|(_, (tensor, _))| tensor.role == Role::State)
-        {
-            match (self.provide(index)?, declared.data) {
-                (Value::Buffer(state), Some(blob)) => {
-                    queue.copy(&state, &contents.container.view(blob)?)?
-                }
-                (Value::Buffer(state), None) => queue.fill(&state, &[0])?,
+    /// The value of each of a function's `ports` for one run.
+    fn gather(
+        &self,
+        function: Option<&str>,
+        ports: &[usize],
+        bindings: &[(&str, Arg<'_>)],
+    ) -> Result<Vec<Value>> {
+        let mut values = vec![None; ports.len()];
+        for &(name, value) in bindings {
+            let (port, value) = self.binding(function, name, value)?;
+            if values[ports.partition_point(|&other| other < port)].replace(value).is_some() {
+                bail!(InvalidArgument, "{name:?} is given twice");
+            }
+        }
+        let bound = locked(&self.values);
+        for (value, &port) in values.iter_mut().zip(ports).filter(|(value, _)| value.is_none()) {
+            value.clone_from(&bound[port]);
+        }
+        drop(bound);
+        let complete = |(value, &port)| match (value, &self.bundle.tensors()[port]) {
+            (Some(value), _) => Ok(value),
+            (None, BundleTensor { role: Role::Output, .. }) => self.provide(&self.values, port),
+            (None, BundleTensor { name, .. }) => {
+                bail!(InvalidArgument, "nothing is bound to {name:?}")
+            }
+        };
+        values.into_iter().zip(ports).map(complete).collect()
+    }
+
+    /// Replaces each input that the run would overwrite with a buffer of the instance's own, and
+    /// returns the copies that must come first.
+    fn stage_inputs(&self, ports: &[usize], values: &mut [Value]) -> Result<Vec<(Buffer, Buffer)>> {
+        let tensors = self.bundle.tensors();
+        let mut writes: Vec<_> =
+            self.exposed.iter().map(|(index, buffer)| (&*tensors[*index].name, buffer)).collect();
+        let mut inputs = Vec::new();
+        for (position, (value, &port)) in values.iter().zip(ports).enumerate() {
+            match (value, tensors[port].role) {
+                (Value::Buffer(buffer), Role::Input) => inputs.push((position, buffer)),
+                (Value::Buffer(buffer), _) => writes.push((&tensors[port].name, buffer)),
                 (Value::Integer(_), _) => {}
             }
         }
-        Ok(())
+        let mut copies = Vec::new();
+        for position in overlap::clobbered_inputs(&inputs, &writes)? {
+            let staged = self.provide(&self.staging, ports[position])?;
+            if let (Value::Buffer(input), Value::Buffer(staged)) =
+                (std::mem::replace(&mut values[position], staged.clone()), staged)
+            {
+                copies.push((staged, input));
+            }
+        }
+        Ok(copies)
+    }
+
+    /// Queues the return of all state to its initial value. What is bound stays so.
+    pub fn reset(&self, queue: &Queue) -> Result<()> {
+        self.sequence.replay(queue, &[], &self.reset, &[])
     }
 }
 

@@ -1,106 +1,106 @@
-//! Puts on a device what all of a bundle's instances share: its kernels and its weights.
+//! Takes from a bundle's file all that its instances share: kernels, weights and initial state.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use super::manifest::{self, Manifest, Options};
-use super::{BundleOptions, Contents, Role};
+use super::code::{self, Code};
+use super::container::{Container, Place};
+use super::manifest::{Manifest, Options};
+use super::{BundleOptions, BundleTensor, Role};
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::runtime::{DeviceCore, allocate_aligned};
-use crate::{Binary, Buffer, CompileOptions, Kernel, MapOptions};
+use crate::{Binary, Buffer, CompileOptions, Device, Kernel, MapOptions};
 
 pub struct Loaded {
     pub device: Arc<DeviceCore>,
+    pub code: Vec<Code>,
     /// For each module, its kernels by their entries' names.
     pub kernels: Vec<HashMap<String, Kernel>>,
-    /// For each tensor, its buffer if it is a weight.
-    pub weights: Vec<Option<Buffer>>,
+    /// For each tensor that has data: a weight on the device, or initial state on the host.
+    pub data: Vec<Option<Buffer>>,
 }
 
 impl Loaded {
     pub fn new(
-        bundle: &Contents,
+        manifest: &Manifest,
+        tensors: &[BundleTensor],
+        container: &Container,
         device: &Arc<DeviceCore>,
         options: BundleOptions,
     ) -> Result<Self> {
-        let Contents { manifest, tensors, container, .. } = bundle;
-        let data = |role| {
-            let with_role =
-                manifest.tensors.iter().zip(tensors).filter(move |(_, tensor)| tensor.role == role);
-            with_role.filter_map(|(declared, _)| declared.data)
-        };
-        let code =
-            manifest.modules.iter().flat_map(|module| module.binaries.iter().chain(&module.source));
-        container.verify(code.copied().chain(data(Role::State)))?;
         // Kernels first, since they are what another machine may be unable to load.
-        let kernels = kernels(bundle, device)?;
-        if !options.trust_weights {
-            container.verify(data(Role::Weight))?;
+        let code = code::read(manifest, container)?;
+        let kernels = kernels(manifest, &code, device)?;
+        let mut data = vec![None; tensors.len()];
+        for role in [Role::State, Role::Weight] {
+            let with_role = (0..tensors.len()).filter(|&index| tensors[index].role == role);
+            let stored: Vec<_> = with_role
+                .filter_map(|index| Some((index, container.place(manifest.tensors[index].data?))))
+                .collect();
+            let places = Vec::from_iter(stored.iter().map(|it| it.1).collect::<BTreeSet<_>>());
+            let buffers = match role {
+                _ if places.is_empty() => continue,
+                Role::State => copy(container, &places, Device::open("CPU")?.core(), false),
+                _ if options.map_weights && device.runs_host_code() => {
+                    map(container, &places, device, options.trust_weights)
+                }
+                _ => copy(container, &places, device, options.trust_weights),
+            }?;
+            for (index, place) in stored {
+                let buffer = &buffers[places.partition_point(|&other| other < place)];
+                data[index] = Some(buffer.view(0, tensors[index].size)?);
+            }
         }
-        let placed = place_weights(bundle, data(Role::Weight), device, options)?;
-        let weight = |(declared, tensor): (&manifest::Declared, &super::BundleTensor)| {
-            let blob = declared.data.filter(|_| tensor.role == Role::Weight)?;
-            placed.get(&container.place(blob)).cloned()
-        };
-        let weights = manifest.tensors.iter().zip(tensors).map(weight).collect();
-        Ok(Self { device: device.clone(), kernels, weights })
+        Ok(Self { device: device.clone(), code, kernels, data })
     }
 }
 
-/// A buffer for each distinct one of `blobs`, by its place in the file.
-fn place_weights(
-    Contents { container, .. }: &Contents,
-    blobs: impl Iterator<Item = usize>,
+/// A new buffer of `device` with the bytes of each of `places`.
+fn copy(
+    container: &Container,
+    places: &[Place],
     device: &Arc<DeviceCore>,
-    options: BundleOptions,
-) -> Result<BTreeMap<(usize, usize), Buffer>> {
-    let stored = blobs.map(|blob| Ok((container.place(blob), container.view(blob)?)));
-    let mut weights = stored.collect::<Result<BTreeMap<_, _>>>()?;
-    if device.runs_host_code() {
-        // Checking has just read every page, and one call maps them faster than faults would.
-        let options = MapOptions { prefault: !options.trust_weights, ..MapOptions::default() };
-        let mapped = Buffer::map(device, &container.data, options)?;
-        for (&(offset, size), weight) in &mut weights {
-            *weight = mapped.view(offset, size)?;
-        }
-        return Ok(weights);
+    is_trusted: bool,
+) -> Result<Vec<Buffer>> {
+    let sizes: Vec<_> = places.iter().map(|place| ("a weight", place.size)).collect();
+    let buffers = allocate_aligned(device, &sizes)?;
+    if is_trusted {
+        let copies: Vec<_> = buffers.iter().cloned().zip(views(&container.data, places)?).collect();
+        crate::load(&copies, |_, _| Ok(()))?;
+    } else {
+        // SAFETY: the buffers are new, and one thread writes each.
+        container.read_all(places, |index, offset, piece| unsafe {
+            buffers[index].write_out_of_turn(offset, piece)
+        })?;
     }
-    let sizes: Vec<_> = weights.keys().map(|&(_, size)| ("a weight", size)).collect();
-    let copies: Vec<_> =
-        allocate_aligned(device, &sizes)?.into_iter().zip(weights.values().cloned()).collect();
-    crate::load(&copies, |_, _| Ok(()))?;
-    Ok(weights.into_keys().zip(copies.into_iter().map(|(copy, _)| copy)).collect())
+    Ok(buffers)
 }
 
-/// The entries of each module that some function launches.
-fn entries(manifest: &Manifest) -> Vec<Vec<&str>> {
-    let mut entries = vec![Vec::new(); manifest.modules.len()];
-    for launch in manifest.functions.iter().flat_map(|function| function.launches()) {
-        entries[launch.module].push(&*launch.entry);
+/// Each of `places` in one mapping of the file.
+fn map(
+    container: &Container,
+    places: &[Place],
+    device: &Arc<DeviceCore>,
+    is_trusted: bool,
+) -> Result<Vec<Buffer>> {
+    if !is_trusted {
+        container.read_all(places, |_, _, _| Ok(()))?;
     }
-    for names in &mut entries {
-        names.sort_unstable();
-        names.dedup();
-    }
-    entries
+    // Checking has just read every page, and one call maps them faster than faults would.
+    let options = MapOptions { prefault: !is_trusted, ..MapOptions::default() };
+    views(&Buffer::map(device, &container.data, options)?, places)
 }
 
-/// Fails unless each stored binary can be read, and has the entries that are launched.
-pub fn check_binaries(manifest: &Manifest, blobs: &[Buffer]) -> Result<()> {
-    let modules: Vec<_> = manifest.modules.iter().zip(entries(manifest)).collect();
-    let check = |(module, entries): &(&manifest::Module, Vec<&str>)| {
-        module.binaries.iter().try_for_each(|&blob| {
-            let mut bytes = vec![0; blobs[blob].size()];
-            let binary =
-                blobs[blob].read(0, &mut bytes).and_then(|()| Binary::from_bytes(&bytes))?;
-            entries.iter().try_for_each(|entry| binary.entry(entry).map(drop))
-        })
-    };
-    manifest::each("module", &modules, check).map(drop)
+fn views(data: &Buffer, places: &[Place]) -> Result<Vec<Buffer>> {
+    places.iter().map(|place| data.view(place.offset, place.size)).collect()
 }
 
-fn kernels(bundle: &Contents, device: &Arc<DeviceCore>) -> Result<Vec<HashMap<String, Kernel>>> {
-    let (modules, entries) = (&bundle.manifest.modules, entries(&bundle.manifest));
+fn kernels(
+    manifest: &Manifest,
+    code: &[Code],
+    device: &Arc<DeviceCore>,
+) -> Result<Vec<HashMap<String, Kernel>>> {
+    let (modules, entries) = (&manifest.modules, manifest.entries());
     let load = |index: usize, binary: &Binary| -> Result<HashMap<_, _>> {
         let kernel = |&entry: &&str| Ok((entry.into(), Kernel::load(device, binary, entry)?));
         entries[index].iter().map(kernel).collect()
@@ -108,9 +108,8 @@ fn kernels(bundle: &Contents, device: &Arc<DeviceCore>) -> Result<Vec<HashMap<St
     let (mut kernels, mut unsuited) = (vec![HashMap::new(); modules.len()], Vec::new());
     'modules: for (index, module) in modules.iter().enumerate() {
         let mut refusal = error!(Unsupported, "it holds no binary");
-        for &blob in &module.binaries {
-            let binary = Binary::from_bytes(&bundle.container.bytes(blob)?);
-            match binary.and_then(|binary| load(index, &binary)) {
+        for binary in &code[index].binaries {
+            match binary.clone().and_then(|binary| load(index, &binary)) {
                 Err(error) if error.kind() == ErrorKind::Unsupported => refusal = error,
                 loaded => {
                     kernels[index] = loaded?;
@@ -118,17 +117,12 @@ fn kernels(bundle: &Contents, device: &Arc<DeviceCore>) -> Result<Vec<HashMap<St
                 }
             }
         }
-        let Some(source) = module.source else {
+        let Some(source) = &code[index].source else {
             return Err(
                 refusal.context("it keeps no source, and no stored binary suits this device")
             );
         };
-        unsuited.push(Unsuited {
-            index,
-            options: &module.options,
-            source: bundle.container.bytes(source)?,
-            refusal,
-        });
+        unsuited.push(Unsuited { index, options: &module.options, source: source.text(), refusal });
     }
     for alike in unsuited.chunk_by(|a, b| a.options == b.options) {
         for (module, binary) in alike.iter().zip(compile(alike, device)?) {
@@ -142,7 +136,7 @@ fn kernels(bundle: &Contents, device: &Arc<DeviceCore>) -> Result<Vec<HashMap<St
 struct Unsuited<'a> {
     index: usize,
     options: &'a Options,
-    source: Vec<u8>,
+    source: &'a [u8],
     refusal: Error,
 }
 
@@ -157,7 +151,7 @@ fn compile(modules: &[Unsuited<'_>], device: &DeviceCore) -> Result<Vec<Binary>>
         buffer_alignment: *buffer_alignment,
         ..Default::default()
     };
-    let sources: Vec<_> = modules.iter().map(|module| &module.source[..]).collect();
+    let sources: Vec<_> = modules.iter().map(|module| module.source).collect();
     device.compile_all(&sources, &options).map_err(|error| {
         error.context(format_args!(
             "no stored binary suits this device ({refusal}), and compiling its source failed"

@@ -48,6 +48,7 @@ pub struct Options {
 enum LanguageName {
     Native,
     C,
+    #[serde(alias = "llvm", alias = "llvm-ir")]
     LlvmIr,
     Cuda,
     Ptx,
@@ -203,6 +204,19 @@ impl Manifest {
                 .map_err(|error| error.context(format_args!("function {:?}", function.name)))?;
         }
         Ok((manifest, tensors))
+    }
+
+    /// The entries of each module that some function launches.
+    pub fn entries(&self) -> Vec<Vec<&str>> {
+        let mut entries = vec![Vec::new(); self.modules.len()];
+        for launch in self.functions.iter().flat_map(Function::launches) {
+            entries[launch.module].push(&*launch.entry);
+        }
+        for names in &mut entries {
+            names.sort_unstable();
+            names.dedup();
+        }
+        entries
     }
 
     fn describe(&self, tensor: &Declared, blobs: &[usize]) -> Result<BundleTensor> {

@@ -1,17 +1,19 @@
 //! Bundles: a model's kernels, graphs and weights in one file, which runs with no Python and no
 //! compiler.
 //!
-//! `container` is the file and `manifest` what it describes. `loading` puts the shared part on a
-//! device, `instance` is one user's state, and `recording` turns a function into a graph.
+//! `container` is the file and `manifest` what it describes. `code` reads its kernels, `loading`
+//! puts the shared part on a device, `instance` is one user's state, `overlap` checks the buffers of
+//! a run, and `recording` turns a function into a graph.
 
+mod code;
 mod container;
 mod instance;
 mod loading;
 mod manifest;
+mod overlap;
 mod recording;
 mod scope;
 
-use std::collections::hash_map::{Entry, HashMap};
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
@@ -34,16 +36,24 @@ pub struct Bundle(Arc<Contents>);
 struct Contents {
     manifest: Manifest,
     tensors: Vec<BundleTensor>,
-    container: Container,
-    loaded: Option<Loaded>,
+    storage: Storage,
+}
+
+enum Storage {
+    /// It was only opened.
+    File(Container),
+    /// The file has been closed, unless its weights are mapped.
+    Loaded(Loaded),
 }
 
 /// How to load a bundle. Start from the default and set what differs.
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct BundleOptions {
-    /// Skip the weights' checksums, so that the CPU reads no weight until a kernel does.
+    /// Skip the weights' checksums.
     pub trust_weights: bool,
+    /// Not public, since it is safe only under the conditions of [`Bundle::map`].
+    pub(crate) map_weights: bool,
 }
 
 /// The code of one translation unit in a bundle.
@@ -57,10 +67,14 @@ pub struct BundleCode {
 }
 
 impl Contents {
-    fn open(path: &Path) -> Result<Self> {
+    fn open(
+        path: &Path,
+        store: impl FnOnce(&Manifest, &[BundleTensor], Container) -> Result<Storage>,
+    ) -> Result<Bundle> {
         let (container, json) = Container::open(path)?;
         let (manifest, tensors) = Manifest::parse(&json, &container.sizes())?;
-        Ok(Self { manifest, tensors, container, loaded: None })
+        let storage = store(&manifest, &tensors, container)?;
+        Ok(Bundle(Arc::new(Self { manifest, tensors, storage })))
     }
 }
 
@@ -75,7 +89,7 @@ impl Bundle {
         let write = |path| {
             let sizes: Vec<_> = blobs.iter().map(Buffer::size).collect();
             let (parsed, _) = Manifest::parse(manifest.as_bytes(), &sizes)?;
-            loading::check_binaries(&parsed, blobs)?;
+            code::check_binaries(&parsed, blobs)?;
             container::write(path, manifest.as_bytes(), blobs)
         };
         write(path.as_ref()).map_err(|error| blame("write", path.as_ref(), error))
@@ -83,15 +97,27 @@ impl Bundle {
 
     /// Reads only what a bundle says of itself. That needs no device, and makes no instances.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let contents =
-            Contents::open(path.as_ref()).map_err(|error| blame("open", path.as_ref(), error))?;
-        Ok(Self(Arc::new(contents)))
+        Contents::open(path.as_ref(), |_, _, container| Ok(Storage::File(container)))
+            .map_err(|error| blame("open", path.as_ref(), error))
     }
 
-    /// Checks a bundle, and puts its kernels and weights on `device`. On the CPU the weights are
-    /// [mapped](Device::map), so replace the file only by renaming.
+    /// Checks a bundle, and copies its kernels and weights to `device`. The file is not used again.
     pub fn load(device: &Device, path: impl AsRef<Path>, options: BundleOptions) -> Result<Self> {
         Self::load_into(device.core(), path.as_ref(), options)
+    }
+
+    /// As [`load`](Self::load), but on `CPU` and `LLVM` the weights are [mapped](Device::map), so
+    /// that processes share them.
+    ///
+    /// # Safety
+    /// Nothing writes to the file or truncates it while the bundle or its instances live. It may
+    /// be replaced by renaming.
+    pub unsafe fn map(
+        device: &Device,
+        path: impl AsRef<Path>,
+        options: BundleOptions,
+    ) -> Result<Self> {
+        Self::load(device, path, BundleOptions { map_weights: true, ..options })
     }
 
     pub(crate) fn load_into(
@@ -99,11 +125,10 @@ impl Bundle {
         path: &Path,
         options: BundleOptions,
     ) -> Result<Self> {
-        let load = || {
-            let contents = Contents::open(path)?;
-            Ok(Contents { loaded: Some(Loaded::new(&contents, device, options)?), ..contents })
-        };
-        load().map(Arc::new).map(Self).map_err(|error| blame("load", path, error))
+        let loaded = Contents::open(path, |manifest, tensors, container| {
+            Loaded::new(manifest, tensors, &container, device, options).map(Storage::Loaded)
+        });
+        loaded.map_err(|error| blame("load", path, error))
     }
 
     /// The names of its functions.
@@ -116,19 +141,15 @@ impl Bundle {
         &self.0.tensors
     }
 
-    /// Reads its code from the file.
+    /// The code of each of its translation units.
     pub fn code(&self) -> Result<Vec<BundleCode>> {
-        let (container, mut read) = (&self.0.container, HashMap::<_, Binary>::new());
-        // Any number of modules may name one blob.
-        let mut binary = |&blob: &usize| match read.entry(container.place(blob)) {
-            Entry::Occupied(known) => Ok(known.get().clone()),
-            Entry::Vacant(new) => {
-                Ok(new.insert(Binary::from_bytes(&container.bytes(blob)?)?).clone())
-            }
+        let code = match &self.0.storage {
+            Storage::File(container) => &code::read(&self.0.manifest, container)?,
+            Storage::Loaded(loaded) => &loaded.code,
         };
-        manifest::each("module", &self.0.manifest.modules, |module| {
-            let binaries = module.binaries.iter().map(&mut binary).collect::<Result<_>>()?;
-            Ok(BundleCode { binaries, has_source: module.source.is_some() })
+        manifest::each("module", code, |code| {
+            let binaries = code.binaries.iter().cloned().collect::<Result<_>>()?;
+            Ok(BundleCode { binaries, has_source: code.source.is_some() })
         })
     }
 
@@ -138,9 +159,12 @@ impl Bundle {
     }
 
     fn loaded(&self) -> Result<&Loaded> {
-        let unloaded =
-            || error!(InvalidArgument, "the bundle was only opened; load it on a device to run it");
-        self.0.loaded.as_ref().ok_or_else(unloaded)
+        match &self.0.storage {
+            Storage::Loaded(loaded) => Ok(loaded),
+            Storage::File(_) => {
+                bail!(InvalidArgument, "the bundle was only opened; load it on a device to run it")
+            }
+        }
     }
 
     /// The index of a function. `None` names the only one.

@@ -16,8 +16,11 @@ use crate::{Bundle, BundleOptions, Role};
 /// would a shared library.
 pub struct tg_bundle;
 
-/// Skip the weights' checksums, so that the CPU reads no weight until a kernel does.
+/// Skip the weights' checksums.
 pub const TG_BUNDLE_TRUST_WEIGHTS: u32 = 1;
+/// On CPU and LLVM, map the weights as `tg_map` does, so that processes share them. The file must
+/// then be replaced only by renaming. With both flags, no weight is read until a kernel reads it.
+pub const TG_BUNDLE_MAP_WEIGHTS: u32 = 2;
 
 /// Options of `tg_bundle_load`.
 #[repr(C)]
@@ -77,9 +80,9 @@ pub struct tg_bundle_tensor_info {
 }
 growable!(tg_bundle_tensor_info, 72);
 
-/// Checks a bundle, and puts its kernels and weights on `device`. On the CPU the weights are mapped
-/// as by `tg_map`, so replace the file only by renaming. A compiler is needed only if no stored
-/// binary suits the device and the bundle keeps its source.
+/// Checks a bundle, and copies its kernels and weights to `device`. Afterwards the file may be
+/// changed or deleted. A compiler is needed only if no stored binary suits the device and the bundle
+/// keeps its source.
 ///
 /// Free it with `tg_bundle_free`. A truncated or damaged file is `TG_ERROR_INVALID_ARGUMENT`. A
 /// newer format, or code for CPU features that this machine lacks, is `TG_ERROR_UNSUPPORTED`.
@@ -98,9 +101,13 @@ pub unsafe extern "C" fn tg_bundle_load(
         let (path, options, out) = unsafe {
             (convert::bytes("path", path)?, convert::options(options)?, Out::new("out", out)?)
         };
-        let flags = convert::flags("tg_bundle_options", options.flags, TG_BUNDLE_TRUST_WEIGHTS)?;
-        let (path, options) =
-            (OsStr::from_bytes(path), BundleOptions { trust_weights: flags != 0 });
+        let known = TG_BUNDLE_TRUST_WEIGHTS | TG_BUNDLE_MAP_WEIGHTS;
+        let flags = convert::flags("tg_bundle_options", options.flags, known)?;
+        let options = BundleOptions {
+            trust_weights: flags & TG_BUNDLE_TRUST_WEIGHTS != 0,
+            map_weights: flags & TG_BUNDLE_MAP_WEIGHTS != 0,
+        };
+        let path = OsStr::from_bytes(path);
         out.create(|| Ok(Bundle::load_into(&device::core(device)?, path.as_ref(), options)?.into()))
     })
 }

@@ -13,12 +13,47 @@ use super::queue::{live, tg_queue};
 use super::status::tg_status;
 use crate::error::Result;
 use crate::runtime::Arguments;
-use crate::{Arg, Instance, Queue};
+use crate::{Arg, Buffer, Instance, Queue};
 
 /// A bundle that can run: it shares the weights, and has its own state, arenas and bindings. Its
-/// runs must not overlap, so give them to one queue. Where a call takes a `function`, NULL means
-/// the bundle's only one, and a name that it lacks is `TG_ERROR_NOT_FOUND`.
+/// runs and resets happen one at a time, in the order of the calls, whichever queues they are on.
+/// Where a call takes a `function`, NULL means the bundle's only one, and a name that it lacks is
+/// `TG_ERROR_NOT_FOUND`.
 pub struct tg_instance;
+
+/// A value for an input, output or variable, as `tg_instance_bind` takes it.
+#[repr(C)]
+pub struct tg_binding {
+    pub name: *const c_char,
+    pub value: tg_arg,
+}
+
+/// A bound value that needs no borrow of the handles. Binding and running may call the host, which
+/// must not happen during one.
+struct Value {
+    buffer: Option<(Buffer, usize)>,
+    other: Arg<'static>,
+}
+
+impl Value {
+    /// # Safety
+    /// If `value` is BYTES, they are readable.
+    unsafe fn new(value: &tg_arg) -> Result<Self> {
+        let borrow = handles().borrow();
+        // SAFETY: the caller makes the same promise.
+        let (buffer, other) = match unsafe { CArguments::new(&borrow, value, 1) }?.get(0)? {
+            Arg::Buffer(buffer, offset) => (Some((buffer.clone(), offset)), Arg::Null),
+            Arg::I32(value) => (None, Arg::I32(value)),
+            Arg::I64(value) => (None, Arg::I64(value)),
+            _ => (None, Arg::Null),
+        };
+        Ok(Self { buffer, other })
+    }
+
+    fn as_arg(&self) -> Arg<'_> {
+        self.buffer.as_ref().map_or(self.other, |(buffer, offset)| Arg::Buffer(buffer, *offset))
+    }
+}
 
 /// # Safety
 /// `function` is null or a C string.
@@ -61,28 +96,12 @@ pub unsafe extern "C" fn tg_instance_bind(
     value: tg_arg,
 ) -> tg_status {
     boundary(|| {
-        let (instance, borrow) = (handles::get(instance)?, handles().borrow());
-        // SAFETY: the caller vouches for both strings, and the argument is ours.
+        let instance = handles::get(instance)?;
+        // SAFETY: the caller vouches for both strings, and for the argument.
         let (function, name, value) = unsafe {
-            (
-                function_name(function)?,
-                convert::text("name", name)?,
-                CArguments::new(&borrow, &value, 1)?,
-            )
+            (function_name(function)?, convert::text("name", name)?, Value::new(&value)?)
         };
-        // Binding lets go of a buffer, which may call the host, so the borrow must end first.
-        let (buffer, value) = match value.get(0)? {
-            Arg::Buffer(buffer, offset) => (Some((buffer.clone(), offset)), Arg::Null),
-            Arg::I32(value) => (None, Arg::I32(value)),
-            Arg::I64(value) => (None, Arg::I64(value)),
-            _ => (None, Arg::Null),
-        };
-        drop(borrow);
-        instance.bind(
-            function,
-            name,
-            buffer.as_ref().map_or(value, |(buffer, offset)| Arg::Buffer(buffer, *offset)),
-        )
+        instance.bind(function, name, value.as_arg())
     })
 }
 
@@ -111,6 +130,9 @@ pub unsafe extern "C" fn tg_instance_buffer(
 /// Queues a run of `function` with what is bound now. A NULL queue means the device's default one.
 /// An input or variable with nothing bound is refused; an output gets a buffer of its own.
 ///
+/// An input may overlap an output or state, and is then copied first. An output that overlaps
+/// another output or state is refused.
+///
 /// # Safety
 /// `function` is NULL or a C string.
 #[unsafe(no_mangle)]
@@ -123,6 +145,36 @@ pub unsafe extern "C" fn tg_instance_run(
         // SAFETY: the caller vouches for the string.
         let (instance, function) = (handles::get(instance)?, unsafe { function_name(function) }?);
         instance.run(&chosen(queue, &instance)?, function)
+    })
+}
+
+/// As `tg_instance_run`, with `count` bindings in place of what is bound to their names, for this
+/// run alone. Threads that share an instance use this, each with buffers of its own, since another
+/// thread could bind between a `tg_instance_bind` and a `tg_instance_run`.
+///
+/// # Safety
+/// `function` is NULL or a C string, `bindings` is readable for `count` items, and each name is a
+/// C string.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tg_instance_run_with(
+    queue: *mut tg_queue,
+    instance: *mut tg_instance,
+    function: *const c_char,
+    bindings: *const tg_binding,
+    count: usize,
+) -> tg_status {
+    boundary(|| {
+        let instance = handles::get(instance)?;
+        // SAFETY: the caller vouches for the string and the array.
+        let (function, bindings) =
+            unsafe { (function_name(function)?, convert::slice("bindings", bindings, count)?) };
+        // SAFETY: the caller vouches for what each binding points to.
+        let convert = |binding: &tg_binding| unsafe {
+            Ok((convert::text("name", binding.name)?, Value::new(&binding.value)?))
+        };
+        let values = bindings.iter().map(convert).collect::<Result<Vec<_>>>()?;
+        let bindings: Vec<_> = values.iter().map(|(name, value)| (*name, value.as_arg())).collect();
+        instance.run_with(&chosen(queue, &instance)?, function, &bindings)
     })
 }
 

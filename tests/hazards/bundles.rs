@@ -26,8 +26,6 @@ fn blobs(targets: [&str; 2]) -> Vec<Buffer> {
 }
 
 fn load(bytes: &[u8]) -> Result<Bundle> {
-    // The last one may still be mapped.
-    let _ = fs::remove_file("model");
     fs::write("model", bytes).unwrap();
     Bundle::load(&cpu(), "model", Default::default())
 }
@@ -64,14 +62,15 @@ fn version_1_runs_with_no_compiler() {
 }
 
 #[test]
-fn equal_blobs_are_stored_once_and_weights_are_mapped_privately() {
+fn equal_blobs_are_stored_once_and_weights_can_be_mapped_privately() {
     sandbox!();
     Bundle::write("model", MANIFEST, &blobs([BASELINE; 2])).unwrap();
     let bytes = fs::read("model").unwrap();
     for repeated in [&b"TGRTBIN\n"[..], &ints([1, 2, 3, 4])] {
         assert_eq!(bytes.windows(repeated.len()).filter(|&window| window == repeated).count(), 1);
     }
-    let bundle = Bundle::load(&cpu(), "model", Default::default()).unwrap();
+    // SAFETY: nothing writes to the file.
+    let bundle = unsafe { Bundle::map(&cpu(), "model", Default::default()) }.unwrap();
     assert_counts(&bundle);
     let weight = bundle.instantiate().unwrap().buffer(None, "weight").unwrap();
     let address = weight.host_pointer().unwrap().addr().get();
@@ -246,7 +245,12 @@ fn a_write_goes_through_a_link_and_keeps_the_mode() {
     sandbox!();
     let blobs = blobs([BASELINE; 2]);
     symlink("tmp/model", "link").unwrap();
-    assert_fails(Bundle::write("link", MANIFEST, &blobs), NotFound, &["is a link"]);
+    symlink("../link", "tmp/second").unwrap();
+    Bundle::write("tmp/second", MANIFEST, &blobs).unwrap();
+    assert!(fs::read_link("link").is_ok() && fs::read_link("tmp/second").is_ok());
+    Bundle::open("tmp/model").unwrap();
+    symlink("circle", "circle").unwrap();
+    assert_fails(Bundle::write("circle", MANIFEST, &blobs), Io, &["symbolic links"]);
     for mode in [0o640, 0o400, 0o777] {
         let _ = fs::remove_file("tmp/model");
         fs::write("tmp/model", "old").unwrap();
@@ -272,4 +276,60 @@ fn a_write_removes_a_dead_writers_file_and_spares_a_live_ones() {
     other.unlock().unwrap();
     Bundle::write("out/model", MANIFEST, &blobs).unwrap();
     assert_eq!(listing("out").len(), 1);
+}
+
+#[test]
+fn a_loaded_bundle_keeps_its_own_bytes_and_closes_its_file() {
+    sandbox!();
+    let bundle = load(STORED).unwrap();
+    fs::write("model", vec![0x55; STORED.len()]).unwrap();
+    assert_counts(&bundle);
+    assert_eq!(bundle.code().unwrap()[0].binaries.len(), 2);
+    let mut open = listing("/proc/self/fd").into_iter().flat_map(fs::read_link);
+    assert!(!open.any(|file| file.ends_with("model")));
+}
+
+#[test]
+fn blobs_that_overlap_are_refused() {
+    sandbox!();
+    Bundle::write("model", MANIFEST, &blobs([BASELINE; 2])).unwrap();
+    let mut bytes = fs::read("model").unwrap();
+    let header = u64::from_le_bytes(bytes[12..20].try_into().unwrap()) as usize;
+    let mut source = SOURCE.as_bytes().to_vec();
+    source.resize(source.len().next_multiple_of(512), 0);
+    let digest = blake3::hash(&source);
+    let at = bytes.windows(32).position(|window| window == digest.as_bytes()).unwrap();
+    // The source now starts inside the binary.
+    bytes[at - 16..at - 8].copy_from_slice(&512u64.to_le_bytes());
+    fs::write("model", [&resealed(bytes[..header].into()), &bytes[header..]].concat()).unwrap();
+    assert_fails(Bundle::open("model"), InvalidArgument, &["overlap"]);
+}
+
+#[test]
+fn tensors_that_differ_only_in_trailing_zeros_keep_their_sizes() {
+    sandbox!();
+    let mut blobs = blobs([BASELINE; 2]);
+    blobs.extend([&[7, 0][..], &[], &[7, 0, 0]].map(|bytes| buffer(&cpu(), bytes)));
+    let weight = |name, size, blob| {
+        format!(
+            r#"{{"name": "{name}", "role": "weight", "dtype": "U8", "shape": [{size}], "data": {blob}}}"#
+        )
+    };
+    let weights = [weight("two", 2, 5), weight("none", 0, 6), weight("three", 3, 7)].join(",");
+    let manifest = format!(r#"{{"modules": [], "tensors": [{weights}], "functions": []}}"#);
+    Bundle::write("model", &manifest, &blobs).unwrap();
+    let instance =
+        Bundle::load(&cpu(), "model", Default::default()).unwrap().instantiate().unwrap();
+    let read = |name| contents(&instance.buffer(None, name).unwrap());
+    assert_eq!(["two", "none", "three"].map(read), [&[7, 0][..], &[], &[7, 0, 0]]);
+}
+
+#[test]
+fn a_manifest_takes_every_name_of_llvm_ir() {
+    sandbox!();
+    for name in ["llvm", "llvm-ir", "llvm_ir"] {
+        let module = format!(r#"{{"source": 2, "options": {{"language": "{name}"}}}}"#);
+        let manifest = format!(r#"{{"modules": [{module}], "tensors": [], "functions": []}}"#);
+        Bundle::write("model", &manifest, &blobs([BASELINE; 2])).unwrap();
+    }
 }

@@ -1,6 +1,7 @@
 """Bundles from Python, on the counter model that the stored fixture holds."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -79,3 +80,37 @@ def test_a_wrong_call_says_what_was_expected(model, function, inputs, error, mes
     with pytest.raises(error, match=message):
         model(function, **inputs)
     assert model("peek")["y"].tolist() == [1, 2, 3, 4]
+
+
+def test_threads_that_call_one_instance_get_their_own_answers(dev, tmp_path):
+    code = bytes(tgrt.compile_binaries(["void k(int *y, const int *x) { *y = -*x; }"], dev)[0])
+    ports = [("y", "output"), ("x", "input")]
+    launch = {
+        "module": 0,
+        "entry": "k",
+        "groups": [1],
+        "args": [{"tensor": [i, 0]} for i in (0, 1)],
+    }
+    manifest = {
+        "modules": [{"binaries": [0]}],
+        "tensors": [{"name": n, "role": r, "function": 0, "dtype": "I32"} for n, r in ports],
+        "functions": [{"name": "negate", "commands": [{"launch": launch}]}],
+    }
+    tgrt.Bundle.write(tmp_path / "negate.tgrt", manifest, [dev.wrap(code)])
+    model = tgrt.Bundle(tmp_path / "negate.tgrt", dev).instantiate()
+    with ThreadPoolExecutor(4) as threads:
+        answers = threads.map(lambda x: int(model(x=np.array(x, np.int32))["y"]), range(1000))
+    assert list(answers) == [-x for x in range(1000)]
+
+
+def test_a_call_leaves_what_is_bound_alone(dev, model):
+    y = dev.zeros(4, "int32")
+    model.bind("y", y, "peek")
+    assert model("peek")["y"].tolist() == [1, 2, 3, 4]
+    assert y.numpy().tolist() == [0, 0, 0, 0]
+
+
+@pytest.mark.parametrize("map_weights", [False, True])
+def test_weights_are_mapped_only_on_request(dev, path, map_weights):
+    with tgrt.Bundle(path, dev, map_weights=map_weights):
+        assert (str(path) in Path("/proc/self/maps").read_text()) == map_weights
