@@ -83,8 +83,14 @@ impl<'a> Job<'a> {
 
     /// Makes the relocatable object.
     pub fn run(&self) -> Result<Made<Vec<u8>>> {
+        self.run_with(&[], elf::is_elf)
+    }
+
+    /// Runs the compiler with `extra` arguments, which ask for output that `is_usable` recognises.
+    pub fn run_with(&self, extra: &[&str], is_usable: fn(&[u8]) -> bool) -> Result<Made<Vec<u8>>> {
         let (started, compiler, mut args) =
             (Instant::now(), &self.toolchain.path, self.args.clone());
+        args.extend(extra.iter().map(OsString::from));
         // Binaries get shipped, and must not record where they were made.
         if self.toolchain.is_clang {
             args.push("-fdebug-compilation-dir=.".into());
@@ -105,7 +111,7 @@ impl<'a> Job<'a> {
         }?;
         // gcc leaves an object even when it fails, so with no exit status only its log can tell.
         let complained = finished.exit == process::Exit::Unknown && reports_error(&finished.log);
-        if finished.exit.failed() || complained || !elf::is_elf(&finished.output) {
+        if finished.exit.failed() || complained || !is_usable(&finished.output) {
             return Err(toolchain::failure(compiler, &finished));
         }
         if !finished.log.is_empty() {

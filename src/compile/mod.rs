@@ -16,6 +16,7 @@ mod hip;
 mod linker;
 pub(crate) mod llvm;
 pub(crate) mod opencl;
+mod passes;
 mod signature;
 pub(crate) mod target;
 mod toolchain;

@@ -1,7 +1,7 @@
 //! Compiles CUDA C++ to a cubin and PTX, and reads PTX and cubins that were made elsewhere.
 
 pub mod cubin;
-mod lexer;
+pub mod lexer;
 mod nvcc;
 mod nvrtc;
 pub mod ptx;
