@@ -3,9 +3,9 @@
 use std::fmt;
 use std::sync::Mutex;
 
-use super::{Bundle, BundleTensor, Role, overlap, recording};
+use super::{Bundle, BundleTensor, Role, recording};
 use crate::error::{Result, bail, error};
-use crate::runtime::Sequence;
+use crate::runtime::{Extents, Sequence};
 use crate::sync::locked;
 use crate::{AllocOptions, Arg, Buffer, Graph, Queue, Recorder};
 
@@ -252,8 +252,12 @@ impl Instance {
                 (Value::Integer(_), _) => {}
             }
         }
+        let written = Extents::new(writes).map_err(|(one, other)| {
+            error!(InvalidArgument, "{one:?} and {other:?} are both written, and overlap; give each output its own memory")
+        })?;
+        inputs.retain(|(_, input)| written.overlap(input));
         let mut copies = Vec::new();
-        for position in overlap::clobbered_inputs(&inputs, &writes)? {
+        for position in inputs.into_iter().map(|(position, _)| position).collect::<Vec<_>>() {
             let staged = self.provide(&self.staging, ports[position])?;
             if let (Value::Buffer(input), Value::Buffer(staged)) =
                 (std::mem::replace(&mut values[position], staged.clone()), staged)

@@ -2,15 +2,14 @@
 //! compiler.
 //!
 //! `container` is the file and `manifest` what it describes. `code` reads its kernels, `loading`
-//! puts the shared part on a device, `instance` is one user's state, `overlap` checks the buffers of
-//! a run, and `recording` turns a function into a graph.
+//! puts the shared part on a device, `instance` is one user's state, and `recording` turns a
+//! function into a graph.
 
 mod code;
 mod container;
 mod instance;
 mod loading;
 mod manifest;
-mod overlap;
 mod recording;
 mod scope;
 

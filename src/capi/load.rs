@@ -57,8 +57,8 @@ pub(super) unsafe fn progress(
 /// Does `count` copies and waits for them. It is the fastest way to read many ranges of files,
 /// since their reads share one pipeline.
 ///
-/// It begins after the work on the default queues of the buffers' devices. The copies happen in no
-/// set order, so none may write what another reads or writes. A failure, such as `TG_ERROR_IO`,
+/// It begins after the work on the default queues of the buffers' devices. Where copies overlap,
+/// the result is that of doing them in order. A failure, such as `TG_ERROR_IO`,
 /// leaves the destinations partly written, and fails no queue.
 ///
 /// # Safety

@@ -15,25 +15,51 @@ enum Space {
 
 /// A range of bytes that is not empty. Extents sort by their start.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Extent {
+struct Extent {
     space: Space,
     start: u64,
     end: u64,
 }
 
 impl Extent {
-    pub fn ends_before(self, other: Self) -> bool {
+    fn ends_before(self, other: Self) -> bool {
         (self.space, self.end) <= (other.space, other.start)
     }
 
-    pub fn overlaps(self, other: Self) -> bool {
+    fn overlaps(self, other: Self) -> bool {
         !self.ends_before(other) && !other.ends_before(self)
     }
 }
 
+/// The bytes of labelled buffers, no two of which overlap.
+pub struct Extents<L>(Vec<(Extent, L)>);
+
+impl<L: Copy> Extents<L> {
+    /// The error has the labels of two buffers that overlap.
+    pub fn new<'a>(buffers: impl IntoIterator<Item = (L, &'a Buffer)>) -> Result<Self, (L, L)> {
+        let mut all = Vec::new();
+        for (label, buffer) in buffers {
+            all.extend(buffer.extents().map(|extent| (extent, label)));
+        }
+        all.sort_unstable_by_key(|&(extent, _)| extent);
+        match all.windows(2).find(|pair| pair[0].0.overlaps(pair[1].0)) {
+            Some(pair) => Err((pair[0].1, pair[1].1)),
+            None => Ok(Self(all)),
+        }
+    }
+
+    /// Whether `buffer` shares bytes with any of them.
+    pub fn overlap(&self, buffer: &Buffer) -> bool {
+        buffer.extents().any(|other| {
+            let next = self.0.partition_point(|(extent, _)| extent.ends_before(other));
+            self.0.get(next).is_some_and(|(extent, _)| extent.overlaps(other))
+        })
+    }
+}
+
 impl Buffer {
-    /// Each way to name its bytes. Two buffers of one device share bytes if any of these overlap.
-    pub(crate) fn extents(&self) -> impl Iterator<Item = Extent> {
+    /// Each way to name its bytes. Two buffers share bytes only if some of these overlap.
+    fn extents(&self) -> impl Iterator<Item = Extent> {
         let host = self.host_pointer().map(|start| start.addr().get() as u64);
         let (device, (object, offset)) = (self.device_address(), self.native());
         let starts = [

@@ -36,6 +36,7 @@ pub(crate) use device::DeviceCore;
 pub use device::{Device, compile};
 pub use dtype::DType;
 pub(crate) use dtype::size_in_bytes;
+pub(crate) use extent::Extents;
 pub use graph::{Graph, Op, Recorder};
 pub use grid::Grid;
 pub use image::ImageOptions;

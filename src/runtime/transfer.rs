@@ -177,7 +177,10 @@ unsafe fn copy_piece(destination: Side<'_>, source: Side<'_>, size: usize) -> Re
             }
             (Side::Host(to), Side::Device(memory, offset)) => memory.read(offset, to, size),
             (Side::Device(memory, offset), Side::Host(from)) => memory.write(offset, from, size),
-            (Side::Device(_, to), Side::Device(_, from)) => {
+            (Side::Device(into, to), Side::Device(out_of, from)) => {
+                // Two adopted pointers may overlap, with offsets that say nothing of how.
+                let [to, from] = [(into, to), (out_of, from)]
+                    .map(|(memory, offset)| memory.address().unwrap_or(0) + offset as u64);
                 staged(destination, source, size, to > from)
             }
         }

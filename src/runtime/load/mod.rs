@@ -14,6 +14,7 @@ use std::sync::Arc;
 pub(super) use plan::Piece;
 pub(super) use reader::{BULK, direct_reads_allowed, read};
 
+use super::extent::Extents;
 use super::transfer::{Source, Transfer};
 use super::{Buffer, DeviceCore, callback};
 use crate::backend::{OpenFile, Side};
@@ -55,8 +56,8 @@ impl<'a> Route<'a> {
 /// Does many copies, each a destination and a source of one size, and waits for them. It is the
 /// fastest way to read many ranges of files, since their reads share one pipeline.
 ///
-/// It begins after the work on the default queues of the buffers' devices. The copies happen in no
-/// set order, so none may write what another reads or writes. `progress` is told the bytes done and
+/// It begins after the work on the default queues of the buffers' devices. Where copies overlap,
+/// the result is that of doing them in order. `progress` is told the bytes done and
 /// the total, on this thread: first, last, and at least every 64 MiB of a file. An error from it
 /// stops the load, and like any other leaves the destinations partly written.
 pub fn load(
@@ -86,9 +87,9 @@ pub fn load(
         progress(done, total)
     };
     advance(0)?;
-    let mut routes = BTreeMap::new();
+    let (mut routes, is_ordered) = (BTreeMap::new(), have_overlap(copies));
     for transfer in transfers.iter().filter(|transfer| transfer.destination.size > 0) {
-        let Some(mut route) = Route::of(transfer) else {
+        let Some(mut route) = Route::of(transfer).filter(|_| !is_ordered) else {
             transfer.run(tag)?;
             advance(transfer.destination.size)?;
             continue;
@@ -99,4 +100,10 @@ pub fn load(
     }
     // SAFETY: the transfers keep each destination alive, and have checked its size.
     routes.into_values().try_for_each(|route| unsafe { read(tag, route, &mut advance) })
+}
+
+/// Whether any of `copies` writes what is also read or written.
+fn have_overlap(copies: &[(Buffer, Buffer)]) -> bool {
+    let written = Extents::new(copies.iter().map(|(destination, _)| ((), destination)));
+    written.map_or(true, |written| copies.iter().any(|(_, source)| written.overlap(source)))
 }

@@ -62,3 +62,16 @@ fn between_two_mappings() {
     sandbox!();
     assert_works_as_memmove(|file| [map(file), map(file)]);
 }
+
+#[test]
+fn a_load_whose_copies_overlap_does_them_in_order() {
+    sandbox!();
+    fs::write("file", "abcdefgh").unwrap();
+    let (file, device) = (first(8, &disk("file")).unwrap(), cpu());
+    let [one, other] = [(); 2].map(|()| buffer(&device, b"...."));
+    let [low, high] = [0, 4].map(|start| file.view(start, 4).unwrap());
+    tgrt::load(&[(one.clone(), high.clone()), (one.clone(), low)], |_, _| Ok(())).unwrap();
+    assert_eq!(contents(&one), b"abcd");
+    tgrt::load(&[(one.clone(), high), (other.clone(), one)], |_, _| Ok(())).unwrap();
+    assert_eq!(contents(&other), b"efgh");
+}
