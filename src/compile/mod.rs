@@ -17,7 +17,7 @@ mod linker;
 pub(crate) mod llvm;
 pub(crate) mod opencl;
 mod passes;
-mod signature;
+pub(crate) mod signature;
 pub(crate) mod target;
 mod toolchain;
 mod vendor;
