@@ -102,6 +102,8 @@ class tg_param_info(Structure):
         ("kind", c_uint32),
         ("size", c_uint32),
         ("alignment", c_uint64),
+        ("dtypes", POINTER(c_uint32)),
+        ("dtype_count", c_size_t),
     )
 
 

@@ -13,6 +13,8 @@ from ._object import Object
 LANGUAGES = {
     "c": tg.LANG_C,
     "llvm": tg.LANG_LLVM_IR,
+    "llvm-ir": tg.LANG_LLVM_IR,
+    "llvm_ir": tg.LANG_LLVM_IR,
     "cuda": tg.LANG_CUDA,
     "ptx": tg.LANG_PTX,
     "hip": tg.LANG_HIP,
