@@ -7,9 +7,10 @@ use std::sync::LazyLock;
 
 use support::gpu::{Vendor, run_strictly, use_stand_in};
 use support::opencl::{Driver, use_drivers};
-use support::{Program, VALGRIND, c_files, ctests, have, have_hexagon};
+use support::{Program, VALGRIND, c_files, ctests, have, have_hexagon, have_llvm, run_for_both};
 
 static WALK: LazyLock<Program> = LazyLock::new(|| build("walk"));
+static SOAK: LazyLock<Program> = LazyLock::new(|| build("soak"));
 
 fn build(name: &str) -> Program {
     let mut sources =
@@ -50,10 +51,25 @@ fn every_function_succeeds_in_a_random_walk_over_several_kinds_of_device() {
     }
 }
 
-#[test]
-fn descriptors_threads_mappings_and_children_stay_flat_in_a_short_soak() {
+/// Runs the soak as `make soak` does, on every device that is installed.
+fn soak(args: &[&str]) {
+    let mut command = SOAK.command();
+    command.args(args).arg("CPU").env("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0");
     // With more threads, the pool might still be growing at the end.
-    let mut command = build("soak").command();
-    let output = run_strictly(command.env("TGRT_THREADS", "2").args(["flat", "-r", "120", "CPU"]));
-    assert!(output.ends_with("found nothing wrong\n"), "{output}");
+    command.env("TGRT_THREADS", "2");
+    if use_other_devices(&mut command) && use_stand_in(&mut command, Vendor::Hip) && have_llvm() {
+        command.args(["LLVM", "CL", "CUDA", "HIP", "DSP:SIM"]);
+    }
+    let [output, errors] = run_for_both(&mut command);
+    assert!(output.ends_with("found nothing wrong\n") && errors.is_empty(), "{output}\n{errors}");
+}
+
+#[test]
+fn nothing_grows_in_a_short_soak() {
+    soak(&["flat", "-r", "84"]);
+}
+
+#[test]
+fn cost_is_linear_in_the_number_of_objects() {
+    soak(&["linear"]);
 }

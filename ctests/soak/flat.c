@@ -61,11 +61,10 @@ static const struct gauge {
     long (*read)(void);
     // What threads and helpers that start late can add. A leak in each round soon passes it.
     long slack;
-    bool is_count;
 } gauges[] = {
-    {"heap KiB", heap_kib, 256, false},    {"resident KiB", resident_kib, 4096, false},
-    {"descriptors", descriptors, 4, true}, {"threads", threads, 4, true},
-    {"mappings", mappings, 24, true},      {"children", children, 4, true},
+    {"heap KiB", heap_kib, 256},     {"resident KiB", resident_kib, 4096},
+    {"descriptors", descriptors, 4}, {"threads", threads, 4},
+    {"mappings", mappings, 24},      {"children", children, 4},
 };
 
 static double now(void) {
@@ -98,7 +97,7 @@ static long growth(const long samples[SAMPLES]) {
     return late - early;
 }
 
-static bool judge(long samples[][SAMPLES], bool counts_only) {
+static bool judge(long samples[][SAMPLES]) {
     bool is_flat = true;
     printf("%16s", "growth");
     for (size_t i = 0; i < COUNT(gauges); i++) {
@@ -106,7 +105,7 @@ static bool judge(long samples[][SAMPLES], bool counts_only) {
     }
     printf("\n");
     for (size_t i = 0; i < COUNT(gauges); i++) {
-        if (growth(samples[i]) > gauges[i].slack && (gauges[i].is_count || !counts_only)) {
+        if (growth(samples[i]) > gauges[i].slack) {
             printf("FAILED: %s grew by more than %ld\n", gauges[i].name, gauges[i].slack);
             is_flat = false;
         }
@@ -154,5 +153,5 @@ bool stays_flat(const struct subject *subjects, unsigned count, struct plan plan
     for (unsigned i = 0; i < count; i++) {
         close_bench(&lasting[i]);
     }
-    return judge(samples, plan.rounds > 0);
+    return judge(samples);
 }

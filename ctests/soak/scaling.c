@@ -13,7 +13,7 @@
 // An array that doubles may be half empty.
 #define MOST_MEMORY_RATIO 20.0
 
-enum { PAGE = 4096, TRIES = 3 };
+enum { PAGE = 4096 };
 
 // Room for the handles, which is not counted.
 static void **handles;
@@ -239,11 +239,13 @@ struct cost {
     long bytes;
 };
 
-// The least time of a few tries. Memory is the first's, before any table has grown for good.
-static struct cost measure(const struct load *load, const struct subject *subject, size_t count) {
+// The least time of up to `tries`, which stop at one that takes at most `enough` seconds. Memory is
+// the first try's, before any table has grown for good.
+static struct cost measure(const struct load *load, const struct subject *subject, size_t count,
+                           int tries, double enough) {
     struct cost cost = {0};
     CHECK((handles = calloc(count, sizeof *handles)));
-    for (int try = 0; try < TRIES && cost.seconds < 2; try++) {
+    for (int try = 0; try == 0 || (try < tries && cost.seconds > enough); try++) {
         struct bench bench = open_bench(subject);
         wait_for_idle_threads();
         const long bytes = heap_bytes();
@@ -259,9 +261,12 @@ static struct cost measure(const struct load *load, const struct subject *subjec
     return cost;
 }
 
+// Other programs can add to processor time, through caches and page faults, but never take from it.
+// So one good try proves a load linear, and only a load that fails many tries is not.
 static bool is_linear(const struct load *load, const struct subject *subject) {
-    const struct cost few = measure(load, subject, load->usual);
-    const struct cost many = measure(load, subject, 10 * load->usual);
+    const struct cost few = measure(load, subject, load->usual, 3, 0);
+    const struct cost many =
+        measure(load, subject, 10 * load->usual, 10, MOST_TIME_RATIO * few.seconds);
     // What is under a word for each object is noise.
     const double least_bytes = 8.0 * load->usual, time = many.seconds / few.seconds;
     const double memory = many.bytes / (few.bytes > least_bytes ? few.bytes : least_bytes);

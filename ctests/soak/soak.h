@@ -10,7 +10,7 @@
 enum { MOST_SUBJECTS = 16 };
 
 struct plan {
-    // How long to work: for `rounds` unless that is 0, and then only counts are judged.
+    // How long to work: for `rounds`, or if that is 0 for `seconds`.
     unsigned seconds, rounds;
     // The percentage of the time to spend working.
     unsigned duty;

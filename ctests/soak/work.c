@@ -1,5 +1,6 @@
 // One round of mixed work. It uses no scratch memory, which would itself grow.
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -61,15 +62,26 @@ static tg_binary *compile_afresh(const struct bench *bench, unsigned round) {
     return binary;
 }
 
+// An OpenCL driver may print a count of the errors, as PoCL does. Nothing else may print.
+static void fail_to_compile(const struct bench *bench) {
+    const char *broken = "broken";
+    tg_binary *binary;
+    const int errors = dup(STDERR_FILENO), nowhere = open("/dev/null", O_WRONLY);
+    if (bench->subject->info.native_language == TG_LANG_OPENCL) {
+        CHECK(dup2(nowhere, STDERR_FILENO) >= 0);
+    }
+    const tg_status status = tg_binary_compile(bench->device, NULL, &broken, 1, NULL, &binary);
+    CHECK(dup2(errors, STDERR_FILENO) >= 0 && !close(errors) && !close(nowhere));
+    CHECK_STATUS(status, TG_ERROR_COMPILE);
+}
+
 static void use_new_kernels(struct bench *bench, unsigned round) {
     const struct subject *subject = bench->subject;
     const uint32_t before = first_word(bench->total);
     tg_binary *binary;
     const bool compiles = round % COMPILE_PERIOD == 0;
     if (compiles) {
-        const char *broken = "broken";
-        CHECK_STATUS(tg_binary_compile(bench->device, NULL, &broken, 1, NULL, &binary),
-                     TG_ERROR_COMPILE);
+        fail_to_compile(bench);
     }
     // IR has no headers.
     if (compiles && subject->info.native_language != TG_LANG_LLVM_IR) {
