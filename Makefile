@@ -25,7 +25,7 @@ TOKENS ?= 64
 
 .PHONY: all sim demo gpt2 header setup env lint test test-aarch64 gpu-kit test-gpu bench clean
 .PHONY: fuzz install uninstall dist abi resnet18-bundle gpt2-bundle
-.PHONY: walk soak
+.PHONY: walk soak bench-docs
 .DELETE_ON_ERROR:
 .SECONDARY:
 .SECONDEXPANSION:
@@ -116,6 +116,10 @@ bench: all sim
 	@$(MAKE) --no-print-directory --silent $(BENCHES)
 	@build/tools/venv/bin/python benches/run.py $(ONLY)
 
+# Puts the last results into the README and docs/performance.md.
+bench-docs:
+	@build/tools/venv/bin/python benches/publish.py
+
 clean:
 	rm -rf build/bin build/sim build/examples build/gen build/lib build/bench
 	rm -rf build/dist build/tests build/gpu-kit build/runners build/bundles
@@ -188,9 +192,10 @@ build/tests/walk build/tests/soak: BORROWED := -Ictests/fixtures -Ictests/confor
 build/tests/walk build/tests/soak: $(FIXTURES) $(shell find ctests/fixtures -type f)
 
 build/bench/first_result: LINK := -ldl
+build/bench/vector_width: LINK := -shared -fPIC
 build/bench/gpu: PEER := -ldl
 build/bench/grid: PEER := -fopenmp
-build/bench/crowded build/bench/pocl build/bench/opencl: PEER := -lOpenCL
+build/bench/crowded build/bench/cl_peer build/bench/opencl: PEER := -lOpenCL
 build/bench/%: benches/%.c $(wildcard benches/*.h) include/tgrt.h $(LIBRARY)
 	@mkdir -p $(@D)
 	$(CC) $(STRICT) $(CFLAGS) -D_POSIX_C_SOURCE=200809L -pthread -Iinclude $< -o $@ $(LINK) $(PEER)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from measuring import Row, Unavailable, machine, program, run
+from peers import POCL
 
 KERNELS = Path("benches/kernels")
 RUNS = 21
@@ -42,11 +43,7 @@ def cached_time(device: str, source: Path) -> float:
 
 def opencl_row() -> Row:
     def first(cache: str) -> float:
-        settings = {
-            "TGRT_CACHE_DIR": cache,
-            "POCL_CACHE_DIR": cache,
-            "TGRT_CL_PLATFORM": "portable",
-        }
+        settings = POCL.settings() | {"TGRT_CACHE_DIR": cache, "POCL_CACHE_DIR": cache}
         return program("first_compile", "CL", KERNELS / "saxpy.cl", **settings)["first_result"]
 
     cold, warm = [], []

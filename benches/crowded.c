@@ -1,12 +1,13 @@
-// libtgrt and PoCL taking turns where cores are short, which is where spinning would hurt.
+// libtgrt and an OpenCL runtime taking turns where cores are short, which is where spinning would
+// hurt.
 //
 //     crowded BUSY_THREADS
 //
 // That many threads of the host compute all the while. Run it under `taskset` for one core.
 #include <pthread.h>
 
+#include "cl_peer.h"
 #include "harness.h"
-#include "pocl.h"
 
 enum { GROUPS = 64, STRIDE = 32 };
 
@@ -23,8 +24,8 @@ static tg_signal *done;
 static uint64_t signalled;
 static tg_kernel *churn;
 static tg_buffer *slots;
-static cl_kernel pocl_churn;
-static cl_mem pocl_slots;
+static cl_kernel peer_churn;
+static cl_mem peer_slots;
 static int steps;
 
 static void stream(long count) {
@@ -55,14 +56,14 @@ static void grids(long count) {
     }
 }
 
-static void pocl_grids(long count) {
+static void peer_grids(long count) {
     size_t items = GROUPS, one = 1;
     for (long i = 0; i < count; i++) {
-        clSetKernelArg(pocl_churn, 0, sizeof pocl_slots, &pocl_slots);
-        clSetKernelArg(pocl_churn, 1, sizeof steps, &steps);
-        REQUIRE(clEnqueueNDRangeKernel(pocl.queue, pocl_churn, 1, NULL, &items, &one, 0, NULL,
+        clSetKernelArg(peer_churn, 0, sizeof peer_slots, &peer_slots);
+        clSetKernelArg(peer_churn, 1, sizeof steps, &steps);
+        REQUIRE(clEnqueueNDRangeKernel(peer.queue, peer_churn, 1, NULL, &items, &one, 0, NULL,
                                        NULL) == 0);
-        REQUIRE(clFinish(pocl.queue) == CL_SUCCESS);
+        REQUIRE(clFinish(peer.queue) == CL_SUCCESS);
     }
 }
 
@@ -81,30 +82,30 @@ int main(int argc, char **argv) {
     tg_compile_options options = {.struct_size = sizeof options, .language = TG_LANG_OPENCL};
     check(tg_compile(t.device, CHURN, "churn", &options, &churn));
     slots = zeroed(t.device, sizeof ours);
-    pocl_open();
-    pocl_churn = pocl_compile(CHURN, "churn");
-    pocl_slots = clCreateBuffer(pocl.context, CL_MEM_COPY_HOST_PTR, sizeof theirs, theirs, NULL);
+    peer_open();
+    peer_churn = peer_compile(CHURN, "churn");
+    peer_slots = clCreateBuffer(peer.context, CL_MEM_COPY_HOST_PTR, sizeof theirs, theirs, NULL);
     // PoCL compiles at a kernel's first launch, which would be slow among the busy threads.
-    pocl_stream(1);
-    pocl_grids(1);
+    peer_stream(1);
+    peer_grids(1);
     grids(1);
 
     pthread_t thread;
     for (int busy = atoi(argv[1]); busy > 0; busy--)
         REQUIRE(pthread_create(&thread, NULL, stay_busy, NULL) == 0);
     // Each turn is long enough to pay for the time slices that it loses.
-    measure_pair("sync", launch_and_sync, pocl_launch_and_sync, 200);
-    measure_pair("stream", stream, pocl_stream, 5000);
-    measure_pair("signal", launch_and_wait, pocl_launch_and_sync, 200);
+    measure_pair("sync", launch_and_sync, peer_launch_and_sync, 200);
+    measure_pair("stream", stream, peer_stream, 5000);
+    measure_pair("signal", launch_and_wait, peer_launch_and_sync, 200);
     steps = 1000;
-    measure_pair("short_grid", grids, pocl_grids, 100);
+    measure_pair("short_grid", grids, peer_grids, 100);
     steps = 100000;
-    measure_pair("long_grid", grids, pocl_grids, 2);
+    measure_pair("long_grid", grids, peer_grids, 2);
 
     tiny_verify(&t);
-    pocl_verify();
+    peer_verify();
     check(tg_read(slots, 0, ours, sizeof ours));
-    REQUIRE(clEnqueueReadBuffer(pocl.queue, pocl_slots, CL_TRUE, 0, sizeof theirs, theirs, 0, NULL,
+    REQUIRE(clEnqueueReadBuffer(peer.queue, peer_slots, CL_TRUE, 0, sizeof theirs, theirs, 0, NULL,
                                 NULL) == 0);
     REQUIRE(memcmp(ours, theirs, sizeof ours) == 0 && ours[STRIDE] != 0);
     return 0;

@@ -2,12 +2,14 @@
 
 import os
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
 BUILD = Path("build")
+RESULTS = BUILD / "bench/results"
+THREADS = int(os.environ.get("TGRT_THREADS") or 0) or len(os.sched_getaffinity(0))
 
 SCALES: dict[str, list[tuple[float, str]]] = {
     "ns": [(1e9, "s"), (1e6, "ms"), (1e3, "µs"), (1, "ns")],
@@ -30,6 +32,14 @@ def run(command: Sequence[str | Path], **settings: str) -> subprocess.CompletedP
     if done.returncode != 0:
         raise SystemExit(f"{command[0]} failed with status {done.returncode}:\n{done.stderr}")
     return done
+
+
+def peak_memory(command: Sequence[str | Path]) -> tuple[subprocess.CompletedProcess[str], int]:
+    """As `run`, and also gives the command's peak resident bytes."""
+    # A child's peak starts at its parent's size, so a small process goes in between.
+    done = run(["time", "-f", "%M", *command])
+    done.stderr, _, kibibytes = done.stderr.rstrip().rpartition("\n")
+    return done, int(kibibytes) * 1024
 
 
 def figures(command: Sequence[str | Path], **settings: str) -> dict[str, float]:
@@ -109,3 +119,21 @@ class Row:
 
     def __str__(self) -> str:
         return f"| {self.work} | {self.ours} | {self.peer} | {self.ratio} | {self.target} |"
+
+
+@dataclass(frozen=True)
+class Peer:
+    """One line of the table of peers, as Markdown."""
+
+    HEADING: ClassVar[str] = "| Peer | Version | Threads | Vectors in use |\n|---|---|---|---|"
+
+    name: str
+    version: str
+    threads: int
+    vectors: str
+
+    def __str__(self) -> str:
+        return f"| {self.name} | {self.version} | {self.threads} | {self.vectors} |"
+
+
+Section = Iterator[Row | Peer]

@@ -1,52 +1,55 @@
-"""The same OpenCL C on CPU and on PoCL: how fast it runs, and how soon."""
+"""The same OpenCL C on CPU and on the fastest OpenCL runtime: how fast it runs, and how soon."""
 
-import shutil
 import statistics
 import sys
 import tempfile
-from collections.abc import Iterator
 
-from compiling import KERNELS
-from measuring import Row, Unavailable, figures, machine, program
+from compiling import KERNELS, find_clang
+from measuring import Row, Section, figures, program
+from peers import OPENCL, OpenCL, fastest
 
-BARRIER_FREE = {
-    "axpy": "axpy",
-    "stencil": "stencil",
-    "transpose": "transpose",
-    "product": "plain matrix product",
-    "gelu": "GELU (tanh)",
-    "black_scholes": "Black-Scholes (erf, exp, log)",
-    "gravity": "n-body (float3, rsqrt)",
+# Each kernel's description, and the least speed that is aimed for.
+WORK = {
+    "axpy": ("axpy", 0.7),
+    "stencil": ("stencil", 0.7),
+    "transpose": ("transpose", 0.7),
+    "gelu": ("GELU (tanh)", 0.7),
+    "black_scholes": ("Black-Scholes (erf, exp, log)", 0.7),
+    "product": ("plain matrix product", 0.7),
+    "gravity": ("n-body (float3, rsqrt)", 0.7),
+    "mandelbrot": ("Mandelbrot", 0.7),
+    "reduce": ("reduction", 0.5),
+    "scan": ("scan", 0.5),
+    "tiled_product": ("tiled matrix product", 0.5),
 }
-WITH_BARRIERS = {"reduce": "reduction", "scan": "scan", "tiled_product": "tiled matrix product"}
 
 
-def cold_time(device: str) -> float:
+def kernel_times(runtime: OpenCL) -> dict[str, float]:
+    # NumPy would load the system's libstdc++, which is too old for the runtime.
+    preload = str(runtime.prefix.resolve() / "lib/libstdc++.so.6")
+    command = [sys.executable, "benches/portable_kernels.py"]
+    return figures(command, LD_PRELOAD=preload, **runtime.settings())
+
+
+def cold_time(device: str, **settings: str) -> float:
     with tempfile.TemporaryDirectory() as cache:
-        settings = {
-            "TGRT_CACHE_DIR": cache,
-            "POCL_CACHE_DIR": cache,
-            "TGRT_CL_PLATFORM": "portable",
-        }
+        settings |= {"TGRT_CACHE_DIR": cache, "POCL_CACHE_DIR": cache}
         return program("first_compile", device, KERNELS / "saxpy.cl", **settings)["first_result"]
 
 
-def rows() -> Iterator[Row]:
-    if "Portable Computing Language" not in machine():
-        raise Unavailable("PoCL is not installed")
-    if not (shutil.which("clang-19") or shutil.which("clang")):
-        raise Unavailable("clang is not installed")
-    command = [sys.executable, "benches/portable_kernels.py"]
-    got = figures(command, PYTHONPATH="python", TGRT_CL_PLATFORM="portable")
-    for name, work in BARRIER_FREE.items():
-        yield Row.faster(f"OpenCL C {work}", got[f"tgrt_{name}"], "PoCL", got[f"pocl_{name}"], 0.7)
-    ours, pocl = (
-        statistics.geometric_mean(got[f"{side}_{name}"] for name in BARRIER_FREE)
-        for side in ["tgrt", "pocl"]
-    )
-    yield Row.faster("OpenCL C with no barriers, geometric mean", ours, "PoCL", pocl, 1)
-    for name, work in WITH_BARRIERS.items():
-        yield Row.within(f"OpenCL C {work}", got[f"tgrt_{name}"], "PoCL", got[f"pocl_{name}"], 2)
-    turns = [(cold_time("CPU"), cold_time("CL")) for _ in range(5)]
-    ours, pocl = map(statistics.median, zip(*turns, strict=True))
-    yield Row.faster("OpenCL C source to first result, cold", ours, "PoCL", pocl, 5)
+def rows() -> Section:
+    find_clang()
+    yield from (runtime.peer for runtime in OPENCL)
+    runs = {runtime.name: kernel_times(runtime) for runtime in OPENCL}
+    for name, (work, target) in WORK.items():
+        peer, got = fastest(runs, f"peer_{name}")
+        yield Row.faster(
+            f"OpenCL C: {work}", got[f"tgrt_{name}"], peer, got[f"peer_{name}"], target
+        )
+    turns = [
+        [cold_time("CPU"), *(cold_time("CL", **runtime.settings()) for runtime in OPENCL)]
+        for _ in range(5)
+    ]
+    ours, *times = map(statistics.median, zip(*turns, strict=True))
+    theirs, peer = min(zip(times, runs, strict=True))
+    yield Row.faster("OpenCL C source to first result, cold", ours, peer, theirs, 5)

@@ -1,4 +1,4 @@
-"""Times each kernel of kernels/portable on CPU and on PoCL, and checks that they agree.
+"""Times each kernel of kernels/portable on CPU and on CL, and checks that they agree.
 
 `portable_kernels.py [NAME...]` prints nanoseconds per launch. The devices take turns, so that a
 slow spell of the machine falls on both.
@@ -39,6 +39,7 @@ WORK = {
     "gelu": Work((N,), LINE, 1, 1),
     "black_scholes": Work((N,), LINE, 1, 2),
     "gravity": Work((BODIES,), (64,), 1, 1, (BODIES,)),
+    "mandelbrot": Work((512, 512), SQUARE, 1, 0, (512, 256)),
     "reduce": Work((N,), LINE, 1, 1, (N,)),
     "scan": Work((N,), LINE, 2, 1, (N,)),
     "tiled_product": Work((SMALL, SMALL), SQUARE, 1, 2, (SMALL, SMALL, SMALL)),
@@ -55,7 +56,7 @@ class Side:
         groups = [items // local for items, local in zip(work.items, work.local, strict=True)]
         self.grid = tgrt.Grid(groups, work.local)
         self.outputs = [device.zeros(N, "float32") for _ in range(work.outputs)]
-        inputs = [device.array(x, copy=True) for x in random.random((work.inputs, N), np.float32)]
+        inputs = [device.array(x) for x in random.random((work.inputs, N), np.float32)]
         self.args = [*self.outputs, *inputs, *work.numbers]
         # PoCL finishes compiling at the first launch.
         self.time(1)
@@ -75,16 +76,14 @@ class Side:
 
 
 def main(names: list[str]) -> None:
-    pocl = tgrt.Device("CL")
-    tgrt.configure("TGRT_THREADS", str(pocl.info.compute_units))
-    cpu = tgrt.Device("CPU")
+    cpu, peer = tgrt.Device("CPU"), tgrt.Device("CL")
     for name in names or WORK:
-        ours, theirs = Side(cpu, name), Side(pocl, name)
+        ours, theirs = Side(cpu, name), Side(peer, name)
         turns = [(ours.turn(), theirs.turn()) for _ in range(TURNS)]
         for got, expected in zip(ours.outputs, theirs.outputs, strict=True):
             assert expected.numpy().any(), f"{name} wrote nothing"
             np.testing.assert_allclose(got.numpy(), expected.numpy(), 1e-4, 1e-5, err_msg=name)
-        for side, times in zip(["tgrt", "pocl"], zip(*turns, strict=True), strict=True):
+        for side, times in zip(["tgrt", "peer"], zip(*turns, strict=True), strict=True):
             print(f"{side}_{name} {statistics.median(times):.0f}", flush=True)
 
 

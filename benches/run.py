@@ -1,12 +1,18 @@
 """Runs libtgrt beside its peers and the machine's limits, and prints a table of ratios.
 
-`run.py [SECTION...]` runs only the named sections. A peer that is missing is reported.
+`run.py [SECTION...]` runs only the named sections. A peer that is missing or unfair is reported.
+Each section's results are also saved, for publish.py.
 """
 
+import json
 import os
+import re
 import statistics
 import sys
+import time
 from collections.abc import Callable, Iterator
+from dataclasses import astuple
+from pathlib import Path
 
 import bundling
 import compiling
@@ -15,19 +21,34 @@ import emulating
 import footprint
 import gpus
 import loading
+import multiplying
 import portable
-from measuring import BUILD, Row, Unavailable, figures, machine, program
+from measuring import (
+    BUILD,
+    RESULTS,
+    THREADS,
+    Peer,
+    Row,
+    Section,
+    Unavailable,
+    figures,
+    machine,
+    program,
+)
+from peers import OPENCL, POCL, fastest
 
 
-def launching() -> Iterator[Row]:
-    ours, pocl = program("launch"), program("pocl")
-    yield Row.faster("Launch and sync", ours["tgrt_sync"], "PoCL", pocl["pocl_sync"], 50)
-    yield Row.faster(
-        "Per launch in a stream of 100,000", ours["tgrt_stream"], "PoCL", pocl["pocl_stream"], 40
-    )
-    yield Row.faster(
-        "Launch and sync after 10 ms idle", ours["tgrt_idle"], "PoCL", pocl["pocl_idle"]
-    )
+def launching() -> Section:
+    yield from (runtime.peer for runtime in OPENCL)
+    ours = program("launch")
+    runs = {runtime.name: program("cl_peer", **runtime.settings()) for runtime in OPENCL}
+    for work, name, target in [
+        ("Launch and sync", "sync", 50),
+        ("Per launch in a stream of 100,000", "stream", 40),
+        ("Launch and sync after 10 ms idle", "idle", None),
+    ]:
+        peer, got = fastest(runs, name)
+        yield Row.faster(work, ours[f"tgrt_{name}"], peer, got[name], target)
     yield Row.within(
         "Per launch in a stream of 100,000",
         ours["tgrt_stream"],
@@ -45,13 +66,18 @@ def launching() -> Iterator[Row]:
     )
 
 
-def crowded() -> Iterator[Row]:
+def crowded() -> Section:
+    yield from (runtime.peer for runtime in OPENCL)
     cores = os.sched_getaffinity(0)
-    command = [str(BUILD / "bench/crowded")]
-    for setting, got in [
-        ("One core", figures(["taskset", "-c", str(min(cores)), *command, "0"])),
-        (f"{2 * len(cores)} busy threads", figures([*command, str(2 * len(cores))])),
+    path, busy = str(BUILD / "bench/crowded"), str(2 * len(cores))
+    for setting, command, threads in [
+        ("One core", ["taskset", "-c", str(min(cores)), path, "0"], 1),
+        (f"{busy} busy threads", [path, busy], THREADS),
     ]:
+        runs = {
+            runtime.name: figures(command, TGRT_THREADS=str(threads), **runtime.settings(threads))
+            for runtime in OPENCL
+        }
         for work, name in [
             ("launch and sync", "sync"),
             ("per launch in a stream", "stream"),
@@ -59,8 +85,9 @@ def crowded() -> Iterator[Row]:
             ("a short grid", "short_grid"),
             ("a long grid", "long_grid"),
         ]:
+            peer, got = fastest(runs, f"direct_{name}")
             yield Row.faster(
-                f"{setting}: {work}", got[f"tgrt_{name}"], "PoCL", got[f"direct_{name}"], 1
+                f"{setting}: {work}", got[f"tgrt_{name}"], peer, got[f"direct_{name}"], 1
             )
 
 
@@ -99,8 +126,6 @@ def graphs() -> Iterator[Row]:
     yield Row.within(
         "Replay of 100,000 kernels, each", got["tgrt_replay_100k"], "replay of 1,000", replay, 1.25
     )
-    tinygrad = figures([sys.executable, "benches/tinygrad_replay.py"])["tinygrad_replay"]
-    yield Row.faster("Replay of 1,000 kernels, each", replay, "tinygrad JIT", tinygrad, 300)
 
 
 def plugin() -> Iterator[Row]:
@@ -108,7 +133,7 @@ def plugin() -> Iterator[Row]:
     command = [sys.executable, "benches/tinygrad_replay.py"]
     turns = [
         [
-            100 * figures([*command, device, "100", calls], PYTHONPATH="python")["tinygrad_replay"]
+            100 * figures([*command, device, "100", calls])["tinygrad_replay"]
             for device, calls in [("TGRT", "4000"), ("CPU", "200")]
         ]
         for _ in range(3)
@@ -133,10 +158,9 @@ def signals() -> Iterator[Row]:
     )
 
 
-def opencl() -> Iterator[Row]:
-    if "Portable Computing Language" not in machine():
-        raise Unavailable("PoCL is not installed")
-    got = program("opencl", TGRT_CL_PLATFORM="portable")
+def opencl() -> Section:
+    yield POCL.peer
+    got = program("opencl", **POCL.settings())
     for work, name in [
         ("launch and sync", "sync"),
         ("launch in a stream", "stream"),
@@ -150,7 +174,7 @@ def opencl() -> Iterator[Row]:
 
 
 def python() -> Iterator[Row]:
-    got = figures([sys.executable, "benches/python_launch.py"], PYTHONPATH="python")
+    got = figures([sys.executable, "benches/python_launch.py"])
     for count in 3, 8:
         yield Row.within(
             f"Python launch with {count} arguments",
@@ -164,7 +188,7 @@ def python() -> Iterator[Row]:
     )
 
 
-SECTIONS: dict[str, Callable[[], Iterator[Row]]] = {
+SECTIONS: dict[str, Callable[[], Section]] = {
     "launch": launching,
     "crowded": crowded,
     "grid": grids,
@@ -181,24 +205,48 @@ SECTIONS: dict[str, Callable[[], Iterator[Row]]] = {
     "dsp": emulating.rows,
     "compile": compiling.rows,
     "footprint": footprint.rows,
+    "matmul": multiplying.rows,
     "gpt2": decoding.rows,
     "bundles": bundling.rows,
 }
+
+
+def processor() -> str:
+    names = re.findall(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.M)
+    return f"{THREADS} threads of {names[0] if names else os.uname().machine}"
+
+
+def measure(name: str) -> tuple[list[Peer], str]:
+    """Prints and saves a section's rows. Returns its peers, and a line on how it went."""
+    rows, peers, start = [], [], time.monotonic()
+    saved = RESULTS / f"{name}.json"
+    saved.unlink(missing_ok=True)
+    try:
+        for result in SECTIONS[name]():
+            if isinstance(result, Peer):
+                peers.append(result)
+            else:
+                rows.append(astuple(result))
+                print(result, flush=True)
+        outcome = f"{name} took {time.monotonic() - start:.0f} s"
+    except Unavailable as reason:
+        outcome = f"Not measured in {name}: {reason}"
+    results = {"processor": processor(), "rows": rows, "peers": list(map(astuple, peers))}
+    saved.write_text(json.dumps(results, indent=1))
+    return peers, outcome
 
 
 def main(chosen: list[str]) -> int:
     if unknown := [name for name in chosen if name not in SECTIONS]:
         print(f"no section {unknown[0]!r}; there are {', '.join(SECTIONS)}", file=sys.stderr)
         return 2
+    os.environ["PYTHONPATH"] = "python"
+    RESULTS.mkdir(parents=True, exist_ok=True)
     print(f"{machine()}\n\n{Row.HEADING}", flush=True)
-    skipped = []
-    for name in chosen or SECTIONS:
-        try:
-            for row in SECTIONS[name]():
-                print(row, flush=True)
-        except Unavailable as reason:
-            skipped.append(f"Not measured in {name}: {reason}")
-    print("", *skipped, sep="\n")
+    measured = [measure(name) for name in chosen or SECTIONS]
+    if peers := dict.fromkeys(peer for used, _ in measured for peer in used):
+        print("", Peer.HEADING, *peers, sep="\n")
+    print("", *(outcome for _, outcome in measured), sep="\n")
     return 0
 
 

@@ -1,6 +1,6 @@
 """Prints the nanoseconds per kernel of tinygrad's JIT, replaying tiny kernels.
 
-`tinygrad_replay.py [DEVICE KERNELS CALLS]`; by default, 1,000 kernels on the stock CPU device.
+tinygrad_replay.py DEVICE KERNELS CALLS
 """
 
 import os
@@ -9,7 +9,7 @@ import statistics
 import sys
 import time
 
-DEVICE, KERNELS, CALLS = sys.argv[1:] or ["CPU", "1000", "11"]
+DEVICE, KERNELS, CALLS = sys.argv[1:]
 os.environ["DEV"] = DEVICE
 os.environ.setdefault("CC", shutil.which("clang-19") or "clang")
 

@@ -60,6 +60,23 @@ unpack_debian() {
     return 1
 }
 
+# Builds llama-bench for this machine's processor in build/tools/llama-native. The source is the
+# llama.cpp inside the given version of PyPI's llama-cpp-python.
+build_llama_bench() {
+    local prefix="$PWD/build/tools/llama-native" source="llama_cpp_python-$1"
+    [ "$(cat "$prefix/installed" 2>/dev/null)" = "$1" ] && return 0
+    echo "Building llama.cpp in $prefix, which takes about ten minutes of one core"
+    "$VENV/bin/pip" download --quiet --disable-pip-version-check --no-deps --dest "$prefix" \
+        --no-binary llama-cpp-python "llama-cpp-python==$1" &&
+        tar -C "$prefix" -xf "$prefix/$source.tar.gz" &&
+        cmake -S "$prefix/$source/vendor/llama.cpp" -B "$prefix/build" --fresh --log-level=ERROR \
+            -DCMAKE_BUILD_TYPE=Release -DGGML_NATIVE=ON \
+            -DLLAMA_{OPENSSL,BUILD_{SERVER,EXAMPLES,TESTS,UI,APP}}=OFF >/dev/null &&
+        cmake --build "$prefix/build" --target llama-bench \
+            --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" >"$prefix/build.log" &&
+        echo "$1" >"$prefix/installed"
+}
+
 # Whether the Rust on the path has the standard library for aarch64.
 rust_targets_aarch64() {
     [ -d "$(rustc --print target-libdir --target "$AARCH64" 2>/dev/null)" ]

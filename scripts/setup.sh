@@ -7,11 +7,14 @@ cd "$(dirname "$0")/.." || exit
 
 failed=0
 if [ "${1:-}" = bench ]; then
-    install_debian clang-19 curl fio lld-19 pocl-opencl-icd ocl-icd-opencl-dev python3-venv \
-        libstb-dev qemu-user time || failed=1
+    install_debian clang-19 cmake curl fio g++ libllvm19 lld-19 ocl-icd-opencl-dev python3-venv \
+        qemu-user time || failed=1
     install_python benches/requirements.txt || failed=1
+    install_python benches/requirements-peers.txt || failed=1
     install_python tests/requirements-cuda.txt || failed=1
-    install_conda llama 'llama.cpp=9222=cpu*' || failed=1
+    install_conda pocl pocl-cpu=7.1 || failed=1
+    [ "$(uname -m)" != x86_64 ] || install_conda intel-opencl intel-opencl-rt=2026.2.0 || failed=1
+    build_llama_bench 0.3.38 || failed=1
 else
     install_debian clang-19 clang-format-19 curl g++ llvm-19 ocl-icd-opencl-dev python3-venv \
         shellcheck valgrind gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user || failed=1
@@ -21,6 +24,7 @@ else
     install_python tests/requirements.txt || failed=1
     install_debian clang-tools-19 lld-19 || failed=1
     install_python tests/requirements-cuda.txt || failed=1
+    install_conda clang22 clang=22 lld=22 || failed=1
     install_conda hip hip-runtime-amd=6.3.3 || failed=1
     # That package has no headers, and installing this one would put a second HIP on the system.
     unpack_debian hip-headers libamdhip64-dev || failed=1

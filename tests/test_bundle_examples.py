@@ -44,7 +44,7 @@ def export_beside_tinygrad(name, bundle, *args):
     """Writes the bundle, and returns what stock tinygrad makes of `args`."""
     with ThreadPoolExecutor() as pool:
         exported = pool.submit(output, ROOT / "scripts/export-example.sh", name, bundle)
-        lines = output(sys.executable, ROOT / "benches/tinygrad_models.py", name, *args)
+        lines = output(sys.executable, ROOT / "tests/tinygrad_models.py", name, *args)
         exported.result()
     return [json.loads(line) for line in lines.splitlines()]
 

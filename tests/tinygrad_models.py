@@ -3,7 +3,7 @@
     tinygrad_models.py resnet18 IMAGES.npy    the probabilities for each preprocessed image
     tinygrad_models.py gpt2 COUNT ID...       the next COUNT tokens, each with its logit
 
-Each result is a line of JSON, with the nanoseconds that it took. The tests use this too.
+Each result is a line of JSON.
 """
 
 import importlib
@@ -11,7 +11,6 @@ import json
 import os
 import shutil
 import sys
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
@@ -20,6 +19,7 @@ from typing import Any
 os.environ["DEV"] = "CPU"
 os.environ.setdefault("CC", shutil.which("clang-19") or "clang")
 
+import numpy as np
 from tinygrad import Tensor, TinyJit, Variable
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -32,13 +32,10 @@ def example(name: str) -> ModuleType:
 
 
 def resnet18(path: str) -> Iterator[Result]:
-    import numpy as np  # Only here, so that it is no part of GPT-2's start.
-
     model = TinyJit(example("resnet18").ResNet18(ROOT / "build/models/resnet18").__call__)
     for image in np.load(path):
-        start = time.perf_counter_ns()
         output = model(Tensor(image[None]).realize()).numpy()
-        yield {"ns": time.perf_counter_ns() - start, "output": output[0].tolist()}
+        yield {"output": output[0].tolist()}
 
 
 def gpt2(count: str, *prompt: str) -> Iterator[Result]:
@@ -46,7 +43,6 @@ def gpt2(count: str, *prompt: str) -> Iterator[Result]:
     model, chunk = module.GPT2(ROOT / "build/models/gpt2"), module.CHUNK
     prefill, decode = TinyJit(model.prefill), TinyJit(model.decode)
 
-    start = time.perf_counter_ns()
     for at in range(0, len(prompt), chunk):
         ids = [int(word) for word in prompt[at : at + chunk]]
         outputs = prefill(
@@ -56,10 +52,8 @@ def gpt2(count: str, *prompt: str) -> Iterator[Result]:
         )
     for position in range(len(prompt), len(prompt) + int(count)):
         token = outputs["next"].item()
-        elapsed = time.perf_counter_ns() - start
-        yield {"ns": elapsed, "next": token, "logit": outputs["logits"].data()[token]}
+        yield {"next": token, "logit": outputs["logits"].data()[token]}
         if position + 1 < len(prompt) + int(count):
-            start = time.perf_counter_ns()
             where = Variable("position", 0, model.context - 1).bind(position)
             outputs = decode(Tensor([token]).realize(), where)
 

@@ -1,0 +1,80 @@
+"""Puts the last results of `make bench` into docs/performance.md, its chart and README.md.
+
+Each table replaces what is between `<!-- bench: NAME -->` and the next `<!-- end -->`.
+"""
+
+import json
+import re
+from pathlib import Path
+
+import chart
+from measuring import RESULTS, Peer, Row
+from run import SECTIONS
+
+README = Path("README.md")
+KERNEL = "OpenCL C: "
+# The README also has the best and the worst of the OpenCL C kernels.
+HEADLINES = [
+    "Launch and sync",
+    "Per launch in a stream of 100,000",
+    "Replay of 1,000 kernels, each",
+    "Cold compile of a small C kernel, after the first",
+    "Warm load of 2 GiB of tensors",
+    "Matrix product in C, fp32",
+    "GPT-2 decode, fp32",
+    "ResNet-18 bundle, one image",
+    "ResNet-18 bundle, start to output",
+]
+
+
+def replace(path: Path, **parts: list[str]) -> None:
+    text = path.read_text()
+    for name, lines in parts.items():
+        before, start, rest = text.partition(f"<!-- bench: {name} -->\n")
+        _, end, after = rest.partition("<!-- end -->")
+        if not end:
+            raise SystemExit(f"{path} has no part named {name}")
+        text = before + start + "\n".join(["", *lines, "", ""]) + end + after
+    path.write_text(text)
+
+
+def headlines(rows: list[Row]) -> list[str]:
+    first = {row.work: row for row in reversed(rows)}
+    kernels = [row for row in rows if row.work.startswith(KERNEL)]
+    kernels.sort(key=lambda row: -chart.speed_in(row.ratio))
+    if missing := [work for work in HEADLINES if work not in first] + [KERNEL] * (not kernels):
+        raise SystemExit(f"{missing[0]!r} was not measured; `make bench` says why")
+    shown = [first[work] for work in HEADLINES] + [kernels[0], kernels[-1]]
+    losses = sum(chart.speed_in(row.ratio) < 1 for row in kernels)
+    return [
+        "| Work | libtgrt | Peer | Ratio |",
+        "|---|---|---|---|",
+        *(f"| {row.work} | {row.ours} | {row.peer} | {row.ratio} |" for row in shown),
+        "",
+        f"The last two rows are the best and the worst of {len(kernels)} kernels. "
+        f"libtgrt is slower than the peer on {losses} of them.",
+    ]
+
+
+def main() -> None:
+    if missing := [name for name in SECTIONS if not (RESULTS / f"{name}.json").exists()]:
+        raise SystemExit(f'first run: make bench ONLY="{" ".join(missing)}"')
+    results = [json.loads((RESULTS / f"{name}.json").read_text()) for name in SECTIONS]
+    processors = {result["processor"] for result in results}
+    if len(processors) > 1:
+        raise SystemExit("the results are from different machines; run all of `make bench`")
+    rows = [Row(*cells) for result in results for cells in result["rows"]]
+    peers = dict.fromkeys(Peer(*cells) for result in results for cells in result["peers"])
+    machine = [re.sub(r"\s+", " ", f"Measured on {processors.pop()}.")]
+    replace(README, headlines=[*machine, "", *headlines(rows)])
+    replace(
+        chart.PAGE,
+        rows=[*machine, "", Row.HEADING, *map(str, rows)],
+        peers=[Peer.HEADING, *map(str, peers)],
+    )
+    drawn = chart.draw(chart.PAGE.read_text())
+    chart.PAGE.with_suffix(".svg").write_text("\n".join([*drawn, ""]))
+
+
+if __name__ == "__main__":
+    main()
