@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use tgrt::{Binary, CompileOptions, Device, Language, Target};
 
 use crate::{Result, output};
@@ -115,8 +115,12 @@ fn language_of(path: &Path) -> Option<Language> {
 }
 
 fn language_parser() -> impl TypedValueParser<Value = Language> {
-    PossibleValuesParser::new(LANGUAGES.map(|known| known.1)).try_map(|name| {
-        let found = LANGUAGES.iter().find(|known| name.eq_ignore_ascii_case(known.1));
+    let value = |(language, name, _)| match language {
+        Language::LlvmIr => PossibleValue::new(name).aliases(["llvm", "llvm_ir"]),
+        _ => PossibleValue::new(name),
+    };
+    PossibleValuesParser::new(LANGUAGES.map(value)).try_map(move |name| {
+        let found = LANGUAGES.into_iter().find(|&known| value(known).matches(&name, true));
         found.map(|known| known.0).ok_or("there is no such language")
     })
 }
