@@ -13,7 +13,7 @@ use super::launch::{
 };
 use super::status::tg_status;
 use crate::error::{Result, bail};
-use crate::{CompileOptions, Kernel, Language, ParamKind, Signature};
+use crate::{CompileOptions, DType, Kernel, Language, ParamKind, Signature};
 
 /// A function that can be launched on one device.
 pub struct tg_kernel;
@@ -107,12 +107,17 @@ pub struct tg_param_info {
     /// Its type as the source spells it.
     pub type_name: *const c_char,
     /// The `TG_ARG_` kind that fits it. Where the code records only a size, as PTX may, this is
-    /// BYTES, and any scalar or buffer of that size fits too.
+    /// BYTES, and a buffer or any scalar of that size fits too, unless `dtypes` says otherwise.
     pub kind: u32,
     /// Its size in bytes.
     pub size: u32,
     /// For a buffer, the alignment that a launch checks. Otherwise 1.
     pub alignment: u64,
+    /// `TG_DTYPE_` values, which last for ever. For a buffer, the element types that the kernel can
+    /// read, starting with the declared one. For a number, its type, or two if either sign fits.
+    pub dtypes: *const u32,
+    /// 0 if any type fits, or if the code does not record it.
+    pub dtype_count: usize,
 }
 growable!(tg_param_info, 40);
 
@@ -254,6 +259,10 @@ pub unsafe extern "C" fn tg_kernel_param(
             }
         };
         let assumed = described.object.binary().buffer_alignment();
+        let mut dtypes = DType::readable_as(param.element);
+        if kind != TG_ARG_BUFFER && !param.element.has_either_sign() {
+            dtypes = &dtypes[..dtypes.len().min(1)];
+        }
         out.put(tg_param_info {
             struct_size: 0,
             flags: flag,
@@ -262,6 +271,8 @@ pub unsafe extern "C" fn tg_kernel_param(
             kind,
             size: param.size,
             alignment: if kind == TG_ARG_BUFFER { assumed.max(param.alignment.into()) } else { 1 },
+            dtypes: dtypes.as_ptr().cast(),
+            dtype_count: dtypes.len(),
         })
     })
 }

@@ -13,7 +13,7 @@ use super::status::tg_status;
 use crate::error::{Error, Result, bail, error};
 use crate::os::cpu::in_default_float_mode;
 use crate::runtime::Arguments;
-use crate::{Arg, Grid};
+use crate::{Arg, DType, Grid};
 
 /// For OpenCL C: `groups` counts work-items, `local` is ignored, and the runtime picks the grouping.
 pub const TG_GRID_ITEMS: u32 = 1;
@@ -78,7 +78,8 @@ pub union tg_value {
 pub struct tg_arg {
     /// A `TG_ARG_` value.
     pub kind: u32,
-    /// The size of BYTES or LOCAL, else 0.
+    /// The size of BYTES or LOCAL. For a BUFFER, 0 or the `TG_DTYPE_` of its elements, which a
+    /// launch or a replay then checks against the kernel's parameter. Else 0.
     pub size: u32,
     pub value: tg_value,
     /// How many bytes into a BUFFER, else 0.
@@ -108,6 +109,11 @@ impl Arguments for CArguments<'_> {
     }
 
     #[inline(always)]
+    fn dtype(&self, index: usize) -> u32 {
+        self.args[index].size
+    }
+
+    #[inline(always)]
     fn get(&self, index: usize) -> Result<Arg<'_>> {
         let tg_arg { kind, size, value, offset } = self.args[index];
         // SAFETY: all the members are 64 bits, and any bits are a value of each.
@@ -119,7 +125,9 @@ impl Arguments for CArguments<'_> {
         };
         Ok(match (kind, size, offset) {
             (TG_ARG_BUFFER, 0, 0) if buffer.is_null() => Arg::Null,
-            (TG_ARG_BUFFER, 0, _) if !buffer.is_null() => {
+            (TG_ARG_BUFFER, _, _)
+                if !buffer.is_null() && (size == 0 || DType::from_code(size).is_some()) =>
+            {
                 Arg::Buffer(self.borrow.get(buffer)?, offset as usize)
             }
             (TG_ARG_I32, 0, 0) if (i32::MIN.into()..=u32::MAX.into()).contains(&integer) => {
@@ -164,7 +172,7 @@ fn malformed(kind: u32, size: u32, offset: u64) -> Error {
     match kind {
         TG_ARG_BUFFER..=TG_ARG_PARAM => error!(
             InvalidArgument,
-            "it has size {size} and offset {offset}; only BYTES and LOCAL have a size, and only a buffer that is not NULL has an offset"
+            "it has size {size} and offset {offset}; only BYTES and LOCAL have a size, and only a buffer that is not NULL has an offset, or a TG_DTYPE_ value as its size"
         ),
         _ => error!(InvalidArgument, "{kind} is not a TG_ARG_ kind"),
     }

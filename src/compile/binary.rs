@@ -10,6 +10,7 @@ use std::sync::Arc;
 use object::elf::{EM_AMDGPU, EM_CUDA, EM_HEXAGON};
 
 use super::encoding::{Digest, Frame};
+use super::signature::Dialect;
 use super::vendor::mangled;
 use super::{Entry, cuda, disassemble, elf, hip};
 use crate::error::{Result, bail, error};
@@ -56,10 +57,27 @@ impl Binary {
         entries: &[Entry],
         code: &[(Format, &[u8])],
     ) -> Result<Self> {
+        let code: Vec<_> = code.iter().map(|&(format, bytes)| (format as u32, bytes)).collect();
+        Self::seal(target, buffer_alignment, entries, &code)
+    }
+
+    /// The same code, with other signatures.
+    pub(crate) fn with_entries(&self, entries: &[Entry]) -> Result<Self> {
+        let Contents { bytes, target, buffer_alignment, code, .. } = &*self.0;
+        let code: Vec<_> = code.iter().map(|(format, at)| (*format, &bytes[at.clone()])).collect();
+        Self::seal(target, *buffer_alignment, entries, &code)
+    }
+
+    fn seal(
+        target: &str,
+        alignment: u64,
+        entries: &[Entry],
+        code: &[(u32, &[u8])],
+    ) -> Result<Self> {
         Self::parse(FRAME.seal(|writer| {
-            writer.bytes(target).u64(buffer_alignment.max(1)).list(entries, Entry::write);
+            writer.bytes(target).u64(alignment.max(1)).list(entries, Entry::write);
             writer.list(code, |writer, &(format, bytes)| {
-                writer.u32(format as u32).bytes(bytes);
+                writer.u32(format).bytes(bytes);
             });
         }))
     }
@@ -88,11 +106,20 @@ impl Binary {
         if !buffer_alignment.is_power_of_two() {
             return Err(reader.malformed());
         }
-        let entries = reader.list(Entry::read)?;
+        let mut entries = reader.list(Entry::read)?;
         let code = reader.list(|reader| {
             let (format, length) = (reader.u32()?, reader.bytes()?.len());
             Ok((format, reader.position() - length..reader.position()))
         })?;
+        let holds = |format: Format| code.iter().any(|(held, _)| *held == format as u32);
+        let dialect = if holds(Format::OpenCl) || holds(Format::WorkGroups) {
+            Dialect::OpenCl
+        } else if holds(Format::SharedObject) {
+            Dialect::C32
+        } else {
+            Dialect::C64
+        };
+        entries.iter_mut().for_each(|entry| entry.imply_elements(dialect));
         Ok(Self(Arc::new(Contents { bytes, digest, target, buffer_alignment, entries, code })))
     }
 

@@ -2,7 +2,8 @@
 
 use std::ops::RangeInclusive;
 
-use super::Buffer;
+use super::{Buffer, DType};
+use crate::compile::signature::Element;
 use crate::compile::{Param, ParamKind};
 use crate::error::{Error, Result, bail, error};
 
@@ -74,6 +75,11 @@ pub(crate) trait Arguments {
     fn count(&self) -> usize;
     /// `index` is below the count.
     fn get(&self, index: usize) -> Result<Arg<'_>>;
+    /// For an argument that is a buffer: the code of its elements' [`DType`], or 0 if not stated.
+    #[inline(always)]
+    fn dtype(&self, _index: usize) -> u32 {
+        0
+    }
 }
 
 impl Arguments for [Arg<'_>] {
@@ -96,6 +102,7 @@ pub(super) struct Slot {
     pub kind: ParamKind,
     pub size: u16,
     pub alignment: u32,
+    pub element: Element,
 }
 
 impl Slot {
@@ -105,7 +112,36 @@ impl Slot {
             kind: param.kind,
             size: param.size as u16,
             alignment: param.alignment.max(least_alignment),
+            element: param.element,
         }
+    }
+
+    /// Checks a buffer whose elements have the type with the code `dtype`, or 0 for none.
+    #[inline(always)]
+    pub fn check_dtype(self, dtype: u32) -> Result<()> {
+        if dtype == 0 || dtype == u32::from(self.element.0) || !self.element.is_known() {
+            return Ok(());
+        }
+        self.check_other_dtype(dtype)
+    }
+
+    #[inline(never)]
+    fn check_other_dtype(self, dtype: u32) -> Result<()> {
+        let readable = DType::readable_as(self.element);
+        let (Some(&own), Some(given)) = (readable.first(), DType::from_code(dtype)) else {
+            return Ok(());
+        };
+        // C and C++ keep narrow floats in unsigned integers.
+        let is_narrow_float =
+            own.bits() <= 16 && DType::readable_as(Element(dtype as u16)).contains(&own);
+        let holds_bits = matches!(given, DType::U8 | DType::U16) && is_narrow_float;
+        if self.kind != ParamKind::Buffer || readable.contains(&given) || holds_bits {
+            return Ok(());
+        }
+        bail!(
+            InvalidArgument,
+            "takes elements of type {own:?}, but the buffer's are {given:?}; convert them, or pass the buffer as bytes"
+        )
     }
 
     #[inline(always)]
@@ -153,7 +189,11 @@ impl Slot {
             (Arg::F32(value), ParamKind::Float | ParamKind::Untyped, 4) => {
                 Ok(value.to_bits().into())
             }
-            (Arg::F64(value), ParamKind::Float | ParamKind::Untyped, 8) => Ok(value.to_bits()),
+            (Arg::F64(value), ParamKind::Float | ParamKind::Untyped, 8)
+                if self.element != Element::INTEGER_64 =>
+            {
+                Ok(value.to_bits())
+            }
             (Arg::Null, ParamKind::Buffer, _) | (Arg::Null, ParamKind::Untyped, 8) => Ok(0),
             (Arg::Bytes(bytes), kind, size)
                 if self.is_value() && size <= 8 && bytes.len() == usize::from(size) =>
@@ -174,6 +214,9 @@ impl Slot {
         let expected = match self.kind {
             ParamKind::Buffer => "a buffer".into(),
             ParamKind::Image => "an image".into(),
+            ParamKind::Untyped if self.element == Element::INTEGER_64 => {
+                "a buffer or a 64-bit integer".into()
+            }
             ParamKind::Untyped if self.size == 8 => "a buffer or a 64-bit value".into(),
             ParamKind::Untyped => format!("{article} {bits}-bit value{as_bytes}"),
             ParamKind::Local => "a size of LOCAL memory".into(),

@@ -2,8 +2,11 @@
 
 use std::fmt;
 
+use crate::compile::signature::Element;
+
 /// The type of a tensor's elements: DLPack's type code, plus 256 times the width in bits.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[repr(transparent)]
 pub struct DType(u32);
 
 macro_rules! dtypes {
@@ -14,6 +17,12 @@ macro_rules! dtypes {
                 pub const $name: Self = Self($code | $bits << 8);
             )*
             const ALL: &[(Self, &str)] = &[$((Self::$name, stringify!($name))),*];
+
+            /// The type whose `TG_DTYPE_` constant is `code`.
+            #[inline]
+            pub fn from_code(code: u32) -> Option<Self> {
+                matches!(Self(code), $(Self::$name)|*).then_some(Self(code))
+            }
         }
     };
 }
@@ -28,9 +37,39 @@ dtypes! {
 }
 
 impl DType {
-    /// The type whose `TG_DTYPE_` constant is `code`.
-    pub fn from_code(code: u32) -> Option<Self> {
-        Self::ALL.iter().map(|&(dtype, _)| dtype).find(|dtype| dtype.0 == code)
+    /// The arrays that a pointer to `element` can read, its own type first. None means any.
+    #[rustfmt::skip]
+    pub(crate) fn readable_as(element: Element) -> &'static [Self] {
+        use DType as T;
+        let [class, bits] = element.0.to_le_bytes();
+        match (T(element.0.into()), class, bits) {
+            _ if !element.is_known() => &[],
+            // It reads the bytes of any type, but would take -1 for 255.
+            _ if element == Element::UNSIGNED_CHAR => &[
+                T::U8, T::U16, T::U32, T::U64, T::I16, T::I32, T::I64, T::F16, T::F32, T::F64,
+                T::BF16, T::C64, T::C128, T::BOOL, T::F8_E4M3, T::F8_E4M3FNUZ, T::F8_E5M2,
+                T::F8_E5M2FNUZ, T::F8_E8M0, T::F6_E2M3, T::F6_E3M2, T::F4,
+            ],
+            // C has no type for the narrow floats, so their bits go as unsigned integers.
+            (T::U8, ..) => &[
+                T::U8, T::BOOL, T::F8_E4M3, T::F8_E4M3FNUZ, T::F8_E5M2, T::F8_E5M2FNUZ, T::F8_E8M0,
+                T::F6_E2M3, T::F6_E3M2, T::F4,
+            ],
+            (T::U16, ..) => &[T::U16, T::F16, T::BF16],
+            (T::F32, ..) => &[T::F32, T::C64],
+            (T::F64, ..) => &[T::F64, T::C128],
+            (T::C64, ..) => &[T::C64, T::F32],
+            (T::C128, ..) => &[T::C128, T::F64],
+            (_, Element::INTEGER, 8) => &[T::I8, T::U8],
+            (_, Element::INTEGER, 16) => &[T::I16, T::U16],
+            (_, Element::INTEGER, 32) => &[T::I32, T::U32],
+            (_, Element::INTEGER, 64) => &[T::I64, T::U64],
+            (own, ..) => match T::ALL.iter().find(|(known, _)| *known == own) {
+                Some((known, _)) => std::slice::from_ref(known),
+                // No array has a type such as `long double`, so it comes as bytes.
+                None => &[T::U8],
+            },
+        }
     }
 
     pub(crate) fn from_name(name: &str) -> Option<Self> {

@@ -234,10 +234,7 @@ impl Kernel {
 
     /// Its parameters, if they are known.
     pub(crate) fn params(&self) -> &[Param] {
-        match &self.0.entry.signature {
-            Signature::Known(params) => params,
-            _ => &[],
-        }
+        self.0.entry.signature.params()
     }
 
     /// Whether parameter `index` is anything but a pointer to `const`.

@@ -74,6 +74,7 @@ pub trait Parameters {
         &mut self,
         buffer: &Buffer,
         offset: usize,
+        dtype: u32,
         slot: Slot,
         word: usize,
         argument: usize,
@@ -91,7 +92,15 @@ impl Parameters for NoParameters {
     }
 
     #[inline(always)]
-    fn buffer(&mut self, _: &Buffer, _: usize, _: Slot, _: usize, _: usize) -> Result<bool> {
+    fn buffer(
+        &mut self,
+        _: &Buffer,
+        _: usize,
+        _: u32,
+        _: Slot,
+        _: usize,
+        _: usize,
+    ) -> Result<bool> {
         Ok(false)
     }
 
@@ -227,7 +236,10 @@ impl LaunchList {
                 args.get(index).map_err(|error| error.context(kernel.describe_argument(index)))?;
             let value = match arg {
                 Arg::Buffer(buffer, offset) if slot.takes_buffer() => {
-                    match parameters.buffer(buffer, offset, slot, word, index) {
+                    let dtype = args.dtype(index);
+                    let is_parameter = (slot.check_dtype(dtype))
+                        .and_then(|()| parameters.buffer(buffer, offset, dtype, slot, word, index));
+                    match is_parameter {
                         Ok(false) => {
                             self.hold(&buffer.block);
                             arguments::buffer_word(buffer, offset, loaded.device_id, slot, || {

@@ -4,7 +4,7 @@ use tgrt::ErrorKind::{InvalidArgument, Unsupported};
 use tgrt::{Arg, Binary, Device, Grid, ParamKind, Signature};
 
 use crate::kernel::*;
-use crate::sandbox::{assert_fails, sandbox};
+use crate::sandbox::{assert_fails, output_of, sandbox};
 
 const SHAPES: &str = include_str!("kernels/structs.c");
 const GROUPS: usize = 3;
@@ -56,6 +56,62 @@ fn one_group_takes_a_struct_of_its_exact_size() {
     assert_eq!(answer(&device, &kernel, &[Arg::Bytes(value.as_flattened())]), 42);
     let short = device.queue().launch(&kernel, &Grid::new([1]), &[Arg::Null, Arg::Bytes(&[0; 8])]);
     assert_fails(short, InvalidArgument, &["`struct s s`", "BYTES of size 12"]);
+}
+
+#[test]
+fn a_struct_with_an_unnamed_bit_field_arrives_whole_or_is_refused() {
+    sandbox!();
+    let shapes = [
+        "struct { double d; float x; int : 32; }",
+        "struct { float x; int : 3; double d; }",
+        "struct { long n; float x; char : 8; }",
+        "struct { struct { float x; int : 32; } inner; double x; }",
+        "struct { float x; int : 0; float y; }",
+        "union { float x; int : 32; }",
+        "union { double x; long : 64; }",
+    ];
+    let kernel = |(shape, n)| {
+        format!(
+            "typedef {shape} s{n};
+            void k{n}(int *out, s{n} s, int after) {{ *out = (s.x == ((s{n} *)(out + 4))->x) + after; }}\n"
+        )
+    };
+    let source: String = shapes.iter().zip(0..).map(kernel).collect();
+    let (device, value) = (cpu(), [0x41; 16]);
+    for compiler in each_compiler() {
+        let binary = compile_for("native", &source, &[]).unwrap();
+        let mut passed = 0;
+        for entry in binary.entries() {
+            let Signature::Known(params) = &entry.signature else {
+                assert_fails(device.load(&binary, &entry.name), Unsupported, &["a pointer"]);
+                continue;
+            };
+            let out = buffer(&device, &[0x41; 32]);
+            let args =
+                [Arg::from(&out), Arg::Bytes(&value[..params[1].size as usize]), Arg::I32(6)];
+            let kernel = device.load(&binary, &entry.name).unwrap();
+            device.queue().launch(&kernel, &Grid::new([1]), &args).unwrap();
+            assert_eq!(contents(&out)[..4], 7_i32.to_le_bytes(), "{compiler:?} {entry}");
+            passed += 1;
+        }
+        assert!(passed > 0, "{compiler:?}");
+    }
+}
+
+#[test]
+fn a_foreign_object_s_struct_with_room_for_a_bit_field_is_refused() {
+    sandbox!();
+    let source = "struct hole { double d; float x; int : 32; }; void hole(struct hole s) {}
+        union either { float x; int : 32; }; void either(union either s) {}
+        struct full { double d; float x, y; }; void full(struct full s) {}";
+    let Some(gcc) = gcc() else { return };
+    std::fs::write("k.c", source).unwrap();
+    output_of(std::process::Command::new(gcc).args(["-gdwarf-5", "-c", "k.c"]));
+    let binary = Binary::from_bytes(&std::fs::read("k.o").unwrap()).unwrap();
+    for name in ["either"].into_iter().chain(IS_X86.then_some("hole")) {
+        assert_fails(cpu().load(&binary, name), Unsupported, &["pass a pointer"]);
+    }
+    cpu().load(&binary, "full").unwrap();
 }
 
 #[test]

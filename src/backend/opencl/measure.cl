@@ -14,3 +14,39 @@
 
 #define TGRT_MEASURE(name, T)                                                                      \
     __attribute__((reqd_work_group_size(sizeof(T), TGRT_CLASS(T), 1))) __kernel void name(void) {}
+
+// Makes a kernel whose required group size starts with a number for the type under T's rows and
+// vectors. It needs clang's built-ins; without them the build fails, and nothing is known.
+
+#define TGRT_IS_ROW(T)                                                                             \
+    (__builtin_classify_type(*(__private T *)0) == 5 ||                                            \
+     __builtin_classify_type(*(__private T *)0) == 14)
+#define TGRT_UNDER_ROW(T)                                                                          \
+    __typeof__(*__builtin_choose_expr(TGRT_IS_ROW(T), *(__private T *)0, (__private T *)0))
+#define TGRT_LANES(T, A)                                                                           \
+    (TGRT_IS(T, A) || TGRT_IS(T, A __attribute__((ext_vector_type(2)))) ||                         \
+     TGRT_ANY(T, A __attribute__((ext_vector_type(3))), A __attribute__((ext_vector_type(4))),     \
+              A __attribute__((ext_vector_type(8))), A __attribute__((ext_vector_type(16)))))
+#ifdef cl_khr_fp64
+#define TGRT_DOUBLE(T) TGRT_LANES(T, double)
+#else
+#define TGRT_DOUBLE(T) 0
+#endif
+
+// An enum is compatible with its integer type, but not with another enum.
+enum tgrt_enum { tgrt_enumerator };
+
+// clang-format off
+#define TGRT_INDEX(T)                                                                              \
+    (TGRT_IS(T, uint) && !TGRT_IS(T, enum tgrt_enum) ? 2 : TGRT_IS(T, char) ? 3 :                  \
+     TGRT_LANES(T, char) || TGRT_IS(T, signed char) ? 4 : TGRT_LANES(T, uchar) ? 5 :               \
+     TGRT_LANES(T, short) ? 6 : TGRT_LANES(T, ushort) ? 7 : TGRT_LANES(T, int) ? 8 :               \
+     TGRT_LANES(T, uint) ? 9 : TGRT_LANES(T, long) ? 10 : TGRT_LANES(T, ulong) ? 11 :              \
+     TGRT_LANES(T, half) ? 12 : TGRT_LANES(T, float) ? 13 : TGRT_DOUBLE(T) ? 14 : 1)
+// clang-format on
+
+#define TGRT_ELEMENT(name, T)                                                                      \
+    typedef TGRT_UNDER_ROW(T) name##_1;                                                            \
+    typedef TGRT_UNDER_ROW(name##_1) name##_2;                                                     \
+    typedef TGRT_UNDER_ROW(name##_2) name##_3;                                                     \
+    __attribute__((reqd_work_group_size(TGRT_INDEX(name##_3), 1, 1))) __kernel void name(void) {}

@@ -1,9 +1,10 @@
 //! Kernel signatures from the driver's argument information.
 //!
 //! That gives only the name of a type. For a typedef or a struct, the size and class are found by
-//! building the source again with an empty kernel whose required group size spells them out.
+//! building the source again with an empty kernel whose required group size spells them out. So is
+//! the number type that a pointer to a typedef reads.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use opencl3::kernel::*;
 use opencl3::program::{CL_PROGRAM_KERNEL_NAMES, get_program_data};
@@ -11,6 +12,7 @@ use opencl3::program::{CL_PROGRAM_KERNEL_NAMES, get_program_data};
 use super::driver::{self, Checked, OwnedKernel, OwnedProgram};
 use super::program::Source;
 use super::{Context, kernel};
+use crate::compile::signature::Element;
 use crate::compile::{Entry, Param, ParamKind, Signature};
 use crate::error::Result;
 
@@ -25,12 +27,14 @@ pub fn entries(context: &Context, source: &Source, program: &OwnedProgram) -> Re
     let kernels: Vec<_> =
         names.split(';').filter(|name| !name.is_empty()).map(described).collect::<Result<_>>()?;
     let all_params = kernels.iter().flat_map(|(_, params)| params.iter().flatten());
-    let measured = measure(
-        context,
-        source,
-        all_params.filter(|param| param.size == 0).map(|param| param.type_name.clone()).collect(),
-    )?;
+    let values = all_params.clone().filter(|param| param.size == 0);
+    let measured = measure(context, source, values.map(|param| &*param.type_name))?;
+    let elements = elements(context, source, all_params.filter_map(pointee))?;
     let signature = |mut params: Vec<Param>| {
+        for param in params.iter_mut().filter(|param| param.kind == ParamKind::Buffer) {
+            let element = pointee(param).and_then(|name| elements.get(name));
+            param.element = element.copied().unwrap_or(Element::ANY);
+        }
         for param in params.iter_mut().filter(|param| param.size == 0) {
             match measured.get(&param.type_name) {
                 Some(&known) => (param.kind, param.size) = known,
@@ -116,42 +120,78 @@ fn built_in(name: &str) -> Option<(ParamKind, u32)> {
     }
 }
 
+/// The type that a buffer parameter points to, or for rows, that of their elements.
+fn pointee(param: &Param) -> Option<&str> {
+    let name = param.type_name.strip_suffix('*').filter(|_| param.kind == ParamKind::Buffer)?;
+    Some(name.trim_start_matches("const ").split('[').next()?.trim_end())
+}
+
 /// The kind and size of each of `types` that is a plain value.
-fn measure(
+fn measure<'a>(
     context: &Context,
     source: &Source,
-    mut types: Vec<String>,
+    types: impl Iterator<Item = &'a str>,
 ) -> Result<HashMap<String, (ParamKind, u32)>> {
     let is_opaque = |name: &str| {
         name.starts_with("image") && name.ends_with("_t")
             || ["sampler_t", "queue_t"].contains(&name)
     };
-    types.retain(|name| !is_opaque(name));
-    types.sort();
-    types.dedup();
-    let probes = types
-        .iter()
-        .enumerate()
-        .map(|(index, name)| format!("TGRT_MEASURE(tgrt_measure_{index}, {name})\n"));
-    let epilogue = include_str!("measure.cl").to_owned() + &probes.collect::<String>();
-    let mut measured = HashMap::new();
-    let built = (!types.is_empty()).then(|| driver::optional(source.build(context, &epilogue)));
-    let Some(program) = built.transpose()?.flatten() else { return Ok(measured) };
-    let decode = |sizes: Vec<usize>| {
+    ask(context, source, "TGRT_MEASURE", types.filter(|name| !is_opaque(name)), |sizes| {
         let kind = *[ParamKind::Bytes, ParamKind::Signed, ParamKind::Unsigned, ParamKind::Float]
             .get(sizes.get(1)?.checked_sub(1)?)?;
         Some((
             kind,
             u32::try_from(sizes[0]).ok().filter(|size| (1..=Param::MAX_SIZE).contains(size))?,
         ))
-    };
+    })
+}
+
+/// What a pointer to each of `types` reads, if that is numbers.
+fn elements<'a>(
+    context: &Context,
+    source: &Source,
+    types: impl Iterator<Item = &'a str> + Clone,
+) -> Result<HashMap<String, Element>> {
+    /// In the order of `TGRT_ELEMENT`, which counts from 1.
+    const NAMES: [&str; 14] = [
+        "void", "enum e", "char", "char2", "uchar", "short", "ushort", "int", "uint", "long",
+        "ulong", "half", "float", "double",
+    ];
+    // A name with a space in it is built in, or a struct's or a union's.
+    let typedefs = types.clone().filter(|&name| {
+        name != "void" && !name.contains(' ') && Element::of_opencl(name).is_none()
+    });
+    let mut found = ask(context, source, "TGRT_ELEMENT", typedefs, |sizes| {
+        Element::of_opencl(NAMES.get(sizes.first()?.checked_sub(1)?)?)
+    })?;
+    found.extend(types.filter_map(|name| Some((name.into(), Element::of_opencl(name)?))));
+    Ok(found)
+}
+
+/// Applies the macro `question` of `measure.cl` to each of `types`, and decodes each answer.
+fn ask<'a, T>(
+    context: &Context,
+    source: &Source,
+    question: &str,
+    types: impl Iterator<Item = &'a str>,
+    decode: impl Fn(Vec<usize>) -> Option<T>,
+) -> Result<HashMap<String, T>> {
+    let types: BTreeSet<_> = types.collect();
+    let probes = types
+        .iter()
+        .enumerate()
+        .map(|(index, name)| format!("{question}(tgrt_measure_{index}, {name})\n"));
+    let epilogue = include_str!("measure.cl").to_owned() + &probes.collect::<String>();
+    let mut answers = HashMap::new();
+    let built = (!types.is_empty()).then(|| driver::optional(source.build(context, &epilogue)));
+    let Some(program) = built.transpose()?.flatten() else { return Ok(answers) };
     for (index, name) in types.into_iter().enumerate() {
         let sizes = kernel::create(&program, &format!("tgrt_measure_{index}")).and_then(|probe| {
             kernel::group_info(context, probe.raw(), CL_KERNEL_COMPILE_WORK_GROUP_SIZE)
         });
-        measured.extend(driver::optional(sizes)?.and_then(decode).map(|known| (name, known)));
+        answers.extend(driver::optional(sizes)?.and_then(&decode).map(|it| (name.into(), it)));
     }
-    Ok(measured)
+    Ok(answers)
 }
 
 #[cfg(test)]

@@ -1,5 +1,8 @@
 //! Kernel signatures from DWARF, so that libtgrt knows what the compiler saw without parsing C.
 
+pub mod bit_fields;
+mod element;
+pub mod gpu;
 mod passing;
 
 use std::borrow::Cow;
@@ -15,6 +18,7 @@ use object::{
 };
 
 use super::elf::Origin;
+use super::signature::Element;
 use super::{Param, ParamKind, Signature};
 
 type Bytes<'a> = EndianSlice<'a, LittleEndian>;
@@ -33,20 +37,29 @@ pub fn signatures<'a>(
     origin: Origin,
     is_wanted: impl Fn(&str) -> bool,
 ) -> Result<HashMap<String, Signature>> {
+    let section = |name: &str| relocated(file, name);
+    functions(section, file.architecture(), is_wanted, |types, die| types.signature(die, origin))
+}
+
+/// What `describe` makes of each function that `is_wanted`, by symbol name.
+fn functions<T>(
+    section: impl Fn(&str) -> Option<Vec<u8>>,
+    architecture: Architecture,
+    is_wanted: impl Fn(&str) -> bool,
+    describe: impl for<'a> Fn(&Types<'a, '_>, &Die<'a>) -> Result<T>,
+) -> Result<HashMap<String, T>> {
     let mut size = 0;
     let sections = gimli::DwarfSections::load(|id| {
-        let bytes = relocated(file, id.name()).inspect(|bytes| size += bytes.len());
+        let bytes = section(id.name()).inspect(|bytes| size += bytes.len());
         Ok::<_, gimli::Error>(bytes.unwrap_or_default())
     })?;
     let dwarf = sections.borrow(|bytes| EndianSlice::new(bytes, LittleEndian));
-    let architecture = file.architecture();
     let (mut found, label_room) = (HashMap::new(), &Cell::new((128 << 10) + 16 * size));
     let mut headers = dwarf.units();
     while let Some(header) = headers.next()? {
         let unit = dwarf.unit(header)?;
-        let (unit, alignments) = (unit.unit_ref(&dwarf), RefCell::default());
-        let types =
-            Types { unit, alignments, layouts: RefCell::default(), label_room, architecture };
+        let (unit, (alignments, layouts, lanes)) = (unit.unit_ref(&dwarf), Default::default());
+        let types = Types { unit, alignments, layouts, lanes, label_room, architecture };
         let mut scopes = vec![(unit.header.root_offset(), 0)];
         while let Some((scope, depth)) = scopes.pop() {
             for (tag, offset) in types.children(scope)? {
@@ -56,7 +69,7 @@ pub fn signatures<'a>(
                     let die = unit.entry(offset)?;
                     let name = types.defined_name(&die);
                     if let Some(name) = name.filter(|name| is_wanted(name)) {
-                        found.insert(name.into(), types.signature(&die, origin)?);
+                        found.insert(name.into(), describe(&types, &die)?);
                     }
                 }
             }
@@ -101,6 +114,8 @@ struct Types<'a, 'unit> {
     alignments: RefCell<HashMap<UnitOffset, Option<u64>>>,
     /// Of the structs and arrays that are passed by value.
     layouts: RefCell<HashMap<UnitOffset, Option<passing::Layout>>>,
+    /// Of the structs that are named as vectors.
+    lanes: RefCell<HashMap<UnitOffset, Option<Element>>>,
     /// How many more bytes of names may be copied. Any number of parameters can share a long one.
     label_room: &'unit Cell<usize>,
     architecture: Architecture,
@@ -125,9 +140,13 @@ impl<'a> Types<'a, '_> {
 
     /// The symbol of a function, unless it is only declared.
     fn defined_name(&self, function: &Die<'a>) -> Option<Cow<'a, str>> {
-        let name = self.text(function, dw::DW_AT_linkage_name);
-        let name = name.or_else(|| self.text(function, dw::DW_AT_name));
+        let attributes = [dw::DW_AT_linkage_name, dw::DW_AT_MIPS_linkage_name, dw::DW_AT_name];
+        let name = attributes.into_iter().find_map(|attribute| self.text(function, attribute));
         name.filter(|_| !function.has_attr(dw::DW_AT_declaration))
+    }
+
+    fn name(&self, die: &Die<'a>) -> Cow<'a, str> {
+        self.text(die, dw::DW_AT_name).unwrap_or_default()
     }
 
     /// The name of a parameter or a type, which only messages need.
@@ -186,34 +205,49 @@ impl<'a> Types<'a, '_> {
             let die = &self.unit.entry(offset)?;
             let (name, type_name) =
                 (self.label(die).unwrap_or_default(), self.spell(die, MAX_DEPTH));
-            if let Some(param) = self.aggregate(die) {
+            if let Some(param) = self.aggregate(die, origin) {
                 params.push(Param { name, type_name, ..param });
                 continue;
             }
-            let Some((bare, (kind, size))) =
-                self.bare_type(die).and_then(|bare| Some((bare.clone(), self.classify(&bare)?)))
-            else {
+            let Some(param) = self.scalar(die) else {
                 return unsupported(&format!(
                     "parameter {index} (`{type_name} {name}`) is a vector, wide number or unusual struct passed by value; pass a pointer to it"
                 ));
             };
             if origin == Origin::Ours
-                && (kind, size) == (ParamKind::Float, 4)
+                && (param.kind, param.size) == (ParamKind::Float, 4)
                 && !function.has_attr(dw::DW_AT_prototyped)
             {
                 return unsupported(&format!(
                     "`{name}` is passed as a double, as the definition is old-style; give it a prototype"
                 ));
             }
-            let mut param = Param { name, type_name, ..Param::unnamed(kind, size) };
-            if kind == ParamKind::Buffer {
-                param.read_only =
-                    self.layers(&bare).any(|layer| layer.tag() == dw::DW_TAG_const_type);
-                param.alignment = self.alignment(&bare, MAX_DEPTH);
-            }
-            params.push(param);
+            params.push(Param { name, type_name, ..param });
         }
         Ok(Signature::Known(params))
+    }
+
+    /// The parameter `die` with no names, if it is a pointer or a number that fits one register.
+    fn scalar(&self, die: &Die<'a>) -> Option<Param> {
+        let bare = self.bare_type(die)?;
+        let (kind, size) = self.classify(&bare)?;
+        let mut param = Param::unnamed(kind, size);
+        if kind == ParamKind::Buffer {
+            let is_const = |layer: Die<'a>| layer.tag() == dw::DW_TAG_const_type;
+            param.read_only = self.rows(&bare).any(|row| self.layers(&row).any(is_const));
+            param.alignment = self.alignment(&bare, MAX_DEPTH);
+            param.element = self.element(&bare);
+        } else {
+            param.element = self.scalar_element(die);
+        }
+        Some(param)
+    }
+
+    /// `pointer`, then each array type that it points to. The last one's type is no array.
+    fn rows(&self, pointer: &Die<'a>) -> impl Iterator<Item = Die<'a>> {
+        let row =
+            |die: &Die<'a>| self.bare_type(die).filter(|it| it.tag() == dw::DW_TAG_array_type);
+        std::iter::successors(Some(pointer.clone()), row).take(MAX_DEPTH as usize)
     }
 
     /// The kind and size of a type that fits one register.
@@ -225,7 +259,7 @@ impl<'a> Types<'a, '_> {
             dw::DW_TAG_enumeration_type => {
                 let base = self.bare_type(bare).filter(|base| base.tag() == dw::DW_TAG_base_type);
                 base.and_then(|base| self.classify(&base))
-                    .map_or(ParamKind::Signed, |(kind, _)| kind)
+                    .map_or(ParamKind::Integer, |(kind, _)| kind)
             }
             dw::DW_TAG_base_type => {
                 match gimli::DwAte(number(bare, dw::DW_AT_encoding)?.try_into().ok()?) {
@@ -259,9 +293,7 @@ impl<'a> Types<'a, '_> {
                     self.vector_size(&bare)
                 }
                 dw::DW_TAG_array_type => Some(self.alignment(&bare, depth).into()),
-                dw::DW_TAG_structure_type | dw::DW_TAG_union_type => {
-                    self.struct_alignment(&bare, depth)
-                }
+                tag if is_struct(tag) => self.struct_alignment(&bare, depth),
                 _ => self.classify(&bare).map(|(_, size)| size.into()),
             }
         };
@@ -277,7 +309,8 @@ impl<'a> Types<'a, '_> {
         // This is what a struct that contains itself finds.
         self.alignments.borrow_mut().insert(whole.offset(), None);
         let children = self.children(whole.offset()).ok()?.into_iter();
-        let members = children.filter(|(tag, _)| *tag == dw::DW_TAG_member);
+        let members =
+            children.filter(|&(tag, _)| matches!(tag, dw::DW_TAG_member | dw::DW_TAG_inheritance));
         let members = members.flat_map(|(_, offset)| self.unit.entry(offset));
         let most = members.map(|member| u64::from(self.alignment(&member, depth))).max()?;
         let found = (most >= 16 && number(whole, dw::DW_AT_byte_size)? % most == 0).then_some(most);
@@ -312,6 +345,7 @@ impl<'a> Types<'a, '_> {
             dw::DW_TAG_restrict_type => inner(),
             dw::DW_TAG_array_type => inner() + "[]",
             dw::DW_TAG_subroutine_type => inner() + "()",
+            _ if !self.is_c() => name(),
             dw::DW_TAG_structure_type => format!("struct {}", name()),
             dw::DW_TAG_union_type => format!("union {}", name()),
             dw::DW_TAG_enumeration_type => format!("enum {}", name()),
@@ -334,6 +368,10 @@ fn is_pointer(tag: DwTag) -> bool {
         tag,
         dw::DW_TAG_pointer_type | dw::DW_TAG_reference_type | dw::DW_TAG_rvalue_reference_type
     )
+}
+
+fn is_struct(tag: DwTag) -> bool {
+    matches!(tag, dw::DW_TAG_structure_type | dw::DW_TAG_class_type | dw::DW_TAG_union_type)
 }
 
 fn is_wrapper(tag: DwTag) -> bool {

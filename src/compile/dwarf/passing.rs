@@ -6,7 +6,7 @@
 use gimli::constants as dw;
 use object::Architecture;
 
-use super::{Die, MAX_DEPTH, Types, length, number};
+use super::{Die, MAX_DEPTH, Origin, Types, length, number};
 use crate::compile::{Param, ParamKind, Passing};
 
 /// No larger struct is passed in registers.
@@ -20,19 +20,33 @@ struct Scalar {
     is_float: bool,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Layout {
     size: u64,
     /// The distinct ones among the first [`LARGEST_IN_REGISTERS`] bytes.
     scalars: Vec<Scalar>,
+    has_union: bool,
 }
 
 impl Layout {
     fn of_scalar(size: u8, is_float: bool) -> Self {
-        Self { size: size.into(), scalars: vec![Scalar { offset: 0, size, is_float }] }
+        let scalars = vec![Scalar { offset: 0, size, is_float }];
+        Self { size: size.into(), scalars, has_union: false }
+    }
+
+    /// Whether an unnamed bit-field, which DWARF leaves out, could share 8 bytes with floats.
+    fn has_room_beside_floats(&self) -> bool {
+        let is_filled = |at: u64| {
+            let range = |it: &Scalar| u64::from(it.offset)..u64::from(it.offset + it.size);
+            self.scalars.iter().any(|it| {
+                range(it).contains(&at) || !it.is_float && u64::from(it.offset / 8) == at / 8
+            })
+        };
+        self.has_union || !(0..self.size).all(is_filled)
     }
 
     fn add(&mut self, part: &Self, start: u64) {
+        self.has_union |= part.has_union;
         for scalar in &part.scalars {
             let offset = start.saturating_add(scalar.offset.into());
             let scalar = Scalar { offset: offset as u8, ..*scalar };
@@ -51,23 +65,40 @@ fn is_aggregate(bare: &Die<'_>) -> bool {
 
 impl<'a> Types<'a, '_> {
     /// The parameter `die`, if it is a struct or union that can be passed.
-    pub(super) fn aggregate(&self, die: &Die<'a>) -> Option<Param> {
+    pub(super) fn aggregate(&self, die: &Die<'a>, origin: Origin) -> Option<Param> {
         self.bare_type(die).filter(is_aggregate)?;
         // Before version 5 an alignment need not be stated, and C++ has rules of its own.
         if self.unit.header.version() < 5 || !self.is_c() {
             return None;
         }
         let fits = |layout: &Layout| (1..=Param::MAX_SIZE.into()).contains(&layout.size);
-        let Layout { size, scalars } = self.layout(die, MAX_DEPTH).filter(fits)?;
+        let layout = self.layout(die, MAX_DEPTH).filter(fits)?;
+        let (size, scalars) = (layout.size, &layout.scalars);
         let passing = match self.architecture {
-            Architecture::X86_64 => for_x86_64(&scalars, size),
-            Architecture::Aarch64 => for_aarch64(&scalars, size),
+            Architecture::X86_64 => for_x86_64(scalars, size),
+            Architecture::Aarch64 => for_aarch64(scalars, size),
             _ => None,
         }?;
+        // Our own compiler is asked instead. On x86-64, clang ignores such a bit-field.
+        let has_floats =
+            !matches!(passing, Passing::Integers | Passing::Stack | Passing::Reference);
+        if origin == Origin::Foreign
+            && has_floats
+            && layout.has_room_beside_floats()
+            && !(self.architecture == Architecture::X86_64 && self.is_from_clang())
+        {
+            return None;
+        }
         Some(Param { passing: Some(passing), ..Param::unnamed(ParamKind::Bytes, size as u32) })
     }
 
-    fn is_c(&self) -> bool {
+    fn is_from_clang(&self) -> bool {
+        let root = self.unit.entry(self.unit.header.root_offset()).ok();
+        let producer = root.and_then(|root| self.text(&root, dw::DW_AT_producer));
+        producer.is_some_and(|producer| producer.contains("clang"))
+    }
+
+    pub(super) fn is_c(&self) -> bool {
         // The last two are C17 and C23.
         let dialects = [dw::DW_LANG_C, dw::DW_LANG_C89, dw::DW_LANG_C99, dw::DW_LANG_C11];
         let mut codes = dialects.map(|dialect| dialect.0.into()).into_iter().chain([0x2c, 0x3e]);
@@ -105,7 +136,9 @@ impl<'a> Types<'a, '_> {
     }
 
     fn aggregate_layout(&self, bare: &Die<'a>, depth: u32) -> Option<Layout> {
-        let mut whole = Layout { size: number(bare, dw::DW_AT_byte_size)?, scalars: Vec::new() };
+        let (size, has_union) =
+            (number(bare, dw::DW_AT_byte_size)?, bare.tag() == dw::DW_TAG_union_type);
+        let mut whole = Layout { size, has_union, scalars: Vec::new() };
         let children = self.children(bare.offset()).ok()?.into_iter();
         for (_, member) in children.filter(|(tag, _)| *tag == dw::DW_TAG_member) {
             let member = self.unit.entry(member).ok()?;
@@ -124,7 +157,7 @@ impl<'a> Types<'a, '_> {
 
     fn array_layout(&self, bare: &Die<'a>, depth: u32) -> Option<Layout> {
         let element = self.layout(bare, depth)?;
-        let mut whole = Layout { size: element.size, scalars: Vec::new() };
+        let mut whole = Layout { size: element.size, ..Layout::default() };
         for (_, range) in self.children(bare.offset()).ok()? {
             whole.size = whole.size.checked_mul(length(&self.unit.entry(range).ok()?)?)?;
         }

@@ -2,6 +2,7 @@
 
 use super::ir::{Kernel, Module, unexpected};
 use super::types;
+use crate::compile::signature::Element;
 use crate::compile::{Param, ParamKind};
 use crate::error::{Result, bail};
 
@@ -30,7 +31,12 @@ pub fn params(module: &Module<'_>, kernel: &Kernel<'_>) -> Result<Vec<Param>> {
             (_, "char" | "short" | "int" | "long") => (ParamKind::Signed, layout.size, 1),
             (_, "uchar" | "ushort" | "uint" | "ulong") => (ParamKind::Unsigned, layout.size, 1),
             (_, "float" | "double") => (ParamKind::Float, layout.size, 1),
-            _ if base.starts_with("enum ") => (ParamKind::Integer, layout.size, 1),
+            // An enum, which may have only a typedef's name.
+            _ if by_value.is_none()
+                && matches!(types::first(text)?, "i8" | "i16" | "i32" | "i64") =>
+            {
+                (ParamKind::Integer, layout.size, 1)
+            }
             _ => (ParamKind::Bytes, layout.size, stated.unwrap_or(layout.alignment)),
         };
         if !(1..=Param::MAX_SIZE.into()).contains(&size) {
@@ -43,7 +49,16 @@ pub fn params(module: &Module<'_>, kernel: &Kernel<'_>) -> Result<Vec<Param>> {
         let read_only = kind == ParamKind::Buffer && (space == "2" || qualifiers.contains("const"));
         let type_name =
             format!("{}{}", if read_only { "const " } else { "" }, declared.replace('*', " *"));
+        let element = match base.strip_suffix('*') {
+            // Its size is the target's choice.
+            Some(pointee) if pointee.starts_with("enum ") => {
+                Element::new(Element::INTEGER, alignment)
+            }
+            Some(pointee) => Element::of_opencl(pointee).unwrap_or(Element::ANY),
+            None => Element::UNRECORDED,
+        };
         Ok(Param {
+            element,
             name: name.into(),
             type_name,
             alignment: alignment as u32,

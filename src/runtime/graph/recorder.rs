@@ -8,6 +8,7 @@ use super::role::{BufferRole, Role, Width};
 use super::values::{Demand, Derived, Operand, Values, is_expression};
 use super::{Graph, Op, Recording, Step, VariableGrid};
 use crate::compile::ParamKind;
+use crate::compile::signature::Element;
 use crate::error::{Result, bail, error};
 use crate::runtime::arguments::{self, Slot};
 use crate::runtime::block::{Backing, BlockRef, Origin};
@@ -229,6 +230,7 @@ impl Parameters for Uses<'_> {
         &mut self,
         buffer: &Buffer,
         offset: usize,
+        dtype: u32,
         slot: Slot,
         word: usize,
         argument: usize,
@@ -237,7 +239,9 @@ impl Parameters for Uses<'_> {
             .map_err(|error| error.context("cannot be passed"))?;
         let Some(parameter) = parameter else { return Ok(false) };
         arguments::check_offset(buffer, offset)?;
-        let (offset, slot) = (buffer.offset + offset, Slot { word: 0, ..slot });
+        // Where the kernel takes any type, a replay is held to the one that was recorded.
+        let element = if slot.element.is_known() { slot.element } else { Element(dtype as u16) };
+        let (offset, slot) = (buffer.offset + offset, Slot { word: 0, element, ..slot });
         arguments::check_alignment(offset as u64, slot.alignment)?;
         self.holes.push((
             word,

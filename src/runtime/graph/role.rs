@@ -1,6 +1,7 @@
 //! What a graph's uses make of a parameter, and so what a replay may give for it.
 
 use crate::compile::ParamKind;
+use crate::compile::signature::Element;
 use crate::error::{Result, bail};
 use crate::runtime::Arg;
 use crate::runtime::arguments::{self, Slot};
@@ -78,7 +79,7 @@ impl Role {
             (Self::Other(slot), _) => slot.scalar(given),
             (Self::Integer(Width::Of(kind, size @ (4 | 8))), _)
             | (Self::Integer(Width::Of(kind, size)), Arg::Bytes(_)) => {
-                Slot { word: 0, kind, size, alignment: 1 }.scalar(given)
+                Slot { word: 0, kind, size, alignment: 1, element: Element::ANY }.scalar(given)
             }
             (Self::Integer(_), Arg::I32(value)) => Ok(value as u64),
             (Self::Integer(_), Arg::I64(value)) => Ok(value as u64),

@@ -201,6 +201,8 @@ impl Values {
                 Derived::Address { parameter, offset, slot, may_write } => {
                     match parameters.get(parameter as usize)? {
                         Arg::Buffer(buffer, base) => {
+                            slot.check_dtype(parameters.dtype(parameter as usize))
+                                .map_err(blame(parameter))?;
                             arguments::buffer_word(buffer, base + offset, device, slot, || {
                                 may_write
                             })

@@ -1,9 +1,14 @@
 //! What a compiler saw of a kernel's parameters, in a form that every code format can fill.
 
+mod element;
+
 use std::fmt;
 
 use super::encoding::{Reader, Writer};
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
+use crate::log::log;
+pub(super) use element::Dialect;
+pub(crate) use element::Element;
 
 /// A function that can be launched.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,6 +30,27 @@ pub enum Signature {
     Known(Vec<Param>),
     /// The function cannot be launched, for this reason.
     Unsupported(String),
+}
+
+impl Signature {
+    /// The parameters, or none if they are not known.
+    pub(crate) fn params(&self) -> &[Param] {
+        match self {
+            Self::Known(params) => params,
+            _ => &[],
+        }
+    }
+}
+
+/// The result of a compile that only asks about parameters, or `None` if the compiler refused it.
+pub(super) fn optional<T>(compiled: Result<T>) -> Result<Option<T>> {
+    match compiled {
+        Err(error) if matches!(error.kind(), ErrorKind::Compile | ErrorKind::Timeout) => {
+            log!(Info, "the compiler did not describe the kernels' parameters: {error}");
+            Ok(None)
+        }
+        other => other.map(Some),
+    }
 }
 
 /// What a parameter takes. The values are part of the binary format.
@@ -93,6 +119,8 @@ pub struct Param {
     pub alignment: u32,
     /// Whether it is a pointer to `const`, or a read-only image.
     pub read_only: bool,
+    /// The type of the number, or of the numbers that a buffer holds.
+    pub(crate) element: Element,
     /// For a struct of a C kernel on a CPU, how it is passed.
     pub(crate) passing: Option<Passing>,
 }
@@ -109,6 +137,7 @@ impl Param {
             size,
             alignment: 1,
             read_only: false,
+            element: Element::UNRECORDED,
             passing: None,
         }
     }
@@ -125,6 +154,7 @@ impl Param {
     fn write(writer: &mut Writer, param: &Self) {
         writer.bytes(&param.name).bytes(&param.type_name).u32(param.kind as u32);
         let flags = u32::from(param.read_only) | param.passing.map_or(0, |how| (how as u32) << 1);
+        let flags = flags | u32::from(param.element.0) << 16;
         writer.u32(param.size).u32(param.alignment).u32(flags);
     }
 
@@ -144,7 +174,8 @@ impl Param {
         let sane = sized && alignment.is_power_of_two();
         let kind = kind.filter(|_| sane).ok_or_else(|| reader.malformed())?;
         let passing = Passing::from_code(flags >> 1 & 7).filter(|_| kind == Bytes);
-        Ok(Self { name, type_name, kind, size, alignment, read_only: flags & 1 != 0, passing })
+        let (read_only, element) = (flags & 1 != 0, Element((flags >> 16) as u16));
+        Ok(Self { name, type_name, kind, size, alignment, read_only, element, passing })
     }
 }
 
@@ -158,6 +189,14 @@ impl fmt::Display for Param {
 }
 
 impl Entry {
+    /// Fills in each element that is not recorded, from the name of its parameter's type.
+    pub(super) fn imply_elements(&mut self, dialect: Dialect) {
+        let Signature::Known(params) = &mut self.signature else { return };
+        for param in params.iter_mut().filter(|param| param.element == Element::UNRECORDED) {
+            param.element = Element::implied(param, dialect);
+        }
+    }
+
     pub(super) fn write(writer: &mut Writer, entry: &Self) {
         writer.bytes(&entry.name);
         match &entry.signature {

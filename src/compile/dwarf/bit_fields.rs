@@ -1,0 +1,73 @@
+//! Asks the compiler how it passes each struct that seems to go in floating-point registers.
+//!
+//! DWARF leaves out unnamed bit-fields, yet one can move a struct to integer registers. So a second
+//! compile defines a function that takes the struct and then an integer, and has the assembler
+//! write down the register that the integer arrived in.
+
+use std::collections::{BTreeSet, HashMap};
+
+use object::{Object, ObjectSection};
+
+use crate::compile::{Binary, Param, Passing, Signature, elf};
+use crate::error::Result;
+
+/// The integer stays in the register that it arrived in only if the code is optimised.
+pub const FLAGS: [&str; 2] = ["-O2", "-w"];
+const PROLOGUE: &str = "\n#pragma GCC reset_options\n#pragma clang optimize on\n";
+const SECTION: &str = ".tgrt.registers";
+
+/// Marks as unsupported each function of `binary` whose struct is not passed as DWARF suggests.
+/// `compile` makes an object of the same source with some text after it, and with [`FLAGS`] last.
+pub fn check(binary: Binary, compile: impl FnOnce(&str) -> Result<Vec<u8>>) -> Result<Binary> {
+    let params = binary.entries().iter().flat_map(|entry| entry.signature.params());
+    let doubtful = params.filter(|param| integer_registers(param).is_some());
+    let types: BTreeSet<_> = doubtful.map(|param| &*param.type_name).collect();
+    if types.is_empty() {
+        return Ok(binary);
+    }
+    let probes = types.iter().enumerate().map(|(index, name)| {
+        format!(
+            "void __tgrt_probe_{index}({name} __s, long __n) {{ __asm__ volatile(\".pushsection {SECTION}\\n.ascii \\\"{index} %0;\\\"\\n.popsection\" : : \"r\"(__n)); }}\n"
+        )
+    });
+    let object = crate::compile::signature::optional(compile(
+        &(PROLOGUE.to_owned() + &probes.collect::<String>()),
+    ))?;
+    let by_index = object.and_then(|object| answers(&object)).unwrap_or_default();
+    let used: HashMap<_, _> =
+        types.iter().zip(0..).map(|(&name, index)| (name, by_index.get(&index).copied())).collect();
+    let mut entries = binary.entries().to_vec();
+    for entry in &mut entries {
+        let is_wrong = |param: &&Param| {
+            integer_registers(param).is_some_and(|count| used[&*param.type_name] != Some(count))
+        };
+        if let Some(param) = entry.signature.params().iter().find(is_wrong) {
+            entry.signature = Signature::Unsupported(format!(
+                "parameter `{param}` is a struct with an unnamed bit-field, or with no name; give it one, or pass a pointer to the struct"
+            ));
+        }
+    }
+    binary.with_entries(&entries)
+}
+
+/// How many integer registers a struct takes, if it also takes floating-point ones.
+fn integer_registers(param: &Param) -> Option<usize> {
+    match param.passing? {
+        Passing::Doubles | Passing::Singles => Some(0),
+        Passing::IntegerThenFloat | Passing::FloatThenInteger => Some(1),
+        Passing::Integers | Passing::Stack | Passing::Reference => None,
+    }
+}
+
+/// For each probe, how many integer registers came before its integer.
+fn answers(object: &[u8]) -> Option<HashMap<usize, usize>> {
+    let aligned = elf::Aligned::new(object);
+    let text = aligned.parse().ok()?.0.section_by_name(SECTION)?.data().ok()?;
+    let answer = |record: &str| {
+        let (index, register) = record.split_once(' ')?;
+        let order = [["rdi", "x0"], ["rsi", "x1"], ["rdx", "x2"]];
+        let count = order.iter().position(|it| it.contains(&register.trim_start_matches('%')))?;
+        Some((index.parse().ok()?, count))
+    };
+    Some(str::from_utf8(text).ok()?.split(';').filter_map(answer).collect())
+}

@@ -1,0 +1,128 @@
+//! The number type that a parameter has or points to, under its typedefs, rows and vectors.
+
+use super::{Param, ParamKind};
+
+/// DLPack's type code plus 256 times the width in bits, as for a `DType`, with a few codes of our
+/// own. The values are part of the binary format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Element(pub u16);
+
+impl Element {
+    pub const SIGNED: u8 = 0;
+    pub const UNSIGNED: u8 = 1;
+    pub const FLOAT: u8 = 2;
+    pub const COMPLEX: u8 = 5;
+    /// An integer that may have either sign: an enum, or an address.
+    pub const INTEGER: u8 = 0xfd;
+
+    /// Only the type's name is recorded.
+    pub const UNRECORDED: Self = Self(0);
+    /// `void`, a struct, or a plain `char`, through which C reads the bytes of any type.
+    pub const ANY: Self = Self(0xff);
+    /// A plain `char` on a target where it is unsigned.
+    pub const UNSIGNED_CHAR: Self = Self::new(0xfe, 1);
+    pub const BOOL: Self = Self::new(6, 1);
+    pub const HALF: Self = Self::new(Self::FLOAT, 2);
+    pub const BFLOAT: Self = Self::new(4, 2);
+    pub const F8_E4M3: Self = Self::new(10, 1);
+    pub const F8_E4M3FNUZ: Self = Self::new(11, 1);
+    pub const F8_E5M2: Self = Self::new(12, 1);
+    pub const F8_E5M2FNUZ: Self = Self::new(13, 1);
+    pub const F8_E8M0: Self = Self::new(14, 1);
+    pub const INTEGER_64: Self = Self::new(Self::INTEGER, 8);
+
+    /// A type of `size` bytes. One too wide for the field gets a width that no array has.
+    pub const fn new(class: u8, size: u64) -> Self {
+        Self(u16::from_le_bytes([class, if size <= 16 { 8 * size as u8 } else { u8::MAX }]))
+    }
+
+    pub fn is_known(self) -> bool {
+        !matches!(self, Self::UNRECORDED | Self::ANY)
+    }
+
+    pub fn has_either_sign(self) -> bool {
+        self.0.to_le_bytes()[0] == Self::INTEGER
+    }
+
+    /// What a pointer to the OpenCL C type `name` reads, if `name` is no typedef of the source's.
+    pub fn of_opencl(name: &str) -> Option<Self> {
+        Self::named(name, Dialect::OpenCl)
+    }
+
+    fn named(name: &str, dialect: Dialect) -> Option<Self> {
+        // This is how clang writes rows and vectors.
+        let is_vector = name.contains("vector");
+        let name = name.split(['[', '(']).next()?.trim_end_matches("__attribute__");
+        let is_qualifier = |word: &str| {
+            let qualifiers = ["const", "volatile", "Atomic", "global", "constant", "local"];
+            qualifiers.contains(&word.trim_start_matches('_'))
+        };
+        let words: Vec<_> = name.split_whitespace().filter(|word| !is_qualifier(word)).collect();
+        let whole = words.join(" ");
+        let lane = ["16", "2", "3", "4", "8"].iter().find_map(|lanes| whole.strip_suffix(lanes));
+        // In C, `int8` is more likely one byte than eight integers.
+        let lane = lane.filter(|lane| dialect == Dialect::OpenCl || !lane.ends_with("int"));
+        match (&*whole, lane) {
+            ("char", _) if !is_vector => Some(Self::ANY),
+            _ if whole.starts_with("enum ") => Some(Self::new(Self::INTEGER, 4)),
+            _ => Self::scalar(&whole, dialect).or_else(|| Self::scalar(lane?, dialect)),
+        }
+    }
+
+    fn scalar(name: &str, dialect: Dialect) -> Option<Self> {
+        let address = if dialect == Dialect::C32 { 4 } else { 8 };
+        let (class, size) = match name.strip_suffix(" int").unwrap_or(name) {
+            "bool" | "_Bool" | "i1" => return Some(Self::BOOL),
+            "__bf16" | "bfloat" => return Some(Self::BFLOAT),
+            "half" | "_Float16" | "__fp16" => (Self::FLOAT, 2),
+            "float" => (Self::FLOAT, 4),
+            "double" => (Self::FLOAT, 8),
+            "char" | "signed char" | "int8_t" => (Self::SIGNED, 1),
+            "short" | "int16_t" => (Self::SIGNED, 2),
+            "int" | "int32_t" => (Self::SIGNED, 4),
+            "long" | "ptrdiff_t" | "ssize_t" => (Self::SIGNED, address),
+            "long long" | "int64_t" => (Self::SIGNED, 8),
+            "unsigned char" | "uchar" | "uint8_t" => (Self::UNSIGNED, 1),
+            "unsigned short" | "short unsigned" | "ushort" | "uint16_t" => (Self::UNSIGNED, 2),
+            "unsigned" | "uint" | "uint32_t" => (Self::UNSIGNED, 4),
+            "unsigned long" | "long unsigned" | "ulong" => (Self::UNSIGNED, address),
+            // In OpenCL C its width is the device's, which a name does not tell.
+            "size_t" if dialect != Dialect::OpenCl => (Self::UNSIGNED, address),
+            "unsigned long long" | "long long unsigned" | "uint64_t" => (Self::UNSIGNED, 8),
+            _ => return None,
+        };
+        Some(Self::new(class, size))
+    }
+
+    /// The element of a parameter that records only its type's name, as LLVM IR and PTX do, and
+    /// as the first stored binaries did.
+    pub(in crate::compile) fn implied(param: &Param, dialect: Dialect) -> Self {
+        let (name, size) = (&*param.type_name, param.size.into());
+        let says_bfloat = || {
+            let name = name.to_ascii_lowercase();
+            ["bfloat", "bf16", "bf_16"].iter().any(|word| name.contains(word))
+        };
+        match param.kind {
+            ParamKind::Buffer => (name.strip_suffix('*'))
+                .and_then(|pointee| Self::named(pointee, dialect))
+                .unwrap_or(Self::UNRECORDED),
+            ParamKind::Untyped if matches!(name, ".u64" | ".s64") => Self::INTEGER_64,
+            ParamKind::Unsigned if Self::named(name, dialect) == Some(Self::BOOL) => Self::BOOL,
+            ParamKind::Float if size == 2 && says_bfloat() => Self::BFLOAT,
+            ParamKind::Float => Self::new(Self::FLOAT, size),
+            ParamKind::Signed => Self::new(Self::SIGNED, size),
+            ParamKind::Unsigned => Self::new(Self::UNSIGNED, size),
+            ParamKind::Integer => Self::new(Self::INTEGER, size),
+            _ => Self::UNRECORDED,
+        }
+    }
+}
+
+/// What decides the meaning of a type's name.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::compile) enum Dialect {
+    /// C where `long` has 32 bits.
+    C32,
+    C64,
+    OpenCl,
+}
