@@ -24,6 +24,21 @@ template <class T> std::size_t bytes_of(std::size_t count) {
     return count * sizeof(T);
 }
 
+// The TG_DTYPE_ that a launch checks. Bytes, plain chars, enums and structs have none.
+template <class Element> constexpr std::uint32_t dtype_of() noexcept {
+    using T = std::remove_all_extents_t<Element>;
+    if constexpr (std::is_same_v<T, bool>)
+        return TG_DTYPE_BOOL;
+    else if constexpr (std::is_same_v<T, float>)
+        return TG_DTYPE_F32;
+    else if constexpr (std::is_same_v<T, double>)
+        return TG_DTYPE_F64;
+    else if constexpr (std::is_integral_v<T> && !std::is_same_v<T, char> && sizeof(T) <= 8)
+        return (std::is_signed_v<T> ? 0 : 1) + (std::uint32_t{8 * sizeof(T)} << 8);
+    else
+        return 0;
+}
+
 inline std::size_t common_size(Region dst, Region src) {
     if (dst.size != src.size)
         throw Error(TG_ERROR_INVALID_ARGUMENT, "cannot copy " + std::to_string(src.size) +
@@ -76,9 +91,11 @@ template <class T = std::byte> class Buffer : public detail::Owner<tg_buffer, tg
     }
     operator Region() const { return {get(), 0, size_bytes()}; }
 
-    // A kernel argument that starts at element `offset`.
+    // A kernel argument that starts at element `offset`. A launch checks T against the kernel.
     tg_arg at(std::size_t offset) const {
-        return tg_arg_buffer_at(detail::live(get(), "buffer"), bytes(offset));
+        tg_arg arg = tg_arg_buffer_at(detail::live(get(), "buffer"), bytes(offset));
+        arg.size = detail::dtype_of<T>();
+        return arg;
     }
 
     void write(Span<const T> values, std::size_t offset = 0) const {

@@ -2,11 +2,36 @@
 #ifndef TGRT_BUNDLE_HPP
 #define TGRT_BUNDLE_HPP
 
+#include <map>
+
 #include "arguments.hpp"
 
 namespace tgrt {
 
-// Each call that is given no function means the bundle's only one.
+namespace detail {
+
+template <class Handle> class Running;
+
+// Whether elements of one TG_DTYPE_ can stand for those of another, as they do for the dtypes that
+// C++ lacks: uint8_t and uint16_t hold narrow floats and bools, and pairs of reals are complex.
+constexpr bool holds(std::uint32_t element, std::uint32_t dtype) noexcept {
+    const bool is_integer = (dtype & 0xff) <= 1;
+    return element == dtype || (element == TG_DTYPE_U8 && !is_integer && dtype >> 8 <= 8) ||
+           (element == TG_DTYPE_U16 && (dtype == TG_DTYPE_F16 || dtype == TG_DTYPE_BF16)) ||
+           (element == TG_DTYPE_F32 && dtype == TG_DTYPE_C64) ||
+           (element == TG_DTYPE_F64 && dtype == TG_DTYPE_C128);
+}
+
+} // namespace detail
+
+// A value for one run: a Buffer or buffer.at(offset), or an integer. It borrows both arguments.
+struct Binding : tg_binding {
+    template <class T>
+    Binding(const char *port, const T &given) : tg_binding{port, detail::to_arg(given)} {}
+};
+
+// Each call that is given no function means the bundle's only one. The element type of a Buffer
+// must be the tensor's, and is checked in an instance that Bundle::instantiate made.
 class Instance : public detail::Owner<tg_instance, tg_instance_free> {
   public:
     using Owner::Owner;
@@ -20,32 +45,76 @@ class Instance : public detail::Owner<tg_instance, tg_instance_free> {
         bind_in(detail::c_string(function, "function"), name, value);
     }
 
-    // The buffer of an input, output, state or weight. T is not checked against its dtype.
+    // The buffer of an input, output, state or weight.
     template <class T = std::byte> Buffer<T> buffer(const std::string &name) const {
-        return buffer_in(nullptr, name).as<T>();
+        return buffer_in<T>(nullptr, name);
     }
     template <class T = std::byte>
     Buffer<T> buffer(const std::string &function, const std::string &name) const {
-        return buffer_in(detail::c_string(function, "function"), name).as<T>();
+        return buffer_in<T>(detail::c_string(function, "function"), name);
     }
 
-    // These use the default queue. Any queue has run(instance) and reset_state(instance).
+    // These use the default queue. Any queue has the same, with the instance first.
     void run() const { check(tg_instance_run(nullptr, get(), nullptr)); }
     void run(const std::string &function) const {
         check(tg_instance_run(nullptr, get(), detail::c_string(function, "function")));
     }
+    // The bindings hold for this run alone, so threads can share an instance.
+    void run_with(Span<const Binding> bindings) const { run_on(nullptr, nullptr, bindings); }
+    void run_with(const std::string &function, Span<const Binding> bindings) const {
+        run_on(nullptr, detail::c_string(function, "function"), bindings);
+    }
     void reset_state() const { check(tg_instance_reset(nullptr, get())); }
 
   private:
+    friend class Bundle;
+    template <class Handle> friend class detail::Running;
+
+    struct Tensor {
+        // Empty for state and weights.
+        std::string function;
+        std::uint32_t dtype;
+    };
+
+    void run_on(tg_queue *queue, const char *function, Span<const Binding> bindings) const {
+        const std::vector<tg_binding> raw(bindings.begin(), bindings.end());
+        for (const tg_binding &binding : raw)
+            check_dtype(function, binding.name, binding.value);
+        check(tg_instance_run_with(queue, get(), function, raw.data(), raw.size()));
+    }
     template <class T>
     void bind_in(const char *function, const std::string &name, const T &value) const {
         const char *text = detail::c_string(name, "name");
-        check(tg_instance_bind(get(), function, text, detail::to_arg(value)));
+        const tg_arg arg = detail::to_arg(value);
+        check_dtype(function, text, arg);
+        check(tg_instance_bind(get(), function, text, arg));
     }
-    Buffer<> buffer_in(const char *function, const std::string &name) const {
+    template <class T> Buffer<T> buffer_in(const char *function, const std::string &name) const {
         const char *text = detail::c_string(name, "name");
-        return Buffer<>(detail::out<tg_buffer *>(tg_instance_buffer, get(), function, text));
+        const Buffer<> raw(detail::out<tg_buffer *>(tg_instance_buffer, get(), function, text));
+        Buffer<T> typed = raw.as<T>();
+        check_dtype(function, text, typed.at(0));
+        return typed;
     }
+    void check_dtype(const char *function, const char *name, const tg_arg &arg) const {
+        if (arg.kind != TG_ARG_BUFFER || arg.size == 0 || !name || get() != described_)
+            return;
+        // As in the library, a function's own tensor comes before state or a weight.
+        const Tensor *found = nullptr;
+        for (auto [it, end] = tensors_.equal_range(name); it != end; ++it) {
+            const std::string &owner = it->second.function;
+            if (owner.empty() ? !found : function ? owner == function : has_one_function_)
+                found = &it->second;
+        }
+        if (found && !detail::holds(arg.size, found->dtype))
+            throw Error(TG_ERROR_INVALID_ARGUMENT,
+                        std::string("the buffer's element type is not the dtype of \"") + name +
+                            "\"; use the type that Bundle::describe gives, or std::byte");
+    }
+
+    const tg_instance *described_ = nullptr;
+    bool has_one_function_ = false;
+    std::multimap<std::string, Tensor> tensors_;
 };
 
 class Bundle : public detail::Owner<tg_bundle, tg_bundle_free> {
@@ -73,7 +142,16 @@ class Bundle : public detail::Owner<tg_bundle, tg_bundle_free> {
     }
 
     Instance instantiate() const {
-        return Instance(detail::out<tg_instance *>(tg_instance_create, get()));
+        Instance instance(detail::out<tg_instance *>(tg_instance_create, get()));
+        const tg_bundle_info all = info();
+        instance.described_ = instance.get();
+        instance.has_one_function_ = all.function_count == 1;
+        for (std::size_t index = 0; index < all.tensor_count; index++) {
+            const tg_bundle_tensor_info tensor = describe(index);
+            instance.tensors_.insert(
+                {tensor.name, {tensor.function ? tensor.function : "", tensor.dtype}});
+        }
+        return instance;
     }
 };
 

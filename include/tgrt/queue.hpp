@@ -117,6 +117,13 @@ template <class Handle> class Running : public Commands<Handle> {
     void run(const Instance &instance, const std::string &function) const {
         check(tg_instance_run(queue(), instance.get(), c_string(function, "function")));
     }
+    void run_with(const Instance &instance, Span<const Binding> bindings) const {
+        instance.run_on(queue(), nullptr, bindings);
+    }
+    void run_with(const Instance &instance, const std::string &function,
+                  Span<const Binding> bindings) const {
+        instance.run_on(queue(), c_string(function, "function"), bindings);
+    }
     void reset_state(const Instance &instance) const {
         check(tg_instance_reset(queue(), instance.get()));
     }

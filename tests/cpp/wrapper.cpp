@@ -272,6 +272,52 @@ void a_bundle_with_one_function_needs_no_name(const Device &cpu) {
     CHECK(pair.to_vector() == Floats{1, 7});
 }
 
+void a_run_can_have_bindings_of_its_own(const Device &cpu) {
+    using Ints = std::vector<int>;
+    const auto model = cpu.load_bundle("v1.tgrt").instantiate();
+    auto x = cpu.array(Ints{0, 0, 0, 1}), y = cpu.alloc<int>(5, TG_MEM_ZERO);
+    model.run_with("peek", {{"y", y}});
+    CHECK(y.to_vector() == Ints{1, 2, 3, 4, 0});
+    auto queue = cpu.create_queue();
+    queue.run_with(model, "step", {{"x", x}, {"n", 4}, {"y", y.at(1)}});
+    queue.sync();
+    CHECK(y.to_vector() == Ints{1, 15, 63, 143, 319});
+    THROWS(INVALID, "nothing is bound", model.run("step"));
+    THROWS(INVALID, "which", model.run_with({{"y", y}}));
+    THROWS(INVALID, "which", queue.run_with(model, {{"y", y}, {"x", x}}));
+}
+
+void element_types_are_checked(const Device &cpu) {
+    auto scale = cpu.compile(SCALE, "scale");
+    auto doubles = cpu.array(std::vector<double>{1, 2});
+    auto floats = cpu.array(Floats{1, 2, 3, 4});
+    THROWS(INVALID, "type F32, but the buffer's are F64", scale.launch({}, doubles, 2.f, 0));
+    THROWS(INVALID, "are I32", scale.run({}, 0, 1, floats.as<int>().at(1), 2.f, 0));
+    scale.launch({}, floats.as<std::byte>(), 2.f, 0);
+    scale.launch({}, floats.as<float[2]>(), 2.f, 1);
+    CHECK(floats.to_vector() == Floats{2, 4, 3, 4});
+
+    auto halves = cpu.array(std::vector<std::uint16_t>{0});
+    cpu.compile("void one(_Float16 *x) { *x = 1; }", "one").launch({}, halves);
+    CHECK(halves.to_vector()[0] == 0x3c00);
+
+    auto recorder = cpu.record();
+    recorder.launch(scale, {}, recorder.buffer(0, 8), 2.f, 0);
+    recorder.launch(cpu.compile("void any(void *x) {}", "any"), {}, recorder.buffer<float>(1, 2));
+    THROWS(INVALID, "are F64", recorder.launch(scale, {}, recorder.buffer<double>(0, 1), 2.f, 0));
+    auto graph = recorder.end();
+    THROWS(INVALID, "parameter 0 takes elements of type F32", graph.launch(doubles, floats));
+    THROWS(INVALID, "parameter 1 takes elements of type F32", graph.launch(floats, doubles));
+    graph.launch(floats, floats);
+    CHECK(floats.to_vector()[0] == 4);
+
+    const auto model = cpu.load_bundle("v1.tgrt").instantiate();
+    THROWS(INVALID, "dtype of \"x\"", model.bind("step", "x", floats));
+    THROWS(INVALID, "dtype of \"y\"", model.run_with("peek", {{"y", floats}}));
+    THROWS(INVALID, "dtype of \"total\"", model.buffer<float>("total"));
+    model.bind("step", "x", floats.as<std::byte>());
+}
+
 } // namespace
 
 int main() {
@@ -281,7 +327,8 @@ int main() {
           wrapped_memory_is_shared_and_released, each_type_of_argument_arrives_with_no_allocation,
           grids_and_binaries_run, signals_order_queues, a_callback_that_throws_fails_its_queue,
           graphs_replay_with_parameters, tensors_load_and_progress_cancels_by_throwing,
-          instances_of_a_bundle_have_their_own_state, a_bundle_with_one_function_needs_no_name})
+          instances_of_a_bundle_have_their_own_state, a_bundle_with_one_function_needs_no_name,
+          a_run_can_have_bindings_of_its_own, element_types_are_checked})
         test(Device("CPU"));
     std::puts("passed");
 }
