@@ -1,7 +1,6 @@
 """How one Python value becomes a `tg_arg`, by the kernel parameter that takes it."""
 
 import operator
-import re
 import struct
 from typing import Any, NamedTuple
 
@@ -16,6 +15,8 @@ _KINDS = {
     tg.ARG_BUFFER: "buffer",
     tg.ARG_LOCAL: "local",
 }
+# The last is a graph's parameter whose uses agree on no dtype.
+_BUFFER_KINDS = ("buffer", "image", "untyped buffer")
 _SCALAR_KINDS = {tg.PARAM_SIGNED: "int", tg.PARAM_UNSIGNED: "uint", tg.PARAM_FLOAT: "float"}
 
 
@@ -23,7 +24,9 @@ class Param(NamedTuple):
     """A parameter of a kernel.
 
     `kind` is "buffer", "image", "local", "int", "uint", "integer" (of unknown sign), "bool",
-    "float", or "bytes" where only the size is known.
+    "float", or "bytes" for a struct, a vector or a value whose type is not recorded.
+    `dtypes` are those of the arrays that a buffer parameter takes, starting with the declared one,
+    or that of a number. It is empty if any will do, or if the code does not say.
     """
 
     name: str
@@ -32,6 +35,7 @@ class Param(NamedTuple):
     size: int
     alignment: int = 1
     read_only: bool = False
+    dtypes: tuple[str, ...] = ()
 
 
 class GroupId:
@@ -58,12 +62,13 @@ class Placeholder:
     _index: int
 
 
-def kind_of(arg_kind: int, flags: int, type_name: str) -> str:
+def kind_of(arg_kind: int, flags: int, size: int, dtypes: tuple[str, ...]) -> str:
     if flags & tg.PARAM_IMAGE:
         return "image"
-    if type_name.split()[-1:] in (["bool"], ["_Bool"]):
+    if flags & tg.PARAM_UNSIGNED and dtypes == ("bool",):
         return "bool"
-    unflagged = "bytes" if arg_kind == tg.ARG_BYTES else "integer"
+    is_narrow_integer = dtypes and size < 4
+    unflagged = "bytes" if arg_kind == tg.ARG_BYTES and not is_narrow_integer else "integer"
     return _KINDS.get(arg_kind) or _SCALAR_KINDS.get(flags, unflagged)
 
 
@@ -73,8 +78,15 @@ def integer_range(param: Param) -> tuple[int, int]:
     return least, (1 << (bits - 1 if param.kind == "int" else bits)) - 1
 
 
+def readable_dtypes(param: Param) -> tuple[str, ...] | None:
+    """The dtypes of the arrays that it takes, or None for all."""
+    if param.kind == "untyped buffer":
+        return ()
+    return param.dtypes if param.kind == "buffer" and param.dtypes else None
+
+
 def is_bfloat16(param: Param) -> bool:
-    return bool(re.search("bfloat|bf_?16", param.type_name.lower()))
+    return param.dtypes == ("bfloat16",)
 
 
 def convert(param: Param | None, value: Any, keep: list[object]) -> bytes:
@@ -87,9 +99,12 @@ def convert(param: Param | None, value: Any, keep: list[object]) -> bytes:
         return INTEGER_ARG.pack(tg.ARG_LOCAL, value._nbytes, 0)
     if isinstance(value, Placeholder):
         return INTEGER_ARG.pack(tg.ARG_PARAM, 0, value._index)
+    if param and param.kind == "bytes" and param.dtypes:
+        # The code says that it is an integer or a pointer, but not which.
+        param = param._replace(kind="integer")
     if param is None or param.kind == "bytes":
         return _untyped(param, value, keep)
-    if param.kind in ("buffer", "image"):
+    if param.kind in _BUFFER_KINDS:
         raise _mismatch("a tgrt.Buffer, such as Device.array makes", value)
     if param.kind == "local":
         raise _mismatch("a tgrt.Local", value)
@@ -103,17 +118,17 @@ def _mismatch(expected: str, value: object) -> TypeError:
 
 
 def _buffer(param: Param | None, buffer: Buffer | None) -> bytes:
-    if param and param.kind not in ("buffer", "image", "bytes"):
+    if param and param.kind not in (*_BUFFER_KINDS, "bytes"):
         raise _mismatch("a tgrt.Local" if param.kind == "local" else "a number", buffer)
     if buffer is None:
         return INTEGER_ARG.pack(tg.ARG_BUFFER, 0, 0)
-    if param and buffer._dtype:
-        readable = _dtypes.readable_through(param.type_name)
-        if buffer._dtype not in readable:
-            raise TypeError(
-                f"takes an array of {readable[0]}, not {buffer._dtype}; "
-                "convert it, or pass its view() to reinterpret the bytes"
-            )
+    readable = readable_dtypes(param) if param else None
+    if readable is not None and buffer._dtype not in (None, *readable):
+        wanted = f"an array of {readable[0]}" if readable else "bytes that hold several dtypes"
+        raise TypeError(
+            f"takes {wanted}, not {buffer._dtype}; "
+            "convert it, or pass its view() to reinterpret the bytes"
+        )
     return INTEGER_ARG.pack(tg.ARG_BUFFER, 0, buffer._handle)
 
 
@@ -175,14 +190,25 @@ def _untyped(param: Param | None, value: Any, keep: list[object]) -> bytes:
         dtype, number = sized
         stated = Param("", "", dtype.rstrip("0123456789"), _dtypes.size_of(dtype, 1))
         return convert(stated, number, keep)
-    if isinstance(value, int | float) and param and param.size in (1, 2, 4, 8):
-        kind = "integer" if isinstance(value, int) else "float"
-        if kind == "integer" or param.size > 1:
-            return convert(param._replace(kind=kind), value, keep)
+    if isinstance(value, int | float):
+        raise TypeError(_ambiguous(param, value))
     try:
         return _raw(_host.view_of(value).tobytes(), keep)
     except TypeError:
         raise _mismatch("bytes, or a NumPy or ctypes value of the right type", value) from None
+
+
+def _ambiguous(param: Param | None, value: float) -> str:
+    """Why a Python number is refused where the type is not known, and what to write instead."""
+    size = param.size if param else 4
+    if size not in (1, 2, 4, 8):
+        return f"takes {size} bytes, not a number; pass bytes, or a NumPy or ctypes value"
+    number = f"np.int{8 * size}({value})" if isinstance(value, int) else None
+    number = number or f"np.float{8 * max(size, 2)}({value})"
+    return (
+        f"is not known to be an integer or a float, so {value} is ambiguous; "
+        f"pass a NumPy or ctypes value of the kernel's own type, such as {number}, or bytes"
+    )
 
 
 def _raw(data: bytes, keep: list[object]) -> bytes:

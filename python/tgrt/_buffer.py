@@ -17,6 +17,7 @@ from ._object import Object
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+    from ._arguments import Param
     from ._device import Device
 
 Shape = int | Iterable[int]
@@ -37,6 +38,8 @@ class Buffer(Object):
 
     _free = lib.tg_free
     _dtype: str | None = None
+    # For a graph's parameter, or a view of one: what each use so far has taken its bytes for.
+    _uses: list[Param] | None = None
 
     def __init__(self, handle: int, device: Device | None, nbytes: int) -> None:
         super().__init__(handle)
@@ -54,7 +57,10 @@ class Buffer(Object):
     def view(self, offset: int = 0, nbytes: int | None = None) -> Buffer:
         """An untyped buffer that shares these bytes, by default up to the end."""
         nbytes = self._span(offset, nbytes)
-        return Buffer(create(lib.tg_view, self._handle, offset, nbytes), self.device, nbytes)
+        view = Buffer(create(lib.tg_view, self._handle, offset, nbytes), self.device, nbytes)
+        if self._uses is not None:
+            view._uses = self._uses
+        return view
 
     def as_array(self, dtype: DTypeLike, shape: Shape | None = None) -> Array:
         """An array that shares the first bytes, by default all of them in one axis."""
@@ -64,21 +70,24 @@ class Buffer(Object):
             if spare:
                 raise ValueError(f"{self.nbytes} bytes are not a whole number of {name}")
         lengths, nbytes = measure(shape, name)
-        return Array(create(lib.tg_view, self._handle, 0, nbytes), self.device, name, lengths)
+        array = Array(create(lib.tg_view, self._handle, 0, nbytes), self.device, name, lengths)
+        if self._uses is not None:
+            array._uses = self._uses
+        return array
 
-    def write(self, data: BytesLike, offset: int = 0) -> None:
+    def write(self, data: BytesLike, offset: int | None = None) -> None:
         """Copies `data` in at a byte offset, after the work on the default queue."""
-        view = _host.dense(self._matching(_host.view_of(data)))
+        view = _host.dense(self._matching(_host.view_of(data), offset))
         self._await_turn()
-        call(lib.tg_write, self._handle, offset, _host.address_of(view), view.nbytes)
+        call(lib.tg_write, self._handle, offset or 0, _host.address_of(view), view.nbytes)
 
-    def read_into(self, target: BytesLike, offset: int = 0) -> None:
+    def read_into(self, target: BytesLike, offset: int | None = None) -> None:
         """Fills `target` from a byte offset, after the work on the default queue."""
-        view = self._matching(_host.view_of(target))
+        view = self._matching(_host.view_of(target), offset)
         if view.readonly:
             raise TypeError("cannot read into memory that is read-only")
         self._await_turn()
-        call(lib.tg_read, self._handle, offset, _host.address_of(view), view.nbytes)
+        call(lib.tg_read, self._handle, offset or 0, _host.address_of(view), view.nbytes)
 
     def read(self, offset: int = 0, nbytes: int | None = None) -> bytearray:
         """A copy of these bytes, by default up to the end."""
@@ -105,7 +114,7 @@ class Buffer(Object):
     def _span(self, offset: int, nbytes: int | None) -> int:
         return max(self.nbytes - offset, 0) if nbytes is None else nbytes
 
-    def _matching(self, view: memoryview) -> memoryview:
+    def _matching(self, view: memoryview, offset: int | None) -> memoryview:
         return view
 
     def _await_turn(self) -> None:
@@ -115,7 +124,7 @@ class Buffer(Object):
 
 
 class Array(Buffer):
-    """A dense, row-major array. Kernels and transfers check its dtype."""
+    """A dense, row-major array. Kernels check its dtype, and transfers its shape too."""
 
     _dtype: str
 
@@ -139,10 +148,10 @@ class Array(Buffer):
         """How many elements it has."""
         return math.prod(self._shape)
 
-    def numpy(self, *, copy: bool | None = None) -> NDArray[Any]:
-        """The elements, after the work on the default queue.
+    def numpy(self, *, copy: bool | None = True) -> NDArray[Any]:
+        """A copy of the elements, after the work on the default queue.
 
-        By default they are shared if the host can address them, and copied otherwise.
+        `copy=False` shares them instead, and fails if the host cannot address them.
         """
         import numpy
 
@@ -152,9 +161,7 @@ class Array(Buffer):
             dtype = None
         if dtype is None or dtype.itemsize * self.size != self.nbytes:
             raise TypeError(f"NumPy has no {self._dtype}; see its bits with as_array")
-        if copy is None:
-            copy = not self.info.host_pointer
-        if not copy:
+        if copy is False:
             return numpy.frombuffer(self.memory(), dtype).reshape(self._shape)
         data = numpy.empty(self.nbytes, numpy.uint8)
         self.view().read_into(data)
@@ -199,11 +206,36 @@ class Array(Buffer):
     def __repr__(self) -> str:
         return f"<tgrt.Array of {self._dtype}{list(self._shape)} on {self._place()}>"
 
-    def _matching(self, view: memoryview) -> memoryview:
-        is_raw = isinstance(view.obj, bytes | bytearray) and view.format == "B"
-        if not is_raw and (dtype := _dtypes.of_view(view)) != self._dtype:
+    def _matching(self, view: memoryview, offset: int | None) -> memoryview:
+        """With no `offset` the transfer is of the whole array, and with one, of a part."""
+        if isinstance(view.obj, bytes | bytearray) and view.format == "B" and view.ndim == 1:
+            return view
+        if (dtype := _dtypes.of_view(view)) != self._dtype:
             raise TypeError(f"the array is {self._dtype}, but the host's data is {dtype}")
+        shape = view.shape or ()
+        if offset is None:
+            if not same_layout(shape, self._shape):
+                raise ValueError(
+                    f"the array has shape {self._shape}, but the host's data has shape {shape}; "
+                    "reshape or transpose it, or give an offset to copy a part"
+                )
+            return view
+        # A part is a flat run of elements, or some rows.
+        row = shape[1:]
+        row_bytes = view.itemsize * math.prod(row)
+        if row and self._shape[-len(row) :] != row:
+            raise ValueError(
+                f"data of shape {shape} is not rows of an array of shape {self._shape}"
+            )
+        if row_bytes and offset % row_bytes:
+            raise ValueError(f"the offset is in bytes, and {offset} is no multiple of {row_bytes}")
         return view
+
+
+def same_layout(a: tuple[int, ...], b: tuple[int, ...]) -> bool:
+    """Whether one shape holds the elements of the other in the same places, or is it flattened."""
+    a, b = (tuple(length for length in shape if length != 1) for shape in (a, b))
+    return a == b or (min(len(a), len(b)) <= 1 and math.prod(a) == math.prod(b))
 
 
 def measure(shape: Shape, dtype: str) -> tuple[tuple[int, ...], int]:

@@ -107,13 +107,14 @@ class Device(Object):
         lengths, nbytes = measure(shape, _dtypes.name_of(dtype))
         return self.alloc(nbytes, zero=True).as_array(dtype, lengths)
 
-    def array(self, data: Any, dtype: DTypeLike = None, *, copy: bool | None = None) -> Array:
-        """An array of anything with the buffer protocol or DLPack, or of a list of numbers.
+    def array(self, data: Any, dtype: DTypeLike = None, *, copy: bool | None = True) -> Array:
+        """A copy of anything with the buffer protocol or DLPack, or of a list of numbers.
 
-        By default it shares memory that is already where the device's kernels run, if that is
-        dense and writable, and else it copies. A `dtype` is checked; only a list is converted.
+        `copy=False` shares the memory instead, or fails. A `dtype` is checked; only a list is
+        converted.
         """
-        return _importing.array(self, data, None if dtype is None else _dtypes.name_of(dtype), copy)
+        name = None if dtype is None else _dtypes.name_of(dtype)
+        return _importing.array(self, data, name, copy is not False)
 
     def from_dlpack(self, tensor: Any) -> Array:
         """Shares a dense, row-major tensor that is in host memory or on this very GPU."""

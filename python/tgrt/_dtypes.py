@@ -1,6 +1,5 @@
-"""Element types, by their NumPy names, and how DLPack, `struct` and C spell them."""
+"""Element types, by their NumPy names, and how DLPack and `struct` spell them."""
 
-import re
 import struct
 from typing import Any
 
@@ -44,27 +43,6 @@ _FAMILIES = {
     **dict.fromkeys(("Zf", "Zd"), "complex"),
 }
 
-# The spellings of a pointee, and the arrays that it can read. C has no type for the narrow
-# floats, so their bits go as unsigned integers.
-_POINTEES = {
-    "bool,_Bool": ["bool"],
-    "signed char,int8_t": ["int8"],
-    "unsigned char,uchar,uint8_t": ["uint8", "bool", *(n for n in CODES if "_e" in n)],
-    "short,int16_t": ["int16"],
-    "unsigned short,short unsigned,ushort,uint16_t": ["uint16", "float16", "bfloat16"],
-    "int,int32_t": ["int32"],
-    "unsigned,uint,uint32_t": ["uint32"],
-    "long,long long,int64_t,ptrdiff_t,ssize_t": ["int64"],
-    "unsigned long,long unsigned,unsigned long long,long long unsigned": ["uint64"],
-    "ulong,uint64_t,size_t": ["uint64"],
-    "half,__half,_Float16,__fp16": ["float16"],
-    "__bf16,__nv_bfloat16,__hip_bfloat16": ["bfloat16"],
-    "float": ["float32", "complex64"],
-    "double": ["float64", "complex128"],
-}
-_READABLE = {name: dtypes for names, dtypes in _POINTEES.items() for name in names.split(",")}
-_QUALIFIERS = r"\b(const|volatile|restrict|_Atomic|(__)?global|(__)?constant)\b"
-
 
 def name_of(dtype: DTypeLike) -> str:
     if isinstance(dtype, str):
@@ -103,10 +81,3 @@ def pack(dtype: str, values: list[Any] | tuple[Any, ...]) -> bytes:
         return struct.pack(f"<{len(values)}{FORMATS[dtype]}", *values)
     except (struct.error, OverflowError) as cause:
         raise ValueError(f"a value does not fit {dtype}: {cause}") from None
-
-
-def readable_through(pointer: str) -> list[str]:
-    """The dtypes that a pointer of this C type can read: all, if it does not say."""
-    pointee = " ".join(re.sub(_QUALIFIERS, "", pointer).split()).removesuffix("*").strip()
-    lane = re.sub(r"(?<=[a-z])(2|3|4|8|16)$", "", pointee.removesuffix(" int"))
-    return _READABLE.get(pointee) or _READABLE.get(lane) or list(CODES)

@@ -5,11 +5,11 @@ from __future__ import annotations
 import operator
 from collections.abc import Sequence
 from ctypes import byref, c_size_t, c_uint32, c_void_p
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from . import _abi, _packing
 from . import _constants as tg
-from ._arguments import Param, Placeholder, convert
+from ._arguments import Param, Placeholder, convert, is_bfloat16, readable_dtypes
 from ._buffer import Buffer
 from ._library import call, create, failure, lib
 from ._object import Object, handle_of
@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 
 _replay = lib["tg_graph_launch"]
 _INT64 = Param("", "", "int", 8)
-_ANY_BUFFER = Param("", "", "buffer", 8)
+# The use of a scalar in a range, an expression or a grid, which gives it no size.
+_INTEGER = Param("", "", "integer", 0)
 
 
 def _operator(op: int, *, reflected: bool = False) -> Any:
@@ -39,7 +40,7 @@ class Scalar(Placeholder):
     def within(self, least: int, most: int) -> Scalar:
         """Refuses any replay in which it is outside this inclusive range, and returns it."""
         call(lib.tg_graph_range, self._recorder._handle, self._index, least, most)
-        self._recorder._use(self)
+        self._recorder._note_launch((_INTEGER,), [self])
         return self
 
     __add__ = __radd__ = _operator(tg.OP_ADD)
@@ -68,8 +69,14 @@ class Scalar(Placeholder):
     def __rfloordiv__(self, other: int) -> Any:
         return self._recorder._expression(tg.OP_ADD, other, 0) // self
 
-    def __bool__(self) -> bool:
-        raise TypeError("a graph's scalar has no value until a replay")
+    def _refuse(self, *others: object) -> NoReturn:
+        raise TypeError(
+            "a graph's scalar has no value until a replay, so it cannot be tested, compared or "
+            "looked up; decide in the kernel, or use its min and max"
+        )
+
+    # With a hash, a lookup in a set or a dict would miss without ever comparing.
+    __bool__ = __hash__ = __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse
 
 
 class Recorder(Commands):
@@ -81,7 +88,7 @@ class Recorder(Commands):
         super().__init__(handle, device)
         # For each parameter, the kernel parameters that take it.
         self._uses: list[list[Param]] = []
-        self._buffers: dict[int, int] = {}
+        self._buffers: set[int] = set()
         # The library knows of no parameter past the last that is used.
         self._used = 0
 
@@ -89,10 +96,12 @@ class Recorder(Commands):
         """The next parameter: a buffer of at least `nbytes`."""
         index = len(self._uses)
         handle = create(lib.tg_graph_buffer, self._handle, index, nbytes)
-        self._uses.append([])
-        self._buffers[handle] = index
+        buffer = Buffer(handle, self.device, nbytes)
+        buffer._uses = []
+        self._uses.append(buffer._uses)
+        self._buffers.add(index)
         self._used = index + 1
-        return Buffer(handle, self.device, nbytes)
+        return buffer
 
     def scalar(self) -> Scalar:
         """The next parameter: a number, whose type is that of the kernel parameters it goes to."""
@@ -102,9 +111,8 @@ class Recorder(Commands):
     def end(self) -> Graph:
         handle = create(lib.tg_graph_end, self._handle)
         self._owned = False
-        buffers = set(self._buffers.values())
         params = tuple(
-            (uses or [_ANY_BUFFER])[0] if index in buffers else _scalar_param(uses)
+            (_buffer_param if index in self._buffers else _scalar_param)(uses)
             for index, uses in enumerate(self._uses)
         )
         return Graph(handle, self.device, params, self._used)
@@ -126,7 +134,7 @@ class Recorder(Commands):
         ]
         index = c_uint32()
         call(lib.tg_graph_expr, self._handle, op, *args, byref(index))
-        self._note_launch(None, operands)
+        self._note_launch((_INTEGER, _INTEGER), operands)
         return Scalar(self, index.value)
 
     def _check_placeholders(self, values: Sequence[Any]) -> None:
@@ -134,22 +142,48 @@ class Recorder(Commands):
             raise ValueError("the scalar belongs to another recorder")
 
     def _note_launch(self, params: tuple[Param, ...] | None, args: Sequence[Any]) -> None:
+        """Any of `args` past the `params` are the sizes of a grid."""
         for position, value in enumerate(args):
-            index = None
+            param = None if params is None else (*params[position : position + 1], _INTEGER)[0]
             if isinstance(value, Scalar) and self._use(value):
-                index = value._index
+                _note(self._uses[value._index], param)
             elif isinstance(value, Buffer):
-                index = self._buffers.get(value._handle)
-            if index is not None and params and position < len(params):
-                uses = self._uses[index]
-                if params[position] not in uses:
-                    uses.append(params[position])
+                # The dtype that it was given comes before those that the kernel could read.
+                _note(value._uses, _holding(value._dtype, param) or param)
+
+    def _note_copy(self, dst: Buffer, src: Buffer) -> None:
+        for buffer in dst, src:
+            _note(buffer._uses, _holding(dst._dtype or src._dtype, None))
+
+
+def _note(uses: list[Param] | None, param: Param | None) -> None:
+    if uses is not None and param and param not in uses:
+        uses.append(param)
+
+
+def _holding(dtype: str | None, param: Param | None) -> Param | None:
+    """`param`, or a nameless one, as a buffer of just `dtype`."""
+    named = param or Param("", "", "buffer", 8)
+    return named._replace(kind="buffer", dtypes=(dtype,)) if dtype else None
+
+
+def _buffer_param(uses: list[Param]) -> Param:
+    """A parameter that takes only the arrays which every use of the buffer can read."""
+    typed = [use for use in uses if readable_dtypes(use)]
+    if not typed:
+        return Param("", "", "buffer", 8)
+    dtypes = tuple(name for name in typed[0].dtypes if all(name in use.dtypes for use in typed))
+    return typed[0]._replace(kind="buffer" if dtypes else "untyped buffer", dtypes=dtypes)
 
 
 def _scalar_param(uses: list[Param]) -> Param:
     """The type of the kernel parameters that take a scalar if they agree, and else 64 bits."""
-    typed = [use for use in uses if use.kind != "bytes"] or uses
-    return typed[0] if len({(use.kind, use.size) for use in typed}) == 1 else _INT64
+    sized = [use for use in uses if use.size]
+    typed = [use for use in sized if use.kind != "bytes"] or sized
+    if len({(use.kind, use.size, is_bfloat16(use)) for use in typed}) != 1:
+        return _INT64
+    is_integer = typed[0].kind == "bytes" and _INTEGER in uses
+    return typed[0]._replace(kind="integer") if is_integer else typed[0]
 
 
 class Graph(Object):

@@ -34,9 +34,9 @@ def from_dlpack(device: Device, producer: Any) -> Array:
     return array
 
 
-def array(device: Device, data: Any, dtype: str | None, copy: bool | None) -> Array:
+def array(device: Device, data: Any, dtype: str | None, copy: bool) -> Array:
     if isinstance(data, list | tuple):
-        if dtype is None or copy is False:
+        if dtype is None or not copy:
             raise TypeError("a list of numbers needs a dtype, and is always copied")
         return _upload(device, memoryview(_dtypes.pack(dtype, data)), dtype, (len(data),))
     try:
@@ -46,25 +46,12 @@ def array(device: Device, data: Any, dtype: str | None, copy: bool | None) -> Ar
             raise
         return _from_tensor(device, data, dtype, copy)
     dtype, shape = _agreed(dtype, _dtypes.of_view(view)), view.shape or ()
-    if copy is None:
-        copy = not (_runs_on_host(device) and _is_plain(view))
     if copy:
         return _upload(device, view, dtype, shape)
     whole = device.wrap(view)
     shared = whole.as_array(dtype, shape)
     shared._lease, whole._lease = whole._lease, None
     return shared
-
-
-def _runs_on_host(device: Device) -> bool:
-    return device.name.partition(":")[0] in ("CPU", "LLVM")
-
-
-def _is_plain(view: memoryview) -> bool:
-    """Whether any kernel can use the memory as it is."""
-    if view.readonly or not view.c_contiguous or not view.nbytes:
-        return False
-    return _host.address_of(view) % view.itemsize == 0
 
 
 def _agreed(wanted: str | None, found: str) -> str:
@@ -79,20 +66,19 @@ def _upload(device: Device, view: memoryview, dtype: str, shape: tuple[int, ...]
     return result
 
 
-def _from_tensor(device: Device, tensor: Any, dtype: str | None, copy: bool | None) -> Array:
+def _from_tensor(device: Device, tensor: Any, dtype: str | None, copy: bool) -> Array:
     if isinstance(tensor, Array):
-        source, must_copy = tensor, tensor.device is not device
-        if copy is False and must_copy:
-            source = device.map(tensor).as_array(tensor.dtype, tensor.shape)
+        source = tensor
     else:
         is_on_host = tensor.__dlpack_device__()[0] not in _dlpack.GPUS.values()
-        must_copy = is_on_host and not _runs_on_host(device)
-        needs_host = must_copy and copy is not False
-        source = from_dlpack(type(device)("CPU") if needs_host else device, tensor)
+        source = from_dlpack(type(device)("CPU") if copy and is_on_host else device, tensor)
     _agreed(dtype, source.dtype)
-    if not (must_copy if copy is None else copy):
-        return source.as_array(source.dtype, source.shape) if source is tensor else source
-    result = device.empty(source.shape, source.dtype)
-    device.queue.copy(result, source)
-    device.queue.sync()
-    return result
+    if copy:
+        result = device.empty(source.shape, source.dtype)
+        device.queue.copy(result, source)
+        device.queue.sync()
+        return result
+    if source is not tensor:
+        return source
+    shared = source if source.device is device else device.map(source)
+    return shared.as_array(source.dtype, source.shape)

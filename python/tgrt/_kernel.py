@@ -5,7 +5,7 @@ from __future__ import annotations
 from ctypes import POINTER, c_size_t, c_void_p, cast
 from typing import TYPE_CHECKING, Any
 
-from . import _abi, _packing
+from . import _abi, _dtypes, _packing
 from . import _constants as tg
 from ._arguments import Param, kind_of
 from ._binary import Binary
@@ -78,8 +78,11 @@ class Kernel(Object):
     def _param(self, index: int) -> Param:
         info = query(lib.tg_kernel_param, _abi.tg_param_info, self._handle, index)
         name, type_name = decode(info.name), decode(info.type_name)
-        kind, read_only = kind_of(info.kind, info.flags, type_name), info.flags & tg.PARAM_READ_ONLY
-        return Param(name, type_name, kind, info.size, info.alignment, bool(read_only))
+        codes = info.dtypes[: info.dtype_count]
+        dtypes = tuple(_dtypes.NAMES[code] for code in codes if code in _dtypes.NAMES)
+        kind = kind_of(info.kind, info.flags, info.size, dtypes)
+        read_only = bool(info.flags & tg.PARAM_READ_ONLY)
+        return Param(name, type_name, kind, info.size, info.alignment, read_only, dtypes)
 
     def _convert(self, args: tuple[Any, ...], keep: list[object]) -> bytes:
         packed, self._pack = _packing.pack_slowly(f'kernel "{self.name}"', self.params, args, keep)

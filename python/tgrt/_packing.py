@@ -12,14 +12,14 @@ from typing import Any, NamedTuple
 
 from . import _constants as tg
 from . import _dtypes, _host
-from ._arguments import GroupId, Local, Param, convert, integer_range, is_bfloat16
+from ._arguments import GroupId, Local, Param, convert, integer_range, is_bfloat16, readable_dtypes
 from ._buffer import Buffer
 
 Packer = Callable[[Any], bytes | None]
 
 
 class _Slot(NamedTuple):
-    """The source for one argument, which is called `@`."""
+    """The source for one argument, which is called `@`, and whose position is `#`."""
 
     layout: str
     values: str
@@ -41,12 +41,6 @@ _SCALARS = {
     ("uint", 8): _scalar(tg.ARG_I64, "Q"),
     ("float", 4): _scalar(tg.ARG_F32, "d", f"{_IS_REAL} and {-_FLOAT_MAX} <= @ <= {_FLOAT_MAX}"),
     ("float", 8): _scalar(tg.ARG_F64, "d", _IS_REAL),
-}
-_UNTYPED = {
-    (int, 4): _scalar(tg.ARG_I32, "i4x", "type(@) is int"),
-    (int, 8): _scalar(tg.ARG_I64, "q", "type(@) is int"),
-    (float, 4): _scalar(tg.ARG_F32, "d", f"type(@) is float and abs(@) <= {_FLOAT_MAX}"),
-    (float, 8): _scalar(tg.ARG_F64, "d", "type(@) is float"),
 }
 
 
@@ -72,9 +66,22 @@ def _narrow(param: Param) -> _Slot | None:
     return _Slot("IIQ8x", f"{tg.ARG_BYTES}, {param.size}, {address}", guard)
 
 
+def _sized(given: type, size: int) -> _Slot | None:
+    """For a NumPy or ctypes number, which states its own type."""
+    is_numpy = given.__module__ == "numpy" and given.__name__ in _dtypes.FORMATS
+    layout = _dtypes.FORMATS[given.__name__] if is_numpy else getattr(given, "_type_", "")
+    if layout not in [*"iIlLqQfd"] or struct.calcsize(layout) != size:
+        return None
+    kind = "float" if layout in "fd" else "int" if layout.islower() else "uint"
+    slot = _SCALARS[kind, size]
+    values = slot.values if is_numpy else slot.values.replace("@", "@.value")
+    return _Slot(slot.layout, values, "type(@) is types[#]")
+
+
 def _slot(param: Param, given: type) -> _Slot | None:
     if issubclass(given, Buffer):
-        readable = ", ".join(map(repr, [None, *_dtypes.readable_through(param.type_name)]))
+        dtypes = readable_dtypes(param)
+        readable = ", ".join(map(repr, [None, *(_dtypes.CODES if dtypes is None else dtypes)]))
         return _Slot("I4xQ8x", f"{tg.ARG_BUFFER}, @._handle", f"@._dtype in {{{readable}}}")
     if given is type(None):
         return _Slot("I20x", f"{tg.ARG_BUFFER}", "@ is None")
@@ -83,7 +90,7 @@ def _slot(param: Param, given: type) -> _Slot | None:
     if given is Local:
         return _Slot("II16x", f"{tg.ARG_LOCAL}, @._nbytes")
     if param.kind == "bytes":
-        return _UNTYPED.get((given, param.size))
+        return _SCALARS["integer", 8] if param.dtypes else _sized(given, param.size)
     if param.size in (1, 2):
         return _narrow(param)
     return _SCALARS.get((param.kind, param.size))
@@ -99,7 +106,8 @@ def _packer(params: tuple[Param, ...], types: tuple[type, ...]) -> Packer:
     if len(slots) < len(params):
         return unprepared
     named = [(f"a{index}", slot) for index, slot in enumerate(slots)]
-    guards = [slot.guard.replace("@", name) for name, slot in named if slot.guard != "True"]
+    guards = [slot.guard.replace("@", name).replace("#", name[1:]) for name, slot in named]
+    guards = [guard for guard in guards if guard != "True"]
     source = f"""def packer(args):
         try:
             [{", ".join(name for name, _ in named)}] = args
@@ -108,7 +116,7 @@ def _packer(params: tuple[Param, ...], types: tuple[type, ...]) -> Packer:
         except Exception:
             pass"""
     scope: dict[str, Any] = {"pack": struct.Struct("<" + "".join(s.layout for s in slots)).pack}
-    scope |= {"half": struct.Struct("<e").pack, "from_bytes": int.from_bytes}
+    scope |= {"half": struct.Struct("<e").pack, "from_bytes": int.from_bytes, "types": types}
     # The source is made only of this file's text and of dtype names, never of the kernel's.
     exec(source, scope)
     packer: Packer = scope["packer"]

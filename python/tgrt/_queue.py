@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import _abi, _callbacks, _dtypes
 from ._arguments import Param
-from ._buffer import Buffer
+from ._buffer import Array, Buffer, same_layout
 from ._errors import CancelledError, Error
 from ._library import call, create, lib, query
 from ._object import Object, handle_of
@@ -34,6 +34,8 @@ class Commands(Object):
     def copy(self, dst: Buffer, src: Buffer) -> None:
         """Queues a copy of all of `src` to `dst`, of the same size and of any device."""
         call(lib.tg_copy, self._for_copying_to(dst), *copy_arguments(dst, src))
+        if self._records:
+            self._note_copy(dst, src)
 
     def fill(self, dst: Buffer, value: bytes | float) -> None:
         """Queues a fill with a pattern of 1, 2, 4, 8 or 16 bytes, or of an array with a number."""
@@ -43,6 +45,8 @@ class Commands(Object):
                 raise TypeError("a buffer with no dtype is filled with bytes, not with a number")
             value = _dtypes.pack(dst._dtype, [value])
         call(lib.tg_fill, self._handle, handle, 0, dst.nbytes, value, len(value))
+        if self._records:
+            self._note_launch(None, [dst])
 
     def _for_copying_to(self, dst: Buffer) -> int | None:
         return self._handle
@@ -51,6 +55,9 @@ class Commands(Object):
         """For a recorder. On a queue, the library refuses placeholders."""
 
     def _note_launch(self, params: tuple[Param, ...] | None, args: Sequence[Any]) -> None:
+        """For a recorder."""
+
+    def _note_copy(self, dst: Buffer, src: Buffer) -> None:
         """For a recorder."""
 
 
@@ -116,4 +123,9 @@ def copy_arguments(dst: Buffer, src: Buffer) -> tuple[int, int, int, int, int]:
         raise TypeError(f"cannot copy {src._dtype} to {dst._dtype}, as a copy does not convert")
     if dst.nbytes != src.nbytes:
         raise ValueError(f"cannot copy {src.nbytes} bytes to {dst.nbytes}; take a view of one")
+    if isinstance(dst, Array) and isinstance(src, Array) and not same_layout(dst.shape, src.shape):
+        raise ValueError(
+            f"cannot copy shape {src.shape} to shape {dst.shape}, as a copy does not transpose; "
+            "give one of them the other's shape with as_array"
+        )
     return to, 0, source, 0, src.nbytes

@@ -1,4 +1,4 @@
-"""Data going in and out: shared where it can be, never misread, and kept alive."""
+"""Data going in and out: copied unless sharing is asked for, never misread, and kept alive."""
 
 import array
 import ctypes
@@ -26,15 +26,16 @@ class Legacy:
         return self.inner.__dlpack_device__()
 
 
-def test_the_cpu_shares_a_numpy_array_both_ways(dev, kernel):
+def test_the_cpu_shares_a_numpy_array_both_ways_only_on_request(dev, kernel):
     host = GRID.copy()
-    x, copied = dev.array(host), dev.array(host, copy=True)
+    x, copied = dev.array(host, copy=False), dev.array(host)
     kernel("scale")(x, 2, x.size)
     assert (x.dtype, x.shape) == ("float32", (4, 6))
-    for out in x.numpy(), np.asarray(x), np.from_dlpack(x), np.from_dlpack(Legacy(x)):
+    shared = x.numpy(copy=False), np.asarray(x, copy=False)
+    for out in *shared, np.from_dlpack(x), np.from_dlpack(Legacy(x)):
         assert out.ctypes.data == host.ctypes.data
         assert np.array_equal(out, 2 * GRID)
-    for out in x.numpy(copy=True), np.array(x), np.from_dlpack(x, copy=True):
+    for out in x.numpy(), np.asarray(x), np.array(x), np.from_dlpack(x, copy=True):
         assert out.ctypes.data != host.ctypes.data
         assert np.array_equal(out, 2 * GRID)
     assert np.array_equal(copied.numpy(), GRID)
@@ -60,8 +61,8 @@ def test_a_strided_array_is_copied_in_order_or_refused(dev, host):
 @pytest.mark.parametrize("shape", [(), (0, 3), (2, 3)])
 def test_every_dtype_and_shape_comes_back(dev, dtype, shape):
     host = np.ones(shape, dtype)
-    for x in dev.array(host), dev.array(host, copy=True), dev.from_dlpack(host):
-        for out in x.numpy(), x.numpy(copy=True), np.from_dlpack(x):
+    for x in dev.array(host), dev.array(host, copy=False), dev.from_dlpack(host):
+        for out in x.numpy(), x.numpy(copy=False), np.from_dlpack(x):
             assert (out.dtype, out.shape, out.tobytes()) == (host.dtype, shape, host.tobytes())
 
 
@@ -94,7 +95,7 @@ def test_read_only_and_misaligned_memory_is_copied_unless_sharing_is_asked_for(d
         scale(x, 2, x.size)
         assert np.array_equal(x.numpy(), 2 * host)
     shared = dev.array(frozen, copy=False)
-    assert not shared.numpy().flags.writeable
+    assert not shared.numpy(copy=False).flags.writeable
     assert not np.from_dlpack(shared).flags.writeable
     with pytest.raises(tgrt.InvalidArgumentError, match="read-only"):
         scale(shared, 2, 1)
@@ -106,7 +107,10 @@ def test_read_only_and_misaligned_memory_is_copied_unless_sharing_is_asked_for(d
 def test_shared_memory_lives_until_queued_work_is_done(dev, kernel, share):
     host, gate, out = np.full(1, 5, np.float32), tgrt.Signal(), dev.zeros(1, "float32")
     alive = weakref.ref(host)
-    x = dev.array(Legacy(host)) if share == "legacy" else getattr(dev, share)(host)
+    if share in ("array", "legacy"):
+        x = dev.array(Legacy(host) if share == "legacy" else host, copy=False)
+    else:
+        x = getattr(dev, share)(host)
     dev.queue.wait(gate, 1)
     kernel("first")(out, x)
     del host, x
@@ -119,7 +123,7 @@ def test_shared_memory_lives_until_queued_work_is_done(dev, kernel, share):
 
 @pytest.mark.parametrize(
     "export",
-    [tgrt.Array.numpy, np.from_dlpack, lambda x: np.from_dlpack(Legacy(x))]
+    [lambda x: x.numpy(copy=False), np.from_dlpack, lambda x: np.from_dlpack(Legacy(x))]
     + [lambda x, v=version: x.__dlpack__(max_version=v) for version in (None, (1, 0))],
 )
 def test_an_export_holds_the_memory_for_just_as_long_as_it_lives(dev, export):
@@ -131,6 +135,41 @@ def test_an_export_holds_the_memory_for_just_as_long_as_it_lives(dev, export):
     for _ in range(len(_leases.ending)):
         dev.sync()
     assert dev.pool.used_bytes == 0
+
+
+def test_a_tensor_or_an_array_of_the_same_device_is_copied_too(dev):
+    host = GRID.copy()
+    shared = dev.array(host, copy=False)
+    copies = dev.array(Legacy(host)), dev.array(shared), dev.array(memoryview(host))
+    host[:] = 0
+    assert not shared.numpy().any()
+    assert all(np.array_equal(x.numpy(), GRID) for x in copies)
+
+
+@pytest.mark.parametrize("shape", [(6, 4), (2, 12), (4, 3, 2), (6,), (3, 6), ()])
+def test_a_transfer_of_another_shape_is_refused(dev, shape):
+    x, host = dev.array(GRID), np.zeros(shape, np.float32)
+    for refused in x.write, x.read_into, lambda data: dev.queue.copy(x, dev.array(data)):
+        with pytest.raises(ValueError, match=r"shape|bytes"):
+            refused(host)
+    assert np.array_equal(x.numpy(), GRID)
+    assert not host.any()
+
+
+def test_flat_data_fits_any_shape_and_an_offset_chooses_a_part(dev):
+    x = dev.zeros((4, 6), "float32")
+    for whole in GRID.ravel(), GRID[None], GRID.tobytes():
+        dev.queue.fill(x, 0)
+        x.write(whole)
+        assert np.array_equal(x.numpy(), GRID)
+    x.write(GRID[:2], 48)
+    x.write(np.float32([-1]), 0)
+    assert x.numpy()[:, 0].tolist() == [-1, 6, 0, 6]
+    with pytest.raises(ValueError, match="not rows"):
+        x.write(GRID.T, 0)
+    for part, offset in (GRID[:2], 4), (GRID[0], 2):
+        with pytest.raises(ValueError, match="offset is in bytes"):
+            x.write(part, offset)
 
 
 def test_bytes_go_in_and_out_at_offsets(dev):
@@ -149,7 +188,7 @@ def test_bytes_go_in_and_out_at_offsets(dev):
 
 
 def test_an_array_moves_to_another_device(dev):
-    x = dev.array(GRID, copy=True)
+    x = dev.array(GRID)
     with tgrt.Device("CPU") as other:
         copied, shared = other.array(x), other.array(x, copy=False)
         dev.queue.fill(x, 7)
