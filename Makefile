@@ -99,10 +99,11 @@ soak: export GLIBC_TUNABLES := glibc.malloc.tcache_count=0
 soak: build/tests/soak
 	@eval "$$(scripts/env.sh)"; $< linear $(SOAK); linear=$$?; $< flat $(SOAK) && exit $$linear
 
-# Every point of the sweep of which `make test` tries a sample.
+# Every point of the sweep of which `make test` tries a sample. A point mostly waits, so all the
+# devices are swept at once.
 .PHONY: faults
 faults: setup
-	FAULTS_SEED=0 $(CARGO) test --locked --test hazards sweep::
+	FAULTS_SEED=0 $(CARGO) test --locked --test hazards sweep:: -- --test-threads 10
 
 gpu-kit: $(LIBRARY) build/tests/conformance build/tests/real_gpus build/bench/gpu
 	@scripts/gpu-kit.sh build/gpu-kit $(filter-out $(LIBRARY),$^)

@@ -41,6 +41,16 @@ fn the_cpu_and_files_survive_each_failure_and_kill() {
 }
 
 #[test]
+fn a_first_compile_survives_each_failure_and_kill() {
+    sweep("Compiler", |_| have("clang-19"));
+}
+
+#[test]
+fn a_cache_update_survives_each_failure_and_kill() {
+    sweep("Cache", |_| have("clang-19"));
+}
+
+#[test]
 fn llvm_survives_each_failure() {
     sweep("LLVM", |_| have_llvm());
 }
