@@ -199,3 +199,20 @@ unsafe extern "C" fn cuCtxEnablePeerAccess(peer: CUcontext, flags: c_uint) -> CU
         context::enable_peer_access(peer)
     })
 }
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cuDevicePrimaryCtxGetState(
+    device: CUdevice,
+    flags: Out<c_uint>,
+    is_active: Out<c_int>,
+) -> CUresult {
+    call("cuDevicePrimaryCtxGetState", || {
+        is_active.put(context::is_active(device)?.into())?;
+        flags.put(0)
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cuCtxSynchronize() -> CUresult {
+    call("cuCtxSynchronize", context::synchronize)
+}

@@ -11,6 +11,8 @@ use tgrt_sim_ptx as ptx;
 
 pub const ARCHITECTURE: u32 = 90;
 const MAX_PARAMS_SIZE: usize = 32764;
+/// Where sm_90 starts a kernel's parameters in constant memory.
+const PARAMS_START: usize = 0x210;
 const BINARY_MAGICS: [&[u8]; 2] = [b"\x7fELF", b"\x50\xed\x55\xba"];
 
 /// A status, and the text for the error log.
@@ -72,7 +74,13 @@ fn check(code: &ptx::Module) -> std::result::Result<(), Refusal> {
 }
 
 fn kernel(entry: &ptx::Kernel) -> Kernel {
-    let param = |it: &ptx::Param| Param { offset: it.offset, size: it.size, is_buffer: false };
+    // ptxas aligns each parameter's place in constant memory, not its offset from the first.
+    let mut end = PARAMS_START;
+    let param = |it: &ptx::Param| {
+        let start = end.next_multiple_of(it.alignment);
+        end = start + it.size;
+        Param { offset: start - PARAMS_START, size: it.size, is_buffer: false }
+    };
     let bound = entry.reqntid.or(entry.maxntid).unwrap_or([MAX_THREADS, 1, 1]);
     Kernel {
         name: entry.name.clone(),

@@ -11,3 +11,4 @@ mod memory;
 mod module;
 mod stream;
 mod types;
+mod virtual_memory;

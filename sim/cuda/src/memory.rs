@@ -5,7 +5,8 @@ use std::ffi::{c_uint, c_void};
 use tgrt_sim_machine::abi::{Out, check_flags};
 use tgrt_sim_machine::calls::call;
 use tgrt_sim_machine::memory::{self, Access};
-use tgrt_sim_machine::transfer;
+use tgrt_sim_machine::status::{INVALID_VALUE, NOT_FOUND};
+use tgrt_sim_machine::{refuse, require, transfer};
 
 use crate::types::*;
 
@@ -26,9 +27,32 @@ unsafe extern "C" fn cuMemGetAddressRange_v2(
     address: CUdeviceptr,
 ) -> CUresult {
     call("cuMemGetAddressRange_v2", || {
-        let range = memory::address_range(address)?;
+        let range = memory::describe(address, NOT_FOUND)?.extent;
         base.offer(range.0);
         size.offer(range.1);
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cuPointerGetAttribute(
+    value: *mut c_void,
+    attribute: CUpointer_attribute,
+    address: CUdeviceptr,
+) -> CUresult {
+    call("cuPointerGetAttribute", || {
+        require!(!value.is_null(), INVALID_VALUE, "the pointer for the result is null");
+        let pointer = memory::describe(address, INVALID_VALUE)?;
+        let bytes: &[u8] = match attribute {
+            CU_POINTER_ATTRIBUTE_DEVICE_POINTER if pointer.is_readable => &address.to_ne_bytes(),
+            CU_POINTER_ATTRIBUTE_DEVICE_POINTER => return Err(INVALID_VALUE),
+            CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL => &pointer.device.to_ne_bytes(),
+            CU_POINTER_ATTRIBUTE_RANGE_START_ADDR => &pointer.range_start.to_ne_bytes(),
+            CU_POINTER_ATTRIBUTE_ACCESS_FLAGS => &pointer.access_flags().to_ne_bytes(),
+            _ => return Err(refuse(INVALID_VALUE, format!("{attribute} is not simulated"))),
+        };
+        // SAFETY: the caller gives room for the attribute's type.
+        unsafe { value.cast::<u8>().copy_from(bytes.as_ptr(), bytes.len()) };
         Ok(())
     })
 }

@@ -199,3 +199,8 @@ unsafe extern "C" fn hipDeviceEnablePeerAccess(peer: c_int, flags: c_uint) -> hi
         context::enable_peer_access(context::primary(peer))
     })
 }
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hipDeviceSynchronize() -> hipError_t {
+    call("hipDeviceSynchronize", context::synchronize)
+}

@@ -13,6 +13,7 @@ mod module;
 mod stream;
 mod twin;
 mod types;
+mod virtual_memory;
 
 use std::cell::Cell;
 

@@ -4,7 +4,8 @@ use std::ffi::{c_int, c_uint, c_void};
 
 use tgrt_sim_machine::abi::{Out, check_flags};
 use tgrt_sim_machine::memory::{self, Access};
-use tgrt_sim_machine::{context, transfer};
+use tgrt_sim_machine::status::{INVALID_VALUE, NOT_FOUND};
+use tgrt_sim_machine::{context, require, transfer};
 
 use crate::call;
 use crate::types::*;
@@ -31,10 +32,26 @@ unsafe extern "C" fn hipMemGetAddressRange(
     address: hipDeviceptr_t,
 ) -> hipError_t {
     call("hipMemGetAddressRange", || {
-        let range = memory::address_range(address as u64)?;
+        let range = memory::describe(address as u64, NOT_FOUND)?.extent;
         // Unlike CUDA's, neither result is documented as optional.
         base.put(range.0 as hipDeviceptr_t)?;
         size.put(range.1)
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hipPointerGetAttribute(
+    value: *mut c_void,
+    attribute: hipPointer_attribute,
+    address: hipDeviceptr_t,
+) -> hipError_t {
+    call("hipPointerGetAttribute", || {
+        let is_simulated = attribute == HIP_POINTER_ATTRIBUTE_DEVICE_ORDINAL && !value.is_null();
+        require!(is_simulated, INVALID_VALUE, "{attribute} is not simulated, or has no result");
+        let device = memory::describe(address as u64, INVALID_VALUE)?.device;
+        // SAFETY: the caller gives room for the attribute's type.
+        unsafe { value.cast::<c_int>().write(device) };
+        Ok(())
     })
 }
 

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::{Arc, Once};
+use std::sync::{Arc, Mutex, Once};
 
 use crate::abi::Handle;
 use crate::context::DEVICES;
+use crate::reservation::Mappings;
 use crate::status::{OUT_OF_MEMORY, Result};
 
 /// What new memory holds. As a float of any width it is a NaN.
@@ -17,7 +18,7 @@ const PINNED_POISON: usize = 16 << 20;
 /// The alignment that the drivers promise. Device addresses have no more.
 const ALIGNMENT: u64 = 256;
 /// The least unmapped space between blocks.
-const GAP: u64 = 1 << 20;
+const GAP: u64 = 2 << 20;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -26,6 +27,8 @@ pub enum Kind {
     Globals,
     Pinned,
     Registered,
+    /// A range of addresses, of which only the parts in [`Block::mappings`] can be used.
+    Reserved,
 }
 
 /// The flags of pinned or registered memory.
@@ -48,6 +51,7 @@ pub struct Block {
     /// Where its bytes are in this process.
     pub host: usize,
     pub size: usize,
+    pub mappings: Mutex<Mappings>,
     pieces: Vec<Once>,
 }
 
@@ -77,11 +81,19 @@ impl Block {
         unsafe { start.write_bytes(POISON, range.end.min(self.size) - range.start) };
     }
 
+    /// Whether a context that reaches the block may read, or write, a range inside it.
+    pub fn permits(&self, context: Handle, range: Range<usize>, write: bool) -> bool {
+        match self.kind {
+            Kind::Reserved => self.mappings.lock().unwrap().permit(context, range, write),
+            _ => !(write && self.access.read_only),
+        }
+    }
+
     pub fn reachable(&self, context: Handle, peers: &[Handle]) -> bool {
         self.context == context
             || match self.kind {
                 // With unified addressing, whatever its flags.
-                Kind::Pinned => true,
+                Kind::Pinned | Kind::Reserved => true,
                 Kind::Registered => self.access.portable,
                 Kind::Device(_) | Kind::Globals => peers.contains(&self.context),
             }
@@ -152,12 +164,12 @@ impl Space {
         size: usize,
     ) -> Result<Arc<Block>> {
         let host = map(size)?;
-        let mut block =
-            Block { kind, context, access, address: host as u64, host, size, pieces: Vec::new() };
+        let (address, (mappings, pieces)) = (host as u64, Default::default());
+        let mut block = Block { kind, context, access, address, host, size, mappings, pieces };
         if kind == Kind::Pinned {
             block.poison(0..PINNED_POISON);
         } else {
-            block.address = self.issue(size) + ALIGNMENT;
+            block.address = self.issue(size) + if kind == Kind::Reserved { 0 } else { ALIGNMENT };
             block.pieces.resize_with(size.div_ceil(PIECE), Once::new);
         }
         Ok(self.insert(block))
@@ -165,8 +177,8 @@ impl Space {
 
     pub fn register(&mut self, context: Handle, access: Access, host: usize, size: usize) {
         let address = self.issue(size) + host as u64 % 4096;
-        let kind = Kind::Registered;
-        self.insert(Block { kind, context, access, address, host, size, pieces: Vec::new() });
+        let (kind, (mappings, pieces)) = (Kind::Registered, Default::default());
+        self.insert(Block { kind, context, access, address, host, size, mappings, pieces });
     }
 
     fn issue(&mut self, size: usize) -> u64 {

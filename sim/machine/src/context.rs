@@ -155,6 +155,20 @@ pub fn release(device: i32) -> Result {
     drop_reference(machine, handle)
 }
 
+/// Whether anyone has retained the device's primary context.
+pub fn is_active(device: i32) -> Result<bool> {
+    check_device(device)?;
+    Ok(lock()?.contexts[&primary(device)].is_live())
+}
+
+/// Waits for all of the current context's streams. No mode allows that while one is captured.
+pub fn synchronize() -> Result {
+    let mut machine = lock()?;
+    let context = machine.current()?;
+    require!(machine.capturing.is_none(), CAPTURE_UNSUPPORTED, "a stream is being captured");
+    scheduler::wait_for_jobs(machine, |job| job.context == context).healthy(context).map(drop)
+}
+
 /// Makes a context and pushes it onto the calling thread's stack.
 pub fn create(device: i32) -> Result<Handle> {
     check_device(device)?;

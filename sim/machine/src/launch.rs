@@ -196,11 +196,12 @@ pub(crate) struct View {
     space: Arc<Space>,
     context: Handle,
     peers: Vec<Handle>,
+    vendor: Vendor,
 }
 
 impl View {
-    pub fn new(space: Arc<Space>, context: Handle, peers: Vec<Handle>) -> Self {
-        Self { space, context, peers }
+    pub fn new(space: Arc<Space>, context: Handle, peers: Vec<Handle>, vendor: Vendor) -> Self {
+        Self { space, context, peers, vendor }
     }
 }
 
@@ -208,8 +209,13 @@ impl View {
 unsafe impl ptx::Memory for View {
     fn resolve(&self, address: u64, size: usize, write: bool) -> Option<*mut u8> {
         let (block, offset) = self.space.find(address, size)?;
-        let allowed =
-            block.reachable(self.context, &self.peers) && !(write && block.access.read_only);
+        let allowed = block.reachable(self.context, &self.peers)
+            && block.permits(self.context, offset..offset + size, write);
         allowed.then(|| block.bytes(offset, size))
+    }
+
+    /// AMD's vector instructions take any address, but its scalar loads drop the two lowest bits.
+    fn alignment(&self, size: usize) -> usize {
+        if self.vendor == Vendor::Hip { size.min(4) } else { size }
     }
 }

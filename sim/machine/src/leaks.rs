@@ -24,6 +24,7 @@ extern "C" fn report_all() {
         }
         report_context(&machine, handle);
     }
+    report_table(&machine.physical, |_| true);
     report_table(&machine.graphs, |_| true);
     report_table(&machine.executables, |_| true);
 }
@@ -38,6 +39,7 @@ pub fn report_context(machine: &Machine, context: Handle) {
             Kind::Device(_) => "device",
             Kind::Pinned => "pinned",
             Kind::Registered => "registered",
+            Kind::Reserved => "reserved",
             Kind::Globals => continue,
         };
         leak(format_args!("{} bytes of {kind} memory at {:#x}", block.size, block.address));

@@ -13,6 +13,7 @@ pub mod graph;
 pub mod launch;
 pub mod memory;
 pub mod module;
+pub mod reservation;
 pub mod settings;
 pub mod status;
 pub mod stream;

@@ -38,12 +38,45 @@ pub fn free(address: u64) -> Result {
     remove(machine, &block)
 }
 
-/// The start and size of the block around a device address. Asking is not a violation.
-pub fn address_range(address: u64) -> Result<(u64, usize)> {
+/// What a driver says of a device address.
+pub struct Pointer {
+    /// The start and size of its allocation or, in a reserved range, of its one mapping.
+    pub extent: (u64, usize),
+    /// The start of its allocation or reserved range.
+    pub range_start: u64,
+    /// Whether it is in a reserved range.
+    pub is_reserved: bool,
+    /// The device that it was allocated on, or through.
+    pub device: i32,
+    /// Whether the current context may read it.
+    pub is_readable: bool,
+    /// Whether the current context may write it.
+    pub is_writable: bool,
+}
+
+/// Describes an address, or fails with `unknown` if nothing is there. Asking is not a violation.
+pub fn describe(address: u64, unknown: Status) -> Result<Pointer> {
     let mut machine = lock()?;
-    machine.current()?;
-    let (block, _) = machine.space.find(address, 1).ok_or(NOT_FOUND)?;
-    Ok((block.address, block.size))
+    let context = machine.current()?;
+    let (block, offset) = machine.space.find(address, 1).ok_or(unknown)?;
+    let is_reserved = block.kind == Kind::Reserved;
+    let (range, device) = match is_reserved {
+        true => block.mappings.lock().unwrap().around(offset).ok_or(unknown)?,
+        false => (0..block.size, machine.contexts[&block.context].device),
+    };
+    let [is_readable, is_writable] = [false, true].map(|write| {
+        block.reachable(context, &machine.contexts[&context].peers)
+            && block.permits(context, offset..offset + 1, write)
+    });
+    let (extent, range_start) = ((block.address + range.start as u64, range.len()), block.address);
+    Ok(Pointer { extent, range_start, is_reserved, device, is_readable, is_writable })
+}
+
+impl Pointer {
+    /// Both vendors' flags for the current context's access.
+    pub fn access_flags(&self) -> u32 {
+        u32::from(self.is_readable) | u32::from(self.is_writable) << 1
+    }
 }
 
 /// Allocates pinned host memory, which devices see at the same address.

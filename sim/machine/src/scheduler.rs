@@ -223,7 +223,12 @@ fn work() {
         machine.scheduler.running.push((job.point.stream, now));
         let context = &machine.contexts[&job.context];
         if context.fault.is_none() {
-            let view = View::new(machine.space.clone(), job.context, context.peers.clone());
+            let view = View::new(
+                machine.space.clone(),
+                job.context,
+                context.peers.clone(),
+                machine.vendor,
+            );
             drop(machine);
             let outcome = run(&job.work, view, seed);
             machine = lock();

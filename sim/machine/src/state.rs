@@ -12,6 +12,7 @@ use crate::graph::{Executable, Graph};
 use crate::module::{Function, Module};
 use crate::random::Random;
 use crate::refuse;
+use crate::reservation::Physical;
 use crate::scheduler::Scheduler;
 use crate::settings::SETTINGS;
 use crate::status::{INVALID_HANDLE, NOT_INITIALIZED, Result};
@@ -39,6 +40,7 @@ pub struct Machine {
     pub functions: Table<Function>,
     pub graphs: Table<Graph>,
     pub executables: Table<Executable>,
+    pub physical: Table<Physical>,
     pub capturing: Option<Handle>,
     last_handle: usize,
 }
@@ -85,6 +87,7 @@ impl Machine {
             functions: Table::new("function"),
             graphs: Table::new("graph"),
             executables: Table::new("executable graph"),
+            physical: Table::new("physical allocation"),
             capturing: None,
             last_handle: range << 50,
         }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::abi::Handle;
-use crate::block::{Block, Kind};
+use crate::block::Block;
 use crate::scheduler::{self, Work};
 use crate::state::{Guard, Machine, lock};
 use crate::status::{INVALID_VALUE, Result};
@@ -82,6 +82,8 @@ impl Machine {
             "context {context} has no access to {address:#x}, which belongs to {}",
             block.context
         );
+        let is_mapped = block.permits(context, offset..offset + size, false);
+        require!(is_mapped, INVALID_VALUE, "{size} bytes at {address:#x} are not all accessible");
         Ok(Place::Block(block.clone(), offset))
     }
 
@@ -120,8 +122,10 @@ fn transfer(
         return Ok(());
     }
     let (to, from) = ends(&mut machine, context)?;
-    let read_only = |block: &Arc<Block>| block.kind == Kind::Registered && block.access.read_only;
-    require!(!to.block().is_some_and(read_only), INVALID_VALUE, "the destination is read-only");
+    if let Place::Block(block, at) = &to {
+        let is_writable = block.permits(context, *at..at + size, true);
+        require!(is_writable, INVALID_VALUE, "the destination is read-only");
+    }
     if let (Place::Block(a, at), Source::Place(Place::Block(b, from))) = (&to, &from) {
         let overlap = Arc::ptr_eq(a, b) && at.abs_diff(*from) < size;
         require!(!overlap, INVALID_VALUE, "the source and the destination overlap");

@@ -33,6 +33,11 @@ pub const POISON: u8 = 0xff;
 pub unsafe trait Memory {
     /// The host address of `size` bytes at a device address, if all of them are accessible.
     fn resolve(&self, address: u64, size: usize, write: bool) -> Option<*mut u8>;
+
+    /// The alignment that a load or store of `size` bytes needs. An atomic always needs its size.
+    fn alignment(&self, size: usize) -> usize {
+        size
+    }
 }
 
 /// One launch of a kernel. The driver checks it against the device's and the kernel's limits.

@@ -75,3 +75,32 @@ CASE(packed_arguments_have_no_tail_padding) {
     packed.digit = 7;
     CHECK(read_int(cell_address) == 6);
 }
+
+// The offsets are those in the cubins that ptxas makes for sm_90.
+CASE(over_aligned_parameters_lie_where_ptxas_puts_them) {
+    start();
+    const size_t alignments[] = {32, 64, 128}, offsets[] = {16, 48, 112};
+    for (int i = 0; i < 3; i++) {
+        char text[512];
+        snprintf(
+            text, sizeof text,
+            PTX("8.0", "sm_90") ".entry k(.param .align %zu .b8 s[128], .param .u64 p,"
+                                ".param .u32 n) { .reg .b64 a; .reg .b32 b, c;"
+                                "ld.param.u64 a, [p]; ld.param.u32 b, [s]; ld.param.u32 c, [n];"
+                                "add.s32 b, b, c; st.global.u32 [a], b; ret; }",
+            alignments[i]);
+        CUmodule loaded;
+        CUfunction kernel;
+        OK(cuModuleLoadDataEx(&loaded, text, 0, NULL, NULL));
+        OK(cuModuleGetFunction(&kernel, loaded, "k"));
+        char packed[256] = {0};
+        packed[offsets[i]] = 10;
+        memcpy(packed + offsets[i] + 128, &cell_address, 8);
+        packed[offsets[i] + 136] = (char)i;
+        size_t size = offsets[i] + 140;
+        void *extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, packed, CU_LAUNCH_PARAM_BUFFER_SIZE, &size,
+                         CU_LAUNCH_PARAM_END};
+        OK(cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, stream, NULL, extra));
+        CHECK(read_int(cell_address) == 10 + i);
+    }
+}

@@ -26,7 +26,9 @@ fn c_type(rust: &str) -> String {
 /// The names and types in `a: A, pub b: B`.
 fn members(list: &str) -> impl Iterator<Item = (&str, String)> {
     let pairs = list.split(',').filter_map(|member| member.trim().split_once(": "));
-    pairs.map(|(name, rust)| (name.trim_start_matches("pub "), c_type(rust)))
+    pairs.map(|(name, rust)| {
+        (name.trim_start_matches("pub ").trim_start_matches("r#"), c_type(rust))
+    })
 }
 
 /// The text between each `start` and the next `end`.

@@ -74,7 +74,10 @@ impl Thread<'_> {
         size: usize,
         write: bool,
     ) -> Result<*mut u8, Fault> {
-        if address & (size as u64 - 1) != 0 {
+        let is_global = matches!(space, Space::Generic | Space::Global);
+        if address & (size as u64 - 1) != 0
+            && !(is_global && address.is_multiple_of(context.memory.alignment(size) as u64))
+        {
             return Err(bad_access(FaultKind::MisalignedAddress, space, address, size, write));
         }
         let range = address as usize..(address as usize).saturating_add(size);
@@ -135,6 +138,9 @@ impl Thread<'_> {
         let ((space, address), size) = (self.effective(at), ty.size());
         if space == Space::Local {
             return Err(bad_access(FaultKind::IllegalAddress, space, address, size, true));
+        }
+        if !address.is_multiple_of(size as u64) {
+            return Err(bad_access(FaultKind::MisalignedAddress, space, address, size, true));
         }
         let pointer = self.locate(context, (space, address), size, true)?;
         // Single-precision atomics flush subnormals in global memory, but not in shared memory.

@@ -1,0 +1,140 @@
+//! Reserving addresses, and mapping physical memory at them.
+
+use std::ffi::c_void;
+
+use tgrt_sim_machine::abi::{Out, check_flags};
+use tgrt_sim_machine::status::{INVALID_VALUE, Result};
+use tgrt_sim_machine::{context, memory, refuse, require, reservation};
+
+use crate::call;
+use crate::types::*;
+
+fn device_at(location: &hipMemLocation) -> Result<i32> {
+    require!(
+        location.r#type == hipMemLocationTypeDevice,
+        INVALID_VALUE,
+        "the location is not a device"
+    );
+    Ok(location.id)
+}
+
+fn device_of(properties: Option<&hipMemAllocationProp>) -> Result<i32> {
+    let pinned = properties.filter(|it| it.r#type == hipMemAllocationTypePinned);
+    device_at(
+        &pinned.ok_or_else(|| refuse(INVALID_VALUE, "the allocation is not pinned"))?.location,
+    )
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hipMemGetAllocationGranularity(
+    granularity: Out<usize>,
+    properties: *const hipMemAllocationProp,
+    _option: hipMemAllocationGranularity_flags,
+) -> hipError_t {
+    call("hipMemGetAllocationGranularity", || {
+        // SAFETY: the caller passes null or properties.
+        device_of(unsafe { properties.as_ref() })?;
+        granularity.put(reservation::GRANULARITY)
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hipMemAddressReserve(
+    address: Out<*mut c_void>,
+    size: usize,
+    alignment: usize,
+    _hint: *mut c_void,
+    flags: u64,
+) -> hipError_t {
+    call("hipMemAddressReserve", || {
+        check_flags(flags, 0)?;
+        require!(
+            alignment <= reservation::GRANULARITY,
+            INVALID_VALUE,
+            "that alignment is not simulated"
+        );
+        address.put(reservation::reserve(size)? as *mut c_void)
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hipMemAddressFree(address: *mut c_void, size: usize) -> hipError_t {
+    call("hipMemAddressFree", || reservation::free(address as u64, size))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hipMemCreate(
+    handle: Out<hipMemGenericAllocationHandle_t>,
+    size: usize,
+    properties: *const hipMemAllocationProp,
+    flags: u64,
+) -> hipError_t {
+    call("hipMemCreate", || {
+        check_flags(flags, 0)?;
+        // SAFETY: the caller passes null or properties.
+        handle.put(reservation::create(device_of(unsafe { properties.as_ref() })?, size)?)
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hipMemRelease(handle: hipMemGenericAllocationHandle_t) -> hipError_t {
+    call("hipMemRelease", || reservation::release(handle))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hipMemMap(
+    address: *mut c_void,
+    size: usize,
+    offset: usize,
+    handle: hipMemGenericAllocationHandle_t,
+    flags: u64,
+) -> hipError_t {
+    call("hipMemMap", || {
+        check_flags(flags, 0)?;
+        reservation::map(address as u64, size, offset, handle)
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hipMemUnmap(address: *mut c_void, size: usize) -> hipError_t {
+    call("hipMemUnmap", || reservation::unmap(address as u64, size))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hipMemSetAccess(
+    address: *mut c_void,
+    size: usize,
+    grants: *const hipMemAccessDesc,
+    count: usize,
+) -> hipError_t {
+    call("hipMemSetAccess", || {
+        require!(!grants.is_null() && count > 0, INVALID_VALUE, "there is no access to set");
+        // SAFETY: the caller gives `count` of them.
+        unsafe { std::slice::from_raw_parts(grants, count) }.iter().try_for_each(|grant| {
+            reservation::set_access(address as u64, size, device_at(&grant.location)?, grant.flags)
+        })
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hipMemGetAccess(
+    flags: Out<u64>,
+    location: *const hipMemLocation,
+    address: *mut c_void,
+) -> hipError_t {
+    call("hipMemGetAccess", || {
+        // SAFETY: the caller passes null or a location.
+        let device = device_at(unsafe { location.as_ref() }.ok_or(INVALID_VALUE)?)?;
+        require!(
+            device == context::device_of_primary(context::current()),
+            INVALID_VALUE,
+            "only the current device is simulated"
+        );
+        let pointer = memory::describe(address as u64, INVALID_VALUE)?;
+        if pointer.is_reserved {
+            flags.put(pointer.access_flags().into())
+        } else {
+            Err(INVALID_VALUE)
+        }
+    })
+}
