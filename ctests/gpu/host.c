@@ -83,3 +83,30 @@ atomic_int *stall(tg_device *owner, tg_queue *queue) {
     CHECK_OK(tg_launch(queue, spin, NULL, ARGS(tg_arg_buffer(flag))));
     return describe(flag).host_pointer;
 }
+
+// The stand-in reports a second destruction or free, and so shows one of the library's.
+static void destroy_stream(void *stream) { CHECK_EQ(driver.destroy_stream(stream), 0); }
+
+static void free_memory(void *address) { CHECK_EQ(driver.free((uintptr_t)address), 0); }
+
+void *hosts_stream(void) {
+    enum { NON_BLOCKING = 1 };
+    void *stream;
+    CHECK_EQ(driver.create_stream(&stream, NON_BLOCKING), 0);
+    defer(destroy_stream, stream);
+    return stream;
+}
+
+uint64_t hosts_memory(size_t size) {
+    uint64_t address;
+    CHECK_EQ(driver.allocate(&address, size), 0);
+    defer(free_memory, (void *)(uintptr_t)address);
+    return address;
+}
+
+int32_t hosts_read(uint64_t address, void *stream) {
+    int32_t value;
+    CHECK_EQ(driver.download(&value, address, sizeof value, stream), 0);
+    CHECK_EQ(driver.sync_stream(stream), 0);
+    return value;
+}

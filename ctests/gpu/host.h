@@ -44,6 +44,11 @@ uint64_t context_of(tg_device *owner);
 // Makes the context of `device` current until the case ends.
 void enter_context(void);
 
+// Objects of the host's own in the current context, which last until the case ends.
+void *hosts_stream(void);
+uint64_t hosts_memory(size_t size);
+int32_t hosts_read(uint64_t address, void *stream);
+
 // Keeps `queue` busy on the GPU itself, with nothing held back on the host, until `*result` is set.
 atomic_int *stall(tg_device *owner, tg_queue *queue);
 

@@ -37,6 +37,26 @@ CASE(a_struct_is_passed_by_value_at_its_own_alignment, 0) {
     CHECK_HOLDS(out, ((int64_t[]){1, 2, INT64_MIN + 3, -4, 5}), 40);
 }
 
+CASE(a_struct_that_is_aligned_as_a_tensor_map_is_passed_in_launches_and_graphs, 0) {
+    const int32_t block[32] = {[0] = 1, [31] = 2};
+    for (int alignment = 32; alignment <= 128; alignment *= 2) {
+        tg_kernel *kernel = compile_on(device, gpu_kernels, formatted("aligned_%d", alignment));
+        tg_buffer *out = zeros(36);
+        const tg_arg map = tg_arg_bytes(block, sizeof block);
+        CHECK_OK(tg_launch(NULL, kernel, NULL, ARGS(map, tg_arg_buffer(out), tg_arg_i32(3))));
+        tg_queue *recorder = new_recorder();
+        CHECK_OK(
+            tg_launch(recorder, kernel, NULL, ARGS(map, tg_arg_buffer_at(out, 12), tg_arg_i32(4))));
+        CHECK_OK(tg_launch(recorder, kernel, NULL,
+                           ARGS(map, tg_arg_buffer_at(out, 24), tg_arg_param(0))));
+        tg_graph *graph = end_recording(recorder);
+        for (int32_t last = 5; last <= 6; last++) {
+            CHECK_OK(tg_graph_launch(NULL, graph, ARGS(tg_arg_i32(last))));
+            CHECK_HOLDS(out, ((int32_t[]){1, 2, 3, 1, 2, 4, 1, 2, last}), 36);
+        }
+    }
+}
+
 static const char *taking_bytes(size_t size) {
     return formatted("struct bytes { u8 all[%zu]; };\nKERNEL take(bytes value) {}", size);
 }

@@ -1,5 +1,8 @@
 // What reaches the driver for signals and graphs, and what a fault does.
 
+#include <sys/sysinfo.h>
+#include <unistd.h>
+
 #include "host.h"
 
 // The producer cannot finish, so a consumer that went through the host would not be launched yet.
@@ -52,6 +55,25 @@ CASE(a_signal_that_a_worker_waits_for_is_passed_on_without_blocking, 0) {
     CHECK_OK(tg_queue_wait(new_queue(), ready, 1));
     *go = 1;
     CHECK_OK(tg_signal_wait(ready, 1, PATIENTLY));
+}
+
+CASE(closed_queues_leave_no_threads_behind, 0) {
+    enum { QUEUES = 100, STAND_IN_THREADS = 4 };
+    tg_kernel *store = new_kernel("store");
+    tg_buffer *out = zeros(4 * QUEUES);
+    CHECK_OK(tg_sync(device));
+    const int most = count_entries("/proc/self/task") + STAND_IN_THREADS + get_nprocs();
+    for (int i = 0; i < QUEUES; i++) {
+        tg_queue *queue;
+        CHECK_OK(tg_queue_create(device, &queue));
+        CHECK_OK(launch_with(queue, store, new_view(out, 4 * i, 4), i));
+        CHECK_OK(tg_queue_free(queue));
+    }
+    CHECK_OK(tg_sync(device));
+    // The watchdog fails the case if they stay.
+    while (count_entries("/proc/self/task") > most) {
+        usleep(1000);
+    }
 }
 
 CASE(timestamps_outlive_their_queue, 0) {

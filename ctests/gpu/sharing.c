@@ -5,7 +5,7 @@
 #include "dlpack.h"
 #include "host.h"
 
-enum { kDLCUDA = 2, kDLROCM = 10, NON_BLOCKING = 1, PER_THREAD = 2 };
+enum { kDLCUDA = 2, kDLROCM = 10, PER_THREAD = 2 };
 enum { GLOBAL_MODE = 0, PORTABLE_AND_MAPPED = 3 };
 
 // The call succeeds, and `host` is current afterwards.
@@ -101,32 +101,6 @@ CASE(a_context_that_the_host_made_is_current_again, CUDA_ONLY) {
     CHECK_EQ(create(&context, 0, 0), 0);
     check_every_call_keeps(context);
     CHECK_EQ(destroy(context), 0);
-}
-
-// The stand-in reports a second destruction or free, and so shows one of the library's.
-static void destroy_stream(void *stream) { CHECK_EQ(driver.destroy_stream(stream), 0); }
-
-static void free_memory(void *address) { CHECK_EQ(driver.free((uintptr_t)address), 0); }
-
-static void *hosts_stream(void) {
-    void *stream;
-    CHECK_EQ(driver.create_stream(&stream, NON_BLOCKING), 0);
-    defer(destroy_stream, stream);
-    return stream;
-}
-
-static uint64_t hosts_memory(size_t size) {
-    uint64_t address;
-    CHECK_EQ(driver.allocate(&address, size), 0);
-    defer(free_memory, (void *)(uintptr_t)address);
-    return address;
-}
-
-static int32_t hosts_read(uint64_t address, void *stream) {
-    int32_t value;
-    CHECK_EQ(driver.download(&value, address, sizeof value, stream), 0);
-    CHECK_EQ(driver.sync_stream(stream), 0);
-    return value;
 }
 
 CASE(an_adopted_stream_is_in_order_with_the_hosts_work_and_is_not_destroyed, 0) {

@@ -9,6 +9,12 @@ use crate::error::Result;
 pub trait Module: Send + Sync {
     /// Prepares the entry point `name`, which takes `params`.
     fn kernel(&self, name: &str, params: &[Param]) -> Result<Kernel>;
+
+    /// The alignment that the code of `name` needs of a buffer that is passed as parameter `index`,
+    /// if that is more than the parameter's type says.
+    fn assumed_alignment(&self, _name: &str, _index: usize) -> u32 {
+        1
+    }
 }
 
 /// An entry point, and how it wants its arguments. It is valid while its module lives.

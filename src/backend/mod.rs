@@ -171,12 +171,23 @@ pub trait Device: Send + Sync {
         Err(lacks(self.info(), "driver queues to adopt"))
     }
 
-    /// Memory that the host got from the driver, and its size.
+    /// The first `size` bytes of a buffer that the host got from the driver. Only the driver knows
+    /// how large that is and whose, so the backend checks both.
     ///
     /// # Safety
     /// `native` is a live buffer of the driver.
-    unsafe fn adopt_memory(&self, _native: u64) -> Result<(Box<dyn Memory>, usize)> {
+    unsafe fn adopt_memory(
+        &self,
+        _native: u64,
+        _size: usize,
+        _read_only: bool,
+    ) -> Result<Box<dyn Memory>> {
         Err(lacks(self.info(), "driver buffers to adopt; wrap host memory instead"))
+    }
+
+    /// Waits for the work that anyone in the process has given to the device's driver so far.
+    fn finish_all_streams(&self) -> Result<()> {
+        Ok(())
     }
 
     /// An image with memory of its own, or over some of this device's from an offset.
@@ -191,6 +202,10 @@ pub trait Device: Send + Sync {
 
 fn lacks(device: &DeviceInfo, what: &str) -> Error {
     error!(Unsupported, "{} has no {what}", device.name.display())
+}
+
+fn adopted_too_small(size: usize, capacity: u64) -> Error {
+    error!(InvalidArgument, "{size} bytes were asked for, but the driver's buffer has {capacity}")
 }
 
 /// The name of a kind's device, counting from 0.

@@ -73,7 +73,7 @@ pub unsafe extern "C" fn tg_queue_adopt(
 
 /// Makes the first `size` bytes of the host's own driver buffer a buffer of `device`: a `cl_mem`
 /// of its context, which is retained, or a CUDA or HIP device pointer, which is never freed.
-/// Free the result with `tg_free`.
+/// Memory of another context or device is refused. Free the result with `tg_free`.
 ///
 /// # Safety
 /// `native` is a live buffer of the driver, `options` is NULL or valid, and `out` must be valid for

@@ -1,6 +1,6 @@
 //! Shared libraries that are loaded on first use.
 
-use std::ffi::{CStr, OsStr, c_void};
+use std::ffi::{CStr, OsStr, OsString, c_int, c_void};
 use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -58,6 +58,24 @@ impl Library {
 fn unavailable(cause: libloading::Error) -> Error {
     let detail = std::error::Error::source(&cause).map(ToString::to_string);
     error!(Unavailable, "{}", detail.unwrap_or_else(|| cause.to_string()))
+}
+
+/// The path of the first library in the process whose file name starts with `prefix`.
+pub fn loaded_with_prefix(prefix: &str) -> Option<OsString> {
+    unsafe extern "C" fn note(info: *mut libc::dl_phdr_info, _: usize, list: *mut c_void) -> c_int {
+        // SAFETY: the loader passes one of its records, and the list that it was given below.
+        let (name, list) = unsafe { ((*info).dlpi_name, &mut *list.cast::<Vec<OsString>>()) };
+        if !name.is_null() {
+            // SAFETY: the name is a C string.
+            list.push(OsStr::from_bytes(unsafe { CStr::from_ptr(name) }.to_bytes()).into());
+        }
+        0
+    }
+    let mut paths = Vec::<OsString>::new();
+    // SAFETY: the callback takes a pointer to such a list.
+    unsafe { libc::dl_iterate_phdr(Some(note), (&raw mut paths).cast()) };
+    let matches = |name: &OsStr| name.as_bytes().starts_with(prefix.as_bytes());
+    paths.into_iter().find(|path| Path::new(path).file_name().is_some_and(matches))
 }
 
 /// The real path of the library or program that `address` lies in.

@@ -166,13 +166,7 @@ impl Buffer {
         release: Option<Box<dyn FnOnce() + Send>>,
     ) -> Result<Self> {
         // SAFETY: the caller promises a live buffer.
-        let (memory, capacity) = unsafe { device.backend.adopt_memory(native) }?;
-        if size > capacity {
-            bail!(
-                InvalidArgument,
-                "{size} bytes were asked for, but the driver's buffer has {capacity}"
-            );
-        }
+        let memory = unsafe { device.backend.adopt_memory(native, size, read_only) }?;
         let origin = Origin::Wrapped { _release: Release(release) };
         Ok(Self {
             block: BlockRef::new(device, Backing::Memory(memory), size, origin, read_only),

@@ -3,18 +3,21 @@
 //! cudarc supplies the types and constants. Its own calls are not used: they panic on a missing
 //! symbol, and return an enum, for which a newer driver's code would be undefined behaviour.
 
+mod alignment;
+
 use std::ffi::{c_char, c_int, c_uint, c_void};
 use std::ptr;
 
 use cudarc::driver::sys::{
-    CUDA_KERNEL_NODE_PARAMS_st, CUdevice_attribute as Attribute, CUfunction_attribute, CUjit_option,
+    CUDA_KERNEL_NODE_PARAMS_st, CUdevice_attribute as Attribute, CUfunction_attribute,
+    CUjit_option, CUpointer_attribute,
 };
 
 use super::Backend;
-use super::gpu::api::{self, Api, Handle, call, functions};
+use super::gpu::api::{self, Api, Handle, attempt, call, functions, shared};
 use super::gpu::driver::{LazyDriver, open_library};
 use super::gpu::status;
-use super::gpu::vendor::{Current, Habits, Node, Properties, Vendor};
+use super::gpu::vendor::{Alignments, Current, Habits, Mapping, Node, Properties, Vendor};
 use crate::compile::cuda::sm::Sm;
 use crate::compile::{Binary, Format, Language};
 use crate::error::{ErrorKind, Result, bail, error};
@@ -34,7 +37,6 @@ static DRIVER: LazyDriver = LazyDriver::new(api::CUDA, find);
 static HABITS: Habits = Habits {
     kind: "CUDA",
     languages: &[Language::Cuda, Language::Ptx, Language::OpenCl],
-    end_of_list: 0,
     max_items: u64::MAX,
     max_nodes: usize::MAX,
     register_read_only: Some(8),
@@ -51,6 +53,7 @@ functions! {
         attribute ["cuDeviceGetAttribute"] (*mut c_int, Attribute, c_int);
         retain ["cuDevicePrimaryCtxRetain"] (*mut Current, c_int);
         release ["cuDevicePrimaryCtxRelease_v2"] (c_int);
+        primary_state ["cuDevicePrimaryCtxGetState"] (c_int, *mut c_uint, *mut c_int);
         current ["cuCtxGetCurrent"] (*mut Current);
         make_current ["cuCtxSetCurrent"] (Current);
         enable_peer ["cuCtxEnablePeerAccess"] (Current, c_uint);
@@ -173,6 +176,34 @@ impl Vendor for Cuda {
         unsafe { (self.release.call)(device) };
     }
 
+    fn active_device(&self, number: c_int) -> Result<Option<c_int>> {
+        let (mut device, mut flags, mut is_active) = (0, 0, 0);
+        // SAFETY: each result is writable.
+        unsafe {
+            call!(self, self.device, &mut device, number)?;
+            call!(self, self.primary_state, device, &mut flags, &mut is_active)?;
+        }
+        Ok((is_active != 0).then_some(device))
+    }
+
+    fn mapping(&self, api: &Api, address: u64) -> Result<Mapping> {
+        use CUpointer_attribute::*;
+        // The driver refuses to describe memory that the current context cannot reach.
+        let ask = |attribute: CUpointer_attribute| {
+            let (function, mut value) = (api.pointer_attribute, 0_u64);
+            let result = (&raw mut value).cast();
+            // SAFETY: each of these attributes is an integer of up to 8 bytes.
+            match unsafe { attempt!(self, function, result, attribute as c_uint, address) } {
+                code @ (0 | shared::INVALID_VALUE) => Ok((code == 0).then_some(value)),
+                code => Err(status::failure(self, function.name, code)),
+            }
+        };
+        let is_reachable = ask(CU_POINTER_ATTRIBUTE_DEVICE_POINTER)?.is_some();
+        let access = ask(CU_POINTER_ATTRIBUTE_ACCESS_FLAGS)?.filter(|_| is_reachable);
+        let reservation = ask(CU_POINTER_ATTRIBUTE_RANGE_START_ADDR)?;
+        Ok(Mapping { access: access.unwrap_or(0) as u32, reservation })
+    }
+
     fn current(&self) -> Result<Current> {
         let mut context = 0;
         // SAFETY: `context` is writable.
@@ -233,6 +264,10 @@ impl Vendor for Cuda {
         })
     }
 
+    fn alignments(&self, binary: &Binary) -> Alignments {
+        alignment::of_binary(binary)
+    }
+
     unsafe fn allow_shared(&self, function: Handle, bytes: u32) -> Result<()> {
         let attribute = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
         // SAFETY: the caller promises a live function.
@@ -260,8 +295,8 @@ impl Vendor for Cuda {
             blockDimY: node.local[1],
             blockDimZ: node.local[2],
             sharedMemBytes: node.shared_bytes,
-            kernelParams: ptr::null_mut(),
-            extra: node.extra,
+            kernelParams: node.params,
+            extra: ptr::null_mut(),
         };
         with((&raw const params).cast())
     }
@@ -295,13 +330,17 @@ mod tests {
             ("CU_STREAM_CAPTURE_MODE_RELAXED", CAPTURE_RELAXED as usize),
             ("CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK", FUNCTION_MAX_THREADS as usize),
             ("CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES", FUNCTION_SHARED_BYTES as usize),
-            ("CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT", LAUNCH_BUFFER_POINTER),
-            ("CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT", LAUNCH_BUFFER_SIZE),
-            ("CU_LAUNCH_PARAM_END_AS_INT", HABITS.end_of_list),
+            ("CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL", POINTER_DEVICE_ORDINAL as usize),
+            ("CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READ", ACCESS_READ as usize),
+            ("CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE", ACCESS_READ_WRITE as usize),
+            ("CUDA_ERROR_INVALID_VALUE", INVALID_VALUE as usize),
             ("CUDA_ERROR_NOT_READY", NOT_READY as usize),
             ("CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED", PEER_ACCESS_ALREADY_ENABLED as usize),
             ("CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED", ALREADY_REGISTERED as usize),
-            ("offsetof(CUDA_KERNEL_NODE_PARAMS_v1, extra)", offset_of!(Params, extra)),
+            (
+                "offsetof(CUDA_KERNEL_NODE_PARAMS_v1, kernelParams)",
+                offset_of!(Params, kernelParams),
+            ),
             ("sizeof(CUDA_KERNEL_NODE_PARAMS_v1)", size_of::<Params>()),
         ];
         let functions =

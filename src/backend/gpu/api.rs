@@ -20,8 +20,10 @@ pub mod shared {
     pub const HOST_PORTABLE_AND_MAPPED: u32 = 3;
     pub const FUNCTION_MAX_THREADS: i32 = 0;
     pub const FUNCTION_SHARED_BYTES: i32 = 1;
-    pub const LAUNCH_BUFFER_POINTER: usize = 1;
-    pub const LAUNCH_BUFFER_SIZE: usize = 2;
+    pub const POINTER_DEVICE_ORDINAL: u32 = 9;
+    pub const ACCESS_READ: u32 = 1;
+    pub const ACCESS_READ_WRITE: u32 = 3;
+    pub const INVALID_VALUE: u32 = 1;
     pub const NOT_READY: u32 = 600;
     pub const PEER_ACCESS_ALREADY_ENABLED: u32 = 704;
     pub const ALREADY_REGISTERED: u32 = 712;
@@ -111,6 +113,7 @@ functions! {
         allocate ["cuMemAlloc_v2", "hipMalloc"] (*mut u64, usize);
         free ["cuMemFree_v2", "hipFree"] (u64);
         address_range ["cuMemGetAddressRange_v2", "hipMemGetAddressRange"] (*mut u64, *mut usize, u64);
+        pointer_attribute ["cuPointerGetAttribute", "hipPointerGetAttribute"] (*mut c_void, c_uint, u64);
         host_allocate ["cuMemHostAlloc", "hipHostMalloc"] (*mut *mut u8, usize, c_uint);
         host_free ["cuMemFreeHost", "hipHostFree"] (*mut u8);
         host_register ["cuMemHostRegister_v2", "hipHostRegister"] (*mut u8, usize, c_uint);
@@ -122,6 +125,7 @@ functions! {
         fill_8 ["cuMemsetD8Async", "hipMemsetD8Async"] (u64, u8, usize, Handle);
         fill_16 ["cuMemsetD16Async", "hipMemsetD16Async"] (u64, u16, usize, Handle);
         fill_32 ["cuMemsetD32Async", "hipMemsetD32Async"] (u64, u32, usize, Handle);
+        device_sync ["cuCtxSynchronize", "hipDeviceSynchronize"] ();
         stream_create ["cuStreamCreate", "hipStreamCreateWithFlags"] (*mut Handle, c_uint);
         stream_destroy ["cuStreamDestroy_v2", "hipStreamDestroy"] (Handle);
         stream_sync ["cuStreamSynchronize", "hipStreamSynchronize"] (Handle);

@@ -10,7 +10,7 @@ use super::driver::Driver;
 use super::opencl;
 use super::vendor::{Current, Vendor};
 use crate::backend::{DeviceInfo, exit, numbered};
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::sync::locked;
 
 /// A reference to a device's primary context, and what is known of the device.
@@ -128,6 +128,25 @@ impl Context {
         // Giving up here would leak what was to be freed, or skip a wait that guards memory.
         let capture_mode = swapped.ok().map(|()| capture_mode);
         Ok(Entered { vendor, api, capture_mode, _bound, _visit })
+    }
+
+    /// Waits for every stream of every GPU in use, the host's streams included. Any GPU may be
+    /// reading pinned memory, or a peer's.
+    pub fn finish_all_streams(&self) -> Result<()> {
+        let entered = self.enter()?;
+        let vendor = entered.vendor;
+        (0..self.driver.devices as c_int).try_for_each(|number| {
+            let Some(device) = vendor.active_device(number)? else { return Ok(()) };
+            let finished = vendor.make_current(vendor.retain(device)?).and_then(|()| {
+                // SAFETY: it takes nothing.
+                unsafe { call!(vendor, self.driver.api.device_sync) }
+            });
+            let restored = vendor.make_current(self.current);
+            vendor.release(device);
+            // A fault has ended all of that device's work.
+            let has_faulted = finished.as_ref().is_err_and(|e| e.kind() == ErrorKind::DeviceFault);
+            if has_faulted { restored } else { finished.and(restored) }
+        })
     }
 
     pub fn is_same_device(&self, other: &Self) -> bool {

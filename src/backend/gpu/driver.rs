@@ -20,7 +20,7 @@ pub struct Driver {
     pub(super) vendor: Box<dyn Vendor>,
     pub(super) api: Api,
     pub(super) graphs: Option<GraphApi>,
-    devices: usize,
+    pub(super) devices: usize,
     pub(super) pinned: registry::Registry,
     /// For each pair of devices that has been asked about: whether the first reaches the second.
     pub(super) peers: Mutex<HashMap<(c_int, c_int), bool>>,

@@ -1,4 +1,7 @@
-//! Loaded modules, and packing a launch's arguments as the kernel's ABI lays them out.
+//! Loaded modules, and handing a launch's arguments to the driver.
+//!
+//! The driver gets a pointer to each argument (`kernelParams`) and lays them out itself. Only it
+//! can: where a parameter that is aligned to over 16 bytes lies depends on the model of GPU.
 
 use std::collections::HashMap;
 use std::ffi::{CString, c_int, c_void};
@@ -8,80 +11,55 @@ use std::sync::Arc;
 
 use super::api::shared;
 use super::opencl::Grouping;
-use super::vendor::{Habits, Node};
+use super::vendor::{Alignments, Node};
 use super::{Context, MAX_PARAMETER_BYTES, call_in};
-use crate::backend::{Kernel, Launch, Limits, Module};
+use crate::backend::{Kernel, Launch, Limits, Module, work_groups};
 use crate::compile::opencl::{Geometry, Traits};
 use crate::compile::{Binary, Param, ParamKind};
 use crate::error::{Result, bail, error};
 
+/// The most parameters of a kernel, with those that hold the geometry of one from OpenCL C.
+const MAX_PARAMETERS: usize = MAX_PARAMETER_BYTES / 8;
+
 pub struct GpuModule {
     raw: usize,
     traits: HashMap<String, Traits>,
+    alignments: Alignments,
     context: Arc<Context>,
 }
 
-/// How a kernel's argument block becomes the driver's.
-struct Packing {
-    /// For each word of the block that holds something: where its bytes go.
-    offsets: Vec<u16>,
-    size: usize,
-    habits: &'static Habits,
+/// What a launch needs besides the [`Kernel`].
+struct KernelState {
+    /// The most work-items along one axis.
+    max_items: u64,
     /// If it came from OpenCL C.
     grouping: Option<Grouping>,
 }
 
-impl Packing {
-    /// Lays out the parameters of the vendor's own language, and gives each one's word.
-    fn place(&mut self, name: &str, params: &[Param]) -> Result<Vec<u16>> {
-        let mut slots = Vec::new();
-        for param in params {
-            // Each is aligned by itself, and nothing pads the end.
-            let start = self.size.next_multiple_of(if param.kind == ParamKind::Bytes {
-                param.alignment
-            } else {
-                param.size
-            } as usize);
-            self.size = start + param.size as usize;
-            if self.size > MAX_PARAMETER_BYTES
-                || matches!(param.kind, ParamKind::Local | ParamKind::Image)
-            {
-                bail!(
-                    Unsupported,
-                    "kernel {name:?} has over {MAX_PARAMETER_BYTES} bytes of parameters, or one for local memory or an image"
-                );
-            }
-            slots.push(self.offsets.len() as u16);
-            self.offsets.extend((start as u16..self.size as u16).step_by(8));
-        }
-        Ok(slots)
+/// Refuses parameters of the vendor's own language that not every GPU takes.
+fn check_parameters(name: &str, params: &[Param]) -> Result<()> {
+    let size = params.iter().fold(0, |end: usize, param| {
+        let alignment = if param.kind == ParamKind::Bytes { param.alignment } else { param.size };
+        end.next_multiple_of(alignment as usize) + param.size as usize
+    });
+    if size > MAX_PARAMETER_BYTES
+        || params.iter().any(|param| matches!(param.kind, ParamKind::Local | ParamKind::Image))
+    {
+        bail!(
+            Unsupported,
+            "kernel {name:?} has over {MAX_PARAMETER_BYTES} bytes of parameters, or one for local memory or an image"
+        );
     }
-
-    /// As [`place`](Self::place), for OpenCL C.
-    fn place_words(
-        &mut self,
-        name: &str,
-        params: &[Param],
-        traits: Traits,
-        limits: &mut Limits,
-    ) -> Result<Vec<u16>> {
-        let (grouping, slots, words) = Grouping::new(name, params, traits, limits)?;
-        self.offsets = (0..words).map(|word| 8 * word).collect();
-        self.size = 8 * usize::from(words) + size_of::<Geometry>();
-        self.grouping = Some(grouping);
-        Ok(slots)
-    }
+    Ok(())
 }
 
 impl GpuModule {
     pub fn load(context: &Arc<Context>, binary: &Binary) -> Result<Self> {
-        let traits = Traits::of(binary)?;
-        let raw = context.enter()?.vendor.load(
-            &context.driver.api,
-            binary,
-            &context.info.architecture,
-        )?;
-        Ok(Self { raw: raw.expose_provenance(), traits, context: context.clone() })
+        let (traits, vendor) = (Traits::of(binary)?, &context.driver.vendor);
+        let alignments = vendor.alignments(binary);
+        let _entered = context.enter()?;
+        let raw = vendor.load(&context.driver.api, binary, &context.info.architecture)?;
+        Ok(Self { raw: raw.expose_provenance(), traits, alignments, context: context.clone() })
     }
 }
 
@@ -127,12 +105,6 @@ impl Module for GpuModule {
             let left = info.max_shared_bytes.saturating_sub(fixed_shared as u32);
             entered.vendor.allow_shared(function, left).map(|()| left)
         }?;
-        let mut packing = Packing {
-            offsets: Vec::new(),
-            size: 0,
-            habits: entered.vendor.habits(),
-            grouping: None,
-        };
         let mut limits = Limits {
             groups: info.max_groups,
             local: context.max_local,
@@ -142,15 +114,19 @@ impl Module for GpuModule {
             local_bytes: 0,
             takes_items: false,
         };
-        let slots = match self.traits.get(name) {
-            Some(&traits) => packing.place_words(name, params, traits, &mut limits),
-            None => packing.place(name, params),
-        }?;
-        let (words, native) = (packing.offsets.len() as u16, function.expose_provenance());
+        let (grouping, slots, words) = match self.traits.get(name) {
+            Some(&traits) => Grouping::new(name, params, traits, &mut limits)
+                .map(|(grouping, slots, words)| (Some(grouping), slots, words))?,
+            None => {
+                check_parameters(name, params)?;
+                work_groups::layout(name, params).map(|(slots, words)| (None, slots, words))?
+            }
+        };
+        let state = KernelState { max_items: entered.vendor.habits().max_items, grouping };
         Ok(Kernel {
             name: name.into(),
-            native,
-            state: Some(Box::new(packing)),
+            native: function.expose_provenance(),
+            state: Some(Box::new(state)),
             slots,
             words,
             limits,
@@ -158,9 +134,13 @@ impl Module for GpuModule {
             run_here: None,
         })
     }
+
+    fn assumed_alignment(&self, name: &str, index: usize) -> u32 {
+        self.alignments.get(name).and_then(|each| each.get(index)).map_or(1, |&bytes| bytes)
+    }
 }
 
-fn packing(kernel: &Kernel) -> Option<&Packing> {
+fn state(kernel: &Kernel) -> Option<&KernelState> {
     kernel.state.as_ref()?.downcast_ref()
 }
 
@@ -170,7 +150,7 @@ fn packing(kernel: &Kernel) -> Option<&Packing> {
 /// The launch's kernel is alive.
 pub unsafe fn is_one_node(launch: &Launch) -> bool {
     // SAFETY: the caller promises that the kernel is alive.
-    let grouping = packing(unsafe { launch.kernel.as_ref() }).and_then(|it| it.grouping.as_ref());
+    let grouping = state(unsafe { launch.kernel.as_ref() }).and_then(|it| it.grouping.as_ref());
     !launch.groups.contains(&0) && grouping.is_none_or(|it| it.parts(launch).nth(1).is_none())
 }
 
@@ -189,8 +169,7 @@ fn check_items(node: &Node, most: u64) -> Result<()> {
     Ok(())
 }
 
-/// Calls `with` on each of the driver's launches that make up `launch`, whose arguments are packed
-/// on the stack.
+/// Calls `with` on each of the driver's launches that make up `launch`.
 ///
 /// # Safety
 /// The launch's kernel is a live one of this backend.
@@ -202,38 +181,36 @@ pub unsafe fn with_node(
 ) -> Result<()> {
     // SAFETY: the caller promises that the kernel is alive.
     let kernel = unsafe { launch.kernel.as_ref() };
-    let packing = packing(kernel).ok_or_else(|| error!(Internal, "a kernel of another backend"))?;
-    let mut packed = MaybeUninit::<[u128; MAX_PARAMETER_BYTES / 16 + 1]>::uninit();
-    let start = packed.as_mut_ptr().cast::<u8>();
-    // Whole words are stored in order, so each overwrites the excess of the one before.
-    for (&offset, &word) in packing.offsets.iter().zip(&words[launch.first_word as usize..]) {
-        // SAFETY: every offset is below the limit, and there are 16 bytes to spare.
-        unsafe { start.add(offset.into()).cast::<u64>().write_unaligned(word) };
+    let state = state(kernel).ok_or_else(|| error!(Internal, "a kernel of another backend"))?;
+    let block = &words[launch.first_word as usize..][..kernel.words.into()];
+    let mut params = [const { MaybeUninit::<*const c_void>::uninit() }; MAX_PARAMETERS];
+    let (arguments, after) = params.split_at_mut(kernel.slots.len());
+    // Words are little-endian, so a narrower value starts where its word does.
+    for (param, &slot) in arguments.iter_mut().zip(&kernel.slots) {
+        param.write(block.as_ptr().wrapping_add(slot.into()).cast());
     }
-    let (mut size, marker) = (packing.size, ptr::without_provenance_mut::<c_void>);
-    let mut extra = [
-        marker(shared::LAUNCH_BUFFER_POINTER),
-        start.cast(),
-        marker(shared::LAUNCH_BUFFER_SIZE),
-        (&raw mut size).cast(),
-        marker(packing.habits.end_of_list),
-    ];
+    let mut geometry = MaybeUninit::<Geometry>::uninit();
+    let geometry = geometry.as_mut_ptr();
+    if state.grouping.is_some() {
+        for (word, param) in after[..Geometry::WORDS].iter_mut().enumerate() {
+            param.write(geometry.cast::<u64>().wrapping_add(word).cast());
+        }
+    }
     let mut node = Node {
         function: ptr::with_exposed_provenance_mut(kernel.native),
         groups: launch.groups,
         local: [launch.local[0].into(), launch.local[1].into(), launch.local[2].into()],
         shared_bytes: launch.shared_bytes,
-        extra: if packing.size == 0 { ptr::null_mut() } else { extra.as_mut_ptr() },
+        params: params.as_mut_ptr().cast(),
     };
-    let launched = match &packing.grouping {
-        None => check_items(&node, packing.habits.max_items).and_then(|()| with(&node)),
+    let launched = match &state.grouping {
+        None => check_items(&node, state.max_items).and_then(|()| with(&node)),
         Some(grouping) => grouping.parts(launch).try_for_each(|part| {
-            let at = packing.size - size_of::<Geometry>();
-            // SAFETY: the size is within the limit, and a multiple of 8.
-            unsafe { start.add(at).cast::<Geometry>().write(part.geometry) };
+            // SAFETY: it points to the variable above.
+            unsafe { geometry.write(part.geometry) };
             node.groups = part.groups;
             node.local = part.geometry.local_size.map(|size| size as u32);
-            node.shared_bytes = grouping.shared_bytes(&words[launch.first_word as usize..]);
+            node.shared_bytes = grouping.shared_bytes(block);
             with(&node)
         }),
     };

@@ -5,9 +5,9 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use super::pinned::Pinned;
-use super::{Context, Shared, call_in};
+use super::{Context, Shared, adopted, call_in};
 use crate::backend::{AllocOptions, Memory, Side};
-use crate::error::{Result, error};
+use crate::error::Result;
 
 pub struct GpuMemory {
     address: u64,
@@ -44,15 +44,10 @@ impl GpuMemory {
         Self { address: pinned.address, owner: Owner::Pinned(pinned), device: device.clone() }
     }
 
-    /// Returns how many bytes of the host's allocation follow `address`.
-    pub fn adopt(device: &Arc<Shared>, address: u64) -> Result<(Self, usize)> {
-        let (mut base, mut size) = (0, 0);
-        // SAFETY: both are writable, and the driver only looks the address up.
-        unsafe { call_in!(device.context, address_range, &mut base, &mut size, address) }.map_err(
-            |cause| error!(InvalidArgument, "{address:#x} is not a device pointer: {cause}"),
-        )?;
-        let memory = Self { address, owner: Owner::Host, device: device.clone() };
-        Ok((memory, size.saturating_sub(address.saturating_sub(base) as usize)))
+    /// Checks that kernels can use `size` bytes of the host's allocation from `address`.
+    pub fn adopt(device: &Arc<Shared>, address: u64, size: usize, read_only: bool) -> Result<Self> {
+        adopted::check(&device.context, address, size, read_only)?;
+        Ok(Self { address, owner: Owner::Host, device: device.clone() })
     }
 
     /// The context and the address of a side that is some GPU's own memory.

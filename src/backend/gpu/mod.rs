@@ -1,6 +1,7 @@
 //! All that CUDA and HIP share, which is nearly everything. `cuda` and `hip` supply a
 //! [`Vendor`](vendor::Vendor) each.
 
+mod adopted;
 pub mod api;
 mod context;
 pub mod driver;
@@ -109,8 +110,16 @@ impl Device for Gpu {
         Ok(Box::new(unsafe { stream::GpuStream::adopt(&self.0.context, native) }?))
     }
 
-    unsafe fn adopt_memory(&self, native: u64) -> Result<(Box<dyn Memory>, usize)> {
-        let (memory, size) = memory::GpuMemory::adopt(&self.0, native)?;
-        Ok((Box::new(memory), size))
+    unsafe fn adopt_memory(
+        &self,
+        native: u64,
+        size: usize,
+        read_only: bool,
+    ) -> Result<Box<dyn Memory>> {
+        Ok(Box::new(memory::GpuMemory::adopt(&self.0, native, size, read_only)?))
+    }
+
+    fn finish_all_streams(&self) -> Result<()> {
+        self.0.context.finish_all_streams()
     }
 }

@@ -142,8 +142,8 @@ impl Stream for GpuStream {
                         w,
                         node.shared_bytes,
                         self.raw.handle(),
-                        ptr::null_mut(),
-                        node.extra
+                        node.params,
+                        ptr::null_mut()
                     )
                 })
             }?;

@@ -1,5 +1,6 @@
 //! What each vendor must add to the calls that they have in common.
 
+use std::collections::HashMap;
 use std::ffi::{c_int, c_void};
 
 use super::api::{Api, Handle};
@@ -11,8 +12,6 @@ pub struct Habits {
     /// The kind's name, and its languages with its own first.
     pub kind: &'static str,
     pub languages: &'static [Language],
-    /// What ends the `extra` list of a launch.
-    pub end_of_list: usize,
     /// The most work-items along one axis of a launch.
     pub max_items: u64,
     /// The most nodes in a graph.
@@ -46,7 +45,19 @@ pub struct Node {
     pub groups: [u32; 3],
     pub local: [u32; 3],
     pub shared_bytes: u32,
-    pub extra: *mut *mut c_void,
+    /// A pointer to each argument.
+    pub params: *mut *mut c_void,
+}
+
+/// For each kernel of a binary, the alignment that its code assumes of each parameter's pointer.
+pub type Alignments = HashMap<String, Vec<u32>>;
+
+/// What a driver knows of one allocation, or of one mapping in a reserved range of addresses.
+pub struct Mapping {
+    /// What the current context's kernels may do to it, as the `ACCESS_` flags.
+    pub access: u32,
+    /// Mappings that follow one another are one buffer only if this is set, and is the same.
+    pub reservation: Option<u64>,
 }
 
 /// What differs between the vendors. A device's context is current unless a method says otherwise.
@@ -72,6 +83,14 @@ pub trait Vendor: Send + Sync {
     fn retain(&self, device: c_int) -> Result<Current>;
     fn release(&self, device: c_int);
 
+    /// The driver's handle for device `number`, unless nothing in the process is using it.
+    fn active_device(&self, number: c_int) -> Result<Option<c_int>> {
+        Ok(Some(number))
+    }
+
+    /// Describes the memory at `address`, which is mapped and belongs to the current device.
+    fn mapping(&self, api: &Api, address: u64) -> Result<Mapping>;
+
     fn current(&self) -> Result<Current>;
     fn make_current(&self, current: Current) -> Result<()>;
 
@@ -90,6 +109,11 @@ pub trait Vendor: Send + Sync {
 
     /// Loads the best form of `binary` that a device of `architecture` takes.
     fn load(&self, api: &Api, binary: &Binary, architecture: &str) -> Result<Handle>;
+
+    /// What the kernels of `binary` need of their buffers, besides what their signatures say.
+    fn alignments(&self, _binary: &Binary) -> Alignments {
+        Alignments::new()
+    }
 
     /// Lets launches of `function` have up to `bytes` of dynamic shared memory.
     ///

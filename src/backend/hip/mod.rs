@@ -5,13 +5,13 @@ use std::path::Path;
 use std::ptr;
 
 use super::Backend;
-use super::gpu::api::{self, Api, Function, Handle, attempt, call, functions};
+use super::gpu::api::{self, Api, Function, Handle, attempt, call, functions, shared};
 use super::gpu::driver::{LazyDriver, open_library};
 use super::gpu::status;
-use super::gpu::vendor::{Current, Habits, Node, Properties, Vendor};
+use super::gpu::vendor::{Current, Habits, Mapping, Node, Properties, Vendor};
 use crate::compile::{Binary, Format, Language};
 use crate::error::{Result, bail};
-use crate::os::library::Library;
+use crate::os::library::{self, Library};
 use crate::settings;
 
 pub static BACKEND: Backend = Backend {
@@ -26,7 +26,6 @@ static DRIVER: LazyDriver = LazyDriver::new(api::HIP, find);
 static HABITS: Habits = Habits {
     kind: "HIP",
     languages: &[Language::Hip, Language::OpenCl],
-    end_of_list: 3,
     max_items: u32::MAX as u64,
     // Making an executable recurses once for each node of a chain, on the caller's stack.
     max_nodes: 4096,
@@ -46,6 +45,16 @@ functions! {
         copy_between ["hipMemcpyPeerAsync"] (u64, c_int, u64, c_int, usize, Handle);
     }
 }
+
+functions! {
+    /// The first releases of ROCm 5 have no virtual memory.
+    VirtualMemory {
+        access ["hipMemGetAccess"] (*mut u64, *const [c_int; 2], u64);
+    }
+}
+
+/// The first half of a `hipMemLocation` whose second half is a device.
+const LOCATION_DEVICE: c_int = 1;
 
 /// Where the fields that we read are in `hipDeviceProp_t`, which ROCm 6 rearranged.
 struct Layout {
@@ -76,6 +85,7 @@ type Describe = Function<unsafe extern "C" fn(u32) -> *const c_char>;
 
 struct Hip {
     functions: Functions,
+    virtual_memory: Option<VirtualMemory>,
     error_name: Describe,
     error_text: Describe,
     properties: Function<unsafe extern "C" fn(*mut u64, c_int) -> u32>,
@@ -88,8 +98,11 @@ fn find() -> Result<(Library, Box<dyn Vendor>)> {
     let rocm = std::env::var_os("ROCM_PATH").unwrap_or_else(|| "/opt/rocm".into());
     let usual =
         names.into_iter().chain([Path::new(&rocm).join("lib/libamdhip64.so").into()]).collect();
+    // Two runtimes in one process know nothing of each other's memory and streams. PyTorch brings
+    // its own, under a name that the loader would not match with those above.
+    let chosen = settings::HIP_LIB.get().or_else(|| library::loaded_with_prefix("libamdhip64"));
     let library = open_library(
-        &settings::HIP_LIB.get().map_or(usual, |name| vec![name]),
+        &chosen.map_or(usual, |name| vec![name]),
         "install ROCm's HIP runtime or set TGRT_HIP_LIB",
     )?;
     // SAFETY: it is the HIP runtime, which stays loaded, and each type is that function's.
@@ -101,6 +114,7 @@ fn find() -> Result<(Library, Box<dyn Vendor>)> {
         })?;
         Hip {
             functions: Functions::find(&library, 0)?,
+            virtual_memory: VirtualMemory::find(&library, 0).ok(),
             error_name: Function::find(&library, "hipGetErrorName")?,
             error_text: Function::find(&library, "hipGetErrorString")?,
             properties,
@@ -158,6 +172,21 @@ impl Vendor for Hip {
     }
 
     fn release(&self, _device: c_int) {}
+
+    /// HIP does not say which reservation a mapping is in. Only virtual memory has access flags.
+    fn mapping(&self, _api: &Api, address: u64) -> Result<Mapping> {
+        // Some releases report success for any address, and leave the result alone.
+        const UNSET: u64 = u64::MAX;
+        let (location, mut access) = ([LOCATION_DEVICE, self.current()? as c_int], UNSET);
+        let is_virtual = self.virtual_memory.as_ref().is_some_and(|functions| {
+            // SAFETY: `access` is writable, and the runtime only looks the address up.
+            unsafe { attempt!(self, functions.access, &mut access, &location, address) == 0 }
+        });
+        Ok(match is_virtual && access != UNSET {
+            true => Mapping { access: access as u32, reservation: Some(0) },
+            false => Mapping { access: shared::ACCESS_READ_WRITE, reservation: None },
+        })
+    }
 
     fn current(&self) -> Result<Current> {
         let mut device = 0;
@@ -234,9 +263,9 @@ impl Vendor for Hip {
         node: &Node,
         with: &mut dyn FnMut(*const c_void) -> Result<()>,
     ) -> Result<()> {
-        let &Node { function, groups, local, shared_bytes, extra } = node;
+        let &Node { function, groups, local, shared_bytes, params } = node;
         let params =
-            NodeParams { local, extra, function, groups, params: ptr::null_mut(), shared_bytes };
+            NodeParams { local, extra: ptr::null_mut(), function, groups, params, shared_bytes };
         with((&raw const params).cast())
     }
 }
@@ -261,13 +290,16 @@ mod tests {
             ("hipHostRegisterPortable | hipHostRegisterMapped", HOST_PORTABLE_AND_MAPPED as usize),
             ("HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK", FUNCTION_MAX_THREADS as usize),
             ("HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES", FUNCTION_SHARED_BYTES as usize),
-            ("HIP_LAUNCH_PARAM_BUFFER_POINTER", LAUNCH_BUFFER_POINTER),
-            ("HIP_LAUNCH_PARAM_BUFFER_SIZE", LAUNCH_BUFFER_SIZE),
-            ("HIP_LAUNCH_PARAM_END", HABITS.end_of_list),
+            ("HIP_POINTER_ATTRIBUTE_DEVICE_ORDINAL", POINTER_DEVICE_ORDINAL as usize),
+            ("hipMemAccessFlagsProtRead", ACCESS_READ as usize),
+            ("hipMemAccessFlagsProtReadWrite", ACCESS_READ_WRITE as usize),
+            ("hipMemLocationTypeDevice", LOCATION_DEVICE as usize),
+            ("offsetof(hipMemLocation, id)", size_of::<c_int>()),
             ("hipErrorNotReady", NOT_READY as usize),
             ("hipErrorPeerAccessAlreadyEnabled", PEER_ACCESS_ALREADY_ENABLED as usize),
             ("hipErrorHostMemoryAlreadyRegistered", ALREADY_REGISTERED as usize),
             ("offsetof(hipKernelNodeParams, extra)", offset_of!(NodeParams, extra)),
+            ("offsetof(hipKernelNodeParams, kernelParams)", offset_of!(NodeParams, params)),
             ("offsetof(hipKernelNodeParams, func)", offset_of!(NodeParams, function)),
             ("offsetof(hipKernelNodeParams, gridDim)", offset_of!(NodeParams, groups)),
             ("offsetof(hipKernelNodeParams, sharedMemBytes)", offset_of!(NodeParams, shared_bytes)),
@@ -278,9 +310,13 @@ mod tests {
             ("offsetof(hipDeviceProp_t, multiProcessorCount)", ROCM_5.compute_units),
             ("offsetof(hipDeviceProp_t, gcnArchName)", ROCM_5.architecture),
         ];
-        let functions =
-            [Api::declared(api::HIP), GraphApi::declared(api::HIP), Functions::declared(0)]
-                .concat();
+        let functions = [
+            Api::declared(api::HIP),
+            GraphApi::declared(api::HIP),
+            Functions::declared(0),
+            VirtualMemory::declared(0),
+        ]
+        .concat();
         header_check::check("TGRT_HIP_INCLUDE", "hip/hip_runtime_api.h", &functions, &facts);
     }
 }

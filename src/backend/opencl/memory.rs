@@ -16,7 +16,7 @@ use opencl3::types::{CL_BLOCKING, cl_bool, cl_buffer_region, cl_command_queue, c
 use super::Context;
 use super::driver::{self, Checked, Object, OwnedEvent, OwnedMem};
 use super::entry::enter;
-use crate::backend::{AllocOptions, Memory};
+use crate::backend::{AllocOptions, Memory, adopted_too_small};
 use crate::compile::ParamKind;
 use crate::error::{Result, bail};
 use crate::sync::locked;
@@ -172,7 +172,7 @@ impl Buffer {
 
     /// # Safety
     /// `mem` is a live memory object.
-    pub unsafe fn adopt(context: &Arc<Context>, mem: cl_mem) -> Result<(Self, usize)> {
+    pub unsafe fn adopt(context: &Arc<Context>, mem: cl_mem, wanted: usize) -> Result<Self> {
         let ask = |what| {
             get_mem_object_data(mem, what)
                 .or_fail("clGetMemObjectInfo")
@@ -188,12 +188,15 @@ impl Buffer {
             bail!(Unsupported, "the cl_mem is an image or a pipe, not a buffer");
         }
         let (size, origin) = (ask(CL_MEM_SIZE)? as usize, ask(CL_MEM_OFFSET)? as usize);
+        if wanted > size {
+            return Err(adopted_too_small(wanted, size as u64));
+        }
         let parent = driver::handle(ask(CL_MEM_ASSOCIATED_MEMOBJECT)?, "parent").ok();
         // SAFETY: the caller promises a live object, which keeps its parent alive.
         let (mem, parent) = unsafe {
             (Object::retain(mem)?, parent.map(|parent| Object::retain(parent)).transpose()?)
         };
-        Ok((Self::on_device(context, mem, size, parent.map(|parent| (parent, origin))), size))
+        Ok(Self::on_device(context, mem, size, parent.map(|parent| (parent, origin))))
     }
 
     /// The buffer's `cl_mem`, if it is device memory of `context`.

@@ -178,12 +178,16 @@ impl Device for OpenCl {
         }?))
     }
 
-    unsafe fn adopt_memory(&self, native: u64) -> Result<(Box<dyn Memory>, usize)> {
+    unsafe fn adopt_memory(
+        &self,
+        native: u64,
+        size: usize,
+        _read_only: bool,
+    ) -> Result<Box<dyn Memory>> {
         let _inside = enter()?;
+        let mem = driver::handle(native, "cl_mem")?;
         // SAFETY: the caller promises a live buffer.
-        let (buffer, size) =
-            unsafe { memory::Buffer::adopt(&self.0, driver::handle(native, "cl_mem")?) }?;
-        Ok((Box::new(buffer), size))
+        Ok(Box::new(unsafe { memory::Buffer::adopt(&self.0, mem, size) }?))
     }
 
     fn image(
