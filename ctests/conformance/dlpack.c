@@ -63,6 +63,36 @@ CASE(every_dense_form_of_tensor_is_imported, KERNELS) {
     CHECK_EQ(describe(import(empty)).size, 0);
 }
 
+CASE(elements_narrower_than_a_byte_are_packed_unless_they_are_flagged_as_padded, KERNELS) {
+    enum { FP6 = 15, FP4 = 17, PADDED = 4 };
+    // Each has six elements.
+    const struct {
+        uint8_t code, bits, lanes, flags, size;
+    } forms[] = {{FP4, 4, 1, 0, 3},      {FP4, 4, 2, 0, 6}, {FP4, 4, 1, PADDED, 6},
+                 {FP4, 4, 2, PADDED, 6}, {FP6, 6, 1, 0, 5}, {FP6, 6, 1, PADDED, 6}};
+    for (size_t i = 0; i < COUNT(forms); i++) {
+        Managed *tensor = new_tensor();
+        tensor->flags = forms[i].flags;
+        tensor->dl_tensor.dtype.code = forms[i].code;
+        tensor->dl_tensor.dtype.bits = forms[i].bits;
+        tensor->dl_tensor.dtype.lanes = forms[i].lanes;
+        CHECK_EQ(describe(import(tensor)).size, forms[i].size);
+    }
+}
+
+CASE(four_bit_floats_are_exported_in_pairs_where_the_rows_allow, KERNELS) {
+    tg_buffer *buffer = allocate_on(device, 12, TG_MEM_HOST);
+    Managed *even, *odd;
+    CHECK_OK(tg_dlpack_export(buffer, TG_DTYPE_F4, (uint64_t[]){3, 8}, 2, &even));
+    CHECK_EQ(describe(import(even)).size, 12);
+    const DLTensor *pairs = &even->dl_tensor;
+    CHECK(pairs->dtype.lanes == 2 && pairs->shape[1] == 4 && pairs->strides[0] == 4);
+    CHECK_OK(tg_dlpack_export(buffer, TG_DTYPE_F4, (uint64_t[]){3, 7}, 2, &odd));
+    CHECK_EQ(describe(import(odd)).size, 11);
+    CHECK(odd->dl_tensor.dtype.lanes == 1 && odd->dl_tensor.shape[1] == 7);
+    CHECK_REFUSED(tg_dlpack_export(buffer, TG_DTYPE_F4, (uint64_t[]){25}, 1, &odd), "12 bytes");
+}
+
 static void check_not_imported(Managed *tensor, tg_status status, const char *reason) {
     tg_buffer *buffer;
     CHECK_ERROR(tg_dlpack_import(device, tensor, &buffer), status, reason);

@@ -1,6 +1,9 @@
 """DLPack's Python protocol: capsules in and out, in both the 1.x form and the legacy one."""
 
+from __future__ import annotations
+
 import ctypes
+import math
 import sys
 from ctypes import (
     POINTER,
@@ -15,15 +18,20 @@ from ctypes import (
     c_void_p,
     py_object,
 )
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from . import _dtypes, _leases
 from ._errors import UnsupportedError
 from ._library import create, lib
 
+if TYPE_CHECKING:
+    from ._device import Device
+
 CPU = 1
 GPUS = {"CUDA": 2, "HIP": 10}
-_READ_ONLY, _COPIED = 1, 2
+_READ_ONLY, _COPIED, _PADDED = 1, 2, 4
+# As a consumer's stream: the consumer orders its own work.
+_NO_SYNC = -1
 _VERSIONED, _LEGACY = b"dltensor_versioned", b"dltensor"
 # A capsule only points to its name, and may outlive this module.
 ctypes.pythonapi.Py_IncRef(py_object(_VERSIONED))
@@ -90,6 +98,15 @@ class _Export(_leases.Lease):
         return is_dropped
 
 
+def must_wait(stream: object, device_type: int) -> bool:
+    """Whether an export must wait for queued work, which makes the data ready on any `stream`."""
+    if device_type == CPU or stream is None:
+        return True
+    if not isinstance(stream, int) or stream < _NO_SYNC:
+        raise TypeError(f"stream must be None, -1 or a stream's handle as an int, not {stream!r}")
+    return stream != _NO_SYNC
+
+
 def export(buffer: int, dtype: str, shape: tuple[int, ...], is_legacy: bool, is_copy: bool) -> Any:
     lengths = (c_uint64 * len(shape))(*shape)
     try:
@@ -106,6 +123,58 @@ def export(buffer: int, dtype: str, shape: tuple[int, ...], is_legacy: bool, is_
     _leases.collect()
     _leases.expect_end(lease)
     return capsule
+
+
+def take(producer: Any, device: Device) -> tuple[_leases.Lease, str, tuple[int, ...]]:
+    """A lease whose record is the producer's tensor in 1.x form, with its dtype and shape.
+
+    The capsule is held and not consumed, so its own destructor calls the producer's deleter.
+    """
+    place = tuple(producer.__dlpack_device__())
+    # A stream means nothing to another GPU's tensor, which the import then refuses.
+    is_here = place[0] in GPUS.values() and place == _place_of(device)
+    options = {"stream": device.queue.native} if is_here else {}
+    try:
+        capsule = producer.__dlpack__(max_version=(1, 1), **options)
+    except TypeError:
+        capsule = producer.__dlpack__(**options)
+    if is_here:
+        # The stream now waits for the producer. With a command behind that wait, so do syncs,
+        # copies to other devices and exports, which skip a queue that has nothing to do.
+        device.queue.timestamp().close()
+    ours = Versioned(version=(1, 1), deleter=_leases.RELEASE)
+    if _is_named(capsule, _VERSIONED):
+        theirs = Versioned.from_address(_pointer(capsule, _VERSIONED))
+        if theirs.version[0] != 1:
+            raise BufferError(f"the tensor's DLPack version is {theirs.version[0]}, not 1")
+        ours.flags, ours.tensor = theirs.flags, theirs.tensor
+    else:
+        ours.tensor = Legacy.from_address(_pointer(capsule, _LEGACY)).tensor
+    return _leases.Lease(capsule, ours), *_elements(ours)
+
+
+def _place_of(device: Device) -> tuple[int, int]:
+    info = device.info
+    return GPUS.get(info.kind, CPU), info.native_device
+
+
+def _elements(managed: Versioned) -> tuple[str, tuple[int, ...]]:
+    """The dtype and shape of an array that has the same bytes as the tensor."""
+    tensor = managed.tensor
+    dtype, shape = _dtypes.NAMES.get(tensor.code + (tensor.bits << 8)), tensor.shape[: tensor.rank]
+    is_padded = managed.flags & _PADDED and tensor.bits * tensor.lanes % 8
+    takes_lanes = tensor.bits < 8 and tensor.lanes > 1 and not is_padded
+    if dtype is None or (tensor.lanes != 1 and not takes_lanes):
+        raise TypeError(
+            f"DLPack type {tensor.code} of {tensor.lanes} x {tensor.bits} bits is not supported"
+        )
+    if is_padded:
+        return "uint8", tuple(shape)
+    if takes_lanes:
+        shape = [*shape[:-1], math.prod(shape[-1:]) * tensor.lanes]
+    # Raises now, while the tensor is still the producer's, if the elements end inside a byte.
+    _dtypes.size_of(dtype, math.prod(shape))
+    return dtype, tuple(shape)
 
 
 def borrow(producer: Any, stream: int) -> tuple[_leases.Lease, str, tuple[int, ...]]:

@@ -124,7 +124,8 @@ pub unsafe extern "C" fn tg_map(
 ///
 /// On success the buffer owns the tensor, and calls its deleter after the last use; free it with
 /// `tg_free`. On failure the tensor is still the caller's. One that is not contiguous and
-/// row-major is `TG_ERROR_UNSUPPORTED`. A read-only tensor gives a read-only buffer.
+/// row-major is `TG_ERROR_UNSUPPORTED`. A read-only tensor gives a read-only buffer. Types narrower
+/// than a byte are packed, unless the tensor's flags say that they are padded.
 ///
 /// # Safety
 /// `tensor` is a valid DLPack tensor, and `out` must be valid for writing.
@@ -142,10 +143,12 @@ pub unsafe extern "C" fn tg_dlpack_import(
 }
 
 /// Describes the start of a host-visible, CUDA or HIP buffer as a dense DLPack tensor of a
-/// `TG_DTYPE_`, with no copy. Sync before the consumer reads it.
+/// `TG_DTYPE_`, with no copy. Sync before the consumer reads it. `TG_DTYPE_F4` with an even last
+/// axis is described as PyTorch has it: two lanes, and that axis halved.
 ///
 /// The tensor keeps the memory alive until its deleter is called, which the caller or its consumer
-/// must do once. The buffer's own handle may be freed at any time.
+/// must do once. The buffer's own handle may be freed at any time. A CUDA or HIP device's memory,
+/// pinned memory included, is not reused until the work that was queued on any stream by then is done.
 ///
 /// # Safety
 /// `shape` must be readable for `rank` items, and `out` valid for writing.

@@ -4,7 +4,7 @@ use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::ptr::NonNull;
 use std::sync::Arc;
-use std::sync::atomic::{Ordering, fence};
+use std::sync::atomic::{AtomicBool, Ordering, fence};
 
 use super::launch_list::Mark;
 use super::mapped_file::MappedFile;
@@ -20,6 +20,8 @@ pub struct Block {
     pub capacity: usize,
     pub host: Option<NonNull<u8>>,
     pub read_only: bool,
+    /// Whether GPU streams that are not ours may still be using it, since it was exported.
+    pub exported: AtomicBool,
     /// Declared before `origin` and `device`, so that it is dropped while they still exist.
     pub backing: Backing,
     pub origin: Origin,
@@ -84,6 +86,7 @@ impl BlockRef {
             capacity,
             host,
             read_only,
+            exported: AtomicBool::new(false),
             backing,
             origin,
             device: device.clone(),
@@ -93,6 +96,9 @@ impl BlockRef {
 
 impl Drop for Block {
     fn drop(&mut self) {
+        if *self.exported.get_mut() {
+            let _ = self.device.backend.finish_all_streams();
+        }
         if matches!(self.origin, Origin::Pooled(_) | Origin::Unpooled) {
             self.device.pool.count_release(self.capacity);
         }

@@ -3,13 +3,17 @@
 use std::ffi::c_void;
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
+use super::block::Origin;
 use super::dtype::size_in_bytes;
 use super::{Buffer, DType, DeviceCore, HostMemory};
 use crate::error::{Result, bail, error};
 
 const VERSION: [u32; 2] = [1, 1];
 const READ_ONLY: u64 = 1;
+/// Each element of a type that is narrower than a byte takes a whole one.
+const PADDED: u64 = 4;
 const CPU: i32 = 1;
 /// The device types whose memory the host can address: the CPU's, and CUDA's and ROCm's pinned.
 const HOST_VISIBLE: [i32; 3] = [CPU, 3, 11];
@@ -115,13 +119,13 @@ impl Managed {
         let shape = read(self.shape);
         let lengths =
             shape.iter().map(|&length| u64::try_from(length).ok()).collect::<Option<Vec<_>>>();
-        let size = lengths.and_then(|lengths| {
-            size_in_bytes(u64::from(self.bits) * u64::from(self.lanes), &lengths)
-        });
+        let bits = u64::from(self.bits) * u64::from(self.lanes);
+        let bits = if self.flags & PADDED != 0 { bits.next_multiple_of(8) } else { bits };
+        let size = lengths.and_then(|lengths| tensor_size(bits, &lengths));
         let size = size.ok_or_else(|| {
             error!(
                 InvalidArgument,
-                "the tensor's shape {shape:?} is not a whole, representable number of bytes"
+                "the tensor's shape {shape:?} is not a representable number of bytes"
             )
         })?;
         if size > 0 && !self.strides.is_null() {
@@ -135,6 +139,12 @@ impl Managed {
         }
         Ok(size as usize)
     }
+}
+
+/// The bytes that a dense tensor occupies. Packed elements may leave part of the last one unused.
+fn tensor_size(element_bits: u64, shape: &[u64]) -> Option<u64> {
+    let count = size_in_bytes(8, shape)?;
+    u64::try_from((u128::from(count) * u128::from(element_bits)).div_ceil(8)).ok()
 }
 
 fn dense_strides(shape: &[i64]) -> Vec<i64> {
@@ -152,6 +162,16 @@ struct Exported {
     shape: Vec<i64>,
     strides: Vec<i64>,
     _buffer: Buffer,
+}
+
+/// Notes that the streams of a GPU's other users may reach this memory, and whatever it maps.
+fn mark_exported(buffer: &Buffer) {
+    if place_of(&buffer.block.device).is_some() {
+        buffer.block.exported.store(true, Relaxed);
+    }
+    if let Origin::Mapped { source, .. } = &buffer.block.origin {
+        mark_exported(source);
+    }
 }
 
 /// Describes the start of `buffer` as a dense tensor, which keeps it alive until its deleter runs.
@@ -181,7 +201,7 @@ pub fn export(buffer: &Buffer, dtype: DType, shape: &[u64]) -> Result<NonNull<Ma
         );
     };
     let fits =
-        size_in_bytes(dtype.bits().into(), shape).is_some_and(|size| size <= buffer.size as u64);
+        tensor_size(dtype.bits().into(), shape).is_some_and(|size| size <= buffer.size as u64);
     let lengths =
         shape.iter().map(|&length| i64::try_from(length).ok()).collect::<Option<Vec<_>>>();
     let Some(mut shape) = lengths.filter(|lengths| fits && lengths.len() <= MAX_RANK) else {
@@ -191,6 +211,14 @@ pub fn export(buffer: &Buffer, dtype: DType, shape: &[u64]) -> Result<NonNull<Ma
             buffer.size
         );
     };
+    // PyTorch takes 4-bit floats only in pairs, and a consumer that rounds each element up to a
+    // byte gets the size of pairs right too.
+    let pairs = shape.last_mut().filter(|length| dtype == DType::F4 && **length % 2 == 0);
+    let lanes = pairs.map_or(1, |length| {
+        *length /= 2;
+        2
+    });
+    mark_exported(buffer);
     let mut strides = dense_strides(&shape);
     let managed = Managed {
         version: VERSION,
@@ -203,7 +231,7 @@ pub fn export(buffer: &Buffer, dtype: DType, shape: &[u64]) -> Result<NonNull<Ma
         rank: shape.len() as i32,
         code: dtype.code() as u8,
         bits: dtype.bits() as u8,
-        lanes: 1,
+        lanes,
         shape: shape.as_mut_ptr(),
         strides: strides.as_mut_ptr(),
         byte_offset: 0,

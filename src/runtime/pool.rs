@@ -1,10 +1,13 @@
 //! The caching allocator: freed blocks wait, by size class, for the next request.
 //!
 //! A block arrives here only when nothing refers to it, queued commands included, so whatever is
-//! cached can be reused at once on any queue.
+//! cached can be reused at once on any queue. The exception is GPU memory that was exported: a
+//! consumer lets go of a tensor as soon as it has queued its last use, on a stream that we do not
+//! know. Such blocks have classes of their own, and rejoin the rest after a wait for the device.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::block::{Block, BlockRef};
 use crate::sync::{Lock, LockGuard};
@@ -27,13 +30,14 @@ pub struct PoolStats {
     pub misses: u64,
 }
 
-/// A size class, and whether its blocks are pinned host memory. There are four classes to each
-/// doubling, so less than a fifth of a block is wasted.
+/// A size class, and whether its blocks are pinned host memory and exported. There are four classes
+/// to each doubling, so less than a fifth of a block is wasted.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Class(u16);
 
 impl Class {
     const SMALLEST: usize = 64;
+    const EXPORTED: u16 = 2;
     /// Any size up to this has a class whose capacity does not overflow.
     pub const MAX_SIZE: usize = 1 << 62;
 
@@ -41,14 +45,24 @@ impl Class {
     pub fn of(size: usize, host: bool) -> Self {
         let last = size.max(Self::SMALLEST) - 1;
         let step = last.ilog2() as usize - 2;
-        Self(((step * 4 + (last >> step)) * 2 + usize::from(host)) as u16)
+        Self(((step * 4 + (last >> step)) * 4 + usize::from(host)) as u16)
     }
 
     pub fn capacity(self) -> usize {
-        let rank = usize::from(self.0 / 2) - 4;
+        let rank = usize::from(self.0 / 4) - 4;
         (rank % 4 + 5) << (rank / 4)
     }
+
+    #[inline(always)]
+    fn exported_if(self, is_exported: bool) -> Self {
+        Self(self.0 | (u16::from(is_exported) * Self::EXPORTED))
+    }
 }
+
+/// A class's exported blocks are reclaimed once there are this many, or this many bytes of them.
+/// Until then new memory is allocated, since waiting for the device stalls its other users' work.
+const RECLAIM_COUNT: usize = 8;
+const RECLAIM_BYTES: usize = 64 << 20;
 
 pub struct Pool(Lock<Shelves>);
 
@@ -83,12 +97,38 @@ impl Pool {
         let mut shelves = self.0.lock();
         let block = match shelves.newest.take_if(|(newest, _)| *newest == class) {
             Some((_, block)) => block,
-            None => shelves.unshelve(class)?,
+            None => match shelves.unshelve(class) {
+                Some(block) => block,
+                None => return self.reclaim(shelves, class),
+            },
         };
         shelves.stats.cached_bytes -= block.capacity as u64;
         shelves.stats.hits += 1;
         shelves.note_peak();
         Some(block.into())
+    }
+
+    /// Makes the exported blocks of `class` reusable if there are enough, and takes one.
+    #[cold]
+    fn reclaim(&self, mut shelves: LockGuard<'_, Shelves>, class: Class) -> Option<BlockRef> {
+        let exported = class.exported_if(true);
+        if let Some((_, block)) = shelves.newest.take_if(|(newest, _)| *newest == exported) {
+            shelves.shelve(exported, block);
+        }
+        let shelf = shelves.classes.get_mut(usize::from(exported.0))?;
+        if shelf.len() < RECLAIM_COUNT.min(RECLAIM_BYTES.div_ceil(class.capacity())) {
+            return None;
+        }
+        let blocks = std::mem::take(shelf);
+        shelves.stats.cached_bytes -= (blocks.len() * class.capacity()) as u64;
+        drop(shelves);
+        // If the wait fails they are freed, as the driver does not reuse memory that is in use.
+        blocks[0].1.device.backend.finish_all_streams().ok()?;
+        for (_, block) in blocks {
+            block.exported.store(false, Relaxed);
+            drop(BlockRef::from(block));
+        }
+        self.take(class)
     }
 
     /// Caches an unused block, making room if it must.
@@ -98,6 +138,7 @@ impl Pool {
     /// given up, the pool lives only as long as its lock is held.
     #[inline(always)]
     pub unsafe fn recycle(pool: *const Self, class: Class, block: Arc<Block>) {
+        let class = class.exported_if(block.exported.load(Relaxed));
         // SAFETY: the caller promises that the block keeps the pool alive.
         let mut shelves = unsafe { (*pool).0.lock() };
         let cached = shelves.stats.cached_bytes + block.capacity as u64;
@@ -222,7 +263,7 @@ mod tests {
             );
             assert_eq!(Class::of(capacity, false).0, class.0);
             assert_ne!(Class::of(size, true).0, class.0);
-            assert_eq!(Class::of(size, true).capacity(), capacity);
+            assert_eq!(Class::of(size, true).exported_if(true).capacity(), capacity);
         }
     }
 }

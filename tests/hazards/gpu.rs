@@ -85,6 +85,31 @@ fn unpinning_that_waits_for_the_device_holds_up_no_copy() {
 }
 
 #[test]
+fn exported_memory_outlasts_the_work_of_its_consumer() {
+    for_each_vendor(&CASES, |_, cases| {
+        passes(cases.env("TGRT_SIM_DELAY_US", "60000000"), "exported_memory", 4);
+    });
+}
+
+#[test]
+fn the_hip_runtime_that_the_process_has_loaded_is_the_one_used() {
+    let Some(runtime) = installed("TGRT_HIP_LIB") else { return };
+    // The second copy is where the search would otherwise end. It lacks a function.
+    let (folder, mut probe) = (fresh_folder("two-runtimes"), PROBE.command());
+    let bundled = folder.join("libamdhip64-1a2b3c.so");
+    fs::copy(runtime, &bundled).unwrap();
+    fs::copy(without(Vendor::Hip, "hipInit"), folder.join("libamdhip64.so.7")).unwrap();
+    let libraries = probe.get_envs().find(|&(name, _)| name == "LD_LIBRARY_PATH");
+    let usual = std::env::split_paths(libraries.and_then(|(_, it)| it).unwrap_or_default());
+    let libraries = std::env::join_paths(usual.chain([folder])).unwrap();
+    probe.env_remove("TGRT_HIP_LIB").env("LD_LIBRARY_PATH", libraries);
+    probe.args(["CPU", "void k(int *out) { *out = 7; }"]);
+    let lists_hip = |probe: &mut Command| run(probe).lines().any(|line| line.starts_with("HIP "));
+    assert!(!lists_hip(&mut probe));
+    assert!(lists_hip(probe.env("LD_PRELOAD", bundled)));
+}
+
+#[test]
 fn a_driver_that_has_shut_down_is_not_called() {
     for_each_vendor(&CASES, |_, cases| {
         let [output, errors] = run_for_both(cases.arg("the_very_end_of_the_process"));
