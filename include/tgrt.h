@@ -361,12 +361,17 @@ typedef struct tg_param_info {
     // Its type as the source spells it.
     const char *type_name;
     // The `TG_ARG_` kind that fits it. Where the code records only a size, as PTX may, this is
-    // BYTES, and any scalar or buffer of that size fits too.
+    // BYTES, and a buffer or any scalar of that size fits too, unless `dtypes` says otherwise.
     uint32_t kind;
     // Its size in bytes.
     uint32_t size;
     // For a buffer, the alignment that a launch checks. Otherwise 1.
     uint64_t alignment;
+    // `TG_DTYPE_` values, which last for ever. For a buffer, the element types that the kernel can
+    // read, starting with the declared one. For a number, its type, or two if either sign fits.
+    const uint32_t *dtypes;
+    // 0 if any type fits, or if the code does not record it.
+    size_t dtype_count;
 } tg_param_info;
 
 // The shape of a launch. Entries past `rank` are ignored.
@@ -396,7 +401,8 @@ typedef union tg_value {
 typedef struct tg_arg {
     // A `TG_ARG_` value.
     uint32_t kind;
-    // The size of BYTES or LOCAL, else 0.
+    // The size of BYTES or LOCAL. For a BUFFER, 0 or the `TG_DTYPE_` of its elements, which a
+    // launch or a replay then checks against the kernel's parameter. Else 0.
     uint32_t size;
     tg_value value;
     // How many bytes into a BUFFER, else 0.
@@ -1021,8 +1027,8 @@ tg_status tg_graph_free(tg_graph *graph);
 // Does `count` copies and waits for them. It is the fastest way to read many ranges of files,
 // since their reads share one pipeline.
 //
-// It begins after the work on the default queues of the buffers' devices. The copies happen in no
-// set order, so none may write what another reads or writes. A failure, such as `TG_ERROR_IO`,
+// It begins after the work on the default queues of the buffers' devices. Where copies overlap,
+// the result is that of doing them in order. A failure, such as `TG_ERROR_IO`,
 // leaves the destinations partly written, and fails no queue.
 //
 // `items` must be readable for `count` items, and `options` is NULL or valid.
@@ -1234,7 +1240,8 @@ tg_status tg_map(tg_device *device,
 //
 // On success the buffer owns the tensor, and calls its deleter after the last use; free it with
 // `tg_free`. On failure the tensor is still the caller's. One that is not contiguous and
-// row-major is `TG_ERROR_UNSUPPORTED`. A read-only tensor gives a read-only buffer.
+// row-major is `TG_ERROR_UNSUPPORTED`. A read-only tensor gives a read-only buffer. Types narrower
+// than a byte are packed, unless the tensor's flags say that they are padded.
 //
 // `tensor` is a valid DLPack tensor, and `out` must be valid for writing.
 tg_status tg_dlpack_import(tg_device *device,
@@ -1242,10 +1249,12 @@ tg_status tg_dlpack_import(tg_device *device,
                            tg_buffer **out);
 
 // Describes the start of a host-visible, CUDA or HIP buffer as a dense DLPack tensor of a
-// `TG_DTYPE_`, with no copy. Sync before the consumer reads it.
+// `TG_DTYPE_`, with no copy. Sync before the consumer reads it. `TG_DTYPE_F4` with an even last
+// axis is described as PyTorch has it: two lanes, and that axis halved.
 //
 // The tensor keeps the memory alive until its deleter is called, which the caller or its consumer
-// must do once. The buffer's own handle may be freed at any time.
+// must do once. The buffer's own handle may be freed at any time. A CUDA or HIP device's memory,
+// pinned memory included, is not reused until the work that was queued on any stream by then is done.
 //
 // `shape` must be readable for `rank` items, and `out` valid for writing.
 tg_status tg_dlpack_export(tg_buffer *buffer,
@@ -1280,7 +1289,7 @@ tg_status tg_queue_adopt(tg_device *device, uint64_t native, tg_queue **out);
 
 // Makes the first `size` bytes of the host's own driver buffer a buffer of `device`: a `cl_mem`
 // of its context, which is retained, or a CUDA or HIP device pointer, which is never freed.
-// Free the result with `tg_free`.
+// Memory of another context or device is refused. Free the result with `tg_free`.
 //
 // `native` is a live buffer of the driver, `options` is NULL or valid, and `out` must be valid for
 // writing.

@@ -152,7 +152,9 @@ class Instance(Object):
         if inputs.keys() != set(wanted):
             raise TypeError(f"the function takes {wanted}, but was given {list(inputs)}")
         values = {name: self._prepare(port, inputs.get(name)) for name, port in ports.items()}
-        pairs = [(_name(name), _argument(ports[name], value)) for name, value in values.items()]
+        pairs = [
+            _abi.tg_binding(_name(n), _argument(ports[n], value)) for n, value in values.items()
+        ]
         bindings = (_abi.tg_binding * len(pairs))(*pairs)
         call(lib.tg_instance_run_with, None, self._handle, _name(function), bindings, len(pairs))
         return {name: _download(value) for name, value in values.items() if name not in inputs}
@@ -164,7 +166,7 @@ class Instance(Object):
         if port.role == "variable":
             return value
         try:
-            return self.device.array(value, port.dtype, copy=True)
+            return self.device.array(value, port.dtype)
         except TypeError as cause:
             raise TypeError(f"{_expectation(port)}: {cause}") from None
 
@@ -178,7 +180,7 @@ class Instance(Object):
 
 
 def _download(output: Array) -> Any:
-    return output.numpy(copy=True) if output.dtype in _dtypes.FORMATS else output
+    return output.numpy() if output.dtype in _dtypes.FORMATS else output
 
 
 def _name(name: str | None) -> bytes | None:
