@@ -15,6 +15,11 @@ pub trait Module: Send + Sync {
     fn assumed_alignment(&self, _name: &str, _index: usize) -> u32 {
         1
     }
+
+    /// Whether the code is known not to write through that parameter, though no type says so.
+    fn only_reads(&self, _name: &str, _index: usize) -> bool {
+        false
+    }
 }
 
 /// An entry point, and how it wants its arguments. It is valid while its module lives.

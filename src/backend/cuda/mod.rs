@@ -3,7 +3,7 @@
 //! cudarc supplies the types and constants. Its own calls are not used: they panic on a missing
 //! symbol, and return an enum, for which a newer driver's code would be undefined behaviour.
 
-mod alignment;
+mod pointers;
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
 use std::ptr;
@@ -17,7 +17,7 @@ use super::Backend;
 use super::gpu::api::{self, Api, Handle, attempt, call, functions, shared};
 use super::gpu::driver::{LazyDriver, open_library};
 use super::gpu::status;
-use super::gpu::vendor::{Alignments, Current, Habits, Mapping, Node, Properties, Vendor};
+use super::gpu::vendor::{Current, Habits, Mapping, Node, PointerUses, Properties, Vendor};
 use crate::compile::cuda::sm::Sm;
 use crate::compile::{Binary, Format, Language};
 use crate::error::{ErrorKind, Result, bail, error};
@@ -264,8 +264,8 @@ impl Vendor for Cuda {
         })
     }
 
-    fn alignments(&self, binary: &Binary) -> Alignments {
-        alignment::of_binary(binary)
+    fn pointer_uses(&self, binary: &Binary) -> PointerUses {
+        pointers::of_binary(binary)
     }
 
     unsafe fn allow_shared(&self, function: Handle, bytes: u32) -> Result<()> {

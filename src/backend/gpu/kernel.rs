@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use super::api::shared;
 use super::opencl::Grouping;
-use super::vendor::{Alignments, Node};
+use super::vendor::{Node, PointerUse, PointerUses};
 use super::{Context, MAX_PARAMETER_BYTES, call_in};
 use crate::backend::{Kernel, Launch, Limits, Module, work_groups};
 use crate::compile::opencl::{Geometry, Traits};
@@ -24,7 +24,7 @@ const MAX_PARAMETERS: usize = MAX_PARAMETER_BYTES / 8;
 pub struct GpuModule {
     raw: usize,
     traits: HashMap<String, Traits>,
-    alignments: Alignments,
+    pointers: PointerUses,
     context: Arc<Context>,
 }
 
@@ -56,10 +56,14 @@ fn check_parameters(name: &str, params: &[Param]) -> Result<()> {
 impl GpuModule {
     pub fn load(context: &Arc<Context>, binary: &Binary) -> Result<Self> {
         let (traits, vendor) = (Traits::of(binary)?, &context.driver.vendor);
-        let alignments = vendor.alignments(binary);
+        let pointers = vendor.pointer_uses(binary);
         let _entered = context.enter()?;
         let raw = vendor.load(&context.driver.api, binary, &context.info.architecture)?;
-        Ok(Self { raw: raw.expose_provenance(), traits, alignments, context: context.clone() })
+        Ok(Self { raw: raw.expose_provenance(), traits, pointers, context: context.clone() })
+    }
+
+    fn pointer_use(&self, name: &str, index: usize) -> Option<&PointerUse> {
+        self.pointers.get(name)?.get(index)
     }
 }
 
@@ -136,7 +140,11 @@ impl Module for GpuModule {
     }
 
     fn assumed_alignment(&self, name: &str, index: usize) -> u32 {
-        self.alignments.get(name).and_then(|each| each.get(index)).map_or(1, |&bytes| bytes)
+        self.pointer_use(name, index).map_or(1, |pointer| pointer.alignment)
+    }
+
+    fn only_reads(&self, name: &str, index: usize) -> bool {
+        self.pointer_use(name, index).is_some_and(|pointer| pointer.only_read)
     }
 }
 

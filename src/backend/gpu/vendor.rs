@@ -49,8 +49,15 @@ pub struct Node {
     pub params: *mut *mut c_void,
 }
 
-/// For each kernel of a binary, the alignment that its code assumes of each parameter's pointer.
-pub type Alignments = HashMap<String, Vec<u32>>;
+/// What a kernel's code does with a parameter, if that is a pointer.
+#[derive(Clone, Copy)]
+pub struct PointerUse {
+    pub alignment: u32,
+    pub only_read: bool,
+}
+
+/// For each kernel of a binary, one for each parameter.
+pub type PointerUses = HashMap<String, Vec<PointerUse>>;
 
 /// What a driver knows of one allocation, or of one mapping in a reserved range of addresses.
 pub struct Mapping {
@@ -110,9 +117,9 @@ pub trait Vendor: Send + Sync {
     /// Loads the best form of `binary` that a device of `architecture` takes.
     fn load(&self, api: &Api, binary: &Binary, architecture: &str) -> Result<Handle>;
 
-    /// What the kernels of `binary` need of their buffers, besides what their signatures say.
-    fn alignments(&self, _binary: &Binary) -> Alignments {
-        Alignments::new()
+    /// What the kernels of `binary` do with their buffers, besides what their signatures say.
+    fn pointer_uses(&self, _binary: &Binary) -> PointerUses {
+        PointerUses::new()
     }
 
     /// Lets launches of `function` have up to `bytes` of dynamic shared memory.

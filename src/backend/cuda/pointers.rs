@@ -1,28 +1,34 @@
-//! Finds the alignment that a kernel's PTX assumes of each pointer parameter.
+//! Finds what a kernel's PTX does with each pointer parameter: the alignment that it assumes, and
+//! whether it may write.
 //!
 //! An NVIDIA GPU faults on an access that is not aligned to its width, and a parameter's type does
 //! not show a cast to `float4 *` in the body. So each address is traced back to the parameters that
 //! it was computed from, and a parameter needs the width of its widest access. Code that tests a
 //! pointer's low bits chooses its accesses to suit it, and so needs only the narrowest.
 //!
-//! Pointers are followed through registers and calls, but not through memory.
+//! Pointers are followed through registers and calls, but not through memory. One that is not
+//! followed to its end counts as written.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use crate::backend::gpu::vendor::Alignments;
+use crate::backend::gpu::vendor::{PointerUse, PointerUses};
 use crate::compile::cuda::lexer;
-use crate::compile::{Binary, Format, Signature};
+use crate::compile::{Binary, Format};
 
 /// What machine code with no PTX is taken to need: the width of a `float4`.
-const WITHOUT_PTX: u32 = 16;
+const WITHOUT_PTX: PointerUse = PointerUse { alignment: 16, only_read: false };
 
-pub fn of_binary(binary: &Binary) -> Alignments {
-    if let Ok(ptx) = binary.code(Format::Ptx) {
-        return of_ptx(&String::from_utf8_lossy(ptx));
-    }
-    let each = binary.entries().iter().filter_map(|entry| match &entry.signature {
-        Signature::Known(params) => Some((entry.name.clone(), vec![WITHOUT_PTX; params.len()])),
-        _ => None,
+pub fn of_binary(binary: &Binary) -> PointerUses {
+    let ptx = binary.code(Format::Ptx).map(String::from_utf8_lossy);
+    let mut found = ptx.map(|text| of_ptx(&text)).unwrap_or_default();
+    let each = binary.entries().iter().map(|entry| {
+        let params = entry.signature.params();
+        let mut uses = found.remove(&entry.name).unwrap_or_else(|| vec![WITHOUT_PTX; params.len()]);
+        // Where the source's types are known, `const` decides, as it does on other devices.
+        for (each, param) in uses.iter_mut().zip(params) {
+            each.only_read &= param.type_name.starts_with('.');
+        }
+        (entry.name.clone(), uses)
     });
     each.collect()
 }
@@ -33,14 +39,18 @@ struct Uses {
     widest: u32,
     narrowest: u32,
     low_bits_tested: bool,
+    written: bool,
 }
 
 impl Uses {
-    const NONE: Self = Self { widest: 1, narrowest: u32::MAX, low_bits_tested: false };
-    const TEST: Self = Self { low_bits_tested: true, ..Self::NONE };
+    const NONE: Self =
+        Self { widest: 1, narrowest: u32::MAX, low_bits_tested: false, written: false };
+    /// Anything may be done with it from here on.
+    const UNKNOWN: Self = Self { written: true, ..Self::NONE };
+    const TEST: Self = Self { low_bits_tested: true, ..Self::UNKNOWN };
 
-    fn access(width: u32) -> Self {
-        Self { widest: width, narrowest: width, low_bits_tested: false }
+    fn access(width: u32, written: bool) -> Self {
+        Self { widest: width, narrowest: width, low_bits_tested: false, written }
     }
 
     fn and(self, other: Self) -> Self {
@@ -48,11 +58,14 @@ impl Uses {
             widest: self.widest.max(other.widest),
             narrowest: self.narrowest.min(other.narrowest),
             low_bits_tested: self.low_bits_tested || other.low_bits_tested,
+            written: self.written || other.written,
         }
     }
 
-    fn alignment(self) -> u32 {
-        if self.low_bits_tested { self.narrowest.min(self.widest) } else { self.widest }
+    fn summary(self) -> PointerUse {
+        let alignment =
+            if self.low_bits_tested { self.narrowest.min(self.widest) } else { self.widest };
+        PointerUse { alignment, only_read: !self.written }
     }
 }
 
@@ -76,12 +89,14 @@ struct Flow<'a> {
     /// The uses of each, and the values that it may be an offset from.
     values: Vec<(Uses, Vec<Value>)>,
     named: HashMap<Name<'a>, Value>,
+    /// The functions that have a body, and the one that is being read.
+    defined: HashSet<&'a str>,
     function: &'a str,
     /// The variables that the present basic block has assigned.
     assigned: HashMap<&'a str, Value>,
 }
 
-fn of_ptx(text: &str) -> Alignments {
+fn of_ptx(text: &str) -> PointerUses {
     let tokens: Vec<_> = lexer::tokens(text).collect();
     let (mut flow, mut kernels) = (Flow::default(), Vec::new());
     let is_function = |token: &str| matches!(token, ".entry" | ".func");
@@ -92,8 +107,8 @@ fn of_ptx(text: &str) -> Alignments {
         }
     }
     flow.propagate();
-    let alignment = |&param: &Value| flow.values[param].0.alignment();
-    (kernels.iter().map(|(name, params)| ((*name).into(), params.iter().map(alignment).collect())))
+    let summary = |&param: &Value| flow.values[param].0.summary();
+    (kernels.iter().map(|(name, params)| ((*name).into(), params.iter().map(summary).collect())))
         .collect()
 }
 
@@ -104,6 +119,9 @@ impl<'a> Flow<'a> {
         let Some((&name, rest)) = rest.split_first() else { return Vec::new() };
         let (params, body) = parenthesized(rest);
         self.function = name;
+        if body.iter().find(|&&token| matches!(token, "{" | ";")) == Some(&"{") {
+            self.defined.insert(name);
+        }
         for (index, declared) in operands(results).enumerate() {
             let result = self.named(Name::Result(name, index));
             self.derive(result, declared);
@@ -156,9 +174,17 @@ impl<'a> Flow<'a> {
                 return self.assign(first, true, value);
             }
             ("ld", _) if is_param => rest,
+            ("cvta", [address]) if is_param => {
+                self.note(address, Uses::UNKNOWN);
+                &[]
+            }
+            ("setp" | "isspacep", _) => &[],
             ("mov" | "cvta" | "cvt" | "add" | "or" | "selp" | "neg" | "not", _) => rest,
             ("min" | "max", _) => rest,
-            ("mad", [_, _, _]) => &rest[2..],
+            ("mad", [factors @ .., _]) => {
+                factors.iter().for_each(|factor| self.note(factor, Uses::UNKNOWN));
+                &rest[factors.len()..]
+            }
             ("sub", [minuend, _]) if variables(minuend).next().is_none() => &rest[1..],
             ("sub" | "shfl", [_, ..]) => &rest[..1],
             ("and" | "rem", _) => {
@@ -166,10 +192,17 @@ impl<'a> Flow<'a> {
                 &[]
             }
             _ => {
-                let access = Uses::access(width(operation, suffixes, &operands));
-                let addresses = operands.iter().filter(|operand| operand.first() == Some(&"["));
-                addresses.for_each(|address| self.note(address, access));
-                if !writes_first_operand(operation, first) {
+                let has_result = writes_first_operand(operation, first);
+                let width = width(operation, suffixes, &operands);
+                for (index, operand) in operands.iter().enumerate().skip(has_result.into()) {
+                    let is_read = matches!(operation, "ld" | "ldu" | "prefetch")
+                        || (matches!(operation, "wmma" | "cp") && index == 1);
+                    let is_address = operand.first() == Some(&"[");
+                    let uses =
+                        if is_address { Uses::access(width, !is_read) } else { Uses::UNKNOWN };
+                    self.note(operand, uses);
+                }
+                if !has_result {
                     return;
                 }
                 &[]
@@ -249,6 +282,11 @@ impl<'a> Flow<'a> {
 
     /// Gives each value the uses of those that are computed from it.
     fn propagate(&mut self) {
+        for (name, &value) in &self.named {
+            if matches!(name, Name::Parameter(callee, _) if !self.defined.contains(callee)) {
+                self.values[value].0 = Uses::UNKNOWN;
+            }
+        }
         let mut changed: Vec<Value> = (0..self.values.len()).collect();
         while let Some(value) = changed.pop() {
             for index in 0..self.values[value].1.len() {
@@ -317,8 +355,8 @@ fn size_of_type(suffix: &str) -> Option<u32> {
 mod tests {
     use super::*;
 
-    /// What `body` needs of the parameters that it finds in `%a` and `%b`.
-    fn needs(functions: &str, body: &str) -> Vec<u32> {
+    /// What `body` does with the parameters that it finds in `%a` and `%b`.
+    fn uses(functions: &str, body: &str) -> Vec<PointerUse> {
         let text = format!(
             ".version 8.0 .target sm_90 {functions}
             .visible .entry k(.param .u64 a, .param .u64 .ptr .align 1 b) .maxntid 256, 1, 1 {{
@@ -327,6 +365,31 @@ mod tests {
             }}"
         );
         of_ptx(&text)["k"].clone()
+    }
+
+    fn needs(functions: &str, body: &str) -> Vec<u32> {
+        uses(functions, body).iter().map(|each| each.alignment).collect()
+    }
+
+    #[test]
+    fn a_pointer_is_only_read_if_every_use_of_it_is_known_to_be_a_load() {
+        let functions = ".extern .func other(.param .b64 in);
+            .func reads(.param .b64 in) { ld.param.u64 %p, [in]; ld.u32 %r, [%p]; ret; }";
+        for (body, expected) in [
+            ("setp.eq.u64 %q, %a, 0; ld.global.nc.u32 %r, [%a]; st.u32 [%b], %r;", [true, false]),
+            ("cp.async.bulk.global.shared::cta [%a], [%b], 16;", [false, true]),
+            ("add.s64 %p, %a, 4; atom.add.u32 %r, [%p], 1; ld.u32 %r, [%b];", [false, true]),
+            ("st.local.u64 [%s], %a;", [false, true]),
+            ("and.b64 %p, %a, -4; st.u32 [%p], 0; xor.b64 %p, %b, 8;", [false, false]),
+            (
+                "st.param.b64 [p], %a; call other, (p); st.param.b64 [p], %b; call reads, (p);",
+                [false, true],
+            ),
+            ("st.param.b64 [p], %b; call %p, (p), prototype;", [true, false]),
+        ] {
+            let only_read: Vec<_> = uses(functions, body).iter().map(|it| it.only_read).collect();
+            assert_eq!(only_read, expected, "{body}");
+        }
     }
 
     #[test]
