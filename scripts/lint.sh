@@ -26,6 +26,9 @@ step "C++ format" clang-format-19 --dry-run -Werror include/*.hpp include/tgrt/*
 step "benchmarks' C" cc -std=c11 "${strict[@]}" -D_POSIX_C_SOURCE=200809L -fopenmp -Iinclude benches/*.c
 step "compilers' helpers" cc -std=c11 "${strict[@]}" -D_GNU_SOURCE -Isrc/os/resident src/os/resident/*.c \
     src/compile/clang/*.c src/compile/llvm/helper/*.c
+# These call what `dlsym` gives, which POSIX allows and ISO C does not.
+step "compilers' helpers, for POSIX" cc -std=c11 "${strict[@]}" -Wno-pedantic -D_GNU_SOURCE \
+    -Isrc/os/resident src/os/accesses/*.c src/compile/vendor/helper/*.c
 step clang-format clang-format-19 --dry-run -Werror "${c_files[@]}"
 step shellcheck shellcheck --external-sources .ci/run scripts/*.sh sim/*.sh
 step ruff "$VENV/bin/ruff" check --quiet

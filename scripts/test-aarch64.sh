@@ -28,7 +28,8 @@ emulates_pages_of() {
 
 # emulated QEMU_OPTIONS ARGUMENT...: runs `cargo test` for aarch64.
 emulated() {
-    CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc \
+    COMPILERS_TARGET=$(rustc --print host-tuple) \
+        CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc \
         CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER="qemu-aarch64 $1 -L $SYSROOT" \
         cargo test --locked --no-fail-fast --target "$AARCH64" "${@:2}"
 }

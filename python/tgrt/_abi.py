@@ -16,6 +16,7 @@ from ctypes import (
 )
 
 tg_callback = CFUNCTYPE(c_int32, c_void_p, c_int32)
+tg_cancel_check = CFUNCTYPE(c_uint32, c_void_p)
 tg_progress = CFUNCTYPE(c_int32, c_void_p, c_uint64, c_uint64)
 
 
@@ -291,6 +292,7 @@ FUNCTIONS: dict[str, list[type]] = {
         POINTER(tg_compile_options),
         POINTER(c_void_p),
     ],
+    "tg_compile_set_cancel_check": [tg_cancel_check, c_void_p],
     "tg_binary_load": [c_void_p, c_size_t, POINTER(c_void_p)],
     "tg_binary_query": [c_void_p, POINTER(tg_binary_info)],
     "tg_binary_disassemble": [c_void_p, POINTER(c_char_p)],

@@ -7,6 +7,7 @@ from ctypes import byref, c_char_p, c_void_p
 from . import _abi, _host
 from . import _constants as tg
 from ._host import BytesLike
+from ._interrupting import interruptible_compile
 from ._library import call, create, decode, encode, filled, lib, query
 from ._object import Object
 
@@ -96,5 +97,6 @@ def compile_binaries(
     name = None if isinstance(target, Object | None) else encode(target, "the target")
     options = compile_options(language, flags, buffer_alignment)
     array, handles = (c_char_p * len(texts))(*texts), (c_void_p * len(texts))()
-    call(lib.tg_binary_compile, device, name, array, len(texts), options, handles)
-    return [Binary(handle or 0) for handle in handles]
+    with interruptible_compile():
+        call(lib.tg_binary_compile, device, name, array, len(texts), options, handles)
+        return [Binary(handle or 0) for handle in handles]

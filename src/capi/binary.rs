@@ -81,6 +81,32 @@ pub unsafe extern "C" fn tg_binary_compile(
     })
 }
 
+/// Returns 0 to let a compile go on, and anything else to cancel it. It must not unwind.
+pub type tg_cancel_check = Option<unsafe extern "C" fn(user: *mut c_void) -> u32>;
+
+/// Sets the calling thread's cancel check, or with NULL removes it. It lets a host that handles
+/// Ctrl-C end a compile.
+///
+/// While any call on this thread waits for a compiler, `check(user)` is called on this thread about
+/// every 20 ms. When it returns nonzero, the call kills its compilers and fails with
+/// `TG_ERROR_CANCELLED`. A cache hit does not call it. An OpenCL driver's own compiler runs inside
+/// the driver, and cannot be cancelled.
+///
+/// # Safety
+/// `check` must be safe to call with `user` until it is replaced or the thread ends.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tg_compile_set_cancel_check(
+    check: tg_cancel_check,
+    user: *mut c_void,
+) -> tg_status {
+    boundary(|| {
+        // SAFETY: the caller vouches for the function and its argument.
+        let check = check.map(|check| Box::new(move || unsafe { check(user) } != 0) as Box<_>);
+        crate::compile::set_compile_cancel_check(check);
+        Ok(())
+    })
+}
+
 /// Makes a binary from the bytes that `tg_binary_query` gave, or from a relocatable ELF object,
 /// a cubin or an AMD code object that any tool built.
 /// The bytes are copied, and no compiler is needed.

@@ -6,16 +6,13 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use super::cache::{self, Key, Made};
+use super::dwarf::bit_fields;
 use super::target::{Arch, Feature};
 use super::toolchain::{self, Toolchain};
-use super::{Binary, CompileOptions, Target, depfile, elf, helpers};
+use super::{Binary, CompileOptions, Target, elf, helpers};
 use crate::error::{Error, Result, error};
 use crate::log::log;
 use crate::os::{self, process};
-
-/// Variables through which a compiler finds other headers, tools or options.
-const ENVIRONMENT: [&str; 5] =
-    ["CPATH", "C_INCLUDE_PATH", "COMPILER_PATH", "GCC_EXEC_PREFIX", "CCC_OVERRIDE_OPTIONS"];
 
 /// A header that libtgrt supplies: its name and its text.
 pub type Header = (&'static str, &'static str);
@@ -30,7 +27,12 @@ pub fn compile(target: &Target, source: &[u8], options: &CompileOptions) -> Resu
     cache::get_or_make(&key, || {
         let (object, read) = job.run()?;
         let binary = elf::to_binary(&object, options.buffer_alignment, elf::Origin::Ours);
-        Ok((binary.map_err(|cause| job.unusable(cause))?, read))
+        let binary = bit_fields::check(binary.map_err(|cause| job.unusable(cause))?, |appended| {
+            let source = [source, appended.as_bytes()].concat();
+            let flags = [&options.flags[..], &bit_fields::FLAGS.map(OsString::from)].concat();
+            Ok(Job::new(target, &source, &flags, &[])?.run()?.0)
+        })?;
+        Ok((binary, read))
     })
 }
 
@@ -40,7 +42,6 @@ pub struct Job<'a> {
     arch: Arch,
     args: Vec<OsString>,
     source: &'a [u8],
-    flags: &'a [OsString],
     headers: &'a [Header],
 }
 
@@ -60,16 +61,15 @@ impl<'a> Job<'a> {
                 ["-idirafter", HEADER_FOLDER, "-ivfsoverlay", &overlay].map(OsString::from),
             );
         }
-        Ok(Self { toolchain, arch: target.arch(), args, source, flags, headers })
+        Ok(Self { toolchain, arch: target.arch(), args, source, headers })
     }
 
-    /// All that decides the object, other than the files that [`run`](Self::run) reports.
+    /// All that decides the object, other than the files that the compiler uses.
     pub fn key(&self, kind: &str) -> Key {
         let mut key = Key::new(kind);
         key.add(self.toolchain.path.as_os_str().as_bytes()).add(&self.toolchain.identity);
         key.add(self.source);
-        let variables = ENVIRONMENT.map(|name| std::env::var_os(name).unwrap_or_default());
-        for word in self.args.iter().chain(&variables) {
+        for word in &self.args {
             key.add(word.as_bytes());
         }
         for (name, text) in self.headers {
@@ -121,17 +121,8 @@ impl<'a> Job<'a> {
         Ok((finished.output, self.files_read(&finished.side_output)))
     }
 
-    pub fn files_read(&self, depfile: &[u8]) -> Option<Vec<PathBuf>> {
-        let mut files = depfile::prerequisites(depfile)?;
-        files.retain(|file| self.headers.is_empty() || !file.starts_with(HEADER_FOLDER));
-        // A header that seems absent has a name that the list could not spell.
-        if !files.iter().all(|file| file.exists()) {
-            return None;
-        }
-        let responses = self.flags.iter().filter_map(|flag| flag.as_bytes().strip_prefix(b"@"));
-        files.extend(responses.map(|path| std::ffi::OsStr::from_bytes(path).into()));
-        files.push(self.toolchain.path.clone());
-        Some(files)
+    pub fn files_read(&self, _: &[u8]) -> Option<Vec<PathBuf>> {
+        Some(vec![self.toolchain.path.clone()])
     }
 
     /// The error for an object that cannot be read.
@@ -193,18 +184,13 @@ fn arguments(toolchain: &Toolchain, target: &Target, flags: &[OsString]) -> Vec<
         true => &["-fno-crash-diagnostics", "-o", "-"],
         false => &["-fno-var-tracking", "-gno-record-gcc-switches", "-o", process::OUTPUT_PATH],
     };
-    // After the caller's flags, as code, signatures and dependencies must not be switched off.
+    // After the caller's flags, as code and signatures must not be switched off.
     let fixed = [
         "-g",
         "-gdwarf-5",
         "-gz=none",
         "-fno-debug-types-section",
         "-fno-lto",
-        "-MD",
-        "-MT",
-        "kernel",
-        "-MF",
-        process::SIDE_OUTPUT_PATH,
         "-c",
         "-x",
         "c",

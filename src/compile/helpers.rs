@@ -2,23 +2,86 @@
 //!
 //! Starting clang or loading LLVM takes longer than compiling a kernel, and kernels come in bursts.
 
+use std::ffi::{CStr, OsString};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use crate::error::Result;
+use crate::error::{Error, Result, error};
+use crate::log::log;
 use crate::os::file::Stamp;
 use crate::os::fork::{self, ProcessLocal};
-use crate::os::resident::Resident;
-use crate::os::{process, thread};
+use crate::os::process::{self, Exit};
+use crate::os::resident::{Answer, Resident};
+use crate::os::{cancel, thread};
 use crate::settings;
 use crate::sync::locked;
 
 const DEFAULT_REST: Duration = Duration::from_secs(2);
 /// Less than the time after which a helper leaves by itself, in `os/resident/follow.h`.
 const MOST_REST: Duration = Duration::from_secs(60);
+
+/// A program of ours that loads a compiler's library and answers requests.
+pub struct Helper {
+    /// The compiler's name, for messages.
+    pub name: &'static str,
+    pub label: &'static CStr,
+    pub program: &'static [u8],
+}
+
+impl Helper {
+    pub fn start(&self, args: &[OsString]) -> Result<Resident> {
+        log!(Debug, "starting a helper for {}", self.name);
+        Resident::start(self.label, self.program, args).map_err(|cause| {
+            error!(
+                Unavailable,
+                "cannot start the process that runs {}: {cause}; it needs /proc, and permission to execute an in-memory file",
+                self.name
+            )
+        })
+    }
+
+    pub fn ask_process(&self, process: &mut Resident, request: &[&[u8]]) -> Result<Answer> {
+        let failure = |cause: io::Error| -> Error {
+            super::cache::inputs::add_unknown();
+            match cancel::caused(&cause) {
+                true => super::cancelled(),
+                false => error!(Unavailable, "cannot talk to the {} process: {cause}", self.name),
+            }
+        };
+        process.ask(request, super::time_limit()?).map_err(failure)
+    }
+
+    /// Keeps `process`, which has `library` loaded, for the next compile, if one comes soon.
+    pub fn keep(&self, process: Resident, library: &Path) -> Result<()> {
+        let rest = longest_rest()?;
+        if let Ok(identity) = Identity::new(self.name, library) {
+            keep(process, identity, rest);
+        }
+        Ok(())
+    }
+
+    /// Puts a request to a process that has `library` loaded, or else to one started with `args`.
+    pub fn ask(&self, library: &Path, args: &[OsString], request: &[&[u8]]) -> Result<Answer> {
+        let ask = |mut process: Resident| -> Result<Answer> {
+            let answer = self.ask_process(&mut process, request)?;
+            if answer.reply.is_ok() {
+                self.keep(process, library)?;
+            }
+            Ok(answer)
+        };
+        if let Some(process) = Identity::new(self.name, library).ok().as_ref().and_then(take) {
+            // Its end may have come while it rested, so only a new one's is blamed on the request.
+            let answer = ask(process)?;
+            if matches!(answer.reply, Ok(_) | Err(Exit::TimedOut(_))) {
+                return Ok(answer);
+            }
+        }
+        ask(self.start(args)?)
+    }
+}
 
 /// All that must be the same for a helper to do as a new one would.
 #[derive(PartialEq)]
@@ -116,7 +179,7 @@ pub fn reload() -> Result<()> {
 pub fn take(identity: &Identity) -> Option<Resident> {
     let resting = &mut locked(&POOL.get().0).resting;
     if let Some(index) = resting.iter().rposition(|resting| resting.identity == *identity) {
-        return Some(resting.remove(index).helper);
+        return Some(resting.remove(index).helper).filter(|helper| !helper.is_outdated());
     }
     resting.remove(resting.iter().position(|resting| resting.identity.kind == identity.kind)?);
     None

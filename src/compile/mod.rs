@@ -5,7 +5,6 @@ mod c;
 pub(crate) mod cache;
 mod clang;
 pub(crate) mod cuda;
-mod depfile;
 mod disassemble;
 pub(crate) mod dwarf;
 pub(crate) mod elf;
@@ -25,7 +24,8 @@ mod vendor;
 use std::borrow::Cow;
 use std::ffi::OsString;
 use std::fmt;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 pub use binary::Binary;
@@ -34,11 +34,9 @@ pub(crate) use signature::Passing;
 pub use signature::{Entry, Param, ParamKind, Signature};
 pub use target::Target;
 #[cfg(test)]
-pub(crate) use {
-    depfile::prerequisites, toolchain::Toolchain, vendor::search::Compiler as GpuCompiler,
-};
+pub(crate) use {toolchain::Toolchain, vendor::search::Compiler as GpuCompiler};
 
-use crate::error::{Result, bail, contain};
+use crate::error::{Error, ErrorKind, Result, bail, contain, error};
 use crate::{os, settings};
 use target::Arch;
 
@@ -178,21 +176,50 @@ pub(crate) fn in_parallel(
             done.push((index, result));
         }
     };
+    let (cancel, (finished, results)) = (Arc::new(AtomicBool::new(false)), mpsc::channel());
     let mut done = std::thread::scope(|scope| {
-        // These threads only wait for compilers. If one cannot start, the others do its part.
-        let spawn =
-            |_| os::thread::with_builder("tgrt-compile", |thread| thread.spawn_scoped(scope, work));
-        let others: Vec<_> = (1..threads.min(sources.len())).flat_map(spawn).collect();
+        for _ in 1..threads.min(sources.len()) {
+            let (cancel, finished) = (cancel.clone(), finished.clone());
+            let help = move || {
+                os::cancel::set(Some(Box::new(move || cancel.load(Ordering::Relaxed))));
+                let _ = finished.send(work());
+            };
+            // These threads only wait for compilers. If one cannot start, the others do its part.
+            let _ =
+                os::thread::with_builder("tgrt-compile", |thread| thread.spawn_scoped(scope, help));
+        }
+        drop(finished);
         let mut done = work();
-        done.extend(others.into_iter().flat_map(|thread| thread.join().unwrap_or_default()));
-        done
+        let is_cancelled = |result: &Result<_>| {
+            result.as_ref().is_err_and(|error| error.kind() == ErrorKind::Cancelled)
+        };
+        cancel.store(done.iter().any(|(_, result)| is_cancelled(result)), Ordering::Relaxed);
+        // Only the caller's thread may ask the caller whether to give up.
+        loop {
+            match results.recv_timeout(Duration::from_millis(20)) {
+                Ok(more) => done.extend(more),
+                Err(mpsc::RecvTimeoutError::Disconnected) => return done,
+                Err(_) => _ = cancel.fetch_or(os::cancel::is_requested(), Ordering::Relaxed),
+            }
+        }
     });
     done.sort_by_key(|&(index, _)| index);
-    let blame = |index, error: crate::Error| match sources.len() {
+    let blame = |index, error: Error| match sources.len() {
         1 => error,
         _ => error.context(format_args!("source {index}")),
     };
     done.into_iter().map(|(index, result)| result.map_err(|error| blame(index, error))).collect()
+}
+
+/// Sets or removes this thread's `check`, which is called on it about every 20 ms while it waits for
+/// a compiler. When that returns true, the compiler is killed, and the call that needed it fails
+/// with [`ErrorKind::Cancelled`].
+pub fn set_compile_cancel_check(check: Option<Box<dyn FnMut() -> bool>>) {
+    os::cancel::set(check);
+}
+
+fn cancelled() -> Error {
+    error!(Cancelled, "the compile was cancelled by the thread's cancel check")
 }
 
 /// How long a compiler or disassembler may run.

@@ -7,7 +7,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::cache::{self, Cached, Key, Made};
+use super::cache::{self, Cached, Key, Made, inputs};
 use super::clang;
 use super::encoding::{Reader, Writer};
 use super::target::Arch;
@@ -85,7 +85,7 @@ fn discover(arch: Arch) -> Result<Toolchain> {
             match probe(path, arch) {
                 Ok(found) => return Ok(Some(found)),
                 // The fault is not the compiler's, and a lesser choice would be cached for good.
-                Err(error) if matches!(error.kind(), ErrorKind::Io | ErrorKind::OutOfMemory) => {
+                Err(error) if is_transient(&error) => {
                     return Err(error);
                 }
                 Err(error) => refusals += &format!("\n{error}"),
@@ -100,7 +100,8 @@ fn discover(arch: Arch) -> Result<Toolchain> {
             .as_ref()
             .is_some_and(|found| found.path.canonicalize().ok() == path.canonicalize().ok())
     };
-    let plain = process::find_program("clang".as_ref()).filter(|path| !same(path));
+    let plain = process::find_program("clang".as_ref()).inspect(|path| inputs::add_file(path));
+    let plain = plain.filter(|path| !same(path));
     let plain = first_usable(&mut plain.into_iter())?;
     let cross_gcc = format!("{}-gcc", arch.triple());
     let others =
@@ -117,6 +118,11 @@ fn discover(arch: Arch) -> Result<Toolchain> {
     }
     first_usable(&mut others.iter().filter_map(|name| process::find_program(name.as_ref())))?
         .ok_or_else(|| error!(Unavailable, "no C compiler for {arch} was found on PATH (tried clang-N, clang, gcc, cc and {cross_gcc}); install clang or gcc, or set TGRT_CC{refusals}"))
+}
+
+/// Whether `error` says nothing about the compiler that was tried.
+pub fn is_transient(error: &Error) -> bool {
+    matches!(error.kind(), ErrorKind::Io | ErrorKind::OutOfMemory | ErrorKind::Cancelled)
 }
 
 /// The programs on the path that are called `NAME-VERSION`, newest first.
@@ -138,7 +144,8 @@ pub fn versions_of(name: &str) -> Result<Vec<PathBuf>> {
     Ok(found.into_iter().map(|(_, path)| path).collect())
 }
 
-/// Runs a compiler, mapping a failure to start it to an error that says what to do.
+/// Runs a compiler, mapping a failure to start it to an error that says what to do. The files that
+/// it uses become dependencies of the cached value that is being made.
 pub fn run(path: &Path, args: &[OsString], input: &[&[u8]]) -> Result<process::Finished> {
     run_with_files(path, args, input, &[])
 }
@@ -150,14 +157,33 @@ pub fn run_with_files(
     input: &[&[u8]],
     files: &[&[u8]],
 ) -> Result<process::Finished> {
-    match clang::run(path, args, input, files)? {
-        Some(finished) => Ok(finished),
-        None => spawn(path, args, input, files),
-    }
+    record(path, args, input, run_unrecorded(path, args, input, files))
 }
 
 /// As [`run_with_files`], always in a new process.
 pub fn spawn(
+    path: &Path,
+    args: &[OsString],
+    input: &[&[u8]],
+    files: &[&[u8]],
+) -> Result<process::Finished> {
+    record(path, args, input, spawn_unrecorded(path, args, input, files))
+}
+
+/// As [`run_with_files`], for a caller that decides itself what to tell [`inputs`].
+pub fn run_unrecorded(
+    path: &Path,
+    args: &[OsString],
+    input: &[&[u8]],
+    files: &[&[u8]],
+) -> Result<process::Finished> {
+    match clang::run(path, args, input, files)? {
+        Some(finished) => Ok(finished),
+        None => spawn_unrecorded(path, args, input, files),
+    }
+}
+
+fn spawn_unrecorded(
     path: &Path,
     args: &[OsString],
     input: &[&[u8]],
@@ -168,10 +194,24 @@ pub fn spawn(
         .map_err(|cause| cannot_run(path, cause))
 }
 
+fn record(
+    path: &Path,
+    args: &[OsString],
+    input: &[&[u8]],
+    result: Result<process::Finished>,
+) -> Result<process::Finished> {
+    let accesses = result.as_ref().ok().and_then(|finished| finished.accesses.as_ref());
+    inputs::add_run(path, args, &input.concat(), accesses);
+    result
+}
+
 fn cannot_run(path: &Path, cause: std::io::Error) -> Error {
-    match os::is_transient(&cause) {
-        true => Error::os(format_args!("cannot run {}", path.display()), cause),
-        false => error!(Unavailable, "cannot run {}: {cause}", path.display()),
+    if os::cancel::caused(&cause) {
+        super::cancelled()
+    } else if os::is_transient(&cause) {
+        Error::os(format_args!("cannot run {}", path.display()), cause)
+    } else {
+        error!(Unavailable, "cannot run {}: {cause}", path.display())
     }
 }
 
@@ -184,7 +224,13 @@ pub fn failure(path: &Path, finished: &process::Finished) -> Error {
 
 /// Asks a compiler what it is.
 fn probe(path: PathBuf, arch: Arch) -> Result<Toolchain> {
-    let finished = run(&path, &["-dM", "-E", "-x", "c", "-"].map(OsString::from), &[])?;
+    let args = ["-dM", "-E", "-x", "c", "-"].map(OsString::from);
+    let finished = run_unrecorded(&path, &args, &[], &[])?;
+    match &finished.accesses {
+        // Its own file then says enough, and is quicker to check than all that it used.
+        Some(accesses) if !inputs::is_wrapper(&path, accesses) => inputs::add_file(&path),
+        accesses => inputs::add_run(&path, &args, &[], accesses.as_ref()),
+    }
     let macros = String::from_utf8_lossy(&finished.output);
     let value = |name: &str| {
         let defined =

@@ -1,15 +1,13 @@
-//! Entries of the cache, with each kind of value, and the compiler's lists of what they depend on.
-//! The files that they name are never looked at.
+//! Entries of the cache, with each kind of value. The files that they name are never looked at.
 
-use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 
 use super::binaries::{FROM_OPENCL, reseal};
-use super::{Format, Scene, owned};
+use super::{Format, Scene};
 use crate::compile::cache::{self, Cached};
 use crate::compile::encoding::{Digest, Writer};
-use crate::compile::{Binary, GpuCompiler, Toolchain, llvm, prerequisites};
-use crate::error::{Result, error};
+use crate::compile::{Binary, GpuCompiler, Toolchain, llvm};
+use crate::error::Result;
 
 pub const FORMATS: &[Format] = &[
     Format::new("a binary's entry", |_| entry(FROM_OPENCL[0]), read::<Binary>),
@@ -17,17 +15,18 @@ pub const FORMATS: &[Format] = &[
     Format::new("a C compiler's entry", c_compiler, read::<Toolchain>),
     Format::new("a GPU compiler's entry", gpu_compiler, read::<GpuCompiler>),
     Format::new("an LLVM library's entry", llvm_library, read::<llvm::Library>),
-    Format::new("a list of headers", |_| owned([DEPFILE]), read_depfile),
 ];
 
 const KEY: Digest = [7; 32];
-const DEPFILE: &str = "k: <stdin> /a\\ b/c.h \\\n /d$$\\#.h e\\:.h\n";
 
 /// It has a dependency of each kind.
 fn entry(value: &[u8]) -> Vec<Vec<u8>> {
     let mut writer = Writer(cache::encode(&KEY, &Arc::<[u8]>::from([]), &[])[..20].into());
-    writer.bytes(KEY).u64(3).bytes("absent.h").u32(0);
+    writer.bytes(KEY).u64(8).bytes("absent.h").u32(0);
     writer.bytes("stamped.h").u32(1).u64(5).u64(6).u64(7).bytes("hashed.h").u32(2).bytes([9; 32]);
+    writer.bytes("folder").u32(3).bytes("link").u32(4).bytes("target").bytes("/here").u32(6);
+    writer.bytes("lacking").u32(5).u64(1).u64(5).u64(6).u64(7).u64(1).bytes("name.h");
+    writer.bytes("PATH=").u32(7).bytes([8; 32]);
     writer.bytes(value).0.extend(Digest::default());
     vec![writer.0]
 }
@@ -54,23 +53,5 @@ fn read<T: Cached>(_: &Scene, input: &[u8]) -> Result<()> {
     assert_eq!(rewrite(&written).unwrap(), written);
     assert!(cache::decode::<T>(&[8; 32], &bytes).is_err(), "it passed for another key's");
     assert!(bytes == input || rewrite(input).is_err(), "a wrong length or checksum passed");
-    Ok(())
-}
-
-fn read_depfile(_: &Scene, text: &[u8]) -> Result<()> {
-    let files = prerequisites(text).ok_or_else(|| error!(InvalidArgument, "it has no rule"))?;
-    let mut written = b"k:".to_vec();
-    for name in files.iter().map(|file| file.as_os_str().as_bytes()) {
-        // make has no way to write such a name before a space.
-        if name.ends_with(b"\\") {
-            return Ok(());
-        }
-        written.push(b' ');
-        for &byte in name {
-            written.extend(b" \t#:".contains(&byte).then_some(b'\\'));
-            written.extend((byte == b'$').then_some(b'$').into_iter().chain([byte]));
-        }
-    }
-    assert_eq!(prerequisites(&written), Some(files));
     Ok(())
 }

@@ -98,11 +98,16 @@ pub struct Stamp {
 
 impl Stamp {
     pub fn of(path: &Path) -> Option<Self> {
-        let info = fs::metadata(path).ok()?;
+        fs::metadata(path).ok().as_ref().map(Self::from)
+    }
+}
+
+impl From<&fs::Metadata> for Stamp {
+    fn from(info: &fs::Metadata) -> Self {
         let changed = (info.ctime() as u64)
             .wrapping_mul(1_000_000_000)
             .wrapping_add(info.ctime_nsec() as u64);
-        Some(Self { inode: info.ino(), size: info.size(), changed })
+        Self { inode: info.ino(), size: info.size(), changed }
     }
 }
 

@@ -2,7 +2,9 @@
 //!
 //! A port to another system replaces this folder and nothing else.
 
+pub mod accesses;
 pub mod call;
+pub mod cancel;
 pub mod code;
 pub mod companion;
 pub mod cpu;
@@ -13,6 +15,7 @@ pub mod fork;
 pub mod futex;
 pub mod kernel_context;
 pub mod library;
+mod lifeline;
 pub mod mapping;
 pub mod memory;
 pub mod process;

@@ -2,7 +2,8 @@
 //!
 //! Input and output are in-memory files, so a tool that exits without reading cannot raise
 //! `SIGPIPE` and one that writes a lot cannot deadlock. `posix_spawn` keeps the cost independent
-//! of the host's size. Each tool leads its own process group, so a timeout ends its children too.
+//! of the host's size. Each tool leads its own process group, so that its children end with it: at
+//! its own end, a timeout, a cancellation or the end of the host.
 
 use std::ffi::{CString, OsStr, OsString, c_char};
 use std::fs::File;
@@ -20,7 +21,9 @@ use rustix::io::Errno;
 use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, waitpid};
 
-use super::file;
+use super::accesses::{self, AccessLog, Accesses};
+use super::lifeline::Lifeline;
+use super::{cancel, file};
 
 /// How a tool names its input, when it will not read standard input.
 pub const INPUT_PATH: &str = "/proc/self/fd/0";
@@ -67,6 +70,8 @@ pub struct Finished {
     pub side_output: Vec<u8>,
     /// The start of its standard error.
     pub log: String,
+    /// The files that it used, if they are known.
+    pub accesses: Option<Accesses>,
 }
 
 /// How a tool names one of the files of [`run`].
@@ -100,10 +105,15 @@ impl Streams {
         })
     }
 
-    pub fn finished(&self, exit: Exit, log: String) -> io::Result<Finished> {
+    pub fn finished(
+        &self,
+        exit: Exit,
+        log: String,
+        accesses: Option<Accesses>,
+    ) -> io::Result<Finished> {
         let (output, side_output) =
             (file::contents(&self.output)?, file::contents(&self.side_output)?);
-        Ok(Finished { exit, output, side_output, log })
+        Ok(Finished { exit, output, side_output, log, accesses })
     }
 }
 
@@ -115,14 +125,45 @@ pub fn run(
     files: &[&[u8]],
     limit: Duration,
 ) -> io::Result<Finished> {
-    let mut streams = Streams::new(input, files)?;
+    let run = |log| run_with_log(program, args, Streams::new(input, files)?, limit, log);
+    let has_room = 4 + files.len() <= accesses::DESCRIPTOR as usize;
+    let finished = run(has_room.then(|| AccessLog::new(program).ok()).flatten())?;
+    // A program that has a C library of its own may refuse to start with ours preloaded.
+    if matches!(finished.exit, Exit::Code(1..)) && finished.log.contains(accesses::LIBRARY_PATH) {
+        return run(None);
+    }
+    Ok(finished)
+}
+
+fn run_with_log(
+    program: &Path,
+    args: &[OsString],
+    mut streams: Streams,
+    limit: Duration,
+    access_log: Option<AccessLog>,
+) -> io::Result<Finished> {
+    cancel::check()?;
     let (log, stderr) = pipe_with(PipeFlags::CLOEXEC)?;
     let log = File::from(file::raise(log, 3)?);
     let (output, side_output) = (streams.output.try_clone()?, streams.side_output.try_clone()?);
     let mut inherited = vec![streams.input.try_clone()?, output.into(), stderr, side_output.into()];
     inherited.append(&mut streams.files);
-    let (exit, log) = Child::spawn(program, args, inherited)?.finish(log, limit)?;
-    streams.finished(exit, String::from_utf8_lossy(&log).trim_end().into())
+    let (count, lifeline) = (inherited.len(), Lifeline::new()?);
+    let child = Child::spawn_with(program, args, inherited, environment(), access_log.as_ref())?;
+    child.id().inspect(|&group| lifeline.attach(group));
+    let (exit, log) = child.finish(log, limit)?;
+    drop(lifeline);
+    let accesses = access_log.and_then(|mut log| log.take(count));
+    let accesses = accesses.filter(|_| matches!(exit, Exit::Code(_) | Exit::Unknown));
+    streams.finished(exit, String::from_utf8_lossy(&log).trim_end().into(), accesses)
+}
+
+/// Adds `library` to the end of `LD_PRELOAD`.
+pub(super) fn preload(variables: &mut Vec<(OsString, OsString)>, library: &str) {
+    match variables.iter_mut().rfind(|(name, _)| name == "LD_PRELOAD") {
+        Some((_, others)) => others.extend([":", library].map(OsStr::new)),
+        None => variables.push(("LD_PRELOAD".into(), library.into())),
+    }
 }
 
 /// The variables that a child is given.
@@ -183,16 +224,21 @@ impl Child {
         args: &[OsString],
         inherited: impl Into<Vec<OwnedFd>>,
     ) -> io::Result<Self> {
-        Self::spawn_with(program, args, inherited.into(), environment())
+        Self::spawn_with(program, args, inherited.into(), environment(), None)
     }
 
-    /// As [`spawn`](Self::spawn), with `variables` as its environment.
+    /// As [`spawn`](Self::spawn), with `variables` as its environment, writing to `access_log`.
     pub(super) fn spawn_with(
         program: &Path,
         args: &[OsString],
         inherited: Vec<OwnedFd>,
-        variables: Vec<(OsString, OsString)>,
+        mut variables: Vec<(OsString, OsString)>,
+        access_log: Option<&AccessLog>,
     ) -> io::Result<Self> {
+        let access_log = access_log.map(AccessLog::descriptor).transpose()?;
+        if access_log.is_some() {
+            preload(&mut variables, accesses::LIBRARY_PATH);
+        }
         let words =
             std::iter::once(program.as_os_str()).chain(args.iter().map(OsString::as_os_str));
         let argv = CArray::new(words.map(OsStr::to_owned))?;
@@ -222,7 +268,8 @@ impl Child {
             libc::sigfillset(signals.as_mut_ptr());
             libc::posix_spawnattr_setsigdefault(attributes, signals.as_ptr());
             libc::posix_spawnattr_setflags(attributes, flags as libc::c_short);
-            let placed = inherited.iter().zip(0..).map(|(fd, target)| {
+            let log = access_log.iter().zip([accesses::DESCRIPTOR]);
+            let placed = inherited.iter().zip(0..).chain(log).map(|(fd, target)| {
                 libc::posix_spawn_file_actions_adddup2(actions, fd.as_raw_fd(), target)
             });
             let status = match placed.max() {
@@ -268,7 +315,7 @@ impl Child {
                     drop(self);
                     return Ok((Exit::TimedOut(limit), log));
                 }
-                None => {}
+                None => cancel::check()?,
             }
         }
     }

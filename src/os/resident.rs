@@ -5,14 +5,14 @@
 //! replies on the same socket, with a 64-bit length and then the bytes. What it prints is collected
 //! as a log. `resident/follow.c` is the part that all such code shares.
 
-use std::ffi::{CStr, OsStr, OsString};
+use std::ffi::{CStr, OsString};
 use std::fs::File;
 use std::io::{self, IoSlice, Read};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
-use std::time::{Duration, Instant};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, ioctl_fionbio};
@@ -23,7 +23,9 @@ use rustix::net::{
 use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::process::{Signal, WaitOptions, kill_process};
 
-use super::file;
+use super::accesses::{Access, AccessLog, Accesses};
+use super::cancel;
+use super::file::{self, Stamp};
 use super::process::{self, Child, Exit, Finished, MAX_LOG, Streams};
 
 const IMAGE_PATH: &str = "/proc/self/fd/3";
@@ -40,6 +42,10 @@ pub struct Resident {
     child: Child,
     socket: File,
     log: File,
+    access_log: Option<AccessLog>,
+    started: SystemTime,
+    /// Those that it had loaded at its last reply.
+    libraries: Vec<PathBuf>,
 }
 
 /// What came of a request.
@@ -48,6 +54,8 @@ pub struct Answer {
     pub reply: Result<Vec<u8>, Exit>,
     /// The start of what it has printed since the last answer.
     pub log: String,
+    /// The files that it has used since then, if they are known.
+    pub accesses: Option<Accesses>,
 }
 
 impl Resident {
@@ -65,10 +73,7 @@ impl Resident {
         args: &[OsString],
     ) -> io::Result<Self> {
         let mut variables = process::environment();
-        match variables.iter_mut().rfind(|(name, _)| name == "LD_PRELOAD") {
-            Some((_, others)) => others.extend([":", IMAGE_PATH].map(OsStr::new)),
-            None => variables.push(("LD_PRELOAD".into(), IMAGE_PATH.into())),
-        }
+        process::preload(&mut variables, IMAGE_PATH);
         Self::spawn(program, args, file::executable_in_memory(label, library)?, variables)
     }
 
@@ -87,7 +92,17 @@ impl Resident {
         ioctl_fionbio(&socket, true)?;
         ioctl_fionbio(&log, true)?;
         let inherited = vec![theirs, printed.try_clone()?, printed, image.into()];
-        Ok(Self { child: Child::spawn_with(program, args, inherited, variables)?, socket, log })
+        let (access_log, started) = (AccessLog::new(program).ok(), SystemTime::now());
+        let child = Child::spawn_with(program, args, inherited, variables, access_log.as_ref())?;
+        Ok(Self { child, socket, log, access_log, started, libraries: Vec::new() })
+    }
+
+    /// Whether a library that it has loaded has changed, so that a new process might do otherwise.
+    pub fn is_outdated(&self) -> bool {
+        let lifetime = self.started..=SystemTime::now();
+        let is_new =
+            |stamp: Stamp| lifetime.contains(&(UNIX_EPOCH + Duration::from_nanos(stamp.changed)));
+        self.libraries.iter().any(|library| Stamp::of(library).is_none_or(is_new))
     }
 
     /// As [`process::run`], by a program that was taken over. The request is the command line,
@@ -110,7 +125,9 @@ impl Resident {
         let request = [&(line.len() as u64).to_le_bytes(), &line[..]];
         let answer = self.ask_with(&request, &attached, limit)?;
         match answer.reply.as_deref() {
-            Ok(&[status]) => streams.finished(Exit::Code(status.into()), answer.log).map(Ok),
+            Ok(&[status]) => {
+                streams.finished(Exit::Code(status.into()), answer.log, answer.accesses).map(Ok)
+            }
             _ => Ok(Err(answer)),
         }
     }
@@ -126,10 +143,11 @@ impl Resident {
         mut attached: &[BorrowedFd<'_>],
         limit: Duration,
     ) -> io::Result<Answer> {
-        let started = Instant::now();
+        let (started, streams) = (Instant::now(), 4.max(attached.len() + 1));
         let mut unsent: Vec<_> = request.iter().rev().copied().collect();
         let (mut reply, mut log) = (Vec::new(), Vec::new());
         let reply = loop {
+            cancel::check()?;
             let exit = self.child.reap(WaitOptions::NOHANG);
             self.send(&mut unsent, &mut attached)?;
             let connected = receive(&self.socket, &mut reply)?;
@@ -150,7 +168,12 @@ impl Resident {
                 std::thread::sleep(NAP);
             }
         };
-        Ok(Answer { reply, log: String::from_utf8_lossy(&log).trim_end().into() })
+        let access_log = self.access_log.as_mut().filter(|_| reply.is_ok());
+        let accesses = access_log.and_then(|log| log.take(streams));
+        if let Some(accesses) = &accesses {
+            self.libraries = accesses.of(Access::Library).map(PathBuf::from).collect();
+        }
+        Ok(Answer { reply, log: String::from_utf8_lossy(&log).trim_end().into(), accesses })
     }
 
     /// Sends what the socket has room for, from the last of `parts`, with `attached` on the first.

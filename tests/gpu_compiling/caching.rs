@@ -2,27 +2,51 @@
 
 use std::fs;
 
-use crate::sandbox::{output_of, sandbox, tool};
+use crate::sandbox::{sandbox, text, tool};
+use crate::support::run_for_both;
 use crate::tools::*;
 
 const NAMED: &str = "extern \"C\" __global__ void NAME() {}";
 
+/// Whether a new process has to run the compiler for `file`.
+pub fn misses(file: &str, target: &str) -> bool {
+    let mut command = tool();
+    command.args(["compile", file, "--target", target]).env("TGRT_LOG", "debug");
+    let [_, log] = run_for_both(&mut command);
+    log.contains("starting a helper") || log.contains("running")
+}
+
 #[test]
-fn a_hit_loads_no_compiler() {
+fn a_hit_starts_no_compiler_and_the_date_is_never_one() {
     sandbox!();
     need!(use_nvrtc(NVRTC_13).and(use_hiprtc()));
-    let folder = std::env::current_dir().unwrap().join("");
-    for (file, source, target, library) in [
-        ("k.cu", include_str!("kernels/halves.cu"), "sm_90", "libnvrtc"),
-        ("k.hip", include_str!("kernels/halves.hip"), "gfx1100", "libhiprtc"),
+    fs::write("date.h", "__device__ char date[] = __TIME__;").unwrap();
+    for (file, source, target) in [
+        ("k.cu", include_str!("kernels/halves.cu"), "sm_90"),
+        ("k.hip", include_str!("kernels/halves.hip"), "gfx1100"),
     ] {
         fs::write(file, source).unwrap();
-        output_of(tool().args(["compile", file, "--target", target]));
-        let language = if file == "k.cu" { tgrt::Language::Cuda } else { tgrt::Language::Hip };
-        compile_as(language, target, source, &["-iquote", folder.to_str().unwrap()]).unwrap();
-        assert!(!is_loaded(library));
-        compile(target, NAMED, &[]).unwrap();
-        assert!(is_loaded(library));
+        assert!(misses(file, target) && !misses(file, target), "{target}");
+        fs::write(file, format!("#include \"date.h\"\n{NAMED}")).unwrap();
+        assert!(misses(file, target) && misses(file, target), "{target}");
+    }
+}
+
+#[test]
+fn a_file_that_is_tested_for_or_assembled_is_tracked() {
+    sandbox!();
+    need!(use_nvrtc(NVRTC_13).and(use_hiprtc()));
+    let source = format!("#if __has_include(<maybe.h>)\n#define NAME found\n#endif\n{NAMED}");
+    let table = r#"__global__ void k() { asm(".section .rodata\n.incbin \"table.bin\"\n.text"); }"#;
+    fs::create_dir("folder").unwrap();
+    for expected in ["NAME", "found"] {
+        for target in ["sm_90", "gfx1100"] {
+            assert_eq!(names(&compile(target, &source, &["-Ifolder"]).unwrap()), [expected]);
+        }
+        let contents = format!("table {expected}");
+        fs::write("table.bin", &contents).unwrap();
+        assert!(text(compile("gfx1100", table, &[]).unwrap().as_bytes()).contains(&contents));
+        fs::write("folder/maybe.h", "").unwrap();
     }
 }
 

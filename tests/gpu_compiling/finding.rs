@@ -131,6 +131,14 @@ fn nvcc_serves_where_there_is_no_nvrtc() {
         let binary = compile("sm_200", "#include <name.h>", &["-I."]).unwrap();
         assert_eq!((names(&binary), binary.target()), (vec![name], "sm_121"));
     }
+    fs::create_dir("first").unwrap();
+    for name in ["two", "three"] {
+        let binary = compile("sm_200", "#include <name.h>", &["-Ifirst", "-I."]).unwrap();
+        assert_eq!(names(&binary), [name]);
+        fs::write("first/name.h", "extern \"C\" __global__ void three() {}").unwrap();
+    }
+    fs::write("k.cu", "__global__ void k() {}").unwrap();
+    assert!(crate::caching::misses("k.cu", "sm_200") && !crate::caching::misses("k.cu", "sm_200"));
     assert_fails(compile("sm_90", "\nint x = missing;", &[]), Compile, &["<source>(2)", "missing"]);
     assert_fails(compile("sm_90", TYPES, &["-DA=$B"]), InvalidArgument, &["shell"]);
     assert!(listing("tmp").is_empty());

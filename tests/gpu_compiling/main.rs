@@ -3,7 +3,11 @@
 mod caching;
 mod cuda;
 mod finding;
+mod helper;
 mod hip;
+#[allow(dead_code)]
+#[path = "../hazards/processes.rs"]
+mod processes;
 mod ptx;
 mod ready_made;
 #[allow(dead_code)]

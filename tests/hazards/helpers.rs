@@ -62,7 +62,8 @@ fn helper() -> Pid {
 
 /// The fork of `helper` that waits for the next compile.
 fn spare(helper: Pid) -> Pid {
-    let waits = |fork: &Pid| listing(format!("/proc/{fork}/fd")).len() == 3;
+    // It then has only the standard descriptors and the log of file accesses.
+    let waits = |fork: &Pid| listing(format!("/proc/{fork}/fd")).len() == 4;
     let mut found = None;
     eventually(|| {
         found = children_of(helper).into_iter().find(waits);

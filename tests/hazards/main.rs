@@ -5,8 +5,10 @@
 mod binaries;
 mod bundles;
 mod cache;
+mod cancelling;
 mod chains;
 mod compiler;
+mod dependencies;
 mod disk;
 mod emulator;
 mod fastrpc;

@@ -16,6 +16,10 @@ use crate::compile::{self, Binary, CompileOptions, Format, Language, Param};
 use crate::error::{Result, bail, error};
 use crate::log::log;
 
+/// The starts of the variables through which drivers take further options.
+const DRIVER_VARIABLES: [&str; 6] =
+    ["POCL_", "OCLGRIND_", "AMD_OCL_", "RUSTICL_", "IGC_", "CL_CONFIG_"];
+
 /// Source and options, as a driver takes them.
 pub struct Source {
     text: String,
@@ -67,6 +71,29 @@ impl Source {
         })
     }
 
+    /// Whether the text and the options alone decide the result. A driver does not say which files
+    /// it reads, so this is false if anything could name one, or the date, even in a comment.
+    fn is_self_contained(&self) -> bool {
+        const WORDS: [&str; 7] = ["include", "import", "embed", "asm", "DATE", "TIME", "TIMESTAMP"];
+        const PLAIN_OPTIONS: [&str; 6] = ["-D", "-U", "-I", "-W", "-w", "-cl-"];
+        let is_plain = |word: &str| {
+            PLAIN_OPTIONS.iter().any(|start| word.starts_with(start)) && !word.starts_with("-Wp,")
+        };
+        let mut options = self.options.to_string_lossy().into_owned();
+        for (name, value) in std::env::vars_os() {
+            let name = name.to_string_lossy();
+            if name.contains("BUILD")
+                && DRIVER_VARIABLES.iter().any(|start| name.starts_with(start))
+            {
+                options += &format!(" {}", value.to_string_lossy());
+            }
+        }
+        let text = self.text.replace("\\\n", "") + &options;
+        // Underscores part words, so `__has_include` and `__TIME__` count, and "embedding" does not.
+        let mut words = text.split(|c: char| !c.is_ascii_alphanumeric());
+        options.split_whitespace().all(is_plain) && !words.any(|word| WORDS.contains(&word))
+    }
+
     /// Builds the source with `epilogue` after it.
     pub fn build(&self, context: &Context, epilogue: &str) -> Result<OwnedProgram> {
         let created =
@@ -113,7 +140,8 @@ pub fn compile(context: &Context, source: &[u8], options: &CompileOptions) -> Re
     key.add(target)
         .add(&source.text)
         .add(source.options.as_bytes())
-        .add(options.buffer_alignment.to_le_bytes());
+        .add(options.buffer_alignment.to_le_bytes())
+        .add_variables(&DRIVER_VARIABLES);
     cache::get_or_make(&key, || {
         let started = std::time::Instant::now();
         let program = source.build(context, "")?;
@@ -125,15 +153,7 @@ pub fn compile(context: &Context, source: &[u8], options: &CompileOptions) -> Re
             &[(Format::OpenCl, &code(context, &program)?)],
         )?;
         log!(Info, "compiled {} bytes of OpenCL C in {:.1?}", text.len(), started.elapsed());
-        // A driver does not say which headers it read, so nobody could tell when they change.
-        let directive = |line: &str| {
-            line.trim_start()
-                .strip_prefix('#')
-                .is_some_and(|rest| rest.trim_start().starts_with("include"))
-        };
-        let reads_files = source.text.lines().any(directive)
-            || source.options.to_string_lossy().contains("-include");
-        Ok((binary, (!reads_files).then(Vec::new)))
+        Ok((binary, source.is_self_contained().then(Vec::new)))
     })
 }
 

@@ -1,13 +1,14 @@
-//! A file that a cached value was made from, and how to tell that it has not changed.
+//! A file or a variable that a cached value was made from, and how to tell that it has not changed.
 
 use std::ffi::OsStr;
+use std::fs::{self, Metadata};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use crate::compile::encoding::{Digest, Reader, Writer};
 use crate::error::Result;
-use crate::os::file::Stamp;
+use crate::os::{self, file::Stamp};
 
 /// The coarsest clock of any file system. A file younger than this could change again and keep
 /// its stamp.
@@ -15,70 +16,145 @@ const TICK: Duration = Duration::from_secs(2);
 /// Larger files, such as compilers, are too slow to hash on every lookup.
 const MAX_HASHED: u64 = 1 << 20;
 
+#[derive(Clone, Debug, PartialEq)]
 pub struct Dependency {
-    path: PathBuf,
-    state: State,
+    pub(super) path: PathBuf,
+    pub(super) state: State,
 }
 
-#[derive(PartialEq)]
-enum State {
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum State {
     Absent,
     Stamped(Stamp),
     Hashed(Digest),
+    /// It is a folder, whatever it holds.
+    Folder,
+    /// It is a symbolic link with this text.
+    Link(PathBuf),
+    /// It is a folder with none of these names. While it has the stamp, they need not be tried.
+    Lacking(Option<Stamp>, Vec<PathBuf>),
+    /// It is the working folder.
+    WorkingFolder,
+    /// The path is the start of the names of environment variables, and this is their digest.
+    Variables(Digest),
+}
+
+/// `Some(None)` if nothing is at `path`, and `None` if that cannot be told at the moment.
+pub(super) fn status(path: &Path) -> Option<Option<Metadata>> {
+    match fs::metadata(path) {
+        Err(cause) if os::is_transient(&cause) => None,
+        result => Some(result.ok()),
+    }
+}
+
+fn change_time(stamp: Stamp) -> SystemTime {
+    UNIX_EPOCH + Duration::from_nanos(stamp.changed)
+}
+
+/// Whether a file has changed since the work `started`. Then nobody knows which version it read.
+pub(super) fn changed_since(info: &Metadata, started: SystemTime) -> bool {
+    (started..=SystemTime::now()).contains(&change_time(info.into()))
+}
+
+/// Whether the next change to a file is sure to give it another stamp.
+pub(super) fn is_settled(stamp: Stamp, started: SystemTime) -> bool {
+    change_time(stamp) + TICK <= started
 }
 
 impl Dependency {
-    /// Notes how `path` is now. `None` if it changed after the work `started`, as then nobody
-    /// knows which version the work read.
-    pub fn observe(path: PathBuf, started: SystemTime) -> Option<Self> {
-        let Some(stamp) = Stamp::of(&path) else {
-            return Some(Self { path, state: State::Absent });
+    /// Notes the contents of the file at `path`, whose metadata is `info`, unless they are in doubt.
+    pub(super) fn on_contents(path: &Path, info: &Metadata, started: SystemTime) -> Option<Self> {
+        let stamp = Stamp::from(info);
+        let state = match is_settled(stamp, started) {
+            _ if !info.is_file() || changed_since(info, started) => return None,
+            false if stamp.size <= MAX_HASHED => State::Hashed(digest(path)?),
+            // A file system with a coarse clock has no fraction of a second in its stamps.
+            false if stamp.changed.is_multiple_of(1_000_000_000) => return None,
+            _ => State::Stamped(stamp),
         };
-        let changed = UNIX_EPOCH + Duration::from_nanos(stamp.changed);
-        if (started..=SystemTime::now()).contains(&changed) && !path.is_dir() {
-            return None;
-        }
-        let doubtful = changed + TICK > started && stamp.size <= MAX_HASHED;
-        let digest = doubtful.then(|| digest(&path)).flatten();
-        Some(Self { path, state: digest.map_or(State::Stamped(stamp), State::Hashed) })
+        Some(Self { path: path.into(), state })
+    }
+
+    /// Notes the variables whose `NAME=value` starts with `prefix`.
+    pub(super) fn on_variables(prefix: &str) -> Self {
+        Self { path: prefix.into(), state: State::Variables(variables(&[prefix.as_bytes()])) }
     }
 
     pub fn holds(&self) -> bool {
+        let path = &*self.path;
+        let is_absent = |path: &Path| matches!(status(path), Some(None));
         match &self.state {
-            State::Hashed(expected) => digest(&self.path).as_ref() == Some(expected),
-            state => *state == Stamp::of(&self.path).map_or(State::Absent, State::Stamped),
+            State::Absent => is_absent(path),
+            State::Stamped(stamp) => Stamp::of(path) == Some(*stamp),
+            State::Hashed(expected) => digest(path).as_ref() == Some(expected),
+            State::Folder => path.is_dir(),
+            State::Link(text) => path.read_link().is_ok_and(|now| now == *text),
+            State::Lacking(stamp, names) => fs::metadata(path).is_ok_and(|info| {
+                *stamp == Some((&info).into())
+                    || (info.is_dir() && names.iter().all(|name| is_absent(&path.join(name))))
+            }),
+            State::WorkingFolder => std::env::current_dir().is_ok_and(|now| now == path),
+            State::Variables(expected) => variables(&[path.as_os_str().as_bytes()]) == *expected,
         }
     }
 
     pub fn write(writer: &mut Writer, dependency: &Self) {
-        writer.bytes(dependency.path.as_os_str().as_bytes());
-        match &dependency.state {
-            State::Absent => writer.u32(0),
-            State::Stamped(stamp) => {
-                writer.u32(1).u64(stamp.inode).u64(stamp.size).u64(stamp.changed)
-            }
-            State::Hashed(digest) => writer.u32(2).bytes(digest),
+        let path =
+            |writer: &mut Writer, path: &PathBuf| _ = writer.bytes(path.as_os_str().as_bytes());
+        let stamp = |writer: &mut Writer, stamp: &Stamp| {
+            writer.u64(stamp.inode).u64(stamp.size).u64(stamp.changed);
         };
+        path(writer, &dependency.path);
+        match &dependency.state {
+            State::Absent => _ = writer.u32(0),
+            State::Stamped(value) => stamp(writer.u32(1), value),
+            State::Hashed(digest) => _ = writer.u32(2).bytes(digest),
+            State::Folder => _ = writer.u32(3),
+            State::Link(text) => path(writer.u32(4), text),
+            State::Lacking(value, names) => {
+                writer.u32(5).list(value.as_slice(), stamp).list(names, path);
+            }
+            State::WorkingFolder => _ = writer.u32(6),
+            State::Variables(digest) => _ = writer.u32(7).bytes(digest),
+        }
     }
 
     pub fn read(reader: &mut Reader<'_>) -> Result<Self> {
-        let path = OsStr::from_bytes(reader.bytes()?).into();
+        let path = |reader: &mut Reader<'_>| Ok(PathBuf::from(OsStr::from_bytes(reader.bytes()?)));
+        let stamp = |reader: &mut Reader<'_>| {
+            Ok(Stamp { inode: reader.u64()?, size: reader.u64()?, changed: reader.u64()? })
+        };
+        let digest =
+            |reader: &mut Reader<'_>| reader.bytes()?.try_into().map_err(|_| reader.malformed());
+        let own_path = path(reader)?;
         let state = match reader.u32()? {
             0 => State::Absent,
-            1 => State::Stamped(Stamp {
-                inode: reader.u64()?,
-                size: reader.u64()?,
-                changed: reader.u64()?,
-            }),
-            2 => State::Hashed(reader.bytes()?.try_into().map_err(|_| reader.malformed())?),
+            1 => State::Stamped(stamp(reader)?),
+            2 => State::Hashed(digest(reader)?),
+            3 => State::Folder,
+            4 => State::Link(path(reader)?),
+            5 => State::Lacking(reader.list(stamp)?.pop(), reader.list(path)?),
+            6 => State::WorkingFolder,
+            7 => State::Variables(digest(reader)?),
             _ => return Err(reader.malformed()),
         };
-        Ok(Self { path, state })
+        Ok(Self { path: own_path, state })
     }
 }
 
 fn digest(path: &Path) -> Option<Digest> {
     let is_small = path.metadata().is_ok_and(|info| info.is_file() && info.len() <= MAX_HASHED);
-    let bytes = is_small.then(|| std::fs::read(path).ok())??;
+    let bytes = is_small.then(|| fs::read(path).ok())??;
     Some(*blake3::hash(&bytes).as_bytes())
+}
+
+/// A digest of the environment variables whose `NAME=value` starts with one of `prefixes`.
+pub(super) fn variables(prefixes: &[impl AsRef<[u8]>]) -> Digest {
+    let line = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+        [name.as_bytes(), b"=", value.as_bytes(), b"\0"].concat()
+    };
+    let is_wanted = |line: &Vec<u8>| prefixes.iter().any(|start| line.starts_with(start.as_ref()));
+    let mut lines: Vec<_> = std::env::vars_os().map(line).filter(is_wanted).collect();
+    lines.sort_unstable();
+    *blake3::hash(&lines.concat()).as_bytes()
 }

@@ -1,10 +1,11 @@
 //! Remembers what was made from what, in memory and on disk.
 //!
-//! An entry has a key, which covers what is known before the work, and dependencies, the files
-//! that the work turned out to read. A lookup checks both. Any trouble with the cache is a miss.
+//! An entry has a key, which covers what is known before the work, and dependencies: the files
+//! that the work turned out to read or to miss. A lookup checks both. Any trouble with the cache is a miss.
 
 mod dependency;
 mod disk;
+pub mod inputs;
 
 use std::any::Any;
 use std::collections::HashMap;
@@ -25,6 +26,28 @@ use crate::sync::locked;
 const FRAME: Frame = Frame { magic: b"TGRTCCH\n", version: 1, noun: "cache entry" };
 const MEMORY_LIMIT: usize = 64 << 20;
 
+/// The starts of the variables through which a compiler finds other headers, tools or options.
+const VARIABLES: [&str; 18] = [
+    "CPATH=",
+    "C_INCLUDE_PATH=",
+    "CPLUS_INCLUDE_PATH=",
+    "COMPILER_PATH=",
+    "SOURCE_DATE_EPOCH=",
+    "GCC_",
+    "CCC_",
+    "CLANG_",
+    "LLVM_",
+    "LD_",
+    "NVRTC_",
+    "NVVM_",
+    "PTXAS_",
+    "HIPRTC_",
+    "AMD_COMGR_",
+    "HIP_PATH=",
+    "HIP_DEVICE_LIB_PATH=",
+    "ROCM_PATH=",
+];
+
 /// Everything that decides a result, other than the files read on the way.
 pub struct Key(blake3::Hasher);
 
@@ -32,8 +55,13 @@ impl Key {
     /// `kind` tells apart the things that are cached.
     pub fn new(kind: &str) -> Self {
         let mut key = Self(blake3::Hasher::new());
-        key.add(env!("CARGO_PKG_VERSION")).add(kind);
+        key.add(env!("CARGO_PKG_VERSION")).add(kind).add_variables(&VARIABLES);
         key
+    }
+
+    /// Adds the environment variables whose `NAME=value` starts with one of `prefixes`.
+    pub fn add_variables(&mut self, prefixes: &[&str]) -> &mut Self {
+        self.add(dependency::variables(prefixes))
     }
 
     pub fn add(&mut self, part: impl AsRef<[u8]>) -> &mut Self {
@@ -68,7 +96,8 @@ impl Cached for Arc<[u8]> {
     }
 }
 
-/// A fresh value, and the files it was made from; `None` if they are not known.
+/// A fresh value, and the files it was made from beyond those that its tools used, which [`inputs`]
+/// collects; `None` if they are not known.
 pub type Made<T> = (T, Option<Vec<PathBuf>>);
 
 struct Entry {
@@ -109,13 +138,17 @@ impl Memory {
 /// The cached value for `key` if it is still good, else the one that `make` gives.
 pub fn get_or_make<T: Cached>(key: &Key, make: impl FnOnce() -> Result<Made<T>>) -> Result<T> {
     let key = *key.0.finalize().as_bytes();
-    let remember = |value: &T, dependencies, size| {
+    let remember = |value: &T, dependencies: Vec<_>, size| {
+        inputs::add_dependencies(&dependencies);
         let entry = Entry { value: Box::new(value.clone()), dependencies, size };
         locked(MEMORY.get()).put(key, Arc::new(entry));
     };
     let entry = locked(MEMORY.get()).get(&key);
     let current = entry.as_ref().filter(|entry| entry.dependencies.iter().all(Dependency::holds));
-    if let Some(value) = current.and_then(|entry| entry.value.downcast_ref::<T>()) {
+    if let Some(entry) = current
+        && let Some(value) = entry.value.downcast_ref::<T>()
+    {
+        inputs::add_dependencies(&entry.dependencies);
         return Ok(value.clone());
     }
     let folder = DiskCache::configured()?.filter(|folder| folder.limit() > 0);
@@ -131,15 +164,20 @@ pub fn get_or_make<T: Cached>(key: &Key, make: impl FnOnce() -> Result<Made<T>>)
         }
     }
     let started = SystemTime::now();
-    let (value, files) = make()?;
-    let observe = |files: Vec<PathBuf>| {
-        files.into_iter().map(|file| Dependency::observe(file, started)).collect()
+    let (made, mut inputs) = inputs::collect(make);
+    // A caller that makes do without this value must not be cached either.
+    let (value, files) = made.inspect_err(|_| inputs::add_unknown())?;
+    let observed = files.and_then(|files| {
+        inputs.files.extend(files);
+        inputs.observe(started)
+    });
+    let Some(dependencies) = observed else {
+        inputs::add_unknown();
+        return Ok(value);
     };
-    if let Some::<Vec<_>>(dependencies) = files.and_then(observe) {
-        let bytes = encode(&key, &value, &dependencies);
-        remember(&value, dependencies, bytes.len());
-        folder.inspect(|folder| folder.write(&key, &bytes));
-    }
+    let bytes = encode(&key, &value, &dependencies);
+    remember(&value, dependencies, bytes.len());
+    folder.inspect(|folder| folder.write(&key, &bytes));
     Ok(value)
 }
 

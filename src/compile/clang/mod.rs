@@ -14,6 +14,7 @@ use super::elf;
 use super::helpers::{self, Identity};
 use crate::error::Result;
 use crate::log::log;
+use crate::os;
 use crate::os::file::{self, Stamp};
 use crate::os::fork::ProcessLocal;
 use crate::os::process::{Exit, Finished};
@@ -49,9 +50,13 @@ pub fn run(
                 helpers::keep(helper, identity, rest);
                 Ok(finished)
             }
-            Err(Answer { reply: Err(exit @ Exit::TimedOut(_)), log }) => {
-                Ok(Finished { exit, output: Vec::new(), side_output: Vec::new(), log })
-            }
+            Err(Answer { reply: Err(exit @ Exit::TimedOut(_)), log, .. }) => Ok(Finished {
+                exit,
+                output: Vec::new(),
+                side_output: Vec::new(),
+                log,
+                accesses: None,
+            }),
             Err(Answer { log, .. }) if log.contains(NOT_HELD) => {
                 locked(UNFIT.get()).push(Stamp::of(program));
                 Err(io::Error::other("it does not load LD_PRELOAD, or it has threads"))
@@ -60,7 +65,10 @@ pub fn run(
         }
     };
     let explain = |cause: &io::Error| log!(Debug, "cannot keep {}: {cause}", program.display());
-    Ok(attempt().inspect_err(explain).ok())
+    match attempt() {
+        Err(cause) if os::cancel::caused(&cause) => Err(super::cancelled()),
+        result => Ok(result.inspect_err(explain).ok()),
+    }
 }
 
 fn start(program: &Path) -> io::Result<Resident> {

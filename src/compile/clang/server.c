@@ -38,6 +38,7 @@ static void reply(int status) {
         uint64_t length;
         uint8_t status;
     } message = {sizeof message.status, (uint8_t)status};
+    record_libraries();
     shared->replied = true;
     send(host_socket, &message, sizeof message, MSG_NOSIGNAL);
 }
@@ -56,7 +57,7 @@ static size_t receive_descriptors(void) {
     require(receive(host_socket, &size, sizeof size, &attached));
     const size_t count = attached.count;
     const int *fds = attached.numbers;
-    // Nothing else is open, so they have arrived as 3 and up. Only the last two must move.
+    // Nothing else that low is open, so they have arrived as 3 and up. Only the last two must move.
     require(count > 2 && fds[count - 1] == STDERR_FILENO + (int)count);
     host_socket = fcntl(host_socket, F_DUPFD_CLOEXEC, 0);
     for (int standard = STDIN_FILENO; standard <= STDOUT_FILENO; standard++) {
@@ -88,11 +89,7 @@ static void reply_early(void) {
     }
 }
 
-static int run_once(pid_t held) {
-    setpgid(0, 0);
-    prctl(PR_SET_PDEATHSIG, (unsigned long)SIGKILL);
-    require(getppid() == held);
-    signal(SIGUSR1, SIG_DFL);
+static int run_once(void) {
     map_pages(&shared->used);
     alarm(LONGEST_IDLE_SECONDS);
     int argc = 0;
@@ -102,17 +99,22 @@ static int run_once(pid_t held) {
     return returned = clang_main(argc, argv, environ) & 0xff;
 }
 
-// Waits until `worker` ends or the host says to stop, ends all that it started, and reaps it.
-static int wait_for(pid_t worker, const sigset_t *awaited) {
-    siginfo_t ended = {0};
-    bool stop = false;
-    while (!stop && !ended.si_pid) {
-        stop = sigwaitinfo(awaited, NULL) == SIGTERM;
-        waitid(P_PID, (id_t)worker, &ended, WEXITED | WNOHANG | WNOWAIT);
+static pid_t worker;
+
+// Kills the fork, and all that it has started.
+static void kill_worker(void) {
+    if (worker > 0) {
+        kill(-worker, SIGKILL);
     }
+}
+
+// Waits until the fork ends or the host says to stop, and reaps it.
+static int wait_for_worker(void) {
+    const bool stop = await_worker(worker);
     int status = 0;
-    kill(-worker, SIGKILL);
+    kill_worker();
     waitpid(worker, &status, 0);
+    worker = 0;
     if (stop || !WIFEXITED(status)) {
         _exit(0);
     }
@@ -149,25 +151,17 @@ static int serve(int argc, char **argv, char **envp) {
     if (shared == MAP_FAILED || !is_meant(argc, argv) || !has_one_thread()) {
         return clang_main(argc, argv, envp);
     }
-    follow_host();
+    follow_host(kill_worker);
     close_inherited();
     prctl(PR_SET_NAME, "tgrt-clang");
-    sigset_t awaited, usual;
-    sigemptyset(&awaited);
-    sigaddset(&awaited, SIGCHLD);
-    sigaddset(&awaited, SIGTERM);
-    sigprocmask(SIG_BLOCK, &awaited, &usual);
-    for (const pid_t held = getpid();;) {
+    for (;;) {
         shared->replied = false;
-        const pid_t worker = fork();
+        worker = fork_worker();
         require(worker >= 0);
         if (!worker) {
-            sigprocmask(SIG_SETMASK, &usual, NULL);
-            return run_once(held);
+            return run_once();
         }
-        // On both sides, as either may run first.
-        setpgid(worker, worker);
-        const int status = wait_for(worker, &awaited);
+        const int status = wait_for_worker();
         if (!shared->replied) {
             reply(status);
         }

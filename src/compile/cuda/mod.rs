@@ -8,6 +8,7 @@ pub mod ptx;
 mod signature;
 pub mod sm;
 mod toolkit;
+mod types;
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
@@ -21,9 +22,6 @@ use crate::log::log;
 use crate::os::process;
 use sm::Sm;
 
-/// Variables through which nvcc finds other headers, tools or options.
-const ENVIRONMENT: [&str; 5] =
-    ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "CPATH", "CPLUS_INCLUDE_PATH"];
 const ARCH_FLAGS: [&str; 2] = ["-arch", "--gpu-architecture"];
 
 /// What a compiler gave.
@@ -40,31 +38,40 @@ pub fn compile(sm: Sm, source: &[u8], options: &CompileOptions) -> Result<Binary
         Some(named) => named,
         None => architecture(&compiler, sm)?,
     };
-    let mut args = vec![format!("--gpu-architecture={arch}").into()];
-    args.extend(flags.into_iter().filter(|flag| named_architecture(flag).is_none()));
+    let flags: Vec<_> =
+        flags.into_iter().filter(|flag| named_architecture(flag).is_none()).collect();
     let headers = toolkit::header_folders(&compiler);
 
     let mut key = Key::new("cuda");
     key.add(compiler.path.as_os_str().as_bytes());
     key.add(options.buffer_alignment.to_le_bytes()).add(source);
-    let variables = ENVIRONMENT.map(|name| std::env::var_os(name).unwrap_or_default());
-    for word in args.iter().chain(&variables) {
+    key.add(&arch);
+    for word in &flags {
         key.add(word.as_bytes());
     }
     for folder in &headers {
         key.add(folder.as_os_str().as_bytes());
     }
+    let run = |arch: &str, source: &[u8], last: &[&str]| {
+        let mut args = vec![format!("--gpu-architecture={arch}").into()];
+        args.extend(flags.iter().cloned().chain(last.iter().map(OsString::from)));
+        match compiler.is_program {
+            true => nvcc::compile(&compiler.path, source, &args, arch.starts_with("sm_")),
+            false => nvrtc::compile(&compiler.path, source, &args, &headers),
+        }
+    };
     cache::get_or_make(&key, || -> Result<Made<Binary>> {
         let started = Instant::now();
-        let (code, read) = match compiler.is_program {
-            true => nvcc::compile(&compiler.path, source, &args, arch.starts_with("sm_"))?,
-            false => nvrtc::compile(&compiler.path, source, &args, &headers)?,
-        };
+        let code = run(&arch, source, &[])?;
         let binary = to_binary(&code, options.buffer_alignment).map_err(|cause| {
             error!(Compile, "{} made no usable PTX: {cause}", compiler.path.display())
         })?;
+        let binary = types::add(binary, |appended, last| {
+            let source = [source, appended.as_bytes()].concat();
+            Ok(run(&arch.replace("sm_", "compute_"), &source, last)?.ptx)
+        })?;
         log!(Info, "compiled {} bytes of CUDA in {:.1?}", source.len(), started.elapsed());
-        Ok((binary, read.map(|read| [read, vec![compiler.path.clone()]].concat())))
+        Ok((binary, Some(vec![compiler.path.clone()])))
     })
 }
 

@@ -2,8 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use super::nvcc;
 use super::sm::Sm;
-use super::{nvcc, nvrtc};
+use crate::compile::toolchain;
+use crate::compile::vendor::rtc::{self, NVRTC};
 use crate::compile::vendor::search::{self, Compiler, Search};
 use crate::error::{Result, bail};
 use crate::os::{file, process};
@@ -55,14 +57,15 @@ pub fn find(sm: Sm, newest: Option<u32>) -> Result<Compiler> {
             found.architectures.iter().any(|&known| known <= sm.number)
                 && newest.is_none_or(|newest| major <= newest)
         };
-        for loaded in search.load("nvrtc") {
-            match loaded.and_then(nvrtc::describe) {
+        for loaded in search.describe(&NVRTC) {
+            match loaded {
                 Ok((found, major)) if suits(&found, major) => return Ok(found),
                 Ok((found, _)) => too_new = too_new.or(Some(found)),
-                Err(error) => refusals += &format!("\n{error}"),
+                Err(error) if rtc::is_refusal(&error) => refusals += &format!("\n{error}"),
+                Err(error) => return Err(error),
             }
         }
-if let Some(found) = too_new {
+        if let Some(found) = too_new {
             return Ok(found);
         }
         if let Some(name) = &search.chosen {
@@ -73,6 +76,7 @@ if let Some(found) = too_new {
         }
         match program("nvcc").map(nvcc::describe) {
             Some(Ok(found)) => return Ok(found),
+            Some(Err(error)) if toolchain::is_transient(&error) => return Err(error),
             Some(Err(error)) => refusals += &format!("\n{error}"),
             None => {}
         }

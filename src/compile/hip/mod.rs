@@ -3,46 +3,32 @@
 pub mod bundle;
 pub mod code_object;
 mod rocm;
+mod types;
 
-use std::ffi::{CStr, OsString};
+use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Instant;
 
 use super::cache::{self, Key, Made};
 use super::target::Arch;
-use super::vendor::headers;
-use super::vendor::rtc::{self, Rtc};
+use super::vendor::rtc::HIPRTC;
 use super::{Binary, CompileOptions};
 use crate::error::{Result, bail, error};
 use crate::log::log;
 
 /// hiprtc has what these declare built in, but no files of their names.
-const BUILT_IN: [&CStr; 2] = [c"hip/hip_runtime.h", c"hip/hip_fp16.h"];
-/// Variables through which hiprtc finds other headers or options.
-const ENVIRONMENT: [&str; 4] =
-    ["CPATH", "CPLUS_INCLUDE_PATH", "HIPRTC_COMPILE_OPTIONS_APPEND", "HIPRTC_LINK_OPTIONS_APPEND"];
-/// The starts of flags that could end the host: an architecture that has not been checked crashes
-/// hiprtc, and LLVM exits on an option that it does not know.
-const REFUSED_FLAGS: [(&[&str], &str); 2] = [
-    (
-        &["--offload-arch", "--gpu-architecture", "--cuda-gpu-arch", "-mcpu"],
-        "the target names the GPU",
-    ),
-    (
-        &["-mllvm"],
-        "it would configure LLVM for the whole process; compile with hipcc and load the result",
-    ),
-];
+const BUILT_IN: [&str; 2] = ["hip/hip_runtime.h", "hip/hip_fp16.h"];
+/// hiprtc takes one architecture, and that is the target's.
+const ARCH_FLAGS: [&str; 4] = ["--offload-arch", "--gpu-architecture", "--cuda-gpu-arch", "-mcpu"];
 
 /// `model` is as in [`Arch::AmdGpu`].
 pub fn compile(model: u16, source: &[u8], options: &CompileOptions) -> Result<Binary> {
-    for flag in &options.flags {
-        let matches = |start: &&str| flag.as_bytes().starts_with(start.as_bytes());
-        if let Some((_, why)) = REFUSED_FLAGS.iter().find(|(starts, _)| starts.iter().any(matches))
-        {
-            bail!(InvalidArgument, "the flag {flag:?} is not allowed: {why}");
-        }
+    let names_arch = |flag: &&OsString| {
+        ARCH_FLAGS.iter().any(|start| flag.as_bytes().starts_with(start.as_bytes()))
+    };
+    if let Some(flag) = options.flags.iter().find(names_arch) {
+        bail!(InvalidArgument, "the flag {flag:?} is not allowed: the target names the GPU");
     }
     let library = rocm::find(model)?;
     let toolkit = rocm::header_folders(&library);
@@ -57,43 +43,30 @@ pub fn compile(model: u16, source: &[u8], options: &CompileOptions) -> Result<Bi
     let mut key = Key::new("hip");
     key.add(library.as_os_str().as_bytes());
     key.add(options.buffer_alignment.to_le_bytes()).add(source);
-    let variables = ENVIRONMENT.map(|name| std::env::var_os(name).unwrap_or_default());
-    for word in args.iter().chain(&variables) {
+    for word in &args {
         key.add(word.as_bytes());
     }
     cache::get_or_make(&key, || -> Result<Made<Binary>> {
         let binary = run(&library, source, &args, options.buffer_alignment)?;
-        Ok((binary, dependencies(&library, source, &options.flags, &variables, &toolkit)))
+        Ok((binary, Some(vec![library.clone()])))
     })
 }
 
 fn run(library: &Path, source: &[u8], args: &[OsString], buffer_alignment: u64) -> Result<Binary> {
     let started = Instant::now();
-    let [code] = rtc::apart(|| {
-        Rtc::open(library.as_os_str(), "hiprtc")?.compile(source, &BUILT_IN, args, ["Code"])
-    })?;
+    let compile = |last: &[&str]| {
+        let args: Vec<_> = args.iter().cloned().chain(last.iter().map(OsString::from)).collect();
+        HIPRTC.compile(library, source, &BUILT_IN, &args, ["Code"]).map(|[code]| code)
+    };
+    let code = compile(&[])?;
     let binary = match bundle::is_bundle(&code) {
         true => bundle::only_code_object(&code),
         false => Ok(&code[..]),
     };
     let binary = binary.and_then(|code| code_object::to_binary(code, buffer_alignment));
+    let binary =
+        binary.map_err(|cause| error!(Compile, "hiprtc made no usable code object: {cause}"));
+    let binary = types::add(binary?, compile)?;
     log!(Info, "compiled {} bytes of HIP in {:.1?}", source.len(), started.elapsed());
-    binary.map_err(|cause| error!(Compile, "hiprtc made no usable code object: {cause}"))
-}
-
-fn dependencies(
-    library: &Path,
-    source: &[u8],
-    flags: &[OsString],
-    [cpath, cplus_path, compile_options, _]: &[OsString; 4],
-    toolkit: &[PathBuf],
-) -> Option<Vec<PathBuf>> {
-    let folders = [cpath, cplus_path].into_iter().flat_map(std::env::split_paths);
-    let folders = folders.flat_map(|folder| ["-I".into(), folder.into()]);
-    let appended = compile_options.to_str()?.split_whitespace().map(OsString::from);
-    let flags: Vec<_> = flags.iter().cloned().chain(folders).chain(appended).collect();
-    let mut read = headers::dependencies(source, &flags, toolkit)?;
-    read.push(library.into());
-    read.extend(rocm::comgr_beside(library));
-    Some(read)
+    Ok(binary)
 }

@@ -8,7 +8,7 @@ use std::fmt;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use super::helper::{self, Helper};
+use super::helper::{self, HELPER};
 use crate::compile::cache::{self, Cached, Key, Made};
 use crate::compile::encoding::{Reader, Writer};
 use crate::compile::target::Arch;
@@ -86,13 +86,13 @@ fn probe(chosen: Option<OsString>) -> Result<Library> {
     let every_name = || (OLDEST..=NEWEST).rev().flat_map(names).chain(["libLLVM.so".into()]);
     let candidates: Vec<_> =
         chosen.clone().map_or_else(|| every_name().map(Into::into).collect(), |name| vec![name]);
-    let mut helper = Helper::start(&candidates)?;
-    let answer = helper.ask(&[&helper::DESCRIBE.to_le_bytes()])?;
+    let mut process = HELPER.start(&candidates)?;
+    let answer = HELPER.ask_process(&mut process, &[&helper::DESCRIBE.to_le_bytes()])?;
     let mut reasons: String = answer.log.lines().map(|line| format!("\n{line}")).collect();
     match answer.reply {
         Ok(reply) => {
             let library = Library::decode(&reply)?;
-            return helper.rest(&library).map(|()| library);
+            return HELPER.keep(process, &library.path).map(|()| library);
         }
         Err(exit @ Exit::TimedOut(_)) => bail!(Compile, "loading libLLVM {exit}"),
         Err(Exit::Code(1) | Exit::Unknown) => {}

@@ -6,22 +6,30 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include "../accesses/log.h"
+
 static pid_t host;
+static void (*before_leaving)(void);
 
 // The signal comes whenever the thread that is our parent ends, though the host may live on.
 static void leave_if_orphaned(int signal) {
     (void)signal;
     if (getppid() != host) {
+        if (before_leaving) {
+            before_leaving();
+        }
         _exit(0);
     }
 }
 
 // End of input is not enough: a fork of the host may hold the socket, and the program may be busy.
-void follow_host(void) {
+void follow_host(void (*clean_up)(void)) {
     const struct sigaction action = {.sa_handler = leave_if_orphaned, .sa_flags = SA_RESTART};
     host = getppid();
+    before_leaving = clean_up;
     sigaction(SIGUSR1, &action, NULL);
     prctl(PR_SET_PDEATHSIG, (unsigned long)SIGUSR1);
     leave_if_orphaned(0);
@@ -35,11 +43,61 @@ void close_inherited(void) {
     }
     for (const struct dirent *entry; (entry = readdir(open));) {
         const int descriptor = atoi(entry->d_name);
-        if (descriptor > STDERR_FILENO && descriptor != dirfd(open)) {
+        if (descriptor > STDERR_FILENO && descriptor != dirfd(open) &&
+            descriptor != LOG_DESCRIPTOR) {
             close(descriptor);
         }
     }
     closedir(open);
+}
+
+void record_libraries(void) {
+    void (*record_them)(void);
+    const void *address = dlsym(RTLD_DEFAULT, "tgrt_record_libraries");
+    memcpy(&record_them, &address, sizeof record_them);
+    if (record_them) {
+        record_them();
+    }
+}
+
+static sigset_t awaited_signals(void) {
+    sigset_t awaited;
+    sigemptyset(&awaited);
+    sigaddset(&awaited, SIGCHLD);
+    sigaddset(&awaited, SIGTERM);
+    return awaited;
+}
+
+pid_t fork_worker(void) {
+    const sigset_t awaited = awaited_signals();
+    const pid_t parent = getpid();
+    sigprocmask(SIG_BLOCK, &awaited, NULL);
+    const pid_t worker = fork();
+    // On both sides, as either may run first.
+    if (worker >= 0) {
+        setpgid(worker, worker);
+    }
+    if (!worker) {
+        signal(SIGUSR1, SIG_DFL);
+        sigprocmask(SIG_UNBLOCK, &awaited, NULL);
+        prctl(PR_SET_PDEATHSIG, (unsigned long)SIGKILL);
+        if (getppid() != parent) {
+            raise(SIGKILL);
+        }
+    }
+    return worker;
+}
+
+bool await_worker(pid_t worker) {
+    const sigset_t awaited = awaited_signals();
+    siginfo_t ended = {0};
+    while (!ended.si_pid) {
+        if (sigwaitinfo(&awaited, NULL) == SIGTERM) {
+            return true;
+        }
+        waitid(P_PID, (id_t)worker, &ended, WEXITED | WNOHANG | WNOWAIT);
+    }
+    return false;
 }
 
 // The socket stays open in the host's forks, and in a host that gives up its privileges. Neither

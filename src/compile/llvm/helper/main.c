@@ -16,7 +16,7 @@
 enum { REQUEST_DESCRIBE, REQUEST_COMPILE };
 
 int main(int argc, char **argv) {
-    follow_host();
+    follow_host(NULL);
     close_inherited();
     prctl(PR_SET_NAME, "tgrt-llvm");
     // An abort is an ordinary compile error here, and must leave no file.

@@ -7,8 +7,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
+// As `malloc`, but ends the process if memory runs out.
+void *allocate(size_t size);
+
 // Reading ends the process once the host has hung up.
 uint32_t get_u32(void);
+uint64_t get_u64(void);
 // The caller frees the string, which is followed by a NUL. `size` may be NULL.
 char *get_string(size_t *size);
 

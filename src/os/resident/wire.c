@@ -16,6 +16,14 @@ static _Noreturn void run_out_of_memory(void) {
     _exit(1);
 }
 
+void *allocate(size_t size) {
+    void *block = malloc(size);
+    if (!block) {
+        run_out_of_memory();
+    }
+    return block;
+}
+
 static void get(void *bytes, size_t size) {
     if (!receive(STDIN_FILENO, bytes, size, NULL)) {
         _exit(0);
@@ -28,13 +36,15 @@ uint32_t get_u32(void) {
     return value;
 }
 
+uint64_t get_u64(void) {
+    uint64_t value;
+    get(&value, sizeof value);
+    return value;
+}
+
 char *get_string(size_t *size) {
-    uint64_t length;
-    get(&length, sizeof length);
-    char *text = malloc(length + 1);
-    if (!text) {
-        run_out_of_memory();
-    }
+    const uint64_t length = get_u64();
+    char *text = allocate(length + 1);
     get(text, length);
     text[length] = 0;
     if (size) {
@@ -70,6 +80,7 @@ void put_bytes(const char *bytes, size_t size) {
 void put_string(const char *text) { put_bytes(text, strlen(text)); }
 
 void send_reply(void) {
+    record_libraries();
     if (fclose(reply)) {
         run_out_of_memory();
     }
