@@ -1,5 +1,7 @@
 // Loading modules, and the checks on a launch.
 
+#include <stdio.h>
+
 #include "fixture.h"
 
 static char error_log[256];
