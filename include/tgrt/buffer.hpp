@@ -13,6 +13,8 @@ struct Region {
     tg_buffer *buffer;
     std::size_t offset;
     std::size_t size;
+    // The TG_DTYPE_ of the elements, or 0 if they may be of any type.
+    std::uint32_t dtype = 0;
 };
 
 namespace detail {
@@ -40,6 +42,9 @@ template <class Element> constexpr std::uint32_t dtype_of() noexcept {
 }
 
 inline std::size_t common_size(Region dst, Region src) {
+    if (dst.dtype != 0 && src.dtype != 0 && dst.dtype != src.dtype)
+        throw Error(TG_ERROR_INVALID_ARGUMENT,
+                    "the element types differ, and a copy does not convert; use as<T>() on one");
     if (dst.size != src.size)
         throw Error(TG_ERROR_INVALID_ARGUMENT, "cannot copy " + std::to_string(src.size) +
                                                    " bytes to " + std::to_string(dst.size) +
@@ -87,9 +92,9 @@ template <class T = std::byte> class Buffer : public detail::Owner<tg_buffer, tg
     }
 
     Region region(std::size_t offset, std::size_t count) const {
-        return {get(), bytes(offset), bytes(count)};
+        return {get(), bytes(offset), bytes(count), detail::dtype_of<T>()};
     }
-    operator Region() const { return {get(), 0, size_bytes()}; }
+    operator Region() const { return {get(), 0, size_bytes(), detail::dtype_of<T>()}; }
 
     // A kernel argument that starts at element `offset`. A launch checks T against the kernel.
     tg_arg at(std::size_t offset) const {

@@ -201,7 +201,9 @@ def _untyped(param: Param | None, value: Any, keep: list[object]) -> bytes:
 def _ambiguous(param: Param | None, value: float) -> str:
     """Why a Python number is refused where the type is not known, and what to write instead."""
     size = param.size if param else 4
-    if size not in (1, 2, 4, 8):
+    # PTX's own types start with a dot.
+    is_declared = param and param.type_name and not param.type_name.startswith(".")
+    if is_declared or size not in (1, 2, 4, 8):
         return f"takes {size} bytes, not a number; pass bytes, or a NumPy or ctypes value"
     number = f"np.int{8 * size}({value})" if isinstance(value, int) else None
     number = number or f"np.float{8 * max(size, 2)}({value})"

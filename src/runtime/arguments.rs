@@ -132,9 +132,8 @@ impl Slot {
             return Ok(());
         };
         // C and C++ keep narrow floats in unsigned integers.
-        let is_narrow_float =
-            own.bits() <= 16 && DType::readable_as(Element(dtype as u16)).contains(&own);
-        let holds_bits = matches!(given, DType::U8 | DType::U16) && is_narrow_float;
+        let holds_bits = matches!(given, DType::U8 | DType::U16)
+            && DType::readable_as(Element(dtype as u16)).contains(&own);
         if self.kind != ParamKind::Buffer || readable.contains(&given) || holds_bits {
             return Ok(());
         }

@@ -230,7 +230,7 @@ void instances_of_a_bundle_have_their_own_state(const Device &cpu) {
     CHECK(opened.functions() == std::vector<std::string>{"step", "peek"});
     CHECK(opened.info().tensor_count == 7 && opened.describe(2).max == 4);
     THROWS(INVALID, "only opened", opened.instantiate());
-    THROWS(INVALID, "flag", cpu.load_bundle("v1.tgrt", 2));
+    THROWS(INVALID, "flag", cpu.load_bundle("v1.tgrt", 1u << 31));
 
     auto bundle = cpu.load_bundle("v1.tgrt", TG_BUNDLE_TRUST_WEIGHTS);
     const auto model = bundle.instantiate(), other = bundle.instantiate();
@@ -296,6 +296,9 @@ void element_types_are_checked(const Device &cpu) {
     scale.launch({}, floats.as<std::byte>(), 2.f, 0);
     scale.launch({}, floats.as<float[2]>(), 2.f, 1);
     CHECK(floats.to_vector() == Floats{2, 4, 3, 4});
+
+    THROWS(INVALID, "does not convert", tgrt::copy(floats, doubles));
+    THROWS(INVALID, "does not convert", tgrt::copy(floats.region(0, 2), doubles.region(0, 1)));
 
     auto halves = cpu.array(std::vector<std::uint16_t>{0});
     cpu.compile("void one(_Float16 *x) { *x = 1; }", "one").launch({}, halves);

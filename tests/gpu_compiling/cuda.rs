@@ -3,7 +3,7 @@
 use std::fs;
 
 use tgrt::ErrorKind::{Compile, InvalidArgument, Unsupported};
-use tgrt::ParamKind::{Buffer, Bytes, Float, Integer, Untyped};
+use tgrt::ParamKind::{Buffer, Bytes, Float, Signed, Unsigned};
 use tgrt::{Binary, Language, Target};
 
 use crate::sandbox::{assert_fails, output_of, sandbox, text, tool};
@@ -13,15 +13,15 @@ use crate::tools::*;
 fn both_versions_of_nvrtc_give_a_cubin_ptx_and_signatures() {
     sandbox!();
     let expected = [
-        (Buffer, 8, 1),
-        (Buffer, 8, 1),
+        (Buffer, 8, 4),
+        (Buffer, 8, 4),
         (Float, 4, 1),
-        (Integer, 4, 1),
-        (Untyped, 8, 1),
+        (Signed, 4, 1),
+        (Signed, 8, 1),
         (Float, 8, 1),
         (Bytes, 24, 8),
-        (Integer, 1, 1),
-        (Integer, 2, 1),
+        (Unsigned, 1, 1),
+        (Signed, 2, 1),
         (Bytes, 8, 4),
         (Bytes, 16, 16),
     ];
@@ -35,6 +35,7 @@ fn both_versions_of_nvrtc_give_a_cubin_ptx_and_signatures() {
             assert_eq!(params(&binary, "types"), expected, "{nvrtc} {target}");
             assert_eq!(offsets(&binary, "types"), TYPES_OFFSETS);
             assert_eq!(params(&binary, "nothing"), []);
+            assert_eq!(params(&binary, "_ZN2ns7mangledEPf"), [(Buffer, 8, 4)]);
             let ptx = text(code(&binary, PTX).unwrap());
             assert!(ptx.contains(release) && !ptx.contains('\0'), "{ptx}");
             assert!(code(&binary, CUBIN).is_some());
@@ -49,7 +50,22 @@ fn the_headers_for_half_and_bfloat_are_found() {
     for nvrtc in [NVRTC_13, NVRTC_12] {
         need!(use_nvrtc(nvrtc));
         let binary = compile("sm_90", include_str!("kernels/halves.cu"), &[]).unwrap();
-        assert_eq!(params(&binary, "narrow"), [(Buffer, 8, 1), (Buffer, 8, 1), (Bytes, 2, 2)]);
+        assert_eq!(params(&binary, "narrow"), [(Buffer, 8, 2), (Buffer, 8, 2), (Float, 2, 1)]);
+    }
+}
+
+#[test]
+fn a_struct_whose_alignment_cannot_be_asked_does_not_hide_another_s() {
+    sandbox!();
+    let source = "namespace ns { struct Hidden { int x; }; }
+        typedef struct { float4 rows[2]; } Pair;
+        extern \"C\" __global__ void k(ns::Hidden *a, Pair *b, const float2 (*c)[4]) {
+            a->x = b->rows[1].x + c[1][2].y;
+        }";
+    for (nvrtc, target) in [(NVRTC_13, "sm_100"), (NVRTC_12, "sm_89")] {
+        need!(use_nvrtc(nvrtc));
+        let found = params(&compile(target, source, &[]).unwrap(), "k");
+        assert_eq!(found[1..], [(Buffer, 8, 16), (Buffer, 8, 8)], "{nvrtc}");
     }
 }
 
@@ -144,9 +160,17 @@ fn the_tool_compiles_each_language_by_its_extension() {
     fs::write("source/k.hip", "#include \"types.h\"").unwrap();
     fs::write("source/k.ptx", include_str!("kernels/written.ptx")).unwrap();
     for (file, target, phrases) in [
-        ("source/k.cu", "sm_90", &["types(.u64, .u64, .f32, ", ".entry types(", "STG.E"][..]),
+        (
+            "source/k.cu",
+            "sm_90",
+            &["types(float *out, const float *in, ", ".entry types(", "STG.E"][..],
+        ),
         ("source/k.ptx", "sm_90", &["bare()", ".target sm_90"]),
-        ("source/k.hip", "gfx1100", &["types(out, in, a, ", "<types>:", "s_endpgm"]),
+        (
+            "source/k.hip",
+            "gfx1100",
+            &["types(float *out, const float *in, ", "<types>:", "s_endpgm"],
+        ),
     ] {
         let args = ["compile", file, "--target", target, "--disassemble", "-o", "k.tgbin"];
         let said = output_of(tool().args(args));

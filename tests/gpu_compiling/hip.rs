@@ -1,7 +1,7 @@
 //! HIP through hiprtc.
 
 use tgrt::ErrorKind::{Compile, InvalidArgument};
-use tgrt::ParamKind::{Buffer, Bytes, Untyped};
+use tgrt::ParamKind::{Buffer, Bytes, Float, Signed, Unsigned};
 use tgrt::{Binary, CompileOptions};
 
 use crate::sandbox::{assert_fails, listing, sandbox};
@@ -17,10 +17,8 @@ fn a_device_name_gives_a_linked_code_object_with_signatures() {
         assert_eq!(names(&binary), ["_ZN2ns7mangledEPf", "nothing", "types"]);
         let (kinds, sizes): (Vec<_>, Vec<_>) =
             params(&binary, "types").into_iter().map(|(kind, size, _)| (kind, size)).unzip();
-        let expected = [
-            Buffer, Buffer, Untyped, Untyped, Untyped, Untyped, Bytes, Untyped, Untyped, Bytes,
-            Bytes,
-        ];
+        let expected =
+            [Buffer, Buffer, Float, Signed, Signed, Float, Bytes, Unsigned, Signed, Bytes, Bytes];
         assert_eq!(kinds, expected);
         assert_eq!(sizes, [8, 8, 4, 4, 8, 8, 24, 1, 2, 8, 16]);
         assert_eq!(offsets(&binary, "types"), TYPES_OFFSETS);
@@ -36,7 +34,7 @@ fn the_usual_headers_and_mathematics_work_and_hidden_parameters_stay_so() {
     sandbox!();
     need!(use_hiprtc());
     let binary = compile("gfx1100", include_str!("kernels/halves.hip"), &[]).unwrap();
-    assert_eq!(params(&binary, "wave"), [(Buffer, 8, 1); 2]);
+    assert_eq!(params(&binary, "wave"), [(Buffer, 8, 2), (Buffer, 8, 4)]);
 }
 
 #[test]

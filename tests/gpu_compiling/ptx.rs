@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use tgrt::ErrorKind::{Compile, InvalidArgument, Unsupported};
-use tgrt::ParamKind::{Buffer, Bytes, Integer, Untyped};
+use tgrt::ParamKind::{Buffer, Bytes, Integer, Signed, Untyped};
 use tgrt::{Binary, Language, Signature};
 
 use crate::sandbox::{assert_fails, export, output_of, sandbox};
@@ -104,16 +104,21 @@ fn what_tinygrad_renders_compiles() {
     output_of(Command::new(python).arg(in_repository("tests/gpu_compiling/render.py")));
     let read = |name, extension| std::fs::read_to_string(format!("{name}.{extension}")).unwrap();
     for (name, integers) in [("sum", 0), ("half", 0), ("matmul", 0), ("variable", 1)] {
+        let kinds = |binary: &Binary| -> Vec<_> {
+            params(binary, names(binary)[0])
+                .into_iter()
+                .map(|(kind, size, _)| (kind, size))
+                .collect()
+        };
         let expected =
-            |pointer| [vec![(pointer, 8, 1); 3], vec![(Integer, 4, 1); integers]].concat();
+            |pointer, integer| [vec![(pointer, 8); 3], vec![(integer, 4); integers]].concat();
         let binary = compile("sm_89", &read(name, "cu"), &[]).unwrap();
-        assert_eq!(params(&binary, names(&binary)[0]), expected(Buffer), "{name}");
+        assert_eq!(kinds(&binary), expected(Buffer, Signed), "{name}");
         let binary = ptx("sm_89", &read(name, "ptx")).unwrap();
-        assert_eq!(params(&binary, names(&binary)[0]), expected(Untyped), "{name}");
+        assert_eq!(kinds(&binary), expected(Untyped, Integer), "{name}");
         assert_eq!(names(&assemble(&ptxas, &binary, "sm_89")), names(&binary));
         let binary =
             compile("gfx1100", &read(name, "hip"), &["--hiprtc-no-builtin-header"]).unwrap();
-        let expected = [vec![(Buffer, 8, 1); 3], vec![(Untyped, 4, 1); integers]].concat();
-        assert_eq!(params(&binary, names(&binary)[0]), expected, "{name}");
+        assert_eq!(kinds(&binary), expected(Buffer, Signed), "{name}");
     }
 }

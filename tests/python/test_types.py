@@ -4,6 +4,7 @@ import ctypes
 import functools
 import json
 import os
+import platform
 import struct
 from pathlib import Path
 
@@ -11,6 +12,8 @@ import numpy as np
 import pytest
 
 import tgrt
+from tgrt import _abi, _constants
+from tgrt._library import lib
 
 ROOT, KERNELS = Path(__file__).parents[2], Path(__file__).parent / "kernels"
 STAND_INS = {"CUDA": "libcuda.so.1", "HIP": "libamdhip64.so"}
@@ -192,6 +195,43 @@ def test_where_no_type_is_recorded_a_number_must_state_its_own():
                 store(out, number, 3, 4)
         with pytest.raises(TypeError, match="takes an integer, not float"):
             store(out, bits, 3.0, 4)
+
+
+def test_the_c_api_refuses_what_the_types_rule_out():
+    gpu, buffer = device("CUDA"), _constants.ARG_BUFFER
+    x = gpu.alloc(64)
+
+    def launch(kernel, *args):
+        status = lib.tg_launch(
+            None, kernel.handle, None, (_abi.tg_arg * len(args))(*args), len(args)
+        )
+        return lib.tg_last_error().decode() if status else "launched"
+
+    def typed(dtype):
+        return _abi.tg_arg(buffer, dtype, _abi.tg_value(buffer=x.handle))
+
+    double = _abi.tg_arg(_constants.ARG_F64, 0, _abi.tg_value(f=2))
+    single = _abi.tg_arg(_constants.ARG_F32, 0, _abi.tg_value(f=2))
+    address = _abi.tg_arg(_constants.ARG_I64, 0, _abi.tg_value(i=x.info.device_address))
+    twice, store = load("CUDA", "types.c", "twice"), load("CUDA", "untyped.ptx", "store")
+    assert launch(twice, typed(0)) == launch(twice, typed(32 << 8 | 2)) == "launched"
+    assert "type F32, but the buffer's are F64" in launch(twice, typed(64 << 8 | 2))
+    assert "TG_DTYPE_" in launch(twice, typed(4))
+    assert "takes a buffer, but an I64" in launch(twice, address)
+    assert launch(store, typed(64 << 8 | 2), single, address, single) == "launched"
+    assert "64-bit integer, but an F64" in launch(store, typed(0), single, double, single)
+    gpu.sync()
+
+
+@pytest.mark.parametrize("name", ["CPU", "DSP:SIM"])
+def test_a_binary_stored_with_only_the_names_of_its_types_keeps_its_checks(name):
+    target = "hexagonv65" if name == "DSP:SIM" else platform.machine().replace("_", "-")
+    stored = tgrt.Binary.from_bytes((ROOT / f"tests/fixtures/v1-{target}.tgbin").read_bytes())
+    weigh, out = device(name).kernel(stored, "weigh"), device(name).zeros(1, "int32")
+    weigh(out, device(name).array([2], "float32"), 1, 1.5)
+    assert out.numpy()[0] == 1003
+    with pytest.raises(TypeError, match="array of float32, not float64"):
+        weigh(out, device(name).array([2], "float64"), 1, 1.5)
 
 
 @pytest.mark.parametrize("name", ["CPU", "DSP:SIM", "CUDA", "CL"])

@@ -1,6 +1,7 @@
 //! Turns what LLVM says of a function's type into a signature.
 
 use crate::compile::encoding::Reader;
+use crate::compile::signature::{Dialect, Element};
 use crate::compile::target::Arch;
 use crate::compile::{Param, ParamKind, Signature};
 use crate::error::Result;
@@ -108,6 +109,6 @@ impl Parameter {
                 other => return Err(refuse(&format!("{} {other}", self.type_name))),
             }
         }
-        Ok(param)
+        Ok(Param { element: Element::implied(&param, Dialect::C64), ..param })
     }
 }

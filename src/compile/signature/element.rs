@@ -46,7 +46,8 @@ impl Element {
 
     /// What a pointer to the OpenCL C type `name` reads, if `name` is no typedef of the source's.
     pub fn of_opencl(name: &str) -> Option<Self> {
-        Self::named(name, Dialect::OpenCl)
+        let as_enum = name.starts_with("enum ").then_some(Self::new(Self::INTEGER, 4));
+        as_enum.or_else(|| Self::named(name, Dialect::OpenCl))
     }
 
     fn named(name: &str, dialect: Dialect) -> Option<Self> {
@@ -61,10 +62,10 @@ impl Element {
         let whole = words.join(" ");
         let lane = ["16", "2", "3", "4", "8"].iter().find_map(|lanes| whole.strip_suffix(lanes));
         // In C, `int8` is more likely one byte than eight integers.
-        let lane = lane.filter(|lane| dialect == Dialect::OpenCl || !lane.ends_with("int"));
+        let counts_bits = whole.ends_with("int8") || whole.ends_with("int16");
+        let lane = lane.filter(|_| dialect == Dialect::OpenCl || !counts_bits);
         match (&*whole, lane) {
             ("char", _) if !is_vector => Some(Self::ANY),
-            _ if whole.starts_with("enum ") => Some(Self::new(Self::INTEGER, 4)),
             _ => Self::scalar(&whole, dialect).or_else(|| Self::scalar(lane?, dialect)),
         }
     }
