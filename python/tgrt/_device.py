@@ -16,6 +16,7 @@ from ._dtypes import DTypeLike
 from ._errors import CancelledError
 from ._graph import Recorder
 from ._host import BytesLike
+from ._interrupting import interruptible_compile
 from ._kernel import Kernel
 from ._library import call, create, decode, encode, filled, lib, query
 from ._object import Object, handle_of
@@ -183,7 +184,8 @@ class Device(Object):
         """Compiles `source`, through the cache, and loads its function `entry`."""
         text, name = encode_source(source), encode(entry, "the entry")
         options = compile_options(language, flags, buffer_alignment)
-        return Kernel(create(lib.tg_compile, self._handle, text, name, options), self)
+        with interruptible_compile():
+            return Kernel(create(lib.tg_compile, self._handle, text, name, options), self)
 
     def kernel(self, binary: Binary, entry: str) -> Kernel:
         """Loads the function `entry` of `binary`, with no compiler."""

@@ -126,7 +126,9 @@ fn compiling_leaves_the_driver_alone() {
     for nvrtc in [NVRTC_13, NVRTC_12] {
         need!(use_nvrtc(nvrtc));
         let args = ["compile", "k.cu", "--target", "sm_90"];
-        let output = tool().args(args).env("LD_DEBUG", "libs").output().unwrap();
+        // What the helper prints, its loader included, becomes a warning.
+        let settings = [("LD_DEBUG", "libs"), ("TGRT_LOG", "warn")];
+        let output = tool().args(args).envs(settings).output().unwrap();
         let loaded = text(&output.stderr);
         assert!(output.status.success() && loaded.contains("libnvrtc"), "{loaded}");
         assert!(!loaded.contains("libcuda.so"), "{loaded}");

@@ -55,7 +55,8 @@ fn errors_carry_the_line_and_the_cause() {
     assert_fails(compile("gfx1100", source, &[]), Compile, &["\n<source>:3:34: error", "missing"]);
     let source = "__device__ void absent();\n__global__ void k() { absent(); }";
     assert_fails(compile("gfx1100", source, &[]), Compile, &["absent"]);
-    assert_fails(compile("gfx1100", TYPES, &["-mllvm", "-typo"]), InvalidArgument, &["-mllvm"]);
+    assert_fails(compile("gfx1100", TYPES, &["-mllvm", "-typo"]), Compile, &["-typo"]);
+    compile("gfx1100", TYPES, &["-mllvm", "-inline-threshold=0"]).unwrap();
 }
 
 #[test]
