@@ -190,7 +190,7 @@ class Array(Buffer):
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> Any:
-        """Waits for the default queue, so that the data is ready on any `stream`."""
+        """Waits for the default queue, so that the data is ready on any `stream` but -1."""
         if dl_device is not None and tuple(dl_device) != self.__dlpack_device__():
             raise BufferError(f"the array is on {self._place()}; numpy() copies it to the host")
         source: Buffer = self
@@ -199,7 +199,8 @@ class Array(Buffer):
                 raise BufferError("the tensor is still in its file; load it into a device first")
             source = self.device.alloc(self.nbytes, host=bool(self.info.host_pointer))
             self.device.queue.copy(source, self)
-        self._await_turn()
+        if _dlpack.must_wait(stream, self.__dlpack_device__()[0]) or copy:
+            self._await_turn()
         is_legacy = max_version is None or max_version[0] < 1
         return _dlpack.export(source._handle, self._dtype, self._shape, is_legacy, bool(copy))
 

@@ -27,7 +27,7 @@ def borrow(
 
 
 def from_dlpack(device: Device, producer: Any) -> Array:
-    lease, dtype, shape = _dlpack.borrow(producer, device.queue.native)
+    lease, dtype, shape = _dlpack.take(producer, device)
     array = Array(create(lib.tg_dlpack_import, device._handle, lease.address), device, dtype, shape)
     _leases.hold(lease)
     array._lease = lease

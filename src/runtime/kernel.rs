@@ -101,7 +101,11 @@ impl Kernel {
                 .slots
                 .iter()
                 .zip(params)
-                .map(|(&word, param)| Slot::new(word, param, least_alignment))
+                .enumerate()
+                .map(|(index, (&word, param))| {
+                    let assumed = module.code.assumed_alignment(name, index);
+                    Slot::new(word, param, least_alignment.max(assumed))
+                })
                 .collect(),
             code,
             variants: (entry.signature == Signature::Unknown).then(Mutex::default),
@@ -237,9 +241,10 @@ impl Kernel {
         self.0.entry.signature.params()
     }
 
-    /// Whether parameter `index` is anything but a pointer to `const`.
+    /// Whether parameter `index` is neither a pointer to `const` nor one that the code only reads.
     pub(super) fn may_write(&self, index: usize) -> bool {
         self.params().get(index).is_none_or(|param| !param.read_only)
+            && !self.0.module.code.only_reads(&self.0.entry.name, index)
     }
 
     /// Names the kernel in an error.

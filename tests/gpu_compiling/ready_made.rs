@@ -97,3 +97,18 @@ fn damaged_code_is_refused_or_read_into_something_that_can_be_stored() {
         }
     }
 }
+
+#[test]
+fn a_cubin_with_an_over_aligned_struct_has_a_signature() {
+    sandbox!();
+    need!(use_nvrtc(NVRTC_13));
+    for (target, alignment) in [("sm_90", 32), ("sm_90", 64), ("sm_90", 128), ("sm_80", 64)] {
+        let source = format!(
+            "struct alignas({alignment}) S {{ char x[128]; }};
+            extern \"C\" __global__ void k(S s, int *p, int n) {{ *p = s.x[n]; }}"
+        );
+        let binary = Binary::from_bytes(&bare(target, &source, CUBIN)).unwrap();
+        let sizes: Vec<_> = params(&binary, "k").iter().map(|&(_, size, _)| size).collect();
+        assert_eq!(sizes, [128, 8, 4]);
+    }
+}

@@ -73,7 +73,8 @@ fn entry(kernel: &Value) -> Option<Entry> {
             offset: arg[".offset"].as_u64()?,
             size: arg[".size"].as_u64()?,
             is_pointer,
-            is_const: arg[".is_const"].as_bool() == Some(true),
+            is_const: arg[".is_const"].as_bool() == Some(true)
+                || text(".actual_access") == "read_only",
         });
     }
     Some(Entry { name, signature: layout::signature(slots) })
