@@ -94,7 +94,7 @@ def test_a_pointer_is_seen_through_typedefs_rows_vectors_and_enums(name):
 
 
 @pytest.mark.parametrize("name", ["CPU", "DSP:SIM", "CUDA", "CL"])
-def test_so_is_a_pointer_of_opencl_c(name):
+def test_so_is_a_pointer_of_opencl_c(name, capfd):
     assert accepted(load(name, "types.cl", "pointers")) == {
         "aliased": ["float32"],
         "rows": ["float32"],
@@ -114,6 +114,7 @@ def test_so_is_a_pointer_of_opencl_c(name):
     out = device(name).zeros(2, "int32")
     load(name, "types.cl", "numbers")(out, 1, 3)
     assert out.numpy().tolist() == [1, 6]
+    assert "warning" not in capfd.readouterr().err
 
 
 @pytest.mark.parametrize("name", ["CPU", "DSP:SIM", "CUDA", "HIP"])

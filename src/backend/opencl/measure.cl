@@ -2,6 +2,8 @@
 // class (1 bytes, 2 signed, 3 unsigned, 4 float). Without clang's built-ins, everything is bytes.
 
 #ifdef __clang__
+// Some drivers print a count of warnings on the host's standard error.
+#pragma clang diagnostic ignored "-Weverything"
 #define TGRT_IS(T, A) __builtin_types_compatible_p(T, A)
 #define TGRT_ANY(T, A, B, C, D) (TGRT_IS(T, A) || TGRT_IS(T, B) || TGRT_IS(T, C) || TGRT_IS(T, D))
 #define TGRT_SIGNED(T) (TGRT_ANY(T, char, short, int, long) || TGRT_IS(T, signed char))

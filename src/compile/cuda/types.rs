@@ -49,7 +49,8 @@ fn alignments(
             extern \"C\" __global__ void __tgrt_alignment_{index}(__tgrt_bytes_{index}) {{}}"
         )
     });
-    let Some(text) = compile(&probes.collect::<String>())? else {
+    // The blank line ends even a last line of source that has a backslash after it.
+    let Some(text) = compile(&("\n".to_owned() + &probes.collect::<String>()))? else {
         if pointees.len() == 1 {
             return Ok(HashMap::new());
         }

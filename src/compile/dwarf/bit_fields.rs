@@ -13,7 +13,7 @@ use crate::error::Result;
 
 /// The integer stays in the register that it arrived in only if the code is optimised.
 pub const FLAGS: [&str; 2] = ["-O2", "-w"];
-const PROLOGUE: &str = "\n#pragma GCC reset_options\n#pragma clang optimize on\n";
+const PROLOGUE: &str = "\n\n#pragma GCC reset_options\n#pragma clang optimize on\n";
 const SECTION: &str = ".tgrt.registers";
 
 /// Marks as unsupported each function of `binary` whose struct is not passed as DWARF suggests.

@@ -6,8 +6,16 @@ use crate::compile::vendor::types;
 use crate::compile::{Binary, dwarf, elf};
 use crate::error::Result;
 
-/// The third describes even a struct whose constructor is defined elsewhere.
-const FLAGS: [&str; 5] = ["-g", "-gdwarf-5", "-fstandalone-debug", "-gz=none", "-w"];
+/// These describe every struct in full and in one place, whatever the caller's flags say.
+const FLAGS: [&str; 7] = [
+    "-g",
+    "-gdwarf-5",
+    "-fstandalone-debug",
+    "-gz=none",
+    "-gno-split-dwarf",
+    "-fno-debug-types-section",
+    "-w",
+];
 
 /// `compile` gives hiprtc's code for the same source with some further flags. If it fails, the
 /// kernels keep the signatures that their metadata gave them.
