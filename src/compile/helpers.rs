@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use super::cache::inputs;
 use crate::error::{Error, Result, error};
 use crate::log::log;
 use crate::os::file::Stamp;
@@ -35,6 +36,7 @@ impl Helper {
     pub fn start(&self, args: &[OsString]) -> Result<Resident> {
         log!(Debug, "starting a helper for {}", self.name);
         Resident::start(self.label, self.program, args).map_err(|cause| {
+            inputs::add_unknown();
             error!(
                 Unavailable,
                 "cannot start the process that runs {}: {cause}; it needs /proc, and permission to execute an in-memory file",
@@ -45,7 +47,7 @@ impl Helper {
 
     pub fn ask_process(&self, process: &mut Resident, request: &[&[u8]]) -> Result<Answer> {
         let failure = |cause: io::Error| -> Error {
-            super::cache::inputs::add_unknown();
+            inputs::add_unknown();
             match cancel::caused(&cause) {
                 true => super::cancelled(),
                 false => error!(Unavailable, "cannot talk to the {} process: {cause}", self.name),

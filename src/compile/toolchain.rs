@@ -170,8 +170,7 @@ pub fn spawn(
     record(path, args, input, spawn_unrecorded(path, args, input, files))
 }
 
-/// As [`run_with_files`], for a caller that decides itself what to tell [`inputs`].
-pub fn run_unrecorded(
+fn run_unrecorded(
     path: &Path,
     args: &[OsString],
     input: &[&[u8]],

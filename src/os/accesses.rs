@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::process::{Resource, getrlimit};
 
-use super::file;
+use super::{file, process};
 
 static LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/tgrt-accesses"));
 
@@ -83,9 +83,15 @@ impl AccessLog {
         Ok(Self { file, first: Some(program.into()) })
     }
 
-    /// What the child must have as its [`DESCRIPTOR`].
-    pub fn descriptor(&self) -> io::Result<OwnedFd> {
-        file::raise(self.file.try_clone()?.into(), DESCRIPTOR + 1)
+    /// Adds what a child needs to write to the log, to its descriptors and its variables.
+    pub fn give(
+        &self,
+        inherited: &mut Vec<(OwnedFd, i32)>,
+        variables: &mut Vec<(OsString, OsString)>,
+    ) -> io::Result<()> {
+        inherited.push((self.file.try_clone()?.into(), DESCRIPTOR));
+        process::preload(variables, LIBRARY_PATH);
+        Ok(())
     }
 
     /// Empties the log, and returns what it held unless that is incomplete. The tool's descriptors

@@ -5,7 +5,7 @@
 //! writes, so the signal is sent when it closes them, exits or becomes another program.
 
 use std::io;
-use std::os::fd::{IntoRawFd, RawFd};
+use std::os::fd::{BorrowedFd, IntoRawFd, OwnedFd, RawFd};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use rustix::pipe::{PipeFlags, pipe_with};
@@ -14,6 +14,8 @@ use rustix::process::Pid;
 use super::file;
 
 const F_SETSIG: i32 = 10;
+/// Where `accesses/groups.c` expects the reading end, to attach the groups that a child makes.
+pub(super) const DESCRIPTOR: i32 = 49;
 
 /// Both descriptors of each lifeline, or 0. A fork of the host closes them, as its copies would
 /// keep the pipes open. There is one for each compiler that is running.
@@ -43,6 +45,12 @@ impl Lifeline {
             return Err(rustix::io::Errno::AGAIN.into());
         };
         Ok(Self { ends, slot })
+    }
+
+    /// What the child may have as its [`DESCRIPTOR`].
+    pub fn descriptor(&self) -> io::Result<OwnedFd> {
+        // SAFETY: it is open until `self` is dropped.
+        unsafe { BorrowedFd::borrow_raw(self.ends[0]) }.try_clone_to_owned()
     }
 
     pub fn attach(&self, group: Pid) {

@@ -22,7 +22,7 @@ use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, waitpid};
 
 use super::accesses::{self, AccessLog, Accesses};
-use super::lifeline::Lifeline;
+use super::lifeline::{self, Lifeline};
 use super::{cancel, file};
 
 /// How a tool names its input, when it will not read standard input.
@@ -149,13 +149,23 @@ fn run_with_log(
     let mut inherited = vec![streams.input.try_clone()?, output.into(), stderr, side_output.into()];
     inherited.append(&mut streams.files);
     let (count, lifeline) = (inherited.len(), Lifeline::new()?);
-    let child = Child::spawn_with(program, args, inherited, environment(), access_log.as_ref())?;
+    let (mut inherited, mut variables) = (numbered(inherited), environment());
+    if let Some(access_log) = &access_log {
+        access_log.give(&mut inherited, &mut variables)?;
+        inherited.push((lifeline.descriptor()?, lifeline::DESCRIPTOR));
+    }
+    let child = Child::spawn_with(program, args, inherited, variables)?;
     child.id().inspect(|&group| lifeline.attach(group));
     let (exit, log) = child.finish(log, limit)?;
     drop(lifeline);
     let accesses = access_log.and_then(|mut log| log.take(count));
     let accesses = accesses.filter(|_| matches!(exit, Exit::Code(_) | Exit::Unknown));
     streams.finished(exit, String::from_utf8_lossy(&log).trim_end().into(), accesses)
+}
+
+/// Gives each descriptor the number that it will have in a child, from 0 up.
+pub(super) fn numbered(descriptors: Vec<OwnedFd>) -> Vec<(OwnedFd, i32)> {
+    descriptors.into_iter().zip(0..).collect()
 }
 
 /// Adds `library` to the end of `LD_PRELOAD`.
@@ -224,21 +234,16 @@ impl Child {
         args: &[OsString],
         inherited: impl Into<Vec<OwnedFd>>,
     ) -> io::Result<Self> {
-        Self::spawn_with(program, args, inherited.into(), environment(), None)
+        Self::spawn_with(program, args, numbered(inherited.into()), environment())
     }
 
-    /// As [`spawn`](Self::spawn), with `variables` as its environment, writing to `access_log`.
+    /// As [`spawn`](Self::spawn), with numbered descriptors, and `variables` as its environment.
     pub(super) fn spawn_with(
         program: &Path,
         args: &[OsString],
-        inherited: Vec<OwnedFd>,
-        mut variables: Vec<(OsString, OsString)>,
-        access_log: Option<&AccessLog>,
+        inherited: Vec<(OwnedFd, i32)>,
+        variables: Vec<(OsString, OsString)>,
     ) -> io::Result<Self> {
-        let access_log = access_log.map(AccessLog::descriptor).transpose()?;
-        if access_log.is_some() {
-            preload(&mut variables, accesses::LIBRARY_PATH);
-        }
         let words =
             std::iter::once(program.as_os_str()).chain(args.iter().map(OsString::as_os_str));
         let argv = CArray::new(words.map(OsStr::to_owned))?;
@@ -247,9 +252,9 @@ impl Child {
             name
         }))?;
         // Out of the way first, so that placing one cannot overwrite another.
-        let count = inherited.len() as i32;
-        let inherited: Vec<_> =
-            inherited.into_iter().map(|fd| file::raise(fd, count)).collect::<io::Result<_>>()?;
+        let free = inherited.iter().map(|&(_, number)| number + 1).max().unwrap_or(0);
+        let raised = inherited.into_iter().map(|(fd, number)| Ok((file::raise(fd, free)?, number)));
+        let inherited: Vec<_> = raised.collect::<io::Result<_>>()?;
 
         let (mut actions, mut attributes) = (MaybeUninit::uninit(), MaybeUninit::uninit());
         let (actions, attributes) = (actions.as_mut_ptr(), attributes.as_mut_ptr());
@@ -268,9 +273,8 @@ impl Child {
             libc::sigfillset(signals.as_mut_ptr());
             libc::posix_spawnattr_setsigdefault(attributes, signals.as_ptr());
             libc::posix_spawnattr_setflags(attributes, flags as libc::c_short);
-            let log = access_log.iter().zip([accesses::DESCRIPTOR]);
-            let placed = inherited.iter().zip(0..).chain(log).map(|(fd, target)| {
-                libc::posix_spawn_file_actions_adddup2(actions, fd.as_raw_fd(), target)
+            let placed = inherited.iter().map(|(fd, number)| {
+                libc::posix_spawn_file_actions_adddup2(actions, fd.as_raw_fd(), *number)
             });
             let status = match placed.max() {
                 None | Some(0) => libc::posix_spawn(

@@ -81,7 +81,7 @@ impl Resident {
         program: &Path,
         args: &[OsString],
         image: File,
-        variables: Vec<(OsString, OsString)>,
+        mut variables: Vec<(OsString, OsString)>,
     ) -> io::Result<Self> {
         let (socket, theirs) =
             socketpair(AddressFamily::UNIX, SocketType::STREAM, SocketFlags::CLOEXEC, None)?;
@@ -91,9 +91,13 @@ impl Resident {
         let (socket, log) = (ours(socket)?, ours(log)?);
         ioctl_fionbio(&socket, true)?;
         ioctl_fionbio(&log, true)?;
-        let inherited = vec![theirs, printed.try_clone()?, printed, image.into()];
+        let mut inherited =
+            process::numbered(vec![theirs, printed.try_clone()?, printed, image.into()]);
         let (access_log, started) = (AccessLog::new(program).ok(), SystemTime::now());
-        let child = Child::spawn_with(program, args, inherited, variables, access_log.as_ref())?;
+        if let Some(access_log) = &access_log {
+            access_log.give(&mut inherited, &mut variables)?;
+        }
+        let child = Child::spawn_with(program, args, inherited, variables)?;
         Ok(Self { child, socket, log, access_log, started, libraries: Vec::new() })
     }
 

@@ -141,5 +141,11 @@ fn nvcc_serves_where_there_is_no_nvrtc() {
     assert!(crate::caching::misses("k.cu", "sm_200") && !crate::caching::misses("k.cu", "sm_200"));
     assert_fails(compile("sm_90", "\nint x = missing;", &[]), Compile, &["<source>(2)", "missing"]);
     assert_fails(compile("sm_90", TYPES, &["-DA=$B"]), InvalidArgument, &["shell"]);
+    tgrt::configure("TGRT_COMPILE_TIMEOUT", Some("1".as_ref())).unwrap();
+    assert_fails(
+        compile("sm_90", &crate::helper::endless(), &[]),
+        Compile,
+        &["TGRT_COMPILE_TIMEOUT"],
+    );
     assert!(listing("tmp").is_empty());
 }

@@ -17,7 +17,7 @@ fn kernel(name: &str) -> String {
 }
 
 /// Source that takes hours: each level of macros repeats the one below 16 times.
-fn endless() -> String {
+pub fn endless() -> String {
     let level = |n: u32| format!("#define M{n} {}\n", format!("M{} ", n - 1).repeat(16));
     format!("#define M0\n{}M12\n", (1..=12).map(level).collect::<String>())
 }

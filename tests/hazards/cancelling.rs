@@ -77,7 +77,9 @@ fn every_process_of_a_compiler_ends_with_the_tool() {
     fs::write("k.c", ENDLESS).unwrap();
     let (Some(clang), Some(gcc)) = (clang(), gcc()) else { return };
     let nested = wrapper("cc", &gcc, "trap '' HUP INT TERM; (sleep 1000 & wait) & :");
-    for compiler in [clang, gcc, nested] {
+    // `timeout` makes a process group of its own.
+    let regrouped = script("limited-cc", &format!("timeout 1000 {gcc:?} \"$@\"; exit"));
+    for compiler in [clang, gcc, nested, regrouped] {
         for signal in [Signal::INT, Signal::KILL] {
             let mut command = tool();
             command.args(["compile", "k.c"]).env("TGRT_CC", &compiler).process_group(0);

@@ -124,6 +124,19 @@ fn a_binary_is_cached_for_its_own_driver_and_a_damaged_one_never_reaches_it() {
 }
 
 #[test]
+fn a_header_that_is_tested_for_is_looked_for_each_time() {
+    let header = fresh_folder("opencl-test-for-header").join("n.h");
+    let source = format!(
+        "kernel void k(global int *out) {{\n#if __has_include({header:?})\n*out = 2;\n#else\n*out = 1;\n#endif\n}}"
+    );
+    for expected in ["CL stored 1", "CL stored 2"] {
+        let Some(mut probe) = probe(&[Driver::Pocl]) else { return };
+        assert_eq!(opencl_lines(probe.args(["CL", &source])).last().unwrap(), expected);
+        fs::write(&header, "").unwrap();
+    }
+}
+
+#[test]
 fn an_edited_header_is_never_served_from_the_cache() {
     let folder = fresh_folder("opencl-header");
     let source = format!(

@@ -150,11 +150,14 @@ fn digest(path: &Path) -> Option<Digest> {
 
 /// A digest of the environment variables whose `NAME=value` starts with one of `prefixes`.
 pub(super) fn variables(prefixes: &[impl AsRef<[u8]>]) -> Digest {
-    let line = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
-        [name.as_bytes(), b"=", value.as_bytes(), b"\0"].concat()
-    };
-    let is_wanted = |line: &Vec<u8>| prefixes.iter().any(|start| line.starts_with(start.as_ref()));
-    let mut lines: Vec<_> = std::env::vars_os().map(line).filter(is_wanted).collect();
+    let (mut line, mut lines) = (Vec::new(), Vec::new());
+    for (name, value) in std::env::vars_os() {
+        line.clear();
+        [name.as_bytes(), b"=", value.as_bytes(), b"\0"].iter().for_each(|part| line.extend(*part));
+        if prefixes.iter().any(|start| line.starts_with(start.as_ref())) {
+            lines.push(line.clone());
+        }
+    }
     lines.sort_unstable();
     *blake3::hash(&lines.concat()).as_bytes()
 }

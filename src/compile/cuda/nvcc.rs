@@ -6,12 +6,11 @@ use std::path::{Path, PathBuf};
 
 use super::Code;
 use super::sm::Sm;
-use crate::compile::cache::inputs;
 use crate::compile::toolchain;
+use crate::compile::vendor::rtc;
 use crate::compile::vendor::search::Compiler;
 use crate::error::{Result, bail};
 use crate::log::log;
-use crate::os::accesses::Accesses;
 use crate::os::process::{self, Finished};
 
 /// Asks the program which architectures it knows.
@@ -19,8 +18,7 @@ pub fn describe(path: PathBuf) -> Result<Compiler> {
     // It finds its parts relative to the name that it is run by.
     let real = path.canonicalize().ok().filter(|real| real.ends_with("nvcc"));
     let path = real.unwrap_or(path);
-    let finished = toolchain::run_unrecorded(&path, &["--list-gpu-code".into()], &[], &[])?;
-    record(&path, &[], &[], finished.accesses.clone());
+    let finished = rtc::run_nvcc(&path, &["--list-gpu-code".into()], &[])?;
     let names = String::from_utf8_lossy(&finished.output);
     let architectures: Vec<_> = names.lines().filter_map(Sm::parse).map(|sm| sm.number).collect();
     if architectures.is_empty() {
@@ -54,17 +52,10 @@ pub fn compile(
     Ok(Code { ptx: ptx.output, cubin })
 }
 
-fn record(program: &Path, args: &[OsString], source: &[u8], mut accesses: Option<Accesses>) {
-    inputs::ignore_date_unless_named(&mut accesses, source, args);
-    inputs::add_run(program, args, source, accesses.as_ref());
-}
-
 fn run(program: &Path, args: &[OsString], mode: &str, input: &[u8]) -> Result<Finished> {
     let fixed = [mode, "-x", "cu", "-o", process::OUTPUT_PATH, process::INPUT_PATH];
     let args: Vec<_> = args.iter().cloned().chain(fixed.map(OsString::from)).collect();
-    let result = toolchain::run_unrecorded(program, &args, &[input], &[]);
-    let mut finished = result.inspect_err(|_| inputs::add_unknown())?;
-    record(program, &args, input, finished.accesses.take());
+    let finished = rtc::run_nvcc(program, &args, input)?;
     if finished.exit.failed() || finished.output.is_empty() {
         return Err(toolchain::failure(program, &finished));
     }

@@ -11,6 +11,9 @@
 
 #include "../accesses/log.h"
 
+// A function of the library that keeps the log.
+#define RECORD_LIBRARIES "tgrt_record_libraries"
+
 static pid_t host;
 static void (*before_leaving)(void);
 
@@ -37,14 +40,14 @@ void follow_host(void (*clean_up)(void)) {
 
 // A pipe or socket of the host's would otherwise stay open for as long as this process lives.
 void close_inherited(void) {
+    const int log = dlsym(RTLD_DEFAULT, RECORD_LIBRARIES) ? LOG_DESCRIPTOR : -1;
     DIR *open = opendir("/proc/self/fd");
     if (!open) {
         return;
     }
     for (const struct dirent *entry; (entry = readdir(open));) {
         const int descriptor = atoi(entry->d_name);
-        if (descriptor > STDERR_FILENO && descriptor != dirfd(open) &&
-            descriptor != LOG_DESCRIPTOR) {
+        if (descriptor > STDERR_FILENO && descriptor != dirfd(open) && descriptor != log) {
             close(descriptor);
         }
     }
@@ -53,7 +56,7 @@ void close_inherited(void) {
 
 void record_libraries(void) {
     void (*record_them)(void);
-    const void *address = dlsym(RTLD_DEFAULT, "tgrt_record_libraries");
+    const void *address = dlsym(RTLD_DEFAULT, RECORD_LIBRARIES);
     memcpy(&record_them, &address, sizeof record_them);
     if (record_them) {
         record_them();

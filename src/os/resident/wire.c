@@ -53,6 +53,22 @@ char *get_string(size_t *size) {
     return text;
 }
 
+struct list get_list(void) {
+    const size_t count = get_u64();
+    const struct list list = {count, allocate((count + 1) * sizeof(char *))};
+    for (size_t i = 0; i <= count; i++) {
+        list.items[i] = i < count ? get_string(NULL) : NULL;
+    }
+    return list;
+}
+
+void free_list(struct list list) {
+    for (size_t i = 0; i < list.count; i++) {
+        free(list.items[i]);
+    }
+    free(list.items);
+}
+
 static void put(const void *bytes, size_t size) {
     if (size && fwrite(bytes, 1, size, reply) != size) {
         run_out_of_memory();

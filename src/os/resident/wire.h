@@ -16,6 +16,15 @@ uint64_t get_u64(void);
 // The caller frees the string, which is followed by a NUL. `size` may be NULL.
 char *get_string(size_t *size);
 
+// Strings, followed by a NULL.
+struct list {
+    size_t count;
+    char **items;
+};
+
+struct list get_list(void);
+void free_list(struct list list);
+
 void begin_reply(void);
 void put_u32(uint32_t value);
 void put_u64(uint64_t value);
