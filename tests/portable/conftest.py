@@ -1,6 +1,8 @@
 """The devices that take OpenCL C through clang, and PoCL, with which they are compared."""
 
+import contextlib
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -8,17 +10,34 @@ import pytest
 import tgrt
 
 STAND_IN = Path(__file__).parents[2] / "build/sim/libcuda.so.1"
+CLANG_22 = str(Path(__file__).parents[2] / "build/tools/clang22/bin/clang-22")
 PORTABLE = ["CPU", "LLVM", "CUDA", "DSP:SIM"]
 
 
+def skip(reason):
+    """In CI nothing may be lacking."""
+    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+
+
+@contextlib.contextmanager
+def compiling_with(compiler):
+    if not shutil.which(compiler):
+        skip(f"{compiler} is not installed")
+    tgrt.configure("TGRT_CC", compiler)
+    try:
+        yield
+    finally:
+        tgrt.configure("TGRT_CC", None)
+
+
 def open_device(name, **settings):
-    """Opens a device or skips the test. In CI nothing may be lacking."""
+    """Opens a device or skips the test."""
     for setting, value in settings.items():
         tgrt.configure(setting, value)
     try:
         return tgrt.Device(name)
     except tgrt.UnavailableError as error:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(str(error))
+        skip(str(error))
     finally:
         for setting in settings:
             tgrt.configure(setting, None)

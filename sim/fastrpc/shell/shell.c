@@ -141,6 +141,8 @@ static void call_entry(void) {
         args[count + i] = (struct remote_arg){(void *)order.handles[i].descriptor, 0};
     }
     last_time = 0;
+    // The DSP's system says where each thread's stack ends, and FastRPC's threads have 16 KiB.
+    __asm__ volatile("framelimit = %0" : : "r"((uint32_t)__builtin_frame_address(0) - (16 << 10)));
     outcome.result = ((int (*)(uint64_t, uint32_t, void *))order.address)(0, order.scalars, args);
     for (struct mapping *mapping = mappings; mapping < mappings + MAX_HANDLES; mapping++) {
         if (mapping->start) {

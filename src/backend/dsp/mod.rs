@@ -39,6 +39,10 @@ const IN_FLIGHT: Duration = Duration::from_secs(1);
 /// ... and is still running this long after, is taken never to end.
 const PATIENCE: Duration = Duration::from_secs(3);
 
+/// Why the entry stopped a launch, before that wrote outside the stack.
+const OUT_OF_STACK: &str = "stack overflow: its variables or its recursion need more stack than the \
+                            DSP has; keep large arrays in a buffer";
+
 /// The way to one processor.
 trait Link: Send + Sync {
     /// Fills in the name, the description, the sizes and whether it is simulated.

@@ -5,7 +5,7 @@
 
 enum { RUN = 2, MAX_MAPPINGS = 15, REGISTERS = 6, READ_WRITE = 3 };
 enum { VALUE = 0, FIRST_AXIS = 1, FIRST_MAPPING = 4 };
-enum { DONE, BAD_INVOCATION, BAD_SIZE, BAD_KERNEL, BAD_ARGUMENT, CANNOT_MAP };
+enum { DONE, BAD_INVOCATION, BAD_SIZE, BAD_KERNEL, BAD_ARGUMENT, CANNOT_MAP, STACK_OVERFLOW };
 
 // FastRPC's remote_arg.
 union remote {
@@ -26,7 +26,7 @@ struct argument {
 
 // As table.rs writes it. Places count from its start; `code` is 0 for what cannot be launched.
 struct kernel {
-    uint32_t code, parameters, sizes;
+    uint32_t code, parameters, sizes, frame;
 };
 extern const struct {
     uint32_t count;
@@ -87,6 +87,67 @@ __asm__(".pushsection .text.__tgrt_call, \"ax\", @progbits\n"
 
 typedef uint32_t __attribute__((may_alias)) word;
 
+// The reserve is for support routines, which do not check the stack. FastRPC's threads have at
+// least 16 KiB, of which its own frames are assumed to have taken no more than 2.
+enum { STACK_RESERVE = 2 << 10, ASSUMED_STACK = 14 << 10 };
+static uintptr_t stack_floor;
+
+static uintptr_t stack_pointer(void) {
+    uintptr_t pointer;
+    __asm__ volatile("%0 = r29" : "=r"(pointer));
+    return pointer;
+}
+
+// The DSP's system keeps the end of each thread's stack in a register, where it sets that at all.
+static uintptr_t find_stack_floor(void) {
+    uintptr_t limit, here = stack_pointer();
+    __asm__ volatile("%0 = framelimit" : "=r"(limit));
+    return (limit && limit < here ? limit : here - ASSUMED_STACK) + STACK_RESERVE;
+}
+
+// Returns DONE after `body(request, mappings, elapsed)`, or else what is given to __tgrt_abandon,
+// which returns from it at any depth.
+typedef void launch(const struct request *request, void *const *mappings, word *elapsed);
+__attribute__((visibility("hidden"))) int __tgrt_attempt(const struct request *request,
+                                                         void *const *mappings, word *elapsed,
+                                                         launch *body, uintptr_t *frame);
+__attribute__((visibility("hidden"), noreturn)) void __tgrt_abandon(int status, uintptr_t frame);
+__asm__(".pushsection .text.__tgrt_attempt, \"ax\", @progbits\n"
+        ".p2align 4\n"
+        ".type __tgrt_attempt, @function\n"
+        "__tgrt_attempt:\n"
+        "    allocframe(#48)\n"
+        "    { memd(r30 + #-8) = r17:16; memd(r30 + #-16) = r19:18 }\n"
+        "    { memd(r30 + #-24) = r21:20; memd(r30 + #-32) = r23:22 }\n"
+        "    { memd(r30 + #-40) = r25:24; memd(r30 + #-48) = r27:26 }\n"
+        "    memw(r4 + #0) = r30\n"
+        "    callr r3\n"
+        "    { r0 = #0; dealloc_return }\n"
+        ".size __tgrt_attempt, . - __tgrt_attempt\n"
+        ".type __tgrt_abandon, @function\n"
+        "__tgrt_abandon:\n"
+        "    r30 = r1\n"
+        "    { r17:16 = memd(r30 + #-8); r19:18 = memd(r30 + #-16) }\n"
+        "    { r21:20 = memd(r30 + #-24); r23:22 = memd(r30 + #-32) }\n"
+        "    { r25:24 = memd(r30 + #-40); r27:26 = memd(r30 + #-48) }\n"
+        "    dealloc_return\n"
+        ".size __tgrt_abandon, . - __tgrt_abandon\n"
+        ".popsection");
+static uintptr_t attempt_frame;
+
+// stack.rs puts a call of one of these before all code that takes more stack.
+void __tgrt_check_stack(uint64_t bytes) {
+    if (stack_pointer() < stack_floor + bytes) {
+        __tgrt_abandon(STACK_OVERFLOW, attempt_frame);
+    }
+}
+
+static uint32_t frame_size(uint32_t function) {
+    return ((const word *)&__tgrt_table.kernels[__tgrt_table.count])[function];
+}
+
+void __tgrt_check_call(uint32_t function) { __tgrt_check_stack(frame_size(function)); }
+
 // The calling convention gives each argument the next word, or the next aligned pair.
 static uint32_t place(uint32_t *used, uint8_t size) {
     uint32_t at = size == 8 ? (*used + 1) & ~1u : *used;
@@ -100,8 +161,8 @@ static const struct argument *arguments_of(const struct request *request) {
 
 static int is_axis(uint32_t source) { return source != VALUE && source < FIRST_MAPPING; }
 
-// Returns how long the groups took.
-static uint64_t run(const struct request *request, void *const *mappings) {
+// Stores how long the groups took, in two words.
+static void run(const struct request *request, void *const *mappings, word *elapsed) {
     const struct kernel *kernel = &__tgrt_table.kernels[request->kernel];
     const uint8_t *sizes = (const uint8_t *)((uintptr_t)&__tgrt_table + kernel->sizes);
     const struct argument *arguments = arguments_of(request);
@@ -111,6 +172,9 @@ static uint64_t run(const struct request *request, void *const *mappings) {
         id_count += is_axis(arguments[i].source);
     }
     uint32_t on_stack = used > REGISTERS ? (used - REGISTERS + 1) / 2 : 0;
+    // The arguments are here and in the call, and the ids take 8 bytes each.
+    __tgrt_check_stack(8 * (REGISTERS + 2 * on_stack + id_count) +
+                       (uint64_t)frame_size(kernel->frame));
     uint64_t pairs[REGISTERS / 2 + on_stack];
     uint32_t group[3];
     struct {
@@ -146,7 +210,9 @@ static uint64_t run(const struct request *request, void *const *mappings) {
             }
         }
     }
-    return HAP_perf_get_time_us() - started;
+    uint64_t time = HAP_perf_get_time_us() - started;
+    elapsed[0] = time;
+    elapsed[1] = time >> 32;
 }
 
 static int check(const struct request *request, uint32_t size, uint32_t handles) {
@@ -199,10 +265,8 @@ __attribute__((visibility("default"))) int __tgrt_entry(uint64_t handle, uint32_
         }
     }
     if (status == DONE) {
-        uint64_t elapsed = run(request, mappings);
-        word *output = remotes[1].start;
-        output[0] = elapsed;
-        output[1] = elapsed >> 32;
+        stack_floor = find_stack_floor();
+        status = __tgrt_attempt(request, mappings, remotes[1].start, run, &attempt_frame);
     }
     while (mapped--) {
         HAP_munmap(mappings[mapped], request->mapping_sizes[mapped]);

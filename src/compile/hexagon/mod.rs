@@ -3,9 +3,12 @@
 //! The DSP calls one function of a library, so `entry.c` unpacks each request and calls the kernel
 //! that it names, as the [`table`] of signatures directs. No package has the routines that clang
 //! calls on this processor, so `support` supplies them. Both are compiled once and cached, which
-//! leaves one run of clang and one of lld for each source.
+//! leaves two runs of clang for each source, with the [`repairs`] between them, and one of lld.
 
+mod codegen;
 mod link;
+mod repairs;
+mod stack;
 mod table;
 
 use std::ffi::OsString;
@@ -14,10 +17,13 @@ use std::sync::Arc;
 use object::read::elf::{ElfFile32, FileHeader};
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SectionKind};
 
+pub(super) use codegen::Code;
+
 use super::c::{Header, Job};
 use super::cache::{self, Key};
 use super::elf::{self, Aligned, Origin};
 use super::linker::Linker;
+use super::passes::{self, alignment, with_target};
 use super::target::Arch;
 use super::{Binary, CompileOptions, Entry, Format, Target};
 use crate::error::{Result, bail};
@@ -28,17 +34,27 @@ pub const ENTRY: &str = "__tgrt_entry";
 /// All that a shared object may ask of the DSP's system.
 pub const IMPORTS: [&str; 4] = ["HAP_mmap", "HAP_munmap", "HAP_perf_get_time_us", "HAP_power_set"];
 
+/// The result of the entry when a kernel has run out of stack.
+pub const STACK_OVERFLOW: u32 = 6;
+
+/// The width of an HVX vector, which is the most alignment that any instruction needs.
+const HVX_BYTES: u64 = 128;
+
 const ENTRY_SOURCE: &str = include_str!("entry.c");
 const SUPPORT_SOURCE: &str = concat!(
     include_str!("support/prelude.h"),
     include_str!("support/integer.c"),
     include_str!("support/memory.c"),
+    include_str!("support/strings.c"),
+    include_str!("support/atomics.c"),
+    include_str!("support/checks.c"),
     include_str!("support/frames.c"),
     include_str!("support/format.c"),
     include_str!("support/arithmetic.c"),
     include_str!("support/exact.c"),
     include_str!("support/elementary.c"),
     include_str!("support/complex.c"),
+    include_str!("support/aliases.c"),
 );
 const HEADERS: [Header; 2] =
     [("math.h", include_str!("include/math.h")), ("string.h", include_str!("include/string.h"))];
@@ -46,14 +62,15 @@ const HEADERS: [Header; 2] =
 type Elf<'a> = ElfFile32<'a, LittleEndian>;
 
 pub(super) fn compile(target: &Target, source: &[u8], options: &CompileOptions) -> Result<Binary> {
-    let job = Job::new(target, source, &options.flags, &HEADERS)?;
+    let flags = [&[codegen::NO_PACKETS.into()], &options.flags[..]].concat();
+    let job = Job::new(target, source, &flags, &HEADERS)?;
     let mut key = job.key("hexagon");
     key.add(options.buffer_alignment.to_le_bytes());
-    let linker = add_to_key(&job, &mut key)?;
+    add_to_key(&job, &mut key)?;
     cache::get_or_make(&key, || {
-        let (object, mut read) = job.run()?;
-        read.iter_mut().for_each(|files| files.push(linker.path().into()));
-        Ok((to_binary(&job, &object, options.buffer_alignment)?, read))
+        let (ir, read) = passes::optimised_ir(&job)?;
+        let code = Code::from_ir(&job, with_target(&job, target, &flags), &ir)?;
+        Ok((to_binary(&job, &ir, &code, options.buffer_alignment)?, read))
     })
 }
 
@@ -62,11 +79,11 @@ fn linker(job: &Job<'_>) -> Result<Linker> {
 }
 
 /// Adds all that decides a [`library`], other than its object.
-pub(super) fn add_to_key(job: &Job<'_>, key: &mut Key) -> Result<Linker> {
+pub(super) fn add_to_key(job: &Job<'_>, key: &mut Key) -> Result<()> {
     let linker = linker(job)?;
     key.add(linker.path().as_os_str().as_encoded_bytes());
-    key.add(ENTRY_SOURCE).add(SUPPORT_SOURCE).add(link::SCRIPT);
-    Ok(linker)
+    key.add(ENTRY_SOURCE).add(SUPPORT_SOURCE).add(link::SCRIPT).add(passes::REVISION);
+    Ok(())
 }
 
 /// A static Linux executable for qemu, from freestanding C that defines `_start`.
@@ -75,16 +92,16 @@ pub fn program(source: &str) -> Result<Vec<u8>> {
     let job = Job::new(&"hexagon".parse()?, source.as_bytes(), &flags, &[])?;
     let linker = linker(&job)?;
     let program: Arc<[u8]> = cache::get_or_make(&job.key("hexagon program"), || {
-        let (object, mut read) = job.run()?;
-        read.iter_mut().for_each(|files| files.push(linker.path().into()));
+        let (object, read) = job.run()?;
         Ok((linker.run(&["-static"], &object, &[])?.into(), read))
     })?;
     Ok(program.to_vec())
 }
 
 /// For libtgrt's own C, which must call nothing that it does not name.
-fn own_flags() -> [OsString; 6] {
+fn own_flags() -> [OsString; 7] {
     [
+        codegen::NO_PACKETS,
         "-O2",
         "-ffreestanding",
         "-ffunction-sections",
@@ -97,34 +114,37 @@ fn own_flags() -> [OsString; 6] {
 
 /// An object of libtgrt's own, which runs on every version.
 fn own_object(source: &str) -> Result<Arc<[u8]>> {
-    let flags = own_flags();
-    let job = Job::new(&"hexagon".parse()?, source.as_bytes(), &flags, &[])?;
-    cache::get_or_make(&job.key("hexagon object"), || {
-        job.run().map(|(object, read)| (object.into(), read))
+    let (target, flags) = ("hexagon".parse()?, own_flags());
+    let job = Job::new(&target, source.as_bytes(), &flags, &[])?;
+    cache::get_or_make(job.key("hexagon object").add(passes::REVISION), || {
+        let (ir, read) = passes::optimised_ir(&job)?;
+        Ok((codegen::generate(&job, with_target(&job, &target, &flags), &ir)?.output.into(), read))
     })
 }
 
-fn to_binary(job: &Job<'_>, object: &[u8], alignment: u64) -> Result<Binary> {
-    let aligned = Aligned::new(object);
+fn to_binary(job: &Job<'_>, ir: &str, code: &Code, alignment: u64) -> Result<Binary> {
+    let aligned = Aligned::new(&code.bytes);
     let file = Elf::parse(aligned.bytes()).map_err(|cause| job.unusable(elf::malformed(cause)))?;
     let mut entries = elf::entries(&file, Origin::Ours).map_err(|cause| job.unusable(cause))?;
     entries.iter_mut().for_each(table::refuse_uncallable);
-    let library = library(job, object, &entries)?;
+    alignment::require(&mut entries, ir, 1, HVX_BYTES);
+    let library = library(job, code, &entries)?;
     // The caller's flags may have chosen another version than the target's.
     let version = Arch::Hexagon(file.elf_header().e_flags(LittleEndian).0 as u8);
     Binary::new(&version.to_string(), alignment, &entries, &[(Format::SharedObject, &library)])
 }
 
-/// Links `object` into a shared object whose entry calls any of `entries`.
-pub(super) fn library(job: &Job<'_>, object: &[u8], entries: &[Entry]) -> Result<Vec<u8>> {
+/// Links `code` into a shared object whose entry calls any of `entries`.
+pub(super) fn library(job: &Job<'_>, code: &Code, entries: &[Entry]) -> Result<Vec<u8>> {
+    let Code { bytes: object, frames } = code;
     let aligned = Aligned::new(object);
     let file = Elf::parse(aligned.bytes()).map_err(|cause| job.unusable(elf::malformed(cause)))?;
     check_contents(&file)?;
     let mut objects = vec![own_object(ENTRY_SOURCE)?];
-    if undefined(file.symbols()).next().is_some() {
+    if undefined(file.symbols()).any(|name| !name.starts_with("__tgrt_")) {
         objects.push(own_object(SUPPORT_SOURCE)?);
     }
-    let mut library = link::library(&linker(job)?, object, &objects, table::size(entries))?;
+    let mut library = link::library(&linker(job)?, object, &objects, table::size(entries, frames))?;
     let aligned = Aligned::new(&library);
     let linked = Elf::parse(aligned.bytes()).map_err(elf::malformed)?;
     let missing: Vec<_> = undefined(linked.dynamic_symbols()).collect();
@@ -135,7 +155,7 @@ pub(super) fn library(job: &Job<'_>, object: &[u8], entries: &[Entry]) -> Result
             missing.join(", ")
         );
     }
-    table::fill(&mut library, &linked, entries)?;
+    table::fill(&mut library, &linked, entries, frames)?;
     Ok(library)
 }
 

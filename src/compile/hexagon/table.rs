@@ -1,19 +1,21 @@
 //! The table from which `entry.c` learns where each kernel is and how to pass its arguments.
 //!
 //! It is written into the linked file, so it needs no compiler and no name is ever source text.
-//! It is a count, a `struct kernel` for each entry, and then the size of every parameter.
+//! It is a count, a `struct kernel` for each entry, the size of every function's frame, and then the
+//! size of every parameter.
 
 use std::collections::HashMap;
 
 use object::{Object, ObjectSection, ObjectSymbol};
 
 use super::Elf;
+use super::stack::Frames;
 use crate::compile::{Entry, Param, ParamKind, Signature};
 use crate::error::{Result, error};
 
 /// As in `library.ld`.
 const SYMBOL: &str = "__tgrt_table";
-const KERNEL_SIZE: usize = 12;
+const KERNEL_SIZE: usize = 16;
 
 /// Marks a function whose arguments `entry.c` could not place.
 pub fn refuse_uncallable(entry: &mut Entry) {
@@ -36,12 +38,22 @@ fn params(entry: &Entry) -> Option<&[Param]> {
     }
 }
 
-pub fn size(entries: &[Entry]) -> usize {
-    4 + KERNEL_SIZE * entries.len() + entries.iter().filter_map(params).flatten().count()
+/// Where the sizes of the parameters start.
+fn sizes_offset(entries: &[Entry], frames: &Frames) -> usize {
+    4 + KERNEL_SIZE * entries.len() + 4 * frames.sizes.len()
+}
+
+pub fn size(entries: &[Entry], frames: &Frames) -> usize {
+    sizes_offset(entries, frames) + entries.iter().filter_map(params).flatten().count()
 }
 
 /// Writes the table into `library`, of which `linked` is a copy.
-pub fn fill(library: &mut [u8], linked: &Elf<'_>, entries: &[Entry]) -> Result<()> {
+pub fn fill(
+    library: &mut [u8],
+    linked: &Elf<'_>,
+    entries: &[Entry],
+    frames: &Frames,
+) -> Result<()> {
     // Hidden symbols are local by now, and the caller's come before any of ours of the same name.
     let mut addresses = HashMap::new();
     for symbol in linked.symbols() {
@@ -54,16 +66,22 @@ pub fn fill(library: &mut [u8], linked: &Elf<'_>, entries: &[Entry]) -> Result<(
     let table = address(SYMBOL)?;
     let (mut words, mut sizes) = (vec![entries.len() as u32], Vec::new());
     for entry in entries {
-        let sizes_at = 4 + KERNEL_SIZE * entries.len() + sizes.len();
+        let sizes_at = sizes_offset(entries, frames) + sizes.len();
         words.extend(match params(entry) {
             Some(params) => {
                 sizes.extend(params.iter().map(|param| param.size as u8));
                 let code = address(&entry.name)?.wrapping_sub(table);
-                [code as u32, params.len() as u32, sizes_at as u32]
+                [
+                    code as u32,
+                    params.len() as u32,
+                    sizes_at as u32,
+                    frames.index(&entry.name) as u32,
+                ]
             }
-            None => [0; 3],
+            None => [0; 4],
         });
     }
+    words.extend(&frames.sizes);
     let bytes: Vec<_> = words.into_iter().flat_map(u32::to_le_bytes).chain(sizes).collect();
     let section = linked.section_by_name(".rodata").filter(|section| section.address() == table);
     let start = section.and_then(|section| section.file_range()).map(|(start, _)| start as usize);

@@ -51,7 +51,7 @@ pub fn build(
     module: &ir::Module<'_>,
     options: &CompileOptions,
 ) -> Result<Binary> {
-    let (entries, (ir, traits)) = (entries(module)?, gpu::lower(module, &DIALECT)?);
+    let (entries, (ir, traits)) = (entries(module, target.arch())?, gpu::lower(module, &DIALECT)?);
     let linker = Linker::find(&job.toolchain, target.arch())?;
     let object = finish(job, target, &ir, &["-c", "-fPIC"])?;
     let linked = linker.run(&["-shared", "--no-undefined"], &object, &[])?;

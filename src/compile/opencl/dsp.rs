@@ -4,7 +4,7 @@
 //! That object's entry passes only scalars, so each kernel has a thunk whose parameters are the
 //! words of the arguments and then those of the [`Geometry`].
 
-use super::{Geometry, Traits, dsp_repairs, entries, finish, groups, ir, scratch, signature};
+use super::{Geometry, Traits, entries, finish, groups, ir, scratch, signature};
 use crate::compile::c::Job;
 use crate::compile::target::Arch;
 use crate::compile::{
@@ -14,7 +14,9 @@ use crate::error::Result;
 
 /// HVX stays off, since LLVM's vectoriser for it is not to be relied on.
 pub fn flags(arch: Arch) -> Vec<String> {
-    vec![format!("-mcpu={arch}"), "-fno-vectorize".into(), "-fno-slp-vectorize".into()]
+    // Enums have 32 bits, as on every other device.
+    let fixed = ["-fno-vectorize", "-fno-slp-vectorize", "-fno-short-enums"].map(String::from);
+    [format!("-mcpu={arch}")].into_iter().chain(fixed).collect()
 }
 
 /// The thunk's IR, and its row of the entry's table.
@@ -43,16 +45,16 @@ pub fn build(
     module: &ir::Module<'_>,
     options: &CompileOptions,
 ) -> Result<Binary> {
-    let (entries, (ir, traits)) = (entries(module)?, groups::lower(module)?);
+    let (entries, (ir, traits)) = (entries(module, target.arch())?, groups::lower(module)?);
     let (mut ir, mut thunks) = (scratch::move_off_stack(module, &ir, &traits)?, Vec::new());
     for (index, kernel) in module.kernels.iter().enumerate() {
         let (text, entry) = thunk(index, kernel.symbol, &signature::params(module, kernel)?);
         ir += &text;
         thunks.push(entry);
     }
-    let ir = dsp_repairs::apply(&ir);
-    // With several instructions to a packet, a large kernel has given a wrong result under qemu.
-    let object = finish(job, target, &ir, &["-c", "-fPIC", "-mno-packets"])?;
+    let ir = finish(job, target, &ir, &["-S", "-emit-llvm", "-fPIC"])?;
+    let flags = super::machine_flags(job, target).into_iter().map(Into::into).collect();
+    let object = hexagon::Code::from_ir(job, flags, &String::from_utf8_lossy(&ir))?;
     let library = hexagon::library(job, &object, &thunks)?;
     let code =
         [(Format::SharedObject, &library[..]), (Format::WorkGroups, &Traits::encode(&traits))];

@@ -1,18 +1,19 @@
 //! Runs clang on the caller's source and our built-ins, and gives optimised IR in which each
 //! kernel has all of its helpers inlined.
+//!
+//! One run makes the IR and another optimises it, so that `division` and `inlining` come between.
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 
-use super::ir;
 use super::library::{self, Prelude};
+use super::{division, inlining, ir, literals, numbering};
 use crate::compile::c::Job;
 use crate::compile::cache::Made;
 use crate::compile::{Target, toolchain};
 use crate::error::{Result, bail, error};
 use crate::log::log;
-use crate::os::process;
 
 const EXTENSIONS: &str = "-cl-ext=-all,+cl_khr_fp64,+cl_khr_byte_addressable_store,\
     +cl_khr_global_int32_base_atomics,+cl_khr_global_int32_extended_atomics,\
@@ -34,6 +35,8 @@ const IGNORED: [&str; 10] = [
     "-cl-strict-aliasing",
     "-cl-unsafe-math-optimizations",
 ];
+
+const SINGLE_CONSTANTS: &str = "-cl-single-precision-constant";
 
 /// The caller's options as clang takes them, and the macros that they define.
 fn options(flags: &[OsString]) -> Result<(Vec<OsString>, Vec<String>)> {
@@ -59,7 +62,10 @@ fn options(flags: &[OsString]) -> Result<(Vec<OsString>, Vec<String>)> {
             bail!(InvalidArgument, "the flag {flag:?} has a space; give one word for each flag");
         } else if text == "-cl-fast-relaxed-math" {
             args.push("-D__FAST_RELAXED_MATH__=1".into());
-        } else if text == "-w" || (text.starts_with("-W") && !text.contains(',')) {
+        } else if text == "-w"
+            || text == SINGLE_CONSTANTS
+            || (text.starts_with("-W") && !text.contains(','))
+        {
             args.push(flag.clone());
         } else if !(IGNORED.contains(&&*text)
             || matches!(&*text, "-cl-std=CL1.1" | "-cl-std=CL1.2"))
@@ -85,9 +91,8 @@ fn arguments(job: &Job<'_>, target: &Target, options: Vec<OsString>) -> Vec<OsSt
         // Or its refusal would name `puts`.
         "-fno-builtin-printf",
         "-O2",
-        // That is for the second run, which sees the loops over work-items.
-        "-fno-vectorize",
-        "-fno-slp-vectorize",
+        "-Xclang",
+        "-disable-llvm-passes",
         "-fPIC",
         "-fvisibility=hidden",
         "-fdiscard-value-names",
@@ -97,11 +102,6 @@ fn arguments(job: &Job<'_>, target: &Target, options: Vec<OsString>) -> Vec<OsSt
         "-fno-crash-diagnostics",
         "-Qunused-arguments",
         "-Wno-psabi",
-        "-MD",
-        "-MT",
-        "kernel",
-        "-MF",
-        process::SIDE_OUTPUT_PATH,
     ];
     let output = ["-S", "-emit-llvm", "-o", "-", "-x", "cl", "-"];
     let machine = super::machine_flags(job, target).into_iter().map(OsString::from);
@@ -109,22 +109,36 @@ fn arguments(job: &Job<'_>, target: &Target, options: Vec<OsString>) -> Vec<OsSt
 }
 
 /// All that precedes the source. The caller's `macros` are hidden from the built-ins.
-fn prologue(prelude: &Prelude, macros: &[String]) -> String {
+fn prologue(prelude: &Prelude, macros: &[String], flags: &[OsString]) -> String {
+    let mut built_ins = prelude.text();
+    if flags.iter().any(|flag| flag == SINGLE_CONSTANTS) {
+        built_ins = literals::keep_double(&built_ins);
+    }
+    let standard = flags.iter().rfind(|flag| flag.as_bytes().starts_with(b"-cl-std="));
+    if standard.is_some_and(|flag| flag == "-cl-std=CL1.1") {
+        built_ins += "#undef __OPENCL_C_VERSION__\n#define __OPENCL_C_VERSION__ 110\n";
+    }
     let each = |line: fn(&String) -> String| macros.iter().map(line).collect::<String>();
     let hide = each(|name| format!("#pragma push_macro(\"{name}\")\n#undef {name}\n"));
     let restore = each(|name| format!("#pragma pop_macro(\"{name}\")\n"));
     format!(
         "#pragma clang diagnostic push\n#pragma clang diagnostic ignored \"-Weverything\"\n\
-         {hide}#pragma OPENCL FP_CONTRACT OFF\n#line 1 \"<built-ins>\"\n{}\
+         {hide}#pragma OPENCL FP_CONTRACT OFF\n#line 1 \"<built-ins>\"\n{built_ins}\
          #pragma OPENCL FP_CONTRACT ON\n{restore}#define noinline\n#define __noinline__\n\
          #pragma clang diagnostic pop\n#pragma clang diagnostic ignored \"-Wpragma-clang-attribute\"\n\
          #pragma clang attribute push(__attribute__((always_inline)), apply_to = function)\n\
-         #line 1 \"<source>\"\n",
-        prelude.text()
+         #line 1 \"<source>\"\n"
     )
 }
 
 const EPILOGUE: &[u8] = b"\n\n#pragma clang attribute pop\n";
+
+fn optimise(job: &Job<'_>, target: &Target, ir: &str) -> Result<String> {
+    // Vectorising is for the last run, which sees the loops over work-items.
+    let flags = ["-O2", "-fno-vectorize", "-fno-slp-vectorize", "-fPIC", "-S", "-emit-llvm"];
+    let optimised = super::finish(job, target, &division::guard(&inlining::force(ir)), &flags)?;
+    Ok(String::from_utf8_lossy(&optimised).into())
+}
 
 pub fn to_ir(
     job: &Job<'_>,
@@ -143,7 +157,7 @@ pub fn to_ir(
         let finished = toolchain::run(
             clang,
             &args,
-            &[prologue(&prelude, &macros).as_bytes(), source, EPILOGUE],
+            &[prologue(&prelude, &macros, flags).as_bytes(), source, EPILOGUE],
         )?;
         let text = String::from_utf8_lossy(&finished.output);
         if finished.exit.failed() || !text.contains("\ntarget triple") {
@@ -154,12 +168,13 @@ pub fn to_ir(
             }
             return Err(toolchain::failure(clang, &finished));
         }
+        let text = optimise(job, target, &text)?;
         let missing: BTreeSet<_> = ir::undefined(&text).collect();
         if missing.is_empty() {
             if !finished.log.is_empty() {
                 log!(Warn, "{} says:\n{}", clang.display(), finished.log);
             }
-            return Ok((text.into(), job.files_read(&finished.side_output)));
+            return Ok((numbering::apply(&text), Some(Vec::new())));
         }
         // clang declares every built-in itself, so one that a macro or a header names shows here.
         if !prelude.include(missing.iter().copied()) {

@@ -4,7 +4,10 @@
 
 use std::collections::HashMap;
 
+use super::inlining;
 use super::types::Types;
+use crate::compile::passes::text::structure;
+pub use crate::compile::passes::text::{parenthesised, split, unquoted};
 use crate::compile::target::Arch;
 use crate::error::{Error, Result, bail, error};
 
@@ -12,6 +15,7 @@ use crate::error::{Error, Result, bail, error};
 pub type Id = u32;
 
 pub struct Module<'a> {
+    pub text: &'a str,
     /// Every line outside the functions' definitions.
     pub rest: Vec<&'a str>,
     pub kernels: Vec<Kernel<'a>>,
@@ -52,39 +56,6 @@ pub fn unexpected(text: &str) -> Error {
     error!(Compile, "this version of clang made IR that libtgrt does not understand: {text}")
 }
 
-/// The characters of `text` that are not in quotes, each with its depth in brackets.
-fn structure(text: &str) -> impl Iterator<Item = (usize, char, i32)> {
-    let (mut depth, mut is_quoted) = (0, false);
-    text.char_indices().filter_map(move |(at, c)| {
-        is_quoted ^= c == '"';
-        if is_quoted || c == '"' {
-            return None;
-        }
-        depth -= i32::from(matches!(c, ')' | ']' | '}' | '>'));
-        let outside = depth;
-        depth += i32::from(matches!(c, '(' | '[' | '{' | '<'));
-        Some((at, c, outside))
-    })
-}
-
-/// The parts of `text` between the `separator`s that are in no brackets.
-pub fn split(text: &str, separator: char) -> Vec<&str> {
-    let cuts = structure(text).filter(|&(_, c, depth)| c == separator && depth == 0);
-    let mut start = 0;
-    let parts = cuts
-        .map(|(at, ..)| at)
-        .chain([text.len()])
-        .map(|end| text[std::mem::replace(&mut start, end + 1)..end].trim());
-    parts.filter(|part| !part.is_empty()).collect()
-}
-
-/// What precedes the first parentheses of `text`, what is in them, and what follows.
-pub fn parenthesised(text: &str) -> Option<(&str, &str, &str)> {
-    let mut edges = structure(text).filter(|&(_, c, depth)| matches!(c, '(' | ')') && depth == 0);
-    let (open, close) = (edges.next()?.0, edges.next()?.0);
-    Some((&text[..open], &text[open + 1..close], &text[close + 1..]))
-}
-
 /// Where each value or block is named in `text`.
 fn mentions(text: &str) -> impl Iterator<Item = (std::ops::Range<usize>, Id)> {
     structure(text).filter(|&(_, c, _)| c == '%').filter_map(|(at, ..)| {
@@ -104,20 +75,6 @@ pub fn renamed(text: &str, mut name: impl FnMut(Id) -> String) -> String {
         result.extend([&text[std::mem::replace(&mut done, range.end)..range.start], &name(id)]);
     }
     result + &text[done..]
-}
-
-/// Undoes the quotes and escapes of a name or a string.
-pub fn unquoted(text: &str) -> String {
-    let mut parts = text.trim_matches('"').split('\\');
-    let mut bytes = Vec::from(parts.next().unwrap_or_default());
-    for part in parts {
-        let escaped = part
-            .split_at_checked(2)
-            .and_then(|(hex, rest)| Some((u8::from_str_radix(hex, 16).ok()?, rest)));
-        let (byte, rest) = escaped.unwrap_or((b'\\', part));
-        bytes.extend([byte].iter().chain(rest.as_bytes()));
-    }
-    String::from_utf8_lossy(&bytes).into()
 }
 
 /// A name without the types of an overload.
@@ -213,7 +170,7 @@ impl<'a> Module<'a> {
                 continue;
             }
             let mut body = lines.by_ref().take_while(|&line| line != "}");
-            if line.contains("!kernel_arg_addr_space") && !line.contains("@__clang_ocl_kern_imp_") {
+            if inlining::is_kernel(line) {
                 kernels.push(Kernel::parse(line, &mut body).ok_or_else(|| unexpected(line))?);
             } else {
                 body.for_each(drop);
@@ -236,7 +193,7 @@ impl<'a> Module<'a> {
         let named =
             definitions().filter_map(|(name, value)| Some((name, value.strip_prefix("type ")?)));
         let types = Types::new(named.collect(), arch);
-        Ok(Self { rest, kernels, types, metadata })
+        Ok(Self { text, rest, kernels, types, metadata })
     }
 
     /// The items of a kernel's list of metadata, as plain strings and numbers.
@@ -264,14 +221,4 @@ impl<'a> Module<'a> {
         !kernel.asks_for(&["local_", "group_id", "num_groups", "barrier"])
             && self.required_local(kernel).is_none()
     }
-}
-
-/// The count and the type of the lanes of `<4 x float>`.
-pub fn lanes(kind: &str) -> Option<(&str, &str)> {
-    kind.strip_prefix('<')?.strip_suffix('>')?.split_once(" x ")
-}
-
-/// A line that sets `name` to an `i32` whose value the optimiser cannot see.
-pub fn hidden(name: &str, value: u32) -> String {
-    format!("  {name} = call i32 asm \"\", \"=r,0\"(i32 {value}) nounwind readnone\n")
 }

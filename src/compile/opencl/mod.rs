@@ -1,20 +1,22 @@
 //! Compiles OpenCL C 1.2 for processors that have no OpenCL driver.
 //!
-//! clang runs twice. The `front` end turns the source, after the built-in functions that it needs
+//! The `front` end turns the source, after the built-in functions that it needs
 //! from our `library`, into optimised IR with everything inlined. That is rewritten for the target,
 //! which for a processor with no work-items of its own is the job of `groups` and for a GPU that of
 //! `gpu`, and compiled again.
 
 mod amd;
+mod division;
 mod dsp;
-mod dsp_repairs;
 mod front;
 mod gpu;
 mod groups;
+mod inlining;
 mod ir;
 mod library;
+mod literals;
+mod numbering;
 mod nvidia;
-mod rotations;
 mod scratch;
 mod signature;
 mod traits;
@@ -27,6 +29,7 @@ pub use groups::{Geometry, MAX_LOCAL_BYTES, MAX_LOCAL_SIZE};
 pub use traits::Traits;
 
 use super::c::{self, Job};
+use super::passes::{self, alignment, unaligned};
 use super::target::Arch;
 use super::{
     Binary, CompileOptions, Entry, Format, Signature, Target, cache, elf, hexagon, toolchain,
@@ -44,7 +47,7 @@ pub(super) fn compile(target: &Target, source: &[u8], options: &CompileOptions) 
         .and_then(|job| check_compiler(&job, target.arch()).map(|()| job))
         .map_err(|error| error.context("OpenCL C needs clang"))?;
     let mut key = job.key("opencl");
-    key.add(options.buffer_alignment.to_le_bytes()).add(library::TEXT);
+    key.add(options.buffer_alignment.to_le_bytes()).add(library::TEXT).add(passes::REVISION);
     key.add(machine_flags(&job, target).join(" "));
     if let Arch::Hexagon(_) = target.arch() {
         hexagon::add_to_key(&job, &mut key)?;
@@ -76,12 +79,18 @@ fn check_compiler(Job { toolchain, .. }: &Job<'_>, arch: Arch) -> Result<()> {
     Ok(())
 }
 
-fn entries(module: &ir::Module<'_>) -> Result<Vec<Entry>> {
+/// A CPU takes any address. Other processors need the alignment that each kernel's body assumes.
+fn entries(module: &ir::Module<'_>, arch: Arch) -> Result<Vec<Entry>> {
     let entry = |kernel: &ir::Kernel<'_>| {
         let params = signature::params(module, kernel)?;
         Ok(Entry { name: kernel.name(), signature: Signature::Known(params) })
     };
-    module.kernels.iter().map(entry).collect()
+    let mut entries = module.kernels.iter().map(entry).collect::<Result<Vec<_>>>()?;
+    match arch {
+        Arch::X86_64 | Arch::Aarch64 => {}
+        _ => alignment::require(&mut entries, module.text, 1, LOCAL_ALIGNMENT.into()),
+    }
+    Ok(entries)
 }
 
 /// What both runs of clang are told of the target.
@@ -98,9 +107,10 @@ fn machine_flags(job: &Job<'_>, target: &Target) -> Vec<String> {
 
 /// Runs clang on IR of our making, with `flags` after the target's.
 fn finish(job: &Job<'_>, target: &Target, ir: &str, flags: &[&str]) -> Result<Vec<u8>> {
-    let fixed = ["-O3", "-w", "-fno-crash-diagnostics", "-o", "-", "-x", "ir", "-"];
+    let fixed = ["-w", "-fno-crash-diagnostics", "-o", "-", "-x", "ir", "-"];
     let args = machine_flags(job, target).into_iter().map(OsString::from);
-    let args: Vec<_> = args.chain(flags.iter().chain(&fixed).map(OsString::from)).collect();
+    let args: Vec<_> =
+        args.chain(["-O3"].iter().chain(flags).chain(&fixed).map(OsString::from)).collect();
     let finished = toolchain::run(&job.toolchain.path, &args, &[ir.as_bytes()])?;
     if finished.exit.failed() || finished.output.is_empty() {
         return Err(
@@ -116,9 +126,9 @@ fn for_host(
     module: &ir::Module<'_>,
     options: &CompileOptions,
 ) -> Result<Binary> {
-    let (entries, (ir, traits)) = (entries(module)?, groups::lower(module)?);
+    let (entries, (ir, traits)) = (entries(module, target.arch())?, groups::lower(module)?);
     log!(Debug, "OpenCL C as work-group functions:\n{ir}");
-    let object = finish(job, target, &ir, &["-c", "-fPIC"])?;
+    let object = finish(job, target, &unaligned::allow(&ir), &["-c", "-fPIC"])?;
     elf::Aligned::new(&object).parse().map_err(|cause| job.unusable(cause))?;
     let name = target.known_to_clang(job.toolchain.major).to_string();
     let code = [(Format::Elf, &object[..]), (Format::WorkGroups, &Traits::encode(&traits))];

@@ -1,9 +1,10 @@
 //! OpenCL C for NVIDIA's GPUs: PTX from clang alone, which the driver compiles when it is loaded.
 
 use super::gpu::{self, Dialect};
-use super::{Traits, entries, finish, ir, rotations};
+use super::{Traits, entries, finish, ir};
 use crate::compile::c::Job;
 use crate::compile::cuda::sm::Sm;
+use crate::compile::passes::{self, rotations};
 use crate::compile::{Binary, CompileOptions, Format, Target};
 use crate::error::{Result, bail};
 
@@ -58,9 +59,10 @@ pub fn build(
     if sm.number < BASELINES[0] {
         bail!(Unsupported, "OpenCL C needs sm_{} or newer, not {sm}", BASELINES[0]);
     }
-    let (entries, (ir, traits)) = (entries(module)?, gpu::lower(module, &DIALECT)?);
-    let ir = rotations::mask_counts(&constant_as_global(&ir));
-    let ptx = finish(job, target, &ir, &["-S", "-fno-verbose-asm"])?;
+    let (entries, (ir, traits)) = (entries(module, target.arch())?, gpu::lower(module, &DIALECT)?);
+    let ir = rotations::reduce_counts(&constant_as_global(&ir));
+    let flags = [&["-S", "-fno-verbose-asm"], passes::wide_integer_flags(&job.toolchain)].concat();
+    let ptx = finish(job, target, &ir, &flags)?;
     let code = [(Format::Ptx, &ptx[..]), (Format::WorkGroups, &Traits::encode(&traits))];
     Binary::new(&sm.to_string(), options.buffer_alignment, &entries, &code)
 }

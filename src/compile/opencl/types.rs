@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::ir::{Instruction, parenthesised, split, unexpected};
+pub use crate::compile::passes::text::stated_alignment;
 use crate::compile::target::Arch;
 use crate::error::Result;
 
@@ -44,11 +45,6 @@ fn sequence(text: &str) -> Option<(u64, &str)> {
 pub fn attribute<'a>(text: &'a str, name: &str) -> Option<&'a str> {
     let mut attributes = split(text, ' ').into_iter().filter_map(parenthesised);
     attributes.find_map(|(found, value, _)| (found == name).then_some(value))
-}
-
-/// The number after `align` in a parameter, a variable or an `alloca`.
-pub fn stated_alignment(text: &str) -> Option<u64> {
-    text.rsplit_once("align ")?.1.split([' ', ',']).next()?.parse().ok()
 }
 
 impl<'a> Types<'a> {

@@ -1,1 +1,60 @@
 //! Analyses and rewrites of the text of LLVM IR, which C and OpenCL C share.
+
+pub mod aligned_moves;
+pub mod alignment;
+pub mod rotations;
+pub mod text;
+pub mod unaligned;
+
+use std::ffi::OsString;
+
+use super::c::{self, Job};
+use super::cache::Made;
+use super::toolchain::{self, Toolchain};
+use super::{Target, elf};
+use crate::error::Result;
+use crate::os::process::Finished;
+
+/// Part of the cache key of all that is compiled through a pass. Raise it when a change to one, or
+/// to the code that calls one, changes the output.
+pub const REVISION: &str = "4";
+
+/// Runs clang on C as far as optimised IR.
+pub fn optimised_ir(job: &Job<'_>) -> Result<Made<String>> {
+    let is_ir = |output: &[u8]| output.starts_with(b"; ModuleID");
+    let (ir, read) = job.run_with(&["-S", "-emit-llvm"], is_ir)?;
+    Ok((String::from_utf8_lossy(&ir).into(), read))
+}
+
+/// `flags` after those that choose the processor.
+pub fn with_target(job: &Job<'_>, target: &Target, flags: &[OsString]) -> Vec<OsString> {
+    let machine = c::target_flags(&job.toolchain, target, flags).into_iter().map(OsString::from);
+    machine.chain(flags.iter().cloned()).collect()
+}
+
+/// Makes a relocatable object of `ir` as it is: no optimiser runs, which could undo a rewrite.
+pub fn generate_code(
+    clang: &Toolchain,
+    flags: impl Iterator<Item = OsString>,
+    ir: &str,
+) -> Result<Finished> {
+    // The debug information is in the IR. `-g0` only cancels flags that would move it elsewhere.
+    let fixed = "-Xclang -disable-llvm-passes -g0 -gz=none -fno-lto -w -Qunused-arguments \
+                 -fdiagnostics-color=never -fno-crash-diagnostics -c -o - -x ir -";
+    let defaults = ["-O3", "-fPIC"].map(OsString::from).into_iter();
+    let args: Vec<_> = defaults.chain(flags).chain(fixed.split(' ').map(Into::into)).collect();
+    let finished = toolchain::run(&clang.path, &args, &[ir.as_bytes()])?;
+    if finished.exit.failed() || !elf::is_elf(&finished.output) {
+        return Err(toolchain::failure(&clang.path, &finished));
+    }
+    Ok(finished)
+}
+
+/// Makes clang write out the divisions and conversions of integers of over 64 bits, for a target
+/// that has no library to call for them.
+pub fn wide_integer_flags(clang: &Toolchain) -> &'static [&'static str] {
+    match clang.major {
+        ..16 => &[],
+        _ => &["-mllvm", "-expand-div-rem-bits=64", "-mllvm", "-expand-fp-convert-bits=64"],
+    }
+}

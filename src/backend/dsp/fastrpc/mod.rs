@@ -23,9 +23,9 @@ use process::Share;
 use session::Session;
 use watchdog::Watchdog;
 
-use super::{Call, Library, Link, PATIENCE, call};
+use super::{Call, Library, Link, OUT_OF_STACK, PATIENCE, call};
 use crate::backend::{DeviceInfo, Memory, Meter};
-use crate::compile::ParamKind;
+use crate::compile::{ParamKind, hexagon};
 use crate::error::{Error, Result, bail, error};
 use crate::log::log;
 use crate::os::fastrpc::{self, DRIVER_PATH, Failure, ION_PATH, Ion, IonBuffer, MAX_DESCRIPTORS};
@@ -36,6 +36,7 @@ use crate::sync::locked;
 const RUN: u32 = 2;
 /// The last of the statuses with which it refuses to.
 const CANNOT_MAP: i32 = 5;
+const STACK_OVERFLOW: i32 = hexagon::STACK_OVERFLOW as i32;
 /// The driver has 0x7800_0000 bytes of addresses for a process, and a buffer that it has mapped
 /// keeps its share until it is freed. The rest is for the shell, its heap and the calls.
 const MEMORY_SIZE: u64 = 0x7700_0000;
@@ -260,6 +261,9 @@ fn explain(failure: &Failure, was_stopped: bool) -> Error {
         }
         Failure::Status(CANNOT_MAP) => {
             error!(OutOfMemory, "it did not run, as the DSP has no room to map all of its buffers")
+        }
+        Failure::Status(STACK_OVERFLOW) => {
+            error!(Io, "{OUT_OF_STACK}; it may have run in part; reset the queue to go on")
         }
         Failure::Status(status @ 1..CANNOT_MAP) => {
             error!(Internal, "its entry refused the call with status {status}")

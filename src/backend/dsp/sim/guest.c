@@ -130,5 +130,7 @@ void _start(void) {
     }
     uint32_t top = ARENA - STACK_SIZE;
     map(top - STACK_SIZE, STACK_SIZE, READ_WRITE, ANONYMOUS_FIXED, 0);
+    // As the DSP's system does, this tells the entry where the stack ends.
+    __asm__ volatile("framelimit = %0" : : "r"(top - STACK_SIZE));
     __asm__ volatile("r29 = %0\n callr %1" : : "r"(top), "r"(serve) : "memory");
 }

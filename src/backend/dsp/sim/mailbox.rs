@@ -11,7 +11,9 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use super::arena::Arena;
+use crate::backend::dsp::OUT_OF_STACK;
 use crate::backend::dsp::call::{Call, MAX_REQUEST_WORDS};
+use crate::compile::hexagon;
 use crate::error::{Error, Result, bail, error};
 use crate::os::companion::Companion;
 use crate::os::futex;
@@ -145,6 +147,9 @@ impl Guest {
         self.instructions.fetch_add(mailbox.instructions.load(Relaxed), Relaxed);
         match mailbox.status.load(Relaxed) {
             0 => Ok(()),
+            hexagon::STACK_OVERFLOW => {
+                bail!(DeviceFault, "{OUT_OF_STACK}, and open the device again to restart qemu")
+            }
             status => bail!(Internal, "its entry refused the call with status {status}"),
         }
     }

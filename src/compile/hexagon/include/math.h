@@ -27,9 +27,12 @@ float ceilf(float), floorf(float), nearbyintf(float), rintf(float), roundf(float
 float fabsf(float), sqrtf(float), fmaf(float, float, float), ldexpf(float, int);
 float copysignf(float, float), fmaxf(float, float), fminf(float, float), fmodf(float, float);
 
+double frexp(double, int *);
+float frexpf(float, int *);
+
 long lrint(double), lrintf(float), lround(double), lroundf(float);
 long long llrint(double), llrintf(float), llround(double), llroundf(float);
 
 /* These have no form for doubles. */
 float expf(float), exp2f(float), logf(float), log2f(float), powf(float, float);
-float sinf(float), cosf(float), tanhf(float);
+float sinf(float), cosf(float), tanf(float), tanhf(float);

@@ -55,7 +55,7 @@ static uint32_t two_over_pi(int place) {
 }
 
 // sin(|x| + quarters * pi / 2).
-static float sine(float x, unsigned quarters) {
+static double sine(float x, unsigned quarters) {
     if (!is_finite(SINGLE, of_float(x))) {
         return __builtin_nanf("");
     }
@@ -82,6 +82,13 @@ ROUTINE float log2f(float x) { return binary_logarithm(x); }
 ROUTINE float logf(float x) { return binary_logarithm(x) * LN_2; }
 ROUTINE float sinf(float x) { return __builtin_signbit(x) ? -sine(x, 0) : sine(x, 0); }
 ROUTINE float cosf(float x) { return sine(x, 1); }
+
+// What -ffast-math makes of a quotient of the two, and of powers of ten.
+ROUTINE float tanf(float x) {
+    double size = sine(x, 0) / sine(x, 1);
+    return __builtin_signbit(x) ? -size : size;
+}
+ROUTINE float exp10f(float x) { return power_of_two(x * 0x1.a934f0979a371p1); }
 
 ROUTINE float tanhf(float x) {
     double twice = 2.0 * __builtin_fabsf(x);

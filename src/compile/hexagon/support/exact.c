@@ -44,6 +44,12 @@ INLINE uint64_t scale(struct format f, uint64_t x, int power) {
     return (x & sign_bit(f)) | pack(f, a.digits, a.exponent + power);
 }
 
+// A number from a half up to 1, and the power of two that scales it to `x`.
+INLINE uint64_t fraction(struct format f, uint64_t x, int *power) {
+    *power = is_ordinary(f, x) ? unpack(f, x).exponent + 63 : 0;
+    return scale(f, x, -*power);
+}
+
 #define ROUNDING(result, name, type, format, direction)                                            \
     ROUTINE result name(type x) { return to_##type(to_integer(format, of_##type(x), direction)); }
 
@@ -68,6 +74,9 @@ INLINE uint64_t scale(struct format f, uint64_t x, int power) {
     }                                                                                              \
     ROUTINE type ldexp##f(type x, int power) {                                                     \
         return to_##type(scale(format, of_##type(x), power));                                      \
+    }                                                                                              \
+    ROUTINE type frexp##f(type x, int *power) {                                                    \
+        return to_##type(fraction(format, of_##type(x), power));                                   \
     }                                                                                              \
     /* What -ffast-math makes of a whole power. */                                                 \
     ROUTINE type __powi##mode##2(type x, int power) {                                              \

@@ -1,4 +1,5 @@
-// <string.h>. Hexagon traps on a misaligned access, so words move only between aligned places.
+// Copying and filling. Hexagon traps on a misaligned access, so words move only between aligned
+// places.
 
 typedef uint64_t __attribute__((may_alias)) chunk;
 
@@ -51,21 +52,4 @@ ROUTINE void *memset(void *destination, int byte, size_t size) {
         *to++ = byte;
     }
     return destination;
-}
-
-ROUTINE int memcmp(const void *left, const void *right, size_t size) {
-    for (const unsigned char *a = left, *b = right; size--; a++, b++) {
-        if (*a != *b) {
-            return *a - *b;
-        }
-    }
-    return 0;
-}
-
-ROUTINE size_t strlen(const char *text) {
-    size_t length = 0;
-    while (text[length]) {
-        length++;
-    }
-    return length;
 }

@@ -1,0 +1,66 @@
+//! Gives every integer division a value.
+//!
+//! In OpenCL C, dividing by zero or overflowing gives an unspecified value and no exception. In IR
+//! both are undefined: a CPU traps, and the optimiser deletes the code that would guard them. So
+//! this runs on IR that has not been optimised. For a constant divisor all of it folds away.
+
+use crate::compile::passes::text::{self, Line, constant, split, with_lanes};
+
+pub fn guard(ir: &str) -> String {
+    let ir = text::rewrite(ir, "", |line, text, _| without_poison(line, text));
+    text::rewrite(&ir, "divisor", |line, _, name| guarded(line, name))
+}
+
+/// Divides by 1 where the divisor is 0 or -1, and for -1 negates the quotient.
+fn guarded(line: &Line<'_>, name: &str) -> Option<String> {
+    let Line { result, opcode, .. } = *line;
+    let is_division = matches!(opcode, "sdiv" | "udiv" | "srem" | "urem");
+    let (kind, dividend, divisor) = is_division.then(|| line.binary())??;
+    if divisor.parse::<i64>().is_ok_and(|divisor| divisor > 0) {
+        return None;
+    }
+    let (truth, [one, minus_one]) = (with_lanes(kind, "i1"), [1, -1].map(|it| constant(kind, it)));
+    let test = match opcode {
+        "udiv" | "urem" => format!("{name}.unsafe = icmp eq {kind} {name}, zeroinitializer"),
+        _ => format!(
+            "{name}.next = add {kind} {name}, {one}
+  {name}.unsafe = icmp ule {kind} {name}.next, {one}"
+        ),
+    };
+    let division = format!("{opcode} {kind} {dividend}, {name}.safe");
+    let finish = match opcode {
+        "sdiv" => format!(
+            "{name}.quotient = {division}
+  {name}.negated = sub {kind} zeroinitializer, {name}.quotient
+  {name}.negates = icmp eq {kind} {name}, {minus_one}
+  {result} = select {truth} {name}.negates, {kind} {name}.negated, {kind} {name}.quotient"
+        ),
+        _ => format!("{result} = {division}"),
+    };
+    // A lane that was never set must have one value in both the test and the division.
+    Some(format!(
+        "  {name} = freeze {kind} {divisor}
+  {test}
+  {name}.safe = select {truth} {name}.unsafe, {kind} {one}, {kind} {name}
+  {finish}"
+    ))
+}
+
+/// clang has already folded such a division of two constants to `poison`, which becomes zero.
+fn without_poison(line: &Line<'_>, text: &str) -> Option<String> {
+    // clang builds vectors from `poison` too, which is harmless, and cheaper than zero.
+    let kept = match line.opcode {
+        _ if !text.contains(" poison") => return None,
+        "shufflevector" => return None,
+        "insertelement" | "insertvalue" if line.operands().first()?.ends_with(" poison") => 1,
+        _ => 0,
+    };
+    let mut operands: Vec<_> = split(text, ',').into_iter().map(String::from).collect();
+    for operand in &mut operands[kept..] {
+        *operand = operand.replace(" poison", " zeroinitializer");
+        if operand == "poison" {
+            *operand = "zeroinitializer".into();
+        }
+    }
+    Some(format!("  {}", operands.join(", ")))
+}

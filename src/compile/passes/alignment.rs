@@ -1,0 +1,285 @@
+//! Finds the alignment that each function's code assumes of its pointer parameters.
+//!
+//! A declaration does not show it when the body casts `char *` to a pointer to vectors. So this
+//! follows the address of every access back to the parameters that it may come from: through
+//! arithmetic, calls and memory. It ignores control flow, and so errs towards more alignment.
+//!
+//! Code that tests the low bits of an address, as a loop up to the first aligned element does, is
+//! taken to deal with any alignment up to the one that it tests.
+
+use std::collections::{HashMap, HashSet};
+
+use super::text::{self, Function, Line, split, stated_alignment};
+use crate::compile::{Entry, ParamKind, Signature};
+
+/// HVX instructions round an address down to a multiple of this.
+const HVX: u64 = 128;
+
+/// A value, as the index of its function and its name there.
+type Value<'a> = (usize, &'a str);
+/// Stands for every pointer that is stored in memory, or passed to a function through a pointer.
+const MEMORY: Value<'static> = (usize::MAX, "");
+/// Memory mixes up unrelated pointers, so only a vector's alignment is followed through it. A
+/// misaligned scalar faults, where an HVX vector would use the wrong bytes.
+const WIDEST_SCALAR: u64 = 8;
+/// The name of a function's result.
+const RESULT: &str = "ret";
+
+#[derive(Default)]
+struct Flow<'a> {
+    /// The values that each address may be computed from.
+    sources: HashMap<Value<'a>, Vec<Value<'a>>>,
+    /// For an integer, the values whose low bits it has.
+    bit_sources: HashMap<Value<'a>, Vec<Value<'a>>>,
+    /// Each integer that is cast from a pointer, and that pointer.
+    casts: Vec<(Value<'a>, Value<'a>)>,
+    /// The pointers that are assumed to have some alignment, and the integers tested for one.
+    assumed: Vec<(u64, Value<'a>)>,
+    tested: Vec<(u64, Value<'a>)>,
+}
+
+/// Raises the alignment of the buffer parameters of `entries` to what `ir` assumes of them, where
+/// that is at least `least`. No more than `most` is ever asked for.
+pub fn require(entries: &mut [Entry], ir: &str, least: u64, most: u64) {
+    let assumed = of_parameters(ir);
+    for entry in entries {
+        let (Signature::Known(params), Some(assumed)) =
+            (&mut entry.signature, assumed.get(&entry.name))
+        else {
+            continue;
+        };
+        // A struct may be several parameters in IR, and then the lists cannot be matched.
+        let unmatched = assumed.iter().max().filter(|_| assumed.len() != params.len());
+        for (index, param) in params.iter_mut().enumerate() {
+            let alignment = unmatched.or(assumed.get(index)).copied().unwrap_or(1);
+            if param.kind == ParamKind::Buffer && alignment >= least {
+                param.alignment = param.alignment.max(alignment.min(most) as u32);
+            }
+        }
+    }
+}
+
+/// For each function by its name, the alignment that it assumes of each parameter.
+fn of_parameters(ir: &str) -> HashMap<String, Vec<u64>> {
+    let (functions, mut flow) = (text::functions(ir), Flow::default());
+    let indices: HashMap<_, _> = functions.iter().map(|it| it.symbol).zip(0..).collect();
+    for (index, function) in functions.iter().enumerate() {
+        let variables = simple_variables(function);
+        let mut reader =
+            Reader { flow: &mut flow, functions: &functions, indices: &indices, index, variables };
+        function.parameters.iter().for_each(|parameter| reader.attribute(parameter));
+        function.instructions().for_each(|line| reader.instruction(&line));
+    }
+    let pointed_to = address_taken(ir);
+    for (index, function) in functions.iter().enumerate() {
+        if pointed_to.contains(function.symbol) {
+            let parameters = function.parameters.iter().map(|it| (index, value_of(it)));
+            parameters.for_each(|it| flow.sources.entry(it).or_default().push(MEMORY));
+            flow.sources.entry(MEMORY).or_default().push((index, RESULT));
+        }
+    }
+    let assumed = spread(flow.assumed, &flow.sources, WIDEST_SCALAR);
+    let tested = spread(flow.tested, &flow.bit_sources, u64::MAX);
+    let tested =
+        flow.casts.iter().filter_map(|(cast, pointer)| Some((*tested.get(cast)?, *pointer)));
+    let tested = spread(tested.collect(), &flow.sources, u64::MAX);
+    let of_function = |(index, function): (usize, &Function<'_>)| {
+        let alignments = function.parameters.iter().map(|parameter| {
+            let value = (index, value_of(parameter));
+            let is_tested = |assumed: &u64| tested.get(&value).is_some_and(|it| it >= assumed);
+            let assumed = assumed.get(&value).filter(|it| is_pointer(parameter) && !is_tested(it));
+            assumed.copied().unwrap_or(1)
+        });
+        (function.name(), alignments.collect())
+    };
+    functions.iter().enumerate().map(of_function).collect()
+}
+
+/// For each value, the largest number among the `seeds` that may be computed from it. Only
+/// numbers above `barrier` pass through [`MEMORY`].
+fn spread<'a>(
+    mut seeds: Vec<(u64, Value<'a>)>,
+    sources: &HashMap<Value<'a>, Vec<Value<'a>>>,
+    barrier: u64,
+) -> HashMap<Value<'a>, u64> {
+    let mut largest = HashMap::new();
+    seeds.sort_unstable();
+    while let Some((number, value)) = seeds.pop() {
+        let passes = value != MEMORY || number > barrier;
+        if passes && largest.get(&value).is_none_or(|&known| known < number) {
+            largest.insert(value, number);
+            seeds.extend(sources.get(&value).into_iter().flatten().map(|&it| (number, it)));
+        }
+    }
+    largest
+}
+
+/// The last word of an operand or a parameter.
+fn value_of(operand: &str) -> &str {
+    operand.rsplit(' ').next().unwrap_or(operand)
+}
+
+/// Whether the type in `operand` is, or has, a pointer. Before version 15 clang writes `i8*`.
+fn is_pointer(operand: &str) -> bool {
+    operand.contains('*') || operand.split([' ', '>', ',', ']']).any(|word| word == "ptr")
+}
+
+/// The symbols that `ir` names other than to call or define them.
+fn address_taken(ir: &str) -> HashSet<&str> {
+    let mentions = ir.match_indices('@').map(|(at, _)| &ir[at..]);
+    let ends = mentions
+        .filter_map(|rest| Some(rest.split_at(rest.find([' ', ',', '(', ')', ']', '\n'])?)));
+    ends.filter(|(_, after)| !after.starts_with('(')).map(|(symbol, _)| symbol).collect()
+}
+
+/// The variables that are only loaded and stored whole, as most are in unoptimised code. Each is
+/// followed by itself, apart from the rest of memory.
+fn simple_variables<'a>(function: &Function<'a>) -> HashSet<&'a str> {
+    let declared = function.instructions().filter(|line| line.opcode == "alloca");
+    let mut variables: HashSet<_> = declared.map(|line| line.result).collect();
+    for line in function.instructions() {
+        let other_uses = match line.opcode {
+            _ if variables.is_empty() => break,
+            // A debug record is indented further, and so has no opcode.
+            "load" | "" => "",
+            "store" => line.operands().first().copied().unwrap_or_default(),
+            _ if line.rest.contains("@llvm.dbg.") || line.rest.contains("@llvm.lifetime.") => "",
+            _ => line.rest,
+        };
+        text::local_names(other_uses).for_each(|at| _ = variables.remove(&other_uses[at]));
+    }
+    variables
+}
+
+/// Adds one function to the flow.
+struct Reader<'a, 'b> {
+    flow: &'b mut Flow<'a>,
+    functions: &'b [Function<'a>],
+    indices: &'b HashMap<&'a str, usize>,
+    index: usize,
+    variables: HashSet<&'a str>,
+}
+
+impl<'a> Reader<'a, '_> {
+    fn value(&self, operand: &'a str) -> Value<'a> {
+        (self.index, value_of(operand))
+    }
+
+    fn link(&mut self, to: Value<'a>, from: Value<'a>) {
+        self.flow.sources.entry(to).or_default().push(from);
+    }
+
+    fn assume(&mut self, pointer: &'a str, alignment: Option<u64>) {
+        let value = self.value(pointer);
+        self.flow.assumed.extend(alignment.filter(|it| it.is_power_of_two()).map(|it| (it, value)));
+    }
+
+    /// Notes an `align` on a parameter or an argument.
+    fn attribute(&mut self, operand: &'a str) {
+        self.assume(operand, stated_alignment(operand));
+    }
+
+    /// What stands for the values that are stored at `address`.
+    fn contents(&self, address: &'a str) -> Value<'a> {
+        let name = value_of(address);
+        // A variable's name without its `%` is free to stand for what the variable holds.
+        if self.variables.contains(&name) { (self.index, &name[1..]) } else { MEMORY }
+    }
+
+    fn instruction(&mut self, line: &Line<'a>) {
+        let (result, operands) = ((self.index, line.result), line.operands());
+        match (line.opcode, &operands[..]) {
+            ("load" | "store", &[content, address, ..]) => {
+                // An atomic access has its ordering after the address.
+                let address = split(address, ' ').into_iter().rfind(|it| it.starts_with('%'));
+                let address = address.unwrap_or("a constant");
+                self.assume(address, stated_alignment(line.rest));
+                match (line.opcode, self.contents(address)) {
+                    (_, MEMORY) if !is_pointer(content) => {}
+                    ("load", contents) => self.link(result, contents),
+                    (_, contents) => self.link(contents, self.value(content)),
+                }
+            }
+            ("atomicrmw" | "cmpxchg", &[address, ..]) => {
+                self.assume(address, stated_alignment(line.rest));
+            }
+            ("getelementptr", &[_, base, ..]) => self.link(result, self.value(base)),
+            ("ret", &[value, ..]) => self.link((self.index, RESULT), self.value(value)),
+            ("call", _) => self.call(line),
+            ("and", &[value, mask, ..]) => {
+                // Both `address & 127` and `address & -128` deal with an alignment of 128.
+                let mask =
+                    mask.parse::<i64>().map_or(0, |mask| if mask < 0 { !mask } else { mask });
+                if mask > 0 {
+                    self.flow
+                        .tested
+                        .push(((mask as u64 + 1).next_power_of_two(), self.value(value)));
+                }
+            }
+            ("urem" | "srem", &[value, divisor, ..]) => {
+                let divisor = divisor.parse().ok().filter(|it: &u64| it.is_power_of_two());
+                self.flow.tested.extend(divisor.map(|it| (it, (self.index, value_of(value)))));
+            }
+            ("sub", &[first, second, ..]) if value_of(first) == "0" => {
+                self.flow.bit_sources.insert(result, vec![(self.index, second)]);
+            }
+            ("sub", &[first, ..]) => self.link(result, self.value(first)),
+            (
+                "ptrtoint" | "inttoptr" | "bitcast" | "addrspacecast" | "trunc" | "zext" | "add"
+                | "or" | "phi" | "select" | "freeze" | "insertelement" | "extractelement"
+                | "shufflevector" | "insertvalue" | "extractvalue",
+                _,
+            ) => self.combination(line),
+            _ => {}
+        }
+    }
+
+    /// An instruction whose result may have an address from any of its operands.
+    fn combination(&mut self, line: &Line<'a>) {
+        let result = (self.index, line.result);
+        let sources = text::local_names(line.rest).map(|at| (self.index, &line.rest[at]));
+        let sources: Vec<_> = sources.collect();
+        match (line.opcode, &sources[..]) {
+            ("ptrtoint", &[pointer]) => self.flow.casts.push((result, pointer)),
+            ("trunc" | "zext" | "or", _) | ("add", [_]) => {
+                self.flow.bit_sources.insert(result, sources.clone());
+            }
+            _ => {}
+        }
+        self.flow.sources.insert(result, sources);
+    }
+
+    fn call(&mut self, line: &Line<'a>) {
+        let Some((callee, arguments)) = line.call() else { return };
+        let result = (self.index, line.result);
+        arguments.iter().for_each(|argument| self.attribute(argument));
+        let pointers = arguments.iter().copied().filter(|argument| is_pointer(argument));
+        if let Some(&index) = self.indices.get(callee) {
+            for (&parameter, &argument) in self.functions[index].parameters.iter().zip(&arguments) {
+                self.link((index, value_of(parameter)), self.value(argument));
+            }
+            self.link(result, (index, RESULT));
+        } else if callee.starts_with('%') {
+            pointers.for_each(|pointer| self.link(MEMORY, self.value(pointer)));
+            self.link(result, MEMORY);
+        } else if callee.starts_with("@llvm.hexagon.V6.") || line.rest.contains("vmem(") {
+            pointers.for_each(|pointer| self.assume(pointer, Some(HVX)));
+            // These take an address to shift or mask the aligned vectors around it.
+            if callee.contains("align") || callee.contains("pred.scalar2") {
+                let address = arguments.last().map(|&last| (HVX, self.value(last)));
+                self.flow.tested.extend(address);
+            }
+        } else if callee.starts_with("@llvm.masked.") {
+            // Before version 22 the alignment is the argument after the pointer.
+            for pair in arguments.windows(2).filter(|pair| is_pointer(pair[0])) {
+                self.assume(pair[0], value_of(pair[1]).parse().ok());
+            }
+        } else if let Some((_, bundle)) = line.rest.split_once("[ \"align\"(") {
+            if let [pointer, alignment] =
+                split(bundle.split(") ]").next().unwrap_or(bundle), ',')[..]
+            {
+                self.assume(pointer, value_of(alignment).parse().ok());
+            }
+        }
+    }
+}

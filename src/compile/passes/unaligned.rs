@@ -1,0 +1,43 @@
+//! Makes vector accesses work at any address, on CPUs.
+//!
+//! x86-64 has moves that fault on a misaligned address, and is no faster with them. Compilers use
+//! them wherever a type promises the alignment, as after a cast to a pointer to vectors.
+
+use super::text::{Line, stated_alignment};
+
+/// The smallest alignment that any instruction of x86-64 insists on.
+pub const STRICT: u64 = 16;
+
+/// `ir` with no alignment assumed by its plain loads, stores and copies of vectors. It may be
+/// written by hand, and keeps its line numbers.
+pub fn allow(ir: &str) -> String {
+    ir.split_inclusive('\n').map(|line| allow_line(line).unwrap_or_else(|| line.into())).collect()
+}
+
+fn allow_line(whole: &str) -> Option<String> {
+    let is_candidate = ["load ", "store ", "@llvm.mem"].iter().any(|word| whole.contains(word));
+    let code = whole.split(';').next().filter(|_| is_candidate)?.trim_end();
+    let indented = format!("  {}", code.trim_start());
+    let line = Line::parse(&indented)?;
+    let is_copy = line.call().is_some_and(|(callee, _)| callee.starts_with("@llvm.mem"));
+    // Atomic and streaming accesses have no unaligned form.
+    let is_plain = matches!(line.opcode, "load" | "store")
+        && !line.rest.starts_with("atomic ")
+        && !line.rest.contains("!nontemporal");
+    let changed = match line.operands()[..] {
+        // With none stated, a vector's alignment is its size.
+        [content, _] if is_plain && content.contains('<') => format!("{code}, align 1"),
+        _ if is_plain || is_copy => without_strict_alignments(code),
+        _ => return None,
+    };
+    Some(changed + &whole[code.len()..])
+}
+
+fn without_strict_alignments(line: &str) -> String {
+    let mut parts = line.split(" align ");
+    let first = String::from(parts.next().unwrap_or_default());
+    parts.fold(first, |line, part| match stated_alignment(&format!("align {part}")) {
+        Some(STRICT..) => line + " align 1" + part.trim_start_matches(|c: char| c.is_ascii_digit()),
+        _ => line + " align " + part,
+    })
+}
