@@ -21,7 +21,7 @@ static LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/tgrt-accesses"
 // As in `accesses/log.h`. The descriptor is above those that shell scripts use.
 pub(super) const DESCRIPTOR: i32 = 48;
 pub(super) const LIBRARY_PATH: &str = "/proc/self/fd/48";
-const LOG_OFFSET: u64 = 1 << 18;
+const LOG_OFFSET: u64 = 1 << 20;
 const LOG_SIZE: u64 = 1 << 22;
 const HEADER: usize = 16;
 const _: () = assert!(LIBRARY.len() as u64 <= LOG_OFFSET);

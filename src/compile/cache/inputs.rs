@@ -75,6 +75,8 @@ pub fn add_run(program: &Path, args: &[OsString], source: &[u8], accesses: Optio
     };
     with_current(|inputs| {
         inputs.add_accesses(accesses);
+        // A helper records its own program only when it starts.
+        inputs.files.push(program.into());
         // A tool may make a relative path absolute and simplify it, before it uses it.
         let has_dots = |text: &[u8]| text.ends_with(b"..") || contains(text, "../");
         inputs.needs_working_folder |=

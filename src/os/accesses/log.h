@@ -9,7 +9,7 @@
 
 // This library is loaded from that descriptor. The log follows it in the same file.
 #define LIBRARY_PATH "/proc/self/fd/48"
-enum { LOG_DESCRIPTOR = 48, LOG_OFFSET = 1 << 18, LOG_SIZE = 1 << 22 };
+enum { LOG_DESCRIPTOR = 48, LOG_OFFSET = 1 << 20, LOG_SIZE = 1 << 22 };
 
 // A record is one of these, a path and a NUL. They are described in ../accesses.rs.
 enum kind {
