@@ -9,7 +9,7 @@ use super::cache::{self, Key, Made};
 use super::dwarf::bit_fields;
 use super::target::{Arch, Feature};
 use super::toolchain::{self, Toolchain};
-use super::{Binary, CompileOptions, Target, elf, helpers};
+use super::{Binary, CompileOptions, Target, elf, helpers, passes};
 use crate::error::{Error, Result, error};
 use crate::log::log;
 use crate::os::{self, process};
@@ -23,11 +23,13 @@ const HEADER_FOLDER: &str = "/libtgrt/include";
 pub fn compile(target: &Target, source: &[u8], options: &CompileOptions) -> Result<Binary> {
     let job = Job::new(target, source, &options.flags, &[])?;
     let mut key = job.key("c");
-    key.add(options.buffer_alignment.to_le_bytes());
+    key.add(options.buffer_alignment.to_le_bytes()).add(passes::REVISION);
     cache::get_or_make(&key, || {
         let (object, read) = job.run()?;
         let binary = elf::to_binary(&object, options.buffer_alignment, elf::Origin::Ours);
-        let binary = bit_fields::check(binary.map_err(|cause| job.unusable(cause))?, |appended| {
+        let binary = binary.map_err(|cause| job.unusable(cause))?;
+        let binary = passes::aligned_moves::remove(binary, &job, (target, source), options)?;
+        let binary = bit_fields::check(binary, |appended| {
             let source = [source, appended.as_bytes()].concat();
             let flags = [&options.flags[..], &bit_fields::FLAGS.map(OsString::from)].concat();
             Ok(Job::new(target, &source, &flags, &[])?.run()?.0)

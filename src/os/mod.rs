@@ -7,6 +7,7 @@ pub mod call;
 pub mod cancel;
 pub mod code;
 pub mod companion;
+pub mod compiler_runtime;
 pub mod cpu;
 pub mod direct;
 pub mod fastrpc;

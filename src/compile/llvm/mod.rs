@@ -17,7 +17,7 @@ use object::ObjectSymbol;
 use super::cache::{self, Key, Made};
 use super::encoding::{Reader, Writer};
 use super::target::Arch;
-use super::{Binary, CompileOptions, Entry, Format, Signature, Target, elf};
+use super::{Binary, CompileOptions, Entry, Format, Signature, Target, elf, passes};
 use crate::error::{Error, Result, bail, error};
 use crate::log::log;
 use crate::os;
@@ -32,6 +32,9 @@ pub fn check_available() -> Result<()> {
 
 pub fn compile(target: &Target, source: &[u8], options: &CompileOptions) -> Result<Binary> {
     let level = level(&options.flags)?;
+    let is_strict = target.arch() == Arch::X86_64 && options.buffer_alignment == 0;
+    let relaxed = str::from_utf8(source).ok().filter(|_| is_strict).map(passes::unaligned::allow);
+    let source = relaxed.as_ref().map_or(source, String::as_bytes);
     let library = library::find()?;
     // Features that this LLVM does not know are not used, and so not needed.
     let target = target.known_to_clang(library.major);
