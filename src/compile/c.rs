@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Instant;
 
 use super::cache::{self, Key, Made};
@@ -120,11 +120,7 @@ impl<'a> Job<'a> {
             log!(Warn, "{} says:\n{}", compiler.display(), finished.log);
         }
         log!(Info, "compiled {} bytes of C in {:.1?}", self.source.len(), started.elapsed());
-        Ok((finished.output, self.files_read(&finished.side_output)))
-    }
-
-    pub fn files_read(&self, _: &[u8]) -> Option<Vec<PathBuf>> {
-        Some(vec![self.toolchain.path.clone()])
+        Ok((finished.output, Some(Vec::new())))
     }
 
     /// The error for an object that cannot be read.
