@@ -409,6 +409,9 @@ typedef struct tg_arg {
     uint64_t offset;
 } tg_arg;
 
+// Returns 0 to let a compile go on, and anything else to cancel it. It must not unwind.
+typedef uint32_t (*tg_cancel_check)(void *user);
+
 // What a binary holds. All of it lasts until the binary is freed.
 typedef struct tg_binary_info {
     uint32_t struct_size;
@@ -855,6 +858,17 @@ tg_status tg_binary_compile(tg_device *device,
                             size_t count,
                             const tg_compile_options *options,
                             tg_binary **out);
+
+// Sets the calling thread's cancel check, or with NULL removes it. It lets a host that handles
+// Ctrl-C end a compile.
+//
+// While any call on this thread waits for a compiler, `check(user)` is called on this thread about
+// every 20 ms. When it returns nonzero, the call kills its compilers and fails with
+// `TG_ERROR_CANCELLED`. A cache hit does not call it. An OpenCL driver's own compiler runs inside
+// the driver, and cannot be cancelled.
+//
+// `check` must be safe to call with `user` until it is replaced or the thread ends.
+tg_status tg_compile_set_cancel_check(tg_cancel_check check, void *user);
 
 // Makes a binary from the bytes that `tg_binary_query` gave, or from a relocatable ELF object,
 // a cubin or an AMD code object that any tool built.

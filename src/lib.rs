@@ -45,7 +45,10 @@ mod workers;
 pub use backend::{AllocOptions, DeviceInfo, MapOptions};
 pub use bundle::{Bundle, BundleCode, BundleOptions, BundleTensor, Instance, Role};
 pub use compile::cache::DiskCache;
-pub use compile::{Binary, CompileOptions, Entry, Language, Param, ParamKind, Signature, Target};
+pub use compile::{
+    Binary, CompileOptions, Entry, Language, Param, ParamKind, Signature, Target,
+    set_compile_cancel_check,
+};
 pub use error::{Error, ErrorKind, Result};
 pub use runtime::{
     Arg, Buffer, DType, Device, Graph, Grid, HostMemory, ImageOptions, Kernel, Metadata, Op,

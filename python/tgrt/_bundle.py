@@ -13,6 +13,7 @@ from . import _constants as tg
 from ._buffer import Array, Buffer
 from ._device import Device
 from ._errors import NotFoundError, UnsupportedError
+from ._interrupting import interruptible_compile
 from ._library import StrPath, call, create, decode, encode, filled, lib, query
 from ._object import Object, handle_of
 from ._queue import Queue
@@ -68,7 +69,9 @@ class Bundle(Object):
             flags = tg.BUNDLE_TRUST_WEIGHTS if trust_weights else 0
             flags |= tg.BUNDLE_MAP_WEIGHTS if map_weights else 0
             options = filled(_abi.tg_bundle_options, flags=flags)
-            super().__init__(create(lib.tg_bundle_load, handle_of(device, Device), name, options))
+            with interruptible_compile():
+                handle = create(lib.tg_bundle_load, handle_of(device, Device), name, options)
+                super().__init__(handle)
         info = query(lib.tg_bundle_query, _abi.tg_bundle_info, self._handle)
         self.device = device
         self.functions = tuple(map(decode, info.functions[: info.function_count]))

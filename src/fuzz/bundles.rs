@@ -87,7 +87,10 @@ fn repair(file: &mut [u8]) -> Option<()> {
 fn read_container(scene: &Scene, input: &[u8]) -> Result<()> {
     let mut bytes = input.to_vec();
     repair(&mut bytes);
-    let options = BundleOptions { trust_weights: input.last().is_some_and(|byte| byte & 1 != 0) };
+    let options = BundleOptions {
+        trust_weights: input.last().is_some_and(|byte| byte & 1 != 0),
+        ..Default::default()
+    };
     instantiate(scene, &scene.file("bundle", &bytes), options)
 }
 
