@@ -115,26 +115,63 @@ CASE(a_load_error_carries_the_drivers_log, CUDA_ONLY) {
 }
 
 // A binary stores each form of its code after that form's 64-bit length.
-static tg_binary *bare_cubin(tg_binary *compiled) {
+static const char *code_of(tg_binary *compiled, const char *magic, uint64_t *size) {
     tg_binary_info info = {.struct_size = sizeof info};
     CHECK_OK(tg_binary_query(compiled, &info));
-    const char *start = memmem(info.bytes, info.size, "\177ELF", 4);
+    const char *start = memmem(info.bytes, info.size, magic, strlen(magic));
     CHECK(start);
+    memcpy(size, start - sizeof *size, sizeof *size);
+    CHECK(*size <= info.size);
+    return start;
+}
+
+// The cubin or the code object alone.
+static tg_binary *bare_elf(tg_binary *compiled) {
     uint64_t size;
-    memcpy(&size, start - sizeof size, sizeof size);
-    CHECK(size <= info.size);
-    tg_binary *cubin;
-    CHECK_OK(tg_binary_load(start, size, &cubin));
-    return own_binary(cubin);
+    const char *start = code_of(compiled, "\177ELF", &size);
+    tg_binary *bare;
+    CHECK_OK(tg_binary_load(start, size, &bare));
+    return own_binary(bare);
 }
 
 CASE(a_cubin_that_the_driver_declines_is_an_error_unless_there_is_ptx_too, CUDA_ONLY) {
     tg_binary *both = new_binary(arithmetic_kernels);
     tg_kernel *store;
-    CHECK_ERROR(tg_kernel_load(device, bare_cubin(both), "store", &store), TG_ERROR_UNSUPPORTED,
+    CHECK_ERROR(tg_kernel_load(device, bare_elf(both), "store", &store), TG_ERROR_UNSUPPORTED,
                 "CUDA_ERROR_NO_BINARY_FOR_GPU");
     const uint64_t loads = calls("cuModuleLoadDataEx", NULL);
     CHECK_OK(tg_kernel_load(device, both, "store", &store));
     own_kernel(store);
     CHECK_EQ(calls("cuModuleLoadDataEx", NULL) - loads, 2);
+}
+
+// `kernel` copies four words from its second argument to its first.
+static void check_only_reads_a_read_only_buffer(tg_kernel *kernel) {
+    atomic_int *releases;
+    const int32_t words[] = {1, 2, 3, 4};
+    tg_buffer *out = zeros(16);
+    tg_buffer *fixed = wrap(memcpy(scratch(16), words, 16), 16, TG_BUFFER_READ_ONLY, &releases);
+    CHECK_REFUSED(tg_launch(NULL, kernel, NULL, ARGS(tg_arg_buffer(fixed), tg_arg_buffer(out))),
+                  "argument 0", "read-only");
+    CHECK_OK(tg_launch(NULL, kernel, NULL, ARGS(tg_arg_buffer(out), tg_arg_buffer(fixed))));
+    CHECK_HOLDS(out, words, 16);
+}
+
+CASE(a_pointer_to_const_takes_a_read_only_buffer, 0) {
+    check_only_reads_a_read_only_buffer(compile_on(device, gpu_kernels, "copy_scalars"));
+    check_only_reads_a_read_only_buffer(compile_on(device, gpu_kernels, "copy_to_vector"));
+}
+
+CASE(code_with_no_types_takes_a_read_only_buffer_that_it_only_reads, 0) {
+    tg_binary *compiled = new_binary(gpu_kernels);
+    tg_kernel *kernel;
+    if (is_cuda) {
+        uint64_t size;
+        const char *ptx = code_of(compiled, "//\n", &size);
+        CHECK_OK(tg_compile(device, formatted("%.*s", (int)size, ptx), "copy_scalars", &as_ptx,
+                            &kernel));
+    } else {
+        CHECK_OK(tg_kernel_load(device, bare_elf(compiled), "copy_scalars", &kernel));
+    }
+    check_only_reads_a_read_only_buffer(own_kernel(kernel));
 }

@@ -175,31 +175,3 @@ def _elements(managed: Versioned) -> tuple[str, tuple[int, ...]]:
     # Raises now, while the tensor is still the producer's, if the elements end inside a byte.
     _dtypes.size_of(dtype, math.prod(shape))
     return dtype, tuple(shape)
-
-
-def borrow(producer: Any, stream: int) -> tuple[_leases.Lease, str, tuple[int, ...]]:
-    """A lease whose record is the producer's tensor in 1.x form, with its dtype and shape.
-
-    The capsule is held and not consumed, so its own destructor calls the producer's deleter.
-    """
-    is_on_gpu = producer.__dlpack_device__()[0] in GPUS.values()
-    options = {"stream": stream} if is_on_gpu and stream else {}
-    try:
-        capsule = producer.__dlpack__(max_version=(1, 1), **options)
-    except TypeError:
-        capsule = producer.__dlpack__(**options)
-    ours = Versioned(version=(1, 1), deleter=_leases.RELEASE)
-    if _is_named(capsule, _VERSIONED):
-        theirs = Versioned.from_address(_pointer(capsule, _VERSIONED))
-        if theirs.version[0] != 1:
-            raise BufferError(f"the tensor's DLPack version is {theirs.version[0]}, not 1")
-        ours.flags, ours.tensor = theirs.flags, theirs.tensor
-    else:
-        ours.tensor = Legacy.from_address(_pointer(capsule, _LEGACY)).tensor
-    tensor = ours.tensor
-    dtype = _dtypes.NAMES.get(tensor.code + (tensor.bits << 8))
-    if dtype is None or tensor.lanes != 1:
-        raise TypeError(
-            f"DLPack type {tensor.code} of {tensor.lanes} x {tensor.bits} bits is not supported"
-        )
-    return _leases.Lease(capsule, ours), dtype, tuple(tensor.shape[: tensor.rank])
