@@ -142,7 +142,9 @@ impl<'a> Flow<'a> {
         let mut is_guarded = false;
         loop {
             tokens = match tokens {
-                [] => return,
+                [] | [".reg" | ".param" | ".local" | ".shared" | ".global" | ".const", ..] => {
+                    return;
+                }
                 [_, ":", rest @ ..] => {
                     self.end_block();
                     rest
