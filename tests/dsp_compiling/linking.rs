@@ -120,16 +120,16 @@ fn a_source_costs_one_compile_until_its_header_changes() {
     let compile = || compile_for("hexagon", source, &["-I."]).unwrap().as_bytes().to_vec();
     std::fs::write("n.h", "#define N 3").unwrap();
     let first = compile();
-    assert_eq!(compiles(), 3, "the source, the entry and the routines");
-    assert_eq!((compile(), compiles()), (first.clone(), 3));
+    assert_eq!(compiles(), 6, "two runs each for the source, the entry and the routines");
+    assert_eq!((compile(), compiles()), (first.clone(), 6));
     std::fs::write("k.c", source).unwrap();
     for _ in 0..2 {
         output_of(tool().args(["compile", "k.c", "--target", "hexagon"]));
-        assert_eq!(compiles(), 4, "the tool's own flags cost one compile, in its first process");
+        assert_eq!(compiles(), 8, "the tool's own flags cost one compile, in its first process");
     }
     std::fs::write("n.h", "#define N 5").unwrap();
     assert_ne!(compile(), first);
-    assert_eq!(compiles(), 5);
+    assert_eq!(compiles(), 10);
 }
 
 #[test]

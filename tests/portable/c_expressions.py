@@ -108,6 +108,8 @@ def integers() -> Iterator[Kernel]:
         both += ["(x < y) & (x > 3)", "(x == y) | (y < 9)", "(x < y) ^ (x > 3)"]
         scalars = ["x < y ? x : y", "x > y ? x - y : y - x", "x < 0 ? -x : x", "x > y ? 3 : y"]
         scalars += [f"(int64_t)x * (int32_t)y >> {bits}", "((int64_t)x + y + 1) >> 1"]
+        scalars += ["({ float f = x * 3.5f; f > 100 ? y : f < 0 ? (T)1 : (T)f; })"]
+        scalars += ["({ double f = x * 3.5; T z = y; if (f >= 0 && f < 99) z = f; z; })"]
         scalars += ["(T)(x * y) >> 2", "(T)(x * 7) >> 1"]
         scalars += ["__builtin_popcount(x)", "(int)((x >> 1) * 0.5f)", "(T)((x >> 1) * 0.5f)"]
         scalars += [f"({{ T z; __builtin_{op}_overflow(x, y, &z) ? 1 : z; }})" for op in OPERATIONS]
@@ -117,7 +119,12 @@ def integers() -> Iterator[Kernel]:
         vectors += [f"({{ x[0] = __builtin_reduce_{name}(y); x; }})" for name in ["max", "xor"]]
         floats = "typedef float F __attribute__((vector_size(4 * LANES)))"
         halved = "__builtin_convertvector(__builtin_convertvector(x, F) * 0.5f, V)"
-        vectors += [f"({{ {floats}; {halved}; }})"]
+        # The lanes that are out of range are not used.
+        tripled = halved.replace("0.5f", "3.5f")
+        chosen = (
+            f"V z = {tripled}; for (int j = 0; j < LANES; j++) y[j] = x[j] + 0u < 30 ? z[j] : 1"
+        )
+        vectors += [f"({{ {floats}; {halved}; }})", f"({{ {floats}; {chosen}; y; }})"]
         for lanes, expression in itertools.product([2, 4, 8, 16, 1024 // bits], both + vectors):
             yield Kernel(dtype, VECTOR.format(expression, lanes))
 

@@ -59,6 +59,15 @@ def test_expressions_agree_with_the_cpu(dsp, cpu, family):
     assert [it for it, ours, cpus in pairs if not np.array_equal(ours, cpus, equal_nan=True)] == []
 
 
+@pytest.mark.parametrize("level", ["-O0", "-O3"])
+def test_variable_length_arrays_agree_with_the_cpu(dsp, cpu, level):
+    totals = [device.zeros(1, np.uint32) for device in [dsp, cpu]]
+    for device, total in zip([dsp, cpu], totals, strict=True):
+        kernel = device.compile((KERNELS / "arrays.c").read_text(), "k", flags=[level])
+        kernel(total, device.array(np.arange(200, dtype=np.uint32)), 200, 3, 5)
+    assert totals[0].numpy() == totals[1].numpy() != 0
+
+
 @pytest.mark.parametrize("name", ["fixed", "called", "pointed_to", "variable", "in_loop", "deep"])
 def test_a_stack_overflow_is_an_error(name):
     # The larger sizes reach past any guard page, and around the address space.

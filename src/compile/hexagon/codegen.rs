@@ -2,8 +2,8 @@
 
 use std::ffi::OsString;
 
-use super::repairs;
 use super::stack::{self, Frames};
+use super::{arrays, repairs};
 use crate::compile::c::Job;
 use crate::compile::passes;
 use crate::error::Result;
@@ -21,7 +21,7 @@ pub struct Code {
 impl Code {
     /// `flags` are the target's, and any of the caller's.
     pub fn from_ir(job: &Job<'_>, flags: Vec<OsString>, ir: &str) -> Result<Self> {
-        let checked = stack::add_checks(ir, job.toolchain.major < 15);
+        let checked = stack::add_checks(&arrays::move_out_of_frames(ir, job.toolchain.major < 15));
         let finished = generate(job, flags, &checked)?;
         let frames = Frames::read(ir, &String::from_utf8_lossy(&finished.side_output));
         Ok(Self { bytes: finished.output, frames })

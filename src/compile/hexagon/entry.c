@@ -90,7 +90,8 @@ typedef uint32_t __attribute__((may_alias)) word;
 // The reserve is for support routines, which do not check the stack. FastRPC's threads have at
 // least 16 KiB, of which its own frames are assumed to have taken no more than 2.
 enum { STACK_RESERVE = 2 << 10, ASSUMED_STACK = 14 << 10 };
-static uintptr_t stack_floor;
+// Variable-length arrays grow upwards from the far end of the stack, as far as this.
+static uintptr_t arrays_end;
 
 static uintptr_t stack_pointer(void) {
     uintptr_t pointer;
@@ -99,10 +100,10 @@ static uintptr_t stack_pointer(void) {
 }
 
 // The DSP's system keeps the end of each thread's stack in a register, where it sets that at all.
-static uintptr_t find_stack_floor(void) {
+static uintptr_t stack_limit(void) {
     uintptr_t limit, here = stack_pointer();
     __asm__ volatile("%0 = framelimit" : "=r"(limit));
-    return (limit && limit < here ? limit : here - ASSUMED_STACK) + STACK_RESERVE;
+    return limit && limit < here ? limit : here - ASSUMED_STACK;
 }
 
 // Returns DONE after `body(request, mappings, elapsed)`, or else what is given to __tgrt_abandon,
@@ -135,9 +136,8 @@ __asm__(".pushsection .text.__tgrt_attempt, \"ax\", @progbits\n"
         ".popsection");
 static uintptr_t attempt_frame;
 
-// stack.rs puts a call of one of these before all code that takes more stack.
-void __tgrt_check_stack(uint64_t bytes) {
-    if (stack_pointer() < stack_floor + bytes) {
+static void check_stack(uint64_t bytes) {
+    if (stack_pointer() < bytes + arrays_end + STACK_RESERVE) {
         __tgrt_abandon(STACK_OVERFLOW, attempt_frame);
     }
 }
@@ -146,7 +146,19 @@ static uint32_t frame_size(uint32_t function) {
     return ((const word *)&__tgrt_table.kernels[__tgrt_table.count])[function];
 }
 
-void __tgrt_check_call(uint32_t function) { __tgrt_check_stack(frame_size(function)); }
+// stack.rs puts this before each call.
+void __tgrt_check_call(uint32_t function) { check_stack(frame_size(function)); }
+
+// arrays.rs puts these in place of the instructions that move the stack pointer.
+uintptr_t __tgrt_mark(void) { return arrays_end; }
+void __tgrt_release(uintptr_t mark) { arrays_end = mark; }
+
+uintptr_t __tgrt_allocate(uint64_t size, uint32_t alignment) {
+    check_stack(size + alignment);
+    uintptr_t start = (arrays_end + alignment - 1) & -alignment;
+    arrays_end = start + size;
+    return start;
+}
 
 // The calling convention gives each argument the next word, or the next aligned pair.
 static uint32_t place(uint32_t *used, uint8_t size) {
@@ -173,8 +185,7 @@ static void run(const struct request *request, void *const *mappings, word *elap
     }
     uint32_t on_stack = used > REGISTERS ? (used - REGISTERS + 1) / 2 : 0;
     // The arguments are here and in the call, and the ids take 8 bytes each.
-    __tgrt_check_stack(8 * (REGISTERS + 2 * on_stack + id_count) +
-                       (uint64_t)frame_size(kernel->frame));
+    check_stack(8 * (REGISTERS + 2 * on_stack + id_count) + (uint64_t)frame_size(kernel->frame));
     uint64_t pairs[REGISTERS / 2 + on_stack];
     uint32_t group[3];
     struct {
@@ -265,7 +276,7 @@ __attribute__((visibility("default"))) int __tgrt_entry(uint64_t handle, uint32_
         }
     }
     if (status == DONE) {
-        stack_floor = find_stack_floor();
+        arrays_end = stack_limit();
         status = __tgrt_attempt(request, mappings, remotes[1].start, run, &attempt_frame);
     }
     while (mapped--) {

@@ -5,6 +5,7 @@
 //! calls on this processor, so `support` supplies them. Both are compiled once and cached, which
 //! leaves two runs of clang for each source, with the [`repairs`] between them, and one of lld.
 
+mod arrays;
 mod codegen;
 mod link;
 mod repairs;

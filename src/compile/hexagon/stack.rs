@@ -1,17 +1,13 @@
 //! Makes code check the stack before it takes any, since the DSP's is small and has no guard.
 //!
-//! Each call and each variable-length array is preceded by a call of a check in `entry.c`, which
-//! abandons the launch if too little is left. The sizes of frames are known only after code is
-//! generated, so a call passes the callee's index, and the check looks that up in the table.
+//! Each call is preceded by a check in `entry.c`, which abandons the launch if too little is left.
+//! The sizes of frames are known only after code is generated, so the check is given the callee's
+//! index, and looks that up in the table.
 
 use std::collections::HashMap;
 
-use crate::compile::passes::text::{self, Function, Line, stated_alignment, typed_value};
+use crate::compile::passes::text::{self, Function, stated_alignment};
 
-const DECLARATIONS: &str = "\
-declare hidden void @__tgrt_check_call(i32) nounwind
-declare hidden void @__tgrt_check_stack(i64) nounwind
-";
 /// What a frame may take beyond its reported size: the link, and padding to align HVX vectors.
 const OVERHEAD: u64 = 8 + 256;
 
@@ -50,58 +46,18 @@ impl Frames {
     }
 }
 
-/// `has_typed_pointers` says that the IR spells a pointer `T*`, as before clang 15.
-pub fn add_checks(ir: &str, has_typed_pointers: bool) -> String {
+pub fn add_checks(ir: &str) -> String {
     let functions = text::functions(ir);
     let indices: HashMap<_, _> = functions.iter().map(|it| it.symbol).zip(0..).collect();
     // These are intrinsics and support routines, for which `entry.c` keeps a reserve.
     let declared = ir.lines().filter_map(|line| line.strip_prefix("declare "));
     let declared = declared.filter_map(|line| text::parenthesised(&line[line.find('@')?..]));
     let declared: Vec<_> = declared.map(|(symbol, ..)| symbol).collect();
-    let (mut result, mut is_first_block) = (String::new(), false);
-    for (number, text) in ir.lines().enumerate() {
-        match Line::parse(text) {
-            Some(line) if line.opcode == "alloca" => {
-                let name = format!("%stack{number}");
-                result.extend(variable_check(&line, &name, is_first_block, has_typed_pointers));
-            }
-            Some(line) if line.opcode == "call" => {
-                let callee = line.call().map_or("", |(callee, _)| callee);
-                if !callee.starts_with('"') && !declared.contains(&callee) {
-                    let index = indices.get(callee).copied().unwrap_or(functions.len());
-                    result += &format!("  call void @__tgrt_check_call(i32 {index})\n");
-                }
-            }
-            Some(line) => is_first_block &= !matches!(line.opcode, "br" | "switch" | "indirectbr"),
-            None => is_first_block |= text.starts_with("define "),
-        }
-        result.extend([text, "\n"]);
-    }
-    result + DECLARATIONS
-}
-
-/// The check for an `alloca`, unless it is part of the frame.
-fn variable_check(
-    line: &Line<'_>,
-    name: &str,
-    is_first_block: bool,
-    has_typed_pointers: bool,
-) -> Option<String> {
-    let operands = line.operands();
-    let count = operands.get(1).and_then(|operand| typed_value(operand));
-    let (width, count) = count.unwrap_or(("i32", "1".into()));
-    if is_first_block && count.parse::<u64>().is_ok() {
-        return None;
-    }
-    let (kind, padding) = (operands.first()?, stated_alignment(line.rest).unwrap_or(1));
-    let pointer = if has_typed_pointers { format!("{kind}*") } else { "ptr".into() };
-    let cast = if width == "i64" { "bitcast" } else { "zext" };
-    Some(format!(
-        "  {name}.end = getelementptr {kind}, {pointer} null, i32 1
-  {name}.each = ptrtoint {pointer} {name}.end to i64
-  {name}.count = {cast} {width} {count} to i64
-  {name}.size = mul i64 {name}.count, {name}.each
-  {name} = add i64 {name}.size, {padding}
-  call void @__tgrt_check_stack(i64 {name})\n"
-    ))
+    let checked = text::rewrite(ir, "", |line, text, _| {
+        let callee = line.call().map_or("", |(callee, _)| callee);
+        let index = indices.get(callee).copied().unwrap_or(functions.len());
+        (line.opcode == "call" && !callee.starts_with('"') && !declared.contains(&callee))
+            .then(|| format!("  call void @__tgrt_check_call(i32 {index})\n{text}"))
+    });
+    checked + "declare hidden void @__tgrt_check_call(i32) nounwind\n"
 }

@@ -73,21 +73,15 @@ ALL_TYPES(EACH_SIZE, SELECT)
 #define EACH_SHUFFLE(DEFINE, T, S, U)                                                              \
     SHUFFLE_TO(DEFINE, 2, T, U)                                                                    \
     SHUFFLE_TO(DEFINE, 4, T, U) SHUFFLE_TO(DEFINE, 8, T, U) SHUFFLE_TO(DEFINE, 16, T, U)
-// LLVM's code for Hexagon may pick the wrong lane, unless it is read from memory.
-#ifdef __hexagon__
-#define LANE_OF(T, x, lane) ((volatile T *)&x)[lane]
-#else
-#define LANE_OF(T, x, lane) x[lane]
-#endif
 
 //: shuffle
 #define SHUFFLE(m, n, T, U)                                                                        \
-    BUILTIN T##n shuffle(T##m x, U##n mask) { LANES(n, T, LANE_OF(T, x, mask[i] % m)) }
+    BUILTIN T##n shuffle(T##m x, U##n mask) { LANES(n, T, x[mask[i] % m]) }
 ALL_TYPES(EACH_SHUFFLE, SHUFFLE)
 
 //: shuffle2
 #define SHUFFLE2(m, n, T, U)                                                                       \
     BUILTIN T##n shuffle2(T##m x, T##m y, U##n mask) {                                             \
-        LANES(n, T, mask[i] & m ? LANE_OF(T, y, mask[i] % m) : LANE_OF(T, x, mask[i] % m))         \
+        LANES(n, T, mask[i] & m ? y[mask[i] % m] : x[mask[i] % m])         \
     }
 ALL_TYPES(EACH_SHUFFLE, SHUFFLE2)
