@@ -19,7 +19,7 @@
 #include <stdint.h>
 
 // The version of this header, as `tg_abi_version` gives the library's.
-#define TG_ABI_VERSION (1 << 16)
+#define TG_ABI_VERSION ((1 << 16) | 1)
 
 // The timeout that waits for ever. A timeout of 0 polls.
 #define TG_FOREVER UINT64_MAX

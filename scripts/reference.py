@@ -12,7 +12,7 @@ TOPICS = {
     "Errors, versions and settings": r"ok|error_|status|last_error|abi_|configure",
     "Devices": r"device(?!_adopt)|sync",
     "Buffers": r"buffer(?!_adopt)|alloc|mem_|view|free|write|read|copy|fill|image_|pool_",
-    "Kernels": r"kernel(?!_run)|compile|lang_|param_",
+    "Kernels": r"kernel(?!_run)|compile|cancel_check|lang_|param_",
     "Launching": r"launch|kernel_run|grid|arg|value",
     "Binaries": r"binary",
     "Queues": r"queue(?!_adopt|_timestamp)|callback",

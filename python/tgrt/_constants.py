@@ -1,6 +1,6 @@
 """The constants of tgrt.h, without their `TG_`."""
 
-ABI_VERSION = 1 << 16
+ABI_VERSION = 1 << 16 | 1
 FOREVER = 2**64 - 1
 
 DEVICE_HOST_VISIBLE = 1

@@ -36,7 +36,7 @@ pub const TG_ERROR_INTERNAL: tg_status = 11;
 pub const TG_ERROR_CANCELLED: tg_status = 12;
 
 /// The version of this header, as `tg_abi_version` gives the library's.
-pub const TG_ABI_VERSION: u32 = 1 << 16;
+pub const TG_ABI_VERSION: u32 = (1 << 16) | 1;
 
 /// The timeout that waits for ever. A timeout of 0 polls.
 pub const TG_FOREVER: u64 = 0xffff_ffff_ffff_ffff;
