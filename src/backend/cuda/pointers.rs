@@ -6,8 +6,8 @@
 //! it was computed from, and a parameter needs the width of its widest access. Code that tests a
 //! pointer's low bits chooses its accesses to suit it, and so needs only the narrowest.
 //!
-//! Pointers are followed through registers and calls, but not through memory. One that is not
-//! followed to its end counts as written.
+//! Pointers are followed through registers and calls, and through memory within one function. One
+//! that is stored, or is not followed to its end, counts as written.
 
 use std::collections::{HashMap, HashSet};
 
@@ -77,6 +77,8 @@ enum Name<'a> {
     /// A function's parameter or result, by position.
     Parameter(&'a str, usize),
     Result(&'a str, usize),
+    /// All that a function stores, any of which it may load again.
+    Stored(&'a str),
 }
 
 /// An index into [`Flow::values`].
@@ -204,8 +206,12 @@ impl<'a> Flow<'a> {
                         if is_address { Uses::access(width, !is_read) } else { Uses::UNKNOWN };
                     self.note(operand, uses);
                 }
-                if !has_result {
-                    return;
+                let moves_pointer = matches!(operation, "ld" | "st") && suffixes.ends_with("64");
+                match moves_pointer.then(|| self.named(Name::Stored(self.function))) {
+                    Some(stored) if has_result => return self.assign(first, is_guarded, stored),
+                    Some(stored) => return rest.iter().for_each(|each| self.derive(stored, each)),
+                    None if !has_result => return,
+                    None => {}
                 }
                 &[]
             }
@@ -424,6 +430,7 @@ mod tests {
             ("mov.u64 %p, %a; ld.u16 %h, [%p]; mov.u64 %p, %b; ld.u64 %d, [%p];", [2, 8]),
             ("mov.u64 %p, %a; again: ld.u32 %r, [%p]; add.s64 %p, %b, 4; @%q bra again;", [4, 4]),
             ("mov.u64 %p, %a; @%q bra end; mov.u64 %p, %b; end: ld.u32 %r, [%p];", [4, 4]),
+            ("st.local.v2.u64 [%s], {%b, %d}; ld.local.u64 %p, [%t]; ld.u32 %r, [%p];", [1, 4]),
             ("ld.u64 %a, [%a]; ld.v2.u64 {%d, %d}, [%a];", [8, 1]),
         ] {
             assert_eq!(needs("", body), expected, "{body}");
