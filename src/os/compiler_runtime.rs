@@ -1,7 +1,8 @@
-//! What a linker would take from the static libraries `libgcc.a` and `libc_nonshared.a`, and so no
-//! shared library offers to a kernel.
+//! What a linker would take from the static libraries `libgcc.a`, `libc_nonshared.a` and clang's
+//! compiler-rt, and so no shared library offers to a kernel.
 
 use std::ffi::{c_int, c_void};
+use std::mem::MaybeUninit;
 use std::ptr::{null, null_mut};
 
 pub use arch::variable;
@@ -45,8 +46,16 @@ pub unsafe fn release_handler(function: usize) {
     unsafe { __cxa_finalize(std::ptr::with_exposed_provenance(function)) }
 }
 
+/// What clang calls on aarch64 for `__builtin_mul_overflow` of `__int128`.
+extern "C" fn multiply_checked(a: i128, b: i128, overflows: &mut MaybeUninit<c_int>) -> i128 {
+    let (product, is_wrapped) = a.overflowing_mul(b);
+    overflows.write(is_wrapped.into());
+    product
+}
+
 pub fn function(name: &str) -> Option<usize> {
     let function = match name {
+        "__muloti4" => multiply_checked as *const (),
         "atexit" => atexit as *const (),
         "at_quick_exit" => at_quick_exit as *const (),
         "pthread_atfork" => pthread_atfork as *const (),

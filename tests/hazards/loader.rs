@@ -115,6 +115,22 @@ fn half_and_bfloat_casts_round_to_nearest_even_without_hardware() {
 }
 
 #[test]
+fn helper_functions_that_no_shared_library_has_are_supplied() {
+    sandbox!();
+    let source = include_str!("../portable/kernels/helpers.c");
+    for compiler in each_compiler() {
+        // Built elsewhere, code for aarch64 calls a helper for each atomic operation.
+        let foreign = object(&compiler, "../../portable/kernels/helpers.c", &["-O2", "-w"]);
+        let native = compile_for("native", source, &["-w"]).unwrap();
+        for binary in [native, Binary::from_bytes(&foreign).unwrap()] {
+            let device = cpu();
+            let failed_line = answer(&device, &device.load(&binary, "k").unwrap(), &[]);
+            assert_eq!(failed_line, 0, "a check in helpers.c failed");
+        }
+    }
+}
+
+#[test]
 fn what_cannot_be_linked_is_refused_by_name() {
     sandbox!();
     let cases = [

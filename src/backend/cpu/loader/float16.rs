@@ -64,6 +64,44 @@ extern "C" fn from_double<const FORMAT: u32>(value: f64) -> Narrow {
     narrow(value, FORMAT).into()
 }
 
+/// The `f64` that rounds to 16 bits as a wider number does. That has the 15 bits of exponent and
+/// the sign in `top`, and its fraction at the top of `fraction`.
+fn shortened(top: u16, fraction: u128) -> f64 {
+    let exponent = match top & 0x7fff {
+        0x7fff => 0x7ff,
+        // What is beyond the range of `f64` is far beyond that of the result.
+        finite => (i64::from(finite) - 16383 + 1023).clamp(0, 0x7fe) as u64,
+    };
+    let kept = (fraction >> 76) as u64 | u64::from(fraction << 52 != 0);
+    f64::from_bits(u64::from(top >> 15) << 63 | exponent << 52 | kept)
+}
+
+/// A vector register, which is where a 128-bit float is passed.
+#[cfg(target_arch = "x86_64")]
+type Quad = std::arch::x86_64::__m128i;
+#[cfg(target_arch = "aarch64")]
+type Quad = std::arch::aarch64::uint8x16_t;
+
+#[allow(improper_ctypes_definitions)]
+extern "C" fn from_quad<const FORMAT: u32>(value: Quad) -> Narrow {
+    // SAFETY: any 16 bytes are a value of both types.
+    let bits: u128 = unsafe { std::mem::transmute(value) };
+    narrow(shortened((bits >> 112) as u16, bits << 16), FORMAT).into()
+}
+
+/// x86-64's `long double`. A struct of over 16 bytes is passed as that is, on the stack.
+#[repr(C)]
+struct Extended {
+    significand: u64,
+    top: u16,
+    _beyond: std::mem::MaybeUninit<[u8; 14]>,
+}
+
+extern "C" fn from_extended<const FORMAT: u32>(value: Extended) -> Narrow {
+    // This format stores its leading bit.
+    narrow(shortened(value.top, u128::from(value.significand) << 65), FORMAT).into()
+}
+
 /// The argument is the low 16 bits of a floating-point register.
 extern "C" fn half_to_float(register: f32) -> f32 {
     widen_half(register.to_bits() as u16)
@@ -87,6 +125,10 @@ pub fn helper(name: &str) -> Option<usize> {
         "__truncdfhf2" => from_double::<HALF> as *const (),
         "__truncsfbf2" => from_float::<BFLOAT> as *const (),
         "__truncdfbf2" => from_double::<BFLOAT> as *const (),
+        "__trunctfhf2" => from_quad::<HALF> as *const (),
+        "__trunctfbf2" => from_quad::<BFLOAT> as *const (),
+        "__truncxfhf2" => from_extended::<HALF> as *const (),
+        "__truncxfbf2" => from_extended::<BFLOAT> as *const (),
         "__extendhfsf2" => half_to_float as *const (),
         "__extendhfdf2" => half_to_double as *const (),
         "__extendbfsf2" => bfloat_to_float as *const (),

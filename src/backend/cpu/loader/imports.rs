@@ -4,6 +4,7 @@
 //! the same in every host, whatever that host happens to export.
 
 use super::float16;
+use crate::os::compiler_runtime;
 use crate::os::library::LazyLibrary;
 
 static LIBRARIES: [LazyLibrary; 5] = [
@@ -17,5 +18,6 @@ static LIBRARIES: [LazyLibrary; 5] = [
 
 pub fn address(name: &str) -> Option<usize> {
     float16::helper(name)
+        .or_else(|| compiler_runtime::function(name))
         .or_else(|| LIBRARIES.iter().find_map(|library| library.address(name.as_bytes())))
 }

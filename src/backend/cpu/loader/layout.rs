@@ -10,6 +10,7 @@ use super::heap::{Extent, Request};
 use super::{Machine, relocations};
 use crate::compile::elf::{Elf, malformed};
 use crate::error::{Result, bail};
+use crate::os::compiler_runtime;
 
 pub const STUB_SIZE: usize = 16;
 /// Everything must stay within reach of 32-bit relative addressing, with room for padding.
@@ -35,6 +36,8 @@ pub struct Layout {
     pub request: Request,
     pub sections: HashMap<SectionIndex, Place>,
     pub commons: HashMap<SymbolIndex, Place>,
+    /// The compiler's runtime variables, with their contents. Code expects them within its reach.
+    pub variables: HashMap<SymbolIndex, (Place, Vec<u8>)>,
     /// The row of each symbol that has a table entry and a stub.
     pub table: HashMap<SymbolIndex, usize>,
     table_start: usize,
@@ -110,6 +113,11 @@ impl Layout {
                     "`{}` is an ifunc or is thread-local, which kernels cannot use",
                     symbol.name().unwrap_or("?")
                 );
+            }
+            let name = symbol.name().ok().filter(|_| symbol.is_undefined());
+            if let Some(contents) = name.and_then(compiler_runtime::variable) {
+                let offset = append(&mut self.request.code, contents.len() as u64, 8)?;
+                self.variables.insert(symbol.index(), (Place::Code(offset), contents));
             }
             if symbol.is_common() {
                 let offset = append(

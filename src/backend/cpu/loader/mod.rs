@@ -15,19 +15,31 @@ use std::collections::HashMap;
 
 use object::{
     Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget, SymbolIndex,
-    SymbolSection, elf::RelocationType,
+    SymbolKind, SymbolSection, elf::RelocationType,
 };
 
 use crate::compile::elf::{self, Aligned, Elf, malformed};
 use crate::compile::target::Arch;
 use crate::error::{Result, bail, error};
+use crate::os::compiler_runtime;
 use heap::Space;
 use layout::{Layout, Place};
 
 /// An object, ready to run.
 pub struct Image {
     entries: HashMap<String, usize>,
+    /// The functions that it may have registered to run at exit or at a fork.
+    handlers: Vec<usize>,
     _space: Space,
+}
+
+impl Drop for Image {
+    fn drop(&mut self) {
+        for &function in &self.handlers {
+            // SAFETY: the code stays loaded until the space is dropped.
+            unsafe { compiler_runtime::release_handler(function) };
+        }
+    }
 }
 
 impl Image {
@@ -97,7 +109,8 @@ pub fn load(object: &[u8], host: Arch) -> Result<Image> {
     space.write_code(&linker.link()?)?;
     let entries = elf::entry_symbols(&file)
         .map(|(name, symbol)| Ok((name.into(), linker.address(symbol.index())? as usize)));
-    Ok(Image { entries: entries.collect::<Result<_>>()?, _space: space })
+    let (entries, handlers) = (entries.collect::<Result<_>>()?, linker.handlers());
+    Ok(Image { entries, handlers, _space: space })
 }
 
 /// The relocations of a section that is loaded.
@@ -132,7 +145,20 @@ impl Linker<'_> {
         }
     }
 
+    /// All of its functions if it can register any as a handler, and otherwise none.
+    fn handlers(&self) -> Vec<usize> {
+        let mut names = self.file.symbols().filter_map(|symbol| symbol.name().ok());
+        let registers = names.any(|name| compiler_runtime::REGISTRARS.contains(&name));
+        let functions = self.file.symbols().filter(|symbol| {
+            registers && symbol.kind() == SymbolKind::Text && symbol.section_index().is_some()
+        });
+        functions.filter_map(|symbol| Some(self.address(symbol.index()).ok()? as usize)).collect()
+    }
+
     fn address(&self, index: SymbolIndex) -> Result<u64> {
+        if let Some(&(place, _)) = self.layout.variables.get(&index) {
+            return Ok(self.resolve(place));
+        }
         let symbol = self.file.symbol_by_index(index).map_err(malformed)?;
         let name = || symbol.name().unwrap_or("?");
         match symbol.section() {
@@ -176,6 +202,8 @@ impl Linker<'_> {
             (self.layout.table_entry(0).offset(), table.into_flattened()),
             (self.layout.stub(0).offset(), stubs.into_flattened()),
         ];
+        let variables = self.layout.variables.values();
+        code.extend(variables.map(|(place, contents)| (place.offset(), contents.clone())));
         for section in self.file.sections() {
             let Some(&place) = self.layout.sections.get(&section.index()) else { continue };
             // A section of zeros has no bytes, and its pages are left untouched.
