@@ -5,12 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import compiling_with, open_device
+from conftest import compiling_with, open_device, skip
 
 import tgrt
 
 CASTS = (Path(__file__).parent / "kernels/casts.c").read_text()
 ASSUMING = ["cast", "in_helper", "through_pointer_to_helper", "through_integer", "through_memory"]
+ASSUMING += ["up_to_end", "copied"]
 TOLERANT = ["scalar", "peeled"]
 
 
@@ -65,6 +66,24 @@ def test_c_on_the_cpu_takes_any_view(cpu, compiler):
     for binary in binaries:
         for name in ASSUMING + TOLERANT:
             assert_works(cpu, cpu.kernel(binary, name), 3)
+
+
+def test_a_streaming_store_keeps_its_alignment_and_an_aligned_load_does_not(cpu):
+    if platform.machine() != "x86_64":
+        skip("this needs x86-64")
+    source = """#include <emmintrin.h>
+    void stream(char *p, char *done) {
+        for (int i = 0; i < 16; i++) _mm_stream_si128((__m128i *)p + i, _mm_set1_epi8(1));
+        *done = 1;
+    }
+    void move(char *p, char *done) {
+        for (__m128i *v = (__m128i *)p; v < (__m128i *)p + 16; v++)
+            _mm_store_si128(v, _mm_add_epi8(_mm_load_si128(v), _mm_set1_epi8(1)));
+        *done = 1;
+    }"""
+    assert_works(cpu, cpu.compile(source, "stream"), 16)
+    assert_refused(cpu, cpu.compile(source, "stream"), 8, 16)
+    assert_works(cpu, cpu.compile(source, "move"), 3)
 
 
 def test_llvm_ir_takes_any_view():

@@ -31,8 +31,9 @@ impl Code {
 /// Repairs `ir` and generates its code. The side output has the sizes of its frames.
 pub fn generate(job: &Job<'_>, flags: Vec<OsString>, ir: &str) -> Result<process::Finished> {
     let usage = ["-Xclang", "-stack-usage-file", "-Xclang", process::SIDE_OUTPUT_PATH];
-    // This pass takes a product that has wrapped, and is then shifted, for a widening one.
-    let unsound = ["-mllvm", "-hexagon-vector-combine=false"];
+    // The first pass takes a product that has wrapped, and is then shifted, for a widening one. The
+    // second gains nothing without packets, and in LLVM 15 has stored wrong values.
+    let unsound = ["-mllvm", "-hexagon-vector-combine=false", "-mllvm", "-enable-pipeliner=false"];
     let own = [NO_PACKETS].into_iter().chain(usage).chain(unsound).map(OsString::from);
     let expansions = passes::wide_integer_flags(&job.toolchain).iter().map(OsString::from);
     passes::generate_code(&job.toolchain, own.chain(expansions).chain(flags), &repairs::apply(ir))

@@ -1,8 +1,7 @@
 //! Moves a group's memory from the stack to one static array, for the DSP, which runs one group at
 //! a time.
 //!
-//! Its stack is small. And in a frame that is both of variable size and aligned beyond 8 bytes,
-//! LLVM may spill through the frame's base register before it has set it.
+//! Its stack is small, and a group may have megabytes.
 
 use super::ir::{Module, split, unexpected};
 use super::{LOCAL_ALIGNMENT, MAX_LOCAL_BYTES, Traits, types};

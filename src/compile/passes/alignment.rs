@@ -274,12 +274,11 @@ impl<'a> Reader<'a, '_> {
             for pair in arguments.windows(2).filter(|pair| is_pointer(pair[0])) {
                 self.assume(pair[0], value_of(pair[1]).parse().ok());
             }
-        } else if let Some((_, bundle)) = line.rest.split_once("[ \"align\"(") {
-            if let [pointer, alignment] =
-                split(bundle.split(") ]").next().unwrap_or(bundle), ',')[..]
-            {
-                self.assume(pointer, value_of(alignment).parse().ok());
-            }
+        } else if let Some((_, bundle)) = line.rest.split_once("[ \"align\"")
+            && let Some((_, operands, _)) = text::parenthesised(bundle)
+            && let [pointer, alignment] = split(operands, ',')[..]
+        {
+            self.assume(pointer, value_of(alignment).parse().ok());
         }
     }
 }

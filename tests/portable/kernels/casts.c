@@ -51,6 +51,23 @@ void through_memory(uint8_t *bytes, uint8_t *done) {
     *done = 1;
 }
 
+void up_to_end(uint8_t *bytes, uint8_t *done) {
+    for (vector *at = (vector *)bytes; at < (vector *)(bytes + SIZE + *done); at++) {
+        *at += 1;
+    }
+    *done = 1;
+}
+
+void copied(uint8_t *bytes, uint8_t *done) {
+    for (int i = 0; i < COUNT; i++) {
+        vector next;
+        __builtin_memcpy(&next, (vector *)bytes + i, WIDTH);
+        next += 1;
+        __builtin_memcpy((vector *)bytes + i, &next, WIDTH);
+    }
+    *done = 1;
+}
+
 // The rest take any address.
 
 void scalar(uint8_t *bytes, uint8_t *done) {

@@ -102,8 +102,7 @@ BUILTIN float __copysign(float x, float like) { return __builtin_copysignf(x, li
 BUILTIN double __copysign(double x, double like) { return __builtin_copysign(x, like); }
 BUILTIN bool __is_negative(float x) { return as_int(x) < 0; }
 BUILTIN bool __is_negative(double x) { return as_long(x) < 0; }
-// Brings x within ±bound, unless it is NaN. For Hexagon, LLVM would turn `x > bound ? bound : x`
-// into a minimum that drops NaN.
+// Brings x within ±bound, unless it is NaN.
 BUILTIN float __limit(float x, float bound) { return __abs(x) > bound ? __copysign(bound, x) : x; }
 BUILTIN double __limit(double x, double bound) {
     return __abs(x) > bound ? __copysign(bound, x) : x;
