@@ -68,6 +68,24 @@ CASE(memory_that_the_driver_cannot_pin_is_copied, 0) {
     check_copies(wrapped);
 }
 
+CASE(two_copies_of_one_host_memory_cannot_both_be_written, 0) {
+    int32_t *memory = scratch(4096);
+    tg_buffer *one, *other;
+    tg_kernel *twice;
+    CHECK_OK(tg_wrap(device, memory, 4096, NULL, &one));
+    defer(free_buffer, one);
+    CHECK_OK(tg_wrap(device, memory, 4096, NULL, &other));
+    defer(free_buffer, other);
+    CHECK_OK(tg_compile(device, source, "store_twice", NULL, &twice));
+    CHECK_ERROR(
+        tg_launch(NULL, twice, NULL, (tg_arg[]){tg_arg_buffer(one), tg_arg_buffer(other)}, 2),
+        TG_ERROR_INVALID_ARGUMENT, "wrap the memory once");
+    CHECK_OK(tg_launch(NULL, twice, NULL, (tg_arg[]){tg_arg_buffer(one), tg_arg_buffer(one)}, 2));
+    CHECK_OK(tg_kernel_free(twice));
+    CHECK_OK(tg_sync(device));
+    CHECK(memory[0] == 1 && memory[1] == 2);
+}
+
 CASE(a_shortage_that_the_driver_would_put_off_fails_the_allocation, 0) {
     tg_buffer *buffer;
     tg_image_options image = {sizeof image, TG_DTYPE_F32, 4, 4, NULL, 0};

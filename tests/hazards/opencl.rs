@@ -176,7 +176,7 @@ fn a_driver_may_do_all_that_the_specification_allows_a_gpus() {
     let mut command = Program::build_from("cl-layered", &sources, &flags).command();
     if use_drivers(command.env("OPENCL_LAYERS", &layer.path), &[Driver::Pocl]) {
         let output = run(&mut command);
-        let end = "7 passed, 0 failed, 0 skipped\nat exit: TG_ERROR_UNAVAILABLE\n";
+        let end = "8 passed, 0 failed, 0 skipped\nat exit: TG_ERROR_UNAVAILABLE\n";
         assert!(output.ends_with(end), "{output}");
     }
 }

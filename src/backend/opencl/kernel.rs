@@ -10,10 +10,10 @@ use opencl3::types::{CL_NON_BLOCKING, cl_command_queue, cl_kernel, cl_mem};
 
 use super::Context;
 use super::driver::{self, Checked, Object, OwnedKernel, OwnedProgram};
-use super::memory::{self, Argument};
+use super::memory::{self, Argument, Mirror};
 use crate::backend::{self, Launch, Limits};
 use crate::compile::{Param, ParamKind};
-use crate::error::{Result, error};
+use crate::error::{Result, bail, error};
 use crate::sync::locked;
 
 struct State {
@@ -108,13 +108,21 @@ pub unsafe fn enqueue(queue: cl_command_queue, launch: &Launch, words: &[u64]) -
     let mirrors = || {
         arguments().filter_map(|((kind, _, written), value)| {
             let argument = memory(kind, value)??;
-            argument.mirror.map(|(start, size)| (argument.mem.raw(), start.as_ptr(), size, written))
+            argument.mirror.map(|mirror| (argument.mem.raw(), mirror, written))
         })
     };
+    let written = || mirrors().filter(|&(.., written)| written);
+    if written().any(|(_, one, _)| written().any(|(_, other, _)| one.conflicts_with(&other))) {
+        bail!(
+            InvalidArgument,
+            "kernel {:?}: two arguments that it may write are separate wraps of the same host memory, and this device keeps a copy of each; wrap the memory once, and pass views",
+            kernel.name
+        );
+    }
     // SAFETY: every value has the size that is given with it, and the host's bytes stay alive.
     let enqueued = unsafe {
-        mirrors().try_for_each(|(mem, host, size, _)| {
-            memory::enqueue_write(queue, mem, CL_NON_BLOCKING, 0, host, size).map(drop)
+        mirrors().try_for_each(|(mem, Mirror { start, size, .. }, _)| {
+            memory::enqueue_write(queue, mem, CL_NON_BLOCKING, 0, start.as_ptr(), size).map(drop)
         })?;
         let raw = locked(&state.raw);
         for (index, ((kind, size, _), value)) in arguments().enumerate() {
@@ -133,8 +141,8 @@ pub unsafe fn enqueue(queue: cl_command_queue, launch: &Launch, words: &[u64]) -
     };
     enqueued.map_err(|error| error.context(format_args!("kernel {:?}", kernel.name)))?;
     // SAFETY: as above.
-    mirrors().filter(|&(.., written)| written).try_for_each(|(mem, host, size, _)| unsafe {
-        memory::enqueue_read(queue, mem, CL_NON_BLOCKING, 0, host, size).map(drop)
+    written().try_for_each(|(mem, Mirror { start, size, .. }, _)| unsafe {
+        memory::enqueue_read(queue, mem, CL_NON_BLOCKING, 0, start.as_ptr(), size).map(drop)
     })
 }
 

@@ -24,8 +24,24 @@ use crate::sync::locked;
 /// What a kernel's argument word points to.
 pub struct Argument {
     pub mem: OwnedMem,
-    /// The host's bytes that it mirrors, from its start.
-    pub mirror: Option<(NonNull<u8>, usize)>,
+    pub mirror: Option<Mirror>,
+}
+
+/// The host's bytes that a `cl_mem` stands for, from its start.
+#[derive(Clone, Copy)]
+pub struct Mirror {
+    pub start: NonNull<u8>,
+    pub size: usize,
+    /// The outermost `cl_mem`, if the device may keep a copy of the bytes there.
+    copy: Option<cl_mem>,
+}
+
+impl Mirror {
+    /// Whether reading both back would overwrite what a kernel wrote to one with the other's copy.
+    pub fn conflicts_with(&self, other: &Self) -> bool {
+        let (ours, theirs) = (self.start.addr().get(), other.start.addr().get());
+        self.copy != other.copy && ours < theirs + other.size && theirs < ours + self.size
+    }
 }
 
 // SAFETY: the host's bytes are only reached by commands, in the order that queues give.
@@ -223,12 +239,14 @@ impl Buffer {
                     && start.addr().get().is_multiple_of(self.context.info.alignment as usize)
             });
             // A driver may refuse pages that it cannot pin, such as read-only ones or its own.
-            let mem = shared
-                .and_then(|start| {
-                    create(&self.context, CL_MEM_USE_HOST_PTR, self.size, start.as_ptr()).ok()
-                })
-                .map_or_else(|| create(&self.context, 0, self.size, ptr::null_mut()), Ok)?;
-            Ok(Argument { mem, mirror: start.map(|start| (start, self.size)) })
+            let shared = shared.and_then(|start| {
+                create(&self.context, CL_MEM_USE_HOST_PTR, self.size, start.as_ptr()).ok()
+            });
+            let may_copy = shared.is_none() || self.context.info.gpu;
+            let mem =
+                shared.map_or_else(|| create(&self.context, 0, self.size, ptr::null_mut()), Ok)?;
+            let copy = may_copy.then(|| mem.raw());
+            Ok(Argument { mem, mirror: start.map(|start| Mirror { start, size: self.size, copy }) })
         })
     }
 
@@ -344,8 +362,10 @@ impl Memory for Buffer {
         if let Some(view) = views.get(&(offset, size)) {
             return Ok(view.word());
         }
-        // SAFETY: the runtime has checked that the offset is inside the buffer.
-        let mirror = self.host().map(|start| (unsafe { start.add(offset) }, size));
+        let mirror = self.whole()?.mirror.map(|whole| {
+            // SAFETY: the runtime has checked that the offset is inside the buffer.
+            Mirror { start: unsafe { whole.start.add(offset) }, size, ..whole }
+        });
         let view = Box::new(Argument { mem: self.sub_buffer(offset, size)?, mirror });
         Ok(views.entry((offset, size)).or_insert(view).word())
     }
