@@ -8,7 +8,8 @@
 //! let square = device.compile(source, "square", &Default::default())?;
 //! let x = device.alloc(4, Default::default())?;
 //! x.write(0, &[1, 2, 3, 4])?;
-//! device.queue().launch(&square, &Grid::new([4]), &[Arg::from(&x), Arg::GroupId(0)])?;
+//! // SAFETY: each of the four groups touches one of the four bytes.
+//! unsafe { device.queue().launch(&square, &Grid::new([4]), &[Arg::from(&x), Arg::GroupId(0)]) }?;
 //! let mut result = [0; 4];
 //! x.read(0, &mut result)?;
 //! assert_eq!(result, [1, 4, 9, 16]);
@@ -18,8 +19,39 @@
 //! Every object keeps alive what it needs, and can be shared between threads. None of them may be
 //! used in a forked child, which opens devices of its own.
 //!
-//! The API checks everything that it is given, but a kernel is native code, and is trusted as a
-//! linked library would be: one that indexes out of bounds can corrupt the process.
+//! # Safety
+//!
+//! The API checks the arguments that it is given, but it cannot check what a kernel does with them.
+//! So every call that runs a kernel is `unsafe`:
+//!
+//! ```compile_fail,E0133
+//! fn run(queue: &tgrt::Queue, kernel: &tgrt::Kernel) {
+//!     let _ = queue.launch(kernel, &tgrt::Grid::new([1]), &[]);
+//! }
+//! ```
+//!
+//! Buffers share their bytes between clones and threads. [`Buffer::read`], [`Buffer::write`] and
+//! [`Buffer::copy_from`] are safe, because they take turns on the default queue of the buffer's
+//! device. Calls that can use any queue are `unsafe`, with one **rule for queued work**: bytes that
+//! a command writes are not used at the same time by another queue, the host or a mapping. Signals
+//! and syncs give the order. Work on the default queue of its buffers' device is always in order
+//! with the safe calls.
+//!
+//! ```compile_fail,E0133
+//! fn race(one: &tgrt::Queue, other: &tgrt::Queue, buffer: &tgrt::Buffer) {
+//!     let _ = (one.fill(buffer, &[1]), other.fill(buffer, &[2]));
+//! }
+//! ```
+//!
+//! A mapping is a second way to the same bytes, so making one is `unsafe` too:
+//!
+//! ```compile_fail,E0133
+//! fn alias(device: &tgrt::Device, buffer: &tgrt::Buffer) {
+//!     let _ = device.map(buffer, Default::default());
+//! }
+//! ```
+//!
+//! Drivers, compilers and the binaries that are given to a driver are trusted as linked libraries are.
 
 // libFuzzer has its own.
 #![cfg_attr(fuzzing, no_main)]

@@ -151,18 +151,31 @@ impl Machine {
         }
         let (to, from) = (Arg::from(&destination), Arg::from(&source));
         match step.action {
-            Action::Launch { k, groups } => queue.launch(
-                &self.mix,
-                &Grid::new([groups]),
-                &[to, from, Arg::I32(k as i32), Arg::GroupId(0)],
-            ),
-            Action::Copy { to, from, length } => queue
-                .copy(&destination.view(4 * to, 4 * length)?, &source.view(4 * from, 4 * length)?),
+            // SAFETY: the kernel stays within its buffers, and nothing races with it.
+            Action::Launch { k, groups } => unsafe {
+                queue.launch(
+                    &self.mix,
+                    &Grid::new([groups]),
+                    &[to, from, Arg::I32(k as i32), Arg::GroupId(0)],
+                )
+            },
+            // SAFETY: no other queue uses these bytes meanwhile.
+            Action::Copy { to, from, length } => unsafe {
+                queue.copy(
+                    &destination.view(4 * to, 4 * length)?,
+                    &source.view(4 * from, 4 * length)?,
+                )
+            },
             Action::Fill(value) | Action::Replace(value) => {
-                queue.fill(&destination, &value.to_ne_bytes())
+                // SAFETY: no other queue uses these bytes meanwhile.
+                unsafe { queue.fill(&destination, &value.to_ne_bytes()) }
             }
             Action::Replay { k, half } => {
-                queue.replay(&self.graph, &[to, from, Arg::I32(k as i32), Arg::I64(half.into())])
+                // SAFETY: the graph stays within its buffers, and nothing races with it.
+                unsafe {
+                    queue
+                        .replay(&self.graph, &[to, from, Arg::I32(k as i32), Arg::I64(half.into())])
+                }
             }
             Action::Callback => queue.callback(|_| {
                 std::thread::yield_now();

@@ -60,7 +60,8 @@ impl Instance {
             exposed.extend(is_named.then(|| (index, own.clone())));
             fixed[index] = Some(own);
         }
-        crate::load(&initial, |_, _| Ok(()))?;
+        // SAFETY: nothing else uses these buffers meanwhile.
+        unsafe { crate::load(&initial, |_, _| Ok(())) }?;
         let mut ports = vec![Vec::new(); contents.manifest.functions.len()];
         for (index, tensor) in contents.tensors.iter().enumerate() {
             tensor.function.inspect(|&function| ports[function].push(index));
@@ -182,13 +183,21 @@ impl Instance {
     ///
     /// An input may overlap an output or state, and is then copied first. An output may overlap
     /// neither another output nor state.
-    pub fn run(&self, queue: &Queue, function: Option<&str>) -> Result<()> {
-        self.run_with(queue, function, &[])
+    ///
+    /// # Safety
+    /// The bundle's kernels are sound, and the run follows [the rule for queued work](crate#safety),
+    /// other runs and resets of this instance aside.
+    pub unsafe fn run(&self, queue: &Queue, function: Option<&str>) -> Result<()> {
+        // SAFETY: the caller makes the same promise.
+        unsafe { self.run_with(queue, function, &[]) }
     }
 
     /// As [`run`](Self::run), with `bindings` in place of what is bound to their names, for this
     /// run alone. Threads that share an instance use this, each with buffers of its own.
-    pub fn run_with(
+    ///
+    /// # Safety
+    /// As for [`run`](Self::run).
+    pub unsafe fn run_with(
         &self,
         queue: &Queue,
         function: Option<&str>,
@@ -269,7 +278,10 @@ impl Instance {
     }
 
     /// Queues the return of all state to its initial value. What is bound stays so.
-    pub fn reset(&self, queue: &Queue) -> Result<()> {
+    ///
+    /// # Safety
+    /// It follows [the rule for queued work](crate#safety), runs of this instance aside.
+    pub unsafe fn reset(&self, queue: &Queue) -> Result<()> {
         self.sequence.replay(queue, &[], &self.reset, &[])
     }
 }

@@ -66,7 +66,8 @@ fn copy(
     let buffers = allocate_aligned(device, &sizes)?;
     if is_trusted {
         let copies: Vec<_> = buffers.iter().cloned().zip(views(&container.data, places)?).collect();
-        crate::load(&copies, |_, _| Ok(()))?;
+        // SAFETY: nothing else uses these buffers meanwhile.
+        unsafe { crate::load(&copies, |_, _| Ok(())) }?;
     } else {
         // SAFETY: the buffers are new, and one thread writes each.
         container.read_all(places, |index, offset, piece| unsafe {

@@ -220,7 +220,10 @@ pub extern "C" fn tg_copy(
             return dst.copy_from(&src);
         }
         match handles::get(queue)? {
-            AnyQueue::Default(queue) | AnyQueue::Created(queue) => queue.copy(&dst, &src),
+            // SAFETY: the C caller answers for its kernels and for the order of its queues.
+            AnyQueue::Default(queue) | AnyQueue::Created(queue) => unsafe {
+                queue.copy(&dst, &src)
+            },
             AnyQueue::Recorder(recorder) => recorder.with(|recorder| recorder.copy(&dst, &src)),
         }
     })
@@ -245,10 +248,14 @@ pub unsafe extern "C" fn tg_fill(
         // SAFETY: the caller promises that the pattern is readable.
         let pattern = unsafe { convert::slice("pattern", pattern.cast(), pattern_size) }?;
         if queue.is_null() {
-            return dst.queue().fill(&dst, pattern);
+            // SAFETY: the C caller answers for its kernels and for the order of its queues.
+            return unsafe { dst.queue().fill(&dst, pattern) };
         }
         match handles::get(queue)? {
-            AnyQueue::Default(queue) | AnyQueue::Created(queue) => queue.fill(&dst, pattern),
+            // SAFETY: the C caller answers for its kernels and for the order of its queues.
+            AnyQueue::Default(queue) | AnyQueue::Created(queue) => unsafe {
+                queue.fill(&dst, pattern)
+            },
             AnyQueue::Recorder(recorder) => recorder.with(|recorder| recorder.fill(&dst, pattern)),
         }
     })

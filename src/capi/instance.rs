@@ -144,7 +144,8 @@ pub unsafe extern "C" fn tg_instance_run(
     boundary(|| {
         // SAFETY: the caller vouches for the string.
         let (instance, function) = (handles::get(instance)?, unsafe { function_name(function) }?);
-        instance.run(&chosen(queue, &instance)?, function)
+        // SAFETY: the C caller answers for its kernels and for the order of its queues.
+        unsafe { instance.run(&chosen(queue, &instance)?, function) }
     })
 }
 
@@ -174,7 +175,8 @@ pub unsafe extern "C" fn tg_instance_run_with(
         };
         let values = bindings.iter().map(convert).collect::<Result<Vec<_>>>()?;
         let bindings: Vec<_> = values.iter().map(|(name, value)| (*name, value.as_arg())).collect();
-        instance.run_with(&chosen(queue, &instance)?, function, &bindings)
+        // SAFETY: the C caller answers for its kernels and for the order of its queues.
+        unsafe { instance.run_with(&chosen(queue, &instance)?, function, &bindings) }
     })
 }
 
@@ -184,7 +186,8 @@ pub unsafe extern "C" fn tg_instance_run_with(
 pub extern "C" fn tg_instance_reset(queue: *mut tg_queue, instance: *mut tg_instance) -> tg_status {
     boundary(|| {
         let instance = handles::get(instance)?;
-        instance.reset(&chosen(queue, &instance)?)
+        // SAFETY: the C caller answers for its kernels and for the order of its queues.
+        unsafe { instance.reset(&chosen(queue, &instance)?) }
     })
 }
 

@@ -77,6 +77,9 @@ pub unsafe extern "C" fn tg_load(
             buffer::ends((item.dst, item.dst_offset), (item.src, item.src_offset), item.size)
                 .map_err(|error| error.context(format_args!("item {index}")))
         };
-        crate::load(&items.iter().enumerate().map(ends).collect::<Result<Vec<_>>>()?, progress)
+        // SAFETY: the C caller answers for its kernels and for the order of its queues.
+        unsafe {
+            crate::load(&items.iter().enumerate().map(ends).collect::<Result<Vec<_>>>()?, progress)
+        }
     })
 }

@@ -134,9 +134,15 @@ impl Device {
         self.0.unlink()
     }
 
-    /// Allocates `size` bytes, whose contents are unspecified unless `options.zero`.
+    /// Allocates `size` bytes. Unless `options.zero`, they are zeros or what a freed buffer of this
+    /// device held, and never uninitialised.
     pub fn alloc(&self, size: usize, options: AllocOptions) -> Result<Buffer> {
-        Buffer::allocate(&self.0, size, options)
+        let is_plain = !(options.zero || options.unpooled || options.write_file);
+        if is_plain && let Some(buffer) = Buffer::reuse(&self.0.pool, size, options.host) {
+            return Ok(buffer);
+        }
+        let zero = options.zero || self.0.backend.pools();
+        Buffer::allocate(&self.0, size, AllocOptions { zero, ..options })
     }
 
     /// Makes the host's own memory a buffer, with no copy. If this fails, `memory.release` is
@@ -153,9 +159,13 @@ impl Device {
     /// Makes a range of a file, or another device's host-visible buffer, a buffer of this one, with
     /// no copy. Work on the two devices is ordered only by signals and syncs.
     ///
-    /// Writes reach a file only if its buffer is writable. Touching a mapped page that another
-    /// program has cut off the file raises `SIGBUS`.
-    pub fn map(&self, buffer: &Buffer, options: MapOptions) -> Result<Buffer> {
+    /// Writes reach a file only if its buffer is writable.
+    ///
+    /// # Safety
+    /// Reads, writes and copies of the result are not ordered against those of `buffer`, or of
+    /// other mappings of the same bytes, so the caller keeps them from racing. No kernel touches a
+    /// part that the file has lost.
+    pub unsafe fn map(&self, buffer: &Buffer, options: MapOptions) -> Result<Buffer> {
         Buffer::map(&self.0, buffer, options)
     }
 

@@ -140,7 +140,10 @@ impl Kernel {
     ///
     /// If the grid counts work-items, so does the range. A group of a required size then runs
     /// whole, in the call whose range has its first item.
-    pub fn run(&self, grid: &Grid, args: &[Arg<'_>], groups: Range<u64>) -> Result<()> {
+    ///
+    /// # Safety
+    /// As for [`Queue::launch`](crate::Queue::launch), and this thread's stack is large enough.
+    pub unsafe fn run(&self, grid: &Grid, args: &[Arg<'_>], groups: Range<u64>) -> Result<()> {
         self.prepare_run(grid, args, groups).map(Run::now)
     }
 

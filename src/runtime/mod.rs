@@ -1,4 +1,4 @@
-//! The safe Rust API. Every check of a caller's input happens here, once, for all backends.
+//! The Rust API. Every check of a caller's input happens here, once, for all backends.
 
 mod arguments;
 mod block;

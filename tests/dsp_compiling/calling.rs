@@ -53,7 +53,8 @@ fn groups_run_with_x_fastest_and_fresh_arguments() {
     let kernel = device.compile(CALLING, "groups", &Default::default()).unwrap();
     let out = filled(&device, &[0; 13]);
     let args = [Arg::from(&out), GroupId(2), I32(0), I32(0), I32(10), GroupId(1), GroupId(0)];
-    device.queue().launch(&kernel, &Grid::new([3, 2, 2]), &args).unwrap();
+    // SAFETY: the kernel stays within its buffers, and nothing races with it.
+    unsafe { device.queue().launch(&kernel, &Grid::new([3, 2, 2]), &args) }.unwrap();
     assert_eq!(words(&out), [12, 0, 1, 2, 10, 11, 12, 100, 101, 102, 110, 111, 112]);
 }
 

@@ -16,7 +16,9 @@ pub fn dsp() -> Option<Device> {
 }
 
 pub fn run(device: &Device, binary: &Binary, name: &str, args: &[Arg<'_>]) {
-    device.queue().launch(&device.load(binary, name).unwrap(), &Grid::new([1]), args).unwrap();
+    // SAFETY: the kernel stays within its buffers, and nothing races with it.
+    unsafe { device.queue().launch(&device.load(binary, name).unwrap(), &Grid::new([1]), args) }
+        .unwrap();
 }
 
 pub fn filled(device: &Device, words: &[u64]) -> Buffer {

@@ -37,7 +37,9 @@ fn data_tables_and_any_name_work() {
     assert_eq!(names.map(|name| after(name, &[])), [1, 2, 3, 4, 5]);
     let counter = device.load(&binary, "counter").unwrap();
     let counts = [(); 2].map(|()| {
-        device.queue().launch(&counter, &tgrt::Grid::new([1]), &[Arg::from(&out)]).unwrap();
+        // SAFETY: the kernel stays within its buffers, and nothing races with it.
+        unsafe { device.queue().launch(&counter, &tgrt::Grid::new([1]), &[Arg::from(&out)]) }
+            .unwrap();
         words(&out)[0]
     });
     assert_eq!(counts, [10, 21]);

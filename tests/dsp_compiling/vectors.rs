@@ -71,7 +71,8 @@ fn a_misaligned_vector_pointer_is_refused() {
     for name in ["saturating_add", "mix"] {
         let args = [Arg::from(&data), Arg::Buffer(&data, 64), Arg::from(&data), Arg::I32(128)];
         let result =
-            device.queue().launch(&device.load(&binary, name).unwrap(), &Grid::new([1]), &args);
+            // SAFETY: the kernel stays within its buffers, and nothing races with it.
+            unsafe { device.queue().launch(&device.load(&binary, name).unwrap(), &Grid::new([1]), &args) };
         assert_fails(result, InvalidArgument, &["argument 1", "128"]);
     }
 }

@@ -57,7 +57,8 @@ fn version_1_binaries_from_opencl_c_load_and_run_with_no_compiler() {
     let (out, weights) = (buffer(&device, &[0; 16]), [100, 0, 0, 10].map(i32::to_le_bytes));
     let args =
         [Arg::from(&out), Arg::Local(8), Arg::Bytes(weights.as_flattened()), Arg::Bytes(&[3])];
-    let launch = |grid| device.queue().launch(&swap, &grid, &args);
+    // SAFETY: the kernel stays within its buffers, and nothing races with it.
+    let launch = |grid| unsafe { device.queue().launch(&swap, &grid, &args) };
     launch(Grid::new([4]).counting_items()).unwrap();
     assert_eq!(contents(&out), [12413, 12403, 12433, 12423].map(i32::to_le_bytes).as_flattened());
     assert_fails(launch(Grid::new([1]).local([4])), InvalidArgument, &["requires groups"]);

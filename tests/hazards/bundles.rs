@@ -34,7 +34,8 @@ fn step(instance: &Instance, x: [i32; 4]) -> Vec<u8> {
     let function = Some("step");
     instance.buffer(function, "x").unwrap().write(0, &ints(x)).unwrap();
     instance.bind(function, "n", Arg::I32(4)).unwrap();
-    instance.run(instance.queue().unwrap(), function).unwrap();
+    // SAFETY: the kernels stay within their buffers, and nothing races with them.
+    unsafe { instance.run(instance.queue().unwrap(), function) }.unwrap();
     contents(&instance.buffer(function, "y").unwrap())
 }
 

@@ -15,7 +15,10 @@ fn a_long_chain_of_maps_keeps_its_place_in_the_first_buffer_and_is_freed() {
     let mut last = device.alloc(LINKS + 4, AllocOptions::default()).unwrap();
     last.write(LINKS, b"tail").unwrap();
     for _ in 0..LINKS {
-        last = device.map(&last.view(1, last.size() - 1).unwrap(), MapOptions::default()).unwrap();
+        // SAFETY: nothing races with the mapping.
+        last =
+            unsafe { device.map(&last.view(1, last.size() - 1).unwrap(), MapOptions::default()) }
+                .unwrap();
     }
     assert!(device.pool_stats().used_bytes > 0);
     assert_eq!(contents(&last), b"tail");

@@ -26,7 +26,8 @@ fn compiled(device: &Device, source: impl AsRef<[u8]>) -> Kernel {
 }
 
 fn run(device: &Device, kernel: &Kernel, args: &[Arg<'_>]) -> Result<()> {
-    device.queue().launch(kernel, &Grid::new([1]), args).and_then(|()| device.sync(None))
+    // SAFETY: the kernel stays within its buffers, and nothing races with it.
+    unsafe { device.queue().launch(kernel, &Grid::new([1]), args) }.and_then(|()| device.sync(None))
 }
 
 fn assert_a_new_device_works() {
@@ -37,7 +38,11 @@ fn assert_a_new_device_works() {
 /// Returns once the kernel is running.
 fn start_endless(device: &Device) {
     let flag = buffer(device, &[0; 4]);
-    device.queue().launch(&compiled(device, ENDLESS), &Grid::new([1]), &[(&flag).into()]).unwrap();
+    // SAFETY: the kernel stays within its buffers, and nothing races with it.
+    unsafe {
+        device.queue().launch(&compiled(device, ENDLESS), &Grid::new([1]), &[(&flag).into()])
+    }
+    .unwrap();
     // SAFETY: the buffer is alive, and has four bytes.
     eventually(|| unsafe { flag.host_pointer().unwrap().read_volatile() } == 1);
 }

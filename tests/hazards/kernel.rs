@@ -90,7 +90,9 @@ pub fn contents(buffer: &Buffer) -> Vec<u8> {
 /// The `int` that a kernel stores through its first parameter. `rest` are the others.
 pub fn answer(device: &Device, kernel: &Kernel, rest: &[Arg<'_>]) -> i32 {
     let out = buffer(device, &[0xff; 4]);
-    device.queue().launch(kernel, &Grid::new([1]), &[&[Arg::from(&out)], rest].concat()).unwrap();
+    // SAFETY: the kernel stays within its buffers, and nothing races with it.
+    unsafe { device.queue().launch(kernel, &Grid::new([1]), &[&[Arg::from(&out)], rest].concat()) }
+        .unwrap();
     i32::from_le_bytes(contents(&out).try_into().unwrap())
 }
 

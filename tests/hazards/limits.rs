@@ -33,7 +33,8 @@ fn up_to_256_mib_of_arguments_pile_up_behind_a_wait() {
     let (device, held, args) = (cpu(), Signal::new(), [Arg::I32(0); 1024]);
     let kernel = taking(&device, args.len());
     device.queue().wait(&held, 1).unwrap();
-    let launch = || device.queue().launch(&kernel, &Grid::default(), &args);
+    // SAFETY: the kernel stays within its buffers, and nothing races with it.
+    let launch = || unsafe { device.queue().launch(&kernel, &Grid::default(), &args) };
     // Each argument takes a word, and the registers that a call does not use take a few more.
     let most = (256 << 20) / (8 * args.len());
     let accepted = (0..=most).take_while(|_| launch().is_ok()).count();
@@ -51,7 +52,8 @@ fn a_graph_has_up_to_65536_parameters() {
     assert_fails(recorder.range(65536, 0..=1), InvalidArgument, &["below 65536"]);
     assert_fails(recorder.buffer(65536, 4), InvalidArgument, &["below 65536"]);
     recorder.range(65535, 0..=1).unwrap();
-    device.queue().replay(&recorder.finish(), &vec![Arg::I32(1); 65536]).unwrap();
+    // SAFETY: the graph stays within its buffers, and nothing races with it.
+    unsafe { device.queue().replay(&recorder.finish(), &vec![Arg::I32(1); 65536]) }.unwrap();
 }
 
 #[test]

@@ -203,7 +203,8 @@ fn small_kernels_share_pages_and_freeing_returns_them() {
     let run = |kernel: &Kernel| {
         let out = buffer(&device, &[0; 4]);
         let args = [Arg::from(&out), Arg::I32(0), Arg::F32(0.0)];
-        kernel.run(&tgrt::Grid::new([1]), &args, 0..1).unwrap();
+        // SAFETY: the kernels stay within their buffers, and nothing races with them.
+        unsafe { kernel.run(&tgrt::Grid::new([1]), &args, 0..1) }.unwrap();
         i32::from_le_bytes(contents(&out).try_into().unwrap())
     };
     let load = |value: i32| {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tgrt::{Error, ErrorKind, Queue, Signal};
 
-use crate::kernel::cpu;
+use crate::kernel::{contents, cpu};
 use crate::sandbox::*;
 
 /// Only there to turn a hang into a failure.
@@ -157,5 +157,15 @@ fn closing_cancels_thousands_of_blocked_queues() {
     drop(device);
     for queue in &queues {
         assert_fails(queue.sync(PATIENCE), ErrorKind::Cancelled, &["closed"]);
+    }
+}
+
+#[test]
+fn a_new_buffer_never_shows_what_the_heap_held() {
+    sandbox!();
+    let device = cpu();
+    for size in [64, 4096, 100_000] {
+        drop(std::hint::black_box(vec![0xa5_u8; 2 * size]));
+        assert_eq!(contents(&device.alloc(size, Default::default()).unwrap()), vec![0; size]);
     }
 }

@@ -98,7 +98,8 @@ fn narrow_scalars_arrive_and_a_mismatch_names_the_parameter() {
             [Arg::Bytes(&[1]), Arg::Bytes(&[-100_i8 as u8]), Arg::Bytes(&[0, 0x48]), Arg::I32(-1)];
         assert_eq!(answer(&device, &mixed, &rest), 91);
         let wrong = [Arg::Null, rest[0], rest[1], Arg::F32(8.0), rest[3]];
-        let result = device.queue().launch(&mixed, &Grid::new([1]), &wrong);
+        // SAFETY: the kernel stays within its buffers, and nothing races with it.
+        let result = unsafe { device.queue().launch(&mixed, &Grid::new([1]), &wrong) };
         assert_fails(result, InvalidArgument, &["mixed", "argument 3", "_Float16 half"]);
     }
 }

@@ -28,7 +28,8 @@ fn assert_arguments_arrive(device: &Device, binary: &Binary) {
         let mut args = vec![Arg::from(&out), Arg::I32(expected.len() as i32)];
         args.extend(values.iter().map(|value| Arg::Bytes(value)).chain([Arg::GroupId(0)]));
         let kernel = device.load(binary, &entry.name).unwrap();
-        device.queue().launch(&kernel, &Grid::new([GROUPS as u32]), &args).unwrap();
+        // SAFETY: the kernel stays within its buffers, and nothing races with it.
+        unsafe { device.queue().launch(&kernel, &Grid::new([GROUPS as u32]), &args) }.unwrap();
         for got in contents(&out).chunks(expected.len()) {
             let got = got.iter().zip(&expected).map(|(&got, wanted)| wanted.and(Some(got)));
             assert_eq!(Vec::from_iter(got), expected, "{}", entry.name);
@@ -54,7 +55,10 @@ fn one_group_takes_a_struct_of_its_exact_size() {
     let kernel = device.compile(source, "k", &Default::default()).unwrap();
     let value = [2_f32.to_le_bytes(), 20_i32.to_le_bytes(), 2_i32.to_le_bytes()];
     assert_eq!(answer(&device, &kernel, &[Arg::Bytes(value.as_flattened())]), 42);
-    let short = device.queue().launch(&kernel, &Grid::new([1]), &[Arg::Null, Arg::Bytes(&[0; 8])]);
+    // SAFETY: the kernel stays within its buffers, and nothing races with it.
+    let short = unsafe {
+        device.queue().launch(&kernel, &Grid::new([1]), &[Arg::Null, Arg::Bytes(&[0; 8])])
+    };
     assert_fails(short, InvalidArgument, &["`struct s s`", "BYTES of size 12"]);
 }
 
@@ -90,7 +94,8 @@ fn a_struct_with_an_unnamed_bit_field_arrives_whole_or_is_refused() {
             let args =
                 [Arg::from(&out), Arg::Bytes(&value[..params[1].size as usize]), Arg::I32(6)];
             let kernel = device.load(&binary, &entry.name).unwrap();
-            device.queue().launch(&kernel, &Grid::new([1]), &args).unwrap();
+            // SAFETY: the kernel stays within its buffers, and nothing races with it.
+            unsafe { device.queue().launch(&kernel, &Grid::new([1]), &args) }.unwrap();
             assert_eq!(contents(&out)[..4], 7_i32.to_le_bytes(), "{compiler:?} {entry}");
             passed += 1;
         }

@@ -17,7 +17,11 @@ fn assert_width(width: u32) {
                   void k(pthread_t *who, int group) { who[group] = pthread_self(); usleep(500); }";
     let kernel = device.compile(source, "k", &Default::default()).unwrap();
     let who = buffer(&device, &[0; 8 * 100]);
-    device.queue().launch(&kernel, &Grid::new([100]), &[Arg::from(&who), Arg::GroupId(0)]).unwrap();
+    // SAFETY: the kernel stays within its buffers, and nothing races with it.
+    unsafe {
+        device.queue().launch(&kernel, &Grid::new([100]), &[Arg::from(&who), Arg::GroupId(0)])
+    }
+    .unwrap();
     let who = contents(&who);
     let threads: std::collections::HashSet<_> = who.chunks(8).collect();
     assert!(!threads.contains(&[0; 8][..]));

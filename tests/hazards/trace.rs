@@ -34,7 +34,9 @@ fn empty_kernel(device: &Device, name: &str) -> Kernel {
 }
 
 fn launch(device: &Device, kernel: &Kernel, times: usize) {
-    (0..times).for_each(|_| device.queue().launch(kernel, &Grid::new([1]), &[]).unwrap());
+    // SAFETY: the kernel stays within its buffers, and nothing races with it.
+    (0..times)
+        .for_each(|_| unsafe { device.queue().launch(kernel, &Grid::new([1]), &[]) }.unwrap());
     device.sync(None).unwrap();
 }
 
@@ -47,9 +49,12 @@ fn each_queue_has_a_track_with_its_kernels_and_copies() {
     compile_for("native", "oops", &[]).unwrap_err();
     let [a, b] = [0; 2].map(|_| device.alloc(1 << 20, Default::default()).unwrap());
     let other = device.create_queue().unwrap();
-    device.queue().launch(&first, &Grid::new([3, 2]), &[]).unwrap();
-    other.launch(&second, &Grid::new([1]), &[]).unwrap();
-    other.copy(&a, &b).unwrap();
+    // SAFETY: the kernel stays within its buffers, and nothing races with it.
+    unsafe { device.queue().launch(&first, &Grid::new([3, 2]), &[]) }.unwrap();
+    // SAFETY: the kernel stays within its buffers, and nothing races with it.
+    unsafe { other.launch(&second, &Grid::new([1]), &[]) }.unwrap();
+    // SAFETY: no other queue uses these bytes meanwhile.
+    unsafe { other.copy(&a, &b) }.unwrap();
     device.sync(None).unwrap();
     drop(device);
 
@@ -84,7 +89,8 @@ fn a_replay_shows_each_of_its_kernels() {
         recorder.launch(&empty_kernel(&device, name), &Grid::new([1]), &[]).unwrap();
     }
     let graph = recorder.finish();
-    (0..2).for_each(|_| device.queue().replay(&graph, &[]).unwrap());
+    // SAFETY: the graph stays within its buffers, and nothing races with it.
+    (0..2).for_each(|_| unsafe { device.queue().replay(&graph, &[]) }.unwrap());
     device.sync(None).unwrap();
     trace_to("").unwrap();
     assert_eq!(names(&events("trace.json"), "kernel"), ["a", "b", "a", "b"]);
@@ -121,11 +127,13 @@ fn awkward_names_and_paths_are_escaped() {
         let device = cpu();
         let kernel = device.compile(&source, entry, &Default::default()).unwrap();
         let out = device.alloc(4, Default::default()).unwrap();
-        device.queue().launch(&kernel, &Grid::new([1]), &[Arg::from(&out)]).unwrap();
+        // SAFETY: the kernel stays within its buffers, and nothing races with it.
+        unsafe { device.queue().launch(&kernel, &Grid::new([1]), &[Arg::from(&out)]) }.unwrap();
         device.sync(None).unwrap();
         fs::write(name, "data").unwrap();
         let disk = Device::open(OsString::from_iter(["DISK:".as_ref(), name])).unwrap();
-        disk.queue().copy(&out, &disk.alloc(4, Default::default()).unwrap()).unwrap();
+        // SAFETY: no other queue uses these bytes meanwhile.
+        unsafe { disk.queue().copy(&out, &disk.alloc(4, Default::default()).unwrap()) }.unwrap();
         disk.sync(None).unwrap();
         trace_to("").unwrap();
 

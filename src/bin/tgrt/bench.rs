@@ -74,7 +74,8 @@ fn launches(device: &Device, info: &DeviceInfo) -> Result<Figures> {
     let mut launched = 0u32;
     let mut launch_and_sync = |count| {
         launched = launched.wrapping_add(count);
-        (0..count).try_for_each(|_| queue.launch(&kernel, &grid, &args))?;
+        // SAFETY: the kernel stays within its buffers, and nothing races with it.
+        (0..count).try_for_each(|_| unsafe { queue.launch(&kernel, &grid, &args) })?;
         queue.sync(None)
     };
     let latency = seconds_each(|count| (0..count).try_for_each(|_| launch_and_sync(1)))?;
@@ -104,7 +105,8 @@ fn copies(device: &Device, size: usize) -> Result<Figures> {
 
     let to = seconds_each(|count| (0..count).try_for_each(|_| first.write(0, &sent)))?;
     let across = seconds_each(|count| {
-        (0..count).try_for_each(|_| queue.copy(&second, &first))?;
+        // SAFETY: no other queue uses these bytes meanwhile.
+        (0..count).try_for_each(|_| unsafe { queue.copy(&second, &first) })?;
         queue.sync(None)
     })?;
     let back = seconds_each(|count| (0..count).try_for_each(|_| second.read(0, &mut received)))?;

@@ -62,7 +62,8 @@ pub fn run(options: Options, out: &mut impl Write) -> Result {
         }
         fs::create_dir_all(&options.output)
             .map_err(|cause| format!("cannot make the folder {:?}: {cause}", options.output))?;
-        instance.run(device.queue(), Some(function))?;
+        // SAFETY: the user trusts the bundle, and there is one queue.
+        unsafe { instance.run(device.queue(), Some(function)) }?;
         device.sync(None)?;
         save(&instance, function, &outputs)
     })?;

@@ -60,7 +60,10 @@ impl<'a> Route<'a> {
 /// the result is that of doing them in order. `progress` is told the bytes done and
 /// the total, on this thread: first, last, and at least every 64 MiB of a file. An error from it
 /// stops the load, and like any other leaves the destinations partly written.
-pub fn load(
+///
+/// # Safety
+/// It runs on no queue, so until it returns nothing else writes the sources or uses the destinations.
+pub unsafe fn load(
     copies: &[(Buffer, Buffer)],
     mut progress: impl FnMut(u64, u64) -> Result<()>,
 ) -> Result<()> {

@@ -87,7 +87,11 @@ impl Queue {
     }
 
     /// Runs `kernel` once for each group of `grid`. The arguments are checked and copied.
-    pub fn launch(&self, kernel: &Kernel, grid: &Grid, args: &[Arg<'_>]) -> Result<()> {
+    ///
+    /// # Safety
+    /// The kernel stays within its buffers and has no other undefined behaviour with these
+    /// arguments, and the launch follows [the rule for queued work](crate#safety).
+    pub unsafe fn launch(&self, kernel: &Kernel, grid: &Grid, args: &[Arg<'_>]) -> Result<()> {
         self.submit_launch(kernel, grid, args).map(Backlog::wait)
     }
 
@@ -121,13 +125,19 @@ impl Queue {
     }
 
     /// Copies between buffers of one size on any devices. Overlapping ranges work as in `memmove`.
-    /// It is ordered only against this queue.
-    pub fn copy(&self, destination: &Buffer, source: &Buffer) -> Result<()> {
+    /// It is ordered only against this queue; [`Buffer::copy_from`] is the safe form.
+    ///
+    /// # Safety
+    /// It follows [the rule for queued work](crate#safety).
+    pub unsafe fn copy(&self, destination: &Buffer, source: &Buffer) -> Result<()> {
         self.submit_transfer(Transfer::copy(destination, source)?).map(Backlog::wait)
     }
 
     /// Repeats a pattern of 1, 2, 4, 8 or 16 bytes over `destination`.
-    pub fn fill(&self, destination: &Buffer, pattern: &[u8]) -> Result<()> {
+    ///
+    /// # Safety
+    /// It follows [the rule for queued work](crate#safety).
+    pub unsafe fn fill(&self, destination: &Buffer, pattern: &[u8]) -> Result<()> {
         self.submit_transfer(Transfer::fill(destination, pattern)?).map(Backlog::wait)
     }
 
@@ -150,7 +160,11 @@ impl Queue {
     }
 
     /// Replays `graph` with these parameters, which are checked and copied.
-    pub fn replay(&self, graph: &Graph, parameters: &[Arg<'_>]) -> Result<()> {
+    ///
+    /// # Safety
+    /// Each of its commands meets the conditions of [`launch`](Self::launch), [`copy`](Self::copy)
+    /// or [`fill`](Self::fill).
+    pub unsafe fn replay(&self, graph: &Graph, parameters: &[Arg<'_>]) -> Result<()> {
         self.submit_replay(graph, parameters).map(Backlog::wait)
     }
 
@@ -304,7 +318,8 @@ impl Buffer {
     pub fn copy_from(&self, source: &Self) -> Result<()> {
         let (writer, reader) = (&self.queue().core, &source.queue().core);
         if Arc::ptr_eq(writer, reader) {
-            return self.queue().copy(self, source);
+            // SAFETY: both buffers belong to this queue, where all safe calls on them run.
+            return unsafe { self.queue().copy(self, source) };
         }
         let transfer = Transfer::copy(self, source)?;
         transfer.check_real()?;

@@ -112,7 +112,8 @@ impl Tensors {
         let sizes: Vec<_> =
             self.tensors.iter().map(|tensor| (&*tensor.name, tensor.data.size)).collect();
         let copies: Vec<_> = allocate_aligned(device, &sizes)?.into_iter().zip(sources).collect();
-        super::load(&copies, progress)?;
+        // SAFETY: nothing else uses these buffers meanwhile.
+        unsafe { super::load(&copies, progress) }?;
         for (tensor, (loaded, _)) in self.tensors.iter_mut().zip(copies) {
             tensor.data = loaded;
         }

@@ -14,7 +14,8 @@ use crate::faults::*;
 const SIZE: usize = 12 * MIB + 4097;
 
 fn load(destination: &Buffer, source: &Buffer) -> Result<()> {
-    tgrt::load(&[(destination.clone(), source.clone())], |_, _| Ok(()))
+    // SAFETY: nothing else uses these buffers meanwhile.
+    unsafe { tgrt::load(&[(destination.clone(), source.clone())], |_, _| Ok(())) }
 }
 
 fn loaded(source: &Buffer) -> Vec<u8> {
@@ -218,7 +219,8 @@ fn progress_rises_to_the_total_on_the_calling_thread() {
             seen.push(done);
             Ok(())
         };
-        tgrt::load(&items, note).unwrap();
+        // SAFETY: nothing else uses these buffers meanwhile.
+        unsafe { tgrt::load(&items, note) }.unwrap();
         assert!(seen.is_sorted() && seen.last() == Some(&(LONG as u64 + 3)), "{seen:?}");
         assert!(seen.iter().any(|&done| done > 3 && done < LONG as u64), "{seen:?}");
         std::io::copy(&mut File::open("file").unwrap(), &mut std::io::sink()).unwrap();
@@ -234,7 +236,8 @@ fn an_error_from_progress_ends_the_load_with_nothing_left_in_flight() {
         refusals += u32::from(done > 0);
         if done > 0 { Device::open("DISK:").map(drop) } else { Ok(()) }
     };
-    assert_fails(tgrt::load(&items, cancel), InvalidArgument, &["path"]);
+    // SAFETY: nothing else uses these buffers meanwhile.
+    assert_fails(unsafe { tgrt::load(&items, cancel) }, InvalidArgument, &["path"]);
     assert_eq!(refusals, 1);
     let at_return = contents(&memory);
     assert!(at_return.contains(&7) && at_return.contains(&0));
@@ -252,7 +255,8 @@ fn a_file_that_shrinks_during_a_load_fails_it() {
         }
         Ok(())
     };
-    assert_fails(tgrt::load(&items, shrink), Io, &["shrunk"]);
+    // SAFETY: nothing else uses these buffers meanwhile.
+    assert_fails(unsafe { tgrt::load(&items, shrink) }, Io, &["shrunk"]);
 }
 
 #[test]
@@ -307,7 +311,8 @@ fn any_ranges_of_a_partly_cached_file_load_exactly_and_touch_nothing_else() {
             items.push((memory.view(margin, length).unwrap(), file.view(start, length).unwrap()));
             checks.push((memory, expected));
         }
-        tgrt::load(&items, |_, _| Ok(())).unwrap();
+        // SAFETY: nothing else uses these buffers meanwhile.
+        unsafe { tgrt::load(&items, |_, _| Ok(())) }.unwrap();
         checks.iter().for_each(|(memory, expected)| assert_same(&contents(memory), expected));
         Ok(())
     });

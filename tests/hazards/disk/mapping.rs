@@ -9,7 +9,8 @@ use crate::faults::{fail, limit_locked_memory};
 fn map_with(file: &Buffer, prefault: bool, lock: bool) -> Result<Buffer> {
     let mut options = MapOptions::default();
     (options.prefault, options.lock) = (prefault, lock);
-    cpu().map(file, options)
+    // SAFETY: nothing races with the mapping.
+    unsafe { cpu().map(file, options) }
 }
 
 /// A figure that the kernel keeps for the mapping that holds `buffer`, in bytes.
@@ -43,9 +44,11 @@ fn a_kernel_changes_a_writable_file_and_never_a_read_only_one() {
     let source = "void k(char *text, int i) { text[i] -= 32; }";
     let capitalize = cpu.compile(source, "k", &Default::default()).unwrap();
     let run_on = |file: Buffer| {
-        let mapped = cpu.map(&file.view(1, 3).unwrap(), Default::default()).unwrap();
+        // SAFETY: nothing races with the mapping.
+        let mapped = unsafe { cpu.map(&file.view(1, 3).unwrap(), Default::default()) }.unwrap();
         let args = [Arg::from(&mapped), Arg::GroupId(0)];
-        cpu.queue().launch(&capitalize, &Grid::new([3]), &args).unwrap();
+        // SAFETY: the kernel stays within its buffers, and nothing races with it.
+        unsafe { cpu.queue().launch(&capitalize, &Grid::new([3]), &args) }.unwrap();
         assert_eq!(contents(&mapped), b"BCD");
         device.sync(None).unwrap();
         text(&fs::read("file").unwrap())
@@ -141,16 +144,20 @@ fn assert_transfers_fail_once_the_file_shrinks() {
             assert_fails(mapped.read(0, &mut host), Io, phrases);
             assert_fails(mapped.write(0, &host), Io, phrases);
             assert_fails(
-                tgrt::load(&[(other.clone(), mapped.clone())], |_, _| Ok(())),
+                // SAFETY: nothing else uses these buffers meanwhile.
+                unsafe { tgrt::load(&[(other.clone(), mapped.clone())], |_, _| Ok(())) },
                 Io,
                 phrases,
             );
             let queues = [(); 3].map(|()| device.create_queue().unwrap());
-            queues[0].copy(&other, &mapped).unwrap();
+            // SAFETY: no other queue uses these bytes meanwhile.
+            unsafe { queues[0].copy(&other, &mapped) }.unwrap();
             assert_fails(queues[0].sync(None), Io, phrases);
-            queues[1].copy(&mapped, &other).unwrap();
+            // SAFETY: no other queue uses these bytes meanwhile.
+            unsafe { queues[1].copy(&mapped, &other) }.unwrap();
             assert_fails(queues[1].sync(None), Io, phrases);
-            queues[2].fill(&mapped, &[1]).unwrap();
+            // SAFETY: no other queue uses these bytes meanwhile.
+            unsafe { queues[2].fill(&mapped, &[1]) }.unwrap();
             assert_fails(queues[2].sync(None), Io, phrases);
         }
         assert_eq!(size_of_file("file"), left);

@@ -33,7 +33,8 @@ fn writable(size: usize, device: &Device) -> Result<Buffer> {
 }
 
 fn map(file: &Buffer) -> Buffer {
-    cpu().map(file, Default::default()).unwrap()
+    // SAFETY: nothing races with the mapping.
+    unsafe { cpu().map(file, Default::default()) }.unwrap()
 }
 
 /// Bytes that never repeat, so that a misplaced block shows.

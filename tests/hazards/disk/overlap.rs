@@ -70,8 +70,11 @@ fn a_load_whose_copies_overlap_does_them_in_order() {
     let (file, device) = (first(8, &disk("file")).unwrap(), cpu());
     let [one, other] = [(); 2].map(|()| buffer(&device, b"...."));
     let [low, high] = [0, 4].map(|start| file.view(start, 4).unwrap());
-    tgrt::load(&[(one.clone(), high.clone()), (one.clone(), low)], |_, _| Ok(())).unwrap();
+    // SAFETY: nothing else uses these buffers meanwhile.
+    unsafe { tgrt::load(&[(one.clone(), high.clone()), (one.clone(), low)], |_, _| Ok(())) }
+        .unwrap();
     assert_eq!(contents(&one), b"abcd");
-    tgrt::load(&[(one.clone(), high), (other.clone(), one)], |_, _| Ok(())).unwrap();
+    // SAFETY: nothing else uses these buffers meanwhile.
+    unsafe { tgrt::load(&[(one.clone(), high), (other.clone(), one)], |_, _| Ok(())) }.unwrap();
     assert_eq!(contents(&other), b"efgh");
 }

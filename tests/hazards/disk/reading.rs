@@ -50,7 +50,8 @@ fn a_file_is_read_once_its_mode_allows_and_is_never_changed() {
         fs::set_permissions("file", Permissions::from_mode(mode)).unwrap();
         let file = first(4, &device).unwrap();
         assert_fails(file.write(0, b"x"), InvalidArgument, &["TG_MEM_WRITE_FILE"]);
-        assert_fails(device.queue().fill(&file, b"x"), InvalidArgument, &["read-only"]);
+        // SAFETY: no other queue uses these bytes meanwhile.
+        assert_fails(unsafe { device.queue().fill(&file, b"x") }, InvalidArgument, &["read-only"]);
         assert_fails(file.copy_from(&buffer(&cpu(), b"else")), InvalidArgument, &["read-only"]);
         assert_eq!(contents(&file), b"data");
     }
@@ -81,7 +82,8 @@ fn a_file_that_shrinks_gives_an_error_and_not_a_signal() {
 
     let device = cpu();
     let copy = first(bytes.len(), &device).unwrap();
-    let copied = device.queue().copy(&copy, &file).and_then(|()| device.sync(None));
+    // SAFETY: no other queue uses these bytes meanwhile.
+    let copied = unsafe { device.queue().copy(&copy, &file) }.and_then(|()| device.sync(None));
     assert_fails(copied, Io, &["shrunk"]);
 }
 

@@ -19,7 +19,8 @@ fn a_file_is_created_with_its_space_reserved_and_holds_what_is_written() {
 
     expected[1..size - 9].copy_from_slice(&pattern(size - 10));
     file.write(1, &expected[1..size - 9]).unwrap();
-    device.queue().fill(&file.view(4095, 6).unwrap(), b"ab").unwrap();
+    // SAFETY: no other queue uses these bytes meanwhile.
+    unsafe { device.queue().fill(&file.view(4095, 6).unwrap(), b"ab") }.unwrap();
     expected[4095..4101].copy_from_slice(b"ababab");
     device.sync(None).unwrap();
     assert_same(&fs::read("new").unwrap(), &expected);
@@ -188,7 +189,8 @@ fn a_write_to_a_file_that_has_shrunk_fails_and_does_not_grow_it() {
     let file = writable(bytes.len(), &device).unwrap();
     resize("file", 5000);
     assert_fails(file.write(6000, b"x"), Io, &["file", "shrunk"]);
-    let filled = device.queue().fill(&file.view(5000, 8).unwrap(), b"x");
+    // SAFETY: no other queue uses these bytes meanwhile.
+    let filled = unsafe { device.queue().fill(&file.view(5000, 8).unwrap(), b"x") };
     assert_fails(filled.and_then(|()| device.sync(None)), Io, &["shrunk"]);
     assert_same(&fs::read("file").unwrap(), &bytes[..5000]);
 }
