@@ -1238,7 +1238,8 @@ tg_status tg_wrap(tg_device *device,
 // copy. Work on the two devices is ordered only by signals and syncs.
 //
 // Writes reach a file only if `source` has `TG_MEM_WRITE_FILE`; otherwise they go to private
-// copies of its pages. Touching a page that another program has cut off the file raises `SIGBUS`.
+// copies of its pages. If the file shrinks, a transfer of the lost part is `TG_ERROR_IO`, and a
+// kernel that touches it gets `SIGBUS`.
 //
 // The result keeps `source`'s memory alive. Free it with `tg_free`. It is `TG_ERROR_UNSUPPORTED`
 // if the host cannot address `source`.
