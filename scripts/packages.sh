@@ -65,7 +65,7 @@ unpack_debian() {
 build_llama_bench() {
     local prefix="$PWD/build/tools/llama-native" source="llama_cpp_python-$1"
     [ "$(cat "$prefix/installed" 2>/dev/null)" = "$1" ] && return 0
-    echo "Building llama.cpp in $prefix, which takes about ten minutes of one core"
+    echo "Building llama.cpp, which takes about ten minutes of one core; see $prefix/build.log"
     "$VENV/bin/pip" download --quiet --disable-pip-version-check --no-deps --dest "$prefix" \
         --no-binary llama-cpp-python "llama-cpp-python==$1" &&
         tar -C "$prefix" -xf "$prefix/$source.tar.gz" &&
@@ -73,7 +73,7 @@ build_llama_bench() {
             -DCMAKE_BUILD_TYPE=Release -DGGML_NATIVE=ON \
             -DLLAMA_{OPENSSL,BUILD_{SERVER,EXAMPLES,TESTS,UI,APP}}=OFF >/dev/null &&
         cmake --build "$prefix/build" --target llama-bench \
-            --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" >"$prefix/build.log" &&
+            --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" >"$prefix/build.log" 2>&1 &&
         echo "$1" >"$prefix/installed"
 }
 

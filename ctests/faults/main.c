@@ -83,6 +83,8 @@ int main(int argc, char **argv) {
     // The same work on any machine, and no idling.
     setenv("TGRT_THREADS", "2", true);
     setenv("TGRT_SIM_DELAY_US", "200", true);
+    // The cache would look in each of its folders for each of a compiler's libraries.
+    unsetenv("LD_LIBRARY_PATH");
     free(folder);
     locate_libtgrt();
     plan = shared_memory(sizeof *plan), findings = shared_memory(sizeof *findings);
