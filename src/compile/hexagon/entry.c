@@ -4,6 +4,8 @@
 #include <stdint.h>
 
 enum { RUN = 2, MAX_MAPPINGS = 15, REGISTERS = 6, READ_WRITE = 3 };
+// A kernel's arguments, and the words of OpenCL C's geometry.
+enum { MAX_PARAMETERS = 1024 + 13 };
 enum { VALUE = 0, FIRST_AXIS = 1, FIRST_MAPPING = 4 };
 enum { DONE, BAD_INVOCATION, BAD_SIZE, BAD_KERNEL, BAD_ARGUMENT, CANNOT_MAP, STACK_OVERFLOW };
 
@@ -178,22 +180,13 @@ static void run(const struct request *request, void *const *mappings, word *elap
     const struct kernel *kernel = &__tgrt_table.kernels[request->kernel];
     const uint8_t *sizes = (const uint8_t *)((uintptr_t)&__tgrt_table + kernel->sizes);
     const struct argument *arguments = arguments_of(request);
-    uint32_t used = 0, id_count = 0;
-    for (uint32_t i = 0; i < kernel->parameters; i++) {
-        place(&used, sizes[i]);
-        id_count += is_axis(arguments[i].source);
-    }
-    uint32_t on_stack = used > REGISTERS ? (used - REGISTERS + 1) / 2 : 0;
-    // The arguments are here and in the call, and the ids take 8 bytes each.
-    check_stack(8 * (REGISTERS + 2 * on_stack + id_count) + (uint64_t)frame_size(kernel->frame));
-    uint64_t pairs[REGISTERS / 2 + on_stack];
-    uint32_t group[3];
-    struct {
+    // These would take most of the hardware's stack.
+    static uint64_t pairs[MAX_PARAMETERS];
+    static struct {
         word *to;
         const uint32_t *from;
-    } ids[id_count + 1];
-
-    used = id_count = 0;
+    } ids[MAX_PARAMETERS];
+    uint32_t group[3], used = 0, id_count = 0;
     for (uint32_t i = 0; i < kernel->parameters; i++) {
         struct argument argument = arguments[i];
         word *to = (word *)pairs + place(&used, sizes[i]);
@@ -208,6 +201,9 @@ static void run(const struct request *request, void *const *mappings, word *elap
             to[0] += (uintptr_t)mappings[argument.source - FIRST_MAPPING];
         }
     }
+
+    uint32_t on_stack = used > REGISTERS ? (used - REGISTERS + 1) / 2 : 0;
+    check_stack(8 * on_stack + (uint64_t)frame_size(kernel->frame));
 
     uint64_t started = HAP_perf_get_time_us();
     for (group[2] = 0; group[2] < request->groups[2]; group[2]++) {
@@ -235,7 +231,8 @@ static int check(const struct request *request, uint32_t size, uint32_t handles)
     if (request->kernel >= __tgrt_table.count || !__tgrt_table.kernels[request->kernel].code) {
         return BAD_KERNEL;
     }
-    if (request->arguments != __tgrt_table.kernels[request->kernel].parameters) {
+    if (request->arguments > MAX_PARAMETERS ||
+        request->arguments != __tgrt_table.kernels[request->kernel].parameters) {
         return BAD_ARGUMENT;
     }
     for (uint32_t i = 0; i < request->arguments; i++) {

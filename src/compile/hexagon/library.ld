@@ -21,7 +21,8 @@ SECTIONS {
     .got : ALIGN(4096) { *(.got) }
     .got.plt : ALIGN(4096) { *(.got.plt) }
     .data : ALIGN(4096) { *(.data .data.* .sdata .sdata.*) }
-    .bss : ALIGN(4096) { *(.bss .bss.* .sbss .sbss.* COMMON) }
+    /* qemu translates code again after each write to its page, which has 64 KiB. */
+    .bss : ALIGN(4096) { . += 0x10000; *(.bss .bss.* .sbss .sbss.* COMMON) }
     /DISCARD/ : { *(.note .note.* .comment .eh_frame .tgrt.features) }
 }
 

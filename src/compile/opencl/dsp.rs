@@ -19,19 +19,20 @@ pub fn flags(arch: Arch) -> Vec<String> {
     [format!("-mcpu={arch}")].into_iter().chain(fixed).collect()
 }
 
-/// The thunk's IR, and its row of the entry's table.
+/// The thunk's IR, and its row of the entry's table. The words are static, to spare the stack.
 fn thunk(index: usize, symbol: &str, params: &[Param]) -> (String, Entry) {
     let arguments = params.iter().map(|param| param.size.div_ceil(8) as usize).sum::<usize>();
     let (name, count) = (format!("__tgrt_thunk_{index}"), arguments + Geometry::WORDS);
     let parameters: Vec<_> = (0..count).map(|n| format!("i64 %word{n}")).collect();
     let store = |n| {
         format!(
-            "  %at{n} = getelementptr i64, ptr %words, i32 {n}\n  store i64 %word{n}, ptr %at{n}\n"
+            "  %at{n} = getelementptr i64, ptr @{name}.words, i32 {n}\n  store i64 %word{n}, ptr %at{n}\n"
         )
     };
     let text = format!(
-        "\ndefine hidden void @{name}({}) nounwind {{\n  %words = alloca [{count} x i64]\n{}  \
-         call void @{symbol}(ptr %words, ptr %at{arguments}) noinline\n  ret void\n}}\n",
+        "\n@{name}.words = internal global [{count} x i64] zeroinitializer\n\
+         define hidden void @{name}({}) nounwind {{\n{}  \
+         call void @{symbol}(ptr @{name}.words, ptr %at{arguments}) noinline\n  ret void\n}}\n",
         parameters.join(", "),
         (0..count).map(store).collect::<String>(),
     );

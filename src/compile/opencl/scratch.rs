@@ -11,8 +11,6 @@ use crate::error::Result;
 const SMALL: u64 = 128;
 /// The DSP's loader aligns to a page.
 const PAGE: u64 = 4096;
-/// Unused at the start. qemu translates code again after each write to its page, of this size.
-const GAP: u64 = 64 << 10;
 
 /// How much of the array one work-group function has taken so far.
 #[derive(Default)]
@@ -40,7 +38,7 @@ impl Frame {
         self.most += alignment;
         let (n, count) = (self.variables, count.unwrap_or("i32 1"));
         self.variables += 1;
-        let end = n.checked_sub(1).map_or(GAP.to_string(), |last| format!("%scratch.end{last}"));
+        let end = n.checked_sub(1).map_or("0".into(), |last| format!("%scratch.end{last}"));
         let cast = if count.starts_with("i64") { "trunc" } else { "bitcast" };
         let (padding, mask) = (alignment - 1, -(alignment as i64));
         Ok(Some(format!(
@@ -77,7 +75,6 @@ pub fn move_off_stack(module: &Module<'_>, ir: &str, traits: &[Traits]) -> Resul
         }
         size = frame.ok_or_else(|| unexpected(&head))?.size().max(size);
     }
-    size += GAP;
     text.extend(lines.flat_map(|line| [line, "\n"]));
     text +=
         &format!("@__tgrt_scratch = internal global [{size} x i8] zeroinitializer, align {PAGE}\n");

@@ -17,7 +17,7 @@ use crate::os::process::Finished;
 
 /// Part of the cache key of all that is compiled through a pass. Raise it when a change to one, or
 /// to the code that calls one, changes the output.
-pub const REVISION: &str = "6";
+pub const REVISION: &str = "7";
 
 /// Runs clang on C as far as optimised IR.
 pub fn optimised_ir(job: &Job<'_>) -> Result<Made<String>> {
