@@ -107,7 +107,8 @@ impl<'a> Job<'a> {
         let files = self.headers.iter().map(|&(_, text)| text).chain(overlay.as_deref());
         let files: Vec<_> = files.map(str::as_bytes).collect();
         let input = [prologue.as_bytes(), self.source, b"\n"];
-        let finished = match helpers::would_serve_once() {
+        // Output other than an object is followed by another run.
+        let finished = match extra.is_empty() && helpers::would_serve_once() {
             true => toolchain::spawn(compiler, &args, &input, &files),
             false => toolchain::run_with_files(compiler, &args, &input, &files),
         }?;
