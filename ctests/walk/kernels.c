@@ -38,6 +38,12 @@ STEP(tg_compile, 30, ANYWHERE) {
     }
 }
 
+static uint32_t never_cancel(void *user) { return user != NULL; }
+
+STEP(tg_compile_set_cancel_check, 5, ANYWHERE) {
+    CALL(tg_compile_set_cancel_check, one_in(2) ? never_cancel : NULL, NULL);
+}
+
 STEP(tg_kernel_load, 80, ANYWHERE) {
     const struct object device = any(DEVICE);
     const unsigned entry = below(ENTRIES);

@@ -2,6 +2,7 @@
 #ifndef TGRT_KERNEL_HPP
 #define TGRT_KERNEL_HPP
 
+#include <atomic>
 #include <string_view>
 
 #include "arguments.hpp"
@@ -13,6 +14,21 @@ struct CompileOptions {
     std::uint32_t language = TG_LANG_NATIVE;
     std::vector<std::string> flags = {};
     std::uint64_t buffer_alignment = 0;
+};
+
+// While it lives, this thread's compiles end with TG_ERROR_CANCELLED once `flag` is true. A signal
+// handler or another thread may set that. These do not nest.
+class CancelCompiles {
+  public:
+    explicit CancelCompiles(std::atomic<bool> &flag) {
+        const tg_cancel_check is_set = [](void *user) -> std::uint32_t {
+            return static_cast<std::atomic<bool> *>(user)->load();
+        };
+        check(tg_compile_set_cancel_check(is_set, &flag));
+    }
+    CancelCompiles(const CancelCompiles &) = delete;
+    CancelCompiles &operator=(const CancelCompiles &) = delete;
+    ~CancelCompiles() { tg_compile_set_cancel_check(nullptr, nullptr); }
 };
 
 class Binary : public detail::Owner<tg_binary, tg_binary_free> {

@@ -4,6 +4,8 @@
 #include <cstdlib>
 #include <fstream>
 
+#include <sys/stat.h>
+
 #include <tgrt.hpp>
 
 #define CHECK(...) require((__VA_ARGS__), #__VA_ARGS__, __LINE__)
@@ -321,6 +323,17 @@ void element_types_are_checked(const Device &cpu) {
     model.bind("step", "x", floats.as<std::byte>());
 }
 
+void a_flag_cancels_a_compile(const Device &cpu) {
+    // Nothing ever writes to this header, so the compiler would wait for it for ever.
+    CHECK(mkfifo("endless.h", 0600) == 0);
+    std::atomic<bool> flag{true};
+    {
+        const tgrt::CancelCompiles guard(flag);
+        THROWS(TG_ERROR_CANCELLED, "cancelled", cpu.compile("#include \"endless.h\"", "k"));
+    }
+    cpu.compile("void after_cancelling(void) {}", "after_cancelling");
+}
+
 } // namespace
 
 int main() {
@@ -331,7 +344,7 @@ int main() {
           grids_and_binaries_run, signals_order_queues, a_callback_that_throws_fails_its_queue,
           graphs_replay_with_parameters, tensors_load_and_progress_cancels_by_throwing,
           instances_of_a_bundle_have_their_own_state, a_bundle_with_one_function_needs_no_name,
-          a_run_can_have_bindings_of_its_own, element_types_are_checked})
+          a_run_can_have_bindings_of_its_own, element_types_are_checked, a_flag_cancels_a_compile})
         test(Device("CPU"));
     std::puts("passed");
 }
