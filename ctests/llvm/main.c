@@ -92,7 +92,9 @@ int count_children(pid_t parent, pid_t *last) {
     int count = 0;
     for (const struct dirent *entry; (entry = readdir(processes));) {
         pid_t process = atoi(entry->d_name), its_parent = 0;
-        if (read_status(process, &its_parent) && its_parent == parent) {
+        const char state = read_status(process, &its_parent);
+        // One that the system has reaped is listed for a moment longer, with state X.
+        if (state && state != 'X' && its_parent == parent) {
             count++;
             *(last ? last : &process) = process;
         }
