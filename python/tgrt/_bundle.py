@@ -145,10 +145,10 @@ class Instance(Object):
         call(lib.tg_instance_reset, _queue(queue), self._handle)
 
     def __call__(self, function: str | None = None, /, **inputs: Any) -> dict[str, Any]:
-        """Runs with copies of all the inputs and variables, and returns new outputs.
+        """Binds copies of all the inputs and variables, runs, and returns copies of the outputs.
 
         They are NumPy arrays, or `Array`s where NumPy lacks the dtype. The call is atomic, so any
-        number of threads may make it. It neither uses nor changes what is bound.
+        number of threads may make it.
         """
         ports = self._ports_of(function)
         wanted = [name for name, port in ports.items() if port.role != "output"]
@@ -160,6 +160,13 @@ class Instance(Object):
         ]
         bindings = (_abi.tg_binding * len(pairs))(*pairs)
         call(lib.tg_instance_run_with, None, self._handle, _name(function), bindings, len(pairs))
+        # The run had buffers of its own, so that no other thread could come between.
+        for name, value in values.items():
+            if name in inputs:
+                self.bind(name, value, function)
+            else:
+                self.device.queue.copy(self.buffer(name, function), value)
+        self.device.queue.sync()
         return {name: _download(value) for name, value in values.items() if name not in inputs}
 
     def _prepare(self, port: BundleTensor, value: Any) -> Any:

@@ -1,5 +1,6 @@
 """Ordinary C that needs the compiler's helper functions links and runs."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -7,6 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from conftest import CLANG_22, STAND_IN, compiling_with, open_device
+
+import tgrt
 
 HELPERS = (Path(__file__).parent / "kernels/helpers.c").read_text()
 FLAGS = [[], ["-O0", "-fstack-protector-all"], ["-ffast-math"]]
@@ -67,5 +70,7 @@ fork()
 
 
 def test_handlers_that_a_kernel_registers_end_with_its_code():
-    printed = subprocess.check_output([sys.executable, "-c", REGISTERING], text=True, timeout=60)
+    env = os.environ | {"PYTHONPATH": str(Path(tgrt.__file__).parent.parent)}
+    command = [sys.executable, "-c", REGISTERING]
+    printed = subprocess.check_output(command, env=env, text=True, timeout=60)
     assert printed == "fork exit freed "

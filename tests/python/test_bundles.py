@@ -103,11 +103,12 @@ def test_threads_that_call_one_instance_get_their_own_answers(dev, tmp_path):
     assert list(answers) == [-x for x in range(1000)]
 
 
-def test_a_call_leaves_what_is_bound_alone(dev, model):
+def test_a_call_fills_the_bound_output_and_leaves_its_inputs_bound(dev, model):
     y = dev.zeros(4, "int32")
-    model.bind("y", y, "peek")
-    assert model("peek")["y"].tolist() == [1, 2, 3, 4]
-    assert y.numpy().tolist() == [0, 0, 0, 0]
+    model.bind("y", y, "step")
+    assert model("step", x=RAMP, n=4)["y"].tolist() == y.numpy().tolist() == [*(32 * RAMP**2 - 1)]
+    model.run("step")
+    assert y.numpy().tolist() == [*(48 * RAMP**2 - 1)]
 
 
 @pytest.mark.parametrize("map_weights", [False, True])
