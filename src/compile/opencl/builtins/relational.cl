@@ -82,6 +82,6 @@ ALL_TYPES(EACH_SHUFFLE, SHUFFLE)
 //: shuffle2
 #define SHUFFLE2(m, n, T, U)                                                                       \
     BUILTIN T##n shuffle2(T##m x, T##m y, U##n mask) {                                             \
-        LANES(n, T, mask[i] & m ? y[mask[i] % m] : x[mask[i] % m])         \
+        LANES(n, T, mask[i] & m ? y[mask[i] % m] : x[mask[i] % m])                                 \
     }
 ALL_TYPES(EACH_SHUFFLE, SHUFFLE2)
