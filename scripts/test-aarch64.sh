@@ -43,7 +43,8 @@ check() {
 if [ ${#skipped_steps[@]} -eq 0 ]; then
     check aarch64 ""
     if emulates_pages_of 65536; then
-        check "aarch64 with 64 KiB pages" "-p 65536"
+        # With this page size, qemu 7.2 faults on SVE loads from the dynamic loader's own data.
+        check "aarch64 with 64 KiB pages" "-p 65536 -cpu max,sve=off"
     else
         skipped_steps+=("aarch64 with 64 KiB pages (this qemu cannot set the page size)")
     fi
