@@ -1,10 +1,13 @@
 #include "plan.h"
 
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
 struct plan *plan;
+// Several threads may meet the fault at once, and none may see a cause that is half written.
+static pthread_mutex_t causes_lock = PTHREAD_MUTEX_INITIALIZER;
 
 void arm(void) {
     plan->seen = plan->hit = plan->causes_length = 0;
@@ -24,25 +27,31 @@ bool is_due(void) {
     return fault == FAIL_ONWARD ? number >= plan->nth : number == plan->nth;
 }
 
+static bool has_a_cause(const char *message) {
+    for (unsigned at = 0; at < plan->causes_length; at += strlen(plan->causes + at) + 1) {
+        if (strstr(message, plan->causes + at)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 void note_hit(const char *operation, const char *cause) {
     if (!plan->hit++ && !plan->outcome.hit) {
         snprintf(plan->first, sizeof plan->first, "%s", operation);
     }
-    if (!names_a_cause(cause)) {
-        const unsigned size = strlen(cause) + 1, at = atomic_fetch_add(&plan->causes_length, size);
-        if (at + size < sizeof plan->causes) {
-            memcpy(plan->causes + at, cause, size);
-        }
+    pthread_mutex_lock(&causes_lock);
+    const unsigned size = strlen(cause) + 1, at = plan->causes_length;
+    if (!has_a_cause(cause) && at + size <= sizeof plan->causes) {
+        memcpy(plan->causes + at, cause, size);
+        plan->causes_length = at + size;
     }
+    pthread_mutex_unlock(&causes_lock);
 }
 
 bool names_a_cause(const char *message) {
-    const unsigned length = plan->causes_length;
-    for (unsigned at = 0; at < length && at < sizeof plan->causes;) {
-        if (strstr(message, plan->causes + at)) {
-            return true;
-        }
-        at += strlen(plan->causes + at) + 1;
-    }
-    return false;
+    pthread_mutex_lock(&causes_lock);
+    const bool is_named = has_a_cause(message);
+    pthread_mutex_unlock(&causes_lock);
+    return is_named;
 }
