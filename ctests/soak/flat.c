@@ -119,6 +119,8 @@ static void take_sample(const struct bench *lasting, unsigned count, long sample
     for (unsigned i = 0; i < count; i++) {
         CHECK_OK(tg_pool_trim(lasting[i].device, 0));
     }
+    // This ends the idle compilers. How many are kept depends on how quickly the rounds follow.
+    CHECK_OK(tg_configure("TGRT_HELPER_IDLE", NULL));
     wait_for_idle_threads();
     // Each of malloc's arenas would keep what a compiler once used in it.
     malloc_trim(0);
