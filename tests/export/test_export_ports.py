@@ -134,3 +134,15 @@ def test_wrong_arguments_say_what_is_wanted(path):
         Function(abs, n=Variable("n", 1, 4))
     with pytest.raises(TypeError, match="'main' must be a Function"):
         export_bundle(path, {"main": abs})
+
+
+def test_export_takes_the_options_and_inputs_of_the_same_names(path):
+    weight = Tensor([2.0, 3.0]).realize()
+    export(lambda x: x * weight, path, x=Tensor.empty(2), target="CPU", names={"w": weight})
+    assert "w" in [tensor.name for tensor in tgrt.Bundle(path).tensors]
+    assert b'"source"' in path.read_bytes()
+
+    export(lambda target: target * weight, path, target=Tensor.empty(2), keep_source=False)
+    model = tgrt.Bundle(path, tgrt.Device("CPU")).instantiate()
+    assert model(target=[1.0, 2.0])["output"].tolist() == [2, 6]
+    assert b'"source"' not in path.read_bytes()

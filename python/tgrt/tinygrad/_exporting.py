@@ -25,9 +25,18 @@ _OPS = {code: name[3:].lower() for name, code in vars(tg).items() if name.starts
 _Kernels = dict[UOp, tuple[int, Launch]]
 
 
-def export(fn: Callable[..., Any], path: StrPath, /, **inputs: Tensor | UOp) -> None:
-    """Writes `fn` as the function "main" of a bundle for TGRT_DEVICE. `inputs` are `Function`'s."""
-    export_bundle(path, {"main": Function(fn, **inputs)})
+def export(fn: Callable[..., Any], path: StrPath, /, **keywords: Any) -> None:
+    """Writes `fn` as the function "main" of a bundle.
+
+    The keywords are `Function`'s inputs, and `export_bundle`'s options: `target`, `keep_source`
+    and `names`. A tensor or a variable is always an input, so one may be called `target`.
+    """
+    options = {
+        name: keywords.pop(name)
+        for name in ("target", "keep_source", "names")
+        if name in keywords and not isinstance(keywords[name], Tensor | UOp)
+    }
+    export_bundle(path, {"main": Function(fn, **keywords)}, **options)
 
 
 def export_bundle(
