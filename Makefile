@@ -1,4 +1,5 @@
-# `make` builds, `make demo` shows it working, and `make test` checks everything.
+# `make` builds, `make demo` shows it working, and `make test` checks everything. `make help` prints
+# the lines that start with two hashes.
 
 CARGO ?= cargo
 CFLAGS ?= -O2
@@ -25,25 +26,34 @@ TOKENS ?= 64
 
 .PHONY: all sim demo gpt2 header setup env lint test test-aarch64 gpu-kit test-gpu bench clean
 .PHONY: fuzz install uninstall dist abi resnet18-bundle gpt2-bundle
-.PHONY: walk soak bench-docs
+.PHONY: walk soak bench-docs help check
 .DELETE_ON_ERROR:
 .SECONDARY:
 .SECONDEXPANSION:
 
+## all: Build the library, the tool and the examples
 all: $(LIBRARY) $(EXAMPLES)
 
+## help: List the targets
+help:
+	@awk -F ': ' '/^## / { printf "%-16s %s\n", substr($$1, 4), $$2 }' Makefile
+
+## demo: Build, and run a kernel on every device
 demo: build/examples/demo build/examples/everywhere
 	@build/examples/demo
 	@printf '\nOne OpenCL C source on every device:\n'
 	@build/examples/everywhere
 
+## gpt2: Download GPT-2, and generate text with it from C
 gpt2: build/examples/gpt2
 	@scripts/fetch-model.sh gpt2 "$$MODEL"
 	@$< "$$MODEL" --prompt "$$PROMPT" --tokens "$$TOKENS"
 
+## gpt2-bundle: The same, from a bundle that tinygrad exports
 gpt2-bundle: build/runners/gpt2 build/bundles/gpt2/model.tgrt
 	@$< build/bundles/gpt2 --prompt "$$PROMPT" --tokens "$$TOKENS"
 
+## resnet18-bundle: Export ResNet-18, and classify PHOTO=FILE
 resnet18-bundle: build/runners/resnet18 build/bundles/resnet18.tgrt
 	@if [ -z "$$PHOTO" ]; then echo "Built. Add PHOTO=FILE to classify a photo."; \
 	else $^ "$$PHOTO" $${LABELS:+"$$LABELS"}; fi
@@ -54,47 +64,64 @@ resnet18-bundle: export override PHOTO := $(value PHOTO)
 resnet18-bundle: export override LABELS := $(value LABELS)
 export MODEL TOKENS
 
+## sim: Build the stand-in drivers
 sim: build/sim/libcuda.so.1 build/sim/libamdhip64.so build/sim/libfastrpc.so
 sim: $(if $(shell command -v ld.lld-19 >/dev/null && command -v clang-19),build/sim/fastrpc_shell_3)
 
+## header: Regenerate include/tgrt.h and docs/reference.md
 header:
 	TGRT_WRITE_HEADER=1 $(CARGO) test --test header
 	python3 scripts/reference.py > docs/reference.md
 
-# Records what the ABI has gained. It refuses any other change.
+## abi: Record what the ABI has gained; any other change is refused
 abi: $(LIBRARY)
 	@python3 scripts/abi.py record
 
 # PREFIX, LIBDIR, DESTDIR and DISTDIR reach the script through the environment.
+## install: Install under PREFIX
+## uninstall: Remove that installation
+## dist: Make a tarball in build/dist
 install dist: $(LIBRARY)
 install uninstall dist:
 	@scripts/install.sh $@
 
+## setup: Install what the tests need
 setup:
 	@scripts/setup.sh
 	@$(MAKE) --no-print-directory --silent sim
 
+## env: Print the exports that open every test device
 env:
 	@scripts/env.sh
 
+## lint: Run the formatters, linters and type checks
 lint:
 	@scripts/lint.sh
 
+## check: Run the lint and the CPU's tests, with no release build
+check: setup
+	@scripts/check.sh
+
+## test: Run every check, on every device
 test: setup
 	@scripts/test.sh
 
 # ONLY, DURATION and LIBFUZZER reach the script through the environment.
+## fuzz: Fuzz the readers of files
 fuzz:
 	@scripts/fuzz.sh
 
+## test-aarch64: Test the CPU on aarch64, under qemu
 test-aarch64: setup
 	@scripts/test-aarch64.sh
 
 # WALK has the arguments, such as `-s 2 CL`.
+## walk: Make a million random calls from eight threads
 walk:
 	@scripts/walk.sh $(WALK)
 
 # SOAK has the arguments, such as `-t 60 CPU`. What malloc caches for a thread would count as used.
+## soak: Check that nothing grows in ten minutes of mixed work
 soak: export GLIBC_TUNABLES := glibc.malloc.tcache_count=0
 soak: build/tests/soak
 	@eval "$$(scripts/env.sh)"; $< linear $(SOAK); linear=$$?; $< flat $(SOAK) && exit $$linear
@@ -102,25 +129,30 @@ soak: build/tests/soak
 # Every point of the sweep of which `make test` tries a sample. A point mostly waits, so all the
 # devices are swept at once.
 .PHONY: faults
+## faults: Fail each system call and driver call in turn
 faults: setup
 	FAULTS_SEED=0 $(CARGO) test --locked --test hazards sweep:: -- --test-threads 10
 
+## gpu-kit: Gather the tests for a machine with a GPU
 gpu-kit: $(LIBRARY) build/tests/conformance build/tests/real_gpus build/bench/gpu
 	@scripts/gpu-kit.sh build/gpu-kit $(filter-out $(LIBRARY),$^)
 
 # It builds nothing, since the machine with the GPU may have no tools: run `make gpu-kit` first.
+## test-gpu: Run that kit on each real GPU
 test-gpu:
 	@scripts/test-gpu.sh build/gpu-kit
 
+## bench: Measure libtgrt beside its peers
 bench: all sim
 	@scripts/setup.sh bench
 	@$(MAKE) --no-print-directory --silent $(BENCHES)
 	@build/tools/venv/bin/python benches/run.py $(ONLY)
 
-# Puts the last results into the README and docs/performance.md.
+## bench-docs: Put the last results into the README and docs/performance.md
 bench-docs:
 	@build/tools/venv/bin/python benches/publish.py
 
+## clean: Remove what was built, and keep installed tools and models
 clean:
 	rm -rf build/bin build/sim build/examples build/gen build/lib build/bench
 	rm -rf build/dist build/tests build/gpu-kit build/runners build/bundles
