@@ -3,6 +3,8 @@
 use std::fmt;
 use std::sync::Mutex;
 
+use once_cell::sync::OnceCell;
+
 use super::{Bundle, BundleTensor, Role, recording};
 use crate::error::{Result, bail, error};
 use crate::runtime::{Extents, Sequence};
@@ -24,7 +26,7 @@ pub struct Instance {
     /// For each tensor, what it is now.
     values: Mutex<Vec<Option<Value>>>,
     /// For each input that a run would have overwritten, where it is copied first.
-    staging: Mutex<Vec<Option<Value>>>,
+    staging: Vec<OnceCell<Buffer>>,
 }
 
 struct Recorded {
@@ -76,7 +78,7 @@ impl Instance {
             reset: reset.finish(),
             sequence: Sequence::default(),
             exposed,
-            staging: Mutex::new(vec![None; fixed.len()]),
+            staging: vec![OnceCell::new(); fixed.len()],
             values: Mutex::new(fixed.into_iter().map(|it| it.map(Value::Buffer)).collect()),
             bundle,
         })
@@ -158,20 +160,20 @@ impl Instance {
         if role == Role::Variable {
             bail!(InvalidArgument, "{name:?} is a variable, and has no buffer");
         }
-        match self.provide(&self.values, index)? {
+        match self.provide(index)? {
             Value::Buffer(buffer) if role == Role::Weight => Ok(buffer.read_only_view()),
             Value::Buffer(buffer) => Ok(buffer),
             Value::Integer(_) => bail!(Internal, "{name:?} is bound to an integer"),
         }
     }
 
-    /// What a tensor has in `table`: if need be, a new buffer.
-    fn provide(&self, table: &Mutex<Vec<Option<Value>>>, index: usize) -> Result<Value> {
-        if let Some(value) = &locked(table)[index] {
+    /// What a tensor is bound to: if need be, a new buffer.
+    fn provide(&self, index: usize) -> Result<Value> {
+        if let Some(value) = &locked(&self.values)[index] {
             return Ok(value.clone());
         }
         let own = Value::Buffer(allocate(&self.bundle, &self.bundle.tensors()[index], true)?);
-        Ok(locked(table)[index].get_or_insert(own).clone())
+        Ok(locked(&self.values)[index].get_or_insert(own).clone())
     }
 
     /// The default queue of the bundle's device.
@@ -239,7 +241,7 @@ impl Instance {
         drop(bound);
         let complete = |(value, &port)| match (value, &self.bundle.tensors()[port]) {
             (Some(value), _) => Ok(value),
-            (None, BundleTensor { role: Role::Output, .. }) => self.provide(&self.values, port),
+            (None, BundleTensor { role: Role::Output, .. }) => self.provide(port),
             (None, BundleTensor { name, .. }) => {
                 bail!(InvalidArgument, "nothing is bound to {name:?}")
             }
@@ -265,14 +267,16 @@ impl Instance {
             error!(InvalidArgument, "{one:?} and {other:?} are both written, and overlap; give each output its own memory")
         })?;
         inputs.retain(|(_, input)| written.overlap(input));
-        let mut copies = Vec::new();
-        for position in inputs.into_iter().map(|(position, _)| position).collect::<Vec<_>>() {
-            let staged = self.provide(&self.staging, ports[position])?;
-            if let (Value::Buffer(input), Value::Buffer(staged)) =
-                (std::mem::replace(&mut values[position], staged.clone()), staged)
-            {
-                copies.push((staged, input));
-            }
+        let stage = |(position, input): (usize, &Buffer)| {
+            let port = ports[position];
+            let staged = self.staging[port]
+                .get_or_try_init(|| allocate(&self.bundle, &tensors[port], true))?;
+            Ok((position, (staged.clone(), input.clone())))
+        };
+        let (positions, copies): (Vec<_>, Vec<_>) =
+            inputs.into_iter().map(stage).collect::<Result<_>>()?;
+        for (position, (staged, _)) in positions.into_iter().zip(&copies) {
+            values[position] = Value::Buffer(staged.clone());
         }
         Ok(copies)
     }
