@@ -3,6 +3,8 @@
 import contextlib
 import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -41,6 +43,20 @@ def open_device(name, **settings):
     finally:
         for setting in settings:
             tgrt.configure(setting, None)
+
+
+def run_over_fastrpc(file, selection, timeout, **settings):
+    """Runs some of a file's tests with the FastRPC stand-in preloaded, and returns the report."""
+    sim = STAND_IN.parent
+    done = subprocess.run(
+        [sys.executable, "-m", "pytest", "-q", file, "-k", selection],
+        env=os.environ | {"LD_PRELOAD": sim / "libfastrpc.so", "TGRT_DSP_PATH": sim} | settings,
+        capture_output=True,
+        text=True,
+        timeout=timeout,
+    )
+    assert "stand-in:" not in done.stderr
+    return done.stdout + done.stderr
 
 
 @pytest.fixture(scope="session")

@@ -2,14 +2,12 @@
 
 import os
 import random
-import subprocess
-import sys
 from pathlib import Path
 
 import c_expressions
 import numpy as np
 import pytest
-from conftest import STAND_IN, open_device
+from conftest import open_device, run_over_fastrpc
 
 import tgrt
 
@@ -97,14 +95,4 @@ def test_private_arrays_of_opencl_c_overflow_the_stack_safely(dsp):
 
 
 def test_the_small_stack_of_fastrpc_is_checked_too():
-    sim = STAND_IN.parent
-    settings = {"LD_PRELOAD": sim / "libfastrpc.so", "TGRT_DSP_PATH": sim, "DSP_DEVICE": "DSP"}
-    done = subprocess.run(
-        [sys.executable, "-m", "pytest", "-q", __file__, "-k", "overflow"],
-        env=os.environ | settings,
-        capture_output=True,
-        text=True,
-        timeout=240,
-    )
-    assert "7 passed" in done.stdout, done.stdout + done.stderr
-    assert "stand-in:" not in done.stderr
+    assert "7 passed" in run_over_fastrpc(__file__, "overflow", 240, DSP_DEVICE="DSP")

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import random_kernels
-from conftest import STAND_IN, open_device
+from conftest import STAND_IN, open_device, run_over_fastrpc
 
 import tgrt
 from tgrt import Grid, Local
@@ -194,16 +194,8 @@ def test_a_binary_made_with_no_device_is_stored_and_run(target):
 
 
 def test_fastrpc_passes_buffers_structs_and_local_sizes():
-    settings = {"LD_PRELOAD": SIM / "libfastrpc.so", "TGRT_DSP_PATH": SIM, "TARGET_DEVICES": "DSP"}
-    done = subprocess.run(
-        [sys.executable, "-m", "pytest", "-q", __file__, "-k", "argument or required"],
-        env=os.environ | settings,
-        capture_output=True,
-        text=True,
-        timeout=120,
-    )
-    assert "6 passed" in done.stdout, done.stdout + done.stderr
-    assert "stand-in:" not in done.stderr
+    report = run_over_fastrpc(__file__, "argument or required", 120, TARGET_DEVICES="DSP")
+    assert "6 passed" in report
 
 
 @pytest.mark.parametrize("sm", ["sm_75", "sm_90", "sm_120"])
