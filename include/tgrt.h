@@ -1163,6 +1163,7 @@ tg_status tg_instance_create(tg_bundle *bundle, tg_instance **out);
 
 // Sets what later runs use for `name`. An input or output takes a BUFFER of the device with at
 // least its size, which the instance keeps alive. A variable takes an I32 or I64 in its range.
+// The buffer's element type is not checked; `tg_bundle_describe` gives the one that is needed.
 //
 // `function` is NULL or a C string, and `name` is a C string.
 tg_status tg_instance_bind(tg_instance *instance,
