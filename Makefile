@@ -11,7 +11,7 @@ RELEASE := $(or $(CARGO_TARGET_DIR),target)/release
 LIBRARY := build/lib/libtgrt.so
 RUST_SOURCES := Cargo.toml Cargo.lock build.rs $(shell find src -type f)
 SIM_SOURCES := $(wildcard sim/Cargo.* sim/*/Cargo.toml sim/*/build.rs) $(shell find sim/*/src -type f)
-EXAMPLES := $(addprefix build/examples/,$(basename $(notdir $(wildcard examples_c/*))))
+EXAMPLES := $(addprefix build/examples/,$(filter-out bundles,$(basename $(notdir $(wildcard examples_c/*)))))
 # The C++ examples are built only where there is a C++ compiler.
 ifeq ($(shell $(CXX) -std=c++17 -x c++ -include optional -E /dev/null >/dev/null 2>&1 && echo yes),)
 EXAMPLES := $(filter-out $(patsubst examples_c/%.cpp,build/examples/%,$(wildcard examples_c/*.cpp)),$(EXAMPLES))
@@ -197,21 +197,21 @@ build/examples/%: $$(wildcard examples_c/%/*.*) $(EMBEDDED) include/tgrt.h $(LIB
 	$(CC) $(STRICT) $(CFLAGS) -Iinclude -Ibuild/gen $(filter %.c,$^) -o $@ $(LINK)
 
 GPT2_TEXT := clock device fail json main merges options output table text_file tokenizer utf8 vocab words
-build/runners/gpt2: examples_bundles/gpt2/generate.c $(wildcard examples_c/gpt2/*.*) $(LIBRARY)
+build/runners/gpt2: examples_c/bundles/gpt2/generate.c $(wildcard examples_c/gpt2/*.*) $(LIBRARY)
 	@mkdir -p $(@D)
 	$(CC) $(STRICT) $(CFLAGS) -Iinclude -Iexamples_c/gpt2 $< \
 		$(GPT2_TEXT:%=examples_c/gpt2/%.c) -o $@ $(LINK)
 
 # With its own libstdc++, it needs no more of a machine than libtgrt does, and 1 MB less memory.
-build/runners/resnet18: $(wildcard examples_bundles/resnet18/*pp include/*.h* include/tgrt/*) $(LIBRARY)
+build/runners/resnet18: $(wildcard examples_c/bundles/resnet18/*pp include/*.h* include/tgrt/*) $(LIBRARY)
 	@mkdir -p $(@D)
 	$(CXX) $(subst c11,c++17,$(STRICT)) $(CXXFLAGS) -Iinclude $(filter %.cpp,$^) -o $@ $(LINK) \
 		-static-libstdc++
 
-build/bundles/gpt2/model.tgrt: $(wildcard examples_bundles/gpt2/*.py) $(LIBRARY)
+build/bundles/gpt2/model.tgrt: $(wildcard examples_c/bundles/gpt2/*.py) $(LIBRARY)
 	@scripts/export-example.sh gpt2 $(@D)
 
-build/bundles/resnet18.tgrt: $(wildcard examples_bundles/resnet18/*.py) $(LIBRARY)
+build/bundles/resnet18.tgrt: $(wildcard examples_c/bundles/resnet18/*.py) $(LIBRARY)
 	@scripts/export-example.sh resnet18 $@
 
 build/tests/%: $$(shell find ctests/$$* ctests/support -type f) include/tgrt.h $(LIBRARY)

@@ -1,4 +1,4 @@
-"""Writes examples_bundles/resnet18's network for ONNX Runtime, already optimised for this machine.
+"""Writes examples_c/bundles/resnet18's network for ONNX Runtime, already optimised for this machine.
 
 A bundle is also compiled ahead of time, so neither side pays for that when it starts.
 """

@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.." || exit
 . scripts/steps.sh
 
 strict=(-Wall -Wextra -Wpedantic -Werror -fsyntax-only)
-mapfile -t c_files < <(find benches ctests examples_bundles examples_c examples_engines sim/checks sim/fastrpc sim/hip src tests -name '*.[ch]' -o -name '*.cl' \
+mapfile -t c_files < <(find benches ctests examples_c integrations sim/checks sim/fastrpc sim/hip src tests -name '*.[ch]' -o -name '*.cl' \
     -o -name '*.cu' -o -name '*.hip')
 
 step rustfmt cargo fmt --check
@@ -19,10 +19,10 @@ step "header as C99" cc -std=c99 "${strict[@]}" -Wconversion -x c include/tgrt.h
 step "header as C++11" c++ -std=c++11 "${strict[@]}" -Wconversion -x c++ include/tgrt.h
 for compiler in g++ clang++-19; do
     step "C++ with $compiler" $compiler -std=c++20 "${strict[@]}" -Wconversion -Wshadow -Iinclude \
-        examples_c/*.cpp examples_bundles/*/*.cpp tests/cpp/*.cpp
+        examples_c/*.cpp examples_c/bundles/*/*.cpp tests/cpp/*.cpp
 done
 step "C++ format" clang-format-19 --dry-run -Werror include/*.hpp include/tgrt/* examples_c/*.cpp tests/cpp/*.cpp \
-    examples_bundles/*/*pp
+    examples_c/bundles/*/*pp
 step "benchmarks' C" cc -std=c11 "${strict[@]}" -D_POSIX_C_SOURCE=200809L -fopenmp -Iinclude benches/*.c
 step "compilers' helpers" cc -std=c11 "${strict[@]}" -D_GNU_SOURCE -Isrc/os/resident src/os/resident/*.c \
     src/compile/clang/*.c src/compile/llvm/helper/*.c

@@ -1,4 +1,4 @@
-"""The runners in examples_bundles, on real weights, against stock tinygrad.
+"""The runners in examples_c/bundles, on real weights, against stock tinygrad.
 
 They run with nothing on the PATH and an empty cache, so they can use no Python and no compiler.
 """

@@ -1,4 +1,4 @@
-"""The examples in examples_engines, inside the engines' own conda-forge builds."""
+"""The examples in integrations, inside the engines' own conda-forge builds."""
 
 import os
 import re
@@ -17,7 +17,7 @@ def build(example, prefix, out):
         lacking = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
         lacking(f"{example} is not installed; run `make setup`")
     flags = "CFLAGS=-O2 -Wall -Wextra -Wpedantic -Werror"
-    folder = ROOT / "examples_engines" / example
+    folder = ROOT / "integrations" / example
     subprocess.run(["make", "--silent", "-C", folder, f"OUT={out}", flags], check=True)
 
 
@@ -42,7 +42,7 @@ def ggml(tmp_path_factory):
 def onnxruntime(tmp_path_factory):
     out = tmp_path_factory.mktemp("onnxruntime")
     build("onnxruntime", "onnxruntime", out)
-    script = ROOT / "examples_engines/onnxruntime/compare.py"
+    script = ROOT / "integrations/onnxruntime/compare.py"
     return runner(out, TOOLS / "onnxruntime/bin/python", "-I", script, out / "libtgrt_ops.so")
 
 

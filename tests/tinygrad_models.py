@@ -27,7 +27,7 @@ Result = dict[str, Any]
 
 
 def example(name: str) -> ModuleType:
-    sys.path.insert(0, str(ROOT / "examples_bundles" / name))
+    sys.path.insert(0, str(ROOT / "examples_c" / "bundles" / name))
     return importlib.import_module(name)
 
 

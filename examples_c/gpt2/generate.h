@@ -1,4 +1,4 @@
-/* The part that runs the model. examples_bundles/gpt2 has another. */
+/* The part that runs the model. examples_c/bundles/gpt2 has another. */
 #ifndef GPT2_GENERATE_H
 #define GPT2_GENERATE_H
 
