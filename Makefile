@@ -9,7 +9,7 @@ LINK := -Lbuild/lib -ltgrt -lm -Wl,-rpath,'$$ORIGIN/../lib'
 RELEASE := $(or $(CARGO_TARGET_DIR),target)/release
 
 LIBRARY := build/lib/libtgrt.so
-RUST_SOURCES := Cargo.toml Cargo.lock build.rs $(shell find src -type f)
+RUST_SOURCES := Cargo.toml Cargo.lock build.rs $(shell find src cli -type f)
 SIM_SOURCES := $(wildcard sim/Cargo.* sim/*/Cargo.toml sim/*/build.rs) $(shell find sim/*/src -type f)
 EXAMPLES := $(addprefix build/examples/,$(filter-out bundles,$(basename $(notdir $(wildcard examples_c/*)))))
 # The C++ examples are built only where there is a C++ compiler.

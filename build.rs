@@ -19,8 +19,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let resident = ["src/os/resident/follow.c", "src/os/resident/wire.c"];
     let shared = ["-shared", "-fPIC", "-fvisibility=hidden"];
     let target = std::env::var("TARGET")?;
-    build_helper("tgrt-llvm", "src/compile/llvm/helper", &resident, &[], &target)?;
-    build_helper("tgrt-rtc", "src/compile/vendor/helper", &resident, &["-pthread"], &target)?;
+    build_helper("tgrt-llvm", "src/backend/llvm/compiler/helper", &resident, &[], &target)?;
+    build_helper("tgrt-rtc", "src/backend/gpu/compiler/helper", &resident, &["-pthread"], &target)?;
     build_helper("tgrt-clang", "src/compile/clang", &resident[..1], &shared, &target)?;
     // This one is loaded by compilers. Under an emulator, those are for another processor.
     println!("cargo::rerun-if-env-changed=COMPILERS_TARGET");

@@ -6,10 +6,10 @@ cd "$(dirname "$0")/.." || exit
 . scripts/steps.sh
 
 strict=(-Wall -Wextra -Wpedantic -Werror -fsyntax-only)
-mapfile -t c_files < <(find benches ctests examples_c integrations sim/checks sim/fastrpc sim/hip src tests -name '*.[ch]' -o -name '*.cl' \
+mapfile -t c_files < <(find benches cli ctests examples_c integrations sim/checks sim/fastrpc sim/hip src tests -name '*.[ch]' -o -name '*.cl' \
     -o -name '*.cu' -o -name '*.hip')
 
-step rustfmt cargo fmt --check
+step rustfmt cargo fmt --all --check
 step clippy cargo clippy --locked --all-targets -- -D warnings
 step "clippy with loom" cargo clippy --locked --lib --profile test --features loom -- -D warnings
 step "stand-ins' rustfmt" cargo fmt --manifest-path sim/Cargo.toml --all --check
@@ -25,10 +25,10 @@ step "C++ format" clang-format-19 --dry-run -Werror include/*.hpp include/tgrt/*
     examples_c/bundles/*/*pp
 step "benchmarks' C" cc -std=c11 "${strict[@]}" -D_POSIX_C_SOURCE=200809L -fopenmp -Iinclude benches/*.c
 step "compilers' helpers" cc -std=c11 "${strict[@]}" -D_GNU_SOURCE -Isrc/os/resident src/os/resident/*.c \
-    src/compile/clang/*.c src/compile/llvm/helper/*.c
+    src/compile/clang/*.c src/backend/llvm/compiler/helper/*.c
 # These call what `dlsym` gives, which POSIX allows and ISO C does not.
 step "compilers' helpers, for POSIX" cc -std=c11 "${strict[@]}" -Wno-pedantic -D_GNU_SOURCE \
-    -Isrc/os/resident src/os/accesses/*.c src/compile/vendor/helper/*.c
+    -Isrc/os/resident src/os/accesses/*.c src/backend/gpu/compiler/helper/*.c
 step clang-format clang-format-19 --dry-run -Werror "${c_files[@]}"
 step shellcheck shellcheck --external-sources .ci/run scripts/*.sh sim/*.sh
 step ruff "$VENV/bin/ruff" check --quiet

@@ -61,28 +61,28 @@
 extern crate self as tgrt;
 
 mod backend;
-mod bundle;
 mod capi;
 mod compile;
 mod error;
+mod formats;
 #[cfg(test)]
 mod fuzz;
 mod log;
 mod os;
 mod runtime;
 mod settings;
-mod sync;
-mod workers;
+mod threads;
 
 pub use backend::{AllocOptions, DeviceInfo, MapOptions};
-pub use bundle::{Bundle, BundleCode, BundleOptions, BundleTensor, Instance, Role};
 pub use compile::cache::DiskCache;
 pub use compile::{
     Binary, CompileOptions, Entry, Language, Param, ParamKind, Signature, Target,
     set_compile_cancel_check,
 };
 pub use error::{Error, ErrorKind, Result};
+pub use formats::bundle::{Bundle, BundleCode, BundleOptions, BundleTensor, Instance, Role};
+pub use formats::safetensors::{Metadata, Tensor, Tensors};
 pub use runtime::{
-    Arg, Buffer, DType, Device, Graph, Grid, HostMemory, ImageOptions, Kernel, Metadata, Op,
-    PoolStats, Queue, Recorder, Signal, Tensor, Tensors, Timestamp, compile, configure, load,
+    Arg, Buffer, DType, Device, Graph, Grid, HostMemory, ImageOptions, Kernel, Op, PoolStats,
+    Queue, Recorder, Signal, Timestamp, compile, configure, load,
 };

@@ -23,7 +23,7 @@ fn passes(program: &mut Command, name: &str) {
 }
 
 fn tool(name: &str) -> Command {
-    let mut tool = Command::new(env!("CARGO_BIN_EXE_tgrt"));
+    let mut tool = Command::new(concat!(env!("CARGO_TARGET_TMPDIR"), "/../debug/tgrt"));
     tool.env("TGRT_CACHE_DIR", fresh_folder(name)).env_remove("TGRT_LLVM_LIB");
     tool.arg("compile").arg(ctests().join("llvm/kernels/saxpy.ll"));
     tool

@@ -5,23 +5,25 @@
 //! handles, signals, graphs or caching: the runtime builds those from the pieces here.
 
 mod cpu;
-mod cuda;
+pub mod cuda;
 mod disk;
-mod dsp;
+pub mod dsp;
 mod exit;
-mod gpu;
-mod hip;
+mod file;
+pub mod gpu;
+pub mod hip;
 mod kernel;
-mod llvm;
+pub mod llvm;
 mod memory;
 mod opencl;
+pub mod registry;
 mod stream;
 mod work_groups;
 
 use std::ffi::OsStr;
 use std::ptr::NonNull;
 
-pub use disk::{MapOptions, OpenFile};
+pub use file::{MapOptions, OpenFile};
 pub use kernel::{GroupId, Kernel, Launch, Limits, Module, RunGroups};
 pub use memory::{ImageShape, Memory, Pattern, Side};
 pub use stream::{DriverStream, Marker, Meter, NativeGraph, Stream};
@@ -31,27 +33,41 @@ pub use {cpu::link as link_for_cpu, dsp::Linker as DspLinker, dsp::test_listener
 use crate::compile::{Binary, CompileOptions, Language};
 use crate::error::{Error, Result, bail, error};
 
-/// Every kind of device, in the order of listing.
-pub static BACKENDS: &[&Backend] = &[
-    &cpu::BACKEND,
-    &llvm::BACKEND,
-    &cuda::BACKEND,
-    &hip::BACKEND,
-    &opencl::BACKEND,
-    &dsp::BACKEND,
-    &disk::BACKEND,
-];
-
 /// One kind of device.
 pub struct Backend {
     /// The name of the kind, then its other spellings.
     pub names: &'static [&'static str],
+    /// What the runtime may assume of every device of this kind.
+    pub capabilities: Capabilities,
     /// The names of the devices that exist here.
     pub list: fn() -> Vec<String>,
     /// Opens a device, given what follows the colon in its name.
     pub open: fn(Option<&OsStr>) -> Result<Box<dyn Device>>,
     /// Opens a device on the host's own context and device handles, if the kind has such things.
     pub adopt: Option<Adopt>,
+}
+
+/// What the runtime needs to know about a kind of device. It asks this, and never the kind's name.
+pub struct Capabilities {
+    /// Whether allocations are fresh, interchangeable memory, so that freed buffers can be pooled.
+    /// False when every buffer is a range of one file.
+    pub has_own_memory: bool,
+    /// The pool keeps a quarter of the device's memory by default, up to this many bytes.
+    pub max_pool_bytes: u64,
+    /// Whether kernels run in this process, and so can use any host memory in place.
+    pub runs_host_code: bool,
+    /// The `DLDeviceType` of its device memory, if DLPack can describe that memory.
+    pub dlpack_device_type: Option<i32>,
+}
+
+impl Capabilities {
+    /// A device with memory of its own and no optional feature.
+    pub const BASIC: Self = Self {
+        has_own_memory: true,
+        max_pool_bytes: 1 << 30,
+        runs_host_code: false,
+        dlpack_device_type: None,
+    };
 }
 
 /// The handles must be live objects of the kind's driver.
@@ -124,14 +140,6 @@ pub trait Device: Send + Sync {
 
     /// Fills in the facts that can change, or that are slow to find.
     fn update(&self, info: &mut DeviceInfo) -> Result<()>;
-
-    /// Whether one buffer is as good as another of its size, so that freed ones can be reused.
-    fn pools(&self) -> bool;
-
-    /// How many bytes the pool keeps unless told otherwise.
-    fn pool_limit(&self) -> u64 {
-        (self.info().memory_size / 4).min(1 << 30)
-    }
 
     fn allocate(&self, size: usize, options: AllocOptions) -> Result<Box<dyn Memory>>;
 

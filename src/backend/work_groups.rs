@@ -3,7 +3,7 @@
 
 use super::{Launch, Limits};
 use crate::compile::Param;
-use crate::compile::opencl::{Geometry, MAX_LOCAL_BYTES, MAX_LOCAL_SIZE, Traits};
+use crate::compile::portable::{Geometry, MAX_LOCAL_BYTES, MAX_LOCAL_SIZE, Traits};
 use crate::error::{Result, bail};
 
 /// The most words of arguments.

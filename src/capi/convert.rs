@@ -10,7 +10,7 @@ use std::time::Duration;
 use super::handles::{Handle, handles};
 use crate::compile::MAX_SOURCE;
 use crate::error::{Error, Result, bail, error};
-use crate::sync::locked;
+use crate::threads::sync::locked;
 
 /// No struct will grow past this, so a larger `struct_size` is garbage and is not followed.
 const MAX_STRUCT: usize = 4096;

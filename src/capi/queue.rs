@@ -10,7 +10,7 @@ use super::handles::handles;
 use super::signal::tg_signal;
 use super::status::{TG_FOREVER, TG_OK, from_host, tg_status};
 use crate::error::{Error, Result, bail, error};
-use crate::sync::locked;
+use crate::threads::sync::locked;
 use crate::{Queue, Recorder};
 
 /// Runs commands in order, or records them as a graph. Other queues are ordered only by signals.

@@ -10,9 +10,10 @@ use std::sync::Arc;
 use object::elf::{EM_AMDGPU, EM_CUDA, EM_HEXAGON};
 
 use super::encoding::{Digest, Frame};
+use super::mangled;
 use super::signature::Dialect;
-use super::vendor::mangled;
-use super::{Entry, cuda, disassemble, elf, hip};
+use super::{Entry, disassemble, elf};
+use crate::backend::{cuda::compiler as cuda, hip::compiler as hip};
 use crate::error::{Result, bail, error};
 
 const FRAME: Frame = Frame { magic: b"TGRTBIN\n", version: 1, noun: "libtgrt binary" };

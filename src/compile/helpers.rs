@@ -18,7 +18,7 @@ use crate::os::process::{self, Exit};
 use crate::os::resident::{Answer, Resident};
 use crate::os::{cancel, thread};
 use crate::settings;
-use crate::sync::locked;
+use crate::threads::sync::locked;
 
 const DEFAULT_REST: Duration = Duration::from_secs(2);
 /// Less than the time after which a helper leaves by itself, in `os/resident/follow.h`.

@@ -1,25 +1,21 @@
 //! Source and a target in, a [`Binary`] out. Nothing here needs an open device.
 
 mod binary;
-mod c;
+pub(crate) mod c;
 pub(crate) mod cache;
 mod clang;
-pub(crate) mod cuda;
-mod disassemble;
+pub(crate) mod disassemble;
 pub(crate) mod dwarf;
 pub(crate) mod elf;
 pub(crate) mod encoding;
 pub(crate) mod helpers;
-pub(crate) mod hexagon;
-mod hip;
-mod linker;
-pub(crate) mod llvm;
-pub(crate) mod opencl;
-mod passes;
+pub(crate) mod linker;
+pub(crate) mod mangled;
+pub(crate) mod passes;
+pub(crate) mod portable;
 pub(crate) mod signature;
 pub(crate) mod target;
-mod toolchain;
-mod vendor;
+pub(crate) mod toolchain;
 
 use std::borrow::Cow;
 use std::ffi::OsString;
@@ -34,8 +30,13 @@ pub(crate) use signature::Passing;
 pub use signature::{Entry, Param, ParamKind, Signature};
 pub use target::Target;
 #[cfg(test)]
-pub(crate) use {toolchain::Toolchain, vendor::search::Compiler as GpuCompiler};
+pub(crate) use {
+    crate::backend::gpu::compiler::search::Compiler as GpuCompiler, toolchain::Toolchain,
+};
 
+use crate::backend::{
+    cuda::compiler as cuda, dsp::compiler as hexagon, hip::compiler as hip, llvm::compiler as llvm,
+};
 use crate::error::{Error, ErrorKind, Result, bail, contain, error};
 use crate::{os, settings};
 use target::Arch;
@@ -97,7 +98,7 @@ pub fn compile(target: &Target, source: &[u8], options: &CompileOptions) -> Resu
     let source = prepare(source, options)?;
     let _first = (options.language != Language::LlvmIr).then(helpers::FirstCompile::begin);
     match (target.arch(), options.language) {
-        (_, Language::OpenCl) => opencl::compile(target, &source, options),
+        (_, Language::OpenCl) => portable::compile(target, &source, options),
         (Arch::Nvidia(sm), Language::Native | Language::Cuda) => {
             cuda::compile(sm, &source, options)
         }

@@ -7,7 +7,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::cuda::sm::Sm;
+use crate::backend::cuda::compiler::sm::Sm;
 use crate::error::{Error, Result, bail, error};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

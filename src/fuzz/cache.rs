@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use super::binaries::{FROM_OPENCL, reseal};
 use super::{Format, Scene};
+use crate::backend::llvm::compiler as llvm;
 use crate::compile::cache::{self, Cached};
 use crate::compile::encoding::{Digest, Writer};
-use crate::compile::{Binary, GpuCompiler, Toolchain, llvm};
+use crate::compile::{Binary, GpuCompiler, Toolchain};
 use crate::error::Result;
 
 pub const FORMATS: &[Format] = &[

@@ -5,9 +5,9 @@ use std::os::unix::ffi::OsStrExt;
 
 use super::{Format, Scene, owned};
 use crate::Target;
-use crate::backend::BACKENDS;
+use crate::backend::registry::BACKENDS;
+use crate::backend::registry::open as open_backend;
 use crate::error::Result;
-use crate::runtime::open_backend;
 
 pub const FORMATS: &[Format] = &[
     Format::new("a device's name", device_seeds, read_device),
@@ -33,10 +33,10 @@ fn needs_driver(name: &[u8]) -> bool {
 
 fn read_device(_: &Scene, name: &[u8]) -> Result<()> {
     if !needs_driver(name) {
-        let device = open_backend(OsStr::from_bytes(name))?;
+        let device = open_backend(OsStr::from_bytes(name))?.device;
         let (name, kind) = (&device.info().name, device.info().kind);
         assert!(["CPU", "DISK"].contains(&kind) && name.as_bytes().starts_with(kind.as_bytes()));
-        assert_eq!(&open_backend(name).unwrap().info().name, name);
+        assert_eq!(&open_backend(name).unwrap().device.info().name, name);
     }
     Ok(())
 }

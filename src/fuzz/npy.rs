@@ -1,6 +1,6 @@
 //! The `.npy` files of `tgrt run`. The tool's reader is built in here, so one fuzzer has all targets.
 
-#[path = "../bin/tgrt/npy/mod.rs"]
+#[path = "../../cli/src/npy/mod.rs"]
 mod tool;
 
 use super::{Format, Scene};

@@ -7,11 +7,12 @@ use super::binaries::assert_stores;
 use super::elf::read_gpu;
 use super::objects::{self, Section, compiled, from_vendor};
 use super::{DIVIDER, Format, Scene, owned, parts};
+use crate::backend::cuda::compiler as cuda;
+use crate::backend::llvm::compiler::Function;
 use crate::compile::elf::{Aligned, Origin, malformed};
 use crate::compile::encoding::{Reader, Writer};
-use crate::compile::llvm::Function;
 use crate::compile::target::Arch;
-use crate::compile::{self, Binary, Entry, Signature, cuda, dwarf};
+use crate::compile::{self, Binary, Entry, Signature, dwarf};
 use crate::error::Result;
 
 pub const FORMATS: &[Format] = &[
@@ -62,7 +63,7 @@ fn read_dwarf(_: &Scene, input: &[u8]) -> Result<()> {
 
 fn ptx_seeds(_: &Scene) -> Vec<Vec<u8>> {
     let written = include_str!("../../tests/gpu_compiling/kernels/written.ptx");
-    let mut seeds = owned([written, include_str!("../bin/tgrt/kernels/count.ptx")]);
+    let mut seeds = owned([written, include_str!("../../cli/src/kernels/count.ptx")]);
     seeds.extend(from_vendor("sm_90", compile::Format::Ptx));
     seeds
 }

@@ -23,6 +23,7 @@ pub mod process;
 pub mod publish;
 pub mod resident;
 pub mod storage;
+pub mod text;
 pub mod thread;
 
 #[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]

@@ -17,8 +17,8 @@ use crate::os::storage::Identity;
 #[derive(Clone)]
 pub struct Buffer {
     pub(super) block: BlockRef,
-    pub(super) offset: usize,
-    pub(super) size: usize,
+    pub(crate) offset: usize,
+    pub(crate) size: usize,
 }
 
 /// The host's own memory, for [`Device::wrap`](super::Device::wrap).
@@ -42,7 +42,7 @@ impl HostMemory {
 
     /// A start for memory of no size, aligned enough for any kernel.
     pub(crate) fn nowhere() -> NonNull<u8> {
-        NonNull::<crate::sync::Padded<u8>>::dangling().cast()
+        NonNull::<crate::threads::sync::Padded<u8>>::dangling().cast()
     }
 }
 
@@ -74,20 +74,21 @@ impl Buffer {
         }
         let (backend, most) = (&device.backend, device.backend.info().max_buffer_size);
         let attempt = || format!("cannot allocate {size} bytes on {}", device.name());
-        if backend.pools() && options.write_file {
+        if device.capabilities.has_own_memory && options.write_file {
             bail!(InvalidArgument, "{}: TG_MEM_WRITE_FILE applies only to DISK", attempt());
         }
-        if backend.pools() && size as u64 > most.min(Class::MAX_SIZE as u64) {
+        if device.capabilities.has_own_memory && size as u64 > most.min(Class::MAX_SIZE as u64) {
             bail!(OutOfMemory, "{}: its largest buffer is {most} bytes", attempt());
         }
-        let class = (backend.pools() && !options.unpooled).then(|| Class::of(size, options.host));
+        let class = (device.capabilities.has_own_memory && !options.unpooled)
+            .then(|| Class::of(size, options.host));
         // A block that could never be cached need not be rounded up.
         let class = class
             .filter(|class| class.capacity() as u64 <= most.min(device.pool.stats().limit_bytes));
         let capacity = class.map_or(size, Class::capacity);
         let memory = device.with_room(|| backend.allocate(capacity, options));
         let memory = Backing::Memory(memory.map_err(|error| error.context(attempt()))?);
-        let origin = if backend.pools() {
+        let origin = if device.capabilities.has_own_memory {
             device.pool.count_allocation(capacity);
             class.map_or(Origin::Unpooled, Origin::Pooled)
         } else {

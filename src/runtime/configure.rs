@@ -7,8 +7,8 @@ use super::{load, trace};
 use crate::error::{Result, bail};
 use crate::os::fork::ProcessLocal;
 use crate::settings::{self, Setting};
-use crate::sync::locked;
-use crate::{compile, log, workers};
+use crate::threads::sync::locked;
+use crate::{compile, log, threads::workers};
 
 /// What checks a setting's new value and puts it into effect.
 type Apply = fn() -> Result<()>;

@@ -9,14 +9,14 @@ use super::kernel::Modules;
 use super::pool::Pool;
 use super::queue::QueueSet;
 use super::{
-    Buffer, HostMemory, ImageOptions, Kernel, PoolStats, Queue, Recorder, configure, name, trace,
+    Buffer, HostMemory, ImageOptions, Kernel, PoolStats, Queue, Recorder, configure, trace,
 };
-use crate::backend::{self, AllocOptions, DeviceInfo, MapOptions};
+use crate::backend::{self, AllocOptions, Capabilities, DeviceInfo, MapOptions, registry};
 use crate::compile::{self as compiler, Binary, CompileOptions, Target};
 use crate::error::{ErrorKind, Result};
 use crate::log::log;
-use crate::sync::Deadline;
-use crate::{settings, workers};
+use crate::threads::sync::Deadline;
+use crate::{settings, threads::workers};
 
 /// An open device. Each is independent of every other, even of the same name.
 ///
@@ -31,14 +31,15 @@ pub(crate) struct DeviceCore {
     pub(super) queues: Arc<QueueSet>,
     pub(crate) pool: Arc<Pool>,
     pub(super) modules: Modules,
-    pub(super) backend: Box<dyn backend::Device>,
+    pub(crate) capabilities: &'static Capabilities,
+    pub(crate) backend: Box<dyn backend::Device>,
 }
 
 impl Device {
     /// Opens a device by name, such as `CPU`, `AUTO` or `DISK:weights.bin`.
     pub fn open(name: impl AsRef<OsStr>) -> Result<Self> {
         configure::start()?;
-        Self::new(name::open(name.as_ref())?)
+        Self::new(registry::open(name.as_ref())?)
     }
 
     /// Opens a device of `kind` on the host's own context, so that the two can share queues and
@@ -49,11 +50,12 @@ impl Device {
     pub unsafe fn adopt(kind: &str, context: u64, device: u64) -> Result<Self> {
         configure::start()?;
         // SAFETY: the caller makes the same promise.
-        Self::new(unsafe { name::adopter(kind)?(context, device) }?)
+        Self::new(unsafe { registry::adopt(kind, context, device) }?)
     }
 
-    fn new(backend: Box<dyn backend::Device>) -> Result<Self> {
-        let limit = settings::POOL_LIMIT.bytes()?.unwrap_or_else(|| backend.pool_limit());
+    fn new(registry::Opened { device: backend, capabilities }: registry::Opened) -> Result<Self> {
+        let default_limit = (backend.info().memory_size / 4).min(capabilities.max_pool_bytes);
+        let limit = settings::POOL_LIMIT.bytes()?.unwrap_or(default_limit);
         let id = super::unique_ids(1);
         let queues = QueueSet::new(id, backend.info().name.to_string_lossy().into());
         let queue = Queue::new(&queues, |tag| backend.stream(tag))?;
@@ -64,6 +66,7 @@ impl Device {
             queues,
             pool: Arc::new(Pool::new(limit)),
             modules: Modules::default(),
+            capabilities,
             backend,
         })))
     }
@@ -78,7 +81,7 @@ impl Device {
 
     /// The names of the devices that exist on this machine, files aside.
     pub fn list() -> Vec<String> {
-        name::list()
+        registry::list()
     }
 
     /// What the device is and can do. For `DISK` this opens the file, to find its size.
@@ -141,7 +144,7 @@ impl Device {
         if is_plain && let Some(buffer) = Buffer::reuse(&self.0.pool, size, options.host) {
             return Ok(buffer);
         }
-        let zero = options.zero || self.0.backend.pools();
+        let zero = options.zero || self.0.capabilities.has_own_memory;
         Buffer::allocate(&self.0, size, AllocOptions { zero, ..options })
     }
 
@@ -231,11 +234,6 @@ impl DeviceCore {
 
     pub(crate) fn queue(&self) -> &Queue {
         &self.queue
-    }
-
-    /// Whether its kernels run in this process, and so reach any of its memory at no cost.
-    pub(crate) fn runs_host_code(&self) -> bool {
-        matches!(self.backend.info().kind, "CPU" | "LLVM")
     }
 
     pub(crate) fn unlink(&self) -> Result<()> {

@@ -17,8 +17,6 @@ const PADDED: u64 = 4;
 const CPU: i32 = 1;
 /// The device types whose memory the host can address: the CPU's, and CUDA's and ROCm's pinned.
 const HOST_VISIBLE: [i32; 3] = [CPU, 3, 11];
-const CUDA: i32 = 2;
-const ROCM: i32 = 10;
 const MAX_RANK: usize = 64;
 
 /// DLPack's `DLManagedTensorVersioned`, with its `DLTensor` written out.
@@ -42,9 +40,7 @@ pub struct Managed {
 
 /// DLPack's type and number for a device whose own memory it can describe.
 fn place_of(device: &DeviceCore) -> Option<(i32, i32)> {
-    let info = device.backend.info();
-    let kind = [("CUDA", CUDA), ("HIP", ROCM)].into_iter().find(|&(kind, _)| kind == info.kind)?.1;
-    Some((kind, info.native_device as i32))
+    Some((device.capabilities.dlpack_device_type?, device.backend.info().native_device as i32))
 }
 
 /// Makes a buffer of a dense tensor's bytes. On success the buffer owns the tensor.

@@ -12,7 +12,7 @@ use super::{Arg, Arguments, DeviceCore, Grid};
 use crate::backend;
 use crate::compile::{Binary, Entry, Param, ParamKind, Signature};
 use crate::error::{Error, Result, bail, error};
-use crate::sync::locked;
+use crate::threads::sync::locked;
 
 /// A function that can be launched. Cloning is cheap.
 ///

@@ -16,12 +16,10 @@ mod kernel;
 mod launch_list;
 mod load;
 mod mapped_file;
-mod name;
 mod pool;
 mod queue;
 mod read_only;
 mod signal;
-mod tensors;
 mod timestamp;
 mod trace;
 mod transfer;
@@ -42,15 +40,11 @@ pub use grid::Grid;
 pub use image::ImageOptions;
 pub use kernel::Kernel;
 pub use load::load;
-#[cfg(test)]
-pub(crate) use name::open as open_backend;
 pub(crate) use pool::Pool;
 pub use pool::PoolStats;
 pub use queue::Queue;
 pub(crate) use queue::Sequence;
 pub use signal::Signal;
-pub(crate) use tensors::{LFS_POINTER, allocate_aligned, whole_file};
-pub use tensors::{Metadata, Tensor, Tensors};
 pub use timestamp::Timestamp;
 pub(crate) use transfer::in_parallel;
 

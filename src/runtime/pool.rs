@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::block::{Block, BlockRef};
-use crate::sync::{Lock, LockGuard};
+use crate::threads::sync::{Lock, LockGuard};
 
 /// What a device's caching allocator holds and has done. Sizes are rounded up to their class.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -12,8 +12,8 @@ use std::time::Duration;
 use super::callback;
 use crate::backend::Marker;
 use crate::error::{Error, Result, bail, error};
-use crate::sync::{Deadline, Monitor, MonitorGuard};
-use crate::workers::{self, Task};
+use crate::threads::sync::{Deadline, Monitor, MonitorGuard};
+use crate::threads::workers::{self, Task};
 
 /// A 64-bit counter from 0, which the host or any queue of any device can set and wait for.
 ///

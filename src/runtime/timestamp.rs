@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use super::callback;
 use crate::backend::{Marker, Meter};
 use crate::error::{Result, bail, error};
-use crate::sync::{Deadline, Monitor};
-use crate::workers;
+use crate::threads::sync::{Deadline, Monitor};
+use crate::threads::workers;
 
 /// The moment at which a queue finished the commands before it. Cloning is cheap.
 #[derive(Clone)]

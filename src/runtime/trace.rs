@@ -21,7 +21,7 @@ use crate::os::{
     fork::{self, ProcessLocal},
 };
 use crate::settings;
-use crate::sync::locked;
+use crate::threads::sync::locked;
 
 const BUFFER: usize = 256 << 10;
 const CLOSING: &[u8] = b"\n]}\n";

@@ -9,7 +9,7 @@ use super::load::{self, Piece, Route};
 use crate::backend::{DriverStream, Pattern, Side};
 use crate::error::{Result, bail};
 use crate::os::memory::HUGE_PAGE;
-use crate::workers;
+use crate::threads::workers;
 
 /// The unit in which large transfers are shared out. Two threads that fault on one huge page
 /// would each clear a page for it.

@@ -92,7 +92,13 @@ fn another_processor_sharing_the_cache_is_a_miss() {
     fs::write("k.c", "#ifdef __SSE4_2__\nvoid newer(void) {}\n#else\nvoid older(void) {}\n#endif")
         .unwrap();
     for (model, entry) in [("Nehalem", "newer()\n"), ("core2duo", "older()\n")] {
-        let args = ["-cpu", model, env!("CARGO_BIN_EXE_tgrt"), "compile", "k.c"];
+        let args = [
+            "-cpu",
+            model,
+            concat!(env!("CARGO_TARGET_TMPDIR"), "/../debug/tgrt"),
+            "compile",
+            "k.c",
+        ];
         assert_eq!(output_of(std::process::Command::new(&qemu).args(args)), entry);
     }
 }

@@ -75,7 +75,7 @@ pub fn target_command(program: impl AsRef<OsStr>) -> Command {
 }
 
 pub fn tool() -> Command {
-    target_command(env!("CARGO_BIN_EXE_tgrt"))
+    target_command(concat!(env!("CARGO_TARGET_TMPDIR"), "/../debug/tgrt"))
 }
 
 pub fn text(bytes: &[u8]) -> String {

@@ -14,14 +14,23 @@ use std::ptr::NonNull;
 #[cfg(test)]
 pub use loader::load as link;
 
-use super::{AllocOptions, Backend, Device, DeviceInfo, Kernel, Limits, Memory, Module, Stream};
-use crate::compile::opencl::{MAX_LOCAL_BYTES, MAX_LOCAL_SIZE, Traits};
+use super::{
+    AllocOptions, Backend, Capabilities, Device, DeviceInfo, Kernel, Limits, Memory, Module, Stream,
+};
+use crate::compile::portable::{MAX_LOCAL_BYTES, MAX_LOCAL_SIZE, Traits};
 use crate::compile::{self, Binary, CompileOptions, Format, Language, Param, Target};
 use crate::error::{Result, bail};
-use crate::{os, workers};
+use crate::{os, threads::workers};
 
-pub static BACKEND: Backend =
-    Backend { names: &["CPU", "CLANG"], list: || vec!["CPU".into()], open, adopt: None };
+pub static BACKEND: Backend = Backend {
+    names: &["CPU", "CLANG"],
+    capabilities: CAPABILITIES,
+    list: || vec!["CPU".into()],
+    open,
+    adopt: None,
+};
+
+pub const CAPABILITIES: Capabilities = Capabilities { runs_host_code: true, ..Capabilities::BASIC };
 
 fn open(suffix: Option<&OsStr>) -> Result<Box<dyn Device>> {
     open_as("CPU", [Language::C, Language::LlvmIr], suffix)
@@ -69,10 +78,6 @@ impl Device for Cpu {
             os::cpu::name().unwrap_or_else(|| format!("{} processor", self.target.arch()));
         info.compute_units = workers::get().width();
         Ok(())
-    }
-
-    fn pools(&self) -> bool {
-        true
     }
 
     fn allocate(&self, size: usize, options: AllocOptions) -> Result<Box<dyn Memory>> {

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use crate::backend::{Kernel, Launch, work_groups};
 use crate::compile::Param;
-use crate::compile::opencl::{Geometry, Traits};
+use crate::compile::portable::{Geometry, Traits};
 use crate::error::Result;
-use crate::workers;
+use crate::threads::workers;
 
 /// Enough to spread a call's cost thin, and few enough to share out.
 const LARGEST_GROUP: u64 = 4096;

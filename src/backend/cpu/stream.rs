@@ -10,7 +10,7 @@ use crate::backend::{GroupId, Launch, Stream};
 use crate::error::Result;
 use crate::os::call::call;
 use crate::os::kernel_context;
-use crate::workers::{self, Share};
+use crate::threads::workers::{self, Share};
 
 pub struct CpuStream {
     pub tag: u64,

@@ -11,8 +11,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use crate::backend::cuda::compiler::lexer;
 use crate::backend::gpu::vendor::{PointerUse, PointerUses};
-use crate::compile::cuda::lexer;
 use crate::compile::{Binary, Format};
 
 /// What machine code with no PTX is taken to need: the width of a `float4`.

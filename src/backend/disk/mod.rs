@@ -1,8 +1,6 @@
 //! Files and shared memory as devices: a buffer is the first bytes of the file, and a view is any
 //! range of it.
 
-mod file;
-
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
@@ -10,16 +8,22 @@ use std::path::PathBuf;
 use std::ptr::NonNull;
 use std::sync::{Arc, Mutex, Weak};
 
-use file::FileMemory;
-pub use file::{MapOptions, OpenFile};
-
-use super::{AllocOptions, Backend, Device, DeviceInfo, Launch, Memory, Module, Stream};
+use super::file::{self, FileMemory, OpenFile};
+use super::{
+    AllocOptions, Backend, Capabilities, Device, DeviceInfo, Launch, Memory, Module, Stream,
+};
 use crate::compile::{Binary, CompileOptions};
 use crate::error::{Error, Result, bail, error};
 use crate::os::storage::{self, Access};
-use crate::sync::locked;
+use crate::threads::sync::locked;
 
-pub static BACKEND: Backend = Backend { names: &["DISK"], list: Vec::new, open, adopt: None };
+pub static BACKEND: Backend = Backend {
+    names: &["DISK"],
+    capabilities: Capabilities { has_own_memory: false, ..Capabilities::BASIC },
+    list: Vec::new,
+    open,
+    adopt: None,
+};
 
 fn open(suffix: Option<&OsStr>) -> Result<Box<dyn Device>> {
     let Some(suffix) = suffix.filter(|suffix| !suffix.is_empty()) else {
@@ -130,10 +134,6 @@ impl Device for Disk {
         info.memory_size = self.file(&mut locked(&self.files), false)?.0.size()?;
         info.max_buffer_size = info.memory_size;
         Ok(())
-    }
-
-    fn pools(&self) -> bool {
-        false
     }
 
     fn allocate(&self, size: usize, options: AllocOptions) -> Result<Box<dyn Memory>> {

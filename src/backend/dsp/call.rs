@@ -2,7 +2,7 @@
 //! layout, which stored binaries depend on.
 
 use crate::backend::{GroupId, Launch};
-use crate::compile::opencl::Geometry;
+use crate::compile::portable::Geometry;
 
 pub const MAX_ARGUMENTS: usize = 1024;
 /// The longest request that has no mappings.

@@ -4,7 +4,9 @@
 //! same shared object and send it the same [`Call`], so the emulator tests what the hardware runs.
 
 mod call;
+pub mod compiler;
 mod fastrpc;
+pub mod lowering;
 mod opencl;
 mod sim;
 
@@ -20,14 +22,15 @@ use call::Call;
 pub use {fastrpc::test_listener, sim::Linker};
 
 use super::{
-    AllocOptions, Backend, Device, DeviceInfo, Kernel, Launch, Limits, Memory, Meter, Module,
-    Stream,
+    AllocOptions, Backend, Capabilities, Device, DeviceInfo, Kernel, Launch, Limits, Memory, Meter,
+    Module, Stream,
 };
-use crate::compile::opencl::{MAX_LOCAL_BYTES, MAX_LOCAL_SIZE, Traits};
+use crate::compile::portable::{MAX_LOCAL_BYTES, MAX_LOCAL_SIZE, Traits};
 use crate::compile::{self, Binary, CompileOptions, Format, Language, Param, ParamKind, Target};
 use crate::error::{Result, bail, error};
 
-pub static BACKEND: Backend = Backend { names: &["DSP"], list, open, adopt: None };
+pub static BACKEND: Backend =
+    Backend { names: &["DSP"], capabilities: Capabilities::BASIC, list, open, adopt: None };
 
 /// The width of an HVX vector, whose loads ignore the low bits of an address.
 const ALIGNMENT: usize = 128;
@@ -111,10 +114,6 @@ impl Device for Dsp {
 
     fn update(&self, _info: &mut DeviceInfo) -> Result<()> {
         Ok(())
-    }
-
-    fn pools(&self) -> bool {
-        true
     }
 
     fn allocate(&self, size: usize, _options: AllocOptions) -> Result<Box<dyn Memory>> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::call::{Call, MAX_ARGUMENTS};
 use super::{Function, Library};
 use crate::backend::{GroupId, Kernel, Launch, work_groups};
-use crate::compile::opencl::{Geometry, Traits};
+use crate::compile::portable::{Geometry, Traits};
 use crate::compile::{Param, ParamKind};
 use crate::error::{Result, bail};
 

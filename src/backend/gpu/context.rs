@@ -11,7 +11,7 @@ use super::opencl;
 use super::vendor::{Current, Vendor};
 use crate::backend::{DeviceInfo, exit, numbered};
 use crate::error::{ErrorKind, Result};
-use crate::sync::locked;
+use crate::threads::sync::locked;
 
 /// A reference to a device's primary context, and what is known of the device.
 pub struct Context {

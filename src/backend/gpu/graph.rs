@@ -11,7 +11,7 @@ use super::{Context, kernel};
 use crate::backend::{Launch, NativeGraph};
 use crate::error::Result;
 use crate::log::log;
-use crate::sync::locked;
+use crate::threads::sync::locked;
 
 /// Where updates accumulate, an executable is replaced after this many for each of its nodes, which
 /// makes replacing cheap beside them, or after the second figure if that is more.

@@ -14,7 +14,7 @@ use super::opencl::Grouping;
 use super::vendor::{Node, PointerUse, PointerUses};
 use super::{Context, MAX_PARAMETER_BYTES, call_in};
 use crate::backend::{Kernel, Launch, Limits, Module, work_groups};
-use crate::compile::opencl::{Geometry, Traits};
+use crate::compile::portable::{Geometry, Traits};
 use crate::compile::{Binary, Param, ParamKind};
 use crate::error::{Result, bail, error};
 

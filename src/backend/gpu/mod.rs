@@ -3,6 +3,7 @@
 
 mod adopted;
 pub mod api;
+pub mod compiler;
 mod context;
 pub mod driver;
 mod event;
@@ -10,6 +11,7 @@ mod graph;
 #[cfg(test)]
 pub mod header_check;
 mod kernel;
+pub mod lowering;
 mod memory;
 mod opencl;
 mod pinned;
@@ -22,12 +24,16 @@ pub mod vendor;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
-use super::{AllocOptions, Device, DeviceInfo, Memory, Module, Stream};
+use super::{AllocOptions, Capabilities, Device, DeviceInfo, Memory, Module, Stream};
 use crate::compile::{self, Binary, CompileOptions, Language, Target};
 use crate::error::{Result, bail};
 use context::{Context, call_in};
 use pinned::Pinned;
 use registry::Access;
+
+/// Freeing memory stalls a GPU, so its pool keeps more than other devices' do.
+pub const CAPABILITIES: Capabilities =
+    Capabilities { max_pool_bytes: u64::MAX, ..Capabilities::BASIC };
 
 /// The most bytes of parameters that every GPU takes.
 const MAX_PARAMETER_BYTES: usize = 4096;
@@ -59,15 +65,6 @@ impl Device for Gpu {
 
     fn update(&self, _info: &mut DeviceInfo) -> Result<()> {
         Ok(())
-    }
-
-    fn pools(&self) -> bool {
-        true
-    }
-
-    /// Freeing stalls a GPU, so more is kept than on a CPU.
-    fn pool_limit(&self) -> u64 {
-        self.info().memory_size / 4
     }
 
     fn allocate(&self, size: usize, options: AllocOptions) -> Result<Box<dyn Memory>> {

@@ -3,7 +3,7 @@
 
 use super::MAX_PARAMETER_BYTES;
 use crate::backend::{Launch, Limits, work_groups};
-use crate::compile::opencl::{Geometry, LOCAL_ALIGNMENT, Traits};
+use crate::compile::portable::{Geometry, LOCAL_ALIGNMENT, Traits};
 use crate::compile::{Param, ParamKind};
 use crate::error::{Result, bail};
 

@@ -9,7 +9,7 @@ use super::registry::{Access, How, Registry};
 use super::{Context, call_in, status};
 use crate::error::{Error, Result, error};
 use crate::os::memory::page_size;
-use crate::sync::locked;
+use crate::threads::sync::locked;
 
 /// Pinned bytes, and where kernels see them.
 pub struct Pinned {

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 
 use super::{Context, call_in};
 use crate::error::{Result, error};
-use crate::sync::locked;
+use crate::threads::sync::locked;
 
 /// What a GPU may do to pinned memory.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]

@@ -11,7 +11,7 @@ use super::stream::GpuStream;
 use super::{Context, call_in};
 use crate::backend::DriverStream;
 use crate::error::Result;
-use crate::sync::locked;
+use crate::threads::sync::locked;
 
 const LANES: usize = 4;
 const SLOTS: usize = 2;

@@ -82,7 +82,7 @@ pub fn all() -> Result<Vec<DeviceId>> {
     // Some drivers are not ready for two threads to be their first caller.
     static FIRST_CALLS: std::sync::Mutex<()> = std::sync::Mutex::new(());
     driver::load()?;
-    let _alone = crate::sync::locked(&FIRST_CALLS);
+    let _alone = crate::threads::sync::locked(&FIRST_CALLS);
     let (platforms, excluded) = (patterns(&settings::CL_PLATFORM), patterns(&settings::CL_EXCLUDE));
     let matches = |patterns: &[String], name: &str| {
         patterns.iter().any(|pattern| name.to_lowercase().contains(pattern))

@@ -9,7 +9,7 @@ use std::sync::{Mutex, MutexGuard};
 
 use crate::backend::exit::Visit;
 use crate::error::Result;
-use crate::sync::locked;
+use crate::threads::sync::locked;
 
 static NEEDED: AtomicBool = AtomicBool::new(false);
 static DRIVER: Mutex<()> = Mutex::new(());

@@ -14,7 +14,7 @@ use super::memory::{self, Argument, Mirror};
 use crate::backend::{self, Launch, Limits};
 use crate::compile::{Param, ParamKind};
 use crate::error::{Result, bail, error};
-use crate::sync::locked;
+use crate::threads::sync::locked;
 
 struct State {
     /// Arguments belong to the kernel object, so setting them and enqueuing go together.

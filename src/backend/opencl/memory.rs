@@ -19,7 +19,7 @@ use super::entry::enter;
 use crate::backend::{AllocOptions, Memory, adopted_too_small};
 use crate::compile::ParamKind;
 use crate::error::{Result, bail};
-use crate::sync::locked;
+use crate::threads::sync::locked;
 
 /// What a kernel's argument word points to.
 pub struct Argument {

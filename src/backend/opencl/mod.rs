@@ -21,15 +21,23 @@ use opencl3::context::context as contexts;
 use opencl3::device::*;
 use opencl3::types::{cl_context, cl_device_id};
 
-use super::{AllocOptions, Backend, Device, DeviceInfo, ImageShape, Memory, Module, Stream, exit};
+use super::{
+    AllocOptions, Backend, Capabilities, Device, DeviceInfo, ImageShape, Memory, Module, Stream,
+    exit,
+};
 use crate::compile::{Binary, CompileOptions, Language};
 use crate::error::{Result, bail};
 use devices::DeviceId;
 use driver::{Checked, Object, OwnedContext, OwnedQueue};
 use entry::enter;
 
-pub static BACKEND: Backend =
-    Backend { names: &["CL", "GPU", "OPENCL"], list, open, adopt: Some(adopt) };
+pub static BACKEND: Backend = Backend {
+    names: &["CL", "GPU", "OPENCL"],
+    capabilities: Capabilities::BASIC,
+    list,
+    open,
+    adopt: Some(adopt),
+};
 
 fn list() -> Vec<String> {
     (0..devices::all().map_or(0, |devices| devices.len())).map(name).collect()
@@ -140,10 +148,6 @@ impl Device for OpenCl {
 
     fn update(&self, _info: &mut DeviceInfo) -> Result<()> {
         Ok(())
-    }
-
-    fn pools(&self) -> bool {
-        true
     }
 
     fn allocate(&self, size: usize, options: AllocOptions) -> Result<Box<dyn Memory>> {

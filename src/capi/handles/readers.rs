@@ -8,8 +8,8 @@ use std::any::Any;
 use std::ptr;
 use std::sync::Arc;
 
-use crate::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, Ordering};
-use crate::sync::{Lock, store_load_order};
+use crate::threads::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, Ordering};
+use crate::threads::sync::{Lock, store_load_order};
 
 const PINNED: u32 = 1;
 /// The thread has been given something to drop.

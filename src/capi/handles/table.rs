@@ -8,8 +8,8 @@ use std::mem::MaybeUninit;
 use std::ptr::{self, NonNull};
 
 use crate::error::{Result, bail};
-use crate::sync::atomic::{AtomicPtr, AtomicU64, Ordering};
-use crate::sync::{Lock, UnsafeCell};
+use crate::threads::sync::atomic::{AtomicPtr, AtomicU64, Ordering};
+use crate::threads::sync::{Lock, UnsafeCell};
 
 const SLOT_BITS: u32 = 26;
 const GENERATION_BITS: u32 = 26;

@@ -21,7 +21,7 @@ use super::encoding::{Digest, Frame};
 use crate::error::Result;
 use crate::log::log;
 use crate::os::fork::ProcessLocal;
-use crate::sync::locked;
+use crate::threads::sync::locked;
 
 const FRAME: Frame = Frame { magic: b"TGRTCCH\n", version: 1, noun: "cache entry" };
 const MEMORY_LIMIT: usize = 64 << 20;

@@ -19,7 +19,7 @@ use crate::os::file::{self, Stamp};
 use crate::os::fork::ProcessLocal;
 use crate::os::process::{Exit, Finished};
 use crate::os::resident::{Answer, Resident};
-use crate::sync::locked;
+use crate::threads::sync::locked;
 
 static SERVER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/tgrt-clang"));
 

@@ -97,7 +97,7 @@ impl Element {
 
     /// The element of a parameter that records only its type's name, as LLVM IR and PTX do, and
     /// as the first stored binaries did.
-    pub(in crate::compile) fn implied(param: &Param, dialect: Dialect) -> Self {
+    pub(crate) fn implied(param: &Param, dialect: Dialect) -> Self {
         let (name, size) = (&*param.type_name, param.size.into());
         let says_bfloat = || {
             let name = name.to_ascii_lowercase();
@@ -121,7 +121,7 @@ impl Element {
 
 /// What decides the meaning of a type's name.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::compile) enum Dialect {
+pub(crate) enum Dialect {
     /// C where `long` has 32 bits.
     C32,
     C64,

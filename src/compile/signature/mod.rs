@@ -7,7 +7,7 @@ use std::fmt;
 use super::encoding::{Reader, Writer};
 use crate::error::{ErrorKind, Result};
 use crate::log::log;
-pub(super) use element::Dialect;
+pub(crate) use element::Dialect;
 pub(crate) use element::Element;
 
 /// A function that can be launched.
@@ -43,7 +43,7 @@ impl Signature {
 }
 
 /// The result of a compile that only asks about parameters, or `None` if the compiler refused it.
-pub(super) fn optional<T>(compiled: Result<T>) -> Result<Option<T>> {
+pub(crate) fn optional<T>(compiled: Result<T>) -> Result<Option<T>> {
     match compiled {
         Err(error) if matches!(error.kind(), ErrorKind::Compile | ErrorKind::Timeout) => {
             log!(Info, "the compiler did not describe the kernels' parameters: {error}");

@@ -25,7 +25,7 @@ use super::transfer::{Source, Transfer};
 use super::{Arg, Arguments, Buffer, DeviceCore, Grid, Kernel, Queue};
 use crate::backend::{DriverStream, Launch, NativeGraph};
 use crate::error::{Result, error};
-use crate::sync::Lock;
+use crate::threads::sync::Lock;
 
 /// Recorded work, to be replayed with [`Queue::replay`]. It keeps alive what it uses, and may be
 /// in flight several times at once, with different parameters. Cloning is cheap.

@@ -16,7 +16,7 @@ use crate::runtime::buffer::misplaced_parameter;
 use crate::runtime::launch_list::{LaunchList, Parameters};
 use crate::runtime::transfer::Transfer;
 use crate::runtime::{Arg, Arguments, Buffer, DeviceCore, Grid, Kernel};
-use crate::sync::Lock;
+use crate::threads::sync::Lock;
 
 const MAX_COMMANDS: usize = 10_000_000;
 

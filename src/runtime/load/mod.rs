@@ -19,7 +19,7 @@ use super::transfer::{Source, Transfer};
 use super::{Buffer, DeviceCore, callback};
 use crate::backend::{OpenFile, Side};
 use crate::error::Result;
-use crate::workers;
+use crate::threads::workers;
 
 /// The ranges of one file that go to the host, or to one device.
 pub(super) struct Route<'a> {

@@ -10,7 +10,7 @@ use crate::runtime::launch_list::LaunchList;
 use crate::runtime::signal::Timeline;
 use crate::runtime::transfer::Transfer;
 use crate::runtime::{Buffer, Graph, Timestamp};
-use crate::sync::locked;
+use crate::threads::sync::locked;
 
 /// A batch of this many commands, or of this many argument words, slows its submitter.
 const FULL_COMMANDS: usize = 4096;

@@ -14,8 +14,8 @@ use crate::backend::{DriverStream, Marker};
 use crate::error::{ErrorKind, Result};
 use crate::runtime::signal::Timeline;
 use crate::runtime::trace;
-use crate::sync::locked;
-use crate::workers::{Next, Task};
+use crate::threads::sync::locked;
+use crate::threads::workers::{Next, Task};
 
 const REAP_EVERY: Duration = Duration::from_millis(1);
 

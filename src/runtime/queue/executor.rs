@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::runtime::timestamp::Time;
 use crate::runtime::trace::{self, Track};
 use crate::runtime::transfer::{self, Transfer};
-use crate::sync::locked;
+use crate::threads::sync::locked;
 
 pub struct Executor {
     stream: Box<dyn Stream>,

@@ -34,7 +34,7 @@ use super::transfer::Transfer;
 use super::{Arg, Arguments, Buffer, Graph, Grid, Kernel, Signal, Timestamp};
 use crate::backend;
 use crate::error::{Error, Result, error};
-use crate::sync::Deadline;
+use crate::threads::sync::Deadline;
 
 /// Runs commands in order. Other queues are ordered against it only by signals.
 ///
@@ -323,7 +323,7 @@ impl Buffer {
         }
         let transfer = Transfer::copy(self, source)?;
         transfer.check_real()?;
-        crate::workers::get().start()?;
+        crate::threads::workers::get().start()?;
         // Both at once and in a fixed order, so that opposite copies cannot wait for each other.
         let (mut writing, mut reading) = if writer.id < reader.id {
             (writer.admit()?, reader.admit()?)

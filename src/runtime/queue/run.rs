@@ -10,8 +10,8 @@ use crate::error::{Error, Result, contain};
 use crate::runtime::callback;
 use crate::runtime::launch_list::Held;
 use crate::runtime::signal::Timeline;
-use crate::sync::locked;
-use crate::workers::{self, Next, Task};
+use crate::threads::sync::locked;
+use crate::threads::workers::{self, Next, Task};
 
 /// The right to run a queue, and the batch that is being run.
 pub struct Runner {

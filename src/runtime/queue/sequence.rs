@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::runtime::signal::Timeline;
 use crate::runtime::transfer::Transfer;
 use crate::runtime::{Arg, Buffer, Graph};
-use crate::sync::locked;
+use crate::threads::sync::locked;
 
 /// Replays that run one at a time, in the order in which they were submitted.
 ///

@@ -8,7 +8,7 @@ use super::Queue;
 use super::batch::Purpose;
 use super::state::{Blocker, Core};
 use crate::error::{Error, Result, error};
-use crate::sync::{Deadline, Lock};
+use crate::threads::sync::{Deadline, Lock};
 
 pub struct QueueSet {
     pub device_id: u64,

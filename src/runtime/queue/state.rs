@@ -14,8 +14,8 @@ use crate::error::{Error, ErrorKind, Result, bail};
 use crate::runtime::callback;
 use crate::runtime::signal::{Timeline, Waiter};
 use crate::runtime::transfer::Transfer;
-use crate::sync::{Monitor, MonitorGuard};
-use crate::workers::{self, Task};
+use crate::threads::sync::{Monitor, MonitorGuard};
+use crate::threads::workers::{self, Task};
 
 /// How much may pile up where the submitter cannot be made to wait, besides the command at the head.
 const MAX_PENDING: u64 = 1 << 20;

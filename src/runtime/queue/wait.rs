@@ -8,8 +8,8 @@ use super::state::{Core, Guard, State};
 use crate::backend::Side;
 use crate::error::{Error, ErrorKind, Result, bail, contain, error};
 use crate::runtime::callback;
-use crate::sync::Deadline;
-use crate::workers;
+use crate::threads::sync::Deadline;
+use crate::threads::workers;
 
 impl Core {
     #[inline]

@@ -10,7 +10,7 @@ use crate::error::{Error, Result, error};
 use crate::os::code::CodeRegion;
 use crate::os::fork::{self, ProcessLocal};
 use crate::os::memory::page_size;
-use crate::sync::locked;
+use crate::threads::sync::locked;
 
 /// The size of each part of an ordinary arena. A larger image gets an arena of its own.
 const ARENA: usize = 4 << 20;

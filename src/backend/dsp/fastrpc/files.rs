@@ -9,7 +9,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use super::message::Refusal;
-use crate::sync::locked;
+use crate::threads::sync::locked;
 use crate::{os, settings};
 
 const USUAL_FOLDERS: &str = "/dsp/cdsp:/vendor/dsp/cdsp:/usr/lib/dsp/cdsp:/usr/lib/rfsa/adsp:\

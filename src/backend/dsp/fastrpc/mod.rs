@@ -24,13 +24,14 @@ use session::Session;
 use watchdog::Watchdog;
 
 use super::{Call, Library, Link, OUT_OF_STACK, PATIENCE, call};
+use crate::backend::dsp::compiler as hexagon;
 use crate::backend::{DeviceInfo, Memory, Meter};
-use crate::compile::{ParamKind, hexagon};
+use crate::compile::ParamKind;
 use crate::error::{Error, Result, bail, error};
 use crate::log::log;
 use crate::os::fastrpc::{self, DRIVER_PATH, Failure, ION_PATH, Ion, IonBuffer, MAX_DESCRIPTORS};
 use crate::os::memory;
-use crate::sync::locked;
+use crate::threads::sync::locked;
 
 /// The method of a shared object's `entry` that runs a kernel.
 const RUN: u32 = 2;

@@ -10,7 +10,7 @@ use super::session::Session;
 use crate::error::Result;
 use crate::os::fastrpc::Ion;
 use crate::os::fork::ProcessLocal;
-use crate::sync::locked;
+use crate::threads::sync::locked;
 
 static PROCESS: ProcessLocal<Process> = ProcessLocal::new(Process::default);
 

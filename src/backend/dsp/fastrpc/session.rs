@@ -10,12 +10,12 @@ use std::time::Duration;
 use super::files::{Files, Folders, Offers};
 use super::message::words;
 use super::{cannot_open, listener};
-use crate::compile::hexagon;
+use crate::backend::dsp::compiler as hexagon;
 use crate::error::{Error, Result, bail, error};
 use crate::log::log;
 use crate::os;
 use crate::os::fastrpc::{DRIVER_PATH, Driver, Failure, Ion, IonBuffer};
-use crate::sync::{Deadline, locked};
+use crate::threads::sync::{Deadline, locked};
 
 const SHELL: &str = "fastrpc_shell_3";
 /// Well past the 2 MiB that the driver takes.

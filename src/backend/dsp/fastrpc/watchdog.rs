@@ -11,7 +11,7 @@ use std::time::Instant;
 use super::super::{IN_FLIGHT, PATIENCE};
 use super::session::Session;
 use crate::os;
-use crate::sync::locked;
+use crate::threads::sync::locked;
 
 /// When the running launch began, and where.
 type Running = Mutex<Option<(Instant, Arc<Session>)>>;

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 use crate::backend::Memory;
 use crate::error::{Error, Result, error};
 use crate::os::memory::SharedPages;
-use crate::sync::locked;
+use crate::threads::sync::locked;
 
 /// Where the guest maps it, and its size. `guest.c` has both too.
 const BASE: usize = 0x1000_0000;

@@ -8,7 +8,7 @@ use object::{
 };
 
 use super::arena::{Arena, Region};
-use crate::compile::hexagon::ENTRY;
+use crate::backend::dsp::compiler::ENTRY;
 use crate::error::{Error, Result, bail, error};
 
 /// The largest page of any version of qemu. Code has whole pages, which the guest maps again.
@@ -108,7 +108,7 @@ pub mod tests {
 
         /// The guest's addresses of the image and of its entry.
         pub fn link(&self, bytes: &[u8]) -> Result<(std::ops::Range<u32>, u32)> {
-            let imports = crate::compile::hexagon::IMPORTS.map(|name| (name, 0x1000));
+            let imports = crate::backend::dsp::compiler::IMPORTS.map(|name| (name, 0x1000));
             load(&self.0, bytes, &imports).map(|(region, entry)| (region.guest_range(), entry))
         }
     }

@@ -13,12 +13,12 @@ use std::time::{Duration, Instant};
 use super::arena::Arena;
 use crate::backend::dsp::OUT_OF_STACK;
 use crate::backend::dsp::call::{Call, MAX_REQUEST_WORDS};
-use crate::compile::hexagon;
+use crate::backend::dsp::compiler as hexagon;
 use crate::error::{Error, Result, bail, error};
 use crate::os::companion::Companion;
 use crate::os::futex;
 use crate::os::process::Exit;
-use crate::sync::locked;
+use crate::threads::sync::locked;
 
 /// What the guest offers, in the order of its table.
 const IMPORTS: [&str; 4] = ["HAP_mmap", "HAP_munmap", "HAP_perf_get_time_us", "HAP_power_set"];

@@ -18,8 +18,8 @@ use mailbox::{Code, Guest};
 use once_cell::sync::OnceCell;
 
 use super::{ALIGNMENT, Call, IN_FLIGHT, Library, Link, PATIENCE};
+use crate::backend::dsp::compiler as hexagon;
 use crate::backend::{DeviceInfo, Memory, Meter};
-use crate::compile::hexagon;
 use crate::error::{Result, error};
 use crate::os::process;
 use crate::settings;

@@ -1,0 +1,63 @@
+//! Compiles with nvcc, where there is no NVRTC.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use super::Code;
+use super::sm::Sm;
+use crate::backend::gpu::compiler::rtc;
+use crate::backend::gpu::compiler::search::Compiler;
+use crate::compile::toolchain;
+use crate::error::{Result, bail};
+use crate::log::log;
+use crate::os::process::{self, Finished};
+
+/// Asks the program which architectures it knows.
+pub fn describe(path: PathBuf) -> Result<Compiler> {
+    // It finds its parts relative to the name that it is run by.
+    let real = path.canonicalize().ok().filter(|real| real.ends_with("nvcc"));
+    let path = real.unwrap_or(path);
+    let finished = rtc::run_nvcc(&path, &["--list-gpu-code".into()], &[])?;
+    let names = String::from_utf8_lossy(&finished.output);
+    let architectures: Vec<_> = names.lines().filter_map(Sm::parse).map(|sm| sm.number).collect();
+    if architectures.is_empty() {
+        return Err(toolchain::failure(&path, &finished));
+    }
+    Ok(Compiler { path, is_program: true, architectures })
+}
+
+pub fn compile(
+    program: &Path,
+    source: &[u8],
+    args: &[OsString],
+    wants_cubin: bool,
+) -> Result<Code> {
+    let is_special = |byte: &u8| b"$`\"\\;&|\n".contains(byte);
+    if let Some(flag) = args.iter().find(|flag| flag.as_bytes().iter().any(is_special)) {
+        bail!(
+            InvalidArgument,
+            "nvcc would let a shell interpret the flag {flag:?}; install NVRTC, which takes flags as they are"
+        );
+    }
+    let input = [b"#line 1 \"<source>\"\n", source, b"\n"].concat();
+    let ptx = run(program, args, "-ptx", &input)?;
+    if !ptx.log.is_empty() {
+        log!(Warn, "{} says:\n{}", program.display(), ptx.log);
+    }
+    let cubin = match wants_cubin {
+        true => run(program, args, "-cubin", &input)?.output,
+        false => Vec::new(),
+    };
+    Ok(Code { ptx: ptx.output, cubin })
+}
+
+fn run(program: &Path, args: &[OsString], mode: &str, input: &[u8]) -> Result<Finished> {
+    let fixed = [mode, "-x", "cu", "-o", process::OUTPUT_PATH, process::INPUT_PATH];
+    let args: Vec<_> = args.iter().cloned().chain(fixed.map(OsString::from)).collect();
+    let finished = rtc::run_nvcc(program, &args, input)?;
+    if finished.exit.failed() || finished.output.is_empty() {
+        return Err(toolchain::failure(program, &finished));
+    }
+    Ok(finished)
+}

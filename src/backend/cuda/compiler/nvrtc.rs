@@ -1,0 +1,29 @@
+//! Compiles with NVRTC.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use super::Code;
+use crate::backend::gpu::compiler::rtc::NVRTC;
+use crate::error::{Error, Result};
+
+pub fn compile(
+    library: &Path,
+    source: &[u8],
+    args: &[OsString],
+    toolkit: &[PathBuf],
+) -> Result<Code> {
+    let folders = toolkit.iter().map(|folder| ["-I".as_ref(), folder.as_os_str()]);
+    let all: Vec<_> = args.iter().cloned().chain(folders.map(OsString::from_iter)).collect();
+    let made = NVRTC.compile(library, source, &[], &all, ["PTX", "CUBIN"]);
+    let [ptx, cubin] = made.map_err(|error| match toolkit.is_empty() {
+        true if error.to_string().contains("open source file") => Error::new(
+            error.kind(),
+            format_args!(
+                "{error}\nCUDA's own headers were not found; pip install nvidia-cuda-runtime, or set CUDA_HOME"
+            ),
+        ),
+        _ => error,
+    })?;
+    Ok(Code { ptx, cubin })
+}

@@ -1,0 +1,108 @@
+//! Finds NVRTC, its headers and NVIDIA's programs, in a toolkit or in NVIDIA's wheels.
+
+use std::path::{Path, PathBuf};
+
+use super::nvcc;
+use super::sm::Sm;
+use crate::backend::gpu::compiler::rtc::{self, NVRTC};
+use crate::backend::gpu::compiler::search::{self, Compiler, Search};
+use crate::compile::toolchain;
+use crate::error::{Result, bail};
+use crate::os::{file, process};
+use crate::settings;
+
+const NAMES: &[&str] = &["libnvrtc.so.13", "libnvrtc.so.12"];
+const INSTALL: &str =
+    "install the CUDA toolkit, or pip install nvidia-cuda-nvrtc nvidia-cuda-runtime";
+
+/// The folders that may have NVIDIA's `bin`, `include` and `lib`.
+fn roots() -> Vec<PathBuf> {
+    let mut roots = search::named_by(&["CUDA_HOME", "CUDA_PATH"]);
+    roots.extend(search::versions_in("/usr/local".as_ref(), "cuda"));
+    roots.push("/opt/cuda".into());
+    roots.extend(search::named_by(&["CONDA_PREFIX"]));
+    for site in search::site_packages() {
+        roots.extend(["nvidia/cu13", "nvidia/cuda_nvrtc"].map(|wheel| site.join(wheel)));
+    }
+    roots
+}
+
+fn library_folders() -> Vec<PathBuf> {
+    roots().iter().flat_map(|root| [root.join("lib64"), root.join("lib")]).collect()
+}
+
+/// Where programs are looked for. A chosen NVRTC brings its own, which understand its output.
+fn program_folders() -> Vec<PathBuf> {
+    let chosen = settings::NVRTC_LIB.get().and_then(|path| Path::new(&path).canonicalize().ok());
+    let beside = chosen.as_deref().and_then(|path| path.ancestors().nth(2)).map(PathBuf::from);
+    let bin = |root: PathBuf| root.join("bin");
+    let others = process::search_path().into_iter().chain(roots().into_iter().map(bin));
+    beside.map(bin).into_iter().chain(others).collect()
+}
+
+pub fn program(name: &str) -> Option<PathBuf> {
+    let mut paths = program_folders().into_iter().map(|folder| folder.join(name));
+    paths.find(|path| file::is_executable(path))
+}
+
+/// The first NVRTC that is old enough for `sm` and whose major version is at most `newest`, else
+/// any NVRTC, else nvcc.
+pub fn find(sm: Sm, newest: Option<u32>) -> Result<Compiler> {
+    let search = Search::new(&settings::NVRTC_LIB, NAMES, library_folders);
+    let programs = if search.chosen.is_some() { Vec::new() } else { program_folders() };
+    let purpose = newest.map_or_else(|| sm.to_string(), |major| format!("{sm} under CUDA {major}"));
+    search.cached(&purpose, &programs, || {
+        let (mut too_new, mut refusals) = (None, String::new());
+        let suits = |found: &Compiler, major| {
+            found.architectures.iter().any(|&known| known <= sm.number)
+                && newest.is_none_or(|newest| major <= newest)
+        };
+        for loaded in search.describe(&NVRTC) {
+            match loaded {
+                Ok((found, major)) if suits(&found, major) => return Ok(found),
+                Ok((found, _)) => too_new = too_new.or(Some(found)),
+                Err(error) if rtc::is_refusal(&error) => refusals += &format!("\n{error}"),
+                Err(error) => return Err(error),
+            }
+        }
+        if let Some(found) = too_new {
+            return Ok(found);
+        }
+        if let Some(name) = &search.chosen {
+            bail!(
+                Unavailable,
+                "TGRT_NVRTC_LIB is {name:?}, which is not a usable NVRTC; correct it, or unset it and {INSTALL}{refusals}"
+            );
+        }
+        match program("nvcc").map(nvcc::describe) {
+            Some(Ok(found)) => return Ok(found),
+            Some(Err(error)) if toolchain::is_transient(&error) => return Err(error),
+            Some(Err(error)) => refusals += &format!("\n{error}"),
+            None => {}
+        }
+        bail!(
+            Unavailable,
+            "no CUDA compiler was found (tried {}, CUDA_HOME, CUDA_PATH, /usr/local/cuda* and Python's packages, and then nvcc); {INSTALL}, or set TGRT_NVRTC_LIB{refusals}",
+            search.tried()
+        )
+    })
+}
+
+/// The folders of the headers that go with `compiler`. nvcc knows its own.
+pub fn header_folders(compiler: &Compiler) -> Vec<PathBuf> {
+    if compiler.is_program {
+        return Vec::new();
+    }
+    let has_headers = |folder: &PathBuf| folder.join("cuda_fp16.h").exists();
+    // As in a toolkit or the wheels of CUDA 13, in the wheels of CUDA 12, and on Debian.
+    let near = [(2, "include"), (3, "cuda_runtime/include"), (3, "include")];
+    let near =
+        near.iter().filter_map(|(up, to)| Some(compiler.path.ancestors().nth(*up)?.join(to)));
+    let elsewhere = || roots().into_iter().map(|root| root.join("include")).find(has_headers);
+    let Some(main) = near.into_iter().find(has_headers).or_else(elsewhere) else {
+        return Vec::new();
+    };
+    let extras = ["cccl", "../../cuda_cccl/include", "../../cuda_nvcc/include"];
+    let extras = extras.map(|extra| main.join(extra)).into_iter().filter(|extra| extra.is_dir());
+    [main].into_iter().chain(extras).collect()
+}

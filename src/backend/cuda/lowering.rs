@@ -1,0 +1,68 @@
+//! OpenCL C for NVIDIA's GPUs: PTX from clang alone, which the driver compiles when it is loaded.
+
+use crate::backend::cuda::compiler::sm::Sm;
+use crate::backend::gpu::lowering::{self as gpu, Dialect};
+use crate::compile::c::Job;
+use crate::compile::passes::{self, rotations};
+use crate::compile::portable::{Traits, entries, finish, ir};
+use crate::compile::{Binary, CompileOptions, Format, Target};
+use crate::error::{Result, bail};
+
+/// What the PTX is written for. Every clang knows these, and a driver translates PTX for any later
+/// GPU. Newer ones add nothing that OpenCL C can use.
+const BASELINES: [u32; 3] = [50, 70, 80];
+
+const DIALECT: Dialect = Dialect {
+    convention: "ptx_kernel",
+    local_id: "llvm.nvvm.read.ptx.sreg.tid",
+    group_id: "llvm.nvvm.read.ptx.sreg.ctaid",
+    barrier: "call void @llvm.nvvm.barrier0()",
+    fence: "call void @llvm.nvvm.membar.gl()",
+    declarations: "declare void @llvm.nvvm.barrier0()\ndeclare void @llvm.nvvm.membar.gl()",
+    in_parameters: ("ptr", "byval"),
+    annotate,
+};
+
+/// A bound on the group makes the driver use few enough registers for it.
+fn annotate(symbol: &str, node: usize, required: Option<[u32; 3]>) -> [String; 2] {
+    let bound = |sizes: [u32; 3]| {
+        let items = sizes.into_iter().fold(1, u32::saturating_mul);
+        format!(
+            "!nvvm.annotations = !{{!{node}}}\n!{node} = !{{ptr @{symbol}, !\"maxntidx\", i32 {items}}}"
+        )
+    };
+    [String::new(), required.map(bound).unwrap_or_default()]
+}
+
+/// PTX 7.0 came with CUDA 11.0, so no driver that libtgrt can use is too old for it.
+pub fn flags(sm: Sm) -> Vec<String> {
+    let baseline = BASELINES.into_iter().rfind(|&known| known <= sm.number).unwrap_or(BASELINES[0]);
+    vec![format!("-march=sm_{baseline}"), "--cuda-feature=+ptx70".into()]
+}
+
+/// A buffer is in global memory, where `ld.const` faults, and a `__constant` pointer may lead to a
+/// buffer or a table alike. So tables go there too.
+fn constant_as_global(ir: &str) -> String {
+    let parts = ir.split('"').enumerate().map(|(index, part)| match index % 2 {
+        0 => part.replace("addrspace(4)", "addrspace(1)"),
+        _ => part.into(),
+    });
+    parts.collect::<Vec<_>>().join("\"")
+}
+
+pub fn build(
+    job: &Job<'_>,
+    (target, sm): (&Target, Sm),
+    module: &ir::Module<'_>,
+    options: &CompileOptions,
+) -> Result<Binary> {
+    if sm.number < BASELINES[0] {
+        bail!(Unsupported, "OpenCL C needs sm_{} or newer, not {sm}", BASELINES[0]);
+    }
+    let (entries, (ir, traits)) = (entries(module, target.arch())?, gpu::lower(module, &DIALECT)?);
+    let ir = rotations::reduce_counts(&constant_as_global(&ir));
+    let flags = [&["-S", "-fno-verbose-asm"], passes::wide_integer_flags(&job.toolchain)].concat();
+    let ptx = finish(job, target, &ir, &flags)?;
+    let code = [(Format::Ptx, &ptx[..]), (Format::WorkGroups, &Traits::encode(&traits))];
+    Binary::new(&sm.to_string(), options.buffer_alignment, &entries, &code)
+}

@@ -1,0 +1,229 @@
+//! One open file, which all of a device's buffers share.
+//!
+//! Reads and writes are system calls, not a mapping, so a file that shrinks or fails gives an
+//! error and not `SIGBUS`.
+
+use std::fmt;
+use std::fs::{self, File};
+use std::io;
+use std::ops::Range;
+use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
+use std::ptr::NonNull;
+use std::sync::{Arc, Mutex};
+
+use crate::backend::Memory;
+use crate::error::{Error, Result, bail, error};
+use crate::os::direct::DirectReads;
+use crate::os::mapping::Mapping;
+use crate::os::storage::{self, Access, Identity};
+use crate::threads::sync::locked;
+
+pub struct OpenFile {
+    file: File,
+    path: PathBuf,
+    pub identity: Identity,
+    durability: Mutex<Durability>,
+}
+
+struct Durability {
+    /// We created the file, and have not synced its folder.
+    is_name_new: bool,
+    /// Linux reports a failed write-back once, and drops the data. A later success would be a lie.
+    failure: Option<Error>,
+}
+
+/// How to map a file. Start from the default and set what differs.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct MapOptions {
+    /// Read all of it in now, so that no kernel waits for a page.
+    pub prefault: bool,
+    /// Do that, and keep it in memory.
+    pub lock: bool,
+}
+
+/// What `path` names now, if that is something that can be opened as a file; `None` if nothing.
+pub(super) fn identify(path: &Path) -> Result<Option<Identity>> {
+    match fs::metadata(path) {
+        Ok(info) => check_kind(path, &info).map(Some),
+        Err(cause) => match fs::read_link(path) {
+            Ok(target) if cause.kind() == io::ErrorKind::NotFound => {
+                bail!(NotFound, "{path:?} is a dangling link: {target:?} does not exist")
+            }
+            _ => Ok(None),
+        },
+    }
+}
+
+fn check_kind(path: &Path, info: &fs::Metadata) -> Result<Identity> {
+    match storage::unseekable_kind(info.file_type()) {
+        Some(kind) => bail!(InvalidArgument, "{path:?} is {kind}, not a file"),
+        None => Ok(storage::identity(info)),
+    }
+}
+
+impl OpenFile {
+    /// Also says whether that created the file.
+    pub(super) fn open(path: &Path, access: Access) -> Result<(Self, bool)> {
+        let purpose = if access.write { " for writing" } else { "" };
+        let failed = |cause| Error::os(format_args!("cannot open {path:?}{purpose}"), cause);
+        let (file, is_name_new) = storage::open(path, access).map_err(failed)?;
+        let identity = check_kind(path, &file.metadata().map_err(failed)?)?;
+        let durability = Mutex::new(Durability { is_name_new, failure: None });
+        Ok((Self { file, path: path.into(), identity, durability }, is_name_new))
+    }
+
+    fn failure(&self, attempt: impl fmt::Display, cause: io::Error) -> Error {
+        error!(Io, "cannot {attempt} {:?}: {cause}", self.path)
+    }
+
+    /// Takes on the access of `other`, which is the same file.
+    pub(super) fn upgrade(&self, other: &Self) -> Result<()> {
+        storage::replace(&self.file, &other.file).map_err(|cause| self.failure("reopen", cause))
+    }
+
+    pub(super) fn size(&self) -> Result<u64> {
+        storage::size(&self.file).map_err(|cause| self.failure("find the size of", cause))
+    }
+
+    pub(super) fn check_size(&self, size: u64) -> Result<()> {
+        match self.size()? {
+            has if has < size => {
+                bail!(
+                    InvalidArgument,
+                    "{size} bytes were asked for, but {:?} has only {has}",
+                    self.path
+                )
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn reserve(&self, size: u64) -> Result<()> {
+        if storage::is_block_device(&self.file) {
+            return self
+                .check_size(size)
+                .map_err(|error| error.context("a block device cannot grow"));
+        }
+        storage::reserve(&self.file, size).map_err(|cause| self.failure("reserve space in", cause))
+    }
+
+    pub(super) fn is_deleted(&self) -> bool {
+        storage::is_deleted(&self.file)
+    }
+
+    /// Makes what has been written durable, through mappings too.
+    pub(super) fn flush(&self) -> Result<()> {
+        let mut state = locked(&self.durability);
+        if state.failure.is_none() {
+            let mut outcome = self.file.sync_data();
+            if std::mem::take(&mut state.is_name_new) {
+                outcome = outcome.and(storage::sync_name(&self.path));
+            }
+            state.failure =
+                outcome.err().map(|cause| self.failure("save what was written to", cause));
+        }
+        state.failure.clone().map_or(Ok(()), Err)
+    }
+
+    /// # Safety
+    /// `destination` is writable for `size` bytes.
+    pub unsafe fn read(&self, offset: u64, destination: *mut u8, size: usize) -> Result<()> {
+        // SAFETY: the caller makes the same promise.
+        unsafe { storage::read(&self.file, offset, destination, size) }.map_err(|cause| {
+            self.failure(format_args!("read {size} bytes at offset {offset} of"), cause)
+        })
+    }
+
+    pub fn seems_cached(&self, ranges: &[Range<u64>]) -> bool {
+        storage::seems_cached(&self.file, ranges)
+    }
+
+    pub fn direct_reads(&self, depth: usize) -> Result<DirectReads> {
+        DirectReads::new(&self.file, depth)
+            .map_err(|cause| self.failure("read directly from", cause))
+    }
+
+    /// Turns the outcome of a copy to or from a mapping, which needed the first `size` bytes of the
+    /// file, into an error that names it.
+    pub fn check_mapped_copy(&self, copied: io::Result<()>, size: u64) -> Result<()> {
+        let outcome = if self.size()? < size { Err(storage::shrunk()) } else { copied };
+        outcome.map_err(|cause| self.failure("copy through the mapping of", cause))
+    }
+
+    /// Maps a range. Only a `shared` mapping can change the file.
+    pub fn map(
+        &self,
+        offset: u64,
+        size: usize,
+        shared: bool,
+        options: MapOptions,
+    ) -> Result<Mapping> {
+        let failed = |cause| Error::os(format_args!("cannot map {:?}", self.path), cause);
+        if self.size()? < offset + size as u64 {
+            return Err(failed(storage::shrunk()));
+        }
+        let mapping = Mapping::new(&self.file, offset, size, shared).map_err(failed)?;
+        if options.lock && size > 0 {
+            mapping.lock().map_err(|cause| {
+                error!(
+                    OutOfMemory,
+                    "cannot lock {size} bytes of {:?} in memory: {cause}; raise RLIMIT_MEMLOCK (ulimit -l)",
+                    self.path
+                )
+            })?;
+        }
+        if (options.prefault || options.lock) && size > 0 {
+            mapping.prefault().map_err(failed)?;
+        }
+        Ok(mapping)
+    }
+}
+
+/// The start of a file, as a buffer's memory.
+pub(super) struct FileMemory {
+    pub file: Arc<OpenFile>,
+    pub is_writable: bool,
+}
+
+impl Memory for FileMemory {
+    fn host(&self) -> Option<NonNull<u8>> {
+        None
+    }
+
+    fn address(&self) -> Option<u64> {
+        None
+    }
+
+    fn native(&self) -> u64 {
+        self.file.file.as_raw_fd() as u64
+    }
+
+    fn file(&self) -> Option<&OpenFile> {
+        Some(&self.file)
+    }
+
+    fn check_writable(&self) -> Result<()> {
+        if !self.is_writable {
+            bail!(
+                InvalidArgument,
+                "{:?} is read-only, as it was allocated without TG_MEM_WRITE_FILE",
+                self.file.path
+            );
+        }
+        Ok(())
+    }
+
+    unsafe fn read(&self, offset: usize, destination: *mut u8, size: usize) -> Result<()> {
+        // SAFETY: the caller promises that the destination is writable.
+        unsafe { self.file.read(offset as u64, destination, size) }
+    }
+
+    unsafe fn write(&self, offset: usize, source: *const u8, size: usize) -> Result<()> {
+        // SAFETY: the caller promises that the source is readable.
+        unsafe { storage::write(&self.file.file, offset as u64, source, size) }.map_err(|cause| {
+            self.file.failure(format_args!("write {size} bytes at offset {offset} of"), cause)
+        })
+    }
+}

@@ -1,0 +1,204 @@
+//! Rewrites kernels for a GPU, which has work-items of its own. `nvidia` and `amd` each supply a
+//! [`Dialect`].
+//!
+//! A kernel takes what a work-group function does, but as parameters: whole words for each
+//! argument, then a [`Geometry`](super::Geometry) whose group is the launch's first. Words keep the
+//! layout ours, where drivers would each have a rule for a `double16`.
+
+use crate::compile::portable::ir::{self, Instruction, Kernel, Module, emit, unexpected};
+use crate::compile::portable::{
+    Geometry, LOCAL_ALIGNMENT, MAX_LOCAL_SIZE, Traits, signature, types,
+};
+use crate::compile::{Param, ParamKind};
+use crate::error::Result;
+
+/// How one maker's back end spells what differs.
+pub struct Dialect {
+    pub convention: &'static str,
+    /// The intrinsics for an item's place in its group and a group's in its launch, less the axis.
+    pub local_id: &'static str,
+    pub group_id: &'static str,
+    pub barrier: &'static str,
+    pub fence: &'static str,
+    /// Of what those two call.
+    pub declarations: &'static str,
+    /// The type of a pointer to bytes among the parameters, and the attribute that puts them there.
+    pub in_parameters: (&'static str, &'static str),
+    /// What follows a kernel's parameters, and any lines after its body. It is given the kernel's
+    /// symbol, a number for metadata of its own, and the size of group that it requires.
+    pub annotate: fn(&str, usize, Option<[u32; 3]>) -> [String; 2],
+}
+
+const AXES: [char; 3] = ['x', 'y', 'z'];
+/// Far above the numbers of clang's own metadata.
+const FIRST_NODE: usize = 90_000_000;
+
+/// The IR of all the kernels, and their traits.
+pub fn lower(module: &Module<'_>, dialect: &Dialect) -> Result<(String, Vec<Traits>)> {
+    let mut lines: Vec<String> = module.rest.iter().map(|&line| line.into()).collect();
+    lines.push(dialect.declarations.into());
+    lines.push(format!(
+        "@__tgrt_locals = external addrspace(3) global [0 x i8], align {LOCAL_ALIGNMENT}"
+    ));
+    for register in [dialect.local_id, dialect.group_id] {
+        lines.extend(AXES.map(|axis| format!("declare i32 @{register}.{axis}()")));
+    }
+    let mut all = Vec::new();
+    for (kernel, node) in module.kernels.iter().zip(FIRST_NODE..) {
+        let traits = Traits {
+            required_local: module.required_local(kernel),
+            max_local_size: MAX_LOCAL_SIZE,
+            ignores_groups: module.ignores_groups(kernel),
+        };
+        let mut writer = Writer { dialect, parameters: Vec::new(), lines: Vec::new() };
+        writer.arguments(kernel, &signature::params(module, kernel)?)?;
+        writer.geometry(traits.required_local);
+        writer.body(kernel, traits.ignores_groups)?;
+        let [trailer, after] = (dialect.annotate)(kernel.symbol, node, traits.required_local);
+        // clang's own attributes are dropped: they say which registers the kernel does not read.
+        lines.push(format!(
+            "define {} void @{}({}) convergent nounwind {trailer} {{\n  {}\n}}\n{after}",
+            dialect.convention,
+            kernel.symbol,
+            writer.parameters.join(", "),
+            writer.lines.join("\n  "),
+        ));
+        all.push(traits);
+    }
+    Ok((lines.join("\n"), all))
+}
+
+struct Writer<'a> {
+    dialect: &'a Dialect,
+    parameters: Vec<String>,
+    lines: Vec<String>,
+}
+
+impl Writer<'_> {
+    fn arguments(&mut self, kernel: &Kernel<'_>, params: &[Param]) -> Result<()> {
+        let mut locals_end = String::from("0");
+        for (id, (text, param)) in kernel.parameters.iter().zip(params).enumerate() {
+            match param.kind {
+                ParamKind::Buffer => self.parameters.push(format!("{text} %v{id}")),
+                ParamKind::Bytes => self.bytes(id, text, param)?,
+                ParamKind::Local => {
+                    let (padding, mask) = (LOCAL_ALIGNMENT - 1, -i64::from(LOCAL_ALIGNMENT));
+                    self.parameters.push(format!("i64 %word{id}"));
+                    emit!(
+                        self,
+                        "%v{id} = getelementptr i8, ptr addrspace(3) @__tgrt_locals, i64 {locals_end}",
+                        "%padded{id} = add i64 %word{id}, {padding}",
+                        "%size{id} = and i64 %padded{id}, {mask}",
+                        "%end{id} = add i64 {locals_end}, %size{id}",
+                    );
+                    locals_end = format!("%end{id}");
+                }
+                _ => {
+                    let (type_name, bits) = (types::first(text)?, 8 * param.size);
+                    let cast = if bits < 64 { "trunc" } else { "bitcast" };
+                    self.parameters.push(format!("i64 %word{id}"));
+                    emit!(
+                        self,
+                        "%bits{id} = {cast} i64 %word{id} to i{bits}",
+                        "%v{id} = bitcast i{bits} %bits{id} to {type_name}",
+                    );
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// A struct or a vector.
+    fn bytes(&mut self, id: usize, text: &str, param: &Param) -> Result<()> {
+        let ((pointer, attribute), alignment) = (self.dialect.in_parameters, param.alignment);
+        let words = format!("[{} x i64]", param.size.div_ceil(8));
+        self.parameters.push(format!("{pointer} {attribute}({words}) align 8 %words{id}"));
+        if types::attribute(text, attribute).is_none() {
+            let space = types::attribute(text, "addrspace");
+            let space = space.map(|space| format!(" addrspace({space})")).unwrap_or_default();
+            let type_name = types::first(text)?;
+            emit!(self, "%v{id} = load {type_name}{space}, {pointer} %words{id}, align 8");
+        } else if alignment > 8 && attribute == "byval" {
+            emit!(
+                self,
+                "%v{id} = alloca {words}, align {alignment}",
+                "%copy{id} = load {words}, ptr %words{id}, align 8",
+                "store {words} %copy{id}, ptr %v{id}, align {alignment}",
+            );
+        } else {
+            emit!(self, "%v{id} = getelementptr i8, {pointer} %words{id}, i64 0");
+        }
+        Ok(())
+    }
+
+    /// Defines a value for each request, under the request's own name.
+    fn geometry(&mut self, required: Option<[u32; 3]>) {
+        const { assert!(Geometry::WORDS == 4 * 3 + 1) };
+        for name in ["first_group", "num_groups", "given_size", "global_size"] {
+            self.parameters.extend([0, 1, 2].map(|n| format!("i64 %{name}_{n}")));
+        }
+        self.parameters.push("i64 %work_dim".into());
+        let Dialect { local_id, group_id, .. } = self.dialect;
+        for (n, axis) in AXES.into_iter().enumerate() {
+            match required {
+                Some(sizes) => {
+                    self.lines.push(format!("%local_size_{n} = add i64 {}, 0", sizes[n]))
+                }
+                // The mask only tells LLVM that narrow arithmetic will do.
+                None => emit!(self, "%local_size_{n} = and i64 %given_size_{n}, 65535"),
+            }
+            emit!(
+                self,
+                "%item_{n} = call i32 @{local_id}.{axis}()",
+                "%local_id_{n} = zext i32 %item_{n} to i64",
+                "%group_{n} = call i32 @{group_id}.{axis}()",
+                "%wide_group_{n} = zext i32 %group_{n} to i64",
+                "%group_id_{n} = add nuw nsw i64 %first_group_{n}, %wide_group_{n}",
+                "%first_{n} = mul nuw nsw i64 %group_id_{n}, %local_size_{n}",
+                "%global_id_{n} = add nuw nsw i64 %first_{n}, %local_id_{n}",
+            );
+        }
+    }
+
+    /// If groups `may_be_cut` short, the items beyond the grid leave at once.
+    fn body(&mut self, kernel: &Kernel<'_>, may_be_cut: bool) -> Result<()> {
+        // Only in the first block does a variable have a fixed place in the frame.
+        let is_variable = |instruction: &&Instruction| instruction.opcode() == "alloca";
+        kernel.instructions().filter(is_variable).try_for_each(|each| self.instruction(each))?;
+        let start = kernel.parameters.len();
+        if may_be_cut {
+            for n in 0..3 {
+                emit!(self, "%within_{n} = icmp ult i64 %global_id_{n}, %global_size_{n}");
+            }
+            emit!(
+                self,
+                "%within_plane = and i1 %within_0, %within_1",
+                "%within = and i1 %within_plane, %within_2",
+                "br i1 %within, label %v{start}, label %beyond",
+                "beyond:",
+                "ret void",
+            );
+        } else {
+            emit!(self, "br label %v{start}");
+        }
+        for block in &kernel.blocks {
+            self.lines.push(format!("v{}:", block.label));
+            let mut rest = block.instructions.iter().filter(|each| !is_variable(each));
+            rest.try_for_each(|each| self.instruction(each))?;
+        }
+        Ok(())
+    }
+
+    fn instruction(&mut self, instruction: &Instruction) -> Result<()> {
+        let text = match (instruction.request(), instruction.result) {
+            (Some("barrier"), _) => self.dialect.barrier.into(),
+            (Some("fence"), _) => self.dialect.fence.into(),
+            (Some(request), Some(_)) => format!("add i64 %{request}, 0"),
+            (Some(_), None) => return Err(unexpected(&instruction.text)),
+            (None, _) => ir::renamed(&instruction.text, |id| format!("%v{id}")),
+        };
+        let result = instruction.result.map(|id| format!("%v{id} = ")).unwrap_or_default();
+        self.lines.push(result + &text);
+        Ok(())
+    }
+}

@@ -1,0 +1,74 @@
+//! Finds hiprtc and its headers, and checks that it knows the GPU.
+
+use std::path::{Path, PathBuf};
+
+use crate::backend::gpu::compiler::rtc::{self, HIPRTC};
+use crate::backend::gpu::compiler::search::{self, Compiler, Search};
+use crate::compile::target::Arch;
+use crate::error::{Result, bail};
+use crate::settings;
+
+/// Early in ROCm 5, hiprtc was a part of the runtime.
+const NAMES: &[&str] = &["libhiprtc.so.7", "libhiprtc.so.6", "libhiprtc.so.5", "libamdhip64.so.5"];
+const INSTALL: &str = "install ROCm's hip-runtime-amd";
+
+fn library_folders() -> Vec<PathBuf> {
+    let mut roots = search::named_by(&["ROCM_PATH", "HIP_PATH"]);
+    roots.extend(search::versions_in("/opt".as_ref(), "rocm"));
+    roots.extend(search::named_by(&["CONDA_PREFIX"]));
+    roots.iter().flat_map(|root| [root.join("lib"), root.join("lib64")]).collect()
+}
+
+/// The path of a hiprtc that knows `model`. It would crash on one that it does not.
+pub fn find(model: u16) -> Result<PathBuf> {
+    let (search, arch) =
+        (Search::new(&settings::HIPRTC_LIB, NAMES, library_folders), Arch::AmdGpu(model));
+    let found = search.cached(&arch.to_string(), &[], || {
+        let mut refusals = String::new();
+        for described in search.describe(&HIPRTC) {
+            match described {
+                Ok((found, _)) => return Ok(without_broken_architectures(found)),
+                Err(error) if rtc::is_refusal(&error) => refusals += &format!("\n{error}"),
+                Err(error) => return Err(error),
+            }
+        }
+        match &search.chosen {
+            Some(name) => bail!(
+                Unavailable,
+                "TGRT_HIPRTC_LIB is {name:?}, which is not a usable hiprtc; correct it, or unset it and {INSTALL}{refusals}"
+            ),
+            None => bail!(
+                Unavailable,
+                "no HIP compiler was found (tried {}, ROCM_PATH and /opt/rocm*); {INSTALL}, or set TGRT_HIPRTC_LIB{refusals}",
+                search.tried()
+            ),
+        }
+    })?;
+    if !found.architectures.contains(&model.into()) {
+        let known: Vec<_> =
+            found.architectures.iter().map(|known| format!("gfx{known:x}")).collect();
+        bail!(
+            InvalidArgument,
+            "unknown target \"{arch}\": {} knows only {}",
+            found.path.display(),
+            known.join(", ")
+        );
+    }
+    Ok(found.path)
+}
+
+fn without_broken_architectures(mut found: Compiler) -> Compiler {
+    // comgr lists gfx6, but that has no flat addresses, and compiling HIP for it aborts.
+    found.architectures.retain(|&model| model >= 0x700);
+    // ROCm 5.2 crashes on these, whatever its comgr says.
+    if found.path.to_string_lossy().contains("libamdhip64.so.5.2.") {
+        found.architectures.retain(|&model| model < 0x1100);
+    }
+    found
+}
+
+/// The folder of the headers that go with `hiprtc`, if they are installed.
+pub fn header_folders(hiprtc: &Path) -> Vec<PathBuf> {
+    let near = hiprtc.ancestors().skip(2).take(2).map(|root| root.join("include"));
+    near.filter(|folder| folder.join("hip").is_dir()).take(1).collect()
+}

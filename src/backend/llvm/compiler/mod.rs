@@ -1,0 +1,133 @@
+//! Compiles LLVM's text IR to a relocatable object, with the libLLVM that is installed.
+//!
+//! IR that verifies can still make LLVM abort, and two LLVMs in one process can clash, so the
+//! library is never loaded here. It runs in a helper process, whose source is in `helper/`.
+
+mod helper;
+mod library;
+mod locate;
+mod signature;
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::time::Instant;
+
+use object::ObjectSymbol;
+
+use crate::compile::cache::{self, Key, Made};
+use crate::compile::encoding::{Reader, Writer};
+use crate::compile::target::Arch;
+use crate::compile::{Binary, CompileOptions, Entry, Format, Signature, Target, elf, passes};
+use crate::error::{Error, Result, bail, error};
+use crate::log::log;
+use crate::os;
+use crate::os::resident::Answer;
+pub(crate) use library::Library;
+pub(crate) use signature::Function;
+
+/// Fails, saying what to install, unless IR can be compiled here.
+pub fn check_available() -> Result<()> {
+    library::find().map(drop)
+}
+
+pub fn compile(target: &Target, source: &[u8], options: &CompileOptions) -> Result<Binary> {
+    let level = level(&options.flags)?;
+    let is_strict = target.arch() == Arch::X86_64 && options.buffer_alignment == 0;
+    let relaxed = str::from_utf8(source).ok().filter(|_| is_strict).map(passes::unaligned::allow);
+    let source = relaxed.as_ref().map_or(source, String::as_bytes);
+    let library = library::find()?;
+    // Features that this LLVM does not know are not used, and so not needed.
+    let target = target.known_to_clang(library.major);
+    let features: Vec<_> = target.features().map(|feature| feature.name).collect();
+    let tuned = target.is_native() && target.arch() == Arch::X86_64;
+    let mut request = Writer::default();
+    request.u32(helper::COMPILE);
+    describe_machine(&mut request, target.arch(), &features);
+    request.u32(tuned.into()).u32(level).u64(source.len() as u64);
+
+    let mut key = Key::new("llvm");
+    key.add(library.path.as_os_str().as_encoded_bytes()).add(&request.0).add(source);
+    key.add(options.buffer_alignment.to_le_bytes());
+    key.add(if tuned { os::cpu::model() } else { 0 }.to_le_bytes());
+    cache::get_or_make(&key, || -> Result<Made<Binary>> {
+        let started = Instant::now();
+        let answer = helper::ask(&library, &[&request.0, source])?;
+        let (functions, object) = accept(&answer, &library, target.arch(), source)?;
+        let entries = entries(functions, object, target.arch())?;
+        let code = [(Format::Elf, object)];
+        let binary = Binary::new(&target.to_string(), options.buffer_alignment, &entries, &code)?;
+        log!(Info, "compiled {} bytes of LLVM IR in {:.1?}", source.len(), started.elapsed());
+        Ok((binary, Some(vec![library.path.clone()])))
+    })
+}
+
+/// The optimisation level that `flags` select. As with a C compiler, the last one counts.
+fn level(flags: &[OsString]) -> Result<u32> {
+    flags.iter().try_fold(2, |_, flag| match flag.as_encoded_bytes() {
+        &[b'-', b'O', digit @ b'0'..=b'3'] => Ok((digit - b'0').into()),
+        _ => bail!(InvalidArgument, "{flag:?} is not a flag for LLVM IR; use -O0, -O1, -O2 or -O3"),
+    })
+}
+
+/// Writes LLVM's names for the code generator, the triple, the processor and its features.
+fn describe_machine(request: &mut Writer, arch: Arch, features: &[&str]) {
+    let (backend, triple, processor) = match arch {
+        Arch::X86_64 => ("X86", "x86_64-unknown-linux-gnu", "x86-64".into()),
+        Arch::Aarch64 => ("AArch64", "aarch64-unknown-linux-gnu", "generic".into()),
+        Arch::Hexagon(_) => ("Hexagon", arch.triple(), arch.to_string()),
+        Arch::AmdGpu(_) => ("AMDGPU", arch.triple(), arch.to_string()),
+        Arch::Nvidia(_) => ("NVPTX", arch.triple(), arch.to_string()),
+    };
+    let spell = |&feature: &&str| match feature {
+        "fp16" => "+fullfp16".into(),
+        // It is clang that makes the one imply the other.
+        "sse4.2" => "+sse4.2,+crc32".into(),
+        _ => format!("+{feature}"),
+    };
+    let features: Vec<String> = features.iter().map(spell).collect();
+    request.bytes(backend).bytes(triple).bytes(processor).bytes(features.join(","));
+}
+
+/// The functions and the object of a good answer, else the error that the answer amounts to.
+fn accept<'a>(
+    answer: &'a Answer,
+    library: &Library,
+    arch: Arch,
+    source: &[u8],
+) -> Result<(Vec<Function>, &'a [u8])> {
+    // The C API has no way to ask, and LLVM goes on with a processor of its own choice.
+    if answer.log.starts_with(&format!("'{arch}' is not a recognized processor")) {
+        bail!(InvalidArgument, "unknown target \"{arch}\": {library} has no such processor");
+    }
+    let failure = |how: &dyn std::fmt::Display| -> Error {
+        let separator = if answer.log.is_empty() { "" } else { ":\n" };
+        let places = locate::notes(&answer.log, &String::from_utf8_lossy(source));
+        error!(Compile, "{library} {how}{separator}{}{places}", answer.log)
+    };
+    let mut reader = Reader::new(answer.reply.as_ref().map_err(|exit| failure(exit))?, "reply");
+    let made = reader.list(Function::read).and_then(|functions| Ok((functions, reader.bytes()?)));
+    let made = made.map_err(|_| failure(&"refused the IR"))?;
+    if !answer.log.is_empty() {
+        log!(Warn, "{library} says:\n{}", answer.log);
+    }
+    Ok(made)
+}
+
+fn entries(functions: Vec<Function>, object: &[u8], arch: Arch) -> Result<Vec<Entry>> {
+    let entry = |function: Function| Entry { signature: function.judge(arch), name: function.name };
+    if matches!(arch, Arch::AmdGpu(_)) {
+        return Ok(functions.into_iter().filter(Function::is_gpu_kernel).map(entry).collect());
+    }
+    // The object decides: optimising drops some functions, and module assembly adds others.
+    let mut signatures: HashMap<_, _> =
+        functions.into_iter().map(entry).map(|entry| (entry.name, entry.signature)).collect();
+    let aligned = elf::Aligned::new(object);
+    let (file, _) = aligned.parse()?;
+    let mut symbols: Vec<_> = elf::entry_symbols(&file).collect();
+    symbols.sort_by_key(|(_, symbol)| symbol.address());
+    let entries = symbols.into_iter().map(|(name, _)| Entry {
+        name: name.into(),
+        signature: signatures.remove(name).unwrap_or(Signature::Unknown),
+    });
+    Ok(entries.collect())
+}

@@ -1,0 +1,224 @@
+//! Just enough of the text that clang prints for IR, to rearrange a kernel's instructions.
+//!
+//! Values and blocks are all numbers there, as in `%12`, and each instruction is one line.
+
+use std::collections::HashMap;
+
+use super::inlining;
+use super::types::Types;
+use crate::compile::passes::text::structure;
+pub use crate::compile::passes::text::{parenthesised, split, unquoted};
+use crate::compile::target::Arch;
+use crate::error::{Error, Result, bail, error};
+
+/// The number of a value or a block.
+pub type Id = u32;
+
+pub struct Module<'a> {
+    pub text: &'a str,
+    /// Every line outside the functions' definitions.
+    pub rest: Vec<&'a str>,
+    pub kernels: Vec<Kernel<'a>>,
+    pub types: Types<'a>,
+    metadata: HashMap<&'a str, &'a str>,
+}
+
+pub struct Kernel<'a> {
+    /// What follows the `@`, with any quotes.
+    pub symbol: &'a str,
+    /// Each one's type and attributes. Their values are numbered from 0.
+    pub parameters: Vec<&'a str>,
+    /// The attributes and metadata after the parameters.
+    pub trailer: &'a str,
+    pub blocks: Vec<Block>,
+}
+
+#[derive(Clone)]
+pub struct Block {
+    pub label: Id,
+    pub instructions: Vec<Instruction>,
+}
+
+#[derive(Clone)]
+pub struct Instruction {
+    pub result: Option<Id>,
+    pub text: String,
+}
+
+/// Adds formatted lines of IR to the `lines` of `writer`.
+macro_rules! emit {
+    ($writer:ident, $($line:literal),+ $(,)?) => { $writer.lines.extend([$(format!($line)),+]) };
+}
+
+pub(crate) use emit;
+
+pub fn unexpected(text: &str) -> Error {
+    error!(Compile, "this version of clang made IR that libtgrt does not understand: {text}")
+}
+
+/// Where each value or block is named in `text`.
+fn mentions(text: &str) -> impl Iterator<Item = (std::ops::Range<usize>, Id)> {
+    structure(text).filter(|&(_, c, _)| c == '%').filter_map(|(at, ..)| {
+        let digits = text[at + 1..].bytes().take_while(u8::is_ascii_digit).count();
+        Some((at..at + 1 + digits, text[at + 1..][..digits].parse().ok()?))
+    })
+}
+
+pub fn ids(text: &str) -> impl Iterator<Item = Id> {
+    mentions(text).map(|(_, id)| id)
+}
+
+/// `text` with each value or block as `name` spells it.
+pub fn renamed(text: &str, mut name: impl FnMut(Id) -> String) -> String {
+    let (mut result, mut done) = (String::new(), 0);
+    for (range, id) in mentions(text) {
+        result.extend([&text[std::mem::replace(&mut done, range.end)..range.start], &name(id)]);
+    }
+    result + &text[done..]
+}
+
+/// A name without the types of an overload.
+fn plain(symbol: &str) -> &str {
+    let demangled = symbol.strip_prefix("_Z").and_then(|rest| {
+        let digits = rest.bytes().take_while(u8::is_ascii_digit).count();
+        rest[digits..].get(..rest[..digits].parse().ok()?)
+    });
+    demangled.unwrap_or(symbol)
+}
+
+/// The functions that `text` calls and nothing will define.
+pub fn undefined(text: &str) -> impl Iterator<Item = &str> {
+    let declared = text
+        .lines()
+        .filter_map(|line| line.strip_prefix("declare ")?.split_once('@')?.1.split('(').next());
+    declared.filter(|name| !name.starts_with("llvm.") && !name.starts_with("__tgrt_")).map(plain)
+}
+
+impl Instruction {
+    pub fn opcode(&self) -> &str {
+        let text = ["tail ", "notail "]
+            .iter()
+            .find_map(|mark| self.text.strip_prefix(mark))
+            .unwrap_or(&self.text);
+        text.split(' ').next().unwrap_or_default()
+    }
+
+    pub fn callee(&self) -> Option<&str> {
+        let (_, call) = self.text.split_once('@').filter(|_| self.opcode() == "call")?;
+        call.split('(').next()
+    }
+
+    /// What it asks of the target, such as `local_id_0` or `barrier`.
+    pub fn request(&self) -> Option<&str> {
+        self.callee()?.strip_prefix("__tgrt_")
+    }
+}
+
+impl<'a> Kernel<'a> {
+    fn parse(head: &'a str, body: &mut dyn Iterator<Item = &'a str>) -> Option<Self> {
+        let (symbol, list, trailer) = parenthesised(head.split_once('@')?.1)?;
+        let parameters = split(list, ',').into_iter().map(|text| Some(text.rsplit_once(' ')?.0));
+        let parameters: Vec<_> = parameters.collect::<Option<_>>()?;
+        let mut blocks = vec![Block { label: parameters.len() as Id, instructions: Vec::new() }];
+        while let Some(line) = body.next() {
+            let Some(line) = line.strip_prefix("  ") else {
+                if let Some((label, _)) = line.split_once(':') {
+                    blocks.push(Block { label: label.parse().ok()?, instructions: Vec::new() });
+                }
+                continue;
+            };
+            let (result, text) =
+                match line.strip_prefix('%').and_then(|line| line.split_once(" = ")) {
+                    Some((result, text)) => (Some(result.parse().ok()?), text),
+                    None => (None, line),
+                };
+            let mut text = String::from(text);
+            // The cases of a switch have a line each.
+            let mut is_open = text.ends_with('[');
+            while is_open {
+                let case = body.next()?.trim();
+                text.extend([" ", case]);
+                is_open = !case.starts_with(']');
+            }
+            blocks.last_mut()?.instructions.push(Instruction { result, text });
+        }
+        Some(Self { symbol, parameters, trailer: trailer.trim_end_matches('{'), blocks })
+    }
+
+    pub fn name(&self) -> String {
+        unquoted(self.symbol)
+    }
+
+    pub fn instructions(&self) -> impl Iterator<Item = &Instruction> {
+        self.blocks.iter().flat_map(|block| &block.instructions)
+    }
+
+    /// Whether it asks for anything that starts with one of `requests`.
+    pub fn asks_for(&self, requests: &[&str]) -> bool {
+        let mut asked = self.instructions().filter_map(Instruction::request);
+        asked.any(|asked| requests.iter().any(|request| asked.starts_with(request)))
+    }
+}
+
+impl<'a> Module<'a> {
+    /// Keeps only the kernels, since they have inlined all else.
+    pub fn parse(text: &'a str, arch: Arch) -> Result<Self> {
+        let (mut rest, mut kernels, mut lines) = (Vec::new(), Vec::new(), text.lines());
+        while let Some(line) = lines.next() {
+            if !line.starts_with("define ") {
+                rest.push(line);
+                continue;
+            }
+            let mut body = lines.by_ref().take_while(|&line| line != "}");
+            if inlining::is_kernel(line) {
+                kernels.push(Kernel::parse(line, &mut body).ok_or_else(|| unexpected(line))?);
+            } else {
+                body.for_each(drop);
+            }
+        }
+        let callee = kernels
+            .iter()
+            .flat_map(Kernel::instructions)
+            .filter_map(Instruction::callee)
+            .find(|name| !name.starts_with("llvm.") && !name.starts_with("__tgrt_"));
+        if let Some(callee) = callee {
+            bail!(
+                Compile,
+                "{} cannot be inlined; OpenCL C does not allow recursion",
+                plain(callee)
+            );
+        }
+        let definitions = || rest.iter().filter_map(|line| line.split_once(" = "));
+        let metadata = definitions().filter(|(name, _)| name.starts_with('!')).collect();
+        let named =
+            definitions().filter_map(|(name, value)| Some((name, value.strip_prefix("type ")?)));
+        let types = Types::new(named.collect(), arch);
+        Ok(Self { text, rest, kernels, types, metadata })
+    }
+
+    /// The items of a kernel's list of metadata, as plain strings and numbers.
+    pub fn attached(&self, kernel: &Kernel<'_>, name: &str) -> Vec<String> {
+        let node = kernel
+            .trailer
+            .split(' ')
+            .skip_while(|word| word.strip_prefix('!') != Some(name))
+            .nth(1);
+        let list =
+            node.and_then(|node| self.metadata.get(node)?.strip_prefix("!{")?.strip_suffix('}'));
+        let item = |text: &str| {
+            unquoted(text.strip_prefix('!').or(text.strip_prefix("i32 ")).unwrap_or(text))
+        };
+        split(list.unwrap_or_default(), ',').into_iter().map(item).collect()
+    }
+
+    pub fn required_local(&self, kernel: &Kernel<'_>) -> Option<[u32; 3]> {
+        let sizes = self.attached(kernel, "reqd_work_group_size");
+        sizes.iter().flat_map(|size| size.parse()).collect::<Vec<_>>().try_into().ok()
+    }
+
+    /// Whether `kernel` cannot tell how its work-items are grouped.
+    pub fn ignores_groups(&self, kernel: &Kernel<'_>) -> bool {
+        !kernel.asks_for(&["local_", "group_id", "num_groups", "barrier"])
+            && self.required_local(kernel).is_none()
+    }
+}

@@ -1,0 +1,303 @@
+//! One user's part of a bundle: state, arenas, what is bound, and a graph for each function.
+
+use std::fmt;
+use std::sync::Mutex;
+
+use once_cell::sync::OnceCell;
+
+use super::{Bundle, BundleTensor, Role, recording};
+use crate::error::{Result, bail, error};
+use crate::runtime::{Extents, Sequence};
+use crate::threads::sync::locked;
+use crate::{AllocOptions, Arg, Buffer, Graph, Queue, Recorder};
+
+/// A [`Bundle`] that can run. Its runs and resets happen one at a time, in the order of the calls,
+/// whichever queues they are on. Different instances are independent.
+///
+/// Where a method takes a function's name, `None` means the bundle's only function.
+pub struct Instance {
+    bundle: Bundle,
+    functions: Vec<Recorded>,
+    /// Returns all state to its initial value.
+    reset: Graph,
+    sequence: Sequence,
+    /// The state and arenas that have a name, and whose buffers can therefore be bound.
+    exposed: Vec<(usize, Buffer)>,
+    /// For each tensor, what it is now.
+    values: Mutex<Vec<Option<Value>>>,
+    /// For each input that a run would have overwritten, where it is copied first.
+    staging: Vec<OnceCell<Buffer>>,
+}
+
+struct Recorded {
+    /// The tensors that are the graph's parameters, in ascending order.
+    ports: Vec<usize>,
+    graph: Graph,
+}
+
+#[derive(Clone)]
+enum Value {
+    Buffer(Buffer),
+    Integer(i64),
+}
+
+impl Instance {
+    pub(super) fn new(bundle: Bundle) -> Result<Self> {
+        let (loaded, contents) = (bundle.loaded()?, &*bundle.0);
+        let (mut fixed, mut reset) = (loaded.data.clone(), Recorder::new(loaded.device.clone()));
+        let (mut initial, mut exposed) = (Vec::new(), Vec::new());
+        for (index, tensor) in contents.tensors.iter().enumerate() {
+            if !matches!(tensor.role, Role::State | Role::Arena) {
+                continue;
+            }
+            let (data, is_named) = (loaded.data[index].as_ref(), !tensor.name.is_empty());
+            let is_readable = tensor.role == Role::State || is_named;
+            let own = allocate(&bundle, tensor, is_readable && data.is_none())?;
+            match data {
+                Some(data) => reset.copy(&own, data)?,
+                None if tensor.role == Role::State => reset.fill(&own, &[0])?,
+                None => {}
+            }
+            initial.extend(data.map(|data| (own.clone(), data.clone())));
+            exposed.extend(is_named.then(|| (index, own.clone())));
+            fixed[index] = Some(own);
+        }
+        // SAFETY: nothing else uses these buffers meanwhile.
+        unsafe { crate::load(&initial, |_, _| Ok(())) }?;
+        let mut ports = vec![Vec::new(); contents.manifest.functions.len()];
+        for (index, tensor) in contents.tensors.iter().enumerate() {
+            tensor.function.inspect(|&function| ports[function].push(index));
+        }
+        let functions = contents.manifest.functions.iter().zip(ports).map(|(function, ports)| {
+            let graph = recording::record(function, &ports, &contents.tensors, &fixed, loaded)
+                .map_err(|error| error.context(format_args!("function {:?}", function.name)))?;
+            Ok(Recorded { ports, graph })
+        });
+        Ok(Self {
+            functions: functions.collect::<Result<_>>()?,
+            reset: reset.finish(),
+            sequence: Sequence::default(),
+            exposed,
+            staging: vec![OnceCell::new(); fixed.len()],
+            values: Mutex::new(fixed.into_iter().map(|it| it.map(Value::Buffer)).collect()),
+            bundle,
+        })
+    }
+
+    /// The index of an input, output or variable.
+    fn port(&self, function: Option<&str>, name: &str) -> Result<usize> {
+        let (ports, tensors) =
+            (&self.functions[self.bundle.function(function)?].ports, self.bundle.tensors());
+        ports.iter().copied().find(|&port| tensors[port].name == name).ok_or_else(|| {
+            let names: Vec<_> = ports.iter().map(|&port| &tensors[port].name).collect();
+            error!(
+                NotFound,
+                "the function has no input, output or variable {name:?}; it has {names:?}"
+            )
+        })
+    }
+
+    /// Sets what later runs use for an input or output, which takes a buffer of the device with at
+    /// least its size, or for a variable, which takes an integer in its range.
+    pub fn bind(&self, function: Option<&str>, name: &str, value: Arg<'_>) -> Result<()> {
+        let (port, value) = self.binding(function, name, value)?;
+        // Dropped after the lock, since letting go of a buffer may call the host.
+        let _old = locked(&self.values)[port].replace(value);
+        Ok(())
+    }
+
+    fn binding(
+        &self,
+        function: Option<&str>,
+        name: &str,
+        value: Arg<'_>,
+    ) -> Result<(usize, Value)> {
+        let port = self.port(function, name)?;
+        let value = self.check(&self.bundle.tensors()[port], value);
+        Ok((port, value.map_err(|error| error.context(format_args!("cannot bind {name:?}")))?))
+    }
+
+    fn check(&self, tensor: &BundleTensor, value: Arg<'_>) -> Result<Value> {
+        let BundleTensor { dtype, shape, size, range: (least, most), .. } = tensor;
+        let integer = |value| match (*least..=*most).contains(&value) {
+            true => Ok(Value::Integer(value)),
+            false => bail!(InvalidArgument, "{value} is outside its range, {least} to {most}"),
+        };
+        match (tensor.role, value) {
+            (Role::Variable, Arg::I32(value)) => integer(value.into()),
+            (Role::Variable, Arg::I64(value)) => integer(value),
+            (Role::Variable, _) => {
+                bail!(InvalidArgument, "it is a variable, and takes an I32 or an I64")
+            }
+            (_, Arg::Buffer(buffer, _)) if buffer.queue().tag() != self.queue()?.tag() => {
+                bail!(
+                    InvalidArgument,
+                    "the buffer is of another device than the bundle; copy or map it first"
+                )
+            }
+            (_, Arg::Buffer(buffer, offset)) => buffer
+                .view(offset, *size)
+                .map(Value::Buffer)
+                .map_err(|error| error.context(format_args!("it is {dtype:?} {shape:?}"))),
+            _ => bail!(InvalidArgument, "it is {dtype:?} {shape:?}, and takes a buffer"),
+        }
+    }
+
+    /// The buffer of an input or output, which is made and bound if none is; or with no such name
+    /// there, that of some state or weight. A weight's is read-only, as all instances share it.
+    pub fn buffer(&self, function: Option<&str>, name: &str) -> Result<Buffer> {
+        let is_shared = |tensor: &BundleTensor| tensor.function.is_none() && tensor.name == name;
+        let index = self.port(function, name).or_else(|error| {
+            function.map(|name| self.bundle.function(Some(name))).transpose()?;
+            self.bundle
+                .tensors()
+                .iter()
+                .position(is_shared)
+                .filter(|_| !name.is_empty())
+                .ok_or(error)
+        })?;
+        let role = self.bundle.tensors()[index].role;
+        if role == Role::Variable {
+            bail!(InvalidArgument, "{name:?} is a variable, and has no buffer");
+        }
+        match self.provide(index)? {
+            Value::Buffer(buffer) if role == Role::Weight => Ok(buffer.read_only_view()),
+            Value::Buffer(buffer) => Ok(buffer),
+            Value::Integer(_) => bail!(Internal, "{name:?} is bound to an integer"),
+        }
+    }
+
+    /// What a tensor is bound to: if need be, a new buffer.
+    fn provide(&self, index: usize) -> Result<Value> {
+        if let Some(value) = &locked(&self.values)[index] {
+            return Ok(value.clone());
+        }
+        let own = Value::Buffer(allocate(&self.bundle, &self.bundle.tensors()[index], true)?);
+        Ok(locked(&self.values)[index].get_or_insert(own).clone())
+    }
+
+    /// The default queue of the bundle's device.
+    pub fn queue(&self) -> Result<&Queue> {
+        Ok(self.bundle.loaded()?.device.queue())
+    }
+
+    /// Queues a run of a function, with what is bound now. Its inputs and variables must be.
+    ///
+    /// An input may overlap an output or state, and is then copied first. An output may overlap
+    /// neither another output nor state.
+    ///
+    /// # Safety
+    /// The bundle's kernels are sound, and the run follows [the rule for queued work](crate#safety),
+    /// other runs and resets of this instance aside.
+    pub unsafe fn run(&self, queue: &Queue, function: Option<&str>) -> Result<()> {
+        // SAFETY: the caller makes the same promise.
+        unsafe { self.run_with(queue, function, &[]) }
+    }
+
+    /// As [`run`](Self::run), with `bindings` in place of what is bound to their names, for this
+    /// run alone. Threads that share an instance use this, each with buffers of its own.
+    ///
+    /// # Safety
+    /// As for [`run`](Self::run).
+    pub unsafe fn run_with(
+        &self,
+        queue: &Queue,
+        function: Option<&str>,
+        bindings: &[(&str, Arg<'_>)],
+    ) -> Result<()> {
+        let index = self.bundle.function(function)?;
+        let Recorded { ports, graph } = &self.functions[index];
+        let run = || {
+            let mut values = self.gather(function, ports, bindings)?;
+            let copies = self.stage_inputs(ports, &mut values)?;
+            let args = values.iter().map(|value| match value {
+                Value::Buffer(buffer) => Arg::from(buffer),
+                Value::Integer(integer) => Arg::I64(*integer),
+            });
+            self.sequence.replay(queue, &copies, graph, &args.collect::<Vec<_>>())
+        };
+        let name = &self.bundle.0.manifest.functions[index].name;
+        run().map_err(|error| error.context(format_args!("cannot run {name:?}")))
+    }
+
+    /// The value of each of a function's `ports` for one run.
+    fn gather(
+        &self,
+        function: Option<&str>,
+        ports: &[usize],
+        bindings: &[(&str, Arg<'_>)],
+    ) -> Result<Vec<Value>> {
+        let mut values = vec![None; ports.len()];
+        for &(name, value) in bindings {
+            let (port, value) = self.binding(function, name, value)?;
+            if values[ports.partition_point(|&other| other < port)].replace(value).is_some() {
+                bail!(InvalidArgument, "{name:?} is given twice");
+            }
+        }
+        let bound = locked(&self.values);
+        for (value, &port) in values.iter_mut().zip(ports).filter(|(value, _)| value.is_none()) {
+            value.clone_from(&bound[port]);
+        }
+        drop(bound);
+        let complete = |(value, &port)| match (value, &self.bundle.tensors()[port]) {
+            (Some(value), _) => Ok(value),
+            (None, BundleTensor { role: Role::Output, .. }) => self.provide(port),
+            (None, BundleTensor { name, .. }) => {
+                bail!(InvalidArgument, "nothing is bound to {name:?}")
+            }
+        };
+        values.into_iter().zip(ports).map(complete).collect()
+    }
+
+    /// Replaces each input that the run would overwrite with a buffer of the instance's own, and
+    /// returns the copies that must come first.
+    fn stage_inputs(&self, ports: &[usize], values: &mut [Value]) -> Result<Vec<(Buffer, Buffer)>> {
+        let tensors = self.bundle.tensors();
+        let mut writes: Vec<_> =
+            self.exposed.iter().map(|(index, buffer)| (&*tensors[*index].name, buffer)).collect();
+        let mut inputs = Vec::new();
+        for (position, (value, &port)) in values.iter().zip(ports).enumerate() {
+            match (value, tensors[port].role) {
+                (Value::Buffer(buffer), Role::Input) => inputs.push((position, buffer)),
+                (Value::Buffer(buffer), _) => writes.push((&tensors[port].name, buffer)),
+                (Value::Integer(_), _) => {}
+            }
+        }
+        let written = Extents::new(writes).map_err(|(one, other)| {
+            error!(InvalidArgument, "{one:?} and {other:?} are both written, and overlap; give each output its own memory")
+        })?;
+        inputs.retain(|(_, input)| written.overlap(input));
+        let stage = |(position, input): (usize, &Buffer)| {
+            let port = ports[position];
+            let staged = self.staging[port]
+                .get_or_try_init(|| allocate(&self.bundle, &tensors[port], true))?;
+            Ok((position, (staged.clone(), input.clone())))
+        };
+        let (positions, copies): (Vec<_>, Vec<_>) =
+            inputs.into_iter().map(stage).collect::<Result<_>>()?;
+        for (position, (staged, _)) in positions.into_iter().zip(&copies) {
+            values[position] = Value::Buffer(staged.clone());
+        }
+        Ok(copies)
+    }
+
+    /// Queues the return of all state to its initial value. What is bound stays so.
+    ///
+    /// # Safety
+    /// It follows [the rule for queued work](crate#safety), runs of this instance aside.
+    pub unsafe fn reset(&self, queue: &Queue) -> Result<()> {
+        self.sequence.replay(queue, &[], &self.reset, &[])
+    }
+}
+
+/// Past the pool, which would round it up and then keep it.
+fn allocate(bundle: &Bundle, tensor: &BundleTensor, zero: bool) -> Result<Buffer> {
+    let options = AllocOptions { zero, unpooled: true, ..AllocOptions::default() };
+    Buffer::allocate(&bundle.loaded()?.device, tensor.size, options)
+}
+
+impl fmt::Debug for Instance {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Instance").field(&self.bundle).finish()
+    }
+}
