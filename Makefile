@@ -68,10 +68,10 @@ export MODEL TOKENS
 sim: build/sim/libcuda.so.1 build/sim/libamdhip64.so build/sim/libfastrpc.so
 sim: $(if $(shell command -v ld.lld-19 >/dev/null && command -v clang-19),build/sim/fastrpc_shell_3)
 
-## header: Regenerate include/tgrt.h and docs/reference.md
+## header: Regenerate include/tgrt.h and docs/reference/c-api.md
 header:
 	TGRT_WRITE_HEADER=1 $(CARGO) test --test header
-	python3 scripts/reference.py > docs/reference.md
+	python3 scripts/reference.py > docs/reference/c-api.md
 
 ## abi: Record what the ABI has gained; any other change is refused
 abi: $(LIBRARY)
@@ -148,7 +148,7 @@ bench: all sim
 	@$(MAKE) --no-print-directory --silent $(BENCHES)
 	@build/tools/venv/bin/python benches/run.py $(ONLY)
 
-## bench-docs: Put the last results into the README and docs/performance.md
+## bench-docs: Put the last results into the README and docs/reference/performance.md
 bench-docs:
 	@build/tools/venv/bin/python benches/publish.py
 

@@ -1,6 +1,6 @@
-"""Draws the main ratios of docs/performance.md, so that the chart cannot disagree with the table.
+"""Draws the main ratios of docs/reference/performance.md, so that chart and table agree.
 
-python3 benches/chart.py > docs/performance.svg
+python3 benches/chart.py > docs/reference/performance.svg
 """
 
 import math
@@ -10,7 +10,7 @@ from html import escape
 from pathlib import Path
 from typing import NamedTuple
 
-PAGE = Path(__file__).parent.parent / "docs/performance.md"
+PAGE = Path(__file__).parent.parent / "docs/reference/performance.md"
 
 # Under each heading, patterns for the rows to draw: the work, and then the peer in brackets.
 GROUPS = {

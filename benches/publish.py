@@ -1,4 +1,4 @@
-"""Puts the last results of `make bench` into docs/performance.md, its chart and README.md.
+"""Puts the last results of `make bench` into the performance page, its chart and README.md.
 
 Each table replaces what is between `<!-- bench: NAME -->` and the next `<!-- end -->`.
 """

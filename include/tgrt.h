@@ -1142,7 +1142,7 @@ tg_status tg_bundle_describe(tg_bundle *bundle,
 // Frees a bundle. Its instances stay valid. NULL succeeds.
 tg_status tg_bundle_free(tg_bundle *bundle);
 
-// Writes a bundle, for an exporter. `manifest` is the JSON that docs/formats.md describes, and
+// Writes a bundle, for an exporter. `manifest` is the JSON that docs/reference/formats.md describes, and
 // refers by index to `blobs`, which may be on any device and stay the caller's.
 //
 // Any file at `path`, or at the end of a link there, is replaced in one step and keeps its mode.

@@ -1,4 +1,4 @@
-"""Prints docs/reference.md, which is include/tgrt.h sorted by topic. `make header` runs it."""
+"""Prints docs/reference/c-api.md, which is include/tgrt.h sorted by topic."""
 
 import re
 from collections.abc import Iterator
@@ -103,7 +103,7 @@ def reference(header: str) -> Iterator[str]:
     topics = {topic: [item for item in items if topic_of(item) == topic] for topic in TOPICS}
     topics = {topic: members for topic, members in topics.items() if members}
     yield "# C reference"
-    yield "`make header` makes this page from [tgrt.h](../include/tgrt.h). Do not edit it."
+    yield "`make header` makes this page from [tgrt.h](../../include/tgrt.h). Do not edit it."
     # The header's opening comment, less its title and its own note on being generated.
     yield from prose(header.split("\n\n")[0]).split("\n\n")[1:-1]
     yield table(["Topic", "Functions", "Types"], [index_row(*topic) for topic in topics.items()])

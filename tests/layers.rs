@@ -1,4 +1,4 @@
-//! The source keeps to the layers that `docs/architecture.md` lists.
+//! The source keeps to the layers that `docs/internals/architecture.md` lists.
 
 use std::collections::HashMap;
 use std::fs;
@@ -14,7 +14,7 @@ fn root() -> &'static Path {
 
 /// The modules of the table's first column, from the top.
 fn layers() -> Vec<String> {
-    let page = fs::read_to_string(root().join("docs/architecture.md")).unwrap();
+    let page = fs::read_to_string(root().join("docs/internals/architecture.md")).unwrap();
     let cells =
         page.lines().filter(|line| line.starts_with("| `")).flat_map(|row| row.split('|').nth(1));
     cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).map(Into::into).collect()
@@ -103,7 +103,7 @@ fn no_module_imports_one_above_it() {
     let (layers, lib) = (layers(), fs::read_to_string(root().join("src/lib.rs")).unwrap());
     let depth = |module: &str| {
         let found = layers.iter().position(|layer| layer == module);
-        found.unwrap_or_else(|| panic!("`{module}` has no place in docs/architecture.md"))
+        found.unwrap_or_else(|| panic!("`{module}` has no place in docs/internals/architecture.md"))
     };
     let (owners, mut faults) = (owners(&lib, &layers), Vec::new());
     for source in sources(&root().join("src")) {

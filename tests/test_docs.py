@@ -1,4 +1,4 @@
-"""Every code block of the manual runs, or says why not. docs/testing.md has the conventions.
+"""Every code block of the manual runs, or says why not. See docs/internals/testing.md.
 
 A page's blocks run in order in one empty folder, so a later one can use an earlier one's file.
 """
@@ -153,14 +153,14 @@ def test_the_readme_links_to_every_page():
 def test_the_settings_page_lists_exactly_the_settings():
     source = (ROOT / "src/settings.rs").read_text()
     defined = re.findall(r'^pub static .*Setting::new\("(\w+)"\)', source, re.M)
-    rows = re.findall(r"^\| (`TGRT_[^|]*)", (ROOT / "docs/settings.md").read_text(), re.M)
+    rows = re.findall(r"^\| (`TGRT_[^|]*)", (ROOT / "docs/reference/settings.md").read_text(), re.M)
     assert "TGRT_THREADS" in defined
     assert sorted(re.findall(r"TGRT_\w+", "".join(rows))) == sorted(defined)
 
 
 def test_the_reference_is_current_and_has_every_name_in_the_header():
     generated = subprocess.check_output([sys.executable, ROOT / "scripts/reference.py"], text=True)
-    assert generated == (ROOT / "docs/reference.md").read_text(), "run `make header`"
+    assert generated == (ROOT / "docs/reference/c-api.md").read_text(), "run `make header`"
     code = re.sub(r"//.*", "", (ROOT / "include/tgrt.h").read_text())
     entries = re.findall(r"^(?:### |\| `(?=TG_))((?:tg|TG)_\w+)", generated, re.M)
     assert sorted(entries) == sorted(set(re.findall(r"\b(?:tg|TG)_\w+", code)))
@@ -168,7 +168,7 @@ def test_the_reference_is_current_and_has_every_name_in_the_header():
 
 def test_the_chart_shows_the_figures_of_the_performance_page():
     drawn = subprocess.check_output([sys.executable, ROOT / "benches/chart.py"], text=True)
-    assert drawn == (ROOT / "docs/performance.svg").read_text(), "see benches/chart.py"
+    assert drawn == (ROOT / "docs/reference/performance.svg").read_text(), "see benches/chart.py"
 
 
 # These depend on what the machine lacks or forbids, so they are looked for in the source.
@@ -185,7 +185,7 @@ def test_troubleshooting_quotes_real_messages(tmp_path, environment):
     printed = reader.program("c", ROOT / "tests/docs/mistakes.c")
     printed += reader.run("env", "PATH=/nowhere", "TGRT_CC=", "TGRT_QEMU_HEXAGON=", "./block", "1")
     source = "".join(path.read_text() for path in (ROOT / "src").rglob("*.rs"))
-    cells = re.findall(r"^\| (`[^|]*)", (ROOT / "docs/troubleshooting.md").read_text(), re.M)
+    cells = re.findall(r"^\| (`[^|]*)", (ROOT / "docs/guides/troubleshooting.md").read_text(), re.M)
     quoted = re.findall(r"`([^`]*)`", "".join(cells))
     assert set(quoted) > NOT_PROVOKED
     assert [q for q in quoted if q not in (source if q in NOT_PROVOKED else printed)] == []

@@ -1,4 +1,5 @@
-// Fails each system call and driver call of libtgrt in turn. docs/testing.md says what is checked.
+// Fails each system call and driver call of libtgrt in turn. docs/internals/testing.md says what is
+// checked.
 //
 //     faults FOLDER SEED [NAME_FILTER]
 //

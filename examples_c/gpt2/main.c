@@ -1,4 +1,5 @@
-/* Generates text with GPT-2, using nothing but libtgrt's public header. See docs/gpt2.md. */
+/* Generates text with GPT-2, using nothing but libtgrt's public header. See
+ * docs/guides/gpt2-example.md. */
 #include "generate.h"
 #include "output.h"
 

@@ -195,7 +195,7 @@ pub extern "C" fn tg_bundle_free(bundle: *mut tg_bundle) -> tg_status {
     boundary(|| handles().remove(bundle))
 }
 
-/// Writes a bundle, for an exporter. `manifest` is the JSON that docs/formats.md describes, and
+/// Writes a bundle, for an exporter. `manifest` is the JSON that docs/reference/formats.md describes, and
 /// refers by index to `blobs`, which may be on any device and stay the caller's.
 ///
 /// Any file at `path`, or at the end of a link there, is replaced in one step and keeps its mode.

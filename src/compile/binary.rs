@@ -1,6 +1,6 @@
 //! Compiled code with its target and signatures, and the stored form of all three.
 //!
-//! `docs/formats.md` gives the layout. Stored binaries must keep loading, so a change to it needs
+//! `docs/reference/formats.md` gives the layout. Stored binaries must keep loading, so a change to it needs
 //! a new version, a reader for the old one, and a fixture of each.
 
 use std::fmt;

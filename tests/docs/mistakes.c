@@ -1,4 +1,4 @@
-// Makes the mistakes of docs/troubleshooting.md, and prints the message of each.
+// Makes the mistakes of docs/guides/troubleshooting.md, and prints the message of each.
 #include <stdio.h>
 #include <stdlib.h>
 

@@ -12,7 +12,7 @@ pub const TYPES: &str = include_str!("kernels/types.cu");
 pub const NVRTC_13: &str = "cu13/lib/libnvrtc.so.13";
 pub const NVRTC_12: &str = "cuda_nvrtc/lib/libnvrtc.so.12";
 
-/// The numbers of the code formats, from `docs/formats.md`.
+/// The numbers of the code formats, from `docs/reference/formats.md`.
 pub const CUBIN: u32 = 4;
 pub const PTX: u32 = 5;
 pub const CODE_OBJECT: u32 = 6;

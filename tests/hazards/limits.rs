@@ -1,4 +1,4 @@
-//! Passing a limit of docs/settings.md is refused. These are the ones that no topic's tests reach.
+//! Passing a limit of docs/reference/limits.md is refused. These are the ones that no topic's tests reach.
 
 use std::fs::File;
 use std::io::Write;

@@ -1,5 +1,5 @@
 /* Generates text from an exported GPT-2. The command line, the tokenizer and the printing are those
-   of examples_c/gpt2. See docs/bundle-examples.md. */
+   of examples_c/gpt2. See docs/guides/bundle-examples.md. */
 #include "generate.h"
 
 #include "clock.h"

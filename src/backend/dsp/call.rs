@@ -1,4 +1,4 @@
-//! One launch, as the request that a shared object's `entry` reads. `docs/formats.md` has the
+//! One launch, as the request that a shared object's `entry` reads. `docs/reference/formats.md` has the
 //! layout, which stored binaries depend on.
 
 use crate::backend::{GroupId, Launch};

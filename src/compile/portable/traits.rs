@@ -1,5 +1,5 @@
 //! What a launch must know of a kernel in OpenCL C, beyond its signature. A binary stores it for
-//! each entry, as `docs/formats.md` describes.
+//! each entry, as `docs/reference/formats.md` describes.
 
 use std::collections::HashMap;
 

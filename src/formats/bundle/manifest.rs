@@ -1,4 +1,4 @@
-//! What a bundle holds, as the JSON that an exporter gives and the file keeps. `docs/formats.md`
+//! What a bundle holds, as the JSON that an exporter gives and the file keeps. `docs/reference/formats.md`
 //! describes each field. Stored bundles must keep loading, so none may change its meaning.
 
 use std::collections::HashSet;

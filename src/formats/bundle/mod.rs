@@ -83,7 +83,7 @@ fn blame(attempt: &str, path: &Path, error: Error) -> Error {
 
 impl Bundle {
     /// Writes a bundle, replacing any file at `path` in one step. `manifest` is the JSON of
-    /// `docs/formats.md`, and refers to `blobs`, which may be on any device, by their index.
+    /// `docs/reference/formats.md`, and refers to `blobs`, which may be on any device, by their index.
     pub fn write(path: impl AsRef<Path>, manifest: &str, blobs: &[Buffer]) -> Result<()> {
         let write = |path| {
             let sizes: Vec<_> = blobs.iter().map(Buffer::size).collect();

@@ -1,5 +1,5 @@
 // The one function that the DSP calls. It checks a request, maps its memory and runs a kernel once
-// for each group. docs/formats.md has the request, which stored binaries depend on.
+// for each group. docs/reference/formats.md has the request, which stored binaries depend on.
 
 #include <stdint.h>
 
