@@ -5,7 +5,8 @@ CARGO ?= cargo
 CFLAGS ?= -O2
 CXXFLAGS ?= -O2
 STRICT := -std=c11 -Wall -Wextra -Wpedantic -Werror
-LINK := -Lbuild/lib -ltgrt -lm -Wl,-rpath,'$$ORIGIN/../lib'
+LIBRARY_FLAGS := -Lbuild/lib -Wl,-rpath,'$$ORIGIN/../lib'
+LINK := $(LIBRARY_FLAGS) -ltgrt -lm
 RELEASE := $(or $(CARGO_TARGET_DIR),target)/release
 
 LIBRARY := build/lib/libtgrt.so
@@ -214,15 +215,8 @@ build/bundles/gpt2/model.tgrt: $(wildcard examples_c/bundles/gpt2/*.py) $(LIBRAR
 build/bundles/resnet18.tgrt: $(wildcard examples_c/bundles/resnet18/*.py) $(LIBRARY)
 	@scripts/export-example.sh resnet18 $@
 
-build/tests/%: $$(shell find ctests/$$* ctests/support -type f) include/tgrt.h $(LIBRARY)
-	@mkdir -p $(@D)
-	$(CC) $(STRICT) -D_GNU_SOURCE -pthread -Iinclude -Ictests/support -Ictests/$* \
-		ctests/$*/*.c ctests/support/*.c $(BORROWED) -o $@ $(LINK) -ldl
-
-# The walk and the soak have the same fixtures, which are in the conformance suite's dialects.
-FIXTURES := ctests/fixtures/fixtures.c $(addprefix ctests/conformance/,sources.c llvm_ir.c)
-build/tests/walk build/tests/soak: BORROWED := -Ictests/fixtures -Ictests/conformance $(FIXTURES)
-build/tests/walk build/tests/soak: $(FIXTURES) $(shell find ctests/fixtures -type f)
+build/tests/%: $(shell find ctests -type f) include/tgrt.h $(LIBRARY)
+	CC='$(CC)' ctests/build.sh $* $@ $(LIBRARY_FLAGS)
 
 build/bench/first_result: LINK := -ldl
 build/bench/vector_width: LINK := -shared -fPIC

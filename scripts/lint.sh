@@ -30,7 +30,7 @@ step "compilers' helpers" cc -std=c11 "${strict[@]}" -D_GNU_SOURCE -Isrc/os/resi
 step "compilers' helpers, for POSIX" cc -std=c11 "${strict[@]}" -Wno-pedantic -D_GNU_SOURCE \
     -Isrc/os/resident src/os/accesses/*.c src/backend/gpu/compiler/helper/*.c
 step clang-format clang-format-19 --dry-run -Werror "${c_files[@]}"
-step shellcheck shellcheck --external-sources .ci/run scripts/*.sh sim/*.sh
+step shellcheck shellcheck --external-sources .ci/run ctests/build.sh scripts/*.sh sim/*.sh
 step ruff "$VENV/bin/ruff" check --quiet
 step "ruff format" "$VENV/bin/ruff" format --check --quiet
 step mypy "$VENV/bin/mypy"

@@ -15,9 +15,7 @@ asan)
     cargo "+${nightly:?ASan needs a nightly Rust}" rustc --locked --lib --crate-type cdylib \
         --target-dir "$folder" -- -Zsanitizer=address
     ln -sf libtgrt.so "$folder/debug/libtgrt.so.1"
-    make --silent --always-make --old-file build/lib/libtgrt.so build/tests/walk \
-        LINK="-g -fsanitize=address -L$folder/debug -ltgrt -lm"
-    mv build/tests/walk build/tests/walk-asan
+    ctests/build.sh walk build/tests/walk-asan -fsanitize=address -L"$folder/debug"
     # An allocation that is absurd must be refused, as it is without ASan.
     export ASAN_OPTIONS=allocator_may_return_null=1:handle_abort=1${ASAN_OPTIONS:+:$ASAN_OPTIONS}
     LD_LIBRARY_PATH=$folder/debug exec build/tests/walk-asan "$@"

@@ -7,17 +7,10 @@ use std::sync::LazyLock;
 
 use support::gpu::{Vendor, run_strictly, use_stand_in};
 use support::opencl::{Driver, use_drivers};
-use support::{Program, VALGRIND, c_files, ctests, have, have_hexagon, have_llvm, run_for_both};
+use support::{Program, VALGRIND, have, have_hexagon, have_llvm, run_for_both};
 
-static WALK: LazyLock<Program> = LazyLock::new(|| build("walk"));
-static SOAK: LazyLock<Program> = LazyLock::new(|| build("soak"));
-
-fn build(name: &str) -> Program {
-    let mut sources =
-        [name, "fixtures", "support"].map(|name| c_files(&ctests().join(name))).concat();
-    sources.extend(["sources.c", "llvm_ir.c"].map(|file| ctests().join("conformance").join(file)));
-    Program::build_from(name, &sources, &["-ltgrt"])
-}
+static WALK: LazyLock<Program> = LazyLock::new(|| Program::build("walk"));
+static SOAK: LazyLock<Program> = LazyLock::new(|| Program::build("soak"));
 
 /// Gives `command` the drivers of CL, CUDA and DSP:SIM. If one is missing, that is a skip.
 fn use_other_devices(command: &mut Command) -> bool {

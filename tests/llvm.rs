@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::Command;
 use std::sync::LazyLock;
 
-use support::{Program, c_files, ctests, fresh_folder, have, have_llvm, report, skip};
+use support::{Program, ctests, fresh_folder, have, have_llvm, report, skip};
 
 static CASES: LazyLock<Program> = LazyLock::new(|| Program::build("llvm"));
 
@@ -57,8 +57,7 @@ fn pocl_shares_the_process_in_either_order() {
     if let Some(missing) = needed.iter().find(|path| !Path::new(path).exists()) {
         skip(&format!("{missing} is not installed"));
     } else if have_llvm() {
-        let sources = [c_files(&ctests().join("llvm/pocl")), c_files(&ctests().join("support"))];
-        let program = Program::build_from("llvm-pocl", &sources.concat(), &["-ltgrt", "-lOpenCL"]);
+        let program = Program::build("llvm/pocl");
         for order in ["pocl_first", "llvm_first"] {
             passes(program.command().env("OCL_ICD_VENDORS", needed[0]).arg(order), order);
         }

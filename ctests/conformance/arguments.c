@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "suite.h"
+#include "harness.h"
 
 CASE(the_five_calls_run_a_kernel, KERNELS) {
     tg_buffer *y = upload((float[]){1, 2, 3, 4}, 16), *x = upload((float[]){10, 20, 30, 40}, 16);

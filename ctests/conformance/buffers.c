@@ -1,6 +1,6 @@
 // Allocating, reading, writing and viewing.
 
-#include "suite.h"
+#include "harness.h"
 
 CASE(a_buffer_of_any_size_gives_back_what_was_written, ANY_DEVICE) {
     const size_t sizes[] = {1, 3, 64, 65, 4097, 2 * MIB - 1, 5 * MIB + 3};

@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include "suite.h"
+#include "harness.h"
 
 // `run` appends the digit 1 + d to the state, and moves the state to y and the weight to z by way
 // of the arena. `echo` moves x to y. `swap` exchanges the two halves of x into y.
@@ -34,9 +34,6 @@ static const char manifest[] =
     "{'name': 'swap', 'commands': [{'copy': {'to': [10, 0], 'from': [9, 2], 'size': 2}},"
     "{'copy': {'to': [10, 2], 'from': [9, 0], 'size': 2}}]}]}";
 
-static void drop_bundle(void *bundle) { tg_bundle_free(bundle); }
-static void drop_instance(void *instance) { tg_instance_free(instance); }
-
 static const char *write_bundle(int32_t state, int32_t weight) {
     char *json = formatted("%s", manifest);
     for (char *quote = json; (quote = strchr(quote, '\''));) {
@@ -54,18 +51,10 @@ static tg_bundle *load_bundle(const char *path, uint32_t flags) {
     tg_bundle *bundle;
     const tg_bundle_options options = {.struct_size = sizeof options, .flags = flags};
     CHECK_OK(tg_bundle_load(device, path, &options, &bundle));
-    defer(drop_bundle, bundle);
-    return bundle;
+    return own_bundle(bundle);
 }
 
 static tg_bundle *new_bundle(void) { return load_bundle(write_bundle(7, 42), 0); }
-
-static tg_instance *new_instance(tg_bundle *bundle) {
-    tg_instance *instance;
-    CHECK_OK(tg_instance_create(bundle, &instance));
-    defer(drop_instance, instance);
-    return instance;
-}
 
 static tg_buffer *named(tg_instance *instance, const char *function, const char *name) {
     tg_buffer *buffer;

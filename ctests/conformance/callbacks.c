@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "suite.h"
+#include "harness.h"
 
 static tg_status append_two(void *number, tg_status status) {
     *(int32_t *)number = *(int32_t *)number * 10 + 2;

@@ -1,6 +1,6 @@
 // From source to kernel: options, errors, signatures and binaries.
 
-#include "suite.h"
+#include "harness.h"
 
 static const char *answering(int answer) {
     return source_in(dialect, formatted("#define ANSWER %d\n%s", answer, configured_kernel));

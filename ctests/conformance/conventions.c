@@ -1,6 +1,6 @@
 // What all calls have in common: statuses, messages, results and growable structs.
 
-#include "suite.h"
+#include "harness.h"
 
 CASE(the_library_has_the_headers_version, ANY_DEVICE) {
     CHECK_EQ(tg_abi_version() >> 16, 1);

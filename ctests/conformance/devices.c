@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-#include "suite.h"
+#include "harness.h"
 
 static tg_device_info info_of(tg_device *opened) {
     tg_device_info info = {.struct_size = sizeof info};
@@ -11,14 +11,6 @@ static tg_device_info info_of(tg_device *opened) {
 }
 
 static const char *opened_as(const char *name) { return info_of(open_device(name)).name; }
-
-static void unset(void *name) { CHECK_OK(tg_configure(name, NULL)); }
-
-// Sets `name` until the case ends.
-static void configure(char *name, const char *value) {
-    defer(unset, name);
-    CHECK_OK(tg_configure(name, value));
-}
 
 CASE(a_device_describes_itself, ANY_DEVICE) {
     const tg_device_info info = info_of(device);

@@ -1,7 +1,7 @@
 // Exchanging tensors through DLPack.
 
 #include "dlpack.h"
-#include "suite.h"
+#include "harness.h"
 
 enum { kDLCPU = 1, kDLVulkan = 7, kDLUInt = 1, kDLBfloat = 4, DLPACK_FLAG_BITMASK_READ_ONLY = 1 };
 

@@ -3,7 +3,7 @@
 #include <fenv.h>
 #include <pthread.h>
 
-#include "suite.h"
+#include "harness.h"
 
 CASE(wrapped_memory_is_copied_to_and_from_in_queue_order, ANY_DEVICE) {
     char *memory = strcpy(scratch(9), "01234567");

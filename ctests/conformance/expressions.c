@@ -1,6 +1,6 @@
 // A graph's integer expressions, its ranges, and grids that depend on them.
 
-#include "suite.h"
+#include "harness.h"
 
 static tg_arg expression(tg_queue *recorder, uint32_t op, tg_arg a, tg_arg b) {
     uint32_t index;

@@ -1,6 +1,6 @@
 // What a failed command does to its queue, and what closing a device does to its work.
 
-#include "suite.h"
+#include "harness.h"
 
 static void fail_now(tg_queue *queue) {
     queue_failure(queue);

@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "suite.h"
+#include "harness.h"
 
 // Enough for direct reads, and for staging in more than one piece.
 #define SIZE (4 * MIB + 4099)

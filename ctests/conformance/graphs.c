@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "suite.h"
+#include "harness.h"
 
 // A graph of one launch, whose buffer is parameter 0 and whose scalar is parameter 1.
 static tg_graph *graph_of(const char *entry, size_t buffer_size) {

@@ -1,6 +1,6 @@
 // Which groups and work-items a launch runs.
 
-#include "suite.h"
+#include "harness.h"
 
 static tg_kernel *grid_kernel(const char *entry) { return compile_on(device, grid_kernels, entry); }
 

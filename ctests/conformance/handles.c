@@ -1,16 +1,13 @@
 // Handles are checked, and objects outlive their handles for as long as they are needed.
 
-#include "suite.h"
+#include "harness.h"
 
 enum kind { DEVICE, BUFFER, KERNEL, BINARY, QUEUE, SIGNAL, TIMESTAMP, GRAPH, TENSORS, KINDS };
-
-static void drop_tensors(void *tensors) { tg_tensors_free(tensors); }
 
 static void *make_tensors(void) {
     tg_tensors *tensors;
     CHECK_OK(tg_tensors_open(new_file("\2\0\0\0\0\0\0\0{}", 10), &tensors));
-    defer(drop_tensors, tensors);
-    return tensors;
+    return own_tensors(tensors);
 }
 
 static void *make(enum kind kind) {

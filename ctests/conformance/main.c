@@ -10,13 +10,7 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
-#include "suite.h"
-
-const char *device_name;
-tg_device_info device_info = {.struct_size = sizeof device_info};
-const struct dialect *dialect;
-tg_device *device;
-tg_queue *default_queue;
+#include "harness.h"
 
 // Emulators accept a new limit and ignore it.
 static bool address_limit_applies(void) {
@@ -96,11 +90,6 @@ bool device_has(unsigned needs) { return !obstacle(needs); }
 static void open_for_case(void) {
     device = open_device(device_name);
     default_queue = queue_of(device);
-}
-
-// Queued work may refer to scratch memory. Some cases end with the device failed or closed.
-static void finish_queued_work(void) {
-    CHECK(tg_sync_timeout(device, PATIENTLY) != TG_ERROR_TIMEOUT);
 }
 
 int main(int argc, char **argv) {

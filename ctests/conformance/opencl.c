@@ -1,6 +1,6 @@
 // OpenCL C's own kinds of argument, and images.
 
-#include "suite.h"
+#include "harness.h"
 
 static tg_kernel *cl_kernel(const char *entry) { return compile_on(device, opencl_kernels, entry); }
 

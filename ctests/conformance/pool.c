@@ -4,7 +4,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "suite.h"
+#include "harness.h"
 
 static tg_buffer *allocate(size_t size) { return allocate_on(device, size, 0); }
 

@@ -2,7 +2,7 @@
 
 #include <sched.h>
 
-#include "suite.h"
+#include "harness.h"
 
 CASE(a_queue_runs_commands_of_every_kind_in_order, KERNELS) {
     tg_buffer *number = zeros(4), *copy = zeros(4);

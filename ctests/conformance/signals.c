@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "suite.h"
+#include "harness.h"
 
 CASE(a_signal_counts_up_from_zero_in_64_bits_and_never_down, ANY_DEVICE) {
     tg_signal *signal = new_signal();

@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "suite.h"
+#include "harness.h"
 
 CASE(offsets_past_2_and_4_gib_are_exact, LARGE | KERNELS) {
     tg_buffer *buffer = allocate_on(device, 4 * GIB + MIB, 0);

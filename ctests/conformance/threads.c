@@ -1,6 +1,6 @@
 // Eight threads sharing one device.
 
-#include "suite.h"
+#include "harness.h"
 
 enum { THREADS = 8, ROUNDS = 200 };
 

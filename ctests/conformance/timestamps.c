@@ -1,6 +1,6 @@
 // Timestamps. Only their order is checked, never a duration.
 
-#include "suite.h"
+#include "harness.h"
 
 static int64_t elapsed(tg_timestamp *start, tg_timestamp *end) {
     int64_t nanoseconds;

@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "suite.h"
+#include "harness.h"
 
 CASE(a_copy_touches_only_its_range, ANY_DEVICE) {
     tg_buffer *to = upload("0123456789", 10), *from = upload("abcdefghij", 10);

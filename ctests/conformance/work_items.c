@@ -1,6 +1,6 @@
 // Groups of several work-items, and arguments that plain functions do not take.
 
-#include "suite.h"
+#include "harness.h"
 
 static tg_kernel *item_kernel(const char *entry) {
     return compile_on(device, work_item_kernels, entry);

@@ -7,10 +7,10 @@
 #include "embed.h"
 #include "host.h"
 
-EMBED_TEXT(breaches_source, "../fastrpc/kernels/breaches.c");
+EMBED_TEXT(breaches_source, "kernels/breaches.c");
 
 CASE(breaches_by_a_kernel_fail_its_call, BREACHES) {
-    open_dsp();
+    open_tested_device();
     tg_buffer *word = zeros(128);
     const char *entries[] = {"map_another", "unmap_a_part", "vote_for_nothing"};
     for (size_t i = 0; i < COUNT(entries); i++) {

@@ -7,7 +7,7 @@ static void launch(const char *entry, const tg_arg *args, size_t count) {
 }
 
 CASE(one_buffer_can_be_passed_several_times, ANY_DEVICE) {
-    open_dsp();
+    open_tested_device();
     tg_buffer *words = upload((int32_t[96]){[0] = 5, [32] = 50, [64] = 8}, 384);
     launch("subtract",
            ARGS(tg_arg_buffer(words), tg_arg_buffer_at(words, 128), tg_arg_buffer_at(words, 256)));
@@ -17,7 +17,7 @@ CASE(one_buffer_can_be_passed_several_times, ANY_DEVICE) {
 }
 
 CASE(negative_scalars_keep_their_signs, ANY_DEVICE) {
-    open_dsp();
+    open_tested_device();
     const int64_t expected[] = {INT32_MIN, -INT64_C(0x123456789), -3};
     tg_buffer *out = zeros(sizeof expected);
     launch("widen", ARGS(tg_arg_buffer(out), tg_arg_i32(INT32_MIN), tg_arg_i64(expected[1]),
@@ -26,7 +26,7 @@ CASE(negative_scalars_keep_their_signs, ANY_DEVICE) {
 }
 
 CASE(views_reach_their_own_part_of_a_buffer_up_to_its_last_word, ANY_DEVICE) {
-    open_dsp();
+    open_tested_device();
     const size_t size = MIB + 4, offsets[] = {128, 4 * KIB, 65 * KIB + 128, MIB};
     tg_buffer *base = zeros(size);
     int32_t *expected = scratch(size);
@@ -39,7 +39,7 @@ CASE(views_reach_their_own_part_of_a_buffer_up_to_its_last_word, ANY_DEVICE) {
 }
 
 CASE(fifteen_buffers_are_carried_and_sixteen_are_refused_with_the_limit, ANY_DEVICE) {
-    open_dsp();
+    open_tested_device();
     tg_arg args[15];
     for (size_t i = 0; i < COUNT(args); i++) {
         args[COUNT(args) - 1 - i] = tg_arg_buffer(zeros(4));
@@ -54,7 +54,7 @@ CASE(fifteen_buffers_are_carried_and_sixteen_are_refused_with_the_limit, ANY_DEV
 }
 
 CASE(sizes_past_32_bits_are_refused_with_the_limit, ANY_DEVICE) {
-    open_dsp();
+    open_tested_device();
     const char *limit = formatted("%llu", (unsigned long long)device_info.max_buffer_size);
     CHECK(device_info.max_buffer_size < 4 * GIB);
     const size_t sizes[] = {device_info.max_buffer_size + 1, 4 * GIB, 4 * GIB + 128};
@@ -77,7 +77,7 @@ static tg_status use_and_free(size_t size) {
 }
 
 CASE(buffers_share_the_drivers_addresses_and_freed_ones_give_them_back, ANY_DEVICE) {
-    open_dsp();
+    open_tested_device();
     CHECK(device_info.memory_size < ADDRESS_SPACE);
     CHECK_OK(use_and_free(GIB + GIB / 2));
     CHECK_OK(use_and_free(GIB));
@@ -94,7 +94,7 @@ static void load_a_kernel(unsigned index, void *unused) {
 }
 
 CASE(a_thread_that_ends_takes_its_counterpart_on_the_dsp_with_it, ANY_DEVICE) {
-    open_dsp();
+    open_tested_device();
     const struct dsp_counts before = dsp_sim_counts();
     run_threads(2, load_a_kernel, NULL);
     CHECK(dsp_sim_counts().loads > before.loads);
@@ -103,7 +103,7 @@ CASE(a_thread_that_ends_takes_its_counterpart_on_the_dsp_with_it, ANY_DEVICE) {
 }
 
 CASE(timestamps_give_the_time_by_the_dsps_own_clock, ANY_DEVICE) {
-    open_dsp();
+    open_tested_device();
     tg_kernel *count = kernel_on(device, "count");
     tg_buffer *total = zeros(4);
     const uint64_t before = dsp_sim_counts().busy_us;
@@ -119,7 +119,7 @@ CASE(timestamps_give_the_time_by_the_dsps_own_clock, ANY_DEVICE) {
 
 // The stand-in checks what the vote asks for.
 CASE(every_session_votes_for_power, ANY_DEVICE) {
-    open_dsp();
+    open_tested_device();
     for (int session = 0; session < 2; session++) {
         const uint64_t before = dsp_sim_counts().votes;
         check_dsp_works();
@@ -130,7 +130,7 @@ CASE(every_session_votes_for_power, ANY_DEVICE) {
 }
 
 CASE(a_kernel_is_sent_to_the_dsp_once_however_often_it_runs, ANY_DEVICE) {
-    open_dsp();
+    open_tested_device();
     const struct dsp_counts before = dsp_sim_counts();
     tg_kernel *add = kernel_on(device, "add");
     tg_buffer *total = zeros(4);
@@ -145,20 +145,13 @@ CASE(a_kernel_is_sent_to_the_dsp_once_however_often_it_runs, ANY_DEVICE) {
 static void add_on_own_device(unsigned index, void *unused) {
     (void)unused;
     for (int round = 0; round < 3; round++) {
-        int32_t result;
-        tg_device *dsp;
-        tg_kernel *add;
-        tg_buffer *total;
-        CHECK_OK(tg_device_open("DSP", &dsp));
-        CHECK_OK(tg_compile(dsp, kernels_source, "add", NULL, &add));
-        CHECK_OK(tg_alloc(dsp, 4, NULL, &total));
-        CHECK_OK(tg_write(total, 0, &(int32_t){100}, 4));
+        const struct separate_dsp dsp = open_separate_dsp("add");
+        CHECK_OK(tg_write(dsp.total, 0, &(int32_t){100}, 4));
         for (int i = 0; i < 10; i++) {
-            CHECK_OK(launch_with(NULL, add, total, index + 1));
+            CHECK_OK(launch_with(NULL, dsp.kernel, dsp.total, index + 1));
         }
-        CHECK_OK(tg_read(total, 0, &result, 4));
-        CHECK_EQ(result, 100 + 10 * (index + 1));
-        CHECK(!tg_free(total) && !tg_kernel_free(add) && !tg_device_close(dsp));
+        CHECK_EQ(first_i32(dsp.total), 100 + 10 * (index + 1));
+        close_separate_dsp(dsp);
     }
 }
 
@@ -170,7 +163,7 @@ CASE(two_opens_share_one_session_which_outlasts_the_first, ANY_DEVICE) {
     const uint64_t before = dsp_sim_counts().sessions;
     tg_device *first;
     CHECK_OK(tg_device_open("DSP", &first));
-    open_dsp();
+    open_tested_device();
     CHECK_OK(tg_device_close(first));
     check_dsp_works();
     CHECK_EQ(dsp_sim_counts().sessions - before, 1);

@@ -12,7 +12,7 @@ static void check_fails_until_reset(const char *entry) {
 }
 
 CASE(a_reset_before_a_call_is_not_noticed, ANY_DEVICE) {
-    open_dsp();
+    open_tested_device();
     tg_kernel *add = kernel_on(device, "add");
     tg_buffer *total = upload(&(int32_t){40}, 4);
     const uint64_t before = dsp_sim_counts().sessions;
@@ -24,7 +24,7 @@ CASE(a_reset_before_a_call_is_not_noticed, ANY_DEVICE) {
 }
 
 CASE(a_reset_during_a_load_is_not_noticed, ANY_DEVICE) {
-    open_dsp();
+    open_tested_device();
     const uint64_t before = dsp_sim_counts().sessions;
     dsp_sim_reset(DSP_IN_NEXT_LOAD);
     check_dsp_works();
@@ -32,7 +32,7 @@ CASE(a_reset_during_a_load_is_not_noticed, ANY_DEVICE) {
 }
 
 CASE(a_call_that_fails_after_an_in_place_kernel_ran_is_an_error_and_is_not_repeated, ANY_DEVICE) {
-    open_dsp();
+    open_tested_device();
     tg_kernel *add = kernel_on(device, "add");
     tg_buffer *total = zeros(4);
     const uint64_t before = dsp_sim_counts().runs;
@@ -49,7 +49,7 @@ CASE(a_call_that_fails_after_an_in_place_kernel_ran_is_an_error_and_is_not_repea
 }
 
 CASE(a_kernel_that_crashes_the_dsp_runs_once_and_the_others_work_afterwards, ANY_DEVICE) {
-    open_dsp();
+    open_tested_device();
     tg_kernel *add = kernel_on(device, "add");
     tg_buffer *total = zeros(4);
     CHECK_OK(launch_with(default_queue, kernel_on(device, "add_and_crash"), total, 0));

@@ -6,7 +6,7 @@
 #include <errno.h>
 
 #include "../../sim/fastrpc/controls.h"
-#include "../conformance/suite.h"
+#include "harness.h"
 
 // A case that needs this runs only when it is named.
 enum { BREACHES = 1 };
@@ -19,8 +19,15 @@ extern const char *library_folder;
 char *in_folder(const char *name);
 void make_file(const char *name, const char *contents);
 
-// Opens `device` and `default_queue`.
-void open_dsp(void);
+// A DSP device with one kernel and a 4-byte buffer, which the case closes at a time of its choice.
+struct separate_dsp {
+    tg_device *device;
+    tg_kernel *kernel;
+    tg_buffer *total;
+};
+struct separate_dsp open_separate_dsp(const char *entry);
+void close_separate_dsp(struct separate_dsp dsp);
+
 // A function of kernels/kernels.c.
 tg_kernel *kernel_on(tg_device *owner, const char *entry);
 // Loads and runs a kernel, and checks its result.

@@ -50,7 +50,7 @@ static void check_served(const char *name, const char *contents) {
 static uint64_t sessions;
 
 static void start_serving(void) {
-    open_dsp();
+    open_tested_device();
     make_file("inside.so", "inside");
     sessions = dsp_sim_counts().sessions;
 }

@@ -4,7 +4,6 @@
 //
 // It borrows that suite's helpers. TGRT_DSP_PATH must have LIBRARY_FOLDER and the shell's folder.
 
-#include <glob.h>
 #include <stdio.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -12,21 +11,25 @@
 #include "embed.h"
 #include "host.h"
 
-EMBED_TEXT(kernels_source, "../fastrpc/kernels/kernels.c");
+EMBED_TEXT(kernels_source, "kernels/kernels.c");
 
-const char *device_name = "DSP", *library_folder;
-tg_device_info device_info = {.struct_size = sizeof device_info};
-const struct dialect *dialect;
-tg_device *device;
-tg_queue *default_queue;
+const char *library_folder;
 
-static size_t first_descriptors;
+static int first_descriptors;
 static const char *filter;
 
-void open_dsp(void) {
-    device = open_device(device_name);
-    default_queue = queue_of(device);
-    CHECK_OK(tg_device_query(device, &device_info));
+struct separate_dsp open_separate_dsp(const char *entry) {
+    struct separate_dsp dsp;
+    CHECK_OK(tg_device_open("DSP", &dsp.device));
+    CHECK_OK(tg_compile(dsp.device, kernels_source, entry, NULL, &dsp.kernel));
+    CHECK_OK(tg_alloc(dsp.device, 4, NULL, &dsp.total));
+    return dsp;
+}
+
+void close_separate_dsp(struct separate_dsp dsp) {
+    CHECK_OK(tg_free(dsp.total));
+    CHECK_OK(tg_kernel_free(dsp.kernel));
+    CHECK_OK(tg_device_close(dsp.device));
 }
 
 tg_kernel *kernel_on(tg_device *owner, const char *entry) {
@@ -48,29 +51,14 @@ void make_file(const char *name, const char *contents) {
     CHECK(file && fputs(contents, file) >= 0 && !fclose(file));
 }
 
-static size_t count_descriptors(void) {
-    glob_t found;
-    CHECK_EQ(glob("/proc/self/fd/*", 0, NULL, &found), 0);
-    const size_t count = found.gl_pathc;
-    globfree(&found);
-    return count;
+static int count_descriptors(void) { return count_entries("/proc/self/fd"); }
+
+static bool is_listener(FILE *comm) {
+    char name[20];
+    return fgets(name, sizeof name, comm) && !strcmp(name, "tgrt-fastrpc\n");
 }
 
-static size_t count_listeners(void) {
-    glob_t found;
-    size_t count = 0;
-    CHECK_EQ(glob("/proc/self/task/*/comm", 0, NULL, &found), 0);
-    for (size_t i = 0; i < found.gl_pathc; i++) {
-        char name[20];
-        FILE *file = fopen(found.gl_pathv[i], "re");
-        if (file) {
-            count += fgets(name, sizeof name, file) && !strcmp(name, "tgrt-fastrpc\n");
-            fclose(file);
-        }
-    }
-    globfree(&found);
-    return count;
-}
+static int count_listeners(void) { return count_threads("comm", is_listener); }
 
 void await_notice_of_reset(void) {
     while (count_listeners()) {
@@ -93,18 +81,11 @@ void check_nothing_is_left(void) {
 }
 
 CASE(closing_leaves_no_thread_descriptor_or_process, ANY_DEVICE) {
-    tg_device *dsp;
-    tg_kernel *add;
-    tg_buffer *total;
-    CHECK_OK(tg_device_open("DSP", &dsp));
-    CHECK_OK(tg_compile(dsp, kernels_source, "add", NULL, &add));
-    CHECK_OK(tg_alloc(dsp, 4, NULL, &total));
-    CHECK_OK(launch_with(NULL, add, total, 1));
-    CHECK_OK(tg_sync(dsp));
+    const struct separate_dsp dsp = open_separate_dsp("add");
+    CHECK_OK(launch_with(NULL, dsp.kernel, dsp.total, 1));
+    CHECK_OK(tg_sync(dsp.device));
     CHECK(count_listeners() == 1 && count_descriptors() > first_descriptors);
-    CHECK_OK(tg_free(total));
-    CHECK_OK(tg_kernel_free(add));
-    CHECK_OK(tg_device_close(dsp));
+    close_separate_dsp(dsp);
     check_nothing_is_left();
     CHECK(waitpid(-1, NULL, WNOHANG) == -1 && errno == ECHILD);
 }
@@ -124,7 +105,7 @@ int main(int argc, char **argv) {
         fprintf(stderr, "usage: %s LIBRARY_FOLDER [NAME_FILTER]\n", argv[0]);
         return 2;
     }
-    library_folder = argv[1], filter = argv[2];
+    device_name = "DSP", library_folder = argv[1], filter = argv[2];
     // A compiler that is kept would count as something that the device has left.
     CHECK_OK(tg_configure("TGRT_HELPER_IDLE", "0"));
     first_descriptors = count_descriptors();

@@ -7,21 +7,16 @@
 #include "host.h"
 
 CASE(a_kernel_that_never_ends_is_stopped_once_its_device_is_closed, ANY_DEVICE) {
-    tg_device *stuck;
-    tg_kernel *endless;
-    tg_buffer *total;
-    open_dsp();
+    open_tested_device();
     tg_kernel *add = kernel_on(device, "add");
-    CHECK_OK(tg_device_open("DSP", &stuck));
-    CHECK_OK(tg_compile(stuck, kernels_source, "add_and_hang", NULL, &endless));
-    CHECK_OK(tg_alloc(stuck, 4, NULL, &total));
+    const struct separate_dsp stuck = open_separate_dsp("add_and_hang");
     const uint64_t before = dsp_sim_counts().runs;
-    CHECK_OK(launch_with(NULL, endless, total, 1));
+    CHECK_OK(launch_with(NULL, stuck.kernel, stuck.total, 1));
     while (dsp_sim_counts().runs == before) {
         usleep(1000);
     }
-    CHECK(!tg_free(total) && !tg_kernel_free(endless) && !tg_device_close(stuck));
-    total = zeros(4);
+    close_separate_dsp(stuck);
+    tg_buffer *total = zeros(4);
     CHECK_OK(launch_with(default_queue, add, total, 3));
     CHECK_EQ(first_i32(total), 3);
 }
@@ -36,7 +31,7 @@ static int open_descriptors(void) {
 
 // The last process to close the driver's descriptor ends whatever session its opener has by then.
 CASE(a_forked_child_lets_go_of_the_driver_and_its_parent_goes_on, ANY_DEVICE) {
-    open_dsp();
+    open_tested_device();
     check_dsp_works();
     const uint64_t before = dsp_sim_counts().sessions;
     const int in_parent = open_descriptors();

@@ -85,10 +85,8 @@ void make_tensors(void) {
     write_text("model.safetensors.index.json", index, sizeof index - 1);
 }
 
-static void drop_tensors(void *tensors) { tg_tensors_free(tensors); }
-
 static void check_tensors(tg_tensors *tensors) {
-    defer(drop_tensors, tensors);
+    own_tensors(tensors);
     tg_buffer *view;
     CHECK_OK(tg_tensors_view(tensors, 0, &view));
     CHECK_HOLDS(own_buffer(view), "abcd", 4);
@@ -121,17 +119,11 @@ void write_old_bundle(void) {
 
 void write_bundle(void) { write_bundle_with(NEW_WEIGHT); }
 
-static void drop_bundle(void *bundle) { tg_bundle_free(bundle); }
-static void drop_instance(void *instance) { tg_instance_free(instance); }
-
 static int32_t weight_in_bundle(void) {
     tg_bundle *bundle;
-    tg_instance *instance;
     tg_buffer *output;
     CHECK_OK(tg_bundle_load(device, "model.tgrt", NULL, &bundle));
-    defer(drop_bundle, bundle);
-    CHECK_OK(tg_instance_create(bundle, &instance));
-    defer(drop_instance, instance);
+    tg_instance *instance = new_instance(own_bundle(bundle));
     CHECK_OK(tg_instance_run(NULL, instance, "run"));
     CHECK_OK(tg_instance_reset(NULL, instance));
     CHECK_OK(tg_instance_buffer(instance, "run", "y", &output));

@@ -7,7 +7,7 @@
 #ifndef SCENARIO_H
 #define SCENARIO_H
 
-#include "suite.h"
+#include "harness.h"
 
 enum {
     // The faults are in the driver's calls, not in system calls.

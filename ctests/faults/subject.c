@@ -1,6 +1,5 @@
 #include "subject.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,12 +11,6 @@
 
 // Threads and pools grow by themselves now and then. A leak grows every time.
 enum { REPEATS = 8 };
-
-const char *device_name;
-tg_device_info device_info = {.struct_size = sizeof device_info};
-const struct dialect *dialect;
-tg_device *device;
-tg_queue *default_queue;
 
 static const struct scenario *scenario;
 static bool gave_error;
@@ -44,10 +37,7 @@ static void judge_error(const char *call, tg_status status) {
 }
 
 static void open_and_run(void) {
-    device = open_device(device_name);
-    default_queue = queue_of(device);
-    CHECK_OK(tg_device_query(device, &device_info));
-    dialect = find_dialect(device_info.native_language);
+    open_tested_device();
     scenario->run();
 }
 
@@ -88,16 +78,7 @@ static long mapped_bytes(void) {
     return total;
 }
 
-static long open_descriptors(void) {
-    DIR *folder = opendir("/proc/self/fd");
-    CHECK(folder);
-    long count = 0;
-    while (readdir(folder)) {
-        count++;
-    }
-    closedir(folder);
-    return count;
-}
+static long open_descriptors(void) { return count_entries("/proc/self/fd"); }
 
 static const struct {
     const char *name;

@@ -1,7 +1,6 @@
 #include "sweep.h"
 
 #include <errno.h>
-#include <ftw.h>
 #include <glob.h>
 #include <signal.h>
 #include <stdio.h>
@@ -36,13 +35,8 @@ static void complain(const char *what, const char *detail) {
     tally.complaints++;
 }
 
-static int remove_entry(const char *path, const struct stat *info, int kind, struct FTW *place) {
-    (void)info, (void)kind, (void)place;
-    return remove(path);
-}
-
 static void empty_folder(const char *path) {
-    nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    remove_tree(path);
     CHECK_EQ(mkdir(path, 0700), 0);
 }
 

@@ -3,7 +3,7 @@
 #ifndef HOST_H
 #define HOST_H
 
-#include "suite.h"
+#include "harness.h"
 
 enum {
     CUDA_ONLY = 1 << 0,

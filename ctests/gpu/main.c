@@ -8,11 +8,7 @@
 
 #include "host.h"
 
-const char *device_name, *second_name;
-tg_device_info device_info = {.struct_size = sizeof device_info};
-const struct dialect *dialect;
-tg_device *device;
-tg_queue *default_queue;
+const char *second_name;
 bool is_cuda;
 
 static const char *filter;
@@ -27,17 +23,6 @@ static const char *obstacle(unsigned needs) {
     return needs & ALONE && !filter ? "it runs only when it is named" : NULL;
 }
 
-static void open_for_case(void) {
-    device = open_device(device_name);
-    default_queue = queue_of(device);
-    CHECK_OK(tg_device_query(device, &device_info));
-    dialect = find_dialect(device_info.native_language);
-}
-
-static void finish_queued_work(void) {
-    CHECK(tg_sync_timeout(device, PATIENTLY) != TG_ERROR_TIMEOUT);
-}
-
 int main(int argc, char **argv) {
     if (argc < 2 || argc > 3) {
         fprintf(stderr, "usage: %s CUDA|HIP [NAME_FILTER]\n", argv[0]);
@@ -47,7 +32,7 @@ int main(int argc, char **argv) {
     is_cuda = !strcmp(device_name, "CUDA");
     second_name = is_cuda ? "CUDA:1" : "HIP:1";
     load_driver();
-    const struct hooks hooks = {obstacle, open_for_case, finish_queued_work};
+    const struct hooks hooks = {obstacle, open_tested_device, finish_queued_work};
     const int status = run_cases(&hooks, filter);
     wait_for_idle_threads();
     return status;

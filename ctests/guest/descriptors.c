@@ -31,7 +31,7 @@ static void work_with_no_standard_streams(void) {
 }
 
 CASE(the_host_may_close_its_standard_streams, FORKS) {
-    check_child_succeeds(start_child(work_with_no_standard_streams));
+    check_in_child(work_with_no_standard_streams);
 }
 
 static int count_inheritable(void) {

@@ -1,10 +1,5 @@
 #include "host.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include "embed.h"
 
 EMBED_TEXT(kernels_source, "kernels/kernels.c");
@@ -97,23 +92,4 @@ void use_everything(void) {
     use_a_worker(device);
     CHECK_OK(tg_device_close(device));
     CHECK_STATUS(tg_sync(device), TG_ERROR_INVALID_HANDLE);
-}
-
-pid_t start_child(void (*body)(void)) {
-    fflush(NULL);
-    pid_t child = fork();
-    CHECK(child >= 0);
-    if (child == 0) {
-        // The watchdog's thread stayed behind.
-        alarm(50);
-        body();
-        exit(EXIT_SUCCESS);
-    }
-    return child;
-}
-
-void check_child_succeeds(pid_t child) {
-    int status;
-    CHECK_EQ(waitpid(child, &status, 0), child);
-    CHECK_EQ(status, 0);
 }

@@ -3,8 +3,6 @@
 #ifndef HOST_H
 #define HOST_H
 
-#include <sys/types.h>
-
 #include "cases.h"
 #include "check.h"
 #include "process.h"
@@ -28,9 +26,5 @@ void check_numbers(tg_device *device);
 
 // Uses every part of the library once, failures included, and frees what it made.
 void use_everything(void);
-
-// Runs `body` in a forked child, which then calls `exit`.
-pid_t start_child(void (*body)(void));
-void check_child_succeeds(pid_t child);
 
 #endif

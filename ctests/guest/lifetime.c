@@ -25,7 +25,7 @@ static void leave_work_running_and_blocked(void) {
 }
 
 CASE(exit_does_not_wait_for_work_in_flight, FORKS) {
-    check_child_succeeds(start_child(leave_work_running_and_blocked));
+    check_in_child(leave_work_running_and_blocked);
 }
 
 static void register_a_late_user(void) {
@@ -35,9 +35,7 @@ static void register_a_late_user(void) {
     use_everything();
 }
 
-CASE(an_exit_handler_may_use_the_library, FORKS) {
-    check_child_succeeds(start_child(register_a_late_user));
-}
+CASE(an_exit_handler_may_use_the_library, FORKS) { check_in_child(register_a_late_user); }
 
 static tg_device *parents_device;
 static tg_kernel *parents_kernel;
@@ -64,7 +62,7 @@ static void start_afresh(void) {
 static void start_afresh_and_fork_again(void) {
     start_afresh();
     use_everything();
-    check_child_succeeds(start_child(start_afresh));
+    check_in_child(start_afresh);
 }
 
 static void prepare_parent(void) {
@@ -76,7 +74,7 @@ static void prepare_parent(void) {
 
 CASE(a_forked_child_starts_afresh_and_the_parent_goes_on, FORKS) {
     prepare_parent();
-    check_child_succeeds(start_child(start_afresh_and_fork_again));
+    check_in_child(start_afresh_and_fork_again);
     check_numbers(parents_device);
 }
 
@@ -85,7 +83,7 @@ static atomic_bool forks_are_over;
 static void fork_or_keep_busy(unsigned index, void *unused) {
     (void)unused;
     for (int forks = 0; index == 0 && forks < 100; forks++) {
-        check_child_succeeds(start_child(start_afresh));
+        check_in_child(start_afresh);
     }
     if (index == 0) {
         forks_are_over = true;
@@ -118,6 +116,6 @@ static void trace_in_child(void) { launch_and_leave_open("who"); }
 // For the trace's tests, which look at the files that this leaves.
 CASE(launches_around_a_fork, FORKS) {
     launch_and_leave_open("number");
-    check_child_succeeds(start_child(trace_in_child));
+    check_in_child(trace_in_child);
     launch_and_leave_open("number");
 }

@@ -24,16 +24,21 @@ static pid_t start_helper(void) {
 }
 
 static void use_cpu(void) {
-    CHECK_OK(tg_configure("TGRT_CACHE_DIR", formatted("%s/cold-%d", getenv("TMPDIR"), getpid())));
+    char *cache = mkdtemp(formatted("%s/empty-cache-XXXXXX", temporary_folder()));
+    CHECK(cache);
+    CHECK_OK(tg_configure("TGRT_CACHE_DIR", cache));
     CHECK_OK(tg_device_open("CPU", &device));
     CHECK_EQ(children(), 0);
     check_compiles();
     CHECK_EQ(children(), 1);
     char line[4096];
     FILE *maps = fopen("/proc/self/maps", "r");
+    CHECK(maps);
     while (fgets(line, sizeof line, maps)) {
         CHECK(!strstr(line, "libLLVM"));
     }
+    fclose(maps);
+    remove_tree(cache);
 }
 
 CASE(the_cpu_takes_ir_and_looks_for_llvm_only_then_and_elsewhere, 0) { check_in_child(use_cpu); }

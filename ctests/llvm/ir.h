@@ -3,21 +3,15 @@
 #ifndef IR_H
 #define IR_H
 
-#include <sys/types.h>
-
 #include "cases.h"
 #include "check.h"
-
-#define ARGS(...) (const tg_arg[]){__VA_ARGS__}, COUNT(((const tg_arg[]){__VA_ARGS__}))
+#include "process.h"
 
 extern const char saxpy_ir[], signatures_ir[], unparsable_ir[], unverifiable_ir[],
     bad_assembly_ir[], aborting_ir[], endless_ir[], overriding_ir[], amdgpu_ir[];
 
 // LLVM, opened for the present case.
 extern tg_device *device;
-
-// Sets `name` until the case ends.
-void configure(char *name, const char *value);
 
 tg_kernel *kernel_of(const char *source, const char *entry);
 tg_buffer *zeros(size_t size);
@@ -35,10 +29,6 @@ int count_children(pid_t parent, pid_t *last);
 
 // The letter that /proc gives for the state of a process, or 0 if there is no such process.
 char state_of(pid_t process);
-
-// Runs `body` in a forked child, in which the library starts afresh, and which then calls `exit`.
-pid_t start_child(void (*body)(void));
-void check_in_child(void (*body)(void));
 
 // Waits for a condition. The case's watchdog ends a wait that is in vain.
 #define AWAIT(condition)                                                                           \

@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "embed.h"
@@ -24,13 +23,6 @@ EMBED_TEXT(overriding_ir, "kernels/overriding.ll");
 EMBED_TEXT(amdgpu_ir, "kernels/amdgpu.ll");
 
 tg_device *device;
-
-static void unset(void *name) { CHECK_OK(tg_configure(name, NULL)); }
-
-void configure(char *name, const char *value) {
-    defer(unset, name);
-    CHECK_OK(tg_configure(name, value));
-}
 
 tg_kernel *kernel_of(const char *source, const char *entry) {
     tg_kernel *kernel;
@@ -101,24 +93,6 @@ int count_children(pid_t parent, pid_t *last) {
     }
     closedir(processes);
     return count;
-}
-
-pid_t start_child(void (*body)(void)) {
-    fflush(NULL);
-    const pid_t child = fork();
-    CHECK(child >= 0);
-    if (!child) {
-        body();
-        exit(0);
-    }
-    return child;
-}
-
-void check_in_child(void (*body)(void)) {
-    const pid_t child = start_child(body);
-    int status;
-    CHECK_EQ(waitpid(child, &status, 0), child);
-    CHECK_EQ(status, 0);
 }
 
 static void close_device(void *opened) { CHECK_OK(tg_device_close(opened)); }

@@ -14,6 +14,9 @@
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
+// Expands to the `args, count` pair of a launch.
+#define ARGS(...) (const tg_arg[]){__VA_ARGS__}, COUNT(((const tg_arg[]){__VA_ARGS__}))
+
 // Takes a format and its arguments, as printf does.
 #define FAIL(...) fail_at(__FILE__, __LINE__, __VA_ARGS__)
 

@@ -1,13 +1,36 @@
-// Looking at this process from within.
+// Helpers that inspect or change the test's own process: its settings, files, threads and children.
 
 #ifndef PROCESS_H
 #define PROCESS_H
 
-// How many entries a folder has, such as /proc/self/task.
+#include <stdbool.h>
+#include <stdio.h>
+#include <sys/types.h>
+
+// Calls `tg_configure`, and restores the setting's default when the current case ends.
+void configure(char *name, const char *value);
+
+// Returns $TMPDIR, or /tmp if that is unset or empty.
+const char *temporary_folder(void);
+
+// Removes a folder with everything in it. Returns 0 on success.
+int remove_tree(const char *path);
+
+// Counts the entries of a folder such as /proc/self/fd, leaving out hidden ones.
 int count_entries(const char *folder);
 
-// Gives the other threads a while to go to sleep. Closing a device does not block, so a worker may
-// still be releasing its objects, which a stand-in driver would report as leaks at exit.
+// Counts the threads for which `matches` accepts the file /proc/self/task/ID/`file_name`.
+int count_threads(const char *file_name, bool (*matches)(FILE *file));
+
+// Waits up to about two seconds for all other threads to sleep. Closing a device does not block, so
+// a worker may still be freeing its objects, which a stand-in driver would report as leaks at exit.
 void wait_for_idle_threads(void);
+
+// Runs `body` in a forked child, which then calls `exit`. The child is killed after 50 seconds.
+pid_t start_child(void (*body)(void));
+
+// Runs `body` as `start_child` does, and checks that the child succeeds.
+void check_in_child(void (*body)(void));
+void check_child_succeeds(pid_t child);
 
 #endif

@@ -6,15 +6,12 @@ use std::{env, fs};
 use crate::opencl::PROBE;
 use crate::support::fastrpc::use_fastrpc;
 use crate::support::gpu::{installed, run_strictly};
-use crate::support::{Program, c_files, ctests, report, run_for_both};
+use crate::support::{Program, report, run_for_both};
 
 #[test]
 fn the_cases_pass_and_the_stand_in_reports_deliberate_breaches() {
     let Some(stand_in) = installed("TGRT_FASTRPC_STAND_IN") else { return };
-    let mut sources = ["fastrpc", "support"].map(|folder| c_files(&ctests().join(folder))).concat();
-    let borrowed = ["suite.c", "sources.c", "llvm_ir.c"];
-    sources.extend(borrowed.map(|file| ctests().join("conformance").join(file)));
-    let program = Program::build_from("fastrpc", &sources, &["-ltgrt", stand_in.to_str().unwrap()]);
+    let program = Program::build_linked_to("fastrpc", &[&stand_in]);
     let (mut cases, libraries) = (program.command(), program.folder.join("libraries"));
     fs::create_dir(&libraries).unwrap();
     if let Some(shell) = use_fastrpc(&mut cases) {

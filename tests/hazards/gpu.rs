@@ -8,14 +8,9 @@ use std::sync::LazyLock;
 use crate::opencl::PROBE;
 use crate::support::gpu::{Vendor, installed, run_strictly, use_stand_in};
 use crate::support::opencl::use_drivers;
-use crate::support::{Program, c_files, ctests, fresh_folder, have, report, run, run_for_both};
+use crate::support::{Program, fresh_folder, have, report, run, run_for_both};
 
-static CASES: LazyLock<Program> = LazyLock::new(|| {
-    let mut sources = [c_files(&ctests().join("gpu")), c_files(&ctests().join("support"))].concat();
-    let borrowed = ["suite.c", "sources.c", "llvm_ir.c"];
-    sources.extend(borrowed.map(|file| ctests().join("conformance").join(file)));
-    Program::build_from("gpu", &sources, &["-ltgrt"])
-});
+static CASES: LazyLock<Program> = LazyLock::new(|| Program::build("gpu"));
 
 const STORE_7: &str = r#"extern "C" __global__ void k(int *out) { *out = 7; }"#;
 

@@ -8,7 +8,7 @@ use tempfile::TempDir;
 
 use crate::kernel::gcc;
 use crate::sandbox::{emulator, listing, output_of, text};
-use crate::support::{Program, c_files, ctests};
+use crate::support::{Program, ctests};
 use crate::trace::{events, names};
 
 const NO_FORKS: &str = "cannot start a thread in the fork of a threaded process";
@@ -49,8 +49,10 @@ fn assert_cases_pass_silently(file: &str, variables: &[(&str, &str)]) {
 
 #[test]
 fn every_case_passes_and_prints_nothing() {
-    for file in c_files(&ctests().join("guest")) {
-        assert_cases_pass_silently(file.to_str().unwrap(), &[]);
+    for file in listing(ctests().join("guest")) {
+        if file.extension() == Some("c".as_ref()) {
+            assert_cases_pass_silently(file.to_str().unwrap(), &[]);
+        }
     }
 }
 
@@ -76,7 +78,7 @@ fn the_log_says_as_much_as_it_is_asked_to() {
 
 #[test]
 fn the_library_loads_quietly_and_survives_dlclose() {
-    let program = Program::build_from("unload", &c_files(&ctests().join("guest/unload")), &[]);
+    let program = Program::build("guest/unload");
     let (mut command, folder) = in_new_folder(&program);
     assert_eq!(output_of(&mut command), "");
     assert_eq!(names(&events(folder.path().join("trace.json")), "compile").len(), 2);

@@ -6,10 +6,9 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use crate::support::opencl::{Driver, use_drivers};
-use crate::support::{Program, c_files, ctests, fresh_folder, is_cross, run};
+use crate::support::{Program, fresh_folder, is_cross, run};
 
-pub static PROBE: LazyLock<Program> =
-    LazyLock::new(|| Program::build_from("probe", &c_files(&ctests().join("probe")), &["-ltgrt"]));
+pub static PROBE: LazyLock<Program> = LazyLock::new(|| Program::build("probe"));
 
 const STORE_7: &str = "kernel void k(global int *out) { *out = 7; }";
 
@@ -155,8 +154,7 @@ fn a_host_shares_its_context_queue_and_buffers() {
     if is_cross() || probe(&[Driver::Pocl]).is_none() {
         return;
     }
-    let sources = [c_files(&ctests().join("opencl")), c_files(&ctests().join("support"))].concat();
-    let program = Program::build_from("adopting", &sources, &["-ltgrt", "-lOpenCL"]);
+    let program = Program::build("opencl");
     // Not on Oclgrind, which aborts when the host's calls meet those of libtgrt's workers.
     let mut command = program.command();
     if use_drivers(&mut command, &[Driver::Pocl]) {
@@ -169,11 +167,8 @@ fn a_driver_may_do_all_that_the_specification_allows_a_gpus() {
     if is_cross() || probe(&[Driver::Pocl]).is_none() {
         return;
     }
-    let folder = ctests().join("opencl_layer");
-    let layer = Program::build_from("cl-layer", &[folder.join("layer.c")], &["-shared", "-fPIC"]);
-    let sources = [vec![folder.join("main.c")], c_files(&ctests().join("support"))].concat();
-    let flags = ["-ltgrt", layer.path.to_str().unwrap()];
-    let mut command = Program::build_from("cl-layered", &sources, &flags).command();
+    let layer = Program::build("opencl_layer/layer");
+    let mut command = Program::build_linked_to("opencl_layer", &[&layer.path]).command();
     if use_drivers(command.env("OPENCL_LAYERS", &layer.path), &[Driver::Pocl]) {
         let output = run(&mut command);
         let end = "8 passed, 0 failed, 0 skipped\nat exit: TG_ERROR_UNAVAILABLE\n";

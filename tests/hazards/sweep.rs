@@ -8,14 +8,9 @@ use std::{env, fs};
 use crate::support::fastrpc::use_fastrpc;
 use crate::support::gpu::{Vendor, use_stand_in};
 use crate::support::opencl::{Driver, use_drivers};
-use crate::support::{Program, c_files, ctests, have, have_hexagon, have_llvm, report, run};
+use crate::support::{Program, have, have_hexagon, have_llvm, report, run};
 
-static SWEEP: LazyLock<Program> = LazyLock::new(|| {
-    let mut sources = ["faults", "support"].map(|folder| c_files(&ctests().join(folder))).concat();
-    let borrowed = ["suite.c", "sources.c", "llvm_ir.c"];
-    sources.extend(borrowed.map(|file| ctests().join("conformance").join(file)));
-    Program::build_from("faults", &sources, &["-ltgrt"])
-});
+static SWEEP: LazyLock<Program> = LazyLock::new(|| Program::build("faults"));
 
 /// A command for the scenarios whose names start with `group`, if `prepare` finds what they need.
 fn command(group: &str, prepare: impl FnOnce(&mut Command) -> bool) -> Option<Command> {

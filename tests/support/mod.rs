@@ -15,8 +15,6 @@ use std::{env, fs};
 
 const HOST: &str = env!("BUILD_HOST");
 const TARGET: &str = env!("BUILD_TARGET");
-const STRICT: [&str; 6] =
-    ["-std=c11", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Wpedantic", "-Werror"];
 
 /// A wrapper under which a stray access or a leak is a failure.
 pub const VALGRIND: [&str; 8] = [
@@ -39,29 +37,26 @@ pub struct Program {
 }
 
 impl Program {
-    /// Builds the C files of `ctests/NAME` and `ctests/support`, linked to the library.
+    /// Builds the program in `ctests/NAME` with `ctests/build.sh`. Two tests must not build the
+    /// same program, since a build empties the program's folder.
     pub fn build(name: &str) -> Self {
-        let mut sources = c_files(&ctests().join(name));
-        sources.extend(c_files(&ctests().join("support")));
-        Self::build_from(name, &sources, &["-ltgrt"])
+        Self::build_linked_to(name, &[])
     }
 
-    /// Builds just `sources`, with the folder of each on the include path. It is linked to the
-    /// library only if `flags` has `-ltgrt`. No two programs may share a `name`.
-    pub fn build_from(name: &str, sources: &[PathBuf], flags: &[&str]) -> Self {
-        let folder = fresh_folder(name);
+    /// Like [`build`](Self::build), but also links the program to the shared `libraries`.
+    pub fn build_linked_to(name: &str, libraries: &[&Path]) -> Self {
+        let file_name = name.replace('/', "-");
+        let folder = fresh_folder(&file_name);
         for link in ["libtgrt.so", "libtgrt.so.1"] {
             std::os::unix::fs::symlink(library(), folder.join(link)).unwrap();
         }
-        let path = folder.join(name);
-        let mut includes: Vec<_> = sources.iter().flat_map(|file| file.parent()).collect();
-        includes.dedup();
-        let mut compiler = c_compiler();
-        for include in includes {
-            compiler.arg("-I").arg(include);
-        }
-        compiler.args(sources).arg("-o").arg(&path).arg("-L").arg(&folder).args(flags);
-        run(compiler.args(["-pthread", "-lm", "-ldl", "-Wl,-rpath,$ORIGIN"]));
+        let path = folder.join(file_name);
+        let mut options = cc::Build::new();
+        options.host(HOST).target(TARGET).opt_level(0).debug(false).cargo_metadata(false);
+        let compiler = options.get_compiler();
+        let mut script = Command::new(ctests().join("build.sh"));
+        script.env("CC", compiler.path()).arg(name).arg(&path).args(compiler.args());
+        run(script.arg("-L").arg(&folder).arg("-Wl,-rpath,$ORIGIN").args(libraries));
         Self { path, folder }
     }
 
@@ -103,14 +98,6 @@ pub fn ctests() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("ctests")
 }
 
-/// The C files directly in `folder`, sorted.
-pub fn c_files(folder: &Path) -> Vec<PathBuf> {
-    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    let mut files: Vec<_> = paths.filter(|path| path.extension() == Some("c".as_ref())).collect();
-    files.sort();
-    files
-}
-
 /// The shared library under test, which cargo leaves beside the test's own executable.
 pub fn library() -> PathBuf {
     let library = env::current_exe().unwrap().with_file_name("libtgrt.so");
@@ -126,17 +113,6 @@ pub fn fresh_folder(name: &str) -> PathBuf {
     }
     fs::create_dir_all(&folder).unwrap();
     folder
-}
-
-/// The target's C compiler, strict, with `tgrt.h` and `ctests/support` on its include path.
-pub fn c_compiler() -> Command {
-    let mut build = cc::Build::new();
-    build.host(HOST).target(TARGET).opt_level(0).debug(false).cargo_metadata(false);
-    build.include(ctests().join("../include")).include(ctests().join("support"));
-    let mut compiler = build.get_compiler().to_command();
-    // Debian 12's valgrind cannot read the DWARF 5 that clang writes.
-    compiler.args(STRICT).arg("-gdwarf-4");
-    compiler
 }
 
 /// Runs `command` and returns its standard output. If it fails, so does the test, with all it said.

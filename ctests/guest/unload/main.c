@@ -40,7 +40,8 @@ static void check_loading_starts_nothing(void) {
     assert(count_entries("/proc/self/task") == threads);
     assert(count_entries("/proc/self/fd") == descriptors);
     assert(waitpid(-1, NULL, WNOHANG) < 0);
-    assert(access("trace.json", F_OK) != 0 && count_entries(getenv("TGRT_CACHE_DIR")) == 0);
+    const char *cache = getenv("TGRT_CACHE_DIR");
+    assert(cache && access(cache, F_OK) != 0 && access("trace.json", F_OK) != 0);
     assert(dlclose(library) == 0);
 }
 

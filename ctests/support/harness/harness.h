@@ -1,7 +1,7 @@
 // What the cases share: the device under test, what it can do, and objects that free themselves.
 
-#ifndef SUITE_H
-#define SUITE_H
+#ifndef HARNESS_H
+#define HARNESS_H
 
 #include <semaphore.h>
 #include <stdatomic.h>
@@ -55,9 +55,7 @@ enum {
 // One for waits that are meant to succeed without the waiting thread's help.
 #define PATIENTLY UINT64_C(50000000000)
 
-// The `args, count` of a call.
-#define ARGS(...) (const tg_arg[]){__VA_ARGS__}, COUNT(((const tg_arg[]){__VA_ARGS__}))
-// The same for a kernel with GROUP_PARAMETERS.
+// Like ARGS, for a kernel that is declared with GROUP_PARAMETERS.
 #define GROUP_ARGS(...)                                                                            \
     ARGS(__VA_ARGS__, tg_arg_group_id(0), tg_arg_group_id(1), tg_arg_group_id(2)) -                \
         (dialect->plain_functions ? 0 : 3)
@@ -86,6 +84,12 @@ bool device_has(unsigned needs);
 extern tg_device *device;
 extern tg_queue *default_queue;
 
+// Opens `device_name` as `device` until the case ends, and sets the other variables above from it.
+void open_tested_device(void);
+
+// Waits for the work that a case has queued, which may refer to the case's scratch memory.
+void finish_queued_work(void);
+
 // Whatever these make is freed when the case ends, unless the case has freed it.
 tg_device *open_device(const char *name);
 tg_queue *queue_of(tg_device *owner);
@@ -103,6 +107,7 @@ tg_kernel *compile_on(tg_device *owner, const char *kernels, const char *entry);
 // A kernel of kernels/arithmetic.c.
 tg_kernel *new_kernel(const char *entry);
 tg_binary *new_binary(const char *kernels);
+tg_instance *new_instance(tg_bundle *bundle);
 
 // Wraps scratch memory. `*releases` counts the calls of its release function.
 tg_buffer *wrap(void *memory, size_t size, uint32_t flags, atomic_int **releases);
@@ -111,6 +116,8 @@ tg_buffer *wrap(void *memory, size_t size, uint32_t flags, atomic_int **releases
 tg_buffer *own_buffer(tg_buffer *buffer);
 tg_kernel *own_kernel(tg_kernel *kernel);
 tg_binary *own_binary(tg_binary *binary);
+tg_tensors *own_tensors(tg_tensors *tensors);
+tg_bundle *own_bundle(tg_bundle *bundle);
 
 // Scratch memory of bytes that depend on `seed`, and repeat at no power of two.
 unsigned char *noise(size_t size, uint32_t seed);

@@ -1,8 +1,23 @@
-#include "suite.h"
+#include "harness.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
+
+const char *device_name;
+tg_device_info device_info = {.struct_size = sizeof device_info};
+const struct dialect *dialect;
+tg_device *device;
+tg_queue *default_queue;
+
+void open_tested_device(void) {
+    device = open_device(device_name);
+    default_queue = queue_of(device);
+    CHECK_OK(tg_device_query(device, &device_info));
+    dialect = find_dialect(device_info.native_language);
+}
+
+// Some cases end with the device failed or closed, so only a timeout is an error.
+void finish_queued_work(void) { CHECK(tg_sync_timeout(device, PATIENTLY) != TG_ERROR_TIMEOUT); }
 
 // A handle that the case has freed is stale by now, which is harmless.
 #define DEFINE_CLEANUP(name, free_function)                                                        \
@@ -19,6 +34,9 @@ DEFINE_CLEANUP(drop_timestamp, tg_timestamp_free)
 DEFINE_CLEANUP(drop_buffer, tg_free)
 DEFINE_CLEANUP(drop_kernel, tg_kernel_free)
 DEFINE_CLEANUP(drop_binary, tg_binary_free)
+DEFINE_CLEANUP(drop_tensors, tg_tensors_free)
+DEFINE_CLEANUP(drop_bundle, tg_bundle_free)
+DEFINE_CLEANUP(drop_instance, tg_instance_free)
 
 static void *owned(void (*drop)(void *), void *handle) {
     CHECK(handle);
@@ -47,6 +65,16 @@ tg_buffer *own_buffer(tg_buffer *buffer) { return owned(drop_buffer, buffer); }
 tg_kernel *own_kernel(tg_kernel *kernel) { return owned(drop_kernel, kernel); }
 
 tg_binary *own_binary(tg_binary *binary) { return owned(drop_binary, binary); }
+
+tg_tensors *own_tensors(tg_tensors *tensors) { return owned(drop_tensors, tensors); }
+
+tg_bundle *own_bundle(tg_bundle *bundle) { return owned(drop_bundle, bundle); }
+
+tg_instance *new_instance(tg_bundle *bundle) {
+    tg_instance *instance;
+    CHECK_OK(tg_instance_create(bundle, &instance));
+    return owned(drop_instance, instance);
+}
 
 tg_device *open_device(const char *name) {
     tg_device *opened;
@@ -186,8 +214,7 @@ tg_status launch_with(tg_queue *queue, tg_kernel *kernel, tg_buffer *buffer, int
 static void remove_file(void *path) { unlink(path); }
 
 const char *new_file(const void *bytes, size_t size) {
-    const char *folder = getenv("TMPDIR");
-    char *path = formatted("%s/conformance-XXXXXX", folder ? folder : "/tmp");
+    char *path = formatted("%s/conformance-XXXXXX", temporary_folder());
     int file = mkstemp(path);
     CHECK(file >= 0);
     defer(remove_file, path);

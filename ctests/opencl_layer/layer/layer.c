@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "layer.h"
+#include "../layer.h"
 
 atomic_int shortages;
 atomic_uintptr_t faulty_queue;

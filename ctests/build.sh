@@ -1,0 +1,30 @@
+#!/usr/bin/env bash
+# build.sh NAME OUTPUT [FLAG...]: compiles the C test program in ctests/NAME into OUTPUT.
+#
+# `cargo test` and the Makefile both build through this script. The caller chooses the compiler with
+# CC, and passes a -L flag for the folder that holds libtgrt.so.
+set -euo pipefail
+name=${1:?usage: $0 NAME OUTPUT [FLAG...]} output=${2:?usage: $0 NAME OUTPUT [FLAG...]}
+ctests=$(dirname "$0")
+
+folders=("$name" support)
+link=(-ltgrt)
+case $name in
+conformance | fastrpc | faults | gpu) folders+=(support/dialects support/harness) ;;
+soak | walk) folders+=(support/dialects support/fixtures) ;;
+llvm/pocl | opencl) link+=(-lOpenCL) ;;
+# This program loads libtgrt with dlopen, so it must not be linked to it.
+guest/unload) folders=("$name") link=() ;;
+opencl_layer/layer) folders=("$name") link=(-shared -fPIC) ;;
+esac
+
+inputs=(-I "$ctests/../include")
+for folder in "${folders[@]}"; do
+    inputs+=(-I "$ctests/$folder" "$ctests/$folder"/*.c)
+done
+
+mkdir -p "$(dirname "$output")"
+# DWARF 4, because Debian 12's valgrind cannot read the DWARF 5 that clang writes.
+# shellcheck disable=SC2086  # CC may be several words, such as `ccache cc`.
+exec ${CC:-cc} -std=c11 -D_GNU_SOURCE -Wall -Wextra -Wpedantic -Werror -gdwarf-4 -pthread \
+    "${inputs[@]}" -o "$output" "${@:3}" "${link[@]}" -lm -ldl
