@@ -53,20 +53,11 @@
 //!
 //! Drivers, compilers and the binaries that are given to a driver are trusted as linked libraries are.
 
-// libFuzzer has its own.
-#![cfg_attr(fuzzing, no_main)]
-
-// The fuzz targets include a file of the tool, which knows the library by this name.
-#[cfg(test)]
-extern crate self as tgrt;
-
 mod backend;
 mod capi;
 mod compile;
 mod error;
 mod formats;
-#[cfg(test)]
-mod fuzz;
 mod log;
 mod os;
 mod runtime;
