@@ -42,6 +42,16 @@ pub enum Failure {
     Status(i32),
 }
 
+impl Failure {
+    /// The DSP was reset, so the session is gone.
+    pub const RESET: Self = Self::Status(libc::ECONNRESET);
+}
+
+/// Whether [`Ion::allocate`] failed because the process may open no more files.
+pub fn is_out_of_descriptors(cause: &io::Error) -> bool {
+    cause.raw_os_error() == Some(libc::EMFILE)
+}
+
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

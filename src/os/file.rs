@@ -4,7 +4,7 @@ use std::ffi::CStr;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
 use std::os::fd::{AsRawFd, OwnedFd};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt};
 use std::path::Path;
 
 use rustix::fs::{MemfdFlags, Mode, OFlags};
@@ -70,6 +70,17 @@ pub fn check_size_limit(size: u64) -> io::Result<()> {
         Some(limit) if size > limit => Err(rustix::io::Errno::FBIG.into()),
         _ => Ok(()),
     }
+}
+
+/// Writes all of `bytes` at `offset`, after [`check_size_limit`].
+pub fn write_at(file: &File, bytes: &[u8], offset: u64) -> io::Result<()> {
+    check_size_limit(offset + bytes.len() as u64)?;
+    file.write_all_at(bytes, offset)
+}
+
+/// The system's own handle for `file`, for callers of the C API.
+pub fn native_handle(file: &File) -> u64 {
+    file.as_raw_fd() as u64
 }
 
 /// What a folder holds.

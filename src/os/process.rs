@@ -50,6 +50,28 @@ impl Exit {
     }
 }
 
+/// The kind of processor exception that crashed a process.
+#[cfg(feature = "dsp")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    BadAddress,
+    MisalignedAddress,
+    /// A trap, or an instruction that the processor lacks.
+    BadInstruction,
+}
+
+#[cfg(feature = "dsp")]
+impl Exit {
+    pub fn fault(self) -> Option<Fault> {
+        match self {
+            Self::Signal(libc::SIGSEGV) => Some(Fault::BadAddress),
+            Self::Signal(libc::SIGBUS) => Some(Fault::MisalignedAddress),
+            Self::Signal(libc::SIGILL | libc::SIGTRAP) => Some(Fault::BadInstruction),
+            _ => None,
+        }
+    }
+}
+
 impl fmt::Display for Exit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
