@@ -22,10 +22,10 @@ else:
 
 ROOT = Path(__file__).resolve().parent.parent
 PYTHON = ROOT / "python"
-# What cargo and this file need.
+# The files and folders that an sdist needs in order to build.
 SOURCES = ["Cargo.lock", "Cargo.toml", "LICENSE", "build.rs", "pyproject.toml", "python", "src"]
 ELF_MACHINES = {62: "x86_64", 183: "aarch64"}
-# A fixed time, so that the same files give the same archive.
+# A fixed timestamp makes the wheel reproducible.
 TIMESTAMP = (2000, 1, 1, 0, 0, 0)
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
@@ -73,7 +73,7 @@ def _run_cargo() -> Path:
 
 
 def _library() -> tuple[bytes, str]:
-    """The library, and the platform that it is for."""
+    """Returns the contents of libtgrt.so, and its wheel platform tag."""
     path = Path(os.environ.get("TGRT_LIB") or _run_cargo())
     try:
         library = path.read_bytes()
@@ -91,7 +91,7 @@ def _record(name: str, data: bytes) -> str:
 
 
 def _write_wheel(folder: str, platform: str, contents: dict[str, bytes]) -> str:
-    """Adds the metadata, and any .pth file of python/, which goes at the root."""
+    """Writes a wheel of `contents`, the metadata and python/*.pth. Returns its file name."""
     tag, info = f"py3-none-{platform}", f"{STEM}.dist-info"
     wheel = f"Wheel-Version: 1.0\nGenerator: tgrt_build\nRoot-Is-Purelib: false\nTag: {tag}\n"
     contents |= {path.name: path.read_bytes() for path in sorted(PYTHON.glob("*.pth"))}
@@ -112,6 +112,7 @@ def _write_wheel(folder: str, platform: str, contents: dict[str, bytes]) -> str:
 def build_wheel(
     wheel_directory: str, config_settings: Any = None, metadata_directory: str | None = None
 ) -> str:
+    """Builds a wheel that holds the package and the library."""
     library, platform = _library()
     package = {str(path.relative_to(PYTHON)): path.read_bytes() for path in _files(PYTHON / "tgrt")}
     return _write_wheel(wheel_directory, platform, package | {"tgrt/libtgrt.so": library})
@@ -120,11 +121,12 @@ def build_wheel(
 def build_editable(
     wheel_directory: str, config_settings: Any = None, metadata_directory: str | None = None
 ) -> str:
-    """Points at the checkout, where the package uses the library that `make` builds."""
+    """Builds a wheel that points at the checkout, where the package uses `make`'s library."""
     return _write_wheel(wheel_directory, "any", {"_tgrt_checkout.pth": os.fsencode(PYTHON) + b"\n"})
 
 
 def build_sdist(sdist_directory: str, config_settings: Any = None) -> str:
+    """Builds a source archive that pip can turn into a wheel."""
     files = [file for name in SOURCES for file in _files(ROOT / name)] + [_readme()]
     contents = {str(file.relative_to(ROOT)): file.read_bytes() for file in files}
     path = Path(sdist_directory, f"{STEM}.tar.gz")

@@ -1,6 +1,11 @@
-"""Compile and run kernels on any device. Start with `Device`."""
+"""Compile and run kernels on any device.
 
-from ._arguments import GroupId, Local, Param
+Open a `Device`, make arrays with `Device.array`, compile a `Kernel` with `Device.compile`, and call
+the kernel to launch it. Objects free themselves; `close` or a `with` block frees them sooner. All
+objects are thread-safe. A failure in the library raises a subclass of `Error`.
+"""
+
+from ._arguments import GroupId, Local
 from ._binary import Binary, compile_binaries
 from ._buffer import Array, Buffer, BufferInfo
 from ._bundle import Bundle, BundleTensor, Instance
@@ -24,9 +29,10 @@ from ._grid import Grid
 from ._info import DeviceInfo, PoolInfo
 from ._kernel import Kernel
 from ._library import configure
-from ._loading import Tensors, load
+from ._loader import Tensors, load
 from ._queue import Queue
 from ._signal import Signal, Timestamp
+from ._signature import Param
 
 __all__ = [
     "Array",
@@ -69,6 +75,6 @@ __all__ = [
     "load",
 ]
 
-# So that tracebacks, help and pickles use the public names.
+# Tracebacks, `help` and pickles then show `tgrt.Device` rather than `tgrt._device.Device`.
 for _name in __all__:
     globals()[_name].__module__ = __name__

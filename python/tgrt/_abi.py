@@ -1,4 +1,4 @@
-"""The structs and functions of tgrt.h, for ctypes. A test holds them to the header."""
+"""ctypes declarations of tgrt.h's structs and functions. A test compares them with the header."""
 
 from ctypes import (
     CFUNCTYPE,
@@ -249,7 +249,7 @@ class tg_queue_info(Structure):
     _fields_ = (("struct_size", c_uint32), ("native", c_uint64))
 
 
-# What the functions return that do not return a status.
+# The return types of the functions that do not return a `tg_status`.
 RESULTS = {"tg_abi_version": c_uint32, "tg_status_name": c_char_p, "tg_last_error": c_char_p}
 
 FUNCTIONS: dict[str, list[type]] = {

@@ -1,45 +1,24 @@
-"""How one Python value becomes a `tg_arg`, by the kernel parameter that takes it."""
+"""Converts one Python value to a `tg_arg`, checking it against the kernel parameter's type."""
 
+import math
 import operator
 import struct
-from typing import Any, NamedTuple
+from typing import Any
 
 from . import _constants as tg
 from . import _dtypes, _host
 from ._buffer import Buffer
+from ._signature import Param, integer_range, is_bfloat16, readable_dtypes
 
-# A tg_arg: kind, size, value and offset.
+# The layout of a `tg_arg`: kind, size, value, and an offset that is always 0.
 INTEGER_ARG = struct.Struct("<IIQ8x")
 _FLOAT_ARG = struct.Struct("<IId8x")
-_KINDS = {
-    tg.ARG_BUFFER: "buffer",
-    tg.ARG_LOCAL: "local",
-}
-# The last is a graph's parameter whose uses agree on no dtype.
+# An "untyped buffer" is a graph parameter whose recorded uses have no dtype in common.
 _BUFFER_KINDS = ("buffer", "image", "untyped buffer")
-_SCALAR_KINDS = {tg.PARAM_SIGNED: "int", tg.PARAM_UNSIGNED: "uint", tg.PARAM_FLOAT: "float"}
-
-
-class Param(NamedTuple):
-    """A parameter of a kernel.
-
-    `kind` is "buffer", "image", "local", "int", "uint", "integer" (of unknown sign), "bool",
-    "float", or "bytes" for a struct, a vector or a value whose type is not recorded.
-    `dtypes` are those of the arrays that a buffer parameter takes, starting with the declared one,
-    or that of a number. It is empty if any will do, or if the code does not say.
-    """
-
-    name: str
-    type_name: str
-    kind: str
-    size: int
-    alignment: int = 1
-    read_only: bool = False
-    dtypes: tuple[str, ...] = ()
 
 
 class GroupId:
-    """An argument that receives the group's index along axis 0, 1 or 2."""
+    """A kernel argument that passes each group its own index along `axis` (0, 1 or 2)."""
 
     def __init__(self, axis: int = 0) -> None:
         if operator.index(axis) not in (0, 1, 2):
@@ -48,7 +27,7 @@ class GroupId:
 
 
 class Local:
-    """An argument that is `nbytes` of a group's local memory."""
+    """A kernel argument that gives an OpenCL `local` pointer `nbytes` of memory in each group."""
 
     def __init__(self, nbytes: int) -> None:
         if not 0 <= operator.index(nbytes) < 1 << 32:
@@ -62,35 +41,13 @@ class Placeholder:
     _index: int
 
 
-def kind_of(arg_kind: int, flags: int, size: int, dtypes: tuple[str, ...]) -> str:
-    if flags & tg.PARAM_IMAGE:
-        return "image"
-    if flags & tg.PARAM_UNSIGNED and dtypes == ("bool",):
-        return "bool"
-    is_narrow_integer = dtypes and size < 4
-    unflagged = "bytes" if arg_kind == tg.ARG_BYTES and not is_narrow_integer else "integer"
-    return _KINDS.get(arg_kind) or _SCALAR_KINDS.get(flags, unflagged)
-
-
-def integer_range(param: Param) -> tuple[int, int]:
-    bits = 1 if param.kind == "bool" else 8 * param.size
-    least = 0 if param.kind in ("uint", "bool") else -(1 << bits - 1)
-    return least, (1 << (bits - 1 if param.kind == "int" else bits)) - 1
-
-
-def readable_dtypes(param: Param) -> tuple[str, ...] | None:
-    """The dtypes of the arrays that it takes, or None for all."""
-    if param.kind == "untyped buffer":
-        return ()
-    return param.dtypes if param.kind == "buffer" and param.dtypes else None
-
-
-def is_bfloat16(param: Param) -> bool:
-    return param.dtypes == ("bfloat16",)
-
-
 def convert(param: Param | None, value: Any, keep: list[object]) -> bytes:
-    """The `tg_arg` for `value`. It may point into what this adds to `keep`."""
+    """Returns the packed `tg_arg` for `value`. `param` is None if the kernel has no signature.
+
+    The result may point into objects that this function appends to `keep`, so the caller must hold
+    `keep` until the launch call returns. The caller puts the argument's name before any error
+    message.
+    """
     if isinstance(value, Buffer) or value is None:
         return _buffer(param, value)
     if isinstance(value, GroupId):
@@ -100,7 +57,7 @@ def convert(param: Param | None, value: Any, keep: list[object]) -> bytes:
     if isinstance(value, Placeholder):
         return INTEGER_ARG.pack(tg.ARG_PARAM, 0, value._index)
     if param and param.kind == "bytes" and param.dtypes:
-        # The code says that it is an integer or a pointer, but not which.
+        # The signature records a 64-bit integer or a pointer, without saying which.
         param = param._replace(kind="integer")
     if param is None or param.kind == "bytes":
         return _untyped(param, value, keep)
@@ -133,7 +90,7 @@ def _buffer(param: Param | None, buffer: Buffer | None) -> bytes:
 
 
 def _sized_scalar(value: Any) -> tuple[str, Any] | None:
-    """The dtype and value of a NumPy or ctypes number."""
+    """Returns the dtype and value of a NumPy or ctypes number, or None for any other object."""
     try:
         view = memoryview(value)
         dtype = _dtypes.of_view(view)
@@ -152,9 +109,9 @@ def _number(value: Any) -> Any:
 def _integer(param: Param, value: Any, keep: list[object]) -> bytes:
     if not isinstance(value, int):
         raise _mismatch("an integer", value)
-    least, most = integer_range(param)
-    if not least <= value <= most:
-        raise OverflowError(f"takes {least} to {most}, not {value}")
+    lowest, highest = integer_range(param)
+    if not lowest <= value <= highest:
+        raise OverflowError(f"takes {lowest} to {highest}, not {value}")
     word = value & (1 << 8 * param.size) - 1
     if param.size not in (4, 8):
         return _raw(word.to_bytes(param.size, "little"), keep)
@@ -177,31 +134,31 @@ def _float(param: Param, value: Any, keep: list[object]) -> bytes:
 
 
 def _bfloat16(value: float) -> bytes:
-    # Rounded to nearest even as a double, since going through a float would round twice.
+    # Round the double directly to nearest even. Converting to float32 first would round twice.
     (bits,) = struct.unpack("<Q", struct.pack("<d", value))
-    if value == value:
+    if not math.isnan(value):
         bits = (bits + (1 << 44) - 1 + (bits >> 45 & 1)) >> 45 << 45
     return struct.pack("<f", *struct.unpack("<d", struct.pack("<Q", bits)))[2:]
 
 
 def _untyped(param: Param | None, value: Any, keep: list[object]) -> bytes:
-    """Where the code does not say what a parameter is, the value must."""
+    """Converts an argument for a parameter of unknown type, using the value's own type."""
     if sized := _sized_scalar(value):
         dtype, number = sized
         stated = Param("", "", dtype.rstrip("0123456789"), _dtypes.size_of(dtype, 1))
         return convert(stated, number, keep)
     if isinstance(value, int | float):
-        raise TypeError(_ambiguous(param, value))
+        raise TypeError(_ambiguous_number_message(param, value))
     try:
         return _raw(_host.view_of(value).tobytes(), keep)
     except TypeError:
         raise _mismatch("bytes, or a NumPy or ctypes value of the right type", value) from None
 
 
-def _ambiguous(param: Param | None, value: float) -> str:
-    """Why a Python number is refused where the type is not known, and what to write instead."""
+def _ambiguous_number_message(param: Param | None, value: float) -> str:
+    """Returns the error message for a Python number passed to a parameter of unknown type."""
     size = param.size if param else 4
-    # PTX's own types start with a dot.
+    # PTX types such as `.b32` start with a dot, and give only a size.
     is_declared = param and param.type_name and not param.type_name.startswith(".")
     if is_declared or size not in (1, 2, 4, 8):
         return f"takes {size} bytes, not a number; pass bytes, or a NumPy or ctypes value"

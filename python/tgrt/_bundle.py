@@ -13,7 +13,7 @@ from . import _constants as tg
 from ._buffer import Array, Buffer
 from ._device import Device
 from ._errors import NotFoundError, UnsupportedError
-from ._interrupting import interruptible_compile
+from ._interrupts import interruptible_compile
 from ._library import StrPath, call, create, decode, encode, filled, lib, query
 from ._object import Object, handle_of
 from ._queue import Queue
@@ -29,10 +29,11 @@ _ROLES = {
 
 
 class BundleTensor(NamedTuple):
-    """A tensor of a bundle.
+    """Describes one tensor of a bundle.
 
-    `role` is "input", "output" or "variable", which have a `function`, or "state", "weight" or
-    "arena", whose `name` may be empty. `range` is a variable's least and greatest value.
+    A tensor whose `role` is "input", "output" or "variable" belongs to the function named by
+    `function`. The roles "state", "weight" and "arena" are shared by all functions, and their
+    `name` may be empty. `range` is a variable's minimum and maximum.
     """
 
     name: str
@@ -47,9 +48,12 @@ class BundleTensor(NamedTuple):
 class Bundle(Object):
     """An exported model. It holds native code, so trust it as you would a shared library.
 
-    With a `device` it is checked and loaded, and with none it can only be described.
-    `trust_weights` skips the weights' checksums. `map_weights` maps them on the CPU, so that
-    processes share them; the file must then be replaced only by renaming.
+    With a `device`, the file is validated and loaded, and `instantiate` makes it runnable. With no
+    device, only the `functions` and `tensors` attributes are usable.
+
+    `trust_weights` skips verifying the weights' checksums. `map_weights` memory-maps the weights on
+    the CPU so that processes share them; while it is mapped, replace the file only by renaming
+    another over it.
     """
 
     _free = lib.tg_bundle_free
@@ -79,20 +83,20 @@ class Bundle(Object):
 
     @staticmethod
     def write(path: StrPath, manifest: Mapping[str, Any], blobs: Iterable[Buffer]) -> None:
-        """Makes or replaces a bundle in one step. `manifest` refers to `blobs` by index."""
+        """Creates or replaces a bundle file atomically. `manifest` refers to `blobs` by index."""
         buffers = list(blobs)
         handles = (c_void_p * len(buffers))(*(handle_of(blob, Buffer) for blob in buffers))
         text = json.dumps(manifest, separators=(",", ":")).encode()
         call(lib.tg_bundle_write, encode(path, "the path"), text, handles, len(buffers))
 
     def instantiate(self) -> Instance:
-        """An instance that shares the weights, with its own state at the initial value."""
+        """Returns a new instance, which shares the weights and has its own, freshly reset state."""
         return Instance(create(lib.tg_instance_create, self._handle), self)
 
     def _describe(self, index: int) -> BundleTensor:
         info = query(lib.tg_bundle_describe, _abi.tg_bundle_tensor_info, self._handle, index)
         if info.dtype not in _dtypes.NAMES or info.role not in _ROLES:
-            raise UnsupportedError(f"tensor {index} is of a kind that is newer than this package")
+            raise UnsupportedError(f"tensor {index} has an unknown dtype or role; upgrade tgrt")
         return BundleTensor(
             decode(info.name),
             _ROLES[info.role],
@@ -105,7 +109,10 @@ class Bundle(Object):
 
 
 class Instance(Object):
-    """A bundle that can run. Where a method takes a `function`, None means the only one."""
+    """A runnable copy of a bundle, made by `Bundle.instantiate`. Call it to run a function.
+
+    Every `function` argument may be None if the bundle has only one function.
+    """
 
     _free = lib.tg_instance_free
 
@@ -113,22 +120,25 @@ class Instance(Object):
         super().__init__(handle)
         assert bundle.device
         self.device = bundle.device
-        self._shared = {one.name: one for one in bundle.tensors if one.function is None}
+        self._shared = {t.name: t for t in bundle.tensors if t.function is None}
         self._ports = {
-            function: {one.name: one for one in bundle.tensors if one.function == function}
+            function: {t.name: t for t in bundle.tensors if t.function == function}
             for function in bundle.functions
         }
 
     def bind(self, name: str, value: Buffer | int, function: str | None = None) -> None:
-        """Sets what later runs use for an input, an output or a variable."""
+        """Sets the buffer of an input or output, or the value of a variable, for later runs."""
         ports = self._ports_of(function)
         if name not in ports:
-            raise NotFoundError(f"there is nothing called {name!r} to bind, only {list(ports)}")
+            raise NotFoundError(f"cannot bind {name!r}: the function has only {list(ports)}")
         argument = _argument(ports[name], value)
         call(lib.tg_instance_bind, self._handle, _name(function), _name(name), argument)
 
     def buffer(self, name: str, function: str | None = None) -> Array:
-        """What an input or output is bound to, made if need be; or a named state or weight."""
+        """Returns the array behind an input, an output, or a named state tensor or weight.
+
+        An input or output that is not bound yet gets a newly allocated buffer.
+        """
         handle = create(lib.tg_instance_buffer, self._handle, _name(function), _name(name))
         is_known = function is not None or len(self._ports) == 1
         ports = self._ports_of(function) if is_known else {}
@@ -137,18 +147,19 @@ class Instance(Object):
             return whole.as_array(tensor.dtype, tensor.shape)
 
     def run(self, function: str | None = None, *, queue: Queue | None = None) -> None:
-        """Queues a run with what is bound now."""
+        """Queues a run of `function` with the current bindings."""
         call(lib.tg_instance_run, _queue(queue), self._handle, _name(function))
 
     def reset(self, *, queue: Queue | None = None) -> None:
-        """Queues the return of all state to its initial value."""
+        """Queues a reset of all state tensors to their initial values."""
         call(lib.tg_instance_reset, _queue(queue), self._handle)
 
     def __call__(self, function: str | None = None, /, **inputs: Any) -> dict[str, Any]:
-        """Binds copies of all the inputs and variables, runs, and returns copies of the outputs.
+        """Runs `function` on copies of `inputs`, waits, and returns copies of its outputs by name.
 
-        They are NumPy arrays, or `Array`s where NumPy lacks the dtype. The call is atomic, so any
-        number of threads may make it.
+        Give every input and variable by keyword. They stay bound afterwards. The outputs are NumPy
+        arrays, or `Array`s for dtypes that NumPy lacks. Several threads may call one instance at
+        once.
         """
         ports = self._ports_of(function)
         wanted = [name for name, port in ports.items() if port.role != "output"]
@@ -160,7 +171,8 @@ class Instance(Object):
         ]
         bindings = (_abi.tg_binding * len(pairs))(*pairs)
         call(lib.tg_instance_run_with, None, self._handle, _name(function), bindings, len(pairs))
-        # The run had buffers of its own, so that no other thread could come between.
+        # The run used private buffers so that other threads could not interfere. Now update the
+        # instance's bindings as if it had used them.
         for name, value in values.items():
             if name in inputs:
                 self.bind(name, value, function)
@@ -170,7 +182,7 @@ class Instance(Object):
         return {name: _download(value) for name, value in values.items() if name not in inputs}
 
     def _prepare(self, port: BundleTensor, value: Any) -> Any:
-        """What one call binds to `port`."""
+        """Returns the private buffer, or the integer, that one call binds to `port`."""
         if port.role == "output":
             return self.device.zeros(port.shape, port.dtype)
         if port.role == "variable":

@@ -1,4 +1,4 @@
-"""The constants of tgrt.h, without their `TG_`."""
+"""The constants of tgrt.h, without the `TG_` prefix."""
 
 ABI_VERSION = 1 << 16 | 1
 FOREVER = 2**64 - 1

@@ -1,4 +1,4 @@
-"""DLPack's Python protocol: capsules in and out, in both the 1.x form and the legacy one."""
+"""Imports and exports DLPack capsules, in both the 1.x format and the legacy format."""
 
 from __future__ import annotations
 
@@ -18,22 +18,19 @@ from ctypes import (
     c_void_p,
     py_object,
 )
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from . import _dtypes, _leases
 from ._errors import UnsupportedError
 from ._library import create, lib
 
-if TYPE_CHECKING:
-    from ._device import Device
-
 CPU = 1
 GPUS = {"CUDA": 2, "HIP": 10}
 _READ_ONLY, _COPIED, _PADDED = 1, 2, 4
-# As a consumer's stream: the consumer orders its own work.
+# The `stream` argument with which a consumer asks the producer not to synchronize.
 _NO_SYNC = -1
 _VERSIONED, _LEGACY = b"dltensor_versioned", b"dltensor"
-# A capsule only points to its name, and may outlive this module.
+# Leaked on purpose: a capsule points to its name without owning it, and may outlive this module.
 ctypes.pythonapi.Py_IncRef(py_object(_VERSIONED))
 ctypes.pythonapi.Py_IncRef(py_object(_LEGACY))
 
@@ -77,7 +74,11 @@ _Deleter = ctypes.CFUNCTYPE(None, c_void_p)
 
 
 class _Export(_leases.Lease):
-    """Stands in for a capsule's destructor, which in Python would clobber a consumer's error."""
+    """Frees an exported tensor once its capsule is dropped or its consumer releases it.
+
+    This replaces a capsule destructor. One written in Python would clear the exception that a
+    consumer was raising at the time.
+    """
 
     def __init__(self, exported: Versioned, is_legacy: bool) -> None:
         super().__init__(exported, Legacy(exported.tensor, None, _leases.RELEASE))
@@ -86,13 +87,13 @@ class _Export(_leases.Lease):
         address = self.address if is_legacy else ctypes.addressof(exported)
         self.capsule = _new(address, self._name, None)
 
-    def is_over(self) -> bool:
-        # In this order, as a consumer renames the capsule and then drops it.
+    def is_released(self) -> bool:
+        # Check the reference count before the name: a consumer renames the capsule, then drops it.
         is_dropped = sys.getrefcount(self.capsule) <= 2
         if not _is_named(self.capsule, self._name):
             if not self._is_legacy:
                 return True
-            is_dropped = super().is_over()
+            is_dropped = super().is_released()
         if is_dropped:
             _Deleter(self._exported.deleter)(ctypes.addressof(self._exported))
         return is_dropped
@@ -116,50 +117,39 @@ def export(buffer: int, dtype: str, shape: tuple[int, ...], is_legacy: bool, is_
     exported = Versioned.from_address(address)
     if is_legacy and exported.flags & _READ_ONLY:
         _Deleter(exported.deleter)(address)
-        raise BufferError("the array is read-only, which DLPack before 1.0 cannot say")
+        raise BufferError("the array is read-only, which DLPack before 1.0 cannot express")
     exported.flags |= _COPIED if is_copy else 0
     lease = _Export(exported, is_legacy)
     capsule = lease.capsule
     _leases.collect()
-    _leases.expect_end(lease)
+    _leases.watch(lease)
     return capsule
 
 
-def take(producer: Any, device: Device) -> tuple[_leases.Lease, str, tuple[int, ...]]:
-    """A lease whose record is the producer's tensor in 1.x form, with its dtype and shape.
+def take(producer: Any, stream: int | None) -> tuple[_leases.Lease, str, tuple[int, ...]]:
+    """Returns a lease whose `record` is the producer's tensor in 1.x format, its dtype and shape.
 
-    The capsule is held and not consumed, so its own destructor calls the producer's deleter.
+    The lease holds the capsule without consuming it, so the capsule's own destructor calls the
+    producer's deleter.
     """
-    place = tuple(producer.__dlpack_device__())
-    # A stream means nothing to another GPU's tensor, which the import then refuses.
-    is_here = place[0] in GPUS.values() and place == _place_of(device)
-    options = {"stream": device.queue.native} if is_here else {}
+    options = {} if stream is None else {"stream": stream}
     try:
         capsule = producer.__dlpack__(max_version=(1, 1), **options)
     except TypeError:
         capsule = producer.__dlpack__(**options)
-    if is_here:
-        # The stream now waits for the producer. With a command behind that wait, so do syncs,
-        # copies to other devices and exports, which skip a queue that has nothing to do.
-        device.queue.timestamp().close()
-    ours = Versioned(version=(1, 1), deleter=_leases.RELEASE)
+    tensor_record = Versioned(version=(1, 1), deleter=_leases.RELEASE)
     if _is_named(capsule, _VERSIONED):
-        theirs = Versioned.from_address(_pointer(capsule, _VERSIONED))
-        if theirs.version[0] != 1:
-            raise BufferError(f"the tensor's DLPack version is {theirs.version[0]}, not 1")
-        ours.flags, ours.tensor = theirs.flags, theirs.tensor
+        received = Versioned.from_address(_pointer(capsule, _VERSIONED))
+        if received.version[0] != 1:
+            raise BufferError(f"the tensor's DLPack version is {received.version[0]}, not 1")
+        tensor_record.flags, tensor_record.tensor = received.flags, received.tensor
     else:
-        ours.tensor = Legacy.from_address(_pointer(capsule, _LEGACY)).tensor
-    return _leases.Lease(capsule, ours), *_elements(ours)
-
-
-def _place_of(device: Device) -> tuple[int, int]:
-    info = device.info
-    return GPUS.get(info.kind, CPU), info.native_device
+        tensor_record.tensor = Legacy.from_address(_pointer(capsule, _LEGACY)).tensor
+    return _leases.Lease(capsule, tensor_record), *_elements(tensor_record)
 
 
 def _elements(managed: Versioned) -> tuple[str, tuple[int, ...]]:
-    """The dtype and shape of an array that has the same bytes as the tensor."""
+    """Returns the dtype and shape of an array that has the same bytes as the tensor."""
     tensor = managed.tensor
     dtype, shape = _dtypes.NAMES.get(tensor.code + (tensor.bits << 8)), tensor.shape[: tensor.rank]
     is_padded = managed.flags & _PADDED and tensor.bits * tensor.lanes % 8
@@ -172,6 +162,6 @@ def _elements(managed: Versioned) -> tuple[str, tuple[int, ...]]:
         return "uint8", tuple(shape)
     if takes_lanes:
         shape = [*shape[:-1], math.prod(shape[-1:]) * tensor.lanes]
-    # Raises now, while the tensor is still the producer's, if the elements end inside a byte.
+    # If the last element ends inside a byte, raise now, before libtgrt takes over the tensor.
     _dtypes.size_of(dtype, math.prod(shape))
     return dtype, tuple(shape)

@@ -1,4 +1,4 @@
-"""Element types, by their NumPy names, and how DLPack and `struct` spell them."""
+"""Maps NumPy's dtype names to DLPack's type codes and to `struct` formats."""
 
 import struct
 from typing import Any
@@ -50,7 +50,7 @@ def name_of(dtype: DTypeLike) -> str:
     else:
         import numpy
 
-        # In another byte order this is no name but a code, such as ">f4".
+        # A non-native byte order gives a code such as ">f4", which is refused below.
         name = str(numpy.dtype(dtype))
     if name not in CODES:
         raise TypeError(f"{name!r} is not a supported dtype; there are {', '.join(CODES)}")
@@ -58,8 +58,8 @@ def name_of(dtype: DTypeLike) -> str:
 
 
 def size_of(dtype: str, count: int) -> int:
-    size, spare = divmod((CODES[dtype] >> 8) * count, 8)
-    if spare:
+    size, remainder = divmod((CODES[dtype] >> 8) * count, 8)
+    if remainder:
         raise ValueError(f"{count} elements of {dtype} are not a whole number of bytes")
     return size
 

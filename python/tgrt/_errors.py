@@ -16,7 +16,7 @@ class InvalidArgumentError(Error, ValueError):
 
 
 class InvalidHandleError(Error, ValueError):
-    """An object is closed, or is from before a fork."""
+    """The object is closed, or was inherited from the parent process through a fork."""
 
     status = tg.ERROR_INVALID_HANDLE
 
@@ -40,7 +40,7 @@ class UnsupportedError(Error):
 
 
 class OutOfMemoryError(Error, MemoryError):
-    """Memory ran out, or room in a queue that is blocked."""
+    """Memory ran out, or a queue that is blocked on a signal is full."""
 
     status = tg.ERROR_OUT_OF_MEMORY
 
@@ -58,7 +58,7 @@ class FileError(Error, OSError):
 
 
 class TimedOutError(Error, TimeoutError):
-    """A wait ran out of time. Nothing else is wrong."""
+    """A wait timed out. The work continues, and it is safe to wait again."""
 
     status = tg.ERROR_TIMEOUT
 
@@ -70,7 +70,7 @@ class DeviceFaultError(Error):
 
 
 class CancelledError(Error):
-    """The work will never run: its device or signal was closed, or a callback before it raised."""
+    """The work will never run: its device or signal was closed, or an earlier callback raised."""
 
     status = tg.ERROR_CANCELLED
 

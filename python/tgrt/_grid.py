@@ -1,4 +1,4 @@
-"""The shape of a launch."""
+"""The grid of a launch: how many groups run, and how large each is."""
 
 import functools
 import operator
@@ -13,9 +13,10 @@ _GRID = struct.Struct("<10I")
 
 
 class Grid:
-    """`groups` work-groups of `local` work-items each, along one to three axes.
+    """A launch of `groups` work-groups with `local` work-items each, along one to three axes.
 
-    With `items`, which is for OpenCL C, `groups` counts work-items and the runtime groups them.
+    `shared_bytes` is the dynamic shared memory for each group on a GPU. `items=True`, for OpenCL C
+    only, makes `groups` count work-items, and the runtime chooses the group size.
     """
 
     def __init__(
@@ -30,24 +31,24 @@ class Grid:
             if isinstance(size, Placeholder):
                 flags |= tg.GRID_PARAM_GROUPS_X << position
                 size = size._index
-            words.append(_word(size))
-        self._packed = _GRID.pack(_GRID.size, flags, len(counts), _word(shared_bytes), *words)
+            words.append(_uint32(size))
+        self._packed = _GRID.pack(_GRID.size, flags, len(counts), _uint32(shared_bytes), *words)
 
 
 def _axes(extent: Extent) -> list[int | Placeholder]:
     return list(extent) if isinstance(extent, Sequence) else [extent]
 
 
-def _word(size: int) -> int:
+def _uint32(size: int) -> int:
     if not 0 <= operator.index(size) < 1 << 32:
         raise OverflowError(f"{size} is out of range for a grid, which takes 0 to {2**32 - 1}")
     return size
 
 
-_of_count = functools.lru_cache(maxsize=256)(Grid)
+_cached_grid = functools.lru_cache(maxsize=256)(Grid)
 
 
 def as_grid(grid: Grid | Extent) -> Grid:
     if type(grid) is int:
-        return _of_count(grid)
+        return _cached_grid(grid)
     return grid if isinstance(grid, Grid) else Grid(grid)

@@ -1,4 +1,4 @@
-"""The addresses of Python objects' bytes, through the buffer protocol."""
+"""Finds the address of a Python object's bytes through the buffer protocol."""
 
 import ctypes
 from ctypes import c_int, c_void_p, py_object
@@ -7,7 +7,7 @@ from typing import Any
 # Anything with the buffer protocol, which has no type before Python 3.12.
 BytesLike = Any
 
-# A Py_buffer starts with the address, and is 80 bytes long.
+# A Py_buffer is 80 bytes long, and its first field is the address.
 _PyBuffer = c_void_p * 10
 _get = ctypes.PYFUNCTYPE(c_int, py_object, _PyBuffer, c_int)(
     ("PyObject_GetBuffer", ctypes.pythonapi)
@@ -16,6 +16,7 @@ _release = ctypes.PYFUNCTYPE(None, _PyBuffer)(("PyBuffer_Release", ctypes.python
 
 
 def view_of(data: BytesLike) -> memoryview:
+    """Returns a memoryview of `data`, refusing data whose elements are Python object pointers."""
     view = memoryview(data)
     if "O" in view.format and "O" in "".join(view.format.split(":")[::2]):
         raise TypeError("the data holds Python objects, not numbers")
@@ -23,12 +24,12 @@ def view_of(data: BytesLike) -> memoryview:
 
 
 def dense(view: memoryview) -> memoryview:
-    """The view, or else a copy of its elements in row-major order."""
+    """Returns `view` if it is contiguous and row-major, or else a copy that is."""
     return view if view.c_contiguous else memoryview(view.tobytes())
 
 
 def address_of(view: memoryview) -> int:
-    """Where a view's bytes are, for as long as it lives."""
+    """Returns the address of the view's bytes, which is valid while the view is alive."""
     if not view.c_contiguous:
         raise ValueError("the memory is not contiguous and row-major; copy it first")
     described = _PyBuffer()
@@ -39,7 +40,7 @@ def address_of(view: memoryview) -> int:
 
 
 def view_at(address: int, size: int, owner: object) -> memoryview:
-    """A view of native memory, which keeps `owner` alive."""
+    """Returns a view of native memory that keeps `owner` alive."""
     memory: Any = (ctypes.c_ubyte * size).from_address(address)
     memory.owner = owner
     return memoryview(memory).cast("B")

@@ -1,4 +1,4 @@
-"""What a device and its pool say of themselves. tgrt.h explains each field."""
+"""The results of querying a device and its memory pool."""
 
 from typing import NamedTuple
 
@@ -9,6 +9,8 @@ from ._library import decode, lib, query
 
 
 class DeviceInfo(NamedTuple):
+    """A device's properties and limits. See `tg_device_info` in tgrt.h for each field."""
+
     name: str
     kind: str
     description: str
@@ -33,6 +35,8 @@ class DeviceInfo(NamedTuple):
 
 
 class PoolInfo(NamedTuple):
+    """The statistics of a device's memory pool. See `tg_pool_info` in tgrt.h for each field."""
+
     used_bytes: int
     peak_bytes: int
     cached_bytes: int

@@ -1,8 +1,9 @@
-"""Keeps Python objects alive for as long as native code uses their memory.
+"""Keeps Python objects alive while native code uses their memory.
 
-Native code finishes on any thread and at any time, even after the interpreter is gone, so its
-release function cannot be Python. It is libc's `time`, which only overwrites the word that it is
-given. Closing an object and finishing a wait look for such words, and let their owners go.
+Native code may release memory on any thread at any time, even after the interpreter has exited, so
+the release callback cannot be written in Python. The callback is libc's `time`, whose only effect
+is to overwrite the 64-bit word that its argument points to. After each close and each wait,
+`collect` polls those words and drops the references whose word has changed.
 """
 
 import ctypes
@@ -11,12 +12,12 @@ from typing import Any
 
 RELEASE = ctypes.cast(ctypes.CDLL(None).time, ctypes.c_void_p).value
 
-# How many leases that are still in use one `collect` looks at, so that its cost is bounded.
-_PATIENCE = 8
+# `collect` stops after this many leases that are still in use, which bounds its cost.
+_MAX_POLLS = 8
 
 
 class Lease:
-    """Holds `owner` until `RELEASE` is called with the address of `record`."""
+    """Keeps `owner` alive until native code calls `RELEASE` with the address of `record`."""
 
     def __init__(self, owner: object, record: Any = None) -> None:
         self.owner = owner
@@ -25,35 +26,37 @@ class Lease:
         self._word = ctypes.c_uint64.from_buffer(self.record)
         self._unreleased = self._word.value
 
-    def is_over(self) -> bool:
+    def is_released(self) -> bool:
         return self._word.value != self._unreleased
 
 
 _held: set[Lease] = set()
-ending: deque[Lease] = deque()
-# A kernel may still be running while the interpreter clears its modules.
+watched: deque[Lease] = deque()
+# Leaked on purpose: a kernel may still be running while the interpreter clears its modules.
 ctypes.pythonapi.Py_IncRef(ctypes.py_object(_held))
 
 
 def hold(lease: Lease) -> None:
+    """Keeps a lease alive without polling it, while its buffer is still open."""
     _held.add(lease)
 
 
-def expect_end(lease: Lease) -> None:
-    """Has `collect` watch a lease from now on."""
+def watch(lease: Lease) -> None:
+    """Makes `collect` poll a lease from now on."""
     _held.add(lease)
-    ending.appendleft(lease)
+    watched.appendleft(lease)
 
 
 def collect() -> None:
-    patience = min(_PATIENCE, len(ending))
-    while patience:
+    """Drops the watched leases that native code has released."""
+    polls_left = min(_MAX_POLLS, len(watched))
+    while polls_left:
         try:
-            lease = ending.popleft()
+            lease = watched.popleft()
         except IndexError:
             return
-        if lease.is_over():
+        if lease.is_released():
             _held.discard(lease)
         else:
-            ending.append(lease)
-            patience -= 1
+            watched.append(lease)
+            polls_left -= 1

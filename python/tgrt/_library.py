@@ -1,4 +1,4 @@
-"""Finds and loads libtgrt, and calls it so that no value is silently truncated."""
+"""Finds and loads libtgrt, and wraps its calls to check integer ranges and raise errors."""
 
 import ctypes
 import operator
@@ -47,12 +47,12 @@ lib = _load(_locate())
 
 
 def failure(status: int) -> Error:
-    """The exception for what this thread's last call returned."""
+    """Returns the exception for `status`, with the message of this thread's last failed call."""
     return from_status(status, decode(lib.tg_last_error() or lib.tg_status_name(status)))
 
 
-def _fitted(kind: Any, value: Any) -> Any:
-    """ctypes wraps an integer that is out of range, which would turn -1 into a huge size."""
+def _check_range(kind: Any, value: Any) -> Any:
+    """Refuses an out-of-range integer. ctypes would wrap it, turning -1 into a huge size."""
     if kind not in _INTEGERS:
         return value
     value = operator.index(value)
@@ -63,34 +63,35 @@ def _fitted(kind: Any, value: Any) -> Any:
 
 
 def call(function: Any, *args: Any) -> None:
-    if status := function(*map(_fitted, function.argtypes, args)):
+    """Calls a function that returns a status, and raises an `Error` if it failed."""
+    if status := function(*map(_check_range, function.argtypes, args)):
         raise failure(status)
 
 
 def create(function: Any, *args: Any) -> int:
-    """Calls a function whose last parameter receives a handle."""
+    """Calls a function whose last parameter receives a handle, and returns the handle."""
     handle = c_void_p()
     call(function, *args, byref(handle))
     return handle.value or 0
 
 
 def filled(kind: type[_Struct], **fields: Any) -> _Struct:
-    """A struct with these fields, and its `struct_size` if it has one."""
+    """Returns a struct with these fields, and with `struct_size` set if it has that field."""
     types = {field[0]: field[1] for field in kind._fields_}
     if "struct_size" in types:
         fields["struct_size"] = ctypes.sizeof(kind)
-    return kind(**{name: _fitted(types[name], value) for name, value in fields.items()})
+    return kind(**{name: _check_range(types[name], value) for name, value in fields.items()})
 
 
 def query(function: Any, kind: type[_Struct], *args: Any) -> _Struct:
-    """Calls a function whose last parameter is a struct to fill in."""
+    """Calls a function whose last parameter is a struct to fill in, and returns the struct."""
     info = kind(ctypes.sizeof(kind))
     call(function, *args, byref(info))
     return info
 
 
 def encode(text: StrPath | bytes, what: str) -> bytes:
-    """A C string. C would read no further than a NUL, so one is refused."""
+    """Encodes `text` as a C string. Refuses a NUL, at which C would silently stop reading."""
     encoded = os.fsencode(text)
     if b"\0" in encoded:
         raise ValueError(f"{what} contains a NUL character")
@@ -102,7 +103,10 @@ def decode(text: bytes) -> str:
 
 
 def configure(name: str, value: StrPath | float | None) -> None:
-    """Sets what the environment variable `name` would. None gives the say back to it."""
+    """Changes the setting `name`, such as "TGRT_THREADS", overriding the environment variable.
+
+    A `value` of None removes the override.
+    """
     text = str(value) if isinstance(value, (int, float)) else value
     encoded = None if text is None else encode(text, "the value")
     call(lib.tg_configure, encode(name, "the name"), encoded)

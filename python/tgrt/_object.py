@@ -1,4 +1,4 @@
-"""What every object with a handle shares: it frees itself, and is a context manager."""
+"""The base class of every object that owns a libtgrt handle."""
 
 import sys
 from typing import Any, ClassVar, NoReturn, TypeVar
@@ -9,7 +9,10 @@ _Self = TypeVar("_Self", bound="Object")
 
 
 class Object:
-    """Owns a handle. A closed one keeps its stale handle, which the library then refuses."""
+    """Owns a handle, and frees it on `close`, at the end of a `with` block, or when collected.
+
+    A closed object keeps its stale handle, so using it raises `InvalidHandleError`.
+    """
 
     _free: ClassVar[Any]
     _owned = False
@@ -21,11 +24,11 @@ class Object:
 
     @property
     def handle(self) -> int:
-        """The C API's handle, borrowed, for passing to native code."""
+        """The C API's handle, for passing to native code. This object still owns it."""
         return self._handle
 
     def close(self) -> None:
-        """Frees it now. Queued work that uses it still runs, and closing again does nothing."""
+        """Frees the object now. Queued work that uses it still runs. Closing twice is harmless."""
         if not self._owned:
             return
         self._owned = False
@@ -33,8 +36,8 @@ class Object:
         self._free(self._handle)
         lease, self._lease = self._lease, None
         if lease:
-            _leases.expect_end(lease)
-        if _leases.ending:
+            _leases.watch(lease)
+        if _leases.watched:
             _leases.collect()
 
     def __enter__(self: _Self) -> _Self:
@@ -43,12 +46,13 @@ class Object:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    # The defaults outlive this module's globals at exit.
+    # Default arguments stay valid at exit, after this module's globals have been cleared.
     def __del__(self, is_finalizing: Any = sys.is_finalizing, callbacks: Any = _callbacks) -> None:
         if not is_finalizing():
             self.close()
         elif self._owned and callbacks.abandoned == 0:
-            # Otherwise it might cancel a wait, and take this thread into an abandoned callback.
+            # Freeing can cancel a wait and run the queue on this thread, which would block for ever
+            # in an abandoned callback.
             self._free(self._handle)
 
     def __reduce__(self) -> NoReturn:

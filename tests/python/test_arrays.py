@@ -132,7 +132,7 @@ def test_an_export_holds_the_memory_for_just_as_long_as_it_lives(dev, export):
     dev.sync()
     assert dev.pool.used_bytes == 4096
     del held
-    for _ in range(len(_leases.ending)):
+    for _ in range(len(_leases.watched)):
         dev.sync()
     assert dev.pool.used_bytes == 0
 

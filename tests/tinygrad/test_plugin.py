@@ -81,7 +81,7 @@ def test_hip_renders_and_compiles(run):
     need(run, "HIP")
     program = """
 import tgrt.tinygrad
-from tgrt.tinygrad._rendering import renderer_for
+from tgrt.tinygrad._renderers import renderer_for
 from tinygrad import Device, Tensor, dtypes
 from tinygrad.codegen import to_program
 x = Tensor.empty(32, 32, dtype=dtypes.half)

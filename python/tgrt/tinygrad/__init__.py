@@ -1,12 +1,15 @@
-"""tinygrad on libtgrt. Importing this makes "TGRT" one of tinygrad's devices."""
+"""Runs tinygrad on libtgrt, and exports tinygrad functions as bundles.
 
-from . import _registering
+Importing this module registers "TGRT" as a tinygrad device.
+"""
 
-_registering.register()
+from . import _registration
 
-# These import tinygrad, so they follow the check of its version.
+_registration.register()
+
+# These modules import tinygrad, so they must come after `register` has checked its version.
 from ._calls import ExportError  # noqa: E402
-from ._exporting import export, export_bundle  # noqa: E402
-from ._tracing import Function  # noqa: E402
+from ._exporter import export, export_bundle  # noqa: E402
+from ._trace import Function  # noqa: E402
 
 __all__ = ["ExportError", "Function", "export", "export_bundle"]

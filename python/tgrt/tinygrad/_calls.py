@@ -1,4 +1,4 @@
-"""A captured kernel or copy, and the parts of tinygrad's buffers that it touches."""
+"""A traced kernel or copy (`Call`), and the parts of tinygrad's buffers that it uses (`Region`)."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from tinygrad.dtype import AddrSpace, DType
 from tinygrad.engine.realize import run_linear
 from tinygrad.uop.ops import Ops, UOp
 
-# Kernels are only given addresses that are a multiple of this, which suits every device.
+# Every address passed to an exported kernel is a multiple of this, which suits every device.
 ALIGNMENT = 256
 
 
@@ -29,7 +29,7 @@ class Region:
 
     @staticmethod
     def of(view: UOp) -> Region:
-        """What a buffer, or a dense view of one, covers."""
+        """Returns the region that a buffer, or a dense view of a buffer, covers."""
         if not isinstance(view.device, str):
             raise ExportError("a bundle runs on one device; move sharded tensors to one with .to()")
         root = view
@@ -49,7 +49,10 @@ class Region:
 
 @dataclass(frozen=True)
 class Call:
-    """A kernel, whose parameters' slots index `regions`, or a copy to the first from the second."""
+    """A traced kernel or copy.
+
+    A kernel's parameter in slot `i` is `regions[i]`. A copy goes from `regions[1]` to `regions[0]`.
+    """
 
     ast: UOp
     regions: tuple[Region, ...]
@@ -79,8 +82,8 @@ class Call:
     def variables(self) -> list[UOp]:
         return [] if self.is_copy else self.ast.variables()
 
-    def reach(self) -> Iterator[tuple[UOp, int, int]]:
-        """The buffers that it uses, each with bounds on the bytes, from a start to an end."""
+    def byte_ranges(self) -> Iterator[tuple[UOp, int, int]]:
+        """Yields (buffer, start, end) for each region: bounds on the bytes that the call uses."""
         for slot, region in enumerate(self.regions):
             first, last = 0, region.count - 1
             if not self.is_copy and (indexings := self._indexings(slot)):
@@ -91,9 +94,10 @@ class Call:
             yield region.root, region.offset + first * size, region.offset + (last + 1) * size
 
     def aligned(self, starts: dict[UOp, int]) -> Call:
-        """The same work, with each address aligned and not below its buffer's entry in `starts`.
+        """Returns an equivalent call whose regions are aligned, and begin no lower than `starts`.
 
-        The kernel's indices make up the difference, so tinygrad knows what it may vectorize.
+        A region's start moves, and the kernel's indices are shifted to compensate. tinygrad then
+        sees the true alignment of each access when it vectorizes.
         """
         call = self
         for slot, region in enumerate(() if self.is_copy else self.regions):
@@ -104,8 +108,8 @@ class Call:
 
     def _moved(self, slot: int, start: int) -> Call:
         region, indexings = self.regions[slot], self._indexings(slot)
-        shift, spare = divmod(region.offset - start, region.dtype.itemsize)
-        if spare or not indexings:
+        shift, remainder = divmod(region.offset - start, region.dtype.itemsize)
+        if remainder or not indexings:
             raise ExportError(
                 f"a kernel cannot use a view of {region.dtype.name} at byte {region.offset} of its "
                 "buffer; copy it with .clone() first"
@@ -121,7 +125,7 @@ class Call:
         return Call(self.ast.substitute(changes, walk=True), regions)
 
     def _indexings(self, slot: int) -> list[UOp]:
-        """Every use of a parameter, or none unless they all index it by one number."""
+        """Returns every use of a parameter, or [] if any use is not a plain one-number index."""
         uses = self._uses.get(slot, [])
         return uses if all(u.op is Ops.INDEX and len(u.src) == 2 for u in uses) else []
 
@@ -146,8 +150,8 @@ def used_by(calls: Iterable[Call]) -> set[UOp]:
     return {root for call in calls for root in call.roots}
 
 
-def leading_to(calls: list[Call], roots: set[UOp]) -> list[Call]:
-    """Those of `calls` that the last values of `roots` depend on."""
+def needed_for(calls: list[Call], roots: set[UOp]) -> list[Call]:
+    """Returns the calls that the final values of `roots` depend on, in order."""
     needed, found = set(roots), []
     for call in reversed(calls):
         if call.written & needed:
@@ -157,7 +161,7 @@ def leading_to(calls: list[Call], roots: set[UOp]) -> list[Call]:
 
 
 def run(calls: Iterable[Call]) -> None:
-    """Has tinygrad do these now, on the devices that their buffers are on."""
+    """Runs the calls now, through tinygrad, on the devices that hold their buffers."""
     aligned = [call.aligned({}) for call in calls]
     linear = [call.ast.call(*map(Region.as_uop, call.regions)) for call in aligned]
     run_linear(UOp(Ops.LINEAR, src=tuple(linear)))

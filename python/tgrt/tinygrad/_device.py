@@ -12,14 +12,18 @@ from .._library import lib
 from ._graph import TgrtGraph
 from ._memory import HostAllocator, TgrtAllocator
 from ._program import TgrtProgram
-from ._rendering import TgrtRenderer, renderer_for
+from ._renderers import TgrtRenderer, renderer_for
 
-# How many of a kernel's arguments are left for variables.
-_VARIABLES = 16
+# The number of kernel arguments to reserve for variables, out of the device's limit.
+_RESERVED_ARGUMENTS = 16
 
 
 def _open(name: str) -> tgrt.Device:
-    """TGRT:1 is the GPU after TGRT. Any other device is opened again, with its own queue."""
+    """Opens the device for "TGRT" or "TGRT:N".
+
+    "TGRT:N" is the Nth GPU after the one that TGRT_DEVICE names. If that device is not a GPU, it is
+    opened again, with its own queue and memory.
+    """
     number = name.partition(":")[2] or "0"
     if not number.isdecimal():
         raise ValueError(f"{name} is not TGRT or TGRT:N; choose the device with TGRT_DEVICE")
@@ -31,7 +35,7 @@ def _open(name: str) -> tgrt.Device:
 
 
 def extensions_of(device: tgrt.Device) -> list[str]:
-    """The OpenCL extensions that bear on rendering."""
+    """Returns the device's OpenCL extensions that affect the source that tinygrad generates."""
     if device.info.kind != "CL":
         return []
     source = Path(__file__).with_name("extensions.cl").read_text()
@@ -40,6 +44,8 @@ def extensions_of(device: tgrt.Device) -> list[str]:
 
 
 class TGRTDevice(Compiled):
+    """Connects tinygrad's allocator, renderer, program and graph interfaces to a `tgrt.Device`."""
+
     def __init__(self, device: str) -> None:
         self.tgrt = _open(device)
         self.info = info = self.tgrt.info
@@ -47,17 +53,18 @@ class TGRTDevice(Compiled):
         self._extensions = extensions_of(self.tgrt)
         self._renderers: dict[tuple[str, bool], TgrtRenderer] = {}
         renderer = self.renderer_of("")
-        # What every kernel needs of every buffer. OpenCL takes no view but at its own alignment.
+        # The alignment that kernels need of every buffer. OpenCL refuses a sub-buffer that does not
+        # start at a multiple of the device's alignment.
         self.alignment = info.alignment if info.kind == "CL" else renderer.buffer_alignment
         allocator = HostAllocator(self) if info.host_visible else TgrtAllocator(self)
         super().__init__(device, allocator, [type(renderer)], TgrtProgram, TgrtGraph)
-        DEVICE_MAX_BUFS["TGRT"] = info.max_arguments - _VARIABLES
+        DEVICE_MAX_BUFS["TGRT"] = info.max_arguments - _RESERVED_ARGUMENTS
 
     def renderer_of(self, language: str, searching: bool = False) -> TgrtRenderer:
         if (key := (language, searching)) not in self._renderers:
             self._renderers[key] = renderer_for(
                 self.info.kind,
-                # Unlike a list of its features, this tunes for the processor too.
+                # "native" also tunes for the CPU model, which a list of features would not.
                 "native" if self._is_cpu else self.info.architecture,
                 language=language,
                 extensions=self._extensions,
@@ -74,7 +81,7 @@ class TGRTDevice(Compiled):
         return sum(name.partition(":")[0] == self.info.kind for name in tgrt.devices())
 
     def synchronize(self, timeout: int | None = None) -> None:
-        # A wait that Ctrl-C can end runs no kernels, and so must wake a worker and be woken.
-        # Any error is left for that one to raise.
+        # On the CPU, tg_sync runs the kernels on this thread, which is faster than an interruptible
+        # wait for a worker. If it fails, `sync` raises the error.
         if not self._is_cpu or lib.tg_sync(self.tgrt.handle):
             self.tgrt.sync()

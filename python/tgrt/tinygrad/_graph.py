@@ -1,7 +1,7 @@
-"""Replays what TinyJit captured, as libtgrt graphs.
+"""Replays a TinyJit capture as libtgrt graphs.
 
-A capture on one device is one graph. With several, each has a graph for each stretch between the
-copies that join it to another.
+A capture on one device becomes one graph. A capture on several devices is split at each
+cross-device copy, and each device gets a graph for each part.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -15,20 +15,20 @@ from tinygrad.uop.ops import Ops, UOp
 
 import tgrt
 
-from ._launching import GROUP, grid_of, launch_of
+from ._launch import GROUP, grid_of, launch_of
 from ._memory import Memory
 from ._program import timed
 from ._symbolic import Translator
 
-# The variable that tells each shard of a sharded call which it is.
+# The variable through which tinygrad gives each shard of a sharded call its index.
 _SHARD = "_device_num"
-# An input's position, and which of its shards.
+# An input's position resolve the JIT function's inputs, and the index of one of its shards.
 _Input = tuple[int, int]
 _Step = Callable[[dict[_Input, Memory], dict[str, int]], None]
 
 
 class _Argument(NamedTuple):
-    """A buffer of the capture's own, or else a part of an input, which each replay gives."""
+    """Either `memory` that the capture owns, or a byte range of an input to the replay."""
 
     device: str
     memory: Memory | None
@@ -36,20 +36,20 @@ class _Argument(NamedTuple):
     offset: int = 0
     nbytes: int = 0
 
-    def among(self, inputs: Any) -> Memory:
+    def resolve(self, inputs: Any) -> Memory:
         return self.memory or inputs[self.input].view(self.offset, self.nbytes)
 
 
 class _Command(NamedTuple):
-    """A program or a copy, for one shard."""
+    """A kernel launch or a copy, for one shard."""
 
-    what: UOp
+    ast: UOp
     shard: int
     arguments: list[_Argument]
 
 
-def _assumed(device: Any) -> int:
-    """The alignment that a graph assumes of its inputs, which suits the widest element too."""
+def _input_alignment(device: Any) -> int:
+    """Returns the alignment that a graph assumes of its inputs: at least the widest element's."""
     return max(int(device.alignment), 8)
 
 
@@ -80,34 +80,34 @@ def _argument(uop: UOp, shard: int, inputs: Sequence[UOp]) -> _Argument:
 
 def _commands(linear: UOp, inputs: Sequence[UOp]) -> Iterator[_Command]:
     for call in linear.src:
-        what, uops = call.src[0], get_call_arg_uops(call)
-        if what.op is Ops.PROGRAM:
-            uops = [uops[position] for position in launch_of(what).buffers]
+        ast, uops = call.src[0], get_call_arg_uops(call)
+        if ast.op is Ops.PROGRAM:
+            uops = [uops[position] for position in launch_of(ast).buffers]
         devices = uops[0].device
         for shard in range(len(devices) if isinstance(devices, tuple) else 1):
-            yield _Command(what, shard, [_argument(uop, shard, inputs) for uop in uops])
+            yield _Command(ast, shard, [_argument(uop, shard, inputs) for uop in uops])
 
 
 class _Recording:
-    """A graph of one device in the making. Its parameters are the inputs and variables it uses."""
+    """A graph being recorded on one device. Its parameters are the inputs and variables it uses."""
 
     def __init__(self, name: str, sizes: dict[_Input, int]) -> None:
         self._name, self._device, self._sizes = name, Device[name], sizes
         self._recorder: tgrt.Recorder = self._device.tgrt.record()
         self._inputs: dict[_Input, Memory] = {}
         self._variables: dict[tuple[str, Any], tgrt.Scalar] = {}
-        # For each parameter, an input or the name of a variable.
+        # For each graph parameter, the `_Input` or the variable's name that supplies it.
         self._sources: list[Any] = []
         self._translators: dict[int, Translator] = {}
 
     def add(self, command: _Command) -> None:
         memories = list(map(self._memory, command.arguments))
-        if command.what.op is Ops.COPY:
+        if command.ast.op is Ops.COPY:
             return self._recorder.copy(memories[0].buffer, memories[1].buffer)
-        launch, translate = launch_of(command.what), self._translator(command.shard)
+        launch, translate = launch_of(command.ast), self._translator(command.shard)
         scalars = [scalar if scalar is GROUP else translate(scalar) for scalar in launch.scalars]
         grid = grid_of(launch.groups, launch.local, translate)
-        get_runtime(self._name, command.what).launch(memories, scalars, grid, self._recorder)
+        get_runtime(self._name, command.ast).launch(memories, scalars, grid, self._recorder)
 
     def end(self) -> _Step:
         graph, sources = self._recorder.end(), self._sources
@@ -118,15 +118,15 @@ class _Recording:
     def _memory(self, argument: _Argument) -> Memory:
         if argument.memory is None and argument.input not in self._inputs:
             buffer = self._recorder.buffer(self._sizes[argument.input])
-            self._inputs[argument.input] = Memory(buffer, _assumed(self._device))
+            self._inputs[argument.input] = Memory(buffer, _input_alignment(self._device))
             self._sources.append(argument.input)
-        return argument.among(self._inputs)
+        return argument.resolve(self._inputs)
 
     def _translator(self, shard: int) -> Translator:
         def variable(uop: UOp) -> tgrt.Scalar | int:
             if uop.expr == _SHARD:
                 return shard
-            # A parameter has one width.
+            # A graph parameter has one width, so a variable gets a parameter for each dtype.
             if (key := (uop.expr, uop.dtype)) not in self._variables:
                 self._variables[key] = self._recorder.scalar()
                 self._sources.append(uop.expr)
@@ -137,7 +137,7 @@ class _Recording:
 
 def _copy_between_devices(to: _Argument, source: _Argument) -> _Step:
     queue = Device[to.device].tgrt.queue
-    return lambda inputs, _: queue.copy(to.among(inputs).buffer, source.among(inputs).buffer)
+    return lambda inputs, _: queue.copy(to.resolve(inputs).buffer, source.resolve(inputs).buffer)
 
 
 def _record(commands: list[_Command], sizes: dict[_Input, int]) -> list[_Step]:
@@ -156,16 +156,21 @@ def _record(commands: list[_Command], sizes: dict[_Input, int]) -> list[_Step]:
 
 
 class TgrtGraph(MultiGraphRunner):
+    """tinygrad's graph runner for TGRT devices."""
+
     def __init__(self, linear: UOp, input_uops: Sequence[UOp] = ()) -> None:
-        # The base's tables miss views of inputs, and would keep the first call's inputs alive.
+        # The base class's constructor is skipped: its tables miss views of inputs, and would keep
+        # the first call's inputs alive.
         self.linear = linear.src[0]
         self.estimates = sum(map(estimate_uop, self.linear.src), Estimates()).simplify()
         commands = list(_commands(self.linear, input_uops))
         arguments = [argument for command in commands for argument in command.arguments]
         self._devices = [Device[name] for name in dict.fromkeys(a.device for a in arguments)]
-        self._alignment = max(map(_assumed, self._devices))
-        self._borrows = any(argument.memory.borrowed for argument in arguments if argument.memory)
-        # How much of each input is used.
+        self._alignment = max(map(_input_alignment, self._devices))
+        self._uses_borrowed_memory = any(
+            argument.memory.borrowed for argument in arguments if argument.memory
+        )
+        # The number of bytes of each input that the commands use.
         self._sizes: dict[_Input, int] = {}
         for _, memory, key, offset, nbytes in arguments:
             if memory is None:
@@ -181,11 +186,11 @@ class TgrtGraph(MultiGraphRunner):
         return None
 
     def _replay(self, input_uops: Sequence[UOp], values: dict[str, int], wait: bool) -> None:
-        inputs, must_finish = {}, self._borrows or (wait and len(self._devices) > 1)
+        inputs, must_finish = {}, self._uses_borrowed_memory or (wait and len(self._devices) > 1)
         for key, size in self._sizes.items():
             memory = inputs[key] = _shard(input_uops[key[0]], key[1]).ensure_allocated()._buf
             if memory.alignment < self._alignment or memory.buffer.nbytes < size:
-                # Unlike what was recorded, so each kernel must look at it.
+                # The graph cannot take this input, so launch the kernels one at a time.
                 run_linear(self.linear, values, input_uops, update_stats=False, jit=True)
                 return
             must_finish |= memory.borrowed

@@ -1,4 +1,4 @@
-"""Gives each buffer of the traces its place among a bundle's tensors, and finds their bytes."""
+"""Assigns each traced buffer to a tensor of the bundle, and collects the bytes to store."""
 
 from __future__ import annotations
 
@@ -14,8 +14,8 @@ from .._buffer import Buffer
 from .._device import Device
 from ._calls import ALIGNMENT, ExportError, Region, used_by
 from ._memory import Memory
-from ._planning import Plan
-from ._tracing import Trace
+from ._planner import Plan
+from ._trace import Trace
 
 _DTYPES = {
     dtypes.bool: "BOOL",
@@ -28,21 +28,22 @@ _DTYPES = {
     dtypes.fp8e4m3fnuz: "F8_E4M3FNUZ",
     dtypes.fp8e5m2fnuz: "F8_E5M2FNUZ",
 }
-_PIECE = 1 << 20
+_CHUNK_BYTES = 1 << 20
 
 
 class Layout:
-    """The manifest's tensors, and the blobs."""
+    """Builds the manifest's list of tensors, and the blobs that the file stores."""
 
     def __init__(self) -> None:
         self.tensors: list[dict[str, Any]] = []
         self.blobs: list[Buffer] = []
-        # For each weight, the first of its bytes that is stored.
+        # For each weight, the offset of the first byte that is stored.
         self.starts: dict[UOp, int] = {}
         self._places: dict[UOp, tuple[int, int]] = {}
         self._host = Device("CPU")
 
     def place(self, region: Region) -> tuple[int, int]:
+        """Returns the index of the tensor that holds `region`, and the offset in that tensor."""
         tensor, offset = self._places[region.root]
         return tensor, offset + region.offset
 
@@ -51,7 +52,10 @@ class Layout:
         return len(self.blobs) - 1
 
     def add_ports(self, function: int, trace: Trace) -> dict[str, int]:
-        """Returns the tensor of each variable, by the name that kernels know it by."""
+        """Adds a function's inputs, outputs and variables.
+
+        Returns each variable's tensor index, keyed by the name that kernels use for the variable.
+        """
         for role, ports in (("input", trace.inputs), ("output", trace.outputs)):
             for name, port in ports.items():
                 tensor = self._add(role, port.dtype, port.shape, name=name, function=function)
@@ -69,15 +73,17 @@ class Layout:
             for plan in plans:
                 self._places |= {root: (arena, offset) for root, offset in plan.offsets.items()}
 
-    def add_the_rest(self, plans: list[Plan], state: set[UOp], names: Mapping[str, Tensor]) -> None:
-        """Adds the state, and of each weight the span that is read."""
+    def add_weights_and_state(
+        self, plans: list[Plan], state: set[UOp], names: Mapping[str, Tensor]
+    ) -> None:
+        """Adds the state and the weights. Of an unnamed weight, only the used span is stored."""
         calls = [call for plan in plans for call in plan.calls]
         stored = used_by(calls) - self._places.keys()
         spans: dict[UOp, tuple[int, int]] = {}
-        for root, start, end in (reach for call in calls for reach in call.reach()):
+        for root, start, end in (span for call in calls for span in call.byte_ranges()):
             if root in stored:
-                least, most = spans.get(root, (start, end))
-                spans[root] = min(least, start - start % ALIGNMENT), max(most, end)
+                lowest, highest = spans.get(root, (start, end))
+                spans[root] = min(lowest, start - start % ALIGNMENT), max(highest, end)
         named = _by_buffer(names)
         for root, (start, end) in spans.items():
             name, shape = named.get(root, ("", ()))
@@ -95,7 +101,7 @@ class Layout:
         self._places[root] = self._add(role, root.dtype, shape, **details), -start
 
     def _contents(self, root: UOp) -> Buffer:
-        """A buffer's bytes. They are copied only from a GPU that libtgrt does not drive."""
+        """Returns a buffer's bytes. Only data on one of tinygrad's own GPU devices is copied."""
         if (buffer := root.realized) is None:
             return self._host.alloc(root.nbytes(), zero=True, pooled=False)
         if isinstance(memory := buffer.ensure_allocated()._buf, Memory):
@@ -110,12 +116,12 @@ class Layout:
 
 
 def _by_buffer(names: Mapping[str, Tensor]) -> dict[UOp, tuple[str, tuple[int, ...]]]:
-    """The first name, and its shape, of each buffer that a tensor is the whole of."""
+    """Maps each buffer to the name and shape of the first named tensor that covers all of it."""
     whole = [(name, t) for name, t in names.items() if t.uop.has_buffer_identity()]
     return {t.uop.base: (name, t.uop.max_shape) for name, t in reversed(whole)}
 
 
 def _is_zero(data: Buffer) -> bool:
-    starts = range(0, data.nbytes, _PIECE)
-    pieces = (data.read(start, min(_PIECE, data.nbytes - start)) for start in starts)
+    starts = range(0, data.nbytes, _CHUNK_BYTES)
+    pieces = (data.read(start, min(_CHUNK_BYTES, data.nbytes - start)) for start in starts)
     return all(piece == bytes(len(piece)) for piece in pieces)

@@ -1,4 +1,4 @@
-"""tinygrad's buffers as libtgrt's, and the allocator that makes and copies them."""
+"""Implements tinygrad's allocator on libtgrt's buffers."""
 
 import ctypes
 import math
@@ -10,12 +10,14 @@ import tgrt
 
 
 class Memory(NamedTuple):
-    """What tinygrad holds for a buffer."""
+    """The object that a tinygrad buffer on TGRT holds."""
 
     buffer: tgrt.Buffer
-    # The power of two that its start is a multiple of; 0 if kernels cannot reach it.
+    # The start address is a multiple of this power of two. 0 means that kernels cannot access the
+    # memory directly.
     alignment: int
-    # The program's own memory, from `Tensor.from_blob`, which it may touch at any time.
+    # True for `Tensor.from_blob` memory. The application may access it at any time, so work that
+    # uses it must finish before control returns.
     borrowed: bool = False
 
     def view(self, offset: int, nbytes: int) -> "Memory":
@@ -24,7 +26,7 @@ class Memory(NamedTuple):
 
 
 class TgrtAllocator(Allocator):
-    """It keeps no cache, as libtgrt's pool is one."""
+    """Allocates and copies buffers. It needs no cache, because libtgrt's pool caches memory."""
 
     def __init__(self, dev: Any) -> None:
         super().__init__(dev)
@@ -42,7 +44,7 @@ class TgrtAllocator(Allocator):
         return Memory(buffer, self._info.alignment)
 
     def _borrow(self, address: int, size: int) -> Memory:
-        """As in tinygrad, the address is a GPU's own on CUDA and HIP, and otherwise the host's."""
+        """Wraps `from_blob` memory: a GPU address on CUDA and HIP, and otherwise a host address."""
         if self._info.kind in ("CUDA", "HIP"):
             buffer = self._device.adopt_buffer(address, size)
         else:
@@ -68,7 +70,7 @@ class TgrtAllocator(Allocator):
 
 
 class HostAllocator(TgrtAllocator):
-    """tinygrad reads files straight into the memory of an allocator that has `_as_buffer`."""
+    """For host-visible devices. `_as_buffer` lets tinygrad read files directly into a buffer."""
 
     def _as_buffer(self, src: Memory) -> memoryview:
         return src.buffer.memory()

@@ -1,4 +1,4 @@
-"""A kernel that tinygrad rendered, loaded on a device."""
+"""Loads and launches a kernel that tinygrad generated."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -9,7 +9,7 @@ from tinygrad.uop.ops import Ops, UOp, UOpMetaClass
 
 import tgrt
 
-from ._launching import GROUP, grid_of
+from ._launch import GROUP, grid_of
 from ._memory import Memory
 
 
@@ -19,7 +19,7 @@ def _grid(groups: tuple[Any, ...], local: tuple[int, ...] | None) -> tgrt.Grid:
 
 
 def timed(dev: Any, work: Callable[[], object]) -> float:
-    """The seconds that the device takes over what `work` queues."""
+    """Calls `work`, and returns the seconds that the device spent on the commands it queued."""
     queue: tgrt.Queue = dev.tgrt.queue
     start = queue.timestamp()
     work()
@@ -29,6 +29,8 @@ def timed(dev: Any, work: Callable[[], object]) -> float:
 
 
 class TgrtProgram(Program):
+    """tinygrad's interface to one loaded kernel."""
+
     def __init__(self, dev: Any, obj: TinyELF) -> None:
         self._dev = dev
         self._device: tgrt.Device = dev.tgrt
@@ -40,7 +42,7 @@ class TgrtProgram(Program):
             else:
                 self._kernel = self._device.kernel(tgrt.Binary.from_bytes(obj.lib), obj.name)
         except tgrt.CompileError as error:
-            # BEAM search passes over a candidate that raises this.
+            # BEAM search skips a candidate that raises RuntimeError.
             raise RuntimeError(str(error)) from None
         self._key = obj.profile_key
         # For each buffer, the alignment that the kernel needs.
@@ -74,7 +76,7 @@ class TgrtProgram(Program):
         grid: tgrt.Grid,
         recorder: tgrt.Recorder | None = None,
     ) -> None:
-        """Memory that the kernel cannot take goes through a buffer that it can."""
+        """Launches the kernel, staging misaligned or inaccessible memory in temporary buffers."""
         buffers = [memory.buffer for memory in memories]
         staged = [i for i, memory in enumerate(memories) if memory.alignment < self._alignments[i]]
         if not staged:
@@ -90,10 +92,14 @@ class TgrtProgram(Program):
 
     @functools.cached_property
     def _written(self) -> set[int]:
-        """tinygrad tells a runtime only the key of the program that knows, and that is running."""
+        """The positions of the buffers that the kernel writes.
+
+        tinygrad gives a runtime only the program's key. The program's UOp is alive during a launch,
+        so this finds it in tinygrad's cache of UOps.
+        """
         living = (reference() for reference in list(UOpMetaClass.ucache.values()))
-        info = next(u.arg for u in living if u is not None and self._is_its_program(u))
+        info = next(u.arg for u in living if u is not None and self._is_this_program(u))
         return {info.globals.index(slot) for slot in info.outs}
 
-    def _is_its_program(self, uop: UOp) -> bool:
+    def _is_this_program(self, uop: UOp) -> bool:
         return uop.op is Ops.PROGRAM and uop.key == self._key

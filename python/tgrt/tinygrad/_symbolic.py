@@ -22,10 +22,11 @@ _DIRECT = {
 
 
 class Translator:
-    """Calling it with an integer or a UOp gives an integer, or what one of its functions returned.
+    """A callable that translates an integer or a UOp into an operand.
 
-    `variable(uop)` gives the operand for the variable named `uop.expr`, and `expression(op, a, b)`
-    the one for a `TG_OP_` of two operands or integers. A UOp is translated once.
+    `variable(uop)` must return the operand for the variable named `uop.expr`. `expression(op, a,
+    b)` must return the operand for a `TG_OP_` applied to two operands. Constants become plain
+    integers, and each UOp is translated only once.
     """
 
     def __init__(
@@ -54,15 +55,15 @@ class Translator:
         raise NotImplementedError(f"libtgrt has no expression for {value.op} in {value.render()}")
 
     def _combine(self, value: UOp, a: Any = None, b: Any = None, c: Any = None) -> Any:
-        """A truth value is 0 or 1."""
+        """Applies `value.op`, or returns None if it is unsupported. Booleans are 0 or 1."""
         op, apply = value.op, self._expression
         add, subtract, multiply = (
             functools.partial(apply, code) for code in (tg.OP_ADD, tg.OP_SUBTRACT, tg.OP_MULTIPLY)
         )
-        is_truth = value.dtype == dtypes.bool
+        is_bool = value.dtype == dtypes.bool
         match op:
             case Ops.CAST:
-                return self._differ(a, 0) if is_truth else a
+                return self._differ(a, 0) if is_bool else a
             case Ops.NEG:
                 return subtract(0, a)
             case Ops.MULACC:
@@ -79,11 +80,11 @@ class Translator:
                 return subtract(1, self._differ(a, b))
             case Ops.WHERE:
                 return add(c, multiply(a, subtract(b, c)))
-            case Ops.AND if is_truth:
+            case Ops.AND if is_bool:
                 return multiply(a, b)
-            case Ops.OR | Ops.ADD if is_truth:
+            case Ops.OR | Ops.ADD if is_bool:
                 return apply(tg.OP_MAX, a, b)
-            case Ops.XOR if is_truth:
+            case Ops.XOR if is_bool:
                 return self._differ(a, b)
             case Ops.XOR if isinstance(b, int) and b == -1:
                 return subtract(-1, a)

@@ -1,4 +1,4 @@
-"""What a bundle is exported for, and its kernels as source and binaries."""
+"""Resolves the `target` option of an export, and renders and compiles kernels for it."""
 
 from __future__ import annotations
 
@@ -20,8 +20,8 @@ import tgrt
 
 from ._calls import ExportError
 from ._device import extensions_of
-from ._launching import Launch, launch_of
-from ._rendering import TgrtRenderer, renderer_for, source_of
+from ._launch import Launch, launch_of
+from ._renderers import TgrtRenderer, renderer_for, source_of
 
 _DEVICE_NAME = re.compile(r"(?i)(auto|cpu|clang|llvm|cl|gpu|opencl|cuda|hip|dsp|disk)(:.*)?")
 _OPENCL = "opencl-source"
@@ -35,12 +35,12 @@ _KINDS = {
     "hexagon": "DSP",
     _OPENCL: "CL",
 }
-# Fewer kernels than this are rendered before tinygrad's workers have started.
-_WORTH_WORKERS = 16
+# Below this many kernels, rendering is faster than starting tinygrad's worker processes.
+_MIN_KERNELS_FOR_WORKERS = 16
 
 
 class Target:
-    """A device that is here, or compile targets of one kind, best first."""
+    """Either a device on this machine, or a list of compile targets of one kind, best first."""
 
     def __init__(self, target: str | Sequence[str] | None, keep_source: bool) -> None:
         self._compile_for: Sequence[tgrt.Device | str]
@@ -50,7 +50,8 @@ class Target:
             self._extensions, self._compile_for = extensions_of(device), [device]
         else:
             names = [target] if isinstance(target, str) else list(target)
-            # A GPU's source may use only what the oldest has. A CPU's is the same for all.
+            # GPU source must use only the features of the last (oldest) target. CPU source is the
+            # same for every target.
             self._kind = _kind_of(names)
             self._architecture = names[0 if self._kind == "CPU" else -1]
             self._extensions = ["cl_khr_fp64"]
@@ -61,26 +62,26 @@ class Target:
 
     @property
     def options(self) -> dict[str, Any]:
-        """How to compile the source, as a manifest says it."""
+        """The compile options, in the manifest's spelling."""
         options = self._renderer.options()
         return options | {"language": "llvm_ir"} if options["language"] == "llvm" else options
 
     def render(self, asts: list[UOp]) -> list[tuple[str, Launch]]:
-        """The source of each kernel, and how it is launched."""
+        """Returns the source and the launch description of each kernel."""
         width = getenv("JITBEAM", BEAM.value)
         if width and asts and self._runs_here(asts[0]):
             renderer = self._renderer_for(searching=True)
             searched = (ast.replace(arg=replace(ast.arg, beam=width)) for ast in asts)
             return [_described(do_to_program(ast, renderer)) for ast in searched]
         settings = {setting.key: setting.value for setting in to_program_context}
-        pool = get_worker_pool() if len(asts) >= _WORTH_WORKERS else None
+        pool = get_worker_pool() if len(asts) >= _MIN_KERNELS_FOR_WORKERS else None
         tasks = [(ast, self._renderer, settings) for ast in asts]
         return list(map(_described, (pool.imap if pool else map)(_render, tasks)))
 
     def compile(self, sources: list[str]) -> list[list[bytes]]:
-        """The binaries of each source, best first."""
+        """Returns the binaries of each source, best first."""
         options = self._renderer.options()
-        built = [tgrt.compile_binaries(sources, one, **options) for one in self._compile_for]
+        built = [tgrt.compile_binaries(sources, each, **options) for each in self._compile_for]
         return [[bytes(binaries[index]) for binaries in built] for index in range(len(sources))]
 
     def _renderer_for(self, searching: bool) -> TgrtRenderer:
@@ -93,7 +94,7 @@ class Target:
         )
 
     def _runs_here(self, ast: UOp) -> bool:
-        """Whether the device that a search would time kernels on can load one of the target's."""
+        """Whether the TGRT device, where BEAM search times kernels, can run the target's code."""
         here = Device["TGRT"].tgrt
         if self._renderer.needs_device:
             runs = here.info.kind == self._kind
@@ -125,7 +126,7 @@ def _kind_of(names: list[str]) -> str:
 
 def _render(task: tuple[UOp, TgrtRenderer, dict[str, Any]]) -> UOp:
     ast, renderer, settings = task
-    # tinygrad would go on to compile it, where libtgrt does all the targets in one batch.
+    # Stop tinygrad from compiling each kernel: libtgrt later compiles them all in one batch.
     renderer = copy.copy(renderer)
     renderer.compiler = Compiler()
     with Context(**settings):

@@ -1,7 +1,8 @@
-"""Finds the work that functions do on every call, and leaves the caller's model as it was.
+"""Separates the work that a function does on every call from its one-time initialization.
 
-Nothing runs while a function is traced, so its state keeps the value that it had. A tensor that is
-still lazy gets a stand-in, so that the work that makes it is not taken for the function's.
+Tracing runs no kernels, so the model's state keeps its value. While tracing, each lazy tensor is
+replaced by an empty placeholder, so that the work that computes it is not recorded as part of the
+function. Afterwards the caller's tensors are restored.
 """
 
 from __future__ import annotations
@@ -13,14 +14,16 @@ from dataclasses import replace
 from tinygrad import Tensor
 from tinygrad.uop.ops import GroupOp, Ops, UOp
 
-from ._calls import Call, ExportError, Region, leading_to, run, used_by, written_by
-from ._tracing import Function, Trace, can_compute, live_tensors
+from ._calls import Call, ExportError, Region, needed_for, run, used_by, written_by
+from ._trace import Function, Trace, can_compute, live_tensors
 
-_ASSIGN = "make each piece of state with .clone().realize(), and change it only with .assign()"
+_STATE_ADVICE = (
+    "make each piece of state with .clone().realize(), and change it only with .assign()"
+)
 
 
 def capture(functions: Mapping[str, Function]) -> dict[str, Trace]:
-    """A trace of each function. The buffers that they use and did not make hold their values."""
+    """Traces each function. On return, the existing buffers that the traces use are computed."""
     model = _Model()
     traces: dict[str, Trace] = {}
     try:
@@ -36,50 +39,52 @@ def capture(functions: Mapping[str, Function]) -> dict[str, Trace]:
 
 
 class _Model:
-    """All the tensors that are alive, which is the only way to find a function's own."""
+    """A snapshot of every live tensor. There is no way to ask which of them a function uses."""
 
     def __init__(self) -> None:
         self._saved = {tensor: (tensor.uop, tensor.grad) for tensor in live_tensors()}
-        # What gives their first values to the tensors that a first call made, such as a KV cache.
-        self._set_up: list[Call] = []
-        stand_ins: dict[UOp, UOp] = {}
+        # The calls that initialize tensors which a function creates on its first call, such as a KV
+        # cache.
+        self._initializers: list[Call] = []
+        placeholders: dict[UOp, UOp] = {}
         for tensor in self._saved:
             if _is_lazy(base := tensor.uop.base):
-                if base not in stand_ins:
-                    stand_ins[base] = base.empty_like()
-                tensor.uop = tensor.uop.substitute({base: stand_ins[base]}, walk=True)
-        self._lazy = {stand_in.base: base for base, stand_in in stand_ins.items()}
+                if base not in placeholders:
+                    placeholders[base] = base.empty_like()
+                tensor.uop = tensor.uop.substitute({base: placeholders[base]}, walk=True)
+        self._lazy = {placeholder.base: base for base, placeholder in placeholders.items()}
 
     def trace(self, function: Function) -> Trace:
+        """Returns a trace of a steady-state call, calling the function up to three times."""
         first, second = Trace(), None
         try:
-            if first.record(function).is_settled:
+            if first.record(function).is_steady:
                 return first
             second = Trace().record(function)
         finally:
-            if not first.is_settled:
-                set_up, unknown = _set_up(first, second, _held())
-                self._set_up += set_up
+            if not first.is_steady:
+                initializers, unknown = _find_initializers(first, second, _live_buffers())
+                self._initializers += initializers
         if unknown & used_by(second.calls):
-            raise ExportError(f"it uses what its first call computed; {_ASSIGN}")
-        if not second.is_settled and _outline(second) != _outline(Trace().record(function)):
-            raise ExportError(f"it does different work on each call; {_ASSIGN}")
+            raise ExportError(f"it uses a value that its first call computed; {_STATE_ADVICE}")
+        if not second.is_steady and _fingerprint(second) != _fingerprint(Trace().record(function)):
+            raise ExportError(f"it does different work on each call; {_STATE_ADVICE}")
         return second
 
     def restore(self, traces: list[Trace]) -> None:
-        """Puts the tensors back, and computes the lazy ones that the traces use."""
+        """Restores the saved tensors, and computes the lazy tensors that the traces use."""
         for tensor, (uop, grad) in self._saved.items():
             tensor.uop, tensor.grad = uop, grad
         originals = {root: base.flatten() for root, base in self._lazy.items()}
         for tensor in live_tensors():
             if tensor not in self._saved:
                 tensor.uop = tensor.uop.substitute(originals, walk=True)
-        lists = [self._set_up, *(trace.calls for trace in traces)]
+        lists = [self._initializers, *(trace.calls for trace in traces)]
         used = used_by(call for calls in lists for call in calls)
         computed = _compute({root: base for root, base in self._lazy.items() if root in used})
         for calls in lists:
             calls[:] = [_redirected(call, computed) for call in calls]
-        run(self._set_up)
+        run(self._initializers)
 
 
 def _is_lazy(base: UOp) -> bool:
@@ -112,16 +117,20 @@ def _redirected(call: Call, computed: dict[UOp, Region]) -> Call:
     return Call(call.ast, tuple(map(redirect, call.regions)))
 
 
-def _held() -> set[UOp]:
+def _live_buffers() -> set[UOp]:
+    """Returns the buffers that live tensors refer to."""
     graph = UOp.sink(*(tensor.uop for tensor in live_tensors())).toposort()
     return {u for u in graph if u.op is Ops.BUFFER}
 
 
-def _set_up(first: Trace, second: Trace | None, held: set[UOp]) -> tuple[list[Call], set[UOp]]:
-    """The calls that initialize the buffers that `first` left behind, and the buffers they cannot.
+def _find_initializers(
+    first: Trace, second: Trace | None, held: set[UOp]
+) -> tuple[list[Call], set[UOp]]:
+    """Finds how to initialize the buffers that the first call created and the model still holds.
 
-    A buffer's set-up is the writes that the second call does not repeat, or with no second call,
-    its first write.
+    A buffer is initialized by the writes that the second call does not repeat or, if there was no
+    second call, by its first write. Returns those calls, and the buffers whose initial value is
+    unknown because it depends on an input or a variable.
     """
     kept = {root for root in written_by(first.calls) & held if first.made(root)}
     unknown = {port.root for port in first.inputs.values()}
@@ -142,15 +151,15 @@ def _set_up(first: Trace, second: Trace | None, held: set[UOp]) -> tuple[list[Ca
                 possible.append(call)
         elif call.variables or call.roots & unknown:
             unknown |= {root for root in call.written - kept if first.made(root)}
-    return leading_to(possible, kept - unknown), unknown
+    return needed_for(possible, kept - unknown), unknown
 
 
 def _writes(trace: Trace, root: UOp) -> list[UOp]:
     return [call.ast for call in trace.calls if root in call.written]
 
 
-def _outline(trace: Trace) -> list[object]:
-    """What two calls have in common if one can stand for the other."""
+def _fingerprint(trace: Trace) -> list[object]:
+    """Returns a value that is equal for two traces if they do the same work."""
 
     def is_earlier(root: UOp) -> bool:
         return bool(root.arg.slot < trace.first_slot)

@@ -1,4 +1,4 @@
-"""How one of tinygrad's programs is launched: its grid, and the order of its arguments."""
+"""Describes how to launch a tinygrad program: its grid, and the order of its arguments."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -13,14 +13,14 @@ GROUP = tgrt.GroupId(0)
 
 
 class Launch(NamedTuple):
-    """The kernel takes `buffers` and then `scalars`. A size is an integer or a symbolic one."""
+    """The kernel's arguments are `buffers`, then `scalars`. A grid size may be symbolic."""
 
     entry: str
     # Positions among the call's buffers.
     buffers: tuple[int, ...]
-    # Those of them that the kernel writes.
+    # The subset of `buffers` that the kernel writes.
     written: tuple[int, ...]
-    # Variables, each as wide as its `dtype`, and `GROUP`.
+    # Each is either a variable, whose `dtype` gives its width, or `GROUP`.
     scalars: tuple[Any, ...]
     groups: tuple[Any, ...]
     local: tuple[Any, ...]
@@ -34,7 +34,7 @@ def launch_of(program: UOp) -> Launch:
 
 
 def grid_of(groups: Sequence[Any], local: Sequence[Any], size: Callable[[Any], Any]) -> tgrt.Grid:
-    """`size` turns each of tinygrad's sizes into one of libtgrt's."""
+    """Returns the `tgrt.Grid` for tinygrad's sizes. `size` converts each of them."""
     if any(isinstance(count, float) for count in groups):
         # With NOLOCALS, tinygrad tries local sizes that do not divide the work.
         return tgrt.Grid([round(a * b) for a, b in zip(groups, local, strict=True)], items=True)

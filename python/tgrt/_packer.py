@@ -1,8 +1,9 @@
-"""Turns a call's arguments into an array of `tg_arg`, quickly.
+"""Packs a call's arguments into an array of `tg_arg`, with a fast path for repeated calls.
 
-Converting them one by one costs several times the launch. So once a call has been converted that
-way, its kinds of argument get a function that packs them with a single `struct` call. Whatever
-that function does not recognise or finds out of range goes the slow way, which says what is wrong.
+Converting arguments one at a time costs several times as much as the launch itself. So after a call
+has been converted that way, this module generates a function that packs arguments of the same types
+with one `struct` call. That function returns None for anything unexpected or out of range, and the
+caller falls back to `pack_checked`, which reports what is wrong.
 """
 
 import functools
@@ -12,14 +13,15 @@ from typing import Any, NamedTuple
 
 from . import _constants as tg
 from . import _dtypes, _host
-from ._arguments import GroupId, Local, Param, convert, integer_range, is_bfloat16, readable_dtypes
+from ._arguments import GroupId, Local, convert
 from ._buffer import Buffer
+from ._signature import Param, integer_range, is_bfloat16, readable_dtypes
 
 Packer = Callable[[Any], bytes | None]
 
 
 class _Slot(NamedTuple):
-    """The source for one argument, which is called `@`, and whose position is `#`."""
+    """Source code for packing one argument. `@` stands for its name and `#` for its position."""
 
     layout: str
     values: str
@@ -44,30 +46,34 @@ _SCALARS = {
 }
 
 
-_shorts: list[bytes] = []
+_uint16_table: list[bytes] = []
 
 
-def _every_short() -> int:
-    """Narrow scalars are passed by address, so this holds each 16-bit value at a fixed one."""
-    if not _shorts:
-        _shorts.append(struct.pack("<65536H", *range(65536)))
-    return _host.address_of(memoryview(_shorts[0]))
+def _uint16_table_address() -> int:
+    """Returns the address of a table of all 16-bit values.
+
+    8-bit and 16-bit scalars are passed by address. Pointing into this table avoids an allocation on
+    each launch.
+    """
+    if not _uint16_table:
+        _uint16_table.append(struct.pack("<65536H", *range(65536)))
+    return _host.address_of(memoryview(_uint16_table[0]))
 
 
 def _narrow(param: Param) -> _Slot | None:
     if param.kind != "float":
-        least, most = integer_range(param)
-        bits, guard = "@ & 65535", f"isinstance(@, int) and {least} <= @ <= {most}"
+        lowest, highest = integer_range(param)
+        bits, guard = "@ & 65535", f"isinstance(@, int) and {lowest} <= @ <= {highest}"
     elif not is_bfloat16(param):
         bits, guard = "from_bytes(half(@), 'little')", _IS_REAL
     else:
         return None
-    address = f"{_every_short()} + 2 * ({bits})"
+    address = f"{_uint16_table_address()} + 2 * ({bits})"
     return _Slot("IIQ8x", f"{tg.ARG_BYTES}, {param.size}, {address}", guard)
 
 
 def _sized(given: type, size: int) -> _Slot | None:
-    """For a NumPy or ctypes number, which states its own type."""
+    """Returns the slot for a NumPy or ctypes number, whose class determines its C type."""
     is_numpy = given.__module__ == "numpy" and given.__name__ in _dtypes.FORMATS
     layout = _dtypes.FORMATS[given.__name__] if is_numpy else getattr(given, "_type_", "")
     if layout not in [*"iIlLqQfd"] or struct.calcsize(layout) != size:
@@ -96,15 +102,15 @@ def _slot(param: Param, given: type) -> _Slot | None:
     return _SCALARS.get((param.kind, param.size))
 
 
-def unprepared(args: Any) -> None:
-    """The packer that recognises nothing."""
+def no_fast_path(args: Any) -> None:
+    """A packer that always returns None, so that the caller uses `pack_checked`."""
 
 
 @functools.lru_cache(maxsize=1024)
-def _packer(params: tuple[Param, ...], types: tuple[type, ...]) -> Packer:
+def _generate(params: tuple[Param, ...], types: tuple[type, ...]) -> Packer:
     slots = [slot for slot in map(_slot, params, types) if slot]
     if len(slots) < len(params):
-        return unprepared
+        return no_fast_path
     named = [(f"a{index}", slot) for index, slot in enumerate(slots)]
     guards = [slot.guard.replace("@", name).replace("#", name[1:]) for name, slot in named]
     guards = [guard for guard in guards if guard != "True"]
@@ -117,16 +123,16 @@ def _packer(params: tuple[Param, ...], types: tuple[type, ...]) -> Packer:
             pass"""
     scope: dict[str, Any] = {"pack": struct.Struct("<" + "".join(s.layout for s in slots)).pack}
     scope |= {"half": struct.Struct("<e").pack, "from_bytes": int.from_bytes, "types": types}
-    # The source is made only of this file's text and of dtype names, never of the kernel's.
+    # The source holds only text from this file and dtype names, never text from a kernel.
     exec(source, scope)
     packer: Packer = scope["packer"]
     return packer
 
 
-def pack_slowly(
+def pack_checked(
     what: str, params: tuple[Param, ...] | None, args: Sequence[Any], keep: list[object]
 ) -> tuple[bytes, Packer]:
-    """The array, which may point into `keep`, and a packer for more calls like this one."""
+    """Returns the packed array, which may point into `keep`, and a fast packer for later calls."""
     if params is not None and len(params) != len(args):
         raise TypeError(f"{what} takes {len(params)} arguments, but {len(args)} were given")
     packed = []
@@ -138,5 +144,5 @@ def pack_slowly(
             declared = f"{param.type_name} {param.name}".replace("* ", "*").strip() if param else ""
             label = f"argument {index} (`{declared}`)" if declared else f"argument {index}"
             raise type(error)(f"{what}: {label} {error}") from None
-    packer = unprepared if params is None else _packer(params, tuple(map(type, args)))
+    packer = no_fast_path if params is None else _generate(params, tuple(map(type, args)))
     return b"".join(packed), packer

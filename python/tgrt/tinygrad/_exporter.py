@@ -12,24 +12,28 @@ from .. import _constants as tg
 from .._bundle import Bundle
 from .._library import StrPath
 from ._calls import Call, written_by
-from ._capturing import capture
-from ._launching import GROUP, Launch
+from ._capture import capture
+from ._launch import GROUP, Launch
 from ._layout import Layout
-from ._planning import plan
+from ._planner import plan
 from ._symbolic import Translator
 from ._targets import Target
-from ._tracing import Function, Trace
+from ._trace import Function, Trace
 
 _OPS = {code: name[3:].lower() for name, code in vars(tg).items() if name.startswith("OP_")}
-# For each kernel, its module and how it is launched.
+# Maps each kernel's AST to its module's index and its launch description.
 _Kernels = dict[UOp, tuple[int, Launch]]
 
 
 def export(fn: Callable[..., Any], path: StrPath, /, **keywords: Any) -> None:
-    """Writes `fn` as the function "main" of a bundle.
+    """Writes `fn` to the bundle file `path`, as the function "main".
 
-    The keywords are `Function`'s inputs, and `export_bundle`'s options: `target`, `keep_source`
-    and `names`. A tensor or a variable is always an input, so one may be called `target`.
+    Give an example of each input by keyword, as for `Function`. The keywords `target`,
+    `keep_source` and `names` are the options of `export_bundle`, unless the value is a Tensor or a
+    Variable: such a value is always an input.
+
+    A single result is named "output", a tuple gives "output_0", "output_1" and so on, and a dict
+    gives its keys. Raises `ExportError` if the function cannot be exported.
     """
     options = {
         name: keywords.pop(name)
@@ -47,11 +51,17 @@ def export_bundle(
     keep_source: bool = True,
     names: Mapping[str, Tensor] | None = None,
 ) -> None:
-    """Writes functions that share their weights and state as one bundle.
+    """Writes several named functions, which share weights and state, to the bundle file `path`.
 
-    `target` is a device's name, or one or more compile targets, best first; by default it is
-    TGRT_DEVICE. `keep_source` lets a machine that no binary suits compile its own. `names`, such
-    as a model's `get_state_dict`, names the weights and the state.
+    `target` is a device's name, or one or more compile targets with the best first. The default is
+    TGRT_DEVICE.
+
+    `keep_source` stores the kernels' source, so that a machine which none of the stored binaries
+    suits can compile it.
+
+    `names` gives names to the weights and state tensors, as `get_state_dict(model)` returns them.
+
+    Raises `ExportError` if a function cannot be exported, and then leaves `path` unchanged.
     """
     if not isinstance(functions, Mapping) or not functions:
         raise TypeError("functions must be a dict from one or more names to Functions")
@@ -66,14 +76,14 @@ def export_bundle(
     layout = Layout()
     variables = [layout.add_ports(index, trace) for index, trace in enumerate(traces.values())]
     layout.add_arena(plans)
-    layout.add_the_rest(plans, state, names or {})
-    calls = [[call.aligned(layout.starts) for call in one.calls] for one in plans]
+    layout.add_weights_and_state(plans, state, names or {})
+    calls = [[call.aligned(layout.starts) for call in each.calls] for each in plans]
 
-    asts = dict.fromkeys(call.ast for some in calls for call in some if not call.is_copy)
+    asts = dict.fromkeys(call.ast for each in calls for call in each if not call.is_copy)
     modules, kernels = _modules(list(asts), chosen, keep_source, layout)
     described = [
-        {"name": name, **_body(some, own, kernels, layout)}
-        for name, some, own in zip(traces, calls, variables, strict=True)
+        {"name": name, **_body(function_calls, function_variables, kernels, layout)}
+        for name, function_calls, function_variables in zip(traces, calls, variables, strict=True)
     ]
     manifest = {"modules": modules, "tensors": layout.tensors, "functions": described}
     Bundle.write(path, manifest, layout.blobs)
@@ -86,7 +96,7 @@ def _state_of(trace: Trace) -> set[UOp]:
 def _modules(
     asts: list[UOp], target: Target, keep_source: bool, layout: Layout
 ) -> tuple[list[dict[str, Any]], _Kernels]:
-    """A module for each distinct source. Kernels' names are not distinct."""
+    """Compiles one module for each distinct source. Different kernels can have the same name."""
     sources: dict[str, int] = {}
     kernels = {
         ast: (sources.setdefault(source, len(sources)), launch)
@@ -112,34 +122,36 @@ def _body(
         expressions.append((_OPS[op], a, b))
         return {"expression": len(expressions) - 1}
 
-    integer = Translator(lambda variable: {"variable": variables[variable.expr]}, expression)
+    translate = Translator(lambda variable: {"variable": variables[variable.expr]}, expression)
     commands = [
-        _copy(call, layout) if call.is_copy else _launch(call, *kernels[call.ast], layout, integer)
+        _copy_command(call, layout)
+        if call.is_copy
+        else _launch_command(call, *kernels[call.ast], layout, translate)
         for call in calls
     ]
     return {"expressions": expressions, "commands": commands}
 
 
-def _copy(call: Call, layout: Layout) -> dict[str, Any]:
+def _copy_command(call: Call, layout: Layout) -> dict[str, Any]:
     to, source = call.regions
     return {"copy": {"to": layout.place(to), "from": layout.place(source), "size": to.nbytes}}
 
 
-def _launch(
-    call: Call, module: int, launch: Launch, layout: Layout, integer: Translator
+def _launch_command(
+    call: Call, module: int, launch: Launch, layout: Layout, translate: Translator
 ) -> dict[str, Any]:
     def scalar(value: Any) -> dict[str, Any]:
         if value is GROUP:
             return {"group_id": 0}
-        return {"i64" if value.dtype.itemsize == 8 else "i32": integer(value)}
+        return {"i64" if value.dtype.itemsize == 8 else "i32": translate(value)}
 
     buffers = [{"tensor": layout.place(call.regions[slot])} for slot in launch.buffers]
     return {
         "launch": {
             "module": module,
             "entry": launch.entry,
-            "groups": list(map(integer, launch.groups)),
-            "local": list(map(integer, launch.local)),
+            "groups": list(map(translate, launch.groups)),
+            "local": list(map(translate, launch.local)),
             "args": [*buffers, *map(scalar, launch.scalars)],
         }
     }

@@ -1,7 +1,7 @@
-"""Which of tinygrad's renderers suits a kind of device, and how libtgrt compiles what it writes.
+"""Adapts tinygrad's renderers (its source generators) so that libtgrt compiles their output.
 
-Nothing here opens a device: tinygrad rebuilds renderers in its compile workers, which may not, and
-a model can be exported for a device that is not here.
+Nothing here opens a device. tinygrad rebuilds renderers in its compile workers, which may not open
+one, and a model can be exported for a device that this machine lacks.
 """
 
 import re
@@ -20,7 +20,7 @@ import tgrt
 
 
 class _Compiler(Compiler):
-    """Gives a stored binary. It has no key for tinygrad's cache, as libtgrt has its own."""
+    """Compiles to a serialized `tgrt.Binary`, through libtgrt's cache instead of tinygrad's."""
 
     def __init__(self, renderer: "TgrtRenderer") -> None:
         super().__init__()
@@ -37,23 +37,23 @@ class _Compiler(Compiler):
 
 
 class TgrtRenderer(Renderer):
-    """Goes before one of tinygrad's renderers, to keep it from looking for a compiler."""
+    """Listed before a tinygrad renderer as a base class, so that it looks for no compiler."""
 
     language: ClassVar[str]
     flags: ClassVar[tuple[str, ...]] = ()
-    # What the source assumes of every buffer, beyond the alignment of its elements.
+    # The alignment that the source assumes of every buffer, beyond that of its elements.
     buffer_alignment: ClassVar[int] = 0
-    # Whether only an open device can compile it, so that a program's "binary" is its source.
+    # True if compiling needs an open device. A program's "binary" is then its source.
     needs_device: ClassVar[bool] = False
 
     def __init__(self, target: Target) -> None:
         self.target = target
-        # Keeps apart what BEAM search has stored for different devices.
+        # Part of BEAM's cache key, so that results for different devices stay separate.
         self.suffix = f"{self.language} {target.arch}"
         self.compiler = Compiler() if self.needs_device else _Compiler(self)
 
     def options(self) -> dict[str, Any]:
-        """The keywords for `tgrt.compile_binaries` and `Device.compile`."""
+        """Returns the keyword arguments for `tgrt.compile_binaries` and `Device.compile`."""
         return {
             "language": self.language,
             "flags": self.flags,
@@ -66,14 +66,14 @@ def _bfloat16_bits(constant: UOp) -> str:
 
 
 class _FunctionRenderer(TgrtRenderer):
-    """For a kernel that is a plain function. libtgrt links in the conversions that a CPU lacks."""
+    """For kernels that are plain functions. libtgrt links in the float conversions a CPU lacks."""
 
     def supported_dtypes(self) -> set[DType]:
         return set(Renderer.supported_dtypes(self)) - set(dtypes.fp8s)
 
 
 class CRenderer(_FunctionRenderer, cstyle.ClangRenderer):
-    """C that takes views at any offset, and needs no `__bf16`, which few compilers have."""
+    """Renders C that accepts views at any offset, and avoids `__bf16`, which few compilers have."""
 
     language = "c"
     flags: ClassVar[tuple[str, ...]] = ("-ffreestanding",)
@@ -92,10 +92,10 @@ class CRenderer(_FunctionRenderer, cstyle.ClangRenderer):
 
 
 class HexagonRenderer(CRenderer):
-    """The same for one thread of a processor whose `long` has 32 bits."""
+    """Renders single-threaded C for Hexagon, where `long` has 32 bits."""
 
     has_threads = False
-    # tinygrad has unrolled by 128 already. With clang's unrolling on top, a fill takes it minutes.
+    # tinygrad already unrolls by 128. If clang unrolls too, compiling a fill takes minutes.
     flags = (*CRenderer.flags, "-fno-unroll-loops")
     type_map: ClassVar = {
         **CRenderer.type_map,
@@ -114,7 +114,7 @@ class HexagonRenderer(CRenderer):
 
 
 class LLVMRenderer(_FunctionRenderer, llvmir.CPULLVMRenderer):
-    """IR that takes views at any offset."""
+    """Renders LLVM IR that accepts views at any offset."""
 
     language = "llvm"
     _VECTOR_ACCESS = re.compile(r"^.*\b(?:load|store) (?:volatile )?<\d+ x .*$", re.MULTILINE)
@@ -125,7 +125,7 @@ class LLVMRenderer(_FunctionRenderer, llvmir.CPULLVMRenderer):
 
 
 class OpenCLRenderer(TgrtRenderer, cstyle.OpenCLRenderer):
-    """Its target's architecture is the device's extensions."""
+    """Renders OpenCL C. tinygrad reads the device's extensions from `target.arch`."""
 
     language = "opencl"
     needs_device = True
@@ -138,7 +138,7 @@ class _NvidiaRenderer(TgrtRenderer):
         return int(re.sub(r"\D", "", self.target.arch))
 
     def _allowed(self, cores: list[Any]) -> list[Any]:
-        """tinygrad holds back TF32, which loses precision, only from devices that it knows."""
+        """Drops TF32 tensor cores unless ALLOW_TF32. tinygrad does so only for its own devices."""
         return [core for core in cores if ALLOW_TF32 or core.dtype_in != dtypes.float]
 
 
@@ -151,7 +151,7 @@ class CUDARenderer(_NvidiaRenderer, cstyle.CUDARenderer):
 
 
 class PTXRenderer(_NvidiaRenderer, ptx.PTXRenderer):
-    """Needs only the driver."""
+    """Renders PTX, which needs only the driver and not NVRTC."""
 
     language = "ptx"
     _WIDENED = PatternMatcher(
@@ -165,7 +165,7 @@ class PTXRenderer(_NvidiaRenderer, ptx.PTXRenderer):
 
     @property
     def extra_matcher(self) -> PatternMatcher:
-        """GPUs before sm_80 lack these two operations on halves."""
+        """Adds rules that compute half-precision MAX and EXP2 in float on GPUs before sm_80."""
         return ptx.ptx_matcher + self._WIDENED if self._generation() < 80 else ptx.ptx_matcher
 
     @property
@@ -190,7 +190,7 @@ class HIPRenderer(TgrtRenderer, cstyle.HIPRenderer):
 
 
 def _cdna_rewrite(target: Target) -> PatternMatcher:
-    """tinygrad makes these patterns only in the constructor that also loads its own compiler."""
+    """Returns tinygrad's CDNA patterns. Only a constructor that loads its compiler builds them."""
     from unittest.mock import patch
 
     with patch("tinygrad.runtime.support.compiler_amd.HIPCompiler"):
@@ -216,9 +216,10 @@ def renderer_for(
     extensions: Iterable[str] = (),
     searching: bool = False,
 ) -> TgrtRenderer:
-    """The renderer for a kind of device, such as "CUDA", and a libtgrt target, such as "sm_90".
+    """Returns the renderer for a kind of device ("CUDA") and a compile target ("sm_90").
 
-    `extensions` are an OpenCL device's. `searching` says that BEAM search may use it.
+    `extensions` lists an OpenCL device's extensions. `searching` is true if BEAM search may use the
+    renderer.
     """
     if kind not in _RENDERERS:
         raise ValueError(f"tinygrad cannot run on {kind}; it can on {', '.join(_RENDERERS)}")
@@ -230,7 +231,8 @@ def renderer_for(
         architecture = ",".join([architecture, *extensions])
     elif kind == "HIP":
         architecture = architecture.partition(":")[0]
-    # tinygrad shapes loops for HVX only under the name "DSP", but a search opens the named device.
+    # tinygrad optimizes loops for HVX only if the target is named "DSP". BEAM search opens the
+    # device with the target's name, so a search has to use "TGRT".
     name = "DSP" if kind == "DSP" and not searching else "TGRT"
     return chosen(Target(name, chosen.language.upper(), architecture))
 

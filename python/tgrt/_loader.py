@@ -1,32 +1,30 @@
-"""Bulk loads with progress, and safetensors models."""
+"""Loads many buffers at once with progress reports, and reads safetensors models."""
 
 from __future__ import annotations
 
 import ctypes
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from . import _abi, _dtypes
 from . import _constants as tg
 from ._buffer import Array, Buffer
+from ._device import Device
 from ._errors import UnsupportedError
 from ._library import StrPath, call, create, decode, encode, filled, lib, query
 from ._object import Object
 from ._queue import copy_arguments
 
-if TYPE_CHECKING:
-    from ._device import Device
-
 Progress = Callable[[int, int], object]
 _Result = TypeVar("_Result")
 
 
-def _cancellably(work: Callable[[Any], _Result], progress: Progress | None) -> _Result:
-    """Runs `work(options)`, stopping it at its next report on Ctrl-C or if `progress` raises.
+def _run_cancellable(work: Callable[[Any], _Result], progress: Progress | None) -> _Result:
+    """Runs `work(options)`. Ctrl-C, or an exception in `progress`, stops it at its next report.
 
-    It gets a thread, as on this one Ctrl-C would be raised on the way into the report, where
-    nothing can catch it.
+    The work runs on another thread. On the main thread, KeyboardInterrupt would be raised on entry
+    to the ctypes callback, where nothing can catch it.
     """
     raised: list[BaseException] = []
     results: list[_Result] = []
@@ -59,23 +57,25 @@ def _cancellably(work: Callable[[Any], _Result], progress: Progress | None) -> _
 
 
 def load(copies: Iterable[tuple[Buffer, Buffer]], progress: Progress | None = None) -> None:
-    """Does `(dst, src)` copies in one pipeline, in any order, and waits for them.
+    """Performs many `(dst, src)` copies in one pipeline, in any order, and waits for them.
 
-    `progress(done, total)` is told of the bytes, on another thread, and may raise to stop the load.
+    `progress(done, total)` receives byte counts on another thread, and may raise to stop the load.
     """
     pairs = list(copies)
     listed = [_abi.tg_load_item(*copy_arguments(dst, src)) for dst, src in pairs]
     items = (_abi.tg_load_item * len(listed))(*listed)
     for buffer in {buffer.device: buffer for pair in pairs for buffer in pair}.values():
-        buffer._await_turn()
-    _cancellably(lambda options: call(lib.tg_load, items, len(pairs), options), progress)
+        buffer._sync_default_queue()
+    _run_cancellable(lambda options: call(lib.tg_load, items, len(pairs), options), progress)
 
 
 class Tensors(Object, Mapping[str, Array]):
-    """A safetensors file, sharded index or folder, as a mapping from names to arrays.
+    """A safetensors model as a mapping from names to arrays.
 
-    With a `device` they are loaded into it, and `progress` is as in `load`. With none, they are
-    read-only views of the files.
+    `path` is a file, the index of a sharded model, or a folder. With a `device`, the tensors are
+    loaded onto it, and `progress` works as in `load`. With no device, the arrays are read-only
+    views of the files. `metadata` is the file's metadata, and `nbytes` is the size of all the
+    tensors.
     """
 
     _free = lib.tg_tensors_free
@@ -93,19 +93,19 @@ class Tensors(Object, Mapping[str, Array]):
             def work(options: Any) -> None:
                 Object.__init__(self, create(lib.tg_tensors_load, device._handle, name, options))
 
-            _cancellably(work, progress)
+            _run_cancellable(work, progress)
         info = query(lib.tg_tensors_query, _abi.tg_tensors_info, self._handle)
         self.nbytes: int = info.size
-        # A value that is not a string in the file is its JSON text.
+        # A metadata value that is not a JSON string is kept as JSON text.
         self.metadata = dict(map(self._metadata, reversed(range(info.metadata_count))))
         described = map(self._describe, range(info.count))
-        self._indices = {_text(one.name, one.name_size): at for at, one in enumerate(described)}
+        self._indices = {_text(t.name, t.name_size): index for index, t in enumerate(described)}
 
     def __getitem__(self, name: str) -> Array:
         index = self._indices[name]
         info = self._describe(index)
         if info.dtype not in _dtypes.NAMES:
-            raise UnsupportedError(f"tensor {name!r} has a dtype that is newer than this package")
+            raise UnsupportedError(f"tensor {name!r} has an unknown dtype; upgrade tgrt")
         handle = create(lib.tg_tensors_view, self._handle, index)
         return Array(handle, self.device, _dtypes.NAMES[info.dtype], tuple(info.shape[: info.rank]))
 

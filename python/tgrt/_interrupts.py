@@ -1,4 +1,8 @@
-"""Lets Ctrl-C end a compile. Python handles signals only when the main thread runs its code."""
+"""Lets Ctrl-C cancel a compile.
+
+Python runs signal handlers only while the main thread executes Python code. So a compile gets a
+Python callback, which libtgrt polls while it waits for the compiler.
+"""
 
 import contextlib
 import itertools
@@ -6,17 +10,17 @@ from collections.abc import Generator, Iterator
 
 from . import _abi
 from ._library import lib
-from ._waiting import is_main_thread
+from ._waits import is_main_thread
 
-# The checks that the library may call. One stays if a second Ctrl-C prevents its removal.
+# Keeps installed callbacks alive. One stays here if a second Ctrl-C interrupts its removal.
 _installed: list[object] = []
 
 
 def _watch(raised: list[BaseException]) -> Generator[int, object, None]:
-    """Yields 1 once a signal's handler has raised.
+    """Yields 0 until a signal handler raises, then stores the exception and yields 1.
 
-    In a function, the handler could raise before the `try`, and ctypes would drop the exception.
-    A generator resumes inside it.
+    This is a generator because a generator resumes inside its `try`. In a plain function the
+    handler could raise before the `try` began, and ctypes would discard the exception.
     """
     try:
         for _ in itertools.repeat(None):
@@ -31,7 +35,7 @@ def _watch(raised: list[BaseException]) -> Generator[int, object, None]:
 
 @contextlib.contextmanager
 def interruptible_compile() -> Iterator[None]:
-    """Runs signal handlers while the block waits for a compiler, which is killed if one raises."""
+    """Runs signal handlers during a compile. If a handler raises, the compiler is killed."""
     if not is_main_thread():
         yield
         return

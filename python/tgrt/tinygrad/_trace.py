@@ -1,4 +1,4 @@
-"""Calls a function once on blank inputs, and records the work that it asks for without doing it."""
+"""Calls a function on empty inputs, and records its kernels and copies without running them."""
 
 from __future__ import annotations
 
@@ -19,9 +19,10 @@ from ._calls import Call, ExportError, Region, written_by
 
 
 class Function:
-    """A function to export, with an example of each input: a Tensor or a bound Variable.
+    """A function to export, with an example of each input by keyword.
 
-    Only a Tensor's dtype, shape and device matter, and only a Variable's range.
+    An example is a Tensor or a bound Variable. Only a Tensor's dtype, shape and device matter, and
+    only a Variable's range.
     """
 
     def __init__(self, fn: Callable[..., Any], /, **inputs: Tensor | UOp) -> None:
@@ -37,7 +38,7 @@ class Function:
 
 
 class Port(NamedTuple):
-    """An input or an output: the whole of a buffer."""
+    """An input or output of a function. It covers the whole of the buffer `root`."""
 
     root: UOp
     dtype: DType
@@ -50,21 +51,25 @@ class Port(NamedTuple):
 
 @dataclass
 class Trace:
-    """One call of a function. `is_settled` if it left every tensor as the object it found."""
+    """The record of one call of a function.
+
+    `is_steady` means that the call neither created nor rebound a tensor that outlives it, so the
+    next call would do the same work.
+    """
 
     first_slot: int = field(default_factory=lambda: next(UOp.unique_num))
     calls: list[Call] = field(default_factory=list)
     inputs: dict[str, Port] = field(default_factory=dict)
     outputs: dict[str, Port] = field(default_factory=dict)
     variables: dict[str, UOp] = field(default_factory=dict)
-    is_settled: bool = False
+    is_steady: bool = False
 
     def made(self, root: UOp) -> bool:
-        """Whether a buffer is new in this call, and starts with no contents."""
+        """Whether this call created the buffer, so that it has no initial contents."""
         return bool(root.arg.slot > self.first_slot and root.realized is None)
 
     def add_linear(self, linear: UOp, values: dict[str, int]) -> None:
-        """tinygrad calls this with each schedule, in place of running it."""
+        """Records a schedule. While capturing, tinygrad calls this instead of running it."""
         self.calls += map(Call.of, linear.src)
 
     def record(self, function: Function) -> Trace:
@@ -73,13 +78,15 @@ class Trace:
             self._call(function, before)
         if _changed(before):
             gc.collect()
-        self.is_settled = not _changed(before)
+        self.is_steady = not _changed(before)
         self._name_variables(function)
         self._protect_inputs()
         return self
 
     def _call(self, function: Function, before: dict[Tensor, UOp]) -> None:
-        inputs = {n: _blank(x) if isinstance(x, Tensor) else x for n, x in function.inputs.items()}
+        inputs = {
+            n: _empty_like(x) if isinstance(x, Tensor) else x for n, x in function.inputs.items()
+        }
         self.inputs = {name: Port.of(x) for name, x in inputs.items() if isinstance(x, Tensor)}
         results = {name: _dense(x) for name, x in _named(function.fn(**inputs)).items()}
         # An assignment that no result depends on would otherwise never be scheduled.
@@ -90,11 +97,11 @@ class Trace:
             taken = [port.root for port in (*self.inputs.values(), *self.outputs.values())]
             root = result.uop.base
             is_whole = root.op is Ops.BUFFER and root.max_numel() == result.uop.max_numel()
-            is_its_own = is_whole and self.made(root) and root not in taken
-            self.outputs[name] = Port.of(result if is_its_own else _copy(result).realize())
+            is_unshared = is_whole and self.made(root) and root not in taken
+            self.outputs[name] = Port.of(result if is_unshared else _copy(result).realize())
 
     def _protect_inputs(self) -> None:
-        """A run only reads its inputs, so a function that assigns to one gets a copy of it."""
+        """Makes the function assign to a copy of an input, because a run never changes inputs."""
         written = written_by(self.calls)
         for name, port in self.inputs.items():
             if port.root in written:
@@ -104,7 +111,7 @@ class Trace:
                 self.inputs[name] = port._replace(root=given)
 
     def _name_variables(self, function: Function) -> None:
-        """A variable is called by its keyword; one that is only in a shape, by its own name."""
+        """Names each variable after its keyword. One that is only in a shape keeps its own name."""
         given = {n: x.src[0] for n, x in function.inputs.items() if isinstance(x, UOp)}
         if len({variable.expr for variable in given.values()}) < len(given):
             raise ExportError("two inputs are Variables of the same name; give each its own")
@@ -138,15 +145,15 @@ def _changed(before: dict[Tensor, UOp]) -> list[Tensor]:
     return [tensor for tensor in live_tensors() if before.get(tensor) is not tensor.uop]
 
 
-def _blank(like: Tensor) -> Tensor:
-    """A new tensor with room for the largest that `like`'s shape can be."""
+def _empty_like(like: Tensor) -> Tensor:
+    """Returns an empty tensor with room for the largest value of `like`'s symbolic shape."""
     device = like.device if can_compute(like.device) else Device.DEFAULT
     whole = Tensor.empty(like.uop.max_shape, dtype=strong_dtype(like.dtype), device=device)
     return whole.shrink_to(like.shape)
 
 
 def _copy(source: Tensor) -> Tensor:
-    blank = _blank(source)
+    blank = _empty_like(source)
     return blank.assign(source.cast(blank.dtype).to(blank.device))
 
 

@@ -1,6 +1,7 @@
-"""Two adjustments for which tinygrad has only process-wide settings.
+"""Patches two tinygrad behaviours that can otherwise only be changed for the whole process.
 
-Neither changes an environment variable, a tinygrad setting, or how another working device behaves.
+Neither patch changes an environment variable, a tinygrad setting, or the behaviour of another
+device that already works.
 """
 
 import copyreg
@@ -23,9 +24,10 @@ _split_into_graphs = jit.graph_split_rewrite
 
 
 def _split_unless_tgrt(linear: UOp, max_batch_size: int = 0) -> UOp:
-    """tinygrad splits a capture so that slow submitting overlaps the work.
+    """Keeps a capture on TGRT as one graph, unless the user set JIT_BATCH_SIZE.
 
-    On TGRT each piece would only cost Python time, so by default a capture stays whole.
+    tinygrad splits a capture so that slow submission overlaps with execution. On TGRT submission is
+    fast, and each extra graph only costs Python time.
     """
     if max_batch_size == _DEFAULT_BATCH_SIZE and "JIT_BATCH_SIZE" not in os.environ:
         places = {u.device for call in linear.src for u in call.src[1:] if not u.is_bound_var}
@@ -36,7 +38,7 @@ def _split_unless_tgrt(linear: UOp, max_batch_size: int = 0) -> UOp:
 
 
 def _find_clang() -> str | None:
-    """TGRT_CC if that is a clang, else the newest clang-N on the PATH."""
+    """Returns TGRT_CC if it names a clang, or else the newest clang-N on the PATH."""
     if "clang" in Path(chosen := os.environ.get("TGRT_CC", "")).name:
         return chosen
     paths = (path for folder in os.get_exec_path() for path in Path(folder).glob("clang-*"))
@@ -45,7 +47,7 @@ def _find_clang() -> str | None:
 
 
 def _clang_renderer(target: Target) -> ClangRenderer:
-    """Unpickling a call of this imports the plug-in, and so patches a compile worker too."""
+    """Rebuilds a pickled renderer. Importing this module to do so also patches a compile worker."""
     return ClangRenderer(target)
 
 

@@ -1,4 +1,8 @@
-"""Waits that Ctrl-C interrupts. Python handles signals only between calls, on the main thread."""
+"""Makes waits interruptible by Ctrl-C.
+
+Python runs signal handlers only on the main thread, between native calls. So the main thread waits
+in short slices.
+"""
 
 import threading
 import time
@@ -17,9 +21,10 @@ def is_main_thread() -> bool:
 
 
 def wait(attempt: Callable[[int], int], timeout: float | None) -> None:
-    """Calls `attempt` with timeouts in nanoseconds until it is done, or `timeout` seconds pass."""
+    """Calls `attempt(timeout_ns)` until it no longer times out, or `timeout` seconds pass."""
     if timeout is None or timeout >= tg.FOREVER / 1e9:
-        # An untimed wait is the faster, as it runs CPU work itself, but nothing can end it.
+        # An untimed wait is faster, because the waiting thread runs queued CPU work itself. It
+        # cannot be interrupted, so the main thread does not use it.
         step = _SLICE_NS if is_main_thread() else tg.FOREVER
         while (status := attempt(step)) == tg.ERROR_TIMEOUT:
             if _callbacks.abandoned:
@@ -28,13 +33,13 @@ def wait(attempt: Callable[[int], int], timeout: float | None) -> None:
         status = _wait_for(attempt, timeout)
     if status:
         raise failure(status)
-    if _leases.ending:
+    if _leases.watched:
         _leases.collect()
 
 
 def _wait_for(attempt: Callable[[int], int], timeout: float) -> int:
     if not timeout >= 0:
-        raise ValueError(f"the timeout is {timeout}; give seconds from 0 up, or None for ever")
+        raise ValueError(f"the timeout is {timeout}; it must be 0 or more seconds, or None")
     left = int(timeout * 1e9)
     deadline = time.monotonic_ns() + left
     while (status := attempt(min(left, _SLICE_NS))) == tg.ERROR_TIMEOUT:

@@ -1,4 +1,4 @@
-"""Makes `tinygrad.runtime.ops_tgrt`, the module in which tinygrad looks for the device "TGRT"."""
+"""Creates the module `tinygrad.runtime.ops_tgrt`, where tinygrad looks for the device "TGRT"."""
 
 import importlib.metadata
 import importlib.util
@@ -42,11 +42,12 @@ def _check_version() -> None:
 
 
 def register() -> None:
+    """Checks tinygrad's version, then registers the device and applies the patches."""
     _check_version()
     module = importlib.util.module_from_spec(_SPEC)
     try:
         _Loader().exec_module(module)
-        from ._patching import patch
+        from ._patches import patch
     except (ImportError, AttributeError) as cause:
         raise ImportError(
             f"tgrt.tinygrad works with tinygrad {VERSION}, and this one differs: {cause}; {_ADVICE}"
