@@ -1,4 +1,5 @@
-// A cached allocation and its free, beside malloc's, in a process that has launched something.
+// Times an allocation from the pool and its free, against malloc and free. The process launches a
+// kernel first, so that it has worker threads as a real program would.
 #include "harness.h"
 
 static tiny t;

@@ -1,4 +1,4 @@
-// How fast all the cores can read memory: the limit for decoding a model.
+// Measures the memory read bandwidth of all cores together, which limits a model's decoding speed.
 #include "harness.h"
 
 enum { GROUPS = 64, GROUP_WORDS = 2 << 20 };

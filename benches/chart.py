@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 PAGE = Path(__file__).parent.parent / "docs/reference/performance.md"
 
-# Under each heading, patterns for the rows to draw: the work, and then the peer in brackets.
+# For each heading, the patterns of the rows to draw. A row's label is "work (peer)".
 GROUPS = {
     "Launching, compiling and loading": [
         r"(Launch and sync|Per launch in a stream of 100,000) \((PoCL|Intel OpenCL)\)",
@@ -47,7 +47,7 @@ class Bar(NamedTuple):
 
 
 def speed_in(cell: str) -> float:
-    """A cost is the inverse of a speed."""
+    """Returns the speed ratio in a table cell. A ratio of costs is inverted."""
     number = float(re.findall(r"[\d.]+", cell)[0])
     return 1 / number if "cost" in cell else number
 
@@ -60,7 +60,7 @@ def find_bars(page: str, patterns: list[str]) -> list[Bar]:
     return [Bar(label, speed_in(ratios[label])) for label in chosen]
 
 
-def place(speed: float) -> float:
+def x_of(speed: float) -> float:
     return round(LEFT + DECADE * (math.log10(speed) - DECADES[0]), 1)
 
 
@@ -69,7 +69,7 @@ def text(x: float, y: float, words: str, style: str = "") -> str:
 
 
 def draw_bar(y: int, bar: Bar) -> Iterator[str]:
-    start, end = sorted([place(1), place(bar.speed)])
+    start, end = sorted([x_of(1), x_of(bar.speed)])
     colour = "#2b6cb0" if bar.speed >= 1 else "#c05621"
     yield text(LEFT - 12, y + 4, bar.label, 'text-anchor="end"')
     yield f'<path d="M{start} {y}H{end}" stroke="{colour}" stroke-width="14"/>'
@@ -88,8 +88,8 @@ def draw(page: str) -> Iterator[str]:
     yield text(WIDTH / 2, 24, title, 'text-anchor="middle"')
     for speed in (10.0**decade for decade in DECADES):
         colour = "#777" if speed == 1 else "#ddd"
-        yield f'<path d="M{place(speed)} {TOP - 12}V{bottom - 8}" stroke="{colour}"/>'
-        yield text(place(speed), bottom + 10, f"{speed:,g}×", 'text-anchor="middle" fill="#555"')
+        yield f'<path d="M{x_of(speed)} {TOP - 12}V{bottom - 8}" stroke="{colour}"/>'
+        yield text(x_of(speed), bottom + 10, f"{speed:,g}×", 'text-anchor="middle" fill="#555"')
     y = TOP
     for heading, bars in groups.items():
         yield text(LEFT - 12, y + 4, heading, 'text-anchor="end" font-weight="bold"')

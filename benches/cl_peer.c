@@ -1,6 +1,7 @@
-// The launch benchmarks, on the OpenCL runtime that OCL_ICD_VENDORS selects.
+// Runs the launch benchmarks on the OpenCL runtime that OCL_ICD_VENDORS selects.
 //
-// `cl_peer describe` instead prints its version and threads, and computes for half a second.
+// `cl_peer describe` instead prints the runtime's version and thread count, and computes for half a
+// second so that vector_width.c can sample it.
 #include "cl_peer.h"
 
 static const char POLYNOMIAL[] = "#define STEP(y) ((y) * x + 0.25f)\n"
@@ -22,7 +23,7 @@ static void describe(void) {
     cl_kernel kernel = peer_compile(POLYNOMIAL, "polynomial");
     cl_mem mem = clCreateBuffer(peer.context, CL_MEM_COPY_HOST_PTR, sizeof values, values, NULL);
     clSetKernelArg(kernel, 0, sizeof mem, &mem);
-    // The first launch may compile.
+    // The first launch may compile, so the half second starts after it.
     for (clock_t end = 0; !end || clock() < end; end = end ? end : clock() + CLOCKS_PER_SEC / 2) {
         REQUIRE(
             !clEnqueueNDRangeKernel(peer.queue, kernel, 1, NULL, &items, &local, 0, NULL, NULL));

@@ -1,4 +1,4 @@
-// The tiny kernel of harness.h on another OpenCL runtime, through direct OpenCL calls.
+// Runs harness.h's tiny kernel on a peer OpenCL runtime, through direct OpenCL calls.
 #ifndef CL_PEER_H
 #define CL_PEER_H
 
@@ -37,7 +37,7 @@ static inline void peer_open(void) {
             clCreateBuffer(peer.context, CL_MEM_COPY_HOST_PTR, 4, &(unsigned){i == 1}, NULL);
 }
 
-// The arguments are set each time, as a launch through libtgrt passes them each time.
+// Sets the arguments for every launch, because a libtgrt launch passes them every time too.
 static inline void peer_stream(long count) {
     size_t one = 1;
     for (long i = 0; i < count; i++) {

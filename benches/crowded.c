@@ -1,9 +1,9 @@
-// libtgrt and an OpenCL runtime taking turns where cores are short, which is where spinning would
-// hurt.
+// Compares libtgrt with an OpenCL runtime when there are more threads than cores, which is where
+// spin-waiting would hurt.
 //
 //     crowded BUSY_THREADS
 //
-// That many threads of the host compute all the while. Run it under `taskset` for one core.
+// BUSY_THREADS extra threads compute throughout. Use `taskset` to run it on one core.
 #include <pthread.h>
 
 #include "cl_peer.h"
@@ -11,7 +11,7 @@
 
 enum { GROUPS = 64, STRIDE = 32 };
 
-// One source for both. A work-group is one item, which takes about 2 ns a step.
+// Both sides run this kernel. A work-group is one item, and each step takes about 2 ns.
 static const char CHURN[] = "kernel void churn(global uint *slots, int steps) {\n"
                             "    uint x = get_global_id(0);\n"
                             "    while (steps--) x = (x ^ x >> 13) * 1664525 + 1013904223;\n"
@@ -93,7 +93,7 @@ int main(int argc, char **argv) {
     pthread_t thread;
     for (int busy = atoi(argv[1]); busy > 0; busy--)
         REQUIRE(pthread_create(&thread, NULL, stay_busy, NULL) == 0);
-    // Each turn is long enough to pay for the time slices that it loses.
+    // Each timed run is long enough to include the time slices lost to the busy threads.
     measure_pair("sync", launch_and_sync, peer_launch_and_sync, 200);
     measure_pair("stream", stream, peer_stream, 5000);
     measure_pair("signal", launch_and_wait, peer_launch_and_sync, 200);

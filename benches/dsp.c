@@ -1,4 +1,4 @@
-// A launch on DSP:SIM, with small buffers and with a large one.
+// Times a launch on DSP:SIM, with small buffers and with a large buffer.
 #include "harness.h"
 
 #define LARGE ((size_t)256 << 20)

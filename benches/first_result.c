@@ -1,4 +1,4 @@
-// first_result LIBRARY FILE: a new process's time from dlopen to the first result of `saxpy`.
+// first_result LIBRARY FILE: times a new process from dlopen to the first result of `saxpy`.
 #include <dlfcn.h>
 #include <string.h>
 

@@ -1,4 +1,4 @@
-"""What it costs to carry the library: its size, and the time from loading it to a result."""
+"""Measures the library's size, and the time from loading it to a first result."""
 
 import statistics
 import tempfile
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from compiling import KERNELS, RUNS, clang_time
-from measuring import BUILD, Row, program, run
+from measurement import BUILD, Row, program, run
 
 LIBRARY = BUILD / "lib/libtgrt.so"
 

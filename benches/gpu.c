@@ -1,7 +1,7 @@
-// gpu DEVICE: a GPU through libtgrt, beside direct calls to its driver on the same stream.
+// gpu DEVICE: compares libtgrt on a GPU with direct calls to the driver on the same stream.
 //
-// On a stand-in driver this checks only that the benchmark works, as the times mean nothing. With
-// TGRT_SIM_NULL=1 the stand-in does no work, and the launch figures are then libtgrt's own cost.
+// On a stand-in driver the times mean nothing, and a run only checks that the benchmark works. With
+// TGRT_SIM_NULL=1 the stand-in does no work, so the launch figures are libtgrt's own overhead.
 #include <dlfcn.h>
 #include <string.h>
 
@@ -26,7 +26,7 @@ static int (*launch)(void *, unsigned, unsigned, unsigned, unsigned, unsigned, u
                      void *, void **, void **);
 static int (*sync_stream)(void *), (*launch_graph)(void *, void *);
 
-// Sets a function pointer to the driver's function of either name.
+// Stores the address of the driver's function, by its CUDA or HIP name, in `*pointer`.
 static void find(void *pointer, const char *cuda, const char *hip) {
     void *symbol = dlsym(library, is_hip ? hip : cuda);
     REQUIRE(symbol);
@@ -157,11 +157,11 @@ static void measure_uploads(long bytes) {
 }
 
 // On a driver that does no work, only launches can be measured.
-static void measure_launches(const tg_device_info *device, int simulated, int idle_driver) {
+static void measure_launches(const tg_device_info *device, int simulated, int null_driver) {
     t = tiny_open(device->name, source);
     open_driver(device);
-    measure_pair("launch_ns", our_stream, direct_stream, simulated && !idle_driver ? 10 : 100000);
-    if (!idle_driver) {
+    measure_pair("launch_ns", our_stream, direct_stream, simulated && !null_driver ? 10 : 100000);
+    if (!null_driver) {
         record_graphs();
         measure_pair("replay_ns", our_replay, direct_replay, simulated ? 1 : 100);
         tiny_verify(&t);
@@ -180,13 +180,13 @@ int main(int argc, char **argv) {
     check(tg_device_open(argv[1], &device));
     check(tg_device_query(device, &info));
     int simulated = (info.flags & TG_DEVICE_SIMULATED) != 0,
-        idle_driver = simulated && getenv("TGRT_SIM_NULL");
+        null_driver = simulated && getenv("TGRT_SIM_NULL");
     printf("simulated %d\n", simulated);
     is_hip = strcmp(info.kind, "HIP") == 0;
     if (is_hip || strcmp(info.kind, "CUDA") == 0)
-        measure_launches(&info, simulated, idle_driver);
+        measure_launches(&info, simulated, null_driver);
     t.device = device;
-    if (!idle_driver)
+    if (!null_driver)
         measure_uploads(simulated ? 8 << 20 : 256 << 20);
     check(tg_device_close(device));
     return 0;

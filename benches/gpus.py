@@ -1,8 +1,8 @@
-"""Real GPUs beside direct calls to their drivers, and libtgrt's own cost of a GPU launch."""
+"""Compares libtgrt with direct driver calls on real GPUs, and on a driver that does nothing."""
 
 from collections.abc import Iterator
 
-from measuring import BUILD, Row, Unavailable, machine, program, show
+from measurement import BUILD, Row, Unavailable, machine, program, show, show_goal
 
 ALLOWED_NS = 150
 
@@ -13,7 +13,7 @@ def overhead_rows() -> Iterator[Row]:
     if not stand_in.exists() or not compilers:
         raise Unavailable("the stand-in driver or NVRTC is missing")
     settings = {"TGRT_CUDA_LIB": str(stand_in.resolve()), "TGRT_NVRTC_LIB": str(compilers[0])}
-    # Keeps the rest of the program working for the day that there is a GPU.
+    # An unreported run on the full stand-in checks the parts that otherwise need a real GPU.
     program("gpu", "CUDA", **settings)
     got = program("gpu", "CUDA", TGRT_SIM_NULL="1", **settings)
     ours, direct = got["tgrt_launch_ns"], got["direct_launch_ns"]
@@ -22,7 +22,7 @@ def overhead_rows() -> Iterator[Row]:
         show(ours, "ns"),
         f"direct call: {show(direct, 'ns')}",
         f"{show(ours - direct, 'ns')} more",
-        f"≤ {ALLOWED_NS} ns{'' if ours - direct <= ALLOWED_NS else ' (missed)'}",
+        show_goal(f"≤ {ALLOWED_NS} ns", ours - direct <= ALLOWED_NS),
     )
 
 

@@ -1,4 +1,4 @@
-// Replaying tiny kernels, beside calling the same code through a pointer.
+// Compares replaying a graph of tiny kernels with calling the same code through a pointer.
 #include <string.h>
 
 #include "harness.h"

@@ -1,4 +1,4 @@
-// Spreading a grid over the cores: its fixed cost beside OpenMP's, and how it scales.
+// Measures the fixed cost of spreading a grid over cores, against OpenMP's, and how it scales.
 #include <omp.h>
 
 #include "harness.h"
@@ -68,7 +68,7 @@ int main(void) {
     measure("compute_one_thread", compute, 1, 21);
     verify_slots(GROUPS, churned);
 
-    // Last, since OpenMP's threads go on spinning.
+    // Measured last, because OpenMP's threads keep spinning afterwards.
     measure("openmp_region", openmp_region, 20000, 21);
     REQUIRE(openmp_slots[0] == regions && openmp_slots[32] == regions);
     return 0;

@@ -1,4 +1,4 @@
-// What the benchmarks of libtgrt itself share.
+// Error checking and the tiny kernel, for the benchmarks that call libtgrt.
 #ifndef HARNESS_H
 #define HARNESS_H
 

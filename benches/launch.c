@@ -1,4 +1,4 @@
-// The cost of launching: with a sync, in a stream, and after idleness.
+// Times a launch: with a sync after it, in a long stream, and after an idle period.
 #include "harness.h"
 
 static tiny t;
@@ -30,7 +30,8 @@ static double resident_kib(void) {
     return kib;
 }
 
-// A queue's memory is reserved at once but touched only as it fills, which takes a slow device.
+// A queue reserves its memory up front, but touches pages only as commands pile up. Blocking the
+// queue fills both of its command batches, so that later growth in resident memory means a leak.
 static void fill_both_batches(void) {
     tg_queue *queue;
     tg_signal *gate;

@@ -1,4 +1,4 @@
-"""llama.cpp, built for this machine, on GPT-2's weights in fp32."""
+"""Runs llama.cpp, built for this machine, on GPT-2's weights in fp32."""
 
 import functools
 import json
@@ -6,8 +6,8 @@ from pathlib import Path
 
 import gguf
 import numpy as np
-from measuring import BUILD, THREADS, Peer, Unavailable, peak_memory, run
-from peers import SAMPLER, TOOLS, judged
+from measurement import BUILD, THREADS, Peer, Unavailable, peak_memory, run
+from peers import SAMPLER, TOOLS, fair_peer
 from safetensors.numpy import load_file
 
 MODEL = BUILD / "models/gpt2"
@@ -30,7 +30,7 @@ RENAMES = [
 
 
 def write_gguf(path: Path) -> None:
-    """Writes the model as llama.cpp wants it. A benchmark needs no tokenizer."""
+    """Converts the model to GGUF. The benchmark needs no tokenizer, so it has none."""
     config = json.loads((MODEL / "config.json").read_text())
     partial = path.with_suffix(".partial")
     writer = gguf.GGUFWriter(partial, "gpt2")
@@ -57,14 +57,14 @@ def write_gguf(path: Path) -> None:
 
 
 def command(prompt: int, tokens: int) -> list[str | Path]:
-    """Reads a prompt of that many tokens, generates `tokens` more, and then prints JSON."""
+    """Returns the command that reads `prompt` tokens, generates `tokens` more, and prints JSON."""
     options = f"-t {THREADS} -p 0 -n 0 -pg {prompt},{tokens} -r 1 -o json"
     return [PREFIX / "build/bin/llama-bench", "-m", CONVERTED, *options.split()]
 
 
 @functools.cache
 def peer() -> Peer:
-    """Also fetches and converts the model."""
+    """Checks that llama.cpp is a fair peer. Fetches and converts the model if necessary."""
     if not (PREFIX / "installed").exists():
         raise Unavailable("llama.cpp is not built")
     run(["scripts/fetch-model.sh", "gpt2", MODEL])
@@ -72,10 +72,10 @@ def peer() -> Peer:
         write_gguf(CONVERTED)
     done = run(command(0, 64), LD_PRELOAD=str(SAMPLER.resolve()))
     version = f"of llama-cpp-python {(PREFIX / 'installed').read_text().strip()}"
-    return judged("llama.cpp", version, json.loads(done.stdout)[0]["n_threads"], done.stderr)
+    return fair_peer("llama.cpp", version, json.loads(done.stdout)[0]["n_threads"], done.stderr)
 
 
 def rate_and_memory(tokens: int) -> tuple[float, int]:
-    """Tokens per second, and the peak resident bytes."""
+    """Returns tokens per second and peak resident bytes."""
     done, peak = peak_memory(command(0, tokens))
     return float(json.loads(done.stdout)[0]["avg_ts"]), peak

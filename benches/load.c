@@ -1,8 +1,8 @@
-// One load of the file that benches/loading.py makes, into CPU memory, with its bytes checked.
+// Loads the file that disk_load.py makes into CPU memory, once, and checks the bytes.
 //
 //     load copy|recopy|tensors|map FILE
 //
-// Each load has a process to itself, so that its memory is fresh and its peak is its own.
+// Each load runs in its own process, so that it starts with fresh memory and has its own peak.
 #include <string.h>
 
 #include "harness.h"
@@ -50,7 +50,7 @@ static void report(double start) {
     fclose(status);
 }
 
-// With `touched`, the destination's pages exist already, as those of fio's buffers do.
+// With `touched`, the destination's pages are faulted in beforehand, as fio's buffers are.
 static void copy_whole(int touched) {
     tg_buffer *memory;
     check(tg_alloc(cpu, file_size, NULL, &memory));

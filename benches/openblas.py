@@ -1,6 +1,6 @@
 """Times NumPy's matrix product, which is OpenBLAS's.
 
-openblas.py SIDE        prints the least nanoseconds of ten products, as `make demo` does
+openblas.py SIDE        prints the best time of ten products in ns, as `make demo` does
 openblas.py describe    prints OpenBLAS's version and threads, and computes for a while
 """
 

@@ -1,4 +1,4 @@
-// The CL device beside direct OpenCL calls, on the same context, kernel and buffers.
+// Compares the CL device with direct OpenCL calls on the same context, kernel and buffers.
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 #include <string.h>

@@ -1,4 +1,7 @@
-"""A fair peer has the same threads as libtgrt, and uses this CPU's vector instructions."""
+"""Finds the peers that libtgrt is compared with, and checks that each comparison is fair.
+
+A fair peer has as many threads as libtgrt, and uses this CPU's vector instructions.
+"""
 
 import functools
 import platform
@@ -7,29 +10,29 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from measuring import BUILD, THREADS, Peer, Unavailable, run
+from measurement import BUILD, THREADS, Peer, Unavailable, run
 
 TOOLS = BUILD / "tools"
 SAMPLER = BUILD / "bench/vector_width"
-LEAST_SAMPLES = 5
+MIN_SAMPLES = 5
 
 
-def checked(name: str, command: Sequence[str | Path], **settings: str) -> Peer:
-    """Runs a command that computes with the peer, and prints the peer's version and threads."""
+def describe_peer(name: str, command: Sequence[str | Path], **settings: str) -> Peer:
+    """Runs `command`, which must compute with the peer and print its version and thread count."""
     done = run(command, LD_PRELOAD=str(SAMPLER.resolve()), **settings)
     version, threads = done.stdout.split()
-    return judged(name, version, int(threads), done.stderr)
+    return fair_peer(name, version, int(threads), done.stderr)
 
 
-def judged(name: str, version: str, threads: int, sampled: str) -> Peer:
-    """Refuses an unfair peer. `sampled` has what vector_width.c printed."""
+def fair_peer(name: str, version: str, threads: int, sampled: str) -> Peer:
+    """Raises `Unavailable` for an unfair peer. `sampled` is the output of vector_width.c."""
     if threads != THREADS:
         raise Unavailable(f"{name} has {threads} threads, and libtgrt {THREADS}")
     if platform.machine() != "x86_64":
         return Peer(name, version, threads, "not checked")
     counts = re.findall(r"^vector_width (.*)", sampled, re.M)[-1].split()
     samples, bits = max(zip(map(int, counts), [128, 256, 512], strict=True))
-    if samples < LEAST_SAMPLES:
+    if samples < MIN_SAMPLES:
         raise Unavailable(f"too little of {name}'s arithmetic was seen to tell its width")
     if bits == 128 and "avx2" in Path("/proc/cpuinfo").read_text().split():
         raise Unavailable(f"{name} does not use this CPU's vector instructions")
@@ -44,7 +47,7 @@ class OpenCL:
     prefix: Path
 
     def settings(self, threads: int = THREADS) -> dict[str, str]:
-        """The environment in which it is the only runtime."""
+        """Returns the environment variables that make this the only OpenCL runtime."""
         return {
             "OCL_ICD_VENDORS": str(self.prefix.resolve() / "etc/OpenCL/vendors"),
             "POCL_CPU_MAX_CU_COUNT": str(threads),
@@ -55,7 +58,7 @@ class OpenCL:
     def peer(self) -> Peer:
         if not (self.prefix / "installed").exists():
             raise Unavailable(f"{self.name} is not installed")
-        return checked(self.name, [BUILD / "bench/cl_peer", "describe"], **self.settings())
+        return describe_peer(self.name, [BUILD / "bench/cl_peer", "describe"], **self.settings())
 
 
 POCL = OpenCL("PoCL", TOOLS / "pocl")
@@ -64,5 +67,5 @@ OPENCL = [POCL, INTEL] if platform.machine() == "x86_64" else [POCL]
 
 
 def fastest(runs: dict[str, dict[str, float]], figure: str) -> tuple[str, dict[str, float]]:
-    """The peer whose time for `figure` is least, and all the figures of its run."""
+    """Returns the name and figures of the peer with the lowest time for `figure`."""
     return min(runs.items(), key=lambda pair: pair[1][figure])

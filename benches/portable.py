@@ -1,14 +1,14 @@
-"""The same OpenCL C on CPU and on the fastest OpenCL runtime: how fast it runs, and how soon."""
+"""Compares OpenCL C on the CPU device with the fastest OpenCL runtime: run and compile times."""
 
 import statistics
 import sys
 import tempfile
 
 from compiling import KERNELS, find_clang
-from measuring import Row, Section, figures, program
+from measurement import Row, Section, figures, program
 from peers import OPENCL, OpenCL, fastest
 
-# Each kernel's description, and the least speed that is aimed for.
+# Each kernel's description, and its target speed as a multiple of the peer's.
 WORK = {
     "axpy": ("axpy", 0.7),
     "stencil": ("stencil", 0.7),

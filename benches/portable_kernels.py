@@ -1,7 +1,7 @@
 """Times each kernel of kernels/portable on CPU and on CL, and checks that they agree.
 
-`portable_kernels.py [NAME...]` prints nanoseconds per launch. The devices take turns, so that a
-slow spell of the machine falls on both.
+`portable_kernels.py [NAME...]` prints nanoseconds per launch. The devices alternate, so that a
+temporary slowdown of the machine affects both.
 """
 
 import statistics
@@ -47,7 +47,7 @@ WORK = {
 
 
 class Side:
-    """One kernel, ready on one device."""
+    """One kernel, compiled and given its arguments on one device."""
 
     def __init__(self, device: tgrt.Device, name: str) -> None:
         work, random = WORK[name], np.random.default_rng(0)

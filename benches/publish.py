@@ -8,12 +8,12 @@ import re
 from pathlib import Path
 
 import chart
-from measuring import RESULTS, Peer, Row
+from measurement import RESULTS, Peer, Row
 from run import SECTIONS
 
 README = Path("README.md")
 KERNEL = "OpenCL C: "
-# The README also has the best and the worst of the OpenCL C kernels.
+# The README's rows. It also shows the best and the worst of the OpenCL C kernels.
 HEADLINES = [
     "Launch and sync",
     "Per launch in a stream of 100,000",

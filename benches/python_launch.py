@@ -1,4 +1,4 @@
-"""Times the Python package's launch beside ctypes calls of the very same empty functions."""
+"""Compares a launch from the Python package with a ctypes call of the same empty function."""
 
 import ctypes
 import os
@@ -12,7 +12,7 @@ TYPES = {"p": ("float *", c_void_p), "f": ("float", c_float), "i": ("int", c_int
 
 
 def report(statements: dict[str, str], scope: dict[str, object], number: int) -> None:
-    """Prints each one's best nanoseconds, taking turns so that both meet the same noise."""
+    """Prints each statement's best time in ns. They alternate, so that noise affects them alike."""
     timers = {name: timeit.Timer(text, globals=scope) for name, text in statements.items()}
     rounds = [{name: timer.timeit(number) for name, timer in timers.items()} for _ in range(30)]
     for name in timers:

@@ -1,6 +1,6 @@
-"""Writes examples_c/bundles/resnet18's network for ONNX Runtime, already optimised for this machine.
+"""Writes the ResNet-18 example's network for ONNX Runtime, already optimised for this machine.
 
-A bundle is also compiled ahead of time, so neither side pays for that when it starts.
+A bundle is also compiled ahead of time, so neither side's start-up time includes optimisation.
 """
 
 from pathlib import Path
@@ -57,6 +57,6 @@ class Network:
 def write(weights: Path, path: Path) -> None:
     options = onnxruntime.SessionOptions()
     options.optimized_model_filepath = str(path)
-    # It would warn that the file suits only this machine.
+    # Silences the warning that the optimised file suits only this machine.
     options.log_severity_level = 3
     onnxruntime.InferenceSession(Network(weights).model().SerializeToString(), options)

@@ -16,7 +16,7 @@ import numpy as np
 
 
 def load(path: str, threads: int) -> tuple[Callable[[Any], Any], str]:
-    """Each side imports only its own library, as that is part of its start."""
+    """Loads the model. Each side imports only its own library, as imports count as start-up."""
     if path.endswith(".tgrt"):
         import tgrt
 
@@ -27,7 +27,7 @@ def load(path: str, threads: int) -> tuple[Callable[[Any], Any], str]:
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
-    # resnet18_onnx.py has applied them all.
+    # resnet18_onnx.py has already applied the optimisations.
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     session = onnxruntime.InferenceSession(path, options)
     description = f"{onnxruntime.__version__} {session.get_session_options().intra_op_num_threads}"

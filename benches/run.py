@@ -1,4 +1,4 @@
-"""Runs libtgrt beside its peers and the machine's limits, and prints a table of ratios.
+"""Compares libtgrt with its peers and the machine's limits, and prints a table of ratios.
 
 `run.py [SECTION...]` runs only the named sections. A peer that is missing or unfair is reported.
 Each section's results are also saved, for publish.py.
@@ -14,16 +14,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import astuple
 from pathlib import Path
 
-import bundling
+import bundle_models
 import compiling
-import decoding
-import emulating
+import disk_load
+import dsp_launch
 import footprint
+import gpt2_decode
 import gpus
-import loading
-import multiplying
+import matmul
 import portable
-from measuring import (
+from measurement import (
     BUILD,
     RESULTS,
     THREADS,
@@ -38,7 +38,7 @@ from measuring import (
 from peers import OPENCL, POCL, fastest
 
 
-def launching() -> Section:
+def launches() -> Section:
     yield from (runtime.peer for runtime in OPENCL)
     ours = program("launch")
     runs = {runtime.name: program("cl_peer", **runtime.settings()) for runtime in OPENCL}
@@ -109,7 +109,7 @@ def grids() -> Iterator[Row]:
     )
 
 
-def allocating() -> Iterator[Row]:
+def allocations() -> Iterator[Row]:
     got = program("alloc")
     for size, name in [("64 KiB", "large"), ("256 B", "small")]:
         yield Row.within(
@@ -129,7 +129,7 @@ def graphs() -> Iterator[Row]:
 
 
 def plugin() -> Iterator[Row]:
-    """The devices take turns, since the machine's speed drifts."""
+    """The two devices alternate, because the machine's speed drifts."""
     command = [sys.executable, "benches/tinygrad_replay.py"]
     turns = [
         [
@@ -189,10 +189,10 @@ def python() -> Iterator[Row]:
 
 
 SECTIONS: dict[str, Callable[[], Section]] = {
-    "launch": launching,
+    "launch": launches,
     "crowded": crowded,
     "grid": grids,
-    "alloc": allocating,
+    "alloc": allocations,
     "graph": graphs,
     "signal": signals,
     "opencl": opencl,
@@ -201,13 +201,13 @@ SECTIONS: dict[str, Callable[[], Section]] = {
     "tinygrad": plugin,
     "cuda-overhead": gpus.overhead_rows,
     "gpu": gpus.hardware_rows,
-    "disk": loading.rows,
-    "dsp": emulating.rows,
+    "disk": disk_load.rows,
+    "dsp": dsp_launch.rows,
     "compile": compiling.rows,
     "footprint": footprint.rows,
-    "matmul": multiplying.rows,
-    "gpt2": decoding.rows,
-    "bundles": bundling.rows,
+    "matmul": matmul.rows,
+    "gpt2": gpt2_decode.rows,
+    "bundles": bundle_models.rows,
 }
 
 
@@ -217,7 +217,7 @@ def processor() -> str:
 
 
 def measure(name: str) -> tuple[list[Peer], str]:
-    """Prints and saves a section's rows. Returns its peers, and a line on how it went."""
+    """Prints and saves a section's rows. Returns its peers and a line with its outcome."""
     rows, peers, start = [], [], time.monotonic()
     saved = RESULTS / f"{name}.json"
     saved.unlink(missing_ok=True)

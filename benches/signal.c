@@ -1,4 +1,4 @@
-// A signal's round trip between two queues, beside a flag's between two spinning cores.
+// Compares a signal's round trip between two queues with a flag's between two spinning cores.
 #include <pthread.h>
 #include <stdatomic.h>
 

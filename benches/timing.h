@@ -1,4 +1,4 @@
-// What the benchmark programs share. Each prints `name value` lines for benches/run.py.
+// Timing loops for the benchmark programs, which print `name value` lines for benches/run.py.
 #ifndef TIMING_H
 #define TIMING_H
 
@@ -14,7 +14,7 @@
         }                                                                                          \
     } while (0)
 
-// Nanoseconds.
+// Returns the monotonic clock in nanoseconds.
 static inline double now(void) {
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
@@ -29,8 +29,8 @@ static inline int by_value(const void *a, const void *b) {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-// Prints the median, over `runs` timed calls of `work(count)`, of the nanoseconds per count. One
-// more call comes first, to warm up. Each call follows `pause_ms` of idleness.
+// Calls `work(count)` once to warm up and then `runs` times, sleeping `pause_ms` before each timed
+// call. Prints the median time divided by `count`, in nanoseconds.
 static inline void measure_after(long pause_ms, const char *name, void (*work)(long), long count,
                                  int runs) {
     double *samples = calloc((size_t)runs, sizeof *samples);
@@ -50,7 +50,8 @@ static inline void measure_after(long pause_ms, const char *name, void (*work)(l
     idle(20);
 }
 
-// As `measure` for two works that take turns, so that a slow spell of the machine falls on both.
+// Like `measure`, for two functions that alternate so that a temporary slowdown affects both.
+// Prints the figures `tgrt_NAME` and `direct_NAME`.
 static inline void measure_pair(const char *name, void (*ours)(long), void (*direct)(long),
                                 long count) {
     enum { RUNS = 31 };

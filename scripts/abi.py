@@ -1,7 +1,8 @@
-"""Holds the C ABI to its baseline: `abi.py check`, or `abi.py record` to add what is new.
+"""Compares the C ABI with its baseline: `abi.py check`, or `abi.py record` to add new items.
 
-The ABI is described as lines of text. clang says what the header declares, a program built against
-the header measures it, and nm says what the library exports. No recorded line may change or go.
+The ABI is described as lines of text. clang lists the header's declarations, a probe program built
+against the header measures them, and nm lists the library's exports. A recorded line must never
+change or disappear.
 """
 
 import argparse
@@ -58,15 +59,17 @@ def type_of(node: Node) -> str:
     return str(node["type"]["qualType"])
 
 
-def say(text: str, *values: str) -> str:
+def printf_statement(text: str, *values: str) -> str:
     return f"printf({', '.join([json.dumps(text), *values])});"
 
 
 def measure_record(record: Node) -> Iterator[str]:
     name, spelt = record["name"], f"{record['tagUsed']} {record['name']}"
-    yield say(f"{spelt}: size %zu, align %zu\n", f"sizeof({spelt})", f"_Alignof({spelt})")
+    yield printf_statement(
+        f"{spelt}: size %zu, align %zu\n", f"sizeof({spelt})", f"_Alignof({spelt})"
+    )
     for field in children(record, "FieldDecl"):
-        yield say(
+        yield printf_statement(
             f"field {name}.{field['name']}: offset %zu, size %zu, {type_of(field)}\n",
             f"offsetof({spelt}, {field['name']})",
             f"sizeof((({spelt} *)0)->{field['name']})",
@@ -74,12 +77,12 @@ def measure_record(record: Node) -> Iterator[str]:
 
 
 def measure_inline(function: Node, records: dict[str, Node]) -> Iterator[str]:
-    """Calls it with -2, -3 and so on, and prints the bytes of each field of the result."""
+    """Yields C that calls an inline function with -2, -3 and so on, and prints the result."""
     parameters = children(function, "ParmVarDecl")
     values = ", ".join(f"({type_of(p)})(intptr_t){-2 - i}" for i, p in enumerate(parameters))
     result = type_of(function).split("(")[0].strip()
     yield f"{{ {result} made = {function['name']}({values});"
-    yield say(f"inline {function['name']}: {type_of(function)} gives")
+    yield printf_statement(f"inline {function['name']}: {type_of(function)} gives")
     if result not in records:
         yield 'show("value", &made, sizeof made);'
     for name in (field["name"] for field in children(records.get(result, {}), "FieldDecl")):
@@ -96,7 +99,7 @@ def measure_constants(header: Path) -> Iterator[str]:
 
 
 def measure(header: Path, exported: set[str]) -> Iterator[str]:
-    """C statements that print the ABI's lines."""
+    """Yields the C statements that print the ABI's lines."""
     tree = json.loads(output(CLANG, "-xc", "-fsyntax-only", "-Xclang", "-ast-dump=json", header))
     ours = [node for node in tree["inner"] if node.get("name", "").startswith("tg_")]
     records = {node["name"]: node for node in ours if node.get("completeDefinition")}
@@ -104,15 +107,15 @@ def measure(header: Path, exported: set[str]) -> Iterator[str]:
     for node in ours:
         name = node["name"]
         if node["kind"] == "TypedefDecl":
-            yield say(f"typedef {name}: {type_of(node)}\n")
+            yield printf_statement(f"typedef {name}: {type_of(node)}\n")
         elif node.get("completeDefinition"):
             yield from measure_record(node)
         elif node.get("inline"):
             yield from measure_inline(node, records)
         elif name in exported:
-            yield say(f"function {name}: {type_of(node)}\n")
+            yield printf_statement(f"function {name}: {type_of(node)}\n")
     for name in sorted(exported - {node["name"] for node in ours}):
-        yield say(f"undeclared {name}: exported\n")
+        yield printf_statement(f"undeclared {name}: exported\n")
 
 
 def describe(header: Path, library: Path) -> list[str]:
@@ -135,8 +138,8 @@ def number(line: str, name: str) -> int:
 
 
 def breaks(baseline: list[str], now: list[str]) -> Iterator[str]:
-    """What would harm a program that was built against the baseline."""
-    # A struct has a line for each size that it has had, and the last is the one that counts.
+    """Yields each difference that would break a program built against the baseline."""
+    # A struct has one line for each size that it has had. The last line is its current size.
     recorded = {subject(line): line for line in baseline}
     present = {subject(line): line for line in now}
     for name, old in recorded.items():
@@ -154,7 +157,7 @@ def breaks(baseline: list[str], now: list[str]) -> Iterator[str]:
         owner = recorded.get("struct " + name.removeprefix("field ").partition(".")[0])
         if name.startswith("undeclared "):
             yield f"not in the header: {present[name]}"
-        # Padding is no place for a field: struct_size could not tell an old caller from a new one.
+        # A new field cannot go in padding: struct_size would be the same for old and new callers.
         elif owner and number(present[name], "offset") < number(owner, "size"):
             yield f"not at the end: {present[name]}"
 

@@ -1,4 +1,4 @@
-// The pull on each body of all the others. A body is a position and, in `w`, a mass.
+// Computes the gravitational pull on each body. A body's `xyz` is its position and `w` its mass.
 kernel void gravity(global float4 *out, global const float4 *bodies, int n) {
     float3 here = bodies[get_global_id(0)].xyz, pull = 0;
     for (int i = 0; i < n; i++) {

@@ -1,4 +1,4 @@
-// The plainest product of square matrices: each work-item has a loop of its own.
+// A naive product of square matrices: each work-item computes one element.
 kernel void product(global float *out, global const float *a, global const float *b, int n) {
     int column = get_global_id(0), row = get_global_id(1);
     float sum = 0;

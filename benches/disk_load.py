@@ -1,4 +1,4 @@
-"""Loading a model's file: cold beside fio, warm beside the `safetensors` package, and mapped."""
+"""Times loading a model file: cold against fio, warm against `safetensors`, and mapped."""
 
 import json
 import os
@@ -9,10 +9,10 @@ from pathlib import Path
 from statistics import median
 
 import numpy as np
-from measuring import BUILD, Row, program, run, show
+from measurement import BUILD, Row, program, run, show, show_goal
 from safetensors.numpy import load_file, save_file
 
-# As in load.c.
+# Must equal STEP in load.c, which checks the data.
 STEP = 0x9E3779B97F4A7C15
 # The tensors of one layer, in bytes: norms, attention and feed-forward, as in a real model.
 LAYER = [8 << 10, 8 << 10, 8 << 20, 8 << 20, 8 << 20, 8 << 20, 32 << 20, 32 << 20, 32 << 20]
@@ -55,31 +55,31 @@ def package_rate(path: Path) -> float:
     return sum(tensor.nbytes for tensor in tensors.values()) / elapsed
 
 
-def use_memory(size: int) -> None:
-    """A virtual machine gives idle memory back to its host, and the next touch of it is slow."""
+def touch_memory(size: int) -> None:
+    """Touches memory. A VM returns idle memory to its host, which makes the next touch slow."""
     np.ones(size, np.uint8)
 
 
 def take_turns(
     path: Path, prepare: Callable[[Path], None], peer: Callable[[Path], float], modes: list[str]
 ) -> tuple[float, dict[str, float], float]:
-    """The peer's median rate, that of each mode of load.c, and the most memory that one added."""
+    """Returns the peer's median rate, each load.c mode's median rate, and the peak extra memory."""
     size, theirs = path.stat().st_size, []
     ours: dict[str, list[dict[str, float]]] = {mode: [] for mode in modes}
     for _ in range(TURNS):
         prepare(path)
-        use_memory(size)
+        touch_memory(size)
         theirs.append(peer(path))
         for mode in modes:
             prepare(path)
-            use_memory(size)
+            touch_memory(size)
             ours[mode].append(program("load", mode, path))
     rates = {mode: size / median(got["ns"] for got in ours[mode]) for mode in modes}
     return median(theirs), rates, max(got["extra_bytes"] for mode in modes for got in ours[mode])
 
 
 def memory_row(load: str, extra: float) -> Row:
-    goal = f"< {show(ALLOWED_BYTES, 'B')}{'' if extra < ALLOWED_BYTES else ' (missed)'}"
+    goal = show_goal(f"< {show(ALLOWED_BYTES, 'B')}", extra < ALLOWED_BYTES)
     return Row(f"{load}, peak memory beyond the destination", show(extra, "B"), "", "", goal)
 
 
@@ -108,7 +108,7 @@ def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory(dir=BUILD, prefix="loading-") as folder:
         path = Path(folder) / "model.safetensors"
         make_model(path)
-        # So that writing it back competes with nothing that is timed.
+        # Flush the file now, so that write-back does not compete with a timed load.
         evict(path)
         yield from warm_rows(path)
         yield from cold_rows(path)

@@ -1,4 +1,4 @@
-"""A launch on DSP:SIM, beside starting qemu for each launch as tinygrad does."""
+"""Compares a launch on DSP:SIM with starting qemu for each launch, as tinygrad does."""
 
 import shutil
 import statistics
@@ -7,12 +7,12 @@ import subprocess
 import time
 from collections.abc import Iterator
 
-from measuring import BUILD, Row, Unavailable, program, run
+from measurement import BUILD, Row, Unavailable, program, run
 
 HEXAGON = ["--target=hexagon", "-mcpu=hexagonv65", "-O2", "-nostdlib", "-fuse-ld=lld", "-static"]
 
 
-def one_process_each() -> float:
+def qemu_start_time() -> float:
     executable = BUILD / "bench/hexagon_process"
     run(["clang-19", *HEXAGON, "benches/kernels/hexagon_process.c", "-o", executable])
     samples = []
@@ -30,7 +30,7 @@ def one_process_each() -> float:
 def rows() -> Iterator[Row]:
     if not shutil.which("qemu-hexagon"):
         raise Unavailable("qemu-hexagon is not installed")
-    spawned, got = one_process_each(), program("dsp")
+    spawned, got = qemu_start_time(), program("dsp")
     large, small = got["tgrt_launch"], got["direct_launch"]
     yield Row.faster("DSP:SIM launch and sync", small, "starting qemu", spawned, 100)
     yield Row.faster("The same after 10 ms idle", got["idle"], "starting qemu", spawned)

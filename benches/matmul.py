@@ -1,23 +1,23 @@
-"""The matrix product of `make demo`, beside OpenBLAS."""
+"""Compares the matrix product of `make demo` with OpenBLAS's."""
 
 import os
 import re
 import statistics
 import sys
 
-from measuring import BUILD, THREADS, Row, Section, figures, run
-from peers import checked
+from measurement import BUILD, THREADS, Row, Section, figures, run
+from peers import describe_peer
 
 OPENBLAS = [sys.executable, "benches/openblas.py"]
 TURNS = 5
 
 
 def rows() -> Section:
-    # These would hold OpenBLAS to an older processor's kernels.
+    # These settings would restrict OpenBLAS to an older processor's kernels.
     for name in "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE":
         os.environ.pop(name, None)
     threads = {"OPENBLAS_NUM_THREADS": str(THREADS)}
-    yield checked("OpenBLAS", [*OPENBLAS, "describe"], **threads)
+    yield describe_peer("OpenBLAS", [*OPENBLAS, "describe"], **threads)
     turns = []
     for _ in range(TURNS):
         printed = run([BUILD / "examples/demo"]).stdout

@@ -1,4 +1,4 @@
-"""The bundle examples: ResNet-18 beside ONNX Runtime, and GPT-2 beside llama.cpp."""
+"""Compares the bundle examples with peers: ResNet-18 with ONNX Runtime, GPT-2 with llama.cpp."""
 
 import importlib.util
 import json
@@ -12,8 +12,8 @@ from pathlib import Path
 
 import llama
 import numpy as np
-from measuring import BUILD, THREADS, Row, Section, Unavailable, peak_memory, run
-from peers import checked
+from measurement import BUILD, THREADS, Row, Section, Unavailable, peak_memory, run
+from peers import describe_peer
 
 Command = Sequence[str | Path]
 
@@ -24,7 +24,7 @@ WARM_UP, IMAGES, RESNET_TURNS = 2, 10, 5
 
 
 def time_to_output(command: Command, last: bool = False) -> float:
-    """The nanoseconds from starting a command to the first byte of its output, or to the last."""
+    """Returns the nanoseconds from starting a command to its first (or `last`) byte of output."""
     start = time.perf_counter_ns()
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as child:
         assert child.stdout
@@ -36,8 +36,11 @@ def time_to_output(command: Command, last: bool = False) -> float:
     return times[-1 if last else 0]
 
 
-def compared(model: str, work: str, peer: str, turns: list[tuple[float, ...]]) -> Section:
-    """A turn has our time for the work, time to start and memory, and then the peer's."""
+def comparison_rows(model: str, work: str, peer: str, turns: list[tuple[float, ...]]) -> Section:
+    """Yields the rows for one model.
+
+    Each turn is libtgrt's (run time, start-up time, peak memory), followed by the peer's.
+    """
     speed, start, memory, *theirs = map(statistics.median, zip(*turns, strict=True))
     yield Row.faster(f"{model} bundle, {work}", speed, peer, theirs[0])
     yield Row.faster(f"{model} bundle, start to output", start, peer, theirs[1])
@@ -58,11 +61,13 @@ def gpt2_rows() -> Section:
             raise SystemExit("the GPT-2 bundle's tokens differ from the gpt2 example's")
         ours = 1e9 / float(done.stderr.split()[0]), time_to_output([*runner, "1"]), memory
         rate, memory = llama.rate_and_memory(TOKENS)
-        # Its output starts with a bracket, before any work.
+        # llama-bench prints a bracket before it does any work, so time its last byte.
         start = time_to_output([*llama.command(len(prompt), 0), "--no-warmup"], last=True)
         return *ours, 1e9 / rate, start, memory
 
-    yield from compared("GPT-2", "decode a token", "llama.cpp", [turn() for _ in range(GPT2_TURNS)])
+    yield from comparison_rows(
+        "GPT-2", "decode a token", "llama.cpp", [turn() for _ in range(GPT2_TURNS)]
+    )
 
 
 def resnet_rows(folder: Path) -> Section:
@@ -80,7 +85,7 @@ def resnet_rows(folder: Path) -> Section:
     def command(model: Path, inputs: Path) -> Command:
         return [sys.executable, "benches/resnet18_run.py", model, str(THREADS), inputs]
 
-    yield checked("ONNX Runtime", [*command(optimised, images), "describe"])
+    yield describe_peer("ONNX Runtime", [*command(optimised, images), "describe"])
 
     def side(model: Path) -> tuple[list[list[float]], tuple[float, ...]]:
         lines = run(command(model, images)).stdout.splitlines()
@@ -96,7 +101,7 @@ def resnet_rows(folder: Path) -> Section:
         return *ours, *theirs
 
     turns = [turn() for _ in range(RESNET_TURNS)]
-    yield from compared("ResNet-18", "one image", "ONNX Runtime", turns)
+    yield from comparison_rows("ResNet-18", "one image", "ONNX Runtime", turns)
 
 
 def rows() -> Section:
