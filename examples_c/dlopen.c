@@ -1,5 +1,5 @@
-// dlopen [LIBRARY]: hello.c for a program that must start whether or not libtgrt is installed.
-// It takes the types from tgrt.h, and links nothing.
+// dlopen [LIBRARY]: hello.c for a program that must start even where libtgrt is not installed. It
+// uses tgrt.h only for types, and does not link to the library.
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -53,7 +53,7 @@ static tg_buffer *matrix(tg_device *device, float **values) {
     return buffer;
 }
 
-// Both kernels, as a graph that one call replays.
+// Records both kernels as a graph, so that one call runs the whole product.
 static tg_graph *record_product(tg_device *device, tg_buffer *c, tg_buffer *a, tg_buffer *b) {
     const char *flags[] = {DEFINE(PANEL), DEFINE(BLOCK)};
     tg_compile_options options = {
@@ -83,7 +83,7 @@ static tg_graph *record_product(tg_device *device, tg_buffer *c, tg_buffer *a, t
     return graph;
 }
 
-static double seconds_of_replay(tg_queue *queue, tg_graph *graph) {
+static double time_replay(tg_queue *queue, tg_graph *graph) {
     tg_timestamp *start, *end;
     int64_t nanoseconds;
     check(tg_queue_timestamp(queue, &start));
@@ -110,7 +110,7 @@ static int count_wrong(const float *c, const float *a, const float *b) {
 }
 
 // gcc is enough for C, but not for OpenCL C.
-static void say_what_clang_would_add(tg_device *device) {
+static void suggest_clang_if_missing(tg_device *device) {
     tg_compile_options options = {.struct_size = sizeof options, .language = TG_LANG_OPENCL};
     tg_kernel *kernel = NULL;
     if (tg_compile(device, "kernel void f(void) {}", "f", &options, &kernel) ==
@@ -130,16 +130,16 @@ int main(void) {
     tg_buffer *buffers[] = {matrix(device, &c), matrix(device, &a), matrix(device, &b)};
     tg_graph *product = record_product(device, buffers[0], buffers[1], buffers[2]);
 
-    double best = seconds_of_replay(queue, product);
+    double best = time_replay(queue, product);
     for (int run = 1; run < RUNS; run++) {
-        double seconds = seconds_of_replay(queue, product);
+        double seconds = time_replay(queue, product);
         best = seconds < best ? seconds : best;
     }
     int wrong = count_wrong(c, a, b);
     printf("\n%d x %d matrix product on CPU, best of %d: %.2f ms, %.0f GFLOP/s\n", N, N, RUNS,
            best * 1e3, 2e-9 * N * N * N / best);
     printf("%d of %d elements match a plain C product\n", N * N - wrong, N * N);
-    say_what_clang_would_add(device);
+    suggest_clang_if_missing(device);
 
     tg_graph_free(product);
     for (int i = 0; i < 3; i++)

@@ -70,7 +70,7 @@ Checkpoint checkpoint_open(const char *folder) {
     check(tg_tensors_open(checkpoint.path, &checkpoint.tensors));
 
     Config *config = &checkpoint.config;
-    /* A file saved with tied weights may keep either name for the one table. */
+    /* With tied weights, the file may store the shared table under either name. */
     bool head_only =
         !checkpoint_has(&checkpoint, "wte.weight") && checkpoint_has(&checkpoint, "lm_head.weight");
     checkpoint.token_table = head_only ? "lm_head.weight" : "wte.weight";

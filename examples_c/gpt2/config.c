@@ -77,7 +77,7 @@ static void read_file(Config *config, const char *folder) {
 
 void config_complete(Config *config, const char *folder) {
     config->epsilon = 1e-5f;
-    /* All four of OpenAI's models have heads 64 wide. For any other width it would be a guess. */
+    /* OpenAI's four models all have 64-wide heads. Any other width needs config.json. */
     int32_t width = config->width;
     bool published = width == 768 || width == 1024 || width == 1280 || width == 1600;
     if (published && text_file_is_absent(folder, "config.json")) {

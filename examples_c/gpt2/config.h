@@ -1,4 +1,4 @@
-/* The model's sizes: from the tensors' shapes where they tell, and otherwise from config.json. */
+/* The model's sizes. Most come from the tensors' shapes, and the rest from config.json. */
 #ifndef GPT2_CONFIG_H
 #define GPT2_CONFIG_H
 

@@ -9,7 +9,7 @@ static const char *const entries[KERNEL_COUNT] = {
     [LINEAR] = "linear",         [LINEAR_GELU] = "linear_gelu",
     [LINEAR_ADD] = "linear_add", [ATTENTION] = "attention",
     [BEST] = "best_in_panel",    [APPEND] = "append_best",
-    [REMEMBER] = "remember",
+    [STORE_KV] = "store_kv",
 };
 
 static void allocate_buffers(Pass *pass, const Steps *steps, tg_device *device) {

@@ -1,4 +1,5 @@
-/* Ending the program with a message. No failure here can be recovered from, so none is returned. */
+/* Exits with an error message. This program cannot recover from any failure, so none is returned.
+ */
 #ifndef GPT2_FAIL_H
 #define GPT2_FAIL_H
 

@@ -1,4 +1,4 @@
-/* Generates text from a checkpoint, with kernels that are compiled here. */
+/* Generates text from a checkpoint, with kernels that are compiled at run time. */
 #include "generate.h"
 
 #include "clock.h"
@@ -11,7 +11,7 @@
 
 const char model_files[] = "model.safetensors, vocab.json, merges.txt and config.json";
 
-/* Loads the weights, once it is certain that the request fits the model. */
+/* Checks that the request fits the model, then loads the weights. */
 static Decoder load(tg_device *device, const Options *options, const Vocab *vocab,
                     size_t prompt_count) {
     Checkpoint checkpoint = checkpoint_open(options->folder);

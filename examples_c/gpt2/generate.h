@@ -1,4 +1,4 @@
-/* The part that runs the model. examples_c/bundles/gpt2 has another. */
+/* Runs the model. generate.c implements this, and so does examples_c/bundles/gpt2/generate.c. */
 #ifndef GPT2_GENERATE_H
 #define GPT2_GENERATE_H
 

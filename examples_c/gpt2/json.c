@@ -60,7 +60,8 @@ static int32_t read_escape(JsonReader *json) {
     return 0x10000 + ((high - 0xD800) << 10) + (low - 0xDC00);
 }
 
-/* Starts after the opening quote. No escape is shorter than its character, so `to` never leads. */
+/* Unescapes a string in place, starting after its opening quote. An escape is never shorter than
+   the character that it stands for, so writing never overtakes reading. */
 static const char *read_string(JsonReader *json) {
     char *start = json->at, *to = start;
     while (*json->at != '"') {

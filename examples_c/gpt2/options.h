@@ -15,7 +15,7 @@ typedef struct {
     bool tokenize;
 } Options;
 
-/* Exits with status 0 after --help, which lists the folder's `files`, and 2 after a mistake. */
+/* Exits with status 0 after --help, which lists the folder's `files`, and 2 on a usage error. */
 Options options_parse(int argc, char **argv, const char *files);
 
 /* Fails unless a prompt of `count` tokens and the new ones fit in `context`. */

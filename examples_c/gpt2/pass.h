@@ -5,14 +5,14 @@
 
 #include "weights.h"
 
-/* Prompt tokens that share one pass over the weights: enough to be bound by arithmetic, not memory,
+/* The number of prompt tokens in one pass over the weights: enough to make the pass compute-bound,
    and few enough that their activations stay in the L2 cache. */
 enum { BATCH = 48 };
 
 /* The parameters of the graphs. Only the prefill graph has the second. */
 enum { PARAM_POSITION, PARAM_ROWS };
 
-/* Only the OpenCL C has REMEMBER. */
+/* The kernels. Only the OpenCL C source has STORE_KV, so it must stay last. */
 enum {
     EMBED,
     NORM,
@@ -22,13 +22,13 @@ enum {
     ATTENTION,
     BEST,
     APPEND,
-    REMEMBER,
+    STORE_KV,
     KERNEL_COUNT
 };
 
 enum { RESIDUAL, NORMED, QKV, MIXED, HIDDEN, CACHE, SCORES, CANDIDATES, BUFFER_COUNT };
 
-/* What recording needs. A graph keeps alive what it uses, so none of this outlasts recording. */
+/* State for recording the graphs. It is freed afterwards, as a graph keeps alive what it uses. */
 typedef struct {
     const Config *config;
     const Weights *weights;

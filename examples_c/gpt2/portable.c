@@ -6,10 +6,10 @@ static const char forward_source[] = {
 #include "gpt2/forward.cl.inc"
     0};
 
-/* Work-items in a group. It must equal that of the kernels. */
+/* Work-items in a group. It must match GROUP in kernels/forward.cl. */
 enum { GROUP = 128 };
 
-/* `groups` groups for each row. In the prefill graph, a parameter says how many rows there are. */
+/* Returns a grid of `groups` groups per row. In the prefill graph, the row count is a parameter. */
 static tg_grid for_each_row(const Pass *pass, size_t groups) {
     tg_grid grid = tg_grid_2d((uint32_t)groups, (uint32_t)pass->rows.value.i, GROUP, 1);
     if (pass->rows.kind == TG_ARG_PARAM)
@@ -40,11 +40,11 @@ static void record_linear(const Pass *pass, int kernel, int out, int in, Linear 
            tg_arg_i32(linear.inputs));
 }
 
-/* Rows run side by side, so all their keys and values are stored before any is read. */
+/* Rows run in parallel, so all their keys and values are stored before any is read. */
 static void record_attention(const Pass *pass, int32_t layer) {
     tg_arg cache_at = float_index((size_t)layer * layer_cache_floats(pass) * sizeof(float));
     tg_arg width = tg_arg_i32(pass->config->width), capacity = tg_arg_i32(pass->capacity);
-    RECORD(pass, REMEMBER, 1, buffer(pass, CACHE), cache_at, buffer(pass, QKV), width, capacity,
+    RECORD(pass, STORE_KV, 1, buffer(pass, CACHE), cache_at, buffer(pass, QKV), width, capacity,
            tg_arg_param(PARAM_POSITION));
     RECORD(pass, ATTENTION, (size_t)pass->config->heads, buffer(pass, MIXED), buffer(pass, SCORES),
            buffer(pass, CACHE), cache_at, buffer(pass, QKV), width, capacity,

@@ -37,7 +37,7 @@ void progress_load(Progress *progress, const tg_load_item *items, size_t count) 
         progress->loaded += items[i].size;
 }
 
-/* Spaces erase it on any terminal, where an escape sequence would not. */
+/* Overwrites the line with spaces, because not every terminal supports escape sequences. */
 void progress_erase(Progress *progress) {
     if (progress->width > 0)
         fprintf(stderr, "\r%*s\r", progress->width, "");

@@ -57,8 +57,6 @@ static bool starts_with(const TextFile *file, const char *prefix) {
 }
 
 static void check_encoding(const TextFile *file) {
-    if (starts_with(file, "\xFF\xFE") || starts_with(file, "\xFE\xFF"))
-        fail("%s is UTF-16 or UTF-32; save it as UTF-8", file->path);
     if (strlen(file->text) != file->size)
         fail("%s holds NUL bytes, so it is UTF-16 or not text; save it as UTF-8", file->path);
     size_t valid = utf8_valid_prefix(file->text, file->size);
@@ -66,7 +64,7 @@ static void check_encoding(const TextFile *file) {
         fail("%s is not UTF-8 at byte %zu; save it as UTF-8", file->path, valid);
 }
 
-static void drop_mark_and_carriage_returns(TextFile *file) {
+static void normalise_bom_and_newlines(TextFile *file) {
     const char *from = file->text + (starts_with(file, "\xEF\xBB\xBF") ? 3 : 0);
     char *to = file->text;
     for (; *from; from++) {
@@ -83,7 +81,7 @@ TextFile text_file_read(const char *folder, const char *name) {
     TextFile file = {.path = path_join(folder, name)};
     read_bytes(&file);
     check_encoding(&file);
-    drop_mark_and_carriage_returns(&file);
+    normalise_bom_and_newlines(&file);
     if (strspn(file.text, " \t\n") == file.size)
         fail("%s is empty; download it again", file.path);
     if (starts_with(&file, "version https://git-lfs"))

@@ -21,7 +21,7 @@ void tokenizer_free(Tokenizer *tokenizer);
 /* Encodes valid UTF-8. The caller frees `ids`. */
 Tokens tokenizer_encode(const Tokenizer *tokenizer, const char *text);
 
-/* The prompt, or if that is empty, the token that starts a document, which is put in `first`. */
+/* Returns the prompt. If it is empty, returns the start-of-document token, stored in `*first`. */
 Tokens tokens_to_continue(const Vocab *vocab, Tokens prompt, int32_t *first);
 
 #endif

@@ -51,7 +51,7 @@ static void record_choice(const Pass *pass) {
 
 const Steps tuned_steps = {
     .source = forward_source,
-    .kernel_count = REMEMBER,
+    .kernel_count = STORE_KV,
     .rows_at_once = 1,
     .embed = record_embed,
     .norm = record_norm,

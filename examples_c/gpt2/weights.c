@@ -31,7 +31,7 @@ typedef struct {
     Layout layout;
 } Piece;
 
-/* Every tensor is checked and given its place before anything is allocated or read. */
+/* The arena's layout. Every tensor is checked and placed before anything is allocated or read. */
 typedef struct {
     const Checkpoint *checkpoint;
     Piece *pieces;
@@ -46,7 +46,7 @@ static void place_piece(Plan *plan, Piece piece) {
     piece.end = plan->placed += floats * sizeof(float);
     plan->pieces[plan->count++] = piece;
     plan->stored_size += piece.stored_size;
-    /* A piece is read into the arena past its own place, so there must be room there. */
+    /* A piece is first read into the arena just past its final range, which needs room. */
     if (plan->arena_size < piece.end + piece.stored_size)
         plan->arena_size = piece.end + piece.stored_size;
 }
@@ -123,7 +123,7 @@ typedef struct {
     Progress progress;
 } Loader;
 
-/* Moves a piece from where it was read to its place. */
+/* Moves a piece from `read_at` to its final range, rearranging it into panels if necessary. */
 static void pack_piece(const Loader *loader, const Piece *piece, size_t read_at) {
     if (piece->layout == AS_STORED) {
         check(tg_copy(NULL, loader->arena, piece->offset, loader->arena, read_at,
@@ -146,10 +146,12 @@ static void pack_piece(const Loader *loader, const Piece *piece, size_t read_at)
                     tg_arg_i32(depth), tg_arg_i32(columns), depth_stride, column_stride);
 }
 
-/* Loads pieces from `first` on, and returns the next. The arena is its own staging buffer: each
-   piece is read to somewhere past its place, so packing them in order overwrites only what has been
-   packed already. A batch stops half way to the arena's end, so that the memory that tg_load
-   borrows is about as much as the arena has yet to touch, and adds nothing to the peak. */
+/* Loads a batch of pieces from `first` on, and returns the index of the next piece.
+
+   The arena is its own staging buffer: each piece is read to somewhere past its final range, so
+   packing the pieces in order overwrites only data that is already packed. A batch stops half way
+   to the arena's end. tg_load's temporary memory is then about the size of the arena's untouched
+   part, and does not raise the process's peak. */
 static size_t load_batch(Loader *loader, const Plan *plan, size_t first) {
     size_t next = first, limit = (plan->pieces[first].end + plan->arena_size) / 2;
     for (size_t read_at = 0; next < plan->count; next++) {

@@ -1,13 +1,14 @@
 /* The weights on the device, packed for the kernels.
 
-   They share one buffer, which gets huge pages where many small ones would not, and lie in the
-   order in which the forward pass reads them. Each `size_t` below is a byte offset into it. */
+   They share one buffer, the arena, because one large buffer gets huge pages and many small buffers
+   do not. They are stored in the order in which the forward pass reads them. Each `size_t` below is
+   a byte offset into the arena. */
 #ifndef GPT2_WEIGHTS_H
 #define GPT2_WEIGHTS_H
 
 #include "checkpoint.h"
 
-/* Columns in a panel. It must equal that of the kernels; forward.c describes the layout. */
+/* Columns in a panel. It must match the kernels' PANEL; forward.c describes the layout. */
 enum { PANEL = 32 };
 
 static inline size_t panels_for(int32_t columns) { return ((size_t)columns + PANEL - 1) / PANEL; }

@@ -1,4 +1,4 @@
-// Grids, and how C++ values become a launch's arguments: by their types, on the stack.
+// Grids, and the conversion of C++ values to launch arguments. Conversion does not allocate.
 #ifndef TGRT_ARGUMENTS_HPP
 #define TGRT_ARGUMENTS_HPP
 
@@ -8,7 +8,7 @@
 
 namespace tgrt {
 
-// On a Recorder: a replay's scalar parameter, or an expression.
+// While recording a graph: a scalar parameter of the replay, or an expression of such parameters.
 struct Param {
     std::uint32_t index;
 };
@@ -30,7 +30,7 @@ class Extent {
     bool is_param_ = false;
 };
 
-// How many groups run: Grid(64, 64).local(16, 16). Grid() is one group of one.
+// The groups that a launch runs, as in Grid(64, 64).local(16, 16). Grid() is one group of size 1.
 class Grid {
   public:
     Grid() noexcept : raw_(tg_grid_1d(1, 1)) {}
@@ -49,7 +49,7 @@ class Grid {
         grid.raw_.shared_bytes = size;
         return grid;
     }
-    // For OpenCL C: the counts are of work-items.
+    // For OpenCL C: makes the counts mean work-items, and lets the runtime choose the group size.
     [[nodiscard]] Grid items() const noexcept {
         Grid grid = *this;
         grid.raw_.flags |= TG_GRID_ITEMS;
@@ -73,11 +73,13 @@ class Grid {
     tg_grid raw_;
 };
 
+// An argument that passes each group its own index along `axis`.
 inline tg_arg group_id(std::uint32_t axis = 0) noexcept { return tg_arg_group_id(axis); }
 
+// An argument that gives an OpenCL `local` pointer `size` bytes in each group.
 inline tg_arg local_bytes(std::uint32_t size) noexcept { return tg_arg_local(size); }
 
-// A struct, vector or half by value. The result points at `value`, and is read during the launch.
+// Passes a struct, vector or half by value. `value` must stay alive until the launch call returns.
 template <class T> tg_arg bytes(const T &value) noexcept {
     static_assert(std::is_trivially_copyable_v<T> && !std::is_pointer_v<T>,
                   "tgrt: bytes() takes a trivially copyable value, and no pointer");
@@ -111,7 +113,8 @@ template <class T> tg_arg to_arg(const T &value) noexcept {
     }
 }
 
-// The result points into `args`. One range of tg_arg stands for the whole list.
+// Converts a launch's arguments. The result points into `args`. A single range of tg_arg is taken
+// as the whole list.
 template <class... Args> auto pack(const Args &...args) {
     if constexpr (sizeof...(Args) == 1 &&
                   (std::is_convertible_v<const Args &, Span<const tg_arg>> && ...))

@@ -8,7 +8,7 @@
 
 namespace tgrt {
 
-// Some of a buffer's bytes, borrowed: one side of a copy. A whole Buffer converts to one.
+// A borrowed byte range of a buffer: the source or destination of a copy. A Buffer converts to one.
 struct Region {
     tg_buffer *buffer;
     std::size_t offset;
@@ -26,7 +26,7 @@ template <class T> std::size_t bytes_of(std::size_t count) {
     return count * sizeof(T);
 }
 
-// The TG_DTYPE_ that a launch checks. Bytes, plain chars, enums and structs have none.
+// Returns the TG_DTYPE_ that a launch checks, or 0 for bytes, plain chars, enums and structs.
 template <class Element> constexpr std::uint32_t dtype_of() noexcept {
     using T = std::remove_all_extents_t<Element>;
     if constexpr (std::is_same_v<T, bool>)
@@ -63,7 +63,7 @@ template <class T> void fill(tg_queue *queue, Region dst, const T &value) {
 
 } // namespace detail
 
-// As with a pointer, const applies to the handle and not to the elements.
+// Device memory that holds elements of T. As with a pointer, a const Buffer's elements can change.
 template <class T = std::byte> class Buffer : public detail::Owner<tg_buffer, tg_free> {
     static_assert(std::is_trivially_copyable_v<T> && !std::is_const_v<T>,
                   "tgrt: a buffer's element is trivially copyable, and not const");
@@ -76,12 +76,12 @@ template <class T = std::byte> class Buffer : public detail::Owner<tg_buffer, tg
     std::size_t size_bytes() const { return info().size; }
     std::size_t size() const { return size_bytes() / sizeof(T); }
 
-    // Shares some of the elements, and keeps their memory alive.
+    // Returns a buffer that shares `count` elements from `offset`, and keeps their memory alive.
     Buffer view(std::size_t offset, std::size_t count) const {
         return Buffer(detail::out<tg_buffer *>(tg_view, get(), bytes(offset), bytes(count)));
     }
 
-    // Shares the same bytes as elements of another type.
+    // Returns a buffer that shares these bytes, reinterpreted as elements of U.
     template <class U> Buffer<U> as() const {
         const std::size_t total = size_bytes();
         if (total % sizeof(U) != 0)
@@ -98,7 +98,7 @@ template <class T = std::byte> class Buffer : public detail::Owner<tg_buffer, tg
 
     // A kernel argument that starts at element `offset`. A launch checks T against the kernel.
     tg_arg at(std::size_t offset) const {
-        tg_arg arg = tg_arg_buffer_at(detail::live(get(), "buffer"), bytes(offset));
+        tg_arg arg = tg_arg_buffer_at(detail::require_handle(get(), "buffer"), bytes(offset));
         arg.size = detail::dtype_of<T>();
         return arg;
     }
@@ -115,7 +115,7 @@ template <class T = std::byte> class Buffer : public detail::Owner<tg_buffer, tg
         return values;
     }
 
-    // The elements in place. Sync first, and do not write to a read-only buffer.
+    // Returns the elements without copying. Sync first, and do not write to a read-only buffer.
     Span<T> host() const {
         const tg_buffer_info where = info();
         if (!where.host_pointer && where.size != 0)
@@ -126,10 +126,10 @@ template <class T = std::byte> class Buffer : public detail::Owner<tg_buffer, tg
         return Span<T>(static_cast<T *>(where.host_pointer), where.size / sizeof(T));
     }
 
-    // Queued on the default queue.
+    // Queues a fill on the default queue.
     void fill(const T &value) const { detail::fill(nullptr, *this, value); }
 
-    // The caller, or whoever it gives the tensor to, calls its deleter once.
+    // Exports the buffer as a DLPack tensor. Whoever owns the tensor last must call its deleter.
     [[nodiscard]] DLManagedTensorVersioned *to_dlpack(std::uint32_t dtype,
                                                       Span<const std::uint64_t> shape) const {
         return detail::out<DLManagedTensorVersioned *>(tg_dlpack_export, get(), dtype, shape.data(),
@@ -140,7 +140,7 @@ template <class T = std::byte> class Buffer : public detail::Owner<tg_buffer, tg
     static std::size_t bytes(std::size_t count) { return detail::bytes_of<T>(count); }
 };
 
-// Queues a copy between regions of one size, in order with both devices' default queues.
+// Queues a copy between regions of equal size, ordered against both devices' default queues.
 inline void copy(Region dst, Region src) { detail::copy(nullptr, dst, src); }
 
 } // namespace tgrt

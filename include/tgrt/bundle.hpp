@@ -10,11 +10,11 @@ namespace tgrt {
 
 namespace detail {
 
-template <class Handle> class Running;
+template <class Handle> class QueueCommands;
 
-// Whether elements of one TG_DTYPE_ can stand for those of another, as they do for the dtypes that
-// C++ lacks: uint8_t and uint16_t hold narrow floats and bools, and pairs of reals are complex.
-constexpr bool holds(std::uint32_t element, std::uint32_t dtype) noexcept {
+// Whether a buffer of `element` may hold a tensor of `dtype`. C++ lacks some dtypes, so uint8_t and
+// uint16_t may hold narrow floats and bools, and float and double may hold complex numbers.
+constexpr bool can_hold(std::uint32_t element, std::uint32_t dtype) noexcept {
     const bool is_integer = (dtype & 0xff) <= 1;
     return element == dtype || (element == TG_DTYPE_U8 && !is_integer && dtype >> 8 <= 8) ||
            (element == TG_DTYPE_U16 && (dtype == TG_DTYPE_F16 || dtype == TG_DTYPE_BF16)) ||
@@ -24,19 +24,20 @@ constexpr bool holds(std::uint32_t element, std::uint32_t dtype) noexcept {
 
 } // namespace detail
 
-// A value for one run: a Buffer or buffer.at(offset), or an integer. It borrows both arguments.
+// A named value for one run: a Buffer, buffer.at(offset) or an integer. It borrows both arguments.
 struct Binding : tg_binding {
     template <class T>
     Binding(const char *port, const T &given) : tg_binding{port, detail::to_arg(given)} {}
 };
 
-// Each call that is given no function means the bundle's only one. The element type of a Buffer
-// must be the tensor's, and is checked in an instance that Bundle::instantiate made.
+// A runnable copy of a bundle, with its own state. Overloads with no `function` use the bundle's
+// only function. A Buffer's element type must match the tensor's dtype; this is checked only if the
+// instance came from Bundle::instantiate.
 class Instance : public detail::Owner<tg_instance, tg_instance_free> {
   public:
     using Owner::Owner;
 
-    // A Buffer or buffer.at(offset) for an input or output, and an integer for a variable.
+    // Binds a Buffer or buffer.at(offset) to an input or output, or an integer to a variable.
     template <class T> void bind(const std::string &name, const T &value) const {
         bind_in(nullptr, name, value);
     }
@@ -54,12 +55,12 @@ class Instance : public detail::Owner<tg_instance, tg_instance_free> {
         return buffer_in<T>(detail::c_string(function, "function"), name);
     }
 
-    // These use the default queue. Any queue has the same, with the instance first.
+    // These use the default queue. To use another, call Queue's method of the same name.
     void run() const { check(tg_instance_run(nullptr, get(), nullptr)); }
     void run(const std::string &function) const {
         check(tg_instance_run(nullptr, get(), detail::c_string(function, "function")));
     }
-    // The bindings hold for this run alone, so threads can share an instance.
+    // The bindings apply to this run only, so threads can share an instance.
     void run_with(Span<const Binding> bindings) const { run_on(nullptr, nullptr, bindings); }
     void run_with(const std::string &function, Span<const Binding> bindings) const {
         run_on(nullptr, detail::c_string(function, "function"), bindings);
@@ -68,7 +69,7 @@ class Instance : public detail::Owner<tg_instance, tg_instance_free> {
 
   private:
     friend class Bundle;
-    template <class Handle> friend class detail::Running;
+    template <class Handle> friend class detail::QueueCommands;
 
     struct Tensor {
         // Empty for state and weights.
@@ -97,22 +98,22 @@ class Instance : public detail::Owner<tg_instance, tg_instance_free> {
         return typed;
     }
     void check_dtype(const char *function, const char *name, const tg_arg &arg) const {
-        if (arg.kind != TG_ARG_BUFFER || arg.size == 0 || !name || get() != described_)
+        if (arg.kind != TG_ARG_BUFFER || arg.size == 0 || !name || get() != checked_handle_)
             return;
-        // As in the library, a function's own tensor comes before state or a weight.
+        // As in the library, a function's own tensor hides state or a weight of the same name.
         const Tensor *found = nullptr;
         for (auto [it, end] = tensors_.equal_range(name); it != end; ++it) {
             const std::string &owner = it->second.function;
             if (owner.empty() ? !found : function ? owner == function : has_one_function_)
                 found = &it->second;
         }
-        if (found && !detail::holds(arg.size, found->dtype))
+        if (found && !detail::can_hold(arg.size, found->dtype))
             throw Error(TG_ERROR_INVALID_ARGUMENT,
                         std::string("the buffer's element type is not the dtype of \"") + name +
                             "\"; use the type that Bundle::describe gives, or std::byte");
     }
 
-    const tg_instance *described_ = nullptr;
+    const tg_instance *checked_handle_ = nullptr;
     bool has_one_function_ = false;
     std::multimap<std::string, Tensor> tensors_;
 };
@@ -121,11 +122,11 @@ class Bundle : public detail::Owner<tg_bundle, tg_bundle_free> {
   public:
     using Owner::Owner;
 
-    // Reads only what it says of itself. Device::load_bundle gives one that makes instances.
+    // Opens a bundle only to describe it. Use Device::load_bundle for one that can be instantiated.
     static Bundle open(const std::string &path) {
         return Bundle(detail::out<tg_bundle *>(tg_bundle_open, detail::c_string(path, "path")));
     }
-    // For an exporter. The blobs stay the caller's.
+    // Writes a bundle file. The caller keeps ownership of the blobs.
     static void write(const std::string &path, const std::string &manifest,
                       Span<tg_buffer *const> blobs) {
         check(tg_bundle_write(detail::c_string(path, "path"),
@@ -144,7 +145,7 @@ class Bundle : public detail::Owner<tg_bundle, tg_bundle_free> {
     Instance instantiate() const {
         Instance instance(detail::out<tg_instance *>(tg_instance_create, get()));
         const tg_bundle_info all = info();
-        instance.described_ = instance.get();
+        instance.checked_handle_ = instance.get();
         instance.has_one_function_ = all.function_count == 1;
         for (std::size_t index = 0; index < all.tensor_count; index++) {
             const tg_bundle_tensor_info tensor = describe(index);

@@ -1,4 +1,4 @@
-// What every class is made of: errors, ownership of a handle, and spans.
+// The basics that every class uses: errors, handle ownership, timeouts and spans.
 #ifndef TGRT_CORE_HPP
 #define TGRT_CORE_HPP
 
@@ -29,7 +29,7 @@ class Error : public std::runtime_error {
     tg_status status_;
 };
 
-// Throws for what a C call returned, unless that is TG_OK.
+// Throws an Error unless `status`, the result of a C call, is TG_OK.
 inline void check(tg_status status) {
     if (status != TG_OK)
         throw Error(status, tg_last_error());
@@ -39,7 +39,7 @@ inline void check(tg_status status) {
 using Timeout = std::chrono::duration<double, std::nano>;
 inline constexpr Timeout forever = Timeout::max();
 
-// Elements that lie side by side and belong to someone else: an array, vector or std::span.
+// A non-owning view of contiguous elements, made from an array, a vector or a std::span.
 template <class T> class Span {
     template <class Range>
     using Element = std::remove_pointer_t<decltype(std::data(std::declval<Range &>()))>;
@@ -50,7 +50,7 @@ template <class T> class Span {
     template <class Range,
               class = std::enable_if_t<std::is_convertible_v<Element<Range> (*)[], T (*)[]>>>
     constexpr Span(Range &&range) : Span(std::data(range), std::size(range)) {}
-    // For an argument only: the list ends with the statement.
+    // Use only as a function argument: the list is destroyed at the end of the statement.
     constexpr Span(std::initializer_list<std::remove_const_t<T>> list) noexcept
         : Span(list.begin(), list.size()) {}
 
@@ -110,8 +110,8 @@ template <class Info, class Function, class... Args> Info query(Function functio
     return info;
 }
 
-// For where C gives NULL a meaning, which an empty owner must not take on by accident.
-template <class Raw> Raw *live(Raw *raw, const char *kind) {
+// Refuses a null handle where the C API would give NULL a meaning, such as "the default queue".
+template <class Raw> Raw *require_handle(Raw *raw, const char *kind) {
     if (!raw)
         throw Error(TG_ERROR_INVALID_HANDLE,
                     std::string("the ") + kind + " is empty or moved from");
@@ -130,8 +130,8 @@ inline std::uint64_t nanoseconds(Timeout timeout) noexcept {
     return timeout.count() > 0 ? static_cast<std::uint64_t>(timeout.count()) : 0;
 }
 
-// Whether a timed wait finished.
-inline bool in_time(tg_status status) {
+// Returns false if a wait timed out, and throws for any other failure.
+inline bool finished_in_time(tg_status status) {
     if (status != TG_ERROR_TIMEOUT)
         check(status);
     return status == TG_OK;
@@ -141,11 +141,12 @@ inline bool in_time(tg_status status) {
 
 inline std::uint32_t abi_version() noexcept { return tg_abi_version(); }
 
+// Changes a setting such as "TGRT_THREADS", overriding the environment variable.
 inline void configure(const std::string &name, const std::string &value) {
     check(tg_configure(detail::c_string(name, "name"), detail::c_string(value, "value")));
 }
 
-// Gives the say back to the environment.
+// Removes a setting's override, so that its environment variable applies again.
 inline void configure(const std::string &name, std::nullptr_t) {
     check(tg_configure(detail::c_string(name, "name"), nullptr));
 }

@@ -1,4 +1,4 @@
-// Devices, which make nearly everything else.
+// Devices, which create buffers, kernels, queues and graphs.
 #ifndef TGRT_DEVICE_HPP
 #define TGRT_DEVICE_HPP
 
@@ -13,7 +13,7 @@ struct NoRelease {
     void operator()() const noexcept {}
 };
 
-// Gives the buffer that `call(options)` makes, which from then on owns `release`.
+// Returns the buffer that `call(options)` creates. That buffer then owns `release`.
 template <class T, class Release, class Call> auto with_release(Release release, Call call) {
     auto owned = std::make_unique<Release>(std::move(release));
     auto options = sized<tg_wrap_options>();
@@ -34,7 +34,7 @@ template <class T, class Release, class Call> auto with_release(Release release,
 
 } // namespace detail
 
-// The names that open the devices here.
+// Returns the names of this machine's devices.
 inline std::vector<std::string> devices() {
     const char *const *names = nullptr;
     const auto count = detail::out<std::size_t>(tg_device_list, &names);
@@ -48,7 +48,7 @@ class Device : public detail::Owner<tg_device, tg_device_close> {
     explicit Device(const std::string &name)
         : Owner(detail::out<tg_device *>(tg_device_open, detail::c_string(name, "device name"))) {}
 
-    // TGRT_DEVICE, else the CPU.
+    // Opens the device that TGRT_DEVICE names, or else the CPU.
     static Device open_default() {
         return Device(detail::out<tg_device *>(tg_device_open, nullptr));
     }
@@ -59,9 +59,9 @@ class Device : public detail::Owner<tg_device, tg_device_close> {
 
     tg_device_info info() const { return detail::query<tg_device_info>(tg_device_query, get()); }
     void sync() const { check(tg_sync(get())); }
-    // False if the time ran out.
+    // Returns false on a timeout.
     [[nodiscard]] bool sync_for(Timeout timeout) const {
-        return detail::in_time(tg_sync_timeout(get(), detail::nanoseconds(timeout)));
+        return detail::finished_in_time(tg_sync_timeout(get(), detail::nanoseconds(timeout)));
     }
     void unlink() const { check(tg_device_unlink(get())); }
 
@@ -69,7 +69,7 @@ class Device : public detail::Owner<tg_device, tg_device_close> {
     void trim_pool(std::uint64_t keep_bytes = 0) const { check(tg_pool_trim(get(), keep_bytes)); }
     void set_pool_limit(std::uint64_t limit) const { check(tg_pool_set_limit(get(), limit)); }
 
-    // `count` elements, with TG_MEM_ flags.
+    // Allocates `count` elements. `flags` are TG_MEM_ flags.
     template <class T = std::byte>
     Buffer<T> alloc(std::size_t count, std::uint32_t flags = 0) const {
         auto options = detail::sized<tg_alloc_options>();
@@ -77,15 +77,15 @@ class Device : public detail::Owner<tg_device, tg_device_close> {
         return Buffer<T>(make(tg_alloc, detail::bytes_of<T>(count), &options));
     }
 
-    // A new buffer with a copy of an array, vector or span.
+    // Copies an array, vector or span into a new buffer.
     template <class Range> auto array(const Range &values) const {
         auto buffer = alloc<std::decay_t<decltype(*std::data(values))>>(std::size(values));
         buffer.write(values);
         return buffer;
     }
 
-    // The host's memory, with no copy; read-only if T is const. It stays valid until `on_release()`
-    // is called, on any thread. What that throws is dropped.
+    // Shares host memory without copying; the buffer is read-only if T is const. The memory must
+    // stay valid until `on_release()` is called, on any thread. Its exceptions are ignored.
     template <class T, class Release = detail::NoRelease>
     auto wrap(T *memory, std::size_t count, Release on_release = {}) const {
         return detail::with_release<T>(std::move(on_release), [&](const tg_wrap_options *options) {
@@ -94,7 +94,7 @@ class Device : public detail::Owner<tg_device, tg_device_close> {
         });
     }
 
-    // As wrap(), for a buffer of the driver's.
+    // Like wrap(), for a cl_mem or a GPU pointer.
     template <class T = std::byte, class Release = detail::NoRelease>
     auto adopt_buffer(std::uint64_t native, std::size_t count, Release on_release = {}) const {
         return detail::with_release<T>(std::move(on_release), [&](const tg_wrap_options *options) {
@@ -102,7 +102,7 @@ class Device : public detail::Owner<tg_device, tg_device_close> {
         });
     }
 
-    // With TG_MAP_ flags.
+    // Shares a DISK buffer, or another device's host-visible buffer. `flags` are TG_MAP_ flags.
     template <class T> Buffer<T> map(const Buffer<T> &source, std::uint32_t flags = 0) const {
         auto options = detail::sized<tg_map_options>();
         options.flags = flags;
@@ -114,7 +114,7 @@ class Device : public detail::Owner<tg_device, tg_device_close> {
         return Buffer<>(make(tg_dlpack_import, tensor));
     }
 
-    // An RGBA image, over `pixels` if there are any.
+    // Creates an RGBA image. Given `pixels`, the image shares that buffer's memory.
     template <class T = std::byte>
     Buffer<T> image(std::uint32_t dtype, std::uint32_t width, std::uint32_t height,
                     const Buffer<T> *pixels = nullptr, std::size_t row_pitch_bytes = 0) const {
@@ -122,7 +122,7 @@ class Device : public detail::Owner<tg_device, tg_device_close> {
         options.dtype = dtype;
         options.width = width;
         options.height = height;
-        options.buffer = pixels ? detail::live(pixels->get(), "buffer") : nullptr;
+        options.buffer = pixels ? detail::require_handle(pixels->get(), "buffer") : nullptr;
         options.row_pitch = row_pitch_bytes;
         return Buffer<T>(make(tg_image_create, &options));
     }
@@ -135,17 +135,17 @@ class Device : public detail::Owner<tg_device, tg_device_close> {
             return Kernel(detail::out<tg_kernel *>(tg_compile, get(), text, name, raw));
         });
     }
-    // Compiles in parallel.
+    // Compiles the sources in parallel.
     std::vector<Binary> compile_all(const std::vector<std::string> &sources,
                                     const CompileOptions &options = {}) const {
-        return detail::compile(detail::live(get(), "device"), nullptr, sources, options);
+        return detail::compile(detail::require_handle(get(), "device"), nullptr, sources, options);
     }
     Kernel load(const Binary &binary, const std::string &entry) const {
         const char *name = detail::c_string(entry, "entry");
         return Kernel(detail::out<tg_kernel *>(tg_kernel_load, get(), binary.get(), name));
     }
 
-    // `progress` is as for tgrt::load.
+    // Loads a safetensors model. `progress` works as in tgrt::load.
     template <class Progress = detail::NoProgress>
     Tensors load_tensors(const std::string &path, Progress progress = {}) const {
         const char *text = detail::c_string(path, "path");
@@ -159,7 +159,7 @@ class Device : public detail::Owner<tg_device, tg_device_close> {
         return tensors;
     }
 
-    // With TG_BUNDLE_ flags.
+    // Loads a bundle. `flags` are TG_BUNDLE_ flags.
     Bundle load_bundle(const std::string &path, std::uint32_t flags = 0) const {
         auto options = detail::sized<tg_bundle_options>();
         options.flags = flags;
@@ -167,7 +167,7 @@ class Device : public detail::Owner<tg_device, tg_device_close> {
         return Bundle(detail::out<tg_bundle *>(tg_bundle_load, get(), text, &options));
     }
 
-    // The default queue, which lasts as long as this.
+    // Returns the default queue, which is valid while this Device is open.
     QueueRef queue() const { return QueueRef(detail::out<tg_queue *>(tg_device_queue, get())); }
     Queue create_queue() const { return Queue(detail::out<tg_queue *>(tg_queue_create, get())); }
     Queue adopt_queue(std::uint64_t native) const {

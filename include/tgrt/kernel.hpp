@@ -9,15 +9,15 @@
 
 namespace tgrt {
 
-// As tg_compile_options.
+// See tg_compile_options in tgrt.h.
 struct CompileOptions {
     std::uint32_t language = TG_LANG_NATIVE;
     std::vector<std::string> flags = {};
     std::uint64_t buffer_alignment = 0;
 };
 
-// While it lives, this thread's compiles end with TG_ERROR_CANCELLED once `flag` is true. A signal
-// handler or another thread may set that. These do not nest.
+// While this object exists, compiles on this thread fail with TG_ERROR_CANCELLED once `flag` is
+// true. A signal handler or another thread may set the flag. Do not nest these objects.
 class CancelCompiles {
   public:
     explicit CancelCompiles(std::atomic<bool> &flag) {
@@ -35,12 +35,12 @@ class Binary : public detail::Owner<tg_binary, tg_binary_free> {
   public:
     using Owner::Owner;
 
-    // From what bytes() gave, or from an object file.
+    // Reads the output of bytes(), or an object file.
     static Binary load(const void *data, std::size_t size) {
         return Binary(detail::out<tg_binary *>(tg_binary_load, data, size));
     }
 
-    // What these give lasts as long as the binary.
+    // The results of these three calls point into the binary, and are valid while it exists.
     tg_binary_info info() const { return detail::query<tg_binary_info>(tg_binary_query, get()); }
     Span<const std::byte> bytes() const {
         const tg_binary_info held = info();
@@ -55,13 +55,13 @@ class Kernel : public detail::Owner<tg_kernel, tg_kernel_free> {
   public:
     using Owner::Owner;
 
-    // Queues a run on the default queue.
+    // Queues a launch on the default queue.
     template <class... Args> void launch(const Grid &grid, const Args &...args) const {
         const auto list = detail::pack(args...);
         check(tg_launch(nullptr, get(), grid.get(), list.data(), list.size()));
     }
 
-    // Runs some of a CPU launch's groups, now and on this thread.
+    // Runs a range of a CPU kernel's groups now, on the calling thread.
     template <class... Args>
     void run(const Grid &grid, std::uint64_t first_group, std::uint64_t group_count,
              const Args &...args) const {

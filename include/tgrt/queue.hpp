@@ -1,4 +1,4 @@
-// Order: signals, timestamps, queues, and the graphs that a recorder makes.
+// Queues, signals and timestamps, and the recording and replay of graphs.
 #ifndef TGRT_QUEUE_HPP
 #define TGRT_QUEUE_HPP
 
@@ -18,9 +18,9 @@ class Signal : public detail::Owner<tg_signal, tg_signal_free> {
     void set(std::uint64_t to) const { check(tg_signal_set(get(), to)); }
     std::uint64_t value() const { return detail::out<std::uint64_t>(tg_signal_value, get()); }
     void wait(std::uint64_t until) const { check(tg_signal_wait(get(), until, TG_FOREVER)); }
-    // False if the time ran out.
+    // Returns false on a timeout.
     [[nodiscard]] bool wait_for(std::uint64_t until, Timeout timeout) const {
-        return detail::in_time(tg_signal_wait(get(), until, detail::nanoseconds(timeout)));
+        return detail::finished_in_time(tg_signal_wait(get(), until, detail::nanoseconds(timeout)));
     }
 };
 
@@ -28,12 +28,12 @@ class Timestamp : public detail::Owner<tg_timestamp, tg_timestamp_free> {
   public:
     using Owner::Owner;
 
-    // Waits for both, and throws TG_ERROR_TIMEOUT if the time runs out.
+    // Waits for both timestamps, and returns the time between them. A timeout throws.
     std::chrono::nanoseconds since(const Timestamp &start, Timeout timeout = forever) const {
         return std::chrono::nanoseconds(detail::out<std::int64_t>(
             tg_timestamp_elapsed, start.get(), get(), detail::nanoseconds(timeout)));
     }
-    // The same as a count of instructions, on DSP:SIM.
+    // Like since(), but counts the instructions that kernels ran. Only DSP:SIM supports it.
     std::int64_t instructions_since(const Timestamp &start, Timeout timeout = forever) const {
         return detail::out<std::int64_t>(tg_timestamp_instructions, start.get(), get(),
                                          detail::nanoseconds(timeout));
@@ -79,7 +79,7 @@ template <class Function> tg_status call_once(void *user, tg_status status) noex
     }
 }
 
-// What a queue and a recorder both take.
+// The commands that queues and recorders both accept.
 template <class Handle> class Commands : public Handle {
   public:
     using Handle::Handle;
@@ -96,11 +96,11 @@ template <class Handle> class Commands : public Handle {
     }
 
   protected:
-    tg_queue *queue() const { return live(this->get(), "queue"); }
+    tg_queue *queue() const { return require_handle(this->get(), "queue"); }
 };
 
-// What only a queue takes.
-template <class Handle> class Running : public Commands<Handle> {
+// The commands that queues accept but recorders do not.
+template <class Handle> class QueueCommands : public Commands<Handle> {
     using Commands<Handle>::queue;
 
   public:
@@ -137,8 +137,9 @@ template <class Handle> class Running : public Commands<Handle> {
         return Timestamp(out<tg_timestamp *>(tg_queue_timestamp, queue()));
     }
 
-    // Queues `function()`, which a failed queue skips, or `function(tg_status)`, which is always
-    // called. If it throws, the queue fails: with an Error's status, else TG_ERROR_INTERNAL.
+    // Queues a callback. A failed queue skips `function()`, but always calls `function(tg_status)`.
+    // If the callback throws, the queue fails with the Error's status, TG_ERROR_OUT_OF_MEMORY for
+    // std::bad_alloc, or else TG_ERROR_INTERNAL.
     template <class Function> void callback(Function function) const {
         using Status = std::conditional_t<std::is_invocable_v<Function &, tg_status>,
                                           std::invoke_result<Function &, tg_status>,
@@ -151,9 +152,9 @@ template <class Handle> class Running : public Commands<Handle> {
     }
 
     void sync() const { check(tg_queue_sync(queue())); }
-    // False if the time ran out.
+    // Returns false on a timeout.
     [[nodiscard]] bool sync_for(Timeout timeout) const {
-        return in_time(tg_queue_sync_timeout(queue(), nanoseconds(timeout)));
+        return finished_in_time(tg_queue_sync_timeout(queue(), nanoseconds(timeout)));
     }
     // Makes a failed queue usable again.
     void recover() const { check(tg_queue_reset(queue())); }
@@ -162,15 +163,15 @@ template <class Handle> class Running : public Commands<Handle> {
 
 } // namespace detail
 
-// A queue that is someone else's, such as a device's default one.
-class QueueRef : public detail::Running<detail::BorrowedQueue> {
+// A non-owning reference to a queue, such as a device's default queue.
+class QueueRef : public detail::QueueCommands<detail::BorrowedQueue> {
   public:
-    using Running::Running;
+    using QueueCommands::QueueCommands;
 };
 
-class Queue : public detail::Running<detail::Owner<tg_queue, tg_queue_free>> {
+class Queue : public detail::QueueCommands<detail::Owner<tg_queue, tg_queue_free>> {
   public:
-    using Running::Running;
+    using QueueCommands::QueueCommands;
     operator QueueRef() const & noexcept { return QueueRef(get()); }
     operator QueueRef() const && = delete;
 };
@@ -180,19 +181,20 @@ class Recorder : public detail::Commands<detail::Owner<tg_queue, tg_queue_free>>
   public:
     using Commands::Commands;
 
-    // Stands for replay parameter `index`, a buffer of at least `count` elements.
+    // Returns a placeholder for replay parameter `index`: a buffer of at least `count` elements.
     template <class T = std::byte> Buffer<T> buffer(std::uint32_t index, std::size_t count) const {
         const std::size_t size = detail::bytes_of<T>(count);
         return Buffer<T>(detail::out<tg_buffer *>(tg_graph_buffer, get(), index, size));
     }
+    // Makes a replay fail unless `param` is between `min` and `max`, inclusive.
     void range(Param param, std::int64_t min, std::int64_t max) const {
         check(tg_graph_range(get(), param.index, min, max));
     }
-    // `a op b` for a TG_OP_, where each operand is an integer or a Param.
+    // Returns `a op b`, computed at each replay. `op` is a TG_OP_; operands are integers or Params.
     template <class A, class B> Param expr(std::uint32_t op, A a, B b) const {
         return {detail::out<std::uint32_t>(tg_graph_expr, get(), op, operand(a), operand(b))};
     }
-    // Leaves the recorder empty.
+    // Finishes recording, and leaves this Recorder empty.
     Graph end() {
         Graph graph(detail::out<tg_graph *>(tg_graph_end, get()));
         static_cast<void>(release());

@@ -1,4 +1,4 @@
-// Loading: many copies as one, and safetensors models.
+// Bulk loads with progress reports, and safetensors models.
 #ifndef TGRT_TENSORS_HPP
 #define TGRT_TENSORS_HPP
 
@@ -15,7 +15,7 @@ struct NoProgress {
     void operator()(std::uint64_t, std::uint64_t) const noexcept {}
 };
 
-// Runs `call(options)`. What `progress` throws stops the load, and is thrown again on this side.
+// Runs `call(options)`. An exception from `progress` stops the load, and is rethrown here.
 template <class Progress, class Call> void with_progress(Progress &progress, Call call) {
     static_assert(std::is_void_v<std::invoke_result_t<Progress &, std::uint64_t, std::uint64_t>>,
                   "tgrt: progress returns nothing, and throws to cancel");
@@ -42,13 +42,14 @@ template <class Progress, class Call> void with_progress(Progress &progress, Cal
 
 } // namespace detail
 
-// One copy of load(), between regions of one size.
+// One of load()'s copies. The regions must have equal sizes.
 struct Copy {
     Region dst;
     Region src;
 };
 
-// Does the copies and waits. `progress(done, total)` counts bytes, and cancels by throwing.
+// Performs the copies and waits for them. `progress(done, total)` receives byte counts, and may
+// throw to cancel.
 template <class Progress = detail::NoProgress>
 void load(Span<const Copy> copies, Progress progress = {}) {
     std::vector<tg_load_item> items;
@@ -64,7 +65,7 @@ class Tensors : public detail::Owner<tg_tensors, tg_tensors_free> {
   public:
     using Owner::Owner;
 
-    // Reads only the headers. Device::load_tensors loads a model.
+    // Reads only the file headers. Use Device::load_tensors to load the data onto a device.
     static Tensors open(const std::string &path) {
         return Tensors(detail::out<tg_tensors *>(tg_tensors_open, detail::c_string(path, "path")));
     }
@@ -86,7 +87,7 @@ class Tensors : public detail::Owner<tg_tensors, tg_tensors_free> {
         return detail::query<tg_metadata_info>(tg_tensors_metadata, get(), index);
     }
 
-    // A tensor's bytes. Look at its dtype, then give them a type with as<T>().
+    // Returns a tensor's bytes. Check its dtype with describe(), then call as<T>().
     Buffer<> view(std::size_t index) const {
         return Buffer<>(detail::out<tg_buffer *>(tg_tensors_view, get(), index));
     }

@@ -1,4 +1,4 @@
-// Runs ggml's RMS norm and then the custom op, and compares their results and their threads.
+// Compares the custom op with ggml's own RMS norm, and checks that libtgrt started no threads.
 
 #include "op.h"
 
@@ -12,9 +12,9 @@
 enum { WIDTH = 1000, ROWS = 37, BATCH = 3, THREADS = 4 };
 static const float EPS = 1e-5f;
 
-static void require(bool condition, const char *otherwise) {
+static void require(bool condition, const char *message) {
     if (!condition) {
-        fprintf(stderr, "%s\n", otherwise);
+        fprintf(stderr, "%s\n", message);
         exit(1);
     }
 }

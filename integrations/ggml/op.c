@@ -21,14 +21,14 @@ void rms_norm_close(rms_norm_op *op) {
     tg_device_close(op->device);
 }
 
-// `tg_last_error` is the thread's own, so the thread that failed copies it out.
+// `tg_last_error` is thread-local, so the thread that failed must copy the message.
 static void keep_first_failure(rms_norm_op *op, tg_status status) {
     tg_status none = TG_OK;
     if (status != TG_OK && atomic_compare_exchange_strong(&op->status, &none, status))
         snprintf(op->error, sizeof op->error, "%s", tg_last_error());
 }
 
-// Tensors are wrapped here, and not when the node is made, as ggml's allocator places them late.
+// Wraps the tensors on each call, because ggml allocates their memory after the node is created.
 static void compute(struct ggml_tensor *dst, int ith, int nth, void *user) {
     rms_norm_op *op = user;
     const struct ggml_tensor *src = dst->src[0];

@@ -7,12 +7,13 @@
 #include <stdatomic.h>
 #include <tgrt.h>
 
-// What the op's nodes share. It must outlive every graph that has one.
+// State shared by the op's nodes. It must outlive every graph that contains such a node.
 typedef struct {
     tg_device *device;
     tg_kernel *kernel;
     float eps;
-    // A ggml op cannot fail, so the first failure is kept here. Look after each compute.
+    // A ggml op cannot return an error, so the first failure is stored here. Check it after each
+    // graph computation.
     _Atomic tg_status status;
     char error[256];
 } rms_norm_op;

@@ -6,7 +6,7 @@ TGRT_LIB ?= $(or $(TGRT),../../build)/lib
 OUT ?= ../../build/engines
 CFLAGS ?= -O2 -Wall -Wextra -Wpedantic
 
-# Builds of ONNX Runtime differ in where they put the header. Nothing of theirs is linked.
+# Builds of ONNX Runtime differ in where they put the header. Only the header is needed.
 ORT_HEADERS := $(addprefix -isystem $(ORT)/include,/ /onnxruntime /onnxruntime/core/session)
 
 .DELETE_ON_ERROR:

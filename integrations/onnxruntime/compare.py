@@ -35,7 +35,8 @@ def main(library: str, *shapes: str) -> None:
     random = np.random.default_rng(0)
     for shape in shapes or ["3x37x1000"]:
         lengths = [int(length) for length in shape.split("x") if length]
-        # Far enough from zero that a softmax which forgets the row's maximum overflows.
+        # The values are large enough to overflow a softmax that does not subtract the row's
+        # maximum.
         x = random.normal(100, 5, lengths).astype(np.float32)
         custom, built_in = session.run(None, {"x": x})
         np.testing.assert_allclose(custom, built_in, rtol=1e-5, strict=True)

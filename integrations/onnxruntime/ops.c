@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <tgrt.h>
 
-// The oldest API that has all that is used here.
+// The oldest ONNX Runtime API version that has every function used here.
 #define API_VERSION 17
 
 static const unsigned char SOURCE[] = {
@@ -16,7 +16,7 @@ static const unsigned char SOURCE[] = {
 
 static const OrtApi *ort;
 
-// One node of a session. Concurrent runs share it, and none changes it.
+// The state of one node in a session. It is read-only, so concurrent runs can share it.
 typedef struct {
     tg_device *device;
     tg_kernel *kernel;
@@ -30,8 +30,8 @@ typedef struct {
     _Atomic(OrtStatus *) failure;
 } launch;
 
-// Call it on the thread that got `status`, since `tg_last_error` is the thread's own.
-static OrtStatus *pass_on(tg_status status) {
+// Converts a status. Call this on the thread that got it, as `tg_last_error` is thread-local.
+static OrtStatus *to_ort_status(tg_status status) {
     if (status == TG_OK)
         return NULL;
     OrtErrorCode code = status == TG_ERROR_INVALID_ARGUMENT ? ORT_INVALID_ARGUMENT : ORT_FAIL;
@@ -54,10 +54,10 @@ static OrtStatus *create_node(const OrtCustomOp *op, const OrtApi *api, const Or
     node *self = calloc(1, sizeof *self);
     if (!self)
         return api->CreateStatus(ORT_FAIL, "out of memory");
-    OrtStatus *failure = pass_on(tg_device_open("CPU", &self->device));
+    OrtStatus *failure = to_ort_status(tg_device_open("CPU", &self->device));
     if (!failure)
-        failure =
-            pass_on(tg_compile(self->device, (const char *)SOURCE, "softmax", NULL, &self->kernel));
+        failure = to_ort_status(
+            tg_compile(self->device, (const char *)SOURCE, "softmax", NULL, &self->kernel));
     if (failure)
         destroy_node(self);
     else
@@ -67,7 +67,8 @@ static OrtStatus *create_node(const OrtCustomOp *op, const OrtApi *api, const Or
 
 static void run_row(void *user, size_t row) {
     launch *run = user;
-    OrtStatus *failure = pass_on(tg_kernel_run(run->kernel, &run->grid, run->args, 4, row, 1));
+    OrtStatus *failure =
+        to_ort_status(tg_kernel_run(run->kernel, &run->grid, run->args, 4, row, 1));
     OrtStatus *none = NULL;
     if (failure && !atomic_compare_exchange_strong(&run->failure, &none, failure))
         ort->ReleaseStatus(failure);
@@ -80,9 +81,9 @@ static OrtStatus *run_rows(const node *self, OrtKernelContext *context, void *ou
     tg_wrap_options read_only = {.struct_size = sizeof read_only, .flags = TG_BUFFER_READ_ONLY};
     size_t size = rows * width * sizeof(float);
     tg_buffer *x = NULL, *y = NULL;
-    OrtStatus *failure = pass_on(tg_wrap(self->device, input, size, &read_only, &x));
+    OrtStatus *failure = to_ort_status(tg_wrap(self->device, input, size, &read_only, &x));
     if (!failure)
-        failure = pass_on(tg_wrap(self->device, output, size, NULL, &y));
+        failure = to_ort_status(tg_wrap(self->device, output, size, NULL, &y));
     if (!failure) {
         launch run = {
             .kernel = self->kernel,
@@ -135,18 +136,19 @@ static OrtStatus *run_node(void *state, OrtKernelContext *context) {
     return failure;
 }
 
-// ONNX Runtime learns the op's signature by asking: one float tensor in, and one out, on the CPU.
-#define ANSWER(type, name, value)                                                                  \
+// ONNX Runtime queries the op's signature through callbacks: one float tensor in and one out, on
+// the CPU. These macros define callbacks that return a constant.
+#define GETTER(type, name, value)                                                                  \
     static type name(const OrtCustomOp *op) { return (void)op, value; }
-#define ANSWER_EACH(type, name, value)                                                             \
+#define INDEXED_GETTER(type, name, value)                                                          \
     static type name(const OrtCustomOp *op, size_t index) { return (void)op, (void)index, value; }
 
-ANSWER(const char *, op_name, "Softmax")
-ANSWER(const char *, provider, "CPUExecutionProvider")
-ANSWER(size_t, one, 1)
-ANSWER_EACH(ONNXTensorElementDataType, floats, ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT)
-ANSWER_EACH(OrtCustomOpInputOutputCharacteristic, required, INPUT_OUTPUT_REQUIRED)
-ANSWER_EACH(OrtMemType, memory, OrtMemTypeDefault)
+GETTER(const char *, op_name, "Softmax")
+GETTER(const char *, provider, "CPUExecutionProvider")
+GETTER(size_t, one, 1)
+INDEXED_GETTER(ONNXTensorElementDataType, floats, ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT)
+INDEXED_GETTER(OrtCustomOpInputOutputCharacteristic, required, INPUT_OUTPUT_REQUIRED)
+INDEXED_GETTER(OrtMemType, memory, OrtMemTypeDefault)
 
 static const OrtCustomOp SOFTMAX = {
     .version = API_VERSION,
@@ -164,7 +166,7 @@ static const OrtCustomOp SOFTMAX = {
     .KernelDestroy = destroy_node,
 };
 
-// Sessions borrow the domain, so there is one, which is never freed.
+// Sessions do not own the domain, so it is created once and never freed.
 static OrtStatus *add_domain(OrtSessionOptions *options, const OrtApi *api) {
     static OrtCustomOpDomain *domain;
     if (!domain) {
@@ -177,7 +179,7 @@ static OrtStatus *add_domain(OrtSessionOptions *options, const OrtApi *api) {
     return ort->AddCustomOpDomain(options, domain);
 }
 
-// What ONNX Runtime calls when it loads the library.
+// The entry point that ONNX Runtime calls when it loads this library.
 OrtStatus *RegisterCustomOps(OrtSessionOptions *options, const OrtApiBase *base) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     const OrtApi *api = base->GetApi(API_VERSION);

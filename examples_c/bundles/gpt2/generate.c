@@ -1,5 +1,5 @@
-/* Generates text from an exported GPT-2. The command line, the tokenizer and the printing are those
-   of examples_c/gpt2. See docs/guides/bundle-examples.md. */
+/* Generates text from an exported GPT-2. It reuses the command line, tokenizer and output code of
+   examples_c/gpt2. See docs/guides/bundle-examples.md. */
 #include "generate.h"
 
 #include "clock.h"
@@ -17,7 +17,7 @@ typedef struct {
     tg_device *device;
     tg_instance *instance;
     size_t chunk;   /* how many tokens `prefill` takes */
-    size_t context; /* how many the KV cache holds */
+    size_t context; /* how many tokens the KV cache holds */
 } Model;
 
 static tg_bundle_tensor_info describe(tg_bundle *bundle, const char *function, const char *name) {
@@ -66,7 +66,7 @@ static void run(const Model *model, const char *function, const char *input, Tok
     check(tg_instance_run(NULL, model->instance, function));
 }
 
-/* The most likely token, by the last run of `function`. To sample, read "logits" instead. */
+/* Returns the most likely token after `function`'s last run. To sample, read "logits" instead. */
 static int32_t prediction(const Model *model, const char *function) {
     tg_buffer *buffer;
     int32_t token;
@@ -78,7 +78,7 @@ static int32_t prediction(const Model *model, const char *function) {
 
 static int32_t prefill(const Model *model, Tokens prompt) {
     for (size_t start = 0; start < prompt.count; start += model->chunk) {
-        /* A short chunk's spare tokens do no harm: none is attended to before it is replaced. */
+        /* A short chunk leaves stale tokens, but their cache entries are overwritten before use. */
         size_t count = prompt.count - start < model->chunk ? prompt.count - start : model->chunk;
         set(model, "prefill", "start", start);
         set(model, "prefill", "last", count - 1);

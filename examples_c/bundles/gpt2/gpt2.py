@@ -6,7 +6,7 @@ from pathlib import Path
 from tinygrad import Device, Tensor, UOp
 from tinygrad.nn.state import safe_load
 
-# A prompt goes in this many tokens at a time, since tinygrad tiles only axes of a fixed length.
+# The prompt is processed in chunks of this size, because tinygrad tiles only fixed-length axes.
 CHUNK = 16
 
 Checkpoint = dict[str, Tensor]
@@ -19,9 +19,10 @@ def load(stored: Checkpoint, name: str) -> Tensor:
 class Matrix:
     """A weight matrix, laid out so that tinygrad's untuned CPU kernels are fast.
 
-    Panels of four columns are read in order and as vectors. The two halves of the rows are summed
-    apart, since only a result of 1,024 values or more is vectorised. The columns are padded, since
-    only an axis that divides evenly is threaded, and 50,257 words do not.
+    It is stored in panels of four columns, which are read sequentially as vectors. The two halves
+    of the rows are summed separately, because tinygrad vectorises only a result of 1,024 values or
+    more. The columns are padded, because tinygrad splits an axis among threads only if it divides
+    evenly, and a vocabulary of 50,257 does not.
     """
 
     def __init__(self, matrix: Tensor) -> None:

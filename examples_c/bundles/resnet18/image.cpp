@@ -16,8 +16,8 @@
 
 using namespace std::string_view_literals;
 
-// An unsigned integer of `size` bytes, or 0 past the end.
-static size_t number(std::string_view bytes, size_t at, size_t size, bool big_endian = true) {
+// Reads an unsigned integer of `size` bytes, or returns 0 if it would pass the end of `bytes`.
+static size_t read_uint(std::string_view bytes, size_t at, size_t size, bool big_endian = true) {
     size_t value = 0;
     for (size_t i = 0; i < size && at + size <= bytes.size(); i++)
         value = value << 8 | static_cast<uint8_t>(bytes[at + (big_endian ? i : size - 1 - i)]);
@@ -27,22 +27,22 @@ static size_t number(std::string_view bytes, size_t at, size_t size, bool big_en
 // A JPEG's Exif data, if it has any. Each segment is a marker, a length and its contents.
 static std::string_view exif(std::string_view file) {
     constexpr size_t start_of_image = 0xFFD8, application_1 = 0xFFE1, start_of_scan = 0xFFDA;
-    if (number(file, 0, 2) != start_of_image)
+    if (read_uint(file, 0, 2) != start_of_image)
         return {};
-    for (size_t at = 2; at + 10 <= file.size(); at += 2 + number(file, at + 2, 2)) {
-        if (number(file, at, 2) == start_of_scan)
+    for (size_t at = 2; at + 10 <= file.size(); at += 2 + read_uint(file, at + 2, 2)) {
+        if (read_uint(file, at, 2) == start_of_scan)
             break;
-        if (number(file, at, 2) == application_1 && file.substr(at + 4, 6) == "Exif\0\0"sv)
+        if (read_uint(file, at, 2) == application_1 && file.substr(at + 4, 6) == "Exif\0\0"sv)
             return file.substr(at + 10);
     }
     return {};
 }
 
-// A camera stores pixels as its sensor lay, and notes here how to turn them.
+// Returns the Exif orientation, 1 to 8, which says how to rotate or mirror the stored pixels.
 static unsigned orientation(std::string_view exif) {
     constexpr size_t orientation_tag = 0x112, entry_size = 12;
     const auto field = [&](size_t at, size_t size) {
-        return number(exif, at, size, exif.substr(0, 2) == "MM");
+        return read_uint(exif, at, size, exif.substr(0, 2) == "MM");
     };
     const size_t directory = field(4, 4);
     for (size_t i = 0; i < field(directory, 2); i++) {

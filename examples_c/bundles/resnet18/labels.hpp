@@ -1,4 +1,4 @@
-// The names of the classes, from a text file with one a line.
+// Reads the class names from a text file that has one name on each line.
 #pragma once
 
 #include "file.hpp"

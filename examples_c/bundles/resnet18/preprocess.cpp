@@ -11,7 +11,7 @@ constexpr float mean[] = {0.485f, 0.456f, 0.406f}, deviation[] = {0.229f, 0.224f
 
 using Pixel = std::array<uint8_t, 3>;
 
-// The run of source pixels that make one output pixel, along one axis.
+// The weights of the consecutive source pixels that contribute to one output pixel, along one axis.
 struct Filter {
     int first;
     std::vector<double> weights;
@@ -37,11 +37,11 @@ double catmull_rom(double x) {
     return x < 1 ? (1.5 * x - 2.5) * x * x + 1 : x < 2 ? ((2.5 - 0.5 * x) * x - 4) * x + 2 : 0;
 }
 
-// Filters for only the pixels that the crop keeps, so a long, thin image costs no more.
+// Returns filters only for the pixels that the crop keeps, so a long, thin image costs no more.
 std::vector<Filter> filters(int length, int shorter_side) {
     const double scaled = std::floor(resized * length / shorter_side), step = length / scaled;
     const double margin = std::nearbyint((scaled - crop) / 2);
-    // To shrink without aliasing, the filter widens.
+    // When shrinking, widen the filter to avoid aliasing.
     const double width = std::max(step, 1.0);
     std::vector<Filter> all;
     for (size_t i = 0; i < crop; i++) {
@@ -51,7 +51,7 @@ std::vector<Filter> filters(int length, int shorter_side) {
         while (filter.end() < std::min(static_cast<int>(centre + 2 * width + 0.5), length))
             total +=
                 filter.weights.emplace_back(catmull_rom((filter.end() + 0.5 - centre) / width));
-        // Pillow's weights have 22 bits, and with those every pixel is the same as timm's.
+        // Round the weights to 22 bits as Pillow does, so that every pixel matches timm's.
         for (double &weight : filter.weights)
             weight = std::round(weight / total * 0x1p22) / 0x1p22;
         all.push_back(std::move(filter));

@@ -1,5 +1,5 @@
-// What timm does to an image for resnet18.a1_in1k: a bicubic resize of the shorter side to 235
-// pixels, a crop of the central 224, and ImageNet's normalisation.
+// Prepares an image as timm does for resnet18.a1_in1k: a bicubic resize of the shorter side to 235
+// pixels, a central 224-pixel crop, and ImageNet's normalisation.
 #pragma once
 
 #include "image.hpp"

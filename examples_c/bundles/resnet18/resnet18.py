@@ -9,15 +9,18 @@ INPUT_SHAPE = (1, 3, 224, 224)
 
 
 class Conv:
-    """tinygrad's untuned kernels vectorise rows of 16 or 8 but not 14 or 7, so this rounds up."""
+    """A convolution that pads its output width to a multiple of 4, and then crops the result.
+
+    tinygrad's untuned kernels vectorise rows of 16 or 8 values, but not rows of 14 or 7.
+    """
 
     def __init__(self, inputs: int, outputs: int, size: int, stride: int = 1) -> None:
         self.weight, self.stride = Tensor.empty(outputs, inputs, size, size), stride
 
     def __call__(self, x: Tensor) -> Tensor:
         edge, width = self.weight.shape[-1] // 2, x.shape[-1] // self.stride
-        spare = -width % 4 * self.stride
-        padded = x.pad((edge, edge + spare, edge, edge)).contiguous()
+        extra = -width % 4 * self.stride
+        padded = x.pad((edge, edge + extra, edge, edge)).contiguous()
         return padded.conv2d(self.weight, stride=self.stride).contiguous()[..., :width]
 
 

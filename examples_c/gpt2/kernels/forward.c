@@ -75,7 +75,7 @@ INLINE void multiply(PanelRow *out, const float *in, int64_t stride, const Panel
                      int64_t depth, int rows) {
     Floats sums[TILE][VECTORS] = {0};
     for (int64_t k = 0; k < depth; k++) {
-        /* With several rows, the arithmetic keeps the CPU from reaching ahead by itself. */
+        /* With several rows there is too much arithmetic for the CPU to run its loads ahead. */
         for (unsigned line = 0; line < sizeof *panel; line += CACHE_LINE)
             __builtin_prefetch((const void *)((uintptr_t)&panel[k] + PREFETCH_BYTES + line));
         UNROLL for (int r = 0; r < rows; r++) {
@@ -168,7 +168,7 @@ INLINE float moment(const Floats *x, int64_t width, float centre, int squared) {
     return sum;
 }
 
-/* One group: a row takes less time than handing it to another core would. */
+/* Runs as one group, because a row takes less time than handing it to another core. */
 void layer_norm(Floats *out, const Floats *in, const Floats *gain, const Floats *bias,
                 float epsilon, int32_t width, int32_t rows) {
     int64_t vectors = padded(width) / LANES;
@@ -208,7 +208,7 @@ typedef struct {
     int64_t size, capacity;
 } Head;
 
-static void remember(Head head, const float *key, const float *value, int64_t position) {
+static void store_kv(Head head, const float *key, const float *value, int64_t position) {
     for (int64_t i = 0; i < head.size; i++) {
         head.keys[position / PANEL * head.size + i].columns[position % PANEL] = key[i];
         head.values[i / PANEL * head.capacity + position].columns[i % PANEL] = value[i];
@@ -227,7 +227,7 @@ static void attend(Head head, float *out, const float *query, PanelRow *scores, 
     }
 }
 
-/* Adds `rows` keys and values to the cache, and attends from each row to those up to its own.
+/* Adds `rows` keys and values to the cache, and computes causal attention for each row.
    For each head, `scores` holds `capacity` floats, a multiple of PANEL, and `cache` holds
    capacity * (head_size + padded(head_size)). */
 void attention(float *out, const float *qkv, PanelRow *cache, PanelRow *scores, int32_t width,
@@ -237,7 +237,7 @@ void attention(float *out, const float *qkv, PanelRow *cache, PanelRow *scores, 
     Head head = {keys, keys + panels * head_size, head_size, capacity};
     for (int64_t row = 0; row < rows; row++) {
         const float *query = qkv + row * padded(3 * width) + index * head_size;
-        remember(head, query + width, query + 2 * width, position + row);
+        store_kv(head, query + width, query + 2 * width, position + row);
         attend(head, out + row * padded(width) + index * head_size, query, scores + index * panels,
                position + row + 1);
     }

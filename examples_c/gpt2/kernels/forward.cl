@@ -3,7 +3,7 @@
    Every kernel runs in groups of GROUP work-items, and the grid's second axis is the row: the token
    within a batch. A parameter that ends in `_at` is an index into the buffer before it. */
 
-/* PANEL must equal that of weights.h, and GROUP that of portable.c. */
+/* PANEL must match weights.h, and GROUP must match portable.c. */
 enum { PANEL = 32, GROUP = 128, SLICES = GROUP / PANEL };
 
 #define ITEM ((int)get_local_id(0))
@@ -11,8 +11,8 @@ enum { PANEL = 32, GROUP = 128, SLICES = GROUP / PANEL };
 
 int padded(int columns) { return (columns + PANEL - 1) / PANEL * PANEL; }
 
-/* Gives each work-item the sum, or the largest, of all the group's values. */
-float combine(local float *shared, float value, bool largest) {
+/* Returns, to every work-item, the sum or the maximum of the group's values. */
+float reduce_group(local float *shared, float value, bool largest) {
     shared[ITEM] = value;
     for (int step = GROUP / 2; step > 0; step /= 2) {
         barrier(CLK_LOCAL_MEM_FENCE);
@@ -101,17 +101,17 @@ kernel void layer_norm(global float *out, global const float *in, global const f
     float sum = 0, squares = 0;
     for (int i = ITEM; i < width; i += GROUP)
         sum += in[i];
-    float mean = combine(shared, sum, false) / width;
+    float mean = reduce_group(shared, sum, false) / width;
     for (int i = ITEM; i < width; i += GROUP)
         squares += (in[i] - mean) * (in[i] - mean);
-    float scale = rsqrt(combine(shared, squares, false) / width + epsilon);
+    float scale = rsqrt(reduce_group(shared, squares, false) / width + epsilon);
     for (int i = ITEM; i < width; i += GROUP)
         out[i] = (in[i] - mean) * scale * arena[gain_at + i] + arena[bias_at + i];
 }
 
 /* Adds a row's keys and values to a layer's cache. The keys come first, with a column for each
    position; the values have a row for each. */
-kernel void remember(global float *cache, long cache_at, global const float *qkv, int width,
+kernel void store_kv(global float *cache, long cache_at, global const float *qkv, int width,
                      int capacity, int position) {
     global float *keys = cache + cache_at, *values = keys + capacity * width;
     qkv += ROW * padded(3 * width);
@@ -121,7 +121,7 @@ kernel void remember(global float *cache, long cache_at, global const float *qkv
     }
 }
 
-/* Attends from a row to those up to its own, with a group for each head. */
+/* Computes causal attention for one row, with a group for each head. */
 kernel void attention(global float *out, global float *scores, global const float *cache,
                       long cache_at, global const float *qkv, int width, int capacity,
                       int position) {
@@ -140,12 +140,12 @@ kernel void attention(global float *out, global float *scores, global const floa
         scores[p] = score;
         top = fmax(top, score);
     }
-    top = combine(shared, top, true);
+    top = reduce_group(shared, top, true);
     for (int p = ITEM; p < count; p += GROUP) {
         scores[p] = exp((scores[p] - top) * rsqrt((float)size));
         total += scores[p];
     }
-    total = combine(shared, total, false);
+    total = reduce_group(shared, total, false);
     barrier(CLK_GLOBAL_MEM_FENCE);
 
     for (int i = first + ITEM; i < first + size; i += GROUP) {
