@@ -41,7 +41,7 @@ def build(name):
 
 
 def export_beside_tinygrad(name, bundle, *args):
-    """Writes the bundle, and returns what stock tinygrad makes of `args`."""
+    """Exports the bundle and, in parallel, returns stock tinygrad's results for `args`."""
     with ThreadPoolExecutor() as pool:
         exported = pool.submit(output, ROOT / "scripts/export-example.sh", name, bundle)
         lines = output(sys.executable, ROOT / "tests/tinygrad_models.py", name, *args)
@@ -149,11 +149,11 @@ def resnet(tmp_path_factory):
 def test_resnet_gives_tinygrads_top_five_for_each_kind_of_image(resnet, runner):
     for path, expected in resnet.expected.items():
         rows = [line.split() for line in runner("resnet18", resnet.bundle, path).splitlines()]
-        chances, classes = [float(p[:-1]) / 100 for p, _ in rows], [int(c) for _, c in rows]
+        probabilities, classes = [float(p[:-1]) / 100 for p, _ in rows], [int(c) for _, c in rows]
         # JPEG decoders may round differently.
         tolerance = 0.03 if path.suffix == ".jpg" else 0.0005
-        assert chances == pytest.approx(list(expected[classes]), rel=tolerance), path.name
-        assert chances == pytest.approx(sorted(expected)[:-6:-1], rel=tolerance), path.name
+        assert probabilities == pytest.approx(list(expected[classes]), rel=tolerance), path.name
+        assert probabilities == pytest.approx(sorted(expected)[:-6:-1], rel=tolerance), path.name
 
 
 def test_resnet_names_classes_from_a_label_file_saved_on_windows(resnet, runner, tmp_path):

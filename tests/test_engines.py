@@ -48,7 +48,7 @@ def onnxruntime(tmp_path_factory):
 
 def test_the_ggml_op_matches_ggmls_own_and_starts_no_thread_with_a_cold_or_warm_cache(ggml):
     for _ in range(2):
-        # Were the pool to start, it would have workers even on one core.
+        # If the pool started, this setting would give it workers even on one core.
         done = ggml(TGRT_THREADS="4")
         assert done.returncode == 0, done.stdout + done.stderr
         assert "111000 of 111000 elements match" in done.stdout

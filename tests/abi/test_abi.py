@@ -1,4 +1,4 @@
-"""The ABI is as its baseline says, and the guard catches each way of breaking it."""
+"""The ABI matches its baseline, and scripts/abi.py detects each way of breaking it."""
 
 import re
 import subprocess
@@ -13,7 +13,7 @@ BASELINE = (ROOT / "tests/abi/baseline.txt").read_text()
 FUNCTIONS = re.findall(r"^function (\w+):", BASELINE, re.M)
 
 
-def guard(*args):
+def run_abi_script(*args):
     command = [sys.executable, ROOT / "scripts/abi.py", *args]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.stderr == ""
@@ -21,7 +21,7 @@ def guard(*args):
 
 
 def edited(folder, *edits):
-    """Options that name an edited copy of the header, and a copy of the baseline."""
+    """Returns the options that point abi.py at an edited header and a copy of the baseline."""
     text = HEADER
     for old, new in edits:
         assert old in text
@@ -40,7 +40,7 @@ def library(folder, functions, soname="libtgrt.so.1"):
 
 
 def test_the_abi_is_what_the_baseline_says():
-    status, report = guard("check")
+    status, report = run_abi_script("check")
     assert status == 0, report
 
 
@@ -68,7 +68,7 @@ BREAKS = [
 
 @pytest.mark.parametrize(("old", "new", "expected"), BREAKS, ids=[case[2] for case in BREAKS])
 def test_a_break_in_the_header_is_named_and_cannot_be_recorded(tmp_path, old, new, expected):
-    status, report = guard("record", *edited(tmp_path, (old, new)))
+    status, report = run_abi_script("record", *edited(tmp_path, (old, new)))
     assert status == 1
     assert expected in report
     assert (tmp_path / "baseline").read_text() == BASELINE
@@ -76,20 +76,20 @@ def test_a_break_in_the_header_is_named_and_cannot_be_recorded(tmp_path, old, ne
 
 def test_a_lost_export_a_stray_one_and_another_soname_are_breaks(tmp_path):
     functions = [name for name in FUNCTIONS if name != "tg_launch"] + ["stray"]
-    status, report = guard("check", *library(tmp_path, functions, "libtgrt.so.2"))
+    status, report = run_abi_script("check", *library(tmp_path, functions, "libtgrt.so.2"))
     assert status == 1
     assert "gone: function tg_launch:" in report
     assert "not in the header: undeclared stray" in report
     assert "changed: library soname" in report
 
 
-def test_additions_fail_until_they_are_recorded_and_are_then_held(tmp_path):
+def test_additions_fail_until_recorded_and_then_cannot_be_removed(tmp_path):
     added = ("#define TG_OK 0", "#define TG_OK 0\n#define TG_NEW 7\nint tg_new(void);")
     grown = ("} tg_grid;", "uint32_t added; } tg_grid;")
     stub = library(tmp_path, [*FUNCTIONS, "tg_new"])
     options = *edited(tmp_path, added, grown), *stub
 
-    status, report = guard("check", *options)
+    status, report = run_abi_script("check", *options)
     assert status == 1
     new = re.findall(r"^new: (.*?):", report, re.M)
     assert sorted(new) == [
@@ -98,10 +98,10 @@ def test_additions_fail_until_they_are_recorded_and_are_then_held(tmp_path):
         "function tg_new",
         "struct tg_grid",
     ]
-    assert guard("record", *options)[0] == 0
+    assert run_abi_script("record", *options)[0] == 0
     assert (tmp_path / "baseline").read_text().startswith(BASELINE)
-    assert guard("check", *options) == (0, "")
+    assert run_abi_script("check", *options) == (0, "")
 
-    status, report = guard("check", *edited(tmp_path, added), *stub)
+    status, report = run_abi_script("check", *edited(tmp_path, added), *stub)
     assert status == 1
     assert "changed: struct tg_grid:" in report

@@ -28,7 +28,7 @@ def header(pattern):
     return "".join(path.read_text() for path in INCLUDE.glob(pattern))
 
 
-def test_it_behaves_under_address_and_undefined_sanitizers(tmp_path):
+def test_the_wrapper_passes_under_address_and_undefined_sanitizers(tmp_path):
     sanitize = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
     link = [f"-L{LIB}", "-ltgrt", f"-Wl,-rpath,{LIB}", "-o", tmp_path / "wrapper"]
     built = run("g++", "-std=c++17", *STRICT, *sanitize, WRAPPER, *link)
@@ -39,7 +39,7 @@ def test_it_behaves_under_address_and_undefined_sanitizers(tmp_path):
     assert (done.returncode, done.stdout) == (0, "passed\n"), done.stderr
 
 
-# The test above has g++ as C++17, and the lint has both compilers as C++20.
+# The test above covers g++ as C++17, and the lint covers both compilers as C++20.
 def test_clang_has_no_warning_as_cpp17():
     done = run("clang++-19", "-std=c++17", *STRICT, "-fsyntax-only", WRAPPER)
     assert (done.returncode, done.stderr) == (0, "")
@@ -66,7 +66,7 @@ MISTAKES = {
 
 @pytest.fixture(scope="module")
 def errors(tmp_path_factory):
-    """The compiler's errors for each mistake, which has a line to itself."""
+    """Maps each mistake to its compiler errors. One compile covers all, with a line for each."""
     source = tmp_path_factory.mktemp("mistakes") / "mistakes.cpp"
     given = (
         "tgrt::Device &cpu, tgrt::Kernel &kernel, tgrt::Buffer<float> &x, std::vector<float> &host"

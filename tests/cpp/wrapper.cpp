@@ -57,7 +57,7 @@ constexpr bool move_only =
 static_assert(move_only<Device, tgrt::Buffer<float>, tgrt::Kernel, tgrt::Binary, tgrt::Queue,
                         tgrt::Signal, tgrt::Timestamp, tgrt::Recorder, tgrt::Graph, tgrt::Tensors>);
 
-void owners_free_once_and_trade_handles_with_c(const Device &cpu) {
+void objects_free_once_and_exchange_handles_with_c(const Device &cpu) {
     auto a = cpu.alloc<float>(4);
     tg_buffer *first = a.get();
     a = cpu.alloc<float>(8);
@@ -338,7 +338,7 @@ void a_flag_cancels_a_compile(const Device &cpu) {
 
 int main() {
     for (auto test :
-         {owners_free_once_and_trade_handles_with_c, settings_choose_the_default_device,
+         {objects_free_once_and_exchange_handles_with_c, settings_choose_the_default_device,
           errors_carry_the_status_and_the_message, buffers_count_in_elements,
           wrapped_memory_is_shared_and_released, each_type_of_argument_arrives_with_no_allocation,
           grids_and_binaries_run, signals_order_queues, a_callback_that_throws_fails_its_queue,

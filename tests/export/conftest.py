@@ -1,4 +1,4 @@
-"""Models are on stock tinygrad's CPU device, which also gives the expected results."""
+"""Fixtures for the exporter's tests. Stock tinygrad's CPU device gives the expected results."""
 
 import json
 import os
@@ -36,7 +36,7 @@ def path(tmp_path):
 
 @pytest.fixture
 def opened():
-    """Opens a device, where CUDA is the stand-in, or skips the test."""
+    """Opens a device or skips the test. CUDA uses the stand-in."""
 
     def open_device(name):
         try:
@@ -51,7 +51,7 @@ def opened():
 
 @pytest.fixture
 def exported(path, opened):
-    """Exports a function or a dict of them, and gives an instance."""
+    """Exports a function or a dict of functions, and returns an instance of the bundle."""
 
     def export(functions, device="CPU", names=None, **inputs):
         runner = opened(device)
@@ -64,7 +64,7 @@ def exported(path, opened):
 
 @pytest.fixture
 def sizes(path):
-    """The bytes of each of the exported tensors that have a role."""
+    """Returns the sorted sizes, in bytes, of the exported tensors that have a given role."""
     return lambda role: sorted(t.nbytes for t in tgrt.Bundle(path).tensors if t.role == role)
 
 

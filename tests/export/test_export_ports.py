@@ -57,7 +57,7 @@ def test_a_tuple_gives_numbered_outputs_that_need_no_arena(exported, random, siz
 
 
 @pytest.mark.parametrize("device", ["CPU", "CL", "CUDA"])
-def test_views_of_an_input_follow_it_at_any_offset(exported, random, device):
+def test_views_of_an_input_read_each_runs_data_at_any_offset(exported, random, device):
     def fn(x):
         return x[1:65].contiguous().realize() * x[128:192].contiguous().realize()
 
@@ -78,7 +78,7 @@ def test_assigning_to_an_input_leaves_the_callers_buffer_alone(exported, random)
     assert_array_equal(model.buffer("x").numpy(), x)
 
 
-def test_a_dtype_that_numpy_lacks_comes_and_goes_as_an_array(exported):
+def test_a_dtype_that_numpy_lacks_is_passed_and_returned_as_an_array(exported):
     model = exported(lambda x: x * 2, x=Tensor.empty(2, dtype=dtypes.bfloat16))
     x = model.device.array(np.uint16([0x3F80, 0xC000])).as_array("bfloat16")
     assert model(x=x)["output"].as_array("uint16").numpy().tolist() == [0x4000, 0xC080]

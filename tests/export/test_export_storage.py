@@ -1,4 +1,4 @@
-"""Which buffers become weights, state and the arena, and that the caller's model is unharmed."""
+"""Which buffers become weights, state or arena, and that an export leaves the model unchanged."""
 
 import numpy as np
 import pytest
@@ -115,7 +115,7 @@ def test_a_constant_that_changes_between_its_uses_is_not_folded(exported, random
 
 
 class Decoder:
-    """It makes its cache on the first call, as tinygrad's own models do."""
+    """Creates its cache on the first call, as tinygrad's own models do."""
 
     def __init__(self):
         self.linear = nn.Linear(4, 4)

@@ -1,4 +1,4 @@
-"""Exports for machines other than this one, and what makes a file the same each time."""
+"""Exports for other machines work, and exporting is reproducible."""
 
 import os
 import platform

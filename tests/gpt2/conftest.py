@@ -56,18 +56,18 @@ def fetch_script():
 
 
 @pytest.fixture(scope="session")
-def give_up():
-    """Skips a test that lacks something. In CI nothing may be lacking."""
+def skip_or_fail():
+    """Skips a test whose requirement is missing. Under CI=true it fails the test instead."""
     return pytest.fail if os.environ.get("CI") == "true" else pytest.skip
 
 
 @pytest.fixture(scope="session")
-def real_model(fetch_script, give_up):
+def real_model(fetch_script, skip_or_fail):
     folder = ROOT / "build/models/gpt2"
     command = [fetch_script, "gpt2", folder]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode != 0:
-        give_up(result.stderr.splitlines()[-1])
+        skip_or_fail(result.stderr.splitlines()[-1])
     return folder
 
 

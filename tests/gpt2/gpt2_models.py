@@ -41,7 +41,7 @@ def write_model(folder: Path, width=39, heads=3, hidden=101, layers=3, context=1
         tensors[f"{name}.bias"] = random.normal(0, 0.1, width)
 
     def add_linear(name, inputs, outputs):
-        # Strong layers drown the input token, which would otherwise predict itself for ever.
+        # Large weights outweigh the input token, which would otherwise always predict itself.
         tensors[f"{name}.weight"] = random.normal(0, 2 / inputs**0.5, (inputs, outputs))
         tensors[f"{name}.bias"] = random.normal(0, 0.1, outputs)
 

@@ -79,10 +79,10 @@ def test_prompt_of_any_length_matches_numpy(gpt2, tiny_model, length):
 @pytest.mark.parametrize("compiler", ["gcc", "clang-19"])
 @pytest.mark.parametrize("features", ["", "-mno-avx512f", "-mno-avx"])
 def test_each_compiler_and_vector_width_matches_numpy(
-    gpt2, tiny_model, give_up, compiler, features
+    gpt2, tiny_model, skip_or_fail, compiler, features
 ):
     if not shutil.which(compiler):
-        give_up(f"{compiler} is not installed")
+        skip_or_fail(f"{compiler} is not installed")
     wrapper = tiny_model / compiler
     flags = features if platform.machine() == "x86_64" else ""
     wrapper.write_text(f'#!/bin/sh\nexec {compiler} "$@" {flags}\n')

@@ -13,12 +13,12 @@ SETTINGS = {
 
 
 @pytest.fixture
-def generate(gpt2, give_up):
+def generate(gpt2, skip_or_fail):
     def on_device(device, folder, prompt, count):
         request = "--prompt", prompt, "--tokens", count, "--ids", "--device", device
         result = gpt2.run(folder, *request, env=SETTINGS)
         if f"cannot open {device}" in result.stderr.decode():
-            give_up(result.stderr.decode())
+            skip_or_fail(result.stderr.decode())
         assert result.returncode == 0, result.stderr.decode()
         return [int(word) for word in result.stdout.split()]
 

@@ -1,4 +1,4 @@
-"""Command lines and files as people get them wrong, or merely save them differently."""
+"""Bad command lines and files get clear errors, and differently saved files still work."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""Runs many calls of built-ins in one kernel, on seeded inputs, since PoCL is slow to compile."""
+"""Runs many built-in calls on seeded inputs. They share one kernel, as PoCL compiles slowly."""
 
 import functools
 import os
@@ -42,7 +42,7 @@ def integer_inputs(dtype, random, count):
 def real_inputs(dtype, random, count):
     info = np.finfo(dtype)
     ends = np.array([0, 1, np.inf, np.nan, info.max, info.tiny, info.smallest_subnormal], dtype)
-    # The ends of every integer type and of the narrower real ones, and their ties.
+    # The limits of every integer type and of the narrower float types, and rounding ties.
     marks = [2.0**bit - by for bit in (0, 1, 7, 8, 15, 16, 23, 31, 32) for by in (0, 0.5, 1, 1.5)]
     marks += [2.0**bit for bit in (-150, -149, -126, -25, -24, -14, 24, 52, 53, 63, 64)]
     marks += [65504, 65520, 3 * 2.0**-25, 2.0**-14 - 2.0**-25, 2.0**128 - 2.0**103, 2.0**128]
@@ -55,11 +55,11 @@ def real_inputs(dtype, random, count):
 
 
 @functools.cache
-def inputs(scalar, tame):
+def inputs(scalar, small_range):
     """Three rows of arguments: every pair of extremes, every edge, and then a random mixture."""
     dtype, count = DTYPES[scalar], ITEMS * 16
     random = np.random.default_rng(list(DTYPES).index(scalar))
-    if tame:
+    if small_range:
         return random.uniform(-2, 2, (3, count)).astype(dtype)
     rows = []
     for spread in (np.repeat, np.tile, lambda ends, n: random.choice(ends, n * n)):
@@ -79,9 +79,9 @@ class Call:
     text: str
     result: tuple[str, int]
     arguments: list[tuple[str, int]]
-    # From the arguments, the results that the specification defines.
+    # Given the arguments, returns a mask of the results that the specification defines.
     defined: Callable | None = None
-    # If results may differ by this many epsilons, arguments are between -2 and 2.
+    # The allowed error, in epsilons. If it is not 0, the arguments are between -2 and 2.
     tolerance: float = 0
 
     def __str__(self):
@@ -121,7 +121,11 @@ def source(calls, starts):
 
 def run(device, calls, group=64):
     """The results of each call, with a row for each work-item."""
-    pools = {(s, tame): inputs(s, tame) for s in DTYPES for tame in sorted({False, s in REALS})}
+    pools = {
+        (s, small_range): inputs(s, small_range)
+        for s in DTYPES
+        for small_range in sorted({False, s in REALS})
+    }
     sizes = np.cumsum([0] + [pool.nbytes for pool in pools.values()])
     kernel = device.compile(
         source(calls, dict(zip(pools, sizes, strict=False))), "calls", language="opencl"

@@ -1,4 +1,4 @@
-"""A call of every overload of the built-ins that only compute, but for the math functions."""
+"""A call of every overload of the pure built-ins. math_table.py has the math functions."""
 
 from itertools import product
 

@@ -17,7 +17,7 @@ PORTABLE = ["CPU", "LLVM", "CUDA", "DSP:SIM"]
 
 
 def skip(reason):
-    """In CI nothing may be lacking."""
+    """Skips a test whose requirement is missing. Under CI=true it fails the test instead."""
     (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
 
 

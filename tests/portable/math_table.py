@@ -52,7 +52,7 @@ def powr(x, y):
 
 def rootn(x, n):
     size = abs(x) ** (1 / n)
-    # 1 / n is rounded, which a large logarithm magnifies: one step of Newton's method mends that.
+    # 1 / n is rounded, which a large logarithm magnifies. One Newton step corrects that.
     better = size * (abs(x) / size**n) ** (1 / n)
     size = np.where(np.isfinite(better), better, size)
     return np.where(n % 2, np.copysign(size, x), np.where((n == 0) | (x < 0), np.nan, size))
@@ -90,11 +90,11 @@ def by_size(is_better, tie):
 
 class Function(NamedTuple):
     call: str
-    """In terms of reals x, y and z and an int n. It may give a real in `&r` or an int in `&k`."""
+    """An expression in reals x, y, z and int n. It may also store a real in r or an int in k."""
     ulps: float
     """0 is for a result that is exact or correctly rounded."""
     reference: Callable
-    """Its parameters' names say what it takes; `real` is the type."""
+    """Receives the inputs that its parameters are named after. `real` is the NumPy type."""
     second: Callable | None = None
 
     @property
@@ -141,7 +141,7 @@ FUNCTIONS = [
     Function("sqrt(x)", 0, lambda x, real: np.sqrt(real(x))),
     Function("fdim(x, y)", 0, lambda x, y, real: np.where(x <= y, 0, real(x) - real(y))),
     Function("fma(x, y, z)", 0, fma),
-    # It may or may not be fused, so the product is exact.
+    # mad may or may not be fused, so use a product that is exact either way.
     Function("mad(x, (REAL)-1, z)", 0, lambda x, z, real: real(z) - real(x)),
     Function("nan(CODE)", 0, lambda x: x * np.nan),
     Function("ldexp(x, n)", 0, lambda x, n: np.ldexp(x, n.astype(np.int32))),

@@ -12,7 +12,7 @@ KERNEL = (Path(__file__).parent / "kernels/math.cl").read_text()
 REALS = {"float": np.float32, "double": np.float64}
 BITS = {"float": "uint", "double": "ulong"}
 GROUP = 16
-# Whole groups at every width of vector.
+# An input count that gives whole groups at every vector width.
 BLOCK = GROUP * 3 * 16
 
 
@@ -26,10 +26,10 @@ def edges(real):
 
 
 def spread(random, real, count):
-    """Equal shares of each kind of number that some function finds hard."""
+    """Returns equally many numbers from each range in which some function is hard to compute."""
     info, uniform = np.finfo(real), lambda low, high: random.uniform(low, high, count)
     least, most = info.minexp - info.nmant, info.maxexp
-    # No other comes closer to a multiple of π/2.
+    # The number of this type that is closest to a multiple of π/2.
     closest = 16367173 * 2.0**72 if real is np.float32 else 6381956970095103 * 2.0**797
     kinds = [
         2 ** uniform(least, most),
@@ -93,7 +93,7 @@ class Trial:
         return self.known[reference]
 
     def errors(self, function, got, wanted, exact_zeros=True):
-        """In units of the last place. A wrong NaN, infinity or zero is infinitely far off."""
+        """Returns the errors in ULPs. A wrong NaN, infinity or zero counts as infinite."""
         info = np.finfo(self.real)
         with np.errstate(all="ignore"):
             wanted, rounded = wanted.astype(WIDE), wanted.astype(self.real)

@@ -43,14 +43,14 @@ class Writer:
         self.depth -= 1
         self.c.append("}")
 
-    def statements(self, uniform, together, budget):
+    def statements(self, uniform, converged, budget):
         for _ in range(self.random.randint(1, 3)):
-            self.statement(uniform, together, budget)
+            self.statement(uniform, converged, budget)
 
-    def statement(self, uniform, together, budget):
-        """`uniform` names what all items agree on. They are all here if `together`."""
+    def statement(self, uniform, converged, budget):
+        """`uniform` lists the variables equal in all work-items. `converged`: all reach here."""
         anything = [*uniform, *VARIABLES, "i"]
-        kinds = ["assign", "private"] + ["exchange", "helper", "broadcast", "count"] * together
+        kinds = ["assign", "private"] + ["exchange", "helper", "broadcast", "count"] * converged
         kind = self.random.choice(kinds + ["loop", "loop", "branch", "branch"] * (budget > 0))
         target, value = self.random.choice(VARIABLES), self.expression(anything)
         if kind == "assign":
@@ -67,7 +67,7 @@ class Writer:
         elif kind in ("exchange", "broadcast"):
             self.exchange(kind, uniform, target, value)
         else:
-            self.control(kind, uniform, together, budget)
+            self.control(kind, uniform, converged, budget)
 
     def exchange(self, kind, uniform, target, value):
         self.assign("cells[i + 3]", value)
@@ -78,22 +78,22 @@ class Writer:
             self.assign(self.random.choice(["u", target]), "cells[3]")
         self.line("barrier(CLK_LOCAL_MEM_FENCE);", "yield")
 
-    def control(self, kind, uniform, together, budget):
-        stays_together = together and self.random.random() < 0.6
+    def control(self, kind, uniform, converged, budget):
+        stays_converged = converged and self.random.random() < 0.6
         # The same for all items, which the compiler cannot know.
         hidden = ["same"] * (self.random.random() < 0.15)
-        names = uniform + hidden if stays_together else [*uniform, *VARIABLES, "i"]
+        names = uniform + hidden if stays_converged else [*uniform, *VARIABLES, "i"]
         if kind == "branch":
             test = f"({self.expression(names)} % 3 != 0)"
             for head in [(f"if {test}", f"if {test}"), ("else", "else")]:
-                self.block(*head, lambda: self.statements(uniform, stays_together, budget - 1))
+                self.block(*head, lambda: self.statements(uniform, stays_converged, budget - 1))
             return
         self.loops += 1
         turn, limit = f"t{self.loops}", f"({self.expression(names)} % 4)"
 
         def body():
             self.statements(
-                [*uniform, turn] if stays_together else uniform, stays_together, budget - 1
+                [*uniform, turn] if stays_converged else uniform, stays_converged, budget - 1
             )
             test = f"({self.expression([*names, turn])} % 5 == 0)"
             self.block(f"if {test}", f"if {test}", lambda: self.line("break;"))

@@ -1,7 +1,7 @@
 """Whole algorithms give PoCL's results, from the same source and inputs.
 
-PoCL is itself held to NumPy, so that a kernel that is wrong everywhere cannot pass. No size fills
-its last group.
+PoCL is checked against NumPy, so that a kernel that is wrong everywhere cannot pass. Every size
+leaves the last group partly empty.
 """
 
 import functools
@@ -83,7 +83,7 @@ def stencil(device, local):
 
 
 def histogram(device, local):
-    # Skewed, so that work-items often meet at one bin.
+    # Skewed, so that work-items often contend for one bin.
     data = np.random.default_rng(0).geometric(0.05, 10_007).astype(np.uint8)
     counts = device.zeros(256, "uint32")
     compiled(device, "histogram")(counts, device.array(data), data.size, grid=tgrt.Grid(7, local))

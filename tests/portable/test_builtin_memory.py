@@ -18,7 +18,7 @@ def load(device, file, entry, **macros):
 
 
 def launch(kernel, grid, *arguments):
-    """Gives the arrays as they are afterwards."""
+    """Launches the kernel, and returns the arrays' contents afterwards."""
     device = kernel.device
     given = [device.array(a, copy=True) if isinstance(a, np.ndarray) else a for a in arguments]
     kernel(*given, grid=grid)
@@ -109,7 +109,7 @@ def test_a_store_rounds_to_half_once_in_each_mode(device, scalar, n):
 
 
 def check_cells(start, end, old, x):
-    """Holds whatever order the items ran in."""
+    """Checks invariants that hold in whatever order the work-items ran."""
     total, count, mask = x.sum(dtype=x.dtype), x.dtype.type(len(x)), 0x0FF00FF0
     expected = start + np.array([total, 0, count] + [0] * 8, x.dtype)
     expected -= np.array([0, total, 0, count] + [0] * 7, x.dtype)

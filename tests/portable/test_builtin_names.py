@@ -1,4 +1,4 @@
-"""Built-ins are found however a source reaches them, leave its names alone, or are refused."""
+"""Built-ins resolve through macros and headers, yield to a source's own names, or are refused."""
 
 import numpy as np
 import pytest

@@ -1,4 +1,4 @@
-"""Compares the built-ins that only compute with PoCL's. test_math.py has the math functions.
+"""Compares the pure built-ins with PoCL's. test_math.py covers the math functions.
 
 Each name gets a scalar and a vector overload, or all of them with PORTABLE_FULL=1.
 """
@@ -38,7 +38,7 @@ BATCHES = batches()
 
 @pytest.fixture(scope="module")
 def reference(pocl):
-    # Groups of one spare PoCL the time that it takes to vectorise.
+    # With groups of one, PoCL spends no time vectorising.
     return functools.cache(lambda batch: run(pocl, BATCHES[batch], group=1))
 
 
@@ -82,7 +82,7 @@ def test_the_count_of_a_rotation_wraps(device):
 
 
 def test_the_lanes_of_a_vector_stay_apart(device, pocl):
-    """Spelled the plain way, LLVM's code for Hexagon mixes these up, or LLVM crashes."""
+    """With the obvious implementations, LLVM's Hexagon back end mixes up lanes or crashes."""
     wanted = {"shuffle(a, b) of float2, uint8", "shuffle(a, b) of char16, uchar16"}
     wanted |= {"convert_uchar3_rtp(a) of double3", "convert_uchar4(a) of float4"}
     wanted |= {"isfinite(a) of float3", "isfinite(a) of double8"}
@@ -103,7 +103,7 @@ def direction(x):
 
 
 @np.errstate(all="ignore")
-def test_lengths_and_directions_hold_at_the_extremes(device):
+def test_length_distance_and_normalize_are_accurate_at_the_extremes(device):
     calls, models = [], []
     for t in [(scalar, n) for scalar in REALS for n in ([1, 2, 3, 4] if FULL else [2, 3])]:
         calls += [Call("length(a)", (t[0], 1), [t]), Call("normalize(a)", t, [t])]

@@ -1,4 +1,4 @@
-"""Plain C on the DSP's emulator gives what it gives on the CPU, and never overruns the stack."""
+"""Plain C gives the same results on the DSP's emulator as on the CPU, and overflows safely."""
 
 import os
 import random
@@ -14,9 +14,9 @@ import tgrt
 KERNELS = Path(__file__).parent / "kernels"
 STACK = (KERNELS / "stack.c").read_text()
 DEVICE = os.environ.get("DSP_DEVICE", "DSP:SIM")
-# How much of the stack a kernel can count on, and how much it cannot have.
+# A stack size that must fit, and a size that must overflow.
 FITS, TOO_MUCH = (15 << 20, 17 << 20) if DEVICE == "DSP:SIM" else (8 << 10, 17 << 10)
-# Each of these was miscompiled in a way of its own, so every sample has them.
+# Each of these triggers a different clang miscompilation, so every sample includes them.
 KNOWN_FAULTS = [
     "= (x < 0) ? 0 : x;",
     "= (x < y || x > y);",

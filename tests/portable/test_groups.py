@@ -1,4 +1,4 @@
-"""Work-groups and barriers on the CPU, which has neither of its own."""
+"""Work-groups and barriers on the CPU, where the compiler has to emulate both."""
 
 import itertools
 import os
@@ -28,7 +28,7 @@ def result(host, name, cells, *args, grid):
     return cells.numpy()
 
 
-def test_barriers_hold_at_every_size_of_group(host):
+def test_barriers_work_at_every_group_size(host):
     assert host.info.max_local_size == 1024
     for size in range(1, 1025):
         cells = np.arange(3 * size, dtype=np.uint32) % 7
@@ -62,19 +62,21 @@ def test_items_that_have_returned_are_not_waited_for(host):
     assert cells.tolist() == [5, 4, 3, 2, 1, 0, 0, 0]
 
 
-def test_private_arrays_are_each_items_own(host):
+def test_each_work_item_has_its_own_private_array(host):
     cells, i = np.arange(512, dtype=np.uint32) * 7 // 5, np.arange(512)
     expected = np.where(cells % 3 == i // 2 % 3, i + 1, 0)
     assert np.array_equal(result(host, "sort_three", cells, grid=Grid(2, 256)), expected)
 
 
 def test_large_private_arrays_lower_the_size_of_a_group(host):
-    most = host.compile(SOURCE, "hoard", language="opencl").max_local_size
+    most = host.compile(SOURCE, "large_private_array", language="opencl").max_local_size
     assert 64 <= most < 128
     cells = np.full(most, 16383, np.uint32)
-    assert np.array_equal(result(host, "hoard", cells, grid=Grid(1, most)), np.arange(most) + 1)
+    assert np.array_equal(
+        result(host, "large_private_array", cells, grid=Grid(1, most)), np.arange(most) + 1
+    )
     with pytest.raises(tgrt.InvalidArgumentError, match=f"limit is {most}"):
-        result(host, "hoard", cells, grid=Grid(1, most + 1))
+        result(host, "large_private_array", cells, grid=Grid(1, most + 1))
 
 
 def test_a_required_group_beyond_the_limit_is_refused(host):
@@ -83,7 +85,7 @@ def test_a_required_group_beyond_the_limit_is_refused(host):
         host.compile(source, "k", language="opencl")
 
 
-def test_an_engines_own_thread_runs_just_the_groups_that_it_names(host):
+def test_kernel_run_runs_only_the_requested_groups(host):
     cells = host.array(np.zeros(12, np.uint32))
     host.compile(SOURCE, "mark", language="opencl").run(cells, grid=Grid(4, 3), groups=range(1, 3))
     assert cells.numpy().tolist() == [0] * 3 + [2] * 6 + [0] * 3
@@ -120,7 +122,7 @@ def test_what_cannot_run_is_a_compile_error(host, source, phrase):
         host.compile(source.replace("K", "kernel void k(global int *x)"), "k", language="opencl")
 
 
-def test_random_kernels_with_barriers_do_what_python_does(host):
+def test_random_kernels_with_barriers_match_a_python_model(host):
     seeds = range(600 if os.environ.get("PORTABLE_FULL") else 40)
     sources, runs = zip(*map(random_kernels.kernel, seeds), strict=True)
     files = [random_kernels.HELPERS + "".join(sources[at : at + 20]) for at in seeds[::20]]

@@ -69,7 +69,7 @@ fork()
 '''
 
 
-def test_handlers_that_a_kernel_registers_end_with_its_code():
+def test_a_kernels_exit_and_fork_handlers_are_removed_when_it_is_unloaded():
     env = os.environ | {"PYTHONPATH": str(Path(tgrt.__file__).parent.parent)}
     command = [sys.executable, "-c", REGISTERING]
     printed = subprocess.check_output(command, env=env, text=True, timeout=60)

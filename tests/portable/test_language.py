@@ -1,4 +1,4 @@
-"""Rules of OpenCL C that clang does not keep by itself: division, calls of kernels and options."""
+"""OpenCL C rules that clang does not implement itself: division, kernel calls and options."""
 
 import numpy as np
 import pytest
@@ -34,7 +34,7 @@ kernel void thrice(global int *out) { twice(out); mirror(out); }
 
 
 @pytest.mark.parametrize("name", TYPES)
-def test_division_never_traps_and_keeps_its_guard(device, name):
+def test_division_never_traps_and_a_later_zero_check_still_works(device, name):
     limits = np.iinfo(TYPES[name])
     all_ones = -1 if limits.min else limits.max
     a = [12, 12, limits.min, limits.max, limits.min, 0, all_ones, 100]
@@ -92,7 +92,7 @@ def newest_clang():
 
 def test_clang_22_compiles_for_every_device(device, newest_clang):
     assert_mirrors(device)
-    test_division_never_traps_and_keeps_its_guard(device, "int")
+    test_division_never_traps_and_a_later_zero_check_still_works(device, "int")
 
 
 def test_clang_22_compiles_for_amd(newest_clang):

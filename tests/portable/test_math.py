@@ -10,9 +10,9 @@ from math_trial import BITS, REALS, Trial
 import tgrt
 
 COMMON = named("exp exp2 exp10 log log2 log10 sin cos tan tanh pow powr sqrt rsqrt erf atan atan2")
-# Among them are those that have met faults in LLVM's Hexagon back end.
+# Includes the functions that trigger bugs in LLVM's Hexagon back end.
 SAMPLE = named("exp tanh log sin atan2 pow sqrt rint fma fmod maxmag")
-# One of each way in which the vector forms are made.
+# One function for each way in which the vector overloads are generated.
 SHAPES = named("exp2 sin round fmin fma ilogb ldexp sincos frexp remquo")
 
 
@@ -57,7 +57,7 @@ def test_vectors_work_lane_by_lane(cpu, name, lanes):
 
 
 @pytest.mark.parametrize("lanes", [8, 16])
-def test_wide_vectors_do_too(cpu, lanes):
+def test_wide_vectors_work_lane_by_lane(cpu, lanes):
     Trial("float", share=20).check(cpu, named("tanh cos fmax"), lanes=lanes)
 
 
@@ -94,6 +94,6 @@ def test_the_common_functions_vectorise_and_call_nothing(target):
     source = Trial("float", share=1).source(COMMON)
     [binary] = tgrt.compile_binaries([source], target, language="opencl")
     code = binary.disassemble()
-    # It is one loop, so any of the functions would keep all of it scalar.
+    # All the calls are in one loop, so one scalar function would keep sqrt scalar too.
     assert re.search(r"sqrtps", code)
     assert not re.search(r"\scallq?\s", code)

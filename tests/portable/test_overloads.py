@@ -1,4 +1,4 @@
-"""A built-in that we define hides all of clang's declarations, so none of its forms may lack."""
+"""Defining a built-in hides all of clang's declarations of it, so every overload must exist."""
 
 import re
 import subprocess
@@ -25,8 +25,12 @@ def declared():
     return [each for each in found if not re.search(r"image|printf|\bamd_|\barm_", " ".join(each))]
 
 
-def demand(index, result, name, parameters):
-    """Compiles only if the function is defined: clang drops an attribute that comes after that."""
+def require_definition(index, result, name, parameters):
+    """Returns source that compiles only if the function is already defined.
+
+    It redeclares the function as `unavailable`, and clang ignores an attribute that follows a
+    definition.
+    """
     each = [] if parameters.strip() in ("", "void") else parameters.split(",")
     types = [re.sub(r"(?<=[\s*])(?!\bhalf\b)\w+$", "", part.strip()) for part in each]
     named = ", ".join(f"{kind} a{i}" for i, kind in enumerate(types)) or "void"
@@ -38,7 +42,7 @@ def demand(index, result, name, parameters):
 
 
 def check(device, functions):
-    source = "".join(demand(index, *each) for index, each in enumerate(functions))
+    source = "".join(require_definition(index, *each) for index, each in enumerate(functions))
     device.compile(source + "kernel void k() {}", "k", language="opencl", flags=["-w"])
 
 

@@ -28,7 +28,7 @@ def target(request):
 
 
 @pytest.fixture(autouse=True)
-def no_contract_is_broken(capfd):
+def stand_in_reports_no_violation(capfd):
     yield
     assert "stand-in:" not in capfd.readouterr().err
 
@@ -86,7 +86,7 @@ def test_local_arguments_are_aligned_and_apart_up_to_the_limit(target):
 
 
 @pytest.mark.parametrize("size", [1, 7, 256, 1024])
-def test_barriers_hold(target, size):
+def test_barriers_synchronise_a_group(target, size):
     cells = np.arange(2 * size, dtype=np.uint32) % 7
     totals = result(target, "running_total", cells, Local(4 * size), grid=Grid(2, size))
     assert np.array_equal(totals, cells.reshape(2, size).cumsum(axis=1).ravel())
@@ -105,10 +105,12 @@ def test_a_count_of_items_runs_exactly_that_many(target, sizes):
 
 def test_large_private_arrays_cross_a_barrier(target):
     cells = np.full(40, 16383, np.uint32)
-    assert np.array_equal(result(target, "hoard", cells, grid=Grid(1, 40)), np.arange(40) + 1)
+    assert np.array_equal(
+        result(target, "large_private_array", cells, grid=Grid(1, 40)), np.arange(40) + 1
+    )
 
 
-def test_a_required_size_of_group_holds(target):
+def test_a_required_group_size_is_enforced(target):
     x = np.arange(48) % 8
     run = functools.partial(result, target, "required", np.zeros(48, np.uint32))
     for grid in [Grid((2, 2), (4, 3)), Grid((8, 6), items=True)]:
@@ -149,14 +151,16 @@ def test_division_and_square_roots_are_exact_with_subnormals(target):
 
 
 def test_a_rotation_takes_any_count(target):
-    def turned(x, count, bits):
+    def rotated(x, count, bits):
         return (x << count % bits | x >> -count % bits) % (1 << bits)
 
     low, high = 0x89ABCDEF, 0x01234567
     x = high << 32 | low
-    out = result(target, "spin", np.zeros((280, 3), np.uint64), x, -140, grid=Grid(280, items=True))
+    out = result(
+        target, "rotations", np.zeros((280, 3), np.uint64), x, -140, grid=Grid(280, items=True)
+    )
     assert out.tolist() == [
-        [turned(low, n, 32), turned(x, n, 64), turned(high, -n, 32) << 32 | turned(low, n, 32)]
+        [rotated(low, n, 32), rotated(x, n, 64), rotated(high, -n, 32) << 32 | rotated(low, n, 32)]
         for n in range(-140, 140)
     ]
 
@@ -171,8 +175,8 @@ def test_a_nan_compares_false(target):
         assert np.array_equal(out, expected, equal_nan=True)
 
 
-def test_random_kernels_with_barriers_do_what_python_does(target):
-    # 109 goes wrong on the DSP if instructions are put in packets.
+def test_random_kernels_with_barriers_match_a_python_model(target):
+    # Seed 109 is miscompiled for the DSP if instruction packetisation is on.
     seeds = range(200) if os.environ.get("PORTABLE_FULL") else [*range(9), 109]
     sources, runs = zip(*map(random_kernels.kernel, seeds), strict=True)
     files = [

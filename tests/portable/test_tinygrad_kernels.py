@@ -33,7 +33,7 @@ def kernels():
 
 
 def inputs_of(kernel):
-    """Floats are eighths, so that sums are exact and ties happen. Nothing is zero, to divide by."""
+    """Yields nonzero inputs. Floats are multiples of 1/8, so sums are exact and ties occur."""
     random = np.random.default_rng(list(kernel["name"].encode()))
     for code, count in kernel["buffers"]:
         kind = np.dtype(code).kind

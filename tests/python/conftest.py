@@ -1,4 +1,4 @@
-"""What the Python package's tests share."""
+"""Fixtures for the Python package's tests."""
 
 import os
 import subprocess
@@ -39,7 +39,10 @@ def kernel(dev, source):
 
 @pytest.fixture
 def script():
-    """Runs a program that has `dev` and `kernel`, which must end well and quietly."""
+    """Runs a program in a child process, with `dev` and `kernel` defined, and returns its output.
+
+    The program must exit with status 0 and write nothing to standard error.
+    """
 
     def run(body, **settings):
         package = {"PYTHONPATH": str(Path(tgrt.__file__).parent.parent)}

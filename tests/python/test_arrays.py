@@ -1,4 +1,4 @@
-"""Data going in and out: copied unless sharing is asked for, never misread, and kept alive."""
+"""Arrays copy data unless asked to share it, check dtypes and shapes, and keep memory alive."""
 
 import array
 import ctypes
@@ -14,7 +14,7 @@ GRID = np.arange(24, dtype=np.float32).reshape(4, 6)
 
 
 class Legacy:
-    """Speaks only DLPack before 1.0, as a producer and to one."""
+    """Wraps a tensor so that it supports only the DLPack protocol from before version 1.0."""
 
     def __init__(self, inner):
         self.inner = inner
@@ -59,7 +59,7 @@ def test_a_strided_array_is_copied_in_order_or_refused(dev, host):
 
 @pytest.mark.parametrize("dtype", [*"?bBhHiIlLqQefdFD"])
 @pytest.mark.parametrize("shape", [(), (0, 3), (2, 3)])
-def test_every_dtype_and_shape_comes_back(dev, dtype, shape):
+def test_every_dtype_and_shape_survives_a_round_trip(dev, dtype, shape):
     host = np.ones(shape, dtype)
     for x in dev.array(host), dev.array(host, copy=False), dev.from_dlpack(host):
         for out in x.numpy(), x.numpy(copy=False), np.from_dlpack(x):
@@ -126,7 +126,7 @@ def test_shared_memory_lives_until_queued_work_is_done(dev, kernel, share):
     [lambda x: x.numpy(copy=False), np.from_dlpack, lambda x: np.from_dlpack(Legacy(x))]
     + [lambda x, v=version: x.__dlpack__(max_version=v) for version in (None, (1, 0))],
 )
-def test_an_export_holds_the_memory_for_just_as_long_as_it_lives(dev, export):
+def test_an_export_keeps_the_memory_alive_until_it_is_dropped(dev, export):
     with dev.empty(1024, "float32") as x:
         held = export(x)
     dev.sync()

@@ -1,4 +1,4 @@
-"""The package's declarations are those of tgrt.h."""
+"""The package's ctypes declarations and constants match tgrt.h."""
 
 import ctypes
 import re
@@ -27,7 +27,7 @@ SCALARS = {
     "size_t": ctypes.c_size_t,
     "double": ctypes.c_double,
 }
-# The package has another way to what these do: timed waits, and a dict of names.
+# The package does not call these: it uses timed waits, and its own dict of tensor names.
 REPLACED = {"tg_queue_sync", "tg_tensors_find"}
 
 
@@ -83,7 +83,7 @@ def test_a_struct_has_the_same_fields(name):
     assert list(getattr(_abi, name)._fields_) == list(expected.items())
 
 
-def test_constants_and_layouts_are_the_compilers():
+def test_constants_and_layouts_match_the_c_compilers():
     constants = {f"TG_{name}": value for name, value in vars(_constants).items() if name.isupper()}
     dtypes = {name for name in re.findall(r"#define (TG_\w+)", HEADER) if name not in constants}
     for name, code in _dtypes.CODES.items():

@@ -25,7 +25,7 @@ CUDA_PRELUDE = """
 
 @pytest.fixture
 def on_cuda(script):
-    """Runs a program over a stand-in that does only the work which is waited for."""
+    """Runs a program on a CUDA stand-in that delays all work until something waits for it."""
     driver = Path(__file__).parents[2] / "build/sim/libcuda.so.1"
     if not driver.exists():
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("no stand-in for CUDA")
@@ -93,7 +93,7 @@ def described(capsule):
 
 
 class Narrow:
-    """Exports an array of bytes, with its shape, as another type."""
+    """Exports a byte array with its own shape, but labelled as another DLPack type."""
 
     def __init__(self, data, code, bits, lanes, flags):
         self.data, self.type, self.flags = data, (code, bits, lanes), flags

@@ -1,4 +1,4 @@
-"""What needs a driver: OpenCL on PoCL, and CUDA on the stand-in."""
+"""Features that need a driver: OpenCL on PoCL, and CUDA on the stand-in."""
 
 import os
 from pathlib import Path

@@ -14,7 +14,7 @@ INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
 
 
 def stored(dev, store, dtype, value):
-    """Twice, since a second call of the same kind is packed another way."""
+    """Returns the value that `store` wrote. It launches twice, to cover both argument packers."""
     results = []
     for _ in range(2):
         out = dev.zeros(1, dtype)
@@ -25,7 +25,7 @@ def stored(dev, store, dtype, value):
 
 
 @pytest.mark.parametrize("dtype", [*INTEGERS, "bool"])
-def test_an_integer_is_held_to_its_parameters_range(dev, kernel, dtype):
+def test_an_integer_must_be_in_its_parameters_range(dev, kernel, dtype):
     store, out = kernel(f"store_{dtype}"), dev.zeros(1, dtype)
     least, most = (0, 1) if dtype == "bool" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
     for value in least, most, np.dtype(dtype).type(most), True:
@@ -54,7 +54,7 @@ def test_a_float_is_rounded_but_never_overflows(dev, kernel, dtype):
             store(out, value)
 
 
-def test_a_half_is_not_taken_for_a_bfloat_by_two_letters_of_its_name(dev):
+def test_a_half_whose_typedef_contains_bf_is_not_a_bfloat(dev):
     source = "typedef _Float16 rbf_width; void k(rbf_width *out, rbf_width x) { *out = x; }"
     assert stored(dev, dev.compile(source, "k"), "float16", 1.5) == 1.5
 

@@ -79,7 +79,7 @@ def test_a_graph_replays_with_buffers_scalars_and_a_computed_grid(dev, kernel):
     "formula",
     ["a // b", "a % b", "9 // b + 9 % b", "(5 - a) * b - 1", "-a << 2", "a >> 1", "1 << b * b"],
 )
-def test_a_graphs_arithmetic_is_pythons(dev, kernel, formula):
+def test_graph_arithmetic_matches_python(dev, kernel, formula):
     recorder, out = dev.record(), dev.zeros(1, "int64")
     scalars = {"a": recorder.scalar(), "b": recorder.scalar()}
     kernel("store_int64")(out, eval(formula, scalars), queue=recorder)
@@ -89,7 +89,7 @@ def test_a_graphs_arithmetic_is_pythons(dev, kernel, formula):
         assert out.numpy()[0] == eval(formula)
 
 
-def test_a_scalar_gets_the_type_of_what_takes_it(dev, kernel):
+def test_a_scalar_gets_its_type_from_the_kernel_parameter(dev, kernel):
     recorder = dev.record()
     outs = {dtype: dev.zeros(1, dtype) for dtype in ("int16", "int32", "uint32", "float16")}
     shared, wide, half = (recorder.scalar() for _ in range(3))

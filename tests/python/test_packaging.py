@@ -48,7 +48,7 @@ class Home:
         return self.run(sys.executable, "-m", "pip", *command, **settings)
 
     def install(self, *args, **settings):
-        """Gives the library that the installed package ran a kernel with."""
+        """Installs the package, runs a kernel, and returns the path of the library that it used."""
         done = self.pip(*args, **settings)
         assert done.returncode == 0, done.stdout + done.stderr
         done = self.run(self.python, "-c", PROGRAM)

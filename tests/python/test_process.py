@@ -16,7 +16,7 @@ WAITS = [
 ]
 
 
-def test_ctrl_c_interrupts_every_wait_and_nothing_is_spoiled(script):
+def test_ctrl_c_interrupts_every_wait_and_the_device_still_works(script):
     body = f"""
         signal.signal(signal.SIGINT, signal.default_int_handler)
         stop, x, start = bytearray(4), dev.zeros(1, "int32"), dev.queue.timestamp()

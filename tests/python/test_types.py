@@ -1,4 +1,4 @@
-"""Arguments are held to the types that the compiler saw, on every device."""
+"""On every device, arguments are checked against the types that the compiler recorded."""
 
 import ctypes
 import functools
@@ -49,12 +49,12 @@ def load(name, file, entry):
 
 
 def accepted(kernel):
-    """For each parameter of a kernel that takes only pointers, the dtypes that it takes."""
+    """Returns the dtypes that each parameter accepts, for a kernel that takes only pointers."""
     arrays = {dtype: kernel.device.zeros(64, dtype) for dtype in DTYPES}
     plain = [kernel.device.alloc(64)] * len(kernel.params)
 
     def takes(index, dtype):
-        # After a call that works, the next is packed another way.
+        # A successful call installs the fast packer, so the next call tests that too.
         kernel(*plain, grid=0)
         try:
             kernel(*plain[:index], arrays[dtype], *plain[index + 1 :], grid=0)
@@ -69,7 +69,7 @@ def accepted(kernel):
 
 
 @pytest.mark.parametrize("name", ["CPU", "DSP:SIM", "CUDA", "HIP"])
-def test_a_pointer_is_seen_through_typedefs_rows_vectors_and_enums(name):
+def test_a_c_pointers_dtype_is_resolved_through_typedefs_rows_vectors_and_enums(name):
     kernel = load(name, "types.c", "pointers")
     is_char_signed = load(name, "types.c", "numbers").params[-1].kind == "int"
     assert not (name == "DSP:SIM" and is_char_signed)
@@ -94,7 +94,7 @@ def test_a_pointer_is_seen_through_typedefs_rows_vectors_and_enums(name):
 
 
 @pytest.mark.parametrize("name", ["CPU", "DSP:SIM", "CUDA", "CL"])
-def test_so_is_a_pointer_of_opencl_c(name, capfd):
+def test_an_opencl_pointers_dtype_is_resolved_through_typedefs_rows_vectors_and_enums(name, capfd):
     assert accepted(load(name, "types.cl", "pointers")) == {
         "aliased": ["float32"],
         "rows": ["float32"],
@@ -142,7 +142,7 @@ def test_a_bfloat_is_known_through_a_typedef(dev):
 
 
 @pytest.mark.parametrize("name", ["CUDA", "HIP"])
-def test_a_gpu_kernel_has_its_vectors_halves_and_alignments(name):
+def test_a_gpu_signature_records_vectors_halves_and_alignments(name):
     vectors = load(name, "types.cu", "vectors")
     assert [(p.dtypes[:1], p.alignment, p.read_only) for p in vectors.params[:4]] == [
         (("float32",), 16, True),
@@ -163,7 +163,7 @@ def test_a_gpu_kernel_has_its_vectors_halves_and_alignments(name):
 
 
 @pytest.mark.parametrize("name", ["CUDA", "HIP"])
-def test_so_has_an_instance_of_a_template(name):
+def test_a_template_instance_records_its_parameter_types(name):
     fill, out = load(name, "types.cu", "ops::fill"), device(name).zeros(3, "float64")
     fill(out, 2, 5)
     assert out.numpy().tolist() == [5, 5, 0]
@@ -185,7 +185,7 @@ def test_a_kernel_that_does_not_compile_for_debugging_still_compiles():
         kernel(out, 2.0)
 
 
-def test_where_no_type_is_recorded_a_number_must_state_its_own():
+def test_an_untyped_parameter_needs_a_numpy_or_ctypes_number():
     store, out = load("CUDA", "untyped.ptx", "store"), device("CUDA").alloc(16)
     for bits, layout in (np.float32(2), "f"), (np.int32(2), "i"), (ctypes.c_float(2), "f"):
         for _ in range(2):
@@ -299,6 +299,6 @@ def test_a_recorded_scalar_cannot_be_compared(dev, test):
 
 
 @pytest.mark.parametrize("language", ["llvm", "llvm-ir"])
-def test_llvm_ir_has_both_its_names(language):
+def test_llvm_ir_is_selected_by_either_language_name(language):
     (binary,) = tgrt.compile_binaries(["define void @k() { ret void }"], language=language)
     assert binary.entries == ["k"]

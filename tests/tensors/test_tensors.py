@@ -1,4 +1,4 @@
-"""What the safetensors package and tinygrad write reads the same here, and loads on each device."""
+"""libtgrt reads the files that `safetensors` and tinygrad write, and loads them on each device."""
 
 import json
 import os
@@ -65,7 +65,7 @@ def as_the_package_reads(*paths):
 
 
 def write_by_hand(path, tensors):
-    """Each tensor is a type, a shape and a size. It is zeros, and ends with its name."""
+    """Writes tensors given as (dtype, shape, size). Each one's data is zeros, then its name."""
     header, end = {}, 0
     for name, (dtype, shape, size) in tensors.items():
         header[name] = {"dtype": dtype, "shape": shape, "data_offsets": [end, end + size]}

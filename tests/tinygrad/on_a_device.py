@@ -1,6 +1,6 @@
-"""What must hold on every device. test_plugin.py runs this in a process for each TGRT_DEVICE.
+"""Plug-in tests for every device. test_plugin.py runs this file once for each TGRT_DEVICE.
 
-The cases share shapes, and so kernels, because compiling is most of their time.
+The cases reuse shapes so that they share kernels, because compiling takes most of their time.
 """
 
 import os
@@ -96,7 +96,7 @@ def test_a_replay_gives_each_device_its_shard():
 
 
 def blob(data, skip):
-    """A tensor over memory that tinygrad does not own, and a function that reads that memory."""
+    """Returns a tensor over memory that tinygrad does not own, and a function that reads it."""
     padded = np.concatenate([np.zeros(skip, np.float32), data])
     if KIND == "CUDA":
         owner = Device["TGRT"].tgrt.array(padded)

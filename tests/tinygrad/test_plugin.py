@@ -1,4 +1,4 @@
-"""The tinygrad plug-in: on each device, and as a program finds it."""
+"""The tinygrad plug-in runs on each device, and tinygrad finds it once it is installed."""
 
 import os
 import shutil
@@ -27,7 +27,7 @@ print(((x + 1).contiguous() * 2).tolist(), Device.DEFAULT, worker.worker_pool is
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    """Runs Python where every test device opens."""
+    """Runs Python in an environment in which every test device can be opened."""
     script = 'eval "$(scripts/env.sh)" && env -0'
     listed = subprocess.check_output(["bash", "-c", script], cwd=ROOT, text=True)
     folder = tmp_path_factory.mktemp("tinygrad")
@@ -60,7 +60,7 @@ def need(run, device):
 
 @pytest.fixture(scope="module")
 def on_devices(run):
-    """Two at a time, as a process mostly waits for one compiler."""
+    """Starts on_a_device.py for each device, two at a time: each mostly waits for a compiler."""
     command = ["-m", "pytest", "-q", "-p", "no:cacheprovider", "--capture=sys"]
     cases = Path(__file__).with_name("on_a_device.py")
     with ThreadPoolExecutor(2) as pool:
@@ -77,7 +77,7 @@ def test_tinygrad_runs(run, on_devices, device):
 
 
 def test_hip_renders_and_compiles(run):
-    """Its stand-in runs no AMD code."""
+    """Only compiles and loads, because the HIP stand-in cannot run AMD code."""
     need(run, "HIP")
     program = """
 import tgrt.tinygrad

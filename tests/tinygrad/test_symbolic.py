@@ -1,4 +1,4 @@
-"""libtgrt's expressions give what tinygrad's symbolic integers do."""
+"""Translated expressions have the same values as tinygrad's symbolic integers."""
 
 import pytest
 from tinygrad import UOp, Variable, dtypes

@@ -3,7 +3,7 @@
 
 #define CELLS 11
 
-// What an item was given back goes in its row of `old`.
+// Each work-item stores the values that the atomics returned in its row of `old`.
 #define APPLY(cells)                                                                               \
     old[0] = F(add)(cells, x);                                                                     \
     old[1] = F(sub)(cells + 1, x);                                                                 \

@@ -18,7 +18,7 @@ kernel void mark(global uint *cells) {
     cells[PLACE(get_global_id, get_global_size)] += get_work_dim() + get_global_size(3);
 }
 
-// It adds 1 only if the ids agree with each other, and the groups are whole.
+// Adds 1 only if the id functions agree with each other and no group is partial.
 kernel void mark_by_group(global uint *cells) {
     bool agree = true;
     for (uint axis = 0; axis < get_work_dim(); axis++) {
@@ -68,14 +68,14 @@ kernel void leave_early(global uint *cells, uint count) {
     cells[i] = 1 + part[count - 1 - i];
 }
 
-kernel void hoard(global uint *cells) {
+kernel void large_private_array(global uint *cells) {
     uint own[16384], i = get_local_id(0);
     own[cells[i]] = i;
     barrier(CLK_LOCAL_MEM_FENCE);
     cells[i] = own[cells[i]] + 1;
 }
 
-// The items of a group take turns with one copy of the array.
+// With no barrier, the work-items of a group can reuse one copy of the private array.
 kernel void sort_three(global uint *cells) {
     uint own[3] = {0, 0, 0}, i = get_global_id(0);
     own[cells[i] % 3] = i + 1;

@@ -90,7 +90,8 @@ static int processor(void) {
     __builtin_cpu_init();
     CHECK(__builtin_cpu_supports("sse2") &&
           !(__builtin_cpu_is("amd") && __builtin_cpu_is("intel")));
-    // The first two are in different variables, and no processor has both of the last.
+    // These two features are stored in different runtime variables. No processor has both AVX-512
+    // and XOP.
 #ifdef __AVX2__
     CHECK(__builtin_cpu_supports("avx2"));
 #endif

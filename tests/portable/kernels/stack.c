@@ -19,7 +19,7 @@ void pointed_to(int *out, int size) {
     *out = function(size);
 }
 
-// It is aligned beyond the stack, as an array of HVX vectors is.
+// `aligned` needs more alignment than the stack has, as an array of HVX vectors does.
 void variable(int *out, int size) {
     _Alignas(128) volatile char aligned[128];
     volatile char array[size];

@@ -56,7 +56,7 @@ kernel void divide(global float *x, global float *y, global double *z) {
     y[i] = __builtin_sqrtf(y[i]);
 }
 
-kernel void spin(global ulong *out, ulong x, int first) {
+kernel void rotations(global ulong *out, ulong x, int first) {
     int i = get_global_id(0), count = first + i;
     out[3 * i] = rotate((uint)x, (uint)count);
     out[3 * i + 1] = rotate(x, (ulong)count);

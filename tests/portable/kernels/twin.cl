@@ -1,5 +1,5 @@
-// The HIP stand-in runs no AMD code. It checks a launch against the code object's metadata, and
-// runs the twin, which reports the words that reached it.
+// The HIP stand-in cannot run AMD code. It checks a launch against the code object's metadata, and
+// then runs the source in `tgrt_sim_twin` instead, which reports the arguments that it received.
 
 kernel void report(global ulong *out, short small, local int *first, local int *second,
                    float4 wide) {
