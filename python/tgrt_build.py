@@ -29,7 +29,8 @@ ELF_MACHINES = {62: "x86_64", 183: "aarch64"}
 TIMESTAMP = (2000, 1, 1, 0, 0, 0)
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
-VERSION = tomllib.loads((ROOT / "Cargo.toml").read_text("utf-8"))["package"]["version"]
+CARGO_MANIFEST = tomllib.loads((ROOT / "Cargo.toml").read_text("utf-8"))
+VERSION = CARGO_MANIFEST["package"]["version"]
 STEM = f"{PROJECT['name']}-{VERSION}"
 
 
@@ -60,7 +61,7 @@ def _readme() -> Path:
 
 def _run_cargo() -> Path:
     command = [os.environ.get("CARGO", "cargo"), "build", "--release", "--locked", "--lib"]
-    command.append("--message-format=json-render-diagnostics")
+    command += ["--package=tgrt", "--message-format=json-render-diagnostics"]
     try:
         done = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, check=False)
     except FileNotFoundError:
@@ -127,7 +128,9 @@ def build_editable(
 
 def build_sdist(sdist_directory: str, config_settings: Any = None) -> str:
     """Builds a source archive that pip can turn into a wheel."""
-    files = [file for name in SOURCES for file in _files(ROOT / name)] + [_readme()]
+    # cargo reads every workspace member's manifest, even to build only the library.
+    names = [*SOURCES, *CARGO_MANIFEST["workspace"]["members"]]
+    files = [file for name in names for file in _files(ROOT / name)] + [_readme()]
     contents = {str(file.relative_to(ROOT)): file.read_bytes() for file in files}
     path = Path(sdist_directory, f"{STEM}.tar.gz")
     with tarfile.open(path, "w:gz") as archive:

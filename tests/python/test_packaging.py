@@ -97,6 +97,10 @@ def test_an_sdist_installs_and_has_what_cargo_needs(home, sdist):
         packed = {name.partition("/")[2] for name in archive.getnames()}
     sources = {str(path.relative_to(ROOT)) for path in (ROOT / "src").rglob("*.*")}
     assert packed >= sources | {"Cargo.toml", "Cargo.lock", "build.rs"}
+    home.run("tar", "xf", sdist).check_returncode()
+    manifest = home.folder / tgrt_build.STEM / "Cargo.toml"
+    read_workspace = ["cargo", "metadata", "--format-version=1", "--no-deps", "--offline"]
+    subprocess.run([*read_workspace, "--manifest-path", manifest], cwd=ROOT, check=True)
 
 
 def test_a_git_repository_installs(home, sdist):
