@@ -1,59 +1,70 @@
-//! Logging to standard error, which is silent unless `TGRT_LOG` asks.
+//! Sends log messages to the `log` crate, and also to standard error if `TGRT_LOG` asks for that.
+//!
+//! `TGRT_LOG` installs no global logger, so a Rust program can install its own at any time. The
+//! C API's log callback is such a logger (see `capi::log`).
 
 use std::fmt;
-use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+pub use ::log::Level;
 
 use crate::error::Result;
 use crate::{os, settings};
 
-/// How much to say. Each level includes those before it.
-#[derive(Clone, Copy, Debug)]
-pub enum Level {
-    /// Every failed call.
-    Error = 1,
-    /// Something was worked around, or a compiler warned.
-    Warn,
-    /// Devices opened, compilers found and sources compiled.
-    Info,
-    /// Command lines and cache hits.
-    Debug,
-}
-
+/// The values of `TGRT_LOG`, indexed by `Level as usize`.
 const NAMES: [&str; 5] = ["off", "error", "warn", "info", "debug"];
-const UNREAD: u8 = u8::MAX;
-static LEVEL: AtomicU8 = AtomicU8::new(UNREAD);
 
-/// Takes the level from the setting.
+/// Above every level, so that the first message reaches [`write_stderr`], which reads the setting.
+const UNREAD: usize = usize::MAX;
+
+/// The most detailed level that goes to standard error, as an index into [`NAMES`].
+static STDERR_LEVEL: AtomicUsize = AtomicUsize::new(UNREAD);
+
+/// Reads `TGRT_LOG` again.
 pub fn reload() -> Result<()> {
     let level = settings::LOG.parsed("off, error, warn, info, debug, or 0 to 4", |text| {
         let named = NAMES.iter().position(|name| name.eq_ignore_ascii_case(text));
-        named.map(|level| level as u8).or(text.parse::<u8>().ok().map(|level| level.min(4)))
+        named.or(text.parse::<u8>().ok().map(|level| level.min(4).into()))
     })?;
-    LEVEL.store(level.unwrap_or(0), Ordering::Relaxed);
+    STDERR_LEVEL.store(level.unwrap_or(0), Ordering::Relaxed);
     Ok(())
 }
 
+#[inline]
 pub fn enabled(level: Level) -> bool {
-    if LEVEL.load(Ordering::Relaxed) == UNREAD
-        && let Err(error) = reload()
-    {
-        // Whoever set the variable wants to hear something.
-        LEVEL.store(Level::Info as u8, Ordering::Relaxed);
-        write(Level::Warn, format_args!("{error}"));
-    }
-    LEVEL.load(Ordering::Relaxed) >= level as u8
+    level as usize <= STDERR_LEVEL.load(Ordering::Relaxed) || level <= ::log::max_level()
 }
 
 #[cold]
-pub fn write(level: Level, message: fmt::Arguments<'_>) {
-    os::file::write_stderr(format!("tgrt {}: {message}\n", NAMES[level as usize]).as_bytes());
+pub fn write(level: Level, module: &str, message: fmt::Arguments<'_>) {
+    write_stderr(level, message);
+    ::log::log!(target: module, level, "{message}");
 }
 
-/// Logs a formatted message at a [`Level`].
+/// Prints a message if `TGRT_LOG` includes its level.
+pub fn write_stderr(level: Level, message: fmt::Arguments<'_>) {
+    if STDERR_LEVEL.load(Ordering::Relaxed) == UNREAD
+        && let Err(error) = reload()
+    {
+        // The value is not valid, but setting the variable at all is a request for output.
+        STDERR_LEVEL.store(Level::Info as usize, Ordering::Relaxed);
+        write_stderr(Level::Warn, format_args!("{error}"));
+    }
+    if level as usize <= STDERR_LEVEL.load(Ordering::Relaxed) {
+        os::file::write_stderr(format!("tgrt {}: {message}\n", NAMES[level as usize]).as_bytes());
+    }
+}
+
+/// Logs a formatted message at one of four levels:
+///
+/// - `Error`: a C call failed.
+/// - `Warn`: the library worked around a problem, or a compiler printed warnings.
+/// - `Info`: a device was opened, a compiler found or a source compiled.
+/// - `Debug`: command lines and cache hits.
 macro_rules! log {
     ($level:ident, $($message:tt)*) => {
         if $crate::log::enabled($crate::log::Level::$level) {
-            $crate::log::write($crate::log::Level::$level, format_args!($($message)*));
+            $crate::log::write($crate::log::Level::$level, module_path!(), format_args!($($message)*));
         }
     };
 }

@@ -6,8 +6,8 @@ use std::mem::ManuallyDrop;
 
 use super::convert::to_c_string;
 use super::status::{TG_OK, tg_status};
-use crate::error::{Error, Result, contain};
-use crate::log::log;
+use crate::error::{Error, ErrorKind, Result, contain};
+use crate::log::{Level, log, write_stderr};
 
 thread_local! {
     static LAST_ERROR: RefCell<Option<CString>> = const { RefCell::new(None) };
@@ -33,7 +33,12 @@ pub fn boundary(body: impl FnOnce() -> Result<()>) -> tg_status {
 /// Makes `error` this thread's last.
 #[cold]
 pub fn report(error: &Error) -> tg_status {
-    log!(Error, "{error}");
+    if error.kind() == ErrorKind::Timeout {
+        // Polling times out routinely, which is not worth a call to the host's log callback.
+        write_stderr(Level::Error, format_args!("{error}"));
+    } else {
+        log!(Error, "{error}");
+    }
     with_last_error(|last| last.replace(Some(to_c_string(error.to_string()))));
     error.kind() as tg_status
 }

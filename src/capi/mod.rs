@@ -12,6 +12,8 @@ mod handles;
 // In the order of the header.
 mod status;
 
+mod log;
+
 mod device;
 
 mod buffer;
