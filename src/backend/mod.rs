@@ -4,17 +4,25 @@
 //! and that everything a command uses stays alive until the command is done. It knows nothing of
 //! handles, signals, graphs or caching: the runtime builds those from the pieces here.
 
+mod compilers;
 mod cpu;
+#[cfg(feature = "cuda")]
 pub mod cuda;
+#[cfg(feature = "disk")]
 mod disk;
+#[cfg(feature = "dsp")]
 pub mod dsp;
 mod exit;
 mod file;
+#[cfg(any(feature = "cuda", feature = "hip"))]
 pub mod gpu;
+#[cfg(feature = "hip")]
 pub mod hip;
 mod kernel;
+#[cfg(feature = "llvm")]
 pub mod llvm;
 mod memory;
+#[cfg(feature = "opencl")]
 mod opencl;
 pub mod registry;
 mod stream;
@@ -23,20 +31,21 @@ mod work_groups;
 use std::ffi::OsStr;
 use std::ptr::NonNull;
 
+pub use compilers::compile;
 pub use file::{MapOptions, OpenFile};
 pub use kernel::{GroupId, Kernel, Launch, Limits, Module, RunGroups};
 pub use memory::{ImageShape, Memory, Pattern, Side};
 pub use stream::{DriverStream, Marker, Meter, NativeGraph, Stream};
-#[cfg(test)]
-pub use {cpu::link as link_for_cpu, dsp::Linker as DspLinker, dsp::test_listener as dsp_listener};
 
-use crate::compile::{Binary, CompileOptions, Language};
+use crate::compile::{Binary, CompileOptions, Compiler, Language};
 use crate::error::{Error, Result, bail, error};
 
 /// One kind of device.
 pub struct Backend {
     /// The name of the kind, then its other spellings.
     pub names: &'static [&'static str],
+    /// Its compiler, which works with no open device.
+    pub compiler: Option<&'static dyn Compiler>,
     /// What the runtime may assume of every device of this kind.
     pub capabilities: Capabilities,
     /// The names of the devices that exist here.

@@ -9,11 +9,17 @@ use crate::os;
 /// Every kind of device in this build, in the order in which devices are listed.
 pub static BACKENDS: &[&Backend] = &[
     &super::cpu::BACKEND,
+    #[cfg(feature = "llvm")]
     &super::llvm::BACKEND,
+    #[cfg(feature = "cuda")]
     &super::cuda::BACKEND,
+    #[cfg(feature = "hip")]
     &super::hip::BACKEND,
+    #[cfg(feature = "opencl")]
     &super::opencl::BACKEND,
+    #[cfg(feature = "dsp")]
     &super::dsp::BACKEND,
+    #[cfg(feature = "disk")]
     &super::disk::BACKEND,
 ];
 

@@ -7,14 +7,11 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use object::elf::{EM_AMDGPU, EM_CUDA, EM_HEXAGON};
-
+use super::Entry;
 use super::encoding::{Digest, Frame};
 use super::mangled;
 use super::signature::Dialect;
-use super::{Entry, disassemble, elf};
-use crate::backend::{cuda::compiler as cuda, hip::compiler as hip};
-use crate::error::{Result, bail, error};
+use crate::error::{Result, error};
 
 const FRAME: Frame = Frame { magic: b"TGRTBIN\n", version: 1, noun: "libtgrt binary" };
 
@@ -83,25 +80,8 @@ impl Binary {
         }))
     }
 
-    /// Reads what [`as_bytes`](Self::as_bytes) gave, or from any tool a relocatable ELF object, a
-    /// cubin, or an AMDGPU code object, bare or in an offload bundle. It needs no compiler.
-    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        match elf::machine(bytes) {
-            Some(EM_CUDA) => cuda::cubin::to_binary(bytes),
-            Some(EM_AMDGPU) => hip::code_object::to_binary(bytes, 0),
-            Some(EM_HEXAGON) => bail!(
-                Unsupported,
-                "a Hexagon ELF file lacks the entry that libtgrt generates; compile its source with libtgrt, as `tgrt compile --target hexagon` does"
-            ),
-            _ if elf::is_elf(bytes) => elf::to_binary(bytes, 0, elf::Origin::Foreign),
-            _ if hip::bundle::is_bundle(bytes) => {
-                hip::code_object::to_binary(hip::bundle::only_code_object(bytes)?, 0)
-            }
-            _ => Self::parse(bytes.into()),
-        }
-    }
-
-    fn parse(bytes: Vec<u8>) -> Result<Self> {
+    /// Reads the stored form.
+    pub(crate) fn parse(bytes: Vec<u8>) -> Result<Self> {
         let (mut reader, digest) = FRAME.open(&bytes)?;
         let (target, buffer_alignment) = (reader.string()?, reader.u64()?);
         if !buffer_alignment.is_power_of_two() {
@@ -137,24 +117,6 @@ impl Binary {
     /// The functions that can be loaded as kernels.
     pub fn entries(&self) -> &[Entry] {
         &self.0.entries
-    }
-
-    /// The code as text. This runs `llvm-objdump` or `objdump`, or for a cubin `nvdisasm`.
-    pub fn disassemble(&self) -> Result<String> {
-        let (ptx, cubin) = (self.code(Format::Ptx).ok(), self.code(Format::Cubin).ok());
-        if ptx.or(cubin).is_some() {
-            return cuda::disassemble(ptx, cubin);
-        }
-        if let Ok(code) = self.code(Format::CodeObject) {
-            return disassemble::object(code, "amdgcn");
-        }
-        if let Ok(code) = self.code(Format::SharedObject) {
-            return disassemble::object(code, self.target());
-        }
-        match self.code(Format::OpenCl) {
-            Ok(code) => disassemble::driver_binary(code, self.target()),
-            Err(_) => disassemble::object(self.code(Format::Elf)?, self.target()),
-        }
     }
 
     pub(crate) fn buffer_alignment(&self) -> u64 {

@@ -5,11 +5,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::time::Instant;
 
-use super::cache::{self, Key, Made};
-use super::dwarf::bit_fields;
-use super::target::{Arch, Feature};
+use super::cache::{Key, Made};
+use super::cpu_features::Feature;
+use super::target::Arch;
 use super::toolchain::{self, Toolchain};
-use super::{Binary, CompileOptions, Target, elf, helpers, passes};
+use super::{Target, elf, helpers};
 use crate::error::{Error, Result, error};
 use crate::log::log;
 use crate::os::{self, process};
@@ -19,24 +19,6 @@ pub type Header = (&'static str, &'static str);
 
 /// Where those headers seem to be, to the compiler and in its messages.
 const HEADER_FOLDER: &str = "/libtgrt/include";
-
-pub fn compile(target: &Target, source: &[u8], options: &CompileOptions) -> Result<Binary> {
-    let job = Job::new(target, source, &options.flags, &[])?;
-    let mut key = job.key("c");
-    key.add(options.buffer_alignment.to_le_bytes()).add(passes::REVISION);
-    cache::get_or_make(&key, || {
-        let (object, read) = job.run()?;
-        let binary = elf::to_binary(&object, options.buffer_alignment, elf::Origin::Ours);
-        let binary = binary.map_err(|cause| job.unusable(cause))?;
-        let binary = passes::aligned_moves::remove(binary, &job, (target, source), options)?;
-        let binary = bit_fields::check(binary, |appended| {
-            let source = [source, appended.as_bytes()].concat();
-            let flags = [&options.flags[..], &bit_fields::FLAGS.map(OsString::from)].concat();
-            Ok(Job::new(target, &source, &flags, &[])?.run()?.0)
-        })?;
-        Ok((binary, read))
-    })
-}
 
 /// One run of the compiler, which a cache may save.
 pub struct Job<'a> {
@@ -219,9 +201,8 @@ pub fn target_flags(toolchain: &Toolchain, target: &Target, flags: &[OsString]) 
         // The outlined forms exist only in a static library.
         args.push("-mno-outline-atomics".into());
     }
-    if let Arch::Hexagon(_) = arch {
-        // clang vectorises for HVX only when told to.
-        args.extend(["-mhvx", "-mhvx-length=128b", "-fvectorize"].map(String::from));
+    if let Some(family) = arch.family() {
+        args.extend(family.c_flags.iter().map(|&flag| flag.into()));
     }
     if given("-march=") || given("-mcpu=") {
         return args;
@@ -232,8 +213,7 @@ pub fn target_flags(toolchain: &Toolchain, target: &Target, flags: &[OsString]) 
     };
     let known: Vec<_> = known.features().map(|feature| feature.name).collect();
     match arch {
-        Arch::AmdGpu(_) | Arch::Nvidia(_) => {}
-        Arch::Hexagon(_) => args.push(format!("-mcpu={arch}")),
+        Arch::Accelerator(..) => args.push(format!("-mcpu={arch}")),
         Arch::X86_64 => {
             args.push("-march=x86-64".into());
             args.push(

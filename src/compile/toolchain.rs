@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use super::cache::{self, Cached, Key, Made, inputs};
 use super::clang;
 use super::encoding::{Reader, Writer};
-use super::target::Arch;
+use super::target::{Arch, Family};
 use crate::error::{Error, ErrorKind, Result, bail, error};
 use crate::log::log;
 use crate::os::{self, process};
@@ -107,11 +107,8 @@ fn discover(arch: Arch) -> Result<Toolchain> {
     let others =
         if arch == Arch::HOST { ["gcc", "cc", &cross_gcc] } else { [&cross_gcc, "gcc", "cc"] };
     let clang = numbered.into_iter().chain(plain).max_by_key(|found| found.major);
-    if let Arch::Hexagon(_) = arch {
-        return clang.ok_or_else(|| error!(Unavailable, "no C compiler for {arch} was found on PATH (tried clang-N and clang); install clang and lld, or set TGRT_CC{refusals}"));
-    }
-    if let Arch::AmdGpu(_) | Arch::Nvidia(_) = arch {
-        return clang.ok_or_else(|| error!(Unavailable, "no compiler for {arch} was found on PATH (tried clang-N and clang); install clang, or set TGRT_CC{refusals}"));
+    if let Some(Family { packages, .. }) = arch.family() {
+        return clang.ok_or_else(|| error!(Unavailable, "no C compiler for {arch} was found on PATH (tried clang-N and clang); install {packages}, or set TGRT_CC{refusals}"));
     }
     if let Some(clang) = clang {
         return Ok(clang);
@@ -243,7 +240,7 @@ fn probe(path: PathBuf, arch: Arch) -> Result<Toolchain> {
         return Err(failure(&path, &finished).context("the compiler is not a working clang or gcc"));
     };
     let is_default_arch = match arch {
-        Arch::Hexagon(_) | Arch::AmdGpu(_) | Arch::Nvidia(_) if clang.is_none() => {
+        Arch::Accelerator(..) if clang.is_none() => {
             bail!(Unavailable, "{} cannot compile for {arch}; use clang", path.display())
         }
         Arch::X86_64 => value("__x86_64__").is_some(),

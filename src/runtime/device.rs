@@ -318,6 +318,6 @@ pub fn compile(
     options: &CompileOptions,
 ) -> Result<Vec<Binary>> {
     configure::start()?;
-    let one = |source: &[u8]| trace::compiling(|| compiler::compile(target, source, options));
+    let one = |source: &[u8]| trace::compiling(|| backend::compile(target, source, options));
     compiler::in_parallel(sources, workers::get().width() as usize, one)
 }

@@ -1,6 +1,8 @@
 //! The host's processor: kernels are C functions, loaded in memory and called on the pool.
 
+mod compiler;
 mod loader;
+mod lowering;
 mod memory;
 mod opencl;
 mod scalars;
@@ -11,19 +13,17 @@ use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::ptr::NonNull;
 
-#[cfg(test)]
-pub use loader::load as link;
-
 use super::{
     AllocOptions, Backend, Capabilities, Device, DeviceInfo, Kernel, Limits, Memory, Module, Stream,
 };
 use crate::compile::portable::{MAX_LOCAL_BYTES, MAX_LOCAL_SIZE, Traits};
-use crate::compile::{self, Binary, CompileOptions, Format, Language, Param, Target};
+use crate::compile::{Binary, CompileOptions, Format, Language, Param, Target};
 use crate::error::{Result, bail};
 use crate::{os, threads::workers};
 
 pub static BACKEND: Backend = Backend {
     names: &["CPU", "CLANG"],
+    compiler: Some(&compiler::CpuCompiler),
     capabilities: CAPABILITIES,
     list: || vec!["CPU".into()],
     open,
@@ -33,13 +33,14 @@ pub static BACKEND: Backend = Backend {
 pub const CAPABILITIES: Capabilities = Capabilities { runs_host_code: true, ..Capabilities::BASIC };
 
 fn open(suffix: Option<&OsStr>) -> Result<Box<dyn Device>> {
-    open_as("CPU", [Language::C, Language::LlvmIr], suffix)
+    let llvm_ir = cfg!(feature = "llvm").then_some(Language::LlvmIr);
+    open_as("CPU", &[&[Language::C], llvm_ir.as_slice()].concat(), suffix)
 }
 
 /// Opens the processor as a device of `kind`, whose own language is the first of `languages`.
 pub(super) fn open_as(
     kind: &'static str,
-    languages: [Language; 2],
+    languages: &[Language],
     suffix: Option<&OsStr>,
 ) -> Result<Box<dyn Device>> {
     super::only_device(kind, suffix)?;
@@ -49,7 +50,7 @@ pub(super) fn open_as(
         name: kind.into(),
         kind,
         architecture: target.to_string(),
-        languages: [&languages[..], &[Language::OpenCl]].concat(),
+        languages: [languages, &[Language::OpenCl]].concat(),
         memory_size,
         max_buffer_size: memory_size,
         alignment: memory::ALIGNMENT as u64,
@@ -93,7 +94,7 @@ impl Device for Cpu {
         if options.language == Language::Native {
             options.language = self.info.languages[0];
         }
-        compile::compile(&self.target, source, &options)
+        super::compile(&self.target, source, &options)
     }
 
     fn load(&self, binary: &Binary) -> Result<Box<dyn Module>> {

@@ -1,10 +1,10 @@
 //! OpenCL C for NVIDIA's GPUs: PTX from clang alone, which the driver compiles when it is loaded.
 
-use crate::backend::cuda::compiler::sm::Sm;
+use super::compiler::sm::Sm;
 use crate::backend::gpu::lowering::{self as gpu, Dialect};
-use crate::compile::c::Job;
 use crate::compile::passes::{self, rotations};
-use crate::compile::portable::{Traits, entries, finish, ir};
+use crate::compile::portable::{Clang, Lowering, Traits, ir, signature};
+use crate::compile::toolchain::Toolchain;
 use crate::compile::{Binary, CompileOptions, Format, Target};
 use crate::error::{Result, bail};
 
@@ -34,12 +34,6 @@ fn annotate(symbol: &str, node: usize, required: Option<[u32; 3]>) -> [String; 2
     [String::new(), required.map(bound).unwrap_or_default()]
 }
 
-/// PTX 7.0 came with CUDA 11.0, so no driver that libtgrt can use is too old for it.
-pub fn flags(sm: Sm) -> Vec<String> {
-    let baseline = BASELINES.into_iter().rfind(|&known| known <= sm.number).unwrap_or(BASELINES[0]);
-    vec![format!("-march=sm_{baseline}"), "--cuda-feature=+ptx70".into()]
-}
-
 /// A buffer is in global memory, where `ld.const` faults, and a `__constant` pointer may lead to a
 /// buffer or a table alike. So tables go there too.
 fn constant_as_global(ir: &str) -> String {
@@ -50,19 +44,36 @@ fn constant_as_global(ir: &str) -> String {
     parts.collect::<Vec<_>>().join("\"")
 }
 
-pub fn build(
-    job: &Job<'_>,
-    (target, sm): (&Target, Sm),
-    module: &ir::Module<'_>,
-    options: &CompileOptions,
-) -> Result<Binary> {
-    if sm.number < BASELINES[0] {
-        bail!(Unsupported, "OpenCL C needs sm_{} or newer, not {sm}", BASELINES[0]);
+/// Lowers OpenCL C for this architecture.
+pub struct PtxLowering(pub Sm);
+
+impl Lowering for PtxLowering {
+    fn machine_flags(&self, _: &Toolchain, _: &Target) -> Vec<String> {
+        let baseline = BASELINES.into_iter().rfind(|&known| known <= self.0.number);
+        // PTX 7.0 came with CUDA 11.0, so every driver that libtgrt can use accepts it.
+        vec![
+            format!("-march=sm_{}", baseline.unwrap_or(BASELINES[0])),
+            "--cuda-feature=+ptx70".into(),
+        ]
     }
-    let (entries, (ir, traits)) = (entries(module, target.arch())?, gpu::lower(module, &DIALECT)?);
-    let ir = rotations::reduce_counts(&constant_as_global(&ir));
-    let flags = [&["-S", "-fno-verbose-asm"], passes::wide_integer_flags(&job.toolchain)].concat();
-    let ptx = finish(job, target, &ir, &flags)?;
-    let code = [(Format::Ptx, &ptx[..]), (Format::WorkGroups, &Traits::encode(&traits))];
-    Binary::new(&sm.to_string(), options.buffer_alignment, &entries, &code)
+
+    fn build(
+        &self,
+        clang: &Clang<'_>,
+        module: &ir::Module<'_>,
+        options: &CompileOptions,
+    ) -> Result<Binary> {
+        let Self(sm) = self;
+        if sm.number < BASELINES[0] {
+            bail!(Unsupported, "OpenCL C needs sm_{} or newer, not {sm}", BASELINES[0]);
+        }
+        let entries = signature::entries_with_alignment(module)?;
+        let (ir, traits) = gpu::lower(module, &DIALECT)?;
+        let ir = rotations::reduce_counts(&constant_as_global(&ir));
+        let flags = [&["-S", "-fno-verbose-asm"], passes::wide_integer_flags(&clang.job.toolchain)]
+            .concat();
+        let ptx = clang.compile_ir(&ir, &flags)?;
+        let code = [(Format::Ptx, &ptx[..]), (Format::WorkGroups, &Traits::encode(&traits))];
+        Binary::new(&sm.to_string(), options.buffer_alignment, &entries, &code)
+    }
 }

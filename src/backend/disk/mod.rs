@@ -19,6 +19,7 @@ use crate::threads::sync::locked;
 
 pub static BACKEND: Backend = Backend {
     names: &["DISK"],
+    compiler: None,
     capabilities: Capabilities { has_own_memory: false, ..Capabilities::BASIC },
     list: Vec::new,
     open,

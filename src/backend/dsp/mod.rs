@@ -6,7 +6,7 @@
 mod call;
 pub mod compiler;
 mod fastrpc;
-pub mod lowering;
+mod lowering;
 mod opencl;
 mod sim;
 
@@ -18,19 +18,23 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use call::Call;
-#[cfg(test)]
-pub use {fastrpc::test_listener, sim::Linker};
 
 use super::{
     AllocOptions, Backend, Capabilities, Device, DeviceInfo, Kernel, Launch, Limits, Memory, Meter,
     Module, Stream,
 };
 use crate::compile::portable::{MAX_LOCAL_BYTES, MAX_LOCAL_SIZE, Traits};
-use crate::compile::{self, Binary, CompileOptions, Format, Language, Param, ParamKind, Target};
+use crate::compile::{Binary, CompileOptions, Format, Language, Param, ParamKind, Target};
 use crate::error::{Result, bail, error};
 
-pub static BACKEND: Backend =
-    Backend { names: &["DSP"], capabilities: Capabilities::BASIC, list, open, adopt: None };
+pub static BACKEND: Backend = Backend {
+    names: &["DSP"],
+    compiler: Some(&compiler::HexagonCompiler),
+    capabilities: Capabilities::BASIC,
+    list,
+    open,
+    adopt: None,
+};
 
 /// The width of an HVX vector, whose loads ignore the low bits of an address.
 const ALIGNMENT: usize = 128;
@@ -129,7 +133,7 @@ impl Device for Dsp {
     }
 
     fn compile(&self, source: &[u8], options: &CompileOptions) -> Result<Binary> {
-        compile::compile(&self.target, source, options)
+        super::compile(&self.target, source, options)
     }
 
     fn load(&self, binary: &Binary) -> Result<Box<dyn Module>> {

@@ -25,7 +25,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use super::{AllocOptions, Capabilities, Device, DeviceInfo, Memory, Module, Stream};
-use crate::compile::{self, Binary, CompileOptions, Language, Target};
+use crate::compile::{Binary, CompileOptions, Language, Target};
 use crate::error::{Result, bail};
 use context::{Context, call_in};
 use pinned::Pinned;
@@ -91,7 +91,7 @@ impl Device for Gpu {
         }
         let newest_compiler = self.0.context.driver.vendor.newest_compiler();
         let options = CompileOptions { newest_compiler, ..options.clone() };
-        compile::compile(&self.info().architecture.parse::<Target>()?, source, &options)
+        super::compile(&self.info().architecture.parse::<Target>()?, source, &options)
     }
 
     fn load(&self, binary: &Binary) -> Result<Box<dyn Module>> {

@@ -1,15 +1,11 @@
 //! OpenCL C for AMD's GPUs: a code object from clang and lld, with none of ROCm's libraries.
 
 use crate::backend::gpu::lowering::{self as gpu, Dialect};
-use crate::compile::c::Job;
 use crate::compile::linker::Linker;
-use crate::compile::portable::{MAX_LOCAL_SIZE, Traits, entries, finish, ir};
-use crate::compile::target::Arch;
+use crate::compile::portable::{Clang, Lowering, MAX_LOCAL_SIZE, Traits, ir, signature};
+use crate::compile::toolchain::Toolchain;
 use crate::compile::{Binary, CompileOptions, Format, Target};
 use crate::error::Result;
-
-/// Before it, a square root was the bare instruction, which is outside OpenCL's bounds.
-pub const OLDEST_CLANG: u32 = 18;
 
 const DIALECT: Dialect = Dialect {
     convention: "protected amdgpu_kernel",
@@ -40,21 +36,33 @@ fn annotate(_symbol: &str, node: usize, required: Option<[u32; 3]>) -> [String; 
     ]
 }
 
-/// Every ROCm from 5 to 7 loads version 4.
-pub fn flags(arch: Arch) -> Vec<String> {
-    vec![format!("-mcpu={arch}"), "-mcode-object-version=4".into(), "-nogpulib".into()]
-}
+pub struct AmdLowering;
 
-pub fn build(
-    job: &Job<'_>,
-    target: &Target,
-    module: &ir::Module<'_>,
-    options: &CompileOptions,
-) -> Result<Binary> {
-    let (entries, (ir, traits)) = (entries(module, target.arch())?, gpu::lower(module, &DIALECT)?);
-    let linker = Linker::find(&job.toolchain, target.arch())?;
-    let object = finish(job, target, &ir, &["-c", "-fPIC"])?;
-    let linked = linker.run(&["-shared", "--no-undefined"], &object, &[])?;
-    let code = [(Format::CodeObject, &linked[..]), (Format::WorkGroups, &Traits::encode(&traits))];
-    Binary::new(&target.arch().to_string(), options.buffer_alignment, &entries, &code)
+impl Lowering for AmdLowering {
+    /// Older versions compile `sqrt` to the bare instruction, which is less accurate than OpenCL
+    /// requires.
+    fn oldest_clang(&self) -> u32 {
+        18
+    }
+
+    fn machine_flags(&self, _: &Toolchain, target: &Target) -> Vec<String> {
+        // ROCm 5, 6 and 7 all load code objects of version 4.
+        vec![format!("-mcpu={target}"), "-mcode-object-version=4".into(), "-nogpulib".into()]
+    }
+
+    fn build(
+        &self,
+        clang: &Clang<'_>,
+        module: &ir::Module<'_>,
+        options: &CompileOptions,
+    ) -> Result<Binary> {
+        let entries = signature::entries_with_alignment(module)?;
+        let (ir, traits) = gpu::lower(module, &DIALECT)?;
+        let linker = Linker::find(&clang.job.toolchain, clang.target.arch())?;
+        let object = clang.compile_ir(&ir, &["-c", "-fPIC"])?;
+        let linked = linker.run(&["-shared", "--no-undefined"], &object, &[])?;
+        let code =
+            [(Format::CodeObject, &linked[..]), (Format::WorkGroups, &Traits::encode(&traits))];
+        Binary::new(&clang.target.to_string(), options.buffer_alignment, &entries, &code)
+    }
 }

@@ -3,6 +3,7 @@
 //! Each open has a context of its own, or the host's. A buffer is not an address here, so a
 //! kernel's argument word points to the `cl_mem` for that view of it.
 
+mod compiler;
 mod devices;
 mod driver;
 mod entry;
@@ -33,6 +34,7 @@ use entry::enter;
 
 pub static BACKEND: Backend = Backend {
     names: &["CL", "GPU", "OPENCL"],
+    compiler: Some(&compiler::OpenClCompiler),
     capabilities: Capabilities::BASIC,
     list,
     open,

@@ -1,6 +1,5 @@
 //! Analyses and rewrites of the text of LLVM IR, which C and OpenCL C share.
 
-pub mod aligned_moves;
 pub mod alignment;
 pub mod rotations;
 pub mod text;

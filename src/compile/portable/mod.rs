@@ -1,12 +1,14 @@
-//! Compiles OpenCL C 1.2 for processors that have no OpenCL driver.
+//! Compiles OpenCL C 1.2 for any target that clang supports, with no OpenCL driver.
 //!
-//! The `front` end turns the source, after the built-in functions that it needs
-//! from our `library`, into optimised IR with everything inlined. That is rewritten for the target,
-//! which for a processor with no work-items of its own is the job of `groups` and for a GPU that of
-//! `gpu`, and compiled again.
+//! 1. `front_end` compiles the source, preceded by the built-in functions that it uses (`library`),
+//!    to optimised LLVM IR in which every call is inlined.
+//! 2. `ir` parses that text.
+//! 3. The backend's [`Lowering`] rewrites the IR for its processor, and has clang generate code.
+//!    For a processor with no hardware work-items, `groups` turns each kernel into loops.
 
+mod clang;
 mod division;
-mod front;
+mod front_end;
 pub mod groups;
 mod inlining;
 pub mod ir;
@@ -20,51 +22,76 @@ pub mod types;
 use std::ffi::OsString;
 use std::time::Instant;
 
+pub use clang::Clang;
 pub use groups::{Geometry, MAX_LOCAL_BYTES, MAX_LOCAL_SIZE};
 pub use traits::Traits;
 
-use super::c::{self, Job};
-use super::passes::{self, alignment, unaligned};
-use super::target::Arch;
-use super::{Binary, CompileOptions, Entry, Format, Signature, Target, cache, elf, toolchain};
-use crate::backend::{
-    cuda::lowering as nvidia, dsp::compiler as hexagon, dsp::lowering as dsp, hip::lowering as amd,
-};
+use super::c::Job;
+use super::cache::{self, Key};
+use super::toolchain::Toolchain;
+use super::{Binary, CompileOptions, Target, passes};
 use crate::error::{Result, bail};
 use crate::log::log;
 
-/// Of each `__local` argument: as much as any type needs.
+/// The alignment of each `__local` argument, which is enough for any OpenCL C type.
 pub const LOCAL_ALIGNMENT: u32 = 128;
-/// The first whose IR has opaque pointers.
-const OLDEST_CLANG: u32 = 15;
 
-pub(super) fn compile(target: &Target, source: &[u8], options: &CompileOptions) -> Result<Binary> {
+/// The part of compiling OpenCL C that depends on the processor. Each backend has its own.
+pub trait Lowering {
+    /// The oldest major version of clang that gives correct code. 15 introduced opaque pointers.
+    fn oldest_clang(&self) -> u32 {
+        15
+    }
+
+    /// The flags that select `target`, for every run of clang.
+    fn machine_flags(&self, toolchain: &Toolchain, target: &Target) -> Vec<String>;
+
+    /// Adds any other input of [`build`](Self::build) to the cache key.
+    fn extend_key(&self, _job: &Job<'_>, _key: &mut Key) -> Result<()> {
+        Ok(())
+    }
+
+    /// Turns the front end's `module` into loadable code.
+    fn build(
+        &self,
+        clang: &Clang<'_>,
+        module: &ir::Module<'_>,
+        options: &CompileOptions,
+    ) -> Result<Binary>;
+}
+
+/// Compiles one translation unit, through the cache.
+pub fn compile(
+    lowering: &dyn Lowering,
+    target: &Target,
+    source: &[u8],
+    options: &CompileOptions,
+) -> Result<Binary> {
     let job = Job::new(target, source, &options.flags, &[])
-        .and_then(|job| check_compiler(&job, target.arch()).map(|()| job))
+        .and_then(|job| check_compiler(&job.toolchain, lowering.oldest_clang()).map(|()| job))
         .map_err(|error| error.context("OpenCL C needs clang"))?;
+    let mut machine_flags = Vec::new();
+    if let Some(family) = target.arch().family() {
+        machine_flags = vec![format!("--target={}", family.triple), "-nostdlibinc".into()];
+    }
+    machine_flags.extend(lowering.machine_flags(&job.toolchain, target));
+
     let mut key = job.key("opencl");
     key.add(options.buffer_alignment.to_le_bytes()).add(library::TEXT).add(passes::REVISION);
-    key.add(machine_flags(&job, target).join(" "));
-    if let Arch::Hexagon(_) = target.arch() {
-        hexagon::add_to_key(&job, &mut key)?;
-    }
+    key.add(machine_flags.join(" "));
+    lowering.extend_key(&job, &mut key)?;
+    let machine_flags = machine_flags.into_iter().map(OsString::from).collect();
+    let clang = Clang { job, target, machine_flags };
     cache::get_or_make(&key, || {
         let started = Instant::now();
-        let (text, read) = front::to_ir(&job, target, source, &options.flags)?;
-        let module = ir::Module::parse(&text, target.arch())?;
-        let binary = match target.arch() {
-            Arch::X86_64 | Arch::Aarch64 => for_host(&job, target, &module, options),
-            Arch::Nvidia(sm) => nvidia::build(&job, (target, sm), &module, options),
-            Arch::AmdGpu(_) => amd::build(&job, target, &module, options),
-            Arch::Hexagon(_) => dsp::build(&job, target, &module, options),
-        }?;
+        let (text, read) = front_end::to_ir(&clang, source, &options.flags)?;
+        let binary = lowering.build(&clang, &ir::Module::parse(&text, target.arch())?, options)?;
         log!(Info, "compiled {} bytes of OpenCL C in {:.1?}", source.len(), started.elapsed());
         Ok((binary, read))
     })
 }
 
-fn check_compiler(Job { toolchain, .. }: &Job<'_>, arch: Arch) -> Result<()> {
-    let oldest = if let Arch::AmdGpu(_) = arch { amd::OLDEST_CLANG } else { OLDEST_CLANG };
+fn check_compiler(toolchain: &Toolchain, oldest: u32) -> Result<()> {
     if !toolchain.is_clang || toolchain.major < oldest {
         bail!(
             Unavailable,
@@ -73,60 +100,4 @@ fn check_compiler(Job { toolchain, .. }: &Job<'_>, arch: Arch) -> Result<()> {
         );
     }
     Ok(())
-}
-
-/// A CPU takes any address. Other processors need the alignment that each kernel's body assumes.
-pub fn entries(module: &ir::Module<'_>, arch: Arch) -> Result<Vec<Entry>> {
-    let entry = |kernel: &ir::Kernel<'_>| {
-        let params = signature::params(module, kernel)?;
-        Ok(Entry { name: kernel.name(), signature: Signature::Known(params) })
-    };
-    let mut entries = module.kernels.iter().map(entry).collect::<Result<Vec<_>>>()?;
-    match arch {
-        Arch::X86_64 | Arch::Aarch64 => {}
-        _ => alignment::require(&mut entries, module.text, 1, LOCAL_ALIGNMENT.into()),
-    }
-    Ok(entries)
-}
-
-/// What both runs of clang are told of the target.
-pub fn machine_flags(job: &Job<'_>, target: &Target) -> Vec<String> {
-    let arch = target.arch();
-    let own = match arch {
-        Arch::X86_64 | Arch::Aarch64 => return c::target_flags(&job.toolchain, target, &[]),
-        Arch::Nvidia(sm) => nvidia::flags(sm),
-        Arch::AmdGpu(_) => amd::flags(arch),
-        Arch::Hexagon(_) => dsp::flags(arch),
-    };
-    [vec![format!("--target={}", arch.triple()), "-nostdlibinc".into()], own].concat()
-}
-
-/// Runs clang on IR of our making, with `flags` after the target's.
-pub fn finish(job: &Job<'_>, target: &Target, ir: &str, flags: &[&str]) -> Result<Vec<u8>> {
-    let fixed = ["-w", "-fno-crash-diagnostics", "-o", "-", "-x", "ir", "-"];
-    let args = machine_flags(job, target).into_iter().map(OsString::from);
-    let args: Vec<_> =
-        args.chain(["-O3"].iter().chain(flags).chain(&fixed).map(OsString::from)).collect();
-    let finished = toolchain::run(&job.toolchain.path, &args, &[ir.as_bytes()])?;
-    if finished.exit.failed() || finished.output.is_empty() {
-        return Err(
-            toolchain::failure(&job.toolchain.path, &finished).context("after lowering OpenCL C")
-        );
-    }
-    Ok(finished.output)
-}
-
-fn for_host(
-    job: &Job<'_>,
-    target: &Target,
-    module: &ir::Module<'_>,
-    options: &CompileOptions,
-) -> Result<Binary> {
-    let (entries, (ir, traits)) = (entries(module, target.arch())?, groups::lower(module)?);
-    log!(Debug, "OpenCL C as work-group functions:\n{ir}");
-    let object = finish(job, target, &unaligned::allow(&ir), &["-c", "-fPIC"])?;
-    elf::Aligned::new(&object).parse().map_err(|cause| job.unusable(cause))?;
-    let name = target.known_to_clang(job.toolchain.major).to_string();
-    let code = [(Format::Elf, &object[..]), (Format::WorkGroups, &Traits::encode(&traits))];
-    Binary::new(&name, options.buffer_alignment, &entries, &code)
 }

@@ -1,10 +1,27 @@
 //! A kernel's parameters, from their types in the IR and what clang says of their declarations.
 
 use super::ir::{Kernel, Module, unexpected};
-use super::types;
+use super::{LOCAL_ALIGNMENT, types};
+use crate::compile::passes::alignment;
 use crate::compile::signature::Element;
-use crate::compile::{Param, ParamKind};
+use crate::compile::{Entry, Param, ParamKind, Signature};
 use crate::error::{Result, bail};
+
+/// The name and signature of each kernel.
+pub fn entries(module: &Module<'_>) -> Result<Vec<Entry>> {
+    let entry = |kernel: &Kernel<'_>| {
+        Ok(Entry { name: kernel.name(), signature: Signature::Known(params(module, kernel)?) })
+    };
+    module.kernels.iter().map(entry).collect()
+}
+
+/// As [`entries`], for a processor that faults on a misaligned access. Each buffer parameter records
+/// the alignment that the kernel's body assumes, so that a launch can check it.
+pub fn entries_with_alignment(module: &Module<'_>) -> Result<Vec<Entry>> {
+    let mut entries = entries(module)?;
+    alignment::require(&mut entries, module.text, 1, LOCAL_ALIGNMENT.into());
+    Ok(entries)
+}
 
 pub fn params(module: &Module<'_>, kernel: &Kernel<'_>) -> Result<Vec<Param>> {
     let lists = ["name", "addr_space", "type", "base_type", "type_qual"];

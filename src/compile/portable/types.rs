@@ -49,7 +49,7 @@ pub fn attribute<'a>(text: &'a str, name: &str) -> Option<&'a str> {
 
 impl<'a> Types<'a> {
     pub fn new(named: HashMap<&'a str, &'a str>, arch: Arch) -> Self {
-        Self { named, pointer_size: if matches!(arch, Arch::Hexagon(_)) { 4 } else { 8 } }
+        Self { named, pointer_size: arch.pointer_size() }
     }
 
     /// The members of a struct, and whether it is packed.

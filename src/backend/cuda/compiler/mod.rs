@@ -1,6 +1,8 @@
-//! Compiles CUDA C++ to a cubin and PTX, and reads PTX and cubins that were made elsewhere.
+//! Compiles CUDA C++, PTX and OpenCL C for NVIDIA's GPUs, and reads cubins that were made elsewhere.
 
 pub mod cubin;
+mod cuda_cpp;
+mod disassemble;
 pub mod lexer;
 mod nvcc;
 mod nvrtc;
@@ -10,142 +12,48 @@ pub mod sm;
 mod toolkit;
 mod types;
 
-use std::ffi::OsString;
-use std::os::unix::ffi::OsStrExt;
-use std::time::Instant;
-
-use crate::backend::gpu::compiler::search::Compiler;
-use crate::compile::cache::{self, Key, Made};
-use crate::compile::{Binary, CompileOptions, Format, toolchain};
-use crate::error::{Result, bail, error};
-use crate::log::log;
-use crate::os::process;
+use super::lowering::PtxLowering;
+use crate::compile::{Binary, CompileOptions, Compiler, Format, Language, Target, elf, portable};
+use crate::error::{Result, error};
 use sm::Sm;
 
-const ARCH_FLAGS: [&str; 2] = ["-arch", "--gpu-architecture"];
-
-/// What a compiler gave.
+/// The output of NVRTC or nvcc.
 struct Code {
     ptx: Vec<u8>,
-    /// Empty if the architecture was a virtual one.
+    /// Empty if the architecture was virtual (`compute_NN`).
     cubin: Vec<u8>,
 }
 
-pub fn compile(sm: Sm, source: &[u8], options: &CompileOptions) -> Result<Binary> {
-    let compiler = toolkit::find(sm, options.newest_compiler)?;
-    let flags = joined(&options.flags);
-    let arch = match flags.iter().rev().find_map(named_architecture) {
-        Some(named) => named,
-        None => architecture(&compiler, sm)?,
-    };
-    let flags: Vec<_> =
-        flags.into_iter().filter(|flag| named_architecture(flag).is_none()).collect();
-    let headers = toolkit::header_folders(&compiler);
+pub struct CudaCompiler;
 
-    let mut key = Key::new("cuda");
-    key.add(compiler.path.as_os_str().as_bytes());
-    key.add(options.buffer_alignment.to_le_bytes()).add(source);
-    key.add(&arch);
-    for word in &flags {
-        key.add(word.as_bytes());
+impl Compiler for CudaCompiler {
+    fn parse_target(&self, name: &str) -> Option<Target> {
+        Sm::parse(name).map(Sm::to_target)
     }
-    for folder in &headers {
-        key.add(folder.as_os_str().as_bytes());
+
+    fn describe_targets(&self) -> Option<&'static str> {
+        Some("an NVIDIA GPU such as sm_90")
     }
-    let run = |arch: &str, source: &[u8], last: &[&str]| {
-        let mut args = vec![format!("--gpu-architecture={arch}").into()];
-        args.extend(flags.iter().cloned().chain(last.iter().map(OsString::from)));
-        match compiler.is_program {
-            true => nvcc::compile(&compiler.path, source, &args, arch.starts_with("sm_")),
-            false => nvrtc::compile(&compiler.path, source, &args, &headers),
+
+    fn languages(&self, target: &Target) -> &'static [Language] {
+        Sm::of(target).map_or(&[], |_| &[Language::Cuda, Language::Ptx, Language::OpenCl])
+    }
+
+    fn compile(&self, target: &Target, source: &[u8], options: &CompileOptions) -> Result<Binary> {
+        let sm = Sm::of(target).ok_or_else(|| error!(Internal, "{target} is not an NVIDIA GPU"))?;
+        match options.language {
+            Language::OpenCl => portable::compile(&PtxLowering(sm), target, source, options),
+            Language::Ptx => ptx::compile(sm, source, options),
+            _ => cuda_cpp::compile(sm, source, options),
         }
-    };
-    cache::get_or_make(&key, || -> Result<Made<Binary>> {
-        let started = Instant::now();
-        let code = run(&arch, source, &[])?;
-        let binary = to_binary(&code, options.buffer_alignment).map_err(|cause| {
-            error!(Compile, "{} made no usable PTX: {cause}", compiler.path.display())
-        })?;
-        let binary = types::add(binary, |appended, last| {
-            let source = [source, appended.as_bytes()].concat();
-            Ok(run(&arch.replace("sm_", "compute_"), &source, last)?.ptx)
-        })?;
-        log!(Info, "compiled {} bytes of CUDA in {:.1?}", source.len(), started.elapsed());
-        Ok((binary, Some(vec![compiler.path.clone()])))
-    })
-}
-
-/// The compiler's name for `sm`. If it has none, PTX for an older one is left to the driver.
-fn architecture(compiler: &Compiler, sm: Sm) -> Result<String> {
-    match compiler.architectures.iter().filter(|&&known| known <= sm.number).max() {
-        Some(&known) if known == sm.number => Ok(sm.to_string()),
-        Some(older) => Ok(format!("compute_{older}")),
-        None => bail!(
-            Unsupported,
-            "{} cannot compile for a GPU as old as {sm}; CUDA 12 goes back to sm_50 (pip install nvidia-cuda-nvrtc-cu12, and set TGRT_NVRTC_LIB)",
-            compiler.path.display()
-        ),
     }
-}
 
-fn named_architecture(flag: &OsString) -> Option<String> {
-    let (name, value) = flag.to_str()?.split_once('=')?;
-    ARCH_FLAGS.contains(&name).then(|| value.into())
-}
-
-/// Puts each option and its value in one word, as NVRTC wants them.
-fn joined(flags: &[OsString]) -> Vec<OsString> {
-    let (mut words, mut flags) = (Vec::new(), flags.iter());
-    while let Some(flag) = flags.next() {
-        // Neither compiler has the first, and the second also serves quoted names.
-        let mut word = if flag == "-iquote" { "-I".into() } else { flag.clone() };
-        let separator = match word.to_str() {
-            Some("-I" | "-D" | "-U") => Some(""),
-            Some(name) if name == "-include" || ARCH_FLAGS.contains(&name) => Some("="),
-            _ => None,
-        };
-        if let Some((separator, value)) = separator.and_then(|with| Some((with, flags.next()?))) {
-            word.extend([separator.as_ref(), value.as_os_str()]);
-        }
-        words.push(word);
+    fn import(&self, bytes: &[u8]) -> Option<Result<Binary>> {
+        (elf::machine(bytes)? == object::elf::EM_CUDA).then(|| cubin::to_binary(bytes))
     }
-    words
-}
 
-fn to_binary(code: &Code, buffer_alignment: u64) -> Result<Binary> {
-    let text = String::from_utf8_lossy(&code.ptx);
-    let text = text.trim_end_matches('\0');
-    let (sm, entries) = ptx::describe(text)?;
-    let forms = [(Format::Cubin, &code.cubin[..]), (Format::Ptx, text.as_bytes())];
-    let forms = &forms[usize::from(code.cubin.is_empty())..];
-    Binary::new(&sm.to_string(), buffer_alignment, &entries, forms)
-}
-
-/// The PTX, and then the machine code if `nvdisasm` is there to read it.
-pub fn disassemble(ptx: Option<&[u8]>, cubin: Option<&[u8]>) -> Result<String> {
-    let ptx = ptx.map(String::from_utf8_lossy);
-    match (ptx, cubin.map(sass)) {
-        (Some(ptx), Some(Ok(sass))) => Ok(format!("{ptx}\n{sass}")),
-        (Some(ptx), Some(Err(error))) => {
-            log!(Info, "listing only the PTX: {error}");
-            Ok(ptx.into())
-        }
-        (None, Some(sass)) => sass,
-        (ptx, None) => Ok(ptx.unwrap_or_default().into()),
+    fn disassemble(&self, binary: &Binary) -> Option<Result<String>> {
+        let (ptx, cubin) = (binary.code(Format::Ptx).ok(), binary.code(Format::Cubin).ok());
+        ptx.or(cubin).map(|_| disassemble::listing(ptx, cubin))
     }
-}
-
-fn sass(cubin: &[u8]) -> Result<String> {
-    let Some(tool) = toolkit::program("nvdisasm") else {
-        bail!(
-            Unavailable,
-            "nvdisasm was not found on PATH or in a CUDA toolkit; install the toolkit, or pip install nvidia-cuda-nvdisasm"
-        );
-    };
-    let args = ["--print-code", process::INPUT_PATH].map(OsString::from);
-    let finished = toolchain::run(&tool, &args, &[cubin])?;
-    if finished.exit.failed() || finished.output.is_empty() {
-        return Err(toolchain::failure(&tool, &finished));
-    }
-    Ok(String::from_utf8_lossy(&finished.output).into())
 }

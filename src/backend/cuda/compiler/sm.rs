@@ -2,6 +2,19 @@
 
 use std::fmt;
 
+use crate::compile::Target;
+use crate::compile::target::Family;
+
+static FAMILY: Family = Family {
+    triple: "nvptx64-nvidia-cuda",
+    pointer_size: 8,
+    model_name: |model| Sm::from_model(model).to_string(),
+    runs_code_for: |model, name| Sm::parse(name).is_some_and(|sm| Sm::from_model(model).runs(sm)),
+    c_flags: &[],
+    packages: "clang",
+    llvm: None,
+};
+
 /// An architecture such as `sm_90a`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Sm {
@@ -18,6 +31,20 @@ impl Sm {
         let is_plain = matches!(digits.as_bytes(), [b'1'..=b'9', _] | [b'1'..=b'9', _, _]);
         let number = digits.parse().ok().filter(|_| is_plain)?;
         Some(Self { number, suffix: rest[digits.len()..].chars().next() })
+    }
+
+    /// The architecture of `target`, if that is an NVIDIA GPU.
+    pub fn of(target: &Target) -> Option<Self> {
+        target.arch().model_in(&FAMILY).map(Self::from_model)
+    }
+
+    /// The model number has the suffix in its low byte, and `number` above that.
+    pub fn to_target(self) -> Target {
+        Target::accelerator(&FAMILY, self.number << 8 | self.suffix.map_or(0, u32::from))
+    }
+
+    fn from_model(model: u32) -> Self {
+        Self { number: model >> 8, suffix: (model as u8 != 0).then_some(char::from(model as u8)) }
     }
 
     /// Whether a driver can translate PTX for `needed` to this architecture.

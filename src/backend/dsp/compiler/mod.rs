@@ -1,193 +1,60 @@
-//! Compiles C for Qualcomm's Hexagon DSP, to a shared object that its loader takes.
-//!
-//! The DSP calls one function of a library, so `entry.c` unpacks each request and calls the kernel
-//! that it names, as the [`table`] of signatures directs. No package has the routines that clang
-//! calls on this processor, so `support` supplies them. Both are compiled once and cached, which
-//! leaves two runs of clang for each source, with the [`repairs`] between them, and one of lld.
+//! Compiles C and OpenCL C for Qualcomm's Hexagon DSP.
 
 mod arrays;
 mod codegen;
 mod link;
 mod repairs;
+mod shared_object;
 mod stack;
 mod table;
+mod target;
 
-use std::ffi::OsString;
-use std::sync::Arc;
-
-use object::read::elf::{ElfFile32, FileHeader};
-use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SectionKind};
+use object::LittleEndian;
+use object::read::elf::ElfFile32;
 
 pub use codegen::Code;
+pub use shared_object::{ENTRY, STACK_OVERFLOW, add_to_key, library, program};
 
-use crate::compile::c::{Header, Job};
-use crate::compile::cache::{self, Key};
-use crate::compile::elf::{self, Aligned, Origin};
-use crate::compile::linker::Linker;
-use crate::compile::passes::{self, alignment, with_target};
-use crate::compile::target::Arch;
-use crate::compile::{Binary, CompileOptions, Entry, Format, Target};
-use crate::error::{Result, bail};
-
-/// The one function that a shared object exports. C reserves the name, so no kernel has it.
-pub const ENTRY: &str = "__tgrt_entry";
-
-/// All that a shared object may ask of the DSP's system.
-pub const IMPORTS: [&str; 4] = ["HAP_mmap", "HAP_munmap", "HAP_perf_get_time_us", "HAP_power_set"];
-
-/// The result of the entry when a kernel has run out of stack.
-pub const STACK_OVERFLOW: u32 = 6;
-
-/// The width of an HVX vector, which is the most alignment that any instruction needs.
-const HVX_BYTES: u64 = 128;
-
-const ENTRY_SOURCE: &str = include_str!("entry.c");
-const SUPPORT_SOURCE: &str = concat!(
-    include_str!("support/prelude.h"),
-    include_str!("support/integer.c"),
-    include_str!("support/memory.c"),
-    include_str!("support/strings.c"),
-    include_str!("support/atomics.c"),
-    include_str!("support/checks.c"),
-    include_str!("support/frames.c"),
-    include_str!("support/format.c"),
-    include_str!("support/arithmetic.c"),
-    include_str!("support/exact.c"),
-    include_str!("support/elementary.c"),
-    include_str!("support/complex.c"),
-    include_str!("support/aliases.c"),
-);
-const HEADERS: [Header; 2] =
-    [("math.h", include_str!("include/math.h")), ("string.h", include_str!("include/string.h"))];
+use super::lowering::DspLowering;
+use crate::compile::{Binary, CompileOptions, Compiler, Format, Language, Target};
+use crate::compile::{disassemble, elf, portable};
+use crate::error::{Result, error};
 
 type Elf<'a> = ElfFile32<'a, LittleEndian>;
 
-pub fn compile(target: &Target, source: &[u8], options: &CompileOptions) -> Result<Binary> {
-    let flags = [&[codegen::NO_PACKETS.into()], &options.flags[..]].concat();
-    let job = Job::new(target, source, &flags, &HEADERS)?;
-    let mut key = job.key("hexagon");
-    key.add(options.buffer_alignment.to_le_bytes());
-    add_to_key(&job, &mut key)?;
-    cache::get_or_make(&key, || {
-        let (ir, read) = passes::optimised_ir(&job)?;
-        let code = Code::from_ir(&job, with_target(&job, target, &flags), &ir)?;
-        Ok((to_binary(&job, &ir, &code, options.buffer_alignment)?, read))
-    })
-}
+pub struct HexagonCompiler;
 
-fn linker(job: &Job<'_>) -> Result<Linker> {
-    Linker::find(&job.toolchain, Arch::Hexagon(0x65))
-}
-
-/// Adds all that decides a [`library`], other than its object.
-pub fn add_to_key(job: &Job<'_>, key: &mut Key) -> Result<()> {
-    let linker = linker(job)?;
-    key.add(linker.path().as_os_str().as_encoded_bytes());
-    key.add(ENTRY_SOURCE).add(SUPPORT_SOURCE).add(link::SCRIPT).add(passes::REVISION);
-    Ok(())
-}
-
-/// A static Linux executable for qemu, from freestanding C that defines `_start`.
-pub fn program(source: &str) -> Result<Vec<u8>> {
-    let flags = own_flags();
-    let job = Job::new(&"hexagon".parse()?, source.as_bytes(), &flags, &[])?;
-    let linker = linker(&job)?;
-    let program: Arc<[u8]> = cache::get_or_make(&job.key("hexagon program"), || {
-        let (object, read) = job.run()?;
-        Ok((linker.run(&["-static"], &object, &[])?.into(), read))
-    })?;
-    Ok(program.to_vec())
-}
-
-/// For libtgrt's own C, which must call nothing that it does not name.
-fn own_flags() -> [OsString; 7] {
-    [
-        codegen::NO_PACKETS,
-        "-O2",
-        "-ffreestanding",
-        "-ffunction-sections",
-        "-fdata-sections",
-        "-ffp-contract=off",
-        "-fno-vectorize",
-    ]
-    .map(OsString::from)
-}
-
-/// An object of libtgrt's own, which runs on every version.
-fn own_object(source: &str) -> Result<Arc<[u8]>> {
-    let (target, flags) = ("hexagon".parse()?, own_flags());
-    let job = Job::new(&target, source.as_bytes(), &flags, &[])?;
-    cache::get_or_make(job.key("hexagon object").add(passes::REVISION), || {
-        let (ir, read) = passes::optimised_ir(&job)?;
-        Ok((codegen::generate(&job, with_target(&job, &target, &flags), &ir)?.output.into(), read))
-    })
-}
-
-fn to_binary(job: &Job<'_>, ir: &str, code: &Code, alignment: u64) -> Result<Binary> {
-    let aligned = Aligned::new(&code.bytes);
-    let file = Elf::parse(aligned.bytes()).map_err(|cause| job.unusable(elf::malformed(cause)))?;
-    let mut entries = elf::entries(&file, Origin::Ours).map_err(|cause| job.unusable(cause))?;
-    entries.iter_mut().for_each(table::refuse_uncallable);
-    alignment::require(&mut entries, ir, 1, HVX_BYTES);
-    let library = library(job, code, &entries)?;
-    // The caller's flags may have chosen another version than the target's.
-    let version = Arch::Hexagon(file.elf_header().e_flags(LittleEndian).0 as u8);
-    Binary::new(&version.to_string(), alignment, &entries, &[(Format::SharedObject, &library)])
-}
-
-/// Links `code` into a shared object whose entry calls any of `entries`.
-pub fn library(job: &Job<'_>, code: &Code, entries: &[Entry]) -> Result<Vec<u8>> {
-    let Code { bytes: object, frames } = code;
-    let aligned = Aligned::new(object);
-    let file = Elf::parse(aligned.bytes()).map_err(|cause| job.unusable(elf::malformed(cause)))?;
-    check_contents(&file)?;
-    let mut objects = vec![own_object(ENTRY_SOURCE)?];
-    if undefined(file.symbols()).any(|name| !name.starts_with("__tgrt_")) {
-        objects.push(own_object(SUPPORT_SOURCE)?);
+impl Compiler for HexagonCompiler {
+    fn parse_target(&self, name: &str) -> Option<Target> {
+        target::parse(name)
     }
-    let mut library = link::library(&linker(job)?, object, &objects, table::size(entries, frames))?;
-    let aligned = Aligned::new(&library);
-    let linked = Elf::parse(aligned.bytes()).map_err(elf::malformed)?;
-    let missing: Vec<_> = undefined(linked.dynamic_symbols()).collect();
-    if !missing.is_empty() {
-        bail!(
-            Compile,
-            "the code uses {}, which it does not define; the DSP has no C library beyond libtgrt's <math.h> and <string.h>",
-            missing.join(", ")
-        );
+
+    fn describe_targets(&self) -> Option<&'static str> {
+        Some("a DSP: hexagonv65, v66, v67, v68, v69, v71 or v73")
     }
-    table::fill(&mut library, &linked, entries, frames)?;
-    Ok(library)
-}
 
-/// The names that neither the file nor the DSP's system defines.
-fn undefined<'a>(
-    symbols: impl Iterator<Item = impl ObjectSymbol<'a>>,
-) -> impl Iterator<Item = &'a str> {
-    let names = symbols.filter(ObjectSymbol::is_undefined).filter_map(|symbol| symbol.name().ok());
-    names.filter(|name| !matches!(*name, "" | "_GLOBAL_OFFSET_TABLE_") && !IMPORTS.contains(name))
-}
+    fn languages(&self, target: &Target) -> &'static [Language] {
+        target.arch().model_in(&target::FAMILY).map_or(&[], |_| &[Language::C, Language::OpenCl])
+    }
 
-/// Refuses what would link, and then not work.
-fn check_contents(file: &Elf<'_>) -> Result<()> {
-    for section in file.sections() {
-        if matches!(section.kind(), SectionKind::Tls | SectionKind::UninitializedTls) {
-            bail!(Compile, "the DSP has no thread-local data; make the variable `static`");
-        }
-        let name = section.name().unwrap_or_default();
-        if [".init_array", ".fini_array", ".ctors", ".dtors"]
-            .iter()
-            .any(|list| name.starts_with(list))
-        {
-            bail!(
-                Compile,
-                "constructors and destructors do not run on the DSP; launch them as kernels"
-            );
+    fn compile(&self, target: &Target, source: &[u8], options: &CompileOptions) -> Result<Binary> {
+        match options.language {
+            Language::OpenCl => portable::compile(&DspLowering, target, source, options),
+            _ => shared_object::compile_c(target, source, options),
         }
     }
-    let defined = file.symbols().filter(|symbol| symbol.is_global() && !symbol.is_undefined());
-    match defined.filter_map(|symbol| symbol.name().ok()).find(|name| IMPORTS.contains(name)) {
-        Some(name) => bail!(Compile, "{name} belongs to the DSP's system; choose another name"),
-        None => Ok(()),
+
+    fn import(&self, bytes: &[u8]) -> Option<Result<Binary>> {
+        (elf::machine(bytes)? == object::elf::EM_HEXAGON).then(|| Err(error!(
+            Unsupported,
+            "a Hexagon ELF file lacks the entry that libtgrt generates; compile its source with libtgrt, as `tgrt compile --target hexagon` does"
+        )))
+    }
+
+    fn disassemble(&self, binary: &Binary) -> Option<Result<String>> {
+        let code = binary.code(Format::SharedObject).ok()?;
+        // The disassembler decodes HVX instructions only if their version is named.
+        let hvx = format!("--mattr=+hvx{}", binary.target().trim_start_matches("hexagon"));
+        Some(disassemble::object(code, binary.target(), &[&hvx]))
     }
 }

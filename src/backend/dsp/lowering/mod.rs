@@ -4,21 +4,15 @@
 //! That object's entry passes only scalars, so each kernel has a thunk whose parameters are the
 //! words of the arguments and then those of the [`Geometry`].
 
-use super::compiler as hexagon;
-use crate::compile::c::Job;
-use crate::compile::portable::{Geometry, Traits, entries, finish, groups, ir, signature};
-use crate::compile::target::Arch;
-use crate::compile::{Binary, CompileOptions, Entry, Format, Param, ParamKind, Signature, Target};
-use crate::error::Result;
-
 mod scratch;
 
-/// HVX stays off, since LLVM's vectoriser for it is not to be relied on.
-pub fn flags(arch: Arch) -> Vec<String> {
-    // Enums have 32 bits, as on every other device.
-    let fixed = ["-fno-vectorize", "-fno-slp-vectorize", "-fno-short-enums"].map(String::from);
-    [format!("-mcpu={arch}")].into_iter().chain(fixed).collect()
-}
+use super::compiler::{self, Code};
+use crate::compile::c::Job;
+use crate::compile::cache::Key;
+use crate::compile::portable::{Clang, Geometry, Lowering, Traits, groups, ir, signature};
+use crate::compile::toolchain::Toolchain;
+use crate::compile::{Binary, CompileOptions, Entry, Format, Param, ParamKind, Signature, Target};
+use crate::error::Result;
 
 /// The thunk's IR, and its row of the entry's table. The words are static, to spare the stack.
 fn thunk(index: usize, symbol: &str, params: &[Param]) -> (String, Entry) {
@@ -41,25 +35,40 @@ fn thunk(index: usize, symbol: &str, params: &[Param]) -> (String, Entry) {
     (text, Entry { name, signature: Signature::Known(vec![word; count]) })
 }
 
-pub fn build(
-    job: &Job<'_>,
-    target: &Target,
-    module: &ir::Module<'_>,
-    options: &CompileOptions,
-) -> Result<Binary> {
-    let (entries, (ir, traits)) = (entries(module, target.arch())?, groups::lower(module)?);
-    let (mut ir, mut thunks) = (scratch::move_off_stack(module, &ir, &traits)?, Vec::new());
-    for (index, kernel) in module.kernels.iter().enumerate() {
-        let (text, entry) = thunk(index, kernel.symbol, &signature::params(module, kernel)?);
-        ir += &text;
-        thunks.push(entry);
+pub struct DspLowering;
+
+impl Lowering for DspLowering {
+    fn machine_flags(&self, _: &Toolchain, target: &Target) -> Vec<String> {
+        // HVX stays off, because LLVM's vectoriser for it miscompiles some loops. Enums have 32
+        // bits, as on every other device.
+        let fixed = ["-fno-vectorize", "-fno-slp-vectorize", "-fno-short-enums"].map(String::from);
+        [format!("-mcpu={target}")].into_iter().chain(fixed).collect()
     }
-    let ir = finish(job, target, &ir, &["-S", "-emit-llvm", "-fPIC"])?;
-    let flags =
-        crate::compile::portable::machine_flags(job, target).into_iter().map(Into::into).collect();
-    let object = hexagon::Code::from_ir(job, flags, &String::from_utf8_lossy(&ir))?;
-    let library = hexagon::library(job, &object, &thunks)?;
-    let code =
-        [(Format::SharedObject, &library[..]), (Format::WorkGroups, &Traits::encode(&traits))];
-    Binary::new(&target.arch().to_string(), options.buffer_alignment, &entries, &code)
+
+    fn extend_key(&self, job: &Job<'_>, key: &mut Key) -> Result<()> {
+        compiler::add_to_key(job, key)
+    }
+
+    fn build(
+        &self,
+        clang: &Clang<'_>,
+        module: &ir::Module<'_>,
+        options: &CompileOptions,
+    ) -> Result<Binary> {
+        let entries = signature::entries_with_alignment(module)?;
+        let (ir, traits) = groups::lower(module)?;
+        let (mut ir, mut thunks) = (scratch::move_off_stack(module, &ir, &traits)?, Vec::new());
+        for (index, kernel) in module.kernels.iter().enumerate() {
+            let (text, entry) = thunk(index, kernel.symbol, &signature::params(module, kernel)?);
+            ir += &text;
+            thunks.push(entry);
+        }
+        let ir = clang.compile_ir(&ir, &["-S", "-emit-llvm", "-fPIC"])?;
+        let object =
+            Code::from_ir(&clang.job, clang.machine_flags.clone(), &String::from_utf8_lossy(&ir))?;
+        let library = compiler::library(&clang.job, &object, &thunks)?;
+        let code =
+            [(Format::SharedObject, &library[..]), (Format::WorkGroups, &Traits::encode(&traits))];
+        Binary::new(&clang.target.to_string(), options.buffer_alignment, &entries, &code)
+    }
 }

@@ -1,72 +1,69 @@
-//! Compiles HIP C++ to a code object with hiprtc, and reads code objects that were made elsewhere.
+//! Compiles HIP C++ and OpenCL C for AMD's GPUs, and reads code objects that were made elsewhere.
 
 pub mod bundle;
 pub mod code_object;
+mod hip_cpp;
 mod rocm;
 mod types;
 
-use std::ffi::OsString;
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
-use std::time::Instant;
+use super::lowering::AmdLowering;
+use crate::compile::target::{Family, LlvmTarget};
+use crate::compile::{Binary, CompileOptions, Compiler, Format, Language, Target};
+use crate::compile::{disassemble, elf, portable};
+use crate::error::{Result, error};
 
-use crate::backend::gpu::compiler::rtc::HIPRTC;
-use crate::compile::cache::{self, Key, Made};
-use crate::compile::target::Arch;
-use crate::compile::{Binary, CompileOptions};
-use crate::error::{Result, bail, error};
-use crate::log::log;
+/// A model number is the digits of the target's name, read as hexadecimal: `0x90a` for gfx90a.
+static FAMILY: Family = Family {
+    triple: "amdgcn-amd-amdhsa",
+    pointer_size: 8,
+    model_name: |model| format!("gfx{model:x}"),
+    runs_code_for: |_, _| false,
+    c_flags: &[],
+    packages: "clang and lld",
+    llvm: Some(LlvmTarget { code_generator: "AMDGPU", kernel_convention: 91 }),
+};
 
-/// hiprtc has what these declare built in, but no files of their names.
-const BUILT_IN: [&str; 2] = ["hip/hip_runtime.h", "hip/hip_fp16.h"];
-/// hiprtc takes one architecture, and that is the target's.
-const ARCH_FLAGS: [&str; 4] = ["--offload-arch", "--gpu-architecture", "--cuda-gpu-arch", "-mcpu"];
+pub struct HipCompiler;
 
-/// `model` is as in [`Arch::AmdGpu`].
-pub fn compile(model: u16, source: &[u8], options: &CompileOptions) -> Result<Binary> {
-    let names_arch = |flag: &&OsString| {
-        ARCH_FLAGS.iter().any(|start| flag.as_bytes().starts_with(start.as_bytes()))
-    };
-    if let Some(flag) = options.flags.iter().find(names_arch) {
-        bail!(InvalidArgument, "the flag {flag:?} is not allowed: the target names the GPU");
+impl Compiler for HipCompiler {
+    /// Parses a name such as `gfx90a:sramecc+:xnack-`. The modes after the colons are dropped,
+    /// because code that is compiled without naming a mode runs with either setting of it.
+    fn parse_target(&self, name: &str) -> Option<Target> {
+        let mut parts = name.strip_prefix("gfx")?.split(':');
+        let digits = parts.next().filter(|digits| !digits.starts_with('+'))?;
+        let is_mode =
+            |mode: &str| matches!(mode.strip_suffix(['+', '-']), Some("sramecc" | "xnack"));
+        let model = u16::from_str_radix(digits, 16).ok().filter(|_| parts.all(is_mode))?;
+        Some(Target::accelerator(&FAMILY, model.into()))
     }
-    let library = rocm::find(model)?;
-    let toolkit = rocm::header_folders(&library);
-    // The second keeps the names of parameters.
-    let mut args: Vec<OsString> = vec![
-        format!("--offload-arch={}", Arch::AmdGpu(model)).into(),
-        "-fno-discard-value-names".into(),
-    ];
-    args.extend(options.flags.iter().cloned());
-    args.extend(toolkit.iter().map(|at| OsString::from_iter(["-I".as_ref(), at.as_os_str()])));
 
-    let mut key = Key::new("hip");
-    key.add(library.as_os_str().as_bytes());
-    key.add(options.buffer_alignment.to_le_bytes()).add(source);
-    for word in &args {
-        key.add(word.as_bytes());
+    fn describe_targets(&self) -> Option<&'static str> {
+        Some("an AMD GPU such as gfx1100")
     }
-    cache::get_or_make(&key, || -> Result<Made<Binary>> {
-        let binary = run(&library, source, &args, options.buffer_alignment)?;
-        Ok((binary, Some(vec![library.clone()])))
-    })
-}
 
-fn run(library: &Path, source: &[u8], args: &[OsString], buffer_alignment: u64) -> Result<Binary> {
-    let started = Instant::now();
-    let compile = |last: &[&str]| {
-        let args: Vec<_> = args.iter().cloned().chain(last.iter().map(OsString::from)).collect();
-        HIPRTC.compile(library, source, &BUILT_IN, &args, ["Code"]).map(|[code]| code)
-    };
-    let code = compile(&[])?;
-    let binary = match bundle::is_bundle(&code) {
-        true => bundle::only_code_object(&code),
-        false => Ok(&code[..]),
-    };
-    let binary = binary.and_then(|code| code_object::to_binary(code, buffer_alignment));
-    let binary =
-        binary.map_err(|cause| error!(Compile, "hiprtc made no usable code object: {cause}"));
-    let binary = types::add(binary?, compile)?;
-    log!(Info, "compiled {} bytes of HIP in {:.1?}", source.len(), started.elapsed());
-    Ok(binary)
+    fn languages(&self, target: &Target) -> &'static [Language] {
+        target.arch().model_in(&FAMILY).map_or(&[], |_| &[Language::Hip, Language::OpenCl])
+    }
+
+    fn compile(&self, target: &Target, source: &[u8], options: &CompileOptions) -> Result<Binary> {
+        let model = target.arch().model_in(&FAMILY);
+        let model = model.ok_or_else(|| error!(Internal, "{target} is not an AMD GPU"))?;
+        match options.language {
+            Language::OpenCl => portable::compile(&AmdLowering, target, source, options),
+            _ => hip_cpp::compile(model, source, options),
+        }
+    }
+
+    fn import(&self, bytes: &[u8]) -> Option<Result<Binary>> {
+        if bundle::is_bundle(bytes) {
+            return Some(
+                bundle::only_code_object(bytes).and_then(|code| code_object::to_binary(code, 0)),
+            );
+        }
+        (elf::machine(bytes)? == object::elf::EM_AMDGPU).then(|| code_object::to_binary(bytes, 0))
+    }
+
+    fn disassemble(&self, binary: &Binary) -> Option<Result<String>> {
+        Some(disassemble::object(binary.code(Format::CodeObject).ok()?, "amdgcn", &[]))
+    }
 }

@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use crate::backend::gpu::compiler::rtc::{self, HIPRTC};
 use crate::backend::gpu::compiler::search::{self, Compiler, Search};
-use crate::compile::target::Arch;
 use crate::error::{Result, bail};
 use crate::settings;
 
@@ -20,10 +19,10 @@ fn library_folders() -> Vec<PathBuf> {
 }
 
 /// The path of a hiprtc that knows `model`. It would crash on one that it does not.
-pub fn find(model: u16) -> Result<PathBuf> {
+pub fn find(model: u32) -> Result<PathBuf> {
     let (search, arch) =
-        (Search::new(&settings::HIPRTC_LIB, NAMES, library_folders), Arch::AmdGpu(model));
-    let found = search.cached(&arch.to_string(), &[], || {
+        (Search::new(&settings::HIPRTC_LIB, NAMES, library_folders), format!("gfx{model:x}"));
+    let found = search.cached(&arch, &[], || {
         let mut refusals = String::new();
         for described in search.describe(&HIPRTC) {
             match described {
@@ -44,7 +43,7 @@ pub fn find(model: u16) -> Result<PathBuf> {
             ),
         }
     })?;
-    if !found.architectures.contains(&model.into()) {
+    if !found.architectures.contains(&model) {
         let known: Vec<_> =
             found.architectures.iter().map(|known| format!("gfx{known:x}")).collect();
         bail!(

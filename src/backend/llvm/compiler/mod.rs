@@ -16,8 +16,10 @@ use object::ObjectSymbol;
 
 use crate::compile::cache::{self, Key, Made};
 use crate::compile::encoding::{Reader, Writer};
-use crate::compile::target::Arch;
-use crate::compile::{Binary, CompileOptions, Entry, Format, Signature, Target, elf, passes};
+use crate::compile::target::{Arch, LlvmTarget};
+use crate::compile::{
+    Binary, CompileOptions, Compiler, Entry, Format, Language, Signature, Target, elf, passes,
+};
 use crate::error::{Error, Result, bail, error};
 use crate::log::log;
 use crate::os;
@@ -25,12 +27,33 @@ use crate::os::resident::Answer;
 pub(crate) use library::Library;
 pub(crate) use signature::Function;
 
+/// LLVM's number for the C calling convention.
+const C_CONVENTION: u32 = 0;
+
 /// Fails, saying what to install, unless IR can be compiled here.
 pub fn check_available() -> Result<()> {
     library::find().map(drop)
 }
 
-pub fn compile(target: &Target, source: &[u8], options: &CompileOptions) -> Result<Binary> {
+pub struct LlvmCompiler;
+
+impl Compiler for LlvmCompiler {
+    fn languages(&self, target: &Target) -> &'static [Language] {
+        let is_supported = target.arch().family().is_none_or(|family| family.llvm.is_some());
+        if is_supported { &[Language::LlvmIr] } else { &[] }
+    }
+
+    fn compile(&self, target: &Target, source: &[u8], options: &CompileOptions) -> Result<Binary> {
+        compile(target, source, options)
+    }
+}
+
+/// LLVM's names for `arch`, if it is an accelerator.
+fn accelerator(arch: Arch) -> Option<&'static LlvmTarget> {
+    arch.family()?.llvm.as_ref()
+}
+
+fn compile(target: &Target, source: &[u8], options: &CompileOptions) -> Result<Binary> {
     let level = level(&options.flags)?;
     let is_strict = target.arch() == Arch::X86_64 && options.buffer_alignment == 0;
     let relaxed = str::from_utf8(source).ok().filter(|_| is_strict).map(passes::unaligned::allow);
@@ -71,12 +94,10 @@ fn level(flags: &[OsString]) -> Result<u32> {
 
 /// Writes LLVM's names for the code generator, the triple, the processor and its features.
 fn describe_machine(request: &mut Writer, arch: Arch, features: &[&str]) {
-    let (backend, triple, processor) = match arch {
-        Arch::X86_64 => ("X86", "x86_64-unknown-linux-gnu", "x86-64".into()),
-        Arch::Aarch64 => ("AArch64", "aarch64-unknown-linux-gnu", "generic".into()),
-        Arch::Hexagon(_) => ("Hexagon", arch.triple(), arch.to_string()),
-        Arch::AmdGpu(_) => ("AMDGPU", arch.triple(), arch.to_string()),
-        Arch::Nvidia(_) => ("NVPTX", arch.triple(), arch.to_string()),
+    let (backend, triple, processor) = match accelerator(arch) {
+        Some(llvm) => (llvm.code_generator, arch.triple(), arch.to_string()),
+        None if arch == Arch::X86_64 => ("X86", "x86_64-unknown-linux-gnu", "x86-64".into()),
+        None => ("AArch64", "aarch64-unknown-linux-gnu", "generic".into()),
     };
     let spell = |&feature: &&str| match feature {
         "fp16" => "+fullfp16".into(),
@@ -114,10 +135,19 @@ fn accept<'a>(
 }
 
 fn entries(functions: Vec<Function>, object: &[u8], arch: Arch) -> Result<Vec<Entry>> {
-    let entry = |function: Function| Entry { signature: function.judge(arch), name: function.name };
-    if matches!(arch, Arch::AmdGpu(_)) {
-        return Ok(functions.into_iter().filter(Function::is_gpu_kernel).map(entry).collect());
+    let entry = |function: Function| Entry { signature: function.signature(), name: function.name };
+    if let Some(llvm) = accelerator(arch) {
+        let kernels =
+            functions.into_iter().filter(|function| function.convention == llvm.kernel_convention);
+        return Ok(kernels.map(entry).collect());
     }
+    let entry = |function: Function| match function.convention {
+        C_CONVENTION => entry(function),
+        _ => Entry {
+            name: function.name,
+            signature: Signature::Unsupported("it does not have the C calling convention".into()),
+        },
+    };
     // The object decides: optimising drops some functions, and module assembly adds others.
     let mut signatures: HashMap<_, _> =
         functions.into_iter().map(entry).map(|entry| (entry.name, entry.signature)).collect();

@@ -2,18 +2,14 @@
 
 use crate::compile::encoding::Reader;
 use crate::compile::signature::{Dialect, Element};
-use crate::compile::target::Arch;
 use crate::compile::{Param, ParamKind, Signature};
 use crate::error::Result;
-
-/// LLVM's numbers for calling conventions.
-const C: u32 = 0;
-const AMDGPU_KERNEL: u32 = 91;
 
 /// A function as `helper/describe.c` writes it. Types are spelled as in IR.
 pub struct Function {
     pub name: String,
-    convention: u32,
+    /// LLVM's number for the function's calling convention.
+    pub convention: u32,
     variadic: bool,
     result: String,
     parameters: Vec<Parameter>,
@@ -60,21 +56,18 @@ impl Function {
         })
     }
 
-    pub fn is_gpu_kernel(&self) -> bool {
-        self.convention == AMDGPU_KERNEL
-    }
-
-    pub fn judge(&self, arch: Arch) -> Signature {
-        let expected = if matches!(arch, Arch::AmdGpu(_)) { AMDGPU_KERNEL } else { C };
-        let params = if self.convention != expected {
-            Err("it does not have the C calling convention".into())
-        } else if self.variadic {
+    pub fn signature(&self) -> Signature {
+        let params = if self.variadic {
             Err("it is variadic".into())
         } else if self.result != "void" && classify(&self.result).is_none() {
             // Such a result may be written through a hidden first parameter.
             Err(format!("it returns `{}`; write results to a buffer", self.result))
         } else {
-            self.parameters.iter().enumerate().map(|(index, it)| it.judge(index)).collect()
+            self.parameters
+                .iter()
+                .enumerate()
+                .map(|(index, parameter)| parameter.to_param(index))
+                .collect()
         };
         params.map_or_else(Signature::Unsupported, Signature::Known)
     }
@@ -90,7 +83,7 @@ impl Parameter {
         })
     }
 
-    fn judge(&self, index: usize) -> Result<Param, String> {
+    fn to_param(&self, index: usize) -> Result<Param, String> {
         let refuse = |what: &str| {
             format!("parameter {index} is `{what}`; pass only plain pointers, integers and floats")
         };

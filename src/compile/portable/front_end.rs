@@ -7,11 +7,11 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 
+use super::clang::Clang;
 use super::library::{self, Prelude};
 use super::{division, inlining, ir, literals, numbering};
-use crate::compile::c::Job;
 use crate::compile::cache::Made;
-use crate::compile::{Target, toolchain};
+use crate::compile::toolchain;
 use crate::error::{Result, bail, error};
 use crate::log::log;
 
@@ -79,7 +79,7 @@ fn options(flags: &[OsString]) -> Result<(Vec<OsString>, Vec<String>)> {
     Ok((args, macros))
 }
 
-fn arguments(job: &Job<'_>, target: &Target, options: Vec<OsString>) -> Vec<OsString> {
+fn arguments(clang: &Clang<'_>, options: Vec<OsString>) -> Vec<OsString> {
     let fixed = [
         "-cl-std=CL1.2",
         "-Xclang",
@@ -104,7 +104,7 @@ fn arguments(job: &Job<'_>, target: &Target, options: Vec<OsString>) -> Vec<OsSt
         "-Wno-psabi",
     ];
     let output = ["-S", "-emit-llvm", "-o", "-", "-x", "cl", "-"];
-    let machine = super::machine_flags(job, target).into_iter().map(OsString::from);
+    let machine = clang.machine_flags.iter().cloned();
     machine.chain(fixed.map(Into::into)).chain(options).chain(output.map(Into::into)).collect()
 }
 
@@ -133,29 +133,24 @@ fn prologue(prelude: &Prelude, macros: &[String], flags: &[OsString]) -> String 
 
 const EPILOGUE: &[u8] = b"\n\n#pragma clang attribute pop\n";
 
-fn optimise(job: &Job<'_>, target: &Target, ir: &str) -> Result<String> {
+fn optimise(clang: &Clang<'_>, ir: &str) -> Result<String> {
     // Vectorising is for the last run, which sees the loops over work-items.
     let flags = ["-O2", "-fno-vectorize", "-fno-slp-vectorize", "-fPIC", "-S", "-emit-llvm"];
-    let optimised = super::finish(job, target, &division::guard(&inlining::force(ir)), &flags)?;
+    let optimised = clang.compile_ir(&division::guard(&inlining::force(ir)), &flags)?;
     Ok(String::from_utf8_lossy(&optimised).into())
 }
 
-pub fn to_ir(
-    job: &Job<'_>,
-    target: &Target,
-    source: &[u8],
-    flags: &[OsString],
-) -> Result<Made<String>> {
-    let (clang, (options, macros)) = (&job.toolchain.path, options(flags)?);
+pub fn to_ir(clang: &Clang<'_>, source: &[u8], flags: &[OsString]) -> Result<Made<String>> {
+    let (path, (options, macros)) = (&clang.job.toolchain.path, options(flags)?);
     let mut prelude = Prelude::new();
     prelude.include(library::words(&String::from_utf8_lossy(source)));
     options
         .iter()
         .for_each(|option| _ = prelude.include(library::words(&option.to_string_lossy())));
-    let (args, mut guessed) = (arguments(job, target, options), true);
+    let (args, mut guessed) = (arguments(clang, options), true);
     loop {
         let finished = toolchain::run(
-            clang,
+            path,
             &args,
             &[prologue(&prelude, &macros, flags).as_bytes(), source, EPILOGUE],
         )?;
@@ -166,13 +161,13 @@ pub fn to_ir(
                 prelude = Prelude::new();
                 continue;
             }
-            return Err(toolchain::failure(clang, &finished));
+            return Err(toolchain::failure(path, &finished));
         }
-        let text = optimise(job, target, &text)?;
+        let text = optimise(clang, &text)?;
         let missing: BTreeSet<_> = ir::undefined(&text).collect();
         if missing.is_empty() {
             if !finished.log.is_empty() {
-                log!(Warn, "{} says:\n{}", clang.display(), finished.log);
+                log!(Warn, "{} says:\n{}", path.display(), finished.log);
             }
             return Ok((numbering::apply(&text), Some(Vec::new())));
         }

@@ -6,9 +6,9 @@
 
 use object::{Object, ObjectSection, SectionKind};
 
-use super::{alignment, generate_code, optimised_ir, unaligned, with_target};
 use crate::compile::c::Job;
 use crate::compile::elf::{self, Aligned, Origin};
+use crate::compile::passes::{alignment, generate_code, optimised_ir, unaligned, with_target};
 use crate::compile::target::Arch;
 use crate::compile::{Binary, CompileOptions, Format, Target};
 use crate::error::Result;

@@ -1,0 +1,74 @@
+//! Sends each request about code to the backend whose compiler handles it.
+//!
+//! These are the methods of [`Target`] and [`Binary`] that need the list of backends, which the
+//! `compile` layer below cannot see.
+
+use std::str::FromStr;
+
+use super::registry::BACKENDS;
+use crate::compile::{self, Binary, CompileOptions, Compiler, Format, Language, Target};
+use crate::compile::{disassemble, elf, helpers};
+use crate::error::{Error, Result, bail, error};
+
+fn compilers() -> impl Iterator<Item = &'static dyn Compiler> {
+    BACKENDS.iter().filter_map(|backend| backend.compiler)
+}
+
+/// Compiles one translation unit for `target`, through the cache.
+pub fn compile(target: &Target, source: &[u8], options: &CompileOptions) -> Result<Binary> {
+    let source = compile::prepare(source, options)?;
+    let mut choices = compilers().flat_map(|compiler| {
+        compiler.languages(target).iter().map(move |&language| (compiler, language))
+    });
+    let wanted = options.language;
+    let chosen = choices.find(|&(_, language)| wanted == Language::Native || wanted == language);
+    let (compiler, language) = chosen.ok_or_else(|| unsupported(target, wanted))?;
+    let _first = (language != Language::LlvmIr).then(helpers::FirstCompile::begin);
+    compiler.compile(target, &source, &CompileOptions { language, ..options.clone() })
+}
+
+fn unsupported(target: &Target, language: Language) -> Error {
+    let supported = compilers().flat_map(|compiler| compiler.languages(target));
+    let supported: Vec<_> = supported.map(Language::to_string).collect();
+    let (arch, supported) = (target.arch(), supported.join(" or "));
+    error!(Unsupported, "{language} cannot be compiled for {arch}; use {supported}")
+}
+
+impl FromStr for Target {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let lowercase = name.trim().to_ascii_lowercase();
+        let accelerator = || compilers().find_map(|compiler| compiler.parse_target(&lowercase));
+        if let Some(target) = Self::parse_cpu(&lowercase)?.or_else(accelerator) {
+            return Ok(target);
+        }
+        let others = compilers().filter_map(|compiler| compiler.describe_targets());
+        let others: String = others.map(|names| format!(", or {names}")).collect();
+        bail!(
+            InvalidArgument,
+            "unknown target {name:?}; use native, x86-64, x86-64-v2, x86-64-v3, x86-64-v4 or aarch64, with +feature for each extension{others}"
+        )
+    }
+}
+
+impl Binary {
+    /// Reads the stored form that [`as_bytes`](Self::as_bytes) returns, or code from another tool:
+    /// a relocatable ELF object, a cubin, or an AMDGPU code object (bare or in an offload bundle).
+    /// No compiler needs to be installed.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        match compilers().find_map(|compiler| compiler.import(bytes)) {
+            Some(imported) => imported,
+            None if elf::is_elf(bytes) => elf::to_binary(bytes, 0, elf::Origin::Foreign),
+            None => Self::parse(bytes.into()),
+        }
+    }
+
+    /// Returns the code as text. Runs `llvm-objdump` or `objdump`, or `nvdisasm` for a cubin.
+    pub fn disassemble(&self) -> Result<String> {
+        match compilers().find_map(|compiler| compiler.disassemble(self)) {
+            Some(listing) => listing,
+            None => disassemble::object(self.code(Format::Elf)?, self.target(), &[]),
+        }
+    }
+}
