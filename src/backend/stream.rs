@@ -47,6 +47,12 @@ pub trait DriverStream {
     /// The driver's own handle for it.
     fn native(&self) -> u64;
 
+    /// Whether kernels take each buffer as its address, so that checking a launch never calls the
+    /// driver. The runtime then checks launches under its spin lock, which is faster.
+    fn takes_addresses(&self) -> bool {
+        false
+    }
+
     /// Starts a recorded run of launches as one graph of the driver's, or returns false to have them
     /// launched one by one.
     ///

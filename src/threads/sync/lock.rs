@@ -3,8 +3,8 @@
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 
-use super::UnsafeCell;
 use super::atomic::{AtomicBool, Ordering};
+use super::{NoBlocking, UnsafeCell};
 
 /// A spin lock that yields, and then sleeps, when its holder has lost the processor.
 #[derive(Default)]
@@ -34,7 +34,7 @@ impl<T> Lock<T> {
         if self.wanted.load(Ordering::Relaxed) || !self.try_acquire() {
             self.contend();
         }
-        LockGuard(self, PhantomData)
+        LockGuard { lock: self, _no_blocking: NoBlocking::begin(), _value: PhantomData }
     }
 
     #[inline(always)]
@@ -76,7 +76,11 @@ fn back_off(_attempts: u32) {
 }
 
 /// It lends the value as `&mut T` does, and so is `Sync` only if `T` is.
-pub struct LockGuard<'a, T>(&'a Lock<T>, PhantomData<&'a mut T>);
+pub struct LockGuard<'a, T> {
+    lock: &'a Lock<T>,
+    _no_blocking: NoBlocking,
+    _value: PhantomData<&'a mut T>,
+}
 
 impl<T> Deref for LockGuard<'_, T> {
     type Target = T;
@@ -84,7 +88,7 @@ impl<T> Deref for LockGuard<'_, T> {
     #[inline(always)]
     fn deref(&self) -> &T {
         // SAFETY: the guard holds the lock.
-        self.0.value.with(|value| unsafe { &*value })
+        self.lock.value.with(|value| unsafe { &*value })
     }
 }
 
@@ -92,14 +96,14 @@ impl<T> DerefMut for LockGuard<'_, T> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut T {
         // SAFETY: the guard holds the lock.
-        self.0.value.with_mut(|value| unsafe { &mut *value })
+        self.lock.value.with_mut(|value| unsafe { &mut *value })
     }
 }
 
 impl<T> Drop for LockGuard<'_, T> {
     #[inline(always)]
     fn drop(&mut self) {
-        self.0.held.store(false, Ordering::Release);
+        self.lock.held.store(false, Ordering::Release);
     }
 }
 

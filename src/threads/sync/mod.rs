@@ -4,11 +4,13 @@
 //! types here use one where the standard library's use two. With the `loom` feature, they and
 //! the lock-free code above them run under the loom model checker.
 
+mod blocking;
 mod crowding;
 mod lock;
 mod monitor;
 mod spin;
 
+pub use blocking::{NoBlocking, assert_may_block};
 pub use crowding::{YIELD_EVERY, has_spare_core, is_crowded, offer_core};
 pub use lock::{Lock, LockGuard};
 pub use monitor::{Deadline, Monitor, MonitorGuard};

@@ -4,7 +4,7 @@ use std::ops::{Deref, DerefMut};
 use std::time::{Duration, Instant};
 
 use super::atomic::{AtomicU32, Ordering};
-use super::{Lock, LockGuard, Padded, Spinner, futex};
+use super::{Lock, LockGuard, Padded, Spinner, assert_may_block, futex};
 
 /// About what it costs to sleep and be woken, several times over.
 const SPIN: Duration = Duration::from_micros(60);
@@ -101,6 +101,7 @@ impl<T> MonitorGuard<'_, T> {
         let Self { monitor, state } = self;
         let seen = monitor.version.load(Ordering::Relaxed);
         drop(state);
+        assert_may_block();
         let unchanged = || monitor.version.load(Ordering::Relaxed) == seen;
         let budget = deadline.remaining().map_or(SPIN, |left| left.min(SPIN));
         let mut spinner = Spinner::new(budget);
