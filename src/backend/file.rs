@@ -7,13 +7,13 @@ use std::fmt;
 use std::fs::{self, File};
 use std::io;
 use std::ops::Range;
-use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 use std::ptr::NonNull;
 use std::sync::{Arc, Mutex};
 
 use crate::backend::Memory;
 use crate::error::{Error, Result, bail, error};
+use crate::os;
 use crate::os::direct::DirectReads;
 use crate::os::mapping::Mapping;
 use crate::os::storage::{self, Access, Identity};
@@ -197,10 +197,10 @@ impl Memory for FileMemory {
     }
 
     fn native(&self) -> u64 {
-        self.file.file.as_raw_fd() as u64
+        os::file::native_handle(&self.file.file)
     }
 
-    fn file(&self) -> Option<&OpenFile> {
+    fn file(&self) -> Option<&Arc<OpenFile>> {
         Some(&self.file)
     }
 

@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::ptr::NonNull;
+use std::sync::Arc;
 
 use super::OpenFile;
 use crate::compile::ParamKind;
@@ -32,7 +33,7 @@ pub trait Memory: Any + Send + Sync {
     }
 
     /// The file that it is the start of, if it is.
-    fn file(&self) -> Option<&OpenFile> {
+    fn file(&self) -> Option<&Arc<OpenFile>> {
         None
     }
 

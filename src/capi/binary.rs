@@ -4,15 +4,13 @@ use std::ffi::{c_char, c_void};
 
 use super::boundary::boundary;
 use super::convert::{self, Info, Out, growable};
-use super::device::{self, tg_device};
+use super::device;
 use super::handles::{self, handles};
 use super::kernel::{compile_options, tg_compile_options};
+pub(super) use super::objects::{tg_binary, tg_device};
 use super::status::tg_status;
 use crate::error::{Result, bail};
 use crate::{Binary, Target};
-
-/// Compiled kernels, which belong to no device.
-pub struct tg_binary;
 
 /// What a binary holds. All of it lasts until the binary is freed.
 #[repr(C)]

@@ -4,8 +4,8 @@ use std::cell::RefCell;
 use std::ffi::{CString, c_char};
 use std::mem::ManuallyDrop;
 
-use super::convert::to_c_string;
 use super::status::{TG_OK, tg_status};
+use super::strings::to_c_string;
 use crate::error::{Error, ErrorKind, Result, contain};
 use crate::log::{Level, log, write_stderr};
 
@@ -43,7 +43,11 @@ pub fn report(error: &Error) -> tg_status {
     error.kind() as tg_status
 }
 
-pub fn last_error() -> *const c_char {
+/// Returns the message of this thread's last failure, compiler log included.
+///
+/// It is never NULL, and is valid until the thread's next failure.
+#[unsafe(no_mangle)]
+pub extern "C" fn tg_last_error() -> *const c_char {
     with_last_error(|last| last.borrow().as_deref().unwrap_or(c"").as_ptr())
 }
 
@@ -67,7 +71,7 @@ mod tests {
             super::super::status::TG_ERROR_INTERNAL
         );
         // SAFETY: the message lives until this thread's next failure.
-        let message = unsafe { std::ffi::CStr::from_ptr(last_error()) };
+        let message = unsafe { std::ffi::CStr::from_ptr(tg_last_error()) };
         assert_eq!(message, c"internal error: index 7 is\\0 wrong");
     }
 }

@@ -4,15 +4,12 @@ use std::ffi::c_void;
 
 use super::boundary::boundary;
 use super::convert::{self, Info, Out, growable};
-use super::device::{self, tg_device};
+use super::device;
 use super::handles::{self, handles};
-use super::queue::{AnyQueue, tg_queue};
+pub(super) use super::objects::{AnyQueue, tg_buffer, tg_device, tg_queue};
 use super::status::tg_status;
 use crate::error::Result;
 use crate::{AllocOptions, Buffer};
-
-/// Bytes on a device.
-pub struct tg_buffer;
 
 /// Fill the buffer with zeros. Refused for DISK.
 pub const TG_MEM_ZERO: u32 = 1;

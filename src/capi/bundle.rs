@@ -1,20 +1,15 @@
 //! Bundles: exported models, in one file.
 
-use std::ffi::{OsStr, c_char};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::c_char;
 
 use super::boundary::boundary;
-use super::buffer::tg_buffer;
 use super::convert::{self, Info, Out, growable};
-use super::device::{self, tg_device};
+use super::device;
 use super::handles::{self, handles};
+pub(super) use super::objects::{tg_buffer, tg_bundle, tg_device};
 use super::status::tg_status;
 use crate::error::Result;
 use crate::{Bundle, BundleOptions, Role};
-
-/// An exported model: its kernels, functions and weights. It holds native code, so trust it as you
-/// would a shared library.
-pub struct tg_bundle;
 
 /// Skip the weights' checksums.
 pub const TG_BUNDLE_TRUST_WEIGHTS: u32 = 1;
@@ -98,17 +93,15 @@ pub unsafe extern "C" fn tg_bundle_load(
 ) -> tg_status {
     boundary(|| {
         // SAFETY: the caller vouches for all three pointers.
-        let (path, options, out) = unsafe {
-            (convert::bytes("path", path)?, convert::options(options)?, Out::new("out", out)?)
-        };
+        let (path, options, out) =
+            unsafe { (convert::path(path)?, convert::options(options)?, Out::new("out", out)?) };
         let known = TG_BUNDLE_TRUST_WEIGHTS | TG_BUNDLE_MAP_WEIGHTS;
         let flags = convert::flags("tg_bundle_options", options.flags, known)?;
         let options = BundleOptions {
             trust_weights: flags & TG_BUNDLE_TRUST_WEIGHTS != 0,
             map_weights: flags & TG_BUNDLE_MAP_WEIGHTS != 0,
         };
-        let path = OsStr::from_bytes(path);
-        out.create(|| Ok(Bundle::load_into(&device::core(device)?, path.as_ref(), options)?.into()))
+        out.create(|| Ok(Bundle::load_into(&device::core(device)?, path, options)?.into()))
     })
 }
 
@@ -124,8 +117,8 @@ pub unsafe extern "C" fn tg_bundle_open(
 ) -> tg_status {
     boundary(|| {
         // SAFETY: the caller vouches for both pointers.
-        let (path, out) = unsafe { (convert::bytes("path", path)?, Out::new("out", out)?) };
-        out.create(|| Ok(Bundle::open(OsStr::from_bytes(path))?.into()))
+        let (path, out) = unsafe { (convert::path(path)?, Out::new("out", out)?) };
+        out.create(|| Ok(Bundle::open(path)?.into()))
     })
 }
 
@@ -215,12 +208,12 @@ pub unsafe extern "C" fn tg_bundle_write(
         // SAFETY: the caller vouches for all three pointers.
         let (path, manifest, blobs) = unsafe {
             (
-                convert::bytes("path", path)?,
+                convert::path(path)?,
                 convert::text("manifest", manifest)?,
                 convert::slice("blobs", blobs, count)?,
             )
         };
         let blobs = blobs.iter().map(|&blob| handles::get(blob)).collect::<Result<Vec<_>>>()?;
-        Bundle::write(OsStr::from_bytes(path), manifest, &blobs)
+        Bundle::write(path, manifest, &blobs)
     })
 }

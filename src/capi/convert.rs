@@ -1,16 +1,14 @@
 //! Every conversion between C's pointers and Rust's references.
 
-use std::collections::{HashMap, HashSet};
-use std::ffi::{CStr, CString, OsStr, c_char, c_void};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::{CStr, OsStr, c_char, c_void};
+use std::path::Path;
 use std::ptr::NonNull;
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::handles::{Handle, handles};
 use crate::compile::MAX_SOURCE;
 use crate::error::{Error, Result, bail, error};
-use crate::threads::sync::locked;
+use crate::os;
 
 /// No struct will grow past this, so a larger `struct_size` is garbage and is not followed.
 const MAX_STRUCT: usize = 4096;
@@ -205,15 +203,26 @@ pub unsafe fn bytes<'a>(name: &str, pointer: *const c_char) -> Result<&'a [u8]> 
     non_null(name, pointer.cast_mut())?;
     // SAFETY: the caller promises a terminated string.
     Ok(unsafe {
-        std::slice::from_raw_parts(pointer.cast(), libc::strnlen(pointer, MAX_SOURCE + 1))
+        std::slice::from_raw_parts(
+            pointer.cast(),
+            os::text::bounded_length(pointer, MAX_SOURCE + 1),
+        )
     })
+}
+
+/// # Safety
+/// As for [`bytes`].
+pub unsafe fn path<'a>(pointer: *const c_char) -> Result<&'a Path> {
+    // SAFETY: the caller makes the same promise.
+    unsafe { bytes("path", pointer) }.map(|bytes| os::text::from_bytes(bytes).as_ref())
 }
 
 /// # Safety
 /// As for [`bytes`].
 pub unsafe fn optional<'a>(pointer: *const c_char) -> Option<&'a OsStr> {
     // SAFETY: the caller makes the same promise.
-    (!pointer.is_null()).then(|| OsStr::from_bytes(unsafe { CStr::from_ptr(pointer) }.to_bytes()))
+    (!pointer.is_null())
+        .then(|| os::text::from_bytes(unsafe { CStr::from_ptr(pointer) }.to_bytes()))
 }
 
 /// # Safety
@@ -253,61 +262,4 @@ pub fn timeout(nanoseconds: u64) -> Option<Duration> {
     (nanoseconds != u64::MAX).then(|| Duration::from_nanos(nanoseconds))
 }
 
-/// A C string of the same text, with any NUL spelled out.
-pub fn to_c_string(text: impl AsRef<[u8]>) -> CString {
-    CString::new(text.as_ref().split(|&byte| byte == 0).collect::<Vec<_>>().join(&b"\\0"[..]))
-        .unwrap_or_default()
-}
-
-/// The strings and lists of strings that have been lent to C, kept until their handle ends.
-#[derive(Default)]
-pub struct Strings {
-    single: Mutex<HashMap<Vec<u8>, Box<CStr>>>,
-    whole: Mutex<HashSet<Box<[u8]>>>,
-    lists: Mutex<Vec<Box<[usize]>>>,
-}
-
-impl Strings {
-    pub fn lend(&self, text: impl AsRef<[u8]>) -> *const c_char {
-        locked(&self.single)
-            .entry(text.as_ref().into())
-            .or_insert_with(|| to_c_string(&text).into())
-            .as_ptr()
-    }
-
-    /// Lends text that is given with its size, so that any NUL in it stays as it is.
-    pub fn lend_whole(&self, text: &str) -> *const c_char {
-        let (mut lent, ended) = (locked(&self.whole), [text.as_bytes(), b"\0"].concat());
-        if !lent.contains(&ended[..]) {
-            lent.insert(ended[..].into());
-        }
-        lent.get(&ended[..]).map_or(std::ptr::null(), |kept| kept.as_ptr().cast())
-    }
-
-    pub fn lend_all(
-        &self,
-        texts: impl IntoIterator<Item = impl AsRef<[u8]>>,
-    ) -> *const *const c_char {
-        let list: Box<[_]> =
-            texts.into_iter().map(|text| self.lend(text).expose_provenance()).chain([0]).collect();
-        let mut lists = locked(&self.lists);
-        let index = lists.iter().position(|lent| *lent == list).unwrap_or_else(|| {
-            lists.push(list);
-            lists.len() - 1
-        });
-        lists[index].as_ptr().cast()
-    }
-}
-
-/// An object, and the strings that describe it to C.
-#[derive(Clone)]
-pub struct Described<T> {
-    pub object: T,
-    pub strings: Arc<Strings>,
-}
-
-impl<T> From<T> for Described<T> {
-    fn from(object: T) -> Self {
-        Self { object, strings: Arc::default() }
-    }
-}
+pub(super) use super::objects::Described;

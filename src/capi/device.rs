@@ -1,35 +1,23 @@
 //! Devices and their pools.
 
 use std::ffi::c_char;
-use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 
 use super::boundary::boundary;
-use super::convert::{self, Info, Out, Strings, growable};
+use super::convert::{self, Info, Out, growable};
 use super::handles::handles;
-use super::queue::{AnyQueue, tg_queue};
+pub(super) use super::objects::{AnyQueue, OpenDevice, tg_device, tg_queue};
 use super::status::{TG_FOREVER, tg_status};
+use super::strings::Strings;
 use crate::Device;
 use crate::error::Result;
 use crate::os::fork::ProcessLocal;
 use crate::runtime::DeviceCore;
 
-/// An open device. Each open is independent, with its own queues, buffers and errors.
-pub struct tg_device;
-
-pub struct OpenDevice {
-    pub device: Device,
-    /// The handle of the default queue, which ends with the device's.
-    queue: usize,
-    strings: Arc<Strings>,
-}
-
-impl OpenDevice {
-    pub fn new(device: Device) -> Result<Self> {
-        let queue =
-            handles().insert::<tg_queue>(|| Ok(AnyQueue::Default(device.queue().clone())))?;
-        Ok(Self { device, queue: queue.addr(), strings: Arc::default() })
-    }
+/// Gives a newly opened device's default queue its handle.
+pub(super) fn with_queue_handle(device: Device) -> Result<OpenDevice> {
+    let queue = handles().insert::<tg_queue>(|| Ok(AnyQueue::Default(device.queue().clone())))?;
+    Ok(OpenDevice { device, queue: queue.addr(), strings: Arc::default() })
 }
 
 /// The part of a device that a call can use for as long as it takes.
@@ -153,7 +141,7 @@ pub unsafe extern "C" fn tg_device_open(
     boundary(|| {
         // SAFETY: the caller promises a C string and that `out` is writable.
         let (name, out) = unsafe { (convert::optional(name), Out::new("out", out)?) };
-        out.create(|| OpenDevice::new(name.map_or_else(Device::open_default, Device::open)?))
+        out.create(|| with_queue_handle(name.map_or_else(Device::open_default, Device::open)?))
     })
 }
 
@@ -197,7 +185,7 @@ pub unsafe extern "C" fn tg_device_query(
         out.put(tg_device_info {
             struct_size: 0,
             flags: convert::to_flags(flags),
-            name: strings.lend(info.name.as_bytes()),
+            name: strings.lend(info.name.as_encoded_bytes()),
             kind: strings.lend(info.kind),
             description: strings.lend(info.description),
             architecture: strings.lend(info.architecture),

@@ -1,19 +1,17 @@
 //! Recording graphs and replaying them.
 
 use super::boundary::boundary;
-use super::buffer::tg_buffer;
 use super::convert::Out;
-use super::device::{self, tg_device};
+use super::device;
 use super::handles::{self, handles};
 use super::launch::{CArguments, tg_arg};
-use super::queue::{AnyQueue, SharedRecorder, tg_queue};
+pub(super) use super::objects::{
+    AnyQueue, SharedRecorder, tg_buffer, tg_device, tg_graph, tg_queue,
+};
 use super::status::tg_status;
 use crate::error::{Result, bail};
 use crate::runtime::Arguments;
 use crate::{Op, Recorder};
-
-/// Launches, copies and fills that were checked once, and can be replayed in one call.
-pub struct tg_graph;
 
 /// `a + b`. Expressions work on 64-bit signed integers, and overflow refuses the replay.
 pub const TG_OP_ADD: u32 = 1;

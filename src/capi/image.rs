@@ -1,9 +1,9 @@
 //! Images, on the devices that have them.
 
 use super::boundary::boundary;
-use super::buffer::tg_buffer;
 use super::convert::{self, Out, growable};
-use super::device::{self, tg_device};
+use super::device;
+use super::objects::{tg_buffer, tg_device};
 use super::status::tg_status;
 use super::{dtype, handles};
 use crate::{Buffer, ImageOptions};

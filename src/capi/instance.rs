@@ -4,22 +4,15 @@ use std::ffi::c_char;
 use std::sync::Arc;
 
 use super::boundary::boundary;
-use super::buffer::tg_buffer;
-use super::bundle::tg_bundle;
 use super::convert::{self, Out};
 use super::handles::{self, handles};
 use super::launch::{CArguments, tg_arg};
-use super::queue::{live, tg_queue};
+pub(super) use super::objects::{tg_buffer, tg_bundle, tg_instance, tg_queue};
+use super::queue::live;
 use super::status::tg_status;
 use crate::error::Result;
 use crate::runtime::Arguments;
 use crate::{Arg, Buffer, Instance, Queue};
-
-/// A bundle that can run: it shares the weights, and has its own state, arenas and bindings. Its
-/// runs and resets happen one at a time, in the order of the calls, whichever queues they are on.
-/// Where a call takes a `function`, NULL means the bundle's only one, and a name that it lacks is
-/// `TG_ERROR_NOT_FOUND`.
-pub struct tg_instance;
 
 /// A value for an input, output or variable, as `tg_instance_bind` takes it.
 #[repr(C)]

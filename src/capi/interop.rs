@@ -3,10 +3,11 @@
 use std::ffi::c_void;
 
 use super::boundary::boundary;
-use super::buffer::{TG_BUFFER_READ_ONLY, tg_buffer};
+use super::buffer::TG_BUFFER_READ_ONLY;
 use super::convert::{self, Out, growable};
-use super::device::{self, tg_device};
+use super::device;
 use super::handles;
+use super::objects::{tg_buffer, tg_device};
 use super::status::tg_status;
 use crate::error::Result;
 use crate::runtime::dlpack;

@@ -1,22 +1,18 @@
 //! Compiling and loading kernels, and asking about them.
 
-use std::ffi::{OsStr, c_char};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::c_char;
 
-use super::binary::tg_binary;
 use super::boundary::boundary;
 use super::convert::{self, Info, Out, growable};
-use super::device::{self, tg_device};
+use super::device;
 use super::handles::{self, handles};
 use super::launch::{
     TG_ARG_BUFFER, TG_ARG_BYTES, TG_ARG_F32, TG_ARG_F64, TG_ARG_I32, TG_ARG_I64, TG_ARG_LOCAL,
 };
+pub(super) use super::objects::{tg_binary, tg_device, tg_kernel};
 use super::status::tg_status;
 use crate::error::{Result, bail};
-use crate::{CompileOptions, DType, Kernel, Language, ParamKind, Signature};
-
-/// A function that can be launched on one device.
-pub struct tg_kernel;
+use crate::{CompileOptions, DType, Kernel, Language, ParamKind, Signature, os};
 
 /// Whichever language is the device's own.
 pub const TG_LANG_NATIVE: u32 = 0;
@@ -58,7 +54,7 @@ pub(super) unsafe fn compile_options(options: *const tg_compile_options) -> Resu
     };
     // SAFETY: the caller vouches for the flags.
     let flags = unsafe { convert::strings("flags", options.flags, options.flag_count) }?;
-    let flags = flags.into_iter().map(|flag| OsStr::from_bytes(flag).into()).collect();
+    let flags = flags.into_iter().map(|flag| os::text::from_bytes(flag).into()).collect();
     Ok(CompileOptions {
         language,
         flags,

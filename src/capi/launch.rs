@@ -4,11 +4,9 @@ use std::ffi::c_void;
 use std::hint::black_box;
 
 use super::boundary::boundary;
-use super::buffer::tg_buffer;
 use super::convert::{self, growable};
 use super::handles::{Borrow, handles};
-use super::kernel::tg_kernel;
-use super::queue::{AnyQueue, tg_queue};
+use super::objects::{AnyQueue, tg_buffer, tg_kernel, tg_queue};
 use super::status::tg_status;
 use crate::error::{Error, Result, bail, error};
 use crate::os::cpu::in_default_float_mode;

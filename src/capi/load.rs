@@ -3,8 +3,9 @@
 use std::ffi::c_void;
 
 use super::boundary::boundary;
-use super::buffer::{self, tg_buffer};
+use super::buffer;
 use super::convert::{self, growable};
+use super::objects::tg_buffer;
 use super::status::{self, tg_status};
 use crate::error::Result;
 

@@ -8,8 +8,8 @@ use std::time::Duration;
 use log::{Level, LevelFilter, Log, Metadata, Record};
 
 use super::boundary::boundary;
-use super::convert::to_c_string;
 use super::status::tg_status;
+use super::strings::to_c_string;
 use crate::error::{Result, bail, error};
 use crate::os::fork::ProcessLocal;
 use crate::threads::sync::locked;

@@ -5,12 +5,17 @@
 
 #![allow(non_camel_case_types)]
 
-mod boundary;
 mod convert;
 mod handles;
+mod objects;
+mod strings;
 
-// In the order of the header.
+// In the order of the header. The blank lines keep rustfmt from sorting them.
 mod status;
+
+mod boundary;
+
+mod settings;
 
 mod log;
 

@@ -3,11 +3,11 @@
 use std::ffi::c_char;
 
 use super::boundary::boundary;
-use super::buffer::tg_buffer;
 use super::convert::{self, Info, Out, growable};
-use super::device::{self, OpenDevice, tg_device};
+use super::device;
 use super::interop::{ownership, tg_wrap_options};
-use super::queue::{AnyQueue, live, tg_queue};
+use super::objects::{AnyQueue, tg_buffer, tg_device, tg_queue};
+use super::queue::live;
 use super::status::tg_status;
 use crate::{Buffer, Device};
 
@@ -41,7 +41,9 @@ pub unsafe extern "C" fn tg_device_adopt(
         let (kind, out) = unsafe { (convert::text("kind", kind)?, Out::new("out", out)?) };
         out.create(|| {
             // SAFETY: the caller vouches for the handles.
-            OpenDevice::new(unsafe { Device::adopt(kind, native_context, native_device) }?)
+            device::with_queue_handle(unsafe {
+                Device::adopt(kind, native_context, native_device)
+            }?)
         })
     })
 }

@@ -1,67 +1,15 @@
 //! Queues, and the commands that are not about buffers or kernels.
 
 use std::ffi::c_void;
-use std::sync::{Arc, Mutex};
 
 use super::boundary::{boundary, report};
 use super::convert::{self, Out};
-use super::device::{self, tg_device};
+use super::device;
 use super::handles::handles;
-use super::signal::tg_signal;
+pub(super) use super::objects::{AnyQueue, tg_device, tg_queue, tg_signal};
 use super::status::{TG_FOREVER, TG_OK, from_host, tg_status};
-use crate::error::{Error, Result, bail, error};
-use crate::threads::sync::locked;
-use crate::{Queue, Recorder};
-
-/// Runs commands in order, or records them as a graph. Other queues are ordered only by signals.
-///
-/// Once a command has failed the rest are skipped, and submits, syncs, reads and writes return
-/// that error until `tg_queue_reset`. A refused call changes nothing and does not fail the queue.
-pub struct tg_queue;
-
-#[derive(Clone)]
-pub enum AnyQueue {
-    Default(Queue),
-    Created(Queue),
-    Recorder(SharedRecorder),
-}
-
-/// A recorder that threads can share, until one of them ends it.
-#[derive(Clone)]
-pub struct SharedRecorder(Arc<Mutex<Option<Recorder>>>);
-
-impl SharedRecorder {
-    pub fn new(recorder: Recorder) -> Self {
-        Self(Arc::new(Mutex::new(Some(recorder))))
-    }
-
-    #[inline(never)]
-    pub fn with<T>(&self, record: impl FnOnce(&mut Recorder) -> Result<T>) -> Result<T> {
-        record(locked(&self.0).as_mut().ok_or_else(Self::ended)?)
-    }
-
-    pub fn take(&self) -> Result<Recorder> {
-        locked(&self.0).take().ok_or_else(Self::ended)
-    }
-
-    fn ended() -> Error {
-        error!(InvalidHandle, "the recorder has been ended")
-    }
-}
-
-impl AnyQueue {
-    /// The queue, unless it is a recorder, which cannot do `what`.
-    #[inline(always)]
-    pub fn live(&self, what: &str) -> Result<&Queue> {
-        match self {
-            Self::Default(queue) | Self::Created(queue) => Ok(queue),
-            Self::Recorder(_) => bail!(
-                InvalidArgument,
-                "a recorder cannot {what}; it takes only launches, copies and fills"
-            ),
-        }
-    }
-}
+use crate::Queue;
+use crate::error::{Result, bail, error};
 
 #[inline(always)]
 pub(super) fn live(queue: *mut tg_queue, what: &str) -> Result<Queue> {

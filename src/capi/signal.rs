@@ -3,11 +3,9 @@
 use super::boundary::boundary;
 use super::convert::{self, Out};
 use super::handles::handles;
+pub(super) use super::objects::tg_signal;
 use super::status::tg_status;
 use crate::Signal;
-
-/// A 64-bit counter from 0 that never decreases, usable by the host and by any queue of any device.
-pub struct tg_signal;
 
 /// Makes a signal. Free it with `tg_signal_free`.
 ///

@@ -2,8 +2,6 @@
 
 use std::ffi::c_char;
 
-use super::boundary::{self, boundary};
-use super::convert;
 use crate::error::{Error, ErrorKind, Result};
 
 /// `TG_OK`, or why a call failed; `tg_last_error` has the details. Any other value is a failure too.
@@ -77,30 +75,4 @@ pub extern "C" fn tg_abi_version() -> u32 {
 pub extern "C" fn tg_status_name(status: tg_status) -> *const c_char {
     let other = if status == TG_OK { c"TG_OK" } else { c"TG_ERROR_UNKNOWN" };
     FAILURES.iter().find(|failure| failure.0 == status).map_or(other, |failure| failure.2).as_ptr()
-}
-
-/// Returns the message of this thread's last failure, compiler log included.
-///
-/// It is never NULL, and is valid until the thread's next failure.
-#[unsafe(no_mangle)]
-pub extern "C" fn tg_last_error() -> *const c_char {
-    boundary::last_error()
-}
-
-/// Sets what the environment variable `name` would, such as "TGRT_THREADS", for the whole process
-/// and without touching the environment.
-///
-/// An empty `value` means the default, and NULL gives the say back to the environment. An unknown
-/// name or a bad value is refused, and changes nothing. Changing "TGRT_TRACE" finishes one trace
-/// and starts the next, and can fail as a file can.
-///
-/// # Safety
-/// Both are C strings, though `value` may be NULL.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn tg_configure(name: *const c_char, value: *const c_char) -> tg_status {
-    boundary(|| {
-        // SAFETY: the caller promises C strings.
-        let (name, value) = unsafe { (convert::text("name", name)?, convert::optional(value)) };
-        crate::configure(name, value)
-    })
 }

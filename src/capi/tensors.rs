@@ -1,20 +1,16 @@
 //! The tensors of a safetensors model, in its files or loaded into a device.
 
-use std::ffi::{OsStr, c_char};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::c_char;
 use std::sync::Arc;
 
 use super::boundary::boundary;
-use super::buffer::tg_buffer;
 use super::convert::{self, Info, Out, growable};
-use super::device::{self, tg_device};
+use super::device;
 use super::handles::{self, handles};
 use super::load::{self, tg_load_options};
+pub(super) use super::objects::{tg_buffer, tg_device, tg_tensors};
 use super::status::tg_status;
 use crate::Tensors;
-
-/// Named tensors, numbered in the order of their shards' names and then of their bytes.
-pub struct tg_tensors;
 
 /// What a model holds.
 #[repr(C)]
@@ -78,8 +74,8 @@ pub unsafe extern "C" fn tg_tensors_open(
 ) -> tg_status {
     boundary(|| {
         // SAFETY: the caller vouches for both pointers.
-        let (path, out) = unsafe { (convert::bytes("path", path)?, Out::new("out", out)?) };
-        out.create(|| Ok(Arc::new(Tensors::open(OsStr::from_bytes(path))?).into()))
+        let (path, out) = unsafe { (convert::path(path)?, Out::new("out", out)?) };
+        out.create(|| Ok(Arc::new(Tensors::open(path)?).into()))
     })
 }
 
@@ -100,11 +96,10 @@ pub unsafe extern "C" fn tg_tensors_load(
 ) -> tg_status {
     boundary(|| {
         // SAFETY: the caller vouches for the pointers.
-        let (path, progress, out) = unsafe {
-            (convert::bytes("path", path)?, load::progress(options)?, Out::new("out", out)?)
-        };
-        let (device, path) = (device::core(device)?, OsStr::from_bytes(path));
-        out.create(|| Ok(Arc::new(Tensors::load_into(&device, path.as_ref(), progress)?).into()))
+        let (path, progress, out) =
+            unsafe { (convert::path(path)?, load::progress(options)?, Out::new("out", out)?) };
+        let device = device::core(device)?;
+        out.create(|| Ok(Arc::new(Tensors::load_into(&device, path, progress)?).into()))
     })
 }
 

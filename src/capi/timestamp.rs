@@ -3,11 +3,9 @@
 use super::boundary::boundary;
 use super::convert::{self, Out};
 use super::handles::{self, handles};
-use super::queue::{live, tg_queue};
+pub(super) use super::objects::{tg_queue, tg_timestamp};
+use super::queue::live;
 use super::status::tg_status;
-
-/// The moment at which a queue finished the commands before it.
-pub struct tg_timestamp;
 
 /// Queues the taking of a timestamp. One before a launch and one after it give the launch's
 /// device time. Free it with `tg_timestamp_free`.

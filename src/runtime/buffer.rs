@@ -8,7 +8,7 @@ use super::DeviceCore;
 use super::block::{Backing, BlockRef, Origin, Release};
 use super::mapped_file::MappedFile;
 use super::pool::{Class, Pool};
-use super::{read_only, transfer};
+use super::transfer;
 use crate::backend::{AllocOptions, MapOptions, Memory, Pattern, Side};
 use crate::error::{Error, Result, bail, error};
 use crate::os::storage::Identity;
@@ -128,7 +128,9 @@ impl Buffer {
         options: MapOptions,
     ) -> Result<Self> {
         let (size, name) = (source.size, source.block.device.name());
-        let file = MappedFile::new(source, options)?;
+        let map =
+            |file| MappedFile::new(file, source.offset, size, !source.is_read_only(), options);
+        let file = source.memory()?.file().map(map).transpose()?.map(Box::new);
         let Some(start) = file.as_ref().map_or(source.host_pointer(), |file| file.host()) else {
             bail!(
                 Unsupported,
@@ -282,7 +284,7 @@ impl Buffer {
     /// The memory, which a graph's parameter does not have.
     pub(super) fn memory(&self) -> Result<&dyn Memory> {
         match &self.block.backing {
-            Backing::Memory(memory) if self.block.read_only => read_only::resolve(&**memory),
+            Backing::Memory(memory) if self.block.read_only => super::read_only::resolve(&**memory),
             Backing::Memory(memory) => Ok(&**memory),
             Backing::Parameter { index, .. } => Err(misplaced_parameter(*index)),
         }

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::sync::Mutex;
 
-use super::{load, trace};
+use super::{file_reader, trace};
 use crate::error::{Result, bail};
 use crate::os::fork::ProcessLocal;
 use crate::settings::{self, Setting};
@@ -23,7 +23,7 @@ static SETTINGS: &[(&Setting, Apply)] = &[
     (&settings::COMPILE_TIMEOUT, || compile::time_limit().map(drop)),
     (&settings::CUDA_LIB, || Ok(())),
     (&settings::DEVICE, || Ok(())),
-    (&settings::DIRECT_READS, || load::direct_reads_allowed().map(drop)),
+    (&settings::DIRECT_READS, || file_reader::direct_reads_allowed().map(drop)),
     (&settings::DSP_PATH, || Ok(())),
     (&settings::HELPER_IDLE, compile::helpers::reload),
     (&settings::HIP_LIB, || Ok(())),

@@ -5,24 +5,29 @@
 
 use std::io;
 use std::ptr::NonNull;
+use std::sync::Arc;
 
-use super::Buffer;
 use crate::backend::{MapOptions, Memory, OpenFile};
-use crate::error::{Result, error};
+use crate::error::Result;
 use crate::os::mapping::{self, Mapping};
 
 pub struct MappedFile {
     mapping: Mapping,
-    /// The range of the file that is mapped.
-    range: Buffer,
+    file: Arc<OpenFile>,
+    /// The offset in the file of the mapping's first byte.
+    start: usize,
 }
 
 impl MappedFile {
-    /// Maps `range`, if it is a range of a file.
-    pub fn new(range: &Buffer, options: MapOptions) -> Result<Option<Box<Self>>> {
-        let Some(file) = range.memory()?.file() else { return Ok(None) };
-        let mapping = file.map(range.offset as u64, range.size, !range.is_read_only(), options)?;
-        Ok(Some(Box::new(Self { mapping, range: range.clone() })))
+    pub fn new(
+        file: &Arc<OpenFile>,
+        start: usize,
+        size: usize,
+        writes_reach_file: bool,
+        options: MapOptions,
+    ) -> Result<Self> {
+        let mapping = file.map(start as u64, size, writes_reach_file, options)?;
+        Ok(Self { mapping, file: file.clone(), start })
     }
 
     fn at(&self, offset: usize) -> *mut u8 {
@@ -32,9 +37,7 @@ impl MappedFile {
     /// Reports the outcome of a copy that ended at `end`. The part of a file's last page that has
     /// been cut off reads as zeros with no fault, so the size is checked too.
     fn check(&self, copied: io::Result<()>, end: usize) -> Result<()> {
-        let file: Option<&OpenFile> = self.range.memory()?.file();
-        let file = file.ok_or_else(|| error!(Internal, "a mapping has lost its file"))?;
-        file.check_mapped_copy(copied, (self.range.offset + end) as u64)
+        self.file.check_mapped_copy(copied, (self.start + end) as u64)
     }
 }
 

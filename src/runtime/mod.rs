@@ -9,13 +9,16 @@ mod device;
 pub(crate) mod dlpack;
 mod dtype;
 mod extent;
+mod file_reader;
 mod graph;
 mod grid;
 mod image;
+mod inline_run;
 mod kernel;
 mod launch_list;
 mod load;
 mod mapped_file;
+mod parallel;
 mod pool;
 mod queue;
 mod read_only;
@@ -40,13 +43,13 @@ pub use grid::Grid;
 pub use image::ImageOptions;
 pub use kernel::Kernel;
 pub use load::load;
+pub(crate) use parallel::in_parallel;
 pub(crate) use pool::Pool;
 pub use pool::PoolStats;
 pub use queue::Queue;
 pub(crate) use queue::Sequence;
 pub use signal::Signal;
 pub use timestamp::Timestamp;
-pub(crate) use transfer::in_parallel;
 
 /// The first of `count` numbers that nothing else in this process has had. None is below 2.
 fn unique_ids(count: u64) -> u64 {

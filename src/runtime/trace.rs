@@ -6,8 +6,6 @@
 use std::cell::RefCell;
 use std::fs::File;
 use std::io::Write;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
@@ -70,12 +68,12 @@ pub fn reload() -> Result<()> {
 
 /// Replaces each `%p`, so that several processes can trace at once.
 fn with_process_id(name: &std::ffi::OsStr) -> std::ffi::OsString {
-    let (mut rest, mut expanded) = (name.as_bytes(), Vec::new());
+    let (mut rest, mut expanded) = (name.as_encoded_bytes(), Vec::new());
     while let Some(at) = rest.windows(2).position(|pair| pair == b"%p") {
         expanded.extend([&rest[..at], std::process::id().to_string().as_bytes()].concat());
         rest = &rest[at + 2..];
     }
-    std::ffi::OsString::from_vec([&expanded, rest].concat())
+    os::text::from_bytes(&[&expanded, rest].concat()).into()
 }
 
 /// Writes out what is buffered, so that the file is whole up to now.
@@ -137,14 +135,12 @@ impl Trace {
     fn flush(&mut self) -> Result<()> {
         let (start, length) = (self.written, self.pending.len() as u64);
         self.pending.extend(CLOSING);
-        let written = os::file::check_size_limit(start + self.pending.len() as u64)
-            .and_then(|()| self.file.write_all_at(&self.pending, start));
+        let written = os::file::write_at(&self.file, &self.pending, start);
         self.pending.clear();
         if let Err(cause) = written {
             // Put back the bracket, so that what was written before still opens.
             let end = start + CLOSING.len() as u64;
-            let _ = os::file::check_size_limit(end)
-                .and_then(|()| self.file.write_all_at(CLOSING, start))
+            let _ = os::file::write_at(&self.file, CLOSING, start)
                 .and_then(|()| self.file.set_len(end));
             return Err(Error::os(format_args!("TGRT_TRACE: cannot write {:?}", self.path), cause));
         }

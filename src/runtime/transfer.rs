@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 use std::ptr;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::Buffer;
-use super::load::{self, Piece, Route};
+use super::file_reader::{self, BULK, Piece, Route};
+use super::parallel::in_parallel;
 use crate::backend::{DriverStream, Pattern, Side};
 use crate::error::{Result, bail};
 use crate::os::memory::HUGE_PAGE;
@@ -104,6 +104,25 @@ impl Transfer {
         }
     }
 
+    /// The transfer as a job for the file reader, if it copies from a file to memory.
+    pub(super) fn file_route(&self) -> Option<Route<'_>> {
+        let (destination, source) = (&self.destination, self.source_buffer()?);
+        let (file, to) = (source.memory().ok()?.file()?, destination.side().ok()?);
+        let uploader = match to {
+            _ if destination.place_in_file().is_some() => return None,
+            Side::Host(_) => None,
+            Side::Device(memory, _)
+                if destination.queue().has_driver() && memory.element_size() == 1 =>
+            {
+                Some(&destination.block.device)
+            }
+            _ => return None,
+        };
+        let pieces =
+            vec![Piece { offset: source.offset as u64, size: source.size, destination: to }];
+        Some(Route { file, uploader, pieces })
+    }
+
     /// Does it, sharing the work with any workers that help `tag`.
     pub fn run(&self, tag: u64) -> Result<()> {
         let (destination, size) = (self.destination.side()?, self.destination.size);
@@ -121,8 +140,8 @@ impl Transfer {
             {
                 return staged(destination, source.side()?, size, to > from);
             }
-            match (size >= load::BULK).then(|| Route::of(self)).flatten() {
-                Some(route) => load::read(tag, route, &mut |_| Ok(())),
+            match (size >= BULK).then(|| self.file_route()).flatten() {
+                Some(route) => file_reader::read(tag, route, &mut |_| Ok(())),
                 None => copy(tag, destination, source.side()?, size),
             }
         }
@@ -134,12 +153,14 @@ impl Transfer {
 /// # Safety
 /// Both sides are valid for `size` bytes.
 pub unsafe fn copy(tag: u64, destination: Side<'_>, source: Side<'_>, size: usize) -> Result<()> {
-    if let (Side::Host(_), Side::Device(memory, offset), load::BULK..) = (destination, source, size)
+    if let (Side::Host(_), Side::Device(memory, offset), BULK..) = (destination, source, size)
         && let Some(file) = memory.file()
     {
         let pieces = vec![Piece { offset: offset as u64, size, destination }];
         // SAFETY: the caller vouches for the destination.
-        return unsafe { load::read(tag, Route { file, uploader: None, pieces }, &mut |_| Ok(())) };
+        return unsafe {
+            file_reader::read(tag, Route { file, uploader: None, pieces }, &mut |_| Ok(()))
+        };
     }
     let addresses = host_address(destination).zip(host_address(source));
     let overlap = addresses.filter(|&(to, from)| to.abs_diff(from) < size);
@@ -256,24 +277,5 @@ fn in_pieces(
     }
     in_parallel(tag, size.div_ceil(PIECE), |piece| {
         work(piece * PIECE..size.min((piece + 1) * PIECE))
-    })
-}
-
-/// Calls `work` on each of `0..count`, until one fails.
-pub fn in_parallel(
-    tag: u64,
-    count: usize,
-    work: impl Fn(usize) -> Result<()> + Sync,
-) -> Result<()> {
-    let workers = workers::get();
-    // A host that has never queued anything may want no threads, and a copy is no reason for one.
-    if !workers.has_started() {
-        return (0..count).try_for_each(work);
-    }
-    let has_failed = AtomicBool::new(false);
-    workers.spread(tag, count as u64, |share| {
-        let mut indices = share.flatten().take_while(|_| !has_failed.load(Relaxed));
-        let outcome = indices.try_for_each(|index| work(index as usize));
-        outcome.inspect_err(|_| has_failed.store(true, Relaxed))
     })
 }

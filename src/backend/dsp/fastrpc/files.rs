@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{Cursor, Read, Seek};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
@@ -26,9 +25,11 @@ impl Folders {
     }
 
     fn parse(list: &OsStr) -> Self {
-        let names = list.as_bytes().split(|byte| b":;".contains(byte));
+        let names = list.as_encoded_bytes().split(|byte| b":;".contains(byte));
         // Relative names must not follow the host from one working directory to another.
-        Self(names.filter_map(|name| std::path::absolute(OsStr::from_bytes(name)).ok()).collect())
+        Self(
+            names.filter_map(|name| std::path::absolute(os::text::from_bytes(name)).ok()).collect(),
+        )
     }
 
     /// Opens a regular file that is inside one of the folders once every link is followed.
@@ -69,7 +70,7 @@ impl Files {
     }
 
     pub fn find(&self, name: &[u8]) -> Result<Opened, Refusal> {
-        let name = Path::new(OsStr::from_bytes(name));
+        let name = Path::new(os::text::from_bytes(name));
         // The DSP's loader may put a folder before the name that it was given.
         if let Some(image) = name.file_name().and_then(|it| locked(&self.offers).get(it).cloned()) {
             return Ok(Opened { size: image.len() as u64, source: Box::new(Cursor::new(image)) });

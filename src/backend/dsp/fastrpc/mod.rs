@@ -118,11 +118,12 @@ impl Link for Hardware {
         if size as u64 > MAX_BUFFER_SIZE {
             bail!(OutOfMemory, "the DSP's largest buffer is {MAX_BUFFER_SIZE} bytes");
         }
-        let pages = self.ion.allocate(size).map_err(|cause| match cause.raw_os_error() {
-            Some(libc::EMFILE) => {
+        let pages = self.ion.allocate(size).map_err(|cause| {
+            if fastrpc::is_out_of_descriptors(&cause) {
                 error!(OutOfMemory, "each buffer takes a descriptor: {cause}; raise `ulimit -n`")
+            } else {
+                error!(OutOfMemory, "ION gave no memory: {cause}")
             }
-            _ => error!(OutOfMemory, "ION gave no memory: {cause}"),
         })?;
         if let Err(used) = self.share.claim(pages.size() as u64, MEMORY_SIZE) {
             bail!(OutOfMemory, "the DSP can address {MEMORY_SIZE} bytes, and buffers have {used}");

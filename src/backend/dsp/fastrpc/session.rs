@@ -133,7 +133,7 @@ impl Session {
         outputs: &mut [&mut [u8]],
         shared: &[i32],
     ) -> Result<(), Failure> {
-        let connection = self.connection().ok_or(Failure::Status(libc::ECONNRESET))?;
+        let connection = self.connection().ok_or(Failure::RESET)?;
         self.note_caller();
         connection.driver.invoke(method, inputs, outputs, shared)
     }

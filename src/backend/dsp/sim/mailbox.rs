@@ -17,7 +17,7 @@ use crate::backend::dsp::compiler as hexagon;
 use crate::error::{Error, Result, bail, error};
 use crate::os::companion::Companion;
 use crate::os::futex;
-use crate::os::process::Exit;
+use crate::os::process::{Exit, Fault};
 use crate::threads::sync::locked;
 
 /// What the guest offers, in the order of its table.
@@ -185,13 +185,11 @@ impl Guest {
 }
 
 fn fault(exit: Exit, printed: &str) -> Error {
-    let cause = match exit {
-        Exit::Signal(libc::SIGSEGV) => "a kernel touched memory that it does not have: ",
-        Exit::Signal(libc::SIGBUS) => "a kernel used a misaligned address: ",
-        Exit::Signal(libc::SIGILL | libc::SIGTRAP) => {
-            "a kernel trapped, or is for a newer Hexagon: "
-        }
-        _ => "",
+    let cause = match exit.fault() {
+        Some(Fault::BadAddress) => "a kernel touched memory that it does not have: ",
+        Some(Fault::MisalignedAddress) => "a kernel used a misaligned address: ",
+        Some(Fault::BadInstruction) => "a kernel trapped, or is for a newer Hexagon: ",
+        None => "",
     };
     let last_words = printed.lines().last().map(|line| format!(" ({line})")).unwrap_or_default();
     error!(DeviceFault, "{cause}qemu {exit}{last_words}; open the device again")

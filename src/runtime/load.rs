@@ -1,57 +1,14 @@
-//! Loading: many ranges of files into memory, at the speed of the drive or of the page cache.
-//!
-//! `plan` cuts the ranges into chunks, `reader` moves those, and `ring` is the bounded memory that
-//! they pass through when they cannot go straight to their destination.
-
-mod plan;
-mod reader;
-mod ring;
+//! `load`: many copies at once, with those from one file merged into one pipelined read.
 
 use std::collections::BTreeMap;
 use std::ptr;
-use std::sync::Arc;
-
-pub(super) use plan::Piece;
-pub(super) use reader::{BULK, direct_reads_allowed, read};
 
 use super::extent::Extents;
-use super::transfer::{Source, Transfer};
-use super::{Buffer, DeviceCore, callback};
-use crate::backend::{OpenFile, Side};
+use super::file_reader::{BULK, read};
+use super::transfer::Transfer;
+use super::{Buffer, callback};
 use crate::error::Result;
 use crate::threads::workers;
-
-/// The ranges of one file that go to the host, or to one device.
-pub(super) struct Route<'a> {
-    pub file: &'a OpenFile,
-    /// The device whose driver must fetch the bytes, if the host cannot address their destination.
-    pub uploader: Option<&'a Arc<DeviceCore>>,
-    pub pieces: Vec<Piece<'a>>,
-}
-
-impl<'a> Route<'a> {
-    /// The route of a transfer, if it is from a file to something that is not.
-    pub fn of(transfer: &'a Transfer) -> Option<Self> {
-        let (destination, Source::Buffer(source)) = (&transfer.destination, &transfer.source)
-        else {
-            return None;
-        };
-        let (file, to) = (source.memory().ok()?.file()?, destination.side().ok()?);
-        let uploader = match to {
-            _ if destination.place_in_file().is_some() => return None,
-            Side::Host(_) => None,
-            Side::Device(memory, _)
-                if destination.queue().has_driver() && memory.element_size() == 1 =>
-            {
-                Some(&destination.block.device)
-            }
-            _ => return None,
-        };
-        let pieces =
-            vec![Piece { offset: source.offset as u64, size: source.size, destination: to }];
-        Some(Self { file, uploader, pieces })
-    }
-}
 
 /// Does many copies, each a destination and a source of one size, and waits for them. It is the
 /// fastest way to read many ranges of files, since their reads share one pipeline.
@@ -92,7 +49,7 @@ pub unsafe fn load(
     advance(0)?;
     let (mut routes, is_ordered) = (BTreeMap::new(), have_overlap(copies));
     for transfer in transfers.iter().filter(|transfer| transfer.destination.size > 0) {
-        let Some(mut route) = Route::of(transfer).filter(|_| !is_ordered) else {
+        let Some(mut route) = transfer.file_route().filter(|_| !is_ordered) else {
             transfer.run(tag)?;
             advance(transfer.destination.size)?;
             continue;

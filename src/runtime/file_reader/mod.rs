@@ -4,14 +4,21 @@
 //! with several reads always in flight. A direct read that fails for any reason is done again with
 //! `pread`, so that there is one place where errors come from.
 
-use super::Route;
-use super::plan::{self, CHUNK, Chunk};
-use super::ring::{Ring, Slot};
+mod plan;
+mod ring;
+
+use std::sync::Arc;
+
+pub use plan::Piece;
+use plan::{CHUNK, Chunk};
+use ring::{Ring, Slot};
+
+use super::DeviceCore;
+use super::parallel::in_parallel;
 use crate::backend::{OpenFile, Side};
 use crate::error::{Error, Result};
 use crate::log::log;
 use crate::os::direct::DirectReads;
-use crate::runtime::transfer::in_parallel;
 use crate::settings;
 
 /// Below this many bytes, choosing a way to read costs more than it can save.
@@ -20,6 +27,14 @@ pub const BULK: usize = 4 << 20;
 const DEPTH: usize = 8;
 /// How many chunks are taken to be all cached or all cold, and are copied between two reports.
 const WINDOW: usize = (64 << 20) / CHUNK;
+
+/// The ranges of one file that go to the host, or to one device.
+pub struct Route<'a> {
+    pub file: &'a OpenFile,
+    /// The device whose driver must fetch the bytes, if the host cannot address their destination.
+    pub uploader: Option<&'a Arc<DeviceCore>>,
+    pub pieces: Vec<Piece<'a>>,
+}
 
 pub fn direct_reads_allowed() -> Result<bool> {
     settings::DIRECT_READS.switch().map(|allowed| allowed.unwrap_or(true))

@@ -1,0 +1,53 @@
+//! The C strings that the library returns, and the storage that keeps them valid.
+
+use std::collections::{HashMap, HashSet};
+use std::ffi::{CStr, CString, c_char};
+use std::sync::Mutex;
+
+use crate::threads::sync::locked;
+
+/// A C string of the same text, with any NUL spelled out.
+pub fn to_c_string(text: impl AsRef<[u8]>) -> CString {
+    CString::new(text.as_ref().split(|&byte| byte == 0).collect::<Vec<_>>().join(&b"\\0"[..]))
+        .unwrap_or_default()
+}
+
+/// The strings and lists of strings that have been lent to C, kept until their handle ends.
+#[derive(Default)]
+pub struct Strings {
+    single: Mutex<HashMap<Vec<u8>, Box<CStr>>>,
+    whole: Mutex<HashSet<Box<[u8]>>>,
+    lists: Mutex<Vec<Box<[usize]>>>,
+}
+
+impl Strings {
+    pub fn lend(&self, text: impl AsRef<[u8]>) -> *const c_char {
+        locked(&self.single)
+            .entry(text.as_ref().into())
+            .or_insert_with(|| to_c_string(&text).into())
+            .as_ptr()
+    }
+
+    /// Lends text that is given with its size, so that any NUL in it stays as it is.
+    pub fn lend_whole(&self, text: &str) -> *const c_char {
+        let (mut lent, ended) = (locked(&self.whole), [text.as_bytes(), b"\0"].concat());
+        if !lent.contains(&ended[..]) {
+            lent.insert(ended[..].into());
+        }
+        lent.get(&ended[..]).map_or(std::ptr::null(), |kept| kept.as_ptr().cast())
+    }
+
+    pub fn lend_all(
+        &self,
+        texts: impl IntoIterator<Item = impl AsRef<[u8]>>,
+    ) -> *const *const c_char {
+        let list: Box<[_]> =
+            texts.into_iter().map(|text| self.lend(text).expose_provenance()).chain([0]).collect();
+        let mut lists = locked(&self.lists);
+        let index = lists.iter().position(|lent| *lent == list).unwrap_or_else(|| {
+            lists.push(list);
+            lists.len() - 1
+        });
+        lists[index].as_ptr().cast()
+    }
+}

@@ -1,0 +1,71 @@
+//! Runs part of a CPU launch on the calling thread, with no queue, for hosts that have their own
+//! thread pool.
+
+use std::cell::Cell;
+use std::ops::Range;
+
+use super::launch_list::{LaunchList, NoParameters};
+use super::{Arg, Arguments, Grid, Kernel};
+use crate::backend;
+use crate::error::{Result, error};
+
+impl Kernel {
+    /// Runs `groups` of a launch on the calling thread, now, with that thread's stack and
+    /// floating-point mode. Groups are numbered with the first axis fastest. This uses no queue
+    /// and starts no thread, so that another engine's pool can drive a CPU kernel.
+    ///
+    /// If the grid counts work-items, so does the range. A group of a required size then runs
+    /// whole, in the call whose range has its first item.
+    ///
+    /// # Safety
+    /// As for [`Queue::launch`](crate::Queue::launch), and this thread's stack is large enough.
+    pub unsafe fn run(&self, grid: &Grid, args: &[Arg<'_>], groups: Range<u64>) -> Result<()> {
+        self.prepare_run(grid, args, groups).map(Run::now)
+    }
+
+    /// Checks a [`run`](Self::run), and returns the rest of it, which borrows nothing.
+    pub(crate) fn prepare_run(
+        &self,
+        grid: &Grid,
+        args: &(impl Arguments + ?Sized),
+        groups: Range<u64>,
+    ) -> Result<Run> {
+        let Some(run_here) = self.0.code.run_here else {
+            return Err(
+                self.blame(error!(Unsupported, "only host code can run on the calling thread"))
+            );
+        };
+        let count = grid.count();
+        if groups.start > groups.end || u128::from(groups.end) > count {
+            return Err(self.blame(error!(
+                InvalidArgument,
+                "groups {groups:?} are not within a grid of {count}"
+            )));
+        }
+        let mut list = SPARE_LIST.try_with(Cell::take).ok().flatten().unwrap_or_default();
+        self.with_signature(args, |kernel| list.push(kernel, grid, args, &mut NoParameters))?;
+        Ok(Run { run_here, list, groups })
+    }
+}
+
+thread_local! {
+    static SPARE_LIST: Cell<Option<LaunchList>> = const { Cell::new(None) };
+}
+
+/// Some groups of a checked launch, ready to run on the calling thread.
+pub(crate) struct Run {
+    run_here: backend::RunGroups,
+    list: LaunchList,
+    groups: Range<u64>,
+}
+
+impl Run {
+    pub fn now(mut self) {
+        if let Some(launch) = self.list.launches.first() {
+            // SAFETY: the launch and the range were checked, and the list keeps it all alive.
+            unsafe { (self.run_here)(launch, &self.list.words, self.groups) };
+        }
+        self.list.clear();
+        let _ = SPARE_LIST.try_with(|spare| spare.set(Some(self.list)));
+    }
+}

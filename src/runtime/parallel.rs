@@ -1,0 +1,25 @@
+//! Runs the pieces of a large copy or load on the worker pool.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use crate::error::Result;
+use crate::threads::workers;
+
+/// Calls `work` on each of `0..count`, until one fails.
+pub fn in_parallel(
+    tag: u64,
+    count: usize,
+    work: impl Fn(usize) -> Result<()> + Sync,
+) -> Result<()> {
+    let workers = workers::get();
+    // A host that has never queued anything may want no threads, and a copy is no reason for one.
+    if !workers.has_started() {
+        return (0..count).try_for_each(work);
+    }
+    let has_failed = AtomicBool::new(false);
+    workers.spread(tag, count as u64, |share| {
+        let mut indices = share.flatten().take_while(|_| !has_failed.load(Relaxed));
+        let outcome = indices.try_for_each(|index| work(index as usize));
+        outcome.inspect_err(|_| has_failed.store(true, Relaxed))
+    })
+}
