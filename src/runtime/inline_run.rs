@@ -32,12 +32,12 @@ impl Kernel {
     ) -> Result<Run> {
         let Some(run_here) = self.0.code.run_here else {
             return Err(
-                self.blame(error!(Unsupported, "only host code can run on the calling thread"))
+                self.name_in(error!(Unsupported, "only host code can run on the calling thread"))
             );
         };
         let count = grid.count();
         if groups.start > groups.end || u128::from(groups.end) > count {
-            return Err(self.blame(error!(
+            return Err(self.name_in(error!(
                 InvalidArgument,
                 "groups {groups:?} are not within a grid of {count}"
             )));

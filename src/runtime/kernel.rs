@@ -149,7 +149,7 @@ impl Kernel {
         let variant = match &self.0.variants {
             None => None,
             Some(variants) => {
-                Some(self.variant(variants, args).map_err(|error| self.blame(error))?)
+                Some(self.variant(variants, args).map_err(|error| self.name_in(error))?)
             }
         };
         launch(variant.as_ref().unwrap_or(self))
@@ -211,9 +211,13 @@ impl Kernel {
             && !self.0.module.code.only_reads(&self.0.entry.name, index)
     }
 
+    pub(super) fn blame(&self, error: Error) -> Error {
+        self.name_in(error)
+    }
+
     /// Names the kernel in an error.
     #[cold]
-    pub(super) fn blame(&self, error: Error) -> Error {
+    pub(super) fn name_in(&self, error: Error) -> Error {
         error.context(format_args!("kernel {:?}", self.0.entry.name))
     }
 

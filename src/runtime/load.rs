@@ -27,7 +27,8 @@ pub unsafe fn load(
     callback::refuse_blocking("load")?;
     let check = |(index, (destination, source)): (usize, &(Buffer, Buffer))| {
         let transfer = Transfer::copy(destination, source);
-        let transfer = transfer.and_then(|transfer| transfer.check_real().map(|()| transfer));
+        let transfer =
+            transfer.and_then(|transfer| transfer.check_no_parameters().map(|()| transfer));
         transfer.map_err(|error| error.context(format_args!("item {index}")))
     };
     let transfers = copies.iter().enumerate().map(check).collect::<Result<Vec<_>>>()?;

@@ -18,6 +18,8 @@ mod kernel;
 mod launch_list;
 mod load;
 mod mapped_file;
+#[allow(dead_code)]
+mod mark;
 mod parallel;
 mod pool;
 mod queue;
