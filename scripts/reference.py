@@ -9,7 +9,7 @@ HEADER = Path(__file__).parent.parent / "include/tgrt.h"
 
 # A name belongs to the first topic that matches what follows its `tg_`, in lower case.
 TOPICS = {
-    "Errors, versions and settings": r"ok|error_|status|last_error|abi_|configure",
+    "Errors, versions and settings": r"ok|error_|status|last_error|abi_|configure|(set_)?log_",
     "Devices": r"device(?!_adopt)|sync",
     "Buffers": r"buffer(?!_adopt)|alloc|mem_|view|free|write|read|copy|fill|image_|pool_",
     "Kernels": r"kernel(?!_run)|compile|cancel_check|lang_|param_",
