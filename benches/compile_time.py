@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from measuring import Row, Unavailable, machine, program, run
+from measurement import Row, Unavailable, machine, program, run
 from peers import POCL
 
 KERNELS = Path("benches/kernels")
