@@ -16,8 +16,8 @@
 //! # Ok::<(), tgrt::Error>(())
 //! ```
 //!
-//! Every object keeps alive what it needs, and can be shared between threads. None of them may be
-//! used in a forked child, which opens devices of its own.
+//! Every object keeps the objects that it depends on alive, and can be shared between threads. A
+//! forked child process must not use inherited objects; it opens its own devices.
 //!
 //! # Safety
 //!
@@ -30,12 +30,12 @@
 //! }
 //! ```
 //!
-//! Buffers share their bytes between clones and threads. [`Buffer::read`], [`Buffer::write`] and
-//! [`Buffer::copy_from`] are safe, because they take turns on the default queue of the buffer's
-//! device. Calls that can use any queue are `unsafe`, with one **rule for queued work**: bytes that
-//! a command writes are not used at the same time by another queue, the host or a mapping. Signals
-//! and syncs give the order. Work on the default queue of its buffers' device is always in order
-//! with the safe calls.
+//! Clones of a buffer share its bytes, across threads too. [`Buffer::read`], [`Buffer::write`] and
+//! [`Buffer::copy_from`] are safe, because they run in order on the default queue of the buffer's
+//! device. Calls that can use any queue are `unsafe`, with one **rule for queued work**: while a
+//! command writes some bytes, no other queue, host access or mapping may use those bytes. Use
+//! signals and syncs to order such accesses. A command on the default queue of its buffers' device
+//! is always ordered with the safe calls.
 //!
 //! ```compile_fail,E0133
 //! fn race(one: &tgrt::Queue, other: &tgrt::Queue, buffer: &tgrt::Buffer) {
@@ -43,7 +43,7 @@
 //! }
 //! ```
 //!
-//! A mapping is a second way to the same bytes, so making one is `unsafe` too:
+//! A mapping aliases the bytes of another buffer, so creating a mapping is `unsafe` too:
 //!
 //! ```compile_fail,E0133
 //! fn alias(device: &tgrt::Device, buffer: &tgrt::Buffer) {
@@ -51,7 +51,7 @@
 //! }
 //! ```
 //!
-//! Drivers, compilers and the binaries that are given to a driver are trusted as linked libraries are.
+//! Drivers, compilers and the binaries passed to a driver are trusted, like any linked library.
 
 mod backend;
 mod capi;

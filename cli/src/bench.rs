@@ -1,5 +1,5 @@
-//! `tgrt bench`: what a launch and a copy cost on a device. No figure is shown before the work
-//! behind it has been checked.
+//! `tgrt bench`: measures launches and copies on a device. The results of the measured work are
+//! verified before any figure is printed.
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -9,7 +9,7 @@ use tgrt::{Arg, Buffer, Device, DeviceInfo, Grid, Language};
 
 use crate::{Result, devices, units};
 
-/// A kernel that counts its launches. CUDA's is PTX, which needs nothing but the driver.
+/// A kernel that counts its launches, in each language. CUDA gets PTX, which needs only the driver.
 const KERNELS: [(Language, &str); 5] = [
     (Language::C, include_str!("kernels/count.c")),
     (Language::LlvmIr, include_str!("kernels/count.ll")),
@@ -18,7 +18,7 @@ const KERNELS: [(Language, &str); 5] = [
     (Language::OpenCl, include_str!("kernels/count.cl")),
 ];
 
-/// A figure is the median of this many samples, of at least this long each.
+/// A figure is the median of `SAMPLES` samples, each lasting at least `SAMPLE_TIME`.
 const SAMPLES: usize = 9;
 const SAMPLE_TIME: Duration = Duration::from_millis(10);
 
@@ -65,9 +65,9 @@ fn launches(device: &Device, info: &DeviceInfo) -> Result<Figures> {
     let in_language = |language| KERNELS.iter().find(|kernel| kernel.0 == language);
     let &(language, source) = (info.languages.iter().copied().find_map(in_language))
         .ok_or_else(|| format!("{} runs no kernels; see `tgrt devices`", info.name.display()))?;
-    let mut how = tgrt::CompileOptions::default();
-    how.language = language;
-    let kernel = device.compile(source, "count", &how)?;
+    let mut options = tgrt::CompileOptions::default();
+    options.language = language;
+    let kernel = device.compile(source, "count", &options)?;
     let counter = zeros(device, 4)?;
     let (queue, grid, args) = (device.queue(), Grid::new([1]), [Arg::from(&counter)]);
 
@@ -99,7 +99,7 @@ fn launches(device: &Device, info: &DeviceInfo) -> Result<Figures> {
 /// Bytes go to the device, across it and back, so one comparison checks all three copies.
 fn copies(device: &Device, size: usize) -> Result<Figures> {
     let (first, second, queue) = (zeros(device, size)?, zeros(device, size)?, device.queue());
-    // A prime period, so that a block in the wrong place differs.
+    // The pattern's period is prime, so a block that is copied to the wrong offset is detected.
     let sent: Vec<u8> = (1..=251).cycle().take(size).collect();
     let mut received = vec![0; size];
 
@@ -134,13 +134,13 @@ fn zeros(device: &Device, size: usize) -> tgrt::Result<Buffer> {
     device.alloc(size, options)
 }
 
-/// The time of one operation, given `repeat`, which does that many and waits for them.
+/// Measures the seconds that one operation takes. `repeat(n)` does `n` operations and waits.
 fn seconds_each(mut repeat: impl FnMut(u32) -> tgrt::Result<()>) -> tgrt::Result<f64> {
     let mut time = |count| {
         let start = Instant::now();
         repeat(count).map(|()| start.elapsed())
     };
-    // The first pays for page faults and for whatever a driver puts off.
+    // Warm up: the first run includes page faults and the driver's lazy initialisation.
     time(1)?;
     let mut count = 1;
     while count < 1 << 24 && time(count)? < SAMPLE_TIME {

@@ -1,4 +1,4 @@
-//! `tgrt cache`: where compiled code is kept, how much there is, and clearing it.
+//! `tgrt cache`: shows the location and size of the cache of compiled code, or clears it.
 
 use std::fs;
 use std::io::{ErrorKind, Write};
@@ -17,7 +17,7 @@ pub struct Options {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Print the folder alone.
+    /// Print only the cache's folder.
     Path,
     /// Remove libtgrt's entries. Any other file in the folder stays.
     Clear,
@@ -47,11 +47,11 @@ pub fn run(options: Options, out: &mut impl Write) -> Result {
     Ok(())
 }
 
-/// Removes all that it can, and reports the first that it cannot.
+/// Tries to remove every file, and returns the first failure.
 fn remove(files: &[(PathBuf, u64)]) -> Result {
     let mut outcome = Ok(());
     for (path, _) in files {
-        // Another process may have been quicker.
+        // Another process may have removed the file already.
         if let Err(cause) = fs::remove_file(path)
             && cause.kind() != ErrorKind::NotFound
         {

@@ -1,4 +1,4 @@
-//! `tgrt compile`: a file to a binary, for a target or for an open device.
+//! `tgrt compile`: compiles a source file to a binary, for a target or for a device of this machine.
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -6,6 +6,7 @@ use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use encoding_rs::UTF_8;
 use tgrt::{Binary, CompileOptions, Device, Language, Target};
 
 use crate::{Result, output};
@@ -20,7 +21,7 @@ const LANGUAGES: [(Language, &str, &str); 6] = [
     (Language::OpenCl, "opencl", "cl"),
 ];
 
-/// More than the library takes, so that it refuses an endless file before memory runs out.
+/// Above the library's limit on sources, so the library reports an endless file as too large.
 const READ_LIMIT: u64 = 128 << 20;
 
 #[derive(clap::Args)]
@@ -55,16 +56,17 @@ pub fn run(options: Options, out: &mut impl Write) -> Result {
     if options.output.as_ref().is_some_and(|output| output::is_same_file(output, path)) {
         return Err(format!("the output is the source, {path:?}; give -o another name").into());
     }
-    // With the file's name in them, an editor can follow the diagnostics.
+    // Put the file's name in the diagnostics, so that an editor can jump to them.
     let binaries = compile(&options, &source)
         .map_err(|error| error.to_string().replace("<source>:", &format!("{}:", path.display())))?;
     for binary in binaries {
         if binary.entries().is_empty() {
-            return Err(
-                format!("{path:?} has no kernel; is it empty, or is each one static?").into()
-            );
+            return Err(format!(
+                "{path:?} has no kernel; define at least one function that is not static"
+            )
+            .into());
         }
-        // This can fail, and a command that fails has written nothing.
+        // Disassemble before writing, so that a failure leaves no output file.
         let code = options.disassemble.then(|| binary.disassemble()).transpose()?;
         if let Some(path) = &options.output {
             output::replace(path, binary.as_bytes())
@@ -78,25 +80,26 @@ pub fn run(options: Options, out: &mut impl Write) -> Result {
 
 fn compile(options: &Options, source: &[u8]) -> Result<Vec<Binary>> {
     let device = options.device.as_ref().map(Device::open).transpose()?;
-    let own = device.as_ref().map(Device::info).transpose()?;
-    let mut how = CompileOptions::default();
-    how.language = (options.language.or_else(|| language_of(&options.source)))
-        .or_else(|| own?.languages.first().copied())
+    let info = device.as_ref().map(Device::info).transpose()?;
+    let mut settings = CompileOptions::default();
+    settings.language = (options.language.or_else(|| language_of(&options.source)))
+        .or_else(|| info?.languages.first().copied())
         .unwrap_or_default();
-    how.flags = header_flags(how.language, &options.source, source)?;
-    how.flags.extend_from_slice(&options.flags);
+    settings.flags = header_flags(settings.language, &options.source, source)?;
+    settings.flags.extend_from_slice(&options.flags);
     match device {
-        Some(device) => Ok(device.compile_binaries(&[source], &how)?),
-        None => Ok(tgrt::compile(&options.target, &[source], &how)?),
+        Some(device) => Ok(device.compile_binaries(&[source], &settings)?),
+        None => Ok(tgrt::compile(&options.target, &[source], &settings)?),
     }
 }
 
-/// As with a compiler, headers are found beside the file.
+/// Returns the flags that let the source include headers from its own folder.
 fn header_flags(language: Language, path: &Path, source: &[u8]) -> Result<Vec<OsString>> {
     let flag = match language {
         Language::LlvmIr | Language::Ptx => return Ok(Vec::new()),
-        // Drivers take their flags as one string, and some folders' names cannot be put in it.
-        Language::OpenCl if !source.windows(7).any(|word| word == b"include") => {
+        // OpenCL drivers take all flags as one string, which cannot express every folder name. So
+        // pass the folder only if the source may need it.
+        Language::OpenCl if !UTF_8.decode(source).0.contains("include") => {
             return Ok(Vec::new());
         }
         Language::OpenCl => "-I",

@@ -1,4 +1,4 @@
-//! `tgrt devices`: what opens here, and why the rest does not.
+//! `tgrt devices`: lists the devices that open, and the reason why each other device does not.
 
 use std::ffi::OsStr;
 use std::io::Write;
@@ -9,7 +9,8 @@ use tgrt::{Device, DeviceInfo};
 use crate::compile::language_name;
 use crate::{Result, units};
 
-/// The first device of each backend that runs kernels. Opening an absent one says how to get it.
+/// The first device of each backend that runs kernels. If the device is absent, the error
+/// from opening it tells the user what to install.
 const EXPECTED: [&str; 7] = ["CPU", "LLVM", "CUDA", "HIP", "CL", "DSP", "DSP:SIM"];
 
 #[derive(clap::Args)]
@@ -29,7 +30,7 @@ pub fn run(options: Options, out: &mut impl Write) -> Result {
     for name in listed.iter().cloned().chain(unlisted) {
         match Device::open(&name).and_then(|device| device.info()) {
             Ok(info) => found.push(info),
-            // The CPU is always there, so the cause is a setting, and every device would repeat it.
+            // The CPU always exists, so the cause is a bad setting that affects every device.
             Err(error) if name == "CPU" => return Err(error.into()),
             Err(error) => missing.push((name, error)),
         }
@@ -47,8 +48,9 @@ pub fn run(options: Options, out: &mut impl Write) -> Result {
     Ok(missing.iter().try_for_each(|one| writeln!(out, "{:<7} {}", one.0, reason(one)))?)
 }
 
-/// Opens `name`, else the default device, for `work`. Closing a device does not wait, and even a
-/// refused command holds its objects for a moment, so this waits before the process can exit.
+/// Opens `name` or the default device, runs `work` on it, and then waits until the device is idle.
+/// Closing a device does not wait, and even a failed command holds its objects briefly. Without the
+/// wait, the process could exit before those objects are freed.
 pub fn with<T>(name: Option<&OsStr>, work: impl FnOnce(&Device) -> Result<T>) -> Result<T> {
     let device = name.map_or_else(Device::open_default, Device::open)?;
     let outcome = work(&device);
@@ -56,7 +58,7 @@ pub fn with<T>(name: Option<&OsStr>, work: impl FnOnce(&Device) -> Result<T>) ->
     outcome.and_then(|value| Ok(finished.map(|()| value)?))
 }
 
-/// One line about a device.
+/// Describes a device in one line.
 pub fn summary(info: &DeviceInfo) -> String {
     format!(
         "{:<7} {}: {} compute unit{}, {}{}",

@@ -1,4 +1,4 @@
-//! `tgrt inspect`: what a bundle says of itself. It opens no device and reads no weight.
+//! `tgrt inspect`: prints a bundle's manifest. It opens no device and reads no weights.
 
 use std::collections::BTreeSet;
 use std::io::Write;
@@ -9,7 +9,7 @@ use tgrt::{Bundle, BundleCode, BundleTensor, Role};
 
 use crate::{Result, units};
 
-/// The roles that belong to no function, and what all the tensors of each are called.
+/// The roles that belong to no function, and the label of each in the report.
 const SHARED: [(Role, &str); 3] =
     [(Role::Weight, "weights"), (Role::State, "state"), (Role::Arena, "arenas")];
 
@@ -60,13 +60,13 @@ fn summary(BundleTensor { name, role, dtype, shape, range, .. }: &BundleTensor) 
     format!("{:<8} {}: {what}", role_name(*role), name.escape_debug())
 }
 
-/// How many tensors have `role`, and their size together.
+/// Returns the number and total size of the tensors that have `role`.
 fn total(bundle: &Bundle, role: Role) -> (usize, u64) {
     let tensors = bundle.tensors().iter().filter(|tensor| tensor.role == role);
     tensors.fold((0, 0), |(count, size), one| (count + 1, size.saturating_add(one.size as u64)))
 }
 
-/// Each target, with how many modules have a binary for it unless all do.
+/// Lists the targets. A target that only some modules have a binary for is shown with their count.
 fn targets(code: &[BundleCode]) -> String {
     let binaries = code.iter().flat_map(|module| &module.binaries);
     let names: BTreeSet<_> = binaries.map(|binary| binary.target()).collect();

@@ -1,4 +1,5 @@
-//! The `tgrt` tool. Each command is a file with its `Options` and a `run`, and a variant here.
+//! The `tgrt` tool. Each subcommand is a module with an `Options` struct and a `run` function, and
+//! has a variant in `Command`.
 
 mod bench;
 mod cache;
@@ -22,7 +23,7 @@ type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 #[derive(Parser)]
 #[command(version)]
 enum Command {
-    /// List the devices of this machine, and say why any other is missing.
+    /// List the devices of this machine, and say why the others are unavailable.
     Devices(devices::Options),
     /// Compile a file, and print the signatures of its kernels.
     Compile(compile::Options),
@@ -52,10 +53,10 @@ fn main() -> ExitCode {
     }
 }
 
-/// Commands name the file in any other I/O error, so a bare one is standard output's.
+/// Commands add a file name to their I/O errors, so a bare `io::Error` came from standard output.
 fn report(error: &(dyn Error + 'static)) -> ExitCode {
     let context = match error.downcast_ref::<io::Error>().map(io::Error::kind) {
-        // The reader, such as `head`, has seen all that it wants.
+        // The reader, such as `head`, closed the pipe on purpose.
         Some(io::ErrorKind::BrokenPipe) => return ExitCode::SUCCESS,
         Some(_) => "cannot write to standard output: ",
         None => "",

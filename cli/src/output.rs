@@ -1,4 +1,4 @@
-//! Writing what `-o` names, so that a failure or a crash leaves any old file whole.
+//! Writes output files atomically, so that a failure or a crash leaves any old file intact.
 
 use std::fs::{self, File, Metadata};
 use std::io::{self, Write};
@@ -6,16 +6,16 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
-/// Whether two paths lead to one file, through whatever links.
+/// Whether two paths refer to the same file, through symbolic or hard links.
 pub fn is_same_file(a: &Path, b: &Path) -> bool {
     let identity = |path| fs::metadata(path).ok().map(|info| (info.dev(), info.ino()));
     identity(a).is_some_and(|a| Some(a) == identity(b))
 }
 
-/// Makes `path` hold `bytes` in one step. A link stays one, and the file keeps its mode.
+/// Atomically replaces the contents of `path`. Follows symbolic links, and keeps the file's mode.
 pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     match fs::metadata(path) {
-        // A rename would put a file in the place of a pipe or of /dev/null.
+        // A rename would replace a pipe or /dev/null with a regular file.
         Ok(old) if !old.is_file() => fs::write(path, bytes),
         Ok(_) => Staged::new(&fs::canonicalize(path)?, bytes)?.commit(),
         Err(cause) if cause.kind() != io::ErrorKind::NotFound => Err(cause),
@@ -24,8 +24,8 @@ pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     }
 }
 
-/// What `path` will lead to once its missing folders are made.
-pub fn once_made(path: &Path) -> PathBuf {
+/// Returns the path that `path` will refer to once its missing folders have been created.
+pub fn resolve_missing_folders(path: &Path) -> PathBuf {
     let mut resolved = PathBuf::new();
     for part in path.components() {
         if part != Component::ParentDir || resolved.join(".").exists() || !resolved.pop() {
@@ -35,14 +35,14 @@ pub fn once_made(path: &Path) -> PathBuf {
     resolved
 }
 
-/// A whole file that waits beside `path` to take its name. Dropping it removes it.
+/// A complete temporary file beside `path`. `commit` renames it to `path`, and dropping deletes it.
 pub struct Staged<'a> {
     temporary: PathBuf,
     path: &'a Path,
 }
 
 impl<'a> Staged<'a> {
-    /// It has the mode of the file that it will replace.
+    /// The temporary file gets the mode of the file that it will replace.
     pub fn new(path: &'a Path, bytes: &[u8]) -> io::Result<Self> {
         let old = match fs::symlink_metadata(path) {
             Err(cause) if cause.kind() != io::ErrorKind::NotFound => return Err(cause),

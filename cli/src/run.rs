@@ -1,5 +1,5 @@
-//! `tgrt run`: one run of a bundle's function, from `.npy` files to `.npy` files. All that the user
-//! gave is checked before a device is opened.
+//! `tgrt run`: runs a bundle's function once, with `.npy` files as inputs and outputs. All
+//! arguments and inputs are checked before a device is opened.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
@@ -23,7 +23,7 @@ pub struct Options {
     /// A variable and its value. Give one for each variable.
     #[arg(long, value_name = "NAME=INTEGER")]
     variable: Vec<OsString>,
-    /// The folder that gets a NAME.npy for each output. It is made if need be.
+    /// The folder in which to write a NAME.npy for each output. It is created if missing.
     #[arg(short, long, value_name = "DIR")]
     output: PathBuf,
     /// The function, if the bundle has several.
@@ -34,23 +34,23 @@ pub struct Options {
     device: Option<OsString>,
 }
 
-/// Tensors, each with something that belongs to it.
-type With<'a, T> = Vec<(&'a BundleTensor, T)>;
+/// Tensors, each paired with a value such as its path or its contents.
+type PerTensor<'a, T> = Vec<(&'a BundleTensor, T)>;
 
 pub fn run(options: Options, out: &mut impl Write) -> Result {
     let opened = Bundle::open(&options.bundle)?;
-    let (index, function) = choose(&opened, options.function.as_deref())?;
+    let (index, function) = choose_function(&opened, options.function.as_deref())?;
     let ports = |role| -> Vec<_> {
-        let is_port = |one: &&BundleTensor| one.function == Some(index) && one.role == role;
+        let is_port = |entry: &&BundleTensor| entry.function == Some(index) && entry.role == role;
         opened.tensors().iter().filter(is_port).collect()
     };
     let files = assign(Role::Input, &ports(Role::Input), &options.input)?;
     let variables = assign(Role::Variable, &ports(Role::Variable), &options.variable)?;
-    let variables = variables.into_iter().map(read_variable).collect::<Result<With<_>>>()?;
+    let variables = variables.into_iter().map(read_variable).collect::<Result<PerTensor<_>>>()?;
     let sources: Vec<_> = files.iter().map(|file| Path::new(file.1)).collect();
     let place = |tensor| Ok((tensor, destination(&options, tensor, &sources)?));
-    let outputs = ports(Role::Output).into_iter().map(place).collect::<Result<With<_>>>()?;
-    let inputs = files.into_iter().map(read_input).collect::<Result<With<_>>>()?;
+    let outputs = ports(Role::Output).into_iter().map(place).collect::<Result<PerTensor<_>>>()?;
+    let inputs = files.into_iter().map(read_input).collect::<Result<PerTensor<_>>>()?;
 
     devices::with(options.device.as_deref(), |device| {
         let instance = Bundle::load(device, &options.bundle, Default::default())?.instantiate()?;
@@ -70,8 +70,8 @@ pub fn run(options: Options, out: &mut impl Write) -> Result {
     Ok(outputs.iter().try_for_each(|(_, path)| writeln!(out, "{}", path.display()))?)
 }
 
-/// The index and the name of the function to run.
-fn choose<'a>(bundle: &'a Bundle, wanted: Option<&str>) -> Result<(usize, &'a str)> {
+/// Returns the index and the name of the function to run.
+fn choose_function<'a>(bundle: &'a Bundle, wanted: Option<&str>) -> Result<(usize, &'a str)> {
     let names: Vec<_> = bundle.functions().collect();
     let index = match wanted {
         None if names.len() == 1 => 0,
@@ -82,12 +82,13 @@ fn choose<'a>(bundle: &'a Bundle, wanted: Option<&str>) -> Result<(usize, &'a st
     Ok((index, names[index]))
 }
 
-/// Gives each of `ports` the value of its one `NAME=VALUE`. Either half may hold `=` too.
+/// Matches each `NAME=VALUE` argument to one of `ports`. Names and values may contain `=`, so the
+/// longest matching name wins.
 fn assign<'a>(
     role: Role,
     ports: &[&'a BundleTensor],
     given: &'a [OsString],
-) -> Result<With<'a, &'a OsStr>> {
+) -> Result<PerTensor<'a, &'a OsStr>> {
     let noun = role_name(role);
     let names: Vec<_> = ports.iter().map(|port| &port.name).collect();
     let mut values = vec![None; ports.len()];
@@ -95,7 +96,7 @@ fn assign<'a>(
         let value_of = |(index, name): (usize, &&String)| {
             Some((index, text.as_bytes().strip_prefix(name.as_bytes())?.strip_prefix(b"=")?))
         };
-        let found = names.iter().enumerate().filter_map(value_of).min_by_key(|one| one.1.len());
+        let found = names.iter().enumerate().filter_map(value_of).min_by_key(|entry| entry.1.len());
         let (index, value) = found.ok_or_else(|| {
             format!("--{noun} {text:?} does not begin with NAME=, where NAME is one of {names:?}")
         })?;
@@ -116,10 +117,10 @@ fn assign<'a>(
 fn read_variable<'a>(
     (tensor, text): (&'a BundleTensor, &OsStr),
 ) -> Result<(&'a BundleTensor, i64)> {
-    let BundleTensor { name, range: (least, most), .. } = tensor;
+    let BundleTensor { name, range: (min, max), .. } = tensor;
     match text.to_str().and_then(|text| text.trim().parse().ok()) {
-        Some(value) if (*least..=*most).contains(&value) => Ok((tensor, value)),
-        _ => Err(format!("{name:?} takes an integer from {least} to {most}, not {text:?}").into()),
+        Some(value) if (*min..=*max).contains(&value) => Ok((tensor, value)),
+        _ => Err(format!("{name:?} takes an integer from {min} to {max}, not {text:?}").into()),
     }
 }
 
@@ -131,7 +132,8 @@ fn read_input<'a>(
     Ok((tensor, read().map_err(failed)?))
 }
 
-/// A name is the bundle's data, so what would make it a path or hide it is written as `%XX`.
+/// A tensor's name is untrusted. Characters that would turn it into a path or a hidden file are
+/// escaped as `%XX`.
 fn file_name(name: &str) -> String {
     let escape = |(at, c): (usize, char)| {
         let is_special = matches!(c, '/' | '%') || c.is_ascii_control() || (at, c) == (0, '.');
@@ -142,8 +144,8 @@ fn file_name(name: &str) -> String {
 
 fn destination(options: &Options, tensor: &BundleTensor, inputs: &[&Path]) -> Result<PathBuf> {
     let path = options.output.join(file_name(&tensor.name));
-    // In `new/..`, the folder that is yet to be made would hide what the path leads to.
-    let resolved = output::once_made(&path);
+    // A path such as `new/../x.npy` cannot be resolved by the system until `new` exists.
+    let resolved = output::resolve_missing_folders(&path);
     let mut sources = inputs.iter().copied().chain([&*options.bundle]);
     if let Some(source) = sources.find(|source| output::is_same_file(&resolved, source)) {
         return Err(
@@ -156,12 +158,13 @@ fn destination(options: &Options, tensor: &BundleTensor, inputs: &[&Path]) -> Re
     Ok(path)
 }
 
-/// Replaces no file until all are written. A link is replaced too, since it may lead anywhere.
-fn save(instance: &Instance, function: &str, outputs: &With<'_, PathBuf>) -> Result {
+/// Writes all outputs before it replaces any file. A symbolic link is replaced, not followed, since
+/// it may point outside the output folder.
+fn save(instance: &Instance, function: &str, outputs: &PerTensor<'_, PathBuf>) -> Result {
     let failed = |path, cause| format!("cannot write {path:?}: {cause}");
     let mut staged = Vec::new();
     for (tensor, path) in outputs {
-        let mut bytes = npy::header_of(tensor);
+        let mut bytes = npy::header_of(tensor)?;
         let start = bytes.len();
         bytes.try_reserve_exact(tensor.size).map_err(|cause| failed(path, cause.into()))?;
         bytes.resize(start + tensor.size, 0);

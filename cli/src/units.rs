@@ -1,4 +1,4 @@
-//! Quantities, as people read them.
+//! Formats sizes, times and rates with a suitable unit.
 
 pub fn size(bytes: u64) -> String {
     scaled(bytes as f64, 1024.0, &["B", "KiB", "MiB", "GiB", "TiB"])
@@ -12,7 +12,8 @@ pub fn bandwidth(bytes_per_second: f64) -> String {
     scaled(bytes_per_second, 1000.0, &["B/s", "kB/s", "MB/s", "GB/s", "TB/s"])
 }
 
-/// About three digits, in the largest of `units` that leaves a whole one. Each is `step` of the last.
+/// Formats `value` to about three digits, in the largest unit for which it is at least 1. Each unit
+/// is `step` times the one before.
 fn scaled(value: f64, step: f64, units: &[&str]) -> String {
     match units {
         [_, larger @ ..] if value >= step && !larger.is_empty() => {

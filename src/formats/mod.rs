@@ -1,4 +1,7 @@
-//! The file formats that hold models: their readers, writers and instances.
+//! The file formats that store models: bundles and safetensors. Both read through the DISK device
+//! (`file`) and lay tensors out in device memory in the same way (`placement`).
 
 pub mod bundle;
+mod file;
+mod placement;
 pub mod safetensors;

@@ -1,4 +1,4 @@
-//! A bundle's binaries and sources, read from its file and checked.
+//! Reads a bundle's binaries and sources from its file, and verifies their checksums.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -8,19 +8,21 @@ use std::sync::Arc;
 use super::container::Container;
 use super::manifest::{self, Manifest};
 use crate::error::Result;
+use crate::formats::file::read_prefix;
 use crate::{Binary, Buffer};
 
 /// The code of one translation unit.
 #[derive(Clone)]
 pub struct Code {
-    /// Best first. One of a later format is an error here, and the next may still serve.
+    /// In order of preference. A binary in a newer format is kept as an error, because another
+    /// binary in the list may still be usable.
     pub binaries: Vec<Result<Binary>>,
     pub source: Option<Source>,
 }
 
 #[derive(Clone)]
 pub struct Source {
-    /// Modules with the same source share this, which may have padding after the text.
+    /// The text and any padding after it. Modules with the same source share this allocation.
     padded: Arc<Vec<u8>>,
     size: usize,
 }
@@ -31,30 +33,30 @@ impl Source {
     }
 }
 
-/// Any number of modules may name one blob, which must not make the work grow.
-fn once<K: Eq + Hash, T: Clone>(
-    known: &mut HashMap<K, T>,
+/// Memoizes `make`. Any number of modules may refer to one blob, and it must be read only once.
+fn memoized<K: Eq + Hash, T: Clone>(
+    cache: &mut HashMap<K, T>,
     key: K,
     make: impl FnOnce() -> Result<T>,
 ) -> Result<T> {
-    match known.entry(key) {
-        Entry::Occupied(known) => Ok(known.get().clone()),
+    match cache.entry(key) {
+        Entry::Occupied(old) => Ok(old.get().clone()),
         Entry::Vacant(new) => Ok(new.insert(make()?).clone()),
     }
 }
 
-/// The code of each module.
+/// Reads the code of each module.
 pub fn read(manifest: &Manifest, container: &Container) -> Result<Vec<Code>> {
     let (mut stored, mut parsed) = (HashMap::new(), HashMap::new());
     let mut source = |blob: usize| {
-        let (place, size) = (container.place(blob), container.size(blob));
-        let padded = once(&mut stored, place, || container.bytes(place).map(Arc::new))?;
+        let (extent, size) = (container.extent(blob), container.size(blob));
+        let padded = memoized(&mut stored, extent, || container.bytes(extent).map(Arc::new))?;
         Ok(Source { padded, size })
     };
     manifest::each("module", &manifest.modules, |module| {
         let binaries = module.binaries.iter().map(|&blob| {
-            let key = (container.place(blob), container.size(blob));
-            once(&mut parsed, key, || Ok(Binary::from_bytes(source(blob)?.text())))
+            let key = (container.extent(blob), container.size(blob));
+            memoized(&mut parsed, key, || Ok(Binary::from_bytes(source(blob)?.text())))
         });
         let binaries = binaries.collect::<Result<_>>()?;
         Ok(Code { binaries, source: module.source.map(&mut source).transpose()? })
@@ -67,9 +69,8 @@ pub fn check_binaries(manifest: &Manifest, blobs: &[Buffer]) -> Result<()> {
     let mut parsed = HashMap::new();
     let check = |(module, entries): &(&manifest::Module, Vec<&str>)| {
         module.binaries.iter().try_for_each(|&blob| {
-            let binary = once(&mut parsed, blob, || {
-                let mut bytes = vec![0; blobs[blob].size()];
-                blobs[blob].read(0, &mut bytes).and_then(|()| Binary::from_bytes(&bytes))
+            let binary = memoized(&mut parsed, blob, || {
+                Binary::from_bytes(&read_prefix(&blobs[blob], usize::MAX)?)
             })?;
             entries.iter().try_for_each(|entry| binary.entry(entry).map(drop))
         })

@@ -1,28 +1,28 @@
-//! The file: a framed header that holds the manifest and a table of blobs, and then the blobs.
+//! Reads and writes a bundle's file: a header with the manifest and a table of blobs, followed by
+//! the blobs. A blob is a binary, a source or a tensor's data.
 //!
-//! Every byte is under a checksum, padding too. Blobs are aligned so that they can be mapped, and
-//! are named by their hash, so that equal ones are stored once.
+//! Checksums cover every byte, including padding. Blobs are aligned so that they can be mapped.
+//! Blobs with the same hash are stored once.
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use crate::compile::encoding::{Digest, Frame, Reader};
 use crate::error::{Error, Result, bail};
-use crate::formats::safetensors::{LFS_POINTER, whole_file};
+use crate::formats::file::{self, LFS_POINTER, offset_of, read_prefix};
 use crate::runtime::in_parallel;
 use crate::{Buffer, os, threads::workers};
 
 const FRAME: Frame = Frame { magic: b"TGRTBDL\n", version: 1, noun: "bundle's header" };
 const MAX_HEADER: usize = 100_000_000;
-/// More than any device asks of a buffer.
+/// The alignment of a blob in the file. No device needs more for a buffer.
 const ALIGNMENT: usize = 512;
-/// How much is hashed at a time. It stays in the processor's cache.
-const STEP: usize = 256 << 10;
+/// The number of bytes read and hashed at a time. This many fit in the processor's cache.
+const READ_SIZE: usize = 256 << 10;
 
-/// Where a blob is, counted from the end of the header.
+/// An entry in the table of blobs. The offset is counted from the end of the header.
 #[derive(Clone, Copy, Default)]
 struct Blob {
     offset: usize,
@@ -30,17 +30,18 @@ struct Blob {
     digest: Digest,
 }
 
-/// The bytes that equal blobs share, padding included. No two places overlap.
+/// The bytes that store a blob, including padding. Equal blobs share one extent, and different
+/// extents never overlap.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Place {
+pub struct Extent {
     pub offset: usize,
     pub size: usize,
     digest: Digest,
 }
 
 impl Blob {
-    fn place(&self) -> Place {
-        Place {
+    fn extent(&self) -> Extent {
+        Extent {
             offset: self.offset,
             size: self.size.next_multiple_of(ALIGNMENT),
             digest: self.digest,
@@ -48,10 +49,10 @@ impl Blob {
     }
 }
 
-/// Blobs that overlap would be read and hashed again and again.
+/// Refuses overlapping blobs, with which a small file could make us hash the same bytes many times.
 fn check_disjoint(blobs: &[Blob]) -> Result<()> {
-    let places: BTreeSet<_> = blobs.iter().map(Blob::place).filter(|it| it.size > 0).collect();
-    match places.iter().zip(places.iter().skip(1)).find(|(a, b)| a.offset + a.size > b.offset) {
+    let extents: BTreeSet<_> = blobs.iter().map(Blob::extent).filter(|it| it.size > 0).collect();
+    match extents.iter().zip(extents.iter().skip(1)).find(|(a, b)| a.offset + a.size > b.offset) {
         Some((_, next)) => bail!(
             InvalidArgument,
             "it is malformed: two blobs overlap at offset {} of its data",
@@ -62,7 +63,7 @@ fn check_disjoint(blobs: &[Blob]) -> Result<()> {
 }
 
 pub struct Container {
-    /// All that follows the header.
+    /// The part of the file after the header.
     pub data: Buffer,
     blobs: Vec<Blob>,
 }
@@ -84,7 +85,7 @@ fn check_limit(header_size: u64) -> Result<()> {
     Ok(())
 }
 
-/// Makes `path` a whole, durable file, or leaves it as it was.
+/// Writes the file atomically and syncs it. On failure, any old file at `path` is unchanged.
 pub fn write(path: &Path, manifest: &[u8], contents: &[Buffer]) -> Result<()> {
     let start = header(manifest, &vec![Blob::default(); contents.len()], 0).len();
     check_limit(start as u64)?;
@@ -92,39 +93,39 @@ pub fn write(path: &Path, manifest: &[u8], contents: &[Buffer]) -> Result<()> {
         let (mut blobs, mut offsets, mut end) = (Vec::new(), HashMap::new(), 0);
         for content in contents {
             let digest = append(file, start + end, content)?;
-            // A repeat is overwritten by the next blob.
+            // A duplicate does not advance `end`, so the next blob overwrites it.
             let offset = *offsets.entry(digest).or_insert(end);
             end = end.max(offset + content.size().next_multiple_of(ALIGNMENT));
             blobs.push(Blob { offset, size: content.size(), digest });
         }
         os::file::check_size_limit((start + end) as u64)?;
         file.set_len((start + end) as u64)?;
-        file.write_all_at(&header(manifest, &blobs, end), 0)
+        os::file::write_at(file, &header(manifest, &blobs, end), 0)
     };
     os::publish::durably(path, fill).map_err(|cause| {
-        cause.downcast::<Error>().unwrap_or_else(|cause| Error::os("the system refused", cause))
+        cause
+            .downcast::<Error>()
+            .unwrap_or_else(|cause| Error::os("writing the file failed", cause))
     })
 }
 
 /// Writes `content` and its padding at `offset`, and returns the hash of both.
 fn append(file: &File, offset: usize, content: &Buffer) -> io::Result<Digest> {
-    const PIECE: usize = 16 * STEP;
+    const PIECE: usize = 16 * READ_SIZE;
     let (mut hasher, mut piece) = (blake3::Hasher::new(), Vec::new());
     for start in (0..content.size()).step_by(PIECE) {
         let size = (content.size() - start).min(PIECE);
         piece.clear();
         piece.resize(size.next_multiple_of(ALIGNMENT), 0);
         content.read(start, &mut piece[..size]).map_err(io::Error::other)?;
-        os::file::check_size_limit((offset + start + piece.len()) as u64)?;
-        file.write_all_at(&piece, (offset + start) as u64)?;
+        os::file::write_at(file, &piece, (offset + start) as u64)?;
         hasher.update(&piece);
     }
     Ok(hasher.finalize().into())
 }
 
 fn read_header(file: &Buffer) -> Result<Vec<u8>> {
-    let mut bytes = vec![0; file.size().min(64)];
-    file.read(0, &mut bytes)?;
+    let bytes = read_prefix(file, 64)?;
     let (pointer, advice) = LFS_POINTER;
     if bytes.starts_with(pointer) {
         bail!(InvalidArgument, "{advice}");
@@ -132,20 +133,19 @@ fn read_header(file: &Buffer) -> Result<Vec<u8>> {
     if !bytes.starts_with(FRAME.magic) {
         bail!(
             InvalidArgument,
-            "it is not a bundle: its {} bytes do not begin as one does",
+            "it is not a bundle: its {} bytes do not start with a bundle's magic number",
             file.size()
         );
     }
     let (_, length) = FRAME.begin(&bytes)?;
     check_limit(length)?;
-    bytes.resize(file.size().min(length as usize), 0);
-    file.read(0, &mut bytes).map(|()| bytes)
+    read_prefix(file, length as usize)
 }
 
 impl Container {
-    /// Checks the header and the file's size, and also returns the manifest.
+    /// Checks the header and the file's size. Returns the container and the manifest's JSON.
     pub fn open(path: &Path) -> Result<(Self, Vec<u8>)> {
-        let file = whole_file(path)?;
+        let file = file::open(path)?;
         let header = read_header(&file)?;
         let (mut reader, _) = FRAME.open(&header)?;
         let (manifest, data_size) = (reader.bytes()?.to_vec(), reader.u64()? as usize);
@@ -177,59 +177,60 @@ impl Container {
         self.blobs[blob].size
     }
 
-    /// Where a blob is in [`data`](Self::data).
-    pub fn place(&self, blob: usize) -> Place {
-        self.blobs[blob].place()
+    /// Returns where a blob is stored in [`data`](Self::data).
+    pub fn extent(&self, blob: usize) -> Extent {
+        self.blobs[blob].extent()
     }
 
-    /// The checked bytes of a place.
-    pub fn bytes(&self, place: Place) -> Result<Vec<u8>> {
+    /// Reads an extent into memory, and verifies its checksum.
+    pub fn bytes(&self, extent: Extent) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         bytes
-            .try_reserve_exact(place.size)
-            .map_err(|_| Error::os("a blob", io::ErrorKind::OutOfMemory))?;
-        self.read(place, |_, piece| {
+            .try_reserve_exact(extent.size)
+            .map_err(|_| Error::os("cannot read a blob", io::ErrorKind::OutOfMemory))?;
+        self.read(extent, |_, piece| {
             bytes.extend_from_slice(piece);
             Ok(())
         })?;
         Ok(bytes)
     }
 
-    /// [Reads](Self::read) each of `places` on all the threads. `receive` also gets its index.
+    /// [Reads](Self::read) the extents in parallel. `receive` gets the extent's index first.
     pub fn read_all(
         &self,
-        places: &[Place],
+        extents: &[Extent],
         receive: impl Fn(usize, usize, &[u8]) -> Result<()> + Sync,
     ) -> Result<()> {
-        let mut largest_first: Vec<_> = (0..places.len()).collect();
-        largest_first.sort_by_key(|&index| std::cmp::Reverse(places[index].size));
-        if largest_first.iter().skip(1).map(|&index| places[index].size).sum::<usize>() > 16 * STEP
+        let mut largest_first: Vec<_> = (0..extents.len()).collect();
+        largest_first.sort_by_key(|&index| std::cmp::Reverse(extents[index].size));
+        if largest_first.iter().skip(1).map(|&index| extents[index].size).sum::<usize>()
+            > 16 * READ_SIZE
         {
-            // With no workers it is only slower.
+            // If the workers cannot start, this thread reads everything.
             let _ = workers::get().start();
         }
-        in_parallel(self.data.queue().tag(), places.len(), |turn| {
-            let index = largest_first[turn];
-            self.read(places[index], |offset, piece| receive(index, offset, piece))
+        in_parallel(self.data.queue().tag(), extents.len(), |rank| {
+            let index = largest_first[rank];
+            self.read(extents[index], |offset, piece| receive(index, offset, piece))
         })
     }
 
-    /// Gives `receive` each piece of a place with its offset, and then checks the hash of them all.
-    /// What is checked is thus what was received, even if the file is being overwritten.
+    /// Passes each piece of an extent to `receive` with its offset, and then verifies the checksum.
+    /// The hashed bytes are the received bytes, even if the file is overwritten meanwhile.
     fn read(
         &self,
-        Place { offset, size, digest }: Place,
+        Extent { offset, size, digest }: Extent,
         mut receive: impl FnMut(usize, &[u8]) -> Result<()>,
     ) -> Result<()> {
-        let (mut hasher, mut piece) = (blake3::Hasher::new(), vec![0; size.min(STEP)]);
-        for start in (0..size).step_by(STEP) {
-            let piece = &mut piece[..(size - start).min(STEP)];
+        let (mut hasher, mut piece) = (blake3::Hasher::new(), vec![0; size.min(READ_SIZE)]);
+        for start in (0..size).step_by(READ_SIZE) {
+            let piece = &mut piece[..(size - start).min(READ_SIZE)];
             self.data.read_out_of_turn(offset + start, piece)?;
             hasher.update(piece);
             receive(start, piece)?;
         }
         if hasher.finalize() != digest {
-            let at = self.data.native().1 + offset;
+            let at = offset_of(&self.data) + offset;
             bail!(
                 InvalidArgument,
                 "it is damaged: the {size} bytes at offset {at} fail their checksum"

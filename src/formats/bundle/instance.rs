@@ -1,4 +1,6 @@
-//! One user's part of a bundle: state, arenas, what is bound, and a graph for each function.
+//! A runnable instance of a bundle: its state, arenas and bindings, and a graph for each function.
+//!
+//! A port is an input, output or variable of a function. The caller binds a value to each port.
 
 use std::fmt;
 use std::sync::Mutex;
@@ -12,20 +14,20 @@ use crate::threads::sync::locked;
 use crate::{AllocOptions, Arg, Buffer, Graph, Queue, Recorder};
 
 /// A [`Bundle`] that can run. Its runs and resets happen one at a time, in the order of the calls,
-/// whichever queues they are on. Different instances are independent.
+/// even on different queues. Different instances are independent.
 ///
 /// Where a method takes a function's name, `None` means the bundle's only function.
 pub struct Instance {
     bundle: Bundle,
     functions: Vec<Recorded>,
-    /// Returns all state to its initial value.
+    /// The graph that restores all state to its initial value.
     reset: Graph,
     sequence: Sequence,
-    /// The state and arenas that have a name, and whose buffers can therefore be bound.
+    /// The named state and arenas. A caller can get their buffers, and so can bind those to a port.
     exposed: Vec<(usize, Buffer)>,
-    /// For each tensor, what it is now.
+    /// The current binding of each tensor.
     values: Mutex<Vec<Option<Value>>>,
-    /// For each input that a run would have overwritten, where it is copied first.
+    /// For each input, a buffer that it is copied to when a run would otherwise overwrite it.
     staging: Vec<OnceCell<Buffer>>,
 }
 
@@ -62,7 +64,7 @@ impl Instance {
             exposed.extend(is_named.then(|| (index, own.clone())));
             fixed[index] = Some(own);
         }
-        // SAFETY: nothing else uses these buffers meanwhile.
+        // SAFETY: the destinations are new, and the sources are only read.
         unsafe { crate::load(&initial, |_, _| Ok(())) }?;
         let mut ports = vec![Vec::new(); contents.manifest.functions.len()];
         for (index, tensor) in contents.tensors.iter().enumerate() {
@@ -84,7 +86,7 @@ impl Instance {
         })
     }
 
-    /// The index of an input, output or variable.
+    /// Returns the tensor index of an input, output or variable.
     fn port(&self, function: Option<&str>, name: &str) -> Result<usize> {
         let (ports, tensors) =
             (&self.functions[self.bundle.function(function)?].ports, self.bundle.tensors());
@@ -97,11 +99,11 @@ impl Instance {
         })
     }
 
-    /// Sets what later runs use for an input or output, which takes a buffer of the device with at
-    /// least its size, or for a variable, which takes an integer in its range.
+    /// Binds a value for later runs. An input or output takes a buffer that is on the bundle's device
+    /// and at least as large as the tensor. A variable takes an integer in its range.
     pub fn bind(&self, function: Option<&str>, name: &str, value: Arg<'_>) -> Result<()> {
         let (port, value) = self.binding(function, name, value)?;
-        // Dropped after the lock, since letting go of a buffer may call the host.
+        // The old value is dropped after unlocking, since freeing a buffer may run a host callback.
         let _old = locked(&self.values)[port].replace(value);
         Ok(())
     }
@@ -118,10 +120,10 @@ impl Instance {
     }
 
     fn check(&self, tensor: &BundleTensor, value: Arg<'_>) -> Result<Value> {
-        let BundleTensor { dtype, shape, size, range: (least, most), .. } = tensor;
-        let integer = |value| match (*least..=*most).contains(&value) {
+        let BundleTensor { dtype, shape, size, range: (min, max), .. } = tensor;
+        let integer = |value| match (*min..=*max).contains(&value) {
             true => Ok(Value::Integer(value)),
-            false => bail!(InvalidArgument, "{value} is outside its range, {least} to {most}"),
+            false => bail!(InvalidArgument, "{value} is outside its range, {min} to {max}"),
         };
         match (tensor.role, value) {
             (Role::Variable, Arg::I32(value)) => integer(value.into()),
@@ -132,7 +134,7 @@ impl Instance {
             (_, Arg::Buffer(buffer, _)) if buffer.queue().tag() != self.queue()?.tag() => {
                 bail!(
                     InvalidArgument,
-                    "the buffer is of another device than the bundle; copy or map it first"
+                    "the buffer is on another device than the bundle; copy or map it first"
                 )
             }
             (_, Arg::Buffer(buffer, offset)) => buffer
@@ -143,8 +145,9 @@ impl Instance {
         }
     }
 
-    /// The buffer of an input or output, which is made and bound if none is; or with no such name
-    /// there, that of some state or weight. A weight's is read-only, as all instances share it.
+    /// Returns the buffer of an input or output, allocating and binding one if none is bound. If the
+    /// function has no tensor called `name`, this looks for state or a weight with that name. A
+    /// weight's buffer is read-only, because all instances share it.
     pub fn buffer(&self, function: Option<&str>, name: &str) -> Result<Buffer> {
         let is_shared = |tensor: &BundleTensor| tensor.function.is_none() && tensor.name == name;
         let index = self.port(function, name).or_else(|error| {
@@ -160,15 +163,15 @@ impl Instance {
         if role == Role::Variable {
             bail!(InvalidArgument, "{name:?} is a variable, and has no buffer");
         }
-        match self.provide(index)? {
+        match self.get_or_allocate(index)? {
             Value::Buffer(buffer) if role == Role::Weight => Ok(buffer.read_only_view()),
             Value::Buffer(buffer) => Ok(buffer),
             Value::Integer(_) => bail!(Internal, "{name:?} is bound to an integer"),
         }
     }
 
-    /// What a tensor is bound to: if need be, a new buffer.
-    fn provide(&self, index: usize) -> Result<Value> {
+    /// Returns a tensor's binding. An unbound tensor is first bound to a new buffer.
+    fn get_or_allocate(&self, index: usize) -> Result<Value> {
         if let Some(value) = &locked(&self.values)[index] {
             return Ok(value.clone());
         }
@@ -176,26 +179,26 @@ impl Instance {
         Ok(locked(&self.values)[index].get_or_insert(own).clone())
     }
 
-    /// The default queue of the bundle's device.
+    /// Returns the default queue of the bundle's device.
     pub fn queue(&self) -> Result<&Queue> {
         Ok(self.bundle.loaded()?.device.queue())
     }
 
-    /// Queues a run of a function, with what is bound now. Its inputs and variables must be.
+    /// Queues a run of a function, with the current bindings. All inputs and variables must be bound.
     ///
     /// An input may overlap an output or state, and is then copied first. An output may overlap
     /// neither another output nor state.
     ///
     /// # Safety
-    /// The bundle's kernels are sound, and the run follows [the rule for queued work](crate#safety),
-    /// other runs and resets of this instance aside.
+    /// The bundle's kernels must be sound, and the run must follow
+    /// [the rule for queued work](crate#safety). Runs and resets of one instance need no ordering.
     pub unsafe fn run(&self, queue: &Queue, function: Option<&str>) -> Result<()> {
         // SAFETY: the caller makes the same promise.
         unsafe { self.run_with(queue, function, &[]) }
     }
 
-    /// As [`run`](Self::run), with `bindings` in place of what is bound to their names, for this
-    /// run alone. Threads that share an instance use this, each with buffers of its own.
+    /// Like [`run`](Self::run), but `bindings` override the stored bindings for this run only. This
+    /// lets threads share an instance, each with its own buffers.
     ///
     /// # Safety
     /// As for [`run`](Self::run).
@@ -208,7 +211,7 @@ impl Instance {
         let index = self.bundle.function(function)?;
         let Recorded { ports, graph } = &self.functions[index];
         let run = || {
-            let mut values = self.gather(function, ports, bindings)?;
+            let mut values = self.port_values(function, ports, bindings)?;
             let copies = self.stage_inputs(ports, &mut values)?;
             let args = values.iter().map(|value| match value {
                 Value::Buffer(buffer) => Arg::from(buffer),
@@ -220,8 +223,8 @@ impl Instance {
         run().map_err(|error| error.context(format_args!("cannot run {name:?}")))
     }
 
-    /// The value of each of a function's `ports` for one run.
-    fn gather(
+    /// Returns the value of each of a function's `ports` for one run.
+    fn port_values(
         &self,
         function: Option<&str>,
         ports: &[usize],
@@ -241,7 +244,7 @@ impl Instance {
         drop(bound);
         let complete = |(value, &port)| match (value, &self.bundle.tensors()[port]) {
             (Some(value), _) => Ok(value),
-            (None, BundleTensor { role: Role::Output, .. }) => self.provide(port),
+            (None, BundleTensor { role: Role::Output, .. }) => self.get_or_allocate(port),
             (None, BundleTensor { name, .. }) => {
                 bail!(InvalidArgument, "nothing is bound to {name:?}")
             }
@@ -249,8 +252,8 @@ impl Instance {
         values.into_iter().zip(ports).map(complete).collect()
     }
 
-    /// Replaces each input that the run would overwrite with a buffer of the instance's own, and
-    /// returns the copies that must come first.
+    /// Replaces each input that the run would overwrite with a staging buffer, and returns the
+    /// copies that must precede the run.
     fn stage_inputs(&self, ports: &[usize], values: &mut [Value]) -> Result<Vec<(Buffer, Buffer)>> {
         let tensors = self.bundle.tensors();
         let mut writes: Vec<_> =
@@ -281,16 +284,17 @@ impl Instance {
         Ok(copies)
     }
 
-    /// Queues the return of all state to its initial value. What is bound stays so.
+    /// Queues a reset of all state to its initial value. Bindings do not change.
     ///
     /// # Safety
-    /// It follows [the rule for queued work](crate#safety), runs of this instance aside.
+    /// The reset must follow [the rule for queued work](crate#safety). Runs and resets of one
+    /// instance need no ordering.
     pub unsafe fn reset(&self, queue: &Queue) -> Result<()> {
         self.sequence.replay(queue, &[], &self.reset, &[])
     }
 }
 
-/// Past the pool, which would round it up and then keep it.
+/// Bypasses the pool, which would round the size up and keep the memory after the instance is freed.
 fn allocate(bundle: &Bundle, tensor: &BundleTensor, zero: bool) -> Result<Buffer> {
     let options = AllocOptions { zero, unpooled: true, ..AllocOptions::default() };
     Buffer::allocate(&bundle.loaded()?.device, tensor.size, options)

@@ -1,9 +1,10 @@
 //! Bundles: a model's kernels, graphs and weights in one file, which runs with no Python and no
 //! compiler.
 //!
-//! `container` is the file and `manifest` what it describes. `code` reads its kernels, `loading`
-//! puts the shared part on a device, `instance` is one user's state, and `recording` turns a
-//! function into a graph.
+//! `container` reads and writes the file. `manifest` parses the JSON in the file's header, and
+//! `validation` checks it. `code` reads the kernels, and `loading` puts kernels and weights on a
+//! device. `instance` holds the state of one user of a loaded bundle, and `recording` turns each
+//! function into a graph for that instance.
 
 mod code;
 mod container;
@@ -11,7 +12,7 @@ mod instance;
 mod loading;
 mod manifest;
 mod recording;
-mod scope;
+mod validation;
 
 use std::fmt;
 use std::path::Path;
@@ -19,6 +20,7 @@ use std::sync::Arc;
 
 use container::Container;
 pub use instance::Instance;
+pub use loading::BundleOptions;
 use loading::Loaded;
 use manifest::Manifest;
 pub use manifest::{BundleTensor, Role};
@@ -39,29 +41,19 @@ struct Contents {
 }
 
 enum Storage {
-    /// It was only opened.
+    /// The bundle was opened without a device.
     File(Container),
-    /// The file has been closed, unless its weights are mapped.
+    /// The bundle is on a device. Its file is closed, unless the weights are mapped.
     Loaded(Loaded),
-}
-
-/// How to load a bundle. Start from the default and set what differs.
-#[derive(Clone, Copy, Debug, Default)]
-#[non_exhaustive]
-pub struct BundleOptions {
-    /// Skip the weights' checksums.
-    pub trust_weights: bool,
-    /// Not public, since it is safe only under the conditions of [`Bundle::map`].
-    pub(crate) map_weights: bool,
 }
 
 /// The code of one translation unit in a bundle.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct BundleCode {
-    /// Its stored forms, best first.
+    /// The compiled binaries, in order of preference.
     pub binaries: Vec<Binary>,
-    /// Whether its source is kept, for a machine that none of them suits.
+    /// Whether the source is stored too. It is compiled if no binary runs on the device.
     pub has_source: bool,
 }
 
@@ -71,33 +63,33 @@ impl Contents {
         store: impl FnOnce(&Manifest, &[BundleTensor], Container) -> Result<Storage>,
     ) -> Result<Bundle> {
         let (container, json) = Container::open(path)?;
-        let (manifest, tensors) = Manifest::parse(&json, &container.sizes())?;
+        let (manifest, tensors) = validation::parse(&json, &container.sizes())?;
         let storage = store(&manifest, &tensors, container)?;
         Ok(Bundle(Arc::new(Self { manifest, tensors, storage })))
     }
 }
 
-fn blame(attempt: &str, path: &Path, error: Error) -> Error {
-    error.context(format_args!("cannot {attempt} the bundle {path:?}"))
+fn add_context(action: &str, path: &Path, error: Error) -> Error {
+    error.context(format_args!("cannot {action} the bundle {path:?}"))
 }
 
 impl Bundle {
-    /// Writes a bundle, replacing any file at `path` in one step. `manifest` is the JSON of
-    /// `docs/reference/formats.md`, and refers to `blobs`, which may be on any device, by their index.
+    /// Writes a bundle, atomically replacing any file at `path`. `manifest` is the JSON described in
+    /// `docs/reference/formats.md`. It refers to `blobs` by index. The blobs may be on any device.
     pub fn write(path: impl AsRef<Path>, manifest: &str, blobs: &[Buffer]) -> Result<()> {
         let write = |path| {
             let sizes: Vec<_> = blobs.iter().map(Buffer::size).collect();
-            let (parsed, _) = Manifest::parse(manifest.as_bytes(), &sizes)?;
+            let (parsed, _) = validation::parse(manifest.as_bytes(), &sizes)?;
             code::check_binaries(&parsed, blobs)?;
             container::write(path, manifest.as_bytes(), blobs)
         };
-        write(path.as_ref()).map_err(|error| blame("write", path.as_ref(), error))
+        write(path.as_ref()).map_err(|error| add_context("write", path.as_ref(), error))
     }
 
-    /// Reads only what a bundle says of itself. That needs no device, and makes no instances.
+    /// Reads only the bundle's manifest. This needs no device, but the result cannot be instantiated.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         Contents::open(path.as_ref(), |_, _, container| Ok(Storage::File(container)))
-            .map_err(|error| blame("open", path.as_ref(), error))
+            .map_err(|error| add_context("open", path.as_ref(), error))
     }
 
     /// Checks a bundle, and copies its kernels and weights to `device`. The file is not used again.
@@ -105,12 +97,12 @@ impl Bundle {
         Self::load_into(device.core(), path.as_ref(), options)
     }
 
-    /// As [`load`](Self::load), but on `CPU` and `LLVM` the weights are [mapped](Device::map), so
+    /// Like [`load`](Self::load), but on `CPU` and `LLVM` the weights are [mapped](Device::map), so
     /// that processes share them.
     ///
     /// # Safety
-    /// Nothing writes to the file or truncates it while the bundle or its instances live. It may
-    /// be replaced by renaming.
+    /// The file must not be written or truncated while the bundle or its instances exist.
+    /// Renaming another file over it is safe.
     pub unsafe fn map(
         device: &Device,
         path: impl AsRef<Path>,
@@ -127,20 +119,20 @@ impl Bundle {
         let loaded = Contents::open(path, |manifest, tensors, container| {
             Loaded::new(manifest, tensors, &container, device, options).map(Storage::Loaded)
         });
-        loaded.map_err(|error| blame("load", path, error))
+        loaded.map_err(|error| add_context("load", path, error))
     }
 
-    /// The names of its functions.
+    /// Returns the names of the bundle's functions.
     pub fn functions(&self) -> impl ExactSizeIterator<Item = &str> {
         self.0.manifest.functions.iter().map(|function| &*function.name)
     }
 
-    /// Its inputs, outputs, variables, state, weights and arenas.
+    /// Returns the bundle's inputs, outputs, variables, state, weights and arenas.
     pub fn tensors(&self) -> &[BundleTensor] {
         &self.0.tensors
     }
 
-    /// The code of each of its translation units.
+    /// Returns the code of each translation unit.
     pub fn code(&self) -> Result<Vec<BundleCode>> {
         let code = match &self.0.storage {
             Storage::File(container) => &code::read(&self.0.manifest, container)?,
@@ -152,7 +144,7 @@ impl Bundle {
         })
     }
 
-    /// Makes something to run: it shares the weights, and has state of its own.
+    /// Creates an instance to run. Instances share the weights, and each has its own state.
     pub fn instantiate(&self) -> Result<Instance> {
         Instance::new(self.clone())
     }
@@ -166,7 +158,7 @@ impl Bundle {
         }
     }
 
-    /// The index of a function. `None` names the only one.
+    /// Returns the index of a function. `None` is allowed if the bundle has exactly one.
     fn function(&self, name: Option<&str>) -> Result<usize> {
         let all = || self.functions().collect::<Vec<_>>();
         match name {

@@ -1,15 +1,17 @@
-//! Records one function of a bundle as a graph. Its inputs, outputs and variables are the graph's
-//! parameters; an instance's other tensors are fixed in it.
+//! Records one function of a bundle as a graph. Its inputs, outputs and variables become the
+//! graph's parameters. The instance's other tensors are recorded as fixed buffers.
 
 use std::collections::HashMap;
 
 use super::loading::Loaded;
-use super::manifest::{self, Argument, Command, Expression, Function, Integer, Launch, Place};
-use super::{BundleTensor, Role};
+use super::manifest::{
+    self, Argument, BundleTensor, Command, Expression, Function, Integer, Launch, Role,
+    TensorOffset,
+};
 use crate::error::{Result, error};
 use crate::{Arg, Buffer, Graph, Grid, Op, Recorder};
 
-/// `ports` are the tensors that become parameters, in order, and `fixed` has the others' buffers.
+/// `ports` are the tensors that become parameters, in order, and `fixed` has the other buffers.
 /// The manifest has been checked, so every index is in range.
 pub fn record(
     function: &Function,
@@ -19,58 +21,58 @@ pub fn record(
     loaded: &Loaded,
 ) -> Result<Graph> {
     let mut recorder = Recorder::new(loaded.device.clone());
-    let mut names = Names {
+    let mut operands = Operands {
         fixed,
         buffers: HashMap::new(),
         variables: HashMap::new(),
         expressions: Vec::new(),
     };
     for (&port, parameter) in ports.iter().zip(0..) {
-        let BundleTensor { role, size, range: (least, most), .. } = tensors[port];
+        let BundleTensor { role, size, range: (min, max), .. } = tensors[port];
         if role == Role::Variable {
-            recorder.range(parameter, least..=most)?;
-            // Unlike a parameter, an expression fits an integer of any width.
+            recorder.range(parameter, min..=max)?;
+            // Adding 0 makes an expression, which can be passed to an integer argument of any width.
             let value = recorder.expression(Op::Add, Arg::Param(parameter), Arg::I64(0))?;
-            names.variables.insert(port, value);
+            operands.variables.insert(port, value);
         } else {
-            names.buffers.insert(port, recorder.buffer(parameter, size)?);
+            operands.buffers.insert(port, recorder.buffer(parameter, size)?);
         }
     }
     for &Expression(op, a, b) in &function.expressions {
-        let index = recorder.expression(op, names.wide(a), names.wide(b))?;
-        names.expressions.push(index);
+        let index = recorder.expression(op, operands.integer(a), operands.integer(b))?;
+        operands.expressions.push(index);
     }
     manifest::each("command", &function.commands, |command| match *command {
         Command::Launch(ref launch) => {
-            let args = launch.args.iter().map(|argument| names.argument(argument));
+            let args = launch.args.iter().map(|argument| operands.argument(argument));
             let kernel = &loaded.kernels[launch.module][&launch.entry];
-            recorder.launch(kernel, &names.grid(launch)?, &args.collect::<Result<Vec<_>>>()?)
+            recorder.launch(kernel, &operands.grid(launch)?, &args.collect::<Result<Vec<_>>>()?)
         }
         Command::Copy { to, from, size } => {
-            recorder.copy(&names.view(to, size)?, &names.view(from, size)?)
+            recorder.copy(&operands.view(to, size)?, &operands.view(from, size)?)
         }
     })?;
     Ok(recorder.finish())
 }
 
-/// What the manifest's indices stand for on the recorder.
-struct Names<'a> {
+/// Translates the manifest's indices into the recorder's buffers and expressions.
+struct Operands<'a> {
     fixed: &'a [Option<Buffer>],
     buffers: HashMap<usize, Buffer>,
     variables: HashMap<usize, u32>,
     expressions: Vec<u32>,
 }
 
-impl Names<'_> {
+impl Operands<'_> {
     fn buffer(&self, tensor: usize) -> &Buffer {
         self.fixed[tensor].as_ref().unwrap_or_else(|| &self.buffers[&tensor])
     }
 
-    fn view(&self, (tensor, offset): Place, size: usize) -> Result<Buffer> {
+    fn view(&self, (tensor, offset): TensorOffset, size: usize) -> Result<Buffer> {
         self.buffer(tensor).view(offset, size)
     }
 
-    /// The recorder's index for an integer, or else its constant value.
+    /// Returns the recorder's index for an integer, or `Err` with the value of a constant.
     fn index(&self, integer: Integer) -> Result<u32, i64> {
         match integer {
             Integer::Constant(value) => Err(value),
@@ -79,7 +81,7 @@ impl Names<'_> {
         }
     }
 
-    fn wide(&self, integer: Integer) -> Arg<'static> {
+    fn integer(&self, integer: Integer) -> Arg<'static> {
         self.index(integer).map_or_else(Arg::I64, Arg::Param)
     }
 
@@ -87,9 +89,9 @@ impl Names<'_> {
         Ok(match *argument {
             Argument::Tensor((tensor, offset)) => Arg::Buffer(self.buffer(tensor), offset),
             Argument::I32(Integer::Constant(value)) => {
-                Arg::I32(i32::try_from(value).or_else(|_| narrow(value).map(u32::cast_signed))?)
+                Arg::I32(i32::try_from(value).or_else(|_| to_u32(value).map(u32::cast_signed))?)
             }
-            Argument::I32(value) | Argument::I64(value) => self.wide(value),
+            Argument::I32(value) | Argument::I64(value) => self.integer(value),
             Argument::Bytes(ref bytes) => Arg::Bytes(bytes),
             Argument::Local(size) => Arg::Local(size),
             Argument::GroupId(axis) => Arg::GroupId(axis),
@@ -101,7 +103,7 @@ impl Names<'_> {
         for (row, given) in [&launch.groups, &launch.local].into_iter().enumerate() {
             for (axis, &size) in given.iter().enumerate() {
                 parameters |= u32::from(self.index(size).is_ok()) << (3 * row + axis);
-                sizes[row][axis] = self.index(size).or_else(narrow)?;
+                sizes[row][axis] = self.index(size).or_else(to_u32)?;
             }
         }
         let (rank, [groups, local]) = (launch.groups.len() as u32, sizes);
@@ -109,6 +111,6 @@ impl Names<'_> {
     }
 }
 
-fn narrow(value: i64) -> Result<u32> {
+fn to_u32(value: i64) -> Result<u32> {
     value.try_into().map_err(|_| error!(InvalidArgument, "{value} does not fit in 32 bits"))
 }

@@ -1,4 +1,4 @@
-//! Choosing the file that stands for the model in a folder.
+//! Chooses which file to open when the caller gives a model's folder.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -7,20 +7,21 @@ use std::{fs, io};
 use crate::error::{Error, Result, bail};
 use crate::os;
 
-/// The folder's index, else its safetensors file. Of several, only `model.*` is taken unasked.
+/// Returns the folder's index file, or its safetensors file if there is no index. If there are
+/// several candidates, `model.*` is preferred, and any other choice is left to the caller.
 pub fn model_in(folder: &Path) -> Result<PathBuf> {
     let names = visible_names(folder)
         .map_err(|cause| Error::os(format_args!("cannot list {folder:?}"), cause))?;
     for suffix in [".safetensors.index.json", ".safetensors"] {
-        let fits = |name: &&OsString| {
+        let has_suffix = |name: &&OsString| {
             name.as_encoded_bytes().to_ascii_lowercase().ends_with(suffix.as_bytes())
         };
-        let found: Vec<_> = names.iter().filter(fits).collect();
+        let found: Vec<_> = names.iter().filter(has_suffix).collect();
         let usual = OsString::from(format!("model{suffix}"));
         match found[..] {
             [] => {}
             _ if found.contains(&&usual) => return Ok(folder.join(usual)),
-            [first, ..] if found.iter().all(|name| is_one_of_several(name)) => bail!(
+            [first, ..] if found.iter().all(|name| is_shard(name)) => bail!(
                 NotFound,
                 "{folder:?} has shards, such as {first:?}, but not their index; add the model's .safetensors.index.json"
             ),
@@ -35,7 +36,7 @@ pub fn model_in(folder: &Path) -> Result<PathBuf> {
     bail!(NotFound, "the folder {folder:?} has no .safetensors or .safetensors.index.json file")
 }
 
-/// Hidden files are left out: macOS puts a `._NAME` beside each file that it copies.
+/// Skips hidden files, because macOS puts a `._NAME` beside each file that it copies.
 fn visible_names(folder: &Path) -> io::Result<Vec<OsString>> {
     let mut names: Vec<_> = os::file::list(folder)?.iter().map(fs::DirEntry::file_name).collect();
     names.retain(|name| !name.as_encoded_bytes().starts_with(b"."));
@@ -43,8 +44,8 @@ fn visible_names(folder: &Path) -> io::Result<Vec<OsString>> {
     Ok(names)
 }
 
-/// Whether it is named like `model-00001-of-00002.safetensors`, and so is only part of a model.
-fn is_one_of_several(name: &OsString) -> bool {
+/// Whether `name` looks like `model-00001-of-00002.safetensors`, which is only part of a model.
+fn is_shard(name: &OsString) -> bool {
     let stem = Path::new(name).file_stem().unwrap_or_default().to_string_lossy();
     stem.rsplit_once("-of-").is_some_and(|(before, count)| {
         before.ends_with(|last: char| last.is_ascii_digit())

@@ -1,14 +1,17 @@
-//! One safetensors file: its header, checked against the bytes that follow it.
+//! Reads the header of one safetensors file, and checks it against the size of the file.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use safetensors::tensor::TensorInfo;
 
-use super::{Buffer, DType, LFS_POINTER, MAX_JSON, Tensor, Tensors, json};
+use super::json;
+use super::tensor::{Metadata, Tensor};
 use crate::error::{Result, bail, error};
-use crate::runtime::size_in_bytes;
+use crate::formats::file::{LFS_POINTER, offset_of, read_prefix};
+use crate::runtime::{Buffer, DType, size_in_bytes};
 
-/// How other things begin that turn up where a safetensors file should be.
+/// Files that are often passed by mistake: how each kind starts, and the error message for it.
 const LOOKALIKES: [(&[u8], &str); 6] = [
     LFS_POINTER,
     (b"PK\x03\x04", "it is a ZIP archive, such as a PyTorch checkpoint"),
@@ -18,91 +21,97 @@ const LOOKALIKES: [(&[u8], &str); 6] = [
     (b"{", "it is JSON text, such as a model's configuration or index"),
 ];
 
-pub fn read(file: &Buffer, path: &Path) -> Result<Tensors> {
+pub struct Header {
+    /// Views of the file, in the order of their bytes. Their names are unique.
+    pub tensors: Vec<Tensor>,
+    pub metadata: Vec<Metadata>,
+}
+
+pub fn read(file: &Buffer, path: &Path) -> Result<Header> {
     parse(file).map_err(|error| error.context(format_args!("cannot read {path:?} as safetensors")))
 }
 
-fn parse(file: &Buffer) -> Result<Tensors> {
-    let (header, data) = split(file)?;
-    let header = str::from_utf8(&header)
+fn parse(file: &Buffer) -> Result<Header> {
+    let (text, data) = split(file)?;
+    let text = str::from_utf8(&text)
         .map_err(|cause| error!(InvalidArgument, "its header is not UTF-8: {cause}"))?;
     // Some writers pad with NULs where the format asks for spaces.
-    let members = json::members(header.trim_end_matches('\0'))
+    let members = json::members(text.trim_end_matches('\0'))
         .map_err(|cause| error!(InvalidArgument, "its header is not a JSON object: {cause}"))?;
-    let (mut model, mut tensors) = (Tensors::default(), Vec::new());
+    let (mut tensors, mut metadata) = (Vec::new(), Vec::new());
     for (name, entry) in members {
         if name == "__metadata__" {
-            model.metadata.extend(json::metadata(&name, entry));
+            metadata.extend(json::metadata(&name, entry));
         } else {
             let tensor = Tensor::parse(&name, entry, &data);
             tensors.push(tensor.map_err(|error| error.context(format_args!("tensor {name:?}")))?);
         }
     }
-    tensors.sort_by_key(|tensor| (tensor.data.offset, tensor.data.size));
+    tensors.sort_by_key(|tensor| (offset_of(&tensor.data), tensor.data.size()));
     check_disjoint(&tensors)?;
-    for tensor in tensors {
-        if model.by_name.contains_key(&tensor.name) {
-            bail!(InvalidArgument, "tensor {:?} is listed twice", tensor.name);
-        }
-        model.push(tensor);
+    let mut names = HashSet::new();
+    if let Some(repeated) = tensors.iter().find(|tensor| !names.insert(&tensor.name)) {
+        bail!(InvalidArgument, "tensor {:?} is listed twice", repeated.name);
     }
-    Ok(model)
+    Ok(Header { tensors, metadata })
 }
 
 fn check_disjoint(sorted: &[Tensor]) -> Result<()> {
-    let filled: Vec<_> = sorted.iter().filter(|tensor| tensor.data.size > 0).collect();
-    for pair in filled.windows(2) {
-        if pair[0].data.offset + pair[0].data.size > pair[1].data.offset {
+    let nonempty: Vec<_> = sorted.iter().filter(|tensor| tensor.data.size() > 0).collect();
+    for pair in nonempty.windows(2) {
+        if offset_of(&pair[0].data) + pair[0].data.size() > offset_of(&pair[1].data) {
             bail!(InvalidArgument, "tensors {:?} and {:?} overlap", pair[0].name, pair[1].name);
         }
     }
     Ok(())
 }
 
-/// The header's text, and the data after it.
+/// Returns the header's text, and a view of the data that follows it. The file starts with the
+/// length of that text, in eight bytes.
 fn split(file: &Buffer) -> Result<(Vec<u8>, Buffer)> {
-    let mut start = vec![0; file.size.min(64)];
-    file.read(0, &mut start)?;
+    let (start, size) = (read_prefix(file, 64)?, file.size());
     let length = start.first_chunk().map(|&bytes| u64::from_le_bytes(bytes));
-    let Some(length) = length.filter(|&length| length <= MAX_JSON.min(file.size as u64 - 8)) else {
-        let text = start.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&start).trim_ascii_start();
-        let lookalike = LOOKALIKES.iter().find(|(magic, _)| text.starts_with(magic));
-        match (lookalike, length) {
-            // A real header's length can begin like a lookalike, but then a brace follows it.
-            (_, Some(length))
-                if length <= MAX_JSON && (lookalike.is_none() || start.get(8) == Some(&b'{')) =>
-            {
-                bail!(
-                    InvalidArgument,
-                    "it is truncated: its header has {length} bytes, but the file has {}",
-                    file.size
-                )
-            }
-            (Some((_, what)), _) => bail!(InvalidArgument, "{what}"),
-            (None, Some(_)) if !text.iter().any(|&byte| byte < b'\t') => bail!(
-                InvalidArgument,
-                "it is text that begins \"{}\", where even an index must begin with a brace",
-                text[..text.len().min(24)].escape_ascii()
-            ),
-            (None, Some(length)) => bail!(
-                InvalidArgument,
-                "its header claims {length} bytes, above the limit of 100 MB"
-            ),
-            (None, None) => bail!(InvalidArgument, "it has only {} bytes", file.size),
-        }
+    let Some(length) = length.filter(|&length| length <= json::MAX_SIZE.min(size as u64 - 8))
+    else {
+        bail!(InvalidArgument, "{}", explain_bad_length(&start, length, size));
     };
-    let mut header = vec![0; length as usize];
-    file.read(8, &mut header)?;
-    let data = file.view(8 + header.len(), file.size - 8 - header.len())?;
-    Ok((header, data))
+    let mut text = vec![0; length as usize];
+    file.read(8, &mut text)?;
+    let data = file.view(8 + text.len(), size - 8 - text.len())?;
+    Ok((text, data))
+}
+
+/// Returns the error message for a file whose first bytes, `start`, hold no usable header length.
+fn explain_bad_length(start: &[u8], length: Option<u64>, file_size: usize) -> String {
+    let (decoded, _, _) = encoding_rs::UTF_8.decode(start);
+    let text = decoded.trim_ascii_start().as_bytes();
+    let lookalike =
+        LOOKALIKES.iter().find(|(magic, _)| start.starts_with(magic) || text.starts_with(magic));
+    // A real length can start with the same bytes as a lookalike, but a brace then follows it.
+    let may_be_real = lookalike.is_none() || start.get(8) == Some(&b'{');
+    match (lookalike, length) {
+        (_, Some(length @ ..=json::MAX_SIZE)) if may_be_real => {
+            format!("it is truncated: its header has {length} bytes, but the file has {file_size}")
+        }
+        (Some(&(_, message)), _) => message.into(),
+        (None, Some(_)) if !start.iter().any(|&byte| byte < b'\t') => format!(
+            "it is text that begins \"{}\", so it is neither safetensors nor a JSON index",
+            text[..text.len().min(24)].escape_ascii()
+        ),
+        (None, Some(length)) => {
+            format!("its header claims {length} bytes, above the limit of 100 MB")
+        }
+        (None, None) => format!("it has only {file_size} bytes"),
+    }
 }
 
 impl Tensor {
     fn parse(name: &str, entry: &str, data: &Buffer) -> Result<Self> {
         let info: TensorInfo =
             serde_json::from_str(entry).map_err(|cause| error!(InvalidArgument, "{cause}"))?;
-        let dtype = DType::from_name(&format!("{:?}", info.dtype))
-            .ok_or_else(|| error!(Unsupported, "its type is {:?}", info.dtype))?;
+        let dtype = DType::from_name(&format!("{:?}", info.dtype)).ok_or_else(|| {
+            error!(Unsupported, "its type is {:?}, which libtgrt does not support", info.dtype)
+        })?;
         let shape: Vec<_> = info.shape.iter().map(|&length| length as u64).collect();
         let (start, end) = info.data_offsets;
         let Some(size) = end
@@ -118,7 +127,7 @@ impl Tensor {
             error!(
                 InvalidArgument,
                 "it ends at byte {end} of the data, of which there are {}; the file is truncated",
-                data.size
+                data.size()
             )
         };
         Ok(Self {

@@ -3,35 +3,41 @@
 use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 
-use super::{Buffer, MAX_JSON, Metadata, json};
-use crate::error::{Result, bail, error};
+use encoding_rs::UTF_8;
 
-/// The bytes of white space and byte-order marks, in any of Unicode's encodings.
-const BLANK: &[u8] = b"\0\t\n\r \xef\xbb\xbf\xfe\xff";
+use super::json;
+use super::tensor::Metadata;
+use crate::error::{Result, bail, error};
+use crate::formats::file::read_prefix;
+use crate::runtime::Buffer;
 
 pub struct Index {
-    /// Each shard's path from the index's folder, and the tensors listed in it.
+    /// Each shard's path, relative to the index's folder, and the tensors listed for that shard.
     pub shards: BTreeMap<PathBuf, Vec<String>>,
     pub metadata: Vec<Metadata>,
 }
 
-/// Whether the file starts as a JSON object does, and not as a safetensors file can.
+/// Whether the file starts with a JSON object, and so is not a safetensors file.
 pub fn is_json(file: &Buffer) -> Result<bool> {
-    let mut start = vec![0; file.size.min(4096)];
-    file.read(0, &mut start)?;
-    // A header's length may begin with a brace, but it ends in four zeros, as no text does.
+    let start = read_prefix(file, 4096)?;
+    // The length at the start of a safetensors file may contain a brace, but ends in four zeros.
     let is_length = start.get(4..8) == Some(&[0; 4]);
-    Ok(!is_length && start.iter().find(|byte| !BLANK.contains(byte)) == Some(&b'{'))
+    let (text, _, _) = UTF_8.decode(&start);
+    let is_blank = |c: char| c.is_ascii_whitespace() || matches!(c, '\0' | '\u{feff}');
+    Ok(!is_length && text.trim_start_matches(is_blank).starts_with('{'))
 }
 
 impl Index {
     pub fn read(file: &Buffer) -> Result<Self> {
-        if file.size as u64 > MAX_JSON {
-            bail!(InvalidArgument, "it has {} bytes, above the limit of 100 MB", file.size);
+        if file.size() as u64 > json::MAX_SIZE {
+            bail!(InvalidArgument, "it has {} bytes, above the limit of 100 MB", file.size());
         }
-        let mut bytes = vec![0; file.size];
-        file.read(0, &mut bytes)?;
-        let text = decode(bytes)?;
+        let bytes = read_prefix(file, file.size())?;
+        let (text, _, is_malformed) = UTF_8.decode(&bytes);
+        if let Some(at) = text.find(|c| c == '\0' || (is_malformed && c == '\u{fffd}')) {
+            let line = text[..at].split('\n').count();
+            bail!(InvalidArgument, "line {line} is not UTF-8 text; save the file as UTF-8");
+        }
         let members = json::members(text.trim_start_matches('\u{feff}'))
             .map_err(|cause| error!(InvalidArgument, "it is not valid JSON: {cause}"))?;
         let mut index = Self { shards: BTreeMap::new(), metadata: Vec::new() };
@@ -53,7 +59,10 @@ impl Index {
 
     fn add_weights(&mut self, weight_map: &str) -> Result<()> {
         let weights = json::members(weight_map).map_err(|_| {
-            error!(InvalidArgument, "its \"weight_map\" is not an object of tensors' names")
+            error!(
+                InvalidArgument,
+                "its \"weight_map\" is not an object that maps tensor names to file names"
+            )
         })?;
         for (tensor, shard) in weights {
             let Some(path) = serde_json::from_str(shard).ok().and_then(path_within_folder) else {
@@ -68,32 +77,11 @@ impl Index {
     }
 }
 
-/// An index comes from strangers, so it may not name files elsewhere. Only the name is judged: in
-/// the Hugging Face cache, every shard is a link that leads out of the folder.
+/// An index is untrusted, so it must not name files outside its folder. Links are not checked,
+/// because in the Hugging Face cache every shard is a link to a file in another folder.
 fn path_within_folder(name: String) -> Option<PathBuf> {
     let parts = Path::new(&name).components().filter(|&part| part != Component::CurDir);
     let path: PathBuf = parts.collect();
     let plain = path.components().all(|part| matches!(part, Component::Normal(_)));
     (plain && path.file_name().is_some() && !name.contains('\0')).then_some(path)
-}
-
-/// UTF-8, or the UTF-16 that Windows' tools save. JSON starts with ASCII, which shows the order of
-/// the bytes even with no byte-order mark.
-fn decode(bytes: Vec<u8>) -> Result<String> {
-    let unit = match bytes[..] {
-        [0xff, 0xfe, ..] | [_, 0, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] | [0, ..] => u16::from_be_bytes,
-        _ => {
-            return String::from_utf8(bytes).map_err(|cause| {
-                let valid = &cause.as_bytes()[..cause.utf8_error().valid_up_to()];
-                let line = valid.split(|&byte| byte == b'\n').count();
-                error!(InvalidArgument, "line {line} is not UTF-8; save the file as UTF-8")
-            });
-        }
-    };
-    let (pairs, rest) = bytes.as_chunks();
-    let text: Result<String, _> = char::decode_utf16(pairs.iter().copied().map(unit)).collect();
-    text.ok()
-        .filter(|text| rest.is_empty() && !text.contains('\0'))
-        .ok_or_else(|| error!(InvalidArgument, "it is neither UTF-8 nor UTF-16; save it as UTF-8"))
 }

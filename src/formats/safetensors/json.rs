@@ -1,4 +1,5 @@
-//! JSON objects as the writers of models make them, read one level at a time.
+//! Parses the JSON objects in headers and indexes, one level at a time. Unlike a plain JSON parser,
+//! it preserves duplicate keys and accepts the `NaN` and `Infinity` that Python writes.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -6,10 +7,13 @@ use std::fmt;
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::Metadata;
+use super::tensor::Metadata;
 
-/// The name and text of each member of an object, in order. A map would silently keep only the
-/// last of two with one name.
+/// The size limit of a header or an index, in bytes.
+pub const MAX_SIZE: u64 = 100_000_000;
+
+/// Returns the name and JSON text of each member of an object, in order. A map would silently drop
+/// one of two members with the same name.
 pub fn members(object: &str) -> serde_json::Result<Vec<(String, &str)>> {
     let strict = mask_non_finite(object);
     let Members(members) = serde_json::from_slice(&strict)?;
@@ -19,8 +23,8 @@ pub fn members(object: &str) -> serde_json::Result<Vec<(String, &str)>> {
     Ok(members.into_iter().map(|(name, value)| (name, unmasked(value))).collect())
 }
 
-/// The entries of the metadata member `name`. The format allows only an object of strings, but
-/// tinygrad and indexes hold any value, so what is not a string is kept as its JSON text.
+/// Parses the metadata member `name`. The format allows only an object of strings, but tinygrad's
+/// files and indexes hold other values too. Those values are kept as JSON text.
 pub fn metadata(name: &str, text: &str) -> Vec<Metadata> {
     if text == "null" {
         return Vec::new();
@@ -32,8 +36,8 @@ pub fn metadata(name: &str, text: &str) -> Vec<Metadata> {
     members(text).unwrap_or_else(|_| vec![(name.into(), text)]).into_iter().map(entry).collect()
 }
 
-/// Python writes `NaN` and `Infinity`, which JSON lacks. This puts digits in their place, so
-/// that every value stays where it was.
+/// Overwrites `NaN` and `Infinity` with digits. The result is valid JSON in which every value has
+/// the same position as in `text`.
 fn mask_non_finite(text: &str) -> Cow<'_, [u8]> {
     let bytes = text.as_bytes();
     let (mut masked, mut in_string, mut at) = (Cow::Borrowed(bytes), false, 0);

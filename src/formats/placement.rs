@@ -1,23 +1,27 @@
-//! Where each tensor of a model goes in a device's memory.
+//! Places a model's tensors in device memory. Tensors are aligned views of a few large allocations
+//! (arenas), because allocating each tensor separately is slow and wastes memory.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use super::{Buffer, DeviceCore};
 use crate::backend::AllocOptions;
 use crate::error::{Result, bail};
+use crate::runtime::{Buffer, DeviceCore};
 
-/// What GPU libraries assume of a pointer, and more than any vector instruction needs.
+/// GPU libraries assume this alignment, and no vector instruction needs more.
 const MIN_ALIGNMENT: usize = 256;
 
-/// An aligned buffer of `device` for each tensor, given its name and size.
+/// Allocates an aligned buffer on `device` for each tensor, given its name and size.
 pub fn allocate_aligned(
     device: &Arc<DeviceCore>,
     tensors: &[(&str, usize)],
 ) -> Result<Vec<Buffer>> {
-    let info = device.backend.info();
+    let info = device.info()?;
     if !device.capabilities.has_own_memory {
-        bail!(InvalidArgument, "tensors are loaded into a device's memory, and DISK has none");
+        bail!(
+            InvalidArgument,
+            "tensors cannot be loaded into DISK, which has no memory of its own; choose another device"
+        );
     }
     let (name, memory) = (info.name.display(), info.memory_size);
     let total: u64 = tensors.iter().map(|&(_, size)| size as u64).sum();
@@ -25,7 +29,7 @@ pub fn allocate_aligned(
         bail!(OutOfMemory, "its tensors have {total} bytes, and {name} has {memory}");
     }
     let alignment = MIN_ALIGNMENT.max(info.alignment as usize);
-    // The host's allocations are less aligned than that, so they need room to start further in.
+    // Host allocations have a smaller alignment, so each gets spare bytes to skip at its start.
     let slack = if info.host_visible { alignment - info.alignment as usize } else { 0 };
     let capacity = (info.max_buffer_size as usize).saturating_sub(slack);
     if let Some((large, size)) = tensors.iter().find(|&&(_, size)| size > capacity) {
@@ -47,15 +51,15 @@ pub fn allocate_aligned(
 }
 
 struct Layout {
-    /// The size of each allocation.
+    /// The size of each arena.
     arenas: Vec<usize>,
-    /// Each tensor's allocation, and its offset there.
+    /// For each tensor, the index of its arena and its offset in that arena.
     places: Vec<(usize, usize)>,
 }
 
 impl Layout {
-    /// Each tensor, from the largest down, joins the first arena that has room. Within an arena
-    /// they keep their order, so that what is read in sequence is written in sequence.
+    /// Assigns tensors to arenas by first-fit decreasing. Within an arena, tensors keep their order,
+    /// so that reading the file sequentially also writes the arena sequentially.
     fn new(sizes: &[usize], alignment: usize, capacity: usize) -> Self {
         let mut largest_first: Vec<_> = (0..sizes.len()).collect();
         largest_first.sort_by_key(|&tensor| Reverse(sizes[tensor]));
