@@ -48,7 +48,7 @@ def refusal(*args):
 
 
 def write_echo(*pairs):
-    """Makes `echo`, which copies inputs to outputs: each (input, output, dtype, shape, size)."""
+    """Writes a bundle, `echo`, with a copy for each (input, output, dtype, shape, size)."""
     tensors, commands = [], []
     for source, result, dtype, shape, size in pairs:
         copy = {"from": [len(tensors), 0], "to": [len(tensors) + 1, 0], "size": size}
@@ -68,7 +68,7 @@ def saved(array, version=None):
 
 
 def echo_x(*outputs):
-    """Makes `echo` and a file of X for each of its inputs, and returns the options for them."""
+    """Writes `echo` with these outputs, and returns the arguments that run it on X."""
     write_echo(*((f"x{i}", name, "F32", X.shape, X.nbytes) for i, name in enumerate(outputs)))
     np.save("x.npy", X)
     return ["run", "echo", *(f"--input=x{i}=x.npy" for i in range(len(outputs)))]
@@ -164,6 +164,7 @@ BAD_FILES = {
     "more follows": saved(X) * 2,
     "version is 4.0": b"\x93NUMPY\4\0" + saved(X)[8:],
     "claims 4294967295": b"\x93NUMPY\2\0\xff\xff\xff\xff",
+    "it is damaged": with_header("{'shape': " + "(" * 5000),
     "not one that NumPy writes": with_header("{'descr': '<f4', 'shape': (2, 3)}"),
 }
 
@@ -199,7 +200,7 @@ def test_wrong_options_are_refused_and_nothing_is_made(options, phrase):
     assert not Path("out").exists()
 
 
-def test_names_stay_inside_the_folder_and_apart(tmp_path):
+def test_output_names_stay_inside_the_folder_and_do_not_collide(tmp_path):
     names = {"../up": "%2E.%2Fup", "a/b": "a%2Fb", "a%2Fb": "a%252Fb", "重 \n": "重 %0A", "y": "y"}
     command = echo_x(*names, str(tmp_path / "absolute"))
     Path("out").mkdir()
@@ -226,7 +227,7 @@ def test_an_input_is_never_replaced(folder):
     assert 'would replace "x.npy"' in refusal(*command, "-o", folder)
 
 
-def test_one_output_that_cannot_be_written_leaves_all_as_they_were():
+def test_one_output_that_cannot_be_written_leaves_every_old_file_unchanged():
     command = echo_x("y", "z" * 300)
     Path("out").mkdir()
     Path("out/y.npy").write_text("old")

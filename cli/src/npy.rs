@@ -128,7 +128,10 @@ fn read_header(file: &mut impl Read) -> Result<Header> {
     if text.contains(&b'[') {
         return Err("it holds a structured array; save only the field that you need".into());
     }
-    if text.iter().filter(|byte| b"{(".contains(byte)).count() > 2 {
+    let is_nested = text.iter().filter(|byte| b"{(".contains(byte)).count() > 2;
+    // The crate would accept a length such as `03`, which Python does not.
+    let has_leading_zero = text.windows(3).any(|it| matches!(it, [..b'0', b'0', b'1'..=b'9']));
+    if is_nested || has_leading_zero {
         return Err(UNKNOWN_HEADER.into());
     }
     // NumPy also accepts Python 2's integers, such as `3L`, and a header with no final newline.

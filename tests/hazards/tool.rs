@@ -75,7 +75,7 @@ fn failures_go_to_standard_error_and_write_nothing() {
 }
 
 #[test]
-fn a_reader_that_has_gone_is_not_an_error() {
+fn a_closed_output_pipe_is_not_an_error() {
     sandbox!();
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
@@ -84,7 +84,7 @@ fn a_reader_that_has_gone_is_not_an_error() {
 }
 
 #[test]
-fn help_names_every_command_and_version_is_the_packages() {
+fn help_names_every_command_and_version_matches_the_package() {
     let help = output_of(tool().arg("--help"));
     assert!(["devices", "compile", "bench", "cache"].iter().all(|name| help.contains(name)));
     assert_eq!(output_of(tool().arg("--version")), format!("tgrt {}\n", env!("CARGO_PKG_VERSION")));
@@ -117,7 +117,7 @@ fn devices_accounts_for_every_kind_and_says_why_one_is_missing() {
 }
 
 #[test]
-fn a_listed_device_that_fails_to_open_hides_no_other() {
+fn a_listed_device_that_fails_to_open_does_not_hide_the_others() {
     sandbox!();
     if !have_hexagon() {
         return;
@@ -131,7 +131,7 @@ fn a_listed_device_that_fails_to_open_hides_no_other() {
 }
 
 #[test]
-fn devices_gives_a_reason_once_for_all_the_files_that_it_fits() {
+fn devices_prints_a_reason_once_when_several_libraries_share_it() {
     sandbox!();
     for version in [".7", ".6", ".5", ""] {
         fs::write(format!("libamdhip64.so{version}"), "").unwrap();
@@ -158,7 +158,7 @@ fn compile_never_writes_over_its_source() {
 }
 
 #[test]
-fn compile_replaces_its_output_whole_and_keeps_links_and_modes() {
+fn compile_replaces_its_output_atomically_and_keeps_links_and_modes() {
     sandbox!();
     fs::write("k.c", storing(7)).unwrap();
     fs::create_dir("out").unwrap();
@@ -228,13 +228,13 @@ fn cache_counts_and_clears_only_its_own_entries() {
     let count = format!(" in {} entries", entries.len());
     assert!(cache(&[]).contains(&count));
 
-    // Switching the cache off does not strand what it holds.
+    // Entries can still be cleared when the cache is switched off.
     export("TGRT_CACHE_LIMIT", "0");
     assert!(cache(&["clear"]).contains(&count));
     assert_eq!(listing("cache"), others);
 }
 
-/// Holds the form of the report, and no speed.
+/// Checks the format of the report, but not the speeds in it.
 #[track_caller]
 fn assert_benches(command: &mut Command, device: &str, simulated: bool) {
     let printed = run_strictly(command.args(["bench", "--size=1", "--device", device]));
@@ -274,7 +274,7 @@ fn bench_runs_on_every_driver() {
 }
 
 #[test]
-fn a_refused_launch_leaves_nothing_with_the_driver_at_exit() {
+fn a_refused_launch_leaks_no_driver_objects_at_exit() {
     sandbox!();
     for vendor in [Vendor::Cuda, Vendor::Hip] {
         let (mut command, call) = (tool(), vendor.pick("cuLaunchKernel", "hipModuleLaunchKernel"));
@@ -295,7 +295,7 @@ fn bench_gives_no_figure_for_a_kernel_that_computes_wrongly() {
     let Some(gcc) = program(&[&format!("{}-linux-gnu-gcc", std::env::consts::ARCH)]) else {
         return;
     };
-    // It makes the kernel count in a float.
+    // This compiler makes the kernel's counter a float, so the count comes out wrong.
     export("TGRT_CC", script("cc", &format!("exec {} -Dunsigned=float \"$@\"", gcc.display())));
     assert_refuses(&["bench", "--size=1"], 1, "the kernel counted");
 }
