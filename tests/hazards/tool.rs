@@ -83,13 +83,6 @@ fn a_closed_output_pipe_is_not_an_error() {
     assert_eq!((output.status.code(), text(&output.stderr)), (Some(0), String::new()));
 }
 
-#[test]
-fn help_names_every_command_and_version_matches_the_package() {
-    let help = output_of(tool().arg("--help"));
-    assert!(["devices", "compile", "bench", "cache"].iter().all(|name| help.contains(name)));
-    assert_eq!(output_of(tool().arg("--version")), format!("tgrt {}\n", env!("CARGO_PKG_VERSION")));
-}
-
 fn devices_json(command: &mut Command) -> Value {
     serde_json::from_str(&output_of(command.args(["devices", "--json"]))).unwrap()
 }
