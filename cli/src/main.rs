@@ -21,7 +21,7 @@ type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 
 /// Compile and run kernels on any device.
 #[derive(Parser)]
-#[command(version)]
+#[command(name = "tgrt", version)]
 enum Command {
     /// List the devices of this machine, and say why the others are unavailable.
     Devices(devices::Options),
