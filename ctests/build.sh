@@ -14,7 +14,7 @@ conformance | fastrpc | faults | gpu) folders+=(support/dialects support/harness
 soak | walk) folders+=(support/dialects support/fixtures) ;;
 llvm/pocl | opencl) link+=(-lOpenCL) ;;
 # This program loads libtgrt with dlopen, so it must not be linked to it.
-guest/unload) folders=("$name") link=() ;;
+host_process/unload) folders=("$name") link=() ;;
 opencl_layer/layer) folders=("$name") link=(-shared -fPIC) ;;
 esac
 

@@ -1,17 +1,17 @@
-// What reaches a kernel, and what is refused before it does.
+// Kernel arguments: the values that arrive, and the mismatches that are refused.
 
 #include <math.h>
 #include <stdio.h>
 
 #include "harness.h"
 
-CASE(the_five_calls_run_a_kernel, KERNELS) {
+CASE(open_allocate_compile_launch_and_sync_run_a_kernel, KERNELS) {
     tg_buffer *y = upload((float[]){1, 2, 3, 4}, 16), *x = upload((float[]){10, 20, 30, 40}, 16);
     CHECK_OK(tg_launch(NULL, new_kernel("saxpy"), NULL,
                        ARGS(tg_arg_buffer(y), tg_arg_buffer(x), tg_arg_f32(0.5f), tg_arg_i32(3))));
     CHECK_OK(tg_sync(device));
     const float expected[] = {6, 12, 18, 4};
-    CHECK_HOLDS(y, expected, sizeof expected);
+    CHECK_CONTENTS(y, expected, sizeof expected);
 }
 
 CASE(a_kernel_may_take_no_arguments, KERNELS) {
@@ -28,10 +28,10 @@ CASE(integer_arguments_fit_signed_and_unsigned_parameters, KERNELS) {
                      tg_arg_i64(INT64_MIN + 1), tg_arg_i64(-2)};
     int64_t expected[] = {INT32_MIN, UINT32_MAX, INT64_MIN + 1, -2};
     CHECK_OK(tg_launch(NULL, integers, NULL, args, COUNT(args)));
-    CHECK_HOLDS(out, expected, sizeof expected);
+    CHECK_CONTENTS(out, expected, sizeof expected);
     args[2].value.i = expected[1] = 0x80000001;
     CHECK_OK(tg_launch(NULL, integers, NULL, args, COUNT(args)));
-    CHECK_HOLDS(out, expected, sizeof expected);
+    CHECK_CONTENTS(out, expected, sizeof expected);
 }
 
 CASE(float_arguments_arrive_exactly, DOUBLES) {
@@ -42,7 +42,7 @@ CASE(float_arguments_arrive_exactly, DOUBLES) {
         CHECK_OK(
             tg_launch(NULL, floats, NULL,
                       ARGS(tg_arg_buffer(out), tg_arg_f32(pairs[i][0]), tg_arg_f64(pairs[i][1]))));
-        CHECK_HOLDS(out, pairs[i], 16);
+        CHECK_CONTENTS(out, pairs[i], 16);
     }
 }
 
@@ -54,14 +54,14 @@ CASE(bytes_fit_any_scalar_of_their_size, DOUBLES) {
                        ARGS(tg_arg_buffer(out), tg_arg_bytes(&byte, 1), tg_arg_bytes(&byte, 1),
                             tg_arg_bytes(&half_word, 2), tg_arg_bytes(&half_word, 2))));
     const int64_t integers[] = {-3, 253, -300, 65236};
-    CHECK_HOLDS(out, integers, sizeof integers);
+    CHECK_CONTENTS(out, integers, sizeof integers);
 
     const float single = 1.5f;
     const double floats[] = {single, -2.25};
     CHECK_OK(
         tg_launch(NULL, new_kernel("floats"), NULL,
                   ARGS(tg_arg_buffer(out), tg_arg_bytes(&single, 4), tg_arg_bytes(&floats[1], 8))));
-    CHECK_HOLDS(out, floats, sizeof floats);
+    CHECK_CONTENTS(out, floats, sizeof floats);
 }
 
 CASE(bytes_fit_a_bool, HOST_CODE) {
@@ -88,7 +88,7 @@ CASE(an_arguments_offset_adds_to_that_of_its_view, KERNELS) {
                        ARGS(tg_arg_buffer_at(view, 2 * step), tg_arg_i32(7))));
     int32_t *expected = scratch(4 * step);
     expected[3 * step / sizeof *expected] = 7;
-    CHECK_HOLDS(base, expected, 4 * step);
+    CHECK_CONTENTS(base, expected, 4 * step);
 }
 
 CASE(one_buffer_may_be_passed_twice, KERNELS) {
@@ -97,13 +97,13 @@ CASE(one_buffer_may_be_passed_twice, KERNELS) {
         tg_launch(NULL, new_kernel("saxpy"), NULL,
                   ARGS(tg_arg_buffer(both), tg_arg_buffer(both), tg_arg_f32(-3), tg_arg_i32(2))));
     const float expected[] = {-2, -4};
-    CHECK_HOLDS(both, expected, sizeof expected);
+    CHECK_CONTENTS(both, expected, sizeof expected);
 }
 
 CASE(arguments_and_the_grid_are_copied_before_the_launch_returns, KERNELS) {
     tg_buffer *out = zeros(4);
     tg_kernel *store = new_kernel("store");
-    tg_signal *held = hold(default_queue);
+    tg_signal *blocker = block_queue(default_queue);
     int32_t value = 42;
     tg_grid grid = tg_grid_1d(1, 1);
     tg_arg args[] = {tg_arg_buffer(out), tg_arg_bytes(&value, sizeof value)};
@@ -111,7 +111,7 @@ CASE(arguments_and_the_grid_are_copied_before_the_launch_returns, KERNELS) {
     explicit_bzero(&value, sizeof value);
     explicit_bzero(&grid, sizeof grid);
     explicit_bzero(args, sizeof args);
-    release(held);
+    unblock(blocker);
     CHECK_EQ(first_i32(out), 42);
 }
 
@@ -175,7 +175,7 @@ CASE(a_mismatch_names_the_kernel_the_argument_and_what_was_expected, TYPED_SCALA
     CHECK_OK(tg_sync(device));
 }
 
-CASE(a_mismatch_with_a_wide_integer_says_so, TYPED_WORDS) {
+CASE(a_mismatch_with_a_64_bit_integer_names_the_type, TYPED_POINTERS) {
     CHECK_REFUSED(launch_with(NULL, new_kernel("store_wide"), zeros(8), 1), "a 64-bit integer");
 }
 
@@ -227,15 +227,16 @@ CASE(a_buffer_argument_of_another_device_is_refused, KERNELS) {
     CHECK_REFUSED(saxpy_with(1, tg_arg_buffer(file_buffer(new_file("abcd", 4), 4))), "DISK");
 }
 
-enum { MOST_ARGUMENTS = 1024, KINDS = 7 };
+enum { MAX_ARGUMENTS = 1024, KINDS = 7 };
 
-// FastRPC carries 15 buffers, so there the later ones are integers.
+// FastRPC passes at most 15 buffers, so on the DSP the later buffer arguments become integers.
 static size_t kind_of_many(size_t index) {
     const bool is_past_limit = !strcmp(device_info.name, "DSP") && index >= 14 * KINDS;
     return index % KINDS == 3 && is_past_limit ? 0 : index % KINDS;
 }
 
-// A kernel that stores each of its `count` - 1 further arguments, whose kinds take turns.
+// Returns the source of a kernel that stores each of its arguments after the first. The arguments
+// cycle through the kinds.
 static const char *many_parameters(size_t count) {
     static const char *const types[KINDS] = {"i32",    "float", "i64", "GLOBAL const i32 *",
                                              "double", "i16",   "u8"};
@@ -251,7 +252,8 @@ static const char *many_parameters(size_t count) {
     return source;
 }
 
-// Parameter `index` of that kernel. Narrow kinds are the first bytes of `value`, little-endian.
+// Returns argument `index` for that kernel, and its expected `value`. Narrow kinds use the low
+// bytes of `value`.
 static tg_arg argument_of_many(size_t index, int64_t *value) {
     *value = index % KINDS == 6 ? (int64_t)(index % 256) : -(int64_t)index;
     switch (kind_of_many(index)) {
@@ -273,7 +275,7 @@ static tg_arg argument_of_many(size_t index, int64_t *value) {
 }
 
 static size_t argument_limit(void) {
-    return device_info.max_arguments < MOST_ARGUMENTS ? device_info.max_arguments : MOST_ARGUMENTS;
+    return device_info.max_arguments < MAX_ARGUMENTS ? device_info.max_arguments : MAX_ARGUMENTS;
 }
 
 CASE(as_many_arguments_as_the_limit_arrive_in_mixed_kinds, DOUBLES) {
@@ -287,12 +289,12 @@ CASE(as_many_arguments_as_the_limit_arrive_in_mixed_kinds, DOUBLES) {
     }
     CHECK_OK(
         tg_launch(NULL, compile_on(device, many_parameters(count), "many"), NULL, args, count));
-    CHECK_HOLDS(out, expected, count * sizeof *expected);
+    CHECK_CONTENTS(out, expected, count * sizeof *expected);
 }
 
 CASE(a_kernel_with_more_parameters_than_the_limit_is_refused, HOST_CODE) {
-    CHECK_EQ(device_info.max_arguments, MOST_ARGUMENTS);
-    const char *source = source_in(dialect, many_parameters(MOST_ARGUMENTS + 1));
+    CHECK_EQ(device_info.max_arguments, MAX_ARGUMENTS);
+    const char *source = source_in(dialect, many_parameters(MAX_ARGUMENTS + 1));
     tg_kernel *kernel;
     CHECK_REFUSED(tg_compile(device, source, "many", NULL, &kernel), "1025", "1024");
 }

@@ -112,7 +112,7 @@ CASE(a_run_uses_what_was_bound_when_it_was_queued, KERNELS) {
     tg_instance *instance = new_instance(new_bundle());
     tg_queue *queue = new_queue();
     tg_buffer *outputs[] = {zeros(4), zeros(4)};
-    tg_signal *held = hold(queue);
+    tg_signal *blocker = block_queue(queue);
     for (int32_t i = 0; i < 2; i++) {
         tg_buffer *x = upload(&(int32_t){5 + i}, 4);
         CHECK_OK(tg_instance_bind(instance, "echo", "x", tg_arg_buffer(x)));
@@ -121,7 +121,7 @@ CASE(a_run_uses_what_was_bound_when_it_was_queued, KERNELS) {
         CHECK_OK(tg_instance_run(queue, instance, "echo"));
     }
     CHECK_OK(tg_instance_free(instance));
-    release(held);
+    unblock(blocker);
     CHECK_OK(tg_queue_sync(queue));
     CHECK_EQ(first_i32(outputs[0]), 5);
     CHECK_EQ(first_i32(outputs[1]), 6);
@@ -187,15 +187,15 @@ static tg_status append(tg_queue *queue, tg_instance *instance, int32_t digit) {
 CASE(runs_and_resets_of_an_instance_keep_their_order_across_queues, KERNELS) {
     tg_instance *instance = new_instance(new_bundle());
     tg_queue *first = new_queue(), *second = new_queue();
-    tg_signal *held = hold(first);
+    tg_signal *blocker = block_queue(first);
     CHECK_OK(append(first, instance, 9));
     CHECK_OK(tg_instance_reset(second, instance));
     CHECK_OK(append(second, instance, 1));
     CHECK_OK(append(first, instance, 2));
     CHECK_OK(append(NULL, instance, 3));
-    release(held);
+    unblock(blocker);
     CHECK_EQ(first_i32(named(instance, "run", "y")), 7123);
-    // With nothing held back, a driver orders them on the device.
+    // With no queue blocked, a GPU driver orders these runs on the device.
     CHECK_OK(append(second, instance, 4));
     CHECK_OK(append(first, instance, 5));
     CHECK_OK(append(NULL, instance, 6));
@@ -205,16 +205,16 @@ CASE(runs_and_resets_of_an_instance_keep_their_order_across_queues, KERNELS) {
 CASE(a_run_that_a_failed_queue_skips_neither_blocks_nor_reorders_the_others, KERNELS) {
     tg_instance *instance = new_instance(new_bundle());
     tg_queue *slow = new_queue(), *failing = new_queue();
-    tg_signal *held = hold(slow), *before_failure = hold(failing);
+    tg_signal *blocker = block_queue(slow), *before_failure = block_queue(failing);
     CHECK_OK(append(slow, instance, 1));
     queue_failure(failing);
     CHECK_OK(append(failing, instance, 2));
-    release(before_failure);
+    unblock(before_failure);
     CHECK_EQ(tg_queue_sync(failing), TG_ERROR_IO);
     CHECK_OK(tg_queue_reset(failing));
     CHECK_OK(append(NULL, instance, 3));
-    CHECK_EQ(tg_queue_sync_timeout(default_queue, BRIEFLY), TG_ERROR_TIMEOUT);
-    release(held);
+    CHECK_EQ(tg_queue_sync_timeout(default_queue, SHORT_TIMEOUT), TG_ERROR_TIMEOUT);
+    unblock(blocker);
     CHECK_EQ(first_i32(named(instance, "run", "y")), 713);
 }
 
@@ -265,16 +265,16 @@ CASE(an_output_may_overlap_an_input, KERNELS) {
     tg_instance *instance = new_instance(new_bundle());
     tg_buffer *all = upload((int16_t[]){1, 2, 3}, 6);
     swap(instance, all, all);
-    CHECK_HOLDS(all, ((int16_t[]){2, 1, 3}), 6);
+    CHECK_CONTENTS(all, ((int16_t[]){2, 1, 3}), 6);
     swap(instance, new_view(all, 2, 4), all);
-    CHECK_HOLDS(all, ((int16_t[]){3, 1, 3}), 6);
+    CHECK_CONTENTS(all, ((int16_t[]){3, 1, 3}), 6);
     tg_buffer *other = upload((int16_t[]){4, 5, 6}, 6);
     swap(instance, other, new_view(other, 2, 4));
-    CHECK_HOLDS(other, ((int16_t[]){4, 5, 4}), 6);
+    CHECK_CONTENTS(other, ((int16_t[]){4, 5, 4}), 6);
 }
 
 CASE(an_overlap_is_found_between_two_wraps_of_one_memory, HOST_MEMORY) {
-    int16_t *memory = (int16_t *)noise(4096, 1);
+    int16_t *memory = (int16_t *)random_bytes(4096, 1);
     atomic_int *releases;
     memory[0] = 1, memory[1] = 2;
     swap(new_instance(new_bundle()), wrap(memory, 4, 0, &releases), wrap(memory, 4, 0, &releases));

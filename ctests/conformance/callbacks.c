@@ -1,4 +1,4 @@
-// Calls from a queue into the host.
+// Host callbacks that are queued like commands.
 
 #include <stdio.h>
 
@@ -22,40 +22,41 @@ CASE(a_callback_runs_between_the_commands_around_it, KERNELS) {
 
 CASE(later_commands_wait_for_a_callback_to_return, ANY_DEVICE) {
     tg_signal *after = new_signal();
-    struct gate *gate = occupy(default_queue);
+    struct gate *gate = keep_busy(default_queue);
     CHECK_OK(tg_queue_signal(default_queue, after, 1));
-    CHECK_STATUS(tg_signal_wait(after, 1, BRIEFLY), TG_ERROR_TIMEOUT);
+    CHECK_STATUS(tg_signal_wait(after, 1, SHORT_TIMEOUT), TG_ERROR_TIMEOUT);
     open_gate(gate);
     CHECK_OK(tg_signal_wait(after, 1, TG_FOREVER));
 }
 
-struct note {
+struct callback_record {
     int calls;
     tg_status given, answer;
     char message[512];
 };
 
-static tg_status take_note(void *user, tg_status status) {
-    struct note *note = user;
-    note->calls++;
-    note->given = status;
-    snprintf(note->message, sizeof note->message, "%s", tg_last_error());
-    return note->answer;
+static tg_status record_callback(void *user, tg_status status) {
+    struct callback_record *record = user;
+    record->calls++;
+    record->given = status;
+    snprintf(record->message, sizeof record->message, "%s", tg_last_error());
+    return record->answer;
 }
 
-static struct note *queue_note(tg_queue *queue, tg_status answer) {
-    struct note *note = scratch(sizeof *note);
-    note->answer = answer;
-    CHECK_OK(tg_queue_callback(queue, take_note, note));
-    return note;
+static struct callback_record *queue_recorded_callback(tg_queue *queue, tg_status answer) {
+    struct callback_record *record = scratch(sizeof *record);
+    record->answer = answer;
+    CHECK_OK(tg_queue_callback(queue, record_callback, record));
+    return record;
 }
 
 CASE(callbacks_after_a_failure_are_called_once_with_the_first_error, ANY_DEVICE) {
-    tg_signal *held = hold(default_queue);
-    const struct note *failing = queue_note(default_queue, TG_ERROR_NOT_FOUND);
-    const struct note *second = queue_note(default_queue, TG_ERROR_IO);
-    const struct note *third = queue_note(default_queue, TG_OK);
-    release(held);
+    tg_signal *blocker = block_queue(default_queue);
+    const struct callback_record *failing =
+        queue_recorded_callback(default_queue, TG_ERROR_NOT_FOUND);
+    const struct callback_record *second = queue_recorded_callback(default_queue, TG_ERROR_IO);
+    const struct callback_record *third = queue_recorded_callback(default_queue, TG_OK);
+    unblock(blocker);
     CHECK_STATUS(tg_sync(device), TG_ERROR_NOT_FOUND);
     CHECK_TEXT(third->message, tg_last_error());
     CHECK_OK(tg_queue_reset(default_queue));
@@ -65,18 +66,18 @@ CASE(callbacks_after_a_failure_are_called_once_with_the_first_error, ANY_DEVICE)
 }
 
 CASE(a_callback_that_returns_an_unknown_status_fails_its_queue, ANY_DEVICE) {
-    queue_note(default_queue, -77);
+    queue_recorded_callback(default_queue, -77);
     CHECK(tg_sync(device) != TG_OK);
     CHECK_CONTAINS(tg_last_error(), "-77");
 }
 
 CASE(a_cancelled_callback_is_still_called, ANY_DEVICE) {
     tg_queue *queue = new_queue();
-    hold(queue);
-    const struct note *note = queue_note(queue, TG_OK);
+    block_queue(queue);
+    const struct callback_record *record = queue_recorded_callback(queue, TG_OK);
     CHECK_OK(tg_device_close(device));
     CHECK_STATUS(tg_queue_sync(queue), TG_ERROR_CANCELLED);
-    CHECK(note->calls == 1 && note->given == TG_ERROR_CANCELLED);
+    CHECK(record->calls == 1 && record->given == TG_ERROR_CANCELLED);
 }
 
 CASE(a_null_callback_is_refused, ANY_DEVICE) {
@@ -104,7 +105,7 @@ static struct attempts *new_attempts(void) {
     return attempts;
 }
 
-static void note_attempt(struct attempts *attempts, tg_status status) {
+static void record_status(struct attempts *attempts, tg_status status) {
     attempts->statuses[attempts->count++] = status;
 }
 
@@ -118,18 +119,18 @@ static void check_attempts(const struct attempts *attempts, tg_status expected) 
 }
 
 static void try_to_block(void *user) {
-    struct attempts *with = user;
+    struct attempts *attempts = user;
     char byte = 1;
-    note_attempt(with, tg_sync(device));
-    note_attempt(with, tg_sync_timeout(device, PATIENTLY));
-    note_attempt(with, tg_queue_sync(default_queue));
-    note_attempt(with, tg_queue_sync(with->idle));
-    note_attempt(with, tg_queue_reset(default_queue));
-    note_attempt(with, tg_read(with->buffer, 0, &byte, 1));
-    note_attempt(with, tg_write(with->buffer, 0, &byte, 1));
-    note_attempt(with, tg_signal_wait(with->signal, 1, TG_FOREVER));
-    note_attempt(with,
-                 tg_timestamp_elapsed(with->timestamp, with->timestamp, TG_FOREVER, &(int64_t){0}));
+    record_status(attempts, tg_sync(device));
+    record_status(attempts, tg_sync_timeout(device, LONG_TIMEOUT));
+    record_status(attempts, tg_queue_sync(default_queue));
+    record_status(attempts, tg_queue_sync(attempts->idle));
+    record_status(attempts, tg_queue_reset(default_queue));
+    record_status(attempts, tg_read(attempts->buffer, 0, &byte, 1));
+    record_status(attempts, tg_write(attempts->buffer, 0, &byte, 1));
+    record_status(attempts, tg_signal_wait(attempts->signal, 1, TG_FOREVER));
+    record_status(attempts, tg_timestamp_elapsed(attempts->timestamp, attempts->timestamp,
+                                                 TG_FOREVER, &(int64_t){0}));
 }
 
 static tg_status try_to_block_queue(void *user, tg_status status) {
@@ -149,24 +150,25 @@ CASE(a_blocking_call_from_a_release_function_is_refused, KERNELS) {
     const tg_wrap_options options = {sizeof options, 0, try_to_block, new_attempts()};
     tg_buffer *wrapped;
     CHECK_OK(tg_wrap(device, scratch(4), 4, &options, &wrapped));
-    tg_signal *held = hold(default_queue);
+    tg_signal *blocker = block_queue(default_queue);
     CHECK_OK(tg_fill(NULL, wrapped, 0, 4, "x", 1));
     CHECK_OK(tg_free(wrapped));
-    release(held);
+    unblock(blocker);
     CHECK_OK(tg_sync(device));
     check_attempts(options.user, TG_ERROR_INVALID_ARGUMENT);
 }
 
 static tg_status submit_set_poll_and_free(void *user, tg_status status) {
-    struct attempts *with = user;
-    note_attempt(with, launch_with(NULL, with->kernel, with->buffer, 1));
-    note_attempt(with, tg_signal_set(with->signal, 1));
-    note_attempt(with, tg_signal_wait(with->signal, 1, 0));
-    note_attempt(with, tg_queue_sync_timeout(with->idle, 0));
-    note_attempt(with, tg_timestamp_elapsed(with->timestamp, with->timestamp, 0, &(int64_t){0}));
-    note_attempt(with, tg_kernel_free(with->kernel));
-    note_attempt(with, tg_queue_free(with->idle));
-    note_attempt(with, tg_device_close(device));
+    struct attempts *attempts = user;
+    record_status(attempts, launch_with(NULL, attempts->kernel, attempts->buffer, 1));
+    record_status(attempts, tg_signal_set(attempts->signal, 1));
+    record_status(attempts, tg_signal_wait(attempts->signal, 1, 0));
+    record_status(attempts, tg_queue_sync_timeout(attempts->idle, 0));
+    record_status(attempts,
+                  tg_timestamp_elapsed(attempts->timestamp, attempts->timestamp, 0, &(int64_t){0}));
+    record_status(attempts, tg_kernel_free(attempts->kernel));
+    record_status(attempts, tg_queue_free(attempts->idle));
+    record_status(attempts, tg_device_close(device));
     return status;
 }
 
@@ -181,14 +183,14 @@ CASE(a_callback_may_submit_set_signals_poll_and_free, KERNELS) {
 enum { FLOOD = 10000 };
 
 static tg_status flood_own_queue(void *user, tg_status status) {
-    struct attempts *with = user;
+    struct attempts *attempts = user;
     for (int i = 0; i < FLOOD && status == TG_OK; i++) {
-        status = launch_with(NULL, with->kernel, with->buffer, 1);
+        status = launch_with(NULL, attempts->kernel, attempts->buffer, 1);
     }
     return status;
 }
 
-CASE(a_callback_that_floods_its_own_queue_is_not_made_to_wait_for_itself, KERNELS) {
+CASE(a_callback_that_fills_its_own_queue_does_not_deadlock, KERNELS) {
     struct attempts *attempts = new_attempts();
     attempts->kernel = new_kernel("add");
     CHECK_OK(tg_queue_callback(default_queue, flood_own_queue, attempts));

@@ -2,7 +2,7 @@
 
 #include "harness.h"
 
-static const char *answering(int answer) {
+static const char *source_with_answer(int answer) {
     return source_in(dialect, formatted("#define ANSWER %d\n%s", answer, configured_kernel));
 }
 
@@ -56,7 +56,7 @@ CASE(a_missing_entry_is_not_found_and_the_message_lists_the_others, KERNELS) {
     CHECK_REFUSED(tg_compile(device, source, NULL, NULL, &kernel), "NULL");
 }
 
-CASE(flags_reach_the_compiler_and_tell_cached_kernels_apart, C_SOURCE) {
+CASE(flags_reach_the_compiler_and_are_part_of_the_cache_key, C_SOURCE) {
     for (int answer = 1; answer <= 2; answer++) {
         const char *flags[] = {"-O1", formatted("-DANSWER=%d + 40", answer)};
         const tg_compile_options options = {
@@ -72,18 +72,18 @@ CASE(a_device_takes_its_own_language_by_name_and_refuses_those_it_lacks, KERNELS
     tg_compile_options options = {.struct_size = sizeof options,
                                   .language = device_info.native_language};
     tg_kernel *kernel;
-    CHECK_OK(tg_compile(device, answering(1), "answer", &options, &kernel));
+    CHECK_OK(tg_compile(device, source_with_answer(1), "answer", &options, &kernel));
     CHECK_EQ(answer_of(own_kernel(kernel)), 1);
     for (options.language = TG_LANG_C; options.language <= TG_LANG_OPENCL; options.language++) {
         if (!(device_info.languages >> options.language & 1)) {
-            CHECK_STATUS(tg_compile(device, answering(1), "answer", &options, &kernel),
+            CHECK_STATUS(tg_compile(device, source_with_answer(1), "answer", &options, &kernel),
                          TG_ERROR_UNSUPPORTED);
         }
     }
 }
 
 CASE(source_with_a_bom_and_crlf_compiles_like_clean_source, KERNELS) {
-    const char *clean = answering(1);
+    const char *clean = source_with_answer(1);
     char *saved = scratch(2 * strlen(clean) + 4), *end = stpcpy(saved, "\xef\xbb\xbf");
     for (; *clean; *end++ = *clean++) {
         if (*clean == '\n') {
@@ -115,7 +115,7 @@ CASE(a_signature_gives_the_size_of_each_parameter, KERNELS) {
     CHECK_REFUSED(tg_kernel_param(saxpy, 4, &past), "no parameter 4");
 }
 
-CASE(a_signature_gives_the_kind_of_each_parameter, DOUBLES | TYPED_WORDS) {
+CASE(a_signature_gives_the_kind_of_each_parameter, DOUBLES | TYPED_POINTERS) {
     tg_kernel *saxpy = new_kernel("saxpy");
     CHECK_EQ(parameter(saxpy, 1).kind, TG_ARG_BUFFER);
     CHECK(parameter(saxpy, 2).kind == TG_ARG_F32 && parameter(saxpy, 2).size == 4);
@@ -208,7 +208,7 @@ CASE(many_sources_compile_in_one_call_as_separate_units, KERNELS) {
     const char *sources[COUNT(answers)];
     tg_binary *binaries[COUNT(answers)];
     for (size_t i = 0; i < COUNT(answers); i++) {
-        sources[i] = answering(answers[i]);
+        sources[i] = source_with_answer(answers[i]);
     }
     CHECK_OK(tg_binary_compile(device, NULL, sources, COUNT(sources), NULL, binaries));
     for (size_t i = 0; i < COUNT(answers); i++) {
@@ -218,7 +218,8 @@ CASE(many_sources_compile_in_one_call_as_separate_units, KERNELS) {
 }
 
 CASE(one_bad_source_among_many_is_named_and_gives_no_binaries, KERNELS) {
-    const char *sources[] = {answering(1), source_in(dialect, broken_kernel), answering(2)};
+    const char *sources[] = {source_with_answer(1), source_in(dialect, broken_kernel),
+                             source_with_answer(2)};
     tg_binary *binaries[COUNT(sources)] = {0};
     CHECK_ERROR(tg_binary_compile(device, NULL, sources, COUNT(sources), NULL, binaries),
                 TG_ERROR_COMPILE, "source 1", "never_declared");
@@ -226,7 +227,7 @@ CASE(one_bad_source_among_many_is_named_and_gives_no_binaries, KERNELS) {
 }
 
 CASE(a_binary_compiled_for_a_target_with_no_device_loads_later, HOST_CODE | C_SOURCE) {
-    const char *source = answering(1), *const targets[] = {NULL, device_info.architecture};
+    const char *source = source_with_answer(1), *const targets[] = {NULL, device_info.architecture};
     tg_binary *binary;
     for (size_t i = 0; i < COUNT(targets); i++) {
         CHECK_OK(tg_binary_compile(NULL, targets[i], &source, 1, NULL, &binary));
@@ -258,8 +259,8 @@ CASE(kernels_of_one_binary_share_static_variables_on_one_device_only, HOST_CODE)
 CASE(a_file_runs_no_kernels, KERNELS) {
     tg_device *disk = open_device(formatted("DISK:%s", new_file("", 0)));
     tg_kernel *kernel;
-    CHECK_ERROR(tg_compile(disk, answering(1), "answer", NULL, &kernel), TG_ERROR_UNSUPPORTED,
-                "DISK");
+    CHECK_ERROR(tg_compile(disk, source_with_answer(1), "answer", NULL, &kernel),
+                TG_ERROR_UNSUPPORTED, "DISK");
     CHECK_STATUS(tg_kernel_load(disk, new_binary(arithmetic_kernels), "add", &kernel),
                  TG_ERROR_UNSUPPORTED);
 }

@@ -33,7 +33,7 @@ CASE(the_last_error_lasts_until_its_own_threads_next_failure, ANY_DEVICE) {
     CHECK_TEXT(tg_last_error(), copy);
 }
 
-CASE(a_null_place_for_a_result_is_refused, KERNELS) {
+CASE(a_null_output_pointer_is_refused, KERNELS) {
     tg_buffer *buffer = zeros(4);
     tg_kernel *kernel = new_kernel("store");
     tg_binary *binary = new_binary(arithmetic_kernels);
@@ -79,7 +79,7 @@ CASE(a_null_place_for_a_result_is_refused, KERNELS) {
     CHECK_OK(tg_graph_launch(NULL, end_recording(recorder), NULL, 0));
 }
 
-CASE(a_failed_call_leaves_its_result_alone, ANY_DEVICE) {
+CASE(a_failed_call_does_not_write_its_output, ANY_DEVICE) {
     void *const untouched = scratch(1);
     tg_device *opened = untouched;
     tg_buffer *buffer = untouched;
@@ -117,8 +117,8 @@ static tg_status launch_on(void *grid) {
     return tg_launch(NULL, new_kernel("nothing"), grid, NULL, 0);
 }
 
-// A struct as a caller with another version of the header would have it: `claimed` bytes, of
-// which the first `size` are `fields`.
+// Returns a struct as a caller with another version of the header would pass it: `size` bytes of
+// `fields`, then zeros, with `struct_size` set to `claimed`.
 static unsigned char *resized(const void *fields, size_t size, uint32_t claimed) {
     unsigned char *bytes = memcpy(scratch(size + 16), fields, size);
     return memcpy(bytes, &claimed, sizeof claimed);

@@ -1,4 +1,4 @@
-// Finding, naming and describing devices, and keeping opens apart.
+// Listing, naming and describing devices, and the independence of two opens of one device.
 
 #include <ctype.h>
 
@@ -105,11 +105,11 @@ CASE(an_open_that_blocks_fails_or_closes_does_not_disturb_another, KERNELS) {
     tg_device *other = open_device(device_name);
     tg_buffer *number = zeros(4);
     tg_kernel *append = new_kernel("append_digit");
-    tg_signal *held = hold(queue_of(other));
+    tg_signal *blocker = block_queue(queue_of(other));
     queue_failure(queue_of(other));
     CHECK_OK(launch_with(NULL, append, number, 1));
     CHECK_OK(tg_sync(device));
-    release(held);
+    unblock(blocker);
     CHECK_STATUS(tg_sync(other), TG_ERROR_IO);
     CHECK_OK(launch_with(NULL, append, number, 2));
     CHECK_OK(tg_device_close(other));

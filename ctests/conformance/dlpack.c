@@ -5,15 +5,15 @@
 
 enum { kDLCPU = 1, kDLVulkan = 7, kDLUInt = 1, kDLBfloat = 4, DLPACK_FLAG_BITMASK_READ_ONLY = 1 };
 
-static void count_deletion(Managed *tensor) { count_release(tensor->manager_ctx); }
+static void count_deletion(ManagedTensor *tensor) { count_release(tensor->manager_ctx); }
 
-static int deletions(const Managed *tensor) { return *(atomic_int *)tensor->manager_ctx; }
+static int deletions(const ManagedTensor *tensor) { return *(atomic_int *)tensor->manager_ctx; }
 
 // Two rows of three 16-bit elements: "aabbccddeeff".
-static Managed *new_tensor(void) {
+static ManagedTensor *new_tensor(void) {
     int64_t *numbers = memcpy(scratch(32), (int64_t[]){2, 3, 3, 1}, 32);
-    Managed *tensor = scratch(sizeof *tensor);
-    *tensor = (Managed){
+    ManagedTensor *tensor = scratch(sizeof *tensor);
+    *tensor = (ManagedTensor){
         .version = {1, 0}, .manager_ctx = scratch(sizeof(atomic_int)), .deleter = count_deletion};
     tensor->dl_tensor = (DLTensor){.data = strcpy(scratch(17), "....aabbccddeeff"),
                                    .device = {kDLCPU, 0},
@@ -25,29 +25,29 @@ static Managed *new_tensor(void) {
     return tensor;
 }
 
-static tg_buffer *import(Managed *tensor) {
+static tg_buffer *import(ManagedTensor *tensor) {
     tg_buffer *buffer;
     CHECK_OK(tg_dlpack_import(device, tensor, &buffer));
     return own_buffer(buffer);
 }
 
 CASE(an_imported_tensor_is_used_in_place_and_deleted_after_its_last_use, KERNELS) {
-    Managed *tensor = new_tensor();
+    ManagedTensor *tensor = new_tensor();
     tg_buffer *buffer = import(tensor);
     CHECK_EQ(describe(buffer).size, 12);
-    tg_signal *held = hold(default_queue);
+    tg_signal *blocker = block_queue(default_queue);
     CHECK_OK(tg_fill(NULL, buffer, 2, 2, "x", 1));
     CHECK_OK(tg_free(buffer));
     CHECK_EQ(deletions(tensor), 0);
-    release(held);
+    unblock(blocker);
     CHECK_OK(tg_sync(device));
     CHECK_EQ(deletions(tensor), 1);
     CHECK_TEXT(tensor->dl_tensor.data, "....aaxxccddeeff");
 }
 
 CASE(every_dense_form_of_tensor_is_imported, KERNELS) {
-    Managed *bare = new_tensor(), *row = new_tensor(), *scalar = new_tensor(),
-            *empty = new_tensor();
+    ManagedTensor *bare = new_tensor(), *row = new_tensor(), *scalar = new_tensor(),
+                  *empty = new_tensor();
     bare->dl_tensor.strides = NULL;
     bare->deleter = NULL;
     CHECK_EQ(describe(import(bare)).size, 12);
@@ -65,13 +65,13 @@ CASE(every_dense_form_of_tensor_is_imported, KERNELS) {
 
 CASE(elements_narrower_than_a_byte_are_packed_unless_they_are_flagged_as_padded, KERNELS) {
     enum { FP6 = 15, FP4 = 17, PADDED = 4 };
-    // Each has six elements.
+    // Every tensor here has six elements.
     const struct {
         uint8_t code, bits, lanes, flags, size;
     } forms[] = {{FP4, 4, 1, 0, 3},      {FP4, 4, 2, 0, 6}, {FP4, 4, 1, PADDED, 6},
                  {FP4, 4, 2, PADDED, 6}, {FP6, 6, 1, 0, 5}, {FP6, 6, 1, PADDED, 6}};
     for (size_t i = 0; i < COUNT(forms); i++) {
-        Managed *tensor = new_tensor();
+        ManagedTensor *tensor = new_tensor();
         tensor->flags = forms[i].flags;
         tensor->dl_tensor.dtype.code = forms[i].code;
         tensor->dl_tensor.dtype.bits = forms[i].bits;
@@ -82,7 +82,7 @@ CASE(elements_narrower_than_a_byte_are_packed_unless_they_are_flagged_as_padded,
 
 CASE(four_bit_floats_are_exported_in_pairs_where_the_rows_allow, KERNELS) {
     tg_buffer *buffer = allocate_on(device, 12, TG_MEM_HOST);
-    Managed *even, *odd;
+    ManagedTensor *even, *odd;
     CHECK_OK(tg_dlpack_export(buffer, TG_DTYPE_F4, (uint64_t[]){3, 8}, 2, &even));
     CHECK_EQ(describe(import(even)).size, 12);
     const DLTensor *pairs = &even->dl_tensor;
@@ -93,14 +93,14 @@ CASE(four_bit_floats_are_exported_in_pairs_where_the_rows_allow, KERNELS) {
     CHECK_REFUSED(tg_dlpack_export(buffer, TG_DTYPE_F4, (uint64_t[]){25}, 1, &odd), "12 bytes");
 }
 
-static void check_not_imported(Managed *tensor, tg_status status, const char *reason) {
+static void check_not_imported(ManagedTensor *tensor, tg_status status, const char *reason) {
     tg_buffer *buffer;
     CHECK_ERROR(tg_dlpack_import(device, tensor, &buffer), status, reason);
     CHECK_EQ(deletions(tensor), 0);
 }
 
-CASE(a_tensor_that_cannot_be_imported_stays_the_callers, KERNELS) {
-    Managed *tensor = new_tensor();
+CASE(a_failed_import_does_not_delete_the_tensor, KERNELS) {
+    ManagedTensor *tensor = new_tensor();
     tensor->version.major = 2;
     check_not_imported(tensor, TG_ERROR_UNSUPPORTED, "version");
     (tensor = new_tensor())->dl_tensor.strides[1] = 2;
@@ -120,7 +120,7 @@ CASE(a_tensor_that_cannot_be_imported_stays_the_callers, KERNELS) {
 CASE(an_exported_tensor_describes_its_buffer_and_keeps_it_alive, ANY_DEVICE) {
     tg_buffer *base = allocate_on(device, 16, TG_MEM_HOST), *view = new_view(base, 2, 14);
     CHECK_OK(tg_write(base, 0, "..aabbccddeeff..", 16));
-    Managed *managed;
+    ManagedTensor *managed;
     CHECK_OK(tg_dlpack_export(view, TG_DTYPE_BF16, (uint64_t[]){2, 3}, 2, &managed));
     const DLTensor *tensor = &managed->dl_tensor;
     CHECK((char *)tensor->data + tensor->byte_offset == describe(view).host_pointer);
@@ -138,7 +138,7 @@ CASE(an_exported_tensor_describes_its_buffer_and_keeps_it_alive, ANY_DEVICE) {
 }
 
 CASE(a_read_only_tensor_stays_so_through_a_round_trip, KERNELS) {
-    Managed *original = new_tensor(), *exported;
+    ManagedTensor *original = new_tensor(), *exported;
     original->flags = DLPACK_FLAG_BITMASK_READ_ONLY;
     tg_buffer *first = import(original);
     CHECK_OK(tg_dlpack_export(first, TG_DTYPE_U8, (uint64_t[]){12}, 1, &exported));
@@ -146,7 +146,7 @@ CASE(a_read_only_tensor_stays_so_through_a_round_trip, KERNELS) {
     CHECK_OK(tg_free(first));
     tg_buffer *second = import(exported);
     CHECK_REFUSED(tg_write(second, 0, "x", 1), "read-only");
-    CHECK_HOLDS(second, "aabbccddeeff", 12);
+    CHECK_CONTENTS(second, "aabbccddeeff", 12);
     CHECK_EQ(deletions(original), 0);
     CHECK_OK(tg_free(second));
     CHECK_EQ(deletions(original), 1);
@@ -155,7 +155,7 @@ CASE(a_read_only_tensor_stays_so_through_a_round_trip, KERNELS) {
 CASE(an_export_that_does_not_fit_its_buffer_is_refused, ANY_DEVICE) {
     tg_buffer *buffer = allocate_on(device, 12, TG_MEM_HOST);
     const uint64_t wrapping[] = {UINT64_C(1) << 32, UINT64_C(1) << 32};
-    Managed *tensor;
+    ManagedTensor *tensor;
     CHECK_REFUSED(tg_dlpack_export(buffer, TG_DTYPE_F32, (uint64_t[]){4}, 1, &tensor), "12 bytes");
     CHECK_REFUSED(tg_dlpack_export(buffer, TG_DTYPE_U8, wrapping, 2, &tensor), "12 bytes");
     CHECK_REFUSED(tg_dlpack_export(buffer, 0, NULL, 0, &tensor), "TG_DTYPE_");
@@ -170,7 +170,7 @@ CASE(a_tensor_has_up_to_64_axes, KERNELS) {
         ones[axis] = 1;
     }
     tg_buffer *buffer = allocate_on(device, 1, TG_MEM_HOST);
-    Managed *tensor;
+    ManagedTensor *tensor;
     CHECK_REFUSED(tg_dlpack_export(buffer, TG_DTYPE_U8, ones, 65, &tensor), "64 axes");
     CHECK_OK(tg_dlpack_export(buffer, TG_DTYPE_U8, ones, 64, &tensor));
     CHECK_EQ(describe(import(tensor)).size, 1);

@@ -1,4 +1,4 @@
-// Living inside another engine: its memory, its threads and its floating-point mode.
+// Embedding libtgrt in another engine, which has its own memory, threads and floating-point mode.
 
 #include <fenv.h>
 #include <pthread.h>
@@ -12,7 +12,7 @@ CASE(wrapped_memory_is_copied_to_and_from_in_queue_order, ANY_DEVICE) {
     CHECK(describe(wrapped).host_pointer == memory);
     CHECK_OK(tg_copy(NULL, wrapped, 4, other, 0, 4));
     CHECK_OK(tg_copy(NULL, other, 0, wrapped, 2, 4));
-    CHECK_HOLDS(other, "23ab", 4);
+    CHECK_CONTENTS(other, "23ab", 4);
     CHECK_TEXT(memory, "0123abcd");
 }
 
@@ -27,14 +27,15 @@ CASE(a_kernel_works_on_wrapped_memory_in_place, HOST_MEMORY) {
     CHECK_EQ(pool_state().used_bytes, 0);
 }
 
-// Gives up a buffer's handle, a view, a graph and a queued command, each last in its turn.
+// Four things keep a wrapped buffer alive: its handle, a view, a graph and a queued command. This
+// drops them all, with number `last` at the end, and checks that only then is the memory released.
 static void check_release_after(int last) {
     atomic_int *releases;
     tg_buffer *wrapped = wrap(scratch(64), 64, 0, &releases), *view = new_view(wrapped, 0, 4);
     tg_queue *recorder = new_recorder();
     CHECK_OK(tg_fill(recorder, wrapped, 0, 4, "g", 1));
     tg_graph *graph = end_recording(recorder);
-    tg_signal *held = hold(default_queue);
+    tg_signal *blocker = block_queue(default_queue);
     CHECK_OK(tg_fill(NULL, wrapped, 0, 4, "q", 1));
     for (int step = 1; step <= 4; step++) {
         CHECK_EQ(*releases, 0);
@@ -49,7 +50,7 @@ static void check_release_after(int last) {
             CHECK_OK(tg_graph_free(graph));
             break;
         default:
-            release(held);
+            unblock(blocker);
             CHECK_OK(tg_sync(device));
         }
     }
@@ -62,19 +63,19 @@ CASE(wrapped_memory_is_released_once_after_its_last_use, ANY_DEVICE) {
     }
 }
 
-CASE(wrapped_memory_is_released_while_its_queue_waits_further_on, HOST_MEMORY) {
+CASE(wrapped_memory_is_released_while_a_later_command_is_blocked, HOST_MEMORY) {
     atomic_int *releases;
     tg_buffer *wrapped = wrap(scratch(4), 4, 0, &releases);
-    tg_signal *start = hold(default_queue);
+    tg_signal *start = block_queue(default_queue);
     CHECK_OK(launch_with(NULL, new_kernel("store"), wrapped, 1));
-    tg_signal *end = hold(default_queue);
+    tg_signal *end = block_queue(default_queue);
     CHECK_OK(tg_free(wrapped));
     CHECK_EQ(*releases, 0);
-    release(start);
+    unblock(start);
     while (!*releases) {
-        CHECK_STATUS(tg_sync_timeout(device, BRIEFLY), TG_ERROR_TIMEOUT);
+        CHECK_STATUS(tg_sync_timeout(device, SHORT_TIMEOUT), TG_ERROR_TIMEOUT);
     }
-    release(end);
+    unblock(end);
 }
 
 CASE(a_failed_wrap_does_not_release, ANY_DEVICE) {
@@ -102,7 +103,7 @@ CASE(read_only_memory_refuses_every_way_of_writing_it, C_SOURCE | HOST_MEMORY) {
     CHECK_OK(tg_map(open_device("CPU"), view, NULL, &mapped));
     CHECK_REFUSED(tg_write(own_buffer(mapped), 0, "x", 1), "read-only");
     CHECK_OK(tg_launch(NULL, move, NULL, ARGS(tg_arg_buffer(out), tg_arg_buffer(view))));
-    CHECK_HOLDS(out, "kept", 4);
+    CHECK_CONTENTS(out, "kept", 4);
 }
 
 CASE(a_pinned_buffer_maps_into_the_cpu_and_is_kept_alive_by_it, ANY_DEVICE) {
@@ -111,11 +112,11 @@ CASE(a_pinned_buffer_maps_into_the_cpu_and_is_kept_alive_by_it, ANY_DEVICE) {
     CHECK_OK(tg_map(open_device("CPU"), view, NULL, &mapped));
     CHECK_EQ(describe(own_buffer(mapped)).size, 4);
     CHECK_OK(tg_write(mapped, 0, "both", 4));
-    CHECK_HOLDS(pinned, "\0\0\0\0both", 8);
+    CHECK_CONTENTS(pinned, "\0\0\0\0both", 8);
     CHECK_OK(tg_free(pinned));
     CHECK_OK(tg_free(view));
     CHECK(pool_state().used_bytes > 0);
-    CHECK_HOLDS(mapped, "both", 4);
+    CHECK_CONTENTS(mapped, "both", 4);
     CHECK_OK(tg_free(mapped));
     CHECK_EQ(pool_state().used_bytes, 0);
 }
@@ -164,10 +165,10 @@ static void check_marked(tg_buffer *cells, uint32_t first, uint32_t end) {
 
 CASE(a_range_of_groups_runs_at_once_even_if_the_default_queue_is_blocked, HOST_CODE) {
     tg_buffer *cells = zeros(4 * GROUPS);
-    tg_signal *held = hold(default_queue);
+    tg_signal *blocker = block_queue(default_queue);
     CHECK_OK(run_groups(cells, 7, 12));
     check_marked(cells, 7, 19);
-    release(held);
+    unblock(blocker);
 }
 
 static void run_a_share(unsigned index, void *cells) {
@@ -222,9 +223,9 @@ CASE(a_queued_kernel_gets_the_default_rounding_and_a_direct_one_the_callers, ROU
     // Repeated, since which thread runs a launch is a matter of timing.
     for (int round = 0; round < 100; round++) {
         CHECK_OK(tg_launch(NULL, divide, NULL, args, COUNT(args)));
-        CHECK_HOLDS(out, &nearest, 4);
+        CHECK_CONTENTS(out, &nearest, 4);
         CHECK_OK(tg_kernel_run(divide, NULL, args, COUNT(args), 0, 1));
-        CHECK_HOLDS(out, &down, 4);
+        CHECK_CONTENTS(out, &down, 4);
     }
     CHECK_EQ(fegetround(), FE_DOWNWARD);
 }
@@ -261,5 +262,5 @@ CASE(a_queued_kernel_gets_8_mib_of_stack_though_the_waiting_thread_has_less, HOS
     CHECK_EQ(pthread_join(thread, NULL), 0);
     pthread_attr_destroy(&attributes);
     CHECK_OK(launch.status);
-    CHECK_HOLDS(launch.depths, ((int32_t[]){LEVELS, LEVELS, LEVELS, LEVELS}), 4 * DEEP_GROUPS);
+    CHECK_CONTENTS(launch.depths, ((int32_t[]){LEVELS, LEVELS, LEVELS, LEVELS}), 4 * DEEP_GROUPS);
 }

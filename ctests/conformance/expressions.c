@@ -127,7 +127,7 @@ static void check_variable_grid(tg_graph *graph, uint32_t x, uint32_t y, uint32_
     tg_buffer *cells = zeros(sizeof expected);
     CHECK_OK(tg_graph_launch(
         NULL, graph, ARGS(tg_arg_i32(x), tg_arg_i64(y), tg_arg_i32(z - 1), tg_arg_buffer(cells))));
-    CHECK_HOLDS(cells, expected, sizeof expected);
+    CHECK_CONTENTS(cells, expected, sizeof expected);
 }
 
 CASE(the_group_counts_of_a_recorded_grid_may_be_parameters_or_expressions, KERNELS) {

@@ -10,15 +10,15 @@ static void fail_now(tg_queue *queue) {
 CASE(a_failed_queue_skips_the_rest_and_works_again_after_a_reset, KERNELS) {
     tg_buffer *number = zeros(4), *other = zeros(4);
     tg_kernel *append = new_kernel("append_digit");
-    tg_signal *held = hold(default_queue);
+    tg_signal *blocker = block_queue(default_queue);
     CHECK_OK(launch_with(NULL, append, number, 1));
     queue_failure(default_queue);
     CHECK_OK(launch_with(NULL, append, number, 2));
     CHECK_OK(tg_fill(NULL, number, 0, 4, "x", 1));
     CHECK_OK(tg_copy(NULL, number, 0, other, 0, 4));
-    // A wait that nothing will satisfy is skipped like the rest.
-    hold(default_queue);
-    release(held);
+    // A wait that is never satisfied is skipped like any other command.
+    block_queue(default_queue);
+    unblock(blocker);
     CHECK_STATUS(tg_sync(device), TG_ERROR_IO);
     CHECK_OK(tg_queue_reset(default_queue));
     CHECK_OK(launch_with(NULL, append, number, 3));
@@ -61,11 +61,11 @@ CASE(a_failed_queue_leaves_the_others_working, KERNELS) {
 
 CASE(resetting_a_healthy_queue_does_nothing, KERNELS) {
     tg_buffer *out = zeros(4);
-    tg_signal *held = hold(default_queue);
+    tg_signal *blocker = block_queue(default_queue);
     CHECK_OK(launch_with(NULL, new_kernel("store"), out, 7));
     CHECK_OK(tg_queue_reset(default_queue));
     CHECK_STATUS(tg_queue_sync_timeout(default_queue, 0), TG_ERROR_TIMEOUT);
-    release(held);
+    unblock(blocker);
     CHECK_EQ(first_i32(out), 7);
 }
 
@@ -82,11 +82,11 @@ CASE(a_device_fault_cannot_be_reset, ANY_DEVICE) {
 }
 
 CASE(a_failed_queue_fails_the_signal_values_it_would_have_set_until_reset, ANY_DEVICE) {
-    tg_signal *signal = new_signal(), *held = hold(default_queue);
+    tg_signal *signal = new_signal(), *blocker = block_queue(default_queue);
     CHECK_OK(tg_queue_signal(default_queue, signal, 1));
     queue_failure(default_queue);
     CHECK_OK(tg_queue_signal(default_queue, signal, 3));
-    release(held);
+    unblock(blocker);
     CHECK_STATUS(tg_signal_wait(signal, 3, TG_FOREVER), TG_ERROR_IO);
     CHECK_STATUS(tg_signal_wait(signal, 2, TG_FOREVER), TG_ERROR_IO);
     CHECK_OK(tg_signal_wait(signal, 1, 0));
@@ -99,26 +99,26 @@ CASE(a_failed_queue_fails_the_signal_values_it_would_have_set_until_reset, ANY_D
 
 CASE(a_failure_spreads_along_a_chain_of_waiting_queues, ANY_DEVICE) {
     tg_queue *chain[] = {new_queue(), new_queue(), queue_of(open_device("CPU"))};
-    tg_signal *progress = new_signal(), *held = hold(chain[0]);
+    tg_signal *progress = new_signal(), *blocker = block_queue(chain[0]);
     queue_failure(chain[0]);
     for (size_t i = 0; i < COUNT(chain); i++) {
         CHECK_OK(tg_queue_wait(chain[i], progress, i));
         CHECK_OK(tg_queue_signal(chain[i], progress, i + 1));
     }
-    release(held);
+    unblock(blocker);
     CHECK_STATUS(tg_signal_wait(progress, COUNT(chain), TG_FOREVER), TG_ERROR_IO);
     CHECK_STATUS(tg_queue_sync(chain[2]), TG_ERROR_IO);
     CHECK_EQ(value_of(progress), 0);
 }
 
-CASE(skipped_commands_give_up_their_memory, KERNELS) {
+CASE(skipped_commands_release_their_memory, KERNELS) {
     tg_buffer *buffer = zeros(4);
-    tg_signal *held = hold(default_queue);
+    tg_signal *blocker = block_queue(default_queue);
     queue_failure(default_queue);
     CHECK_OK(launch_with(NULL, new_kernel("store"), buffer, 1));
     CHECK_OK(tg_fill(NULL, buffer, 0, 4, "x", 1));
     CHECK_OK(tg_free(buffer));
-    release(held);
+    unblock(blocker);
     CHECK_STATUS(tg_sync(device), TG_ERROR_IO);
     CHECK_EQ(pool_state().used_bytes, 0);
 }
@@ -129,7 +129,7 @@ CASE(closing_cancels_what_is_behind_an_unsatisfied_wait, KERNELS) {
     tg_queue *queue = new_queue();
     tg_signal *after = new_signal();
     CHECK_OK(launch_with(queue, append, number, 1));
-    hold(queue);
+    block_queue(queue);
     CHECK_OK(launch_with(queue, append, number, 2));
     CHECK_OK(tg_queue_signal(queue, after, 1));
     CHECK_OK(tg_device_close(device));
@@ -143,7 +143,7 @@ CASE(closing_does_not_block_and_lets_work_that_can_run_finish, KERNELS) {
     tg_kernel *append = new_kernel("append_digit");
     tg_queue *first = new_queue(), *second = new_queue();
     tg_signal *turn = new_signal();
-    struct gate *gate = occupy(first);
+    struct gate *gate = keep_busy(first);
     CHECK_OK(launch_with(first, append, number, 1));
     CHECK_OK(tg_queue_signal(first, turn, 1));
     CHECK_OK(tg_queue_wait(second, turn, 1));
@@ -170,13 +170,13 @@ static void sync_or_close(unsigned index, void *queue) {
     if (index == 0) {
         CHECK_STATUS(tg_queue_sync(queue), TG_ERROR_CANCELLED);
     } else {
-        CHECK_STATUS(tg_queue_sync_timeout(queue, BRIEFLY), TG_ERROR_TIMEOUT);
+        CHECK_STATUS(tg_queue_sync_timeout(queue, SHORT_TIMEOUT), TG_ERROR_TIMEOUT);
         CHECK_OK(tg_device_close(device));
     }
 }
 
 CASE(closing_wakes_a_thread_that_syncs_a_blocked_queue, ANY_DEVICE) {
     tg_queue *queue = new_queue();
-    hold(queue);
+    block_queue(queue);
     run_threads(2, sync_or_close, queue);
 }

@@ -1,7 +1,8 @@
 // Copies between every two devices, files among them, and batches of them with `tg_load`.
 //
-// CONFORMANCE_PEERS names more devices to pair with, with spaces between them.
-// CONFORMANCE_DIRECT=1 says that this machine allows direct reads, and then they are required.
+// CONFORMANCE_PEERS is a space-separated list of more devices to copy between.
+// CONFORMANCE_DIRECT=1 states that this machine supports direct reads, and makes the cases require
+// them.
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -28,44 +29,44 @@ static struct side new_side(const char *name, const void *bytes, size_t size) {
     return side;
 }
 
-// Takes a file out of the page cache.
-static void chill(struct side side) {
+// Evicts a file from the page cache.
+static void evict_from_page_cache(struct side side) {
     CHECK_OK(tg_sync(side.device));
     CHECK_EQ(posix_fadvise(describe(side.buffer).native, 0, 0, POSIX_FADV_DONTNEED), 0);
 }
 
-enum way { ON_NO_QUEUE, ON_THE_SOURCES_QUEUE, IN_A_GRAPH, IN_A_LOAD, WAYS };
+enum method { ON_NO_QUEUE, ON_THE_SOURCES_QUEUE, IN_A_GRAPH, IN_A_LOAD, METHODS };
 
-static void copy_by(enum way way, struct side to, struct side from, tg_load_item item) {
-    tg_queue *queue = way == ON_THE_SOURCES_QUEUE ? queue_of(from.device) : NULL;
-    if (way == IN_A_LOAD) {
+static void copy_by(enum method method, struct side to, struct side from, tg_load_item item) {
+    tg_queue *queue = method == ON_THE_SOURCES_QUEUE ? queue_of(from.device) : NULL;
+    if (method == IN_A_LOAD) {
         CHECK_OK(tg_load(&item, 1, NULL));
         return;
     }
-    if (way == IN_A_GRAPH) {
+    if (method == IN_A_GRAPH) {
         CHECK_OK(tg_graph_begin(to.device, &queue));
     }
     CHECK_OK(tg_copy(queue, item.dst, item.dst_offset, item.src, item.src_offset, item.size));
-    if (way == IN_A_GRAPH) {
+    if (method == IN_A_GRAPH) {
         CHECK_OK(tg_graph_launch(NULL, end_recording(queue), NULL, 0));
     } else if (queue) {
         CHECK_OK(tg_queue_sync(queue));
     }
 }
 
-// `held` is what `to` holds, before and after. Each copy has offsets of its own, so none can pass
-// on the strength of the one before.
-static void check_pair(struct side to, unsigned char *held, struct side from,
+// `expected` tracks the contents of `to`. Each copy uses different offsets, so a copy that does
+// nothing cannot pass because of the previous copy.
+static void check_pair(struct side to, unsigned char *expected, struct side from,
                        const unsigned char *bytes, unsigned char *seen) {
-    for (size_t turn = 0; turn < (from.path ? 2 * WAYS : WAYS); turn++) {
+    for (size_t turn = 0; turn < (from.path ? 2 * METHODS : METHODS); turn++) {
         const tg_load_item item = {to.buffer, 2 * turn + 1, from.buffer, 3 * turn, SIZE - 99};
-        if (turn >= WAYS) {
-            chill(from);
+        if (turn >= METHODS) {
+            evict_from_page_cache(from);
         }
-        copy_by(turn % WAYS, to, from, item);
-        memcpy(held + item.dst_offset, bytes + item.src_offset, item.size);
+        copy_by(turn % METHODS, to, from, item);
+        memcpy(expected + item.dst_offset, bytes + item.src_offset, item.size);
         CHECK_OK(tg_read(to.buffer, 0, seen, SIZE));
-        if (memcmp(seen, held, SIZE)) {
+        if (memcmp(seen, expected, SIZE)) {
             FAIL("copy %zu from %s to %s is wrong", turn, from.name, to.name);
         }
     }
@@ -76,17 +77,17 @@ CASE(copies_between_every_two_devices_are_exact_on_queues_in_graphs_and_in_loads
     char *names = formatted("%s DISK %s", device_name, peers ? peers : "");
     struct side sources[16];
     size_t count = 0;
-    const unsigned char *bytes = noise(SIZE + COUNT(sources), 1);
+    const unsigned char *bytes = random_bytes(SIZE + COUNT(sources), 1);
     for (char *name; (name = strtok_r(names, " ", &names)); count++) {
         CHECK(count < COUNT(sources));
         sources[count] = new_side(name, bytes + count, SIZE);
     }
     unsigned char *seen = scratch(SIZE);
     for (size_t i = 0; i < count; i++) {
-        unsigned char *held = noise(SIZE, 2);
-        const struct side to = new_side(sources[i].name, held, SIZE);
+        unsigned char *expected = random_bytes(SIZE, 2);
+        const struct side to = new_side(sources[i].name, expected, SIZE);
         for (size_t j = 0; j < count; j++) {
-            check_pair(to, held, sources[j], bytes + j, seen);
+            check_pair(to, expected, sources[j], bytes + j, seen);
         }
     }
 }
@@ -106,14 +107,14 @@ static size_t cached_bytes(tg_buffer *file, size_t size) {
 
 CASE(a_file_longer_than_the_staging_ring_is_exact_warm_and_cold, ANY_DEVICE) {
     const size_t size = 36 * MIB + 5;
-    const unsigned char *bytes = noise(size + 3, 4);
+    const unsigned char *bytes = random_bytes(size + 3, 4);
     const struct side file = new_side("DISK", bytes, size + 3);
     tg_buffer *to = allocate_on(device, size, 0);
     CHECK_OK(tg_copy(NULL, to, 0, file.buffer, 0, size));
-    CHECK_HOLDS(to, bytes, size);
-    chill(file);
+    CHECK_CONTENTS(to, bytes, size);
+    evict_from_page_cache(file);
     CHECK_OK(tg_copy(NULL, to, 0, file.buffer, 3, size));
-    CHECK_HOLDS(to, bytes + 3, size);
+    CHECK_CONTENTS(to, bytes + 3, size);
     if (getenv("CONFORMANCE_DIRECT")) {
         CHECK(cached_bytes(file.buffer, size) < size / 4);
     }
@@ -122,17 +123,17 @@ CASE(a_file_longer_than_the_staging_ring_is_exact_warm_and_cold, ANY_DEVICE) {
 CASE(a_copy_to_a_file_waits_for_the_device_and_is_in_the_file_after_a_sync, ANY_DEVICE) {
     const struct side file = new_side("DISK", "........", 8);
     tg_buffer *from = upload("old!", 4);
-    tg_signal *held = hold(default_queue);
+    tg_signal *blocker = block_queue(default_queue);
     CHECK_OK(tg_fill(NULL, from, 0, 4, "new!", 4));
     CHECK_OK(tg_copy(NULL, file.buffer, 3, from, 0, 4));
     CHECK_OK(tg_free(file.buffer));
-    CHECK_STATUS(tg_sync_timeout(file.device, BRIEFLY), TG_ERROR_TIMEOUT);
-    release(held);
+    CHECK_STATUS(tg_sync_timeout(file.device, SHORT_TIMEOUT), TG_ERROR_TIMEOUT);
+    unblock(blocker);
     CHECK_OK(tg_sync(file.device));
-    CHECK_HOLDS(file_buffer(file.path, 8), "...new!.", 8);
+    CHECK_CONTENTS(file_buffer(file.path, 8), "...new!.", 8);
 }
 
-CASE(each_replay_of_a_graph_reads_and_writes_its_files_afresh, ANY_DEVICE) {
+CASE(each_replay_of_a_graph_reads_and_writes_its_files_again, ANY_DEVICE) {
     const struct side in = new_side("DISK", "....", 4), out = new_side("DISK", "....", 4);
     tg_buffer *middle = zeros(4);
     tg_queue *recorder = new_recorder();
@@ -143,7 +144,7 @@ CASE(each_replay_of_a_graph_reads_and_writes_its_files_afresh, ANY_DEVICE) {
         CHECK_OK(tg_write(in.buffer, 0, text, 4));
         CHECK_OK(tg_graph_launch(NULL, graph, NULL, 0));
         CHECK_OK(tg_sync(device));
-        CHECK_HOLDS(out.buffer, text, 4);
+        CHECK_CONTENTS(out.buffer, text, 4);
     }
 }
 
@@ -175,19 +176,19 @@ CASE(a_load_follows_queued_work_and_reports_its_progress, ANY_DEVICE) {
     struct progress progress = {0};
     CHECK_OK(load_noting(&progress, items, COUNT(items)));
     CHECK(progress.done == 5 && progress.total == 5);
-    CHECK_HOLDS(to, "-fgh-ab-", 8);
+    CHECK_CONTENTS(to, "-fgh-ab-", 8);
     CHECK_OK(tg_load(NULL, 0, NULL));
 }
 
 CASE(a_load_that_is_cancelled_or_fails_leaves_the_device_usable, ANY_DEVICE) {
-    const unsigned char *bytes = noise(SIZE, 3);
+    const unsigned char *bytes = random_bytes(SIZE, 3);
     const struct side file = new_side("DISK", bytes, SIZE);
     const tg_load_item item = {zeros(SIZE), 0, file.buffer, 0, SIZE};
-    chill(file);
+    evict_from_page_cache(file);
     struct progress progress = {.answer = TG_ERROR_TIMEOUT};
     CHECK_STATUS(load_noting(&progress, &item, 1), TG_ERROR_TIMEOUT);
     CHECK_OK(tg_load(&item, 1, NULL));
-    CHECK_HOLDS(item.dst, bytes, SIZE);
+    CHECK_CONTENTS(item.dst, bytes, SIZE);
     CHECK_EQ(truncate(file.path, SIZE / 2), 0);
     CHECK_ERROR(tg_load(&item, 1, NULL), TG_ERROR_IO, file.path);
     CHECK_OK(tg_sync(device));
@@ -200,5 +201,5 @@ CASE(a_load_with_one_bad_item_copies_nothing, ANY_DEVICE) {
     CHECK_REFUSED(tg_load((tg_load_item[]){good, {to, SIZE_MAX, file, 0, 4}}, 2, NULL), "8 bytes");
     CHECK_REFUSED(tg_load((tg_load_item[]){good, {file, 0, to, 0, 4}}, 2, NULL), "read-only");
     CHECK_REFUSED(tg_load(NULL, 1, NULL), "NULL");
-    CHECK_HOLDS(to, "01234567", 8);
+    CHECK_CONTENTS(to, "01234567", 8);
 }

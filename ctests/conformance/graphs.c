@@ -66,8 +66,8 @@ CASE(graph_parameters_may_be_scalars_of_each_width, DOUBLES) {
                        ARGS(tg_arg_buffer(wide), tg_arg_param(2))));
     CHECK_OK(tg_graph_launch(NULL, end_recording(recorder),
                              ARGS(tg_arg_f32(1.5f), tg_arg_f64(0.1), tg_arg_i64(INT64_MIN))));
-    CHECK_HOLDS(reals, ((double[]){1.5, 0.1}), 16);
-    CHECK_HOLDS(wide, &(int64_t){INT64_MIN}, 8);
+    CHECK_CONTENTS(reals, ((double[]){1.5, 0.1}), 16);
+    CHECK_CONTENTS(wide, &(int64_t){INT64_MIN}, 8);
 }
 
 CASE(graph_parameters_may_be_scalars_of_every_kind, DOUBLES | TYPED_SCALARS) {
@@ -84,9 +84,9 @@ CASE(graph_parameters_may_be_scalars_of_every_kind, DOUBLES | TYPED_SCALARS) {
     CHECK_OK(tg_graph_launch(NULL, end_recording(recorder),
                              ARGS(tg_arg_f32(1.5f), tg_arg_f64(0.1), tg_arg_i64(INT64_MIN),
                                   tg_arg_i32(-3), tg_arg_i32(200), tg_arg_bytes(&half_word, 2))));
-    CHECK_HOLDS(reals, ((double[]){1.5, 0.1}), 16);
-    CHECK_HOLDS(wide, &(int64_t){INT64_MIN}, 8);
-    CHECK_HOLDS(narrow, ((int64_t[]){-3, 200, -300, 200}), 32);
+    CHECK_CONTENTS(reals, ((double[]){1.5, 0.1}), 16);
+    CHECK_CONTENTS(wide, &(int64_t){INT64_MIN}, 8);
+    CHECK_CONTENTS(narrow, ((int64_t[]){-3, 200, -300, 200}), 32);
 }
 
 CASE(a_view_of_a_graph_parameter_follows_the_buffer_of_each_replay, KERNELS) {
@@ -113,8 +113,8 @@ CASE(graph_parameters_may_be_copied_and_filled, ANY_DEVICE) {
     CHECK_OK(replay(graph, tg_arg_buffer(first), tg_arg_buffer(upload("abcd", 4))));
     tg_buffer *file = file_buffer(new_file("01234", 5), 5);
     CHECK_OK(replay(graph, tg_arg_buffer_at(second, 1), tg_arg_buffer_at(file, 1)));
-    CHECK_HOLDS(first, "--cd--..", 8);
-    CHECK_HOLDS(second, ".--34--.", 8);
+    CHECK_CONTENTS(first, "--cd--..", 8);
+    CHECK_CONTENTS(second, ".--34--.", 8);
     CHECK_REFUSED(
         replay(graph, tg_arg_buffer(file_buffer(new_file("012345", 6), 6)), tg_arg_buffer(first)),
         "parameter 0", "read-only");
@@ -133,7 +133,7 @@ CASE(replays_in_flight_together_each_keep_their_own_parameters, KERNELS) {
             CHECK_OK(tg_graph_launch(queue, graph, parameters, COUNT(parameters)));
         }
     }
-    release(start);
+    unblock(start);
     CHECK_OK(tg_sync(device));
     for (int i = 0; i < QUEUES; i++) {
         CHECK_EQ(first_i32(numbers[i]), 1234567 + i * 11111111);
@@ -149,12 +149,12 @@ CASE(a_graph_keeps_alive_what_it_uses_and_no_longer, KERNELS) {
     CHECK_OK(tg_kernel_free(move));
     tg_graph *graph = end_recording(recorder);
     tg_buffer *later = upload("next", 4);
-    tg_signal *held = hold(default_queue);
+    tg_signal *blocker = block_queue(default_queue);
     CHECK_OK(tg_graph_launch(NULL, graph, NULL, 0));
     CHECK_OK(tg_graph_free(graph));
     CHECK_EQ(pool_state().cached_bytes, 0);
-    release(held);
-    CHECK_HOLDS(out, "kept", 4);
+    unblock(blocker);
+    CHECK_CONTENTS(out, "kept", 4);
     CHECK_OK(tg_free(later));
     CHECK_OK(tg_free(out));
     CHECK_EQ(pool_state().used_bytes, 0);
@@ -163,11 +163,11 @@ CASE(a_graph_keeps_alive_what_it_uses_and_no_longer, KERNELS) {
 CASE(a_replay_keeps_its_parameters_alive_only_until_it_has_run, KERNELS) {
     tg_graph *graph = graph_of("store", 4);
     tg_buffer *given = zeros(4);
-    tg_signal *held = hold(default_queue);
+    tg_signal *blocker = block_queue(default_queue);
     CHECK_OK(replay(graph, tg_arg_buffer(given), tg_arg_i32(1)));
     CHECK_OK(tg_free(given));
     CHECK(pool_state().used_bytes > 0);
-    release(held);
+    unblock(blocker);
     CHECK_OK(tg_sync(device));
     CHECK_EQ(pool_state().used_bytes, 0);
 }
@@ -177,7 +177,7 @@ CASE(freeing_a_recorder_discards_its_recording, ANY_DEVICE) {
     tg_queue *recorder = new_recorder();
     CHECK_OK(tg_fill(recorder, buffer, 0, 4, "x", 1));
     CHECK_OK(tg_queue_free(recorder));
-    CHECK_HOLDS(buffer, "kept", 4);
+    CHECK_CONTENTS(buffer, "kept", 4);
     CHECK_OK(tg_free(buffer));
     CHECK_EQ(pool_state().used_bytes, 0);
 }
@@ -305,5 +305,5 @@ CASE(a_copy_that_fails_in_a_graph_skips_the_rest_and_fails_the_queue, ANY_DEVICE
     CHECK_OK(tg_graph_launch(NULL, end_recording(recorder), NULL, 0));
     CHECK_STATUS(tg_sync(device), TG_ERROR_IO);
     CHECK_OK(tg_queue_reset(default_queue));
-    CHECK_HOLDS(marker, "kept", 4);
+    CHECK_CONTENTS(marker, "kept", 4);
 }

@@ -14,7 +14,7 @@ static void check_groups(const tg_grid *grid, uint32_t width, uint32_t height, u
     for (uint32_t i = 0; i < width * height * depth; i++) {
         expected[i] = 1 + i % width + (i / width % height << 10) + (i / width / height << 20);
     }
-    CHECK_HOLDS(cells, expected, size);
+    CHECK_CONTENTS(cells, expected, size);
 }
 
 static tg_status launch_nothing(tg_grid grid) {
@@ -110,10 +110,10 @@ static void check_items(const tg_grid *grid, uint32_t count) {
     for (uint32_t i = 0; i < count; i++) {
         expected[i] = 1 + i;
     }
-    CHECK_HOLDS(cells, expected, size);
+    CHECK_CONTENTS(cells, expected, size);
 }
 
-CASE(a_group_may_be_as_large_as_its_kernel_says, KERNELS) {
+CASE(a_group_may_have_the_kernels_maximum_local_size, KERNELS) {
     tg_kernel_info info = {.struct_size = sizeof info};
     CHECK_OK(tg_kernel_query(grid_kernel("mark_items"), &info));
     const tg_grid grid = tg_grid_1d(3, info.max_local_size);
@@ -139,7 +139,7 @@ CASE(a_group_id_fits_any_position_and_integer_type, HOST_CODE) {
     }
     tg_buffer *cells = zeros(sizeof expected);
     CHECK_OK(launch_ids_anywhere(tg_grid_3d(5, 3, 2, 1, 1, 1), cells, 0));
-    CHECK_HOLDS(cells, expected, sizeof expected);
+    CHECK_CONTENTS(cells, expected, sizeof expected);
 }
 
 CASE(a_group_id_that_would_overflow_or_has_no_axis_is_refused, HOST_CODE) {
@@ -163,7 +163,7 @@ CASE(uneven_groups_each_run_once, KERNELS) {
     const tg_grid grid = tg_grid_1d(GROUPS, 1);
     CHECK_OK(tg_launch(NULL, grid_kernel("uneven"), &grid,
                        GROUP_ARGS(tg_arg_buffer(cells), tg_arg_i32(LONG_ROUNDS))));
-    CHECK_HOLDS(cells, expected, sizeof expected);
+    CHECK_CONTENTS(cells, expected, sizeof expected);
 }
 
 CASE(a_grid_sees_all_that_the_grid_before_it_wrote, KERNELS) {

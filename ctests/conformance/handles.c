@@ -93,7 +93,7 @@ CASE(a_freed_handle_stays_invalid_when_its_slot_is_reused, KERNELS) {
     }
 }
 
-CASE(a_stale_handle_is_not_revived_by_many_reuses, LARGE) {
+CASE(a_stale_handle_stays_invalid_after_many_reuses_of_its_slot, LARGE) {
     tg_buffer *stale = zeros(4), *buffer;
     CHECK_OK(tg_free(stale));
     for (int i = 0; i < 70000; i++) {
@@ -127,7 +127,7 @@ CASE(a_made_up_handle_is_invalid, ANY_DEVICE) {
 }
 
 CASE(a_handle_with_any_bit_flipped_does_not_free_its_object, ANY_DEVICE) {
-    // The only signal there is, so that no near miss can be another.
+    // No other signal exists, so a handle with one bit flipped cannot be another valid signal.
     tg_signal *signal = new_signal();
     for (int bit = 0; bit < 64; bit++) {
         CHECK_INVALID(tg_signal_free((tg_signal *)((uintptr_t)signal ^ (uintptr_t)1 << bit)));
@@ -188,7 +188,7 @@ static void check_freeing_order(unsigned permutation) {
     tg_queue *queue;
     CHECK_OK(tg_write(base, 0, "kept", 4));
     CHECK_OK(tg_queue_create(owner, &queue));
-    struct gate *gate = occupy(queue);
+    struct gate *gate = keep_busy(queue);
     CHECK_OK(tg_launch(queue, move, NULL, ARGS(tg_arg_buffer(out), tg_arg_buffer(view))));
     CHECK_OK(tg_queue_signal(queue, done, 1));
     struct {
@@ -201,7 +201,7 @@ static void check_freeing_order(unsigned permutation) {
     }
     open_gate(gate);
     CHECK_OK(tg_signal_wait(done, 1, TG_FOREVER));
-    CHECK_HOLDS(out, "kept", 4);
+    CHECK_CONTENTS(out, "kept", 4);
 }
 
 CASE(handles_may_be_freed_in_any_order_while_work_is_queued, KERNELS) {

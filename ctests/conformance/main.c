@@ -12,7 +12,7 @@
 
 #include "harness.h"
 
-// Emulators accept a new limit and ignore it.
+// qemu accepts a new RLIMIT_AS but ignores it.
 static bool address_limit_applies(void) {
     struct rlimit original, lowered, seen;
     getrlimit(RLIMIT_AS, &original);
@@ -34,7 +34,7 @@ static bool rounding_mode_applies(void) {
 
 static bool doubles = true;
 
-// Only OpenCL makes them optional.
+// Only OpenCL makes double precision optional.
 static void probe_doubles(tg_device *probed) {
     const char *source = "#ifndef cl_khr_fp64\n#error no doubles\n#endif\nkernel void k(void) {}";
     tg_kernel *kernel = NULL;
@@ -46,7 +46,7 @@ static void probe_doubles(tg_device *probed) {
     CHECK_OK(tg_kernel_free(kernel));
 }
 
-static const char *obstacle(unsigned needs) {
+static const char *skip_reason(unsigned needs) {
     const bool cuda = device_info.native_language == TG_LANG_CUDA,
                hip = device_info.native_language == TG_LANG_HIP;
     const struct {
@@ -67,7 +67,7 @@ static const char *obstacle(unsigned needs) {
         {SUB_BUFFERS, !strcmp(device_info.kind, "CL"), "a view may start anywhere"},
         {DOUBLES, doubles, "the device has no double precision"},
         {TYPED_SCALARS, !hip, "the code does not record the types of scalars"},
-        {TYPED_WORDS, !cuda, "the code does not tell 64-bit integers from pointers"},
+        {TYPED_POINTERS, !cuda, "the code does not tell 64-bit integers from pointers"},
         {POINTEE_ALIGNMENT, !cuda && !hip, "the code does not record what pointers point to"},
         {IMAGES, device_info.max_image_size[0] > 0, "the device has no images"},
         {IMAGES_OVER_BUFFERS, device_info.image_pitch_alignment > 0, "no images over buffers"},
@@ -85,7 +85,7 @@ static const char *obstacle(unsigned needs) {
     return NULL;
 }
 
-bool device_has(unsigned needs) { return !obstacle(needs); }
+bool device_has(unsigned needs) { return !skip_reason(needs); }
 
 static void open_for_case(void) {
     device = open_device(device_name);
@@ -98,14 +98,14 @@ int main(int argc, char **argv) {
         return 2;
     }
     device_name = argv[1];
-    // Stays open, since the strings of `device_info` are its own.
+    // This device stays open, because it owns the strings in `device_info`.
     tg_device *described;
     CHECK_OK(tg_device_open(device_name, &described));
     CHECK_OK(tg_device_query(described, &device_info));
     const char *language = getenv("CONFORMANCE_LANGUAGE");
     if (language) {
         CHECK_TEXT(language, "opencl");
-        device_info.native_language = substitute_language = TG_LANG_OPENCL;
+        device_info.native_language = language_override = TG_LANG_OPENCL;
     }
     dialect = find_dialect(device_info.native_language);
     if (device_info.native_language && !dialect) {
@@ -113,7 +113,7 @@ int main(int argc, char **argv) {
     }
     probe_doubles(described);
     printf("%s: %s\n", device_info.name, device_info.description);
-    const struct hooks hooks = {obstacle, open_for_case, finish_queued_work};
+    const struct hooks hooks = {skip_reason, open_for_case, finish_queued_work};
     int status = run_cases(&hooks, argv[2]);
     CHECK_OK(tg_device_close(described));
     if (device_info.flags & TG_DEVICE_SIMULATED) {

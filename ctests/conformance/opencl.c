@@ -11,7 +11,7 @@ CASE(a_local_argument_has_the_size_that_the_launch_gives, OPENCL_C) {
     tg_grid grid = tg_grid_1d(2, 3);
     tg_arg buffer = tg_arg_buffer(cells);
     CHECK_OK(tg_launch(NULL, reverse, &grid, ARGS(buffer, tg_arg_local(12))));
-    CHECK_HOLDS(cells, expected, sizeof expected);
+    CHECK_CONTENTS(cells, expected, sizeof expected);
 
     uint32_t excess = (uint32_t)device_info.max_shared_bytes + 1;
     CHECK_REFUSED(tg_launch(NULL, reverse, &grid, ARGS(buffer, tg_arg_local(excess))), "limit");
@@ -26,7 +26,7 @@ CASE(a_vector_is_passed_as_bytes_and_a_constant_pointer_as_a_buffer, OPENCL_C) {
     CHECK_OK(tg_launch(NULL, kernel, NULL,
                        ARGS(tg_arg_buffer(out), tg_arg_bytes(value, sizeof value),
                             tg_arg_buffer(upload(&scale, sizeof scale)))));
-    CHECK_HOLDS(out, expected, sizeof expected);
+    CHECK_CONTENTS(out, expected, sizeof expected);
 
     tg_param_info param = {.struct_size = sizeof param};
     CHECK_OK(tg_kernel_param(kernel, 1, &param));
@@ -90,7 +90,7 @@ CASE(a_kernel_reads_a_half_image_and_writes_a_float_one, IMAGES) {
     CHECK_EQ(describe(from).size, sizeof halves);
     CHECK_OK(tg_write(from, 0, halves, sizeof halves));
     CHECK_OK(mirror_and_double(to, from));
-    CHECK_HOLDS(to, expected, sizeof expected);
+    CHECK_CONTENTS(to, expected, sizeof expected);
 }
 
 CASE(any_run_of_whole_pixels_can_be_written_filled_and_copied, IMAGES) {
@@ -104,7 +104,7 @@ CASE(any_run_of_whole_pixels_can_be_written_filled_and_copied, IMAGES) {
     // The end of one row, a whole row, and the start of the next.
     CHECK_OK(tg_copy(NULL, image, 3 * 16, upload(ramp, sizeof ramp), 0, 9 * 16));
     CHECK_OK(tg_copy(NULL, copy, 0, image, 0, sizeof expected));
-    CHECK_HOLDS(copy, expected, sizeof expected);
+    CHECK_CONTENTS(copy, expected, sizeof expected);
     CHECK_REFUSED(tg_write(image, 4, ramp, 16), "whole pixels of 16 bytes");
     CHECK_REFUSED(tg_copy(NULL, copy, 0, image, 0, 8), "whole pixels");
 }
@@ -146,7 +146,7 @@ CASE(an_image_over_a_buffer_shows_that_buffers_rows, IMAGES_OVER_BUFFERS) {
     options.buffer = upload(rows, pitch * HEIGHT);
     options.row_pitch = pitch;
     CHECK_OK(mirror_and_double(to, new_image(options)));
-    CHECK_HOLDS(to, expected, sizeof expected);
+    CHECK_CONTENTS(to, expected, sizeof expected);
 
     options.height++;
     CHECK_REFUSED(tg_image_create(device, &options, &unmade), "do not fit");

@@ -32,7 +32,7 @@ CASE(the_pools_statistics_follow_each_allocation, ANY_DEVICE) {
     CHECK_EQ(pool.misses, 2);
 }
 
-CASE(freed_memory_serves_only_sizes_of_its_class, ANY_DEVICE) {
+CASE(freed_memory_is_reused_only_within_its_size_class, ANY_DEVICE) {
     cache_one(4096);
     CHECK(!is_cached(4097));
     CHECK(!is_cached(2048));
@@ -137,7 +137,7 @@ CASE(memory_that_queued_work_uses_is_not_reused, KERNELS) {
     tg_buffer *launched = upload("kern", 4), *copied = upload("copy", 4), *filled = zeros(4);
     tg_buffer *out = zeros(8);
     tg_queue *queue = new_queue();
-    tg_signal *held = hold(queue);
+    tg_signal *blocker = block_queue(queue);
     CHECK_OK(tg_launch(queue, new_kernel("move"), NULL,
                        ARGS(tg_arg_buffer(out), tg_arg_buffer(launched))));
     CHECK_OK(tg_copy(queue, out, 4, copied, 0, 4));
@@ -146,11 +146,11 @@ CASE(memory_that_queued_work_uses_is_not_reused, KERNELS) {
     CHECK_OK(tg_free(copied));
     CHECK_OK(tg_free(filled));
     tg_buffer *later[] = {upload("next", 4), upload("next", 4), upload("next", 4)};
-    release(held);
+    unblock(blocker);
     CHECK_OK(tg_sync(device));
-    CHECK_HOLDS(out, "kerncopy", 8);
+    CHECK_CONTENTS(out, "kerncopy", 8);
     for (size_t i = 0; i < COUNT(later); i++) {
-        CHECK_HOLDS(later[i], "next", 4);
+        CHECK_CONTENTS(later[i], "next", 4);
     }
     CHECK(is_cached(4) && is_cached(4) && is_cached(4));
 }

@@ -1,4 +1,4 @@
-// Order within a queue, independence between queues, and how much a queue takes on.
+// Order within a queue, independence between queues, and limits on queued commands.
 
 #include <sched.h>
 
@@ -9,7 +9,7 @@ CASE(a_queue_runs_commands_of_every_kind_in_order, KERNELS) {
     tg_kernel *append = new_kernel("append_digit");
     tg_queue *queue = new_queue(), *recorder = new_recorder();
     CHECK_OK(launch_with(recorder, append, copy, 4));
-    tg_signal *held = hold(queue);
+    tg_signal *blocker = block_queue(queue);
     CHECK_OK(launch_with(queue, append, number, 9));
     CHECK_OK(tg_fill(queue, number, 0, 4, &(int32_t){1}, 4));
     CHECK_OK(launch_with(queue, append, number, 2));
@@ -17,12 +17,12 @@ CASE(a_queue_runs_commands_of_every_kind_in_order, KERNELS) {
     CHECK_OK(launch_with(queue, append, copy, 3));
     CHECK_OK(tg_graph_launch(queue, end_recording(recorder), NULL, 0));
     CHECK_OK(launch_with(queue, append, copy, 5));
-    release(held);
+    unblock(blocker);
     CHECK_OK(tg_queue_sync(queue));
     CHECK_EQ(first_i32(copy), 12345);
 }
 
-CASE(reads_writes_and_null_queues_take_their_turn_on_the_default_queue, KERNELS) {
+CASE(reads_writes_and_null_queues_are_ordered_on_the_default_queue, KERNELS) {
     tg_buffer *number = zeros(4);
     tg_kernel *append = new_kernel("append_digit");
     for (int32_t round = 1; round < 100; round++) {
@@ -51,12 +51,12 @@ static void check_other_queues_run(void) {
     tg_kernel *append = new_kernel("append_digit");
     tg_queue *queue = new_queue();
     CHECK_OK(launch_with(queue, append, number, 1));
-    CHECK_OK(tg_queue_sync_timeout(queue, PATIENTLY));
+    CHECK_OK(tg_queue_sync_timeout(queue, LONG_TIMEOUT));
     CHECK_OK(launch_with(NULL, append, number, 2));
     CHECK_EQ(first_i32(number), 12);
 }
 
-CASE(blocked_queues_hold_up_no_other, KERNELS) {
+CASE(blocked_queues_do_not_delay_other_queues, KERNELS) {
     enum { MORE_THAN_THREADS = 300 };
     tg_signal *shared = new_signal();
     for (int i = 0; i < MORE_THAN_THREADS; i++) {
@@ -64,14 +64,14 @@ CASE(blocked_queues_hold_up_no_other, KERNELS) {
     }
     check_other_queues_run();
     CHECK_STATUS(tg_sync_timeout(device, 0), TG_ERROR_TIMEOUT);
-    release(shared);
+    unblock(shared);
     CHECK_OK(tg_sync(device));
 }
 
-CASE(queues_in_long_callbacks_hold_up_no_other, KERNELS) {
+CASE(long_callbacks_do_not_delay_other_queues, KERNELS) {
     struct gate *gates[5];
     for (size_t i = 0; i < COUNT(gates); i++) {
-        gates[i] = occupy(new_queue());
+        gates[i] = keep_busy(new_queue());
     }
     check_other_queues_run();
     for (size_t i = 0; i < COUNT(gates); i++) {
@@ -81,7 +81,7 @@ CASE(queues_in_long_callbacks_hold_up_no_other, KERNELS) {
 
 static void stop_spinning(void *released) { atomic_store((atomic_int *)released, 1); }
 
-CASE(a_long_kernel_holds_up_neither_its_caller_nor_another_queue, HOST_CODE) {
+CASE(a_long_kernel_blocks_neither_its_caller_nor_another_queue, HOST_CODE) {
     tg_buffer *started = zeros(4), *released = zeros(4);
     atomic_int *has_started = describe(started).host_pointer;
     defer(stop_spinning, describe(released).host_pointer);
@@ -94,7 +94,7 @@ CASE(a_long_kernel_holds_up_neither_its_caller_nor_another_queue, HOST_CODE) {
         sched_yield();
     }
     check_other_queues_run();
-    CHECK_STATUS(tg_queue_sync_timeout(busy, BRIEFLY), TG_ERROR_TIMEOUT);
+    CHECK_STATUS(tg_queue_sync_timeout(busy, SHORT_TIMEOUT), TG_ERROR_TIMEOUT);
     stop_spinning(describe(released).host_pointer);
     CHECK_OK(tg_queue_sync(busy));
 }
@@ -102,27 +102,27 @@ CASE(a_long_kernel_holds_up_neither_its_caller_nor_another_queue, HOST_CODE) {
 CASE(a_device_sync_waits_for_every_queue_even_a_freed_one, KERNELS) {
     tg_buffer *out = zeros(4);
     tg_queue *queue = new_queue();
-    tg_signal *held = hold(queue);
+    tg_signal *blocker = block_queue(queue);
     CHECK_OK(launch_with(queue, new_kernel("store"), out, 7));
     CHECK_OK(tg_queue_free(queue));
     CHECK_OK(tg_queue_sync(default_queue));
-    CHECK_STATUS(tg_sync_timeout(device, BRIEFLY), TG_ERROR_TIMEOUT);
+    CHECK_STATUS(tg_sync_timeout(device, SHORT_TIMEOUT), TG_ERROR_TIMEOUT);
     CHECK_EQ(first_i32(out), 0);
-    release(held);
+    unblock(blocker);
     CHECK_OK(tg_sync(device));
     CHECK_EQ(first_i32(out), 7);
 }
 
-CASE(a_sync_that_times_out_harms_nothing, KERNELS) {
+CASE(a_queue_works_after_a_sync_times_out, KERNELS) {
     tg_buffer *out = zeros(4);
     CHECK_OK(tg_queue_sync_timeout(default_queue, 0));
     CHECK_OK(tg_sync_timeout(device, 0));
-    tg_signal *held = hold(default_queue);
+    tg_signal *blocker = block_queue(default_queue);
     CHECK_STATUS(tg_queue_sync_timeout(default_queue, 0), TG_ERROR_TIMEOUT);
-    CHECK_STATUS(tg_queue_sync_timeout(default_queue, BRIEFLY), TG_ERROR_TIMEOUT);
+    CHECK_STATUS(tg_queue_sync_timeout(default_queue, SHORT_TIMEOUT), TG_ERROR_TIMEOUT);
     CHECK_OK(launch_with(NULL, new_kernel("store"), out, 7));
-    release(held);
-    // The longest timeout that is not for ever must not wrap around.
+    unblock(blocker);
+    // The largest finite timeout must not overflow.
     CHECK_OK(tg_queue_sync_timeout(default_queue, TG_FOREVER - 1));
     CHECK_EQ(first_i32(out), 7);
 }
@@ -154,8 +154,8 @@ struct race {
     atomic_int submitted;
 };
 
-// Thread 0 submits more than a queue may hold. Thread 1 keeps the queue busy for as long as the
-// other makes progress. A poor guess at that moment can only make the case easier to pass.
+// Thread 0 submits more commands than a queue may hold. Thread 1 keeps the queue busy until thread
+// 0 stops making progress. If thread 1 decides that too early, the case only gets easier to pass.
 static void outrun_the_device(unsigned index, void *shared) {
     struct race *race = shared;
     if (index == 0) {
@@ -167,14 +167,14 @@ static void outrun_the_device(unsigned index, void *shared) {
     int seen;
     do {
         seen = race->submitted;
-        CHECK_STATUS(tg_signal_wait(race->ran, 1, 20 * BRIEFLY), TG_ERROR_TIMEOUT);
+        CHECK_STATUS(tg_signal_wait(race->ran, 1, 20 * SHORT_TIMEOUT), TG_ERROR_TIMEOUT);
     } while (seen == 0 || seen != race->submitted);
     open_gate(race->gate);
     CHECK(seen < CAP);
 }
 
 CASE(a_producer_that_outruns_a_busy_queue_is_slowed_not_refused, LARGE) {
-    struct race race = {.ran = new_signal(), .gate = occupy(default_queue)};
+    struct race race = {.ran = new_signal(), .gate = keep_busy(default_queue)};
     run_threads(2, outrun_the_device, &race);
     CHECK_OK(tg_sync(device));
     CHECK_EQ(value_of(race.ran), CAP + CAP / 8);
@@ -183,13 +183,13 @@ CASE(a_producer_that_outruns_a_busy_queue_is_slowed_not_refused, LARGE) {
 CASE(commands_pile_up_behind_a_wait_to_the_cap_and_are_then_refused, KERNELS | LARGE) {
     tg_buffer *total = zeros(4);
     tg_kernel *add = new_kernel("add");
-    tg_signal *held = hold(default_queue);
+    tg_signal *blocker = block_queue(default_queue);
     for (int32_t i = 0; i < CAP; i++) {
         CHECK_OK(launch_with(NULL, add, total, 1));
     }
     CHECK_ERROR(launch_with(NULL, add, total, 1), TG_ERROR_OUT_OF_MEMORY, "1048576", "signal");
     CHECK_STATUS(tg_fill(NULL, total, 0, 4, "x", 1), TG_ERROR_OUT_OF_MEMORY);
-    release(held);
+    unblock(blocker);
     CHECK_OK(launch_with(NULL, add, total, 1));
     CHECK_EQ(first_i32(total), CAP + 1);
 }

@@ -22,18 +22,18 @@ CASE(a_host_wait_succeeds_at_or_below_the_value_and_times_out_above, ANY_DEVICE)
     CHECK_OK(tg_signal_set(signal, 5));
     CHECK_OK(tg_signal_wait(signal, 4, 0));
     CHECK_OK(tg_signal_wait(signal, 5, TG_FOREVER));
-    CHECK_ERROR(tg_signal_wait(signal, 6, BRIEFLY), TG_ERROR_TIMEOUT, "6", "5");
+    CHECK_ERROR(tg_signal_wait(signal, 6, SHORT_TIMEOUT), TG_ERROR_TIMEOUT, "6", "5");
 }
 
 CASE(a_queue_sets_a_signal_after_its_earlier_work_and_never_lowers_it, KERNELS) {
     tg_buffer *out = zeros(4);
     tg_queue *queue = new_queue();
-    tg_signal *done = new_signal(), *held = hold(queue);
+    tg_signal *done = new_signal(), *blocker = block_queue(queue);
     CHECK_OK(launch_with(queue, new_kernel("store"), out, 7));
     CHECK_OK(tg_queue_signal(queue, done, UINT64_C(1) << 40));
     CHECK_OK(tg_queue_signal(queue, done, 3));
-    CHECK_STATUS(tg_signal_wait(done, 1, BRIEFLY), TG_ERROR_TIMEOUT);
-    release(held);
+    CHECK_STATUS(tg_signal_wait(done, 1, SHORT_TIMEOUT), TG_ERROR_TIMEOUT);
+    unblock(blocker);
     CHECK_OK(tg_signal_wait(done, UINT64_C(1) << 40, TG_FOREVER));
     CHECK_EQ(first_i32(out), 7);
     CHECK_OK(tg_queue_sync(queue));
@@ -45,7 +45,7 @@ CASE(a_queue_waits_until_the_signal_is_at_least_its_value, ANY_DEVICE) {
     tg_signal *signal = new_signal();
     CHECK_OK(tg_queue_wait(default_queue, signal, awaited));
     CHECK_OK(tg_signal_set(signal, awaited - 1));
-    CHECK_STATUS(tg_sync_timeout(device, BRIEFLY), TG_ERROR_TIMEOUT);
+    CHECK_STATUS(tg_sync_timeout(device, SHORT_TIMEOUT), TG_ERROR_TIMEOUT);
     CHECK_OK(tg_signal_set(signal, awaited + 1));
     CHECK_OK(tg_queue_wait(default_queue, signal, 1));
     CHECK_OK(tg_sync(device));
@@ -73,7 +73,7 @@ CASE(one_signal_releases_each_waiter_at_its_own_value, ANY_DEVICE) {
     }
     CHECK_OK(tg_signal_set(signal, 3));
     for (size_t i = 0; i < COUNT(queues); i++) {
-        CHECK_STATUS(tg_queue_sync_timeout(queues[i], i < 3 ? PATIENTLY : BRIEFLY),
+        CHECK_STATUS(tg_queue_sync_timeout(queues[i], i < 3 ? LONG_TIMEOUT : SHORT_TIMEOUT),
                      i < 3 ? TG_OK : TG_ERROR_TIMEOUT);
     }
     CHECK_OK(tg_signal_set(signal, COUNT(queues)));
@@ -122,59 +122,59 @@ CASE(the_host_and_a_queue_take_turns, KERNELS) {
 
 enum { WAITERS = 4 };
 
-static void pass_the_baton(unsigned index, void *signal) {
+static void take_turns(unsigned index, void *signal) {
     for (uint64_t turn = index; turn < WAITERS * ROUNDS; turn += WAITERS) {
-        CHECK_OK(tg_signal_wait(signal, turn, index % 2 ? TG_FOREVER : PATIENTLY));
+        CHECK_OK(tg_signal_wait(signal, turn, index % 2 ? TG_FOREVER : LONG_TIMEOUT));
         CHECK_EQ(value_of(signal), turn);
         CHECK_OK(tg_signal_set(signal, turn + 1));
     }
 }
 
 CASE(host_threads_wake_each_other_through_a_signal, ANY_DEVICE) {
-    run_threads(WAITERS, pass_the_baton, new_signal());
+    run_threads(WAITERS, take_turns, new_signal());
 }
 
 CASE(a_freed_signal_still_orders_the_commands_that_were_queued, KERNELS) {
     tg_buffer *number = zeros(4);
     tg_kernel *append = new_kernel("append_digit");
     tg_queue *queue = new_queue();
-    tg_signal *turn = new_signal(), *held = hold(queue);
+    tg_signal *turn = new_signal(), *blocker = block_queue(queue);
     CHECK_OK(launch_with(queue, append, number, 1));
     CHECK_OK(tg_queue_signal(queue, turn, 1));
     CHECK_OK(tg_queue_wait(default_queue, turn, 1));
     CHECK_OK(launch_with(NULL, append, number, 2));
     CHECK_OK(tg_signal_free(turn));
-    release(held);
+    unblock(blocker);
     CHECK_EQ(first_i32(number), 12);
 }
 
 CASE(freeing_a_signal_cancels_the_waits_that_nothing_can_now_satisfy, ANY_DEVICE) {
-    CHECK_OK(tg_signal_free(hold(default_queue)));
+    CHECK_OK(tg_signal_free(block_queue(default_queue)));
     CHECK_ERROR(tg_sync(device), TG_ERROR_CANCELLED, "freed");
     CHECK_OK(tg_queue_reset(default_queue));
     CHECK_OK(tg_sync(device));
 }
 
-CASE(waits_that_arrive_in_any_order_end_from_below_and_are_cancelled_from_above, ANY_DEVICE) {
-    enum { QUEUES = 11, PROMISED = 6 };
-    tg_signal *signal = new_signal(), *held = hold(default_queue);
+CASE(freeing_a_signal_cancels_only_the_waits_above_its_last_queued_value, ANY_DEVICE) {
+    enum { QUEUES = 11, LAST_QUEUED = 6 };
+    tg_signal *signal = new_signal(), *blocker = block_queue(default_queue);
     tg_queue *waiting_for[QUEUES + 1];
     for (int i = 0; i < QUEUES; i++) {
         const int value = i * 4 % QUEUES + 1;
         CHECK_OK(tg_queue_wait(waiting_for[value] = new_queue(), signal, value));
-        CHECK_STATUS(tg_queue_sync_timeout(waiting_for[value], BRIEFLY), TG_ERROR_TIMEOUT);
+        CHECK_STATUS(tg_queue_sync_timeout(waiting_for[value], SHORT_TIMEOUT), TG_ERROR_TIMEOUT);
     }
-    CHECK_OK(tg_queue_signal(default_queue, signal, PROMISED));
+    CHECK_OK(tg_queue_signal(default_queue, signal, LAST_QUEUED));
     CHECK_OK(tg_signal_set(signal, 2));
     CHECK_OK(tg_signal_free(signal));
     for (int value = 1; value <= QUEUES; value++) {
-        if (value <= 2 || value > PROMISED) {
+        if (value <= 2 || value > LAST_QUEUED) {
             CHECK_STATUS(tg_queue_sync(waiting_for[value]),
                          value <= 2 ? TG_OK : TG_ERROR_CANCELLED);
         }
     }
-    release(held);
-    for (int value = 3; value <= PROMISED; value++) {
+    unblock(blocker);
+    for (int value = 3; value <= LAST_QUEUED; value++) {
         CHECK_OK(tg_queue_sync(waiting_for[value]));
     }
 }
@@ -185,21 +185,21 @@ static void poll_until_set(void *signal) {
     }
 }
 
-CASE(a_slow_release_function_does_not_hold_up_the_queue_that_its_own_has_woken, HOST_MEMORY) {
+CASE(a_slow_release_function_does_not_delay_a_queue_that_was_signalled_before_it, HOST_MEMORY) {
     tg_signal *written = new_signal(), *passed = new_signal();
     tg_queue *next = new_queue();
     CHECK_OK(tg_queue_wait(next, written, 1));
     CHECK_OK(tg_queue_signal(next, passed, 1));
-    CHECK_STATUS(tg_queue_sync_timeout(next, BRIEFLY), TG_ERROR_TIMEOUT);
+    CHECK_STATUS(tg_queue_sync_timeout(next, SHORT_TIMEOUT), TG_ERROR_TIMEOUT);
 
     const tg_wrap_options options = {sizeof options, 0, poll_until_set, passed};
     tg_buffer *wrapped;
     CHECK_OK(tg_wrap(device, scratch(4), 4, &options, &wrapped));
-    tg_signal *held = hold(default_queue);
+    tg_signal *blocker = block_queue(default_queue);
     CHECK_OK(tg_fill(NULL, wrapped, 0, 4, "x", 1));
     CHECK_OK(tg_queue_signal(default_queue, written, 1));
     CHECK_OK(tg_free(wrapped));
-    release(held);
-    CHECK_OK(tg_signal_wait(passed, 1, PATIENTLY));
+    unblock(blocker);
+    CHECK_OK(tg_signal_wait(passed, 1, LONG_TIMEOUT));
     CHECK_OK(tg_sync(device));
 }

@@ -10,7 +10,7 @@ CASE(offsets_past_2_and_4_gib_are_exact, LARGE | KERNELS) {
     tg_buffer *buffer = allocate_on(device, 4 * GIB + MIB, 0);
     CHECK_EQ(describe(buffer).size, 4 * GIB + MIB);
     tg_kernel *add = new_kernel("add");
-    // A truncated offset would land on an earlier one of these.
+    // An offset truncated to 31 or 32 bits would alias an earlier one of these.
     const size_t offsets[] = {4 * KIB, 2 * GIB + 4 * KIB, 4 * GIB + 4 * KIB};
     for (int32_t i = 0; i < 3; i++) {
         CHECK_OK(tg_write(buffer, offsets[i], &i, sizeof i));
@@ -20,7 +20,7 @@ CASE(offsets_past_2_and_4_gib_are_exact, LARGE | KERNELS) {
     }
     for (int32_t i = 0; i < 3; i++) {
         const int32_t expected[] = {10 + i, 10 + i};
-        CHECK_HOLDS(new_view(buffer, offsets[i], 8), expected, 8);
+        CHECK_CONTENTS(new_view(buffer, offsets[i], 8), expected, 8);
     }
 }
 
@@ -29,7 +29,7 @@ CASE(offsets_past_2_and_4_gib_are_exact, LARGE | KERNELS) {
 
 static void unmap_mirrors(void *start) { munmap(start, MIRRORED + MIRROR); }
 
-// Its first 4 GiB are the same few pages over and over, and the rest is ordinary memory.
+// Returns a buffer whose first 4 GiB map the same 2 MiB repeatedly. The rest is ordinary memory.
 static tg_buffer *mirrored_buffer(void) {
     const int access = PROT_READ | PROT_WRITE, file = memfd_create("mirror", MFD_CLOEXEC);
     CHECK_EQ(ftruncate(file, MIRROR), 0);
@@ -50,9 +50,9 @@ static tg_buffer *mirrored_buffer(void) {
 CASE(a_fill_or_copy_of_over_4_gib_ends_exactly, LARGE | HOST_VISIBLE) {
     tg_buffer *source = mirrored_buffer(), *copy = mirrored_buffer();
     CHECK_OK(tg_fill(NULL, source, 0, MIRRORED + 8, "abcdefgh", 8));
-    CHECK_HOLDS(new_view(source, MIRRORED - 4, 14), "efghabcdefgh\0\0", 14);
+    CHECK_CONTENTS(new_view(source, MIRRORED - 4, 14), "efghabcdefgh\0\0", 14);
     CHECK_OK(tg_copy(NULL, copy, 0, source, 0, MIRRORED + 3));
-    CHECK_HOLDS(new_view(copy, MIRRORED - 4, 9), "efghabc\0\0", 9);
+    CHECK_CONTENTS(new_view(copy, MIRRORED - 4, 9), "efghabc\0\0", 9);
 }
 
 CASE(a_file_is_copied_from_past_2_and_4_gib, ANY_DEVICE) {
@@ -64,7 +64,7 @@ CASE(a_file_is_copied_from_past_2_and_4_gib, ANY_DEVICE) {
     tg_buffer *source = file_buffer(path, 4 * GIB + 4), *out = zeros(9);
     CHECK_OK(tg_copy(NULL, out, 0, source, 2 * GIB - 3, 6));
     CHECK_OK(tg_copy(NULL, out, 6, new_view(source, 4 * GIB, 4), 1, 3));
-    CHECK_HOLDS(out, "middleend", 9);
+    CHECK_CONTENTS(out, "middleend", 9);
 }
 
 CASE(an_impossible_size_is_out_of_memory, ANY_DEVICE) {

@@ -92,30 +92,30 @@ CASE(threads_compile_launch_and_free_at_the_same_time, KERNELS) {
     run_threads(THREADS, compile_and_run, NULL);
 }
 
-struct contest {
+struct free_race {
     tg_kernel *kernel;
     tg_buffer *buffers[ROUNDS];
     atomic_int freed;
 };
 
 static void use_and_free(unsigned index, void *argument) {
-    struct contest *contest = argument;
+    struct free_race *free_race = argument;
     for (int i = 0; i < ROUNDS; i++) {
-        const tg_status used = launch_with(NULL, contest->kernel, contest->buffers[i], index);
-        const tg_status freed = tg_free(contest->buffers[i]);
+        const tg_status used = launch_with(NULL, free_race->kernel, free_race->buffers[i], index);
+        const tg_status freed = tg_free(free_race->buffers[i]);
         CHECK(used == TG_OK || used == TG_ERROR_INVALID_HANDLE);
         CHECK(freed == TG_OK || freed == TG_ERROR_INVALID_HANDLE);
-        contest->freed += freed == TG_OK;
+        free_race->freed += freed == TG_OK;
     }
 }
 
-CASE(of_threads_that_race_to_free_a_handle_exactly_one_succeeds, KERNELS) {
-    struct contest contest = {.kernel = new_kernel("store")};
+CASE(when_threads_race_to_free_a_handle_exactly_one_succeeds, KERNELS) {
+    struct free_race free_race = {.kernel = new_kernel("store")};
     for (int i = 0; i < ROUNDS; i++) {
-        contest.buffers[i] = zeros(4);
+        free_race.buffers[i] = zeros(4);
     }
-    run_threads(THREADS, use_and_free, &contest);
-    CHECK_EQ(contest.freed, ROUNDS);
+    run_threads(THREADS, use_and_free, &free_race);
+    CHECK_EQ(free_race.freed, ROUNDS);
     CHECK_OK(tg_sync(device));
     CHECK_EQ(pool_state().used_bytes, 0);
 }

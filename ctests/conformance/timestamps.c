@@ -26,19 +26,19 @@ CASE(timestamps_around_a_launch_are_ordered_and_add_up, KERNELS) {
 
 CASE(a_timestamp_is_taken_when_its_queue_reaches_it, ANY_DEVICE) {
     tg_queue *queue = new_queue();
-    tg_signal *held = hold(queue);
+    tg_signal *blocker = block_queue(queue);
     tg_timestamp *late = new_timestamp(queue), *early = new_timestamp(default_queue);
     CHECK_OK(tg_queue_sync(default_queue));
     int64_t nanoseconds;
     CHECK_STATUS(tg_timestamp_elapsed(early, late, 0, &nanoseconds), TG_ERROR_TIMEOUT);
-    CHECK_STATUS(tg_timestamp_elapsed(late, early, BRIEFLY, &nanoseconds), TG_ERROR_TIMEOUT);
+    CHECK_STATUS(tg_timestamp_elapsed(late, early, SHORT_TIMEOUT, &nanoseconds), TG_ERROR_TIMEOUT);
     // The DSP's clock moves only while a kernel runs.
     if (!strcmp(device_info.name, "DSP")) {
         CHECK_OK(tg_launch(NULL, compile_on(device, grid_kernels, "uneven"), NULL,
                            GROUP_ARGS(tg_arg_buffer(zeros(4)), tg_arg_i32(20000))));
         CHECK_OK(tg_queue_sync(default_queue));
     }
-    release(held);
+    unblock(blocker);
     CHECK(elapsed(early, late) > 0);
 }
 
@@ -51,9 +51,9 @@ CASE(a_sync_waits_for_a_timestamp, ANY_DEVICE) {
 }
 
 CASE(a_timestamp_may_be_freed_before_it_is_taken, ANY_DEVICE) {
-    tg_signal *held = hold(default_queue);
+    tg_signal *blocker = block_queue(default_queue);
     CHECK_OK(tg_timestamp_free(new_timestamp(default_queue)));
-    release(held);
+    unblock(blocker);
     CHECK_OK(tg_sync(device));
 }
 
@@ -65,11 +65,11 @@ CASE(timestamps_of_two_devices_cannot_be_compared, ANY_DEVICE) {
 }
 
 CASE(a_skipped_timestamp_has_its_queues_error, ANY_DEVICE) {
-    tg_signal *held = hold(default_queue);
+    tg_signal *blocker = block_queue(default_queue);
     tg_timestamp *before = new_timestamp(default_queue);
     queue_failure(default_queue);
     tg_timestamp *after = new_timestamp(default_queue);
-    release(held);
+    unblock(blocker);
     CHECK_STATUS(tg_timestamp_elapsed(before, after, TG_FOREVER, &(int64_t){0}), TG_ERROR_IO);
     CHECK_EQ(elapsed(before, before), 0);
 }

@@ -9,27 +9,27 @@ CASE(a_copy_touches_only_its_range, ANY_DEVICE) {
     tg_buffer *to = upload("0123456789", 10), *from = upload("abcdefghij", 10);
     CHECK_OK(tg_copy(NULL, to, 1, from, 5, 3));
     CHECK_OK(tg_copy(NULL, new_view(to, 6, 4), 1, new_view(from, 1, 4), 1, 2));
-    CHECK_HOLDS(to, "0fgh456cd9", 10);
-    CHECK_HOLDS(from, "abcdefghij", 10);
+    CHECK_CONTENTS(to, "0fgh456cd9", 10);
+    CHECK_CONTENTS(from, "abcdefghij", 10);
 }
 
 CASE(a_large_copy_at_odd_offsets_is_exact, ANY_DEVICE) {
     const size_t size = 9 * MIB + 5;
-    const unsigned char *bytes = noise(size, 1);
+    const unsigned char *bytes = random_bytes(size, 1);
     unsigned char *expected = scratch(size);
     memcpy(expected + 3, bytes + 1, size - 4);
     tg_buffer *to = zeros(size);
     CHECK_OK(tg_copy(NULL, to, 3, upload(bytes, size), 1, size - 4));
-    CHECK_HOLDS(to, expected, size);
+    CHECK_CONTENTS(to, expected, size);
 }
 
 static void check_overlap(size_t to, size_t from, size_t size) {
     const size_t total = size + (to > from ? to : from);
-    unsigned char *expected = noise(total, 2);
+    unsigned char *expected = random_bytes(total, 2);
     tg_buffer *buffer = upload(expected, total);
     CHECK_OK(tg_copy(NULL, new_view(buffer, to, size), 0, buffer, from, size));
     memmove(expected + to, expected + from, size);
-    CHECK_HOLDS(buffer, expected, total);
+    CHECK_CONTENTS(buffer, expected, total);
 }
 
 CASE(overlapping_copies_work_as_memmove_does, ANY_DEVICE) {
@@ -48,19 +48,19 @@ CASE(a_copy_outside_either_buffer_is_refused, ANY_DEVICE) {
     CHECK_REFUSED(tg_copy(NULL, to, 5, from, 0, 4), "8 bytes");
     CHECK_REFUSED(tg_copy(NULL, to, SIZE_MAX, from, 0, 2), "8 bytes");
     CHECK_REFUSED(tg_copy(NULL, to, 0, from, SIZE_MAX, 2), "4 bytes");
-    CHECK_HOLDS(to, "01234567", 8);
+    CHECK_CONTENTS(to, "01234567", 8);
 }
 
 static void check_fill(size_t offset, size_t size, size_t pattern_size) {
     const size_t total = offset + size + 16;
-    const unsigned char *pattern = noise(pattern_size, 3);
-    unsigned char *expected = noise(total, 4);
+    const unsigned char *pattern = random_bytes(pattern_size, 3);
+    unsigned char *expected = random_bytes(total, 4);
     tg_buffer *buffer = upload(expected, total);
     CHECK_OK(tg_fill(NULL, buffer, offset, size, pattern, pattern_size));
     for (size_t at = 0; at < size; at += pattern_size) {
         memcpy(expected + offset + at, pattern, pattern_size);
     }
-    CHECK_HOLDS(buffer, expected, total);
+    CHECK_CONTENTS(buffer, expected, total);
 }
 
 CASE(a_fill_repeats_its_pattern_from_any_offset, ANY_DEVICE) {
@@ -73,16 +73,16 @@ CASE(a_fill_repeats_its_pattern_from_any_offset, ANY_DEVICE) {
 
 CASE(a_fills_pattern_is_copied_before_the_call_returns, ANY_DEVICE) {
     tg_buffer *buffer = zeros(4);
-    tg_signal *held = hold(default_queue);
+    tg_signal *blocker = block_queue(default_queue);
     char *pattern = formatted("ab");
     CHECK_OK(tg_fill(NULL, buffer, 0, 4, pattern, 2));
     pattern[0] = 'x';
-    release(held);
-    CHECK_HOLDS(buffer, "abab", 4);
+    unblock(blocker);
+    CHECK_CONTENTS(buffer, "abab", 4);
 }
 
 CASE(a_fill_with_a_bad_pattern_or_range_is_refused, ANY_DEVICE) {
-    const unsigned char *pattern = noise(32, 1);
+    const unsigned char *pattern = random_bytes(32, 1);
     tg_buffer *buffer = zeros(96);
     CHECK_REFUSED(tg_fill(NULL, buffer, 0, 96, pattern, 0), "pattern");
     CHECK_REFUSED(tg_fill(NULL, buffer, 0, 96, pattern, 3), "pattern");
@@ -90,64 +90,64 @@ CASE(a_fill_with_a_bad_pattern_or_range_is_refused, ANY_DEVICE) {
     CHECK_REFUSED(tg_fill(NULL, buffer, 0, 6, pattern, 4), "whole number");
     CHECK_REFUSED(tg_fill(NULL, buffer, 0, 4, NULL, 4), "NULL");
     CHECK_REFUSED(tg_fill(NULL, buffer, 93, 4, pattern, 4), "96 bytes");
-    CHECK_HOLDS(buffer, scratch(96), 96);
+    CHECK_CONTENTS(buffer, scratch(96), 96);
 }
 
-CASE(bytes_survive_a_trip_through_other_devices, ANY_DEVICE) {
+CASE(bytes_survive_a_round_trip_through_other_devices, ANY_DEVICE) {
     const size_t size = 5 * MIB + 1;
-    const unsigned char *bytes = noise(size, 5);
+    const unsigned char *bytes = random_bytes(size, 5);
     tg_buffer *stops[] = {upload(bytes, size), allocate_on(open_device(device_name), size, 0),
                           allocate_on(open_device("CPU"), size, 0), zeros(size)};
     for (size_t i = 1; i < COUNT(stops); i++) {
         CHECK_OK(tg_copy(NULL, stops[i], 0, stops[i - 1], 0, size));
     }
-    CHECK_HOLDS(stops[3], bytes, size);
+    CHECK_CONTENTS(stops[3], bytes, size);
 }
 
 CASE(a_cross_device_copy_waits_for_earlier_writes_of_its_source, ANY_DEVICE) {
     tg_device *other = open_device(device_name);
     tg_buffer *from = upload("old!", 4), *to = allocate_on(other, 4, TG_MEM_ZERO);
-    tg_signal *held = hold(default_queue);
+    tg_signal *blocker = block_queue(default_queue);
     CHECK_OK(tg_fill(NULL, from, 0, 4, "new!", 4));
     CHECK_OK(tg_copy(NULL, to, 0, from, 0, 4));
-    CHECK_STATUS(tg_sync_timeout(other, BRIEFLY), TG_ERROR_TIMEOUT);
-    release(held);
-    CHECK_HOLDS(to, "new!", 4);
+    CHECK_STATUS(tg_sync_timeout(other, SHORT_TIMEOUT), TG_ERROR_TIMEOUT);
+    unblock(blocker);
+    CHECK_CONTENTS(to, "new!", 4);
 }
 
 CASE(a_cross_device_copy_waits_for_its_destination_and_holds_back_its_source, ANY_DEVICE) {
     tg_device *other = open_device(device_name);
     tg_buffer *from = upload("old!", 4), *to = allocate_on(other, 8, TG_MEM_ZERO);
     CHECK_OK(tg_write(to, 0, "mine", 4));
-    tg_signal *held = hold(queue_of(other));
+    tg_signal *blocker = block_queue(queue_of(other));
     CHECK_OK(tg_copy(NULL, to, 4, to, 0, 4));
     CHECK_OK(tg_copy(NULL, to, 0, from, 0, 4));
     CHECK_OK(tg_fill(NULL, from, 0, 4, "new!", 4));
-    CHECK_STATUS(tg_sync_timeout(device, BRIEFLY), TG_ERROR_TIMEOUT);
-    release(held);
-    CHECK_HOLDS(from, "new!", 4);
-    CHECK_HOLDS(to, "old!mine", 8);
+    CHECK_STATUS(tg_sync_timeout(device, SHORT_TIMEOUT), TG_ERROR_TIMEOUT);
+    unblock(blocker);
+    CHECK_CONTENTS(from, "new!", 4);
+    CHECK_CONTENTS(to, "old!mine", 8);
 }
 
 CASE(a_cross_device_copy_on_a_given_queue_is_ordered_by_that_queue_alone, ANY_DEVICE) {
     tg_device *other = open_device(device_name);
     tg_buffer *from = allocate_on(other, 4, 0), *to = zeros(4);
     CHECK_OK(tg_write(from, 0, "old!", 4));
-    tg_signal *held = hold(queue_of(other));
+    tg_signal *blocker = block_queue(queue_of(other));
     CHECK_OK(tg_fill(NULL, from, 0, 4, "new!", 4));
     CHECK_OK(tg_copy(default_queue, to, 0, from, 0, 4));
-    CHECK_HOLDS(to, "old!", 4);
-    release(held);
-    CHECK_HOLDS(from, "new!", 4);
+    CHECK_CONTENTS(to, "old!", 4);
+    unblock(blocker);
+    CHECK_CONTENTS(from, "new!", 4);
 }
 
 CASE(a_cross_device_copy_fails_if_its_source_was_never_written, ANY_DEVICE) {
     tg_device *other = open_device(device_name);
     tg_buffer *from = zeros(4), *to = allocate_on(other, 4, 0);
-    tg_signal *held = hold(default_queue);
+    tg_signal *blocker = block_queue(default_queue);
     queue_failure(default_queue);
     CHECK_OK(tg_copy(NULL, to, 0, from, 0, 4));
-    release(held);
+    unblock(blocker);
     CHECK_STATUS(tg_sync(other), TG_ERROR_IO);
 }
 
@@ -155,35 +155,35 @@ CASE(a_file_is_copied_to_the_device_exactly, ANY_DEVICE) {
     const size_t sizes[] = {2, 4097, 5 * MIB + 3};
     for (size_t i = 0; i < COUNT(sizes); i++) {
         const size_t size = sizes[i];
-        const unsigned char *bytes = noise(size, i);
+        const unsigned char *bytes = random_bytes(size, i);
         tg_buffer *file = file_buffer(new_file(bytes, size), size), *to = zeros(size);
         CHECK_OK(tg_copy(NULL, to, 0, file, 0, size));
-        CHECK_HOLDS(to, bytes, size);
+        CHECK_CONTENTS(to, bytes, size);
         CHECK_OK(tg_copy(NULL, to, 0, new_view(file, 1, size - 1), 0, size - 1));
-        CHECK_HOLDS(to, bytes + 1, size - 1);
+        CHECK_CONTENTS(to, bytes + 1, size - 1);
     }
 }
 
-CASE(a_copy_from_a_file_takes_its_turn_and_outlives_the_files_handles, ANY_DEVICE) {
+CASE(a_copy_from_a_file_runs_in_order_and_outlives_the_files_handles, ANY_DEVICE) {
     tg_device *disk = open_device(formatted("DISK:%s", new_file("file", 4)));
     tg_buffer *file = allocate_on(disk, 4, 0), *to = zeros(8);
-    tg_signal *held = hold(default_queue);
+    tg_signal *blocker = block_queue(default_queue);
     CHECK_OK(tg_fill(NULL, to, 0, 8, "x", 1));
     CHECK_OK(tg_copy(NULL, to, 2, file, 0, 4));
     CHECK_OK(tg_free(file));
     CHECK_OK(tg_device_close(disk));
-    release(held);
-    CHECK_HOLDS(to, "xxfilexx", 8);
+    unblock(blocker);
+    CHECK_CONTENTS(to, "xxfilexx", 8);
 }
 
-CASE(a_file_that_has_shrunk_fails_a_copys_queue_but_not_a_reads, ANY_DEVICE) {
+CASE(a_truncated_file_fails_the_queue_of_a_copy_but_not_of_a_read, ANY_DEVICE) {
     const char *path = new_file("01234567", 8);
     tg_buffer *file = file_buffer(path, 8);
     CHECK_EQ(truncate(path, 4), 0);
     CHECK_ERROR(tg_read(file, 0, scratch(8), 8), TG_ERROR_IO, path);
     CHECK_OK(tg_copy(NULL, zeros(8), 0, file, 0, 8));
     CHECK_ERROR(tg_sync(device), TG_ERROR_IO, path);
-    CHECK_HOLDS(file, "0123", 4);
+    CHECK_CONTENTS(file, "0123", 4);
 }
 
 CASE(a_file_buffer_starts_at_offset_zero_and_is_read_only, ANY_DEVICE) {
@@ -198,7 +198,7 @@ CASE(a_file_buffer_starts_at_offset_zero_and_is_read_only, ANY_DEVICE) {
     CHECK_REFUSED(tg_alloc(disk, 9, NULL, &refused), "only 8");
     const tg_alloc_options zeroed = {sizeof zeroed, TG_MEM_ZERO};
     CHECK_REFUSED(tg_alloc(disk, 8, &zeroed, &refused), "TG_MEM_ZERO");
-    CHECK_HOLDS(allocate_on(disk, 8, 0), "01234567", 8);
+    CHECK_CONTENTS(allocate_on(disk, 8, 0), "01234567", 8);
     char first;
     CHECK_EQ(pread(describe(file).native, &first, 1, 0), 1);
     CHECK_EQ(first, '0');
@@ -217,7 +217,7 @@ CASE(a_missing_file_is_not_found_when_used_rather_than_when_opened, ANY_DEVICE) 
     CHECK_EQ(info.memory_size, 4);
     CHECK_TEXT(info.kind, "DISK");
     CHECK_EQ(info.native_language, 0);
-    CHECK_HOLDS(allocate_on(disk, 4, 0), "here", 4);
+    CHECK_CONTENTS(allocate_on(disk, 4, 0), "here", 4);
 }
 
 CASE(a_tensor_is_found_by_name_and_copied_to_the_device, ANY_DEVICE) {
@@ -242,5 +242,5 @@ CASE(a_tensor_is_found_by_name_and_copied_to_the_device, ANY_DEVICE) {
     CHECK_OK(tg_tensors_view(tensors, index, &view));
     CHECK_OK(tg_tensors_free(tensors));
     CHECK_OK(tg_copy(NULL, to, 0, own_buffer(view), 0, 6));
-    CHECK_HOLDS(to, "bbccdd", 6);
+    CHECK_CONTENTS(to, "bbccdd", 6);
 }

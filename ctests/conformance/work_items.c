@@ -16,11 +16,11 @@ CASE(each_work_item_of_a_3d_grid_runs_once_with_its_own_ids, WORK_ITEMS) {
     tg_grid grid = tg_grid_3d(3, 2, 2, 4, 3, 2);
     CHECK_OK(tg_launch(NULL, item_kernel("mark_items_3d"), &grid,
                        ARGS(tg_arg_buffer(cells), tg_arg_i32(WIDTH), tg_arg_i32(HEIGHT))));
-    CHECK_HOLDS(cells, expected, sizeof expected);
+    CHECK_CONTENTS(cells, expected, sizeof expected);
 }
 
 CASE(a_group_shares_memory_across_barriers, WORK_ITEMS) {
-    const uint32_t *values = (const uint32_t *)noise(5 * 32 * 4, 1);
+    const uint32_t *values = (const uint32_t *)random_bytes(5 * 32 * 4, 1);
     uint32_t expected[5] = {0};
     for (int i = 0; i < 5 * 32; i++) {
         expected[i / 32] += values[i];
@@ -29,7 +29,7 @@ CASE(a_group_shares_memory_across_barriers, WORK_ITEMS) {
     tg_grid grid = tg_grid_1d(5, 32);
     CHECK_OK(tg_launch(NULL, item_kernel("sum_groups_of_32"), &grid,
                        ARGS(tg_arg_buffer(sums), tg_arg_buffer(upload(values, 5 * 32 * 4)))));
-    CHECK_HOLDS(sums, expected, sizeof expected);
+    CHECK_CONTENTS(sums, expected, sizeof expected);
 }
 
 CASE(a_struct_is_passed_by_value_and_its_size_is_checked, WORK_ITEMS) {
@@ -43,12 +43,12 @@ CASE(a_struct_is_passed_by_value_and_its_size_is_checked, WORK_ITEMS) {
     tg_kernel *unpack = item_kernel("unpack");
     tg_arg args[] = {tg_arg_buffer(out), tg_arg_bytes(&(int8_t){-7}, 1),
                      tg_arg_bytes(&record, sizeof record), tg_arg_i32(9)};
-    // Held back, so that the bytes must have been copied by the time that they are changed.
-    tg_signal *held = hold(default_queue);
+    // The queue is blocked, so the launch must have copied the bytes before they change.
+    tg_signal *blocker = block_queue(default_queue);
     CHECK_OK(tg_launch(NULL, unpack, NULL, args, 4));
     record.tag = 0;
-    release(held);
-    CHECK_HOLDS(out, expected, sizeof expected);
+    unblock(blocker);
+    CHECK_CONTENTS(out, expected, sizeof expected);
 
     args[2].size -= 8;
     CHECK_REFUSED(tg_launch(NULL, unpack, NULL, args, 4), "argument 2", "BYTES of size 32");
@@ -66,7 +66,7 @@ CASE(a_recorded_local_size_may_be_a_parameter, WORK_ITEMS) {
     CHECK_OK(tg_graph_launch(NULL, graph, ARGS(tg_arg_i32(3))));
     CHECK_REFUSED(tg_graph_launch(NULL, graph, ARGS(tg_arg_i32(1 << 20))), "work-items");
     const uint32_t expected[] = {2, 4, 6, 5, 3, 5, 3, 4};
-    CHECK_HOLDS(cells, expected, sizeof expected);
+    CHECK_CONTENTS(cells, expected, sizeof expected);
 }
 
 CASE(a_language_with_built_in_ids_refuses_a_group_id, WORK_ITEMS) {

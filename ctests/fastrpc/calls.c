@@ -1,4 +1,4 @@
-// What a call carries to the DSP, and its limits.
+// The arguments that a FastRPC call passes to the DSP, and their limits.
 
 #include "host.h"
 
@@ -22,7 +22,7 @@ CASE(negative_scalars_keep_their_signs, ANY_DEVICE) {
     tg_buffer *out = zeros(sizeof expected);
     launch("widen", ARGS(tg_arg_buffer(out), tg_arg_i32(INT32_MIN), tg_arg_i64(expected[1]),
                          tg_arg_f32(-3.5f)));
-    CHECK_HOLDS(out, expected, sizeof expected);
+    CHECK_CONTENTS(out, expected, sizeof expected);
 }
 
 CASE(views_reach_their_own_part_of_a_buffer_up_to_its_last_word, ANY_DEVICE) {
@@ -35,7 +35,7 @@ CASE(views_reach_their_own_part_of_a_buffer_up_to_its_last_word, ANY_DEVICE) {
         expected[offsets[i] / 4] = i + 1;
         CHECK_OK(launch_with(default_queue, add, new_view(base, offsets[i], 4), i + 1));
     }
-    CHECK_HOLDS(base, expected, size);
+    CHECK_CONTENTS(base, expected, size);
 }
 
 CASE(fifteen_buffers_are_carried_and_sixteen_are_refused_with_the_limit, ANY_DEVICE) {
@@ -93,7 +93,7 @@ static void load_a_kernel(unsigned index, void *unused) {
     CHECK_OK(tg_kernel_free(add));
 }
 
-CASE(a_thread_that_ends_takes_its_counterpart_on_the_dsp_with_it, ANY_DEVICE) {
+CASE(a_host_thread_that_exits_ends_its_dsp_thread, ANY_DEVICE) {
     open_tested_device();
     const struct dsp_counts before = dsp_sim_counts();
     run_threads(2, load_a_kernel, NULL);
@@ -111,13 +111,13 @@ CASE(timestamps_give_the_time_by_the_dsps_own_clock, ANY_DEVICE) {
     CHECK_OK(launch_with(default_queue, count, total, 100000));
     CHECK_OK(launch_with(default_queue, count, total, 100000));
     int64_t elapsed;
-    CHECK_OK(tg_timestamp_elapsed(start, new_timestamp(default_queue), PATIENTLY, &elapsed));
+    CHECK_OK(tg_timestamp_elapsed(start, new_timestamp(default_queue), LONG_TIMEOUT, &elapsed));
     CHECK(elapsed > 0);
     CHECK_EQ(elapsed, 1000 * (dsp_sim_counts().busy_us - before));
     CHECK_EQ(first_i32(total), 200000);
 }
 
-// The stand-in checks what the vote asks for.
+// The stand-in checks the contents of the power vote.
 CASE(every_session_votes_for_power, ANY_DEVICE) {
     open_tested_device();
     for (int session = 0; session < 2; session++) {
@@ -125,7 +125,7 @@ CASE(every_session_votes_for_power, ANY_DEVICE) {
         check_dsp_works();
         CHECK(dsp_sim_counts().votes > before);
         dsp_sim_reset(DSP_NOW);
-        await_notice_of_reset();
+        wait_for_listener_exit();
     }
 }
 

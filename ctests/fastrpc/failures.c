@@ -4,26 +4,26 @@
 
 #include "host.h"
 
-// The queue has failed and skips its work, until it is reset.
+// Checks that the queue has failed, and stays failed until it is reset.
 static void check_fails_until_reset(const char *entry) {
     CHECK_ERROR(tg_queue_sync(default_queue), TG_ERROR_IO, entry, "may have run");
     CHECK_STATUS(tg_queue_sync(default_queue), TG_ERROR_IO);
     CHECK_OK(tg_queue_reset(default_queue));
 }
 
-CASE(a_reset_before_a_call_is_not_noticed, ANY_DEVICE) {
+CASE(a_reset_before_a_call_is_recovered_from, ANY_DEVICE) {
     open_tested_device();
     tg_kernel *add = kernel_on(device, "add");
     tg_buffer *total = upload(&(int32_t){40}, 4);
     const uint64_t before = dsp_sim_counts().sessions;
     dsp_sim_reset(DSP_NOW);
-    await_notice_of_reset();
+    wait_for_listener_exit();
     CHECK_OK(launch_with(default_queue, add, total, 2));
     CHECK_EQ(first_i32(total), 42);
     CHECK_EQ(dsp_sim_counts().sessions - before, 1);
 }
 
-CASE(a_reset_during_a_load_is_not_noticed, ANY_DEVICE) {
+CASE(a_reset_during_a_load_is_recovered_from, ANY_DEVICE) {
     open_tested_device();
     const uint64_t before = dsp_sim_counts().sessions;
     dsp_sim_reset(DSP_IN_NEXT_LOAD);
@@ -37,10 +37,10 @@ CASE(a_call_that_fails_after_an_in_place_kernel_ran_is_an_error_and_is_not_repea
     tg_buffer *total = zeros(4);
     const uint64_t before = dsp_sim_counts().runs;
     dsp_sim_reset(DSP_AFTER_NEXT_RUN);
-    tg_signal *held = hold(default_queue);
+    tg_signal *blocker = block_queue(default_queue);
     CHECK_OK(launch_with(default_queue, add, total, 1));
     CHECK_OK(launch_with(default_queue, add, total, 10));
-    release(held);
+    unblock(blocker);
     check_fails_until_reset("add");
     CHECK_EQ(first_i32(total), 1);
     CHECK_EQ(dsp_sim_counts().runs - before, 1);
@@ -58,8 +58,9 @@ CASE(a_kernel_that_crashes_the_dsp_runs_once_and_the_others_work_afterwards, ANY
     CHECK_EQ(first_i32(total), 11);
 }
 
-// A whole life of a device, which stops at the first error. A result must be the right one.
-static tg_status live(void) {
+// Opens the DSP, runs a kernel and closes the DSP, stopping at the first error. If there is no
+// error, the result must be correct.
+static tg_status open_run_and_close(void) {
     tg_device *dsp = NULL;
     tg_kernel *add = NULL;
     tg_buffer *total = NULL;
@@ -74,14 +75,14 @@ static tg_status live(void) {
     tg_free(total);
     tg_kernel_free(add);
     tg_device_close(dsp);
-    check_nothing_is_left();
+    check_no_leaks();
     return status;
 }
 
 CASE(each_ioctl_failing_in_turn_leaks_nothing, ANY_DEVICE) {
     const struct {
         unsigned long code;
-        // Whether its first failure must reach the caller.
+        // Whether failing this ioctl's first call must produce an error for the caller.
         bool is_needed;
     } ioctls[] = {{ION_ALLOC, true},       {ION_SHARE, true},    {ION_FREE, false},
                   {RPC_GETINFO, true},     {RPC_CONTROL, false}, {RPC_INIT, true},
@@ -90,7 +91,7 @@ CASE(each_ioctl_failing_in_turn_leaks_nothing, ANY_DEVICE) {
     for (size_t i = 0; i < COUNT(ioctls); i++) {
         for (unsigned nth = 1;; nth++) {
             dsp_sim_fail(ioctls[i].code, nth, EIO);
-            const tg_status status = live();
+            const tg_status status = open_run_and_close();
             if (!dsp_sim_failed()) {
                 CHECK(nth > 1 && status == TG_OK);
                 break;
@@ -102,7 +103,7 @@ CASE(each_ioctl_failing_in_turn_leaks_nothing, ANY_DEVICE) {
 
 CASE(a_dsp_that_is_still_booting_is_waited_for, ANY_DEVICE) {
     dsp_sim_fail(RPC_INIT, 1, ENOTCONN);
-    CHECK_OK(live());
+    CHECK_OK(open_run_and_close());
     CHECK(dsp_sim_failed());
 }
 

@@ -1,4 +1,4 @@
-// What the cases share. Each starts with no device open, and must leave nothing behind.
+// Helpers for the FastRPC cases. Each case starts with no device open and must leak nothing.
 
 #ifndef HOST_H
 #define HOST_H
@@ -8,14 +8,14 @@
 #include "../../sim/fastrpc/controls.h"
 #include "harness.h"
 
-// A case that needs this runs only when it is named.
-enum { BREACHES = 1 };
+// A case with this flag runs only when the name filter selects it.
+enum { VIOLATIONS = 1 };
 
 extern const char kernels_source[];
 
-// The first of the DSP's library folders. Its parent is the test's own too.
+// The first folder in TGRT_DSP_PATH. The test may also write to its parent.
 extern const char *library_folder;
-// A path from there, in scratch memory.
+// Returns a path relative to `library_folder`, in scratch memory.
 char *in_folder(const char *name);
 void make_file(const char *name, const char *contents);
 
@@ -28,13 +28,14 @@ struct separate_dsp {
 struct separate_dsp open_separate_dsp(const char *entry);
 void close_separate_dsp(struct separate_dsp dsp);
 
-// A function of kernels/kernels.c.
+// Compiles a function of kernels/kernels.c.
 tg_kernel *kernel_on(tg_device *owner, const char *entry);
 // Loads and runs a kernel, and checks its result.
 void check_dsp_works(void);
-// Waits for the listener to stop. A call that overtakes it cannot tell whether its kernel ran.
-void await_notice_of_reset(void);
-// Waits until the driver holds nothing, and the process has the descriptors that it began with.
-void check_nothing_is_left(void);
+// Waits for the listener thread to exit after a DSP reset. A call made before then fails, because
+// libtgrt cannot tell whether its kernel ran.
+void wait_for_listener_exit(void);
+// Waits until the driver has no live objects and the process has only its initial descriptors.
+void check_no_leaks(void);
 
 #endif

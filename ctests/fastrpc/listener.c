@@ -1,4 +1,5 @@
-// The listener, asked what a healthy DSP would not ask. It must refuse, and go on serving.
+// Sends the listener, which serves the DSP's requests to the host, requests that a working DSP
+// would never make. The listener must refuse them and keep running.
 
 #include <stdio.h>
 #include <unistd.h>
@@ -100,7 +101,7 @@ CASE(the_listener_opens_nothing_for_writing, ANY_DEVICE) {
     check_still_serving();
 }
 
-CASE(the_listener_takes_none_of_the_hosts_descriptors_for_a_file, ANY_DEVICE) {
+CASE(the_listener_refuses_the_hosts_own_descriptors, ANY_DEVICE) {
     start_serving();
     FILE *own = fopen(in_folder("inside.so"), "re");
     char bytes[8] = "";
@@ -116,28 +117,28 @@ CASE(the_listener_refuses_malformed_requests, ANY_DEVICE) {
     uint32_t file;
     CHECK_EQ(ask_to_open("inside.so", "r", &file), 0);
     // A read of 4 bytes: one in-buffer, and the sizes of two out-buffers.
-    const uint32_t sound[] = {8, 0, file, 4, 8, 4};
-    CHECK_EQ(dsp_sim_ask_raw("apps_std", FREAD, sound, sizeof sound), 0);
-    for (size_t size = 0; size < sizeof sound; size++) {
-        CHECK(dsp_sim_ask_raw("apps_std", FREAD, sound, size));
+    const uint32_t valid[] = {8, 0, file, 4, 8, 4};
+    CHECK_EQ(dsp_sim_ask_raw("apps_std", FREAD, valid, sizeof valid), 0);
+    for (size_t size = 0; size < sizeof valid; size++) {
+        CHECK(dsp_sim_ask_raw("apps_std", FREAD, valid, size));
     }
-    const uint32_t unsound[][6] = {
+    const uint32_t invalid[][6] = {
         {UINT32_MAX, 0, file, 4, 8, 4}, {INT32_MAX, 0, file, 4, 8, 4},
         {8, 0, file, 5, 8, 4},          {8, 0, file, UINT32_MAX, 8, UINT32_MAX},
         {8, 0, file, 4, 4, 4},          {8, 0, file, 4, UINT32_MAX, 4},
         {8, 0, file + 1, 4, 8, 4},      {8, 0, UINT32_MAX, 4, 8, 4}};
-    for (size_t i = 0; i < COUNT(unsound); i++) {
-        if (!dsp_sim_ask_raw("apps_std", FREAD, unsound[i], sizeof unsound[i])) {
+    for (size_t i = 0; i < COUNT(invalid); i++) {
+        if (!dsp_sim_ask_raw("apps_std", FREAD, invalid[i], sizeof invalid[i])) {
             FAIL("request %zu was served", i);
         }
     }
     const uint32_t scalars[] = {SCALARS(4, 255, 255), SCALARS(4, 0, 0), SCALARS(4, 1, 1), FREAD | 1,
                                 SCALARS(30, 1, 2),    UINT32_MAX};
     for (size_t i = 0; i < COUNT(scalars); i++) {
-        CHECK(dsp_sim_ask_raw("apps_std", scalars[i], sound, sizeof sound));
+        CHECK(dsp_sim_ask_raw("apps_std", scalars[i], valid, sizeof valid));
     }
-    CHECK(dsp_sim_ask_raw("apps_std", FOPEN, noise(MIB, 1), MIB));
-    CHECK(dsp_sim_ask_raw("apps_unheard_of", FREAD, sound, sizeof sound));
+    CHECK(dsp_sim_ask_raw("apps_std", FOPEN, random_bytes(MIB, 1), MIB));
+    CHECK(dsp_sim_ask_raw("apps_unheard_of", FREAD, valid, sizeof valid));
     // The file is left open, for the session to close.
     check_still_serving();
 }
@@ -156,7 +157,7 @@ CASE(the_listener_refuses_names_that_are_not_whole_strings, ANY_DEVICE) {
     check_still_serving();
 }
 
-CASE(the_listener_refuses_memory_that_it_should_not_give_or_take, ANY_DEVICE) {
+CASE(the_listener_refuses_invalid_map_and_unmap_requests, ANY_DEVICE) {
     start_serving();
     const uint64_t requests[][4] = {
         {0, ADD_PAGES, 0, 0}, {0, ADD_PAGES, 0, 4 * GIB}, {0, ADD_PAGES, 0, UINT64_MAX},

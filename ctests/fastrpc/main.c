@@ -1,8 +1,8 @@
-// What DSP must do beyond the conformance suite, as the stand-in for FastRPC sees it.
+// Tests the DSP device over the FastRPC stand-in, beyond what the conformance suite covers.
 //
 //     fastrpc LIBRARY_FOLDER [NAME_FILTER]
 //
-// It borrows that suite's helpers. TGRT_DSP_PATH must have LIBRARY_FOLDER and the shell's folder.
+// TGRT_DSP_PATH must list LIBRARY_FOLDER and the folder of the DSP's shell.
 
 #include <stdio.h>
 #include <sys/wait.h>
@@ -60,14 +60,14 @@ static bool is_listener(FILE *comm) {
 
 static int count_listeners(void) { return count_threads("comm", is_listener); }
 
-void await_notice_of_reset(void) {
+void wait_for_listener_exit(void) {
     while (count_listeners()) {
         usleep(1000);
     }
 }
 
 // Closing a device does not block, so a worker may still be releasing its objects.
-void check_nothing_is_left(void) {
+void check_no_leaks(void) {
     for (int tries = 0; tries < 20000; tries++) {
         if (!dsp_sim_counts().alive && !count_listeners() &&
             count_descriptors() == first_descriptors) {
@@ -86,18 +86,18 @@ CASE(closing_leaves_no_thread_descriptor_or_process, ANY_DEVICE) {
     CHECK_OK(tg_sync(dsp.device));
     CHECK(count_listeners() == 1 && count_descriptors() > first_descriptors);
     close_separate_dsp(dsp);
-    check_nothing_is_left();
+    check_no_leaks();
     CHECK(waitpid(-1, NULL, WNOHANG) == -1 && errno == ECHILD);
 }
 
-static const char *obstacle(unsigned needs) {
-    return needs & BREACHES && !filter ? "it runs only when it is named" : NULL;
+static const char *skip_reason(unsigned needs) {
+    return needs & VIOLATIONS && !filter ? "it runs only when it is named" : NULL;
 }
 
-static void start_afresh(void) {
+static void reset_stand_in(void) {
     dsp_sim_failed();
     dsp_sim_reset(DSP_NEVER);
-    check_nothing_is_left();
+    check_no_leaks();
 }
 
 int main(int argc, char **argv) {
@@ -106,10 +106,10 @@ int main(int argc, char **argv) {
         return 2;
     }
     device_name = "DSP", library_folder = argv[1], filter = argv[2];
-    // A compiler that is kept would count as something that the device has left.
+    // An idle compiler process would be counted as a leak.
     CHECK_OK(tg_configure("TGRT_HELPER_IDLE", "0"));
     first_descriptors = count_descriptors();
-    const int status = run_cases(&(struct hooks){obstacle, start_afresh, NULL}, filter);
-    check_nothing_is_left();
+    const int status = run_cases(&(struct hooks){skip_reason, reset_stand_in, NULL}, filter);
+    check_no_leaks();
     return status;
 }

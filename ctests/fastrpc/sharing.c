@@ -1,4 +1,4 @@
-// The process's one session, which neither a closed device nor a forked child may spoil.
+// All DSP devices in a process share one session, which must survive a closed device and a fork.
 
 #include <fcntl.h>
 #include <sys/wait.h>
@@ -29,8 +29,9 @@ static int open_descriptors(void) {
     return count;
 }
 
-// The last process to close the driver's descriptor ends whatever session its opener has by then.
-CASE(a_forked_child_lets_go_of_the_driver_and_its_parent_goes_on, ANY_DEVICE) {
+// When the last copy of the driver's descriptor is closed, the driver ends the session of the
+// process that opened it. So a forked child must close its copy at once.
+CASE(a_forked_child_closes_the_driver_and_the_parent_keeps_its_session, ANY_DEVICE) {
     open_tested_device();
     check_dsp_works();
     const uint64_t before = dsp_sim_counts().sessions;

@@ -1,4 +1,4 @@
-// Scenarios that compile, or find in the cache what was compiled.
+// Scenarios that compile a kernel or load it from the cache.
 
 #include <stdio.h>
 
@@ -34,7 +34,7 @@ void compile_opencl_c(void) { compile_store(opencl_store, TG_LANG_OPENCL); }
 
 void compile_ir(void) { compile_store(ir_store, TG_LANG_LLVM_IR); }
 
-// Each run then misses the cache, and replaces the entry that the one before wrote.
+// Changes the header, so that each run misses the cache and replaces the previous run's entry.
 void edit_header(void) {
     FILE *old = fopen("value.h", "re");
     if (old) {
@@ -46,7 +46,7 @@ void edit_header(void) {
 }
 
 void compile_with_header(void) {
-    // Each path that the compiler tries adds points, so it is kept from searching the system.
+    // Every path that is searched adds injection points, so system folders are excluded.
     const char *flags[] = {"-I.", "-nostdinc", "--sysroot=/absent"};
     const tg_compile_options options = {sizeof options, TG_LANG_C, flags, COUNT(flags), 0};
     tg_kernel *kernel;
@@ -56,11 +56,12 @@ void compile_with_header(void) {
     CHECK_OK(tg_kernel_run(kernel, NULL, ARGS(tg_arg_buffer(out)), 0, 1));
     const int32_t *reported = contents(out, 8);
     CHECK_EQ(reported[0], header_value);
-    // A fault may make do with a lesser compiler, but that choice must not outlast it.
-    if (!findings->compiler_version) {
-        findings->compiler_version = reported[1];
+    // After a fault libtgrt may fall back to another compiler, but must not keep that choice
+    // afterwards.
+    if (!baseline->compiler_version) {
+        baseline->compiler_version = reported[1];
     }
     if (!plan->is_armed) {
-        CHECK_EQ(reported[1], findings->compiler_version);
+        CHECK_EQ(reported[1], baseline->compiler_version);
     }
 }

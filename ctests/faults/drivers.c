@@ -14,7 +14,7 @@
 
 #pragma weak dsp_sim_counts
 
-// Any call may run out of memory.
+// Injected errors are out-of-memory errors, since any call may return one.
 enum { GPU_OUT_OF_MEMORY = 2, CL_OUT_OF_HOST_MEMORY = -6 };
 
 // The drivers' parameters are all integers or pointers, and passing too many is harmless.
@@ -26,7 +26,7 @@ typedef uintptr_t word;
 #define ELEMENT(i) words[i]
 typedef word driver_function(EACH_WORD(PARAMETER));
 
-// Which parameter of an OpenCL function takes its status, and which an event; 0 for none.
+// The indexes of an OpenCL function's status and event output parameters; 0 if it has none.
 static const struct outputs {
     const char *name;
     int status, event;
@@ -100,17 +100,18 @@ static word call_and_count(const struct forwarded *entry, struct outputs outputs
 
 static word forward(const struct forwarded *entry, const word *words) {
     const struct outputs outputs = outputs_of(entry->name);
-    // Nothing can be freed without these, so they fail only once in a subject.
+    // Nothing can be freed without switching the context, so these calls fail at most once per
+    // child.
     const bool switches_context = HAS_ANY(entry->name, "CtxGetCurrent", "CtxSetCurrent") ||
                                   !strcmp(entry->name, "hipGetDevice") ||
                                   !strcmp(entry->name, "hipSetDevice");
-    if ((switches_context && (plan->fault != FAIL_ONE || plan->outcome.hit)) || !is_due()) {
+    if ((switches_context && (plan->fault != FAIL_ONE || plan->outcome.hit)) || !should_inject()) {
         return call_and_count(entry, outputs, words);
     }
-    note_hit(entry->name, entry->name);
+    record_injection(entry->name, entry->name);
     plan->lost_context |= switches_context;
-    // These do their work and then report an error, as they do for a fault in earlier work. If they
-    // did not, no caller could avoid a leak, or know when memory is free to go.
+    // These calls do their work and then report the error, as real drivers do when earlier work has
+    // faulted. Otherwise no caller could avoid a leak, or know when memory is safe to free.
     if (HAS_ANY(entry->name, "Free", "Destroy", "Release", "Unload", "Unregister", "Synchronize",
                 "clFinish", "clWaitForEvents")) {
         call_and_count(entry, outputs, words);
@@ -153,15 +154,16 @@ static void *forwarder_for(const char *name, void *function) {
     return function;
 }
 
-// What this file's function of that name hides.
+// Looks up the libc function that this file overrides.
 #define FIND_REAL(pointer, name) (*(void **)&pointer = dlvsym(RTLD_NEXT, name, "GLIBC_2.2.5"))
 
 void *dlopen(const char *name, int flags) {
     void *(*real)(const char *, int);
     FIND_REAL(real, "dlopen");
-    // Opening what is loaded already does nothing that could fail.
-    if (is_intercepting && CALLED_BY_LIBTGRT && !real(name, RTLD_LAZY | RTLD_NOLOAD) && is_due()) {
-        note_hit("dlopen", "");
+    // Opening a library that is already loaded cannot fail.
+    if (is_intercepting && CALLED_BY_LIBTGRT && !real(name, RTLD_LAZY | RTLD_NOLOAD) &&
+        should_inject()) {
+        record_injection("dlopen", "");
         return real("/", flags);
     }
     return real(name, flags);
@@ -174,7 +176,8 @@ static void *real_dlsym(void *library, const char *name) {
 }
 
 void *dlsym(void *library, const char *name) {
-    // From here, "next" would be FastRPC's stand-in, which is asking for what comes after itself.
+    // Here RTLD_NEXT would resolve to the FastRPC stand-in, which is the caller and wants libc's
+    // symbol.
     void *symbol = real_dlsym(
         library == RTLD_NEXT ? dlopen("libc.so.6", RTLD_LAZY | RTLD_NOLOAD) : library, name);
     const bool can_fail = (starts(name, "cu") || starts(name, "hip") || starts(name, "cl")) &&
@@ -194,16 +197,18 @@ static int ioctl_fault(uint32_t code, const struct invoke *invoke) {
     if (plan->fault == INTERRUPT_ALL) {
         error = (was_interrupted = !was_interrupted) ? EINTR : 0;
     } else if (code != ION_FREE && (code != RPC_INVOKE || invoke->handle != PROCESS)) {
-        // Nothing could make up for a failure to free a handle or to end the DSP's process.
-        error = is_due() ? ENOMEM : 0;
+        // libtgrt cannot recover from a failure to free a handle or to end the DSP's process, so
+        // those are never failed.
+        error = should_inject() ? ENOMEM : 0;
     }
     if (error) {
         char operation[32];
         snprintf(operation, sizeof operation, "ioctl %c %u", group, code & 0xff);
-        // The DSP is told only that the listener refused, and a call only that the DSP has gone.
-        const bool is_listeners =
+        // When one of the listener's ioctls fails, the caller sees only a DSP error and not the
+        // errno.
+        const bool is_from_listener =
             code == RPC_MMAP || (code == RPC_INVOKE && invoke->scalars == NEXT);
-        note_hit(operation, is_listeners ? "DSP" : strerror(error));
+        record_injection(operation, is_from_listener ? "DSP" : strerror(error));
     }
     return error;
 }

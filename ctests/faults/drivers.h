@@ -1,13 +1,13 @@
-// Stands between libtgrt and its drivers, by taking the place of dlopen, dlsym and ioctl. Each
-// CUDA, HIP or OpenCL function that libtgrt looks up gets a forwarder, so no list can go stale.
+// Injects faults into driver calls by overriding dlopen, dlsym and ioctl. Every CUDA, HIP or OpenCL
+// function that libtgrt looks up is wrapped, so there is no list of functions to maintain.
 
 #ifndef DRIVERS_H
 #define DRIVERS_H
 
-// Until this is called, all goes straight through.
+// Until this is called, all calls pass through unchanged.
 void intercept_drivers(void);
 
-// OpenCL references and FastRPC objects. The GPU stand-ins report their own leaks.
+// Counts live OpenCL references and FastRPC objects. The GPU stand-ins report their own leaks.
 long live_driver_objects(void);
 
 #endif

@@ -5,7 +5,7 @@
 
 #include "scenario.h"
 
-// Enough for a load to go past the page cache.
+// Large enough that a load uses direct reads.
 #define LOAD_SIZE (4 * MIB + 4 * KIB)
 
 enum { OLD_WEIGHT = 1, NEW_WEIGHT = 2 };
@@ -28,15 +28,15 @@ void write_text(const char *path, const void *bytes, size_t size) {
 
 static void write_and_map(tg_device *disk) {
     const size_t size = 64 * KIB + 1;
-    const unsigned char *bytes = noise(size, 4);
+    const unsigned char *bytes = random_bytes(size, 4);
     tg_buffer *file = allocate_on(disk, size, TG_MEM_WRITE_FILE), *mapped;
     CHECK_OK(tg_write(file, 0, bytes, 100));
     CHECK_OK(tg_copy(NULL, file, 100, upload(bytes, size), 100, size - 100));
     CHECK_OK(tg_sync(disk));
-    CHECK_HOLDS(file, bytes, size);
+    CHECK_CONTENTS(file, bytes, size);
     const tg_map_options options = {sizeof options, TG_MAP_PREFAULT};
     CHECK_OK(tg_map(device, file, &options, &mapped));
-    CHECK_HOLDS(own_buffer(mapped), bytes, size);
+    CHECK_CONTENTS(own_buffer(mapped), bytes, size);
 }
 
 void remove_file(void) { unlink("data"); }
@@ -58,7 +58,7 @@ void unlink_memory(bool succeeded) {
 
 void make_cold_file(void) {
     if (access("cold", F_OK)) {
-        write_text("cold", noise(LOAD_SIZE, 5), LOAD_SIZE);
+        write_text("cold", random_bytes(LOAD_SIZE, 5), LOAD_SIZE);
     }
     const int file = open("cold", O_RDONLY | O_CLOEXEC);
     CHECK(!fdatasync(file) && !posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED) && !close(file));
@@ -71,9 +71,9 @@ void load_file(void) {
     const tg_load_item items[] = {{loaded, 0, file, 0, first},
                                   {loaded, first, file, first + 1, second}};
     CHECK_OK(tg_load(items, COUNT(items), NULL));
-    unsigned char *expected = noise(LOAD_SIZE, 5);
+    unsigned char *expected = random_bytes(LOAD_SIZE, 5);
     memmove(expected + first, expected + first + 1, second);
-    CHECK_HOLDS(loaded, expected, first + second);
+    CHECK_CONTENTS(loaded, expected, first + second);
 }
 
 void make_tensors(void) {
@@ -89,7 +89,7 @@ static void check_tensors(tg_tensors *tensors) {
     own_tensors(tensors);
     tg_buffer *view;
     CHECK_OK(tg_tensors_view(tensors, 0, &view));
-    CHECK_HOLDS(own_buffer(view), "abcd", 4);
+    CHECK_CONTENTS(own_buffer(view), "abcd", 4);
 }
 
 void load_tensors(void) {
@@ -101,13 +101,14 @@ void load_tensors(void) {
 }
 
 static void write_bundle_with(int32_t weight) {
-    tg_buffer *blobs[] = {upload(findings->binary, findings->binary_size), upload(&weight, 4)};
+    tg_buffer *blobs[] = {upload(baseline->binary, baseline->binary_size), upload(&weight, 4)};
     CHECK_OK(tg_bundle_write("model.tgrt", manifest, blobs, COUNT(blobs)));
 }
 
-// The copy is put in place by hand, so that the run is the first to use libtgrt.
+// After the first run, this only links the saved file into place, so that the scenario is the first
+// use of libtgrt in its process.
 void write_old_bundle(void) {
-    if (!findings->binary_size) {
+    if (!baseline->binary_size) {
         device = open_device(device_name), dialect = find_dialect(TG_LANG_C);
         stored_kernel("append_digit");
         write_bundle_with(OLD_WEIGHT);

@@ -16,7 +16,7 @@ void __libc_free(void *block);
 
 static atomic_long blocks;
 
-// A counted block has a word more than was asked for, and ends in a tag made from its address.
+// A counted block has one extra word at its end, which holds a tag derived from its address.
 static uintptr_t *last_word(void *block) {
     return (uintptr_t *)((char *)block + malloc_usable_size(block)) - 1;
 }

@@ -1,9 +1,10 @@
-// Takes the place of malloc and its kin, to count libtgrt's blocks apart from a driver's.
+// Overrides malloc and related functions, to count libtgrt's heap blocks separately from a
+// driver's.
 
 #ifndef HEAP_H
 #define HEAP_H
 
-// Keeps malloc from mapping memory, so that failing mmap does not fail it.
+// Stops malloc from calling mmap, so that an injected mmap failure does not make malloc fail.
 void confine_malloc(void);
 
 long live_blocks(void);

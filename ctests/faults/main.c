@@ -3,7 +3,8 @@
 //
 //     faults FOLDER SEED [NAME_FILTER]
 //
-// The seed picks a sample of the points; 0 tries all. It expects the stand-in drivers.
+// An injection point is one call that can be failed. SEED selects a sample of the points, and 0
+// tries all of them. The GPU and DSP scenarios need the stand-in drivers.
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -30,13 +31,13 @@ static const struct scenario scenarios[] = {
     {"Compiler, first use", "CPU", compile_with_header, COLD | KILLED, 80, edit_header, NULL},
     {"Cache update", "CPU", compile_with_header, KILLED, 40, edit_header, NULL},
     {"CPU OpenCL C", "CPU", compile_opencl_c, 0, 20, NULL, NULL},
-    {"CPU file", "CPU", write_file, 0, 5, remove_file, NULL},
-    {"CPU shared memory", "CPU", share_memory, 0, 6, NULL, unlink_memory},
-    {"CPU load", "CPU", load_file, 0, 10, make_cold_file, NULL},
-    {"CPU tensors", "CPU", load_tensors, 0, 5, make_tensors, NULL},
-    {"CPU bundle run", "CPU", run_bundle, 0, 8, write_old_bundle, NULL},
-    {"CPU bundle write", "CPU", write_bundle, KILLED, 1, write_old_bundle, check_bundle},
-    {"CPU bundle write, no O_TMPFILE", "CPU", write_bundle, KILLED | WITHOUT_TMPFILE, 2,
+    {"Files: write", "CPU", write_file, 0, 5, remove_file, NULL},
+    {"Files: shared memory", "CPU", share_memory, 0, 6, NULL, unlink_memory},
+    {"Files: load", "CPU", load_file, 0, 10, make_cold_file, NULL},
+    {"Files: tensors", "CPU", load_tensors, 0, 5, make_tensors, NULL},
+    {"Files: bundle run", "CPU", run_bundle, 0, 8, write_old_bundle, NULL},
+    {"Files: bundle write", "CPU", write_bundle, KILLED, 1, write_old_bundle, check_bundle},
+    {"Files: bundle write, no O_TMPFILE", "CPU", write_bundle, KILLED | WITHOUT_TMPFILE, 2,
      write_old_bundle, check_bundle},
     {"LLVM first compile", "LLVM", compile_ir, COLD, 30, NULL, NULL},
     {"DSP:SIM launch", "DSP:SIM", launch_kernels, 0, 20, NULL, NULL},
@@ -48,14 +49,14 @@ static const struct scenario scenarios[] = {
     {"CL compile", "CL", compile_cached, IN_DRIVER | COLD, 60, NULL, NULL},
     {"CL image", "CL", use_image, IN_DRIVER, 60, NULL, NULL},
     {"FastRPC work", "DSP", do_all_work, IN_DRIVER, 10, NULL, NULL},
-    {"planted descriptor", "CPU", leak_descriptor, PLANTED, 1, NULL, NULL},
-    {"planted mapping", "CPU", leak_mapping, PLANTED, 1, NULL, NULL},
-    {"planted block", "CPU", leak_block, PLANTED, 1, NULL, NULL},
-    {"planted child", "CPU", leak_child, PLANTED, 1, NULL, NULL},
-    {"planted file", "CPU", leak_file, PLANTED, 1, NULL, NULL},
-    {"planted memory of a failure", "CPU", remember_failure, PLANTED, 1, NULL, NULL},
-    {"planted GPU buffer", "CUDA", leak_buffer, PLANTED | IN_DRIVER, 1, NULL, NULL},
-    {"planted OpenCL buffer", "CL", leak_buffer, PLANTED | IN_DRIVER, 1, NULL, NULL},
+    {"buggy descriptor", "CPU", leak_descriptor, HAS_BUG, 1, NULL, NULL},
+    {"buggy mapping", "CPU", leak_mapping, HAS_BUG, 1, NULL, NULL},
+    {"buggy block", "CPU", leak_block, HAS_BUG, 1, NULL, NULL},
+    {"buggy child", "CPU", leak_child, HAS_BUG, 1, NULL, NULL},
+    {"buggy file", "CPU", leak_file, HAS_BUG, 1, NULL, NULL},
+    {"buggy recovery", "CPU", remember_failure, HAS_BUG, 1, NULL, NULL},
+    {"buggy GPU buffer", "CUDA", leak_buffer, HAS_BUG | IN_DRIVER, 1, NULL, NULL},
+    {"buggy OpenCL buffer", "CL", leak_buffer, HAS_BUG | IN_DRIVER, 1, NULL, NULL},
 };
 
 static void *shared_memory(size_t size) {
@@ -65,8 +66,8 @@ static void *shared_memory(size_t size) {
 }
 
 static void print_row(const char *name, struct tally tally) {
-    printf("%-32s %5u points, %5u errors, %5u disturbed, %4u kills, %u complaints\n", name,
-           tally.points, tally.errors, tally.disturbed, tally.kills, tally.complaints);
+    printf("%-32s %5u points, %5u errors, %5u interrupted, %4u kills, %u failures\n", name,
+           tally.points, tally.errors, tally.interrupted, tally.kills, tally.failures);
 }
 
 int main(int argc, char **argv) {
@@ -81,27 +82,28 @@ int main(int argc, char **argv) {
     setenv("TGRT_CACHE_DIR", formatted("%s/cache", folder), true);
     setenv("TGRT_SIM_CACHE", formatted("%s/twins", folder), true);
     setenv("TMPDIR", formatted("%s/work", folder), true);
-    // The same work on any machine, and no idling.
+    // These make the work the same on any machine, and keep the stand-ins' delays short.
     setenv("TGRT_THREADS", "2", true);
     setenv("TGRT_SIM_DELAY_US", "200", true);
-    // The cache would look in each of its folders for each of a compiler's libraries.
+    // The cache would search each of these folders for each of a compiler's libraries, adding
+    // points.
     unsetenv("LD_LIBRARY_PATH");
     free(folder);
     locate_libtgrt();
-    plan = shared_memory(sizeof *plan), findings = shared_memory(sizeof *findings);
+    plan = shared_memory(sizeof *plan), baseline = shared_memory(sizeof *baseline);
 
     struct tally total = {0};
     for (size_t i = 0; i < COUNT(scenarios); i++) {
         const struct scenario *scenario = &scenarios[i];
         if (strncmp(scenario->name, filter, strlen(filter)) ||
-            (scenario->traits & PLANTED && !*filter)) {
+            (scenario->traits & HAS_BUG && !*filter)) {
             continue;
         }
         const struct tally tally = sweep(scenario, seed ? seed + i : 0);
         print_row(scenario->name, tally);
         total.points += tally.points, total.errors += tally.errors, total.kills += tally.kills;
-        total.disturbed += tally.disturbed, total.complaints += tally.complaints;
+        total.interrupted += tally.interrupted, total.failures += tally.failures;
     }
     print_row("total", total);
-    return total.points && !total.complaints ? EXIT_SUCCESS : EXIT_FAILURE;
+    return total.points && !total.failures ? EXIT_SUCCESS : EXIT_FAILURE;
 }

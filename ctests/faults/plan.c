@@ -6,19 +6,20 @@
 #include <string.h>
 
 struct plan *plan;
-// Several threads may meet the fault at once, and none may see a cause that is half written.
+// Several threads may hit the fault at once, and must not read a partly written cause.
 static pthread_mutex_t causes_lock = PTHREAD_MUTEX_INITIALIZER;
 
 void arm(void) {
     plan->seen = plan->hit = plan->causes_length = 0;
     plan->is_armed = true;
-    // It is ignored, but stops this thread for the tracer, which had let it run free.
+    // The signal is ignored, but stops this thread so that the tracer can start tracing its system
+    // calls.
     raise(SIGWINCH);
 }
 
 void disarm(void) { plan->is_armed = false; }
 
-bool is_due(void) {
+bool should_inject(void) {
     const enum fault fault = plan->fault;
     if (!plan->is_armed || (fault != FAIL_ONE && fault != FAIL_ONWARD && fault != KILL)) {
         return false;
@@ -36,7 +37,7 @@ static bool has_a_cause(const char *message) {
     return false;
 }
 
-void note_hit(const char *operation, const char *cause) {
+void record_injection(const char *operation, const char *cause) {
     if (!plan->hit++ && !plan->outcome.hit) {
         snprintf(plan->first, sizeof plan->first, "%s", operation);
     }

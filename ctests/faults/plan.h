@@ -1,5 +1,5 @@
-// Which operations are to fail, and which did. It is in memory that the sweep shares with its
-// subject, since system calls are failed from outside and a driver's calls from inside.
+// Says which operations must fail, and records which did. The plan is in memory shared between the
+// parent and the child, because the parent fails system calls and the child fails driver calls.
 
 #ifndef PLAN_H
 #define PLAN_H
@@ -9,10 +9,10 @@
 
 enum fault {
     NO_FAULT,
-    // The nth operation fails; or it and all after it do.
+    // FAIL_ONE fails the nth operation. FAIL_ONWARD also fails every later operation.
     FAIL_ONE,
     FAIL_ONWARD,
-    // Every operation that can be is interrupted once, or moves half of its bytes.
+    // Every operation that allows it is interrupted once, or transfers only half of its bytes.
     INTERRUPT_ALL,
     SHORTEN_ALL,
     // The process is killed as it starts the nth operation.
@@ -23,14 +23,15 @@ struct plan {
     enum fault fault;
     unsigned nth;
     atomic_bool is_armed;
-    // Since it was last armed: the operations that were counted, and those that were hit.
+    // The operations that were counted, and that were failed, since the last call to `arm`.
     atomic_uint seen, hit;
-    // The subject's first hit, and for each since arming a text by which an error would name it.
+    // The name of the first failed operation, and the NUL-separated causes since the last `arm`. An
+    // error message must contain one of the causes.
     char first[80], causes[2048];
     atomic_uint causes_length;
-    // A GPU's context could not be switched, which excuses what the stand-in then reports.
+    // Switching a GPU's context was failed, so leaks that the stand-in reports are expected.
     bool lost_context;
-    // How the subject's first run went.
+    // The outcome of the child's first run of the scenario.
     struct {
         unsigned hit;
         bool gave_error;
@@ -43,10 +44,10 @@ void arm(void);
 void disarm(void);
 
 // Counts an operation, and says whether it is to fail or be killed.
-bool is_due(void);
+bool should_inject(void);
 
-// Notes that `operation` was hit. An error that comes of it must contain `cause`, which may be "".
-void note_hit(const char *operation, const char *cause);
+// Records that `operation` was failed. A resulting error must contain `cause`, which may be "".
+void record_injection(const char *operation, const char *cause);
 
 bool names_a_cause(const char *message);
 

@@ -1,8 +1,7 @@
-// A piece of work whose operations are failed in turn.
+// A scenario is a piece of work whose operations are failed one at a time.
 //
-// It is written with the conformance suite's helpers. The first error from libtgrt ends it, and
-// frees what it has made; a result that it does get must be right. It makes no system call of its
-// own, except in `before` and `after`.
+// The first error from libtgrt ends a scenario and frees its objects. Any result that it does get
+// must be correct. A scenario makes no system calls of its own, except in `before` and `after`.
 
 #ifndef SCENARIO_H
 #define SCENARIO_H
@@ -12,13 +11,13 @@
 enum {
     // The faults are in the driver's calls, not in system calls.
     IN_DRIVER = 1 << 0,
-    // It is also killed at each of its calls on files.
+    // The process is also killed at each of its file operations.
     KILLED = 1 << 1,
     WITHOUT_TMPFILE = 1 << 2,
-    // Each subject starts with an empty cache.
+    // Each child starts with an empty cache.
     COLD = 1 << 3,
-    // The sweep must fail it.
-    PLANTED = 1 << 4,
+    // The scenario has a deliberate bug, which the sweep must report.
+    HAS_BUG = 1 << 4,
 };
 
 struct scenario {
@@ -27,19 +26,19 @@ struct scenario {
     unsigned traits;
     // In a sample, about one point in this many is tried.
     unsigned stride;
-    // These may be NULL, and meet no fault. `after` also follows a run that was killed.
+    // Optional, and run without faults. `after` is also called after a run that was killed.
     void (*before)(void);
     void (*after)(bool succeeded);
 };
 
-// What the first subject, which meets no fault, leaves for the others.
-extern struct findings {
+// Results that the first child, which runs without faults, saves for the later children.
+extern struct baseline {
     int32_t compiler_version;
     size_t binary_size;
     char binary[1 << 20];
-} *findings;
+} *baseline;
 
-// A kernel of kernels/scenarios.c, which only the first subject compiles.
+// Loads a kernel of kernels/scenarios.c. Only the first child compiles it.
 tg_kernel *stored_kernel(const char *entry);
 extern const char scenario_kernels[];
 
@@ -58,7 +57,7 @@ void load_file(void), make_cold_file(void), load_tensors(void), make_tensors(voi
 void write_bundle(void), write_old_bundle(void), check_bundle(bool succeeded), run_bundle(void);
 void write_text(const char *path, const void *bytes, size_t size);
 
-// planted.c
+// deliberate_bugs.c
 void leak_descriptor(void), leak_mapping(void), leak_block(void), leak_child(void);
 void leak_file(void), leak_buffer(void), remember_failure(void);
 

@@ -11,8 +11,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "child.h"
 #include "plan.h"
-#include "subject.h"
 #include "tracer.h"
 
 enum { HANG_SECONDS = 120 };
@@ -25,14 +25,15 @@ static const char *const fault_names[] = {
 
 static const struct scenario *scenario;
 static struct tally tally;
-// The point in hand, and how many files a run with no fault leaves.
+// A description of the current injection point, and the number of files that a run without faults
+// leaves.
 static char point[160];
 static size_t usual_files;
 
-static void complain(const char *what, const char *detail) {
+static void report_failure(const char *what, const char *detail) {
     printf("%s, %s: %s%s\n", scenario->name, point, what, detail);
     fflush(stdout);
-    tally.complaints++;
+    tally.failures++;
 }
 
 static void empty_folder(const char *path) {
@@ -47,7 +48,7 @@ static size_t count_files(const char *pattern) {
     return count;
 }
 
-// A subject's orphans become ours. Those of one that was killed must leave by themselves.
+// This process is a subreaper, so it inherits a child's orphans. They must exit on their own.
 static unsigned reap_orphans(void) {
     unsigned count = 0;
     alarm(HANG_SECONDS);
@@ -68,9 +69,9 @@ static int start_and_wait(int output, bool follows_kill) {
         CHECK(!setpgid(0, 0) && !prctl(PR_SET_PDEATHSIG, SIGKILL) && !chdir("work"));
         alarm(HANG_SECONDS);
         if (is_traced) {
-            submit_to_tracer();
+            start_being_traced();
         }
-        be_subject(scenario, follows_kill);
+        run_in_child(scenario, follows_kill);
     }
     if (is_traced) {
         return trace(child, scenario->traits & WITHOUT_TMPFILE);
@@ -80,7 +81,7 @@ static int start_and_wait(int output, bool follows_kill) {
     return status;
 }
 
-// Returns whether the fault found anything to hit.
+// Returns whether a fault was injected, which is false once `nth` is past the last operation.
 static bool try_point(enum fault fault, unsigned nth, bool follows_kill) {
     if (scenario->traits & COLD && !follows_kill) {
         empty_folder("cache");
@@ -104,13 +105,14 @@ static bool try_point(enum fault fault, unsigned nth, bool follows_kill) {
     if (was_killed) {
         return true;
     } else if (WIFSIGNALED(status)) {
-        complain(WTERMSIG(status) == SIGALRM ? "it hung" : strsignal(WTERMSIG(status)), printed);
+        report_failure(WTERMSIG(status) == SIGALRM ? "it hung" : strsignal(WTERMSIG(status)),
+                       printed);
     } else if (WEXITSTATUS(status) || *printed) {
-        complain("", *printed ? printed : "it exited with an error");
+        report_failure("", *printed ? printed : "it exited with an error");
     } else if (orphans) {
-        complain("it leaks a child process", "");
+        report_failure("it leaks a child process", "");
     } else if (count_files("cache/*.tmp") || (usual_files && count_files("work/*") > usual_files)) {
-        complain("it leaks a file", "");
+        report_failure("it leaks a file", "");
         usual_files = count_files("work/*");
     }
     return plan->outcome.hit || plan->hit;
@@ -127,7 +129,7 @@ static void try_each_point(enum fault fault, unsigned *seed) {
             tally.points++;
             tally.errors += plan->outcome.gave_error;
         }
-        if (scenario->traits & PLANTED && tally.complaints) {
+        if (scenario->traits & HAS_BUG && tally.failures) {
             return;
         }
         nth += 1 + (stride > 1 ? rand_r(seed) % (2 * stride - 1) : 0);
@@ -136,28 +138,28 @@ static void try_each_point(enum fault fault, unsigned *seed) {
 
 struct tally sweep(const struct scenario *chosen, unsigned seed) {
     scenario = chosen, tally = (struct tally){0}, usual_files = 0;
-    memset(findings, 0, sizeof *findings);
+    memset(baseline, 0, sizeof *baseline);
     CHECK_EQ(prctl(PR_SET_CHILD_SUBREAPER, 1), 0);
     empty_folder("work");
     try_point(NO_FAULT, 0, false);
     usual_files = count_files("work/*");
-    if (tally.complaints) {
+    if (tally.failures) {
         return tally;
     }
     try_each_point(FAIL_ONE, &seed);
-    if (scenario->traits & PLANTED) {
+    if (scenario->traits & HAS_BUG) {
         return tally;
     }
     try_each_point(FAIL_ONWARD, &seed);
     for (enum fault fault = INTERRUPT_ALL; fault <= SHORTEN_ALL; fault++) {
         try_point(fault, 1, false);
-        tally.disturbed += plan->outcome.hit;
+        tally.interrupted += plan->outcome.hit;
     }
     if (scenario->traits & KILLED) {
         try_each_point(KILL, &seed);
     }
     if (!tally.points || (scenario->traits & KILLED && !tally.kills)) {
-        complain("no operation was found to fail", "");
+        report_failure("no operation was found to fail", "");
     }
     return tally;
 }

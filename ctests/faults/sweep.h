@@ -1,4 +1,4 @@
-// Gives each fault of a scenario a subject of its own, and looks at what that leaves behind.
+// Runs a scenario once for each injection point, each time in a new child, and checks for leaks.
 
 #ifndef SWEEP_H
 #define SWEEP_H
@@ -9,12 +9,12 @@ struct tally {
     // Runs in which an operation was failed, and those of them that gave an error.
     unsigned points, errors;
     // Operations that were interrupted or cut short, and runs that were killed.
-    unsigned disturbed, kills;
-    // Runs that did not go as they should. Each has been described on standard output.
-    unsigned complaints;
+    unsigned interrupted, kills;
+    // Runs that failed a check. Each has been described on standard output.
+    unsigned failures;
 };
 
-// It works in the present folder. With a `seed` other than 0, it tries only a sample.
+// Works in the current folder. With a `seed` other than 0, only a sample of the points is tried.
 struct tally sweep(const struct scenario *scenario, unsigned seed);
 
 #endif

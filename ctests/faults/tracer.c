@@ -15,17 +15,17 @@
 
 enum {
     INTERRUPTIBLE = 1 << 0,
-    // Its third argument is a number of bytes, of which it may move fewer.
+    // The call's third argument is a byte count, and the call may transfer fewer bytes.
     TRANSFER = 1 << 1 | INTERRUPTIBLE,
     ON_FILES = 1 << 2,
-    // It looks for a file. If it fails, the error may say only that nothing was found.
+    // The call looks for a file. If it fails, libtgrt may report only that nothing was found.
     SEARCH = 1 << 3 | ON_FILES,
 };
 
 #define CALL(name, error, traits) {SYS_##name, #name, error, traits}
 
-// Calls that only give something back have no error: nothing could make up for their failure. Nor
-// is brk here, the one call that the subject's malloc makes.
+// Calls that only release a resource have error 0 and are never failed, since no caller could
+// recover. brk is left out because the child's malloc depends on it.
 static const struct call {
     unsigned long long number;
     const char *name;
@@ -94,7 +94,7 @@ enum { MAX_THREADS = 512 };
 
 struct thread {
     pid_t id;
-    // What to do when its present call returns: give this error, or put back this length.
+    // When the thread's current call returns, the tracer sets this error or restores this length.
     int error;
     unsigned long long length;
     // For each of `calls`, whether it was interrupted last time.
@@ -102,7 +102,7 @@ struct thread {
 };
 
 static const struct call *find_call(const struct user_regs_struct *registers) {
-    // Of what fcntl does, only making a descriptor can run out of anything.
+    // Only these fcntl commands can run out of a resource.
     if (registers->orig_rax == SYS_fcntl && registers->rsi != F_DUPFD_CLOEXEC &&
         registers->rsi != F_ADD_SEALS) {
         return NULL;
@@ -124,7 +124,7 @@ static bool opens_tmpfile(const struct user_regs_struct *registers) {
     return (flags & O_TMPFILE) == O_TMPFILE;
 }
 
-// Says whether the call is hit, and leaves in `thread` and `registers` how.
+// Returns whether to inject a fault into the call, and sets it up in `thread` and `registers`.
 static bool choose_fault(struct thread *thread, const struct call *call,
                          struct user_regs_struct *registers) {
     switch (plan->fault) {
@@ -140,9 +140,9 @@ static bool choose_fault(struct thread *thread, const struct call *call,
         }
         return thread->length;
     case KILL:
-        return has(call, ON_FILES) && is_due();
+        return has(call, ON_FILES) && should_inject();
     default:
-        return call->error && is_due() && (thread->error = call->error);
+        return call->error && should_inject() && (thread->error = call->error);
     }
 }
 
@@ -155,7 +155,7 @@ static void enter_call(struct thread *thread, bool refuse_tmpfile) {
     if (refuse_tmpfile && opens_tmpfile(&registers)) {
         thread->error = EOPNOTSUPP;
     } else if (call && choose_fault(thread, call, &registers)) {
-        note_hit(call->name, has(call, SEARCH) ? "" : strerror(thread->error));
+        record_injection(call->name, has(call, SEARCH) ? "" : strerror(thread->error));
         if (plan->fault == KILL) {
             kill(thread->id, SIGKILL);
         }
@@ -185,7 +185,7 @@ static struct thread *find_thread(struct thread *threads, pid_t id) {
     return &threads[i];
 }
 
-void submit_to_tracer(void) {
+void start_being_traced(void) {
     CHECK_EQ(ptrace(PTRACE_TRACEME, 0, 0, 0), 0);
     raise(SIGSTOP);
 }
@@ -215,7 +215,8 @@ int trace(pid_t child, bool refuse_tmpfile) {
                                                  : leave_call(thread);
         }
         signal = (signal & 0x7f) == SIGTRAP || signal == SIGSTOP ? 0 : signal;
-        const bool runs_free = id == child && !plan->is_armed && !thread->error && !thread->length;
-        ptrace(runs_free ? PTRACE_CONT : PTRACE_SYSCALL, id, 0, signal);
+        const bool is_untraced =
+            id == child && !plan->is_armed && !thread->error && !thread->length;
+        ptrace(is_untraced ? PTRACE_CONT : PTRACE_SYSCALL, id, 0, signal);
     }
 }

@@ -8,10 +8,10 @@
 #include <sys/types.h>
 
 // The child calls this first.
-void submit_to_tracer(void);
+void start_being_traced(void);
 
-// Carries out the plan until the child ends, and returns its wait status. With `refuse_tmpfile`,
-// its file system seems to lack O_TMPFILE.
+// Injects the plan's faults until the child ends, and returns its wait status. With
+// `refuse_tmpfile`, every open with O_TMPFILE fails as unsupported.
 int trace(pid_t child, bool refuse_tmpfile);
 
 #endif

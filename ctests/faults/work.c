@@ -8,33 +8,33 @@
 
 EMBED_TEXT(scenario_kernels, "kernels/scenarios.c");
 
-struct findings *findings;
+struct baseline *baseline;
 
 tg_kernel *stored_kernel(const char *entry) {
-    if (!findings->binary_size) {
+    if (!baseline->binary_size) {
         tg_binary_info info = {.struct_size = sizeof info};
         CHECK_OK(tg_binary_query(new_binary(scenario_kernels), &info));
-        CHECK(info.size <= sizeof findings->binary);
-        memcpy(findings->binary, info.bytes, findings->binary_size = info.size);
+        CHECK(info.size <= sizeof baseline->binary);
+        memcpy(baseline->binary, info.bytes, baseline->binary_size = info.size);
     }
     tg_binary *binary;
     tg_kernel *kernel;
-    CHECK_OK(tg_binary_load(findings->binary, findings->binary_size, &binary));
+    CHECK_OK(tg_binary_load(baseline->binary, baseline->binary_size, &binary));
     CHECK_OK(tg_kernel_load(device, own_binary(binary), entry, &kernel));
     return own_kernel(kernel);
 }
 
 void use_memory(void) {
     const size_t size = 2 * MIB + 4 * KIB, part = 256 * KIB;
-    unsigned char *bytes = noise(part, 1);
+    unsigned char *bytes = random_bytes(part, 1);
     tg_buffer *large = zeros(size), *pinned = allocate_on(device, part, TG_MEM_HOST);
     CHECK_OK(tg_write(pinned, 0, bytes, part));
     CHECK_OK(tg_copy(NULL, large, 0, pinned, 0, part));
     CHECK_OK(tg_fill(NULL, new_view(large, 4 * KIB, 4 * KIB), 0, 4, "fill", 4));
     CHECK_OK(tg_write(large, size - part, bytes, part));
-    CHECK_HOLDS(new_view(large, size - part, part), bytes, part);
+    CHECK_CONTENTS(new_view(large, size - part, part), bytes, part);
     memcpy(bytes + 4 * KIB, "fill", 4);
-    CHECK_HOLDS(large, bytes, part);
+    CHECK_CONTENTS(large, bytes, part);
     CHECK_EQ(first_i32(new_view(large, MIB, 4)), 0);
 }
 
@@ -72,10 +72,10 @@ void order_queues(void) {
     CHECK_OK(launch_with(first, append, number, 3));
     const int calls_before = calls;
     CHECK_OK(tg_queue_callback(first, count_call, &calls));
-    CHECK_OK(tg_signal_wait(turn, 2, PATIENTLY));
+    CHECK_OK(tg_signal_wait(turn, 2, LONG_TIMEOUT));
     CHECK_OK(tg_queue_sync(first));
     int64_t elapsed;
-    CHECK_OK(tg_timestamp_elapsed(start, end, PATIENTLY, &elapsed));
+    CHECK_OK(tg_timestamp_elapsed(start, end, LONG_TIMEOUT, &elapsed));
     CHECK(calls > calls_before && elapsed >= 0);
     CHECK_EQ(first_i32(number), 123);
 }
@@ -102,21 +102,21 @@ void do_all_work(void) {
 
 void copy_between_gpus(void) {
     const size_t size = 128 * KIB;
-    const unsigned char *bytes = noise(size, 2);
+    const unsigned char *bytes = random_bytes(size, 2);
     tg_device *other = open_device(formatted("%s:1", device_name));
     tg_buffer *there = allocate_on(other, size, 0);
     CHECK_OK(tg_copy(NULL, there, 0, upload(bytes, size), 0, size));
-    CHECK_HOLDS(there, bytes, size);
+    CHECK_CONTENTS(there, bytes, size);
 }
 
 void use_image(void) {
     const tg_image_options options = {sizeof options, TG_DTYPE_F32, 4, 4, NULL, 0};
     const size_t size = 4 * 4 * 4 * sizeof(float);
-    const unsigned char *bytes = noise(size, 3);
+    const unsigned char *bytes = random_bytes(size, 3);
     tg_buffer *image;
     CHECK_OK(tg_image_create(device, &options, &image));
     CHECK_OK(tg_write(own_buffer(image), 0, bytes, size));
-    CHECK_HOLDS(image, bytes, size);
+    CHECK_CONTENTS(image, bytes, size);
 }
 
 void remove_trace(void) { unlink("trace.json"); }
@@ -133,7 +133,7 @@ void trace_work(void) {
     CHECK_OK(tg_configure("TGRT_TRACE", NULL));
 }
 
-// A trace that cannot be written stops early, but what there is of it is whole.
+// A trace that cannot be written stops early, but must still be complete JSON.
 void check_trace(bool succeeded) {
     FILE *file = succeeded ? fopen("trace.json", "re") : NULL;
     CHECK(file || !succeeded);

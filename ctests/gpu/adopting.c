@@ -1,4 +1,4 @@
-// Which of the host's device pointers can be adopted: its device, and its virtual memory.
+// Which of the application's device pointers can be adopted, including ranges of virtual memory.
 
 #include "dlpack.h"
 #include "host.h"
@@ -9,8 +9,8 @@ enum { CHUNK = 2 * MIB, CHUNKS = 4 };
 static const tg_wrap_options read_only = {sizeof read_only, TG_BUFFER_READ_ONLY, NULL, NULL};
 
 static tg_status import_bytes(uint64_t address, int64_t size, tg_buffer **out) {
-    Managed *tensor = scratch(sizeof *tensor);
-    *tensor = (Managed){.version = {1, 0}};
+    ManagedTensor *tensor = scratch(sizeof *tensor);
+    *tensor = (ManagedTensor){.version = {1, 0}};
     tensor->dl_tensor = (DLTensor){.data = (void *)(uintptr_t)address,
                                    .device = {is_cuda ? kDLCUDA : kDLROCM, 0},
                                    .ndim = 1,
@@ -23,7 +23,7 @@ CASE(memory_of_another_device_is_not_adopted_or_imported, 0) {
     tg_device *second = open_device(second_name);
     tg_buffer *far = allocate_on(second, 4, TG_MEM_ZERO), *adopted;
     const uint64_t address = describe(far).device_address;
-    // Peer access, which this turns on, does not make the memory this device's.
+    // This copy enables peer access, which must not make the memory count as this device's.
     CHECK_OK(tg_copy(default_queue, zeros(4), 0, far, 0, 4));
     CHECK_OK(tg_sync(device));
     CHECK_REFUSED(tg_buffer_adopt(device, address, 4, NULL, &adopted), "memory of", second_name);
@@ -91,14 +91,14 @@ CASE(a_tensor_can_span_the_chunks_of_a_reserved_range, 0) {
         map_chunk(start + chunk * CHUNK, 0, READ_WRITE);
     }
     const size_t size = CHUNK + 2 * KIB;
-    const unsigned char *bytes = noise(size, 1);
+    const unsigned char *bytes = random_bytes(size, 1);
     tg_buffer *tensor;
     CHECK_OK(import_bytes(start + CHUNK - KIB, size, &tensor));
     CHECK_OK(tg_write(own_buffer(tensor), 0, bytes, size));
-    CHECK_HOLDS(tensor, bytes, size);
+    CHECK_CONTENTS(tensor, bytes, size);
     CHECK_OK(launch_with(NULL, new_kernel("store"), new_view(tensor, size - 4, 4), 7));
     CHECK_OK(tg_sync(device));
-    CHECK_EQ(hosts_read(start + 2 * CHUNK + KIB - 4, hosts_stream()), 7);
+    CHECK_EQ(read_with_driver(start + 2 * CHUNK + KIB - 4, new_host_stream()), 7);
 }
 
 CASE(a_range_with_a_chunk_that_is_not_mapped_is_refused, 0) {

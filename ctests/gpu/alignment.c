@@ -1,10 +1,11 @@
-// Views that are less aligned than a kernel's vector accesses, which its types do not show.
+// Views that are less aligned than a kernel's vector accesses need. The parameter types do not show
+// that need.
 
 #include "host.h"
 
 static const int32_t counting[] = {0, 1, 2, 3, 4, 5, 6, 7};
 
-// Copies four words between views that start at these words, and checks them if that is allowed.
+// Copies four words between views at these word offsets, and checks them if the launch is accepted.
 static tg_status copy_words(tg_kernel *kernel, size_t to, size_t from) {
     tg_buffer *out = zeros(sizeof counting), *in = upload(counting, sizeof counting);
     const tg_status status = tg_launch(
@@ -12,7 +13,7 @@ static tg_status copy_words(tg_kernel *kernel, size_t to, size_t from) {
     if (status == TG_OK) {
         int32_t expected[COUNT(counting)] = {0};
         memcpy(expected + to, counting + from, 16);
-        CHECK_HOLDS(out, expected, sizeof expected);
+        CHECK_CONTENTS(out, expected, sizeof expected);
     }
     return status;
 }
@@ -44,7 +45,7 @@ CASE(a_replay_refuses_a_view_that_a_vector_access_cannot_use, CUDA_ONLY) {
     tg_graph *graph = end_recording(recorder);
     CHECK_REFUSED(tg_graph_launch(NULL, graph, ARGS(tg_arg_buffer_at(out, 4))), "aligned to 16");
     CHECK_OK(tg_graph_launch(NULL, graph, ARGS(tg_arg_buffer_at(out, 16))));
-    CHECK_HOLDS(out, ((int32_t[]){0, 0, 0, 0, 0, 1, 2, 3}), 32);
+    CHECK_CONTENTS(out, ((int32_t[]){0, 0, 0, 0, 0, 1, 2, 3}), 32);
 }
 
 CASE(opencl_c_that_casts_to_a_vector_needs_its_alignment_and_vload_does_not, CUDA_ONLY) {

@@ -1,6 +1,7 @@
 // A DLPack consumer deletes a tensor as soon as it has queued its last use of it.
 //
-// These run with TGRT_SIM_DELAY_US so long that only work which is waited for gets done.
+// These cases run with a very long TGRT_SIM_DELAY_US, so GPU work finishes only when it is waited
+// for.
 
 #include "dlpack.h"
 #include "host.h"
@@ -12,7 +13,7 @@ static void consume(tg_buffer *buffer, uint64_t to, void *stream) {
     int (*copy)(uint64_t, uint64_t, size_t, void *);
     find_function(&copy, "cuMemcpyDtoDAsync_v2", "hipMemcpyDtoDAsync");
     const uint64_t from = describe(buffer).device_address;
-    Managed *tensor;
+    ManagedTensor *tensor;
     CHECK_OK(tg_dlpack_export(buffer, TG_DTYPE_I32, NULL, 0, &tensor));
     CHECK_OK(tg_free(buffer));
     CHECK_EQ(copy(to, from, 4, stream), 0);
@@ -21,8 +22,8 @@ static void consume(tg_buffer *buffer, uint64_t to, void *stream) {
 
 // The consumer is on the GPU whose context is current.
 static void check_rounds(uint32_t flags) {
-    void *stream = hosts_stream();
-    const uint64_t copies = hosts_memory(4 * ROUNDS);
+    void *stream = new_host_stream();
+    const uint64_t copies = new_host_allocation(4 * ROUNDS);
     for (int32_t round = 0; round < ROUNDS; round++) {
         tg_buffer *buffer;
         CHECK_OK(
@@ -31,7 +32,7 @@ static void check_rounds(uint32_t flags) {
         consume(buffer, copies + 4 * round, stream);
     }
     for (int32_t round = 0; round < ROUNDS; round++) {
-        CHECK_EQ(hosts_read(copies + 4 * round, stream), round);
+        CHECK_EQ(read_with_driver(copies + 4 * round, stream), round);
     }
     CHECK_EQ(pool_state().used_bytes, 0);
 }
@@ -66,13 +67,13 @@ static void overwrite(void *word) { *(int32_t *)word = -1; }
 
 CASE(exported_memory_goes_back_to_its_owner_only_after_the_consumers_work, ALONE) {
     enter_context();
-    void *stream = hosts_stream();
-    const uint64_t copy = hosts_memory(4);
+    void *stream = new_host_stream();
+    const uint64_t copy = new_host_allocation(4);
     int32_t *word = memcpy(scratch(4), &(int32_t){7}, 4);
     const tg_wrap_options options = {sizeof options, 0, overwrite, word};
     tg_buffer *wrapped;
     CHECK_OK(tg_wrap(device, word, 4, &options, &wrapped));
     consume(wrapped, copy, stream);
     CHECK_EQ(*word, -1);
-    CHECK_EQ(hosts_read(copy, stream), 7);
+    CHECK_EQ(read_with_driver(copy, stream), 7);
 }

@@ -84,12 +84,13 @@ atomic_int *stall(tg_device *owner, tg_queue *queue) {
     return describe(flag).host_pointer;
 }
 
-// The stand-in reports a second destruction or free, and so shows one of the library's.
+// The stand-in reports a double free, so these cleanups fail if libtgrt has freed the host's
+// object.
 static void destroy_stream(void *stream) { CHECK_EQ(driver.destroy_stream(stream), 0); }
 
 static void free_memory(void *address) { CHECK_EQ(driver.free((uintptr_t)address), 0); }
 
-void *hosts_stream(void) {
+void *new_host_stream(void) {
     enum { NON_BLOCKING = 1 };
     void *stream;
     CHECK_EQ(driver.create_stream(&stream, NON_BLOCKING), 0);
@@ -97,14 +98,14 @@ void *hosts_stream(void) {
     return stream;
 }
 
-uint64_t hosts_memory(size_t size) {
+uint64_t new_host_allocation(size_t size) {
     uint64_t address;
     CHECK_EQ(driver.allocate(&address, size), 0);
     defer(free_memory, (void *)(uintptr_t)address);
     return address;
 }
 
-int32_t hosts_read(uint64_t address, void *stream) {
+int32_t read_with_driver(uint64_t address, void *stream) {
     int32_t value;
     CHECK_EQ(driver.download(&value, address, sizeof value, stream), 0);
     CHECK_EQ(driver.sync_stream(stream), 0);

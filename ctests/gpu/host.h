@@ -1,4 +1,5 @@
-// What a host that uses the driver itself would call, and what the stand-in has counted.
+// Direct driver calls, as an application that hosts libtgrt would make them, and the stand-in's
+// call counters.
 
 #ifndef HOST_H
 #define HOST_H
@@ -31,10 +32,10 @@ extern struct driver {
 void load_driver(void);
 // Sets the function pointer at `function` to the driver's symbol for this vendor.
 void find_function(void *function, const char *cuda, const char *hip);
-// How often the driver's function has been called so far.
+// Returns how often the driver's function has been called so far.
 uint64_t calls(const char *cuda, const char *hip);
 uint64_t launch_calls(void);
-// Returns once some other thread has brought that count above `before`.
+// Waits until another thread has raised that count above `before`.
 void await_call(const char *cuda, const char *hip, uint64_t before);
 
 // A CUDA context, or a HIP device number.
@@ -44,12 +45,13 @@ uint64_t context_of(tg_device *owner);
 // Makes the context of `device` current until the case ends.
 void enter_context(void);
 
-// Objects of the host's own in the current context, which last until the case ends.
-void *hosts_stream(void);
-uint64_t hosts_memory(size_t size);
-int32_t hosts_read(uint64_t address, void *stream);
+// These create and use the host's own objects in the current context, until the case ends.
+void *new_host_stream(void);
+uint64_t new_host_allocation(size_t size);
+int32_t read_with_driver(uint64_t address, void *stream);
 
-// Keeps `queue` busy on the GPU itself, with nothing held back on the host, until `*result` is set.
+// Launches a kernel on `queue` that spins until `*result` is set. Later commands still reach the
+// driver.
 atomic_int *stall(tg_device *owner, tg_queue *queue);
 
 #endif

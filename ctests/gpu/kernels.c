@@ -1,4 +1,4 @@
-// Loading a GPU's code, and what its launches carry.
+// Loading GPU code, and passing arguments to it.
 
 #include "embed.h"
 #include "host.h"
@@ -19,7 +19,7 @@ CASE(dynamic_shared_memory_goes_past_48_kib_to_the_limit_and_no_further, 0) {
     for (size_t i = 0; i < COUNT(sizes); i++) {
         tg_buffer *out = zeros(8);
         CHECK_OK(swap_ends(kernel, out, sizes[i]));
-        CHECK_HOLDS(out, ((int32_t[]){11, 10}), 8);
+        CHECK_CONTENTS(out, ((int32_t[]){11, 10}), 8);
     }
     CHECK_REFUSED(swap_ends(kernel, zeros(8), limit + 1), "shared memory", formatted("%u", limit));
 }
@@ -34,7 +34,7 @@ CASE(a_struct_is_passed_by_value_at_its_own_alignment, 0) {
     CHECK_OK(tg_launch(NULL, compile_on(device, gpu_kernels, "unpack"), NULL,
                        ARGS(tg_arg_buffer(out), tg_arg_bytes("\1", 1),
                             tg_arg_bytes(&mixed, sizeof mixed), tg_arg_i32(5))));
-    CHECK_HOLDS(out, ((int64_t[]){1, 2, INT64_MIN + 3, -4, 5}), 40);
+    CHECK_CONTENTS(out, ((int64_t[]){1, 2, INT64_MIN + 3, -4, 5}), 40);
 }
 
 CASE(a_struct_that_is_aligned_as_a_tensor_map_is_passed_in_launches_and_graphs, 0) {
@@ -52,7 +52,7 @@ CASE(a_struct_that_is_aligned_as_a_tensor_map_is_passed_in_launches_and_graphs, 
         tg_graph *graph = end_recording(recorder);
         for (int32_t last = 5; last <= 6; last++) {
             CHECK_OK(tg_graph_launch(NULL, graph, ARGS(tg_arg_i32(last))));
-            CHECK_HOLDS(out, ((int32_t[]){1, 2, 3, 1, 2, 4, 1, 2, last}), 36);
+            CHECK_CONTENTS(out, ((int32_t[]){1, 2, 3, 1, 2, 4, 1, 2, last}), 36);
         }
     }
 }
@@ -125,7 +125,7 @@ static const char *code_of(tg_binary *compiled, const char *magic, uint64_t *siz
     return start;
 }
 
-// The cubin or the code object alone.
+// Returns a binary that holds only the cubin or AMD code object.
 static tg_binary *bare_elf(tg_binary *compiled) {
     uint64_t size;
     const char *start = code_of(compiled, "\177ELF", &size);
@@ -154,7 +154,7 @@ static void check_only_reads_a_read_only_buffer(tg_kernel *kernel) {
     CHECK_REFUSED(tg_launch(NULL, kernel, NULL, ARGS(tg_arg_buffer(fixed), tg_arg_buffer(out))),
                   "argument 0", "read-only");
     CHECK_OK(tg_launch(NULL, kernel, NULL, ARGS(tg_arg_buffer(out), tg_arg_buffer(fixed))));
-    CHECK_HOLDS(out, words, 16);
+    CHECK_CONTENTS(out, words, 16);
 }
 
 CASE(a_pointer_to_const_takes_a_read_only_buffer, 0) {

@@ -1,8 +1,8 @@
-// What CUDA and HIP must do beyond the conformance suite, as a stand-in driver sees it.
+// Tests CUDA and HIP over a stand-in driver, beyond what the conformance suite covers.
 //
 //     gpu CUDA|HIP [NAME_FILTER]
 //
-// It borrows that suite's helpers, and expects TGRT_SIM_MEMORY=64M.
+// The cases expect TGRT_SIM_MEMORY=64M.
 
 #include <stdio.h>
 
@@ -13,7 +13,7 @@ bool is_cuda;
 
 static const char *filter;
 
-static const char *obstacle(unsigned needs) {
+static const char *skip_reason(unsigned needs) {
     if (needs & CUDA_ONLY && !is_cuda) {
         return "it is for CUDA";
     }
@@ -32,7 +32,7 @@ int main(int argc, char **argv) {
     is_cuda = !strcmp(device_name, "CUDA");
     second_name = is_cuda ? "CUDA:1" : "HIP:1";
     load_driver();
-    const struct hooks hooks = {obstacle, open_tested_device, finish_queued_work};
+    const struct hooks hooks = {skip_reason, open_tested_device, finish_queued_work};
     const int status = run_cases(&hooks, filter);
     wait_for_idle_threads();
     return status;

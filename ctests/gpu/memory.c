@@ -24,11 +24,11 @@ static uint64_t pinnings(void) {
 }
 
 CASE(uploads_from_memory_that_is_overwritten_at_once_arrive_through_a_bounded_ring, 0) {
-    // The largest goes round a ring more than once.
+    // The largest size wraps around the staging ring more than once.
     const size_t sizes[] = {1, 100, 4 * KIB, 64 * KIB + 1, 7, 300 * KIB, 5 * MIB + 3, 12};
-    enum { ROUNDS = 5, MOST_RINGS = 4 };
+    enum { ROUNDS = 5, MAX_RINGS = 4 };
     const size_t room = 32 * MIB;
-    const unsigned char *expected = noise(room, 1);
+    const unsigned char *expected = random_bytes(room, 1);
     unsigned char *source = scratch(6 * MIB);
     tg_buffer *buffer = allocate_on(device, room, 0);
     const uint64_t before = pinnings();
@@ -39,8 +39,8 @@ CASE(uploads_from_memory_that_is_overwritten_at_once_arrive_through_a_bounded_ri
         explicit_bzero(source, size);
         offset += size;
     }
-    CHECK_HOLDS(buffer, expected, offset);
-    CHECK(pinnings() - before <= MOST_RINGS);
+    CHECK_CONTENTS(buffer, expected, offset);
+    CHECK(pinnings() - before <= MAX_RINGS);
 }
 
 static tg_buffer *wrapped(void *memory, size_t size) {
@@ -88,7 +88,7 @@ CASE(a_range_that_partly_overlaps_a_wrapped_one_is_refused_with_advice, 0) {
 
 static void unmap_page(void *page) { munmap(page, 1); }
 
-// A kernel that wrote to it would fault, and take the whole context along.
+// A kernel that wrote to read-only registered memory would fault and destroy the whole context.
 CASE(only_a_read_only_buffer_is_registered_as_read_only, CUDA_ONLY) {
     void *page = mmap(NULL, 4, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     CHECK(page != MAP_FAILED);
@@ -102,14 +102,14 @@ CASE(only_a_read_only_buffer_is_registered_as_read_only, CUDA_ONLY) {
 }
 
 struct unpinning {
-    tg_buffer *doomed, *pinned, *out;
+    tg_buffer *to_free, *pinned, *out;
     atomic_int *go;
 };
 
 static void unpin_or_copy(unsigned thread, void *shared) {
     const struct unpinning *it = shared;
     if (thread == 0) {
-        CHECK_OK(tg_free(it->doomed));
+        CHECK_OK(tg_free(it->to_free));
         return;
     }
     await_call("cuMemHostUnregister", "hipHostUnregister", 0);
@@ -117,8 +117,8 @@ static void unpin_or_copy(unsigned thread, void *shared) {
     *it->go = 1;
 }
 
-// It needs TGRT_SIM_FREE_WAITS=1.
-CASE(unpinning_that_waits_for_the_device_holds_up_no_copy, ALONE) {
+// This case needs TGRT_SIM_FREE_WAITS=1.
+CASE(unpinning_that_waits_for_the_device_does_not_delay_a_copy, ALONE) {
     struct unpinning it = {wrapped(scratch(4), 4), wrapped(memcpy(scratch(4), "\7", 1), 4),
                            zeros(4), NULL};
     it.go = stall(device, new_queue());
@@ -130,13 +130,13 @@ static uint64_t peer_copies(void) { return calls("cuMemcpyPeerAsync", "hipMemcpy
 
 CASE(a_peer_copy_is_direct_only_with_peer_access, 0) {
     const size_t size = 3 * MIB + 5;
-    const unsigned char *bytes = noise(size + 1, 2);
+    const unsigned char *bytes = random_bytes(size + 1, 2);
     tg_buffer *near = upload(bytes, size + 1), *back = zeros(size);
     tg_buffer *far = allocate_on(open_device(second_name), size + 3, 0);
     const uint64_t before = peer_copies();
     CHECK_OK(tg_copy(NULL, far, 3, near, 1, size));
     CHECK_OK(tg_copy(NULL, back, 0, far, 3, size));
-    CHECK_HOLDS(back, bytes + 1, size);
+    CHECK_CONTENTS(back, bytes + 1, size);
     CHECK_EQ(peer_copies() - before, getenv("TGRT_SIM_NO_PEER") ? 0 : 2);
 }
 
@@ -152,8 +152,8 @@ CASE(a_peer_copy_waits_for_the_destinations_reader_and_the_sources_writer, 0) {
         CHECK_OK(launch_with(NULL, store, source, 2));
         CHECK_OK(tg_copy(NULL, destination, 0, source, 0, 4));
         *go[first] = 1;
-        // A copy that waited for just one side has its chance now.
-        CHECK_STATUS(tg_sync_timeout(device, 30 * BRIEFLY), TG_ERROR_TIMEOUT);
+        // If the copy wrongly waited for only one device, it would run during this wait.
+        CHECK_STATUS(tg_sync_timeout(device, 30 * SHORT_TIMEOUT), TG_ERROR_TIMEOUT);
         *go[!first] = 1;
         CHECK_EQ(first_i32(destination), 2);
         CHECK_EQ(first_i32(seen), 1);

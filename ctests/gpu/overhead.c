@@ -4,7 +4,7 @@
 
 #include "host.h"
 
-// The stand-in's own threads allocate as they please.
+// The counter is per thread, because the stand-in's threads allocate too.
 static _Thread_local long allocations;
 
 #include "counting_malloc.h"
@@ -17,16 +17,16 @@ static void launch_many(tg_kernel *store, tg_buffer *out) {
     }
 }
 
-// It needs TGRT_SIM_NULL=1, or the stand-in's launch call allocates.
+// This case needs TGRT_SIM_NULL=1. Without it, the stand-in's launch function allocates.
 CASE(a_warm_launch_allocates_nothing, ALONE) {
     enter_context();
     const long cold = allocations;
     tg_kernel *store = new_kernel("store");
     tg_buffer *out = zeros(4);
-    // Otherwise the library's allocations are not reaching the counter.
+    // This checks that the counter sees the library's allocations.
     CHECK(allocations > cold);
-    // When the tracking of completion starts again is up to the scheduler. So warm is whenever a
-    // whole round first passes with no allocation.
+    // Completion tracking may allocate at times that depend on the scheduler. So the case passes
+    // once a whole round makes no allocation.
     long made = -1;
     for (int round = 0; round < 20 && made != 0; round++) {
         const long before = allocations;
@@ -61,8 +61,8 @@ static uint64_t other_calls(void) {
     return total;
 }
 
-// Another thread watches for the end of the work. While the queue is stalled it can start just one
-// wait, so the calls that it adds do not grow with the launches.
+// A worker thread waits for the work to complete. While the queue is stalled, the worker starts
+// only one wait, so its driver calls do not grow with the number of launches.
 CASE(a_warm_launch_is_the_launch_call_and_a_context_check, 0) {
     enter_context();
     tg_kernel *store = new_kernel("store");

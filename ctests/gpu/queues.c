@@ -1,11 +1,12 @@
-// What reaches the driver for signals and graphs, and what a fault does.
+// The driver calls that signals and graphs make, and the effects of a device fault.
 
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
 #include "host.h"
 
-// The producer cannot finish, so a consumer that went through the host would not be launched yet.
+// The producer is stalled. If the wait were done on the host, the consumer would not be launched
+// yet.
 static void check_waits_on_the_gpu(tg_device *consumer, tg_queue *queue) {
     tg_buffer *sent = allocate_on(device, 4, TG_MEM_HOST | TG_MEM_ZERO), *received = sent;
     if (consumer != device) {
@@ -25,18 +26,18 @@ static void check_waits_on_the_gpu(tg_device *consumer, tg_queue *queue) {
     CHECK_OK(tg_launch(queue, move, NULL, ARGS(tg_arg_buffer(out), tg_arg_buffer(received))));
     CHECK_EQ(calls("cuStreamWaitEvent", "hipStreamWaitEvent") - waits, 1);
     CHECK_EQ(launch_calls() - before, 2);
-    CHECK_STATUS(tg_queue_sync_timeout(queue, 10 * BRIEFLY), TG_ERROR_TIMEOUT);
+    CHECK_STATUS(tg_queue_sync_timeout(queue, 10 * SHORT_TIMEOUT), TG_ERROR_TIMEOUT);
     CHECK_EQ(value_of(ready), 0);
     *go = 1;
     CHECK_OK(tg_queue_sync(queue));
     CHECK_EQ(first_i32(out), 7);
 }
 
-CASE(a_signal_between_two_queues_stays_on_the_gpu, 0) {
+CASE(a_wait_between_two_queues_is_done_by_the_driver, 0) {
     check_waits_on_the_gpu(device, new_queue());
 }
 
-CASE(a_signal_between_two_gpus_stays_on_them, 0) {
+CASE(a_wait_between_two_gpus_is_done_by_the_driver, 0) {
     tg_device *second = open_device(second_name);
     check_waits_on_the_gpu(second, queue_of(second));
 }
@@ -50,11 +51,11 @@ CASE(a_signal_that_a_worker_waits_for_is_passed_on_without_blocking, 0) {
     CHECK_OK(tg_queue_wait(producer, stalled, 1));
     CHECK_OK(tg_queue_signal(producer, ready, 1));
     await_call("cuEventSynchronize", "hipEventSynchronize", waits);
-    CHECK_STATUS(tg_signal_wait(ready, 1, 10 * BRIEFLY), TG_ERROR_TIMEOUT);
+    CHECK_STATUS(tg_signal_wait(ready, 1, 10 * SHORT_TIMEOUT), TG_ERROR_TIMEOUT);
     CHECK_OK(tg_queue_wait(new_queue(), stalled, 1));
     CHECK_OK(tg_queue_wait(new_queue(), ready, 1));
     *go = 1;
-    CHECK_OK(tg_signal_wait(ready, 1, PATIENTLY));
+    CHECK_OK(tg_signal_wait(ready, 1, LONG_TIMEOUT));
 }
 
 CASE(closed_queues_leave_no_threads_behind, 0) {
@@ -70,7 +71,7 @@ CASE(closed_queues_leave_no_threads_behind, 0) {
         CHECK_OK(tg_queue_free(queue));
     }
     CHECK_OK(tg_sync(device));
-    // The watchdog fails the case if they stay.
+    // If the threads never exit, the watchdog fails the case.
     while (count_entries("/proc/self/task") > most) {
         usleep(1000);
     }
@@ -83,7 +84,7 @@ CASE(timestamps_outlive_their_queue, 0) {
     CHECK_OK(tg_queue_sync(queue));
     CHECK_OK(tg_queue_free(queue));
     wait_for_idle_threads();
-    CHECK_OK(tg_timestamp_elapsed(start, end, PATIENTLY, &elapsed));
+    CHECK_OK(tg_timestamp_elapsed(start, end, LONG_TIMEOUT, &elapsed));
     CHECK(elapsed >= 0);
 }
 
@@ -126,7 +127,7 @@ CASE(a_replay_is_one_driver_call_and_an_update_of_each_changed_node, 0) {
     CHECK_EQ(launch_calls(), launches);
 }
 
-CASE(an_update_does_not_reach_replays_that_are_in_flight, 0) {
+CASE(an_update_does_not_change_replays_in_flight, 0) {
     tg_buffer *number = zeros(4);
     tg_graph *graph = three_digits(number);
     atomic_int *go = stall(device, default_queue);
@@ -137,7 +138,7 @@ CASE(an_update_does_not_reach_replays_that_are_in_flight, 0) {
     CHECK_EQ(first_i32(number), 152354657);
 }
 
-// The stand-in's memory lasts for 4,096 updates of one executable.
+// The stand-in runs out of memory after 4,096 updates of one executable graph.
 CASE(updates_do_not_use_up_the_devices_memory, HIP_ONLY) {
     tg_buffer *number = zeros(4);
     tg_graph *graph = three_digits(number);
@@ -151,7 +152,7 @@ CASE(updates_do_not_use_up_the_devices_memory, HIP_ONLY) {
     CHECK_EQ(launch_calls(), launches);
 }
 
-CASE(a_run_too_long_for_the_runtimes_recursion_is_replayed_launch_by_launch, HIP_ONLY) {
+CASE(a_graph_too_long_for_hips_recursion_is_replayed_launch_by_launch, HIP_ONLY) {
     tg_kernel *nothing = new_kernel("nothing");
     tg_queue *recorder = new_recorder();
     for (int i = 0; i < 4097; i++) {
@@ -172,7 +173,7 @@ CASE(a_replay_does_not_wait_for_one_on_another_queue, 0) {
     atomic_int *go = stall(device, default_queue);
     replay(graph, 1, 2);
     CHECK_OK(tg_graph_launch(other, graph, ARGS(tg_arg_i32(3), tg_arg_i32(4))));
-    CHECK_OK(tg_queue_sync_timeout(other, PATIENTLY));
+    CHECK_OK(tg_queue_sync_timeout(other, LONG_TIMEOUT));
     *go = 1;
     CHECK_EQ(first_i32(number), 354152);
 }
@@ -201,15 +202,15 @@ CASE(without_driver_graphs_a_replay_is_launch_by_launch, ALONE) {
     CHECK_EQ(graph_launches(), 0);
 }
 
-CASE(a_fault_is_for_good_and_for_the_whole_of_one_device, ALONE) {
+CASE(a_fault_is_permanent_and_affects_all_of_one_device, ALONE) {
     tg_device *second = open_device(second_name);
-    tg_queue *culprit = new_queue(), *busy = new_queue();
+    tg_queue *faulting = new_queue(), *busy = new_queue();
     tg_kernel *store = new_kernel("store");
     tg_buffer *out = zeros(4);
     CHECK_OK(launch_with(busy, store, out, 1));
-    CHECK_OK(launch_with(culprit, store, NULL, 1));
-    CHECK_ERROR(tg_queue_sync(culprit), TG_ERROR_DEVICE_FAULT, "illegal");
-    tg_queue *const queues[] = {culprit, busy, default_queue};
+    CHECK_OK(launch_with(faulting, store, NULL, 1));
+    CHECK_ERROR(tg_queue_sync(faulting), TG_ERROR_DEVICE_FAULT, "illegal");
+    tg_queue *const queues[] = {faulting, busy, default_queue};
     for (size_t i = 0; i < COUNT(queues); i++) {
         const tg_status launched = launch_with(queues[i], store, out, 2);
         CHECK(launched == TG_OK || launched == TG_ERROR_DEVICE_FAULT);

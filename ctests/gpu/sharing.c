@@ -8,64 +8,65 @@
 enum { kDLCUDA = 2, kDLROCM = 10, PER_THREAD = 2 };
 enum { GLOBAL_MODE = 0, PORTABLE_AND_MAPPED = 3 };
 
-// The call succeeds, and `host` is current afterwards.
-#define KEEPS(call) (CHECK_OK(call), CHECK_EQ(current_context(), host))
+// Checks that the call succeeds and leaves the context `host` current.
+#define CHECK_KEEPS_CONTEXT(call) (CHECK_OK(call), CHECK_EQ(current_context(), host))
 
 static void check_memory_calls_keep(uint64_t host, tg_device *own) {
     const tg_alloc_options pinned = {sizeof pinned, TG_MEM_HOST}, zero = {sizeof zero, TG_MEM_ZERO};
     tg_buffer *buffers[4], *far = allocate_on(open_device(second_name), 4, TG_MEM_ZERO);
     int32_t value = 1;
-    KEEPS(tg_alloc(own, 4, NULL, &buffers[0]));
-    KEEPS(tg_alloc(own, 4, &zero, &buffers[1]));
-    KEEPS(tg_alloc(own, 4, &pinned, &buffers[2]));
-    KEEPS(tg_wrap(own, scratch(4), 4, NULL, &buffers[3]));
-    KEEPS(tg_write(buffers[0], 0, &value, 4));
-    KEEPS(tg_fill(NULL, buffers[1], 0, 4, "x", 1));
+    CHECK_KEEPS_CONTEXT(tg_alloc(own, 4, NULL, &buffers[0]));
+    CHECK_KEEPS_CONTEXT(tg_alloc(own, 4, &zero, &buffers[1]));
+    CHECK_KEEPS_CONTEXT(tg_alloc(own, 4, &pinned, &buffers[2]));
+    CHECK_KEEPS_CONTEXT(tg_wrap(own, scratch(4), 4, NULL, &buffers[3]));
+    CHECK_KEEPS_CONTEXT(tg_write(buffers[0], 0, &value, 4));
+    CHECK_KEEPS_CONTEXT(tg_fill(NULL, buffers[1], 0, 4, "x", 1));
     for (size_t i = 1; i < COUNT(buffers); i++) {
-        KEEPS(tg_copy(NULL, buffers[i], 0, buffers[0], 0, 4));
+        CHECK_KEEPS_CONTEXT(tg_copy(NULL, buffers[i], 0, buffers[0], 0, 4));
     }
-    KEEPS(tg_copy(NULL, buffers[0], 0, far, 0, 4));
-    KEEPS(tg_read(buffers[0], 0, &value, 4));
+    CHECK_KEEPS_CONTEXT(tg_copy(NULL, buffers[0], 0, far, 0, 4));
+    CHECK_KEEPS_CONTEXT(tg_read(buffers[0], 0, &value, 4));
     for (size_t i = 0; i < COUNT(buffers); i++) {
-        KEEPS(tg_free(buffers[i]));
+        CHECK_KEEPS_CONTEXT(tg_free(buffers[i]));
     }
-    KEEPS(tg_pool_trim(own, 0));
+    CHECK_KEEPS_CONTEXT(tg_pool_trim(own, 0));
     CHECK_STATUS(tg_alloc(own, 64 * MIB, NULL, &buffers[0]), TG_OK);
     CHECK_STATUS(tg_alloc(own, 64 * MIB, NULL, &buffers[1]), TG_ERROR_OUT_OF_MEMORY);
-    KEEPS(tg_free(buffers[0]));
+    CHECK_KEEPS_CONTEXT(tg_free(buffers[0]));
 }
 
 static void check_launches_keep(uint64_t host, tg_device *own, tg_queue *queue) {
     tg_kernel *nothing;
     tg_queue *recorder;
     tg_graph *graph;
-    KEEPS(tg_compile(own, source_in(dialect, arithmetic_kernels), "nothing", NULL, &nothing));
-    KEEPS(tg_launch(queue, nothing, NULL, NULL, 0));
-    KEEPS(tg_graph_begin(own, &recorder));
-    KEEPS(tg_launch(recorder, nothing, NULL, NULL, 0));
-    KEEPS(tg_launch(recorder, nothing, NULL, NULL, 0));
-    KEEPS(tg_graph_end(recorder, &graph));
-    KEEPS(tg_graph_launch(queue, graph, NULL, 0));
-    KEEPS(tg_queue_sync(queue));
-    KEEPS(tg_graph_free(graph));
-    KEEPS(tg_kernel_free(nothing));
+    CHECK_KEEPS_CONTEXT(
+        tg_compile(own, source_in(dialect, arithmetic_kernels), "nothing", NULL, &nothing));
+    CHECK_KEEPS_CONTEXT(tg_launch(queue, nothing, NULL, NULL, 0));
+    CHECK_KEEPS_CONTEXT(tg_graph_begin(own, &recorder));
+    CHECK_KEEPS_CONTEXT(tg_launch(recorder, nothing, NULL, NULL, 0));
+    CHECK_KEEPS_CONTEXT(tg_launch(recorder, nothing, NULL, NULL, 0));
+    CHECK_KEEPS_CONTEXT(tg_graph_end(recorder, &graph));
+    CHECK_KEEPS_CONTEXT(tg_graph_launch(queue, graph, NULL, 0));
+    CHECK_KEEPS_CONTEXT(tg_queue_sync(queue));
+    CHECK_KEEPS_CONTEXT(tg_graph_free(graph));
+    CHECK_KEEPS_CONTEXT(tg_kernel_free(nothing));
 }
 
 static void check_ordering_calls_keep(uint64_t host, tg_device *own, tg_queue *queue) {
     tg_signal *signal = new_signal();
     tg_timestamp *start, *end;
     int64_t elapsed;
-    KEEPS(tg_queue_timestamp(queue, &start));
-    KEEPS(tg_queue_signal(queue, signal, 1));
-    KEEPS(tg_queue_wait(queue_of(own), signal, 1));
-    KEEPS(tg_queue_callback(queue, count_call, scratch(sizeof(atomic_int))));
-    KEEPS(tg_queue_timestamp(queue, &end));
-    KEEPS(tg_signal_wait(signal, 1, PATIENTLY));
-    KEEPS(tg_timestamp_elapsed(start, end, PATIENTLY, &elapsed));
-    KEEPS(tg_timestamp_free(start));
-    KEEPS(tg_timestamp_free(end));
-    KEEPS(tg_sync_timeout(own, PATIENTLY));
-    KEEPS(tg_sync(own));
+    CHECK_KEEPS_CONTEXT(tg_queue_timestamp(queue, &start));
+    CHECK_KEEPS_CONTEXT(tg_queue_signal(queue, signal, 1));
+    CHECK_KEEPS_CONTEXT(tg_queue_wait(queue_of(own), signal, 1));
+    CHECK_KEEPS_CONTEXT(tg_queue_callback(queue, count_call, scratch(sizeof(atomic_int))));
+    CHECK_KEEPS_CONTEXT(tg_queue_timestamp(queue, &end));
+    CHECK_KEEPS_CONTEXT(tg_signal_wait(signal, 1, LONG_TIMEOUT));
+    CHECK_KEEPS_CONTEXT(tg_timestamp_elapsed(start, end, LONG_TIMEOUT, &elapsed));
+    CHECK_KEEPS_CONTEXT(tg_timestamp_free(start));
+    CHECK_KEEPS_CONTEXT(tg_timestamp_free(end));
+    CHECK_KEEPS_CONTEXT(tg_sync_timeout(own, LONG_TIMEOUT));
+    CHECK_KEEPS_CONTEXT(tg_sync(own));
 }
 
 static void check_every_call_keeps(uint64_t host) {
@@ -74,14 +75,14 @@ static void check_every_call_keeps(uint64_t host) {
     tg_device *own;
     tg_queue *queue;
     make_current(host);
-    KEEPS(tg_device_list(&names, &count));
-    KEEPS(tg_device_open(device_name, &own));
-    KEEPS(tg_queue_create(own, &queue));
+    CHECK_KEEPS_CONTEXT(tg_device_list(&names, &count));
+    CHECK_KEEPS_CONTEXT(tg_device_open(device_name, &own));
+    CHECK_KEEPS_CONTEXT(tg_queue_create(own, &queue));
     check_launches_keep(host, own, queue);
     check_ordering_calls_keep(host, own, queue);
     check_memory_calls_keep(host, own);
-    KEEPS(tg_queue_free(queue));
-    KEEPS(tg_device_close(own));
+    CHECK_KEEPS_CONTEXT(tg_queue_free(queue));
+    CHECK_KEEPS_CONTEXT(tg_device_close(own));
     make_current(0);
 }
 
@@ -89,11 +90,11 @@ CASE(a_thread_with_no_context_is_left_with_none, CUDA_ONLY) { check_every_call_k
 
 CASE(the_primary_context_stays_current, 0) { check_every_call_keeps(context_of(device)); }
 
-CASE(the_context_of_another_device_is_current_again, 0) {
+CASE(the_context_of_another_device_is_restored, 0) {
     check_every_call_keeps(context_of(open_device(second_name)));
 }
 
-CASE(a_context_that_the_host_made_is_current_again, CUDA_ONLY) {
+CASE(a_context_that_the_host_created_is_restored, CUDA_ONLY) {
     int (*create)(uint64_t *, unsigned, int), (*destroy)(uint64_t);
     find_function(&create, "cuCtxCreate_v2", NULL);
     find_function(&destroy, "cuCtxDestroy_v2", NULL);
@@ -105,7 +106,7 @@ CASE(a_context_that_the_host_made_is_current_again, CUDA_ONLY) {
 
 CASE(an_adopted_stream_is_in_order_with_the_hosts_work_and_is_not_destroyed, 0) {
     enter_context();
-    void *stream = hosts_stream();
+    void *stream = new_host_stream();
     tg_queue *adopted;
     CHECK_OK(tg_queue_adopt(device, (uintptr_t)stream, &adopted));
     tg_kernel *append = new_kernel("append_digit");
@@ -115,7 +116,7 @@ CASE(an_adopted_stream_is_in_order_with_the_hosts_work_and_is_not_destroyed, 0) 
     for (int round = 1; round <= 50; round++) {
         CHECK_EQ(driver.fill(address, round, 1, stream), 0);
         CHECK_OK(launch_with(adopted, append, number, 7));
-        CHECK_EQ(hosts_read(address, stream), round * 10 + 7);
+        CHECK_EQ(read_with_driver(address, stream), round * 10 + 7);
     }
     CHECK_OK(tg_queue_sync(adopted));
     CHECK_OK(tg_queue_free(adopted));
@@ -126,7 +127,8 @@ CASE(a_stream_of_another_context_is_refused, 0) {
     tg_device *second = open_device(second_name);
     enter_context();
     tg_queue *adopted;
-    CHECK_REFUSED(tg_queue_adopt(second, (uintptr_t)hosts_stream(), &adopted), "primary context");
+    CHECK_REFUSED(tg_queue_adopt(second, (uintptr_t)new_host_stream(), &adopted),
+                  "primary context");
 }
 
 CASE(the_per_thread_default_stream_is_refused, 0) {
@@ -143,13 +145,13 @@ static void end_capture(void *stream) {
     CHECK_EQ(destroy(graph), 0);
 }
 
-CASE(no_call_disturbs_a_capture_of_the_hosts, 0) {
+CASE(no_call_invalidates_the_hosts_stream_capture, 0) {
     int (*begin)(void *, unsigned), (*swap_mode)(unsigned *);
     find_function(&begin, "cuStreamBeginCapture_v2", "hipStreamBeginCapture");
     find_function(&swap_mode, "cuThreadExchangeStreamCaptureMode",
                   "hipThreadExchangeStreamCaptureMode");
     enter_context();
-    void *stream = hosts_stream();
+    void *stream = new_host_stream();
     CHECK_EQ(begin(stream, GLOBAL_MODE), 0);
     defer(end_capture, stream);
     check_every_call_keeps(context_of(device));
@@ -159,7 +161,7 @@ CASE(no_call_disturbs_a_capture_of_the_hosts, 0) {
     CHECK_EQ(mode, GLOBAL_MODE);
 }
 
-CASE(no_failure_is_left_for_the_host_to_find, HIP_ONLY) {
+CASE(hips_last_error_is_left_clear, HIP_ONLY) {
     int (*take_last_error)(void);
     find_function(&take_last_error, NULL, "hipGetLastError");
     take_last_error();
@@ -169,7 +171,7 @@ CASE(no_failure_is_left_for_the_host_to_find, HIP_ONLY) {
 
 static uint64_t unregistrations(void) { return calls("cuMemHostUnregister", "hipHostUnregister"); }
 
-CASE(memory_that_the_host_has_registered_stays_so, 0) {
+CASE(memory_that_the_host_registered_stays_registered, 0) {
     int (*pin)(void *, size_t, unsigned), (*unpin)(void *);
     find_function(&pin, "cuMemHostRegister_v2", "hipHostRegister");
     find_function(&unpin, "cuMemHostUnregister", "hipHostUnregister");
@@ -203,7 +205,7 @@ __attribute__((destructor)) static void free_late(void) {
     }
 }
 
-CASE(objects_are_left_for_the_very_end_of_the_process, ALONE) {
+CASE(objects_are_used_after_the_exit_handlers, ALONE) {
     const tg_alloc_options unpooled = {sizeof unpooled, TG_MEM_UNPOOLED};
     CHECK_OK(tg_device_open(second_name, &late_device));
     CHECK_OK(tg_alloc(late_device, 4, &unpooled, &late_buffer));
@@ -211,7 +213,7 @@ CASE(objects_are_left_for_the_very_end_of_the_process, ALONE) {
 
 CASE(an_adopted_pointer_is_used_in_place_and_is_not_freed, 0) {
     enter_context();
-    const uint64_t address = hosts_memory(KIB) + 256;
+    const uint64_t address = new_host_allocation(KIB) + 256;
     atomic_int *releases = scratch(sizeof *releases);
     const tg_wrap_options options = {sizeof options, 0, count_release, releases};
     tg_buffer *adopted;
@@ -224,13 +226,13 @@ CASE(an_adopted_pointer_is_used_in_place_and_is_not_freed, 0) {
     CHECK_OK(tg_sync(device));
     CHECK_OK(tg_pool_trim(device, 0));
     CHECK_EQ(*releases, 1);
-    CHECK_EQ(hosts_read(address, hosts_stream()), 7);
+    CHECK_EQ(read_with_driver(address, new_host_stream()), 7);
 }
 
 CASE(device_memory_is_exported_and_imported_in_place, 0) {
     tg_device *second = open_device(second_name);
     tg_buffer *base = allocate_on(second, KIB, TG_MEM_ZERO), *view = new_view(base, 256, 16), *back;
-    Managed *tensor;
+    ManagedTensor *tensor;
     CHECK_OK(tg_dlpack_export(view, TG_DTYPE_I32, (uint64_t[]){4}, 1, &tensor));
     const DLTensor *exported = &tensor->dl_tensor;
     CHECK_EQ(exported->device.device_type, is_cuda ? kDLCUDA : kDLROCM);
@@ -244,14 +246,15 @@ CASE(device_memory_is_exported_and_imported_in_place, 0) {
     CHECK_EQ(first_i32(view), 7);
 }
 
-static void count_deletion(Managed *tensor) { count_release(tensor->manager_ctx); }
+static void count_deletion(ManagedTensor *tensor) { count_release(tensor->manager_ctx); }
 
 CASE(a_tensor_of_the_hosts_is_deleted_after_its_last_use_on_the_gpu, 0) {
     enter_context();
-    const uint64_t address = hosts_memory(8);
+    const uint64_t address = new_host_allocation(8);
     atomic_int *deletions = scratch(sizeof *deletions);
-    Managed *tensor = scratch(sizeof *tensor);
-    *tensor = (Managed){.version = {1, 0}, .manager_ctx = deletions, .deleter = count_deletion};
+    ManagedTensor *tensor = scratch(sizeof *tensor);
+    *tensor =
+        (ManagedTensor){.version = {1, 0}, .manager_ctx = deletions, .deleter = count_deletion};
     tensor->dl_tensor = (DLTensor){.data = (void *)(uintptr_t)address,
                                    .device = {is_cuda ? kDLCUDA : kDLROCM, 0},
                                    .dtype = {0, 32, 1},
@@ -266,5 +269,5 @@ CASE(a_tensor_of_the_hosts_is_deleted_after_its_last_use_on_the_gpu, 0) {
     *go = 1;
     CHECK_OK(tg_sync(device));
     CHECK_EQ(*deletions, 1);
-    CHECK_EQ(hosts_read(address + 4, hosts_stream()), 7);
+    CHECK_EQ(read_with_driver(address + 4, new_host_stream()), 7);
 }

@@ -1,4 +1,4 @@
-// However LLVM fails, the caller gets its words and a line number, and the next compile works.
+// When LLVM fails, the caller gets LLVM's message and a line number, and the next compile works.
 
 #include <string.h>
 
@@ -42,7 +42,7 @@ CASE(source_and_code_larger_than_any_pipe_get_through, 0) {
     enum { SIZE = 3 << 20 };
     const char *text = memset(scratch(SIZE + 1), 'x', SIZE);
     check_answer(device,
-                 formatted("@text = constant [%d x i8] c\"%s\" %s", SIZE, text, novel_ir(7)), 7);
+                 formatted("@text = constant [%d x i8] c\"%s\" %s", SIZE, text, unique_ir(7)), 7);
     CHECK_ERROR(compile_broken(text), TG_ERROR_COMPILE, "<source>:1:1");
     check_compiles();
 }
@@ -68,7 +68,7 @@ static bool is_listed(const char *name) {
     return count > 0;
 }
 
-static void go_without_llvm(void) {
+static void run_without_llvm(void) {
     const char *const libraries[][2] = {{"/nowhere/libLLVM.so", "No such file"},
                                         {"libm.so.6", "not libLLVM"},
                                         {"/dev/null", "too short"}};
@@ -89,7 +89,7 @@ static void go_without_llvm(void) {
     CHECK(is_listed("LLVM"));
 }
 
-// In a child, as listing devices loads OpenCL drivers, which bring a libLLVM of their own.
+// This runs in a child, because listing devices loads OpenCL drivers, which load their own libLLVM.
 CASE(with_no_usable_library_llvm_is_unavailable_and_the_cpu_works, 0) {
-    check_in_child(go_without_llvm);
+    check_in_child(run_without_llvm);
 }

@@ -1,4 +1,5 @@
-// The process that runs LLVM: when it starts, when it ends, and that the host hardly notices.
+// The helper process that runs LLVM: when it starts and exits, and that it does not disturb the
+// host.
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -14,7 +15,7 @@
 
 static int children(void) { return count_children(getpid(), NULL); }
 
-// Leaves this process with just one helper, at rest.
+// Leaves this process with exactly one helper, which is idle, and returns its id.
 static pid_t start_helper(void) {
     pid_t helper;
     CHECK_OK(tg_device_open("LLVM", &device));
@@ -41,7 +42,7 @@ static void use_cpu(void) {
     remove_tree(cache);
 }
 
-CASE(the_cpu_takes_ir_and_looks_for_llvm_only_then_and_elsewhere, 0) { check_in_child(use_cpu); }
+CASE(the_cpu_loads_llvm_only_for_ir_and_only_in_a_helper, 0) { check_in_child(use_cpu); }
 
 static void hit_the_cache(void) {
     CHECK_OK(tg_device_open("LLVM", &device));
@@ -61,16 +62,16 @@ static void go_idle(void) {
     CHECK(start_helper() != first);
 }
 
-CASE(a_helper_is_reused_then_leaves_when_idle_with_no_zombie, 0) { check_in_child(go_idle); }
+CASE(a_helper_is_reused_then_exits_when_idle_and_is_reaped, 0) { check_in_child(go_idle); }
 
-static void move_away(void) {
+static void change_directory(void) {
     const pid_t first = start_helper();
     CHECK_EQ(chdir("/proc"), 0);
     CHECK(start_helper() != first);
 }
 
-CASE(a_helper_is_replaced_when_a_new_one_would_inherit_something_else, 0) {
-    check_in_child(move_away);
+CASE(a_helper_is_replaced_when_the_working_directory_changes, 0) {
+    check_in_child(change_directory);
 }
 
 static void switch_off(void) {
@@ -91,7 +92,7 @@ static void lose_helpers(void) {
         check_compiles();
         CHECK_ERROR(compile_broken(aborting_ir), TG_ERROR_COMPILE, "Cannot select");
         CHECK_EQ(children(), 0);
-        // Now the system reaps them, and their exit status is lost.
+        // In the second round the kernel reaps the helpers, so their exit status is lost.
         signal(SIGCHLD, SIG_IGN);
     }
 }
@@ -111,9 +112,9 @@ static void write_to_a_dying_helper(void) {
     pthread_t killer;
     pid_t helper = start_helper();
     signal(SIGPIPE, SIG_DFL);
-    // Stopped, it reads nothing, so the source is only partly sent when it dies.
+    // A stopped helper reads nothing, so the source is only partly sent when the helper dies.
     CHECK_EQ(kill(helper, SIGSTOP), 0);
-    const char *source = formatted("%s%*s", novel_ir(5), SIZE, "");
+    const char *source = formatted("%s%*s", unique_ir(5), SIZE, "");
     CHECK_EQ(pthread_create(&killer, NULL, kill_soon, &helper), 0);
     check_answer(device, source, 5);
     pthread_join(killer, NULL);
@@ -125,41 +126,41 @@ CASE(a_helper_that_dies_while_being_written_to_raises_no_sigpipe, 0) {
 
 static int channel[2];
 
-static void announce(pid_t process) {
+static void send_pid(pid_t process) {
     CHECK_EQ(write(channel[1], &process, sizeof process), sizeof process);
 }
 
-static pid_t announced(void) {
+static pid_t receive_pid(void) {
     pid_t process;
     CHECK_EQ(read(channel[0], &process, sizeof process), sizeof process);
     return process;
 }
 
-static void sleep_on(void) { sleep(120); }
+static void sleep_long(void) { sleep(120); }
 
-static void exit_with_a_helper(void) { announce(start_helper()); }
+static void exit_with_a_helper(void) { send_pid(start_helper()); }
 
-static void rest_beside_a_fork(void) {
-    announce(start_helper());
-    announce(start_child(sleep_on));
-    sleep_on();
+static void fork_and_idle(void) {
+    send_pid(start_helper());
+    send_pid(start_child(sleep_long));
+    sleep_long();
 }
 
-static void work_beside_a_fork(void) {
-    announce(start_helper());
-    announce(start_child(sleep_on));
+static void fork_and_compile(void) {
+    send_pid(start_helper());
+    send_pid(start_child(sleep_long));
     compile_broken(endless_ir);
 }
 
-// Orphans become this process's children, so that how they end can be seen.
+// This process becomes a subreaper, so that it can get the exit status of orphaned helpers.
 static void outlive_hosts(void) {
     CHECK_EQ(prctl(PR_SET_CHILD_SUBREAPER, 1UL), 0);
     CHECK_EQ(pipe(channel), 0);
     check_in_child(exit_with_a_helper);
-    CHECK_EQ(state_of(announced()), 0);
+    CHECK_EQ(state_of(receive_pid()), 0);
     for (int busy = 0; busy <= 1; busy++) {
-        const pid_t host = start_child(busy ? work_beside_a_fork : rest_beside_a_fork);
-        const pid_t helper = announced(), holder = announced();
+        const pid_t host = start_child(busy ? fork_and_compile : fork_and_idle);
+        const pid_t helper = receive_pid(), holder = receive_pid();
         int status;
         AWAIT(state_of(helper) == 'S' || busy);
         AWAIT(state_of(helper) == 'R' || !busy);
@@ -203,7 +204,7 @@ static void compile_many(unsigned index, void *unused) {
     (void)unused;
     for (int i = 0; i < 10; i++) {
         const int value = (int)index * 100 + i;
-        check_answer(device, novel_ir(value), value);
+        check_answer(device, unique_ir(value), value);
         if (i == (int)index) {
             CHECK_ERROR(compile_broken(aborting_ir), TG_ERROR_COMPILE, "Cannot select");
         }
@@ -217,7 +218,7 @@ static void *compile_endlessly(void *unused) {
     return unused;
 }
 
-static void overtake(void) {
+static void compile_during_a_slow_compile(void) {
     pthread_t slow;
     const pid_t helper = start_helper();
     AWAIT(state_of(helper) == 'S');
@@ -227,4 +228,6 @@ static void overtake(void) {
     CHECK_EQ(children(), 2);
 }
 
-CASE(a_slow_compile_holds_up_neither_another_nor_exit, 0) { check_in_child(overtake); }
+CASE(a_slow_compile_delays_neither_another_compile_nor_exit, 0) {
+    check_in_child(compile_during_a_slow_compile);
+}

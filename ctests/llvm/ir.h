@@ -1,4 +1,4 @@
-// What the cases share: kernels, short forms of calls, and looking at helper processes.
+// Helpers for the LLVM cases: kernels, short forms of API calls, and inspection of child processes.
 
 #ifndef IR_H
 #define IR_H
@@ -10,27 +10,28 @@
 extern const char saxpy_ir[], signatures_ir[], unparsable_ir[], unverifiable_ir[],
     bad_assembly_ir[], aborting_ir[], endless_ir[], overriding_ir[], amdgpu_ir[];
 
-// LLVM, opened for the present case.
+// The LLVM device, opened for the current case.
 extern tg_device *device;
 
 tg_kernel *kernel_of(const char *source, const char *entry);
 tg_buffer *zeros(size_t size);
 tg_status compile_broken(const char *source);
 
-// IR that no cache has seen, whose kernel `answer` stores the i32 `value`.
-const char *novel_ir(int value);
+// Returns unique IR, which misses every cache. Its kernel `answer` stores `value`.
+const char *unique_ir(int value);
 void check_answer(tg_device *on, const char *source, int value);
 
 // Compiles and runs new IR on `device`.
 void check_compiles(void);
 
-// How many children `parent` has, zombies included. `last` may be NULL.
+// Counts the children of `parent`, including zombies. Stores one's id in `last`, unless that is
+// NULL.
 int count_children(pid_t parent, pid_t *last);
 
-// The letter that /proc gives for the state of a process, or 0 if there is no such process.
+// Returns a process's state letter from /proc, or 0 if there is no such process.
 char state_of(pid_t process);
 
-// Waits for a condition. The case's watchdog ends a wait that is in vain.
+// Polls a condition. If it never holds, the watchdog fails the case.
 #define AWAIT(condition)                                                                           \
     while (!(condition)) {                                                                         \
         usleep(1000);                                                                              \

@@ -1,4 +1,4 @@
-// What is particular to LLVM IR: signatures, errors, targets and the helper process.
+// Tests specific to LLVM IR: signatures, errors, targets and the helper process.
 //
 //     llvm [NAME_FILTER]
 
@@ -44,7 +44,7 @@ tg_status compile_broken(const char *source) {
     return tg_compile(device, source, "broken", NULL, &kernel);
 }
 
-const char *novel_ir(int value) {
+const char *unique_ir(int value) {
     static atomic_int made;
     return formatted("define void @answer(ptr %%out) { store i32 %d, ptr %%out ret void } ; %d %d",
                      value, getpid(), made++);
@@ -61,7 +61,7 @@ void check_answer(tg_device *on, const char *source, int value) {
     CHECK_EQ(answer, value);
 }
 
-void check_compiles(void) { check_answer(device, novel_ir(42), 42); }
+void check_compiles(void) { check_answer(device, unique_ir(42), 42); }
 
 static char read_status(pid_t process, pid_t *parent) {
     char text[512], state = 0;
@@ -85,7 +85,7 @@ int count_children(pid_t parent, pid_t *last) {
     for (const struct dirent *entry; (entry = readdir(processes));) {
         pid_t process = atoi(entry->d_name), its_parent = 0;
         const char state = read_status(process, &its_parent);
-        // One that the system has reaped is listed for a moment longer, with state X.
+        // A process that has been reaped stays listed briefly, with state X.
         if (state && state != 'X' && its_parent == parent) {
             count++;
             *(last ? last : &process) = process;

@@ -82,7 +82,7 @@ CASE(a_binary_records_the_features_that_it_needs, 0) {
     const char *halves = "define half @twice(half %x) { %sum = fadd half %x, %x ret half %sum }";
     CHECK_CONTAINS(code_for("aarch64+fp16", halves, NULL), "fadd\th0");
     CHECK_CONTAINS(code_for("aarch64", halves, NULL), "fadd\ts0");
-    // No processor has both.
+    // No processor has both TBM and AVX-512.
     tg_binary *binary;
     tg_kernel *kernel;
     CHECK_OK(try_for("x86-64+tbm+avx512f", saxpy_ir, NULL, &binary));

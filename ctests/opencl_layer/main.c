@@ -1,4 +1,5 @@
-// CL on a driver that behaves as a GPU's may. OPENCL_LAYERS must name the build of layer.c.
+// Tests the CL device on a driver with a GPU's restrictions. OPENCL_LAYERS must name the library
+// built from layer/layer.c.
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,7 +17,7 @@ static tg_kernel *copy;
 static tg_buffer *out;
 
 static void set_up(void) {
-    shortages = is_old = 0;
+    allocation_failures = is_opencl_1_1 = 0;
     if (!device) {
         CHECK_OK(tg_device_open("CL", &device));
         CHECK_OK(tg_compile(device, source, "copy", NULL, &copy));
@@ -86,15 +87,15 @@ CASE(two_copies_of_one_host_memory_cannot_both_be_written, 0) {
     CHECK(memory[0] == 1 && memory[1] == 2);
 }
 
-CASE(a_shortage_that_the_driver_would_put_off_fails_the_allocation, 0) {
+CASE(an_allocation_that_the_driver_would_fail_lazily_fails_at_once, 0) {
     tg_buffer *buffer;
     tg_image_options image = {sizeof image, TG_DTYPE_F32, 4, 4, NULL, 0};
-    shortages = 100;
+    allocation_failures = 100;
     CHECK_ERROR(tg_alloc(device, 3 << 20, NULL, &buffer), TG_ERROR_OUT_OF_MEMORY, "ALLOCATION");
     CHECK_ERROR(tg_image_create(device, &image, &buffer), TG_ERROR_OUT_OF_MEMORY, "ALLOCATION");
-    shortages = 1;
+    allocation_failures = 1;
     check_copies(view_of_new_buffer(3 << 20, 0, sizeof EIGHT));
-    CHECK_EQ(shortages, 0);
+    CHECK_EQ(allocation_failures, 0);
 }
 
 CASE(an_image_over_a_buffer_must_start_where_the_device_can_have_one, 0) {
@@ -106,12 +107,12 @@ CASE(an_image_over_a_buffer_must_start_where_the_device_can_have_one, 0) {
 
 CASE(a_device_of_opencl_1_1_is_not_offered, 0) {
     tg_device *old;
-    is_old = 1;
+    is_opencl_1_1 = 1;
     CHECK_ERROR(tg_device_open("CL", &old), TG_ERROR_UNAVAILABLE, "1.2 or newer");
 }
 
-// A fault is the end of the device, so this comes last.
-CASE(a_failure_that_only_events_tell_fails_the_queue, 0) {
+// A device fault is permanent, so this case comes last.
+CASE(a_failure_that_only_events_report_fails_the_queue, 0) {
     tg_queue *queue;
     CHECK_OK(tg_queue_create(device, &queue));
     tg_queue_info info = {.struct_size = sizeof info};
@@ -123,7 +124,7 @@ CASE(a_failure_that_only_events_tell_fails_the_queue, 0) {
     CHECK_OK(tg_queue_free(queue));
 }
 
-// Like a static destructor of the host's, this runs after the driver's own handler.
+// This runs after the driver's exit handler, as a static destructor in the host may.
 static void clean_up_late(void) {
     tg_buffer *buffer;
     printf("at exit: %s\n", tg_status_name(tg_alloc(device, 5 << 20, NULL, &buffer)));

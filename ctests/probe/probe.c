@@ -1,5 +1,5 @@
-// probe [DEVICE SOURCE]: lists the devices, then opens one and prints what its kernel `k` stores.
-// A failure is printed too, after which the CPU must still work.
+// probe [DEVICE SOURCE]: lists the devices, then runs the kernel `k` of SOURCE on DEVICE and prints
+// the int that it stores. On an error, it prints the error and checks that the CPU still works.
 
 #include <stdio.h>
 

@@ -4,12 +4,12 @@
 
 #include "tgrt.h"
 
-// Returns whether the device could be asked.
+// Returns whether the device could be opened and queried.
 static int print_if_real(const char *name) {
     tg_device *device = NULL;
     tg_device_info info = {.struct_size = sizeof info};
-    const int asked = !tg_device_open(name, &device) && !tg_device_query(device, &info);
-    if (!asked) {
+    const int queried = !tg_device_open(name, &device) && !tg_device_query(device, &info);
+    if (!queried) {
         fprintf(stderr, "%s\n", tg_last_error());
     } else if (info.flags & TG_DEVICE_SIMULATED) {
         fprintf(stderr, "%s does not count, as it is simulated\n", name);
@@ -17,7 +17,7 @@ static int print_if_real(const char *name) {
         puts(name);
     }
     tg_device_close(device);
-    return asked;
+    return queried;
 }
 
 int main(void) {

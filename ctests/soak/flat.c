@@ -1,4 +1,4 @@
-// Samples what the process holds during mixed work, and judges whether any of it grows.
+// Samples the process's resources during mixed work, and checks that none of them keeps growing.
 
 #include <glob.h>
 #include <malloc.h>
@@ -9,8 +9,8 @@
 #include "process.h"
 #include "soak.h"
 
-// The first samples are not judged, as pools and caches are still filling.
-enum { SAMPLES = 12, WARMING = 2, COMPARED = 3 };
+// The first samples are ignored, because pools and caches are still filling.
+enum { SAMPLES = 12, WARM_UP = 2, COMPARED = 3 };
 
 long heap_bytes(void) {
     const struct mallinfo2 heap = mallinfo2();
@@ -30,7 +30,7 @@ static long descriptors(void) { return count_entries("/proc/self/fd"); }
 
 static long threads(void) { return count_entries("/proc/self/task"); }
 
-// 0 if the file has gone, as that of a thread may have.
+// Returns 0 if the file is gone, as happens when a thread exits.
 static long count_in_file(const char *path, char wanted) {
     FILE *file = fopen(path, "r");
     long count = 0;
@@ -56,12 +56,13 @@ static long children(void) {
     return count;
 }
 
-static const struct gauge {
+static const struct resource {
     const char *name;
     long (*read)(void);
-    // What threads and helpers that start late can add. A leak in each round soon passes it.
+    // The growth that late-starting threads and helpers may cause. A leak in every round soon
+    // exceeds it.
     long slack;
-} gauges[] = {
+} resources[] = {
     {"heap KiB", heap_kib, 256},     {"resident KiB", resident_kib, 4096},
     {"descriptors", descriptors, 4}, {"threads", threads, 4},
     {"mappings", mappings, 24},      {"children", children, 4},
@@ -73,87 +74,88 @@ static double now(void) {
     return time.tv_sec + time.tv_nsec * 1e-9;
 }
 
-// Growth shows in a device that stays open, and leaks in one that does not.
-static void do_round(struct bench *lasting, unsigned count, unsigned round, unsigned duty) {
+// A device that stays open reveals unbounded growth, and a device that is closed reveals leaks.
+static void do_round(struct workspace *long_lived, unsigned count, unsigned round, unsigned duty) {
     const double start = now();
     for (unsigned i = 0; i < count; i++) {
-        struct bench passing = open_bench(lasting[i].subject);
-        do_mixed_work(&lasting[i], round);
-        do_mixed_work(&passing, round + 7);
-        // It closes with work queued, behind a wait that nothing will satisfy.
-        CHECK_OK(tg_queue_wait(passing.queue, lasting[i].signal, UINT64_MAX));
-        close_bench(&passing);
+        struct workspace short_lived = open_workspace(long_lived[i].tested);
+        do_mixed_work(&long_lived[i], round);
+        do_mixed_work(&short_lived, round + 7);
+        // The device is closed while a wait that is never satisfied is still queued.
+        CHECK_OK(tg_queue_wait(short_lived.queue, long_lived[i].signal, UINT64_MAX));
+        close_workspace(&short_lived);
     }
     usleep((now() - start) * 1e6 * (100 - duty) / duty);
 }
 
-// The least of the last few samples, less the most of the first few that count.
+// Returns the minimum of the last few samples minus the maximum of the first few after warm-up.
 static long growth(const long samples[SAMPLES]) {
-    long early = samples[WARMING], late = samples[SAMPLES - 1];
+    long early = samples[WARM_UP], late = samples[SAMPLES - 1];
     for (unsigned i = 1; i < COMPARED; i++) {
-        early = samples[WARMING + i] > early ? samples[WARMING + i] : early;
+        early = samples[WARM_UP + i] > early ? samples[WARM_UP + i] : early;
         late = samples[SAMPLES - 1 - i] < late ? samples[SAMPLES - 1 - i] : late;
     }
     return late - early;
 }
 
-static bool judge(long samples[][SAMPLES]) {
+static bool report_growth(long samples[][SAMPLES]) {
     bool is_flat = true;
     printf("%16s", "growth");
-    for (size_t i = 0; i < COUNT(gauges); i++) {
+    for (size_t i = 0; i < COUNT(resources); i++) {
         printf("%+14ld", growth(samples[i]));
     }
     printf("\n");
-    for (size_t i = 0; i < COUNT(gauges); i++) {
-        if (growth(samples[i]) > gauges[i].slack) {
-            printf("FAILED: %s grew by more than %ld\n", gauges[i].name, gauges[i].slack);
+    for (size_t i = 0; i < COUNT(resources); i++) {
+        if (growth(samples[i]) > resources[i].slack) {
+            printf("FAILED: %s grew by more than %ld\n", resources[i].name, resources[i].slack);
             is_flat = false;
         }
     }
     return is_flat;
 }
 
-static void take_sample(const struct bench *lasting, unsigned count, long samples[][SAMPLES],
+static void take_sample(const struct workspace *long_lived, unsigned count, long samples[][SAMPLES],
                         unsigned sample) {
-    // What a pool keeps is bounded by its limit, which is too large to be reached here.
+    // A pool may cache memory up to its limit, which this run never reaches, so the pools are
+    // emptied.
     for (unsigned i = 0; i < count; i++) {
-        CHECK_OK(tg_pool_trim(lasting[i].device, 0));
+        CHECK_OK(tg_pool_trim(long_lived[i].device, 0));
     }
-    // This ends the idle compilers. How many are kept depends on how quickly the rounds follow.
+    // This stops the idle compilers, whose number depends on how fast the rounds run.
     CHECK_OK(tg_configure("TGRT_HELPER_IDLE", NULL));
     wait_for_idle_threads();
-    // Each of malloc's arenas would keep what a compiler once used in it.
+    // Otherwise each malloc arena keeps the memory that a compile once used.
     malloc_trim(0);
-    for (size_t i = 0; i < COUNT(gauges); i++) {
-        printf("%14ld", samples[i][sample] = gauges[i].read());
+    for (size_t i = 0; i < COUNT(resources); i++) {
+        printf("%14ld", samples[i][sample] = resources[i].read());
     }
     printf("\n");
 }
 
-bool stays_flat(const struct subject *subjects, unsigned count, struct plan plan) {
-    struct bench lasting[MOST_SUBJECTS];
-    long samples[COUNT(gauges)][SAMPLES];
+bool stays_flat(const struct test_device *devices, unsigned count, struct plan plan) {
+    struct workspace long_lived[MAX_DEVICES];
+    long samples[COUNT(resources)][SAMPLES];
     printf("Mixed work on");
     for (unsigned i = 0; i < count; i++) {
-        lasting[i] = open_bench(&subjects[i]);
-        printf(" %s,", subjects[i].name);
+        long_lived[i] = open_workspace(&devices[i]);
+        printf(" %s,", devices[i].name);
     }
     printf(" and on DISK\n%8s%8s", "seconds", "rounds");
-    for (size_t i = 0; i < COUNT(gauges); i++) {
-        printf("%14s", gauges[i].name);
+    for (size_t i = 0; i < COUNT(resources); i++) {
+        printf("%14s", resources[i].name);
     }
     printf("\n");
     const double start = now();
     for (unsigned sample = 0, round = 0; sample < SAMPLES; sample++) {
         const double share = (sample + 1.0) / SAMPLES;
         do {
-            do_round(lasting, count, round++, plan.duty);
+            do_round(long_lived, count, round++, plan.duty);
         } while (plan.rounds ? round < share * plan.rounds : now() - start < share * plan.seconds);
         printf("%8.0f%8u", now() - start, round);
-        take_sample(lasting, count, samples, sample);
+        take_sample(long_lived, count, samples, sample);
     }
     for (unsigned i = 0; i < count; i++) {
-        close_bench(&lasting[i]);
+        close_workspace(&long_lived[i]);
     }
-    return judge(samples);
+    return report_growth(samples);
 }

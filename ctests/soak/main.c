@@ -1,8 +1,8 @@
 // soak flat [-t SECONDS | -r ROUNDS] [-d DUTY] [DEVICE...]: nothing grows during mixed work.
 // soak linear [DEVICE...]: ten times the objects take ten times the time and memory.
 //
-// With no names it takes the first device of each kind that opens. DUTY is the percentage of the
-// time that it works, and rests for the remainder.
+// With no DEVICE, the soak uses the first device of each kind that opens. DUTY is the percentage of
+// the time spent working; the rest is spent sleeping.
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,12 +12,12 @@
 #include "process.h"
 #include "soak.h"
 
-static struct subject subjects[MOST_SUBJECTS];
-static unsigned subject_count;
+static struct test_device devices[MAX_DEVICES];
+static unsigned device_count;
 
 static void open_named(const char *name) {
-    CHECK(subject_count < MOST_SUBJECTS);
-    if (!open_subject(name, &subjects[subject_count++])) {
+    CHECK(device_count < MAX_DEVICES);
+    if (!open_test_device(name, &devices[device_count++])) {
         FAIL("%s", tg_last_error());
     }
 }
@@ -25,13 +25,13 @@ static void open_named(const char *name) {
 static void open_each_kind(void) {
     const char *const names[] = {"CPU", "LLVM", "CL", "CUDA", "HIP", "DSP", "DSP:SIM"};
     for (size_t i = 0; i < COUNT(names); i++) {
-        if (open_subject(names[i], &subjects[subject_count])) {
-            subject_count++;
+        if (open_test_device(names[i], &devices[device_count])) {
+            device_count++;
         } else {
             printf("skipped: %s\n", tg_last_error());
         }
     }
-    CHECK(subject_count > 0);
+    CHECK(device_count > 0);
 }
 
 static int refuse_arguments(const char *program) {
@@ -61,10 +61,10 @@ int main(int argc, char **argv) {
     for (; optind < argc; optind++) {
         open_named(argv[optind]);
     }
-    const bool is_good = is_flat ? stays_flat(subjects, subject_count, plan)
-                                 : scales_linearly(subjects, subject_count);
-    while (subject_count) {
-        close_subject(&subjects[--subject_count]);
+    const bool is_good =
+        is_flat ? stays_flat(devices, device_count, plan) : scales_linearly(devices, device_count);
+    while (device_count) {
+        close_test_device(&devices[--device_count]);
     }
     wait_for_idle_threads();
     remove_folder();

@@ -1,4 +1,4 @@
-// Long runs and large counts, in which what is slightly wrong adds up.
+// The soak test: long runs and large counts, which reveal small leaks and non-linear costs.
 
 #ifndef SOAK_H
 #define SOAK_H
@@ -7,7 +7,7 @@
 #include "check.h"
 #include "fixtures.h"
 
-enum { MOST_SUBJECTS = 16 };
+enum { MAX_DEVICES = 16 };
 
 struct plan {
     // How long to work: for `rounds`, or if that is 0 for `seconds`.
@@ -16,13 +16,13 @@ struct plan {
     unsigned duty;
 };
 
-// Each prints a table, and returns whether it shows no fault.
-bool stays_flat(const struct subject *subjects, unsigned count, struct plan plan);
-bool scales_linearly(const struct subject *subjects, unsigned count);
+// Each prints a table, and returns whether the test passed.
+bool stays_flat(const struct test_device *devices, unsigned count, struct plan plan);
+bool scales_linearly(const struct test_device *devices, unsigned count);
 
 // A device and the objects on it that a round of work needs.
-struct bench {
-    const struct subject *subject;
+struct workspace {
+    const struct test_device *tested;
     tg_device *device;
     tg_queue *queue;
     tg_kernel *add;
@@ -31,19 +31,19 @@ struct bench {
     uint64_t signalled;
 };
 
-struct bench open_bench(const struct subject *subject);
-void close_bench(struct bench *bench);
+struct workspace open_workspace(const struct test_device *tested);
+void close_workspace(struct workspace *workspace);
 
-// Queues the adding of one to a buffer's first word.
-void add_one(const struct bench *bench, tg_queue *queue, tg_buffer *buffer);
+// Queues a kernel that adds one to a buffer's first word.
+void add_one(const struct workspace *workspace, tg_queue *queue, tg_buffer *buffer);
 
-// Uses every kind of object on the bench, checks the results, and frees what it made.
-void do_mixed_work(struct bench *bench, unsigned round);
+// Uses every kind of object on the device, checks the results, and frees what it made.
+void do_mixed_work(struct workspace *workspace, unsigned round);
 
 // A `tg_callback` that fails its queue with TG_ERROR_IO.
 tg_status fail_the_queue(void *unused, tg_status status);
 
-// The bytes that malloc has given out and not had back.
+// Returns the bytes currently allocated with malloc.
 long heap_bytes(void);
 
 #endif

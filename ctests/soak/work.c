@@ -9,7 +9,7 @@
 
 #include "soak.h"
 
-// A compiler runs in one round of so many.
+// Only one round in this many runs a compiler.
 enum { COMPILE_PERIOD = 25 };
 
 static uint32_t first_word(tg_buffer *buffer) {
@@ -18,17 +18,17 @@ static uint32_t first_word(tg_buffer *buffer) {
     return word;
 }
 
-static void check_total_grew(const struct bench *bench, uint32_t before, uint32_t amount) {
-    CHECK_OK(tg_sync(bench->device));
-    CHECK_EQ(first_word(bench->total), before + amount);
+static void check_total_grew(const struct workspace *workspace, uint32_t before, uint32_t amount) {
+    CHECK_OK(tg_sync(workspace->device));
+    CHECK_EQ(first_word(workspace->total), before + amount);
 }
 
-static void use_buffers(struct bench *bench, unsigned round) {
+static void use_buffers(struct workspace *workspace, unsigned round) {
     for (uint32_t flags = 0; flags <= TG_MEM_ZERO + TG_MEM_HOST + TG_MEM_UNPOOLED; flags++) {
         const tg_alloc_options options = {sizeof options, flags};
         const size_t size = 256 + 4 * (round * 997 % 4096);
         tg_buffer *buffer, *view;
-        CHECK_OK(tg_alloc(bench->device, size, &options, &buffer));
+        CHECK_OK(tg_alloc(workspace->device, size, &options, &buffer));
         CHECK_OK(tg_view(buffer, 128, 4, &view));
         CHECK_OK(tg_fill(NULL, buffer, 0, size, &round, 4));
         CHECK_OK(tg_free(buffer));
@@ -37,170 +37,172 @@ static void use_buffers(struct bench *bench, unsigned round) {
     }
     tg_buffer *wrapped;
     const tg_wrap_options options = {sizeof options, 0, free, aligned_alloc(4096, 4096)};
-    CHECK_OK(tg_wrap(bench->device, options.user, 4096, &options, &wrapped));
-    CHECK_OK(tg_copy(NULL, wrapped, 0, bench->total, 0, 4));
-    CHECK_EQ(first_word(wrapped), first_word(bench->total));
+    CHECK_OK(tg_wrap(workspace->device, options.user, 4096, &options, &wrapped));
+    CHECK_OK(tg_copy(NULL, wrapped, 0, workspace->total, 0, 4));
+    CHECK_EQ(first_word(wrapped), first_word(workspace->total));
     CHECK_OK(tg_free(wrapped));
 }
 
-// New sources would fill the cache in memory, and a driver's own, too slowly to tell from a leak.
-// So this compiles one source again and again, with a header that has one kernel and then another.
-static tg_binary *compile_afresh(const struct bench *bench, unsigned round) {
+// Unique sources would slowly fill libtgrt's and the driver's caches, which looks like a leak. So
+// this recompiles one source, whose header alternates between two kernels.
+static tg_binary *recompile(const struct workspace *workspace, unsigned round) {
     static const char *header;
     header = header ? header : in_folder("changing.h");
     const char *entry = round / COMPILE_PERIOD % 2 ? "odd" : "even";
     char *source;
     FILE *file = fopen(header, "w");
     CHECK(file && fprintf(file, "KERNEL %s(void) {}\n", entry) > 0 && fclose(file) == 0);
-    CHECK(asprintf(&source, "%s\n#include \"%s\"\n", bench->subject->source, header) > 0);
+    CHECK(asprintf(&source, "%s\n#include \"%s\"\n", workspace->tested->source, header) > 0);
     tg_binary *binary;
     tg_kernel *kernel;
-    CHECK_OK(tg_binary_compile(bench->device, NULL, (const char *[]){source}, 1, NULL, &binary));
-    CHECK_OK(tg_kernel_load(bench->device, binary, entry, &kernel));
+    CHECK_OK(
+        tg_binary_compile(workspace->device, NULL, (const char *[]){source}, 1, NULL, &binary));
+    CHECK_OK(tg_kernel_load(workspace->device, binary, entry, &kernel));
     CHECK_OK(tg_kernel_free(kernel));
     free(source);
     return binary;
 }
 
 // An OpenCL driver may print a count of the errors, as PoCL does. Nothing else may print.
-static void fail_to_compile(const struct bench *bench) {
+static void fail_to_compile(const struct workspace *workspace) {
     const char *broken = "broken";
     tg_binary *binary;
     const int errors = dup(STDERR_FILENO), nowhere = open("/dev/null", O_WRONLY);
-    if (bench->subject->info.native_language == TG_LANG_OPENCL) {
+    if (workspace->tested->info.native_language == TG_LANG_OPENCL) {
         CHECK(dup2(nowhere, STDERR_FILENO) >= 0);
     }
-    const tg_status status = tg_binary_compile(bench->device, NULL, &broken, 1, NULL, &binary);
+    const tg_status status = tg_binary_compile(workspace->device, NULL, &broken, 1, NULL, &binary);
     CHECK(dup2(errors, STDERR_FILENO) >= 0 && !close(errors) && !close(nowhere));
     CHECK_STATUS(status, TG_ERROR_COMPILE);
 }
 
-static void use_new_kernels(struct bench *bench, unsigned round) {
-    const struct subject *subject = bench->subject;
-    const uint32_t before = first_word(bench->total);
+static void use_new_kernels(struct workspace *workspace, unsigned round) {
+    const struct test_device *tested = workspace->tested;
+    const uint32_t before = first_word(workspace->total);
     tg_binary *binary;
     const bool compiles = round % COMPILE_PERIOD == 0;
     if (compiles) {
-        fail_to_compile(bench);
+        fail_to_compile(workspace);
     }
     // IR has no headers.
-    if (compiles && subject->info.native_language != TG_LANG_LLVM_IR) {
-        binary = compile_afresh(bench, round);
+    if (compiles && tested->info.native_language != TG_LANG_LLVM_IR) {
+        binary = recompile(workspace, round);
     } else {
-        CHECK_OK(tg_binary_load(subject->code.bytes, subject->code.size, &binary));
+        CHECK_OK(tg_binary_load(tested->code.bytes, tested->code.size, &binary));
     }
-    // The new one replaces the old while that is still queued.
-    add_one(bench, NULL, bench->total);
-    CHECK_OK(tg_kernel_free(bench->add));
-    CHECK_OK(tg_kernel_load(bench->device, binary, "add", &bench->add));
+    // The new kernel replaces the old while a launch of the old is still queued.
+    add_one(workspace, NULL, workspace->total);
+    CHECK_OK(tg_kernel_free(workspace->add));
+    CHECK_OK(tg_kernel_load(workspace->device, binary, "add", &workspace->add));
     CHECK_OK(tg_binary_free(binary));
-    add_one(bench, NULL, bench->total);
-    check_total_grew(bench, before, 2);
+    add_one(workspace, NULL, workspace->total);
+    check_total_grew(workspace, before, 2);
 }
 
-static void use_a_graph(struct bench *bench) {
-    const uint32_t before = first_word(bench->total);
+static void use_a_graph(struct workspace *workspace) {
+    const uint32_t before = first_word(workspace->total);
     tg_queue *recorder;
     tg_buffer *parameter;
     tg_graph *graph;
-    CHECK_OK(tg_graph_begin(bench->device, &recorder));
+    CHECK_OK(tg_graph_begin(workspace->device, &recorder));
     CHECK_OK(tg_graph_buffer(recorder, 0, 4, &parameter));
     for (int i = 0; i < 4; i++) {
-        add_one(bench, recorder, parameter);
+        add_one(workspace, recorder, parameter);
     }
     CHECK_OK(tg_free(parameter));
     CHECK_OK(tg_graph_end(recorder, &graph));
-    const tg_arg total = tg_arg_buffer(bench->total);
+    const tg_arg total = tg_arg_buffer(workspace->total);
     for (int i = 0; i < 3; i++) {
-        CHECK_OK(tg_graph_launch(bench->queue, graph, &total, 1));
+        CHECK_OK(tg_graph_launch(workspace->queue, graph, &total, 1));
     }
     CHECK_OK(tg_graph_free(graph));
-    check_total_grew(bench, before, 12);
+    check_total_grew(workspace, before, 12);
 }
 
-static void use_signals(struct bench *bench) {
-    const uint32_t before = first_word(bench->total);
-    const uint64_t first = ++bench->signalled, second = ++bench->signalled;
+static void use_signals(struct workspace *workspace) {
+    const uint32_t before = first_word(workspace->total);
+    const uint64_t first = ++workspace->signalled, second = ++workspace->signalled;
     tg_queue *follower;
     tg_timestamp *start, *end;
     int64_t elapsed;
-    CHECK_OK(tg_queue_create(bench->device, &follower));
-    CHECK_OK(tg_queue_wait(follower, bench->signal, first));
-    add_one(bench, follower, bench->total);
-    CHECK_OK(tg_queue_signal(follower, bench->signal, second));
+    CHECK_OK(tg_queue_create(workspace->device, &follower));
+    CHECK_OK(tg_queue_wait(follower, workspace->signal, first));
+    add_one(workspace, follower, workspace->total);
+    CHECK_OK(tg_queue_signal(follower, workspace->signal, second));
     CHECK_OK(tg_queue_free(follower));
-    CHECK_STATUS(tg_signal_wait(bench->signal, second, 1000), TG_ERROR_TIMEOUT);
-    CHECK_OK(tg_queue_timestamp(bench->queue, &start));
-    add_one(bench, bench->queue, bench->total);
-    CHECK_OK(tg_queue_timestamp(bench->queue, &end));
-    CHECK_OK(tg_queue_signal(bench->queue, bench->signal, first));
-    CHECK_OK(tg_signal_wait(bench->signal, second, TG_FOREVER));
+    CHECK_STATUS(tg_signal_wait(workspace->signal, second, 1000), TG_ERROR_TIMEOUT);
+    CHECK_OK(tg_queue_timestamp(workspace->queue, &start));
+    add_one(workspace, workspace->queue, workspace->total);
+    CHECK_OK(tg_queue_timestamp(workspace->queue, &end));
+    CHECK_OK(tg_queue_signal(workspace->queue, workspace->signal, first));
+    CHECK_OK(tg_signal_wait(workspace->signal, second, TG_FOREVER));
     CHECK_OK(tg_timestamp_elapsed(start, end, TG_FOREVER, &elapsed));
     CHECK_OK(tg_timestamp_free(start));
     CHECK_OK(tg_timestamp_free(end));
-    check_total_grew(bench, before, 2);
+    check_total_grew(workspace, before, 2);
 }
 
-// Fails `queue`, with a promise to the bench's signal that it then cannot keep.
-static void break_a_promise(struct bench *bench, tg_queue *queue) {
-    CHECK_OK(tg_queue_wait(queue, bench->signal, ++bench->signalled));
+// Fails `queue` ahead of a queued signal command, so that the signal's value is never set.
+static void fail_before_signal(struct workspace *workspace, tg_queue *queue) {
+    CHECK_OK(tg_queue_wait(queue, workspace->signal, ++workspace->signalled));
     CHECK_OK(tg_queue_callback(queue, fail_the_queue, NULL));
-    CHECK_OK(tg_queue_signal(queue, bench->signal, bench->signalled + 1));
-    CHECK_OK(tg_signal_set(bench->signal, bench->signalled++));
+    CHECK_OK(tg_queue_signal(queue, workspace->signal, workspace->signalled + 1));
+    CHECK_OK(tg_signal_set(workspace->signal, workspace->signalled++));
     CHECK_STATUS(tg_queue_sync(queue), TG_ERROR_IO);
-    CHECK_STATUS(tg_signal_wait(bench->signal, bench->signalled, TG_FOREVER), TG_ERROR_IO);
-    CHECK_OK(tg_signal_set(bench->signal, bench->signalled));
+    CHECK_STATUS(tg_signal_wait(workspace->signal, workspace->signalled, TG_FOREVER), TG_ERROR_IO);
+    CHECK_OK(tg_signal_set(workspace->signal, workspace->signalled));
 }
 
-static void fail_and_recover(struct bench *bench) {
-    break_a_promise(bench, bench->queue);
-    CHECK_OK(tg_queue_reset(bench->queue));
+static void fail_and_recover(struct workspace *workspace) {
+    fail_before_signal(workspace, workspace->queue);
+    CHECK_OK(tg_queue_reset(workspace->queue));
 
     tg_queue *never_reset;
-    CHECK_OK(tg_queue_create(bench->device, &never_reset));
-    break_a_promise(bench, never_reset);
+    CHECK_OK(tg_queue_create(workspace->device, &never_reset));
+    fail_before_signal(workspace, never_reset);
     CHECK_OK(tg_queue_free(never_reset));
-    // Until a worker has let go of that queue, a sync of the device may still meet it.
-    while (tg_sync(bench->device) == TG_ERROR_IO) {
+    // Until a worker has released the failed queue, a sync of the device may still report its
+    // error.
+    while (tg_sync(workspace->device) == TG_ERROR_IO) {
         usleep(100);
     }
 
     tg_signal *abandoned;
     CHECK_OK(tg_signal_create(&abandoned));
-    CHECK_OK(tg_queue_wait(bench->queue, abandoned, 1));
+    CHECK_OK(tg_queue_wait(workspace->queue, abandoned, 1));
     CHECK_OK(tg_signal_free(abandoned));
-    CHECK_STATUS(tg_queue_sync(bench->queue), TG_ERROR_CANCELLED);
-    CHECK_OK(tg_queue_reset(bench->queue));
+    CHECK_STATUS(tg_queue_sync(workspace->queue), TG_ERROR_CANCELLED);
+    CHECK_OK(tg_queue_reset(workspace->queue));
 
     tg_buffer *buffer;
-    CHECK_STATUS(tg_alloc(bench->device, SIZE_MAX, NULL, &buffer), TG_ERROR_OUT_OF_MEMORY);
-    CHECK_STATUS(tg_launch(NULL, bench->add, NULL, NULL, 0), TG_ERROR_INVALID_ARGUMENT);
+    CHECK_STATUS(tg_alloc(workspace->device, SIZE_MAX, NULL, &buffer), TG_ERROR_OUT_OF_MEMORY);
+    CHECK_STATUS(tg_launch(NULL, workspace->add, NULL, NULL, 0), TG_ERROR_INVALID_ARGUMENT);
 }
 
-static void *visit(void *argument) {
-    const struct bench *bench = argument;
+static void *use_from_thread(void *argument) {
+    const struct workspace *workspace = argument;
     tg_buffer *buffer;
-    CHECK_OK(tg_alloc(bench->device, 1000, NULL, &buffer));
+    CHECK_OK(tg_alloc(workspace->device, 1000, NULL, &buffer));
     CHECK_OK(tg_free(buffer));
     CHECK_STATUS(tg_free(buffer), TG_ERROR_INVALID_HANDLE);
-    add_one(bench, NULL, bench->total);
-    CHECK_OK(tg_sync(bench->device));
+    add_one(workspace, NULL, workspace->total);
+    CHECK_OK(tg_sync(workspace->device));
     return NULL;
 }
 
-static void use_short_lived_threads(struct bench *bench) {
-    const uint32_t before = first_word(bench->total);
+static void use_short_lived_threads(struct workspace *workspace) {
+    const uint32_t before = first_word(workspace->total);
     pthread_t threads[3];
     for (size_t i = 0; i < COUNT(threads); i++) {
-        CHECK_EQ(pthread_create(&threads[i], NULL, visit, bench), 0);
+        CHECK_EQ(pthread_create(&threads[i], NULL, use_from_thread, workspace), 0);
     }
     for (size_t i = 0; i < COUNT(threads); i++) {
         CHECK_EQ(pthread_join(threads[i], NULL), 0);
     }
-    check_total_grew(bench, before, COUNT(threads));
+    check_total_grew(workspace, before, COUNT(threads));
 }
 
-static void use_files(struct bench *bench) {
+static void use_files(struct workspace *workspace) {
     static const char *name;
     name = name ? name : formatted("DISK:%s", in_folder("data"));
     const tg_alloc_options writable = {sizeof writable, TG_MEM_WRITE_FILE};
@@ -209,49 +211,49 @@ static void use_files(struct bench *bench) {
     tg_tensors *tensors;
     CHECK_OK(tg_device_open(name, &disk));
     CHECK_OK(tg_alloc(disk, 4096, &writable, &file));
-    CHECK_OK(tg_copy(NULL, file, 0, bench->total, 0, 4));
-    CHECK_EQ(first_word(file), first_word(bench->total));
-    CHECK_OK(tg_map(bench->device, file, NULL, &mapped));
+    CHECK_OK(tg_copy(NULL, file, 0, workspace->total, 0, 4));
+    CHECK_EQ(first_word(file), first_word(workspace->total));
+    CHECK_OK(tg_map(workspace->device, file, NULL, &mapped));
     CHECK_OK(tg_device_close(disk));
     CHECK_OK(tg_free(file));
-    CHECK_EQ(first_word(mapped), first_word(bench->total));
+    CHECK_EQ(first_word(mapped), first_word(workspace->total));
     CHECK_OK(tg_free(mapped));
     CHECK_EQ(unlink(strchr(name, ':') + 1), 0);
 
-    CHECK_OK(tg_tensors_load(bench->device, model_path, NULL, &tensors));
+    CHECK_OK(tg_tensors_load(workspace->device, model_path, NULL, &tensors));
     CHECK_OK(tg_tensors_view(tensors, 1, &tensor));
     CHECK_OK(tg_tensors_free(tensors));
     CHECK_EQ(first_word(tensor), 0);
     CHECK_OK(tg_free(tensor));
 }
 
-static void use_a_bundle(struct bench *bench, unsigned round) {
+static void use_a_bundle(struct workspace *workspace, unsigned round) {
     tg_bundle *bundle;
     tg_instance *instance;
     tg_buffer *output;
     if (round % COMPILE_PERIOD == 1) {
-        write_bundle(bench->subject);
+        write_bundle(workspace->tested);
     }
-    CHECK_OK(tg_bundle_load(bench->device, bench->subject->bundle_path, NULL, &bundle));
+    CHECK_OK(tg_bundle_load(workspace->device, workspace->tested->bundle_path, NULL, &bundle));
     CHECK_OK(tg_instance_create(bundle, &instance));
     CHECK_OK(tg_bundle_free(bundle));
     CHECK_OK(tg_instance_bind(instance, NULL, "n", tg_arg_i32(3)));
-    CHECK_OK(tg_instance_bind(instance, NULL, "x", tg_arg_buffer(bench->total)));
+    CHECK_OK(tg_instance_bind(instance, NULL, "x", tg_arg_buffer(workspace->total)));
     CHECK_OK(tg_instance_run(NULL, instance, NULL));
     CHECK_OK(tg_instance_reset(NULL, instance));
     CHECK_OK(tg_instance_buffer(instance, NULL, "y", &output));
     CHECK_OK(tg_instance_free(instance));
-    CHECK_EQ(first_word(output), first_word(bench->total));
+    CHECK_EQ(first_word(output), first_word(workspace->total));
     CHECK_OK(tg_free(output));
 }
 
-void do_mixed_work(struct bench *bench, unsigned round) {
-    use_buffers(bench, round);
-    use_new_kernels(bench, round);
-    use_a_graph(bench);
-    use_signals(bench);
-    fail_and_recover(bench);
-    use_short_lived_threads(bench);
-    use_files(bench);
-    use_a_bundle(bench, round);
+void do_mixed_work(struct workspace *workspace, unsigned round) {
+    use_buffers(workspace, round);
+    use_new_kernels(workspace, round);
+    use_a_graph(workspace);
+    use_signals(workspace);
+    fail_and_recover(workspace);
+    use_short_lived_threads(workspace);
+    use_files(workspace);
+    use_a_bundle(workspace, round);
 }

@@ -24,16 +24,16 @@ struct cleanup {
 static struct test_case *first_case, **last_link = &first_case;
 static _Atomic(struct cleanup *) cleanups, allocations;
 static atomic_bool case_failed;
-static _Thread_local jmp_buf *escape;
-static pid_t runner;
+static _Thread_local jmp_buf *case_exit;
+static pid_t runner_pid;
 
-// What the watchdog sees.
+// State that is shared with the watchdog thread.
 static struct {
     pthread_mutex_t lock;
     pthread_cond_t ended;
     const char *name;
     unsigned passed, failed, skipped;
-    bool over;
+    bool finished;
 } progress = {.lock = PTHREAD_MUTEX_INITIALIZER, .ended = PTHREAD_COND_INITIALIZER};
 
 void register_case(struct test_case *entry) {
@@ -41,26 +41,26 @@ void register_case(struct test_case *entry) {
     last_link = &entry->next;
 }
 
-void abandon_case(void) {
+void fail_case(void) {
     case_failed = true;
-    leave_case();
+    end_case();
 }
 
-void leave_case(void) {
-    if (!escape || getpid() != runner) {
+void end_case(void) {
+    if (!case_exit || getpid() != runner_pid) {
         _exit(EXIT_FAILURE);
     }
-    longjmp(*escape, 1);
+    longjmp(*case_exit, 1);
 }
 
 // Calls `body`, and returns here if a check in it fails.
-static void attempt(void (*body)(void *), void *argument) {
+static void run_guarded(void (*body)(void *), void *argument) {
     jmp_buf here;
     if (!setjmp(here)) {
-        escape = &here;
+        case_exit = &here;
         body(argument);
     }
-    escape = NULL;
+    case_exit = NULL;
 }
 
 static void push(_Atomic(struct cleanup *) *list, void (*run)(void *), void *object) {
@@ -70,10 +70,10 @@ static void push(_Atomic(struct cleanup *) *list, void (*run)(void *), void *obj
     entry->next = atomic_exchange(list, entry);
 }
 
-static void unwind(_Atomic(struct cleanup *) *list) {
+static void run_cleanups(_Atomic(struct cleanup *) *list) {
     for (struct cleanup *entry; (entry = *list); free(entry)) {
         *list = entry->next;
-        attempt(entry->run, entry->object);
+        run_guarded(entry->run, entry->object);
     }
 }
 
@@ -116,7 +116,7 @@ static void call_thread_body(void *argument) {
 }
 
 static void *start_thread(void *thread) {
-    attempt(call_thread_body, thread);
+    run_guarded(call_thread_body, thread);
     return NULL;
 }
 
@@ -130,7 +130,7 @@ void run_threads(unsigned count, void (*body)(unsigned index, void *shared), voi
         CHECK_EQ(pthread_join(threads[i].id, NULL), 0);
     }
     if (case_failed) {
-        abandon_case();
+        fail_case();
     }
 }
 
@@ -144,7 +144,7 @@ static void *watch(void *unused) {
     const char *setting = getenv("CASE_TIMEOUT");
     int seconds = setting && atoi(setting) > 0 ? atoi(setting) : DEFAULT_TIMEOUT_SECONDS;
     pthread_mutex_lock(&progress.lock);
-    while (!progress.over) {
+    while (!progress.finished) {
         const char *watched = progress.name;
         struct timespec deadline;
         clock_gettime(CLOCK_REALTIME, &deadline);
@@ -161,7 +161,7 @@ static void *watch(void *unused) {
     return unused;
 }
 
-// The watchdog blocks every signal, so that it never takes one that a case sends.
+// The watchdog blocks every signal, so that it never receives a signal that a case sends.
 static pthread_t start_watchdog(void) {
     pthread_t watchdog;
     sigset_t all, previous;
@@ -172,11 +172,11 @@ static pthread_t start_watchdog(void) {
     return watchdog;
 }
 
-// NULL means that there are no more.
-static void announce(const char *name) {
+// Restarts the watchdog's timer. NULL means that all cases have run.
+static void set_current_case(const char *name) {
     pthread_mutex_lock(&progress.lock);
     progress.name = name;
-    progress.over = !name;
+    progress.finished = !name;
     pthread_cond_signal(&progress.ended);
     pthread_mutex_unlock(&progress.lock);
 }
@@ -192,27 +192,27 @@ static void call_steps(void *argument) {
 
 static bool run_steps(void (*before)(void), void (*body)(void), void (*after)(void)) {
     case_failed = false;
-    attempt(call_steps, (void (*[3])(void)){before, body, after});
-    unwind(&cleanups);
-    unwind(&allocations);
+    run_guarded(call_steps, (void (*[3])(void)){before, body, after});
+    run_cleanups(&cleanups);
+    run_cleanups(&allocations);
     return !case_failed;
 }
 
 bool run_with_cleanups(void (*body)(void)) {
-    runner = getpid();
+    runner_pid = getpid();
     return run_steps(NULL, body, NULL);
 }
 
 static void run_case(const struct hooks *hooks, const struct test_case *entry) {
-    const char *obstacle = hooks->obstacle ? hooks->obstacle(entry->needs) : NULL;
-    if (obstacle) {
-        printf("%s ... skipped: %s\n", entry->name, obstacle);
+    const char *reason = hooks->skip_reason ? hooks->skip_reason(entry->needs) : NULL;
+    if (reason) {
+        printf("%s ... skipped: %s\n", entry->name, reason);
         progress.skipped++;
         return;
     }
     printf("%s ... ", entry->name);
     fflush(stdout);
-    announce(entry->name);
+    set_current_case(entry->name);
     if (!run_steps(hooks->before, entry->run, hooks->after)) {
         printf("FAILED: %s\n", entry->name);
         progress.failed++;
@@ -224,14 +224,14 @@ static void run_case(const struct hooks *hooks, const struct test_case *entry) {
 
 int run_cases(const struct hooks *hooks, const char *filter) {
     static const struct hooks none;
-    runner = getpid();
+    runner_pid = getpid();
     pthread_t watchdog = start_watchdog();
     for (const struct test_case *entry = first_case; entry; entry = entry->next) {
         if (!filter || strstr(entry->name, filter)) {
             run_case(hooks ? hooks : &none, entry);
         }
     }
-    announce(NULL);
+    set_current_case(NULL);
     pthread_join(watchdog, NULL);
     bool matched = progress.passed + progress.failed + progress.skipped > 0;
     if (!matched) {

@@ -1,7 +1,8 @@
-// The cases of a C test program, and the loop that runs them under a watchdog.
+// Registers the test cases of a C program, and runs them under a watchdog that detects hangs.
 //
-// Cases share one process. No signal handler is installed, so that a program can test for those;
-// a case's name is printed before it starts, which is how a crash is traced to it.
+// All cases run in one process. No signal handler is installed, so that tests can check that
+// libtgrt installs none. Each case's name is printed before it starts, so a crash can be traced to
+// its case.
 
 #ifndef CASES_H
 #define CASES_H
@@ -16,7 +17,8 @@ struct test_case {
     struct test_case *next;
 };
 
-// Defines a case and registers it. `needs` has bits whose meaning is the program's own, or is 0.
+// Defines and registers a test case. `needs` is 0, or flags that the program's `skip_reason` hook
+// interprets.
 #define CASE(name, needs)                                                                          \
     static void name(void);                                                                        \
     __attribute__((constructor)) static void register_##name(void) {                               \
@@ -25,11 +27,12 @@ struct test_case {
     }                                                                                              \
     static void name(void)
 
-// Any of these may be NULL.
+// Optional callbacks for `run_cases`.
 struct hooks {
-    // Why a case with these needs cannot run, or NULL if it can.
-    const char *(*obstacle)(unsigned needs);
-    // Part of every case, so they may check and defer. `after` runs only if the case passed.
+    // Returns why a case with these needs must be skipped, or NULL if the case can run.
+    const char *(*skip_reason)(unsigned needs);
+    // These run as part of every case, so they may use CHECK and `defer`. `after` runs only if the
+    // case passed.
     void (*before)(void);
     void (*after)(void);
 };
@@ -37,31 +40,32 @@ struct hooks {
 // Runs the cases whose names contain `filter`, prints "N passed, N failed, N skipped" and returns
 // the exit status. Either argument may be NULL. A filter that matches nothing is a failure.
 //
-// A case that outlasts $CASE_TIMEOUT seconds (default 60) fails, and ends the process.
+// A case that runs longer than $CASE_TIMEOUT seconds (default 60) fails and ends the process.
 int run_cases(const struct hooks *hooks, const char *filter);
 
-// Has `cleanup(object)` called when the case ends, however it does, the last deferred first.
+// Calls `cleanup(object)` when the current case ends, whether it passes or fails. Cleanups run in
+// reverse order.
 void defer(void (*cleanup)(void *), void *object);
 
-// Zeroed memory, aligned to a page, that lasts until the case's cleanups have run. After a failure
-// it is never freed, as queued work may still refer to it.
+// Returns zeroed, page-aligned memory that is freed after the case's cleanups have run. If the case
+// fails, the memory is leaked, because queued work may still refer to it.
 void *scratch(size_t size);
 
-// The text that printf would print, in scratch memory.
+// Formats text as printf does, into memory with the same lifetime as `scratch`.
 __attribute__((format(printf, 1, 2))) char *formatted(const char *format, ...);
 
 // Calls `body` on `count` new threads, and joins them. Checks work on these threads.
 void run_threads(unsigned count, void (*body)(unsigned index, void *shared), void *shared);
 
-// Ends the present case as failed. In a forked child, or on a thread that `run_threads` did not
-// start, it exits the process with status 1.
-_Noreturn void abandon_case(void);
+// Ends the current case as failed. In a forked child, or on a thread that `run_threads` did not
+// start, this exits the process with status 1.
+_Noreturn void fail_case(void);
 
-// Ends the present case without failing it.
-_Noreturn void leave_case(void);
+// Ends the current case without failing it.
+_Noreturn void end_case(void);
 
-// For a program with a loop of its own: runs `body` as a case, with its cleanups but no watchdog
-// and no report. Returns whether it passed.
+// Runs `body` as a case, with cleanups but with no watchdog or report, and returns whether it
+// passed. This is for programs that do not use `run_cases`.
 bool run_with_cleanups(void (*body)(void));
 
 void register_case(struct test_case *entry);

@@ -17,7 +17,7 @@ void fail_at(const char *file, int line, const char *format, ...) {
     fflush(stdout);
     funlockfile(stdout);
     va_end(arguments);
-    abandon_case();
+    fail_case();
 }
 
 void check_equal(const char *file, int line, const char *what, int64_t actual, int64_t expected) {

@@ -1,7 +1,8 @@
-// Checks for C test programs. One that fails says where and why, and ends its case.
+// Assertions for the C tests. A failed check prints its location and cause, and ends the current
+// case.
 //
-// A check leaves by longjmp, so it must not be used in a callback that libtgrt calls: have the
-// callback note what it saw, and check that afterwards.
+// A failed check calls longjmp, so checks must not be used in a callback that libtgrt calls. Record
+// the values in the callback, and check them afterwards.
 
 #ifndef CHECK_H
 #define CHECK_H
@@ -37,12 +38,12 @@
 
 #define CHECK_OK(call) check_status(__FILE__, __LINE__, #call, call, TG_OK)
 
-// The call fails with `expected`, and its message has each of the strings that follow.
+// Checks that the call fails with `expected`, and that its message contains each following string.
 #define CHECK_ERROR(call, expected, ...)                                                           \
     (check_status(__FILE__, __LINE__, #call, call, expected),                                      \
      check_message(__FILE__, __LINE__, (const char *const[]){__VA_ARGS__, NULL}))
 
-// If it is set, CHECK_OK tells it of an error before failing. It may leave the case instead.
+// An optional hook that CHECK_OK calls on an error, before failing. The hook may call `end_case`.
 extern void (*on_error)(const char *call, tg_status status);
 
 __attribute__((format(printf, 3, 4))) _Noreturn void fail_at(const char *file, int line,

@@ -1,5 +1,5 @@
-// Replaces malloc and its kin with ones that add to `allocations`. One file of a program includes
-// this, after declaring that counter: per thread or for the process, as it needs.
+// Replaces malloc and related functions with versions that increment `allocations`. Include this in
+// one file of a program, after declaring that counter as a thread-local or an atomic.
 
 #include <errno.h>
 #include <stdlib.h>

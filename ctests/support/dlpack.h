@@ -1,4 +1,5 @@
-// The layout of DLPack 1.x, declared apart from the library's so that a slip in either shows.
+// The structs of DLPack 1.x. They are declared independently of the library's, so that a mistake in
+// either declaration fails a test.
 
 #ifndef DLPACK_H
 #define DLPACK_H
@@ -27,6 +28,6 @@ typedef struct DLManagedTensorVersioned {
     void (*deleter)(struct DLManagedTensorVersioned *);
     uint64_t flags;
     DLTensor dl_tensor;
-} Managed;
+} ManagedTensor;
 
 #endif

@@ -1,5 +1,5 @@
-// Puts a text file in the program, so that kernels can have files of their own and the program
-// still runs where they are absent.
+// Embeds a text file in the program. Kernels can then live in their own files, and the program
+// still runs on a machine that lacks the source tree.
 
 #ifndef EMBED_H
 #define EMBED_H

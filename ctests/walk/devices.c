@@ -32,8 +32,8 @@ STEP(tg_configure, 6, ANYWHERE) {
 
 STEP(tg_device_list, 1, ANYWHERE) {
     const char *const *names;
-    if (can_afford((void (*)(void))tg_device_list) &&
-        CALL(tg_device_list, wild() ? NULL : &names, out(sizeof(size_t)))) {
+    if (should_run_slow_step((void (*)(void))tg_device_list) &&
+        CALL(tg_device_list, should_corrupt() ? NULL : &names, out(sizeof(size_t)))) {
         for (size_t i = 0; i < *(const size_t *)result(); i++) {
             CHECK(strlen(names[i]) > 0);
         }
@@ -45,11 +45,11 @@ static void share_default_queue(struct object device, tg_queue *queue) {
                           .kind = QUEUE,
                           .traits = IS_DEFAULT,
                           .device = device.handle,
-                          .anchor = device.anchor});
+                          .base = device.base});
 }
 
-static void share_new_device(unsigned anchor, unsigned traits) {
-    struct object device = made_from((struct object){.anchor = anchor}, DEVICE);
+static void share_new_device(unsigned base, unsigned traits) {
+    struct object device = made_from((struct object){.base = base}, DEVICE);
     device.device = device.handle;
     device.traits = traits;
     CHECK(CALL(tg_device_queue, use(device), &device.queue));
@@ -63,30 +63,30 @@ static const char *any_disk(void) {
 }
 
 STEP(tg_device_open, 10, ANYWHERE) {
-    const unsigned anchor = below(anchor_count);
-    if (wild()) {
+    const unsigned base = below(base_count);
+    if (should_corrupt()) {
         const char *name = ONE_OF(const char *, "DISK", "DISK:", "DISK:shm:", "CPU:7", "CPU:-1",
                                   "CPU:99999999999999999999", ":", "\xff", "NONE");
         CHECK(!CALL(tg_device_open, name, NEW_HANDLE));
     } else if (one_in(3)) {
         if (CALL(tg_device_open, any_disk(), NEW_HANDLE)) {
-            share_new_device(anchor, IS_DISK);
+            share_new_device(base, IS_DISK);
         }
     } else {
-        // TGRT_DEVICE names the first.
-        const char *name = anchor == 0 && one_in(2) ? NULL : anchors[anchor].subject.name;
+        // TGRT_DEVICE names the first base device.
+        const char *name = base == 0 && one_in(2) ? NULL : bases[base].tested.name;
         if (CALL(tg_device_open, name, NEW_HANDLE)) {
-            share_new_device(anchor, RUNS_KERNELS);
+            share_new_device(base, RUNS_KERNELS);
         }
     }
 }
 
 STEP(tg_device_adopt, 3, "CL") {
-    const unsigned anchor = below(anchor_count);
-    const tg_device_info *info = &anchors[anchor].subject.info;
+    const unsigned base = below(base_count);
+    const tg_device_info *info = &bases[base].tested.info;
     if (CALL(tg_device_adopt, name_or_junk(info->kind), info->native_context, info->native_device,
              NEW_HANDLE)) {
-        share_new_device(anchor, RUNS_KERNELS);
+        share_new_device(base, RUNS_KERNELS);
     }
 }
 
@@ -112,10 +112,8 @@ STEP(tg_device_unlink, 10, ANYWHERE) { CALL(tg_device_unlink, use(any(DEVICE)));
 
 STEP(tg_pool_query, 60, ANYWHERE) { CALL(tg_pool_query, use(any(DEVICE)), INFO(tg_pool_info)); }
 
-STEP(tg_pool_trim, 30, ANYWHERE) {
-    CALL(tg_pool_trim, use(any(DEVICE)), size_or_absurd(any_size()));
-}
+STEP(tg_pool_trim, 30, ANYWHERE) { CALL(tg_pool_trim, use(any(DEVICE)), size_or_huge(any_size())); }
 
 STEP(tg_pool_set_limit, 20, ANYWHERE) {
-    CALL(tg_pool_set_limit, use(any(DEVICE)), size_or_absurd(any_size() * 64));
+    CALL(tg_pool_set_limit, use(any(DEVICE)), size_or_huge(any_size() * 64));
 }

@@ -63,8 +63,8 @@ struct function *any_function(void) {
 
 static bool can_succeed(const struct function *function) {
     bool can = function->kinds == ANYWHERE;
-    for (unsigned i = 0; i < anchor_count && !can; i++) {
-        const tg_device_info *info = &anchors[i].subject.info;
+    for (unsigned i = 0; i < base_count && !can; i++) {
+        const tg_device_info *info = &bases[i].tested.info;
         const bool is_emulator = strcmp(info->name, "DSP:SIM") == 0;
         const char *kind = is_emulator ? "SIM" : info->kind;
         can = strstr(function->kinds, kind);
@@ -82,7 +82,9 @@ struct function *unproven_function(void) {
     return NULL;
 }
 
-bool can_afford(void (*address)(void)) { return !function_at(address)->successes || one_in(16); }
+bool should_run_slow_step(void (*address)(void)) {
+    return !function_at(address)->successes || one_in(16);
+}
 
 void print_functions(bool each) {
     unsigned long successes = 0;

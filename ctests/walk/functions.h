@@ -1,4 +1,4 @@
-// The API's functions: the step of each, and how often it has been called and has succeeded.
+// The table of API functions, with the step that calls each and counts of its calls and successes.
 
 #ifndef FUNCTIONS_H
 #define FUNCTIONS_H
@@ -36,11 +36,12 @@ void check_every_function_has_a_step(void);
 struct function *function_at(void (*address)(void));
 struct function *any_function(void);
 
-// A function that has never been called, or could have succeeded and has not. Else NULL.
+// Returns a function that has never been called, or that can succeed here but has not yet; else
+// NULL.
 struct function *unproven_function(void);
 
-// For a step that starts a process: whether to go on with it.
-bool can_afford(void (*address)(void));
+// Returns whether to take a slow step: always until its function has succeeded, and rarely after.
+bool should_run_slow_step(void (*address)(void));
 
 extern atomic_ulong total_calls;
 

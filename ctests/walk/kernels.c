@@ -5,19 +5,21 @@
 #include "walk.h"
 
 static const tg_compile_options *any_compile_options(void) {
-    // Anything new that got as far as a compiler would start a process, so none of these does.
+    // Valid new options would start a compiler process, so these are either the defaults or
+    // invalid.
     size_t flag_count = 0;
     const char *const *flags = array_of(NULL, &flag_count, sizeof *flags);
-    return OPTIONS(tg_compile_options, .language = wild() ? 7 + below(1000) : TG_LANG_NATIVE,
-                   .flags = flags, .flag_count = flag_count,
-                   .buffer_alignment = wild() ? absurd() | 3 : 0);
+    return OPTIONS(tg_compile_options,
+                   .language = should_corrupt() ? 7 + below(1000) : TG_LANG_NATIVE, .flags = flags,
+                   .flag_count = flag_count,
+                   .buffer_alignment = should_corrupt() ? huge_size() | 3 : 0);
 }
 
-static const char *any_source(unsigned anchor) {
-    if (wild()) {
+static const char *any_source(unsigned base) {
+    if (should_corrupt()) {
         return one_in(100) ? "this does not compile" : NULL;
     }
-    return anchors[anchor].subject.source;
+    return bases[base].tested.source;
 }
 
 static void share_kernel(struct object device, unsigned entry) {
@@ -32,7 +34,7 @@ static void share_kernel(struct object device, unsigned entry) {
 STEP(tg_compile, 30, ANYWHERE) {
     const struct object device = any(DEVICE);
     const unsigned entry = below(ENTRIES);
-    if (CALL(tg_compile, use(device), any_source(device.anchor), name_or_junk(entry_names[entry]),
+    if (CALL(tg_compile, use(device), any_source(device.base), name_or_junk(entry_names[entry]),
              one_in(2) ? NULL : any_compile_options(), NEW_HANDLE)) {
         share_kernel(device, entry);
     }
@@ -72,12 +74,12 @@ STEP(tg_kernel_param, 50, ANYWHERE) {
 
 STEP(tg_binary_compile, 15, ANYWHERE) {
     const struct object device = any(DEVICE);
-    const char *texts[] = {any_source(device.anchor), any_source(device.anchor)};
+    const char *texts[] = {any_source(device.base), any_source(device.base)};
     size_t count = 1 + below(2);
     void *binaries = out(count * sizeof(tg_binary *));
     const char *const *sources = array_of(texts, &count, sizeof *texts);
     // With no device it would compile for this machine, whatever the language.
-    const char *target = !device.handle || wild() ? "no such target" : NULL;
+    const char *target = !device.handle || should_corrupt() ? "no such target" : NULL;
     if (!CALL(tg_binary_compile, use_or_null(device), target, sources, count, any_compile_options(),
               binaries)) {
         return;
@@ -93,12 +95,12 @@ STEP(tg_binary_compile, 15, ANYWHERE) {
 }
 
 STEP(tg_binary_load, 20, ANYWHERE) {
-    const unsigned anchor = below(anchor_count);
-    const tg_binary_info *code = &anchors[anchor].subject.code;
-    size_t size = wild() ? below(code->size) : code->size;
+    const unsigned base = below(base_count);
+    const tg_binary_info *code = &bases[base].tested.code;
+    size_t size = should_corrupt() ? below(code->size) : code->size;
     const void *bytes = array_of(code->bytes, &size, 1);
     if (CALL(tg_binary_load, bytes, size, NEW_HANDLE)) {
-        share(made_from((struct object){.anchor = anchor}, BINARY));
+        share(made_from((struct object){.base = base}, BINARY));
     }
 }
 
@@ -108,7 +110,7 @@ STEP(tg_binary_query, 30, ANYWHERE) {
 
 STEP(tg_binary_disassemble, 3, "CPU LLVM") {
     const struct object binary = any(BINARY);
-    if (binary.is_bad || can_afford((void (*)(void))tg_binary_disassemble)) {
+    if (binary.is_bad || should_run_slow_step((void (*)(void))tg_binary_disassemble)) {
         CALL(tg_binary_disassemble, use(binary), out(sizeof(const char *)));
     }
 }

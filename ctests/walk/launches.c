@@ -1,26 +1,28 @@
 // Steps that launch kernels, and that record and replay graphs.
 //
-// The library cannot know how far a kernel reaches or how long it runs. So one that touches memory
-// gets only buffers with room, and a grid is either small or one that must be refused.
+// The library cannot check a kernel's memory accesses or running time. So kernels that access
+// memory get only large enough buffers, and a grid is either small or invalid.
 
 #include "walk.h"
 
-enum { MOST_ARGUMENTS = 8, BUFFER_PARAMETER = 0, COUNT_PARAMETER = 1 };
+enum { MAX_ARGUMENTS = 8, BUFFER_PARAMETER = 0, COUNT_PARAMETER = 1 };
 
 struct object any_destination(tg_device *device) {
     const struct object queue = pick(ONE_OF(enum kind, QUEUE, RECORDER), 0, device);
-    const bool suits = !device || queue.device == device || chance.mood != SOUND;
+    const bool suits = !device || queue.device == device || generator.mode != ALL_VALID;
     return suits && !one_in(4) ? queue : (struct object){0};
 }
 
 tg_arg word_of(tg_device *device) {
     struct object buffer = pick(BUFFER, HAS_WORD, device);
     if (!buffer.handle) {
-        // NULL is a valid argument, which the kernel would follow.
+        // NULL is a valid argument that the kernel would dereference, so pass an invalid handle
+        // instead.
         buffer.handle = &files;
     }
     const size_t words = buffer.size / 4, word = one_in(2) || !words ? 0 : below(words);
-    return tg_arg_buffer_at(use(buffer), wild() ? absurd() | (size_t)1 << 63 : 4 * word);
+    return tg_arg_buffer_at(use(buffer),
+                            should_corrupt() ? huge_size() | (size_t)1 << 63 : 4 * word);
 }
 
 static tg_arg junk_argument(void) {
@@ -32,13 +34,13 @@ static tg_arg junk_argument(void) {
         return tg_arg_bytes(one_in(8) ? NULL : copy_of(NULL, size), size);
     }
     arg.size = one_in(4) ? ONE_OF(uint32_t, size, UINT32_MAX) : 0;
-    arg.offset = one_in(4) ? ONE_OF(uint64_t, size, absurd()) : 0;
+    arg.offset = one_in(4) ? ONE_OF(uint64_t, size, huge_size()) : 0;
     return arg;
 }
 
-static tg_arg or_junk(tg_arg arg) { return wild() ? junk_argument() : arg; }
+static tg_arg or_junk(tg_arg arg) { return should_corrupt() ? junk_argument() : arg; }
 
-// Argument `index` of a kernel, or one too many.
+// Returns argument `index` for a kernel. `index` may be past the kernel's last parameter.
 static tg_arg argument(struct object kernel, size_t index, bool has_parameters) {
     const tg_arg number = has_parameters && one_in(2) ? tg_arg_param(COUNT_PARAMETER)
                                                       : tg_arg_i32((int32_t)below(100));
@@ -49,7 +51,7 @@ static tg_arg argument(struct object kernel, size_t index, bool has_parameters) 
         return word_of(kernel.device);
     default:
         if (index == 0) {
-            return wild() ? junk_argument() : word_of(kernel.device);
+            return should_corrupt() ? junk_argument() : word_of(kernel.device);
         }
         const tg_arg scalars[] = {number, tg_arg_f32(0.5f), tg_arg_i64(-1)};
         return or_junk(index <= 3 ? scalars[index - 1] : tg_arg_group_id(index - 4));
@@ -59,10 +61,10 @@ static tg_arg argument(struct object kernel, size_t index, bool has_parameters) 
 // `parameter`, unless its handle is NULL, is the first argument.
 static const tg_arg *arguments(struct object kernel, bool has_parameters, struct object parameter,
                                size_t *count) {
-    const size_t ids = anchors[kernel.anchor].subject.plain_functions ? 3 : 0;
+    const size_t ids = bases[kernel.base].tested.plain_functions ? 3 : 0;
     const size_t counts[ENTRIES] = {[ADD] = 2, [MOVE] = 2, [IGNORE] = 4 + ids, [NOTHING] = 0};
-    tg_arg args[MOST_ARGUMENTS];
-    *count = wild() ? below(MOST_ARGUMENTS + 1) : counts[kernel.entry];
+    tg_arg args[MAX_ARGUMENTS];
+    *count = should_corrupt() ? below(MAX_ARGUMENTS + 1) : counts[kernel.entry];
     for (size_t i = 0; i < *count; i++) {
         args[i] = i == 0 && parameter.handle ? tg_arg_buffer(use(parameter))
                                              : argument(kernel, i, has_parameters);
@@ -80,7 +82,7 @@ static const tg_grid *any_grid(bool has_parameters) {
         grid.flags = TG_GRID_PARAM_GROUPS_X;
         grid.groups[0] = COUNT_PARAMETER;
     }
-    switch (wild() ? below(5) : 5) {
+    switch (should_corrupt() ? below(5) : 5) {
     case 0:
         grid = tg_grid_3d(UINT32_MAX, UINT32_MAX, ONE_OF(uint32_t, 0, UINT32_MAX), 1, 1, 1);
         break;
@@ -96,7 +98,7 @@ static const tg_grid *any_grid(bool has_parameters) {
     return options_of(&grid, sizeof grid);
 }
 
-// A buffer that stands for a parameter, or no handle.
+// Returns a graph's buffer parameter, or an object with a NULL handle on failure.
 static struct object new_parameter(struct object recorder, uint32_t index, size_t size) {
     if (CALL(tg_graph_buffer, use(recorder), index, size, NEW_HANDLE)) {
         return made_from(recorder, BUFFER);
@@ -123,8 +125,8 @@ STEP(tg_kernel_run, 150, "CPU LLVM") {
     const struct object kernel = any(KERNEL);
     size_t count;
     const tg_arg *args = arguments(kernel, false, (struct object){0}, &count);
-    CALL(tg_kernel_run, use(kernel), any_grid(false), args, count, size_or_absurd(one_in(4)),
-         size_or_absurd(below(3)));
+    CALL(tg_kernel_run, use(kernel), any_grid(false), args, count, size_or_huge(one_in(4)),
+         size_or_huge(below(3)));
 }
 
 STEP(tg_graph_begin, 70, ANYWHERE) {
@@ -141,13 +143,14 @@ STEP(tg_graph_begin, 70, ANYWHERE) {
 }
 
 static uint32_t index_or_junk(uint32_t index) {
-    return wild() ? ONE_OF(uint32_t, below(3), 65535, 65536, (1u << 30) + below(3), UINT32_MAX)
-                  : index;
+    return should_corrupt()
+               ? ONE_OF(uint32_t, below(3), 65535, 65536, (1u << 30) + below(3), UINT32_MAX)
+               : index;
 }
 
 STEP(tg_graph_buffer, 30, ANYWHERE) {
-    const struct object parameter = new_parameter(any(RECORDER), index_or_junk(BUFFER_PARAMETER),
-                                                  size_or_absurd(4 * below(17)));
+    const struct object parameter =
+        new_parameter(any(RECORDER), index_or_junk(BUFFER_PARAMETER), size_or_huge(4 * below(17)));
     if (parameter.handle) {
         share_buffer(parameter);
     }
@@ -155,7 +158,7 @@ STEP(tg_graph_buffer, 30, ANYWHERE) {
 
 STEP(tg_graph_range, 30, ANYWHERE) {
     CALL(tg_graph_range, use(any(RECORDER)), index_or_junk(COUNT_PARAMETER),
-         (int64_t)size_or_absurd(below(2)), (int64_t)size_or_absurd(below(100)));
+         (int64_t)size_or_huge(below(2)), (int64_t)size_or_huge(below(100)));
 }
 
 STEP(tg_graph_expr, 60, ANYWHERE) {
@@ -170,9 +173,9 @@ STEP(tg_graph_expr, 60, ANYWHERE) {
 
 STEP(tg_graph_end, 50, ANYWHERE) {
     const struct object recorder = any(RECORDER);
-    begin_ending(recorder);
+    begin_free(recorder);
     const bool has_ended = CALL(tg_graph_end, use(recorder), NEW_HANDLE);
-    finish_ending(recorder);
+    finish_free(recorder);
     if (has_ended) {
         struct object graph = made_from(recorder, GRAPH);
         graph.traits = recorder.traits;
@@ -184,7 +187,9 @@ STEP(tg_graph_launch, 400, ANYWHERE) {
     const struct object graph = any(GRAPH);
     const struct object queue = one_in(2) ? pick(QUEUE, 0, graph.device) : (struct object){0};
     tg_arg values[4];
-    size_t count = wild() ? below(COUNT(values) + 1) : graph.traits & HAS_PARAMETERS ? 2 : 0;
+    size_t count = should_corrupt()                ? below(COUNT(values) + 1)
+                   : graph.traits & HAS_PARAMETERS ? 2
+                                                   : 0;
     for (size_t i = 0; i < count; i++) {
         values[i] = i == BUFFER_PARAMETER ? word_of(graph.device) : or_junk(tg_arg_i32(below(10)));
     }

@@ -1,37 +1,38 @@
 // walk [-v] [-n CALLS] [-s SEED] [DEVICE...]: calls the whole API at random, from eight threads.
 //
-// It works on DISK and the named devices, or the CPU. -v prints each function's counts.
+// The walk uses DISK and the named devices, by default the CPU. -v prints each function's counts.
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "setup.h"
 #include "walk.h"
 #include "watchdog.h"
-#include "world.h"
 
 enum { WALKERS = 8, TICKER = WALKERS, MAIN };
 
-// How far past its count the walk may go, for the sake of functions that have yet to succeed.
+// The extra calls that the walk may make so that every function succeeds at least once.
 enum { EXTRA_CALLS = 500000 };
 
 static unsigned long wanted_calls = 1000000, seed = 1;
 static atomic_uint walking = WALKERS, steps_in_callbacks;
 static atomic_bool is_over;
 
-static enum mood any_mood(void) {
-    return ONE_OF(enum mood, SOUND, SOUND, SOUND, SOUND, BAD_HANDLES, WILD, WILD);
+static enum mode any_mode(void) {
+    return ONE_OF(enum mode, ALL_VALID, ALL_VALID, ALL_VALID, ALL_VALID, BAD_HANDLES, BAD_ARGUMENTS,
+                  BAD_ARGUMENTS);
 }
 
 void step_inside_callback(uint64_t own_seed) {
-    const struct chance outer = chance;
-    chance.state = own_seed;
+    const struct generator outer = generator;
+    generator.state = own_seed;
     steps_in_callbacks++;
     if (!is_over && one_in(2)) {
-        take_step(any_function(), any_mood(), true);
+        take_step(any_function(), any_mode(), true);
     }
     steps_in_callbacks--;
-    chance = outer;
+    generator = outer;
 }
 
 // The function to call next, or NULL when the walk is done.
@@ -48,7 +49,7 @@ static struct function *next_function(void) {
 
 static void walk_or_tick(unsigned thread, void *unused) {
     (void)unused;
-    chance.state = seed << 32 | thread;
+    generator.state = seed << 32 | thread;
     if (thread == TICKER) {
         for (; walking; usleep(200)) {
             watch(thread, "the tick of the signals");
@@ -57,7 +58,7 @@ static void walk_or_tick(unsigned thread, void *unused) {
     } else {
         for (struct function *function; (function = next_function());) {
             watch(thread, function->name);
-            take_step(function, any_mood(), false);
+            take_step(function, any_mode(), false);
         }
         walking--;
     }
@@ -78,7 +79,7 @@ int main(int argc, char **argv) {
     check_every_function_has_a_step();
     start_watchdog();
     const bool has_names = optind < argc;
-    make_world(has_names ? argv + optind : (char *[]){"CPU"}, has_names ? argc - optind : 1);
+    set_up(has_names ? argv + optind : (char *[]){"CPU"}, has_names ? argc - optind : 1);
     run_threads(WALKERS + 1, walk_or_tick, NULL);
 
     watch(MAIN, "the last steps in callbacks");
@@ -86,9 +87,9 @@ int main(int argc, char **argv) {
         usleep(1000);
     }
     watch(MAIN, "freeing what is left");
-    take_step(&(struct function){.step = empty_world}, SOUND, false);
+    take_step(&(struct function){.step = free_all_objects}, ALL_VALID, false);
     watch(MAIN, "closing the last devices");
-    end_world();
+    tear_down();
     stop_watchdog();
     print_functions(is_verbose);
     printf("the walk of seed %lu found nothing wrong\n", seed);

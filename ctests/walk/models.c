@@ -4,8 +4,9 @@
 
 // `path`, or one that is missing or holds something else.
 static const char *path_or_wrong(const char *path) {
-    const char *other = path == model_path ? anchors[0].subject.bundle_path : model_path;
-    return wild() ? ONE_OF(const char *, NULL, "", files.missing, files.folder, other) : path;
+    const char *other = path == model_path ? bases[0].tested.bundle_path : model_path;
+    return should_corrupt() ? ONE_OF(const char *, NULL, "", files.missing, files.folder, other)
+                            : path;
 }
 
 STEP(tg_tensors_open, 15, ANYWHERE) {
@@ -31,16 +32,16 @@ STEP(tg_tensors_find, 30, ANYWHERE) {
 }
 
 STEP(tg_tensors_describe, 30, ANYWHERE) {
-    CALL(tg_tensors_describe, use(any(TENSORS)), size_or_absurd(below(3)), INFO(tg_tensor_info));
+    CALL(tg_tensors_describe, use(any(TENSORS)), size_or_huge(below(3)), INFO(tg_tensor_info));
 }
 
 STEP(tg_tensors_metadata, 30, ANYWHERE) {
-    CALL(tg_tensors_metadata, use(any(TENSORS)), size_or_absurd(below(2)), INFO(tg_metadata_info));
+    CALL(tg_tensors_metadata, use(any(TENSORS)), size_or_huge(below(2)), INFO(tg_metadata_info));
 }
 
 STEP(tg_tensors_view, 40, ANYWHERE) {
     const struct object tensors = any(TENSORS);
-    if (CALL(tg_tensors_view, use(tensors), size_or_absurd(below(2)), NEW_HANDLE)) {
+    if (CALL(tg_tensors_view, use(tensors), size_or_huge(below(2)), NEW_HANDLE)) {
         share_buffer(made_from(tensors, BUFFER));
     }
 }
@@ -48,15 +49,15 @@ STEP(tg_tensors_view, 40, ANYWHERE) {
 STEP(tg_tensors_free, 10, ANYWHERE) { discard(any(TENSORS)); }
 
 STEP(tg_bundle_write, 5, ANYWHERE) {
-    const struct anchor *anchor = &anchors[below(anchor_count)];
+    const struct base_device *base = &bases[below(base_count)];
     struct object weight = pick(BUFFER, HAS_WORD, NULL);
-    const bool is_cut = !wild() && CALL(tg_view, use(weight), 0, 4, NEW_HANDLE);
+    const bool is_cut = !should_corrupt() && CALL(tg_view, use(weight), 0, 4, NEW_HANDLE);
     weight = is_cut ? made_from(weight, BUFFER) : weight;
-    tg_buffer *buffers[] = {anchor->code, use(weight)};
+    tg_buffer *buffers[] = {base->code, use(weight)};
     size_t count = COUNT(buffers);
     tg_buffer *const *blobs = array_of(buffers, &count, sizeof *buffers);
-    const char *path = wild() ? ONE_OF(const char *, NULL, files.missing, files.folder)
-                              : anchor->subject.bundle_path;
+    const char *path = should_corrupt() ? ONE_OF(const char *, NULL, files.missing, files.folder)
+                                        : base->tested.bundle_path;
     CALL(tg_bundle_write, path, name_or_junk(bundle_manifest), blobs, count);
     if (is_cut) {
         discard(weight);
@@ -66,7 +67,7 @@ STEP(tg_bundle_write, 5, ANYWHERE) {
 STEP(tg_bundle_load, 15, ANYWHERE) {
     const struct object device = any(DEVICE);
     const uint32_t flags = code_or_junk((uint32_t)below(4));
-    if (CALL(tg_bundle_load, use(device), path_or_wrong(anchors[device.anchor].subject.bundle_path),
+    if (CALL(tg_bundle_load, use(device), path_or_wrong(bases[device.base].tested.bundle_path),
              one_in(2) ? NULL : OPTIONS(tg_bundle_options, .flags = flags), NEW_HANDLE)) {
         struct object bundle = made_from(device, BUNDLE);
         bundle.traits = RUNS_KERNELS;
@@ -75,7 +76,7 @@ STEP(tg_bundle_load, 15, ANYWHERE) {
 }
 
 STEP(tg_bundle_open, 5, ANYWHERE) {
-    const char *path = anchors[below(anchor_count)].subject.bundle_path;
+    const char *path = bases[below(base_count)].tested.bundle_path;
     if (CALL(tg_bundle_open, path_or_wrong(path), NEW_HANDLE)) {
         share(made_from((struct object){0}, BUNDLE));
     }
@@ -86,14 +87,13 @@ STEP(tg_bundle_query, 30, ANYWHERE) {
 }
 
 STEP(tg_bundle_describe, 30, ANYWHERE) {
-    CALL(tg_bundle_describe, use(any(BUNDLE)), size_or_absurd(below(6)),
-         INFO(tg_bundle_tensor_info));
+    CALL(tg_bundle_describe, use(any(BUNDLE)), size_or_huge(below(6)), INFO(tg_bundle_tensor_info));
 }
 
 STEP(tg_bundle_free, 5, ANYWHERE) { discard(any(BUNDLE)); }
 
 STEP(tg_instance_create, 20, ANYWHERE) {
-    const struct object bundle = pick(BUNDLE, wild() ? 0 : RUNS_KERNELS, NULL);
+    const struct object bundle = pick(BUNDLE, should_corrupt() ? 0 : RUNS_KERNELS, NULL);
     if (CALL(tg_instance_create, use(bundle), NEW_HANDLE)) {
         share(made_from(bundle, INSTANCE));
     }
@@ -104,9 +104,9 @@ static const char *any_function_name(void) { return name_or_junk(one_in(2) ? "ru
 STEP(tg_instance_bind, 150, ANYWHERE) {
     const struct object instance = any(INSTANCE);
     const bool is_variable = one_in(2);
-    const char *name = is_variable != wild() ? "n" : ONE_OF(const char *, "x", "x", "y");
+    const char *name = is_variable != should_corrupt() ? "n" : ONE_OF(const char *, "x", "x", "y");
     CALL(tg_instance_bind, use(instance), any_function_name(), name_or_junk(name),
-         is_variable ? tg_arg_i64((int64_t)size_or_absurd(below(10))) : word_of(instance.device));
+         is_variable ? tg_arg_i64((int64_t)size_or_huge(below(10))) : word_of(instance.device));
 }
 
 STEP(tg_instance_buffer, 60, ANYWHERE) {
@@ -117,8 +117,8 @@ STEP(tg_instance_buffer, 60, ANYWHERE) {
     }
 }
 
-// A run behind another queue's unsatisfied wait would hold up the default queue, so all go to that,
-// by name or by NULL. Any other handle is one that must be refused.
+// Runs of an instance are ordered, so one behind another queue's unsatisfied wait would block the
+// default queue. So runs use only the default queue, NULL, or an invalid handle.
 static struct object queue_for(struct object instance) {
     const struct object queue = pick(QUEUE, IS_DEFAULT, instance.device);
     return one_in(2) ? queue : (struct object){0};
@@ -131,7 +131,7 @@ STEP(tg_instance_run, 120, ANYWHERE) {
 
 STEP(tg_instance_run_with, 60, ANYWHERE) {
     const struct object instance = any(INSTANCE);
-    const tg_binding all[] = {{name_or_junk("n"), tg_arg_i64((int64_t)size_or_absurd(below(10)))},
+    const tg_binding all[] = {{name_or_junk("n"), tg_arg_i64((int64_t)size_or_huge(below(10)))},
                               {name_or_junk("x"), word_of(instance.device)},
                               {name_or_junk("y"), word_of(instance.device)}};
     size_t count = COUNT(all);

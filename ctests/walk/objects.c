@@ -2,20 +2,20 @@
 
 #include "walk.h"
 
-enum { GRAVES = 32 };
+enum { FREED_HANDLES = 32 };
 
-// The library is never called under a table's lock, as it may run a step in a callback.
+// The library is never called under a table's lock, because a callback may run another step.
 static struct table {
     pthread_mutex_t lock;
     struct slot {
         struct object object;
-        unsigned enders;
-    } slots[MOST_OBJECTS];
-    void *graves[GRAVES];
+        unsigned frees_in_progress;
+    } slots[MAX_OBJECTS];
+    void *freed_handles[FREED_HANDLES];
     atomic_long unfreed;
 } tables[KINDS];
 
-// Few, so that threads meet on them.
+// The tables are small, so that threads often pick the same object.
 static const unsigned capacities[KINDS] = {
     [DEVICE] = 5, [BUFFER] = 64,   [KERNEL] = 16, [BINARY] = 4,  [QUEUE] = 12, [RECORDER] = 4,
     [SIGNAL] = 9, [TIMESTAMP] = 8, [GRAPH] = 8,   [TENSORS] = 3, [BUNDLE] = 3, [INSTANCE] = 4};
@@ -33,7 +33,7 @@ static struct table *lock(enum kind kind) {
 
 static void unlock(struct table *table) { pthread_mutex_unlock(&table->lock); }
 
-// The slot of a handle, or a free one for NULL.
+// Returns the slot that holds `handle`, or a free slot if `handle` is NULL.
 static struct slot *find(struct table *table, void *handle) {
     for (unsigned i = 0; i < capacities[table - tables]; i++) {
         if (table->slots[i].object.handle == handle) {
@@ -61,7 +61,7 @@ static struct object pick_shared(enum kind kind, unsigned traits, tg_device *dev
 
 static void *stale_handle(enum kind kind) {
     struct table *table = lock(kind);
-    void *handle = table->graves[below(GRAVES)];
+    void *handle = table->freed_handles[below(FREED_HANDLES)];
     unlock(table);
     return handle;
 }
@@ -88,11 +88,11 @@ static void *bad_handle(enum kind kind) {
 }
 
 struct object pick(enum kind kind, unsigned traits, tg_device *device) {
-    if ((kind == QUEUE || kind == RECORDER) && !traits && wild()) {
+    if ((kind == QUEUE || kind == RECORDER) && !traits && should_corrupt()) {
         kind = kind == QUEUE ? RECORDER : QUEUE;
     }
-    struct object object = pick_shared(kind, traits, wild() ? NULL : device);
-    if (chance.mood == BAD_HANDLES ? !one_in(3) : wild() && one_in(4)) {
+    struct object object = pick_shared(kind, traits, should_corrupt() ? NULL : device);
+    if (generator.mode == BAD_HANDLES ? !one_in(3) : should_corrupt() && one_in(4)) {
         object.handle = bad_handle(kind);
         object.is_bad = true;
     }
@@ -108,7 +108,7 @@ struct object made_from(struct object parent, enum kind kind) {
                            .kind = kind,
                            .is_private = true,
                            .device = parent.device,
-                           .anchor = parent.anchor};
+                           .base = parent.base};
 }
 
 void share(struct object object) {
@@ -156,52 +156,53 @@ static void unshare_handle(enum kind kind, void *handle) {
     unlock(table);
 }
 
-static void bury(enum kind kind, void *handle) {
+static void mark_freed(enum kind kind, void *handle) {
     unshare_handle(kind, handle);
     struct table *table = lock(kind);
-    table->graves[below(GRAVES)] = handle;
+    table->freed_handles[below(FREED_HANDLES)] = handle;
     unlock(table);
 }
 
-static void count_enders(struct object object, int change) {
+static void count_frees(struct object object, int change) {
     struct table *table = lock(object.kind);
     struct slot *slot = object.is_bad ? NULL : find(table, object.handle);
     if (slot) {
-        slot->enders += change;
+        slot->frees_in_progress += change;
     }
     unlock(table);
 }
 
-void begin_ending(struct object object) { count_enders(object, 1); }
+void begin_free(struct object object) { count_frees(object, 1); }
 
-void finish_ending(struct object object) {
+void finish_free(struct object object) {
     if (object.is_bad) {
         return;
     }
     if (last_status() != TG_OK) {
-        // The winner of a race may be this very thread, in the call that runs this callback.
+        // Another free has won the race. It may be on this thread, in the call that is running this
+        // callback.
         const bool has_lost = last_status() == TG_ERROR_INVALID_HANDLE;
-        has_lost ? unshare_handle(object.kind, object.handle) : count_enders(object, -1);
+        has_lost ? unshare_handle(object.kind, object.handle) : count_frees(object, -1);
         return;
     }
     CHECK(!(object.traits & IS_DEFAULT));
     tables[object.kind].unfreed--;
-    bury(object.kind, object.handle);
+    mark_freed(object.kind, object.handle);
     if (object.queue) {
-        bury(QUEUE, object.queue);
+        mark_freed(QUEUE, object.queue);
     }
 }
 
-bool may_have_ended(struct object object) {
+bool may_be_freed(struct object object) {
     if (object.is_private) {
         return false;
     }
     if (object.traits & IS_DEFAULT) {
-        return may_have_ended((struct object){.handle = object.device, .kind = DEVICE});
+        return may_be_freed((struct object){.handle = object.device, .kind = DEVICE});
     }
     struct table *table = lock(object.kind);
     const struct slot *slot = find(table, object.handle);
-    const bool may = !slot || slot->enders > 0;
+    const bool may = !slot || slot->frees_in_progress > 0;
     unlock(table);
     return may;
 }
@@ -234,17 +235,18 @@ static bool call_free(enum kind kind, void *handle) {
 }
 
 void discard(struct object object) {
-    // Queues may be waiting on it for each other, and only the ticks would have ended that.
+    // Queues may be waiting for each other on this signal. Once it is freed, the ticker cannot end
+    // those waits.
     const unsigned both = SET_BY_QUEUES | AWAITED_BY_QUEUES;
     if (!object.is_bad && (object.traits & both) == both) {
         CALL(tg_signal_set, use(object), UINT64_MAX);
     }
-    begin_ending(object);
+    begin_free(object);
     call_free(object.kind, use_or_null(object));
-    finish_ending(object);
+    finish_free(object);
 }
 
-unsigned list_objects(enum kind kind, struct object objects[MOST_OBJECTS]) {
+unsigned list_objects(enum kind kind, struct object objects[MAX_OBJECTS]) {
     unsigned count = 0;
     struct table *table = lock(kind);
     for (unsigned i = 0; i < capacities[kind]; i++) {
@@ -259,7 +261,8 @@ unsigned list_objects(enum kind kind, struct object objects[MOST_OBJECTS]) {
 void check_each_was_freed_once(void) {
     for (unsigned kind = 0; kind < KINDS; kind++) {
         if (tables[kind].unfreed) {
-            FAIL("of kind %u, %ld more were made than freed", kind, tables[kind].unfreed + 0);
+            FAIL("objects of kind %u: %ld more were made than freed", kind,
+                 tables[kind].unfreed + 0);
         }
     }
 }

@@ -43,43 +43,43 @@ struct object {
     enum kind kind;
     // NULL, freed, made up or of another kind.
     bool is_bad;
-    // Not shared, so no other thread can end it.
+    // Not yet shared, so no other thread can free it.
     bool is_private;
     unsigned traits;
-    // The device that it belongs to, which may be closed, and the anchor that that is like.
+    // The object's device, which may be closed, and the index of the base device of the same name.
     tg_device *device;
-    unsigned anchor;
-    // Of a buffer, its size. Of a kernel, its `enum entry`. Of a device, its default queue.
+    unsigned base;
+    // A buffer's size, a kernel's `enum entry`, and a device's default queue.
     size_t size;
     unsigned entry;
     tg_queue *queue;
 };
 
-// An object with `traits`, as a rule of `device` unless that is NULL. Its handle is bad if there is
-// none, or if the mood is for that.
+// Picks an object with `traits`, preferring one on `device` unless that is NULL. The handle is
+// invalid if there is no such object, or if the step's mode calls for that.
 struct object pick(enum kind kind, unsigned traits, tg_device *device);
 struct object any(enum kind kind);
 
-// The object that the last call made, on the device of `parent`. It is private until shared.
+// Describes the object that the last call made, on the device of `parent`. It starts out private.
 struct object made_from(struct object parent, enum kind kind);
 
-// Frees another of its kind, if there is no room.
+// Makes an object available to all threads. If its table is full, this frees another object.
 void share(struct object object);
 void share_buffer(struct object buffer);
 
 // Frees an object, or tries to.
 void discard(struct object object);
 
-// For a call that may end a handle: `begin_ending` goes before it, and `finish_ending` after.
-void begin_ending(struct object object);
-void finish_ending(struct object object);
+// Bracket a call that may free a handle.
+void begin_free(struct object object);
+void finish_free(struct object object);
 
-// Whether some thread has begun to end it.
-bool may_have_ended(struct object object);
+// Returns whether any thread has started to free the object.
+bool may_be_freed(struct object object);
 
 // Copies the shared objects of a kind, and returns how many there are.
-enum { MOST_OBJECTS = 64 };
-unsigned list_objects(enum kind kind, struct object objects[MOST_OBJECTS]);
+enum { MAX_OBJECTS = 64 };
+unsigned list_objects(enum kind kind, struct object objects[MAX_OBJECTS]);
 
 // Fails unless each handle that was made has been freed with success exactly once.
 void check_each_was_freed_once(void);

@@ -4,7 +4,7 @@
 
 #include "walk.h"
 
-atomic_long callbacks_owed;
+atomic_long pending_callbacks;
 
 STEP(tg_queue_create, 50, ANYWHERE) {
     const struct object device = any(DEVICE);
@@ -15,7 +15,7 @@ STEP(tg_queue_create, 50, ANYWHERE) {
 
 STEP(tg_queue_adopt, 10, "CL CUDA HIP") {
     const struct object device = any(DEVICE);
-    if (CALL(tg_queue_adopt, use(device), anchors[device.anchor].native_queue, NEW_HANDLE)) {
+    if (CALL(tg_queue_adopt, use(device), bases[device.base].native_queue, NEW_HANDLE)) {
         share(made_from(device, QUEUE));
     }
 }
@@ -27,19 +27,20 @@ STEP(tg_queue_query, 40, ANYWHERE) { CALL(tg_queue_query, use(any(QUEUE)), INFO(
 STEP(tg_queue_sync, 100, ANYWHERE) { CALL(tg_queue_sync, use(any(QUEUE))); }
 
 STEP(tg_queue_sync_timeout, 80, ANYWHERE) {
-    // The longest timeout that is not for ever must not overflow a clock.
-    CALL(tg_queue_sync_timeout, use(any(QUEUE)), wild() ? TG_FOREVER - 1 : brief_timeout());
+    // The largest finite timeout must not overflow a clock.
+    CALL(tg_queue_sync_timeout, use(any(QUEUE)),
+         should_corrupt() ? TG_FOREVER - 1 : brief_timeout());
 }
 
 STEP(tg_queue_reset, 300, ANYWHERE) { CALL(tg_queue_reset, use(any(QUEUE))); }
 
-// It frees its record, so that a second call shows.
+// The callback frees its record, so a memory checker detects a second call.
 static tg_status call_back(void *record, tg_status status) {
     const uint64_t seed = *(uint64_t *)record;
     free(record);
     CHECK(status == TG_OK || *tg_last_error());
     step_inside_callback(seed);
-    callbacks_owed--;
+    pending_callbacks--;
     return seed % 32 == 0 ? TG_ERROR_IO : status;
 }
 
@@ -47,10 +48,10 @@ STEP(tg_queue_callback, 200, ANYWHERE) {
     uint64_t *record = malloc(sizeof *record);
     CHECK(record);
     *record = any_bits();
-    callbacks_owed++;
-    if (!CALL(tg_queue_callback, use(any(QUEUE)), wild() ? NULL : call_back, record)) {
+    pending_callbacks++;
+    if (!CALL(tg_queue_callback, use(any(QUEUE)), should_corrupt() ? NULL : call_back, record)) {
         free(record);
-        callbacks_owed--;
+        pending_callbacks--;
     }
 }
 

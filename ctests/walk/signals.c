@@ -1,11 +1,12 @@
-// Steps for signals. Every wait ends, since the clock reaches its value or its signal is freed.
+// Steps for signals. Every wait ends, because the ticker thread reaches its value or its signal is
+// freed.
 
 #include "walk.h"
 
 _Atomic uint64_t signal_clock;
 
 void tick_signals(void) {
-    struct object signals[MOST_OBJECTS];
+    struct object signals[MAX_OBJECTS];
     const uint64_t now = ++signal_clock;
     for (unsigned count = list_objects(SIGNAL, signals); count--;) {
         const tg_status status = tg_signal_set(signals[count].handle, now);
@@ -25,7 +26,7 @@ STEP(tg_signal_create, 40, ANYWHERE) {
 }
 
 STEP(tg_signal_set, 100, ANYWHERE) {
-    CALL(tg_signal_set, use(any(SIGNAL)), one_in(8) ? size_or_absurd(0) : soon());
+    CALL(tg_signal_set, use(any(SIGNAL)), one_in(8) ? size_or_huge(0) : soon());
 }
 
 STEP(tg_signal_value, 60, ANYWHERE) {
@@ -36,7 +37,7 @@ STEP(tg_signal_wait, 60, ANYWHERE) {
     if (one_in(4)) {
         CALL(tg_signal_wait, use(any(SIGNAL)), soon(), TG_FOREVER - below(2));
     } else {
-        CALL(tg_signal_wait, use(any(SIGNAL)), size_or_absurd(soon()), brief_timeout());
+        CALL(tg_signal_wait, use(any(SIGNAL)), size_or_huge(soon()), brief_timeout());
     }
 }
 

@@ -5,50 +5,51 @@
 
 #include <stdatomic.h>
 
+#include "calls.h"
 #include "cases.h"
-#include "chance.h"
 #include "check.h"
 #include "fixtures.h"
 #include "functions.h"
-#include "judge.h"
 #include "objects.h"
+#include "random.h"
 
-// A named device, kept open throughout so that its driver's objects can be adopted.
-struct anchor {
-    struct subject subject;
+// A device named on the command line. It stays open throughout, so that steps can adopt its driver
+// objects.
+struct base_device {
+    struct test_device tested;
     tg_queue *queue;
     tg_buffer *buffer, *code;
     uint64_t native_queue, native_buffer;
 };
 
-enum { MOST_ANCHORS = 8, ANCHOR_BYTES = 4096 };
-extern struct anchor anchors[MOST_ANCHORS];
-extern unsigned anchor_count;
+enum { MAX_BASES = 8, BASE_BUFFER_BYTES = 4096 };
+extern struct base_device bases[MAX_BASES];
+extern unsigned base_count;
 
-// The files that steps use. Nothing shrinks one, or overwrites one that holds code.
+// The files that steps use. No step truncates a file, or overwrites a file that holds code.
 enum { DATA_FILES = 3 };
 extern struct files {
     const char *data_devices[DATA_FILES], *shared_memory_device, *missing_device;
     const char *missing, *folder, *trace;
 } files;
 
-// Every live signal is raised to this as it ticks, so a wait for a value near it always ends.
+// A ticker thread increments this and sets every live signal to it, so waits for nearby values end.
 extern _Atomic uint64_t signal_clock;
 void tick_signals(void);
 
-// What the library has promised to call once, and has not yet.
-extern atomic_long callbacks_owed, releases_owed;
+// The callbacks and release functions that the library has accepted but not yet called.
+extern atomic_long pending_callbacks, pending_releases;
 
-// For a callback or a release function: sometimes takes a step from there.
+// Sometimes takes a random step. Callbacks and release functions call this.
 void step_inside_callback(uint64_t seed);
 
-// An argument for a kernel that touches a word of it: a buffer that has one, or a bad handle.
+// Returns a buffer argument with room for one aligned word, or an invalid handle.
 tg_arg word_of(tg_device *device);
 
-// Where a launch, copy or fill goes: NULL, a queue or a recorder, as a rule of `device`.
+// Picks the queue of a launch, copy or fill: NULL, a queue or a recorder, usually on `device`.
 struct object any_destination(tg_device *device);
 
-// NULL, or options that follow a load and may cancel it.
+// Returns NULL, or options with a progress callback that may cancel the load.
 const tg_load_options *any_load_options(void);
 
 #endif

@@ -8,18 +8,19 @@
 
 #include "check.h"
 
-// It counts its own looks, not the time, so a process that is stopped or starved has not hung.
-enum { LOOK_MICROSECONDS = 100000, PATIENCE = 1200 };
+// The watchdog counts polls rather than time, so a stopped or starved process does not count as
+// hung.
+enum { POLL_MICROSECONDS = 100000, MAX_POLLS = 1200 };
 
 static struct {
     _Alignas(128) _Atomic(const char *) activity;
-    atomic_uint looks;
+    atomic_uint polls;
 } threads[WATCHED_THREADS];
 static atomic_bool is_stopping;
 static pthread_t watchdog;
 
 void watch(unsigned thread, const char *activity) {
-    threads[thread].looks = 0;
+    threads[thread].polls = 0;
     threads[thread].activity = activity;
 }
 
@@ -28,7 +29,7 @@ static _Noreturn void report_hang(void) {
         const char *activity = threads[i].activity;
         if (activity) {
             fprintf(stderr, "hung: thread %u has been in %s for %u s\n", i, activity,
-                    threads[i].looks / (1000000 / LOOK_MICROSECONDS));
+                    threads[i].polls / (1000000 / POLL_MICROSECONDS));
         }
     }
     // A debugger, a sanitizer or a core file then has the stacks.
@@ -37,9 +38,9 @@ static _Noreturn void report_hang(void) {
 
 static void *keep_watch(void *unused) {
     while (!is_stopping) {
-        usleep(LOOK_MICROSECONDS);
+        usleep(POLL_MICROSECONDS);
         for (unsigned i = 0; i < WATCHED_THREADS; i++) {
-            if (threads[i].activity && ++threads[i].looks > PATIENCE) {
+            if (threads[i].activity && ++threads[i].polls > MAX_POLLS) {
                 report_hang();
             }
         }

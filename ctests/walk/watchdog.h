@@ -1,4 +1,4 @@
-// Ends the process, saying who is stuck in what, if one activity outlasts two minutes.
+// Aborts the process if one activity takes over two minutes, and prints what each thread is doing.
 
 #ifndef WATCHDOG_H
 #define WATCHDOG_H
@@ -8,7 +8,7 @@ enum { WATCHED_THREADS = 16 };
 void start_watchdog(void);
 void stop_watchdog(void);
 
-// Says what `thread` is starting on, or with NULL that it has finished.
+// Records the activity that `thread` is starting. NULL means that the thread has finished.
 void watch(unsigned thread, const char *activity);
 
 #endif

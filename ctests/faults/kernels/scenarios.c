@@ -1,4 +1,4 @@
-// Written with the macros of the conformance suite's preludes.
+// These use the macros of the preludes in ctests/support/dialects/kernels.
 
 KERNEL append_digit(GLOBAL i32 *number, i32 digit) { *number = *number * 10 + digit; }
 

@@ -1,4 +1,4 @@
-// Shows which header it was compiled with, and by which compiler.
+// Reports the header's value and the compiler's version.
 
 #include "value.h"
 

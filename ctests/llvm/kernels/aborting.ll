@@ -1,4 +1,4 @@
-; It verifies, but line 5 is for a GPU, and makes a CPU's code generator abort.
+; This IR is valid, but line 5 is a GPU intrinsic, which makes a CPU code generator abort.
 declare i32 @llvm.amdgcn.workitem.id.x()
 
 define void @broken(ptr %out) {

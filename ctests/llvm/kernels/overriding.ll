@@ -1,4 +1,4 @@
-; As `clang -march=haswell` would leave it.
+; The attributes are those that `clang -march=haswell` writes.
 target triple = "x86_64-pc-linux-gnu"
 
 define void @add(ptr %x) #0 {

@@ -1,5 +1,5 @@
-// An OpenCL layer that makes the driver under it do what the specification allows a GPU's to do,
-// and refuse what the specification leaves undefined.
+// An OpenCL layer that gives PoCL the restrictions and failures that the specification allows a GPU
+// driver to have. It aborts on calls whose behaviour the specification leaves undefined.
 
 #define CL_TARGET_OPENCL_VERSION 300
 #include <CL/cl_layer.h>
@@ -11,18 +11,18 @@
 
 #include "../layer.h"
 
-atomic_int shortages;
+atomic_int allocation_failures;
 atomic_uintptr_t faulty_queue;
-atomic_bool is_old;
+atomic_bool is_opencl_1_1;
 
 static const cl_icd_dispatch *below;
 static atomic_bool has_shut_down;
 // An event that this thread has seen to be complete, and has not waited for.
 static _Thread_local cl_event only_polled;
 
-static void require(bool condition, const char *breach) {
+static void require(bool condition, const char *violation) {
     if (!condition) {
-        fprintf(stderr, "layer: %s\n", breach);
+        fprintf(stderr, "layer: %s\n", violation);
         abort();
     }
 }
@@ -57,7 +57,7 @@ static cl_int device_info(cl_device_id device, cl_device_info what, size_t room,
     case CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT:
         return ANSWER(cl_uint, IMAGE_BASE_PIXELS);
     case CL_DEVICE_VERSION:
-        return is_old ? ANSWER_TEXT("OpenCL 1.1 layer") : ANSWER_TEXT("OpenCL 1.2 layer");
+        return is_opencl_1_1 ? ANSWER_TEXT("OpenCL 1.1 layer") : ANSWER_TEXT("OpenCL 1.2 layer");
     }
     return below->clGetDeviceInfo(device, what, room, value, needed);
 }
@@ -88,8 +88,8 @@ static cl_int release_memory(cl_mem mem) {
 static cl_int migrate(cl_command_queue queue, cl_uint count, const cl_mem *mems,
                       cl_mem_migration_flags flags, cl_uint waits, const cl_event *list,
                       cl_event *event) {
-    if (shortages > 0) {
-        shortages--;
+    if (allocation_failures > 0) {
+        allocation_failures--;
         return CL_MEM_OBJECT_ALLOCATION_FAILURE;
     }
     return below->clEnqueueMigrateMemObjects(queue, count, mems, flags, waits, list, event);

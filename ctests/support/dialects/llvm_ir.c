@@ -1,4 +1,4 @@
-// Makes LLVM IR of the suite's C kernels, with clang.
+// Compiles the C test kernels to LLVM IR with clang, for devices whose language is IR.
 
 #include "llvm_ir.h"
 
@@ -19,15 +19,14 @@ EMBED_TEXT(broken_ir, "kernels/broken.ll");
 // Optimising is left to the device under test.
 #define CLANG "clang-19 -S -emit-llvm -O2 -Xclang -disable-llvm-passes -fno-discard-value-names"
 
-// Most cases use the same few sources, and running clang for each would be most of the suite's
-// time.
+// Results are cached, because most cases use the same few sources and running clang is slow.
 static struct translation {
     char *source, *ir;
     struct translation *next;
 } *translations;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-static const char *remembered(const char *source) {
+static const char *find_cached(const char *source) {
     pthread_mutex_lock(&lock);
     const struct translation *at = translations;
     while (at && strcmp(at->source, source)) {
@@ -54,11 +53,11 @@ static const char *translate(const char *source) {
 }
 
 const char *to_llvm_ir(const char *source) {
-    // Clang makes nothing of C that does not compile, so this has the same mistake on the same
-    // line.
+    // The deliberately broken kernel cannot be translated, so substitute IR that has the same
+    // mistake on the same line.
     if (strstr(source, broken_kernel)) {
         return broken_ir;
     }
-    const char *ir = remembered(source);
+    const char *ir = find_cached(source);
     return ir ? ir : translate(source);
 }

@@ -1,7 +1,7 @@
 #ifndef LLVM_IR_H
 #define LLVM_IR_H
 
-// The IR of C source. It lasts as long as the process.
+// Compiles C source to LLVM IR. The result is never freed.
 const char *to_llvm_ir(const char *source);
 
 #endif

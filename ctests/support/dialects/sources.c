@@ -18,9 +18,9 @@ EMBED_TEXT(c_prelude, "kernels/prelude_c.h");
 EMBED_TEXT(cuda_prelude, "kernels/prelude_cuda.h");
 EMBED_TEXT(opencl_prelude, "kernels/prelude_opencl.h");
 
-// HIP's stand-in driver takes each kernel's effect from this copy of the source. Real ones ignore
-// it.
-static const char *with_twin(const char *source) {
+// The HIP stand-in cannot run AMD machine code, so it runs this embedded copy of the source
+// instead. Real drivers ignore the copy.
+static const char *with_source_for_stand_in(const char *source) {
     return formatted(
         "%s\nextern \"C\" __device__ __attribute__((used)) const char tgrt_sim_twin[] = "
         "R\"twin(%s)twin\";",
@@ -34,7 +34,7 @@ static const struct dialect dialects[] = {
      .translate = to_llvm_ir,
      .plain_functions = true},
     {.language = TG_LANG_CUDA, .prelude = cuda_prelude},
-    {.language = TG_LANG_HIP, .prelude = cuda_prelude, .translate = with_twin},
+    {.language = TG_LANG_HIP, .prelude = cuda_prelude, .translate = with_source_for_stand_in},
     {.language = TG_LANG_OPENCL, .prelude = opencl_prelude},
 };
 

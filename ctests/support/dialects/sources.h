@@ -1,4 +1,4 @@
-// The kernels' sources, in the language of the device under test.
+// Provides the test kernels in the language of the device under test.
 //
 // Each file of kernels/ is written once, with the macros of a prelude. To add a language, write
 // its prelude and add a row to the table in sources.c.
@@ -15,17 +15,18 @@ extern const char arithmetic_kernels[], grid_kernels[], host_kernels[], configur
 struct dialect {
     uint32_t language;
     const char *prelude;
-    // For a language that kernels are not written in, such as LLVM IR: makes it from the prelude
-    // and the kernels together. The result is scratch memory.
+    // Optional. Converts the prelude and kernels into what the device compiles, such as LLVM IR.
+    // The result lives at least until the case ends.
     const char *(*translate)(const char *source);
     // Whether a kernel is a plain function, which takes its group ids as arguments.
     bool plain_functions;
 };
 
-// NULL if the suite has no prelude for `language`.
+// Returns NULL if there is no prelude for `language`.
 const struct dialect *find_dialect(uint32_t language);
 
-// What to compile for `kernels`, with their line numbers kept. It lasts until the case ends.
+// Returns the source to compile for `kernels`, with their line numbers preserved. The result lives
+// until the case ends.
 const char *source_in(const struct dialect *dialect, const char *kernels);
 
 #endif

@@ -17,9 +17,9 @@ void open_tested_device(void) {
 }
 
 // Some cases end with the device failed or closed, so only a timeout is an error.
-void finish_queued_work(void) { CHECK(tg_sync_timeout(device, PATIENTLY) != TG_ERROR_TIMEOUT); }
+void finish_queued_work(void) { CHECK(tg_sync_timeout(device, LONG_TIMEOUT) != TG_ERROR_TIMEOUT); }
 
-// A handle that the case has freed is stale by now, which is harmless.
+// The case may already have freed the handle, so TG_ERROR_INVALID_HANDLE is accepted.
 #define DEFINE_CLEANUP(name, free_function)                                                        \
     static void name(void *handle) {                                                               \
         tg_status status = free_function(handle);                                                  \
@@ -44,19 +44,19 @@ static void *owned(void (*drop)(void *), void *handle) {
     return handle;
 }
 
-uint32_t substitute_language;
+uint32_t language_override;
 
-const tg_compile_options *substitute(const tg_compile_options *options) {
-    if (!substitute_language ||
+const tg_compile_options *override_language(const tg_compile_options *options) {
+    if (!language_override ||
         (options && (options->struct_size < sizeof *options || options->language))) {
         return options;
     }
-    // A case may pass a longer struct than ours.
+    // A case may pass a struct that is longer than this header's.
     const size_t size =
         options && options->struct_size <= 4096 ? options->struct_size : sizeof *options;
     tg_compile_options *copy = scratch(size);
     memcpy(copy, options ? options : &(tg_compile_options){.struct_size = sizeof *copy}, size);
-    copy->language = substitute_language;
+    copy->language = language_override;
     return copy;
 }
 
@@ -168,7 +168,7 @@ tg_buffer *wrap(void *memory, size_t size, uint32_t flags, atomic_int **releases
     return own_buffer(buffer);
 }
 
-unsigned char *noise(size_t size, uint32_t seed) {
+unsigned char *random_bytes(size_t size, uint32_t seed) {
     uint64_t *words = scratch(size + sizeof *words);
     for (size_t i = 0; i <= size / sizeof *words; i++) {
         uint64_t mixed = (i + 1 + ((uint64_t)seed << 32)) * UINT64_C(0x9e3779b97f4a7c15);
@@ -227,19 +227,19 @@ tg_buffer *file_buffer(const char *path, size_t size) {
     return allocate_on(open_device(formatted("DISK:%s", path)), size, 0);
 }
 
-tg_signal *hold(tg_queue *queue) {
-    tg_signal *held = new_signal();
-    CHECK_OK(tg_queue_wait(queue, held, 1));
-    return held;
+tg_signal *block_queue(tg_queue *queue) {
+    tg_signal *blocker = new_signal();
+    CHECK_OK(tg_queue_wait(queue, blocker, 1));
+    return blocker;
 }
 
-void release(tg_signal *held) { CHECK_OK(tg_signal_set(held, 1)); }
+void unblock(tg_signal *blocker) { CHECK_OK(tg_signal_set(blocker, 1)); }
 
 struct gate {
     sem_t entered, opened;
 };
 
-static tg_status stand_at_gate(void *user, tg_status status) {
+static tg_status wait_at_gate(void *user, tg_status status) {
     struct gate *gate = user;
     sem_post(&gate->entered);
     sem_wait(&gate->opened);
@@ -248,15 +248,15 @@ static tg_status stand_at_gate(void *user, tg_status status) {
 
 void open_gate(struct gate *gate) { sem_post(&gate->opened); }
 
-static void abandon_gate(void *gate) { open_gate(gate); }
+static void open_gate_on_cleanup(void *gate) { open_gate(gate); }
 
-struct gate *occupy(tg_queue *queue) {
+struct gate *keep_busy(tg_queue *queue) {
     struct gate *gate = scratch(sizeof *gate);
     sem_init(&gate->entered, 0, 0);
     sem_init(&gate->opened, 0, 0);
-    // A case that fails must not take a worker from those after it.
-    defer(abandon_gate, gate);
-    CHECK_OK(tg_queue_callback(queue, stand_at_gate, gate));
+    // A failed case must not leave a worker blocked for the later cases.
+    defer(open_gate_on_cleanup, gate);
+    CHECK_OK(tg_queue_callback(queue, wait_at_gate, gate));
     CHECK_EQ(sem_wait(&gate->entered), 0);
     return gate;
 }

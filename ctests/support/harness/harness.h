@@ -1,4 +1,5 @@
-// What the cases share: the device under test, what it can do, and objects that free themselves.
+// Helpers for programs that test one device: the device's capabilities, and constructors for
+// objects that are freed automatically when a case ends.
 
 #ifndef HARNESS_H
 #define HARNESS_H
@@ -13,7 +14,7 @@
 #include "sources.h"
 #include "tgrt.h"
 
-// What a case needs of the device. main.c says how each is found out.
+// The capabilities that a case can require. conformance/main.c detects each of them.
 enum {
     ANY_DEVICE = 0,
     KERNELS = 1 << 0,
@@ -31,10 +32,10 @@ enum {
     IMAGES = 1 << 8 | OPENCL_C,
     IMAGES_OVER_BUFFERS = 1 << 9 | IMAGES,
     DOUBLES = 1 << 10 | KERNELS,
-    // The code tells floats, integers and structs apart. AMD's gives only their sizes.
+    // The compiled code distinguishes floats, integers and structs. AMD code records only sizes.
     TYPED_SCALARS = 1 << 11 | KERNELS,
-    // It also tells a 64-bit integer from a pointer, which PTX does not always.
-    TYPED_WORDS = 1 << 13 | TYPED_SCALARS,
+    // The compiled code also distinguishes 64-bit integers from pointers. PTX does not always.
+    TYPED_POINTERS = 1 << 13 | TYPED_SCALARS,
     // The code records the alignment of what a pointer points to.
     POINTEE_ALIGNMENT = 1 << 12 | KERNELS,
     // Lowering RLIMIT_AS makes the device run out of memory.
@@ -50,37 +51,38 @@ enum {
 #define MIB ((size_t)1 << 20)
 #define GIB ((size_t)1 << 30)
 
-// A timeout for waits that are meant to run out.
-#define BRIEFLY UINT64_C(1000000)
-// One for waits that are meant to succeed without the waiting thread's help.
-#define PATIENTLY UINT64_C(50000000000)
+// A timeout of 1 ms, for waits that are expected to time out.
+#define SHORT_TIMEOUT UINT64_C(1000000)
+// A timeout of 50 s, for waits that are expected to succeed. Unlike an untimed wait, a timed wait
+// never runs queued work on the calling thread.
+#define LONG_TIMEOUT UINT64_C(50000000000)
 
 // Like ARGS, for a kernel that is declared with GROUP_PARAMETERS.
 #define GROUP_ARGS(...)                                                                            \
     ARGS(__VA_ARGS__, tg_arg_group_id(0), tg_arg_group_id(1), tg_arg_group_id(2)) -                \
         (dialect->plain_functions ? 0 : 3)
 
-// The call is TG_ERROR_INVALID_ARGUMENT, and its message has each of the strings that follow.
+// Checks for TG_ERROR_INVALID_ARGUMENT with a message that contains each following string.
 #define CHECK_REFUSED(call, ...) CHECK_ERROR(call, TG_ERROR_INVALID_ARGUMENT, __VA_ARGS__)
-#define CHECK_HOLDS(buffer, expected, size) CHECK_BYTES(contents(buffer, size), expected, size)
+#define CHECK_CONTENTS(buffer, expected, size) CHECK_BYTES(contents(buffer, size), expected, size)
 
 extern const char *device_name;
 extern tg_device_info device_info;
 extern const struct dialect *dialect;
 
-// Unless it is 0, what these two ask for in place of TG_LANG_NATIVE. `substitute` gives `options`
-// with that change, in scratch memory.
-extern uint32_t substitute_language;
-const tg_compile_options *substitute(const tg_compile_options *options);
+// If `language_override` is not 0, the two compile macros below request that language in place of
+// TG_LANG_NATIVE. `override_language` returns a copy of `options` with that change.
+extern uint32_t language_override;
+const tg_compile_options *override_language(const tg_compile_options *options);
 #define tg_compile(device, source, entry, options, out)                                            \
-    tg_compile(device, source, entry, substitute(options), out)
+    tg_compile(device, source, entry, override_language(options), out)
 #define tg_binary_compile(device, target, sources, count, options, out)                            \
-    tg_binary_compile(device, target, sources, count, substitute(options), out)
+    tg_binary_compile(device, target, sources, count, override_language(options), out)
 
-// For the one check of a case that needs more than the rest of it.
+// Lets a case guard a single check that needs more capabilities than the rest of the case.
 bool device_has(unsigned needs);
 
-// Opened afresh for each case.
+// Reopened for each case.
 extern tg_device *device;
 extern tg_queue *default_queue;
 
@@ -90,7 +92,7 @@ void open_tested_device(void);
 // Waits for the work that a case has queued, which may refer to the case's scratch memory.
 void finish_queued_work(void);
 
-// Whatever these make is freed when the case ends, unless the case has freed it.
+// Objects from these functions are freed when the case ends, unless the case frees them first.
 tg_device *open_device(const char *name);
 tg_queue *queue_of(tg_device *owner);
 tg_queue *new_queue(void);
@@ -104,7 +106,7 @@ tg_buffer *zeros(size_t size);
 tg_buffer *upload(const void *bytes, size_t size);
 tg_buffer *new_view(tg_buffer *base, size_t offset, size_t size);
 tg_kernel *compile_on(tg_device *owner, const char *kernels, const char *entry);
-// A kernel of kernels/arithmetic.c.
+// Compiles a kernel of dialects/kernels/arithmetic.c.
 tg_kernel *new_kernel(const char *entry);
 tg_binary *new_binary(const char *kernels);
 tg_instance *new_instance(tg_bundle *bundle);
@@ -112,15 +114,15 @@ tg_instance *new_instance(tg_bundle *bundle);
 // Wraps scratch memory. `*releases` counts the calls of its release function.
 tg_buffer *wrap(void *memory, size_t size, uint32_t flags, atomic_int **releases);
 
-// These give that treatment to a handle that the case made itself, and return it.
+// These register a handle to be freed when the case ends, and return the handle.
 tg_buffer *own_buffer(tg_buffer *buffer);
 tg_kernel *own_kernel(tg_kernel *kernel);
 tg_binary *own_binary(tg_binary *binary);
 tg_tensors *own_tensors(tg_tensors *tensors);
 tg_bundle *own_bundle(tg_bundle *bundle);
 
-// Scratch memory of bytes that depend on `seed`, and repeat at no power of two.
-unsigned char *noise(size_t size, uint32_t seed);
+// Returns scratch memory filled with pseudo-random bytes that depend on `seed`.
+unsigned char *random_bytes(size_t size, uint32_t seed);
 void *contents(tg_buffer *buffer, size_t size);
 int32_t first_i32(tg_buffer *buffer);
 tg_buffer_info describe(tg_buffer *buffer);
@@ -135,12 +137,13 @@ const char *new_file(const void *bytes, size_t size);
 // The first `size` bytes of a file, as a DISK buffer.
 tg_buffer *file_buffer(const char *path, size_t size);
 
-// Holds back what is submitted to `queue` from now on, until the result is released.
-tg_signal *hold(tg_queue *queue);
-void release(tg_signal *held);
+// Makes `queue` wait on a new signal, so later commands do not run until `unblock` is called.
+tg_signal *block_queue(tg_queue *queue);
+void unblock(tg_signal *blocker);
 
-// Keeps `queue` busy, rather than blocked, until the gate is opened. Returns once it is busy.
-struct gate *occupy(tg_queue *queue);
+// Runs a callback on `queue` that returns only after `open_gate`, so the queue is busy rather than
+// waiting on a signal. Returns once the callback has started.
+struct gate *keep_busy(tg_queue *queue);
 void open_gate(struct gate *gate);
 
 // Queues a command that fails with TG_ERROR_IO.

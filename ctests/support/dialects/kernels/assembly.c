@@ -1,4 +1,4 @@
-// `void store(i32 *out, i32 value)`, of which no compiler has seen the signature.
+// Defines `void store(i32 *out, i32 value)` in assembly, so that the kernel has no signature.
 
 #if defined(__x86_64__)
 #define STORE "movl %esi, (%rdi)"

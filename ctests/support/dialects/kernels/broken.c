@@ -1,3 +1,3 @@
-// It does not compile, and a case looks for the line number of the mistake.
+// This must not compile. A case checks the line number in the error.
 
 KERNEL broken(GLOBAL i32 *out) { *out = never_declared; }

@@ -1,3 +1,3 @@
-// Its result depends on how it was compiled.
+// The result depends on the macro ANSWER, which the case defines.
 
 KERNEL answer(GLOBAL i32 *out) { *out = ANSWER; }

@@ -1,4 +1,5 @@
-// Kernels that show which groups and work-items ran. Each adds, so one that ran twice shows too.
+// Kernels that record which groups and work-items ran. They add to their output, so running twice
+// is detected.
 
 KERNEL mark_groups(GLOBAL u32 *cells, u32 width, u32 height GROUP_PARAMETERS) {
     u32 x = GROUP(0), y = GROUP(1), z = GROUP(2);
@@ -19,7 +20,7 @@ KERNEL uneven(GLOBAL u32 *cells, u32 long_rounds GROUP_PARAMETERS) {
     cells[GROUP(0)] += state;
 }
 
-// Reads what another group of the launch before wrote.
+// Reads what a different group of the previous launch wrote.
 KERNEL rotate_cells(GLOBAL u32 *to, GLOBAL const u32 *from, u32 count GROUP_PARAMETERS) {
     to[GROUP(0)] = from[(GROUP(0) + count / 2 + 1) % count] + 1;
 }

@@ -6,14 +6,14 @@ KERNEL ids_anywhere(i64 z, u32 *cells, u8 x, float scale, i16 y, i32 x_again) {
 
 KERNEL booleans(i32 *out, _Bool a, _Bool b) { *out = a * 10 + b; }
 
-// Says that it has started, then runs until the host lets it go.
+// Sets `started`, then spins until the host sets `released`.
 KERNEL spin(i32 *started, const i32 *released) {
     __atomic_store_n(started, 1, __ATOMIC_SEQ_CST);
     while (!__atomic_load_n(released, __ATOMIC_SEQ_CST)) {
     }
 }
 
-// Ends only if `count` groups run at once.
+// Returns only if `count` groups run concurrently.
 KERNEL meet(u32 *arrived, u32 count) {
     __atomic_add_fetch(arrived, 1, __ATOMIC_SEQ_CST);
     while (__atomic_load_n(arrived, __ATOMIC_SEQ_CST) < count) {

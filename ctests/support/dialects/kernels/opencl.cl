@@ -1,4 +1,4 @@
-// What only OpenCL C has: local arguments, vectors by value, required sizes and images.
+// Features that only OpenCL C has: local arguments, vectors by value, required sizes and images.
 
 __kernel void reverse_groups(__global uint *cells, __local uint *spare) {
     spare[get_local_id(0)] = cells[get_global_id(0)];

@@ -14,8 +14,8 @@ typedef uint64_t u64;
 // Starts an entry point.
 #define KERNEL void
 
-// Qualifies what a buffer parameter points to. A pointer in IR has no type to imply an alignment,
-// so there it is stated; no kernel points to anything smaller than 4 bytes.
+// Qualifies the target of a buffer parameter. IR pointers are untyped, so the alignment is stated
+// there explicitly. No kernel points to anything smaller than 4 bytes.
 #ifdef AS_LLVM_IR
 #define GLOBAL __attribute__((align_value(4)))
 #else

@@ -22,6 +22,6 @@ typedef ulong u64;
 #define ITEM(axis) ((u32)get_local_id(axis))
 #define ITEMS(axis) ((u32)get_local_size(axis))
 
-// For kernels with work-items: memory that a group shares, and the wait that orders its use.
+// For kernels with work-items: memory shared within a group, and the barrier that orders its use.
 #define SHARED __local
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)

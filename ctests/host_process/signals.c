@@ -1,4 +1,4 @@
-// The host's signals and environment are its own, whatever it does with them.
+// libtgrt leaves the host's signals and environment unchanged, and works however they are set.
 
 #include <errno.h>
 #include <pthread.h>
@@ -27,7 +27,7 @@ static char *describe_signals_and_environment(void) {
     stack_t alternate;
     sigaltstack(NULL, &alternate);
     fprintf(out, "stack:%d ", alternate.ss_flags);
-    // By address, so that a failure does not print what the variables hold.
+    // Only addresses are recorded, so that a failure does not print the variables' values.
     for (char **variable = environ; *variable; variable++) {
         fprintf(out, "%p ", (void *)*variable);
     }
@@ -71,7 +71,7 @@ CASE(the_host_may_ignore_sigchld, 0) {
     use_everything();
 }
 
-// A compiler that is kept for the next compile is a child too.
+// Stops idle compiler processes, which are children too.
 static void end_helpers(void) { CHECK_OK(tg_configure("TGRT_HELPER_IDLE", "0")); }
 
 static volatile sig_atomic_t handled;

@@ -5,13 +5,13 @@
 
 enum { UNWRITTEN = 0xa5 };
 
-// What is known of the call whose arguments are being made.
+// What is known about the call whose arguments are being built.
 struct call {
     struct object live[16];
     unsigned live_count;
     bool has_bad_handle;
-    // Some other argument that cannot be accepted.
-    const char *flaw;
+    // Describes any other argument that the call must refuse.
+    const char *invalid_argument;
     void *out, *out_before;
     size_t out_size;
 };
@@ -26,14 +26,15 @@ static _Thread_local struct step {
     unsigned block_count;
 } *step;
 
-// Replaces the thread's last message with one that no step causes.
+// The last error is set to this marker after each failure, to detect a failure that sets no
+// message.
 static const char *const marker = "0x5e17 is not";
-static void plant_marker(void) { tg_signal_set((tg_signal *)0x5e17, 0); }
+static void set_marker(void) { tg_signal_set((tg_signal *)0x5e17, 0); }
 
-void take_step(struct function *function, enum mood mood, bool is_in_callback) {
+void take_step(struct function *function, enum mode mode, bool is_in_callback) {
     struct step present = {.is_in_callback = is_in_callback}, *outer = step;
     step = &present;
-    chance.mood = mood;
+    generator.mode = mode;
     function->step();
     while (present.block_count) {
         free(present.blocks[--present.block_count]);
@@ -43,11 +44,11 @@ void take_step(struct function *function, enum mood mood, bool is_in_callback) {
 
 static const char *broken_rule(const struct call *call, tg_status status) {
     if (status == TG_OK) {
-        return call->has_bad_handle ? "a handle was bad" : call->flaw;
+        return call->has_bad_handle ? "a handle was bad" : call->invalid_argument;
     }
     if (status < 0 || status > TG_ERROR_CANCELLED || status == TG_ERROR_INTERNAL ||
         status == TG_ERROR_DEVICE_FAULT) {
-        return "nothing here justifies that status";
+        return "that status should never occur";
     }
     if (!*tg_last_error() || strstr(tg_last_error(), marker)) {
         return "it set no message";
@@ -56,14 +57,14 @@ static const char *broken_rule(const struct call *call, tg_status status) {
         return "it wrote a result";
     }
     if (status != TG_ERROR_INVALID_HANDLE) {
-        // A live object may be at fault too, as a failed queue is, and may be looked at first.
+        // A live object, such as a failed queue, can also cause an error, and may be checked first.
         const bool is_only_fault =
-            chance.mood == BAD_HANDLES && call->live_count == 0 && !step->is_in_callback;
+            generator.mode == BAD_HANDLES && call->live_count == 0 && !step->is_in_callback;
         return call->has_bad_handle && is_only_fault ? "its only fault was a bad handle" : NULL;
     }
     bool may_be_bad = call->has_bad_handle;
     for (unsigned i = 0; i < call->live_count; i++) {
-        may_be_bad |= may_have_ended(call->live[i]);
+        may_be_bad |= may_be_freed(call->live[i]);
     }
     return may_be_bad ? NULL : "every handle was live";
 }
@@ -76,7 +77,7 @@ static void count(struct function *function, bool has_succeeded) {
 
 void count_call(void (*function)(void)) { count(function_at(function), true); }
 
-bool judge(void (*address)(void), tg_status status) {
+bool check_call(void (*address)(void), tg_status status) {
     struct function *function = function_at(address);
     const char *rule = broken_rule(&step->call, status);
     if (rule) {
@@ -88,7 +89,7 @@ bool judge(void (*address)(void), tg_status status) {
     step->result = step->call.out;
     step->call = (struct call){0};
     if (status != TG_OK) {
-        plant_marker();
+        set_marker();
     }
     return status == TG_OK;
 }
@@ -116,13 +117,13 @@ void *copy_of(const void *bytes, size_t size) {
 }
 
 static void *null_pointer(void) {
-    step->call.flaw = "a pointer was NULL";
+    step->call.invalid_argument = "a pointer was NULL";
     return NULL;
 }
 
 const void *array_of(const void *items, size_t *count, size_t item_size) {
-    if (wild() && one_in(4)) {
-        *count = one_in(2) ? absurd() : *count + 1;
+    if (should_corrupt() && one_in(4)) {
+        *count = one_in(2) ? huge_size() : *count + 1;
         return null_pointer();
     }
     return copy_of(items, *count * item_size);
@@ -135,7 +136,7 @@ static void *watched(void *block, size_t size) {
 }
 
 void *out(size_t size) {
-    if (wild() && one_in(4)) {
+    if (should_corrupt() && one_in(4)) {
         return null_pointer();
     }
     return watched(memset(copy_of(NULL, size), UNWRITTEN, size), size);
@@ -145,14 +146,14 @@ const void *result(void) { return step->result; }
 
 void *new_handle(void) { return *(void *const *)result(); }
 
-// A zeroed struct of `*size` bytes, or of some other size that its first field then gives.
+// Returns a zeroed struct, sometimes with a wrong `struct_size`. `*size` becomes its real size.
 static unsigned char *sized_struct(size_t *size) {
-    const uint32_t claimed =
-        wild() ? ONE_OF(uint32_t, 0, below(*size), *size - 1, *size + 1 + below(64), 4096, 5000)
-               : *size;
-    // No struct has ever been this short.
+    const uint32_t claimed = should_corrupt() ? ONE_OF(uint32_t, 0, below(*size), *size - 1,
+                                                       *size + 1 + below(64), 4096, 5000)
+                                              : *size;
+    // No version of any struct is this short.
     if (claimed < 8) {
-        step->call.flaw = "struct_size was too short";
+        step->call.invalid_argument = "struct_size was too short";
     }
     *size = claimed < sizeof claimed ? sizeof claimed : claimed;
     return memcpy(copy_of(NULL, *size), &claimed, sizeof claimed);
@@ -164,13 +165,13 @@ const void *options_of(const void *options, size_t size) {
     memcpy(copy + field, (const char *)options + field, (size < known ? size : known) - field);
     if (size > known && one_in(2)) {
         copy[size - 1] = 1;
-        step->call.flaw = "an unknown field was set";
+        step->call.invalid_argument = "an unknown field was set";
     }
     return copy;
 }
 
 void *info_of(size_t size) {
-    if (wild() && one_in(4)) {
+    if (should_corrupt() && one_in(4)) {
         return null_pointer();
     }
     unsigned char *info = sized_struct(&size);

@@ -37,7 +37,7 @@ void deep_stack(int *out, int group) {
     out[group] = frame[4095];
 }
 
-// Says that it has started, and never ends.
+// Sets `started`, and never returns.
 void endless(volatile int *started) {
     for (;;) {
         *started = 1;

@@ -67,7 +67,7 @@ static void use_a_file(tg_device *device) {
     CHECK_OK(tg_device_close(disk));
 }
 
-// Only a worker can run this, since a timed wait runs nothing.
+// A timed wait runs no queued work on the calling thread, so a worker must run these commands.
 static void use_a_worker(tg_device *device) {
     tg_queue *queue;
     tg_signal *signal;

@@ -1,4 +1,4 @@
-// Kernels that do what no entry may. `descriptor` is that of `word`.
+// Kernels that misuse the DSP's system functions. `descriptor` is the ION descriptor of `word`.
 
 void *HAP_mmap(void *address, int size, int access, int flags, int descriptor, long offset);
 int HAP_munmap(void *address, int size);

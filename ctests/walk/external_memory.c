@@ -1,4 +1,4 @@
-// Steps that make buffers of memory that is the host's, the driver's or another buffer's.
+// Steps that make buffers from existing memory: the host's, the driver's or another buffer's.
 
 #include <stdlib.h>
 #include <string.h>
@@ -6,11 +6,12 @@
 #include "dlpack.h"
 #include "walk.h"
 
-atomic_long releases_owed;
+atomic_long pending_releases;
 
-// Memory that is freed on release, so that a later use or a second release shows.
+// Memory lent to libtgrt. Its release function frees it, so a memory checker detects a later use or
+// a second release.
 struct loan {
-    Managed tensor;
+    ManagedTensor tensor;
     int64_t shape[2], strides[2];
     void *memory;
     uint64_t seed;
@@ -21,14 +22,14 @@ static struct loan *new_loan(size_t size) {
     CHECK(loan && posix_memalign(&loan->memory, one_in(2) ? 4096 : 16, size + 1) == 0);
     memset(loan->memory, 2, size + 1);
     loan->seed = any_bits();
-    releases_owed++;
+    pending_releases++;
     return loan;
 }
 
 static void end_loan(struct loan *loan) {
     free(loan->memory);
     free(loan);
-    releases_owed--;
+    pending_releases--;
 }
 
 static void release(void *loan) {
@@ -36,7 +37,7 @@ static void release(void *loan) {
     end_loan(loan);
 }
 
-static void delete_tensor(Managed *tensor) { release(tensor); }
+static void delete_tensor(ManagedTensor *tensor) { release(tensor); }
 
 static const tg_wrap_options *options_for(struct loan *loan) {
     return OPTIONS(tg_wrap_options, .flags = code_or_junk(one_in(4) ? TG_BUFFER_READ_ONLY : 0),
@@ -52,9 +53,9 @@ STEP(tg_wrap, 100, ANYWHERE) {
     size_t size = any_size();
     struct loan *loan = new_loan(size);
     char *memory = (char *)loan->memory + one_in(8);
-    if (wild()) {
+    if (should_corrupt()) {
         memory = NULL;
-        size = size_or_absurd(size);
+        size = size_or_huge(size);
     }
     share_or_end(CALL(tg_wrap, use(device), memory, size, options_for(loan), NEW_HANDLE), device,
                  loan);
@@ -63,8 +64,8 @@ STEP(tg_wrap, 100, ANYWHERE) {
 STEP(tg_buffer_adopt, 20, "CL CUDA HIP") {
     const struct object device = any(DEVICE);
     struct loan *loan = new_loan(0);
-    share_or_end(CALL(tg_buffer_adopt, use(device), anchors[device.anchor].native_buffer,
-                      size_or_absurd(below(ANCHOR_BYTES + 1)), options_for(loan), NEW_HANDLE),
+    share_or_end(CALL(tg_buffer_adopt, use(device), bases[device.base].native_buffer,
+                      size_or_huge(below(BASE_BUFFER_BYTES + 1)), options_for(loan), NEW_HANDLE),
                  device, loan);
 }
 
@@ -77,8 +78,9 @@ STEP(tg_map, 80, ANYWHERE) {
     }
 }
 
-// Makes it a tensor that cannot be imported, and never one that claims more memory than it has.
-static void spoil(struct loan *loan) {
+// Corrupts the tensor so that it cannot be imported, without making it claim more memory than it
+// has.
+static void corrupt_tensor(struct loan *loan) {
     DLTensor *tensor = &loan->tensor.dl_tensor;
     switch (below(6)) {
     case 0:
@@ -109,34 +111,35 @@ STEP(tg_dlpack_import, 50, ANYWHERE) {
     loan->shape[0] = rows;
     loan->shape[1] = loan->strides[0] = columns;
     loan->strides[1] = 1;
-    loan->tensor = (Managed){.version = {1, 0},
-                             .deleter = delete_tensor,
-                             .flags = below(2),
-                             .dl_tensor = {.data = loan->memory,
-                                           .device = {1, 0},
-                                           .ndim = 2,
-                                           .dtype = {2, 32, 1},
-                                           .shape = loan->shape,
-                                           .strides = one_in(2) ? loan->strides : NULL}};
-    if (wild()) {
-        spoil(loan);
+    loan->tensor = (ManagedTensor){.version = {1, 0},
+                                   .deleter = delete_tensor,
+                                   .flags = below(2),
+                                   .dl_tensor = {.data = loan->memory,
+                                                 .device = {1, 0},
+                                                 .ndim = 2,
+                                                 .dtype = {2, 32, 1},
+                                                 .shape = loan->shape,
+                                                 .strides = one_in(2) ? loan->strides : NULL}};
+    if (should_corrupt()) {
+        corrupt_tensor(loan);
     }
-    share_or_end(CALL(tg_dlpack_import, use(device), wild() ? NULL : &loan->tensor, NEW_HANDLE),
-                 device, loan);
+    share_or_end(
+        CALL(tg_dlpack_import, use(device), should_corrupt() ? NULL : &loan->tensor, NEW_HANDLE),
+        device, loan);
 }
 
 STEP(tg_dlpack_export, 60, ANYWHERE) {
     const struct object buffer = any(BUFFER);
-    uint64_t lengths[70] = {size_or_absurd(buffer.size / 4)};
-    size_t rank = wild() ? below(COUNT(lengths)) : 1 + below(3);
+    uint64_t lengths[70] = {size_or_huge(buffer.size / 4)};
+    size_t rank = should_corrupt() ? below(COUNT(lengths)) : 1 + below(3);
     for (size_t axis = 1; axis < rank; axis++) {
-        lengths[axis] = size_or_absurd(1);
+        lengths[axis] = size_or_huge(1);
     }
     const uint64_t *shape = array_of(lengths, &rank, sizeof *lengths);
     if (!CALL(tg_dlpack_export, use(buffer), code_or_junk(TG_DTYPE_F32), shape, rank, NEW_HANDLE)) {
         return;
     }
-    Managed *tensor = new_handle();
+    ManagedTensor *tensor = new_handle();
     const struct object device = any(DEVICE);
     if (one_in(2) && CALL(tg_dlpack_import, use(device), tensor, NEW_HANDLE)) {
         share_buffer(made_from(device, BUFFER));

@@ -1,4 +1,4 @@
-// Exiting and forking, at the worst moments.
+// Exiting and forking while the library is busy.
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -28,14 +28,14 @@ CASE(exit_does_not_wait_for_work_in_flight, FORKS) {
     check_in_child(leave_work_running_and_blocked);
 }
 
-static void register_a_late_user(void) {
+static void use_library_at_exit(void) {
     // Handlers run in reverse, so this one runs after any of the library's.
     atexit(use_everything);
     CHECK_OK(tg_configure("TGRT_TRACE", "trace.json"));
     use_everything();
 }
 
-CASE(an_exit_handler_may_use_the_library, FORKS) { check_in_child(register_a_late_user); }
+CASE(an_exit_handler_may_use_the_library, FORKS) { check_in_child(use_library_at_exit); }
 
 static tg_device *parents_device;
 static tg_kernel *parents_kernel;
@@ -49,8 +49,8 @@ static void check_the_parents_handles_are_invalid(void) {
     CHECK_STATUS(tg_free(parents_buffer), TG_ERROR_INVALID_HANDLE);
 }
 
-// The second check is for handles that the child's own could be mistaken for.
-static void start_afresh(void) {
+// The second check runs after the child has made handles, which must not collide with the parent's.
+static void use_library_in_child(void) {
     check_the_parents_handles_are_invalid();
     tg_device *device = open_cpu();
     kernel(device, "number");
@@ -59,10 +59,10 @@ static void start_afresh(void) {
     check_numbers(device);
 }
 
-static void start_afresh_and_fork_again(void) {
-    start_afresh();
+static void use_library_and_fork_again(void) {
+    use_library_in_child();
     use_everything();
-    check_in_child(start_afresh);
+    check_in_child(use_library_in_child);
 }
 
 static void prepare_parent(void) {
@@ -72,9 +72,9 @@ static void prepare_parent(void) {
     check_numbers(parents_device);
 }
 
-CASE(a_forked_child_starts_afresh_and_the_parent_goes_on, FORKS) {
+CASE(a_forked_child_gets_new_state_and_the_parent_keeps_working, FORKS) {
     prepare_parent();
-    check_in_child(start_afresh_and_fork_again);
+    check_in_child(use_library_and_fork_again);
     check_numbers(parents_device);
 }
 
@@ -83,7 +83,7 @@ static atomic_bool forks_are_over;
 static void fork_or_keep_busy(unsigned index, void *unused) {
     (void)unused;
     for (int forks = 0; index == 0 && forks < 100; forks++) {
-        check_in_child(start_afresh);
+        check_in_child(use_library_in_child);
     }
     if (index == 0) {
         forks_are_over = true;
@@ -113,7 +113,7 @@ static void launch_and_leave_open(const char *entry) {
 
 static void trace_in_child(void) { launch_and_leave_open("who"); }
 
-// For the trace's tests, which look at the files that this leaves.
+// The Rust tests in host_process.rs check the trace files that this case writes.
 CASE(launches_around_a_fork, FORKS) {
     launch_and_leave_open("number");
     check_in_child(trace_in_child);

@@ -1,4 +1,4 @@
-// What the cases share: ordinary use of the library, and looking at the process.
+// Helpers that use the library as an ordinary application would.
 
 #ifndef HOST_H
 #define HOST_H
@@ -9,13 +9,13 @@
 
 enum { GROUPS = 16 };
 
-// What a case needs if it uses the library in a forked child.
+// Marks a case that uses the library in a forked child.
 enum { FORKS = 1 };
 
 tg_device *open_cpu(void);
 tg_buffer *zeroed(tg_device *device, size_t size);
 
-// A function of kernels/kernels.c.
+// Compiles a function of kernels/kernels.c.
 tg_kernel *kernel(tg_device *device, const char *entry);
 
 // Queues a kernel that takes a buffer and its group's index.

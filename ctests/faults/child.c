@@ -1,4 +1,4 @@
-#include "subject.h"
+#include "child.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -9,23 +9,23 @@
 #include "heap.h"
 #include "plan.h"
 
-// Threads and pools grow by themselves now and then. A leak grows every time.
+// Threads and pools grow occasionally, but a leak grows on every one of this many repeats.
 enum { REPEATS = 8 };
 
 static const struct scenario *scenario;
 static bool gave_error;
 static long descriptors_at_start;
 
-static void judge_error(const char *call, tg_status status) {
+static void check_error(const char *call, tg_status status) {
     const bool is_expected = plan->hit && (plan->fault == FAIL_ONE || plan->fault == FAIL_ONWARD);
-    const bool blames_caller = status == TG_ERROR_INVALID_ARGUMENT ||
-                               status == TG_ERROR_INVALID_HANDLE || status == TG_ERROR_TIMEOUT;
+    const bool is_callers_error = status == TG_ERROR_INVALID_ARGUMENT ||
+                                  status == TG_ERROR_INVALID_HANDLE || status == TG_ERROR_TIMEOUT;
     // A thread whose stack cannot be mapped fails with EAGAIN.
-    const bool tells_of_shortage =
+    const bool is_out_of_memory =
         status == TG_ERROR_OUT_OF_MEMORY || strstr(tg_last_error(), strerror(EAGAIN));
     const bool is_explained =
-        names_a_cause(tg_last_error()) || (tells_of_shortage && names_a_cause(strerror(ENOMEM)));
-    if (!plan->is_armed || !is_expected || status == TG_ERROR_INTERNAL || blames_caller ||
+        names_a_cause(tg_last_error()) || (is_out_of_memory && names_a_cause(strerror(ENOMEM)));
+    if (!plan->is_armed || !is_expected || status == TG_ERROR_INTERNAL || is_callers_error ||
         !*tg_last_error() || !is_explained) {
         const bool was_armed = plan->is_armed;
         disarm();
@@ -33,7 +33,7 @@ static void judge_error(const char *call, tg_status status) {
              tg_status_name(status), tg_last_error());
     }
     gave_error = true;
-    leave_case();
+    end_case();
 }
 
 static void open_and_run(void) {
@@ -56,7 +56,7 @@ static void run(bool has_faults) {
         arm();
     }
     must_pass(open_and_run);
-    // What a worker does to release the device is part of the run.
+    // The driver calls that a worker makes to close the device count as part of the run.
     if (scenario->traits & IN_DRIVER) {
         wait_for_idle_threads();
     }
@@ -83,20 +83,20 @@ static long open_descriptors(void) { return count_entries("/proc/self/fd"); }
 static const struct {
     const char *name;
     long (*measure)(void);
-} gauges[] = {
+} resources[] = {
     {"heap blocks", live_blocks},
     {"mapped bytes", mapped_bytes},
     {"descriptors", open_descriptors},
 };
 
-// Repeats the fault, in a library that is now warm, until each gauge has once failed to rise.
+// Repeats the fault until each measured resource has stayed level at least once.
 static void check_nothing_grows(void) {
-    long levels[COUNT(gauges)], rise = 0;
-    unsigned rising = (1u << COUNT(gauges)) - 1;
+    long levels[COUNT(resources)], rise = 0;
+    unsigned rising = (1u << COUNT(resources)) - 1;
     for (int round = 0; rising; round++) {
         wait_for_idle_threads();
-        for (size_t i = COUNT(gauges); i--;) {
-            const long level = gauges[i].measure();
+        for (size_t i = COUNT(resources); i--;) {
+            const long level = resources[i].measure();
             if (round && level <= levels[i]) {
                 rising &= ~(1u << i);
             } else if (round && rising & 1u << i) {
@@ -105,7 +105,8 @@ static void check_nothing_grows(void) {
             levels[i] = level;
         }
         if (rising && round == REPEATS) {
-            FAIL("once warm, each failure leaks %s: %ld", gauges[__builtin_ctz(rising)].name, rise);
+            FAIL("once warm, each failure leaks %s: %ld", resources[__builtin_ctz(rising)].name,
+                 rise);
         }
         if (rising) {
             run(true);
@@ -117,10 +118,10 @@ static void check_nothing_grows(void) {
     }
 }
 
-// This follows libtgrt's own exit handlers, which dismiss its resting compilers.
-static void check_all_is_given_back(void) {
-    const int patience = scenario->traits & PLANTED ? 1 : 10000;
-    for (int naps = 0; naps < patience; naps++) {
+// This runs after libtgrt's exit handlers, which stop its idle compiler processes.
+static void check_no_leaks_at_exit(void) {
+    const int max_polls = scenario->traits & HAS_BUG ? 1 : 10000;
+    for (int polls = 0; polls < max_polls; polls++) {
         if (open_descriptors() <= descriptors_at_start && !live_driver_objects()) {
             return;
         }
@@ -130,15 +131,15 @@ static void check_all_is_given_back(void) {
          open_descriptors() - descriptors_at_start, live_driver_objects());
 }
 
-void be_subject(const struct scenario *chosen, bool follows_kill) {
+void run_in_child(const struct scenario *chosen, bool follows_kill) {
     scenario = chosen, device_name = chosen->device;
-    on_error = judge_error;
+    on_error = check_error;
     confine_malloc();
     if (scenario->traits & IN_DRIVER) {
         intercept_drivers();
     }
     descriptors_at_start = open_descriptors();
-    atexit(check_all_is_given_back);
+    atexit(check_no_leaks_at_exit);
     if (follows_kill) {
         // A damaged cache entry is only a warning.
         CHECK_OK(tg_configure("TGRT_LOG", "warn"));

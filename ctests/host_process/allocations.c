@@ -17,14 +17,14 @@ static tg_graph *graph;
 static void prepare(void) {
     long before = allocations;
     device = open_cpu();
-    // Otherwise the library's allocations are not reaching the counter.
+    // This checks that the counter sees the library's allocations.
     CHECK(allocations > before);
     number = kernel(device, "number");
     out = zeroed(device, GROUPS * sizeof(int));
 }
 
-// When the pool starts a thread, or a batch reaches a new size, is up to the scheduler. So warm is
-// whenever a whole round first passes with no allocation, on any thread.
+// The pool starts threads and grows its batches at times that depend on the scheduler. So the check
+// passes once a whole round makes no allocation on any thread.
 static void check_stops_allocating(void (*step)(void)) {
     enum { ROUNDS = 50, STEPS = 5000 };
     long made = -1;

@@ -1,4 +1,4 @@
-// Scenarios that mishandle a failure, each in a way that one of the sweep's checks must catch.
+// Scenarios with deliberate bugs, which test that each of the sweep's checks can fail.
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -6,8 +6,8 @@
 #include "plan.h"
 #include "scenario.h"
 
-// Does something that can fail, and says whether a fault hit it.
-static bool meets_fault(void) {
+// Makes a call that can fail, and returns whether a fault was injected into it.
+static bool is_fault_injected(void) {
     const unsigned hit = plan->hit;
     tg_buffer *buffer = NULL;
     tg_alloc(device, 4 * MIB, NULL, &buffer);
@@ -15,29 +15,29 @@ static bool meets_fault(void) {
     return plan->hit > hit;
 }
 
-void leak_descriptor(void) { CHECK(!meets_fault() || dup(STDOUT_FILENO) >= 0); }
+void leak_descriptor(void) { CHECK(!is_fault_injected() || dup(STDOUT_FILENO) >= 0); }
 
 void leak_mapping(void) {
-    CHECK(!meets_fault() ||
+    CHECK(!is_fault_injected() ||
           mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED);
 }
 
-void leak_block(void) { CHECK(!meets_fault() || !tg_signal_create(&(tg_signal *){NULL})); }
+void leak_block(void) { CHECK(!is_fault_injected() || !tg_signal_create(&(tg_signal *){NULL})); }
 
 void leak_child(void) {
-    if (meets_fault() && !fork()) {
+    if (is_fault_injected() && !fork()) {
         _exit(0);
     }
 }
 
 void leak_file(void) {
-    if (meets_fault()) {
-        write_text("litter", "", 0);
+    if (is_fault_injected()) {
+        write_text("leaked", "", 0);
     }
 }
 
 void leak_buffer(void) {
-    // Only once, or the heap would give it away first.
+    // Leak only once, or the heap check would catch the leak before the driver check does.
     static bool has_leaked;
     if (plan->outcome.hit && !has_leaked) {
         has_leaked = true;
@@ -50,5 +50,5 @@ void remember_failure(void) {
     if (has_failed) {
         file_buffer("absent", 1);
     }
-    has_failed = meets_fault();
+    has_failed = is_fault_injected();
 }

@@ -26,7 +26,8 @@ static uint64_t float_mode(void) {
 static void flush_to_zero(void) { __asm__ volatile("msr fpcr, %0" ::"r"(float_mode() | 1 << 24)); }
 #endif
 
-// Runs a kernel as one group and as many, on this thread and on workers. Each group must store 1.
+// Runs a kernel with one group and with many, on this thread and on workers. Each group must store
+// 1.
 static void check_everywhere(const char *entry) {
     CHECK_OK(tg_configure("TGRT_THREADS", "3"));
     tg_device *device = open_cpu();

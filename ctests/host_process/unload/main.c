@@ -1,5 +1,5 @@
-// Loads and unloads the library as a plug-in's host would. It is not linked to it, so it cannot
-// use the shared checks.
+// Loads and unloads the library with dlopen, as a plug-in host would. This program is not linked to
+// libtgrt, so it cannot use ctests/support.
 
 #undef NDEBUG
 #include <assert.h>
@@ -45,7 +45,8 @@ static void check_loading_starts_nothing(void) {
     assert(dlclose(library) == 0);
 }
 
-// A worker is inside a kernel at `dlclose`, and goes back through the library for the second.
+// At `dlclose`, a worker is inside the first kernel, and must return into the library to run the
+// second.
 static void check_work_outlives_dlclose(void) {
     static atomic_int state[2];
     const char *source = "void k(_Atomic int *s) { s[0]++; while (!s[1]) {} s[0]++; }";

@@ -1,10 +1,10 @@
-#include "chance.h"
+#include "random.h"
 
-_Thread_local struct chance chance;
+_Thread_local struct generator generator;
 
 // SplitMix64.
 uint64_t any_bits(void) {
-    uint64_t bits = chance.state += UINT64_C(0x9e3779b97f4a7c15);
+    uint64_t bits = generator.state += UINT64_C(0x9e3779b97f4a7c15);
     bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
     bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
     return bits ^ bits >> 31;
@@ -14,21 +14,24 @@ uint64_t below(uint64_t limit) { return any_bits() % limit; }
 
 bool one_in(uint64_t count) { return below(count) == 0; }
 
-bool wild(void) { return chance.mood == WILD && one_in(4); }
+bool should_corrupt(void) { return generator.mode == BAD_ARGUMENTS && one_in(4); }
 
-size_t absurd(void) {
+size_t huge_size(void) {
     const size_t power = (size_t)1 << (56 + below(8));
     return ONE_OF(size_t, SIZE_MAX, SIZE_MAX - below(8192), power, power - 1, power + below(8192));
 }
 
-size_t size_or_absurd(size_t size) { return wild() ? absurd() : size; }
+size_t size_or_huge(size_t size) { return should_corrupt() ? huge_size() : size; }
 
 uint32_t code_or_junk(uint32_t code) {
-    return wild() ? ONE_OF(uint32_t, 0, UINT32_MAX, below(32), 1u << below(32), any_bits()) : code;
+    return should_corrupt()
+               ? ONE_OF(uint32_t, 0, UINT32_MAX, below(32), 1u << below(32), any_bits())
+               : code;
 }
 
 const char *name_or_junk(const char *name) {
-    return wild() ? ONE_OF(const char *, NULL, "", "no such name", "\xff\xfe", "%n%s\n") : name;
+    return should_corrupt() ? ONE_OF(const char *, NULL, "", "no such name", "\xff\xfe", "%n%s\n")
+                            : name;
 }
 
 size_t any_size(void) {

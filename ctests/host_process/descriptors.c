@@ -1,4 +1,5 @@
-// Descriptors, which the host may close and its children must not inherit.
+// File descriptors: the host may close its standard streams, and its children must not inherit
+// libtgrt's.
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -8,7 +9,7 @@
 
 enum { MANY = 256 };
 
-// Leaves the library holding everything that can have a descriptor.
+// Opens every kind of object that can own a descriptor, and leaves them open.
 static void hold_a_trace_a_file_and_code(void) {
     tg_device *disk;
     tg_buffer *file;
@@ -24,7 +25,8 @@ static void work_with_no_standard_streams(void) {
     }
     hold_a_trace_a_file_and_code();
     use_everything();
-    // The host's next printf would land in whichever file had taken their place.
+    // If libtgrt had reused one of these numbers, the host's next printf would write to libtgrt's
+    // file.
     for (int fd = 0; fd < 3; fd++) {
         CHECK_EQ(fcntl(fd, F_GETFD), -1);
     }
@@ -65,7 +67,7 @@ CASE(no_descriptor_is_ever_inheritable, 0) {
 CASE(no_descriptor_outlives_its_object, 0) {
     int before = count_entries("/proc/self/fd");
     use_everything();
-    // A worker may take a moment to let go of the last command. A leak trips the watchdog.
+    // A worker may release the last command a little later. On a leak, the watchdog fails the case.
     while (count_entries("/proc/self/fd") != before) {
         usleep(1000);
     }

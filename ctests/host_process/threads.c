@@ -28,7 +28,7 @@ CASE(an_engine_with_its_own_pool_gets_no_thread, 0) {
     CHECK_EQ(count_entries("/proc/self/task"), before);
 }
 
-// How often a worker has left a processor, or -1 if it is not asleep. Other threads give 0.
+// Returns a worker's count of context switches, or -1 if it is not asleep. Other threads give 0.
 static long switches_if_asleep(const char *status_path) {
     FILE *status = fopen(status_path, "r");
     if (!status) {
@@ -57,8 +57,8 @@ static long total_switches_if_all_asleep(void) {
     return total;
 }
 
-// Workers that spin or poll never get through this, and the watchdog fails the case.
-static void wait_until_no_worker_stirs(void) {
+// If a worker spins or polls, this never returns and the watchdog fails the case.
+static void wait_until_workers_stay_asleep(void) {
     for (long before = -1, after;; before = after) {
         after = total_switches_if_all_asleep();
         if (after > 0 && after == before) {
@@ -79,7 +79,7 @@ CASE(idle_workers_sleep_even_with_a_blocked_queue, 0) {
     launch(queue, kernel(device, "who"), out, GROUPS);
     CHECK_OK(tg_queue_wait(queue, signal, 1));
     CHECK_OK(tg_queue_signal(queue, signal, 2));
-    wait_until_no_worker_stirs();
+    wait_until_workers_stay_asleep();
     CHECK_OK(tg_signal_set(signal, 1));
     CHECK_OK(tg_signal_wait(signal, 2, TG_FOREVER / 4));
 }

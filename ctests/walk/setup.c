@@ -1,4 +1,4 @@
-#include "world.h"
+#include "setup.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,17 +10,18 @@
 #include "process.h"
 #include "walk.h"
 
-struct anchor anchors[MOST_ANCHORS];
-unsigned anchor_count;
+struct base_device bases[MAX_BASES];
+unsigned base_count;
 struct files files;
 
 static const char *shared_memory;
 static int descriptors;
 
-// Freed objects go when the work that uses them has run, on whichever thread that is.
+// A freed object is destroyed only after the work that uses it has run, so these checks poll for a
+// minute.
 #define CHECK_SOON(condition)                                                                      \
-    for (unsigned looks = 0; !(condition); usleep(10000)) {                                        \
-        if (++looks == 6000) {                                                                     \
+    for (unsigned polls = 0; !(condition); usleep(10000)) {                                        \
+        if (++polls == 6000) {                                                                     \
             FAIL("%s is still false", #condition);                                                 \
         }                                                                                          \
     }
@@ -56,33 +57,33 @@ static void hide_other_drivers(char *const *device_names, unsigned count) {
     }
 }
 
-static void drop_anchor(struct anchor *anchor, const char *name) {
-    if (!open_subject(name, &anchor->subject)) {
+static void open_base_device(struct base_device *base, const char *name) {
+    if (!open_test_device(name, &base->tested)) {
         FAIL("%s", tg_last_error());
     }
-    const struct subject *subject = &anchor->subject;
+    const struct test_device *tested = &base->tested;
     const tg_alloc_options zeroed = {sizeof zeroed, TG_MEM_ZERO};
     tg_queue_info queue = {.struct_size = sizeof queue};
     tg_buffer_info buffer = {.struct_size = sizeof buffer};
-    CHECK_OK(tg_queue_create(subject->device, &anchor->queue));
-    CHECK_OK(tg_queue_query(anchor->queue, &queue));
-    CHECK_OK(tg_alloc(subject->device, ANCHOR_BYTES, &zeroed, &anchor->buffer));
-    CHECK_OK(tg_buffer_query(anchor->buffer, &buffer));
-    anchor->native_queue = queue.native;
-    anchor->native_buffer = buffer.native;
-    CHECK_OK(tg_alloc(subject->device, subject->code.size, NULL, &anchor->code));
-    CHECK_OK(tg_write(anchor->code, 0, subject->code.bytes, subject->code.size));
+    CHECK_OK(tg_queue_create(tested->device, &base->queue));
+    CHECK_OK(tg_queue_query(base->queue, &queue));
+    CHECK_OK(tg_alloc(tested->device, BASE_BUFFER_BYTES, &zeroed, &base->buffer));
+    CHECK_OK(tg_buffer_query(base->buffer, &buffer));
+    base->native_queue = queue.native;
+    base->native_buffer = buffer.native;
+    CHECK_OK(tg_alloc(tested->device, tested->code.size, NULL, &base->code));
+    CHECK_OK(tg_write(base->code, 0, tested->code.bytes, tested->code.size));
 }
 
-void make_world(char *const *device_names, unsigned count) {
-    CHECK(count <= MOST_ANCHORS);
+void set_up(char *const *device_names, unsigned count) {
+    CHECK(count <= MAX_BASES);
     make_folder("walk");
     name_files();
     atexit(remove_shared_memory);
     hide_other_drivers(device_names, count);
     CHECK_OK(tg_configure("TGRT_DEVICE", device_names[0]));
-    for (; anchor_count < count; anchor_count++) {
-        drop_anchor(&anchors[anchor_count], device_names[anchor_count]);
+    for (; base_count < count; base_count++) {
+        open_base_device(&bases[base_count], device_names[base_count]);
     }
     descriptors = count_entries("/proc/self/fd");
 }
@@ -93,8 +94,8 @@ static uint64_t used_bytes(tg_device *device) {
     return pool.used_bytes;
 }
 
-void empty_world(void) {
-    struct object objects[MOST_OBJECTS];
+void free_all_objects(void) {
+    struct object objects[MAX_OBJECTS];
     for (enum kind kind = DEVICE + 1; kind < KINDS; kind++) {
         for (unsigned count = list_objects(kind, objects); count--;) {
             discard(objects[count]);
@@ -106,20 +107,20 @@ void empty_world(void) {
         discard(objects[count]);
     }
     check_each_was_freed_once();
-    CHECK_SOON(callbacks_owed == 0);
-    CHECK_SOON(releases_owed == 0);
+    CHECK_SOON(pending_callbacks == 0);
+    CHECK_SOON(pending_releases == 0);
 }
 
-void end_world(void) {
+void tear_down(void) {
     CHECK_OK(tg_configure("TGRT_TRACE", ""));
     CHECK_SOON(count_entries("/proc/self/fd") <= descriptors);
-    // Closed devices may still be at work on the anchors' streams.
+    // Closed devices may still be using the base devices' streams.
     wait_for_idle_threads();
-    for (struct anchor *anchor = anchors; anchor < anchors + anchor_count; anchor++) {
-        CHECK_OK(tg_queue_free(anchor->queue));
-        CHECK_OK(tg_free(anchor->buffer));
-        CHECK_OK(tg_free(anchor->code));
-        close_subject(&anchor->subject);
+    for (struct base_device *base = bases; base < bases + base_count; base++) {
+        CHECK_OK(tg_queue_free(base->queue));
+        CHECK_OK(tg_free(base->buffer));
+        CHECK_OK(tg_free(base->code));
+        close_test_device(&base->tested);
     }
     wait_for_idle_threads();
     remove_folder();
