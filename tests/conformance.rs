@@ -40,7 +40,7 @@ fn passes(suite: &mut Command, device: &str) {
     report(totals);
 }
 
-/// Whether a tool that works only on this machine's own programs can be used.
+/// Whether `tool`, which works only on native programs, can be used.
 fn have_native(tool: &str) -> bool {
     if is_cross() {
         report(&format!("does not apply: {tool} is for the host's architecture"));
@@ -60,21 +60,22 @@ fn opencl_on_pocl() {
 fn opencl_on_oclgrind_with_no_error_reported() {
     let (mut suite, log) = (SUITE.command(), SUITE.folder.join("oclgrind.log"));
     if use_drivers(&mut suite, &[Driver::Oclgrind]) {
-        // It exits with 0 whatever it finds, and empties a log file for each new context.
+        // Oclgrind exits with 0 even after errors, and truncates its log file for each new context.
+        // So this captures standard error.
         suite.env("CONFORMANCE_SMALL", "1").stderr(std::fs::File::create(&log).unwrap());
         passes(suite.env("OCLGRIND_CHECK_API", "1").env("OCLGRIND_DATA_RACES", "1"), "CL");
         let log = std::fs::read_to_string(log).unwrap();
-        // The cases that expect a compile error have clang count it, and Oclgrind name the call.
+        // Cases that expect a compile error make clang and Oclgrind print these lines.
         let expected = [
             "error generated.",
             "OpenCL runtime error detected",
             "clBuildProgram",
             "CL_BUILD_PROGRAM_FAILURE",
         ];
-        let is_news = |line: &&str| {
+        let is_unexpected = |line: &&str| {
             !line.trim().is_empty() && !expected.iter().any(|part| line.contains(part))
         };
-        assert_eq!(log.lines().filter(is_news).collect::<Vec<_>>(), [""; 0]);
+        assert_eq!(log.lines().filter(is_unexpected).collect::<Vec<_>>(), [""; 0]);
     }
 }
 
@@ -143,7 +144,7 @@ fn dsp_on_the_stand_in() {
     }
 }
 
-/// Runs one case with every kind of device at hand.
+/// Runs one case with every kind of device available.
 fn passes_with_all_drivers(device: &str, case: &str, (setting, value): (&str, &str)) {
     let mut suite = SUITE.command();
     if have_llvm()
@@ -167,7 +168,7 @@ fn copies_between_all_kinds_of_device() {
 }
 
 #[test]
-fn cold_files_reach_each_driver_past_the_page_cache() {
+fn uncached_files_are_copied_to_each_driver_with_direct_reads() {
     for device in ["CL", "CUDA", "HIP"] {
         passes_with_all_drivers(device, "staging_ring", ("CONFORMANCE_DIRECT", "1"));
     }
@@ -212,7 +213,7 @@ fn cpu_pinned_to_one_core() {
 #[test]
 fn cpu_under_valgrind() {
     if have_native("valgrind") {
-        // Listing the devices would load the vendors' drivers, whose leaks are their own.
+        // Listing the devices would load the vendors' drivers, which have leaks of their own.
         let mut suite = SUITE.command_under(&VALGRIND);
         suite.envs(["TGRT_CL_LIB", "TGRT_CUDA_LIB", "TGRT_HIP_LIB"].map(|name| (name, "/absent")));
         passes(suite.env("CONFORMANCE_SMALL", "1"), "CPU");

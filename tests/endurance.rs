@@ -12,7 +12,7 @@ use support::{Program, VALGRIND, have, have_hexagon, have_llvm, run_for_both};
 static WALK: LazyLock<Program> = LazyLock::new(|| Program::build("walk"));
 static SOAK: LazyLock<Program> = LazyLock::new(|| Program::build("soak"));
 
-/// Gives `command` the drivers of CL, CUDA and DSP:SIM. If one is missing, that is a skip.
+/// Makes `command` use the drivers of CL, CUDA and DSP:SIM. Returns false if one is missing.
 fn use_other_devices(command: &mut Command) -> bool {
     have_hexagon() && use_drivers(command, &[Driver::Pocl]) && use_stand_in(command, Vendor::Cuda)
 }

@@ -1,4 +1,4 @@
-//! `include/tgrt.h` is what cbindgen makes of the source. `make header` brings it up to date.
+//! Checks that `include/tgrt.h` matches cbindgen's output. `make header` regenerates it.
 
 use std::path::Path;
 

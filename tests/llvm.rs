@@ -1,4 +1,4 @@
-//! Runs the cases that are particular to LLVM IR, on the newest libLLVM and on the oldest.
+//! Runs the C tests of `ctests/llvm` on the newest and the oldest supported libLLVM.
 
 mod support;
 
@@ -12,7 +12,7 @@ static CASES: LazyLock<Program> = LazyLock::new(|| Program::build("llvm"));
 
 const OLDEST: &str = "libLLVM-15.so.1";
 
-/// Gives the program a cold cache, in a folder that is not on its library path.
+/// Runs the program with an empty cache, in a folder that is not on its library path.
 fn passes(program: &mut Command, name: &str) {
     let folder = fresh_folder(&format!("llvm-{name}"));
     let program = program.env("TGRT_CACHE_DIR", &folder).env("TMPDIR", &folder);
@@ -65,7 +65,7 @@ fn pocl_shares_the_process_in_either_order() {
 }
 
 #[test]
-fn the_tool_knows_ir_by_its_extension() {
+fn the_tool_recognises_ir_by_its_extension() {
     if have_llvm() {
         let printed = support::run(tool("llvm-tool").args(["--", "-O1"]));
         assert_eq!(printed, "saxpy(ptr y, ptr x, float a, i32 n)\n");
@@ -89,8 +89,8 @@ fn the_newest_library_is_chosen_and_another_has_cache_entries_of_its_own() {
 }
 
 #[test]
-fn a_search_that_finds_nothing_says_what_was_tried_and_what_to_install() {
-    // Empty files stand in front of every version that could be installed.
+fn a_failed_search_says_what_was_tried_and_what_to_install() {
+    // Empty files shadow every version that could be installed.
     let folder = fresh_folder("llvm-shadows");
     for version in 15..=32 {
         for name in

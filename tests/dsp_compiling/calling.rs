@@ -1,4 +1,4 @@
-//! The generated entry: arguments, groups, and the requests that it refuses.
+//! The entry function that libtgrt generates for the DSP: arguments, groups, and invalid requests.
 
 use tgrt::Arg::{self, Bytes, F32, F64, GroupId, I32, I64};
 use tgrt::ErrorKind::Unsupported;

@@ -5,7 +5,7 @@ use tgrt::{Arg, Binary, Buffer, Device, Grid};
 use crate::kernel::{buffer, clang, contents};
 use crate::sandbox::{emulator, program};
 
-/// Whether Hexagon code can be compiled here. If not, that is a skip.
+/// Whether Hexagon code can be compiled here. Calls `skip` if not.
 pub fn have_tools() -> bool {
     clang().is_some() && program(&["ld.lld-19", "ld.lld"]).is_some()
 }

@@ -1,4 +1,4 @@
-//! The shared object: what it holds, what it refuses, and the tools and cache behind it.
+//! Linking for Hexagon: the shared object's layout, unsupported code, missing tools and caching.
 
 use object::read::elf::ElfFile32;
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol};
@@ -12,7 +12,7 @@ use crate::sandbox::*;
 const LINKING: &str = include_str!("kernels/linking.c");
 const FLAGS: [&str; 1] = ["-fno-builtin-memset"];
 
-/// The code is the last thing before the checksum.
+/// Extracts the shared object, which is the last field of a binary before the checksum.
 fn library(binary: &Binary) -> Vec<u8> {
     let bytes = binary.as_bytes();
     let start = bytes.windows(4).position(|window| window == b"\x7fELF").unwrap();

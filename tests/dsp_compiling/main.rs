@@ -1,4 +1,4 @@
-//! Compiling C for Hexagon, judged by running it on the emulator.
+//! Tests compiling C for Hexagon, by running the results on the emulator.
 
 #[allow(dead_code)]
 #[path = "../hazards/kernel.rs"]

@@ -1,4 +1,4 @@
-//! The support routines against this machine's own arithmetic and C library.
+//! Compares libtgrt's Hexagon support routines with this machine's arithmetic and C library.
 
 use tgrt::{Arg, Binary, Device};
 
@@ -9,7 +9,7 @@ use crate::sandbox::*;
 const ROUTINES: &str = include_str!("kernels/routines.c");
 const RANDOM_ROWS: usize = 6000;
 
-/// The bits of the fraction and of the exponent, for a letter of a kernel's name.
+/// Returns the fraction and exponent widths for a type letter in a kernel's name.
 fn format(letter: u8) -> Option<(u32, u32)> {
     [(b'h', (10, 5)), (b'f', (23, 8)), (b'd', (52, 11))]
         .into_iter()
@@ -33,7 +33,8 @@ fn edges(letter: u8) -> Vec<u64> {
     values.flat_map(|value| [value, value | unit << exponent]).collect()
 }
 
-/// Short fractions make ties, and close exponents make cancellation.
+/// Favours short fractions, which cause rounding ties, and close exponents, which cause
+/// cancellation.
 fn random_value(letter: u8, random: &mut Random) -> u64 {
     let Some((fraction, exponent)) = format(letter) else {
         return (random.next().cast_signed() >> random.below(64)).cast_unsigned();
@@ -79,7 +80,7 @@ fn is_nan(letter: u8, bits: u64) -> bool {
     })
 }
 
-/// Compares every `stride`th row of each kernel, bit for bit but for which NaN it is.
+/// Compares every `stride`th row of each kernel bit for bit, treating all NaNs as equal.
 fn compare(flags: &[&str], stride: usize) {
     let Some(device) = dsp() else { return };
     let (host, reference) = (cpu(), compile_for("native", ROUTINES, &["-O1"]).unwrap());
@@ -102,7 +103,7 @@ fn compare(flags: &[&str], stride: usize) {
     assert!(failures.is_empty(), "{failures}");
 }
 
-/// With no builtins every function is called, and for size clang divides floats by a call too.
+/// `-fno-builtin` makes every function a call, and `-Os` does the same for float division.
 #[test]
 fn every_routine_agrees_with_the_host() {
     sandbox!();

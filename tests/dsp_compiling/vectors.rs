@@ -1,4 +1,4 @@
-//! HVX kernels against scalar references.
+//! Compares HVX (Hexagon vector) kernels with scalar references.
 
 use std::collections::BTreeMap;
 

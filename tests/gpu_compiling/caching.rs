@@ -1,4 +1,4 @@
-//! What a cache hit spares, and what makes a miss.
+//! The compile cache for GPU code: what a hit skips, and what causes a miss.
 
 use std::fs;
 
@@ -17,7 +17,7 @@ pub fn misses(file: &str, target: &str) -> bool {
 }
 
 #[test]
-fn a_hit_starts_no_compiler_and_the_date_is_never_one() {
+fn a_hit_starts_no_compiler_and_source_that_uses_the_time_always_misses() {
     sandbox!();
     need!(use_nvrtc(NVRTC_13).and(use_hiprtc()));
     fs::write("date.h", "__device__ char date[] = __TIME__;").unwrap();
@@ -33,7 +33,7 @@ fn a_hit_starts_no_compiler_and_the_date_is_never_one() {
 }
 
 #[test]
-fn a_file_that_is_tested_for_or_assembled_is_tracked() {
+fn files_named_by_has_include_or_incbin_are_tracked() {
     sandbox!();
     need!(use_nvrtc(NVRTC_13).and(use_hiprtc()));
     let source = format!("#if __has_include(<maybe.h>)\n#define NAME found\n#endif\n{NAMED}");

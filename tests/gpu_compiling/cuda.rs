@@ -55,7 +55,7 @@ fn the_headers_for_half_and_bfloat_are_found() {
 }
 
 #[test]
-fn a_struct_whose_alignment_cannot_be_asked_does_not_hide_another_s() {
+fn an_unknown_struct_alignment_does_not_affect_other_parameters() {
     sandbox!();
     let source = "namespace ns { struct Hidden { int x; }; }
         typedef struct { float4 rows[2]; } Pair;
@@ -120,7 +120,7 @@ fn a_caller_with_a_small_stack_can_compile() {
 }
 
 #[test]
-fn compiling_leaves_the_driver_alone() {
+fn compiling_does_not_load_the_driver() {
     sandbox!();
     fs::write("k.cu", TYPES).unwrap();
     for nvrtc in [NVRTC_13, NVRTC_12] {
@@ -175,8 +175,8 @@ fn the_tool_compiles_each_language_by_its_extension() {
         ),
     ] {
         let args = ["compile", file, "--target", target, "--disassemble", "-o", "k.tgbin"];
-        let said = output_of(tool().args(args));
-        phrases.iter().for_each(|phrase| assert!(said.contains(phrase), "{phrase}: {said}"));
+        let printed = output_of(tool().args(args));
+        phrases.iter().for_each(|phrase| assert!(printed.contains(phrase), "{phrase}: {printed}"));
         assert_eq!(Binary::from_bytes(&fs::read("k.tgbin").unwrap()).unwrap().target(), target);
     }
 }

@@ -1,4 +1,4 @@
-//! Finding the compilers, and saying what to do when there are none.
+//! Searching for the GPU compilers, and the errors when none is found.
 
 use std::fs;
 use std::os::unix::fs::symlink;
@@ -13,8 +13,8 @@ use crate::tools::*;
 
 const HALVES: &str = include_str!("kernels/halves.cu");
 
-/// Hides every compiler that can be hidden. `None` if the system has one of its own.
-pub fn start_bare() -> Option<()> {
+/// Hides all GPU compilers from the search. Returns `None` if one is installed system-wide.
+pub fn hide_compilers() -> Option<()> {
     let known = output_of(Command::new("/sbin/ldconfig").arg("-p"));
     let folders = format!("{:?}", [listing("/usr/local"), listing("/opt")]);
     if ["libnvrtc", "libhiprtc", "libamdhip64"].iter().any(|name| known.contains(name))
@@ -40,7 +40,7 @@ fn missing_compilers_are_named_with_what_supplies_them() {
         }
         tgrt::configure(setting, None).unwrap();
     }
-    need!(start_bare());
+    need!(hide_compilers());
     let phrases =
         ["libnvrtc.so.13", "libnvrtc.so.12", "nvcc", "nvidia-cuda-nvrtc", "TGRT_NVRTC_LIB"];
     assert_fails(compile("sm_90", TYPES, &[]), Unavailable, &phrases);
@@ -53,13 +53,13 @@ fn compilers_are_found_through_each_variable() {
     sandbox!();
     let (venv, toolkit) = (need!(installed("venv")), need!(wheel("cu13")));
     let rocm = need!(installed("hip"));
-    need!(start_bare());
+    need!(hide_compilers());
     for (variable, value, target) in [
         ("CUDA_HOME", &toolkit, "sm_90"),
         ("CUDA_PATH", &toolkit, "sm_90"),
         ("VIRTUAL_ENV", &venv, "sm_90"),
         ("CONDA_PREFIX", &venv, "sm_90"),
-        // Only the second NVRTC there is old enough for this one.
+        // Of the two NVRTCs there, only version 12 supports this target.
         ("PATH", &venv.join("bin"), "sm_70"),
         ("ROCM_PATH", &rocm, "gfx1100"),
     ] {
@@ -82,7 +82,7 @@ fn a_link_to_nvrtc_leads_to_its_builtins_and_headers() {
 fn nvrtc_with_no_headers_says_where_to_get_them() {
     sandbox!();
     let library = need!(wheel(NVRTC_13));
-    need!(start_bare());
+    need!(hide_compilers());
     fs::create_dir_all("alone/cuda/lib").unwrap();
     fs::copy(&library, "alone/cuda/lib/libnvrtc.so.13").unwrap();
     let builtins = "libnvrtc-builtins.so.13.0";
@@ -97,7 +97,7 @@ fn nvrtc_with_no_headers_says_where_to_get_them() {
 fn nvrtc_is_found_on_the_loaders_path_and_beside_the_program() {
     sandbox!();
     let library = need!(wheel(NVRTC_13));
-    need!(start_bare());
+    need!(hide_compilers());
     fs::write("k.cu", HALVES).unwrap();
     fs::create_dir_all("site-packages/tgrt").unwrap();
     fs::copy(concat!(env!("CARGO_TARGET_TMPDIR"), "/../debug/tgrt"), "site-packages/tgrt/tgrt")
@@ -115,11 +115,11 @@ fn nvrtc_is_found_on_the_loaders_path_and_beside_the_program() {
 }
 
 #[test]
-fn nvcc_serves_where_there_is_no_nvrtc() {
+fn nvcc_is_used_where_there_is_no_nvrtc() {
     sandbox!();
     let nvcc = need!(wheel("cu13/bin/nvcc"));
     let gcc = need!(crate::sandbox::program(&["g++"]));
-    need!(start_bare());
+    need!(hide_compilers());
     fs::create_dir("bin").unwrap();
     symlink(nvcc, "bin/nvcc").unwrap();
     let here = std::env::current_dir().unwrap();

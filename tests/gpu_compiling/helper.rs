@@ -22,7 +22,7 @@ pub fn endless() -> String {
     format!("#define M0\n{}M12\n", (1..=12).map(level).collect::<String>())
 }
 
-/// The process that compiles for `host`, once it has begun to.
+/// Waits for the process that is compiling for `host`, and returns its id.
 fn busy_worker(host: Pid) -> Pid {
     let mut found = None;
     eventually(|| {
@@ -99,7 +99,7 @@ fn the_helper_ends_with_a_host_that_is_killed_and_leaves_no_file() {
         let mut host = command.spawn().unwrap();
         busy_worker(Pid::from_child(&host));
         host.kill().and_then(|()| host.wait()).unwrap();
-        // A process that still ran would hold this up until the watchdog fails the test.
+        // If a process is still running, this blocks until the watchdog fails the test.
         while wait(WaitOptions::empty()).is_ok() {}
         assert_eq!(listing("tmp"), [] as [std::path::PathBuf; 0]);
     }

@@ -30,7 +30,7 @@ fn a_device_name_gives_a_linked_code_object_with_signatures() {
 }
 
 #[test]
-fn the_usual_headers_and_mathematics_work_and_hidden_parameters_stay_so() {
+fn standard_headers_and_math_work_and_implicit_parameters_are_hidden() {
     sandbox!();
     need!(use_hiprtc());
     let binary = compile("gfx1100", include_str!("kernels/halves.hip"), &[]).unwrap();

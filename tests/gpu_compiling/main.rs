@@ -5,11 +5,11 @@ mod cuda;
 mod finding;
 mod helper;
 mod hip;
+mod prebuilt;
 #[allow(dead_code)]
 #[path = "../hazards/processes.rs"]
 mod processes;
 mod ptx;
-mod ready_made;
 #[allow(dead_code)]
 #[path = "../hazards/sandbox.rs"]
 mod sandbox;

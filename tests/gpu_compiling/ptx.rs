@@ -1,4 +1,4 @@
-//! PTX as source, judged by NVIDIA's assembler, and what tinygrad renders.
+//! PTX as a source language, checked with NVIDIA's assembler, and code that tinygrad generates.
 
 use std::process::Command;
 
@@ -17,7 +17,7 @@ fn ptx(target: &str, source: &str) -> tgrt::Result<Binary> {
 }
 
 #[test]
-fn only_what_is_surely_a_pointer_is_a_buffer() {
+fn only_a_provable_pointer_is_a_buffer() {
     sandbox!();
     export("TGRT_NVRTC_LIB", "/no/compiler/is/needed");
     let binary = ptx("sm_90", WRITTEN).unwrap();
@@ -74,7 +74,7 @@ fn mistakes_are_reported_with_their_line() {
 }
 
 #[test]
-fn a_parameter_that_cannot_be_passed_spoils_only_its_kernel() {
+fn an_unsupported_parameter_affects_only_its_own_kernel() {
     for param in [".texref t", ".b8 none[0]", ".b64 huge[4000000000]"] {
         let source = format!("{START}.entry k(.param {param}) {{}} .entry good() {{}}");
         let binary = ptx("sm_90", &source).unwrap();
@@ -84,7 +84,7 @@ fn a_parameter_that_cannot_be_passed_spoils_only_its_kernel() {
 }
 
 #[test]
-fn text_cut_anywhere_is_read_or_refused() {
+fn truncated_ptx_is_read_or_refused() {
     let source = WRITTEN.replace("person", "persön") + "é \"";
     let mut options = tgrt::CompileOptions::default();
     options.language = Language::Ptx;

@@ -1,4 +1,4 @@
-//! The compilers that `make setup` installs, and short ways to use them.
+//! Helpers that find and use the GPU compilers which `make setup` installs.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -17,7 +17,7 @@ pub const CUBIN: u32 = 4;
 pub const PTX: u32 = 5;
 pub const CODE_OBJECT: u32 = 6;
 
-/// The value in an `Option`. Without one the test ends, and has said why.
+/// Unwraps an `Option`, or ends the test. Whatever returned `None` has already reported the reason.
 macro_rules! need {
     ($tool:expr) => {
         match $tool {
@@ -32,7 +32,7 @@ pub fn in_repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
-/// A file under `build/tools`. If it is missing, that is a skip.
+/// Returns a path under `build/tools`. Calls `skip` if it is missing.
 pub fn installed(path: impl AsRef<Path>) -> Option<PathBuf> {
     let path = in_repository("build/tools").join(path);
     if support::is_cross() {
@@ -75,7 +75,7 @@ pub fn compile(target: &str, source: &str, flags: &[&str]) -> tgrt::Result<Binar
     compile_as(Language::Native, target, source, flags)
 }
 
-/// The code of one format, which follows that number and its own length.
+/// Returns a binary's code in one format. The format's number and the code's length precede it.
 pub fn code(binary: &Binary, format: u32) -> Option<&[u8]> {
     let bytes = binary.as_bytes();
     let start: &[u8] = if format == PTX { b"//" } else { b"\x7fELF" };
@@ -100,7 +100,7 @@ pub fn params(binary: &Binary, kernel: &str) -> Vec<(ParamKind, u32, u32)> {
     params.iter().map(|param| (param.kind, param.size, param.alignment)).collect()
 }
 
-/// Where each parameter lands when they are packed as a launch does.
+/// Returns each parameter's offset in the packed arguments of a launch.
 pub fn offsets(binary: &Binary, kernel: &str) -> Vec<u32> {
     let place = |end: &mut u32, (kind, size, alignment)| {
         let offset = end.next_multiple_of(if kind == ParamKind::Bytes { alignment } else { size });
@@ -110,10 +110,11 @@ pub fn offsets(binary: &Binary, kernel: &str) -> Vec<u32> {
     params(binary, kernel).into_iter().scan(0, place).collect()
 }
 
-/// The same for `types` in [`TYPES`], as the C ABI lays out a struct of its parameters.
+/// The offsets for the kernel `types` in [`TYPES`], as the C ABI lays out a struct of its
+/// parameters.
 pub const TYPES_OFFSETS: [u32; 11] = [0, 8, 16, 20, 24, 32, 40, 64, 66, 68, 80];
 
-/// Has NVIDIA's own assembler judge the PTX of `binary`, and returns the cubin that it makes.
+/// Assembles the PTX of `binary` with NVIDIA's `ptxas`, and returns the cubin.
 pub fn assemble(ptxas: &Path, binary: &Binary, target: &str) -> Binary {
     std::fs::write("assembled.ptx", binary.disassemble().unwrap()).unwrap();
     output_of(Command::new(ptxas).args([

@@ -10,8 +10,8 @@ const X86_64: &[u8] = include_bytes!("../fixtures/v1-x86-64.tgbin");
 const AARCH64: &[u8] = include_bytes!("../fixtures/v1-aarch64.tgbin");
 const STORED: &[u8] = if IS_X86 { X86_64 } else { AARCH64 };
 
-/// A binary's bytes with the checksum that fits them.
-pub fn resealed(mut bytes: Vec<u8>) -> Vec<u8> {
+/// Recomputes the checksum at the end of `bytes`.
+pub fn with_new_checksum(mut bytes: Vec<u8>) -> Vec<u8> {
     if let Some((body, checksum)) = bytes.split_last_chunk_mut() {
         *checksum = *blake3::hash(body).as_bytes();
     }
@@ -84,7 +84,7 @@ fn a_binary_written_from_the_documented_layout_loads() {
     ]
     .concat();
     let bytes = [b"TGRTBIN\n".to_vec(), narrow(1), wide(20 + body.len() as u64), body].concat();
-    let (device, binary) = (cpu(), Binary::from_bytes(&resealed(bytes)).unwrap());
+    let (device, binary) = (cpu(), Binary::from_bytes(&with_new_checksum(bytes)).unwrap());
     let add = device.load(&binary, "add").unwrap();
     assert_eq!(add.entry().to_string(), "add(int *out, int a, float b)");
     assert_eq!(answer(&device, &add, &[Arg::I32(1), Arg::F32(2.0)]), 103);
@@ -99,7 +99,7 @@ fn the_version_length_and_checksum_are_checked() {
         bytes
     };
     let cases = [
-        (resealed(changed(8)), Unsupported, "version 3"),
+        (with_new_checksum(changed(8)), Unsupported, "version 3"),
         (changed(STORED.len() / 2), InvalidArgument, "checksum"),
         (STORED[..STORED.len() - 1].into(), InvalidArgument, "truncated"),
         ([STORED, b"\n"].concat(), InvalidArgument, "padded"),
@@ -153,7 +153,7 @@ fn features_are_native_by_default_and_checked_at_load() {
     for _ in each_compiler() {
         let expected = i32::from(is_x86_feature_detected!("avx2"));
         assert_eq!(evaluate(&has_avx2, &Default::default()).unwrap(), expected);
-        // No processor has both, and it does not matter who asked for them.
+        // No processor has both TBM and AVX-512, whether the target or the flags ask for them.
         for (target, flags) in
             [("x86-64+tbm+avx512f", &[][..]), ("native", &["-mtbm", "-mavx512f"])]
         {

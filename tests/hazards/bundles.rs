@@ -1,11 +1,11 @@
-//! Bundles that are stored, damaged, for other machines, or written as the disk fills.
+//! Bundles: stored versions, damaged files, code for other machines, and writing to a full disk.
 
 use std::fs;
 
 use tgrt::ErrorKind::{InvalidArgument, Io, NotFound, Unavailable, Unsupported};
 use tgrt::{Arg, Buffer, Bundle, BundleOptions, Instance, Result, Role};
 
-use crate::binaries::resealed;
+use crate::binaries::with_new_checksum;
 use crate::faults::{limit_file_size, make_fifo, mount_tmpfs};
 use crate::kernel::*;
 use crate::sandbox::*;
@@ -90,7 +90,7 @@ fn equal_blobs_are_stored_once_and_weights_can_be_mapped_privately() {
 }
 
 #[test]
-fn every_changed_byte_and_every_cut_is_refused() {
+fn every_changed_byte_and_every_truncation_is_refused() {
     sandbox!();
     for at in (0..STORED.len()).step_by(7) {
         let mut bytes = STORED.to_vec();
@@ -146,7 +146,7 @@ fn code_for_another_machine_is_compiled_again_or_explained() {
 }
 
 #[test]
-fn a_manifest_that_does_not_hold_together_is_not_written() {
+fn an_inconsistent_manifest_is_not_written() {
     sandbox!();
     let blobs = blobs([BASELINE; 2]);
     for (old, new, phrase) in [
@@ -179,7 +179,7 @@ fn a_manifest_that_does_not_hold_together_is_not_written() {
 }
 
 #[test]
-fn a_failed_write_leaves_the_old_file_and_a_good_one_leaves_its_users_alone() {
+fn a_failed_write_keeps_the_old_file_and_a_successful_one_does_not_affect_loaded_bundles() {
     sandbox!();
     let (small, mut large) = (blobs([BASELINE; 2]), blobs([BASELINE; 2]));
     large.push(buffer(&cpu(), &vec![1; 1 << 20]));
@@ -204,7 +204,7 @@ fn a_failed_write_leaves_the_old_file_and_a_good_one_leaves_its_users_alone() {
 }
 
 #[test]
-fn a_binary_of_a_later_version_gives_way_to_the_next() {
+fn a_binary_of_a_later_format_version_is_skipped() {
     sandbox!();
     let mut blobs = blobs([BASELINE; 2]);
     let first = compile_for(BASELINE, format!("{SOURCE} void other(void) {{}}"), &[]).unwrap();
@@ -220,7 +220,7 @@ fn a_binary_of_a_later_version_gives_way_to_the_next() {
     (first[8], bytes[header + 8]) = (2, 2);
     bytes[digest..][..32].copy_from_slice(blake3::hash(&first).as_bytes());
     export("PATH", "tmp");
-    assert_counts(&load(&[&resealed(bytes[..header].into()), &bytes[header..]].concat()).unwrap());
+    assert_counts(&load(&[&with_new_checksum(bytes[..header].into()), &bytes[header..]].concat()).unwrap());
 }
 
 #[test]
@@ -264,7 +264,7 @@ fn a_write_goes_through_a_link_and_keeps_the_mode() {
 }
 
 #[test]
-fn a_write_removes_a_dead_writers_file_and_spares_a_live_ones() {
+fn a_write_removes_a_partial_file_only_if_it_is_not_locked() {
     sandbox!();
     let blobs = blobs([BASELINE; 2]);
     fs::create_dir("out").unwrap();
@@ -302,7 +302,7 @@ fn blobs_that_overlap_are_refused() {
     let at = bytes.windows(32).position(|window| window == digest.as_bytes()).unwrap();
     // The source now starts inside the binary.
     bytes[at - 16..at - 8].copy_from_slice(&512u64.to_le_bytes());
-    fs::write("model", [&resealed(bytes[..header].into()), &bytes[header..]].concat()).unwrap();
+    fs::write("model", [&with_new_checksum(bytes[..header].into()), &bytes[header..]].concat()).unwrap();
     assert_fails(Bundle::open("model"), InvalidArgument, &["overlap"]);
 }
 

@@ -22,23 +22,23 @@ unsafe extern "C" {
 
 const ENDLESS: &str = "#include \"endless.h\"";
 
-/// The writing end of `endless.h`, if a compiler is waiting to read that.
+/// Opens the FIFO `endless.h` for writing, if a compiler is waiting to read it.
 fn endless_header() -> Option<File> {
     File::options().write(true).custom_flags(libc::O_NONBLOCK).open("endless.h").ok()
 }
 
-/// Waits until a compiler reads `endless.h`. It goes on waiting while the result lives.
+/// Waits until a compiler opens `endless.h`. The compiler blocks for as long as the result is open.
 fn await_compiler() -> File {
     File::options().write(true).open("endless.h").unwrap()
 }
 
-/// A process that still ran would hold this up until the watchdog fails the test.
+/// Waits for all children. If one is still running, this blocks until the watchdog fails the test.
 fn reap_all() {
     while wait(WaitOptions::empty()).is_ok() {}
 }
 
 #[test]
-fn the_check_ends_the_compilers_of_a_whole_batch_and_spoils_nothing() {
+fn cancelling_stops_every_compiler_of_a_batch_and_later_compiles_work() {
     sandbox!();
     adopt_orphans();
     make_fifo("endless.h");
@@ -50,7 +50,8 @@ fn the_check_ends_the_compilers_of_a_whole_batch_and_spoils_nothing() {
         (!held.is_empty()).into()
     }
     for _ in each_compiler() {
-        // In the last, the caller's thread finishes its source and waits for another thread.
+        // In the last batch, the calling thread finishes its own source and then waits for another
+        // thread.
         for sources in [&[ENDLESS][..], &[ENDLESS; 5], &["int quick;", ENDLESS]] {
             let sources = Vec::from_iter(sources.iter().map(|source| source.as_bytes()));
             let mut held = Vec::<File>::new();

@@ -1,4 +1,4 @@
-//! `DSP:SIM` under kernels that crash or never end, and hosts that die.
+//! `DSP:SIM` with kernels that crash or never end, and with a host that is killed.
 
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
@@ -16,7 +16,7 @@ use crate::support::have_hexagon;
 const ENDLESS: &str = "void k(volatile int *out) { for (;;) *out = 1; }";
 
 fn simulator() -> Option<Device> {
-    // So that qemu is the only child.
+    // Keep no idle compiler, so that qemu is the only child process.
     export("TGRT_HELPER_IDLE", "0");
     have_hexagon().then(|| Device::open("dsp:sim").unwrap())
 }
@@ -48,7 +48,7 @@ fn start_endless(device: &Device) {
 }
 
 #[test]
-fn one_qemu_serves_every_launch_then_sleeps_and_goes_with_its_device() {
+fn one_qemu_serves_every_launch_sleeps_when_idle_and_exits_with_its_device() {
     sandbox!();
     let Some(device) = simulator() else { return };
     assert!(device.info().unwrap().simulated && children().is_empty());
@@ -138,14 +138,14 @@ fn a_kernel_that_never_ends_times_out_and_is_stopped_by_closing() {
 fn qemu_dies_with_a_host_that_is_killed_in_mid_kernel() {
     sandbox!();
     let Some(device) = simulator() else { return };
-    if std::env::var_os("DOOMED").is_some() {
+    if std::env::var_os("IS_HOST_TO_KILL").is_some() {
         start_endless(&device);
         println!("\nqemu {}", children()[0]);
         return std::thread::park();
     }
     let mut host = target_command(std::env::current_exe().unwrap());
     host.args(["--exact", std::thread::current().name().unwrap(), "--nocapture"]);
-    let mut host = host.env("DOOMED", "1").stdout(Stdio::piped()).spawn().unwrap();
+    let mut host = host.env("IS_HOST_TO_KILL", "1").stdout(Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(host.stdout.take().unwrap()).lines().map(Result::unwrap);
     let qemu =
         lines.find_map(|line| Pid::from_raw(line.strip_prefix("qemu ")?.parse().ok()?)).unwrap();
@@ -155,7 +155,7 @@ fn qemu_dies_with_a_host_that_is_killed_in_mid_kernel() {
 }
 
 #[test]
-fn instructions_are_counted_exactly_and_only_here() {
+fn instructions_are_counted_exactly_and_only_on_the_emulator() {
     sandbox!();
     let Some(device) = simulator() else { return };
     let kernel = compiled(&device, "void k(int n) { for (volatile int i = 0; i < n; i++) {} }");
@@ -172,7 +172,7 @@ fn instructions_are_counted_exactly_and_only_here() {
 }
 
 #[test]
-fn memory_ends_with_the_address_space_and_works_up_to_there() {
+fn memory_is_limited_to_the_32_bit_address_space() {
     sandbox!();
     let Some(device) = simulator() else { return };
     let most = device.info().unwrap().max_buffer_size as usize;

@@ -1,4 +1,4 @@
-//! `DSP` over the stand-in for FastRPC: the cases of `ctests/fastrpc`, and a host with none.
+//! Runs the C tests of `ctests/fastrpc` over the FastRPC stand-in, and tests a machine with no DSP.
 
 use std::path::Path;
 use std::{env, fs};
@@ -9,7 +9,7 @@ use crate::support::gpu::{installed, run_strictly};
 use crate::support::{Program, report, run_for_both};
 
 #[test]
-fn the_cases_pass_and_the_stand_in_reports_deliberate_breaches() {
+fn the_cases_pass_and_the_stand_in_reports_deliberate_violations() {
     let Some(stand_in) = installed("TGRT_FASTRPC_STAND_IN") else { return };
     let program = Program::build_linked_to("fastrpc", &[&stand_in]);
     let (mut cases, libraries) = (program.command(), program.folder.join("libraries"));
@@ -20,9 +20,9 @@ fn the_cases_pass_and_the_stand_in_reports_deliberate_breaches() {
         let totals = output.lines().last().unwrap_or_default();
         assert!(totals.ends_with(" passed, 0 failed, 2 skipped"), "{output}");
         report(totals);
-        let [_, complaints] = run_for_both(cases.arg("breaches"));
-        for breach in ["HAP_mmap", "HAP_munmap", "HAP_power_set", "ION_IOC_FREE", "ioctl"] {
-            assert!(complaints.contains(&format!("stand-in: violation: {breach}")), "{complaints}");
+        let [_, errors] = run_for_both(cases.arg("violations"));
+        for call in ["HAP_mmap", "HAP_munmap", "HAP_power_set", "ION_IOC_FREE", "ioctl"] {
+            assert!(errors.contains(&format!("stand-in: violation: {call}")), "{errors}");
         }
     }
 }

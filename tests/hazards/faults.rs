@@ -1,5 +1,6 @@
-//! Makes the system hostile to the calling thread and to what it starts. Nothing here can be
-//! undone, so it is for sandboxed tests. A function that returns `false` has reported a skip.
+//! Restricts the calling thread and its children: failing system calls, small file systems, lower
+//! limits and fewer privileges. Nothing here can be undone, so only sandboxed tests may use it. A
+//! function that returns `false` has reported a skip.
 
 use std::ffi::{CStr, CString};
 use std::fs::File;
@@ -34,8 +35,8 @@ pub fn mount_tmpfs(path: &str, flags: c_ulong, options: &CStr) -> bool {
     or_skip(mounted, "mount a file system")
 }
 
-/// Takes `action` on a system call whenever its argument `index` has all of `bits`. Returns what
-/// seccomp does.
+/// Installs a seccomp filter that takes `action` on a system call whenever its argument `index` has
+/// all of `bits`. Returns the result of `seccomp`.
 fn filter(call: c_long, index: u32, bits: i32, action: u32, flags: c_ulong) -> c_long {
     use libc::{BPF_ABS, BPF_ALU, BPF_AND, BPF_JEQ, BPF_JMP, BPF_LD, BPF_RET};
     let step = |code: u32, k: u32, jf| sock_filter { code: code as u16, jt: 0, jf, k };
@@ -72,7 +73,7 @@ pub fn fail(call: c_long, errno: i32) -> bool {
     fail_if(call, 0, 0, errno)
 }
 
-/// Answers as a file system without `O_DIRECT` does, however that is asked for.
+/// Fails every request for `O_DIRECT`, as a file system that lacks it does.
 pub fn refuse_direct_opens() -> bool {
     let calls = [
         (libc::SYS_openat, 2),
@@ -83,14 +84,14 @@ pub fn refuse_direct_opens() -> bool {
     calls.into_iter().all(|(call, flags)| fail_if(call, flags, libc::O_DIRECT, libc::EINVAL))
 }
 
-/// Puts `limit` in charge of `call`, which is `pread64` or `pwrite64`. From the offset and length
-/// that were asked for, it gives the length to move, or an error number.
-pub fn ration(
+/// Intercepts `call`, which is `pread64` or `pwrite64`. `limit` gets the requested offset and
+/// length, and returns the length to transfer or an error number.
+pub fn intercept_transfers(
     call: c_long,
     mut limit: impl FnMut(u64, u64) -> Result<u64, i32> + Send + 'static,
 ) -> bool {
     let (sender, receiver) = std::sync::mpsc::channel();
-    // It starts before the filter, so that its own calls go through.
+    // The thread starts before the filter is installed, so that its own calls are not intercepted.
     std::thread::spawn(move || {
         let Ok(listener) = receiver.recv() else { return };
         loop {
@@ -119,9 +120,10 @@ pub fn ration(
     or_skip(listener >= 0, "listen to system calls") && sender.send(listener).is_ok()
 }
 
-/// A block device over `file`, which goes away when the result, and all else that opened it, closes.
+/// Creates a loop device over `file`. The device is detached when its last descriptor closes.
 pub fn loop_device(file: &str, sector_size: usize) -> Option<(String, File)> {
-    // A second losetup that has the device open meanwhile leaves it with the wrong block size.
+    // Only one losetup may run at a time. Otherwise the device can end up with the wrong block
+    // size.
     let _turn = File::open("/dev/loop-control").inspect(|control| control.lock().unwrap());
     let losetup = || Command::new("/sbin/losetup");
     let attach = ["--find", "--show", "--sector-size", &sector_size.to_string(), file];
@@ -155,11 +157,11 @@ pub fn as_another_user(body: impl FnOnce()) -> bool {
 
 /// Lets no more than `bytes` be locked in memory, even by root.
 pub fn limit_locked_memory(bytes: u64) {
-    give_up(CapabilitySet::IPC_LOCK);
+    drop_capabilities(CapabilitySet::IPC_LOCK);
     limit(Resource::Memlock, bytes);
 }
 
-fn give_up(privileges: CapabilitySet) {
+fn drop_capabilities(privileges: CapabilitySet) {
     let mut sets = capabilities(None).unwrap();
     sets.effective -= privileges;
     set_capabilities(None, sets).unwrap();
@@ -169,16 +171,16 @@ fn limit(resource: Resource, value: u64) {
     setrlimit(resource, Rlimit { current: Some(value), ..getrlimit(resource) }).unwrap();
 }
 
-/// Has the kernel refuse any mapping that is, or ever was, writable to be executable.
+/// Makes the kernel refuse execute permission for any mapping that is, or ever was, writable.
 pub fn refuse_gaining_execute() -> bool {
     let mode = u64::from(libc::PR_MDWE_REFUSE_EXEC_GAIN);
     // SAFETY: it takes no pointer.
     or_skip(unsafe { libc::prctl(libc::PR_SET_MDWE, mode, 0_u64, 0_u64, 0_u64) } == 0, "set MDWE")
 }
 
-/// Makes file permissions count, even for root.
+/// Makes file permissions apply even to root.
 pub fn obey_permissions() {
-    give_up(CapabilitySet::DAC_OVERRIDE | CapabilitySet::DAC_READ_SEARCH);
+    drop_capabilities(CapabilitySet::DAC_OVERRIDE | CapabilitySet::DAC_READ_SEARCH);
 }
 
 /// Makes a write past `bytes` of any file raise `SIGXFSZ`, which is fatal.

@@ -1,4 +1,5 @@
-//! CUDA and HIP over the stand-in drivers: the cases of `ctests/gpu`, and drivers that fall short.
+//! Runs the C tests of `ctests/gpu` over the stand-in drivers, and tests missing or incomplete
+//! drivers.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -42,8 +43,8 @@ fn without(vendor: Vendor, symbol: &str) -> PathBuf {
     copy
 }
 
-/// The probe reports an error that has all of `parts`, and then uses the CPU.
-fn assert_fails_softly(probe: &mut Command, parts: &[&str]) {
+/// Checks that the probe reports an error containing all of `parts`, and that the CPU still works.
+fn assert_reports_error(probe: &mut Command, parts: &[&str]) {
     let output = run_strictly(probe.arg(STORE_7));
     let error = output.lines().find(|line| line.starts_with("TG_ERROR_")).unwrap_or_default();
     assert!(parts.iter().all(|part| error.contains(part)), "{parts:?}\n{output}");
@@ -68,12 +69,12 @@ fn peer_copies_work_without_peer_access() {
 }
 
 #[test]
-fn a_fault_ends_one_device_for_good() {
-    for_each_vendor(&CASES, |_, cases| passes(cases, "a_fault_is_for_good", 1));
+fn a_fault_is_permanent_for_one_device() {
+    for_each_vendor(&CASES, |_, cases| passes(cases, "a_fault_is_permanent", 1));
 }
 
 #[test]
-fn unpinning_that_waits_for_the_device_holds_up_no_copy() {
+fn unpinning_that_waits_for_the_device_does_not_delay_a_copy() {
     for_each_vendor(&CASES, |_, cases| {
         passes(cases.env("TGRT_SIM_FREE_WAITS", "1"), "unpinning_that_waits", 1);
     });
@@ -89,7 +90,8 @@ fn exported_memory_outlasts_the_work_of_its_consumer() {
 #[test]
 fn the_hip_runtime_that_the_process_has_loaded_is_the_one_used() {
     let Some(runtime) = installed("TGRT_HIP_LIB") else { return };
-    // The second copy is where the search would otherwise end. It lacks a function.
+    // If the loaded copy were ignored, the search would find this second copy, which lacks a
+    // function.
     let (folder, mut probe) = (fresh_folder("two-runtimes"), PROBE.command());
     let bundled = folder.join("libamdhip64-1a2b3c.so");
     fs::copy(runtime, &bundled).unwrap();
@@ -107,7 +109,7 @@ fn the_hip_runtime_that_the_process_has_loaded_is_the_one_used() {
 #[test]
 fn a_driver_that_has_shut_down_is_not_called() {
     for_each_vendor(&CASES, |_, cases| {
-        let [output, errors] = run_for_both(cases.arg("the_very_end_of_the_process"));
+        let [output, errors] = run_for_both(cases.arg("after_the_exit_handlers"));
         assert!(output.ends_with("late read: TG_ERROR_UNAVAILABLE\n"), "{output}");
         assert!(!errors.contains("violation"), "{errors}");
     });
@@ -119,7 +121,7 @@ fn each_status_that_ends_a_context_is_a_fault() {
         let mut probe = PROBE.command();
         if use_stand_in(&mut probe, Vendor::Cuda) {
             probe.env("TGRT_SIM_FAIL", format!("cuMemAlloc_v2:{code}")).arg("CUDA");
-            assert_fails_softly(&mut probe, &["TG_ERROR_DEVICE_FAULT", code]);
+            assert_reports_error(&mut probe, &["TG_ERROR_DEVICE_FAULT", code]);
         }
     }
 }
@@ -131,8 +133,8 @@ fn nvrtc_is_chosen_to_suit_the_driver() {
         return;
     }
     chosen.env("TGRT_SIM_CUDA_VERSION", "12090").arg("CUDA");
-    assert_fails_softly(&mut chosen, &["TG_ERROR_UNSUPPORTED", "UNSUPPORTED_PTX_VERSION"]);
-    // It has NVRTC 13, which would come first, and 12.9.
+    assert_reports_error(&mut chosen, &["TG_ERROR_UNSUPPORTED", "UNSUPPORTED_PTX_VERSION"]);
+    // The virtual environment has NVRTC 12.9, and NVRTC 13, which would otherwise be preferred.
     let both = Path::new(env!("CARGO_MANIFEST_DIR")).join("build/tools/venv");
     searching.env_remove("TGRT_NVRTC_LIB").env("VIRTUAL_ENV", both);
     let output =
@@ -168,7 +170,7 @@ fn a_missing_function_is_named() {
     for_each_vendor(&PROBE, |vendor, probe| {
         let symbol = vendor.pick("cuStreamWaitEvent", "hipStreamWaitEvent");
         probe.env(vendor.setting(), without(vendor, symbol));
-        assert_fails_softly(probe, &["TG_ERROR_UNAVAILABLE", symbol, "newer"]);
+        assert_reports_error(probe, &["TG_ERROR_UNAVAILABLE", symbol, "newer"]);
     });
 }
 
@@ -177,7 +179,7 @@ fn an_unknown_status_is_reported_with_its_call_and_number() {
     for_each_vendor(&PROBE, |vendor, probe| {
         let function = vendor.pick("cuMemAlloc_v2", "hipMalloc");
         probe.env("TGRT_SIM_FAIL", format!("{function}:31337"));
-        assert_fails_softly(probe, &["TG_ERROR_INTERNAL", function, "31337"]);
+        assert_reports_error(probe, &["TG_ERROR_INTERNAL", function, "31337"]);
     });
 }
 
@@ -187,7 +189,7 @@ fn with_no_driver_the_error_says_how_to_get_one() {
         let (mut probe, absent) = (PROBE.command(), PROBE.folder.join("absent.so"));
         probe.env(vendor.setting(), absent).arg(vendor.device());
         let parts = ["TG_ERROR_UNAVAILABLE", "absent.so", "install", vendor.setting()];
-        assert_fails_softly(&mut probe, &parts);
+        assert_reports_error(&mut probe, &parts);
     }
 }
 
@@ -197,10 +199,10 @@ fn the_real_hip_runtime_with_no_gpu_is_unavailable() {
     let mut probe = PROBE.command();
     // This hides any GPU that the machine does have.
     probe.env("TGRT_HIP_LIB", library).env("HIP_VISIBLE_DEVICES", "-1").arg("HIP");
-    assert_fails_softly(&mut probe, &["TG_ERROR_UNAVAILABLE", "no usable GPU", "check that"]);
+    assert_reports_error(&mut probe, &["TG_ERROR_UNAVAILABLE", "no usable GPU", "check that"]);
 }
 
-/// Leaves `command` with both stand-ins, and no other GPU.
+/// Makes `command` see both stand-ins and no other GPU.
 fn use_only_stand_ins(command: &mut Command) -> bool {
     use_stand_in(command, Vendor::Cuda)
         && use_stand_in(command, Vendor::Hip)
@@ -223,7 +225,7 @@ fn auto_never_picks_a_stand_in() {
 }
 
 #[test]
-fn the_hardware_run_does_not_count_a_stand_in() {
+fn test_gpu_script_does_not_count_a_stand_in() {
     let mut test_gpu = script("scripts/test-gpu.sh");
     if !use_only_stand_ins(&mut test_gpu) {
         return;
@@ -233,16 +235,16 @@ fn the_hardware_run_does_not_count_a_stand_in() {
         std::os::unix::fs::symlink(".", lister.folder.join(name)).unwrap();
     }
     let output = test_gpu.arg(&lister.folder).output().unwrap();
-    let said = String::from_utf8_lossy(&output.stderr);
+    let printed = String::from_utf8_lossy(&output.stderr);
     assert!(
-        said.contains("CUDA does not count") && said.contains("HIP:1 does not count"),
-        "{said}"
+        printed.contains("CUDA does not count") && printed.contains("HIP:1 does not count"),
+        "{printed}"
     );
-    assert!(!output.status.success() && said.contains("there is no real GPU"), "{said}");
+    assert!(!output.status.success() && printed.contains("there is no real GPU"), "{printed}");
 }
 
 #[test]
-fn the_hardware_run_tries_every_gpu_and_names_what_failed() {
+fn test_gpu_script_tries_every_gpu_and_names_what_failed() {
     let kit = fresh_folder("mock-kit");
     fs::create_dir(kit.join("bin")).unwrap();
     let run_with = |conformance| {
@@ -252,15 +254,16 @@ fn the_hardware_run_tries_every_gpu_and_names_what_failed() {
             ("gpu", "echo timed $1"),
         ];
         for (name, body) in programs {
-            // Were it written here, a child of another test could hold it open, and it would not run.
+            // A shell writes the script. If this process did, another test's child could inherit
+            // the open file, and running the script would fail with ETXTBSY.
             let write = r#"printf '#!/bin/sh\n%s\n' "$1" >"$0" && chmod +x "$0""#;
             run(Command::new("sh").args(["-c", write]).arg(kit.join("bin").join(name)).arg(body));
         }
         let output = script("scripts/test-gpu.sh").arg(&kit).output().unwrap();
         (output.status.success(), String::from_utf8(output.stdout).unwrap())
     };
-    let (passed, said) = run_with("echo '1 passed, 0 failed, 0 skipped'");
-    assert!(passed && said.contains("timed CUDA") && said.contains("timed HIP"), "{said}");
-    let (passed, said) = run_with("[ $1 = CUDA ] || echo '1 passed, 0 failed, 0 skipped'");
-    assert!(!passed && said.ends_with("timed HIP\nFAILED: conformance on CUDA\n"), "{said}");
+    let (passed, printed) = run_with("echo '1 passed, 0 failed, 0 skipped'");
+    assert!(passed && printed.contains("timed CUDA") && printed.contains("timed HIP"), "{printed}");
+    let (passed, printed) = run_with("[ $1 = CUDA ] || echo '1 passed, 0 failed, 0 skipped'");
+    assert!(!passed && printed.ends_with("timed HIP\nFAILED: conformance on CUDA\n"), "{printed}");
 }

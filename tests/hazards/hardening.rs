@@ -10,7 +10,7 @@ use crate::sandbox::{assert_fails, emulator, listing, sandbox};
 
 const NO_FILTERS: &str = "has neither seccomp nor MDWE";
 
-/// Loads a second image while the first is alive, as the two may share a page.
+/// Loads a second binary while the first is alive, because the two may share a page.
 fn assert_kernels_work() {
     let device = cpu();
     let first = device.compile(storing(7), "k", &Default::default()).unwrap();

@@ -1,4 +1,4 @@
-//! Choosing compilers, and running a kernel for its answer.
+//! Helpers that select a C compiler, and that compile and run a kernel which stores one `int`.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -21,7 +21,7 @@ pub fn gcc() -> Option<PathBuf> {
     program(&[&format!("{TRIPLE}-gcc"), "gcc"])
 }
 
-/// Makes clang, and then gcc, the compiler.
+/// Iterates over clang and gcc, setting `TGRT_CC` to each in turn.
 pub fn each_compiler() -> impl Iterator<Item = PathBuf> {
     clang().into_iter().chain(gcc()).inspect(|path| {
         println!("with {}", path.display());
@@ -29,13 +29,13 @@ pub fn each_compiler() -> impl Iterator<Item = PathBuf> {
     })
 }
 
-/// Writes a compiler that is `real`, except that it runs the shell command `first` before each
-/// compile. Being asked what it is does not count as one.
+/// Writes a script that runs the shell command `first` and then the compiler `real`. `first` is not
+/// run when libtgrt only queries the compiler's macros.
 pub fn wrapper(path: impl AsRef<Path>, real: &Path, first: &str) -> PathBuf {
     script(path, &format!("case \"$*\" in *-dM*) ;; *) {first} ;; esac\nexec {real:?} \"$@\""))
 }
 
-/// Makes the compiler one whose runs [`compiles`] counts.
+/// Sets `TGRT_CC` to a wrapper that counts compiles. [`compiles`] returns the count.
 pub fn count_compiles(real: &Path) {
     let count = std::path::absolute("count").unwrap();
     export("TGRT_CC", wrapper("counting-cc", real, &format!("echo >> {count:?}")));
@@ -70,7 +70,7 @@ pub fn object(compiler: &Path, file: &str, flags: &[&str]) -> Vec<u8> {
     std::fs::read("object.o").unwrap()
 }
 
-/// The source of a kernel `k` whose answer is `expression`.
+/// Returns the source of a kernel `k` that stores `expression`.
 pub fn storing(expression: impl std::fmt::Display) -> String {
     format!("void k(int *out) {{ *out = {expression}; }}\n")
 }
@@ -87,7 +87,8 @@ pub fn contents(buffer: &Buffer) -> Vec<u8> {
     bytes
 }
 
-/// The `int` that a kernel stores through its first parameter. `rest` are the others.
+/// Runs a kernel and returns the `int` that it stores through its first parameter. `rest` are the
+/// other arguments.
 pub fn answer(device: &Device, kernel: &Kernel, rest: &[Arg<'_>]) -> i32 {
     let out = buffer(device, &[0xff; 4]);
     // SAFETY: the kernel stays within its buffers, and nothing races with it.
@@ -96,7 +97,7 @@ pub fn answer(device: &Device, kernel: &Kernel, rest: &[Arg<'_>]) -> i32 {
     i32::from_le_bytes(contents(&out).try_into().unwrap())
 }
 
-/// Compiles `source`, and gives the answer of its kernel `k`.
+/// Compiles and runs the kernel `k` of `source`, and returns the `int` that it stores.
 pub fn evaluate(source: impl AsRef<[u8]>, options: &CompileOptions) -> Result<i32> {
     let device = cpu();
     Ok(answer(&device, &device.compile(source, "k", options)?, &[]))

@@ -1,4 +1,4 @@
-//! Passing a limit of docs/reference/limits.md is refused. These are the ones that no topic's tests reach.
+//! Checks that exceeding a documented limit is refused. Other limits are tested with their topics.
 
 use std::fs::File;
 use std::io::Write;
@@ -56,6 +56,7 @@ fn a_graph_has_up_to_65536_parameters() {
     unsafe { device.queue().replay(&recorder.finish(), &vec![Arg::I32(1); 65536]) }.unwrap();
 }
 
+#[cfg(feature = "disk")]
 #[test]
 fn an_index_file_of_over_100_mb_is_refused() {
     sandbox!();

@@ -1,4 +1,4 @@
-//! The in-memory linker, on what real compilers and assemblers emit.
+//! Tests the in-memory linker on the output of real compilers and assemblers.
 
 use std::collections::HashSet;
 
@@ -92,7 +92,7 @@ fn half_and_bfloat_casts_round_to_nearest_even_without_hardware() {
         ("float_to_half", Arg::F32(1.0 + 3.0 * 2f32.powi(-11)), 0x3c02),
         ("float_to_half", Arg::F32(-65520.0), 0xfc00),
         ("float_to_half", Arg::F32(2f32.powi(-24)), 0x0001),
-        // Going by way of a float would round twice, and give 0x3c00.
+        // Converting through a float would round twice, and give 0x3c00.
         ("double_to_half", Arg::F64(f64::from(tie).next_up()), 0x3c01),
         ("half_to_float", Arg::Bytes(&[0xff, 0x7b]), 65504f32.to_bits()),
         ("float_to_bfloat", Arg::F32(f32::from_bits(0x3f80_8000)), 0x3f80),
@@ -163,7 +163,7 @@ fn libm_is_reached_from_8_gib_away() {
         each_compiler().map(|_| compile_for(BASELINE, LINKING, &[]).unwrap()).collect();
     let device = cpu();
     let libc = libc::qsort as *const () as usize;
-    // Each reservation takes the nearest gap that an arena of code could have used.
+    // Reserving these fills every address gap near libc, which forces the kernel's code far away.
     let mut reserved = Vec::new();
     while reserved.len() < (9 << 30) / (4 << 20) {
         reserved

@@ -1,6 +1,7 @@
-//! Faults that other runtimes have shipped, provoked for real wherever that is possible.
+//! Tests under adverse conditions: broken compilers, restricted systems, damaged files, full disks
+//! and `fork`. Wherever possible the fault is real, not mocked.
 //!
-//! It is one program, with a module for each topic, because linking is slower than the tests.
+//! All topics are modules of one test program, because linking takes longer than the tests do.
 
 mod binaries;
 mod bundles;

@@ -1,4 +1,4 @@
-//! Finding OpenCL devices, doing without them, caching their binaries, and sharing a host's objects.
+//! OpenCL: finding devices, missing drivers, the binary cache, and sharing objects with the host.
 
 use std::fs;
 use std::path::Path;
@@ -86,7 +86,7 @@ fn with_no_platform_or_loader_the_error_says_what_to_install_and_the_cpu_works()
     }
 }
 
-/// Whether running `source` had to compile it, and what it stored.
+/// Runs `source`, and returns whether it had to be compiled and what it stored.
 fn compiles(driver: Driver, cache: &Path, source: &str) -> Option<(bool, String)> {
     let output = probe(&[driver])?
         .env("TGRT_CACHE_DIR", cache)
@@ -123,7 +123,7 @@ fn a_binary_is_cached_for_its_own_driver_and_a_damaged_one_never_reaches_it() {
 }
 
 #[test]
-fn a_header_that_is_tested_for_is_looked_for_each_time() {
+fn has_include_is_evaluated_on_each_compile() {
     let header = fresh_folder("opencl-test-for-header").join("n.h");
     let source = format!(
         "kernel void k(global int *out) {{\n#if __has_include({header:?})\n*out = 2;\n#else\n*out = 1;\n#endif\n}}"
@@ -155,7 +155,8 @@ fn a_host_shares_its_context_queue_and_buffers() {
         return;
     }
     let program = Program::build("opencl");
-    // Not on Oclgrind, which aborts when the host's calls meet those of libtgrt's workers.
+    // Oclgrind is left out, because it aborts when the host and libtgrt's workers call it
+    // concurrently.
     let mut command = program.command();
     if use_drivers(&mut command, &[Driver::Pocl]) {
         assert!(run(&mut command).ends_with("4 passed, 0 failed, 0 skipped\n"));
@@ -163,7 +164,7 @@ fn a_host_shares_its_context_queue_and_buffers() {
 }
 
 #[test]
-fn a_driver_may_do_all_that_the_specification_allows_a_gpus() {
+fn a_driver_with_the_restrictions_of_a_gpu_works() {
     if is_cross() || probe(&[Driver::Pocl]).is_none() {
         return;
     }
@@ -178,7 +179,8 @@ fn a_driver_may_do_all_that_the_specification_allows_a_gpus() {
 
 #[test]
 fn oclgrind_reports_a_kernel_that_writes_out_of_bounds() {
-    // The conformance run counts on its silence, which must therefore mean something.
+    // The conformance test relies on Oclgrind printing nothing, so check that Oclgrind can detect
+    // errors.
     let Some(mut probe) = probe(&[Driver::Oclgrind]) else { return };
     let source = "kernel void k(global int *out) { out[0] = 7; out[1000] = 1; }";
     let stderr = probe.args(["CL", source]).output().unwrap().stderr;

@@ -1,4 +1,4 @@
-//! Safetensors files, good and bad, and the things that turn up in their place.
+//! Valid and invalid safetensors files, and other kinds of file that users pass by mistake.
 
 use std::fs;
 use std::os::unix::fs::FileExt;
@@ -23,7 +23,7 @@ pub fn open(bytes: &[u8]) -> Result<Tensors> {
     Tensors::open("model")
 }
 
-/// The header of 14 bytes of data, which lists the tensors in another order than they lie in.
+/// A header for 14 bytes of data. It lists the tensors in a different order from their data.
 pub fn header() -> String {
     let entries = [
         entry("a.matrix", "BF16", "[2,2]", 5, 13),
@@ -85,7 +85,7 @@ fn a_tensor_that_does_not_match_its_bytes_is_refused_by_name() {
 }
 
 #[test]
-fn something_else_in_the_files_place_is_called_what_it_is() {
+fn another_kind_of_file_is_identified_in_the_error() {
     sandbox!();
     let nested = format!(r#"{{"w":{}"#, "[".repeat(1 << 20));
     let cases: [(&[u8], &str); 12] = [

@@ -1,5 +1,5 @@
-//! Gives each test a process and a folder of its own, so that it may change settings, limits and
-//! the environment, and can never reach the user's cache.
+//! Runs a test in its own process and folder, so that the test can change settings, limits and the
+//! environment, and never touches the user's cache.
 
 use std::ffi::OsStr;
 use std::fmt::Debug;
@@ -14,7 +14,7 @@ use crate::support;
 pub use crate::support::{run as output_of, skip};
 
 const INSIDE: &str = "TGRT_TEST_SANDBOXED";
-/// Only there to turn a hang into a failure.
+/// This limit only turns a hang into a failure.
 const WATCHDOG_SECONDS: u32 = 300;
 
 /// Runs the rest of the test in a new process, whose working folder holds only `tmp`.
@@ -82,8 +82,8 @@ pub fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into()
 }
 
-/// Whether this is a cross build, whose emulator has the `flaw`. The native run covers what that
-/// rules out, so it is reported, but is no failure in CI.
+/// Whether the test runs under qemu, which has the given `flaw`. The native run covers such a test,
+/// so this reports it but does not fail in CI.
 pub fn emulator(flaw: &str) -> bool {
     if support::is_cross() {
         support::report(&format!("not run, as qemu-user {flaw}"));
@@ -91,7 +91,7 @@ pub fn emulator(flaw: &str) -> bool {
     support::is_cross()
 }
 
-/// The first of `names` that is installed. If none is, that is a skip.
+/// Returns the first of `names` that is on the `PATH`. Calls [`skip`] if none is.
 pub fn program(names: &[&str]) -> Option<PathBuf> {
     let folders: Vec<_> = std::env::split_paths(&std::env::var_os("PATH").unwrap()).collect();
     let mut paths = names.iter().flat_map(|name| folders.iter().map(move |path| path.join(name)));
@@ -126,7 +126,7 @@ pub fn script(path: impl AsRef<Path>, body: &str) -> PathBuf {
     path
 }
 
-/// What a folder holds, sorted; nothing if it does not exist.
+/// Returns a folder's entries, sorted. A missing folder has none.
 pub fn listing(folder: impl AsRef<Path>) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).into_iter().flatten();
     let mut paths: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();

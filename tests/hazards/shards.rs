@@ -128,7 +128,7 @@ fn an_index_that_does_not_fit_its_shards_is_refused_with_the_reason() {
 }
 
 #[test]
-fn a_folder_means_its_index_else_its_usual_file_else_its_only_one() {
+fn a_folder_opens_its_index_else_model_safetensors_else_its_only_file() {
     sandbox!();
     shard("m/part-00001-of-00002.safetensors", &["part"]);
     assert_fails(Tensors::open("m"), NotFound, &["part-00001", "not their index"]);

@@ -1,4 +1,4 @@
-//! Signatures, which both compilers must be read to the same answer.
+//! Reading kernel signatures from DWARF, which must give the same results for clang and gcc.
 
 use tgrt::ErrorKind::{InvalidArgument, Unsupported};
 use tgrt::ParamKind::{Buffer, Float, Signed, Unsigned};
@@ -105,7 +105,7 @@ fn narrow_scalars_arrive_and_a_mismatch_names_the_parameter() {
 }
 
 #[test]
-fn what_cannot_be_passed_is_unsupported_and_spoils_nothing_else() {
+fn an_unsupported_parameter_affects_only_its_own_kernel() {
     sandbox!();
     let refused = [
         ("by_vector", "`float4 vector`"),

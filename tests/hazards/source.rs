@@ -1,4 +1,4 @@
-//! Source, flags and paths as people really write them.
+//! Source, flags and paths with unusual encodings, line endings and characters.
 
 use std::ffi::{OsStr, OsString};
 use std::fs;
@@ -11,7 +11,7 @@ use tgrt::{CompileOptions, Language};
 use crate::kernel::*;
 use crate::sandbox::*;
 
-/// File names that a shell, `make`, JSON or an option parser would take for something else.
+/// File names that a shell, `make`, JSON or an option parser could misinterpret.
 pub fn awkward_names() -> [&'static OsStr; 6] {
     let names: [&[u8]; 6] = [
         b"two  words",

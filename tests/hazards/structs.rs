@@ -14,7 +14,7 @@ fn assert_arguments_arrive(device: &Device, binary: &Binary) {
     for entry in binary.entries() {
         let Signature::Known(params) = &entry.signature else { panic!("{entry}") };
         assert_eq!(params[2].kind, ParamKind::Bytes);
-        // No two neighbours are the same, and none makes a NaN.
+        // Adjacent bytes differ, and no combination of these bytes is a NaN.
         let mut bytes = (1..0x70).cycle();
         let values: Vec<Vec<u8>> = (params[2..params.len() - 1].iter())
             .map(|param| bytes.by_ref().take(param.size as usize).collect())
@@ -104,7 +104,7 @@ fn a_struct_with_an_unnamed_bit_field_arrives_whole_or_is_refused() {
 }
 
 #[test]
-fn a_foreign_object_s_struct_with_room_for_a_bit_field_is_refused() {
+fn a_prebuilt_struct_whose_padding_could_hide_a_bit_field_is_refused() {
     sandbox!();
     let source = "struct hole { double d; float x; int : 32; }; void hole(struct hole s) {}
         union either { float x; int : 32; }; void either(union either s) {}

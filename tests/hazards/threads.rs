@@ -1,4 +1,4 @@
-//! The pool is as wide as the processors that the process may really use.
+//! The size of the thread pool matches the processors that the process may use.
 
 use std::fs;
 
@@ -9,8 +9,8 @@ use crate::faults::mount_tmpfs;
 use crate::kernel::{buffer, contents, cpu};
 use crate::sandbox::*;
 
-/// Checks the width that the device reports, and that no more threads share a long grid.
-fn assert_width(width: u32) {
+/// Checks the thread count that the device reports, and that no more threads than that run a grid.
+fn assert_pool_size(width: u32) {
     let device = cpu();
     assert_eq!(device.info().unwrap().compute_units, width);
     let source = "#include <pthread.h>\n#include <unistd.h>\n\
@@ -28,7 +28,7 @@ fn assert_width(width: u32) {
     assert!(threads.len() <= width as usize, "{} threads", threads.len());
 }
 
-fn has_cores_to_lose() -> bool {
+fn has_several_cores() -> bool {
     let several = std::thread::available_parallelism().unwrap().get() > 1;
     if !several {
         skip("there is only one core");
@@ -39,19 +39,19 @@ fn has_cores_to_lose() -> bool {
 #[test]
 fn the_pool_matches_an_affinity_mask() {
     sandbox!();
-    if has_cores_to_lose() {
+    if has_several_cores() {
         let (allowed, mut one) = (sched_getaffinity(None).unwrap(), CpuSet::new());
         one.set((0..CpuSet::MAX_CPU).find(|&core| allowed.is_set(core)).unwrap());
         sched_setaffinity(None, &one).unwrap();
-        assert_width(1);
+        assert_pool_size(1);
     }
 }
 
-/// The quota is in a private stand-in for the control groups, so the real ones are left alone.
+/// The quota is written to a private mount, so the real control groups are not changed.
 #[test]
 fn the_pool_matches_a_cpu_quota() {
     sandbox!();
-    if !has_cores_to_lose() || !mount_tmpfs("/sys/fs/cgroup", 0, c"") {
+    if !has_several_cores() || !mount_tmpfs("/sys/fs/cgroup", 0, c"") {
         return;
     }
     for line in fs::read_to_string("/proc/self/cgroup").unwrap().lines() {
@@ -67,7 +67,7 @@ fn the_pool_matches_a_cpu_quota() {
             fs::write(format!("{folder}/{name}"), value).unwrap();
         }
     }
-    assert_width(1);
+    assert_pool_size(1);
 }
 
 #[test]
@@ -76,13 +76,13 @@ fn the_setting_overrides_the_core_count() {
     export("TGRT_THREADS", "many");
     assert_fails(tgrt::Device::open("CPU"), tgrt::ErrorKind::InvalidArgument, &["TGRT_THREADS"]);
     export("TGRT_THREADS", "5");
-    assert_width(5);
+    assert_pool_size(5);
     tgrt::configure("TGRT_THREADS", Some("1".as_ref())).unwrap();
-    assert_width(1);
+    assert_pool_size(1);
 }
 
 #[test]
-fn workers_beyond_the_width_exit_when_idle() {
+fn workers_beyond_the_pool_size_exit_when_idle() {
     sandbox!();
     export("TGRT_THREADS", "2");
     let workers = || {
@@ -91,7 +91,7 @@ fn workers_beyond_the_width_exit_when_idle() {
     };
     let device = cpu();
     for _ in 0..2 {
-        // Each callback keeps a worker until all have started.
+        // Each callback occupies a worker until all have started.
         let all = std::sync::Arc::new(std::sync::Barrier::new(21));
         for _ in 0..20 {
             let all = all.clone();
@@ -105,7 +105,7 @@ fn workers_beyond_the_width_exit_when_idle() {
         all.wait();
         assert!(workers() >= 20);
         all.wait();
-        // The sandbox's watchdog fails the test if they stay.
+        // If the workers never exit, the sandbox's watchdog fails the test.
         while workers() > 2 {
             std::thread::sleep(std::time::Duration::from_millis(5));
         }

@@ -6,7 +6,8 @@ use std::process::Command;
 use super::gpu::installed;
 use super::have_hexagon;
 
-/// Gives `command` the stand-in, and returns its shell's folder. If either is missing, that is a skip.
+/// Makes `command` use the stand-in, and returns the folder of the DSP's shell. Calls `skip` if
+/// either is missing.
 pub fn use_fastrpc(command: &mut Command) -> Option<PathBuf> {
     let stand_in = installed("TGRT_FASTRPC_STAND_IN").filter(|_| have_hexagon())?;
     let folder = installed("TGRT_FASTRPC_SHELL")?.parent()?.to_owned();

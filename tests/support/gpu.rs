@@ -12,12 +12,12 @@ pub enum Vendor {
 }
 
 impl Vendor {
-    /// The name of its first device.
+    /// The name of the vendor's first device.
     pub fn device(self) -> &'static str {
         self.pick("CUDA", "HIP")
     }
 
-    /// The setting that names its driver.
+    /// The setting that holds the path of the vendor's driver.
     pub fn setting(self) -> &'static str {
         self.pick("TGRT_CUDA_LIB", "TGRT_HIP_LIB")
     }
@@ -27,7 +27,7 @@ impl Vendor {
     }
 }
 
-/// The path that `make env` exports as `name`. If `make setup` has not put it there, that is a skip.
+/// Returns the path that `make env` exports as `name`. Calls [`skip`] if it is not installed.
 pub fn installed(name: &str) -> Option<PathBuf> {
     if is_cross() {
         report("does not apply: the GPU drivers are for the host's architecture");
@@ -38,20 +38,21 @@ pub fn installed(name: &str) -> Option<PathBuf> {
     shell.args(["-c", r#"eval "$("$0")" && printf %s "${!1}""#]).arg(script).arg(name);
     let path = run(shell.env_remove(name));
     if path.is_empty() {
-        skip(&format!("there is nothing for {name} to name; run `make setup`"));
+        skip(&format!("the file for {name} is not installed; run `make setup`"));
     }
     (!path.is_empty()).then(|| path.into())
 }
 
-/// Gives `command` the vendor's stand-in and compiler. If one is missing, that is a skip.
+/// Makes `command` use the vendor's stand-in driver and real compiler. Calls [`skip`] if one is
+/// missing.
 pub fn use_stand_in(command: &mut Command, vendor: Vendor) -> bool {
-    // NVRTC also compiles the twins of HIP's kernels.
+    // The HIP stand-in needs NVRTC too, to compile the copy of each kernel that it runs.
     let needed = [vendor.setting(), "TGRT_NVRTC_LIB", "TGRT_CUDA_INCLUDE"];
     let mut needed = needed.into_iter().chain(vendor.pick(None, Some("TGRT_HIPRTC_LIB")));
     needed.all(|name| installed(name).map(|path| command.env(name, path)).is_some())
 }
 
-/// As [`run`], but it is also a failure if a stand-in saw a broken contract or a leak.
+/// Like [`run`], but also fails if a stand-in driver reports a contract violation or a leak.
 pub fn run_strictly(command: &mut Command) -> String {
     let [stdout, stderr] = run_for_both(command);
     let complained = ["stand-in: violation:", "stand-in: leak:"].map(|line| stderr.contains(line));

@@ -1,6 +1,6 @@
 //! Builds the C programs of `ctests/` against the library that cargo has just built, and runs them.
 
-// Each test crate uses its own part of this.
+// Each test crate uses only part of this module.
 #![allow(dead_code)]
 
 pub mod fastrpc;
@@ -16,7 +16,7 @@ use std::{env, fs};
 const HOST: &str = env!("BUILD_HOST");
 const TARGET: &str = env!("BUILD_TARGET");
 
-/// A wrapper under which a stray access or a leak is a failure.
+/// A command prefix under which an invalid memory access or a leak fails the program.
 pub const VALGRIND: [&str; 8] = [
     "valgrind",
     "--quiet",
@@ -32,7 +32,8 @@ pub const VALGRIND: [&str; 8] = [
 pub struct Program {
     /// The executable.
     pub path: PathBuf,
-    /// A folder of its own, emptied by the build, which has the library under its soname.
+    /// The program's own folder. A build empties it, and links the library into it under its
+    /// soname.
     pub folder: PathBuf,
 }
 
@@ -60,12 +61,13 @@ impl Program {
         Self { path, folder }
     }
 
-    /// A command that runs it with a private cache and none of the user's `TGRT_` settings.
+    /// Returns a command that runs the program with a private cache and none of the user's `TGRT_`
+    /// settings.
     pub fn command(&self) -> Command {
         self.command_under(&[])
     }
 
-    /// As [`command`](Self::command), through a wrapper such as `taskset -c 0`.
+    /// Like [`command`](Self::command), but through a wrapper such as `taskset -c 0`.
     pub fn command_under(&self, wrapper: &[&str]) -> Command {
         let runner = runner();
         let words = wrapper.iter().copied().chain(runner.split_whitespace()).map(OsStr::new);
@@ -73,7 +75,7 @@ impl Program {
         let mut command = Command::new(words[0]);
         command.args(&words[1..]);
         for (name, _) in env::vars_os() {
-            // The paths of vendor libraries are how the test devices are found.
+            // Keep the paths of vendor libraries, which the test devices need.
             if name
                 .to_str()
                 .is_some_and(|name| name.starts_with("TGRT_") && !name.ends_with("_LIB"))
@@ -81,7 +83,7 @@ impl Program {
                 command.env_remove(name);
             }
         }
-        // A test that wants a stand-in driver asks for it.
+        // Tests that need a stand-in driver set these again.
         command.env_remove("TGRT_CUDA_LIB").env_remove("TGRT_HIP_LIB");
         // An installed libtgrt on this path would be chosen over the one under test.
         let inherited = env::var_os("LD_LIBRARY_PATH");
@@ -105,7 +107,7 @@ pub fn library() -> PathBuf {
     library
 }
 
-/// An empty folder, which is kept afterwards so that a failure can be run again by hand.
+/// Returns an empty folder. It is kept afterwards, so that a failed test can be rerun by hand.
 pub fn fresh_folder(name: &str) -> PathBuf {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
     if folder.exists() {
@@ -115,13 +117,13 @@ pub fn fresh_folder(name: &str) -> PathBuf {
     folder
 }
 
-/// Runs `command` and returns its standard output. If it fails, so does the test, with all it said.
+/// Runs `command` and returns its standard output. Panics with all of its output if it fails.
 pub fn run(command: &mut Command) -> String {
     let [stdout, _] = run_for_both(command);
     stdout
 }
 
-/// As [`run`], but returns standard output and standard error.
+/// Like [`run`], but returns standard output and standard error.
 pub fn run_for_both(command: &mut Command) -> [String; 2] {
     let output = command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
     let [stdout, stderr] =
@@ -130,12 +132,12 @@ pub fn run_for_both(command: &mut Command) -> [String; 2] {
     [stdout.into(), stderr.into()]
 }
 
-/// Whether the programs are for another machine than the one that built them.
+/// Whether the tests were cross-compiled, and so run under an emulator.
 pub fn is_cross() -> bool {
     HOST != TARGET
 }
 
-/// Whether `tool` is on the path. If not, that is a [`skip`].
+/// Whether `tool` is on the `PATH`. Calls [`skip`] if not.
 pub fn have(tool: &str) -> bool {
     let path = env::var_os("PATH").unwrap_or_default();
     let found = env::split_paths(&path).any(|folder| folder.join(tool).is_file());
@@ -145,17 +147,17 @@ pub fn have(tool: &str) -> bool {
     found
 }
 
-/// Whether Hexagon code can be compiled and run. If not, that is a [`skip`].
+/// Whether Hexagon code can be compiled and run. Calls [`skip`] if a tool is missing.
 pub fn have_hexagon() -> bool {
     if is_cross() {
-        report("does not apply: one emulator would start another");
+        report("does not apply: qemu-hexagon cannot be used from inside another qemu");
     }
     !is_cross() && ["clang-19", "ld.lld-19", "qemu-hexagon"].into_iter().all(have)
 }
 
-/// Whether the system has a libLLVM that is new enough. If not, that is a [`skip`].
+/// Whether the system has libLLVM 15 or newer. Calls [`skip`] if not.
 ///
-/// The library under test is not asked, since a bug in its search would then hide as a skip.
+/// This does not ask libtgrt, because a bug in libtgrt's search would then look like a skip.
 pub fn have_llvm() -> bool {
     if is_cross() {
         report("does not apply: libLLVM is for the host's architecture");
@@ -172,19 +174,19 @@ pub fn have_llvm() -> bool {
     found
 }
 
-/// Reports that the present test cannot run. With `CI=true` that fails it.
+/// Reports that the current test cannot run here. With `CI=true`, the test fails instead.
 pub fn skip(reason: &str) {
     assert!(env::var("CI").as_deref() != Ok("true"), "{reason}, and CI allows no skips");
     report(&format!("skipped: {reason}"));
 }
 
-/// Prints a line for the present test, past the harness, which hides `eprintln!` if the test passes.
+/// Prints a line for the current test. It bypasses the harness, which hides `eprintln!` on success.
 pub fn report(line: &str) {
     let line = format!("{}: {line}\n", std::thread::current().name().unwrap_or("test"));
     std::io::stderr().write_all(line.as_bytes()).unwrap();
 }
 
-/// The emulator that cargo runs the target's programs with; empty if they run directly.
+/// Returns the emulator command that cargo runs the target's programs with, or an empty string.
 pub fn runner() -> String {
     let triple = TARGET.to_uppercase().replace(['-', '.'], "_");
     env::var(format!("CARGO_TARGET_{triple}_RUNNER")).unwrap_or_default()

@@ -14,7 +14,7 @@ pub enum Driver {
 }
 
 impl Driver {
-    /// What its `.icd` file holds, if it is installed.
+    /// Returns the contents of the driver's `.icd` file, if the driver is installed.
     fn library(self) -> Option<String> {
         const OCLGRIND: &str = "/usr/lib/oclgrind/liboclgrind-rt-icd.so";
         match self {
@@ -25,7 +25,7 @@ impl Driver {
     }
 }
 
-/// Shows `command` just these drivers, in this order. If one is missing, that is a skip.
+/// Makes `command` see only these drivers, in this order. Calls [`skip`] if one is missing.
 pub fn use_drivers(command: &mut Command, drivers: &[Driver]) -> bool {
     if is_cross() {
         report("does not apply: the OpenCL drivers are for the host's architecture");
@@ -41,7 +41,7 @@ pub fn use_drivers(command: &mut Command, drivers: &[Driver]) -> bool {
         fs::write(folder.join(format!("{index}.icd")), library).unwrap();
     }
     command.env("OCL_ICD_VENDORS", &folder);
-    // The drivers' own caches.
+    // Keep the drivers' own caches out of the user's home folder.
     command.env("XDG_CACHE_HOME", folder.join("cache"));
     true
 }

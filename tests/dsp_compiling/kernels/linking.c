@@ -1,4 +1,5 @@
-// What a linker and a loader must get right, and names that the entry and its routines use too.
+// Code that needs each kind of relocation, and names that collide with those of libtgrt's support
+// code.
 
 typedef long long i64;
 

@@ -1,4 +1,4 @@
-// Calls the entry as the DSP's system would, with a request that may be wrong.
+// Calls the generated entry function as the DSP's loader would, with a request that may be invalid.
 
 int __tgrt_entry(unsigned long long handle, unsigned scalars, void *remotes);
 

@@ -1,4 +1,5 @@
-// One expression a kernel, over rows of three operands. The CPU runs the same file as a reference.
+// Each kernel evaluates one expression over rows of three operands. The CPU runs the same file as a
+// reference.
 
 #include <math.h>
 #include <stdint.h>
@@ -17,7 +18,7 @@
         }                                                                                          \
     }
 
-// A name ends with what the kernel takes and gives: integers, halves, floats or doubles.
+// A kernel's name ends with two letters for its input and output: integer, half, float or double.
 #define DIVISION(type, undefined)                                                                  \
     KERNEL(div_##type##_ii, type, type, !b || (undefined) ? 0 : a / b)                             \
     KERNEL(mod_##type##_ii, type, type, !b || (undefined) ? 0 : a % b)

@@ -1,4 +1,4 @@
-//! Block devices. A loop device also shows what has reached the drive: it is in the file behind it.
+//! Block devices. A loop device's backing file also shows which writes have reached the drive.
 
 use tgrt::ErrorKind::{InvalidArgument, Io};
 
@@ -12,10 +12,10 @@ fn a_block_device_is_read_and_written_and_never_resized() {
     let Some((path, _held)) = loop_device("file", 512) else { return };
     let device = disk(&path);
     assert_eq!(device.info().unwrap().memory_size, bytes.len() as u64);
-    for larger in [first(bytes.len() + 1, &device), writable(bytes.len() + 1, &device)] {
+    for larger in [alloc(bytes.len() + 1, &device), writable(bytes.len() + 1, &device)] {
         assert_fails(larger, InvalidArgument, &[&path]);
     }
-    let all = first(bytes.len(), &device).unwrap();
+    let all = alloc(bytes.len(), &device).unwrap();
     assert_same(&copied_to_cpu(&all.view(3, bytes.len() - 4).unwrap()), &bytes[3..bytes.len() - 1]);
     writable(1000, &device).unwrap().write(510, b"data").unwrap();
     bytes[510..514].copy_from_slice(b"data");
@@ -56,19 +56,19 @@ fn writes_that_the_drive_loses_fail_every_later_sync() {
     let Some((path, _held)) = loop_device("small/thin", 512) else { return };
     let device = disk(&path);
     writable(4096, &device).unwrap().write(0, &pattern(4096)).unwrap();
-    // The kernel tells of it only once.
+    // The kernel reports the error only once, so libtgrt must remember it.
     for _ in 0..3 {
         assert_fails(device.sync(None), Io, &[&path]);
     }
 }
 
-/// Its driver refuses direct reads that are aligned only to a page.
+/// Such a drive refuses direct reads that are aligned only to a page.
 #[test]
 fn a_drive_with_huge_sectors_gives_exact_bytes() {
     sandbox!();
     let bytes = make_file(6 * MIB);
     let Some((path, _held)) = loop_device("file", 16 << 10) else { return };
-    let all = first(bytes.len(), &disk(&path)).unwrap();
+    let all = alloc(bytes.len(), &disk(&path)).unwrap();
     for start in [0, 4096, 4097] {
         if evict(&path, bytes.len()) {
             let size = 5 * MIB + 4096;

@@ -1,6 +1,7 @@
-//! Large reads: the direct path, each fallback from it, and batches with progress.
+//! Large reads: direct I/O, each fallback from it, and batches with progress callbacks.
 //!
-//! The page cache tells which path ran, since only a direct read leaves a cold file cold.
+//! The page cache shows which path ran, because only a direct read leaves an uncached (cold) file
+//! uncached.
 
 use std::os::unix::fs::FileExt;
 
@@ -19,7 +20,7 @@ fn load(destination: &Buffer, source: &Buffer) -> Result<()> {
 }
 
 fn loaded(source: &Buffer) -> Vec<u8> {
-    let destination = first(source.size(), &cpu()).unwrap();
+    let destination = alloc(source.size(), &cpu()).unwrap();
     load(&destination, source).unwrap();
     contents(&destination)
 }
@@ -29,7 +30,7 @@ const WAYS: [fn(&Buffer) -> Vec<u8>; 3] = [contents, copied_to_cpu, loaded];
 /// Reads a cold file in each way, aligned and not, and checks the bytes and the path taken.
 fn assert_cold_reads_are_exact(direct: bool) {
     let bytes = make_file(SIZE);
-    let file = first(SIZE, &disk("file")).unwrap();
+    let file = alloc(SIZE, &disk("file")).unwrap();
     for (way, read) in WAYS.iter().enumerate() {
         for start in [0, 4099] {
             if !evict("file", SIZE) {
@@ -43,7 +44,7 @@ fn assert_cold_reads_are_exact(direct: bool) {
     }
 }
 
-/// The bytes that this process has had drives read.
+/// Returns the number of bytes that this process has read from drives.
 fn read_from_drives() -> usize {
     // SAFETY: the struct is plain data, which the call fills.
     unsafe {
@@ -54,7 +55,7 @@ fn read_from_drives() -> usize {
 }
 
 #[test]
-fn cold_data_is_read_past_the_page_cache() {
+fn cold_data_is_read_directly() {
     sandbox!();
     assert_cold_reads_are_exact(!emulator("has no io_uring"));
 }
@@ -63,7 +64,7 @@ fn cold_data_is_read_past_the_page_cache() {
 fn cached_data_is_not_read_from_the_drive_again() {
     sandbox!();
     let bytes = make_file(SIZE);
-    let file = first(SIZE, &disk("file")).unwrap();
+    let file = alloc(SIZE, &disk("file")).unwrap();
     let before = read_from_drives();
     for read in WAYS {
         assert_same(&read(&file), &bytes);
@@ -71,12 +72,12 @@ fn cached_data_is_not_read_from_the_drive_again() {
     assert!(read_from_drives() - before < SIZE / 4);
 }
 
-/// The kernel does not tell what is cached of a file that the caller may not write.
+/// The kernel does not report which pages are cached for a file that the caller may not write.
 #[test]
 fn another_users_file_is_read_directly_when_cold_and_from_the_cache_when_not() {
     sandbox!();
     let bytes = make_file(4 * SIZE);
-    let read = || assert_same(&loaded(&first(bytes.len(), &disk("file")).unwrap()), &bytes);
+    let read = || assert_same(&loaded(&alloc(bytes.len(), &disk("file")).unwrap()), &bytes);
     let before = read_from_drives();
     if emulator("has no io_uring") || !as_another_user(read) {
         return;
@@ -125,7 +126,7 @@ fn reads_need_no_locked_memory() {
     limit_locked_memory(0);
     let bytes = make_file(SIZE);
     if evict("file", SIZE) {
-        assert_same(&loaded(&first(SIZE, &disk("file")).unwrap()), &bytes);
+        assert_same(&loaded(&alloc(SIZE, &disk("file")).unwrap()), &bytes);
     }
 }
 
@@ -133,27 +134,27 @@ fn reads_need_no_locked_memory() {
 fn short_and_interrupted_reads_are_finished() {
     sandbox!();
     let mut calls = 0;
-    let rationed = move |_, _| {
+    let limited = move |_, _| {
         calls += 1;
         if calls % 5 == 0 { Err(libc::EINTR) } else { Ok(300_001) }
     };
     export("TGRT_DIRECT_READS", "0");
-    if ration(libc::SYS_pread64, rationed) {
+    if intercept_transfers(libc::SYS_pread64, limited) {
         assert_cold_reads_are_exact(false);
     }
 }
 
 #[test]
-fn a_bad_sector_fails_the_load_and_spares_the_bytes_around_its_destination() {
+fn a_bad_sector_fails_the_load_without_writing_outside_its_destination() {
     sandbox!();
     let (bytes, bad) = (make_file(SIZE), 7 * MIB as u64);
-    let rationed = move |offset: u64, length| {
+    let limited = move |offset: u64, length| {
         if (offset..offset + length).contains(&bad) { Err(libc::EIO) } else { Ok(length) }
     };
-    if !ration(libc::SYS_pread64, rationed) {
+    if !intercept_transfers(libc::SYS_pread64, limited) {
         return;
     }
-    let (file, memory) = (first(SIZE, &disk("file")).unwrap(), buffer(&cpu(), &vec![7; SIZE + 2]));
+    let (file, memory) = (alloc(SIZE, &disk("file")).unwrap(), buffer(&cpu(), &vec![7; SIZE + 2]));
     assert_fails(load(&memory.view(1, SIZE).unwrap(), &file), Io, &["file", "Input/output error"]);
     let after = contents(&memory);
     assert_eq!([after[0], after[SIZE + 1]], [7, 7]);
@@ -164,7 +165,7 @@ fn a_bad_sector_fails_the_load_and_spares_the_bytes_around_its_destination() {
 fn a_cold_file_that_has_shrunk_fails_the_load() {
     sandbox!();
     make_file(SIZE);
-    let (file, memory) = (first(SIZE, &disk("file")).unwrap(), first(SIZE + 1, &cpu()).unwrap());
+    let (file, memory) = (alloc(SIZE, &disk("file")).unwrap(), alloc(SIZE + 1, &cpu()).unwrap());
     for size in [SIZE - 1, 8 * MIB + 1, 8 * MIB, 1] {
         resize("file", size);
         for start in [0, 1] {
@@ -179,7 +180,7 @@ fn a_cold_file_that_has_shrunk_fails_the_load() {
 fn a_direct_read_is_of_the_file_that_was_opened_and_not_of_its_replacement() {
     sandbox!();
     let bytes = make_file(SIZE);
-    let file = first(SIZE, &disk("file")).unwrap();
+    let file = alloc(SIZE, &disk("file")).unwrap();
     if evict("file", SIZE) {
         fs::write("download", vec![0; SIZE]).unwrap();
         fs::rename("download", "file").unwrap();
@@ -204,14 +205,14 @@ const LONG: usize = 160 * MIB;
 
 fn long_cold_file() -> Buffer {
     File::create("file").unwrap().set_len(LONG as u64).unwrap();
-    first(LONG, &disk("file")).unwrap()
+    alloc(LONG, &disk("file")).unwrap()
 }
 
 #[test]
 fn progress_rises_to_the_total_on_the_calling_thread() {
     sandbox!();
-    let (file, memory) = (long_cold_file(), first(LONG, &cpu()).unwrap());
-    let items = [(memory, file), (first(3, &cpu()).unwrap(), buffer(&cpu(), b"abc"))];
+    let (file, memory) = (long_cold_file(), alloc(LONG, &cpu()).unwrap());
+    let items = [(memory, file), (alloc(3, &cpu()).unwrap(), buffer(&cpu(), b"abc"))];
     for _cold_then_warm in 0..2 {
         let (caller, mut seen) = (std::thread::current().id(), Vec::new());
         let note = |done, total| {
@@ -248,7 +249,7 @@ fn an_error_from_progress_ends_the_load_with_nothing_left_in_flight() {
 #[test]
 fn a_file_that_shrinks_during_a_load_fails_it() {
     sandbox!();
-    let items = [(first(LONG, &cpu()).unwrap(), long_cold_file())];
+    let items = [(alloc(LONG, &cpu()).unwrap(), long_cold_file())];
     let shrink = |done, _| {
         if done > 0 {
             resize("file", MIB + 1);
@@ -286,7 +287,7 @@ fn position(most: usize) -> impl Strategy<Value = usize> {
 fn any_ranges_of_a_partly_cached_file_load_exactly_and_touch_nothing_else() {
     sandbox!();
     let bytes = make_file(SIZE);
-    let (file, device) = (first(SIZE, &disk("file")).unwrap(), cpu());
+    let (file, device) = (alloc(SIZE, &disk("file")).unwrap(), cpu());
     if !evict("file", SIZE) {
         return;
     }

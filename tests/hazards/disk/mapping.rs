@@ -1,4 +1,4 @@
-//! Files as CPU buffers, with no copy.
+//! Mapping files as CPU buffers, without copying.
 
 use tgrt::ErrorKind::Io;
 use tgrt::{Arg, Grid, MapOptions};
@@ -13,8 +13,8 @@ fn map_with(file: &Buffer, prefault: bool, lock: bool) -> Result<Buffer> {
     unsafe { cpu().map(file, options) }
 }
 
-/// A figure that the kernel keeps for the mapping that holds `buffer`, in bytes.
-fn accounted(buffer: &Buffer, field: &str) -> usize {
+/// Returns a field of `/proc/self/smaps` for the mapping that holds `buffer`, in bytes.
+fn smaps_bytes(buffer: &Buffer, field: &str) -> usize {
     let start = format!("{:x}-", buffer.host_pointer().unwrap().addr());
     let maps = fs::read_to_string("/proc/self/smaps").unwrap();
     let mut lines = maps.lines().skip_while(|line| !line.starts_with(&start));
@@ -26,7 +26,7 @@ fn accounted(buffer: &Buffer, field: &str) -> usize {
 fn any_range_is_mapped_and_outlives_its_file() {
     sandbox!();
     let bytes = make_file(MIB + 1);
-    let file = first(bytes.len(), &disk("file")).unwrap();
+    let file = alloc(bytes.len(), &disk("file")).unwrap();
     let ranges = [(0, MIB + 1), (1, 4096), (4095, 2), (4096, 1), (MIB, 1), (7, 0), (MIB + 1, 0)];
     let mapped = ranges.map(|(start, size)| map(&file.view(start, size).unwrap()));
     drop(file);
@@ -55,7 +55,7 @@ fn a_kernel_changes_a_writable_file_and_never_a_read_only_one() {
     };
     // The device's one descriptor is then open for writing.
     let for_writing = writable(6, &device).unwrap();
-    assert_eq!(run_on(first(6, &device).unwrap()), "abcdef");
+    assert_eq!(run_on(alloc(6, &device).unwrap()), "abcdef");
     assert_eq!(run_on(for_writing), "aBCDef");
 }
 
@@ -65,8 +65,8 @@ fn a_file_larger_than_memory_is_mapped_without_being_read() {
     let size = 1 << 40;
     File::create("sparse").unwrap().set_len(size as u64).unwrap();
     if !emulator("keeps a record for each mapped page") {
-        let mapped = map(&first(size, &disk("sparse")).unwrap());
-        assert_eq!(accounted(&mapped, "Rss"), 0);
+        let mapped = map(&alloc(size, &disk("sparse")).unwrap());
+        assert_eq!(smaps_bytes(&mapped, "Rss"), 0);
         assert_eq!(contents(&mapped.view(size - 4, 4).unwrap()), [0; 4]);
     }
 }
@@ -75,7 +75,7 @@ fn a_file_larger_than_memory_is_mapped_without_being_read() {
 fn a_file_that_has_already_shrunk_is_not_mapped() {
     sandbox!();
     make_file(MIB);
-    let file = first(MIB, &disk("file")).unwrap();
+    let file = alloc(MIB, &disk("file")).unwrap();
     resize("file", 5000);
     for prefault in [false, true] {
         assert_fails(map_with(&file, prefault, false), Io, &["shrunk"]);
@@ -89,12 +89,12 @@ fn prefaulting_and_locking_bring_every_page_in() {
     if emulator("has mappings of its own") {
         return;
     }
-    for file in [first(MIB, &device).unwrap(), writable(MIB, &device).unwrap()] {
+    for file in [alloc(MIB, &device).unwrap(), writable(MIB, &device).unwrap()] {
         for (prefault, lock) in [(false, false), (true, false), (false, true), (true, true)] {
             let mapped = map_with(&file, prefault, lock).unwrap();
-            assert_eq!(accounted(&mapped, "Rss"), if prefault || lock { MIB } else { 0 });
-            assert_eq!(accounted(&mapped, "Locked"), if lock { MIB } else { 0 });
-            assert_eq!(accounted(&mapped, "Anonymous"), 0, "it was copied");
+            assert_eq!(smaps_bytes(&mapped, "Rss"), if prefault || lock { MIB } else { 0 });
+            assert_eq!(smaps_bytes(&mapped, "Locked"), if lock { MIB } else { 0 });
+            assert_eq!(smaps_bytes(&mapped, "Anonymous"), 0, "it was copied");
             assert_same(&contents(&mapped), &bytes);
         }
     }
@@ -105,7 +105,7 @@ fn a_lock_beyond_the_limit_names_the_limit_and_leaves_no_mapping() {
     sandbox!();
     make_file(MIB);
     limit_locked_memory(64 << 10);
-    let file = first(MIB, &disk("file")).unwrap();
+    let file = alloc(MIB, &disk("file")).unwrap();
     let error = map_with(&file, false, true).unwrap_err().to_string();
     assert!(error.contains("ulimit -l") || error.contains("RLIMIT_MEMLOCK"), "{error}");
     assert!(!fs::read_to_string("/proc/self/maps").unwrap().contains("/file\n"));
@@ -113,13 +113,13 @@ fn a_lock_beyond_the_limit_names_the_limit_and_leaves_no_mapping() {
 }
 
 #[test]
-fn refused_advice_is_no_error() {
+fn a_failed_madvise_is_ignored() {
     sandbox!();
     let (bytes, device) = (make_file(4 * MIB), disk("file"));
     if !fail(libc::SYS_madvise, libc::EINVAL) {
         return;
     }
-    for file in [first(bytes.len(), &device).unwrap(), writable(bytes.len(), &device).unwrap()] {
+    for file in [alloc(bytes.len(), &device).unwrap(), writable(bytes.len(), &device).unwrap()] {
         for prefault in [false, true] {
             assert_same(&contents(&map_with(&file, prefault, false).unwrap()), &bytes);
         }
@@ -128,10 +128,10 @@ fn refused_advice_is_no_error() {
 
 fn assert_transfers_fail_once_the_file_shrinks() {
     let (size, device) = (5 * MIB, cpu());
-    // A cut within the last page raises no fault.
+    // Truncating within the last page causes no page fault.
     for (is_shared, left) in [(false, 100), (true, 100), (false, size - 1), (true, 0)] {
         let bytes = make_file(size);
-        let file = if is_shared { writable } else { first }(size, &disk("file")).unwrap();
+        let file = if is_shared { writable } else { alloc }(size, &disk("file")).unwrap();
         let direct = map(&file);
         let of_a_map = map(&map(&file).view(1, size - 1).unwrap());
         assert_same(&contents(&direct), &bytes);
@@ -139,7 +139,7 @@ fn assert_transfers_fail_once_the_file_shrinks() {
         resize("file", left);
         for mapped in [direct, of_a_map] {
             let (mut host, other) =
-                (vec![0; mapped.size()], first(mapped.size(), &device).unwrap());
+                (vec![0; mapped.size()], alloc(mapped.size(), &device).unwrap());
             let phrases = &["shrunk", "file"];
             assert_fails(mapped.read(0, &mut host), Io, phrases);
             assert_fails(mapped.write(0, &host), Io, phrases);
@@ -182,7 +182,7 @@ fn mappings_are_copied_where_a_sandbox_refuses_process_vm_readv() {
 fn a_mapping_can_be_read_into_itself() {
     sandbox!();
     let (bytes, device) = (make_file(9 * MIB), cpu());
-    let mapped = map(&first(bytes.len(), &disk("file")).unwrap());
+    let mapped = map(&alloc(bytes.len(), &disk("file")).unwrap());
     let memory = tgrt::HostMemory::new(mapped.host_pointer().unwrap(), bytes.len());
     // SAFETY: `mapped` outlives the copy.
     let wrapped = unsafe { device.wrap(memory) }.unwrap();

@@ -1,4 +1,4 @@
-//! The DISK device, and what its tests share.
+//! Tests of the DISK device, and their helpers.
 
 mod blocks;
 mod loading;
@@ -22,7 +22,7 @@ fn disk(path: impl AsRef<OsStr>) -> Device {
     Device::open(OsString::from_iter(["DISK:".as_ref(), path.as_ref()])).unwrap()
 }
 
-fn first(size: usize, device: &Device) -> Result<Buffer> {
+fn alloc(size: usize, device: &Device) -> Result<Buffer> {
     device.alloc(size, Default::default())
 }
 
@@ -61,12 +61,12 @@ fn resize(path: &str, size: usize) {
 
 fn copied_to_cpu(source: &Buffer) -> Vec<u8> {
     let device = cpu();
-    let copy = first(source.size(), &device).unwrap();
+    let copy = alloc(source.size(), &device).unwrap();
     copy.copy_from(source).unwrap();
     contents(&copy)
 }
 
-/// As `assert_eq`, without printing megabytes.
+/// Like `assert_eq`, but does not print megabytes on failure.
 #[track_caller]
 fn assert_same(actual: &[u8], expected: &[u8]) {
     assert_eq!(actual.len(), expected.len());
@@ -88,11 +88,11 @@ fn cached(path: &str, size: usize) -> usize {
     pages.iter().filter(|&&state| state & 1 == 1).count() * page
 }
 
-/// Takes a file out of the page cache. If its file system has it nowhere else, that is a skip.
+/// Evicts a file from the page cache. Calls `skip` if the file system keeps files only in memory.
 fn evict(path: &str, size: usize) -> bool {
     let file = File::open(path).unwrap();
     file.sync_data().unwrap();
-    // Pages that are still being read ahead stay.
+    // Pages that are still being read ahead are not evicted, so this retries.
     let gone = (0..100).any(|attempt| {
         std::thread::sleep(std::time::Duration::from_millis(attempt.min(10)));
         rustix::fs::fadvise(&file, 0, None, rustix::fs::Advice::DontNeed).unwrap();

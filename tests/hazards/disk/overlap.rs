@@ -1,4 +1,4 @@
-//! Copies whose two sides are the same bytes of a file, however each side reaches them.
+//! Copies whose source and destination overlap in one file, through any mix of names and mappings.
 
 use super::*;
 
@@ -12,7 +12,7 @@ fn assert_works_as_memmove(sides: impl Fn(&Buffer) -> [Buffer; 2]) {
     let [destination, source] = sides(&writable(expected.len(), &disk("file")).unwrap());
     for (to, from, cold) in [(SHIFT, 0, true), (0, SHIFT, true), (1, 0, false), (0, 1, false)] {
         if cold {
-            // Mapped pages stay, which is as it may be.
+            // Mapped pages are not evicted, which does not matter here.
             let file = File::open("file").unwrap();
             file.sync_data().unwrap();
             rustix::fs::fadvise(&file, 0, None, rustix::fs::Advice::DontNeed).unwrap();
@@ -34,7 +34,7 @@ fn within_one_buffer() {
 #[test]
 fn between_two_names_of_a_file() {
     sandbox!();
-    assert_works_as_memmove(|file| [file.clone(), first(file.size(), &disk("alias")).unwrap()]);
+    assert_works_as_memmove(|file| [file.clone(), alloc(file.size(), &disk("alias")).unwrap()]);
 }
 
 #[test]
@@ -53,7 +53,7 @@ fn from_a_mapping_to_its_file() {
 fn from_a_private_mapping_to_its_file() {
     sandbox!();
     assert_works_as_memmove(|file| {
-        [file.clone(), map(&first(file.size(), &disk("alias")).unwrap())]
+        [file.clone(), map(&alloc(file.size(), &disk("alias")).unwrap())]
     });
 }
 
@@ -67,7 +67,7 @@ fn between_two_mappings() {
 fn a_load_whose_copies_overlap_does_them_in_order() {
     sandbox!();
     fs::write("file", "abcdefgh").unwrap();
-    let (file, device) = (first(8, &disk("file")).unwrap(), cpu());
+    let (file, device) = (alloc(8, &disk("file")).unwrap(), cpu());
     let [one, other] = [(); 2].map(|()| buffer(&device, b"...."));
     let [low, high] = [0, 4].map(|start| file.view(start, 4).unwrap());
     // SAFETY: nothing else uses these buffers meanwhile.

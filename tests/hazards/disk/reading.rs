@@ -15,13 +15,13 @@ use crate::source::awkward_names;
 fn a_missing_file_is_not_created_and_is_found_once_it_exists() {
     sandbox!();
     let device = disk("later");
-    assert_fails(first(0, &device), NotFound, &["later"]);
+    assert_fails(alloc(0, &device), NotFound, &["later"]);
     assert_fails(device.info(), NotFound, &["later"]);
     assert!(!fs::exists("later").unwrap());
     fs::write("later", "here").unwrap();
-    assert_fails(first(0, &disk("later/below")), NotFound, &["later/below"]);
+    assert_fails(alloc(0, &disk("later/below")), NotFound, &["later/below"]);
     std::env::set_current_dir("tmp").unwrap();
-    assert_eq!(contents(&first(4, &device).unwrap()), b"here");
+    assert_eq!(contents(&alloc(4, &device).unwrap()), b"here");
 }
 
 #[test]
@@ -29,13 +29,13 @@ fn a_size_past_the_end_is_refused_until_the_file_grows() {
     sandbox!();
     fs::write("file", "abc").unwrap();
     let device = disk("file");
-    let _open = first(3, &device).unwrap();
+    let _open = alloc(3, &device).unwrap();
     for size in [4, 1 << 40] {
-        assert_fails(first(size, &device), InvalidArgument, &["has only 3"]);
+        assert_fails(alloc(size, &device), InvalidArgument, &["has only 3"]);
     }
     assert_eq!(fs::read("file").unwrap(), b"abc");
     fs::write("file", "abcd").unwrap();
-    assert_eq!(contents(&first(4, &device).unwrap()), b"abcd");
+    assert_eq!(contents(&alloc(4, &device).unwrap()), b"abcd");
 }
 
 #[test]
@@ -45,10 +45,10 @@ fn a_file_is_read_once_its_mode_allows_and_is_never_changed() {
     fs::write("file", "data").unwrap();
     let device = disk("file");
     fs::set_permissions("file", Permissions::from_mode(0o000)).unwrap();
-    assert_fails(first(4, &device), Io, &["file", "ermission denied"]);
+    assert_fails(alloc(4, &device), Io, &["file", "ermission denied"]);
     for mode in [0o444, 0o666] {
         fs::set_permissions("file", Permissions::from_mode(mode)).unwrap();
-        let file = first(4, &device).unwrap();
+        let file = alloc(4, &device).unwrap();
         assert_fails(file.write(0, b"x"), InvalidArgument, &["TG_MEM_WRITE_FILE"]);
         // SAFETY: no other queue uses these bytes meanwhile.
         assert_fails(unsafe { device.queue().fill(&file, b"x") }, InvalidArgument, &["read-only"]);
@@ -63,7 +63,7 @@ fn odd_sizes_and_offsets_give_exact_bytes() {
     for size in [0, 1, 4097, (9 << 20) + 1] {
         let bytes = pattern(size);
         fs::write("file", &bytes).unwrap();
-        let file = first(size, &disk("file")).unwrap();
+        let file = alloc(size, &disk("file")).unwrap();
         assert!(contents(&file) == bytes && copied_to_cpu(&file) == bytes, "{size}");
         let tail = file.view(size / 3, size - size / 3).unwrap();
         assert!(copied_to_cpu(&tail) == bytes[size / 3..], "{size}");
@@ -75,13 +75,13 @@ fn a_file_that_shrinks_gives_an_error_and_not_a_signal() {
     sandbox!();
     let bytes = pattern(8 << 20);
     fs::write("file", &bytes).unwrap();
-    let file = first(bytes.len(), &disk("file")).unwrap();
+    let file = alloc(bytes.len(), &disk("file")).unwrap();
     File::options().write(true).open("file").unwrap().set_len(5000).unwrap();
     assert_fails(file.read(4990, &mut [0; 11]), Io, &["shrunk"]);
     assert_eq!(contents(&file.view(0, 5000).unwrap()), bytes[..5000]);
 
     let device = cpu();
-    let copy = first(bytes.len(), &device).unwrap();
+    let copy = alloc(bytes.len(), &device).unwrap();
     // SAFETY: no other queue uses these bytes meanwhile.
     let copied = unsafe { device.queue().copy(&copy, &file) }.and_then(|()| device.sync(None));
     assert_fails(copied, Io, &["shrunk"]);
@@ -92,12 +92,12 @@ fn a_replaced_file_is_seen_by_new_buffers_and_not_by_old_ones() {
     sandbox!();
     fs::write("file", "old").unwrap();
     let device = disk("file");
-    let old = first(3, &device).unwrap();
+    let old = alloc(3, &device).unwrap();
     fs::write("download", "newer").unwrap();
     fs::rename("download", "file").unwrap();
-    assert_eq!(contents(&first(5, &device).unwrap()), b"newer");
+    assert_eq!(contents(&alloc(5, &device).unwrap()), b"newer");
     fs::remove_file("file").unwrap();
-    assert_fails(first(3, &device), NotFound, &["file"]);
+    assert_fails(alloc(3, &device), NotFound, &["file"]);
     assert_eq!(contents(&old), b"old");
 }
 
@@ -108,17 +108,17 @@ fn what_is_not_a_file_is_refused_without_blocking() {
     for (path, what) in
         [("tmp", "a directory"), ("pipe", "a FIFO"), ("/dev/null", "a character device")]
     {
-        assert_fails(first(0, &disk(path)), InvalidArgument, &[path, what]);
+        assert_fails(alloc(0, &disk(path)), InvalidArgument, &[path, what]);
         assert_fails(writable(1, &disk(path)), InvalidArgument, &[path, what]);
     }
 }
 
 #[test]
-fn a_dangling_link_is_called_one_and_nothing_is_created_through_it() {
+fn a_dangling_link_is_reported_and_nothing_is_created_through_it() {
     sandbox!();
     std::os::unix::fs::symlink("gone", "model").unwrap();
     let device = disk("model");
-    assert_fails(first(0, &device), NotFound, &["model", "link"]);
+    assert_fails(alloc(0, &device), NotFound, &["model", "link"]);
     assert_fails(writable(4, &device), NotFound, &["model", "link"]);
     assert!(!fs::exists("gone").unwrap());
     fs::write("gone", "back").unwrap();
@@ -138,7 +138,7 @@ fn offsets_past_2_and_4_gib_give_exact_bytes() {
     }
     let device = disk("sparse");
     assert_eq!(device.info().unwrap().memory_size, SIZE as u64);
-    let file = first(SIZE, &device).unwrap();
+    let file = alloc(SIZE, &device).unwrap();
     for at in marks {
         let mut bytes = [0; 8];
         file.read(at, &mut bytes).unwrap();
@@ -153,7 +153,7 @@ fn all_that_follows_the_prefix_is_the_path() {
     sandbox!();
     for name in awkward_names().into_iter().chain(["a:0", "./shm:x", " edge "].map(OsStr::new)) {
         fs::write(Path::new(name), name.as_encoded_bytes()).unwrap();
-        assert_eq!(contents(&first(name.len(), &disk(name)).unwrap()), name.as_encoded_bytes());
+        assert_eq!(contents(&alloc(name.len(), &disk(name)).unwrap()), name.as_encoded_bytes());
     }
 }
 
@@ -163,7 +163,7 @@ fn buffers_share_one_descriptor_which_closes_with_the_last() {
     fs::write("file", "data").unwrap();
     let open = || listing("/proc/self/fd").len();
     let (before, device) = (open(), disk("file"));
-    let buffers: Vec<_> = (0..2000).map(|_| first(4, &device).unwrap()).collect();
+    let buffers: Vec<_> = (0..2000).map(|_| alloc(4, &device).unwrap()).collect();
     assert_eq!(open(), before + 1);
     drop(buffers);
     assert_eq!(open(), before);

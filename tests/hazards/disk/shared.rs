@@ -1,4 +1,4 @@
-//! Shared memory, in a `/dev/shm` of the test's own.
+//! Shared memory. Each test mounts a private `/dev/shm`.
 
 use std::os::unix::fs::MetadataExt;
 
@@ -19,20 +19,20 @@ fn shared_memory_is_created_attached_to_and_unlinked() {
     }
     rustix::process::umask(0.into());
     let (owner, guest) = (disk("shm:name"), disk("shm:name"));
-    assert_fails(first(0, &guest), NotFound, &["name"]);
+    assert_fails(alloc(0, &guest), NotFound, &["name"]);
     assert!(listing("/dev/shm").is_empty());
     let made = map(&writable(5 * MIB, &owner).unwrap());
     assert_eq!(fs::metadata("/dev/shm/name").unwrap().mode() & 0o7777, 0o600);
     made.write(0, &pattern(5 * MIB)).unwrap();
     owner.sync(None).unwrap();
-    let attached = first(5 * MIB, &guest).unwrap();
+    let attached = alloc(5 * MIB, &guest).unwrap();
     assert_same(&copied_to_cpu(&attached), &pattern(5 * MIB));
     assert_fails(attached.write(0, b"x"), InvalidArgument, &["read-only"]);
 
     guest.unlink().unwrap();
     assert!(listing("/dev/shm").is_empty());
     assert_fails(owner.unlink(), NotFound, &["name"]);
-    assert_fails(first(1, &guest), NotFound, &["name"]);
+    assert_fails(alloc(1, &guest), NotFound, &["name"]);
     assert_eq!(contents(&writable(4, &owner).unwrap()), [0; 4]);
     made.write(0, b"live").unwrap();
     assert_eq!(contents(&attached.view(0, 4).unwrap()), b"live");
@@ -44,7 +44,7 @@ fn shared_memory_outlives_its_device_and_is_closed_to_other_users() {
     if have_own_shm() {
         writable(4, &disk("shm:name")).unwrap().write(0, b"mine").unwrap();
         as_another_user(|| {
-            assert_fails(first(4, &disk("shm:name")), Io, &["name", "ermission denied"]);
+            assert_fails(alloc(4, &disk("shm:name")), Io, &["name", "ermission denied"]);
             assert_fails(disk("shm:name").unlink(), Io, &["name"]);
         });
         assert_eq!(fs::read("/dev/shm/name").unwrap(), b"mine");

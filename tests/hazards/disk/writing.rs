@@ -35,7 +35,7 @@ fn a_file_grows_under_earlier_buffers_and_never_shrinks() {
     sandbox!();
     fs::write("file", "abcdef").unwrap();
     let device = disk("file");
-    let (reader, small) = (first(6, &device).unwrap(), writable(2, &device).unwrap());
+    let (reader, small) = (alloc(6, &device).unwrap(), writable(2, &device).unwrap());
     assert_eq!(fs::read("file").unwrap(), b"abcdef");
     let mapped = map(&small);
     let large = writable(MIB, &device).unwrap();
@@ -44,7 +44,7 @@ fn a_file_grows_under_earlier_buffers_and_never_shrinks() {
     large.write(5, b"FG").unwrap();
     assert_fails(small.write(2, b"x"), InvalidArgument, &["2 bytes"]);
     assert_fails(reader.write(0, b"x"), InvalidArgument, &["read-only"]);
-    assert_fails(first(1, &device).unwrap().write(0, b"x"), InvalidArgument, &["read-only"]);
+    assert_fails(alloc(1, &device).unwrap().write(0, b"x"), InvalidArgument, &["read-only"]);
     assert_eq!(contents(&reader), b"ABcdeF");
     writable(0, &device).unwrap();
     assert_eq!(device.info().unwrap().memory_size, MIB as u64);
@@ -75,7 +75,7 @@ fn writable_buffers_share_one_descriptor_which_closes_at_the_next_sync() {
     let open = || listing("/proc/self/fd").len();
     let (before, device) = (open(), disk("file"));
     let buffers: Vec<_> = (1..200)
-        .flat_map(|size| [writable(size, &device).unwrap(), first(size, &device).unwrap()])
+        .flat_map(|size| [writable(size, &device).unwrap(), alloc(size, &device).unwrap()])
         .collect();
     assert_eq!(open(), before + 1);
     drop(buffers);
@@ -95,7 +95,7 @@ fn writes_past_4_gib_land_where_they_should() {
     assert_eq!(contents(&file.view(0, 8).unwrap()), [0; 8]);
 }
 
-/// With 1 MiB of room in the folder `small`.
+/// The folder `small` must have 1 MiB of free space.
 fn assert_a_full_disk_changes_nothing() {
     assert_fails(writable(2 * MIB, &disk("small/new")), Io, &["small/new", "space"]);
     assert!(listing("small").is_empty());
@@ -107,7 +107,7 @@ fn assert_a_full_disk_changes_nothing() {
     assert_eq!(fs::read("small/old").unwrap(), b"kept");
     assert_eq!(contents(&earlier), b"kept");
 
-    // What was reserved stays so when another file takes the rest.
+    // Reserved space stays available after another file fills the disk.
     let mapped = map(&writable(MIB / 2, &device).unwrap());
     fs::write("small/rival", pattern(MIB)).unwrap_err();
     mapped.write(4, &pattern(MIB / 2 - 4)).unwrap();
@@ -131,7 +131,7 @@ fn space_is_reserved_on_a_file_system_without_fallocate() {
     }
 }
 
-/// As under a quota, or when another process takes the space first.
+/// The free-space check is failed here, to act like a quota or a race with another process.
 #[test]
 fn a_disk_that_turns_out_to_be_full_changes_nothing() {
     sandbox!();
@@ -196,7 +196,7 @@ fn a_write_to_a_file_that_has_shrunk_fails_and_does_not_grow_it() {
 }
 
 #[test]
-fn a_failed_sync_is_reported_for_freed_buffers_and_is_never_forgotten() {
+fn a_failed_sync_is_reported_for_freed_buffers_and_on_every_later_sync() {
     sandbox!();
     if !fail(libc::SYS_fdatasync, libc::EIO) {
         return;
@@ -207,19 +207,19 @@ fn a_failed_sync_is_reported_for_freed_buffers_and_is_never_forgotten() {
         assert_fails(device.sync(None), Io, &["file", "Input/output error"]);
     }
     let reader = disk("file");
-    assert_eq!(contents(&first(4, &reader).unwrap()), b"data");
+    assert_eq!(contents(&alloc(4, &reader).unwrap()), b"data");
     reader.sync(None).unwrap();
 }
 
 #[test]
-fn short_writes_are_finished_and_a_failed_one_spares_the_bytes_around_it() {
+fn short_writes_are_finished_and_a_failed_one_changes_nothing_outside_its_range() {
     sandbox!();
     let (before, bad) = (make_file(6 * MIB), 5 * MIB as u64);
-    let rationed = move |offset, _| match bad.saturating_sub(offset) {
+    let limited = move |offset, _| match bad.saturating_sub(offset) {
         0 => Err(libc::EIO),
         good => Ok(good.min(300_001)),
     };
-    if !ration(libc::SYS_pwrite64, rationed) {
+    if !intercept_transfers(libc::SYS_pwrite64, limited) {
         return;
     }
     let file = writable(before.len(), &disk("file")).unwrap();
@@ -241,11 +241,11 @@ fn another_users_file_is_read_but_is_not_written_until_its_mode_allows() {
     let allow = |mode| fs::set_permissions("file", PermissionsExt::from_mode(mode)).unwrap();
     allow(0o644);
     let device = disk("file");
-    let reader = first(4, &device).unwrap();
+    let reader = alloc(4, &device).unwrap();
     as_another_user(|| {
         assert_fails(writable(8, &device), Io, &["file", "ermission denied"]);
         assert_fails(writable(8, &disk("tmp/new")), Io, &["tmp/new", "ermission denied"]);
-        assert_eq!(contents(&first(4, &disk("file")).unwrap()), b"data");
+        assert_eq!(contents(&alloc(4, &disk("file")).unwrap()), b"data");
     });
     allow(0o666);
     if as_another_user(|| writable(8, &device).unwrap().write(0, b"D").unwrap()) {

@@ -1,4 +1,4 @@
-//! Cubins, code objects and offload bundles that come with no wrapping.
+//! Loading bare cubins, AMD code objects and offload bundles that other tools have built.
 
 use std::process::Command;
 
@@ -38,7 +38,7 @@ fn without_nvdisasm_only_ptx_can_be_listed() {
     let cubin = Binary::from_bytes(code(&both, CUBIN).unwrap()).unwrap();
     assert!(cubin.disassemble().unwrap().contains("EXIT"));
     set_env("TGRT_NVRTC_LIB", None);
-    need!(crate::finding::start_bare());
+    need!(crate::finding::hide_compilers());
     assert_fails(cubin.disassemble(), Unavailable, &["nvidia-cuda-nvdisasm"]);
     assert_eq!(both.disassemble().unwrap().as_bytes(), code(&both, PTX).unwrap());
 }

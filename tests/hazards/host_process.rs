@@ -1,4 +1,4 @@
-//! Runs the C programs of `ctests/guest` against the shared library.
+//! Runs the C tests of `ctests/host_process`, which check that libtgrt does not disturb its host.
 
 use std::fs;
 use std::process::Command;
@@ -13,9 +13,9 @@ use crate::trace::{events, names};
 
 const NO_FORKS: &str = "cannot start a thread in the fork of a threaded process";
 
-static GUEST: LazyLock<Program> = LazyLock::new(|| Program::build("guest"));
+static CASES: LazyLock<Program> = LazyLock::new(|| Program::build("host_process"));
 
-/// A command with a working folder, a cold cache and a temporary folder of its own.
+/// Returns a command with its own working folder, empty cache and temporary folder.
 fn in_new_folder(program: &Program) -> (Command, TempDir) {
     let (mut command, folder) = (program.command(), tempfile::tempdir().unwrap());
     fs::create_dir(folder.path().join("tmp")).unwrap();
@@ -26,7 +26,7 @@ fn in_new_folder(program: &Program) -> (Command, TempDir) {
 
 /// Runs a case that must pass and leave no temporary file. Returns its folder and standard error.
 fn run(case: &str, variables: &[(&str, &str)]) -> (TempDir, String) {
-    let (mut command, folder) = in_new_folder(&GUEST);
+    let (mut command, folder) = in_new_folder(&CASES);
     let output = command.arg(case).envs(variables.iter().copied()).output().unwrap();
     let (stdout, stderr) = (text(&output.stdout), text(&output.stderr));
     assert!(output.status.success(), "{}\n{stdout}{stderr}", output.status);
@@ -36,7 +36,7 @@ fn run(case: &str, variables: &[(&str, &str)]) -> (TempDir, String) {
 }
 
 fn assert_cases_pass_silently(file: &str, variables: &[(&str, &str)]) {
-    let source = fs::read_to_string(ctests().join("guest").join(file)).unwrap();
+    let source = fs::read_to_string(ctests().join("host_process").join(file)).unwrap();
     let cases = source.lines().filter_map(|line| line.strip_prefix("CASE(")?.split_once(','));
     let cases: Vec<_> = cases.collect();
     assert_eq!(cases.len(), source.matches("CASE(").count());
@@ -49,14 +49,14 @@ fn assert_cases_pass_silently(file: &str, variables: &[(&str, &str)]) {
 
 #[test]
 fn every_case_passes_and_prints_nothing() {
-    for file in listing(ctests().join("guest")) {
+    for file in listing(ctests().join("host_process")) {
         if file.extension() == Some("c".as_ref()) {
             assert_cases_pass_silently(file.to_str().unwrap(), &[]);
         }
     }
 }
 
-/// gcc runs children of its own, and names its output by path.
+/// gcc differs from clang: it starts child processes, and writes its output to a path.
 #[test]
 fn the_hosts_signals_and_descriptors_do_not_matter_to_gcc_either() {
     let Some(gcc) = gcc() else { return };
@@ -66,7 +66,7 @@ fn the_hosts_signals_and_descriptors_do_not_matter_to_gcc_either() {
 }
 
 #[test]
-fn the_log_says_as_much_as_it_is_asked_to() {
+fn each_log_level_prints_its_own_and_more_severe_messages() {
     let lines = ["tgrt error: ", "heed this", "tgrt info: ", "tgrt debug: "];
     for (level, count) in [("off", 0), ("error", 1), ("warn", 2), ("3", 3), ("DEBUG", 4)] {
         let (_, log) = run("no_descriptor_outlives_its_object", &[("TGRT_LOG", level)]);
@@ -78,7 +78,7 @@ fn the_log_says_as_much_as_it_is_asked_to() {
 
 #[test]
 fn the_library_loads_quietly_and_survives_dlclose() {
-    let program = Program::build("guest/unload");
+    let program = Program::build("host_process/unload");
     let (mut command, folder) = in_new_folder(&program);
     assert_eq!(output_of(&mut command), "");
     assert_eq!(names(&events(folder.path().join("trace.json")), "compile").len(), 2);
@@ -102,7 +102,7 @@ fn the_trace_is_written_at_exit_and_a_forked_child_leaves_it_alone() {
 }
 
 #[test]
-fn the_trace_is_whole_after_an_exit_with_work_in_flight() {
+fn the_trace_is_valid_after_an_exit_with_work_in_flight() {
     if emulator(NO_FORKS) {
         return;
     }

@@ -1,5 +1,5 @@
-//! Failing each system call and driver call in turn: a sample of `ctests/faults`, or with
-//! `FAULTS_SEED=0` all of it.
+//! Runs `ctests/faults`, which fails each system call and driver call in turn. By default it tries
+//! a sample of the calls, and with `FAULTS_SEED=0` all of them.
 
 use std::process::Command;
 use std::sync::LazyLock;
@@ -12,7 +12,7 @@ use crate::support::{Program, have, have_hexagon, have_llvm, report, run};
 
 static SWEEP: LazyLock<Program> = LazyLock::new(|| Program::build("faults"));
 
-/// A command for the scenarios whose names start with `group`, if `prepare` finds what they need.
+/// Returns a command that runs the scenarios whose names start with `group`, if `prepare` succeeds.
 fn command(group: &str, prepare: impl FnOnce(&mut Command) -> bool) -> Option<Command> {
     if !cfg!(target_arch = "x86_64") {
         report("does not apply: the tracer knows only the registers of x86-64");
@@ -31,8 +31,14 @@ fn sweep(group: &str, prepare: impl FnOnce(&mut Command) -> bool) {
 }
 
 #[test]
-fn the_cpu_and_files_survive_each_failure_and_kill() {
+fn the_cpu_survives_each_failure() {
     sweep("CPU", |_| have("clang-19"));
+}
+
+#[cfg(feature = "disk")]
+#[test]
+fn files_survive_each_failure_and_kill() {
+    sweep("Files", |_| have("clang-19"));
 }
 
 #[test]
@@ -76,15 +82,15 @@ fn fastrpc_survives_each_failure() {
 }
 
 #[test]
-fn each_planted_fault_is_caught() {
+fn each_deliberate_bug_is_caught() {
     let prepare = |command: &mut Command| {
         use_stand_in(command, Vendor::Cuda) && use_drivers(command, &[Driver::Pocl])
     };
-    let Some(mut command) = command("planted", prepare) else { return };
+    let Some(mut command) = command("buggy", prepare) else { return };
     let output = command.output().unwrap();
     let printed = String::from_utf8_lossy(&output.stdout);
     assert!(!output.status.success(), "{printed}");
-    for complaint in [
+    for message in [
         "leaks descriptors: 1",
         "leaks mapped bytes",
         "leaks heap blocks",
@@ -94,6 +100,6 @@ fn each_planted_fault_is_caught() {
         "stand-in: leak: 64 bytes",
         "driver objects: ",
     ] {
-        assert!(printed.contains(complaint), "{complaint}\n{printed}");
+        assert!(printed.contains(message), "{message}\n{printed}");
     }
 }

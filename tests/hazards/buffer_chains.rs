@@ -1,4 +1,5 @@
-//! Buffers that each keep the one before alive, in chains too long to be freed by recursion.
+//! Chains of buffers in which each keeps the previous one alive. They are too long to free
+//! recursively.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -10,7 +11,7 @@ use crate::kernel::{contents, cpu};
 const LINKS: usize = 100_000;
 
 #[test]
-fn a_long_chain_of_maps_keeps_its_place_in_the_first_buffer_and_is_freed() {
+fn a_long_chain_of_maps_keeps_its_offset_and_is_freed() {
     let device = cpu();
     let mut last = device.alloc(LINKS + 4, AllocOptions::default()).unwrap();
     last.write(LINKS, b"tail").unwrap();
@@ -28,7 +29,7 @@ fn a_long_chain_of_maps_keeps_its_place_in_the_first_buffer_and_is_freed() {
 
 /// DLPack round trips make such a chain.
 #[test]
-fn a_long_chain_of_releases_that_each_free_a_buffer_is_called_to_its_end() {
+fn every_release_function_in_a_long_chain_is_called() {
     let (device, released) = (cpu(), Arc::new(AtomicUsize::new(0)));
     let mut last = device.alloc(4, AllocOptions::default()).unwrap();
     for _ in 0..LINKS {
