@@ -27,7 +27,7 @@ TOKENS ?= 64
 
 .PHONY: all sim demo gpt2 header setup env lint test test-aarch64 gpu-kit test-gpu bench clean
 .PHONY: fuzz install uninstall dist abi resnet18-bundle gpt2-bundle
-.PHONY: walk soak bench-docs help check
+.PHONY: walk soak bench-docs help check reference
 .DELETE_ON_ERROR:
 .SECONDARY:
 .SECONDEXPANSION:
@@ -59,22 +59,27 @@ resnet18-bundle: build/runners/resnet18 build/bundles/resnet18.tgrt
 	@if [ -z "$$PHOTO" ]; then echo "Built. Add PHOTO=FILE to classify a photo."; \
 	else $^ "$$PHOTO" $${LABELS:+"$$LABELS"}; fi
 
-# Through the environment and unexpanded, so that neither make nor the shell reads the user's text.
+# These are passed unexpanded through the environment, so that neither make nor the shell interprets
+# the user's text.
 gpt2 gpt2-bundle: export override PROMPT := $(value PROMPT)
 resnet18-bundle: export override PHOTO := $(value PHOTO)
 resnet18-bundle: export override LABELS := $(value LABELS)
 export MODEL TOKENS
 
-## sim: Build the stand-in drivers
+## sim: Build the stand-in (simulated) CUDA, HIP and FastRPC drivers
 sim: build/sim/libcuda.so.1 build/sim/libamdhip64.so build/sim/libfastrpc.so
 sim: $(if $(shell command -v ld.lld-19 >/dev/null && command -v clang-19),build/sim/fastrpc_shell_3)
 
 ## header: Regenerate include/tgrt.h and docs/reference/c-api.md
 header:
 	TGRT_WRITE_HEADER=1 $(CARGO) test --test header
+	@$(MAKE) --no-print-directory reference
+
+## reference: Regenerate docs/reference/c-api.md from include/tgrt.h
+reference:
 	python3 scripts/reference.py > docs/reference/c-api.md
 
-## abi: Record what the ABI has gained; any other change is refused
+## abi: Add new declarations to the ABI baseline; refuses any other change
 abi: $(LIBRARY)
 	@python3 scripts/abi.py record
 
@@ -91,7 +96,7 @@ setup:
 	@scripts/setup.sh
 	@$(MAKE) --no-print-directory --silent sim
 
-## env: Print the exports that open every test device
+## env: Print the shell exports that make every test device available
 env:
 	@scripts/env.sh
 
@@ -116,34 +121,34 @@ fuzz:
 test-aarch64: setup
 	@scripts/test-aarch64.sh
 
-# WALK has the arguments, such as `-s 2 CL`.
-## walk: Make a million random calls from eight threads
+# WALK holds the program's arguments, such as `-s 2 CL`.
+## walk: Make a million random API calls from eight threads
 walk:
 	@scripts/walk.sh $(WALK)
 
-# SOAK has the arguments, such as `-t 60 CPU`. What malloc caches for a thread would count as used.
-## soak: Check that nothing grows in ten minutes of mixed work
+# SOAK holds the program's arguments, such as `-t 60 CPU`. malloc's per-thread cache is turned off,
+# because it would be counted as memory in use.
+## soak: Check for leaks and non-linear costs during ten minutes of mixed work
 soak: export GLIBC_TUNABLES := glibc.malloc.tcache_count=0
 soak: build/tests/soak
 	@eval "$$(scripts/env.sh)"; $< linear $(SOAK); linear=$$?; $< flat $(SOAK) && exit $$linear
 
-# Every point of the sweep of which `make test` tries a sample. A point mostly waits, so all the
-# devices are swept at once.
+# `make test` runs only a sample of these. They mostly wait, so all devices are tested at once.
 .PHONY: faults
 ## faults: Fail each system call and driver call in turn
 faults: setup
-	FAULTS_SEED=0 $(CARGO) test --locked --test hazards sweep:: -- --test-threads 10
+	FAULTS_SEED=0 $(CARGO) test --locked --test hazards fault_injection:: -- --test-threads 10
 
 ## gpu-kit: Gather the tests for a machine with a GPU
 gpu-kit: $(LIBRARY) build/tests/conformance build/tests/real_gpus build/bench/gpu
 	@scripts/gpu-kit.sh build/gpu-kit $(filter-out $(LIBRARY),$^)
 
-# It builds nothing, since the machine with the GPU may have no tools: run `make gpu-kit` first.
+# This builds nothing, since the GPU's machine may have no compiler. Run `make gpu-kit` first.
 ## test-gpu: Run that kit on each real GPU
 test-gpu:
 	@scripts/test-gpu.sh build/gpu-kit
 
-## bench: Measure libtgrt beside its peers
+## bench: Benchmark libtgrt against comparable libraries
 bench: all sim
 	@scripts/setup.sh bench
 	@$(MAKE) --no-print-directory --silent $(BENCHES)
@@ -160,7 +165,7 @@ clean:
 	$(CARGO) clean
 	$(CARGO) clean --manifest-path sim/Cargo.toml
 
-# The library is replaced, not rewritten, since a running program may have it mapped.
+# `install` replaces the file rather than rewriting it, since a running program may have it mapped.
 $(LIBRARY): $(RUST_SOURCES)
 	$(CARGO) build --release --locked
 	@mkdir -p build/lib build/bin
@@ -203,7 +208,7 @@ build/runners/gpt2: examples_c/bundles/gpt2/generate.c $(wildcard examples_c/gpt
 	$(CC) $(STRICT) $(CFLAGS) -Iinclude -Iexamples_c/gpt2 $< \
 		$(GPT2_TEXT:%=examples_c/gpt2/%.c) -o $@ $(LINK)
 
-# With its own libstdc++, it needs no more of a machine than libtgrt does, and 1 MB less memory.
+# Linking libstdc++ statically adds no dependency beyond libtgrt's, and saves 1 MB of memory.
 build/runners/resnet18: $(wildcard examples_c/bundles/resnet18/*pp include/*.h* include/tgrt/*) $(LIBRARY)
 	@mkdir -p $(@D)
 	$(CXX) $(subst c11,c++17,$(STRICT)) $(CXXFLAGS) -Iinclude $(filter %.cpp,$^) -o $@ $(LINK) \
@@ -227,7 +232,7 @@ build/bench/%: benches/%.c $(wildcard benches/*.h) include/tgrt.h $(LIBRARY)
 	@mkdir -p $(@D)
 	$(CC) $(STRICT) $(CFLAGS) -D_POSIX_C_SOURCE=200809L -pthread -Iinclude $< -o $@ $(LINK) $(PEER)
 
-# An example's kernel, as the bytes of a C array.
+# Converts an example's kernel into the bytes of a C array.
 build/gen/%.inc: $$(wildcard examples_c/$$(*D)/kernels/$$(*F).c examples_c/$$(*D)/kernels/$$(*F))
 	@mkdir -p $(@D)
 	@od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' > $@

@@ -1,8 +1,8 @@
 #!/bin/sh
 # Downloads gpt2 (550 MB) or resnet18 (47 MB) into DIR. HF_ENDPOINT names a mirror of huggingface.co.
 #
-# A file gets its real name only once it is whole, so files that are there are never checked again,
-# and an interrupted download resumes from its .part file.
+# A file is renamed into place only once it is complete, so existing files are not checked again. An
+# interrupted download resumes from its .part file.
 set -eu
 
 die() {
@@ -38,7 +38,7 @@ fetch() {
     echo "Downloading $base/$1" >&2
     status=0
     download "$part" "$base/$1" || status=$?
-    # 33: the server cannot resume.
+    # curl exits with 33 if the server cannot resume.
     if [ "$status" -eq 33 ]; then
         rm -f "$part"
         status=0

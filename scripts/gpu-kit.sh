@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# gpu-kit.sh FOLDER PROGRAM...: gathers all that test-gpu.sh needs, to be copied to a GPU's machine.
+# gpu-kit.sh FOLDER PROGRAM...: copies everything that test-gpu.sh needs into FOLDER, which can then
+# be moved to a machine with a GPU.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 kit=${1:?usage: $0 FOLDER PROGRAM...}

@@ -9,8 +9,18 @@ strict=(-Wall -Wextra -Wpedantic -Werror -fsyntax-only)
 mapfile -t c_files < <(find benches cli ctests examples_c integrations sim/checks sim/fastrpc sim/hip src tests -name '*.[ch]' -o -name '*.cl' \
     -o -name '*.cu' -o -name '*.hip')
 
+# Checks that the library compiles without warnings with the CPU alone, and with each other device.
+check_each_feature() {
+    local feature
+    for feature in "" llvm cuda hip opencl dsp disk; do
+        cargo rustc --locked --quiet --package tgrt --lib --profile check --no-default-features \
+            --features "$feature" -- -D warnings || return
+    done
+}
+
 step rustfmt cargo fmt --all --check
-step clippy cargo clippy --locked --all-targets -- -D warnings
+step clippy cargo clippy --locked --workspace --all-targets -- -D warnings
+step "each feature alone" check_each_feature
 step "clippy with loom" cargo clippy --locked --lib --profile test --features loom -- -D warnings
 step "stand-ins' rustfmt" cargo fmt --manifest-path sim/Cargo.toml --all --check
 step "stand-ins' clippy" cargo clippy --manifest-path sim/Cargo.toml --locked --all-targets -- -D warnings
@@ -26,7 +36,7 @@ step "C++ format" clang-format-19 --dry-run -Werror include/*.hpp include/tgrt/*
 step "benchmarks' C" cc -std=c11 "${strict[@]}" -D_POSIX_C_SOURCE=200809L -fopenmp -Iinclude benches/*.c
 step "compilers' helpers" cc -std=c11 "${strict[@]}" -D_GNU_SOURCE -Isrc/os/resident src/os/resident/*.c \
     src/compile/clang/*.c src/backend/llvm/compiler/helper/*.c
-# These call what `dlsym` gives, which POSIX allows and ISO C does not.
+# These call function pointers from `dlsym`, which POSIX allows and ISO C does not.
 step "compilers' helpers, for POSIX" cc -std=c11 "${strict[@]}" -Wno-pedantic -D_GNU_SOURCE \
     -Isrc/os/resident src/os/accesses/*.c src/backend/gpu/compiler/helper/*.c
 step clang-format clang-format-19 --dry-run -Werror "${c_files[@]}"

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Installing what the scripts need. Sourced by them, from the root of the repository.
+# Functions that install packages. Other scripts source this from the root of the repository.
 
 VENV=build/tools/venv
 AARCH64=aarch64-unknown-linux-gnu
@@ -48,7 +48,7 @@ install_conda() {
         echo "$*" >"$prefix/installed"
 }
 
-# Unpacks one Debian package into build/tools/NAME, without what it depends on.
+# Unpacks one Debian package into build/tools/NAME, without its dependencies.
 unpack_debian() {
     local prefix="$PWD/build/tools/$1"
     [ "$(cat "$prefix/installed" 2>/dev/null)" = "$2" ] && return 0
@@ -82,7 +82,7 @@ rust_targets_aarch64() {
     [ -d "$(rustc --print target-libdir --target "$AARCH64" 2>/dev/null)" ]
 }
 
-# Adds that library with rustup, or else installs a second Rust that has it.
+# Adds the aarch64 standard library with rustup, or else installs a second Rust that has it.
 install_rust_for_aarch64() {
     rust_targets_aarch64 || rustup target add "$AARCH64" ||
         install_conda rust-aarch64 rust=1.94.0 "rust-std-$AARCH64=1.94.0"

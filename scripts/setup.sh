@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs what `make test` needs, or with the argument `bench`, what `make bench` needs.
-# What cannot be installed is reported, and its tests are skipped; under CI=true that is a failure.
+# A package that cannot be installed is reported, and its tests are skipped. Under CI=true, that is
+# a failure.
 set -uo pipefail
 cd "$(dirname "$0")/.." || exit
 . scripts/packages.sh
@@ -26,7 +27,8 @@ else
     install_python tests/requirements-cuda.txt || failed=1
     install_conda clang22 clang=22 lld=22 || failed=1
     install_conda hip hip-runtime-amd=6.3.3 || failed=1
-    # That package has no headers, and installing this one would put a second HIP on the system.
+    # hip-runtime-amd has no headers. Debian's are only unpacked, to keep a second HIP off the
+    # system.
     unpack_debian hip-headers libamdhip64-dev || failed=1
     install_conda llama 'llama.cpp=9222=cpu*' || failed=1
     install_conda onnxruntime 'onnxruntime-cpp=1.24.2=*cpu' 'onnxruntime=1.24.2=*cpu' onnx || failed=1

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Running a list of checks to its end, and summing up. Sourced by lint.sh and test.sh.
+# Functions that run a list of checks without stopping at a failure, and then print a summary.
 
 failed_steps=()
 skipped_steps=()
@@ -18,7 +18,7 @@ step() {
     [ $((SECONDS - started)) -lt 10 ] || echo "== $name took $((SECONDS - started)) s"
 }
 
-# Lists what did not pass. A skip is a failure under CI=true.
+# Lists the skipped and failed steps. A skip is a failure under CI=true.
 finish() {
     local name
     for name in "${skipped_steps[@]}"; do echo "SKIPPED: $name"; done

@@ -20,7 +20,7 @@ done
 
 SYSROOT=/usr/aarch64-linux-gnu
 
-# Newer versions of qemu ignore or refuse the option.
+# Whether qemu can emulate the given page size. Newer versions ignore or refuse the -p option.
 emulates_pages_of() {
     qemu-aarch64 -p "$1" $SYSROOT/lib/ld-linux-aarch64.so.1 --list-diagnostics 2>&1 |
         grep -x "$(printf 'dl_pagesize=%#x' "$1")" >/dev/null

@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
 # test-gpu.sh [KIT]: runs the conformance suite and the benchmark on every real GPU.
-# KIT is the folder that `make gpu-kit` fills, by default the one that this script is in.
+# KIT is the folder that `make gpu-kit` fills. By default it is the folder of this script.
 set -uo pipefail
 kit=$(realpath -m "${1:-$(dirname "$0")}")
 if [ ! -x "$kit/bin/real_gpus" ]; then
-    echo "$kit holds no programs; run \`make gpu-kit\` on a machine that can build them" >&2
+    echo "$kit has no test programs; run \`make gpu-kit\` on a machine that can build them" >&2
     exit 1
 fi
 
@@ -25,7 +25,7 @@ fi
 
 for gpu in $gpus; do
     echo "== conformance on $gpu"
-    # The totals show that the suite reached its end.
+    # The totals line shows that the suite ran to its end.
     "$kit/bin/conformance" "$gpu" | tee "$TGRT_CACHE_DIR/log" &&
         grep -q ' passed, 0 failed, ' "$TGRT_CACHE_DIR/log" || failed+=("conformance on $gpu")
     echo "== benchmark on $gpu"

@@ -1,26 +1,33 @@
 #!/usr/bin/env bash
-# Every check: lint and types, the built library's surface, and all tests.
+# Runs every check: lint, the Rust, C and Python tests, the built library, and aarch64.
 set -uo pipefail
 cd "$(dirname "$0")/.." || exit
 . scripts/packages.sh
 . scripts/steps.sh
 
 eval "$(scripts/env.sh)"
-# The tests that want the stand-in drivers ask for them.
+# The tests that need a stand-in driver set these themselves.
 unset TGRT_CUDA_LIB TGRT_HIP_LIB
 export TGRT_CACHE_DIR=$PWD/build/test-cache
 rm -rf "$TGRT_CACHE_DIR"
-# CI builds everything once, and would only pay for keeping the pieces.
+# CI builds everything once, so incremental compilation would only slow it down.
 [ "${CI:-}" != true ] || export CARGO_INCREMENTAL=0
 
-# Much of the work uses one core, so it is in two halves that run at once.
+# Tests the library with other features. Optimising it again would take longer than these tests do.
+test_unoptimised() {
+    cargo test --locked --config profile.dev.package.tgrt.opt-level=0 "$@"
+}
+
+# Much of the work uses one core, so the checks are split into two halves that run at once.
 rust_and_c() {
     step "Rust and C tests" cargo test --locked --no-fail-fast
     step "stand-in drivers" cargo test --manifest-path sim/Cargo.toml --locked --no-fail-fast
     step lint scripts/lint.sh
-    # Optimising the whole library again would take longer than the models do.
-    step "model check" cargo test --locked --lib --features loom \
-        --config profile.dev.package.tgrt.opt-level=0 ::model::
+    step "model check" test_unoptimised --lib --features loom ::model::
+    # These come last, because they replace the library in target/debug.
+    step "unit tests with the CPU alone" test_unoptimised --package tgrt --no-default-features --lib
+    CONFORMANCE_SMALL=1 step "conformance with the CPU alone" \
+        test_unoptimised --package tgrt --no-default-features --test conformance -- --exact cpu
     finish
 }
 

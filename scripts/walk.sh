@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# walk.sh [ARGUMENT...]: runs the random walk under a memory checker. ctests/walk/main.c has the
+# walk.sh [ARGUMENT...]: runs the random walk under a memory checker. ctests/walk/main.c lists the
 # arguments. CHECKER is `asan`, which needs a nightly Rust, or `valgrind`.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -10,13 +10,13 @@ eval "$(scripts/env.sh)"
 
 case ${checker:-valgrind} in
 asan)
-    # Only the library is instrumented, and with it whatever of other crates is generic or inlined.
+    # Only the library is instrumented, which includes other crates' generic and inlined code.
     folder=${CARGO_TARGET_DIR:-target}/asan
     cargo "+${nightly:?ASan needs a nightly Rust}" rustc --locked --lib --crate-type cdylib \
         --target-dir "$folder" -- -Zsanitizer=address
     ln -sf libtgrt.so "$folder/debug/libtgrt.so.1"
     ctests/build.sh walk build/tests/walk-asan -fsanitize=address -L"$folder/debug"
-    # An allocation that is absurd must be refused, as it is without ASan.
+    # A huge allocation must fail rather than abort, as it does without ASan.
     export ASAN_OPTIONS=allocator_may_return_null=1:handle_abort=1${ASAN_OPTIONS:+:$ASAN_OPTIONS}
     LD_LIBRARY_PATH=$folder/debug exec build/tests/walk-asan "$@"
     ;;

@@ -10,23 +10,9 @@ use std::sync::LazyLock;
 use support::fastrpc::use_fastrpc;
 use support::gpu::{Vendor, run_strictly, use_stand_in};
 use support::opencl::{Driver, use_drivers};
-use support::{Program, VALGRIND, have, have_hexagon, have_llvm, is_cross, report};
+use support::{Program, VALGRIND, have, have_feature, have_hexagon, have_llvm, is_cross, report};
 
 static SUITE: LazyLock<Program> = LazyLock::new(|| Program::build("conformance"));
-
-/// Makes a test for each device, from the name that opens it.
-macro_rules! devices {
-    ($($test:ident: $device:literal,)*) => {$(
-        #[test]
-        fn $test() {
-            passes(&mut SUITE.command(), $device);
-        }
-    )*};
-}
-
-devices! {
-    cpu: "CPU",
-}
 
 fn passes(suite: &mut Command, device: &str) {
     // An emulator takes minutes over millions of commands.
@@ -37,6 +23,7 @@ fn passes(suite: &mut Command, device: &str) {
     // Without this, a library that called `exit(0)` would pass.
     let totals = output.lines().last().unwrap_or_default();
     assert!(totals.contains(" passed, 0 failed, "), "{output}");
+    assert!(!cfg!(feature = "disk") || !output.contains("built without DISK"), "{output}");
     report(totals);
 }
 
@@ -46,6 +33,11 @@ fn have_native(tool: &str) -> bool {
         report(&format!("does not apply: {tool} is for the host's architecture"));
     }
     !is_cross() && have(tool)
+}
+
+#[test]
+fn cpu() {
+    passes(&mut SUITE.command(), "CPU");
 }
 
 #[test]
@@ -147,7 +139,8 @@ fn dsp_on_the_stand_in() {
 /// Runs one case with every kind of device available.
 fn passes_with_all_drivers(device: &str, case: &str, (setting, value): (&str, &str)) {
     let mut suite = SUITE.command();
-    if have_llvm()
+    if have_feature("disk")
+        && have_llvm()
         && have_hexagon()
         && use_drivers(&mut suite, &[Driver::Pocl])
         && [Vendor::Cuda, Vendor::Hip].into_iter().all(|vendor| use_stand_in(&mut suite, vendor))

@@ -1,5 +1,8 @@
 //! Short runs of `make walk` and `make soak`.
 
+// Both programs use files and bundles on every device.
+#![cfg(feature = "disk")]
+
 mod support;
 
 use std::process::Command;

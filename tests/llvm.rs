@@ -1,5 +1,7 @@
 //! Runs the C tests of `ctests/llvm` on the newest and the oldest supported libLLVM.
 
+#![cfg(feature = "llvm")]
+
 mod support;
 
 use std::path::Path;
@@ -23,7 +25,7 @@ fn passes(program: &mut Command, name: &str) {
 }
 
 fn tool(name: &str) -> Command {
-    let mut tool = Command::new(concat!(env!("CARGO_TARGET_TMPDIR"), "/../debug/tgrt"));
+    let mut tool = Command::new(support::tool_path());
     tool.env("TGRT_CACHE_DIR", fresh_folder(name)).env_remove("TGRT_LLVM_LIB");
     tool.arg("compile").arg(ctests().join("llvm/kernels/saxpy.ll"));
     tool
@@ -56,7 +58,7 @@ fn pocl_shares_the_process_in_either_order() {
     let needed = ["/etc/OpenCL/vendors/pocl.icd", "/usr/include/CL/cl.h"];
     if let Some(missing) = needed.iter().find(|path| !Path::new(path).exists()) {
         skip(&format!("{missing} is not installed"));
-    } else if have_llvm() {
+    } else if have_llvm() && support::have_feature("opencl") {
         let program = Program::build("llvm/pocl");
         for order in ["pocl_first", "llvm_first"] {
             passes(program.command().env("OCL_ICD_VENDORS", needed[0]).arg(order), order);

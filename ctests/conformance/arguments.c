@@ -224,7 +224,9 @@ CASE(the_alignment_that_the_source_assumes_is_checked, KERNELS) {
 CASE(a_buffer_argument_of_another_device_is_refused, KERNELS) {
     tg_buffer *foreign = allocate_on(open_device(device_name), 4, 0);
     CHECK_REFUSED(saxpy_with(1, tg_arg_buffer(foreign)), "argument 1", "another device");
-    CHECK_REFUSED(saxpy_with(1, tg_arg_buffer(file_buffer(new_file("abcd", 4), 4))), "DISK");
+    if (device_has(FILES)) {
+        CHECK_REFUSED(saxpy_with(1, tg_arg_buffer(file_buffer(new_file("abcd", 4), 4))), "DISK");
+    }
 }
 
 enum { MAX_ARGUMENTS = 1024, KINDS = 7 };

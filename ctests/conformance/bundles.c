@@ -74,7 +74,7 @@ static tg_buffer_info weight_of(tg_instance *instance) {
     return info;
 }
 
-CASE(a_weight_can_be_read_and_copied_but_not_changed, KERNELS) {
+CASE(a_weight_can_be_read_and_copied_but_not_changed, KERNELS | FILES) {
     tg_instance *instance = new_instance(new_bundle());
     tg_buffer *weight = named(instance, NULL, "w"), *copy = zeros(4);
     CHECK(weight_of(instance).flags & TG_BUFFER_READ_ONLY);
@@ -88,7 +88,7 @@ CASE(a_weight_can_be_read_and_copied_but_not_changed, KERNELS) {
     CHECK_EQ(first_i32(weight), 42);
 }
 
-CASE(instances_of_a_bundle_share_weights_keep_their_own_state_and_reset, KERNELS) {
+CASE(instances_of_a_bundle_share_weights_keep_their_own_state_and_reset, KERNELS | FILES) {
     tg_bundle *bundle = new_bundle();
     tg_instance *first = new_instance(bundle), *second = new_instance(bundle);
     CHECK_OK(tg_bundle_free(bundle));
@@ -108,7 +108,7 @@ CASE(instances_of_a_bundle_share_weights_keep_their_own_state_and_reset, KERNELS
     CHECK_EQ(first_i32(named(second, "run", "z")), 42);
 }
 
-CASE(a_run_uses_what_was_bound_when_it_was_queued, KERNELS) {
+CASE(a_run_uses_what_was_bound_when_it_was_queued, KERNELS | FILES) {
     tg_instance *instance = new_instance(new_bundle());
     tg_queue *queue = new_queue();
     tg_buffer *outputs[] = {zeros(4), zeros(4)};
@@ -127,7 +127,7 @@ CASE(a_run_uses_what_was_bound_when_it_was_queued, KERNELS) {
     CHECK_EQ(first_i32(outputs[1]), 6);
 }
 
-CASE(a_wrong_binding_or_run_is_refused_by_name, KERNELS) {
+CASE(a_wrong_binding_or_run_is_refused_by_name, KERNELS | FILES) {
     tg_instance *instance = new_instance(new_bundle());
     const tg_arg foreign = tg_arg_buffer(allocate_on(open_device("CPU"), 4, 0));
     CHECK_REFUSED(tg_instance_run(NULL, instance, "echo"), "echo", "nothing is bound to \"x\"");
@@ -143,7 +143,7 @@ CASE(a_wrong_binding_or_run_is_refused_by_name, KERNELS) {
     CHECK_EQ(run(instance, 3), 74);
 }
 
-CASE(a_bundle_lists_its_functions_and_tensors, KERNELS) {
+CASE(a_bundle_lists_its_functions_and_tensors, KERNELS | FILES) {
     tg_bundle *bundle = new_bundle();
     tg_bundle_info info = {.struct_size = sizeof info};
     tg_bundle_tensor_info tensor = {.struct_size = sizeof tensor};
@@ -160,7 +160,7 @@ CASE(a_bundle_lists_its_functions_and_tensors, KERNELS) {
     CHECK_REFUSED(tg_bundle_describe(bundle, 11, &tensor), "11");
 }
 
-CASE(a_loaded_bundle_no_longer_depends_on_its_file, KERNELS) {
+CASE(a_loaded_bundle_no_longer_depends_on_its_file, KERNELS | FILES) {
     for (uint32_t flags = 0; flags <= TG_BUNDLE_TRUST_WEIGHTS; flags++) {
         const char *path = write_bundle(7, 42);
         tg_bundle *bundle = load_bundle(path, flags);
@@ -173,7 +173,7 @@ CASE(a_loaded_bundle_no_longer_depends_on_its_file, KERNELS) {
     }
 }
 
-CASE(a_bundle_runs_with_mapped_weights, KERNELS) {
+CASE(a_bundle_runs_with_mapped_weights, KERNELS | FILES) {
     tg_instance *instance = new_instance(load_bundle(write_bundle(3, 5), TG_BUNDLE_MAP_WEIGHTS));
     CHECK_EQ(run(instance, 0), 31);
     CHECK_EQ(first_i32(named(instance, "run", "z")), 5);
@@ -184,7 +184,7 @@ static tg_status append(tg_queue *queue, tg_instance *instance, int32_t digit) {
     return tg_instance_run_with(queue, instance, "run", &d, 1);
 }
 
-CASE(runs_and_resets_of_an_instance_keep_their_order_across_queues, KERNELS) {
+CASE(runs_and_resets_of_an_instance_keep_their_order_across_queues, KERNELS | FILES) {
     tg_instance *instance = new_instance(new_bundle());
     tg_queue *first = new_queue(), *second = new_queue();
     tg_signal *blocker = block_queue(first);
@@ -202,7 +202,7 @@ CASE(runs_and_resets_of_an_instance_keep_their_order_across_queues, KERNELS) {
     CHECK_EQ(first_i32(named(instance, "run", "y")), 7123456);
 }
 
-CASE(a_run_that_a_failed_queue_skips_neither_blocks_nor_reorders_the_others, KERNELS) {
+CASE(a_run_that_a_failed_queue_skips_neither_blocks_nor_reorders_the_others, KERNELS | FILES) {
     tg_instance *instance = new_instance(new_bundle());
     tg_queue *slow = new_queue(), *failing = new_queue();
     tg_signal *blocker = block_queue(slow), *before_failure = block_queue(failing);
@@ -236,7 +236,7 @@ static void *call_echo(void *argument) {
     return NULL;
 }
 
-CASE(threads_that_share_an_instance_get_their_own_answers, KERNELS) {
+CASE(threads_that_share_an_instance_get_their_own_answers, KERNELS | FILES) {
     tg_instance *instance = new_instance(new_bundle());
     struct caller callers[4];
     pthread_t threads[4];
@@ -261,7 +261,7 @@ static void swap(tg_instance *instance, tg_buffer *x, tg_buffer *y) {
     CHECK_OK(tg_instance_run(NULL, instance, "swap"));
 }
 
-CASE(an_output_may_overlap_an_input, KERNELS) {
+CASE(an_output_may_overlap_an_input, KERNELS | FILES) {
     tg_instance *instance = new_instance(new_bundle());
     tg_buffer *all = upload((int16_t[]){1, 2, 3}, 6);
     swap(instance, all, all);
@@ -273,7 +273,7 @@ CASE(an_output_may_overlap_an_input, KERNELS) {
     CHECK_CONTENTS(other, ((int16_t[]){4, 5, 4}), 6);
 }
 
-CASE(an_overlap_is_found_between_two_wraps_of_one_memory, HOST_MEMORY) {
+CASE(an_overlap_is_found_between_two_wraps_of_one_memory, HOST_MEMORY | FILES) {
     int16_t *memory = (int16_t *)random_bytes(4096, 1);
     atomic_int *releases;
     memory[0] = 1, memory[1] = 2;
@@ -282,7 +282,7 @@ CASE(an_overlap_is_found_between_two_wraps_of_one_memory, HOST_MEMORY) {
     CHECK(memory[0] == 2 && memory[1] == 1);
 }
 
-CASE(an_output_that_overlaps_another_or_state_is_refused, KERNELS) {
+CASE(an_output_that_overlaps_another_or_state_is_refused, KERNELS | FILES) {
     tg_instance *instance = new_instance(new_bundle());
     const tg_arg one = tg_arg_buffer(zeros(4));
     const tg_binding outputs[] = {{"d", tg_arg_i32(0)}, {"y", one}, {"z", one}};

@@ -256,7 +256,7 @@ CASE(kernels_of_one_binary_share_static_variables_on_one_device_only, HOST_CODE)
     CHECK_EQ(answer_of(load(binary, "read_count")), 2);
 }
 
-CASE(a_file_runs_no_kernels, KERNELS) {
+CASE(a_file_runs_no_kernels, KERNELS | FILES) {
     tg_device *disk = open_device(formatted("DISK:%s", new_file("", 0)));
     tg_kernel *kernel;
     CHECK_ERROR(tg_compile(disk, source_with_answer(1), "answer", NULL, &kernel),

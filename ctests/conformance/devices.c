@@ -66,15 +66,19 @@ CASE(a_bad_name_is_refused_and_a_missing_device_is_unavailable, ANY_DEVICE) {
     CHECK_REFUSED(tg_device_open("", &opened), "CPU");
     CHECK_REFUSED(tg_device_open("CPU:first", &opened), "first");
     CHECK_REFUSED(tg_device_open("CPU:-1", &opened), "-1");
-    CHECK_REFUSED(tg_device_open("DISK:", &opened), "path");
+    if (device_has(FILES)) {
+        CHECK_REFUSED(tg_device_open("DISK:", &opened), "path");
+    }
     const char *missing = formatted("%s:999", device_info.kind);
     CHECK_ERROR(tg_device_open(missing, &opened), TG_ERROR_UNAVAILABLE, missing);
 }
 
 CASE(no_name_means_the_configured_device_or_else_the_cpu, ANY_DEVICE) {
-    const char *file = formatted("DISK:%s", new_file("", 0));
-    configure("TGRT_DEVICE", file);
-    CHECK_TEXT(opened_as(NULL), file);
+    if (device_has(FILES)) {
+        const char *file = formatted("DISK:%s", new_file("", 0));
+        configure("TGRT_DEVICE", file);
+        CHECK_TEXT(opened_as(NULL), file);
+    }
     configure("TGRT_DEVICE", "ABACUS");
     tg_device *opened;
     CHECK_REFUSED(tg_device_open(NULL, &opened), "TGRT_DEVICE", "ABACUS");

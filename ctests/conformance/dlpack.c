@@ -160,8 +160,10 @@ CASE(an_export_that_does_not_fit_its_buffer_is_refused, ANY_DEVICE) {
     CHECK_REFUSED(tg_dlpack_export(buffer, TG_DTYPE_U8, wrapping, 2, &tensor), "12 bytes");
     CHECK_REFUSED(tg_dlpack_export(buffer, 0, NULL, 0, &tensor), "TG_DTYPE_");
     CHECK_REFUSED(tg_dlpack_export(buffer, TG_DTYPE_U8, NULL, 1, &tensor), "NULL");
-    tg_buffer *file = file_buffer(new_file("a", 1), 1);
-    CHECK_STATUS(tg_dlpack_export(file, TG_DTYPE_U8, NULL, 0, &tensor), TG_ERROR_UNSUPPORTED);
+    if (device_has(FILES)) {
+        tg_buffer *file = file_buffer(new_file("a", 1), 1);
+        CHECK_STATUS(tg_dlpack_export(file, TG_DTYPE_U8, NULL, 0, &tensor), TG_ERROR_UNSUPPORTED);
+    }
 }
 
 CASE(a_tensor_has_up_to_64_axes, KERNELS) {

@@ -80,12 +80,14 @@ CASE(wrapped_memory_is_released_while_a_later_command_is_blocked, HOST_MEMORY) {
 
 CASE(a_failed_wrap_does_not_release, ANY_DEVICE) {
     const tg_wrap_options options = {sizeof options, 0, count_release, scratch(sizeof(atomic_int))};
-    tg_device *disk = open_device(formatted("DISK:%s", new_file("", 0)));
     tg_buffer *buffer;
     CHECK_REFUSED(tg_wrap(device, NULL, 4, &options, &buffer), "NULL");
     CHECK_REFUSED(tg_wrap(device, scratch(4), SIZE_MAX, &options, &buffer), "end of memory");
     CHECK_STATUS(tg_wrap(NULL, scratch(4), 4, &options, &buffer), TG_ERROR_INVALID_HANDLE);
-    CHECK_STATUS(tg_wrap(disk, scratch(4), 4, &options, &buffer), TG_ERROR_UNSUPPORTED);
+    if (device_has(FILES)) {
+        tg_device *disk = open_device(formatted("DISK:%s", new_file("", 0)));
+        CHECK_STATUS(tg_wrap(disk, scratch(4), 4, &options, &buffer), TG_ERROR_UNSUPPORTED);
+    }
     CHECK_EQ(*(atomic_int *)options.user, 0);
 }
 
@@ -129,7 +131,7 @@ CASE(a_kernel_takes_a_buffer_mapped_from_another_device, HOST_MEMORY) {
     CHECK_EQ(first_i32(foreign), 7);
 }
 
-CASE(a_kernel_works_on_a_mapped_file_and_leaves_a_read_only_one_as_it_was, HOST_MEMORY) {
+CASE(a_kernel_works_on_a_mapped_file_and_leaves_a_read_only_one_as_it_was, HOST_MEMORY | FILES) {
     const int32_t stored = 40;
     tg_buffer *file = file_buffer(new_file(&stored, 4), 4), *mapped;
     CHECK_OK(tg_map(device, file, NULL, &mapped));

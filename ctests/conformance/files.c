@@ -72,7 +72,7 @@ static void check_pair(struct side to, unsigned char *expected, struct side from
     }
 }
 
-CASE(copies_between_every_two_devices_are_exact_on_queues_in_graphs_and_in_loads, ANY_DEVICE) {
+CASE(copies_between_every_two_devices_are_exact_on_queues_in_graphs_and_in_loads, FILES) {
     const char *peers = getenv("CONFORMANCE_PEERS");
     char *names = formatted("%s DISK %s", device_name, peers ? peers : "");
     struct side sources[16];
@@ -105,7 +105,7 @@ static size_t cached_bytes(tg_buffer *file, size_t size) {
     return cached;
 }
 
-CASE(a_file_longer_than_the_staging_ring_is_exact_warm_and_cold, ANY_DEVICE) {
+CASE(a_file_longer_than_the_staging_ring_is_exact_warm_and_cold, FILES) {
     const size_t size = 36 * MIB + 5;
     const unsigned char *bytes = random_bytes(size + 3, 4);
     const struct side file = new_side("DISK", bytes, size + 3);
@@ -120,7 +120,7 @@ CASE(a_file_longer_than_the_staging_ring_is_exact_warm_and_cold, ANY_DEVICE) {
     }
 }
 
-CASE(a_copy_to_a_file_waits_for_the_device_and_is_in_the_file_after_a_sync, ANY_DEVICE) {
+CASE(a_copy_to_a_file_waits_for_the_device_and_is_in_the_file_after_a_sync, FILES) {
     const struct side file = new_side("DISK", "........", 8);
     tg_buffer *from = upload("old!", 4);
     tg_signal *blocker = block_queue(default_queue);
@@ -133,7 +133,7 @@ CASE(a_copy_to_a_file_waits_for_the_device_and_is_in_the_file_after_a_sync, ANY_
     CHECK_CONTENTS(file_buffer(file.path, 8), "...new!.", 8);
 }
 
-CASE(each_replay_of_a_graph_reads_and_writes_its_files_again, ANY_DEVICE) {
+CASE(each_replay_of_a_graph_reads_and_writes_its_files_again, FILES) {
     const struct side in = new_side("DISK", "....", 4), out = new_side("DISK", "....", 4);
     tg_buffer *middle = zeros(4);
     tg_queue *recorder = new_recorder();
@@ -166,7 +166,7 @@ static tg_status load_noting(struct progress *progress, const tg_load_item *item
     return tg_load(items, count, &options);
 }
 
-CASE(a_load_follows_queued_work_and_reports_its_progress, ANY_DEVICE) {
+CASE(a_load_follows_queued_work_and_reports_its_progress, FILES) {
     const struct side file = new_side("DISK", "........", 8);
     tg_buffer *to = zeros(8);
     CHECK_OK(tg_fill(NULL, file.buffer, 0, 8, "abcdefgh", 8));
@@ -180,7 +180,7 @@ CASE(a_load_follows_queued_work_and_reports_its_progress, ANY_DEVICE) {
     CHECK_OK(tg_load(NULL, 0, NULL));
 }
 
-CASE(a_load_that_is_cancelled_or_fails_leaves_the_device_usable, ANY_DEVICE) {
+CASE(a_load_that_is_cancelled_or_fails_leaves_the_device_usable, FILES) {
     const unsigned char *bytes = random_bytes(SIZE, 3);
     const struct side file = new_side("DISK", bytes, SIZE);
     const tg_load_item item = {zeros(SIZE), 0, file.buffer, 0, SIZE};
@@ -194,7 +194,7 @@ CASE(a_load_that_is_cancelled_or_fails_leaves_the_device_usable, ANY_DEVICE) {
     CHECK_OK(tg_sync(device));
 }
 
-CASE(a_load_with_one_bad_item_copies_nothing, ANY_DEVICE) {
+CASE(a_load_with_one_bad_item_copies_nothing, FILES) {
     tg_buffer *file = file_buffer(new_file("abcd", 4), 4), *to = upload("01234567", 8);
     const tg_load_item good = {to, 0, file, 0, 4};
     CHECK_REFUSED(tg_load((tg_load_item[]){good, {to, 0, file, 1, 4}}, 2, NULL), "4 bytes");

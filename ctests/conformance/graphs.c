@@ -111,9 +111,12 @@ CASE(graph_parameters_may_be_copied_and_filled, ANY_DEVICE) {
     tg_graph *graph = end_recording(recorder);
     tg_buffer *first = upload("........", 8), *second = upload("........", 8);
     CHECK_OK(replay(graph, tg_arg_buffer(first), tg_arg_buffer(upload("abcd", 4))));
+    CHECK_CONTENTS(first, "--cd--..", 8);
+    if (!device_has(FILES)) {
+        return;
+    }
     tg_buffer *file = file_buffer(new_file("01234", 5), 5);
     CHECK_OK(replay(graph, tg_arg_buffer_at(second, 1), tg_arg_buffer_at(file, 1)));
-    CHECK_CONTENTS(first, "--cd--..", 8);
     CHECK_CONTENTS(second, ".--34--.", 8);
     CHECK_REFUSED(
         replay(graph, tg_arg_buffer(file_buffer(new_file("012345", 6), 6)), tg_arg_buffer(first)),
@@ -295,7 +298,7 @@ CASE(a_refused_command_leaves_the_recording_as_it_was, KERNELS) {
     CHECK_EQ(first_i32(number), 12);
 }
 
-CASE(a_copy_that_fails_in_a_graph_skips_the_rest_and_fails_the_queue, ANY_DEVICE) {
+CASE(a_copy_that_fails_in_a_graph_skips_the_rest_and_fails_the_queue, FILES) {
     const char *path = new_file("0123", 4);
     tg_buffer *marker = upload("kept", 4);
     tg_queue *recorder = new_recorder();

@@ -4,6 +4,9 @@
 
 enum kind { DEVICE, BUFFER, KERNEL, BINARY, QUEUE, SIGNAL, TIMESTAMP, GRAPH, TENSORS, KINDS };
 
+// TENSORS comes last, so that it can be left out when there is no DISK device to open them with.
+static enum kind available_kinds(void) { return device_has(FILES) ? KINDS : TENSORS; }
+
 static void *make_tensors(void) {
     tg_tensors *tensors;
     CHECK_OK(tg_tensors_open(new_file("\2\0\0\0\0\0\0\0{}", 10), &tensors));
@@ -82,7 +85,7 @@ static tg_status dispose(enum kind kind, void *handle) {
 #define CHECK_INVALID(call) CHECK_STATUS(call, TG_ERROR_INVALID_HANDLE)
 
 CASE(a_freed_handle_stays_invalid_when_its_slot_is_reused, KERNELS) {
-    for (enum kind kind = 0; kind < KINDS; kind++) {
+    for (enum kind kind = 0; kind < available_kinds(); kind++) {
         void *stale = make(kind);
         CHECK_OK(dispose(kind, stale));
         CHECK_ERROR(use(kind, stale), TG_ERROR_INVALID_HANDLE, "freed");
@@ -136,7 +139,7 @@ CASE(a_handle_with_any_bit_flipped_does_not_free_its_object, ANY_DEVICE) {
 }
 
 CASE(a_handle_of_the_wrong_kind_is_invalid_and_unharmed, KERNELS) {
-    for (enum kind kind = 0; kind < KINDS; kind++) {
+    for (enum kind kind = 0; kind < available_kinds(); kind++) {
         void *handle = make(kind);
         for (enum kind wrong = (kind + 1) % KINDS; wrong != kind; wrong = (wrong + 1) % KINDS) {
             CHECK_INVALID(use(wrong, handle));

@@ -32,7 +32,7 @@ static bool rounding_mode_applies(void) {
     return down != nearest;
 }
 
-static bool doubles = true;
+static bool doubles = true, files;
 
 // Only OpenCL makes double precision optional.
 static void probe_doubles(tg_device *probed) {
@@ -71,6 +71,7 @@ static const char *skip_reason(unsigned needs) {
         {POINTEE_ALIGNMENT, !cuda && !hip, "the code does not record what pointers point to"},
         {IMAGES, device_info.max_image_size[0] > 0, "the device has no images"},
         {IMAGES_OVER_BUFFERS, device_info.image_pitch_alignment > 0, "no images over buffers"},
+        {FILES, files, "the library was built without DISK"},
         {LARGE, !getenv("CONFORMANCE_SMALL"), "CONFORMANCE_SMALL is set"},
         {LARGE, device_info.max_buffer_size >= 6 * GIB, "the largest buffer is under 6 GiB"},
         {ADDRESS_LIMIT, address_limit_applies(), "RLIMIT_AS has no effect here"},
@@ -112,6 +113,7 @@ int main(int argc, char **argv) {
         FAIL("the suite has no prelude for language %u", device_info.native_language);
     }
     probe_doubles(described);
+    files = has_disk_device();
     printf("%s: %s\n", device_info.name, device_info.description);
     const struct hooks hooks = {skip_reason, open_for_case, finish_queued_work};
     int status = run_cases(&hooks, argv[2]);

@@ -55,7 +55,7 @@ CASE(a_fill_or_copy_of_over_4_gib_ends_exactly, LARGE | HOST_VISIBLE) {
     CHECK_CONTENTS(new_view(copy, MIRRORED - 4, 9), "efghabc\0\0", 9);
 }
 
-CASE(a_file_is_copied_from_past_2_and_4_gib, ANY_DEVICE) {
+CASE(a_file_is_copied_from_past_2_and_4_gib, FILES) {
     const char *path = new_file("start", 5);
     const int file = open(path, O_WRONLY);
     CHECK_EQ(pwrite(file, "middle", 6, 2 * GIB - 3), 6);

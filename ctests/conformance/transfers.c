@@ -151,7 +151,7 @@ CASE(a_cross_device_copy_fails_if_its_source_was_never_written, ANY_DEVICE) {
     CHECK_STATUS(tg_sync(other), TG_ERROR_IO);
 }
 
-CASE(a_file_is_copied_to_the_device_exactly, ANY_DEVICE) {
+CASE(a_file_is_copied_to_the_device_exactly, FILES) {
     const size_t sizes[] = {2, 4097, 5 * MIB + 3};
     for (size_t i = 0; i < COUNT(sizes); i++) {
         const size_t size = sizes[i];
@@ -164,7 +164,7 @@ CASE(a_file_is_copied_to_the_device_exactly, ANY_DEVICE) {
     }
 }
 
-CASE(a_copy_from_a_file_runs_in_order_and_outlives_the_files_handles, ANY_DEVICE) {
+CASE(a_copy_from_a_file_runs_in_order_and_outlives_the_files_handles, FILES) {
     tg_device *disk = open_device(formatted("DISK:%s", new_file("file", 4)));
     tg_buffer *file = allocate_on(disk, 4, 0), *to = zeros(8);
     tg_signal *blocker = block_queue(default_queue);
@@ -176,7 +176,7 @@ CASE(a_copy_from_a_file_runs_in_order_and_outlives_the_files_handles, ANY_DEVICE
     CHECK_CONTENTS(to, "xxfilexx", 8);
 }
 
-CASE(a_truncated_file_fails_the_queue_of_a_copy_but_not_of_a_read, ANY_DEVICE) {
+CASE(a_truncated_file_fails_the_queue_of_a_copy_but_not_of_a_read, FILES) {
     const char *path = new_file("01234567", 8);
     tg_buffer *file = file_buffer(path, 8);
     CHECK_EQ(truncate(path, 4), 0);
@@ -186,7 +186,7 @@ CASE(a_truncated_file_fails_the_queue_of_a_copy_but_not_of_a_read, ANY_DEVICE) {
     CHECK_CONTENTS(file, "0123", 4);
 }
 
-CASE(a_file_buffer_starts_at_offset_zero_and_is_read_only, ANY_DEVICE) {
+CASE(a_file_buffer_starts_at_offset_zero_and_is_read_only, FILES) {
     const char *path = new_file("01234567", 8);
     CHECK_EQ(chmod(path, 0444), 0);
     tg_device *disk = open_device(formatted("DISK:%s", path));
@@ -204,7 +204,7 @@ CASE(a_file_buffer_starts_at_offset_zero_and_is_read_only, ANY_DEVICE) {
     CHECK_EQ(first, '0');
 }
 
-CASE(a_missing_file_is_not_found_when_used_rather_than_when_opened, ANY_DEVICE) {
+CASE(a_missing_file_is_not_found_when_used_rather_than_when_opened, FILES) {
     const char *path = new_file("", 0);
     CHECK_EQ(unlink(path), 0);
     tg_device *disk = open_device(formatted("DISK:%s", path));
@@ -220,7 +220,7 @@ CASE(a_missing_file_is_not_found_when_used_rather_than_when_opened, ANY_DEVICE) 
     CHECK_CONTENTS(allocate_on(disk, 4, 0), "here", 4);
 }
 
-CASE(a_tensor_is_found_by_name_and_copied_to_the_device, ANY_DEVICE) {
+CASE(a_tensor_is_found_by_name_and_copied_to_the_device, FILES) {
     const char header[] = "{\"a\":{\"dtype\":\"U8\",\"shape\":[],\"data_offsets\":[0,1]},"
                           "\"b\":{\"dtype\":\"F16\",\"shape\":[1,3],\"data_offsets\":[1,7]}}";
     const uint64_t length = strlen(header);

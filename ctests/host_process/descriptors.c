@@ -14,8 +14,10 @@ static void hold_a_trace_a_file_and_code(void) {
     tg_device *disk;
     tg_buffer *file;
     CHECK_OK(tg_configure("TGRT_TRACE", "trace.json"));
-    CHECK_OK(tg_device_open("DISK:/bin/sh", &disk));
-    CHECK_OK(tg_alloc(disk, 1, NULL, &file));
+    if (has_disk_device()) {
+        CHECK_OK(tg_device_open("DISK:/bin/sh", &disk));
+        CHECK_OK(tg_alloc(disk, 1, NULL, &file));
+    }
     kernel(open_cpu(), "number");
 }
 

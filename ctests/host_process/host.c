@@ -88,7 +88,9 @@ void use_everything(void) {
     CHECK_OK(tg_device_query(device, &info));
     use_compilers(device);
     check_numbers(device);
-    use_a_file(device);
+    if (has_disk_device()) {
+        use_a_file(device);
+    }
     use_a_worker(device);
     CHECK_OK(tg_device_close(device));
     CHECK_STATUS(tg_sync(device), TG_ERROR_INVALID_HANDLE);

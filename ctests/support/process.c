@@ -17,6 +17,13 @@ void configure(char *name, const char *value) {
     CHECK_OK(tg_configure(name, value));
 }
 
+bool has_disk_device(void) {
+    tg_device *disk = NULL;
+    const tg_status status = tg_device_open("DISK:unused", &disk);
+    CHECK_OK(tg_device_close(disk));
+    return status == TG_OK;
+}
+
 const char *temporary_folder(void) {
     const char *folder = getenv("TMPDIR");
     return folder && *folder ? folder : "/tmp";

@@ -10,6 +10,9 @@
 // Calls `tg_configure`, and restores the setting's default when the current case ends.
 void configure(char *name, const char *value);
 
+// Whether the library was built with the DISK device.
+bool has_disk_device(void);
+
 // Returns $TMPDIR, or /tmp if that is unset or empty.
 const char *temporary_folder(void);
 

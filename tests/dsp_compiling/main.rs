@@ -1,5 +1,7 @@
 //! Tests compiling C for Hexagon, by running the results on the emulator.
 
+#![cfg(feature = "dsp")]
+
 #[allow(dead_code)]
 #[path = "../hazards/kernel.rs"]
 mod kernel;

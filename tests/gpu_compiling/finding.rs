@@ -100,8 +100,7 @@ fn nvrtc_is_found_on_the_loaders_path_and_beside_the_program() {
     need!(hide_compilers());
     fs::write("k.cu", HALVES).unwrap();
     fs::create_dir_all("site-packages/tgrt").unwrap();
-    fs::copy(concat!(env!("CARGO_TARGET_TMPDIR"), "/../debug/tgrt"), "site-packages/tgrt/tgrt")
-        .unwrap();
+    fs::copy(crate::support::tool_path(), "site-packages/tgrt/tgrt").unwrap();
     let run = |loaders_path: &Path| {
         let mut tool = Command::new("site-packages/tgrt/tgrt");
         let tool = tool.args(["compile", "k.cu", "--target", "sm_90"]);

@@ -1,5 +1,7 @@
 //! Compiling for NVIDIA's and AMD's GPUs, with the real compilers and no GPU.
 
+#![cfg(all(feature = "cuda", feature = "hip"))]
+
 mod caching;
 mod cuda;
 mod finding;

@@ -220,7 +220,9 @@ fn a_binary_of_a_later_format_version_is_skipped() {
     (first[8], bytes[header + 8]) = (2, 2);
     bytes[digest..][..32].copy_from_slice(blake3::hash(&first).as_bytes());
     export("PATH", "tmp");
-    assert_counts(&load(&[&with_new_checksum(bytes[..header].into()), &bytes[header..]].concat()).unwrap());
+    assert_counts(
+        &load(&[&with_new_checksum(bytes[..header].into()), &bytes[header..]].concat()).unwrap(),
+    );
 }
 
 #[test]
@@ -302,7 +304,8 @@ fn blobs_that_overlap_are_refused() {
     let at = bytes.windows(32).position(|window| window == digest.as_bytes()).unwrap();
     // The source now starts inside the binary.
     bytes[at - 16..at - 8].copy_from_slice(&512u64.to_le_bytes());
-    fs::write("model", [&with_new_checksum(bytes[..header].into()), &bytes[header..]].concat()).unwrap();
+    fs::write("model", [&with_new_checksum(bytes[..header].into()), &bytes[header..]].concat())
+        .unwrap();
     assert_fails(Bundle::open("model"), InvalidArgument, &["overlap"]);
 }
 

@@ -3,10 +3,9 @@
 use std::path::Path;
 use std::{env, fs};
 
-use crate::opencl::PROBE;
 use crate::support::fastrpc::use_fastrpc;
 use crate::support::gpu::{installed, run_strictly};
-use crate::support::{Program, report, run_for_both};
+use crate::support::{PROBE, Program, report, run_for_both};
 
 #[test]
 fn the_cases_pass_and_the_stand_in_reports_deliberate_violations() {

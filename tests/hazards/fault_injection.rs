@@ -8,7 +8,7 @@ use std::{env, fs};
 use crate::support::fastrpc::use_fastrpc;
 use crate::support::gpu::{Vendor, use_stand_in};
 use crate::support::opencl::{Driver, use_drivers};
-use crate::support::{Program, have, have_hexagon, have_llvm, report, run};
+use crate::support::{Program, have, have_feature, have_hexagon, have_llvm, report, run};
 
 static SWEEP: LazyLock<Program> = LazyLock::new(|| Program::build("faults"));
 
@@ -25,6 +25,11 @@ fn command(group: &str, prepare: impl FnOnce(&mut Command) -> bool) -> Option<Co
 }
 
 fn sweep(group: &str, prepare: impl FnOnce(&mut Command) -> bool) {
+    // The driver scenarios include loading a file.
+    let needs_disk = ["CUDA", "HIP", "CL", "Files"].contains(&group);
+    if needs_disk && !have_feature("disk") {
+        return;
+    }
     if let Some(mut command) = command(group, prepare) {
         report(run(&mut command).lines().last().unwrap());
     }
@@ -35,7 +40,6 @@ fn the_cpu_survives_each_failure() {
     sweep("CPU", |_| have("clang-19"));
 }
 
-#[cfg(feature = "disk")]
 #[test]
 fn files_survive_each_failure_and_kill() {
     sweep("Files", |_| have("clang-19"));
@@ -84,7 +88,9 @@ fn fastrpc_survives_each_failure() {
 #[test]
 fn each_deliberate_bug_is_caught() {
     let prepare = |command: &mut Command| {
-        use_stand_in(command, Vendor::Cuda) && use_drivers(command, &[Driver::Pocl])
+        have_feature("disk")
+            && use_stand_in(command, Vendor::Cuda)
+            && use_drivers(command, &[Driver::Pocl])
     };
     let Some(mut command) = command("buggy", prepare) else { return };
     let output = command.output().unwrap();

@@ -6,10 +6,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use crate::opencl::PROBE;
 use crate::support::gpu::{Vendor, installed, run_strictly, use_stand_in};
 use crate::support::opencl::use_drivers;
-use crate::support::{Program, fresh_folder, have, report, run, run_for_both};
+use crate::support::{PROBE, Program, fresh_folder, have, report, run, run_for_both};
 
 static CASES: LazyLock<Program> = LazyLock::new(|| Program::build("gpu"));
 
@@ -216,7 +215,7 @@ fn auto_never_picks_a_stand_in() {
         let output = run_strictly(probe.args(["AUTO", "void k(int *out) { *out = 7; }"]));
         let simulated = output.lines().filter(|line| line.ends_with(", simulated"));
         let names: Vec<_> = simulated.flat_map(|line| line.split(' ').next()).collect();
-        let emulator = have("qemu-hexagon").then_some("DSP:SIM");
+        let emulator = (cfg!(feature = "dsp") && have("qemu-hexagon")).then_some("DSP:SIM");
         let expected: Vec<_> =
             ["CUDA", "CUDA:1", "HIP", "HIP:1"].into_iter().chain(emulator).collect();
         assert_eq!(names, expected);

@@ -1,10 +1,7 @@
 //! Checks that exceeding a documented limit is refused. Other limits are tested with their topics.
 
-use std::fs::File;
-use std::io::Write;
-
 use tgrt::ErrorKind::{InvalidArgument, OutOfMemory};
-use tgrt::{Arg, CompileOptions, Device, Grid, Kernel, Signal, Tensors};
+use tgrt::{Arg, CompileOptions, Device, Grid, Kernel, Signal};
 
 use crate::kernel::cpu;
 use crate::sandbox::*;
@@ -60,8 +57,8 @@ fn a_graph_has_up_to_65536_parameters() {
 #[test]
 fn an_index_file_of_over_100_mb_is_refused() {
     sandbox!();
-    let mut file = File::create("index.json").unwrap();
-    file.write_all(br#"{"weight_map": {}}"#).unwrap();
+    std::fs::write("index.json", r#"{"weight_map": {}}"#).unwrap();
+    let file = std::fs::File::options().write(true).open("index.json").unwrap();
     file.set_len(100_000_001).unwrap();
-    assert_fails(Tensors::open("index.json"), InvalidArgument, &["100 MB"]);
+    assert_fails(tgrt::Tensors::open("index.json"), InvalidArgument, &["100 MB"]);
 }

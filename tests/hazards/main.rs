@@ -3,36 +3,47 @@
 //!
 //! All topics are modules of one test program, because linking takes longer than the tests do.
 
+// Some helpers are used only by the modules that need the DISK device.
+#![cfg_attr(not(feature = "disk"), allow(dead_code))]
+
 mod binaries;
+mod buffer_chains;
+#[cfg(feature = "disk")]
 mod bundles;
 mod cache;
 mod cancelling;
-mod chains;
 mod compiler;
 mod dependencies;
+#[cfg(feature = "disk")]
 mod disk;
+#[cfg(feature = "dsp")]
 mod emulator;
+#[cfg(feature = "dsp")]
 mod fastrpc;
+mod fault_injection;
 mod faults;
+#[cfg(all(feature = "cuda", feature = "hip"))]
 mod gpu;
-mod guest;
 mod hardening;
 mod helpers;
+mod host_process;
 mod kernel;
 mod limits;
 mod loader;
+#[cfg(feature = "opencl")]
 mod opencl;
 mod processes;
 mod queues;
+#[cfg(feature = "disk")]
 mod safetensors;
 mod sandbox;
+#[cfg(feature = "disk")]
 mod shards;
 mod signatures;
 mod source;
 mod structs;
 #[path = "../support/mod.rs"]
 mod support;
-mod sweep;
 mod threads;
 mod tool;
 mod trace;

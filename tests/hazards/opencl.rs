@@ -3,12 +3,9 @@
 use std::fs;
 use std::path::Path;
 use std::process::Command;
-use std::sync::LazyLock;
 
 use crate::support::opencl::{Driver, use_drivers};
-use crate::support::{Program, fresh_folder, is_cross, run};
-
-pub static PROBE: LazyLock<Program> = LazyLock::new(|| Program::build("probe"));
+use crate::support::{PROBE, Program, fresh_folder, is_cross, run};
 
 const STORE_7: &str = "kernel void k(global int *out) { *out = 7; }";
 

@@ -75,7 +75,7 @@ pub fn target_command(program: impl AsRef<OsStr>) -> Command {
 }
 
 pub fn tool() -> Command {
-    target_command(concat!(env!("CARGO_TARGET_TMPDIR"), "/../debug/tgrt"))
+    target_command(support::tool_path())
 }
 
 pub fn text(bytes: &[u8]) -> String {

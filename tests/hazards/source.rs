@@ -35,11 +35,14 @@ fn standard_headers_work_however_the_file_was_saved() {
             let saved = bom.to_owned() + &clean.replace('\n', newline);
             assert!(compile_for("native", saved, &[]).unwrap().as_bytes() == expected.as_bytes());
         }
+        for unit in [u16::to_le_bytes, u16::to_be_bytes] {
+            let saved: Vec<_> = format!("\u{feff}{clean}").encode_utf16().flat_map(unit).collect();
+            assert!(compile_for("native", saved, &[]).unwrap().as_bytes() == expected.as_bytes());
+        }
         let latin1 =
             [b"// caf\xe9\n", storing(3).trim_end().as_bytes(), b" // no newline"].concat();
         assert_eq!(evaluate(latin1, &Default::default()).unwrap(), 3);
     }
-    assert_fails(compile_for("native", b"\xff\xfev\0", &[]), Compile, &["UTF-16"]);
 }
 
 #[test]

@@ -1,18 +1,17 @@
 //! The trace file, which must be valid JSON whatever was traced and however the process ended.
 
 use std::collections::HashSet;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::fs;
 use std::path::Path;
 
 use serde_json::{Value, json};
 use tgrt::ErrorKind::{Io, NotFound};
-use tgrt::{Arg, Device, Grid, Kernel, Result};
+use tgrt::{Device, Grid, Kernel, Result};
 
 use crate::faults::{limit_file_size, make_fifo, mount_tmpfs};
 use crate::kernel::*;
 use crate::sandbox::*;
-use crate::source::awkward_names;
 
 pub fn events(path: impl AsRef<Path>) -> Vec<Value> {
     let mut trace: Value = serde_json::from_slice(&fs::read(path).unwrap()).unwrap();
@@ -114,8 +113,13 @@ fn configuring_finishes_one_trace_and_starts_the_next() {
     }
 }
 
+#[cfg(feature = "disk")]
 #[test]
 fn awkward_names_and_paths_are_escaped() {
+    use std::ffi::OsString;
+
+    use crate::source::awkward_names;
+
     sandbox!();
     let Some(clang) = clang() else { return };
     export("TGRT_CC", clang);
@@ -128,7 +132,7 @@ fn awkward_names_and_paths_are_escaped() {
         let kernel = device.compile(&source, entry, &Default::default()).unwrap();
         let out = device.alloc(4, Default::default()).unwrap();
         // SAFETY: the kernel stays within its buffers, and nothing races with it.
-        unsafe { device.queue().launch(&kernel, &Grid::new([1]), &[Arg::from(&out)]) }.unwrap();
+        unsafe { device.queue().launch(&kernel, &Grid::new([1]), &[(&out).into()]) }.unwrap();
         device.sync(None).unwrap();
         fs::write(name, "data").unwrap();
         let disk = Device::open(OsString::from_iter(["DISK:".as_ref(), name])).unwrap();

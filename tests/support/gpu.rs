@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::{is_cross, report, run, run_for_both, skip};
+use super::{have_feature, is_cross, report, run, run_for_both, skip};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Vendor {
@@ -49,7 +49,8 @@ pub fn use_stand_in(command: &mut Command, vendor: Vendor) -> bool {
     // The HIP stand-in needs NVRTC too, to compile the copy of each kernel that it runs.
     let needed = [vendor.setting(), "TGRT_NVRTC_LIB", "TGRT_CUDA_INCLUDE"];
     let mut needed = needed.into_iter().chain(vendor.pick(None, Some("TGRT_HIPRTC_LIB")));
-    needed.all(|name| installed(name).map(|path| command.env(name, path)).is_some())
+    have_feature(vendor.pick("cuda", "hip"))
+        && needed.all(|name| installed(name).map(|path| command.env(name, path)).is_some())
 }
 
 /// Like [`run`], but also fails if a stand-in driver reports a contract violation or a leak.

@@ -11,6 +11,7 @@ use std::ffi::OsStr;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
 use std::{env, fs};
 
 const HOST: &str = env!("BUILD_HOST");
@@ -27,6 +28,9 @@ pub const VALGRIND: [&str; 8] = [
     "--show-leak-kinds=definite",
     "--errors-for-leak-kinds=definite",
 ];
+
+/// `ctests/probe`, which lists the devices and runs one kernel.
+pub static PROBE: LazyLock<Program> = LazyLock::new(|| Program::build("probe"));
 
 /// A C program that has been built.
 pub struct Program {
@@ -107,6 +111,21 @@ pub fn library() -> PathBuf {
     library
 }
 
+/// Returns the path of the `tgrt` tool, and panics if it is missing or older than the library.
+///
+/// The tool is another package, so `cargo test` builds it but `cargo test --test NAME` does not.
+/// Building it from here could replace the library while other tests are using it.
+pub fn tool_path() -> PathBuf {
+    let tool = library().parent().unwrap().with_file_name("tgrt");
+    let modified = |path: &Path| path.metadata().and_then(|metadata| metadata.modified()).ok();
+    assert!(
+        modified(&tool) >= modified(&library()),
+        "{tool:?} is missing or out of date; first run `cargo build --bin tgrt --test {}`",
+        env!("CARGO_CRATE_NAME")
+    );
+    tool
+}
+
 /// Returns an empty folder. It is kept afterwards, so that a failed test can be rerun by hand.
 pub fn fresh_folder(name: &str) -> PathBuf {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
@@ -137,6 +156,23 @@ pub fn is_cross() -> bool {
     HOST != TARGET
 }
 
+/// Whether the library was built with the Cargo feature for a kind of device.
+pub fn have_feature(feature: &str) -> bool {
+    let enabled = match feature {
+        "llvm" => cfg!(feature = "llvm"),
+        "cuda" => cfg!(feature = "cuda"),
+        "hip" => cfg!(feature = "hip"),
+        "opencl" => cfg!(feature = "opencl"),
+        "dsp" => cfg!(feature = "dsp"),
+        "disk" => cfg!(feature = "disk"),
+        _ => panic!("there is no feature {feature}"),
+    };
+    if !enabled {
+        report(&format!("does not apply: the feature `{feature}` is off"));
+    }
+    enabled
+}
+
 /// Whether `tool` is on the `PATH`. Calls [`skip`] if not.
 pub fn have(tool: &str) -> bool {
     let path = env::var_os("PATH").unwrap_or_default();
@@ -152,7 +188,9 @@ pub fn have_hexagon() -> bool {
     if is_cross() {
         report("does not apply: qemu-hexagon cannot be used from inside another qemu");
     }
-    !is_cross() && ["clang-19", "ld.lld-19", "qemu-hexagon"].into_iter().all(have)
+    !is_cross()
+        && have_feature("dsp")
+        && ["clang-19", "ld.lld-19", "qemu-hexagon"].into_iter().all(have)
 }
 
 /// Whether the system has libLLVM 15 or newer. Calls [`skip`] if not.
@@ -161,6 +199,9 @@ pub fn have_hexagon() -> bool {
 pub fn have_llvm() -> bool {
     if is_cross() {
         report("does not apply: libLLVM is for the host's architecture");
+        return false;
+    }
+    if !have_feature("llvm") {
         return false;
     }
     let known = run(Command::new("/sbin/ldconfig").arg("-p"));

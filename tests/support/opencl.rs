@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use super::{fresh_folder, is_cross, report, skip};
+use super::{fresh_folder, have_feature, is_cross, report, skip};
 
 /// One of the OpenCL implementations that run without a GPU.
 #[derive(Clone, Copy, Debug)]
@@ -29,6 +29,9 @@ impl Driver {
 pub fn use_drivers(command: &mut Command, drivers: &[Driver]) -> bool {
     if is_cross() {
         report("does not apply: the OpenCL drivers are for the host's architecture");
+        return false;
+    }
+    if !have_feature("opencl") {
         return false;
     }
     let test = std::thread::current().name().unwrap_or("test").replace("::", "-");

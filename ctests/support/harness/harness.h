@@ -45,6 +45,8 @@ enum {
     HOST_MEMORY = 1 << 16 | KERNELS,
     // Buffers are not addresses, so a view must start where the driver allows.
     SUB_BUFFERS = 1 << 17 | OPENCL_C,
+    // The library was built with the DISK device, which safetensors files and bundles also need.
+    FILES = 1 << 18,
 };
 
 #define KIB ((size_t)1 << 10)
