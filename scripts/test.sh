@@ -13,21 +13,19 @@ rm -rf "$TGRT_CACHE_DIR"
 # CI builds everything once, so incremental compilation would only slow it down.
 [ "${CI:-}" != true ] || export CARGO_INCREMENTAL=0
 
-# Tests the library with other features. Optimising it again would take longer than these tests do.
-test_unoptimised() {
-    cargo test --locked --config profile.dev.package.tgrt.opt-level=0 "$@"
-}
+# For builds with other features. Optimising the library again would take longer than their tests do.
+test_unoptimised=(cargo test --locked --config profile.dev.package.tgrt.opt-level=0)
 
 # Much of the work uses one core, so the checks are split into two halves that run at once.
 rust_and_c() {
     step "Rust and C tests" cargo test --locked --no-fail-fast
     step "stand-in drivers" cargo test --manifest-path sim/Cargo.toml --locked --no-fail-fast
     step lint scripts/lint.sh
-    step "model check" test_unoptimised --lib --features loom ::model::
+    step "model check" "${test_unoptimised[@]}" --lib --features loom ::model::
     # These come last, because they replace the library in target/debug.
-    step "unit tests with the CPU alone" test_unoptimised --package tgrt --no-default-features --lib
+    step "unit tests with the CPU alone" "${test_unoptimised[@]}" --package tgrt --no-default-features --lib
     CONFORMANCE_SMALL=1 step "conformance with the CPU alone" \
-        test_unoptimised --package tgrt --no-default-features --test conformance -- --exact cpu
+        "${test_unoptimised[@]}" --package tgrt --no-default-features --test conformance -- --exact cpu
     finish
 }
 

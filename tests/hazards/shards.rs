@@ -60,13 +60,20 @@ fn an_index_opens_under_any_name_and_however_it_was_saved() {
     let text = index(&[("c", "sub/2"), ("é", "1"), ("b", "./sub//2")]);
     let windows = format!("\u{feff}\r\n {}", text.replace('\n', "\r\n"));
     let utf16 = |text: &str, unit: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(unit).collect();
-    let saved: [Vec<u8>; 5] = [
+    let saved: [Vec<u8>; 4] = [
         text.clone().into(),
         windows.clone().into(),
         utf16(&windows, u16::to_le_bytes),
         utf16(&windows, u16::to_be_bytes),
-        utf16(&text, u16::to_le_bytes),
     ];
+    for unit in [u16::to_le_bytes, u16::to_be_bytes] {
+        write("m/no-byte-order-mark", utf16(&text, unit));
+        assert_fails(
+            Tensors::open("m/no-byte-order-mark"),
+            InvalidArgument,
+            &["save the file as UTF-8"],
+        );
+    }
     for bytes in saved {
         write("m/index.txt", bytes);
         assert_eq!(names_at("m/index.txt"), ["é", "unlisted", "b", "c"]);
