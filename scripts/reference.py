@@ -7,7 +7,8 @@ from pathlib import Path
 
 HEADER = Path(__file__).parent.parent / "include/tgrt.h"
 
-# A name belongs to the first topic that matches what follows its `tg_`, in lower case.
+# The sections of the page. A name belongs to the first topic whose pattern matches the start of
+# the name, in lower case and without its `tg_`.
 TOPICS = {
     "Errors, versions and settings": r"ok|error_|status|last_error|abi_|configure|(set_)?log_",
     "Devices": r"device(?!_adopt)|sync",
@@ -23,7 +24,7 @@ TOPICS = {
     "Sharing with the host": r"wrap|map|dlpack_|\w+_adopt",
 }
 
-# Each is a comment, if any, and then the declaration whose name is `name`.
+# A pattern for each kind of declaration in the header. Each pattern captures the declared `name`.
 DECLARATIONS = {
     "constant": r"#define (?P<name>TG_\w+) (?P<value>[^\n]+)",
     "record": r"typedef (?:struct|union) (?P<name>\w+) \{\n(?P<value>.*?)\n\} \w+;",
@@ -102,9 +103,9 @@ def reference(header: str) -> Iterator[str]:
     items = sorted(items_of(header), key=lambda item: (item.kind != "function", item.position))
     topics = {topic: [item for item in items if topic_of(item) == topic] for topic in TOPICS}
     topics = {topic: members for topic, members in topics.items() if members}
-    yield "# C reference"
-    yield "`make header` makes this page from [tgrt.h](../../include/tgrt.h). Do not edit it."
-    # The header's opening comment, less its title and its own note on being generated.
+    yield "# C API"
+    yield "`make reference` generates this page from [tgrt.h](../../include/tgrt.h). Do not edit it."
+    # The header's opening comment, without its title and its closing note about being generated.
     yield from prose(header.split("\n\n")[0]).split("\n\n")[1:-1]
     yield table(["Topic", "Functions", "Types"], [index_row(*topic) for topic in topics.items()])
     for topic, members in topics.items():

@@ -1,12 +1,15 @@
 """Reads the manual: each page's code blocks, with the comments that say how to run them."""
 
+import os
 import re
 import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+INDEX = ROOT / "docs/README.md"
+MANUAL = sorted((ROOT / "docs").rglob("*.md"))
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *MANUAL]
 NOTES = {"not run", "given", "kernel", "file", "device"}
 
 COMMENT = r"<!--((?:(?!-->).)*)-->\s*"
@@ -34,7 +37,7 @@ def notes_of(comments):
 
 
 def blocks_of(text):
-    """A `text` block that directly follows another block is folded in, as its expected output."""
+    """The blocks of a page. A `text` block directly after a block is that block's output."""
     blocks, end = [], 0
     for match in BLOCK.finditer(text):
         language, code = match["language"], textwrap.dedent(match["code"])
@@ -47,5 +50,23 @@ def blocks_of(text):
     return blocks
 
 
-def prose_of(page):
-    return BLOCK.sub("", page.read_text())
+def prose_of(text):
+    """A page without its code blocks."""
+    return BLOCK.sub("", text)
+
+
+def name_of(page):
+    return os.path.relpath(page, ROOT)
+
+
+def anchors_of(page):
+    """The anchors that GitHub gives to a page's headings."""
+    headings = re.findall(r"^#+ (.*)", prose_of(page.read_text()), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def links_of(page):
+    """The file and the anchor of each relative link."""
+    prose = re.sub(r"`[^`\n]*`", "", prose_of(page.read_text()))
+    for path, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", prose):
+        yield Path(os.path.normpath(page.parent / path)) if path else page, anchor

@@ -1,5 +1,5 @@
-// What surrounds a C fragment of the manual: `check`, an open `device`, and the page's last kernel
-// as `source`.
+// The program in which a C fragment of the manual runs. It gives the fragment `check`, an open
+// `device`, and the text of the page's most recent kernel as `source`.
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,7 +13,7 @@ static void check(tg_status status) {
     }
 }
 
-// For the comment before a fragment, to make what the fragment takes for granted.
+// A fragment's `given:` comment uses these helpers to create the objects that it assumes.
 tg_buffer *zeros(tg_device *device, size_t size) {
     tg_alloc_options options = {sizeof options, TG_MEM_ZERO};
     tg_buffer *buffer;

@@ -82,7 +82,7 @@ int main(int argc, char **argv) {
     tg_kernel *kernel;
     (void)argv;
     WORKS(tg_device_open("CPU", &cpu));
-    if (argc > 1) { // It is run again with nothing on PATH.
+    if (argc > 1) { // The test runs the program a second time, with no tools on PATH.
         FAILS(tg_compile(cpu, "void f(void) {}", "f", NULL, &kernel));
         opening();
     } else {
