@@ -104,7 +104,7 @@ def reference(header: str) -> Iterator[str]:
     topics = {topic: [item for item in items if topic_of(item) == topic] for topic in TOPICS}
     topics = {topic: members for topic, members in topics.items() if members}
     yield "# C API"
-    yield "`make reference` generates this page from [tgrt.h](../../include/tgrt.h). Do not edit it."
+    yield "`make reference` writes this page from [tgrt.h](../../include/tgrt.h). Do not edit it."
     # The header's opening comment, without its title and its closing note about being generated.
     yield from prose(header.split("\n\n")[0]).split("\n\n")[1:-1]
     yield table(["Topic", "Functions", "Types"], [index_row(*topic) for topic in topics.items()])
