@@ -1,9 +1,17 @@
-//! CUDA.
+//! Registers the backend for NVIDIA's GPUs.
+//!
+//! This folder holds what is particular to CUDA. The code that it shares with HIP is in `gpu`.
 
+mod api;
+mod bindings;
 pub mod compiler;
+mod device;
 mod driver;
+mod kernel;
 mod lowering;
+mod memory;
 mod pointers;
+mod status;
 
 use super::{Backend, Capabilities, gpu};
 use driver::DRIVER;

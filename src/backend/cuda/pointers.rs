@@ -4,27 +4,29 @@
 //! An NVIDIA GPU faults on an access that is not aligned to its width, and a parameter's type does
 //! not show a cast to `float4 *` in the body. So each address is traced back to the parameters that
 //! it was computed from, and a parameter needs the width of its widest access. Code that tests a
-//! pointer's low bits chooses its accesses to suit it, and so needs only the narrowest.
+//! pointer's low bits adapts to its alignment, and so needs only the width of the narrowest access.
 //!
-//! Pointers are followed through registers and calls, and through memory within one function. One
-//! that is stored, or is not followed to its end, counts as written.
+//! Pointers are followed through registers and calls, and through memory within one function. A
+//! pointer that is stored, or that the analysis loses track of, counts as written.
 
 use std::collections::{HashMap, HashSet};
 
-use crate::backend::cuda::compiler::lexer;
+use super::compiler::lexer;
 use crate::backend::gpu::vendor::{PointerUse, PointerUses};
 use crate::compile::{Binary, Format};
 
-/// What machine code with no PTX is taken to need: the width of a `float4`.
+/// What we assume for a cubin that comes without PTX: it may write, and may access a `float4`.
 const WITHOUT_PTX: PointerUse = PointerUse { alignment: 16, only_read: false };
 
+/// Analyses every kernel of `binary`.
 pub fn of_binary(binary: &Binary) -> PointerUses {
     let ptx = binary.code(Format::Ptx).map(String::from_utf8_lossy);
     let mut found = ptx.map(|text| of_ptx(&text)).unwrap_or_default();
     let each = binary.entries().iter().map(|entry| {
         let params = entry.signature.params();
         let mut uses = found.remove(&entry.name).unwrap_or_else(|| vec![WITHOUT_PTX; params.len()]);
-        // Where the source's types are known, `const` decides, as it does on other devices.
+        // Where the source's types are known, `const` decides, as it does on other devices. PTX's
+        // own type names start with a dot.
         for (each, param) in uses.iter_mut().zip(params) {
             each.only_read &= param.type_name.starts_with('.');
         }
@@ -33,9 +35,10 @@ pub fn of_binary(binary: &Binary) -> PointerUses {
     each.collect()
 }
 
-/// How a value, and all that is computed from it, is used.
+/// How a value is used, together with every value that is computed from it.
 #[derive(Clone, Copy, PartialEq)]
 struct Uses {
+    /// The widths, in bytes, of the widest and the narrowest access through the value.
     widest: u32,
     narrowest: u32,
     low_bits_tested: bool,
@@ -45,7 +48,7 @@ struct Uses {
 impl Uses {
     const NONE: Self =
         Self { widest: 1, narrowest: u32::MAX, low_bits_tested: false, written: false };
-    /// Anything may be done with it from here on.
+    /// The value is used in a way that the analysis cannot follow.
     const UNKNOWN: Self = Self { written: true, ..Self::NONE };
     const TEST: Self = Self { low_bits_tested: true, ..Self::UNKNOWN };
 
@@ -69,15 +72,15 @@ impl Uses {
     }
 }
 
-/// What a register or parameter is called, for as long as one value stands for it.
+/// Identifies a value that is shared between basic blocks or functions.
 #[derive(PartialEq, Eq, Hash)]
 enum Name<'a> {
-    /// A function's variable, with whatever any basic block leaves in it.
+    /// A function's variable, merging the values that it has at the end of each basic block.
     Variable(&'a str, &'a str),
     /// A function's parameter or result, by position.
     Parameter(&'a str, usize),
     Result(&'a str, usize),
-    /// All that a function stores, any of which it may load again.
+    /// Every value that a function stores to memory, since it may load any of them again.
     Stored(&'a str),
 }
 
@@ -85,16 +88,17 @@ enum Name<'a> {
 type Value = usize;
 type Tokens<'a, 'b> = &'b [&'a str];
 
-/// Which values are computed from which.
+/// The data-flow graph of a module: which values are computed from which.
 #[derive(Default)]
 struct Flow<'a> {
-    /// The uses of each, and the values that it may be an offset from.
+    /// For each value: its uses, and the values that it may be an offset from.
     values: Vec<(Uses, Vec<Value>)>,
     named: HashMap<Name<'a>, Value>,
-    /// The functions that have a body, and the one that is being read.
+    /// The functions that have a body.
     defined: HashSet<&'a str>,
+    /// The function that is being read.
     function: &'a str,
-    /// The variables that the present basic block has assigned.
+    /// The variables that the current basic block has assigned.
     assigned: HashMap<&'a str, Value>,
 }
 
@@ -179,20 +183,20 @@ impl<'a> Flow<'a> {
             }
             ("ld", _) if is_param => rest,
             ("cvta", [address]) if is_param => {
-                self.note(address, Uses::UNKNOWN);
+                self.add_uses(address, Uses::UNKNOWN);
                 &[]
             }
             ("setp" | "isspacep", _) => &[],
             ("mov" | "cvta" | "cvt" | "add" | "or" | "selp" | "neg" | "not", _) => rest,
             ("min" | "max", _) => rest,
             ("mad", [factors @ .., _]) => {
-                factors.iter().for_each(|factor| self.note(factor, Uses::UNKNOWN));
+                factors.iter().for_each(|factor| self.add_uses(factor, Uses::UNKNOWN));
                 &rest[factors.len()..]
             }
             ("sub", [minuend, _]) if variables(minuend).next().is_none() => &rest[1..],
             ("sub" | "shfl", [_, ..]) => &rest[..1],
             ("and" | "rem", _) => {
-                rest.iter().for_each(|operand| self.note(operand, Uses::TEST));
+                rest.iter().for_each(|operand| self.add_uses(operand, Uses::TEST));
                 &[]
             }
             _ => {
@@ -204,7 +208,7 @@ impl<'a> Flow<'a> {
                     let is_address = operand.first() == Some(&"[");
                     let uses =
                         if is_address { Uses::access(width, !is_read) } else { Uses::UNKNOWN };
-                    self.note(operand, uses);
+                    self.add_uses(operand, uses);
                 }
                 let moves_pointer = matches!(operation, "ld" | "st") && suffixes.ends_with("64");
                 match moves_pointer.then(|| self.named(Name::Stored(self.function))) {
@@ -264,7 +268,7 @@ impl<'a> Flow<'a> {
         }
     }
 
-    /// If the assignment `is_partial`, the variables may also keep what they held.
+    /// Assigns `value` to the variables in `operand`. If `is_partial`, they may keep their old values.
     fn assign(&mut self, operand: Tokens<'a, '_>, is_partial: bool, value: Value) {
         for variable in variables(operand) {
             let assigned = self.new_value();
@@ -274,7 +278,7 @@ impl<'a> Flow<'a> {
         }
     }
 
-    fn note(&mut self, operand: Tokens<'a, '_>, uses: Uses) {
+    fn add_uses(&mut self, operand: Tokens<'a, '_>, uses: Uses) {
         for variable in variables(operand) {
             let value = self.read(variable);
             self.values[value].0 = self.values[value].0.and(uses);
@@ -288,7 +292,7 @@ impl<'a> Flow<'a> {
         }
     }
 
-    /// Gives each value the uses of those that are computed from it.
+    /// Adds to each value the uses of the values that are computed from it, until nothing changes.
     fn propagate(&mut self) {
         for (name, &value) in &self.named {
             if matches!(name, Name::Parameter(callee, _) if !self.defined.contains(callee)) {
@@ -363,7 +367,7 @@ fn size_of_type(suffix: &str) -> Option<u32> {
 mod tests {
     use super::*;
 
-    /// What `body` does with the parameters that it finds in `%a` and `%b`.
+    /// Analyses a kernel whose two parameters have been loaded into `%a` and `%b` before `body`.
     fn uses(functions: &str, body: &str) -> Vec<PointerUse> {
         let text = format!(
             ".version 8.0 .target sm_90 {functions}
@@ -375,7 +379,7 @@ mod tests {
         of_ptx(&text)["k"].clone()
     }
 
-    fn needs(functions: &str, body: &str) -> Vec<u32> {
+    fn alignments(functions: &str, body: &str) -> Vec<u32> {
         uses(functions, body).iter().map(|each| each.alignment).collect()
     }
 
@@ -416,7 +420,7 @@ mod tests {
             ("prefetch.global.L2 [%a];", 1),
             (".loc 1 2 3, function_name $L__s, inlined_at 1 4 5 @!%q ld.u32 %r, [%a];", 4),
         ] {
-            assert_eq!(needs("", access), [width, 1], "{access}");
+            assert_eq!(alignments("", access), [width, 1], "{access}");
         }
     }
 
@@ -433,16 +437,19 @@ mod tests {
             ("st.local.v2.u64 [%s], {%b, %d}; ld.local.u64 %p, [%t]; ld.u32 %r, [%p];", [1, 4]),
             ("ld.u64 %a, [%a]; ld.v2.u64 {%d, %d}, [%a];", [8, 1]),
         ] {
-            assert_eq!(needs("", body), expected, "{body}");
+            assert_eq!(alignments("", body), expected, "{body}");
         }
     }
 
     #[test]
     fn code_that_tests_a_pointer_needs_only_its_narrowest_access() {
         let both = "ld.v2.u64 {%d, %d}, [%a]; ld.u32 %r, [%a]; ld.v2.u64 {%d, %d}, [%b];";
-        assert_eq!(needs("", both), [16, 16]);
-        assert_eq!(needs("", &format!("cvt.u32.u64 %r, %a; and.b32 %r, %r, 15; {both}")), [4, 16]);
-        assert_eq!(needs("", "and.b64 %p, %a, -16; ld.v2.u64 {%d, %d}, [%p];"), [1, 1]);
+        assert_eq!(alignments("", both), [16, 16]);
+        assert_eq!(
+            alignments("", &format!("cvt.u32.u64 %r, %a; and.b32 %r, %r, 15; {both}")),
+            [4, 16]
+        );
+        assert_eq!(alignments("", "and.b64 %p, %a, -16; ld.v2.u64 {%d, %d}, [%p];"), [1, 1]);
     }
 
     #[test]
@@ -458,6 +465,6 @@ mod tests {
             { .param .b64 param0; st.param.b64 [param0+0], %b; .param .b64 retval0;
               call.uni (retval0), next, (param0); ld.param.b64 %p, [retval0+0]; }
             ld.u32 %r, [%p];";
-        assert_eq!(needs(functions, body), [16, 4]);
+        assert_eq!(alignments(functions, body), [16, 4]);
     }
 }

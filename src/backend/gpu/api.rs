@@ -1,35 +1,76 @@
-//! The calls that CUDA and HIP have in common.
+//! The driver functions, handle types and flags that the shared GPU code uses.
 //!
-//! Every function returns a plain `u32`: a newer driver may know codes that we do not.
+//! The tables here give each function a neutral name and a signature. Each vendor's folder fills
+//! them with its own symbols and values, and checks the signatures against its own declarations.
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
 
 use crate::error::{Result, error};
 use crate::os::library::Library;
 
-pub type Handle = *mut c_void;
-
-/// The flags and codes that the two vendors number alike.
-pub mod shared {
-    pub const STREAM_NON_BLOCKING: u32 = 1;
-    pub const STREAM_PER_THREAD: u64 = 2;
-    pub const CAPTURE_RELAXED: u32 = 2;
-    pub const EVENT_BLOCKING_SYNC: u32 = 1;
-    pub const EVENT_DISABLE_TIMING: u32 = 2;
-    /// For allocating and for registering: pinned for every device, and mapped for kernels.
-    pub const HOST_PORTABLE_AND_MAPPED: u32 = 3;
-    pub const FUNCTION_MAX_THREADS: i32 = 0;
-    pub const FUNCTION_SHARED_BYTES: i32 = 1;
-    pub const POINTER_DEVICE_ORDINAL: u32 = 9;
-    pub const ACCESS_READ: u32 = 1;
-    pub const ACCESS_READ_WRITE: u32 = 3;
-    pub const INVALID_VALUE: u32 = 1;
-    pub const NOT_READY: u32 = 600;
-    pub const PEER_ACCESS_ALREADY_ENABLED: u32 = 704;
-    pub const ALREADY_REGISTERED: u32 = 712;
+/// Declares types that cross the C boundary as the integer or pointer that they wrap.
+macro_rules! newtypes {
+    ($($(#[$doc:meta])* $name:ident($inner:ty);)*) => {$(
+        $(#[$doc])*
+        #[repr(transparent)]
+        #[derive(Clone, Copy, Default, PartialEq)]
+        pub struct $name(pub $inner);
+    )*};
 }
 
-/// One function of a driver, with its name for errors.
+newtypes! {
+    /// A driver's result code. It is not an enum, because a newer driver may return new codes.
+    Status(u32);
+    /// What a thread makes current to use a device: a context, or just the device's number.
+    ContextHandle(usize);
+    StreamHandle(usize);
+    EventHandle(usize);
+    ModuleHandle(usize);
+    FunctionHandle(usize);
+    GraphHandle(usize);
+    NodeHandle(usize);
+    /// An instantiated graph, which can be launched.
+    ExecutableHandle(usize);
+    /// Which calls a thread may make while a stream is being captured into a graph.
+    CaptureMode(u32);
+    FunctionAttribute(u32);
+    PointerAttribute(u32);
+}
+
+impl Status {
+    pub const SUCCESS: Self = Self(0);
+}
+
+/// The vendor's struct that describes a graph's kernel node. It is only used behind a pointer.
+pub enum NodeParams {}
+
+/// A vendor's values for the flags, attributes and codes that the shared code uses.
+pub struct Constants {
+    /// Creates a stream that does not synchronize with the default stream.
+    pub stream_non_blocking: c_uint,
+    /// The handle that means a different default stream on each thread.
+    pub per_thread_stream: StreamHandle,
+    /// The mode in which a thread may allocate, free and wait during another thread's capture.
+    pub capture_relaxed: CaptureMode,
+    /// Creates an event whose waiters sleep instead of spinning.
+    pub event_blocking_sync: c_uint,
+    pub event_disable_timing: c_uint,
+    /// Pins new host memory for every device, and maps it for kernels.
+    pub host_allocate_flags: c_uint,
+    /// Pins existing host memory in the same way.
+    pub host_register_flags: c_uint,
+    /// The extra flag that registers memory for kernels to read only, if the driver has one.
+    pub host_register_read_only: Option<c_uint>,
+    pub function_max_threads: FunctionAttribute,
+    pub function_static_shared_bytes: FunctionAttribute,
+    /// Asks which device a pointer belongs to.
+    pub pointer_device: PointerAttribute,
+    pub not_ready: Status,
+    pub peer_access_already_enabled: Status,
+    pub host_memory_already_registered: Status,
+}
+
+/// A pointer to a driver function, with the symbol's name for error messages.
 #[derive(Clone, Copy)]
 pub struct Function<F> {
     pub name: &'static str,
@@ -40,7 +81,7 @@ impl<F: Copy> Function<F> {
     /// # Safety
     /// `F` is the type of the function `name`.
     pub unsafe fn find(library: &Library, name: &'static str) -> Result<Self> {
-        // SAFETY: the caller vouches for the type.
+        // SAFETY: the caller guarantees the type.
         let symbol = unsafe { library.get::<F>(name) };
         let missing =
             |_| error!(Unavailable, "the driver has no function {name}; install a newer one");
@@ -48,117 +89,81 @@ impl<F: Copy> Function<F> {
     }
 }
 
-/// Declares a table of functions, each under one name for every vendor that uses the table.
-macro_rules! functions {
-    ($(#[$doc:meta])* $table:ident { $($field:ident [$($name:literal),+] ($($param:ty),*);)* }) => {
+/// A function's return type, which is [`Status`] unless its table says otherwise.
+pub type Returns<T = Status> = T;
+
+/// Declares a struct with one [`Function`] for each line.
+macro_rules! function_table {
+    ($(#[$doc:meta])* $table:ident { $($field:ident($($param:ty),*) $(-> $result:ty)?;)* }) => {
         $(#[$doc])*
         pub struct $table {
-            $(pub $field: $crate::backend::gpu::api::Function<unsafe extern "C" fn($($param),*) -> u32>,)*
-        }
-
-        impl $table {
-            /// `vendor` picks among each function's names.
-            ///
-            /// # Safety
-            /// `library` is that vendor's driver.
-            pub unsafe fn find(library: &$crate::os::library::Library, vendor: usize) -> $crate::error::Result<Self> {
-                // SAFETY: a test holds these types to the vendors' headers.
-                unsafe { Ok(Self { $($field: $crate::backend::gpu::api::Function::find(library, [$($name),+][vendor])?,)* }) }
-            }
-
-            /// Each function's name, and the sizes of its parameters.
-            #[cfg(test)]
-            pub fn declared(vendor: usize) -> Vec<(&'static str, Vec<usize>)> {
-                vec![$(([$($name),+][vendor], vec![$(size_of::<$param>()),*]),)*]
-            }
+            $(pub $field: $crate::backend::gpu::api::Function<
+                unsafe extern "C" fn($($param),*) -> $crate::backend::gpu::api::Returns<$($result)?>
+            >,)*
         }
     };
 }
-pub(in crate::backend) use functions;
+pub(in crate::backend) use function_table;
 
-/// Makes a call, and gives its code. The caller answers for its arguments.
-macro_rules! attempt {
-    ($vendor:expr, $function:expr $(, $argument:expr)* $(,)?) => {{
-        let code = ($function.call)($($argument),*);
-        if code != 0 && code != $crate::backend::gpu::api::shared::NOT_READY {
-            $crate::backend::gpu::vendor::Vendor::forget_failure($vendor);
-        }
-        code
-    }};
-}
-pub(in crate::backend) use attempt;
-
-/// As [`attempt`], but turns the code into a result.
-macro_rules! call {
-    ($vendor:expr, $function:expr $(, $argument:expr)* $(,)?) => {
-        match $crate::backend::gpu::api::attempt!($vendor, $function $(, $argument)*) {
-            0 => Ok(()),
-            code => Err($crate::backend::gpu::status::failure($vendor, $function.name, code)),
-        }
-    };
-}
-pub(in crate::backend) use call;
-
-pub const CUDA: usize = 0;
-pub const HIP: usize = 1;
-
-functions! {
-    /// What any driver must have.
+function_table! {
+    /// The functions that every driver must have. A device address is a `u64`.
     Api {
-        init ["cuInit", "hipInit"] (c_uint);
-        device_count ["cuDeviceGetCount", "hipGetDeviceCount"] (*mut c_int);
-        device_name ["cuDeviceGetName", "hipDeviceGetName"] (*mut c_char, c_int, c_int);
-        total_memory ["cuDeviceTotalMem_v2", "hipDeviceTotalMem"] (*mut usize, c_int);
-        can_access_peer ["cuDeviceCanAccessPeer", "hipDeviceCanAccessPeer"] (*mut c_int, c_int, c_int);
-        allocate ["cuMemAlloc_v2", "hipMalloc"] (*mut u64, usize);
-        free ["cuMemFree_v2", "hipFree"] (u64);
-        address_range ["cuMemGetAddressRange_v2", "hipMemGetAddressRange"] (*mut u64, *mut usize, u64);
-        pointer_attribute ["cuPointerGetAttribute", "hipPointerGetAttribute"] (*mut c_void, c_uint, u64);
-        host_allocate ["cuMemHostAlloc", "hipHostMalloc"] (*mut *mut u8, usize, c_uint);
-        host_free ["cuMemFreeHost", "hipHostFree"] (*mut u8);
-        host_register ["cuMemHostRegister_v2", "hipHostRegister"] (*mut u8, usize, c_uint);
-        host_unregister ["cuMemHostUnregister", "hipHostUnregister"] (*mut u8);
-        host_address ["cuMemHostGetDevicePointer_v2", "hipHostGetDevicePointer"] (*mut u64, *mut u8, c_uint);
-        upload ["cuMemcpyHtoDAsync_v2", "hipMemcpyHtoDAsync"] (u64, *const u8, usize, Handle);
-        download ["cuMemcpyDtoHAsync_v2", "hipMemcpyDtoHAsync"] (*mut u8, u64, usize, Handle);
-        copy ["cuMemcpyDtoDAsync_v2", "hipMemcpyDtoDAsync"] (u64, u64, usize, Handle);
-        fill_8 ["cuMemsetD8Async", "hipMemsetD8Async"] (u64, u8, usize, Handle);
-        fill_16 ["cuMemsetD16Async", "hipMemsetD16Async"] (u64, u16, usize, Handle);
-        fill_32 ["cuMemsetD32Async", "hipMemsetD32Async"] (u64, u32, usize, Handle);
-        device_sync ["cuCtxSynchronize", "hipDeviceSynchronize"] ();
-        stream_create ["cuStreamCreate", "hipStreamCreateWithFlags"] (*mut Handle, c_uint);
-        stream_destroy ["cuStreamDestroy_v2", "hipStreamDestroy"] (Handle);
-        stream_sync ["cuStreamSynchronize", "hipStreamSynchronize"] (Handle);
-        stream_wait ["cuStreamWaitEvent", "hipStreamWaitEvent"] (Handle, Handle, c_uint);
-        swap_capture_mode ["cuThreadExchangeStreamCaptureMode", "hipThreadExchangeStreamCaptureMode"] (*mut c_uint);
-        event_create ["cuEventCreate", "hipEventCreateWithFlags"] (*mut Handle, c_uint);
-        event_destroy ["cuEventDestroy_v2", "hipEventDestroy"] (Handle);
-        event_record ["cuEventRecord", "hipEventRecord"] (Handle, Handle);
-        event_query ["cuEventQuery", "hipEventQuery"] (Handle);
-        event_sync ["cuEventSynchronize", "hipEventSynchronize"] (Handle);
-        event_elapsed ["cuEventElapsedTime", "hipEventElapsedTime"] (*mut f32, Handle, Handle);
-        module_load ["cuModuleLoadDataEx", "hipModuleLoadDataEx"] (*mut Handle, *const u8, c_uint, *mut c_uint, *mut *mut c_void);
-        module_unload ["cuModuleUnload", "hipModuleUnload"] (Handle);
-        module_function ["cuModuleGetFunction", "hipModuleGetFunction"] (*mut Handle, Handle, *const c_char);
-        function_attribute ["cuFuncGetAttribute", "hipFuncGetAttribute"] (*mut c_int, c_int, Handle);
-        launch ["cuLaunchKernel", "hipModuleLaunchKernel"] (Handle, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Handle, *mut *mut c_void, *mut *mut c_void);
+        init(c_uint);
+        device_count(*mut c_int);
+        device_name(*mut c_char, c_int, c_int);
+        total_memory(*mut usize, c_int);
+        can_access_peer(*mut c_int, c_int, c_int);
+        device_sync();
+        allocate(*mut u64, usize);
+        free(u64);
+        address_range(*mut u64, *mut usize, u64);
+        pointer_attribute(*mut c_void, PointerAttribute, u64);
+        host_allocate(*mut *mut c_void, usize, c_uint);
+        host_free(*mut c_void);
+        host_register(*mut c_void, usize, c_uint);
+        host_unregister(*mut c_void);
+        host_address(*mut u64, *mut c_void, c_uint);
+        upload(u64, *const c_void, usize, StreamHandle);
+        download(*mut c_void, u64, usize, StreamHandle);
+        copy(u64, u64, usize, StreamHandle);
+        fill_8(u64, u8, usize, StreamHandle);
+        fill_16(u64, u16, usize, StreamHandle);
+        fill_32(u64, u32, usize, StreamHandle);
+        stream_create(*mut StreamHandle, c_uint);
+        stream_destroy(StreamHandle);
+        stream_sync(StreamHandle);
+        stream_wait(StreamHandle, EventHandle, c_uint);
+        swap_capture_mode(*mut CaptureMode);
+        event_create(*mut EventHandle, c_uint);
+        event_destroy(EventHandle);
+        event_record(EventHandle, StreamHandle);
+        event_query(EventHandle);
+        event_sync(EventHandle);
+        event_elapsed(*mut f32, EventHandle, EventHandle);
+        module_unload(ModuleHandle);
+        module_function(*mut FunctionHandle, ModuleHandle, *const c_char);
+        function_attribute(*mut c_int, FunctionAttribute, FunctionHandle);
+        launch(
+            FunctionHandle, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, StreamHandle,
+            *mut *mut c_void, *mut *mut c_void
+        );
     }
 }
 
-functions! {
-    /// Without these, a graph is replayed launch by launch.
+function_table! {
+    /// Optional. If a driver lacks any of these, the runtime replays graphs launch by launch.
     GraphApi {
-        create ["cuGraphCreate", "hipGraphCreate"] (*mut Handle, c_uint);
-        destroy ["cuGraphDestroy", "hipGraphDestroy"] (Handle);
-        add_kernel ["cuGraphAddKernelNode", "hipGraphAddKernelNode"] (*mut Handle, Handle, *const Handle, usize, *const c_void);
-        instantiate ["cuGraphInstantiateWithFlags", "hipGraphInstantiateWithFlags"] (*mut Handle, Handle, u64);
-        update_kernel ["cuGraphExecKernelNodeSetParams", "hipGraphExecKernelNodeSetParams"] (Handle, Handle, *const c_void);
-        launch ["cuGraphLaunch", "hipGraphLaunch"] (Handle, Handle);
-        destroy_executable ["cuGraphExecDestroy", "hipGraphExecDestroy"] (Handle);
+        create(*mut GraphHandle, c_uint);
+        destroy(GraphHandle);
+        add_kernel(*mut NodeHandle, GraphHandle, *const NodeHandle, usize, *const NodeParams);
+        instantiate(*mut ExecutableHandle, GraphHandle, u64);
+        update_kernel(ExecutableHandle, NodeHandle, *const NodeParams);
+        launch(ExecutableHandle, StreamHandle);
+        destroy_executable(ExecutableHandle);
     }
 }
 
-/// The text before the first NUL of a buffer that a driver has filled.
+/// Returns the text before the first NUL of a buffer that a driver has filled.
 pub fn text(buffer: &[u8]) -> String {
     String::from_utf8_lossy(buffer.split(|&byte| byte == 0).next().unwrap_or_default())
         .trim()

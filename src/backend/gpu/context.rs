@@ -1,65 +1,68 @@
-//! A device's primary context, and making it current for a while.
+//! A device's primary context, and the guards that make it current around driver calls.
 //!
-//! PyTorch and the CUDA runtime use the primary context too, so memory and streams can be shared
-//! with the host. Each call makes it current and puts the host's back afterwards.
+//! PyTorch and the vendors' own runtimes use the primary context too, so the application can share
+//! memory and streams with us. Each guard restores the application's context when it is dropped.
 
 use std::ffi::c_int;
+use std::ptr;
 
-use super::api::{self, call, shared};
+use super::api::{self, Api, CaptureMode, ContextHandle, Status};
+use super::call::call;
 use super::driver::Driver;
-use super::opencl;
-use super::vendor::{Current, Vendor};
+use super::portable_launch::MAX_ARGUMENT_BYTES;
+use super::vendor::Vendor;
 use crate::backend::{DeviceInfo, exit, numbered};
 use crate::error::{ErrorKind, Result};
 use crate::threads::sync::locked;
 
-/// A reference to a device's primary context, and what is known of the device.
+/// A reference to a device's primary context, with the device's properties.
 pub struct Context {
     pub driver: &'static Driver,
     device: c_int,
-    pub current: Current,
+    pub handle: ContextHandle,
     pub max_local: [u32; 3],
     pub info: DeviceInfo,
 }
 
-/// While this lives, a context is current on the thread.
+/// Keeps a context current on this thread. See [`Context::bind`].
 pub struct Bound<'a> {
     pub vendor: &'a dyn Vendor,
-    /// The host's own, if that was another.
-    before: Option<Current>,
+    /// The context to restore, if a different one was current.
+    previous: Option<ContextHandle>,
 }
 
 impl Drop for Bound<'_> {
     #[inline]
     fn drop(&mut self) {
-        let _ = self.before.map(|before| self.vendor.make_current(before));
+        let _ = self.previous.map(|previous| self.vendor.make_current(previous));
     }
 }
 
-/// While this lives, the thread may make any call in a context.
+/// Lets this thread make any driver call in a context. See [`Context::enter`].
 pub struct Entered<'a> {
     pub vendor: &'a dyn Vendor,
-    api: &'a api::Api,
-    /// The thread's own, if it was swapped.
-    capture_mode: Option<u32>,
+    pub api: &'a Api,
+    /// The capture mode to restore, if it was swapped.
+    previous_mode: Option<CaptureMode>,
     _bound: Bound<'a>,
     _visit: exit::Visit,
 }
 
 impl Drop for Entered<'_> {
     fn drop(&mut self) {
-        if let Some(mode) = &mut self.capture_mode {
-            // SAFETY: the mode is writable, and is one that the driver gave.
-            let _ = unsafe { call!(self.vendor, self.api.swap_capture_mode, mode) };
+        if let Some(mode) = &mut self.previous_mode {
+            // SAFETY: the mode is writable, and its value came from the driver.
+            let _ = unsafe { call!(self.vendor, self.api.swap_capture_mode(mode)) };
         }
     }
 }
 
-/// Makes a call of the common table with a context current. The caller answers for its arguments.
+/// Enters a context and calls a function of [`Api`]: `call_in!(context, free(address))`. The call
+/// is unsafe.
 macro_rules! call_in {
-    ($context:expr, $function:ident $(, $argument:expr)* $(,)?) => {
+    ($context:expr, $function:ident($($argument:expr),* $(,)?)) => {
         $context.enter().and_then(|entered| {
-            $crate::backend::gpu::api::call!(entered.vendor, $context.driver.api.$function $(, $argument)*)
+            $crate::backend::gpu::call::call!(entered.vendor, entered.api.$function($($argument),*))
         })
     };
 }
@@ -67,119 +70,113 @@ pub(super) use call_in;
 
 impl Context {
     pub fn open(driver: &'static Driver, number: usize) -> Result<Self> {
-        let (vendor, habits) = (&*driver.vendor, driver.vendor.habits());
+        let (vendor, api) = (&*driver.vendor, &driver.api);
         let properties = vendor.properties(number as c_int)?;
         let (device, mut name, mut memory_size) = (properties.device, [0_u8; 256], 0);
-        // SAFETY: the name has the room that is stated, and the size is writable.
+        // SAFETY: the name has the stated length, and the size is writable.
         unsafe {
-            call!(
-                vendor,
-                driver.api.device_name,
-                name.as_mut_ptr().cast(),
-                name.len() as c_int,
-                device
-            )?;
-            call!(vendor, driver.api.total_memory, &mut memory_size, device)?;
+            call!(vendor, api.device_name(name.as_mut_ptr().cast(), name.len() as c_int, device))?;
+            call!(vendor, api.total_memory(&mut memory_size, device))?;
         }
-        let (description, current) = (api::text(&name), vendor.retain(device)?);
+        let (description, handle) = (api::text(&name), vendor.retain(device)?);
         let info = DeviceInfo {
-            name: numbered(habits.kind, number).into(),
-            kind: habits.kind,
+            name: numbered(vendor.kind(), number).into(),
+            kind: vendor.kind(),
             simulated: description.contains("(simulated)"),
             description,
             architecture: properties.architecture,
-            languages: habits.languages.into(),
+            languages: vendor.languages().into(),
             memory_size: memory_size as u64,
             max_buffer_size: memory_size as u64,
             alignment: 256,
             compute_units: properties.compute_units,
-            max_arguments: (opencl::MAX_ARGUMENT_BYTES / 8) as u32,
+            max_arguments: (MAX_ARGUMENT_BYTES / 8) as u32,
             max_groups: properties.max_groups,
             max_local_size: properties.max_local_size,
             max_shared_bytes: properties.max_shared_bytes,
             gpu: true,
             native_device: device as u64,
-            native_context: current as u64,
+            native_context: handle.0 as u64,
             ..DeviceInfo::default()
         };
-        Ok(Self { driver, device, current, max_local: properties.max_local, info })
+        Ok(Self { driver, device, handle, max_local: properties.max_local, info })
     }
 
-    /// Enough for launching, which never blocks for long and which no capture objects to.
+    /// Makes the context current. This is cheaper than [`enter`](Self::enter), and is enough for a
+    /// launch, which never blocks for long and is allowed during a stream capture.
     #[inline]
     pub fn bind(&self) -> Result<Bound<'_>> {
         exit::check()?;
         let vendor = &*self.driver.vendor;
-        let before = Some(vendor.current()?).filter(|&before| before != self.current);
-        if before.is_some() {
-            vendor.make_current(self.current)?;
+        let previous = Some(vendor.current()?).filter(|&previous| previous != self.handle);
+        if previous.is_some() {
+            vendor.make_current(self.handle)?;
         }
-        Ok(Bound { vendor, before })
+        Ok(Bound { vendor, previous })
     }
 
-    /// While the host captures a stream into a graph, allocating, freeing or waiting on any thread
-    /// fails and ruins the capture, unless that thread's mode is relaxed.
+    /// Makes the context current, delays process exit, and relaxes the thread's capture mode.
+    ///
+    /// While the application captures a stream into a graph, any thread that allocates, frees or
+    /// waits gets an error and invalidates the capture, unless that thread's mode is relaxed.
     pub fn enter(&self) -> Result<Entered<'_>> {
         let (_visit, _bound) = (exit::Visit::begin()?, self.bind()?);
         let (vendor, api) = (_bound.vendor, &self.driver.api);
-        let mut capture_mode = shared::CAPTURE_RELAXED;
+        let mut mode = self.driver.constants.capture_relaxed;
         // SAFETY: the mode is writable.
-        let swapped = unsafe { call!(vendor, api.swap_capture_mode, &mut capture_mode) };
-        // Giving up here would leak what was to be freed, or skip a wait that guards memory.
-        let capture_mode = swapped.ok().map(|()| capture_mode);
-        Ok(Entered { vendor, api, capture_mode, _bound, _visit })
+        let swapped = unsafe { call!(vendor, api.swap_capture_mode(&mut mode)) };
+        // Continue even if that failed: an error would skip a free, or a wait that guards memory.
+        Ok(Entered { vendor, api, previous_mode: swapped.ok().map(|()| mode), _bound, _visit })
     }
 
-    /// Waits for every stream of every GPU in use, the host's streams included. Any GPU may be
-    /// reading pinned memory, or a peer's.
+    /// Waits for every stream of every GPU in use, including the application's streams. Other GPUs
+    /// count because any of them may be reading pinned memory or a peer's memory.
     pub fn finish_all_streams(&self) -> Result<()> {
         let entered = self.enter()?;
         let vendor = entered.vendor;
-        (0..self.driver.devices as c_int).try_for_each(|number| {
+        (0..self.driver.device_count as c_int).try_for_each(|number| {
             let Some(device) = vendor.active_device(number)? else { return Ok(()) };
             let finished = vendor.make_current(vendor.retain(device)?).and_then(|()| {
-                // SAFETY: it takes nothing.
-                unsafe { call!(vendor, self.driver.api.device_sync) }
+                // SAFETY: the call takes no arguments.
+                unsafe { call!(vendor, entered.api.device_sync()) }
             });
-            let restored = vendor.make_current(self.current);
+            let restored = vendor.make_current(self.handle);
             vendor.release(device);
-            // A fault has ended all of that device's work.
+            // A device that has faulted runs no more work, so it counts as finished.
             let has_faulted = finished.as_ref().is_err_and(|e| e.kind() == ErrorKind::DeviceFault);
             if has_faulted { restored } else { finished.and(restored) }
         })
     }
 
     pub fn is_same_device(&self, other: &Self) -> bool {
-        std::ptr::eq(self.driver, other.driver) && self.device == other.device
+        ptr::eq(self.driver, other.driver) && self.device == other.device
     }
 
-    /// Whether this device can use `other`'s memory, turning that on if it can be.
-    pub fn reaches(&self, other: &Self) -> bool {
-        if !std::ptr::eq(self.driver, other.driver) || self.device == other.device {
+    /// Whether this device can use `other`'s memory. Enables peer access if that is possible.
+    pub fn can_access(&self, other: &Self) -> bool {
+        if !ptr::eq(self.driver, other.driver) || self.device == other.device {
             return self.is_same_device(other);
         }
-        let enable = || {
-            let mut possible = 0;
-            // SAFETY: `possible` is writable.
-            let asked = unsafe {
-                call_in!(self, can_access_peer, &mut possible, self.device, other.device)
-            };
-            let enabled = |entered: Entered<'_>| {
-                matches!(
-                    entered.vendor.enable_peer(other.current),
-                    0 | shared::PEER_ACCESS_ALREADY_ENABLED
-                )
-            };
-            asked.is_ok() && possible != 0 && self.enter().is_ok_and(enabled)
-        };
-        *locked(&self.driver.peers).entry((self.device, other.device)).or_insert_with(enable)
+        let mut cache = locked(&self.driver.peer_access);
+        *cache.entry((self.device, other.device)).or_insert_with(|| self.enable_peer(other))
+    }
+
+    fn enable_peer(&self, peer: &Self) -> bool {
+        let mut possible = 0;
+        // SAFETY: `possible` is writable.
+        let asked =
+            unsafe { call_in!(self, can_access_peer(&mut possible, self.device, peer.device)) };
+        let enabled = [Status::SUCCESS, self.driver.constants.peer_access_already_enabled];
+        let enable =
+            |entered: Entered<'_>| enabled.contains(&entered.vendor.enable_peer(peer.handle));
+        asked.is_ok() && possible != 0 && self.enter().is_ok_and(enable)
     }
 }
 
 impl Drop for Context {
     fn drop(&mut self) {
-        // This may be the end of the context, and of its access to its peers.
-        locked(&self.driver.peers)
+        // Releasing the last reference resets the context, which disables its peer access.
+        locked(&self.driver.peer_access)
             .retain(|&(from, to), _| from != self.device && to != self.device);
         if let Ok(_visit) = exit::Visit::begin() {
             self.driver.vendor.release(self.device);

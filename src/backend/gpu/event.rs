@@ -1,95 +1,95 @@
-//! Events, which mark a stream's progress and order streams against each other.
+//! Events, which mark a stream's progress and order one stream after another.
 
 use std::any::Any;
 use std::ptr;
 use std::sync::Arc;
 
-use super::api::{Handle, attempt, shared};
-use super::stream::RawStream;
-use super::{call_in, status};
+use super::api::{EventHandle, Status};
+use super::call::{failure, status_of};
+use super::context::call_in;
+use super::raw_stream::RawStream;
 use crate::backend::Marker;
 use crate::error::{Result, error};
 
-/// An event of one stream. It keeps that alive, since HIP looks at it whenever the event is used.
+/// An event that is recorded on one stream.
 pub struct Event {
-    raw: usize,
+    handle: EventHandle,
+    /// Kept alive because some drivers read the stream whenever the event is used.
     stream: Arc<RawStream>,
 }
 
 impl Event {
-    /// Whoever waits for one sleeps. A caller that syncs waits for the stream instead, and spins.
+    /// A thread that waits for the event sleeps. A sync, where latency matters more, waits for the
+    /// stream instead, which spins.
     pub fn create(stream: &Arc<RawStream>, timed: bool) -> Result<Self> {
-        let (mut raw, untimed) =
-            (ptr::null_mut(), if timed { 0 } else { shared::EVENT_DISABLE_TIMING });
-        // SAFETY: `raw` is writable.
-        unsafe {
-            call_in!(stream.context, event_create, &mut raw, shared::EVENT_BLOCKING_SYNC | untimed)
-        }?;
-        Ok(Self { raw: raw.expose_provenance(), stream: stream.clone() })
+        let constants = &stream.context.driver.constants;
+        let timing = if timed { 0 } else { constants.event_disable_timing };
+        let (mut handle, flags) = (EventHandle::default(), constants.event_blocking_sync | timing);
+        // SAFETY: `handle` is writable.
+        unsafe { call_in!(stream.context, event_create(&mut handle, flags)) }?;
+        Ok(Self { handle, stream: stream.clone() })
     }
 
-    /// One that marks the end of the stream's work so far.
+    /// Creates an event, and records it after the work submitted to `stream` so far.
     pub fn recorded(stream: &Arc<RawStream>, timed: bool) -> Result<Self> {
         let event = Self::create(stream, timed)?;
         event.record().map(|()| event)
     }
 
-    fn raw(&self) -> Handle {
-        ptr::with_exposed_provenance_mut(self.raw)
-    }
-
     pub fn record(&self) -> Result<()> {
-        // SAFETY: both are live, and of one context.
-        unsafe { call_in!(self.stream.context, event_record, self.raw(), self.stream.handle()) }
+        // SAFETY: the event and the stream are live, and belong to one context.
+        unsafe { call_in!(self.stream.context, event_record(self.handle, self.stream.handle)) }
     }
 
     pub fn is_reached(&self) -> Result<bool> {
-        let context = &self.stream.context;
-        let (entered, function) = (context.enter()?, context.driver.api.event_query);
+        let entered = self.stream.context.enter()?;
         // SAFETY: the event is live.
-        match unsafe { attempt!(entered.vendor, function, self.raw()) } {
-            code @ (0 | shared::NOT_READY) => Ok(code == 0),
-            code => Err(status::failure(entered.vendor, function.name, code)),
+        match unsafe { status_of!(entered.vendor, entered.api.event_query(self.handle)) } {
+            Status::SUCCESS => Ok(true),
+            status if status == self.stream.context.driver.constants.not_ready => Ok(false),
+            status => Err(failure(entered.vendor, entered.api.event_query.name, status)),
         }
     }
 
     pub fn wait(&self) -> Result<()> {
         // SAFETY: the event is live.
-        unsafe { call_in!(self.stream.context, event_sync, self.raw()) }
+        unsafe { call_in!(self.stream.context, event_sync(self.handle)) }
     }
 }
 
 impl Drop for Event {
     fn drop(&mut self) {
-        // SAFETY: the event is ours, and a driver keeps it for whatever still waits for it.
-        let _ = unsafe { call_in!(self.stream.context, event_destroy, self.raw()) };
+        // SAFETY: we created the event. If a stream still waits for it, the driver defers the free.
+        let _ = unsafe { call_in!(self.stream.context, event_destroy(self.handle)) };
     }
 }
 
-/// A point in a stream, which one thread may wait for while others use it without blocking.
+/// A point in a stream. One thread may wait for it while other threads poll it without blocking.
 pub struct GpuMarker {
     event: Event,
-    /// Where waiting locks an event: one just after it, which is only ever waited for.
+    /// On a driver where waiting locks an event: a second event, recorded just after the first and
+    /// used only for waiting.
     for_waiting: Option<Event>,
 }
 
 impl GpuMarker {
     pub fn new(stream: &Arc<RawStream>, timed: bool) -> Result<Self> {
-        let entered = stream.context.enter()?;
+        let _entered = stream.context.enter()?;
         let event = Event::recorded(stream, timed)?;
-        let needs_two = entered.vendor.habits().waiting_locks_an_event;
+        let needs_two = stream.context.driver.quirks.waiting_locks_event;
         let for_waiting = needs_two.then(|| Event::recorded(stream, false)).transpose()?;
         Ok(Self { event, for_waiting })
     }
 
-    /// Holds back the later work of `stream` until this is reached, if they have one driver.
-    pub fn hold_back(&self, stream: &RawStream) -> Result<bool> {
+    /// Makes the later work of `stream` wait for this marker. Returns false, and does nothing, if
+    /// the stream belongs to another vendor's driver.
+    pub fn make_stream_wait(&self, stream: &RawStream) -> Result<bool> {
         if !ptr::eq(self.event.stream.context.driver, stream.context.driver) {
             return Ok(false);
         }
-        // SAFETY: both are live, and the event has been recorded.
-        unsafe { call_in!(stream.context, stream_wait, stream.handle(), self.event.raw(), 0) }
-            .map(|()| true)
+        // SAFETY: the stream and the event are live, and the event has been recorded.
+        unsafe { call_in!(stream.context, stream_wait(stream.handle, self.event.handle, 0)) }?;
+        Ok(true)
     }
 }
 
@@ -105,12 +105,11 @@ impl Marker for GpuMarker {
     fn nanoseconds_since(&self, start: &dyn Marker) -> Result<i64> {
         let start = (start as &dyn Any)
             .downcast_ref::<Self>()
-            .ok_or_else(|| error!(Internal, "a marker of another driver"))?;
-        let (start, end, mut milliseconds) = (&start.event, &self.event, 0.0);
+            .ok_or_else(|| error!(Internal, "the start marker belongs to another backend"))?;
+        let (start, end, mut milliseconds) = (start.event.handle, self.event.handle, 0.0);
+        let context = &self.event.stream.context;
         // SAFETY: both events are live, and the result is writable.
-        unsafe {
-            call_in!(end.stream.context, event_elapsed, &mut milliseconds, start.raw(), end.raw())
-        }?;
+        unsafe { call_in!(context, event_elapsed(&mut milliseconds, start, end)) }?;
         Ok((f64::from(milliseconds) * 1e6).round() as i64)
     }
 }

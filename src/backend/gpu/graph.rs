@@ -1,109 +1,126 @@
-//! Replays a run of launches as one of the driver's own graphs, updating only what has changed.
+//! Replays a sequence of launches as one graph of the driver.
+//!
+//! The first replay builds a chain of kernel nodes and instantiates it as an executable. Later
+//! replays update only the nodes whose grid or arguments have changed.
 
 use std::ptr;
 use std::sync::{Arc, Weak};
 
-use super::api::{GraphApi, Handle, call};
+use super::api::{ExecutableHandle, GraphApi, GraphHandle, NodeHandle, NodeParams};
+use super::call::call;
+use super::context::Context;
 use super::event::Event;
-use super::stream::GpuStream;
+use super::kernel;
+use super::raw_stream::RawStream;
 use super::vendor::Vendor;
-use super::{Context, kernel};
 use crate::backend::{Launch, NativeGraph};
 use crate::error::Result;
 use crate::log::log;
 use crate::threads::sync::locked;
 
-/// Where updates accumulate, an executable is replaced after this many for each of its nodes, which
-/// makes replacing cheap beside them, or after the second figure if that is more.
+/// On a driver where updates accumulate memory, an executable is rebuilt after this many updates
+/// per node. That is rare enough for rebuilding to cost little next to the updates.
 const UPDATES_PER_NODE: usize = 64;
-const LEAST_UPDATES: usize = 1024;
+/// A small graph gets at least this many updates before it is rebuilt.
+const MIN_UPDATES: usize = 1024;
 
-/// What the driver has of one run of launches.
+/// Identifies a stream, and shows whether it has been dropped.
+type StreamId = Weak<()>;
+
+/// The executables that have been built for one sequence of launches.
 #[derive(Default)]
 struct Executables {
-    /// Each stream has its own. CUDA would make streams that shared one take turns, and this way
-    /// one event shows that all the replays of an executable are over.
-    in_use: Vec<(Weak<()>, Executable)>,
-    /// Those that have been replaced, each with its stream and the end of its last replay.
-    retired: Vec<(Weak<()>, Event, Executable)>,
-    /// The driver would not make one, and is not asked again.
-    refused: bool,
+    /// One for each stream. A driver may serialise the streams that share an executable, and with
+    /// only one stream, one event shows that all of an executable's replays are done.
+    in_use: Vec<(StreamId, Executable)>,
+    /// Replaced executables. Each is destroyed once the event after its last replay is reached.
+    retired: Vec<(StreamId, Event, Executable)>,
+    /// Set if building one failed, so that later replays do not try again.
+    build_failed: bool,
 }
 
-/// A graph of the driver's, and the launches that its nodes now stand for.
+/// An instantiated graph of the driver.
 struct Executable {
-    /// The nodes name their counterparts in `executable`, and so `graph` must outlive it.
-    graph: Handle,
-    executable: Handle,
-    nodes: Vec<Handle>,
-    held: Vec<(Launch, Vec<u64>)>,
-    /// How many times a node has been updated.
+    /// Updates identify a node by its handle in `graph`, so `graph` must outlive `executable`.
+    graph: GraphHandle,
+    executable: ExecutableHandle,
+    nodes: Vec<Node>,
+    /// The number of node updates so far.
     updates: usize,
     api: &'static GraphApi,
     context: Arc<Context>,
 }
 
-// SAFETY: the handles are used under the lock of the graph that they belong to.
-unsafe impl Send for Executable {}
+/// A kernel node, with the grid and the arguments that it now has.
+struct Node {
+    handle: NodeHandle,
+    launch: Launch,
+    arguments: Vec<u64>,
+}
 
+/// Returns false if the launches must be submitted one by one instead.
+///
 /// # Safety
 /// As for [`DriverStream::replay`](crate::backend::DriverStream::replay).
 pub unsafe fn replay(
-    stream: &GpuStream,
+    stream: &Arc<RawStream>,
+    stream_identity: &Arc<()>,
     graph: &NativeGraph,
     launches: &[Launch],
     words: &[u64],
 ) -> Result<bool> {
-    let context = &stream.raw.context;
-    // SAFETY: the caller promises live kernels.
-    let is_one_node = |launch| unsafe { kernel::is_one_node(launch) };
-    // One launch is quicker by itself.
-    let suitable = (2..=context.driver.vendor.habits().max_nodes).contains(&launches.len())
-        && launches.iter().all(is_one_node);
+    let context = &stream.context;
+    // SAFETY: the caller guarantees live kernels.
+    let fits_one_node = |launch| unsafe { kernel::is_one_driver_launch(launch) };
+    // A single launch is faster without a graph.
+    let suitable = (2..=context.driver.quirks.max_graph_nodes).contains(&launches.len())
+        && launches.iter().all(fits_one_node);
     let Some(api) = context.driver.graphs.as_ref().filter(|_| suitable) else { return Ok(false) };
     let (bound, mut graph) = (context.bind()?, locked(graph));
-    let made = graph.get_or_insert_with(|| Box::new(Executables::default()));
-    let Some(made) = made.downcast_mut::<Executables>() else { return Ok(false) };
-    // SAFETY: the caller promises live kernels and checked arguments, the same each time.
+    let built = graph.get_or_insert_with(|| Box::new(Executables::default()));
+    let Some(built) = built.downcast_mut::<Executables>() else { return Ok(false) };
+    let id = Arc::downgrade(stream_identity);
+    // SAFETY: the caller guarantees checked arguments, and the same live kernels on every call.
     unsafe {
         let build = || Executable::build(context, api, launches, words);
-        let Some(executable) = made.for_stream(stream, build)? else { return Ok(false) };
+        let Some(executable) = built.for_stream(stream, id, build)? else { return Ok(false) };
         executable.update(bound.vendor, launches, words)?;
-        call!(bound.vendor, api.launch, executable.executable, stream.raw.handle()).map(|()| true)
+        call!(bound.vendor, api.launch(executable.executable, stream.handle)).map(|()| true)
     }
 }
 
 impl Executables {
-    /// The one to replay on `stream`: its own, one whose stream is gone, or a new one.
+    /// Returns the stream's own executable, else that of a dropped stream, else a new one.
     fn for_stream(
         &mut self,
-        stream: &GpuStream,
+        stream: &Arc<RawStream>,
+        id: StreamId,
         build: impl FnOnce() -> Result<Executable>,
     ) -> Result<Option<&mut Executable>> {
-        // The host may have destroyed a stream that is gone, so its events are left alone.
+        // A dropped stream's work is done. Its events must not be queried, because the application
+        // may have destroyed an adopted stream.
         self.retired.retain(|(user, end, _)| {
             user.strong_count() > 0 && !matches!(end.is_reached(), Ok(true))
         });
-        let identity = stream.identity();
-        let own = self.in_use.iter().position(|(user, _)| user.ptr_eq(&identity));
+        let own = self.in_use.iter().position(|(user, _)| user.ptr_eq(&id));
         let spare = || self.in_use.iter().position(|(user, _)| user.strong_count() == 0);
         if let Some(index) = own.or_else(spare) {
-            if !self.in_use[index].1.is_worn_out() {
+            if !self.in_use[index].1.needs_rebuild() {
                 let (user, executable) = &mut self.in_use[index];
-                *user = identity;
+                *user = id;
                 return Ok(Some(executable));
             }
-            let end = Event::recorded(&stream.raw, false)?;
-            self.retired.push((identity.clone(), end, self.in_use.swap_remove(index).1));
+            let end = Event::recorded(stream, false)?;
+            self.retired.push((id.clone(), end, self.in_use.swap_remove(index).1));
         }
-        if self.refused {
+        if self.build_failed {
             return Ok(None);
         }
         match build() {
-            Ok(executable) => self.in_use.push((identity, executable)),
+            Ok(executable) => self.in_use.push((id, executable)),
             Err(error) => {
                 log!(Warn, "{error}; replaying the graph launch by launch");
-                self.refused = true;
+                self.build_failed = true;
                 return Ok(None);
             }
         }
@@ -111,11 +128,31 @@ impl Executables {
     }
 }
 
+/// Returns the words that hold the arguments of `launch`.
+///
 /// # Safety
 /// The launch's kernel is alive.
-unsafe fn block<'a>(launch: &Launch, words: &'a [u64]) -> &'a [u64] {
-    // SAFETY: the caller promises that the kernel is alive.
+unsafe fn arguments<'a>(launch: &Launch, words: &'a [u64]) -> &'a [u64] {
+    // SAFETY: the caller guarantees that the kernel is alive.
     &words[launch.first_word as usize..][..unsafe { launch.kernel.as_ref() }.words.into()]
+}
+
+/// Passes `callback` the vendor's description of a node that runs `launch`.
+///
+/// # Safety
+/// The launch's kernel is alive, and belongs to this backend.
+unsafe fn with_node_params(
+    vendor: &dyn Vendor,
+    launch: &Launch,
+    words: &[u64],
+    mut callback: impl FnMut(*const NodeParams) -> Result<()>,
+) -> Result<()> {
+    // SAFETY: the caller gives the same guarantee.
+    unsafe {
+        kernel::for_each_driver_launch(launch, words, |launch| {
+            vendor.with_node_params(launch, &mut callback)
+        })
+    }
 }
 
 impl Executable {
@@ -128,69 +165,67 @@ impl Executable {
         words: &[u64],
     ) -> Result<Self> {
         let entered = context.enter()?;
-        let (vendor, none) = (entered.vendor, ptr::null_mut());
-        let mut made = Self {
-            graph: none,
-            executable: none,
+        let vendor = entered.vendor;
+        let mut built = Self {
+            graph: GraphHandle::default(),
+            executable: ExecutableHandle::default(),
             nodes: Vec::new(),
-            held: Vec::new(),
             updates: 0,
             api,
             context: context.clone(),
         };
-        // SAFETY: each result is writable, and each node follows the one before, if there is one.
+        // SAFETY: each result is writable, and `after` points to `count` nodes of this graph.
         unsafe {
-            call!(vendor, api.create, &mut made.graph, 0)?;
+            call!(vendor, api.create(&mut built.graph, 0))?;
             for launch in launches {
-                let (mut added, before) = (none, made.nodes.last());
-                let (after, count) =
-                    (before.map_or(ptr::null(), ptr::from_ref), usize::from(before.is_some()));
-                kernel::with_node(launch, words, |node| {
-                    vendor.with_node(node, &mut |node| {
-                        call!(vendor, api.add_kernel, &mut added, made.graph, after, count, node)
-                    })
+                let (after, count) = match built.nodes.last() {
+                    Some(previous) => (&raw const previous.handle, 1),
+                    None => (ptr::null(), 0),
+                };
+                let mut handle = NodeHandle::default();
+                with_node_params(vendor, launch, words, |params| {
+                    call!(vendor, api.add_kernel(&mut handle, built.graph, after, count, params))
                 })?;
-                made.nodes.push(added);
-                made.held.push((*launch, block(launch, words).into()));
+                let arguments = arguments(launch, words).into();
+                built.nodes.push(Node { handle, launch: *launch, arguments });
             }
-            call!(vendor, api.instantiate, &mut made.executable, made.graph, 0)?;
+            call!(vendor, api.instantiate(&mut built.executable, built.graph, 0))?;
         }
-        Ok(made)
+        Ok(built)
     }
 
-    fn is_worn_out(&self) -> bool {
-        self.updates >= (UPDATES_PER_NODE * self.nodes.len()).max(LEAST_UPDATES)
-            && self.context.driver.vendor.habits().updates_accumulate
+    fn needs_rebuild(&self) -> bool {
+        self.updates >= (UPDATES_PER_NODE * self.nodes.len()).max(MIN_UPDATES)
+            && self.context.driver.quirks.graph_updates_accumulate
     }
 
-    /// An update affects only later replays, so earlier ones may still be in flight.
+    /// An update affects only later replays, so earlier replays may still be in flight.
     ///
     /// # Safety
-    /// As for [`build`](Self::build), with the context current and launches of the same kernels.
+    /// As for [`build`](Self::build), with the context current and the same kernels in order.
     unsafe fn update(
         &mut self,
         vendor: &dyn Vendor,
         launches: &[Launch],
         words: &[u64],
     ) -> Result<()> {
-        for ((launch, (held, held_block)), &handle) in
-            launches.iter().zip(&mut self.held).zip(&self.nodes)
-        {
-            // SAFETY: the caller promises a live kernel, which is this node's.
-            unsafe {
-                let block = block(launch, words);
-                if (launch.groups, launch.local) != (held.groups, held.local) || block != held_block
-                {
-                    kernel::with_node(launch, words, |node| {
-                        vendor.with_node(node, &mut |node| {
-                            call!(vendor, self.api.update_kernel, self.executable, handle, node)
-                        })
-                    })?;
-                    held_block.copy_from_slice(block);
-                    *held = *launch;
-                    self.updates += 1;
-                }
+        for (launch, node) in launches.iter().zip(&mut self.nodes) {
+            // SAFETY: the caller guarantees a live kernel.
+            let arguments = unsafe { arguments(launch, words) };
+            let same_grid =
+                (launch.groups, launch.local) == (node.launch.groups, node.launch.local);
+            if same_grid && arguments == node.arguments {
+                continue;
             }
+            // SAFETY: the caller guarantees that the kernel is live, and is this node's.
+            unsafe {
+                with_node_params(vendor, launch, words, |params| {
+                    call!(vendor, self.api.update_kernel(self.executable, node.handle, params))
+                })
+            }?;
+            node.arguments.copy_from_slice(arguments);
+            node.launch = *launch;
+            self.updates += 1;
         }
         Ok(())
     }
@@ -199,12 +234,13 @@ impl Executable {
 impl Drop for Executable {
     fn drop(&mut self) {
         let Ok(entered) = self.context.enter() else { return };
-        for (function, handle) in
-            [(self.api.destroy_executable, self.executable), (self.api.destroy, self.graph)]
-        {
-            if !handle.is_null() {
-                // SAFETY: it is ours, and the runtime has seen its last replay finish.
-                let _ = unsafe { call!(entered.vendor, function, handle) };
+        // SAFETY: we created both, and the last replay has finished. A failed build leaves zeros.
+        unsafe {
+            if self.executable.0 != 0 {
+                let _ = call!(entered.vendor, self.api.destroy_executable(self.executable));
+            }
+            if self.graph.0 != 0 {
+                let _ = call!(entered.vendor, self.api.destroy(self.graph));
             }
         }
     }

@@ -1,75 +1,86 @@
-//! A GPU's memory: its own, the host's pinned, or what the host has allocated on it.
+//! The memory behind a GPU buffer: device memory that we allocated, pinned host memory, or device
+//! memory that the application allocated.
 
 use std::any::Any;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
+use super::adopted;
+use super::context::{Context, call_in};
 use super::pinned::Pinned;
-use super::{Context, Shared, adopted, call_in};
+use super::staging::Staging;
 use crate::backend::{AllocOptions, Memory, Side};
 use crate::error::Result;
 
 pub struct GpuMemory {
+    /// The address at which kernels see the memory.
     address: u64,
-    owner: Owner,
-    device: Arc<Shared>,
+    backing: Backing,
+    /// The device's staging buffers and context.
+    staging: Arc<Staging>,
 }
 
-enum Owner {
-    Us,
+enum Backing {
+    Allocated,
     Pinned(Pinned),
-    Host,
+    /// The application frees it.
+    Adopted,
 }
 
 impl GpuMemory {
-    pub fn allocate(device: &Arc<Shared>, size: usize, options: AllocOptions) -> Result<Self> {
+    pub fn allocate(staging: &Arc<Staging>, size: usize, options: AllocOptions) -> Result<Self> {
         if options.host {
-            let pinned = Pinned::allocate(&device.context, size)?;
-            // SAFETY: the bytes are new and ours.
+            let pinned = Pinned::allocate(&staging.context, size)?;
+            // SAFETY: the bytes were just allocated.
             unsafe { pinned.start.write_bytes(0, if options.zero { size } else { 0 }) };
-            return Ok(Self::over_host(device, pinned));
+            return Ok(Self::from_pinned(staging, pinned));
         }
         let mut address = 0;
         // SAFETY: `address` is writable.
-        unsafe { call_in!(device.context, allocate, &mut address, size.max(1)) }?;
-        let memory = Self { address, owner: Owner::Us, device: device.clone() };
+        unsafe { call_in!(staging.context, allocate(&mut address, size.max(1))) }?;
+        let memory = Self { address, backing: Backing::Allocated, staging: staging.clone() };
         if options.zero && size > 0 {
-            // SAFETY: the range is new and ours.
-            unsafe { device.staging.clear(address, size) }?;
+            // SAFETY: the range was just allocated.
+            unsafe { staging.clear(address, size) }?;
         }
         Ok(memory)
     }
 
-    pub fn over_host(device: &Arc<Shared>, pinned: Pinned) -> Self {
-        Self { address: pinned.address, owner: Owner::Pinned(pinned), device: device.clone() }
+    pub fn from_pinned(staging: &Arc<Staging>, pinned: Pinned) -> Self {
+        Self { address: pinned.address, backing: Backing::Pinned(pinned), staging: staging.clone() }
     }
 
-    /// Checks that kernels can use `size` bytes of the host's allocation from `address`.
-    pub fn adopt(device: &Arc<Shared>, address: u64, size: usize, read_only: bool) -> Result<Self> {
-        adopted::check(&device.context, address, size, read_only)?;
-        Ok(Self { address, owner: Owner::Host, device: device.clone() })
+    /// Borrows `size` bytes of the application's device memory, if kernels can use them.
+    pub fn adopt(
+        staging: &Arc<Staging>,
+        address: u64,
+        size: usize,
+        read_only: bool,
+    ) -> Result<Self> {
+        adopted::check(&staging.context, address, size, read_only)?;
+        Ok(Self { address, backing: Backing::Adopted, staging: staging.clone() })
     }
 
-    /// The context and the address of a side that is some GPU's own memory.
+    /// Returns the context and the device address of `side`, if it is the memory of any GPU.
     pub fn locate(side: Side<'_>) -> Option<(&Context, u64)> {
         let Side::Device(memory, offset) = side else { return None };
         let memory = (memory as &dyn Any).downcast_ref::<Self>()?;
-        Some((&memory.device.context, memory.address + offset as u64))
+        Some((&memory.staging.context, memory.address + offset as u64))
     }
 }
 
 impl Drop for GpuMemory {
     fn drop(&mut self) {
-        if matches!(self.owner, Owner::Us) {
-            // SAFETY: the allocation is ours, and the runtime has seen its last use finish.
-            let _ = unsafe { call_in!(self.device.context, free, self.address) };
+        if matches!(self.backing, Backing::Allocated) {
+            // SAFETY: we allocated the memory, and the runtime drops it only after its last use.
+            let _ = unsafe { call_in!(self.staging.context, free(self.address)) };
         }
     }
 }
 
 impl Memory for GpuMemory {
     fn host(&self) -> Option<NonNull<u8>> {
-        if let Owner::Pinned(pinned) = &self.owner { Some(pinned.start) } else { None }
+        if let Backing::Pinned(pinned) = &self.backing { Some(pinned.start) } else { None }
     }
 
     fn address(&self) -> Option<u64> {
@@ -81,12 +92,12 @@ impl Memory for GpuMemory {
     }
 
     unsafe fn read(&self, offset: usize, destination: *mut u8, size: usize) -> Result<()> {
-        // SAFETY: the caller vouches for both ranges.
-        unsafe { self.device.staging.download(destination, self.address + offset as u64, size) }
+        // SAFETY: the caller guarantees both ranges.
+        unsafe { self.staging.download(destination, self.address + offset as u64, size) }
     }
 
     unsafe fn write(&self, offset: usize, source: *const u8, size: usize) -> Result<()> {
-        // SAFETY: the caller vouches for both ranges.
-        unsafe { self.device.staging.upload(self.address + offset as u64, source, size) }
+        // SAFETY: the caller guarantees both ranges.
+        unsafe { self.staging.upload(self.address + offset as u64, source, size) }
     }
 }

@@ -1,26 +1,30 @@
-//! Host memory that a GPU can reach: allocated so, or the host's own, registered.
+//! Pinned host memory, which a GPU can access directly. It is either allocated from the driver, or
+//! is the application's memory registered with the driver.
 
 use std::ops::Range;
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
 
-use super::api::{attempt, shared};
-use super::registry::{Access, How, Registry};
-use super::{Context, call_in, status};
+use super::api::Status;
+use super::call::{failure, status_of};
+use super::context::{Context, call_in};
+use super::pin_registry::{Origin, PinRegistry};
+use super::vendor::Access;
 use crate::error::{Error, Result, error};
 use crate::os::memory::page_size;
 use crate::threads::sync::locked;
 
-/// Pinned bytes, and where kernels see them.
+/// A reference to pinned memory, which stays pinned at least until this is dropped.
 pub struct Pinned {
     pub start: NonNull<u8>,
+    /// The address at which kernels see `start`.
     pub address: u64,
-    /// The key of its pin, if it has one.
+    /// The key of the pin in the registry, if the range is recorded there.
     key: Option<usize>,
-    registry: &'static Registry,
+    registry: &'static PinRegistry,
 }
 
-// SAFETY: the bytes are only reached through raw pointers, in the order that queues give.
+// SAFETY: the bytes are only accessed through raw pointers, in the order that queues impose.
 unsafe impl Send for Pinned {}
 // SAFETY: as above.
 unsafe impl Sync for Pinned {}
@@ -28,18 +32,16 @@ unsafe impl Sync for Pinned {}
 impl Pinned {
     pub fn allocate(context: &Arc<Context>, size: usize) -> Result<Self> {
         let (mut start, size) = (ptr::null_mut(), size.max(1));
+        let flags = context.driver.constants.host_allocate_flags;
         // SAFETY: `start` is writable.
-        unsafe {
-            call_in!(context, host_allocate, &mut start, size, shared::HOST_PORTABLE_AND_MAPPED)
-        }?;
-        let start = NonNull::new(start)
-            .ok_or_else(|| error!(OutOfMemory, "the driver gave no pinned memory"))?;
-        let key =
-            context.driver.pinned.add(context, span(start, size), How::Allocated, Access::Write);
+        unsafe { call_in!(context, host_allocate(&mut start, size, flags)) }?;
+        let start = NonNull::new(start.cast())
+            .ok_or_else(|| error!(OutOfMemory, "the driver returned no pinned memory"))?;
+        let key = record(context, span(start, size), Origin::Allocated, Access::Write);
         Self::new(context, start, Some(key))
     }
 
-    /// Pins the host's own bytes, unless they are pinned already.
+    /// Pins the application's memory, unless it is pinned already.
     pub fn register(
         context: &Arc<Context>,
         start: NonNull<u8>,
@@ -47,14 +49,15 @@ impl Pinned {
         access: Access,
     ) -> Result<Self> {
         if size == 0 {
-            return Ok(Self { start, address: 0, key: None, registry: &context.driver.pinned });
+            return Ok(Self { start, address: 0, key: None, registry: &context.driver.pins });
         }
         let key = find_or_register(context, start, size, access)?;
         Self::new(context, start, key)
     }
 
     fn new(context: &Context, start: NonNull<u8>, key: Option<usize>) -> Result<Self> {
-        let mut pinned = Self { start, address: 0, key, registry: &context.driver.pinned };
+        // Constructed first, so that a failure below releases the pin.
+        let mut pinned = Self { start, address: 0, key, registry: &context.driver.pins };
         pinned.address = device_address(context, start)?;
         Ok(pinned)
     }
@@ -63,7 +66,7 @@ impl Pinned {
 impl Drop for Pinned {
     fn drop(&mut self) {
         if let Some(key) = self.key {
-            self.registry.leave(key);
+            self.registry.release(key);
         }
     }
 }
@@ -73,35 +76,55 @@ fn span(start: NonNull<u8>, size: usize) -> Range<usize> {
     start..start + size
 }
 
-/// HIP registers a range again without complaint, and unregistering then takes away the first
-/// registration. So the driver is asked about both ends first.
+/// Adds a pinned range to the registry, with the call that unpins it. Returns its key.
+fn record(context: &Arc<Context>, range: Range<usize>, origin: Origin, access: Access) -> usize {
+    let (owner, start) = (context.clone(), range.start);
+    context.driver.pins.add(range, origin, access, move || {
+        let start = ptr::with_exposed_provenance_mut(start);
+        // SAFETY: `origin` says how the range was pinned, and its last use has finished.
+        let _ = unsafe {
+            match origin {
+                Origin::Allocated => call_in!(owner, host_free(start)),
+                Origin::Registered => call_in!(owner, host_unregister(start)),
+                Origin::Borrowed => Ok(()),
+            }
+        };
+    })
+}
+
+/// Returns the registry's key for the range, or `None` if it is pinned but cannot be recorded.
+///
+/// Some drivers let a range be registered twice, and unregistering it then also ends the first
+/// registration. So this asks the driver whether either end is pinned before it registers anything.
 fn find_or_register(
     context: &Arc<Context>,
     start: NonNull<u8>,
     size: usize,
     access: Access,
 ) -> Result<Option<usize>> {
-    let (registry, wanted) = (&context.driver.pinned, span(start, size));
+    let (registry, wanted) = (&context.driver.pins, span(start, size));
     let _registering = locked(&registry.registering);
     if let Some(key) = registry.share(wanted.clone(), access)? {
         return Ok(Some(key));
     }
-    if registry.has_part_of(wanted.clone(), |how| how != How::Borrowed) {
+    if registry.overlaps(wanted.clone(), |origin| origin != Origin::Borrowed) {
         return Err(partly_registered());
     }
     // SAFETY: the last byte is inside the range.
     let last = unsafe { start.add(size - 1) };
     let pages = wanted.start / page_size() * page_size()..wanted.end.next_multiple_of(page_size());
-    let is_apart = !registry.has_part_of(wanted.clone(), |_| true);
-    match [start, last].map(|byte| device_address(context, byte).is_ok()) {
-        [false, false] if is_apart => {
+    let is_disjoint = !registry.overlaps(wanted.clone(), |_| true);
+    let ends_are_pinned = [start, last].map(|byte| device_address(context, byte).is_ok());
+    match ends_are_pinned {
+        [false, false] if is_disjoint => {
             let granted = register(context, start, size, access)?;
-            Ok(Some(registry.add(context, wanted, How::Registered, granted)))
+            Ok(Some(record(context, wanted, Origin::Registered, granted)))
         }
-        // A driver that goes by pages may mean a registration of ours, which can end at any time.
-        [true, true] if !registry.has_part_of(pages, |how| how == How::Registered) => {
-            // Parts of what the host has pinned may overlap. One that is off the record is staged.
-            Ok(is_apart.then(|| registry.add(context, wanted, How::Borrowed, Access::Write)))
+        // The application pinned it, unless the driver tracks whole pages and the range shares a
+        // page with one of our registrations, which can end at any time.
+        [true, true] if !registry.overlaps(pages, |origin| origin == Origin::Registered) => {
+            // The registry holds no overlapping ranges. Copies of an unrecorded range are staged.
+            Ok(is_disjoint.then(|| record(context, wanted, Origin::Borrowed, Access::Write)))
         }
         _ => Err(partly_registered()),
     }
@@ -114,31 +137,28 @@ fn partly_registered() -> Error {
     )
 }
 
-/// Returns the access that was granted, which is at least `access`.
+/// Registers a range with the driver. Returns the access granted, which is at least `access`.
 fn register(context: &Context, start: NonNull<u8>, size: usize, access: Access) -> Result<Access> {
-    let (entered, function) = (context.enter()?, context.driver.api.host_register);
-    // SAFETY: the host keeps the bytes valid until it is told that they are released.
-    let with = |flags| unsafe {
-        attempt!(
-            entered.vendor,
-            function,
-            start.as_ptr(),
-            size,
-            shared::HOST_PORTABLE_AND_MAPPED | flags
-        )
+    let (entered, constants) = (context.enter()?, &context.driver.constants);
+    let register_with = |extra_flags| {
+        let (start, flags) = (start.as_ptr().cast(), constants.host_register_flags | extra_flags);
+        // SAFETY: the application keeps the memory valid until it is told of the release.
+        unsafe { status_of!(entered.vendor, entered.api.host_register(start, size, flags)) }
     };
-    // Pages that the host cannot write need this flag, which not every GPU takes.
-    let read_only = entered.vendor.habits().register_read_only.filter(|_| access == Access::Read);
-    match with(0) {
-        0 => Ok(Access::Write),
-        shared::ALREADY_REGISTERED => Err(partly_registered()),
-        _ if read_only.is_some_and(|flag| with(flag) == 0) => Ok(Access::Read),
-        code => Err(status::failure(entered.vendor, function.name, code)),
+    // Read-only pages need this flag. It is the second choice because not every GPU accepts it.
+    let read_only = constants.host_register_read_only.filter(|_| access == Access::Read);
+    match register_with(0) {
+        Status::SUCCESS => Ok(Access::Write),
+        status if status == constants.host_memory_already_registered => Err(partly_registered()),
+        _ if read_only.map(register_with) == Some(Status::SUCCESS) => Ok(Access::Read),
+        status => Err(failure(entered.vendor, entered.api.host_register.name, status)),
     }
 }
 
+/// Returns the address at which kernels see a host byte. Fails if the byte is not pinned.
 fn device_address(context: &Context, start: NonNull<u8>) -> Result<u64> {
     let mut address = 0;
-    // SAFETY: `address` is writable, and the driver only looks the pointer up.
-    unsafe { call_in!(context, host_address, &mut address, start.as_ptr(), 0) }.map(|()| address)
+    // SAFETY: `address` is writable, and the driver does not dereference the pointer.
+    unsafe { call_in!(context, host_address(&mut address, start.as_ptr().cast(), 0)) }?;
+    Ok(address)
 }

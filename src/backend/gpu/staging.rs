@@ -1,50 +1,49 @@
-//! Moves pageable memory to and from a GPU through a bounded ring of pinned buffers.
+//! Moves pageable host memory to and from a GPU through a small ring of pinned buffers.
 //!
-//! While the GPU transfers one buffer, the host copies the next. Each thread that transfers has a
-//! lane of its own, since one core's `memcpy` is slower than the bus.
+//! A transfer is split into chunks. While the GPU transfers one chunk, the CPU copies the next.
+//! There are several rings, called lanes, so that threads can transfer in parallel: one core's
+//! `memcpy` is slower than the bus.
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use super::context::{Context, call_in};
 use super::event::Event;
 use super::pinned::Pinned;
-use super::stream::GpuStream;
-use super::{Context, call_in};
-use crate::backend::DriverStream;
+use super::raw_stream::RawStream;
 use crate::error::Result;
 use crate::threads::sync::locked;
 
 const LANES: usize = 4;
+/// The number of buffers in a lane's ring, and the size of each.
 const SLOTS: usize = 2;
 const SLOT_SIZE: usize = 1 << 20;
 
+/// The staging buffers of one open device.
 pub struct Staging {
-    /// Each is made when it is first needed.
+    /// Each lane is created on first use.
     lanes: [Mutex<Option<Lane>>; LANES],
-    context: Arc<Context>,
+    pub context: Arc<Context>,
 }
 
 struct Lane {
-    /// For each slot, the end of its last transfer.
+    /// For each slot, an event recorded after its latest transfer.
     done: [Event; SLOTS],
-    stream: GpuStream,
+    stream: Arc<RawStream>,
     ring: Pinned,
 }
 
 impl Lane {
     fn new(context: &Arc<Context>) -> Result<Self> {
-        let stream = GpuStream::create(context)?;
-        let done = [Event::create(&stream.raw, false)?, Event::create(&stream.raw, false)?];
+        let stream = RawStream::create(context)?;
+        let done = [Event::create(&stream, false)?, Event::create(&stream, false)?];
         Ok(Self { done, stream, ring: Pinned::allocate(context, SLOTS * SLOT_SIZE)? })
     }
 
-    /// The slot, the offset and the length of piece `index` of a transfer of `size` bytes.
-    fn piece(&self, index: usize, size: usize) -> (*mut u8, usize, usize) {
+    /// Returns the slot, the offset and the length of chunk `index` of a transfer of `size` bytes.
+    fn chunk(&self, index: usize, size: usize) -> (*mut u8, usize, usize) {
+        let slot = self.ring.start.as_ptr().wrapping_add(index % SLOTS * SLOT_SIZE);
         let offset = index * SLOT_SIZE;
-        (
-            self.ring.start.as_ptr().wrapping_add(index % SLOTS * SLOT_SIZE),
-            offset,
-            (size - offset).min(SLOT_SIZE),
-        )
+        (slot, offset, (size - offset).min(SLOT_SIZE))
     }
 }
 
@@ -53,7 +52,7 @@ impl Staging {
         Self { lanes: Default::default(), context: context.clone() }
     }
 
-    /// Runs `work` on a lane, and waits for all that it started even if it fails.
+    /// Runs `work` on a lane. Waits for the transfers that it started, even if it fails.
     fn with_lane(&self, work: impl FnOnce(&Lane) -> Result<()>) -> Result<()> {
         let free = self.lanes.iter().find_map(|lane| lane.try_lock().ok());
         let mut lane: MutexGuard<'_, _> = free.unwrap_or_else(|| locked(&self.lanes[0]));
@@ -70,22 +69,15 @@ impl Staging {
     pub unsafe fn upload(&self, destination: u64, source: *const u8, size: usize) -> Result<()> {
         self.with_lane(|lane| {
             (0..size.div_ceil(SLOT_SIZE)).try_for_each(|index| {
-                let ((slot, offset, length), done) =
-                    (lane.piece(index, size), &lane.done[index % SLOTS]);
+                let (slot, offset, length) = lane.chunk(index, size);
+                let (to, done) = (destination + offset as u64, &lane.done[index % SLOTS]);
                 if index >= SLOTS {
                     done.wait()?;
                 }
-                // SAFETY: the piece is inside both ranges, and the slot's last transfer is done.
+                // SAFETY: the chunk is inside both ranges, and the slot's last transfer is done.
                 unsafe {
                     slot.copy_from_nonoverlapping(source.add(offset), length);
-                    call_in!(
-                        self.context,
-                        upload,
-                        destination + offset as u64,
-                        slot,
-                        length,
-                        lane.stream.raw.handle()
-                    )?;
+                    call_in!(self.context, upload(to, slot.cast(), length, lane.stream.handle))?;
                 }
                 done.record()
             })
@@ -95,40 +87,34 @@ impl Staging {
     /// # Safety
     /// Both ranges are valid for `size` bytes.
     pub unsafe fn download(&self, destination: *mut u8, source: u64, size: usize) -> Result<()> {
-        let pieces = size.div_ceil(SLOT_SIZE);
+        let chunks = size.div_ceil(SLOT_SIZE);
         self.with_lane(|lane| {
             let start = |index| {
-                let (slot, offset, length) = lane.piece(index, size);
-                // SAFETY: the piece is inside the source, and the slot has been emptied.
-                unsafe {
-                    call_in!(
-                        self.context,
-                        download,
-                        slot,
-                        source + offset as u64,
-                        length,
-                        lane.stream.raw.handle()
-                    )
-                }?;
+                let (slot, offset, length) = lane.chunk(index, size);
+                let (from, stream) = (source + offset as u64, lane.stream.handle);
+                // SAFETY: the chunk is inside the source, and the slot has been emptied.
+                unsafe { call_in!(self.context, download(slot.cast(), from, length, stream)) }?;
                 lane.done[index % SLOTS].record()
             };
-            (0..pieces.min(SLOTS)).try_for_each(start)?;
-            (0..pieces).try_for_each(|index| {
-                let (slot, offset, length) = lane.piece(index, size);
+            (0..chunks.min(SLOTS)).try_for_each(start)?;
+            (0..chunks).try_for_each(|index| {
+                let (slot, offset, length) = lane.chunk(index, size);
                 lane.done[index % SLOTS].wait()?;
-                // SAFETY: the piece is inside the destination, and has arrived.
+                // SAFETY: the chunk is inside the destination, and its transfer is done.
                 unsafe { destination.add(offset).copy_from_nonoverlapping(slot, length) };
-                if index + SLOTS < pieces { start(index + SLOTS) } else { Ok(()) }
+                if index + SLOTS < chunks { start(index + SLOTS) } else { Ok(()) }
             })
         })
     }
 
+    /// Fills device memory with zeros.
+    ///
     /// # Safety
     /// The range is valid.
     pub unsafe fn clear(&self, address: u64, size: usize) -> Result<()> {
-        // SAFETY: the caller vouches for the range.
+        // SAFETY: the caller guarantees the range.
         self.with_lane(|lane| unsafe {
-            call_in!(self.context, fill_8, address, 0, size, lane.stream.raw.handle())
+            call_in!(self.context, fill_8(address, 0, size, lane.stream.handle))
         })
     }
 }

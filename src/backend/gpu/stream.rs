@@ -1,149 +1,96 @@
-//! Streams, and the commands that they take.
+//! Submits a queue's launches, copies, fills and waits to a driver's stream.
 
 use std::any::Any;
 use std::ptr;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
-use super::api::{Handle, call, shared};
+use super::api::StreamHandle;
+use super::call::call;
+use super::context::{Context, call_in};
 use super::event::GpuMarker;
 use super::memory::GpuMemory;
-use super::registry::Access;
-use super::{Context, call_in, graph, kernel};
+use super::raw_stream::RawStream;
+use super::vendor::{Access, DriverLaunch, PeerAddress};
+use super::{graph, kernel};
 use crate::backend::{DriverStream, Launch, Marker, NativeGraph, Pattern, Side, Stream};
 use crate::error::{Result, bail};
 
-/// The driver's stream, which its events share.
-pub struct RawStream {
-    handle: usize,
-    is_ours: bool,
-    pub context: Arc<Context>,
-}
-
-impl RawStream {
-    pub fn handle(&self) -> Handle {
-        ptr::with_exposed_provenance_mut(self.handle)
-    }
-}
-
-impl Drop for RawStream {
-    fn drop(&mut self) {
-        if self.is_ours {
-            // SAFETY: the stream is ours, and is not used again.
-            let _ = unsafe { call_in!(self.context, stream_destroy, self.handle()) };
-        }
-    }
-}
-
-/// The runtime drops one only when its work is done.
+/// The stream behind one queue. The runtime drops it only when its work is done.
 pub struct GpuStream {
-    pub raw: Arc<RawStream>,
+    raw: Arc<RawStream>,
+    /// Graphs hold weak references to this, to tell streams apart and to see when one is dropped.
+    /// `raw` cannot serve for that, because events keep it alive.
     identity: Arc<()>,
 }
 
-/// A copy that a stream can do by itself.
-enum Route<'a> {
+/// A copy that the driver can do asynchronously. Each variant has the destination, then the source.
+enum Route {
     Upload(u64, *const u8),
     Download(*mut u8, u64),
-    Within(u64, u64),
-    Between((&'a Context, u64), (&'a Context, u64)),
+    SameDevice(u64, u64),
+    Peer(PeerAddress, PeerAddress),
 }
 
 impl GpuStream {
     pub fn create(context: &Arc<Context>) -> Result<Self> {
-        let mut raw = ptr::null_mut();
-        // SAFETY: `raw` is writable.
-        unsafe { call_in!(context, stream_create, &mut raw, shared::STREAM_NON_BLOCKING) }?;
-        Ok(Self::new(RawStream {
-            handle: raw.expose_provenance(),
-            is_ours: true,
-            context: context.clone(),
-        }))
-    }
-
-    fn new(raw: RawStream) -> Self {
-        Self { raw: Arc::new(raw), identity: Arc::default() }
+        Ok(Self { raw: RawStream::create(context)?, identity: Arc::default() })
     }
 
     /// # Safety
-    /// `native` is a stream that outlives the result, or 0 for the default one.
+    /// As for [`RawStream::adopt`].
     pub unsafe fn adopt(context: &Arc<Context>, native: u64) -> Result<Self> {
-        if native == shared::STREAM_PER_THREAD {
-            bail!(
-                InvalidArgument,
-                "the per-thread default stream is another stream on each of the threads that serve a queue; create a stream, and adopt that"
-            );
-        }
-        let stream =
-            RawStream { handle: native as usize, is_ours: false, context: context.clone() };
-        // SAFETY: the caller promises a live stream.
-        if !unsafe { context.enter()?.vendor.owns_stream(stream.handle()) }? {
-            bail!(
-                InvalidArgument,
-                "the stream is not one of the primary context of {}",
-                context.info.name.display()
-            );
-        }
-        Ok(Self::new(stream))
+        // SAFETY: the caller gives the same guarantee.
+        let raw = unsafe { RawStream::adopt(context, StreamHandle(native as usize)) }?;
+        Ok(Self { raw, identity: Arc::default() })
     }
 
-    /// Tells this stream from any other, and whether it is gone.
-    pub fn identity(&self) -> Weak<()> {
-        Arc::downgrade(&self.identity)
-    }
-
-    fn route<'a>(&self, destination: Side<'a>, source: Side<'a>, size: usize) -> Option<Route<'a>> {
-        let is_here = |(context, _): &(&Context, u64)| context.is_same_device(&self.raw.context);
-        let is_pinned = |host, access| self.raw.context.driver.pinned.covers(host, size, access);
+    fn route(&self, destination: Side<'_>, source: Side<'_>, size: usize) -> Option<Route> {
+        let own = &*self.raw.context;
+        let is_own = |(context, _): (&Context, u64)| context.is_same_device(own);
+        let is_pinned = |host, access| own.driver.pins.covers(host, size, access);
+        let peer = |(context, address): (&Context, u64)| {
+            own.can_access(context).then_some(PeerAddress { address, context: context.handle })
+        };
         match (destination, GpuMemory::locate(destination), source, GpuMemory::locate(source)) {
             (_, Some(to), Side::Host(from), _) => {
-                (is_here(&to) && is_pinned(from, Access::Read)).then_some(Route::Upload(to.1, from))
+                (is_own(to) && is_pinned(from, Access::Read)).then_some(Route::Upload(to.1, from))
             }
-            (Side::Host(to), _, _, Some(from)) => (is_here(&from) && is_pinned(to, Access::Write))
+            (Side::Host(to), _, _, Some(from)) => (is_own(from) && is_pinned(to, Access::Write))
                 .then_some(Route::Download(to, from.1)),
-            (_, Some(to), _, Some(from)) if is_here(&to) && is_here(&from) => {
-                (to.1.abs_diff(from.1) >= size as u64).then_some(Route::Within(to.1, from.1))
+            // A driver's copy is undefined if the ranges overlap.
+            (_, Some(to), _, Some(from)) if is_own(to) && is_own(from) => {
+                (to.1.abs_diff(from.1) >= size as u64).then_some(Route::SameDevice(to.1, from.1))
             }
-            (_, Some(to), _, Some(from)) => ((is_here(&to) || is_here(&from))
-                && self.raw.context.reaches(to.0)
-                && self.raw.context.reaches(from.0))
-            .then_some(Route::Between(to, from)),
+            (_, Some(to), _, Some(from)) if is_own(to) || is_own(from) => {
+                Some(Route::Peer(peer(to)?, peer(from)?))
+            }
             _ => None,
         }
     }
 
-    /// The address of a fill, and the width at which the driver can do it.
+    /// Returns the address of a fill, and the width in bytes of the driver's fill that can do it.
     fn fill_width(&self, destination: Side<'_>, pattern: &Pattern) -> Option<(u64, usize)> {
         let (_, address) = GpuMemory::locate(destination)
             .filter(|(context, _)| context.is_same_device(&self.raw.context))?;
-        let width = [1, 2, 4]
-            .into_iter()
-            .find(|&width| pattern.bytes[width..] == pattern.bytes[..16 - width])?;
+        let repeats_every = |&width: &usize| pattern.bytes[width..] == pattern.bytes[..16 - width];
+        let width = [1, 2, 4].into_iter().find(repeats_every)?;
         address.is_multiple_of(width as u64).then_some((address, width))
     }
 }
 
 impl Stream for GpuStream {
     unsafe fn launch(&self, launches: &[Launch], words: &[u64]) -> Result<()> {
-        let (bound, function) = (self.raw.context.bind()?, self.raw.context.driver.api.launch);
+        let (bound, stream) = (self.raw.context.bind()?, self.raw.handle);
+        let (launch_kernel, extra) = (self.raw.context.driver.api.launch, ptr::null_mut());
         for launch in launches.iter().filter(|launch| !launch.groups.contains(&0)) {
-            // SAFETY: the caller promises a live kernel and checked arguments.
+            // SAFETY: the caller guarantees a live kernel and checked arguments.
             unsafe {
-                kernel::with_node(launch, words, |node| {
-                    let ([x, y, z], [u, v, w]) = (node.groups, node.local);
+                kernel::for_each_driver_launch(launch, words, |launch| {
+                    let &DriverLaunch { function, shared_bytes: shared, params, .. } = launch;
+                    let ([x, y, z], [u, v, w]) = (launch.groups, launch.local);
                     call!(
                         bound.vendor,
-                        function,
-                        node.function,
-                        x,
-                        y,
-                        z,
-                        u,
-                        v,
-                        w,
-                        node.shared_bytes,
-                        self.raw.handle(),
-                        node.params,
-                        ptr::null_mut()
+                        launch_kernel(function, x, y, z, u, v, w, shared, stream, params, extra)
                     )
                 })
             }?;
@@ -158,7 +105,7 @@ impl Stream for GpuStream {
 
 impl DriverStream for GpuStream {
     fn native(&self) -> u64 {
-        self.raw.handle as u64
+        self.raw.handle.0 as u64
     }
 
     unsafe fn replay(
@@ -167,8 +114,8 @@ impl DriverStream for GpuStream {
         launches: &[Launch],
         words: &[u64],
     ) -> Result<bool> {
-        // SAFETY: the caller makes the same promises.
-        unsafe { graph::replay(self, graph, launches, words) }
+        // SAFETY: the caller gives the same guarantees.
+        unsafe { graph::replay(&self.raw, &self.identity, graph, launches, words) }
     }
 
     fn can_copy(&self, destination: Side<'_>, source: Side<'_>, size: usize) -> bool {
@@ -176,25 +123,19 @@ impl DriverStream for GpuStream {
     }
 
     unsafe fn copy(&self, destination: Side<'_>, source: Side<'_>, size: usize) -> Result<()> {
-        // SAFETY: the caller vouches for both sides until the copy is done.
+        let (context, stream) = (&self.raw.context, self.raw.handle);
+        let Some(route) = self.route(destination, source, size) else {
+            bail!(Internal, "the GPU was given a copy that it cannot do");
+        };
+        // SAFETY: the caller keeps both sides valid until the copy is done.
         unsafe {
-            match self.route(destination, source, size) {
-                Some(Route::Upload(to, from)) => {
-                    call_in!(self.raw.context, upload, to, from, size, self.raw.handle())
+            match route {
+                Route::Upload(to, from) => call_in!(context, upload(to, from.cast(), size, stream)),
+                Route::Download(to, from) => {
+                    call_in!(context, download(to.cast(), from, size, stream))
                 }
-                Some(Route::Download(to, from)) => {
-                    call_in!(self.raw.context, download, to, from, size, self.raw.handle())
-                }
-                Some(Route::Within(to, from)) => {
-                    call_in!(self.raw.context, copy, to, from, size, self.raw.handle())
-                }
-                Some(Route::Between(to, from)) => self.raw.context.enter()?.vendor.copy_between(
-                    (to.1, to.0.current),
-                    (from.1, from.0.current),
-                    size,
-                    self.raw.handle(),
-                ),
-                None => bail!(Internal, "the GPU was given a copy that it cannot do"),
+                Route::SameDevice(to, from) => call_in!(context, copy(to, from, size, stream)),
+                Route::Peer(to, from) => context.enter()?.vendor.copy_peer(to, from, size, stream),
             }
         }
     }
@@ -204,30 +145,18 @@ impl DriverStream for GpuStream {
     }
 
     unsafe fn fill(&self, destination: Side<'_>, size: usize, pattern: &Pattern) -> Result<()> {
+        let (context, stream) = (&self.raw.context, self.raw.handle);
+        let Some((address, width)) = self.fill_width(destination, pattern) else {
+            bail!(Internal, "the GPU was given a fill that it cannot do");
+        };
         let [a, b, c, d, ..] = pattern.bytes;
-        // SAFETY: the caller vouches for the range, which is a whole number of patterns.
+        let (value, count) = (u32::from_le_bytes([a, b, c, d]), size / width);
+        // SAFETY: the caller guarantees the range, which holds a whole number of patterns.
         unsafe {
-            match self.fill_width(destination, pattern) {
-                Some((address, 1)) => {
-                    call_in!(self.raw.context, fill_8, address, a, size, self.raw.handle())
-                }
-                Some((address, 2)) => call_in!(
-                    self.raw.context,
-                    fill_16,
-                    address,
-                    u16::from_le_bytes([a, b]),
-                    size / 2,
-                    self.raw.handle()
-                ),
-                Some((address, _)) => call_in!(
-                    self.raw.context,
-                    fill_32,
-                    address,
-                    u32::from_le_bytes([a, b, c, d]),
-                    size / 4,
-                    self.raw.handle()
-                ),
-                None => bail!(Internal, "the GPU was given a fill that it cannot do"),
+            match width {
+                1 => call_in!(context, fill_8(address, value as u8, count, stream)),
+                2 => call_in!(context, fill_16(address, value as u16, count, stream)),
+                _ => call_in!(context, fill_32(address, value, count, stream)),
             }
         }
     }
@@ -238,7 +167,11 @@ impl DriverStream for GpuStream {
 
     fn wait_for(&self, marker: &dyn Marker) -> Result<bool> {
         let marker = (marker as &dyn Any).downcast_ref::<GpuMarker>();
-        marker.map_or(Ok(false), |marker| marker.hold_back(&self.raw))
+        marker.map_or(Ok(false), |marker| marker.make_stream_wait(&self.raw))
+    }
+
+    fn takes_addresses(&self) -> bool {
+        true
     }
 
     fn has_clock(&self) -> bool {
@@ -246,7 +179,6 @@ impl DriverStream for GpuStream {
     }
 
     fn finish(&self) -> Result<()> {
-        // SAFETY: the stream is live.
-        unsafe { call_in!(self.raw.context, stream_sync, self.raw.handle()) }
+        self.raw.finish()
     }
 }

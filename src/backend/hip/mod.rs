@@ -1,8 +1,17 @@
-//! HIP.
+//! Registers the backend for AMD's GPUs.
+//!
+//! This folder holds what is particular to HIP. The code that it shares with CUDA is in `gpu`.
 
+mod api;
 pub mod compiler;
+mod device;
 mod driver;
+#[cfg(test)]
+mod header_check;
+mod kernel;
 mod lowering;
+mod memory;
+mod status;
 
 use super::{Backend, Capabilities, gpu};
 use driver::DRIVER;

@@ -1,5 +1,8 @@
-//! Launches kernels that came from OpenCL C. They take a [`Geometry`] after their arguments, and
-//! their `__local` arguments lie one after another in dynamic shared memory.
+//! Launches kernels that `compile::portable` has compiled from OpenCL C.
+//!
+//! Such a kernel takes a [`Geometry`] after its own arguments, and its `__local` arguments are
+//! placed one after another in dynamic shared memory. Because the geometry includes the index of
+//! the first group, a grid that is too large for the driver can be split into several launches.
 
 use super::MAX_PARAMETER_BYTES;
 use crate::backend::{Launch, Limits, work_groups};
@@ -7,27 +10,29 @@ use crate::compile::portable::{Geometry, LOCAL_ALIGNMENT, Traits};
 use crate::compile::{Param, ParamKind};
 use crate::error::{Result, bail};
 
-/// What the geometry leaves.
+/// The bytes of parameters that are left for arguments, after the geometry.
 pub const MAX_ARGUMENT_BYTES: usize = MAX_PARAMETER_BYTES - size_of::<Geometry>();
-/// Where the grouping is ours to choose: what every GPU keeps busy with.
-const USUAL_GROUP: u32 = 256;
+/// The work-items per group when the caller leaves the choice to us. It suits every GPU.
+const DEFAULT_GROUP_SIZE: u32 = 256;
 
-pub struct Grouping {
+/// What is needed to launch one such kernel.
+pub struct PortableKernel {
     traits: Traits,
-    /// The words that hold the sizes of `__local` arguments.
+    /// The indices of the argument words that hold the sizes of `__local` arguments.
     locals: Vec<u16>,
-    /// The driver's own.
+    /// The driver's limits for this kernel.
     limits: Limits,
 }
 
-/// One launch by the driver.
+/// The part of a grid that one launch by the driver runs.
 pub struct Part {
     pub geometry: Geometry,
     pub groups: [u32; 3],
 }
 
-impl Grouping {
-    /// Also gives each argument's word and the number of words. `limits` start as the driver's.
+impl PortableKernel {
+    /// Also returns the first word of each argument, and the number of words. Changes `limits` from
+    /// the driver's limits to those that the runtime must check.
     pub fn new(
         name: &str,
         params: &[Param],
@@ -38,7 +43,7 @@ impl Grouping {
         if 8 * usize::from(words) > MAX_ARGUMENT_BYTES {
             bail!(
                 Unsupported,
-                "kernel {name:?} has over {MAX_ARGUMENT_BYTES} bytes of parameters, each counted as a multiple of 8"
+                "kernel {name:?} has over {MAX_ARGUMENT_BYTES} bytes of parameters, each counted as a multiple of 8; pass large data in a buffer"
             );
         }
         let is_local = |(_, param): &(_, &Param)| param.kind == ParamKind::Local;
@@ -46,7 +51,7 @@ impl Grouping {
             slots.iter().zip(params).filter(is_local).map(|(&slot, _)| slot).collect();
         let padding = (LOCAL_ALIGNMENT - 1) * (locals.len() as u32).saturating_sub(1);
         let aligned = limits.shared_bytes / LOCAL_ALIGNMENT * LOCAL_ALIGNMENT;
-        let grouping = Self { traits, locals, limits: *limits };
+        let kernel = Self { traits, locals, limits: *limits };
         *limits = Limits {
             required_local: traits.required_local,
             shared_bytes: 0,
@@ -54,9 +59,10 @@ impl Grouping {
             takes_items: true,
             ..*limits
         };
-        Ok((grouping, slots, words))
+        Ok((kernel, slots, words))
     }
 
+    /// Returns the dynamic shared memory that a launch's `__local` arguments need.
     pub fn shared_bytes(&self, arguments: &[u64]) -> u32 {
         let sizes = self.locals.iter().map(|&slot| arguments[usize::from(slot)] as u32);
         sizes.fold(0, |end: u32, size| end.next_multiple_of(LOCAL_ALIGNMENT) + size)
@@ -68,17 +74,17 @@ impl Grouping {
                 items.min(self.limits.local_size).into()
             })
         };
-        let (usual, most) = (up_to(USUAL_GROUP), self.limits.local);
-        match (0..3).all(|axis| usual.local_size[axis] <= most[axis].into()) {
-            true => usual,
-            false => up_to(most.into_iter().fold(USUAL_GROUP, u32::min)),
+        let (default, max_local) = (up_to(DEFAULT_GROUP_SIZE), self.limits.local);
+        match (0..3).all(|axis| default.local_size[axis] <= max_local[axis].into()) {
+            true => default,
+            false => up_to(max_local.into_iter().fold(DEFAULT_GROUP_SIZE, u32::min)),
         }
     }
 
-    /// One, unless the grid is longer along some axis than the driver takes.
+    /// Splits a launch into parts. There is one part unless an axis exceeds the driver's limit.
     pub fn parts(&self, launch: &Launch) -> impl Iterator<Item = Part> {
         let whole = self.geometry(launch);
-        // AMD's hardware counts an axis's work-items in 32 bits.
+        // Some GPUs count the work-items along an axis in 32 bits.
         let steps = [0, 1, 2].map(|axis| {
             self.limits.groups[axis].min(u32::MAX / whole.local_size[axis] as u32).max(1)
         });
