@@ -12,17 +12,17 @@ use crate::error::{Result, bail};
 use crate::os::fork::{self, ProcessLocal};
 
 /// A call may be waiting for a kernel that never ends.
-const PATIENCE: Duration = Duration::from_secs(1);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
 
 static EXITING: AtomicBool = AtomicBool::new(false);
-static VISITS: ProcessLocal<AtomicUsize> = ProcessLocal::new(AtomicUsize::default);
+static ACTIVE_CALLS: ProcessLocal<AtomicUsize> = ProcessLocal::new(AtomicUsize::default);
 
 /// For when a driver has started, so that our handler runs before the driver's.
 pub fn watch() {
     extern "C" fn close() {
         EXITING.store(true, SeqCst);
         let started = Instant::now();
-        while VISITS.get().load(SeqCst) > 0 && started.elapsed() < PATIENCE {
+        while ACTIVE_CALLS.get().load(SeqCst) > 0 && started.elapsed() < EXIT_TIMEOUT {
             std::thread::sleep(Duration::from_micros(200));
         }
     }
@@ -42,7 +42,7 @@ pub struct Visit(&'static AtomicUsize);
 
 impl Visit {
     pub fn begin() -> Result<Self> {
-        let visit = Self(VISITS.get());
+        let visit = Self(ACTIVE_CALLS.get());
         visit.0.fetch_add(1, SeqCst);
         check().map(|()| visit)
     }

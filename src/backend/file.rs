@@ -8,10 +8,8 @@ use std::fs::{self, File};
 use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::ptr::NonNull;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
-use crate::backend::Memory;
 use crate::error::{Error, Result, bail, error};
 use crate::os;
 use crate::os::direct::DirectReads;
@@ -21,7 +19,7 @@ use crate::threads::sync::locked;
 
 pub struct OpenFile {
     file: File,
-    path: PathBuf,
+    pub path: PathBuf,
     pub identity: Identity,
     durability: Mutex<Durability>,
 }
@@ -136,6 +134,19 @@ impl OpenFile {
         })
     }
 
+    /// # Safety
+    /// `source` is readable for `size` bytes.
+    pub(super) unsafe fn write(&self, offset: u64, source: *const u8, size: usize) -> Result<()> {
+        // SAFETY: the caller makes the same promise.
+        unsafe { storage::write(&self.file, offset, source, size) }.map_err(|cause| {
+            self.failure(format_args!("write {size} bytes at offset {offset} of"), cause)
+        })
+    }
+
+    pub(super) fn native_handle(&self) -> u64 {
+        os::file::native_handle(&self.file)
+    }
+
     pub fn seems_cached(&self, ranges: &[Range<u64>]) -> bool {
         storage::seems_cached(&self.file, ranges)
     }
@@ -178,52 +189,5 @@ impl OpenFile {
             mapping.prefault().map_err(failed)?;
         }
         Ok(mapping)
-    }
-}
-
-/// The start of a file, as a buffer's memory.
-pub(super) struct FileMemory {
-    pub file: Arc<OpenFile>,
-    pub is_writable: bool,
-}
-
-impl Memory for FileMemory {
-    fn host(&self) -> Option<NonNull<u8>> {
-        None
-    }
-
-    fn address(&self) -> Option<u64> {
-        None
-    }
-
-    fn native(&self) -> u64 {
-        os::file::native_handle(&self.file.file)
-    }
-
-    fn file(&self) -> Option<&Arc<OpenFile>> {
-        Some(&self.file)
-    }
-
-    fn check_writable(&self) -> Result<()> {
-        if !self.is_writable {
-            bail!(
-                InvalidArgument,
-                "{:?} is read-only, as it was allocated without TG_MEM_WRITE_FILE",
-                self.file.path
-            );
-        }
-        Ok(())
-    }
-
-    unsafe fn read(&self, offset: usize, destination: *mut u8, size: usize) -> Result<()> {
-        // SAFETY: the caller promises that the destination is writable.
-        unsafe { self.file.read(offset as u64, destination, size) }
-    }
-
-    unsafe fn write(&self, offset: usize, source: *const u8, size: usize) -> Result<()> {
-        // SAFETY: the caller promises that the source is readable.
-        unsafe { storage::write(&self.file.file, offset as u64, source, size) }.map_err(|cause| {
-            self.file.failure(format_args!("write {size} bytes at offset {offset} of"), cause)
-        })
     }
 }

@@ -145,8 +145,10 @@ pub unsafe extern "C" fn tg_binary_query(
             struct_size: 0,
             bytes: binary.as_bytes().as_ptr().cast(),
             size: binary.as_bytes().len(),
-            target: described.strings.lend(binary.target()),
-            entries: described.strings.lend_all(binary.entries().iter().map(|entry| &entry.name)),
+            target: described.strings.intern(binary.target()),
+            entries: described
+                .strings
+                .intern_list(binary.entries().iter().map(|entry| &entry.name)),
             entry_count: binary.entries().len(),
         })
     })
@@ -165,7 +167,7 @@ pub unsafe extern "C" fn tg_binary_disassemble(
     boundary(|| {
         // SAFETY: the caller promises that `out` is writable.
         let (out, described) = (unsafe { Out::new("out", out) }?, handles::get(binary)?);
-        out.put(described.strings.lend(described.object.disassemble()?))
+        out.put(described.strings.intern(described.object.disassemble()?))
     })
 }
 

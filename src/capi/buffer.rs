@@ -187,7 +187,7 @@ pub unsafe extern "C" fn tg_read(
 }
 
 /// The destination and the source of a copy, each given as a handle and an offset.
-pub(super) fn ends(
+pub(super) fn copy_ranges(
     dst: (*mut tg_buffer, usize),
     src: (*mut tg_buffer, usize),
     size: usize,
@@ -212,7 +212,7 @@ pub extern "C" fn tg_copy(
     size: usize,
 ) -> tg_status {
     boundary(|| {
-        let (dst, src) = ends((dst, dst_offset), (src, src_offset), size)?;
+        let (dst, src) = copy_ranges((dst, dst_offset), (src, src_offset), size)?;
         if queue.is_null() {
             return dst.copy_from(&src);
         }

@@ -137,7 +137,7 @@ pub unsafe extern "C" fn tg_bundle_query(
         let bundle = &described.object;
         out.put(tg_bundle_info {
             struct_size: 0,
-            functions: described.strings.lend_all(bundle.functions()),
+            functions: described.strings.intern_list(bundle.functions()),
             function_count: bundle.functions().len(),
             tensor_count: bundle.tensors().len(),
         })
@@ -170,8 +170,8 @@ pub unsafe extern "C" fn tg_bundle_describe(
                 Role::Weight => TG_ROLE_WEIGHT,
                 Role::Arena => TG_ROLE_ARENA,
             },
-            name: strings.lend(&tensor.name),
-            function: function.map_or(std::ptr::null(), |name| strings.lend(name)),
+            name: strings.intern(&tensor.name),
+            function: function.map_or(std::ptr::null(), |name| strings.intern(name)),
             dtype: tensor.dtype.code(),
             shape: tensor.shape.as_ptr(),
             rank: tensor.shape.len(),

@@ -115,12 +115,12 @@ pub unsafe extern "C" fn tg_device_list(
     names: *mut *const *const c_char,
     count: *mut usize,
 ) -> tg_status {
-    static LENT: ProcessLocal<Strings> = ProcessLocal::new(Strings::default);
+    static NAMES: ProcessLocal<Strings> = ProcessLocal::new(Strings::default);
     boundary(|| {
         // SAFETY: the caller promises that both are writable.
         let (names, count) = unsafe { (Out::new("names", names)?, Out::new("count", count)?) };
         let found = Device::list();
-        names.put(LENT.get().lend_all(&found))?;
+        names.put(NAMES.get().intern_list(&found))?;
         count.put(found.len())
     })
 }
@@ -185,10 +185,10 @@ pub unsafe extern "C" fn tg_device_query(
         out.put(tg_device_info {
             struct_size: 0,
             flags: convert::to_flags(flags),
-            name: strings.lend(info.name.as_encoded_bytes()),
-            kind: strings.lend(info.kind),
-            description: strings.lend(info.description),
-            architecture: strings.lend(info.architecture),
+            name: strings.intern(info.name.as_encoded_bytes()),
+            kind: strings.intern(info.kind),
+            description: strings.intern(info.description),
+            architecture: strings.intern(info.architecture),
             memory_size: info.memory_size,
             max_buffer_size: info.max_buffer_size,
             alignment: info.alignment,

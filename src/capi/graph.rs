@@ -28,7 +28,7 @@ pub const TG_OP_SHIFT_RIGHT: u32 = 7;
 pub const TG_OP_MIN: u32 = 8;
 pub const TG_OP_MAX: u32 = 9;
 
-fn recording(queue: *mut tg_queue) -> Result<SharedRecorder> {
+fn as_recorder(queue: *mut tg_queue) -> Result<SharedRecorder> {
     match handles::get(queue)? {
         AnyQueue::Recorder(recorder) => Ok(recorder),
         _ => bail!(InvalidArgument, "the queue is not a recorder; make one with tg_graph_begin"),
@@ -72,7 +72,7 @@ pub unsafe extern "C" fn tg_graph_buffer(
     boundary(|| {
         // SAFETY: the caller promises that `out` is writable.
         unsafe { Out::new("out", out) }?
-            .create(|| recording(recorder)?.with(|recorder| recorder.buffer(index, size)))
+            .create(|| as_recorder(recorder)?.with(|recorder| recorder.buffer(index, size)))
     })
 }
 
@@ -85,7 +85,7 @@ pub extern "C" fn tg_graph_range(
     min: i64,
     max: i64,
 ) -> tg_status {
-    boundary(|| recording(recorder)?.with(|recorder| recorder.range(index, min..=max)))
+    boundary(|| as_recorder(recorder)?.with(|recorder| recorder.range(index, min..=max)))
 }
 
 /// Defines the integer `a op b`, computed at each replay. Each operand is an I32, an I64 or a PARAM.
@@ -116,7 +116,7 @@ pub unsafe extern "C" fn tg_graph_expr(
             TG_OP_MAX => Op::Max,
             other => bail!(InvalidArgument, "{other} is not a TG_OP_ value"),
         };
-        let (recorder, borrow, operands) = (recording(recorder)?, handles().borrow(), [a, b]);
+        let (recorder, borrow, operands) = (as_recorder(recorder)?, handles().borrow(), [a, b]);
         // SAFETY: the bytes of an operand are never read, and the caller vouches for the pointer.
         let (operands, out) = unsafe {
             (CArguments::new(&borrow, operands.as_ptr(), 2)?, Out::new("out_index", out_index)?)
@@ -141,7 +141,7 @@ pub unsafe extern "C" fn tg_graph_end(
     boundary(|| {
         // SAFETY: the caller promises that `out` is writable.
         unsafe { Out::new("out", out) }?.create(|| {
-            let graph = recording(recorder)?.take()?.finish();
+            let graph = as_recorder(recorder)?.take()?.finish();
             handles().remove(recorder).map(|()| graph)
         })
     })

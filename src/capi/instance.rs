@@ -55,7 +55,7 @@ unsafe fn function_name<'a>(function: *const c_char) -> Result<Option<&'a str>> 
     (!function.is_null()).then(|| unsafe { convert::text("function", function) }).transpose()
 }
 
-fn chosen(queue: *mut tg_queue, instance: &Instance) -> Result<Queue> {
+fn queue_or_default(queue: *mut tg_queue, instance: &Instance) -> Result<Queue> {
     if queue.is_null() { instance.queue().cloned() } else { live(queue, "take a bundle's work") }
 }
 
@@ -139,7 +139,7 @@ pub unsafe extern "C" fn tg_instance_run(
         // SAFETY: the caller vouches for the string.
         let (instance, function) = (handles::get(instance)?, unsafe { function_name(function) }?);
         // SAFETY: the C caller answers for its kernels and for the order of its queues.
-        unsafe { instance.run(&chosen(queue, &instance)?, function) }
+        unsafe { instance.run(&queue_or_default(queue, &instance)?, function) }
     })
 }
 
@@ -170,7 +170,7 @@ pub unsafe extern "C" fn tg_instance_run_with(
         let values = bindings.iter().map(convert).collect::<Result<Vec<_>>>()?;
         let bindings: Vec<_> = values.iter().map(|(name, value)| (*name, value.as_arg())).collect();
         // SAFETY: the C caller answers for its kernels and for the order of its queues.
-        unsafe { instance.run_with(&chosen(queue, &instance)?, function, &bindings) }
+        unsafe { instance.run_with(&queue_or_default(queue, &instance)?, function, &bindings) }
     })
 }
 
@@ -181,7 +181,7 @@ pub extern "C" fn tg_instance_reset(queue: *mut tg_queue, instance: *mut tg_inst
     boundary(|| {
         let instance = handles::get(instance)?;
         // SAFETY: the C caller answers for its kernels and for the order of its queues.
-        unsafe { instance.reset(&chosen(queue, &instance)?) }
+        unsafe { instance.reset(&queue_or_default(queue, &instance)?) }
     })
 }
 

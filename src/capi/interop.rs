@@ -35,7 +35,9 @@ type Release = Box<dyn FnOnce() + Send>;
 ///
 /// # Safety
 /// `options` is null or valid, and its function is safe to call with its argument on any thread.
-pub(super) unsafe fn ownership(options: *const tg_wrap_options) -> Result<(bool, Option<Release>)> {
+pub(super) unsafe fn read_wrap_options(
+    options: *const tg_wrap_options,
+) -> Result<(bool, Option<Release>)> {
     // SAFETY: the caller vouches for the struct.
     let options = unsafe { convert::options(options) }?;
     let user = options.user.expose_provenance();
@@ -66,7 +68,8 @@ pub unsafe extern "C" fn tg_wrap(
 ) -> tg_status {
     boundary(|| {
         // SAFETY: the caller vouches for both pointers.
-        let ((read_only, release), out) = unsafe { (ownership(options)?, Out::new("out", out)?) };
+        let ((read_only, release), out) =
+            unsafe { (read_wrap_options(options)?, Out::new("out", out)?) };
         let memory = HostMemory {
             start: convert::memory("memory", memory, size)?,
             size,

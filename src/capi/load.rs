@@ -75,7 +75,7 @@ pub unsafe extern "C" fn tg_load(
         let (items, progress) =
             unsafe { (convert::slice("items", items, count)?, progress(options)?) };
         let ends = |(index, item): (usize, &tg_load_item)| {
-            buffer::ends((item.dst, item.dst_offset), (item.src, item.src_offset), item.size)
+            buffer::copy_ranges((item.dst, item.dst_offset), (item.src, item.src_offset), item.size)
                 .map_err(|error| error.context(format_args!("item {index}")))
         };
         // SAFETY: the C caller answers for its kernels and for the order of its queues.

@@ -5,7 +5,7 @@ use std::ffi::c_char;
 use super::boundary::boundary;
 use super::convert::{self, Info, Out, growable};
 use super::device;
-use super::interop::{ownership, tg_wrap_options};
+use super::interop::{read_wrap_options, tg_wrap_options};
 use super::objects::{AnyQueue, tg_buffer, tg_device, tg_queue};
 use super::queue::live;
 use super::status::tg_status;
@@ -90,7 +90,8 @@ pub unsafe extern "C" fn tg_buffer_adopt(
 ) -> tg_status {
     boundary(|| {
         // SAFETY: the caller vouches for both pointers.
-        let ((read_only, release), out) = unsafe { (ownership(options)?, Out::new("out", out)?) };
+        let ((read_only, release), out) =
+            unsafe { (read_wrap_options(options)?, Out::new("out", out)?) };
         // SAFETY: the caller vouches for the handle.
         out.create(|| unsafe {
             Buffer::adopt(&device::core(device)?, native, size, read_only, release)

@@ -16,12 +16,12 @@ pub fn to_c_string(text: impl AsRef<[u8]>) -> CString {
 #[derive(Default)]
 pub struct Strings {
     single: Mutex<HashMap<Vec<u8>, Box<CStr>>>,
-    whole: Mutex<HashSet<Box<[u8]>>>,
+    with_nuls: Mutex<HashSet<Box<[u8]>>>,
     lists: Mutex<Vec<Box<[usize]>>>,
 }
 
 impl Strings {
-    pub fn lend(&self, text: impl AsRef<[u8]>) -> *const c_char {
+    pub fn intern(&self, text: impl AsRef<[u8]>) -> *const c_char {
         locked(&self.single)
             .entry(text.as_ref().into())
             .or_insert_with(|| to_c_string(&text).into())
@@ -29,22 +29,25 @@ impl Strings {
     }
 
     /// Lends text that is given with its size, so that any NUL in it stays as it is.
-    pub fn lend_whole(&self, text: &str) -> *const c_char {
-        let (mut lent, ended) = (locked(&self.whole), [text.as_bytes(), b"\0"].concat());
-        if !lent.contains(&ended[..]) {
-            lent.insert(ended[..].into());
+    pub fn intern_with_nuls(&self, text: &str) -> *const c_char {
+        let (mut stored, terminated) = (locked(&self.with_nuls), [text.as_bytes(), b"\0"].concat());
+        if !stored.contains(&terminated[..]) {
+            stored.insert(terminated[..].into());
         }
-        lent.get(&ended[..]).map_or(std::ptr::null(), |kept| kept.as_ptr().cast())
+        stored.get(&terminated[..]).map_or(std::ptr::null(), |kept| kept.as_ptr().cast())
     }
 
-    pub fn lend_all(
+    pub fn intern_list(
         &self,
         texts: impl IntoIterator<Item = impl AsRef<[u8]>>,
     ) -> *const *const c_char {
-        let list: Box<[_]> =
-            texts.into_iter().map(|text| self.lend(text).expose_provenance()).chain([0]).collect();
+        let list: Box<[_]> = texts
+            .into_iter()
+            .map(|text| self.intern(text).expose_provenance())
+            .chain([0])
+            .collect();
         let mut lists = locked(&self.lists);
-        let index = lists.iter().position(|lent| *lent == list).unwrap_or_else(|| {
+        let index = lists.iter().position(|stored| *stored == list).unwrap_or_else(|| {
             lists.push(list);
             lists.len() - 1
         });

@@ -159,7 +159,7 @@ pub unsafe extern "C" fn tg_tensors_describe(
         out.put(tg_tensor_info {
             struct_size: 0,
             dtype: tensor.dtype.code(),
-            name: described.strings.lend_whole(&tensor.name),
+            name: described.strings.intern_with_nuls(&tensor.name),
             name_size: tensor.name.len(),
             shape: tensor.shape.as_ptr(),
             rank: tensor.shape.len(),
@@ -188,9 +188,9 @@ pub unsafe extern "C" fn tg_tensors_metadata(
         out.put(tg_metadata_info {
             struct_size: 0,
             flags: convert::to_flags([(entry.json, TG_METADATA_JSON)]),
-            key: described.strings.lend_whole(&entry.key),
+            key: described.strings.intern_with_nuls(&entry.key),
             key_size: entry.key.len(),
-            value: described.strings.lend_whole(&entry.value),
+            value: described.strings.intern_with_nuls(&entry.value),
             value_size: entry.value.len(),
         })
     })

@@ -259,7 +259,7 @@ fn indirect_buffer_word(
     offset: usize,
     device: u64,
     slot: Slot,
-    is_violated: bool,
+    writes_read_only: bool,
 ) -> Result<u64> {
     let memory = buffer.memory().map_err(|error| error.context("cannot be passed"))?;
     check_offset(buffer, offset)?;
@@ -270,7 +270,7 @@ fn indirect_buffer_word(
             buffer.block.device.name()
         );
     }
-    if is_violated {
+    if writes_read_only {
         bail!(InvalidArgument, "is not a pointer to const, but the buffer is read-only");
     }
     let start = buffer.offset + offset;

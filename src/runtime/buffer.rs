@@ -72,21 +72,23 @@ impl Buffer {
             }
             return Ok(buffer);
         }
-        let (backend, most) = (&device.backend, device.backend.info().max_buffer_size);
+        let (backend, max_size) = (&device.backend, device.backend.info().max_buffer_size);
         let attempt = || format!("cannot allocate {size} bytes on {}", device.name());
         if device.capabilities.has_own_memory && options.write_file {
             bail!(InvalidArgument, "{}: TG_MEM_WRITE_FILE applies only to DISK", attempt());
         }
-        if device.capabilities.has_own_memory && size as u64 > most.min(Class::MAX_SIZE as u64) {
-            bail!(OutOfMemory, "{}: its largest buffer is {most} bytes", attempt());
+        if device.capabilities.has_own_memory && size as u64 > max_size.min(Class::MAX_SIZE as u64)
+        {
+            bail!(OutOfMemory, "{}: its largest buffer is {max_size} bytes", attempt());
         }
         let class = (device.capabilities.has_own_memory && !options.unpooled)
             .then(|| Class::of(size, options.host));
         // A block that could never be cached need not be rounded up.
-        let class = class
-            .filter(|class| class.capacity() as u64 <= most.min(device.pool.stats().limit_bytes));
+        let class = class.filter(|class| {
+            class.capacity() as u64 <= max_size.min(device.pool.stats().limit_bytes)
+        });
         let capacity = class.map_or(size, Class::capacity);
-        let memory = device.with_room(|| backend.allocate(capacity, options));
+        let memory = device.allocate_with_retry(|| backend.allocate(capacity, options));
         let memory = Backing::Memory(memory.map_err(|error| error.context(attempt()))?);
         let origin = if device.capabilities.has_own_memory {
             device.pool.count_allocation(capacity);
@@ -104,12 +106,12 @@ impl Buffer {
         if size > isize::MAX as usize || start.addr().checked_add(size).is_none() {
             bail!(InvalidArgument, "{size} bytes from {start:p} run past the end of memory");
         }
-        let backing = Self::over_host(device, start, size, read_only)?;
+        let backing = Self::wrap_host_memory(device, start, size, read_only)?;
         let origin = Origin::Wrapped { _release: Release(release) };
         Ok(Self { block: BlockRef::new(device, backing, size, origin, read_only), offset: 0, size })
     }
 
-    fn over_host(
+    fn wrap_host_memory(
         device: &DeviceCore,
         start: NonNull<u8>,
         size: usize,
@@ -140,7 +142,7 @@ impl Buffer {
         if file.is_none() && (options.prefault || options.lock) {
             bail!(InvalidArgument, "TG_MAP_PREFAULT and TG_MAP_LOCK apply to DISK, not to {name}");
         }
-        let backing = Self::over_host(device, start, size, source.block.read_only)?;
+        let backing = Self::wrap_host_memory(device, start, size, source.block.read_only)?;
         let origin = Origin::Mapped { source: source.owner(), file };
         let block = BlockRef::new(device, backing, size, origin, source.block.read_only);
         Ok(Self { block, offset: 0, size })

@@ -5,17 +5,13 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::kernel::Modules;
-use super::pool::Pool;
-use super::queue::QueueSet;
 use super::{
-    Buffer, HostMemory, ImageOptions, Kernel, PoolStats, Queue, Recorder, configure, trace,
+    Buffer, DeviceCore, HostMemory, ImageOptions, Kernel, PoolStats, Queue, Recorder, configure,
+    trace,
 };
-use crate::backend::{self, AllocOptions, Capabilities, DeviceInfo, MapOptions, registry};
+use crate::backend::{self, AllocOptions, DeviceInfo, MapOptions, registry};
 use crate::compile::{self as compiler, Binary, CompileOptions, Target};
-use crate::error::{ErrorKind, Result};
-use crate::log::log;
-use crate::threads::sync::Deadline;
+use crate::error::Result;
 use crate::{settings, threads::workers};
 
 /// An open device. Each is independent of every other, even of the same name.
@@ -24,22 +20,11 @@ use crate::{settings, threads::workers};
 /// unsatisfied wait are cancelled. Its buffers, kernels and queues stay usable.
 pub struct Device(Arc<DeviceCore>);
 
-/// The part of a device that its objects keep alive.
-pub(crate) struct DeviceCore {
-    pub(super) id: u64,
-    pub(super) queue: Queue,
-    pub(super) queues: Arc<QueueSet>,
-    pub(crate) pool: Arc<Pool>,
-    pub(super) modules: Modules,
-    pub(crate) capabilities: &'static Capabilities,
-    pub(crate) backend: Box<dyn backend::Device>,
-}
-
 impl Device {
     /// Opens a device by name, such as `CPU`, `AUTO` or `DISK:weights.bin`.
     pub fn open(name: impl AsRef<OsStr>) -> Result<Self> {
         configure::start()?;
-        Self::new(registry::open(name.as_ref())?)
+        DeviceCore::new(registry::open(name.as_ref())?).map(Self)
     }
 
     /// Opens a device of `kind` on the host's own context, so that the two can share queues and
@@ -50,25 +35,7 @@ impl Device {
     pub unsafe fn adopt(kind: &str, context: u64, device: u64) -> Result<Self> {
         configure::start()?;
         // SAFETY: the caller makes the same promise.
-        Self::new(unsafe { registry::adopt(kind, context, device) }?)
-    }
-
-    fn new(registry::Opened { device: backend, capabilities }: registry::Opened) -> Result<Self> {
-        let default_limit = (backend.info().memory_size / 4).min(capabilities.max_pool_bytes);
-        let limit = settings::POOL_LIMIT.bytes()?.unwrap_or(default_limit);
-        let id = super::unique_ids(1);
-        let queues = QueueSet::new(id, backend.info().name.to_string_lossy().into());
-        let queue = Queue::new(&queues, |tag| backend.stream(tag))?;
-        log!(Info, "opened {}", queues.device_name);
-        Ok(Self(Arc::new(DeviceCore {
-            id,
-            queue,
-            queues,
-            pool: Arc::new(Pool::new(limit)),
-            modules: Modules::default(),
-            capabilities,
-            backend,
-        })))
+        DeviceCore::new(unsafe { registry::adopt(kind, context, device) }?).map(Self)
     }
 
     /// Opens the device that `TGRT_DEVICE` names, else `CPU`.
@@ -218,79 +185,6 @@ impl Device {
 
     pub(crate) fn core(&self) -> &Arc<DeviceCore> {
         &self.0
-    }
-}
-
-impl DeviceCore {
-    pub(super) fn name(&self) -> &str {
-        &self.queues.device_name
-    }
-
-    pub(crate) fn info(&self) -> Result<DeviceInfo> {
-        let mut info = self.backend.info().clone();
-        self.backend.update(&mut info)?;
-        Ok(info)
-    }
-
-    pub(crate) fn queue(&self) -> &Queue {
-        &self.queue
-    }
-
-    pub(crate) fn unlink(&self) -> Result<()> {
-        self.backend.unlink()
-    }
-
-    pub(crate) fn create_queue(&self) -> Result<Queue> {
-        Queue::new(&self.queues, |tag| self.backend.stream(tag))
-    }
-
-    /// # Safety
-    /// As for [`Device::adopt_queue`].
-    pub(crate) unsafe fn adopt_queue(&self, native: u64) -> Result<Queue> {
-        // SAFETY: the caller makes the same promise.
-        Queue::new(&self.queues, |_| unsafe { self.backend.adopt_stream(native) })
-    }
-
-    /// Tries `allocate`. If memory is short, empties the pool and tries again; then gives queued
-    /// work a moment to release what it holds, and tries once more.
-    pub(super) fn with_room<T>(&self, allocate: impl Fn() -> Result<T>) -> Result<T> {
-        let mut outcome = allocate();
-        for patience in [Duration::ZERO, Duration::from_secs(1)] {
-            if outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::OutOfMemory) {
-                let _ = self.queues.settle(Deadline::after(Some(patience)));
-                if self.pool.trim(0) || !patience.is_zero() {
-                    outcome = allocate();
-                }
-            }
-        }
-        outcome
-    }
-
-    pub(crate) fn sync(&self, timeout: Option<Duration>) -> Result<()> {
-        match self.queues.sync(&self.queue, Deadline::after(timeout)) {
-            Ok(()) => self.backend.flush(),
-            Err(timeout) if timeout.kind() == ErrorKind::Timeout => Err(timeout),
-            // What was written before a queue failed is worth saving too.
-            Err(failure) => Err(self
-                .backend
-                .flush()
-                .err()
-                .map_or(failure.clone(), |lost| failure.context(lost))),
-        }
-    }
-
-    pub(crate) fn compile(&self, source: &[u8], options: &CompileOptions) -> Result<Binary> {
-        trace::compiling(|| self.backend.compile(source, options))
-    }
-
-    pub(crate) fn compile_all(
-        &self,
-        sources: &[&[u8]],
-        options: &CompileOptions,
-    ) -> Result<Vec<Binary>> {
-        compiler::in_parallel(sources, workers::get().width() as usize, |source| {
-            self.compile(source, options)
-        })
     }
 }
 

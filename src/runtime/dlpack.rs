@@ -39,7 +39,7 @@ pub struct Managed {
 }
 
 /// DLPack's type and number for a device whose own memory it can describe.
-fn place_of(device: &DeviceCore) -> Option<(i32, i32)> {
+fn dlpack_device(device: &DeviceCore) -> Option<(i32, i32)> {
     Some((device.capabilities.dlpack_device_type?, device.backend.info().native_device as i32))
 }
 
@@ -58,7 +58,7 @@ pub unsafe fn import(device: &Arc<DeviceCore>, tensor: NonNull<Managed>) -> Resu
     }
     // SAFETY: the version says that this is the layout.
     let managed = unsafe { tensor.as_ref() };
-    let is_on_device = place_of(device) == Some((managed.device_type, managed.device_id));
+    let is_on_device = dlpack_device(device) == Some((managed.device_type, managed.device_id));
     if !is_on_device && !HOST_VISIBLE.contains(&managed.device_type) {
         bail!(
             Unsupported,
@@ -162,7 +162,7 @@ struct Exported {
 
 /// Notes that the streams of a GPU's other users may reach this memory, and whatever it maps.
 fn mark_exported(buffer: &Buffer) {
-    if place_of(&buffer.block.device).is_some() {
+    if dlpack_device(&buffer.block.device).is_some() {
         buffer.block.exported.store(true, Relaxed);
     }
     if let Origin::Mapped { source, .. } = &buffer.block.origin {
@@ -185,7 +185,7 @@ pub fn export(buffer: &Buffer, dtype: DType, shape: &[u64]) -> Result<NonNull<Ma
         buffer
             .device_address()
             .map(|address| ptr::without_provenance_mut(address as usize))
-            .zip(place_of(&buffer.block.device))
+            .zip(dlpack_device(&buffer.block.device))
     };
     let Some((data, (device_type, device_id))) =
         buffer.host_pointer().map(|data| (data.as_ptr(), (CPU, 0))).or_else(on_device)

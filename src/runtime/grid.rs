@@ -133,34 +133,34 @@ impl Grid {
         self.rank as u8
     }
 
-    /// Checks a grid that has no parameters. `most_groups` is the kernel's limit, lowered to what
+    /// Checks a grid that has no parameters. `max_groups` is the kernel's limit, lowered to what
     /// its group-id parameters can hold.
     #[inline(always)]
-    pub(super) fn check(&self, limits: &Limits, most_groups: [u32; 3]) -> Result<()> {
+    pub(super) fn check(&self, limits: &Limits, max_groups: [u32; 3]) -> Result<()> {
         let [x, y, z, local_x, local_y, local_z] = self.sizes;
-        let [most_x, most_y, most_z] = most_groups;
+        let [max_x, max_y, max_z] = max_groups;
         let plain = (local_x | local_y | local_z) <= 1
             && self.shared_bytes == 0
             && !self.items
             && limits.required_local.is_none();
-        if plain && x <= most_x && y <= most_y && z <= most_z && self.count() <= MAX_GROUPS {
+        if plain && x <= max_x && y <= max_y && z <= max_z && self.count() <= MAX_GROUPS {
             Ok(())
         } else {
-            self.check_fully(limits, most_groups)
+            self.check_fully(limits, max_groups)
         }
     }
 
-    fn check_fully(self, limits: &Limits, most_groups: [u32; 3]) -> Result<()> {
+    fn check_fully(self, limits: &Limits, max_groups: [u32; 3]) -> Result<()> {
         if self.items && !limits.takes_items {
             bail!(InvalidArgument, "TG_GRID_ITEMS is only for kernels in OpenCL C");
         }
-        let too_long = (0..3).find(|&axis| self.sizes[axis] > most_groups[axis]);
+        let too_long = (0..3).find(|&axis| self.sizes[axis] > max_groups[axis]);
         if let Some(axis) = too_long.filter(|_| !self.items) {
             bail!(
                 InvalidArgument,
                 "the grid has {} groups along axis {axis}; the device and the type of the group id allow {}",
                 self.sizes[axis],
-                most_groups[axis]
+                max_groups[axis]
             );
         }
         if self.count() > MAX_GROUPS {
@@ -197,8 +197,8 @@ impl Grid {
                 InvalidArgument,
                 "it is a plain function, called once for each group, so its local size must be 1, not {size}"
             ),
-            most if size > most.into() => {
-                bail!(InvalidArgument, "a group has {size} work-items; the limit is {most}")
+            limit if size > limit.into() => {
+                bail!(InvalidArgument, "a group has {size} work-items; the limit is {limit}")
             }
             _ => {}
         }

@@ -33,17 +33,17 @@ impl ImageOptions {
 impl Buffer {
     pub(crate) fn image(device: &Arc<DeviceCore>, options: &ImageOptions) -> Result<Self> {
         let &ImageOptions { dtype, width, height, ref buffer, row_pitch } = options;
-        let [most_width, most_height] = device.backend.info().max_image_size;
-        if most_width == 0 {
+        let [max_width, max_height] = device.backend.info().max_image_size;
+        if max_width == 0 {
             bail!(Unsupported, "{} has no images", device.name());
         }
         if ![DType::F16, DType::F32].contains(&dtype) {
             bail!(Unsupported, "the channels of an image are F16 or F32, not {dtype:?}");
         }
-        if !(1..=most_width).contains(&width) || !(1..=most_height).contains(&height) {
+        if !(1..=max_width).contains(&width) || !(1..=max_height).contains(&height) {
             bail!(
                 InvalidArgument,
-                "an image of {width} x {height} is outside the limits of 1 x 1 to {most_width} x {most_height}"
+                "an image of {width} x {height} is outside the limits of 1 x 1 to {max_width} x {max_height}"
             );
         }
         let (width, height, pixel_size) =
@@ -56,7 +56,7 @@ impl Buffer {
         };
         let (over, origin) = match buffer {
             Some(buffer) => {
-                check_fit(device, shape, buffer)?;
+                check_backing_buffer(device, shape, buffer)?;
                 (
                     Some((buffer.memory()?, buffer.offset)),
                     Origin::Mapped { source: buffer.clone(), file: None },
@@ -67,8 +67,10 @@ impl Buffer {
             }
             None => (None, Origin::Other),
         };
-        let (memory, size) =
-            (device.with_room(|| device.backend.image(shape, over))?, width * height * pixel_size);
+        let (memory, size) = (
+            device.allocate_with_retry(|| device.backend.image(shape, over))?,
+            width * height * pixel_size,
+        );
         let read_only = buffer.as_ref().is_some_and(Self::is_read_only);
         Ok(Self {
             block: BlockRef::new(device, Backing::Memory(memory), size, origin, read_only),
@@ -79,7 +81,7 @@ impl Buffer {
 }
 
 /// Checks that an image can lie over `buffer`.
-fn check_fit(device: &DeviceCore, shape: ImageShape, buffer: &Buffer) -> Result<()> {
+fn check_backing_buffer(device: &DeviceCore, shape: ImageShape, buffer: &Buffer) -> Result<()> {
     let ImageShape { width, height, pixel_size, row_pitch } = shape;
     let step = device.backend.info().image_pitch_alignment as usize * pixel_size;
     if step == 0 {

@@ -184,9 +184,9 @@ impl Kernel {
         if let Some(variant) = variants.iter().find(fits) {
             return Ok(variant.clone());
         }
-        let most = self.0.module.device.backend.info().max_arguments;
-        if args.count() > most as usize {
-            bail!(InvalidArgument, "{} arguments were passed; the limit is {most}", args.count());
+        let limit = self.0.module.device.backend.info().max_arguments;
+        if args.count() > limit as usize {
+            bail!(InvalidArgument, "{} arguments were passed; the limit is {limit}", args.count());
         }
         let params = (0..args.count()).map(|index| {
             implied(index)

@@ -64,64 +64,64 @@ impl Class {
 const RECLAIM_COUNT: usize = 8;
 const RECLAIM_BYTES: usize = 64 << 20;
 
-pub struct Pool(Lock<Shelves>);
+pub struct Pool(Lock<FreeLists>);
 
 #[derive(Default)]
-struct Shelves {
+struct FreeLists {
     /// The block that was freed last, if it has not been taken again. It is the likeliest to be
-    /// wanted next, and here it is three dependent loads nearer than on its shelf.
+    /// wanted next, and here it is three dependent loads nearer than on its list.
     newest: Option<(Class, Arc<Block>)>,
     /// For each class, its blocks and when each was freed, oldest first.
     classes: Vec<VecDeque<(u64, Arc<Block>)>>,
     clock: u64,
     /// Bytes taken from the system and not given back.
-    held: u64,
+    allocated_bytes: u64,
     stats: PoolStats,
     /// The limit, or 0 once it is closed.
-    room: u64,
+    effective_limit: u64,
     closed: bool,
 }
 
 impl Pool {
     pub fn new(limit: u64) -> Self {
-        Self(Lock::new(Shelves {
+        Self(Lock::new(FreeLists {
             stats: PoolStats { limit_bytes: limit, ..PoolStats::default() },
-            room: limit,
-            ..Shelves::default()
+            effective_limit: limit,
+            ..FreeLists::default()
         }))
     }
 
     /// The most recently freed block of `class`, which is the likeliest to be in a cache.
     #[inline(always)]
     pub fn take(&self, class: Class) -> Option<BlockRef> {
-        let mut shelves = self.0.lock();
-        let block = match shelves.newest.take_if(|(newest, _)| *newest == class) {
+        let mut lists = self.0.lock();
+        let block = match lists.newest.take_if(|(newest, _)| *newest == class) {
             Some((_, block)) => block,
-            None => match shelves.unshelve(class) {
+            None => match lists.pop_from_list(class) {
                 Some(block) => block,
-                None => return self.reclaim(shelves, class),
+                None => return self.reclaim(lists, class),
             },
         };
-        shelves.stats.cached_bytes -= block.capacity as u64;
-        shelves.stats.hits += 1;
-        shelves.note_peak();
+        lists.stats.cached_bytes -= block.capacity as u64;
+        lists.stats.hits += 1;
+        lists.update_peak();
         Some(block.into())
     }
 
     /// Makes the exported blocks of `class` reusable if there are enough, and takes one.
     #[cold]
-    fn reclaim(&self, mut shelves: LockGuard<'_, Shelves>, class: Class) -> Option<BlockRef> {
+    fn reclaim(&self, mut lists: LockGuard<'_, FreeLists>, class: Class) -> Option<BlockRef> {
         let exported = class.exported_if(true);
-        if let Some((_, block)) = shelves.newest.take_if(|(newest, _)| *newest == exported) {
-            shelves.shelve(exported, block);
+        if let Some((_, block)) = lists.newest.take_if(|(newest, _)| *newest == exported) {
+            lists.push_to_list(exported, block);
         }
-        let shelf = shelves.classes.get_mut(usize::from(exported.0))?;
-        if shelf.len() < RECLAIM_COUNT.min(RECLAIM_BYTES.div_ceil(class.capacity())) {
+        let list = lists.classes.get_mut(usize::from(exported.0))?;
+        if list.len() < RECLAIM_COUNT.min(RECLAIM_BYTES.div_ceil(class.capacity())) {
             return None;
         }
-        let blocks = std::mem::take(shelf);
-        shelves.stats.cached_bytes -= (blocks.len() * class.capacity()) as u64;
-        drop(shelves);
+        let blocks = std::mem::take(list);
+        lists.stats.cached_bytes -= (blocks.len() * class.capacity()) as u64;
+        drop(lists);
         // If the wait fails they are freed, as the driver does not reuse memory that is in use.
         blocks[0].1.device.backend.finish_all_streams().ok()?;
         for (_, block) in blocks {
@@ -140,34 +140,34 @@ impl Pool {
     pub unsafe fn recycle(pool: *const Self, class: Class, block: Arc<Block>) {
         let class = class.exported_if(block.exported.load(Relaxed));
         // SAFETY: the caller promises that the block keeps the pool alive.
-        let mut shelves = unsafe { (*pool).0.lock() };
-        let cached = shelves.stats.cached_bytes + block.capacity as u64;
-        if cached > shelves.room {
-            return Self::make_room(shelves, class, block);
+        let mut lists = unsafe { (*pool).0.lock() };
+        let cached = lists.stats.cached_bytes + block.capacity as u64;
+        if cached > lists.effective_limit {
+            return Self::evict_and_cache(lists, class, block);
         }
-        shelves.stats.cached_bytes = cached;
-        shelves.put(class, block);
+        lists.stats.cached_bytes = cached;
+        lists.put(class, block);
     }
 
     #[inline(never)]
-    fn make_room(mut shelves: LockGuard<'_, Shelves>, class: Class, block: Arc<Block>) {
+    fn evict_and_cache(mut lists: LockGuard<'_, FreeLists>, class: Class, block: Arc<Block>) {
         let size = block.capacity as u64;
-        let Some(keep) = shelves.room.checked_sub(size) else { return drop(shelves) };
-        let _evicted = shelves.evict(keep);
-        shelves.stats.cached_bytes += size;
-        shelves.put(class, block);
-        drop(shelves);
+        let Some(keep) = lists.effective_limit.checked_sub(size) else { return drop(lists) };
+        let _evicted = lists.evict(keep);
+        lists.stats.cached_bytes += size;
+        lists.put(class, block);
+        drop(lists);
     }
 
     pub fn count_allocation(&self, size: usize) {
-        let mut shelves = self.0.lock();
-        shelves.held += size as u64;
-        shelves.stats.misses += 1;
-        shelves.note_peak();
+        let mut lists = self.0.lock();
+        lists.allocated_bytes += size as u64;
+        lists.stats.misses += 1;
+        lists.update_peak();
     }
 
     pub fn count_release(&self, size: usize) {
-        self.0.lock().held -= size as u64;
+        self.0.lock().allocated_bytes -= size as u64;
     }
 
     /// Frees the oldest blocks until at most `keep` bytes are cached. Returns whether any went.
@@ -177,37 +177,37 @@ impl Pool {
     }
 
     pub fn set_limit(&self, limit: u64) {
-        let mut shelves = self.0.lock();
-        shelves.stats.limit_bytes = limit;
-        shelves.room = if shelves.closed { 0 } else { limit };
-        drop(shelves);
+        let mut lists = self.0.lock();
+        lists.stats.limit_bytes = limit;
+        lists.effective_limit = if lists.closed { 0 } else { limit };
+        drop(lists);
         self.trim(limit);
     }
 
     /// Empties the pool for good.
     pub fn close(&self) {
-        let mut shelves = self.0.lock();
-        (shelves.closed, shelves.room) = (true, 0);
-        drop(shelves);
+        let mut lists = self.0.lock();
+        (lists.closed, lists.effective_limit) = (true, 0);
+        drop(lists);
         self.trim(0);
     }
 
     pub fn stats(&self) -> PoolStats {
-        let shelves = self.0.lock();
-        PoolStats { used_bytes: shelves.held - shelves.stats.cached_bytes, ..shelves.stats }
+        let lists = self.0.lock();
+        PoolStats { used_bytes: lists.allocated_bytes - lists.stats.cached_bytes, ..lists.stats }
     }
 }
 
-impl Shelves {
+impl FreeLists {
     #[inline(always)]
     fn put(&mut self, class: Class, block: Arc<Block>) {
         if let Some((class, block)) = self.newest.replace((class, block)) {
-            self.shelve(class, block);
+            self.push_to_list(class, block);
         }
     }
 
     #[inline(never)]
-    fn shelve(&mut self, class: Class, block: Arc<Block>) {
+    fn push_to_list(&mut self, class: Class, block: Arc<Block>) {
         let class = usize::from(class.0);
         if class >= self.classes.len() {
             self.classes.resize_with(class + 1, VecDeque::new);
@@ -217,27 +217,27 @@ impl Shelves {
     }
 
     #[inline]
-    fn unshelve(&mut self, class: Class) -> Option<Arc<Block>> {
+    fn pop_from_list(&mut self, class: Class) -> Option<Arc<Block>> {
         Some(self.classes.get_mut(usize::from(class.0))?.pop_back()?.1)
     }
 
     #[inline]
-    fn note_peak(&mut self) {
-        self.stats.peak_bytes = self.stats.peak_bytes.max(self.held - self.stats.cached_bytes);
+    fn update_peak(&mut self) {
+        self.stats.peak_bytes =
+            self.stats.peak_bytes.max(self.allocated_bytes - self.stats.cached_bytes);
     }
 
     /// The caller drops the result after unlocking, since freeing is slow and takes the lock.
     #[cold]
     fn evict(&mut self, keep: u64) -> Vec<Arc<Block>> {
         if let Some((class, block)) = self.newest.take() {
-            self.shelve(class, block);
+            self.push_to_list(class, block);
         }
         let mut evicted = Vec::new();
         while self.stats.cached_bytes > keep {
-            let shelves =
-                self.classes.iter_mut().filter_map(|shelf| Some((shelf.front()?.0, shelf)));
+            let lists = self.classes.iter_mut().filter_map(|list| Some((list.front()?.0, list)));
             let Some((_, block)) =
-                shelves.min_by_key(|&(freed, _)| freed).and_then(|(_, shelf)| shelf.pop_front())
+                lists.min_by_key(|&(freed, _)| freed).and_then(|(_, list)| list.pop_front())
             else {
                 break;
             };

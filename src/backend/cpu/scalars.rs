@@ -3,8 +3,14 @@
 //! On both architectures that is the next integer register, the next floating-point register or the
 //! next 8 bytes of stack. It is worked out once, so a launch's block is already in that order.
 
+use std::mem::MaybeUninit;
+use std::ops::Range;
+use std::ptr;
+
+use super::grid::each_group;
+use crate::backend::{GroupId, Kernel, Launch, Limits};
 use crate::compile::{Param, ParamKind};
-use crate::os::call::{INTEGERS, REGISTERS};
+use crate::os::call::{INTEGERS, REGISTERS, call};
 
 pub const MAX_ARGUMENTS: usize = 1024;
 /// The largest argument block.
@@ -16,7 +22,7 @@ pub fn can_pass(param: &Param) -> bool {
 }
 
 /// The word of the block for each parameter, none of them a struct, and the size of the block.
-pub fn layout(params: &[Param]) -> (Vec<u16>, u16) {
+fn layout(params: &[Param]) -> (Vec<u16>, u16) {
     let (mut integers, mut floats, mut stack) = (0..INTEGERS, INTEGERS..REGISTERS, REGISTERS..);
     let slots: Vec<_> = (params.iter())
         .flat_map(|param| {
@@ -28,4 +34,50 @@ pub fn layout(params: &[Param]) -> (Vec<u16>, u16) {
     let words =
         if slots.iter().all(|&slot| usize::from(slot) < INTEGERS) { INTEGERS } else { stack.start };
     (slots, words as u16)
+}
+
+pub fn kernel(name: &str, native: usize, params: &[Param]) -> Kernel {
+    let (slots, words) = layout(params);
+    Kernel {
+        name: name.into(),
+        native,
+        slots,
+        words,
+        state: None,
+        limits: Limits::PLAIN_FUNCTION,
+        takes_group_ids: true,
+        run_here: Some(run_range),
+    }
+}
+
+/// [`run_groups`] for one range, with the same conditions.
+unsafe fn run_range(launch: &Launch, words: &[u64], range: Range<u64>) {
+    // SAFETY: the caller makes the same promises.
+    unsafe { run_groups(launch, words, std::iter::once(range)) };
+}
+
+/// Calls a launch's kernel on this thread, once for each group in `ranges`. Groups are numbered
+/// with the first axis fastest.
+///
+/// # Safety
+/// The kernel is a live CPU kernel, `words` holds checked arguments for it, and the ranges lie
+/// within the grid.
+#[inline]
+pub unsafe fn run_groups(launch: &Launch, words: &[u64], ranges: impl Iterator<Item = Range<u64>>) {
+    // SAFETY: the caller promises that the kernel is alive.
+    let kernel = unsafe { launch.kernel.as_ref() };
+    let (block, ids) = words[launch.first_word as usize..].split_at(kernel.words.into());
+    let ids = &ids[..launch.group_ids.into()];
+    let mut own = MaybeUninit::<[u64; MAX_WORDS]>::uninit();
+    let own = own.as_mut_ptr().cast::<u64>();
+    // SAFETY: no block is longer than `MAX_WORDS`.
+    unsafe { ptr::copy_nonoverlapping(block.as_ptr(), own, block.len()) };
+    each_group(launch.groups.map(u64::from), ranges, |group| {
+        for id in ids.iter().copied().map(GroupId) {
+            // SAFETY: the slot is one of the block's.
+            unsafe { own.add(id.slot()).write(group[id.axis()]) };
+        }
+        // SAFETY: `own` is the checked block with the ids filled in.
+        unsafe { call(kernel.native, own, block.len()) };
+    });
 }

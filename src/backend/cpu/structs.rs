@@ -7,8 +7,8 @@
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
+use super::grid::each_group;
 use super::scalars::MAX_WORDS;
-use super::stream::each_group;
 use crate::backend::{GroupId, Kernel, Launch, Limits, work_groups};
 use crate::compile::{Param, ParamKind, Passing};
 use crate::error::{Result, bail};

@@ -50,7 +50,7 @@ pub unsafe fn read(
     route: Route<'_>,
     advance: &mut dyn FnMut(usize) -> Result<()>,
 ) -> Result<()> {
-    let (file, chunks) = (route.file, plan::cut(route.pieces));
+    let (file, chunks) = (route.file, plan::split_into_chunks(route.pieces));
     let is_bulk = chunks.iter().map(Chunk::wanted_bytes).sum::<usize>() >= BULK;
     let may_go_direct = is_bulk && direct_reads_allowed()?;
     let ring = Ring::new(chunks.len().min(2 * DEPTH), route.uploader, tag)?;
@@ -61,10 +61,10 @@ pub unsafe fn read(
     };
     let windows: Vec<_> = chunks.chunks(WINDOW).map(is_cold).collect();
     let mut rest = &chunks[..];
-    for alike in windows.chunk_by(PartialEq::eq) {
+    for run in windows.chunk_by(PartialEq::eq) {
         let stretch;
-        (stretch, rest) = rest.split_at(rest.len().min(alike.len() * WINDOW));
-        if alike[0] { reader.read_cold(stretch) } else { reader.read_cached(stretch) }?;
+        (stretch, rest) = rest.split_at(rest.len().min(run.len() * WINDOW));
+        if run[0] { reader.read_cold(stretch) } else { reader.read_cached(stretch) }?;
     }
     reader.ring.finish()
 }
@@ -78,7 +78,7 @@ struct Reader<'a> {
 }
 
 /// A chunk on its way.
-struct Step<'a> {
+struct PendingChunk<'a> {
     chunk: &'a Chunk<'a>,
     /// Without one, it goes straight to its destination.
     slot: Option<Slot>,
@@ -92,7 +92,7 @@ impl Reader<'_> {
         for batch in chunks.chunks(if uploads { DEPTH } else { WINDOW }) {
             let step = |chunk| {
                 let slot = uploads.then(|| self.ring.take()).transpose()?;
-                Ok(Step { chunk, slot, is_read: false })
+                Ok(PendingChunk { chunk, slot, is_read: false })
             };
             let steps = batch.iter().map(step).collect::<Result<Vec<_>>>()?;
             self.deliver(&steps)?;
@@ -103,17 +103,18 @@ impl Reader<'_> {
     fn read_cold(&mut self, chunks: &[Chunk<'_>]) -> Result<()> {
         let mut reads = match self.file.direct_reads(DEPTH) {
             Ok(reads) => reads,
-            Err(refusal) => {
-                log!(Info, "{refusal}; reading through the page cache");
+            Err(cause) => {
+                log!(Info, "{cause}; reading through the page cache");
                 return self.read_cached(chunks);
             }
         };
         // The chunks that have been asked for, until they arrive.
-        let mut asked: Vec<Option<Step<'_>>> = Vec::new();
+        let mut submitted: Vec<Option<PendingChunk<'_>>> = Vec::new();
         let mut arrived = Vec::new();
         loop {
-            while let Some(chunk) = chunks.get(asked.len()).filter(|_| reads.pending() < DEPTH) {
-                asked.push(Some(self.ask(&mut reads, asked.len(), chunk)?));
+            while let Some(chunk) = chunks.get(submitted.len()).filter(|_| reads.pending() < DEPTH)
+            {
+                submitted.push(Some(self.submit_read(&mut reads, submitted.len(), chunk)?));
             }
             // The drive gets its next requests before we turn to what it has brought.
             let started = reads.submit(0);
@@ -122,29 +123,29 @@ impl Reader<'_> {
             if reads.pending() == 0 {
                 return Ok(());
             }
-            if let Err(refusal) = started.and_then(|()| reads.submit(1)) {
-                log!(Info, "io_uring failed: {refusal}; reading through the page cache");
+            if let Err(cause) = started.and_then(|()| reads.submit(1)) {
+                log!(Info, "io_uring failed: {cause}; reading through the page cache");
                 drop(reads);
-                let rest = &chunks[asked.len()..];
-                self.deliver(&asked.into_iter().flatten().collect::<Vec<_>>())?;
+                let rest = &chunks[submitted.len()..];
+                self.deliver(&submitted.into_iter().flatten().collect::<Vec<_>>())?;
                 return self.read_cached(rest);
             }
             while let Some((index, size)) = reads.collect() {
-                arrived.extend(asked[index].take().map(|step| {
+                arrived.extend(submitted[index].take().map(|step| {
                     let is_read = step.chunk.aligned().0 + size as u64 >= step.chunk.range.end;
-                    Step { is_read, ..step }
+                    PendingChunk { is_read, ..step }
                 }));
             }
         }
     }
 
-    fn ask<'a>(
+    fn submit_read<'a>(
         &mut self,
         reads: &mut DirectReads,
         label: usize,
         chunk: &'a Chunk<'a>,
-    ) -> Result<Step<'a>> {
-        let (start, slot) = match chunk.straight() {
+    ) -> Result<PendingChunk<'a>> {
+        let (start, slot) = match chunk.direct_destination() {
             Some(start) => (start, None),
             None => self.ring.take().map(|slot| (slot.0, Some(slot)))?,
         };
@@ -152,21 +153,24 @@ impl Reader<'_> {
         // SAFETY: a slot or a straight destination has that size, and both outlive `reads`.
         unsafe { reads.push(label, offset, start, size as u32) }
             .map_err(|cause| Error::os("cannot queue a read", cause))?;
-        Ok(Step { chunk, slot, is_read: false })
+        Ok(PendingChunk { chunk, slot, is_read: false })
     }
 
     /// Sees each chunk the rest of its way, reading it first if need be.
-    fn deliver(&mut self, steps: &[Step<'_>]) -> Result<()> {
+    fn deliver(&mut self, steps: &[PendingChunk<'_>]) -> Result<()> {
         let (file, uploads) = (self.file, self.ring.uploads());
-        let busy: Vec<_> = steps
+        let with_host_work: Vec<_> = steps
             .iter()
             .filter(|step| !step.is_read || (step.slot.is_some() && !uploads))
             .collect();
         // SAFETY: the destinations are valid, and each slot is its step's alone.
-        in_parallel(self.tag, busy.len(), |index| unsafe { busy[index].work_on_host(file) })?;
+        in_parallel(self.tag, with_host_work.len(), |index| unsafe {
+            with_host_work[index].copy_on_host(file)
+        })?;
         for step in steps {
             // SAFETY: as above.
-            step.slot.map_or(Ok(()), |slot| unsafe { self.ring.give_back(slot, step.chunk) })?;
+            step.slot
+                .map_or(Ok(()), |slot| unsafe { self.ring.upload_and_free(slot, step.chunk) })?;
         }
         match steps.iter().map(|step| step.chunk.wanted_bytes()).sum() {
             0 => Ok(()),
@@ -175,12 +179,12 @@ impl Reader<'_> {
     }
 }
 
-impl Step<'_> {
+impl PendingChunk<'_> {
     /// Brings each piece to its destination if that is the host's, else to its place in the slot.
     ///
     /// # Safety
     /// The destinations and the slot are valid, and nothing else uses them.
-    unsafe fn work_on_host(&self, file: &OpenFile) -> Result<()> {
+    unsafe fn copy_on_host(&self, file: &OpenFile) -> Result<()> {
         for piece in &self.chunk.pieces {
             let in_slot = self.slot.map(|slot| self.chunk.locate(slot.0, piece.offset));
             // SAFETY: the piece fits both its destination and its place in the slot.

@@ -44,7 +44,7 @@ impl Chunk<'_> {
     }
 
     /// Its destination, if a direct read can go straight there.
-    pub fn straight(&self) -> Option<*mut u8> {
+    pub fn direct_destination(&self) -> Option<*mut u8> {
         match self.pieces[..] {
             [Piece { offset, size, destination: Side::Host(start) }] => {
                 ((offset, size) == self.aligned() && start.addr() % ALIGNMENT == 0).then_some(start)
@@ -58,7 +58,7 @@ impl Chunk<'_> {
     }
 }
 
-pub fn cut(mut pieces: Vec<Piece<'_>>) -> Vec<Chunk<'_>> {
+pub fn split_into_chunks(mut pieces: Vec<Piece<'_>>) -> Vec<Chunk<'_>> {
     pieces.sort_by_key(|piece| piece.offset);
     let mut chunks: Vec<Chunk<'_>> = Vec::new();
     for mut rest in pieces {

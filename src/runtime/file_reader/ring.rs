@@ -77,7 +77,7 @@ impl Ring {
     ///
     /// # Safety
     /// The pieces' destinations stay valid until [`finish`](Self::finish) or the drop.
-    pub unsafe fn give_back(&mut self, slot: Slot, chunk: &Chunk<'_>) -> Result<()> {
+    pub unsafe fn upload_and_free(&mut self, slot: Slot, chunk: &Chunk<'_>) -> Result<()> {
         let upload = |driver: &dyn DriverStream| {
             for piece in &chunk.pieces {
                 let source = Side::Host(chunk.locate(slot.0, piece.offset));

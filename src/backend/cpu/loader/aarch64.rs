@@ -3,10 +3,10 @@
 use object::elf::*;
 
 use super::layout::STUB_SIZE;
-use super::{Fixup, Machine, Refusal, signed, store};
+use super::{Fixup, Machine, RelocationError, signed, store};
 
 pub(super) static MACHINE: Machine = Machine {
-    needs_table: |kind| {
+    needs_got: |kind| {
         matches!(
             kind,
             R_AARCH64_ADR_GOT_PAGE
@@ -43,26 +43,33 @@ fn stub(at: u64, table_entry: u64) -> [u8; STUB_SIZE] {
 }
 
 /// Replaces the bits of an instruction that `mask` selects.
-fn patch(bytes: &mut [u8], mask: u32, fields: u32) -> Result<(), Refusal> {
-    let instruction = u32::from_le_bytes(*bytes.first_chunk().ok_or(Refusal::PastSectionEnd)?);
+fn patch(bytes: &mut [u8], mask: u32, fields: u32) -> Result<(), RelocationError> {
+    let instruction =
+        u32::from_le_bytes(*bytes.first_chunk().ok_or(RelocationError::PastSectionEnd)?);
     store::<4>(bytes, (instruction & !mask | fields & mask).into())
 }
 
 /// Stores `value`, which must be a multiple of `1 << scale`, in the `width` bits from `first`.
-fn field(bytes: &mut [u8], value: u64, scale: u32, first: u32, width: u32) -> Result<(), Refusal> {
+fn field(
+    bytes: &mut [u8],
+    value: u64,
+    scale: u32,
+    first: u32,
+    width: u32,
+) -> Result<(), RelocationError> {
     if value.trailing_zeros() < scale {
-        return Err(Refusal::OutOfRange);
+        return Err(RelocationError::OutOfRange);
     }
     patch(bytes, ((1 << width) - 1) << first, ((value >> scale) as u32) << first)
 }
 
-fn apply(fixup: &Fixup, bytes: &mut [u8]) -> Result<(), Refusal> {
+fn apply(fixup: &Fixup, bytes: &mut [u8]) -> Result<(), RelocationError> {
     let target = fixup.symbol.wrapping_add_signed(fixup.addend);
     let relative = |address: u64| address.wrapping_sub(fixup.place);
     let pages = |address| page(address).wrapping_sub(page(fixup.place));
     let callee = |bits| {
         signed(relative(target), bits)
-            .or_else(|refusal| signed(relative(fixup.stub.ok_or(refusal)?), bits))
+            .or_else(|error| signed(relative(fixup.stub.ok_or(error)?), bits))
     };
     let adr = |bytes, value| patch(bytes, adr_fields(u64::MAX), adr_fields(value));
     let low12 = |bytes, address: u64, scale| field(bytes, address & 0xfff, scale, 10, 12);
@@ -89,14 +96,14 @@ fn apply(fixup: &Fixup, bytes: &mut [u8]) -> Result<(), Refusal> {
         R_AARCH64_MOVW_UABS_G2_NC => movw(bytes, 2),
         R_AARCH64_MOVW_UABS_G3 => movw(bytes, 3),
         // The rest go through the table, whose entries hold a symbol with no addend.
-        _ if fixup.addend != 0 => Err(Refusal::UnknownKind),
+        _ if fixup.addend != 0 => Err(RelocationError::UnknownKind),
         R_AARCH64_ADR_GOT_PAGE => adr(bytes, signed(pages(fixup.table_entry), 33)? >> 12),
         R_AARCH64_LD64_GOT_LO12_NC => low12(bytes, fixup.table_entry, 3),
         R_AARCH64_GOT_LD_PREL19 => field(bytes, signed(relative(fixup.table_entry), 21)?, 2, 5, 19),
         R_AARCH64_LD64_GOTPAGE_LO15 => {
             field(bytes, signed(fixup.table_entry - page(fixup.table), 16)?, 3, 10, 12)
         }
-        _ => Err(Refusal::UnknownKind),
+        _ => Err(RelocationError::UnknownKind),
     }
 }
 

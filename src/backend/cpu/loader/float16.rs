@@ -66,7 +66,7 @@ extern "C" fn from_double<const FORMAT: u32>(value: f64) -> Narrow {
 
 /// The `f64` that rounds to 16 bits as a wider number does. That has the 15 bits of exponent and
 /// the sign in `top`, and its fraction at the top of `fraction`.
-fn shortened(top: u16, fraction: u128) -> f64 {
+fn to_sticky_f64(top: u16, fraction: u128) -> f64 {
     let exponent = match top & 0x7fff {
         0x7fff => 0x7ff,
         // What is beyond the range of `f64` is far beyond that of the result.
@@ -86,7 +86,7 @@ type Quad = std::arch::aarch64::uint8x16_t;
 extern "C" fn from_quad<const FORMAT: u32>(value: Quad) -> Narrow {
     // SAFETY: any 16 bytes are a value of both types.
     let bits: u128 = unsafe { std::mem::transmute(value) };
-    narrow(shortened((bits >> 112) as u16, bits << 16), FORMAT).into()
+    narrow(to_sticky_f64((bits >> 112) as u16, bits << 16), FORMAT).into()
 }
 
 /// x86-64's `long double`. A struct of over 16 bytes is passed as that is, on the stack.
@@ -99,7 +99,7 @@ struct Extended {
 
 extern "C" fn from_extended<const FORMAT: u32>(value: Extended) -> Narrow {
     // This format stores its leading bit.
-    narrow(shortened(value.top, u128::from(value.significand) << 65), FORMAT).into()
+    narrow(to_sticky_f64(value.top, u128::from(value.significand) << 65), FORMAT).into()
 }
 
 /// The argument is the low 16 bits of a floating-point register.

@@ -13,9 +13,9 @@ use crate::os::memory::page_size;
 use crate::threads::sync::locked;
 
 /// The size of each part of an ordinary arena. A larger image gets an arena of its own.
-const ARENA: usize = 4 << 20;
+const ARENA_SIZE: usize = 4 << 20;
 /// Images never share a cache line, so one's static data cannot slow another.
-const GRAIN: usize = 64;
+const CACHE_LINE: usize = 64;
 
 #[derive(Clone, Copy, Default)]
 pub struct Extent {
@@ -26,7 +26,7 @@ pub struct Extent {
 impl Extent {
     /// The room that holds it wherever that room starts.
     fn padded(self) -> usize {
-        (self.size + self.alignment + GRAIN).next_multiple_of(page_size())
+        (self.size + self.alignment + CACHE_LINE).next_multiple_of(page_size())
     }
 }
 
@@ -54,7 +54,7 @@ struct Usage {
 }
 
 /// The arena that is being filled. It is unmapped, like any other, with its last image.
-static FILLING: ProcessLocal<Mutex<Weak<Arena>>> = ProcessLocal::new(Mutex::default);
+static CURRENT_ARENA: ProcessLocal<Mutex<Weak<Arena>>> = ProcessLocal::new(Mutex::default);
 
 /// The memory of one image.
 pub struct Space {
@@ -65,16 +65,16 @@ pub struct Space {
 
 pub fn reserve(request: &Request) -> Result<Space> {
     let (code, data) = (request.code.padded(), request.data.padded());
-    if request.low || code.max(data) > ARENA / 4 {
-        return Arena::new(code, data, request.low)?.carve(request).ok_or_else(too_small);
+    if request.low || code.max(data) > ARENA_SIZE / 4 {
+        return Arena::new(code, data, request.low)?.allocate(request).ok_or_else(too_small);
     }
-    let mut filling = locked(FILLING.get());
-    if let Some(space) = filling.upgrade().and_then(|arena| arena.carve(request)) {
+    let mut current = locked(CURRENT_ARENA.get());
+    if let Some(space) = current.upgrade().and_then(|arena| arena.allocate(request)) {
         return Ok(space);
     }
-    let arena = Arena::new(ARENA, ARENA, false)?;
-    *filling = Arc::downgrade(&arena);
-    arena.carve(request).ok_or_else(too_small)
+    let arena = Arena::new(ARENA_SIZE, ARENA_SIZE, false)?;
+    *current = Arc::downgrade(&arena);
+    arena.allocate(request).ok_or_else(too_small)
 }
 
 fn too_small() -> Error {
@@ -97,19 +97,20 @@ impl Arena {
         Ok(Arc::new(Self { region, generation: fork::generation(), usage: Mutex::new(usage) }))
     }
 
-    fn carve(self: Arc<Self>, request: &Request) -> Option<Space> {
+    fn allocate(self: Arc<Self>, request: &Request) -> Option<Space> {
         let base = self.region.start().addr();
-        let fit = |free: &Range<usize>, extent: Extent, grain: usize| {
-            let start = (base + free.start).next_multiple_of(extent.alignment.max(grain)) - base;
+        let fit = |free: &Range<usize>, extent: Extent, least_alignment: usize| {
+            let start =
+                (base + free.start).next_multiple_of(extent.alignment.max(least_alignment)) - base;
             Some(start..start + extent.size).filter(|range| range.end <= free.end)
         };
         let mut usage = locked(&self.usage);
         let code = fit(
             &usage.free_code,
             request.code,
-            if self.region.shares_pages() { GRAIN } else { page_size() },
+            if self.region.shares_pages() { CACHE_LINE } else { page_size() },
         )?;
-        let data = fit(&usage.free_data, request.data, GRAIN)?;
+        let data = fit(&usage.free_data, request.data, CACHE_LINE)?;
         (usage.free_code.start, usage.free_data.start) = (code.end, data.end);
         pages(&code).chain(pages(&data)).for_each(|page| usage.images[page] += 1);
         drop(usage);

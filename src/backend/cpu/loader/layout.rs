@@ -84,7 +84,7 @@ impl Layout {
             for relocation in relocations(&section) {
                 let (_, kind, symbol, _) = relocation?;
                 layout.request.low |= (machine.needs_low_address)(kind);
-                if (machine.needs_table)(kind)
+                if (machine.needs_got)(kind)
                     || file.symbol_by_index(symbol).map_err(malformed)?.is_undefined()
                 {
                     let row = layout.table.len();

@@ -54,12 +54,12 @@ impl Image {
 /// What differs between architectures.
 struct Machine {
     /// Whether a relocation reads its symbol's address from the table.
-    needs_table: fn(RelocationType) -> bool,
+    needs_got: fn(RelocationType) -> bool,
     /// Whether a relocation holds an absolute address in 32 bits.
     needs_low_address: fn(RelocationType) -> bool,
     /// Code at `at` that jumps to the address stored at `table_entry`.
     stub: fn(at: u64, table_entry: u64) -> [u8; layout::STUB_SIZE],
-    apply: fn(&Fixup, &mut [u8]) -> Result<(), Refusal>,
+    apply: fn(&Fixup, &mut [u8]) -> Result<(), RelocationError>,
 }
 
 /// One relocation, with every address resolved.
@@ -75,24 +75,27 @@ struct Fixup {
     stub: Option<u64>,
 }
 
-enum Refusal {
+enum RelocationError {
     UnknownKind,
     OutOfRange,
     PastSectionEnd,
 }
 
 /// Stores the low `N` bytes of `value`.
-fn store<const N: usize>(bytes: &mut [u8], value: u64) -> Result<(), Refusal> {
-    bytes.get_mut(..N).ok_or(Refusal::PastSectionEnd)?.copy_from_slice(&value.to_le_bytes()[..N]);
+fn store<const N: usize>(bytes: &mut [u8], value: u64) -> Result<(), RelocationError> {
+    bytes
+        .get_mut(..N)
+        .ok_or(RelocationError::PastSectionEnd)?
+        .copy_from_slice(&value.to_le_bytes()[..N]);
     Ok(())
 }
 
 /// Passes `value` on if it fits a signed field of `bits` bits.
-fn signed(value: u64, bits: u32) -> Result<u64, Refusal> {
+fn signed(value: u64, bits: u32) -> Result<u64, RelocationError> {
     if matches!((value as i64) >> (bits - 1), 0 | -1) {
         Ok(value)
     } else {
-        Err(Refusal::OutOfRange)
+        Err(RelocationError::OutOfRange)
     }
 }
 
@@ -219,10 +222,10 @@ impl Linker<'_> {
                     address,
                     addend,
                 );
-                let field = bytes.get_mut(offset as usize..).ok_or(Refusal::PastSectionEnd);
+                let field = bytes.get_mut(offset as usize..).ok_or(RelocationError::PastSectionEnd);
                 field
                     .and_then(|field| (self.machine.apply)(&fixup, field))
-                    .map_err(|refusal| self.explain(refusal, kind, symbol))?;
+                    .map_err(|error| self.explain(error, kind, symbol))?;
             }
             match place {
                 Place::Code(offset) => code.push((offset, bytes)),
@@ -253,20 +256,25 @@ impl Linker<'_> {
         }
     }
 
-    fn explain(&self, refusal: Refusal, kind: RelocationType, symbol: SymbolIndex) -> crate::Error {
+    fn explain(
+        &self,
+        error: RelocationError,
+        kind: RelocationType,
+        symbol: SymbolIndex,
+    ) -> crate::Error {
         let name =
             self.file.symbol_by_index(symbol).and_then(|symbol| symbol.name()).unwrap_or("?");
-        match refusal {
-            Refusal::UnknownKind => error!(
+        match error {
+            RelocationError::UnknownKind => error!(
                 Unsupported,
                 "relocation type {} (for `{name}`) is not supported; compile with -fPIC and no thread-local variables",
                 kind.0
             ),
-            Refusal::OutOfRange => error!(
+            RelocationError::OutOfRange => error!(
                 Compile,
                 "`{name}` is out of reach of relocation type {}; compile with -fPIC", kind.0
             ),
-            Refusal::PastSectionEnd => malformed("a relocation lies outside its section"),
+            RelocationError::PastSectionEnd => malformed("a relocation lies outside its section"),
         }
     }
 }

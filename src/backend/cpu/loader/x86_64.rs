@@ -3,10 +3,10 @@
 use object::elf::*;
 
 use super::layout::STUB_SIZE;
-use super::{Fixup, Machine, Refusal, signed, store};
+use super::{Fixup, Machine, RelocationError, signed, store};
 
 pub(super) static MACHINE: Machine = Machine {
-    needs_table: |kind| {
+    needs_got: |kind| {
         matches!(
             kind,
             R_X86_64_GOTPCREL
@@ -29,20 +29,21 @@ fn stub(at: u64, table_entry: u64) -> [u8; STUB_SIZE] {
     code
 }
 
-fn apply(fixup: &Fixup, bytes: &mut [u8]) -> Result<(), Refusal> {
+fn apply(fixup: &Fixup, bytes: &mut [u8]) -> Result<(), RelocationError> {
     let absolute = |address: u64| address.wrapping_add_signed(fixup.addend);
     let relative = |address| absolute(address).wrapping_sub(fixup.place);
     let from_table = |address| absolute(address).wrapping_sub(fixup.table);
     match fixup.kind {
         R_X86_64_64 => store::<8>(bytes, absolute(fixup.symbol)),
         R_X86_64_32 => {
-            let address = u32::try_from(absolute(fixup.symbol)).map_err(|_| Refusal::OutOfRange)?;
+            let address =
+                u32::try_from(absolute(fixup.symbol)).map_err(|_| RelocationError::OutOfRange)?;
             store::<4>(bytes, address.into())
         }
         R_X86_64_32S => store::<4>(bytes, signed(absolute(fixup.symbol), 32)?),
         R_X86_64_PC32 => store::<4>(bytes, signed(relative(fixup.symbol), 32)?),
         R_X86_64_PLT32 => {
-            let through_stub = |refusal| signed(relative(fixup.stub.ok_or(refusal)?), 32);
+            let through_stub = |error| signed(relative(fixup.stub.ok_or(error)?), 32);
             store::<4>(bytes, signed(relative(fixup.symbol), 32).or_else(through_stub)?)
         }
         R_X86_64_PC64 => store::<8>(bytes, relative(fixup.symbol)),
@@ -54,7 +55,7 @@ fn apply(fixup: &Fixup, bytes: &mut [u8]) -> Result<(), Refusal> {
         R_X86_64_GOTPC64 => store::<8>(bytes, relative(fixup.table)),
         R_X86_64_GOT64 => store::<8>(bytes, from_table(fixup.table_entry)),
         R_X86_64_GOTOFF64 | R_X86_64_PLTOFF64 => store::<8>(bytes, from_table(fixup.symbol)),
-        _ => Err(Refusal::UnknownKind),
+        _ => Err(RelocationError::UnknownKind),
     }
 }
 
@@ -94,7 +95,7 @@ mod tests {
     fn distant_data_is_refused_and_not_truncated() {
         assert!(matches!(
             apply(&fixup(R_X86_64_PC32, 8 << 30), &mut [0; 4]),
-            Err(Refusal::OutOfRange)
+            Err(RelocationError::OutOfRange)
         ));
     }
 }

@@ -46,7 +46,7 @@ impl Folders {
 }
 
 /// Shared objects that exist only in memory, by name.
-pub type Offers = Arc<Mutex<HashMap<OsString, Arc<[u8]>>>>;
+pub type InMemoryFiles = Arc<Mutex<HashMap<OsString, Arc<[u8]>>>>;
 
 pub trait Source: Read + Seek + Send {}
 
@@ -60,19 +60,21 @@ pub struct Opened {
 /// What the DSP has open. It knows each by its place here, plus one.
 pub struct Files {
     folders: Folders,
-    offers: Offers,
+    in_memory: InMemoryFiles,
     open: [Option<Opened>; MAX_OPEN],
 }
 
 impl Files {
-    pub fn new(folders: Folders, offers: Offers) -> Self {
-        Self { folders, offers, open: Default::default() }
+    pub fn new(folders: Folders, in_memory: InMemoryFiles) -> Self {
+        Self { folders, in_memory, open: Default::default() }
     }
 
     pub fn find(&self, name: &[u8]) -> Result<Opened, Refusal> {
         let name = Path::new(os::text::from_bytes(name));
         // The DSP's loader may put a folder before the name that it was given.
-        if let Some(image) = name.file_name().and_then(|it| locked(&self.offers).get(it).cloned()) {
+        if let Some(image) =
+            name.file_name().and_then(|it| locked(&self.in_memory).get(it).cloned())
+        {
             return Ok(Opened { size: image.len() as u64, source: Box::new(Cursor::new(image)) });
         }
         let file = self.folders.open(name).ok_or(Refusal::NoSuchFile)?;
@@ -121,7 +123,7 @@ mod tests {
         }
         rustix::fs::mkfifoat(rustix::fs::CWD, at("dsp/pipe"), 0o600.into()).unwrap();
         let folders = Folders(vec![at("missing"), at("dsp")]);
-        (root, Files::new(folders, Offers::default()))
+        (root, Files::new(folders, InMemoryFiles::default()))
     }
 
     #[test]

@@ -21,12 +21,12 @@ const ADD_PAGES: u32 = 0x1000;
 const MAX_HEAP_BYTES: u64 = 1 << 30;
 const MAX_HEAP_PIECES: usize = 1024;
 
-/// Serves requests for as long as `goes_on` and the driver allow.
-pub fn run(driver: &Driver, files: Files, goes_on: impl Fn() -> bool) -> Result<(), Failure> {
+/// Serves requests for as long as `keep_running` and the driver allow.
+pub fn run(driver: &Driver, files: Files, keep_running: impl Fn() -> bool) -> Result<(), Failure> {
     let mut server = Server { heap: Heap { source: driver, pieces: Vec::new() }, files };
     let mut request = vec![0; MAX_REQUEST];
     let (mut context, mut status, mut reply) = (0, u32::MAX, Vec::new());
-    while goes_on() {
+    while keep_running() {
         let sent = words(&[context, status, reply.len() as u32, MAX_REQUEST as u32]);
         let mut header = [[0; 4]; 4];
         let outputs = &mut [header.as_flattened_mut(), &mut request];
@@ -153,15 +153,15 @@ fn status_of_file(size: u64) -> Vec<u8> {
 
 #[cfg(test)]
 pub mod tests {
-    use super::super::files::{Folders, Offers};
+    use super::super::files::{Folders, InMemoryFiles};
     pub use super::message::tests::request;
     pub use super::message::{FILES, MAX_REPLY, MEMORY, words};
     use super::*;
 
     /// Gives each piece its size for an address.
-    struct Plenty;
+    struct UnlimitedPages;
 
-    impl Pages for Plenty {
+    impl Pages for UnlimitedPages {
         fn map(&self, _flags: u32, size: usize) -> Option<u64> {
             Some(size as u64)
         }
@@ -175,10 +175,11 @@ pub mod tests {
 
     /// A server of `folders` that also offers `k.so`.
     pub fn server(folders: Vec<std::path::PathBuf>) -> impl FnMut(u32, u32, &[u8]) -> Answer {
-        let offers = Offers::default();
-        offers.lock().unwrap().insert("k.so".into(), b"0123456789"[..].into());
-        let files = Files::new(Folders(folders), offers);
-        let mut server = Server { heap: Heap { source: &Plenty, pieces: Vec::new() }, files };
+        let in_memory = InMemoryFiles::default();
+        in_memory.lock().unwrap().insert("k.so".into(), b"0123456789"[..].into());
+        let files = Files::new(Folders(folders), in_memory);
+        let mut server =
+            Server { heap: Heap { source: &UnlimitedPages, pieces: Vec::new() }, files };
         move |object, scalars, bytes| server.answer(object, scalars, bytes)
     }
 

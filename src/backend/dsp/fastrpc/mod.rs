@@ -11,7 +11,6 @@ mod session;
 mod watchdog;
 
 use std::collections::HashMap;
-use std::ffi::CStr;
 use std::io;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -19,11 +18,12 @@ use std::sync::{Arc, Mutex};
 
 #[cfg(test)]
 pub use listener::tests as test_listener;
-use process::Share;
-use session::Session;
+use process::SessionUser;
+use session::{Session, cannot_open};
 use watchdog::Watchdog;
 
-use super::{Call, Library, Link, OUT_OF_STACK, PATIENCE, call};
+use super::call::{self, Call};
+use super::transport::{CLOSE_TIMEOUT, Library, OUT_OF_STACK, Transport};
 use crate::backend::dsp::compiler as hexagon;
 use crate::backend::{DeviceInfo, Memory, Meter};
 use crate::compile::ParamKind;
@@ -49,24 +49,16 @@ pub fn is_present() -> bool {
     fastrpc::exists(DRIVER_PATH) && fastrpc::exists(ION_PATH)
 }
 
-fn cannot_open(path: &CStr, cause: &io::Error) -> Error {
-    let advice = match cause.kind() {
-        io::ErrorKind::PermissionDenied => "this user needs permission to read it",
-        _ => "it needs a Snapdragon with Qualcomm's FastRPC and ION drivers",
-    };
-    error!(Unavailable, "{}: {cause}; {advice}", path.to_string_lossy())
-}
-
-pub(super) fn open() -> Result<Arc<dyn Link>> {
+pub(super) fn open() -> Result<Arc<dyn Transport>> {
     let open = || {
         if !fastrpc::exists(DRIVER_PATH) {
             return Err(cannot_open(DRIVER_PATH, &io::Error::last_os_error()));
         }
         let ion = Ion::open().map_err(|cause| cannot_open(ION_PATH, &cause))?;
-        let share = Share::new();
-        share.session(&ion)?;
+        let user = SessionUser::new();
+        user.session(&ion)?;
         let (sizes, nanoseconds, watchdog) = Default::default();
-        Ok(Hardware { share, ion, sizes, nanoseconds, watchdog })
+        Ok(Hardware { user, ion, sizes, nanoseconds, watchdog })
     };
     match open() {
         Ok(hardware) => Ok(Arc::new(hardware)),
@@ -75,7 +67,7 @@ pub(super) fn open() -> Result<Arc<dyn Link>> {
 }
 
 struct Hardware {
-    share: Share,
+    user: SessionUser,
     ion: Ion,
     /// The size of each live buffer, by its descriptor.
     sizes: Mutex<HashMap<i32, u32>>,
@@ -85,7 +77,7 @@ struct Hardware {
 
 impl Hardware {
     fn check_process(&self) -> Result<()> {
-        if self.share.is_inherited() {
+        if self.user.is_inherited() {
             bail!(Unavailable, "this DSP was opened before a fork; open it again in the child");
         }
         Ok(())
@@ -101,7 +93,7 @@ impl Hardware {
     }
 }
 
-impl Link for Hardware {
+impl Transport for Hardware {
     fn describe(&self, info: &mut DeviceInfo) {
         info.name = "DSP".into();
         info.description = "Hexagon compute DSP, through FastRPC".into();
@@ -125,17 +117,18 @@ impl Link for Hardware {
                 error!(OutOfMemory, "ION gave no memory: {cause}")
             }
         })?;
-        if let Err(used) = self.share.claim(pages.size() as u64, MEMORY_SIZE) {
+        if let Err(used) = self.user.reserve_bytes(pages.size() as u64, MEMORY_SIZE) {
             bail!(OutOfMemory, "the DSP can address {MEMORY_SIZE} bytes, and buffers have {used}");
         }
         locked(&self.sizes).insert(pages.descriptor(), pages.size() as u32);
-        Ok(Box::new(Shared { pages, hardware: self }))
+        Ok(Box::new(IonMemory { pages, hardware: self }))
     }
 
     fn load(self: Arc<Self>, shared_object: &[u8]) -> Result<Arc<dyn Library>> {
         self.check_process()?;
-        let loaded = Loaded { image: shared_object.into(), opened: None.into(), hardware: self };
-        loaded.handle(|| loaded.hardware.share.turn())?;
+        let loaded =
+            LoadedLibrary { image: shared_object.into(), opened: None.into(), hardware: self };
+        loaded.handle(|| loaded.hardware.user.lock_execution())?;
         Ok(Arc::new(loaded))
     }
 
@@ -144,7 +137,7 @@ impl Link for Hardware {
     }
 
     fn close(&self) {
-        if !self.share.is_inherited() {
+        if !self.user.is_inherited() {
             self.watchdog.start();
         }
     }
@@ -152,20 +145,20 @@ impl Link for Hardware {
 
 impl Drop for Hardware {
     fn drop(&mut self) {
-        if self.share.is_inherited() {
+        if self.user.is_inherited() {
             // Its thread is the parent's, and must not even be detached.
             std::mem::forget(std::mem::take(&mut self.watchdog));
         }
-        self.watchdog.dismiss();
+        self.watchdog.stop();
     }
 }
 
-struct Shared {
+struct IonMemory {
     pages: IonBuffer,
     hardware: Arc<Hardware>,
 }
 
-impl Memory for Shared {
+impl Memory for IonMemory {
     fn host(&self) -> Option<NonNull<u8>> {
         Some(self.pages.start())
     }
@@ -187,44 +180,44 @@ impl Memory for Shared {
     }
 }
 
-impl Drop for Shared {
+impl Drop for IonMemory {
     fn drop(&mut self) {
-        if !self.hardware.share.is_inherited() {
+        if !self.hardware.user.is_inherited() {
             locked(&self.hardware.sizes).remove(&self.pages.descriptor());
-            self.hardware.share.give_back(self.pages.size() as u64);
+            self.hardware.user.release_bytes(self.pages.size() as u64);
         }
     }
 }
 
-struct Loaded {
+struct LoadedLibrary {
     image: Arc<[u8]>,
     /// The session that last opened it, and its handle there.
     opened: Mutex<Option<(Arc<Session>, u32)>>,
     hardware: Arc<Hardware>,
 }
 
-impl Loaded {
+impl LoadedLibrary {
     /// Its handle in a live session, where it is opened if need be. No kernel runs here, so a lost
-    /// session is replaced once, after `take_turn` has let any running kernel finish.
-    fn handle<T>(&self, take_turn: impl Fn() -> T) -> Result<(Arc<Session>, u32)> {
-        let Hardware { share, ion, .. } = &*self.hardware;
+    /// session is replaced once, after `lock_execution` has let any running kernel finish.
+    fn handle<T>(&self, lock_execution: impl Fn() -> T) -> Result<(Arc<Session>, u32)> {
+        let Hardware { user, ion, .. } = &*self.hardware;
         let mut opened = locked(&self.opened);
         if let Some(opened) = opened.as_ref().filter(|(session, _)| session.is_alive()) {
             return Ok(opened.clone());
         }
         let mut may_retry = true;
         loop {
-            let session = share.session(ion)?;
+            let session = user.session(ion)?;
             match session.open(&self.image) {
                 Ok(Ok(handle)) => return Ok(opened.insert((session, handle)).clone()),
-                Ok(Err(complaint)) => bail!(
+                Ok(Err(reason)) => bail!(
                     Unsupported,
-                    "the DSP did not load the kernels: {complaint}; it must accept unsigned code"
+                    "the DSP did not load the kernels: {reason}; it must accept unsigned code"
                 ),
                 Err(failure) if std::mem::take(&mut may_retry) => {
                     log!(Warn, "reconnecting to the DSP: {failure}");
-                    let _turn = take_turn();
-                    share.abandon(&session);
+                    let _execution = lock_execution();
+                    user.abandon(&session);
                 }
                 Err(failure) => bail!(Io, "the DSP did not load the kernels: {failure}"),
             }
@@ -232,7 +225,7 @@ impl Loaded {
     }
 }
 
-impl Library for Loaded {
+impl Library for LoadedLibrary {
     fn invoke(&self, call: &Call<'_>) -> Result<()> {
         let hardware = &self.hardware;
         hardware.check_process()?;
@@ -240,14 +233,14 @@ impl Library for Loaded {
         call.encode(&hardware.mappings(&descriptors)?, &mut request);
         let (request, mut microseconds) = (message::words(&request), [0; 8]);
 
-        let _turn = hardware.share.turn();
+        let _execution = hardware.user.lock_execution();
         let (session, handle) = self.handle(|| ())?;
         let outputs = &mut [&mut microseconds[..]];
         let run = || session.invoke((handle, RUN), &[&request], outputs, &descriptors);
         if let (Err(failure), was_stopped) = hardware.watchdog.watch(&session, run) {
             // After any failure the driver keeps its mappings, under descriptors that will be
             // reused for other buffers. Only a new session is rid of them.
-            hardware.share.abandon(&session);
+            hardware.user.abandon(&session);
             return Err(explain(&failure, was_stopped));
         }
         let nanoseconds = u64::from_le_bytes(microseconds).saturating_mul(1000);
@@ -259,7 +252,7 @@ impl Library for Loaded {
 fn explain(failure: &Failure, was_stopped: bool) -> Error {
     match *failure {
         _ if was_stopped => {
-            error!(Cancelled, "it was still running {PATIENCE:?} after its device was closed")
+            error!(Cancelled, "it was still running {CLOSE_TIMEOUT:?} after its device was closed")
         }
         Failure::Status(CANNOT_MAP) => {
             error!(OutOfMemory, "it did not run, as the DSP has no room to map all of its buffers")
@@ -278,9 +271,9 @@ fn explain(failure: &Failure, was_stopped: bool) -> Error {
     }
 }
 
-impl Drop for Loaded {
+impl Drop for LoadedLibrary {
     fn drop(&mut self) {
-        if !self.hardware.share.is_inherited()
+        if !self.hardware.user.is_inherited()
             && let Some((session, handle)) = locked(&self.opened).take()
         {
             session.close(handle);

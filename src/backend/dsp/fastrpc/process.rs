@@ -18,14 +18,14 @@ static PROCESS: ProcessLocal<Process> = ProcessLocal::new(Process::default);
 struct Process {
     state: Mutex<State>,
     /// Held while a kernel runs. Kernels may keep static variables, so two never run at once.
-    turn: Mutex<()>,
+    execution: Mutex<()>,
     /// The bytes of all its buffers.
     used: AtomicU64,
 }
 
 #[derive(Default)]
 struct State {
-    shares: usize,
+    users: usize,
     session: Option<Arc<Session>>,
 }
 
@@ -38,12 +38,12 @@ impl State {
 }
 
 /// One device's claim on the session, which ends with the last.
-pub struct Share(&'static Process);
+pub struct SessionUser(&'static Process);
 
-impl Share {
+impl SessionUser {
     pub fn new() -> Self {
         let process = PROCESS.get();
-        locked(&process.state).shares += 1;
+        locked(&process.state).users += 1;
         Self(process)
     }
 
@@ -71,27 +71,27 @@ impl Share {
     }
 
     /// Counts `size` more bytes of buffers, or says how many there are if that would pass `limit`.
-    pub fn claim(&self, size: u64, limit: u64) -> Result<(), u64> {
+    pub fn reserve_bytes(&self, size: u64, limit: u64) -> Result<(), u64> {
         let grown = |used| Some(used + size).filter(|&total| total <= limit);
         self.0.used.fetch_update(Relaxed, Relaxed, grown).map(drop)
     }
 
-    pub fn give_back(&self, size: u64) {
+    pub fn release_bytes(&self, size: u64) {
         self.0.used.fetch_sub(size, Relaxed);
     }
 
     /// Waits until no kernel is running, and keeps others from starting.
-    pub fn turn(&self) -> MutexGuard<'static, ()> {
-        locked(&self.0.turn)
+    pub fn lock_execution(&self) -> MutexGuard<'static, ()> {
+        locked(&self.0.execution)
     }
 }
 
-impl Drop for Share {
+impl Drop for SessionUser {
     fn drop(&mut self) {
         if !self.is_inherited() {
             let mut state = locked(&self.0.state);
-            state.shares -= 1;
-            if state.shares == 0 {
+            state.users -= 1;
+            if state.users == 0 {
                 state.end_session();
             }
         }

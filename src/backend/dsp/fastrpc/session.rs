@@ -1,15 +1,16 @@
 //! One life of this process's counterpart on the DSP: from the shell image to its exit or a reset.
 
 use std::cell::RefCell;
+use std::ffi::CStr;
 use std::io::{self, Read};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use super::files::{Files, Folders, Offers};
+use super::files::{Files, Folders, InMemoryFiles};
+use super::listener;
 use super::message::words;
-use super::{cannot_open, listener};
 use crate::backend::dsp::compiler as hexagon;
 use crate::error::{Error, Result, bail, error};
 use crate::log::log;
@@ -30,7 +31,7 @@ const END_THREAD: (u32, u32) = (4, 3);
 const MESSAGE_SIZE: usize = 255;
 
 /// How long the DSP may take to boot after a reset, or to let go of calls after an exit.
-const PATIENCE: Duration = Duration::from_secs(5);
+const RESPONSE_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The part of a session that its listener shares.
 struct Connection {
@@ -51,8 +52,8 @@ impl Connection {
     }
 
     fn listen(&self, files: Files) {
-        let goes_on = || !self.has_exited.load(Ordering::Acquire);
-        let result = listener::run(&self.driver, files, goes_on);
+        let keep_running = || !self.has_exited.load(Ordering::Acquire);
+        let result = listener::run(&self.driver, files, keep_running);
         if let (Err(failure), true) = (result, self.is_alive.load(Ordering::Acquire)) {
             log!(Warn, "lost the DSP ({failure}); the next call will reconnect");
         }
@@ -63,16 +64,16 @@ impl Connection {
 
 /// The DSP starts a thread for each of the host's that calls it, and keeps that until it is told.
 #[derive(Default)]
-struct Caller {
+struct ThreadExitGuard {
     session: Weak<Session>,
     generation: u32,
 }
 
 thread_local! {
-    static CALLER: RefCell<Caller> = RefCell::default();
+    static THREAD_EXIT_GUARD: RefCell<ThreadExitGuard> = RefCell::default();
 }
 
-impl Drop for Caller {
+impl Drop for ThreadExitGuard {
     fn drop(&mut self) {
         if self.generation == os::fork::generation()
             && let Some(connection) = self.session.upgrade().and_then(|it| it.connection())
@@ -85,7 +86,7 @@ impl Drop for Caller {
 
 pub struct Session {
     running: Mutex<Option<(Arc<Connection>, JoinHandle<()>)>>,
-    offers: Offers,
+    in_memory: InMemoryFiles,
 }
 
 impl Session {
@@ -98,21 +99,22 @@ impl Session {
             has_exited: false.into(),
             _shell: shell,
         });
-        let offers = Offers::default();
-        let (shared, files) = (connection.clone(), Files::new(folders, offers.clone()));
+        let in_memory = InMemoryFiles::default();
+        let (shared, files) = (connection.clone(), Files::new(folders, in_memory.clone()));
         let listener = os::thread::with_builder("tgrt-fastrpc", |builder| {
             builder.spawn(move || shared.listen(files))
         })
         .map_err(|cause| Error::os("cannot start the DSP's listener", cause))?;
-        let session = Arc::new(Self { running: Mutex::new(Some((connection, listener))), offers });
-        session.note_caller();
+        let session =
+            Arc::new(Self { running: Mutex::new(Some((connection, listener))), in_memory });
+        session.register_thread();
         Ok(session)
     }
 
-    fn note_caller(self: &Arc<Self>) {
-        let _ = CALLER.try_with(|caller| {
-            let mut caller = caller.borrow_mut();
-            (caller.session, caller.generation) = (Arc::downgrade(self), os::fork::generation());
+    fn register_thread(self: &Arc<Self>) {
+        let _ = THREAD_EXIT_GUARD.try_with(|guard| {
+            let mut guard = guard.borrow_mut();
+            (guard.session, guard.generation) = (Arc::downgrade(self), os::fork::generation());
         });
     }
 
@@ -134,7 +136,7 @@ impl Session {
         shared: &[i32],
     ) -> Result<(), Failure> {
         let connection = self.connection().ok_or(Failure::RESET)?;
-        self.note_caller();
+        self.register_thread();
         connection.driver.invoke(method, inputs, outputs, shared)
     }
 
@@ -146,10 +148,10 @@ impl Session {
         let uri = format!("file:///{name}?{}&_modver=1.0&_dom=cdsp\0", hexagon::ENTRY);
         let sizes = words(&[uri.len() as u32, MESSAGE_SIZE as u32]);
         let (mut numbers, mut message) = ([[0; 4]; 2], [0; MESSAGE_SIZE]);
-        locked(&self.offers).insert(name.clone().into(), image.clone());
+        locked(&self.in_memory).insert(name.clone().into(), image.clone());
         let outputs = &mut [numbers.as_flattened_mut(), &mut message];
         let result = self.invoke(OPEN, &[&sizes, uri.as_bytes()], outputs, &[]);
-        locked(&self.offers).remove(std::ffi::OsStr::new(&name));
+        locked(&self.in_memory).remove(std::ffi::OsStr::new(&name));
         result.map(|()| match numbers.map(u32::from_le_bytes) {
             [handle, 0] => Ok(handle),
             [_, status] => {
@@ -177,7 +179,7 @@ impl Session {
         let Some((connection, listener)) = locked(&self.running).take() else { return };
         connection.exit();
         // Only the DSP can end a call that is waiting, so these waits must be able to give up.
-        let deadline = Deadline::after(Some(PATIENCE));
+        let deadline = Deadline::after(Some(RESPONSE_TIMEOUT));
         while Arc::strong_count(&connection) > 1 {
             if deadline.has_passed() {
                 log!(Warn, "the DSP does not answer; leaving its listener behind");
@@ -217,7 +219,7 @@ fn load_shell(ion: &Ion, folders: &Folders) -> Result<IonBuffer> {
 }
 
 fn connect(shell: &IonBuffer) -> Result<Driver> {
-    let deadline = Deadline::after(Some(PATIENCE));
+    let deadline = Deadline::after(Some(RESPONSE_TIMEOUT));
     loop {
         let driver = Driver::open().map_err(|cause| cannot_open(DRIVER_PATH, &cause))?;
         let created = driver.create_process(shell);
@@ -233,4 +235,12 @@ fn connect(shell: &IonBuffer) -> Result<Driver> {
         }
         thread::sleep(Duration::from_millis(100));
     }
+}
+
+pub fn cannot_open(path: &CStr, cause: &io::Error) -> Error {
+    let advice = match cause.kind() {
+        io::ErrorKind::PermissionDenied => "this user needs permission to read it",
+        _ => "it needs a Snapdragon with Qualcomm's FastRPC and ION drivers",
+    };
+    error!(Unavailable, "{}: {cause}; {advice}", path.to_string_lossy())
 }

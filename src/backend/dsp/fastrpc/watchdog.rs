@@ -8,8 +8,8 @@ use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::Instant;
 
-use super::super::{IN_FLIGHT, PATIENCE};
 use super::session::Session;
+use crate::backend::dsp::transport::{CLOSE_GRACE_PERIOD, CLOSE_TIMEOUT};
 use crate::os;
 use crate::threads::sync::locked;
 
@@ -34,10 +34,11 @@ impl Watchdog {
     /// Hears that the device has been closed.
     pub fn start(&self) {
         let (closed, running) = (Instant::now(), self.running.clone());
-        let (sender, dismissal) = mpsc::channel();
+        let (sender, stop_request) = mpsc::channel();
         let wait = move || {
-            if dismissal.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
-                let stuck = locked(&running).take_if(|(began, _)| *began < closed + IN_FLIGHT);
+            if stop_request.recv_timeout(CLOSE_TIMEOUT) == Err(RecvTimeoutError::Timeout) {
+                let stuck =
+                    locked(&running).take_if(|(began, _)| *began < closed + CLOSE_GRACE_PERIOD);
                 if let Some((_, session)) = stuck {
                     session.interrupt();
                 }
@@ -48,7 +49,7 @@ impl Watchdog {
     }
 
     /// Ends the thread, if there is one.
-    pub fn dismiss(&self) {
+    pub fn stop(&self) {
         if let Some((sender, thread)) = locked(&self.thread).take() {
             drop(sender);
             let _ = thread.join();

@@ -108,7 +108,7 @@ pub mod tests {
 
         /// The guest's addresses of the image and of its entry.
         pub fn link(&self, bytes: &[u8]) -> Result<(std::ops::Range<u32>, u32)> {
-            let imports = crate::backend::dsp::compiler::IMPORTS.map(|name| (name, 0x1000));
+            let imports = super::super::mailbox::IMPORTS.map(|name| (name, 0x1000));
             load(&self.0, bytes, &imports).map(|(region, entry)| (region.guest_range(), entry))
         }
     }

@@ -11,9 +11,9 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use super::arena::Arena;
-use crate::backend::dsp::OUT_OF_STACK;
 use crate::backend::dsp::call::{Call, MAX_REQUEST_WORDS};
 use crate::backend::dsp::compiler as hexagon;
+use crate::backend::dsp::transport::OUT_OF_STACK;
 use crate::error::{Error, Result, bail, error};
 use crate::os::companion::Companion;
 use crate::os::futex;
@@ -21,12 +21,12 @@ use crate::os::process::{Exit, Fault};
 use crate::threads::sync::locked;
 
 /// What the guest offers, in the order of its table.
-const IMPORTS: [&str; 4] = ["HAP_mmap", "HAP_munmap", "HAP_perf_get_time_us", "HAP_power_set"];
+pub const IMPORTS: [&str; 4] = ["HAP_mmap", "HAP_munmap", "HAP_perf_get_time_us", "HAP_power_set"];
 
 const SPIN: Duration = Duration::from_micros(100);
 /// How often a sleeping host asks itself whether to give up.
-const LOOK_EVERY: Duration = Duration::from_millis(250);
-const START_LIMIT: Duration = Duration::from_secs(60);
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
+const START_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// `struct mailbox` of `guest.c`.
 #[repr(C)]
@@ -65,7 +65,7 @@ pub struct Code {
 /// A running qemu.
 pub struct Guest {
     pub imports: [(&'static str, u32); IMPORTS.len()],
-    turn: Mutex<Turn>,
+    sender: Mutex<Sender>,
     instructions: AtomicU64,
     /// Why it has ended, once it has.
     end: Arc<OnceLock<Error>>,
@@ -73,7 +73,7 @@ pub struct Guest {
     arena: Arc<Arena>,
 }
 
-struct Turn {
+struct Sender {
     number: u32,
     request: Vec<u32>,
 }
@@ -95,13 +95,13 @@ impl Guest {
             .map_err(|cause| error!(Unavailable, "cannot run {}: {cause}", qemu.display()))?;
         let mut guest = Self {
             imports: IMPORTS.map(|name| (name, 0)),
-            turn: Mutex::new(Turn { number: 1, request: Vec::new() }),
+            sender: Mutex::new(Sender { number: 1, request: Vec::new() }),
             instructions: AtomicU64::new(0),
             end,
             process,
             arena: arena.clone(),
         };
-        let is_late = |started: Instant| started.elapsed() > START_LIMIT;
+        let is_late = |started: Instant| started.elapsed() > START_TIMEOUT;
         guest
             .await_answer(1, is_late, "it hangs")
             .map_err(|cause| error!(Unavailable, "{} does not start: {cause}", qemu.display()))?;
@@ -115,33 +115,33 @@ impl Guest {
         self.instructions.load(Relaxed)
     }
 
-    /// Runs `call`. If `is_hopeless` comes to say so of the time it began, qemu is stopped.
+    /// Runs `call`. If `should_stop` comes to say so of the time it began, qemu is stopped.
     pub fn invoke(
         &self,
         code: &Code,
         call: &Call<'_>,
-        is_hopeless: impl Fn(Instant) -> bool,
+        should_stop: impl Fn(Instant) -> bool,
     ) -> Result<()> {
-        let (mailbox, mut turn) = (Mailbox::of(&self.arena), locked(&self.turn));
-        call.encode(&[], &mut turn.request);
+        let (mailbox, mut sender) = (Mailbox::of(&self.arena), locked(&self.sender));
+        call.encode(&[], &mut sender.request);
         mailbox
             .request
             .iter()
-            .zip(&turn.request)
+            .zip(&sender.request)
             .for_each(|(word, &value)| word.store(value, Relaxed));
-        mailbox.request_size.store(size_of_val(&turn.request[..]) as u32, Relaxed);
+        mailbox.request_size.store(size_of_val(&sender.request[..]) as u32, Relaxed);
         let new_size = if code.is_new.swap(false, Relaxed) { code.range.len() } else { 0 };
         mailbox.new_code_start.store(code.range.start, Relaxed);
         mailbox.new_code_size.store(new_size as u32, Relaxed);
         mailbox.entry.store(code.entry, Relaxed);
-        turn.number = turn.number.wrapping_add(1);
-        mailbox.asked.store(turn.number, SeqCst);
+        sender.number = sender.number.wrapping_add(1);
+        mailbox.asked.store(sender.number, SeqCst);
         if mailbox.guest_asleep.load(SeqCst) != 0 {
             futex::wake_shared(&mailbox.asked);
         }
         self.await_answer(
-            turn.number,
-            is_hopeless,
+            sender.number,
+            should_stop,
             "it was still running 3 s after its device was closed",
         )?;
         self.instructions.fetch_add(mailbox.instructions.load(Relaxed), Relaxed);
@@ -157,7 +157,7 @@ impl Guest {
     fn await_answer(
         &self,
         number: u32,
-        is_hopeless: impl Fn(Instant) -> bool,
+        should_stop: impl Fn(Instant) -> bool,
         reason: &str,
     ) -> Result<()> {
         let (mailbox, started) = (Mailbox::of(&self.arena), Instant::now());
@@ -173,13 +173,13 @@ impl Guest {
                 std::thread::yield_now();
                 continue;
             }
-            if is_hopeless(started) {
+            if should_stop(started) {
                 self.end.get_or_init(|| error!(Cancelled, "qemu was stopped, as {reason}"));
                 self.process.kill();
                 continue;
             }
             mailbox.host_asleep.store(1, SeqCst);
-            futex::wait_shared(&mailbox.answered, answered, LOOK_EVERY);
+            futex::wait_shared(&mailbox.answered, answered, POLL_INTERVAL);
         }
     }
 }
@@ -191,6 +191,6 @@ fn fault(exit: Exit, printed: &str) -> Error {
         Some(Fault::BadInstruction) => "a kernel trapped, or is for a newer Hexagon: ",
         None => "",
     };
-    let last_words = printed.lines().last().map(|line| format!(" ({line})")).unwrap_or_default();
-    error!(DeviceFault, "{cause}qemu {exit}{last_words}; open the device again")
+    let last_line = printed.lines().last().map(|line| format!(" ({line})")).unwrap_or_default();
+    error!(DeviceFault, "{cause}qemu {exit}{last_line}; open the device again")
 }

@@ -17,7 +17,8 @@ pub use loader::tests::Linker;
 use mailbox::{Code, Guest};
 use once_cell::sync::OnceCell;
 
-use super::{ALIGNMENT, Call, IN_FLIGHT, Library, Link, PATIENCE};
+use super::call::Call;
+use super::transport::{ALIGNMENT, CLOSE_GRACE_PERIOD, CLOSE_TIMEOUT, Library, Transport};
 use crate::backend::dsp::compiler as hexagon;
 use crate::backend::{DeviceInfo, Memory, Meter};
 use crate::error::{Result, error};
@@ -45,12 +46,11 @@ pub fn is_present() -> bool {
     find_qemu().is_ok()
 }
 
-pub(super) fn open() -> Result<Arc<dyn Link>> {
+pub(super) fn open() -> Result<Arc<dyn Transport>> {
     Ok(Arc::new(Simulator {
         qemu: find_qemu()?,
         guest: OnceCell::new(),
         arena: Arc::new(Arena::new()?),
-
         closed: OnceLock::new(),
     }))
 }
@@ -69,7 +69,7 @@ impl Simulator {
     }
 }
 
-impl Link for Simulator {
+impl Transport for Simulator {
     fn describe(&self, info: &mut DeviceInfo) {
         info.name = "DSP:SIM".into();
         info.description = "Hexagon with HVX, emulated by qemu".into();
@@ -84,7 +84,7 @@ impl Link for Simulator {
     fn load(self: Arc<Self>, shared_object: &[u8]) -> Result<Arc<dyn Library>> {
         let (region, entry) = loader::load(&self.arena, shared_object, &self.guest()?.imports)?;
         let code = Code { range: region.guest_range(), entry, is_new: true.into() };
-        Ok(Arc::new(Loaded { code, _region: region, simulator: self }))
+        Ok(Arc::new(LoadedLibrary { code, _region: region, simulator: self }))
     }
 
     fn meter(&self) -> Meter {
@@ -97,19 +97,20 @@ impl Link for Simulator {
     }
 }
 
-struct Loaded {
+struct LoadedLibrary {
     code: Code,
     _region: Region,
     simulator: Arc<Simulator>,
 }
 
-impl Library for Loaded {
+impl Library for LoadedLibrary {
     fn invoke(&self, call: &Call<'_>) -> Result<()> {
-        let is_hopeless = |started| {
+        let should_stop = |started| {
             let closed = self.simulator.closed.get();
-            closed
-                .is_some_and(|&closed| started < closed + IN_FLIGHT && closed.elapsed() > PATIENCE)
+            closed.is_some_and(|&closed| {
+                started < closed + CLOSE_GRACE_PERIOD && closed.elapsed() > CLOSE_TIMEOUT
+            })
         };
-        self.simulator.guest()?.invoke(&self.code, call, is_hopeless)
+        self.simulator.guest()?.invoke(&self.code, call, should_stop)
     }
 }

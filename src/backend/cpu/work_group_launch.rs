@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::grid::each_group;
 use crate::backend::{Kernel, Launch, work_groups};
 use crate::compile::Param;
 use crate::compile::portable::{Geometry, Traits};
@@ -79,7 +80,7 @@ pub unsafe fn run_groups(
     // SAFETY: the caller promises a live kernel of that type.
     let function = unsafe { std::mem::transmute::<usize, Function>(launch.kernel.as_ref().native) };
     let arguments = words[launch.first_word as usize..].as_ptr();
-    super::stream::each_group(geometry.num_groups, ranges, |group| {
+    each_group(geometry.num_groups, ranges, |group| {
         geometry.group_id = group;
         // SAFETY: the arguments have been checked.
         unsafe { function(arguments, &geometry) };

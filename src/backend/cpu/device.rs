@@ -1,0 +1,82 @@
+//! The CPU as a device. The LLVM device is the same code with another default language.
+
+use std::ffi::OsStr;
+use std::ptr::NonNull;
+
+use super::kernel::CpuModule;
+use super::{memory, scalars, stream};
+use crate::backend::{self, AllocOptions, Device, DeviceInfo, Memory, Module, Stream};
+use crate::compile::portable::{MAX_LOCAL_BYTES, MAX_LOCAL_SIZE};
+use crate::compile::{Binary, CompileOptions, Language, Target};
+use crate::error::Result;
+use crate::{os, threads::workers};
+
+/// Opens the processor as a device of `kind`, whose own language is the first of `languages`.
+pub fn open_as(
+    kind: &'static str,
+    languages: &[Language],
+    suffix: Option<&OsStr>,
+) -> Result<Box<dyn Device>> {
+    backend::only_device(kind, suffix)?;
+    let target = Target::native();
+    let memory_size = os::memory::physical_size();
+    let info = DeviceInfo {
+        name: kind.into(),
+        kind,
+        architecture: target.to_string(),
+        languages: [languages, &[Language::OpenCl]].concat(),
+        memory_size,
+        max_buffer_size: memory_size,
+        alignment: memory::ALIGNMENT as u64,
+        max_arguments: scalars::MAX_ARGUMENTS as u32,
+        max_groups: [u32::MAX; 3],
+        max_local_size: MAX_LOCAL_SIZE,
+        max_shared_bytes: MAX_LOCAL_BYTES,
+        host_visible: true,
+        ..DeviceInfo::default()
+    };
+    Ok(Box::new(Cpu { info, target }))
+}
+
+struct Cpu {
+    info: DeviceInfo,
+    target: Target,
+}
+
+impl Device for Cpu {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn update(&self, info: &mut DeviceInfo) -> Result<()> {
+        info.description =
+            os::cpu::name().unwrap_or_else(|| format!("{} processor", self.target.arch()));
+        info.compute_units = workers::get().width();
+        Ok(())
+    }
+
+    fn allocate(&self, size: usize, options: AllocOptions) -> Result<Box<dyn Memory>> {
+        Ok(Box::new(memory::HostMemory::allocate(size, options.zero)?))
+    }
+
+    fn wrap(&self, start: NonNull<u8>, _size: usize) -> Result<Box<dyn Memory>> {
+        Ok(Box::new(memory::HostMemory::borrowed(start)))
+    }
+
+    fn compile(&self, source: &[u8], options: &CompileOptions) -> Result<Binary> {
+        let mut options = options.clone();
+        if options.language == Language::Native {
+            options.language = self.info.languages[0];
+        }
+        backend::compile(&self.target, source, &options)
+    }
+
+    fn load(&self, binary: &Binary) -> Result<Box<dyn Module>> {
+        self.target.check_runs(binary.target())?;
+        Ok(Box::new(CpuModule::load(binary, self.target.arch())?))
+    }
+
+    fn stream(&self, tag: u64) -> Result<Box<dyn Stream>> {
+        Ok(Box::new(stream::CpuStream { tag }))
+    }
+}

@@ -1,0 +1,43 @@
+//! Loads a binary, and chooses how each of its kernels is called: as an OpenCL C work-group
+//! function, as a C function that takes a struct by value, or as a C function of scalars.
+
+use std::collections::HashMap;
+
+use super::{loader, scalars, structs, work_group_launch};
+use crate::backend::{Kernel, Module};
+use crate::compile::portable::Traits;
+use crate::compile::target::Arch;
+use crate::compile::{Binary, Format, Param};
+use crate::error::{Result, bail};
+
+pub struct CpuModule {
+    image: loader::Image,
+    traits: HashMap<String, Traits>,
+}
+
+impl CpuModule {
+    pub fn load(binary: &Binary, host: Arch) -> Result<Self> {
+        Ok(Self {
+            image: loader::load(binary.code(Format::Elf)?, host)?,
+            traits: Traits::of(binary)?,
+        })
+    }
+}
+
+impl Module for CpuModule {
+    fn kernel(&self, name: &str, params: &[Param]) -> Result<Kernel> {
+        if let Some(&traits) = self.traits.get(name) {
+            return work_group_launch::kernel(name, self.image.entry(name)?, params, traits);
+        }
+        if let Some(param) = params.iter().find(|param| !scalars::can_pass(param)) {
+            bail!(
+                Unsupported,
+                "kernel {name:?} has a parameter (`{param}`) that a CPU cannot take"
+            );
+        }
+        if params.iter().any(|param| param.passing.is_some()) {
+            return structs::kernel(name, self.image.entry(name)?, params);
+        }
+        Ok(scalars::kernel(name, self.image.entry(name)?, params))
+    }
+}

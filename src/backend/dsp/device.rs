@@ -1,0 +1,88 @@
+//! The DSP as a device, over either transport.
+
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use super::call;
+use super::kernel::DspModule;
+use super::memory::HostOnlyMemory;
+use super::stream::DspStream;
+use super::transport::{ALIGNMENT, Transport};
+use crate::backend::{self, AllocOptions, Device, DeviceInfo, Memory, Module, Stream};
+use crate::compile::portable::{MAX_LOCAL_BYTES, MAX_LOCAL_SIZE, Traits};
+use crate::compile::{Binary, CompileOptions, Format, Language, Target};
+use crate::error::Result;
+
+/// What every DSP with 128-byte HVX runs.
+const TARGET: &str = "hexagonv65";
+
+pub struct Dsp {
+    info: DeviceInfo,
+    target: Target,
+    transport: Arc<dyn Transport>,
+}
+
+impl Dsp {
+    pub fn new(transport: Arc<dyn Transport>) -> Result<Self> {
+        let mut info = DeviceInfo {
+            kind: "DSP",
+            architecture: TARGET.into(),
+            languages: vec![Language::C, Language::OpenCl],
+            alignment: ALIGNMENT as u64,
+            compute_units: 1,
+            max_arguments: call::MAX_ARGUMENTS as u32,
+            max_groups: [u32::MAX; 3],
+            max_local_size: MAX_LOCAL_SIZE,
+            max_shared_bytes: MAX_LOCAL_BYTES,
+            host_visible: true,
+            ..DeviceInfo::default()
+        };
+        transport.describe(&mut info);
+        Ok(Self { info, target: TARGET.parse()?, transport })
+    }
+}
+
+impl Device for Dsp {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn update(&self, _info: &mut DeviceInfo) -> Result<()> {
+        Ok(())
+    }
+
+    fn allocate(&self, size: usize, _options: AllocOptions) -> Result<Box<dyn Memory>> {
+        self.transport.clone().allocate(size)
+    }
+
+    fn close(&self) {
+        self.transport.close();
+    }
+
+    fn wrap(&self, start: NonNull<u8>, _size: usize) -> Result<Box<dyn Memory>> {
+        Ok(Box::new(HostOnlyMemory(start.as_ptr().expose_provenance())))
+    }
+
+    fn compile(&self, source: &[u8], options: &CompileOptions) -> Result<Binary> {
+        backend::compile(&self.target, source, options)
+    }
+
+    fn load(&self, binary: &Binary) -> Result<Box<dyn Module>> {
+        // Neither FastRPC nor qemu says which version it is, so any is tried.
+        if !binary.target().starts_with("hexagon") {
+            self.target.check_runs(binary.target())?;
+        }
+        let traits = Traits::of(binary)?;
+        let library = self.transport.clone().load(binary.code(Format::SharedObject)?)?;
+        Ok(Box::new(DspModule {
+            library,
+            traits,
+            binary: binary.clone(),
+            limit: self.transport.buffer_limit(),
+        }))
+    }
+
+    fn stream(&self, _tag: u64) -> Result<Box<dyn Stream>> {
+        Ok(Box::new(DspStream(self.transport.clone())))
+    }
+}

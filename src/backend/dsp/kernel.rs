@@ -1,0 +1,91 @@
+//! A shared object that is loaded on the DSP, and its kernels.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::call::MAX_ARGUMENTS;
+use super::transport::Library;
+use crate::backend::{Kernel, Limits, Module, work_groups};
+use crate::compile::portable::{Geometry, Traits};
+use crate::compile::{Binary, Param, ParamKind};
+use crate::error::{Result, bail, error};
+
+pub struct DspModule {
+    pub library: Arc<dyn Library>,
+    pub binary: Binary,
+    pub traits: HashMap<String, Traits>,
+    pub limit: Option<(usize, &'static str)>,
+}
+
+/// What a launch needs of its kernel.
+pub struct Function {
+    pub library: Arc<dyn Library>,
+    /// Whether each word of a call is a buffer.
+    pub is_buffer: Vec<bool>,
+    /// If it came from OpenCL C.
+    pub traits: Option<Traits>,
+}
+
+impl Module for DspModule {
+    fn kernel(&self, name: &str, params: &[Param]) -> Result<Kernel> {
+        let is_buffer: Vec<_> =
+            params.iter().map(|param| param.kind == ParamKind::Buffer).collect();
+        let buffers = is_buffer.iter().filter(|&&is_buffer| is_buffer).count();
+        if let Some((limit, cause)) = self.limit.filter(|&(limit, _)| buffers > limit) {
+            bail!(
+                InvalidArgument,
+                "kernel {name:?} takes {buffers} buffers; {cause} at most {limit}"
+            );
+        }
+        let index = self.binary.entries().iter().position(|entry| entry.name == name);
+        let index = index.ok_or_else(|| error!(Internal, "no entry {name:?} in its own binary"))?;
+        let library = self.library.clone();
+        if let Some(&traits) = self.traits.get(name) {
+            return work_group_kernel(name, library, index, params, traits);
+        }
+        Ok(Kernel {
+            name: name.into(),
+            native: index,
+            state: Some(Box::new(Function { library, is_buffer, traits: None })),
+            slots: (0..params.len() as u16).collect(),
+            words: params.len() as u16,
+            limits: Limits::PLAIN_FUNCTION,
+            takes_group_ids: true,
+            run_here: None,
+        })
+    }
+}
+
+/// To the shared object's `entry`, a kernel from OpenCL C is a plain function. It takes the words of
+/// its arguments and then those of a [`Geometry`], the first three of which are group ids.
+fn work_group_kernel(
+    name: &str,
+    library: Arc<dyn Library>,
+    index: usize,
+    params: &[Param],
+    traits: Traits,
+) -> Result<Kernel> {
+    let ((slots, words), limits) =
+        (work_groups::layout(name, params)?, work_groups::limits(&traits));
+    if usize::from(words) > MAX_ARGUMENTS {
+        bail!(
+            Unsupported,
+            "kernel {name:?} has over {} bytes of parameters, each counted as a multiple of 8",
+            8 * MAX_ARGUMENTS
+        );
+    }
+    let mut is_buffer = vec![false; usize::from(words) + Geometry::WORDS];
+    for (&slot, param) in slots.iter().zip(params) {
+        is_buffer[usize::from(slot)] = param.kind == ParamKind::Buffer;
+    }
+    Ok(Kernel {
+        name: name.into(),
+        native: index,
+        state: Some(Box::new(Function { library, is_buffer, traits: Some(traits) })),
+        slots,
+        words,
+        limits,
+        takes_group_ids: false,
+        run_here: None,
+    })
+}

@@ -1,0 +1,27 @@
+//! Wrapped host memory. Memory that the DSP can use comes from its transport.
+
+use std::ptr::NonNull;
+
+use crate::backend::Memory;
+use crate::compile::ParamKind;
+use crate::error::{Result, bail};
+
+/// The address of the host's own memory, which serves for copies alone.
+pub struct HostOnlyMemory(pub usize);
+
+impl Memory for HostOnlyMemory {
+    fn host(&self) -> Option<NonNull<u8>> {
+        NonNull::new(std::ptr::with_exposed_provenance_mut(self.0))
+    }
+
+    fn address(&self) -> Option<u64> {
+        None
+    }
+
+    fn argument(&self, _offset: usize, _size: usize, _kind: ParamKind) -> Result<u64> {
+        bail!(
+            Unsupported,
+            "is wrapped or mapped memory, which the DSP cannot reach; allocate a buffer, and copy to it or use its host pointer"
+        )
+    }
+}

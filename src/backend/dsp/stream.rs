@@ -1,0 +1,63 @@
+//! Sends each launch to the DSP as one call, and waits for it.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use super::call::Call;
+use super::kernel::Function;
+use super::transport::Transport;
+use crate::backend::{GroupId, Kernel, Launch, Meter, Stream, work_groups};
+use crate::compile::portable::Traits;
+use crate::error::{Result, bail};
+
+/// Groups run one after another, so fewer and larger groups have less overhead.
+const LARGEST_GROUP: u64 = 1 << 16;
+
+pub struct DspStream(pub Arc<dyn Transport>);
+
+impl Stream for DspStream {
+    unsafe fn launch(&self, launches: &[Launch], words: &[u64]) -> Result<()> {
+        for launch in launches.iter().filter(|launch| !launch.groups.contains(&0)) {
+            // SAFETY: the caller promises that the kernel is alive.
+            let kernel = unsafe { launch.kernel.as_ref() };
+            let state = kernel.state.as_deref().map(|state| state as &dyn Any);
+            let Some(function @ Function { library, is_buffer, traits }) =
+                state.and_then(<dyn Any>::downcast_ref)
+            else {
+                bail!(Internal, "the DSP was given another device's kernel");
+            };
+            let invoked = match traits {
+                Some(traits) => invoke_work_groups(kernel, function, traits, launch, words),
+                None => library.invoke(&Call::new(kernel.native as u32, launch, words, is_buffer)),
+            };
+            invoked.map_err(|error| error.context(format_args!("kernel {:?}", kernel.name)))?;
+        }
+        Ok(())
+    }
+
+    fn meter(&self) -> Meter {
+        self.0.meter()
+    }
+}
+
+/// Launches a kernel from OpenCL C, with the launch's geometry after its arguments.
+fn invoke_work_groups(
+    kernel: &Kernel,
+    function: &Function,
+    traits: &Traits,
+    launch: &Launch,
+    words: &[u64],
+) -> Result<()> {
+    let geometry = work_groups::geometry(launch, traits, |_| LARGEST_GROUP);
+    if let Some(size) = geometry.global_size.into_iter().find(|&size| size > u32::MAX.into()) {
+        bail!(InvalidArgument, "an axis has {size} work-items, but the DSP's size_t has 32 bits");
+    }
+    let arguments = &words[launch.first_word as usize..][..kernel.words.into()];
+    function.library.invoke(&Call {
+        kernel: kernel.native as u32,
+        groups: geometry.num_groups.map(|count| count as u32),
+        arguments: &[arguments, &geometry.words()].concat(),
+        is_buffer: &function.is_buffer,
+        group_ids: &[0, 1, 2].map(|axis| GroupId::new(kernel.words + axis, axis.into()).0),
+    })
+}
