@@ -1,4 +1,5 @@
-//! The one error type. It is a single pointer, so a `Result` costs the launch path nothing.
+//! The error type of the whole library. It is one pointer wide, which keeps `Result` cheap on the
+//! launch path.
 
 use std::fmt;
 use std::io;
@@ -11,29 +12,30 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// An argument is wrong; the message says which.
+    /// An argument is not valid. The message names the argument.
     InvalidArgument = 1,
-    /// A handle is stale, made up or of another kind.
+    /// A handle is already freed, of the wrong kind, or not from libtgrt.
     InvalidHandle = 2,
     /// A file, entry point or tensor does not exist.
     NotFound = 3,
     /// A driver, device or compiler is missing.
     Unavailable = 4,
-    /// The request is valid, but this device or version cannot do it.
+    /// The request is valid, but this device or this version of libtgrt does not support it.
     Unsupported = 5,
-    /// Memory, or room in a queue, ran out.
+    /// Memory ran out, or a blocked queue is full.
     OutOfMemory = 6,
     /// Source did not compile or link.
     Compile = 7,
     /// Reading or writing a file failed.
     Io = 8,
-    /// A wait ran out of time.
+    /// A wait timed out.
     Timeout = 9,
     /// A kernel faulted, and the device cannot be used again.
     DeviceFault = 10,
-    /// A bug in libtgrt or in a driver.
+    /// libtgrt or a driver has a bug.
     Internal = 11,
-    /// The work can never run, as its device was closed or its signal freed.
+    /// The host cancelled the work, or the work can never run because its device was closed or its
+    /// signal was freed.
     Cancelled = 12,
 }
 
@@ -42,7 +44,7 @@ pub enum ErrorKind {
 pub struct Error(Arc<(ErrorKind, String)>);
 
 impl Error {
-    /// Makes an error, as a host callback does to fail its queue.
+    /// Creates an error. A host callback can return one to fail its queue.
     #[cold]
     pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
         Self(Arc::new((kind, message.to_string())))
@@ -59,7 +61,7 @@ impl Error {
         Self::new(self.kind(), format_args!("{attempt}: {self}"))
     }
 
-    /// Classifies an operating-system error.
+    /// Converts an operating-system error, and prefixes its message with what was being attempted.
     #[cold]
     pub(crate) fn os(attempt: impl fmt::Display, cause: impl Into<io::Error>) -> Self {
         let cause = cause.into();

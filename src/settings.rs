@@ -1,7 +1,8 @@
-//! Process-wide settings. Each has one name, for the environment and for `configure` alike.
+//! Process-wide settings. Each has one name, which is both its environment variable and its name in
+//! `configure`.
 //!
-//! Values are read when they are needed, never at load time. Nothing here takes a lock, so a
-//! forked child inherits its parent's settings whatever other threads were doing.
+//! Values are read when they are needed, never when the library loads. Nothing here takes a lock,
+//! so a forked child can read its settings whatever the parent's other threads were doing.
 
 use std::ffi::{OsStr, OsString};
 use std::sync::atomic::{AtomicPtr, Ordering};
@@ -13,9 +14,9 @@ use crate::error::{Result, error};
 /// One named setting.
 pub struct Setting {
     pub name: &'static str,
-    /// The value given through the API, which is in `given`; null when there is none.
+    /// The value that was set through the API, or null. It points into `given`.
     current: AtomicPtr<OsString>,
-    /// Every distinct value given so far. They are kept because readers hold no lock.
+    /// Every distinct value that has been set. None is ever freed, because readers hold no lock.
     given: OnceBox<Given>,
 }
 
@@ -51,14 +52,15 @@ impl Setting {
         Self { name, current: AtomicPtr::new(std::ptr::null_mut()), given: OnceBox::new() }
     }
 
-    /// The value from the API, else from the environment. An empty value means the default.
+    /// Returns the value that was set through the API, or else the environment's. An empty value
+    /// selects the default, and is returned as `None`.
     pub fn get(&self) -> Option<OsString> {
         // SAFETY: `current` is null or points into `given`, which is never freed or changed.
         let given = unsafe { self.current.load(Ordering::Acquire).as_ref() };
         given.cloned().or_else(|| std::env::var_os(self.name)).filter(|value| !value.is_empty())
     }
 
-    /// Overrides the environment, or with `None` stops doing so.
+    /// Overrides the environment. `None` removes the override.
     pub fn set(&'static self, value: Option<&OsStr>) {
         let kept = value.map_or(std::ptr::null(), |value| self.intern(value) as *const OsString);
         self.current.store(kept.cast_mut(), Ordering::Release);
@@ -76,7 +78,7 @@ impl Setting {
         }
     }
 
-    /// The value as `parse` reads it. `expected` describes a good value, for the error.
+    /// Parses the value with `parse`. `expected` describes a valid value, for the error message.
     pub fn parsed<T>(
         &self,
         expected: &str,
@@ -88,12 +90,12 @@ impl Setting {
         parsed.map(Some).ok_or_else(refused)
     }
 
-    /// The value as a number of bytes.
+    /// Parses the value as a number of bytes.
     pub fn bytes(&self) -> Result<Option<u64>> {
         self.parsed("a number of bytes, such as 4096, 64K, 256M or 2G", parse_bytes)
     }
 
-    /// The value as on or off.
+    /// Parses the value as on or off.
     pub fn switch(&self) -> Result<Option<bool>> {
         self.parsed("1 or 0", |text| match text.to_ascii_lowercase().as_str() {
             "1" | "on" | "true" | "yes" => Some(true),
@@ -102,7 +104,7 @@ impl Setting {
         })
     }
 
-    /// Tries `value` and keeps it if `apply` accepts it.
+    /// Sets `value`, and restores the previous value if `apply` fails.
     pub fn change(&'static self, value: Option<&OsStr>, apply: fn() -> Result<()>) -> Result<()> {
         let before = self.current.load(Ordering::Acquire);
         self.set(value);

@@ -1,4 +1,4 @@
-//! Compiled code as bytes: making it ahead of time, storing it and reading it back.
+//! Binaries: compiling ahead of time, serialising the result, and loading it again.
 
 use std::ffi::{c_char, c_void};
 
@@ -12,27 +12,31 @@ use super::status::tg_status;
 use crate::error::{Result, bail};
 use crate::{Binary, Target};
 
-/// What a binary holds. All of it lasts until the binary is freed.
+/// A binary's contents. The pointers are valid until the binary is freed.
 #[repr(C)]
 pub struct tg_binary_info {
     pub struct_size: u32,
-    /// The stored form, for `tg_binary_load`. It is versioned and checksummed.
+    /// The serialised binary, which `tg_binary_load` accepts. It has a version and a checksum.
     pub bytes: *const c_void,
     pub size: usize,
-    /// What the code runs on, with every feature that it needs, such as "x86-64+avx+avx2".
+    /// The target that the code runs on, with every feature that it needs, such as
+    /// "x86-64+avx+avx2".
     pub target: *const c_char,
-    /// The names of its entry points.
+    /// The names of the entry points.
     pub entries: *const *const c_char,
     pub entry_count: usize,
 }
 growable!(tg_binary_info, 48);
 
-/// Compiles `count` sources in parallel, through the cache, each as a translation unit of its own.
+/// Compiles `count` sources in parallel, using the cache. Each source is a separate translation
+/// unit.
 ///
-/// Give either an open `device`, or a `target` such as "x86-64-v3", "sm_90" or "gfx1100", which
-/// need not be this machine; with neither, it is this machine's CPU. `out` receives a binary for
-/// each source, to be freed with `tg_binary_free`. If any fails, as `tg_compile` can, there are
-/// none, and the message says which.
+/// Pass either an open `device`, or a `target` such as "x86-64-v3", "sm_90" or "gfx1100". The
+/// target need not match this machine. If both are NULL, the target is this machine's CPU.
+///
+/// `out` receives one binary per source; free each with `tg_binary_free`. Compiling fails in the
+/// same ways as `tg_compile`. If any source fails, no binaries are returned, and the message names
+/// that source.
 ///
 /// # Safety
 /// `target` is NULL or a C string, `sources` holds `count` C strings, `options` is NULL or valid,
@@ -47,7 +51,7 @@ pub unsafe extern "C" fn tg_binary_compile(
     out: *mut *mut tg_binary,
 ) -> tg_status {
     boundary(|| {
-        // SAFETY: the caller vouches for every pointer.
+        // SAFETY: the caller promises that the pointers are valid.
         let (target, sources, options) = unsafe {
             (
                 convert::optional(target),
@@ -79,16 +83,16 @@ pub unsafe extern "C" fn tg_binary_compile(
     })
 }
 
-/// Returns 0 to let a compile go on, and anything else to cancel it. It must not unwind.
+/// Returns 0 to let a compile continue, or any other value to cancel it. It must not unwind.
 pub type tg_cancel_check = Option<unsafe extern "C" fn(user: *mut c_void) -> u32>;
 
-/// Sets the calling thread's cancel check, or with NULL removes it. It lets a host that handles
-/// Ctrl-C end a compile.
+/// Sets the calling thread's cancel check, or removes it if `check` is NULL. A host that handles
+/// Ctrl-C can use this to stop a compile.
 ///
-/// While any call on this thread waits for a compiler, `check(user)` is called on this thread about
-/// every 20 ms. When it returns nonzero, the call kills its compilers and fails with
-/// `TG_ERROR_CANCELLED`. A cache hit does not call it. An OpenCL driver's own compiler runs inside
-/// the driver, and cannot be cancelled.
+/// While a call on this thread waits for a compiler, `check(user)` is called on this thread about
+/// every 20 ms. If it returns nonzero, the call kills its compilers and fails with
+/// `TG_ERROR_CANCELLED`. A cache hit does not call the check. An OpenCL driver's compiler runs
+/// inside the driver, and cannot be cancelled.
 ///
 /// # Safety
 /// `check` must be safe to call with `user` until it is replaced or the thread ends.
@@ -98,19 +102,20 @@ pub unsafe extern "C" fn tg_compile_set_cancel_check(
     user: *mut c_void,
 ) -> tg_status {
     boundary(|| {
-        // SAFETY: the caller vouches for the function and its argument.
+        // SAFETY: the caller promises that the function can be called with `user`.
         let check = check.map(|check| Box::new(move || unsafe { check(user) } != 0) as Box<_>);
         crate::compile::set_compile_cancel_check(check);
         Ok(())
     })
 }
 
-/// Makes a binary from the bytes that `tg_binary_query` gave, or from a relocatable ELF object,
-/// a cubin or an AMD code object that any tool built.
-/// The bytes are copied, and no compiler is needed.
+/// Creates a binary from the bytes that `tg_binary_query` returned, or from a relocatable ELF
+/// object, cubin or AMD code object built by any tool. The bytes are copied, and no compiler is
+/// needed. Free the binary with `tg_binary_free`.
 ///
-/// Free it with `tg_binary_free`. Truncated or damaged bytes are `TG_ERROR_INVALID_ARGUMENT`, and
-/// a newer format is `TG_ERROR_UNSUPPORTED`. Trust a binary as you would a shared library.
+/// Truncated or damaged bytes are `TG_ERROR_INVALID_ARGUMENT`, and a newer format version is
+/// `TG_ERROR_UNSUPPORTED`. A binary is native code, so load only binaries that you would trust as a
+/// shared library.
 ///
 /// # Safety
 /// `bytes` must be readable for `size` bytes, and `out` valid for writing.
@@ -121,14 +126,14 @@ pub unsafe extern "C" fn tg_binary_load(
     out: *mut *mut tg_binary,
 ) -> tg_status {
     boundary(|| {
-        // SAFETY: the caller vouches for both pointers.
+        // SAFETY: the caller promises that the pointers are valid.
         let (bytes, out) =
             unsafe { (convert::slice("bytes", bytes.cast(), size)?, Out::new("out", out)?) };
         out.create(|| Ok(Binary::from_bytes(bytes)?.into()))
     })
 }
 
-/// Fills in `info`, whose `struct_size` the caller sets.
+/// Describes the binary in `info`. Set `info->struct_size` first.
 ///
 /// # Safety
 /// `info` must be valid for `struct_size` bytes.
@@ -138,7 +143,7 @@ pub unsafe extern "C" fn tg_binary_query(
     info: *mut tg_binary_info,
 ) -> tg_status {
     boundary(|| {
-        // SAFETY: the caller vouches for `info`.
+        // SAFETY: the caller promises that `info` is valid.
         let (out, described) = (unsafe { Info::new(info) }?, handles::get(binary)?);
         let binary = &described.object;
         out.put(tg_binary_info {
@@ -154,8 +159,8 @@ pub unsafe extern "C" fn tg_binary_query(
     })
 }
 
-/// Gives the code as text, which lasts until the binary is freed. It runs `llvm-objdump` or
-/// `objdump`, and is `TG_ERROR_UNAVAILABLE` if neither knows the architecture.
+/// Returns the binary's disassembly. The text is valid until the binary is freed. This runs
+/// `llvm-objdump` or `objdump`, and is `TG_ERROR_UNAVAILABLE` if neither supports the architecture.
 ///
 /// # Safety
 /// `out` must be valid for writing.
@@ -171,7 +176,7 @@ pub unsafe extern "C" fn tg_binary_disassemble(
     })
 }
 
-/// Frees a binary. Kernels that were loaded from it stay valid. NULL succeeds.
+/// Frees a binary. Kernels that were loaded from it stay valid. Freeing NULL succeeds.
 #[unsafe(no_mangle)]
 pub extern "C" fn tg_binary_free(binary: *mut tg_binary) -> tg_status {
     boundary(|| handles().remove(binary))

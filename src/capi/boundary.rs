@@ -1,4 +1,4 @@
-//! The one place where results become statuses, and where panics stop.
+//! Turns the result of every export into a status, and keeps panics from unwinding into C.
 
 use std::cell::RefCell;
 use std::ffi::{CString, c_char};
@@ -11,8 +11,8 @@ use crate::log::{Level, log, write_stderr};
 
 thread_local! {
     static LAST_ERROR: RefCell<Option<CString>> = const { RefCell::new(None) };
-    /// Takes over once the other is destroyed, which is before exit handlers and C++ static
-    /// destructors run. It has no destructor, so its last message is never freed.
+    /// Used after `LAST_ERROR` has been destroyed, which happens before exit handlers and C++
+    /// static destructors run. This one has no destructor, so its last message is never freed.
     static LATE_ERROR: ManuallyDrop<RefCell<Option<CString>>> =
         const { ManuallyDrop::new(RefCell::new(None)) };
 }
@@ -21,7 +21,7 @@ fn with_last_error<T>(access: impl Fn(&RefCell<Option<CString>>) -> T) -> T {
     LAST_ERROR.try_with(&access).unwrap_or_else(|_| LATE_ERROR.with(|late| access(late)))
 }
 
-/// Runs the body of an export.
+/// Runs the body of an export, and reports an error or a panic as a status.
 #[inline(always)]
 pub fn boundary(body: impl FnOnce() -> Result<()>) -> tg_status {
     match contain(body) {
@@ -30,7 +30,7 @@ pub fn boundary(body: impl FnOnce() -> Result<()>) -> tg_status {
     }
 }
 
-/// Makes `error` this thread's last.
+/// Logs `error`, stores it for `tg_last_error`, and returns its status.
 #[cold]
 pub fn report(error: &Error) -> tg_status {
     if error.kind() == ErrorKind::Timeout {
@@ -43,18 +43,19 @@ pub fn report(error: &Error) -> tg_status {
     error.kind() as tg_status
 }
 
-/// Returns the message of this thread's last failure, compiler log included.
+/// Returns the message of the calling thread's last failure, including any compiler log.
 ///
-/// It is never NULL, and is valid until the thread's next failure.
+/// The string belongs to the library, is never NULL, and is valid until this thread's next failure.
 #[unsafe(no_mangle)]
 pub extern "C" fn tg_last_error() -> *const c_char {
     with_last_error(|last| last.borrow().as_deref().unwrap_or(c"").as_ptr())
 }
 
-/// Stops Rust from printing a panic, which is reported as a status instead. The shared library
-/// has its own copy of the standard library, so a host that is written in Rust keeps its hook.
+/// Stops Rust from printing panics, since they are reported as statuses. The shared library has its
+/// own copy of the standard library, so this does not change the panic hook of a Rust host.
 pub fn silence_panics() {
-    // A forked child inherits the hook, and might inherit its lock held.
+    // A forked child already has the hook, and may have inherited the hook's lock while it was
+    // held.
     if crate::os::fork::generation() == 0 && !cfg!(test) {
         std::panic::set_hook(Box::new(|panic| log!(Error, "{panic}")));
     }

@@ -1,4 +1,4 @@
-//! Buffers, and moving bytes between them and the host.
+//! Allocating buffers, and copying bytes between buffers and the host.
 
 use std::ffi::c_void;
 
@@ -11,13 +11,13 @@ use super::status::tg_status;
 use crate::error::Result;
 use crate::{AllocOptions, Buffer};
 
-/// Fill the buffer with zeros. Refused for DISK.
+/// Fill the buffer with zeros. Not allowed on DISK.
 pub const TG_MEM_ZERO: u32 = 1;
-/// Make it pinned and visible to the host.
+/// Allocate pinned memory that the host can address.
 pub const TG_MEM_HOST: u32 = 2;
-/// Take it from the system and give it back there, past the pool.
+/// Bypass the pool: allocate from the system, and return the memory to the system when it is freed.
 pub const TG_MEM_UNPOOLED: u32 = 4;
-/// For DISK: make it writable, and create or grow the file as needed.
+/// For DISK: make the buffer writable, and create or grow the file as needed.
 pub const TG_MEM_WRITE_FILE: u32 = 8;
 
 /// Options of `tg_alloc`.
@@ -29,25 +29,25 @@ pub struct tg_alloc_options {
 }
 growable!(tg_alloc_options, 8);
 
-/// Writes to the buffer are refused, as are kernel parameters that are not pointers to const.
+/// The buffer cannot be written. A kernel can take it only as a pointer to const.
 pub const TG_BUFFER_READ_ONLY: u32 = 1;
 
-/// Where a buffer's bytes are. Sync before touching bytes that queued work uses.
+/// A buffer's size and location. Sync before the host touches bytes that queued work uses.
 #[repr(C)]
 pub struct tg_buffer_info {
     pub struct_size: u32,
     /// `TG_BUFFER_` flags.
     pub flags: u32,
-    /// Its size in bytes.
+    /// The size in bytes.
     pub size: u64,
-    /// Where the host sees the bytes; NULL if it does not.
+    /// The host's address of the bytes. NULL if the host cannot address them.
     pub host_pointer: *mut c_void,
-    /// Where the device's kernels see them; 0 if its buffers are not addresses.
+    /// The address that the device's kernels use. 0 if the device's buffers have no addresses.
     pub device_address: u64,
-    /// The system's or driver's own handle, borrowed: a `cl_mem`, a GPU allocation's address, or
-    /// a file descriptor. Else 0.
+    /// The system's or driver's handle, borrowed: a `cl_mem`, the address of a GPU allocation, or a
+    /// file descriptor. 0 if there is none.
     pub native: u64,
-    /// Where this buffer starts in the allocation that it is a view of.
+    /// The offset of this buffer in the allocation that it is a view of.
     pub offset: u64,
 }
 growable!(tg_buffer_info, 48);
@@ -63,12 +63,16 @@ fn allocate(device: *mut tg_device, size: usize, flags: u32) -> Result<*mut tg_b
         .insert(|| Buffer::allocate(&core, size, AllocOptions { zero, host, unpooled, write_file }))
 }
 
-/// Allocates `size` bytes, which may be 0. Their contents are unspecified without `TG_MEM_ZERO`.
+/// Allocates a buffer of `size` bytes, which may be 0. The contents are unspecified unless
+/// `TG_MEM_ZERO` is set. Free the buffer with `tg_free`.
 ///
-/// Free the buffer with `tg_free`. `TG_ERROR_OUT_OF_MEMORY` comes only after the pool has been
-/// emptied. On DISK the buffer is the first `size` bytes of the file, which must exist
-/// (`TG_ERROR_NOT_FOUND`) and be long enough. With `TG_MEM_WRITE_FILE` it is created or grown, never
-/// shrunk, and its space is reserved: a full disk is `TG_ERROR_IO` here.
+/// If memory is short, the pool is emptied and the allocation is tried again before the call fails
+/// with `TG_ERROR_OUT_OF_MEMORY`.
+///
+/// On DISK the buffer is the first `size` bytes of the file. The file must exist
+/// (`TG_ERROR_NOT_FOUND`) and be long enough. With `TG_MEM_WRITE_FILE` the file is created or
+/// grown, but never shrunk, and its space is reserved at once, so a full disk makes this call fail
+/// with `TG_ERROR_IO`.
 ///
 /// # Safety
 /// `options` is NULL or valid, and `out` must be valid for writing.
@@ -80,7 +84,7 @@ pub unsafe extern "C" fn tg_alloc(
     out: *mut *mut tg_buffer,
 ) -> tg_status {
     boundary(|| {
-        // SAFETY: the caller vouches for both pointers.
+        // SAFETY: the caller promises that the pointers are valid.
         let (options, out) = unsafe { (convert::options(options)?, Out::new("out", out)?) };
         let flags = options.flags;
         let is_plain = flags & !TG_MEM_HOST == 0;
@@ -112,14 +116,14 @@ pub unsafe extern "C" fn tg_view(
     })
 }
 
-/// Frees a buffer. Its memory is reused only after its last view, graph and queued command have
-/// finished with it. NULL succeeds.
+/// Frees a buffer. Its memory is reused only after every view, graph and queued command that uses
+/// it has finished with it. Freeing NULL succeeds.
 #[unsafe(no_mangle)]
 pub extern "C" fn tg_free(buffer: *mut tg_buffer) -> tg_status {
     boundary(|| handles().remove(buffer))
 }
 
-/// Fills in `info`, whose `struct_size` the caller sets.
+/// Describes the buffer in `info`. Set `info->struct_size` first.
 ///
 /// # Safety
 /// `info` must be valid for `struct_size` bytes.
@@ -129,7 +133,7 @@ pub unsafe extern "C" fn tg_buffer_query(
     info: *mut tg_buffer_info,
 ) -> tg_status {
     boundary(|| {
-        // SAFETY: the caller vouches for `info`.
+        // SAFETY: the caller promises that `info` is valid.
         let (out, buffer) = (unsafe { Info::new(info) }?, handles::get(buffer)?);
         let (native, offset) = buffer.native();
         out.put(tg_buffer_info {
@@ -146,10 +150,11 @@ pub unsafe extern "C" fn tg_buffer_query(
     })
 }
 
-/// Copies `size` bytes from `src` to `offset` of `dst`, after the work on the default queue of
-/// `dst`'s device. When it returns, `src` is the caller's again.
+/// Copies `size` bytes from the host's `src` into `dst` at `offset`. The copy runs after the work
+/// on the default queue of `dst`'s device. The caller may reuse `src` as soon as this returns.
 ///
-/// It returns the queue's error if that has failed. A failure of its own does not fail the queue.
+/// If that queue has failed, this returns the queue's error. If the copy itself fails, the error is
+/// returned and the queue does not fail.
 ///
 /// # Safety
 /// `src` must be readable for `size` bytes.
@@ -167,8 +172,11 @@ pub unsafe extern "C" fn tg_write(
     })
 }
 
-/// Copies `size` bytes from `offset` of `src` to `dst`, after the work on the default queue of
-/// `src`'s device. It fails as `tg_write` does, and with `TG_ERROR_IO` for a file that has shrunk.
+/// Copies `size` bytes from `src` at `offset` to the host's `dst`, and waits for them. The copy
+/// runs after the work on the default queue of `src`'s device.
+///
+/// It fails in the same ways as `tg_write`. Reading past the end of a file that has shrunk is
+/// `TG_ERROR_IO`.
 ///
 /// # Safety
 /// `dst` must be writable for `size` bytes.
@@ -186,7 +194,7 @@ pub unsafe extern "C" fn tg_read(
     })
 }
 
-/// The destination and the source of a copy, each given as a handle and an offset.
+/// Returns views of the destination and the source of a copy, from a handle and an offset for each.
 pub(super) fn copy_ranges(
     dst: (*mut tg_buffer, usize),
     src: (*mut tg_buffer, usize),
@@ -198,10 +206,11 @@ pub(super) fn copy_ranges(
     Ok((end("dst", dst)?, end("src", src)?))
 }
 
-/// Queues a copy between buffers of any devices. Overlapping ranges work as in `memmove`.
+/// Queues a copy of `size` bytes between two buffers, which may be on different devices. The ranges
+/// may overlap, as in `memmove`.
 ///
-/// A NULL queue means the default queue of `dst`'s device, and then the copy is also ordered
-/// against the default queue of `src`'s. A failure while copying fails the queue.
+/// A NULL `queue` means the default queue of `dst`'s device. The copy is then also ordered against
+/// the default queue of `src`'s device. An error during the copy fails the queue.
 #[unsafe(no_mangle)]
 pub extern "C" fn tg_copy(
     queue: *mut tg_queue,
@@ -217,7 +226,7 @@ pub extern "C" fn tg_copy(
             return dst.copy_from(&src);
         }
         match handles::get(queue)? {
-            // SAFETY: the C caller answers for its kernels and for the order of its queues.
+            // SAFETY: the C caller is responsible for its kernels and for ordering its queues.
             AnyQueue::Default(queue) | AnyQueue::Created(queue) => unsafe {
                 queue.copy(&dst, &src)
             },
@@ -226,8 +235,9 @@ pub extern "C" fn tg_copy(
     })
 }
 
-/// Queues a fill of `size` bytes from `offset` of `dst` with a pattern of 1, 2, 4, 8 or 16 bytes,
-/// which is copied. `size` is a multiple of `pattern_size`. A NULL queue means that of `dst`'s device.
+/// Queues a command that fills `size` bytes of `dst`, starting at `offset`, with a repeated
+/// pattern. `pattern_size` must be 1, 2, 4, 8 or 16, and `size` a multiple of it. The pattern is
+/// copied before this returns. A NULL `queue` means the default queue of `dst`'s device.
 ///
 /// # Safety
 /// `pattern` must be readable for `pattern_size` bytes.
@@ -245,11 +255,11 @@ pub unsafe extern "C" fn tg_fill(
         // SAFETY: the caller promises that the pattern is readable.
         let pattern = unsafe { convert::slice("pattern", pattern.cast(), pattern_size) }?;
         if queue.is_null() {
-            // SAFETY: the C caller answers for its kernels and for the order of its queues.
+            // SAFETY: the C caller is responsible for its kernels and for ordering its queues.
             return unsafe { dst.queue().fill(&dst, pattern) };
         }
         match handles::get(queue)? {
-            // SAFETY: the C caller answers for its kernels and for the order of its queues.
+            // SAFETY: the C caller is responsible for its kernels and for ordering its queues.
             AnyQueue::Default(queue) | AnyQueue::Created(queue) => unsafe {
                 queue.fill(&dst, pattern)
             },

@@ -11,10 +11,11 @@ use super::status::tg_status;
 use crate::error::Result;
 use crate::{Bundle, BundleOptions, Role};
 
-/// Skip the weights' checksums.
+/// Do not verify the weights' checksums.
 pub const TG_BUNDLE_TRUST_WEIGHTS: u32 = 1;
-/// On CPU and LLVM, map the weights as `tg_map` does, so that processes share them. The file must
-/// then be replaced only by renaming. With both flags, no weight is read until a kernel reads it.
+/// On CPU and LLVM, map the weights as `tg_map` does, so that processes share one copy. While they
+/// are mapped, replace the file only by renaming another over it. If `TG_BUNDLE_TRUST_WEIGHTS` is
+/// also set, a weight is not read until a kernel uses it.
 pub const TG_BUNDLE_MAP_WEIGHTS: u32 = 2;
 
 /// Options of `tg_bundle_load`.
@@ -26,11 +27,11 @@ pub struct tg_bundle_options {
 }
 growable!(tg_bundle_options, 8);
 
-/// What a bundle holds. The pointers last until `tg_bundle_free`.
+/// A summary of a bundle. The pointers are valid until `tg_bundle_free`.
 #[repr(C)]
 pub struct tg_bundle_info {
     pub struct_size: u32,
-    /// The names of its functions.
+    /// The names of the bundle's functions.
     pub functions: *const *const c_char,
     pub function_count: usize,
     /// How many tensors `tg_bundle_describe` can describe.
@@ -38,49 +39,51 @@ pub struct tg_bundle_info {
 }
 growable!(tg_bundle_info, 32);
 
-/// One function reads it.
+/// A tensor that one function reads.
 pub const TG_ROLE_INPUT: u32 = 1;
-/// One function writes it.
+/// A tensor that one function writes.
 pub const TG_ROLE_OUTPUT: u32 = 2;
-/// An integer that one function takes, within a range.
+/// An integer argument of one function, limited to a range.
 pub const TG_ROLE_VARIABLE: u32 = 3;
-/// It lasts from run to run. Each instance has its own.
+/// A tensor that keeps its contents from one run to the next. Each instance has its own copy.
 pub const TG_ROLE_STATE: u32 = 4;
-/// It never changes, and all instances share it.
+/// A constant tensor, which all instances share.
 pub const TG_ROLE_WEIGHT: u32 = 5;
-/// Room for what a run needs along the way. Each instance has its own.
+/// Scratch memory for a run's intermediate results. Each instance has its own.
 pub const TG_ROLE_ARENA: u32 = 6;
 
-/// A tensor of a bundle: dense, row-major and little-endian. The pointers last until
-/// `tg_bundle_free`.
+/// One tensor of a bundle. Its data is dense, row-major and little-endian. The pointers are valid
+/// until `tg_bundle_free`.
 #[repr(C)]
 pub struct tg_bundle_tensor_info {
     pub struct_size: u32,
     /// A `TG_ROLE_` value.
     pub role: u32,
-    /// That of a weight, state or arena may be empty.
+    /// The tensor's name. It may be empty for a weight, state or arena.
     pub name: *const c_char,
-    /// For an input, output or variable, the name of its function. Else NULL.
+    /// For an input, output or variable, the name of its function. Otherwise NULL.
     pub function: *const c_char,
     /// A `TG_DTYPE_` value.
     pub dtype: u32,
-    /// Its length along each of `rank` axes, at the most where that depends on a variable.
+    /// The length of each of the `rank` axes. A length that depends on a variable is given as its
+    /// maximum.
     pub shape: *const u64,
     pub rank: usize,
-    /// Its size in bytes.
+    /// The size in bytes.
     pub size: u64,
-    /// For a variable, its least and greatest value. Else 0.
+    /// For a variable, `min` and `max` are its range, inclusive. Otherwise both are 0.
     pub min: i64,
     pub max: i64,
 }
 growable!(tg_bundle_tensor_info, 72);
 
-/// Checks a bundle, and copies its kernels and weights to `device`. Afterwards the file may be
-/// changed or deleted. A compiler is needed only if no stored binary suits the device and the bundle
-/// keeps its source.
+/// Verifies a bundle file, and copies its kernels and weights to `device`. The file may be changed
+/// or deleted afterwards, unless `TG_BUNDLE_MAP_WEIGHTS` is set. A compiler is used only if no
+/// stored binary suits the device and the bundle includes its source. Free the bundle with
+/// `tg_bundle_free`.
 ///
-/// Free it with `tg_bundle_free`. A truncated or damaged file is `TG_ERROR_INVALID_ARGUMENT`. A
-/// newer format, or code for CPU features that this machine lacks, is `TG_ERROR_UNSUPPORTED`.
+/// A truncated or damaged file is `TG_ERROR_INVALID_ARGUMENT`. A newer format version, or code that
+/// needs CPU features that this machine lacks, is `TG_ERROR_UNSUPPORTED`.
 ///
 /// # Safety
 /// `path` is a C string, `options` is NULL or valid, and `out` must be valid for writing.
@@ -92,7 +95,7 @@ pub unsafe extern "C" fn tg_bundle_load(
     out: *mut *mut tg_bundle,
 ) -> tg_status {
     boundary(|| {
-        // SAFETY: the caller vouches for all three pointers.
+        // SAFETY: the caller promises that the pointers are valid.
         let (path, options, out) =
             unsafe { (convert::path(path)?, convert::options(options)?, Out::new("out", out)?) };
         let known = TG_BUNDLE_TRUST_WEIGHTS | TG_BUNDLE_MAP_WEIGHTS;
@@ -105,8 +108,8 @@ pub unsafe extern "C" fn tg_bundle_load(
     })
 }
 
-/// Reads only what a bundle says of itself. That needs no device, and the result makes no
-/// instances. Free it with `tg_bundle_free`. It fails as `tg_bundle_load` does for a bad header.
+/// Reads only a bundle's header, which needs no device. The result can be queried, but cannot be
+/// instantiated. Free it with `tg_bundle_free`. A bad header fails as it does in `tg_bundle_load`.
 ///
 /// # Safety
 /// `path` is a C string, and `out` must be valid for writing.
@@ -116,13 +119,13 @@ pub unsafe extern "C" fn tg_bundle_open(
     out: *mut *mut tg_bundle,
 ) -> tg_status {
     boundary(|| {
-        // SAFETY: the caller vouches for both pointers.
+        // SAFETY: the caller promises that the pointers are valid.
         let (path, out) = unsafe { (convert::path(path)?, Out::new("out", out)?) };
         out.create(|| Ok(Bundle::open(path)?.into()))
     })
 }
 
-/// Fills in `info`, whose `struct_size` the caller sets.
+/// Summarises the bundle in `info`. Set `info->struct_size` first.
 ///
 /// # Safety
 /// `info` must be valid for `struct_size` bytes.
@@ -132,7 +135,7 @@ pub unsafe extern "C" fn tg_bundle_query(
     info: *mut tg_bundle_info,
 ) -> tg_status {
     boundary(|| {
-        // SAFETY: the caller vouches for `info`.
+        // SAFETY: the caller promises that `info` is valid.
         let (out, described) = (unsafe { Info::new(info) }?, handles::get(bundle)?);
         let bundle = &described.object;
         out.put(tg_bundle_info {
@@ -144,7 +147,7 @@ pub unsafe extern "C" fn tg_bundle_query(
     })
 }
 
-/// Describes tensor `index` in `info`, whose `struct_size` the caller sets.
+/// Describes tensor `index` in `info`. Set `info->struct_size` first.
 ///
 /// # Safety
 /// `info` must be valid for `struct_size` bytes.
@@ -155,7 +158,7 @@ pub unsafe extern "C" fn tg_bundle_describe(
     info: *mut tg_bundle_tensor_info,
 ) -> tg_status {
     boundary(|| {
-        // SAFETY: the caller vouches for `info`.
+        // SAFETY: the caller promises that `info` is valid.
         let (out, described) = (unsafe { Info::new(info) }?, handles::get(bundle)?);
         let (bundle, strings) = (&described.object, &described.strings);
         let tensor = convert::item("tensor", bundle.tensors(), index)?;
@@ -182,18 +185,19 @@ pub unsafe extern "C" fn tg_bundle_describe(
     })
 }
 
-/// Frees a bundle. Its instances stay valid. NULL succeeds.
+/// Frees a bundle. Its instances stay valid. Freeing NULL succeeds.
 #[unsafe(no_mangle)]
 pub extern "C" fn tg_bundle_free(bundle: *mut tg_bundle) -> tg_status {
     boundary(|| handles().remove(bundle))
 }
 
-/// Writes a bundle, for an exporter. `manifest` is the JSON that docs/reference/formats.md describes, and
-/// refers by index to `blobs`, which may be on any device and stay the caller's.
+/// Writes a bundle file, for use by exporters. `manifest` is the JSON that
+/// docs/reference/formats.md describes. It refers by index to `blobs`, which may be on any device,
+/// and which the caller still owns afterwards.
 ///
-/// Any file at `path`, or at the end of a link there, is replaced in one step and keeps its mode.
-/// After a failure it is the old file or the new one, whole. A manifest that does not hold together
-/// is `TG_ERROR_INVALID_ARGUMENT`, and a full disk `TG_ERROR_IO`.
+/// An existing file at `path` is replaced atomically and keeps its permissions. A symbolic link is
+/// followed. After a failure, `path` holds either the complete old file or the complete new one. An
+/// inconsistent manifest is `TG_ERROR_INVALID_ARGUMENT`, and a full disk is `TG_ERROR_IO`.
 ///
 /// # Safety
 /// `path` and `manifest` are C strings, and `blobs` is readable for `count` handles.
@@ -205,7 +209,7 @@ pub unsafe extern "C" fn tg_bundle_write(
     count: usize,
 ) -> tg_status {
     boundary(|| {
-        // SAFETY: the caller vouches for all three pointers.
+        // SAFETY: the caller promises that the pointers are valid.
         let (path, manifest, blobs) = unsafe {
             (
                 convert::path(path)?,

@@ -1,4 +1,4 @@
-//! Every conversion between C's pointers and Rust's references.
+//! Converts between C's pointers and Rust's references, checking what can be checked.
 
 use std::ffi::{CStr, OsStr, c_char, c_void};
 use std::path::Path;
@@ -10,7 +10,7 @@ use crate::compile::MAX_SOURCE;
 use crate::error::{Error, Result, bail, error};
 use crate::os;
 
-/// No struct will grow past this, so a larger `struct_size` is garbage and is not followed.
+/// No struct will ever be this large, so a larger `struct_size` must be garbage.
 const MAX_STRUCT: usize = 4096;
 
 #[cold]
@@ -23,7 +23,7 @@ pub fn non_null<T>(name: &str, pointer: *mut T) -> Result<NonNull<T>> {
     NonNull::new(pointer).ok_or_else(|| null(name))
 }
 
-/// The start of `size` bytes of the caller's, which may be null if there are none.
+/// Checks the pointer to `size` bytes of the caller's memory. It may be null if `size` is 0.
 pub fn memory(name: &str, pointer: *mut c_void, size: usize) -> Result<NonNull<u8>> {
     if pointer.is_null() && size == 0 {
         Ok(crate::HostMemory::nowhere())
@@ -32,7 +32,7 @@ pub fn memory(name: &str, pointer: *mut c_void, size: usize) -> Result<NonNull<u
     }
 }
 
-/// Where a result goes. It is checked before the work, and written only on success.
+/// An output parameter. It is checked before the work starts, and written only on success.
 pub struct Out<T>(NonNull<T>);
 
 impl<T> Out<T> {
@@ -52,7 +52,7 @@ impl<T> Out<T> {
 }
 
 impl<H: Handle> Out<*mut H> {
-    /// Hands back a new handle for what `make` gives.
+    /// Creates a handle for the object that `make` returns, and writes the handle.
     #[inline(always)]
     pub fn create(self, make: impl FnOnce() -> Result<H::Object>) -> Result<()> {
         self.put(handles().insert(make)?)
@@ -62,10 +62,10 @@ impl<H: Handle> Out<*mut H> {
 /// A struct that starts with `struct_size`, and may gain fields at its end.
 ///
 /// # Safety
-/// It is `repr(C)`, starts with a `u32`, and any bytes, zeros included, are a value of it.
+/// The type must be `repr(C)` and start with a `u32`, and every bit pattern must be a valid value.
 pub unsafe trait Growable: Sized {
     const NAME: &str;
-    /// Its size in the first release that had it.
+    /// The struct's size in the release that introduced it.
     const FIRST_SIZE: usize;
 }
 
@@ -98,13 +98,14 @@ unsafe fn struct_size<T: Growable>(pointer: *const T) -> Result<usize> {
     }
 }
 
-/// Reads options from a caller of any age. Missing fields, and all of them for null, are zero.
+/// Reads an options struct from a caller that was built against an older or newer header. Fields
+/// that the caller lacks are zero, and a null pointer gives all zeros.
 ///
 /// # Safety
 /// `pointer` is null, or readable for as many bytes as its `struct_size` says.
 #[inline(always)]
 pub unsafe fn options<T: Growable>(pointer: *const T) -> Result<T> {
-    // SAFETY: the caller vouches for the pointer, and zeros are a value of `T`.
+    // SAFETY: the caller promises a valid pointer, and all zeros is a valid `T`.
     unsafe {
         if pointer.is_null() {
             Ok(std::mem::zeroed())
@@ -120,14 +121,14 @@ pub unsafe fn options<T: Growable>(pointer: *const T) -> Result<T> {
 /// As for [`options`], and not null.
 #[cold]
 unsafe fn options_of_other_size<T: Growable>(pointer: *const T) -> Result<T> {
-    // SAFETY: the caller vouches for `struct_size` bytes, and any bytes are a value of `T`.
+    // SAFETY: the caller promises `struct_size` bytes, and any bytes are a valid `T`.
     unsafe {
         let given = std::slice::from_raw_parts(pointer.cast::<u8>(), struct_size(pointer)?);
         let (known, unknown) = given.split_at(given.len().min(size_of::<T>()));
         if unknown.iter().any(|&byte| byte != 0) {
             bail!(
                 InvalidArgument,
-                "the {} sets fields past the {} bytes that this libtgrt knows; zero them, or upgrade",
+                "the {} sets fields past the {} bytes that this libtgrt knows; zero them, or upgrade libtgrt",
                 T::NAME,
                 known.len()
             );
@@ -138,7 +139,8 @@ unsafe fn options_of_other_size<T: Growable>(pointer: *const T) -> Result<T> {
     }
 }
 
-/// Where a [`Growable`] result goes: as much of it as the caller has room for, then zeros.
+/// An output struct that may be larger or smaller than ours. Only `struct_size` bytes are written,
+/// and those past our last field are zeroed.
 pub struct Info<T> {
     pointer: NonNull<T>,
     size: usize,
@@ -148,13 +150,13 @@ impl<T: Growable> Info<T> {
     /// # Safety
     /// `pointer` is null, or valid for as many bytes as its `struct_size` says.
     pub unsafe fn new(pointer: *mut T) -> Result<Self> {
-        // SAFETY: the pointer is not null, so the caller vouches for it.
+        // SAFETY: the caller promises that a pointer that is not null is valid.
         Ok(Self { pointer: non_null("info", pointer)?, size: unsafe { struct_size(pointer) }? })
     }
 
     pub fn put(self, value: T) -> Result<()> {
         let (start, field) = (self.pointer.cast::<u8>().as_ptr(), size_of::<u32>());
-        // SAFETY: `new`'s caller vouched for `size` bytes. `struct_size` itself is left alone.
+        // SAFETY: `new`'s caller promised `size` writable bytes. `struct_size` is not written.
         unsafe {
             start.add(field).write_bytes(0, self.size - field);
             start.add(field).copy_from(
@@ -166,7 +168,7 @@ impl<T: Growable> Info<T> {
     }
 }
 
-/// Passes `flags` on if it has only the bits of `known`.
+/// Returns `flags`, or an error if it has a bit that is not in `known`.
 #[inline(always)]
 pub fn flags(name: &str, flags: u32, known: u32) -> Result<u32> {
     if flags & !known != 0 {
@@ -175,7 +177,7 @@ pub fn flags(name: &str, flags: u32, known: u32) -> Result<u32> {
     Ok(flags)
 }
 
-/// The flags whose conditions hold.
+/// Combines the flags whose conditions are true.
 pub fn to_flags<const N: usize>(flags: [(bool, u32); N]) -> u32 {
     flags.into_iter().filter(|&(holds, _)| holds).map(|(_, flag)| flag).sum()
 }
@@ -189,13 +191,14 @@ pub unsafe fn slice<'a, T>(name: &str, pointer: *const T, count: usize) -> Resul
     }
     let start = non_null(name, pointer.cast_mut())?;
     if !start.is_aligned() || count > isize::MAX as usize / size_of::<T>() {
-        bail!(InvalidArgument, "`{name}` is misaligned, or its count ({count}) is absurd");
+        bail!(InvalidArgument, "`{name}` is misaligned, or its count ({count}) is too large");
     }
-    // SAFETY: the caller vouches for the items, and the rest was checked.
+    // SAFETY: the caller promises readable items; alignment and size were checked.
     Ok(unsafe { std::slice::from_raw_parts(start.as_ptr(), count) })
 }
 
-/// A string that may be any bytes, such as a path. Reading stops just past the longest source.
+/// Reads a C string that need not be UTF-8. A string that is longer than `MAX_SOURCE` is cut one
+/// byte past that limit, which is enough for the length check to refuse it.
 ///
 /// # Safety
 /// `pointer` is null, or a C string that lasts as long as the result is used.
@@ -251,7 +254,7 @@ pub unsafe fn strings<'a>(
     }
 }
 
-/// The item that a caller asks for by number.
+/// Returns `items[index]`, or an error that gives the count.
 pub fn item<'a, T>(noun: &str, items: &'a [T], index: usize) -> Result<&'a T> {
     items.get(index).ok_or_else(|| {
         error!(InvalidArgument, "there is no {noun} {index}; the count is {}", items.len())

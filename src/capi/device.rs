@@ -1,4 +1,4 @@
-//! Devices and their pools.
+//! Opening, querying and syncing devices, and controlling their memory pools.
 
 use std::ffi::c_char;
 use std::sync::Arc;
@@ -20,7 +20,7 @@ pub(super) fn with_queue_handle(device: Device) -> Result<OpenDevice> {
     Ok(OpenDevice { device, queue: queue.addr(), strings: Arc::default() })
 }
 
-/// The part of a device that a call can use for as long as it takes.
+/// Returns a reference to the device that stays valid even if another thread closes the handle.
 #[inline(always)]
 pub(super) fn core(device: *mut tg_device) -> Result<Arc<DeviceCore>> {
     Ok(handles().borrow().get(device)?.device.core().clone())
@@ -34,67 +34,70 @@ fn default_queue(device: *mut tg_device) -> Result<*mut tg_queue> {
 pub const TG_DEVICE_HOST_VISIBLE: u32 = 1;
 /// The device is a GPU.
 pub const TG_DEVICE_GPU: u32 = 2;
-/// The device is a simulator, so its timings say nothing of hardware.
+/// The device is a simulator, so its timings do not reflect real hardware.
 pub const TG_DEVICE_SIMULATED: u32 = 4;
 
-/// What a device is and can do. The strings last until it is closed.
+/// A device's properties and limits. The strings are valid until the device is closed.
 #[repr(C)]
 pub struct tg_device_info {
     pub struct_size: u32,
     /// `TG_DEVICE_` flags.
     pub flags: u32,
-    /// The name that opens it, such as "CPU" or "DISK:weights.bin".
+    /// The name that opens the device, such as "CPU" or "DISK:weights.bin".
     pub name: *const c_char,
-    /// The kind alone, such as "CPU".
+    /// The kind of device, such as "CPU".
     pub kind: *const c_char,
-    /// What its maker calls it.
+    /// The vendor's name for the device.
     pub description: *const c_char,
-    /// The target that its kernels are compiled for; empty if it runs none.
+    /// The target that kernels are compiled for. Empty if the device runs no kernels.
     pub architecture: *const c_char,
-    /// Its memory in bytes. For DISK, the size of the file.
+    /// The device's memory in bytes. For DISK, the size of the file.
     pub memory_size: u64,
-    /// The largest buffer, in bytes.
+    /// The largest buffer size in bytes.
     pub max_buffer_size: u64,
-    /// The alignment of every new buffer, in bytes. Where buffers are not addresses (CL), a kernel
-    /// takes a view or an offset only at a multiple of it.
+    /// The alignment of every new buffer in bytes. On CL, a view or offset that is passed to a
+    /// kernel must also be a multiple of this.
     pub alignment: u64,
-    /// Bit `1 << TG_LANG_x` is set for each language that it compiles.
+    /// Bit `1 << TG_LANG_x` is set for each language that the device can compile.
     pub languages: u32,
-    /// The language that `TG_LANG_NATIVE` means here; 0 if it runs no kernels.
+    /// The language that `TG_LANG_NATIVE` selects. 0 if the device runs no kernels.
     pub native_language: u32,
     /// How many groups can run at once.
     pub compute_units: u32,
-    /// The most arguments of a kernel.
+    /// The maximum number of arguments to a kernel.
     pub max_arguments: u32,
-    /// The most groups along each axis.
+    /// The maximum number of groups along each axis.
     pub max_groups: [u32; 3],
-    /// The most work-items in a group.
+    /// The maximum number of work-items in a group.
     pub max_local_size: u32,
-    /// The most shared memory for a group, in bytes.
+    /// The maximum shared memory per group in bytes.
     pub max_shared_bytes: u64,
-    /// The driver's own context, borrowed: a `cl_context` or a `CUcontext`. HIP has none, and gives
-    /// the device's number here too. Else 0.
+    /// The driver's context, borrowed: a `cl_context` or a `CUcontext`. For HIP, which has no
+    /// contexts, the device number. 0 on other devices.
     pub native_context: u64,
-    /// The driver's own device: a `cl_device_id`, a `CUdevice` or HIP's device number. Else 0.
+    /// The driver's device: a `cl_device_id`, a `CUdevice` or a HIP device number. 0 on other
+    /// devices.
     pub native_device: u64,
-    /// The largest width and height of an image; zeros if the device has no images.
+    /// The maximum width and height of an image. Zeros if the device has no images.
     pub max_image_size: [u32; 2],
-    /// The multiple of pixels that a row of an image over a buffer must be; 0 if there are none.
+    /// For an image over a buffer, the row pitch must be a multiple of this many pixels. 0 if the
+    /// device has no images over buffers.
     pub image_pitch_alignment: u64,
 }
 growable!(tg_device_info, 136);
 
-/// What a device's caching allocator holds and has done. Sizes are rounded up to their class.
+/// Statistics of a device's pool, the allocator that caches freed memory for reuse. Each buffer
+/// counts as its size rounded up to the pool's size class.
 #[repr(C)]
 pub struct tg_pool_info {
     pub struct_size: u32,
-    /// Bytes in buffers that are alive, or that queued work still uses.
+    /// Bytes in buffers that have not been freed, or that queued work still uses.
     pub used_bytes: u64,
-    /// The most that `used_bytes` has been.
+    /// The highest value of `used_bytes` so far.
     pub peak_bytes: u64,
     /// Bytes that are free and kept for reuse.
     pub cached_bytes: u64,
-    /// The most that `cached_bytes` may be.
+    /// The limit on `cached_bytes`.
     pub limit_bytes: u64,
     /// Allocations served from the cache.
     pub hits: u64,
@@ -103,10 +106,11 @@ pub struct tg_pool_info {
 }
 growable!(tg_pool_info, 56);
 
-/// Lists the devices that exist here, files aside, by the names that open them.
+/// Lists the names of the devices on this machine, for `tg_device_open`. DISK devices are not
+/// listed.
 ///
-/// The array and its strings belong to the library, and stay valid. Listing loads every vendor's
-/// driver that is installed, which opening "CPU" or "DISK" never does.
+/// The array and its strings belong to the library, and are never freed. This call loads every
+/// installed vendor driver; opening "CPU" or "DISK" loads none.
 ///
 /// # Safety
 /// `names` and `count` must be valid for writing.
@@ -125,11 +129,12 @@ pub unsafe extern "C" fn tg_device_list(
     })
 }
 
-/// Opens a device: "CPU", "DISK:path", "AUTO" (the first real GPU, else the CPU), or any name from
-/// `tg_device_list`. NULL means `TGRT_DEVICE`, else the CPU.
+/// Opens a device by name: "CPU", "DISK:path", "AUTO" (the first real GPU, or else the CPU), or any
+/// name from `tg_device_list`. NULL opens the device that `TGRT_DEVICE` names, or else the CPU.
 ///
-/// Close it with `tg_device_close`. `TG_ERROR_UNAVAILABLE` says what is missing. Opening a file
-/// touches nothing: `TG_ERROR_NOT_FOUND` comes from allocating or querying.
+/// Close the device with `tg_device_close`. If a driver or device is missing, the status is
+/// `TG_ERROR_UNAVAILABLE` and the message says what to install. Opening a DISK device does not
+/// touch the file, so a missing file is reported later, by `tg_alloc` or `tg_device_query`.
 ///
 /// # Safety
 /// `name` is NULL or a C string, and `out` must be valid for writing.
@@ -145,10 +150,11 @@ pub unsafe extern "C" fn tg_device_open(
     })
 }
 
-/// Closes a device, and ends the handle of its default queue. It does not block: work that can
-/// run finishes, and commands behind an unsatisfied wait fail with `TG_ERROR_CANCELLED`.
+/// Closes a device without blocking. The handle of its default queue becomes invalid too. Queued
+/// work that can run still finishes, and commands behind an unsatisfied wait fail with
+/// `TG_ERROR_CANCELLED`.
 ///
-/// The device's other objects stay usable, and must still be freed. NULL succeeds.
+/// The device's other objects stay usable, and must still be freed. Closing NULL succeeds.
 #[unsafe(no_mangle)]
 pub extern "C" fn tg_device_close(device: *mut tg_device) -> tg_status {
     boundary(|| {
@@ -156,14 +162,16 @@ pub extern "C" fn tg_device_close(device: *mut tg_device) -> tg_status {
             return Ok(());
         }
         let queue = default_queue(device)?;
-        // Now, and not once other threads stop borrowing: allocating from it checks no handle.
+        // Allocating from the pool does not check the device's handle, so the pool must close now.
+        // Dropping the device would close it too, but other threads can delay that.
         core(device)?.pool.close();
         handles().remove(device)?;
         handles().remove(queue)
     })
 }
 
-/// Fills in `info`, whose `struct_size` the caller sets. For DISK it opens the file, which can fail.
+/// Describes the device in `info`. Set `info->struct_size` first. For DISK this opens the file, and
+/// is `TG_ERROR_NOT_FOUND` if the file does not exist.
 ///
 /// # Safety
 /// `info` must be valid for `struct_size` bytes.
@@ -173,7 +181,7 @@ pub unsafe extern "C" fn tg_device_query(
     info: *mut tg_device_info,
 ) -> tg_status {
     boundary(|| {
-        // SAFETY: the caller vouches for `info`.
+        // SAFETY: the caller promises that `info` is valid.
         let out = unsafe { Info::new(info) }?;
         let strings = handles().borrow().get(device)?.strings.clone();
         let info = core(device)?.info()?;
@@ -207,7 +215,8 @@ pub unsafe extern "C" fn tg_device_query(
     })
 }
 
-/// Gives the device's default queue. It is borrowed: do not free it, or use it after closing.
+/// Returns the device's default queue. The device owns the handle: do not free it, and do not use
+/// it after closing the device.
 ///
 /// # Safety
 /// `out` must be valid for writing.
@@ -220,35 +229,34 @@ pub unsafe extern "C" fn tg_device_queue(
     boundary(|| unsafe { Out::new("out", out) }?.put(default_queue(device)?))
 }
 
-/// Waits for all that has been submitted to any of the device's queues, and may run CPU work on
-/// this thread meanwhile. If a queue has failed, it returns that queue's error.
+/// Waits for all the work that has been submitted to the device's queues. The calling thread may
+/// run some of the queued CPU work itself. If a queue has failed, this returns that queue's error.
 ///
-/// On DISK it then makes all that was written durable. If that fails it is `TG_ERROR_IO`, then and
-/// in later syncs of that open device.
+/// On DISK it then flushes everything that was written to storage. If the flush fails, this call
+/// and every later sync of the device return `TG_ERROR_IO`.
 #[unsafe(no_mangle)]
 pub extern "C" fn tg_sync(device: *mut tg_device) -> tg_status {
     tg_sync_timeout(device, TG_FOREVER)
 }
 
-/// As `tg_sync`, but gives up waiting for the queues with `TG_ERROR_TIMEOUT` after `timeout_ns`.
-///
-/// The work goes on, and can be waited for again.
+/// Like `tg_sync`, but returns `TG_ERROR_TIMEOUT` if the queues have not finished after
+/// `timeout_ns`. The work continues, and can be waited for again.
 #[unsafe(no_mangle)]
 pub extern "C" fn tg_sync_timeout(device: *mut tg_device, timeout_ns: u64) -> tg_status {
     boundary(|| core(device)?.sync(convert::timeout(timeout_ns)))
 }
 
-/// Removes the name of a `DISK:shm:name` device's shared memory, which otherwise outlives the
-/// process. Its buffers, here and in other processes, stay valid.
+/// Removes the name of a `DISK:shm:name` device's shared memory. Until then the memory outlives the
+/// process. Existing buffers stay valid, in this process and in others.
 ///
-/// It is `TG_ERROR_NOT_FOUND` if there is no such memory, and `TG_ERROR_UNSUPPORTED` on any other
-/// device.
+/// The status is `TG_ERROR_NOT_FOUND` if the name does not exist, and `TG_ERROR_UNSUPPORTED` on any
+/// other kind of device.
 #[unsafe(no_mangle)]
 pub extern "C" fn tg_device_unlink(device: *mut tg_device) -> tg_status {
     boundary(|| core(device)?.unlink())
 }
 
-/// Fills in `info`, whose `struct_size` the caller sets.
+/// Writes the statistics of the device's pool to `info`. Set `info->struct_size` first.
 ///
 /// # Safety
 /// `info` must be valid for `struct_size` bytes.
@@ -258,7 +266,7 @@ pub unsafe extern "C" fn tg_pool_query(
     info: *mut tg_pool_info,
 ) -> tg_status {
     boundary(|| {
-        // SAFETY: the caller vouches for `info`.
+        // SAFETY: the caller promises that `info` is valid.
         let out = unsafe { Info::new(info) }?;
         let crate::PoolStats { used_bytes, peak_bytes, cached_bytes, limit_bytes, hits, misses } =
             handles().borrow().get(device)?.device.pool_stats();
@@ -274,13 +282,14 @@ pub unsafe extern "C" fn tg_pool_query(
     })
 }
 
-/// Gives cached memory back to the system, oldest first, until at most `keep_bytes` are left.
+/// Returns cached memory to the system, oldest first, until at most `keep_bytes` remain cached.
 #[unsafe(no_mangle)]
 pub extern "C" fn tg_pool_trim(device: *mut tg_device, keep_bytes: u64) -> tg_status {
     boundary(|| core(device).map(|device| _ = device.pool.trim(keep_bytes)))
 }
 
-/// Sets how many bytes of freed memory the device may keep, and trims to that. 0 keeps none.
+/// Sets how many bytes of freed memory the device may cache, and trims the pool to that limit. A
+/// limit of 0 turns caching off.
 #[unsafe(no_mangle)]
 pub extern "C" fn tg_pool_set_limit(device: *mut tg_device, limit_bytes: u64) -> tg_status {
     boundary(|| core(device).map(|device| device.pool.set_limit(limit_bytes)))

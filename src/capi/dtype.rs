@@ -1,4 +1,4 @@
-//! The element types, as C names them.
+//! The C constants for element types. A compile-time check keeps them equal to [`DType`]'s.
 
 use crate::DType;
 use crate::error::{Result, error};

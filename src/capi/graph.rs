@@ -13,7 +13,7 @@ use crate::error::{Result, bail};
 use crate::runtime::Arguments;
 use crate::{Op, Recorder};
 
-/// `a + b`. Expressions work on 64-bit signed integers, and overflow refuses the replay.
+/// `a + b`. Expressions use 64-bit signed integers, and a replay in which one overflows is refused.
 pub const TG_OP_ADD: u32 = 1;
 pub const TG_OP_SUBTRACT: u32 = 2;
 pub const TG_OP_MULTIPLY: u32 = 3;
@@ -35,11 +35,12 @@ fn as_recorder(queue: *mut tg_queue) -> Result<SharedRecorder> {
     }
 }
 
-/// Makes a queue that records the launches, copies and fills given to it, and refuses all else.
-/// End it with `tg_graph_end`, or discard it with `tg_queue_free`.
+/// Creates a recorder: a queue that records launches, copies and fills, and refuses every other
+/// command. Finish the recording with `tg_graph_end`, or discard it with `tg_queue_free`.
 ///
-/// Parameters are numbered from 0. A scalar one is `tg_arg_param(index)`, in a launch or in an
-/// expression; a buffer comes from `tg_graph_buffer`.
+/// A graph can have parameters, numbered from 0, whose values are given at each replay. Refer to a
+/// scalar parameter with `tg_arg_param(index)`, in a launch or in an expression. Declare a buffer
+/// parameter with `tg_graph_buffer`.
 ///
 /// # Safety
 /// `recorder` must be valid for writing.
@@ -57,8 +58,9 @@ pub unsafe extern "C" fn tg_graph_begin(
     })
 }
 
-/// Makes a buffer that stands for replay parameter `index`, a buffer of at least `size` bytes, in
-/// launches, views, copies and fills on this recorder. Free it with `tg_free`, at any time.
+/// Declares parameter `index` as a buffer of at least `size` bytes, and returns a placeholder for
+/// it. Use the placeholder in launches, views, copies and fills on this recorder. Free it with
+/// `tg_free` at any time.
 ///
 /// # Safety
 /// `out` must be valid for writing.
@@ -76,8 +78,8 @@ pub unsafe extern "C" fn tg_graph_buffer(
     })
 }
 
-/// Refuses any replay in which the integer parameter or expression `index` is below `min` or
-/// above `max`.
+/// Limits the integer parameter or expression `index` to the range from `min` to `max`, inclusive.
+/// A replay with a value outside that range is refused.
 #[unsafe(no_mangle)]
 pub extern "C" fn tg_graph_range(
     recorder: *mut tg_queue,
@@ -88,10 +90,11 @@ pub extern "C" fn tg_graph_range(
     boundary(|| as_recorder(recorder)?.with(|recorder| recorder.range(index, min..=max)))
 }
 
-/// Defines the integer `a op b`, computed at each replay. Each operand is an I32, an I64 or a PARAM.
+/// Defines the integer expression `a op b`, which is evaluated at each replay. Each operand is an
+/// I32, I64 or PARAM argument.
 ///
-/// `out_index` can be used wherever a parameter's index can: in `tg_arg_param`, in a grid with a
-/// `TG_GRID_PARAM_` flag, and in `tg_graph_range`. It is no parameter, so replays do not give it.
+/// `out_index` receives an index that can be used like a parameter's: in `tg_arg_param`, in a grid
+/// with a `TG_GRID_PARAM_` flag, and in `tg_graph_range`. A replay does not pass a value for it.
 ///
 /// # Safety
 /// `out_index` must be valid for writing.
@@ -117,7 +120,7 @@ pub unsafe extern "C" fn tg_graph_expr(
             other => bail!(InvalidArgument, "{other} is not a TG_OP_ value"),
         };
         let (recorder, borrow, operands) = (as_recorder(recorder)?, handles().borrow(), [a, b]);
-        // SAFETY: the bytes of an operand are never read, and the caller vouches for the pointer.
+        // SAFETY: the bytes of an operand are never read, and `out_index` is writable.
         let (operands, out) = unsafe {
             (CArguments::new(&borrow, operands.as_ptr(), 2)?, Out::new("out_index", out_index)?)
         };
@@ -128,8 +131,8 @@ pub unsafe extern "C" fn tg_graph_expr(
     })
 }
 
-/// Ends a recording, and with it the recorder's handle. The graph keeps alive what it uses. Free it
-/// with `tg_graph_free`.
+/// Finishes a recording and returns the graph. The recorder's handle becomes invalid. The graph
+/// keeps its kernels and buffers alive. Free it with `tg_graph_free`.
 ///
 /// # Safety
 /// `out` must be valid for writing.
@@ -147,12 +150,15 @@ pub unsafe extern "C" fn tg_graph_end(
     })
 }
 
-/// Queues a replay. A NULL queue means the default queue of the graph's device.
+/// Queues a replay of the graph. A NULL `queue` means the default queue of the graph's device.
 ///
-/// `params` has a value for each index up to the highest that the graph uses, and is copied, so
-/// replays with different parameters may be in flight together. An integer has the width of the
-/// kernel parameters that take it, or else is an I32 or an I64. A parameter of the wrong kind or
-/// out of range, too small a buffer, or a division by zero is `TG_ERROR_INVALID_ARGUMENT`.
+/// `params` needs a value for every index up to the highest that the graph uses. The values are
+/// copied, so replays with different parameters can be in flight together. An integer must have the
+/// width of the kernel parameters that it is passed to; if it is passed to none, it may be an I32
+/// or an I64.
+///
+/// A parameter of the wrong kind, a value out of range, a buffer that is too small, or a division
+/// by zero is `TG_ERROR_INVALID_ARGUMENT`.
 ///
 /// # Safety
 /// `params` must be readable for `count` items.
@@ -171,7 +177,7 @@ pub unsafe extern "C" fn tg_graph_launch(
         } else {
             borrow.get(queue)?.live("replay a graph")?
         };
-        // SAFETY: the caller vouches for the parameters.
+        // SAFETY: the caller promises that the parameters are valid.
         let backlog =
             queue.submit_replay(graph, &unsafe { CArguments::new(&borrow, params, count) }?)?;
         drop(borrow);
@@ -180,7 +186,7 @@ pub unsafe extern "C" fn tg_graph_launch(
     })
 }
 
-/// Frees a graph. Replays of it that are queued still run. NULL succeeds.
+/// Frees a graph. Replays that are already queued still run. Freeing NULL succeeds.
 #[unsafe(no_mangle)]
 pub extern "C" fn tg_graph_free(graph: *mut tg_graph) -> tg_status {
     boundary(|| handles().remove(graph))

@@ -8,7 +8,7 @@ use super::status::tg_status;
 use super::{dtype, handles};
 use crate::{Buffer, ImageOptions};
 
-/// The shape of a 2-D image of four channels.
+/// Options of `tg_image_create`, which describe a 2-D image with four channels.
 #[repr(C)]
 pub struct tg_image_options {
     pub struct_size: u32,
@@ -16,18 +16,20 @@ pub struct tg_image_options {
     pub dtype: u32,
     pub width: u32,
     pub height: u32,
-    /// A buffer of the device that holds the pixels, or NULL for memory of the image's own.
+    /// A buffer on the same device that holds the pixels, or NULL to allocate memory for the image.
     pub buffer: *mut tg_buffer,
-    /// The bytes from one row to the next in `buffer`; 0 if the rows touch.
+    /// The bytes from the start of one row to the next in `buffer`. 0 means that rows have no
+    /// padding.
     pub row_pitch: usize,
 }
 growable!(tg_image_options, 32);
 
-/// Makes an RGBA image. It is a buffer of its rows with no padding, which can be written, read,
-/// copied and filled in whole pixels, and passed whole to a kernel's image parameter.
+/// Creates an RGBA image. The result is a buffer that appears to hold the rows with no padding. It
+/// can be written, read, copied and filled in whole pixels, and the entire image can be passed to a
+/// kernel's image parameter.
 ///
-/// Free it with `tg_free`; it keeps `buffer` alive. `TG_ERROR_UNSUPPORTED` means that the device
-/// has no images, or none over buffers.
+/// Free it with `tg_free`. It keeps `options->buffer` alive. `TG_ERROR_UNSUPPORTED` means that the
+/// device has no images, or no images over buffers.
 ///
 /// # Safety
 /// `options` must be valid, and `out` valid for writing.
@@ -40,7 +42,7 @@ pub unsafe extern "C" fn tg_image_create(
     boundary(|| {
         let device = device::core(device)?;
         convert::non_null("options", options.cast_mut())?;
-        // SAFETY: the caller vouches for both pointers.
+        // SAFETY: the caller promises that the pointers are valid.
         let (options, out) = unsafe { (convert::options(options)?, Out::new("out", out)?) };
         let tg_image_options { dtype, width, height, buffer, row_pitch, .. } = options;
         let buffer = (!buffer.is_null()).then(|| handles::get(buffer)).transpose()?;

@@ -1,4 +1,4 @@
-//! Running a bundle.
+//! Instances: binding a bundle's inputs and running its functions.
 
 use std::ffi::c_char;
 use std::sync::Arc;
@@ -14,15 +14,15 @@ use crate::error::Result;
 use crate::runtime::Arguments;
 use crate::{Arg, Buffer, Instance, Queue};
 
-/// A value for an input, output or variable, as `tg_instance_bind` takes it.
+/// A name and a value for an input, output or variable, as in `tg_instance_bind`.
 #[repr(C)]
 pub struct tg_binding {
     pub name: *const c_char,
     pub value: tg_arg,
 }
 
-/// A bound value that needs no borrow of the handles. Binding and running may call the host, which
-/// must not happen during one.
+/// An argument that owns its buffer. Binding and running may call the host, which is not allowed
+/// while the handle tables are borrowed.
 struct Value {
     buffer: Option<(Buffer, usize)>,
     other: Arg<'static>,
@@ -30,7 +30,7 @@ struct Value {
 
 impl Value {
     /// # Safety
-    /// If `value` is BYTES, they are readable.
+    /// If `value` is a BYTES argument, its bytes must be readable.
     unsafe fn new(value: &tg_arg) -> Result<Self> {
         let borrow = handles().borrow();
         // SAFETY: the caller makes the same promise.
@@ -51,7 +51,7 @@ impl Value {
 /// # Safety
 /// `function` is null or a C string.
 unsafe fn function_name<'a>(function: *const c_char) -> Result<Option<&'a str>> {
-    // SAFETY: the caller vouches for the string.
+    // SAFETY: the caller promises that the string is valid.
     (!function.is_null()).then(|| unsafe { convert::text("function", function) }).transpose()
 }
 
@@ -59,8 +59,9 @@ fn queue_or_default(queue: *mut tg_queue, instance: &Instance) -> Result<Queue> 
     if queue.is_null() { instance.queue().cloned() } else { live(queue, "take a bundle's work") }
 }
 
-/// Makes an instance of a loaded bundle, with its state at the initial value. Free it with
-/// `tg_instance_free`. It can be `TG_ERROR_OUT_OF_MEMORY`.
+/// Creates an instance of a bundle from `tg_bundle_load`, with its state set to the initial values.
+/// Free it with `tg_instance_free`. It allocates on the device, and so can fail with
+/// `TG_ERROR_OUT_OF_MEMORY`.
 ///
 /// # Safety
 /// `out` must be valid for writing.
@@ -76,9 +77,11 @@ pub unsafe extern "C" fn tg_instance_create(
     })
 }
 
-/// Sets what later runs use for `name`. An input or output takes a BUFFER of the device with at
-/// least its size, which the instance keeps alive. A variable takes an I32 or I64 in its range.
-/// The buffer's element type is not checked; `tg_bundle_describe` gives the one that is needed.
+/// Binds a value to `name` for later runs of `function`. An input or output takes a BUFFER that is
+/// on the instance's device and is at least the tensor's size. The instance keeps that buffer
+/// alive. A variable takes an I32 or I64 within its range.
+///
+/// The buffer's element type is not checked. `tg_bundle_describe` gives the type that is expected.
 ///
 /// # Safety
 /// `function` is NULL or a C string, and `name` is a C string.
@@ -91,7 +94,7 @@ pub unsafe extern "C" fn tg_instance_bind(
 ) -> tg_status {
     boundary(|| {
         let instance = handles::get(instance)?;
-        // SAFETY: the caller vouches for both strings, and for the argument.
+        // SAFETY: the caller promises that both strings and the argument are valid.
         let (function, name, value) = unsafe {
             (function_name(function)?, convert::text("name", name)?, Value::new(&value)?)
         };
@@ -99,9 +102,9 @@ pub unsafe extern "C" fn tg_instance_bind(
     })
 }
 
-/// Gives the buffer of an input or output, making and binding one of zeros if none is bound; or
-/// that of the state or weight called `name`. A weight's is read-only, as all instances share it.
-/// Free the handle with `tg_free`.
+/// Returns the buffer of the input, output, state or weight called `name`. For an input or output
+/// with nothing bound, this allocates a zeroed buffer and binds it. A weight's buffer is read-only,
+/// because all instances share it. Free the returned handle with `tg_free`.
 ///
 /// # Safety
 /// `function` is NULL or a C string, `name` is a C string, and `out` must be valid for writing.
@@ -113,7 +116,7 @@ pub unsafe extern "C" fn tg_instance_buffer(
     out: *mut *mut tg_buffer,
 ) -> tg_status {
     boundary(|| {
-        // SAFETY: the caller vouches for all three pointers.
+        // SAFETY: the caller promises that the pointers are valid.
         let (function, name, out) = unsafe {
             (function_name(function)?, convert::text("name", name)?, Out::new("out", out)?)
         };
@@ -121,11 +124,12 @@ pub unsafe extern "C" fn tg_instance_buffer(
     })
 }
 
-/// Queues a run of `function` with what is bound now. A NULL queue means the device's default one.
-/// An input or variable with nothing bound is refused; an output gets a buffer of its own.
+/// Queues a run of `function` with the current bindings. A NULL `queue` means the device's default
+/// queue. The call is refused if an input or variable is unbound. An unbound output gets a new
+/// buffer.
 ///
-/// An input may overlap an output or state, and is then copied first. An output that overlaps
-/// another output or state is refused.
+/// An input may overlap an output or state, in which case the input is copied first. An output must
+/// not overlap another output or state.
 ///
 /// # Safety
 /// `function` is NULL or a C string.
@@ -136,16 +140,16 @@ pub unsafe extern "C" fn tg_instance_run(
     function: *const c_char,
 ) -> tg_status {
     boundary(|| {
-        // SAFETY: the caller vouches for the string.
+        // SAFETY: the caller promises that the string is valid.
         let (instance, function) = (handles::get(instance)?, unsafe { function_name(function) }?);
-        // SAFETY: the C caller answers for its kernels and for the order of its queues.
+        // SAFETY: the C caller is responsible for its kernels and for ordering its queues.
         unsafe { instance.run(&queue_or_default(queue, &instance)?, function) }
     })
 }
 
-/// As `tg_instance_run`, with `count` bindings in place of what is bound to their names, for this
-/// run alone. Threads that share an instance use this, each with buffers of its own, since another
-/// thread could bind between a `tg_instance_bind` and a `tg_instance_run`.
+/// Like `tg_instance_run`, but `bindings` override the instance's bindings for this run only.
+/// Threads that share an instance should use this with their own buffers, because another thread
+/// could rebind a name between `tg_instance_bind` and `tg_instance_run`.
 ///
 /// # Safety
 /// `function` is NULL or a C string, `bindings` is readable for `count` items, and each name is a
@@ -160,33 +164,33 @@ pub unsafe extern "C" fn tg_instance_run_with(
 ) -> tg_status {
     boundary(|| {
         let instance = handles::get(instance)?;
-        // SAFETY: the caller vouches for the string and the array.
+        // SAFETY: the caller promises that the string and the array are valid.
         let (function, bindings) =
             unsafe { (function_name(function)?, convert::slice("bindings", bindings, count)?) };
-        // SAFETY: the caller vouches for what each binding points to.
+        // SAFETY: the caller promises that each binding's pointers are valid.
         let convert = |binding: &tg_binding| unsafe {
             Ok((convert::text("name", binding.name)?, Value::new(&binding.value)?))
         };
         let values = bindings.iter().map(convert).collect::<Result<Vec<_>>>()?;
         let bindings: Vec<_> = values.iter().map(|(name, value)| (*name, value.as_arg())).collect();
-        // SAFETY: the C caller answers for its kernels and for the order of its queues.
+        // SAFETY: the C caller is responsible for its kernels and for ordering its queues.
         unsafe { instance.run_with(&queue_or_default(queue, &instance)?, function, &bindings) }
     })
 }
 
-/// Queues the return of all state to its initial value. What is bound stays so. A NULL queue means
-/// the device's default one.
+/// Queues commands that restore all of the instance's state to its initial values. Bindings are
+/// kept. A NULL `queue` means the device's default queue.
 #[unsafe(no_mangle)]
 pub extern "C" fn tg_instance_reset(queue: *mut tg_queue, instance: *mut tg_instance) -> tg_status {
     boundary(|| {
         let instance = handles::get(instance)?;
-        // SAFETY: the C caller answers for its kernels and for the order of its queues.
+        // SAFETY: the C caller is responsible for its kernels and for ordering its queues.
         unsafe { instance.reset(&queue_or_default(queue, &instance)?) }
     })
 }
 
-/// Frees an instance. Its queued runs still finish, and its buffers' handles stay valid. NULL
-/// succeeds.
+/// Frees an instance. Its queued runs still finish, and handles from `tg_instance_buffer` stay
+/// valid. Freeing NULL succeeds.
 #[unsafe(no_mangle)]
 pub extern "C" fn tg_instance_free(instance: *mut tg_instance) -> tg_status {
     boundary(|| handles().remove(instance))

@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::runtime::dlpack;
 use crate::{Buffer, HostMemory, MapOptions};
 
-/// DLPack's own struct, which `dlpack.h` completes.
+/// DLPack's tensor struct, which `dlpack.h` defines.
 pub struct DLManagedTensorVersioned;
 
 /// Options of `tg_wrap` and `tg_buffer_adopt`.
@@ -22,8 +22,8 @@ pub struct tg_wrap_options {
     pub struct_size: u32,
     /// `TG_BUFFER_READ_ONLY`, or 0.
     pub flags: u32,
-    /// Called with `user` once, on any thread, after the last view, graph and command have
-    /// finished with the memory. It may do what a `tg_callback` may.
+    /// An optional function that is called once with `user`, on any thread, after every view, graph
+    /// and command has finished with the memory. It may make the same calls as a `tg_callback`.
     pub release: Option<unsafe extern "C" fn(user: *mut c_void)>,
     pub user: *mut c_void,
 }
@@ -31,18 +31,18 @@ growable!(tg_wrap_options, 24);
 
 type Release = Box<dyn FnOnce() + Send>;
 
-/// Whether the memory is read-only, and what to call after its last use.
+/// Returns whether the memory is read-only, and the function to call after its last use.
 ///
 /// # Safety
 /// `options` is null or valid, and its function is safe to call with its argument on any thread.
 pub(super) unsafe fn read_wrap_options(
     options: *const tg_wrap_options,
 ) -> Result<(bool, Option<Release>)> {
-    // SAFETY: the caller vouches for the struct.
+    // SAFETY: the caller promises that the struct is valid.
     let options = unsafe { convert::options(options) }?;
     let user = options.user.expose_provenance();
     let call = |release: unsafe extern "C" fn(_)| -> Release {
-        // SAFETY: the caller vouches for the function and its argument.
+        // SAFETY: the caller promises that the function can be called with `user`.
         Box::new(move || unsafe { release(std::ptr::with_exposed_provenance_mut(user)) })
     };
     Ok((
@@ -51,12 +51,12 @@ pub(super) unsafe fn read_wrap_options(
     ))
 }
 
-/// Makes `size` bytes of the host's own memory a buffer of `device`, with no copy.
-///
-/// Free it with `tg_free`; libtgrt never frees the memory. If this fails, `release` is not called.
+/// Creates a buffer of `device` that uses `size` bytes of the host's memory, without copying. Free
+/// the buffer with `tg_free`. libtgrt never frees the memory itself; `options->release` tells the
+/// host when it may. If this call fails, `release` is not called.
 ///
 /// # Safety
-/// The memory stays valid until it is released, `options` is NULL or valid, and `out` must be
+/// The memory must stay valid until it is released. `options` is NULL or valid, and `out` must be
 /// valid for writing.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tg_wrap(
@@ -67,7 +67,7 @@ pub unsafe extern "C" fn tg_wrap(
     out: *mut *mut tg_buffer,
 ) -> tg_status {
     boundary(|| {
-        // SAFETY: the caller vouches for both pointers.
+        // SAFETY: the caller promises that the pointers are valid.
         let ((read_only, release), out) =
             unsafe { (read_wrap_options(options)?, Out::new("out", out)?) };
         let memory = HostMemory {
@@ -81,9 +81,10 @@ pub unsafe extern "C" fn tg_wrap(
     })
 }
 
-/// Read all of the mapping in now, so that no kernel waits for a page.
+/// Read the whole mapping into memory now, so that no kernel waits for a page fault.
 pub const TG_MAP_PREFAULT: u32 = 1;
-/// Do that, and keep it in memory. Past `RLIMIT_MEMLOCK` it is `TG_ERROR_OUT_OF_MEMORY`.
+/// Prefault the mapping and lock it in memory. Exceeding `RLIMIT_MEMLOCK` is
+/// `TG_ERROR_OUT_OF_MEMORY`.
 pub const TG_MAP_LOCK: u32 = 2;
 
 /// Options of `tg_map`.
@@ -95,15 +96,14 @@ pub struct tg_map_options {
 }
 growable!(tg_map_options, 8);
 
-/// Makes a DISK buffer, or a host-visible buffer of another device, a buffer of `device`, with no
-/// copy. Work on the two devices is ordered only by signals and syncs.
+/// Creates a buffer of `device` that shares the memory of `source`, without copying. `source` is a
+/// DISK buffer or a host-visible buffer of another device; any other buffer is
+/// `TG_ERROR_UNSUPPORTED`. The result keeps that memory alive. Free it with `tg_free`. Work on the
+/// two devices is ordered only by signals and syncs.
 ///
-/// Writes reach a file only if `source` has `TG_MEM_WRITE_FILE`; otherwise they go to private
-/// copies of its pages. If the file shrinks, a transfer of the lost part is `TG_ERROR_IO`, and a
-/// kernel that touches it gets `SIGBUS`.
-///
-/// The result keeps `source`'s memory alive. Free it with `tg_free`. It is `TG_ERROR_UNSUPPORTED`
-/// if the host cannot address `source`.
+/// Writes reach a file only if `source` was allocated with `TG_MEM_WRITE_FILE`. Otherwise they go
+/// to private copies of the file's pages. If the file shrinks, a transfer of the missing part is
+/// `TG_ERROR_IO`, and a kernel that touches that part gets `SIGBUS`.
 ///
 /// # Safety
 /// `options` is NULL or valid, and `out` must be valid for writing.
@@ -115,7 +115,7 @@ pub unsafe extern "C" fn tg_map(
     out: *mut *mut tg_buffer,
 ) -> tg_status {
     boundary(|| {
-        // SAFETY: the caller vouches for both pointers.
+        // SAFETY: the caller promises that the pointers are valid.
         let (options, out) = unsafe { (convert::options(options)?, Out::new("out", out)?) };
         let flags = convert::flags("tg_map_options", options.flags, TG_MAP_PREFAULT | TG_MAP_LOCK)?;
         let [prefault, lock] = [TG_MAP_PREFAULT, TG_MAP_LOCK].map(|flag| flags & flag != 0);
@@ -124,13 +124,13 @@ pub unsafe extern "C" fn tg_map(
     })
 }
 
-/// Makes a buffer of `device` from the bytes of a DLPack 1.x tensor, with no copy. It is in host
-/// memory, or on that very CUDA or HIP device.
+/// Creates a buffer of `device` that uses the memory of a DLPack 1.x tensor, without copying. The
+/// tensor must be in host memory, or on the same CUDA or HIP device.
 ///
-/// On success the buffer owns the tensor, and calls its deleter after the last use; free it with
-/// `tg_free`. On failure the tensor is still the caller's. One that is not contiguous and
-/// row-major is `TG_ERROR_UNSUPPORTED`. A read-only tensor gives a read-only buffer. Types narrower
-/// than a byte are packed, unless the tensor's flags say that they are padded.
+/// On success the buffer owns the tensor, and calls its deleter after the last use. Free the buffer
+/// with `tg_free`. On failure the caller still owns the tensor. A tensor that is not contiguous and
+/// row-major is `TG_ERROR_UNSUPPORTED`. A read-only tensor gives a read-only buffer. Elements
+/// narrower than a byte are packed, unless the tensor's flags say that they are padded.
 ///
 /// # Safety
 /// `tensor` is a valid DLPack tensor, and `out` must be valid for writing.
@@ -142,18 +142,20 @@ pub unsafe extern "C" fn tg_dlpack_import(
 ) -> tg_status {
     boundary(|| {
         let (device, tensor) = (device::core(device)?, convert::non_null("tensor", tensor)?);
-        // SAFETY: the caller vouches for both pointers.
+        // SAFETY: the caller promises that the pointers are valid.
         unsafe { Out::new("out", out)?.create(|| dlpack::import(&device, tensor.cast())) }
     })
 }
 
-/// Describes the start of a host-visible, CUDA or HIP buffer as a dense DLPack tensor of a
-/// `TG_DTYPE_`, with no copy. Sync before the consumer reads it. `TG_DTYPE_F4` with an even last
-/// axis is described as PyTorch has it: two lanes, and that axis halved.
+/// Creates a dense DLPack tensor that uses the start of `buffer`, without copying. The buffer must
+/// be host-visible, or on a CUDA or HIP device. `dtype` is a `TG_DTYPE_` value. Sync before the
+/// consumer reads the tensor. A `TG_DTYPE_F4` tensor whose last axis is even is exported as PyTorch
+/// expects: with two lanes, and that axis halved.
 ///
-/// The tensor keeps the memory alive until its deleter is called, which the caller or its consumer
-/// must do once. The buffer's own handle may be freed at any time. A CUDA or HIP device's memory,
-/// pinned memory included, is not reused until the work that was queued on any stream by then is done.
+/// The tensor keeps the memory alive until its deleter is called, which the caller or the consumer
+/// must do exactly once. The buffer's handle may be freed at any time. Memory of a CUDA or HIP
+/// device, including pinned memory, is not reused until all the work that was queued on any stream
+/// before the deleter's call has finished.
 ///
 /// # Safety
 /// `shape` must be readable for `rank` items, and `out` valid for writing.
@@ -166,7 +168,7 @@ pub unsafe extern "C" fn tg_dlpack_export(
     out: *mut *mut DLManagedTensorVersioned,
 ) -> tg_status {
     boundary(|| {
-        // SAFETY: the caller vouches for both pointers.
+        // SAFETY: the caller promises that the pointers are valid.
         let (shape, out) =
             unsafe { (convert::slice("shape", shape, rank)?, Out::new("out", out)?) };
         let dtype = super::dtype::from_code(dtype)?;

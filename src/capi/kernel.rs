@@ -1,4 +1,4 @@
-//! Compiling and loading kernels, and asking about them.
+//! Compiling, loading and querying kernels.
 
 use std::ffi::c_char;
 
@@ -14,7 +14,7 @@ use super::status::tg_status;
 use crate::error::{Result, bail};
 use crate::{CompileOptions, DType, Kernel, Language, ParamKind, Signature, os};
 
-/// Whichever language is the device's own.
+/// The device's default language, which `tg_device_info.native_language` gives.
 pub const TG_LANG_NATIVE: u32 = 0;
 pub const TG_LANG_C: u32 = 1;
 pub const TG_LANG_LLVM_IR: u32 = 2;
@@ -29,10 +29,11 @@ pub struct tg_compile_options {
     pub struct_size: u32,
     /// A `TG_LANG_` value.
     pub language: u32,
-    /// Further arguments for the compiler, one word each. No shell sees them.
+    /// Extra arguments for the compiler, one per string. They are not passed through a shell.
     pub flags: *const *const c_char,
     pub flag_count: usize,
-    /// The alignment that the source assumes of every buffer, checked at launch; 0 for none.
+    /// The alignment in bytes that the source assumes for every buffer, which each launch checks. 0
+    /// for none.
     pub buffer_alignment: u64,
 }
 growable!(tg_compile_options, 32);
@@ -40,7 +41,7 @@ growable!(tg_compile_options, 32);
 /// # Safety
 /// `options` is null, or valid along with its flags.
 pub(super) unsafe fn compile_options(options: *const tg_compile_options) -> Result<CompileOptions> {
-    // SAFETY: the caller vouches for the struct.
+    // SAFETY: the caller promises that the struct is valid.
     let options = unsafe { convert::options(options) }?;
     let language = match options.language {
         TG_LANG_NATIVE => Language::Native,
@@ -52,7 +53,7 @@ pub(super) unsafe fn compile_options(options: *const tg_compile_options) -> Resu
         TG_LANG_OPENCL => Language::OpenCl,
         other => bail!(InvalidArgument, "{other} is not a TG_LANG_ value"),
     };
-    // SAFETY: the caller vouches for the flags.
+    // SAFETY: the caller promises that the flags are valid.
     let flags = unsafe { convert::strings("flags", options.flags, options.flag_count) }?;
     let flags = flags.into_iter().map(|flag| os::text::from_bytes(flag).into()).collect();
     Ok(CompileOptions {
@@ -63,10 +64,11 @@ pub(super) unsafe fn compile_options(options: *const tg_compile_options) -> Resu
     })
 }
 
-/// The code records no signature, as in assembly, so arguments are passed as given.
+/// The code does not record the kernel's signature, as with assembly, so arguments are passed
+/// without checks.
 pub const TG_KERNEL_UNCHECKED: u32 = 1;
 
-/// What a kernel is. The name lasts until it is freed.
+/// A kernel's properties. `name` is valid until the kernel is freed.
 #[repr(C)]
 pub struct tg_kernel_info {
     pub struct_size: u32,
@@ -75,9 +77,10 @@ pub struct tg_kernel_info {
     pub name: *const c_char,
     /// How many parameters `tg_kernel_param` can describe.
     pub param_count: u32,
-    /// The most work-items in one of its groups.
+    /// The maximum number of work-items in a group of this kernel.
     pub max_local_size: u32,
-    /// The backend's own handle, borrowed: a CPU function's address, or the driver's object.
+    /// The backend's handle, borrowed: the function's address on the CPU, or the driver's kernel
+    /// object.
     pub native: u64,
 }
 growable!(tg_kernel_info, 32);
@@ -90,38 +93,42 @@ pub const TG_PARAM_UNSIGNED: u32 = 2;
 pub const TG_PARAM_FLOAT: u32 = 4;
 /// The parameter is a pointer to const, or a read-only image.
 pub const TG_PARAM_READ_ONLY: u32 = 8;
-/// The parameter takes a buffer that `tg_image_create` made.
+/// The parameter takes an image from `tg_image_create`.
 pub const TG_PARAM_IMAGE: u32 = 16;
 
-/// One parameter of a kernel. The strings last until the kernel is freed, and may be empty.
+/// One parameter of a kernel. The strings may be empty, and are valid until the kernel is freed.
 #[repr(C)]
 pub struct tg_param_info {
     pub struct_size: u32,
     /// `TG_PARAM_` flags.
     pub flags: u32,
     pub name: *const c_char,
-    /// Its type as the source spells it.
+    /// The parameter's type as it is written in the source.
     pub type_name: *const c_char,
-    /// The `TG_ARG_` kind that fits it. Where the code records only a size, as PTX may, this is
-    /// BYTES, and a buffer or any scalar of that size fits too, unless `dtypes` says otherwise.
+    /// The `TG_ARG_` kind to pass. If the code records only a size, as PTX may, this is
+    /// `TG_ARG_BYTES`, and a buffer or any scalar of that size is also accepted unless `dtypes`
+    /// rules it out.
     pub kind: u32,
-    /// Its size in bytes.
+    /// The parameter's size in bytes.
     pub size: u32,
-    /// For a buffer, the alignment that a launch checks. Otherwise 1.
+    /// For a buffer, the alignment that a launch requires. Otherwise 1.
     pub alignment: u64,
-    /// `TG_DTYPE_` values, which last for ever. For a buffer, the element types that the kernel can
-    /// read, starting with the declared one. For a number, its type, or two if either sign fits.
+    /// A static array of `TG_DTYPE_` values. For a buffer, the element types that the kernel can
+    /// read, starting with the declared type. For a number, its type, or both the signed and the
+    /// unsigned type if either is accepted.
     pub dtypes: *const u32,
-    /// 0 if any type fits, or if the code does not record it.
+    /// The length of `dtypes`. 0 if any type is accepted, or if the code does not record the type.
     pub dtype_count: usize,
 }
 growable!(tg_param_info, 40);
 
-/// Compiles `source`, through the cache, and loads its function `entry`.
+/// Compiles `source`, or finds it in the cache, and loads the function named `entry`. Free the
+/// kernel with `tg_kernel_free`.
 ///
-/// Free the kernel with `tg_kernel_free`. `TG_ERROR_COMPILE` carries the compiler's log,
-/// `TG_ERROR_UNAVAILABLE` means that there is no compiler, `TG_ERROR_NOT_FOUND` that there is no
-/// such entry, and `TG_ERROR_UNSUPPORTED` that the device lacks the language or cannot call it.
+/// `TG_ERROR_COMPILE` means that the source has errors, and the message includes the compiler's
+/// log. `TG_ERROR_UNAVAILABLE` means that no compiler was found, and `TG_ERROR_NOT_FOUND` that the
+/// source has no such function. `TG_ERROR_UNSUPPORTED` means that the device does not support the
+/// language or the function's signature.
 ///
 /// # Safety
 /// `source` and `entry` are C strings, `options` is NULL or valid, and `out` is valid for writing.
@@ -135,7 +142,7 @@ pub unsafe extern "C" fn tg_compile(
 ) -> tg_status {
     boundary(|| {
         let device = device::core(device)?;
-        // SAFETY: the caller vouches for every pointer.
+        // SAFETY: the caller promises that the pointers are valid.
         let (source, entry, options, out) = unsafe {
             (
                 convert::bytes("source", source)?,
@@ -148,11 +155,12 @@ pub unsafe extern "C" fn tg_compile(
     })
 }
 
-/// Loads the function `entry` of `binary`, with no compiler.
+/// Loads the function named `entry` from `binary`. No compiler is needed. Free the kernel with
+/// `tg_kernel_free`; the binary may be freed first. Kernels that are loaded from one binary onto
+/// one device share its static variables.
 ///
-/// Free the kernel with `tg_kernel_free`; the binary may be freed first. Kernels of one binary on
-/// one device share its static variables. `TG_ERROR_UNSUPPORTED` names what the device lacks,
-/// and `TG_ERROR_COMPILE` a symbol that is undefined.
+/// `TG_ERROR_UNSUPPORTED` means that the code needs a feature that the device lacks, and
+/// `TG_ERROR_COMPILE` that it uses an undefined symbol. The message names the feature or symbol.
 ///
 /// # Safety
 /// `entry` is a C string, and `out` must be valid for writing.
@@ -164,7 +172,7 @@ pub unsafe extern "C" fn tg_kernel_load(
     out: *mut *mut tg_kernel,
 ) -> tg_status {
     boundary(|| {
-        // SAFETY: the caller vouches for both pointers.
+        // SAFETY: the caller promises that the pointers are valid.
         let (entry, out) = unsafe { (convert::text("entry", entry)?, Out::new("out", out)?) };
         out.create(|| {
             Ok(Kernel::load(&device::core(device)?, &handles::get(binary)?.object, entry)?.into())
@@ -172,13 +180,14 @@ pub unsafe extern "C" fn tg_kernel_load(
     })
 }
 
-/// Frees a kernel. Launches of it that are queued or recorded still run. NULL succeeds.
+/// Frees a kernel. Launches that are already queued or recorded still run. Freeing NULL succeeds.
 #[unsafe(no_mangle)]
 pub extern "C" fn tg_kernel_free(kernel: *mut tg_kernel) -> tg_status {
     boundary(|| handles().remove(kernel))
 }
 
-/// Gives the binary that a kernel came from. Free it with `tg_binary_free`.
+/// Returns a new handle to the binary that the kernel was loaded from. Free it with
+/// `tg_binary_free`.
 ///
 /// # Safety
 /// `out` must be valid for writing.
@@ -194,7 +203,7 @@ pub unsafe extern "C" fn tg_kernel_binary(
     })
 }
 
-/// Fills in `info`, whose `struct_size` the caller sets.
+/// Describes the kernel in `info`. Set `info->struct_size` first.
 ///
 /// # Safety
 /// `info` must be valid for `struct_size` bytes.
@@ -204,7 +213,7 @@ pub unsafe extern "C" fn tg_kernel_query(
     info: *mut tg_kernel_info,
 ) -> tg_status {
     boundary(|| {
-        // SAFETY: the caller vouches for `info`.
+        // SAFETY: the caller promises that `info` is valid.
         let (out, described) = (unsafe { Info::new(info) }?, handles::get(kernel)?);
         let kernel = &described.object;
         out.put(tg_kernel_info {
@@ -221,9 +230,9 @@ pub unsafe extern "C" fn tg_kernel_query(
     })
 }
 
-/// Describes parameter `index` in `info`, whose `struct_size` the caller sets.
+/// Describes parameter `index` of the kernel in `info`. Set `info->struct_size` first.
 ///
-/// An `index` past the last parameter is refused.
+/// An `index` that is not below `param_count` is `TG_ERROR_INVALID_ARGUMENT`.
 ///
 /// # Safety
 /// `info` must be valid for `struct_size` bytes.
@@ -234,7 +243,7 @@ pub unsafe extern "C" fn tg_kernel_param(
     info: *mut tg_param_info,
 ) -> tg_status {
     boundary(|| {
-        // SAFETY: the caller vouches for `info`.
+        // SAFETY: the caller promises that `info` is valid.
         let (out, described) = (unsafe { Info::new(info) }?, handles::get(kernel)?);
         let param = convert::item("parameter", described.object.params(), index as usize)?;
         let (kind, flag) = match (param.kind, param.size) {

@@ -13,13 +13,16 @@ use crate::os::cpu::in_default_float_mode;
 use crate::runtime::Arguments;
 use crate::{Arg, DType, Grid};
 
-/// For OpenCL C: `groups` counts work-items, `local` is ignored, and the runtime picks the grouping.
+/// For OpenCL C only: `groups` counts work-items, `local` is ignored, and libtgrt chooses the group
+/// size.
 pub const TG_GRID_ITEMS: u32 = 1;
-/// On a recorder: `groups[0]` is not a count, but the index of a parameter or expression.
+/// On a recorder: `groups[0]` is the index of a parameter or expression that gives the count. The Y
+/// and Z flags do the same for the other axes.
 pub const TG_GRID_PARAM_GROUPS_X: u32 = 0x100;
 pub const TG_GRID_PARAM_GROUPS_Y: u32 = 0x200;
 pub const TG_GRID_PARAM_GROUPS_Z: u32 = 0x400;
-/// On a recorder: `local[0]` is not a size, but the index of a parameter or expression.
+/// On a recorder: `local[0]` is the index of a parameter or expression that gives the size. The Y
+/// and Z flags do the same for the other axes.
 pub const TG_GRID_PARAM_LOCAL_X: u32 = 0x800;
 pub const TG_GRID_PARAM_LOCAL_Y: u32 = 0x1000;
 pub const TG_GRID_PARAM_LOCAL_Z: u32 = 0x2000;
@@ -30,13 +33,14 @@ pub struct tg_grid {
     pub struct_size: u32,
     /// `TG_GRID_` flags.
     pub flags: u32,
-    /// 1, 2 or 3.
+    /// The number of axes: 1, 2 or 3.
     pub rank: u32,
-    /// The dynamic shared memory of each group.
+    /// The bytes of dynamic shared memory for each group.
     pub shared_bytes: u32,
-    /// How many groups along each axis. Zero makes the launch a no-op.
+    /// The number of groups along each axis. If any is 0, the launch succeeds and runs nothing.
     pub groups: [u32; 3],
-    /// The size of each group, where 0 means 1. A plain C function refuses more than 1.
+    /// The number of work-items in a group along each axis, where 0 means 1. A kernel that is a
+    /// plain C function requires 1.
     pub local: [u32; 3],
 }
 growable!(tg_grid, 40);
@@ -51,16 +55,18 @@ pub const TG_ARG_I64: u32 = 3;
 pub const TG_ARG_F32: u32 = 4;
 /// A double, in `value.f`.
 pub const TG_ARG_F64: u32 = 5;
-/// Any scalar, vector or struct of `size` bytes, such as a bool, short or half, at `value.bytes`.
+/// A scalar, vector or struct of any type, such as a bool, short or half, as `size` bytes at
+/// `value.bytes`.
 pub const TG_ARG_BYTES: u32 = 6;
-/// `size` bytes of a group's local memory.
+/// `size` bytes of local memory for each group.
 pub const TG_ARG_LOCAL: u32 = 7;
-/// The group's index along the axis in `value.i`, as the parameter's integer type.
+/// The kernel receives its group's index along the axis in `value.i`, as the parameter's integer
+/// type.
 pub const TG_ARG_GROUP_ID: u32 = 8;
 /// On a recorder: the scalar parameter or expression whose index is in `value.i`.
 pub const TG_ARG_PARAM: u32 = 9;
 
-/// An argument's value. Its `kind` says which member holds it.
+/// An argument's value. `tg_arg.kind` says which member is in use.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub union tg_value {
@@ -70,21 +76,22 @@ pub union tg_value {
     pub bytes: *const c_void,
 }
 
-/// An argument of a launch, or a parameter of a replay. Make one with a `tg_arg_` function.
+/// An argument of a launch, or a parameter of a graph replay. Build one with a `tg_arg_` function.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct tg_arg {
     /// A `TG_ARG_` value.
     pub kind: u32,
-    /// The size of BYTES or LOCAL. For a BUFFER, 0 or the `TG_DTYPE_` of its elements, which a
-    /// launch or a replay then checks against the kernel's parameter. Else 0.
+    /// For BYTES and LOCAL, the size in bytes. For a BUFFER, either 0 or the `TG_DTYPE_` of its
+    /// elements, which is then checked against the kernel's parameter. Otherwise 0.
     pub size: u32,
     pub value: tg_value,
-    /// How many bytes into a BUFFER, else 0.
+    /// For a BUFFER, the byte offset at which the kernel's pointer starts. Otherwise 0.
     pub offset: u64,
 }
 
-/// C's arguments, converted one at a time as the runtime checks them.
+/// An array of `tg_arg`. Each is converted when the runtime checks it, so a launch allocates
+/// nothing.
 pub(super) struct CArguments<'a> {
     args: &'a [tg_arg],
     borrow: &'a Borrow,
@@ -92,10 +99,10 @@ pub(super) struct CArguments<'a> {
 
 impl<'a> CArguments<'a> {
     /// # Safety
-    /// `args` is readable for `count` items, as are the bytes of each that is BYTES.
+    /// `args` must be readable for `count` items, and so must the bytes of each BYTES argument.
     #[inline(always)]
     pub unsafe fn new(borrow: &'a Borrow, args: *const tg_arg, count: usize) -> Result<Self> {
-        // SAFETY: the caller vouches for the array.
+        // SAFETY: the caller promises that the array is valid.
         Ok(Self { args: unsafe { convert::slice("args", args, count) }?, borrow })
     }
 }
@@ -114,7 +121,7 @@ impl Arguments for CArguments<'_> {
     #[inline(always)]
     fn get(&self, index: usize) -> Result<Arg<'_>> {
         let tg_arg { kind, size, value, offset } = self.args[index];
-        // SAFETY: all the members are 64 bits, and any bits are a value of each.
+        // SAFETY: every member is 64 bits wide, and every bit pattern is valid for each.
         let (buffer, integer, float, bytes) =
             unsafe { (value.buffer, value.i, value.f, value.bytes) };
         let small = || {
@@ -136,7 +143,7 @@ impl Arguments for CArguments<'_> {
             (TG_ARG_F32, 0, 0) => Arg::F32(narrow(float)),
             (TG_ARG_F64, 0, 0) => Arg::F64(float),
             (TG_ARG_BYTES, _, 0) => {
-                // SAFETY: `new`'s caller vouched for the bytes.
+                // SAFETY: `new`'s caller promised that the bytes are readable.
                 Arg::Bytes(unsafe { convert::slice("value.bytes", bytes.cast(), size as usize) }?)
             }
             (TG_ARG_LOCAL, _, 0) => Arg::Local(size),
@@ -147,13 +154,15 @@ impl Arguments for CArguments<'_> {
     }
 }
 
-/// Converts to a float whatever the host's rounding, flush-to-zero and trap settings are.
+/// Converts to `f32` with a result that does not depend on the host's rounding, flush-to-zero or
+/// trap settings. A value that is exactly representable needs no change of mode.
 #[inline(always)]
 fn narrow(value: f64) -> f32 {
     let bits = value.to_bits();
     let is_normal = (1023 - 126..=1023 + 127).contains(&(bits >> 52 & 0x7ff));
     if bits.trailing_zeros() >= 29 && (is_normal || bits << 1 == 0) {
-        // The compiler would otherwise convert arguments of any kind, which can trap.
+        // Without `black_box` the compiler hoists this conversion, and applies it to arguments of
+        // other kinds, which can trap.
         black_box(value) as f32
     } else {
         round_to_float(value)
@@ -170,7 +179,7 @@ fn malformed(kind: u32, size: u32, offset: u64) -> Error {
     match kind {
         TG_ARG_BUFFER..=TG_ARG_PARAM => error!(
             InvalidArgument,
-            "it has size {size} and offset {offset}; only BYTES and LOCAL have a size, and only a buffer that is not NULL has an offset, or a TG_DTYPE_ value as its size"
+            "the tg_arg has size {size} and offset {offset}; only BYTES and LOCAL have a size, except that a non-NULL buffer may have a TG_DTYPE_ value there, and only a non-NULL buffer has an offset"
         ),
         _ => error!(InvalidArgument, "{kind} is not a TG_ARG_ kind"),
     }
@@ -185,7 +194,7 @@ unsafe fn read_grid(grid: *const tg_grid) -> Result<Grid> {
     if grid.is_null() {
         return Ok(Grid::default());
     }
-    // SAFETY: the caller vouches for the struct.
+    // SAFETY: the caller promises that the struct is valid.
     let tg_grid { flags, rank, shared_bytes, groups, local, .. } =
         unsafe { convert::options(grid) }?;
     let flags = convert::flags("tg_grid", flags, TG_GRID_ITEMS | GROUPS | LOCAL)?;
@@ -193,12 +202,12 @@ unsafe fn read_grid(grid: *const tg_grid) -> Result<Grid> {
     Grid::from_parts(rank, groups, local, parameters, shared_bytes, items)
 }
 
-/// Queues a run of `kernel` for each group of `grid`. A NULL queue means the default queue of the
-/// kernel's device, and a NULL grid is one group of one.
+/// Queues a launch, which runs `kernel` once for each group of `grid`. A NULL `queue` means the
+/// default queue of the kernel's device. A NULL `grid` means one group of one work-item.
 ///
-/// The arguments are copied, and checked against the kernel's signature: a mismatch is
-/// `TG_ERROR_INVALID_ARGUMENT`. It returns at once unless the device is far behind. A kernel is
-/// native code, and one that indexes out of bounds can crash the process.
+/// The arguments are copied before this returns, and checked against the kernel's signature. A
+/// mismatch is `TG_ERROR_INVALID_ARGUMENT`. The call blocks only if the queue has a large backlog.
+/// A kernel is native code, so one that indexes out of bounds can crash the process.
 ///
 /// # Safety
 /// `grid` is NULL or valid, and `args` is readable for `count` items.
@@ -213,7 +222,7 @@ pub unsafe extern "C" fn tg_launch(
     boundary(|| {
         let borrow = handles().borrow();
         let kernel = &borrow.get(kernel)?.object;
-        // SAFETY: the caller vouches for both pointers.
+        // SAFETY: the caller promises that the pointers are valid.
         let (grid, args) = unsafe { (read_grid(grid)?, CArguments::new(&borrow, args, count)?) };
         let queue = match (!queue.is_null()).then(|| borrow.get(queue)).transpose()? {
             None => kernel.queue(),
@@ -229,14 +238,16 @@ pub unsafe extern "C" fn tg_launch(
     })
 }
 
-/// Runs `group_count` of a CPU launch's groups, from `first_group`, now and on this thread, with
-/// its stack and floating-point mode. Groups are numbered with the first axis fastest.
+/// Runs part of a CPU launch on the calling thread, and returns when that part is done. This lets a
+/// host drive a kernel from its own thread pool. It runs `group_count` groups starting at
+/// `first_group`, where groups are numbered with the first axis varying fastest. The kernel uses
+/// the calling thread's stack and floating-point mode.
 ///
-/// With `TG_GRID_ITEMS` the range is of work-items. If the kernel requires a size of group, each
-/// group runs whole, in the call whose range has its first item.
+/// With `TG_GRID_ITEMS` the range counts work-items. If the kernel requires a group size, each
+/// group runs in full in the call whose range contains the group's first work-item.
 ///
-/// It uses no queue and starts no thread, so that an engine's own pool can drive a kernel; sync
-/// first if queued work uses the buffers. It checks what `tg_launch` does, and the range.
+/// No queue is involved, so sync first if queued work uses the buffers. The arguments are checked
+/// as in `tg_launch`, and the range must lie inside the grid.
 ///
 /// # Safety
 /// `grid` is NULL or valid, and `args` is readable for `count` items.
@@ -251,7 +262,7 @@ pub unsafe extern "C" fn tg_kernel_run(
 ) -> tg_status {
     boundary(|| {
         let borrow = handles().borrow();
-        // SAFETY: the caller vouches for both pointers.
+        // SAFETY: the caller promises that the pointers are valid.
         let (grid, args) = unsafe { (read_grid(grid)?, CArguments::new(&borrow, args, count)?) };
         let run = borrow.get(kernel)?.object.prepare_run(
             &grid,

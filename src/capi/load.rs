@@ -9,7 +9,7 @@ use super::objects::tg_buffer;
 use super::status::{self, tg_status};
 use crate::error::Result;
 
-/// One copy of `tg_load`, with the arguments of `tg_copy`.
+/// One copy for `tg_load`. The fields mean the same as the arguments of `tg_copy`.
 #[repr(C)]
 pub struct tg_load_item {
     pub dst: *mut tg_buffer,
@@ -19,9 +19,9 @@ pub struct tg_load_item {
     pub size: usize,
 }
 
-/// Told how many of `total` bytes are done, on the thread that is loading: first with none, last
-/// with all, and at least every 64 MiB of a file. Returning a failure, such as
-/// `TG_ERROR_CANCELLED`, stops the load with that status.
+/// Reports that `done` of `total` bytes have been loaded. It is called on the loading thread: at
+/// the start, at the end, and at least once for every 64 MiB of a file. Returning a failure, such
+/// as `TG_ERROR_CANCELLED`, stops the load with that status.
 pub type tg_progress =
     Option<unsafe extern "C" fn(user: *mut c_void, done: u64, total: u64) -> tg_status>;
 
@@ -29,9 +29,9 @@ pub type tg_progress =
 #[repr(C)]
 pub struct tg_load_options {
     pub struct_size: u32,
-    /// None is defined; 0.
+    /// Must be 0.
     pub flags: u32,
-    /// Called with `user`, unless NULL. It must not unwind.
+    /// An optional progress callback, which receives `user`. It must not unwind.
     pub progress: tg_progress,
     pub user: *mut c_void,
 }
@@ -42,12 +42,12 @@ growable!(tg_load_options, 24);
 pub(super) unsafe fn progress(
     options: *const tg_load_options,
 ) -> Result<impl FnMut(u64, u64) -> Result<()>> {
-    // SAFETY: the caller vouches for the struct.
+    // SAFETY: the caller promises that the struct is valid.
     let tg_load_options { flags, progress, user, .. } = unsafe { convert::options(options) }?;
     convert::flags("tg_load_options", flags, 0)?;
     Ok(move |done, total| {
         let Some(progress) = progress else { return Ok(()) };
-        // SAFETY: the caller vouches for the function and its argument.
+        // SAFETY: the caller promises that the function can be called with `user`.
         status::from_host(
             unsafe { progress(user, done, total) },
             "the progress callback stopped the load",
@@ -55,12 +55,12 @@ pub(super) unsafe fn progress(
     })
 }
 
-/// Does `count` copies and waits for them. It is the fastest way to read many ranges of files,
-/// since their reads share one pipeline.
+/// Performs `count` copies and waits for them. This is the fastest way to read many ranges of
+/// files, because their reads are pipelined together.
 ///
-/// It begins after the work on the default queues of the buffers' devices. Where copies overlap,
-/// the result is that of doing them in order. A failure, such as `TG_ERROR_IO`,
-/// leaves the destinations partly written, and fails no queue.
+/// The load starts after the work on the default queues of the buffers' devices. Overlapping copies
+/// give the same result as running them in order. An error, such as `TG_ERROR_IO`, leaves the
+/// destinations partly written, and does not fail any queue.
 ///
 /// # Safety
 /// `items` must be readable for `count` items, and `options` is NULL or valid.
@@ -71,14 +71,14 @@ pub unsafe extern "C" fn tg_load(
     options: *const tg_load_options,
 ) -> tg_status {
     boundary(|| {
-        // SAFETY: the caller vouches for both pointers.
+        // SAFETY: the caller promises that the pointers are valid.
         let (items, progress) =
             unsafe { (convert::slice("items", items, count)?, progress(options)?) };
         let ends = |(index, item): (usize, &tg_load_item)| {
             buffer::copy_ranges((item.dst, item.dst_offset), (item.src, item.src_offset), item.size)
                 .map_err(|error| error.context(format_args!("item {index}")))
         };
-        // SAFETY: the C caller answers for its kernels and for the order of its queues.
+        // SAFETY: the C caller is responsible for its kernels and for ordering its queues.
         unsafe {
             crate::load(&items.iter().enumerate().map(ends).collect::<Result<Vec<_>>>()?, progress)
         }

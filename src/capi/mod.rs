@@ -1,7 +1,9 @@
-//! The C ABI. An export converts its arguments, calls the safe API and hands the result back.
+//! The C ABI. Each exported function converts its arguments, calls the safe API and writes the
+//! result.
 //!
-//! cbindgen makes `include/tgrt.h` from this folder, so the comments on exports are the C
-//! reference: each says who owns what, and what can fail beyond a bad handle or argument.
+//! cbindgen generates `include/tgrt.h` from this folder, so the comments on exports are the C
+//! reference. Each says what the function does, who owns what, and what can fail apart from a bad
+//! handle or argument.
 
 #![allow(non_camel_case_types)]
 

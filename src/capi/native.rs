@@ -1,4 +1,4 @@
-//! Working with the driver objects that a host already has.
+//! Adopting the contexts, queues and buffers that a host created with a vendor's driver.
 
 use std::ffi::c_char;
 
@@ -11,20 +11,23 @@ use super::queue::live;
 use super::status::tg_status;
 use crate::{Buffer, Device};
 
-/// What a queue is.
+/// A queue's properties.
 #[repr(C)]
 pub struct tg_queue_info {
     pub struct_size: u32,
-    /// The driver's own handle, borrowed: a `CUstream`, `hipStream_t` or `cl_command_queue`. Else 0.
+    /// The driver's handle, borrowed: a `CUstream`, `hipStream_t` or `cl_command_queue`. 0 if there
+    /// is none.
     pub native: u64,
 }
 growable!(tg_queue_info, 16);
 
-/// Opens a device of `kind` on the host's own context, so that the two can share queues and
-/// buffers. For "CL" the handles are a `cl_context` and one of its `cl_device_id`s. CUDA and HIP
-/// need none of this, as they run on the primary context, which the host shares anyway.
+/// Opens a device of `kind` on a driver context that the host created, so that the host and libtgrt
+/// can share queues and buffers. For "CL" the handles are a `cl_context` and one of its
+/// `cl_device_id`s. CUDA and HIP do not need this call, because libtgrt uses the primary context,
+/// which the host already shares.
 ///
-/// They are retained, so the host may release its own. Close the device with `tg_device_close`.
+/// libtgrt retains both handles, so the host may release its references. Close the device with
+/// `tg_device_close`.
 ///
 /// # Safety
 /// `kind` is a C string, the handles are live objects of its driver, and `out` must be valid for
@@ -37,10 +40,10 @@ pub unsafe extern "C" fn tg_device_adopt(
     out: *mut *mut tg_device,
 ) -> tg_status {
     boundary(|| {
-        // SAFETY: the caller vouches for both pointers.
+        // SAFETY: the caller promises that the pointers are valid.
         let (kind, out) = unsafe { (convert::text("kind", kind)?, Out::new("out", out)?) };
         out.create(|| {
-            // SAFETY: the caller vouches for the handles.
+            // SAFETY: the caller promises that the handles are valid.
             device::with_queue_handle(unsafe {
                 Device::adopt(kind, native_context, native_device)
             }?)
@@ -48,13 +51,14 @@ pub unsafe extern "C" fn tg_device_adopt(
     })
 }
 
-/// Makes the host's own driver queue a queue of `device`: an in-order `cl_command_queue` of its
-/// context, which is retained, or a CUDA or HIP stream (0 is the default one), which must outlive
-/// the queue's work and is never destroyed. Free the result with `tg_queue_free`.
+/// Creates a queue of `device` that submits to the host's driver queue. For CL, `native` is an
+/// in-order `cl_command_queue` of the device's context, which libtgrt retains. For CUDA and HIP it
+/// is a stream, or 0 for the default stream; libtgrt never destroys the stream, which must outlive
+/// the queue's work. Free the result with `tg_queue_free`.
 ///
-/// A command reaches the driver before the call that submits it returns, and so is in order with
-/// the host's own, unless it is behind work on the host: an unsatisfied wait, a callback, a copy
-/// that the driver cannot do, or tracing.
+/// A command normally reaches the driver before the call that submits it returns, so it is ordered
+/// with the host's own commands. The exception is a command that is queued behind work on the host:
+/// an unsatisfied wait, a callback, a copy that the driver cannot do, or tracing.
 ///
 /// # Safety
 /// `native` is a live queue of the driver, and `out` must be valid for writing.
@@ -65,7 +69,7 @@ pub unsafe extern "C" fn tg_queue_adopt(
     out: *mut *mut tg_queue,
 ) -> tg_status {
     boundary(|| {
-        // SAFETY: the caller vouches for the handle and the pointer.
+        // SAFETY: the caller promises that the handle and the pointer are valid.
         unsafe {
             Out::new("out", out)?
                 .create(|| Ok(AnyQueue::Created(device::core(device)?.adopt_queue(native)?)))
@@ -73,9 +77,10 @@ pub unsafe extern "C" fn tg_queue_adopt(
     })
 }
 
-/// Makes the first `size` bytes of the host's own driver buffer a buffer of `device`: a `cl_mem`
-/// of its context, which is retained, or a CUDA or HIP device pointer, which is never freed.
-/// Memory of another context or device is refused. Free the result with `tg_free`.
+/// Creates a buffer of `device` from the first `size` bytes of the host's driver buffer. For CL,
+/// `native` is a `cl_mem` of the device's context, which libtgrt retains. For CUDA and HIP it is a
+/// device pointer, which libtgrt never frees. Memory of another context or device is refused. Free
+/// the result with `tg_free`.
 ///
 /// # Safety
 /// `native` is a live buffer of the driver, `options` is NULL or valid, and `out` must be valid for
@@ -89,17 +94,17 @@ pub unsafe extern "C" fn tg_buffer_adopt(
     out: *mut *mut tg_buffer,
 ) -> tg_status {
     boundary(|| {
-        // SAFETY: the caller vouches for both pointers.
+        // SAFETY: the caller promises that the pointers are valid.
         let ((read_only, release), out) =
             unsafe { (read_wrap_options(options)?, Out::new("out", out)?) };
-        // SAFETY: the caller vouches for the handle.
+        // SAFETY: the caller promises that the handle is valid.
         out.create(|| unsafe {
             Buffer::adopt(&device::core(device)?, native, size, read_only, release)
         })
     })
 }
 
-/// Fills in `info`, whose `struct_size` the caller sets.
+/// Describes the queue in `info`. Set `info->struct_size` first.
 ///
 /// # Safety
 /// `info` must be valid for `struct_size` bytes.
@@ -109,7 +114,7 @@ pub unsafe extern "C" fn tg_queue_query(
     info: *mut tg_queue_info,
 ) -> tg_status {
     boundary(|| {
-        // SAFETY: the caller vouches for `info`.
+        // SAFETY: the caller promises that `info` is valid.
         let out = unsafe { Info::new(info) }?;
         out.put(tg_queue_info { struct_size: 0, native: live(queue, "be queried")?.native() })
     })

@@ -8,44 +8,52 @@ use crate::error::{Error, Result, bail, error};
 use crate::threads::sync::locked;
 use crate::{Device, Queue, Recorder};
 
-/// An open device. Each open is independent, with its own queues, buffers and errors.
+/// An open device. Every `tg_device_open` creates an independent device with its own queues,
+/// buffers and errors.
 pub struct tg_device;
 
-/// Bytes on a device.
+/// A range of bytes on a device.
 pub struct tg_buffer;
 
-/// A function that can be launched on one device.
+/// A compiled function that can be launched on one device.
 pub struct tg_kernel;
 
-/// Compiled kernels, which belong to no device.
+/// The compiled code of one or more kernels. A binary is not tied to an open device.
 pub struct tg_binary;
 
-/// Runs commands in order, or records them as a graph. Other queues are ordered only by signals.
+/// A queue runs commands in order. Different queues are ordered against each other only by signals.
+/// A recorder, from `tg_graph_begin`, is a queue that records its commands as a graph.
 ///
-/// Once a command has failed the rest are skipped, and submits, syncs, reads and writes return
-/// that error until `tg_queue_reset`. A refused call changes nothing and does not fail the queue.
+/// After a command fails, the queue skips its remaining commands, and every submit, sync, read and
+/// write on it returns that error until `tg_queue_reset`. A call that is refused, such as for a bad
+/// argument, does not fail the queue.
 pub struct tg_queue;
 
-/// A 64-bit counter from 0 that never decreases, usable by the host and by any queue of any device.
+/// A 64-bit counter that starts at 0 and never decreases. The host and the queues of every device
+/// can set it and wait for it.
 pub struct tg_signal;
 
-/// The moment at which a queue finished the commands before it.
+/// The time at which a queue finished the commands that were submitted before the timestamp.
 pub struct tg_timestamp;
 
-/// Launches, copies and fills that were checked once, and can be replayed in one call.
+/// A recorded sequence of launches, copies and fills. It is checked once, and replayed with one
+/// call.
 pub struct tg_graph;
 
-/// Named tensors, numbered in the order of their shards' names and then of their bytes.
+/// The named tensors of a safetensors model. They are indexed in the order of their shards' file
+/// names, and by file offset within a shard.
 pub struct tg_tensors;
 
-/// An exported model: its kernels, functions and weights. It holds native code, so trust it as you
-/// would a shared library.
+/// An exported model, with its kernels, functions and weights. A bundle contains native code, so
+/// load only bundles that you would trust as a shared library.
 pub struct tg_bundle;
 
-/// A bundle that can run: it shares the weights, and has its own state, arenas and bindings. Its
-/// runs and resets happen one at a time, in the order of the calls, whichever queues they are on.
-/// Where a call takes a `function`, NULL means the bundle's only one, and a name that it lacks is
-/// `TG_ERROR_NOT_FOUND`.
+/// A runnable copy of a bundle. It shares the bundle's weights, and has its own state, arenas and
+/// bindings. Its runs and resets execute one at a time in the order of the calls, even on different
+/// queues.
+///
+/// In calls that take a `function` name, NULL selects the bundle's only function, and an unknown
+/// name is `TG_ERROR_NOT_FOUND`.
 pub struct tg_instance;
 
 /// The object behind a `tg_device`.
@@ -56,6 +64,7 @@ pub struct OpenDevice {
     pub strings: Arc<Strings>,
 }
 
+/// The object behind a `tg_queue`.
 #[derive(Clone)]
 pub enum AnyQueue {
     Default(Queue),
@@ -63,7 +72,7 @@ pub enum AnyQueue {
     Recorder(SharedRecorder),
 }
 
-/// A recorder that threads can share, until one of them ends it.
+/// A recorder that threads can share. It is `None` after `tg_graph_end`.
 #[derive(Clone)]
 pub struct SharedRecorder(Arc<Mutex<Option<Recorder>>>);
 
@@ -87,7 +96,7 @@ impl SharedRecorder {
 }
 
 impl AnyQueue {
-    /// The queue, unless it is a recorder, which cannot do `what`.
+    /// Returns the queue. For a recorder, returns an error that says that it cannot do `what`.
     #[inline(always)]
     pub fn live(&self, what: &str) -> Result<&Queue> {
         match self {
@@ -100,7 +109,7 @@ impl AnyQueue {
     }
 }
 
-/// An object, and the strings that describe it to C.
+/// An object, with the strings that its query functions have returned to C.
 #[derive(Clone)]
 pub struct Described<T> {
     pub object: T,

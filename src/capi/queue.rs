@@ -1,4 +1,4 @@
-//! Queues, and the commands that are not about buffers or kernels.
+//! Creating, syncing and resetting queues, and queueing signals, waits and callbacks.
 
 use std::ffi::c_void;
 
@@ -11,18 +11,23 @@ use super::status::{TG_FOREVER, TG_OK, from_host, tg_status};
 use crate::Queue;
 use crate::error::{Result, bail, error};
 
+/// Returns the queue behind a handle. For a recorder, returns an error that says that it cannot do
+/// `what`.
 #[inline(always)]
 pub(super) fn live(queue: *mut tg_queue, what: &str) -> Result<Queue> {
     handles().borrow().get(queue)?.live(what).cloned()
 }
 
-/// Called with `TG_OK` once the commands before it have finished, or with the queue's error (and
-/// `tg_last_error` set) if they were skipped. Returning a failure fails the queue with that
-/// status (`TG_ERROR_INTERNAL` for one that is not a `TG_ERROR_`).
+/// A host function that a queue calls. `status` is `TG_OK` if the earlier commands finished. If
+/// they failed or were skipped, it is the queue's error, and `tg_last_error` has the message.
+///
+/// Returning anything but `TG_OK` fails the queue with that status. An unknown status becomes
+/// `TG_ERROR_INTERNAL`.
 pub type tg_callback =
     Option<unsafe extern "C" fn(user: *mut c_void, status: tg_status) -> tg_status>;
 
-/// Makes a queue that is independent of the device's others. Free it with `tg_queue_free`.
+/// Creates a queue that runs independently of the device's other queues. Free it with
+/// `tg_queue_free`.
 ///
 /// # Safety
 /// `out` must be valid for writing.
@@ -38,42 +43,50 @@ pub unsafe extern "C" fn tg_queue_create(
     })
 }
 
-/// Frees a queue without blocking; its commands still run, `tg_sync` waits for them, and a failure
-/// that no call has returned yet is returned by the next `tg_sync`. Freeing a
-/// recorder discards the recording. A default queue is refused. NULL succeeds.
+/// Frees a queue without blocking. Its commands still run, and `tg_sync` waits for them. If the
+/// queue fails and no call has returned the error yet, the next `tg_sync` returns it.
+///
+/// Freeing a recorder discards the recording. A device's default queue cannot be freed. Freeing
+/// NULL succeeds.
 #[unsafe(no_mangle)]
 pub extern "C" fn tg_queue_free(queue: *mut tg_queue) -> tg_status {
     boundary(|| {
         if !queue.is_null() && matches!(handles().borrow().get(queue)?, AnyQueue::Default(_)) {
-            bail!(InvalidArgument, "a default queue is borrowed, and ends with its device");
+            bail!(
+                InvalidArgument,
+                "a default queue is borrowed from its device and cannot be freed; close the device instead"
+            );
         }
         handles().remove(queue)
     })
 }
 
-/// Waits for the commands submitted so far, and may run CPU work on this thread meanwhile. If the
-/// queue has failed, it returns that error.
+/// Waits for the commands that have been submitted to the queue so far. The calling thread may run
+/// some of the queued CPU work itself. If the queue has failed, this returns the queue's error.
 #[unsafe(no_mangle)]
 pub extern "C" fn tg_queue_sync(queue: *mut tg_queue) -> tg_status {
     tg_queue_sync_timeout(queue, TG_FOREVER)
 }
 
-/// As `tg_queue_sync`, but gives up with `TG_ERROR_TIMEOUT` after `timeout_ns`.
+/// Like `tg_queue_sync`, but returns `TG_ERROR_TIMEOUT` if the queue has not finished after
+/// `timeout_ns`.
 #[unsafe(no_mangle)]
 pub extern "C" fn tg_queue_sync_timeout(queue: *mut tg_queue, timeout_ns: u64) -> tg_status {
     boundary(|| live(queue, "be synced")?.sync(convert::timeout(timeout_ns)))
 }
 
-/// Makes a failed queue usable again, once it has skipped what it held. Waits for the signal
-/// values that it would have set then wait again. On a healthy queue it does nothing.
+/// Clears a queue's failure, after waiting for the queue to skip its remaining commands. Waits for
+/// signal values that the queue would have set stop returning its error, and block again. This does
+/// nothing to a queue that has not failed.
 ///
-/// `TG_ERROR_DEVICE_FAULT` cannot be reset, and is returned.
+/// `TG_ERROR_DEVICE_FAULT` cannot be cleared, and this call returns it.
 #[unsafe(no_mangle)]
 pub extern "C" fn tg_queue_reset(queue: *mut tg_queue) -> tg_status {
     boundary(|| live(queue, "be reset")?.reset())
 }
 
-/// Queues the raising of `signal` to `value`. If the queue fails first, so do waits for that value.
+/// Queues a command that raises `signal` to `value`. If the queue fails before that command runs,
+/// waits for that value return the queue's error.
 #[unsafe(no_mangle)]
 pub extern "C" fn tg_queue_signal(
     queue: *mut tg_queue,
@@ -90,10 +103,11 @@ pub extern "C" fn tg_queue_signal(
     })
 }
 
-/// Holds back the queue's later commands until `signal` is at least `value`, which may be set
-/// afterwards. It holds up no other queue, and no thread.
+/// Makes the queue's later commands wait until `signal` is at least `value`. The signal may be set
+/// before or after this call. The wait blocks no thread and no other queue.
 ///
-/// Up to 1,048,576 commands can pile up behind it; more are `TG_ERROR_OUT_OF_MEMORY`.
+/// Up to 1,048,576 commands can be queued behind an unsatisfied wait. Further commands are refused
+/// with `TG_ERROR_OUT_OF_MEMORY`.
 #[unsafe(no_mangle)]
 pub extern "C" fn tg_queue_wait(
     queue: *mut tg_queue,
@@ -112,10 +126,11 @@ pub extern "C" fn tg_queue_wait(
     })
 }
 
-/// Queues a call to the host, on any thread; later commands wait for it to return. If this
-/// succeeds, `callback` is called exactly once.
+/// Queues a call of `callback(user, status)`, which may run on any thread. Later commands wait for
+/// it to return. If this call succeeds, `callback` is called exactly once.
 ///
-/// A callback may submit, set signals, poll and free. A call that could block is refused.
+/// A callback may submit commands, set signals, poll and free objects. Calls that could block fail
+/// with `TG_ERROR_INVALID_ARGUMENT` inside a callback.
 ///
 /// # Safety
 /// `callback` must be safe to call with `user` on another thread, and must not unwind.
@@ -129,7 +144,7 @@ pub unsafe extern "C" fn tg_queue_callback(
         let (queue, user) = (live(queue, "call the host")?, user.expose_provenance());
         let callback = callback.ok_or_else(|| error!(InvalidArgument, "`callback` is NULL"))?;
         queue.callback(move |failure| {
-            // SAFETY: the caller vouches for the function and its argument.
+            // SAFETY: the caller promises that the function can be called with `user`.
             let status = unsafe {
                 callback(std::ptr::with_exposed_provenance_mut(user), failure.map_or(TG_OK, report))
             };

@@ -6,15 +6,16 @@ use super::boundary::boundary;
 use super::convert;
 use super::status::tg_status;
 
-/// Sets what the environment variable `name` would, such as "TGRT_THREADS", for the whole process
-/// and without touching the environment.
+/// Changes a setting for the whole process. `name` is the setting's environment variable, such as
+/// "TGRT_THREADS". The environment itself is not changed.
 ///
-/// An empty `value` means the default, and NULL gives the say back to the environment. An unknown
-/// name or a bad value is refused, and changes nothing. Changing "TGRT_TRACE" finishes one trace
-/// and starts the next, and can fail as a file can.
+/// An empty `value` selects the default. NULL removes the override, so that the environment
+/// variable applies again. An unknown name or a bad value is `TG_ERROR_INVALID_ARGUMENT`. Changing
+/// "TGRT_TRACE" finishes the current trace and starts a new one, which fails if a trace file cannot
+/// be written.
 ///
 /// # Safety
-/// Both are C strings, though `value` may be NULL.
+/// `name` must be a C string, and `value` a C string or NULL.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tg_configure(name: *const c_char, value: *const c_char) -> tg_status {
     boundary(|| {

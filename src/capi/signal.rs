@@ -1,4 +1,4 @@
-//! Signals, as the host uses them.
+//! Creating signals, and setting and waiting for them from the host.
 
 use super::boundary::boundary;
 use super::convert::{self, Out};
@@ -7,7 +7,7 @@ pub(super) use super::objects::tg_signal;
 use super::status::tg_status;
 use crate::Signal;
 
-/// Makes a signal. Free it with `tg_signal_free`.
+/// Creates a signal whose value is 0. Free it with `tg_signal_free`.
 ///
 /// # Safety
 /// `out` must be valid for writing.
@@ -17,7 +17,7 @@ pub unsafe extern "C" fn tg_signal_create(out: *mut *mut tg_signal) -> tg_status
     boundary(|| unsafe { Out::new("out", out) }?.create(|| Ok(Signal::new())))
 }
 
-/// Raises the counter to `value`. A lower value does nothing.
+/// Raises the signal to `value`. This does nothing if the signal is already higher.
 #[unsafe(no_mangle)]
 pub extern "C" fn tg_signal_set(signal: *mut tg_signal, value: u64) -> tg_status {
     boundary(|| {
@@ -27,7 +27,7 @@ pub extern "C" fn tg_signal_set(signal: *mut tg_signal, value: u64) -> tg_status
     })
 }
 
-/// Gives the counter's present value.
+/// Returns the signal's current value.
 ///
 /// # Safety
 /// `out` must be valid for writing.
@@ -37,8 +37,9 @@ pub unsafe extern "C" fn tg_signal_value(signal: *mut tg_signal, out: *mut u64) 
     boundary(|| unsafe { Out::new("out", out) }?.put(handles().borrow().get(signal)?.value()))
 }
 
-/// Waits until the counter is at least `value`, or gives up with `TG_ERROR_TIMEOUT`. If the queue
-/// that would have set the value has failed, it returns that queue's error.
+/// Waits until the signal is at least `value`, and returns `TG_ERROR_TIMEOUT` if that has not
+/// happened after `timeout_ns`. If the queue that would have set the value has failed, this returns
+/// that queue's error.
 #[unsafe(no_mangle)]
 pub extern "C" fn tg_signal_wait(signal: *mut tg_signal, value: u64, timeout_ns: u64) -> tg_status {
     boundary(|| {
@@ -47,8 +48,8 @@ pub extern "C" fn tg_signal_wait(signal: *mut tg_signal, value: u64, timeout_ns:
     })
 }
 
-/// Frees a signal. Queued commands still set it and wait for it, but a wait for a value that none
-/// of them sets fails with `TG_ERROR_CANCELLED`. NULL succeeds.
+/// Frees a signal. Commands that are already queued still set it and wait for it, but a wait for a
+/// value that no queued command sets fails with `TG_ERROR_CANCELLED`. Freeing NULL succeeds.
 #[unsafe(no_mangle)]
 pub extern "C" fn tg_signal_free(signal: *mut tg_signal) -> tg_status {
     boundary(|| handles().remove(signal))

@@ -1,42 +1,47 @@
-//! Statuses, the version and settings.
+//! Status codes and the ABI version.
 
 use std::ffi::c_char;
 
 use crate::error::{Error, ErrorKind, Result};
 
-/// `TG_OK`, or why a call failed; `tg_last_error` has the details. Any other value is a failure too.
+/// The result of a call: `TG_OK`, or the reason that it failed. `tg_last_error` returns the
+/// details. Treat every value other than `TG_OK` as a failure, including values that are not listed
+/// here.
 pub type tg_status = i32;
 
+/// The call succeeded.
 pub const TG_OK: tg_status = 0;
-/// An argument is wrong; the message says which.
+/// An argument is not valid. The message names the argument.
 pub const TG_ERROR_INVALID_ARGUMENT: tg_status = 1;
-/// A handle is NULL, freed, made up, of another kind, or from before a fork.
+/// A handle is NULL, already freed, of the wrong kind, not from libtgrt, or inherited across a
+/// fork.
 pub const TG_ERROR_INVALID_HANDLE: tg_status = 2;
 /// A file, entry point or tensor does not exist.
 pub const TG_ERROR_NOT_FOUND: tg_status = 3;
 /// A driver, device or compiler is missing.
 pub const TG_ERROR_UNAVAILABLE: tg_status = 4;
-/// The request is valid, but this device or version cannot do it.
+/// The request is valid, but this device or this version of libtgrt does not support it.
 pub const TG_ERROR_UNSUPPORTED: tg_status = 5;
-/// Memory ran out, or room in a queue that is blocked.
+/// Memory ran out, or a blocked queue is full.
 pub const TG_ERROR_OUT_OF_MEMORY: tg_status = 6;
-/// Source did not compile or link; the message has the compiler's log.
+/// The source did not compile or link. The message includes the compiler's log.
 pub const TG_ERROR_COMPILE: tg_status = 7;
 /// Reading or writing a file failed.
 pub const TG_ERROR_IO: tg_status = 8;
-/// A wait ran out of time. Nothing else is wrong.
+/// A wait timed out. The work that it waited for is not affected.
 pub const TG_ERROR_TIMEOUT: tg_status = 9;
 /// A kernel faulted, and the device cannot be used again.
 pub const TG_ERROR_DEVICE_FAULT: tg_status = 10;
-/// A bug in libtgrt or in a driver.
+/// libtgrt or a driver has a bug.
 pub const TG_ERROR_INTERNAL: tg_status = 11;
-/// The work can never run, as its device was closed or its signal freed.
+/// The host cancelled the work, or the work can never run because its device was closed or its
+/// signal was freed.
 pub const TG_ERROR_CANCELLED: tg_status = 12;
 
-/// The version of this header, as `tg_abi_version` gives the library's.
+/// The ABI version of this header. `tg_abi_version` returns that of the loaded library.
 pub const TG_ABI_VERSION: u32 = (1 << 16) | 1;
 
-/// The timeout that waits for ever. A timeout of 0 polls.
+/// A timeout that never expires. A timeout of 0 polls without waiting.
 pub const TG_FOREVER: u64 = 0xffff_ffff_ffff_ffff;
 
 const FAILURES: [(tg_status, ErrorKind, &std::ffi::CStr); 12] = [
@@ -54,7 +59,8 @@ const FAILURES: [(tg_status, ErrorKind, &std::ffi::CStr); 12] = [
     (TG_ERROR_CANCELLED, ErrorKind::Cancelled, c"TG_ERROR_CANCELLED"),
 ];
 
-/// What a host's function returned. A failure that we do not know counts as internal.
+/// Converts the status that a host's callback returned. An unknown status becomes an internal
+/// error.
 pub(super) fn from_host(status: tg_status, effect: &str) -> Result<()> {
     if status == TG_OK {
         return Ok(());
@@ -64,13 +70,14 @@ pub(super) fn from_host(status: tg_status, effect: &str) -> Result<()> {
     Err(Error::new(kind, format_args!("{effect} with status {status}")))
 }
 
-/// Returns `major << 16 | minor`. The major is 1, and a higher minor only adds.
+/// Returns the library's ABI version as `major << 16 | minor`. The major version is 1. A higher
+/// minor version adds to the API and changes nothing that exists.
 #[unsafe(no_mangle)]
 pub extern "C" fn tg_abi_version() -> u32 {
     TG_ABI_VERSION
 }
 
-/// Returns the name of a status, such as "TG_ERROR_IO", as a static string. Never NULL.
+/// Returns the name of a status, such as "TG_ERROR_IO". The string is static and never NULL.
 #[unsafe(no_mangle)]
 pub extern "C" fn tg_status_name(status: tg_status) -> *const c_char {
     let other = if status == TG_OK { c"TG_OK" } else { c"TG_ERROR_UNKNOWN" };

@@ -6,13 +6,14 @@ use std::sync::Mutex;
 
 use crate::threads::sync::locked;
 
-/// A C string of the same text, with any NUL spelled out.
+/// Converts `text` to a C string, writing each NUL inside it as `\0`.
 pub fn to_c_string(text: impl AsRef<[u8]>) -> CString {
     CString::new(text.as_ref().split(|&byte| byte == 0).collect::<Vec<_>>().join(&b"\\0"[..]))
         .unwrap_or_default()
 }
 
-/// The strings and lists of strings that have been lent to C, kept until their handle ends.
+/// Owns the strings and string arrays that were returned for one handle, so that they stay valid
+/// until the handle is freed. Equal values are stored once.
 #[derive(Default)]
 pub struct Strings {
     single: Mutex<HashMap<Vec<u8>, Box<CStr>>>,
@@ -28,7 +29,8 @@ impl Strings {
             .as_ptr()
     }
 
-    /// Lends text that is given with its size, so that any NUL in it stays as it is.
+    /// Like [`intern`](Self::intern), but keeps any NUL in `text`. For strings that C gets with a
+    /// size.
     pub fn intern_with_nuls(&self, text: &str) -> *const c_char {
         let (mut stored, terminated) = (locked(&self.with_nuls), [text.as_bytes(), b"\0"].concat());
         if !stored.contains(&terminated[..]) {
@@ -37,6 +39,7 @@ impl Strings {
         stored.get(&terminated[..]).map_or(std::ptr::null(), |kept| kept.as_ptr().cast())
     }
 
+    /// Returns a NULL-terminated array of C strings.
     pub fn intern_list(
         &self,
         texts: impl IntoIterator<Item = impl AsRef<[u8]>>,

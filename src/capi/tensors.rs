@@ -12,41 +12,42 @@ pub(super) use super::objects::{tg_buffer, tg_device, tg_tensors};
 use super::status::tg_status;
 use crate::Tensors;
 
-/// What a model holds.
+/// A summary of a model.
 #[repr(C)]
 pub struct tg_tensors_info {
     pub struct_size: u32,
-    /// How many tensors.
+    /// The number of tensors.
     pub count: usize,
-    /// How many entries of metadata.
+    /// The number of metadata entries.
     pub metadata_count: usize,
     /// The sum of the tensors' sizes, in bytes.
     pub size: u64,
 }
 growable!(tg_tensors_info, 32);
 
-/// One tensor: dense, row-major and little-endian. The pointers last until `tg_tensors_free`.
+/// One tensor. Its data is dense, row-major and little-endian. The pointers are valid until
+/// `tg_tensors_free`.
 #[repr(C)]
 pub struct tg_tensor_info {
     pub struct_size: u32,
     /// A `TG_DTYPE_` value.
     pub dtype: u32,
-    /// UTF-8: `name_size` bytes, which may include NULs, and then a NUL.
+    /// The name: `name_size` bytes of UTF-8, which may include NULs, followed by a NUL.
     pub name: *const c_char,
     pub name_size: usize,
-    /// Its length along each of `rank` axes. A scalar has rank 0.
+    /// The length of each of the `rank` axes. A scalar has rank 0.
     pub shape: *const u64,
     pub rank: usize,
-    /// Its size in bytes.
+    /// The size in bytes.
     pub size: u64,
 }
 growable!(tg_tensor_info, 48);
 
-/// `tg_metadata_info` flag: the value is not a string, and is given as its JSON text.
+/// The metadata value is not a string, so `value` holds its JSON text.
 pub const TG_METADATA_JSON: u32 = 1;
 
-/// One entry of metadata. The key and the value are UTF-8: as many bytes as their sizes say, which
-/// may include NULs, and then a NUL. The pointers last until `tg_tensors_free`.
+/// One metadata entry. `key` and `value` are UTF-8 of `key_size` and `value_size` bytes. Each may
+/// include NULs, and is followed by a NUL. The pointers are valid until `tg_tensors_free`.
 #[repr(C)]
 pub struct tg_metadata_info {
     pub struct_size: u32,
@@ -59,11 +60,12 @@ pub struct tg_metadata_info {
 }
 growable!(tg_metadata_info, 40);
 
-/// Reads the headers of a safetensors model, and checks each tensor against its file's size.
+/// Reads the headers of a safetensors model, and checks that each tensor lies inside its file.
+/// `path` is a safetensors file, the index file of a sharded model, or a folder that contains
+/// either. Free the result with `tg_tensors_free`.
 ///
-/// `path` is a safetensors file, a sharded model's index file, or a folder that holds either.
-/// Free the result with `tg_tensors_free`. A missing file is `TG_ERROR_NOT_FOUND`; one that is
-/// truncated or is something else is `TG_ERROR_INVALID_ARGUMENT`, and the message says what it is.
+/// A missing file is `TG_ERROR_NOT_FOUND`. A file that is truncated or in another format is
+/// `TG_ERROR_INVALID_ARGUMENT`, and the message says what was found.
 ///
 /// # Safety
 /// `path` is a C string, and `out` must be valid for writing.
@@ -73,17 +75,19 @@ pub unsafe extern "C" fn tg_tensors_open(
     out: *mut *mut tg_tensors,
 ) -> tg_status {
     boundary(|| {
-        // SAFETY: the caller vouches for both pointers.
+        // SAFETY: the caller promises that the pointers are valid.
         let (path, out) = unsafe { (convert::path(path)?, Out::new("out", out)?) };
         out.create(|| Ok(Arc::new(Tensors::open(path)?).into()))
     })
 }
 
-/// Loads all that `tg_tensors_open` finds at `path` into `device`, as one `tg_load`.
+/// Opens a model as `tg_tensors_open` does, and copies all of its tensors to `device` with one
+/// `tg_load`. Free the result with `tg_tensors_free`.
 ///
-/// Each tensor starts at a multiple of 256 bytes and of the device's alignment. They share as few
-/// allocations as the device allows, and one goes back to the system when the tensors and all
-/// views of it are freed. A failure or a cancelled load leaves nothing allocated.
+/// Each tensor is aligned to 256 bytes and to the device's alignment. The tensors share as few
+/// allocations as the device allows. An allocation returns to the system once the result and every
+/// view into that allocation have been freed. A load that fails or is cancelled leaves nothing
+/// allocated.
 ///
 /// # Safety
 /// `path` is a C string, `options` is NULL or valid, and `out` must be valid for writing.
@@ -95,7 +99,7 @@ pub unsafe extern "C" fn tg_tensors_load(
     out: *mut *mut tg_tensors,
 ) -> tg_status {
     boundary(|| {
-        // SAFETY: the caller vouches for the pointers.
+        // SAFETY: the caller promises that the pointers are valid.
         let (path, progress, out) =
             unsafe { (convert::path(path)?, load::progress(options)?, Out::new("out", out)?) };
         let device = device::core(device)?;
@@ -103,7 +107,7 @@ pub unsafe extern "C" fn tg_tensors_load(
     })
 }
 
-/// Fills in `info`, whose `struct_size` the caller sets.
+/// Summarises the model in `info`. Set `info->struct_size` first.
 ///
 /// # Safety
 /// `info` must be valid for `struct_size` bytes.
@@ -113,7 +117,7 @@ pub unsafe extern "C" fn tg_tensors_query(
     info: *mut tg_tensors_info,
 ) -> tg_status {
     boundary(|| {
-        // SAFETY: the caller vouches for `info`.
+        // SAFETY: the caller promises that `info` is valid.
         let (out, model) = (unsafe { Info::new(info) }?, handles::get(tensors)?.object);
         out.put(tg_tensors_info {
             struct_size: 0,
@@ -124,7 +128,7 @@ pub unsafe extern "C" fn tg_tensors_query(
     })
 }
 
-/// Gives the index of the tensor called `name`, or `TG_ERROR_NOT_FOUND`.
+/// Returns the index of the tensor called `name`. An unknown name is `TG_ERROR_NOT_FOUND`.
 ///
 /// # Safety
 /// `name` is a C string, and `out_index` must be valid for writing.
@@ -135,14 +139,14 @@ pub unsafe extern "C" fn tg_tensors_find(
     out_index: *mut usize,
 ) -> tg_status {
     boundary(|| {
-        // SAFETY: the caller vouches for both pointers.
+        // SAFETY: the caller promises that the pointers are valid.
         let (name, out) =
             unsafe { (convert::text("name", name)?, Out::new("out_index", out_index)?) };
         out.put(handles::get(tensors)?.object.find(name)?)
     })
 }
 
-/// Describes tensor `index` in `info`, whose `struct_size` the caller sets.
+/// Describes tensor `index` in `info`. Set `info->struct_size` first.
 ///
 /// # Safety
 /// `info` must be valid for `struct_size` bytes.
@@ -153,7 +157,7 @@ pub unsafe extern "C" fn tg_tensors_describe(
     info: *mut tg_tensor_info,
 ) -> tg_status {
     boundary(|| {
-        // SAFETY: the caller vouches for `info`.
+        // SAFETY: the caller promises that `info` is valid.
         let (out, described) = (unsafe { Info::new(info) }?, handles::get(tensors)?);
         let tensor = convert::item("tensor", described.object.as_slice(), index)?;
         out.put(tg_tensor_info {
@@ -168,10 +172,10 @@ pub unsafe extern "C" fn tg_tensors_describe(
     })
 }
 
-/// Gives entry `index` of the metadata in `info`, whose `struct_size` the caller sets.
+/// Writes metadata entry `index` to `info`. Set `info->struct_size` first.
 ///
-/// An index file's `metadata` comes first, then each shard's `__metadata__`. An entry that they
-/// repeat is given once, but a key comes again for each different value.
+/// The index file's `metadata` comes first, followed by each shard's `__metadata__`. Identical
+/// entries are listed once. A key that has different values is listed once for each value.
 ///
 /// # Safety
 /// `info` must be valid for `struct_size` bytes.
@@ -182,7 +186,7 @@ pub unsafe extern "C" fn tg_tensors_metadata(
     info: *mut tg_metadata_info,
 ) -> tg_status {
     boundary(|| {
-        // SAFETY: the caller vouches for `info`.
+        // SAFETY: the caller promises that `info` is valid.
         let (out, described) = (unsafe { Info::new(info) }?, handles::get(tensors)?);
         let entry = convert::item("metadata entry", described.object.metadata(), index)?;
         out.put(tg_metadata_info {
@@ -196,9 +200,9 @@ pub unsafe extern "C" fn tg_tensors_metadata(
     })
 }
 
-/// Makes a buffer of the bytes of tensor `index`: a read-only view of its file after
-/// `tg_tensors_open`, and a view of the device's memory after `tg_tensors_load`.
-/// Free it with `tg_free`; it may outlive `tensors`.
+/// Returns a buffer that views the bytes of tensor `index`. After `tg_tensors_open` it is a
+/// read-only view of the file, and after `tg_tensors_load` a view of device memory. Free it with
+/// `tg_free`; it may outlive `tensors`.
 ///
 /// # Safety
 /// `out` must be valid for writing.
@@ -215,7 +219,7 @@ pub unsafe extern "C" fn tg_tensors_view(
     })
 }
 
-/// Frees the tensors. Their files or memory last as long as a view does. NULL succeeds.
+/// Frees the tensors. Views from `tg_tensors_view` stay valid. Freeing NULL succeeds.
 #[unsafe(no_mangle)]
 pub extern "C" fn tg_tensors_free(tensors: *mut tg_tensors) -> tg_status {
     boundary(|| handles().remove(tensors))

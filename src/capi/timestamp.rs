@@ -7,8 +7,8 @@ pub(super) use super::objects::{tg_queue, tg_timestamp};
 use super::queue::live;
 use super::status::tg_status;
 
-/// Queues the taking of a timestamp. One before a launch and one after it give the launch's
-/// device time. Free it with `tg_timestamp_free`.
+/// Queues a command that records a timestamp. Timestamps before and after a launch measure its time
+/// on the device. Free the timestamp with `tg_timestamp_free`.
 ///
 /// # Safety
 /// `out` must be valid for writing.
@@ -23,8 +23,8 @@ pub unsafe extern "C" fn tg_queue_timestamp(
     })
 }
 
-/// Waits for two timestamps of one device, and gives the nanoseconds from `start` to `end`, which
-/// are negative if `end` came first. It fails as `tg_signal_wait` does.
+/// Waits for two timestamps of the same device, and returns the nanoseconds from `start` to `end`.
+/// The result is negative if `end` came first. The wait fails in the same ways as `tg_signal_wait`.
 ///
 /// # Safety
 /// `out_ns` must be valid for writing.
@@ -45,8 +45,9 @@ pub unsafe extern "C" fn tg_timestamp_elapsed(
     })
 }
 
-/// As `tg_timestamp_elapsed`, but gives how many instructions the device's kernels ran. That is a
-/// count, which repeats exactly, and not a time. It is `TG_ERROR_UNSUPPORTED` except on DSP:SIM.
+/// Like `tg_timestamp_elapsed`, but returns the number of instructions that the device's kernels
+/// ran between the timestamps. The count is the same on every run. Only DSP:SIM counts
+/// instructions; other devices return `TG_ERROR_UNSUPPORTED`.
 ///
 /// # Safety
 /// `out_count` must be valid for writing.
@@ -65,7 +66,7 @@ pub unsafe extern "C" fn tg_timestamp_instructions(
     })
 }
 
-/// Frees a timestamp, taken or not. NULL succeeds.
+/// Frees a timestamp, whether or not the queue has reached it. Freeing NULL succeeds.
 #[unsafe(no_mangle)]
 pub extern "C" fn tg_timestamp_free(timestamp: *mut tg_timestamp) -> tg_status {
     boundary(|| handles().remove(timestamp))
