@@ -40,7 +40,7 @@ install_conda() {
     shift
     [ "$(cat "$prefix/installed" 2>/dev/null)" = "$*" ] && return 0
     if ! command -v micromamba >/dev/null; then
-        echo "Cannot install from conda-forge: $*. Put micromamba on the PATH; see README.md" >&2
+        echo "Cannot install from conda-forge: $*. Put micromamba on the PATH; see docs/internals/testing.md" >&2
         return 1
     fi
     echo "Installing from conda-forge into $prefix: $*"
