@@ -1,36 +1,57 @@
-//! 2-D RGBA images, presented as the bytes of their rows.
+//! 2-D RGBA images. The runtime reads and writes an image as a buffer that holds its rows in order.
 
 use std::any::Any;
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
 
-use opencl3::command_queue as commands;
+use opencl3::command_queue::{enqueue_read_image, enqueue_write_image};
 use opencl3::memory::*;
 use opencl3::types::{CL_BLOCKING, cl_image_desc, cl_image_format};
 
-use super::Context;
-use super::driver::{self, Checked, Object, OwnedMem};
-use super::entry::enter;
+use super::context::Context;
+use super::guard::enter;
 use super::memory::{self, Argument, Buffer};
+use super::object::{Object, OwnedEvent, OwnedMem};
+use super::transfer::Transfer;
 use crate::backend::{ImageShape, Memory};
 use crate::compile::ParamKind;
 use crate::error::{Result, bail};
 
-/// `CL_DEVICE_IMAGE_PITCH_ALIGNMENT`, which an extension brings to OpenCL 1.2.
-pub const PITCH_ALIGNMENT: u32 = 0x104a;
-/// `CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT`, of the same extension. Both count pixels.
+/// `CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT`, in pixels. In OpenCL 1.2 it belongs to an extension.
 const BASE_ALIGNMENT: u32 = 0x104b;
 
 pub struct Image {
     argument: Argument,
-    /// The part of a buffer that it lies over.
+    /// The sub-buffer that holds the pixels, if the image was created from a buffer.
     _storage: Option<OwnedMem>,
     shape: ImageShape,
     context: Arc<Context>,
 }
 
-/// The part of `buffer` that an image at `offset` lies over.
-fn rows_of(
+/// Returns the sub-buffer that holds an image whose first row is `offset` bytes into `memory`.
+fn storage_in(
+    context: &Context,
+    memory: &dyn Memory,
+    offset: usize,
+    shape: ImageShape,
+) -> Result<OwnedMem> {
+    let Some(buffer) = (memory as &dyn Any).downcast_ref::<Buffer>() else {
+        bail!(
+            Unsupported,
+            "cannot create an image from this buffer: it is an image itself; use a buffer from tg_alloc"
+        );
+    };
+    if memory.host().is_some() {
+        bail!(
+            Unsupported,
+            "cannot create an image from this buffer: it is host memory; allocate it without TG_MEM_HOST"
+        );
+    }
+    aligned_rows(context, buffer, offset, shape)
+        .map_err(|error| error.context("the image's buffer"))
+}
+
+fn aligned_rows(
     context: &Context,
     buffer: &Buffer,
     offset: usize,
@@ -53,17 +74,7 @@ impl Image {
         shape: ImageShape,
         over: Option<(&dyn Memory, usize)>,
     ) -> Result<Self> {
-        let storage = over.map(|(memory, offset)| {
-            match (memory as &dyn Any).downcast_ref::<Buffer>().filter(|_| memory.host().is_none())
-            {
-                Some(buffer) => rows_of(context, buffer, offset, shape)
-                    .map_err(|error| error.context("the image's buffer")),
-                None => bail!(
-                    Unsupported,
-                    "an image can lie over device memory only, not over the host's or another image"
-                ),
-            }
-        });
+        let storage = over.map(|(memory, offset)| storage_in(context, memory, offset, shape));
         let storage = storage.transpose()?;
         let channel = if shape.pixel_size == 8 { CL_HALF_FLOAT } else { CL_FLOAT };
         let format =
@@ -80,19 +91,12 @@ impl Image {
             num_samples: 0,
             buffer: storage.as_ref().map_or(ptr::null_mut(), Object::raw),
         };
-        // SAFETY: both structs are complete, and the new reference is ours.
+        let (flags, no_host) = (CL_MEM_READ_WRITE, ptr::null_mut());
+        // SAFETY: both structs are complete, and the call returns a new reference.
         let mem = unsafe {
-            Object::own(
-                create_image(
-                    context.raw.raw(),
-                    CL_MEM_READ_WRITE,
-                    &format,
-                    &description,
-                    ptr::null_mut(),
-                )
-                .or_fail("clCreateImage")?,
-            )
-        };
+            let image = create_image(context.raw.raw(), flags, &format, &description, no_host);
+            Object::created(image, "clCreateImage")
+        }?;
         if storage.is_none() {
             memory::commit(context, &mem)?;
         }
@@ -105,7 +109,7 @@ impl Image {
     }
 
     /// Splits a range of bytes into rectangles: the end of a row, whole rows, the start of a row.
-    /// Each comes as its origin, its size, and how many bytes of the range precede it.
+    /// Yields each rectangle's origin and size, and the number of bytes of the range before it.
     fn rectangles(
         &self,
         offset: usize,
@@ -124,6 +128,34 @@ impl Image {
             let origin = [x, at / width, 0];
             at += region[0] * region[1];
             (left > 0).then_some((origin, region, done))
+        })
+    }
+
+    /// Reads or writes a range of the image's bytes, and waits for that.
+    ///
+    /// # Safety
+    /// The range is inside the image, and the host memory is valid for `size` bytes.
+    unsafe fn transfer(&self, transfer: Transfer, offset: usize, size: usize) -> Result<()> {
+        let _entered = enter()?;
+        let (queue, mem) = (self.context.internal_queue.raw(), self.argument.mem.raw());
+        let (wait, none) = (CL_BLOCKING, ptr::null());
+        // SAFETY: the rectangles cover exactly the caller's range, and each call returns an event.
+        self.rectangles(offset, size).try_for_each(|(origin, region, done)| unsafe {
+            let (at, region) = (origin.as_ptr(), region.as_ptr());
+            let (event, call) = match transfer {
+                Transfer::ToHost(to) => {
+                    let to = to.add(done).cast();
+                    let read = enqueue_read_image(queue, mem, wait, at, region, 0, 0, to, 0, none);
+                    (read, "clEnqueueReadImage")
+                }
+                Transfer::FromHost(from) => {
+                    let from = from.add(done).cast_mut().cast();
+                    let write =
+                        enqueue_write_image(queue, mem, wait, at, region, 0, 0, from, 0, none);
+                    (write, "clEnqueueWriteImage")
+                }
+            };
+            OwnedEvent::created(event, call)?.complete(call)
         })
     }
 }
@@ -156,44 +188,12 @@ impl Memory for Image {
     }
 
     unsafe fn read(&self, offset: usize, destination: *mut u8, size: usize) -> Result<()> {
-        let _inside = enter()?;
-        let (queue, mem) = (self.context.utility.raw(), self.argument.mem.raw());
-        // SAFETY: the rectangles cover the range that the caller vouches for, and no more.
-        self.rectangles(offset, size).try_for_each(|(origin, region, done)| unsafe {
-            let read = commands::enqueue_read_image(
-                queue,
-                mem,
-                CL_BLOCKING,
-                origin.as_ptr(),
-                region.as_ptr(),
-                0,
-                0,
-                destination.add(done).cast(),
-                0,
-                ptr::null(),
-            );
-            driver::complete(driver::event(read, "clEnqueueReadImage")?, "clEnqueueReadImage")
-        })
+        // SAFETY: the caller guarantees both ranges.
+        unsafe { self.transfer(Transfer::ToHost(destination), offset, size) }
     }
 
     unsafe fn write(&self, offset: usize, source: *const u8, size: usize) -> Result<()> {
-        let _inside = enter()?;
-        let (queue, mem) = (self.context.utility.raw(), self.argument.mem.raw());
-        // SAFETY: as for reading.
-        self.rectangles(offset, size).try_for_each(|(origin, region, done)| unsafe {
-            let written = commands::enqueue_write_image(
-                queue,
-                mem,
-                CL_BLOCKING,
-                origin.as_ptr(),
-                region.as_ptr(),
-                0,
-                0,
-                source.add(done).cast_mut().cast(),
-                0,
-                ptr::null(),
-            );
-            driver::complete(driver::event(written, "clEnqueueWriteImage")?, "clEnqueueWriteImage")
-        })
+        // SAFETY: the caller guarantees both ranges.
+        unsafe { self.transfer(Transfer::FromHost(source), offset, size) }
     }
 }

@@ -1,4 +1,4 @@
-//! Kernel objects, and how an argument block becomes calls to `clSetKernelArg`.
+//! Prepares OpenCL kernels, and launches them by passing each argument to `clSetKernelArg`.
 
 use std::ffi::{CString, c_void};
 use std::ptr;
@@ -8,16 +8,20 @@ use opencl3::device::CL_DEVICE_MAX_WORK_ITEM_SIZES;
 use opencl3::kernel::*;
 use opencl3::types::{CL_NON_BLOCKING, cl_command_queue, cl_kernel, cl_mem};
 
-use super::Context;
-use super::driver::{self, Checked, Object, OwnedKernel, OwnedProgram};
-use super::memory::{self, Argument, Mirror};
+use super::context::Context;
+use super::driver;
+use super::memory::{Argument, Mirror};
+use super::object::{Object, OwnedKernel, OwnedProgram};
+use super::status::{Checked, outcome};
+use super::transfer::Transfer;
 use crate::backend::{self, Launch, Limits};
 use crate::compile::{Param, ParamKind};
 use crate::error::{Result, bail, error};
 use crate::threads::sync::locked;
 
+/// What a launch needs besides the [`backend::Kernel`].
 struct State {
-    /// Arguments belong to the kernel object, so setting them and enqueuing go together.
+    /// OpenCL stores arguments in the kernel object, so the lock covers setting them and enqueuing.
     raw: Mutex<OwnedKernel>,
     /// Each parameter's kind and size, and whether the kernel may write through it.
     params: Vec<(ParamKind, usize, bool)>,
@@ -27,17 +31,14 @@ struct State {
 pub fn create(program: &OwnedProgram, name: &str) -> Result<OwnedKernel> {
     let name = CString::new(name)
         .map_err(|_| error!(InvalidArgument, "the entry {name:?} contains a NUL"))?;
-    // SAFETY: the new reference is ours.
-    Ok(unsafe { Object::own(create_kernel(program.raw(), &name).or_fail("clCreateKernel")?) })
+    // SAFETY: the call returns a new reference.
+    unsafe { Object::created(create_kernel(program.raw(), &name), "clCreateKernel") }
 }
 
-/// The sizes that a query about a kernel's groups returns.
+/// Calls `clGetKernelWorkGroupInfo`, for a query that returns one or more sizes.
 pub fn group_info(context: &Context, kernel: cl_kernel, what: u32) -> Result<Vec<usize>> {
-    Ok(driver::words(
-        &get_kernel_work_group_data(kernel, context.device.0, what)
-            .or_fail("clGetKernelWorkGroupInfo")?,
-    )
-    .collect())
+    let answer = get_kernel_work_group_data(kernel, context.device.0, what);
+    Ok(driver::words(&answer.or_fail("clGetKernelWorkGroupInfo")?).collect())
 }
 
 pub fn prepare(
@@ -54,7 +55,7 @@ pub fn prepare(
     let limits = Limits {
         groups: context.info.max_groups,
         local: axes(driver::words(&context.device.bytes(CL_DEVICE_MAX_WORK_ITEM_SIZES)?).collect()),
-        // AMD's driver lets a kernel that requires its size exceed the device's limit.
+        // Not capped by the device's limit: on AMD's driver, a required group size may exceed it.
         local_size: ask(CL_KERNEL_WORK_GROUP_SIZE)?[0].min(u16::MAX.into()),
         required_local: Some(ask(CL_KERNEL_COMPILE_WORK_GROUP_SIZE)?)
             .filter(|sizes| !sizes.contains(&0)),
@@ -65,7 +66,12 @@ pub fn prepare(
             .saturating_sub(ask(CL_KERNEL_LOCAL_MEM_SIZE)?[0]),
         takes_items: true,
     };
-    let too_large = || error!(Unsupported, "the parameters of kernel {name:?} are too large");
+    let too_large = || {
+        error!(
+            Unsupported,
+            "the parameters of kernel {name:?} are too large; pass large data in a buffer"
+        )
+    };
     let (mut slots, mut words) = (Vec::new(), 0_u16);
     for param in params {
         slots.push(words);
@@ -88,13 +94,16 @@ pub fn prepare(
     })
 }
 
+/// Enqueues a launch. Buffers in host memory are uploaded before it, and those that the kernel may
+/// write are downloaded after it.
+///
 /// # Safety
 /// As for [`Stream::launch`](crate::backend::Stream::launch), with a grid that is not empty.
 pub unsafe fn enqueue(queue: cl_command_queue, launch: &Launch, words: &[u64]) -> Result<()> {
-    // SAFETY: the caller promises that the kernel is alive.
+    // SAFETY: the caller guarantees that the kernel is alive.
     let kernel = unsafe { launch.kernel.as_ref() };
     let state = kernel.state.as_ref().and_then(|state| state.downcast_ref::<State>());
-    let state = state.ok_or_else(|| error!(Internal, "a kernel of another backend"))?;
+    let state = state.ok_or_else(|| error!(Internal, "the kernel belongs to another backend"))?;
     let block = &words[launch.first_word as usize..];
     let arguments = || {
         state.params.iter().zip(&kernel.slots).map(|(&param, &slot)| (param, &block[slot.into()..]))
@@ -119,10 +128,12 @@ pub unsafe fn enqueue(queue: cl_command_queue, launch: &Launch, words: &[u64]) -
             kernel.name
         );
     }
-    // SAFETY: every value has the size that is given with it, and the host's bytes stay alive.
+    // SAFETY: every value has the size that is given with it, and the host memory stays alive.
     let enqueued = unsafe {
         mirrors().try_for_each(|(mem, Mirror { start, size, .. }, _)| {
-            memory::enqueue_write(queue, mem, CL_NON_BLOCKING, 0, start.as_ptr(), size).map(drop)
+            Transfer::FromHost(start.as_ptr())
+                .enqueue(queue, (mem, 0), size, CL_NON_BLOCKING)
+                .map(drop)
         })?;
         let raw = locked(&state.raw);
         for (index, ((kind, size, _), value)) in arguments().enumerate() {
@@ -142,11 +153,11 @@ pub unsafe fn enqueue(queue: cl_command_queue, launch: &Launch, words: &[u64]) -
     enqueued.map_err(|error| error.context(format_args!("kernel {:?}", kernel.name)))?;
     // SAFETY: as above.
     written().try_for_each(|(mem, Mirror { start, size, .. }, _)| unsafe {
-        memory::enqueue_read(queue, mem, CL_NON_BLOCKING, 0, start.as_ptr(), size).map(drop)
+        Transfer::ToHost(start.as_ptr()).enqueue(queue, (mem, 0), size, CL_NON_BLOCKING).map(drop)
     })
 }
 
-/// Calls the driver itself, since opencl3's wrapper makes an event for every launch.
+/// Calls the driver directly, because opencl3's wrapper creates an event for every launch.
 fn enqueue_range(
     functions: &cl3::OpenClRuntime,
     queue: cl_command_queue,
@@ -162,7 +173,7 @@ fn enqueue_range(
         required.map(|sizes| sizes.map(|size| size as usize))
     };
     let local = local.as_ref().map_or(ptr::null(), |sizes| sizes.as_ptr());
-    driver::outcome(functions.clEnqueueNDRangeKernel(
+    outcome(functions.clEnqueueNDRangeKernel(
         queue,
         kernel,
         launch.rank.into(),

@@ -1,8 +1,9 @@
-//! Buffers, and the `cl_mem` that stands for each view of one.
+//! Buffers, and the `cl_mem` that a kernel receives for each view of a buffer.
 //!
-//! OpenCL 1.2 has no memory that host and kernels may both use. So for a host-visible buffer the
-//! host's bytes are the truth, and each launch writes them to a `cl_mem` and reads them back. That
-//! `cl_mem` uses the same bytes where it can, and a driver that shares memory then copies nothing.
+//! OpenCL 1.2 has no memory that the host and kernels may both use directly. So for a host-visible
+//! buffer the host memory holds the contents, and each launch uploads them to a `cl_mem` and
+//! downloads them afterwards. Where possible that `cl_mem` is created over the same host memory,
+//! and a driver that shares memory with the host then copies nothing.
 
 use std::collections::HashMap;
 use std::ptr::{self, NonNull};
@@ -11,12 +12,15 @@ use std::sync::{Arc, Mutex};
 use once_cell::sync::OnceCell;
 use opencl3::command_queue as commands;
 use opencl3::memory::*;
-use opencl3::types::{CL_BLOCKING, cl_bool, cl_buffer_region, cl_command_queue, cl_mem};
+use opencl3::types::{CL_BLOCKING, cl_buffer_region, cl_mem};
 
-use super::Context;
-use super::driver::{self, Checked, Object, OwnedEvent, OwnedMem};
-use super::entry::enter;
-use crate::backend::{AllocOptions, Memory, adopted_too_small};
+use super::context::Context;
+use super::driver;
+use super::guard::enter;
+use super::object::{Object, OwnedEvent, OwnedMem};
+use super::status::Checked;
+use super::transfer::{Transfer, enqueue_fill};
+use crate::backend::{AllocOptions, Memory, Pattern, adopted_too_small};
 use crate::compile::ParamKind;
 use crate::error::{Result, bail};
 use crate::threads::sync::locked;
@@ -27,24 +31,25 @@ pub struct Argument {
     pub mirror: Option<Mirror>,
 }
 
-/// The host's bytes that a `cl_mem` stands for, from its start.
+/// The host memory whose contents a `cl_mem` mirrors during a launch.
 #[derive(Clone, Copy)]
 pub struct Mirror {
     pub start: NonNull<u8>,
     pub size: usize,
-    /// The outermost `cl_mem`, if the device may keep a copy of the bytes there.
+    /// The root `cl_mem`, if it may hold a separate copy of the host memory.
     copy: Option<cl_mem>,
 }
 
 impl Mirror {
-    /// Whether reading both back would overwrite what a kernel wrote to one with the other's copy.
+    /// Whether the two are separate copies of overlapping host memory. Downloading the second
+    /// would then overwrite what a kernel wrote to the first.
     pub fn conflicts_with(&self, other: &Self) -> bool {
         let (ours, theirs) = (self.start.addr().get(), other.start.addr().get());
         self.copy != other.copy && ours < theirs + other.size && theirs < ours + self.size
     }
 }
 
-// SAFETY: the host's bytes are only reached by commands, in the order that queues give.
+// SAFETY: the host memory is only accessed by commands, in the order that queues impose.
 unsafe impl Send for Argument {}
 // SAFETY: as above.
 unsafe impl Sync for Argument {}
@@ -56,11 +61,12 @@ impl Argument {
 }
 
 pub struct Buffer {
-    /// By offset and size. Drivers want these released before their parent.
+    /// Sub-buffers, keyed by offset and size. Drivers need these released before their parent.
     views: Mutex<HashMap<(usize, usize), Box<Argument>>>,
-    /// For the host's bytes, this is made only when a kernel first needs it.
+    /// The `cl_mem` for the whole buffer. For host memory, it is created when a kernel first needs it.
     whole: OnceCell<Argument>,
-    /// If `whole` is a sub-buffer of the host's: its parent and origin, as sub-buffers do not nest.
+    /// If `whole` is an adopted sub-buffer: its parent, and its offset there. OpenCL cannot nest
+    /// sub-buffers, so views are created from the parent.
     parent: Option<(OwnedMem, usize)>,
     host: Option<HostBytes>,
     size: usize,
@@ -69,7 +75,7 @@ pub struct Buffer {
 
 struct HostBytes {
     start: NonNull<u8>,
-    /// If the driver allocated the bytes: its buffer, and where that is mapped.
+    /// If the driver allocated the memory: the driver's buffer, and the start of its mapping.
     pinned: Option<(OwnedMem, NonNull<u8>)>,
 }
 
@@ -78,31 +84,52 @@ unsafe impl Send for HostBytes {}
 // SAFETY: as above.
 unsafe impl Sync for HostBytes {}
 
+/// Creates a `cl_mem`. `host` is null, or points to `size` bytes that outlive the result.
 fn create(context: &Context, flags: u64, size: usize, host: *mut u8) -> Result<OwnedMem> {
-    // SAFETY: `host` is null or has `size` bytes, and the new reference is ours.
+    let flags = CL_MEM_READ_WRITE | flags;
+    // SAFETY: `host` is null or has `size` bytes, and the call returns a new reference.
     unsafe {
-        Ok(Object::own(
-            create_buffer(context.raw.raw(), CL_MEM_READ_WRITE | flags, size.max(1), host.cast())
-                .or_fail("clCreateBuffer")?,
-        ))
+        let buffer = create_buffer(context.raw.raw(), flags, size.max(1), host.cast());
+        Object::created(buffer, "clCreateBuffer")
     }
 }
 
-/// Has a GPU find room for a new buffer or image now. Its driver would otherwise wait for the first
-/// use, and a shortage would fail a queue where it could have emptied the pool.
+/// Makes a GPU's driver allocate a new buffer or image now, instead of at its first use. Running
+/// out of memory then fails the allocation, which can empty the pool and retry, and not a queue.
 pub fn commit(context: &Context, mem: &OwnedMem) -> Result<()> {
     const CALL: &str = "clEnqueueMigrateMemObjects";
     if !context.info.gpu {
         return Ok(());
     }
-    let (queue, flags) = (context.utility.raw(), CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED);
-    // SAFETY: the list is one live object of the queue's context.
-    let moved = unsafe {
-        let moved =
+    let (queue, flags) = (context.internal_queue.raw(), CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED);
+    // SAFETY: the list is one live object of the queue's context, and the call returns an event.
+    unsafe {
+        let event =
             commands::enqueue_migrate_mem_object(queue, 1, &mem.raw(), flags, 0, ptr::null());
-        driver::event(moved, CALL)
-    };
-    driver::complete(moved?, CALL)
+        OwnedEvent::created(event, CALL)?.complete(CALL)
+    }
+}
+
+/// Maps the whole of `mem`, which has `size` bytes, into host memory.
+fn map(context: &Context, mem: &OwnedMem, size: usize) -> Result<Option<NonNull<u8>>> {
+    let (queue, mem, mut start) = (context.internal_queue.raw(), mem.raw(), ptr::null_mut());
+    let (flags, none) = (CL_MAP_READ | CL_MAP_WRITE, ptr::null());
+    // SAFETY: `start` is writable, the driver checks the range, and the call returns an event.
+    unsafe {
+        let event = commands::enqueue_map_buffer(
+            queue,
+            mem,
+            CL_BLOCKING,
+            flags,
+            0,
+            size,
+            &mut start,
+            0,
+            none,
+        );
+        OwnedEvent::created(event, "clEnqueueMapBuffer")?;
+    }
+    Ok(NonNull::new(start.cast()))
 }
 
 impl Buffer {
@@ -116,7 +143,7 @@ impl Buffer {
         Self { views: Mutex::default(), whole, parent, host: None, size, context: context.clone() }
     }
 
-    pub fn over_host(
+    pub fn from_host(
         context: &Arc<Context>,
         start: NonNull<u8>,
         size: usize,
@@ -134,53 +161,25 @@ impl Buffer {
     }
 
     pub fn allocate(context: &Arc<Context>, size: usize, options: AllocOptions) -> Result<Self> {
-        // A mapping need not be aligned, so there is room to make up for that.
+        // A mapping need not be aligned, so allocate enough to align the start ourselves.
         let alignment = (context.info.alignment as usize).max(64);
         let (flags, length) =
             if options.host { (CL_MEM_ALLOC_HOST_PTR, size + alignment) } else { (0, size.max(1)) };
         let mem = create(context, flags, length, ptr::null_mut())?;
-        let (queue, mut mapped) = (context.utility.raw(), ptr::null_mut());
-        // SAFETY: each range is the whole of the new buffer, and each command is waited for.
-        unsafe {
-            if options.zero {
-                let filled = commands::enqueue_fill_buffer(
-                    queue,
-                    mem.raw(),
-                    [0_u8].as_ptr().cast(),
-                    1,
-                    0,
-                    length,
-                    0,
-                    ptr::null(),
-                );
-                let filled = driver::event(filled, "clEnqueueFillBuffer")?;
-                driver::complete(filled, "clearing a new buffer")?;
-            } else if !options.host {
-                commit(context, &mem)?;
-            }
-            if options.host {
-                let flags = CL_MAP_READ | CL_MAP_WRITE;
-                driver::event(
-                    commands::enqueue_map_buffer(
-                        queue,
-                        mem.raw(),
-                        CL_BLOCKING,
-                        flags,
-                        0,
-                        length,
-                        &mut mapped,
-                        0,
-                        ptr::null(),
-                    ),
-                    "clEnqueueMapBuffer",
-                )?;
-            }
+        if options.zero {
+            let queue = context.internal_queue.raw();
+            // SAFETY: the range is the whole of the new buffer.
+            unsafe { enqueue_fill(queue, (mem.raw(), 0), length, &Pattern::ZERO) }?
+                .complete("clearing a new buffer")?;
+        } else if !options.host {
+            commit(context, &mem)?;
         }
-        Ok(match NonNull::new(mapped.cast::<u8>()) {
+        let mapped = if options.host { map(context, &mem, length)? } else { None };
+        Ok(match mapped {
             Some(mapped) => {
                 // SAFETY: the mapping is longer than `size` by the alignment.
                 let start = unsafe { mapped.add(mapped.align_offset(alignment)) };
-                Self::over_host(context, start, size, Some((mem, mapped)))
+                Self::from_host(context, start, size, Some((mem, mapped)))
             }
             None => Self::on_device(context, mem, size, None),
         })
@@ -208,7 +207,7 @@ impl Buffer {
             return Err(adopted_too_small(wanted, size as u64));
         }
         let parent = driver::handle(ask(CL_MEM_ASSOCIATED_MEMOBJECT)?, "parent").ok();
-        // SAFETY: the caller promises a live object, which keeps its parent alive.
+        // SAFETY: the caller guarantees a live object, which keeps its parent alive.
         let (mem, parent) = unsafe {
             (Object::retain(mem)?, parent.map(|parent| Object::retain(parent)).transpose()?)
         };
@@ -221,7 +220,7 @@ impl Buffer {
         self.whole.get().filter(|_| is_there).map(|whole| whole.mem.raw())
     }
 
-    /// The outermost `cl_mem`, and where `offset` is in it.
+    /// Returns the root `cl_mem`, which is not a sub-buffer, and the position of `offset` in it.
     pub fn root(&self, offset: usize) -> Result<(cl_mem, usize)> {
         let whole = self.whole()?.mem.raw();
         Ok(self
@@ -233,7 +232,7 @@ impl Buffer {
     fn whole(&self) -> Result<&Argument> {
         self.whole.get_or_try_init(|| {
             let start = self.host.as_ref().map(|host| host.start);
-            // Kernels may count on the device's alignment, so other bytes need a real copy.
+            // Kernels may assume the device's alignment, so unaligned memory needs a separate copy.
             let shared = start.filter(|start| {
                 self.size > 0
                     && start.addr().get().is_multiple_of(self.context.info.alignment as usize)
@@ -250,7 +249,7 @@ impl Buffer {
         })
     }
 
-    /// A sub-buffer of `size` bytes, which is not zero, from an aligned `offset`.
+    /// Creates a sub-buffer. `size` is not zero. An error continues the phrase "argument N ...".
     pub fn sub_buffer(&self, offset: usize, size: usize) -> Result<OwnedMem> {
         let alignment = self.context.info.alignment as usize;
         if !offset.is_multiple_of(alignment) {
@@ -261,74 +260,21 @@ impl Buffer {
         }
         let (root, origin) = self.root(offset)?;
         let region = cl_buffer_region { origin, size };
-        // SAFETY: the region is what this type of sub-buffer takes, and the new reference is ours.
-        unsafe {
-            Ok(Object::own(
-                create_sub_buffer(
-                    root,
-                    0,
-                    CL_BUFFER_CREATE_TYPE_REGION,
-                    (&raw const region).cast(),
-                )
-                .or_fail("clCreateSubBuffer")?,
-            ))
-        }
+        let (kind, region) = (CL_BUFFER_CREATE_TYPE_REGION, (&raw const region).cast());
+        // SAFETY: this kind of sub-buffer takes a region, and the call returns a new reference.
+        unsafe { Object::created(create_sub_buffer(root, 0, kind, region), "clCreateSubBuffer") }
     }
-}
 
-/// # Safety
-/// The range is inside `mem`, and `host` is valid for `size` bytes until the command is done.
-pub unsafe fn enqueue_read(
-    queue: cl_command_queue,
-    mem: cl_mem,
-    blocking: cl_bool,
-    offset: usize,
-    host: *mut u8,
-    size: usize,
-) -> Result<OwnedEvent> {
-    // SAFETY: the caller vouches for both ranges.
-    unsafe {
-        driver::event(
-            commands::enqueue_read_buffer(
-                queue,
-                mem,
-                blocking,
-                offset,
-                size,
-                host.cast(),
-                0,
-                ptr::null(),
-            ),
-            "clEnqueueReadBuffer",
-        )
-    }
-}
-
-/// # Safety
-/// As for [`enqueue_read`].
-pub unsafe fn enqueue_write(
-    queue: cl_command_queue,
-    mem: cl_mem,
-    blocking: cl_bool,
-    offset: usize,
-    host: *const u8,
-    size: usize,
-) -> Result<OwnedEvent> {
-    // SAFETY: the caller vouches for both ranges.
-    unsafe {
-        driver::event(
-            commands::enqueue_write_buffer(
-                queue,
-                mem,
-                blocking,
-                offset,
-                size,
-                host.cast(),
-                0,
-                ptr::null(),
-            ),
-            "clEnqueueWriteBuffer",
-        )
+    /// Reads or writes a range of the buffer, and waits for that.
+    ///
+    /// # Safety
+    /// The range is inside the buffer, and the host memory is valid for `size` bytes.
+    unsafe fn transfer(&self, transfer: Transfer, offset: usize, size: usize) -> Result<()> {
+        let _entered = enter()?;
+        let (queue, mem) = (self.context.internal_queue.raw(), self.whole()?.mem.raw());
+        // SAFETY: the caller guarantees both ranges, and the command blocks.
+        unsafe { transfer.enqueue(queue, (mem, offset), size, CL_BLOCKING) }?
+            .complete(transfer.call())
     }
 }
 
@@ -342,12 +288,12 @@ impl Memory for Buffer {
     }
 
     fn argument(&self, offset: usize, size: usize, kind: ParamKind) -> Result<u64> {
-        let _inside = enter()?;
+        let _entered = enter()?;
         if kind == ParamKind::Image {
             bail!(InvalidArgument, "takes an image, but a buffer was passed");
         }
-        // On the device a view is rounded up, so that few are made. It must not simply run to the
-        // end, as a `__constant` parameter may take as little as 64 KiB.
+        // A view of device memory is rounded up in size, so that fewer sub-buffers are created. It
+        // cannot simply extend to the end, because a `__constant` argument may be limited to 64 KiB.
         let size = match self.host {
             Some(_) => size,
             None => size.max(1024).next_power_of_two().min(self.size - offset),
@@ -375,58 +321,29 @@ impl Memory for Buffer {
     }
 
     unsafe fn read(&self, offset: usize, destination: *mut u8, size: usize) -> Result<()> {
-        let _inside = enter()?;
-        // SAFETY: the caller vouches for both ranges, and the read is done on return.
-        unsafe {
-            enqueue_read(
-                self.context.utility.raw(),
-                self.whole()?.mem.raw(),
-                CL_BLOCKING,
-                offset,
-                destination,
-                size,
-            )
-        }
-        .and_then(|read| driver::complete(read, "clEnqueueReadBuffer"))
+        // SAFETY: the caller guarantees both ranges.
+        unsafe { self.transfer(Transfer::ToHost(destination), offset, size) }
     }
 
     unsafe fn write(&self, offset: usize, source: *const u8, size: usize) -> Result<()> {
-        let _inside = enter()?;
-        // SAFETY: the caller vouches for both ranges, and the source has been read on return.
-        unsafe {
-            enqueue_write(
-                self.context.utility.raw(),
-                self.whole()?.mem.raw(),
-                CL_BLOCKING,
-                offset,
-                source,
-                size,
-            )
-        }
-        .and_then(|written| driver::complete(written, "clEnqueueWriteBuffer"))
+        // SAFETY: the caller guarantees both ranges.
+        unsafe { self.transfer(Transfer::FromHost(source), offset, size) }
     }
 }
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        let Ok(_inside) = enter() else { return };
-        // These may use the mapped bytes, and so go first.
+        let Ok(_entered) = enter() else { return };
+        // These objects may use the mapped memory, so they are released before it is unmapped.
         locked(&self.views).clear();
         self.whole.take();
         if let Some(HostBytes { pinned: Some((mem, start)), .. }) = &self.host {
-            let queue = self.context.utility.raw();
+            let (queue, start) = (self.context.internal_queue.raw(), start.as_ptr().cast());
             // SAFETY: this is the mapping that `allocate` made, and nothing uses it any more.
             let _ = unsafe {
-                driver::event(
-                    commands::enqueue_unmap_mem_object(
-                        queue,
-                        mem.raw(),
-                        start.as_ptr().cast(),
-                        0,
-                        ptr::null(),
-                    ),
-                    "",
-                )
+                let event =
+                    commands::enqueue_unmap_mem_object(queue, mem.raw(), start, 0, ptr::null());
+                OwnedEvent::created(event, "clEnqueueUnmapMemObject")
             };
             let _ = commands::finish(queue);
         }

@@ -10,27 +10,15 @@ use opencl3::event::{
 };
 use opencl3::types::{CL_NON_BLOCKING, cl_command_queue, cl_mem};
 
-use super::devices::DeviceId;
-use super::driver::{self, Checked, Object, OwnedContext, OwnedEvent, OwnedQueue};
-use super::entry::enter;
-use super::memory::{self, Buffer};
-use super::{Context, kernel};
+use super::context::{Context, create_queue};
+use super::guard::enter;
+use super::memory::Buffer;
+use super::object::{Object, OwnedEvent, OwnedQueue};
+use super::status::Checked;
+use super::transfer::{Transfer, enqueue_fill};
+use super::{driver, kernel};
 use crate::backend::{DriverStream, Launch, Marker, Pattern, Side, Stream};
 use crate::error::{Result, bail, error};
-
-pub fn create_queue(
-    context: &OwnedContext,
-    device: DeviceId,
-    properties: u64,
-) -> Result<OwnedQueue> {
-    // SAFETY: the device is one of the context's, and the new reference is ours.
-    unsafe {
-        Ok(Object::own(
-            create_command_queue(context.raw(), device.0, properties)
-                .or_fail("clCreateCommandQueue")?,
-        ))
-    }
-}
 
 pub struct Queue {
     raw: OwnedQueue,
@@ -40,7 +28,7 @@ pub struct Queue {
 
 impl Queue {
     fn new(context: &Arc<Context>, raw: OwnedQueue, properties: u64) -> Self {
-        // rusticl answers with made-up times.
+        // rusticl returns placeholder values for profiling times.
         let has_clock = properties & CL_QUEUE_PROFILING_ENABLE != 0
             && context.device.platform_name().is_ok_and(|name| name != "rusticl");
         Self { raw, has_clock, context: context.clone() }
@@ -72,13 +60,16 @@ impl Queue {
         }
         let properties = ask(CL_QUEUE_PROPERTIES)?;
         if properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0 {
-            bail!(Unsupported, "the cl_command_queue runs out of order; an in-order one is needed");
+            bail!(
+                Unsupported,
+                "the cl_command_queue runs commands out of order; create it without CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, since an in-order queue is needed"
+            );
         }
-        // SAFETY: the caller promises a live queue.
+        // SAFETY: the caller guarantees a live queue.
         Ok(Self::new(context, unsafe { Object::retain(queue) }?, properties))
     }
 
-    /// The outermost `cl_mem` and the offset in it, if a side is a buffer of this context.
+    /// Returns the root `cl_mem` and the offset in it, if `side` is device memory of this context.
     fn locate(&self, side: Side<'_>) -> Option<(cl_mem, usize)> {
         let Side::Device(memory, offset) = side else { return None };
         let buffer = (memory as &dyn Any).downcast_ref::<Buffer>()?;
@@ -88,9 +79,9 @@ impl Queue {
 
 impl Stream for Queue {
     unsafe fn launch(&self, launches: &[Launch], words: &[u64]) -> Result<()> {
-        let _inside = enter()?;
+        let _entered = enter()?;
         let mut launches = launches.iter().filter(|launch| !launch.groups.contains(&0));
-        // SAFETY: the caller makes the same promises.
+        // SAFETY: the caller gives the same guarantees.
         launches.try_for_each(|launch| unsafe { kernel::enqueue(self.raw.raw(), launch, words) })
     }
 
@@ -116,25 +107,25 @@ impl DriverStream for Queue {
     }
 
     unsafe fn copy(&self, destination: Side<'_>, source: Side<'_>, size: usize) -> Result<()> {
-        let _inside = enter()?;
+        let _entered = enter()?;
         let queue = self.raw.raw();
-        // SAFETY: the caller vouches for both sides until the command is done.
-        unsafe {
+        // SAFETY: the caller keeps both sides valid until the command is done.
+        let event = unsafe {
             match (destination, self.locate(destination), source, self.locate(source)) {
-                (_, Some((to, at)), _, Some((from, offset))) => driver::event(
+                (_, Some((to, at)), _, Some((from, offset))) => Object::created(
                     enqueue_copy_buffer(queue, from, to, offset, at, size, 0, ptr::null()),
                     "clEnqueueCopyBuffer",
-                )
-                .map(drop),
-                (Side::Host(to), _, _, Some((from, offset))) => {
-                    memory::enqueue_read(queue, from, CL_NON_BLOCKING, offset, to, size).map(drop)
+                ),
+                (Side::Host(to), _, _, Some(from)) => {
+                    Transfer::ToHost(to).enqueue(queue, from, size, CL_NON_BLOCKING)
                 }
-                (_, Some((to, at)), Side::Host(from), _) => {
-                    memory::enqueue_write(queue, to, CL_NON_BLOCKING, at, from, size).map(drop)
+                (_, Some(to), Side::Host(from), _) => {
+                    Transfer::FromHost(from).enqueue(queue, to, size, CL_NON_BLOCKING)
                 }
                 _ => bail!(Internal, "OpenCL was given a copy that it cannot do"),
             }
-        }
+        };
+        event.map(drop)
     }
 
     fn can_fill(&self, destination: Side<'_>, pattern: &Pattern) -> bool {
@@ -142,31 +133,19 @@ impl DriverStream for Queue {
     }
 
     unsafe fn fill(&self, destination: Side<'_>, size: usize, pattern: &Pattern) -> Result<()> {
-        let _inside = enter()?;
-        let (mem, offset) = self
+        let _entered = enter()?;
+        let place = self
             .locate(destination)
             .ok_or_else(|| error!(Internal, "OpenCL was given a fill that it cannot do"))?;
-        // SAFETY: the caller vouches for the range, and the driver copies the pattern.
-        unsafe {
-            let filled = enqueue_fill_buffer(
-                self.raw.raw(),
-                mem,
-                pattern.bytes.as_ptr().cast(),
-                pattern.length,
-                offset,
-                size,
-                0,
-                ptr::null(),
-            );
-            driver::event(filled, "clEnqueueFillBuffer").map(drop)
-        }
+        // SAFETY: the caller guarantees the range.
+        unsafe { enqueue_fill(self.raw.raw(), place, size, pattern) }.map(drop)
     }
 
     fn marker(&self, _timed: bool) -> Result<Arc<dyn Marker>> {
-        let _inside = enter()?;
-        // SAFETY: an empty wait list means all that came before.
+        let _entered = enter()?;
+        // SAFETY: the call returns a new event. With no wait list, it waits for all earlier work.
         let event = unsafe {
-            driver::event(
+            Object::created(
                 enqueue_marker_with_wait_list(self.raw.raw(), 0, ptr::null()),
                 "clEnqueueMarkerWithWaitList",
             )
@@ -180,8 +159,8 @@ impl DriverStream for Queue {
     }
 
     fn finish(&self) -> Result<()> {
-        let _inside = enter()?;
-        // `clFinish` need not say that a command failed, but a marker that waited for it does.
+        let _entered = enter()?;
+        // `clFinish` need not report a failed command, but a marker that waited for that command does.
         let marker = self.context.info.gpu.then(|| self.marker(false));
         commands::finish(self.raw.raw()).or_fail("clFinish")?;
         marker.map_or(Ok(()), |marker| marker?.wait())
@@ -191,8 +170,9 @@ impl DriverStream for Queue {
 struct Event(OwnedEvent);
 
 impl Event {
+    /// Returns the device's time, in nanoseconds, when the marker was reached.
     fn end(&self) -> Result<u64> {
-        let _inside = enter()?;
+        let _entered = enter()?;
         get_event_profiling_data(self.0.raw(), CL_PROFILING_COMMAND_END)
             .or_fail("clGetEventProfilingInfo")
             .map(|bytes| driver::number(&bytes))
@@ -201,8 +181,8 @@ impl Event {
 
 impl Marker for Event {
     fn is_reached(&self) -> Result<bool> {
-        let _inside = enter()?;
-        match driver::status(&self.0)? {
+        let _entered = enter()?;
+        match self.0.status()? {
             code @ ..0 => Err(code).or_fail("a command"),
             // In OpenCL 1.2 only a wait makes what the commands wrote visible.
             CL_COMPLETE => self.wait().map(|()| true),
@@ -211,14 +191,14 @@ impl Marker for Event {
     }
 
     fn wait(&self) -> Result<()> {
-        let _inside = enter()?;
+        let _entered = enter()?;
         wait_for_events(&[self.0.raw()]).or_fail("clWaitForEvents")
     }
 
     fn nanoseconds_since(&self, start: &dyn Marker) -> Result<i64> {
         let start = (start as &dyn Any)
             .downcast_ref::<Self>()
-            .ok_or_else(|| error!(Internal, "a marker of another driver"))?;
+            .ok_or_else(|| error!(Internal, "the start marker belongs to another backend"))?;
         Ok(self.end()?.wrapping_sub(start.end()?) as i64)
     }
 }

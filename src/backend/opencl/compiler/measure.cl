@@ -1,8 +1,10 @@
-// Appended to a user's source: makes a kernel whose required group size is a type's size, then its
-// class (1 bytes, 2 signed, 3 unsigned, 4 float). Without clang's built-ins, everything is bytes.
+// Appended to a user's source to find out about its types; see signature.rs.
+//
+// TGRT_MEASURE defines a kernel whose required group size is (the size of T, the class of T, 1).
+// The classes are 1 bytes, 2 signed, 3 unsigned and 4 float. Without clang, every class is bytes.
 
 #ifdef __clang__
-// Some drivers print a count of warnings on the host's standard error.
+// Some drivers print a count of warnings on the process's standard error.
 #pragma clang diagnostic ignored "-Weverything"
 #define TGRT_IS(T, A) __builtin_types_compatible_p(T, A)
 #define TGRT_ANY(T, A, B, C, D) (TGRT_IS(T, A) || TGRT_IS(T, B) || TGRT_IS(T, C) || TGRT_IS(T, D))
@@ -17,14 +19,15 @@
 #define TGRT_MEASURE(name, T)                                                                      \
     __attribute__((reqd_work_group_size(sizeof(T), TGRT_CLASS(T), 1))) __kernel void name(void) {}
 
-// Makes a kernel whose required group size starts with a number for the type under T's rows and
-// vectors. It needs clang's built-ins; without them the build fails, and nothing is known.
+// TGRT_ELEMENT defines a kernel whose required group size starts with a code for the scalar type
+// inside T, looking through vectors and up to three levels of arrays. Without clang's built-ins
+// the build fails, and the element type stays unknown.
 
-#define TGRT_IS_ROW(T)                                                                             \
+#define TGRT_IS_ARRAY(T)                                                                           \
     (__builtin_classify_type(*(__private T *)0) == 5 ||                                            \
      __builtin_classify_type(*(__private T *)0) == 14)
-#define TGRT_UNDER_ROW(T)                                                                          \
-    __typeof__(*__builtin_choose_expr(TGRT_IS_ROW(T), *(__private T *)0, (__private T *)0))
+#define TGRT_ARRAY_ITEM(T)                                                                         \
+    __typeof__(*__builtin_choose_expr(TGRT_IS_ARRAY(T), *(__private T *)0, (__private T *)0))
 #define TGRT_LANES(T, A)                                                                           \
     (TGRT_IS(T, A) || TGRT_IS(T, A __attribute__((ext_vector_type(2)))) ||                         \
      TGRT_ANY(T, A __attribute__((ext_vector_type(3))), A __attribute__((ext_vector_type(4))),     \
@@ -48,7 +51,7 @@ enum tgrt_enum { tgrt_enumerator };
 // clang-format on
 
 #define TGRT_ELEMENT(name, T)                                                                      \
-    typedef TGRT_UNDER_ROW(T) name##_1;                                                            \
-    typedef TGRT_UNDER_ROW(name##_1) name##_2;                                                     \
-    typedef TGRT_UNDER_ROW(name##_2) name##_3;                                                     \
+    typedef TGRT_ARRAY_ITEM(T) name##_1;                                                           \
+    typedef TGRT_ARRAY_ITEM(name##_1) name##_2;                                                    \
+    typedef TGRT_ARRAY_ITEM(name##_2) name##_3;                                                    \
     __attribute__((reqd_work_group_size(TGRT_INDEX(name##_3), 1, 1))) __kernel void name(void) {}

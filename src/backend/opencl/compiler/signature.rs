@@ -1,17 +1,20 @@
-//! Kernel signatures from the driver's argument information.
+//! Reads kernel signatures from the driver's argument information.
 //!
-//! That gives only the name of a type. For a typedef or a struct, the size and class are found by
-//! building the source again with an empty kernel whose required group size spells them out. So is
-//! the number type that a pointer to a typedef reads.
+//! The driver reports only the name of each type. To learn the size and class of a typedef or a
+//! struct, we build the source again with a probe appended: an empty kernel whose required group
+//! size encodes the answer (see `measure.cl`). Another probe finds the number type behind a pointer
+//! to a typedef.
 
 use std::collections::{BTreeSet, HashMap};
 
 use opencl3::kernel::*;
 use opencl3::program::{CL_PROGRAM_KERNEL_NAMES, get_program_data};
 
-use super::driver::{self, Checked, OwnedKernel, OwnedProgram};
-use super::program::Source;
-use super::{Context, kernel};
+use super::source::Source;
+use crate::backend::opencl::context::Context;
+use crate::backend::opencl::object::{OwnedKernel, OwnedProgram};
+use crate::backend::opencl::status::{Checked, optional};
+use crate::backend::opencl::{driver, kernel};
 use crate::compile::signature::Element;
 use crate::compile::{Entry, Param, ParamKind, Signature};
 use crate::error::Result;
@@ -40,7 +43,7 @@ pub fn entries(context: &Context, source: &Source, program: &OwnedProgram) -> Re
                 Some(&known) => (param.kind, param.size) = known,
                 None => {
                     return Signature::Unsupported(format!(
-                        "parameter `{param}` has a type that cannot be passed; a sampler can be a constant in the source"
+                        "parameter `{param}` has a type that cannot be passed; if it is a sampler, declare it as a constant in the source"
                     ));
                 }
             }
@@ -56,12 +59,12 @@ pub fn entries(context: &Context, source: &Source, program: &OwnedProgram) -> Re
         .collect())
 }
 
-/// `None` if the driver does not say.
+/// Returns `None` if the driver has no argument information.
 fn params(kernel: &OwnedKernel) -> Result<Option<Vec<Param>>> {
     let count = driver::number(
         &get_kernel_data(kernel.raw(), CL_KERNEL_NUM_ARGS).or_fail("clGetKernelInfo")?,
     ) as u32;
-    driver::optional((0..count).map(|index| param(kernel, index)).collect())
+    optional((0..count).map(|index| param(kernel, index)).collect())
 }
 
 fn param(kernel: &OwnedKernel, index: u32) -> Result<Param> {
@@ -95,7 +98,7 @@ fn param(kernel: &OwnedKernel, index: u32) -> Result<Param> {
     Ok(Param { name, type_name, read_only, ..Param::unnamed(kind, size) })
 }
 
-/// The kind and size of one of the language's own scalars and vectors.
+/// The kind and size of a built-in scalar or vector type.
 fn built_in(name: &str) -> Option<(ParamKind, u32)> {
     let (element, lanes) =
         name.split_at(name.find(|c: char| c.is_ascii_digit()).unwrap_or(name.len()));
@@ -120,13 +123,14 @@ fn built_in(name: &str) -> Option<(ParamKind, u32)> {
     }
 }
 
-/// The type that a buffer parameter points to, or for rows, that of their elements.
+/// Returns the type that a buffer parameter points to. For a pointer to arrays, returns their
+/// element type.
 fn pointee(param: &Param) -> Option<&str> {
     let name = param.type_name.strip_suffix('*').filter(|_| param.kind == ParamKind::Buffer)?;
     Some(name.trim_start_matches("const ").split('[').next()?.trim_end())
 }
 
-/// The kind and size of each of `types` that is a plain value.
+/// Returns the kind and size of each of `types` that can be passed by value.
 fn measure<'a>(
     context: &Context,
     source: &Source,
@@ -136,7 +140,7 @@ fn measure<'a>(
         name.starts_with("image") && name.ends_with("_t")
             || ["sampler_t", "queue_t"].contains(&name)
     };
-    ask(context, source, "TGRT_MEASURE", types.filter(|name| !is_opaque(name)), |sizes| {
+    probe(context, source, "TGRT_MEASURE", types.filter(|name| !is_opaque(name)), |sizes| {
         let kind = *[ParamKind::Bytes, ParamKind::Signed, ParamKind::Unsigned, ParamKind::Float]
             .get(sizes.get(1)?.checked_sub(1)?)?;
         Some((
@@ -146,7 +150,7 @@ fn measure<'a>(
     })
 }
 
-/// What a pointer to each of `types` reads, if that is numbers.
+/// Returns the number type that each of `types` consists of, where there is one.
 fn elements<'a>(
     context: &Context,
     source: &Source,
@@ -157,22 +161,22 @@ fn elements<'a>(
         "void", "enum e", "char", "char2", "uchar", "short", "ushort", "int", "uint", "long",
         "ulong", "half", "float", "double",
     ];
-    // A name with a space in it is built in, or a struct's or a union's.
+    // A name that contains a space is not a typedef: it is `unsigned x`, `struct x` or the like.
     let typedefs = types.clone().filter(|&name| {
         name != "void" && !name.contains(' ') && Element::of_opencl(name).is_none()
     });
-    let mut found = ask(context, source, "TGRT_ELEMENT", typedefs, |sizes| {
+    let mut found = probe(context, source, "TGRT_ELEMENT", typedefs, |sizes| {
         Element::of_opencl(NAMES.get(sizes.first()?.checked_sub(1)?)?)
     })?;
     found.extend(types.filter_map(|name| Some((name.into(), Element::of_opencl(name)?))));
     Ok(found)
 }
 
-/// Applies the macro `question` of `measure.cl` to each of `types`, and decodes each answer.
-fn ask<'a, T>(
+/// Applies the macro `macro_name` of `measure.cl` to each of `types`, and decodes each answer.
+fn probe<'a, T>(
     context: &Context,
     source: &Source,
-    question: &str,
+    macro_name: &str,
     types: impl Iterator<Item = &'a str>,
     decode: impl Fn(Vec<usize>) -> Option<T>,
 ) -> Result<HashMap<String, T>> {
@@ -180,16 +184,16 @@ fn ask<'a, T>(
     let probes = types
         .iter()
         .enumerate()
-        .map(|(index, name)| format!("{question}(tgrt_measure_{index}, {name})\n"));
+        .map(|(index, name)| format!("{macro_name}(tgrt_measure_{index}, {name})\n"));
     let epilogue = include_str!("measure.cl").to_owned() + &probes.collect::<String>();
     let mut answers = HashMap::new();
-    let built = (!types.is_empty()).then(|| driver::optional(source.build(context, &epilogue)));
+    let built = (!types.is_empty()).then(|| optional(source.build(context, &epilogue)));
     let Some(program) = built.transpose()?.flatten() else { return Ok(answers) };
     for (index, name) in types.into_iter().enumerate() {
         let sizes = kernel::create(&program, &format!("tgrt_measure_{index}")).and_then(|probe| {
             kernel::group_info(context, probe.raw(), CL_KERNEL_COMPILE_WORK_GROUP_SIZE)
         });
-        answers.extend(driver::optional(sizes)?.and_then(&decode).map(|it| (name.into(), it)));
+        answers.extend(optional(sizes)?.and_then(&decode).map(|it| (name.into(), it)));
     }
     Ok(answers)
 }

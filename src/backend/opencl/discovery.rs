@@ -7,23 +7,24 @@ use opencl3::platform::platform::{
 };
 use opencl3::types::cl_device_id;
 
-use super::driver::{self, Checked};
+use super::driver;
+use super::status::{Checked, optional};
 use crate::error::{Result, bail};
 use crate::settings::{self, Setting};
 
 #[derive(Clone, Copy)]
 pub struct DeviceId(pub cl_device_id);
 
-// SAFETY: it is only a name for the device, which any thread may use.
+// SAFETY: any thread may use a `cl_device_id`.
 unsafe impl Send for DeviceId {}
 // SAFETY: as above.
 unsafe impl Sync for DeviceId {}
 
-/// A query that the driver does not know gives nothing, or zero.
+/// If the driver does not support a query, these methods return an empty value or zero.
 impl DeviceId {
     pub fn bytes(self, what: u32) -> Result<Vec<u8>> {
         let answer = get_device_data(self.0, what).or_fail("clGetDeviceInfo");
-        driver::optional(answer).map(Option::unwrap_or_default)
+        optional(answer).map(Option::unwrap_or_default)
     }
 
     pub fn number(self, what: u32) -> Result<u64> {
@@ -37,7 +38,7 @@ impl DeviceId {
     fn platform_text(self, what: u32) -> Result<String> {
         let answer = driver::handle(self.number(CL_DEVICE_PLATFORM)?, "platform")
             .and_then(|platform| get_platform_data(platform, what).or_fail("clGetPlatformInfo"));
-        Ok(driver::text(&driver::optional(answer)?.unwrap_or_default()))
+        Ok(driver::text(&optional(answer)?.unwrap_or_default()))
     }
 
     pub fn name(self) -> Result<String> {
@@ -48,7 +49,7 @@ impl DeviceId {
         self.platform_text(CL_PLATFORM_NAME)
     }
 
-    /// It is a simulator that calls itself a GPU.
+    /// Oclgrind is a simulator, but reports that it is a GPU.
     pub fn is_oclgrind(self) -> Result<bool> {
         Ok(self.platform_name()? == "Oclgrind")
     }
@@ -57,13 +58,14 @@ impl DeviceId {
         Ok(self.number(CL_DEVICE_TYPE)? & CL_DEVICE_TYPE_GPU != 0)
     }
 
-    /// Whether it is older than OpenCL 1.2. The loader would jump to functions that it lacks.
+    /// Whether the device is older than OpenCL 1.2. The ICD loader would crash on the functions
+    /// that its driver lacks.
     pub fn is_too_old(self) -> Result<bool> {
         let version = self.text(CL_DEVICE_VERSION)?;
         Ok(matches!(version.split(' ').nth(1), Some("1.0" | "1.1")))
     }
 
-    /// What must be the same for a binary to be of use.
+    /// Names the device and its driver. A binary loads only on a device with the same identity.
     pub fn identity(self) -> Result<String> {
         let (name, driver) = (self.name()?, self.text(CL_DRIVER_VERSION)?);
         Ok(format!("opencl {name}, driver {driver}, {}", self.platform_text(CL_PLATFORM_VERSION)?))
@@ -76,13 +78,13 @@ fn patterns(setting: &Setting) -> Vec<String> {
     value.split(',').map(str::trim).filter(|part| !part.is_empty()).map(String::from).collect()
 }
 
-/// The devices that the settings allow, of which there is at least one: real GPUs, then the rest,
-/// then simulators; within each by platform name, then as the platform lists them.
+/// Returns the devices that the settings allow, or an error if there are none. GPUs come first, then
+/// other hardware, then simulators. Ties go by platform name, then by the platform's own order.
 pub fn all() -> Result<Vec<DeviceId>> {
-    // Some drivers are not ready for two threads to be their first caller.
+    // Some drivers' initialisation, which runs on their first call, is not thread-safe.
     static FIRST_CALLS: std::sync::Mutex<()> = std::sync::Mutex::new(());
     driver::load()?;
-    let _alone = crate::threads::sync::locked(&FIRST_CALLS);
+    let _lock = crate::threads::sync::locked(&FIRST_CALLS);
     let (platforms, excluded) = (patterns(&settings::CL_PLATFORM), patterns(&settings::CL_EXCLUDE));
     let matches = |patterns: &[String], name: &str| {
         patterns.iter().any(|pattern| name.to_lowercase().contains(pattern))
@@ -107,14 +109,14 @@ pub fn all() -> Result<Vec<DeviceId>> {
     Ok(allowed.into_iter().map(|(_, device)| device).collect())
 }
 
-/// At least one device. A platform that fails does not hide the others.
+/// Returns every usable device, or an error if there are none. A platform that fails is skipped.
 fn available() -> Result<Vec<DeviceId>> {
-    // A loader with no platform, and a platform with no device, say so with an error.
-    let platforms = driver::optional(get_platform_ids().or_fail("clGetPlatformIDs"))?;
+    // OpenCL reports an empty list of platforms or devices as an error.
+    let platforms = optional(get_platform_ids().or_fail("clGetPlatformIDs"))?;
     let (mut devices, mut failure) = (Vec::new(), None);
     for platform in platforms.unwrap_or_default() {
         let listed = get_device_ids(platform, CL_DEVICE_TYPE_ALL).or_fail("clGetDeviceIDs");
-        match driver::optional(listed) {
+        match optional(listed) {
             Ok(listed) => devices.extend(listed.unwrap_or_default().into_iter().map(DeviceId)),
             Err(error) => failure = Some(error),
         }

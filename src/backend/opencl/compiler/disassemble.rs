@@ -1,30 +1,10 @@
-//! Disassembles the binaries of OpenCL drivers.
-//!
-//! Only an open device can compile for its driver (see `program`), so this compiler has no targets.
+//! Disassembles a driver's binary. Its format is up to the driver, and only two formats are known.
 
-use crate::compile::{
-    Binary, CompileOptions, Compiler, Format, Language, Target, disassemble, elf,
-};
-use crate::error::{Result, bail, error};
-
-pub struct OpenClCompiler;
-
-impl Compiler for OpenClCompiler {
-    fn languages(&self, _target: &Target) -> &'static [Language] {
-        &[]
-    }
-
-    fn compile(&self, target: &Target, _: &[u8], _: &CompileOptions) -> Result<Binary> {
-        bail!(Internal, "an OpenCL driver was asked to compile for {target}")
-    }
-
-    fn disassemble(&self, binary: &Binary) -> Option<Result<String>> {
-        Some(driver_binary(binary.code(Format::OpenCl).ok()?, binary.target()))
-    }
-}
+use crate::compile::{disassemble, elf};
+use crate::error::{Result, error};
 
 /// Disassembles a driver's binary if it is PTX or an AMDGPU object.
-fn driver_binary(code: &[u8], target: &str) -> Result<String> {
+pub fn driver_binary(code: &[u8], target: &str) -> Result<String> {
     if elf::machine(code) == Some(object::elf::EM_AMDGPU) {
         return disassemble::object(code, "amdgcn", &[]);
     }

@@ -1,0 +1,48 @@
+//! The guard that every call into an OpenCL driver holds.
+//!
+//! It refuses calls once the process is exiting. After an Oclgrind device has been opened, it also
+//! serialises them: Oclgrind runs kernels on the thread that waits for them, and aborts if two
+//! threads do so at once.
+
+use std::cell::Cell;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard};
+
+use crate::backend::exit::Visit;
+use crate::error::Result;
+use crate::threads::sync::locked;
+
+static SERIALIZE: AtomicBool = AtomicBool::new(false);
+static DRIVER_LOCK: Mutex<()> = Mutex::new(());
+
+thread_local! {
+    static HOLDS_LOCK: Cell<bool> = const { Cell::new(false) };
+}
+
+/// From now on, only one thread at a time may call a driver.
+pub fn serialize_calls() {
+    SERIALIZE.store(true, Ordering::Relaxed);
+}
+
+pub struct Entered {
+    lock: Option<MutexGuard<'static, ()>>,
+    _visit: Visit,
+}
+
+/// Allows calls to the driver until the result is dropped. Calls may be nested.
+#[inline]
+pub fn enter() -> Result<Entered> {
+    let _visit = Visit::begin()?;
+    let lock = (SERIALIZE.load(Ordering::Relaxed) && !HOLDS_LOCK.replace(true))
+        .then(|| locked(&DRIVER_LOCK));
+    Ok(Entered { lock, _visit })
+}
+
+impl Drop for Entered {
+    #[inline]
+    fn drop(&mut self) {
+        if self.lock.is_some() {
+            HOLDS_LOCK.set(false);
+        }
+    }
+}
