@@ -1,13 +1,14 @@
-//! What a kind of device must supply, and the list of kinds.
+//! The traits that a kind of device implements, and one folder for each kind.
 //!
-//! A backend is thin. It trusts that the runtime has checked sizes, ranges, grids and arguments,
-//! and that everything a command uses stays alive until the command is done. It knows nothing of
-//! handles, signals, graphs or caching: the runtime builds those from the pieces here.
+//! A backend is thin. The runtime has already checked sizes, ranges, grids and arguments, and keeps
+//! everything that a command uses alive until the command is done. The runtime also builds handles,
+//! signals, graphs and the pool on top of these traits, so a backend knows nothing of them.
 
 mod compilers;
 mod cpu;
 #[cfg(feature = "cuda")]
 pub mod cuda;
+mod device;
 #[cfg(feature = "disk")]
 mod disk;
 #[cfg(feature = "dsp")]
@@ -22,6 +23,9 @@ mod kernel;
 #[cfg(feature = "llvm")]
 pub mod llvm;
 mod memory;
+#[cfg(test)]
+#[path = "../../tests/noop/mod.rs"]
+mod noop;
 #[cfg(feature = "opencl")]
 mod opencl;
 pub mod registry;
@@ -29,20 +33,21 @@ mod stream;
 mod work_groups;
 
 use std::ffi::OsStr;
-use std::ptr::NonNull;
 
 pub use compilers::compile;
+use device::lacks;
+pub use device::{AllocOptions, Device, DeviceInfo};
 pub use file::{MapOptions, OpenFile};
 pub use kernel::{GroupId, Kernel, Launch, Limits, Module, RunGroups};
 pub use memory::{ImageShape, Memory, Pattern, Side};
 pub use stream::{DriverStream, Marker, Meter, NativeGraph, Stream};
 
-use crate::compile::{Binary, CompileOptions, Compiler, Language};
+use crate::compile::Compiler;
 use crate::error::{Error, Result, bail, error};
 
 /// One kind of device.
 pub struct Backend {
-    /// The name of the kind, then its other spellings.
+    /// The name of the kind, then its aliases.
     pub names: &'static [&'static str],
     /// Its compiler, which works with no open device.
     pub compiler: Option<&'static dyn Compiler>,
@@ -52,7 +57,7 @@ pub struct Backend {
     pub list: fn() -> Vec<String>,
     /// Opens a device, given what follows the colon in its name.
     pub open: fn(Option<&OsStr>) -> Result<Box<dyn Device>>,
-    /// Opens a device on the host's own context and device handles, if the kind has such things.
+    /// Opens a device on a driver context that the application created, if the kind supports that.
     pub adopt: Option<Adopt>,
 }
 
@@ -79,153 +84,15 @@ impl Capabilities {
     };
 }
 
-/// The handles must be live objects of the kind's driver.
+/// The type of [`Backend::adopt`]. The handles must be live objects of the kind's driver.
 pub type Adopt = unsafe fn(context: u64, device: u64) -> Result<Box<dyn Device>>;
 
-/// What a device is and can do.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct DeviceInfo {
-    /// The name that opens this device, such as `CPU` or `DISK:weights.bin`.
-    pub name: std::ffi::OsString,
-    /// The kind alone, such as `CPU`.
-    pub kind: &'static str,
-    /// What the maker calls it.
-    pub description: String,
-    /// The target that its kernels are compiled for; empty if it runs none.
-    pub architecture: String,
-    /// The languages it compiles, its own first.
-    pub languages: Vec<Language>,
-    /// Its memory in bytes. For a file, the file's size.
-    pub memory_size: u64,
-    /// The largest buffer, in bytes.
-    pub max_buffer_size: u64,
-    /// The alignment of every new buffer, in bytes. Where buffers are not addresses, a kernel takes
-    /// a view only at a multiple of it.
-    pub alignment: u64,
-    /// How many groups can run at once.
-    pub compute_units: u32,
-    /// The most arguments that a kernel can take.
-    pub max_arguments: u32,
-    /// The most groups along each axis.
-    pub max_groups: [u32; 3],
-    /// The most work-items in a group.
-    pub max_local_size: u32,
-    /// The most shared memory for a group, in bytes.
-    pub max_shared_bytes: u32,
-    /// Whether the host can address every buffer.
-    pub host_visible: bool,
-    /// Whether it is a GPU.
-    pub gpu: bool,
-    /// Whether it is a simulator rather than hardware.
-    pub simulated: bool,
-    /// The largest width and height of an image; zeros if the device has no images.
-    pub max_image_size: [u32; 2],
-    /// The multiple of pixels that a row of an image over a buffer must be; 0 if there are none.
-    pub image_pitch_alignment: u32,
-    /// The driver's own handle for the device, else 0.
-    pub native_device: u64,
-    /// The driver's own handle for its context, else 0.
-    pub native_context: u64,
-}
-
-/// What kind of memory to allocate. Start from the default and set what differs.
-#[derive(Clone, Copy, Debug, Default)]
-#[non_exhaustive]
-pub struct AllocOptions {
-    /// Fill it with zeros.
-    pub zero: bool,
-    /// Make it pinned and visible to the host.
-    pub host: bool,
-    /// Take it from the system and give it back there, past the pool.
-    pub unpooled: bool,
-    /// For `DISK`: make it writable, and create or grow the file as needed.
-    pub write_file: bool,
-}
-
-pub trait Device: Send + Sync {
-    /// Facts that cannot change while the device is open.
-    fn info(&self) -> &DeviceInfo;
-
-    /// Fills in the facts that can change, or that are slow to find.
-    fn update(&self, info: &mut DeviceInfo) -> Result<()>;
-
-    fn allocate(&self, size: usize, options: AllocOptions) -> Result<Box<dyn Memory>>;
-
-    /// Makes all that has been written to its memory durable, if that can be.
-    fn flush(&self) -> Result<()> {
-        Ok(())
-    }
-
-    /// Hears that its owner has closed it. Its objects may live on, and so may its work.
-    fn close(&self) {}
-
-    /// Removes the name by which other processes find its memory.
-    fn unlink(&self) -> Result<()> {
-        Err(lacks(self.info(), "shared memory to unlink"))
-    }
-
-    /// Lets kernels use `size` bytes of the host's memory, which the backend never frees.
-    fn wrap(&self, start: NonNull<u8>, size: usize) -> Result<Box<dyn Memory>>;
-
-    /// As [`wrap`](Self::wrap), for memory that nothing will write, and that may not be writable.
-    fn wrap_read_only(&self, start: NonNull<u8>, size: usize) -> Result<Box<dyn Memory>> {
-        self.wrap(start, size)
-    }
-
-    fn compile(&self, source: &[u8], options: &CompileOptions) -> Result<Binary>;
-
-    fn load(&self, binary: &Binary) -> Result<Box<dyn Module>>;
-
-    /// A new in-order stream of commands. `tag` marks the loops it spreads over the workers.
-    fn stream(&self, tag: u64) -> Result<Box<dyn Stream>>;
-
-    /// A stream that is the host's own.
-    ///
-    /// # Safety
-    /// `native` is a live queue of the driver.
-    unsafe fn adopt_stream(&self, _native: u64) -> Result<Box<dyn Stream>> {
-        Err(lacks(self.info(), "driver queues to adopt"))
-    }
-
-    /// The first `size` bytes of a buffer that the host got from the driver. Only the driver knows
-    /// how large that is and whose, so the backend checks both.
-    ///
-    /// # Safety
-    /// `native` is a live buffer of the driver.
-    unsafe fn adopt_memory(
-        &self,
-        _native: u64,
-        _size: usize,
-        _read_only: bool,
-    ) -> Result<Box<dyn Memory>> {
-        Err(lacks(self.info(), "driver buffers to adopt; wrap host memory instead"))
-    }
-
-    /// Waits for the work that anyone in the process has given to the device's driver so far.
-    fn finish_all_streams(&self) -> Result<()> {
-        Ok(())
-    }
-
-    /// An image with memory of its own, or over some of this device's from an offset.
-    fn image(
-        &self,
-        _shape: ImageShape,
-        _over: Option<(&dyn Memory, usize)>,
-    ) -> Result<Box<dyn Memory>> {
-        Err(lacks(self.info(), "images"))
-    }
-}
-
-fn lacks(device: &DeviceInfo, what: &str) -> Error {
-    error!(Unsupported, "{} has no {what}", device.name.display())
-}
-
+/// The error for adopting more of a driver buffer than it has.
 fn adopted_too_small(size: usize, capacity: u64) -> Error {
     error!(InvalidArgument, "{size} bytes were asked for, but the driver's buffer has {capacity}")
 }
 
-/// The name of a kind's device, counting from 0.
+/// The name of device `number` of `kind`: `CUDA`, `CUDA:1` and so on.
 fn numbered(kind: &str, number: usize) -> String {
     if number == 0 { kind.into() } else { format!("{kind}:{number}") }
 }

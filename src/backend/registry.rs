@@ -21,6 +21,8 @@ pub static BACKENDS: &[&Backend] = &[
     &super::dsp::BACKEND,
     #[cfg(feature = "disk")]
     &super::disk::BACKEND,
+    #[cfg(test)]
+    &super::noop::BACKEND,
 ];
 
 /// An open device, with the capabilities of its kind.

@@ -46,6 +46,21 @@ pub(crate) struct LlvmTarget {
     pub kernel_convention: u32,
 }
 
+impl Family {
+    /// A family with 64-bit pointers, whose models run only their own code.
+    pub const fn new(triple: &'static str, model_name: fn(u32) -> String) -> Self {
+        Self {
+            triple,
+            pointer_size: 8,
+            model_name,
+            runs_code_for: |_, _| false,
+            c_flags: &[],
+            packages: "clang and lld",
+            llvm: None,
+        }
+    }
+}
+
 impl PartialEq for Family {
     fn eq(&self, other: &Self) -> bool {
         self.triple == other.triple

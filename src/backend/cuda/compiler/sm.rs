@@ -6,13 +6,9 @@ use crate::compile::Target;
 use crate::compile::target::Family;
 
 static FAMILY: Family = Family {
-    triple: "nvptx64-nvidia-cuda",
-    pointer_size: 8,
-    model_name: |model| Sm::from_model(model).to_string(),
     runs_code_for: |model, name| Sm::parse(name).is_some_and(|sm| Sm::from_model(model).runs(sm)),
-    c_flags: &[],
     packages: "clang",
-    llvm: None,
+    ..Family::new("nvptx64-nvidia-cuda", |model| Sm::from_model(model).to_string())
 };
 
 /// An architecture such as `sm_90a`.

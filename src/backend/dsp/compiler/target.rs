@@ -5,14 +5,10 @@ use crate::compile::target::Family;
 
 /// A model number is the version as ELF headers record it: `0x65` for v65.
 pub static FAMILY: Family = Family {
-    triple: "hexagon-unknown-elf",
     pointer_size: 4,
-    model_name: |version| format!("hexagonv{version:x}"),
-    runs_code_for: |_, _| false,
     // clang vectorises for HVX only when told to.
     c_flags: &["-mhvx", "-mhvx-length=128b", "-fvectorize"],
-    packages: "clang and lld",
-    llvm: None,
+    ..Family::new("hexagon-unknown-elf", |version| format!("hexagonv{version:x}"))
 };
 
 const VERSIONS: [u8; 7] = [0x65, 0x66, 0x67, 0x68, 0x69, 0x71, 0x73];

@@ -14,13 +14,8 @@ use crate::error::{Result, error};
 
 /// A model number is the digits of the target's name, read as hexadecimal: `0x90a` for gfx90a.
 static FAMILY: Family = Family {
-    triple: "amdgcn-amd-amdhsa",
-    pointer_size: 8,
-    model_name: |model| format!("gfx{model:x}"),
-    runs_code_for: |_, _| false,
-    c_flags: &[],
-    packages: "clang and lld",
     llvm: Some(LlvmTarget { code_generator: "AMDGPU", kernel_convention: 91 }),
+    ..Family::new("amdgcn-amd-amdhsa", |model| format!("gfx{model:x}"))
 };
 
 pub struct HipCompiler;
