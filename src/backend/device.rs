@@ -159,6 +159,6 @@ pub trait Device: Send + Sync {
 }
 
 /// The error for an optional feature that `device` does not have.
-pub fn lacks(device: &DeviceInfo, what: &str) -> Error {
+fn lacks(device: &DeviceInfo, what: &str) -> Error {
     error!(Unsupported, "{} has no {what}", device.name.display())
 }

@@ -35,7 +35,6 @@ mod work_groups;
 use std::ffi::OsStr;
 
 pub use compilers::compile;
-use device::lacks;
 pub use device::{AllocOptions, Device, DeviceInfo};
 pub use file::{MapOptions, OpenFile};
 pub use kernel::{GroupId, Kernel, Launch, Limits, Module, RunGroups};

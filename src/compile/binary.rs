@@ -1,4 +1,4 @@
-//! Compiled code with its target and signatures, and the stored form of all three.
+//! Compiled code with its target and signatures, and their stored form.
 //!
 //! `docs/reference/formats.md` gives the layout. Stored binaries must keep loading, so a change to it needs
 //! a new version, a reader for the old one, and a fixture of each.
@@ -20,7 +20,7 @@ const FRAME: Frame = Frame { magic: b"TGRTBIN\n", version: 1, noun: "libtgrt bin
 pub(crate) enum Format {
     /// A relocatable ELF object.
     Elf = 1,
-    /// What an OpenCL driver made, which only that driver understands.
+    /// A program binary from an OpenCL driver, which only that driver can load.
     OpenCl = 2,
     /// NVIDIA's machine code, in an ELF file.
     Cubin = 4,
@@ -30,7 +30,7 @@ pub(crate) enum Format {
     CodeObject = 6,
     /// A linked Hexagon ELF file, whose one export runs any of its kernels.
     SharedObject = 7,
-    /// Says that the code came from OpenCL C, and what each entry needs of its groups.
+    /// Not code: the work-group properties of each entry. Present if libtgrt lowered OpenCL C.
     WorkGroups = 8,
 }
 
@@ -59,7 +59,7 @@ impl Binary {
         Self::seal(target, buffer_alignment, entries, &code)
     }
 
-    /// The same code, with other signatures.
+    /// A copy of this binary with `entries` as its signatures.
     pub(crate) fn with_entries(&self, entries: &[Entry]) -> Result<Self> {
         let Contents { bytes, target, buffer_alignment, code, .. } = &*self.0;
         let code: Vec<_> = code.iter().map(|(format, at)| (*format, &bytes[at.clone()])).collect();
@@ -109,7 +109,7 @@ impl Binary {
         &self.0.bytes
     }
 
-    /// What the code runs on, with every feature that it needs, such as `x86-64+avx+avx2`.
+    /// The target that the code needs, with every required feature, such as `x86-64+avx+avx2`.
     pub fn target(&self) -> &str {
         &self.0.target
     }
@@ -139,7 +139,8 @@ impl Binary {
         found.map(|(_, range)| &self.0.bytes[range.clone()]).ok_or_else(missing)
     }
 
-    /// The entry called `name`. For a C++ kernel, the entry's own name is then the mangled one.
+    /// Finds the entry called `name`. A C++ kernel is also found by its unmangled name, and the
+    /// entry that is returned then has the mangled one.
     pub(crate) fn entry(&self, name: &str) -> Result<&Entry> {
         if let Some(entry) = self.entries().iter().find(|entry| entry.name == name) {
             return Ok(entry);

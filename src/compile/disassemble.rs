@@ -21,7 +21,7 @@ pub fn object(code: &[u8], target: &str, flags: &[&str]) -> Result<String> {
         let finished = toolchain::run(&tool, &args, &[code]);
         let listing = finished.and_then(|finished| {
             let text = String::from_utf8_lossy(&finished.output);
-            // The first lines only name the file, which has no name worth showing.
+            // Skip the first lines, which only give the name of the in-memory file.
             let listing =
                 text.split_once("file format").and_then(|(_, rest)| rest.split_once('\n'));
             let listing = listing

@@ -1,4 +1,4 @@
-//! Reads what a relocatable ELF object offers: its target, entry points and signatures.
+//! Reads a relocatable ELF object's target, entry points and signatures.
 
 use std::collections::HashSet;
 
@@ -9,21 +9,15 @@ use object::{
     SectionKind, SymbolKind,
 };
 
+pub use super::dwarf::Origin;
 use super::target::Arch;
 use super::{Binary, Entry, Format, Signature, dwarf};
 use crate::error::{Error, Result, bail, error};
 
-/// The section in which our compilers record the features they had on, as `+a+b`.
+/// The section in which libtgrt has the compiler record the enabled CPU features, as `+a+b`.
 pub const FEATURES_SECTION: &str = ".tgrt.features";
 
 pub type Elf<'a> = ElfFile64<'a, LittleEndian>;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Origin {
-    /// Compiled by us, so its debug information is complete.
-    Ours,
-    Foreign,
-}
 
 pub fn is_elf(bytes: &[u8]) -> bool {
     bytes.starts_with(b"\x7fELF")
@@ -39,7 +33,7 @@ pub fn malformed(cause: impl std::fmt::Display) -> Error {
     error!(InvalidArgument, "the ELF object is truncated or malformed: {cause}")
 }
 
-/// The bytes of an object, moved to an address at which its headers can be read in place.
+/// A copy of an ELF file at an 8-byte-aligned address, so that its headers can be read in place.
 pub struct Aligned {
     words: Vec<u64>,
     length: usize,
@@ -56,12 +50,13 @@ impl Aligned {
         &object::pod::bytes_of_slice(&self.words)[..self.length]
     }
 
-    /// Parses a file that a driver will be given with no length, so all of it must be there.
+    /// Parses a file, and checks that all its sections and segments are present. A driver receives
+    /// such a file with no length, and would read past the end of a truncated one.
     pub fn parse_whole(&self) -> Result<Elf<'_>> {
         let file = Elf::parse(self.bytes()).map_err(malformed)?;
         file.sections().try_for_each(|section| section.data().map(drop)).map_err(malformed)?;
         file.segments().try_for_each(|segment| segment.data().map(drop)).map_err(malformed)?;
-        check_proportion(&file).map(|()| file)
+        check_expansion(&file).map(|()| file)
     }
 
     pub fn parse(&self) -> Result<(Elf<'_>, Arch)> {
@@ -79,7 +74,7 @@ impl Aligned {
                 "the ELF file is a linked program or library; a relocatable object, as `cc -c` makes, is needed"
             );
         }
-        check_proportion(&file)?;
+        check_expansion(&file)?;
         match file.architecture() {
             Architecture::X86_64 => Ok((file, Arch::X86_64)),
             Architecture::Aarch64 => Ok((file, Arch::Aarch64)),
@@ -91,9 +86,9 @@ impl Aligned {
     }
 }
 
-/// Sections and names are copied, and any number of them can point at the same bytes. A real file
-/// shares only the ends of a few names.
-fn check_proportion(file: &Elf<'_>) -> Result<()> {
+/// Refuses a file whose sections and names add up to far more than its size. Many of them can point
+/// at the same bytes, and each gets copied, so a small file could otherwise exhaust memory.
+fn check_expansion(file: &Elf<'_>) -> Result<()> {
     let sections = file.sections().flat_map(|section| [section.data(), section.name_bytes()]);
     let mut parts = sections.chain(file.symbols().map(|symbol| symbol.name_bytes())).flatten();
     let left = parts.try_fold(16 * file.data().len(), |left, part| left.checked_sub(part.len()));
@@ -101,7 +96,7 @@ fn check_proportion(file: &Elf<'_>) -> Result<()> {
         .ok_or_else(|| malformed("its sections or names use the same bytes over and over"))
 }
 
-/// The global symbols that name code. Assembly often leaves their type unstated.
+/// The global symbols in code sections. Untyped symbols count, since assembly often omits the type.
 pub fn entry_symbols<'a: 'file, 'file, File: Object<'a>>(
     file: &'file File,
 ) -> impl Iterator<Item = (&'a str, File::Symbol<'file>)> {
@@ -113,7 +108,7 @@ pub fn entry_symbols<'a: 'file, 'file, File: Object<'a>>(
     })
 }
 
-/// Each of the [`entry_symbols`], with what the debug information says of it.
+/// An entry for each of the [`entry_symbols`], with its signature from the debug information.
 pub fn entries<'a>(file: &impl Object<'a>, origin: Origin) -> Result<Vec<Entry>> {
     let names: HashSet<_> = entry_symbols(file).map(|(name, _)| name).collect();
     let mut signatures = match dwarf::signatures(file, origin, |name| names.contains(name)) {

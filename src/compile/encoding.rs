@@ -5,7 +5,7 @@ use crate::error::{Result, bail, error};
 
 pub type Digest = [u8; 32];
 
-/// What marks the bytes of one kind of file.
+/// The header and checksum that enclose one kind of file.
 pub struct Frame {
     pub magic: &'static [u8; 8],
     pub version: u32,
@@ -17,7 +17,7 @@ pub struct Frame {
 const HEADER: usize = 8 + 4 + 8;
 
 impl Frame {
-    /// Frames whatever `body` writes.
+    /// Returns the header, then the bytes that `body` writes, then the checksum.
     pub fn seal(&self, body: impl FnOnce(&mut Writer)) -> Vec<u8> {
         let mut writer = Writer(self.magic.to_vec());
         writer.u32(self.version).u64(0);
@@ -30,7 +30,8 @@ impl Frame {
         bytes
     }
 
-    /// Checks the first bytes of a frame, and returns a reader of the rest and the whole length.
+    /// Checks the header. Returns a reader of the bytes after it, and the total length that it
+    /// states.
     pub fn begin<'a>(&self, bytes: &'a [u8]) -> Result<(Reader<'a>, u64)> {
         let noun = self.noun;
         if !bytes.starts_with(self.magic) {
@@ -110,7 +111,7 @@ impl<'a> Reader<'a> {
         self.at
     }
 
-    /// The error for a value that makes no sense.
+    /// The error for a missing or invalid value at the current position.
     pub fn malformed(&self) -> crate::Error {
         error!(InvalidArgument, "the {} is truncated or malformed at byte {}", self.noun, self.at)
     }

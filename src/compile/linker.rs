@@ -1,4 +1,4 @@
-//! Finds lld, the only packaged linker for Hexagon and AMD's GPUs, and runs it on objects in memory.
+//! Finds lld, and runs it on objects in memory. It is the only packaged linker for accelerators.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -12,7 +12,7 @@ use crate::os::process;
 pub struct Linker(PathBuf);
 
 impl Linker {
-    /// Prefers the one that came with `clang`.
+    /// Finds `ld.lld`, preferring the one that was installed with `clang`.
     pub fn find(clang: &Toolchain, arch: Arch) -> Result<Self> {
         let beside = clang.path.canonicalize().map(|path| path.with_file_name("ld.lld").into());
         let names = [format!("ld.lld-{}", clang.major), "ld.lld".into()].map(OsString::from);

@@ -3,7 +3,8 @@
 use crate::compile::Entry;
 use crate::error::{Result, bail};
 
-/// The one mangled entry that `name` means, with or without its namespaces.
+/// The entry whose mangled name matches `name`, which may leave out leading namespaces. Fails if
+/// several match.
 pub fn find<'a>(entries: &'a [Entry], name: &str) -> Result<Option<&'a Entry>> {
     let wanted: Vec<_> = name.split("::").collect();
     let named = |exactly: bool| -> Vec<_> {
@@ -23,7 +24,7 @@ pub fn find<'a>(entries: &'a [Entry], name: &str) -> Result<Option<&'a Entry>> {
     Ok(found.first().copied())
 }
 
-/// The namespaces and the name in an Itanium ABI symbol; nothing for any other.
+/// The namespaces and the name in an Itanium ABI symbol. Empty if `symbol` is not mangled.
 fn path(symbol: &str) -> Vec<&str> {
     let Some(rest) = symbol.strip_prefix("_Z") else { return Vec::new() };
     let (is_nested, mut rest) = rest.strip_prefix('N').map_or((false, rest), |rest| (true, rest));
@@ -35,7 +36,7 @@ fn path(symbol: &str) -> Vec<&str> {
     parts
 }
 
-/// Splits off a name that follows its length. An `L` before that marks it as `static`.
+/// Splits a length-prefixed name off `text`. An `L` before the length marks a `static` function.
 fn part(text: &str) -> Option<(&str, &str)> {
     let text = text.strip_prefix('L').unwrap_or(text);
     let (length, rest) = text.split_at(text.find(|c: char| !c.is_ascii_digit())?);

@@ -1,4 +1,4 @@
-//! OpenCL C for NVIDIA's GPUs: PTX from clang alone, which the driver compiles when it is loaded.
+//! Lowers OpenCL C to PTX with clang alone. The driver compiles the PTX when it is loaded.
 
 use super::compiler::sm::Sm;
 use crate::backend::gpu::lowering::{self as gpu, Dialect};
@@ -8,8 +8,8 @@ use crate::compile::toolchain::Toolchain;
 use crate::compile::{Binary, CompileOptions, Format, Target};
 use crate::error::{Result, bail};
 
-/// What the PTX is written for. Every clang knows these, and a driver translates PTX for any later
-/// GPU. Newer ones add nothing that OpenCL C can use.
+/// The architectures that PTX is generated for. Every clang knows these, and a driver compiles
+/// their PTX for any later GPU. Newer ones add nothing that OpenCL C 1.2 can use.
 const BASELINES: [u32; 3] = [50, 70, 80];
 
 const DIALECT: Dialect = Dialect {
@@ -23,7 +23,7 @@ const DIALECT: Dialect = Dialect {
     annotate,
 };
 
-/// A bound on the group makes the driver use few enough registers for it.
+/// States a required group size as `maxntidx`, so that the driver limits register use to fit it.
 fn annotate(symbol: &str, node: usize, required: Option<[u32; 3]>) -> [String; 2] {
     let bound = |sizes: [u32; 3]| {
         let items = sizes.into_iter().fold(1, u32::saturating_mul);
@@ -34,8 +34,8 @@ fn annotate(symbol: &str, node: usize, required: Option<[u32; 3]>) -> [String; 2
     [String::new(), required.map(bound).unwrap_or_default()]
 }
 
-/// A buffer is in global memory, where `ld.const` faults, and a `__constant` pointer may lead to a
-/// buffer or a table alike. So tables go there too.
+/// Moves everything in the constant address space to global memory. A `__constant` pointer may
+/// point to a constant table or to a buffer, and `ld.const` faults on a buffer.
 fn constant_as_global(ir: &str) -> String {
     let parts = ir.split('"').enumerate().map(|(index, part)| match index % 2 {
         0 => part.replace("addrspace(4)", "addrspace(1)"),

@@ -8,6 +8,7 @@ pub mod compiler;
 mod device;
 mod fastrpc;
 mod kernel;
+mod hexagon;
 mod lowering;
 mod memory;
 mod sim;

@@ -1,9 +1,9 @@
-//! Rewrites kernels for a GPU, which has work-items of its own. `nvidia` and `amd` each supply a
-//! [`Dialect`].
+//! Lowers OpenCL C kernels for a GPU, where work-items are hardware threads. Each vendor's lowering
+//! supplies a [`Dialect`].
 //!
-//! A kernel takes what a work-group function does, but as parameters: whole words for each
-//! argument, then a [`Geometry`](super::Geometry) whose group is the launch's first. Words keep the
-//! layout ours, where drivers would each have a rule for a `double16`.
+//! The lowered kernel takes each argument as whole 64-bit words, followed by the words of a
+//! [`Geometry`] whose `group_id` is the launch's first group. Using words means that libtgrt
+//! decides the layout; drivers differ in how they align a type such as `double16`.
 
 use crate::compile::portable::ir::{self, Instruction, Kernel, Module, emit, unexpected};
 use crate::compile::portable::{
@@ -12,28 +12,30 @@ use crate::compile::portable::{
 use crate::compile::{Param, ParamKind};
 use crate::error::Result;
 
-/// How one maker's back end spells what differs.
+/// The pieces of IR that differ between LLVM's GPU back ends.
 pub struct Dialect {
+    /// The calling convention of a kernel.
     pub convention: &'static str,
-    /// The intrinsics for an item's place in its group and a group's in its launch, less the axis.
+    /// The intrinsics that read the local id and the group id, without the `.x`, `.y` or `.z`.
     pub local_id: &'static str,
     pub group_id: &'static str,
     pub barrier: &'static str,
     pub fence: &'static str,
-    /// Of what those two call.
+    /// Declarations of the intrinsics that `barrier` and `fence` call.
     pub declarations: &'static str,
-    /// The type of a pointer to bytes among the parameters, and the attribute that puts them there.
+    /// How a struct is passed by value: the pointer type, and the attribute (`byval` or `byref`).
     pub in_parameters: (&'static str, &'static str),
-    /// What follows a kernel's parameters, and any lines after its body. It is given the kernel's
-    /// symbol, a number for metadata of its own, and the size of group that it requires.
+    /// Returns the attributes that follow a kernel's parameters, and any lines that follow its
+    /// body. It receives the kernel's symbol, an unused metadata number, and any required group
+    /// size.
     pub annotate: fn(&str, usize, Option<[u32; 3]>) -> [String; 2],
 }
 
 const AXES: [char; 3] = ['x', 'y', 'z'];
-/// Far above the numbers of clang's own metadata.
+/// The first metadata number to use, far above clang's own.
 const FIRST_NODE: usize = 90_000_000;
 
-/// The IR of all the kernels, and their traits.
+/// Returns the IR of the whole module, and the work-group properties of each kernel.
 pub fn lower(module: &Module<'_>, dialect: &Dialect) -> Result<(String, Vec<Traits>)> {
     let mut lines: Vec<String> = module.rest.iter().map(|&line| line.into()).collect();
     lines.push(dialect.declarations.into());
@@ -55,7 +57,8 @@ pub fn lower(module: &Module<'_>, dialect: &Dialect) -> Result<(String, Vec<Trai
         writer.geometry(traits.required_local);
         writer.body(kernel, traits.ignores_groups)?;
         let [trailer, after] = (dialect.annotate)(kernel.symbol, node, traits.required_local);
-        // clang's own attributes are dropped: they say which registers the kernel does not read.
+        // Drop clang's attributes. They claim that the kernel reads no id registers, which is no
+        // longer true.
         lines.push(format!(
             "define {} void @{}({}) convergent nounwind {trailer} {{\n  {}\n}}\n{after}",
             dialect.convention,
@@ -108,7 +111,7 @@ impl Writer<'_> {
         Ok(())
     }
 
-    /// A struct or a vector.
+    /// Adds a struct or vector parameter.
     fn bytes(&mut self, id: usize, text: &str, param: &Param) -> Result<()> {
         let ((pointer, attribute), alignment) = (self.dialect.in_parameters, param.alignment);
         let words = format!("[{} x i64]", param.size.div_ceil(8));
@@ -131,7 +134,7 @@ impl Writer<'_> {
         Ok(())
     }
 
-    /// Defines a value for each request, under the request's own name.
+    /// Adds the geometry's parameters, and defines one value for each placeholder, under its name.
     fn geometry(&mut self, required: Option<[u32; 3]>) {
         const { assert!(Geometry::WORDS == 4 * 3 + 1) };
         for name in ["first_group", "num_groups", "given_size", "global_size"] {
@@ -144,7 +147,7 @@ impl Writer<'_> {
                 Some(sizes) => {
                     self.lines.push(format!("%local_size_{n} = add i64 {}, 0", sizes[n]))
                 }
-                // The mask only tells LLVM that narrow arithmetic will do.
+                // The mask changes no value. It lets LLVM use narrower arithmetic.
                 None => emit!(self, "%local_size_{n} = and i64 %given_size_{n}, 65535"),
             }
             emit!(
@@ -160,13 +163,14 @@ impl Writer<'_> {
         }
     }
 
-    /// If groups `may_be_cut` short, the items beyond the grid leave at once.
-    fn body(&mut self, kernel: &Kernel<'_>, may_be_cut: bool) -> Result<()> {
-        // Only in the first block does a variable have a fixed place in the frame.
+    /// Writes the kernel's code. If the last groups `may_be_partial`, work-items outside the grid
+    /// return at once.
+    fn body(&mut self, kernel: &Kernel<'_>, may_be_partial: bool) -> Result<()> {
+        // An `alloca` gets a fixed stack slot only if it is in the entry block.
         let is_variable = |instruction: &&Instruction| instruction.opcode() == "alloca";
         kernel.instructions().filter(is_variable).try_for_each(|each| self.instruction(each))?;
         let start = kernel.parameters.len();
-        if may_be_cut {
+        if may_be_partial {
             for n in 0..3 {
                 emit!(self, "%within_{n} = icmp ult i64 %global_id_{n}, %global_size_{n}");
             }
@@ -190,10 +194,10 @@ impl Writer<'_> {
     }
 
     fn instruction(&mut self, instruction: &Instruction) -> Result<()> {
-        let text = match (instruction.request(), instruction.result) {
+        let text = match (instruction.placeholder(), instruction.result) {
             (Some("barrier"), _) => self.dialect.barrier.into(),
             (Some("fence"), _) => self.dialect.fence.into(),
-            (Some(request), Some(_)) => format!("add i64 %{request}, 0"),
+            (Some(name), Some(_)) => format!("add i64 %{name}, 0"),
             (Some(_), None) => return Err(unexpected(&instruction.text)),
             (None, _) => ir::renamed(&instruction.text, |id| format!("%v{id}")),
         };

@@ -1,4 +1,4 @@
-//! OpenCL C for AMD's GPUs: a code object from clang and lld, with none of ROCm's libraries.
+//! Lowers OpenCL C to an AMDGPU code object with clang and lld. It needs none of ROCm's libraries.
 
 use crate::backend::gpu::lowering::{self as gpu, Dialect};
 use crate::compile::linker::Linker;

@@ -1,4 +1,4 @@
-//! The CPU under another name, whose own language is LLVM IR.
+//! The `LLVM` device: the CPU, with LLVM IR as its default language.
 
 pub mod compiler;
 

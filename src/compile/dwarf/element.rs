@@ -1,14 +1,14 @@
-//! Finds the number type under a type's typedefs, rows and vectors.
+//! Finds a parameter's element type: the numeric type under its typedefs, arrays and vectors.
 
 use gimli::constants as dw;
 
 use super::{Die, Types, is_pointer, is_struct, number};
 use crate::compile::signature::Element;
 
-/// Enough for the rows of any real array.
+/// The limit on nested array and vector types.
 const MAX_DEPTH: u32 = 12;
 
-/// The structs in which CUDA and HIP keep narrow floats, less the vendor's prefix.
+/// The names of the structs that GPU headers use for narrow floats, without their prefixes.
 const NARROW_FLOATS: [(&str, Element); 12] = [
     ("half", Element::HALF),
     ("half2", Element::HALF),
@@ -25,17 +25,18 @@ const NARROW_FLOATS: [(&str, Element); 12] = [
 ];
 
 impl<'a> Types<'a, '_> {
-    /// The element of the type of `die`.
+    /// The element type of the data that the pointer `die` points to.
     pub(super) fn element(&self, die: &Die<'a>) -> Element {
         self.element_within(die, false, MAX_DEPTH).unwrap_or(Element::ANY)
     }
 
-    /// The element of a number that is passed by value.
+    /// The element type of a number that is passed by value.
     pub(super) fn scalar_element(&self, die: &Die<'a>) -> Element {
         self.element_within(die, true, MAX_DEPTH).unwrap_or(Element::ANY)
     }
 
-    /// Unless `char_is_number`, a plain `char` stands for the bytes of any type.
+    /// Returns `None` if the type can hold any data. Unless `char_is_number`, that includes plain
+    /// `char`, through which C may access the bytes of any type.
     fn element_within(&self, die: &Die<'a>, char_is_number: bool, depth: u32) -> Option<Element> {
         let (bare, depth) = (self.bare_type(die)?, depth.checked_sub(1)?);
         match bare.tag() {
@@ -83,12 +84,12 @@ impl<'a> Types<'a, '_> {
         NARROW_FLOATS.iter().find(|(known, _)| *known == name).map(|&(_, element)| element)
     }
 
-    /// The element that all the members of a struct have, if they agree.
+    /// The element type of a struct's members, if they all have the same one.
     fn lane(&self, whole: &Die<'a>, depth: u32) -> Option<Element> {
         if let Some(&known) = self.lanes.borrow().get(&whole.offset()) {
             return known;
         }
-        // This is what a struct that contains itself finds.
+        // Ends the recursion if a damaged object makes the struct contain itself.
         self.lanes.borrow_mut().insert(whole.offset(), None);
         // HIP's vectors keep their members in a base class.
         let wanted = match self.name(whole).starts_with(HIP_VECTOR) {
@@ -108,7 +109,7 @@ impl<'a> Types<'a, '_> {
 
 const HIP_VECTOR: &str = "HIP_vector_type<";
 
-/// Whether a struct is named as `float4`, `vec3` or CUDA's `double4_32a` is.
+/// Whether a struct has a vector's name, such as `float4`, `vec3` or `double4_32a`.
 fn is_vector_name(name: &str) -> bool {
     let name = name.trim_end_matches("_16a").trim_end_matches("_32a");
     name.starts_with(HIP_VECTOR) || ["2", "3", "4", "8", "16"].iter().any(|end| name.ends_with(end))

@@ -1,8 +1,10 @@
-//! Kernel signatures from DWARF, so that libtgrt knows what the compiler saw without parsing C.
+//! Reads kernel signatures from DWARF debug information, so that libtgrt knows the types that the
+//! compiler saw without parsing C.
+//!
+//! Objects may come from untrusted files, so every traversal is bounded.
 
-pub mod bit_fields;
+pub mod declarations;
 mod element;
-pub mod gpu;
 mod passing;
 
 use std::borrow::Cow;
@@ -17,7 +19,6 @@ use object::{
     RelocationTarget,
 };
 
-use super::elf::Origin;
 use super::signature::Element;
 use super::{Param, ParamKind, Signature};
 
@@ -26,9 +27,19 @@ type Die<'a> = gimli::DebuggingInformationEntry<Bytes<'a>>;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-/// A bound on following types and scopes, which in a damaged object can form loops.
+/// Who compiled an object file.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    /// libtgrt did, so the debug information is known to be complete.
+    Ours,
+    /// Another tool did, with unknown flags.
+    Foreign,
+}
+
+/// The limit on the depth of nested types and scopes, which can form cycles in a damaged object.
 const MAX_DEPTH: u32 = 32;
-/// Attributes may take no bytes, so only this keeps the cost of an entry near its size.
+/// The limit on an entry's attributes. An attribute can take zero bytes of the file, so without a
+/// limit a small file could take a long time to read.
 const MAX_ATTRIBUTES: usize = 64;
 
 /// The signature of each function that `file` describes and `is_wanted`, by symbol name.
@@ -41,7 +52,8 @@ pub fn signatures<'a>(
     functions(section, file.architecture(), is_wanted, |types, die| types.signature(die, origin))
 }
 
-/// What `describe` makes of each function that `is_wanted`, by symbol name.
+/// Calls `describe` on each function that `is_wanted`, and returns the results by symbol name.
+/// `section` returns the contents of a debug section, given its name.
 fn functions<T>(
     section: impl Fn(&str) -> Option<Vec<u8>>,
     architecture: Architecture,
@@ -54,12 +66,12 @@ fn functions<T>(
         Ok::<_, gimli::Error>(bytes.unwrap_or_default())
     })?;
     let dwarf = sections.borrow(|bytes| EndianSlice::new(bytes, LittleEndian));
-    let (mut found, label_room) = (HashMap::new(), &Cell::new((128 << 10) + 16 * size));
+    let (mut found, name_budget) = (HashMap::new(), &Cell::new((128 << 10) + 16 * size));
     let mut headers = dwarf.units();
     while let Some(header) = headers.next()? {
         let unit = dwarf.unit(header)?;
         let (unit, (alignments, layouts, lanes)) = (unit.unit_ref(&dwarf), Default::default());
-        let types = Types { unit, alignments, layouts, lanes, label_room, architecture };
+        let types = Types { unit, alignments, layouts, lanes, name_budget, architecture };
         let mut scopes = vec![(unit.header.root_offset(), 0)];
         while let Some((scope, depth)) = scopes.pop() {
             for (tag, offset) in types.children(scope)? {
@@ -78,10 +90,10 @@ fn functions<T>(
     Ok(found)
 }
 
-/// A debug section with its references to other sections filled in.
+/// The contents of a debug section, with its relocations applied.
 pub fn relocated<'a>(file: &impl Object<'a>, name: &str) -> Option<Vec<u8>> {
     let section = file.section_by_name(name)?;
-    // Compressed debug information reads as none at all.
+    // Compressed debug information is treated as absent.
     let info = file.section_by_name(".debug_info")?;
     if [&section, &info]
         .iter()
@@ -107,17 +119,18 @@ pub fn relocated<'a>(file: &impl Object<'a>, name: &str) -> Option<Vec<u8>> {
     Some(bytes)
 }
 
-/// Follows types within one compilation unit.
+/// Resolves the types of one compilation unit.
 struct Types<'a, 'unit> {
     unit: UnitRef<'unit, Bytes<'a>>,
-    /// Of the structs that have been looked into.
+    /// A cache of struct alignments.
     alignments: RefCell<HashMap<UnitOffset, Option<u64>>>,
-    /// Of the structs and arrays that are passed by value.
+    /// A cache of the layouts of structs and arrays that are passed by value.
     layouts: RefCell<HashMap<UnitOffset, Option<passing::Layout>>>,
-    /// Of the structs that are named as vectors.
+    /// A cache of the element types of structs whose names mark them as vectors, such as `float4`.
     lanes: RefCell<HashMap<UnitOffset, Option<Element>>>,
-    /// How many more bytes of names may be copied. Any number of parameters can share a long one.
-    label_room: &'unit Cell<usize>,
+    /// How many more bytes of names may be copied. Any number of parameters can refer to one long
+    /// name, so memory use would otherwise be quadratic in the file's size.
+    name_budget: &'unit Cell<usize>,
     architecture: Architecture,
 }
 
@@ -149,10 +162,11 @@ impl<'a> Types<'a, '_> {
         self.text(die, dw::DW_AT_name).unwrap_or_default()
     }
 
-    /// The name of a parameter or a type, which only messages need.
+    /// The name of a parameter or a type, for messages. Returns `None` once the name budget is
+    /// spent.
     fn label(&self, die: &Die<'a>) -> Option<String> {
         let name = self.text(die, dw::DW_AT_name)?;
-        self.label_room.set(self.label_room.get().checked_sub(name.len())?);
+        self.name_budget.set(self.name_budget.get().checked_sub(name.len())?);
         Some(name.into())
     }
 
@@ -162,15 +176,17 @@ impl<'a> Types<'a, '_> {
         self.unit.entry(offset).ok().filter(|found| found.attrs().len() <= MAX_ATTRIBUTES)
     }
 
-    /// The type of `die`, then what lies under each of its typedefs and qualifiers.
+    /// The type of `die`, followed by the type under each of its typedefs and qualifiers in turn.
     fn layers(&self, die: &Die<'a>) -> impl Iterator<Item = Die<'a>> {
-        let under =
-            |layer: &Die<'a>| is_wrapper(layer.tag()).then(|| self.type_of(layer)).flatten();
+        let under = |layer: &Die<'a>| {
+            is_typedef_or_qualifier(layer.tag()).then(|| self.type_of(layer)).flatten()
+        };
         std::iter::successors(self.type_of(die), under).take(MAX_DEPTH as usize)
     }
 
+    /// The type of `die` without typedefs and qualifiers.
     fn bare_type(&self, die: &Die<'a>) -> Option<Die<'a>> {
-        self.layers(die).find(|layer| !is_wrapper(layer.tag()))
+        self.layers(die).find(|layer| !is_typedef_or_qualifier(layer.tag()))
     }
 
     fn signature(&self, function: &Die<'a>, origin: Origin) -> Result<Signature> {
@@ -227,14 +243,15 @@ impl<'a> Types<'a, '_> {
         Ok(Signature::Known(params))
     }
 
-    /// The parameter `die` with no names, if it is a pointer or a number that fits one register.
+    /// Describes the parameter `die`, leaving out its names, if it is a pointer or a number that
+    /// fits in one register.
     fn scalar(&self, die: &Die<'a>) -> Option<Param> {
         let bare = self.bare_type(die)?;
         let (kind, size) = self.classify(&bare)?;
         let mut param = Param::unnamed(kind, size);
         if kind == ParamKind::Buffer {
             let is_const = |layer: Die<'a>| layer.tag() == dw::DW_TAG_const_type;
-            param.read_only = self.rows(&bare).any(|row| self.layers(&row).any(is_const));
+            param.read_only = self.array_levels(&bare).any(|row| self.layers(&row).any(is_const));
             param.alignment = self.alignment(&bare, MAX_DEPTH);
             param.element = self.element(&bare);
         } else {
@@ -243,8 +260,9 @@ impl<'a> Types<'a, '_> {
         Some(param)
     }
 
-    /// `pointer`, then each array type that it points to. The last one's type is no array.
-    fn rows(&self, pointer: &Die<'a>) -> impl Iterator<Item = Die<'a>> {
+    /// `pointer`, followed by each level of the array type that it points to, if any. The type of
+    /// the last item is the element type.
+    fn array_levels(&self, pointer: &Die<'a>) -> impl Iterator<Item = Die<'a>> {
         let row =
             |die: &Die<'a>| self.bare_type(die).filter(|it| it.tag() == dw::DW_TAG_array_type);
         std::iter::successors(Some(pointer.clone()), row).take(MAX_DEPTH as usize)
@@ -279,11 +297,11 @@ impl<'a> Types<'a, '_> {
             .map(|size| (kind, size as u32))
     }
 
-    /// The alignment of the type of `die`. In doubt it is too low, never too high.
+    /// The alignment of the type of `die`. It may be underestimated, but is never overestimated.
     fn alignment(&self, die: &Die<'a>, depth: u32) -> u32 {
         let stated = self.layers(die).find_map(|layer| number(&layer, dw::DW_AT_alignment));
         let natural = || {
-            // Before version 5 clang does not say that a typedef lowers the alignment.
+            // Before DWARF 5, clang does not record that a typedef lowers the alignment.
             if self.unit.header.version() < 5 {
                 return None;
             }
@@ -301,12 +319,13 @@ impl<'a> Types<'a, '_> {
         alignment.filter(|alignment| alignment.is_power_of_two()).unwrap_or(1)
     }
 
-    /// DWARF does not say that a struct is packed, so only a vector member counts.
+    /// The alignment of a struct. DWARF does not record whether a struct is packed, so only the
+    /// alignment of a vector member is trusted.
     fn struct_alignment(&self, whole: &Die<'a>, depth: u32) -> Option<u64> {
         if let Some(&known) = self.alignments.borrow().get(&whole.offset()) {
             return known;
         }
-        // This is what a struct that contains itself finds.
+        // Ends the recursion if a damaged object makes the struct contain itself.
         self.alignments.borrow_mut().insert(whole.offset(), None);
         let children = self.children(whole.offset()).ok()?.into_iter();
         let members =
@@ -318,7 +337,7 @@ impl<'a> Types<'a, '_> {
         found
     }
 
-    /// The size of a vector, up to the largest that any instruction needs aligned.
+    /// The size of a vector, capped at the largest alignment that any instruction needs.
     fn vector_size(&self, vector: &Die<'a>) -> Option<u64> {
         let mut tree = self.unit.entries_tree(Some(vector.offset())).ok()?;
         let range = tree.root().ok()?.children().next().ok()??.entry().clone();
@@ -328,7 +347,7 @@ impl<'a> Types<'a, '_> {
         Some(size.checked_next_power_of_two()?.min(widest))
     }
 
-    /// The type of `die` as C spells it, near enough for a message.
+    /// The type of `die` in approximately C's syntax, for messages.
     fn spell(&self, die: &Die<'a>, depth: u32) -> String {
         let Some(ty) = self.type_of(die).filter(|_| depth > 0) else { return "void".into() };
         let inner = || self.spell(&ty, depth - 1);
@@ -374,7 +393,7 @@ fn is_struct(tag: DwTag) -> bool {
     matches!(tag, dw::DW_TAG_structure_type | dw::DW_TAG_class_type | dw::DW_TAG_union_type)
 }
 
-fn is_wrapper(tag: DwTag) -> bool {
+fn is_typedef_or_qualifier(tag: DwTag) -> bool {
     matches!(
         tag,
         dw::DW_TAG_typedef

@@ -1,7 +1,7 @@
 //! Works out how a processor's calling convention passes a struct or union by value.
 //!
-//! DWARF leaves out some of what decides that, and compilers disagree on the rarer cases. Those are
-//! refused, as a wrong guess would give the kernel garbage.
+//! DWARF omits some of the facts that decide this, and compilers disagree on the rarer cases. Such
+//! structs are refused, because a wrong guess would give the kernel garbage.
 
 use gimli::constants as dw;
 use object::Architecture;
@@ -9,8 +9,8 @@ use object::Architecture;
 use super::{Die, MAX_DEPTH, Origin, Types, length, number};
 use crate::compile::{Param, ParamKind, Passing};
 
-/// No larger struct is passed in registers.
-const LARGEST_IN_REGISTERS: u64 = 32;
+/// The size of the largest struct that any calling convention passes in registers.
+const MAX_REGISTER_BYTES: u64 = 32;
 
 /// A number or pointer somewhere in a struct. A bit-field is an integer with no size.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,7 +23,7 @@ struct Scalar {
 #[derive(Clone, Default)]
 pub struct Layout {
     size: u64,
-    /// The distinct ones among the first [`LARGEST_IN_REGISTERS`] bytes.
+    /// The distinct scalars in the first [`MAX_REGISTER_BYTES`] bytes, sorted by offset.
     scalars: Vec<Scalar>,
     has_union: bool,
 }
@@ -50,7 +50,7 @@ impl Layout {
         for scalar in &part.scalars {
             let offset = start.saturating_add(scalar.offset.into());
             let scalar = Scalar { offset: offset as u8, ..*scalar };
-            if offset < LARGEST_IN_REGISTERS
+            if offset < MAX_REGISTER_BYTES
                 && let Err(index) = self.scalars.binary_search(&scalar)
             {
                 self.scalars.insert(index, scalar);
@@ -67,7 +67,7 @@ impl<'a> Types<'a, '_> {
     /// The parameter `die`, if it is a struct or union that can be passed.
     pub(super) fn aggregate(&self, die: &Die<'a>, origin: Origin) -> Option<Param> {
         self.bare_type(die).filter(is_aggregate)?;
-        // Before version 5 an alignment need not be stated, and C++ has rules of its own.
+        // Before DWARF 5 an alignment may go unrecorded, and C++ has passing rules of its own.
         if self.unit.header.version() < 5 || !self.is_c() {
             return None;
         }
@@ -79,7 +79,9 @@ impl<'a> Types<'a, '_> {
             Architecture::Aarch64 => for_aarch64(scalars, size),
             _ => None,
         }?;
-        // Our own compiler is asked instead. On x86-64, clang ignores such a bit-field.
+        // An unnamed bit-field could move the struct to integer registers. For code that libtgrt
+        // compiles, the CPU's compiler checks that separately. clang for x86-64 ignores such
+        // bit-fields.
         let has_floats =
             !matches!(passing, Passing::Integers | Passing::Stack | Passing::Reference);
         if origin == Origin::Foreign
@@ -107,7 +109,8 @@ impl<'a> Types<'a, '_> {
         codes.any(|code| Some(code) == language)
     }
 
-    /// The layout of the type of `die`, unless something in it is unusual.
+    /// The layout of the type of `die`, unless it contains an atomic, a vector or an over-aligned
+    /// member.
     fn layout(&self, die: &Die<'a>, depth: u32) -> Option<Layout> {
         let is_unusual = |layer: &Die<'a>| {
             layer.tag() == dw::DW_TAG_atomic_type
@@ -124,7 +127,7 @@ impl<'a> Types<'a, '_> {
         if let Some(known) = self.layouts.borrow().get(&bare.offset()) {
             return known.clone();
         }
-        // This is what a struct that contains itself finds.
+        // Ends the recursion if a damaged object makes the struct contain itself.
         self.layouts.borrow_mut().insert(bare.offset(), None);
         let found = match bare.tag() {
             dw::DW_TAG_array_type => self.array_layout(&bare, depth),
@@ -142,7 +145,7 @@ impl<'a> Types<'a, '_> {
         let children = self.children(bare.offset()).ok()?.into_iter();
         for (_, member) in children.filter(|(tag, _)| *tag == dw::DW_TAG_member) {
             let member = self.unit.entry(member).ok()?;
-            // Even a bit-field's type can raise the whole's alignment.
+            // Check a bit-field's type too, since it can raise the struct's alignment.
             let part = self.layout(&member, depth)?;
             if member.has_attr(dw::DW_AT_bit_size) {
                 whole.add(&Layout::of_scalar(0, false), 0);
@@ -161,35 +164,38 @@ impl<'a> Types<'a, '_> {
         for (_, range) in self.children(bare.offset()).ok()? {
             whole.size = whole.size.checked_mul(length(&self.unit.entry(range).ok()?)?)?;
         }
-        let end = Some(whole.size.min(LARGEST_IN_REGISTERS)).filter(|&end| end > 0)?;
+        let end = Some(whole.size.min(MAX_REGISTER_BYTES)).filter(|&end| end > 0)?;
         (0..end).step_by(element.size as usize).for_each(|start| whole.add(&element, start));
         Some(whole)
     }
 }
 
-/// Whether it is neither a bit-field, nor a half, nor packed out of line.
+/// Whether the scalar is naturally aligned, and is neither a bit-field nor a 16-bit float.
 fn is_plain(scalar: &Scalar) -> bool {
     scalar.size >= if scalar.is_float { 4 } else { 1 } && scalar.offset.is_multiple_of(scalar.size)
 }
 
-/// Whether every `step` bytes of a struct of `size` start a scalar.
+/// Whether a scalar starts at every multiple of `step` below `size`.
 fn is_dense(scalars: &[Scalar], size: u64, step: u64) -> bool {
     (0..size)
         .step_by(step as usize)
         .all(|at| scalars.iter().any(|scalar| at == u64::from(scalar.offset)))
 }
 
-/// Each 8 bytes of a small struct go in a float register if they hold only floats.
+/// The System V rule: a struct of up to 16 bytes is passed in 8-byte parts, and a part that holds
+/// only floats goes in a floating-point register.
 fn for_x86_64(scalars: &[Scalar], size: u64) -> Option<Passing> {
     if size > 16 {
         return Some(Passing::Stack);
     }
-    // Padding that no 8-byte member explains may be an unnamed bit-field.
-    let is_explained = scalars.iter().any(|scalar| scalar.size == 8) || is_dense(scalars, size, 4);
+    // A gap that the alignment of an 8-byte member does not account for may be an unnamed
+    // bit-field.
+    let has_no_hidden_field =
+        scalars.iter().any(|scalar| scalar.size == 8) || is_dense(scalars, size, 4);
     let is_float = |word: u64| {
         let within = scalars.iter().filter(|scalar| word == u64::from(scalar.offset / 8));
         let is_float = within.map(|scalar| scalar.is_float).reduce(|all, next| all && next)?;
-        (is_explained || !is_float).then_some(is_float)
+        (has_no_hidden_field || !is_float).then_some(is_float)
     };
     scalars.iter().all(is_plain).then_some(match (is_float(0)?, is_float((size - 1) / 8)?) {
         (false, false) => Passing::Integers,
@@ -199,7 +205,8 @@ fn for_x86_64(scalars: &[Scalar], size: u64) -> Option<Passing> {
     })
 }
 
-/// Up to four floats of one size go in a float register each.
+/// The AAPCS64 rule: a struct of up to four floats of one size uses one floating-point register for
+/// each.
 fn for_aarch64(scalars: &[Scalar], size: u64) -> Option<Passing> {
     let width = u64::from(scalars.first()?.size);
     let is_uniform =

@@ -1,11 +1,12 @@
 //! Finds the alignment that each function's code assumes of its pointer parameters.
 //!
-//! A declaration does not show it when the body casts `char *` to a pointer to vectors. So this
-//! follows the address of every access back to the parameters that it may come from: through
-//! arithmetic, calls and memory. It ignores control flow, and so errs towards more alignment.
+//! A parameter's declared type does not show this when the body casts it, say from `char *` to a
+//! pointer to vectors. So the analysis traces the address of every access back, through arithmetic,
+//! calls and memory, to the parameters that it may come from. It ignores control flow, and
+//! therefore may overestimate the alignment.
 //!
-//! Code that tests the low bits of an address, as a loop up to the first aligned element does, is
-//! taken to deal with any alignment up to the one that it tests.
+//! Code that tests the low bits of an address, such as a loop that runs up to the first aligned
+//! element, is assumed to handle any misalignment below the one that it tests for.
 
 use std::collections::{HashMap, HashSet};
 
@@ -15,32 +16,35 @@ use crate::compile::{Entry, ParamKind, Signature};
 /// HVX instructions round an address down to a multiple of this.
 const HVX: u64 = 128;
 
-/// A value, as the index of its function and its name there.
+/// An IR value: the index of its function, and its name in that function.
 type Value<'a> = (usize, &'a str);
-/// Stands for every pointer that is stored in memory, or passed to a function through a pointer.
+/// One node that stands for every pointer stored in memory or passed in an indirect call.
 const MEMORY: Value<'static> = (usize::MAX, "");
-/// Memory mixes up unrelated pointers, so only a vector's alignment is followed through it. A
-/// misaligned scalar faults, where an HVX vector would use the wrong bytes.
+/// [`MEMORY`] merges unrelated pointers, so only alignments above this (those of vectors) are
+/// traced through it. Missing a scalar's is less harmful: a misaligned scalar access faults, while
+/// a misaligned HVX access silently uses the wrong bytes.
 const WIDEST_SCALAR: u64 = 8;
 /// The name of a function's result.
 const RESULT: &str = "ret";
 
+/// The data-flow graph of addresses, over the whole module.
 #[derive(Default)]
 struct Flow<'a> {
     /// The values that each address may be computed from.
     sources: HashMap<Value<'a>, Vec<Value<'a>>>,
-    /// For an integer, the values whose low bits it has.
+    /// For each integer, the values from which it takes its low bits.
     bit_sources: HashMap<Value<'a>, Vec<Value<'a>>>,
     /// Each integer that is cast from a pointer, and that pointer.
     casts: Vec<(Value<'a>, Value<'a>)>,
-    /// The pointers that are assumed to have some alignment, and the integers tested for one.
+    /// Each pointer that an access assumes to be aligned, with that alignment.
     assumed: Vec<(u64, Value<'a>)>,
+    /// Each integer whose low bits the code tests, with the alignment that it tests for.
     tested: Vec<(u64, Value<'a>)>,
 }
 
-/// Raises the alignment of the buffer parameters of `entries` to what `ir` assumes of them, where
-/// that is at least `least`. No more than `most` is ever asked for.
-pub fn require(entries: &mut [Entry], ir: &str, least: u64, most: u64) {
+/// Raises the recorded alignment of each buffer parameter in `entries` to what `ir` assumes of it.
+/// An assumption below `min` is ignored, and the result is capped at `max`.
+pub fn require(entries: &mut [Entry], ir: &str, min: u64, max: u64) {
     let assumed = of_parameters(ir);
     for entry in entries {
         let (Signature::Known(params), Some(assumed)) =
@@ -48,18 +52,19 @@ pub fn require(entries: &mut [Entry], ir: &str, least: u64, most: u64) {
         else {
             continue;
         };
-        // A struct may be several parameters in IR, and then the lists cannot be matched.
+        // A struct may become several IR parameters. The lists then cannot be matched up, so every
+        // buffer gets the largest alignment.
         let unmatched = assumed.iter().max().filter(|_| assumed.len() != params.len());
         for (index, param) in params.iter_mut().enumerate() {
             let alignment = unmatched.or(assumed.get(index)).copied().unwrap_or(1);
-            if param.kind == ParamKind::Buffer && alignment >= least {
-                param.alignment = param.alignment.max(alignment.min(most) as u32);
+            if param.kind == ParamKind::Buffer && alignment >= min {
+                param.alignment = param.alignment.max(alignment.min(max) as u32);
             }
         }
     }
 }
 
-/// For each function by its name, the alignment that it assumes of each parameter.
+/// For each function, by name, the alignment that it assumes of each parameter.
 fn of_parameters(ir: &str) -> HashMap<String, Vec<u64>> {
     let (functions, mut flow) = (text::functions(ir), Flow::default());
     let indices: HashMap<_, _> = functions.iter().map(|it| it.symbol).zip(0..).collect();
@@ -78,11 +83,11 @@ fn of_parameters(ir: &str) -> HashMap<String, Vec<u64>> {
             flow.sources.entry(MEMORY).or_default().push((index, RESULT));
         }
     }
-    let assumed = spread(flow.assumed, &flow.sources, WIDEST_SCALAR);
-    let tested = spread(flow.tested, &flow.bit_sources, u64::MAX);
+    let assumed = propagate(flow.assumed, &flow.sources, WIDEST_SCALAR);
+    let tested = propagate(flow.tested, &flow.bit_sources, u64::MAX);
     let tested =
         flow.casts.iter().filter_map(|(cast, pointer)| Some((*tested.get(cast)?, *pointer)));
-    let tested = spread(tested.collect(), &flow.sources, u64::MAX);
+    let tested = propagate(tested.collect(), &flow.sources, u64::MAX);
     let of_function = |(index, function): (usize, &Function<'_>)| {
         let alignments = function.parameters.iter().map(|parameter| {
             let value = (index, value_of(parameter));
@@ -95,17 +100,17 @@ fn of_parameters(ir: &str) -> HashMap<String, Vec<u64>> {
     functions.iter().enumerate().map(of_function).collect()
 }
 
-/// For each value, the largest number among the `seeds` that may be computed from it. Only
-/// numbers above `barrier` pass through [`MEMORY`].
-fn spread<'a>(
+/// Propagates each seed's number backwards along `sources`, and returns the largest number that
+/// reaches each value. Only numbers above `memory_threshold` pass through [`MEMORY`].
+fn propagate<'a>(
     mut seeds: Vec<(u64, Value<'a>)>,
     sources: &HashMap<Value<'a>, Vec<Value<'a>>>,
-    barrier: u64,
+    memory_threshold: u64,
 ) -> HashMap<Value<'a>, u64> {
     let mut largest = HashMap::new();
     seeds.sort_unstable();
     while let Some((number, value)) = seeds.pop() {
-        let passes = value != MEMORY || number > barrier;
+        let passes = value != MEMORY || number > memory_threshold;
         if passes && largest.get(&value).is_none_or(|&known| known < number) {
             largest.insert(value, number);
             seeds.extend(sources.get(&value).into_iter().flatten().map(|&it| (number, it)));
@@ -132,8 +137,8 @@ fn address_taken(ir: &str) -> HashSet<&str> {
     ends.filter(|(_, after)| !after.starts_with('(')).map(|(symbol, _)| symbol).collect()
 }
 
-/// The variables that are only loaded and stored whole, as most are in unoptimised code. Each is
-/// followed by itself, apart from the rest of memory.
+/// The stack variables that are only loaded and stored whole, as most are in unoptimised code. Each
+/// gets a node of its own instead of [`MEMORY`].
 fn simple_variables<'a>(function: &Function<'a>) -> HashSet<&'a str> {
     let declared = function.instructions().filter(|line| line.opcode == "alloca");
     let mut variables: HashSet<_> = declared.map(|line| line.result).collect();
@@ -151,7 +156,7 @@ fn simple_variables<'a>(function: &Function<'a>) -> HashSet<&'a str> {
     variables
 }
 
-/// Adds one function to the flow.
+/// Adds one function's instructions to the [`Flow`].
 struct Reader<'a, 'b> {
     flow: &'b mut Flow<'a>,
     functions: &'b [Function<'a>],
@@ -174,15 +179,15 @@ impl<'a> Reader<'a, '_> {
         self.flow.assumed.extend(alignment.filter(|it| it.is_power_of_two()).map(|it| (it, value)));
     }
 
-    /// Notes an `align` on a parameter or an argument.
+    /// Records an `align` attribute on a parameter or an argument.
     fn attribute(&mut self, operand: &'a str) {
         self.assume(operand, stated_alignment(operand));
     }
 
-    /// What stands for the values that are stored at `address`.
+    /// The node for the values that are stored at `address`.
     fn contents(&self, address: &'a str) -> Value<'a> {
         let name = value_of(address);
-        // A variable's name without its `%` is free to stand for what the variable holds.
+        // No value has a name without `%`, so that spelling can name the variable's contents.
         if self.variables.contains(&name) { (self.index, &name[1..]) } else { MEMORY }
     }
 
@@ -207,7 +212,7 @@ impl<'a> Reader<'a, '_> {
             ("ret", &[value, ..]) => self.link((self.index, RESULT), self.value(value)),
             ("call", _) => self.call(line),
             ("and", &[value, mask, ..]) => {
-                // Both `address & 127` and `address & -128` deal with an alignment of 128.
+                // Both `address & 127` and `address & -128` test for an alignment of 128.
                 let mask =
                     mask.parse::<i64>().map_or(0, |mask| if mask < 0 { !mask } else { mask });
                 if mask > 0 {
@@ -234,7 +239,7 @@ impl<'a> Reader<'a, '_> {
         }
     }
 
-    /// An instruction whose result may have an address from any of its operands.
+    /// Handles an instruction whose result may derive from any of its operands.
     fn combination(&mut self, line: &Line<'a>) {
         let result = (self.index, line.result);
         let sources = text::local_names(line.rest).map(|at| (self.index, &line.rest[at]));
@@ -264,7 +269,8 @@ impl<'a> Reader<'a, '_> {
             self.link(result, MEMORY);
         } else if callee.starts_with("@llvm.hexagon.V6.") || line.rest.contains("vmem(") {
             pointers.for_each(|pointer| self.assume(pointer, Some(HVX)));
-            // These take an address to shift or mask the aligned vectors around it.
+            // These intrinsics take the address in order to shift or mask the aligned vectors
+            // around it, so the code handles misalignment.
             if callee.contains("align") || callee.contains("pred.scalar2") {
                 let address = arguments.last().map(|&last| (HVX, self.value(last)));
                 self.flow.tested.extend(address);

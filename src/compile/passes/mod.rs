@@ -1,4 +1,6 @@
-//! Analyses and rewrites of the text of LLVM IR, which C and OpenCL C share.
+//! Analyses and rewrites of LLVM IR, which C and OpenCL C share.
+//!
+//! The passes work on the IR's text, so that they need only a clang program and no LLVM library.
 
 pub mod alignment;
 pub mod rotations;
@@ -14,24 +16,25 @@ use super::{Target, elf};
 use crate::error::Result;
 use crate::os::process::Finished;
 
-/// Part of the cache key of all that is compiled through a pass. Raise it when a change to one, or
-/// to the code that calls one, changes the output.
-pub const REVISION: &str = "7";
+/// Part of the cache key of everything that is compiled through a pass. Increase it whenever a
+/// change to a pass, or to its caller, changes the generated code.
+pub const REVISION: &str = "8";
 
-/// Runs clang on C as far as optimised IR.
+/// Compiles the job's C source to optimised IR.
 pub fn optimised_ir(job: &Job<'_>) -> Result<Made<String>> {
     let is_ir = |output: &[u8]| output.starts_with(b"; ModuleID");
     let (ir, read) = job.run_with(&["-S", "-emit-llvm"], is_ir)?;
     Ok((String::from_utf8_lossy(&ir).into(), read))
 }
 
-/// `flags` after those that choose the processor.
+/// The flags that select `target`, followed by `flags`.
 pub fn with_target(job: &Job<'_>, target: &Target, flags: &[OsString]) -> Vec<OsString> {
     let machine = c::target_flags(&job.toolchain, target, flags).into_iter().map(OsString::from);
     machine.chain(flags.iter().cloned()).collect()
 }
 
-/// Makes a relocatable object of `ir` as it is: no optimiser runs, which could undo a rewrite.
+/// Generates a relocatable object from `ir`. The optimiser does not run, as it could undo a
+/// rewrite.
 pub fn generate_code(
     clang: &Toolchain,
     flags: impl Iterator<Item = OsString>,
@@ -49,8 +52,8 @@ pub fn generate_code(
     Ok(finished)
 }
 
-/// Makes clang write out the divisions and conversions of integers of over 64 bits, for a target
-/// that has no library to call for them.
+/// The flags that make clang expand division and conversion of integers wider than 64 bits inline,
+/// for a target that has no runtime library to call.
 pub fn wide_integer_flags(clang: &Toolchain) -> &'static [&'static str] {
     match clang.major {
         ..16 => &[],

@@ -1,7 +1,7 @@
-//! Rotations and funnel shifts by a variable, which two of LLVM's back ends get wrong.
+//! Works around LLVM back ends that miscompile rotations and funnel shifts by a variable count.
 //!
-//! IR takes the count modulo the width, so LLVM drops the source's own mask. Its back end for
-//! Hexagon, and older versions of the one for NVIDIA, then use the count as it is.
+//! In IR the count is taken modulo the width, so the optimiser drops the source's own mask. The
+//! Hexagon back end, and older versions of the NVPTX back end, then use the count unreduced.
 
 use super::text::{self, Line, constant, lane_type, opaque_copy, typed_value};
 
@@ -26,7 +26,7 @@ impl<'a> Rotation<'a> {
         Some(Self { result: line.result, function, kind, bits, upper, lower, count })
     }
 
-    /// Lines that set `name` to the count modulo the width, which LLVM cannot see through.
+    /// IR that sets `name` to the count modulo the width, hidden from LLVM's optimisations.
     fn reduced_count(&self, name: &str) -> String {
         let Self { kind, count, .. } = self;
         format!("  {name}.reduced = urem {kind} {count}, {}\n", constant(kind, self.bits))
@@ -42,7 +42,7 @@ impl<'a> Rotation<'a> {
         )
     }
 
-    /// Plain shifts with the same result.
+    /// IR that computes the same result with plain shifts. New names start with `name`.
     pub fn as_shifts(&self, name: &str) -> String {
         let Self { result, kind, upper, lower, .. } = self;
         let ((toward, main), (away, other)) = match self.function.starts_with("@llvm.fshl") {
@@ -50,7 +50,7 @@ impl<'a> Rotation<'a> {
             false => (("lshr", lower), ("shl", upper)),
         };
         let (one, last) = (constant(kind, 1), constant(kind, self.bits - 1));
-        // The other word moves in two steps, since a shift by the whole width is undefined.
+        // Shift the second operand in two steps, because a shift by the full width is undefined.
         format!(
             "{}  {name}.rest = sub {kind} {last}, {name}.reduced
   {name}.main = {toward} {kind} {main}, {name}
@@ -62,7 +62,7 @@ impl<'a> Rotation<'a> {
     }
 }
 
-/// For NVIDIA, whose instructions rotate 32 and 64 bits.
+/// Reduces the count of every 32-bit and 64-bit rotation, for a target with instructions for those.
 pub fn reduce_counts(ir: &str) -> String {
     text::rewrite(ir, "count", |line, _, name| {
         Rotation::parse(line).filter(|it| it.bits >= 32).map(|rotation| rotation.reduced(name))

@@ -1,8 +1,18 @@
-//! Reads the text that clang prints for LLVM IR, where each instruction is one indented line.
+//! Helpers that read and write the text of LLVM IR as clang prints it, with each instruction on one
+//! indented line.
+//!
+//! A variable called `kind` holds the text of a type, such as `i32` or `<4 x float>`.
 
 use std::ops::Range;
 
-/// The characters of `text` that are not in quotes, each with its depth in brackets.
+use crate::error::{Error, error};
+
+/// The error for a piece of IR that cannot be parsed.
+pub fn unexpected(text: &str) -> Error {
+    error!(Compile, "this version of clang made IR that libtgrt does not understand: {text}")
+}
+
+/// The characters of `text` outside quotes, each with its position and its bracket depth.
 pub fn structure(text: &str) -> impl Iterator<Item = (usize, char, i32)> {
     let (mut depth, mut is_quoted) = (0, false);
     text.char_indices().filter_map(move |(at, c)| {
@@ -17,7 +27,7 @@ pub fn structure(text: &str) -> impl Iterator<Item = (usize, char, i32)> {
     })
 }
 
-/// The parts of `text` between the `separator`s that are in no brackets.
+/// Splits `text` at each `separator` that is outside brackets and quotes.
 pub fn split(text: &str, separator: char) -> Vec<&str> {
     let cuts = structure(text).filter(|&(_, c, depth)| c == separator && depth == 0);
     let mut start = 0;
@@ -28,14 +38,14 @@ pub fn split(text: &str, separator: char) -> Vec<&str> {
     parts.filter(|part| !part.is_empty()).collect()
 }
 
-/// What precedes the first parentheses of `text`, what is in them, and what follows.
+/// Splits `text` into the parts before, inside and after its first pair of parentheses.
 pub fn parenthesised(text: &str) -> Option<(&str, &str, &str)> {
     let mut edges = structure(text).filter(|&(_, c, depth)| matches!(c, '(' | ')') && depth == 0);
     let (open, close) = (edges.next()?.0, edges.next()?.0);
     Some((&text[..open], &text[open + 1..close], &text[close + 1..]))
 }
 
-/// Undoes the quotes and escapes of a name or a string.
+/// Removes the quotes of a name or a string, and decodes its escapes.
 pub fn unquoted(text: &str) -> String {
     let mut parts = text.trim_matches('"').split('\\');
     let mut bytes = Vec::from(parts.next().unwrap_or_default());
@@ -49,7 +59,7 @@ pub fn unquoted(text: &str) -> String {
     String::from_utf8_lossy(&bytes).into()
 }
 
-/// The count and the type of the lanes of `<4 x float>`.
+/// The lane count and lane type of a vector type such as `<4 x float>`.
 pub fn lanes(kind: &str) -> Option<(usize, &str)> {
     let (count, lane) = kind.strip_prefix('<')?.strip_suffix('>')?.split_once(" x ")?;
     Some((count.parse().ok()?, lane))
@@ -73,7 +83,7 @@ pub fn constant(kind: &str, value: i64) -> String {
     }
 }
 
-/// Where each local name, such as `%12` or `%sum.i`, is in `text`. Types have such names too.
+/// The position of each local name in `text`, such as `%12` or `%sum.i`. Named types match too.
 pub fn local_names(text: &str) -> impl Iterator<Item = Range<usize>> {
     structure(text).filter(|&(_, c, _)| c == '%').map(|(at, ..)| {
         let rest = &text[at + 1..];
@@ -106,7 +116,7 @@ pub fn typed_value(operand: &str) -> Option<(&str, String)> {
 
 /// One instruction.
 pub struct Line<'a> {
-    /// With its `%`; empty if it has none.
+    /// The name of the result, with its `%`; empty if the instruction has no result.
     pub result: &'a str,
     pub opcode: &'a str,
     /// All that follows the opcode.
@@ -146,21 +156,21 @@ impl<'a> Line<'a> {
 
 /// The definition of a function.
 pub struct Function<'a> {
-    /// With its `@` and any quotes.
+    /// The function's symbol, with its `@` and any quotes.
     pub symbol: &'a str,
     pub parameters: Vec<&'a str>,
     pub body: Vec<&'a str>,
 }
 
 impl<'a> Function<'a> {
-    /// The function that `line` starts, with no body yet.
+    /// Parses a `define` line. The body is left empty.
     pub fn start(line: &'a str) -> Option<Self> {
         let head = line.strip_prefix("define ")?;
         let (symbol, list, _) = parenthesised(&head[head.find('@')?..])?;
         Some(Self { symbol, parameters: split(list, ','), body: Vec::new() })
     }
 
-    /// Its name in the object file.
+    /// The function's name in the object file.
     pub fn name(&self) -> String {
         unquoted(&self.symbol[1..]).trim_start_matches('\u{1}').into()
     }
@@ -179,8 +189,9 @@ pub fn functions(text: &str) -> Vec<Function<'_>> {
     all
 }
 
-/// `text` with each instruction replaced by the lines that `replace` gives for it, if any. It is
-/// given the line too, and a prefix for new names, which is `tag` and a number.
+/// Calls `replace` on each instruction of `text`, and substitutes the lines that it returns, if
+/// any. `replace` receives the parsed instruction, its text, and a unique prefix for new value
+/// names that is made from `tag`.
 pub fn rewrite(
     text: &str,
     tag: &str,
@@ -195,13 +206,14 @@ pub fn rewrite(
     result
 }
 
-/// Lines that set `name` to `value`, in such a way that LLVM cannot tell that the two are equal.
-/// `kind` is an integer or a vector of integers.
+/// IR that copies `value` to `name` through empty inline assembly, so that LLVM cannot tell that
+/// the two are equal. `kind` is an integer type or a vector of integers.
 pub fn opaque_copy(name: &str, kind: &str, value: &str) -> String {
     let through_assembly = |name: &str, value: &str| {
         format!("  {name} = call i32 asm \"\", \"=r,0\"(i32 {value}) nounwind readnone\n")
     };
-    // Not every type has a register, so the others are combined with a zero that has one.
+    // Only `i32` has a register constraint on every target. Other types are XORed with a zero that
+    // went through the assembly.
     let lane = lane_type(kind);
     let cast = match lane[1..].parse().unwrap_or(32) {
         _ if kind == "i32" => return through_assembly(name, value),

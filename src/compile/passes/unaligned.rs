@@ -1,15 +1,16 @@
 //! Makes vector accesses work at any address, on CPUs.
 //!
-//! x86-64 has moves that fault on a misaligned address, and is no faster with them. Compilers use
-//! them wherever a type promises the alignment, as after a cast to a pointer to vectors.
+//! x86-64 has aligned vector moves, which fault on a misaligned address and are no faster than the
+//! unaligned ones. Compilers use them wherever a type implies the alignment, for example after a
+//! cast to a pointer to vectors.
 
 use super::text::{Line, stated_alignment};
 
-/// The smallest alignment that any instruction of x86-64 insists on.
+/// The smallest alignment that an x86-64 instruction can require.
 pub const STRICT: u64 = 16;
 
-/// `ir` with no alignment assumed by its plain loads, stores and copies of vectors. It may be
-/// written by hand, and keeps its line numbers.
+/// Lowers the alignment of every plain vector load, store and copy in `ir` to 1. `ir` may be
+/// hand-written, so its line numbers are preserved for error messages.
 pub fn allow(ir: &str) -> String {
     ir.split_inclusive('\n').map(|line| allow_line(line).unwrap_or_else(|| line.into())).collect()
 }
@@ -25,7 +26,7 @@ fn allow_line(whole: &str) -> Option<String> {
         && !line.rest.starts_with("atomic ")
         && !line.rest.contains("!nontemporal");
     let changed = match line.operands()[..] {
-        // With none stated, a vector's alignment is its size.
+        // A vector access with no `align` assumes the vector's size.
         [content, _] if is_plain && content.contains('<') => format!("{code}, align 1"),
         _ if is_plain || is_copy => without_strict_alignments(code),
         _ => return None,

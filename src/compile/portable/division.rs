@@ -1,11 +1,12 @@
-//! Gives every integer division a value.
+//! Makes integer division by zero, and signed overflow in a division, well defined.
 //!
-//! In OpenCL C, dividing by zero or overflowing gives an unspecified value and no exception. In IR
-//! both are undefined: a CPU traps, and the optimiser deletes the code that would guard them. So
-//! this runs on IR that has not been optimised. For a constant divisor all of it folds away.
+//! In OpenCL C both give an unspecified value and no exception. In LLVM IR both are undefined
+//! behaviour: a CPU traps, and the optimiser deletes any check that comes later. So this pass runs
+//! before the optimiser. When the divisor is a constant, the optimiser removes all that it adds.
 
 use crate::compile::passes::text::{self, Line, constant, split, with_lanes};
 
+/// Returns `ir` with a guard around every division whose divisor could be 0 or -1.
 pub fn guard(ir: &str) -> String {
     let ir = text::rewrite(ir, "", |line, text, _| without_poison(line, text));
     text::rewrite(&ir, "divisor", |line, _, name| guarded(line, name))
@@ -37,7 +38,7 @@ fn guarded(line: &Line<'_>, name: &str) -> Option<String> {
         ),
         _ => format!("{result} = {division}"),
     };
-    // A lane that was never set must have one value in both the test and the division.
+    // `freeze` gives an uninitialised lane the same value in the test and in the division.
     Some(format!(
         "  {name} = freeze {kind} {divisor}
   {test}
@@ -46,7 +47,7 @@ fn guarded(line: &Line<'_>, name: &str) -> Option<String> {
     ))
 }
 
-/// clang has already folded such a division of two constants to `poison`, which becomes zero.
+/// clang folds a constant division by zero to `poison`. This replaces such operands with zero.
 fn without_poison(line: &Line<'_>, text: &str) -> Option<String> {
     // clang builds vectors from `poison` too, which is harmless, and cheaper than zero.
     let kept = match line.opcode {

@@ -1,11 +1,10 @@
-//! Runs clang on the caller's source and our built-ins, and gives optimised IR in which each
-//! kernel has all of its helpers inlined.
+//! Compiles the user's source and the built-in functions to optimised IR, with every call inlined.
 //!
-//! One run makes the IR and another optimises it, so that `division` and `inlining` come between.
+//! clang runs twice: once to generate IR, and once to optimise it. The `division` and `inlining`
+//! passes must run in between.
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::os::unix::ffi::OsStrExt;
 
 use super::clang::Clang;
 use super::library::{self, Prelude};
@@ -19,10 +18,10 @@ const EXTENSIONS: &str = "-cl-ext=-all,+cl_khr_fp64,+cl_khr_byte_addressable_sto
     +cl_khr_global_int32_base_atomics,+cl_khr_global_int32_extended_atomics,\
     +cl_khr_local_int32_base_atomics,+cl_khr_local_int32_extended_atomics";
 
-/// Options that name something, in the same word or the next.
+/// Options that take a value, either attached or as the next argument.
 const WITH_VALUE: [&str; 5] = ["-D", "-U", "-I", "-iquote", "-isystem"];
-/// Options that allow less care, or change nothing. The built-ins rely on exact arithmetic, and
-/// the rewriting on optimised code, so none is passed on.
+/// Options that are accepted and ignored. They only permit less accurate or less optimised code.
+/// The built-in functions rely on exact arithmetic, and the lowerings on optimised IR.
 const IGNORED: [&str; 10] = [
     "-cl-denorms-are-zero",
     "-cl-fast-relaxed-math",
@@ -38,20 +37,21 @@ const IGNORED: [&str; 10] = [
 
 const SINGLE_CONSTANTS: &str = "-cl-single-precision-constant";
 
-/// The caller's options as clang takes them, and the macros that they define.
+/// Validates the user's options. Returns them as clang's arguments, with the names of the macros
+/// that they define.
 fn options(flags: &[OsString]) -> Result<(Vec<OsString>, Vec<String>)> {
     let (mut args, mut macros, mut flags) = (Vec::new(), Vec::new(), flags.iter());
     while let Some(flag) = flags.next() {
         let text = flag.to_string_lossy();
         if let Some(option) = WITH_VALUE.into_iter().find(|option| text.starts_with(option)) {
-            let value = match flag.as_bytes()[option.len()..].trim_ascii_start() {
+            let value = match flag.as_encoded_bytes()[option.len()..].trim_ascii_start() {
                 b"" => flags
                     .next()
-                    // With nothing attached, clang would take the next option for the value.
+                    // Given an empty value, clang would take the next option as the value.
                     .filter(|value| !value.is_empty())
                     .ok_or_else(|| error!(InvalidArgument, "{option} lacks its value"))?
                     .as_os_str(),
-                attached => OsStrExt::from_bytes(attached),
+                attached => crate::os::text::from_bytes(attached),
             };
             let defined = value.to_string_lossy();
             macros.extend(
@@ -88,7 +88,7 @@ fn arguments(clang: &Clang<'_>, options: Vec<OsString>) -> Vec<OsString> {
         "-cl-fp32-correctly-rounded-divide-sqrt",
         "-D__OPENCL_VERSION__=120",
         "-nogpulib",
-        // Or its refusal would name `puts`.
+        // Otherwise clang turns `printf` into `puts`, and the error for it would name that.
         "-fno-builtin-printf",
         "-O2",
         "-Xclang",
@@ -108,13 +108,14 @@ fn arguments(clang: &Clang<'_>, options: Vec<OsString>) -> Vec<OsString> {
     machine.chain(fixed.map(Into::into)).chain(options).chain(output.map(Into::into)).collect()
 }
 
-/// All that precedes the source. The caller's `macros` are hidden from the built-ins.
+/// The text that is compiled ahead of the source. The user's `macros` are undefined around the
+/// built-in functions, so that they cannot change them.
 fn prologue(prelude: &Prelude, macros: &[String], flags: &[OsString]) -> String {
     let mut built_ins = prelude.text();
     if flags.iter().any(|flag| flag == SINGLE_CONSTANTS) {
         built_ins = literals::keep_double(&built_ins);
     }
-    let standard = flags.iter().rfind(|flag| flag.as_bytes().starts_with(b"-cl-std="));
+    let standard = flags.iter().rfind(|flag| flag.as_encoded_bytes().starts_with(b"-cl-std="));
     if standard.is_some_and(|flag| flag == "-cl-std=CL1.1") {
         built_ins += "#undef __OPENCL_C_VERSION__\n#define __OPENCL_C_VERSION__ 110\n";
     }
@@ -134,12 +135,16 @@ fn prologue(prelude: &Prelude, macros: &[String], flags: &[OsString]) -> String 
 const EPILOGUE: &[u8] = b"\n\n#pragma clang attribute pop\n";
 
 fn optimise(clang: &Clang<'_>, ir: &str) -> Result<String> {
-    // Vectorising is for the last run, which sees the loops over work-items.
+    // Leave vectorising to the lowering's run of clang, which sees the loops over work-items.
     let flags = ["-O2", "-fno-vectorize", "-fno-slp-vectorize", "-fPIC", "-S", "-emit-llvm"];
     let optimised = clang.compile_ir(&division::guard(&inlining::force(ir)), &flags)?;
     Ok(String::from_utf8_lossy(&optimised).into())
 }
 
+/// Compiles `source` to numbered, optimised IR.
+///
+/// The built-in functions to include are guessed from the words in the source. If the guess proves
+/// wrong, the compile is repeated with a corrected set.
 pub fn to_ir(clang: &Clang<'_>, source: &[u8], flags: &[OsString]) -> Result<Made<String>> {
     let (path, (options, macros)) = (&clang.job.toolchain.path, options(flags)?);
     let mut prelude = Prelude::new();
@@ -156,7 +161,8 @@ pub fn to_ir(clang: &Clang<'_>, source: &[u8], flags: &[OsString]) -> Result<Mad
         )?;
         let text = String::from_utf8_lossy(&finished.output);
         if finished.exit.failed() || !text.contains("\ntarget triple") {
-            // The source may have its own `step` or `dot`. Start again from what it really calls.
+            // The source may define its own `step` or `dot`, which clashes with the built-in
+            // function. Start again with none, and add only those that turn out to be missing.
             if std::mem::take(&mut guessed) && finished.log.contains("<built-ins>") {
                 prelude = Prelude::new();
                 continue;
@@ -171,7 +177,8 @@ pub fn to_ir(clang: &Clang<'_>, source: &[u8], flags: &[OsString]) -> Result<Mad
             }
             return Ok((numbering::apply(&text), Some(Vec::new())));
         }
-        // clang declares every built-in itself, so one that a macro or a header names shows here.
+        // clang declares every built-in function, so one that only a macro or a header mentions
+        // compiles, and appears here as undefined.
         if !prelude.include(missing.iter().copied()) {
             bail!(
                 Compile,

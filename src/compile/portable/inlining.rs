@@ -1,19 +1,21 @@
-//! Prepares IR so that optimising it leaves nothing but kernels, with all that they call inlined.
+//! Marks functions so that the optimiser inlines them all into the kernels, and then drops them.
 
-/// Linkages and visibilities under which a function is kept, or not inlined, though nothing outside
-/// the source can call it.
+/// The linkages and visibilities that would make LLVM keep a function, or refuse to inline it.
+/// Nothing outside the source can call a function that is not a kernel, so they are safe to remove.
 const VISIBLE: [&str; 5] = ["available_externally", "weak", "dso_local", "hidden", "protected"];
 
-/// Whether the `define` in `line` is of a kernel. From version 21 clang puts the body of each in a
-/// plain function, which has the same metadata.
+/// Whether `line` starts the definition of a kernel. clang 21 and later move each kernel's body to
+/// a `__clang_ocl_kern_imp_` function with the same metadata, which does not count.
 pub fn is_kernel(line: &str) -> bool {
     line.contains("!kernel_arg_addr_space") && !line.contains("__clang_ocl_kern_imp_")
 }
 
+/// Returns `ir` with `noinline` removed, and every function but the kernels made internal.
 pub fn force(ir: &str) -> String {
     let line = |line: &str| {
         if line.starts_with("attributes #") && line.contains(" noinline ") {
-            // For NVIDIA, clang marks every kernel so, even one that another calls.
+            // On some targets clang marks every kernel `noinline`, even one that another kernel
+            // calls.
             line.replace(" optnone ", " ").replace(" noinline ", " alwaysinline ")
         } else if line.starts_with("define ") && !is_kernel(line) {
             internal(line)
@@ -24,8 +26,8 @@ pub fn force(ir: &str) -> String {
     ir.lines().map(|text| line(text) + "\n").collect()
 }
 
-/// The optimiser drops an internal function that nothing calls, and with it any use that it makes
-/// of a built-in function which we do not have.
+/// Gives the function that `line` defines internal linkage. If nothing calls it, the optimiser then
+/// drops it, along with its calls of any built-in function that libtgrt lacks.
 fn internal(line: &str) -> String {
     let mut words = line.split(' ').skip(1).peekable();
     if words.next_if(|word| VISIBLE.contains(word)).is_none() {

@@ -1,19 +1,21 @@
-//! Just enough of the text that clang prints for IR, to rearrange a kernel's instructions.
+//! Parses the LLVM IR that clang prints, just far enough to rearrange a kernel's instructions.
 //!
-//! Values and blocks are all numbers there, as in `%12`, and each instruction is one line.
+//! The input has been through `numbering`, so every value and block is a number, as in `%12`. Each
+//! instruction is one line.
 
 use std::collections::HashMap;
 
 use super::inlining;
 use super::types::Types;
 use crate::compile::passes::text::structure;
-pub use crate::compile::passes::text::{parenthesised, split, unquoted};
+pub use crate::compile::passes::text::{parenthesised, split, unexpected, unquoted};
 use crate::compile::target::Arch;
-use crate::error::{Error, Result, bail, error};
+use crate::error::{Result, bail};
 
 /// The number of a value or a block.
 pub type Id = u32;
 
+/// A parsed translation unit. Every function but the kernels has been inlined and dropped.
 pub struct Module<'a> {
     pub text: &'a str,
     /// Every line outside the functions' definitions.
@@ -24,9 +26,9 @@ pub struct Module<'a> {
 }
 
 pub struct Kernel<'a> {
-    /// What follows the `@`, with any quotes.
+    /// The kernel's symbol, without the `@` and with any quotes.
     pub symbol: &'a str,
-    /// Each one's type and attributes. Their values are numbered from 0.
+    /// The type and attributes of each parameter. Parameters are the values numbered from 0.
     pub parameters: Vec<&'a str>,
     /// The attributes and metadata after the parameters.
     pub trailer: &'a str,
@@ -52,11 +54,7 @@ macro_rules! emit {
 
 pub(crate) use emit;
 
-pub fn unexpected(text: &str) -> Error {
-    error!(Compile, "this version of clang made IR that libtgrt does not understand: {text}")
-}
-
-/// Where each value or block is named in `text`.
+/// The position and number of each reference to a value or block in `text`.
 fn mentions(text: &str) -> impl Iterator<Item = (std::ops::Range<usize>, Id)> {
     structure(text).filter(|&(_, c, _)| c == '%').filter_map(|(at, ..)| {
         let digits = text[at + 1..].bytes().take_while(u8::is_ascii_digit).count();
@@ -64,11 +62,12 @@ fn mentions(text: &str) -> impl Iterator<Item = (std::ops::Range<usize>, Id)> {
     })
 }
 
+/// The values and blocks that `text` refers to.
 pub fn ids(text: &str) -> impl Iterator<Item = Id> {
     mentions(text).map(|(_, id)| id)
 }
 
-/// `text` with each value or block as `name` spells it.
+/// Replaces each reference to a value or block in `text` with `name(id)`.
 pub fn renamed(text: &str, mut name: impl FnMut(Id) -> String) -> String {
     let (mut result, mut done) = (String::new(), 0);
     for (range, id) in mentions(text) {
@@ -77,8 +76,8 @@ pub fn renamed(text: &str, mut name: impl FnMut(Id) -> String) -> String {
     result + &text[done..]
 }
 
-/// A name without the types of an overload.
-fn plain(symbol: &str) -> &str {
+/// The function name in a mangled symbol, without its parameter types.
+fn demangled_name(symbol: &str) -> &str {
     let demangled = symbol.strip_prefix("_Z").and_then(|rest| {
         let digits = rest.bytes().take_while(u8::is_ascii_digit).count();
         rest[digits..].get(..rest[..digits].parse().ok()?)
@@ -86,12 +85,14 @@ fn plain(symbol: &str) -> &str {
     demangled.unwrap_or(symbol)
 }
 
-/// The functions that `text` calls and nothing will define.
+/// The functions that `text` declares but that neither it, LLVM nor a lowering will define.
 pub fn undefined(text: &str) -> impl Iterator<Item = &str> {
     let declared = text
         .lines()
         .filter_map(|line| line.strip_prefix("declare ")?.split_once('@')?.1.split('(').next());
-    declared.filter(|name| !name.starts_with("llvm.") && !name.starts_with("__tgrt_")).map(plain)
+    declared
+        .filter(|name| !name.starts_with("llvm.") && !name.starts_with("__tgrt_"))
+        .map(demangled_name)
 }
 
 impl Instruction {
@@ -108,8 +109,10 @@ impl Instruction {
         call.split('(').next()
     }
 
-    /// What it asks of the target, such as `local_id_0` or `barrier`.
-    pub fn request(&self) -> Option<&str> {
+    /// The name of the placeholder that this instruction calls, such as `local_id_0` or `barrier`.
+    /// Placeholders are the undefined `__tgrt_` functions in `builtins/work_items.cl`, and each
+    /// lowering replaces their calls.
+    pub fn placeholder(&self) -> Option<&str> {
         self.callee()?.strip_prefix("__tgrt_")
     }
 }
@@ -153,15 +156,15 @@ impl<'a> Kernel<'a> {
         self.blocks.iter().flat_map(|block| &block.instructions)
     }
 
-    /// Whether it asks for anything that starts with one of `requests`.
-    pub fn asks_for(&self, requests: &[&str]) -> bool {
-        let mut asked = self.instructions().filter_map(Instruction::request);
-        asked.any(|asked| requests.iter().any(|request| asked.starts_with(request)))
+    /// Whether the kernel calls a placeholder whose name starts with one of `prefixes`.
+    pub fn calls_placeholder(&self, prefixes: &[&str]) -> bool {
+        let mut called = self.instructions().filter_map(Instruction::placeholder);
+        called.any(|called| prefixes.iter().any(|prefix| called.starts_with(prefix)))
     }
 }
 
 impl<'a> Module<'a> {
-    /// Keeps only the kernels, since they have inlined all else.
+    /// Parses the kernels, and drops other functions, which have been inlined into them.
     pub fn parse(text: &'a str, arch: Arch) -> Result<Self> {
         let (mut rest, mut kernels, mut lines) = (Vec::new(), Vec::new(), text.lines());
         while let Some(line) = lines.next() {
@@ -185,7 +188,7 @@ impl<'a> Module<'a> {
             bail!(
                 Compile,
                 "{} cannot be inlined; OpenCL C does not allow recursion",
-                plain(callee)
+                demangled_name(callee)
             );
         }
         let definitions = || rest.iter().filter_map(|line| line.split_once(" = "));
@@ -196,7 +199,7 @@ impl<'a> Module<'a> {
         Ok(Self { text, rest, kernels, types, metadata })
     }
 
-    /// The items of a kernel's list of metadata, as plain strings and numbers.
+    /// The items of the metadata node `!name` that is attached to `kernel`, as unquoted text.
     pub fn attached(&self, kernel: &Kernel<'_>, name: &str) -> Vec<String> {
         let node = kernel
             .trailer
@@ -216,9 +219,9 @@ impl<'a> Module<'a> {
         sizes.iter().flat_map(|size| size.parse()).collect::<Vec<_>>().try_into().ok()
     }
 
-    /// Whether `kernel` cannot tell how its work-items are grouped.
+    /// Whether `kernel` behaves the same however its work-items are divided into groups.
     pub fn ignores_groups(&self, kernel: &Kernel<'_>) -> bool {
-        !kernel.asks_for(&["local_", "group_id", "num_groups", "barrier"])
+        !kernel.calls_placeholder(&["local_", "group_id", "num_groups", "barrier"])
             && self.required_local(kernel).is_none()
     }
 }

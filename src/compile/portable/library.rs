@@ -1,4 +1,4 @@
-//! The built-in functions, and picking out those that a source needs.
+//! OpenCL C's built-in functions, and the selection of those that a source uses.
 //!
 //! Compiling all of the thousands of overloads would take seconds, so `builtins/` is cut into
 //! sections, each of which starts with a line such as
@@ -7,10 +7,14 @@
 //! //: vload{N:2,3,4} vstore{N:2,3,4}
 //! ```
 //!
-//! and is compiled only if one of those names is mentioned, by the source or by another section
-//! that is. `$N` in its text stands for what matched, and it is compiled once for each distinct
-//! match. `//: *` starts a section that always is. Sections keep their order, so one may use only
-//! those before it. Their macros end with them, and their other names start with `__`.
+//! A section is compiled only if the source, or another compiled section, mentions a name that
+//! matches its first line. `{N:2,3,4}` matches any of its choices, `$N` in the section's text is
+//! replaced by the choice that matched, and the section is compiled once for each distinct match. A
+//! section that starts with `//: *` is always compiled.
+//!
+//! Sections are emitted in file order, so a section may use only earlier ones. To stay out of the
+//! user's way, their macros are undefined after the last section, and their private names start
+//! with `__`.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -34,7 +38,7 @@ pub const TEXT: &str = concat!(
     include_str!("builtins/geometric.cl"),
 );
 
-/// The value of each placeholder of a name.
+/// The choice that matched each variable of a pattern, such as `("N", "4")`.
 type Bindings = Vec<(&'static str, &'static str)>;
 
 struct Section {
@@ -47,7 +51,7 @@ fn sections() -> Vec<Section> {
     parts.map(|(names, text)| Section { names, text }).collect()
 }
 
-/// What the placeholders of `pattern` must be for it to spell `name`.
+/// Matches `name` against `pattern`, and returns the choice that each variable took.
 fn bind(pattern: &'static str, name: &str) -> Option<Bindings> {
     let Some((fixed, rest)) = pattern.split_once('{') else {
         return (pattern == name).then(Vec::new);
@@ -62,13 +66,13 @@ fn bind(pattern: &'static str, name: &str) -> Option<Bindings> {
     })
 }
 
-/// The words of `text` that could be names. One in a comment only costs a little time.
+/// The identifiers in `text`. Words in comments are included, which only costs a little time.
 pub fn words(text: &str) -> impl Iterator<Item = &str> {
     let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
     words.filter(|word| word.starts_with(|c: char| !c.is_ascii_digit()))
 }
 
-/// The sections that have been asked for.
+/// The built-in sections selected so far, which are compiled ahead of the user's source.
 pub struct Prelude {
     sections: Vec<Section>,
     seen: HashSet<String>,
@@ -83,7 +87,8 @@ impl Prelude {
         prelude
     }
 
-    /// Adds what defines any of `names`, and what that uses. Returns whether there was any.
+    /// Selects the sections that define any of `names`, and their dependencies. Returns whether any
+    /// section was added.
     pub fn include<'a>(&mut self, names: impl IntoIterator<Item = &'a str>) -> bool {
         let before = self.chosen.len();
         let mut fresh =
@@ -97,7 +102,8 @@ impl Prelude {
                 else {
                     continue;
                 };
-                // The longest first, so that `$N` does not take the start of `$NAME`.
+                // Substitute the longest variable first, so that `$N` does not match the start of
+                // `$NAME`.
                 bindings.sort_by_key(|&(placeholder, _)| {
                     (std::cmp::Reverse(placeholder.len()), placeholder)
                 });

@@ -1,5 +1,6 @@
-//! Keeps the constants of the built-in functions double under `-cl-single-precision-constant`, which
-//! is meant for the caller's source alone.
+//! Protects the built-in functions from `-cl-single-precision-constant`.
+//!
+//! That option turns every double literal into a float, but it is meant for the user's source only.
 
 use std::f64::consts;
 
@@ -16,7 +17,8 @@ const MACROS: [(&str, f64); 9] = [
     ("M_SQRT1_2", consts::FRAC_1_SQRT_2),
 ];
 
-/// `source` with each double constant written as a cast of a long one, which the option leaves.
+/// Rewrites each double literal as a `long double` literal cast to `double`, which the option does
+/// not affect.
 pub fn keep_double(mut source: &str) -> String {
     let mut result = String::with_capacity(source.len());
     while !source.is_empty() {
@@ -35,7 +37,7 @@ fn is_number(text: &str) -> bool {
     text.strip_prefix('.').unwrap_or(text).starts_with(|c: char| c.is_ascii_digit())
 }
 
-/// The length of the name, the number or the other character that `text` starts with.
+/// The length of the first token of `text`: a name, a number or a single other character.
 fn token_length(text: &str) -> usize {
     let (is_number, mut last) = (is_number(text), ' ');
     let end = text.find(|c: char| {

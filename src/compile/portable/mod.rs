@@ -9,6 +9,7 @@
 mod clang;
 mod division;
 mod front_end;
+mod group_info;
 pub mod groups;
 mod inlining;
 pub mod ir;
@@ -16,15 +17,14 @@ mod library;
 mod literals;
 mod numbering;
 pub mod signature;
-mod traits;
 pub mod types;
 
 use std::ffi::OsString;
 use std::time::Instant;
 
 pub use clang::Clang;
+pub use group_info::Traits;
 pub use groups::{Geometry, MAX_LOCAL_BYTES, MAX_LOCAL_SIZE};
-pub use traits::Traits;
 
 use super::c::Job;
 use super::cache::{self, Key};

@@ -1,5 +1,6 @@
-//! Replaces the names of values and blocks by numbers, which is the form that `ir` reads. clang
-//! keeps the names that its optimiser makes whenever its input is IR.
+//! Renumbers all values and blocks, so that `ir` can parse them.
+//!
+//! When clang's input is IR, it keeps the names that its optimiser invents, such as `%sum.i`.
 
 use std::collections::HashMap;
 
@@ -17,12 +18,13 @@ pub fn apply(ir: &str) -> String {
     result
 }
 
-/// The block that `line` starts, as a branch names it.
+/// If `line` is a block's label, returns that label as a branch would name it.
 fn label(line: &str) -> Option<String> {
     Some(format!("%{}", line.split_once(':').filter(|_| !line.starts_with(' '))?.0))
 }
 
-/// The parameters keep their numbers, and the first block has the next one and no label.
+/// Renumbers one function's body. The parameters keep their numbers. The entry block takes the next
+/// number, and has no label line.
 fn numbered(parameters: usize, body: &[&str]) -> String {
     let first = body.first().and_then(|line| label(line));
     let body = &body[usize::from(first.is_some())..];

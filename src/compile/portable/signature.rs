@@ -1,4 +1,4 @@
-//! A kernel's parameters, from their types in the IR and what clang says of their declarations.
+//! Builds kernel signatures from the IR's parameter types and clang's `kernel_arg_*` metadata.
 
 use super::ir::{Kernel, Module, unexpected};
 use super::{LOCAL_ALIGNMENT, types};
@@ -48,7 +48,7 @@ pub fn params(module: &Module<'_>, kernel: &Kernel<'_>) -> Result<Vec<Param>> {
             (_, "char" | "short" | "int" | "long") => (ParamKind::Signed, layout.size, 1),
             (_, "uchar" | "ushort" | "uint" | "ulong") => (ParamKind::Unsigned, layout.size, 1),
             (_, "float" | "double") => (ParamKind::Float, layout.size, 1),
-            // An enum, which may have only a typedef's name.
+            // An enum. Its base type may be only the name of a typedef, so test the IR's type.
             _ if by_value.is_none()
                 && matches!(types::first(text)?, "i8" | "i16" | "i32" | "i64") =>
             {
@@ -67,7 +67,7 @@ pub fn params(module: &Module<'_>, kernel: &Kernel<'_>) -> Result<Vec<Param>> {
         let type_name =
             format!("{}{}", if read_only { "const " } else { "" }, declared.replace('*', " *"));
         let element = match base.strip_suffix('*') {
-            // Its size is the target's choice.
+            // An enum's size depends on the target, and equals its alignment.
             Some(pointee) if pointee.starts_with("enum ") => {
                 Element::new(Element::INTEGER, alignment)
             }

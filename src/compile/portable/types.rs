@@ -1,12 +1,13 @@
-//! The types of IR, as text: finding them in an instruction, and their sizes.
+//! Finds types in the text of LLVM IR, and computes their sizes and alignments.
 
 use std::collections::HashMap;
 
-use super::ir::{Instruction, parenthesised, split, unexpected};
 pub use crate::compile::passes::text::stated_alignment;
+use crate::compile::passes::text::{parenthesised, split, unexpected};
 use crate::compile::target::Arch;
 use crate::error::Result;
 
+/// The named types of one module, and its target's pointer size.
 pub struct Types<'a> {
     /// The body of each struct, by its name.
     named: HashMap<&'a str, &'a str>,
@@ -28,7 +29,7 @@ fn is_type(word: &str) -> bool {
         || matches!(word, "ptr" | "half" | "float" | "double")
 }
 
-/// The first type in `text`, past any opcode, flags and attributes.
+/// The first type in `text`, skipping any opcode, flags and attributes.
 pub fn first(text: &str) -> Result<&str> {
     let mut words = split(text, ',').into_iter().flat_map(|operand| split(operand, ' '));
     words.find(|word| is_type(word)).ok_or_else(|| unexpected(text))
@@ -41,7 +42,7 @@ fn sequence(text: &str) -> Option<(u64, &str)> {
     Some((length.parse().ok()?, element))
 }
 
-/// What is in the parentheses of an attribute, such as `byval(%struct.S)`.
+/// The argument of the attribute `name` in `text`: `%struct.S` for `byval(%struct.S)`.
 pub fn attribute<'a>(text: &'a str, name: &str) -> Option<&'a str> {
     let mut attributes = split(text, ' ').into_iter().filter_map(parenthesised);
     attributes.find_map(|(found, value, _)| (found == name).then_some(value))
@@ -91,12 +92,12 @@ impl<'a> Types<'a> {
         Ok(Layout { size: size.next_power_of_two(), alignment: size.next_power_of_two() })
     }
 
-    /// The type of an instruction's result.
-    pub fn of(&self, instruction: &Instruction) -> Result<String> {
-        let (text, operands) = (&*instruction.text, split(&instruction.text, ','));
+    /// The result type of the instruction `text`, whose opcode is `opcode`.
+    pub fn of_result(&self, opcode: &str, text: &str) -> Result<String> {
+        let operands = split(text, ',');
         let operand = |index: usize| first(operands.get(index).ok_or_else(|| unexpected(text))?);
         let vector = |index| sequence(operand(index)?).ok_or_else(|| unexpected(text));
-        Ok(match instruction.opcode() {
+        Ok(match opcode {
             "icmp" | "fcmp" => {
                 sequence(operand(0)?).map_or("i1".into(), |(lanes, _)| format!("<{lanes} x i1>"))
             }

@@ -1,9 +1,11 @@
-//! The number type that a parameter has or points to, under its typedefs, rows and vectors.
+//! Element types: the numeric type that a parameter has or points to, under any typedefs, arrays
+//! and vectors. A launch checks it against the type of the argument.
 
 use super::{Param, ParamKind};
 
-/// DLPack's type code plus 256 times the width in bits, as for a `DType`, with a few codes of our
-/// own. The values are part of the binary format.
+/// An element type, encoded as a `DType` is: DLPack's type code in the low byte, and the width in
+/// bits in the high byte. Codes from 0xfd are libtgrt's own. The values are part of the binary
+/// format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Element(pub u16);
 
@@ -15,7 +17,7 @@ impl Element {
     /// An integer that may have either sign: an enum, or an address.
     pub const INTEGER: u8 = 0xfd;
 
-    /// Only the type's name is recorded.
+    /// No element type is recorded, only the name of the parameter's type.
     pub const UNRECORDED: Self = Self(0);
     /// `void`, a struct, or a plain `char`, through which C reads the bytes of any type.
     pub const ANY: Self = Self(0xff);
@@ -31,7 +33,8 @@ impl Element {
     pub const F8_E8M0: Self = Self::new(14, 1);
     pub const INTEGER_64: Self = Self::new(Self::INTEGER, 8);
 
-    /// A type of `size` bytes. One too wide for the field gets a width that no array has.
+    /// A type of `size` bytes. A size that does not fit the field becomes a width that matches no
+    /// `DType`.
     pub const fn new(class: u8, size: u64) -> Self {
         Self(u16::from_le_bytes([class, if size <= 16 { 8 * size as u8 } else { u8::MAX }]))
     }
@@ -44,14 +47,15 @@ impl Element {
         self.0.to_le_bytes()[0] == Self::INTEGER
     }
 
-    /// What a pointer to the OpenCL C type `name` reads, if `name` is no typedef of the source's.
+    /// The element type of the OpenCL C type `name`, if that is an enum or a built-in type.
     pub fn of_opencl(name: &str) -> Option<Self> {
         let as_enum = name.starts_with("enum ").then_some(Self::new(Self::INTEGER, 4));
         as_enum.or_else(|| Self::named(name, Dialect::OpenCl))
     }
 
     fn named(name: &str, dialect: Dialect) -> Option<Self> {
-        // This is how clang writes rows and vectors.
+        // clang writes an array as `float[4]`, and a vector as `float
+        // __attribute__((ext_vector_type(4)))`.
         let is_vector = name.contains("vector");
         let name = name.split(['[', '(']).next()?.trim_end_matches("__attribute__");
         let is_qualifier = |word: &str| {
@@ -87,7 +91,7 @@ impl Element {
             "unsigned short" | "short unsigned" | "ushort" | "uint16_t" => (Self::UNSIGNED, 2),
             "unsigned" | "uint" | "uint32_t" => (Self::UNSIGNED, 4),
             "unsigned long" | "long unsigned" | "ulong" => (Self::UNSIGNED, address),
-            // In OpenCL C its width is the device's, which a name does not tell.
+            // In OpenCL C the width depends on the device, so the name alone does not give it.
             "size_t" if dialect != Dialect::OpenCl => (Self::UNSIGNED, address),
             "unsigned long long" | "long long unsigned" | "uint64_t" => (Self::UNSIGNED, 8),
             _ => return None,
@@ -95,8 +99,8 @@ impl Element {
         Some(Self::new(class, size))
     }
 
-    /// The element of a parameter that records only its type's name, as LLVM IR and PTX do, and
-    /// as the first stored binaries did.
+    /// Derives the element type from the parameter's kind and type name. That is all that LLVM IR,
+    /// PTX and some stored binaries record.
     pub(crate) fn implied(param: &Param, dialect: Dialect) -> Self {
         let (name, size) = (&*param.type_name, param.size.into());
         let says_bfloat = || {
@@ -119,7 +123,7 @@ impl Element {
     }
 }
 
-/// What decides the meaning of a type's name.
+/// The source language and data model, which decide what a type name such as `long` means.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Dialect {
     /// C where `long` has 32 bits.

@@ -1,4 +1,4 @@
-//! What a compiler saw of a kernel's parameters, in a form that every code format can fill.
+//! Kernel signatures, in one form that every code format can be read into.
 
 mod element;
 
@@ -42,7 +42,8 @@ impl Signature {
     }
 }
 
-/// The result of a compile that only asks about parameters, or `None` if the compiler refused it.
+/// Handles the result of an extra compile whose only purpose is to learn parameter types. A compile
+/// error or timeout is logged and becomes `None`, since the kernels work without those types.
 pub(crate) fn optional<T>(compiled: Result<T>) -> Result<Option<T>> {
     match compiled {
         Err(error) if matches!(error.kind(), ErrorKind::Compile | ErrorKind::Timeout) => {
@@ -53,7 +54,7 @@ pub(crate) fn optional<T>(compiled: Result<T>) -> Result<Option<T>> {
     }
 }
 
-/// What a parameter takes. The values are part of the binary format.
+/// The kind of argument that a parameter takes. The values are part of the binary format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ParamKind {
@@ -65,20 +66,22 @@ pub enum ParamKind {
     Unsigned = 3,
     /// A floating-point number.
     Float = 4,
-    /// An integer whose sign the code does not record, as in LLVM IR. It takes either kind.
+    /// An integer whose signedness is not recorded, as in LLVM IR. It accepts signed and unsigned
+    /// values.
     Integer = 5,
     /// A pointer to a group's local memory, whose size the launch gives.
     Local = 6,
     /// A 2-D image.
     Image = 7,
-    /// A value whose class the code does not record: any scalar of its size, or at 8 bytes a buffer.
+    /// A value whose type is not recorded. It accepts any scalar of its size, or a buffer if that
+    /// size is 8 bytes.
     Untyped = 8,
     /// A struct, a vector or anything else that is passed as its bytes.
     Bytes = 9,
 }
 
-/// Where a CPU's calling convention puts a struct. One that finds too few registers goes on the
-/// stack. The values are part of the binary format.
+/// How a CPU's calling convention passes a struct by value. If too few registers remain, the struct
+/// goes on the stack instead. The values are part of the binary format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Passing {
     /// Each 8 bytes in an integer register.
@@ -107,26 +110,27 @@ impl Passing {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Param {
-    /// Its name; empty if it has none.
+    /// The parameter's name; empty if it has none.
     pub name: String,
     /// Its type as the source spells it; empty if that is not recorded.
     pub type_name: String,
-    /// What it takes.
+    /// The kind of argument that it takes.
     pub kind: ParamKind,
     /// Its size in bytes.
     pub size: u32,
-    /// For a buffer, the alignment of what it points to; for bytes, their own if known. Otherwise 1.
+    /// For a buffer, the alignment of the data that it points to. For [`ParamKind::Bytes`], the
+    /// value's own alignment, if known. Otherwise 1.
     pub alignment: u32,
     /// Whether it is a pointer to `const`, or a read-only image.
     pub read_only: bool,
-    /// The type of the number, or of the numbers that a buffer holds.
+    /// The type of a scalar, or of a buffer's elements.
     pub(crate) element: Element,
     /// For a struct of a C kernel on a CPU, how it is passed.
     pub(crate) passing: Option<Passing>,
 }
 
 impl Param {
-    /// The largest value that can be passed.
+    /// The size limit of a by-value argument, in bytes.
     pub(crate) const MAX_SIZE: u32 = 32 << 10;
 
     pub(crate) fn unnamed(kind: ParamKind, size: u32) -> Self {
@@ -142,7 +146,7 @@ impl Param {
         }
     }
 
-    /// The declaration, or where none is recorded, what the parameter takes.
+    /// The declaration, or a description of the parameter if no declaration is recorded.
     fn describe(&self) -> String {
         match self.to_string() {
             declared if !declared.is_empty() => declared,
@@ -189,7 +193,7 @@ impl fmt::Display for Param {
 }
 
 impl Entry {
-    /// Fills in each element that is not recorded, from the name of its parameter's type.
+    /// Derives each unrecorded element type from the name of the parameter's type.
     pub(super) fn imply_elements(&mut self, dialect: Dialect) {
         let Signature::Known(params) = &mut self.signature else { return };
         for param in params.iter_mut().filter(|param| param.element == Element::UNRECORDED) {

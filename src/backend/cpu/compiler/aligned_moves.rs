@@ -1,8 +1,9 @@
-//! Rids C for x86-64 of the instructions that would kill the host when a view is misaligned.
+//! Keeps C for x86-64 free of the aligned vector instructions, which would crash the process when a
+//! buffer view is misaligned.
 //!
-//! Few objects have any, so each is compiled as usual, searched, and compiled again only if need
-//! be. With clang that goes through [`unaligned`]. gcc has no IR, so its assembler is told to replace
-//! the instructions.
+//! Few objects contain any, so each is compiled normally, scanned, and recompiled only if needed.
+//! With clang, the recompile goes through the [`unaligned`] pass. gcc exposes no IR, so assembler
+//! macros replace the instructions instead.
 
 use object::{Object, ObjectSection, SectionKind};
 
@@ -13,10 +14,11 @@ use crate::compile::target::Arch;
 use crate::compile::{Binary, CompileOptions, Format, Target};
 use crate::error::Result;
 
-/// The most alignment that any instruction needs.
+/// The largest alignment that any x86-64 instruction needs.
 const WIDEST: u64 = 64;
 
-/// Each move that needs alignment, and one that does not. Both also exist with a `v` in front.
+/// Each aligned move, with its unaligned equivalent. Both also have an AVX form that starts with
+/// `v`.
 const MOVES: [(&str, &str); 9] = [
     ("movaps", "movups"),
     ("movapd", "movupd"),
@@ -29,8 +31,9 @@ const MOVES: [(&str, &str); 9] = [
     ("movntdqa", "movups"),
 ];
 
-/// `binary`, which `job` made from `source`, or one that does the same with any alignment. A caller
-/// who has set `buffer_alignment` has said what the source needs, and keeps the code as it is.
+/// Returns `binary`, which `job` compiled from `source`, or an equivalent that accepts any
+/// alignment. If the caller set `buffer_alignment`, launches check that instead, and the code is
+/// left as it is.
 pub fn remove(
     binary: Binary,
     job: &Job<'_>,
@@ -47,7 +50,7 @@ pub fn remove(
     }
     let (ir, _) = optimised_ir(job)?;
     let (relaxed, mut entries) = (unaligned::allow(&ir), binary.entries().to_vec());
-    // What cannot be made to work is refused at launch.
+    // Some accesses have no unaligned form. Record their alignment, so that a launch can check it.
     alignment::require(&mut entries, &relaxed, unaligned::STRICT, WIDEST);
     let flags = with_target(job, target, &options.flags).into_iter();
     let object = match relaxed == ir {
@@ -67,7 +70,8 @@ fn assembler_macros() -> String {
     )
 }
 
-/// Looks at every byte rather than every instruction, so it errs only towards yes.
+/// Whether the code may contain an aligned access. It tries every byte offset instead of decoding
+/// instructions, so it has false positives but no false negatives.
 fn may_fault(binary: &Binary) -> Result<bool> {
     let aligned = Aligned::new(binary.code(Format::Elf)?);
     let (file, _) = aligned.parse()?;
@@ -94,7 +98,8 @@ fn is_aligned_move(code: &[u8]) -> bool {
     ) && may_be_in_buffer(operand, has_high_base)
 }
 
-/// Without AVX, arithmetic on vectors needs its memory operand aligned too.
+/// Whether a packed SSE instruction with a memory operand starts at `at`. Without AVX, even
+/// arithmetic needs that operand aligned.
 fn is_packed_sse(code: &[u8], at: usize) -> bool {
     let operand = match &code[at..] {
         [0x0f, 0x38 | 0x3a, _, operand @ ..]

@@ -1,12 +1,12 @@
 //! Compiles C and OpenCL C for x86-64 and aarch64, to a relocatable ELF object.
 
 mod aligned_moves;
+mod bit_fields;
 
 use std::ffi::OsString;
 
 use super::lowering::CpuLowering;
 use crate::compile::c::Job;
-use crate::compile::dwarf::bit_fields;
 use crate::compile::{Binary, CompileOptions, Compiler, Language, Target};
 use crate::compile::{cache, elf, passes, portable};
 use crate::error::Result;

@@ -1,7 +1,7 @@
 //! Reads the target and the kernels of a cubin.
 //!
-//! NVIDIA does not document the format. The sizes are checked against the total that the cubin
-//! also records, so that a layout which is not understood leaves a kernel unchecked, not wrong.
+//! NVIDIA does not document the format. So the parameter sizes are checked against the total that
+//! the cubin also records. If they disagree, the kernel's signature is unknown, and never wrong.
 
 use std::collections::HashMap;
 
@@ -14,7 +14,7 @@ use crate::compile::elf;
 use crate::compile::{Binary, Entry, Format, Signature};
 use crate::error::Result;
 
-/// In a symbol's `st_other`, the mark of a kernel.
+/// The bit of a symbol's `st_other` that marks a kernel.
 const ENTRY: u8 = 0x10;
 /// The format of an attribute that has a length and then its value.
 const SIZED: u8 = 4;

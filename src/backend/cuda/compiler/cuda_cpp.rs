@@ -57,7 +57,8 @@ pub fn compile(sm: Sm, source: &[u8], options: &CompileOptions) -> Result<Binary
     })
 }
 
-/// The compiler's name for `sm`. If it has none, PTX for an older one is left to the driver.
+/// The architecture to pass to the compiler. If the compiler is too old for `sm`, this is its
+/// newest virtual architecture, and the driver compiles the resulting PTX.
 fn architecture(compiler: &Compiler, sm: Sm) -> Result<String> {
     match compiler.architectures.iter().filter(|&&known| known <= sm.number).max() {
         Some(&known) if known == sm.number => Ok(sm.to_string()),
@@ -75,11 +76,11 @@ fn named_architecture(flag: &OsString) -> Option<String> {
     ARCH_FLAGS.contains(&name).then(|| value.into())
 }
 
-/// Puts each option and its value in one word, as NVRTC wants them.
+/// Joins each option and its value into one argument, as NVRTC requires.
 fn joined(flags: &[OsString]) -> Vec<OsString> {
     let (mut words, mut flags) = (Vec::new(), flags.iter());
     while let Some(flag) = flags.next() {
-        // Neither compiler has the first, and the second also serves quoted names.
+        // Neither compiler has `-iquote`, and `-I` also applies to quoted includes.
         let mut word = if flag == "-iquote" { "-I".into() } else { flag.clone() };
         let separator = match word.to_str() {
             Some("-I" | "-D" | "-U") => Some(""),

@@ -1,4 +1,4 @@
-//! Splits PTX into words, strings and marks, leaving out comments.
+//! Splits PTX into words, strings and punctuation, and skips comments.
 
 /// The tokens of `text`, each a slice of it. A word keeps its dots, as in `ld.param.u64`.
 pub fn tokens(text: &str) -> impl Iterator<Item = &str> {
@@ -39,7 +39,7 @@ pub fn is_word(token: &str) -> bool {
     word_length(token) > 0
 }
 
-/// Where in `text` one of its tokens starts.
+/// The byte offset in `text` of `token`, which must be a slice of it.
 pub fn offset(text: &str, token: &str) -> usize {
     token.as_ptr().addr() - text.as_ptr().addr()
 }

@@ -1,7 +1,6 @@
 //! Compiles with nvcc, where there is no NVRTC.
 
 use std::ffi::OsString;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::Code;
@@ -13,9 +12,9 @@ use crate::error::{Result, bail};
 use crate::log::log;
 use crate::os::process::{self, Finished};
 
-/// Asks the program which architectures it knows.
+/// Runs nvcc to list the architectures that it supports.
 pub fn describe(path: PathBuf) -> Result<Compiler> {
-    // It finds its parts relative to the name that it is run by.
+    // nvcc finds its other programs relative to the path that it is run by, so resolve links.
     let real = path.canonicalize().ok().filter(|real| real.ends_with("nvcc"));
     let path = real.unwrap_or(path);
     let finished = rtc::run_nvcc(&path, &["--list-gpu-code".into()], &[])?;
@@ -34,7 +33,7 @@ pub fn compile(
     wants_cubin: bool,
 ) -> Result<Code> {
     let is_special = |byte: &u8| b"$`\"\\;&|\n".contains(byte);
-    if let Some(flag) = args.iter().find(|flag| flag.as_bytes().iter().any(is_special)) {
+    if let Some(flag) = args.iter().find(|flag| flag.as_encoded_bytes().iter().any(is_special)) {
         bail!(
             InvalidArgument,
             "nvcc would let a shell interpret the flag {flag:?}; install NVRTC, which takes flags as they are"

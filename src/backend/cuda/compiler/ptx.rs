@@ -7,8 +7,8 @@ use super::{lexer, signature};
 use crate::compile::{Binary, CompileOptions, Entry, Format};
 use crate::error::{Error, Result, bail, error};
 
-/// Each architecture, and a version of PTX that has it, as old as tinygrad's output allows. A
-/// driver refuses a version newer than itself, but is never older than its GPU.
+/// For each architecture, the oldest PTX version that supports both it and tinygrad's output. A
+/// driver refuses a newer version than its own, but always supports the version of its GPU.
 const VERSIONS: &[(&[u32], &str)] = &[
     (&[50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87], "7.5"),
     (&[89, 90], "7.8"),
@@ -25,7 +25,7 @@ pub fn compile(sm: Sm, source: &[u8], options: &CompileOptions) -> Result<Binary
     let text = String::from_utf8_lossy(source);
     let text = text.trim_end_matches('\0');
     if let Some(at) = text.find('\0') {
-        return Err(mistake(text, &text[at..], "there is a NUL byte"));
+        return Err(syntax_error(text, &text[at..], "there is a NUL byte"));
     }
     let text = fill_placeholders(text, sm);
     let (needed, entries) = describe(&text)?;
@@ -41,7 +41,7 @@ fn operand<'a>(text: &'a str, directive: &str) -> Option<&'a str> {
     lexer::tokens(text).skip_while(|&token| token != directive).nth(1)
 }
 
-/// The newest architecture up to `sm` that is known here, and the version of PTX to go with it.
+/// The newest architecture in `VERSIONS` that is not newer than `sm`, and its PTX version.
 fn nearest(sm: Sm) -> (Sm, &'static str) {
     let known = VERSIONS.iter().flat_map(|&(all, version)| all.iter().map(move |&n| (n, version)));
     match known.filter(|&(number, _)| number <= sm.number).max() {
@@ -75,15 +75,15 @@ pub fn describe(text: &str) -> Result<(Sm, Vec<Entry>)> {
     let tokens: Vec<_> = lexer::tokens(text).collect();
     let first = tokens.first().copied().unwrap_or(text);
     if first != ".version" {
-        return Err(mistake(text, first, "PTX must start with `.version`"));
+        return Err(syntax_error(text, first, "PTX must start with `.version`"));
     }
     let target = operand(text, ".target").unwrap_or(first);
     let sm = Sm::parse(&target.replace("compute_", "sm_"))
-        .ok_or_else(|| mistake(text, target, "expected `.target` and a name such as sm_90"))?;
+        .ok_or_else(|| syntax_error(text, target, "expected `.target` and a name such as sm_90"))?;
     let (mut entries, mut rest) = (Vec::new(), &tokens[..]);
     while let Some(at) = rest.iter().position(|&token| token == ".entry") {
         let entry;
-        (entry, rest) = kernel(&rest[at + 1..]).map_err(|why| mistake(text, rest[at], why))?;
+        (entry, rest) = kernel(&rest[at + 1..]).map_err(|why| syntax_error(text, rest[at], why))?;
         entries.extend(entry);
     }
     Ok((sm, entries))
@@ -91,7 +91,8 @@ pub fn describe(text: &str) -> Result<(Sm, Vec<Entry>)> {
 
 type Tokens<'a> = &'a [&'a str];
 
-/// Reads what follows `.entry`, and returns the tokens after it. A mere declaration is no entry.
+/// Parses the kernel that follows `.entry`, and returns it with the remaining tokens. A declaration
+/// with no body gives `None`.
 fn kernel(tokens: Tokens<'_>) -> Result<(Option<Entry>, Tokens<'_>), &'static str> {
     let (name, rest) = (tokens.split_first().filter(|(name, _)| lexer::is_word(name)))
         .ok_or("the kernel has no name")?;
@@ -113,7 +114,8 @@ fn kernel(tokens: Tokens<'_>) -> Result<(Option<Entry>, Tokens<'_>), &'static st
     Ok((Some(Entry { name: (*name).into(), signature }), rest))
 }
 
-/// What lies between the `open` that `tokens` start with and its `close`, and what lies after.
+/// `tokens` starts with `open`. Returns the tokens inside that bracket, and those after its
+/// `close`.
 fn enclosed<'a>(tokens: Tokens<'a>, open: &str, close: &str) -> Option<(Tokens<'a>, Tokens<'a>)> {
     let mut depth = 0;
     let end = tokens.iter().position(|&token| {
@@ -123,8 +125,8 @@ fn enclosed<'a>(tokens: Tokens<'a>, open: &str, close: &str) -> Option<(Tokens<'
     Some((tokens.get(1..end)?, &tokens[end + 1..]))
 }
 
-/// `place` is a slice of `text`.
-fn mistake(text: &str, place: &str, why: &str) -> Error {
+/// An error at the line of `place`, which must be a slice of `text`.
+fn syntax_error(text: &str, place: &str, why: &str) -> Error {
     let line = text[..lexer::offset(text, place)].matches('\n').count() + 1;
     error!(Compile, "<source>:{line}: error: {why}")
 }

@@ -1,7 +1,7 @@
 //! Signatures from the `.param` lists of PTX.
 //!
-//! Compilers write `.u32` for either sign, and most write `.u64` for pointers and integers alike.
-//! A pointer then gives itself away by being converted to a global address.
+//! Compilers write `.u32` for both signs, and most write `.u64` for both pointers and integers. A
+//! `.u64` parameter counts as a pointer if the kernel converts it to a global address.
 
 use std::collections::{HashMap, HashSet};
 
@@ -10,7 +10,7 @@ use crate::compile::{Param, ParamKind, Signature};
 
 const MALFORMED: &str = "a parameter of the kernel is malformed";
 
-/// What one `.param` says.
+/// One parsed `.param` declaration.
 #[derive(Default)]
 struct Declaration<'a> {
     name: &'a str,
@@ -103,8 +103,8 @@ impl<'a> Declaration<'a> {
     }
 }
 
-/// The parameters that are loaded into a register which holds nothing else, and which is then
-/// given to `cvta.to.global`.
+/// The parameters that are certainly pointers: each is loaded into a register that is written
+/// nowhere else, and that register is an operand of `cvta.to.global`.
 fn converted_to_global<'a>(body: &[&'a str]) -> HashSet<&'a str> {
     let (mut loads, mut converted) = (Vec::new(), HashSet::new());
     let (mut writes, mut in_vector) = (HashMap::<&str, u32>::new(), false);

@@ -16,7 +16,8 @@ static FAMILY: Family = Family {
 pub struct Sm {
     /// Ten times the compute capability.
     pub number: u32,
-    /// `a` for code that needs this very architecture, and `f` for code that needs its family.
+    /// `a` if the code runs only on this exact architecture, and `f` if it runs only within its
+    /// family.
     pub suffix: Option<char>,
 }
 

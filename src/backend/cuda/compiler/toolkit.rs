@@ -31,7 +31,8 @@ fn library_folders() -> Vec<PathBuf> {
     roots().iter().flat_map(|root| [root.join("lib64"), root.join("lib")]).collect()
 }
 
-/// Where programs are looked for. A chosen NVRTC brings its own, which understand its output.
+/// The folders to search for programs. Those beside the NVRTC that `TGRT_NVRTC_LIB` names come
+/// first, since they match its version.
 fn program_folders() -> Vec<PathBuf> {
     let chosen = settings::NVRTC_LIB.get().and_then(|path| Path::new(&path).canonicalize().ok());
     let beside = chosen.as_deref().and_then(|path| path.ancestors().nth(2)).map(PathBuf::from);
@@ -45,8 +46,8 @@ pub fn program(name: &str) -> Option<PathBuf> {
     paths.find(|path| file::is_executable(path))
 }
 
-/// The first NVRTC that is old enough for `sm` and whose major version is at most `newest`, else
-/// any NVRTC, else nvcc.
+/// Finds the first NVRTC that supports `sm` and whose major version is at most `newest`. Falls back
+/// to any NVRTC, and then to nvcc.
 pub fn find(sm: Sm, newest: Option<u32>) -> Result<Compiler> {
     let search = Search::new(&settings::NVRTC_LIB, NAMES, library_folders);
     let programs = if search.chosen.is_some() { Vec::new() } else { program_folders() };
@@ -88,13 +89,13 @@ pub fn find(sm: Sm, newest: Option<u32>) -> Result<Compiler> {
     })
 }
 
-/// The folders of the headers that go with `compiler`. nvcc knows its own.
+/// The include folders that belong to `compiler`. nvcc finds its own, so it needs none.
 pub fn header_folders(compiler: &Compiler) -> Vec<PathBuf> {
     if compiler.is_program {
         return Vec::new();
     }
     let has_headers = |folder: &PathBuf| folder.join("cuda_fp16.h").exists();
-    // As in a toolkit or the wheels of CUDA 13, in the wheels of CUDA 12, and on Debian.
+    // The layouts of a toolkit or CUDA 13's wheels, of CUDA 12's wheels, and of Debian's packages.
     let near = [(2, "include"), (3, "cuda_runtime/include"), (3, "include")];
     let near =
         near.iter().filter_map(|(up, to)| Some(compiler.path.ancestors().nth(*up)?.join(to)));

@@ -11,8 +11,9 @@ use crate::error::Result;
 /// A struct's name and size.
 type Pointee = (String, u64);
 
-/// `compile` gives the PTX of the same source with some text after it and with some further flags,
-/// and need make no cubin. If it fails, the kernels keep the signatures that their PTX gave them.
+/// Adds the declared parameter types to the signatures of `binary`. `compile` must compile the same
+/// source to PTX, with the given text appended and the given extra flags. If that fails, the
+/// kernels keep the signatures from their PTX.
 pub fn add(binary: Binary, compile: impl Fn(&str, &[&str]) -> Result<Vec<u8>>) -> Result<Binary> {
     if !types::has_parameters(&binary) {
         return Ok(binary);
@@ -34,8 +35,10 @@ pub fn add(binary: Binary, compile: impl Fn(&str, &[&str]) -> Result<Vec<u8>>) -
     types::apply(&binary, declarations)
 }
 
-/// Appends a kernel for each struct, whose parameter has as many bytes as the struct's alignment.
-/// A name that means nothing at the end of the source is left out.
+/// Measures the alignment of each struct, which NVIDIA's debug information omits. For each struct
+/// it appends a probe kernel, whose parameter's size equals the struct's alignment. If the probes
+/// do not compile, it bisects the list, and skips the structs whose names are not visible at the
+/// end of the source.
 fn alignments(
     pointees: &[Pointee],
     compile: &impl Fn(&str) -> Result<Option<String>>,
@@ -49,7 +52,7 @@ fn alignments(
             extern \"C\" __global__ void __tgrt_alignment_{index}(__tgrt_bytes_{index}) {{}}"
         )
     });
-    // The blank line ends even a last line of source that has a backslash after it.
+    // The extra newline is for a source whose last line ends with a backslash.
     let Some(text) = compile(&("\n".to_owned() + &probes.collect::<String>()))? else {
         if pointees.len() == 1 {
             return Ok(HashMap::new());
@@ -71,7 +74,8 @@ fn alignments(
 
 /// Assembles the data of `.section name { ... }`. Every label and section is at address 0.
 fn debug_section(text: &str, name: &str) -> Option<Vec<u8>> {
-    // A unit refers to its table of lines, which only ptxas would make. This is an empty one.
+    // A compilation unit refers to a line table, which only ptxas would generate. Supply an empty
+    // one.
     if name == ".debug_line" {
         return Some(vec![13, 0, 0, 0, 2, 0, 7, 0, 0, 0, 1, 1, 0, 1, 1, 0, 0]);
     }

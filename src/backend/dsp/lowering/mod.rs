@@ -1,12 +1,12 @@
-//! OpenCL C for the Hexagon DSP: work-group functions, as on the CPU, in the shared object that C
-//! is given.
+//! Lowers OpenCL C for the Hexagon DSP. Kernels become work-group functions, as on the CPU, and are
+//! linked into the same kind of shared object as C.
 //!
-//! That object's entry passes only scalars, so each kernel has a thunk whose parameters are the
-//! words of the arguments and then those of the [`Geometry`].
+//! The shared object's entry function passes only scalars. So each kernel gets a thunk, whose
+//! parameters are the words of the arguments followed by the words of the [`Geometry`].
 
 mod scratch;
 
-use super::compiler::{self, Code};
+use super::hexagon::{self, Code};
 use crate::compile::c::Job;
 use crate::compile::cache::Key;
 use crate::compile::portable::{Clang, Geometry, Lowering, Traits, groups, ir, signature};
@@ -14,7 +14,8 @@ use crate::compile::toolchain::Toolchain;
 use crate::compile::{Binary, CompileOptions, Entry, Format, Param, ParamKind, Signature, Target};
 use crate::error::Result;
 
-/// The thunk's IR, and its row of the entry's table. The words are static, to spare the stack.
+/// Returns the thunk's IR and its entry for the kernel table. The thunk stores the words in a
+/// static array, to save stack.
 fn thunk(index: usize, symbol: &str, params: &[Param]) -> (String, Entry) {
     let arguments = params.iter().map(|param| param.size.div_ceil(8) as usize).sum::<usize>();
     let (name, count) = (format!("__tgrt_thunk_{index}"), arguments + Geometry::WORDS);
@@ -46,7 +47,7 @@ impl Lowering for DspLowering {
     }
 
     fn extend_key(&self, job: &Job<'_>, key: &mut Key) -> Result<()> {
-        compiler::add_to_key(job, key)
+        hexagon::add_to_key(job, key)
     }
 
     fn build(
@@ -66,7 +67,7 @@ impl Lowering for DspLowering {
         let ir = clang.compile_ir(&ir, &["-S", "-emit-llvm", "-fPIC"])?;
         let object =
             Code::from_ir(&clang.job, clang.machine_flags.clone(), &String::from_utf8_lossy(&ir))?;
-        let library = compiler::library(&clang.job, &object, &thunks)?;
+        let library = hexagon::library(&clang.job, &object, &thunks)?;
         let code =
             [(Format::SharedObject, &library[..]), (Format::WorkGroups, &Traits::encode(&traits))];
         Binary::new(&clang.target.to_string(), options.buffer_alignment, &entries, &code)

@@ -1,41 +1,41 @@
-//! Moves a group's memory from the stack to one static array, for the DSP, which runs one group at
-//! a time.
+//! Moves a work-group's memory from the stack to one static array.
 //!
-//! Its stack is small, and a group may have megabytes.
+//! The DSP's stack is small, and a group may need megabytes. One array is enough, because the DSP
+//! runs one group at a time.
 
 use crate::compile::portable::ir::{Module, split, unexpected};
 use crate::compile::portable::{LOCAL_ALIGNMENT, MAX_LOCAL_BYTES, Traits, types};
 use crate::error::Result;
 
-/// A variable of up to this size stays, since it may become registers.
+/// A variable of up to this many bytes stays on the stack, where LLVM can promote it to registers.
 const SMALL: u64 = 128;
 /// The DSP's loader aligns to a page.
 const PAGE: u64 = 4096;
 
-/// How much of the array one work-group function has taken so far.
+/// The part of the array that one work-group function has been given so far.
 #[derive(Default)]
 struct Frame {
     variables: usize,
-    /// In bytes at the most, less the `__local` arguments, which have one limit between them.
-    most: u64,
+    /// The most bytes that the variables can need. `__local` arguments share a separate limit.
+    max_bytes: u64,
     has_local_arguments: bool,
 }
 
 impl Frame {
-    /// What replaces `line`, if it makes a variable that should move.
-    fn take(&mut self, line: &str, module: &Module<'_>, items: u32) -> Result<Option<String>> {
+    /// If `line` is an `alloca` that should move to the array, returns the IR that replaces it.
+    fn relocate(&mut self, line: &str, module: &Module<'_>, items: u32) -> Result<Option<String>> {
         let Some((name, operands)) = line.split_once(" = alloca ") else { return Ok(None) };
         let size = module.types.layout(types::first(operands)?)?.size;
         let count = split(operands, ',').into_iter().skip(1).find(|it| !it.starts_with("align "));
         let alignment = types::stated_alignment(operands).unwrap_or(1).max(LOCAL_ALIGNMENT.into());
         match count {
             None if size <= SMALL => return Ok(None),
-            None => self.most += size,
-            Some("i64 %items") => self.most += size * u64::from(items),
+            None => self.max_bytes += size,
+            Some("i64 %items") => self.max_bytes += size * u64::from(items),
             Some(count) if count.ends_with(".size") => self.has_local_arguments = true,
             Some(_) => return Err(unexpected(line)),
         }
-        self.most += alignment;
+        self.max_bytes += alignment;
         let (n, count) = (self.variables, count.unwrap_or("i32 1"));
         self.variables += 1;
         let end = n.checked_sub(1).map_or("0".into(), |last| format!("%scratch.end{last}"));
@@ -52,18 +52,18 @@ impl Frame {
     }
 
     fn size(&self) -> u64 {
-        self.most + if self.has_local_arguments { MAX_LOCAL_BYTES.into() } else { 0 }
+        self.max_bytes + if self.has_local_arguments { MAX_LOCAL_BYTES.into() } else { 0 }
     }
 }
 
-/// Takes what `groups::lower` gave.
+/// Rewrites `ir`, the output of `groups::lower`, and adds the array.
 pub fn move_off_stack(module: &Module<'_>, ir: &str, traits: &[Traits]) -> Result<String> {
     let (mut text, mut size, mut lines) = (String::new(), 0, ir.lines());
     for (kernel, traits) in module.kernels.iter().zip(traits) {
         let (head, mut frame) = (format!("define hidden void @{}(", kernel.symbol), None);
         for line in lines.by_ref() {
             let moved = match &mut frame {
-                Some(frame) => Frame::take(frame, line, module, traits.max_local_size)?,
+                Some(frame) => Frame::relocate(frame, line, module, traits.max_local_size)?,
                 None => None,
             };
             text.extend([moved.as_deref().unwrap_or(line), "\n"]);

@@ -1,6 +1,7 @@
-//! Signatures from code that records where each parameter lies, but not its type.
+//! Builds signatures from GPU code that records each parameter's offset and size, but not its type.
 //!
-//! The driver lays the arguments out. The offsets only help to tell a scalar from a struct.
+//! The driver lays out the arguments itself. The offsets are used only to infer each parameter's
+//! alignment, which distinguishes a scalar from a struct.
 
 use crate::compile::{Param, ParamKind, Signature};
 
@@ -20,7 +21,7 @@ pub fn signature(slots: Vec<Slot>) -> Signature {
     let mut end = 0;
     let params = slots.into_iter().enumerate().map(|(index, slot)| {
         let (offset, size) = (slot.offset, slot.size);
-        let param = place(slot, end).ok_or_else(|| {
+        let param = to_param(slot, end).ok_or_else(|| {
             format!("parameter {index}, of {size} bytes at offset {offset}, cannot be passed")
         })?;
         end = offset + size;
@@ -29,18 +30,18 @@ pub fn signature(slots: Vec<Slot>) -> Signature {
     params.collect::<Result<_, _>>().map_or_else(Signature::Unsupported, Signature::Known)
 }
 
-/// `end` is where the parameter before it ends.
-fn place(slot: Slot, end: u64) -> Option<Param> {
+/// Infers a parameter's kind and alignment. `end` is the offset at which the previous one ends.
+fn to_param(slot: Slot, end: u64) -> Option<Param> {
     let size = u32::try_from(slot.size).ok().filter(|size| (1..=Param::MAX_SIZE).contains(size))?;
-    let lands = |alignment: u32| end.next_multiple_of(alignment.into()) == slot.offset;
+    let fits_offset = |alignment: u32| end.next_multiple_of(alignment.into()) == slot.offset;
     let (kind, alignment) = match size {
-        8 if slot.is_pointer && lands(8) => (ParamKind::Buffer, 1),
-        1 | 2 | 4 | 8 if lands(size) => (ParamKind::Untyped, 1),
+        8 if slot.is_pointer && fits_offset(8) => (ParamKind::Buffer, 1),
+        1 | 2 | 4 | 8 if fits_offset(size) => (ParamKind::Untyped, 1),
         _ if slot.offset < end => return None,
-        // NVIDIA aligns an address in constant memory, so no power of two may explain the offset.
+        // A cubin aligns the address in constant memory, not the offset, so no alignment may fit.
         _ => {
             let mut powers = (0..=12).map(|shift| 1 << shift);
-            (ParamKind::Bytes, powers.find(|&power| lands(power)).unwrap_or(1))
+            (ParamKind::Bytes, powers.find(|&power| fits_offset(power)).unwrap_or(1))
         }
     };
     let read_only = slot.is_const && kind == ParamKind::Buffer;

@@ -1,4 +1,4 @@
-//! What compiling for CUDA and for HIP have in common.
+//! The code that the CUDA and HIP compilers share.
 
 pub mod layout;
 pub mod rtc;

@@ -1,11 +1,10 @@
-//! Where the vendors' compilers are installed, and the record of one that was found.
+//! Searches for an installed GPU compiler.
 //!
-//! Finding one means loading it, which would cost a new process far more than the cache hit it
-//! came for. So the answer is cached, until one of the places that were searched changes.
+//! Identifying a compiler means loading it, which takes far longer than a cache hit. So the result
+//! of a search is cached too, until one of the searched folders changes.
 
 use std::env;
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::rtc::Rtc;
@@ -17,10 +16,11 @@ use crate::log::log;
 use crate::os::{library, process};
 use crate::settings::Setting;
 
+/// A compiler that was found.
 #[derive(Clone)]
 pub struct Compiler {
     pub path: PathBuf,
-    /// Whether it is a program to run, and not a library to load.
+    /// True for a program to run, and false for a library to load.
     pub is_program: bool,
     /// The numbers of the GPU architectures that it knows.
     pub architectures: Vec<u32>,
@@ -29,7 +29,7 @@ pub struct Compiler {
 impl Cached for Compiler {
     fn encode(&self) -> Vec<u8> {
         let mut writer = Writer::default();
-        writer.bytes(self.path.as_os_str().as_bytes()).u32(self.is_program.into());
+        writer.bytes(self.path.as_os_str().as_encoded_bytes()).u32(self.is_program.into());
         writer.list(&self.architectures, |writer, &number| {
             writer.u32(number);
         });
@@ -39,7 +39,7 @@ impl Cached for Compiler {
     fn decode(bytes: &[u8]) -> Result<Self> {
         let mut reader = Reader::new(bytes, "record of a GPU compiler");
         Ok(Self {
-            path: OsStr::from_bytes(reader.bytes()?).into(),
+            path: crate::os::text::from_bytes(reader.bytes()?).into(),
             is_program: reader.u32()? != 0,
             architectures: reader.list(Reader::u32)?,
         })
@@ -48,7 +48,7 @@ impl Cached for Compiler {
 
 /// The places in which a compiler's library may be.
 pub struct Search {
-    /// The user's choice, which rules out every other.
+    /// The library that a setting names. If there is one, no other is tried.
     pub chosen: Option<OsString>,
     /// The names of the library, newest first.
     names: &'static [&'static str],
@@ -63,15 +63,15 @@ impl Search {
         folders: fn() -> Vec<PathBuf>,
     ) -> Self {
         // A name with no slash is for the loader to look up.
-        let chosen = setting.get().map(|name| match name.as_bytes().contains(&b'/') {
-            true => anchored(name.into()).into(),
+        let chosen = setting.get().map(|name| match name.as_encoded_bytes().contains(&b'/') {
+            true => absolute(name.into()).into(),
             false => name,
         });
         Self { folders: if chosen.is_some() { Vec::new() } else { folders() }, chosen, names }
     }
 
-    /// What `find` chooses for `purpose`, now or when the places searched were last as they are now.
-    /// `also` names any further places that it looks in.
+    /// Returns the cached result for `purpose`, or calls `find` if a searched folder has changed.
+    /// `also` lists any folders that `find` searches besides this search's own.
     pub fn cached(
         &self,
         purpose: &str,
@@ -79,13 +79,13 @@ impl Search {
         find: impl FnOnce() -> Result<Compiler>,
     ) -> Result<Compiler> {
         let loader = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
-        let mut read: Vec<_> = env::split_paths(&loader).map(anchored).collect();
+        let mut read: Vec<_> = env::split_paths(&loader).map(absolute).collect();
         read.extend(self.folders.iter().chain(also).cloned());
         read.extend(self.chosen.clone().map(PathBuf::from));
         let mut key = Key::new("GPU compiler");
         key.add(Arch::HOST.triple()).add(purpose);
         for place in &read {
-            key.add(place.as_os_str().as_bytes());
+            key.add(place.as_os_str().as_encoded_bytes());
         }
         cache::get_or_make(&key, || {
             let found = find()?;
@@ -95,11 +95,13 @@ impl Search {
         })
     }
 
-    /// Describes one library after another, best first.
+    /// Loads each candidate library in order of preference, and yields its record and major
+    /// version.
     pub fn describe(&self, rtc: &Rtc) -> impl Iterator<Item = Result<(Compiler, u32)>> {
         let files = self.folders.iter().flat_map(|at| self.names.iter().map(|name| at.join(name)));
         let files = files.filter(|file| file.exists()).map(OsString::from);
-        // The helper's loader knows nothing of one that the host has loaded, as PyTorch does.
+        // Prefer a copy that the application has already loaded, as PyTorch does. The helper
+        // process would not find that copy by name.
         let stem = self.names[0].trim_end_matches(|c: char| c == '.' || c.is_ascii_digit());
         let loaded = library::loaded_with_prefix(stem).into_iter();
         let others = loaded.chain(self.names.iter().map(OsString::from)).chain(files);
@@ -110,7 +112,7 @@ impl Search {
         })
     }
 
-    /// For an error: where the library was looked for.
+    /// Lists where the library was looked for, for an error message.
     pub fn tried(&self) -> String {
         let folders = self.folders.iter().filter(|folder| folder.is_dir());
         let folders: String = folders.map(|folder| format!(", {}", folder.display())).collect();
@@ -123,18 +125,19 @@ fn is_absent(name: &OsStr, error: &Error) -> bool {
     error.to_string().starts_with(&format!("{}: cannot open shared object", name.display()))
 }
 
-/// A path that means the same after the host has changed its folder.
-fn anchored(path: PathBuf) -> PathBuf {
+/// Makes `path` absolute, so that it survives a change of the working directory.
+fn absolute(path: PathBuf) -> PathBuf {
     std::path::absolute(&path).unwrap_or(path)
 }
 
-/// The folders that those of `variables` that are set name.
+/// The folders named by those of the environment `variables` that are set.
 pub fn named_by(variables: &[&str]) -> Vec<PathBuf> {
     let values = variables.iter().filter_map(env::var_os).filter(|value| !value.is_empty());
-    values.map(|value| anchored(value.into())).collect()
+    values.map(|value| absolute(value.into())).collect()
 }
 
-/// What `parent` has of `NAME` and then of `NAME` with a version after it, newest first.
+/// The entries of `parent` called `NAME` or `NAME-VERSION`: the unversioned one first, then newest
+/// first.
 pub fn versions_in(parent: &Path, name: &str) -> Vec<PathBuf> {
     let files = std::fs::read_dir(parent).into_iter().flatten().flatten();
     let mut found: Vec<_> = files
@@ -150,12 +153,12 @@ pub fn versions_in(parent: &Path, name: &str) -> Vec<PathBuf> {
     found.into_iter().rev().map(|(_, _, path)| path).collect()
 }
 
-/// The folders into which pip installs, for every Python that the host may be or belong to.
+/// The `site-packages` folders of each Python environment that this process may belong to.
 pub fn site_packages() -> Vec<PathBuf> {
     let mut prefixes = named_by(&["VIRTUAL_ENV", "CONDA_PREFIX"]);
     let python = ["python3", "python"].iter().find_map(|name| process::find_program(name.as_ref()));
-    // Its links are not followed, since they lead out of a virtual environment.
-    if let Some(prefix) = python.map(anchored).as_deref().and_then(|path| path.ancestors().nth(2)) {
+    // Do not resolve symbolic links, which lead out of a virtual environment.
+    if let Some(prefix) = python.map(absolute).as_deref().and_then(|path| path.ancestors().nth(2)) {
         prefixes.extend([prefix.into(), prefix.join("local")]);
     }
     prefixes.extend(named_by(&["HOME"]).iter().map(|home| home.join(".local")));

@@ -5,7 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::compile::dwarf::gpu::{self, Declared};
+use crate::compile::dwarf::declarations::{self, Declared};
 use crate::compile::signature::Element;
 use crate::compile::{Binary, Param, ParamKind, Signature};
 use crate::error::Result;
@@ -17,13 +17,15 @@ pub fn has_parameters(binary: &Binary) -> bool {
     binary.entries().iter().any(|entry| !entry.signature.params().is_empty())
 }
 
-/// What the debug sections that `section` gives say of the kernels of `binary`.
+/// Reads the declarations of the kernels of `binary` from the debug sections that `section`
+/// returns.
 pub fn read(binary: &Binary, section: impl Fn(&str) -> Option<Vec<u8>>) -> Declarations {
     let names: HashSet<_> = binary.entries().iter().map(|entry| &*entry.name).collect();
-    gpu::declarations(section, |name| names.contains(name))
+    declarations::read(section, |name| names.contains(name))
 }
 
-/// A kernel or a parameter on which the two compiles disagree stays as it was.
+/// Adds the declared types to the signatures of `binary`. A kernel or parameter on which the two
+/// compiles disagree keeps its old signature.
 pub fn apply(binary: &Binary, mut declarations: Declarations) -> Result<Binary> {
     let mut entries = binary.entries().to_vec();
     for entry in &mut entries {
@@ -41,7 +43,8 @@ pub fn apply(binary: &Binary, mut declarations: Declarations) -> Result<Binary> 
     binary.with_entries(&entries)
 }
 
-/// The result lies where `placed` does among the arguments.
+/// Combines a parameter as the code lays it out (`placed`) with its declaration. The result has the
+/// same size and position as `placed`.
 fn merge(placed: &Param, declared: Param) -> Param {
     let is_scalar_placed = placed.kind != ParamKind::Bytes || placed.alignment == placed.size;
     let (kind, alignment, element) = match (placed.kind, declared.kind) {
@@ -49,7 +52,8 @@ fn merge(placed: &Param, declared: Param) -> Param {
         (ParamKind::Buffer, ParamKind::Signed | ParamKind::Unsigned | ParamKind::Integer) => {
             (ParamKind::Untyped, 1, Element::INTEGER_64)
         }
-        // The code may know more of a pointer than its declaration says.
+        // The code may assume more alignment than the declaration, or never write through the
+        // pointer.
         (ParamKind::Buffer, ParamKind::Buffer) => {
             let alignment = placed.alignment.max(declared.alignment);
             return Param {

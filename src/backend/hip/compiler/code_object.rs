@@ -10,7 +10,7 @@ use crate::compile::{Binary, Entry, Format, Signature};
 use crate::error::{Result, bail, error};
 
 const NT_AMDGPU_METADATA: u32 = 32;
-/// Enough for the metadata, and too little to overflow a stack.
+/// The limit on nesting in the metadata, so that a damaged file cannot overflow the stack.
 const MAX_DEPTH: usize = 32;
 
 pub fn to_binary(bytes: &[u8], buffer_alignment: u64) -> Result<Binary> {
@@ -25,13 +25,13 @@ pub fn to_binary(bytes: &[u8], buffer_alignment: u64) -> Result<Binary> {
     let root = rmpv::decode::read_value_with_max_depth(&mut note, MAX_DEPTH);
     let root = root.map_err(elf::malformed)?;
     let triple = root["amdhsa.target"].as_str().ok_or_else(too_old)?;
-    // Whether the modes after a colon suit the GPU is for the driver to say.
+    // Drop the modes after a colon. The driver checks those when it loads the code.
     let target = triple.split_once("--").and_then(|(_, name)| name.split(':').next());
     let target = (target.filter(|name| name.starts_with("gfx")))
         .ok_or_else(|| elf::malformed("its metadata names no GPU"))?;
     let kernels = root["amdhsa.kernels"].as_array();
     let entries = kernels.and_then(|kernels| kernels.iter().map(entry).collect::<Option<Vec<_>>>());
-    let entries = entries.ok_or_else(|| elf::malformed("its list of kernels makes no sense"))?;
+    let entries = entries.ok_or_else(|| elf::malformed("its list of kernels is invalid"))?;
     Binary::new(target, buffer_alignment, &entries, &[(Format::CodeObject, bytes)])
 }
 

@@ -11,9 +11,9 @@ use crate::compile::{Binary, CompileOptions};
 use crate::error::{Result, bail, error};
 use crate::log::log;
 
-/// hiprtc has what these declare built in, but no files of their names.
+/// hiprtc predeclares the contents of these headers, but has no files by these names.
 const BUILT_IN: [&str; 2] = ["hip/hip_runtime.h", "hip/hip_fp16.h"];
-/// hiprtc takes one architecture, and that is the target's.
+/// The flags that would choose a GPU. They are refused, because hiprtc takes only one architecture.
 const ARCH_FLAGS: [&str; 4] = ["--offload-arch", "--gpu-architecture", "--cuda-gpu-arch", "-mcpu"];
 
 /// `model` is the digits of the target's name, as a hexadecimal number: `0x90a` for gfx90a.
@@ -26,7 +26,7 @@ pub fn compile(model: u32, source: &[u8], options: &CompileOptions) -> Result<Bi
     }
     let library = rocm::find(model)?;
     let toolkit = rocm::header_folders(&library);
-    // The second keeps the names of parameters.
+    // `-fno-discard-value-names` keeps the parameters' names in the metadata.
     let mut args: Vec<OsString> =
         vec![format!("--offload-arch=gfx{model:x}").into(), "-fno-discard-value-names".into()];
     args.extend(options.flags.iter().cloned());

@@ -18,7 +18,7 @@ fn library_folders() -> Vec<PathBuf> {
     roots.iter().flat_map(|root| [root.join("lib"), root.join("lib64")]).collect()
 }
 
-/// The path of a hiprtc that knows `model`. It would crash on one that it does not.
+/// Finds hiprtc, and checks that it supports `model`. hiprtc crashes on a model that it does not.
 pub fn find(model: u32) -> Result<PathBuf> {
     let (search, arch) =
         (Search::new(&settings::HIPRTC_LIB, NAMES, library_folders), format!("gfx{model:x}"));

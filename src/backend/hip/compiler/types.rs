@@ -6,7 +6,7 @@ use crate::compile::signature::optional;
 use crate::compile::{Binary, dwarf, elf};
 use crate::error::Result;
 
-/// These describe every struct in full and in one place, whatever the caller's flags say.
+/// Flags that give complete debug information in one file, whatever flags the user passed.
 const FLAGS: [&str; 7] = [
     "-g",
     "-gdwarf-5",
@@ -17,8 +17,9 @@ const FLAGS: [&str; 7] = [
     "-w",
 ];
 
-/// `compile` gives hiprtc's code for the same source with some further flags. If it fails, the
-/// kernels keep the signatures that their metadata gave them.
+/// Adds the declared parameter types to the signatures of `binary`. `compile` must compile the same
+/// source with the given extra flags. If that fails, the kernels keep the signatures from their
+/// metadata.
 pub fn add(binary: Binary, compile: impl FnOnce(&[&str]) -> Result<Vec<u8>>) -> Result<Binary> {
     if !types::has_parameters(&binary) {
         return Ok(binary);

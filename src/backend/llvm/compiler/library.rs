@@ -1,11 +1,10 @@
 //! Finds libLLVM: `TGRT_LLVM_LIB`, else the newest that the dynamic loader knows.
 //!
-//! Finding means starting a helper and loading the library, which would cost a new process far
-//! more than the cache hit it came for. So the answer is cached, until the loader's sources change.
+//! Identifying the library means starting a helper and loading it, which takes far longer than a
+//! cache hit. So the result is cached too, until the loader's search path or cache changes.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::fmt;
-use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use super::helper::{self, HELPER};
@@ -32,37 +31,41 @@ impl fmt::Display for Library {
     }
 }
 
-/// The encoding is also the helper's, when it describes the library that it has loaded.
+/// The helper uses the same encoding to describe the library that it has loaded.
 impl Cached for Library {
     fn encode(&self) -> Vec<u8> {
         let mut writer = Writer::default();
-        writer.bytes(self.path.as_os_str().as_bytes()).u32(self.major);
+        writer.bytes(self.path.as_os_str().as_encoded_bytes()).u32(self.major);
         writer.0
     }
 
     fn decode(bytes: &[u8]) -> Result<Self> {
         let mut reader = Reader::new(bytes, "record of an LLVM library");
-        Ok(Self { path: anchored(OsStr::from_bytes(reader.bytes()?).into()), major: reader.u32()? })
+        Ok(Self {
+            path: absolute(crate::os::text::from_bytes(reader.bytes()?).into()),
+            major: reader.u32()?,
+        })
     }
 }
 
-/// A path that means the same after the host has changed its folder.
-fn anchored(path: PathBuf) -> PathBuf {
+/// Makes `path` absolute, so that it survives a change of the working directory.
+fn absolute(path: PathBuf) -> PathBuf {
     std::path::absolute(&path).unwrap_or(path)
 }
 
 pub fn find() -> Result<Library> {
     // A name with no slash is for the loader to look up.
-    let chosen = settings::LLVM_LIB.get().map(|name| match name.as_bytes().contains(&b'/') {
-        true => anchored(name.into()).into(),
-        false => name,
-    });
+    let chosen =
+        settings::LLVM_LIB.get().map(|name| match name.as_encoded_bytes().contains(&b'/') {
+            true => absolute(name.into()).into(),
+            false => name,
+        });
     let folders = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
-    let mut read: Vec<_> = std::env::split_paths(&folders).map(anchored).collect();
+    let mut read: Vec<_> = std::env::split_paths(&folders).map(absolute).collect();
     let mut key = Key::new("llvm library");
-    key.add(Arch::HOST.triple()).add(chosen.as_deref().unwrap_or_default().as_bytes());
+    key.add(Arch::HOST.triple()).add(chosen.as_deref().unwrap_or_default().as_encoded_bytes());
     for folder in &read {
-        key.add(folder.as_os_str().as_bytes());
+        key.add(folder.as_os_str().as_encoded_bytes());
     }
     cache::get_or_make(&key, || -> Result<Made<Library>> {
         let found = probe(chosen)?;

@@ -1,11 +1,11 @@
 //! Finds the lines of the source that a failure is about.
 //!
-//! Only LLVM's parser knows line numbers. The verifier, the assembler and the code generator quote
-//! what they object to, and the quotation is looked up here.
+//! Only LLVM's parser reports line numbers. The verifier, the assembler and the code generator
+//! quote the offending text instead, so this module searches the source for that text.
 
-const MOST_QUOTATIONS: usize = 8;
+const MAX_QUOTATIONS: usize = 8;
 
-/// A `note` for each line that `log` quotes, else for the function that it names.
+/// Returns a `note` for each source line that `log` quotes, or else for the function that it names.
 pub fn notes(log: &str, source: &str) -> String {
     if log.starts_with("<source>:") {
         return String::new();
@@ -17,8 +17,8 @@ pub fn notes(log: &str, source: &str) -> String {
         let from_start = lines().skip(start.map_or(0, |(number, _)| number));
         from_start.take_while(move |(_, line)| start.is_none() || !line.starts_with("define "))
     };
-    let mut found: Vec<_> = (quotations(log).take(MOST_QUOTATIONS))
-        .filter_map(|quotation| scope().find(|(_, line)| quotation.is_of(line)))
+    let mut found: Vec<_> = (quotations(log).take(MAX_QUOTATIONS))
+        .filter_map(|quotation| scope().find(|(_, line)| quotation.matches(line)))
         .collect();
     found.sort_unstable();
     found.dedup();
@@ -37,7 +37,7 @@ fn defines(line: &str, name: &str) -> bool {
 }
 
 enum Quotation<'a> {
-    /// As LLVM prints it, which may add defaults to what was written.
+    /// An instruction as LLVM prints it, which may add default attributes to the source's text.
     Instruction(&'a str),
     Assembly(&'a str),
     Intrinsic(&'a str),
@@ -57,10 +57,10 @@ fn quotations(log: &str) -> impl Iterator<Item = Quotation<'_>> {
 }
 
 impl Quotation<'_> {
-    fn is_of(&self, line: &str) -> bool {
+    fn matches(&self, line: &str) -> bool {
         match *self {
             Self::Assembly(text) => {
-                // Operands have been filled in since the line was written.
+                // The quoted assembly has its operands substituted, so compare only the mnemonic.
                 let mnemonic = text.split_whitespace().next();
                 let written = line.split_once("asm ").map(|(_, written)| written);
                 mnemonic.zip(written).is_some_and(|(mnemonic, written)| written.contains(mnemonic))

@@ -1,7 +1,7 @@
 //! Compiles LLVM's text IR to a relocatable object, with the libLLVM that is installed.
 //!
-//! IR that verifies can still make LLVM abort, and two LLVMs in one process can clash, so the
-//! library is never loaded here. It runs in a helper process, whose source is in `helper/`.
+//! Even valid IR can make LLVM abort, and two copies of LLVM in one process can clash. So the
+//! library is loaded only in a helper process, whose source is in `helper/`.
 
 mod helper;
 mod library;
@@ -101,7 +101,7 @@ fn describe_machine(request: &mut Writer, arch: Arch, features: &[&str]) {
     };
     let spell = |&feature: &&str| match feature {
         "fp16" => "+fullfp16".into(),
-        // It is clang that makes the one imply the other.
+        // clang makes SSE4.2 imply CRC32, but LLVM does not.
         "sse4.2" => "+sse4.2,+crc32".into(),
         _ => format!("+{feature}"),
     };
@@ -109,14 +109,14 @@ fn describe_machine(request: &mut Writer, arch: Arch, features: &[&str]) {
     request.bytes(backend).bytes(triple).bytes(processor).bytes(features.join(","));
 }
 
-/// The functions and the object of a good answer, else the error that the answer amounts to.
+/// Decodes the helper's answer into the functions and the object, or into an error.
 fn accept<'a>(
     answer: &'a Answer,
     library: &Library,
     arch: Arch,
     source: &[u8],
 ) -> Result<(Vec<Function>, &'a [u8])> {
-    // The C API has no way to ask, and LLVM goes on with a processor of its own choice.
+    // LLVM's C API cannot test a processor name. LLVM only logs this, and uses a default processor.
     if answer.log.starts_with(&format!("'{arch}' is not a recognized processor")) {
         bail!(InvalidArgument, "unknown target \"{arch}\": {library} has no such processor");
     }
@@ -148,7 +148,8 @@ fn entries(functions: Vec<Function>, object: &[u8], arch: Arch) -> Result<Vec<En
             signature: Signature::Unsupported("it does not have the C calling convention".into()),
         },
     };
-    // The object decides: optimising drops some functions, and module assembly adds others.
+    // List the entry points from the object: the optimiser drops some functions, and module-level
+    // assembly adds others.
     let mut signatures: HashMap<_, _> =
         functions.into_iter().map(entry).map(|entry| (entry.name, entry.signature)).collect();
     let aligned = elf::Aligned::new(object);

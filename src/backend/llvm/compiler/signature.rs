@@ -1,4 +1,4 @@
-//! Turns what LLVM says of a function's type into a signature.
+//! Builds a signature from the helper's description of an IR function.
 
 use crate::compile::encoding::Reader;
 use crate::compile::signature::{Dialect, Element};
@@ -22,7 +22,7 @@ struct Parameter {
     attributes: Vec<String>,
 }
 
-/// Names in IR are any bytes.
+/// Reads a string lossily, because a name in IR may hold any bytes.
 fn text(reader: &mut Reader<'_>) -> Result<String> {
     Ok(String::from_utf8_lossy(reader.bytes()?).into())
 }
@@ -47,7 +47,7 @@ fn classify(type_name: &str) -> Option<(ParamKind, u32)> {
 impl Function {
     pub fn read(reader: &mut Reader<'_>) -> Result<Self> {
         Ok(Self {
-            // The prefix asks for no mangling, and is not part of the symbol.
+            // A leading `\\01` tells LLVM not to mangle the name, and is not part of the symbol.
             name: text(reader)?.trim_start_matches('\u{1}').into(),
             convention: reader.u32()?,
             variadic: reader.u32()? != 0,

@@ -1,9 +1,10 @@
 // The 32-bit atomic functions (section 6.12.11 of the specification), under their names of 1.0 too.
 
 //: {P:atomic,atom}_{OP:add,sub,and,or,xor,min,max,xchg,inc,dec,cmpxchg}
-// OpenCL C 1.2 promises no order, but programs that were tried on a CPU build locks from these.
+// OpenCL C 1.2 guarantees no memory order, but programs that were tested on a CPU build locks from
+// these functions and rely on one.
 #define ATOMIC_ORDER (ITEMS_ARE_THREADS ? __ATOMIC_RELAXED : __ATOMIC_SEQ_CST)
-// Local memory needs no lock where its items take turns.
+// Local memory needs no atomic instructions where a group's work-items run on one thread.
 #define CONTENDED__global true
 #define CONTENDED__local ITEMS_ARE_THREADS
 #define ATOMIC_TYPES(DEFINE)                                                                       \
@@ -15,7 +16,8 @@
     T old = *p;                                                                                    \
     *p = updated;                                                                                  \
     return old;
-// Without these, clang would take a pointer to another type for one to int, with only a warning.
+// Without these overloads, clang would accept a pointer to any type as a pointer to int, with only
+// a warning.
 #define REFUSED __attribute__((overloadable, unavailable("atomics take 32-bit integers only")))
 #define REFUSE(T, f, ...)                                                                          \
     T REFUSED f(volatile __global T *p, ##__VA_ARGS__);                                            \

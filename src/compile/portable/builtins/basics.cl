@@ -1,4 +1,4 @@
-// What every other section may rely on. library.rs says how sections work.
+// Macros that every other section may use. library.rs explains sections.
 
 //: *
 #define BUILTIN static inline __attribute__((overloadable, always_inline))

@@ -11,7 +11,7 @@ ALL_TYPES(EACH_SIZE, EXTREME)
 ALL_TYPES(EACH_WIDTH, EXTREME_MIXED)
 
 //: clamp
-// A NaN gives way to a number, whichever argument it is.
+// If one argument is NaN, the result is the other.
 #define CLAMP(n, T, S, U)                                                                          \
     BUILTIN T##n clamp(T##n x, T##n low, T##n high) {                                              \
         x = (x > low) | (low != low) ? x : low;                                                    \

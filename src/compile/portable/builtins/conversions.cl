@@ -7,7 +7,7 @@
 #define OUTWARD_rtz false
 #define OUTWARD_rtp !negative
 #define OUTWARD_rtn negative
-// Whether a mode takes every inexact number of this sign away from zero.
+// Whether the rounding mode rounds an inexact number of this sign away from zero.
 BUILTIN bool __outward$R(bool negative) { return OUTWARD$R; }
 
 //: __whole{R:,_rtz}
@@ -26,7 +26,7 @@ BUILTIN bool __outward$R(bool negative) { return OUTWARD$R; }
 //: convert_{T:char,uchar,short,ushort,int,uint,long,ulong}{R:,_rte,_rtz,_rtp,_rtn}
 #define FROM_INTEGER(A, S, U)                                                                      \
     BUILTIN $T convert_$T$R(A x) { return x; }
-// By way of int, or a small lane that is out of range would spoil its neighbours on Hexagon.
+// Convert through int. On Hexagon, a narrow lane that is out of range would corrupt its neighbours.
 #define FROM_REAL(A, S, U)                                                                         \
     BUILTIN $T convert_$T$R(A x) {                                                                 \
         return sizeof($T) < 4 ? ($T)(int)__whole$R(x) : ($T)__whole$R(x);                          \
@@ -42,7 +42,8 @@ REAL_TYPES(SCALAR, FROM_REAL)
         x = x < low ? low : x;                                                                     \
         return x > high ? high : x;                                                                \
     }
-// Where the highest integer is not an A, it rounds up, to the first number that is out of range.
+// If type A cannot represent the largest integer, that integer rounds up to the first value that is
+// out of range.
 #define FROM_REAL(A, S, U)                                                                         \
     BUILTIN $T convert_$T_sat$R(A x) {                                                             \
         x = __whole$R(x);                                                                          \

@@ -53,7 +53,8 @@ REAL_TYPES(GEOMETRIC_SIZES, LENGTH)
 REAL_TYPES(GEOMETRIC_SIZES, DISTANCE)
 
 //: normalize
-// Beside infinite lanes, which count as 1, finite ones count as 0. Zeros alone stay as they are.
+// If any lane is infinite, infinite lanes count as 1 and finite lanes as 0. A zero vector is
+// returned unchanged.
 #define NORMALIZE(n, T, S)                                                                         \
     BUILTIN T##n normalize(T##n p) {                                                               \
         p *= __rescale(__inner(p, p), false);                                                      \

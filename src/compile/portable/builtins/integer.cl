@@ -1,5 +1,5 @@
-// The integer functions (section 6.12.3 of the specification), but for those in common.cl. Sums
-// that may wrap are made unsigned, since a signed overflow is undefined.
+// The integer functions (section 6.12.3 of the specification), except those in common.cl. Sums that
+// may wrap use unsigned arithmetic, since signed overflow is undefined.
 
 //: abs
 #define ABS(n, T, S, U)                                                                            \
@@ -15,7 +15,7 @@ INTEGER_TYPES(EACH_SIZE, ABS)
 INTEGER_TYPES(EACH_SIZE, ABS_DIFF)
 
 //: {NAME:add_sat,sub_sat}
-// A small scalar is widened to int, so clang's function does not keep it within its own limits.
+// A narrow scalar is promoted to int, so clang's built-in would saturate at int's limits.
 #define SATURATING(T, S, U)                                                                        \
     BUILTIN T $NAME(T x, T y) {                                                                    \
         __typeof__(+x) exact = __builtin_elementwise_$NAME(+x, +y);                                \
@@ -94,7 +94,7 @@ INTEGER_TYPES(SCALAR, MUL_HI)
 INTEGER_TYPES(SCALAR, MAD_HI)
 
 //: mad_sat
-// The exact result has two halves, and fits if the upper one only extends the lower.
+// The exact result has two halves. It fits if the upper half is just the lower half's extension.
 #define MAD_SAT(T, S, U)                                                                           \
     BUILTIN T mad_sat(T x, T y, T z) {                                                             \
         U lower = (ulong)x * y + z;                                                                \

@@ -33,7 +33,7 @@
 #define PRAGMA(text) _Pragma(#text)
 
 //: VIA_DOUBLE
-// Every other form of a function of one double.
+// The remaining overloads of a function that is defined for one double.
 #define VIA_DOUBLE(f)                                                                              \
     BUILTIN float f(float x) { return f((double)x); }                                              \
     REAL_1(f)
@@ -69,7 +69,7 @@
     BUILTIN T##n f(T##n x, U y) { return f(x, (U##n)y); }
 
 //: __mad
-// Fused where that is fast.
+// A multiply-add that is fused on targets where fusing is fast.
 BUILTIN float __mad(float a, float b, float c) {
 #pragma OPENCL FP_CONTRACT ON
     return a * b + c;
@@ -102,7 +102,7 @@ BUILTIN float __copysign(float x, float like) { return __builtin_copysignf(x, li
 BUILTIN double __copysign(double x, double like) { return __builtin_copysign(x, like); }
 BUILTIN bool __is_negative(float x) { return as_int(x) < 0; }
 BUILTIN bool __is_negative(double x) { return as_long(x) < 0; }
-// Brings x within ±bound, unless it is NaN.
+// Clamps x to ±bound. NaN is returned unchanged.
 BUILTIN float __limit(float x, float bound) { return __abs(x) > bound ? __copysign(bound, x) : x; }
 BUILTIN double __limit(double x, double bound) {
     return __abs(x) > bound ? __copysign(bound, x) : x;
@@ -123,7 +123,8 @@ BUILTIN double __nearest(double a, double b, int *bits) {
 }
 
 //: __is_whole
-// True of infinity too. `trunc` would be a call on the oldest x86-64.
+// Infinity counts as a whole number. This avoids `trunc`, which is a library call on baseline
+// x86-64.
 BUILTIN bool __is_whole(float x) {
     return __abs(x) >= 0x1p23f || __abs(x) + 0x1p23f - 0x1p23f == __abs(x);
 }
@@ -173,7 +174,8 @@ BUILTIN __pair __sum(__pair a, __pair b) {
     return (__pair){hi, lo - (hi - sum.hi)};
 }
 
-// Halves of the factors multiply exactly. If the product is not finite, only `hi` means anything.
+// Splits each factor in two, so that the partial products are exact. If the product is not finite,
+// only `hi` is meaningful.
 BUILTIN __pair __product(double a, double b) {
     double a1 = as_double(as_long(a) & -(1L << 27)), a2 = a - a1;
     double b1 = as_double(as_long(b) & -(1L << 27)), b2 = b - b1, hi = a * b;

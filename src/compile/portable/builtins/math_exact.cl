@@ -6,7 +6,7 @@ BUILTIN double $F(double x) { return __builtin_$F(x); }
 REAL_1($F)
 
 //: round
-// Adding a whole half would carry the number just below it up to 1.
+// Adding exactly 0.5 would round the largest number below 0.5 up to 1.
 BUILTIN float round(float x) { return __builtin_truncf(x + __copysign(0x1.fffffep-2f, x)); }
 BUILTIN double round(double x) { return __builtin_trunc(x + __copysign(0x1.fffffffffffffp-2, x)); }
 REAL_1(round)
@@ -145,7 +145,7 @@ BUILTIN double logb(double x) {
 VIA_DOUBLE(logb)
 
 //: __long_division
-// What is left of |x| / |y|, and the quotient's low bits. Every step is exact.
+// The remainder of |x| / |y|, and the quotient's low bits. Every step is exact.
 BUILTIN double __long_division(double x, double y, uint *quotient) {
     double left = __abs(x), divisor = __abs(y);
     *quotient = 0;

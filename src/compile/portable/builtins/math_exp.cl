@@ -82,8 +82,8 @@ VECTORISED(exp10, float)
 VECTORISED(exp10, double)
 
 //: expm1
-// Half of it is worked out, since 2^n may overflow where the result does not. `most` keeps even
-// that half finite.
+// Computes half the result first, since 2^n may overflow where the result does not. The bound
+// `most` keeps that half finite.
 #define EXPM1(T, most)                                                                             \
     BUILTIN T expm1(T x) {                                                                         \
         int n;                                                                                     \

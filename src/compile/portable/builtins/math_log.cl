@@ -3,7 +3,7 @@
 // With x = m * 2^n and m near 1, ln m = 2 atanh s, where s = (m - 1) / (m + 1) and s^2 < 0.0295.
 
 //: __log_cases
-// `ordinary`, or the logarithm of an x that is not positive and finite.
+// Returns `ordinary` if x is positive and finite, and otherwise the logarithm's special value.
 #define LOG_CASES(T)                                                                               \
     BUILTIN T __log_cases(T x, T ordinary) {                                                       \
         T special = x == 0 ? -INFINITY : x < 0 ? NAN : x;                                          \
@@ -27,7 +27,7 @@ BUILTIN double __log_parts(double x, int *n) {
 }
 
 //: LOGARITHM
-// To the base in which 2 has the logarithm `hi + lo`, and e has `of_e`.
+// The logarithm to a base b, where log_b(2) is `hi + lo` and log_b(e) is `of_e`.
 #define LOGARITHM(f, T, hi, lo, of_e)                                                              \
     BUILTIN T f(T x) {                                                                             \
         int n;                                                                                     \

@@ -1,4 +1,5 @@
-// The `half_` and `native_` functions. They may be less accurate than the plain ones, but are not.
+// The `half_` and `native_` functions. The specification allows lower accuracy, but these call the
+// full-accuracy functions.
 
 //: {KIND:half,native}_{F:cos,exp,exp2,exp10,log,log2,log10,rsqrt,sin,sqrt,tan}
 BUILTIN float $KIND_$F(float x) { return $F(x); }

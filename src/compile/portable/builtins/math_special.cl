@@ -65,7 +65,7 @@ BUILTIN __pair __stirling(__pair x) {
 
 // ln |Γ(x)| and the sign of Γ(x), where x is under 2^1000 and not a pole.
 BUILTIN __pair __log_gamma(double x, int *sense) {
-    // A small x climbs by Γ(x) = Γ(x + 1) / x, and one far below 0 is reflected.
+    // A small x is raised with Γ(x) = Γ(x + 1) / x. A very negative x uses the reflection formula.
     bool is_reflected = x < -12;
     __pair at = {is_reflected ? -x : x, 0}, divisor = {1, 0};
     for (; at.hi < 12; at = __sum(at, (__pair){1, 0}))

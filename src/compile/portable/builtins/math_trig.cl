@@ -1,9 +1,10 @@
-// The trigonometric functions and their inverses. An angle is first cut down to whole quarter turns
-// and a rest of at most π/4, which is accurate however large the angle.
+// The trigonometric functions and their inverses. Range reduction first splits the angle into a
+// number of quarter turns and a remainder of at most π/4, accurately for any size of angle.
 
 //: __quarters
-// Bits of 2/π that multiply a large float to whole turns can be left out. So 111 bits, from one of
-// four places, are enough. The first two parts have 29 each, which makes their products exact.
+// The high bits of 2/π only add whole turns to a large float's product, so they can be skipped. 111
+// bits, starting at one of four offsets, are enough. The first two parts have 29 bits each, which
+// makes their products exact.
 BUILTIN float __quarters_of_large(float x, int *quarters) {
 #define BY_SIZE(a, b, c, d) (x < 0x1p50f ? a : x < 0x1p75f ? b : x < 0x1p100f ? c : d)
     double first = x * BY_SIZE(0x1.45f306dp-1, 0x1.b939105p-26, 0x1.529fc27p-52, 0x1.d5f47d4p-78);
@@ -15,7 +16,8 @@ BUILTIN float __quarters_of_large(float x, int *quarters) {
     return (first - __nearest(first + second, 1.0, quarters) + second + third) * M_PI_2;
 }
 
-// Returns the rest of x >= 0. The leading parts of π/2 are short, so their multiples are exact.
+// Returns the remainder for x >= 0. The leading parts of π/2 have few bits, so their multiples are
+// exact.
 BUILTIN float __quarters(float x, int *quarters) {
     if (x >= 2048)
         return __quarters_of_large(x, quarters);
@@ -86,7 +88,7 @@ BUILTIN double __sine(uint quarters, __pair r) {
 }
 
 //: __sincos
-// Whichever result goes unused costs nothing.
+// The optimiser removes whichever result the caller does not use.
 #define SINCOS(T, Rest)                                                                            \
     BUILTIN T __sincos(T x, T *cosine) {                                                           \
         int quarters;                                                                              \

@@ -99,8 +99,8 @@ REAL_TYPES(WRITABLE_SPACES, VSTORE_HALF)
 REAL_TYPES(WRITABLE_SPACES, VSTORE_HALF)
 
 //: __copy_share
-// Copies this item's share of elements that have `parts` lanes each. Items that take turns
-// leave it all to the first, whose plain loop vectorises.
+// Copies this work-item's share of elements that have `parts` lanes each. Where work-items run on
+// one thread, the first copies everything, in a plain loop that vectorises.
 #define COPY_SHARE(TO, FROM, U)                                                                    \
     BUILTIN void __copy_share(TO U *to, size_t to_stride, const FROM U *from, size_t from_stride,  \
                               size_t count, uint parts) {                                          \

@@ -23,7 +23,7 @@
 #define LOWEST(T) ((T)~HIGHEST(T))
 #define BITS_AS(T, x) __builtin_astype(x, T)
 
-// Elsewhere, the items of a group take turns on one thread.
+// On other targets, the work-items of a group run one after another on one thread.
 #if defined(__NVPTX__) || defined(__AMDGCN__)
 #define ITEMS_ARE_THREADS 1
 #else

@@ -1,5 +1,5 @@
-// Work-item functions and barriers, in terms of `__tgrt_` functions that nothing defines: each
-// target replaces their calls.
+// Work-item functions and barriers. They call placeholders: `__tgrt_` functions that are never
+// defined, and whose calls each target's lowering replaces.
 
 //: get_{NAME:global_id,local_id,group_id}
 ulong __tgrt_$NAME_0(void) __attribute__((const));

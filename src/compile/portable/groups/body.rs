@@ -1,4 +1,5 @@
-//! A kernel with its memory set apart, and its blocks cut at each barrier.
+//! Prepares a kernel for lowering: lists its arguments and variables apart from its code, and
+//! splits its blocks at each barrier.
 
 use std::collections::HashMap;
 
@@ -9,23 +10,24 @@ use crate::error::Result;
 
 pub struct Body {
     pub arguments: Vec<Argument>,
-    /// Each group's and each item's own memory.
+    /// The `__local` variables, of which each group has one copy.
     pub locals: Vec<Variable>,
+    /// The private variables, of which each work-item has one copy.
     pub privates: Vec<Variable>,
-    /// A block that ended at a barrier now ends with a branch to the rest.
+    /// The code. Each barrier has been replaced by a branch to a new block.
     pub blocks: Vec<Block>,
-    /// The block after each barrier. Barriers are numbered from 1.
+    /// The block at which execution resumes after each barrier. Barrier `n` is at index `n - 1`.
     pub resumes: Vec<Id>,
     next_id: Id,
 }
 
 pub struct Argument {
     pub id: Id,
-    /// Its type in the item function, which for a struct is a pointer.
+    /// The argument's type in the item function. A struct is passed by pointer.
     pub type_name: String,
     pub is_restricted: bool,
     pub param: Param,
-    /// Whether it points to a copy of the caller's bytes.
+    /// Whether the argument is a pointer to a by-value struct.
     pub is_indirect: bool,
 }
 
@@ -35,8 +37,8 @@ pub struct Variable {
     pub alignment: u64,
 }
 
-/// The name and the rest of the definition of a variable. In OpenCL C 1.2, all that are not
-/// constant are `__local`.
+/// If `line` defines a `__local` variable, returns its name and definition. In OpenCL C 1.2, every
+/// global variable in the IR that is not constant is `__local`.
 pub fn local_variable(line: &str) -> Option<(&str, &str)> {
     let (name, definition) = line.split_once(" = ").filter(|_| line.starts_with('@'))?;
     let mut kinds = definition.split(' ').filter(|word| matches!(*word, "global" | "constant"));
@@ -49,7 +51,8 @@ impl Variable {
         Ok(Self { id, type_name: types::first(definition)?.into(), alignment })
     }
 
-    /// A type whose size is a multiple of the alignment, so that an array of it is aligned too.
+    /// The variable's type, padded to a multiple of its alignment so that every element of an array
+    /// of it is aligned.
     pub fn padded(&self) -> String {
         format!("{{ {}, [0 x <{} x i8>] }}", self.type_name, self.alignment)
     }
@@ -70,11 +73,11 @@ impl Body {
         body.take_privates()?;
         body.take_arguments(kernel, signature::params(module, kernel)?)?;
         body.take_locals(module)?;
-        body.cut_at_barriers();
+        body.split_at_barriers();
         Ok(body)
     }
 
-    fn fresh(&mut self) -> Id {
+    fn new_id(&mut self) -> Id {
         self.next_id += 1;
         self.next_id - 1
     }
@@ -103,14 +106,14 @@ impl Body {
         for ((text, param), mut id) in kernel.parameters.iter().zip(params).zip(0..) {
             let (by_value, words) = (types::attribute(text, "byval"), ir::split(text, ' '));
             if let Some(type_name) = by_value.filter(|_| !words.contains(&"readonly")) {
-                // Each item may change its own copy.
+                // The kernel may modify the struct, so each work-item needs a private copy.
                 self.privates.push(Variable {
                     id,
                     type_name: type_name.into(),
                     alignment: param.alignment.into(),
                 });
-                let (copy, size) = (std::mem::replace(&mut id, self.fresh()), param.size);
-                let value = self.fresh();
+                let (copy, size) = (std::mem::replace(&mut id, self.new_id()), param.size);
+                let value = self.new_id();
                 let steps = [
                     Instruction {
                         result: Some(value),
@@ -136,12 +139,13 @@ impl Body {
         Ok(())
     }
 
-    /// Makes each `__local` variable that it uses a value, and so each constant expression of one
-    /// an instruction.
+    /// Turns each `__local` variable that the kernel uses from a global into a numbered value. A
+    /// constant expression that used such a global is no longer constant, and becomes an
+    /// instruction.
     fn take_locals(&mut self, module: &Module<'_>) -> Result<()> {
         let (mut blocks, mut hoisted) = (std::mem::take(&mut self.blocks), Vec::new());
         for (name, definition) in module.rest.iter().filter_map(|line| local_variable(line)) {
-            let (id, mut is_used) = (self.fresh(), false);
+            let (id, mut is_used) = (self.new_id(), false);
             for instruction in blocks.iter_mut().flat_map(|block| &mut block.instructions) {
                 if let Some(text) = replace_symbol(&instruction.text, name, &format!("%{id}")) {
                     (instruction.text, is_used) = (text, true);
@@ -159,8 +163,9 @@ impl Body {
         Ok(())
     }
 
-    /// `text` with each constant expression that mentions a value moved to `hoisted`. Such an
-    /// expression is its instruction with the operands in parentheses, after a space.
+    /// Moves each constant expression in `text` that refers to a value into `hoisted`, as an
+    /// instruction, and returns the remaining text. A constant expression is written `opcode
+    /// (operands)`.
     fn hoist(&mut self, text: &str, hoisted: &mut Vec<Instruction>) -> String {
         const OPCODES: [&str; 10] = [
             "getelementptr",
@@ -182,27 +187,27 @@ impl Body {
         let Some((start, at, operands, rest)) = found else { return text.into() };
         let (opcode, operands) = (&text[start..at], self.hoist(operands, hoisted));
         let operands = match ir::split(&operands, ',')[..] {
-            // The instruction states the type of two numbers only once.
+            // A binary instruction states its operands' type once, and the expression twice.
             [a, b] if !opcode.starts_with("getelementptr") => {
                 format!("{a}, {}", b.split_once(' ').map_or(b, |(_, b)| b))
             }
             _ => operands,
         };
-        let id = self.fresh();
+        let id = self.new_id();
         hoisted.push(Instruction { result: Some(id), text: format!("{opcode} {operands}") });
         format!("{}%{id}{}", &text[..start], self.hoist(rest, hoisted))
     }
 
-    fn cut_at_barriers(&mut self) {
+    fn split_at_barriers(&mut self) {
         let mut last_piece = HashMap::new();
         for Block { label, instructions } in std::mem::take(&mut self.blocks) {
             let mut piece = Block { label, instructions: Vec::new() };
             for instruction in instructions {
-                if instruction.request() != Some("barrier") {
+                if instruction.placeholder() != Some("barrier") {
                     piece.instructions.push(instruction);
                     continue;
                 }
-                let rest = self.fresh();
+                let rest = self.new_id();
                 piece
                     .instructions
                     .push(Instruction { result: None, text: format!("br label %{rest}") });
@@ -223,7 +228,7 @@ impl Body {
     }
 }
 
-/// `text` with `new` for each whole mention of `symbol`, if it has any.
+/// Replaces each occurrence of `symbol` as a whole name in `text`. Returns `None` if there is none.
 fn replace_symbol(text: &str, symbol: &str, new: &str) -> Option<String> {
     let mut parts = text.split(symbol);
     let (mut result, mut is_changed) = (String::from(parts.next()?), false);

@@ -1,32 +1,39 @@
-//! Turns each kernel into a function that runs one whole work-group, for a processor that has no
-//! work-items of its own.
+//! Turns each kernel into a function that runs one whole work-group, for a processor with no
+//! hardware work-items (the CPU and the DSP).
 //!
-//! A kernel becomes an `item` function that runs one work-item from one barrier to the next, and a
-//! `driver` that loops over the items for each such stretch. LLVM inlines the one into the other
-//! and vectorises the loops. `body` prepares a kernel for that, and `flow` finds what an item must
-//! remember across a barrier.
+//! Barriers divide a kernel into *regions*. Every work-item must finish one region before any
+//! starts the next, so each region becomes a loop over the work-items:
+//!
+//! 1. `body` separates the kernel's variables from its code, and splits its blocks at barriers.
+//! 2. `liveness` finds the values that a work-item must save across a barrier.
+//! 3. `item_function` writes a function that runs one work-item through one region.
+//! 4. `group_function` writes the loops that call it. LLVM inlines the call and vectorises them.
 //!
 //! The result is `void kernel(const uint64_t *arguments, const Geometry *geometry)`. Each argument
-//! takes whole words, and that of a `__local` parameter is its size.
+//! takes a whole number of 64-bit words. The argument for a `__local` parameter is its size.
 
 mod body;
-mod driver;
-mod flow;
-mod item;
+mod group_function;
+mod item_function;
+mod liveness;
 
 use super::Traits;
 use super::ir::{Kernel, Module};
 use crate::error::{Result, bail};
 use body::Body;
-use flow::Plan;
+use liveness::Plan;
 
+/// The maximum number of work-items in a group.
 pub const MAX_LOCAL_SIZE: u32 = 1024;
-/// The most `__local` memory in a kernel's variables, and again in its arguments.
+/// The limit on a kernel's `__local` variables, in bytes. Its `__local` arguments have the same
+/// limit again.
 pub const MAX_LOCAL_BYTES: u32 = 256 << 10;
-/// The most private memory of a whole group. With the above, it fits a kernel's 8 MiB of stack.
+/// The limit on the private memory of a whole group. Together with the `__local` memory, it fits in
+/// the 8 MiB of stack that a kernel gets.
 const MAX_PRIVATE_BYTES: u64 = 6 << 20;
 
-/// Where a group is in its grid. The last groups along an axis may be cut short by `global_size`.
+/// A group's position in its grid. If `global_size` is not a multiple of `local_size`, the last
+/// group along that axis is partial.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Geometry {
@@ -46,11 +53,11 @@ impl Geometry {
     }
 }
 
-/// The IR of all the kernels, and their traits.
+/// Returns the IR of the whole module, and the work-group properties of each kernel.
 pub fn lower(module: &Module<'_>) -> Result<(String, Vec<Traits>)> {
-    let kept = module.rest.iter().filter(|line| body::local_variable(line).is_none());
-    let mut text: String = kept.flat_map(|line| [line, "\n"]).collect();
-    text += driver::METADATA;
+    let others = module.rest.iter().filter(|line| body::local_variable(line).is_none());
+    let mut text: String = others.flat_map(|line| [line, "\n"]).collect();
+    text += group_function::METADATA;
     let traits = module.kernels.iter().map(|kernel| {
         lower_one(module, kernel, &mut text)
             .map_err(|error| error.context(format_args!("kernel {:?}", kernel.name())))
@@ -68,10 +75,10 @@ fn lower_one(module: &Module<'_>, kernel: &Kernel<'_>, text: &mut String) -> Res
         bail!(Compile, "it has {local} bytes of __local variables; the limit is {MAX_LOCAL_BYTES}");
     }
     let variables = body.privates.iter().map(|private| &private.type_name);
-    let remembered = plan.kept.values().map(|kept| &kept.type_name);
-    let private: u64 = variables.chain(remembered).map(|text| size(text)).sum::<Result<_>>()?;
-    let fitting = MAX_PRIVATE_BYTES / private.max(1);
-    if fitting == 0 {
+    let saved = plan.saved.values().map(|saved| &saved.type_name);
+    let private: u64 = variables.chain(saved).map(|text| size(text)).sum::<Result<_>>()?;
+    let max_items = MAX_PRIVATE_BYTES / private.max(1);
+    if max_items == 0 {
         bail!(
             Compile,
             "it has {private} bytes of private variables; the limit is {MAX_PRIVATE_BYTES}"
@@ -79,13 +86,13 @@ fn lower_one(module: &Module<'_>, kernel: &Kernel<'_>, text: &mut String) -> Res
     }
     let traits = Traits {
         required_local: module.required_local(kernel),
-        // With no barrier, one item's memory serves them all.
-        max_local_size: if body.resumes.is_empty() { u64::MAX } else { fitting }
+        // With no barrier, the work-items run one after another in the same private memory.
+        max_local_size: if body.resumes.is_empty() { u64::MAX } else { max_items }
             .min(MAX_LOCAL_SIZE.into()) as u32,
         ignores_groups: module.ignores_groups(kernel),
     };
     let item = format!("@\"item {}\"", kernel.symbol.trim_matches('"'));
-    *text += &item::function(&item, &body, &plan);
-    *text += &driver::function(kernel.symbol, &item, &body, &plan, traits.required_local);
+    *text += &item_function::function(&item, &body, &plan);
+    *text += &group_function::function(kernel.symbol, &item, &body, &plan, traits.required_local);
     Ok(traits)
 }

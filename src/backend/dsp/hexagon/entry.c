@@ -1,5 +1,6 @@
-// The one function that the DSP calls. It checks a request, maps its memory and runs a kernel once
-// for each group. docs/reference/formats.md has the request, which stored binaries depend on.
+// The only function that the DSP calls. It checks a request, maps the request's memory, and runs a
+// kernel once for each group. Stored binaries depend on the request's layout, which
+// docs/reference/formats.md describes.
 
 #include <stdint.h>
 
@@ -26,7 +27,8 @@ struct argument {
     uint32_t low, high, source;
 };
 
-// As table.rs writes it. Places count from its start; `code` is 0 for what cannot be launched.
+// A row of the table that table.rs writes. Offsets are from the start of the table. `code` is 0 for
+// a function that cannot be launched.
 struct kernel {
     uint32_t code, parameters, sizes, frame;
 };
@@ -62,7 +64,7 @@ static void vote_for_speed(uint64_t handle) {
     static _Bool has_voted;
     if (!has_voted) {
         has_voted = 1;
-        // Kernels run without it too, only slower.
+        // A failure is ignored: kernels still run, at a lower clock speed.
         HAP_power_set((void *)(uintptr_t)handle, &request);
     }
 }
@@ -89,10 +91,10 @@ __asm__(".pushsection .text.__tgrt_call, \"ax\", @progbits\n"
 
 typedef uint32_t __attribute__((may_alias)) word;
 
-// The reserve is for support routines, which do not check the stack. FastRPC's threads have at
-// least 16 KiB, of which its own frames are assumed to have taken no more than 2.
+// The reserve is for the support routines, which do not check the stack. FastRPC's threads have at
+// least 16 KiB of stack, and FastRPC's own frames are assumed to use at most 2 KiB of it.
 enum { STACK_RESERVE = 2 << 10, ASSUMED_STACK = 14 << 10 };
-// Variable-length arrays grow upwards from the far end of the stack, as far as this.
+// Variable-length arrays grow upwards from the lowest address of the stack. This is their top.
 static uintptr_t arrays_end;
 
 static uintptr_t stack_pointer(void) {
@@ -101,15 +103,15 @@ static uintptr_t stack_pointer(void) {
     return pointer;
 }
 
-// The DSP's system keeps the end of each thread's stack in a register, where it sets that at all.
+// Some versions of the DSP's system keep the limit of each thread's stack in a register.
 static uintptr_t stack_limit(void) {
     uintptr_t limit, here = stack_pointer();
     __asm__ volatile("%0 = framelimit" : "=r"(limit));
     return limit && limit < here ? limit : here - ASSUMED_STACK;
 }
 
-// Returns DONE after `body(request, mappings, elapsed)`, or else what is given to __tgrt_abandon,
-// which returns from it at any depth.
+// Calls `body(request, mappings, elapsed)` and returns DONE. If the body calls __tgrt_abandon at
+// any depth, this returns that function's argument instead, as longjmp would.
 typedef void launch(const struct request *request, void *const *mappings, word *elapsed);
 __attribute__((visibility("hidden"))) int __tgrt_attempt(const struct request *request,
                                                          void *const *mappings, word *elapsed,
@@ -148,10 +150,10 @@ static uint32_t frame_size(uint32_t function) {
     return ((const word *)&__tgrt_table.kernels[__tgrt_table.count])[function];
 }
 
-// stack.rs puts this before each call.
+// stack.rs inserts a call of this function before each call.
 void __tgrt_check_call(uint32_t function) { check_stack(frame_size(function)); }
 
-// arrays.rs puts these in place of the instructions that move the stack pointer.
+// arrays.rs replaces the instructions that move the stack pointer with calls of these functions.
 uintptr_t __tgrt_mark(void) { return arrays_end; }
 void __tgrt_release(uintptr_t mark) { arrays_end = mark; }
 
@@ -180,7 +182,7 @@ static void run(const struct request *request, void *const *mappings, word *elap
     const struct kernel *kernel = &__tgrt_table.kernels[request->kernel];
     const uint8_t *sizes = (const uint8_t *)((uintptr_t)&__tgrt_table + kernel->sizes);
     const struct argument *arguments = arguments_of(request);
-    // These would take most of the hardware's stack.
+    // Static, because these would use most of the hardware's stack.
     static uint64_t pairs[MAX_PARAMETERS];
     static struct {
         word *to;

@@ -1,19 +1,20 @@
-//! Makes code check the stack before it takes any, since the DSP's is small and has no guard.
+//! Adds stack overflow checks, because the DSP's stack is small and has no guard page.
 //!
-//! Each call is preceded by a check in `entry.c`, which abandons the launch if too little is left.
-//! The sizes of frames are known only after code is generated, so the check is given the callee's
-//! index, and looks that up in the table.
+//! Each call is preceded by a call to `__tgrt_check_call` in `entry.c`, which aborts the launch if
+//! the callee's frame would not fit. Frame sizes are known only after code generation, so the check
+//! receives the callee's index and looks its size up in the kernel table.
 
 use std::collections::HashMap;
 
 use crate::compile::passes::text::{self, Function, stated_alignment};
 
-/// What a frame may take beyond its reported size: the link, and padding to align HVX vectors.
+/// The bytes that a frame may use beyond its reported size: the saved link register and frame
+/// pointer, and padding to align HVX vectors.
 const OVERHEAD: u64 = 8 + 256;
 
-/// The bytes of stack that each function takes for itself.
+/// The frame size of each function.
 pub struct Frames {
-    /// In the order of the IR, and then the largest, for a callee that is not known.
+    /// The sizes in the IR's order. One extra element holds the largest, for indirect calls.
     pub sizes: Vec<u32>,
     indices: HashMap<String, usize>,
 }
@@ -40,7 +41,7 @@ impl Frames {
         Self { sizes, indices: functions.iter().map(Function::name).zip(0..).collect() }
     }
 
-    /// The place in `sizes` of the function `name`.
+    /// The index in `sizes` of the function `name`.
     pub fn index(&self, name: &str) -> usize {
         self.indices.get(name).copied().unwrap_or(self.sizes.len() - 1)
     }

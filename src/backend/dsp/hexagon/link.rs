@@ -1,4 +1,4 @@
-//! Lays out the shared object as the DSP's loader wants it.
+//! Links the shared object, with the layout that the DSP's loader requires.
 
 use std::sync::Arc;
 
@@ -8,7 +8,8 @@ use crate::os::process;
 
 pub const SCRIPT: &str = include_str!("library.ld");
 
-/// Links all of `kernels` and what it uses of `others`, leaving room for the table.
+/// Links all of the object `kernels` with the parts of `others` that it uses, and reserves
+/// `table_size` bytes for the kernel table.
 pub fn library(
     linker: &Linker,
     kernels: &[u8],

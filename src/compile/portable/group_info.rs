@@ -1,5 +1,6 @@
-//! What a launch must know of a kernel in OpenCL C, beyond its signature. A binary stores it for
-//! each entry, as `docs/reference/formats.md` describes.
+//! The work-group properties of an OpenCL C kernel, which a launch needs besides the signature.
+//!
+//! A binary stores them for each entry point, as `docs/reference/formats.md` describes.
 
 use std::collections::HashMap;
 
@@ -9,12 +10,12 @@ use crate::error::Result;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Traits {
-    /// The one size of group that it was written for, if any.
+    /// The group size that the kernel requires (`reqd_work_group_size`), if any.
     pub required_local: Option<[u32; 3]>,
-    /// The most work-items in a group.
+    /// The maximum number of work-items in a group.
     pub max_local_size: u32,
-    /// Whether it cannot tell how its work-items are grouped, so that any grouping will do, even
-    /// one whose last groups are smaller.
+    /// Whether the kernel behaves the same however its work-items are grouped. The runtime may then
+    /// choose any group size, and let the last groups be partial.
     pub ignores_groups: bool,
 }
 
@@ -33,7 +34,8 @@ impl Traits {
         writer.0
     }
 
-    /// Those of each entry by its name. There are none unless the binary came from OpenCL C.
+    /// Reads the properties of each entry point, by name. The map is empty unless the binary was
+    /// compiled from OpenCL C.
     pub fn of(binary: &Binary) -> Result<HashMap<String, Self>> {
         let Ok(bytes) = binary.code(Format::WorkGroups) else { return Ok(HashMap::new()) };
         let mut reader = Reader::new(bytes, "list of a binary's work-groups");

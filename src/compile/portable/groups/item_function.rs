@@ -1,21 +1,24 @@
-//! Writes the function that runs one work-item from the barrier `%from`, or from its start if that
-//! is 0. It returns the barrier that it reaches, or 0 at its end.
+//! Writes the function that runs one work-item through one region.
 //!
-//! A value that crosses a barrier lives in a variable, which LLVM turns back into a register. The
-//! variable is saved before the barrier, and filled again after it.
+//! The function starts after barrier number `%from`, or at the kernel's entry if `%from` is 0. It
+//! returns the number of the next barrier that it reaches, or 0 if the kernel returns.
+//!
+//! A value that is live across a barrier is held in a stack variable, which LLVM promotes back to a
+//! register. The variable is saved to the group's memory before the barrier, and reloaded after it.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::body::Body;
-use super::flow::{self, Kept, Plan};
+use super::liveness::{self, Plan, Saved};
 use crate::compile::portable::ir::{self, Block, Id, Instruction};
 
-/// What a kernel can ask for along each axis.
+/// The work-item functions that take an axis.
 pub const PER_AXIS: [&str; 6] =
     ["group_id", "num_groups", "local_size", "global_size", "local_id", "global_id"];
 
-/// The parameters after `%from`. The driver's values have the same names, with `suffix` after
-/// those that each of its loops makes afresh.
+/// The item function's parameters after `%from`. The group function names its values the same, so
+/// this also serves as its argument list, with `suffix` added to the values that each of its loops
+/// defines separately.
 pub fn parameters(body: &Body, plan: &Plan, suffix: &str) -> String {
     let mut list = vec!["i64 %work_dim".into(), format!("i64 %item{suffix}")];
     for (name, axis) in PER_AXIS.iter().flat_map(|name| [0, 1, 2].map(|axis| (name, axis))) {
@@ -23,18 +26,18 @@ pub fn parameters(body: &Body, plan: &Plan, suffix: &str) -> String {
         list.push(format!("i64 %{name}_{axis}{suffix}"));
     }
     for argument in &body.arguments {
-        let promise =
+        let attribute =
             if argument.is_restricted && body.resumes.is_empty() { " noalias" } else { "" };
-        list.push(format!("{}{promise} %v{}", argument.type_name, argument.id));
+        list.push(format!("{}{attribute} %v{}", argument.type_name, argument.id));
     }
     list.extend(body.locals.iter().map(|variable| format!("ptr %v{}", variable.id)));
     if !body.resumes.is_empty() {
         list.extend(body.privates.iter().map(|variable| format!("ptr %all{}", variable.id)));
     }
-    for (id, kept) in &plan.kept {
-        list.push(format!("ptr %kept{id}"));
-        if kept.is_uniform {
-            list.push(format!("{} %before{id}{suffix}", kept.type_name));
+    for (id, saved) in &plan.saved {
+        list.push(format!("ptr %saved{id}"));
+        if saved.is_uniform {
+            list.push(format!("{} %before{id}{suffix}", saved.type_name));
         }
     }
     list.join(", ")
@@ -43,7 +46,7 @@ pub fn parameters(body: &Body, plan: &Plan, suffix: &str) -> String {
 pub fn function(name: &str, body: &Body, plan: &Plan) -> String {
     let mut writer = Writer { body, plan, lines: Vec::new(), at_ends: HashMap::new() };
     for phi in body.instructions().filter(|instruction| instruction.opcode() == "phi") {
-        for (id, from) in flow::incoming(phi).filter(|(id, _)| plan.kept.contains_key(id)) {
+        for (id, from) in liveness::incoming(phi).filter(|(id, _)| plan.saved.contains_key(id)) {
             writer.at_ends.entry(from).or_default().insert(id);
         }
     }
@@ -60,18 +63,19 @@ struct Writer<'a> {
     body: &'a Body,
     plan: &'a Plan,
     lines: Vec<String>,
-    /// For each block, the kept values that phis take from it.
+    /// For each block, the saved values that a successor's phi takes from that block.
     at_ends: HashMap<Id, BTreeSet<Id>>,
 }
 
 impl Writer<'_> {
+    /// Writes the entry block, which recomputes values and then jumps to the region `%from`.
     fn start(&mut self) {
         let (body, lines) = (self.body, &mut self.lines);
-        for (id, Kept { type_name, is_uniform, .. }) in &self.plan.kept {
+        for (id, Saved { type_name, is_uniform, .. }) in &self.plan.saved {
             let index = if *is_uniform { "0" } else { "%item" };
             lines.push(format!("%variable{id} = alloca {type_name}"));
             lines.push(format!(
-                "%place{id} = getelementptr inbounds {type_name}, ptr %kept{id}, i64 {index}"
+                "%place{id} = getelementptr inbounds {type_name}, ptr %saved{id}, i64 {index}"
             ));
         }
         for variable in &body.privates {
@@ -97,9 +101,10 @@ impl Writer<'_> {
 
     fn block(&mut self, Block { label, instructions }: &Block, recomputed: &HashSet<Id>) {
         self.lines.push(format!("v{label}:"));
-        for (id, kept) in self.plan.kept.iter().filter(|(_, kept)| kept.resumes.contains(label)) {
-            let (type_name, mut value) = (&kept.type_name, format!("%before{id}"));
-            if !kept.is_uniform {
+        for (id, saved) in self.plan.saved.iter().filter(|(_, saved)| saved.resumes.contains(label))
+        {
+            let (type_name, mut value) = (&saved.type_name, format!("%before{id}"));
+            if !saved.is_uniform {
                 value = format!("%back{id}.{label}");
                 self.lines.push(format!("{value} = load {type_name}, ptr %place{id}"));
             }
@@ -109,30 +114,32 @@ impl Writer<'_> {
         let (phis, rest) =
             instructions.split_at(instructions.partition_point(|step| step.opcode() == "phi"));
         phis.iter().for_each(|phi| self.phi(phi));
-        phis.iter().for_each(|phi| self.remember(phi));
+        phis.iter().for_each(|phi| self.store_result(phi));
         for instruction in
             rest.iter().filter(|step| !step.result.is_some_and(|id| recomputed.contains(&id)))
         {
             self.instruction(instruction);
-            self.remember(instruction);
+            self.store_result(instruction);
         }
         for id in self.at_ends.remove(label).unwrap_or_default() {
-            self.recall(id, format!("%end{id}.{label}"));
+            self.load_value(id, format!("%end{id}.{label}"));
         }
-        self.leave(last);
+        self.terminator(last);
     }
 
-    fn recall(&mut self, id: Id, name: String) -> String {
+    /// Loads the saved value `id` from its stack variable into `name`, and returns `name`.
+    fn load_value(&mut self, id: Id, name: String) -> String {
         self.lines
-            .push(format!("{name} = load {}, ptr %variable{id}", self.plan.kept[&id].type_name));
+            .push(format!("{name} = load {}, ptr %variable{id}", self.plan.saved[&id].type_name));
         name
     }
 
-    fn remember(&mut self, instruction: &Instruction) {
-        if let Some((id, kept)) =
-            instruction.result.and_then(|id| self.plan.kept.get_key_value(&id))
+    /// Stores the instruction's result in its stack variable, if it is a saved value.
+    fn store_result(&mut self, instruction: &Instruction) {
+        if let Some((id, saved)) =
+            instruction.result.and_then(|id| self.plan.saved.get_key_value(&id))
         {
-            self.lines.push(format!("store {} %v{id}, ptr %variable{id}", kept.type_name));
+            self.lines.push(format!("store {} %v{id}, ptr %variable{id}", saved.type_name));
         }
     }
 
@@ -141,9 +148,10 @@ impl Writer<'_> {
     }
 
     fn phi(&mut self, phi: &Instruction) {
-        let mut sources = flow::incoming(phi).filter(|(id, _)| self.plan.kept.contains_key(id));
+        let mut sources =
+            liveness::incoming(phi).filter(|(id, _)| self.plan.saved.contains_key(id));
         let text = ir::renamed(&phi.text, |id| {
-            match self.plan.kept.contains_key(&id).then(|| sources.next()) {
+            match self.plan.saved.contains_key(&id).then(|| sources.next()) {
                 Some(Some((_, from))) => format!("%end{id}.{from}"),
                 _ => format!("%v{id}"),
             }
@@ -152,18 +160,20 @@ impl Writer<'_> {
     }
 
     fn instruction(&mut self, instruction: &Instruction) {
-        let text = match instruction.request() {
+        let text = match instruction.placeholder() {
             Some("fence") => "fence seq_cst".into(),
-            Some(asked) => format!("add i64 %{asked}, 0"),
-            None => ir::renamed(&instruction.text, |id| match self.plan.kept.contains_key(&id) {
-                true => self.recall(id, format!("%use{}", self.lines.len())),
+            Some(called) => format!("add i64 %{called}, 0"),
+            None => ir::renamed(&instruction.text, |id| match self.plan.saved.contains_key(&id) {
+                true => self.load_value(id, format!("%use{}", self.lines.len())),
                 false => format!("%v{id}"),
             }),
         };
         self.push(instruction.result, text);
     }
 
-    fn leave(&mut self, last: &Instruction) {
+    /// Writes a block's last instruction. A branch across a barrier saves the live values and
+    /// returns.
+    fn terminator(&mut self, last: &Instruction) {
         let target = ir::ids(&last.text).next();
         let Some(index) = self.body.resumes.iter().position(|&resume| Some(resume) == target)
         else {
@@ -174,10 +184,11 @@ impl Writer<'_> {
             };
         };
         let resume = self.body.resumes[index];
-        for (&id, kept) in self.plan.kept.iter().filter(|(_, kept)| kept.resumes.contains(&resume))
+        for (&id, saved) in
+            self.plan.saved.iter().filter(|(_, saved)| saved.resumes.contains(&resume))
         {
-            let value = self.recall(id, format!("%save{id}.{resume}"));
-            self.lines.push(format!("store {} {value}, ptr %place{id}", kept.type_name));
+            let value = self.load_value(id, format!("%save{id}.{resume}"));
+            self.lines.push(format!("store {} {value}, ptr %place{id}", saved.type_name));
         }
         self.lines.push(format!("ret i32 {}", index + 1));
     }

@@ -1,15 +1,15 @@
-//! Writes the function that runs one group: it unpacks the arguments, makes the group's memory,
-//! and loops over the work-items for each stretch between barriers.
+//! Writes the function that runs one work-group. It unpacks the arguments, allocates the group's
+//! memory on the stack, and loops over the work-items once for each region between barriers.
 
 use super::body::{Argument, Body};
-use super::flow::Plan;
-use super::item::{self, PER_AXIS};
+use super::item_function::{self, PER_AXIS};
+use super::liveness::Plan;
 use crate::compile::ParamKind;
 use crate::compile::portable::LOCAL_ALIGNMENT;
 use crate::compile::portable::ir::emit;
 
-/// Numbered far above clang's own. The first says that items do not depend on each other, and the
-/// rest that the loop over them is too short to gain from being unrolled.
+/// Loop metadata, numbered far above clang's own nodes. It tells LLVM that the iterations over
+/// work-items are independent, and that unrolling and interleaving such short loops does not pay.
 pub const METADATA: &str = "\
 !90000000 = distinct !{}
 !90000001 = !{!\"llvm.loop.parallel_accesses\", !90000000}
@@ -22,6 +22,8 @@ const INDEPENDENT: &str = ", !llvm.access.group !90000000";
 const INNER_LOOP: &str = ", !llvm.loop !90000004";
 const OUTER_LOOP: &str = ", !llvm.loop !90000005";
 
+/// The IR of the function `symbol`, which calls the item function named `item`. `required` is the
+/// kernel's `reqd_work_group_size`.
 pub fn function(
     symbol: &str,
     item: &str,
@@ -34,10 +36,10 @@ pub fn function(
     writer.geometry(required);
     body.arguments.iter().fold(0, |word, argument| writer.argument(argument, word));
     writer.arrays();
-    if plan.is_in_step {
-        writer.in_step()
+    if plan.has_uniform_barriers {
+        writer.uniform_regions()
     } else {
-        writer.apart()
+        writer.divergent_regions()
     }
     let lines = writer.lines.join("\n  ");
     format!(
@@ -53,20 +55,21 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    /// The memory whose size is fixed.
+    /// Allocates the memory whose size does not depend on the group's size.
     fn variables(&mut self) {
         for variable in &self.body.locals {
             let (id, type_name, alignment) =
                 (variable.id, &variable.type_name, variable.alignment.max(64));
             emit!(self, "%v{id} = alloca {type_name}, align {alignment}");
         }
-        for (id, kept) in self.plan.kept.iter().filter(|(_, kept)| kept.is_uniform) {
-            let type_name = &kept.type_name;
-            emit!(self, "%kept{id} = alloca {type_name}");
+        for (id, saved) in self.plan.saved.iter().filter(|(_, saved)| saved.is_uniform) {
+            let type_name = &saved.type_name;
+            emit!(self, "%saved{id} = alloca {type_name}");
         }
     }
 
-    /// Reads a [`Geometry`](super::Geometry).
+    /// Loads the fields of the [`Geometry`](super::Geometry), and computes this group's extent
+    /// along each axis, which is less than the local size in a partial group.
     fn geometry(&mut self, required: Option<[u32; 3]>) {
         let names =
             PER_AXIS[..4].iter().flat_map(|name| [0, 1, 2].map(|axis| format!("{name}_{axis}")));
@@ -82,20 +85,20 @@ impl Writer<'_> {
             }
         }
         for axis in 0..3 {
-            let may_be_cut = required.is_none();
+            let may_be_partial = required.is_none();
             emit!(
                 self,
                 "%first_{axis} = mul nuw nsw i64 %group_id_{axis}, %local_size_{axis}",
                 "%left_{axis} = sub i64 %global_size_{axis}, %first_{axis}",
                 "%is_short_{axis} = icmp ult i64 %left_{axis}, %local_size_{axis}",
-                "%is_cut_{axis} = and i1 %is_short_{axis}, {may_be_cut}",
+                "%is_cut_{axis} = and i1 %is_short_{axis}, {may_be_partial}",
                 "%extent_{axis} = select i1 %is_cut_{axis}, i64 %left_{axis}, i64 %local_size_{axis}",
             );
         }
         emit!(self, "%plane = mul i64 %extent_0, %extent_1", "%items = mul i64 %plane, %extent_2");
     }
 
-    /// Reads the argument at `word`, and returns where the next is.
+    /// Loads the argument that starts at `word`, and returns the word at which the next one starts.
     fn argument(
         &mut self,
         Argument { id, type_name, param, is_indirect, .. }: &Argument,
@@ -124,26 +127,27 @@ impl Writer<'_> {
         word + size.div_ceil(8)
     }
 
-    /// The memory that has an element for each item.
+    /// Allocates the arrays that have one element for each work-item.
     fn arrays(&mut self) {
         for variable in self.body.privates.iter().filter(|_| !self.body.resumes.is_empty()) {
             let (id, padded, alignment) = (variable.id, variable.padded(), variable.alignment);
             emit!(self, "%all{id} = alloca {padded}, i64 %items, align {alignment}");
         }
-        for (id, kept) in self.plan.kept.iter().filter(|(_, kept)| !kept.is_uniform) {
-            let type_name = &kept.type_name;
-            emit!(self, "%kept{id} = alloca {type_name}, i64 %items, align 128");
+        for (id, saved) in self.plan.saved.iter().filter(|(_, saved)| !saved.is_uniform) {
+            let type_name = &saved.type_name;
+            emit!(self, "%saved{id} = alloca {type_name}, i64 %items, align 128");
         }
     }
 
-    /// A block `stretch{n}` that starts three loops, in which `visit` writes what one item does.
+    /// Writes the block `region{n}` and three nested loops, one for each axis. `before` writes the
+    /// code ahead of the loops, and `visit` the code for one work-item.
     fn loops(&mut self, n: usize, before: impl FnOnce(&mut Self), visit: impl FnOnce(&mut Self)) {
-        emit!(self, "stretch{n}:");
+        emit!(self, "region{n}:");
         before(self);
         emit!(self, "br label %axis2.{n}");
         for axis in [2, 1, 0] {
             let outer =
-                if axis == 2 { format!("stretch{n}") } else { format!("axis{}.{n}", axis + 1) };
+                if axis == 2 { format!("region{n}") } else { format!("axis{}.{n}", axis + 1) };
             let inner =
                 if axis == 0 { format!("visit{n}") } else { format!("axis{}.{n}", axis - 1) };
             emit!(
@@ -177,39 +181,42 @@ impl Writer<'_> {
         emit!(self, "step3.{n}:");
     }
 
+    /// Calls the item function from the loops of region `n`, resuming at barrier `from`.
     fn call(&mut self, n: usize, from: &str) {
         let (item, arguments) =
-            (self.item, item::parameters(self.body, self.plan, &format!(".{n}")));
-        // With no barrier, the items take turns with one copy of the private variables.
+            (self.item, item_function::parameters(self.body, self.plan, &format!(".{n}")));
+        // With no barrier, all work-items use one copy of the private variables, so the iterations
+        // are not independent.
         let shares_memory = self.body.resumes.is_empty() && !self.body.privates.is_empty();
         let hint = if shares_memory { "" } else { INDEPENDENT };
         emit!(self, "%reached{n} = call i32 {item}(i32 {from}, {arguments}){hint}");
     }
 
-    /// Each stretch has its own loops, and the last item says which comes next.
-    fn in_step(&mut self) {
+    /// For a kernel in which all work-items reach the same barriers. Each region has its own loops,
+    /// and the barrier that the last work-item reached selects the next region.
+    fn uniform_regions(&mut self) {
         let barriers = self.body.resumes.len();
-        let cases: String =
-            (1..=barriers).map(|n| format!("i32 {n}, label %stretch{n} ")).collect();
+        let cases: String = (1..=barriers).map(|n| format!("i32 {n}, label %region{n} ")).collect();
         let uniform = || {
             self.plan
-                .kept
+                .saved
                 .iter()
-                .filter(|(_, kept)| kept.is_uniform)
-                .map(|(id, kept)| (id, &kept.type_name))
+                .filter(|(_, saved)| saved.is_uniform)
+                .map(|(id, saved)| (id, &saved.type_name))
         };
         let uniform: Vec<_> = uniform().collect();
-        emit!(self, "br label %stretch0");
+        emit!(self, "br label %region0");
         for n in 0..=barriers {
             let before = |writer: &mut Self| {
                 for (id, type_name) in &uniform {
-                    emit!(writer, "%before{id}.{n} = load {type_name}, ptr %kept{id}");
+                    emit!(writer, "%before{id}.{n} = load {type_name}, ptr %saved{id}");
                 }
             };
             self.loops(n, before, |writer| {
-                // So that no item seems to depend on what the one before it left.
+                // Otherwise LLVM sees a dependence on the previous work-item's store, and does not
+                // vectorise.
                 for (id, type_name) in &uniform {
-                    emit!(writer, "store {type_name} undef, ptr %kept{id}");
+                    emit!(writer, "store {type_name} undef, ptr %saved{id}");
                 }
                 writer.call(n, &n.to_string());
             });
@@ -217,13 +224,14 @@ impl Writer<'_> {
         }
     }
 
-    /// Each item has its own place to go on from, and rounds follow until all are at their end.
-    fn apart(&mut self) {
+    /// For a kernel whose work-items may reach different barriers. Each work-item records where it
+    /// resumes, and passes over the group repeat until all work-items have returned.
+    fn divergent_regions(&mut self) {
         emit!(
             self,
             "%places = alloca i32, i64 %items",
             "%waiting = alloca i32",
-            "br label %stretch0"
+            "br label %region0"
         );
         for n in 0..2 {
             let before = |writer: &mut Self| emit!(writer, "store i32 0, ptr %waiting");
@@ -253,7 +261,7 @@ impl Writer<'_> {
             emit!(
                 self,
                 "%waits.{n} = load i32, ptr %waiting",
-                "switch i32 %waits.{n}, label %stretch1 [ i32 0, label %end ]"
+                "switch i32 %waits.{n}, label %region1 [ i32 0, label %end ]"
             );
         }
     }

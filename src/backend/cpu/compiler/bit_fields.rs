@@ -1,8 +1,9 @@
-//! Asks the compiler how it passes each struct that seems to go in floating-point registers.
+//! Checks with the compiler how it passes each struct that DWARF puts in floating-point registers.
 //!
-//! DWARF leaves out unnamed bit-fields, yet one can move a struct to integer registers. So a second
-//! compile defines a function that takes the struct and then an integer, and has the assembler
-//! write down the register that the integer arrived in.
+//! DWARF omits unnamed bit-fields, yet such a field can move a struct to integer registers. So a
+//! second compile adds a probe function that takes the struct and then an integer. The probe's
+//! inline assembly records which register the integer arrived in, which shows how many integer
+//! registers the struct used.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -16,12 +17,12 @@ pub const FLAGS: [&str; 2] = ["-O2", "-w"];
 const PROLOGUE: &str = "\n\n#pragma GCC reset_options\n#pragma clang optimize on\n";
 const SECTION: &str = ".tgrt.registers";
 
-/// Marks as unsupported each function of `binary` whose struct is not passed as DWARF suggests.
-/// `compile` makes an object of the same source with some text after it, and with [`FLAGS`] last.
+/// Marks a function of `binary` as unsupported if its struct is not passed as DWARF implies.
+/// `compile` must compile the same source with the given text appended, and with [`FLAGS`] last.
 pub fn check(binary: Binary, compile: impl FnOnce(&str) -> Result<Vec<u8>>) -> Result<Binary> {
     let params = binary.entries().iter().flat_map(|entry| entry.signature.params());
-    let doubtful = params.filter(|param| integer_registers(param).is_some());
-    let types: BTreeSet<_> = doubtful.map(|param| &*param.type_name).collect();
+    let in_float_registers = params.filter(|param| integer_registers(param).is_some());
+    let types: BTreeSet<_> = in_float_registers.map(|param| &*param.type_name).collect();
     if types.is_empty() {
         return Ok(binary);
     }

@@ -1,15 +1,15 @@
-//! The one way from optimised IR to Hexagon code, for C, OpenCL C and libtgrt's own routines.
+//! Generates Hexagon code from optimised IR. C, OpenCL C and libtgrt's own routines all use this.
 
 use std::ffi::OsString;
 
 use super::stack::{self, Frames};
-use super::{arrays, repairs};
+use super::{arrays, workarounds};
 use crate::compile::c::Job;
 use crate::compile::passes;
 use crate::error::Result;
 use crate::os::process;
 
-/// With several instructions to a packet, large kernels have given wrong results under qemu 7.2.
+/// One instruction in each packet. With several, large kernels give wrong results under qemu 7.2.
 pub const NO_PACKETS: &str = "-mno-packets";
 
 /// A relocatable object whose code checks the stack.
@@ -28,13 +28,18 @@ impl Code {
     }
 }
 
-/// Repairs `ir` and generates its code. The side output has the sizes of its frames.
+/// Applies the workarounds to `ir` and generates code. The side output is the stack usage report.
 pub fn generate(job: &Job<'_>, flags: Vec<OsString>, ir: &str) -> Result<process::Finished> {
     let usage = ["-Xclang", "-stack-usage-file", "-Xclang", process::SIDE_OUTPUT_PATH];
-    // The first pass takes a product that has wrapped, and is then shifted, for a widening one. The
-    // second gains nothing without packets, and in LLVM 15 has stored wrong values.
+    // Both passes miscompile. The first mistakes a wrapped product that is then shifted for a
+    // widening multiplication. The second stores wrong values in LLVM 15, and gains nothing without
+    // packets.
     let unsound = ["-mllvm", "-hexagon-vector-combine=false", "-mllvm", "-enable-pipeliner=false"];
     let own = [NO_PACKETS].into_iter().chain(usage).chain(unsound).map(OsString::from);
     let expansions = passes::wide_integer_flags(&job.toolchain).iter().map(OsString::from);
-    passes::generate_code(&job.toolchain, own.chain(expansions).chain(flags), &repairs::apply(ir))
+    passes::generate_code(
+        &job.toolchain,
+        own.chain(expansions).chain(flags),
+        &workarounds::apply(ir),
+    )
 }

@@ -1,8 +1,8 @@
-//! Moves variable-length arrays, and what `alloca` gives, out of functions' frames.
+//! Moves variable-length arrays and `alloca` memory out of stack frames.
 //!
-//! In a frame that is both of variable size and aligned beyond 8 bytes, LLVM spills through the
-//! frame's base register before it has set it. So `entry.c` hands out such memory from the far end
-//! of the stack, which also lets it check that there is enough.
+//! LLVM miscompiles a frame that has a variable size and an alignment above 8 bytes: it spills
+//! through the frame's base register before setting it. So `entry.c` allocates such memory from the
+//! opposite end of the stack, where it can also check for overflow.
 
 use crate::compile::passes::text::{Function, Line, stated_alignment, typed_value};
 
@@ -34,7 +34,7 @@ fn count<'a>(line: &Line<'a>) -> (&'a str, String) {
 fn rewrite(body: &[&str], pointer: &dyn Fn(&str) -> String) -> String {
     let is_label = |line: &&str| !line.is_empty() && !line.starts_with(' ');
     let first_block = 1 + body.iter().skip(1).take_while(|line| !is_label(line)).count();
-    // Only in the first block does a variable have a fixed place in the frame.
+    // An `alloca` gets a fixed stack slot only if it is in the entry block.
     let is_dynamic = |at: usize, line: &Line<'_>| {
         line.opcode == "alloca" && (at >= first_block || count(line).1.parse::<u64>().is_err())
     };

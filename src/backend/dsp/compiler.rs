@@ -1,26 +1,13 @@
 //! Compiles C and OpenCL C for Qualcomm's Hexagon DSP.
 
-mod arrays;
-mod codegen;
-mod link;
-mod repairs;
-mod shared_object;
-mod stack;
-mod table;
-mod target;
-
-use object::LittleEndian;
-use object::read::elf::ElfFile32;
-
-pub use codegen::Code;
-pub use shared_object::{ENTRY, STACK_OVERFLOW, add_to_key, library, program};
-
+#[cfg(test)]
+pub use super::hexagon::IMPORTS;
+use super::hexagon::{self, target};
+pub use super::hexagon::{ENTRY, STACK_OVERFLOW, program};
 use super::lowering::DspLowering;
 use crate::compile::{Binary, CompileOptions, Compiler, Format, Language, Target};
 use crate::compile::{disassemble, elf, portable};
 use crate::error::{Result, error};
-
-type Elf<'a> = ElfFile32<'a, LittleEndian>;
 
 pub struct HexagonCompiler;
 
@@ -40,7 +27,7 @@ impl Compiler for HexagonCompiler {
     fn compile(&self, target: &Target, source: &[u8], options: &CompileOptions) -> Result<Binary> {
         match options.language {
             Language::OpenCl => portable::compile(&DspLowering, target, source, options),
-            _ => shared_object::compile_c(target, source, options),
+            _ => hexagon::compile_c(target, source, options),
         }
     }
 

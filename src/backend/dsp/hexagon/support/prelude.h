@@ -1,4 +1,4 @@
-// The files of this folder are compiled as one, in the order that mod.rs gives, starting here.
+// The files of this folder are compiled as one, in the order that shared_object.rs gives, starting here.
 
 #include <stddef.h>
 #include <stdint.h>

@@ -1,6 +1,6 @@
-//! The parameters of CUDA and HIP kernels, as their source declares them.
+//! Reads the declared types of a GPU kernel's parameters.
 //!
-//! The code itself says where each parameter lies, so nothing here is about calling conventions.
+//! GPU code records each parameter's offset itself, so calling conventions play no part here.
 
 use std::collections::HashMap;
 
@@ -13,15 +13,16 @@ use crate::compile::{Param, ParamKind};
 use crate::log::log;
 
 pub struct Declared {
-    /// Its size is 0 if that is not recorded.
+    /// The parameter. Its size is 0 if the debug information does not record it.
     pub param: Param,
-    /// The name and size of the struct that it points to. NVIDIA records no alignments.
+    /// The name and size of the struct that the parameter points to. Some compilers record no
+    /// alignments, so the caller must measure this struct's.
     pub pointee: Option<(String, u64)>,
 }
 
-/// The parameters of each function that `is_wanted`, by symbol name. `section` gives a debug
-/// section by its name. Malformed information describes nothing.
-pub fn declarations(
+/// The parameters of each function that `is_wanted`, by symbol name. `section` returns a debug
+/// section, given its name. Malformed debug information gives an empty map.
+pub fn read(
     section: impl Fn(&str) -> Option<Vec<u8>>,
     is_wanted: impl Fn(&str) -> bool,
 ) -> HashMap<String, Vec<Declared>> {
@@ -39,16 +40,16 @@ impl<'a> Types<'a, '_> {
         let mut param = self.scalar(die).unwrap_or_else(|| self.by_value(die));
         let pointer = self.bare_type(die).filter(|_| param.kind == ParamKind::Buffer);
         let pointee = pointer.and_then(|pointer| {
-            let whole = self.rows(&pointer).last()?;
+            let whole = self.array_levels(&pointer).last()?;
             let bare = self.bare_type(&whole)?;
             let size = number(&bare, dw::DW_AT_byte_size).filter(|&size| size > 0)?;
             if !is_struct(bare.tag()) || self.narrow_float(&bare).is_some() {
-                // A GPU cannot read a number at any other address, whatever a typedef says.
+                // A GPU needs natural alignment for a number, even if a typedef lowers it.
                 let natural = u32::try_from(size).ok().filter(|size| size.is_power_of_two())?;
                 param.alignment = param.alignment.max(natural);
                 return None;
             }
-            // A struct with no name of its own has a typedef's.
+            // An anonymous struct goes by the name of its typedef.
             Some((self.layers(&whole).filter_map(|layer| self.label(&layer)).last()?, size))
         });
         param.name = self.label(die).unwrap_or_default();
@@ -56,7 +57,8 @@ impl<'a> Types<'a, '_> {
         Declared { param, pointee }
     }
 
-    /// A struct, unless it is a vendor's name for a 16-bit float.
+    /// Describes a struct that is passed by value. A struct that wraps a 16-bit float counts as a
+    /// float.
     fn by_value(&self, die: &Die<'a>) -> Param {
         let bare = self.bare_type(die);
         let size = bare.as_ref().and_then(|bare| number(bare, dw::DW_AT_byte_size));

@@ -24,10 +24,10 @@ use crate::error::{Result, bail};
 /// The one function that a shared object exports. C reserves the name, so no kernel has it.
 pub const ENTRY: &str = "__tgrt_entry";
 
-/// All that a shared object may ask of the DSP's system.
+/// The only functions of the DSP's system that a shared object may import.
 pub const IMPORTS: [&str; 4] = ["HAP_mmap", "HAP_munmap", "HAP_perf_get_time_us", "HAP_power_set"];
 
-/// The result of the entry when a kernel has run out of stack.
+/// The entry function's result when a kernel overflows the stack.
 pub const STACK_OVERFLOW: u32 = 6;
 
 /// The width of an HVX vector, which is the most alignment that any instruction needs.
@@ -70,7 +70,7 @@ fn linker(job: &Job<'_>) -> Result<Linker> {
     Linker::find(&job.toolchain, target::baseline().arch())
 }
 
-/// Adds all that decides a [`library`], other than its object.
+/// Adds every input of [`library`] but the object itself to a cache key.
 pub fn add_to_key(job: &Job<'_>, key: &mut Key) -> Result<()> {
     let linker = linker(job)?;
     key.add(linker.path().as_os_str().as_encoded_bytes());
@@ -78,7 +78,7 @@ pub fn add_to_key(job: &Job<'_>, key: &mut Key) -> Result<()> {
     Ok(())
 }
 
-/// A static Linux executable for qemu, from freestanding C that defines `_start`.
+/// Builds a static Linux executable for qemu, from freestanding C that defines `_start`.
 pub fn program(source: &str) -> Result<Vec<u8>> {
     let flags = own_flags();
     let job = Job::new(&target::baseline(), source.as_bytes(), &flags, &[])?;
@@ -90,7 +90,7 @@ pub fn program(source: &str) -> Result<Vec<u8>> {
     Ok(program.to_vec())
 }
 
-/// For libtgrt's own C, which must call nothing that it does not name.
+/// The flags for libtgrt's own C. They keep clang from adding calls of library functions.
 fn own_flags() -> [OsString; 7] {
     [
         codegen::NO_PACKETS,
@@ -104,7 +104,7 @@ fn own_flags() -> [OsString; 7] {
     .map(OsString::from)
 }
 
-/// An object of libtgrt's own, which runs on every version.
+/// Compiles one of libtgrt's own sources, for the baseline version so that it runs on every DSP.
 fn own_object(source: &str) -> Result<Arc<[u8]>> {
     let (target, flags) = (target::baseline(), own_flags());
     let job = Job::new(&target, source.as_bytes(), &flags, &[])?;
@@ -159,7 +159,7 @@ fn undefined<'a>(
     names.filter(|name| !matches!(*name, "" | "_GLOBAL_OFFSET_TABLE_") && !IMPORTS.contains(name))
 }
 
-/// Refuses what would link, and then not work.
+/// Refuses the features that would link but not work on the DSP.
 fn check_contents(file: &Elf<'_>) -> Result<()> {
     for section in file.sections() {
         if matches!(section.kind(), SectionKind::Tls | SectionKind::UninitializedTls) {

@@ -1,8 +1,9 @@
-//! The table from which `entry.c` learns where each kernel is and how to pass its arguments.
+//! Writes the kernel table, which tells `entry.c` each kernel's address and how to pass its
+//! arguments.
 //!
-//! It is written into the linked file, so it needs no compiler and no name is ever source text.
-//! It is a count, a `struct kernel` for each entry, the size of every function's frame, and then the
-//! size of every parameter.
+//! The table is patched into the linked file, so no compiler runs for it, and no kernel name ever
+//! becomes source text. It holds a count, a `struct kernel` for each entry point, the frame size of
+//! each function, and the size of each parameter.
 
 use std::collections::HashMap;
 
@@ -13,11 +14,11 @@ use super::stack::Frames;
 use crate::compile::{Entry, Param, ParamKind, Signature};
 use crate::error::{Result, error};
 
-/// As in `library.ld`.
+/// The table's symbol, which `library.ld` defines.
 const SYMBOL: &str = "__tgrt_table";
 const KERNEL_SIZE: usize = 16;
 
-/// Marks a function whose arguments `entry.c` could not place.
+/// Marks `entry` as unsupported if `entry.c` could not pass its arguments.
 pub fn refuse_uncallable(entry: &mut Entry) {
     let is_half = |param: &Param| param.kind == ParamKind::Float && param.size == 2;
     let reason = match &entry.signature {
@@ -54,7 +55,8 @@ pub fn fill(
     entries: &[Entry],
     frames: &Frames,
 ) -> Result<()> {
-    // Hidden symbols are local by now, and the caller's come before any of ours of the same name.
+    // Linking made hidden symbols local, so a name may occur twice. The user's object comes first,
+    // so the first occurrence is the user's.
     let mut addresses = HashMap::new();
     for symbol in linked.symbols() {
         addresses.entry(symbol.name().unwrap_or_default()).or_insert(symbol.address());

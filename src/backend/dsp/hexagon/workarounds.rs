@@ -1,7 +1,7 @@
-//! Rewrites the instructions that LLVM's Hexagon back end gets wrong.
+//! Rewrites the instructions that LLVM's Hexagon back end miscompiles.
 //!
-//! This is the last change to the IR: no optimiser runs after it. Instruction selection would still
-//! recognise each pattern again, so one value in it passes through an empty `asm`.
+//! No optimiser runs after this pass. Instruction selection could still recognise each faulty
+//! pattern, so one of the pattern's values is passed through empty inline assembly.
 
 use crate::compile::passes::rotations::Rotation;
 use crate::compile::passes::text::{self, Line, opaque_copy, with_lanes};
@@ -14,9 +14,10 @@ pub fn apply(ir: &str) -> String {
     })
 }
 
-/// A choice that depends on a comparison of floats mishandles NaN: it becomes a minimum or a maximum,
-/// or takes `ult` for `olt`. So the choice is given a copy of the result. And `one` is true of a NaN
-/// there, so it and its opposite become two comparisons.
+/// Works around two bugs with NaN. A `select` on a float comparison becomes a minimum or maximum,
+/// or confuses `ult` with `olt`, so the `select` is given an opaque copy of the comparison's
+/// result. Also, the predicate `one` is wrongly true for NaN, so it and its inverse `ueq` become
+/// two comparisons each.
 fn comparison(line: &Line<'_>, name: &str) -> Option<String> {
     let (result, (kind, left, right)) = (line.result, line.binary()?);
     let predicate = line.rest.split_once(kind)?.0.split_whitespace().last()?;
@@ -39,7 +40,8 @@ fn comparison(line: &Line<'_>, name: &str) -> Option<String> {
     Some(format!("{steps}  {result} = icmp {test} {words} {name}, zeroinitializer"))
 }
 
-/// A pair of shifts by related counts would become a rotation, and lose the masks of the counts.
+/// Hides a shift's count. Otherwise two shifts by related counts are merged into a rotation, which
+/// drops the masks on the counts.
 fn shift(line: &Line<'_>, name: &str) -> Option<String> {
     let (kind, value, count) = line.binary().filter(|(.., count)| count.starts_with('%'))?;
     Some(

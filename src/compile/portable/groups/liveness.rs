@@ -1,8 +1,11 @@
-//! Finds what a work-item must remember across each barrier, and the cheapest way to.
+//! Finds the values that are live across a barrier, and chooses how to preserve each.
 //!
-//! A value that follows from the arguments and the ids is computed again. One that is the same for
-//! all items is kept once, which lets LLVM see a loop's counter as one number. Any other is kept in
-//! an array with an element for each item.
+//! From cheapest to dearest:
+//!
+//! - A value that depends only on the arguments and the ids is recomputed after the barrier.
+//! - A *uniform* value (equal in all work-items) is saved once for the group. LLVM can then treat a
+//!   loop counter as a scalar.
+//! - Any other value is saved in an array with one element for each work-item.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -11,20 +14,22 @@ use crate::compile::portable::ir::{self, Id, Instruction};
 use crate::compile::portable::types::Types;
 use crate::error::Result;
 
+/// How each value that is live across a barrier is preserved.
 #[derive(Default)]
 pub struct Plan {
-    /// What is computed again at the start of each stretch, in an order that works.
+    /// The values that are recomputed at the start of each region, each after its operands.
     pub recomputed: Vec<Id>,
-    pub kept: BTreeMap<Id, Kept>,
-    /// Whether all items certainly reach the same barriers. If not, each goes its own way, and one
-    /// that returns early is not waited for, as on a GPU.
-    pub is_in_step: bool,
+    /// The values that are saved to memory.
+    pub saved: BTreeMap<Id, Saved>,
+    /// Whether all work-items are certain to reach the same barriers. If not, each is tracked
+    /// separately, and a barrier does not wait for a work-item that has returned, as on a GPU.
+    pub has_uniform_barriers: bool,
 }
 
-pub struct Kept {
+pub struct Saved {
     pub type_name: String,
     pub is_uniform: bool,
-    /// The blocks after the barriers that it crosses.
+    /// The resume block of each barrier that the value is live across.
     pub resumes: Vec<Id>,
 }
 
@@ -36,7 +41,7 @@ pub fn incoming(phi: &Instruction) -> impl Iterator<Item = (Id, Id)> {
     })
 }
 
-/// Blocks by their index.
+/// The control-flow graph. Blocks are identified by their index in `Body::blocks`.
 struct Graph {
     index: HashMap<Id, usize>,
     successors: Vec<Vec<usize>>,
@@ -57,7 +62,7 @@ impl Graph {
         Self { index, successors, predecessors }
     }
 
-    /// The blocks that can follow `start`, without entering `stop`.
+    /// The blocks that are reachable from `start` without entering `stop`.
     fn after(&self, start: usize, stop: Option<usize>) -> Vec<usize> {
         let (mut seen, mut found, mut next) = (vec![false; self.successors.len()], vec![start], 0);
         while let Some(&block) = found.get(next) {
@@ -68,9 +73,9 @@ impl Graph {
         found.split_off(1)
     }
 
-    /// The blocks that only some items may run after the branch that ends `block`, and the one
-    /// where all have met again: the nearest that lies on every way out.
-    fn influence(&self, block: usize) -> (Vec<usize>, Option<usize>) {
+    /// For a divergent branch at the end of `block`: the blocks that only some work-items may run,
+    /// and the block at which all reconverge (the immediate post-dominator), if there is one.
+    fn divergent_region(&self, block: usize) -> (Vec<usize>, Option<usize>) {
         let all = self.after(block, None);
         let joins = all.iter().filter(|&&join| join != block).find_map(|&join| {
             let between = self.after(block, Some(join));
@@ -86,12 +91,14 @@ impl Graph {
 impl Plan {
     pub fn new(body: &Body, types: &Types<'_>) -> Result<Self> {
         if body.resumes.is_empty() {
-            return Ok(Self { is_in_step: true, ..Self::default() });
+            return Ok(Self { has_uniform_barriers: true, ..Self::default() });
         }
         let graph = Graph::new(body);
-        let (varying, is_divided) = divergence(body, &graph);
-        let is_in_step = body.resumes.iter().all(|resume| !is_divided[graph.index[resume]]);
-        let (mut crossing, mut recomputed) = (crossings(body, &graph), recomputable(body));
+        let (varying, is_divergent) = divergence(body, &graph);
+        let has_uniform_barriers =
+            body.resumes.iter().all(|resume| !is_divergent[graph.index[resume]]);
+        let (mut crossing, mut recomputed) =
+            (live_across_barriers(body, &graph), recomputable(body));
         let definitions: HashMap<_, _> =
             body.instructions().filter_map(|step| Some((step.result?, step))).collect();
         let mut needed = HashSet::new();
@@ -101,61 +108,64 @@ impl Plan {
             }
         }
         recomputed.retain(|id| needed.contains(id));
-        let kept = crossing.into_iter().map(|(id, resumes)| {
-            let is_uniform = is_in_step && !varying.contains(&id);
-            Ok((id, Kept { type_name: types.of(definitions[&id])?, is_uniform, resumes }))
+        let saved = crossing.into_iter().map(|(id, resumes)| {
+            let is_uniform = has_uniform_barriers && !varying.contains(&id);
+            let definition = definitions[&id];
+            let type_name = types.of_result(definition.opcode(), &definition.text)?;
+            Ok((id, Saved { type_name, is_uniform, resumes }))
         });
-        Ok(Self { recomputed, kept: kept.collect::<Result<_>>()?, is_in_step })
+        Ok(Self { recomputed, saved: saved.collect::<Result<_>>()?, has_uniform_barriers })
     }
 }
 
-/// The values that may differ between items, and for each block whether only some may run it.
+/// Divergence analysis. Returns the values that may differ between work-items, and for each block,
+/// whether only some work-items may run it.
 fn divergence(body: &Body, graph: &Graph) -> (HashSet<Id>, Vec<bool>) {
     let mut varying: HashSet<_> = body.privates.iter().map(|variable| variable.id).collect();
-    let [mut is_divided, mut is_join, mut has_split] =
+    let [mut is_divergent, mut is_join, mut has_split] =
         [(); 3].map(|()| vec![false; body.blocks.len()]);
-    let mut is_settled = false;
-    while !std::mem::replace(&mut is_settled, true) {
+    let mut is_stable = false;
+    while !std::mem::replace(&mut is_stable, true) {
         for (index, block) in body.blocks.iter().enumerate() {
             for instruction in &block.instructions {
                 let varies = ir::ids(&instruction.text).any(|id| varying.contains(&id))
                     || differs_by_item(instruction)
-                    || (instruction.opcode() == "phi" && (is_divided[index] || is_join[index]));
+                    || (instruction.opcode() == "phi" && (is_divergent[index] || is_join[index]));
                 match instruction.result {
-                    Some(id) if varies => is_settled &= !varying.insert(id),
+                    Some(id) if varies => is_stable &= !varying.insert(id),
                     None if varies
                         && matches!(instruction.opcode(), "br" | "switch")
                         && !has_split[index] =>
                     {
-                        let (between, join) = graph.influence(index);
-                        between.into_iter().for_each(|inside| is_divided[inside] = true);
+                        let (between, join) = graph.divergent_region(index);
+                        between.into_iter().for_each(|inside| is_divergent[inside] = true);
                         join.into_iter().for_each(|join| is_join[join] = true);
-                        (has_split[index], is_settled) = (true, false);
+                        (has_split[index], is_stable) = (true, false);
                     }
                     _ => {}
                 }
             }
         }
     }
-    (varying, is_divided)
+    (varying, is_divergent)
 }
 
-/// Whether items get different results from the same operands. A plain load does not count, since
-/// only a race could make them.
+/// Whether the instruction can give different work-items different results from equal operands. A
+/// plain load cannot, except in a data race.
 fn differs_by_item(instruction: &Instruction) -> bool {
     matches!(instruction.opcode(), "atomicrmw" | "cmpxchg")
         || ["load volatile", "load atomic"].iter().any(|load| instruction.text.starts_with(load))
         || instruction
-            .request()
-            .is_some_and(|asked| asked.starts_with("local_id") || asked.starts_with("global_id"))
+            .placeholder()
+            .is_some_and(|called| called.starts_with("local_id") || called.starts_with("global_id"))
 }
 
-/// For each value that is used after a barrier and made before: the blocks after those barriers.
-fn crossings(body: &Body, graph: &Graph) -> BTreeMap<Id, Vec<Id>> {
-    let (mut made_in, mut wanted) = (HashMap::new(), Vec::new());
+/// For each value that is live across barriers, the resume blocks of those barriers.
+fn live_across_barriers(body: &Body, graph: &Graph) -> BTreeMap<Id, Vec<Id>> {
+    let (mut defined_in, mut wanted) = (HashMap::new(), Vec::new());
     for (index, block) in body.blocks.iter().enumerate() {
         for instruction in &block.instructions {
-            made_in.extend(instruction.result.map(|id| (id, index)));
+            defined_in.extend(instruction.result.map(|id| (id, index)));
             if instruction.opcode() == "phi" {
                 wanted.extend(incoming(instruction).map(|(id, from)| (id, graph.index[&from])));
             } else {
@@ -165,7 +175,7 @@ fn crossings(body: &Body, graph: &Graph) -> BTreeMap<Id, Vec<Id>> {
     }
     let (mut crossing, mut live) = (BTreeMap::<_, Vec<_>>::new(), HashSet::new());
     while let Some((id, block)) = wanted.pop() {
-        if made_in.get(&id).is_some_and(|&maker| maker != block) && live.insert((id, block)) {
+        if defined_in.get(&id).is_some_and(|&home| home != block) && live.insert((id, block)) {
             wanted.extend(graph.predecessors[block].iter().map(|&before| (id, before)));
             if body.resumes.contains(&body.blocks[block].label) {
                 crossing.entry(id).or_default().push(body.blocks[block].label);
@@ -175,10 +185,10 @@ fn crossings(body: &Body, graph: &Graph) -> BTreeMap<Id, Vec<Id>> {
     crossing
 }
 
-/// The values that follow from the arguments and the ids alone, each after its operands.
+/// The values that depend only on the arguments and the ids, each after its operands.
 fn recomputable(body: &Body) -> Vec<Id> {
-    // None can trap or touch memory, so each may run where the kernel would not have run it.
-    const HARMLESS: [&str; 15] = [
+    // These cannot trap or access memory, so they are safe to run where the kernel would not have.
+    const SPECULATABLE: [&str; 15] = [
         "add",
         "sub",
         "mul",
@@ -203,7 +213,8 @@ fn recomputable(body: &Body) -> Vec<Id> {
         let before = order.len();
         for instruction in body.instructions() {
             if let Some(id) = instruction.result
-                && (HARMLESS.contains(&instruction.opcode()) || instruction.request().is_some())
+                && (SPECULATABLE.contains(&instruction.opcode())
+                    || instruction.placeholder().is_some())
                 && ir::ids(&instruction.text).all(|operand| known.contains(&operand))
                 && known.insert(id)
             {

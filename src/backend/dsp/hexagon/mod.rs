@@ -1,0 +1,18 @@
+//! Generates Hexagon code from LLVM IR, and links it into the shared object that the DSP loads.
+
+mod arrays;
+mod codegen;
+mod link;
+mod shared_object;
+mod stack;
+mod table;
+pub mod target;
+mod workarounds;
+
+use object::LittleEndian;
+use object::read::elf::ElfFile32;
+
+pub use codegen::Code;
+pub use shared_object::*;
+
+type Elf<'a> = ElfFile32<'a, LittleEndian>;
