@@ -18,11 +18,23 @@
 #include <stddef.h>
 #include <stdint.h>
 
-// The version of this header, as `tg_abi_version` gives the library's.
+// The ABI version of this header. `tg_abi_version` returns that of the loaded library.
 #define TG_ABI_VERSION ((1 << 16) | 1)
 
-// The timeout that waits for ever. A timeout of 0 polls.
+// A timeout that never expires. A timeout of 0 polls without waiting.
 #define TG_FOREVER UINT64_MAX
+
+// A call failed. The message is the one that `tg_last_error` will return. Timeouts are left out.
+#define TG_LOG_ERROR 1
+
+// The library worked around a problem, or a compiler printed warnings.
+#define TG_LOG_WARN 2
+
+// A device was opened, a compiler was found or a source was compiled.
+#define TG_LOG_INFO 3
+
+// Details for debugging, such as compiler command lines and cache hits.
+#define TG_LOG_DEBUG 4
 
 // The host can address every buffer of the device.
 #define TG_DEVICE_HOST_VISIBLE 1
@@ -30,25 +42,25 @@
 // The device is a GPU.
 #define TG_DEVICE_GPU 2
 
-// The device is a simulator, so its timings say nothing of hardware.
+// The device is a simulator, so its timings do not reflect real hardware.
 #define TG_DEVICE_SIMULATED 4
 
-// Fill the buffer with zeros. Refused for DISK.
+// Fill the buffer with zeros. Not allowed on DISK.
 #define TG_MEM_ZERO 1
 
-// Make it pinned and visible to the host.
+// Allocate pinned memory that the host can address.
 #define TG_MEM_HOST 2
 
-// Take it from the system and give it back there, past the pool.
+// Bypass the pool: allocate from the system, and return the memory to the system when it is freed.
 #define TG_MEM_UNPOOLED 4
 
-// For DISK: make it writable, and create or grow the file as needed.
+// For DISK: make the buffer writable, and create or grow the file as needed.
 #define TG_MEM_WRITE_FILE 8
 
-// Writes to the buffer are refused, as are kernel parameters that are not pointers to const.
+// The buffer cannot be written. A kernel can take it only as a pointer to const.
 #define TG_BUFFER_READ_ONLY 1
 
-// Whichever language is the device's own.
+// The device's default language, which `tg_device_info.native_language` gives.
 #define TG_LANG_NATIVE 0
 #define TG_LANG_C 1
 #define TG_LANG_LLVM_IR 2
@@ -57,7 +69,8 @@
 #define TG_LANG_HIP 5
 #define TG_LANG_OPENCL 6
 
-// The code records no signature, as in assembly, so arguments are passed as given.
+// The code does not record the kernel's signature, as with assembly, so arguments are passed
+// without checks.
 #define TG_KERNEL_UNCHECKED 1
 
 // The parameter is a signed integer.
@@ -72,18 +85,21 @@
 // The parameter is a pointer to const, or a read-only image.
 #define TG_PARAM_READ_ONLY 8
 
-// The parameter takes a buffer that `tg_image_create` made.
+// The parameter takes an image from `tg_image_create`.
 #define TG_PARAM_IMAGE 16
 
-// For OpenCL C: `groups` counts work-items, `local` is ignored, and the runtime picks the grouping.
+// For OpenCL C only: `groups` counts work-items, `local` is ignored, and libtgrt chooses the group
+// size.
 #define TG_GRID_ITEMS 1
 
-// On a recorder: `groups[0]` is not a count, but the index of a parameter or expression.
+// On a recorder: `groups[0]` is the index of a parameter or expression that gives the count. The Y
+// and Z flags do the same for the other axes.
 #define TG_GRID_PARAM_GROUPS_X 256
 #define TG_GRID_PARAM_GROUPS_Y 512
 #define TG_GRID_PARAM_GROUPS_Z 1024
 
-// On a recorder: `local[0]` is not a size, but the index of a parameter or expression.
+// On a recorder: `local[0]` is the index of a parameter or expression that gives the size. The Y
+// and Z flags do the same for the other axes.
 #define TG_GRID_PARAM_LOCAL_X 2048
 #define TG_GRID_PARAM_LOCAL_Y 4096
 #define TG_GRID_PARAM_LOCAL_Z 8192
@@ -103,19 +119,21 @@
 // A double, in `value.f`.
 #define TG_ARG_F64 5
 
-// Any scalar, vector or struct of `size` bytes, such as a bool, short or half, at `value.bytes`.
+// A scalar, vector or struct of any type, such as a bool, short or half, as `size` bytes at
+// `value.bytes`.
 #define TG_ARG_BYTES 6
 
-// `size` bytes of a group's local memory.
+// `size` bytes of local memory for each group.
 #define TG_ARG_LOCAL 7
 
-// The group's index along the axis in `value.i`, as the parameter's integer type.
+// The kernel receives its group's index along the axis in `value.i`, as the parameter's integer
+// type.
 #define TG_ARG_GROUP_ID 8
 
 // On a recorder: the scalar parameter or expression whose index is in `value.i`.
 #define TG_ARG_PARAM 9
 
-// `a + b`. Expressions work on 64-bit signed integers, and overflow refuses the replay.
+// `a + b`. Expressions use 64-bit signed integers, and a replay in which one overflows is refused.
 #define TG_OP_ADD 1
 #define TG_OP_SUBTRACT 2
 #define TG_OP_MULTIPLY 3
@@ -159,141 +177,160 @@
 #define TG_DTYPE_F6_E3M2 ((6 << 8) + 16)
 #define TG_DTYPE_F4 ((4 << 8) + 17)
 
-// `tg_metadata_info` flag: the value is not a string, and is given as its JSON text.
+// The metadata value is not a string, so `value` holds its JSON text.
 #define TG_METADATA_JSON 1
 
-// Skip the weights' checksums.
+// Do not verify the weights' checksums.
 #define TG_BUNDLE_TRUST_WEIGHTS 1
 
-// On CPU and LLVM, map the weights as `tg_map` does, so that processes share them. The file must
-// then be replaced only by renaming. With both flags, no weight is read until a kernel reads it.
+// On CPU and LLVM, map the weights as `tg_map` does, so that processes share one copy. While they
+// are mapped, replace the file only by renaming another over it. If `TG_BUNDLE_TRUST_WEIGHTS` is
+// also set, a weight is not read until a kernel uses it.
 #define TG_BUNDLE_MAP_WEIGHTS 2
 
-// One function reads it.
+// A tensor that one function reads.
 #define TG_ROLE_INPUT 1
 
-// One function writes it.
+// A tensor that one function writes.
 #define TG_ROLE_OUTPUT 2
 
-// An integer that one function takes, within a range.
+// An integer argument of one function, limited to a range.
 #define TG_ROLE_VARIABLE 3
 
-// It lasts from run to run. Each instance has its own.
+// A tensor that keeps its contents from one run to the next. Each instance has its own copy.
 #define TG_ROLE_STATE 4
 
-// It never changes, and all instances share it.
+// A constant tensor, which all instances share.
 #define TG_ROLE_WEIGHT 5
 
-// Room for what a run needs along the way. Each instance has its own.
+// Scratch memory for a run's intermediate results. Each instance has its own.
 #define TG_ROLE_ARENA 6
 
-// Read all of the mapping in now, so that no kernel waits for a page.
+// Read the whole mapping into memory now, so that no kernel waits for a page fault.
 #define TG_MAP_PREFAULT 1
 
-// Do that, and keep it in memory. Past `RLIMIT_MEMLOCK` it is `TG_ERROR_OUT_OF_MEMORY`.
+// Prefault the mapping and lock it in memory. Exceeding `RLIMIT_MEMLOCK` is
+// `TG_ERROR_OUT_OF_MEMORY`.
 #define TG_MAP_LOCK 2
 
-// DLPack's own struct, which `dlpack.h` completes.
+// DLPack's tensor struct, which `dlpack.h` defines.
 struct DLManagedTensorVersioned;
 
-// Compiled kernels, which belong to no device.
+// The compiled code of one or more kernels. A binary is not tied to an open device.
 typedef struct tg_binary tg_binary;
 
-// Bytes on a device.
+// A range of bytes on a device.
 typedef struct tg_buffer tg_buffer;
 
-// An exported model: its kernels, functions and weights. It holds native code, so trust it as you
-// would a shared library.
+// An exported model, with its kernels, functions and weights. A bundle contains native code, so
+// load only bundles that you would trust as a shared library.
 typedef struct tg_bundle tg_bundle;
 
-// An open device. Each open is independent, with its own queues, buffers and errors.
+// An open device. Every `tg_device_open` creates an independent device with its own queues,
+// buffers and errors.
 typedef struct tg_device tg_device;
 
-// Launches, copies and fills that were checked once, and can be replayed in one call.
+// A recorded sequence of launches, copies and fills. It is checked once, and replayed with one
+// call.
 typedef struct tg_graph tg_graph;
 
-// A bundle that can run: it shares the weights, and has its own state, arenas and bindings. Its
-// runs and resets happen one at a time, in the order of the calls, whichever queues they are on.
-// Where a call takes a `function`, NULL means the bundle's only one, and a name that it lacks is
-// `TG_ERROR_NOT_FOUND`.
+// A runnable copy of a bundle. It shares the bundle's weights, and has its own state, arenas and
+// bindings. Its runs and resets execute one at a time in the order of the calls, even on different
+// queues.
+//
+// In calls that take a `function` name, NULL selects the bundle's only function, and an unknown
+// name is `TG_ERROR_NOT_FOUND`.
 typedef struct tg_instance tg_instance;
 
-// A function that can be launched on one device.
+// A compiled function that can be launched on one device.
 typedef struct tg_kernel tg_kernel;
 
-// Runs commands in order, or records them as a graph. Other queues are ordered only by signals.
+// A queue runs commands in order. Different queues are ordered against each other only by signals.
+// A recorder, from `tg_graph_begin`, is a queue that records its commands as a graph.
 //
-// Once a command has failed the rest are skipped, and submits, syncs, reads and writes return
-// that error until `tg_queue_reset`. A refused call changes nothing and does not fail the queue.
+// After a command fails, the queue skips its remaining commands, and every submit, sync, read and
+// write on it returns that error until `tg_queue_reset`. A call that is refused, such as for a bad
+// argument, does not fail the queue.
 typedef struct tg_queue tg_queue;
 
-// A 64-bit counter from 0 that never decreases, usable by the host and by any queue of any device.
+// A 64-bit counter that starts at 0 and never decreases. The host and the queues of every device
+// can set it and wait for it.
 typedef struct tg_signal tg_signal;
 
-// Named tensors, numbered in the order of their shards' names and then of their bytes.
+// The named tensors of a safetensors model. They are indexed in the order of their shards' file
+// names, and by file offset within a shard.
 typedef struct tg_tensors tg_tensors;
 
-// The moment at which a queue finished the commands before it.
+// The time at which a queue finished the commands that were submitted before the timestamp.
 typedef struct tg_timestamp tg_timestamp;
 
-// `TG_OK`, or why a call failed; `tg_last_error` has the details. Any other value is a failure too.
+// The result of a call: `TG_OK`, or the reason that it failed. `tg_last_error` returns the
+// details. Treat every value other than `TG_OK` as a failure, including values that are not listed
+// here.
 typedef int32_t tg_status;
 
-// What a device is and can do. The strings last until it is closed.
+// Receives one log message and its `TG_LOG_` level. `message` is UTF-8, may have several lines,
+// and is valid only until the callback returns.
+typedef void (*tg_log_callback)(void *user, uint32_t level, const char *message);
+
+// A device's properties and limits. The strings are valid until the device is closed.
 typedef struct tg_device_info {
     uint32_t struct_size;
     // `TG_DEVICE_` flags.
     uint32_t flags;
-    // The name that opens it, such as "CPU" or "DISK:weights.bin".
+    // The name that opens the device, such as "CPU" or "DISK:weights.bin".
     const char *name;
-    // The kind alone, such as "CPU".
+    // The kind of device, such as "CPU".
     const char *kind;
-    // What its maker calls it.
+    // The vendor's name for the device.
     const char *description;
-    // The target that its kernels are compiled for; empty if it runs none.
+    // The target that kernels are compiled for. Empty if the device runs no kernels.
     const char *architecture;
-    // Its memory in bytes. For DISK, the size of the file.
+    // The device's memory in bytes. For DISK, the size of the file.
     uint64_t memory_size;
-    // The largest buffer, in bytes.
+    // The largest buffer size in bytes.
     uint64_t max_buffer_size;
-    // The alignment of every new buffer, in bytes. Where buffers are not addresses (CL), a kernel
-    // takes a view or an offset only at a multiple of it.
+    // The alignment of every new buffer in bytes. On CL, a view or offset that is passed to a
+    // kernel must also be a multiple of this.
     uint64_t alignment;
-    // Bit `1 << TG_LANG_x` is set for each language that it compiles.
+    // Bit `1 << TG_LANG_x` is set for each language that the device can compile.
     uint32_t languages;
-    // The language that `TG_LANG_NATIVE` means here; 0 if it runs no kernels.
+    // The language that `TG_LANG_NATIVE` selects. 0 if the device runs no kernels.
     uint32_t native_language;
     // How many groups can run at once.
     uint32_t compute_units;
-    // The most arguments of a kernel.
+    // The maximum number of arguments to a kernel.
     uint32_t max_arguments;
-    // The most groups along each axis.
+    // The maximum number of groups along each axis.
     uint32_t max_groups[3];
-    // The most work-items in a group.
+    // The maximum number of work-items in a group.
     uint32_t max_local_size;
-    // The most shared memory for a group, in bytes.
+    // The maximum shared memory per group in bytes.
     uint64_t max_shared_bytes;
-    // The driver's own context, borrowed: a `cl_context` or a `CUcontext`. HIP has none, and gives
-    // the device's number here too. Else 0.
+    // The driver's context, borrowed: a `cl_context` or a `CUcontext`. For HIP, which has no
+    // contexts, the device number. 0 on other devices.
     uint64_t native_context;
-    // The driver's own device: a `cl_device_id`, a `CUdevice` or HIP's device number. Else 0.
+    // The driver's device: a `cl_device_id`, a `CUdevice` or a HIP device number. 0 on other
+    // devices.
     uint64_t native_device;
-    // The largest width and height of an image; zeros if the device has no images.
+    // The maximum width and height of an image. Zeros if the device has no images.
     uint32_t max_image_size[2];
-    // The multiple of pixels that a row of an image over a buffer must be; 0 if there are none.
+    // For an image over a buffer, the row pitch must be a multiple of this many pixels. 0 if the
+    // device has no images over buffers.
     uint64_t image_pitch_alignment;
 } tg_device_info;
 
-// What a device's caching allocator holds and has done. Sizes are rounded up to their class.
+// Statistics of a device's pool, the allocator that caches freed memory for reuse. Each buffer
+// counts as its size rounded up to the pool's size class.
 typedef struct tg_pool_info {
     uint32_t struct_size;
-    // Bytes in buffers that are alive, or that queued work still uses.
+    // Bytes in buffers that have not been freed, or that queued work still uses.
     uint64_t used_bytes;
-    // The most that `used_bytes` has been.
+    // The highest value of `used_bytes` so far.
     uint64_t peak_bytes;
     // Bytes that are free and kept for reuse.
     uint64_t cached_bytes;
-    // The most that `cached_bytes` may be.
+    // The limit on `cached_bytes`.
     uint64_t limit_bytes;
     // Allocations served from the cache.
     uint64_t hits;
@@ -308,21 +345,21 @@ typedef struct tg_alloc_options {
     uint32_t flags;
 } tg_alloc_options;
 
-// Where a buffer's bytes are. Sync before touching bytes that queued work uses.
+// A buffer's size and location. Sync before the host touches bytes that queued work uses.
 typedef struct tg_buffer_info {
     uint32_t struct_size;
     // `TG_BUFFER_` flags.
     uint32_t flags;
-    // Its size in bytes.
+    // The size in bytes.
     uint64_t size;
-    // Where the host sees the bytes; NULL if it does not.
+    // The host's address of the bytes. NULL if the host cannot address them.
     void *host_pointer;
-    // Where the device's kernels see them; 0 if its buffers are not addresses.
+    // The address that the device's kernels use. 0 if the device's buffers have no addresses.
     uint64_t device_address;
-    // The system's or driver's own handle, borrowed: a `cl_mem`, a GPU allocation's address, or
-    // a file descriptor. Else 0.
+    // The system's or driver's handle, borrowed: a `cl_mem`, the address of a GPU allocation, or a
+    // file descriptor. 0 if there is none.
     uint64_t native;
-    // Where this buffer starts in the allocation that it is a view of.
+    // The offset of this buffer in the allocation that it is a view of.
     uint64_t offset;
 } tg_buffer_info;
 
@@ -331,14 +368,15 @@ typedef struct tg_compile_options {
     uint32_t struct_size;
     // A `TG_LANG_` value.
     uint32_t language;
-    // Further arguments for the compiler, one word each. No shell sees them.
+    // Extra arguments for the compiler, one per string. They are not passed through a shell.
     const char *const *flags;
     size_t flag_count;
-    // The alignment that the source assumes of every buffer, checked at launch; 0 for none.
+    // The alignment in bytes that the source assumes for every buffer, which each launch checks. 0
+    // for none.
     uint64_t buffer_alignment;
 } tg_compile_options;
 
-// What a kernel is. The name lasts until it is freed.
+// A kernel's properties. `name` is valid until the kernel is freed.
 typedef struct tg_kernel_info {
     uint32_t struct_size;
     // `TG_KERNEL_` flags.
@@ -346,31 +384,34 @@ typedef struct tg_kernel_info {
     const char *name;
     // How many parameters `tg_kernel_param` can describe.
     uint32_t param_count;
-    // The most work-items in one of its groups.
+    // The maximum number of work-items in a group of this kernel.
     uint32_t max_local_size;
-    // The backend's own handle, borrowed: a CPU function's address, or the driver's object.
+    // The backend's handle, borrowed: the function's address on the CPU, or the driver's kernel
+    // object.
     uint64_t native;
 } tg_kernel_info;
 
-// One parameter of a kernel. The strings last until the kernel is freed, and may be empty.
+// One parameter of a kernel. The strings may be empty, and are valid until the kernel is freed.
 typedef struct tg_param_info {
     uint32_t struct_size;
     // `TG_PARAM_` flags.
     uint32_t flags;
     const char *name;
-    // Its type as the source spells it.
+    // The parameter's type as it is written in the source.
     const char *type_name;
-    // The `TG_ARG_` kind that fits it. Where the code records only a size, as PTX may, this is
-    // BYTES, and a buffer or any scalar of that size fits too, unless `dtypes` says otherwise.
+    // The `TG_ARG_` kind to pass. If the code records only a size, as PTX may, this is
+    // `TG_ARG_BYTES`, and a buffer or any scalar of that size is also accepted unless `dtypes`
+    // rules it out.
     uint32_t kind;
-    // Its size in bytes.
+    // The parameter's size in bytes.
     uint32_t size;
-    // For a buffer, the alignment that a launch checks. Otherwise 1.
+    // For a buffer, the alignment that a launch requires. Otherwise 1.
     uint64_t alignment;
-    // `TG_DTYPE_` values, which last for ever. For a buffer, the element types that the kernel can
-    // read, starting with the declared one. For a number, its type, or two if either sign fits.
+    // A static array of `TG_DTYPE_` values. For a buffer, the element types that the kernel can
+    // read, starting with the declared type. For a number, its type, or both the signed and the
+    // unsigned type if either is accepted.
     const uint32_t *dtypes;
-    // 0 if any type fits, or if the code does not record it.
+    // The length of `dtypes`. 0 if any type is accepted, or if the code does not record the type.
     size_t dtype_count;
 } tg_param_info;
 
@@ -379,17 +420,18 @@ typedef struct tg_grid {
     uint32_t struct_size;
     // `TG_GRID_` flags.
     uint32_t flags;
-    // 1, 2 or 3.
+    // The number of axes: 1, 2 or 3.
     uint32_t rank;
-    // The dynamic shared memory of each group.
+    // The bytes of dynamic shared memory for each group.
     uint32_t shared_bytes;
-    // How many groups along each axis. Zero makes the launch a no-op.
+    // The number of groups along each axis. If any is 0, the launch succeeds and runs nothing.
     uint32_t groups[3];
-    // The size of each group, where 0 means 1. A plain C function refuses more than 1.
+    // The number of work-items in a group along each axis, where 0 means 1. A kernel that is a
+    // plain C function requires 1.
     uint32_t local[3];
 } tg_grid;
 
-// An argument's value. Its `kind` says which member holds it.
+// An argument's value. `tg_arg.kind` says which member is in use.
 typedef union tg_value {
     tg_buffer *buffer;
     int64_t i;
@@ -397,40 +439,43 @@ typedef union tg_value {
     const void *bytes;
 } tg_value;
 
-// An argument of a launch, or a parameter of a replay. Make one with a `tg_arg_` function.
+// An argument of a launch, or a parameter of a graph replay. Build one with a `tg_arg_` function.
 typedef struct tg_arg {
     // A `TG_ARG_` value.
     uint32_t kind;
-    // The size of BYTES or LOCAL. For a BUFFER, 0 or the `TG_DTYPE_` of its elements, which a
-    // launch or a replay then checks against the kernel's parameter. Else 0.
+    // For BYTES and LOCAL, the size in bytes. For a BUFFER, either 0 or the `TG_DTYPE_` of its
+    // elements, which is then checked against the kernel's parameter. Otherwise 0.
     uint32_t size;
     tg_value value;
-    // How many bytes into a BUFFER, else 0.
+    // For a BUFFER, the byte offset at which the kernel's pointer starts. Otherwise 0.
     uint64_t offset;
 } tg_arg;
 
-// Returns 0 to let a compile go on, and anything else to cancel it. It must not unwind.
+// Returns 0 to let a compile continue, or any other value to cancel it. It must not unwind.
 typedef uint32_t (*tg_cancel_check)(void *user);
 
-// What a binary holds. All of it lasts until the binary is freed.
+// A binary's contents. The pointers are valid until the binary is freed.
 typedef struct tg_binary_info {
     uint32_t struct_size;
-    // The stored form, for `tg_binary_load`. It is versioned and checksummed.
+    // The serialised binary, which `tg_binary_load` accepts. It has a version and a checksum.
     const void *bytes;
     size_t size;
-    // What the code runs on, with every feature that it needs, such as "x86-64+avx+avx2".
+    // The target that the code runs on, with every feature that it needs, such as
+    // "x86-64+avx+avx2".
     const char *target;
-    // The names of its entry points.
+    // The names of the entry points.
     const char *const *entries;
     size_t entry_count;
 } tg_binary_info;
 
-// Called with `TG_OK` once the commands before it have finished, or with the queue's error (and
-// `tg_last_error` set) if they were skipped. Returning a failure fails the queue with that
-// status (`TG_ERROR_INTERNAL` for one that is not a `TG_ERROR_`).
+// A host function that a queue calls. `status` is `TG_OK` if the earlier commands finished. If
+// they failed or were skipped, it is the queue's error, and `tg_last_error` has the message.
+//
+// Returning anything but `TG_OK` fails the queue with that status. An unknown status becomes
+// `TG_ERROR_INTERNAL`.
 typedef tg_status (*tg_callback)(void *user, tg_status status);
 
-// One copy of `tg_load`, with the arguments of `tg_copy`.
+// One copy for `tg_load`. The fields mean the same as the arguments of `tg_copy`.
 typedef struct tg_load_item {
     tg_buffer *dst;
     size_t dst_offset;
@@ -439,49 +484,50 @@ typedef struct tg_load_item {
     size_t size;
 } tg_load_item;
 
-// Told how many of `total` bytes are done, on the thread that is loading: first with none, last
-// with all, and at least every 64 MiB of a file. Returning a failure, such as
-// `TG_ERROR_CANCELLED`, stops the load with that status.
+// Reports that `done` of `total` bytes have been loaded. It is called on the loading thread: at
+// the start, at the end, and at least once for every 64 MiB of a file. Returning a failure, such
+// as `TG_ERROR_CANCELLED`, stops the load with that status.
 typedef tg_status (*tg_progress)(void *user, uint64_t done, uint64_t total);
 
 // Options of `tg_load` and `tg_tensors_load`.
 typedef struct tg_load_options {
     uint32_t struct_size;
-    // None is defined; 0.
+    // Must be 0.
     uint32_t flags;
-    // Called with `user`, unless NULL. It must not unwind.
+    // An optional progress callback, which receives `user`. It must not unwind.
     tg_progress progress;
     void *user;
 } tg_load_options;
 
-// What a model holds.
+// A summary of a model.
 typedef struct tg_tensors_info {
     uint32_t struct_size;
-    // How many tensors.
+    // The number of tensors.
     size_t count;
-    // How many entries of metadata.
+    // The number of metadata entries.
     size_t metadata_count;
     // The sum of the tensors' sizes, in bytes.
     uint64_t size;
 } tg_tensors_info;
 
-// One tensor: dense, row-major and little-endian. The pointers last until `tg_tensors_free`.
+// One tensor. Its data is dense, row-major and little-endian. The pointers are valid until
+// `tg_tensors_free`.
 typedef struct tg_tensor_info {
     uint32_t struct_size;
     // A `TG_DTYPE_` value.
     uint32_t dtype;
-    // UTF-8: `name_size` bytes, which may include NULs, and then a NUL.
+    // The name: `name_size` bytes of UTF-8, which may include NULs, followed by a NUL.
     const char *name;
     size_t name_size;
-    // Its length along each of `rank` axes. A scalar has rank 0.
+    // The length of each of the `rank` axes. A scalar has rank 0.
     const uint64_t *shape;
     size_t rank;
-    // Its size in bytes.
+    // The size in bytes.
     uint64_t size;
 } tg_tensor_info;
 
-// One entry of metadata. The key and the value are UTF-8: as many bytes as their sizes say, which
-// may include NULs, and then a NUL. The pointers last until `tg_tensors_free`.
+// One metadata entry. `key` and `value` are UTF-8 of `key_size` and `value_size` bytes. Each may
+// include NULs, and is followed by a NUL. The pointers are valid until `tg_tensors_free`.
 typedef struct tg_metadata_info {
     uint32_t struct_size;
     // `TG_METADATA_` flags.
@@ -499,54 +545,56 @@ typedef struct tg_bundle_options {
     uint32_t flags;
 } tg_bundle_options;
 
-// What a bundle holds. The pointers last until `tg_bundle_free`.
+// A summary of a bundle. The pointers are valid until `tg_bundle_free`.
 typedef struct tg_bundle_info {
     uint32_t struct_size;
-    // The names of its functions.
+    // The names of the bundle's functions.
     const char *const *functions;
     size_t function_count;
     // How many tensors `tg_bundle_describe` can describe.
     size_t tensor_count;
 } tg_bundle_info;
 
-// A tensor of a bundle: dense, row-major and little-endian. The pointers last until
-// `tg_bundle_free`.
+// One tensor of a bundle. Its data is dense, row-major and little-endian. The pointers are valid
+// until `tg_bundle_free`.
 typedef struct tg_bundle_tensor_info {
     uint32_t struct_size;
     // A `TG_ROLE_` value.
     uint32_t role;
-    // That of a weight, state or arena may be empty.
+    // The tensor's name. It may be empty for a weight, state or arena.
     const char *name;
-    // For an input, output or variable, the name of its function. Else NULL.
+    // For an input, output or variable, the name of its function. Otherwise NULL.
     const char *function;
     // A `TG_DTYPE_` value.
     uint32_t dtype;
-    // Its length along each of `rank` axes, at the most where that depends on a variable.
+    // The length of each of the `rank` axes. A length that depends on a variable is given as its
+    // maximum.
     const uint64_t *shape;
     size_t rank;
-    // Its size in bytes.
+    // The size in bytes.
     uint64_t size;
-    // For a variable, its least and greatest value. Else 0.
+    // For a variable, `min` and `max` are its range, inclusive. Otherwise both are 0.
     int64_t min;
     int64_t max;
 } tg_bundle_tensor_info;
 
-// A value for an input, output or variable, as `tg_instance_bind` takes it.
+// A name and a value for an input, output or variable, as in `tg_instance_bind`.
 typedef struct tg_binding {
     const char *name;
     tg_arg value;
 } tg_binding;
 
-// The shape of a 2-D image of four channels.
+// Options of `tg_image_create`, which describe a 2-D image with four channels.
 typedef struct tg_image_options {
     uint32_t struct_size;
     // The type of each channel: `TG_DTYPE_F16` or `TG_DTYPE_F32`.
     uint32_t dtype;
     uint32_t width;
     uint32_t height;
-    // A buffer of the device that holds the pixels, or NULL for memory of the image's own.
+    // A buffer on the same device that holds the pixels, or NULL to allocate memory for the image.
     tg_buffer *buffer;
-    // The bytes from one row to the next in `buffer`; 0 if the rows touch.
+    // The bytes from the start of one row to the next in `buffer`. 0 means that rows have no
+    // padding.
     size_t row_pitch;
 } tg_image_options;
 
@@ -555,8 +603,8 @@ typedef struct tg_wrap_options {
     uint32_t struct_size;
     // `TG_BUFFER_READ_ONLY`, or 0.
     uint32_t flags;
-    // Called with `user` once, on any thread, after the last view, graph and command have
-    // finished with the memory. It may do what a `tg_callback` may.
+    // An optional function that is called once with `user`, on any thread, after every view, graph
+    // and command has finished with the memory. It may make the same calls as a `tg_callback`.
     void (*release)(void *user);
     void *user;
 } tg_wrap_options;
@@ -568,18 +616,22 @@ typedef struct tg_map_options {
     uint32_t flags;
 } tg_map_options;
 
-// What a queue is.
+// A queue's properties.
 typedef struct tg_queue_info {
     uint32_t struct_size;
-    // The driver's own handle, borrowed: a `CUstream`, `hipStream_t` or `cl_command_queue`. Else 0.
+    // The driver's handle, borrowed: a `CUstream`, `hipStream_t` or `cl_command_queue`. 0 if there
+    // is none.
     uint64_t native;
 } tg_queue_info;
+
+// The call succeeded.
 #define TG_OK 0
 
-// An argument is wrong; the message says which.
+// An argument is not valid. The message names the argument.
 #define TG_ERROR_INVALID_ARGUMENT 1
 
-// A handle is NULL, freed, made up, of another kind, or from before a fork.
+// A handle is NULL, already freed, of the wrong kind, not from libtgrt, or inherited across a
+// fork.
 #define TG_ERROR_INVALID_HANDLE 2
 
 // A file, entry point or tensor does not exist.
@@ -588,124 +640,152 @@ typedef struct tg_queue_info {
 // A driver, device or compiler is missing.
 #define TG_ERROR_UNAVAILABLE 4
 
-// The request is valid, but this device or version cannot do it.
+// The request is valid, but this device or this version of libtgrt does not support it.
 #define TG_ERROR_UNSUPPORTED 5
 
-// Memory ran out, or room in a queue that is blocked.
+// Memory ran out, or a blocked queue is full.
 #define TG_ERROR_OUT_OF_MEMORY 6
 
-// Source did not compile or link; the message has the compiler's log.
+// The source did not compile or link. The message includes the compiler's log.
 #define TG_ERROR_COMPILE 7
 
 // Reading or writing a file failed.
 #define TG_ERROR_IO 8
 
-// A wait ran out of time. Nothing else is wrong.
+// A wait timed out. The work that it waited for is not affected.
 #define TG_ERROR_TIMEOUT 9
 
 // A kernel faulted, and the device cannot be used again.
 #define TG_ERROR_DEVICE_FAULT 10
 
-// A bug in libtgrt or in a driver.
+// libtgrt or a driver has a bug.
 #define TG_ERROR_INTERNAL 11
 
-// The work can never run, as its device was closed or its signal freed.
+// The host cancelled the work, or the work can never run because its device was closed or its
+// signal was freed.
 #define TG_ERROR_CANCELLED 12
 
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
 
-// Returns `major << 16 | minor`. The major is 1, and a higher minor only adds.
+// Returns the library's ABI version as `major << 16 | minor`. The major version is 1. A higher
+// minor version adds to the API and changes nothing that exists.
 uint32_t tg_abi_version(void);
 
-// Returns the name of a status, such as "TG_ERROR_IO", as a static string. Never NULL.
+// Returns the name of a status, such as "TG_ERROR_IO". The string is static and never NULL.
 const char *tg_status_name(tg_status status);
 
-// Returns the message of this thread's last failure, compiler log included.
+// Returns the message of the calling thread's last failure, including any compiler log.
 //
-// It is never NULL, and is valid until the thread's next failure.
+// The string belongs to the library, is never NULL, and is valid until this thread's next failure.
 const char *tg_last_error(void);
 
-// Sets what the environment variable `name` would, such as "TGRT_THREADS", for the whole process
-// and without touching the environment.
+// Changes a setting for the whole process. `name` is the setting's environment variable, such as
+// "TGRT_THREADS". The environment itself is not changed.
 //
-// An empty `value` means the default, and NULL gives the say back to the environment. An unknown
-// name or a bad value is refused, and changes nothing. Changing "TGRT_TRACE" finishes one trace
-// and starts the next, and can fail as a file can.
+// An empty `value` selects the default. NULL removes the override, so that the environment
+// variable applies again. An unknown name or a bad value is `TG_ERROR_INVALID_ARGUMENT`. Changing
+// "TGRT_TRACE" finishes the current trace and starts a new one, which fails if a trace file cannot
+// be written.
 //
-// Both are C strings, though `value` may be NULL.
+// `name` must be a C string, and `value` a C string or NULL.
 tg_status tg_configure(const char *name, const char *value);
 
-// Lists the devices that exist here, files aside, by the names that open them.
+// Passes every log message of `level` or a more severe level to `callback`. The process has one
+// log callback: this call replaces the previous one, and a NULL `callback` removes it (`level` is
+// then ignored). The callback has no effect on what `TGRT_LOG` prints to standard error.
 //
-// The array and its strings belong to the library, and stay valid. Listing loads every vendor's
-// driver that is installed, which opening "CPU" or "DISK" never does.
+// The callback runs on the thread that logs, which may be one of the library's, and on several
+// threads at once. It must not call libtgrt, which may be holding locks.
+//
+// This call waits for the previous callback to return on every thread. After that the previous
+// callback is never called again, so its `user` can be freed. A forked child starts with no
+// callback.
+//
+// An unknown `level` is `TG_ERROR_INVALID_ARGUMENT`.
+//
+// `callback` must be safe to call with `user` until it is replaced, and must not unwind.
+tg_status tg_set_log_callback(uint32_t level, tg_log_callback callback, void *user);
+
+// Lists the names of the devices on this machine, for `tg_device_open`. DISK devices are not
+// listed.
+//
+// The array and its strings belong to the library, and are never freed. This call loads every
+// installed vendor driver; opening "CPU" or "DISK" loads none.
 //
 // `names` and `count` must be valid for writing.
 tg_status tg_device_list(const char *const **names, size_t *count);
 
-// Opens a device: "CPU", "DISK:path", "AUTO" (the first real GPU, else the CPU), or any name from
-// `tg_device_list`. NULL means `TGRT_DEVICE`, else the CPU.
+// Opens a device by name: "CPU", "DISK:path", "AUTO" (the first real GPU, or else the CPU), or any
+// name from `tg_device_list`. NULL opens the device that `TGRT_DEVICE` names, or else the CPU.
 //
-// Close it with `tg_device_close`. `TG_ERROR_UNAVAILABLE` says what is missing. Opening a file
-// touches nothing: `TG_ERROR_NOT_FOUND` comes from allocating or querying.
+// Close the device with `tg_device_close`. If a driver or device is missing, the status is
+// `TG_ERROR_UNAVAILABLE` and the message says what to install. Opening a DISK device does not
+// touch the file, so a missing file is reported later, by `tg_alloc` or `tg_device_query`.
 //
 // `name` is NULL or a C string, and `out` must be valid for writing.
 tg_status tg_device_open(const char *name, tg_device **out);
 
-// Closes a device, and ends the handle of its default queue. It does not block: work that can
-// run finishes, and commands behind an unsatisfied wait fail with `TG_ERROR_CANCELLED`.
+// Closes a device without blocking. The handle of its default queue becomes invalid too. Queued
+// work that can run still finishes, and commands behind an unsatisfied wait fail with
+// `TG_ERROR_CANCELLED`.
 //
-// The device's other objects stay usable, and must still be freed. NULL succeeds.
+// The device's other objects stay usable, and must still be freed. Closing NULL succeeds.
 tg_status tg_device_close(tg_device *device);
 
-// Fills in `info`, whose `struct_size` the caller sets. For DISK it opens the file, which can fail.
+// Describes the device in `info`. Set `info->struct_size` first. For DISK this opens the file, and
+// is `TG_ERROR_NOT_FOUND` if the file does not exist.
 //
 // `info` must be valid for `struct_size` bytes.
 tg_status tg_device_query(tg_device *device, tg_device_info *info);
 
-// Gives the device's default queue. It is borrowed: do not free it, or use it after closing.
+// Returns the device's default queue. The device owns the handle: do not free it, and do not use
+// it after closing the device.
 //
 // `out` must be valid for writing.
 tg_status tg_device_queue(tg_device *device, tg_queue **out);
 
-// Waits for all that has been submitted to any of the device's queues, and may run CPU work on
-// this thread meanwhile. If a queue has failed, it returns that queue's error.
+// Waits for all the work that has been submitted to the device's queues. The calling thread may
+// run some of the queued CPU work itself. If a queue has failed, this returns that queue's error.
 //
-// On DISK it then makes all that was written durable. If that fails it is `TG_ERROR_IO`, then and
-// in later syncs of that open device.
+// On DISK it then flushes everything that was written to storage. If the flush fails, this call
+// and every later sync of the device return `TG_ERROR_IO`.
 tg_status tg_sync(tg_device *device);
 
-// As `tg_sync`, but gives up waiting for the queues with `TG_ERROR_TIMEOUT` after `timeout_ns`.
-//
-// The work goes on, and can be waited for again.
+// Like `tg_sync`, but returns `TG_ERROR_TIMEOUT` if the queues have not finished after
+// `timeout_ns`. The work continues, and can be waited for again.
 tg_status tg_sync_timeout(tg_device *device, uint64_t timeout_ns);
 
-// Removes the name of a `DISK:shm:name` device's shared memory, which otherwise outlives the
-// process. Its buffers, here and in other processes, stay valid.
+// Removes the name of a `DISK:shm:name` device's shared memory. Until then the memory outlives the
+// process. Existing buffers stay valid, in this process and in others.
 //
-// It is `TG_ERROR_NOT_FOUND` if there is no such memory, and `TG_ERROR_UNSUPPORTED` on any other
-// device.
+// The status is `TG_ERROR_NOT_FOUND` if the name does not exist, and `TG_ERROR_UNSUPPORTED` on any
+// other kind of device.
 tg_status tg_device_unlink(tg_device *device);
 
-// Fills in `info`, whose `struct_size` the caller sets.
+// Writes the statistics of the device's pool to `info`. Set `info->struct_size` first.
 //
 // `info` must be valid for `struct_size` bytes.
 tg_status tg_pool_query(tg_device *device, tg_pool_info *info);
 
-// Gives cached memory back to the system, oldest first, until at most `keep_bytes` are left.
+// Returns cached memory to the system, oldest first, until at most `keep_bytes` remain cached.
 tg_status tg_pool_trim(tg_device *device, uint64_t keep_bytes);
 
-// Sets how many bytes of freed memory the device may keep, and trims to that. 0 keeps none.
+// Sets how many bytes of freed memory the device may cache, and trims the pool to that limit. A
+// limit of 0 turns caching off.
 tg_status tg_pool_set_limit(tg_device *device, uint64_t limit_bytes);
 
-// Allocates `size` bytes, which may be 0. Their contents are unspecified without `TG_MEM_ZERO`.
+// Allocates a buffer of `size` bytes, which may be 0. The contents are unspecified unless
+// `TG_MEM_ZERO` is set. Free the buffer with `tg_free`.
 //
-// Free the buffer with `tg_free`. `TG_ERROR_OUT_OF_MEMORY` comes only after the pool has been
-// emptied. On DISK the buffer is the first `size` bytes of the file, which must exist
-// (`TG_ERROR_NOT_FOUND`) and be long enough. With `TG_MEM_WRITE_FILE` it is created or grown, never
-// shrunk, and its space is reserved: a full disk is `TG_ERROR_IO` here.
+// If memory is short, the pool is emptied and the allocation is tried again before the call fails
+// with `TG_ERROR_OUT_OF_MEMORY`.
+//
+// On DISK the buffer is the first `size` bytes of the file. The file must exist
+// (`TG_ERROR_NOT_FOUND`) and be long enough. With `TG_MEM_WRITE_FILE` the file is created or
+// grown, but never shrunk, and its space is reserved at once, so a full disk makes this call fail
+// with `TG_ERROR_IO`.
 //
 // `options` is NULL or valid, and `out` must be valid for writing.
 tg_status tg_alloc(tg_device *device,
@@ -722,33 +802,38 @@ tg_status tg_alloc(tg_device *device,
 // `out` must be valid for writing.
 tg_status tg_view(tg_buffer *base, size_t offset, size_t size, tg_buffer **out);
 
-// Frees a buffer. Its memory is reused only after its last view, graph and queued command have
-// finished with it. NULL succeeds.
+// Frees a buffer. Its memory is reused only after every view, graph and queued command that uses
+// it has finished with it. Freeing NULL succeeds.
 tg_status tg_free(tg_buffer *buffer);
 
-// Fills in `info`, whose `struct_size` the caller sets.
+// Describes the buffer in `info`. Set `info->struct_size` first.
 //
 // `info` must be valid for `struct_size` bytes.
 tg_status tg_buffer_query(tg_buffer *buffer, tg_buffer_info *info);
 
-// Copies `size` bytes from `src` to `offset` of `dst`, after the work on the default queue of
-// `dst`'s device. When it returns, `src` is the caller's again.
+// Copies `size` bytes from the host's `src` into `dst` at `offset`. The copy runs after the work
+// on the default queue of `dst`'s device. The caller may reuse `src` as soon as this returns.
 //
-// It returns the queue's error if that has failed. A failure of its own does not fail the queue.
+// If that queue has failed, this returns the queue's error. If the copy itself fails, the error is
+// returned and the queue does not fail.
 //
 // `src` must be readable for `size` bytes.
 tg_status tg_write(tg_buffer *dst, size_t offset, const void *src, size_t size);
 
-// Copies `size` bytes from `offset` of `src` to `dst`, after the work on the default queue of
-// `src`'s device. It fails as `tg_write` does, and with `TG_ERROR_IO` for a file that has shrunk.
+// Copies `size` bytes from `src` at `offset` to the host's `dst`, and waits for them. The copy
+// runs after the work on the default queue of `src`'s device.
+//
+// It fails in the same ways as `tg_write`. Reading past the end of a file that has shrunk is
+// `TG_ERROR_IO`.
 //
 // `dst` must be writable for `size` bytes.
 tg_status tg_read(tg_buffer *src, size_t offset, void *dst, size_t size);
 
-// Queues a copy between buffers of any devices. Overlapping ranges work as in `memmove`.
+// Queues a copy of `size` bytes between two buffers, which may be on different devices. The ranges
+// may overlap, as in `memmove`.
 //
-// A NULL queue means the default queue of `dst`'s device, and then the copy is also ordered
-// against the default queue of `src`'s. A failure while copying fails the queue.
+// A NULL `queue` means the default queue of `dst`'s device. The copy is then also ordered against
+// the default queue of `src`'s device. An error during the copy fails the queue.
 tg_status tg_copy(tg_queue *queue,
                   tg_buffer *dst,
                   size_t dst_offset,
@@ -756,8 +841,9 @@ tg_status tg_copy(tg_queue *queue,
                   size_t src_offset,
                   size_t size);
 
-// Queues a fill of `size` bytes from `offset` of `dst` with a pattern of 1, 2, 4, 8 or 16 bytes,
-// which is copied. `size` is a multiple of `pattern_size`. A NULL queue means that of `dst`'s device.
+// Queues a command that fills `size` bytes of `dst`, starting at `offset`, with a repeated
+// pattern. `pattern_size` must be 1, 2, 4, 8 or 16, and `size` a multiple of it. The pattern is
+// copied before this returns. A NULL `queue` means the default queue of `dst`'s device.
 //
 // `pattern` must be readable for `pattern_size` bytes.
 tg_status tg_fill(tg_queue *queue,
@@ -767,11 +853,13 @@ tg_status tg_fill(tg_queue *queue,
                   const void *pattern,
                   size_t pattern_size);
 
-// Compiles `source`, through the cache, and loads its function `entry`.
+// Compiles `source`, or finds it in the cache, and loads the function named `entry`. Free the
+// kernel with `tg_kernel_free`.
 //
-// Free the kernel with `tg_kernel_free`. `TG_ERROR_COMPILE` carries the compiler's log,
-// `TG_ERROR_UNAVAILABLE` means that there is no compiler, `TG_ERROR_NOT_FOUND` that there is no
-// such entry, and `TG_ERROR_UNSUPPORTED` that the device lacks the language or cannot call it.
+// `TG_ERROR_COMPILE` means that the source has errors, and the message includes the compiler's
+// log. `TG_ERROR_UNAVAILABLE` means that no compiler was found, and `TG_ERROR_NOT_FOUND` that the
+// source has no such function. `TG_ERROR_UNSUPPORTED` means that the device does not support the
+// language or the function's signature.
 //
 // `source` and `entry` are C strings, `options` is NULL or valid, and `out` is valid for writing.
 tg_status tg_compile(tg_device *device,
@@ -780,11 +868,12 @@ tg_status tg_compile(tg_device *device,
                      const tg_compile_options *options,
                      tg_kernel **out);
 
-// Loads the function `entry` of `binary`, with no compiler.
+// Loads the function named `entry` from `binary`. No compiler is needed. Free the kernel with
+// `tg_kernel_free`; the binary may be freed first. Kernels that are loaded from one binary onto
+// one device share its static variables.
 //
-// Free the kernel with `tg_kernel_free`; the binary may be freed first. Kernels of one binary on
-// one device share its static variables. `TG_ERROR_UNSUPPORTED` names what the device lacks,
-// and `TG_ERROR_COMPILE` a symbol that is undefined.
+// `TG_ERROR_UNSUPPORTED` means that the code needs a feature that the device lacks, and
+// `TG_ERROR_COMPILE` that it uses an undefined symbol. The message names the feature or symbol.
 //
 // `entry` is a C string, and `out` must be valid for writing.
 tg_status tg_kernel_load(tg_device *device,
@@ -792,32 +881,33 @@ tg_status tg_kernel_load(tg_device *device,
                          const char *entry,
                          tg_kernel **out);
 
-// Frees a kernel. Launches of it that are queued or recorded still run. NULL succeeds.
+// Frees a kernel. Launches that are already queued or recorded still run. Freeing NULL succeeds.
 tg_status tg_kernel_free(tg_kernel *kernel);
 
-// Gives the binary that a kernel came from. Free it with `tg_binary_free`.
+// Returns a new handle to the binary that the kernel was loaded from. Free it with
+// `tg_binary_free`.
 //
 // `out` must be valid for writing.
 tg_status tg_kernel_binary(tg_kernel *kernel, tg_binary **out);
 
-// Fills in `info`, whose `struct_size` the caller sets.
+// Describes the kernel in `info`. Set `info->struct_size` first.
 //
 // `info` must be valid for `struct_size` bytes.
 tg_status tg_kernel_query(tg_kernel *kernel, tg_kernel_info *info);
 
-// Describes parameter `index` in `info`, whose `struct_size` the caller sets.
+// Describes parameter `index` of the kernel in `info`. Set `info->struct_size` first.
 //
-// An `index` past the last parameter is refused.
+// An `index` that is not below `param_count` is `TG_ERROR_INVALID_ARGUMENT`.
 //
 // `info` must be valid for `struct_size` bytes.
 tg_status tg_kernel_param(tg_kernel *kernel, uint32_t index, tg_param_info *info);
 
-// Queues a run of `kernel` for each group of `grid`. A NULL queue means the default queue of the
-// kernel's device, and a NULL grid is one group of one.
+// Queues a launch, which runs `kernel` once for each group of `grid`. A NULL `queue` means the
+// default queue of the kernel's device. A NULL `grid` means one group of one work-item.
 //
-// The arguments are copied, and checked against the kernel's signature: a mismatch is
-// `TG_ERROR_INVALID_ARGUMENT`. It returns at once unless the device is far behind. A kernel is
-// native code, and one that indexes out of bounds can crash the process.
+// The arguments are copied before this returns, and checked against the kernel's signature. A
+// mismatch is `TG_ERROR_INVALID_ARGUMENT`. The call blocks only if the queue has a large backlog.
+// A kernel is native code, so one that indexes out of bounds can crash the process.
 //
 // `grid` is NULL or valid, and `args` is readable for `count` items.
 tg_status tg_launch(tg_queue *queue,
@@ -826,14 +916,16 @@ tg_status tg_launch(tg_queue *queue,
                     const tg_arg *args,
                     size_t count);
 
-// Runs `group_count` of a CPU launch's groups, from `first_group`, now and on this thread, with
-// its stack and floating-point mode. Groups are numbered with the first axis fastest.
+// Runs part of a CPU launch on the calling thread, and returns when that part is done. This lets a
+// host drive a kernel from its own thread pool. It runs `group_count` groups starting at
+// `first_group`, where groups are numbered with the first axis varying fastest. The kernel uses
+// the calling thread's stack and floating-point mode.
 //
-// With `TG_GRID_ITEMS` the range is of work-items. If the kernel requires a size of group, each
-// group runs whole, in the call whose range has its first item.
+// With `TG_GRID_ITEMS` the range counts work-items. If the kernel requires a group size, each
+// group runs in full in the call whose range contains the group's first work-item.
 //
-// It uses no queue and starts no thread, so that an engine's own pool can drive a kernel; sync
-// first if queued work uses the buffers. It checks what `tg_launch` does, and the range.
+// No queue is involved, so sync first if queued work uses the buffers. The arguments are checked
+// as in `tg_launch`, and the range must lie inside the grid.
 //
 // `grid` is NULL or valid, and `args` is readable for `count` items.
 tg_status tg_kernel_run(tg_kernel *kernel,
@@ -843,12 +935,15 @@ tg_status tg_kernel_run(tg_kernel *kernel,
                         uint64_t first_group,
                         uint64_t group_count);
 
-// Compiles `count` sources in parallel, through the cache, each as a translation unit of its own.
+// Compiles `count` sources in parallel, using the cache. Each source is a separate translation
+// unit.
 //
-// Give either an open `device`, or a `target` such as "x86-64-v3", "sm_90" or "gfx1100", which
-// need not be this machine; with neither, it is this machine's CPU. `out` receives a binary for
-// each source, to be freed with `tg_binary_free`. If any fails, as `tg_compile` can, there are
-// none, and the message says which.
+// Pass either an open `device`, or a `target` such as "x86-64-v3", "sm_90" or "gfx1100". The
+// target need not match this machine. If both are NULL, the target is this machine's CPU.
+//
+// `out` receives one binary per source; free each with `tg_binary_free`. Compiling fails in the
+// same ways as `tg_compile`. If any source fails, no binaries are returned, and the message names
+// that source.
 //
 // `target` is NULL or a C string, `sources` holds `count` C strings, `options` is NULL or valid,
 // and `out` has room for `count` handles.
@@ -859,110 +954,120 @@ tg_status tg_binary_compile(tg_device *device,
                             const tg_compile_options *options,
                             tg_binary **out);
 
-// Sets the calling thread's cancel check, or with NULL removes it. It lets a host that handles
-// Ctrl-C end a compile.
+// Sets the calling thread's cancel check, or removes it if `check` is NULL. A host that handles
+// Ctrl-C can use this to stop a compile.
 //
-// While any call on this thread waits for a compiler, `check(user)` is called on this thread about
-// every 20 ms. When it returns nonzero, the call kills its compilers and fails with
-// `TG_ERROR_CANCELLED`. A cache hit does not call it. An OpenCL driver's own compiler runs inside
-// the driver, and cannot be cancelled.
+// While a call on this thread waits for a compiler, `check(user)` is called on this thread about
+// every 20 ms. If it returns nonzero, the call kills its compilers and fails with
+// `TG_ERROR_CANCELLED`. A cache hit does not call the check. An OpenCL driver's compiler runs
+// inside the driver, and cannot be cancelled.
 //
 // `check` must be safe to call with `user` until it is replaced or the thread ends.
 tg_status tg_compile_set_cancel_check(tg_cancel_check check, void *user);
 
-// Makes a binary from the bytes that `tg_binary_query` gave, or from a relocatable ELF object,
-// a cubin or an AMD code object that any tool built.
-// The bytes are copied, and no compiler is needed.
+// Creates a binary from the bytes that `tg_binary_query` returned, or from a relocatable ELF
+// object, cubin or AMD code object built by any tool. The bytes are copied, and no compiler is
+// needed. Free the binary with `tg_binary_free`.
 //
-// Free it with `tg_binary_free`. Truncated or damaged bytes are `TG_ERROR_INVALID_ARGUMENT`, and
-// a newer format is `TG_ERROR_UNSUPPORTED`. Trust a binary as you would a shared library.
+// Truncated or damaged bytes are `TG_ERROR_INVALID_ARGUMENT`, and a newer format version is
+// `TG_ERROR_UNSUPPORTED`. A binary is native code, so load only binaries that you would trust as a
+// shared library.
 //
 // `bytes` must be readable for `size` bytes, and `out` valid for writing.
 tg_status tg_binary_load(const void *bytes, size_t size, tg_binary **out);
 
-// Fills in `info`, whose `struct_size` the caller sets.
+// Describes the binary in `info`. Set `info->struct_size` first.
 //
 // `info` must be valid for `struct_size` bytes.
 tg_status tg_binary_query(tg_binary *binary, tg_binary_info *info);
 
-// Gives the code as text, which lasts until the binary is freed. It runs `llvm-objdump` or
-// `objdump`, and is `TG_ERROR_UNAVAILABLE` if neither knows the architecture.
+// Returns the binary's disassembly. The text is valid until the binary is freed. This runs
+// `llvm-objdump` or `objdump`, and is `TG_ERROR_UNAVAILABLE` if neither supports the architecture.
 //
 // `out` must be valid for writing.
 tg_status tg_binary_disassemble(tg_binary *binary, const char **out);
 
-// Frees a binary. Kernels that were loaded from it stay valid. NULL succeeds.
+// Frees a binary. Kernels that were loaded from it stay valid. Freeing NULL succeeds.
 tg_status tg_binary_free(tg_binary *binary);
 
-// Makes a queue that is independent of the device's others. Free it with `tg_queue_free`.
+// Creates a queue that runs independently of the device's other queues. Free it with
+// `tg_queue_free`.
 //
 // `out` must be valid for writing.
 tg_status tg_queue_create(tg_device *device, tg_queue **out);
 
-// Frees a queue without blocking; its commands still run, `tg_sync` waits for them, and a failure
-// that no call has returned yet is returned by the next `tg_sync`. Freeing a
-// recorder discards the recording. A default queue is refused. NULL succeeds.
+// Frees a queue without blocking. Its commands still run, and `tg_sync` waits for them. If the
+// queue fails and no call has returned the error yet, the next `tg_sync` returns it.
+//
+// Freeing a recorder discards the recording. A device's default queue cannot be freed. Freeing
+// NULL succeeds.
 tg_status tg_queue_free(tg_queue *queue);
 
-// Waits for the commands submitted so far, and may run CPU work on this thread meanwhile. If the
-// queue has failed, it returns that error.
+// Waits for the commands that have been submitted to the queue so far. The calling thread may run
+// some of the queued CPU work itself. If the queue has failed, this returns the queue's error.
 tg_status tg_queue_sync(tg_queue *queue);
 
-// As `tg_queue_sync`, but gives up with `TG_ERROR_TIMEOUT` after `timeout_ns`.
+// Like `tg_queue_sync`, but returns `TG_ERROR_TIMEOUT` if the queue has not finished after
+// `timeout_ns`.
 tg_status tg_queue_sync_timeout(tg_queue *queue, uint64_t timeout_ns);
 
-// Makes a failed queue usable again, once it has skipped what it held. Waits for the signal
-// values that it would have set then wait again. On a healthy queue it does nothing.
+// Clears a queue's failure, after waiting for the queue to skip its remaining commands. Waits for
+// signal values that the queue would have set stop returning its error, and block again. This does
+// nothing to a queue that has not failed.
 //
-// `TG_ERROR_DEVICE_FAULT` cannot be reset, and is returned.
+// `TG_ERROR_DEVICE_FAULT` cannot be cleared, and this call returns it.
 tg_status tg_queue_reset(tg_queue *queue);
 
-// Queues the raising of `signal` to `value`. If the queue fails first, so do waits for that value.
+// Queues a command that raises `signal` to `value`. If the queue fails before that command runs,
+// waits for that value return the queue's error.
 tg_status tg_queue_signal(tg_queue *queue, tg_signal *signal, uint64_t value);
 
-// Holds back the queue's later commands until `signal` is at least `value`, which may be set
-// afterwards. It holds up no other queue, and no thread.
+// Makes the queue's later commands wait until `signal` is at least `value`. The signal may be set
+// before or after this call. The wait blocks no thread and no other queue.
 //
-// Up to 1,048,576 commands can pile up behind it; more are `TG_ERROR_OUT_OF_MEMORY`.
+// Up to 1,048,576 commands can be queued behind an unsatisfied wait. Further commands are refused
+// with `TG_ERROR_OUT_OF_MEMORY`.
 tg_status tg_queue_wait(tg_queue *queue, tg_signal *signal, uint64_t value);
 
-// Queues a call to the host, on any thread; later commands wait for it to return. If this
-// succeeds, `callback` is called exactly once.
+// Queues a call of `callback(user, status)`, which may run on any thread. Later commands wait for
+// it to return. If this call succeeds, `callback` is called exactly once.
 //
-// A callback may submit, set signals, poll and free. A call that could block is refused.
+// A callback may submit commands, set signals, poll and free objects. Calls that could block fail
+// with `TG_ERROR_INVALID_ARGUMENT` inside a callback.
 //
 // `callback` must be safe to call with `user` on another thread, and must not unwind.
 tg_status tg_queue_callback(tg_queue *queue, tg_callback callback, void *user);
 
-// Makes a signal. Free it with `tg_signal_free`.
+// Creates a signal whose value is 0. Free it with `tg_signal_free`.
 //
 // `out` must be valid for writing.
 tg_status tg_signal_create(tg_signal **out);
 
-// Raises the counter to `value`. A lower value does nothing.
+// Raises the signal to `value`. This does nothing if the signal is already higher.
 tg_status tg_signal_set(tg_signal *signal, uint64_t value);
 
-// Gives the counter's present value.
+// Returns the signal's current value.
 //
 // `out` must be valid for writing.
 tg_status tg_signal_value(tg_signal *signal, uint64_t *out);
 
-// Waits until the counter is at least `value`, or gives up with `TG_ERROR_TIMEOUT`. If the queue
-// that would have set the value has failed, it returns that queue's error.
+// Waits until the signal is at least `value`, and returns `TG_ERROR_TIMEOUT` if that has not
+// happened after `timeout_ns`. If the queue that would have set the value has failed, this returns
+// that queue's error.
 tg_status tg_signal_wait(tg_signal *signal, uint64_t value, uint64_t timeout_ns);
 
-// Frees a signal. Queued commands still set it and wait for it, but a wait for a value that none
-// of them sets fails with `TG_ERROR_CANCELLED`. NULL succeeds.
+// Frees a signal. Commands that are already queued still set it and wait for it, but a wait for a
+// value that no queued command sets fails with `TG_ERROR_CANCELLED`. Freeing NULL succeeds.
 tg_status tg_signal_free(tg_signal *signal);
 
-// Queues the taking of a timestamp. One before a launch and one after it give the launch's
-// device time. Free it with `tg_timestamp_free`.
+// Queues a command that records a timestamp. Timestamps before and after a launch measure its time
+// on the device. Free the timestamp with `tg_timestamp_free`.
 //
 // `out` must be valid for writing.
 tg_status tg_queue_timestamp(tg_queue *queue, tg_timestamp **out);
 
-// Waits for two timestamps of one device, and gives the nanoseconds from `start` to `end`, which
-// are negative if `end` came first. It fails as `tg_signal_wait` does.
+// Waits for two timestamps of the same device, and returns the nanoseconds from `start` to `end`.
+// The result is negative if `end` came first. The wait fails in the same ways as `tg_signal_wait`.
 //
 // `out_ns` must be valid for writing.
 tg_status tg_timestamp_elapsed(tg_timestamp *start,
@@ -970,8 +1075,9 @@ tg_status tg_timestamp_elapsed(tg_timestamp *start,
                                uint64_t timeout_ns,
                                int64_t *out_ns);
 
-// As `tg_timestamp_elapsed`, but gives how many instructions the device's kernels ran. That is a
-// count, which repeats exactly, and not a time. It is `TG_ERROR_UNSUPPORTED` except on DSP:SIM.
+// Like `tg_timestamp_elapsed`, but returns the number of instructions that the device's kernels
+// ran between the timestamps. The count is the same on every run. Only DSP:SIM counts
+// instructions; other devices return `TG_ERROR_UNSUPPORTED`.
 //
 // `out_count` must be valid for writing.
 tg_status tg_timestamp_instructions(tg_timestamp *start,
@@ -979,20 +1085,22 @@ tg_status tg_timestamp_instructions(tg_timestamp *start,
                                     uint64_t timeout_ns,
                                     int64_t *out_count);
 
-// Frees a timestamp, taken or not. NULL succeeds.
+// Frees a timestamp, whether or not the queue has reached it. Freeing NULL succeeds.
 tg_status tg_timestamp_free(tg_timestamp *timestamp);
 
-// Makes a queue that records the launches, copies and fills given to it, and refuses all else.
-// End it with `tg_graph_end`, or discard it with `tg_queue_free`.
+// Creates a recorder: a queue that records launches, copies and fills, and refuses every other
+// command. Finish the recording with `tg_graph_end`, or discard it with `tg_queue_free`.
 //
-// Parameters are numbered from 0. A scalar one is `tg_arg_param(index)`, in a launch or in an
-// expression; a buffer comes from `tg_graph_buffer`.
+// A graph can have parameters, numbered from 0, whose values are given at each replay. Refer to a
+// scalar parameter with `tg_arg_param(index)`, in a launch or in an expression. Declare a buffer
+// parameter with `tg_graph_buffer`.
 //
 // `recorder` must be valid for writing.
 tg_status tg_graph_begin(tg_device *device, tg_queue **recorder);
 
-// Makes a buffer that stands for replay parameter `index`, a buffer of at least `size` bytes, in
-// launches, views, copies and fills on this recorder. Free it with `tg_free`, at any time.
+// Declares parameter `index` as a buffer of at least `size` bytes, and returns a placeholder for
+// it. Use the placeholder in launches, views, copies and fills on this recorder. Free it with
+// `tg_free` at any time.
 //
 // `out` must be valid for writing.
 tg_status tg_graph_buffer(tg_queue *recorder,
@@ -1000,14 +1108,15 @@ tg_status tg_graph_buffer(tg_queue *recorder,
                           size_t size,
                           tg_buffer **out);
 
-// Refuses any replay in which the integer parameter or expression `index` is below `min` or
-// above `max`.
+// Limits the integer parameter or expression `index` to the range from `min` to `max`, inclusive.
+// A replay with a value outside that range is refused.
 tg_status tg_graph_range(tg_queue *recorder, uint32_t index, int64_t min, int64_t max);
 
-// Defines the integer `a op b`, computed at each replay. Each operand is an I32, an I64 or a PARAM.
+// Defines the integer expression `a op b`, which is evaluated at each replay. Each operand is an
+// I32, I64 or PARAM argument.
 //
-// `out_index` can be used wherever a parameter's index can: in `tg_arg_param`, in a grid with a
-// `TG_GRID_PARAM_` flag, and in `tg_graph_range`. It is no parameter, so replays do not give it.
+// `out_index` receives an index that can be used like a parameter's: in `tg_arg_param`, in a grid
+// with a `TG_GRID_PARAM_` flag, and in `tg_graph_range`. A replay does not pass a value for it.
 //
 // `out_index` must be valid for writing.
 tg_status tg_graph_expr(tg_queue *recorder,
@@ -1016,18 +1125,21 @@ tg_status tg_graph_expr(tg_queue *recorder,
                         tg_arg b,
                         uint32_t *out_index);
 
-// Ends a recording, and with it the recorder's handle. The graph keeps alive what it uses. Free it
-// with `tg_graph_free`.
+// Finishes a recording and returns the graph. The recorder's handle becomes invalid. The graph
+// keeps its kernels and buffers alive. Free it with `tg_graph_free`.
 //
 // `out` must be valid for writing.
 tg_status tg_graph_end(tg_queue *recorder, tg_graph **out);
 
-// Queues a replay. A NULL queue means the default queue of the graph's device.
+// Queues a replay of the graph. A NULL `queue` means the default queue of the graph's device.
 //
-// `params` has a value for each index up to the highest that the graph uses, and is copied, so
-// replays with different parameters may be in flight together. An integer has the width of the
-// kernel parameters that take it, or else is an I32 or an I64. A parameter of the wrong kind or
-// out of range, too small a buffer, or a division by zero is `TG_ERROR_INVALID_ARGUMENT`.
+// `params` needs a value for every index up to the highest that the graph uses. The values are
+// copied, so replays with different parameters can be in flight together. An integer must have the
+// width of the kernel parameters that it is passed to; if it is passed to none, it may be an I32
+// or an I64.
+//
+// A parameter of the wrong kind, a value out of range, a buffer that is too small, or a division
+// by zero is `TG_ERROR_INVALID_ARGUMENT`.
 //
 // `params` must be readable for `count` items.
 tg_status tg_graph_launch(tg_queue *queue,
@@ -1035,35 +1147,38 @@ tg_status tg_graph_launch(tg_queue *queue,
                           const tg_arg *params,
                           size_t count);
 
-// Frees a graph. Replays of it that are queued still run. NULL succeeds.
+// Frees a graph. Replays that are already queued still run. Freeing NULL succeeds.
 tg_status tg_graph_free(tg_graph *graph);
 
-// Does `count` copies and waits for them. It is the fastest way to read many ranges of files,
-// since their reads share one pipeline.
+// Performs `count` copies and waits for them. This is the fastest way to read many ranges of
+// files, because their reads are pipelined together.
 //
-// It begins after the work on the default queues of the buffers' devices. Where copies overlap,
-// the result is that of doing them in order. A failure, such as `TG_ERROR_IO`,
-// leaves the destinations partly written, and fails no queue.
+// The load starts after the work on the default queues of the buffers' devices. Overlapping copies
+// give the same result as running them in order. An error, such as `TG_ERROR_IO`, leaves the
+// destinations partly written, and does not fail any queue.
 //
 // `items` must be readable for `count` items, and `options` is NULL or valid.
 tg_status tg_load(const tg_load_item *items,
                   size_t count,
                   const tg_load_options *options);
 
-// Reads the headers of a safetensors model, and checks each tensor against its file's size.
+// Reads the headers of a safetensors model, and checks that each tensor lies inside its file.
+// `path` is a safetensors file, the index file of a sharded model, or a folder that contains
+// either. Free the result with `tg_tensors_free`.
 //
-// `path` is a safetensors file, a sharded model's index file, or a folder that holds either.
-// Free the result with `tg_tensors_free`. A missing file is `TG_ERROR_NOT_FOUND`; one that is
-// truncated or is something else is `TG_ERROR_INVALID_ARGUMENT`, and the message says what it is.
+// A missing file is `TG_ERROR_NOT_FOUND`. A file that is truncated or in another format is
+// `TG_ERROR_INVALID_ARGUMENT`, and the message says what was found.
 //
 // `path` is a C string, and `out` must be valid for writing.
 tg_status tg_tensors_open(const char *path, tg_tensors **out);
 
-// Loads all that `tg_tensors_open` finds at `path` into `device`, as one `tg_load`.
+// Opens a model as `tg_tensors_open` does, and copies all of its tensors to `device` with one
+// `tg_load`. Free the result with `tg_tensors_free`.
 //
-// Each tensor starts at a multiple of 256 bytes and of the device's alignment. They share as few
-// allocations as the device allows, and one goes back to the system when the tensors and all
-// views of it are freed. A failure or a cancelled load leaves nothing allocated.
+// Each tensor is aligned to 256 bytes and to the device's alignment. The tensors share as few
+// allocations as the device allows. An allocation returns to the system once the result and every
+// view into that allocation have been freed. A load that fails or is cancelled leaves nothing
+// allocated.
 //
 // `path` is a C string, `options` is NULL or valid, and `out` must be valid for writing.
 tg_status tg_tensors_load(tg_device *device,
@@ -1071,49 +1186,50 @@ tg_status tg_tensors_load(tg_device *device,
                           const tg_load_options *options,
                           tg_tensors **out);
 
-// Fills in `info`, whose `struct_size` the caller sets.
+// Summarises the model in `info`. Set `info->struct_size` first.
 //
 // `info` must be valid for `struct_size` bytes.
 tg_status tg_tensors_query(tg_tensors *tensors, tg_tensors_info *info);
 
-// Gives the index of the tensor called `name`, or `TG_ERROR_NOT_FOUND`.
+// Returns the index of the tensor called `name`. An unknown name is `TG_ERROR_NOT_FOUND`.
 //
 // `name` is a C string, and `out_index` must be valid for writing.
 tg_status tg_tensors_find(tg_tensors *tensors, const char *name, size_t *out_index);
 
-// Describes tensor `index` in `info`, whose `struct_size` the caller sets.
+// Describes tensor `index` in `info`. Set `info->struct_size` first.
 //
 // `info` must be valid for `struct_size` bytes.
 tg_status tg_tensors_describe(tg_tensors *tensors,
                               size_t index,
                               tg_tensor_info *info);
 
-// Gives entry `index` of the metadata in `info`, whose `struct_size` the caller sets.
+// Writes metadata entry `index` to `info`. Set `info->struct_size` first.
 //
-// An index file's `metadata` comes first, then each shard's `__metadata__`. An entry that they
-// repeat is given once, but a key comes again for each different value.
+// The index file's `metadata` comes first, followed by each shard's `__metadata__`. Identical
+// entries are listed once. A key that has different values is listed once for each value.
 //
 // `info` must be valid for `struct_size` bytes.
 tg_status tg_tensors_metadata(tg_tensors *tensors,
                               size_t index,
                               tg_metadata_info *info);
 
-// Makes a buffer of the bytes of tensor `index`: a read-only view of its file after
-// `tg_tensors_open`, and a view of the device's memory after `tg_tensors_load`.
-// Free it with `tg_free`; it may outlive `tensors`.
+// Returns a buffer that views the bytes of tensor `index`. After `tg_tensors_open` it is a
+// read-only view of the file, and after `tg_tensors_load` a view of device memory. Free it with
+// `tg_free`; it may outlive `tensors`.
 //
 // `out` must be valid for writing.
 tg_status tg_tensors_view(tg_tensors *tensors, size_t index, tg_buffer **out);
 
-// Frees the tensors. Their files or memory last as long as a view does. NULL succeeds.
+// Frees the tensors. Views from `tg_tensors_view` stay valid. Freeing NULL succeeds.
 tg_status tg_tensors_free(tg_tensors *tensors);
 
-// Checks a bundle, and copies its kernels and weights to `device`. Afterwards the file may be
-// changed or deleted. A compiler is needed only if no stored binary suits the device and the bundle
-// keeps its source.
+// Verifies a bundle file, and copies its kernels and weights to `device`. The file may be changed
+// or deleted afterwards, unless `TG_BUNDLE_MAP_WEIGHTS` is set. A compiler is used only if no
+// stored binary suits the device and the bundle includes its source. Free the bundle with
+// `tg_bundle_free`.
 //
-// Free it with `tg_bundle_free`. A truncated or damaged file is `TG_ERROR_INVALID_ARGUMENT`. A
-// newer format, or code for CPU features that this machine lacks, is `TG_ERROR_UNSUPPORTED`.
+// A truncated or damaged file is `TG_ERROR_INVALID_ARGUMENT`. A newer format version, or code that
+// needs CPU features that this machine lacks, is `TG_ERROR_UNSUPPORTED`.
 //
 // `path` is a C string, `options` is NULL or valid, and `out` must be valid for writing.
 tg_status tg_bundle_load(tg_device *device,
@@ -1121,33 +1237,34 @@ tg_status tg_bundle_load(tg_device *device,
                          const tg_bundle_options *options,
                          tg_bundle **out);
 
-// Reads only what a bundle says of itself. That needs no device, and the result makes no
-// instances. Free it with `tg_bundle_free`. It fails as `tg_bundle_load` does for a bad header.
+// Reads only a bundle's header, which needs no device. The result can be queried, but cannot be
+// instantiated. Free it with `tg_bundle_free`. A bad header fails as it does in `tg_bundle_load`.
 //
 // `path` is a C string, and `out` must be valid for writing.
 tg_status tg_bundle_open(const char *path, tg_bundle **out);
 
-// Fills in `info`, whose `struct_size` the caller sets.
+// Summarises the bundle in `info`. Set `info->struct_size` first.
 //
 // `info` must be valid for `struct_size` bytes.
 tg_status tg_bundle_query(tg_bundle *bundle, tg_bundle_info *info);
 
-// Describes tensor `index` in `info`, whose `struct_size` the caller sets.
+// Describes tensor `index` in `info`. Set `info->struct_size` first.
 //
 // `info` must be valid for `struct_size` bytes.
 tg_status tg_bundle_describe(tg_bundle *bundle,
                              size_t index,
                              tg_bundle_tensor_info *info);
 
-// Frees a bundle. Its instances stay valid. NULL succeeds.
+// Frees a bundle. Its instances stay valid. Freeing NULL succeeds.
 tg_status tg_bundle_free(tg_bundle *bundle);
 
-// Writes a bundle, for an exporter. `manifest` is the JSON that docs/reference/formats.md describes, and
-// refers by index to `blobs`, which may be on any device and stay the caller's.
+// Writes a bundle file, for use by exporters. `manifest` is the JSON that
+// docs/reference/formats.md describes. It refers by index to `blobs`, which may be on any device,
+// and which the caller still owns afterwards.
 //
-// Any file at `path`, or at the end of a link there, is replaced in one step and keeps its mode.
-// After a failure it is the old file or the new one, whole. A manifest that does not hold together
-// is `TG_ERROR_INVALID_ARGUMENT`, and a full disk `TG_ERROR_IO`.
+// An existing file at `path` is replaced atomically and keeps its permissions. A symbolic link is
+// followed. After a failure, `path` holds either the complete old file or the complete new one. An
+// inconsistent manifest is `TG_ERROR_INVALID_ARGUMENT`, and a full disk is `TG_ERROR_IO`.
 //
 // `path` and `manifest` are C strings, and `blobs` is readable for `count` handles.
 tg_status tg_bundle_write(const char *path,
@@ -1155,15 +1272,18 @@ tg_status tg_bundle_write(const char *path,
                           tg_buffer *const *blobs,
                           size_t count);
 
-// Makes an instance of a loaded bundle, with its state at the initial value. Free it with
-// `tg_instance_free`. It can be `TG_ERROR_OUT_OF_MEMORY`.
+// Creates an instance of a bundle from `tg_bundle_load`, with its state set to the initial values.
+// Free it with `tg_instance_free`. It allocates on the device, and so can fail with
+// `TG_ERROR_OUT_OF_MEMORY`.
 //
 // `out` must be valid for writing.
 tg_status tg_instance_create(tg_bundle *bundle, tg_instance **out);
 
-// Sets what later runs use for `name`. An input or output takes a BUFFER of the device with at
-// least its size, which the instance keeps alive. A variable takes an I32 or I64 in its range.
-// The buffer's element type is not checked; `tg_bundle_describe` gives the one that is needed.
+// Binds a value to `name` for later runs of `function`. An input or output takes a BUFFER that is
+// on the instance's device and is at least the tensor's size. The instance keeps that buffer
+// alive. A variable takes an I32 or I64 within its range.
+//
+// The buffer's element type is not checked. `tg_bundle_describe` gives the type that is expected.
 //
 // `function` is NULL or a C string, and `name` is a C string.
 tg_status tg_instance_bind(tg_instance *instance,
@@ -1171,9 +1291,9 @@ tg_status tg_instance_bind(tg_instance *instance,
                            const char *name,
                            tg_arg value);
 
-// Gives the buffer of an input or output, making and binding one of zeros if none is bound; or
-// that of the state or weight called `name`. A weight's is read-only, as all instances share it.
-// Free the handle with `tg_free`.
+// Returns the buffer of the input, output, state or weight called `name`. For an input or output
+// with nothing bound, this allocates a zeroed buffer and binds it. A weight's buffer is read-only,
+// because all instances share it. Free the returned handle with `tg_free`.
 //
 // `function` is NULL or a C string, `name` is a C string, and `out` must be valid for writing.
 tg_status tg_instance_buffer(tg_instance *instance,
@@ -1181,20 +1301,21 @@ tg_status tg_instance_buffer(tg_instance *instance,
                              const char *name,
                              tg_buffer **out);
 
-// Queues a run of `function` with what is bound now. A NULL queue means the device's default one.
-// An input or variable with nothing bound is refused; an output gets a buffer of its own.
+// Queues a run of `function` with the current bindings. A NULL `queue` means the device's default
+// queue. The call is refused if an input or variable is unbound. An unbound output gets a new
+// buffer.
 //
-// An input may overlap an output or state, and is then copied first. An output that overlaps
-// another output or state is refused.
+// An input may overlap an output or state, in which case the input is copied first. An output must
+// not overlap another output or state.
 //
 // `function` is NULL or a C string.
 tg_status tg_instance_run(tg_queue *queue,
                           tg_instance *instance,
                           const char *function);
 
-// As `tg_instance_run`, with `count` bindings in place of what is bound to their names, for this
-// run alone. Threads that share an instance use this, each with buffers of its own, since another
-// thread could bind between a `tg_instance_bind` and a `tg_instance_run`.
+// Like `tg_instance_run`, but `bindings` override the instance's bindings for this run only.
+// Threads that share an instance should use this with their own buffers, because another thread
+// could rebind a name between `tg_instance_bind` and `tg_instance_run`.
 //
 // `function` is NULL or a C string, `bindings` is readable for `count` items, and each name is a
 // C string.
@@ -1204,30 +1325,31 @@ tg_status tg_instance_run_with(tg_queue *queue,
                                const tg_binding *bindings,
                                size_t count);
 
-// Queues the return of all state to its initial value. What is bound stays so. A NULL queue means
-// the device's default one.
+// Queues commands that restore all of the instance's state to its initial values. Bindings are
+// kept. A NULL `queue` means the device's default queue.
 tg_status tg_instance_reset(tg_queue *queue, tg_instance *instance);
 
-// Frees an instance. Its queued runs still finish, and its buffers' handles stay valid. NULL
-// succeeds.
+// Frees an instance. Its queued runs still finish, and handles from `tg_instance_buffer` stay
+// valid. Freeing NULL succeeds.
 tg_status tg_instance_free(tg_instance *instance);
 
-// Makes an RGBA image. It is a buffer of its rows with no padding, which can be written, read,
-// copied and filled in whole pixels, and passed whole to a kernel's image parameter.
+// Creates an RGBA image. The result is a buffer that appears to hold the rows with no padding. It
+// can be written, read, copied and filled in whole pixels, and the entire image can be passed to a
+// kernel's image parameter.
 //
-// Free it with `tg_free`; it keeps `buffer` alive. `TG_ERROR_UNSUPPORTED` means that the device
-// has no images, or none over buffers.
+// Free it with `tg_free`. It keeps `options->buffer` alive. `TG_ERROR_UNSUPPORTED` means that the
+// device has no images, or no images over buffers.
 //
 // `options` must be valid, and `out` valid for writing.
 tg_status tg_image_create(tg_device *device,
                           const tg_image_options *options,
                           tg_buffer **out);
 
-// Makes `size` bytes of the host's own memory a buffer of `device`, with no copy.
+// Creates a buffer of `device` that uses `size` bytes of the host's memory, without copying. Free
+// the buffer with `tg_free`. libtgrt never frees the memory itself; `options->release` tells the
+// host when it may. If this call fails, `release` is not called.
 //
-// Free it with `tg_free`; libtgrt never frees the memory. If this fails, `release` is not called.
-//
-// The memory stays valid until it is released, `options` is NULL or valid, and `out` must be
+// The memory must stay valid until it is released. `options` is NULL or valid, and `out` must be
 // valid for writing.
 tg_status tg_wrap(tg_device *device,
                   void *memory,
@@ -1235,15 +1357,14 @@ tg_status tg_wrap(tg_device *device,
                   const tg_wrap_options *options,
                   tg_buffer **out);
 
-// Makes a DISK buffer, or a host-visible buffer of another device, a buffer of `device`, with no
-// copy. Work on the two devices is ordered only by signals and syncs.
+// Creates a buffer of `device` that shares the memory of `source`, without copying. `source` is a
+// DISK buffer or a host-visible buffer of another device; any other buffer is
+// `TG_ERROR_UNSUPPORTED`. The result keeps that memory alive. Free it with `tg_free`. Work on the
+// two devices is ordered only by signals and syncs.
 //
-// Writes reach a file only if `source` has `TG_MEM_WRITE_FILE`; otherwise they go to private
-// copies of its pages. If the file shrinks, a transfer of the lost part is `TG_ERROR_IO`, and a
-// kernel that touches it gets `SIGBUS`.
-//
-// The result keeps `source`'s memory alive. Free it with `tg_free`. It is `TG_ERROR_UNSUPPORTED`
-// if the host cannot address `source`.
+// Writes reach a file only if `source` was allocated with `TG_MEM_WRITE_FILE`. Otherwise they go
+// to private copies of the file's pages. If the file shrinks, a transfer of the missing part is
+// `TG_ERROR_IO`, and a kernel that touches that part gets `SIGBUS`.
 //
 // `options` is NULL or valid, and `out` must be valid for writing.
 tg_status tg_map(tg_device *device,
@@ -1251,26 +1372,28 @@ tg_status tg_map(tg_device *device,
                  const tg_map_options *options,
                  tg_buffer **out);
 
-// Makes a buffer of `device` from the bytes of a DLPack 1.x tensor, with no copy. It is in host
-// memory, or on that very CUDA or HIP device.
+// Creates a buffer of `device` that uses the memory of a DLPack 1.x tensor, without copying. The
+// tensor must be in host memory, or on the same CUDA or HIP device.
 //
-// On success the buffer owns the tensor, and calls its deleter after the last use; free it with
-// `tg_free`. On failure the tensor is still the caller's. One that is not contiguous and
-// row-major is `TG_ERROR_UNSUPPORTED`. A read-only tensor gives a read-only buffer. Types narrower
-// than a byte are packed, unless the tensor's flags say that they are padded.
+// On success the buffer owns the tensor, and calls its deleter after the last use. Free the buffer
+// with `tg_free`. On failure the caller still owns the tensor. A tensor that is not contiguous and
+// row-major is `TG_ERROR_UNSUPPORTED`. A read-only tensor gives a read-only buffer. Elements
+// narrower than a byte are packed, unless the tensor's flags say that they are padded.
 //
 // `tensor` is a valid DLPack tensor, and `out` must be valid for writing.
 tg_status tg_dlpack_import(tg_device *device,
                            struct DLManagedTensorVersioned *tensor,
                            tg_buffer **out);
 
-// Describes the start of a host-visible, CUDA or HIP buffer as a dense DLPack tensor of a
-// `TG_DTYPE_`, with no copy. Sync before the consumer reads it. `TG_DTYPE_F4` with an even last
-// axis is described as PyTorch has it: two lanes, and that axis halved.
+// Creates a dense DLPack tensor that uses the start of `buffer`, without copying. The buffer must
+// be host-visible, or on a CUDA or HIP device. `dtype` is a `TG_DTYPE_` value. Sync before the
+// consumer reads the tensor. A `TG_DTYPE_F4` tensor whose last axis is even is exported as PyTorch
+// expects: with two lanes, and that axis halved.
 //
-// The tensor keeps the memory alive until its deleter is called, which the caller or its consumer
-// must do once. The buffer's own handle may be freed at any time. A CUDA or HIP device's memory,
-// pinned memory included, is not reused until the work that was queued on any stream by then is done.
+// The tensor keeps the memory alive until its deleter is called, which the caller or the consumer
+// must do exactly once. The buffer's handle may be freed at any time. Memory of a CUDA or HIP
+// device, including pinned memory, is not reused until all the work that was queued on any stream
+// before the deleter's call has finished.
 //
 // `shape` must be readable for `rank` items, and `out` valid for writing.
 tg_status tg_dlpack_export(tg_buffer *buffer,
@@ -1279,11 +1402,13 @@ tg_status tg_dlpack_export(tg_buffer *buffer,
                            size_t rank,
                            struct DLManagedTensorVersioned **out);
 
-// Opens a device of `kind` on the host's own context, so that the two can share queues and
-// buffers. For "CL" the handles are a `cl_context` and one of its `cl_device_id`s. CUDA and HIP
-// need none of this, as they run on the primary context, which the host shares anyway.
+// Opens a device of `kind` on a driver context that the host created, so that the host and libtgrt
+// can share queues and buffers. For "CL" the handles are a `cl_context` and one of its
+// `cl_device_id`s. CUDA and HIP do not need this call, because libtgrt uses the primary context,
+// which the host already shares.
 //
-// They are retained, so the host may release its own. Close the device with `tg_device_close`.
+// libtgrt retains both handles, so the host may release its references. Close the device with
+// `tg_device_close`.
 //
 // `kind` is a C string, the handles are live objects of its driver, and `out` must be valid for
 // writing.
@@ -1292,20 +1417,22 @@ tg_status tg_device_adopt(const char *kind,
                           uint64_t native_device,
                           tg_device **out);
 
-// Makes the host's own driver queue a queue of `device`: an in-order `cl_command_queue` of its
-// context, which is retained, or a CUDA or HIP stream (0 is the default one), which must outlive
-// the queue's work and is never destroyed. Free the result with `tg_queue_free`.
+// Creates a queue of `device` that submits to the host's driver queue. For CL, `native` is an
+// in-order `cl_command_queue` of the device's context, which libtgrt retains. For CUDA and HIP it
+// is a stream, or 0 for the default stream; libtgrt never destroys the stream, which must outlive
+// the queue's work. Free the result with `tg_queue_free`.
 //
-// A command reaches the driver before the call that submits it returns, and so is in order with
-// the host's own, unless it is behind work on the host: an unsatisfied wait, a callback, a copy
-// that the driver cannot do, or tracing.
+// A command normally reaches the driver before the call that submits it returns, so it is ordered
+// with the host's own commands. The exception is a command that is queued behind work on the host:
+// an unsatisfied wait, a callback, a copy that the driver cannot do, or tracing.
 //
 // `native` is a live queue of the driver, and `out` must be valid for writing.
 tg_status tg_queue_adopt(tg_device *device, uint64_t native, tg_queue **out);
 
-// Makes the first `size` bytes of the host's own driver buffer a buffer of `device`: a `cl_mem`
-// of its context, which is retained, or a CUDA or HIP device pointer, which is never freed.
-// Memory of another context or device is refused. Free the result with `tg_free`.
+// Creates a buffer of `device` from the first `size` bytes of the host's driver buffer. For CL,
+// `native` is a `cl_mem` of the device's context, which libtgrt retains. For CUDA and HIP it is a
+// device pointer, which libtgrt never frees. Memory of another context or device is refused. Free
+// the result with `tg_free`.
 //
 // `native` is a live buffer of the driver, `options` is NULL or valid, and `out` must be valid for
 // writing.
@@ -1315,7 +1442,7 @@ tg_status tg_buffer_adopt(tg_device *device,
                           const tg_wrap_options *options,
                           tg_buffer **out);
 
-// Fills in `info`, whose `struct_size` the caller sets.
+// Describes the queue in `info`. Set `info->struct_size` first.
 //
 // `info` must be valid for `struct_size` bytes.
 tg_status tg_queue_query(tg_queue *queue, tg_queue_info *info);
