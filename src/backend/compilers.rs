@@ -17,21 +17,24 @@ fn compilers() -> impl Iterator<Item = &'static dyn Compiler> {
 /// Compiles one translation unit for `target`, through the cache.
 pub fn compile(target: &Target, source: &[u8], options: &CompileOptions) -> Result<Binary> {
     let source = compile::prepare(source, options)?;
-    let mut choices = compilers().flat_map(|compiler| {
-        compiler.languages(target).iter().map(move |&language| (compiler, language))
-    });
-    let wanted = options.language;
-    let chosen = choices.find(|&(_, language)| wanted == Language::Native || wanted == language);
-    let (compiler, language) = chosen.ok_or_else(|| unsupported(target, wanted))?;
+    let language = match options.language {
+        Language::Native => target.arch().default_language(),
+        stated => stated,
+    };
+    let compiler = compilers().find(|compiler| compiler.languages(target).contains(&language));
+    let compiler = compiler.ok_or_else(|| unsupported(target, language))?;
     let _first = (language != Language::LlvmIr).then(helpers::FirstCompile::begin);
     compiler.compile(target, &source, &CompileOptions { language, ..options.clone() })
 }
 
 fn unsupported(target: &Target, language: Language) -> Error {
-    let supported = compilers().flat_map(|compiler| compiler.languages(target));
-    let supported: Vec<_> = supported.map(Language::to_string).collect();
-    let (arch, supported) = (target.arch(), supported.join(" or "));
-    error!(Unsupported, "{language} cannot be compiled for {arch}; use {supported}")
+    let arch = target.arch();
+    let mut supported: Vec<_> = compilers().flat_map(|it| it.languages(target)).copied().collect();
+    supported.sort_by_key(|&language| (language != arch.default_language(), language as u32));
+    let mut names: Vec<_> = supported.iter().map(Language::to_string).collect();
+    let last_two = names.split_off(names.len().saturating_sub(2));
+    names.push(last_two.join(" or "));
+    error!(Unsupported, "{language} cannot be compiled for {arch}; use {}", names.join(", "))
 }
 
 impl FromStr for Target {

@@ -18,7 +18,7 @@ pub trait Compiler: Sync {
         None
     }
 
-    /// The languages that this compiler compiles for `target`, the default first.
+    /// The languages that this compiler compiles for `target`.
     fn languages(&self, target: &Target) -> &'static [Language];
 
     /// Compiles one translation unit. `options.language` is in [`languages`](Self::languages), and

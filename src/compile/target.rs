@@ -6,6 +6,7 @@
 
 use std::fmt;
 
+use super::Language;
 use super::cpu_features::{AARCH64, Feature, X86_64};
 use crate::error::{Result, bail, error};
 
@@ -23,6 +24,8 @@ pub(crate) enum Arch {
 pub(crate) struct Family {
     /// The target triple that clang knows it by. No two families share a triple.
     pub triple: &'static str,
+    /// The language of source that does not state one.
+    pub default_language: Language,
     /// The size of a pointer, in bytes.
     pub pointer_size: u64,
     /// The target name of a model, such as `sm_90`.
@@ -47,10 +50,11 @@ pub(crate) struct LlvmTarget {
 }
 
 impl Family {
-    /// A family with 64-bit pointers, whose models run only their own code.
+    /// A family that is programmed in C, has 64-bit pointers, and whose models run only their own code.
     pub const fn new(triple: &'static str, model_name: fn(u32) -> String) -> Self {
         Self {
             triple,
+            default_language: Language::C,
             pointer_size: 8,
             model_name,
             runs_code_for: |_, _| false,
@@ -104,6 +108,11 @@ impl Arch {
             Self::Accelerator(own, model) if own == family => Some(model),
             _ => None,
         }
+    }
+
+    /// The language of source that does not state one.
+    pub fn default_language(self) -> Language {
+        self.family().map_or(Language::C, |family| family.default_language)
     }
 
     /// The size of a pointer, in bytes.

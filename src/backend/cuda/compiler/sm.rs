@@ -2,11 +2,12 @@
 
 use std::fmt;
 
-use crate::compile::Target;
 use crate::compile::target::Family;
+use crate::compile::{Language, Target};
 
 static FAMILY: Family = Family {
     runs_code_for: |model, name| Sm::parse(name).is_some_and(|sm| Sm::from_model(model).runs(sm)),
+    default_language: Language::Cuda,
     packages: "clang",
     ..Family::new("nvptx64-nvidia-cuda", |model| Sm::from_model(model).to_string())
 };

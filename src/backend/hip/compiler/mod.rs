@@ -14,6 +14,7 @@ use crate::error::{Result, error};
 
 /// A model number is the digits of the target's name, read as hexadecimal: `0x90a` for gfx90a.
 static FAMILY: Family = Family {
+    default_language: Language::Hip,
     llvm: Some(LlvmTarget { code_generator: "AMDGPU", kernel_convention: 91 }),
     ..Family::new("amdgcn-amd-amdhsa", |model| format!("gfx{model:x}"))
 };
