@@ -65,48 +65,76 @@ pub struct LaunchList {
     epochs: Range<u64>,
 }
 
-/// What a launch does with the things that only a recorder understands.
+/// Hooks into the checking of a launch. The defaults suit a launch that is not being recorded.
 pub trait Parameters {
     /// Word `word` of the list is to take the scalar parameter or expression `index`.
-    fn scalar(&mut self, index: u32, slot: Slot, word: usize, argument: usize) -> Result<()>;
-    /// If `buffer` is a parameter: notes that word `word` is to take it, and returns true.
+    fn scalar(&mut self, _index: u32, _slot: Slot, _word: usize, _argument: usize) -> Result<()> {
+        bail!(InvalidArgument, "is a PARAM, which only a recorder takes")
+    }
+
+    /// If `buffer` is a parameter, records that word `word` is to take it, and returns true.
+    #[inline(always)]
     fn buffer(
         &mut self,
-        buffer: &Buffer,
-        offset: usize,
-        dtype: u32,
-        slot: Slot,
-        word: usize,
-        argument: usize,
-    ) -> Result<bool>;
-    /// The grid of the next launch refers to parameters. Returns one to use meanwhile.
-    fn grid(&mut self, grid: Grid, most_groups: [u32; 3]) -> Result<Grid>;
+        _buffer: &Buffer,
+        _offset: usize,
+        _dtype: u32,
+        _slot: Slot,
+        _word: usize,
+        _argument: usize,
+    ) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// The word for a buffer argument that is not a parameter.
+    #[inline(always)]
+    fn buffer_word(&self, _argument: usize, compute: impl FnOnce() -> Result<u64>) -> Result<u64> {
+        compute()
+    }
+
+    /// The launch's grid refers to parameters. Returns a placeholder grid to check and store.
+    fn grid(&mut self, _grid: Grid, _max_groups: [u32; 3]) -> Result<Grid> {
+        bail!(InvalidArgument, "the grid refers to a parameter, which only a recorder takes")
+    }
 }
 
 /// For a launch that is not being recorded.
 pub struct NoParameters;
 
-impl Parameters for NoParameters {
-    fn scalar(&mut self, _: u32, _: Slot, _: usize, _: usize) -> Result<()> {
-        bail!(InvalidArgument, "is a PARAM, which only a recorder takes")
-    }
+impl Parameters for NoParameters {}
 
-    #[inline(always)]
-    fn buffer(
-        &mut self,
-        _: &Buffer,
-        _: usize,
-        _: u32,
-        _: Slot,
-        _: usize,
-        _: usize,
-    ) -> Result<bool> {
-        Ok(false)
-    }
+/// The word for each buffer argument of a launch, computed before the queue is locked. Where
+/// buffers are not addresses, computing one can call the driver.
+pub struct BufferWords(Vec<Result<u64>>);
 
-    fn grid(&mut self, _: Grid, _: [u32; 3]) -> Result<Grid> {
-        bail!(InvalidArgument, "the grid refers to a parameter, which only a recorder takes")
+impl BufferWords {
+    /// Errors are kept, for [`LaunchList::push`] to report in the order of the arguments.
+    pub fn compute(kernel: &Kernel, args: &(impl Arguments + ?Sized)) -> Self {
+        let word = |(&slot, index): (&Slot, usize)| match args.get(index)? {
+            Arg::Buffer(buffer, offset) if slot.takes_buffer() => {
+                buffer_word(kernel, index, slot, buffer, offset)
+            }
+            _ => Ok(0),
+        };
+        Self(kernel.0.slots.iter().zip(0..args.count()).map(word).collect())
     }
+}
+
+impl Parameters for BufferWords {
+    fn buffer_word(&self, argument: usize, _: impl FnOnce() -> Result<u64>) -> Result<u64> {
+        self.0[argument].clone()
+    }
+}
+
+#[inline(always)]
+fn buffer_word(
+    kernel: &Kernel,
+    index: usize,
+    slot: Slot,
+    buffer: &Buffer,
+    offset: usize,
+) -> Result<u64> {
+    arguments::buffer_word(buffer, offset, kernel.0.device_id, slot, || kernel.may_write(index))
 }
 
 impl Default for LaunchList {
@@ -242,8 +270,8 @@ impl LaunchList {
                     match is_parameter {
                         Ok(false) => {
                             self.hold(&buffer.block);
-                            arguments::buffer_word(buffer, offset, loaded.device_id, slot, || {
-                                kernel.may_write(index)
+                            parameters.buffer_word(index, || {
+                                buffer_word(kernel, index, slot, buffer, offset)
                             })
                         }
                         other => other.map(|_| 0),

@@ -5,15 +5,15 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use super::callback;
 use crate::backend::Marker;
 use crate::error::{Error, Result, bail, error};
+use crate::threads::sync::atomic::{AtomicU64, Ordering};
 use crate::threads::sync::{Deadline, Monitor, MonitorGuard};
-use crate::threads::workers::{self, Task};
+use crate::threads::workers::{Task, scheduler};
 
 /// A 64-bit counter from 0, which the host or any queue of any device can set and wait for.
 ///
@@ -50,8 +50,8 @@ impl Signal {
 impl Drop for Signal {
     fn drop(&mut self) {
         let mut state = self.0.state.lock();
-        state.abandoned = true;
-        self.0.release(state);
+        state.is_freed = true;
+        self.0.wake_all(state);
     }
 }
 
@@ -75,7 +75,7 @@ pub struct Timeline {
     /// The highest value that a submitted command sets, and how many such commands are yet to be
     /// run or skipped. A skipped one must not count for ever, as its failure can be taken back.
     promised: AtomicU64,
-    owed: AtomicU64,
+    promises: AtomicU64,
     state: Monitor<State>,
 }
 
@@ -91,12 +91,12 @@ struct State {
     /// Only the command that sets a value keeps its marker.
     markers: VecDeque<(u64, Weak<dyn Marker>)>,
     /// Whether the owner is gone, so that no more can be promised.
-    abandoned: bool,
+    is_freed: bool,
 }
 
 impl State {
     /// Forgets a queue's failure, and returns the highest value that it would have set.
-    fn forgive(&mut self, queue: u64) -> Option<u64> {
+    fn clear_failure(&mut self, queue: u64) -> Option<u64> {
         let highest = self.highest.remove(&queue)?;
         self.failures.remove(&(highest, queue));
         Some(highest)
@@ -112,7 +112,7 @@ impl Timeline {
         let state = self.state.lock();
         if value > self.value() {
             self.value.store(value, Ordering::Release);
-            self.release(state);
+            self.wake_all(state);
         }
     }
 
@@ -125,7 +125,7 @@ impl Timeline {
         }
         let deadline = Deadline::after(timeout);
         loop {
-            workers::get().hurry();
+            scheduler().hurry();
             let expired = deadline.has_passed();
             let state = self.state.lock();
             if let Some(outcome) = self.outcome(&state, value) {
@@ -139,26 +139,23 @@ impl Timeline {
                 );
             }
             // The queue that will set it may be running now, and become ready again later.
-            state.wait_with(deadline, || {
-                workers::get().hurry();
-                false
-            });
+            state.wait_with(deadline, scheduler().hurry_repeatedly());
         }
     }
 
     pub(super) fn promise(&self, value: u64) {
         self.promised.fetch_max(value, Ordering::Relaxed);
-        self.owed.fetch_add(1, Ordering::Relaxed);
+        self.promises.fetch_add(1, Ordering::Relaxed);
     }
 
     /// Sets a value that was promised. The caller must run or schedule the result, which is a queue
     /// that this has woken.
     #[must_use]
-    pub(super) fn fulfil(&self, value: u64) -> Option<Arc<dyn Task>> {
+    pub(super) fn set_promised(&self, value: u64) -> Option<Arc<dyn Task>> {
         let state = self.state.lock();
         self.value.store(value.max(self.value()), Ordering::Release);
-        self.owed.fetch_sub(1, Ordering::Release);
-        self.wake(state)
+        self.promises.fetch_sub(1, Ordering::Release);
+        self.wake_all_but_one(state)
     }
 
     /// Promises `value` for when a driver reaches `marker`.
@@ -183,7 +180,7 @@ impl Timeline {
     }
 
     pub(super) fn is_promised(&self, value: u64) -> bool {
-        self.owed.load(Ordering::Acquire) > 0 && self.promised.load(Ordering::Relaxed) >= value
+        self.promises.load(Ordering::Acquire) > 0 && self.promised.load(Ordering::Relaxed) >= value
     }
 
     /// How the wait for `value` ends, if it is over. If not, `waiter` is woken when it is.
@@ -205,7 +202,7 @@ impl Timeline {
     }
 
     /// Takes back a [`poll`](Self::poll).
-    pub(super) fn forget(&self, value: u64, waiter: &impl Waiter) {
+    pub(super) fn remove_waiter(&self, value: u64, waiter: &impl Waiter) {
         let waiters = &mut self.state.lock().waiters;
         let first = waiters.partition_point(|&(other, _)| other < value);
         let mut alike = waiters.range(first..).take_while(|&&(other, _)| other == value);
@@ -217,24 +214,24 @@ impl Timeline {
     /// whether this is the first such failure of that queue.
     pub(super) fn fail(&self, queue: u64, value: u64, error: &Error) -> bool {
         let mut state = self.state.lock();
-        let earlier = state.forgive(queue);
+        let earlier = state.clear_failure(queue);
         // A queue that is freed is never reset, so nothing else would take its failure away.
         while let Some((&(highest, failed), _)) = state.failures.first_key_value()
             && highest <= self.value()
         {
-            state.forgive(failed);
+            state.clear_failure(failed);
         }
         let highest = earlier.map_or(value, |earlier| earlier.max(value));
         state.failures.insert((highest, queue), error.clone());
         state.highest.insert(queue, highest);
-        self.owed.fetch_sub(1, Ordering::Release);
-        self.release(state);
+        self.promises.fetch_sub(1, Ordering::Release);
+        self.wake_all(state);
         earlier.is_none()
     }
 
     /// Takes back the failures of a queue that has been reset.
-    pub(super) fn forgive(&self, queue: u64) {
-        self.state.lock().forgive(queue);
+    pub(super) fn clear_failure(&self, queue: u64) {
+        self.state.lock().clear_failure(queue);
     }
 
     fn outcome(&self, state: &State, value: u64) -> Option<Result<()>> {
@@ -242,23 +239,23 @@ impl Timeline {
             return Some(Ok(()));
         }
         let failure = state.failures.range((value, 0)..).next().map(|(_, error)| error.clone());
-        let abandoned = state.abandoned && !self.is_promised(value);
+        let is_freed = state.is_freed && !self.is_promised(value);
         failure
             .or_else(|| {
-                abandoned
+                is_freed
                     .then(|| error!(Cancelled, "the signal was freed before it reached {value}"))
             })
             .map(Err)
     }
 
     /// Wakes every host and queue whose wait is over.
-    fn release<'a>(&'a self, state: MonitorGuard<'a, State>) {
-        workers::get().schedule_any(self.wake(state));
+    fn wake_all<'a>(&'a self, state: MonitorGuard<'a, State>) {
+        scheduler().schedule_any(self.wake_all_but_one(state));
     }
 
-    /// As [`release`](Self::release), but leaves one queue for the caller to run or schedule.
+    /// As [`wake_all`](Self::wake_all), but leaves one queue for the caller to run or schedule.
     /// Queues are woken outside the lock.
-    fn wake<'a>(&'a self, mut state: MonitorGuard<'a, State>) -> Option<Arc<dyn Task>> {
+    fn wake_all_but_one<'a>(&'a self, mut state: MonitorGuard<'a, State>) -> Option<Arc<dyn Task>> {
         let mut kept = None;
         loop {
             let is_over = |waiter: Option<&(u64, _)>| {
@@ -272,7 +269,7 @@ impl Timeline {
             let more = !state.waiters.is_empty();
             state.notify();
             let Some((_, waiter)) = over else { return kept };
-            workers::get().schedule_any(std::mem::replace(&mut kept, waiter.wake()));
+            scheduler().schedule_any(std::mem::replace(&mut kept, waiter.wake()));
             if !more {
                 return kept;
             }

@@ -7,7 +7,7 @@ use super::callback;
 use crate::backend::{Marker, Meter};
 use crate::error::{Result, bail, error};
 use crate::threads::sync::{Deadline, Monitor};
-use crate::threads::workers;
+use crate::threads::workers::scheduler;
 
 /// The moment at which a queue finished the commands before it. Cloning is cheap.
 #[derive(Clone)]
@@ -82,7 +82,7 @@ impl Timestamp {
 
     fn wait(&self, deadline: Deadline) -> Result<Time> {
         loop {
-            workers::get().hurry();
+            scheduler().hurry();
             let expired = deadline.has_passed();
             let recorded = self.0.time.lock();
             let Some(time) = recorded.clone().transpose()? else {

@@ -1,4 +1,5 @@
-//! The commands that a queue has taken and not yet run.
+//! Batches: the commands that a queue has accepted and not yet completed, with the objects that
+//! they use.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -12,17 +13,17 @@ use crate::runtime::transfer::Transfer;
 use crate::runtime::{Buffer, Graph, Timestamp};
 use crate::threads::sync::locked;
 
-/// A batch of this many commands, or of this many argument words, slows its submitter.
+/// A batch of this many commands, or of this many argument words, is full, and throttles submitters.
 const FULL_COMMANDS: usize = 4096;
 const FULL_WORDS: usize = 32 << 10;
-/// Room for the submissions that find a batch full, and only then wait.
+/// Extra room, since a submitter appends its command first and is throttled afterwards.
 const SLACK_COMMANDS: usize = 64;
 const SLACK_WORDS: usize = 4 << 10;
 
 pub type Callback = Box<dyn FnOnce(Option<&Error>) -> Result<()> + Send>;
 
 pub enum Command {
-    /// Neighbouring launches, as a range of the batch's list.
+    /// Consecutive launches, as a range of the batch's list.
     Launches(Range<usize>),
     Transfer(Transfer),
     /// `values` is a range of the list's words. `buffers` has the parameters that transfers use.
@@ -31,7 +32,7 @@ pub enum Command {
         values: Range<usize>,
         buffers: Vec<Option<Buffer>>,
     },
-    /// With a marker, it waits for that alone, and later commands have not waited for it.
+    /// The signal is set once `after` is reached, or with no marker, once all earlier commands end.
     Signal {
         signal: Arc<Timeline>,
         value: u64,
@@ -46,41 +47,42 @@ pub enum Command {
     },
     Timestamp(Timestamp),
     Callback(Callback),
-    Turn(Turn),
+    Scoped(ScopedCall),
     Fence(Fence),
 }
 
-/// Why a signal is used. The last two are the runtime's own.
+/// Why a signal or a wait was queued.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
+    /// The user asked for it. The other two are internal.
     Caller,
     /// A copy's source has been written. If that failed, so does the copy.
     SourceReady,
-    /// The commands before no longer use their buffers, whether or not they worked.
+    /// The earlier commands no longer use their buffers. It is set even if they failed.
     Done,
 }
 
-/// A point up to which objects can be released and progress reported.
+/// A point in a batch at which the runner releases objects and advances `completed`.
 #[derive(Clone, Copy)]
 pub struct Fence {
-    /// How many objects were taken hold of since the last fence.
+    /// How many objects the batch has held since the previous fence.
     pub held: usize,
-    /// How many commands the queue had been given.
+    /// The number of the last command before the fence.
     pub submitted: u64,
 }
 
-/// Work that borrows from a host thread, which waits until it has run or been skipped.
+/// A command that borrows from the stack of its submitter, which waits until the command has run.
 #[derive(Clone)]
-pub struct Turn(Arc<Mutex<Option<&'static mut Borrowed<'static>>>>);
+pub struct ScopedCall(Arc<Mutex<Option<&'static mut Borrowed<'static>>>>);
 
-/// It is told of the queue's failure, if any, and returns one that is to fail the queue.
+/// It is given the queue's failure, if any. An error that it returns fails the queue.
 pub type Borrowed<'a> = dyn FnMut(Option<&Error>) -> Result<()> + Send + 'a;
 
-impl Turn {
-    /// Calls `wait` with a turn that does `work`. Once that returns or unwinds, the turn does
-    /// nothing, so a queue that still has it cannot reach the caller's stack.
+impl ScopedCall {
+    /// Calls `wait` with a command that does `work`. Once `wait` returns or unwinds, the command
+    /// does nothing, so a queue that still has it cannot reach the caller's stack.
     pub fn scope<T>(work: &mut Borrowed<'_>, wait: impl FnOnce(Self) -> T) -> T {
-        struct Revoke(Turn);
+        struct Revoke(ScopedCall);
         impl Drop for Revoke {
             fn drop(&mut self) {
                 *locked(&self.0.0) = None;
@@ -104,9 +106,9 @@ impl Turn {
 pub struct Batch {
     pub commands: VecDeque<Command>,
     pub list: LaunchList,
-    /// How many commands it has taken, counting each launch.
+    /// How many commands the batch stands for, counting each launch and each issued command.
     pub count: usize,
-    /// How many of the list's held objects are behind a fence.
+    /// How many of the list's held objects come before the last fence.
     fenced: usize,
 }
 
@@ -132,13 +134,13 @@ impl Batch {
         Fence { held, submitted }
     }
 
-    /// Makes it empty again. This may call the host, so no lock may be held.
+    /// Empties the batch. This may call the host, so no lock may be held.
     #[inline]
     pub fn clear(&mut self) {
         let count = std::mem::take(&mut self.count);
         self.fenced = 0;
         self.list.clear();
-        // What piled up behind a wait must not stay allocated for ever.
+        // Give back the memory of a batch that grew large behind a wait.
         if count > 4 * FULL_COMMANDS || self.list.words.capacity() > 4 * FULL_WORDS {
             *self = Self::default();
             let _ = self.reserve();
@@ -152,15 +154,15 @@ mod tests {
     use crate::error::contain;
 
     #[test]
-    fn a_turn_does_nothing_once_its_owner_has_unwound() {
+    fn a_scoped_call_does_nothing_once_its_owner_has_unwound() {
         let (mut calls, mut queued) = (0, None);
         let mut work = |_: Option<&Error>| {
             calls += 1;
             Ok(())
         };
         let outcome: Result<()> = contain(|| {
-            Turn::scope(&mut work, |turn| {
-                queued.insert(turn).run(None)?;
+            ScopedCall::scope(&mut work, |call| {
+                queued.insert(call).run(None)?;
                 panic!("while waiting")
             })
         });

@@ -1,73 +1,116 @@
-//! The short way onto a driver's stream.
-//!
-//! A driver already has a queue, so while nothing ahead has to happen on the host, the submitter
-//! hands its command straight over. The batch then only holds what the command uses, until someone
-//! has seen it finish: a caller that syncs, or else a reaper that looks in every millisecond.
+//! How a submitter issues a command to a driver. [`driver`](super::driver) has the rules.
 
-use std::sync::{Arc, MutexGuard};
-use std::time::Duration;
+use std::mem::{self, ManuallyDrop};
+use std::sync::Arc;
 
+use super::Queue;
 use super::batch::{Command, Purpose};
-use super::state::{Core, Guard};
-use super::{Backlog, Queue};
-use crate::backend::{DriverStream, Marker};
+use super::driver::{DriverState, IssueGuard};
+use super::state::{Backlog, Guard, Kind, State};
+use crate::backend::{DriverStream, Launch, Marker};
 use crate::error::{ErrorKind, Result};
 use crate::runtime::signal::Timeline;
 use crate::runtime::trace;
-use crate::threads::sync::locked;
-use crate::threads::workers::{Next, Task};
 
-const REAP_EVERY: Duration = Duration::from_millis(1);
-
-/// The right to give the driver one command. A runner takes this lock too, once it has a batch,
-/// and so knows that all which the batch accounts for has reached the driver.
-pub struct Direct<'a> {
-    core: &'a Arc<Core>,
-    pub driver: &'a dyn DriverStream,
-    /// Room for a launch's arguments, since the driver is not called under the queue's lock.
-    pub words: MutexGuard<'a, Vec<u64>>,
+/// The right to issue one command: the issue lock of a queue that was in the Direct state.
+pub struct Permit<'a> {
+    queue: &'a Queue,
+    pub words: IssueGuard<'a>,
 }
 
 impl Queue {
-    /// Locks the queue for a submission, and says whether that can go straight to the driver.
+    /// Locks the queue for a submission, and gives a permit if the command may be issued. On a
+    /// driver's queue this can sleep.
     #[inline(always)]
-    pub(super) fn admit_direct(&self) -> Result<(Guard<'_>, Option<Direct<'_>>)> {
-        let driver =
-            (self.core.has_driver && !trace::is_on()).then(|| self.executor.driver()).flatten();
-        let direct = driver.map(|driver| Direct {
-            core: &self.core,
-            driver,
-            words: locked(&self.core.issuing),
-        });
+    pub(super) fn admit(&self) -> Result<(Guard<'_>, Option<Permit<'_>>)> {
+        self.admit_with(self.lock_issuing())
+    }
+
+    #[inline(always)]
+    pub(super) fn lock_issuing(&self) -> Option<IssueGuard<'_>> {
+        match &self.core.kind {
+            Kind::Driver(driver) => Some(driver.lock()),
+            Kind::Cpu(_) => None,
+        }
+    }
+
+    /// As [`admit`](Self::admit), for a caller that has the issue lock if the queue has one.
+    #[inline(always)]
+    pub(super) fn admit_with<'a>(
+        &'a self,
+        issuing: Option<IssueGuard<'a>>,
+    ) -> Result<(Guard<'a>, Option<Permit<'a>>)> {
+        // Tracing waits for each command in order to time it, which a submitter must not do.
+        let issuing = issuing.filter(|_| !trace::is_on());
         let state = self.core.admit()?;
-        let direct = direct.filter(|_| state.started >= state.last_deferred);
-        Ok((state, direct))
-    }
-}
-
-impl Direct<'_> {
-    /// Counts a command, whose objects the open batch now holds, and calls `start` with the queue
-    /// unlocked. If the driver refuses the command, so do we, and the queue goes on.
-    pub fn issue(
-        self,
-        mut state: Guard<'_>,
-        start: impl FnOnce(&Self) -> Result<()>,
-    ) -> Result<Backlog> {
-        state.count_started();
-        let backlog = self.core.commit(state);
-        self.refusable(start(&self)).map(|()| backlog)
+        let words = issuing.filter(|_| state.is_direct());
+        Ok((state, words.map(|words| Permit { queue: self, words })))
     }
 
-    /// Passes on what the driver said. Only a fault, which is of earlier work, fails the queue.
-    pub fn refusable<T>(&self, outcome: Result<T>) -> Result<T> {
-        outcome.inspect_err(|error| {
+    /// Passes on a driver's answer to an issued command. A refusal leaves the queue healthy. A
+    /// fault comes from earlier work, and fails it.
+    #[inline(always)]
+    pub(super) fn fail_on_fault<T>(&self, answer: Result<T>) -> Result<T> {
+        answer.inspect_err(|error| {
             if error.kind() == ErrorKind::DeviceFault {
                 self.core.fail(error);
             }
         })
     }
+}
 
-    /// Queues the raising of `signal` once `marker` is reached, without holding up later commands.
+impl State {
+    #[inline(always)]
+    fn is_direct(&self) -> bool {
+        self.driver.as_ref().is_some_and(|driver| driver.is_direct(self.cpu.submitted()))
+    }
+
+    #[inline(always)]
+    fn count_issued(&mut self) {
+        self.cpu.count();
+        self.driver.iter_mut().for_each(DriverState::count_issued);
+    }
+}
+
+impl Permit<'_> {
+    pub fn stream(&self) -> &dyn DriverStream {
+        self.queue.executor.driver().expect("only a driver's queue gives permits")
+    }
+
+    /// Numbers a command, whose objects the open batch now holds, unlocks the queue, and calls
+    /// `start` to make the driver call.
+    pub fn issue(
+        self,
+        mut state: Guard<'_>,
+        start: impl FnOnce() -> Result<()>,
+    ) -> Result<Backlog> {
+        state.count_issued();
+        let backlog = self.queue.core.commit(state);
+        self.queue.fail_on_fault(start()).map(|()| backlog)
+    }
+
+    /// As [`issue`](Self::issue), but leaves the driver call for after the caller has unpinned.
+    ///
+    /// # Safety
+    /// `launch` has been checked, its arguments are in `self.words`, and the open batch holds its
+    /// kernel and buffers.
+    #[inline(always)]
+    pub unsafe fn issue_later(self, mut state: Guard<'_>, launch: Launch) -> Remainder {
+        state.count_issued();
+        let backlog = self.queue.core.commit(state);
+        // SAFETY: the command is now pending, and stays so until the issue lock is released
+        // (invariant 2 of `driver`). Until then the core, which has the lock, and the executor are
+        // alive even if every handle is freed (`Core`, and invariant 3). The copy is never dropped.
+        let (queue, words) = unsafe {
+            (
+                ManuallyDrop::new(std::ptr::read(self.queue)),
+                mem::transmute::<IssueGuard<'_>, IssueGuard<'static>>(self.words),
+            )
+        };
+        Remainder { launch: Some(UnissuedLaunch { queue, launch, words }), backlog }
+    }
+
+    /// Queues the setting of `signal` for when `marker` is reached. Later commands are not deferred.
     pub fn signal_at(
         self,
         purpose: Purpose,
@@ -75,46 +118,57 @@ impl Direct<'_> {
         signal: &Arc<Timeline>,
         value: u64,
     ) -> Result<Backlog> {
-        let (mut state, signal) = (self.core.admit()?, signal.clone());
-        if state.started >= state.last_deferred {
+        let (core, signal) = (&self.queue.core, signal.clone());
+        let mut state = core.admit()?;
+        if state.is_direct() {
             signal.promise_at(value, &marker);
-            state.open.commands.push_back(Command::Signal {
-                signal,
-                value,
-                purpose,
-                after: Some(marker),
-            });
-            state.count_started();
+            let command = Command::Signal { signal, value, purpose, after: Some(marker) };
+            state.cpu.open.commands.push_back(command);
+            state.count_issued();
         } else {
             // Another thread has deferred a command meanwhile, which the marker does not cover.
-            state.push_signal(signal, value, purpose);
+            state.cpu.push_signal(signal, value, purpose);
         }
-        Ok(self.core.commit(state))
+        Ok(core.commit(state))
     }
 }
 
-/// Sees to it that a stream which nobody waits for still gets flushed and has its objects
-/// released. It sleeps rather than spins, as the driver's own threads may need the cores.
-pub struct Reaper(pub Arc<Core>);
+/// The steps of a launch that can block. It borrows nothing, so the C API can unpin first.
+#[must_use]
+#[derive(Default)]
+pub(crate) struct Remainder {
+    launch: Option<UnissuedLaunch>,
+    backlog: Backlog,
+}
 
-impl Task for Reaper {
-    fn tag(&self) -> u64 {
-        self.0.id
+/// A launch that has its number and its permit, and lacks only the driver call.
+struct UnissuedLaunch {
+    /// Valid while `words` is held. Counting references would cost four atomic operations.
+    queue: ManuallyDrop<Queue>,
+    launch: Launch,
+    words: IssueGuard<'static>,
+}
+
+impl From<Backlog> for Remainder {
+    #[inline(always)]
+    fn from(backlog: Backlog) -> Self {
+        Self { launch: None, backlog }
+    }
+}
+
+impl Remainder {
+    /// Makes the driver call, if one is due.
+    #[inline(always)]
+    pub(super) fn issue(self) -> Result<Backlog> {
+        if let Some(UnissuedLaunch { queue, launch, words }) = self.launch {
+            // SAFETY: `issue_later`'s caller has promised a checked launch whose objects are held.
+            queue.fail_on_fault(unsafe { queue.executor.launch(&[launch], &words) })?;
+        }
+        Ok(self.backlog)
     }
 
-    fn run(self: Arc<Self>) -> Next {
-        let (core, mut seen) = (&self.0, None);
-        loop {
-            let mut state = core.state.lock();
-            let stalled = seen.replace(state.completed) == Some(state.completed);
-            if stalled && state.can_run() {
-                state = core.drive(state, u64::MAX);
-            } else if stalled && (!state.is_pending() || state.blocked.is_some()) {
-                state.reaping = false;
-                return Next::Nothing;
-            }
-            core.leave(state);
-            std::thread::sleep(REAP_EVERY);
-        }
+    #[inline(always)]
+    pub fn finish(self) -> Result<()> {
+        self.issue().map(Backlog::wait)
     }
 }

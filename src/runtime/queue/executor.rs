@@ -1,4 +1,5 @@
-//! Does single commands on a queue's stream, hiding which sort of stream it is, and traces them.
+//! Runs single commands on a queue's stream, and traces them. A transfer that the stream cannot do
+//! is done on the host instead.
 
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
@@ -78,14 +79,14 @@ impl Executor {
         let name = if transfer.source_buffer().is_some() { "copy" } else { "fill" };
         self.traced(name, transfer.destination.size, || {
             match self.driver().filter(|&driver| transfer.suits(driver)) {
-                // SAFETY: it suits the stream, and the caller keeps the buffers alive.
+                // SAFETY: the stream can do the transfer, and the caller keeps the buffers alive.
                 Some(driver) => unsafe { transfer.start(driver) },
                 None => self.finish().and_then(|()| transfer.run(self.tag)),
             }
         })
     }
 
-    /// Copies, and is done when it returns.
+    /// Copies, and waits for the copy to finish.
     ///
     /// # Safety
     /// Both sides are valid for `size` bytes, which is not zero.
@@ -96,7 +97,7 @@ impl Executor {
         size: usize,
     ) -> Result<()> {
         let driver = self.driver().filter(|driver| driver.can_copy(destination, source, size));
-        // SAFETY: the caller vouches for both sides until this returns.
+        // SAFETY: the caller keeps both sides valid until this returns.
         self.traced("copy", size, || unsafe {
             match driver {
                 Some(driver) => driver.copy(destination, source, size).and(driver.finish()),
@@ -122,7 +123,7 @@ impl Executor {
         self.timed(work).map(|started| locked(&self.track).transfer(started, name, bytes))
     }
 
-    /// Does `work` with the stream to itself, and returns when it began.
+    /// Runs `work` alone on the stream, waits for it, and returns the time at which it began.
     fn timed(&self, work: impl FnOnce() -> Result<()>) -> Result<Instant> {
         self.finish()?;
         let started = Instant::now();

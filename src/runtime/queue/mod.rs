@@ -1,20 +1,27 @@
 //! Queues: commands that run in order, on whichever thread gets to them first.
 //!
-//! Submitters append to an open batch under a short lock. A runner, which is a worker or a host
-//! thread in an untimed wait, swaps that batch for its own empty one and runs it with no lock
-//! held. So a stream of launches crosses between cores once per batch, not once per launch, and a
-//! launch followed by a sync never leaves its thread.
+//! Start with the two state machines: `cpu`, for commands that our own threads run, and `driver`,
+//! for commands that go to a driver's stream. `state` puts both under one lock.
 //!
-//! This file submits. `state` is the shared state, `run` goes through a batch, `wait` blocks the
-//! host, `direct` is the short way onto a driver's stream, `set` is all of a device's queues, and
-//! `sequence` orders replays across queues.
+//! | File | Job |
+//! |---|---|
+//! | this one, `direct` | Submitting a command, and issuing it to a driver |
+//! | `batch` | Commands as they are stored |
+//! | `run`, `executor` | Running a batch, and running one command on a stream |
+//! | `wait` | Blocking the caller: sync, throttling, reset, reads and writes |
+//! | `close` | Cancelling waits when the device is closed |
+//! | `sequence` | Ordering replays across queues |
 
 mod batch;
+mod close;
+mod cpu;
 mod direct;
+mod driver;
 mod executor;
+#[cfg(all(test, feature = "loom"))]
+mod model;
 mod run;
 mod sequence;
-mod set;
 mod state;
 mod wait;
 
@@ -23,18 +30,23 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use batch::{Command, Purpose};
+use direct::Remainder;
+use driver::IssueGuard;
 pub(super) use executor::Executor;
 pub(crate) use sequence::Sequence;
-pub(super) use set::QueueSet;
-use state::{Core, State};
+pub(crate) use state::Backlog;
+pub(super) use state::QueueSet;
+use state::{Core, Kind, State};
 
-use super::launch_list::{Held, NoParameters};
+use super::launch_list::{BufferWords, Held, LaunchList, NoParameters};
 use super::signal::Timeline;
 use super::transfer::Transfer;
 use super::{Arg, Arguments, Buffer, Graph, Grid, Kernel, Signal, Timestamp};
 use crate::backend;
+use crate::compile::Signature;
 use crate::error::{Error, Result, error};
 use crate::threads::sync::Deadline;
+use crate::threads::workers::scheduler;
 
 /// Runs commands in order. Other queues are ordered against it only by signals.
 ///
@@ -46,20 +58,6 @@ pub struct Queue {
     executor: Arc<Executor>,
 }
 
-/// What is left of a submission: waiting for the device to catch up, if it is far behind. It is
-/// separate so that the C API can stop borrowing handles first.
-#[must_use]
-pub(crate) struct Backlog(Option<Arc<Core>>);
-
-impl Backlog {
-    #[inline(always)]
-    pub fn wait(self) {
-        if let Some(core) = self.0 {
-            core.throttle();
-        }
-    }
-}
-
 impl Queue {
     pub(super) fn new(
         set: &Arc<QueueSet>,
@@ -67,18 +65,18 @@ impl Queue {
     ) -> Result<Self> {
         let (id, label) = (super::unique_ids(1), set.next_label());
         let executor = Arc::new(Executor::new(stream(id)?, id, label.clone()));
-        let core = Arc::new(Core::new(set, id, label, &executor));
-        set.add(&core);
-        Ok(Self { core, executor })
+        Ok(Self { core: Core::new(set, id, label, &executor), executor })
     }
 
-    /// The tag of the loops that this queue spreads over the workers.
+    /// Identifies the parallel loops of this queue, so that a thread that syncs can help with them.
     pub(crate) fn tag(&self) -> u64 {
         self.core.id
     }
 
-    pub(super) fn has_driver(&self) -> bool {
-        self.core.has_driver
+    /// Whether submitting may call a driver, and so must not be done under a pin.
+    #[inline(always)]
+    pub(crate) fn has_driver(&self) -> bool {
+        self.core.has_driver()
     }
 
     /// The driver's own handle for the queue, such as a `cl_command_queue`, else 0.
@@ -92,36 +90,78 @@ impl Queue {
     /// The kernel stays within its buffers and has no other undefined behaviour with these
     /// arguments, and the launch follows [the rule for queued work](crate#safety).
     pub unsafe fn launch(&self, kernel: &Kernel, grid: &Grid, args: &[Arg<'_>]) -> Result<()> {
-        self.submit_launch(kernel, grid, args).map(Backlog::wait)
+        match self.try_launch(kernel, grid, args)? {
+            Some(remainder) => remainder.finish(),
+            None => self.submit_launch(kernel, grid, args).map(Backlog::wait),
+        }
     }
 
+    /// Does as much of a launch as is allowed under a pin. Returns `None`, having done nothing, if
+    /// that would call a driver or wait for one: the caller must then unpin and use
+    /// [`submit_launch`](Self::submit_launch).
     #[inline(always)]
+    pub(crate) fn try_launch(
+        &self,
+        kernel: &Kernel,
+        grid: &Grid,
+        args: &(impl Arguments + ?Sized),
+    ) -> Result<Option<Remainder>> {
+        self.check_device_of(kernel)?;
+        let issuing = match &self.core.kind {
+            Kind::Cpu(_) => None,
+            Kind::Driver(driver) => {
+                // For a kernel with no signature, the driver prepares a variant to suit `args`.
+                let has_signature = !matches!(kernel.entry().signature, Signature::Unknown);
+                match (driver.takes_addresses && has_signature).then(|| driver.try_lock()) {
+                    Some(Some(issuing)) => Some(issuing),
+                    _ => return Ok(None),
+                }
+            }
+        };
+        kernel.with_signature(args, |kernel| {
+            let append = |list: &mut LaunchList| list.push(kernel, grid, args, &mut NoParameters);
+            // SAFETY: `push` checks the launch and holds its objects.
+            unsafe { self.push_launch(issuing, append) }.map(Some)
+        })
+    }
+
+    /// Submits a launch on any queue. This can block, so the thread must not be pinned.
     pub(crate) fn submit_launch(
         &self,
         kernel: &Kernel,
         grid: &Grid,
         args: &(impl Arguments + ?Sized),
     ) -> Result<Backlog> {
-        if kernel.0.device_id != self.core.set.device_id {
-            return Err(kernel.blame(self.foreign()));
-        }
+        self.check_device_of(kernel)?;
         kernel.with_signature(args, |kernel| {
-            let (mut state, direct) = self.admit_direct()?;
-            let list = &mut state.open.list;
-            if !list.push(kernel, grid, args, &mut NoParameters)? {
-                return Ok(Backlog(None));
-            }
-            if let Some(mut direct) = direct
-                && let Some(launch) = list.pop_into(&mut direct.words)
-            {
-                // SAFETY: the launch has been checked, and the open batch holds what it uses.
-                return direct.issue(state, |direct| unsafe {
-                    self.executor.launch(&[launch], &direct.words)
-                });
-            }
-            state.push_launch();
-            Ok(self.core.commit(state))
+            let mut words = BufferWords::compute(kernel, args);
+            let append = |list: &mut LaunchList| list.push(kernel, grid, args, &mut words);
+            // SAFETY: `push` checks the launch and holds its objects.
+            unsafe { self.push_launch(self.lock_issuing(), append) }?.issue()
         })
+    }
+
+    /// # Safety
+    /// If `append` returns true, it has added one checked launch to the list, and held its objects.
+    #[inline(always)]
+    unsafe fn push_launch(
+        &self,
+        issuing: Option<IssueGuard<'_>>,
+        append: impl FnOnce(&mut LaunchList) -> Result<bool>,
+    ) -> Result<Remainder> {
+        let (mut state, permit) = self.admit_with(issuing)?;
+        let list = &mut state.cpu.open.list;
+        if !append(list)? {
+            return Ok(Remainder::default());
+        }
+        if let Some(mut permit) = permit
+            && let Some(launch) = list.pop_into(&mut permit.words)
+        {
+            // SAFETY: the caller makes the same promises.
+            return Ok(unsafe { permit.issue_later(state, launch) });
+        }
+        state.cpu.push_launch();
+        Ok(self.core.commit(state).into())
     }
 
     /// Copies between buffers of one size on any devices. Overlapping ranges work as in `memmove`.
@@ -143,20 +183,16 @@ impl Queue {
 
     fn submit_transfer(&self, transfer: Transfer) -> Result<Backlog> {
         transfer.check_real()?;
-        // Before locking, since the answer may take a call to the driver.
-        let suits = self.executor.driver().is_some_and(|driver| transfer.suits(driver));
-        let (mut state, direct) = self.admit_direct()?;
-        match direct.filter(|_| suits) {
-            Some(direct) => {
-                transfer.buffers().for_each(|buffer| state.open.list.hold(&buffer.block));
-                // SAFETY: it suits the stream, and the open batch holds its buffers.
-                direct.issue(state, |direct| unsafe { transfer.start(direct.driver) })
-            }
-            None => {
-                state.push_transfer(transfer);
-                Ok(self.core.commit(state))
-            }
-        }
+        // Before locking, since the answer may take a driver call.
+        let stream = self.executor.driver().filter(|&stream| transfer.suits(stream));
+        let (mut state, permit) = self.admit()?;
+        let Some((permit, stream)) = permit.zip(stream) else {
+            state.cpu.push_transfer(transfer);
+            return Ok(self.core.commit(state));
+        };
+        transfer.buffers().for_each(|buffer| state.cpu.open.list.hold(&buffer.block));
+        // SAFETY: the stream can do the transfer, and the open batch holds its buffers.
+        permit.issue(state, || unsafe { transfer.start(stream) })
     }
 
     /// Replays `graph` with these parameters, which are checked and copied.
@@ -168,38 +204,39 @@ impl Queue {
         self.submit_replay(graph, parameters).map(Backlog::wait)
     }
 
+    /// The thread may be pinned only if the queue [has no driver](Self::has_driver).
     pub(crate) fn submit_replay(
         &self,
         graph: &Graph,
         parameters: &(impl Arguments + ?Sized),
     ) -> Result<Backlog> {
         if graph.queue().core.set.device_id != self.core.set.device_id {
-            return Err(self.foreign().context("cannot replay the graph"));
+            return Err(self.wrong_device().context("cannot replay the graph"));
         }
         graph.bind(parameters, |values, buffers, for_transfers| {
-            let suits =
-                self.executor.driver().is_some_and(|driver| graph.suits(driver, &for_transfers));
-            let (mut state, direct) = self.admit_direct()?;
-            let list = &mut state.open.list;
+            let can_issue =
+                self.executor.driver().is_some_and(|stream| graph.suits(stream, &for_transfers));
+            let (mut state, permit) = self.admit()?;
+            let list = &mut state.cpu.open.list;
             list.make_room(values.len())?;
             let before = list.checkpoint();
             for buffer in buffers {
                 let buffer = buffer.inspect_err(|_| list.undo(before))?;
                 list.hold(&buffer.block);
             }
-            if self.core.has_driver {
+            if self.has_driver() {
                 list.held.push_back(Held::Graph { _graph: graph.clone() });
             }
-            if let Some(direct) = direct.filter(|_| suits) {
+            if let Some(permit) = permit.filter(|_| can_issue) {
                 // SAFETY: the values are bound, and the open batch holds the graph and parameters.
-                let started = direct
-                    .issue(state, |_| unsafe { graph.run(&self.executor, values, &for_transfers) });
-                // Some of the graph may have run, so this is no mere refusal.
+                let started = permit
+                    .issue(state, || unsafe { graph.run(&self.executor, values, &for_transfers) });
+                // Part of the graph may have run, so any error fails the queue.
                 return started.inspect_err(|error| self.core.fail(error));
             }
             let first = list.words.len();
             list.words.extend_from_slice(values);
-            state.push(Command::Replay {
+            state.cpu.push(Command::Replay {
                 graph: graph.clone(),
                 values: first..first + values.len(),
                 buffers: for_transfers,
@@ -208,13 +245,26 @@ impl Queue {
         })
     }
 
-    /// Raises `signal` to `value` once the commands before have finished.
+    /// Raises `signal` to `value` once the earlier commands have finished.
     pub fn signal(&self, signal: &Signal, value: u64) -> Result<()> {
-        self.submit_signal(signal, value).map(Backlog::wait)
+        self.submit_timeline_signal(signal.timeline(), value).map(Backlog::wait)
     }
 
     pub(crate) fn submit_signal(&self, signal: &Signal, value: u64) -> Result<Backlog> {
-        self.submit_signal_for(Purpose::Caller, signal.timeline(), value)
+        self.submit_timeline_signal(signal.timeline(), value)
+    }
+
+    pub(crate) fn submit_wait(&self, signal: &Signal, value: u64) -> Result<Backlog> {
+        self.submit_timeline_wait(signal.timeline(), value)
+    }
+
+    /// The thread may be pinned only if the queue [has no driver](Self::has_driver).
+    pub(crate) fn submit_timeline_signal(
+        &self,
+        signal: &Arc<Timeline>,
+        value: u64,
+    ) -> Result<Backlog> {
+        self.submit_signal_for(Purpose::Caller, signal, value)
     }
 
     #[inline]
@@ -224,69 +274,71 @@ impl Queue {
         signal: &Arc<Timeline>,
         value: u64,
     ) -> Result<Backlog> {
-        let (mut state, direct) = self.admit_direct()?;
-        let Some(direct) = direct else {
-            state.push_signal(signal.clone(), value, purpose);
+        let (mut state, permit) = self.admit()?;
+        let Some(permit) = permit else {
+            state.cpu.push_signal(signal.clone(), value, purpose);
             return Ok(self.core.commit(state));
         };
         drop(state);
-        let marker = direct.refusable(direct.driver.marker(false))?;
-        direct.signal_at(purpose, marker, signal, value)
+        let marker = self.fail_on_fault(permit.stream().marker(false))?;
+        permit.signal_at(purpose, marker, signal, value)
     }
 
-    /// Holds back the commands after until `signal` is at least `value`.
+    /// Holds back the later commands until `signal` is at least `value`.
     pub fn wait(&self, signal: &Signal, value: u64) -> Result<()> {
-        self.submit_wait(signal, value).map(Backlog::wait)
+        self.submit_timeline_wait(signal.timeline(), value).map(Backlog::wait)
     }
 
-    pub(crate) fn submit_wait(&self, signal: &Signal, value: u64) -> Result<Backlog> {
-        self.submit_wait_for(signal.timeline(), value)
-    }
-
-    #[inline]
-    fn submit_wait_for(&self, signal: &Arc<Timeline>, value: u64) -> Result<Backlog> {
-        let (mut state, direct) = self.admit_direct()?;
-        if let Some((direct, (reached, marker))) =
-            direct.and_then(|direct| Some((direct, signal.marker_for(value)?)))
+    /// The thread may be pinned only if the queue [has no driver](Self::has_driver).
+    pub(crate) fn submit_timeline_wait(
+        &self,
+        signal: &Arc<Timeline>,
+        value: u64,
+    ) -> Result<Backlog> {
+        let (mut state, permit) = self.admit()?;
+        if let Some(permit) = permit
+            && let Some((reached, marker)) = signal.marker_for(value)
         {
             drop(state);
-            if direct.refusable(direct.driver.wait_for(&*marker))? {
-                // Whoever has seen this queue pass the wait must also see the signal set.
-                return direct.signal_at(Purpose::Caller, marker, signal, reached);
+            if self.fail_on_fault(permit.stream().wait_for(&*marker))? {
+                // A thread that has seen this queue pass the wait must also see the signal set.
+                return permit.signal_at(Purpose::Caller, marker, signal, reached);
             }
+            // Before locking, since dropping the last reference to a marker is a driver call.
+            drop(marker);
             state = self.core.admit()?;
         }
         if signal.value() < value {
-            state.push_wait(signal.clone(), value, Purpose::Caller);
+            state.cpu.push_wait(signal.clone(), value, Purpose::Caller);
         }
         Ok(self.core.commit(state))
     }
 
-    /// Notes the device's time once the commands before have finished.
+    /// Records the device's time once the earlier commands have finished.
     pub fn timestamp(&self) -> Result<Timestamp> {
         let timestamp = Timestamp::new(self.core.set.device_id);
-        let (mut state, direct) = self.admit_direct()?;
-        if let Some(direct) = direct.filter(|direct| direct.driver.has_clock()) {
+        let (mut state, permit) = self.admit()?;
+        if let Some(permit) = permit.filter(|permit| permit.stream().has_clock()) {
             // It counts as a command, so that a sync waits for it.
             let record = |time| timestamp.record(Ok(time));
-            direct.issue(state, |_| self.executor.time().map(record))?.wait();
+            permit.issue(state, || self.executor.time().map(record))?.wait();
         } else {
-            state.push(Command::Timestamp(timestamp.clone()));
+            state.cpu.push(Command::Timestamp(timestamp.clone()));
             self.core.commit(state).wait();
         }
         Ok(timestamp)
     }
 
-    /// Calls the host, on any thread, once the commands before have finished; the commands after
-    /// wait for it. If the queue has failed it is still called, with the error. An error that it
-    /// returns fails the queue. It must not block on libtgrt, and such calls are refused.
+    /// Calls `callback`, on any thread, once the earlier commands have finished. Later commands wait
+    /// for it. If the queue has failed, `callback` is still called, and is given the error. An error
+    /// that it returns fails the queue. Calls from `callback` that could block are refused.
     pub fn callback(
         &self,
         callback: impl FnOnce(Option<&Error>) -> Result<()> + Send + 'static,
     ) -> Result<()> {
         let callback = Command::Callback(Box::new(callback));
         let mut state = self.core.admit()?;
-        state.push(callback);
+        state.cpu.push(callback);
         self.core.commit(state).wait();
         Ok(())
     }
@@ -296,14 +348,22 @@ impl Queue {
         self.core.sync(Deadline::after(timeout))
     }
 
-    /// Makes a failed queue usable again, once it has skipped what it held, and takes back the
-    /// failure of the signal values that it would have set. On a healthy queue it does nothing.
+    /// Makes a failed queue usable again, after skipping its pending commands. Waits for the signal
+    /// values that those commands would have set stop failing. On a healthy queue it does nothing.
     pub fn reset(&self) -> Result<()> {
         self.core.reset()
     }
 
+    #[inline(always)]
+    fn check_device_of(&self, kernel: &Kernel) -> Result<()> {
+        if kernel.0.device_id != self.core.set.device_id {
+            return Err(kernel.blame(self.wrong_device()));
+        }
+        Ok(())
+    }
+
     #[cold]
-    fn foreign(&self) -> Error {
+    fn wrong_device(&self) -> Error {
         error!(
             InvalidArgument,
             "it belongs to another device than the queue ({}; each open is a device of its own)",
@@ -323,8 +383,8 @@ impl Buffer {
         }
         let transfer = Transfer::copy(self, source)?;
         transfer.check_real()?;
-        crate::threads::workers::get().start()?;
-        // Both at once and in a fixed order, so that opposite copies cannot wait for each other.
+        scheduler().start()?;
+        // Lock both queues, in a fixed order, so that opposite copies cannot wait for each other.
         let (mut writing, mut reading) = if writer.id < reader.id {
             (writer.admit()?, reader.admit()?)
         } else {
@@ -333,13 +393,13 @@ impl Buffer {
         };
         let handshake = |from: &mut State, to: &mut State, purpose| {
             let signal = Arc::<Timeline>::default();
-            from.push_signal(signal.clone(), 1, purpose);
-            to.push_wait(signal, 1, purpose);
+            from.cpu.push_signal(signal.clone(), 1, purpose);
+            to.cpu.push_wait(signal, 1, purpose);
         };
-        if reading.is_pending() {
+        if reading.cpu.is_pending() {
             handshake(&mut reading, &mut writing, Purpose::SourceReady);
         }
-        writing.push_transfer(transfer);
+        writing.cpu.push_transfer(transfer);
         handshake(&mut writing, &mut reading, Purpose::Done);
         drop(reading);
         let backlogs = [writer.commit(writing), reader.commit(reader.state.lock())];

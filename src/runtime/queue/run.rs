@@ -1,99 +1,85 @@
-//! Runs a queue's commands, on a worker or on a host thread that is waiting for them.
+//! Runs a queue's commands, on a worker or on a caller's thread that is waiting for them.
 
 use std::sync::Arc;
 
-use super::Executor;
 use super::batch::{Batch, Command, Fence, Purpose};
-use super::state::{Attention, Blocker, Core, Guard};
+use super::cpu::{Blocker, Runner, Stop};
+use super::driver::DriverState;
+use super::executor::Executor;
+use super::state::{Core, Guard, Handoff, Kind};
 use crate::backend::Marker;
 use crate::error::{Error, Result, contain};
 use crate::runtime::callback;
 use crate::runtime::launch_list::Held;
 use crate::runtime::signal::Timeline;
-use crate::threads::sync::locked;
-use crate::threads::workers::{self, Next, Task};
-
-/// The right to run a queue, and the batch that is being run.
-pub struct Runner {
-    pub executor: Option<Arc<Executor>>,
-    pub batch: Batch,
-    /// How many commands the queue had been given when the batch was taken.
-    pub end: u64,
-}
-
-/// Why a runner stopped.
-enum Stop {
-    /// It finished its batch, or reached the point that its thread was waiting for.
-    Reached(u64),
-    Blocked(u64, Blocker),
-}
+use crate::threads::workers::{Next, Task, scheduler};
 
 impl Core {
-    /// Runs one batch, or as far as `goal` commands. The queue [can run](super::State::can_run).
-    /// Afterwards the caller must run it further or leave it to the workers.
+    /// Runs one batch of a queue that [can run](super::cpu::CpuState::can_run), stopping early at a
+    /// fence after command number `goal`. The caller must then run the rest, or [leave](Self::leave).
     #[inline]
-    pub fn drive<'a>(self: &'a Arc<Self>, state: Guard<'a>, goal: u64) -> Guard<'a> {
-        self.drive_and_keep(state, goal, None)
+    pub fn run_batch<'a>(self: &'a Arc<Self>, state: Guard<'a>, goal: u64) -> Guard<'a> {
+        self.run_batch_keeping(state, goal, None)
     }
 
-    /// As [`drive`](Self::drive). If the last thing that it does wakes another queue, that may be
+    /// As [`run_batch`](Self::run_batch). If the last command wakes another queue, that queue may be
     /// left in `woken` instead of being scheduled.
     #[inline]
-    fn drive_and_keep<'a>(
+    fn run_batch_keeping<'a>(
         self: &'a Arc<Self>,
         mut state: Guard<'a>,
         goal: u64,
         woken: Option<&mut Woken>,
     ) -> Guard<'a> {
-        let made_room = state.promote();
-        let Some(mut runner) = state.runner.take() else { return state };
-        let failure = state.failure.clone();
-        state.woken = false;
+        let made_room = state.cpu.swap_batches();
+        let mut runner = state.cpu.start();
+        let failure = state.error().cloned();
+        let active = state.driver.as_ref().and_then(DriverState::executor);
         if made_room {
             state.notify()
         } else {
             drop(state)
         }
 
-        if self.has_driver {
-            drop(locked(&self.issuing));
-        }
-        let Runner { executor, batch, end } = &mut *runner;
-        let stop = match executor {
-            Some(executor) => Run {
-                core: self,
-                executor,
-                batch,
-                end: *end,
-                goal,
-                failure,
-                settled: !self.has_driver,
-                woken,
+        let executor = match &self.kind {
+            Kind::Cpu(executor) => executor,
+            Kind::Driver(driver) => {
+                // Wait for a submitter that is still issuing the batch's last command.
+                drop(driver.lock());
+                active.as_ref().expect("a driver's queue with pending commands is active")
             }
-            .all(),
-            None => unreachable!("a queue with work has its executor"),
         };
+        let (Runner { batch, end }, is_drained) = (&mut *runner, !self.has_driver());
+        let mut stop =
+            Run { core: self, executor, batch, end: *end, goal, failure, is_drained, woken }.all();
+        drop(active);
 
         let mut state = self.state.lock();
-        if self.has_driver && matches!(stop, Stop::Reached(reached) if reached == state.submitted) {
-            (runner.executor, state.prepared) = (None, false);
+        if self.has_driver() && stop.completed == state.cpu.submitted() {
+            state = self.deactivate(state);
         }
-        state.runner = Some(runner);
-        state.stops += 1;
-        state.completed = match stop {
-            Stop::Reached(completed) => completed,
-            Stop::Blocked(completed, blocker) => {
-                // Another queue's fault may have failed this one meanwhile.
-                state.blocked = (!state.woken && state.failure.is_none()).then_some(blocker);
-                completed
-            }
-        };
+        // Another queue's fault may have failed this queue meanwhile.
+        if state.failure.is_some() {
+            stop.blocker = None;
+        }
+        state.cpu.stop(runner, stop);
         if !self.set.is_closed() {
-            return state.notify_and_stay();
+            return state.notify_and_relock();
         }
-        // This queue may have been another's last hope.
+        // The device is closed. Queues that wait on a signal which only this one could set must now
+        // be cancelled.
         state.notify();
-        self.set.note_stop(self);
+        self.set.cancel_after_stop(self);
+        self.state.lock()
+    }
+
+    /// Releases a driver's stream. This comes before the commands count as completed, so that after
+    /// a sync it is freeing the queue that destroys the stream, and never a worker at a later time.
+    fn deactivate<'a>(&'a self, mut state: Guard<'a>) -> Guard<'a> {
+        let executor = state.driver.as_mut().and_then(DriverState::deactivate);
+        state.prepared = false;
+        drop(state);
+        drop(executor);
         self.state.lock()
     }
 }
@@ -106,44 +92,46 @@ impl Task for Core {
     fn run(self: Arc<Self>) -> Next {
         let mut woken = Woken(None);
         let mut state = self.state.lock();
-        state.scheduled = false;
-        if state.can_run() {
-            // Stopping on a driver's stream waits for the driver.
-            state = self.drive_and_keep(state, u64::MAX, (!self.has_driver).then_some(&mut woken));
+        state.cpu.scheduled = false;
+        if state.cpu.can_run() {
+            // A driver's queue waits for the driver before it stops, which would delay `woken`.
+            let woken = (!self.has_driver()).then_some(&mut woken);
+            state = self.run_batch_keeping(state, u64::MAX, woken);
         }
-        let needed = state.claim_attention();
+        let handoff = state.claim_handoff();
         drop(state);
-        if needed == Some(Attention::Worker) {
+        if handoff == Some(Handoff::Worker) {
             return Next::Again(self);
         }
-        self.attend(needed);
+        self.hand_off(handoff);
         woken.0.take().map_or(Next::Nothing, Next::Woken)
     }
 }
 
-/// A queue that a signal has woken. It goes to the workers unless it is taken.
+/// A queue that a signal has woken. Dropping this schedules the queue, unless it was taken out.
 struct Woken(Option<Arc<dyn Task>>);
 
 impl Drop for Woken {
     #[inline]
     fn drop(&mut self) {
-        workers::get().schedule_any(self.0.take());
+        scheduler().schedule_any(self.0.take());
     }
 }
 
-/// One stretch of running, with no lock held.
+/// One pass of a runner over its batch, with no lock held.
 struct Run<'a> {
     core: &'a Arc<Core>,
     executor: &'a Executor,
     batch: &'a mut Batch,
+    /// The number of the batch's last command.
     end: u64,
-    /// How many commands its thread is waiting for; `u64::MAX` for a worker.
+    /// The number of the command that this thread is waiting for, or `u64::MAX` on a worker.
     goal: u64,
-    /// If the queue has failed, commands are skipped, and those who wait for them are told.
+    /// If the queue has failed, commands are skipped, and their waiters get this error.
     failure: Option<Error>,
-    /// Whether the driver is known to have finished all that this batch has given it so far.
-    settled: bool,
-    /// Where to leave a queue that it wakes as it stops, if its thread can run that next.
+    /// Whether the driver is known to have finished all the commands of the batch so far.
+    is_drained: bool,
+    /// Where to leave a queue that the last command wakes, if this thread can run that queue next.
     woken: Option<&'a mut Woken>,
 }
 
@@ -155,19 +143,19 @@ impl Run<'_> {
                 Command::Fence(fence) if fence.submitted < self.end => {
                     self.release(fence);
                     if fence.submitted >= self.goal {
-                        return Stop::Reached(fence.submitted);
+                        return Stop { completed: fence.submitted, blocker: None };
                     }
                     let mut state = self.core.state.lock();
-                    state.completed = fence.submitted;
+                    state.cpu.advance(fence.submitted);
                     state.notify();
                 }
                 Command::Wait { signal, value, purpose, before } => {
                     self.release(before);
                     match self.failure.is_none().then(|| signal.poll(value, self.core)) {
-                        None => self.keep(None),
+                        None => self.keep_woken(None),
                         Some(Some(outcome)) => {
-                            self.keep(None);
-                            self.note(outcome);
+                            self.keep_woken(None);
+                            self.fail_on_error(outcome);
                         }
                         Some(None) => {
                             let again = Command::Wait {
@@ -177,43 +165,41 @@ impl Run<'_> {
                                 before: Fence { held: 0, ..before },
                             };
                             self.batch.commands.push_front(again);
-                            return Stop::Blocked(
-                                before.submitted,
-                                Blocker { signal, value, purpose },
-                            );
+                            let blocker = Some(Blocker { signal, value, purpose });
+                            return Stop { completed: before.submitted, blocker };
                         }
                     }
                 }
                 command => {
                     let outcome = contain(|| self.execute(command));
-                    self.note(outcome);
+                    self.fail_on_error(outcome);
                 }
             }
         }
-        if self.core.has_driver {
-            // Submitters can go straight to the driver again, while this thread waits for it.
-            self.core.state.lock().started = self.end;
-            self.settle();
+        if self.core.has_driver() {
+            // Submitters can issue commands again while this thread waits for the driver.
+            self.core.state.lock().driver.iter_mut().for_each(|driver| driver.catch_up(self.end));
+            self.drain();
         }
         self.free(Batch::clear);
-        Stop::Reached(self.end)
+        Stop { completed: self.end, blocker: None }
     }
 
     #[inline]
     fn execute(&mut self, command: Command) -> Result<()> {
         match &command {
-            Command::Signal { after: None, .. } | Command::Callback(_) => self.settle(),
+            Command::Signal { after: None, .. } | Command::Callback(_) => self.drain(),
             Command::Signal { .. } | Command::Fence(_) | Command::Wait { .. } => {}
-            // It waits for the driver itself, unless it is skipped.
-            Command::Turn(_) => self.settled |= self.failure.is_none(),
+            // A read or write waits for the driver itself, unless it is skipped.
+            Command::Scoped(_) => self.is_drained |= self.failure.is_none(),
             Command::Launches(_)
             | Command::Transfer(_)
             | Command::Replay { .. }
-            | Command::Timestamp(_) => self.settled = !self.core.has_driver,
+            | Command::Timestamp(_) => self.is_drained = !self.core.has_driver(),
         }
         let (executor, list) = (self.executor, &self.batch.list);
         // SAFETY: each command was checked when it was pushed, and the list holds what it uses
-        // until the driver has settled.
+        // until the driver has finished with it.
         unsafe {
             match (command, self.failure.as_ref()) {
                 (Command::Launches(range), None) => {
@@ -223,7 +209,7 @@ impl Run<'_> {
                 (Command::Replay { graph, values, buffers }, None) => {
                     return graph.run(executor, &list.words[values], &buffers);
                 }
-                (Command::Turn(turn), failure) => return turn.run(failure),
+                (Command::Scoped(call), failure) => return call.run(failure),
                 (Command::Callback(host), failure) => return callback::call(|| host(failure)),
                 (Command::Signal { signal, value, purpose, after }, _) => {
                     self.signal(signal, value, purpose, after)
@@ -245,23 +231,28 @@ impl Run<'_> {
         after: Option<Arc<dyn Marker>>,
     ) {
         let waited = after.map(|marker| contain(|| marker.wait()));
-        // A marker that was reached may be another queue's, which no failure of this one undoes.
+        // The marker may be another queue's. Once it is reached, the value is due even if this
+        // queue has failed.
         let is_due = matches!(waited, Some(Ok(()))) || purpose == Purpose::Done;
-        self.note(waited.unwrap_or(Ok(())));
+        self.fail_on_error(waited.unwrap_or(Ok(())));
         match self.failure.as_ref().filter(|_| !is_due) {
-            None => match signal.fulfil(value) {
-                Some(task) if self.is_about_to_stop() => self.keep(Some(task)),
-                task => workers::get().schedule_any(task),
+            None => match signal.set_promised(value) {
+                Some(task) if self.is_about_to_stop() => self.keep_woken(Some(task)),
+                task => scheduler().schedule_any(task),
             },
             Some(failure) => {
-                if signal.fail(self.core.id, value, failure) && purpose == Purpose::Caller {
-                    self.core.state.lock().failed_signals.push(signal);
+                let is_first = signal.fail(self.core.id, value, failure);
+                if is_first
+                    && purpose == Purpose::Caller
+                    && let Some(failure) = &mut self.core.state.lock().failure
+                {
+                    failure.signals.push(signal);
                 }
             }
         }
     }
 
-    /// Whether all that is left before it stops, as far as can be told, is quick and our own.
+    /// Whether the run will probably stop next, without calling the host on the way.
     fn is_about_to_stop(&self) -> bool {
         let held = &self.batch.list.held;
         let released = match self.batch.commands.front() {
@@ -272,19 +263,20 @@ impl Run<'_> {
         !held.range(..released).any(Held::may_call_host)
     }
 
-    /// Keeps `task` for this thread if it can, and schedules any that it kept before.
+    /// Keeps `task` for this thread to run next, if it can. Schedules the task that was kept before.
     #[inline]
-    fn keep(&mut self, task: Option<Arc<dyn Task>>) {
+    fn keep_woken(&mut self, task: Option<Arc<dyn Task>>) {
         let mut spare = Woken(task);
         if let Some(woken) = &mut self.woken {
             std::mem::swap(*woken, &mut spare);
         }
     }
 
-    /// Waits for what the driver has been given.
-    fn settle(&mut self) {
-        let driver = (!self.settled).then(|| self.executor.driver()).flatten();
-        // Finishing is cheaper, but a worker must not be kept by work that is submitted meanwhile.
+    /// Waits until the driver has finished the commands so far.
+    fn drain(&mut self) {
+        let driver = (!self.is_drained).then(|| self.executor.driver()).flatten();
+        // `finish` is cheaper than a marker, but may wait for work that is issued meanwhile, which
+        // could occupy a worker indefinitely.
         let outcome = match driver {
             None => return,
             Some(driver) if self.goal == u64::MAX => contain(|| {
@@ -292,31 +284,30 @@ impl Run<'_> {
             }),
             Some(driver) => contain(|| driver.finish()),
         };
-        self.settled = true;
-        self.note(outcome);
+        self.is_drained = true;
+        self.fail_on_error(outcome);
     }
 
     fn release(&mut self, fence: Fence) {
-        self.settle();
+        self.drain();
         self.free(|batch| drop(batch.list.held.drain(..fence.held)));
     }
 
-    /// Drops objects of the batch. A panic there fails the queue, which must still get its runner
-    /// back, or every later wait would hang.
+    /// Drops objects of the batch. A panic in a destructor fails the queue. It must not unwind
+    /// further, or the queue would lose its runner and every later sync would hang.
     #[inline]
     fn free(&mut self, drop_objects: impl Fn(&mut Batch)) {
         let outcome = contain(|| {
             drop_objects(self.batch);
             Ok(())
         });
-        // The list must not go on believing that it holds what it has dropped.
+        // A new epoch stops the list from treating the dropped objects as held.
         let outcome = outcome.inspect_err(|_| self.batch.list.next_epoch());
-        self.note(outcome);
+        self.fail_on_error(outcome);
     }
 
-    /// The first error fails the queue.
     #[inline]
-    fn note(&mut self, outcome: Result<()>) {
+    fn fail_on_error(&mut self, outcome: Result<()>) {
         if let (Err(error), None) = (outcome, &self.failure) {
             self.core.fail(&error);
             self.failure = Some(error);

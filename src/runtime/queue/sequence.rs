@@ -13,7 +13,7 @@ use crate::threads::sync::locked;
 /// Replays that run one at a time, in the order in which they were submitted.
 ///
 /// A failed queue skips its waits, so waiting for the latest replay alone would not be enough.
-/// Each one waits for every other queue that still has some.
+/// Each replay waits for every other queue that has unfinished replays of the sequence.
 #[derive(Default)]
 pub struct Sequence(Mutex<Vec<Progress>>);
 
@@ -21,7 +21,7 @@ pub struct Sequence(Mutex<Vec<Progress>>);
 struct Progress {
     queue: u64,
     submitted: u64,
-    /// Counts those that have run or been skipped.
+    /// Counts the replays that have run or been skipped.
     finished: Arc<Timeline>,
 }
 
@@ -36,9 +36,9 @@ impl Sequence {
     ) -> Result<()> {
         let mut queues = locked(&self.0);
         queues.retain(|it| it.queue == queue.tag() || it.finished.value() < it.submitted);
-        // Waiting for a backlog may call the host, so only the last is waited for, with no lock.
+        // Waiting for a backlog may call the host, so only the last backlog is waited for, unlocked.
         for other in queues.iter().filter(|it| it.queue != queue.tag()) {
-            let _ = queue.submit_wait_for(&other.finished, other.submitted)?;
+            let _ = queue.submit_timeline_wait(&other.finished, other.submitted)?;
         }
         let own = queues.iter().position(|it| it.queue == queue.tag()).unwrap_or_else(|| {
             queues.push(Progress { queue: queue.tag(), submitted: 0, finished: Arc::default() });
@@ -63,13 +63,13 @@ impl Sequence {
 }
 
 impl Queue {
-    /// Raises `signal` once the commands before have run or been skipped. This is never refused,
+    /// Raises `signal` once the earlier commands have run or been skipped. This is never refused,
     /// even if the queue has just failed or filled up.
     fn submit_done(&self, signal: &Arc<Timeline>, value: u64) -> Backlog {
         self.submit_signal_for(Purpose::Done, signal, value).unwrap_or_else(|_| {
             let mut state = self.core.state.lock();
-            self.core.equip(&mut state);
-            state.push_signal(signal.clone(), value, Purpose::Done);
+            state.activate();
+            state.cpu.push_signal(signal.clone(), value, Purpose::Done);
             self.core.commit(state)
         })
     }

@@ -1,260 +1,179 @@
-//! What submitters, runners and waiters of one queue share, and the rules for changing it.
-//!
-//! The rule that keeps a queue moving: whenever it [can run](State::can_run), it is either
-//! scheduled with the workers, or a thread in `wait` is about to run or schedule it.
+//! What the threads that use a queue share: its two state machines and its failure, under one
+//! spin lock, and the list of its device's queues.
 
-use std::sync::{Arc, Mutex, Weak};
+use std::collections::BTreeMap;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
 
-use super::batch::{Batch, Command, Purpose};
-use super::direct::Reaper;
-use super::run::Runner;
-use super::{Backlog, Executor, QueueSet};
-
+use super::cpu::CpuState;
+use super::driver::{Driver, DriverState};
+use super::executor::Executor;
 use crate::error::{Error, ErrorKind, Result, bail};
 use crate::runtime::callback;
 use crate::runtime::signal::{Timeline, Waiter};
-use crate::runtime::transfer::Transfer;
-use crate::threads::sync::{Monitor, MonitorGuard};
-use crate::threads::workers::{self, Task};
+use crate::threads::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use crate::threads::sync::{self, Lock, Monitor, MonitorGuard};
+use crate::threads::workers::{Next, Task, scheduler};
 
-/// How much may pile up where the submitter cannot be made to wait, besides the command at the head.
+/// How many commands, besides the one at the head, and how many argument words may pile up while
+/// the submitter cannot be made to wait.
 const MAX_PENDING: u64 = 1 << 20;
 const MAX_WORDS: usize = 32 << 20;
-/// Newly allocated memory is released in steps of about this size, not with its whole batch.
-const FENCE_BYTES: usize = 1 << 20;
+const POLL_INTERVAL: Duration = Duration::from_millis(1);
 
+/// The part of a queue that outlives its handles while it has pending commands. It is then owned
+/// by the thread that runs it, the workers' list, its poller, or the signal that it waits for.
 pub struct Core {
     pub id: u64,
     pub set: Arc<QueueSet>,
     pub state: Monitor<State>,
-    /// The queue's handles own it, and so does the runner while there is work. A driver's stream
-    /// thus goes with whichever ends last, and not later, on a worker, as the process exits.
-    executor: Weak<Executor>,
-    /// Whether the stream is a driver's, and the lock of [`Direct`](super::direct::Direct).
-    pub has_driver: bool,
-    pub issuing: Mutex<Vec<u64>>,
-    /// Its name in errors and traces.
+    pub kind: Kind,
+    /// The queue's name in errors and traces.
     pub label: Arc<str>,
 }
 
+pub enum Kind {
+    /// The stream does its work in the call, as the CPU's, the DSP's and a file's do.
+    Cpu(Arc<Executor>),
+    /// The stream only starts its work.
+    Driver(Driver),
+}
+
 pub struct State {
-    pub open: Batch,
-    /// `None` while a thread is running the queue.
-    pub runner: Option<Box<Runner>>,
-    /// How many commands have been taken, and how many are known to be done and released.
-    pub submitted: u64,
-    pub completed: u64,
-    /// The number of the last command that later ones may not overtake on their way to a driver,
-    /// and how many commands the runner has given to the driver or done.
-    pub last_deferred: u64,
-    pub started: u64,
-    /// Whether the workers have it in their list, and whether it has a reaper.
-    pub scheduled: bool,
-    pub reaping: bool,
-    /// When newly allocated memory calls for a fence. On a driver's stream it never does, as a
-    /// fence there waits for later work too.
-    fence_bytes: usize,
-    /// Whether the batches are reserved, the runner has its executor and a worker exists.
+    pub cpu: CpuState,
+    /// Only a driver's queue has this.
+    pub driver: Option<DriverState>,
+    /// Set by the first command that fails, and cleared by a reset. Meanwhile, submissions are
+    /// refused and pending commands are skipped.
+    pub failure: Option<Failure>,
+    /// Whether a worker exists, the batches are reserved and the driver's machine is active.
+    /// Submitters test this one flag instead of all three.
     pub prepared: bool,
-    /// Whether a signal woke it before its runner could mark it blocked.
-    pub woken: bool,
-    pub blocked: Option<Blocker>,
-    /// How often a runner has stopped, which tells whether the queue has moved between two looks.
-    pub stops: u64,
-    pub failure: Option<Error>,
-    /// The signals to forgive on reset.
-    pub failed_signals: Vec<Arc<Timeline>>,
 }
 
-/// The wait at the head of a queue.
-#[derive(Clone)]
-pub struct Blocker {
-    pub signal: Arc<Timeline>,
-    pub value: u64,
-    pub purpose: Purpose,
+pub struct Failure {
+    pub error: Error,
+    /// Signals that the queue has marked as failed. A reset clears those marks.
+    pub signals: Vec<Arc<Timeline>>,
 }
 
-/// What a queue that can run needs.
+/// Who must take over a queue that can run, when the present thread leaves it.
 #[derive(PartialEq, Eq)]
-pub enum Attention {
+pub enum Handoff {
     Worker,
-    /// All of its work is with the driver already.
-    Reaper,
+    /// All of the pending commands are with the driver, and need only be retired.
+    Poller,
 }
 
 pub type Guard<'a> = MonitorGuard<'a, State>;
 
 impl State {
     #[inline(always)]
-    pub fn is_pending(&self) -> bool {
-        self.completed < self.submitted
+    pub fn error(&self) -> Option<&Error> {
+        self.failure.as_ref().map(|failure| &failure.error)
     }
 
-    #[inline(always)]
-    pub fn can_run(&self) -> bool {
-        self.runner.is_some() && self.blocked.is_none() && self.is_pending()
+    /// Keeps a driver's stream alive for the command that the caller is about to push.
+    pub fn activate(&mut self) {
+        self.driver.iter_mut().for_each(DriverState::activate);
     }
 
-    /// Whom the caller must now hand the queue to.
+    /// The caller must pass the result to [`Core::hand_off`] after unlocking.
     #[inline(always)]
-    pub fn claim_attention(&mut self) -> Option<Attention> {
-        if self.scheduled || !self.can_run() {
+    pub fn claim_handoff(&mut self) -> Option<Handoff> {
+        if self.cpu.scheduled || !self.cpu.can_run() {
             return None;
         }
-        let has_commands = |batch: &Batch| !batch.commands.is_empty();
-        if has_commands(&self.open)
-            || self.runner.as_ref().is_some_and(|runner| has_commands(&runner.batch))
-        {
-            self.scheduled = true;
-            return Some(Attention::Worker);
+        if self.cpu.has_commands() {
+            self.cpu.scheduled = true;
+            return Some(Handoff::Worker);
         }
-        (!std::mem::replace(&mut self.reaping, true)).then_some(Attention::Reaper)
+        self.driver.as_mut()?.claim_poller().then_some(Handoff::Poller)
     }
+}
 
-    /// Counts the launch that has just been pushed to the open list.
+/// The last step of a submission: waiting for the device, if it is far behind. It is a separate
+/// step so that the C API can unpin its handles first.
+#[must_use]
+#[derive(Default)]
+pub(crate) struct Backlog(Option<Arc<Core>>);
+
+impl Backlog {
     #[inline(always)]
-    pub fn push_launch(&mut self) {
-        let end = self.open.list.launches.len();
-        match self.open.commands.back_mut() {
-            Some(Command::Launches(range)) => range.end = end,
-            _ => self.open.commands.push_back(Command::Launches(end - 1..end)),
+    pub fn wait(self) {
+        if let Some(core) = self.0 {
+            core.throttle();
         }
-        self.count();
-    }
-
-    pub fn push(&mut self, command: Command) {
-        self.open.commands.push_back(command);
-        self.count();
-    }
-
-    #[inline(always)]
-    fn count(&mut self) {
-        self.count_started();
-        self.last_deferred = self.submitted;
-        if self.open.list.fresh_bytes >= self.fence_bytes {
-            self.push_fence();
-        }
-    }
-
-    /// Counts a command that holds up no later one.
-    #[inline(always)]
-    pub fn count_started(&mut self) {
-        self.open.count += 1;
-        self.submitted += 1;
-    }
-
-    /// Pushes a transfer, whose buffers a driver may need for longer than the command lasts.
-    pub fn push_transfer(&mut self, transfer: Transfer) {
-        transfer.buffers().for_each(|buffer| self.open.list.hold(&buffer.block));
-        self.push(Command::Transfer(transfer));
-    }
-
-    pub fn push_signal(&mut self, signal: Arc<Timeline>, value: u64, purpose: Purpose) {
-        signal.promise(value);
-        self.push(Command::Signal { signal, value, purpose, after: None });
-    }
-
-    pub fn push_wait(&mut self, signal: Arc<Timeline>, value: u64, purpose: Purpose) {
-        let before = self.open.fence(self.submitted);
-        self.push(Command::Wait { signal, value, purpose, before });
-    }
-
-    /// Makes sure that `completed` will pass through the present value of `submitted`, whatever
-    /// is submitted later.
-    pub fn push_fence(&mut self) {
-        let fenced = matches!(self.open.commands.back(), Some(Command::Fence(last)) if last.submitted == self.submitted);
-        if self.open.count > 0 && !fenced {
-            let fence = self.open.fence(self.submitted);
-            self.open.commands.push_back(Command::Fence(fence));
-        }
-    }
-
-    /// Whether the runner is free and has finished its own batch.
-    #[inline]
-    pub fn can_promote(&self) -> bool {
-        self.runner.as_ref().is_some_and(|runner| runner.end == self.completed)
-    }
-
-    /// Gives the runner the open batch if it can take it. Returns whether submitters may be
-    /// waiting for that.
-    #[inline]
-    pub fn promote(&mut self) -> bool {
-        let can_promote = self.can_promote();
-        let Some(runner) = self.runner.as_mut().filter(|_| can_promote) else { return false };
-        std::mem::swap(&mut runner.batch, &mut self.open);
-        runner.end = self.submitted;
-        runner.batch.is_full()
     }
 }
 
 impl Core {
-    pub fn new(set: &Arc<QueueSet>, id: u64, label: Arc<str>, executor: &Arc<Executor>) -> Self {
-        let has_driver = executor.driver().is_some();
-        let state = State {
-            open: Batch::default(),
-            runner: Some(Box::new(Runner { executor: None, batch: Batch::default(), end: 0 })),
-            submitted: 0,
-            completed: 0,
-            last_deferred: 0,
-            started: 0,
-            scheduled: false,
-            reaping: false,
-            fence_bytes: if has_driver { usize::MAX } else { FENCE_BYTES },
-            prepared: false,
-            woken: false,
-            blocked: None,
-            stops: 0,
-            failure: None,
-            failed_signals: Vec::new(),
+    /// Makes a queue's core, and adds it to `set`.
+    pub fn new(
+        set: &Arc<QueueSet>,
+        id: u64,
+        label: Arc<str>,
+        executor: &Arc<Executor>,
+    ) -> Arc<Self> {
+        let (kind, driver) = match executor.driver() {
+            None => (Kind::Cpu(executor.clone()), None),
+            Some(stream) => (
+                Kind::Driver(Driver::new(stream.takes_addresses())),
+                Some(DriverState::new(executor)),
+            ),
         };
-        Self {
-            id,
-            set: set.clone(),
-            state: Monitor::new(state),
-            executor: Arc::downgrade(executor),
-            has_driver,
-            issuing: Mutex::default(),
-            label,
-        }
+        // On a driver's stream, a fence would wait for later commands too.
+        let cpu = CpuState::new(driver.is_none());
+        let state = Monitor::new(State { cpu, driver, failure: None, prepared: false });
+        let core = Arc::new(Self { id, set: set.clone(), state, kind, label });
+        set.queues.lock().insert(id, Arc::downgrade(&core));
+        core
+    }
+
+    #[inline(always)]
+    pub fn has_driver(&self) -> bool {
+        matches!(self.kind, Kind::Driver(_))
     }
 
     /// Fails the queue, unless it has failed already. A driver's fault fails all of the device's.
     #[cold]
     pub fn fail(self: &Arc<Self>, error: &Error) {
         self.fail_alone(error);
-        if self.has_driver && error.kind() == ErrorKind::DeviceFault {
+        if self.has_driver() && error.kind() == ErrorKind::DeviceFault {
             self.set.each().for_each(|queue| queue.fail_alone(error));
         }
     }
 
     fn fail_alone(self: &Arc<Self>, error: &Error) {
-        let mut state = self.state.lock();
+        let state = self.state.lock();
         if state.failure.is_none() {
-            state.failure = Some(error.clone());
-            self.set.unheard.lock().insert(self.id, error.clone());
-            if let Some(blocker) = &state.blocked {
-                blocker.signal.forget(blocker.value, &**self);
-                self.unblock(state);
-            }
+            self.set.unreported.lock().insert(self.id, error.clone());
+            self.set_failure(state, error.clone());
         }
     }
 
-    /// The queue's failure, if any, for a caller who will be told of it.
-    #[inline(always)]
-    pub fn check(&self, state: &State) -> Result<()> {
-        let Some(failure) = &state.failure else { return Ok(()) };
-        self.set.unheard.lock().remove(&self.id);
-        Err(failure.clone())
+    /// Records a failure and unlocks. A blocked queue goes on, to skip its commands.
+    pub fn set_failure(self: &Arc<Self>, mut state: Guard<'_>, error: Error) {
+        state.failure = Some(Failure { error, signals: Vec::new() });
+        if let Some(blocker) = state.cpu.blocker() {
+            blocker.signal.remove_waiter(blocker.value, &**self);
+            self.hand_off(unblock(state));
+        }
     }
 
-    /// Locks the queue for a submission, unless it must refuse one.
+    /// Returns the queue's failure, if any, and counts it as reported.
+    #[inline(always)]
+    pub fn check(&self, state: &State) -> Result<()> {
+        let Some(error) = state.error() else { return Ok(()) };
+        self.set.unreported.lock().remove(&self.id);
+        Err(error.clone())
+    }
+
+    /// Locks the queue for a submission, or refuses the submission.
     #[inline(always)]
     pub fn admit(&self) -> Result<Guard<'_>> {
         let state = self.state.lock();
-        let usual = state.prepared
-            && state.failure.is_none()
-            && state.submitted - state.completed <= MAX_PENDING;
-        if usual && state.open.list.words.len() < MAX_WORDS {
+        if state.prepared && state.failure.is_none() && !is_over_limit(&state.cpu) {
             Ok(state)
         } else {
             self.admit_slowly(state)
@@ -265,87 +184,165 @@ impl Core {
     fn admit_slowly<'a>(&'a self, mut state: Guard<'a>) -> Result<Guard<'a>> {
         if !state.prepared {
             drop(state);
-            workers::get().start()?;
+            scheduler().start()?;
             state = self.state.lock();
-            state.open.reserve()?;
-            state.runner.as_mut().map_or(Ok(()), |runner| runner.batch.reserve())?;
-            self.equip(&mut state);
+            state.cpu.reserve()?;
+            state.activate();
             state.prepared = true;
         }
         self.check(&state)?;
-        let pending = state.submitted - state.completed;
-        let over = pending > MAX_PENDING || state.open.list.words.len() >= MAX_WORDS;
-        if over && (state.blocked.is_some() || callback::is_inside()) {
+        if is_over_limit(&state.cpu) && (state.cpu.blocker().is_some() || callback::is_inside()) {
             bail!(
                 OutOfMemory,
-                "{} holds {pending} commands that cannot run yet; the limit is {MAX_PENDING} commands or 256 MiB of arguments. Set the signal that it waits for",
-                self.label
+                "{} holds {} commands that cannot run yet; the limit is {MAX_PENDING} commands or 256 MiB of arguments. Set the signal that it waits for",
+                self.label,
+                state.cpu.submitted() - state.cpu.completed()
             );
         }
         Ok(state)
     }
 
-    /// Gives an idle runner the executor. One that is running has it.
-    pub fn equip(&self, state: &mut State) {
-        if let Some(runner) = state.runner.as_mut().filter(|runner| runner.executor.is_none()) {
-            runner.executor = self.executor.upgrade();
-        }
-    }
-
-    /// Unlocks after a submission, and sees to it that the commands will run.
+    /// Unlocks after a submission, and makes sure that the commands will run.
     #[inline(always)]
     pub fn commit(self: &Arc<Self>, state: Guard<'_>) -> Backlog {
-        let behind = state.open.is_full() && state.blocked.is_none();
+        let must_throttle = state.cpu.must_throttle();
         self.leave(state);
-        Backlog(behind.then(|| self.clone()))
+        Backlog(must_throttle.then(|| self.clone()))
     }
 
     /// Unlocks, leaving any work to the workers.
     #[inline(always)]
     pub fn leave(self: &Arc<Self>, mut state: Guard<'_>) {
-        let needed = state.claim_attention();
+        let handoff = state.claim_handoff();
         drop(state);
-        self.attend(needed);
+        self.hand_off(handoff);
     }
 
     #[inline(always)]
-    pub fn attend(self: &Arc<Self>, needed: Option<Attention>) {
-        if let Some(needed) = needed {
-            workers::get().schedule(self.clone().into_task(needed));
+    pub fn hand_off(self: &Arc<Self>, handoff: Option<Handoff>) {
+        if let Some(handoff) = handoff {
+            scheduler().schedule(self.clone().into_task(handoff));
         }
     }
 
     #[inline(always)]
-    fn into_task(self: Arc<Self>, needed: Attention) -> Arc<dyn Task> {
-        match needed {
-            Attention::Worker => self,
-            Attention::Reaper => Arc::new(Reaper(self)),
+    fn into_task(self: Arc<Self>, handoff: Handoff) -> Arc<dyn Task> {
+        match handoff {
+            Handoff::Worker => self,
+            Handoff::Poller => Arc::new(Poller(self)),
         }
-    }
-
-    /// Lets a blocked queue go on.
-    pub fn unblock(self: &Arc<Self>, state: Guard<'_>) {
-        self.attend(lift_block(state));
     }
 }
 
-fn lift_block(mut state: Guard<'_>) -> Option<Attention> {
-    let blocker = state.blocked.take();
-    state.woken = blocker.is_none();
-    let needed = state.claim_attention();
+#[inline(always)]
+fn is_over_limit(cpu: &CpuState) -> bool {
+    cpu.submitted() - cpu.completed() > MAX_PENDING || cpu.open.list.words.len() >= MAX_WORDS
+}
+
+fn unblock(mut state: Guard<'_>) -> Option<Handoff> {
+    state.cpu.wake();
+    let handoff = state.claim_handoff();
     state.notify();
-    needed
+    handoff
 }
 
 impl Waiter for Core {
     fn wake(self: Arc<Self>) -> Option<Arc<dyn Task>> {
-        let needed = lift_block(self.state.lock())?;
-        Some(self.into_task(needed))
+        let handoff = unblock(self.state.lock())?;
+        Some(self.into_task(handoff))
     }
 }
 
 impl Drop for Core {
     fn drop(&mut self) {
-        self.set.remove(self.id);
+        self.set.queues.lock().remove(&self.id);
+    }
+}
+
+/// Retires a driver's commands when no caller syncs, so that the stream is still flushed and the
+/// objects are still released. It sleeps between polls, as the driver's threads may need the cores.
+struct Poller(Arc<Core>);
+
+impl Task for Poller {
+    fn tag(&self) -> u64 {
+        self.0.id
+    }
+
+    fn run(self: Arc<Self>) -> Next {
+        let (core, mut seen) = (&self.0, None);
+        loop {
+            let mut state = core.state.lock();
+            let completed = state.cpu.completed();
+            let is_stalled = seen.replace(completed) == Some(completed);
+            if is_stalled && state.cpu.can_run() {
+                state = core.run_batch(state, u64::MAX);
+            } else if is_stalled && (!state.cpu.is_pending() || state.cpu.blocker().is_some()) {
+                state.driver.iter_mut().for_each(|driver| driver.has_poller = false);
+                return Next::Nothing;
+            }
+            core.leave(state);
+            sync::sleep(POLL_INTERVAL);
+        }
+    }
+}
+
+/// All the queues of one device.
+pub struct QueueSet {
+    pub device_id: u64,
+    pub device_name: String,
+    /// How many queues have ever been made.
+    pub(super) made: AtomicU64,
+    /// By id. A queue stays here until its handles are freed and its work is done.
+    queues: Lock<BTreeMap<u64, Weak<Core>>>,
+    /// Failures that no call has returned yet, by queue id, so that freeing a queue hides none.
+    pub(super) unreported: Lock<BTreeMap<u64, Error>>,
+    pub(super) closing: Closing,
+}
+
+/// The state of [`close`](super::close).
+#[derive(Default)]
+pub struct Closing {
+    pub is_closed: AtomicBool,
+    /// The id of the last queue found to be moving, where the next search for one starts.
+    pub last_moving: AtomicU64,
+    /// How many sweeps have been requested and not done. The first requester does them all.
+    pub sweeps: AtomicU64,
+}
+
+impl QueueSet {
+    pub fn new(device_id: u64, device_name: String) -> Arc<Self> {
+        Arc::new(Self {
+            device_id,
+            device_name,
+            made: AtomicU64::new(0),
+            queues: Lock::default(),
+            unreported: Lock::default(),
+            closing: Closing::default(),
+        })
+    }
+
+    pub(super) fn next_label(&self) -> Arc<str> {
+        match self.made.fetch_add(1, Ordering::Relaxed) {
+            0 => format!("{} default queue", self.device_name).into(),
+            number => format!("{} queue {number}", self.device_name).into(),
+        }
+    }
+
+    /// The queues, oldest first. No lock is held between items.
+    pub(super) fn each(&self) -> impl Iterator<Item = Arc<Core>> {
+        self.each_from(0)
+    }
+
+    /// As [`each`](Self::each), for the queues whose id is at least `first`.
+    pub(super) fn each_from(&self, first: u64) -> impl Iterator<Item = Arc<Core>> {
+        let last = self.queues.lock().last_key_value().map_or(0, |(&id, _)| id);
+        let from = move |id: u64| {
+            self.queues
+                .lock()
+                .range(id..)
+                .take_while(|&(&id, _)| id <= last)
+                .find_map(|(_, queue)| queue.upgrade())
+        };
+        std::iter::successors(from(first), move |queue| from(queue.id + 1))
     }
 }

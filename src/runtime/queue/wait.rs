@@ -1,104 +1,101 @@
-//! How the host waits for a queue: by running it, by helping whoever does, or by sleeping.
+//! How a caller waits for a queue: by running it, by helping the thread that does, or by sleeping.
 
 use std::sync::Arc;
 
 use super::Queue;
-use super::batch::{Command, Turn};
-use super::state::{Core, Guard, State};
+use super::batch::{Command, ScopedCall};
+use super::state::{Core, Guard, QueueSet, State};
 use crate::backend::Side;
 use crate::error::{Error, ErrorKind, Result, bail, contain, error};
 use crate::runtime::callback;
 use crate::threads::sync::Deadline;
-use crate::threads::workers;
+use crate::threads::sync::atomic::Ordering::Relaxed;
+use crate::threads::workers::scheduler;
 
 impl Core {
     #[inline]
     pub fn sync(self: &Arc<Self>, deadline: Deadline) -> Result<()> {
-        self.settle(deadline, |state| self.check(state))?
+        self.drain(deadline, |state| self.check(state))?
     }
 
-    /// Waits for all that has been submitted, and then calls `look`. A failure is not thereby heard.
+    /// Waits for the commands submitted so far, and then calls `inspect`. Unlike a sync, this does
+    /// not count a failure as reported.
     #[inline]
-    pub fn settle<T>(
+    fn drain<T>(
         self: &Arc<Self>,
         deadline: Deadline,
-        look: impl FnOnce(&State) -> T,
+        inspect: impl FnOnce(&State) -> T,
     ) -> Result<T> {
         if callback::is_inside() && !deadline.has_passed() {
             callback::refuse_blocking("sync")?;
         }
         let state = self.finish(self.state.lock(), deadline)?;
-        let seen = look(&state);
+        let seen = inspect(&state);
         self.leave(state);
         Ok(seen)
     }
 
-    /// Waits for all that has been submitted. The caller must [`leave`](Self::leave) afterwards.
+    /// Waits for the commands submitted so far. The caller must [`leave`](Self::leave) afterwards.
     #[inline]
     fn finish<'a>(
         self: &'a Arc<Self>,
         mut state: Guard<'a>,
         deadline: Deadline,
     ) -> Result<Guard<'a>> {
-        let goal = state.submitted;
+        let goal = state.cpu.submitted();
         if !deadline.is_never() {
-            // This thread will not run it, and a driver's work has no worker until there is a fence.
-            state.push_fence();
+            // A kernel could overrun the deadline, so a worker must run the queue. The fence makes
+            // sure that one is scheduled, even if all the commands are with a driver.
+            state.cpu.push_fence();
             self.leave(state);
             state = self.state.lock();
-        } else if !state.can_promote() {
-            state.push_fence();
+        } else if !state.cpu.can_swap_batches() {
+            // Other threads may add to the open batch before it runs. Do not wait for their work.
+            state.cpu.push_fence();
         }
-        while state.completed < goal {
-            if deadline.is_never() && state.can_run() {
-                state = self.drive(state, goal);
+        while state.cpu.completed() < goal {
+            if deadline.is_never() && state.cpu.can_run() {
+                state = self.run_batch(state, goal);
             } else if deadline.is_never() {
-                state = self.stand_by(state);
+                state = self.wait_for_change(state);
             } else if deadline.has_passed() {
-                let reason =
-                    if state.blocked.is_some() { ", which waits for a signal" } else { "" };
+                let reason = state.cpu.blocker().map_or("", |_| ", which waits for a signal");
                 drop(state);
-                workers::get().hurry();
+                scheduler().hurry();
                 bail!(Timeout, "timed out waiting for {}{reason}", self.label);
             } else {
-                state.wait_with(deadline, || {
-                    workers::get().hurry();
-                    false
-                });
+                state.wait_with(deadline, scheduler().hurry_repeatedly());
                 state = self.state.lock();
             }
         }
         Ok(state)
     }
 
-    /// Waits for a change while another thread has the queue, helping with its grids meanwhile.
-    fn stand_by<'a>(&'a self, state: Guard<'a>) -> Guard<'a> {
-        let workers = workers::get();
-        if state.blocked.is_some() {
-            state.wait_with(Deadline::NEVER, || {
-                workers.hurry();
-                false
-            });
+    /// Waits while the queue is blocked, or while another thread runs it. In the second case this
+    /// thread helps with the queue's parallel loops.
+    fn wait_for_change<'a>(&'a self, state: Guard<'a>) -> Guard<'a> {
+        if state.cpu.blocker().is_some() {
+            state.wait_with(Deadline::NEVER, scheduler().hurry_repeatedly());
         } else {
-            state.wait_with(Deadline::NEVER, workers.guest(self.id));
+            state.wait_with(Deadline::NEVER, scheduler().join_as_guest(self.id));
         }
         self.state.lock()
     }
 
-    /// Slows a submitter until the open batch has room, for as long as the queue makes progress.
+    /// Makes a submitter wait until the open batch has room, or until the queue blocks.
     #[cold]
     pub fn throttle(self: Arc<Self>) {
         if callback::is_inside() {
             return;
         }
         let mut state = self.state.lock();
-        while state.open.is_full() && state.blocked.is_none() {
-            state = if state.promote() {
-                state.notify_and_stay()
-            } else if state.can_run() {
-                self.drive(state, u64::MAX)
+        while state.cpu.must_throttle() {
+            state = if state.cpu.swap_batches() {
+                state.notify_and_relock()
+            } else if state.cpu.can_run() {
+                self.run_batch(state, u64::MAX)
             } else {
-                self.stand_by(state)
+                self.wait_for_change(state)
             };
         }
         self.leave(state);
@@ -107,27 +104,55 @@ impl Core {
     pub fn reset(self: &Arc<Self>) -> Result<()> {
         callback::refuse_blocking("reset a queue")?;
         let mut state = self.state.lock();
-        // Skipping never blocks, and a failed queue takes no new commands, so this ends.
-        while state.failure.is_some() && state.is_pending() {
+        // A failed queue skips its waits and takes no new commands, so this loop ends.
+        while state.failure.is_some() && state.cpu.is_pending() {
             state = self.finish(state, Deadline::NEVER)?;
         }
-        if let Some(fault) =
-            state.failure.as_ref().filter(|failure| failure.kind() == ErrorKind::DeviceFault)
-        {
+        if let Some(fault) = state.error().filter(|error| error.kind() == ErrorKind::DeviceFault) {
             return Err(fault.clone().context("a device fault cannot be reset"));
         }
         // Still under the lock, so that no new wait on this queue can see the old failure.
-        state.failed_signals.drain(..).for_each(|signal| signal.forgive(self.id));
-        state.failure = None;
-        self.set.unheard.lock().remove(&self.id);
+        if let Some(failure) = state.failure.take() {
+            failure.signals.iter().for_each(|signal| signal.clear_failure(self.id));
+        }
+        self.set.unreported.lock().remove(&self.id);
         self.leave(state);
         Ok(())
     }
 }
 
+impl QueueSet {
+    /// Waits for every queue, even after one has failed, and returns the first failure.
+    #[inline]
+    pub fn sync(&self, default: &Queue, deadline: Deadline) -> Result<()> {
+        if self.made.load(Relaxed) == 1 {
+            return default.core.sync(deadline);
+        }
+        let failures = self.drain(deadline)?;
+        let mut unreported = self.unreported.lock();
+        failures.iter().for_each(|(id, _)| drop(unreported.remove(id)));
+        let first = failures.into_iter().next().or_else(|| unreported.pop_first());
+        first.map_or(Ok(()), |(_, failure)| Err(failure))
+    }
+
+    pub fn settle(&self, deadline: Deadline) -> Result<Vec<(u64, Error)>> {
+        self.drain(deadline)
+    }
+
+    /// Waits for every queue, and lists the failures by queue id, without counting them as reported.
+    pub fn drain(&self, deadline: Deadline) -> Result<Vec<(u64, Error)>> {
+        let mut failures = Vec::new();
+        for queue in self.each() {
+            let failure = queue.drain(deadline, |state| state.error().cloned())?;
+            failures.extend(failure.map(|failure| (queue.id, failure)));
+        }
+        Ok(failures)
+    }
+}
+
 impl Queue {
-    /// Copies after the commands submitted so far, and waits for it. The caller hears of a failure
-    /// at once, so it does not fail the queue. On an idle queue this involves no other thread.
+    /// Copies after the commands submitted so far, and waits for the copy. Its error goes straight
+    /// to the caller, so only a fault fails the queue. On an idle queue no other thread is involved.
     ///
     /// # Safety
     /// Both sides are valid for `size` bytes.
@@ -143,20 +168,22 @@ impl Queue {
         }
         let mut outcome = None;
         let mut copy = |failure: Option<&Error>| {
-            // SAFETY: the caller vouches for both sides.
+            // SAFETY: the caller promises that both sides are valid.
             let copy = || contain(|| unsafe { self.executor.copy(destination, source, size) });
             match outcome.insert(failure.cloned().map_or_else(copy, Err)) {
                 Err(fault) if fault.kind() == ErrorKind::DeviceFault => Err(fault.clone()),
                 _ => Ok(()),
             }
         };
-        Turn::scope(&mut copy, |turn| {
+        ScopedCall::scope(&mut copy, |call| {
             let mut state = self.core.state.lock();
             self.core.check(&state)?;
-            self.core.equip(&mut state);
-            state.push(Command::Turn(turn));
+            state.activate();
+            state.cpu.push(Command::Scoped(call));
             self.core.finish(state, Deadline::NEVER).map(|state| self.core.leave(state))
         })?;
-        outcome.unwrap_or_else(|| Err(error!(Internal, "a transfer was lost")))
+        outcome.unwrap_or_else(|| {
+            Err(error!(Internal, "the queue finished without running a read or write"))
+        })
     }
 }

@@ -19,7 +19,8 @@ pub use spin::Spinner;
 #[cfg(not(all(test, feature = "loom")))]
 mod primitives {
     pub use crate::os::futex;
-    pub use std::sync::atomic;
+    pub use std::sync::{Mutex, MutexGuard, atomic};
+    pub use std::thread::sleep;
 
     /// Stands where a `SeqCst` write must precede a `SeqCst` read. Hardware needs nothing more,
     /// but loom models that order only for fences.
@@ -50,7 +51,11 @@ mod primitives {
 #[cfg(all(test, feature = "loom"))]
 mod primitives {
     pub use loom::cell::UnsafeCell;
-    pub use loom::sync::atomic;
+    pub use loom::sync::{Mutex, MutexGuard, atomic};
+
+    pub fn sleep(_duration: std::time::Duration) {
+        loom::thread::yield_now();
+    }
 
     pub fn store_load_order() {
         atomic::fence(atomic::Ordering::SeqCst);
@@ -79,7 +84,7 @@ mod primitives {
     }
 }
 
-pub use primitives::{UnsafeCell, atomic, futex, store_load_order};
+pub use primitives::{Mutex, MutexGuard, UnsafeCell, atomic, futex, sleep, store_load_order};
 
 /// Keeps a value on cache lines of its own, so that writing it disturbs no neighbour.
 #[derive(Default)]

@@ -72,7 +72,7 @@ impl<T> MonitorGuard<'_, T> {
 
     /// As [`notify`](Self::notify), but lets go of the lock only if it must wake a sleeper.
     #[inline]
-    pub fn notify_and_stay(mut self) -> Self {
+    pub fn notify_and_relock(mut self) -> Self {
         if !self.state.1 {
             self.announce();
             return self;

@@ -8,7 +8,12 @@
 //! no worker is free, another is woken or started, so a long kernel never holds up other queues.
 //! Threads beyond the width exit again once they are idle.
 
+// Under loom, queues use the stand-in, and the methods that only they call are unused.
+#![cfg_attr(all(test, feature = "loom"), allow(dead_code))]
+
 mod board;
+#[cfg(all(test, feature = "loom"))]
+mod stand_in;
 mod worker;
 
 use std::collections::VecDeque;
@@ -18,6 +23,11 @@ use std::time::Duration;
 
 pub use board::Share;
 use board::{Board, Body, Job};
+/// The pool as queues and signals see it. The loom models replace it with a stand-in.
+#[cfg(not(all(test, feature = "loom")))]
+pub use get as scheduler;
+#[cfg(all(test, feature = "loom"))]
+pub use stand_in::scheduler;
 
 use crate::error::{Error, Result, contain, error};
 use crate::log::log;
@@ -161,6 +171,15 @@ impl Workers {
         }
     }
 
+    /// Work for [`wait_with`](super::sync::MonitorGuard::wait_with), for a thread that waits on a
+    /// task which may become ready at any time.
+    pub fn hurry_repeatedly(&self) -> impl FnMut() -> bool {
+        || {
+            self.hurry();
+            false
+        }
+    }
+
     #[cold]
     fn end_naps(&self, workers: u32) {
         self.alarm.fetch_add(1, SeqCst);
@@ -203,7 +222,7 @@ impl Workers {
     }
 
     /// Lends the calling thread to the loops posted under `tag`, whenever the result is called.
-    pub fn guest(&'static self, tag: u64) -> impl FnMut() -> bool {
+    pub fn join_as_guest(&'static self, tag: u64) -> impl FnMut() -> bool {
         struct Guest(&'static Workers);
         impl Drop for Guest {
             fn drop(&mut self) {
