@@ -7,30 +7,16 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::arguments::{self, Slot};
 use super::block::{BlockRef, Origin};
+pub use super::mark::Mark;
 use super::{Arg, Arguments, Buffer, Graph, Grid, Kernel};
 use crate::backend::{GroupId, Launch};
 use crate::compile::ParamKind;
 use crate::error::{Error, Result, bail, error};
 use crate::os::cpu::prefetch_for_write;
-
-/// The epoch that last took hold of an object. Lists that race on it only hold the object twice.
-#[derive(Default)]
-pub struct Mark(AtomicU64);
-
-impl Mark {
-    /// No list has held it since it was allocated.
-    const FRESH: u64 = 0;
-    const NO_EPOCH: u64 = 1;
-
-    #[inline]
-    pub fn reset(&self) {
-        self.0.store(Self::FRESH, Relaxed);
-    }
-}
 
 pub enum Held {
     Block(BlockRef),
@@ -301,9 +287,9 @@ impl LaunchList {
         }
         let grid = match grid.has_parameters() {
             false => *grid,
-            true => parameters.grid(*grid, most_groups).map_err(|error| kernel.blame(error))?,
+            true => parameters.grid(*grid, most_groups).map_err(|error| kernel.name_in(error))?,
         };
-        grid.check(limits, most_groups).map_err(|error| kernel.blame(error))?;
+        grid.check(limits, most_groups).map_err(|error| kernel.name_in(error))?;
         let groups = grid.groups();
         if grid.count() == 0 {
             return Ok(false);
@@ -389,7 +375,7 @@ fn claim_local(size: u32, total: &mut u64, limit: u32) -> Result<u64> {
 fn wrong_count(kernel: &Kernel, count: usize) -> Error {
     let expected = kernel.0.slots.len();
     let declared = if expected <= 16 { format!(" (`{}`)", kernel.entry()) } else { String::new() };
-    kernel.blame(error!(
+    kernel.name_in(error!(
         InvalidArgument,
         "it takes {expected} arguments{declared}, but the count is {count}"
     ))

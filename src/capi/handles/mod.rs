@@ -11,18 +11,10 @@ use std::sync::Arc;
 use readers::{Pin, Reader, Readers};
 use table::{Slot, Table};
 
-use super::binary::tg_binary;
-use super::buffer::tg_buffer;
-use super::bundle::tg_bundle;
-use super::convert::Described;
-use super::device::{OpenDevice, tg_device};
-use super::graph::tg_graph;
-use super::instance::tg_instance;
-use super::kernel::tg_kernel;
-use super::queue::{AnyQueue, tg_queue};
-use super::signal::tg_signal;
-use super::tensors::tg_tensors;
-use super::timestamp::tg_timestamp;
+use super::objects::{
+    AnyQueue, Described, OpenDevice, tg_binary, tg_buffer, tg_bundle, tg_device, tg_graph,
+    tg_instance, tg_kernel, tg_queue, tg_signal, tg_tensors, tg_timestamp,
+};
 use crate::error::{Error, Result, error};
 use crate::os::fork::{self, ProcessLocal};
 use crate::runtime::Pool;

@@ -9,7 +9,7 @@ use std::ptr;
 use std::sync::Arc;
 
 use crate::threads::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, Ordering};
-use crate::threads::sync::{Lock, store_load_order};
+use crate::threads::sync::{Lock, NoBlocking, store_load_order};
 
 const PINNED: u32 = 1;
 /// The thread has been given something to drop.
@@ -90,7 +90,7 @@ impl<T> Reader<T> {
         let before = self.state.swap(PINNED, Ordering::SeqCst);
         debug_assert_eq!(before, 0, "pins do not nest");
         store_load_order();
-        Pin(self)
+        Pin { reader: self, no_blocking: Some(NoBlocking::begin()) }
     }
 
     #[cold]
@@ -100,13 +100,17 @@ impl<T> Reader<T> {
     }
 }
 
-pub struct Pin<'a, T>(&'a Reader<T>);
+pub struct Pin<'a, T> {
+    reader: &'a Reader<T>,
+    no_blocking: Option<NoBlocking>,
+}
 
 impl<T> Drop for Pin<'_, T> {
     #[inline(always)]
     fn drop(&mut self) {
-        if self.0.state.swap(0, Ordering::AcqRel) & BURDENED != 0 {
-            self.0.drop_burdens();
+        self.no_blocking = None;
+        if self.reader.state.swap(0, Ordering::AcqRel) & BURDENED != 0 {
+            self.reader.drop_burdens();
         }
     }
 }

@@ -94,7 +94,9 @@ impl Graph {
             graph
                 .resolve(variable, &values)
                 .check(&variable.kernel.0.code.limits, variable.most_groups)
-                .map_err(|error| variable.kernel.blame(error).context("cannot replay the graph"))?;
+                .map_err(|error| {
+                    variable.kernel.name_in(error).context("cannot replay the graph")
+                })?;
         }
         let buffer = |index| match parameters.get(index) {
             Ok(Arg::Buffer(buffer, offset)) => Some(Ok((buffer, offset))),
@@ -195,7 +197,7 @@ fn substitute(transfer: &Transfer, buffers: &[Option<Buffer>]) -> Result<Transfe
                 .ok_or_else(|| error!(Internal, "parameter {index} was not bound"))?
                 .view(buffer.offset, buffer.size)
         }
-        Backing::Memory(_) => Ok(buffer.clone()),
+        _ => Ok(buffer.clone()),
     };
     let source = match &transfer.source {
         Source::Buffer(buffer) => Source::Buffer(actual(buffer)?),

@@ -95,8 +95,10 @@ impl Recorder {
     ) -> Result<()> {
         self.check_room()?;
         if kernel.0.device_id != self.graph.device.id {
-            return Err(kernel
-                .blame(error!(InvalidArgument, "it belongs to another device than the recorder")));
+            return Err(kernel.name_in(error!(
+                InvalidArgument,
+                "it belongs to another device than the recorder"
+            )));
         }
         kernel.with_signature(args, |kernel| {
             let Recording { steps, list, values, holes, grids, .. } = &mut self.graph;
@@ -110,11 +112,11 @@ impl Recorder {
             let (launch, before) = (list.launches.len(), list.checkpoint());
             if !list.push(kernel, grid, args, &mut uses)? {
                 // It will never run, but a replay is still expected to give its parameters.
-                return values.accept(uses.demands).map_err(|error| kernel.blame(error));
+                return values.accept(uses.demands).map_err(|error| kernel.name_in(error));
             }
             values.accept(uses.demands).map_err(|error| {
                 list.undo(before);
-                kernel.blame(error)
+                kernel.name_in(error)
             })?;
             holes.extend(uses.holes.into_iter().map(|(word, hole)| {
                 (
@@ -183,9 +185,9 @@ impl Recorder {
 /// The parameter that `buffer` stands for, if it is one.
 fn parameter_of(buffer: &Buffer, own_recorder: u64) -> Result<Option<u32>> {
     match buffer.block.backing {
-        Backing::Memory(_) => Ok(None),
         Backing::Parameter { recorder, index } if recorder == own_recorder => Ok(Some(index)),
         Backing::Parameter { index, .. } => Err(misplaced_parameter(index)),
+        _ => Ok(None),
     }
 }
 

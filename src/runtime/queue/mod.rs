@@ -182,7 +182,7 @@ impl Queue {
     }
 
     fn submit_transfer(&self, transfer: Transfer) -> Result<Backlog> {
-        transfer.check_real()?;
+        transfer.check_no_parameters()?;
         // Before locking, since the answer may take a driver call.
         let stream = self.executor.driver().filter(|&stream| transfer.suits(stream));
         let (mut state, permit) = self.admit()?;
@@ -357,7 +357,7 @@ impl Queue {
     #[inline(always)]
     fn check_device_of(&self, kernel: &Kernel) -> Result<()> {
         if kernel.0.device_id != self.core.set.device_id {
-            return Err(kernel.blame(self.wrong_device()));
+            return Err(kernel.name_in(self.wrong_device()));
         }
         Ok(())
     }
@@ -382,7 +382,7 @@ impl Buffer {
             return unsafe { self.queue().copy(self, source) };
         }
         let transfer = Transfer::copy(self, source)?;
-        transfer.check_real()?;
+        transfer.check_no_parameters()?;
         scheduler().start()?;
         // Lock both queues, in a fixed order, so that opposite copies cannot wait for each other.
         let (mut writing, mut reading) = if writer.id < reader.id {
