@@ -151,6 +151,18 @@ inline void configure(const std::string &name, std::nullptr_t) {
     check(tg_configure(detail::c_string(name, "name"), nullptr));
 }
 
+// Calls `handler(level, message)` for each log message of `level` or a more severe one, under the
+// rules of tg_set_log_callback. The handler is borrowed until it is replaced or removed. An
+// exception that leaves it calls std::terminate.
+template <class Handler> void set_log_callback(std::uint32_t level, Handler &handler) {
+    const auto forward = [](void *user, std::uint32_t severity, const char *message) noexcept {
+        (*static_cast<Handler *>(user))(severity, message);
+    };
+    check(tg_set_log_callback(level, forward, const_cast<std::remove_cv_t<Handler> *>(&handler)));
+}
+
+inline void remove_log_callback() { check(tg_set_log_callback(0, nullptr, nullptr)); }
+
 } // namespace tgrt
 
 #endif

@@ -30,6 +30,7 @@ from ._info import DeviceInfo, PoolInfo
 from ._kernel import Kernel
 from ._library import configure
 from ._loader import Tensors, load
+from ._log import forward_logs
 from ._queue import Queue
 from ._signal import Signal, Timestamp
 from ._signature import Param
@@ -72,6 +73,7 @@ __all__ = [
     "compile_binaries",
     "configure",
     "devices",
+    "forward_logs",
     "load",
 ]
 

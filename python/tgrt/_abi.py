@@ -17,6 +17,7 @@ from ctypes import (
 
 tg_callback = CFUNCTYPE(c_int32, c_void_p, c_int32)
 tg_cancel_check = CFUNCTYPE(c_uint32, c_void_p)
+tg_log_callback = CFUNCTYPE(None, c_void_p, c_uint32, c_char_p)
 tg_progress = CFUNCTYPE(c_int32, c_void_p, c_uint64, c_uint64)
 
 
@@ -257,6 +258,7 @@ FUNCTIONS: dict[str, list[type]] = {
     "tg_status_name": [c_int32],
     "tg_last_error": [],
     "tg_configure": [c_char_p, c_char_p],
+    "tg_set_log_callback": [c_uint32, tg_log_callback, c_void_p],
     "tg_device_list": [POINTER(POINTER(c_char_p)), POINTER(c_size_t)],
     "tg_device_open": [c_char_p, POINTER(c_void_p)],
     "tg_device_close": [c_void_p],

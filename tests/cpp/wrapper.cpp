@@ -80,6 +80,18 @@ void settings_choose_the_default_device(const Device &cpu) {
     CHECK(cpu.pool_info().limit_bytes == 4096 && tgrt::abi_version() == TG_ABI_VERSION);
 }
 
+void a_log_callback_receives_messages_until_it_is_removed(const Device &) {
+    std::string log;
+    const auto append = [&](std::uint32_t level, const char *message) {
+        log += std::to_string(level) + " " + message;
+    };
+    tgrt::set_log_callback(TG_LOG_INFO, append);
+    const Device logged("CPU");
+    tgrt::remove_log_callback();
+    const Device unlogged("CPU");
+    CHECK(log == "3 opened CPU");
+}
+
 void errors_carry_the_status_and_the_message(const Device &cpu) {
     THROWS(TG_ERROR_COMPILE, "oops", cpu.compile("void f(void) { oops; }", "f"));
     THROWS(INVALID, "float a", cpu.compile(SCALE, "scale").launch({}, nullptr, 2.0, 0));
@@ -339,6 +351,7 @@ void a_flag_cancels_a_compile(const Device &cpu) {
 int main() {
     for (auto test :
          {objects_free_once_and_exchange_handles_with_c, settings_choose_the_default_device,
+          a_log_callback_receives_messages_until_it_is_removed,
           errors_carry_the_status_and_the_message, buffers_count_in_elements,
           wrapped_memory_is_shared_and_released, each_type_of_argument_arrives_with_no_allocation,
           grids_and_binaries_run, signals_order_queues, a_callback_that_throws_fails_its_queue,

@@ -72,7 +72,8 @@ def test_every_callback_type_is_declared():
     found = re.findall(r"typedef (\w+) \(\*(\w+)\)\((.*?)\);", HEADER, re.S)
     assert found
     for result, name, listed in found:
-        assert getattr(_abi, name) is ctypes.CFUNCTYPE(ctype(result), *parameter_types(listed))
+        returns = None if result == "void" else ctype(result)
+        assert getattr(_abi, name) is ctypes.CFUNCTYPE(returns, *parameter_types(listed))
 
 
 @pytest.mark.parametrize("name", STRUCTS)
