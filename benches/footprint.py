@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from compiling import KERNELS, RUNS, clang_time
+from compile_time import KERNELS, RUNS, clang_time
 from measurement import BUILD, Row, program, run
 
 LIBRARY = BUILD / "lib/libtgrt.so"

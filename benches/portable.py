@@ -4,7 +4,7 @@ import statistics
 import sys
 import tempfile
 
-from compiling import KERNELS, find_clang
+from compile_time import KERNELS, find_clang
 from measurement import Row, Section, figures, program
 from peers import OPENCL, OpenCL, fastest
 

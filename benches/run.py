@@ -15,7 +15,7 @@ from dataclasses import astuple
 from pathlib import Path
 
 import bundle_models
-import compiling
+import compile_time
 import disk_load
 import dsp_launch
 import footprint
@@ -170,7 +170,7 @@ def opencl() -> Section:
         yield Row.within(
             f"CL {work}", got[f"tgrt_{name}"], "direct calls", got[f"direct_{name}"], 1.1
         )
-    yield compiling.opencl_row()
+    yield compile_time.opencl_row()
 
 
 def python() -> Iterator[Row]:
@@ -203,7 +203,7 @@ SECTIONS: dict[str, Callable[[], Section]] = {
     "gpu": gpus.hardware_rows,
     "disk": disk_load.rows,
     "dsp": dsp_launch.rows,
-    "compile": compiling.rows,
+    "compile": compile_time.rows,
     "footprint": footprint.rows,
     "matmul": matmul.rows,
     "gpt2": gpt2_decode.rows,
