@@ -29,14 +29,20 @@ ELF_MACHINES = {62: "x86_64", 183: "aarch64"}
 TIMESTAMP = (2000, 1, 1, 0, 0, 0)
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
-CARGO_MANIFEST = tomllib.loads((ROOT / "Cargo.toml").read_text("utf-8"))
-VERSION = CARGO_MANIFEST["package"]["version"]
+WORKSPACE = tomllib.loads((ROOT / "Cargo.toml").read_text("utf-8"))["workspace"]
+VERSION = WORKSPACE["package"]["version"]
 STEM = f"{PROJECT['name']}-{VERSION}"
 
 
 def _files(path: Path) -> list[Path]:
     found = sorted(path.rglob("*")) if path.is_dir() else [path]
     return [file for file in found if file.is_file() and file.parent.name != "__pycache__"]
+
+
+def _crate_files(crate: Path) -> list[Path]:
+    """Returns a crate's manifest and Rust source, but no build output or fuzzing corpus."""
+    sources = [file for file in sorted(crate.rglob("*.rs")) if crate / "target" not in file.parents]
+    return [crate / "Cargo.toml", *sources]
 
 
 def _metadata() -> bytes:
@@ -128,9 +134,9 @@ def build_editable(
 
 def build_sdist(sdist_directory: str, config_settings: Any = None) -> str:
     """Builds a source archive that pip can turn into a wheel."""
-    # cargo reads every workspace member's manifest, even to build only the library.
-    names = [*SOURCES, *CARGO_MANIFEST["workspace"]["members"]]
-    files = [file for name in names for file in _files(ROOT / name)] + [_readme()]
+    files = [file for name in SOURCES for file in _files(ROOT / name)] + [_readme()]
+    # cargo loads every workspace member, even to build only the library.
+    files += [file for member in WORKSPACE["members"] for file in _crate_files(ROOT / member)]
     contents = {str(file.relative_to(ROOT)): file.read_bytes() for file in files}
     path = Path(sdist_directory, f"{STEM}.tar.gz")
     with tarfile.open(path, "w:gz") as archive:
