@@ -1,4 +1,4 @@
-"""What `make` builds: the library's surface, the examples, and the README's first program."""
+"""What `make` builds: the library's surface, the examples, and the program that a guide shows."""
 
 import math
 import os
@@ -11,6 +11,7 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 LIBRARY = ROOT / "build/lib/libtgrt.so"
+GUIDE = ROOT / "docs/guides/portable-kernels.md"
 
 
 def output(*command, **options):
@@ -37,8 +38,8 @@ def test_hello_scales_its_numbers():
     assert output(ROOT / "build/examples/hello") == "2.5 5 7.5 10\n"
 
 
-def test_the_readme_shows_the_code_of_everywhere():
-    shown = re.search(r"```c\n(.*?)```", (ROOT / "README.md").read_text(), re.S).group(1)
+def test_the_guide_shows_the_code_of_everywhere():
+    shown = re.search(r"```c\n(.*?)```", GUIDE.read_text(), re.S).group(1)
     assert shown == (ROOT / "examples_c/everywhere.c").read_text()
 
 
@@ -48,10 +49,10 @@ def rows_of(table):
     return {name: (result, bool(label)) for name, result, label in rows}
 
 
-def test_everywhere_prints_what_the_readme_says_and_labels_simulators():
+def test_everywhere_prints_what_the_guide_says_and_labels_simulators():
     stand_in = {"TGRT_CUDA_LIB": str(ROOT / "build/sim/libcuda.so.1")}
     printed = output(ROOT / "build/examples/everywhere", env=os.environ | stand_in)
-    shown = rows_of(re.search(r"```text\n(.*?)```", (ROOT / "README.md").read_text(), re.S)[1])
+    shown = rows_of(re.search(r"```text\n(Device .*?)```", GUIDE.read_text(), re.S)[1])
     assert shown == {
         name: (f"{math.pi:.5f}", name in ["CUDA", "DSP:SIM"])
         for name in ["CPU", "LLVM", "CUDA", "CL", "DSP:SIM"]

@@ -1,5 +1,5 @@
 /* Generates text with GPT-2, using nothing but libtgrt's public header. See
- * docs/guides/gpt2-example.md. */
+ * docs/guides/examples.md. */
 #include "generate.h"
 #include "output.h"
 

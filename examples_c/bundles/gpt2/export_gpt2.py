@@ -1,4 +1,4 @@
-"""Exports GPT-2 as a bundle, beside its tokenizer's files. See docs/guides/bundle-examples.md."""
+"""Exports GPT-2 as a bundle, beside its tokenizer's files. See docs/guides/examples.md."""
 
 import argparse
 import shutil

@@ -1,5 +1,5 @@
 /* Generates text from an exported GPT-2. It reuses the command line, tokenizer and output code of
-   examples_c/gpt2. See docs/guides/bundle-examples.md. */
+   examples_c/gpt2. See docs/guides/examples.md. */
 #include "generate.h"
 
 #include "clock.h"

@@ -1,4 +1,4 @@
-"""Exports ResNet-18 as a bundle. See docs/guides/bundle-examples.md."""
+"""Exports ResNet-18 as a bundle. See docs/guides/examples.md."""
 
 import argparse
 from pathlib import Path

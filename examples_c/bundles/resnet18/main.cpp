@@ -1,4 +1,4 @@
-// Classifies a photo with an exported ResNet-18. See docs/guides/bundle-examples.md.
+// Classifies a photo with an exported ResNet-18. See docs/guides/examples.md.
 #include "image.hpp"
 #include "labels.hpp"
 #include "preprocess.hpp"
