@@ -1,51 +1,52 @@
-//! Linker settings of the shared library, and the helpers that it carries.
+//! Sets the shared library's linker options, and builds the C programs that it embeds.
 
+use std::env;
 use std::error::Error;
 use std::path::Path;
 
-/// The C that all helpers share.
-const RESIDENT: &str = "src/os/resident";
+/// The C code that the helper processes share.
+const HELPER: &str = "src/os/linux/helper";
 
 fn main() -> Result<(), Box<dyn Error>> {
+    println!("cargo::rerun-if-changed=build.rs");
     println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,libtgrt.so.1");
     // Worker threads and fork handlers outlive `dlclose`, so their code must too.
     println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
-    // The tests compile C with the `cc` crate, and cargo tells only build scripts for what.
+    // The tests compile C with the `cc` crate, and cargo gives these variables only to build scripts.
     for name in ["HOST", "TARGET"] {
-        println!("cargo::rustc-env=BUILD_{name}={}", std::env::var(name).unwrap_or_default());
+        println!("cargo::rustc-env=BUILD_{name}={}", env::var(name)?);
     }
-    println!("cargo::rerun-if-changed=build.rs");
-    println!("cargo::rerun-if-changed={RESIDENT}");
-    let resident = ["src/os/resident/follow.c", "src/os/resident/wire.c"];
-    let shared = ["-shared", "-fPIC", "-fvisibility=hidden"];
-    let target = std::env::var("TARGET")?;
-    build_helper("tgrt-llvm", "src/backend/llvm/compiler/helper", &resident, &[], &target)?;
-    build_helper("tgrt-rtc", "src/backend/gpu/compiler/helper", &resident, &["-pthread"], &target)?;
-    build_helper("tgrt-clang", "src/compile/clang", &resident[..1], &shared, &target)?;
-    // This one is loaded by compilers. Under an emulator, those are for another processor.
+    let target = env::var("TARGET")?;
+    let has_feature = |name| env::var_os(format!("CARGO_FEATURE_{name}")).is_some();
+    if has_feature("LLVM") {
+        build("tgrt-llvm", &[HELPER, "src/backend/llvm/compiler/helper"], &[], &target)?;
+    }
+    if has_feature("CUDA") || has_feature("HIP") {
+        build("tgrt-rtc", &[HELPER, "src/backend/gpu/compiler/helper"], &["-pthread"], &target)?;
+    }
+    // Compilers load this library. When libtgrt runs under an emulator, they have another target.
     println!("cargo::rerun-if-env-changed=COMPILERS_TARGET");
-    let target = std::env::var("COMPILERS_TARGET").unwrap_or(target);
-    build_helper("tgrt-accesses", "src/os/accesses", &[], &shared, &target)
+    let target = env::var("COMPILERS_TARGET").unwrap_or(target);
+    let shared = ["-shared", "-fPIC", "-fvisibility=hidden"];
+    build("tgrt-access-log", &["src/os/linux/access_log"], &shared, &target)
 }
 
-/// Builds the C files of `folder`, and `others`.
-fn build_helper(
-    name: &str,
-    folder: &str,
-    others: &[&str],
-    flags: &[&str],
-    target: &str,
-) -> Result<(), Box<dyn Error>> {
-    println!("cargo::rerun-if-changed={folder}");
-    let mut build = cc::Build::new();
-    build.std("c11").define("_GNU_SOURCE", None).include(RESIDENT).opt_level(2).debug(false);
-    let mut compiler = build.target(target).try_get_compiler()?.to_command();
-    let files = std::fs::read_dir(folder)?.map(|file| Ok(file?.path()));
-    let mut sources = files.collect::<std::io::Result<Vec<_>>>()?;
+/// Compiles and links the C files of `folders` into `$OUT_DIR/name`.
+fn build(name: &str, folders: &[&str], flags: &[&str], target: &str) -> Result<(), Box<dyn Error>> {
+    let mut sources = Vec::new();
+    for folder in folders {
+        println!("cargo::rerun-if-changed={folder}");
+        for entry in std::fs::read_dir(folder)? {
+            sources.push(entry?.path());
+        }
+    }
     sources.retain(|file| file.extension() == Some("c".as_ref()));
     sources.sort();
-    compiler.args(sources).args(others).args(flags).args(["-s", "-ldl", "-o"]);
-    compiler.arg(Path::new(&std::env::var_os("OUT_DIR").ok_or("OUT_DIR is unset")?).join(name));
+    let mut build = cc::Build::new();
+    build.std("c11").define("_GNU_SOURCE", None).includes(folders).opt_level(2).debug(false);
+    let mut compiler = build.target(target).try_get_compiler()?.to_command();
+    compiler.args(sources).args(flags).args(["-s", "-ldl", "-o"]);
+    compiler.arg(Path::new(&env::var_os("OUT_DIR").ok_or("OUT_DIR is unset")?).join(name));
     let status = compiler.status().map_err(|cause| format!("cannot run {compiler:?}: {cause}"))?;
     if status.success() { Ok(()) } else { Err(format!("{compiler:?} failed: {status}").into()) }
 }

@@ -1,5 +1,5 @@
-// compile_c CLANG FILE: the time from C that no cache has to kernels that can be launched, in turns
-// with spawning CLANG to make an object of the same file. FILE defines `saxpy`.
+// compile_c CLANG FILE: the time from uncached C source to kernels that can be launched,
+// alternating with runs of CLANG that make an object of the same file. FILE defines `saxpy`.
 #include <spawn.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -15,7 +15,7 @@ static tg_device *device;
 static tg_kernel *kernels[BATCH];
 static char names[BATCH][32], sources[BATCH][MOST_TEXT];
 
-// Gives `count` copies of the kernel names that they have not had before.
+// Makes `count` copies of the kernel, each with a new name so that it misses the cache.
 static void write_sources(int count) {
     static int made;
     for (int i = 0; i < count; i++) {
@@ -88,8 +88,8 @@ static double time_spawns(int count) {
     return now() - start;
 }
 
-// Setting this ends the compilers that are running.
-static void forget_compilers(void) { check(tg_configure("TGRT_HELPER_IDLE", NULL)); }
+// Changing this setting ends the idle compilers.
+static void end_idle_compilers(void) { check(tg_configure("TGRT_HELPER_IDLE", NULL)); }
 
 static void report(const char *name, double *samples, int count) {
     qsort(samples, (size_t)count, sizeof *samples, by_value);
@@ -100,7 +100,7 @@ static void measure_single(void) {
     enum { RUNS = 21 };
     double first[RUNS], later[RUNS], spawn[RUNS];
     for (int run = 0; run < RUNS; run++) {
-        forget_compilers();
+        end_idle_compilers();
         first[run] = time_compile(compile_one, 1);
         later[run] = time_compile(compile_one, 1);
         spawn[run] = time_spawns(1);
@@ -115,9 +115,9 @@ static void measure_batches(void) {
     enum { RUNS = 5 };
     double together[RUNS], apart[RUNS], spawns[RUNS];
     for (int run = 0; run < RUNS; run++) {
-        forget_compilers();
+        end_idle_compilers();
         together[run] = time_compile(compile_together, BATCH);
-        forget_compilers();
+        end_idle_compilers();
         apart[run] = time_compile(compile_apart, BATCH);
         spawns[run] = time_spawns(BATCH);
     }
@@ -133,7 +133,7 @@ int main(int argc, char **argv) {
     REQUIRE(file && fread(text, 1, sizeof text - 1, file) > 0);
     check(tg_configure("TGRT_CC", clang));
     check(tg_device_open("CPU", &device));
-    // A process's very first compile keeps no compiler.
+    // A process's first compile starts no spare compiler.
     time_compile(compile_one, 1);
     measure_single();
     measure_batches();

@@ -1,4 +1,4 @@
-"""How soon a kernel is ready, beside running the compiler."""
+"""Compile times and cache hits, compared with running clang directly."""
 
 import shutil
 import statistics

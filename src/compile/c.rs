@@ -1,7 +1,6 @@
 //! Compiles C to a relocatable object, with clang or gcc.
 
 use std::ffi::OsString;
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::time::Instant;
 
@@ -9,7 +8,7 @@ use super::cache::{Key, Made};
 use super::cpu_features::Feature;
 use super::target::Arch;
 use super::toolchain::{self, Toolchain};
-use super::{Target, elf, helpers};
+use super::{Target, elf};
 use crate::error::{Error, Result, error};
 use crate::log::log;
 use crate::os::{self, process};
@@ -17,10 +16,10 @@ use crate::os::{self, process};
 /// A header that libtgrt supplies: its name and its text.
 pub type Header = (&'static str, &'static str);
 
-/// Where those headers seem to be, to the compiler and in its messages.
+/// The virtual folder in which the compiler finds those headers.
 const HEADER_FOLDER: &str = "/libtgrt/include";
 
-/// One run of the compiler, which a cache may save.
+/// One run of the C compiler: the program, its arguments and its input.
 pub struct Job<'a> {
     pub toolchain: Toolchain,
     arch: Arch,
@@ -48,18 +47,18 @@ impl<'a> Job<'a> {
         Ok(Self { toolchain, arch: target.arch(), args, source, headers })
     }
 
-    /// All that decides the object, other than the files that the compiler uses.
+    /// A cache key of everything that affects the object, other than the files that the compiler uses.
     pub fn key(&self, kind: &str) -> Key {
         let mut key = Key::new(kind);
-        key.add(self.toolchain.path.as_os_str().as_bytes()).add(&self.toolchain.identity);
+        key.add(self.toolchain.path.as_os_str().as_encoded_bytes()).add(&self.toolchain.identity);
         key.add(self.source);
         for word in &self.args {
-            key.add(word.as_bytes());
+            key.add(word.as_encoded_bytes());
         }
         for (name, text) in self.headers {
             key.add(name).add(text);
         }
-        if self.args.iter().any(|arg| arg.as_bytes().ends_with(b"=native")) {
+        if self.args.iter().any(|arg| arg.as_encoded_bytes().ends_with(b"=native")) {
             key.add(os::cpu::model().to_le_bytes()).add(Target::native().to_string());
         }
         key
@@ -75,7 +74,7 @@ impl<'a> Job<'a> {
         let (started, compiler, mut args) =
             (Instant::now(), &self.toolchain.path, self.args.clone());
         args.extend(extra.iter().map(OsString::from));
-        // Binaries get shipped, and must not record where they were made.
+        // Binaries are distributed, so they must not record the working folder.
         if self.toolchain.is_clang {
             args.push("-fdebug-compilation-dir=.".into());
         } else if let Ok(here) = std::env::current_dir() {
@@ -89,14 +88,10 @@ impl<'a> Job<'a> {
         let files = self.headers.iter().map(|&(_, text)| text).chain(overlay.as_deref());
         let files: Vec<_> = files.map(str::as_bytes).collect();
         let input = [prologue.as_bytes(), self.source, b"\n"];
-        // Output other than an object is followed by another run.
-        let finished = match extra.is_empty() && helpers::would_serve_once() {
-            true => toolchain::spawn(compiler, &args, &input, &files),
-            false => toolchain::run_with_files(compiler, &args, &input, &files),
-        }?;
-        // gcc leaves an object even when it fails, so with no exit status only its log can tell.
-        let complained = finished.exit == process::Exit::Unknown && reports_error(&finished.log);
-        if finished.exit.failed() || complained || !is_usable(&finished.output) {
+        let finished = self.toolchain.run(&args, &input, &files)?;
+        // gcc leaves an object even when it fails, so without an exit status only its log shows failure.
+        let logged_error = finished.exit == process::Exit::Unknown && reports_error(&finished.log);
+        if finished.exit.failed() || logged_error || !is_usable(&finished.output) {
             return Err(toolchain::failure(compiler, &finished));
         }
         if !finished.log.is_empty() {
@@ -112,7 +107,7 @@ impl<'a> Job<'a> {
     }
 }
 
-/// Tells clang that each in-memory file is a header in a folder.
+/// A clang VFS overlay that maps each in-memory file to a header in [`HEADER_FOLDER`].
 fn overlay(headers: &[Header]) -> Option<String> {
     let files = headers.iter().enumerate().map(|(index, (name, _))| {
         let contents = process::file_path(index);
@@ -134,8 +129,8 @@ fn reports_error(log: &str) -> bool {
     })
 }
 
-/// Makes the compiler record the features it has on, whoever turned them on, and then restarts
-/// the line count so that diagnostics use the caller's own.
+/// Source that records in the object which CPU features are enabled, including by the caller's
+/// flags. It then resets the line number, so that diagnostics match the caller's source.
 fn prologue(arch: Arch) -> String {
     let record = |feature: &Feature| {
         format!("#ifdef {}\n\".ascii \\\"+{}\\\"\\n\"\n#endif\n", feature.macro_name, feature.name)
@@ -165,7 +160,7 @@ fn arguments(toolchain: &Toolchain, target: &Target, flags: &[OsString]) -> Vec<
         true => &["-fno-crash-diagnostics", "-o", "-"],
         false => &["-fno-var-tracking", "-gno-record-gcc-switches", "-o", process::OUTPUT_PATH],
     };
-    // After the caller's flags, as code and signatures must not be switched off.
+    // After the caller's flags, so that they cannot turn off the object code or its debug information.
     let fixed = [
         "-g",
         "-gdwarf-5",
@@ -179,16 +174,17 @@ fn arguments(toolchain: &Toolchain, target: &Target, flags: &[OsString]) -> Vec<
     ];
     let before =
         defaults.into_iter().map(String::from).chain(target_flags(toolchain, target, flags));
-    // Older clangs know only the positive form.
-    let is_split = flags.iter().any(|flag| flag.as_bytes().starts_with(b"-gsplit-dwarf"));
+    // Older clangs reject `-gno-split-dwarf`, so it is passed only when needed.
+    let is_split = flags.iter().any(|flag| flag.as_encoded_bytes().starts_with(b"-gsplit-dwarf"));
     let unsplit = is_split.then_some(&"-gno-split-dwarf");
     let after = unsplit.into_iter().chain(family).chain(&fixed).map(OsString::from);
     before.map(OsString::from).chain(flags.iter().cloned()).chain(after).collect()
 }
 
 pub fn target_flags(toolchain: &Toolchain, target: &Target, flags: &[OsString]) -> Vec<String> {
-    let given =
-        |prefix: &str| flags.iter().any(|flag| flag.as_bytes().starts_with(prefix.as_bytes()));
+    let given = |prefix: &str| {
+        flags.iter().any(|flag| flag.as_encoded_bytes().starts_with(prefix.as_bytes()))
+    };
     let (arch, mut args) = (target.arch(), Vec::new());
     if !toolchain.is_default_arch {
         args.push(format!("--target={}", arch.triple()));
@@ -198,7 +194,7 @@ pub fn target_flags(toolchain: &Toolchain, target: &Target, flags: &[OsString]) 
         }
     }
     if arch == Arch::Aarch64 && toolchain.major >= if toolchain.is_clang { 12 } else { 10 } {
-        // The outlined forms exist only in a static library.
+        // Outlined atomics exist only in a static library.
         args.push("-mno-outline-atomics".into());
     }
     if let Some(family) = arch.family() {
@@ -227,7 +223,7 @@ pub fn target_flags(toolchain: &Toolchain, target: &Target, flags: &[OsString]) 
             args.extend(known.iter().map(|name| format!("-m{name}")));
         }
         Arch::Aarch64 => {
-            // gcc's intrinsics for these extensions insist on the version that introduced them.
+            // gcc's intrinsics for these extensions require the architecture version that introduced them.
             let newer = known
                 .iter()
                 .any(|name| matches!(*name, "fp16" | "dotprod" | "bf16" | "i8mm" | "sve"));

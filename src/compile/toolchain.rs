@@ -1,19 +1,19 @@
-//! Finds the C compiler: `TGRT_CC`, else the newest clang on the path, else gcc or cc.
+//! Finds and runs the C compiler: `TGRT_CC`, else the newest clang on the path, else gcc or cc.
 //!
-//! Finding means listing folders and running candidates, which would cost a new process far more
-//! than the cache hit it came for. So the answer is cached too, until one of the folders changes.
+//! The search lists folders and runs candidates, which takes far longer than a cache hit. So its
+//! result is cached too, until one of the folders changes.
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::cache::{self, Cached, Key, Made, inputs};
-use super::clang;
 use super::encoding::{Reader, Writer};
+use super::helpers::spare;
 use super::target::{Arch, Family};
 use crate::error::{Error, ErrorKind, Result, bail, error};
 use crate::log::log;
-use crate::os::{self, process};
+use crate::os;
+use crate::os::process::{self, Finished};
 use crate::settings;
 
 #[derive(Clone, Debug)]
@@ -21,27 +21,34 @@ pub struct Toolchain {
     pub path: PathBuf,
     pub is_clang: bool,
     pub major: u32,
-    /// Whether it emits for the wanted architecture without being told to.
+    /// Whether the wanted architecture is the compiler's default target.
     pub is_default_arch: bool,
-    /// Everything it says of itself, hashed.
+    /// Whether a [`spare`] can be used. A wrapper might read or change the arguments, so it cannot.
+    can_start_early: bool,
+    /// A hash of the compiler's predefined macros.
     pub identity: Vec<u8>,
 }
 
 impl Cached for Toolchain {
     fn encode(&self) -> Vec<u8> {
         let mut writer = Writer::default();
-        writer.bytes(self.path.as_os_str().as_bytes()).u32(self.is_clang.into()).u32(self.major);
-        writer.u32(self.is_default_arch.into()).bytes(&self.identity);
+        writer
+            .bytes(self.path.as_os_str().as_encoded_bytes())
+            .u32(self.is_clang.into())
+            .u32(self.major);
+        writer.u32(self.is_default_arch.into()).u32(self.can_start_early.into());
+        writer.bytes(&self.identity);
         writer.0
     }
 
     fn decode(bytes: &[u8]) -> Result<Self> {
         let mut reader = Reader::new(bytes, "record of a compiler");
         Ok(Self {
-            path: OsStr::from_bytes(reader.bytes()?).into(),
+            path: os::text::from_bytes(reader.bytes()?).into(),
             is_clang: reader.u32()? != 0,
             major: reader.u32()?,
             is_default_arch: reader.u32()? != 0,
+            can_start_early: reader.u32()? != 0,
             identity: reader.bytes()?.into(),
         })
     }
@@ -50,10 +57,10 @@ impl Cached for Toolchain {
 /// The compiler to use for `arch`.
 pub fn find(arch: Arch) -> Result<Toolchain> {
     let (chosen, folders) = (settings::CC.get(), process::search_path());
-    let mut key = Key::new("toolchain");
-    key.add(arch.triple()).add(chosen.as_deref().unwrap_or_default().as_bytes());
+    let mut key = Key::new("C compiler");
+    key.add(arch.triple()).add(chosen.as_deref().unwrap_or_default().as_encoded_bytes());
     for folder in &folders {
-        key.add(folder.as_os_str().as_bytes());
+        key.add(folder.as_os_str().as_encoded_bytes());
     }
     cache::get_or_make(&key, || -> Result<Made<Toolchain>> {
         let found = chosen.map_or_else(|| discover(arch), |name| named(&name, arch))?;
@@ -79,22 +86,22 @@ fn named(name: &OsStr, arch: Arch) -> Result<Toolchain> {
 }
 
 fn discover(arch: Arch) -> Result<Toolchain> {
-    let mut refusals = String::new();
+    let mut rejections = String::new();
     let mut first_usable = |paths: &mut dyn Iterator<Item = PathBuf>| {
         for path in paths {
             match probe(path, arch) {
                 Ok(found) => return Ok(Some(found)),
-                // The fault is not the compiler's, and a lesser choice would be cached for good.
+                // Going on would cache a worse compiler because of a temporary failure.
                 Err(error) if is_transient(&error) => {
                     return Err(error);
                 }
-                Err(error) => refusals += &format!("\n{error}"),
+                Err(error) => rejections += &format!("\n{error}"),
             }
         }
         Ok(None)
     };
     let numbered = first_usable(&mut versions_of("clang")?.into_iter())?;
-    // Plain `clang` is often a link to one of the numbered ones, and then need not be asked.
+    // Plain `clang` is often a link to one of the numbered ones, and then need not be probed.
     let same = |path: &PathBuf| {
         numbered
             .as_ref()
@@ -108,16 +115,16 @@ fn discover(arch: Arch) -> Result<Toolchain> {
         if arch == Arch::HOST { ["gcc", "cc", &cross_gcc] } else { [&cross_gcc, "gcc", "cc"] };
     let clang = numbered.into_iter().chain(plain).max_by_key(|found| found.major);
     if let Some(Family { packages, .. }) = arch.family() {
-        return clang.ok_or_else(|| error!(Unavailable, "no C compiler for {arch} was found on PATH (tried clang-N and clang); install {packages}, or set TGRT_CC{refusals}"));
+        return clang.ok_or_else(|| error!(Unavailable, "no C compiler for {arch} was found on PATH (tried clang-N and clang); install {packages}, or set TGRT_CC{rejections}"));
     }
     if let Some(clang) = clang {
         return Ok(clang);
     }
     first_usable(&mut others.iter().filter_map(|name| process::find_program(name.as_ref())))?
-        .ok_or_else(|| error!(Unavailable, "no C compiler for {arch} was found on PATH (tried clang-N, clang, gcc, cc and {cross_gcc}); install clang or gcc, or set TGRT_CC{refusals}"))
+        .ok_or_else(|| error!(Unavailable, "no C compiler for {arch} was found on PATH (tried clang-N, clang, gcc, cc and {cross_gcc}); install clang or gcc, or set TGRT_CC{rejections}"))
 }
 
-/// Whether `error` says nothing about the compiler that was tried.
+/// Whether `error` may be temporary, and so does not show that a compiler is unusable.
 pub fn is_transient(error: &Error) -> bool {
     matches!(error.kind(), ErrorKind::Io | ErrorKind::OutOfMemory | ErrorKind::Cancelled)
 }
@@ -141,9 +148,9 @@ pub fn versions_of(name: &str) -> Result<Vec<PathBuf>> {
     Ok(found.into_iter().map(|(_, path)| path).collect())
 }
 
-/// Runs a compiler, mapping a failure to start it to an error that says what to do. The files that
-/// it uses become dependencies of the cached value that is being made.
-pub fn run(path: &Path, args: &[OsString], input: &[&[u8]]) -> Result<process::Finished> {
+/// Runs a tool with the parts of `input` as its standard input. The files that the tool uses become
+/// dependencies of the cache entry that is being made.
+pub fn run(path: &Path, args: &[OsString], input: &[&[u8]]) -> Result<Finished> {
     run_with_files(path, args, input, &[])
 }
 
@@ -153,38 +160,23 @@ pub fn run_with_files(
     args: &[OsString],
     input: &[&[u8]],
     files: &[&[u8]],
-) -> Result<process::Finished> {
-    record(path, args, input, run_unrecorded(path, args, input, files))
+) -> Result<Finished> {
+    record(path, args, input, spawn(path, args, input, files))
 }
 
-/// As [`run_with_files`], always in a new process.
-pub fn spawn(
-    path: &Path,
-    args: &[OsString],
-    input: &[&[u8]],
-    files: &[&[u8]],
-) -> Result<process::Finished> {
-    record(path, args, input, spawn_unrecorded(path, args, input, files))
-}
-
-fn run_unrecorded(
-    path: &Path,
-    args: &[OsString],
-    input: &[&[u8]],
-    files: &[&[u8]],
-) -> Result<process::Finished> {
-    match clang::run(path, args, input, files)? {
-        Some(finished) => Ok(finished),
-        None => spawn_unrecorded(path, args, input, files),
+impl Toolchain {
+    /// As [`run_with_files`], in a process that was started ahead of need if there is one.
+    pub fn run(&self, args: &[OsString], input: &[&[u8]], files: &[&[u8]]) -> Result<Finished> {
+        let spawn = || spawn(&self.path, args, input, files);
+        let result = match self.can_start_early && files.is_empty() {
+            true => spare::run(&self.path, args, input, spawn),
+            false => spawn(),
+        };
+        record(&self.path, args, input, result)
     }
 }
 
-fn spawn_unrecorded(
-    path: &Path,
-    args: &[OsString],
-    input: &[&[u8]],
-    files: &[&[u8]],
-) -> Result<process::Finished> {
+fn spawn(path: &Path, args: &[OsString], input: &[&[u8]], files: &[&[u8]]) -> Result<Finished> {
     log!(Debug, "running {} {args:?}", path.display());
     process::run(path, args, input, files, super::time_limit()?)
         .map_err(|cause| cannot_run(path, cause))
@@ -194,8 +186,8 @@ fn record(
     path: &Path,
     args: &[OsString],
     input: &[&[u8]],
-    result: Result<process::Finished>,
-) -> Result<process::Finished> {
+    result: Result<Finished>,
+) -> Result<Finished> {
     let accesses = result.as_ref().ok().and_then(|finished| finished.accesses.as_ref());
     inputs::add_run(path, args, &input.concat(), accesses);
     result
@@ -211,21 +203,23 @@ fn cannot_run(path: &Path, cause: std::io::Error) -> Error {
     }
 }
 
-/// The error for a tool that did not deliver.
-pub fn failure(path: &Path, finished: &process::Finished) -> Error {
+/// The error for a tool that failed or gave no usable output.
+pub fn failure(path: &Path, finished: &Finished) -> Error {
     let how = if finished.exit.failed() { "" } else { " without usable output" };
     let separator = if finished.log.is_empty() { "" } else { ":\n" };
     error!(Compile, "{} {}{how}{separator}{}", path.display(), finished.exit, finished.log)
 }
 
-/// Asks a compiler what it is.
+/// Identifies a compiler from its predefined macros.
 fn probe(path: PathBuf, arch: Arch) -> Result<Toolchain> {
     let args = ["-dM", "-E", "-x", "c", "-"].map(OsString::from);
-    let finished = run_unrecorded(&path, &args, &[], &[])?;
-    match &finished.accesses {
-        // Its own file then says enough, and is quicker to check than all that it used.
-        Some(accesses) if !inputs::is_wrapper(&path, accesses) => inputs::add_file(&path),
-        accesses => inputs::add_run(&path, &args, &[], accesses.as_ref()),
+    let finished = spawn(&path, &args, &[], &[])?;
+    let accesses = finished.accesses.as_ref();
+    let may_be_wrapper = accesses.is_none_or(|accesses| inputs::is_wrapper(&path, accesses));
+    match may_be_wrapper {
+        true => inputs::add_run(&path, &args, &[], accesses),
+        // The program's own file identifies it, and is quicker to check than all that it used.
+        false => inputs::add_file(&path),
     }
     let macros = String::from_utf8_lossy(&finished.output);
     let value = |name: &str| {
@@ -256,5 +250,6 @@ fn probe(path: PathBuf, arch: Arch) -> Result<Toolchain> {
         );
     }
     let identity = blake3::hash(&finished.output).as_bytes().into();
-    Ok(Toolchain { path, is_clang: clang.is_some(), major, is_default_arch, identity })
+    let (is_clang, can_start_early) = (clang.is_some(), clang.is_some() && !may_be_wrapper);
+    Ok(Toolchain { path, is_clang, major, is_default_arch, can_start_early, identity })
 }

@@ -1,40 +1,181 @@
-//! Everything that talks to the operating system or depends on the processor.
+//! The one interface to the operating system and the processor.
 //!
-//! A port to another system replaces this folder and nothing else.
-
-pub mod accesses;
-pub mod call;
-pub mod cancel;
-pub mod code;
-pub mod companion;
-pub mod compiler_runtime;
-pub mod cpu;
-pub mod direct;
-pub mod fastrpc;
-pub mod file;
-pub mod fork;
-pub mod futex;
-pub mod kernel_context;
-pub mod library;
-mod lifeline;
-pub mod mapping;
-pub mod memory;
-pub mod process;
-pub mod publish;
-pub mod resident;
-pub mod storage;
-pub mod text;
-pub mod thread;
+//! - `linux/` has the system calls. A port adds a folder beside it and selects it as `system` below.
+//! - `arch/` has the assembly, and whatever else depends on the processor.
+//! - The other files are the same on every system.
+//!
+//! A port must supply each name that this file imports from `system`, and these, which the shared
+//! files use: `c_runtime`, `file::change_time`, `fork::count_forks`, `memory::Stack`,
+//! `signal::Signal` and, on aarch64, `aarch64_features`. Linux's comments state the contracts.
+//!
+//! The interface exposes no descriptor, error number or signal number. The exception is `fastrpc`,
+//! a Linux driver whose protocol names buffers by descriptor.
 
 #[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
 compile_error!("libtgrt supports Linux on x86-64 and aarch64");
 
-/// Whether a failure says only how things stood at that moment, and nothing of what was asked for.
-/// No lasting conclusion may be drawn from it, such as that a file or a program is not there.
-pub fn is_transient(cause: &std::io::Error) -> bool {
-    use libc::{EAGAIN, EINTR, EIO, EMFILE, ENFILE, ENOBUFS, ENOMEM, ENOSPC};
-    matches!(
-        cause.raw_os_error(),
-        Some(EAGAIN | EINTR | EIO | EMFILE | ENFILE | ENOBUFS | ENOMEM | ENOSPC)
-    )
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(target_os = "linux")]
+use linux as system;
+
+pub mod accesses;
+mod arch;
+pub mod cancel;
+pub mod compiler_runtime;
+pub mod kernel_context;
+mod outcome;
+mod process_local;
+mod stamp;
+
+#[cfg(feature = "dsp")]
+pub use system::fastrpc;
+pub use system::is_transient;
+
+/// Calls to C functions whose signatures are known only at run time.
+pub mod call {
+    pub use super::arch::{FLOATS, INTEGERS, REGISTERS, SKIPS_LEFTOVER_REGISTERS, call};
+}
+
+/// Executable memory.
+pub mod code {
+    pub use super::system::code::CodeRegion;
+}
+
+/// The processor's identity, caches and floating-point mode.
+pub mod cpu {
+    pub use super::arch::{in_default_float_mode, model, prefetch_for_write};
+    pub use super::system::cpu::name;
+}
+
+/// Reads that bypass the page cache. Where `DirectReads::new` fails, callers use ordinary reads.
+pub mod direct {
+    pub use super::system::direct::{ALIGNMENT, DirectReads};
+}
+
+/// The process that simulates a DSP.
+#[cfg(feature = "dsp")]
+pub mod emulator {
+    pub use super::system::emulator::EmulatorProcess;
+}
+
+/// Files and folders.
+pub mod file {
+    pub use super::stamp::Stamp;
+    pub use super::system::file::{
+        check_size_limit, create, create_private_folder, is_executable, is_stream_device, list,
+        native_handle, open_for_reading, write_at, write_stderr,
+    };
+}
+
+/// `fork` and `exit`. On a system without `fork`, `generation` is always 0.
+pub mod fork {
+    pub use super::process_local::ProcessLocal;
+    pub use super::system::fork::{at_exit, generation};
+}
+
+/// Waiting on a word of memory.
+pub mod futex {
+    pub use super::system::futex::{wait, wake};
+    #[cfg(feature = "dsp")]
+    pub use super::system::futex::{wait_shared, wake_shared};
+}
+
+/// Child processes that run a program embedded in the library, and answer requests.
+pub mod helper {
+    pub use super::outcome::Answer;
+    pub use super::system::child::exit_from_status;
+    pub use super::system::helper::HelperProcess;
+}
+
+/// Shared libraries.
+pub mod library {
+    pub use super::system::library::{
+        LazyLibrary, Library, file_at, is_system_library, loaded_with_prefix,
+    };
+}
+
+/// Files mapped into memory.
+pub mod mapping {
+    pub use super::system::mapping::{Mapping, copy};
+}
+
+/// Anonymous memory.
+pub mod memory {
+    pub use super::system::memory::{HUGE_PAGE, HugePages, page_size, physical_size};
+    #[cfg(feature = "dsp")]
+    pub use super::system::shared_pages::SharedPages;
+}
+
+/// Running compilers and other tools. Where `Spare::start` fails, callers use `run`.
+pub mod process {
+    pub use super::outcome::{Exit, Finished};
+    pub use super::system::process::{
+        INPUT_PATH, OUTPUT_PATH, SIDE_OUTPUT_PATH, file_path, find_program, inheritance, run,
+        search_path,
+    };
+    pub use super::system::spare::Spare;
+
+    /// The kind of processor exception that crashed a process.
+    #[cfg(feature = "dsp")]
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub enum Fault {
+        BadAddress,
+        MisalignedAddress,
+        /// A trap, or an instruction that the processor lacks.
+        BadInstruction,
+    }
+}
+
+/// Replacing a file atomically.
+pub mod publish {
+    pub use super::system::publish::{bytes, durably};
+}
+
+/// The files that hold users' data.
+pub mod storage {
+    use std::io;
+
+    pub use super::system::storage::{
+        identity, is_block_device, is_deleted, open, read, replace, reserve, seems_cached,
+        shared_memory_path, size, sync_name, unseekable_kind, write,
+    };
+
+    /// Identifies a file: its file system, and its number in that file system.
+    pub type Identity = (u64, u64);
+
+    /// How to open a file.
+    #[derive(Clone, Copy)]
+    pub struct Access {
+        /// Allow writing, and create the file if it does not exist.
+        pub write: bool,
+        /// For a folder that all users share: follow no link, and give other users no access.
+        pub private: bool,
+    }
+
+    /// The error for a file that was truncated while in use.
+    pub fn shrunk() -> io::Error {
+        io::Error::new(io::ErrorKind::UnexpectedEof, "the file has shrunk")
+    }
+}
+
+/// Conversions from C strings and stored bytes.
+pub mod text {
+    pub use super::system::text::{bounded_length, from_bytes};
+}
+
+/// Threads.
+pub mod thread {
+    pub use super::system::thread::with_builder;
+
+    /// How many threads can run at once, given the process's affinity and CPU quota.
+    pub fn cores() -> usize {
+        std::thread::available_parallelism().map_or(1, usize::from)
+    }
+}
+
+pub use helper as resident;
+#[cfg(feature = "dsp")]
+pub mod companion {
+    pub use super::emulator::EmulatorProcess as Companion;
 }

@@ -10,7 +10,7 @@ use crate::faults::{limit_file_size, make_fifo, mount_tmpfs, obey_permissions};
 use crate::kernel::*;
 use crate::sandbox::*;
 
-/// Compiles `k.c` in a new process, which has only the disk's cache, and runs it in this one.
+/// Compiles `k.c` in a new process, which shares only the disk cache, and runs it in this one.
 pub fn answer_from_new_process(args: &[&str]) -> i32 {
     output_of(tool().args(["compile", "k.c", "-o", "k.bin"]).args(args));
     let (device, binary) = (cpu(), Binary::from_bytes(&fs::read("k.bin").unwrap()).unwrap());
@@ -31,7 +31,7 @@ fn sixty_four_processes_fill_a_cold_cache_at_once() {
     let children: Vec<_> = (0..64).map(start).collect();
     assert!(children.into_iter().all(|mut child| child.wait().unwrap().success()));
 
-    // One entry says what the compiler is, and the other holds the code.
+    // One entry describes the compiler, and the other holds the code.
     let entries = listing("cache");
     assert_eq!(entries.len(), 2, "{entries:?}");
     let before = compiles();
@@ -76,7 +76,7 @@ fn a_compiler_replaced_at_the_same_path_is_a_miss() {
     sandbox!();
     let Some(gcc) = gcc() else { return };
     fs::write("k.c", storing("VERSION")).unwrap();
-    // The two differ in nothing that they report, nor in size.
+    // The two versions have the same size and the same predefined macros.
     for version in [1, 2] {
         export("TGRT_CC", wrapper("cc", &gcc, &format!("set -- -DVERSION={version} \"$@\"")));
         assert_eq!(answer_from_new_process(&[]), version);
@@ -92,14 +92,9 @@ fn another_processor_sharing_the_cache_is_a_miss() {
     fs::write("k.c", "#ifdef __SSE4_2__\nvoid newer(void) {}\n#else\nvoid older(void) {}\n#endif")
         .unwrap();
     for (model, entry) in [("Nehalem", "newer()\n"), ("core2duo", "older()\n")] {
-        let args = [
-            "-cpu",
-            model,
-            concat!(env!("CARGO_TARGET_TMPDIR"), "/../debug/tgrt"),
-            "compile",
-            "k.c",
-        ];
-        assert_eq!(output_of(std::process::Command::new(&qemu).args(args)), entry);
+        let mut command = std::process::Command::new(&qemu);
+        command.args(["-cpu", model]).arg(crate::support::tool_path()).args(["compile", "k.c"]);
+        assert_eq!(output_of(&mut command), entry);
     }
 }
 
@@ -160,7 +155,7 @@ fn an_unset_read_only_or_full_home_runs_uncached() {
 
     export("HOME", std::path::absolute("full").unwrap());
     if mount_tmpfs("full", 0, c"size=4k") {
-        fs::write("full/ballast", [1; 1 << 17]).unwrap_err();
+        fs::write("full/filler", [1; 1 << 17]).unwrap_err();
         assert_compiles_and_runs(2);
         assert!(listing("full/.cache/tgrt").is_empty());
     }
@@ -193,7 +188,7 @@ fn damaged_entries_are_replaced() {
     let Some(gcc) = gcc() else { return };
     count_compiles(&gcc);
     fs::write("k.c", storing(8)).unwrap();
-    // In eighths of its length, where each entry is changed or else cut.
+    // Each round flips a bit of every entry, or truncates it, at this many eighths of its length.
     for (round, eighth) in (1..).zip([0, 0, 1, 3, 4, 7, 8, 8]) {
         for _ in 0..2 {
             assert_eq!((answer_from_new_process(&[]), compiles()), (8, round));
@@ -209,7 +204,7 @@ fn damaged_entries_are_replaced() {
 }
 
 #[test]
-fn anything_else_in_an_entrys_place_is_a_miss() {
+fn a_wrong_entry_fifo_or_folder_in_place_of_an_entry_is_a_miss() {
     sandbox!();
     fs::write("k.c", storing(5)).unwrap();
     assert_eq!(answer_from_new_process(&[]), 5);
@@ -245,7 +240,7 @@ fn the_folder_stays_under_its_limit_and_keeps_the_users_files() {
 }
 
 #[test]
-fn memory_forgets_the_oldest_of_many_large_binaries() {
+fn the_memory_cache_evicts_the_oldest_of_many_large_binaries() {
     sandbox!();
     let Some(gcc) = gcc() else { return };
     count_compiles(&gcc);

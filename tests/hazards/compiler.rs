@@ -1,4 +1,4 @@
-//! Finding the compiler, and outliving one that misbehaves.
+//! Finding the C compiler, and handling one that fails, crashes or hangs.
 
 use std::fs;
 use std::os::unix::fs::symlink;
@@ -10,7 +10,7 @@ use crate::kernel::*;
 use crate::processes::{adopt_orphans, ignore_children};
 use crate::sandbox::*;
 
-/// Makes the compiler one that says it is clang, and then runs `body` in place of compiling.
+/// Sets `TGRT_CC` to a script that identifies itself as clang, and runs `body` instead of compiling.
 fn fake_compiler(body: &str) {
     let answer = "echo '#define __clang_major__ 19'; exit";
     export(
@@ -19,7 +19,7 @@ fn fake_compiler(body: &str) {
     );
 }
 
-/// A process that still ran would hold this up until the watchdog fails the test.
+/// A process that still ran would block this until the watchdog fails the test.
 fn assert_nothing_is_left() {
     while let Ok(Some((_, status))) = wait(WaitOptions::empty()) {
         assert_eq!(status.terminating_signal(), Some(libc::SIGKILL));
@@ -43,7 +43,7 @@ fn the_newest_clang_is_chosen_then_gcc_then_cc_and_the_setting_overrides() {
     export("PATH", std::path::absolute("bin").unwrap());
     assert_fails(chosen(), Unavailable, &["clang", "gcc", "install", "TGRT_CC"]);
 
-    // Each is installed while the process runs, and outranks those before it.
+    // Each is installed while the process runs, and is preferred to those before it.
     let ranking = [("cc", &gcc), ("gcc", &gcc), ("clang-9", &clang), ("clang-100", &clang)];
     for ((name, real), mark) in ranking.into_iter().zip(1..) {
         install(name, real, mark);
@@ -80,7 +80,7 @@ fn a_compiler_that_is_missing_or_is_something_else_is_named() {
 }
 
 #[test]
-fn a_compiler_that_quits_crashes_or_babbles_gives_an_error_with_its_output() {
+fn a_compiler_that_exits_crashes_or_prints_garbage_gives_an_error_with_its_output() {
     sandbox!();
     adopt_orphans();
     // SAFETY: no handler is involved. Rust ignores this signal, but a C host dies of it.
@@ -90,7 +90,7 @@ fn a_compiler_that_quits_crashes_or_babbles_gives_an_error_with_its_output() {
         ("echo 'no licence' >&2; exit 3", &["status 3", "no licence"]),
         ("exit 0", &["without usable output"]),
         ("printf '\\177ELF\\2\\1'", &["unusable object"]),
-        ("sleep 1000 & echo 'last words' >&2; kill -SEGV $$", &["signal 11", "last words"]),
+        ("sleep 1000 & echo 'about to crash' >&2; kill -SEGV $$", &["signal 11", "about to crash"]),
         ("printf 'bad \\377\\0 bytes' >&2; exit 1", &["bad", "bytes"]),
         ("yes chatter | head -c 8000000 >&2; exit 1", &["chatter"]),
     ];
@@ -138,7 +138,7 @@ fn a_real_compiler_that_is_stopped_leaves_no_file() {
     }
 }
 
-/// Such a host never lets us see an exit status, and gcc leaves an object even when it fails.
+/// Such a host discards exit statuses, and gcc leaves an object even when it fails.
 #[test]
 fn errors_are_still_errors_when_the_host_ignores_sigchld() {
     sandbox!();
@@ -160,14 +160,14 @@ fn errors_are_still_errors_when_the_host_ignores_sigchld() {
 }
 
 #[test]
-fn many_sources_compile_at_the_same_time_and_apart() {
+fn many_sources_compile_in_parallel_and_independently() {
     sandbox!();
     let Some(gcc) = gcc() else { return };
     export("TGRT_THREADS", "3");
     export("TGRT_COMPILE_TIMEOUT", "60");
-    // No compile goes on until three have started.
-    let meet = "echo >> count; until [ $(wc -l < count) -ge 3 ]; do sleep 0.01; done";
-    export("TGRT_CC", wrapper("cc", &gcc, meet));
+    // Each compile waits until three have started.
+    let barrier = "echo >> count; until [ $(wc -l < count) -ge 3 ]; do sleep 0.01; done";
+    export("TGRT_CC", wrapper("cc", &gcc, barrier));
     let mut sources: Vec<_> = (0..7).map(|n| format!("int own = {n};") + &storing("own")).collect();
     let device = cpu();
     let compile = |sources: &[String]| {

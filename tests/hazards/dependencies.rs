@@ -20,7 +20,7 @@ fn define(path: &str, value: i32) {
     write(path, format!("#define VALUE {value}\n"));
 }
 
-/// Compiles `file` in a new process. Returns the binary, and whether the disk's cache had it.
+/// Compiles `file` in a new process. Returns the binary, and whether that was a disk cache hit.
 fn compile_with_tool(file: &str, options: &[&str]) -> (Binary, bool) {
     let output = std::env::temp_dir().join("k.bin");
     let mut command = tool();
@@ -29,7 +29,7 @@ fn compile_with_tool(file: &str, options: &[&str]) -> (Binary, bool) {
     (Binary::from_bytes(&fs::read(output).unwrap()).unwrap(), !log.contains("compiled"))
 }
 
-/// Checks the answer through this process's memory and the disk, twice to meet what was stored.
+/// Checks the kernel's result twice, so that the second compile uses what the first one cached.
 #[track_caller]
 fn assert_answer(source: &str, words: &[&str], expected: i32) {
     for _ in 0..2 {
@@ -60,7 +60,7 @@ fn an_ordinary_kernel_is_a_hit_from_any_folder() {
         write("k.c", &source);
         let file = std::path::absolute("k.c").unwrap();
         assert!(!compile_with_tool(file.to_str().unwrap(), &[]).1);
-        // Neither a new file nor a new variable matters to it.
+        // An unrelated file or variable must not cause a miss.
         write("elsewhere/unrelated.h", "");
         std::env::set_current_dir("elsewhere").unwrap();
         export("UNRELATED", &file);
@@ -85,7 +85,7 @@ fn a_file_that_the_assembler_reads_is_tracked_however_it_is_named() {
 }
 
 #[test]
-fn a_header_that_hides_another_is_used() {
+fn a_header_that_shadows_another_is_used() {
     sandbox!();
     with_each_compiler(|_| {
         set_env("CPATH", None);
@@ -112,7 +112,7 @@ fn a_header_that_hides_another_is_used() {
 }
 
 #[test]
-fn a_header_that_is_only_tested_for_may_come_and_go() {
+fn a_header_that_is_only_tested_for_is_tracked_when_created_or_removed() {
     sandbox!();
     with_each_compiler(|_| {
         let test = "#define NAME <sub/maybe.h>\n#if __has_include(NAME)\n#define VALUE 1\n#else";
@@ -200,7 +200,7 @@ fn the_compiler_behind_a_wrapper_is_tracked() {
 }
 
 #[test]
-fn a_wrapper_that_cannot_be_watched_is_never_a_hit() {
+fn a_wrapper_that_hides_its_file_accesses_is_never_a_hit() {
     if emulator("has no linker for the host") {
         return;
     }

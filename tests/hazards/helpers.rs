@@ -1,8 +1,11 @@
-//! The clang that is kept between compiles: it changes no result, and the host hardly notices it.
+//! The spare clang, which is started ahead of need: it changes no result and does not disturb the
+//! host.
 
+use std::ffi::OsStr;
 use std::fs;
 use std::io::{Read, Write};
 use std::os::fd::AsRawFd;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -16,10 +19,10 @@ use crate::kernel::*;
 use crate::processes::*;
 use crate::sandbox::*;
 
-/// Starts a test in which a helper stays however slow the machine is.
+/// Starts a test in which a spare is kept however slow the machine is.
 macro_rules! with_clang {
     () => {{
-        if emulator("runs a clang that cannot load our library") {
+        if emulator("cannot start a thread in the fork of a threaded process") {
             return;
         }
         sandbox!();
@@ -32,7 +35,7 @@ macro_rules! with_clang {
     }};
 }
 
-/// The answer of a source that no cache has seen.
+/// Evaluates `expression` in a source that is in no cache.
 fn evaluate_anew(prefix: &str, expression: impl std::fmt::Display) -> tgrt::Result<i32> {
     static MADE: AtomicU32 = AtomicU32::new(0);
     let number = MADE.fetch_add(1, Ordering::Relaxed);
@@ -53,23 +56,36 @@ fn only_child() -> Pid {
     found[0]
 }
 
-/// Compiles, and gives the helper that is left.
+/// Compiles, and returns the spare that is left for the next compile.
 #[track_caller]
-fn helper() -> Pid {
+fn spare() -> Pid {
     assert_eq!(evaluate_anew("", 7).unwrap(), 7);
     only_child()
 }
 
-/// The fork of `helper` that waits for the next compile.
-fn spare(helper: Pid) -> Pid {
-    // It then has only the standard descriptors and the log of file accesses.
-    let waits = |fork: &Pid| listing(format!("/proc/{fork}/fd")).len() == 4;
-    let mut found = None;
+/// Source that compiles only in the process `compiler`.
+fn only_in(compiler: Pid) -> String {
+    format!(
+        "#if !__has_include(\"/proc/self/task/{compiler}/stat\")\n#error another process\n#endif\n"
+    )
+}
+
+#[track_caller]
+fn assert_next_compile_runs_in(spare: Pid) {
+    assert_eq!(evaluate_anew(&only_in(spare), 1).unwrap(), 1);
+}
+
+/// Waits until `spare` has loaded its libraries and opened its first response file.
+fn await_start_up(spare: Pid) {
+    let target = |fd| fs::read_link(fd).ok();
     eventually(|| {
-        found = children_of(helper).into_iter().find(waits);
-        found.is_some()
+        let pipe = target(format!("/proc/{spare}/fd/4").into());
+        listing(format!("/proc/{spare}/fd"))
+            .into_iter()
+            .filter(|fd| target(fd.clone()) == pipe)
+            .count()
+            == 2
     });
-    found.unwrap()
 }
 
 fn set_idle(seconds: &str) -> tgrt::Result<()> {
@@ -91,13 +107,13 @@ fn exit_status(child: Pid) -> Option<i32> {
 }
 
 #[test]
-fn one_helper_serves_any_flags_and_target_with_the_results_of_a_new_process() {
+fn a_spare_gives_the_results_of_a_new_process_for_any_flags_and_target() {
     with_clang!();
     let results = |after_each: &dyn Fn()| {
         let mut opencl = flags(&["-DTWO=2"]);
         opencl.language = tgrt::Language::OpenCl;
         let twice = "kernel void k(global int *p) { p[get_global_id(0)] *= TWO; }";
-        let words = ["-DWORDS=\"a 'b' \\\\ é\"", "", "-O1", "-mllvm", "-inline-threshold=0"];
+        let words = ["-DWORDS=\"a 'b' \\\\ é\"", "-O1", "-mllvm", "-inline-threshold=0"];
         let jobs = [
             ("native", storing("sizeof WORDS"), flags(&words)),
             ("native", storing("sizeof WORDS"), flags(&[""; 0])),
@@ -124,47 +140,125 @@ fn one_helper_serves_any_flags_and_target_with_the_results_of_a_new_process() {
     });
     assert_eq!(exit_status(spawned), Some(0));
     set_idle("60").unwrap();
-    let first = helper();
-    let kept = results(&|| assert_eq!(only_child(), first));
+    let previous = std::cell::Cell::new(spare());
+    let kept = results(&|| assert_ne!(previous.replace(only_child()), only_child()));
     assert_eq!(kept.each_ref().map(Result::is_ok), [true, false, false, false, false, true, true]);
     assert_eq!(format!("{kept:?}"), fs::read_to_string("spawned").unwrap());
 }
 
 #[test]
-fn only_a_cache_miss_starts_one_and_a_fork_has_its_own() {
+fn every_byte_of_a_flag_reaches_the_compiler() {
+    with_clang!();
+    let folder = OsStr::from_bytes(b"a 'b' \"c\" \\d\t\r\n#@\xff");
+    fs::create_dir(folder).unwrap();
+    fs::write(Path::new(folder).join("value.h"), "#define VALUE 5").unwrap();
+    let source = format!("#include <value.h>\n{}", storing("VALUE"));
+    let options = flags(&["-I".as_ref(), folder]);
+    assert_eq!(evaluate(only_in(spare()) + &source, &options).unwrap(), 5);
+    // An empty value must not be dropped, or its option would take the next flag.
+    let options = flags(&["-I".as_ref(), "".as_ref(), "-I".as_ref(), folder]);
+    assert_eq!(evaluate(source, &options).unwrap(), 5);
+}
+
+#[test]
+fn only_a_cache_miss_starts_a_spare_and_a_fork_has_its_own() {
     with_clang!();
     // Nothing is launched before threads are counted, since a worker may start another at any time.
     let compile = || drop(compile_for("native", storing(1), &[]).unwrap());
+    let before = listing("/proc/self/fd").len();
     compile();
     let parents = only_child();
-    let waiting = spare(parents);
     let child = fork(|| {
+        // With the spare's descriptors, the child could change the parent's next compile.
+        assert_eq!(listing("/proc/self/fd").len(), before);
         compile();
         compile();
         assert_eq!(children(), []);
         assert_first_compile_keeps_nothing();
-        helper();
+        spare();
     });
     assert_eq!(exit_status(child), Some(0));
-    // The child's went with it, and was not left for this process to adopt.
-    assert_eq!((spare(parents), helper()), (waiting, parents));
+    // The child's spare ended with the child, and was not left for this process to adopt.
+    assert_eq!(only_child(), parents);
+    assert_next_compile_runs_in(parents);
 }
 
 #[test]
-fn it_takes_no_request_from_a_fork_that_has_inherited_its_socket() {
+fn a_fork_that_skips_the_fork_handlers_does_not_block_the_next_compile() {
     with_clang!();
+    spare();
+    // SAFETY: this is a plain fork, whose child makes only async-signal-safe calls.
+    let holder =
+        Pid::from_raw(unsafe { libc::syscall(libc::SYS_clone, libc::SIGCHLD, 0, 0, 0, 0) } as i32);
+    let holder = holder.unwrap_or_else(|| {
+        arm_watchdog();
+        loop {
+            // SAFETY: it only sleeps.
+            unsafe { libc::pause() };
+        }
+    });
+    assert_eq!(evaluate_anew("", 1).unwrap(), 1);
+    kill_process(holder, Signal::KILL).unwrap();
+    exit_status(holder);
+}
+
+#[test]
+fn a_helper_takes_no_request_from_a_fork_that_has_inherited_its_socket() {
+    with_clang!();
+    if !crate::support::have_llvm() {
+        return;
+    }
+    let device = tgrt::Device::open("LLVM").unwrap();
+    let compile = |name| {
+        device.compile(format!("define void @{name}() {{ ret void }}"), name, &Default::default())
+    };
     let sockets = || {
         let is_socket = |fd: &PathBuf| fs::metadata(fd).is_ok_and(|it| it.file_type().is_socket());
         Vec::from_iter(listing("/proc/self/fd").into_iter().filter(is_socket))
     };
-    let (before, kept) = (sockets(), helper());
+    set_idle("60").unwrap();
+    let before = sockets();
+    compile("first").unwrap();
+    let helper = only_child();
     let socket = sockets().into_iter().find(|fd| !before.contains(fd)).unwrap();
     let socket = socket.file_name().unwrap().to_str().unwrap().parse().unwrap();
-    // SAFETY: the byte is readable. It begins a request, for whose rest the helper would wait.
+    // SAFETY: the byte is readable. A helper that accepted it would wait for the rest of a request.
     let child = fork(|| assert_eq!(unsafe { libc::write(socket, b"1".as_ptr().cast(), 1) }, 1));
     assert_eq!(exit_status(child), Some(0));
-    eventually(|| state_of(kept) == Some('Z'));
-    assert_eq!(evaluate_anew("", 1).unwrap(), 1);
+    eventually(|| state_of(helper) == Some('Z'));
+    compile("second").unwrap();
+}
+
+#[test]
+fn a_spare_sees_a_header_that_was_written_after_it_started() {
+    with_clang!();
+    for value in [1, 2] {
+        let spare = spare();
+        await_start_up(spare);
+        fs::write("late.h", format!("#define VALUE {value}")).unwrap();
+        assert_eq!(
+            evaluate_anew(&(only_in(spare) + "#include \"late.h\""), "VALUE").unwrap(),
+            value
+        );
+    }
+}
+
+#[test]
+fn a_spare_is_not_used_after_one_of_its_libraries_has_changed() {
+    with_clang!();
+    let Some(gcc) = gcc() else { return };
+    fs::write("empty.c", "").unwrap();
+    let install = || {
+        output_of(Command::new(&gcc).args(["-shared", "empty.c", "-o", "new.so"]));
+        fs::rename("new.so", "library.so").unwrap();
+    };
+    install();
+    export("LD_PRELOAD", std::path::absolute("library.so").unwrap());
+    assert_next_compile_runs_in(spare());
+    let outdated = only_child();
+    await_start_up(outdated);
+    install();
+    assert_fails(evaluate_anew(&only_in(outdated), 1), Compile, &["another process"]);
 }
 
 #[test]
@@ -188,11 +282,12 @@ fn a_change_of_folder_environment_or_limits_reaches_the_next_compile() {
     let before = only_child();
     let limit = rustix::process::Rlimit { current: Some(99), maximum: Some(99) };
     rustix::process::setrlimit(rustix::process::Resource::Nofile, limit).unwrap();
-    assert_ne!(helper(), before);
+    assert_fails(evaluate_anew(&only_in(before), 1), Compile, &["another process"]);
+    assert_next_compile_runs_in(only_child());
 }
 
 #[test]
-fn a_replaced_compiler_is_used_at_once_and_a_wrapper_sees_nothing_unusual() {
+fn a_replaced_compiler_is_used_at_once_and_a_wrapper_gets_no_spare() {
     let clang = with_clang!();
     let Some(gcc) = gcc() else { return };
     let install = |mark: i32, linking: &str| {
@@ -207,9 +302,7 @@ fn a_replaced_compiler_is_used_at_once_and_a_wrapper_sees_nothing_unusual() {
         install(mark, "-pie");
         assert_eq!(evaluate_anew("", "MARK * PRELOAD").unwrap(), -mark);
     }
-    let kept = only_child();
     assert_fails(evaluate_anew("", "oops"), Compile, &["status 1", "oops"]);
-    assert_eq!(only_child(), kept);
     export("LD_PRELOAD", "libm.so.6");
     assert_eq!(evaluate_anew("", "PRELOAD").unwrap(), "libm.so.6".len() as i32);
 
@@ -218,38 +311,43 @@ fn a_replaced_compiler_is_used_at_once_and_a_wrapper_sees_nothing_unusual() {
     fs::remove_file("clang").unwrap();
     wrapper("clang", &clang, "set -- -DMARK=4 \"$@\"");
     assert_eq!(evaluate_anew("", "MARK").unwrap(), 4);
-    export("TGRT_CC", gcc);
+    export("TGRT_CC", &gcc);
     assert_fails(evaluate_anew("", "__clang__"), Compile, &["__clang__"]);
     assert_eq!(children(), []);
+
+    fs::remove_file("clang").unwrap();
+    std::os::unix::fs::symlink(&clang, "clang").unwrap();
+    export("TGRT_CC", "./clang");
+    assert_next_compile_runs_in(spare());
+    install(5, "-pie");
+    assert_eq!(evaluate_anew("", "MARK").unwrap(), 5);
 }
 
 #[test]
-fn one_that_was_killed_or_reaped_by_the_host_costs_no_compile() {
+fn a_spare_that_was_killed_or_reaped_by_the_host_fails_no_compile() {
     with_clang!();
     // SAFETY: no handler is involved. Rust ignores this signal, but a C host dies of it.
     unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
-    kill_process(spare(helper()), Signal::KILL).unwrap();
+    kill_process(spare(), Signal::KILL).unwrap();
     assert_eq!(evaluate_anew("", 1).unwrap(), 1);
-    assert_eq!(children(), []);
 
-    kill_process(helper(), Signal::KILL).unwrap();
+    kill_process(only_child(), Signal::KILL).unwrap();
     while wait(WaitOptions::empty()).is_ok() {}
     assert_eq!(evaluate_anew(&" ".repeat(1 << 20), 2).unwrap(), 2);
 
     ignore_children();
-    let kept = helper();
-    assert_fails(evaluate_anew("", "oops"), Compile, &["status 1", "oops"]);
-    assert_eq!(helper(), kept);
-    kill_process(kept, Signal::TERM).unwrap();
+    assert_fails(evaluate_anew("", "oops"), Compile, &["oops"]);
+    assert_next_compile_runs_in(only_child());
+    kill_process(only_child(), Signal::TERM).unwrap();
     eventually(|| children().is_empty());
     assert_eq!(evaluate_anew("", 3).unwrap(), 3);
 }
 
 #[test]
-fn a_compile_that_hangs_holds_up_no_other_and_is_stopped_with_its_helper() {
+fn a_compile_that_hangs_blocks_no_other_and_times_out() {
     with_clang!();
     make_fifo("endless.h");
-    let first = helper();
+    spare();
     std::thread::scope(|scope| {
         let slow = scope.spawn(|| evaluate_anew("#include \"endless.h\"", "LATE"));
         // This waits until the compiler has opened the other end.
@@ -263,14 +361,14 @@ fn a_compile_that_hangs_holds_up_no_other_and_is_stopped_with_its_helper() {
         assert_eq!(slow.join().unwrap().unwrap(), 9);
     });
     let before = children();
-    assert!(before.contains(&first) && (2..=4).contains(&before.len()), "{before:?}");
+    assert!((2..=4).contains(&before.len()), "{before:?}");
     tgrt::configure("TGRT_COMPILE_TIMEOUT", Some("0.2".as_ref())).unwrap();
     assert_fails(evaluate_anew("#include \"endless.h\"", 0), Compile, &["TGRT_COMPILE_TIMEOUT"]);
-    eventually(|| children().len() == before.len() - 1);
+    assert_eq!(children().len(), before.len() - 1);
 }
 
 #[test]
-fn it_leaves_when_idle_or_switched_off_with_no_zombie_thread_or_descriptor() {
+fn a_spare_ends_when_idle_or_switched_off_and_leaves_no_zombie_thread_or_descriptor() {
     with_clang!();
     let held = || ["fd", "task"].map(|what| listing(format!("/proc/self/{what}")).len());
     let compile = |n| compile_for("native", storing(n), &[]).unwrap();
@@ -297,52 +395,53 @@ fn it_leaves_when_idle_or_switched_off_with_no_zombie_thread_or_descriptor() {
 }
 
 #[test]
-fn it_holds_none_of_the_hosts_descriptors_and_takes_none_of_its_signals() {
+fn a_spare_holds_none_of_the_hosts_descriptors_and_gets_none_of_its_signals() {
     with_clang!();
     let (reader, _writer) = rustix::pipe::pipe().unwrap();
     let inheritable = fs::read_link(format!("/proc/self/fd/{}", reader.as_raw_fd())).unwrap();
     let standard = (0..3).flat_map(|fd| fs::read_link(format!("/proc/self/fd/{fd}")));
     let hosts: Vec<_> = standard.chain([inheritable]).collect();
     rustix::process::setpgid(None, None).unwrap();
-    let kept = helper();
-    let waiting = spare(kept);
-    for fd in [kept, waiting].iter().flat_map(|process| listing(format!("/proc/{process}/fd"))) {
+    let kept = spare();
+    await_start_up(kept);
+    for fd in listing(format!("/proc/{kept}/fd")) {
         assert!(!hosts.contains(&fs::read_link(&fd).unwrap()), "{fd:?}");
     }
     // SAFETY: no handler is involved.
     unsafe { libc::signal(libc::SIGINT, libc::SIG_IGN) };
     rustix::process::kill_current_process_group(Signal::INT).unwrap();
-    assert_eq!((spare(kept), helper()), (waiting, kept));
+    assert_next_compile_runs_in(kept);
 }
 
 #[test]
-fn it_ends_with_a_host_that_is_killed_even_if_it_is_busy_and_a_fork_holds_its_socket() {
+fn idle_and_busy_spares_end_with_a_killed_host_whose_fork_lives_on() {
     with_clang!();
     make_fifo("endless.h");
     for (signal, busy) in [(Signal::INT, false), (Signal::KILL, false), (Signal::KILL, true)] {
-        let (mut heard, mut told) = std::io::pipe().unwrap();
+        let (mut reader, mut writer) = std::io::pipe().unwrap();
         let host = fork(move || {
             // SAFETY: no handler is involved.
             unsafe { libc::signal(libc::SIGINT, libc::SIG_DFL) };
             assert_first_compile_keeps_nothing();
-            let kept = helper();
-            let family = [kept, spare(kept), fork(std::thread::park)];
-            told.write_all(family.map(|id| id.as_raw_pid().to_ne_bytes()).as_flattened()).unwrap();
+            spare();
+            writer.write_all(&fork(std::thread::park).as_raw_pid().to_ne_bytes()).unwrap();
             if busy {
                 evaluate_anew("#include \"endless.h\"", 0).unwrap();
             }
             std::thread::park();
         });
-        let [kept, waiting, holder] = [(); 3].map(|()| {
-            let mut id = [0; 4];
-            heard.read_exact(&mut id).unwrap();
-            Pid::from_raw(i32::from_ne_bytes(id)).unwrap()
-        });
+        let mut id = [0; 4];
+        reader.read_exact(&mut id).unwrap();
+        let hosts_fork = Pid::from_raw(i32::from_ne_bytes(id)).unwrap();
         let _header = busy.then(|| fs::OpenOptions::new().write(true).open("endless.h").unwrap());
+        let spares = Vec::from_iter(children_of(host).into_iter().filter(|&id| id != hosts_fork));
+        assert_eq!(spares.len(), 1 + usize::from(busy));
         kill_process(host, signal).unwrap();
-        assert_eq!([host, kept, waiting].map(exit_status), [None, Some(0), None]);
-        kill_process(holder, Signal::KILL).unwrap();
-        exit_status(holder);
+        assert_eq!(exit_status(host), None);
+        // A spare that still ran would block this until the watchdog fails the test.
+        spares.into_iter().for_each(|spare| _ = exit_status(spare));
+        kill_process(hosts_fork, Signal::KILL).unwrap();
+        exit_status(hosts_fork);
         assert_eq!((children(), listing("tmp")), (vec![], vec![]));
     }
 }

@@ -1,4 +1,4 @@
-//! Looking at the processes that the library starts.
+//! Inspects the processes that the library starts.
 
 use std::fs;
 use std::path::Path;
@@ -8,7 +8,7 @@ use rustix::process::{Pid, getpid};
 
 use crate::sandbox::listing;
 
-/// The letter for what a process is doing, and its parent, unless it is gone.
+/// A process's state letter and its parent's id, if the process exists.
 fn status(process: Pid) -> Option<(char, i32)> {
     let text = fs::read_to_string(format!("/proc/{process}/stat")).ok()?;
     let mut fields = text.rsplit_once(')')?.1.split_whitespace();
@@ -19,20 +19,20 @@ pub fn state_of(process: Pid) -> Option<char> {
     status(process).map(|(state, _)| state)
 }
 
-/// Dead ones are included.
+/// Includes zombies.
 pub fn children_of(parent: Pid) -> Vec<Pid> {
     let number = |path: &Path| Pid::from_raw(path.file_name()?.to_str()?.parse().ok()?);
     let all = listing("/proc").into_iter().filter_map(|path| number(&path));
-    all.filter(|&one| status(one).is_some_and(|(_, its)| its == parent.as_raw_pid())).collect()
+    all.filter(|&id| status(id).is_some_and(|(_, found)| found == parent.as_raw_pid())).collect()
 }
 
 pub fn children() -> Vec<Pid> {
     children_of(getpid())
 }
 
-/// Makes this process the parent of its orphaned descendants, so that none can hide.
+/// Makes this process the parent of its orphaned descendants, so that [`children`] lists them.
 pub fn adopt_orphans() {
-    // An emulator refuses, and then only our own children are seen.
+    // This fails under an emulator, where only direct children are listed.
     let _ = rustix::process::set_child_subreaper(Some(getpid()));
 }
 

@@ -1,18 +1,16 @@
-//! A file or a variable that a cached value was made from, and how to tell that it has not changed.
+//! A file or variable that a cached value depends on, and the check that it has not changed.
 
-use std::ffi::OsStr;
 use std::fs::{self, Metadata};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime};
 
 use crate::compile::encoding::{Digest, Reader, Writer};
 use crate::error::Result;
 use crate::os::{self, file::Stamp};
 
-/// The coarsest clock of any file system. A file younger than this could change again and keep
-/// its stamp.
-const TICK: Duration = Duration::from_secs(2);
+/// The coarsest timestamp resolution of any file system. A file that changed more recently than
+/// this could change again and keep its stamp.
+const TIMESTAMP_RESOLUTION: Duration = Duration::from_secs(2);
 /// Larger files, such as compilers, are too slow to hash on every lookup.
 const MAX_HASHED: u64 = 1 << 20;
 
@@ -27,19 +25,20 @@ pub(super) enum State {
     Absent,
     Stamped(Stamp),
     Hashed(Digest),
-    /// It is a folder, whatever it holds.
+    /// The path is a folder, with any contents.
     Folder,
-    /// It is a symbolic link with this text.
+    /// The path is a symbolic link with this target.
     Link(PathBuf),
-    /// It is a folder with none of these names. While it has the stamp, they need not be tried.
-    Lacking(Option<Stamp>, Vec<PathBuf>),
-    /// It is the working folder.
+    /// The path is a folder that has none of these names. While the folder has the stamp, the names
+    /// need not be checked.
+    Without(Option<Stamp>, Vec<PathBuf>),
+    /// The path is the working folder.
     WorkingFolder,
-    /// The path is the start of the names of environment variables, and this is their digest.
+    /// The path is a prefix of environment variables' names, and this is those variables' digest.
     Variables(Digest),
 }
 
-/// `Some(None)` if nothing is at `path`, and `None` if that cannot be told at the moment.
+/// `Some(None)` if nothing is at `path`, and `None` after a temporary failure.
 pub(super) fn status(path: &Path) -> Option<Option<Metadata>> {
     match fs::metadata(path) {
         Err(cause) if os::is_transient(&cause) => None,
@@ -47,22 +46,19 @@ pub(super) fn status(path: &Path) -> Option<Option<Metadata>> {
     }
 }
 
-fn change_time(stamp: Stamp) -> SystemTime {
-    UNIX_EPOCH + Duration::from_nanos(stamp.changed)
-}
-
-/// Whether a file has changed since the work `started`. Then nobody knows which version it read.
+/// Whether a file has changed since the work `started`. If so, which version was read is unknown.
 pub(super) fn changed_since(info: &Metadata, started: SystemTime) -> bool {
-    (started..=SystemTime::now()).contains(&change_time(info.into()))
+    Stamp::from(info).changed_since(started)
 }
 
 /// Whether the next change to a file is sure to give it another stamp.
 pub(super) fn is_settled(stamp: Stamp, started: SystemTime) -> bool {
-    change_time(stamp) + TICK <= started
+    stamp.change_time() + TIMESTAMP_RESOLUTION <= started
 }
 
 impl Dependency {
-    /// Notes the contents of the file at `path`, whose metadata is `info`, unless they are in doubt.
+    /// A dependency on the contents of the file at `path`, whose metadata is `info`. `None` if a
+    /// change could go undetected.
     pub(super) fn on_contents(path: &Path, info: &Metadata, started: SystemTime) -> Option<Self> {
         let stamp = Stamp::from(info);
         let state = match is_settled(stamp, started) {
@@ -75,11 +71,12 @@ impl Dependency {
         Some(Self { path: path.into(), state })
     }
 
-    /// Notes the variables whose `NAME=value` starts with `prefix`.
+    /// A dependency on the variables whose `NAME=value` starts with `prefix`.
     pub(super) fn on_variables(prefix: &str) -> Self {
         Self { path: prefix.into(), state: State::Variables(variables(&[prefix.as_bytes()])) }
     }
 
+    /// Whether the file or variables are still as recorded.
     pub fn holds(&self) -> bool {
         let path = &*self.path;
         let is_absent = |path: &Path| matches!(status(path), Some(None));
@@ -89,20 +86,23 @@ impl Dependency {
             State::Hashed(expected) => digest(path).as_ref() == Some(expected),
             State::Folder => path.is_dir(),
             State::Link(text) => path.read_link().is_ok_and(|now| now == *text),
-            State::Lacking(stamp, names) => fs::metadata(path).is_ok_and(|info| {
+            State::Without(stamp, names) => fs::metadata(path).is_ok_and(|info| {
                 *stamp == Some((&info).into())
                     || (info.is_dir() && names.iter().all(|name| is_absent(&path.join(name))))
             }),
             State::WorkingFolder => std::env::current_dir().is_ok_and(|now| now == path),
-            State::Variables(expected) => variables(&[path.as_os_str().as_bytes()]) == *expected,
+            State::Variables(expected) => {
+                variables(&[path.as_os_str().as_encoded_bytes()]) == *expected
+            }
         }
     }
 
     pub fn write(writer: &mut Writer, dependency: &Self) {
-        let path =
-            |writer: &mut Writer, path: &PathBuf| _ = writer.bytes(path.as_os_str().as_bytes());
+        let path = |writer: &mut Writer, path: &PathBuf| {
+            _ = writer.bytes(path.as_os_str().as_encoded_bytes())
+        };
         let stamp = |writer: &mut Writer, stamp: &Stamp| {
-            writer.u64(stamp.inode).u64(stamp.size).u64(stamp.changed);
+            writer.u64(stamp.id).u64(stamp.size).u64(stamp.changed);
         };
         path(writer, &dependency.path);
         match &dependency.state {
@@ -111,7 +111,7 @@ impl Dependency {
             State::Hashed(digest) => _ = writer.u32(2).bytes(digest),
             State::Folder => _ = writer.u32(3),
             State::Link(text) => path(writer.u32(4), text),
-            State::Lacking(value, names) => {
+            State::Without(value, names) => {
                 writer.u32(5).list(value.as_slice(), stamp).list(names, path);
             }
             State::WorkingFolder => _ = writer.u32(6),
@@ -120,9 +120,10 @@ impl Dependency {
     }
 
     pub fn read(reader: &mut Reader<'_>) -> Result<Self> {
-        let path = |reader: &mut Reader<'_>| Ok(PathBuf::from(OsStr::from_bytes(reader.bytes()?)));
+        let path =
+            |reader: &mut Reader<'_>| Ok(PathBuf::from(os::text::from_bytes(reader.bytes()?)));
         let stamp = |reader: &mut Reader<'_>| {
-            Ok(Stamp { inode: reader.u64()?, size: reader.u64()?, changed: reader.u64()? })
+            Ok(Stamp { id: reader.u64()?, size: reader.u64()?, changed: reader.u64()? })
         };
         let digest =
             |reader: &mut Reader<'_>| reader.bytes()?.try_into().map_err(|_| reader.malformed());
@@ -133,7 +134,7 @@ impl Dependency {
             2 => State::Hashed(digest(reader)?),
             3 => State::Folder,
             4 => State::Link(path(reader)?),
-            5 => State::Lacking(reader.list(stamp)?.pop(), reader.list(path)?),
+            5 => State::Without(reader.list(stamp)?.pop(), reader.list(path)?),
             6 => State::WorkingFolder,
             7 => State::Variables(digest(reader)?),
             _ => return Err(reader.malformed()),
@@ -153,7 +154,9 @@ pub(super) fn variables(prefixes: &[impl AsRef<[u8]>]) -> Digest {
     let (mut line, mut lines) = (Vec::new(), Vec::new());
     for (name, value) in std::env::vars_os() {
         line.clear();
-        [name.as_bytes(), b"=", value.as_bytes(), b"\0"].iter().for_each(|part| line.extend(*part));
+        [name.as_encoded_bytes(), b"=", value.as_encoded_bytes(), b"\0"]
+            .iter()
+            .for_each(|part| line.extend(*part));
         if prefixes.iter().any(|start| line.starts_with(start.as_ref())) {
             lines.push(line.clone());
         }

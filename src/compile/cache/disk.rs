@@ -34,17 +34,17 @@ impl DiskCache {
         Ok(path.map(|path| Self { path, limit }))
     }
 
-    /// Its folder, which may hold other files too.
+    /// The cache's folder, which may hold other files too.
     pub fn path(&self) -> &Path {
         &self.path
     }
 
-    /// About how many bytes it keeps; 0 if it is switched off.
+    /// The cache's approximate size limit in bytes; 0 if the cache is off.
     pub fn limit(&self) -> u64 {
         self.limit
     }
 
-    /// Each file of its own, and that file's size. Any of them may be removed at any time.
+    /// The path and size of each of the cache's files. Any of them may be removed at any time.
     pub fn files(&self) -> Result<Vec<(PathBuf, u64)>> {
         match self.entries() {
             Ok(entries) => Ok(entries.into_iter().map(|(_, size, path)| (path, size)).collect()),
@@ -75,11 +75,12 @@ impl DiskCache {
         }
         let written = os::file::create_private_folder(&self.path)
             .and_then(|()| os::publish::bytes(&self.file(key), bytes));
-        // Listing the folder is slow, and processes share no counter. So the key, which is
-        // uniformly random, elects about one write for every 1/128 of the limit to do it.
-        let ticket = u64::from_le_bytes(std::array::from_fn(|i| key[i])) % self.limit;
-        let elected = ticket < size.saturating_mul(128);
-        if let Err(error) = written.and_then(|()| if elected { self.evict() } else { Ok(()) }) {
+        // Listing the folder is slow, and processes share no counter. So the key serves as a random
+        // number, which triggers an eviction about once for every 1/128 of the limit written.
+        let random = u64::from_le_bytes(std::array::from_fn(|i| key[i])) % self.limit;
+        let should_evict = random < size.saturating_mul(128);
+        if let Err(error) = written.and_then(|()| if should_evict { self.evict() } else { Ok(()) })
+        {
             log!(
                 Warn,
                 "cannot write the cache in {}: {error}; going on without it",
@@ -91,7 +92,7 @@ impl DiskCache {
     /// When each entry was last used, its size and its path.
     fn entries(&self) -> io::Result<Vec<(SystemTime, u64, PathBuf)>> {
         let entries = (os::file::list(&self.path)?.into_iter())
-            .filter(|entry| entry.file_name().to_str().is_some_and(is_ours))
+            .filter(|entry| entry.file_name().to_str().is_some_and(is_cache_file))
             .filter_map(|entry| {
                 let info = entry.metadata().ok().filter(|info| !info.is_dir())?;
                 Some((info.modified().ok()?, info.len(), entry.path()))
@@ -99,7 +100,7 @@ impl DiskCache {
         Ok(entries.collect())
     }
 
-    /// Removes the least recently used entries, leaving room for the writes before the next look.
+    /// Removes the least recently used entries, leaving room for the writes before the next eviction.
     fn evict(&self) -> io::Result<()> {
         let mut entries = self.entries()?;
         entries.sort_unstable_by(|a, b| b.cmp(a));
@@ -107,7 +108,7 @@ impl DiskCache {
         for (_, size, path) in entries {
             kept += size;
             if kept > self.limit - self.limit / 8 {
-                // Another process may have been quicker.
+                // Another process may have removed it already.
                 let _ = fs::remove_file(path);
             }
         }
@@ -115,8 +116,8 @@ impl DiskCache {
     }
 }
 
-/// Whether a file is an entry or the remains of one. The folder may hold the user's files too.
-fn is_ours(name: &str) -> bool {
+/// Whether a file is an entry or an unfinished write of one. The folder may hold the user's files too.
+fn is_cache_file(name: &str) -> bool {
     let mut parts = name.split('.');
     parts.next().is_some_and(|key| blake3::Hash::from_hex(key).is_ok())
         && parts.next() == Some(EXTENSION)

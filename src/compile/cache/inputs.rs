@@ -1,23 +1,19 @@
-//! Collects what a value is made from, while it is being made.
+//! Collects the dependencies of a cache entry while its value is being made.
 //!
-//! Each run of a tool on the thread adds what it read and what it looked for in vain, and each
-//! cached value that is used adds its own dependencies. If any of that is unknown, nothing is cached.
+//! Each tool that the thread runs adds the files that it read or did not find. Each cached value
+//! that is used adds its own dependencies. If any of these is unknown, nothing is cached.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use std::{env, fs};
 
 use super::dependency::{Dependency, State, changed_since, is_settled, status};
 use crate::log::log;
+use crate::os;
 use crate::os::accesses::{Access, Accesses};
-
-/// A package manager replaces the files in these by renaming, which their folder's stamp shows.
-const SYSTEM_LIBRARIES: [&str; 4] = ["/lib", "/lib64", "/usr/lib", "/usr/lib64"];
 
 #[derive(Default)]
 pub(super) struct Inputs {
@@ -30,7 +26,7 @@ pub(super) struct Inputs {
 }
 
 thread_local! {
-    /// Those of the innermost value that is being made.
+    /// The inputs of the innermost value that is being made.
     static CURRENT: RefCell<Option<Inputs>> = const { RefCell::new(None) };
 }
 
@@ -38,9 +34,9 @@ fn with_current(change: impl FnOnce(&mut Inputs)) {
     let _ = CURRENT.try_with(|current| current.borrow_mut().as_mut().map(change));
 }
 
-/// Runs `make`, and returns what was added meanwhile.
+/// Runs `make`, and returns the inputs that it added.
 pub(super) fn collect<T>(make: impl FnOnce() -> T) -> (T, Inputs) {
-    /// Puts the outer value's inputs back, even after a panic.
+    /// Restores the outer value's inputs, even after a panic.
     struct Outer(Option<Inputs>);
     impl Drop for Outer {
         fn drop(&mut self) {
@@ -79,8 +75,9 @@ pub fn add_run(program: &Path, args: &[OsString], source: &[u8], accesses: Optio
         inputs.files.push(program.into());
         // A tool may make a relative path absolute and simplify it, before it uses it.
         let has_dots = |text: &[u8]| text.ends_with(b"..") || contains(text, "../");
-        inputs.needs_working_folder |=
-            accesses.moved || has_dots(source) || args.iter().any(|arg| has_dots(arg.as_bytes()));
+        inputs.needs_working_folder |= accesses.changed_folder
+            || has_dots(source)
+            || args.iter().any(|arg| has_dots(arg.as_encoded_bytes()));
         if is_wrapper(program, accesses) {
             inputs.needs_working_folder = true;
             inputs.dependencies.push(Dependency::on_variables(""));
@@ -90,17 +87,19 @@ pub fn add_run(program: &Path, args: &[OsString], source: &[u8], accesses: Optio
     });
 }
 
-/// Whether `program` is a script, or ran anything but gcc's parts. It may then use any variable.
+/// Whether `program` is a script, or ran any program other than gcc's `cc1` and `as`. A wrapper may
+/// depend on any environment variable.
 pub fn is_wrapper(program: &Path, accesses: &Accesses) -> bool {
-    let is_part = |path: &Path| {
-        let name = path.file_name().unwrap_or_default().as_bytes();
+    let is_gcc_stage = |path: &Path| {
+        let name = path.file_name().unwrap_or_default().as_encoded_bytes();
         matches!(name.rsplit(|&byte| byte == b'-').next(), Some(b"cc1" | b"as"))
     };
     let own = program.canonicalize().ok();
-    accesses.of(Access::Program).any(|path| Some(path) != own.as_deref() && !is_part(path))
+    accesses.of(Access::Program).any(|path| Some(path) != own.as_deref() && !is_gcc_stage(path))
 }
 
-/// NVIDIA's compilers always ask for the date, so for them the text must tell whether it is used.
+/// NVIDIA's compilers always read the date. This clears `read_date` unless the source, an argument or
+/// a header names a date macro.
 pub fn ignore_date_unless_named(accesses: &mut Option<Accesses>, source: &[u8], args: &[OsString]) {
     let Some(accesses) = accesses else { return };
     let names_date = |text: &[u8]| {
@@ -114,7 +113,7 @@ pub fn ignore_date_unless_named(accesses: &mut Option<Accesses>, source: &[u8], 
     };
     let mut files = accesses.of(Access::Found).filter(|path| path.is_file() && !is_code(path));
     let is_named = names_date(source)
-        || args.iter().any(|arg| names_date(arg.as_bytes()))
+        || args.iter().any(|arg| names_date(arg.as_encoded_bytes()))
         || files.any(|path| fs::read(path).map_or(true, |text| names_date(&text)));
     drop(files);
     accesses.read_date &= is_named;
@@ -125,7 +124,7 @@ fn contains(text: &[u8], part: &str) -> bool {
 }
 
 impl Inputs {
-    /// Adds all but the tool's own temporary files, and the files that it only wrote.
+    /// Adds the accesses, except the tool's temporary files and the files that it only wrote.
     fn add_accesses(&mut self, accesses: &Accesses) {
         let is_gone = |path: &&Path| matches!(status(path), Some(None));
         let temporary: Vec<_> = accesses.of(Access::Written).filter(is_gone).collect();
@@ -139,23 +138,17 @@ impl Inputs {
                 self.accesses.insert((*access, path.clone()));
             }
         }
-        // The dynamic loader's own searches are not in the log.
-        let list = env::var_os("LD_LIBRARY_PATH").filter(|list| !list.is_empty());
-        for folder in list.iter().flat_map(env::split_paths) {
-            let names = accesses.of(Access::Library).filter_map(Path::file_name);
-            self.accesses.extend(names.map(|name| (Access::Examined, folder.join(name))));
-        }
-        self.accesses.insert((Access::Examined, "/etc/ld.so.cache".into()));
     }
 
-    /// Notes how everything is now. `None` if that is unknown, or is not as the work found it.
+    /// Records the current state of each input. `None` if a state is unknown, or has changed since
+    /// the work `started`.
     pub(super) fn observe(self, started: SystemTime) -> Option<Vec<Dependency>> {
         if self.unknown {
             return None;
         }
         let mut observer = Observer { started, found: self.dependencies, absent: BTreeMap::new() };
         let here = env::current_dir().ok();
-        // Tools prefer this name, with its links, for the working folder.
+        // Tools name the working folder by `$PWD`, which may contain links.
         let named = env::var_os("PWD").map(PathBuf::from);
         let named = named.filter(|named| named.canonicalize().ok() == here);
         let mut needs_working_folder = self.needs_working_folder;
@@ -180,11 +173,11 @@ impl Inputs {
     }
 }
 
-/// Turns paths into as few dependencies as will do, since a hit costs a system call for each.
+/// Turns paths into as few dependencies as possible, since a cache hit costs a system call for each.
 struct Observer {
     started: SystemTime,
     found: Vec<Dependency>,
-    /// For each folder, the names that it lacks.
+    /// For each folder, the names that were not found in it.
     absent: BTreeMap<PathBuf, BTreeSet<PathBuf>>,
 }
 
@@ -215,11 +208,11 @@ impl Observer {
             Access::Missing => return None,
             Access::Listed if changed_since(&info, self.started) => return None,
             Access::Listed => self.add(path, State::Stamped((&info).into())),
-            Access::Library if SYSTEM_LIBRARIES.iter().any(|folder| path.starts_with(folder)) => {
+            Access::Library if os::library::is_system_library(path) => {
                 self.add_access(Access::Listed, path.parent()?)?
             }
             _ if info.is_dir() => self.add(path, State::Folder),
-            _ if info.file_type().is_char_device() => {}
+            _ if os::file::is_stream_device(&info) => {}
             _ => self.found.push(Dependency::on_contents(path, &info, self.started)?),
         }
         Some(())
@@ -232,14 +225,14 @@ impl Observer {
                 Ok(info) if info.is_symlink() => {
                     self.add(link, State::Link(link.read_link().ok()?))
                 }
-                Err(cause) if crate::os::is_transient(&cause) => return None,
+                Err(cause) if os::is_transient(&cause) => return None,
                 _ => {}
             }
         }
         Some(())
     }
 
-    /// Notes the first part of `path` that is missing, under the folder that lacks it.
+    /// Records the first missing component of `path` under its parent folder.
     fn add_absent(&mut self, path: &Path) {
         let is_missing = |part: &&Path| {
             let error = part.symlink_metadata().err().map(|cause| cause.kind());
@@ -258,14 +251,14 @@ impl Observer {
         for (folder, names) in std::mem::take(&mut self.absent) {
             let stamp = Some((&status(&folder)??).into());
             let stamp = stamp.filter(|&stamp| is_settled(stamp, self.started));
-            self.add(&folder, State::Lacking(stamp, names.into_iter().collect()));
+            self.add(&folder, State::Without(stamp, names.into_iter().collect()));
         }
-        // A folder exists if something in it does. Sorted, that comes right after the folder.
+        // A dependency inside a folder implies that the folder exists, and sorts right after it.
         self.found.sort_by(|a, b| a.path.cmp(&b.path));
         let mut kept = Vec::<Dependency>::new();
         for next in self.found {
             let exists =
-                matches!(next.state, State::Stamped(_) | State::Folder | State::Lacking(..));
+                matches!(next.state, State::Stamped(_) | State::Folder | State::Without(..));
             if exists {
                 kept.pop_if(|last| {
                     last.state == State::Folder && next.path.starts_with(&last.path)

@@ -1,7 +1,7 @@
-//! Remembers what was made from what, in memory and on disk.
+//! The compile cache, in memory and on disk.
 //!
 //! An entry has a key, which covers what is known before the work, and dependencies: the files
-//! that the work turned out to read or to miss. A lookup checks both. Any trouble with the cache is a miss.
+//! that the work read or did not find. A lookup checks both. Any failure of the cache is a miss.
 
 mod dependency;
 mod disk;
@@ -26,7 +26,7 @@ use crate::threads::sync::locked;
 const FRAME: Frame = Frame { magic: b"TGRTCCH\n", version: 1, noun: "cache entry" };
 const MEMORY_LIMIT: usize = 64 << 20;
 
-/// The starts of the variables through which a compiler finds other headers, tools or options.
+/// Prefixes of the variables through which a compiler finds other headers, tools or options.
 const VARIABLES: [&str; 18] = [
     "CPATH=",
     "C_INCLUDE_PATH=",
@@ -48,11 +48,11 @@ const VARIABLES: [&str; 18] = [
     "ROCM_PATH=",
 ];
 
-/// Everything that decides a result, other than the files read on the way.
+/// A hash of everything that affects a result, other than the files that are read to make it.
 pub struct Key(blake3::Hasher);
 
 impl Key {
-    /// `kind` tells apart the things that are cached.
+    /// `kind` names the kind of value, so that the keys of different kinds never collide.
     pub fn new(kind: &str) -> Self {
         let mut key = Self(blake3::Hasher::new());
         key.add(env!("CARGO_PKG_VERSION")).add(kind).add_variables(&VARIABLES);
@@ -96,8 +96,8 @@ impl Cached for Arc<[u8]> {
     }
 }
 
-/// A fresh value, and the files it was made from beyond those that its tools used, which [`inputs`]
-/// collects; `None` if they are not known.
+/// A new value, and the files that it depends on besides those that [`inputs`] collects. `None`
+/// means that those files are unknown, and the value is not cached.
 pub type Made<T> = (T, Option<Vec<PathBuf>>);
 
 struct Entry {
@@ -106,7 +106,7 @@ struct Entry {
     size: usize,
 }
 
-/// Two generations: when the young one is full, the old one is forgotten. An entry that is
+/// Two generations: when the young one is full, the old one is dropped. An entry that is
 /// used moves back to the young one.
 #[derive(Default)]
 struct Memory {
@@ -135,10 +135,10 @@ impl Memory {
     }
 }
 
-/// The cached value for `key` if it is still good, else the one that `make` gives.
+/// The cached value for `key` if its dependencies are unchanged, else the result of `make`.
 pub fn get_or_make<T: Cached>(key: &Key, make: impl FnOnce() -> Result<Made<T>>) -> Result<T> {
     let key = *key.0.finalize().as_bytes();
-    let remember = |value: &T, dependencies: Vec<_>, size| {
+    let keep_in_memory = |value: &T, dependencies: Vec<_>, size| {
         inputs::add_dependencies(&dependencies);
         let entry = Entry { value: Box::new(value.clone()), dependencies, size };
         locked(MEMORY.get()).put(key, Arc::new(entry));
@@ -156,7 +156,7 @@ pub fn get_or_make<T: Cached>(key: &Key, make: impl FnOnce() -> Result<Made<T>>)
         match decode::<T>(&key, &bytes) {
             Ok((value, dependencies)) if dependencies.iter().all(Dependency::holds) => {
                 log!(Debug, "disk cache hit");
-                remember(&value, dependencies, bytes.len());
+                keep_in_memory(&value, dependencies, bytes.len());
                 return Ok(value);
             }
             Ok(_) => log!(Debug, "a file that a cache entry depends on has changed"),
@@ -165,7 +165,7 @@ pub fn get_or_make<T: Cached>(key: &Key, make: impl FnOnce() -> Result<Made<T>>)
     }
     let started = SystemTime::now();
     let (made, mut inputs) = inputs::collect(make);
-    // A caller that makes do without this value must not be cached either.
+    // If the caller recovers from this failure, its own result must not be cached.
     let (value, files) = made.inspect_err(|_| inputs::add_unknown())?;
     let observed = files.and_then(|files| {
         inputs.files.extend(files);
@@ -176,7 +176,7 @@ pub fn get_or_make<T: Cached>(key: &Key, make: impl FnOnce() -> Result<Made<T>>)
         return Ok(value);
     };
     let bytes = encode(&key, &value, &dependencies);
-    remember(&value, dependencies, bytes.len());
+    keep_in_memory(&value, dependencies, bytes.len());
     folder.inspect(|folder| folder.write(&key, &bytes));
     Ok(value)
 }

@@ -1,7 +1,6 @@
 //! Runs NVRTC and hiprtc, which are libraries, in a helper process whose source is in `helper/`.
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use super::search::Compiler;
@@ -10,6 +9,7 @@ use crate::compile::encoding::{Reader, Writer};
 use crate::compile::helpers::Helper;
 use crate::error::{Result, bail, error};
 use crate::log::log;
+use crate::os;
 use crate::os::process::{Exit, Finished};
 
 /// The kinds of request, as in `helper/main.c`.
@@ -19,14 +19,14 @@ const RUN: u32 = 2;
 
 static PROGRAM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/tgrt-rtc"));
 
-/// The two have one interface. A helper's name is the prefix of its library's functions.
+/// NVRTC or hiprtc, which share one interface. The helper's name is the prefix of the functions.
 pub struct Rtc(Helper);
 
 pub static NVRTC: Rtc = Rtc(Helper { name: "nvrtc", label: c"tgrt-rtc", program: PROGRAM });
 pub static HIPRTC: Rtc = Rtc(Helper { name: "hiprtc", label: c"tgrt-rtc", program: PROGRAM });
 
 impl Rtc {
-    /// Loads the library `name`, and gives its record and, for NVRTC, its major version.
+    /// Loads the library `name`, and returns its description and, for NVRTC, its major version.
     pub fn describe(&self, name: &OsStr) -> Result<(Compiler, u32)> {
         let mut process = self.0.start(&[self.0.name.into(), name.into()])?;
         let answer = self.0.ask_process(&mut process, &[&DESCRIBE.to_le_bytes()])?;
@@ -35,7 +35,7 @@ impl Rtc {
             Err(exit @ Exit::TimedOut(_)) => bail!(Compile, "loading {} {exit}", name.display()),
             Err(Exit::Code(1) | Exit::Unknown) => bail!(Unavailable, "{}", answer.log),
             Err(exit) => {
-                // It may have been killed, and then the search's next choice must not be cached.
+                // The process may have been killed, so the next library tried must not be cached.
                 inputs::add_unknown();
                 bail!(Unavailable, "the process that loads {} {exit}", name.display())
             }
@@ -44,14 +44,14 @@ impl Rtc {
             log!(Warn, "{} says:\n{}", name.display(), answer.log);
         }
         let mut reader = Reader::new(reply, "reply");
-        let (path, major) = (Path::new(OsStr::from_bytes(reader.bytes()?)), reader.u32()?);
+        let (path, major) = (Path::new(os::text::from_bytes(reader.bytes()?)), reader.u32()?);
         let architectures = reader.list(Reader::u32)?;
         self.0.keep(process, path)?;
         Ok((Compiler { path: path.into(), is_program: false, architectures }, major))
     }
 
-    /// Compiles `source` with `library`, and returns each of `outputs`, which are named as their
-    /// getters are. Including one of `empty_headers` does nothing.
+    /// Compiles `source` with `library`, and returns each of `outputs`, such as "PTX" for
+    /// `nvrtcGetPTX`. The source may include any of `empty_headers`, to no effect.
     pub fn compile<const N: usize>(
         &self,
         library: &Path,
@@ -68,7 +68,7 @@ impl Rtc {
         let mut request = Writer::default();
         request.u32(COMPILE).bytes([b"#line 1 \"<source>\"\n", source, b"\n"].concat());
         request.list(empty_headers, |writer, header| _ = writer.bytes(header));
-        request.list(args, |writer, arg| _ = writer.bytes(arg.as_bytes()));
+        request.list(args, |writer, arg| _ = writer.bytes(arg.as_encoded_bytes()));
         request.list(&outputs, |writer, output| _ = writer.bytes(output));
         let words = [name.into(), library.into()];
         let mut answer = match args.iter().any(may_configure_process) {
@@ -107,7 +107,7 @@ pub fn run_nvcc(program: &Path, args: &[OsString], input: &[u8]) -> Result<Finis
     let mut request = Writer::default();
     request.u32(RUN).bytes(input);
     request.list(&[&[program.into()], args].concat(), |writer, word| {
-        _ = writer.bytes(word.as_bytes())
+        _ = writer.bytes(word.as_encoded_bytes())
     });
     let mut answer = HELPER.ask_process(&mut HELPER.start(&[])?, &[&request.0])?;
     inputs::ignore_date_unless_named(&mut answer.accesses, input, args);
@@ -116,23 +116,20 @@ pub fn run_nvcc(program: &Path, args: &[OsString], input: &[u8]) -> Result<Finis
         Err(exit) => (*exit, Vec::new()),
         Ok(reply) => {
             let mut reader = Reader::new(reply, "reply");
-            let (signal, code) = (reader.u32()? as i32, reader.u32()? as i32);
-            (
-                if signal == 0 { Exit::Code(code) } else { Exit::Signal(signal) },
-                reader.bytes()?.into(),
-            )
+            (os::helper::exit_from_status(reader.u32()?), reader.bytes()?.into())
         }
     };
     Ok(Finished { exit, output, side_output: Vec::new(), log: answer.log, accesses: None })
 }
 
-/// LLVM's own options and plug-ins last as long as the process, which then serves no other compile.
+/// Whether `arg` may set an LLVM option or load a plug-in. Both last as long as the process, which
+/// therefore cannot be reused.
 fn may_configure_process(arg: &OsString) -> bool {
     let starts = ["-mllvm", "-Xclang", "-Wl,", "-Xlinker", "-fplugin", "-fpass-plugin", "@"];
-    starts.iter().any(|start| arg.as_bytes().starts_with(start.as_bytes()))
+    starts.iter().any(|start| arg.as_encoded_bytes().starts_with(start.as_bytes()))
 }
 
-/// Whether a search should go on to another library after `error`.
+/// Whether `error` means that a library is unusable, so that a search should try the next one.
 pub fn is_refusal(error: &crate::Error) -> bool {
     error.kind() == crate::ErrorKind::Unavailable
 }

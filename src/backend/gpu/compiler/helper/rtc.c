@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "wire.h"
+#include "protocol.h"
 
 typedef unsigned status;
 typedef void *program;
@@ -53,8 +53,8 @@ static void *load_beside(const char *name) {
     return access(file, F_OK) ? NULL : loaded(dlopen(file, RTLD_LAZY));
 }
 
-// NVRTC asks the loader for this library by name, and some builds do not tell it to look beside
-// them. One that is loaded already is found wherever it lies.
+// NVRTC loads its builtins library by name, and some builds do not search their own folder for it.
+// The loader finds a library that is already loaded, so load it first.
 static void load_builtins(void) {
     status (*get_version)(int *, int *) = function("Version");
     check("Version", get_version(&major, &minor));
@@ -75,8 +75,8 @@ static void load_comgr(void) {
     }
 }
 
-void load_compiler(const char *its_prefix, const char *name) {
-    prefix = its_prefix;
+void load_compiler(const char *function_prefix, const char *name) {
+    prefix = function_prefix;
     library = loaded(dlopen(name, RTLD_LAZY));
     Dl_info info;
     if (!dladdr(function("CreateProgram"), &info) || !realpath(info.dli_fname, path)) {
@@ -103,7 +103,7 @@ static void put_nvidia_architectures(void) {
     }
 }
 
-// A name that is not "gfx" and a hexadecimal number, such as a generic target's, is put as 0.
+// A name that is not "gfx" and a hexadecimal number, such as a generic target's, is reported as 0.
 static void put_amd_architectures(void) {
     status (*get_count)(size_t *) = loaded(dlsym(comgr, "amd_comgr_get_isa_count"));
     status (*get_name)(size_t, const char **) = loaded(dlsym(comgr, "amd_comgr_get_isa_name"));
@@ -124,7 +124,7 @@ void describe(void) {
     comgr ? put_amd_architectures() : put_nvidia_architectures();
 }
 
-// An output that cannot be had is an error only if it `is_needed`.
+// A missing output is an error only if it `is_needed`.
 static void put_output(program made, const char *name, bool is_needed) {
     char size_getter[64], getter[64];
     snprintf(size_getter, sizeof size_getter, "Get%sSize", name);
@@ -162,7 +162,7 @@ void compile(void) {
     char *source = get_string(NULL);
     const struct list headers = get_list(), options = get_list(), outputs = get_list();
     int count = (int)options.count;
-    // NVRTC's own cache would add nothing to ours, and loads and starts the driver.
+    // NVRTC's own cache duplicates libtgrt's, and using it initialises the CUDA driver.
     if (major > 12 || (major == 12 && minor >= 9)) {
         options.items[count++] = "--no-cache";
     }

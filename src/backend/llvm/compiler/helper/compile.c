@@ -1,11 +1,11 @@
-// From text IR to an object: parse, verify, optimise and emit.
+// Compiles text IR to an object: parses, verifies, optimises and emits.
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "jobs.h"
-#include "wire.h"
+#include "protocol.h"
 
 struct job {
     char *backend, *triple, *processor, *features, *source;
@@ -16,7 +16,7 @@ struct job {
     bool diagnosed_error;
 };
 
-// Prints and frees a message of LLVM's, and returns whether the step that left it succeeded.
+// Prints LLVM's `message` if the step `failed`, and frees it. Returns whether the step succeeded.
 static bool succeeded(int failed, const char *prefix, char *message) {
     if (failed) {
         fprintf(stderr, "%s%s\n", prefix, message ? message : "no reason is given");
@@ -67,8 +67,8 @@ static bool verify(struct job *job) {
     if (succeeded(failed, "error: ", message)) {
         return true;
     }
-    // The verifier quotes instructions, but not where they are. These are the code generator's
-    // words.
+    // The verifier quotes instructions but does not name their function. Name it in the same form
+    // as the code generator's errors do.
     for (Ref at = llvm.GetFirstFunction(job->module); at; at = llvm.GetNextFunction(at)) {
         if (!llvm.IsDeclaration(at) && llvm.VerifyFunction(at, LLVM_RETURN_STATUS_ACTION)) {
             size_t size;

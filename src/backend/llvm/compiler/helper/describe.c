@@ -1,7 +1,7 @@
 #include <string.h>
 
 #include "jobs.h"
-#include "wire.h"
+#include "protocol.h"
 
 // The attributes that say how a parameter is passed or what it may point to.
 static const char *const attributes[] = {
