@@ -78,6 +78,28 @@ CASE(a_forked_child_gets_new_state_and_the_parent_keeps_working, FORKS) {
     check_numbers(parents_device);
 }
 
+static int errors_logged;
+
+static void count_error(void *user, uint32_t level, const char *message) {
+    (void)user, (void)level, (void)message;
+    errors_logged++;
+}
+
+static void log_an_error_before_and_after_setting_a_callback(void) {
+    const int before = errors_logged;
+    CHECK(tg_sync(NULL) != TG_OK);
+    CHECK_EQ(errors_logged, before);
+    CHECK_OK(tg_set_log_callback(TG_LOG_ERROR, count_error, NULL));
+    CHECK(tg_sync(NULL) != TG_OK);
+    CHECK_EQ(errors_logged, before + 1);
+}
+
+CASE(a_forked_child_starts_with_no_log_callback, FORKS) {
+    log_an_error_before_and_after_setting_a_callback();
+    check_in_child(log_an_error_before_and_after_setting_a_callback);
+    CHECK_OK(tg_set_log_callback(0, NULL, NULL));
+}
+
 static atomic_bool forks_are_over;
 
 static void fork_or_keep_busy(unsigned index, void *unused) {

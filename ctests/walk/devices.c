@@ -1,5 +1,6 @@
 // Steps for the library as a whole, for devices and for their pools.
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "walk.h"
@@ -28,6 +29,18 @@ STEP(tg_configure, 6, ANYWHERE) {
     const char *value =
         ONE_OF(const char *, NULL, "0", "1", "2", "4", "1M", "-1", "99999999999999999999");
     CALL(tg_configure, name_or_junk(name), name_or_junk(value));
+}
+
+static void check_log_message(void *user, uint32_t level, const char *message) {
+    if (level < TG_LOG_ERROR || level > (uintptr_t)user || strlen(message) == 0) {
+        abort();
+    }
+}
+
+STEP(tg_set_log_callback, 3, ANYWHERE) {
+    const uint32_t level = code_or_junk(TG_LOG_ERROR + below(TG_LOG_DEBUG));
+    CALL(tg_set_log_callback, level, one_in(2) ? check_log_message : NULL,
+         (void *)(uintptr_t)level);
 }
 
 STEP(tg_device_list, 1, ANYWHERE) {
