@@ -1,8 +1,8 @@
-//! Keeps out of a driver once the process has begun to exit.
+//! Stops calls to a driver once the process has begun to exit.
 //!
-//! A driver takes itself apart in exit handlers of its own, and HIP's then crashes if it is called.
-//! But a worker may still be freeing a closed device's objects, and a host's static destructors
-//! run after those of a library that was loaded later than they were registered.
+//! A driver shuts down in its own exit handlers, and HIP's crashes if it is called after that. Such
+//! calls could still come from a worker that is freeing a closed device's objects, or from a host's
+//! static destructor that was registered before the driver was loaded.
 
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -11,13 +11,15 @@ use std::time::{Duration, Instant};
 use crate::error::{Result, bail};
 use crate::os::fork::{self, ProcessLocal};
 
-/// A call may be waiting for a kernel that never ends.
+/// How long exit waits for calls in progress, since one may be waiting for a kernel that never
+/// ends.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
 
 static EXITING: AtomicBool = AtomicBool::new(false);
 static ACTIVE_CALLS: ProcessLocal<AtomicUsize> = ProcessLocal::new(AtomicUsize::default);
 
-/// For when a driver has started, so that our handler runs before the driver's.
+/// Registers the exit handler. Call this after the driver has started, so that this handler runs
+/// before the driver's.
 pub fn watch() {
     extern "C" fn close() {
         EXITING.store(true, SeqCst);
@@ -37,7 +39,7 @@ pub fn check() -> Result<()> {
     Ok(())
 }
 
-/// Calls to a driver that an exit waits for.
+/// Marks calls to a driver as in progress. The exit handler waits until this is dropped.
 pub struct Visit(&'static AtomicUsize);
 
 impl Visit {

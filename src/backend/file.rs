@@ -1,7 +1,8 @@
-//! One open file, which all of a device's buffers share.
+//! An open file, which all the buffers of a `DISK` device share. It is outside `disk` because the
+//! runtime's file reader and mappings use it too.
 //!
-//! Reads and writes are system calls, not a mapping, so a file that shrinks or fails gives an
-//! error and not `SIGBUS`.
+//! Reads and writes are system calls rather than accesses to a mapping, so a file that shrinks or
+//! fails gives an error instead of `SIGBUS`.
 
 use std::fmt;
 use std::fs::{self, File};
@@ -25,9 +26,10 @@ pub struct OpenFile {
 }
 
 struct Durability {
-    /// We created the file, and have not synced its folder.
+    /// The file was just created, and its folder has not been synced yet.
     is_name_new: bool,
-    /// Linux reports a failed write-back once, and drops the data. A later success would be a lie.
+    /// The first failed flush. Linux reports a failed write-back only once and drops the data, so
+    /// later flushes must keep returning this error.
     failure: Option<Error>,
 }
 
@@ -35,13 +37,14 @@ struct Durability {
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct MapOptions {
-    /// Read all of it in now, so that no kernel waits for a page.
+    /// Read the whole mapping into memory now, so that no kernel waits for a page fault.
     pub prefault: bool,
-    /// Do that, and keep it in memory.
+    /// Prefault the mapping and lock it in memory.
     pub lock: bool,
 }
 
-/// What `path` names now, if that is something that can be opened as a file; `None` if nothing.
+/// Identifies the file at `path`, or returns `None` if there is none. Fails for a dangling link,
+/// and for something that is not a file, such as a pipe.
 pub(super) fn identify(path: &Path) -> Result<Option<Identity>> {
     match fs::metadata(path) {
         Ok(info) => check_kind(path, &info).map(Some),
@@ -62,7 +65,7 @@ fn check_kind(path: &Path, info: &fs::Metadata) -> Result<Identity> {
 }
 
 impl OpenFile {
-    /// Also says whether that created the file.
+    /// Opens the file, and returns whether that created it.
     pub(super) fn open(path: &Path, access: Access) -> Result<(Self, bool)> {
         let purpose = if access.write { " for writing" } else { "" };
         let failed = |cause| Error::os(format_args!("cannot open {path:?}{purpose}"), cause);
@@ -76,7 +79,8 @@ impl OpenFile {
         error!(Io, "cannot {attempt} {:?}: {cause}", self.path)
     }
 
-    /// Takes on the access of `other`, which is the same file.
+    /// Switches to the access mode of `other`, a second open of the same file, keeping this
+    /// descriptor.
     pub(super) fn upgrade(&self, other: &Self) -> Result<()> {
         storage::replace(&self.file, &other.file).map_err(|cause| self.failure("reopen", cause))
     }
@@ -111,7 +115,7 @@ impl OpenFile {
         storage::is_deleted(&self.file)
     }
 
-    /// Makes what has been written durable, through mappings too.
+    /// Flushes everything that was written to storage, including writes through mappings.
     pub(super) fn flush(&self) -> Result<()> {
         let mut state = locked(&self.durability);
         if state.failure.is_none() {
@@ -156,8 +160,7 @@ impl OpenFile {
             .map_err(|cause| self.failure("read directly from", cause))
     }
 
-    /// Turns the outcome of a copy to or from a mapping, which needed the first `size` bytes of the
-    /// file, into an error that names it.
+    /// Checks a copy to or from a mapping, which needed the file to have at least `size` bytes.
     pub fn check_mapped_copy(&self, copied: io::Result<()>, size: u64) -> Result<()> {
         let outcome = if self.size()? < size { Err(storage::shrunk()) } else { copied };
         outcome.map_err(|cause| self.failure("copy through the mapping of", cause))

@@ -1,4 +1,4 @@
-//! Loaded code, and launches in the form that every backend takes.
+//! Loaded code, and the form in which every backend receives a launch.
 
 use std::ptr::NonNull;
 
@@ -10,46 +10,50 @@ pub trait Module: Send + Sync {
     /// Prepares the entry point `name`, which takes `params`.
     fn kernel(&self, name: &str, params: &[Param]) -> Result<Kernel>;
 
-    /// The alignment that the code of `name` needs of a buffer that is passed as parameter `index`,
-    /// if that is more than the parameter's type says.
+    /// The alignment that the code of kernel `name` needs for the buffer at parameter `index`,
+    /// where that is more than the parameter's type implies.
     fn assumed_alignment(&self, _name: &str, _index: usize) -> u32 {
         1
     }
 
-    /// Whether the code is known not to write through that parameter, though no type says so.
+    /// Whether the code is known not to write through parameter `index`, although it is not
+    /// `const`.
     fn only_reads(&self, _name: &str, _index: usize) -> bool {
         false
     }
 }
 
-/// An entry point, and how it wants its arguments. It is valid while its module lives.
+/// An entry point, and the layout of its arguments. It is valid while its module is alive.
 pub struct Kernel {
     pub name: String,
     /// The backend's own handle: an address, or the driver's object.
     pub native: usize,
-    /// What the backend keeps for it, and frees with it.
+    /// The backend's private data, which is dropped with the kernel.
     pub state: Option<Box<dyn std::any::Any + Send + Sync>>,
-    /// For each parameter, at which word of the argument block it starts.
+    /// For each parameter, the index of its first word in the argument block.
     pub slots: Vec<u16>,
     /// The number of words in the argument block.
     pub words: u16,
     pub limits: Limits,
-    /// Whether it learns its group from `GROUP_ID` arguments, rather than from built-in functions.
+    /// Whether the kernel gets its group's index from `GROUP_ID` arguments rather than built-in
+    /// functions.
     pub takes_group_ids: bool,
-    /// If it is host code: runs a range of a launch's groups on the calling thread.
+    /// For host code: the function that runs a range of a launch's groups on the calling thread.
     pub run_here: Option<RunGroups>,
 }
 
-/// The grids that a kernel can take.
+/// The limits on a kernel's grid.
 #[derive(Clone, Copy)]
 pub struct Limits {
     pub groups: [u32; 3],
-    /// The most work-items along each axis of a group, and in all.
+    /// The maximum number of work-items along each axis of a group. `local_size` limits their
+    /// product.
     pub local: [u32; 3],
     pub local_size: u32,
-    /// The one size of group that it was compiled for, if any.
+    /// The group size that the kernel requires, if any.
     pub required_local: Option<[u32; 3]>,
-    /// The most that a grid's dynamic shared memory may be, and its `LOCAL` arguments together.
+    /// The limit on a grid's dynamic shared memory. `local_bytes` limits the sum of `LOCAL`
+    /// arguments.
     pub shared_bytes: u32,
     pub local_bytes: u32,
     /// Whether a grid may count work-items.
@@ -57,7 +61,7 @@ pub struct Limits {
 }
 
 impl Limits {
-    /// Those of a plain function, which is called once for each group.
+    /// The limits of a plain function, which is called once for each group.
     pub const PLAIN_FUNCTION: Self = Self {
         groups: [u32::MAX; 3],
         local: [1; 3],
@@ -69,7 +73,8 @@ impl Limits {
     };
 }
 
-/// The launch must be valid as for [`Stream::launch`](super::Stream::launch), and the range within its grid.
+/// Runs a range of groups. The launch must be valid as for
+/// [`Stream::launch`](super::Stream::launch), and the range must lie within its grid.
 pub type RunGroups = unsafe fn(&Launch, &[u64], std::ops::Range<u64>);
 
 /// One checked launch. Its arguments are 64-bit words in a shared array.
@@ -82,7 +87,7 @@ pub struct Launch {
     pub local: [u16; 3],
     pub rank: u8,
     pub shared_bytes: u32,
-    /// Where the argument block starts.
+    /// The index of the argument block's first word in the shared array.
     pub first_word: u32,
     /// How many [`GroupId`] words follow the block.
     pub group_ids: u16,
@@ -93,7 +98,7 @@ unsafe impl Send for Launch {}
 // SAFETY: as above.
 unsafe impl Sync for Launch {}
 
-/// Says that a word of the argument block takes the group's index along an axis.
+/// Names a word of the argument block, and the axis whose group index goes into it.
 #[derive(Clone, Copy)]
 pub struct GroupId(pub u64);
 

@@ -1,4 +1,4 @@
-//! Memory as backends present it, and the two ends of a transfer.
+//! The interface to a backend's memory, and the types that describe a transfer.
 
 use std::any::Any;
 use std::ptr::NonNull;
@@ -10,29 +10,31 @@ use crate::error::{Result, bail, error};
 
 /// One allocation. It need not have an address: a file has none.
 pub trait Memory: Any + Send + Sync {
-    /// Where the host sees it, if it does.
+    /// The host's address of the memory, if the host can address it.
     fn host(&self) -> Option<NonNull<u8>>;
 
-    /// Where the device's kernels see it, if they take addresses.
+    /// The address that the device's kernels use, if its buffers have addresses.
     fn address(&self) -> Option<u64>;
 
-    /// Where they do not: the word that gives a kernel `size` bytes from `offset`, as a parameter
-    /// of `kind`. It stays valid as long as the memory. An error continues "argument N ...".
+    /// For memory with no address: the argument word that gives a kernel `size` bytes from
+    /// `offset`, as a parameter of `kind`. The word is valid as long as the memory is. An error
+    /// message must read as the continuation of "argument N ...".
     fn argument(&self, _offset: usize, _size: usize, _kind: ParamKind) -> Result<u64> {
         bail!(InvalidArgument, "takes an image, but a buffer was passed")
     }
 
-    /// What the offsets and sizes of transfers must be multiples of: an image's pixel.
+    /// The offset and size of a transfer must be multiples of this. It is the pixel size for an
+    /// image.
     fn element_size(&self) -> usize {
         1
     }
 
-    /// The driver's or system's own handle for it, else 0.
+    /// The driver's or system's handle for the memory, or 0.
     fn native(&self) -> u64 {
         0
     }
 
-    /// The file that it is the start of, if it is.
+    /// The file, if this memory is the start of one.
     fn file(&self) -> Option<&Arc<OpenFile>> {
         None
     }
@@ -42,7 +44,7 @@ pub trait Memory: Any + Send + Sync {
         Ok(())
     }
 
-    /// Copies bytes out, and is done when it returns. Several threads may call it at once.
+    /// Copies bytes to the host, and waits for the copy. Several threads may call this at once.
     ///
     /// # Safety
     /// The range is inside the memory, and `destination` is writable for `size` bytes.
@@ -52,7 +54,7 @@ pub trait Memory: Any + Send + Sync {
             .map(|start| unsafe { start.add(offset).copy_to(destination, size) })
     }
 
-    /// Copies bytes in, and is done when it returns. Several threads may call it at once.
+    /// Copies bytes from the host, and waits for the copy. Several threads may call this at once.
     ///
     /// # Safety
     /// The range is inside the memory, and `source` is readable for `size` bytes.
@@ -63,7 +65,9 @@ pub trait Memory: Any + Send + Sync {
 }
 
 fn addressable(start: Option<NonNull<u8>>) -> Result<*mut u8> {
-    start.map(NonNull::as_ptr).ok_or_else(|| error!(Internal, "this memory has no way in or out"))
+    start.map(NonNull::as_ptr).ok_or_else(|| {
+        error!(Internal, "the backend's memory has no host address, and cannot be read or written")
+    })
 }
 
 /// One end of a transfer.
@@ -73,7 +77,7 @@ pub enum Side<'a> {
     Device(&'a dyn Memory, usize),
 }
 
-// SAFETY: the pointer is only dereferenced in `unsafe` functions, whose callers vouch for it.
+// SAFETY: the pointer is only dereferenced in `unsafe` functions, whose callers promise that it is valid.
 unsafe impl Send for Side<'_> {}
 // SAFETY: as above.
 unsafe impl Sync for Side<'_> {}
@@ -87,10 +91,10 @@ impl Side<'_> {
     }
 }
 
-/// What a fill repeats.
+/// The bytes that a fill repeats.
 #[derive(Clone, Copy)]
 pub struct Pattern {
-    /// The pattern, repeated up to the longest one's length.
+    /// The pattern, repeated to fill 16 bytes.
     pub bytes: [u8; 16],
     pub length: usize,
 }
@@ -106,6 +110,6 @@ pub struct ImageShape {
     pub height: usize,
     /// 8 for halves, 16 for floats.
     pub pixel_size: usize,
-    /// The bytes from one row to the next, in a buffer that the image lies over.
+    /// The bytes from the start of one row to the next, if a buffer holds the pixels.
     pub row_pitch: usize,
 }

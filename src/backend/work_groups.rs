@@ -1,15 +1,15 @@
-//! Launching kernels that libtgrt has compiled from OpenCL C: their limits, and how a grid's
-//! work-items are put into groups.
+//! What the CPU and DSP share for launching kernels that were compiled from OpenCL C: argument
+//! layout, limits, and the choice of group size.
 
 use super::{Launch, Limits};
 use crate::compile::Param;
 use crate::compile::portable::{Geometry, MAX_LOCAL_BYTES, MAX_LOCAL_SIZE, Traits};
 use crate::error::{Result, bail};
 
-/// The most words of arguments.
+/// The maximum size of an argument block, in words.
 pub const MAX_WORDS: usize = 4096 + 1024;
 
-/// For a work-group function: the word at which each argument starts, and the number of words.
+/// Lays the arguments out one after another. Returns each one's first word, and the total words.
 pub fn layout(name: &str, params: &[Param]) -> Result<(Vec<u16>, u16)> {
     let (mut slots, mut words) = (Vec::new(), 0);
     for param in params {
@@ -22,7 +22,7 @@ pub fn layout(name: &str, params: &[Param]) -> Result<(Vec<u16>, u16)> {
     Ok((slots, words as u16))
 }
 
-/// The grids that a work-group function takes.
+/// The limits on the grid of a work-group function.
 pub fn limits(traits: &Traits) -> Limits {
     Limits {
         groups: [u32::MAX; 3],
@@ -35,16 +35,19 @@ pub fn limits(traits: &Traits) -> Limits {
     }
 }
 
-/// The first group of `launch`, which has some. Where the grouping is ours to choose, a group has up
-/// to `wanted` work-items, as many as can be along the first axis.
+/// The geometry of `launch`, which must not be empty, with the group id set to zero.
+///
+/// Where libtgrt may choose the group size, a group has up to `wanted(total work-items)`
+/// work-items, with as many as possible along the first axis.
 pub fn geometry(launch: &Launch, traits: &Traits, wanted: impl FnOnce(u64) -> u64) -> Geometry {
     let (counts, given) = (launch.groups.map(u64::from), launch.local.map(u64::from));
     let global_size = [0, 1, 2].map(|axis| counts[axis] * given[axis].max(1));
-    // With more axes, the caller's shape of group may be what suits the cache.
-    let is_ours = given == [0; 3] || (traits.ignores_groups && launch.rank == 1);
+    // A kernel that never asks about its group can be regrouped. Only 1-D grids are, because with
+    // more axes the caller's group shape may have been chosen for the cache.
+    let may_choose = given == [0; 3] || (traits.ignores_groups && launch.rank == 1);
     let local_size = match traits.required_local {
         Some(required) => required.map(u64::from),
-        None if !is_ours => given,
+        None if !may_choose => given,
         None => {
             let mut room = wanted(global_size.into_iter().fold(1, u64::saturating_mul)).max(1);
             if !traits.ignores_groups {

@@ -1,4 +1,4 @@
-//! Kernel arguments, and how each is checked against its parameter and made a 64-bit word.
+//! Kernel arguments: checking each against its parameter, and converting it to a 64-bit word.
 
 use std::ops::RangeInclusive;
 
@@ -7,11 +7,11 @@ use crate::compile::signature::Element;
 use crate::compile::{Param, ParamKind};
 use crate::error::{Error, Result, bail, error};
 
-/// An argument of a launch, or a parameter of a replay.
+/// An argument of a launch, or a parameter of a graph replay.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Arg<'a> {
-    /// A buffer, from this many bytes in.
+    /// A buffer, and the byte offset at which the kernel's pointer starts.
     Buffer(&'a Buffer, usize),
     /// A null pointer.
     Null,
@@ -25,11 +25,11 @@ pub enum Arg<'a> {
     F64(f64),
     /// The bytes of any scalar or struct, such as a `bool`, a `short` or a half.
     Bytes(&'a [u8]),
-    /// This many bytes of a group's local memory.
+    /// This many bytes of local memory for each group.
     Local(u32),
     /// The group's index along this axis, as the parameter's integer type.
     GroupId(u32),
-    /// On a recorder: the parameter or expression of this index.
+    /// On a recorder: the parameter or expression with this index.
     Param(u32),
 }
 
@@ -52,7 +52,7 @@ macro_rules! scalar_args {
 scalar_args! { i32 => I32, i64 => I64, f32 => F32, f64 => F64, }
 
 impl Arg<'_> {
-    /// What it is, as the end of "... was passed".
+    /// Describes the argument for a message of the form "... but X was passed".
     pub(super) fn describe(&self) -> String {
         match self {
             Self::Buffer(..) => "a buffer".into(),
@@ -69,11 +69,11 @@ impl Arg<'_> {
     }
 }
 
-/// A list of arguments that may have to be converted one at a time, so that the C API need not
-/// build a list of its own.
+/// A list of arguments. This is a trait so that the C API can convert its arguments one at a time,
+/// without allocating a list of [`Arg`].
 pub(crate) trait Arguments {
     fn count(&self) -> usize;
-    /// `index` is below the count.
+    /// `index` must be less than [`count`](Self::count).
     fn get(&self, index: usize) -> Result<Arg<'_>>;
     /// For an argument that is a buffer: the code of its elements' [`DType`], or 0 if not stated.
     #[inline(always)]
@@ -94,10 +94,11 @@ impl Arguments for [Arg<'_>] {
     }
 }
 
-/// What a launch needs to know of a parameter, packed so that a kernel's fit a cache line or two.
+/// What a launch needs to know about one parameter. It is small, so that all the slots of a typical
+/// kernel fit in one or two cache lines.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Slot {
-    /// Which word of the argument block it is.
+    /// The index of the parameter's first word in the argument block.
     pub word: u16,
     pub kind: ParamKind,
     pub size: u16,
@@ -116,7 +117,8 @@ impl Slot {
         }
     }
 
-    /// Checks a buffer whose elements have the type with the code `dtype`, or 0 for none.
+    /// Checks that the parameter can read a buffer of elements with the code `dtype`. 0 always
+    /// passes.
     #[inline(always)]
     pub fn check_dtype(self, dtype: u32) -> Result<()> {
         if dtype == 0 || dtype == u32::from(self.element.0) || !self.element.is_known() {
@@ -131,7 +133,7 @@ impl Slot {
         let (Some(&own), Some(given)) = (readable.first(), DType::from_code(dtype)) else {
             return Ok(());
         };
-        // C and C++ keep narrow floats in unsigned integers.
+        // C and C++ hosts store narrow floats in unsigned integers.
         let holds_bits = matches!(given, DType::U8 | DType::U16)
             && DType::readable_as(Element(dtype as u16)).contains(&own);
         if self.kind != ParamKind::Buffer || readable.contains(&given) || holds_bits {
@@ -156,13 +158,13 @@ impl Slot {
         )
     }
 
-    /// Whether it takes a value, as opposed to memory.
+    /// Whether the parameter takes a value rather than memory.
     #[inline(always)]
     pub fn is_value(self) -> bool {
         !matches!(self.kind, ParamKind::Buffer | ParamKind::Image | ParamKind::Local)
     }
 
-    /// The values of an integer parameter, where any 64 bits count as one of a 64-bit type.
+    /// The values that an integer parameter can take. A 64-bit parameter accepts every `i64`.
     pub fn range(self) -> RangeInclusive<i64> {
         let unused = 64 - 8 * u32::from(self.size);
         match self.kind {
@@ -172,7 +174,8 @@ impl Slot {
         }
     }
 
-    /// The word for a scalar argument. Integers are extended, as calling conventions expect.
+    /// Converts a scalar argument to its word. Integers are sign- or zero-extended, as calling
+    /// conventions expect.
     #[inline(always)]
     pub fn scalar(self, arg: Arg<'_>) -> Result<u64> {
         match (arg, self.kind, self.size) {
@@ -229,8 +232,8 @@ impl Slot {
     }
 }
 
-/// The word for a buffer that is no graph's parameter, passed to a kernel of `device`.
-/// `may_write` is asked only about a read-only buffer.
+/// Converts a buffer argument to its word, for a kernel of the device with the id `device`. The
+/// buffer must not be a graph's placeholder. `may_write` is called only if the buffer is read-only.
 #[inline(always)]
 pub(super) fn buffer_word(
     buffer: &Buffer,
@@ -252,7 +255,7 @@ pub(super) fn buffer_word(
     indirect_buffer_word(buffer, offset, device, slot, buffer.block.read_only && may_write())
 }
 
-/// For a buffer that is not an address, or that is to be refused.
+/// The slow path of [`buffer_word`]: the buffer has no address, is read-only, or must be refused.
 #[inline(never)]
 fn indirect_buffer_word(
     buffer: &Buffer,
@@ -299,7 +302,7 @@ pub(super) fn check_alignment(address: u64, alignment: u32) -> Result<u64> {
         0 => Ok(address),
         excess => bail!(
             InvalidArgument,
-            "must be aligned to {alignment} bytes, but starts {excess} past such a boundary"
+            "must be aligned to {alignment} bytes, but starts {excess} bytes past such a boundary"
         ),
     }
 }

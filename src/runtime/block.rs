@@ -1,4 +1,4 @@
-//! One allocation, shared by the buffers and views of it and by the commands that use it.
+//! A block is one allocation. Its buffers, their views and the commands that use them all share it.
 
 use std::mem::ManuallyDrop;
 use std::ops::Deref;
@@ -13,14 +13,16 @@ use super::{Buffer, DeviceCore, callback};
 use crate::backend::Memory;
 
 pub struct Block {
-    /// The device whose kernels can take `address` with no further check, else 0.
+    /// The id of the device whose kernels can be given `address` with no further check, or 0. This
+    /// is the launch's fast path.
     pub direct_for: u64,
     pub address: u64,
     pub mark: Mark,
     pub capacity: usize,
     pub host: Option<NonNull<u8>>,
     pub read_only: bool,
-    /// Whether GPU streams that are not ours may still be using it, since it was exported.
+    /// Set by a DLPack export: GPU streams that libtgrt does not know may still be using the
+    /// memory.
     pub exported: AtomicBool,
     /// Declared before `origin` and `device`, so that it is dropped while they still exist.
     pub backing: Backing,
@@ -35,28 +37,28 @@ unsafe impl Sync for Block {}
 
 pub enum Backing {
     Memory(Box<dyn Memory>),
-    /// Stands for a parameter of the graph that a recorder is making.
+    /// A placeholder for a buffer parameter of the graph that is being recorded.
     Parameter {
         recorder: u64,
         index: u32,
     },
 }
 
-/// Who owns the memory, and so what happens after its last use.
+/// Who owns the memory, which decides what happens after its last use.
 pub enum Origin {
-    /// It goes back to the pool.
+    /// The block returns to the pool.
     Pooled(Class),
-    /// It goes back to the system, and is counted in the pool's statistics.
+    /// The memory returns to the system. It is counted in the pool's statistics.
     Unpooled,
-    /// It is the host's, who is told.
+    /// The host owns the memory, and its release function is called.
     Wrapped { _release: Release },
-    /// It is another buffer's, through a mapping if that is a file.
+    /// The memory belongs to `source`. `file` is the mapping, if `source` is a file.
     Mapped { source: Buffer, file: Option<Box<MappedFile>> },
-    /// It is a file, or nothing at all.
+    /// Memory that the pool does not count, such as a file, an image or a placeholder.
     Other,
 }
 
-/// Tells the host, when dropped, that its memory is its own again.
+/// Calls the host's release function when dropped.
 pub struct Release(pub Option<Box<dyn FnOnce() + Send>>);
 
 impl Drop for Release {
@@ -105,8 +107,8 @@ impl Drop for Block {
     }
 }
 
-/// A shared block. The last reference to a pooled one hands it to the pool whole, so that reusing
-/// it needs no allocation and no reference counting.
+/// A reference to a block. Dropping the last reference to a pooled block moves the `Arc` itself
+/// into the pool, so that reusing the block needs no allocation and no change of reference count.
 #[derive(Clone)]
 pub struct BlockRef(ManuallyDrop<Arc<Block>>);
 

@@ -1,4 +1,4 @@
-//! Buffers: ranges of a block, and the ways to come by one.
+//! Buffers: how they are allocated, wrapped, mapped and viewed. A buffer is a range of a block.
 
 use std::fmt;
 use std::ptr::NonNull;
@@ -13,7 +13,7 @@ use crate::backend::{AllocOptions, MapOptions, Memory, Pattern, Side};
 use crate::error::{Error, Result, bail, error};
 use crate::os::storage::Identity;
 
-/// Bytes on a device. A clone, like a view, shares them.
+/// A range of bytes on a device. Clones and views share the bytes.
 #[derive(Clone)]
 pub struct Buffer {
     pub(super) block: BlockRef,
@@ -21,33 +21,33 @@ pub struct Buffer {
     pub(crate) size: usize,
 }
 
-/// The host's own memory, for [`Device::wrap`](super::Device::wrap).
+/// Memory that the host owns, for [`Device::wrap`](super::Device::wrap).
 #[non_exhaustive]
 pub struct HostMemory {
-    /// Its first byte.
+    /// The address of the first byte.
     pub start: NonNull<u8>,
-    /// Its size in bytes.
+    /// The size in bytes.
     pub size: usize,
     /// Whether to refuse writes, and kernel parameters that are not pointers to `const`.
     pub read_only: bool,
-    /// Called once, on any thread, after the last use. It must not block on libtgrt.
+    /// Called once, on any thread, after the last use. It must not make a libtgrt call that blocks.
     pub release: Option<Box<dyn FnOnce() + Send>>,
 }
 
 impl HostMemory {
-    /// Writable memory whose owner need not be told when it is free.
+    /// Describes writable memory with no release function.
     pub fn new(start: NonNull<u8>, size: usize) -> Self {
         Self { start, size, read_only: false, release: None }
     }
 
-    /// A start for memory of no size, aligned enough for any kernel.
+    /// A dangling address for memory of size 0, aligned enough for any kernel.
     pub(crate) fn nowhere() -> NonNull<u8> {
         NonNull::<crate::threads::sync::Padded<u8>>::dangling().cast()
     }
 }
 
 impl Buffer {
-    /// A buffer from the pool, if it has one.
+    /// Takes a buffer from the pool, if a block of the right size class is cached.
     #[inline(always)]
     pub(crate) fn reuse(pool: &Pool, size: usize, host: bool) -> Option<Self> {
         if size > Class::MAX_SIZE {
@@ -136,7 +136,7 @@ impl Buffer {
         let Some(start) = file.as_ref().map_or(source.host_pointer(), |file| file.host()) else {
             bail!(
                 Unsupported,
-                "this buffer of {name} cannot be mapped, as the host cannot address it; copy it, or allocate it with TG_MEM_HOST"
+                "this buffer of {name} cannot be mapped, because the host cannot address it; copy it, or allocate it with TG_MEM_HOST"
             );
         };
         if file.is_none() && (options.prefault || options.lock) {
@@ -148,8 +148,9 @@ impl Buffer {
         Ok(Self { block, offset: 0, size })
     }
 
-    /// The same bytes in the buffer that this one maps, if it is no more than that. A map of a map
-    /// holds this, since a chain would be dropped by recursion, and a long one overflow the stack.
+    /// If this buffer only maps another, returns the same bytes in that other buffer. A mapping of
+    /// a mapping refers to the original in this way, because a long chain of mappings would be
+    /// dropped recursively and overflow the stack.
     fn owner(&self) -> Self {
         match &self.block.origin {
             Origin::Mapped { source, file: None }
@@ -180,12 +181,12 @@ impl Buffer {
         })
     }
 
-    /// Its size in bytes.
+    /// Returns the size in bytes.
     pub fn size(&self) -> usize {
         self.size
     }
 
-    /// A buffer that shares `size` of these bytes, starting at `offset`.
+    /// Returns a buffer that shares `size` of these bytes, starting at `offset`.
     pub fn view(&self, offset: usize, size: usize) -> Result<Self> {
         match offset.checked_add(size) {
             Some(end) if end <= self.size => {
@@ -199,24 +200,25 @@ impl Buffer {
         }
     }
 
-    /// Where the host sees the bytes, if it does. Sync before using it on bytes that queued work uses.
+    /// Returns the host's address of the bytes, if the host can address them. Sync before touching
+    /// bytes that queued work uses.
     pub fn host_pointer(&self) -> Option<NonNull<u8>> {
         // SAFETY: the offset is within the block.
         self.block.host.map(|start| unsafe { start.add(self.offset) })
     }
 
-    /// Where the device's kernels see the bytes, if they take addresses.
+    /// Returns the address that the device's kernels use, if the device's buffers have addresses.
     pub fn device_address(&self) -> Option<u64> {
         Some(self.memory().ok()?.address()? + self.offset as u64)
     }
 
-    /// The system's or driver's own handle for the memory (0 if there is none; for `DISK` the
-    /// file descriptor), and the offset of this buffer in it.
+    /// Returns the system's or driver's handle for the memory, and this buffer's offset in that
+    /// memory. For `DISK` the handle is the file descriptor. It is 0 if there is none.
     pub fn native(&self) -> (u64, usize) {
         (self.memory().map_or(0, Memory::native), self.offset)
     }
 
-    /// Whether writes to it are refused.
+    /// Whether writes to the buffer are refused.
     pub fn is_read_only(&self) -> bool {
         self.check_writable().is_err()
     }
@@ -243,7 +245,7 @@ impl Buffer {
     ) -> Result<()> {
         let range = self.view(offset, size)?;
         range.check_writable().and(range.check_whole_elements())?;
-        // SAFETY: the view is `size` bytes, and the caller vouches for the source.
+        // SAFETY: the view is `size` bytes, and the caller promises that the source is readable.
         unsafe { self.queue().copy_now(range.side()?, Side::Host(source.cast_mut()), size) }
     }
 
@@ -257,18 +259,18 @@ impl Buffer {
     ) -> Result<()> {
         let range = self.view(offset, size)?;
         range.check_whole_elements()?;
-        // SAFETY: the view is `size` bytes, and the caller vouches for the destination.
+        // SAFETY: the view is `size` bytes, and the caller promises a writable destination.
         unsafe { self.queue().copy_now(Side::Host(destination), range.side()?, size) }
     }
 
-    /// Reads now, whatever is queued, so that several threads can read a file at once.
+    /// Reads at once, ignoring the queue, so that several threads can read one file in parallel.
     pub(crate) fn read_out_of_turn(&self, offset: usize, bytes: &mut [u8]) -> Result<()> {
         let range = self.view(offset, bytes.len())?;
         // SAFETY: the view is inside the memory, and as long as the slice.
         unsafe { range.memory()?.read(range.offset, bytes.as_mut_ptr(), bytes.len()) }
     }
 
-    /// Writes now, whatever is queued, so that several threads can fill a new buffer at once.
+    /// Writes at once, ignoring the queue, so that several threads can fill one buffer in parallel.
     ///
     /// # Safety
     /// Nothing else uses these bytes of the buffer meanwhile.
@@ -283,7 +285,7 @@ impl Buffer {
         &self.block.device.queue
     }
 
-    /// The memory, which a graph's parameter does not have.
+    /// Returns the backend's memory. Fails for the placeholder of a graph's buffer parameter.
     pub(super) fn memory(&self) -> Result<&dyn Memory> {
         match &self.block.backing {
             Backing::Memory(memory) if self.block.read_only => super::read_only::resolve(&**memory),
@@ -292,7 +294,8 @@ impl Buffer {
         }
     }
 
-    /// Which file its bytes are in, and where, if it is a range or a mapping of one.
+    /// If the buffer is a range or a mapping of a file, returns the file's identity and the offset
+    /// in it.
     pub(super) fn place_in_file(&self) -> Option<(Identity, usize)> {
         let (file, start) = match &self.block.origin {
             Origin::Mapped { source, .. } => source.place_in_file()?,
@@ -301,6 +304,8 @@ impl Buffer {
         Some((file, start + self.offset))
     }
 
+    /// The buffer as one end of a transfer. A mapped file is not given as host memory, because
+    /// touching it could raise `SIGBUS`.
     pub(super) fn side(&self) -> Result<Side<'_>> {
         match (self.host_pointer(), &self.block.origin) {
             (None, _) => Ok(Side::Device(self.memory()?, self.offset)),
@@ -312,6 +317,7 @@ impl Buffer {
         }
     }
 
+    /// Checks that a range of an image covers whole pixels.
     pub(super) fn check_whole_elements(&self) -> Result<()> {
         let element = self.memory().map_or(1, Memory::element_size);
         if !(self.offset | self.size).is_multiple_of(element) {
@@ -325,7 +331,8 @@ impl Buffer {
         Ok(())
     }
 
-    /// A graph's parameter passes, since what stands in for it is checked at each replay.
+    /// The placeholder of a graph's buffer parameter passes, since each replay checks the real
+    /// buffer.
     pub(super) fn check_writable(&self) -> Result<()> {
         if self.block.read_only {
             bail!(InvalidArgument, "the buffer is read-only");

@@ -10,7 +10,7 @@ use crate::settings::{self, Setting};
 use crate::threads::sync::locked;
 use crate::{compile, log, threads::workers};
 
-/// What checks a setting's new value and puts it into effect.
+/// Checks a setting's new value and puts it into effect.
 type Apply = fn() -> Result<()>;
 
 static SETTINGS: &[(&Setting, Apply)] = &[
@@ -37,11 +37,12 @@ static SETTINGS: &[(&Setting, Apply)] = &[
     (&settings::TRACE, trace::reload),
 ];
 
-/// Whether [`start`] has succeeded. The lock also keeps changes in order.
+/// Whether [`start`] has succeeded. The lock also serialises changes to settings.
 static STARTED: ProcessLocal<Mutex<bool>> = ProcessLocal::new(Mutex::default);
 
-/// Sets what the environment variable `name` would, such as `TGRT_THREADS`, without touching the
-/// environment. An empty value means the default, and `None` gives the say back to the environment.
+/// Changes a setting for the whole process. `name` is the setting's environment variable, such as
+/// `TGRT_THREADS`. The environment itself is not changed. An empty value selects the default, and
+/// `None` removes the override, so that the environment variable applies again.
 pub fn configure(name: &str, value: Option<&OsStr>) -> Result<()> {
     let Some((setting, apply)) = SETTINGS.iter().find(|(setting, _)| setting.name == name) else {
         let names: Vec<_> = SETTINGS.iter().map(|(setting, _)| setting.name).collect();
@@ -55,7 +56,7 @@ pub fn configure(name: &str, value: Option<&OsStr>) -> Result<()> {
     setting.change(value, *apply)
 }
 
-/// Applies the settings that are not looked up afresh each time they matter.
+/// Applies, once, the settings that are not read again at each use.
 pub(super) fn start() -> Result<()> {
     let mut started = locked(STARTED.get());
     if !*started {

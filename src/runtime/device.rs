@@ -1,4 +1,4 @@
-//! An open device: the owner of a pool, of queues, and of the code that is loaded on it.
+//! `Device`, from which a Rust program creates buffers, kernels, queues and graphs.
 
 use std::ffi::OsStr;
 use std::fmt;
@@ -14,10 +14,10 @@ use crate::compile::{self as compiler, Binary, CompileOptions, Target};
 use crate::error::Result;
 use crate::{settings, threads::workers};
 
-/// An open device. Each is independent of every other, even of the same name.
+/// An open device. Every open is independent, even of another open of the same name.
 ///
-/// Dropping it closes it without blocking: work that can run finishes, and commands behind an
-/// unsatisfied wait are cancelled. Its buffers, kernels and queues stay usable.
+/// Dropping it closes it without blocking. Queued work that can run still finishes, and commands
+/// behind an unsatisfied wait are cancelled. Its buffers, kernels and queues stay usable.
 pub struct Device(Arc<DeviceCore>);
 
 impl Device {
@@ -27,18 +27,19 @@ impl Device {
         DeviceCore::new(registry::open(name.as_ref())?).map(Self)
     }
 
-    /// Opens a device of `kind` on the host's own context, so that the two can share queues and
-    /// buffers. For `CL` the handles are a `cl_context` and a `cl_device_id`; both are retained.
+    /// Opens a device of `kind` on a driver context that the host created, so that the host and
+    /// libtgrt can share queues and buffers. For `CL` the handles are a `cl_context` and a
+    /// `cl_device_id`, and both are retained.
     ///
     /// # Safety
-    /// The handles are live objects of that kind's driver.
+    /// The handles must be live objects of the driver for `kind`.
     pub unsafe fn adopt(kind: &str, context: u64, device: u64) -> Result<Self> {
         configure::start()?;
         // SAFETY: the caller makes the same promise.
         DeviceCore::new(unsafe { registry::adopt(kind, context, device) }?).map(Self)
     }
 
-    /// Opens the device that `TGRT_DEVICE` names, else `CPU`.
+    /// Opens the device that `TGRT_DEVICE` names, or else `CPU`.
     pub fn open_default() -> Result<Self> {
         match settings::DEVICE.get() {
             Some(name) => Self::open(name).map_err(|error| error.context("TGRT_DEVICE")),
@@ -46,12 +47,12 @@ impl Device {
         }
     }
 
-    /// The names of the devices that exist on this machine, files aside.
+    /// Returns the names of the devices on this machine. `DISK` devices are not listed.
     pub fn list() -> Vec<String> {
         registry::list()
     }
 
-    /// What the device is and can do. For `DISK` this opens the file, to find its size.
+    /// Returns the device's properties and limits. For `DISK` this opens the file to find its size.
     pub fn info(&self) -> Result<DeviceInfo> {
         self.0.info()
     }
@@ -61,14 +62,14 @@ impl Device {
         &self.0.queue
     }
 
-    /// Makes a queue that is independent of the others.
+    /// Creates a queue that runs independently of the device's other queues.
     pub fn create_queue(&self) -> Result<Queue> {
         self.0.create_queue()
     }
 
-    /// Makes the host's own driver queue, a stream or an in-order `cl_command_queue`, a queue of this device.
-    /// Launches reach it before the call that submits them returns, unless they must wait for
-    /// something on the host.
+    /// Creates a queue that submits to the host's driver queue: a stream, or an in-order
+    /// `cl_command_queue`. A launch reaches the driver before the call that submits it returns,
+    /// unless it is queued behind work on the host.
     ///
     /// # Safety
     /// `native` is a live queue of the device's driver.
@@ -77,8 +78,8 @@ impl Device {
         unsafe { self.0.adopt_queue(native) }
     }
 
-    /// Makes the first `size` bytes of the host's own driver buffer, a `cl_mem` or a device
-    /// pointer, a buffer of this device. A `cl_mem` is retained, and a pointer is never freed.
+    /// Creates a buffer from the first `size` bytes of the host's driver buffer. That is a
+    /// `cl_mem`, which is retained, or a device pointer, which is never freed.
     ///
     /// # Safety
     /// `native` is a live buffer of the device's driver.
@@ -87,25 +88,26 @@ impl Device {
         unsafe { Buffer::adopt(&self.0, native, size, false, None) }
     }
 
-    /// Makes a 2-D RGBA image. It is a buffer of its rows, which can be written, read and copied in
-    /// whole pixels, and passed whole to a kernel's image parameter.
+    /// Creates a 2-D RGBA image. The result is a buffer that appears to hold the rows with no
+    /// padding. It can be written, read and copied in whole pixels, and the entire image can be
+    /// passed to a kernel's image parameter.
     pub fn image(&self, options: &ImageOptions) -> Result<Buffer> {
         Buffer::image(&self.0, options)
     }
 
-    /// Waits for all that has been submitted to any of the device's queues. On `DISK` it then makes
-    /// what was written durable, which the timeout does not cut short.
+    /// Waits for all the work that has been submitted to the device's queues. On `DISK` it then
+    /// flushes what was written to storage. The timeout does not apply to the flush.
     pub fn sync(&self, timeout: Option<Duration>) -> Result<()> {
         self.0.sync(timeout)
     }
 
-    /// Removes the name of a `DISK:shm:name` device's memory. It lasts until its last user is done.
+    /// Removes the name of a `DISK:shm:name` device's shared memory. Existing buffers stay valid.
     pub fn unlink(&self) -> Result<()> {
         self.0.unlink()
     }
 
-    /// Allocates `size` bytes. Unless `options.zero`, they are zeros or what a freed buffer of this
-    /// device held, and never uninitialised.
+    /// Allocates `size` bytes. Without `options.zero` they hold zeros or the contents of a freed
+    /// buffer of this device. They are never uninitialised.
     pub fn alloc(&self, size: usize, options: AllocOptions) -> Result<Buffer> {
         let is_plain = !(options.zero || options.unpooled || options.write_file);
         if is_plain && let Some(buffer) = Buffer::reuse(&self.0.pool, size, options.host) {
@@ -115,8 +117,8 @@ impl Device {
         Buffer::allocate(&self.0, size, AllocOptions { zero, ..options })
     }
 
-    /// Makes the host's own memory a buffer, with no copy. If this fails, `memory.release` is
-    /// dropped without being called.
+    /// Creates a buffer that uses the host's memory, without copying. If this fails,
+    /// `memory.release` is dropped without being called.
     ///
     /// # Safety
     /// The memory stays valid until it is released, and the host does not touch it while queued
@@ -126,20 +128,21 @@ impl Device {
         unsafe { Buffer::wrap(&self.0, memory) }
     }
 
-    /// Makes a range of a file, or another device's host-visible buffer, a buffer of this one, with
-    /// no copy. Work on the two devices is ordered only by signals and syncs.
+    /// Creates a buffer that shares the memory of `buffer`, without copying. `buffer` is a range of
+    /// a file, or a host-visible buffer of another device. Work on the two devices is ordered only
+    /// by signals and syncs.
     ///
-    /// Writes reach a file only if its buffer is writable.
+    /// Writes reach a file only if `buffer` is writable.
     ///
     /// # Safety
-    /// Reads, writes and copies of the result are not ordered against those of `buffer`, or of
-    /// other mappings of the same bytes, so the caller keeps them from racing. No kernel touches a
-    /// part that the file has lost.
+    /// Reads, writes and copies of the result are not ordered against those of `buffer` or of other
+    /// mappings of the same bytes, so the caller must keep them from racing. If the file shrinks,
+    /// no kernel may touch the missing part.
     pub unsafe fn map(&self, buffer: &Buffer, options: MapOptions) -> Result<Buffer> {
         Buffer::map(&self.0, buffer, options)
     }
 
-    /// Compiles `source`, through the cache, and loads its function `entry`.
+    /// Compiles `source`, or finds it in the cache, and loads the function named `entry`.
     pub fn compile(
         &self,
         source: impl AsRef<[u8]>,
@@ -149,7 +152,7 @@ impl Device {
         Kernel::load(&self.0, &self.0.compile(source.as_ref(), options)?, entry)
     }
 
-    /// Compiles each source for this device, in parallel, as a translation unit of its own.
+    /// Compiles the sources for this device in parallel. Each is a separate translation unit.
     pub fn compile_binaries(
         &self,
         sources: &[&[u8]],
@@ -168,12 +171,12 @@ impl Device {
         Recorder::new(self.0.clone())
     }
 
-    /// What the caching allocator holds and has done.
+    /// Returns the statistics of the pool, which caches freed memory for reuse.
     pub fn pool_stats(&self) -> PoolStats {
         self.0.pool.stats()
     }
 
-    /// Gives cached memory back to the system until at most `keep` bytes are left.
+    /// Returns cached memory to the system until at most `keep` bytes remain cached.
     pub fn trim_pool(&self, keep: u64) {
         self.0.pool.trim(keep);
     }
@@ -190,7 +193,7 @@ impl Device {
 
 impl Drop for Device {
     fn drop(&mut self) {
-        // Cached blocks refer to the device, so it could otherwise never be freed.
+        // Cached blocks keep the device alive, so it would never be freed if the pool kept them.
         self.0.pool.close();
         self.0.queues.close();
         self.0.backend.close();
@@ -204,8 +207,8 @@ impl fmt::Debug for Device {
     }
 }
 
-/// Compiles each source for `target`, in parallel, as a translation unit of its own. No device
-/// is opened, and the target need not be this machine.
+/// Compiles the sources for `target` in parallel. Each is a separate translation unit. No device is
+/// opened, and the target need not match this machine.
 pub fn compile(
     target: &Target,
     sources: &[&[u8]],

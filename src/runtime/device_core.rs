@@ -77,8 +77,8 @@ impl DeviceCore {
         Queue::new(&self.queues, |_| unsafe { self.backend.adopt_stream(native) })
     }
 
-    /// Tries `allocate`. If memory is short, empties the pool and tries again; then gives queued
-    /// work a moment to release what it holds, and tries once more.
+    /// Calls `allocate`. If memory is short, empties the pool and tries again. If it is still
+    /// short, waits up to a second for queued work to release memory, and tries a last time.
     pub(super) fn allocate_with_retry<T>(&self, allocate: impl Fn() -> Result<T>) -> Result<T> {
         let mut outcome = allocate();
         for wait in [Duration::ZERO, Duration::from_secs(1)] {
@@ -96,7 +96,7 @@ impl DeviceCore {
         match self.queues.sync(&self.queue, Deadline::after(timeout)) {
             Ok(()) => self.backend.flush(),
             Err(timeout) if timeout.kind() == ErrorKind::Timeout => Err(timeout),
-            // What was written before a queue failed is worth saving too.
+            // Flush even so, since the writes before the failure should still be saved.
             Err(failure) => Err(self
                 .backend
                 .flush()

@@ -12,10 +12,10 @@ use crate::error::{Result, bail, error};
 
 const VERSION: [u32; 2] = [1, 1];
 const READ_ONLY: u64 = 1;
-/// Each element of a type that is narrower than a byte takes a whole one.
+/// The flag for a tensor in which each element that is narrower than a byte takes a whole byte.
 const PADDED: u64 = 4;
 const CPU: i32 = 1;
-/// The device types whose memory the host can address: the CPU's, and CUDA's and ROCm's pinned.
+/// The device types whose memory the host can address: `kDLCPU`, `kDLCUDAHost` and `kDLROCMHost`.
 const HOST_VISIBLE: [i32; 3] = [CPU, 3, 11];
 const MAX_RANK: usize = 64;
 
@@ -38,12 +38,12 @@ pub struct Managed {
     byte_offset: u64,
 }
 
-/// DLPack's type and number for a device whose own memory it can describe.
+/// The DLPack device type and id of `device`, if DLPack can describe its memory.
 fn dlpack_device(device: &DeviceCore) -> Option<(i32, i32)> {
     Some((device.capabilities.dlpack_device_type?, device.backend.info().native_device as i32))
 }
 
-/// Makes a buffer of a dense tensor's bytes. On success the buffer owns the tensor.
+/// Creates a buffer that uses a dense tensor's memory. On success the buffer owns the tensor.
 ///
 /// # Safety
 /// `tensor` is a valid DLPack tensor, of any version.
@@ -137,7 +137,7 @@ impl Managed {
     }
 }
 
-/// The bytes that a dense tensor occupies. Packed elements may leave part of the last one unused.
+/// The size of a dense tensor, rounded up to whole bytes.
 fn tensor_size(element_bits: u64, shape: &[u64]) -> Option<u64> {
     let count = size_in_bytes(8, shape)?;
     u64::try_from((u128::from(count) * u128::from(element_bits)).div_ceil(8)).ok()
@@ -160,7 +160,7 @@ struct Exported {
     _buffer: Buffer,
 }
 
-/// Notes that the streams of a GPU's other users may reach this memory, and whatever it maps.
+/// Records that other libraries' GPU streams may use this memory, and any memory that it maps.
 fn mark_exported(buffer: &Buffer) {
     if dlpack_device(&buffer.block.device).is_some() {
         buffer.block.exported.store(true, Relaxed);
@@ -192,7 +192,7 @@ pub fn export(buffer: &Buffer, dtype: DType, shape: &[u64]) -> Result<NonNull<Ma
     else {
         bail!(
             Unsupported,
-            "this buffer of {} cannot be exported, as it is not an address",
+            "this buffer of {} cannot be exported, because it has no address; copy it to a TG_MEM_HOST buffer",
             buffer.block.device.name()
         );
     };
@@ -207,8 +207,8 @@ pub fn export(buffer: &Buffer, dtype: DType, shape: &[u64]) -> Result<NonNull<Ma
             buffer.size
         );
     };
-    // PyTorch takes 4-bit floats only in pairs, and a consumer that rounds each element up to a
-    // byte gets the size of pairs right too.
+    // PyTorch accepts 4-bit floats only in pairs. Pairs also give the right size to a consumer that
+    // rounds each element up to a byte.
     let pairs = shape.last_mut().filter(|length| dtype == DType::F4 && **length % 2 == 0);
     let lanes = pairs.map_or(1, |length| {
         *length /= 2;

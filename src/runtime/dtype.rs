@@ -1,4 +1,4 @@
-//! Element types, numbered as DLPack numbers them, so that the two need no table between them.
+//! Element types. They use DLPack's numbering, so converting to and from DLPack needs no table.
 
 use std::fmt;
 
@@ -37,20 +37,22 @@ dtypes! {
 }
 
 impl DType {
-    /// The arrays that a pointer to `element` can read, its own type first. None means any.
+    /// The element types that a pointer to `element` can read, starting with its own type. An empty
+    /// list means any type.
     #[rustfmt::skip]
     pub(crate) fn readable_as(element: Element) -> &'static [Self] {
         use DType as T;
         let [class, bits] = element.0.to_le_bytes();
         match (T(element.0.into()), class, bits) {
             _ if !element.is_known() => &[],
-            // It reads the bytes of any type, but would take -1 for 255.
+            // `unsigned char *` may read the bytes of any type. I8 is left out, as -1 would read as
+            // 255.
             _ if element == Element::UNSIGNED_CHAR => &[
                 T::U8, T::U16, T::U32, T::U64, T::I16, T::I32, T::I64, T::F16, T::F32, T::F64,
                 T::BF16, T::C64, T::C128, T::BOOL, T::F8_E4M3, T::F8_E4M3FNUZ, T::F8_E5M2,
                 T::F8_E5M2FNUZ, T::F8_E8M0, T::F6_E2M3, T::F6_E3M2, T::F4,
             ],
-            // C has no type for the narrow floats, so their bits go as unsigned integers.
+            // C has no types for the narrow floats, so kernels take them as unsigned integers.
             (T::U8, ..) => &[
                 T::U8, T::BOOL, T::F8_E4M3, T::F8_E4M3FNUZ, T::F8_E5M2, T::F8_E5M2FNUZ, T::F8_E8M0,
                 T::F6_E2M3, T::F6_E3M2, T::F4,
@@ -66,7 +68,7 @@ impl DType {
             (_, Element::INTEGER, 64) => &[T::I64, T::U64],
             (own, ..) => match T::ALL.iter().find(|(known, _)| *known == own) {
                 Some((known, _)) => std::slice::from_ref(known),
-                // No array has a type such as `long double`, so it comes as bytes.
+                // There is no `DType` for a type such as `long double`, so it is passed as bytes.
                 None => &[T::U8],
             },
         }
@@ -76,18 +78,18 @@ impl DType {
         Self::ALL.iter().find(|&&(_, known)| known == name).map(|&(dtype, _)| dtype)
     }
 
-    /// Its `TG_DTYPE_` constant.
+    /// Returns the type's `TG_DTYPE_` constant.
     pub const fn code(self) -> u32 {
         self.0
     }
 
-    /// The width of one element.
+    /// Returns the width of one element in bits.
     pub fn bits(self) -> u32 {
         self.0 >> 8
     }
 }
 
-/// The size of a dense array, unless it overflows or is not a whole number of bytes.
+/// The size of a dense array. `None` if it overflows or is not a whole number of bytes.
 pub(crate) fn size_in_bytes(element_bits: u64, shape: &[u64]) -> Option<u64> {
     if shape.contains(&0) {
         return Some(0);

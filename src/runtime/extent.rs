@@ -1,9 +1,10 @@
-//! Where a buffer's bytes are, so that buffers which share bytes can be found however each was made.
+//! Finds buffers that overlap, even if they reach the same bytes by different routes, such as a
+//! view, a mapping or a second open of one file.
 
 use super::Buffer;
 use crate::os::storage::Identity;
 
-/// What the ends of an [`Extent`] are offsets in.
+/// The address space of an [`Extent`].
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Space {
     HostAddresses,
@@ -31,11 +32,11 @@ impl Extent {
     }
 }
 
-/// The bytes of labelled buffers, no two of which overlap.
+/// The extents of a set of labelled buffers, no two of which overlap.
 pub struct Extents<L>(Vec<(Extent, L)>);
 
 impl<L: Copy> Extents<L> {
-    /// The error has the labels of two buffers that overlap.
+    /// If two of the buffers overlap, fails with their labels.
     pub fn new<'a>(buffers: impl IntoIterator<Item = (L, &'a Buffer)>) -> Result<Self, (L, L)> {
         let mut all = Vec::new();
         for (label, buffer) in buffers {
@@ -48,7 +49,7 @@ impl<L: Copy> Extents<L> {
         }
     }
 
-    /// Whether `buffer` shares bytes with any of them.
+    /// Whether `buffer` shares bytes with any buffer in the set.
     pub fn overlap(&self, buffer: &Buffer) -> bool {
         buffer.extents().any(|other| {
             let next = self.0.partition_point(|(extent, _)| extent.ends_before(other));
@@ -58,7 +59,7 @@ impl<L: Copy> Extents<L> {
 }
 
 impl Buffer {
-    /// Each way to name its bytes. Two buffers share bytes only if some of these overlap.
+    /// The buffer's range in each address space in which it appears.
     fn extents(&self) -> impl Iterator<Item = Extent> {
         let host = self.host_pointer().map(|start| start.addr().get() as u64);
         let (device, (object, offset)) = (self.device_address(), self.native());

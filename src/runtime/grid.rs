@@ -1,4 +1,4 @@
-//! The shape of a launch, and its check against a kernel's limits.
+//! The shape of a launch, and its checks against a kernel's limits.
 
 use crate::backend::Limits;
 use crate::error::{Result, bail};
@@ -7,23 +7,25 @@ use crate::error::{Result, bail};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Grid {
     rank: u32,
-    /// The group counts, then the local sizes. Those past the rank are 1 and 0.
+    /// The three group counts, then the three local sizes. Past the rank, counts are 1 and sizes
+    /// are 0.
     sizes: [u32; 6],
-    /// A bit for each of `sizes` that is not a size but the index of a graph's parameter.
+    /// Bit `i` is set if `sizes[i]` is the index of a graph parameter rather than a size.
     parameters: u32,
     shared_bytes: u32,
     items: bool,
 }
 
 impl Default for Grid {
-    /// One group of one.
+    /// One group of one work-item.
     fn default() -> Self {
         Self::new([1])
     }
 }
 
 impl Grid {
-    /// A grid with this many groups along each of one to three axes, each of one work-item.
+    /// Creates a grid with this many groups along each of one to three axes. Each group has one
+    /// work-item.
     #[inline]
     pub fn new<const RANK: usize>(groups: [u32; RANK]) -> Self {
         const { assert!(RANK >= 1 && RANK <= 3, "a grid has one to three axes") };
@@ -47,7 +49,7 @@ impl Grid {
         Self { shared_bytes, ..self }
     }
 
-    /// For OpenCL C: the counts are of work-items, and the runtime picks the grouping.
+    /// For OpenCL C: makes the counts mean work-items, and lets the runtime choose the group size.
     pub fn counting_items(self) -> Self {
         Self { items: true, ..self }
     }
@@ -64,7 +66,8 @@ impl Grid {
         self
     }
 
-    /// A grid whose rank is known only now. `parameters` has a bit for each count, then each size.
+    /// Creates a grid whose rank is known only at run time. `parameters` has three bits for the
+    /// counts, then three for the local sizes.
     #[inline(always)]
     pub(crate) fn from_parts(
         rank: u32,
@@ -89,12 +92,12 @@ impl Grid {
         self.parameters != 0
     }
 
-    /// The parameters that it refers to.
+    /// The indices of the graph parameters that the grid refers to.
     pub(super) fn parameter_indices(self) -> impl Iterator<Item = u32> {
         (0..6).filter(move |bit| self.parameters >> bit & 1 != 0).map(move |bit| self.sizes[bit])
     }
 
-    /// The same grid with each parameter replaced by its value, given its place among the sizes.
+    /// Replaces each parameter index with `value(position in sizes, index)`.
     pub(super) fn resolved(mut self, value: impl Fn(usize, u32) -> u32) -> Self {
         for (bit, size) in self.sizes.iter_mut().enumerate() {
             if self.parameters >> bit & 1 != 0 {
@@ -109,16 +112,16 @@ impl Grid {
         [self.sizes[0], self.sizes[1], self.sizes[2]]
     }
 
-    /// The number of groups in all.
+    /// The total number of groups.
     #[inline(always)]
     pub(super) fn count(&self) -> u128 {
         u128::from(u64::from(self.sizes[0]) * u64::from(self.sizes[1])) * u128::from(self.sizes[2])
     }
 
-    /// The sizes of a group as a backend takes them, from a grid that has been checked.
+    /// The local sizes of a checked grid, as [`Launch::local`](crate::backend::Launch) holds them.
     #[inline(always)]
     pub(super) fn local_sizes(&self) -> [u16; 3] {
-        // Spelled out, since `map` on an array is left as a call.
+        // Written out, because the compiler does not inline `map` on an array here.
         let [.., x, y, z] = self.sizes;
         if self.items { [0; 3] } else { [x.max(1) as u16, y.max(1) as u16, z.max(1) as u16] }
     }
@@ -134,7 +137,7 @@ impl Grid {
     }
 
     /// Checks a grid that has no parameters. `max_groups` is the kernel's limit, lowered to what
-    /// its group-id parameters can hold.
+    /// the types of its group-id parameters can hold.
     #[inline(always)]
     pub(super) fn check(&self, limits: &Limits, max_groups: [u32; 3]) -> Result<()> {
         let [x, y, z, local_x, local_y, local_z] = self.sizes;

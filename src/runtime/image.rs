@@ -7,7 +7,7 @@ use super::{Buffer, DType, DeviceCore};
 use crate::backend::ImageShape;
 use crate::error::{Result, bail};
 
-/// What kind of image to make, for [`Device::image`](super::Device::image).
+/// The shape and storage of an image, for [`Device::image`](super::Device::image).
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ImageOptions {
@@ -17,14 +17,16 @@ pub struct ImageOptions {
     pub width: u32,
     /// The height in pixels.
     pub height: u32,
-    /// A buffer of the device that holds the pixels; otherwise the image has memory of its own.
+    /// A buffer on the same device that holds the pixels, or `None` to allocate memory for the
+    /// image.
     pub buffer: Option<Buffer>,
-    /// The bytes from one row to the next in `buffer`; 0 if the rows touch.
+    /// The bytes from the start of one row to the next in `buffer`. 0 means that rows have no
+    /// padding.
     pub row_pitch: usize,
 }
 
 impl ImageOptions {
-    /// An image with memory of its own.
+    /// Describes an image with newly allocated memory.
     pub fn new(dtype: DType, width: u32, height: u32) -> Self {
         Self { dtype, width, height, buffer: None, row_pitch: 0 }
     }
@@ -80,7 +82,7 @@ impl Buffer {
     }
 }
 
-/// Checks that an image can lie over `buffer`.
+/// Checks that `buffer` can hold the pixels of an image of this shape.
 fn check_backing_buffer(device: &DeviceCore, shape: ImageShape, buffer: &Buffer) -> Result<()> {
     let ImageShape { width, height, pixel_size, row_pitch } = shape;
     let step = device.backend.info().image_pitch_alignment as usize * pixel_size;

@@ -10,12 +10,12 @@ use crate::backend;
 use crate::error::{Result, error};
 
 impl Kernel {
-    /// Runs `groups` of a launch on the calling thread, now, with that thread's stack and
-    /// floating-point mode. Groups are numbered with the first axis fastest. This uses no queue
-    /// and starts no thread, so that another engine's pool can drive a CPU kernel.
+    /// Runs the given `groups` of a CPU launch on the calling thread, and returns when they are
+    /// done. This lets a host drive a kernel from its own thread pool. Groups are numbered with the
+    /// first axis varying fastest. The kernel uses this thread's stack and floating-point mode.
     ///
-    /// If the grid counts work-items, so does the range. A group of a required size then runs
-    /// whole, in the call whose range has its first item.
+    /// If the grid counts work-items, so does the range. If the kernel also requires a group size,
+    /// each group runs in full in the call whose range contains the group's first work-item.
     ///
     /// # Safety
     /// As for [`Queue::launch`](crate::Queue::launch), and this thread's stack is large enough.
@@ -23,7 +23,8 @@ impl Kernel {
         self.prepare_run(grid, args, groups).map(Run::now)
     }
 
-    /// Checks a [`run`](Self::run), and returns the rest of it, which borrows nothing.
+    /// Checks the arguments of [`run`](Self::run). The result borrows nothing, so the C API can
+    /// release its handles before running it.
     pub(crate) fn prepare_run(
         &self,
         grid: &Grid,
@@ -31,9 +32,10 @@ impl Kernel {
         groups: Range<u64>,
     ) -> Result<Run> {
         let Some(run_here) = self.0.code.run_here else {
-            return Err(
-                self.name_in(error!(Unsupported, "only host code can run on the calling thread"))
-            );
+            return Err(self.name_in(error!(
+                Unsupported,
+                "only host code can run on the calling thread; launch it on a queue instead"
+            )));
         };
         let count = grid.count();
         if groups.start > groups.end || u128::from(groups.end) > count {
@@ -49,6 +51,7 @@ impl Kernel {
 }
 
 thread_local! {
+    /// Reused from run to run, so that a run allocates nothing.
     static SPARE_LIST: Cell<Option<LaunchList>> = const { Cell::new(None) };
 }
 

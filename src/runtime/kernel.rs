@@ -12,9 +12,10 @@ use crate::compile::{Binary, Entry, Param, ParamKind, Signature};
 use crate::error::{Error, Result, bail};
 use crate::threads::sync::locked;
 
-/// A function that can be launched. Cloning is cheap.
+/// A compiled function that can be launched on one device. Cloning is cheap.
 ///
-/// Kernels of one binary on one device share its static variables, for as long as any of them lives.
+/// Kernels that are loaded from one binary onto one device share its static variables, for as long
+/// as any of those kernels is alive.
 #[derive(Clone)]
 pub struct Kernel(pub(super) Arc<Loaded>);
 
@@ -23,7 +24,8 @@ pub(super) struct Loaded {
     pub mark: Mark,
     pub slots: Box<[Slot]>,
     pub code: backend::Kernel,
-    /// If the signature is unknown: this kernel as recent launches have implied it to be.
+    /// For a kernel with no recorded signature: copies of it with the signatures that recent
+    /// launches implied, most recently created first.
     variants: Option<Mutex<Vec<Kernel>>>,
     entry: Entry,
     module: Arc<Module>,
@@ -42,7 +44,8 @@ pub(super) struct Modules(Mutex<HashMap<[u8; 32], Weak<Module>>>);
 impl Drop for Module {
     fn drop(&mut self) {
         let mut modules = locked(&self.device.modules.0);
-        // The same binary may have been loaded again since the last reference went.
+        // Another thread may have loaded the same binary again since the last reference was
+        // dropped.
         if modules.get(&self.binary.digest()).is_some_and(|module| module.strong_count() == 0) {
             modules.remove(&self.binary.digest());
         }
@@ -112,22 +115,22 @@ impl Kernel {
         })))
     }
 
-    /// Its name and signature.
+    /// Returns the kernel's name and signature.
     pub fn entry(&self) -> &Entry {
         &self.0.entry
     }
 
-    /// The binary that it came from, which can be stored or disassembled.
+    /// Returns the binary that the kernel was loaded from, which can be stored or disassembled.
     pub fn binary(&self) -> &Binary {
         &self.0.module.binary
     }
 
-    /// The backend's own handle for it: on the CPU, the function's address.
+    /// Returns the backend's handle for the kernel. On the CPU this is the function's address.
     pub fn native(&self) -> usize {
         self.0.code.native
     }
 
-    /// The most work-items that one of its groups can have.
+    /// Returns the maximum number of work-items in a group of this kernel.
     pub fn max_local_size(&self) -> u32 {
         self.0.code.limits.local_size
     }
@@ -138,8 +141,8 @@ impl Kernel {
         &self.0.module.device.queue
     }
 
-    /// Calls `launch` with this kernel or, if its signature is unknown, with a variant of it that
-    /// has the signature which `args` imply.
+    /// Calls `launch` with this kernel. If its signature is unknown, passes a variant with the
+    /// signature that `args` imply instead.
     #[inline(always)]
     pub(super) fn with_signature<T>(
         &self,
@@ -200,12 +203,13 @@ impl Kernel {
         Ok(variant)
     }
 
-    /// Its parameters, if they are known.
+    /// The kernel's parameters. Empty if its signature is unknown.
     pub(crate) fn params(&self) -> &[Param] {
         self.0.entry.signature.params()
     }
 
-    /// Whether parameter `index` is neither a pointer to `const` nor one that the code only reads.
+    /// Whether the kernel may write through parameter `index`. It cannot if the parameter is a
+    /// pointer to `const`, or if the backend knows that the code only reads it.
     pub(super) fn may_write(&self, index: usize) -> bool {
         self.params().get(index).is_none_or(|param| !param.read_only)
             && !self.0.module.code.only_reads(&self.0.entry.name, index)
@@ -215,13 +219,14 @@ impl Kernel {
         self.name_in(error)
     }
 
-    /// Names the kernel in an error.
+    /// Prefixes an error with the kernel's name.
     #[cold]
     pub(super) fn name_in(&self, error: Error) -> Error {
         error.context(format_args!("kernel {:?}", self.0.entry.name))
     }
 
-    /// Names the kernel and one of its parameters.
+    /// The start of an error message about argument `index`, with the parameter's declaration if
+    /// known.
     #[cold]
     pub(super) fn describe_argument(&self, index: usize) -> String {
         let declared =
@@ -231,7 +236,8 @@ impl Kernel {
     }
 }
 
-/// Refuses a kernel that requires a larger group than any launch could give it.
+/// Refuses a kernel whose required group size exceeds the device's limits, since it could never
+/// run.
 fn check_required_group(name: &str, limits: &backend::Limits) -> Result<()> {
     let Some(required) = limits.required_local else { return Ok(()) };
     if required.into_iter().fold(1, u32::saturating_mul) > limits.local_size

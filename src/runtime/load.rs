@@ -10,16 +10,20 @@ use super::{Buffer, callback};
 use crate::error::Result;
 use crate::threads::workers;
 
-/// Does many copies, each a destination and a source of one size, and waits for them. It is the
-/// fastest way to read many ranges of files, since their reads share one pipeline.
+/// Performs many copies and waits for them. Each is a destination and a source of the same size.
+/// This is the fastest way to read many ranges of files, because their reads are pipelined
+/// together.
 ///
-/// It begins after the work on the default queues of the buffers' devices. Where copies overlap,
-/// the result is that of doing them in order. `progress` is told the bytes done and
-/// the total, on this thread: first, last, and at least every 64 MiB of a file. An error from it
-/// stops the load, and like any other leaves the destinations partly written.
+/// The load starts after the work on the default queues of the buffers' devices. Overlapping copies
+/// give the same result as running them in order.
+///
+/// `progress` receives the bytes done and the total. It is called on this thread: at the start, at
+/// the end, and at least once for every 64 MiB of a file. An error from it stops the load. Any
+/// error leaves the destinations partly written.
 ///
 /// # Safety
-/// It runs on no queue, so until it returns nothing else writes the sources or uses the destinations.
+/// The load runs on no queue, so until it returns nothing else may write the sources or use the
+/// destinations.
 pub unsafe fn load(
     copies: &[(Buffer, Buffer)],
     mut progress: impl FnMut(u64, u64) -> Result<()>,
@@ -39,7 +43,7 @@ pub unsafe fn load(
 
     let total = copies.iter().fold(0, |sum: u64, (to, _)| sum.saturating_add(to.size as u64));
     if total >= BULK as u64 {
-        // With no workers it is only slower.
+        // If the workers cannot start, the load still works on this thread.
         let _ = workers::get().start();
     }
     let (tag, mut done) = (super::unique_ids(1), 0);
@@ -63,7 +67,7 @@ pub unsafe fn load(
     routes.into_values().try_for_each(|route| unsafe { read(tag, route, &mut advance) })
 }
 
-/// Whether any of `copies` writes what is also read or written.
+/// Whether any destination overlaps another destination or any source.
 fn have_overlap(copies: &[(Buffer, Buffer)]) -> bool {
     let written = Extents::new(copies.iter().map(|(destination, _)| ((), destination)));
     written.map_or(true, |written| copies.iter().any(|(_, source)| written.overlap(source)))

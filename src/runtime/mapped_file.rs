@@ -1,7 +1,8 @@
 //! Transfers to and from a mapped file.
 //!
-//! Touching a page that the file no longer has raises `SIGBUS`, and the library installs no signal
-//! handler. So transfers never touch a mapping: the operating system copies for them.
+//! Touching a mapped page that is past the end of the file raises `SIGBUS`, and the library
+//! installs no signal handler. Transfers therefore ask the operating system to copy, which gives an
+//! error instead.
 
 use std::io;
 use std::ptr::NonNull;
@@ -34,8 +35,9 @@ impl MappedFile {
         self.mapping.start().as_ptr().wrapping_add(offset)
     }
 
-    /// Reports the outcome of a copy that ended at `end`. The part of a file's last page that has
-    /// been cut off reads as zeros with no fault, so the size is checked too.
+    /// Checks a copy that ended at offset `end` of the mapping. If the file was truncated in the
+    /// middle of a page, the rest of that page reads as zeros without a fault, so the file's size
+    /// is checked too.
     fn check(&self, copied: io::Result<()>, end: usize) -> Result<()> {
         self.file.check_mapped_copy(copied, (self.start + end) as u64)
     }
@@ -51,12 +53,12 @@ impl Memory for MappedFile {
     }
 
     unsafe fn read(&self, offset: usize, destination: *mut u8, size: usize) -> Result<()> {
-        // SAFETY: the caller vouches for both ranges.
+        // SAFETY: the caller promises that both ranges are valid.
         self.check(unsafe { mapping::copy(destination, self.at(offset), size) }, offset + size)
     }
 
     unsafe fn write(&self, offset: usize, source: *const u8, size: usize) -> Result<()> {
-        // SAFETY: the caller vouches for both ranges.
+        // SAFETY: the caller promises that both ranges are valid.
         self.check(unsafe { mapping::copy(self.at(offset), source, size) }, offset + size)
     }
 }

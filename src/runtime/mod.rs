@@ -1,4 +1,12 @@
 //! The Rust API. Every check of a caller's input happens here, once, for all backends.
+//!
+//! Start with `device`, `buffer`, `kernel` and `queue`. A `Buffer` is a range of a `block`, which
+//! is one allocation; freed blocks wait in the `pool`. A launch is checked by `grid` and
+//! `arguments`, and stored in a `launch_list`. A copy or a fill is a `transfer`.
+//!
+//! A few modules import each other because their objects own each other: a block keeps its device
+//! alive, and the device's pool and queues hold blocks. Closing the device empties the pool, which
+//! breaks that cycle.
 
 mod arguments;
 mod block;
@@ -54,7 +62,8 @@ pub(crate) use queue::Sequence;
 pub use signal::Signal;
 pub use timestamp::Timestamp;
 
-/// The first of `count` numbers that nothing else in this process has had. None is below 2.
+/// Reserves `count` consecutive ids that are unique in this process, and returns the first. The ids
+/// 0 and 1 are never returned, so they can stand for "none".
 fn unique_ids(count: u64) -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(2);
     NEXT.fetch_add(count, Ordering::Relaxed)

@@ -5,14 +5,14 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use crate::error::Result;
 use crate::threads::workers;
 
-/// Calls `work` on each of `0..count`, until one fails.
+/// Calls `work` for each index in `0..count`, and stops starting new calls after one fails.
 pub fn in_parallel(
     tag: u64,
     count: usize,
     work: impl Fn(usize) -> Result<()> + Sync,
 ) -> Result<()> {
     let workers = workers::get();
-    // A host that has never queued anything may want no threads, and a copy is no reason for one.
+    // A host that has never queued anything may not want threads, so a copy does not start them.
     if !workers.has_started() {
         return (0..count).try_for_each(work);
     }

@@ -1,9 +1,10 @@
-//! The caching allocator: freed blocks wait, by size class, for the next request.
+//! The pool: an allocator that caches freed blocks by size class for later requests.
 //!
-//! A block arrives here only when nothing refers to it, queued commands included, so whatever is
-//! cached can be reused at once on any queue. The exception is GPU memory that was exported: a
-//! consumer lets go of a tensor as soon as it has queued its last use, on a stream that we do not
-//! know. Such blocks have classes of their own, and rejoin the rest after a wait for the device.
+//! A block enters the pool only when nothing refers to it, not even a queued command, so any queue
+//! can reuse a cached block at once. The exception is GPU memory that was exported through DLPack.
+//! A consumer releases a tensor as soon as it has queued its last use, on a stream that libtgrt
+//! does not know. Such blocks are cached in separate classes, and become reusable after a wait for
+//! the whole device.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -12,17 +13,17 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::block::{Block, BlockRef};
 use crate::threads::sync::{Lock, LockGuard};
 
-/// What a device's caching allocator holds and has done. Sizes are rounded up to their class.
+/// Statistics of a device's pool. Each buffer counts as its size rounded up to its size class.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct PoolStats {
-    /// Bytes in buffers that are alive, or that queued work still uses.
+    /// Bytes in buffers that have not been freed, or that queued work still uses.
     pub used_bytes: u64,
-    /// The most that `used_bytes` has been.
+    /// The highest value of `used_bytes` so far.
     pub peak_bytes: u64,
     /// Bytes that are free and kept for reuse.
     pub cached_bytes: u64,
-    /// The most that `cached_bytes` may be.
+    /// The limit on `cached_bytes`.
     pub limit_bytes: u64,
     /// Allocations served from the cache.
     pub hits: u64,
@@ -30,8 +31,8 @@ pub struct PoolStats {
     pub misses: u64,
 }
 
-/// A size class, and whether its blocks are pinned host memory and exported. There are four classes
-/// to each doubling, so less than a fifth of a block is wasted.
+/// A size class. Bit 0 marks pinned host memory, bit 1 marks exported memory, and the other bits
+/// give the size. There are four sizes per power of two, so less than a fifth of a block is wasted.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Class(u16);
 
@@ -59,8 +60,8 @@ impl Class {
     }
 }
 
-/// A class's exported blocks are reclaimed once there are this many, or this many bytes of them.
-/// Until then new memory is allocated, since waiting for the device stalls its other users' work.
+/// A class's exported blocks are reclaimed once it has this many blocks, or this many bytes. Until
+/// then new memory is allocated, because waiting for the device stalls the work of its other users.
 const RECLAIM_COUNT: usize = 8;
 const RECLAIM_BYTES: usize = 64 << 20;
 
@@ -68,16 +69,17 @@ pub struct Pool(Lock<FreeLists>);
 
 #[derive(Default)]
 struct FreeLists {
-    /// The block that was freed last, if it has not been taken again. It is the likeliest to be
-    /// wanted next, and here it is three dependent loads nearer than on its list.
+    /// The most recently freed block. It is the most likely to be requested next, and keeping it
+    /// out of `classes` saves three dependent loads.
     newest: Option<(Class, Arc<Block>)>,
-    /// For each class, its blocks and when each was freed, oldest first.
+    /// A free list for each class, oldest first. Each block has the value of `clock` when it was
+    /// freed.
     classes: Vec<VecDeque<(u64, Arc<Block>)>>,
     clock: u64,
-    /// Bytes taken from the system and not given back.
+    /// Bytes allocated from the system and not yet returned, whether in use or cached.
     allocated_bytes: u64,
     stats: PoolStats,
-    /// The limit, or 0 once it is closed.
+    /// `stats.limit_bytes`, or 0 after the pool has been closed.
     effective_limit: u64,
     closed: bool,
 }
@@ -91,7 +93,8 @@ impl Pool {
         }))
     }
 
-    /// The most recently freed block of `class`, which is the likeliest to be in a cache.
+    /// Takes the most recently freed block of `class`, which is the most likely to be in a CPU
+    /// cache.
     #[inline(always)]
     pub fn take(&self, class: Class) -> Option<BlockRef> {
         let mut lists = self.0.lock();
@@ -122,7 +125,8 @@ impl Pool {
         let blocks = std::mem::take(list);
         lists.stats.cached_bytes -= (blocks.len() * class.capacity()) as u64;
         drop(lists);
-        // If the wait fails they are freed, as the driver does not reuse memory that is in use.
+        // If the wait fails, the blocks are freed. That is safe, since the driver does not reuse
+        // memory that is still in use.
         blocks[0].1.device.backend.finish_all_streams().ok()?;
         for (_, block) in blocks {
             block.exported.store(false, Relaxed);
@@ -131,11 +135,12 @@ impl Pool {
         self.take(class)
     }
 
-    /// Caches an unused block, making room if it must.
+    /// Caches an unused block, evicting older blocks if the pool would exceed its limit.
     ///
     /// # Safety
-    /// `pool` is the pool of the block's device. It is a pointer because, once the block has been
-    /// given up, the pool lives only as long as its lock is held.
+    /// `pool` must be the pool of the block's device. It is a raw pointer because the block may be
+    /// the only thing that keeps the pool alive: once the block is stored, another thread can free
+    /// the pool as soon as the lock is released.
     #[inline(always)]
     pub unsafe fn recycle(pool: *const Self, class: Class, block: Arc<Block>) {
         let class = class.exported_if(block.exported.load(Relaxed));
@@ -170,7 +175,7 @@ impl Pool {
         self.0.lock().allocated_bytes -= size as u64;
     }
 
-    /// Frees the oldest blocks until at most `keep` bytes are cached. Returns whether any went.
+    /// Frees the oldest blocks until at most `keep` bytes are cached. Returns whether it freed any.
     pub fn trim(&self, keep: u64) -> bool {
         let evicted = self.0.lock().evict(keep);
         !evicted.is_empty()
@@ -184,7 +189,7 @@ impl Pool {
         self.trim(limit);
     }
 
-    /// Empties the pool for good.
+    /// Empties the pool, and stops it from caching anything more.
     pub fn close(&self) {
         let mut lists = self.0.lock();
         (lists.closed, lists.effective_limit) = (true, 0);
@@ -227,7 +232,8 @@ impl FreeLists {
             self.stats.peak_bytes.max(self.allocated_bytes - self.stats.cached_bytes);
     }
 
-    /// The caller drops the result after unlocking, since freeing is slow and takes the lock.
+    /// Removes the oldest blocks until at most `keep` bytes are cached. The caller must drop them
+    /// after unlocking, because freeing a block is slow and takes the lock.
     #[cold]
     fn evict(&mut self, keep: u64) -> Vec<Arc<Block>> {
         if let Some((class, block)) = self.newest.take() {

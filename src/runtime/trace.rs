@@ -1,7 +1,7 @@
-//! Writes what ran, and when, in the JSON trace format that Perfetto opens.
+//! Records what ran and when, in the JSON trace format that Perfetto opens.
 //!
-//! Events are buffered, and each flush rewrites the closing bracket, so the file is valid JSON
-//! even if the process is killed. While tracing is off, the only cost is one flag per batch.
+//! Events are buffered, and each flush rewrites the closing bracket, so the file is valid JSON even
+//! if the process is killed. While tracing is off, its only cost is reading one flag per batch.
 
 use std::cell::RefCell;
 use std::fs::File;
@@ -34,7 +34,7 @@ struct Trace {
     process: u32,
     started: Instant,
     tracks: u32,
-    /// How much of the file precedes the closing bracket, and what has yet to be written there.
+    /// The offset of the closing bracket, which is where `pending` will be written.
     written: u64,
     pending: Vec<u8>,
 }
@@ -44,7 +44,7 @@ pub fn is_on() -> bool {
     ON.load(Ordering::Relaxed)
 }
 
-/// Starts the trace that the setting asks for, unless one is running.
+/// Starts the trace that `TGRT_TRACE` asks for, unless one is running.
 pub fn start() -> Result<()> {
     // A forked child must not write over its parent's trace.
     let inherited = fork::generation() > 0
@@ -54,7 +54,7 @@ pub fn start() -> Result<()> {
     if running || inherited { Ok(()) } else { reload() }
 }
 
-/// Finishes the running trace, and starts the one that the setting asks for.
+/// Finishes the running trace, and starts the one that `TGRT_TRACE` asks for.
 pub fn reload() -> Result<()> {
     let mut trace = locked(TRACE.get());
     trace.as_mut().map_or(Ok(()), Trace::flush)?;
@@ -66,7 +66,7 @@ pub fn reload() -> Result<()> {
     Ok(())
 }
 
-/// Replaces each `%p`, so that several processes can trace at once.
+/// Replaces each `%p` with the process id, so that several processes can trace at once.
 fn with_process_id(name: &std::ffi::OsStr) -> std::ffi::OsString {
     let (mut rest, mut expanded) = (name.as_encoded_bytes(), Vec::new());
     while let Some(at) = rest.windows(2).position(|pair| pair == b"%p") {
@@ -76,14 +76,14 @@ fn with_process_id(name: &std::ffi::OsStr) -> std::ffi::OsString {
     os::text::from_bytes(&[&expanded, rest].concat()).into()
 }
 
-/// Writes out what is buffered, so that the file is whole up to now.
+/// Writes the buffered events to the file.
 pub fn flush() {
     if is_on() {
         with_trace(Trace::flush);
     }
 }
 
-/// Ends the trace for good, as a worker that went on writing could be killed half way through.
+/// Flushes and stops the trace. A worker that kept writing could be killed partway through a write.
 extern "C" fn finish_at_exit() {
     let mut running = locked(TRACE.get());
     if let Some(Err(error)) = running.take().map(|mut trace| trace.flush()) {
@@ -91,7 +91,7 @@ extern "C" fn finish_at_exit() {
     }
 }
 
-/// A trace that cannot be written stops, and the work goes on.
+/// Calls `work` on the running trace. An error stops the trace, but does not fail the traced work.
 fn with_trace(work: impl FnOnce(&mut Trace) -> Result<()>) {
     let mut trace = locked(TRACE.get());
     if let Some(Err(error)) = trace.as_mut().map(work) {
@@ -138,7 +138,7 @@ impl Trace {
         let written = os::file::write_at(&self.file, &self.pending, start);
         self.pending.clear();
         if let Err(cause) = written {
-            // Put back the bracket, so that what was written before still opens.
+            // Restore the closing bracket, so that the earlier events can still be opened.
             let end = start + CLOSING.len() as u64;
             let _ = os::file::write_at(&self.file, CLOSING, start)
                 .and_then(|()| self.file.set_len(end));
@@ -157,7 +157,8 @@ impl Trace {
 /// One row of a trace: a queue, or a thread that compiles.
 pub struct Track {
     label: Arc<str>,
-    /// The trace in which it was last named, and its number there.
+    /// The id of the last trace that this track's label was written to, and its number in that
+    /// trace.
     named: Option<(u64, u32)>,
 }
 
@@ -209,12 +210,12 @@ impl Track {
         });
     }
 
-    /// Notes a kernel that has just finished.
+    /// Records a kernel that has just finished.
     pub fn kernel(&mut self, started: Instant, name: &str, groups: [u32; 3]) {
         self.span(started, Instant::now(), "kernel", name, format_args!(r#""groups":{groups:?}"#));
     }
 
-    /// Notes a copy or a fill that has just finished.
+    /// Records a copy or a fill that has just finished.
     pub fn transfer(&mut self, started: Instant, name: &str, bytes: usize) {
         let ended = Instant::now();
         let rate = bytes as u128 * 1000 / (ended - started).as_nanos().max(1);
@@ -228,7 +229,7 @@ impl Track {
     }
 }
 
-/// Does a compile, or finds it in the cache, and notes it on this thread's track.
+/// Calls `compile`, and records it on this thread's track.
 pub fn compiling(compile: impl FnOnce() -> Result<Binary>) -> Result<Binary> {
     thread_local! {
         static TRACK: RefCell<Track> = RefCell::new(Track::new("compiles".into()));

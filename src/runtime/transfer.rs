@@ -1,4 +1,6 @@
-//! Copies and fills between any two kinds of memory, in terms of what every backend supplies.
+//! Copies and fills between any two kinds of memory, built from the reads and writes that every
+//! backend supplies. A `tag` parameter identifies the queue whose waiting threads may help with the
+//! work.
 
 use std::ops::Range;
 use std::ptr;
@@ -11,10 +13,10 @@ use crate::error::{Result, bail};
 use crate::os::memory::HUGE_PAGE;
 use crate::threads::workers;
 
-/// The unit in which large transfers are shared out. Two threads that fault on one huge page
-/// would each clear a page for it.
+/// Large transfers are split between threads in pieces of this size. With smaller pieces, two
+/// threads could fault on the same huge page, and each would clear a page for it.
 const PIECE: usize = HUGE_PAGE;
-/// The most host memory that a copy between two devices holds at once.
+/// The size of the host buffer through which a copy between two devices passes.
 const STAGING: usize = 4 << 20;
 
 /// A checked copy or fill, as queues and graphs hold it.
@@ -35,7 +37,7 @@ impl Transfer {
         if destination.size != source.size {
             bail!(
                 InvalidArgument,
-                "cannot copy {} bytes to a buffer of {}; take views of one size",
+                "cannot copy {} bytes to a buffer of {}; take views of the same size",
                 source.size,
                 destination.size
             );
@@ -77,12 +79,12 @@ impl Transfer {
         self.check_no_parameters()
     }
 
-    /// Fails if a buffer is a graph's parameter.
+    /// Fails if either buffer is the placeholder of a graph's parameter.
     pub fn check_no_parameters(&self) -> Result<()> {
         self.buffers().try_for_each(|buffer| buffer.memory().map(drop))
     }
 
-    /// Whether a driver can do it in order with the rest of `stream`'s work.
+    /// Whether the driver can run this transfer on `stream`, in order with the stream's other work.
     pub fn suits(&self, stream: &dyn DriverStream) -> bool {
         let (Ok(destination), size @ 1..) = (self.destination.side(), self.destination.size) else {
             return false;
@@ -95,8 +97,11 @@ impl Transfer {
         }
     }
 
+    /// Submits the transfer to a driver's stream.
+    ///
     /// # Safety
-    /// It [suits](Self::suits) `stream`, and its buffers stay alive until the stream has done it.
+    /// [`suits`](Self::suits) must be true of `stream`, and the buffers must stay alive until the
+    /// stream has finished the transfer.
     pub unsafe fn start(&self, stream: &dyn DriverStream) -> Result<()> {
         let (destination, size) = (self.destination.side()?, self.destination.size);
         // SAFETY: both buffers are `size` bytes long, and the caller keeps them alive.
@@ -127,7 +132,7 @@ impl Transfer {
         Some(Route { file, uploader, pieces })
     }
 
-    /// Does it, sharing the work with any workers that help `tag`.
+    /// Runs the transfer on the host and waits for it. Worker threads may share the work.
     pub fn run(&self, tag: u64) -> Result<()> {
         let (destination, size) = (self.destination.side()?, self.destination.size);
         // SAFETY: both buffers are alive and `size` bytes long.
@@ -136,7 +141,7 @@ impl Transfer {
                 Source::Buffer(source) => source,
                 Source::Pattern(pattern) => return fill(tag, destination, size, pattern),
             };
-            // Addresses do not show that two ways into one file overlap.
+            // Two opens or mappings of one file can overlap without their addresses showing it.
             if let Some(((file, to), (other, from))) =
                 self.destination.place_in_file().zip(source.place_in_file())
                 && file == other
@@ -152,7 +157,7 @@ impl Transfer {
     }
 }
 
-/// Copies as `memmove` does.
+/// Copies between any two kinds of memory. The ranges may overlap, as in `memmove`.
 ///
 /// # Safety
 /// Both sides are valid for `size` bytes.
@@ -161,14 +166,14 @@ pub unsafe fn copy(tag: u64, destination: Side<'_>, source: Side<'_>, size: usiz
         && let Some(file) = memory.file()
     {
         let pieces = vec![Piece { offset: offset as u64, size, destination }];
-        // SAFETY: the caller vouches for the destination.
+        // SAFETY: the caller promises that the destination is valid.
         return unsafe {
             file_reader::read(tag, Route { file, uploader: None, pieces }, &mut |_| Ok(()))
         };
     }
     let addresses = host_address(destination).zip(host_address(source));
     let overlap = addresses.filter(|&(to, from)| to.abs_diff(from) < size);
-    // SAFETY: every range is within the `size` bytes that the caller vouches for.
+    // SAFETY: every range is within the `size` bytes that the caller promises are valid.
     unsafe {
         match (destination, source, overlap) {
             (Side::Host(_), Side::Host(_), Some(_)) => copy_piece(destination, source, size),
@@ -203,7 +208,7 @@ unsafe fn copy_piece(destination: Side<'_>, source: Side<'_>, size: usize) -> Re
             (Side::Host(to), Side::Device(memory, offset)) => memory.read(offset, to, size),
             (Side::Device(memory, offset), Side::Host(from)) => memory.write(offset, from, size),
             (Side::Device(into, to), Side::Device(out_of, from)) => {
-                // Two adopted pointers may overlap, with offsets that say nothing of how.
+                // Two adopted pointers can overlap, so addresses decide the direction, not offsets.
                 let [to, from] = [(into, to), (out_of, from)]
                     .map(|(memory, offset)| memory.address().unwrap_or(0) + offset as u64);
                 staged(destination, source, size, to > from)
@@ -212,7 +217,8 @@ unsafe fn copy_piece(destination: Side<'_>, source: Side<'_>, size: usize) -> Re
     }
 }
 
-/// Copies through the host. If the two overlap, a move to a higher offset must go `backwards`.
+/// Copies through a staging buffer on the host. If the ranges overlap and the destination is
+/// higher, `backwards` must be true.
 ///
 /// # Safety
 /// Both sides are valid for `size` bytes.
@@ -270,7 +276,7 @@ unsafe fn fill_host(start: *mut u8, size: usize, Pattern { bytes, .. }: &Pattern
     }
 }
 
-/// Calls `work` on ranges that cover `0..size`, in parallel if that pays.
+/// Calls `work` on ranges that cover `0..size`, in parallel if `size` is large enough to benefit.
 fn in_pieces(
     tag: u64,
     size: usize,

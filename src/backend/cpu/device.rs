@@ -11,7 +11,7 @@ use crate::compile::{Binary, CompileOptions, Language, Target};
 use crate::error::Result;
 use crate::{os, threads::workers};
 
-/// Opens the processor as a device of `kind`, whose own language is the first of `languages`.
+/// Opens the CPU as a device of `kind`. The first of `languages` is its default language.
 pub fn open_as(
     kind: &'static str,
     languages: &[Language],

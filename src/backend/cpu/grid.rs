@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-/// Calls `run` with the place of each group in `ranges`.
+/// Calls `run` with the position of each group in `ranges`. The first axis varies fastest.
 #[inline(always)]
 pub fn each_group(
     [width, height, _]: [u64; 3],

@@ -7,7 +7,7 @@ use crate::backend::Memory;
 use crate::error::{Result, error};
 use crate::os::memory::{HUGE_PAGE, HugePages};
 
-/// A cache line is less, and the widest vector is OpenCL C's `double16`.
+/// The size of the widest vector, OpenCL C's `double16`. It is also more than a cache line.
 pub const ALIGNMENT: usize = 128;
 
 pub struct HostMemory {

@@ -1,4 +1,5 @@
-//! The host's processor: kernels are C functions, loaded in memory and called on the pool.
+//! The `CPU` device. Kernels are C functions that are loaded into this process and called on the
+//! worker pool.
 
 mod compiler;
 mod device;

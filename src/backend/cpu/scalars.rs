@@ -1,7 +1,8 @@
-//! Where each scalar argument of a C function goes in the block that [`crate::os::call`] takes.
+//! Runs C kernels that take only scalars and pointers.
 //!
-//! On both architectures that is the next integer register, the next floating-point register or the
-//! next 8 bytes of stack. It is worked out once, so a launch's block is already in that order.
+//! On both architectures each argument goes in the next integer register, the next floating-point
+//! register or the next 8 bytes of stack. The layout is computed once per kernel, so a launch's
+//! argument block is already in the order that [`crate::os::call`] takes.
 
 use std::mem::MaybeUninit;
 use std::ops::Range;
@@ -13,7 +14,7 @@ use crate::compile::{Param, ParamKind};
 use crate::os::call::{INTEGERS, REGISTERS, call};
 
 pub const MAX_ARGUMENTS: usize = 1024;
-/// The largest argument block.
+/// The maximum size of an argument block, in words.
 pub const MAX_WORDS: usize = REGISTERS + MAX_ARGUMENTS;
 
 pub fn can_pass(param: &Param) -> bool {
@@ -21,7 +22,7 @@ pub fn can_pass(param: &Param) -> bool {
     param.passing.is_some() || !matches!(param.kind, Bytes | Local | Image | Untyped)
 }
 
-/// The word of the block for each parameter, none of them a struct, and the size of the block.
+/// Returns the word of the block for each parameter, and the size of the block.
 fn layout(params: &[Param]) -> (Vec<u16>, u16) {
     let (mut integers, mut floats, mut stack) = (0..INTEGERS, INTEGERS..REGISTERS, REGISTERS..);
     let slots: Vec<_> = (params.iter())

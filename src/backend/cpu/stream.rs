@@ -1,4 +1,4 @@
-//! Runs launches: a single group on this thread, a larger grid on the pool as well.
+//! Runs launches. A single group runs on this thread, and a larger grid is shared with the workers.
 
 use super::{scalars, structs, work_group_launch};
 use crate::backend::{Launch, Stream};
@@ -35,6 +35,7 @@ impl CpuStream {
     #[inline(never)]
     unsafe fn launch_grid(&self, launch: &Launch, words: &[u64]) -> Result<()> {
         let launch = *launch;
+        // The kernel's state says how to call it: none for scalars, else a struct plan or OpenCL C traits.
         // SAFETY: the caller promises a valid launch, and `run_on_pool` waits for every helper.
         unsafe {
             match launch.kernel.as_ref().state.as_ref().map(|state| state.downcast_ref()) {
@@ -65,7 +66,7 @@ impl CpuStream {
                 Ok(())
             };
             let outcome = if is_helper { kernel_context::enter(work) } else { work() };
-            // A helper that cannot get a stack claims nothing, and the other threads do it all.
+            // A helper that cannot get a stack takes no groups, so the other threads run them all.
             if has_entered { outcome } else { Ok(()) }
         })
     }

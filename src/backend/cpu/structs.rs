@@ -1,8 +1,8 @@
 //! Runs C kernels that take a struct by value.
 //!
-//! A struct may be split between registers, or be passed as a pointer to a copy that the kernel is
-//! free to change. So such a kernel's block holds its arguments one after another, and they are
-//! moved to where the calling convention wants them before each call.
+//! A struct may be split between registers, or passed as a pointer to a copy that the kernel may
+//! change. So the launch's argument block holds the arguments one after another, and before each
+//! call they are copied into a second block in the order of the calling convention.
 
 use std::mem::MaybeUninit;
 use std::ops::Range;
@@ -14,14 +14,15 @@ use crate::compile::{Param, ParamKind, Passing};
 use crate::error::{Result, bail};
 use crate::os::call::{FLOATS, INTEGERS, REGISTERS, SKIPS_LEFTOVER_REGISTERS, call};
 
-/// How to make a call's block from a launch's.
+/// How to build the call's block from the launch's block.
 #[derive(Default)]
 pub struct Plan {
-    /// Some bytes of the launch's block, and the word of the call's at which they start.
+    /// Each is a byte range of the launch's block, and the word of the call's block that it is
+    /// copied to.
     moves: Vec<(Range<usize>, usize)>,
-    /// A word of the call's block, and the word whose address it holds.
+    /// Each is a word of the call's block, and the word whose address is stored there.
     pointers: Vec<(usize, usize)>,
-    /// The size of the call's block, and where the copies that follow it end.
+    /// The size of the call's block. Copies of structs follow it, up to the word `end`.
     words: usize,
     end: usize,
 }
@@ -34,7 +35,8 @@ struct Unused {
 }
 
 impl Unused {
-    /// A register for each piece, as `is_float` says, unless there are too few for all of them.
+    /// Takes an integer or a float register for each piece. `None` if there are too few for all
+    /// pieces.
     fn registers(&mut self, is_float: &[bool]) -> Option<Vec<usize>> {
         let (mut integers, mut floats) = (self.integers.clone(), self.floats.clone());
         let next = |&is_float| if is_float { floats.next() } else { integers.next() };

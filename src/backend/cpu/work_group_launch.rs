@@ -1,4 +1,4 @@
-//! Runs kernels that came from OpenCL C. Each call of such a function is one whole work-group.
+//! Runs kernels that were compiled from OpenCL C. Each call of such a function runs one work-group.
 
 use std::ops::Range;
 
@@ -9,7 +9,8 @@ use crate::compile::portable::{Geometry, Traits};
 use crate::error::Result;
 use crate::threads::workers;
 
-/// Enough to spread a call's cost thin, and few enough to share out.
+/// Large enough to amortise the cost of a call, and small enough to balance the load between
+/// threads.
 const LARGEST_GROUP: u64 = 4096;
 const GROUPS_PER_THREAD: u64 = 8;
 
@@ -27,7 +28,7 @@ pub fn kernel(name: &str, native: usize, params: &[Param], traits: Traits) -> Re
     })
 }
 
-/// How to group a launch for the pool, if it has any work-items.
+/// Chooses the groups of a launch for the worker pool. `None` if the launch has no work-items.
 pub fn geometry(launch: &Launch, traits: &Traits) -> Option<Geometry> {
     let wanted = |items: u64| {
         let share = items / (GROUPS_PER_THREAD * u64::from(workers::get().width()));
@@ -37,8 +38,9 @@ pub fn geometry(launch: &Launch, traits: &Traits) -> Option<Geometry> {
     (!launch.groups.contains(&0)).then(|| work_groups::geometry(launch, traits, wanted))
 }
 
-/// The range numbers what the grid counts. If that is work-items, each is a group of its own,
-/// unless the kernel requires a size: then a group goes with its first item.
+/// Runs `range` on this thread. If the grid counts work-items, so does the range, and each
+/// work-item is its own group. If the kernel requires a group size, a group runs when the range
+/// contains its first work-item.
 unsafe fn run_range(launch: &Launch, words: &[u64], range: Range<u64>) {
     let as_given = Traits { required_local: None, max_local_size: 1, ignores_groups: false };
     // SAFETY: the caller promises that the kernel is alive.
@@ -60,7 +62,7 @@ fn groups_before(item: u64, geometry: &Geometry) -> u64 {
         [item % width, item / width % height, item / width / height].into_iter().enumerate()
     {
         let size = geometry.local_size[axis];
-        // The faster axes count only in a row or plane in which groups begin.
+        // The position on the faster axes matters only in a row or plane where groups begin.
         before = at.div_ceil(size) * stride + if at.is_multiple_of(size) { before } else { 0 };
         stride *= geometry.num_groups[axis];
     }

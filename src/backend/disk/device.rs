@@ -38,7 +38,7 @@ pub fn open(suffix: Option<&OsStr>) -> Result<Box<dyn Device>> {
 }
 
 fn shared_memory_path(name: &[u8]) -> Result<PathBuf> {
-    // C programs write such a name with a slash first, and Python with none.
+    // C programs write such a name with a leading slash, and Python programs without.
     let name = name.strip_prefix(b"/").unwrap_or(name);
     if matches!(name, b"" | b"." | b"..") || name.contains(&b'/') || name.len() > 255 {
         bail!(
@@ -58,9 +58,11 @@ struct Disk {
 
 #[derive(Default)]
 struct Files {
-    /// Buffers share one descriptor, which closes with the last of them.
+    /// The file that was opened last. Buffers share its descriptor, which closes with the last of
+    /// them.
     current: Weak<OpenFile>,
-    /// The files that are open for writing, which a sync must reach even if their buffers are gone.
+    /// The files that are open for writing. A sync must flush them even after their buffers are
+    /// freed.
     written: Vec<Arc<OpenFile>>,
 }
 
@@ -69,15 +71,17 @@ impl Files {
         self.written.iter().any(|written| Arc::ptr_eq(written, file))
     }
 
-    /// Lets the system have back the space of those that nothing can reach any more.
+    /// Closes files that have been deleted and have no buffers, so that the system can free their
+    /// space.
     fn close_deleted(&mut self) {
         self.written.retain(|file| Arc::strong_count(file) > 1 || !file.is_deleted());
     }
 }
 
 impl Disk {
-    /// The file that the path names now, and whether that created it. Once the path names another
-    /// file or none, the old one serves only its own buffers.
+    /// Returns the file that is at the path now, and whether this call created it. If the path has
+    /// been replaced or removed, existing buffers keep the old file and new buffers get the new
+    /// one.
     fn file(&self, files: &mut Files, write: bool) -> Result<(Arc<OpenFile>, bool)> {
         let (present, held) = (file::identify(&self.path)?, files.current.upgrade());
         if let Some(held) = held.clone().filter(|held| Some(held.identity) == present)
@@ -150,10 +154,11 @@ impl Device for Disk {
     fn flush(&self) -> Result<()> {
         let mut outcome = Ok(());
         locked(&self.files).written.retain(|file| {
-            // A buffer that goes during the flush may have been written during it too.
+            // Check this before flushing: a buffer could be written and freed during the flush, and
+            // its file would then need another.
             let is_in_use = Arc::strong_count(file) > 1;
             let flushed = file.flush();
-            // The file holds its failure, which later syncs must also report.
+            // Keep a file whose flush failed, because later syncs must report the failure too.
             let is_kept = is_in_use || flushed.is_err();
             outcome = outcome.clone().and(flushed);
             is_kept

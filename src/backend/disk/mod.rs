@@ -1,5 +1,5 @@
-//! Files and shared memory as devices: a buffer is the first bytes of the file, and a view is any
-//! range of it.
+//! The `DISK` device: a file or named shared memory. A buffer is the first bytes of the file, and a
+//! view of the buffer selects any other range.
 
 mod device;
 mod memory;

@@ -1,5 +1,5 @@
-//! One launch, as the request that a shared object's `entry` reads. `docs/reference/formats.md` has the
-//! layout, which stored binaries depend on.
+//! Encodes a launch as the request that a shared object's `entry` reads. Stored binaries depend on
+//! the layout, which `docs/reference/formats.md` specifies.
 
 use crate::backend::{GroupId, Launch};
 use crate::compile::portable::Geometry;
@@ -8,21 +8,21 @@ pub const MAX_ARGUMENTS: usize = 1024;
 /// The longest request that has no mappings.
 pub const MAX_REQUEST_WORDS: usize = 6 + 3 * (MAX_ARGUMENTS + Geometry::WORDS);
 
-/// Where `entry` finds an argument: in its two words, ...
+/// Each argument is three words: two of value, then its kind. This kind means a plain value.
 const VALUE: u32 = 0;
-/// ... in the group's index along this axis and the next two, ...
+/// This kind and the next two mean the group's index along axis 0, 1 and 2.
 const FIRST_AXIS: u32 = 1;
-/// ... or that many bytes into this mapping and the following.
+/// This kind and all higher ones mean a byte offset into mapping 0, 1, and so on.
 const FIRST_MAPPING: u32 = 4;
 
-/// The word for a place in memory that the DSP must map by its `descriptor`, which is not 0. Any
-/// word of under 32 bits is an address already.
+/// The argument word for `offset` in a buffer that the DSP must map by `descriptor`, which is not
+/// 0. A buffer's word whose high half is zero is already a DSP address.
 pub fn shared_word(descriptor: i32, offset: u32) -> u64 {
     (descriptor as u64) << 32 | u64::from(offset)
 }
 
 pub struct Call<'a> {
-    /// Its place among the binary's entries.
+    /// The kernel's index among the binary's entries.
     pub kernel: u32,
     pub groups: [u32; 3],
     pub arguments: &'a [u64],
@@ -42,7 +42,7 @@ impl<'a> Call<'a> {
         (self.is_buffer[index] && descriptor != 0).then_some(descriptor)
     }
 
-    /// The memory that the DSP must map, each once.
+    /// The descriptors of the buffers that the DSP must map, without duplicates.
     pub fn descriptors(&self) -> Vec<i32> {
         let mut all: Vec<_> =
             (0..self.arguments.len()).filter_map(|at| self.descriptor(at)).collect();
@@ -51,8 +51,9 @@ impl<'a> Call<'a> {
         all
     }
 
-    /// Replaces `request` with this call. `mappings` has each of the
-    /// [descriptors](Self::descriptors), in the order of the invocation's handles, with its size.
+    /// Overwrites `request` with this call. `mappings` lists each of the
+    /// [descriptors](Self::descriptors) with its size, in the order in which they are passed to
+    /// FastRPC.
     pub fn encode(&self, mappings: &[(i32, u32)], request: &mut Vec<u32>) {
         request.clear();
         request.push(self.kernel);

@@ -13,7 +13,7 @@ use crate::compile::portable::{MAX_LOCAL_BYTES, MAX_LOCAL_SIZE, Traits};
 use crate::compile::{Binary, CompileOptions, Format, Language, Target};
 use crate::error::Result;
 
-/// What every DSP with 128-byte HVX runs.
+/// The oldest architecture with 128-byte HVX. Every later DSP runs its code.
 const TARGET: &str = "hexagonv65";
 
 pub struct Dsp {
@@ -68,7 +68,8 @@ impl Device for Dsp {
     }
 
     fn load(&self, binary: &Binary) -> Result<Box<dyn Module>> {
-        // Neither FastRPC nor qemu says which version it is, so any is tried.
+        // Neither FastRPC nor qemu reports its Hexagon version, so code for any version is
+        // accepted.
         if !binary.target().starts_with("hexagon") {
             self.target.check_runs(binary.target())?;
         }

@@ -17,12 +17,12 @@ pub struct DspModule {
     pub limit: Option<(usize, &'static str)>,
 }
 
-/// What a launch needs of its kernel.
+/// The backend's private data for one kernel.
 pub struct Function {
     pub library: Arc<dyn Library>,
     /// Whether each word of a call is a buffer.
     pub is_buffer: Vec<bool>,
-    /// If it came from OpenCL C.
+    /// Set if the kernel was compiled from OpenCL C.
     pub traits: Option<Traits>,
 }
 

@@ -6,7 +6,7 @@ use crate::backend::Memory;
 use crate::compile::ParamKind;
 use crate::error::{Result, bail};
 
-/// The address of the host's own memory, which serves for copies alone.
+/// The address of wrapped host memory. It can be copied to and from, but kernels cannot use it.
 pub struct HostOnlyMemory(pub usize);
 
 impl Memory for HostOnlyMemory {

@@ -1,7 +1,9 @@
-//! Qualcomm's Hexagon DSP: kernels are C functions in a shared object, behind one `entry`.
+//! The `DSP` device: Qualcomm's Hexagon. Kernels are C functions in a shared object, which are
+//! called through its one exported function, `entry`.
 //!
-//! A [`Transport`] is the way to a processor: `fastrpc` to the real one, and `sim` to qemu. Both run the
-//! same shared object and send it the same [`Call`], so the emulator tests what the hardware runs.
+//! There are two transports: `fastrpc` for the hardware and `sim` for qemu. Both run the same
+//! shared object and send it the same `call`, so the emulator tests the code that the hardware
+//! runs.
 
 mod call;
 pub mod compiler;

@@ -9,39 +9,42 @@ use crate::error::Result;
 
 /// The width of an HVX vector, whose loads ignore the low bits of an address.
 pub const ALIGNMENT: usize = 128;
-/// A launch that has begun by this long after the device is closed ...
+/// Only a launch that starts before this long after its device was closed is subject to
+/// [`CLOSE_TIMEOUT`].
 pub const CLOSE_GRACE_PERIOD: Duration = Duration::from_secs(1);
-/// ... and is still running this long after, is taken never to end.
+/// A launch that is still running this long after its device was closed is assumed never to end,
+/// and is stopped.
 pub const CLOSE_TIMEOUT: Duration = Duration::from_secs(3);
 
-/// Why the entry stopped a launch, before that wrote outside the stack.
+/// The message for a launch that `entry` stopped before it could write outside its stack.
 pub const OUT_OF_STACK: &str = "stack overflow: its variables or its recursion need more stack than the \
                             DSP has; keep large arrays in a buffer";
 
-/// The way to one processor.
+/// A connection to one processor.
 pub trait Transport: Send + Sync {
-    /// Fills in the name, the description, the sizes and whether it is simulated.
+    /// Fills in the device's name, description, memory sizes and `simulated` flag.
     fn describe(&self, info: &mut DeviceInfo);
 
-    /// The most buffer parameters that a kernel may have, and what sets that limit.
+    /// The limit on a kernel's buffer parameters, if any, and the words that explain it in an
+    /// error.
     fn buffer_limit(&self) -> Option<(usize, &'static str)> {
         None
     }
 
-    /// Zeroed memory that the host can address too, aligned to [`ALIGNMENT`].
+    /// Allocates zeroed memory that the host can address too, aligned to [`ALIGNMENT`].
     fn allocate(self: Arc<Self>, size: usize) -> Result<Box<dyn Memory>>;
 
     fn load(self: Arc<Self>, shared_object: &[u8]) -> Result<Arc<dyn Library>>;
 
-    /// What its kernels have used so far.
+    /// The time or instructions that kernels have used so far.
     fn meter(&self) -> Meter;
 
-    /// Hears that the device has been closed. Its objects may live on.
+    /// Called when the device is closed. Its buffers and kernels may still be alive.
     fn close(&self) {}
 }
 
-/// A shared object on the processor.
+/// A shared object that is loaded on the processor.
 pub trait Library: Send + Sync {
-    /// Runs all the groups of a launch, and waits for them. It never runs them twice.
+    /// Runs all the groups of a launch, and waits for them. A failed launch is never retried.
     fn invoke(&self, call: &Call<'_>) -> Result<()>;
 }

@@ -1,8 +1,11 @@
-//! Moves the chunks of one file to their destinations, each stretch in the way that suits it.
+//! Reads many ranges of one file into memory, at the speed of the drive or of the page cache.
 //!
-//! What the page cache has is copied by all the workers at once. What it lacks is read past it,
-//! with several reads always in flight. A direct read that fails for any reason is done again with
-//! `pread`, so that there is one place where errors come from.
+//! `plan` splits the ranges into chunks. Chunks that are in the page cache are copied by all the
+//! workers in parallel. Cold chunks are read with direct I/O, with several reads always in flight.
+//! `ring` is the staging memory for chunks that cannot be read straight to their destination.
+//!
+//! A direct read that fails for any reason is repeated with `pread`, so all read errors are
+//! reported from one place.
 
 mod plan;
 mod ring;
@@ -21,17 +24,19 @@ use crate::log::log;
 use crate::os::direct::DirectReads;
 use crate::settings;
 
-/// Below this many bytes, choosing a way to read costs more than it can save.
+/// Reads smaller than this are not worth checking the page cache for, or pipelining.
 pub const BULK: usize = 4 << 20;
-/// How many chunks are read at once. As many again may be on their way out of the ring.
+/// The number of direct reads in flight. The ring has as many slots again, for chunks being
+/// delivered.
 const DEPTH: usize = 8;
-/// How many chunks are taken to be all cached or all cold, and are copied between two reports.
+/// The number of chunks that are classified together as cached or cold. Cached chunks are also
+/// copied in batches of this size, with a progress report after each.
 const WINDOW: usize = (64 << 20) / CHUNK;
 
 /// The ranges of one file that go to the host, or to one device.
 pub struct Route<'a> {
     pub file: &'a OpenFile,
-    /// The device whose driver must fetch the bytes, if the host cannot address their destination.
+    /// The device whose driver uploads the bytes, if the host cannot address their destination.
     pub uploader: Option<&'a Arc<DeviceCore>>,
     pub pieces: Vec<Piece<'a>>,
 }
@@ -40,8 +45,7 @@ pub fn direct_reads_allowed() -> Result<bool> {
     settings::DIRECT_READS.switch().map(|allowed| allowed.unwrap_or(true))
 }
 
-/// Reads the pieces of `route`, calling `advance` with each number of bytes done. The workers that
-/// help `tag` share the copying.
+/// Reads the pieces of `route`, and calls `advance` with the size of each part that is done.
 ///
 /// # Safety
 /// Each piece's destination is valid for its size.
@@ -69,7 +73,7 @@ pub unsafe fn read(
     reader.ring.finish()
 }
 
-/// Its methods rely on the promise that [`read`] is given.
+/// Its methods assume that the safety condition of [`read`] holds.
 struct Reader<'a> {
     file: &'a OpenFile,
     ring: Ring,
@@ -77,12 +81,12 @@ struct Reader<'a> {
     advance: &'a mut dyn FnMut(usize) -> Result<()>,
 }
 
-/// A chunk on its way.
+/// A chunk that is being read or delivered.
 struct PendingChunk<'a> {
     chunk: &'a Chunk<'a>,
-    /// Without one, it goes straight to its destination.
+    /// The chunk's staging memory. `None` if it is read straight to its destination.
     slot: Option<Slot>,
-    /// Whether a direct read has brought it.
+    /// Whether a direct read has succeeded. If not, the chunk still needs `pread`.
     is_read: bool,
 }
 
@@ -108,7 +112,7 @@ impl Reader<'_> {
                 return self.read_cached(chunks);
             }
         };
-        // The chunks that have been asked for, until they arrive.
+        // An entry for each submitted read, which becomes `None` when the read completes.
         let mut submitted: Vec<Option<PendingChunk<'_>>> = Vec::new();
         let mut arrived = Vec::new();
         loop {
@@ -116,7 +120,7 @@ impl Reader<'_> {
             {
                 submitted.push(Some(self.submit_read(&mut reads, submitted.len(), chunk)?));
             }
-            // The drive gets its next requests before we turn to what it has brought.
+            // Submit the next reads first, so that the drive stays busy during delivery.
             let started = reads.submit(0);
             self.deliver(&arrived)?;
             arrived.clear();
@@ -150,20 +154,20 @@ impl Reader<'_> {
             None => self.ring.take().map(|slot| (slot.0, Some(slot)))?,
         };
         let (offset, size) = chunk.aligned();
-        // SAFETY: a slot or a straight destination has that size, and both outlive `reads`.
+        // SAFETY: a slot or a direct destination has that size, and both outlive `reads`.
         unsafe { reads.push(label, offset, start, size as u32) }
             .map_err(|cause| Error::os("cannot queue a read", cause))?;
         Ok(PendingChunk { chunk, slot, is_read: false })
     }
 
-    /// Sees each chunk the rest of its way, reading it first if need be.
+    /// Copies or uploads each chunk to its destinations, after reading it if that is still needed.
     fn deliver(&mut self, steps: &[PendingChunk<'_>]) -> Result<()> {
         let (file, uploads) = (self.file, self.ring.uploads());
         let with_host_work: Vec<_> = steps
             .iter()
             .filter(|step| !step.is_read || (step.slot.is_some() && !uploads))
             .collect();
-        // SAFETY: the destinations are valid, and each slot is its step's alone.
+        // SAFETY: the destinations are valid, and each chunk has its slot to itself.
         in_parallel(self.tag, with_host_work.len(), |index| unsafe {
             with_host_work[index].copy_on_host(file)
         })?;
@@ -180,7 +184,8 @@ impl Reader<'_> {
 }
 
 impl PendingChunk<'_> {
-    /// Brings each piece to its destination if that is the host's, else to its place in the slot.
+    /// Puts each piece in its destination if that is host memory, and otherwise in the chunk's
+    /// slot.
     ///
     /// # Safety
     /// The destinations and the slot are valid, and nothing else uses them.

@@ -1,4 +1,4 @@
-//! Cuts the wanted ranges of a file into chunks, each of which is one read of the drive.
+//! Splits the requested ranges of a file into chunks. Each chunk is one read from the drive.
 
 use std::ops::Range;
 
@@ -10,7 +10,7 @@ pub const CHUNK: usize = 2 << 20;
 /// Reading across a gap of this size is cheaper than a second request.
 const GAP: u64 = 64 << 10;
 
-/// A range of a file, and where it goes.
+/// A range of a file, and its destination.
 #[derive(Clone, Copy)]
 pub struct Piece<'a> {
     pub offset: u64,
@@ -26,24 +26,25 @@ impl Piece<'_> {
 
 /// Pieces that are close together in the file.
 pub struct Chunk<'a> {
-    /// From the first wanted byte to the last.
+    /// The file offsets from the first requested byte to the last.
     pub range: Range<u64>,
     pub pieces: Vec<Piece<'a>>,
 }
 
 impl Chunk<'_> {
-    /// Where a direct read of it starts, and its size, which is at most [`CHUNK`].
+    /// The offset and size of a direct read that covers the chunk. The size is at most [`CHUNK`].
     pub fn aligned(&self) -> (u64, usize) {
         let start = self.range.start - self.range.start % ALIGNMENT as u64;
         (start, ((self.range.end - start) as usize).next_multiple_of(ALIGNMENT))
     }
 
-    /// Where the byte at `offset` of the file is, once [`aligned`](Self::aligned) is at `start`.
+    /// The address of the file's byte `offset`, if the [aligned](Self::aligned) range was read to
+    /// `start`.
     pub fn locate(&self, start: *mut u8, offset: u64) -> *mut u8 {
         start.wrapping_add((offset - self.aligned().0) as usize)
     }
 
-    /// Its destination, if a direct read can go straight there.
+    /// The chunk's destination, if it is aligned so that a direct read needs no staging.
     pub fn direct_destination(&self) -> Option<*mut u8> {
         match self.pieces[..] {
             [Piece { offset, size, destination: Side::Host(start) }] => {

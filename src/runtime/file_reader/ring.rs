@@ -1,5 +1,5 @@
-//! The slots that chunks pass through: plain memory on their way to the host, and pinned memory on
-//! their way to a driver, which uploads some while others are being read.
+//! A fixed ring of staging slots. They are ordinary memory when the destination is on the host. For
+//! a driver they are pinned memory, and some are uploaded while others are being read.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -19,7 +19,8 @@ pub struct Slot(pub *mut u8);
 unsafe impl Sync for Slot {}
 
 pub struct Ring {
-    /// Oldest first, each with the end of its upload.
+    /// The free slots, oldest first. A marker means that an upload from the slot may still be in
+    /// flight.
     free: VecDeque<(Slot, Option<Arc<dyn Marker>>)>,
     memory: Storage,
 }
@@ -34,11 +35,12 @@ impl Ring {
         let size = slots * CHUNK;
         let (start, memory) = match uploader {
             None => {
-                let pages = HugePages::new(size)
-                    .map_err(|cause| Error::os("cannot allocate memory to load through", cause))?;
+                let pages = HugePages::new(size).map_err(|cause| {
+                    Error::os("cannot allocate staging memory for the load", cause)
+                })?;
                 (pages.start(), Storage::Plain { _pages: pages })
             }
-            // It comes from the pool, as pinning takes milliseconds.
+            // Pinning takes milliseconds, so the buffer comes from the pool.
             Some(device) => {
                 let options = AllocOptions { host: true, ..AllocOptions::default() };
                 let buffer = Buffer::allocate(device, size + ALIGNMENT, options)?;
@@ -61,19 +63,19 @@ impl Ring {
         }
     }
 
-    /// Whether every chunk must pass through it.
+    /// Whether the destination is a driver's memory, in which case every chunk needs a slot.
     pub fn uploads(&self) -> bool {
         self.driver().is_some()
     }
 
-    /// The slot that has been free for longest, once its upload is done.
+    /// Takes the slot that has been free the longest, after waiting for its upload.
     pub fn take(&mut self) -> Result<Slot> {
         let (slot, upload) =
             self.free.pop_front().ok_or_else(|| error!(Internal, "a load ran out of slots"))?;
         upload.map_or(Ok(()), |upload| upload.wait()).map(|()| slot)
     }
 
-    /// Takes back a slot that holds `chunk`, and starts the uploads of its pieces.
+    /// Starts any uploads of the pieces of `chunk` from `slot`, and returns the slot to the ring.
     ///
     /// # Safety
     /// The pieces' destinations stay valid until [`finish`](Self::finish) or the drop.

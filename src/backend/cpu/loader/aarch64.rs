@@ -95,7 +95,7 @@ fn apply(fixup: &Fixup, bytes: &mut [u8]) -> Result<(), RelocationError> {
         R_AARCH64_MOVW_UABS_G1_NC => movw(bytes, 1),
         R_AARCH64_MOVW_UABS_G2_NC => movw(bytes, 2),
         R_AARCH64_MOVW_UABS_G3 => movw(bytes, 3),
-        // The rest go through the table, whose entries hold a symbol with no addend.
+        // The remaining kinds use the GOT, whose entries hold a symbol's address with no addend.
         _ if fixup.addend != 0 => Err(RelocationError::UnknownKind),
         R_AARCH64_ADR_GOT_PAGE => adr(bytes, signed(pages(fixup.table_entry), 33)? >> 12),
         R_AARCH64_LD64_GOT_LO12_NC => low12(bytes, fixup.table_entry, 3),

@@ -1,5 +1,6 @@
-//! The half and bfloat conversions that compilers call when the processor has no instruction for
-//! them. The system's libgcc has only some, and disagrees with older clangs on the registers.
+//! The half and bfloat16 conversions that compiled code calls when the processor has no instruction
+//! for them. The system's libgcc has only some of them, and uses other registers than older clangs
+//! expect.
 
 /// A 16-bit format, by the number of bits in its fraction.
 const HALF: u32 = 10;
@@ -64,12 +65,13 @@ extern "C" fn from_double<const FORMAT: u32>(value: f64) -> Narrow {
     narrow(value, FORMAT).into()
 }
 
-/// The `f64` that rounds to 16 bits as a wider number does. That has the 15 bits of exponent and
-/// the sign in `top`, and its fraction at the top of `fraction`.
+/// Converts an 80- or 128-bit float to an `f64` that rounds to the same 16-bit value, by folding
+/// the dropped bits into a sticky bit. `top` has the sign and the 15 exponent bits, and `fraction`
+/// has the fraction in its highest bits.
 fn to_sticky_f64(top: u16, fraction: u128) -> f64 {
     let exponent = match top & 0x7fff {
         0x7fff => 0x7ff,
-        // What is beyond the range of `f64` is far beyond that of the result.
+        // Clamping is safe: a value outside the range of `f64` is far outside that of the result.
         finite => (i64::from(finite) - 16383 + 1023).clamp(0, 0x7fe) as u64,
     };
     let kept = (fraction >> 76) as u64 | u64::from(fraction << 52 != 0);
@@ -89,7 +91,8 @@ extern "C" fn from_quad<const FORMAT: u32>(value: Quad) -> Narrow {
     narrow(to_sticky_f64((bits >> 112) as u16, bits << 16), FORMAT).into()
 }
 
-/// x86-64's `long double`. A struct of over 16 bytes is passed as that is, on the stack.
+/// x86-64's `long double`. The padding makes the struct larger than 16 bytes, so it is passed on
+/// the stack as a `long double` is.
 #[repr(C)]
 struct Extended {
     significand: u64,
@@ -98,7 +101,7 @@ struct Extended {
 }
 
 extern "C" fn from_extended<const FORMAT: u32>(value: Extended) -> Narrow {
-    // This format stores its leading bit.
+    // This format stores its leading 1 explicitly, and the shift removes it.
     narrow(to_sticky_f64(value.top, u128::from(value.significand) << 65), FORMAT).into()
 }
 

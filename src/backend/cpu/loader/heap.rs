@@ -1,7 +1,8 @@
-//! Shares executable pages between images, and gives a page back when its last image is freed.
+//! Allocates memory for images. Small images share pages, and a page is returned to the system when
+//! its last image is freed.
 //!
-//! Addresses within an arena are handed out once and never again. That costs only address space,
-//! and no core or emulator can then hold stale instructions for new code.
+//! An address in an arena is never reused. That costs only address space, and means that no core or
+//! emulator can hold stale instructions for new code.
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex, Weak};
@@ -14,7 +15,7 @@ use crate::threads::sync::locked;
 
 /// The size of each part of an ordinary arena. A larger image gets an arena of its own.
 const ARENA_SIZE: usize = 4 << 20;
-/// Images never share a cache line, so one's static data cannot slow another.
+/// Images never share a cache line, which avoids false sharing between their static variables.
 const CACHE_LINE: usize = 64;
 
 #[derive(Clone, Copy, Default)]
@@ -24,7 +25,7 @@ pub struct Extent {
 }
 
 impl Extent {
-    /// The room that holds it wherever that room starts.
+    /// A size in whole pages that is enough for the extent at any starting address.
     fn padded(self) -> usize {
         (self.size + self.alignment + CACHE_LINE).next_multiple_of(page_size())
     }
@@ -46,14 +47,14 @@ struct Arena {
 }
 
 struct Usage {
-    /// What is left of each part, as offsets into the region.
+    /// The unallocated range of each part, as offsets into the region.
     free_code: Range<usize>,
     free_data: Range<usize>,
     /// How many images touch each page.
     images: Vec<u16>,
 }
 
-/// The arena that is being filled. It is unmapped, like any other, with its last image.
+/// The arena that new images go into. The reference is weak, so it is unmapped with its last image.
 static CURRENT_ARENA: ProcessLocal<Mutex<Weak<Arena>>> = ProcessLocal::new(Mutex::default);
 
 /// The memory of one image.
@@ -129,7 +130,7 @@ impl Space {
 
     /// Fills the code part with pieces, each at its offset. It is called once.
     pub fn write_code(&self, pieces: &[(usize, Vec<u8>)]) -> Result<()> {
-        let _one_writer = locked(&self.arena.usage);
+        let _exclusive = locked(&self.arena.usage);
         // SAFETY: the range is this image's alone and new, and the lock keeps other writers out.
         unsafe { self.arena.region.write_code(self.code.clone(), pieces) }.map_err(|cause| {
             error!(Unavailable, "the system does not allow executable memory: {cause}")
@@ -163,7 +164,7 @@ impl Drop for Space {
             });
             if let Some(first) = unused.next() {
                 let end = unused.last().unwrap_or(first) + 1;
-                // SAFETY: no image is left on these pages; one that comes later rewrites its part.
+                // SAFETY: no image is left on these pages, and a later image writes all of its own range.
                 unsafe { self.arena.region.discard(first * page_size()..end * page_size()) };
             }
         }

@@ -1,7 +1,7 @@
-//! What a kernel may call without defining it.
+//! Resolves the symbols that a kernel uses but does not define.
 //!
-//! Names are looked up in the system's runtime libraries and nowhere else, so a kernel behaves
-//! the same in every host, whatever that host happens to export.
+//! Names are looked up only in the system's runtime libraries, so a kernel behaves the same in
+//! every host, whatever symbols the host exports.
 
 use super::float16;
 use crate::os::compiler_runtime;
@@ -11,7 +11,7 @@ static LIBRARIES: [LazyLibrary; 5] = [
     LazyLibrary::new("libm.so.6"),
     LazyLibrary::new("libc.so.6"),
     LazyLibrary::new("libgcc_s.so.1"),
-    // Vectorised maths and wide atomics, which compilers call when asked to.
+    // Vectorised maths and wide atomics, which compilers call under certain flags.
     LazyLibrary::new("libmvec.so.1"),
     LazyLibrary::new("libatomic.so.1"),
 ];

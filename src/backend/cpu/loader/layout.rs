@@ -1,4 +1,4 @@
-//! Decides where each section, common symbol, table entry and stub of an object goes.
+//! Decides where each section, common symbol, GOT entry and stub of an object goes.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -36,9 +36,10 @@ pub struct Layout {
     pub request: Request,
     pub sections: HashMap<SectionIndex, Place>,
     pub commons: HashMap<SymbolIndex, Place>,
-    /// The compiler's runtime variables, with their contents. Code expects them within its reach.
+    /// Variables of the compiler's runtime, with their contents. They are copied into the image,
+    /// because code addresses them with 32-bit offsets.
     pub variables: HashMap<SymbolIndex, (Place, Vec<u8>)>,
-    /// The row of each symbol that has a table entry and a stub.
+    /// The index of each symbol that has a GOT entry and a stub.
     pub table: HashMap<SymbolIndex, usize>,
     table_start: usize,
     stubs_start: usize,
@@ -53,7 +54,7 @@ impl Layout {
         for section in file.sections() {
             let SectionFlags::Elf { sh_type, sh_flags } = section.flags() else { continue };
             let name = section.name().map_err(malformed)?;
-            // Nothing unwinds through a kernel, and notes speak to a linker.
+            // Nothing unwinds through a kernel, and only a linker reads notes.
             if !sh_flags.contains(elf::SHF_ALLOC)
                 || name == ".eh_frame"
                 || name == ".sframe"
@@ -140,7 +141,7 @@ impl Layout {
     }
 }
 
-/// Adds room to a part, and returns where it starts.
+/// Reserves `size` bytes at the end of a part, and returns their offset.
 fn append(part: &mut Extent, size: u64, alignment: u64) -> Result<usize> {
     let alignment = alignment.max(1);
     if !alignment.is_power_of_two() || alignment > MAX_ALIGNMENT {

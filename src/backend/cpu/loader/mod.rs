@@ -1,8 +1,9 @@
-//! Loads a relocatable ELF object into this process, with no linker and no file.
+//! Loads a relocatable ELF object into this process, without a linker or a file.
 //!
-//! An image has two parts. Code, constants, the address table and the call stubs are assembled
-//! and relocated in ordinary vectors and then copied to executable memory. Writable data goes
-//! beside them. Calls out of the image go through the stubs, so distance never matters.
+//! An image has a code part and a data part. The code part holds code, constants, the global offset
+//! table (GOT) and call stubs. It is relocated in ordinary vectors and then copied to executable
+//! memory. The data part holds writable data, and is placed nearby. Calls to distant imports go
+//! through the stubs.
 
 mod aarch64;
 mod float16;
@@ -25,10 +26,10 @@ use crate::os::compiler_runtime;
 use heap::Space;
 use layout::{Layout, Place};
 
-/// An object, ready to run.
+/// A loaded object.
 pub struct Image {
     entries: HashMap<String, usize>,
-    /// The functions that it may have registered to run at exit or at a fork.
+    /// The functions that the object may have registered as exit or fork handlers.
     handlers: Vec<usize>,
     _space: Space,
 }
@@ -53,11 +54,12 @@ impl Image {
 
 /// What differs between architectures.
 struct Machine {
-    /// Whether a relocation reads its symbol's address from the table.
+    /// Whether a relocation reads its symbol's address from the GOT.
     needs_got: fn(RelocationType) -> bool,
     /// Whether a relocation holds an absolute address in 32 bits.
     needs_low_address: fn(RelocationType) -> bool,
-    /// Code at `at` that jumps to the address stored at `table_entry`.
+    /// Returns the code of a stub at address `at` that jumps to the address stored at
+    /// `table_entry`.
     stub: fn(at: u64, table_entry: u64) -> [u8; layout::STUB_SIZE],
     apply: fn(&Fixup, &mut [u8]) -> Result<(), RelocationError>,
 }
@@ -65,11 +67,12 @@ struct Machine {
 /// One relocation, with every address resolved.
 struct Fixup {
     kind: RelocationType,
-    /// Where the bytes to patch will be.
+    /// The final address of the bytes to patch.
     place: u64,
     symbol: u64,
     addend: i64,
-    /// The address table, the symbol's entry in it, and the symbol's stub if it is an import.
+    /// The addresses of the GOT, of the symbol's entry in it, and of the symbol's stub if it is an
+    /// import.
     table: u64,
     table_entry: u64,
     stub: Option<u64>,
@@ -90,7 +93,7 @@ fn store<const N: usize>(bytes: &mut [u8], value: u64) -> Result<(), RelocationE
     Ok(())
 }
 
-/// Passes `value` on if it fits a signed field of `bits` bits.
+/// Returns `value` if it fits in a signed field of `bits` bits.
 fn signed(value: u64, bits: u32) -> Result<u64, RelocationError> {
     if matches!((value as i64) >> (bits - 1), 0 | -1) {
         Ok(value)
@@ -148,7 +151,8 @@ impl Linker<'_> {
         }
     }
 
-    /// All of its functions if it can register any as a handler, and otherwise none.
+    /// Returns every function of the object if it uses a function such as `atexit`, and otherwise
+    /// none.
     fn handlers(&self) -> Vec<usize> {
         let mut names = self.file.symbols().filter_map(|symbol| symbol.name().ok());
         let registers = names.any(|name| compiler_runtime::REGISTRARS.contains(&name));
@@ -209,7 +213,7 @@ impl Linker<'_> {
         code.extend(variables.map(|(place, contents)| (place.offset(), contents.clone())));
         for section in self.file.sections() {
             let Some(&place) = self.layout.sections.get(&section.index()) else { continue };
-            // A section of zeros has no bytes, and its pages are left untouched.
+            // A zero-filled section has no bytes in the file, so its pages are never touched.
             let mut bytes = section.data().map_err(malformed)?.to_vec();
             for relocation in relocations(&section) {
                 let (offset, kind, symbol, addend) = relocation?;

@@ -15,7 +15,7 @@ const USUAL_FOLDERS: &str = "/dsp/cdsp:/vendor/dsp/cdsp:/usr/lib/dsp/cdsp:/usr/l
                              /vendor/lib/rfsa/adsp:/system/lib/rfsa/adsp";
 const MAX_OPEN: usize = 32;
 
-/// Where the DSP's shell and libraries are, in the order of searching.
+/// The folders that hold the DSP's shell and libraries, in search order.
 pub struct Folders(pub Vec<PathBuf>);
 
 impl Folders {
@@ -26,13 +26,13 @@ impl Folders {
 
     fn parse(list: &OsStr) -> Self {
         let names = list.as_encoded_bytes().split(|byte| b":;".contains(byte));
-        // Relative names must not follow the host from one working directory to another.
+        // Make the names absolute, since the host may change its working directory.
         Self(
             names.filter_map(|name| std::path::absolute(os::text::from_bytes(name)).ok()).collect(),
         )
     }
 
-    /// Opens a regular file that is inside one of the folders once every link is followed.
+    /// Opens `name` if it is a regular file inside one of the folders, after following every link.
     fn open(&self, name: &Path) -> Option<File> {
         if name.components().any(|part| part == Component::ParentDir) {
             return None;
@@ -57,7 +57,7 @@ pub struct Opened {
     pub size: u64,
 }
 
-/// What the DSP has open. It knows each by its place here, plus one.
+/// The files that the DSP has open. A file's handle is its index in `open` plus one.
 pub struct Files {
     folders: Folders,
     in_memory: InMemoryFiles,

@@ -1,7 +1,7 @@
-//! Answering the DSP, which has no files or spare memory of its own and asks the host for both.
+//! Serves the DSP's requests for files and memory, since it has neither of its own.
 //!
-//! The host cannot be called, so it keeps one call waiting: each gives the last reply and returns
-//! with the next request.
+//! The DSP cannot call the host, so the host always keeps one call pending. Each such call delivers
+//! the previous reply and returns with the next request.
 
 use std::io::{Read, SeekFrom};
 
@@ -13,15 +13,15 @@ use crate::os::fastrpc::{Driver, Failure};
 pub const START: (u32, u32) = (3, 3);
 const NEXT: (u32, u32) = (3, 4);
 
-/// Room for any request that is served, the longest of which has one path.
+/// Enough for every supported request. The longest contains one path.
 const MAX_REQUEST: usize = 8 << 10;
-/// The one kind of memory that the driver allocates for a session. Its other heaps are the audio
-/// DSP's, and outlive the process that asks for them.
+/// The only kind of memory that the driver ties to a session. Its other heaps belong to the audio
+/// DSP, and outlive the process that allocated from them.
 const ADD_PAGES: u32 = 0x1000;
 const MAX_HEAP_BYTES: u64 = 1 << 30;
 const MAX_HEAP_PIECES: usize = 1024;
 
-/// Serves requests for as long as `keep_running` and the driver allow.
+/// Serves requests until `keep_running` returns false or the driver fails.
 pub fn run(driver: &Driver, files: Files, keep_running: impl Fn() -> bool) -> Result<(), Failure> {
     let mut server = Server { heap: Heap { source: driver, pieces: Vec::new() }, files };
     let mut request = vec![0; MAX_REQUEST];
@@ -45,7 +45,7 @@ pub fn run(driver: &Driver, files: Files, keep_running: impl Fn() -> bool) -> Re
     Ok(())
 }
 
-/// Where the DSP's own memory comes from.
+/// The source of the DSP's heap memory. It is a trait so that tests need no driver.
 trait Pages {
     fn map(&self, flags: u32, size: usize) -> Option<u64>;
     fn unmap(&self, address: u64, size: usize) -> Option<()>;
@@ -124,7 +124,8 @@ impl Server<'_> {
             Request::Length { file } => self.files.get(file)?.size.to_le_bytes().into(),
             Request::Exists { name } => vec![self.files.find(name).is_ok().into()],
             Request::Stat { name } => status_of_file(self.files.find(name)?.size),
-            // The first of the two addresses is the host's, which has none.
+            // The reply has the host's address and then the DSP's. The host does not map this
+            // memory.
             Request::Map { flags, size, is_wide } => match self.heap.grow(flags, size)? {
                 address if is_wide => [0, address].map(u64::to_le_bytes).concat(),
                 address => words(&[0, address as u32]),

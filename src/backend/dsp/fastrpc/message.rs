@@ -1,13 +1,14 @@
-//! The DSP's requests to the host, and the replies. A request may hold any bytes at all.
+//! Decodes the DSP's requests to the host, and encodes the replies. Requests are not trusted.
 //!
-//! A message is a row of buffers: each a 32-bit length and then, unless that is 0, the bytes at the
-//! next multiple of 8. A request has its inputs, then only the lengths of its outputs. The first
-//! buffer each way holds the method's numbers, and each further one a string or an array.
+//! A message is a sequence of buffers. Each is a 32-bit length and then, unless the length is 0,
+//! the bytes, starting at the next multiple of 8. A request has its input buffers, followed by only
+//! the lengths of its output buffers. In both directions the first buffer holds the method's
+//! integers, and each later one a string or an array.
 
-/// The most that a reply may carry, which bounds what a request can make the host allocate.
+/// The size limit of a reply, which bounds what a request can make the host allocate.
 pub const MAX_REPLY: usize = 64 << 20;
 
-/// The objects that the DSP may call. It knows the first, and asks that one for the others.
+/// The objects that the DSP may call. It knows `CONTROL`, and opens the others through it by name.
 const CONTROL: u32 = 0;
 pub const FILES: u32 = 1;
 pub const MEMORY: u32 = 2;
@@ -74,7 +75,8 @@ fn text(buffer: &[u8]) -> Result<&[u8], Refusal> {
     buffer.strip_suffix(&[0]).filter(|text| !text.contains(&0)).ok_or(Refusal::BadParameter)
 }
 
-/// The request, and the reply to fill in. `scalars` has the method and the numbers of buffers.
+/// Returns the request and the shape of its reply. `scalars` packs the method and the buffer
+/// counts.
 pub fn decode(object: u32, scalars: u32, bytes: &[u8]) -> Result<(Request<'_>, Reply), Refusal> {
     let [handles, outputs, inputs, method] = scalars.to_le_bytes();
     if handles != 0 {
@@ -102,7 +104,8 @@ fn interpret<'a>(
     Ok(match (object, method, strings, outputs) {
         (CONTROL, 0, [name], [(8..), _]) => Request::OpenObject { name: text(name)? },
         (CONTROL, 1, [], [(4..), _]) => Request::CloseObject,
-        // The second form names a variable that lists folders. Ours are searched instead.
+        // Method 19 names an environment variable that lists folders. It is ignored, and the
+        // configured folders are searched.
         (FILES, 0, [name, mode], [(4..)]) | (FILES, 19, [_, _, name, mode], [(4..)]) => {
             Request::Open { name: text(name)?, mode: text(mode)? }
         }
@@ -117,7 +120,7 @@ fn interpret<'a>(
         }
         (FILES, 10, [], [(8..)]) => Request::Length { file: word(0)? },
         (FILES, 22, [name], [(1..)]) => Request::Exists { name: text(name)? },
-        // Methods from 31 on share that number, and give their own first.
+        // Methods from 31 up are all sent as 31, with the real number in the first word.
         (FILES, 31, [name], [(96..)]) if word(0)? == 31 => Request::Stat { name: text(name)? },
         (MEMORY, 0, [], [(8..)]) => {
             Request::Map { flags: word(2)?, size: word(4)?.into(), is_wide: false }
@@ -136,7 +139,7 @@ fn interpret<'a>(
 pub struct Reply(Vec<usize>);
 
 impl Reply {
-    /// The message with these buffers, each padded with zeros or cut to its length.
+    /// Encodes a reply, with each buffer padded with zeros or truncated to the expected length.
     pub fn encode(&self, contents: &[&[u8]]) -> Vec<u8> {
         let mut message = Vec::new();
         for (index, &length) in self.0.iter().enumerate() {
@@ -152,7 +155,7 @@ impl Reply {
     }
 }
 
-/// Numbers as a first buffer holds them.
+/// Encodes integers for a message's first buffer.
 pub fn words(values: &[u32]) -> Vec<u8> {
     values.iter().flat_map(|value| value.to_le_bytes()).collect()
 }

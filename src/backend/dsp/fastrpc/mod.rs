@@ -1,7 +1,8 @@
 //! `DSP`: the real processor, through Qualcomm's FastRPC driver.
 //!
-//! A `session` is a process on the DSP, and `process` keeps the only one. Its `listener` decodes
-//! each `message` from the DSP and serves it `files`, which is how kernels get there.
+//! A `session` is a process on the DSP, and `process` holds the one session that a host process may
+//! have. The session's `listener` decodes each `message` from the DSP and serves it `files`.
+//! Kernels reach the DSP as files that it reads in this way.
 
 mod files;
 mod listener;
@@ -35,13 +36,14 @@ use crate::threads::sync::locked;
 
 /// The method of a shared object's `entry` that runs a kernel.
 const RUN: u32 = 2;
-/// The last of the statuses with which it refuses to.
+/// The highest of the statuses with which `entry` refuses a call.
 const CANNOT_MAP: i32 = 5;
 const STACK_OVERFLOW: i32 = hexagon::STACK_OVERFLOW as i32;
-/// The driver has 0x7800_0000 bytes of addresses for a process, and a buffer that it has mapped
-/// keeps its share until it is freed. The rest is for the shell, its heap and the calls.
+/// The total size of all buffers. The driver has 0x7800_0000 bytes of address space per process,
+/// and a buffer that it has mapped stays mapped until it is freed. The remainder is left for the
+/// shell, its heap and the calls.
 const MEMORY_SIZE: u64 = 0x7700_0000;
-/// The pool's last size below that.
+/// The largest of the pool's size classes below [`MEMORY_SIZE`].
 const MAX_BUFFER_SIZE: u64 = 0x7000_0000;
 const EMULATOR: &str = "to run Hexagon code in an emulator, open DSP:SIM";
 
@@ -83,7 +85,7 @@ impl Hardware {
         Ok(())
     }
 
-    /// Each of `descriptors` with its size.
+    /// Pairs each descriptor with its buffer's size.
     fn mappings(&self, descriptors: &[i32]) -> Result<Vec<(i32, u32)>> {
         let sizes = locked(&self.sizes);
         let mappings = descriptors.iter().map(|fd| Some((*fd, *sizes.get(fd)?)));
@@ -146,7 +148,8 @@ impl Transport for Hardware {
 impl Drop for Hardware {
     fn drop(&mut self) {
         if self.user.is_inherited() {
-            // Its thread is the parent's, and must not even be detached.
+            // The watchdog's thread belongs to the parent process, so it must not be joined or
+            // detached.
             std::mem::forget(std::mem::take(&mut self.watchdog));
         }
         self.watchdog.stop();
@@ -163,7 +166,7 @@ impl Memory for IonMemory {
         Some(self.pages.start())
     }
 
-    /// The DSP maps it anew for each launch.
+    /// There is no fixed address, because the DSP maps the buffer again for each launch.
     fn address(&self) -> Option<u64> {
         None
     }
@@ -191,14 +194,15 @@ impl Drop for IonMemory {
 
 struct LoadedLibrary {
     image: Arc<[u8]>,
-    /// The session that last opened it, and its handle there.
+    /// The session in which the library was last opened, and its handle there.
     opened: Mutex<Option<(Arc<Session>, u32)>>,
     hardware: Arc<Hardware>,
 }
 
 impl LoadedLibrary {
-    /// Its handle in a live session, where it is opened if need be. No kernel runs here, so a lost
-    /// session is replaced once, after `lock_execution` has let any running kernel finish.
+    /// Returns a live session and the library's handle in it, opening the library if necessary.
+    /// Opening runs no kernel, so it is safe to retry once in a new session. The old session is
+    /// ended only after `lock_execution` has waited for any running kernel.
     fn handle<T>(&self, lock_execution: impl Fn() -> T) -> Result<(Arc<Session>, u32)> {
         let Hardware { user, ion, .. } = &*self.hardware;
         let mut opened = locked(&self.opened);
@@ -238,8 +242,8 @@ impl Library for LoadedLibrary {
         let outputs = &mut [&mut microseconds[..]];
         let run = || session.invoke((handle, RUN), &[&request], outputs, &descriptors);
         if let (Err(failure), was_stopped) = hardware.watchdog.watch(&session, run) {
-            // After any failure the driver keeps its mappings, under descriptors that will be
-            // reused for other buffers. Only a new session is rid of them.
+            // After any failure the driver keeps its mappings, keyed by descriptors that will be
+            // reused for other buffers. Only a new session clears them.
             hardware.user.abandon(&session);
             return Err(explain(&failure, was_stopped));
         }

@@ -1,7 +1,8 @@
-//! The one session of a process, which all of its `DSP` devices share.
+//! The one session of a host process, which all of its `DSP` devices share.
 //!
-//! The driver names a session by the id of the process, so a second would be mistaken for the first.
-//! For the same reason the old one is always ended, under the lock, before a new one starts.
+//! The driver identifies a session by the host's process id, so it would mistake a second session
+//! for the first. For the same reason an old session is always ended, under the lock, before a new
+//! one starts.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -19,7 +20,7 @@ struct Process {
     state: Mutex<State>,
     /// Held while a kernel runs. Kernels may keep static variables, so two never run at once.
     execution: Mutex<()>,
-    /// The bytes of all its buffers.
+    /// The total size of the process's DSP buffers.
     used: AtomicU64,
 }
 
@@ -37,7 +38,7 @@ impl State {
     }
 }
 
-/// One device's claim on the session, which ends with the last.
+/// One device's use of the session. The session ends when its last user is dropped.
 pub struct SessionUser(&'static Process);
 
 impl SessionUser {
@@ -52,7 +53,7 @@ impl SessionUser {
         !std::ptr::eq(self.0, PROCESS.get())
     }
 
-    /// The session, started anew if it has been lost.
+    /// Returns the session, after starting a new one if there is none or it has been lost.
     pub fn session(&self, ion: &Ion) -> Result<Arc<Session>> {
         let mut state = locked(&self.0.state);
         if let Some(session) = state.session.as_ref().filter(|session| session.is_alive()) {
@@ -70,7 +71,8 @@ impl SessionUser {
         }
     }
 
-    /// Counts `size` more bytes of buffers, or says how many there are if that would pass `limit`.
+    /// Adds `size` to the total size of buffers. If that would exceed `limit`, fails with the
+    /// current total.
     pub fn reserve_bytes(&self, size: u64, limit: u64) -> Result<(), u64> {
         let grown = |used| Some(used + size).filter(|&total| total <= limit);
         self.0.used.fetch_update(Relaxed, Relaxed, grown).map(drop)

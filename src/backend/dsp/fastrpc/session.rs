@@ -1,4 +1,5 @@
-//! One life of this process's counterpart on the DSP: from the shell image to its exit or a reset.
+//! A session: one process on the DSP, from loading its shell image until it exits or the DSP
+//! resets.
 
 use std::cell::RefCell;
 use std::ffi::CStr;
@@ -19,21 +20,21 @@ use crate::os::fastrpc::{DRIVER_PATH, Driver, Failure, Ion, IonBuffer};
 use crate::threads::sync::{Deadline, locked};
 
 const SHELL: &str = "fastrpc_shell_3";
-/// Well past the 2 MiB that the driver takes.
+/// Far more than the 2 MiB that the driver accepts.
 const MAX_SHELL_SIZE: u64 = 16 << 20;
 
-/// Objects that every process on the DSP has, and their methods.
+/// `(object, method)` pairs that every process on the DSP implements.
 const OPEN: (u32, u32) = (0, 0);
 const CLOSE: (u32, u32) = (0, 1);
 const EXIT: (u32, u32) = (4, 2);
 const END_THREAD: (u32, u32) = (4, 3);
-/// Room for the loader's complaint.
+/// The size of the buffer for the DSP loader's error message.
 const MESSAGE_SIZE: usize = 255;
 
-/// How long the DSP may take to boot after a reset, or to let go of calls after an exit.
+/// How long the DSP may take to boot after a reset, or to return from pending calls after an exit.
 const RESPONSE_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// The part of a session that its listener shares.
+/// The part of a session that the listener thread also holds.
 struct Connection {
     driver: Driver,
     is_alive: AtomicBool,
@@ -42,7 +43,7 @@ struct Connection {
 }
 
 impl Connection {
-    /// Ends the DSP's process, which fails every call that is waiting, the listener's too.
+    /// Ends the DSP's process, which fails every pending call, including the listener's.
     fn exit(&self) {
         if self.is_alive.swap(false, Ordering::AcqRel) {
             // This fails if the process has gone already.
@@ -57,12 +58,13 @@ impl Connection {
         if let (Err(failure), true) = (result, self.is_alive.load(Ordering::Acquire)) {
             log!(Warn, "lost the DSP ({failure}); the next call will reconnect");
         }
-        // With nobody to answer it, a call that asks the host for anything would never return.
+        // Without the listener, a call that makes a request of the host would never return.
         self.exit();
     }
 }
 
-/// The DSP starts a thread for each of the host's that calls it, and keeps that until it is told.
+/// The DSP starts a thread for each host thread that calls it. This ends that DSP thread when the
+/// host thread exits.
 #[derive(Default)]
 struct ThreadExitGuard {
     session: Weak<Session>,
@@ -78,7 +80,7 @@ impl Drop for ThreadExitGuard {
         if self.generation == os::fork::generation()
             && let Some(connection) = self.session.upgrade().and_then(|it| it.connection())
         {
-            // Failing that, it goes with the session.
+            // If this fails, the DSP thread ends with the session.
             let _ = connection.driver.invoke(END_THREAD, &[], &mut [], &[]);
         }
     }
@@ -140,9 +142,10 @@ impl Session {
         connection.driver.invoke(method, inputs, outputs, shared)
     }
 
-    /// Has the DSP load a shared object. The inner result is its handle, or the loader's complaint.
+    /// Asks the DSP to load a shared object. The inner result is its handle, or the loader's error
+    /// message.
     pub fn open(self: &Arc<Self>, image: &Arc<[u8]>) -> Result<Result<u32, String>, Failure> {
-        // The loader takes two objects of one name to be the same.
+        // The DSP's loader treats two objects with the same name as one, so each gets a new name.
         static COUNT: AtomicU64 = AtomicU64::new(0);
         let name = format!("tgrt{}.so", COUNT.fetch_add(1, Ordering::Relaxed));
         let uri = format!("file:///{name}?{}&_modver=1.0&_dom=cdsp\0", hexagon::ENTRY);
@@ -163,7 +166,7 @@ impl Session {
 
     pub fn close(self: &Arc<Self>, handle: u32) {
         let numbers = words(&[handle, MESSAGE_SIZE as u32]);
-        // Whatever stays open goes with the session.
+        // If this fails, the library is closed when the session ends.
         let _ = self.invoke(CLOSE, &[&numbers], &mut [&mut [0; 4], &mut [0; MESSAGE_SIZE]], &[]);
     }
 
@@ -178,11 +181,11 @@ impl Session {
     pub fn end(&self) {
         let Some((connection, listener)) = locked(&self.running).take() else { return };
         connection.exit();
-        // Only the DSP can end a call that is waiting, so these waits must be able to give up.
+        // Only the DSP can end a pending call, so this wait needs a timeout.
         let deadline = Deadline::after(Some(RESPONSE_TIMEOUT));
         while Arc::strong_count(&connection) > 1 {
             if deadline.has_passed() {
-                log!(Warn, "the DSP does not answer; leaving its listener behind");
+                log!(Warn, "the DSP does not answer; its listener thread is left running");
                 return;
             }
             thread::sleep(Duration::from_micros(200));
@@ -225,7 +228,7 @@ fn connect(shell: &IonBuffer) -> Result<Driver> {
         let created = driver.create_process(shell);
         match created.and_then(|()| driver.invoke(listener::START, &[], &mut [], &[])) {
             Ok(()) => return Ok(driver),
-            // It is still booting.
+            // The DSP is still booting.
             Err(Failure::System(cause))
                 if cause.kind() == io::ErrorKind::NotConnected && !deadline.has_passed() => {}
             Err(failure) => bail!(

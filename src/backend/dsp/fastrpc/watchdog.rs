@@ -1,7 +1,7 @@
-//! Stopping a kernel that never ends, once its device is closed.
+//! Stops a kernel that never ends, after its device has been closed.
 //!
-//! It would otherwise keep the session from every other device. Its own thread cannot stop it, being
-//! inside the driver.
+//! Such a kernel would block the session for every other device. The launching thread is inside the
+//! driver and cannot stop it, so closing a device starts a thread that can.
 
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex};
@@ -13,25 +13,25 @@ use crate::backend::dsp::transport::{CLOSE_GRACE_PERIOD, CLOSE_TIMEOUT};
 use crate::os;
 use crate::threads::sync::locked;
 
-/// When the running launch began, and where.
+/// The start time and session of the running launch.
 type Running = Mutex<Option<(Instant, Arc<Session>)>>;
 
 #[derive(Default)]
 pub struct Watchdog {
     running: Arc<Running>,
-    /// Dropping the sender dismisses the thread.
+    /// Dropping the sender ends the thread.
     thread: Mutex<Option<(Sender<()>, JoinHandle<()>)>>,
 }
 
 impl Watchdog {
-    /// Runs `launch`, and says too whether it was stopped.
+    /// Runs `launch`. Returns its result, and whether the watchdog stopped it.
     pub fn watch<T>(&self, session: &Arc<Session>, launch: impl FnOnce() -> T) -> (T, bool) {
         *locked(&self.running) = Some((Instant::now(), session.clone()));
         let result = launch();
         (result, locked(&self.running).take().is_none())
     }
 
-    /// Hears that the device has been closed.
+    /// Starts the timeout. Called when the device is closed.
     pub fn start(&self) {
         let (closed, running) = (Instant::now(), self.running.clone());
         let (sender, stop_request) = mpsc::channel();

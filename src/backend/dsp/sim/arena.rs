@@ -1,5 +1,6 @@
-//! Nearly all of the guest's 32-bit address space, as one sparse file that both sides map once.
-//! A buffer is then only a range of it, and a launch maps and copies nothing.
+//! The memory that the host shares with qemu: one sparse file that covers nearly all of the guest's
+//! 32-bit address space. Both sides map it once, and a buffer is a range of it, so a launch maps
+//! and copies nothing.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
@@ -12,10 +13,11 @@ use crate::error::{Error, Result, error};
 use crate::os::memory::SharedPages;
 use crate::threads::sync::locked;
 
-/// Where the guest maps it, and its size. `guest.c` has both too.
+/// The guest's address of the arena, and its size. `guest.c` must have the same values.
 const BASE: usize = 0x1000_0000;
 const SIZE: usize = 0xe000_0000;
-/// The mailbox is at the start, well clear of a kernel that strays a little from its buffer.
+/// The space for the mailbox at the start. It is larger than needed, so that a kernel that writes a
+/// little before its buffer does not corrupt the mailbox.
 const RESERVED: usize = 1 << 20;
 pub const CAPACITY: usize = SIZE - RESERVED;
 
@@ -24,10 +26,10 @@ pub struct Arena {
     gaps: Mutex<Gaps>,
 }
 
-/// The free ranges, which hold only zeros. No two touch.
+/// The free ranges, which contain only zeros. Adjacent ranges are always merged.
 #[derive(Default)]
 struct Gaps {
-    /// The size of each by its start, and each as its size and its start.
+    /// The same ranges indexed two ways: start to size, and `(size, start)` in order.
     by_start: BTreeMap<usize, usize>,
     by_size: BTreeSet<(usize, usize)>,
 }
@@ -56,7 +58,7 @@ impl Gaps {
         self.by_size.insert((end - start, start));
     }
 
-    /// Takes from the smallest gap that fits.
+    /// Allocates from the smallest gap that fits.
     fn take(&mut self, size: usize, alignment: usize) -> Option<Range<usize>> {
         let fits = |&&(gap, start): &&(usize, usize)| {
             start.next_multiple_of(alignment) + size <= start + gap
@@ -84,12 +86,12 @@ impl Arena {
         &self.pages.file
     }
 
-    /// Where the host sees the mailbox.
+    /// The host's address of the arena, and so of the mailbox.
     pub fn start(&self) -> NonNull<u8> {
         self.pages.start()
     }
 
-    /// Zeroed memory. Its size is rounded up to `alignment` too.
+    /// Allocates zeroed memory. The size is rounded up to `alignment` too.
     pub fn allocate(self: &Arc<Self>, size: usize, alignment: usize) -> Result<Region> {
         let rounded = (size <= CAPACITY).then(|| size.max(1).next_multiple_of(alignment));
         let range = rounded.and_then(|size| locked(&self.gaps).take(size, alignment)).ok_or_else(|| {

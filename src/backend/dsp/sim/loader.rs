@@ -11,7 +11,8 @@ use super::arena::{Arena, Region};
 use crate::backend::dsp::compiler::ENTRY;
 use crate::error::{Error, Result, bail, error};
 
-/// The largest page of any version of qemu. Code has whole pages, which the guest maps again.
+/// The largest page size of any version of qemu. Code gets whole pages, because the guest remaps
+/// them.
 const PAGE: usize = 64 << 10;
 
 const R_HEX_32: u32 = 6;
@@ -25,7 +26,8 @@ fn damaged(what: impl std::fmt::Display) -> Error {
     error!(InvalidArgument, "the Hexagon shared object is damaged: {what}")
 }
 
-/// Returns its memory and the guest's address of its entry. `imports` is what it may call.
+/// Loads the object, and returns its memory and the guest's address of `entry`. `imports` lists the
+/// functions that it may call.
 pub fn load(arena: &Arc<Arena>, bytes: &[u8], imports: &[(&str, u32)]) -> Result<(Region, u32)> {
     let file = File::parse(bytes).map_err(damaged)?;
     let segments = file.elf_program_headers().iter();

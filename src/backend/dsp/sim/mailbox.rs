@@ -1,7 +1,9 @@
-//! How the host and the guest take turns, through the first bytes of the arena.
+//! Passes requests and replies between the host and the guest, through the first bytes of the
+//! arena.
 //!
-//! Each side spins for a moment before it sleeps on a futex, so that launches in quick succession
-//! wake nobody. A kernel may overwrite all of this, and the host trusts it for nothing but numbers.
+//! Each side spins briefly before it sleeps on a futex, so back-to-back launches need no wake-up. A
+//! faulty kernel can overwrite the mailbox, so the host never uses a value from it as a host
+//! address or length.
 
 use std::ops::Range;
 use std::path::Path;
@@ -20,18 +22,19 @@ use crate::os::futex;
 use crate::os::process::{Exit, Fault};
 use crate::threads::sync::locked;
 
-/// What the guest offers, in the order of its table.
+/// The functions that the guest provides to shared objects, in the order of its table.
 pub const IMPORTS: [&str; 4] = ["HAP_mmap", "HAP_munmap", "HAP_perf_get_time_us", "HAP_power_set"];
 
 const SPIN: Duration = Duration::from_micros(100);
-/// How often a sleeping host asks itself whether to give up.
+/// How often a sleeping host wakes to check whether it should stop qemu.
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 const START_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// `struct mailbox` of `guest.c`.
 #[repr(C)]
 struct Mailbox {
-    /// The numbers of the last request and of the last answer. The guest's start is answer 1.
+    /// The sequence numbers of the last request and the last reply. The guest replies 1 when it has
+    /// started.
     asked: AtomicU32,
     answered: AtomicU32,
     guest_asleep: AtomicU32,
@@ -58,7 +61,8 @@ impl Mailbox {
 pub struct Code {
     pub range: Range<u32>,
     pub entry: u32,
-    /// Until the guest maps it again, qemu may run what it translated of earlier code there.
+    /// Whether the guest must remap the range first. Until it does, qemu may run stale translations
+    /// of code that was there before.
     pub is_new: AtomicBool,
 }
 
@@ -67,7 +71,7 @@ pub struct Guest {
     pub imports: [(&'static str, u32); IMPORTS.len()],
     sender: Mutex<Sender>,
     instructions: AtomicU64,
-    /// Why it has ended, once it has.
+    /// The reason that qemu has ended, once it has.
     end: Arc<OnceLock<Error>>,
     process: Companion,
     arena: Arc<Arena>,
@@ -87,7 +91,7 @@ impl Guest {
         let (shared, ended) = (arena.clone(), end.clone());
         let on_exit = move |exit, printed: String| {
             ended.get_or_init(|| fault(exit, &printed));
-            // Any change but to the awaited number makes the host look again.
+            // Change the word to a number that is not awaited, so that a futex wait on it returns.
             Mailbox::of(&shared).answered.fetch_xor(1 << 31, SeqCst);
             futex::wake_shared(&Mailbox::of(&shared).answered);
         };
@@ -115,7 +119,8 @@ impl Guest {
         self.instructions.load(Relaxed)
     }
 
-    /// Runs `call`. If `should_stop` comes to say so of the time it began, qemu is stopped.
+    /// Runs `call` and waits for it. `should_stop` is polled with the call's start time, and qemu
+    /// is killed if it returns true.
     pub fn invoke(
         &self,
         code: &Code,
@@ -169,7 +174,7 @@ impl Guest {
             } else if let Some(end) = self.end.get() {
                 return Err(end.clone());
             } else if started.elapsed() < SPIN {
-                // qemu is often waiting for this very core.
+                // Yield rather than spin, because qemu is often waiting for this core.
                 std::thread::yield_now();
                 continue;
             }

@@ -1,7 +1,8 @@
-//! `DSP:SIM`: one long-lived qemu, which shares all of its memory with the host.
+//! `DSP:SIM`: a long-lived qemu process whose guest memory is shared with the host.
 //!
-//! `arena` is that memory, `loader` links a shared object into it, `mailbox` is how the two take
-//! turns, and `guest.c` is the program at the other end. qemu starts with the first kernel.
+//! `arena` is that memory, `loader` links a shared object into it, `mailbox` carries requests and
+//! replies, and `guest.c` is the program that qemu runs. qemu starts when the first kernel is
+//! loaded.
 
 mod arena;
 mod loader;
