@@ -233,7 +233,7 @@ impl Slot {
 }
 
 /// Converts a buffer argument to its word, for a kernel of the device with the id `device`. The
-/// buffer must not be a graph's placeholder. `may_write` is called only if the buffer is read-only.
+/// buffer is refused if it is a graph's placeholder. `may_write` is called only if the buffer is read-only.
 #[inline(always)]
 pub(super) fn buffer_word(
     buffer: &Buffer,

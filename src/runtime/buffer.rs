@@ -17,8 +17,8 @@ use crate::os::storage::Identity;
 #[derive(Clone)]
 pub struct Buffer {
     pub(super) block: BlockRef,
-    pub(crate) offset: usize,
-    pub(crate) size: usize,
+    pub(super) offset: usize,
+    pub(super) size: usize,
 }
 
 /// Memory that the host owns, for [`Device::wrap`](super::Device::wrap).

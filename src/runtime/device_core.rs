@@ -24,7 +24,7 @@ pub(crate) struct DeviceCore {
     pub(crate) pool: Arc<Pool>,
     pub(super) modules: Modules,
     pub(crate) capabilities: &'static Capabilities,
-    pub(crate) backend: Box<dyn backend::Device>,
+    pub(super) backend: Box<dyn backend::Device>,
 }
 
 impl DeviceCore {

@@ -1,21 +1,21 @@
-// What qemu runs for DSP:SIM: it maps the arena, and calls a shared object's entry whenever the
-// host asks. It stands where the DSP's operating system does, and offers the same HAP_ functions.
+// The program that qemu runs for DSP:SIM. It maps the arena, and calls a shared object's entry for
+// each request. It replaces the DSP's operating system, and provides the same HAP_ functions.
 
 #include <stdint.h>
 
-// As in arena.rs. The stack is below it, with nothing mapped beneath.
+// These must match arena.rs. The stack is below the arena, with nothing mapped beneath it.
 #define ARENA 0x10000000u
 #define ARENA_SIZE 0xe0000000u
 #define STACK_SIZE 0x01000000u
 
-// Each is a system call, so this is some 100 microseconds.
+// Each spin is a system call, so this is about 100 microseconds.
 #define SPINS 300
 
 enum { EXIT = 94, FUTEX = 98, YIELD = 124, PRCTL = 167, GET_PARENT = 173, MMAP = 222, LIMIT = 261 };
 enum { FUTEX_WAIT = 0, FUTEX_WAKE = 1, SET_DEATH_SIGNAL = 1, SET_DUMPABLE = 4, CORE_LIMIT = 4 };
 enum { READ_WRITE = 3, EXECUTE = 4, SHARED_FIXED = 0x11, ANONYMOUS_FIXED = 0x32, KILL = 9 };
 
-// Mailbox of mailbox.rs.
+// This must match Mailbox in mailbox.rs.
 struct mailbox {
     uint32_t asked, answered, guest_asleep, host_asleep, host_id;
     uint32_t imports[4];
@@ -34,8 +34,8 @@ struct remote_buffer {
 };
 typedef uint32_t entry_function(uint64_t handle, uint32_t scalars, struct remote_buffer *buffers);
 
-static uint32_t call(uint32_t number, uint32_t a, uint32_t b, uint32_t c, uint32_t d, uint32_t e,
-                     uint32_t f) {
+static uint32_t system_call(uint32_t number, uint32_t a, uint32_t b, uint32_t c, uint32_t d,
+                            uint32_t e, uint32_t f) {
     register uint32_t r0 __asm__("r0") = a, r1 __asm__("r1") = b, r2 __asm__("r2") = c;
     register uint32_t r3 __asm__("r3") = d, r4 __asm__("r4") = e, r5 __asm__("r5") = f;
     register uint32_t r6 __asm__("r6") = number;
@@ -46,14 +46,15 @@ static uint32_t call(uint32_t number, uint32_t a, uint32_t b, uint32_t c, uint32
     return r0;
 }
 
-static void leave(uint32_t status) { call(EXIT, status, 0, 0, 0, 0, 0); }
+static void exit_guest(uint32_t status) { system_call(EXIT, status, 0, 0, 0, 0, 0); }
 
-// qemu ignores Hexagon's barriers, but makes a full one of its own around each system call.
-static uint32_t parent_and_fence(void) { return call(GET_PARENT, 0, 0, 0, 0, 0, 0); }
+// Returns the parent's process id, and serves as a memory barrier: qemu ignores Hexagon's barrier
+// instructions, but has a full barrier around each system call.
+static uint32_t parent_and_fence(void) { return system_call(GET_PARENT, 0, 0, 0, 0, 0, 0); }
 
 static void map(uint32_t start, uint32_t size, uint32_t access, uint32_t kind, uint32_t offset) {
-    if (call(MMAP, start, size, access, kind, 0, offset >> 12) != start) {
-        leave(2);
+    if (system_call(MMAP, start, size, access, kind, 0, offset >> 12) != start) {
+        exit_guest(2);
     }
 }
 
@@ -76,17 +77,17 @@ static void answer(uint32_t number) {
     mailbox->answered = number;
     parent_and_fence();
     if (mailbox->host_asleep) {
-        call(FUTEX, (uint32_t)&mailbox->answered, FUTEX_WAKE, 1, 0, 0, 0);
+        system_call(FUTEX, (uint32_t)&mailbox->answered, FUTEX_WAKE, 1, 0, 0, 0);
     }
 }
 
 static void await_request(uint32_t last) {
     for (int spin = 0; spin < SPINS && mailbox->asked == last; spin++) {
-        call(YIELD, 0, 0, 0, 0, 0, 0);
+        system_call(YIELD, 0, 0, 0, 0, 0, 0);
     }
     while (mailbox->asked == last) {
         mailbox->guest_asleep = 1;
-        call(FUTEX, (uint32_t)&mailbox->asked, FUTEX_WAIT, last, 0, 0, 0);
+        system_call(FUTEX, (uint32_t)&mailbox->asked, FUTEX_WAIT, last, 0, 0, 0);
         mailbox->guest_asleep = 0;
     }
     parent_and_fence();
@@ -102,12 +103,12 @@ static void run(void) {
     mailbox->status = ((entry_function *)mailbox->entry)(0, RUN, buffers);
 }
 
-// It has left qemu's own stack, which the arena replaces.
+// This runs on the new stack, because the arena is mapped over the stack that qemu provided.
 __attribute__((noinline)) static void serve(void) {
     map(ARENA, ARENA_SIZE, READ_WRITE, SHARED_FIXED, 0);
-    // If the host died before it was told to take us along, we have another parent by now.
+    // If the host died before the death signal was set up, this process now has another parent.
     if (parent_and_fence() != mailbox->host_id) {
-        leave(3);
+        exit_guest(3);
     }
     mailbox->imports[0] = (uint32_t)hap_mmap;
     mailbox->imports[1] = (uint32_t)hap_nothing;
@@ -121,16 +122,16 @@ __attribute__((noinline)) static void serve(void) {
 }
 
 void _start(void) {
-    // A kernel that crashes must leave no core file, least of all one the size of the arena.
+    // A kernel that crashes must not leave a core file, which would be as large as the arena.
     static const uint64_t none[2];
-    call(LIMIT, 0, CORE_LIMIT, (uint32_t)none, 0, 0, 0);
-    call(PRCTL, SET_DUMPABLE, 0, 0, 0, 0, 0);
-    if (call(PRCTL, SET_DEATH_SIGNAL, KILL, 0, 0, 0, 0)) {
-        leave(4);
+    system_call(LIMIT, 0, CORE_LIMIT, (uint32_t)none, 0, 0, 0);
+    system_call(PRCTL, SET_DUMPABLE, 0, 0, 0, 0, 0);
+    if (system_call(PRCTL, SET_DEATH_SIGNAL, KILL, 0, 0, 0, 0)) {
+        exit_guest(4);
     }
     uint32_t top = ARENA - STACK_SIZE;
     map(top - STACK_SIZE, STACK_SIZE, READ_WRITE, ANONYMOUS_FIXED, 0);
-    // As the DSP's system does, this tells the entry where the stack ends.
+    // Tell the entry where the stack ends, as the DSP's operating system does.
     __asm__ volatile("framelimit = %0" : : "r"(top - STACK_SIZE));
     __asm__ volatile("r29 = %0\n callr %1" : : "r"(top), "r"(serve) : "memory");
 }
