@@ -232,8 +232,8 @@ impl Slot {
     }
 }
 
-/// Converts a buffer argument to its word, for a kernel of the device with the id `device`. The
-/// buffer is refused if it is a graph's placeholder. `may_write` is called only if the buffer is read-only.
+/// Converts a buffer argument to its word, for a kernel of the device with the id `device`. A
+/// graph's placeholder is refused. `may_write` is called only if the buffer is read-only.
 #[inline(always)]
 pub(super) fn buffer_word(
     buffer: &Buffer,

@@ -93,13 +93,13 @@ struct PendingChunk<'a> {
 impl Reader<'_> {
     fn read_cached(&mut self, chunks: &[Chunk<'_>]) -> Result<()> {
         let uploads = self.ring.uploads();
-        for batch in chunks.chunks(if uploads { DEPTH } else { WINDOW }) {
-            let step = |chunk| {
+        for group in chunks.chunks(if uploads { DEPTH } else { WINDOW }) {
+            let pending = |chunk| {
                 let slot = uploads.then(|| self.ring.take()).transpose()?;
                 Ok(PendingChunk { chunk, slot, is_read: false })
             };
-            let steps = batch.iter().map(step).collect::<Result<Vec<_>>>()?;
-            self.deliver(&steps)?;
+            let batch = group.iter().map(pending).collect::<Result<Vec<_>>>()?;
+            self.deliver(&batch)?;
         }
         Ok(())
     }
@@ -135,9 +135,10 @@ impl Reader<'_> {
                 return self.read_cached(rest);
             }
             while let Some((index, size)) = reads.collect() {
-                arrived.extend(submitted[index].take().map(|step| {
-                    let is_read = step.chunk.aligned().0 + size as u64 >= step.chunk.range.end;
-                    PendingChunk { is_read, ..step }
+                arrived.extend(submitted[index].take().map(|pending| {
+                    let is_read =
+                        pending.chunk.aligned().0 + size as u64 >= pending.chunk.range.end;
+                    PendingChunk { is_read, ..pending }
                 }));
             }
         }
@@ -161,22 +162,23 @@ impl Reader<'_> {
     }
 
     /// Copies or uploads each chunk to its destinations, after reading it if that is still needed.
-    fn deliver(&mut self, steps: &[PendingChunk<'_>]) -> Result<()> {
+    fn deliver(&mut self, batch: &[PendingChunk<'_>]) -> Result<()> {
         let (file, uploads) = (self.file, self.ring.uploads());
-        let with_host_work: Vec<_> = steps
+        let with_host_work: Vec<_> = batch
             .iter()
-            .filter(|step| !step.is_read || (step.slot.is_some() && !uploads))
+            .filter(|pending| !pending.is_read || (pending.slot.is_some() && !uploads))
             .collect();
         // SAFETY: the destinations are valid, and each chunk has its slot to itself.
         in_parallel(self.tag, with_host_work.len(), |index| unsafe {
             with_host_work[index].copy_on_host(file)
         })?;
-        for step in steps {
-            // SAFETY: as above.
-            step.slot
-                .map_or(Ok(()), |slot| unsafe { self.ring.upload_and_free(slot, step.chunk) })?;
+        for pending in batch {
+            if let Some(slot) = pending.slot {
+                // SAFETY: as above.
+                unsafe { self.ring.upload_and_free(slot, pending.chunk) }?;
+            }
         }
-        match steps.iter().map(|step| step.chunk.wanted_bytes()).sum() {
+        match batch.iter().map(|pending| pending.chunk.wanted_bytes()).sum() {
             0 => Ok(()),
             bytes => (self.advance)(bytes),
         }
