@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use crate::error::{Result, bail};
 use crate::os::fork::{self, ProcessLocal};
+use crate::threads::sync::assert_may_block;
 
 /// How long exit waits for calls in progress, since one may be waiting for a kernel that never
 /// ends.
@@ -33,6 +34,7 @@ pub fn watch() {
 
 #[inline]
 pub fn check() -> Result<()> {
+    assert_may_block();
     if EXITING.load(SeqCst) {
         bail!(Unavailable, "the process is exiting, and the device's driver has shut down");
     }
@@ -40,18 +42,20 @@ pub fn check() -> Result<()> {
 }
 
 /// Marks calls to a driver as in progress. The exit handler waits until this is dropped.
-pub struct Visit(&'static AtomicUsize);
+pub struct CallGuard(&'static AtomicUsize);
 
-impl Visit {
+impl CallGuard {
     pub fn begin() -> Result<Self> {
-        let visit = Self(ACTIVE_CALLS.get());
-        visit.0.fetch_add(1, SeqCst);
-        check().map(|()| visit)
+        let guard = Self(ACTIVE_CALLS.get());
+        guard.0.fetch_add(1, SeqCst);
+        check().map(|()| guard)
     }
 }
 
-impl Drop for Visit {
+impl Drop for CallGuard {
     fn drop(&mut self) {
         self.0.fetch_sub(1, SeqCst);
     }
 }
+
+pub type Visit = CallGuard;

@@ -7,7 +7,7 @@ use super::convert::{self, Info, Out, growable};
 use super::device;
 use super::handles::{self, handles};
 use super::kernel::{compile_options, tg_compile_options};
-pub(super) use super::objects::{tg_binary, tg_device};
+use super::objects::{tg_binary, tg_device};
 use super::status::tg_status;
 use crate::error::{Result, bail};
 use crate::{Binary, Target};

@@ -6,7 +6,7 @@ use super::boundary::boundary;
 use super::convert::{self, Info, Out, growable};
 use super::device;
 use super::handles::{self, handles};
-pub(super) use super::objects::{tg_buffer, tg_bundle, tg_device};
+use super::objects::{tg_buffer, tg_bundle, tg_device};
 use super::status::tg_status;
 use crate::error::Result;
 use crate::{Bundle, BundleOptions, Role};

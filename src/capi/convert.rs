@@ -264,5 +264,3 @@ pub fn item<'a, T>(noun: &str, items: &'a [T], index: usize) -> Result<&'a T> {
 pub fn timeout(nanoseconds: u64) -> Option<Duration> {
     (nanoseconds != u64::MAX).then(|| Duration::from_nanos(nanoseconds))
 }
-
-pub(super) use super::objects::Described;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::boundary::boundary;
 use super::convert::{self, Info, Out, growable};
 use super::handles::handles;
-pub(super) use super::objects::{AnyQueue, OpenDevice, tg_device, tg_queue};
+use super::objects::{AnyQueue, OpenDevice, tg_device, tg_queue};
 use super::status::{TG_FOREVER, tg_status};
 use super::strings::Strings;
 use crate::Device;

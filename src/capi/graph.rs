@@ -5,12 +5,10 @@ use super::convert::Out;
 use super::device;
 use super::handles::{self, handles};
 use super::launch::{CArguments, tg_arg};
-pub(super) use super::objects::{
-    AnyQueue, SharedRecorder, tg_buffer, tg_device, tg_graph, tg_queue,
-};
+use super::objects::{AnyQueue, SharedRecorder, tg_buffer, tg_device, tg_graph, tg_queue};
 use super::status::tg_status;
 use crate::error::{Result, bail};
-use crate::runtime::Arguments;
+use crate::runtime::{Arguments, Backlog};
 use crate::{Op, Recorder};
 
 /// `a + b`. Expressions use 64-bit signed integers, and a replay in which one overflows is refused.
@@ -124,9 +122,10 @@ pub unsafe extern "C" fn tg_graph_expr(
         let (operands, out) = unsafe {
             (CArguments::new(&borrow, operands.as_ptr(), 2)?, Out::new("out_index", out_index)?)
         };
+        let operands = operands.into_owned();
+        drop(borrow);
         let index =
             recorder.with(|recorder| recorder.expression(op, operands.get(0)?, operands.get(1)?));
-        drop(borrow);
         out.put(index?)
     })
 }
@@ -178,8 +177,13 @@ pub unsafe extern "C" fn tg_graph_launch(
             borrow.get(queue)?.live("replay a graph")?
         };
         // SAFETY: the caller promises that the parameters are valid.
-        let backlog =
-            queue.submit_replay(graph, &unsafe { CArguments::new(&borrow, params, count) }?)?;
+        let params = unsafe { CArguments::new(&borrow, params, count) }?;
+        if queue.has_driver() {
+            let (queue, graph, params) = (queue.clone(), graph.clone(), params.into_owned());
+            drop(borrow);
+            return queue.submit_replay(&graph, &params).map(Backlog::wait);
+        }
+        let backlog = queue.submit_replay(graph, &params)?;
         drop(borrow);
         backlog.wait();
         Ok(())

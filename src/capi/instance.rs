@@ -7,7 +7,7 @@ use super::boundary::boundary;
 use super::convert::{self, Out};
 use super::handles::{self, handles};
 use super::launch::{CArguments, tg_arg};
-pub(super) use super::objects::{tg_buffer, tg_bundle, tg_instance, tg_queue};
+use super::objects::{tg_buffer, tg_bundle, tg_instance, tg_queue};
 use super::queue::live;
 use super::status::tg_status;
 use crate::error::Result;

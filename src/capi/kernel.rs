@@ -9,7 +9,7 @@ use super::handles::{self, handles};
 use super::launch::{
     TG_ARG_BUFFER, TG_ARG_BYTES, TG_ARG_F32, TG_ARG_F64, TG_ARG_I32, TG_ARG_I64, TG_ARG_LOCAL,
 };
-pub(super) use super::objects::{tg_binary, tg_device, tg_kernel};
+use super::objects::{tg_binary, tg_device, tg_kernel};
 use super::status::tg_status;
 use crate::error::{Result, bail};
 use crate::{CompileOptions, DType, Kernel, Language, ParamKind, Signature, os};

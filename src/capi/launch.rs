@@ -10,8 +10,8 @@ use super::objects::{AnyQueue, tg_buffer, tg_kernel, tg_queue};
 use super::status::tg_status;
 use crate::error::{Error, Result, bail, error};
 use crate::os::cpu::in_default_float_mode;
-use crate::runtime::Arguments;
-use crate::{Arg, DType, Grid};
+use crate::runtime::{Arguments, Backlog};
+use crate::{Arg, Buffer, DType, Grid};
 
 /// For OpenCL C only: `groups` counts work-items, `local` is ignored, and libtgrt chooses the group
 /// size.
@@ -92,22 +92,61 @@ pub struct tg_arg {
 
 /// An array of `tg_arg`. Each is converted when the runtime checks it, so a launch allocates
 /// nothing.
-pub(super) struct CArguments<'a> {
+pub(super) struct CArguments<'a, B> {
     args: &'a [tg_arg],
-    borrow: &'a Borrow,
+    buffers: B,
 }
 
-impl<'a> CArguments<'a> {
-    /// # Safety
-    /// `args` must be readable for `count` items, and so must the bytes of each BYTES argument.
+/// Where [`CArguments`] finds the buffer behind the handle of argument `index`.
+pub(super) trait Buffers {
+    fn find(&self, index: usize, handle: *mut tg_buffer) -> Result<&Buffer>;
+}
+
+impl Buffers for &Borrow {
     #[inline(always)]
-    pub unsafe fn new(borrow: &'a Borrow, args: *const tg_arg, count: usize) -> Result<Self> {
-        // SAFETY: the caller promises that the array is valid.
-        Ok(Self { args: unsafe { convert::slice("args", args, count) }?, borrow })
+    fn find(&self, _: usize, handle: *mut tg_buffer) -> Result<&Buffer> {
+        self.get(handle)
     }
 }
 
-impl Arguments for CArguments<'_> {
+/// For each argument that is a buffer, a reference to the buffer or the error of its handle.
+pub(super) struct OwnedBuffers(Vec<Option<Result<Buffer>>>);
+
+impl Buffers for OwnedBuffers {
+    fn find(&self, index: usize, _: *mut tg_buffer) -> Result<&Buffer> {
+        match self.0.get(index) {
+            Some(Some(found)) => found.as_ref().map_err(Error::clone),
+            _ => bail!(Internal, "the buffer of argument {index} was not looked up"),
+        }
+    }
+}
+
+impl<'a, 'b> CArguments<'a, &'b Borrow> {
+    /// # Safety
+    /// `args` must be readable for `count` items, and so must the bytes of each BYTES argument.
+    #[inline(always)]
+    pub unsafe fn new(borrow: &'b Borrow, args: *const tg_arg, count: usize) -> Result<Self> {
+        // SAFETY: the caller promises that the array is valid.
+        Ok(Self { args: unsafe { convert::slice("args", args, count) }?, buffers: borrow })
+    }
+
+    /// Takes a reference to each buffer, so that the borrow can end before a call that may block.
+    #[inline(never)]
+    pub fn into_owned(self) -> CArguments<'a, OwnedBuffers> {
+        // No kernel or graph takes more, so a larger count is refused with no argument read.
+        const MAX_COUNT: usize = 1 << 16;
+        let look_up = |arg: &tg_arg| {
+            // SAFETY: any bits are a valid handle value.
+            let handle = unsafe { arg.value.buffer };
+            (arg.kind == TG_ARG_BUFFER && !handle.is_null())
+                .then(|| self.buffers.get(handle).cloned())
+        };
+        let args = if self.args.len() <= MAX_COUNT { self.args } else { &[] };
+        CArguments { args: self.args, buffers: OwnedBuffers(args.iter().map(look_up).collect()) }
+    }
+}
+
+impl<B: Buffers> Arguments for CArguments<'_, B> {
     #[inline(always)]
     fn count(&self) -> usize {
         self.args.len()
@@ -133,7 +172,7 @@ impl Arguments for CArguments<'_> {
             (TG_ARG_BUFFER, _, _)
                 if !buffer.is_null() && (size == 0 || DType::from_code(size).is_some()) =>
             {
-                Arg::Buffer(self.borrow.get(buffer)?, offset as usize)
+                Arg::Buffer(self.buffers.find(index, buffer)?, offset as usize)
             }
             (TG_ARG_I32, 0, 0) if (i32::MIN.into()..=u32::MAX.into()).contains(&integer) => {
                 Arg::I32(integer as i32)
@@ -228,13 +267,19 @@ pub unsafe extern "C" fn tg_launch(
             None => kernel.queue(),
             Some(AnyQueue::Default(queue) | AnyQueue::Created(queue)) => queue,
             Some(AnyQueue::Recorder(recorder)) => {
-                return recorder.with(|recorder| recorder.record_launch(kernel, &grid, &args));
+                let (recorder, kernel, args) =
+                    (recorder.clone(), kernel.clone(), args.into_owned());
+                drop(borrow);
+                return recorder.with(|recorder| recorder.record_launch(&kernel, &grid, &args));
             }
         };
-        let backlog = queue.submit_launch(kernel, &grid, &args)?;
+        let Some(remainder) = queue.try_launch(kernel, &grid, &args)? else {
+            let (queue, kernel, args) = (queue.clone(), kernel.clone(), args.into_owned());
+            drop(borrow);
+            return queue.submit_launch(&kernel, &grid, &args).map(Backlog::wait);
+        };
         drop(borrow);
-        backlog.wait();
-        Ok(())
+        remainder.finish()
     })
 }
 

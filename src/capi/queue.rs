@@ -1,21 +1,44 @@
 //! Creating, syncing and resetting queues, and queueing signals, waits and callbacks.
 
 use std::ffi::c_void;
+use std::sync::Arc;
 
 use super::boundary::{boundary, report};
 use super::convert::{self, Out};
 use super::device;
 use super::handles::handles;
-pub(super) use super::objects::{AnyQueue, tg_device, tg_queue, tg_signal};
+use super::objects::{AnyQueue, tg_device, tg_queue, tg_signal};
 use super::status::{TG_FOREVER, TG_OK, from_host, tg_status};
 use crate::Queue;
 use crate::error::{Result, bail, error};
+use crate::runtime::{Backlog, Timeline};
 
 /// Returns the queue behind a handle. For a recorder, returns an error that says that it cannot do
 /// `what`.
 #[inline(always)]
 pub(super) fn live(queue: *mut tg_queue, what: &str) -> Result<Queue> {
     handles().borrow().get(queue)?.live(what).cloned()
+}
+
+/// Calls `submit`, which queues a signal or a wait. If that may call a driver, the borrow ends first.
+#[inline(always)]
+fn submit_with_signal(
+    queue: *mut tg_queue,
+    signal: *mut tg_signal,
+    what: &str,
+    submit: impl FnOnce(&Queue, &Arc<Timeline>) -> Result<Backlog>,
+) -> Result<()> {
+    let borrow = handles().borrow();
+    let (queue, signal) = (borrow.get(queue)?.live(what)?, borrow.get(signal)?.timeline());
+    if queue.has_driver() {
+        let (queue, signal) = (queue.clone(), signal.clone());
+        drop(borrow);
+        return submit(&queue, &signal).map(Backlog::wait);
+    }
+    let backlog = submit(queue, signal)?;
+    drop(borrow);
+    backlog.wait();
+    Ok(())
 }
 
 /// A host function that a queue calls. `status` is `TG_OK` if the earlier commands finished. If
@@ -94,12 +117,9 @@ pub extern "C" fn tg_queue_signal(
     value: u64,
 ) -> tg_status {
     boundary(|| {
-        let borrow = handles().borrow();
-        let backlog =
-            borrow.get(queue)?.live("set a signal")?.submit_signal(borrow.get(signal)?, value)?;
-        drop(borrow);
-        backlog.wait();
-        Ok(())
+        submit_with_signal(queue, signal, "set a signal", |queue, signal| {
+            queue.submit_timeline_signal(signal, value)
+        })
     })
 }
 
@@ -115,14 +135,9 @@ pub extern "C" fn tg_queue_wait(
     value: u64,
 ) -> tg_status {
     boundary(|| {
-        let borrow = handles().borrow();
-        let backlog = borrow
-            .get(queue)?
-            .live("wait for a signal")?
-            .submit_wait(borrow.get(signal)?, value)?;
-        drop(borrow);
-        backlog.wait();
-        Ok(())
+        submit_with_signal(queue, signal, "wait for a signal", |queue, signal| {
+            queue.submit_timeline_wait(signal, value)
+        })
     })
 }
 

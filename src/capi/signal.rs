@@ -3,7 +3,7 @@
 use super::boundary::boundary;
 use super::convert::{self, Out};
 use super::handles::handles;
-pub(super) use super::objects::tg_signal;
+use super::objects::tg_signal;
 use super::status::tg_status;
 use crate::Signal;
 

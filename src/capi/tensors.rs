@@ -8,7 +8,7 @@ use super::convert::{self, Info, Out, growable};
 use super::device;
 use super::handles::{self, handles};
 use super::load::{self, tg_load_options};
-pub(super) use super::objects::{tg_buffer, tg_device, tg_tensors};
+use super::objects::{tg_buffer, tg_device, tg_tensors};
 use super::status::tg_status;
 use crate::Tensors;
 

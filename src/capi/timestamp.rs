@@ -3,7 +3,7 @@
 use super::boundary::boundary;
 use super::convert::{self, Out};
 use super::handles::{self, handles};
-pub(super) use super::objects::{tg_queue, tg_timestamp};
+use super::objects::{tg_queue, tg_timestamp};
 use super::queue::live;
 use super::status::tg_status;
 

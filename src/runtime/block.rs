@@ -6,8 +6,8 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering, fence};
 
-use super::launch_list::Mark;
 use super::mapped_file::MappedFile;
+use super::mark::Mark;
 use super::pool::{Class, Pool};
 use super::{Buffer, DeviceCore, callback};
 use crate::backend::Memory;
@@ -37,6 +37,9 @@ unsafe impl Sync for Block {}
 
 pub enum Backing {
     Memory(Box<dyn Memory>),
+    /// Another block's memory, from that block's start. Read-only is a property of a block, so that
+    /// a launch need not check each buffer; a read-only view therefore has a block of its own.
+    Alias(Buffer),
     /// A placeholder for a buffer parameter of the graph that is being recorded.
     Parameter {
         recorder: u64,
@@ -79,6 +82,7 @@ impl BlockRef {
     ) -> Self {
         let (host, address) = match &backing {
             Backing::Memory(memory) => (memory.host(), memory.address()),
+            Backing::Alias(source) => (source.host_pointer(), source.device_address()),
             Backing::Parameter { .. } => (None, None),
         };
         Self::from(Arc::new(Block {

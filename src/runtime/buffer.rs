@@ -200,6 +200,15 @@ impl Buffer {
         }
     }
 
+    /// A view of the same bytes that refuses writes, for memory that the library may still write.
+    pub(crate) fn read_only_view(&self) -> Self {
+        let source = Self { block: self.block.clone(), offset: 0, size: self.offset + self.size };
+        let backing = Backing::Alias(source.clone());
+        let origin = Origin::Mapped { source, file: None };
+        let block = BlockRef::new(&self.block.device, backing, self.size, origin, true);
+        Self { block, offset: self.offset, size: self.size }
+    }
+
     /// Returns the host's address of the bytes, if the host can address them. Sync before touching
     /// bytes that queued work uses.
     pub fn host_pointer(&self) -> Option<NonNull<u8>> {
@@ -264,7 +273,7 @@ impl Buffer {
     }
 
     /// Reads at once, ignoring the queue, so that several threads can read one file in parallel.
-    pub(crate) fn read_out_of_turn(&self, offset: usize, bytes: &mut [u8]) -> Result<()> {
+    pub(crate) fn read_unordered(&self, offset: usize, bytes: &mut [u8]) -> Result<()> {
         let range = self.view(offset, bytes.len())?;
         // SAFETY: the view is inside the memory, and as long as the slice.
         unsafe { range.memory()?.read(range.offset, bytes.as_mut_ptr(), bytes.len()) }
@@ -274,10 +283,19 @@ impl Buffer {
     ///
     /// # Safety
     /// Nothing else uses these bytes of the buffer meanwhile.
-    pub(crate) unsafe fn write_out_of_turn(&self, offset: usize, bytes: &[u8]) -> Result<()> {
+    pub(crate) unsafe fn write_unordered(&self, offset: usize, bytes: &[u8]) -> Result<()> {
         let range = self.view(offset, bytes.len())?;
         // SAFETY: the view is inside the memory, and as long as the slice.
         unsafe { range.memory()?.write(range.offset, bytes.as_ptr(), bytes.len()) }
+    }
+
+    pub(crate) fn read_out_of_turn(&self, offset: usize, bytes: &mut [u8]) -> Result<()> {
+        self.read_unordered(offset, bytes)
+    }
+
+    pub(crate) unsafe fn write_out_of_turn(&self, offset: usize, bytes: &[u8]) -> Result<()> {
+        // SAFETY: the caller makes the same promise.
+        unsafe { self.write_unordered(offset, bytes) }
     }
 
     /// The default queue of the buffer's device.
@@ -288,7 +306,7 @@ impl Buffer {
     /// Returns the backend's memory. Fails for the placeholder of a graph's buffer parameter.
     pub(super) fn memory(&self) -> Result<&dyn Memory> {
         match &self.block.backing {
-            Backing::Memory(memory) if self.block.read_only => super::read_only::resolve(&**memory),
+            Backing::Alias(source) => source.memory(),
             Backing::Memory(memory) => Ok(&**memory),
             Backing::Parameter { index, .. } => Err(misplaced_parameter(*index)),
         }

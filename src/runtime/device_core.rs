@@ -83,7 +83,7 @@ impl DeviceCore {
         let mut outcome = allocate();
         for wait in [Duration::ZERO, Duration::from_secs(1)] {
             if outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::OutOfMemory) {
-                let _ = self.queues.settle(Deadline::after(Some(wait)));
+                let _ = self.queues.drain(Deadline::after(Some(wait)));
                 if self.pool.trim(0) || !wait.is_zero() {
                     outcome = allocate();
                 }

@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::{Arc, Mutex, Weak};
 
 use super::arguments::Slot;
-use super::launch_list::Mark;
+use super::mark::Mark;
 use super::{Arg, Arguments, DeviceCore};
 use crate::backend;
 use crate::compile::{Binary, Entry, Param, ParamKind, Signature};
@@ -213,10 +213,6 @@ impl Kernel {
     pub(super) fn may_write(&self, index: usize) -> bool {
         self.params().get(index).is_none_or(|param| !param.read_only)
             && !self.0.module.code.only_reads(&self.0.entry.name, index)
-    }
-
-    pub(super) fn blame(&self, error: Error) -> Error {
-        self.name_in(error)
     }
 
     /// Prefixes an error with the kernel's name.

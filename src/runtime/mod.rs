@@ -27,12 +27,10 @@ mod kernel;
 mod launch_list;
 mod load;
 mod mapped_file;
-#[allow(dead_code)]
 mod mark;
 mod parallel;
 mod pool;
 mod queue;
-mod read_only;
 mod signal;
 mod timestamp;
 mod trace;
@@ -58,8 +56,9 @@ pub(crate) use parallel::in_parallel;
 pub(crate) use pool::Pool;
 pub use pool::PoolStats;
 pub use queue::Queue;
-pub(crate) use queue::Sequence;
+pub(crate) use queue::{Backlog, Sequence};
 pub use signal::Signal;
+pub(crate) use signal::Timeline;
 pub use timestamp::Timestamp;
 
 /// Reserves `count` consecutive ids that are unique in this process, and returns the first. The ids

@@ -75,10 +75,6 @@ impl Transfer {
         [&self.destination].into_iter().chain(self.source_buffer())
     }
 
-    pub fn check_real(&self) -> Result<()> {
-        self.check_no_parameters()
-    }
-
     /// Fails if either buffer is the placeholder of a graph's parameter.
     pub fn check_no_parameters(&self) -> Result<()> {
         self.buffers().try_for_each(|buffer| buffer.memory().map(drop))

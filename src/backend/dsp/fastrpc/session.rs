@@ -17,7 +17,7 @@ use crate::error::{Error, Result, bail, error};
 use crate::log::log;
 use crate::os;
 use crate::os::fastrpc::{DRIVER_PATH, Driver, Failure, Ion, IonBuffer};
-use crate::threads::sync::{Deadline, locked};
+use crate::threads::sync::{Deadline, assert_may_block, locked};
 
 const SHELL: &str = "fastrpc_shell_3";
 /// Far more than the 2 MiB that the driver accepts.
@@ -137,6 +137,7 @@ impl Session {
         outputs: &mut [&mut [u8]],
         shared: &[i32],
     ) -> Result<(), Failure> {
+        assert_may_block();
         let connection = self.connection().ok_or(Failure::RESET)?;
         self.register_thread();
         connection.driver.invoke(method, inputs, outputs, shared)

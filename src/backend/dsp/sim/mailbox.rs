@@ -17,10 +17,10 @@ use crate::backend::dsp::call::{Call, MAX_REQUEST_WORDS};
 use crate::backend::dsp::compiler as hexagon;
 use crate::backend::dsp::transport::OUT_OF_STACK;
 use crate::error::{Error, Result, bail, error};
-use crate::os::companion::Companion;
+use crate::os::emulator::EmulatorProcess;
 use crate::os::futex;
 use crate::os::process::{Exit, Fault};
-use crate::threads::sync::locked;
+use crate::threads::sync::{assert_may_block, locked};
 
 /// The functions that the guest provides to shared objects, in the order of its table.
 pub const IMPORTS: [&str; 4] = ["HAP_mmap", "HAP_munmap", "HAP_perf_get_time_us", "HAP_power_set"];
@@ -73,7 +73,7 @@ pub struct Guest {
     instructions: AtomicU64,
     /// The reason that qemu has ended, once it has.
     end: Arc<OnceLock<Error>>,
-    process: Companion,
+    process: EmulatorProcess,
     arena: Arc<Arena>,
 }
 
@@ -95,7 +95,7 @@ impl Guest {
             Mailbox::of(&shared).answered.fetch_xor(1 << 31, SeqCst);
             futex::wake_shared(&Mailbox::of(&shared).answered);
         };
-        let process = Companion::start(qemu, program, arena.file(), on_exit)
+        let process = EmulatorProcess::start(qemu, program, arena.file(), on_exit)
             .map_err(|cause| error!(Unavailable, "cannot run {}: {cause}", qemu.display()))?;
         let mut guest = Self {
             imports: IMPORTS.map(|name| (name, 0)),
@@ -127,6 +127,7 @@ impl Guest {
         call: &Call<'_>,
         should_stop: impl Fn(Instant) -> bool,
     ) -> Result<()> {
+        assert_may_block();
         let (mailbox, mut sender) = (Mailbox::of(&self.arena), locked(&self.sender));
         call.encode(&[], &mut sender.request);
         mailbox
