@@ -1,5 +1,5 @@
 // The interfaces of Qualcomm's 4.9 kernel and of the DSP behind it, as a 64-bit process sees them.
-// They are declared apart from libtgrt's own, so that a mistake there is not repeated here.
+// They are declared separately from libtgrt's own, so that a mistake there is not repeated here.
 
 #ifndef ABI_H
 #define ABI_H
@@ -70,7 +70,7 @@ struct unmap {
 #define RPC_CONTROL IOCTL('R', 12, struct control)
 enum { COMPUTE_DSP = 3, CONTROL_KALLOC = 3, INIT_CREATE = 1, ADD_PAGES = 0x1000, NO_ADDRESS = 1 };
 
-// The addresses that the driver has for a process, and the size that a shell must be below.
+// The size of a process's address space on the DSP, and the limit on a shell's size.
 enum { ADDRESS_SPACE = 0x78000000, SHELL_LIMIT = 2 << 20 };
 
 // The word that gives an invocation's method and counts its arguments.
@@ -93,7 +93,7 @@ enum { REQUEST_MAP = SCALARS(2, 1, 1), REQUEST_UNMAP = SCALARS(3, 1, 0) };
 // What STAT returns, in 64-bit words.
 enum { STAT_WORDS = 12, STAT_SIZE = 5 };
 
-// The DSP's own errors, which the driver hands on as the ioctl's result without setting errno.
+// The DSP's own errors, which the driver returns as the ioctl's result without setting errno.
 #define DSP_ERROR(code) ((int)(0x80000400u + (code)))
 enum { DSP_FAILED = 1, DSP_UNABLE_TO_LOAD = 6, DSP_BAD_STATE = 13, DSP_BAD_PARAMETER = 14 };
 

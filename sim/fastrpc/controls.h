@@ -1,4 +1,4 @@
-// What a test can ask of the stand-in, beyond being a driver.
+// Functions that let a test inspect the stand-in and inject failures.
 
 #ifndef CONTROLS_H
 #define CONTROLS_H
@@ -10,20 +10,21 @@
 #pragma GCC visibility push(default)
 
 struct dsp_counts {
-    // So far. A run is a call of a library's method 2, and the time is by the DSP's clock.
+    // Running totals. A run is a call of a library's method 2. The time is measured by the DSP's
+    // clock.
     uint64_t sessions, loads, runs, votes, busy_us;
-    // So far: threads that ended and left their counterparts on the DSP running.
+    // The number of host threads that ended and left their DSP threads running.
     uint64_t orphans;
-    // Now: descriptors, ION handles and sessions.
+    // The number of descriptors, ION handles and sessions that are open now.
     uint64_t alive;
 };
 struct dsp_counts dsp_sim_counts(void);
 
 // The `nth` ioctl from now with this code, counting from 1, does nothing and fails with `error`.
-// The listener's calls and EXIT are left alone: nothing could end a session without them.
+// The listener's calls and EXIT never fail, because a session cannot end without them.
 void dsp_sim_fail(unsigned long code, unsigned nth, int error);
 
-// Cancels that, and says whether it had happened.
+// Cancels the injected failure, and returns whether it had already happened.
 bool dsp_sim_failed(void);
 
 enum dsp_moment { DSP_NEVER, DSP_NOW, DSP_IN_NEXT_LOAD, DSP_AFTER_NEXT_RUN };
@@ -32,7 +33,7 @@ void dsp_sim_reset(enum dsp_moment moment);
 // Calls a method of the listener's `interface`, as the DSP would, and returns its result.
 int dsp_sim_ask(const char *interface, uint32_t scalars, const struct remote_arg *args);
 
-// The same with bytes that need not make sense, and no interest in the reply.
+// Like dsp_sim_ask, but sends arbitrary bytes and ignores the reply.
 int dsp_sim_ask_raw(const char *interface, uint32_t scalars, const void *request, size_t size);
 
 #pragma GCC visibility pop

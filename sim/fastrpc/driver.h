@@ -1,7 +1,8 @@
-// The stand-in's state, and what its files offer each other.
+// The stand-in's state, and the functions that its files share.
 //
-// One lock covers everything. Each function here is called with it held, and lets go of it only to
-// wait. A result is an ioctl's as the kernel has it: 0, minus an errno, or an error from the DSP.
+// One lock covers everything. Each function here is called with it held, and releases it only to
+// wait. Results follow the kernel's convention for an ioctl: 0, minus an errno, or an error from
+// the DSP.
 
 #ifndef DRIVER_H
 #define DRIVER_H
@@ -32,12 +33,13 @@ struct question {
 
 // One open of /dev/adsprpc-smd, and the process on the DSP that it makes.
 struct session {
-    // Its descriptor and each ioctl in progress: closing it does not wake a blocked listener.
+    // A reference count: one for the descriptor, and one for each ioctl in progress. Closing the
+    // descriptor does not wake a blocked listener.
     unsigned users;
     enum { OPENED, CHOSEN, CONTROLLED, RUNNING, LISTENING } stage;
     // What every call returns once the process has ended, or 0.
     int end;
-    // Whether a thread is playing the DSP, which does one thing at a time.
+    // Whether a thread is running a call on the simulated DSP, which runs one call at a time.
     bool is_busy;
     bool has_listener, is_greeted, has_voted;
     pid_t qemu;
@@ -65,8 +67,8 @@ int ion_ioctl(int client, unsigned long code, void *argument);
 void ion_closed(int descriptor);
 // The size of the memory that `descriptor` shares, or 0 if it is not ION's.
 size_t ion_size(int descriptor);
-// Gives it addresses on the DSP, if there is room. As in the kernel, it keeps them until it is
-// freed.
+// Maps ION memory into the DSP's address space, if there is room. As in the kernel, it stays mapped
+// until it is freed.
 bool ion_map(int descriptor);
 
 // session.c
@@ -90,8 +92,7 @@ uint8_t *fetch(struct session *session, const char *name, size_t *size);
 // libraries.c
 int library_invoke(struct session *session, const struct invoke_attrs *call);
 
-// loader.c
-// Links a shared object into the shell. Returns NULL, or why it cannot.
+// loader.c Links a shared object into the shell. Returns NULL, or the reason for the failure.
 const char *load(struct session *session, const uint8_t *file, size_t size, const char *entry,
                  struct library *library);
 

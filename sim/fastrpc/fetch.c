@@ -1,4 +1,4 @@
-// What the DSP asks of the listener in order to load a library: a heap, and then the file.
+// The requests that the DSP sends to the listener to load a library: a heap, and then the file.
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -92,7 +92,7 @@ static long read_from(struct session *session, uint32_t file, uint32_t start, ui
     return end;
 }
 
-// Hardware loads a library that cannot be examined, so only a wrong answer is held against it.
+// Hardware still loads a library if stat fails, so only a wrong size is a violation.
 static void check_size(struct session *session, const char *name, uint64_t size) {
     uint32_t in[] = {METHOD(STAT), strlen(name) + 1};
     uint64_t out[STAT_WORDS];
@@ -108,7 +108,7 @@ uint8_t *fetch(struct session *session, const char *name, size_t *size) {
     if (!session->is_greeted || open_file(session, name, &file)) {
         return NULL;
     }
-    // The second pass shows that a seek goes back to where it should.
+    // The second pass shows that seeking works.
     uint8_t *bytes = NULL;
     long end = read_from(session, file, 0, &bytes);
     if (end > PAGE) {

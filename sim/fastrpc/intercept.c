@@ -1,4 +1,4 @@
-// Takes the two devices' paths and descriptors away from libc, and passes on everything else.
+// Intercepts libc's calls on the two devices' paths and descriptors, and forwards all other calls.
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -72,7 +72,7 @@ static enum kind kind_at(const char *path) {
                                                : FOREIGN;
 }
 
-// As libc hands on the kernel's result: only small negative numbers become an errno.
+// Converts the kernel's result as libc does: only small negative numbers become an errno.
 static int unlock_and_return(int result) {
     pthread_mutex_unlock(&lock);
     if (result < 0 && result > -4096) {

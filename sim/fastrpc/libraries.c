@@ -13,7 +13,7 @@ static const char *const BREACHES[] = {
     [NOT_PASSED] = "HAP_mmap of a descriptor that the call did not pass",
     [PAST_THE_END] = "HAP_mmap of more than the buffer has",
     [BAD_MAPPING] = "HAP_mmap with an address, flags, an offset or a bad size, or twice",
-    [NOT_MAPPED] = "HAP_munmap of something that HAP_mmap did not give",
+    [NOT_MAPPED] = "HAP_munmap of something that HAP_mmap did not return",
     [LEFT_MAPPED] = "an entry returned with a buffer still mapped",
     [BAD_VOTE] = "HAP_power_set with something other than a DCVS_v2 vote for turbo",
 };
@@ -46,7 +46,8 @@ static int call_entry(struct session *session, const struct library *library,
 static int run(struct session *session, const struct library *library,
                const struct invoke_attrs *call) {
     if (METHOD(call->invoke.scalars) != RUN_METHOD) {
-        return violation("scalars %#x name a method that is the DSP's own", call->invoke.scalars);
+        return violation("scalars %#x name a method that only the DSP may call",
+                         call->invoke.scalars);
     }
     counts.runs++;
     const int result = call_entry(session, library, call);

@@ -86,7 +86,7 @@ static int get_rest(const struct question *question, const struct remote_arg *ar
     const uint32_t *header = args[0].start;
     if (args[0].size != 12 || args[1].size != 4 || header[2] != args[2].size ||
         !is_with_listener(question) || header[0] != question->context) {
-        return violation("the listener asked wrongly for the rest of a request");
+        return violation("the listener's call for the rest of a request has wrong arguments");
     }
     copy_request(question, header[1], args[2]);
     *(uint32_t *)args[1].start = question->size;

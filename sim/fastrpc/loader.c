@@ -1,4 +1,4 @@
-// The DSP's dynamic linker. Like the real one, it goes by the segments and the dynamic section.
+// The DSP's dynamic linker. Like the real one, it uses only the segments and the dynamic section.
 
 #include <elf.h>
 #include <stdio.h>
@@ -76,7 +76,7 @@ static const char *relocate(const struct image *image, int table_tag, int size_t
     return table ? NULL : DAMAGED;
 }
 
-// The DSP has no use for a GNU hash table: the classic one says how many symbols there are.
+// The DSP ignores a GNU hash table. It takes the number of symbols from the SysV hash table.
 static uint32_t find_export(const struct image *image, const char *name) {
     const uint32_t *hash = part(image->memory, image->dynamic[DT_HASH], 8);
     const uint32_t count = hash && image->dynamic[DT_HASH] ? hash[1] : 0;

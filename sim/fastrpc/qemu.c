@@ -41,7 +41,7 @@ static pid_t spawn(int socket, int shell, int lifeline) {
         return 0;
     }
     // The pipe closes when this process ends, and that kills even a kernel that never returns.
-    // A parent's death signal would not do: it comes when the thread that called INIT ends.
+    // PR_SET_PDEATHSIG would not work, because it fires when the thread that called INIT ends.
     fcntl(lifeline, F_SETOWN, qemu);
     fcntl(lifeline, F_SETSIG, SIGKILL);
     fcntl(lifeline, F_SETFL, O_ASYNC);

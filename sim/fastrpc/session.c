@@ -1,4 +1,4 @@
-// /dev/adsprpc-smd: the steps that make a process on the DSP, its memory, and its end.
+// /dev/adsprpc-smd: the ioctls that create a process on the DSP, map its memory, and end it.
 
 #include <stdlib.h>
 #include <string.h>
@@ -6,7 +6,7 @@
 
 #include "driver.h"
 
-// The DSP knows a process by the host's process id, so there is only one.
+// The DSP identifies a process by the host's process id, so there is only one.
 struct session *running;
 enum dsp_moment planned_reset;
 
@@ -84,7 +84,7 @@ static int create_process(struct session *session, const struct init *init) {
         return violation("INIT must follow GETINFO, once");
     }
     if (init->flags != INIT_CREATE || init->memory || init->memory_size) {
-        return violation("INIT has flags %#x, or memory of the caller's", init->flags);
+        return violation("INIT has flags %#x, or passes the caller's own memory", init->flags);
     }
     if (init->file_size >= SHELL_LIMIT) {
         return -EPERM;
@@ -93,7 +93,7 @@ static int create_process(struct session *session, const struct init *init) {
         return violation("INIT's shell is not the ION memory that its descriptor shares");
     }
     if (running) {
-        return violation("INIT, while this process already has one on the DSP");
+        return violation("INIT was called, but this process already has a session on the DSP");
     }
     const int result = qemu_start(session, init->file, init->file_size);
     if (!result) {
@@ -127,7 +127,7 @@ static int unmap(struct session *session, const struct unmap *unmap) {
             return 0;
         }
     }
-    return violation("MUNMAP of %zu bytes that MMAP did not give", unmap->size);
+    return violation("MUNMAP of %zu bytes that MMAP did not return", unmap->size);
 }
 
 static int check_arguments(const struct invoke_attrs *call) {
@@ -153,7 +153,7 @@ static int check_arguments(const struct invoke_attrs *call) {
     return 0;
 }
 
-// For each of the host's threads, the number of the session in which it has a counterpart.
+// For each host thread, the number of the session in which it has a matching DSP thread.
 static pthread_key_t counterpart;
 
 static void thread_ended(void *number) {

@@ -8,7 +8,7 @@
 
 enum { MAX_BUFFERS = 4, MAX_HANDLES = 30, BUFFER_BYTES = 1 << 16 };
 
-// The shell's first words, once it is ready.
+// The shell's first message, sent once it is ready.
 struct imports {
     uint32_t mmap, munmap, time, power;
 };
@@ -27,7 +27,7 @@ struct order {
 
 enum breach { NO_BREACH, NOT_PASSED, PAST_THE_END, BAD_MAPPING, NOT_MAPPED, LEFT_MAPPED, BAD_VOTE };
 
-// That of CALL is followed by its out-buffers.
+// The outcome of CALL is followed by its out-buffers.
 struct outcome {
     uint32_t result, breach, votes, busy_us;
 };

@@ -43,7 +43,7 @@ void expect(unsigned status, unsigned wanted, const char *start, const char *tex
     const char *reports = new_reports();
     bool reported = start ? strstr(reports, start) == reports && strstr(reports, text) : !*reports;
     if (status != wanted || !reported)
-        printf("status %u, and not %u? Reports: %s\n", status, wanted, reports);
+        printf("status %u, expected %u; reports: %s\n", status, wanted, reports);
     check(status == wanted && reported, what, file, line);
 }
 
@@ -80,7 +80,7 @@ int main(int argc, char **argv) {
         if (argc > 1 && strcmp(argv[1], cases[i].name) != 0)
             continue;
         CHECK(dup2(memfd_create("reports", 0), STDERR_FILENO) == STDERR_FILENO);
-        // Cases do not tidy up, so they skip the report of leaks.
+        // Cases do not free their objects, so they use _exit to skip the leak report.
         int status = run(cases[i].body, _exit);
         if (status != 0)
             printf("%s: wait status %#x\n", cases[i].name, status);

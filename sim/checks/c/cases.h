@@ -1,6 +1,6 @@
-// Test cases that each run in a process of their own, and can see what the driver reports.
-// Work is held back for a minute or more unless something waits for it, so that tests of order are
-// exact.
+// Test cases that each run in a process of their own, and can see what the driver reports. Queued
+// work is delayed by a minute or more unless something waits for it, so that tests of ordering are
+// deterministic.
 
 #ifndef CASES_H
 #define CASES_H

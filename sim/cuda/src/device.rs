@@ -1,4 +1,4 @@
-//! Initialisation, status names, devices and contexts.
+//! CUDA's functions for initialisation, error names, devices and contexts.
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::ptr;
@@ -30,7 +30,8 @@ unsafe extern "C" fn cuDriverGetVersion(version: Out<c_int>) -> CUresult {
     call("cuDriverGetVersion", || version.put(SETTINGS.cuda_version))
 }
 
-/// NVRTC asks any driver that it finds for its private cache, and crashes if it cannot ask.
+/// NVRTC calls this on any driver that it finds, to use the driver's cache. It crashes if the
+/// symbol is missing.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cuGetExportTable(table: Out<*const c_void>, _id: *const CUuuid) -> CUresult {
     call("cuGetExportTable", || table.put(ptr::null()).and(Err(INVALID_VALUE)))

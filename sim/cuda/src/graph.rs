@@ -1,4 +1,4 @@
-//! Graphs.
+//! CUDA's functions for creating, updating and launching graphs.
 
 use std::ffi::c_uint;
 

@@ -1,4 +1,5 @@
-//! Accepts the PTX that a driver of this version would compile for this device, and nothing else.
+//! Reads the image that is passed to `cuModuleLoadDataEx`. It accepts only PTX that a real driver
+//! of the simulated version would compile for the simulated device.
 
 use std::ffi::{CStr, c_char};
 use std::sync::Arc;
@@ -16,12 +17,12 @@ const PARAMS_START: usize = 0x210;
 const BINARY_MAGICS: [&[u8]; 2] = [b"\x7fELF", b"\x50\xed\x55\xba"];
 
 /// A status, and the text for the error log.
-type Refusal = (Status, String);
+type LoadError = (Status, String);
 
 /// # Safety
 /// `image` must be a cubin, a fat binary or a C string.
-pub unsafe fn read(image: *const c_char) -> std::result::Result<Image, Refusal> {
-    // SAFETY: the caller's promise; both binary formats have a zero in their first bytes.
+pub unsafe fn read(image: *const c_char) -> std::result::Result<Image, LoadError> {
+    // SAFETY: guaranteed by the caller; both binary formats have a zero in their first bytes.
     let bytes = unsafe { CStr::from_ptr(image) }.to_bytes();
     if BINARY_MAGICS.iter().any(|magic| bytes.starts_with(magic)) {
         return Err((NO_BINARY_FOR_GPU, String::new()));
@@ -32,7 +33,8 @@ pub unsafe fn read(image: *const c_char) -> std::result::Result<Image, Refusal> 
     Ok(Image { kernels: code.kernels().iter().map(kernel).collect(), code: Ok(Arc::new(code)) })
 }
 
-/// The newest PTX that a driver knows. It is four behind CUDA, which did not raise it in 12.6.
+/// Returns the newest PTX version that a driver accepts. Its major number is CUDA's minus 4. From
+/// CUDA 12.6 its minor number is one lower too, because that release added no PTX version.
 fn newest_ptx(driver: i32) -> (u32, u32) {
     match (driver as u32 / 1000, driver as u32 % 1000 / 10) {
         (12, minor @ 6..) => (8, minor - 1),
@@ -40,7 +42,7 @@ fn newest_ptx(driver: i32) -> (u32, u32) {
     }
 }
 
-fn check(code: &ptx::Module) -> std::result::Result<(), Refusal> {
+fn check(code: &ptx::Module) -> std::result::Result<(), LoadError> {
     let (version @ (major, minor), newest) = (code.version(), newest_ptx(SETTINGS.cuda_version));
     if version > newest {
         let (a, b) = newest;
@@ -58,12 +60,12 @@ fn check(code: &ptx::Module) -> std::result::Result<(), Refusal> {
             "PTX .version {major}.{minor} does not support .target sm_{target}"
         ));
     }
-    let most_params = if version < (8, 1) { 4352 } else { MAX_PARAMS_SIZE };
+    let max_params = if version < (8, 1) { 4352 } else { MAX_PARAMS_SIZE };
     for kernel in code.kernels() {
         if kernel.static_shared > Vendor::Cuda.shared_limit() as usize {
             return invalid(format!("Entry function '{}' uses too much shared data", kernel.name));
         }
-        if kernel.params_size() > most_params {
+        if kernel.params_size() > max_params {
             return invalid(format!(
                 "Entry function '{}' uses too much parameter space",
                 kernel.name

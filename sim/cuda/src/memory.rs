@@ -1,4 +1,4 @@
-//! Memory, copies and fills.
+//! CUDA's functions for allocating, copying and filling memory.
 
 use std::ffi::{c_uint, c_void};
 

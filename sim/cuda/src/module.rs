@@ -1,13 +1,14 @@
-//! Modules, functions and launches.
+//! CUDA's functions for loading modules and launching kernels.
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
 
-use tgrt_sim_machine::abi::{Out, read_name, write_text};
+use tgrt_sim_machine::abi::{Out, write_text};
 use tgrt_sim_machine::calls::call;
 use tgrt_sim_machine::launch::{self, Request};
 use tgrt_sim_machine::settings::SETTINGS;
 use tgrt_sim_machine::status::{INVALID_VALUE, SUCCESS};
-use tgrt_sim_machine::{module, refuse, require};
+use tgrt_sim_machine::vendor_types::FUNCTION_MAX_DYNAMIC_SHARED;
+use tgrt_sim_machine::{module, require};
 
 use crate::image;
 use crate::types::*;
@@ -28,7 +29,7 @@ impl Options<'_> {
         let find = |key| self.keys.iter().position(|&other| other == key);
         if let Some((buffer, size)) = find(buffer).zip(find(size)) {
             let capacity = self.values[size] as usize as c_int;
-            // SAFETY: the caller's promise.
+            // SAFETY: guaranteed by the caller.
             let written = unsafe { write_text(text, self.values[buffer].cast(), capacity) };
             self.values[size] = written.unwrap_or(0) as *mut c_void;
         }
@@ -48,7 +49,7 @@ unsafe extern "C" fn cuModuleLoadDataEx(
         let mut options = Options { keys: &[], values: &mut [] };
         if count > 0 {
             require!(!keys.is_null() && !values.is_null(), INVALID_VALUE, "the options are null");
-            // SAFETY: the caller gives `count` of each.
+            // SAFETY: the caller passes `count` keys and `count` values.
             unsafe {
                 options.keys = std::slice::from_raw_parts(keys, count as usize);
                 options.values = std::slice::from_raw_parts_mut(values, count as usize);
@@ -78,8 +79,7 @@ unsafe extern "C" fn cuModuleGetFunction(
 ) -> CUresult {
     call("cuModuleGetFunction", || {
         // SAFETY: the caller passes a C string.
-        let name = unsafe { read_name(name) }?;
-        function.put(module::function(loaded, &name)?)
+        function.put(unsafe { module::function(loaded, name) }?)
     })
 }
 
@@ -89,20 +89,7 @@ unsafe extern "C" fn cuFuncGetAttribute(
     attribute: CUfunction_attribute,
     function: CUfunction,
 ) -> CUresult {
-    call("cuFuncGetAttribute", || {
-        let limits = module::limits(function)?;
-        value.put(match attribute {
-            CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK => limits.max_threads,
-            CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES => limits.static_shared,
-            CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES => limits.max_dynamic_shared,
-            _ => {
-                return Err(refuse(
-                    INVALID_VALUE,
-                    format!("attribute {attribute} is not simulated"),
-                ));
-            }
-        } as c_int)
-    })
+    call("cuFuncGetAttribute", || value.put(module::attribute(function, attribute)?))
 }
 
 #[unsafe(no_mangle)]
@@ -112,7 +99,7 @@ unsafe extern "C" fn cuFuncSetAttribute(
     value: c_int,
 ) -> CUresult {
     call("cuFuncSetAttribute", || {
-        let known = attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        let known = attribute == FUNCTION_MAX_DYNAMIC_SHARED;
         require!(known, INVALID_VALUE, "attribute {attribute} cannot be set");
         module::set_max_dynamic_shared(function, value)
     })

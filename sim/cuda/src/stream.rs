@@ -1,4 +1,4 @@
-//! Streams and events.
+//! CUDA's functions for streams, events and stream capture.
 
 use std::ffi::c_uint;
 

@@ -1,4 +1,6 @@
-//! The types and constants of `cuda.h`. A test compiles this file's items against the real header.
+//! The types and constants of `cuda.h`. A test checks this file's items against the real header.
+//! They do not come from cudarc, as libtgrt's do, so that the stand-in checks libtgrt
+//! independently.
 
 use std::ffi::{c_int, c_uint, c_void};
 
@@ -24,26 +26,6 @@ pub type CUgraph = Handle;
 pub type CUgraphNode = Handle;
 pub type CUgraphExec = Handle;
 pub type CUmemGenericAllocationHandle = Handle;
-
-#[repr(C)]
-pub struct CUmemLocation {
-    pub r#type: c_uint,
-    pub id: c_int,
-}
-
-#[repr(C)]
-pub struct CUmemAllocationProp {
-    pub r#type: c_uint,
-    _handle_types: c_uint,
-    pub location: CUmemLocation,
-    _rest: [u64; 2],
-}
-
-#[repr(C)]
-pub struct CUmemAccessDesc {
-    pub location: CUmemLocation,
-    pub flags: c_uint,
-}
 
 #[repr(C)]
 pub struct CUDA_KERNEL_NODE_PARAMS_v1 {
@@ -81,16 +63,10 @@ pub const CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED: c_uint = 99;
 pub const CU_DEVICE_ATTRIBUTE_READ_ONLY_HOST_REGISTER_SUPPORTED: c_uint = 113;
 pub const CU_DEVICE_ATTRIBUTE_CAN_USE_64_BIT_STREAM_MEM_OPS: c_uint = 122;
 
-pub const CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK: c_uint = 0;
-pub const CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES: c_uint = 1;
-pub const CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: c_uint = 8;
-
 pub const CU_POINTER_ATTRIBUTE_DEVICE_POINTER: c_uint = 3;
 pub const CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL: c_uint = 9;
 pub const CU_POINTER_ATTRIBUTE_RANGE_START_ADDR: c_uint = 11;
 pub const CU_POINTER_ATTRIBUTE_ACCESS_FLAGS: c_uint = 16;
-pub const CU_MEM_LOCATION_TYPE_DEVICE: c_uint = 1;
-pub const CU_MEM_ALLOCATION_TYPE_PINNED: c_uint = 1;
 
 pub const CU_JIT_INFO_LOG_BUFFER: c_uint = 3;
 pub const CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES: c_uint = 4;

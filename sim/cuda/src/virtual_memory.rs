@@ -1,38 +1,21 @@
-//! Reserving addresses, and mapping physical memory at them.
+//! CUDA's functions for reserving addresses and mapping physical memory at them.
 
 use tgrt_sim_machine::abi::{Out, check_flags};
 use tgrt_sim_machine::calls::call;
-use tgrt_sim_machine::status::{INVALID_VALUE, Result};
-use tgrt_sim_machine::{refuse, require, reservation};
+use tgrt_sim_machine::reservation;
+use tgrt_sim_machine::vendor_types::*;
 
 use crate::types::*;
-
-fn device_at(location: &CUmemLocation) -> Result<i32> {
-    require!(
-        location.r#type == CU_MEM_LOCATION_TYPE_DEVICE,
-        INVALID_VALUE,
-        "the location is not a device"
-    );
-    Ok(location.id)
-}
-
-fn device_of(properties: Option<&CUmemAllocationProp>) -> Result<i32> {
-    let pinned = properties.filter(|it| it.r#type == CU_MEM_ALLOCATION_TYPE_PINNED);
-    device_at(
-        &pinned.ok_or_else(|| refuse(INVALID_VALUE, "the allocation is not pinned"))?.location,
-    )
-}
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cuMemGetAllocationGranularity(
     granularity: Out<usize>,
-    properties: *const CUmemAllocationProp,
+    properties: *const AllocationProperties,
     _option: CUmemAllocationGranularity_flags,
 ) -> CUresult {
     call("cuMemGetAllocationGranularity", || {
         // SAFETY: the caller passes null or properties.
-        device_of(unsafe { properties.as_ref() })?;
-        granularity.put(reservation::GRANULARITY)
+        granularity.put(reservation::granularity(unsafe { properties.as_ref() })?)
     })
 }
 
@@ -46,12 +29,7 @@ unsafe extern "C" fn cuMemAddressReserve(
 ) -> CUresult {
     call("cuMemAddressReserve", || {
         check_flags(flags, 0)?;
-        require!(
-            alignment <= reservation::GRANULARITY,
-            INVALID_VALUE,
-            "that alignment is not simulated"
-        );
-        address.put(reservation::reserve(size)?)
+        address.put(reservation::reserve(size, alignment)?)
     })
 }
 
@@ -64,13 +42,13 @@ unsafe extern "C" fn cuMemAddressFree(address: CUdeviceptr, size: usize) -> CUre
 unsafe extern "C" fn cuMemCreate(
     handle: Out<CUmemGenericAllocationHandle>,
     size: usize,
-    properties: *const CUmemAllocationProp,
+    properties: *const AllocationProperties,
     flags: u64,
 ) -> CUresult {
     call("cuMemCreate", || {
         check_flags(flags, 0)?;
         // SAFETY: the caller passes null or properties.
-        handle.put(reservation::create(device_of(unsafe { properties.as_ref() })?, size)?)
+        handle.put(reservation::create(unsafe { properties.as_ref() }, size)?)
     })
 }
 
@@ -102,14 +80,11 @@ unsafe extern "C" fn cuMemUnmap(address: CUdeviceptr, size: usize) -> CUresult {
 unsafe extern "C" fn cuMemSetAccess(
     address: CUdeviceptr,
     size: usize,
-    grants: *const CUmemAccessDesc,
+    grants: *const AccessGrant,
     count: usize,
 ) -> CUresult {
     call("cuMemSetAccess", || {
-        require!(!grants.is_null() && count > 0, INVALID_VALUE, "there is no access to set");
-        // SAFETY: the caller gives `count` of them.
-        unsafe { std::slice::from_raw_parts(grants, count) }.iter().try_for_each(|grant| {
-            reservation::set_access(address, size, device_at(&grant.location)?, grant.flags)
-        })
+        // SAFETY: the caller passes `count` grants.
+        unsafe { reservation::set_access(address, size, grants, count) }
     })
 }

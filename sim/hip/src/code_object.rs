@@ -20,7 +20,7 @@ type Elf<'a> = ElfFile64<'a, LE>;
 /// # Safety
 /// `image` must be a whole code object or bundle, or be readable up to where it differs from one.
 pub unsafe fn read(image: *const u8) -> Result<Image> {
-    // SAFETY: the caller's promise.
+    // SAFETY: guaranteed by the caller.
     let elf = Elf::parse(unsafe { find_elf(image) }?).map_err(|_| INVALID_IMAGE)?;
     let header = elf.elf_header();
     if header.e_machine(LE) != EM_AMDGPU || header.e_type(LE) != ET_DYN {
@@ -42,9 +42,10 @@ fn is_our_target(target: &str) -> bool {
     target.rsplit('-').next() == Some(ARCHITECTURE)
 }
 
-/// The API passes no size, so the headers have to give it.
+/// Returns the ELF file in a code object or bundle. HIP's API passes no size, so that is read from
+/// the headers.
 unsafe fn find_elf<'a>(image: *const u8) -> Result<&'a [u8]> {
-    // SAFETY: each range is one that the bytes before it say is there.
+    // SAFETY: each range comes from a header that has already been read.
     let bytes = |at: u64, size: u64| unsafe {
         std::slice::from_raw_parts(image.add(at as usize), size as usize)
     };

@@ -1,4 +1,4 @@
-//! Initialisation, status names and devices.
+//! HIP's functions for initialisation, error names and devices.
 
 use std::ffi::{CStr, c_char, c_int, c_uint};
 
@@ -144,7 +144,7 @@ fn padded(text: &str) -> [c_char; 256] {
 /// Fills in either layout, since their fields have the same names.
 macro_rules! properties {
     ($layout:ty) => {{
-        // SAFETY: it holds only integers.
+        // SAFETY: the struct holds only integers.
         let mut properties: $layout = unsafe { std::mem::zeroed() };
         properties.name = padded(NAME);
         properties.gcnArchName = padded(ARCHITECTURE);

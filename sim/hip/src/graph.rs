@@ -1,4 +1,4 @@
-//! Graphs.
+//! HIP's functions for creating, updating and launching graphs.
 
 use std::ffi::c_uint;
 

@@ -21,11 +21,11 @@ use tgrt_sim_machine::status::{NOT_READY, Result, SUCCESS, Status};
 use tgrt_sim_machine::{Vendor, calls, initialize};
 
 thread_local! {
-    /// As in ROCm 7, a later success does not clear it.
+    /// What `hipGetLastError` returns. As in ROCm 7, a later success does not clear it.
     static LAST_ERROR: Cell<Status> = const { Cell::new(SUCCESS) };
 }
 
-/// Runs the body of an export. Any of them initialises the runtime.
+/// Runs the body of an export. Every export initialises the runtime.
 fn call(name: &'static str, body: impl FnOnce() -> Result) -> Status {
     let status = calls::call(name, || {
         initialize(Vendor::Hip);

@@ -1,4 +1,4 @@
-//! Memory, copies and fills.
+//! HIP's functions for allocating, copying and filling memory.
 
 use std::ffi::{c_int, c_uint, c_void};
 
@@ -10,7 +10,7 @@ use tgrt_sim_machine::{context, require, transfer};
 use crate::call;
 use crate::types::*;
 
-/// HIP treats all pinned memory so, whatever its flags.
+/// HIP makes all pinned memory portable and mapped, whatever its flags.
 const PINNED: Access = Access { portable: true, mapped: true, read_only: false };
 
 #[unsafe(no_mangle)]
@@ -33,7 +33,7 @@ unsafe extern "C" fn hipMemGetAddressRange(
 ) -> hipError_t {
     call("hipMemGetAddressRange", || {
         let range = memory::describe(address as u64, NOT_FOUND)?.extent;
-        // Unlike CUDA's, neither result is documented as optional.
+        // Unlike CUDA, HIP does not document either result as optional.
         base.put(range.0 as hipDeviceptr_t)?;
         size.put(range.1)
     })

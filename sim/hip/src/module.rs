@@ -1,12 +1,12 @@
-//! Modules, functions and launches.
+//! HIP's functions for loading modules and launching kernels.
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
 
-use tgrt_sim_machine::abi::{Out, read_name};
+use tgrt_sim_machine::abi::Out;
 use tgrt_sim_machine::launch::{self, Request};
 use tgrt_sim_machine::settings::SETTINGS;
 use tgrt_sim_machine::status::{INVALID_VALUE, SUCCESS};
-use tgrt_sim_machine::{module, refuse, require};
+use tgrt_sim_machine::{module, require};
 
 use crate::types::*;
 use crate::{call, code_object};
@@ -41,8 +41,7 @@ unsafe extern "C" fn hipModuleGetFunction(
 ) -> hipError_t {
     call("hipModuleGetFunction", || {
         // SAFETY: the caller passes a C string.
-        let name = unsafe { read_name(name) }?;
-        function.put(module::function(loaded, &name)?)
+        function.put(unsafe { module::function(loaded, name) }?)
     })
 }
 
@@ -52,20 +51,7 @@ unsafe extern "C" fn hipFuncGetAttribute(
     attribute: hipFunction_attribute,
     function: hipFunction_t,
 ) -> hipError_t {
-    call("hipFuncGetAttribute", || {
-        let limits = module::limits(function)?;
-        value.put(match attribute {
-            HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK => limits.max_threads,
-            HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES => limits.static_shared,
-            HIP_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES => limits.max_dynamic_shared,
-            _ => {
-                return Err(refuse(
-                    INVALID_VALUE,
-                    format!("attribute {attribute} is not simulated"),
-                ));
-            }
-        } as c_int)
-    })
+    call("hipFuncGetAttribute", || value.put(module::attribute(function, attribute)?))
 }
 
 #[unsafe(no_mangle)]

@@ -1,4 +1,4 @@
-//! Streams and events.
+//! HIP's functions for streams, events and stream capture.
 
 use std::ffi::{c_int, c_uint};
 

@@ -1,4 +1,5 @@
-//! Compiles a code object's twin to PTX, since nothing here can run AMD's instructions.
+//! Compiles a code object's twin to PTX. The twin is CUDA source with the same kernels, embedded in
+//! the code object. It runs in their place, because nothing here can run AMD's instructions.
 
 use std::collections::BTreeMap;
 use std::ffi::{CString, OsStr, c_char, c_int, c_void};
@@ -14,7 +15,7 @@ use tgrt_sim_ptx::Module;
 
 type Result<T> = std::result::Result<T, String>;
 
-/// What NVRTC has built in, for clang with no CUDA installation.
+/// The definitions that NVRTC has built in, for clang to use without a CUDA installation.
 const PRELUDE: &str = include_str!("twin_prelude.h");
 
 static COMPILED: Mutex<BTreeMap<String, Result<Arc<Module>>>> = Mutex::new(BTreeMap::new());
@@ -67,7 +68,8 @@ fn with_clang(source: &str) -> Result<String> {
         write!(clang.stdin.take().expect("it is piped"), "{PRELUDE}#line 1\n{source}")?;
         let mut text = String::new();
         output.read_to_string(&mut text)?;
-        // A host that ignores SIGCHLD hides the status; then an error's text fails to parse.
+        // If the application ignores SIGCHLD, the exit status is lost. An error is still caught,
+        // because its text does not parse as PTX.
         let succeeded = clang.wait().map_or(true, |status| status.success());
         std::io::Result::Ok(if succeeded { Ok(text) } else { Err(text) })
     };
@@ -86,7 +88,8 @@ fn with_nvrtc(path: &OsStr, source: &str) -> Result<String> {
         .map_err(|error| format!("cannot use NVRTC: {error}"))?
 }
 
-/// NVRTC, and then the builtins beside it, which it opens by name and would not find there.
+/// Loads NVRTC, and the builtins library in the same folder. NVRTC opens that by name alone, and
+/// would not find it otherwise.
 fn load_nvrtc(path: &OsStr) -> Result<Vec<Library>> {
     let real = fs::canonicalize(path).unwrap_or_else(|_| path.into());
     let siblings = real.parent().and_then(|folder| fs::read_dir(folder).ok()).into_iter().flatten();

@@ -26,27 +26,6 @@ pub type hipMemGenericAllocationHandle_t = Handle;
 pub type dim3 = [u32; 3];
 
 #[repr(C)]
-pub struct hipMemLocation {
-    pub r#type: c_uint,
-    pub id: c_int,
-}
-
-/// The layout of ROCm 6.
-#[repr(C)]
-pub struct hipMemAllocationProp {
-    pub r#type: c_uint,
-    _handle_types: c_uint,
-    pub location: hipMemLocation,
-    _rest: [u64; 2],
-}
-
-#[repr(C)]
-pub struct hipMemAccessDesc {
-    pub location: hipMemLocation,
-    pub flags: c_uint,
-}
-
-#[repr(C)]
 pub struct hipKernelNodeParams {
     pub blockDim: dim3,
     pub extra: *mut *mut c_void,
@@ -115,13 +94,7 @@ pub const hipDeviceAttributeMaxSharedMemoryPerBlock: c_uint = 74;
 pub const hipDeviceAttributeWarpSize: c_uint = 87;
 pub const hipDeviceAttributeCanUseStreamWaitValue: c_uint = 10013;
 
-pub const HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK: c_uint = 0;
-pub const HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES: c_uint = 1;
-pub const HIP_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: c_uint = 8;
-
 pub const HIP_POINTER_ATTRIBUTE_DEVICE_ORDINAL: c_uint = 9;
-pub const hipMemLocationTypeDevice: c_uint = 1;
-pub const hipMemAllocationTypePinned: c_uint = 1;
 
 pub const hipHostMallocPortable: c_uint = 1;
 pub const hipHostMallocMapped: c_uint = 2;

@@ -1,40 +1,24 @@
-//! Reserving addresses, and mapping physical memory at them.
+//! HIP's functions for reserving addresses and mapping physical memory at them.
 
 use std::ffi::c_void;
 
 use tgrt_sim_machine::abi::{Out, check_flags};
-use tgrt_sim_machine::status::{INVALID_VALUE, Result};
-use tgrt_sim_machine::{context, memory, refuse, require, reservation};
+use tgrt_sim_machine::status::INVALID_VALUE;
+use tgrt_sim_machine::vendor_types::*;
+use tgrt_sim_machine::{context, memory, require, reservation};
 
 use crate::call;
 use crate::types::*;
 
-fn device_at(location: &hipMemLocation) -> Result<i32> {
-    require!(
-        location.r#type == hipMemLocationTypeDevice,
-        INVALID_VALUE,
-        "the location is not a device"
-    );
-    Ok(location.id)
-}
-
-fn device_of(properties: Option<&hipMemAllocationProp>) -> Result<i32> {
-    let pinned = properties.filter(|it| it.r#type == hipMemAllocationTypePinned);
-    device_at(
-        &pinned.ok_or_else(|| refuse(INVALID_VALUE, "the allocation is not pinned"))?.location,
-    )
-}
-
 #[unsafe(no_mangle)]
 unsafe extern "C" fn hipMemGetAllocationGranularity(
     granularity: Out<usize>,
-    properties: *const hipMemAllocationProp,
+    properties: *const AllocationProperties,
     _option: hipMemAllocationGranularity_flags,
 ) -> hipError_t {
     call("hipMemGetAllocationGranularity", || {
         // SAFETY: the caller passes null or properties.
-        device_of(unsafe { properties.as_ref() })?;
-        granularity.put(reservation::GRANULARITY)
+        granularity.put(reservation::granularity(unsafe { properties.as_ref() })?)
     })
 }
 
@@ -48,12 +32,7 @@ unsafe extern "C" fn hipMemAddressReserve(
 ) -> hipError_t {
     call("hipMemAddressReserve", || {
         check_flags(flags, 0)?;
-        require!(
-            alignment <= reservation::GRANULARITY,
-            INVALID_VALUE,
-            "that alignment is not simulated"
-        );
-        address.put(reservation::reserve(size)? as *mut c_void)
+        address.put(reservation::reserve(size, alignment)? as *mut c_void)
     })
 }
 
@@ -66,13 +45,13 @@ unsafe extern "C" fn hipMemAddressFree(address: *mut c_void, size: usize) -> hip
 unsafe extern "C" fn hipMemCreate(
     handle: Out<hipMemGenericAllocationHandle_t>,
     size: usize,
-    properties: *const hipMemAllocationProp,
+    properties: *const AllocationProperties,
     flags: u64,
 ) -> hipError_t {
     call("hipMemCreate", || {
         check_flags(flags, 0)?;
         // SAFETY: the caller passes null or properties.
-        handle.put(reservation::create(device_of(unsafe { properties.as_ref() })?, size)?)
+        handle.put(reservation::create(unsafe { properties.as_ref() }, size)?)
     })
 }
 
@@ -104,27 +83,24 @@ unsafe extern "C" fn hipMemUnmap(address: *mut c_void, size: usize) -> hipError_
 unsafe extern "C" fn hipMemSetAccess(
     address: *mut c_void,
     size: usize,
-    grants: *const hipMemAccessDesc,
+    grants: *const AccessGrant,
     count: usize,
 ) -> hipError_t {
     call("hipMemSetAccess", || {
-        require!(!grants.is_null() && count > 0, INVALID_VALUE, "there is no access to set");
-        // SAFETY: the caller gives `count` of them.
-        unsafe { std::slice::from_raw_parts(grants, count) }.iter().try_for_each(|grant| {
-            reservation::set_access(address as u64, size, device_at(&grant.location)?, grant.flags)
-        })
+        // SAFETY: the caller passes `count` grants.
+        unsafe { reservation::set_access(address as u64, size, grants, count) }
     })
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn hipMemGetAccess(
     flags: Out<u64>,
-    location: *const hipMemLocation,
+    location: *const Location,
     address: *mut c_void,
 ) -> hipError_t {
     call("hipMemGetAccess", || {
         // SAFETY: the caller passes null or a location.
-        let device = device_at(unsafe { location.as_ref() }.ok_or(INVALID_VALUE)?)?;
+        let device = reservation::device_at(unsafe { location.as_ref() }.ok_or(INVALID_VALUE)?)?;
         require!(
             device == context::device_of_primary(context::current()),
             INVALID_VALUE,

@@ -1,4 +1,4 @@
-//! The types in which both drivers' arguments cross the C boundary.
+//! Types and helpers for the arguments of both drivers' exported C functions.
 
 use std::ffi::{CStr, c_char, c_int};
 use std::fmt;
@@ -22,22 +22,22 @@ impl fmt::Display for Handle {
     }
 }
 
-/// Where a call puts a result. Only a C caller can make one, by passing null or a writable pointer.
+/// An output parameter. Only a C caller can create one, and it is null or a writable pointer.
 #[repr(transparent)]
 pub struct Out<T>(*mut T);
 
 impl<T> Out<T> {
-    /// Stores a result that the caller must take.
+    /// Stores a required result. A null pointer is a violation.
     pub fn put(self, value: T) -> Result {
         require!(!self.0.is_null(), INVALID_VALUE, "the pointer for the result is null");
         self.offer(value);
         Ok(())
     }
 
-    /// Stores a result, unless the caller passed null.
+    /// Stores an optional result, unless the caller passed null.
     pub fn offer(self, value: T) {
         if !self.0.is_null() {
-            // SAFETY: the type's invariant.
+            // SAFETY: a non-null `Out` is writable.
             unsafe { self.0.write(value) };
         }
     }
@@ -49,16 +49,20 @@ impl<T> Out<T> {
 /// `name` must be null or a C string.
 pub unsafe fn read_name(name: *const c_char) -> Result<String> {
     require!(!name.is_null(), INVALID_VALUE, "the name is null");
-    // SAFETY: the caller's promise.
+    // SAFETY: guaranteed by the caller.
     Ok(unsafe { CStr::from_ptr(name) }.to_string_lossy().into_owned())
 }
 
-/// Writes as much of `text` as fits before a NUL, and returns how much that was.
+/// Writes as much of `text` as fits before a NUL, and returns the number of bytes of text written.
 ///
 /// # Safety
 /// `buffer` must be null or valid for writing `capacity` bytes.
 pub unsafe fn write_text(text: &str, buffer: *mut c_char, capacity: c_int) -> Result<usize> {
-    require!(!buffer.is_null() && capacity > 0, INVALID_VALUE, "there is no room for the text");
+    require!(
+        !buffer.is_null() && capacity > 0,
+        INVALID_VALUE,
+        "the buffer for the text is null or empty"
+    );
     let length = text.len().min(capacity as usize - 1);
     // SAFETY: `length` is below the capacity.
     unsafe {

@@ -20,13 +20,17 @@ pub unsafe fn pack(
     each: *const *mut c_void,
     extra: *const *mut c_void,
 ) -> Result<Vec<u8>> {
-    require!(each.is_null() || extra.is_null(), INVALID_VALUE, "both kernelParams and extra");
+    require!(
+        each.is_null() || extra.is_null(),
+        INVALID_VALUE,
+        "both kernelParams and extra are set"
+    );
     let size = kernel.params.last().map_or(0, |last| last.offset + last.size);
     if !extra.is_null() {
-        // SAFETY: the caller's promise.
+        // SAFETY: guaranteed by the caller.
         return unsafe { read_extra(vendor, extra, size) };
     }
-    require!(!each.is_null() || size == 0, INVALID_VALUE, "neither kernelParams nor extra");
+    require!(!each.is_null() || size == 0, INVALID_VALUE, "neither kernelParams nor extra is set");
     let mut packed = vec![0u8; size];
     for (index, param) in kernel.params.iter().enumerate() {
         // SAFETY: the caller gives a pointer for each parameter.
@@ -40,7 +44,7 @@ pub unsafe fn pack(
 }
 
 unsafe fn read_extra(vendor: Vendor, extra: *const *mut c_void, size: usize) -> Result<Vec<u8>> {
-    // HIP's callers pass a struct, so it may have tail padding; CUDA counts that as arguments.
+    // HIP's callers pass a struct, which may have tail padding. CUDA rejects such padding.
     let (end, largest, wrong_size) = match vendor {
         Vendor::Cuda => (0, size, LAUNCH_OUT_OF_RESOURCES),
         Vendor::Hip => (3, size.next_multiple_of(8), INVALID_VALUE),
@@ -54,7 +58,7 @@ unsafe fn read_extra(vendor: Vendor, extra: *const *mut c_void, size: usize) -> 
             BUFFER_POINTER if index == 0 || vendor == Vendor::Cuda => {
                 buffer = Some(word(index + 1));
             }
-            // SAFETY: the caller's promise.
+            // SAFETY: guaranteed by the caller.
             BUFFER_SIZE => given = unsafe { word(index + 1).cast::<usize>().as_ref() }.copied(),
             key => return Err(refuse(INVALID_VALUE, format_args!("extra[{index}] is {key:#x}"))),
         }
@@ -67,6 +71,6 @@ unsafe fn read_extra(vendor: Vendor, extra: *const *mut c_void, size: usize) -> 
         return Ok(Vec::new());
     }
     require!(!buffer.is_null(), INVALID_VALUE, "the buffer of arguments is null");
-    // SAFETY: the caller says that it holds `given` bytes, which is enough.
+    // SAFETY: the buffer holds `given` bytes, which is at least `size`.
     Ok(unsafe { std::slice::from_raw_parts(buffer.cast(), size) }.to_vec())
 }

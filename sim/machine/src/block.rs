@@ -9,15 +9,15 @@ use crate::context::DEVICES;
 use crate::reservation::Mappings;
 use crate::status::{OUT_OF_MEMORY, Result};
 
-/// What new memory holds. As a float of any width it is a NaN.
+/// The byte that fills new memory. Repeated, it is a NaN in every float format.
 const POISON: u8 = 0xff;
 /// Device memory is poisoned in pieces of this size, when each is first touched.
 const PIECE: usize = 64 << 10;
 /// Pinned memory cannot be poisoned on first touch, so only this much of a block is.
 const PINNED_POISON: usize = 16 << 20;
-/// The alignment that the drivers promise. Device addresses have no more.
+/// The alignment that the drivers promise. Device addresses deliberately have no greater alignment.
 const ALIGNMENT: u64 = 256;
-/// The least unmapped space between blocks.
+/// The minimum unmapped space between blocks.
 const GAP: u64 = 2 << 20;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -34,11 +34,11 @@ pub enum Kind {
 /// The flags of pinned or registered memory.
 #[derive(Clone, Copy, Default)]
 pub struct Access {
-    /// Every context may use it.
+    /// Every context may use the memory.
     pub portable: bool,
-    /// Its device address may be asked for.
+    /// The memory has a device address that callers may query.
     pub mapped: bool,
-    /// Devices may not write to it.
+    /// Devices may not write to the memory.
     pub read_only: bool,
 }
 
@@ -46,9 +46,9 @@ pub struct Block {
     pub kind: Kind,
     pub context: Handle,
     pub access: Access,
-    /// Where devices see it.
+    /// Its device address.
     pub address: u64,
-    /// Where its bytes are in this process.
+    /// The address of its bytes in this process.
     pub host: usize,
     pub size: usize,
     pub mappings: Mutex<Mappings>,
@@ -60,7 +60,7 @@ impl Block {
         matches!(self.kind, Kind::Pinned | Kind::Registered)
     }
 
-    /// Where `address` is in the block, if `size` bytes from there are all inside.
+    /// Returns the offset of `address` in the block, if `size` bytes from there are all inside.
     pub fn offset(&self, address: u64, size: usize) -> Option<usize> {
         let offset = address.checked_sub(self.address)? as usize;
         (offset.checked_add(size)? <= self.size).then_some(offset)
@@ -92,7 +92,7 @@ impl Block {
     pub fn reachable(&self, context: Handle, peers: &[Handle]) -> bool {
         self.context == context
             || match self.kind {
-                // With unified addressing, whatever its flags.
+                // Unified addressing makes these visible to every context, whatever their flags.
                 Kind::Pinned | Kind::Reserved => true,
                 Kind::Registered => self.access.portable,
                 Kind::Device(_) | Kind::Globals => peers.contains(&self.context),

@@ -1,4 +1,4 @@
-//! The gate that every driver call passes: it is counted, and may be made to fail.
+//! Wraps every exported function, to count its calls and to inject the failures of `TGRT_SIM_FAIL`.
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
@@ -24,7 +24,7 @@ pub fn call(name: &'static str, body: impl FnOnce() -> Result) -> Status {
     }
 }
 
-/// Returns the status with which to end the call at once, if there is one.
+/// Returns a status if the call must fail without running.
 fn enter(name: &'static str) -> Option<Status> {
     // The child of a fork has no workers, and may have inherited held locks.
     if state::forked() {
@@ -34,7 +34,7 @@ fn enter(name: &'static str) -> Option<Status> {
     if state::is_shut_down() {
         return Some(refuse(
             DEINITIALIZED,
-            "the runtime has shut down, and a real one would crash",
+            "called after the exit handlers; the real HIP runtime would crash",
         ));
     }
     let count = *COUNTS.lock().unwrap().entry(name).and_modify(|count| *count += 1).or_insert(1);
@@ -51,7 +51,7 @@ pub(crate) fn running() -> &'static str {
 /// # Safety
 /// `name` must be null or a C string.
 pub unsafe fn count(name: *const c_char) -> u64 {
-    // SAFETY: the caller's promise.
+    // SAFETY: guaranteed by the caller.
     let name = unsafe { read_name(name) }.unwrap_or_default();
     COUNTS.lock().unwrap().get(name.as_str()).copied().unwrap_or(0)
 }

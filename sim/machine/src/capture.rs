@@ -1,4 +1,4 @@
-//! Capturing a stream into a graph, as far as that restricts other calls. Nothing can be captured.
+//! Stream capture. Only its restrictions on other calls are simulated: no work can be captured.
 
 use std::cell::Cell;
 use std::ffi::c_uint;
@@ -16,7 +16,8 @@ thread_local! {
 }
 
 impl Machine {
-    /// For a call that allocates, frees or waits. A real driver also ruins the capture.
+    /// Checks a call that allocates, frees or waits. A real driver would also invalidate the
+    /// capture.
     pub(crate) fn require_no_capture(&self) -> Result {
         let allowed = self.capturing.is_none() || MODE.get() == RELAXED;
         require!(allowed, CAPTURE_UNSUPPORTED, "a stream is being captured");
@@ -24,7 +25,7 @@ impl Machine {
     }
 }
 
-/// Sets the calling thread's mode, and gives the one that it had.
+/// Swaps `mode` with the calling thread's capture mode.
 pub fn swap_mode(mode: Option<&mut c_uint>) -> Result {
     let mode = mode.ok_or_else(|| refuse(INVALID_VALUE, "the mode is null"))?;
     require!(matches!(*mode, GLOBAL | RELAXED), INVALID_VALUE, "mode {mode} is not simulated");
@@ -32,7 +33,7 @@ pub fn swap_mode(mode: Option<&mut c_uint>) -> Result {
     Ok(())
 }
 
-/// Starts the one capture that there can be.
+/// Starts a capture. Only one can be active at a time.
 pub fn begin(stream: Handle, mode: c_uint) -> Result {
     let mut machine = lock()?;
     machine.streams.get(stream)?;
@@ -42,7 +43,7 @@ pub fn begin(stream: Handle, mode: c_uint) -> Result {
     Ok(())
 }
 
-/// Ends it, and returns an empty graph.
+/// Ends the capture, and returns an empty graph.
 pub fn end(stream: Handle) -> Result<Handle> {
     let ended = lock()?.capturing.take_if(|capturing| *capturing == stream);
     require!(ended.is_some(), INVALID_VALUE, "the stream is not being captured");

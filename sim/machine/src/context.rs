@@ -18,12 +18,12 @@ thread_local! {
 
 pub(crate) struct Context {
     pub device: i32,
-    /// Zero once it is destroyed.
+    /// The reference count. It is zero once the context is destroyed.
     references: u32,
     pub fault: Option<Status>,
     /// The contexts whose memory this one can reach.
     pub peers: Vec<Handle>,
-    /// For a created context, the one below it on its thread's stack.
+    /// For a created context: the context below it on its thread's stack.
     below: Handle,
 }
 
@@ -64,19 +64,24 @@ impl Machine {
         self.context(handle).map(|_| handle)
     }
 
-    /// The context in which to make a new object.
+    /// The calling thread's context. Fails if that has faulted.
     pub(crate) fn current(&mut self) -> Result<Handle> {
         self.bound().and_then(|context| self.healthy(context))
     }
 
-    /// For a call that needs `owner` current in both APIs.
+    /// Checks that `owner` is current, for a call where both CUDA and HIP require that.
     pub(crate) fn require_current(&mut self, owner: Handle) -> Result {
         let bound = self.bound()?;
-        require!(bound == owner, INVALID_CONTEXT, "context {bound} is current, and not {owner}");
+        require!(
+            bound == owner,
+            INVALID_CONTEXT,
+            "context {bound} is current, but the call needs {owner}"
+        );
         self.healthy(owner).map(drop)
     }
 
-    /// For a call on an object of `owner`, which HIP finds by itself and CUDA needs current.
+    /// Checks a call on an object of `owner`. CUDA requires that context to be current, and HIP
+    /// does not.
     pub(crate) fn require_owner(&mut self, owner: Handle) -> Result {
         match self.vendor {
             Vendor::Cuda => self.require_current(owner),
@@ -84,7 +89,8 @@ impl Machine {
         }
     }
 
-    /// For a call on an object of `owner` that works under any context, but not under none.
+    /// Checks a call on an object of `owner` that needs some context to be current, but not
+    /// necessarily `owner`.
     pub(crate) fn require_any_context(&mut self, owner: Handle) -> Result {
         self.bound()?;
         self.healthy(owner).map(drop)
@@ -96,7 +102,7 @@ pub const fn primary(device: i32) -> Handle {
     Handle(0x100 + 0x10 * device as usize)
 }
 
-/// The device of a primary context; the first device for no context.
+/// Returns the device of a primary context, or device 0 for a null handle.
 pub fn device_of_primary(context: Handle) -> i32 {
     (context == primary(1)).into()
 }
@@ -106,7 +112,7 @@ pub fn check_initialized() -> Result {
     lock().map(drop)
 }
 
-/// Fails unless `device` is one. Asking is not a violation.
+/// Fails unless `device` exists. That failure is not reported as a violation.
 pub fn check_device(device: i32) -> Result {
     check_initialized()?;
     if (0..DEVICES).contains(&device) { Ok(()) } else { Err(INVALID_DEVICE) }
@@ -147,9 +153,13 @@ pub fn retain(device: i32) -> Result<Handle> {
 pub fn release(device: i32) -> Result {
     check_device(device)?;
     let (machine, handle) = (lock()?, primary(device));
-    require!(machine.contexts[&handle].is_live(), INVALID_CONTEXT, "it is not retained");
+    require!(
+        machine.contexts[&handle].is_live(),
+        INVALID_CONTEXT,
+        "the primary context is not retained"
+    );
     if machine.contexts[&handle].references == 1 {
-        // The reset would otherwise hide them from the report at exit.
+        // Report leaks now, because the reset destroys the objects before the report at exit.
         leaks::report_context(&machine, handle);
     }
     drop_reference(machine, handle)
@@ -161,7 +171,7 @@ pub fn is_active(device: i32) -> Result<bool> {
     Ok(lock()?.contexts[&primary(device)].is_live())
 }
 
-/// Waits for all of the current context's streams. No mode allows that while one is captured.
+/// Waits for all of the current context's streams. No capture mode allows that during a capture.
 pub fn synchronize() -> Result {
     let mut machine = lock()?;
     let context = machine.current()?;

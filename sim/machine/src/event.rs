@@ -13,17 +13,17 @@ use crate::{refuse, report, require};
 pub(crate) struct Event {
     pub context: Handle,
     timed: bool,
-    /// Its latest recording. An event with none counts as complete.
+    /// Where it was last recorded. An event that was never recorded counts as complete.
     point: Option<Point>,
     time: Arc<OnceLock<Instant>>,
-    /// Where that recording was.
+    /// The stream on which it was last recorded.
     stream: Option<Handle>,
     /// How many threads are waiting for it.
-    sleepers: usize,
+    waiters: usize,
 }
 
 impl Machine {
-    /// The event, for a call in which HIP reads the stream where it was recorded.
+    /// Looks up an event, for a call in which HIP reads the stream that the event was recorded on.
     fn use_event(&mut self, handle: Handle) -> Result<Event> {
         let event = self.events.get(handle)?.clone();
         let is_orphan = event.stream.is_some_and(|stream| !self.streams.live.contains_key(&stream));
@@ -34,11 +34,11 @@ impl Machine {
     }
 
     /// As [`use_event`](Self::use_event), for a call that is not meant to block.
-    fn glance_at_event(&mut self, handle: Handle) -> Result<Event> {
+    fn use_event_without_blocking(&mut self, handle: Handle) -> Result<Event> {
         let event = self.use_event(handle)?;
-        if self.vendor == Vendor::Hip && event.sleepers > 0 && self.is_pending(&event) {
+        if self.vendor == Vendor::Hip && event.waiters > 0 && self.is_pending(&event) {
             report::violation(
-                "another thread waits for the event, and HIP would block this one too",
+                "another thread waits for the event, and HIP would block this thread too",
             );
         }
         Ok(event)
@@ -55,12 +55,12 @@ pub fn create(timed: bool) -> Result<Handle> {
     let (context, handle) = (machine.current()?, machine.new_handle());
     machine.events.live.insert(
         handle,
-        Event { context, timed, point: None, time: Arc::default(), stream: None, sleepers: 0 },
+        Event { context, timed, point: None, time: Arc::default(), stream: None, waiters: 0 },
     );
     Ok(handle)
 }
 
-/// Destroys an event at once. Waits that were queued for it still hold.
+/// Destroys an event at once. Streams that already wait for it continue to wait.
 pub fn destroy(event: Handle) -> Result {
     let mut machine = lock()?;
     let context = machine.events.get(event)?.context;
@@ -68,7 +68,7 @@ pub fn destroy(event: Handle) -> Result {
     machine.events.remove(event)
 }
 
-/// Captures the work now in `stream`.
+/// Records the event after the work that is now in `stream`.
 pub fn record(handle: Handle, stream: Handle) -> Result {
     let mut machine = lock()?;
     let (stream, context) = machine.find_stream(stream)?;
@@ -79,7 +79,7 @@ pub fn record(handle: Handle, stream: Handle) -> Result {
         report::violation("HIP leaves it undefined to record an event that is still pending");
     }
     let time = Arc::default();
-    let point = machine.submit(stream, Work::Stamp(Arc::clone(&time)), None);
+    let point = machine.submit(stream, Work::Timestamp(Arc::clone(&time)), None);
     machine
         .events
         .live
@@ -88,36 +88,38 @@ pub fn record(handle: Handle, stream: Handle) -> Result {
     Ok(())
 }
 
-/// Makes later work in `stream` wait for what the event, of any context, has captured by now.
+/// Makes later work in `stream` wait for the event's latest recording. The event may belong to any
+/// context.
 pub fn wait_in_stream(stream: Handle, event: Handle) -> Result {
     let mut machine = lock()?;
     let (stream, context) = machine.find_stream(stream)?;
     machine.require_owner(context)?;
-    let captured = machine.glance_at_event(event)?.point;
+    let captured = machine.use_event_without_blocking(event)?.point;
     let point = machine.submit(stream, Work::Nothing, captured);
     scheduler::throttle(machine, point);
     Ok(())
 }
 
-/// Succeeds if the captured work is done. Asking does not hurry it.
+/// Succeeds if the event has been reached. Unlike a wait, polling does not make the work start
+/// sooner.
 pub fn query(event: Handle) -> Result {
     let mut machine = lock()?;
-    let event = machine.glance_at_event(event)?;
+    let event = machine.use_event_without_blocking(event)?;
     machine.healthy(event.context)?;
     machine.require_no_capture()?;
     if machine.is_pending(&event) { Err(NOT_READY) } else { Ok(()) }
 }
 
-/// Waits for the captured work.
+/// Waits until the event is reached.
 pub fn synchronize(event: Handle) -> Result {
     let mut machine = lock()?;
     let Event { context, point, .. } = machine.use_event(event)?;
     machine.require_any_context(context)?;
     machine.require_no_capture()?;
     let Some(point) = point else { return Ok(()) };
-    machine.events.get(event)?.sleepers += 1;
+    machine.events.get(event)?.waiters += 1;
     machine = scheduler::wait(machine, point);
-    machine.events.live.entry(event).and_modify(|event| event.sleepers -= 1);
+    machine.events.live.entry(event).and_modify(|event| event.waiters -= 1);
     machine.healthy(context).map(drop)
 }
 
@@ -126,7 +128,11 @@ pub fn elapsed(start: Handle, end: Handle) -> Result<f32> {
     let mut machine = lock()?;
     let (start, end) = (machine.events.get(start)?.clone(), machine.events.get(end)?.clone());
     machine.require_any_context(start.context)?;
-    require!(start.context == end.context, INVALID_HANDLE, "the events are of two contexts");
+    require!(
+        start.context == end.context,
+        INVALID_HANDLE,
+        "the events belong to different contexts"
+    );
     require!(start.timed && end.timed, INVALID_HANDLE, "an event has timing disabled");
     if start.point.is_none() || end.point.is_none() {
         return Err(refuse(INVALID_HANDLE, "an event has never been recorded"));

@@ -1,4 +1,4 @@
-//! Graphs of kernel nodes. Each launch runs them in another order that their edges allow.
+//! Graphs of kernel nodes. Each launch runs the nodes in a random order that their edges allow.
 
 use std::sync::Arc;
 
@@ -11,11 +11,13 @@ use crate::state::{Vendor, lock};
 use crate::status::{INVALID_VALUE, OUT_OF_MEMORY, Result};
 use crate::{refuse, report, require};
 
-/// What HIP takes for each update, and gives back only with the executable. Really it is less.
-const KEPT_BY_UPDATE: usize = 16 << 10;
+/// The device memory that each update holds on HIP until the executable is destroyed. The real
+/// amount is smaller.
+const BYTES_PER_UPDATE: usize = 16 << 10;
 
-/// HIP recurses along a graph's edges, and this many frames take much of a thread's stack.
-const DEEPEST: usize = 4096;
+/// The most nodes in a HIP graph. HIP recurses along the edges, and more could overflow a thread's
+/// stack.
+const MAX_HIP_NODES: usize = 4096;
 
 #[derive(Clone)]
 struct Node {
@@ -25,7 +27,7 @@ struct Node {
     dependents: Vec<usize>,
 }
 
-/// Nodes in the order in which they were added, and so of their handles.
+/// Nodes in the order in which they were added, which is also the order of their handles.
 #[derive(Clone, Default)]
 pub(crate) struct Graph(Vec<Node>);
 
@@ -86,11 +88,11 @@ pub unsafe fn add_kernel(
 ) -> Result<Handle> {
     require!(count == 0 || !after.is_null(), INVALID_VALUE, "the dependencies are null");
     let mut machine = lock()?;
-    // SAFETY: the caller's promise.
+    // SAFETY: guaranteed by the caller.
     let launch = unsafe { machine.prepare(request) }?;
     let handle = machine.new_handle();
     let graph = machine.graphs.get(graph)?;
-    // SAFETY: the caller's promise.
+    // SAFETY: guaranteed by the caller.
     let after = (0..count).map(|at| graph.index(unsafe { *after.add(at) }));
     let after = after.collect::<Result<std::collections::BTreeSet<_>>>()?;
     require!(after.len() == count, INVALID_VALUE, "a dependency is listed twice");
@@ -105,8 +107,8 @@ pub fn instantiate(source: Handle) -> Result<Handle> {
     let mut machine = lock()?;
     machine.current()?;
     let (graph, handle) = (machine.graphs.get(source)?.clone(), machine.new_handle());
-    let fits = machine.vendor == Vendor::Cuda || graph.0.len() <= DEEPEST;
-    require!(fits, INVALID_VALUE, "so many nodes may overflow the stack");
+    let fits = machine.vendor == Vendor::Cuda || graph.0.len() <= MAX_HIP_NODES;
+    require!(fits, INVALID_VALUE, "over {MAX_HIP_NODES} nodes may overflow the stack");
     machine
         .executables
         .live
@@ -120,12 +122,12 @@ pub fn instantiate(source: Handle) -> Result<Handle> {
 /// The request's arguments must be as the vendor specifies.
 pub unsafe fn update_kernel(executable: Handle, node: Handle, request: &Request) -> Result {
     let mut machine = lock()?;
-    // SAFETY: the caller's promise.
+    // SAFETY: guaranteed by the caller.
     let launch = unsafe { machine.prepare(request) }?;
     let source = machine.executables.get(executable)?.source;
     let alive = machine.graphs.live.contains_key(&source);
     require!(alive, INVALID_VALUE, "the node was destroyed along with its graph");
-    let cost = if machine.vendor == Vendor::Hip { KEPT_BY_UPDATE } else { 0 };
+    let cost = if machine.vendor == Vendor::Hip { BYTES_PER_UPDATE } else { 0 };
     let Executable { graph, kept, .. } = machine.executables.get(executable)?;
     *kept += cost;
     if *kept > SETTINGS.memory {
@@ -138,7 +140,7 @@ pub unsafe fn update_kernel(executable: Handle, node: Handle, request: &Request)
     Ok(())
 }
 
-/// Queues a run, behind the stream's work and, in CUDA alone, the executable's previous run.
+/// Queues a run after the stream's work. CUDA also orders it after the executable's previous run.
 pub fn launch(handle: Handle, stream: Handle) -> Result {
     let mut machine = lock()?;
     let (stream, context) = machine.find_stream(stream)?;
@@ -160,7 +162,9 @@ pub fn destroy_executable(executable: Handle) -> Result {
     let last_launch = machine.executables.get(executable)?.last_launch;
     let is_running = last_launch.is_some_and(|point| !machine.scheduler.reached(point));
     if machine.vendor == Vendor::Hip && is_running {
-        report::violation("a run is queued, whose arguments HIP may free under it");
+        report::violation(
+            "a run is still queued, and HIP may free its arguments while it uses them",
+        );
     }
     machine.executables.remove(executable)
 }

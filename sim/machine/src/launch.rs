@@ -64,7 +64,7 @@ impl Vendor {
 fn check_shape(vendor: Vendor, function: &Function, request: &Request) -> Result {
     let (&Request { grid, block, shared, .. }, kernel) = (request, function.kernel());
     let within =
-        |sizes: [u32; 3], most: [u32; 3]| (0..3).all(|i| (1..=most[i]).contains(&sizes[i]));
+        |sizes: [u32; 3], limit: [u32; 3]| (0..3).all(|i| (1..=limit[i]).contains(&sizes[i]));
     require!(within(grid, MAX_GRID), INVALID_VALUE, "the grid {grid:?} is empty or too large");
     require!(
         within(block, vendor.max_block()),
@@ -119,12 +119,14 @@ impl Machine {
         self.require_current(function.module.context)?;
         check_shape(self.vendor, &function, request)?;
         let kernel = function.kernel();
-        // SAFETY: the caller's promise.
+        // SAFETY: guaranteed by the caller.
         let packed = unsafe { arguments::pack(self.vendor, kernel, params, extra) }?;
         let unrunnable =
             |why: &str| refuse(NOT_SUPPORTED, format!("cannot run {}: {why}", kernel.name));
         let code = function.module.image.code.clone().map_err(|why| unrunnable(&why))?;
-        let entry = code.kernel(&kernel.name).ok_or_else(|| unrunnable("the twin lacks it"))?;
+        let entry = code
+            .kernel(&kernel.name)
+            .ok_or_else(|| unrunnable("the twin has no kernel of that name"))?;
         let params = repack(kernel, &code.kernels()[entry], &packed)?;
         let buffers = kernel.params.iter().enumerate().filter(|(_, param)| param.is_buffer);
         let buffers = buffers
@@ -134,12 +136,13 @@ impl Machine {
         Ok(Arc::new(Launch { module, function, code, entry, grid, block, shared, params, buffers }))
     }
 
-    /// The checks that wait until a launch is queued, since a graph's node may be updated first.
+    /// Makes the checks that are deferred until a launch is queued, because a graph's node may be
+    /// updated before then.
     pub(crate) fn check_runnable(&mut self, launch: &Launch, context: Handle) -> Result {
         let loaded = self.functions.live.contains_key(&launch.function);
         require!(loaded, INVALID_HANDLE, "the kernel's module has been unloaded");
         let same = launch.module.context == context;
-        require!(same, INVALID_HANDLE, "the kernel and the stream are of different contexts");
+        require!(same, INVALID_HANDLE, "the kernel and the stream belong to different contexts");
         for &(index, address) in &launch.buffers {
             let live = address == 0 || self.space.find(address, 0).is_some();
             require!(live, INVALID_VALUE, "argument {index}, {address:#x}, is not a live pointer");
@@ -155,7 +158,7 @@ impl Machine {
 pub unsafe fn kernel(request: &Request, stream: Handle) -> Result {
     let mut machine = lock()?;
     let (stream, context) = machine.find_stream(stream)?;
-    // SAFETY: the caller's promise.
+    // SAFETY: guaranteed by the caller.
     let launch = unsafe { machine.prepare(request) }?;
     machine.check_runnable(&launch, context)?;
     let point = machine.submit(stream, Work::Kernels(vec![launch]), None);
@@ -164,7 +167,8 @@ pub unsafe fn kernel(request: &Request, stream: Handle) -> Result {
 }
 
 impl Launch {
-    /// The blocks that its arguments point into. PTX does not say which of them are pointers.
+    /// Returns the blocks that the arguments point into. PTX does not mark pointers, so every word
+    /// is tried.
     pub fn blocks<'a>(&'a self, space: &'a Space) -> impl Iterator<Item = Arc<Block>> + 'a {
         words(&self.params).filter_map(|word| Some(space.find(word, 1)?.0.clone()))
     }

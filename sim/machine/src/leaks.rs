@@ -1,4 +1,4 @@
-//! Reports what the process made and never destroyed.
+//! Reports the objects that the process created and never destroyed.
 
 use std::fmt::Arguments;
 
@@ -17,7 +17,7 @@ extern "C" fn report_all() {
     if state::forked() {
         return;
     }
-    let Some(machine) = state::lock_if_on() else { return };
+    let Some(machine) = state::lock_if_initialized() else { return };
     for (&handle, context) in machine.contexts.iter().filter(|(_, context)| context.is_live()) {
         if handle != context::primary(context.device) {
             leak(format_args!("context {handle}"));

@@ -1,8 +1,9 @@
 //! The simulated machine behind both stand-in drivers: two devices, with their contexts, memory,
 //! streams, events, modules and graphs.
 //!
-//! It holds a caller to the vendors' documented contracts, and takes every liberty they allow.
-//! Each library links its own copy, so the two share no state.
+//! It reports any call that breaks the vendors' documented contracts, and behaves in the least
+//! convenient way that those contracts allow. Each library links its own copy, so the two share no
+//! state.
 
 pub mod abi;
 pub mod calls;
@@ -18,6 +19,7 @@ pub mod settings;
 pub mod status;
 pub mod stream;
 pub mod transfer;
+pub mod vendor_types;
 
 mod arguments;
 mod block;

@@ -9,7 +9,7 @@ use crate::state::{Guard, Vendor, lock};
 use crate::status::*;
 use crate::{refuse, require, scheduler};
 
-/// The most that can be pinned in one block.
+/// The largest pinned allocation, in bytes.
 const PINNED_LIMIT: usize = 16 << 30;
 
 /// Allocates on the current device.
@@ -38,7 +38,7 @@ pub fn free(address: u64) -> Result {
     remove(machine, &block)
 }
 
-/// What a driver says of a device address.
+/// A driver's description of a device address.
 pub struct Pointer {
     /// The start and size of its allocation or, in a reserved range, of its one mapping.
     pub extent: (u64, usize),
@@ -46,7 +46,7 @@ pub struct Pointer {
     pub range_start: u64,
     /// Whether it is in a reserved range.
     pub is_reserved: bool,
-    /// The device that it was allocated on, or through.
+    /// The device that it was allocated on or, for host memory, the device that pinned it.
     pub device: i32,
     /// Whether the current context may read it.
     pub is_readable: bool,
@@ -54,7 +54,8 @@ pub struct Pointer {
     pub is_writable: bool,
 }
 
-/// Describes an address, or fails with `unknown` if nothing is there. Asking is not a violation.
+/// Describes an address, or fails with `unknown` if nothing is there. A failure is not reported as
+/// a violation.
 pub fn describe(address: u64, unknown: Status) -> Result<Pointer> {
     let mut machine = lock()?;
     let context = machine.current()?;
@@ -73,7 +74,7 @@ pub fn describe(address: u64, unknown: Status) -> Result<Pointer> {
 }
 
 impl Pointer {
-    /// Both vendors' flags for the current context's access.
+    /// Returns the current context's access, in the flags that both vendors use.
     pub fn access_flags(&self) -> u32 {
         u32::from(self.is_readable) | u32::from(self.is_writable) << 1
     }
@@ -98,19 +99,19 @@ pub fn free_pinned(host: usize) -> Result {
 
 /// Pins the caller's memory, which devices see at another address.
 ///
-/// A library cannot know what its host has pinned or protected, so those refusals are not
-/// violations, unless the real driver would not refuse.
+/// A library cannot know what the application has pinned or protected, so these failures are not
+/// violations. The exception is an overlap on HIP, which the real runtime does not detect.
 pub fn register(host: usize, size: usize, access: Access) -> Result {
     let mut machine = lock()?;
     let context = machine.current()?;
     require!(host != 0 && size > 0, INVALID_VALUE, "the range is null or empty");
     machine.require_no_capture()?;
     if machine.space.find_host(host, size).is_some() {
-        // The real one succeeds, and the next unregistering then undoes the wrong call.
+        // The real HIP runtime succeeds here, and later unregisters the wrong range.
         require!(
             machine.vendor == Vendor::Cuda,
             ALREADY_REGISTERED,
-            "HIP does not notice an overlap"
+            "the range overlaps a pinned range, which HIP would not detect"
         );
         return Err(ALREADY_REGISTERED);
     }
@@ -126,7 +127,8 @@ pub fn unregister(host: usize) -> Result {
     remove_host(host, Kind::Registered, NOT_REGISTERED)
 }
 
-/// Where devices see a byte of pinned or registered memory. Asking is not a violation.
+/// Returns the device address of a byte of pinned or registered memory. A failure is not reported
+/// as a violation.
 pub fn device_address(host: usize) -> Result<u64> {
     let mut machine = lock()?;
     let context = machine.current()?;
@@ -139,7 +141,12 @@ fn remove_host(host: usize, kind: Kind, status: Status) -> Result {
     let mut machine = lock()?;
     let block = match machine.space.find_host(host, 1) {
         Some(block) if block.host == host && block.kind == kind => block.clone(),
-        _ => return Err(refuse(status, format_args!("{host:#x} does not start such a block"))),
+        _ => {
+            return Err(refuse(
+                status,
+                format_args!("{host:#x} does not start a block that was pinned in this way"),
+            ));
+        }
     };
     if block.access.portable {
         machine.require_any_context(block.context)?;

@@ -1,20 +1,22 @@
 //! Loaded modules and their functions. Each driver reads its own kind of image into an [`Image`].
 
+use std::ffi::{c_char, c_int, c_uint};
 use std::sync::Arc;
 
 use tgrt_sim_ptx as ptx;
 
-use crate::abi::Handle;
+use crate::abi::{Handle, read_name};
 use crate::block::{Access, Block, Kind};
-use crate::require;
 use crate::scheduler::{self, Work};
 use crate::state::{Vendor, lock};
 use crate::status::{INVALID_VALUE, NOT_FOUND, Result};
+use crate::vendor_types::*;
+use crate::{refuse, require};
 
 /// The most threads in a block.
 pub const MAX_THREADS: u32 = 1024;
 
-/// The kernels that callers see, and the PTX that gives them their effect.
+/// The kernels that callers see, and the PTX that runs when they are launched.
 pub struct Image {
     /// The kernels.
     pub kernels: Vec<Kernel>,
@@ -22,7 +24,7 @@ pub struct Image {
     pub code: std::result::Result<Arc<ptx::Module>, String>,
 }
 
-/// What a launch is checked against.
+/// A kernel's parameters and limits, which each launch is checked against.
 pub struct Kernel {
     /// Its symbol.
     pub name: String,
@@ -86,7 +88,7 @@ impl Vendor {
 /// Loads the image that `read` returns into the current context.
 pub fn load(read: impl FnOnce() -> Result<Image>) -> Result<Handle> {
     lock()?.current()?;
-    // Reading may run a compiler, so other threads are not locked out.
+    // Reading may run a compiler, so the lock is not held meanwhile.
     let image = read()?;
     let mut machine = lock()?;
     let (context, handle) = (machine.current()?, machine.new_handle());
@@ -103,7 +105,7 @@ pub fn load(read: impl FnOnce() -> Result<Image>) -> Result<Handle> {
 fn initialize_globals(block: &Block, code: &ptx::Module) -> u64 {
     let bytes = code.initial_globals(block.address);
     assert_eq!(bytes.len(), block.size);
-    // SAFETY: the sizes are equal, and nothing else knows of the block yet.
+    // SAFETY: the sizes are equal, and nothing else uses the block yet.
     unsafe { block.bytes(0, block.size).copy_from(bytes.as_ptr(), block.size) };
     block.address
 }
@@ -126,7 +128,12 @@ pub fn unload(handle: Handle) -> Result {
 }
 
 /// Finds a kernel by its symbol. The same kernel always gets the same handle.
-pub fn function(module: Handle, name: &str) -> Result<Handle> {
+///
+/// # Safety
+/// `name` must be null or a C string.
+pub unsafe fn function(module: Handle, name: *const c_char) -> Result<Handle> {
+    // SAFETY: guaranteed by the caller.
+    let name = unsafe { read_name(name) }?;
     let mut machine = lock()?;
     let module = machine.modules.get(module)?.clone();
     machine.require_current(module.context)?;
@@ -143,23 +150,18 @@ pub fn function(module: Handle, name: &str) -> Result<Handle> {
     Ok(handle)
 }
 
-/// A function's limits.
-pub struct Limits {
-    /// The most threads in a block.
-    pub max_threads: u32,
-    /// Bytes of shared memory that it declares.
-    pub static_shared: u32,
-    /// Bytes of shared memory that a launch may add.
-    pub max_dynamic_shared: u32,
-}
-
-/// The limits of a function.
-pub fn limits(function: Handle) -> Result<Limits> {
+/// Returns the value of one of a function's attributes.
+pub fn attribute(function: Handle, attribute: c_uint) -> Result<c_int> {
     let mut machine = lock()?;
     let function = machine.functions.get(function)?.clone();
     machine.require_owner(function.module.context)?;
-    let &Kernel { max_threads, static_shared, .. } = function.kernel();
-    Ok(Limits { max_threads, static_shared, max_dynamic_shared: function.max_dynamic_shared })
+    let value = match attribute {
+        FUNCTION_MAX_THREADS => function.kernel().max_threads,
+        FUNCTION_STATIC_SHARED => function.kernel().static_shared,
+        FUNCTION_MAX_DYNAMIC_SHARED => function.max_dynamic_shared,
+        _ => return Err(refuse(INVALID_VALUE, format!("attribute {attribute} is not simulated"))),
+    };
+    Ok(value as c_int)
 }
 
 /// Raises or lowers the shared memory that a launch of the function may ask for.

@@ -1,4 +1,4 @@
-//! The lines on standard error by which tests learn of broken contracts, faults and leaks.
+//! Reports contract violations, faults and leaks on standard error, where tests look for them.
 
 use std::fmt::{Arguments, Display};
 use std::io::Write;
@@ -16,7 +16,7 @@ macro_rules! require {
     };
 }
 
-/// Reports that the running call broke a contract, and hands back the status to fail it with.
+/// Reports that the running call broke a contract, and returns `status` for it to fail with.
 pub fn refuse(status: Status, message: impl Display) -> Status {
     violation(message);
     status

@@ -11,10 +11,11 @@ use crate::block::{Access, Block, Kind};
 use crate::context::{self, DEVICES};
 use crate::state::{Machine, lock};
 use crate::status::{INVALID_VALUE, Result};
+use crate::vendor_types::*;
 use crate::{refuse, require, scheduler};
 
-/// What every size and address here must be a multiple of.
-pub const GRANULARITY: usize = 2 << 20;
+/// Every size and address in this module must be a multiple of this.
+const GRANULARITY: usize = 2 << 20;
 const READ: u32 = 1;
 const READ_WRITE: u32 = 3;
 
@@ -26,7 +27,7 @@ pub(crate) struct Physical {
 struct Mapping {
     end: usize,
     device: i32,
-    /// The flags of each device. A new mapping gives no access.
+    /// Each device's access flags. A new mapping gives no access.
     access: [u32; DEVICES as usize],
 }
 
@@ -41,7 +42,8 @@ impl Mappings {
         (offset < mapping.end).then_some((start..mapping.end, mapping.device))
     }
 
-    /// The starts of the mappings that `range` is in, unless some of it is not mapped.
+    /// Returns the start of each mapping that `range` overlaps, or `None` if part of the range is
+    /// unmapped.
     fn covering(&self, mut range: Range<usize>) -> Option<Vec<usize>> {
         let mut starts = Vec::new();
         while !range.is_empty() {
@@ -65,8 +67,25 @@ impl Mappings {
             starts[0] == range.start && self.0[&starts[starts.len() - 1]].end == range.end
         };
         let starts = self.covering(range.clone()).filter(is_whole);
-        starts.ok_or_else(|| refuse(INVALID_VALUE, "the range is not whole mappings"))
+        starts.ok_or_else(|| refuse(INVALID_VALUE, "the range does not consist of whole mappings"))
     }
+}
+
+/// Returns the number of the device that `location` names.
+pub fn device_at(location: &Location) -> Result<i32> {
+    require!(location.r#type == LOCATION_DEVICE, INVALID_VALUE, "the location is not a device");
+    Ok(location.id)
+}
+
+fn device_of(properties: Option<&AllocationProperties>) -> Result<i32> {
+    let pinned = properties.filter(|it| it.r#type == ALLOCATION_PINNED);
+    let pinned = pinned.ok_or_else(|| refuse(INVALID_VALUE, "the allocation is not pinned"))?;
+    device_at(&pinned.location)
+}
+
+/// Returns what the size of an allocation with these properties must be a multiple of.
+pub fn granularity(properties: Option<&AllocationProperties>) -> Result<usize> {
+    device_of(properties).map(|_| GRANULARITY)
 }
 
 fn check_size(size: usize) -> Result {
@@ -88,7 +107,8 @@ impl Machine {
 }
 
 /// Reserves addresses, with no memory behind them.
-pub fn reserve(size: usize) -> Result<u64> {
+pub fn reserve(size: usize, alignment: usize) -> Result<u64> {
+    require!(alignment <= GRANULARITY, INVALID_VALUE, "alignment {alignment} is not simulated");
     check_size(size)?;
     let mut machine = lock()?;
     let context = machine.current()?;
@@ -101,13 +121,14 @@ pub fn free(address: u64, size: usize) -> Result {
     let mut machine = lock()?;
     let (block, _) = machine.reserved(address, size)?;
     let is_free = size == block.size && block.mappings.lock().unwrap().0.is_empty();
-    require!(is_free, INVALID_VALUE, "that is part of a range, or some of it is mapped");
+    require!(is_free, INVALID_VALUE, "the range is only part of a reservation, or is still mapped");
     Arc::make_mut(&mut machine.space).remove(&block);
     Ok(())
 }
 
 /// Allocates physical memory, which has no address yet.
-pub fn create(device: i32, size: usize) -> Result<Handle> {
+pub fn create(properties: Option<&AllocationProperties>, size: usize) -> Result<Handle> {
+    let device = device_of(properties)?;
     context::check_device(device).and_then(|()| check_size(size))?;
     let mut machine = lock()?;
     let handle = machine.new_handle();
@@ -115,7 +136,7 @@ pub fn create(device: i32, size: usize) -> Result<Handle> {
     Ok(handle)
 }
 
-/// Gives up what [`create`] returned. Its mappings stay.
+/// Releases a handle from [`create`]. Its mappings remain.
 pub fn release(handle: Handle) -> Result {
     lock()?.physical.remove(handle)
 }
@@ -124,7 +145,11 @@ pub fn release(handle: Handle) -> Result {
 pub fn map(address: u64, size: usize, offset: usize, handle: Handle) -> Result {
     let mut machine = lock()?;
     let &mut Physical { device, size: whole } = machine.physical.get(handle)?;
-    require!((offset, size) == (0, whole), INVALID_VALUE, "that is part of an allocation");
+    require!(
+        (offset, size) == (0, whole),
+        INVALID_VALUE,
+        "only a whole physical allocation can be mapped"
+    );
     let (block, range) = machine.reserved(address, size)?;
     let mappings = &mut block.mappings.lock().unwrap().0;
     let is_free = mappings.range(..range.end).all(|(_, other)| other.end <= range.start);
@@ -144,8 +169,23 @@ pub fn unmap(address: u64, size: usize) -> Result {
     Ok(())
 }
 
-/// Says what `device` may do to whole mappings, in the vendors' flags.
-pub fn set_access(address: u64, size: usize, device: i32, flags: u32) -> Result {
+/// Sets what devices may do to a range of whole mappings.
+///
+/// # Safety
+/// `grants` must be null or point to `count` elements.
+pub unsafe fn set_access(
+    address: u64,
+    size: usize,
+    grants: *const AccessGrant,
+    count: usize,
+) -> Result {
+    require!(!grants.is_null() && count > 0, INVALID_VALUE, "the list of access grants is empty");
+    // SAFETY: guaranteed by the caller.
+    let grants = unsafe { std::slice::from_raw_parts(grants, count) };
+    grants.iter().try_for_each(|it| grant(address, size, device_at(&it.location)?, it.flags))
+}
+
+fn grant(address: u64, size: usize, device: i32, flags: u32) -> Result {
     context::check_device(device)?;
     require!(matches!(flags, 0 | READ | READ_WRITE), INVALID_VALUE, "the flags are {flags:#x}");
     let (block, range) = lock()?.reserved(address, size)?;

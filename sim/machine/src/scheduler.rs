@@ -1,7 +1,8 @@
 //! Runs queued work on background threads, as late and as far out of order as is allowed.
 //!
-//! Each job is held back by a seeded delay. A host thread that waits hurries only the jobs that it
-//! depends on, so work that a caller forgot to order is usually still undone when the wait returns.
+//! Each job starts after a seeded random delay. A wait cancels the delay only for the jobs that it
+//! depends on, so work that a caller forgot to order is usually still pending when the wait
+//! returns.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ffi::{c_int, c_void};
@@ -13,14 +14,14 @@ use crate::block::Block;
 use crate::launch::{Launch, View};
 use crate::report;
 use crate::settings::SETTINGS;
-use crate::state::{Guard, Machine, lock_if_on};
+use crate::state::{Guard, Machine, lock_if_initialized};
 use crate::status::Result;
 use crate::transfer::Transfer;
 
-/// Jobs run one at a time, except that one which takes this long no longer holds up other streams.
+/// Jobs run one at a time, except that other streams' jobs may start once a job has run this long.
 const TIME_SLICE: Duration = Duration::from_millis(20);
 const WORKERS: usize = 4;
-/// Submitting blocks when a stream holds this many jobs, as a driver's does.
+/// Submitting blocks when a stream holds this many jobs, as it does in a real driver.
 const DEPTH: usize = 4096;
 
 static WORK_CHANGED: Condvar = Condvar::new();
@@ -28,7 +29,7 @@ static POINT_REACHED: Condvar = Condvar::new();
 
 pub enum Work {
     Nothing,
-    Stamp(Arc<OnceLock<Instant>>),
+    Timestamp(Arc<OnceLock<Instant>>),
     Transfer(Transfer),
     Kernels(Vec<Arc<Launch>>),
 }
@@ -85,7 +86,7 @@ impl Scheduler {
         None
     }
 
-    /// The jobs that nothing is ordered before, each with the time from which it may start.
+    /// Returns the jobs whose dependencies are done, each with its earliest start time.
     fn ready(&self, now: Instant) -> Vec<(&Arc<Job>, Instant)> {
         let urgent: Vec<_> = self.awaited.iter().flat_map(|&at| self.critical_stream(at)).collect();
         let free = self.running.last().map_or(now, |&(_, started)| started + TIME_SLICE);
@@ -111,12 +112,12 @@ impl Scheduler {
 }
 
 impl Machine {
-    /// Queues work at the end of a live stream, and also behind `after`.
+    /// Queues work at the end of a live stream, ordered also after the point `after`.
     pub fn submit(&mut self, stream: Handle, work: Work, after: Option<Point>) -> Point {
         let blocks = match &work {
             Work::Transfer(transfer) => transfer.blocks(),
             Work::Kernels(all) => all.iter().flat_map(|one| one.blocks(&self.space)).collect(),
-            Work::Nothing | Work::Stamp(_) => Vec::new(),
+            Work::Nothing | Work::Timestamp(_) => Vec::new(),
         };
         let after = self.implicit_order(stream).into_iter().chain(after).collect();
         let due = Instant::now() + SETTINGS.delay * (25 + self.random.below(76) as u32) / 100;
@@ -149,7 +150,7 @@ pub fn wait(mut machine: Guard, point: Point) -> Guard {
     machine
 }
 
-/// Ends a call that submitted up to `point`, waiting for room if the stream is full.
+/// Called after submitting the job that ends at `point`. Waits for room if its stream is full.
 pub fn throttle(machine: Guard, point: Point) {
     let jobs = &machine.scheduler.queues[&point.stream];
     if jobs.len() >= DEPTH {
@@ -158,7 +159,8 @@ pub fn throttle(machine: Guard, point: Point) {
     }
 }
 
-/// Before `what` is destroyed: reports any unfinished job that uses it, and lets that finish.
+/// Called before `what` is destroyed. Reports any unfinished job that uses it, and waits for that
+/// job.
 pub fn finish_users(machine: Guard, what: &str, uses: impl Fn(&Job) -> bool) -> Guard {
     let matters = |job: &Job| {
         matches!(job.work, Work::Transfer(_) | Work::Kernels(_))
@@ -170,10 +172,10 @@ pub fn finish_users(machine: Guard, what: &str, uses: impl Fn(&Job) -> bool) -> 
     wait_for_jobs(machine, uses)
 }
 
-/// Waits for the jobs that are unfinished now and that `matter`.
-pub fn wait_for_jobs(mut machine: Guard, matter: impl Fn(&Job) -> bool) -> Guard {
+/// Waits for the currently unfinished jobs that pass `filter`.
+pub fn wait_for_jobs(mut machine: Guard, filter: impl Fn(&Job) -> bool) -> Guard {
     let jobs = machine.scheduler.queues.values().flatten().rev();
-    let points: Vec<_> = jobs.filter(|job| matter(job)).map(|job| job.point).collect();
+    let points: Vec<_> = jobs.filter(|job| filter(job)).map(|job| job.point).collect();
     for point in points {
         machine = wait(machine, point);
     }
@@ -181,8 +183,8 @@ pub fn wait_for_jobs(mut machine: Guard, matter: impl Fn(&Job) -> bool) -> Guard
 }
 
 fn spawn_worker() {
-    // SAFETY: the sets are plain data, filled in before they are read. The new thread inherits
-    // the full mask, so that it never takes one of the host's signals.
+    // SAFETY: the sets are plain data, filled in before they are read. The new thread inherits the
+    // full mask, so that it never receives one of the application's signals.
     unsafe {
         let (mut all, mut before) = (std::mem::zeroed(), std::mem::zeroed());
         libc::sigfillset(&mut all);
@@ -201,7 +203,7 @@ fn work() {
     }
     // SAFETY: -1 is FE_DFL_ENV. A device does not inherit the host's floating-point mode.
     unsafe { fesetenv(usize::MAX as *const c_void) };
-    let lock = || lock_if_on().expect("workers start after the machine");
+    let lock = || lock_if_initialized().expect("workers start after the machine");
     let mut machine = lock();
     loop {
         let (now, seed) = (Instant::now(), machine.random.next());
@@ -217,7 +219,7 @@ fn work() {
         let due: Vec<_> = ready.iter().filter(|&&(_, start)| start <= now).collect();
         let job = due[seed as usize % due.len()].0.clone();
         if ready.len() > 1 {
-            // Another worker must be ready to take over, should this job run long.
+            // Wake another worker, in case this job exceeds its time slice.
             WORK_CHANGED.notify_one();
         }
         machine.scheduler.running.push((job.point.stream, now));
@@ -244,7 +246,7 @@ fn work() {
 fn run(work: &Work, view: View, seed: u64) -> Result {
     match work {
         Work::Nothing => {}
-        Work::Stamp(time) => drop(time.set(Instant::now())),
+        Work::Timestamp(time) => drop(time.set(Instant::now())),
         Work::Transfer(transfer) => transfer.run(),
         Work::Kernels(all) => all.iter().try_for_each(|launch| launch.run(&view, seed))?,
     }

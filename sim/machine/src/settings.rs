@@ -11,17 +11,18 @@ use crate::status::Status;
 pub struct Settings {
     /// Decides delays and interleaving.
     pub seed: u64,
-    /// The longest that work is held back while no thread waits for it.
+    /// The longest delay before queued work starts, if no thread waits for it.
     pub delay: Duration,
     /// Each device's memory in bytes.
     pub memory: usize,
     /// Whether the devices can reach each other's memory.
     pub peer_access: bool,
-    /// Whether freeing or unpinning memory waits for all of the device's work, as it may.
+    /// Whether freeing or unpinning memory waits for all of the device's work, as a real driver
+    /// may.
     pub free_waits: bool,
     /// Whether launches and context calls skip all work and all checks.
     pub null: bool,
-    /// The version that the CUDA driver claims.
+    /// The version that the CUDA driver reports.
     pub cuda_version: i32,
     pub(crate) failures: Vec<Failure>,
 }
@@ -49,8 +50,9 @@ pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| Settings {
 fn read<T>(name: &str, parse: impl Fn(&str) -> Option<T>) -> Option<T> {
     let text = std::env::var(name).ok().filter(|text| !text.is_empty())?;
     parse(&text).or_else(|| {
-        // Ignoring it would let a test pass without the condition that it meant to set up.
-        report::line("setting", format_args!("cannot understand {name}={text}"));
+        // Ignoring a mistyped value would let a test pass without the condition that it meant to
+        // set up.
+        report::line("setting", format_args!("cannot parse {name}={text}"));
         std::process::abort()
     })
 }

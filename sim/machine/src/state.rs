@@ -18,7 +18,7 @@ use crate::settings::SETTINGS;
 use crate::status::{INVALID_HANDLE, NOT_INITIALIZED, Result};
 use crate::stream::Stream;
 
-/// Whose contract applies, where the two differ.
+/// Selects which vendor's contract applies, where the two differ.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Vendor {
     /// NVIDIA's driver API.
@@ -103,7 +103,7 @@ static MACHINE: OnceLock<Mutex<Machine>> = OnceLock::new();
 static FORKED: AtomicBool = AtomicBool::new(false);
 static SHUT_DOWN: AtomicBool = AtomicBool::new(false);
 
-/// Switches the machine on, if it is not on already.
+/// Creates the machine, unless it exists already.
 pub fn initialize(vendor: Vendor) {
     extern "C" fn note_fork() {
         FORKED.store(true, Ordering::Relaxed);
@@ -126,15 +126,16 @@ pub fn forked() -> bool {
     FORKED.load(Ordering::Relaxed)
 }
 
-/// Whether an exit has come to the handlers in which HIP takes itself apart.
+/// Whether the process's exit has reached the handler in which the HIP runtime shuts down.
 pub fn is_shut_down() -> bool {
     SHUT_DOWN.load(Ordering::Relaxed)
 }
 
-pub fn lock_if_on() -> Option<Guard> {
+pub fn lock_if_initialized() -> Option<Guard> {
     MACHINE.get().map(|machine| machine.lock().unwrap())
 }
 
 pub fn lock() -> Result<Guard> {
-    lock_if_on().ok_or_else(|| refuse(NOT_INITIALIZED, "the driver has not been initialised"))
+    lock_if_initialized()
+        .ok_or_else(|| refuse(NOT_INITIALIZED, "the driver has not been initialised"))
 }

@@ -1,4 +1,5 @@
-//! The statuses that the machine returns. Where CUDA and HIP both have one, they number it alike.
+//! The statuses that the machine returns. A status that exists in both CUDA and HIP has the same
+//! number in both.
 
 /// A driver's status code.
 pub type Status = u32;
@@ -16,7 +17,7 @@ macro_rules! statuses {
     };
 }
 
-/// What the drivers call a status.
+/// A status's names and description.
 pub struct Description {
     /// Its number.
     pub code: Status,

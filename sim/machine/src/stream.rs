@@ -1,4 +1,4 @@
-//! Streams, and the order that the default streams impose on the blocking ones.
+//! Streams, and the implicit ordering between the legacy default stream and blocking streams.
 
 use crate::abi::Handle;
 use crate::require;
@@ -24,12 +24,13 @@ pub(crate) struct Stream {
 }
 
 impl Machine {
-    /// The stream that a handle means, which differs for the default streams, and its context.
+    /// Returns the stream that a handle refers to, and its context. A default stream's handle
+    /// resolves to a stream of the current context.
     pub(crate) fn find_stream(&mut self, handle: Handle) -> Result<(Handle, Handle)> {
         require!(self.capturing != Some(handle), INVALID_VALUE, "captured work is not simulated");
         let role = match handle {
             Handle::NULL | LEGACY => Role::Legacy,
-            // SAFETY: it has no preconditions.
+            // SAFETY: the call has no preconditions.
             PER_THREAD => Role::PerThread(unsafe { libc::pthread_self() }),
             _ => return Ok((handle, self.streams.get(handle)?.context)),
         };
@@ -55,7 +56,7 @@ impl Machine {
             .map(|(&handle, _)| handle)
     }
 
-    /// The work in other streams that new work in `stream` must follow without being told to.
+    /// Returns the work in other streams that new work in `stream` implicitly waits for.
     pub(crate) fn implicit_order(&self, stream: Handle) -> Vec<Point> {
         let Stream { context, role } = self.streams.live[&stream];
         if role == Role::NonBlocking {
@@ -82,7 +83,7 @@ pub fn destroy(stream: Handle) -> Result {
     machine.streams.remove(stream)
 }
 
-/// Waits for the stream's work, and for no other that it need not.
+/// Waits for the stream's work and what that depends on, but for no other work.
 pub fn synchronize(stream: Handle) -> Result {
     let mut machine = lock()?;
     let (stream, context) = machine.find_stream(stream)?;

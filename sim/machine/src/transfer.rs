@@ -104,12 +104,17 @@ impl Machine {
         self.healthy(context)?;
         let place = self.device_place(context, address, size)?;
         let foreign = |block: &Arc<Block>| !block.is_host() && block.context != context;
-        require!(!place.block().is_some_and(foreign), INVALID_VALUE, "{address:#x} is a peer's");
+        require!(
+            !place.block().is_some_and(foreign),
+            INVALID_VALUE,
+            "{address:#x} belongs to a peer's context"
+        );
         Ok(place)
     }
 }
 
-/// Checks the stream, and unless there is nothing to move, queues what `ends` returns.
+/// Checks the stream. Unless `size` is zero, queues a transfer to the destination and from the
+/// source that `ends` returns.
 fn transfer(
     stream: Handle,
     size: usize,
@@ -149,7 +154,7 @@ pub unsafe fn upload(to: u64, from: *const u8, size: usize, stream: Handle) -> R
         let to = machine.device_place(context, to, size)?;
         let from = match machine.host_place(context, from as usize, size)? {
             Place::Pageable(_) if size <= STAGING_LIMIT => {
-                // SAFETY: the caller's promise.
+                // SAFETY: guaranteed by the caller.
                 Place::Staged(unsafe { std::slice::from_raw_parts(from, size) }.to_vec())
             }
             place => place,

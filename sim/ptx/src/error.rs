@@ -1,4 +1,5 @@
-//! The two ways to fail: text that does not load, and a kernel that does not finish.
+//! The interpreter's errors: [`Error`] for PTX that does not load, and [`Fault`] for a kernel that
+//! fails while running.
 
 use std::fmt;
 
@@ -19,7 +20,8 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
-/// The result of a step in loading. The parser adds the line, as only it knows where it is.
+/// The result of a step in loading. The parser adds the line, because only the parser knows the
+/// position.
 pub(crate) type Parsed<T> = Result<T, String>;
 
 /// The class of a [`Fault`].
@@ -33,7 +35,7 @@ pub enum FaultKind {
     Trap,
     /// A failed `assert`.
     Assert,
-    /// An instruction whose operands give it no meaning, such as a branch beyond its table.
+    /// An instruction with invalid operands, such as a branch beyond its table.
     Unsupported,
     /// Threads wait at barriers that can never complete. Hardware would hang.
     Deadlock,

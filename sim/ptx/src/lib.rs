@@ -1,11 +1,12 @@
 //! A PTX interpreter, so that the CUDA code path can run where there is no GPU.
 //!
-//! [`Module::parse`] decodes the text once, refusing by name any instruction or modifier that it
-//! cannot execute. [`Module::run`] then runs a grid on the calling thread.
+//! [`Module::parse`] decodes the text once, and fails, naming it, on any instruction or modifier
+//! that it cannot execute. [`Module::run`] then runs a grid on the calling thread.
 //!
-//! It is harsher than hardware. Every access is checked for bounds and alignment, fresh shared and
+//! It is stricter than hardware. Every access is checked for bounds and alignment, fresh shared and
 //! local memory hold [`POISON`], and blocks and threads run in an order drawn from a seed. The
-//! lanes of a warp are not in lockstep: they meet only at barriers and warp-wide instructions.
+//! lanes of a warp are not in lockstep: they synchronise only at barriers and warp-wide
+//! instructions.
 //!
 //! Blocks run one at a time, so a block that spins until another has run may never finish.
 //! Approximate instructions give the host's more accurate answer, and a separate multiply and add
@@ -143,7 +144,7 @@ impl Module {
         Some((found.offset, found.size))
     }
 
-    /// The first contents of the globals, once they are placed at `base_address`.
+    /// The initial contents of the globals, once they are placed at `base_address`.
     ///
     /// That address must be as aligned as any device allocation.
     pub fn initial_globals(&self, base_address: u64) -> Vec<u8> {

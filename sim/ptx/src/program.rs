@@ -12,12 +12,12 @@ pub type Slot = u32;
 
 /// The slot that always holds zero.
 pub const ZERO: Slot = 0;
-/// The slot that takes unwanted results.
+/// The slot that receives discarded results.
 pub const SINK: Slot = 1;
 /// The slot of the carry flag.
 pub const CARRY: Slot = 2;
 
-/// The address of the function with index 0. The others follow it one by one.
+/// The address of the function with index 0. Function `n` has this address plus `n`.
 pub const FUNCTIONS: u64 = 0xfeed_f000_0000_0000;
 
 /// A state space. The parameters of device functions are local.
@@ -56,7 +56,7 @@ pub struct Mode {
     pub ftz: bool,
     pub sat: bool,
     pub relu: bool,
-    /// Whatever else one operation needs to know.
+    /// Further options, whose meaning depends on the operation.
     pub variant: u8,
 }
 
@@ -137,7 +137,7 @@ pub enum WarpOp {
 pub struct Collective {
     pub op: WarpOp,
     pub ty: Type,
-    /// The lanes to wait for. Without it, those that happen to be at the same instruction.
+    /// The lanes to wait for. With no mask, the lanes that are at the same instruction take part.
     pub mask: Option<Slot>,
     pub dst: [Slot; 2],
     pub src: [Slot; 3],
@@ -222,7 +222,8 @@ pub struct Function {
     pub local_alignment: usize,
     pub params: Vec<Place>,
     pub results: Vec<Place>,
-    /// The module's variables and functions that it names, from which shared memory is laid out.
+    /// The module's variables and functions that this function refers to. They determine its shared
+    /// memory layout.
     pub variables: Vec<usize>,
     pub callees: Vec<usize>,
     pub calls_indirectly: bool,

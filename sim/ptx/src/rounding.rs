@@ -1,7 +1,7 @@
 //! Floating point in any of PTX's formats and rounding modes, done with integers.
 //!
-//! NVIDIA's maths library depends on directed rounding, which Rust cannot ask of the host. Operands
-//! are `f64`, which holds every format exactly, and each result is rounded once.
+//! NVIDIA's maths library depends on directed rounding, which Rust's own arithmetic does not offer.
+//! Operands are `f64`, which holds every format exactly, and each result is rounded once.
 
 use crate::types::{Kind, Type};
 
@@ -185,7 +185,7 @@ impl Exact {
             Round::Nearest => quarters & 3 == 3 || quarters & 7 == 6,
             _ => outward && quarters & 3 != 0,
         };
-        // The leading bit, and any carry out of the fraction, add themselves to the exponent.
+        // The leading bit, and any carry out of the fraction, are added to the exponent field.
         let bits = (((unit - least) as u128) << fraction) + (quarters >> 2) + u128::from(increment);
         let limit = infinity(ty) - u64::from(round != Round::Nearest && !outward);
         sign | bits.min(limit.into()) as u64

@@ -1,7 +1,8 @@
 //! PTX's fundamental types.
 //!
-//! Every register is 64 bits wide, and the bits above a value's width mean nothing. An instruction
-//! extends what it reads according to its own type, so most need not tidy what they write.
+//! Every register is 64 bits wide, and the bits above a value's width are unspecified. An
+//! instruction extends what it reads according to its own type, so most instructions need not clear
+//! those bits.
 
 /// How a type's bits are read.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -81,7 +82,7 @@ impl Type {
         if self.is_signed() { ((raw << spare) as i64 >> spare) as u64 } else { self.truncate(raw) }
     }
 
-    /// The number that an integer stands for, in a type that holds signed and unsigned alike.
+    /// The value of an integer, in a type that can hold both signed and unsigned values.
     pub fn number(self, raw: u64) -> i128 {
         if self.is_signed() { (self.extend(raw) as i64).into() } else { self.truncate(raw).into() }
     }

@@ -1,4 +1,5 @@
-//! What clang emits for ordinary kernels gives the same results as Rust, optimised or not.
+//! Tests that the PTX that clang emits for ordinary kernels gives the same results as Rust,
+//! optimised or not.
 
 mod support;
 
@@ -42,7 +43,7 @@ fn saxpy_stops_at_its_bound_and_faults_past_it() {
 }
 
 #[test]
-fn a_tiled_product_meets_at_its_barriers() {
+fn a_tiled_product_synchronises_at_its_barriers() {
     const N: usize = 24;
     let (a, b) = (integers(1, N * N), integers(2, N * N));
     let dot = |i: usize| (0..N).map(|k| a[i / N * N + k] * b[k * N + i % N]).sum();

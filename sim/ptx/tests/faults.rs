@@ -1,4 +1,4 @@
-//! A kernel that is wrong faults, or reads poison. It never reaches the host's memory or hangs.
+//! Tests that a buggy kernel faults or reads poison, and never touches the host's memory or hangs.
 
 mod support;
 
@@ -71,7 +71,7 @@ fn barriers_that_cannot_complete_are_a_fault() {
 }
 
 #[test]
-fn control_that_goes_nowhere_is_a_fault() {
+fn traps_and_invalid_control_flow_are_faults() {
     faults("trap;", FaultKind::Trap);
     faults("call forever;", FaultKind::IllegalAddress);
     faults("shape: .callprototype _ (); call out, (), shape;", FaultKind::IllegalAddress);

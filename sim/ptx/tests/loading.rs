@@ -1,4 +1,4 @@
-//! What a driver learns from a module, and how bad text is refused.
+//! Tests of the information that a loaded module provides, and of the errors for invalid PTX.
 
 mod support;
 

@@ -1,4 +1,4 @@
-//! How threads find themselves, meet, and exchange values.
+//! Tests of thread indices, synchronisation, and exchanging values between threads.
 
 mod support;
 
@@ -40,7 +40,7 @@ fn votes_count_the_lanes_that_exist() {
 }
 
 #[test]
-fn halves_of_a_warp_meet_under_their_own_masks() {
+fn halves_of_a_warp_synchronise_under_their_own_masks() {
     let body =
         "setp.lt.u32 p, t, 16; selp.b32 s, 0xffff, 0xffff0000, p; redux.sync.add.u32 r, t, s;";
     check(32, body, |t| if t < 16 { 120 } else { 376 });

@@ -53,7 +53,7 @@ CASE(work_needs_its_own_context_current_on_its_own_thread) {
     REFUSED(cuEventRecord(event, stream), CUDA_ERROR_INVALID_HANDLE, "another context");
 }
 
-CASE(a_created_context_is_pushed_and_takes_its_objects_with_it) {
+CASE(a_created_context_is_pushed_and_destroyed_with_its_objects) {
     start();
     CUcontext own, found;
     OK(cuCtxCreate_v2(&own, 0, 0));

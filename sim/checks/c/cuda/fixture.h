@@ -1,4 +1,4 @@
-// What most CUDA cases start from.
+// The shared set-up of the CUDA cases.
 
 #ifndef FIXTURE_H
 #define FIXTURE_H
@@ -9,7 +9,7 @@
 #define __CUDA_API_VERSION_INTERNAL
 #include <cuda.h>
 
-// The first device's primary context, which is current, and things in it.
+// The first device's primary context, which is current, and objects created in it.
 extern CUcontext context;
 extern CUstream stream;
 extern CUmodule module;

@@ -31,7 +31,7 @@ CASE(only_ptx_for_this_driver_and_device_loads) {
     RETURNS(cuModuleGetFunction(&append, module, "absent"), CUDA_ERROR_NOT_FOUND);
 }
 
-CASE(an_older_driver_knows_older_ptx) {
+CASE(an_older_driver_accepts_only_older_ptx) {
     setenv("TGRT_SIM_CUDA_VERSION", "12080", 1);
     start();
     OK(load(PTX("8.7", "sm_90")));
@@ -79,7 +79,7 @@ CASE(packed_arguments_have_no_tail_padding) {
 }
 
 // The offsets are those in the cubins that ptxas makes for sm_90.
-CASE(over_aligned_parameters_lie_where_ptxas_puts_them) {
+CASE(over_aligned_parameters_are_where_ptxas_puts_them) {
     start();
     const size_t alignments[] = {32, 64, 128}, offsets[] = {16, 48, 112};
     for (int i = 0; i < 3; i++) {

@@ -24,7 +24,7 @@ CASE(queued_work_finishes_with_no_one_waiting) {
     CHECK(context_switches() - before < 20);
 }
 
-CASE(a_wait_hurries_only_what_it_depends_on) {
+CASE(a_wait_runs_only_the_work_that_it_depends_on) {
     start();
     CUstream first = new_stream(), forgotten = new_stream();
     CUevent event = new_event();
@@ -42,7 +42,7 @@ CASE(a_wait_hurries_only_what_it_depends_on) {
     CHECK(*cell == 123);
 }
 
-CASE(an_unrecorded_event_holds_nothing_back) {
+CASE(waiting_for_an_unrecorded_event_does_not_block) {
     start();
     CUstream later = new_stream();
     CUevent event = new_event();
@@ -77,7 +77,7 @@ CASE(a_long_kernel_does_not_stop_other_streams) {
     CHECK(*cell == 4);
 }
 
-CASE(a_full_stream_makes_room) {
+CASE(submitting_to_a_full_stream_waits_for_room) {
     start();
     CUfunction count = function("count");
     for (int i = 0; i < 5000; i++)

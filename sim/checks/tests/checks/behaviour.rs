@@ -48,7 +48,7 @@ fn build_hip(folder: &Path) -> Option<Command> {
     build(&HIP, folder)
 }
 
-/// What clang-offload-bundler would make of some code objects; clang's package lacks that tool.
+/// Bundles code objects as clang-offload-bundler would; clang's package lacks that tool.
 fn bundle(folder: &Path, entries: [(&str, &str); 2]) -> Vec<u8> {
     const TABLE_SIZE: usize = 4096;
     let mut table = [&b"__CLANG_OFFLOAD_BUNDLE__"[..], &entries.len().to_le_bytes()].concat();

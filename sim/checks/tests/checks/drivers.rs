@@ -52,7 +52,7 @@ pub fn sources(folder: &str, extension: &str) -> Vec<PathBuf> {
     paths.filter(|path| path.extension().is_some_and(|it| it == extension)).collect()
 }
 
-/// An empty folder for the present test.
+/// An empty folder for the current test.
 pub fn scratch() -> PathBuf {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(test_name().replace("::", "-"));
     let _ = fs::remove_dir_all(&folder);

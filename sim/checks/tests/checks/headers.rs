@@ -93,7 +93,8 @@ fn check_statuses(column: usize, out: &mut String) {
 
 fn check(driver: &Driver, column: usize, closing: &str) {
     let (Some(mut compiler), Some(mut nm)) = (driver.compiler("c++"), tool("nm")) else { return };
-    let types = fs::read_to_string(source(&format!("{}/src/types.rs", driver.name))).unwrap();
+    let types = [&format!("{}/src/types.rs", driver.name), "machine/src/vendor_types.rs"];
+    let types = types.map(|path| fs::read_to_string(source(path)).unwrap()).concat();
     let files = sources(&format!("{}/src", driver.name), "rs");
     let text: String = files.iter().map(|file| fs::read_to_string(file).unwrap()).collect();
     let mut out = format!("#include \"preamble.hpp\"\n#include <{}>\n", driver.header);

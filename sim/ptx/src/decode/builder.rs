@@ -43,7 +43,7 @@ pub struct Builder<'a> {
     /// The source line of what is being emitted.
     pub line: u32,
     /// The line of an error that was found after the parser had moved on.
-    pub blamed: Option<u32>,
+    pub error_line: Option<u32>,
     /// The module's scope, then every scope that the function has opened.
     scopes: Vec<Scope<'a>>,
     scope: usize,
@@ -70,7 +70,7 @@ impl<'a> Builder<'a> {
     pub fn finish(&mut self) -> Parsed<Function> {
         self.emit(Instruction::Return);
         for Jump { instruction, scope, labels } in mem::take(&mut self.jumps) {
-            self.blamed = Some(self.function.lines[instruction]);
+            self.error_line = Some(self.function.lines[instruction]);
             let found = labels.iter().map(|label| self.label(scope, label));
             let found = found.collect::<Parsed<Box<[u32]>>>()?;
             match &mut self.function.code[instruction] {
@@ -79,7 +79,7 @@ impl<'a> Builder<'a> {
                 _ => unreachable!("only branches have labels"),
             }
         }
-        self.blamed = None;
+        self.error_line = None;
         self.scopes.truncate(1);
         self.scope = 0;
         Ok(mem::take(&mut self.function))

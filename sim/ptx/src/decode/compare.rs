@@ -68,7 +68,8 @@ pub fn set<'a>(builder: &mut Builder<'a>, s: &mut Statement<'a>) -> Parsed<()> {
         return Ok(());
     }
 
-    // The second predicate is about the upper halves if there are any, or else the complement.
+    // The second predicate compares the upper halves of a packed type. Otherwise it is the
+    // complement of the first.
     let first = builder.derive(comparison(ty), mode, &sources);
     let second = if ty.packed {
         let upper = sources.map(|source| builder.upper_half(source));

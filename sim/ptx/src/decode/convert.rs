@@ -43,7 +43,7 @@ pub fn decode<'a>(builder: &mut Builder<'a>, s: &mut Statement<'a>) -> Parsed<()
     Ok(())
 }
 
-/// In a conversion, `.ftz` concerns single precision alone.
+/// In a conversion, `.ftz` applies only to single precision.
 fn read(m: &Mode, raw: u64) -> f64 {
     widen(m.from, float::flush(m.from, m.ftz && m.from == Type::F32, raw))
 }

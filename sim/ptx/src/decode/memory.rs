@@ -22,7 +22,7 @@ fn space(s: &mut Statement) -> Space {
     .unwrap_or(Space::Generic)
 }
 
-/// Ordering and caching mean nothing here, as every access takes effect at once.
+/// Ordering and caching modifiers are ignored, because every access takes effect at once.
 pub fn is_ordering_or_caching(word: &str) -> bool {
     matches!(word, "weak" | "volatile" | "relaxed" | "acquire" | "release" | "acq_rel" | "sc")
         || matches!(word, "cta" | "cluster" | "gpu" | "gl" | "sys")

@@ -1,4 +1,5 @@
-//! Turns statements into instructions. Each family keeps its syntax and its meaning together.
+//! Turns statements into instructions. Each file has both the syntax and the semantics of one
+//! family of instructions.
 
 mod bits;
 mod builder;
@@ -22,7 +23,7 @@ use crate::types::Type;
 
 pub type Decoder = for<'a> fn(&mut Builder<'a>, &mut Statement<'a>) -> Parsed<()>;
 
-/// The decoder of an instruction's family. Whatever is not listed here is refused by name.
+/// The decoder of an instruction's family. An opcode that is not listed here is an error.
 pub fn decoder(opcode: &str, modifiers: &[&str]) -> Parsed<Decoder> {
     let is_float = modifiers.iter().filter_map(|word| Type::named(word)).any(Type::is_float);
     Ok(match opcode {

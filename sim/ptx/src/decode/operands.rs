@@ -1,4 +1,4 @@
-//! Turns operands into slots, emitting whatever it takes to get a value into one.
+//! Turns operands into slots, emitting any instructions needed to load a value into a slot.
 
 use super::{Builder, Statement, Symbol};
 use crate::error::Parsed;

@@ -1,5 +1,5 @@
-//! One instruction as written. Decoders take the modifiers they understand, and any that are left
-//! refuse the instruction, so none is ever ignored by accident.
+//! One instruction as written. Decoders take the modifiers they understand, and any modifier that
+//! is left over is an error, so none is ever ignored by accident.
 
 use crate::error::Parsed;
 use crate::parse::operand::Operand;
@@ -45,7 +45,8 @@ impl<'a> Statement<'a> {
         self.take(Type::named).ok_or_else(|| self.incomplete())
     }
 
-    /// Takes `.rn` or a relative of it. With the suffix `i`, those that round to an integer.
+    /// Takes a rounding modifier such as `.rn`. The suffix `i` selects the modifiers that round to
+    /// an integer.
     pub fn round(&mut self, suffix: &str) -> Option<Round> {
         self.take(|word| match word.strip_suffix(suffix)? {
             "rn" => Some(Round::Nearest),

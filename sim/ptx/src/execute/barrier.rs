@@ -1,7 +1,7 @@
 //! A block's barriers. As on hardware they count whole warps, and do not wait for exited threads.
 
 use super::WARP_SIZE;
-use super::block::Seat;
+use super::block::ThreadSlot;
 use super::thread::{State, Thread};
 use crate::program::{Barrier, BarrierOp};
 
@@ -19,7 +19,7 @@ fn awaited<'a>(thread: &Thread<'a>) -> Option<(usize, &'a Barrier)> {
 }
 
 /// If a whole warp is at one barrier: its number, the operation, and the threads it expects.
-fn arrival(warp: &[Seat]) -> Option<(usize, BarrierOp, usize)> {
+fn arrival(warp: &[ThreadSlot]) -> Option<(usize, BarrierOp, usize)> {
     let first = warp.iter().flatten().next()?;
     let (id, barrier) = awaited(first)?;
     let agrees = |(other, at): (usize, &Barrier)| other == id && at.op == barrier.op;
@@ -28,39 +28,39 @@ fn arrival(warp: &[Seat]) -> Option<(usize, BarrierOp, usize)> {
 }
 
 impl Barriers {
-    pub fn release(&mut self, seats: &mut [Seat]) {
-        let live = seats.chunks(WARP_SIZE).filter(|warp| warp.iter().any(Option::is_some)).count();
+    pub fn release(&mut self, slots: &mut [ThreadSlot]) {
+        let live = slots.chunks(WARP_SIZE).filter(|warp| warp.iter().any(Option::is_some)).count();
         // The set of warps that wait at each barrier.
         let mut waiting = [0u32; BARRIERS];
-        for warp in 0..seats.len().div_ceil(WARP_SIZE) {
-            let Some((id, op, threads)) = seats.chunks(WARP_SIZE).nth(warp).and_then(arrival)
+        for warp in 0..slots.len().div_ceil(WARP_SIZE) {
+            let Some((id, op, threads)) = slots.chunks(WARP_SIZE).nth(warp).and_then(arrival)
             else {
                 continue;
             };
             if op == BarrierOp::Arrive {
                 self.passed[id] += 1;
-                resume(seats, 1 << warp);
+                resume(slots, 1 << warp);
             } else {
                 waiting[id] |= 1 << warp;
             }
             let expected = if threads == 0 { live } else { threads.div_ceil(WARP_SIZE) };
             if self.passed[id] + waiting[id].count_ones() as usize >= expected {
-                resume(seats, waiting[id]);
+                resume(slots, waiting[id]);
                 (self.passed[id], waiting[id]) = (0, 0);
             }
         }
     }
 }
 
-/// Lets a set of warps go on, with the result of their reduction.
-fn resume(seats: &mut [Seat], warps: u32) {
+/// Resumes a set of warps, with the result of their reduction.
+fn resume(slots: &mut [ThreadSlot], warps: u32) {
     let member = |thread: &Thread| warps >> (thread.index / WARP_SIZE) & 1 != 0;
     let (mut threads, mut votes) = (0, 0);
-    for thread in seats.iter().flatten().filter(|thread| member(thread)) {
+    for thread in slots.iter().flatten().filter(|thread| member(thread)) {
         threads += 1;
         votes += awaited(thread).map_or(0, |(_, barrier)| thread.get(barrier.predicate) & 1);
     }
-    for thread in seats.iter_mut().flatten().filter(|thread| member(thread)) {
+    for thread in slots.iter_mut().flatten().filter(|thread| member(thread)) {
         let Some((_, barrier)) = awaited(thread) else { continue };
         let result = match barrier.op {
             BarrierOp::All => (votes == threads).into(),

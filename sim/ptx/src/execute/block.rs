@@ -1,8 +1,8 @@
 //! Schedules the threads of a block.
 //!
-//! In each round every ready thread runs until it waits, and then those that have met are released.
-//! A thread that exits hands its storage to the next to start, so a kernel that never waits runs
-//! its whole grid in one frame.
+//! In each round every ready thread runs until it waits, and then the threads whose barrier or warp
+//! instruction is complete are released. A thread that exits passes its storage to the next thread
+//! to start, so a kernel that never waits runs its whole grid in one frame.
 
 use super::barrier::Barriers;
 use super::thread::{State, Thread};
@@ -10,19 +10,19 @@ use super::{Context, WARP_SIZE, warp};
 use crate::{Fault, FaultKind};
 
 /// A thread's place in its block, empty once it has exited.
-pub type Seat<'a> = Option<Box<Thread<'a>>>;
+pub type ThreadSlot<'a> = Option<Box<Thread<'a>>>;
 
 pub struct Block<'a> {
     order: Vec<usize>,
-    seats: Vec<Seat<'a>>,
-    spare: Vec<Seat<'a>>,
+    slots: Vec<ThreadSlot<'a>>,
+    spare: Vec<ThreadSlot<'a>>,
     live: usize,
 }
 
 impl<'a> Block<'a> {
     /// `order` lists every thread, in the order that they take turns.
     pub fn new(order: Vec<usize>) -> Self {
-        Self { seats: order.iter().map(|_| None).collect(), order, spare: Vec::new(), live: 0 }
+        Self { slots: order.iter().map(|_| None).collect(), order, spare: Vec::new(), live: 0 }
     }
 
     pub fn run(&mut self, context: &mut Context<'a>) -> Result<(), Fault> {
@@ -32,13 +32,13 @@ impl<'a> Block<'a> {
             let mut thread =
                 self.spare.pop().flatten().unwrap_or_else(|| Box::new(Thread::new(context)));
             thread.start(index, context);
-            self.seats[index] = Some(thread);
+            self.slots[index] = Some(thread);
             self.advance(index, context)?;
         }
         let mut barriers = Barriers::default();
         while self.live > 0 {
-            self.seats.chunks_mut(WARP_SIZE).try_for_each(warp::release)?;
-            barriers.release(&mut self.seats);
+            self.slots.chunks_mut(WARP_SIZE).try_for_each(warp::release)?;
+            barriers.release(&mut self.slots);
             let mut progressed = false;
             for turn in 0..self.order.len() {
                 progressed |= self.advance(self.order[turn], context)?;
@@ -50,25 +50,25 @@ impl<'a> Block<'a> {
         Ok(())
     }
 
-    /// Runs a thread if it is ready, and says whether it was.
+    /// Runs a thread if it is ready, and returns whether it ran.
     fn advance(&mut self, index: usize, context: &mut Context<'a>) -> Result<bool, Fault> {
-        let seat = &mut self.seats[index];
-        let Some(thread) = seat.as_mut().filter(|t| matches!(t.state, State::Ready)) else {
+        let slot = &mut self.slots[index];
+        let Some(thread) = slot.as_mut().filter(|t| matches!(t.state, State::Ready)) else {
             return Ok(false);
         };
-        thread.state = thread.run(context).map_err(|fault| fault.context(thread.whereabouts()))?;
+        thread.state = thread.run(context).map_err(|fault| fault.context(thread.location()))?;
         if matches!(thread.state, State::Exited) {
-            self.spare.push(seat.take());
+            self.spare.push(slot.take());
             self.live -= 1;
         }
         Ok(true)
     }
 
     fn deadlock(&self) -> Fault {
-        let mut waiting: Vec<_> = self.seats.iter().flatten().collect();
+        let mut waiting: Vec<_> = self.slots.iter().flatten().collect();
         waiting.sort_by_key(|thread| thread.line());
         waiting.dedup_by_key(|thread| thread.line());
-        let places: Vec<_> = waiting.iter().map(|thread| thread.whereabouts()).collect();
+        let places: Vec<_> = waiting.iter().map(|thread| thread.location()).collect();
         let message =
             format!("threads wait for others that can never arrive: {}", places.join("; "));
         Fault::new(FaultKind::Deadlock, message)

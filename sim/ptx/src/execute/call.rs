@@ -87,7 +87,7 @@ impl<'a> Thread<'a> {
         Ok(())
     }
 
-    /// Leaves a device function. False if the running function is the kernel.
+    /// Leaves a device function. Returns false if the running function is the kernel.
     pub fn return_to_caller(&mut self) -> bool {
         let Some(Caller { frame, call }) = self.callers.pop() else { return false };
         let callee = mem::replace(&mut self.frame, frame);

@@ -47,7 +47,10 @@ pub fn grid(
 ) -> Result<(), Fault> {
     let (blocks, threads) = (volume(launch.grid), volume(launch.block));
     if blocks > i64::MAX as u128 || threads > MAX_BLOCK_SIZE {
-        let message = format!("no GPU has a grid of {:?} by {:?}", launch.grid, launch.block);
+        let message = format!(
+            "a grid of {:?} blocks of {:?} threads is too large for any GPU",
+            launch.grid, launch.block
+        );
         return Err(Fault::new(FaultKind::Unsupported, message));
     }
     let base = |space| if space == Space::Global { launch.globals_base } else { 0 };

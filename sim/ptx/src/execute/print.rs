@@ -39,7 +39,7 @@ impl Thread<'_> {
         let [condition, file, function] = [0, 1, 3].map(|i| self.string(context, self.argument(i)));
         let line = self.argument(2) as u32;
         let message = format!("{}:{line}: {}: Assertion `{}` failed", file?, function?, condition?);
-        // The fault belongs to the line of the call.
+        // Report the fault at the caller's line.
         self.return_to_caller();
         Ok(Fault::new(FaultKind::Assert, message))
     }
@@ -70,7 +70,7 @@ impl Thread<'_> {
             rest = letters.as_str();
         }
         output.extend(rest.bytes());
-        // A kernel cannot learn that the host's output is closed.
+        // A kernel has no way to see a write error.
         let _ = io::stdout().write_all(&output).and_then(|()| io::stdout().flush());
         if let Some(&result) = self.frame.function.results.first() {
             self.frame.write(&mut self.local, result, arguments.taken);

@@ -8,14 +8,14 @@ use crate::program::{Address, Mode, Operation, Slot, Space};
 use crate::types::Type;
 use crate::{Fault, FaultKind};
 
-/// Keeps atomics whole when launches on several host threads share memory.
+/// Makes atomic instructions atomic when launches on several host threads share memory.
 static ATOMICS: Mutex<()> = Mutex::new(());
 
 /// # Safety
 /// `size` is 1, 2, 4 or 8, and that many bytes are readable.
 #[inline]
 unsafe fn read(pointer: *const u8, size: usize) -> u64 {
-    // SAFETY: each arm reads `size` bytes, which the caller promises.
+    // SAFETY: each arm reads `size` bytes, which the caller guarantees.
     unsafe {
         match size {
             1 => pointer.read().into(),
@@ -30,7 +30,7 @@ unsafe fn read(pointer: *const u8, size: usize) -> u64 {
 /// `size` is 1, 2, 4 or 8, and that many bytes are writable.
 #[inline]
 unsafe fn write(pointer: *mut u8, size: usize, value: u64) {
-    // SAFETY: each arm writes `size` bytes, which the caller promises.
+    // SAFETY: each arm writes `size` bytes, which the caller guarantees.
     unsafe {
         match size {
             1 => pointer.write(value as u8),
@@ -49,7 +49,8 @@ fn bad_access(kind: FaultKind, space: Space, address: u64, size: usize, write: b
 }
 
 impl Context<'_> {
-    /// Constants lie among the globals, so an access is checked against the variables themselves.
+    /// Constants are stored among the globals, so an access is checked against the variables
+    /// themselves.
     fn constant(&self, start: usize, end: usize) -> Option<*mut u8> {
         let mut constants = self.module.variables.iter().filter(|v| v.space == Space::Const);
         constants.find(|v| v.offset <= start && end <= v.offset + v.size)?;
@@ -65,7 +66,7 @@ impl Thread<'_> {
         if at.space == Space::Generic { Space::of(address) } else { (at.space, address) }
     }
 
-    /// A pointer that is good for this one access, whose size is a power of two.
+    /// Returns a pointer that is valid for one access, whose size is a power of two.
     #[inline]
     fn locate(
         &mut self,
@@ -126,7 +127,7 @@ impl Thread<'_> {
         Ok(())
     }
 
-    /// Updates a value in memory, and returns what it was.
+    /// Updates a value in memory, and returns the old value.
     pub fn atomic(
         &mut self,
         context: &mut Context,

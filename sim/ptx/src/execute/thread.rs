@@ -1,4 +1,4 @@
-//! One thread, and the interpreter's loop.
+//! The state of one GPU thread, and the interpreter's main loop.
 
 use super::barrier::BARRIERS;
 use super::call::Caller;
@@ -6,7 +6,8 @@ use super::{Context, WARP_SIZE, coordinates};
 use crate::program::{Barrier, Collective, Function, Instruction, Slot, Special};
 use crate::{Fault, FaultKind, POISON};
 
-/// Branches taken in one turn. Turns end so that a thread can spin on another in its block.
+/// The most branches that a thread takes before it yields. Yielding lets a thread spin-wait for
+/// another thread of its block.
 const TURN: u32 = 1 << 14;
 
 #[derive(Clone, Copy)]
@@ -55,7 +56,8 @@ impl<'a> Thread<'a> {
         }
     }
 
-    /// Begins the kernel afresh. Registers keep their old contents, which are as undefined as any.
+    /// Restarts the kernel as another thread. Registers keep their old contents, since their
+    /// initial values are undefined.
     pub fn start(&mut self, index: usize, context: &Context) {
         if let Some(outermost) = self.callers.drain(..).next() {
             self.frame = outermost.frame;
@@ -78,16 +80,16 @@ impl<'a> Thread<'a> {
         self.frame.registers[slot as usize] = value;
     }
 
-    /// The source line of the instruction that it began last.
+    /// The source line of the most recently started instruction.
     pub fn line(&self) -> u32 {
         self.frame.function.lines[self.frame.next.saturating_sub(1)]
     }
 
-    pub fn whereabouts(&self) -> String {
+    pub fn location(&self) -> String {
         format!("thread {:?} at line {}", self.position, self.line())
     }
 
-    /// Takes a turn, and says what ended it.
+    /// Runs until the thread waits, yields or exits, and returns its new state.
     pub fn run(&mut self, context: &mut Context<'a>) -> Result<State<'a>, Fault> {
         let mut branches = 0;
         loop {
@@ -149,7 +151,8 @@ impl<'a> Thread<'a> {
             Special::Lane => (self.index % WARP_SIZE) as u64,
             Special::Warp => (self.index / WARP_SIZE) as u64,
             Special::Clock => {
-                // Time passes only when it is read: runs repeat, and delay loops soon end.
+                // The clock advances only when it is read, so runs are repeatable and delay loops
+                // end quickly.
                 context.clock += 1000;
                 context.clock
             }

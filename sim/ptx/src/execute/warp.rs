@@ -3,7 +3,7 @@
 use std::ptr;
 
 use super::WARP_SIZE;
-use super::block::Seat;
+use super::block::ThreadSlot;
 use super::thread::{State, Thread};
 use crate::program::{Collective, WarpOp};
 use crate::{Fault, FaultKind, POISON};
@@ -17,18 +17,18 @@ fn awaited<'a>(thread: &Thread<'a>) -> Option<(&'a Collective, Option<u32>)> {
 }
 
 /// Completes every instruction for which all the lanes have arrived.
-pub fn release(warp: &mut [Seat]) -> Result<(), Fault> {
+pub fn release(warp: &mut [ThreadSlot]) -> Result<(), Fault> {
     for lane in 0..warp.len() {
         let Some(thread) = &warp[lane] else { continue };
         let Some((at, mask)) = awaited(thread) else { continue };
         if let Some(mask) = mask.filter(|mask| mask >> lane & 1 == 0) {
             let message = format!("lane {lane} is not in its own member mask {mask:#x}");
-            return Err(Fault::new(FaultKind::Unsupported, message).context(thread.whereabouts()));
+            return Err(Fault::new(FaultKind::Unsupported, message).context(thread.location()));
         }
         let Some(values) = gather(warp, at, mask) else { continue };
-        for (lane, seat) in warp.iter_mut().enumerate().filter(|&(lane, _)| values[lane].is_some())
+        for (lane, slot) in warp.iter_mut().enumerate().filter(|&(lane, _)| values[lane].is_some())
         {
-            if let Some(thread) = seat {
+            if let Some(thread) = slot {
                 complete(thread, lane, &values);
             }
         }
@@ -36,12 +36,13 @@ pub fn release(warp: &mut [Seat]) -> Result<(), Fault> {
     Ok(())
 }
 
-/// Lanes with a mask meet by operation and mask, even at different instructions.
-fn gather(warp: &[Seat], at: &Collective, mask: Option<u32>) -> Option<Values> {
+/// Collects the operands if every lane has arrived. Lanes with the same operation and mask
+/// synchronise even if they are at different instructions.
+fn gather(warp: &[ThreadSlot], at: &Collective, mask: Option<u32>) -> Option<Values> {
     let mut values = [None; WARP_SIZE];
-    for (lane, seat) in warp.iter().enumerate() {
+    for (lane, slot) in warp.iter().enumerate() {
         let named = mask.is_none_or(|mask| mask >> lane & 1 != 0);
-        let Some(thread) = seat.as_ref().filter(|_| named) else { continue };
+        let Some(thread) = slot.as_ref().filter(|_| named) else { continue };
         let meets = |&(other, other_mask): &(&Collective, _)| match mask {
             Some(_) => other.op == at.op && other_mask == mask,
             None => ptr::eq(other, at),
@@ -92,7 +93,7 @@ fn complete(thread: &mut Thread, lane: usize, values: &Values) {
     thread.state = State::Ready;
 }
 
-/// The lane that a shuffle reads, unless that lies beyond the reader's segment.
+/// The lane that a shuffle reads, unless that is outside the reader's segment.
 fn source_lane(op: WarpOp, lane: usize, operand: u64, control: u64) -> Option<usize> {
     let [operand, clamp, segment] =
         [operand, control, control >> 8].map(|x| x as usize % WARP_SIZE);

@@ -9,7 +9,7 @@ use crate::error::Parsed;
 use crate::program::{Function, Instruction, Place};
 use crate::{Kernel, Param};
 
-/// The most bytes of parameters that any GPU takes.
+/// The most bytes of parameters that any GPU accepts.
 const MAX_PARAMS_SIZE: usize = 32_764;
 
 impl<'a> Parser<'a> {
@@ -190,7 +190,8 @@ impl<'a> Parser<'a> {
     fn instruction(&mut self, guard: Option<(&'a str, bool)>, opcode: &'a str) -> Parsed<()> {
         self.builder.line = self.tokens.line();
         let modifiers: Vec<_> = std::iter::from_fn(|| self.tokens.dotted()).collect();
-        // The name comes first, since exotic instructions have operands of their own syntax.
+        // Look up the opcode first. An unsupported instruction may have operands that do not parse,
+        // and the error should name it.
         let decoder = decode::decoder(opcode, &modifiers)?;
         let operands = self.tokens.list(';', Operand::parse)?;
         decode::decode(

@@ -1,4 +1,4 @@
-//! What needs the whole module: finding undefined functions, and laying out shared memory.
+//! The steps that need the whole module: finding undefined functions, and laying out shared memory.
 
 use std::collections::BTreeSet;
 

@@ -25,7 +25,7 @@ pub fn module(text: &str) -> Result<Module, Error> {
         .and_then(|()| parser.definitions())
         .and_then(|()| link::link(&mut parser.module))
         .map_err(|message| Error {
-            line: parser.builder.blamed.unwrap_or(parser.tokens.line()),
+            line: parser.builder.error_line.unwrap_or(parser.tokens.line()),
             message,
         })?;
     Ok(parser.module)

@@ -8,7 +8,7 @@ use crate::types::Type;
 #[derive(Clone, Copy, Debug)]
 pub enum Literal {
     Integer(u64),
-    /// Kept as bits, since widening would quieten a NaN.
+    /// Kept as bits, since widening would turn a signalling NaN into a quiet NaN.
     Single(u32),
     Double(f64),
 }

@@ -132,7 +132,7 @@ impl<'a> Tokens<'a> {
         }
     }
 
-    /// Items with commas between them, up to and including the mark that closes the list.
+    /// Reads comma-separated items, and the punctuation that closes the list.
     pub fn list<T>(
         &mut self,
         close: char,
@@ -165,7 +165,7 @@ impl<'a> Tokens<'a> {
         }
     }
 
-    /// Blames the token that was taken last.
+    /// Returns a syntax error at the token that was taken last.
     pub fn unexpected<T>(&self) -> Parsed<T> {
         let near = match self.at(self.position.saturating_sub(1)).0 {
             Token::Name(text) | Token::Number(text) => format!("'{text}'"),

@@ -12,7 +12,7 @@ use tgrt_sim_ptx::{Fault, Launch, Memory, Module};
 
 pub const HEADER: &str = ".version 8.0\n.target sm_90\n.address_size 64\n";
 
-/// Reports that the present test cannot run. With `CI=true` that fails it.
+/// Reports that the current test cannot run. With `CI=true` that fails it.
 pub fn skip(reason: &str) {
     assert!(env::var("CI").as_deref() != Ok("true"), "{reason}, and CI allows no skips");
     // The harness would hide `eprintln!`.
