@@ -268,7 +268,8 @@ impl<'a> Flow<'a> {
         }
     }
 
-    /// Assigns `value` to the variables in `operand`. If `is_partial`, they may keep their old values.
+    /// Assigns `value` to the variables in `operand`. If `is_partial`, they may keep their old
+    /// values.
     fn assign(&mut self, operand: Tokens<'a, '_>, is_partial: bool, value: Value) {
         for variable in variables(operand) {
             let assigned = self.new_value();

@@ -78,8 +78,9 @@ fn patterns(setting: &Setting) -> Vec<String> {
     value.split(',').map(str::trim).filter(|part| !part.is_empty()).map(String::from).collect()
 }
 
-/// Returns the devices that the settings allow, or an error if there are none. GPUs come first, then
-/// other hardware, then simulators. Ties go by platform name, then by the platform's own order.
+/// Returns the devices that the settings allow, or an error if there are none. GPUs come first,
+/// then other hardware, then simulators. Ties go by platform name, then by the platform's own
+/// order.
 pub fn all() -> Result<Vec<DeviceId>> {
     // Some drivers' initialisation, which runs on their first call, is not thread-safe.
     static FIRST_CALLS: std::sync::Mutex<()> = std::sync::Mutex::new(());

@@ -63,7 +63,8 @@ impl Argument {
 pub struct Buffer {
     /// Sub-buffers, keyed by offset and size. Drivers need these released before their parent.
     views: Mutex<HashMap<(usize, usize), Box<Argument>>>,
-    /// The `cl_mem` for the whole buffer. For host memory, it is created when a kernel first needs it.
+    /// The `cl_mem` for the whole buffer. For host memory, it is created when a kernel first needs
+    /// it.
     whole: OnceCell<Argument>,
     /// If `whole` is an adopted sub-buffer: its parent, and its offset there. OpenCL cannot nest
     /// sub-buffers, so views are created from the parent.
@@ -293,7 +294,8 @@ impl Memory for Buffer {
             bail!(InvalidArgument, "takes an image, but a buffer was passed");
         }
         // A view of device memory is rounded up in size, so that fewer sub-buffers are created. It
-        // cannot simply extend to the end, because a `__constant` argument may be limited to 64 KiB.
+        // cannot simply extend to the end, because a `__constant` argument may be limited to 64
+        // KiB.
         let size = match self.host {
             Some(_) => size,
             None => size.max(1024).next_power_of_two().min(self.size - offset),

@@ -96,8 +96,9 @@ impl OwnedEvent {
             .map(|bytes| number(&bytes) as i32)
     }
 
-    /// Waits for the command, which `call` enqueued. Even a blocking command needs this: it may fail
-    /// after it is accepted, and a blocking write only guarantees that its source can be reused.
+    /// Waits for the command, which `call` enqueued. Even a blocking command needs this: it may
+    /// fail after it is accepted, and a blocking write only guarantees that its source can be
+    /// reused.
     pub fn complete(self, call: &str) -> Result<()> {
         let Err(code) = event::wait_for_events(&[self.0]) else { return Ok(()) };
         // The wait reports only that something failed. The command's status has the cause.

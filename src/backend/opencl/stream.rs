@@ -160,7 +160,8 @@ impl DriverStream for Queue {
 
     fn finish(&self) -> Result<()> {
         let _entered = enter()?;
-        // `clFinish` need not report a failed command, but a marker that waited for that command does.
+        // `clFinish` need not report a failed command, but a marker that waited for that command
+        // does.
         let marker = self.context.info.gpu.then(|| self.marker(false));
         commands::finish(self.raw.raw()).or_fail("clFinish")?;
         marker.map_or(Ok(()), |marker| marker?.wait())

@@ -26,7 +26,8 @@ impl Transfer {
     }
 
     /// # Safety
-    /// The range is inside `mem`, and `size` bytes of host memory stay valid until the command ends.
+    /// The range is inside `mem`, and `size` bytes of host memory stay valid until the command
+    /// ends.
     pub unsafe fn enqueue(
         self,
         queue: cl_command_queue,
