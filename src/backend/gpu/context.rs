@@ -45,7 +45,7 @@ pub struct Entered<'a> {
     /// The capture mode to restore, if it was swapped.
     previous_mode: Option<CaptureMode>,
     _bound: Bound<'a>,
-    _visit: exit::Visit,
+    _call_guard: exit::CallGuard,
 }
 
 impl Drop for Entered<'_> {
@@ -120,13 +120,13 @@ impl Context {
     /// While the application captures a stream into a graph, any thread that allocates, frees or
     /// waits gets an error and invalidates the capture, unless that thread's mode is relaxed.
     pub fn enter(&self) -> Result<Entered<'_>> {
-        let (_visit, _bound) = (exit::Visit::begin()?, self.bind()?);
+        let (_call_guard, _bound) = (exit::CallGuard::begin()?, self.bind()?);
         let (vendor, api) = (_bound.vendor, &self.driver.api);
         let mut mode = self.driver.constants.capture_relaxed;
         // SAFETY: the mode is writable.
         let swapped = unsafe { call!(vendor, api.swap_capture_mode(&mut mode)) };
         // Continue even if that failed: an error would skip a free, or a wait that guards memory.
-        Ok(Entered { vendor, api, previous_mode: swapped.ok().map(|()| mode), _bound, _visit })
+        Ok(Entered { vendor, api, previous_mode: swapped.ok().map(|()| mode), _bound, _call_guard })
     }
 
     /// Waits for every stream of every GPU in use, including the application's streams. Other GPUs
@@ -178,7 +178,7 @@ impl Drop for Context {
         // Releasing the last reference resets the context, which disables its peer access.
         locked(&self.driver.peer_access)
             .retain(|&(from, to), _| from != self.device && to != self.device);
-        if let Ok(_visit) = exit::Visit::begin() {
+        if let Ok(_call_guard) = exit::CallGuard::begin() {
             self.driver.vendor.release(self.device);
         }
     }

@@ -8,7 +8,7 @@ use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard};
 
-use crate::backend::exit::Visit;
+use crate::backend::exit::CallGuard;
 use crate::error::Result;
 use crate::threads::sync::locked;
 
@@ -26,16 +26,16 @@ pub fn serialize_calls() {
 
 pub struct Entered {
     lock: Option<MutexGuard<'static, ()>>,
-    _visit: Visit,
+    _call_guard: CallGuard,
 }
 
 /// Allows calls to the driver until the result is dropped. Calls may be nested.
 #[inline]
 pub fn enter() -> Result<Entered> {
-    let _visit = Visit::begin()?;
+    let _call_guard = CallGuard::begin()?;
     let lock = (SERIALIZE.load(Ordering::Relaxed) && !HOLDS_LOCK.replace(true))
         .then(|| locked(&DRIVER_LOCK));
-    Ok(Entered { lock, _visit })
+    Ok(Entered { lock, _call_guard })
 }
 
 impl Drop for Entered {
