@@ -1,5 +1,6 @@
 """Forwards libtgrt's log messages to the `logging` module."""
 
+import _thread
 import atexit
 import gc
 import os
@@ -18,19 +19,45 @@ _logger: Any = None
 _forwarded_level: int | None = None
 
 
+class _CollectionPause:
+    """Keeps the garbage collector off while any thread is in the log callback.
+
+    A collection could free a buffer, but a log callback must not call libtgrt.
+    """
+
+    def __init__(self) -> None:
+        self._lock = _thread.allocate_lock()
+        self._threads = 0
+        self._was_enabled = False
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if self._threads == 0:
+                self._was_enabled = gc.isenabled()
+                gc.disable()
+            self._threads += 1
+
+    def __exit__(self, *exception: object) -> None:
+        with self._lock:
+            self._threads -= 1
+            if self._threads == 0 and self._was_enabled:
+                gc.enable()
+
+    def reset(self) -> None:
+        """Ends the pause in a forked child, which has none of the threads that were logging."""
+        if self._threads and self._was_enabled:
+            gc.enable()
+        self._lock, self._threads = _thread.allocate_lock(), 0
+
+
+_pause = _CollectionPause()
+
+
 @_abi.tg_log_callback  # type: ignore[misc]
 def _forward(_user: int | None, level: int, message: bytes) -> None:
-    # A garbage collection could free a buffer, but a log callback must not call libtgrt.
-    was_collecting = gc.isenabled()
-    # Only the thread that will enable collection again may disable it.
-    if was_collecting:
-        gc.disable()
-    try:
+    with _pause:
         if level in _LEVELS:
             _logger.log(_LEVELS[level], "%s", decode(message))
-    finally:
-        if was_collecting:
-            gc.enable()
 
 
 def forward_logs(level: int | None = _DEBUG) -> None:
@@ -51,6 +78,7 @@ def forward_logs(level: int | None = _DEBUG) -> None:
 
 def _resume_in_child() -> None:
     """A forked child starts with no callback."""
+    _pause.reset()
     if _forwarded_level is not None:
         forward_logs(_forwarded_level)
 
