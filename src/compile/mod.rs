@@ -6,7 +6,6 @@
 mod binary;
 pub(crate) mod c;
 pub(crate) mod cache;
-mod clang;
 mod compiler;
 mod cpu_features;
 pub(crate) mod disassemble;

@@ -45,7 +45,7 @@ pub fn generate_code(
                  -fdiagnostics-color=never -fno-crash-diagnostics -c -o - -x ir -";
     let defaults = ["-O3", "-fPIC"].map(OsString::from).into_iter();
     let args: Vec<_> = defaults.chain(flags).chain(fixed.split(' ').map(Into::into)).collect();
-    let finished = toolchain::run(&clang.path, &args, &[ir.as_bytes()])?;
+    let finished = clang.run(&args, &[ir.as_bytes()], &[])?;
     if finished.exit.failed() || !elf::is_elf(&finished.output) {
         return Err(toolchain::failure(&clang.path, &finished));
     }

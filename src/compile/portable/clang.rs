@@ -22,7 +22,7 @@ impl Clang<'_> {
         let mut args = self.machine_flags.clone();
         args.extend(["-O3"].iter().chain(flags).chain(&fixed).map(OsString::from));
         let path = &self.job.toolchain.path;
-        let finished = toolchain::run(path, &args, &[ir.as_bytes()])?;
+        let finished = self.job.toolchain.run(&args, &[ir.as_bytes()], &[])?;
         if finished.exit.failed() || finished.output.is_empty() {
             return Err(toolchain::failure(path, &finished).context("after lowering OpenCL C"));
         }

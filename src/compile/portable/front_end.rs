@@ -154,11 +154,9 @@ pub fn to_ir(clang: &Clang<'_>, source: &[u8], flags: &[OsString]) -> Result<Mad
         .for_each(|option| _ = prelude.include(library::words(&option.to_string_lossy())));
     let (args, mut guessed) = (arguments(clang, options), true);
     loop {
-        let finished = toolchain::run(
-            path,
-            &args,
-            &[prologue(&prelude, &macros, flags).as_bytes(), source, EPILOGUE],
-        )?;
+        let prologue = prologue(&prelude, &macros, flags);
+        let finished =
+            clang.job.toolchain.run(&args, &[prologue.as_bytes(), source, EPILOGUE], &[])?;
         let text = String::from_utf8_lossy(&finished.output);
         if finished.exit.failed() || !text.contains("\ntarget triple") {
             // The source may define its own `step` or `dot`, which clashes with the built-in

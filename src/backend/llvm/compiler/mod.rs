@@ -23,7 +23,7 @@ use crate::compile::{
 use crate::error::{Error, Result, bail, error};
 use crate::log::log;
 use crate::os;
-use crate::os::resident::Answer;
+use crate::os::helper::Answer;
 pub(crate) use library::Library;
 pub(crate) use signature::Function;
 
