@@ -174,7 +174,6 @@ pub mod thread {
     }
 }
 
-pub use helper as resident;
 #[cfg(feature = "dsp")]
 pub mod companion {
     pub use super::emulator::EmulatorProcess as Companion;
