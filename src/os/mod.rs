@@ -173,8 +173,3 @@ pub mod thread {
         std::thread::available_parallelism().map_or(1, usize::from)
     }
 }
-
-#[cfg(feature = "dsp")]
-pub mod companion {
-    pub use super::emulator::EmulatorProcess as Companion;
-}
