@@ -64,10 +64,11 @@ fn failures_go_to_standard_error_and_write_nothing() {
     assert_refuses(&["compile", "absent.c", "-o", "out"], 1, "absent.c");
     assert_refuses(&["compile", "good.c", "-o", "absent/out"], 1, "absent/out");
     assert_refuses(&["compile", "good.c", "--target", "vax"], 2, "x86-64-v3");
-    assert_refuses(&["compile", "good.c", "--target=sm_90", "--device=CPU"], 2, "--device");
+    assert_refuses(&["compile", "good.c", "--target=aarch64", "--device=CPU"], 2, "--device");
     assert_refuses(&["compile", "good.c", "--language=cobol"], 2, "llvm-ir");
     assert_refuses(&["compile", "/dev/zero", "-o", "out"], 1, "64 MiB");
     assert_refuses(&["bench", "--device", "TPU"], 1, "not a device name");
+    #[cfg(feature = "disk")]
     assert_refuses(&["bench", "--device", "DISK:good.c"], 1, "runs no kernels");
     assert_refuses(&["bench", "--size", "4000000000"], 1, "at most");
     assert_refuses(&[], 2, "devices");
@@ -92,6 +93,7 @@ fn named<'a>(list: &'a Value, name: &str) -> Option<&'a Value> {
 }
 
 #[test]
+#[cfg(feature = "cuda")]
 fn devices_accounts_for_every_kind_and_says_why_one_is_missing() {
     sandbox!();
     export("TGRT_CUDA_LIB", "/absent/\"libcuda\".so");
@@ -124,6 +126,7 @@ fn a_listed_device_that_fails_to_open_does_not_hide_the_others() {
 }
 
 #[test]
+#[cfg(feature = "hip")]
 fn devices_prints_a_reason_once_when_several_libraries_share_it() {
     sandbox!();
     for version in [".7", ".6", ".5", ""] {

@@ -225,7 +225,7 @@ impl Container {
         let (mut hasher, mut piece) = (blake3::Hasher::new(), vec![0; size.min(READ_SIZE)]);
         for start in (0..size).step_by(READ_SIZE) {
             let piece = &mut piece[..(size - start).min(READ_SIZE)];
-            self.data.read_out_of_turn(offset + start, piece)?;
+            self.data.read_unordered(offset + start, piece)?;
             hasher.update(piece);
             receive(start, piece)?;
         }

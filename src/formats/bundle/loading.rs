@@ -82,7 +82,7 @@ fn copy(
     } else {
         // SAFETY: the buffers are new, and one thread writes each.
         container.read_all(extents, |index, offset, piece| unsafe {
-            buffers[index].write_out_of_turn(offset, piece)
+            buffers[index].write_unordered(offset, piece)
         })?;
     }
     Ok(buffers)
