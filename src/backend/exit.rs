@@ -57,5 +57,3 @@ impl Drop for CallGuard {
         self.0.fetch_sub(1, SeqCst);
     }
 }
-
-pub type Visit = CallGuard;

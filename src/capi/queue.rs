@@ -20,7 +20,8 @@ pub(super) fn live(queue: *mut tg_queue, what: &str) -> Result<Queue> {
     handles().borrow().get(queue)?.live(what).cloned()
 }
 
-/// Calls `submit`, which queues a signal or a wait. If that may call a driver, the borrow ends first.
+/// Calls `submit`, which queues a signal or a wait. If that may call a driver, the borrow of the
+/// handles ends first.
 #[inline(always)]
 fn submit_with_signal(
     queue: *mut tg_queue,

@@ -35,7 +35,9 @@ impl CpuStream {
     #[inline(never)]
     unsafe fn launch_grid(&self, launch: &Launch, words: &[u64]) -> Result<()> {
         let launch = *launch;
-        // The kernel's state says how to call it: none for scalars, else a struct plan or OpenCL C traits.
+        // The kernel's state says how to call it: none for scalars, a plan for structs, or traits
+        // for OpenCL C.
+        //
         // SAFETY: the caller promises a valid launch, and `run_on_pool` waits for every helper.
         unsafe {
             match launch.kernel.as_ref().state.as_ref().map(|state| state.downcast_ref()) {

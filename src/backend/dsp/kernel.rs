@@ -56,8 +56,8 @@ impl Module for DspModule {
     }
 }
 
-/// To the shared object's `entry`, a kernel from OpenCL C is a plain function. It takes the words of
-/// its arguments and then those of a [`Geometry`], the first three of which are group ids.
+/// To the shared object's `entry`, a kernel from OpenCL C is a plain function. It takes the words
+/// of its arguments and then those of a [`Geometry`], the first three of which are group ids.
 fn work_group_kernel(
     name: &str,
     library: Arc<dyn Library>,

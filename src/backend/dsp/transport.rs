@@ -1,4 +1,5 @@
-//! The interface to one Hexagon processor, which `fastrpc` implements for hardware and `sim` for qemu.
+//! The interface to one Hexagon processor. `fastrpc` implements it for hardware, and `sim` for
+//! qemu.
 
 use std::sync::Arc;
 use std::time::Duration;
