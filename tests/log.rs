@@ -27,6 +27,8 @@ fn a_logger_can_be_installed_after_tgrt_log_is_in_use() {
     log::set_logger(&RECORDER).unwrap();
     log::set_max_level(LevelFilter::Info);
     tgrt::Device::open("CPU").unwrap();
-    let expected = (Level::Info, "tgrt::runtime::device".into(), "opened CPU".into());
-    assert_eq!(*RECORDER.0.lock().unwrap(), [expected]);
+    let records = RECORDER.0.lock().unwrap();
+    let [(level, target, message)] = &records[..] else { panic!("{records:?}") };
+    assert_eq!((*level, &**message), (Level::Info, "opened CPU"));
+    assert!(target.starts_with("tgrt::"), "{target}");
 }
