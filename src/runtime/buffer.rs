@@ -289,15 +289,6 @@ impl Buffer {
         unsafe { range.memory()?.write(range.offset, bytes.as_ptr(), bytes.len()) }
     }
 
-    pub(crate) fn read_out_of_turn(&self, offset: usize, bytes: &mut [u8]) -> Result<()> {
-        self.read_unordered(offset, bytes)
-    }
-
-    pub(crate) unsafe fn write_out_of_turn(&self, offset: usize, bytes: &[u8]) -> Result<()> {
-        // SAFETY: the caller makes the same promise.
-        unsafe { self.write_unordered(offset, bytes) }
-    }
-
     /// The default queue of the buffer's device.
     pub(crate) fn queue(&self) -> &super::Queue {
         &self.block.device.queue
