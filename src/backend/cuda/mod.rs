@@ -8,7 +8,7 @@ pub mod compiler;
 mod device;
 mod driver;
 mod kernel;
-mod lowering;
+pub mod lowering;
 mod memory;
 mod pointers;
 mod status;

@@ -9,7 +9,7 @@ mod driver;
 #[cfg(test)]
 mod header_check;
 mod kernel;
-mod lowering;
+pub mod lowering;
 mod memory;
 mod status;
 
