@@ -5,7 +5,7 @@ mod compiler;
 mod device;
 mod grid;
 mod kernel;
-mod loader;
+pub mod loader;
 mod lowering;
 mod memory;
 mod scalars;

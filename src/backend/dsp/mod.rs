@@ -8,12 +8,12 @@
 mod call;
 pub mod compiler;
 mod device;
-mod fastrpc;
-mod hexagon;
+pub mod fastrpc;
+pub mod hexagon;
 mod kernel;
-mod lowering;
+pub mod lowering;
 mod memory;
-mod sim;
+pub mod sim;
 mod stream;
 mod transport;
 

@@ -152,11 +152,10 @@ fn status_of_file(size: u64) -> Vec<u8> {
     [0, 0, 0, 1 << 32 | 0o100_444, 0, size].map(u64::to_le_bytes).concat()
 }
 
-#[cfg(test)]
-pub mod tests {
+/// A server that needs no driver, for the tests and the fuzz target.
+#[cfg(any(test, feature = "fuzzing"))]
+pub mod fake {
     use super::super::files::{Folders, InMemoryFiles};
-    pub use super::message::tests::request;
-    pub use super::message::{FILES, MAX_REPLY, MEMORY, words};
     use super::*;
 
     /// Gives each piece its size for an address.
@@ -172,7 +171,7 @@ pub mod tests {
         }
     }
 
-    type Answer = Result<Vec<u8>, Refusal>;
+    pub type Answer = Result<Vec<u8>, Refusal>;
 
     /// A server of `folders` that also offers `k.so`.
     pub fn server(folders: Vec<std::path::PathBuf>) -> impl FnMut(u32, u32, &[u8]) -> Answer {
@@ -183,6 +182,14 @@ pub mod tests {
             Server { heap: Heap { source: &UnlimitedPages, pieces: Vec::new() }, files };
         move |object, scalars, bytes| server.answer(object, scalars, bytes)
     }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::fake::{Answer, server};
+    use super::message::tests::request;
+    use super::message::{FILES, MEMORY};
+    use super::*;
 
     /// Calls a server with no folders, and gives the reply from its first buffer on.
     fn caller() -> impl FnMut(u32, u32, &[&[u8]], &[u32]) -> Answer {

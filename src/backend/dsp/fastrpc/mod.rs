@@ -5,7 +5,7 @@
 //! Kernels reach the DSP as files that it reads in this way.
 
 mod files;
-mod listener;
+pub mod listener;
 mod message;
 mod process;
 mod session;
@@ -17,8 +17,6 @@ use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
-#[cfg(test)]
-pub use listener::tests as test_listener;
 use process::SessionUser;
 use session::{Session, cannot_open};
 use watchdog::Watchdog;

@@ -95,23 +95,3 @@ fn resolve(
     (import.or(symbol.is_weak().then_some(0)))
         .ok_or_else(|| error!(Compile, "the code uses {name:?}, which DSP:SIM does not have"))
 }
-
-#[cfg(test)]
-pub mod tests {
-    use super::*;
-
-    /// The loader, with an arena and no emulator.
-    pub struct Linker(Arc<Arena>);
-
-    impl Linker {
-        pub fn new() -> Self {
-            Self(Arc::new(Arena::new().unwrap()))
-        }
-
-        /// The guest's addresses of the image and of its entry.
-        pub fn link(&self, bytes: &[u8]) -> Result<(std::ops::Range<u32>, u32)> {
-            let imports = super::super::mailbox::IMPORTS.map(|name| (name, 0x1000));
-            load(&self.0, bytes, &imports).map(|(region, entry)| (region.guest_range(), entry))
-        }
-    }
-}

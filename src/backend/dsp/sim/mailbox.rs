@@ -23,7 +23,7 @@ use crate::os::process::{Exit, Fault};
 use crate::threads::sync::{assert_may_block, locked};
 
 /// The functions that the guest provides to shared objects, in the order of its table.
-pub const IMPORTS: [&str; 4] = ["HAP_mmap", "HAP_munmap", "HAP_perf_get_time_us", "HAP_power_set"];
+const IMPORTS: [&str; 4] = ["HAP_mmap", "HAP_munmap", "HAP_perf_get_time_us", "HAP_power_set"];
 
 const SPIN: Duration = Duration::from_micros(100);
 /// How often a sleeping host wakes to check whether it should stop qemu.

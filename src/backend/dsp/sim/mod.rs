@@ -4,8 +4,8 @@
 //! replies, and `guest.c` is the program that qemu runs. qemu starts when the first kernel is
 //! loaded.
 
-mod arena;
-mod loader;
+pub mod arena;
+pub mod loader;
 mod mailbox;
 
 use std::path::PathBuf;
@@ -13,8 +13,6 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use arena::{Arena, Region};
-#[cfg(test)]
-pub use loader::tests::Linker;
 use mailbox::{Code, Guest};
 use once_cell::sync::OnceCell;
 
