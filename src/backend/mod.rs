@@ -5,7 +5,7 @@
 //! signals, graphs and the pool on top of these traits, so a backend knows nothing of them.
 
 mod compilers;
-mod cpu;
+pub mod cpu;
 #[cfg(feature = "cuda")]
 pub mod cuda;
 mod device;

@@ -12,7 +12,7 @@ use crate::error::{Result, bail};
 /// their PTX for any later GPU. Newer ones add nothing that OpenCL C 1.2 can use.
 const BASELINES: [u32; 3] = [50, 70, 80];
 
-const DIALECT: Dialect = Dialect {
+pub const DIALECT: Dialect = Dialect {
     convention: "ptx_kernel",
     local_id: "llvm.nvvm.read.ptx.sreg.tid",
     group_id: "llvm.nvvm.read.ptx.sreg.ctaid",

@@ -7,7 +7,7 @@ use crate::compile::toolchain::Toolchain;
 use crate::compile::{Binary, CompileOptions, Format, Target};
 use crate::error::Result;
 
-const DIALECT: Dialect = Dialect {
+pub const DIALECT: Dialect = Dialect {
     convention: "protected amdgpu_kernel",
     local_id: "llvm.amdgcn.workitem.id",
     group_id: "llvm.amdgcn.workgroup.id",

@@ -7,15 +7,15 @@
 //!    For a processor with no hardware work-items, `groups` turns each kernel into loops.
 
 mod clang;
-mod division;
+pub mod division;
 mod front_end;
 mod group_info;
 pub mod groups;
-mod inlining;
+pub mod inlining;
 pub mod ir;
 mod library;
 mod literals;
-mod numbering;
+pub mod numbering;
 pub mod signature;
 pub mod types;
 

@@ -1,13 +1,13 @@
 //! Generates Hexagon code from LLVM IR, and links it into the shared object that the DSP loads.
 
-mod arrays;
+pub mod arrays;
 mod codegen;
 mod link;
 mod shared_object;
-mod stack;
+pub mod stack;
 mod table;
 pub mod target;
-mod workarounds;
+pub mod workarounds;
 
 use object::LittleEndian;
 use object::read::elf::ElfFile32;

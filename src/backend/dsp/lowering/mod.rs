@@ -4,7 +4,7 @@
 //! The shared object's entry function passes only scalars. So each kernel gets a thunk, whose
 //! parameters are the words of the arguments followed by the words of the [`Geometry`].
 
-mod scratch;
+pub mod scratch;
 
 use super::hexagon::{self, Code};
 use crate::compile::c::Job;
