@@ -23,7 +23,7 @@ use watchdog::Watchdog;
 
 use super::call::{self, Call};
 use super::transport::{CLOSE_TIMEOUT, Library, OUT_OF_STACK, Transport};
-use crate::backend::dsp::compiler as hexagon;
+use crate::backend::dsp::hexagon;
 use crate::backend::{DeviceInfo, Memory, Meter};
 use crate::compile::ParamKind;
 use crate::error::{Error, Result, bail, error};

@@ -12,7 +12,7 @@ use std::time::Duration;
 use super::files::{Files, Folders, InMemoryFiles};
 use super::listener;
 use super::message::words;
-use crate::backend::dsp::compiler as hexagon;
+use crate::backend::dsp::hexagon;
 use crate::error::{Error, Result, bail, error};
 use crate::log::log;
 use crate::os;

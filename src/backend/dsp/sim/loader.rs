@@ -8,7 +8,7 @@ use object::{
 };
 
 use super::arena::{Arena, Region};
-use crate::backend::dsp::compiler::ENTRY;
+use crate::backend::dsp::hexagon::ENTRY;
 use crate::error::{Error, Result, bail, error};
 
 /// The largest page size of any version of qemu. Code gets whole pages, because the guest remaps

@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 
 use super::arena::Arena;
 use crate::backend::dsp::call::{Call, MAX_REQUEST_WORDS};
-use crate::backend::dsp::compiler as hexagon;
+use crate::backend::dsp::hexagon;
 use crate::backend::dsp::transport::OUT_OF_STACK;
 use crate::error::{Error, Result, bail, error};
 use crate::os::emulator::EmulatorProcess;

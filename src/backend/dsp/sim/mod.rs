@@ -18,7 +18,7 @@ use once_cell::sync::OnceCell;
 
 use super::call::Call;
 use super::transport::{ALIGNMENT, CLOSE_GRACE_PERIOD, CLOSE_TIMEOUT, Library, Transport};
-use crate::backend::dsp::compiler as hexagon;
+use crate::backend::dsp::hexagon;
 use crate::backend::{DeviceInfo, Memory, Meter};
 use crate::error::{Result, error};
 use crate::os::process;
