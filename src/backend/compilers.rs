@@ -3,8 +3,10 @@
 //! These are the methods of [`Target`] and [`Binary`] that need the list of backends, which the
 //! `compile` layer below cannot see.
 
+use std::fmt::Display;
 use std::str::FromStr;
 
+use super::Device;
 use super::registry::BACKENDS;
 use crate::compile::{self, Binary, CompileOptions, Compiler, Format, Language, Target};
 use crate::compile::{disassemble, elf, helpers};
@@ -12,6 +14,25 @@ use crate::error::{Error, Result, bail, error};
 
 fn compilers() -> impl Iterator<Item = &'static dyn Compiler> {
     BACKENDS.iter().filter_map(|backend| backend.compiler)
+}
+
+/// Compiles one translation unit for `device`: with its driver, or else for its target.
+pub fn compile_for(device: &dyn Device, source: &[u8], options: &CompileOptions) -> Result<Binary> {
+    if let Some(compiled) = device.compile(source, options) {
+        return compiled;
+    }
+    let (kind, languages) = (device.info().kind, &device.info().languages);
+    let language =
+        if options.language == Language::Native { languages[0] } else { options.language };
+    if !languages.contains(&language) {
+        return Err(unsupported(language, kind, languages));
+    }
+    let newest_compiler = device.newest_compiler();
+    compile(
+        &device.target()?,
+        source,
+        &CompileOptions { language, newest_compiler, ..options.clone() },
+    )
 }
 
 /// Compiles one translation unit for `target`, through the cache.
@@ -22,19 +43,21 @@ pub fn compile(target: &Target, source: &[u8], options: &CompileOptions) -> Resu
         stated => stated,
     };
     let compiler = compilers().find(|compiler| compiler.languages(target).contains(&language));
-    let compiler = compiler.ok_or_else(|| unsupported(target, language))?;
+    let compiler = compiler.ok_or_else(|| {
+        let mut supported: Vec<_> =
+            compilers().flat_map(|it| it.languages(target)).copied().collect();
+        supported.sort_by_key(|&it| (it != target.arch().default_language(), it as u32));
+        unsupported(language, target.arch(), &supported)
+    })?;
     let _first = (language != Language::LlvmIr).then(helpers::FirstCompile::begin);
     compiler.compile(target, &source, &CompileOptions { language, ..options.clone() })
 }
 
-fn unsupported(target: &Target, language: Language) -> Error {
-    let arch = target.arch();
-    let mut supported: Vec<_> = compilers().flat_map(|it| it.languages(target)).copied().collect();
-    supported.sort_by_key(|&language| (language != arch.default_language(), language as u32));
+fn unsupported(language: Language, destination: impl Display, supported: &[Language]) -> Error {
     let mut names: Vec<_> = supported.iter().map(Language::to_string).collect();
     let last_two = names.split_off(names.len().saturating_sub(2));
     names.push(last_two.join(" or "));
-    error!(Unsupported, "{language} cannot be compiled for {arch}; use {}", names.join(", "))
+    error!(Unsupported, "{language} cannot be compiled for {destination}; use {}", names.join(", "))
 }
 
 impl FromStr for Target {

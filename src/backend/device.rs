@@ -2,7 +2,7 @@
 
 use std::ptr::NonNull;
 
-use super::{ImageShape, Memory, Module, Stream, compilers};
+use super::{ImageShape, Memory, Module, Stream};
 use crate::compile::{Binary, CompileOptions, Language, Target};
 use crate::error::{Error, Result, error};
 
@@ -93,9 +93,16 @@ pub trait Device: Send + Sync {
         self.info().architecture.parse()
     }
 
-    /// Compiles one translation unit for this device.
-    fn compile(&self, source: &[u8], options: &CompileOptions) -> Result<Binary> {
-        compilers::compile(&self.target()?, source, options)
+    /// The newest major version of the vendor's compiler whose output the driver can load, if there
+    /// is such a limit.
+    fn newest_compiler(&self) -> Option<u32> {
+        None
+    }
+
+    /// Compiles with the device's driver. Returns `None` to use the compiler that is registered for
+    /// its [`target`](Self::target) instead.
+    fn compile(&self, _source: &[u8], _options: &CompileOptions) -> Option<Result<Binary>> {
+        None
     }
 
     /// Makes all completed writes durable, on a device that has persistent storage.

@@ -34,7 +34,7 @@ mod work_groups;
 
 use std::ffi::OsStr;
 
-pub use compilers::compile;
+pub use compilers::{compile, compile_for};
 pub use device::{AllocOptions, Device, DeviceInfo};
 pub use file::{MapOptions, OpenFile};
 pub use kernel::{GroupId, Kernel, Launch, Limits, Module, RunGroups};

@@ -3,7 +3,7 @@
 
 use super::{Launch, Limits};
 use crate::compile::Param;
-use crate::compile::portable::{Geometry, MAX_LOCAL_BYTES, MAX_LOCAL_SIZE, Traits};
+use crate::compile::portable::{Geometry, GroupInfo, MAX_LOCAL_BYTES, MAX_LOCAL_SIZE};
 use crate::error::{Result, bail};
 
 /// The maximum size of an argument block, in words.
@@ -23,12 +23,12 @@ pub fn layout(name: &str, params: &[Param]) -> Result<(Vec<u16>, u16)> {
 }
 
 /// The limits on the grid of a work-group function.
-pub fn limits(traits: &Traits) -> Limits {
+pub fn limits(group_info: &GroupInfo) -> Limits {
     Limits {
         groups: [u32::MAX; 3],
         local: [MAX_LOCAL_SIZE; 3],
-        local_size: traits.max_local_size.min(MAX_LOCAL_SIZE),
-        required_local: traits.required_local,
+        local_size: group_info.max_local_size.min(MAX_LOCAL_SIZE),
+        required_local: group_info.required_local,
         shared_bytes: 0,
         local_bytes: MAX_LOCAL_BYTES,
         takes_items: true,
@@ -39,22 +39,26 @@ pub fn limits(traits: &Traits) -> Limits {
 ///
 /// Where libtgrt may choose the group size, a group has up to `wanted(total work-items)`
 /// work-items, with as many as possible along the first axis.
-pub fn geometry(launch: &Launch, traits: &Traits, wanted: impl FnOnce(u64) -> u64) -> Geometry {
+pub fn geometry(
+    launch: &Launch,
+    group_info: &GroupInfo,
+    wanted: impl FnOnce(u64) -> u64,
+) -> Geometry {
     let (counts, given) = (launch.groups.map(u64::from), launch.local.map(u64::from));
     let global_size = [0, 1, 2].map(|axis| counts[axis] * given[axis].max(1));
     // A kernel that never asks about its group can be regrouped. Only 1-D grids are, because with
     // more axes the caller's group shape may have been chosen for the cache.
-    let may_choose = given == [0; 3] || (traits.ignores_groups && launch.rank == 1);
-    let local_size = match traits.required_local {
+    let may_choose = given == [0; 3] || (group_info.ignores_groups && launch.rank == 1);
+    let local_size = match group_info.required_local {
         Some(required) => required.map(u64::from),
         None if !may_choose => given,
         None => {
             let mut room = wanted(global_size.into_iter().fold(1, u64::saturating_mul)).max(1);
-            if !traits.ignores_groups {
-                room = room.min(traits.max_local_size.into());
+            if !group_info.ignores_groups {
+                room = room.min(group_info.max_local_size.into());
             }
             global_size.map(|size| {
-                let fits = |local: &u64| traits.ignores_groups || size.is_multiple_of(*local);
+                let fits = |local: &u64| group_info.ignores_groups || size.is_multiple_of(*local);
                 let local = (1..=size.min(room)).rev().find(fits).unwrap_or(1);
                 room /= local;
                 local

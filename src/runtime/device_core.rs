@@ -106,7 +106,7 @@ impl DeviceCore {
     }
 
     pub(crate) fn compile(&self, source: &[u8], options: &CompileOptions) -> Result<Binary> {
-        trace::compiling(|| self.backend.compile(source, options))
+        trace::compiling(|| backend::compile_for(&*self.backend, source, options))
     }
 
     pub(crate) fn compile_all(

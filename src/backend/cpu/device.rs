@@ -7,7 +7,7 @@ use super::kernel::CpuModule;
 use super::{memory, scalars, stream};
 use crate::backend::{self, AllocOptions, Device, DeviceInfo, Memory, Module, Stream};
 use crate::compile::portable::{MAX_LOCAL_BYTES, MAX_LOCAL_SIZE};
-use crate::compile::{Binary, CompileOptions, Language, Target};
+use crate::compile::{Binary, Language, Target};
 use crate::error::Result;
 use crate::{os, threads::workers};
 
@@ -63,12 +63,8 @@ impl Device for Cpu {
         Ok(Box::new(memory::HostMemory::borrowed(start)))
     }
 
-    fn compile(&self, source: &[u8], options: &CompileOptions) -> Result<Binary> {
-        let mut options = options.clone();
-        if options.language == Language::Native {
-            options.language = self.info.languages[0];
-        }
-        backend::compile(&self.target, source, &options)
+    fn target(&self) -> Result<Target> {
+        Ok(self.target.clone())
     }
 
     fn load(&self, binary: &Binary) -> Result<Box<dyn Module>> {

@@ -5,29 +5,29 @@ use std::collections::HashMap;
 
 use super::{loader, scalars, structs, work_group_launch};
 use crate::backend::{Kernel, Module};
-use crate::compile::portable::Traits;
+use crate::compile::portable::GroupInfo;
 use crate::compile::target::Arch;
 use crate::compile::{Binary, Format, Param};
 use crate::error::{Result, bail};
 
 pub struct CpuModule {
     image: loader::Image,
-    traits: HashMap<String, Traits>,
+    group_info: HashMap<String, GroupInfo>,
 }
 
 impl CpuModule {
     pub fn load(binary: &Binary, host: Arch) -> Result<Self> {
         Ok(Self {
             image: loader::load(binary.code(Format::Elf)?, host)?,
-            traits: Traits::of(binary)?,
+            group_info: GroupInfo::of(binary)?,
         })
     }
 }
 
 impl Module for CpuModule {
     fn kernel(&self, name: &str, params: &[Param]) -> Result<Kernel> {
-        if let Some(&traits) = self.traits.get(name) {
-            return work_group_launch::kernel(name, self.image.entry(name)?, params, traits);
+        if let Some(&group_info) = self.group_info.get(name) {
+            return work_group_launch::kernel(name, self.image.entry(name)?, params, group_info);
         }
         if let Some(param) = params.iter().find(|param| !scalars::can_pass(param)) {
             bail!(

@@ -1,7 +1,7 @@
 //! Lowers OpenCL C for a CPU: each kernel becomes a function that runs whole work-groups.
 
 use crate::compile::passes::unaligned;
-use crate::compile::portable::{Clang, Lowering, Traits, groups, ir, signature};
+use crate::compile::portable::{Clang, GroupInfo, Lowering, groups, ir, signature};
 use crate::compile::toolchain::Toolchain;
 use crate::compile::{Binary, CompileOptions, Format, Target, c, elf};
 use crate::error::Result;
@@ -20,13 +20,14 @@ impl Lowering for CpuLowering {
         module: &ir::Module<'_>,
         options: &CompileOptions,
     ) -> Result<Binary> {
-        let (entries, (ir, traits)) = (signature::entries(module)?, groups::lower(module)?);
+        let (entries, (ir, group_info)) = (signature::entries(module)?, groups::lower(module)?);
         log!(Debug, "OpenCL C as work-group functions:\n{ir}");
         // Buffers may be views at any address, so no access may assume more than byte alignment.
         let object = clang.compile_ir(&unaligned::allow(&ir), &["-c", "-fPIC"])?;
         elf::Aligned::new(&object).parse().map_err(|cause| clang.job.unusable(cause))?;
         let name = clang.target.known_to_clang(clang.job.toolchain.major).to_string();
-        let code = [(Format::Elf, &object[..]), (Format::WorkGroups, &Traits::encode(&traits))];
+        let code =
+            [(Format::Elf, &object[..]), (Format::WorkGroups, &GroupInfo::encode(&group_info))];
         Binary::new(&name, options.buffer_alignment, &entries, &code)
     }
 }

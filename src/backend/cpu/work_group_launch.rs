@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::grid::each_group;
 use crate::backend::{Kernel, Launch, work_groups};
 use crate::compile::Param;
-use crate::compile::portable::{Geometry, Traits};
+use crate::compile::portable::{Geometry, GroupInfo};
 use crate::error::Result;
 use crate::threads::workers;
 
@@ -14,38 +14,43 @@ use crate::threads::workers;
 const LARGEST_GROUP: u64 = 4096;
 const GROUPS_PER_THREAD: u64 = 8;
 
-pub fn kernel(name: &str, native: usize, params: &[Param], traits: Traits) -> Result<Kernel> {
+pub fn kernel(
+    name: &str,
+    native: usize,
+    params: &[Param],
+    group_info: GroupInfo,
+) -> Result<Kernel> {
     let (slots, words) = work_groups::layout(name, params)?;
     Ok(Kernel {
         name: name.into(),
         native,
         slots,
         words,
-        state: Some(Box::new(traits)),
-        limits: work_groups::limits(&traits),
+        state: Some(Box::new(group_info)),
+        limits: work_groups::limits(&group_info),
         takes_group_ids: false,
         run_here: Some(run_range),
     })
 }
 
 /// Chooses the groups of a launch for the worker pool. `None` if the launch has no work-items.
-pub fn geometry(launch: &Launch, traits: &Traits) -> Option<Geometry> {
+pub fn geometry(launch: &Launch, group_info: &GroupInfo) -> Option<Geometry> {
     let wanted = |items: u64| {
         let share = items / (GROUPS_PER_THREAD * u64::from(workers::get().width()));
         // A power of two is a whole number of vectors.
         1 << share.clamp(1, LARGEST_GROUP).ilog2()
     };
-    (!launch.groups.contains(&0)).then(|| work_groups::geometry(launch, traits, wanted))
+    (!launch.groups.contains(&0)).then(|| work_groups::geometry(launch, group_info, wanted))
 }
 
 /// Runs `range` on this thread. If the grid counts work-items, so does the range, and each
 /// work-item is its own group. If the kernel requires a group size, a group runs when the range
 /// contains its first work-item.
 unsafe fn run_range(launch: &Launch, words: &[u64], range: Range<u64>) {
-    let as_given = Traits { required_local: None, max_local_size: 1, ignores_groups: false };
+    let as_given = GroupInfo { required_local: None, max_local_size: 1, ignores_groups: false };
     // SAFETY: the caller promises that the kernel is alive.
     let required_local = unsafe { launch.kernel.as_ref() }.limits.required_local;
-    let geometry = work_groups::geometry(launch, &Traits { required_local, ..as_given }, |_| 1);
+    let geometry = work_groups::geometry(launch, &GroupInfo { required_local, ..as_given }, |_| 1);
     let range = match launch.local {
         [0, 0, 0] => groups_before(range.start, &geometry)..groups_before(range.end, &geometry),
         _ => range,

@@ -6,8 +6,8 @@ use std::ptr;
 use cudarc::driver::sys::{CUDA_KERNEL_NODE_PARAMS, CUfunction_attribute, CUjit_option};
 
 use super::api::Cuda;
-use super::compiler::sm::Sm;
 use super::pointers;
+use super::sm::Sm;
 use crate::backend::gpu::api::{self, FunctionHandle, ModuleHandle};
 use crate::backend::gpu::call::call;
 use crate::backend::gpu::vendor::{DriverLaunch, NodeCallback, PointerUses, VendorKernel};

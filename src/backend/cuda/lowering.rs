@@ -1,9 +1,9 @@
 //! Lowers OpenCL C to PTX with clang alone. The driver compiles the PTX when it is loaded.
 
-use super::compiler::sm::Sm;
+use super::sm::Sm;
 use crate::backend::gpu::lowering::{self as gpu, Dialect};
 use crate::compile::passes::{self, rotations};
-use crate::compile::portable::{Clang, Lowering, Traits, ir, signature};
+use crate::compile::portable::{Clang, GroupInfo, Lowering, ir, signature};
 use crate::compile::toolchain::Toolchain;
 use crate::compile::{Binary, CompileOptions, Format, Target};
 use crate::error::{Result, bail};
@@ -68,12 +68,12 @@ impl Lowering for PtxLowering {
             bail!(Unsupported, "OpenCL C needs sm_{} or newer, not {sm}", BASELINES[0]);
         }
         let entries = signature::entries_with_alignment(module)?;
-        let (ir, traits) = gpu::lower(module, &DIALECT)?;
+        let (ir, group_info) = gpu::lower(module, &DIALECT)?;
         let ir = rotations::reduce_counts(&constant_as_global(&ir));
         let flags = [&["-S", "-fno-verbose-asm"], passes::wide_integer_flags(&clang.job.toolchain)]
             .concat();
         let ptx = clang.compile_ir(&ir, &flags)?;
-        let code = [(Format::Ptx, &ptx[..]), (Format::WorkGroups, &Traits::encode(&traits))];
+        let code = [(Format::Ptx, &ptx[..]), (Format::WorkGroups, &GroupInfo::encode(&group_info))];
         Binary::new(&sm.to_string(), options.buffer_alignment, &entries, &code)
     }
 }

@@ -11,6 +11,7 @@ mod kernel;
 pub mod lowering;
 mod memory;
 mod pointers;
+pub mod sm;
 mod status;
 
 use super::{Backend, Capabilities, gpu};

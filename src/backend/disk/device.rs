@@ -180,8 +180,8 @@ impl Device for Disk {
         bail!(Unsupported, "host memory cannot be part of a file; wrap it on CPU")
     }
 
-    fn compile(&self, _source: &[u8], _options: &CompileOptions) -> Result<Binary> {
-        Err(no_kernels())
+    fn compile(&self, _source: &[u8], _options: &CompileOptions) -> Option<Result<Binary>> {
+        Some(Err(no_kernels()))
     }
 
     fn load(&self, _binary: &Binary) -> Result<Box<dyn Module>> {

@@ -1,9 +1,6 @@
 //! Compiles C and OpenCL C for Qualcomm's Hexagon DSP.
 
-#[cfg(test)]
-pub use super::hexagon::IMPORTS;
 use super::hexagon::{self, target};
-pub use super::hexagon::{ENTRY, STACK_OVERFLOW, program};
 use super::lowering::DspLowering;
 use crate::compile::{Binary, CompileOptions, Compiler, Format, Language, Target};
 use crate::compile::{disassemble, elf, portable};

@@ -8,9 +8,9 @@ use super::kernel::DspModule;
 use super::memory::HostOnlyMemory;
 use super::stream::DspStream;
 use super::transport::{ALIGNMENT, Transport};
-use crate::backend::{self, AllocOptions, Device, DeviceInfo, Memory, Module, Stream};
-use crate::compile::portable::{MAX_LOCAL_BYTES, MAX_LOCAL_SIZE, Traits};
-use crate::compile::{Binary, CompileOptions, Format, Language, Target};
+use crate::backend::{AllocOptions, Device, DeviceInfo, Memory, Module, Stream};
+use crate::compile::portable::{GroupInfo, MAX_LOCAL_BYTES, MAX_LOCAL_SIZE};
+use crate::compile::{Binary, Format, Language, Target};
 use crate::error::Result;
 
 /// The oldest architecture with 128-byte HVX. Every later DSP runs its code.
@@ -63,8 +63,8 @@ impl Device for Dsp {
         Ok(Box::new(HostOnlyMemory(start.as_ptr().expose_provenance())))
     }
 
-    fn compile(&self, source: &[u8], options: &CompileOptions) -> Result<Binary> {
-        backend::compile(&self.target, source, options)
+    fn target(&self) -> Result<Target> {
+        Ok(self.target.clone())
     }
 
     fn load(&self, binary: &Binary) -> Result<Box<dyn Module>> {
@@ -73,11 +73,11 @@ impl Device for Dsp {
         if !binary.target().starts_with("hexagon") {
             self.target.check_runs(binary.target())?;
         }
-        let traits = Traits::of(binary)?;
+        let group_info = GroupInfo::of(binary)?;
         let library = self.transport.clone().load(binary.code(Format::SharedObject)?)?;
         Ok(Box::new(DspModule {
             library,
-            traits,
+            group_info,
             binary: binary.clone(),
             limit: self.transport.buffer_limit(),
         }))

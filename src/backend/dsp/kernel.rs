@@ -6,14 +6,14 @@ use std::sync::Arc;
 use super::call::MAX_ARGUMENTS;
 use super::transport::Library;
 use crate::backend::{Kernel, Limits, Module, work_groups};
-use crate::compile::portable::{Geometry, Traits};
+use crate::compile::portable::{Geometry, GroupInfo};
 use crate::compile::{Binary, Param, ParamKind};
 use crate::error::{Result, bail, error};
 
 pub struct DspModule {
     pub library: Arc<dyn Library>,
     pub binary: Binary,
-    pub traits: HashMap<String, Traits>,
+    pub group_info: HashMap<String, GroupInfo>,
     pub limit: Option<(usize, &'static str)>,
 }
 
@@ -23,7 +23,7 @@ pub struct Function {
     /// Whether each word of a call is a buffer.
     pub is_buffer: Vec<bool>,
     /// Set if the kernel was compiled from OpenCL C.
-    pub traits: Option<Traits>,
+    pub group_info: Option<GroupInfo>,
 }
 
 impl Module for DspModule {
@@ -40,13 +40,13 @@ impl Module for DspModule {
         let index = self.binary.entries().iter().position(|entry| entry.name == name);
         let index = index.ok_or_else(|| error!(Internal, "no entry {name:?} in its own binary"))?;
         let library = self.library.clone();
-        if let Some(&traits) = self.traits.get(name) {
-            return work_group_kernel(name, library, index, params, traits);
+        if let Some(&group_info) = self.group_info.get(name) {
+            return work_group_kernel(name, library, index, params, group_info);
         }
         Ok(Kernel {
             name: name.into(),
             native: index,
-            state: Some(Box::new(Function { library, is_buffer, traits: None })),
+            state: Some(Box::new(Function { library, is_buffer, group_info: None })),
             slots: (0..params.len() as u16).collect(),
             words: params.len() as u16,
             limits: Limits::PLAIN_FUNCTION,
@@ -63,10 +63,10 @@ fn work_group_kernel(
     library: Arc<dyn Library>,
     index: usize,
     params: &[Param],
-    traits: Traits,
+    group_info: GroupInfo,
 ) -> Result<Kernel> {
     let ((slots, words), limits) =
-        (work_groups::layout(name, params)?, work_groups::limits(&traits));
+        (work_groups::layout(name, params)?, work_groups::limits(&group_info));
     if usize::from(words) > MAX_ARGUMENTS {
         bail!(
             Unsupported,
@@ -81,7 +81,7 @@ fn work_group_kernel(
     Ok(Kernel {
         name: name.into(),
         native: index,
-        state: Some(Box::new(Function { library, is_buffer, traits: Some(traits) })),
+        state: Some(Box::new(Function { library, is_buffer, group_info: Some(group_info) })),
         slots,
         words,
         limits,

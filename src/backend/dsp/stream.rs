@@ -7,7 +7,7 @@ use super::call::Call;
 use super::kernel::Function;
 use super::transport::Transport;
 use crate::backend::{GroupId, Kernel, Launch, Meter, Stream, work_groups};
-use crate::compile::portable::Traits;
+use crate::compile::portable::GroupInfo;
 use crate::error::{Result, bail};
 
 /// Groups run one after another, so fewer and larger groups have less overhead.
@@ -21,13 +21,13 @@ impl Stream for DspStream {
             // SAFETY: the caller promises that the kernel is alive.
             let kernel = unsafe { launch.kernel.as_ref() };
             let state = kernel.state.as_deref().map(|state| state as &dyn Any);
-            let Some(function @ Function { library, is_buffer, traits }) =
+            let Some(function @ Function { library, is_buffer, group_info }) =
                 state.and_then(<dyn Any>::downcast_ref)
             else {
                 bail!(Internal, "the DSP was given another device's kernel");
             };
-            let invoked = match traits {
-                Some(traits) => invoke_work_groups(kernel, function, traits, launch, words),
+            let invoked = match group_info {
+                Some(group_info) => invoke_work_groups(kernel, function, group_info, launch, words),
                 None => library.invoke(&Call::new(kernel.native as u32, launch, words, is_buffer)),
             };
             invoked.map_err(|error| error.context(format_args!("kernel {:?}", kernel.name)))?;
@@ -44,11 +44,11 @@ impl Stream for DspStream {
 fn invoke_work_groups(
     kernel: &Kernel,
     function: &Function,
-    traits: &Traits,
+    group_info: &GroupInfo,
     launch: &Launch,
     words: &[u64],
 ) -> Result<()> {
-    let geometry = work_groups::geometry(launch, traits, |_| LARGEST_GROUP);
+    let geometry = work_groups::geometry(launch, group_info, |_| LARGEST_GROUP);
     if let Some(size) = geometry.global_size.into_iter().find(|&size| size > u32::MAX.into()) {
         bail!(InvalidArgument, "an axis has {size} work-items, but the DSP's size_t has 32 bits");
     }

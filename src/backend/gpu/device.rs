@@ -15,9 +15,9 @@ use super::staging::Staging;
 use super::stream::GpuStream;
 use super::vendor::Access;
 use crate::backend::{
-    self, AllocOptions, Device, DeviceInfo, Memory, Module, Stream, device_number, exit, numbered,
+    AllocOptions, Device, DeviceInfo, Memory, Module, Stream, device_number, exit, numbered,
 };
-use crate::compile::{Binary, CompileOptions, Language, Target};
+use crate::compile::Binary;
 use crate::error::{Result, bail};
 use crate::os::fork;
 
@@ -93,19 +93,8 @@ impl Device for Gpu {
         self.pin(start, size, Access::Read)
     }
 
-    fn compile(&self, source: &[u8], options: &CompileOptions) -> Result<Binary> {
-        let language = options.language;
-        if language != Language::Native && !self.info().languages.contains(&language) {
-            bail!(
-                Unsupported,
-                "{language} cannot be compiled for {}; use {}",
-                self.info().kind,
-                self.info().languages[0]
-            );
-        }
-        let newest_compiler = self.context.driver.vendor.newest_compiler();
-        let options = CompileOptions { newest_compiler, ..options.clone() };
-        backend::compile(&self.info().architecture.parse::<Target>()?, source, &options)
+    fn newest_compiler(&self) -> Option<u32> {
+        self.context.driver.vendor.newest_compiler()
     }
 
     fn load(&self, binary: &Binary) -> Result<Box<dyn Module>> {

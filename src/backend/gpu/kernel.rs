@@ -15,7 +15,7 @@ use super::context::{Context, call_in};
 use super::portable_launch::PortableKernel;
 use super::vendor::{DriverLaunch, PointerUse, PointerUses};
 use crate::backend::{Kernel, Launch, Limits, Module, work_groups};
-use crate::compile::portable::{Geometry, Traits};
+use crate::compile::portable::{Geometry, GroupInfo};
 use crate::compile::{Binary, Param, ParamKind};
 use crate::error::{Result, bail, error};
 
@@ -25,7 +25,7 @@ const MAX_PARAMETERS: usize = MAX_PARAMETER_BYTES / 8;
 pub struct GpuModule {
     handle: ModuleHandle,
     /// Has an entry for each kernel that was compiled from OpenCL C.
-    traits: HashMap<String, Traits>,
+    group_info: HashMap<String, GroupInfo>,
     pointers: PointerUses,
     context: Arc<Context>,
 }
@@ -61,11 +61,11 @@ fn check_parameters(name: &str, params: &[Param]) -> Result<()> {
 
 impl GpuModule {
     pub fn load(context: &Arc<Context>, binary: &Binary) -> Result<Self> {
-        let (traits, vendor) = (Traits::of(binary)?, &context.driver.vendor);
+        let (group_info, vendor) = (GroupInfo::of(binary)?, &context.driver.vendor);
         let pointers = vendor.pointer_uses(binary);
         let _entered = context.enter()?;
         let handle = vendor.load(binary, &context.info.architecture)?;
-        Ok(Self { handle, traits, pointers, context: context.clone() })
+        Ok(Self { handle, group_info, pointers, context: context.clone() })
     }
 
     fn pointer_use(&self, name: &str, index: usize) -> Option<&PointerUse> {
@@ -109,8 +109,8 @@ impl Module for GpuModule {
             local_bytes: 0,
             takes_items: false,
         };
-        let (portable, slots, words) = match self.traits.get(name) {
-            Some(&traits) => PortableKernel::new(name, params, traits, &mut limits)
+        let (portable, slots, words) = match self.group_info.get(name) {
+            Some(&group_info) => PortableKernel::new(name, params, group_info, &mut limits)
                 .map(|(portable, slots, words)| (Some(portable), slots, words))?,
             None => {
                 check_parameters(name, params)?;

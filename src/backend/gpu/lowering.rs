@@ -7,7 +7,7 @@
 
 use crate::compile::portable::ir::{self, Instruction, Kernel, Module, emit, unexpected};
 use crate::compile::portable::{
-    Geometry, LOCAL_ALIGNMENT, MAX_LOCAL_SIZE, Traits, signature, types,
+    Geometry, GroupInfo, LOCAL_ALIGNMENT, MAX_LOCAL_SIZE, signature, types,
 };
 use crate::compile::{Param, ParamKind};
 use crate::error::Result;
@@ -36,7 +36,7 @@ const AXES: [char; 3] = ['x', 'y', 'z'];
 const FIRST_NODE: usize = 90_000_000;
 
 /// Returns the IR of the whole module, and the work-group properties of each kernel.
-pub fn lower(module: &Module<'_>, dialect: &Dialect) -> Result<(String, Vec<Traits>)> {
+pub fn lower(module: &Module<'_>, dialect: &Dialect) -> Result<(String, Vec<GroupInfo>)> {
     let mut lines: Vec<String> = module.rest.iter().map(|&line| line.into()).collect();
     lines.push(dialect.declarations.into());
     lines.push(format!(
@@ -47,16 +47,16 @@ pub fn lower(module: &Module<'_>, dialect: &Dialect) -> Result<(String, Vec<Trai
     }
     let mut all = Vec::new();
     for (kernel, node) in module.kernels.iter().zip(FIRST_NODE..) {
-        let traits = Traits {
+        let group_info = GroupInfo {
             required_local: module.required_local(kernel),
             max_local_size: MAX_LOCAL_SIZE,
             ignores_groups: module.ignores_groups(kernel),
         };
         let mut writer = Writer { dialect, parameters: Vec::new(), lines: Vec::new() };
         writer.arguments(kernel, &signature::params(module, kernel)?)?;
-        writer.geometry(traits.required_local);
-        writer.body(kernel, traits.ignores_groups)?;
-        let [trailer, after] = (dialect.annotate)(kernel.symbol, node, traits.required_local);
+        writer.geometry(group_info.required_local);
+        writer.body(kernel, group_info.ignores_groups)?;
+        let [trailer, after] = (dialect.annotate)(kernel.symbol, node, group_info.required_local);
         // Drop clang's attributes. They claim that the kernel reads no id registers, which is no
         // longer true.
         lines.push(format!(
@@ -66,7 +66,7 @@ pub fn lower(module: &Module<'_>, dialect: &Dialect) -> Result<(String, Vec<Trai
             writer.parameters.join(", "),
             writer.lines.join("\n  "),
         ));
-        all.push(traits);
+        all.push(group_info);
     }
     Ok((lines.join("\n"), all))
 }

@@ -6,7 +6,7 @@
 
 use super::MAX_PARAMETER_BYTES;
 use crate::backend::{Launch, Limits, work_groups};
-use crate::compile::portable::{Geometry, LOCAL_ALIGNMENT, Traits};
+use crate::compile::portable::{Geometry, GroupInfo, LOCAL_ALIGNMENT};
 use crate::compile::{Param, ParamKind};
 use crate::error::{Result, bail};
 
@@ -17,7 +17,7 @@ const DEFAULT_GROUP_SIZE: u32 = 256;
 
 /// What is needed to launch one such kernel.
 pub struct PortableKernel {
-    traits: Traits,
+    group_info: GroupInfo,
     /// The indices of the argument words that hold the sizes of `__local` arguments.
     locals: Vec<u16>,
     /// The driver's limits for this kernel.
@@ -36,7 +36,7 @@ impl PortableKernel {
     pub fn new(
         name: &str,
         params: &[Param],
-        traits: Traits,
+        group_info: GroupInfo,
         limits: &mut Limits,
     ) -> Result<(Self, Vec<u16>, u16)> {
         let (slots, words) = work_groups::layout(name, params)?;
@@ -51,9 +51,9 @@ impl PortableKernel {
             slots.iter().zip(params).filter(is_local).map(|(&slot, _)| slot).collect();
         let padding = (LOCAL_ALIGNMENT - 1) * (locals.len() as u32).saturating_sub(1);
         let aligned = limits.shared_bytes / LOCAL_ALIGNMENT * LOCAL_ALIGNMENT;
-        let kernel = Self { traits, locals, limits: *limits };
+        let kernel = Self { group_info, locals, limits: *limits };
         *limits = Limits {
-            required_local: traits.required_local,
+            required_local: group_info.required_local,
             shared_bytes: 0,
             local_bytes: aligned.saturating_sub(padding),
             takes_items: true,
@@ -70,7 +70,7 @@ impl PortableKernel {
 
     fn geometry(&self, launch: &Launch) -> Geometry {
         let up_to = |items: u32| {
-            work_groups::geometry(launch, &self.traits, |_| {
+            work_groups::geometry(launch, &self.group_info, |_| {
                 items.min(self.limits.local_size).into()
             })
         };

@@ -2,7 +2,7 @@
 
 use crate::backend::gpu::lowering::{self as gpu, Dialect};
 use crate::compile::linker::Linker;
-use crate::compile::portable::{Clang, Lowering, MAX_LOCAL_SIZE, Traits, ir, signature};
+use crate::compile::portable::{Clang, GroupInfo, Lowering, MAX_LOCAL_SIZE, ir, signature};
 use crate::compile::toolchain::Toolchain;
 use crate::compile::{Binary, CompileOptions, Format, Target};
 use crate::error::Result;
@@ -57,12 +57,14 @@ impl Lowering for AmdLowering {
         options: &CompileOptions,
     ) -> Result<Binary> {
         let entries = signature::entries_with_alignment(module)?;
-        let (ir, traits) = gpu::lower(module, &DIALECT)?;
+        let (ir, group_info) = gpu::lower(module, &DIALECT)?;
         let linker = Linker::find(&clang.job.toolchain, clang.target.arch())?;
         let object = clang.compile_ir(&ir, &["-c", "-fPIC"])?;
         let linked = linker.run(&["-shared", "--no-undefined"], &object, &[])?;
-        let code =
-            [(Format::CodeObject, &linked[..]), (Format::WorkGroups, &Traits::encode(&traits))];
+        let code = [
+            (Format::CodeObject, &linked[..]),
+            (Format::WorkGroups, &GroupInfo::encode(&group_info)),
+        ];
         Binary::new(&clang.target.to_string(), options.buffer_alignment, &entries, &code)
     }
 }

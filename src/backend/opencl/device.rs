@@ -83,9 +83,8 @@ impl Device for OpenCl {
         Ok(Box::new(memory::Buffer::from_host(&self.0, start, size, None)))
     }
 
-    fn compile(&self, source: &[u8], options: &CompileOptions) -> Result<Binary> {
-        let _entered = enter()?;
-        compiler::compile(&self.0, source, options)
+    fn compile(&self, source: &[u8], options: &CompileOptions) -> Option<Result<Binary>> {
+        Some(enter().and_then(|_entered| compiler::compile(&self.0, source, options)))
     }
 
     fn load(&self, binary: &Binary) -> Result<Box<dyn Module>> {

@@ -9,7 +9,7 @@ use crate::compile::{Binary, Format};
 use crate::error::Result;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Traits {
+pub struct GroupInfo {
     /// The group size that the kernel requires (`reqd_work_group_size`), if any.
     pub required_local: Option<[u32; 3]>,
     /// The maximum number of work-items in a group.
@@ -19,17 +19,17 @@ pub struct Traits {
     pub ignores_groups: bool,
 }
 
-impl Traits {
+impl GroupInfo {
     pub fn encode(all: &[Self]) -> Vec<u8> {
         let mut writer = Writer::default();
-        writer.list(all, |writer, traits| {
-            let [x, y, z] = traits.required_local.unwrap_or_default();
+        writer.list(all, |writer, group_info| {
+            let [x, y, z] = group_info.required_local.unwrap_or_default();
             writer
                 .u32(x)
                 .u32(y)
                 .u32(z)
-                .u32(traits.max_local_size)
-                .u32(traits.ignores_groups.into());
+                .u32(group_info.max_local_size)
+                .u32(group_info.ignores_groups.into());
         });
         writer.0
     }

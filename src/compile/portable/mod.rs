@@ -23,7 +23,7 @@ use std::ffi::OsString;
 use std::time::Instant;
 
 pub use clang::Clang;
-pub use group_info::Traits;
+pub use group_info::GroupInfo;
 pub use groups::{Geometry, MAX_LOCAL_BYTES, MAX_LOCAL_SIZE};
 
 use super::c::Job;

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use object::read::elf::FileHeader;
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SymbolKind};
 
-use super::sm::Sm;
+use crate::backend::cuda::sm::Sm;
 use crate::backend::gpu::compiler::layout::{self, Slot};
 use crate::compile::elf;
 use crate::compile::{Binary, Entry, Format, Signature};

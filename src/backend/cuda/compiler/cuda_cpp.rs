@@ -3,8 +3,8 @@
 use std::ffi::OsString;
 use std::time::Instant;
 
-use super::sm::Sm;
 use super::{Code, nvcc, nvrtc, ptx, toolkit, types};
+use crate::backend::cuda::sm::Sm;
 use crate::backend::gpu::compiler::search::Compiler;
 use crate::compile::cache::{self, Key, Made};
 use crate::compile::{Binary, CompileOptions, Format};

@@ -8,14 +8,13 @@ mod nvcc;
 mod nvrtc;
 pub mod ptx;
 mod signature;
-pub mod sm;
 mod toolkit;
 mod types;
 
 use super::lowering::PtxLowering;
+use super::sm::Sm;
 use crate::compile::{Binary, CompileOptions, Compiler, Format, Language, Target, elf, portable};
 use crate::error::{Result, error};
-use sm::Sm;
 
 /// The output of NVRTC or nvcc.
 struct Code {

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::Code;
-use super::sm::Sm;
+use crate::backend::cuda::sm::Sm;
 use crate::backend::gpu::compiler::rtc;
 use crate::backend::gpu::compiler::search::Compiler;
 use crate::compile::toolchain;

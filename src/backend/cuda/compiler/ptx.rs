@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::sm::Sm;
 use super::{lexer, signature};
+use crate::backend::cuda::sm::Sm;
 use crate::compile::{Binary, CompileOptions, Entry, Format};
 use crate::error::{Error, Result, bail, error};
 

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::nvcc;
-use super::sm::Sm;
+use crate::backend::cuda::sm::Sm;
 use crate::backend::gpu::compiler::rtc::{self, NVRTC};
 use crate::backend::gpu::compiler::search::{self, Compiler, Search};
 use crate::compile::toolchain;

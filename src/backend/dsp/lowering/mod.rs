@@ -9,7 +9,7 @@ pub mod scratch;
 use super::hexagon::{self, Code};
 use crate::compile::c::Job;
 use crate::compile::cache::Key;
-use crate::compile::portable::{Clang, Geometry, Lowering, Traits, groups, ir, signature};
+use crate::compile::portable::{Clang, Geometry, GroupInfo, Lowering, groups, ir, signature};
 use crate::compile::toolchain::Toolchain;
 use crate::compile::{Binary, CompileOptions, Entry, Format, Param, ParamKind, Signature, Target};
 use crate::error::Result;
@@ -57,8 +57,8 @@ impl Lowering for DspLowering {
         options: &CompileOptions,
     ) -> Result<Binary> {
         let entries = signature::entries_with_alignment(module)?;
-        let (ir, traits) = groups::lower(module)?;
-        let (mut ir, mut thunks) = (scratch::move_off_stack(module, &ir, &traits)?, Vec::new());
+        let (ir, group_info) = groups::lower(module)?;
+        let (mut ir, mut thunks) = (scratch::move_off_stack(module, &ir, &group_info)?, Vec::new());
         for (index, kernel) in module.kernels.iter().enumerate() {
             let (text, entry) = thunk(index, kernel.symbol, &signature::params(module, kernel)?);
             ir += &text;
@@ -68,8 +68,10 @@ impl Lowering for DspLowering {
         let object =
             Code::from_ir(&clang.job, clang.machine_flags.clone(), &String::from_utf8_lossy(&ir))?;
         let library = hexagon::library(&clang.job, &object, &thunks)?;
-        let code =
-            [(Format::SharedObject, &library[..]), (Format::WorkGroups, &Traits::encode(&traits))];
+        let code = [
+            (Format::SharedObject, &library[..]),
+            (Format::WorkGroups, &GroupInfo::encode(&group_info)),
+        ];
         Binary::new(&clang.target.to_string(), options.buffer_alignment, &entries, &code)
     }
 }

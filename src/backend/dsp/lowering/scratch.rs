@@ -4,7 +4,7 @@
 //! runs one group at a time.
 
 use crate::compile::portable::ir::{Module, split, unexpected};
-use crate::compile::portable::{LOCAL_ALIGNMENT, MAX_LOCAL_BYTES, Traits, types};
+use crate::compile::portable::{GroupInfo, LOCAL_ALIGNMENT, MAX_LOCAL_BYTES, types};
 use crate::error::Result;
 
 /// A variable of up to this many bytes stays on the stack, where LLVM can promote it to registers.
@@ -57,13 +57,13 @@ impl Frame {
 }
 
 /// Rewrites `ir`, the output of `groups::lower`, and adds the array.
-pub fn move_off_stack(module: &Module<'_>, ir: &str, traits: &[Traits]) -> Result<String> {
+pub fn move_off_stack(module: &Module<'_>, ir: &str, group_info: &[GroupInfo]) -> Result<String> {
     let (mut text, mut size, mut lines) = (String::new(), 0, ir.lines());
-    for (kernel, traits) in module.kernels.iter().zip(traits) {
+    for (kernel, group_info) in module.kernels.iter().zip(group_info) {
         let (head, mut frame) = (format!("define hidden void @{}(", kernel.symbol), None);
         for line in lines.by_ref() {
             let moved = match &mut frame {
-                Some(frame) => Frame::relocate(frame, line, module, traits.max_local_size)?,
+                Some(frame) => Frame::relocate(frame, line, module, group_info.max_local_size)?,
                 None => None,
             };
             text.extend([moved.as_deref().unwrap_or(line), "\n"]);

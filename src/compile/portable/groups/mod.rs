@@ -17,7 +17,7 @@ mod group_function;
 mod item_function;
 mod liveness;
 
-use super::Traits;
+use super::GroupInfo;
 use super::ir::{Kernel, Module};
 use crate::error::{Result, bail};
 use body::Body;
@@ -54,19 +54,19 @@ impl Geometry {
 }
 
 /// Returns the IR of the whole module, and the work-group properties of each kernel.
-pub fn lower(module: &Module<'_>) -> Result<(String, Vec<Traits>)> {
+pub fn lower(module: &Module<'_>) -> Result<(String, Vec<GroupInfo>)> {
     let others = module.rest.iter().filter(|line| body::local_variable(line).is_none());
     let mut text: String = others.flat_map(|line| [line, "\n"]).collect();
     text += group_function::METADATA;
-    let traits = module.kernels.iter().map(|kernel| {
+    let group_info = module.kernels.iter().map(|kernel| {
         lower_one(module, kernel, &mut text)
             .map_err(|error| error.context(format_args!("kernel {:?}", kernel.name())))
     });
-    let traits = traits.collect::<Result<_>>()?;
-    Ok((text, traits))
+    let group_info = group_info.collect::<Result<_>>()?;
+    Ok((text, group_info))
 }
 
-fn lower_one(module: &Module<'_>, kernel: &Kernel<'_>, text: &mut String) -> Result<Traits> {
+fn lower_one(module: &Module<'_>, kernel: &Kernel<'_>, text: &mut String) -> Result<GroupInfo> {
     let body = Body::new(module, kernel)?;
     let plan = Plan::new(&body, &module.types)?;
     let size = |text: &str| module.types.layout(text).map(|layout| layout.size);
@@ -84,7 +84,7 @@ fn lower_one(module: &Module<'_>, kernel: &Kernel<'_>, text: &mut String) -> Res
             "it has {private} bytes of private variables; the limit is {MAX_PRIVATE_BYTES}"
         );
     }
-    let traits = Traits {
+    let group_info = GroupInfo {
         required_local: module.required_local(kernel),
         // With no barrier, the work-items run one after another in the same private memory.
         max_local_size: if body.resumes.is_empty() { u64::MAX } else { max_items }
@@ -93,6 +93,7 @@ fn lower_one(module: &Module<'_>, kernel: &Kernel<'_>, text: &mut String) -> Res
     };
     let item = format!("@\"item {}\"", kernel.symbol.trim_matches('"'));
     *text += &item_function::function(&item, &body, &plan);
-    *text += &group_function::function(kernel.symbol, &item, &body, &plan, traits.required_local);
-    Ok(traits)
+    *text +=
+        &group_function::function(kernel.symbol, &item, &body, &plan, group_info.required_local);
+    Ok(group_info)
 }
