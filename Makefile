@@ -112,7 +112,7 @@ check: setup
 test: setup
 	@scripts/test.sh
 
-# ONLY, DURATION and LIBFUZZER reach the script through the environment.
+# ONLY and DURATION reach the script through the environment.
 ## fuzz: Fuzz the readers of files
 fuzz:
 	@scripts/fuzz.sh

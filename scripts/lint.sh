@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.." || exit
 . scripts/steps.sh
 
 strict=(-Wall -Wextra -Wpedantic -Werror -fsyntax-only)
-mapfile -t c_files < <(find benches cli ctests examples_c integrations sim/checks sim/fastrpc sim/hip src tests -name '*.[ch]' -o -name '*.cl' \
+mapfile -t c_files < <(find benches cli ctests examples_c fuzz integrations sim/checks sim/fastrpc sim/hip src tests -name '*.[ch]' -o -name '*.cl' \
     -o -name '*.cu' -o -name '*.hip')
 
 # Checks that the library compiles without warnings with the CPU alone, and with each other device.

@@ -18,7 +18,7 @@ test_unoptimised=(cargo test --locked --config profile.dev.package.tgrt.opt-leve
 
 # Much of the work uses one core, so the checks are split into two halves that run at once.
 rust_and_c() {
-    step "Rust and C tests" cargo test --locked --no-fail-fast
+    step "Rust and C tests" cargo test --locked --workspace --no-fail-fast
     step "stand-in drivers" cargo test --manifest-path sim/Cargo.toml --locked --no-fail-fast
     step lint scripts/lint.sh
     step "model check" "${test_unoptimised[@]}" --lib --features loom ::model::
