@@ -12,7 +12,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,libtgrt.so.1");
     // Worker threads and fork handlers outlive `dlclose`, so their code must too.
     println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
-    // The tests compile C with the `cc` crate, and cargo gives these variables only to build scripts.
+    // The tests compile C with the `cc` crate, and cargo gives these variables only to build
+    // scripts.
     for name in ["HOST", "TARGET"] {
         println!("cargo::rustc-env=BUILD_{name}={}", env::var(name)?);
     }

@@ -47,7 +47,8 @@ impl<'a> Job<'a> {
         Ok(Self { toolchain, arch: target.arch(), args, source, headers })
     }
 
-    /// A cache key of everything that affects the object, other than the files that the compiler uses.
+    /// A cache key of everything that affects the object, other than the files that the compiler
+    /// uses.
     pub fn key(&self, kind: &str) -> Key {
         let mut key = Key::new(kind);
         key.add(self.toolchain.path.as_os_str().as_encoded_bytes()).add(&self.toolchain.identity);
@@ -89,7 +90,8 @@ impl<'a> Job<'a> {
         let files: Vec<_> = files.map(str::as_bytes).collect();
         let input = [prologue.as_bytes(), self.source, b"\n"];
         let finished = self.toolchain.run(&args, &input, &files)?;
-        // gcc leaves an object even when it fails, so without an exit status only its log shows failure.
+        // gcc leaves an object even when it fails, so without an exit status only its log shows
+        // failure.
         let logged_error = finished.exit == process::Exit::Unknown && reports_error(&finished.log);
         if finished.exit.failed() || logged_error || !is_usable(&finished.output) {
             return Err(toolchain::failure(compiler, &finished));
@@ -160,7 +162,8 @@ fn arguments(toolchain: &Toolchain, target: &Target, flags: &[OsString]) -> Vec<
         true => &["-fno-crash-diagnostics", "-o", "-"],
         false => &["-fno-var-tracking", "-gno-record-gcc-switches", "-o", process::OUTPUT_PATH],
     };
-    // After the caller's flags, so that they cannot turn off the object code or its debug information.
+    // After the caller's flags, so that they cannot turn off the object code or its debug
+    // information.
     let fixed = [
         "-g",
         "-gdwarf-5",
@@ -223,7 +226,8 @@ pub fn target_flags(toolchain: &Toolchain, target: &Target, flags: &[OsString]) 
             args.extend(known.iter().map(|name| format!("-m{name}")));
         }
         Arch::Aarch64 => {
-            // gcc's intrinsics for these extensions require the architecture version that introduced them.
+            // gcc's intrinsics for these extensions require the architecture version that
+            // introduced them.
             let newer = known
                 .iter()
                 .any(|name| matches!(*name, "fp16" | "dotprod" | "bf16" | "i8mm" | "sve"));

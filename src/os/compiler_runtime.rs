@@ -5,7 +5,11 @@ use std::ffi::c_int;
 use std::mem::MaybeUninit;
 
 use super::arch;
+#[cfg(target_arch = "x86_64")]
 pub use super::arch::runtime_variable as variable;
+// aarch64's feature registers are privileged, so only the system can read them.
+#[cfg(target_arch = "aarch64")]
+pub use super::system::aarch64_features::variable;
 use super::system::c_runtime;
 pub use super::system::c_runtime::{REGISTRARS, release_handler};
 

@@ -1,15 +1,22 @@
 //! The one interface to the operating system and the processor.
 //!
-//! - `linux/` has the system calls. A port adds a folder beside it and selects it as `system` below.
+//! - `linux/` has the system calls. A port adds a folder beside it and selects it as `system`
+//!   below.
 //! - `arch/` has the assembly, and whatever else depends on the processor.
 //! - The other files are the same on every system.
 //!
 //! A port must supply each name that this file imports from `system`, and these, which the shared
-//! files use: `c_runtime`, `file::change_time`, `fork::count_forks`, `memory::Stack`,
-//! `signal::Signal` and, on aarch64, `aarch64_features`. Linux's comments state the contracts.
+//! files use: `c_runtime`, `file::change_time`, `fork::count_forks`, `memory::Stack` and, on
+//! aarch64, `aarch64_features`. The comments in `linux/` state the contracts.
 //!
 //! The interface exposes no descriptor, error number or signal number. The exception is `fastrpc`,
 //! a Linux driver whose protocol names buffers by descriptor.
+
+// A build with fewer devices uses only part of the interface.
+#![cfg_attr(
+    not(all(feature = "cuda", feature = "hip", feature = "dsp", feature = "disk")),
+    allow(unused_imports)
+)]
 
 #[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
 compile_error!("libtgrt supports Linux on x86-64 and aarch64");
@@ -109,22 +116,12 @@ pub mod memory {
 
 /// Running compilers and other tools. Where `Spare::start` fails, callers use `run`.
 pub mod process {
-    pub use super::outcome::{Exit, Finished};
+    pub use super::outcome::{Exit, Fault, Finished};
     pub use super::system::process::{
         INPUT_PATH, OUTPUT_PATH, SIDE_OUTPUT_PATH, file_path, find_program, inheritance, run,
         search_path,
     };
     pub use super::system::spare::Spare;
-
-    /// The kind of processor exception that crashed a process.
-    #[cfg(feature = "dsp")]
-    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-    pub enum Fault {
-        BadAddress,
-        MisalignedAddress,
-        /// A trap, or an instruction that the processor lacks.
-        BadInstruction,
-    }
 }
 
 /// Replacing a file atomically.

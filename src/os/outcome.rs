@@ -4,7 +4,6 @@ use std::fmt;
 use std::time::Duration;
 
 use super::accesses::Accesses;
-use super::system::signal::Signal;
 
 /// How much of a process's standard error is kept.
 pub const MAX_LOG: usize = 1 << 20;
@@ -14,10 +13,28 @@ pub const MAX_LOG: usize = 1 << 20;
 pub enum Exit {
     Code(i32),
     /// The process crashed or was killed.
-    Killed(Signal),
+    Killed(Cause),
     TimedOut(Duration),
     /// The host took or discarded the exit status, so only the output shows whether the run worked.
     Unknown,
+}
+
+/// What killed a process, in the system's own terms.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Cause {
+    /// The system's word for `number`, such as "signal".
+    pub(super) kind: &'static str,
+    pub(super) number: i32,
+    pub(super) fault: Option<Fault>,
+}
+
+/// The kind of processor exception that crashed a process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    BadAddress,
+    MisalignedAddress,
+    /// A trap, or an instruction that the processor lacks.
+    BadInstruction,
 }
 
 impl Exit {
@@ -26,9 +43,8 @@ impl Exit {
     }
 
     /// The processor exception that crashed the process, if any.
-    #[cfg(feature = "dsp")]
-    pub fn fault(self) -> Option<super::process::Fault> {
-        if let Self::Killed(signal) = self { signal.fault() } else { None }
+    pub fn fault(self) -> Option<Fault> {
+        if let Self::Killed(cause) = self { cause.fault } else { None }
     }
 }
 
@@ -36,7 +52,7 @@ impl fmt::Display for Exit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Code(code) => write!(f, "exited with status {code}"),
-            Self::Killed(signal) => write!(f, "was killed by {signal}"),
+            Self::Killed(cause) => write!(f, "was killed by {} {}", cause.kind, cause.number),
             Self::TimedOut(limit) => {
                 write!(f, "was stopped after {limit:?} (TGRT_COMPILE_TIMEOUT)")
             }

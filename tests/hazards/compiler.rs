@@ -10,7 +10,8 @@ use crate::kernel::*;
 use crate::processes::{adopt_orphans, ignore_children};
 use crate::sandbox::*;
 
-/// Sets `TGRT_CC` to a script that identifies itself as clang, and runs `body` instead of compiling.
+/// Sets `TGRT_CC` to a script that identifies itself as clang, and runs `body` instead of
+/// compiling.
 fn fake_compiler(body: &str) {
     let answer = "echo '#define __clang_major__ 19'; exit";
     export(

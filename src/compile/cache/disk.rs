@@ -100,7 +100,8 @@ impl DiskCache {
         Ok(entries.collect())
     }
 
-    /// Removes the least recently used entries, leaving room for the writes before the next eviction.
+    /// Removes the least recently used entries, leaving room for the writes before the next
+    /// eviction.
     fn evict(&self) -> io::Result<()> {
         let mut entries = self.entries()?;
         entries.sort_unstable_by(|a, b| b.cmp(a));
@@ -116,7 +117,8 @@ impl DiskCache {
     }
 }
 
-/// Whether a file is an entry or an unfinished write of one. The folder may hold the user's files too.
+/// Whether a file is an entry or an unfinished write of one. The folder may hold the user's files
+/// too.
 fn is_cache_file(name: &str) -> bool {
     let mut parts = name.split('.');
     parts.next().is_some_and(|key| blake3::Hash::from_hex(key).is_ok())

@@ -98,8 +98,8 @@ pub fn is_wrapper(program: &Path, accesses: &Accesses) -> bool {
     accesses.of(Access::Program).any(|path| Some(path) != own.as_deref() && !is_gcc_stage(path))
 }
 
-/// NVIDIA's compilers always read the date. This clears `read_date` unless the source, an argument or
-/// a header names a date macro.
+/// NVIDIA's compilers always read the date. This clears `read_date` unless the source, an argument
+/// or a header names a date macro.
 pub fn ignore_date_unless_named(accesses: &mut Option<Accesses>, source: &[u8], args: &[OsString]) {
     let Some(accesses) = accesses else { return };
     let names_date = |text: &[u8]| {
@@ -173,7 +173,8 @@ impl Inputs {
     }
 }
 
-/// Turns paths into as few dependencies as possible, since a cache hit costs a system call for each.
+/// Turns paths into as few dependencies as possible, since a cache hit costs a system call for
+/// each.
 struct Observer {
     started: SystemTime,
     found: Vec<Dependency>,

@@ -126,13 +126,6 @@ impl FloatMode {
 /// The functions that `__builtin_cpu_init` may call.
 pub const CPU_INITIALISERS: &[&str] = &["__init_cpu_features", "__init_cpu_features_resolver"];
 
-/// The contents of the variable that `__builtin_cpu_supports` reads.
-pub fn runtime_variable(name: &str) -> Option<Vec<u8>> {
-    // The feature registers are privileged, so the system must be asked.
-    let features = crate::os::system::aarch64_features::detect;
-    (name == "__aarch64_cpu_features").then(|| features().to_le_bytes().into())
-}
-
 /// The strongest form of each outlined atomic operation, by its name without the ordering.
 macro_rules! atomics {
     ($wanted:expr, $($name:ident)*) => {

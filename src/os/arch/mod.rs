@@ -6,9 +6,11 @@
 #[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
 mod host;
 
+#[cfg(target_arch = "x86_64")]
+pub use host::runtime_variable;
 pub use host::{
     CPU_INITIALISERS, FloatMode, INTEGERS, SKIPS_LEFTOVER_REGISTERS, model, prefetch_for_write,
-    publish_code, runtime_function, runtime_variable,
+    publish_code, runtime_function,
 };
 use host::{call_with_all, call_with_integers};
 

@@ -53,9 +53,12 @@ const FEATURES: [(u32, u32); 48] = [
     (59, 107), // MOPS
 ];
 
-/// The value of `__aarch64_cpu_features` on this processor.
-pub fn detect() -> u64 {
-    let (low, high) = rustix::param::linux_hwcap();
-    let present = (high as u128) << 64 | low as u128;
-    FEATURES.map(|(tested, linux)| ((present >> linux & 1) as u64) << tested).into_iter().sum()
+/// The contents of the variable called `name`, if `__builtin_cpu_supports` reads it.
+pub fn variable(name: &str) -> Option<Vec<u8>> {
+    (name == "__aarch64_cpu_features").then(|| {
+        let (low, high) = rustix::param::linux_hwcap();
+        let present = (high as u128) << 64 | low as u128;
+        let bits = FEATURES.map(|(tested, linux)| ((present >> linux & 1) as u64) << tested);
+        bits.into_iter().sum::<u64>().to_le_bytes().into()
+    })
 }

@@ -123,8 +123,8 @@ fn add_loader_searches(accesses: &mut Accesses) {
     accesses.paths.extend(tried.into_iter().map(|path| (Access::Examined, path)));
 }
 
-/// `Some` if `path` names one of the tool's descriptors, and so means nothing in the host. The inner
-/// value is the descriptor's number, if the path has one.
+/// `Some` if `path` names one of the tool's descriptors, and so means nothing in the host. The
+/// inner value is the descriptor's number, if the path has one.
 fn descriptor_named(path: &Path) -> Option<Option<usize>> {
     if ["/dev/stdin", "/dev/stdout", "/dev/stderr"].iter().any(|name| path == Path::new(name)) {
         return Some(None);

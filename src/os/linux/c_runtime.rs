@@ -32,8 +32,8 @@ unsafe extern "C" fn pthread_atfork(prepare: Handler, parent: Handler, child: Ha
     unsafe { __register_atfork(prepare, parent, child, owner.unwrap_or(null())) }
 }
 
-/// Does for one function what `dlclose` does for a library: runs it if it was given to `atexit`, and
-/// cancels its other registrations.
+/// Does for one function what `dlclose` does for a library: runs it if it was given to `atexit`,
+/// and cancels its other registrations.
 ///
 /// # Safety
 /// `function` is the address of loaded code.

@@ -1,8 +1,8 @@
 //! Starts and reaps child processes.
 //!
-//! `std::process::Command` can pass extra descriptors only after a `fork`, whose cost grows with the
-//! host's size, so this calls `posix_spawn` directly. Each child leads its own process group, and
-//! starts with default signal handling.
+//! `std::process::Command` can pass extra descriptors only after a `fork`, whose cost grows with
+//! the host's size, so this calls `posix_spawn` directly. Each child leads its own process group,
+//! and starts with default signal handling.
 
 use std::ffi::{CString, OsStr, OsString, c_char};
 use std::mem::MaybeUninit;
@@ -12,10 +12,9 @@ use std::path::Path;
 use std::{io, ptr};
 
 use rustix::io::{fcntl_dupfd_cloexec, retry_on_intr};
-use rustix::process::{self, Pid, WaitOptions, kill_process_group, waitpid};
+use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, waitpid};
 
-use super::signal::Signal;
-use crate::os::outcome::Exit;
+use crate::os::outcome::{Cause, Exit, Fault};
 
 /// The environment variables that a child is given.
 pub(super) fn environment() -> Vec<(OsString, OsString)> {
@@ -26,10 +25,18 @@ pub(super) fn environment() -> Vec<(OsString, OsString)> {
 
 /// Decodes the status that `waitpid` gives for a process that has ended.
 pub fn exit_from_status(status: u32) -> Exit {
-    match status as i32 {
-        status if libc::WIFEXITED(status) => Exit::Code(libc::WEXITSTATUS(status)),
-        status => Exit::Killed(Signal(libc::WTERMSIG(status))),
+    let status = status as i32;
+    if libc::WIFEXITED(status) {
+        return Exit::Code(libc::WEXITSTATUS(status));
     }
+    let number = libc::WTERMSIG(status);
+    let fault = match number {
+        libc::SIGSEGV => Some(Fault::BadAddress),
+        libc::SIGBUS => Some(Fault::MisalignedAddress),
+        libc::SIGILL | libc::SIGTRAP => Some(Fault::BadInstruction),
+        _ => None,
+    };
+    Exit::Killed(Cause { kind: "signal", number, fault })
 }
 
 pub(super) struct Command<'a> {
@@ -132,7 +139,7 @@ impl Child {
         self.0 = None;
         if exit.failed() {
             // Kill its orphaned children. The group's id cannot be reused while any of them lives.
-            let _ = kill_process_group(id, process::Signal::KILL);
+            let _ = kill_process_group(id, Signal::KILL);
         }
         Some(exit)
     }
@@ -140,10 +147,11 @@ impl Child {
 
 impl Drop for Child {
     fn drop(&mut self) {
-        // If the host has reaped the process, its id may have been reused and must not be signalled.
+        // If the host has reaped the process, its id may have been reused and must not be
+        // signalled.
         self.try_wait();
         if let Some(id) = self.0 {
-            let _ = kill_process_group(id, process::Signal::KILL);
+            let _ = kill_process_group(id, Signal::KILL);
             let _ = retry_on_intr(|| waitpid(Some(id), WaitOptions::empty()));
         }
     }

@@ -89,8 +89,8 @@ impl CodeRegion {
         self.alias.is_some()
     }
 
-    /// Makes `range` ready to run, with each of `pieces` at its offset into it. The rest stays zeros,
-    /// and takes no memory.
+    /// Makes `range` ready to run, with each of `pieces` at its offset into it. The rest stays
+    /// zeros, and takes no memory.
     ///
     /// # Safety
     /// The range lies in the code part and was never written before; unless

@@ -60,8 +60,8 @@ fn unavailable(cause: libloading::Error) -> Error {
     error!(Unavailable, "{}", detail.unwrap_or_else(|| cause.to_string()))
 }
 
-/// Whether the package manager owns the library at `path`. It replaces libraries by renaming, so any
-/// upgrade changes the folder's stamp.
+/// Whether the package manager owns the library at `path`. It replaces libraries by renaming, so
+/// any upgrade changes the folder's stamp.
 pub fn is_system_library(path: &Path) -> bool {
     ["/lib", "/lib64", "/usr/lib", "/usr/lib64"].iter().any(|folder| path.starts_with(folder))
 }

@@ -25,7 +25,6 @@ pub mod process;
 pub mod publish;
 #[cfg(feature = "dsp")]
 pub mod shared_pages;
-pub mod signal;
 pub mod spare;
 pub mod storage;
 pub mod text;

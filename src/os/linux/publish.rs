@@ -1,8 +1,8 @@
 //! Replaces a file atomically: a reader finds the old or the new contents, even if the writer dies.
 //!
-//! The new file is written without a name, where the file system allows. Only a rename can replace a
-//! file, so at least for a moment it has a temporary name. That name is the same for every writer,
-//! and its owner holds a lock on it, so the next writer can remove a file left by a crash.
+//! The new file is written without a name, where the file system allows. Only a rename can replace
+//! a file, so at least for a moment it has a temporary name. That name is the same for every
+//! writer, and its owner holds a lock on it, so the next writer can remove a file left by a crash.
 
 use std::fs::{self, File, Metadata, Permissions, TryLockError};
 use std::hash::{BuildHasher, RandomState};

@@ -192,8 +192,8 @@ pub unsafe fn read(file: &File, offset: u64, destination: *mut u8, size: usize) 
     })
 }
 
-/// Overwrites existing bytes. A file that has been truncated is not grown again, since the gap would
-/// read as zeros that nobody wrote.
+/// Overwrites existing bytes. A file that has been truncated is not grown again, since the gap
+/// would read as zeros that nobody wrote.
 ///
 /// # Safety
 /// `source` is valid for reading `size` bytes.
