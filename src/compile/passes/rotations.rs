@@ -22,7 +22,7 @@ impl<'a> Rotation<'a> {
         let [upper, lower, count] = arguments[..] else { return None };
         let ((kind, upper), (_, lower)) = (typed_value(upper)?, typed_value(lower)?);
         let (_, count) = typed_value(count).filter(|(_, count)| count.starts_with('%'))?;
-        let bits = lane_type(kind).strip_prefix('i')?.parse().ok()?;
+        let bits = lane_type(kind).strip_prefix('i')?.parse::<u32>().ok()?.into();
         Some(Self { result: line.result, function, kind, bits, upper, lower, count })
     }
 

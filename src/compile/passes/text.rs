@@ -62,7 +62,7 @@ pub fn unquoted(text: &str) -> String {
 /// The lane count and lane type of a vector type such as `<4 x float>`.
 pub fn lanes(kind: &str) -> Option<(usize, &str)> {
     let (count, lane) = kind.strip_prefix('<')?.strip_suffix('>')?.split_once(" x ")?;
-    Some((count.parse().ok()?, lane))
+    Some((count.parse::<u16>().ok()?.into(), lane))
 }
 
 /// `kind` itself if it is a scalar, or else the type of its lanes.
@@ -98,7 +98,7 @@ pub fn local_names(text: &str) -> impl Iterator<Item = Range<usize>> {
 
 /// The number after `align` in a parameter, a variable or an instruction.
 pub fn stated_alignment(text: &str) -> Option<u64> {
-    text.rsplit_once("align ")?.1.split([' ', ',']).next()?.parse().ok()
+    text.rsplit_once("align ")?.1.split([' ', ',']).next()?.parse().ok().filter(|&it| it <= 1 << 32)
 }
 
 /// The type and the value of an operand such as `nsw <2 x i32> noundef splat (i32 1)`, whose type
@@ -215,7 +215,7 @@ pub fn opaque_copy(name: &str, kind: &str, value: &str) -> String {
     // Only `i32` has a register constraint on every target. Other types are XORed with a zero that
     // went through the assembly.
     let lane = lane_type(kind);
-    let cast = match lane[1..].parse().unwrap_or(32) {
+    let cast = match lane.get(1..).and_then(|bits| bits.parse().ok()).unwrap_or(32) {
         _ if kind == "i32" => return through_assembly(name, value),
         0..32 => "trunc",
         32 => "bitcast",

@@ -117,6 +117,11 @@ impl Instruction {
     }
 }
 
+/// Parses the number that a definition has. The limit leaves room for the numbers that lowering adds.
+fn parse_id(digits: &str) -> Option<Id> {
+    digits.parse().ok().filter(|&id| id < Id::MAX / 2)
+}
+
 impl<'a> Kernel<'a> {
     fn parse(head: &'a str, body: &mut dyn Iterator<Item = &'a str>) -> Option<Self> {
         let (symbol, list, trailer) = parenthesised(head.split_once('@')?.1)?;
@@ -126,13 +131,13 @@ impl<'a> Kernel<'a> {
         while let Some(line) = body.next() {
             let Some(line) = line.strip_prefix("  ") else {
                 if let Some((label, _)) = line.split_once(':') {
-                    blocks.push(Block { label: label.parse().ok()?, instructions: Vec::new() });
+                    blocks.push(Block { label: parse_id(label)?, instructions: Vec::new() });
                 }
                 continue;
             };
             let (result, text) =
                 match line.strip_prefix('%').and_then(|line| line.split_once(" = ")) {
-                    Some((result, text)) => (Some(result.parse().ok()?), text),
+                    Some((result, text)) => (Some(parse_id(result)?), text),
                     None => (None, line),
                 };
             let mut text = String::from(text);

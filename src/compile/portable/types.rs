@@ -5,7 +5,7 @@ use std::collections::HashMap;
 pub use crate::compile::passes::text::stated_alignment;
 use crate::compile::passes::text::{parenthesised, split, unexpected};
 use crate::compile::target::Arch;
-use crate::error::Result;
+use crate::error::{Result, bail, error};
 
 /// The named types of one module, and its target's pointer size.
 pub struct Types<'a> {
@@ -62,31 +62,46 @@ impl<'a> Types<'a> {
     }
 
     pub fn layout(&self, text: &str) -> Result<Layout> {
+        self.nested_layout(text, 0)
+    }
+
+    fn nested_layout(&self, text: &str, depth: u32) -> Result<Layout> {
+        // These limits stop a type that contains itself, and keep sums of sizes from overflowing.
+        const MAX_DEPTH: u32 = 256;
+        const MAX_SIZE: u64 = 1 << 40;
+        let limited = |size: u64| match size {
+            ..=MAX_SIZE => Ok(size),
+            _ => Err(error!(Compile, "the type {text} is too large: the limit is 1 TiB")),
+        };
+        if depth > MAX_DEPTH {
+            bail!(Compile, "the type {text} is nested more than {MAX_DEPTH} levels deep");
+        }
         if let Some((members, is_packed)) = self.members(text) {
             let mut whole = Layout { size: 0, alignment: 1 };
             for member in members {
-                let Layout { size, alignment } = self.layout(member)?;
+                let Layout { size, alignment } = self.nested_layout(member, depth + 1)?;
                 let alignment = if is_packed { 1 } else { alignment };
-                whole.size = whole.size.next_multiple_of(alignment) + size;
+                whole.size = limited(whole.size.next_multiple_of(alignment) + size)?;
                 whole.alignment = whole.alignment.max(alignment);
             }
             return Ok(Layout { size: whole.size.next_multiple_of(whole.alignment), ..whole });
         }
         let size = match (sequence(text), text) {
             (Some((length, element)), _) => {
-                let element = self.layout(element)?;
+                let element = self.nested_layout(element, depth + 1)?;
+                let size = limited(length.saturating_mul(element.size))?;
                 if text.starts_with('[') {
-                    return Ok(Layout { size: length.saturating_mul(element.size), ..element });
+                    return Ok(Layout { size, ..element });
                 }
-                length * element.size
+                size
             }
             (None, "half") => 2,
             (None, "float") => 4,
             (None, "double") => 8,
             (None, _) if text.starts_with("ptr") => self.pointer_size,
             (None, _) => {
-                let bits = text.strip_prefix('i').and_then(|bits| bits.parse::<u64>().ok());
-                bits.ok_or_else(|| unexpected(text))?.div_ceil(8)
+                let bits = text.strip_prefix('i').and_then(|bits| bits.parse::<u32>().ok());
+                bits.ok_or_else(|| unexpected(text))?.div_ceil(8).into()
             }
         };
         Ok(Layout { size: size.next_power_of_two(), alignment: size.next_power_of_two() })
@@ -114,7 +129,7 @@ impl<'a> Types<'a> {
                 let mut indices = operands.iter().flat_map(|operand| operand.parse::<usize>());
                 indices.try_fold(operand(0)?, member).ok_or_else(|| unexpected(text))?.into()
             }
-            _ => match split(operands[0], ' ')[..] {
+            _ => match split(operands.first().unwrap_or(&text), ' ')[..] {
                 [.., "to", cast] => cast.into(),
                 _ => operand(0)?.into(),
             },

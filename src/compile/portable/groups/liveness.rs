@@ -94,6 +94,12 @@ impl Plan {
             return Ok(Self { has_uniform_barriers: true, ..Self::default() });
         }
         let graph = Graph::new(body);
+        let has_unknown_source = |phi: &&Instruction| {
+            phi.opcode() == "phi" && incoming(phi).any(|(_, from)| !graph.index.contains_key(&from))
+        };
+        if let Some(phi) = body.instructions().find(has_unknown_source) {
+            return Err(ir::unexpected(&phi.text));
+        }
         let (varying, is_divergent) = divergence(body, &graph);
         let has_uniform_barriers =
             body.resumes.iter().all(|resume| !is_divergent[graph.index[resume]]);
