@@ -1,8 +1,8 @@
 //! Streams: what runs the commands of one queue.
 //!
-//! A stream is of one of two sorts. The CPU's does its work in the call. A driver's only starts
-//! it, and so also says when it is done; the runtime then calls it on the submitter's own thread
-//! whenever nothing has to happen on the host first.
+//! There are two sorts. The CPU's stream does its work before the call returns. A driver's stream
+//! only starts the work, and so also implements [`DriverStream`], through which the runtime learns
+//! when the work is done. The runtime never calls either under a spin lock, so any call may block.
 
 use std::any::Any;
 use std::sync::{Arc, Mutex};
@@ -13,38 +13,38 @@ use crate::error::Result;
 /// Runs commands in order. The runtime gives it one command at a time, but may wait for it on one
 /// thread while another gives it more.
 pub trait Stream: Send + Sync {
-    /// Runs or starts a sequence of launches. Taking many at once keeps dispatch out of a graph's
-    /// loop.
+    /// Runs or starts a sequence of launches. Taking many at once saves an indirect call for each
+    /// launch of a graph.
     ///
     /// # Safety
     /// The kernels are this device's, and `words` holds checked arguments for them. All that they
     /// refer to stays alive until they are done.
     unsafe fn launch(&self, launches: &[Launch], words: &[u64]) -> Result<()>;
 
-    /// The rest of the stream, if its work goes on after a call has returned.
+    /// Returns `Some` if the stream's work goes on after a call has returned.
     fn driver(&self) -> Option<&dyn DriverStream> {
         None
     }
 
-    /// What the device's kernels have used so far, by its own count.
+    /// The device's own counters for the kernels that it has run so far.
     fn meter(&self) -> Meter {
         Meter::default()
     }
 }
 
-/// Running totals that a device with no driver's clock may keep.
+/// Counters that a device without timed markers may keep, for timestamps.
 #[derive(Clone, Copy, Default)]
 pub struct Meter {
     pub nanoseconds: Option<u64>,
     pub instructions: Option<u64>,
 }
 
-/// What a backend keeps of a recorded run of launches, from one replay to the next.
+/// A backend's own data for a recorded run of launches, kept from one replay to the next.
 pub type NativeGraph = Mutex<Option<Box<dyn Any + Send>>>;
 
-/// What only a stream that belongs to a driver can do.
+/// The extra operations of a stream whose work runs asynchronously, in a driver.
 pub trait DriverStream {
-    /// The driver's own handle for it.
+    /// The driver's own handle for the stream.
     fn native(&self) -> u64;
 
     /// Whether kernels take each buffer as its address, so that checking a launch never calls the
@@ -67,37 +67,42 @@ pub trait DriverStream {
         Ok(false)
     }
 
-    /// Whether [`copy`](Self::copy) takes these. If not, the runtime waits and copies on the host.
+    /// Whether [`copy`](Self::copy) accepts these arguments. If not, the runtime waits for the
+    /// stream and copies on the host.
     fn can_copy(&self, destination: Side<'_>, source: Side<'_>, size: usize) -> bool;
 
+    /// Starts a copy.
+    ///
     /// # Safety
     /// Both sides are valid for `size` bytes, which is not zero, until the copy is done.
     unsafe fn copy(&self, destination: Side<'_>, source: Side<'_>, size: usize) -> Result<()>;
 
-    /// Whether [`fill`](Self::fill) takes these.
+    /// Whether [`fill`](Self::fill) accepts these arguments.
     fn can_fill(&self, destination: Side<'_>, pattern: &Pattern) -> bool;
 
+    /// Starts a fill.
+    ///
     /// # Safety
     /// As for [`copy`](Self::copy).
     unsafe fn fill(&self, destination: Side<'_>, size: usize, pattern: &Pattern) -> Result<()>;
 
-    /// Marks the end of the work started so far, and makes sure that the device gets on with it.
+    /// Marks the end of the work started so far, and flushes that work to the device.
     fn marker(&self, timed: bool) -> Result<Arc<dyn Marker>>;
 
-    /// Has the device hold back later work until `marker`, which is of any stream of any device.
-    /// Returns false if only the host can do that.
+    /// Makes later work wait, on the device, for a marker of any stream of any device. Returns false
+    /// if the driver cannot wait for that marker, and the host must.
     fn wait_for(&self, _marker: &dyn Marker) -> Result<bool> {
         Ok(false)
     }
 
-    /// Whether its markers can be timed.
+    /// Whether the stream's markers can record the device's time.
     fn has_clock(&self) -> bool;
 
     /// Waits for the work started so far, and perhaps for what is started meanwhile.
     fn finish(&self) -> Result<()>;
 }
 
-/// A point in a stream's work.
+/// A point in a stream's work: a driver's event. Dropping it is a driver call.
 pub trait Marker: Any + Send + Sync {
     fn is_reached(&self) -> Result<bool>;
 

@@ -1,13 +1,15 @@
-//! Calls into the host, and refuses the calls from there that would deadlock.
+//! Runs the host's callbacks, and refuses calls from inside one that could deadlock.
 
 use std::cell::Cell;
 use std::ptr;
 
 use crate::error::{Result, bail, contain};
+use crate::threads::sync::assert_may_block;
 
 thread_local! {
+    /// Whether the thread is in a callback.
     static INSIDE: Cell<bool> = const { Cell::new(false) };
-    /// While [`release`] runs, its list of those that are still to be called.
+    /// While [`release`] runs, its list of the functions that it has yet to call. Otherwise null.
     static POSTPONED: Cell<*mut Vec<Release>> = const { Cell::new(ptr::null_mut()) };
 }
 
@@ -15,6 +17,7 @@ type Release = Box<dyn FnOnce() + Send>;
 
 /// Runs a host or release callback. No lock may be held.
 pub fn call(callback: impl FnOnce() -> Result<()>) -> Result<()> {
+    assert_may_block();
     let outer = INSIDE.replace(true);
     let result = contain(callback);
     INSIDE.set(outer);
@@ -26,7 +29,8 @@ pub fn is_inside() -> bool {
     INSIDE.get()
 }
 
-/// A callback holds up its queue, so anything that it waits for may be waiting for it.
+/// Fails inside a callback. A callback holds up its queue, so whatever it waits for may in turn be
+/// waiting for the callback.
 #[inline]
 pub fn refuse_blocking(what: &str) -> Result<()> {
     if is_inside() {
@@ -38,8 +42,8 @@ pub fn refuse_blocking(what: &str) -> Result<()> {
     Ok(())
 }
 
-/// Calls a release function. One that it sets off, by freeing a buffer, is called after it and not
-/// inside it, so that no chain of DLPack round trips is long enough to overflow the stack.
+/// Calls a buffer's release function. If that function frees another buffer, the second function is
+/// called afterwards, not recursively, so a long chain of DLPack imports cannot overflow the stack.
 pub fn release(function: Release) {
     // SAFETY: the list is on this thread's stack, further up, and nothing has it borrowed.
     if let Some(postponed) = unsafe { POSTPONED.get().as_mut() } {

@@ -1,8 +1,9 @@
 //! Checked launches in the form that a backend runs, with all that they use kept alive.
 //!
-//! Counting a reference for every argument of every launch would cost more than the launch, most
-//! of all when another core releases them. So a list holds each object once per epoch: the object
-//! remembers the epoch that last took hold of it, and a launch only has to compare.
+//! Counting a reference for every argument of every launch would cost more than the launch itself,
+//! especially when another core releases them. So a list *holds* (keeps one reference to) each
+//! object once per *epoch*, a stretch of commands that are released together. Each object's `Mark`
+//! records the last epoch that held it, so a launch usually only compares two numbers.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -11,24 +12,25 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::arguments::{self, Slot};
 use super::block::{BlockRef, Origin};
-pub use super::mark::Mark;
+use super::mark::Mark;
 use super::{Arg, Arguments, Buffer, Graph, Grid, Kernel};
 use crate::backend::{GroupId, Launch};
 use crate::compile::ParamKind;
 use crate::error::{Error, Result, bail, error};
 use crate::os::cpu::prefetch_for_write;
 
+/// An object that a list keeps alive.
 pub enum Held {
     Block(BlockRef),
     Kernel(Kernel),
-    /// Only a driver's stream needs this, as there a replay outlasts its command.
+    /// Only on a driver's queue, where a replay goes on after its command has been dropped.
     Graph {
         _graph: Graph,
     },
 }
 
 impl Held {
-    /// Whether letting go of it might call a release function of the host's.
+    /// Whether dropping the object might call one of the host's release functions.
     pub fn may_call_host(&self) -> bool {
         match self {
             Self::Block(block) => {
@@ -42,12 +44,13 @@ impl Held {
 
 pub struct LaunchList {
     pub launches: Vec<Launch>,
+    /// The argument blocks of all the launches.
     pub words: Vec<u64>,
-    /// In the order taken, so that each finished epoch can be released from the front.
+    /// Oldest first, so that each finished epoch can be released from the front.
     pub held: VecDeque<Held>,
-    /// The size of the blocks that this epoch was the first to use.
+    /// The total size of the newly allocated blocks that this epoch holds.
     pub fresh_bytes: usize,
-    /// The present epoch, and those reserved for this list after it.
+    /// The present epoch's id, followed by the unused ids that this list has reserved.
     epochs: Range<u64>,
 }
 
@@ -142,7 +145,7 @@ fn reserve_epochs() -> Range<u64> {
 }
 
 impl LaunchList {
-    /// From now on, objects are held anew, so that those held so far can be released first.
+    /// Starts an epoch. Later commands take their own references, so those so far can be released.
     #[inline]
     pub fn next_epoch(&mut self) {
         self.fresh_bytes = 0;
@@ -152,7 +155,7 @@ impl LaunchList {
         }
     }
 
-    /// Forgets the launches and releases everything. This may call the host, so no lock may be held.
+    /// Removes the launches and releases every object. This may call the host, so no lock may be held.
     #[inline]
     pub fn clear(&mut self) {
         self.launches.clear();
@@ -161,6 +164,7 @@ impl LaunchList {
         self.next_epoch();
     }
 
+    /// Keeps `block` alive until the present epoch is released.
     #[inline(always)]
     pub fn hold(&mut self, block: &BlockRef) {
         let last = block.mark.0.load(Relaxed);
@@ -175,8 +179,8 @@ impl LaunchList {
         }
     }
 
-    /// Checks a launch and appends it. Returns false for a valid one that has no groups. Unless
-    /// it returns true, the list is unchanged.
+    /// Checks a launch and appends it. Returns false for a valid launch of no groups. In that case,
+    /// and after an error, the list is unchanged.
     #[inline(always)]
     pub fn push(
         &mut self,
@@ -193,7 +197,7 @@ impl LaunchList {
         pushed
     }
 
-    /// Takes the last launch out, and its arguments into `words`. What it uses stays held.
+    /// Removes the last launch, and moves its arguments to `words`. Its objects stay held.
     #[inline(always)]
     pub fn pop_into(&mut self, words: &mut Vec<u64>) -> Option<Launch> {
         let launch = self.launches.pop()?;
@@ -211,8 +215,8 @@ impl LaunchList {
         [self.launches.len(), self.words.len(), self.held.len()]
     }
 
-    /// Takes back the last launch. The caller still refers to whatever this releases, so nothing
-    /// is freed under its lock.
+    /// Returns the list to a checkpoint. The caller still has references to the objects that this
+    /// releases, so none is destroyed, and a spin lock may be held.
     #[cold]
     pub fn undo(&mut self, [launches, words, held]: [usize; 3]) {
         self.launches.truncate(launches);
@@ -243,7 +247,7 @@ impl LaunchList {
         self.make_room(block_size + args.count())?;
         self.words.resize(first_word + block_size, 0);
         let limits = &loaded.code.limits;
-        let (mut most_groups, mut local_bytes) = (limits.groups, 0);
+        let (mut max_groups, mut local_bytes) = (limits.groups, 0);
         for (index, &slot) in loaded.slots.iter().enumerate() {
             let word = first_word + usize::from(slot.word);
             let arg =
@@ -270,7 +274,7 @@ impl LaunchList {
                     ))
                 }
                 Arg::GroupId(axis) if slot.is_integer() => {
-                    self.push_group_id(slot, axis, &mut most_groups).map(|()| 0)
+                    self.push_group_id(slot, axis, &mut max_groups).map(|()| 0)
                 }
                 Arg::Param(parameter) => {
                     parameters.scalar(parameter, slot, word, index).map(|()| 0)
@@ -287,9 +291,9 @@ impl LaunchList {
         }
         let grid = match grid.has_parameters() {
             false => *grid,
-            true => parameters.grid(*grid, most_groups).map_err(|error| kernel.name_in(error))?,
+            true => parameters.grid(*grid, max_groups).map_err(|error| kernel.name_in(error))?,
         };
-        grid.check(limits, most_groups).map_err(|error| kernel.name_in(error))?;
+        grid.check(limits, max_groups).map_err(|error| kernel.name_in(error))?;
         let groups = grid.groups();
         if grid.count() == 0 {
             return Ok(false);
@@ -312,11 +316,12 @@ impl LaunchList {
     }
 
     #[inline(always)]
-    fn push_group_id(&mut self, slot: Slot, axis: u32, most_groups: &mut [u32; 3]) -> Result<()> {
-        let Some(most) = most_groups.get_mut(axis as usize) else {
+    fn push_group_id(&mut self, slot: Slot, axis: u32, max_groups: &mut [u32; 3]) -> Result<()> {
+        let Some(max) = max_groups.get_mut(axis as usize) else {
             bail!(InvalidArgument, "is the group id of axis {axis}; the axes are 0, 1 and 2");
         };
-        *most = (*slot.range().end() as u64 + 1).min((*most).into()) as u32;
+        // The largest group id must fit the parameter's type.
+        *max = (*slot.range().end() as u64 + 1).min((*max).into()) as u32;
         self.words.push(GroupId::new(slot.word, axis).0);
         Ok(())
     }
@@ -332,7 +337,7 @@ impl LaunchList {
     /// Makes room for one launch and `words` words.
     #[inline(always)]
     pub fn make_room(&mut self, words: usize) -> Result<()> {
-        // Another core has just read these lines, and waiting for each would double a launch's cost.
+        // The runner's core read these cache lines last. Missing on each would double a launch's cost.
         prefetch_for_write(self.words.as_ptr_range().end.cast::<u8>().wrapping_add(512));
         prefetch_for_write(self.launches.as_ptr_range().end.cast::<u8>().wrapping_add(256));
         let fits = self.words.capacity() - self.words.len() >= words
@@ -342,7 +347,7 @@ impl LaunchList {
 
     #[cold]
     pub fn grow(&mut self, launches: usize, words: usize) -> Result<()> {
-        // Doubling from here keeps every index within 32 bits.
+        // Even after the vector doubles, every index then fits in 32 bits.
         let addressable = self.words.len() + words <= 1 << 31;
         if addressable
             && self.launches.try_reserve(launches).is_ok()
@@ -358,7 +363,7 @@ impl LaunchList {
     }
 }
 
-/// Adds a `LOCAL` argument to the total, and returns its word.
+/// Adds a `LOCAL` argument to the total, and returns the argument's word.
 #[inline(never)]
 fn claim_local(size: u32, total: &mut u64, limit: u32) -> Result<u64> {
     *total += u64::from(size);

@@ -1,7 +1,17 @@
 //! Timeline signals: counters that never decrease, which order queues and the host.
 //!
-//! A queue that must wait leaves a note here and gives up its thread, so waiting costs nothing
-//! and holds up no other queue.
+//! A queue that must wait registers as a [`Waiter`] and gives up its thread, so waiting holds up no
+//! other queue.
+//!
+//! A value is *promised* while a submitted command that sets it has yet to run. A wait for a value
+//! ends in one of three ways:
+//!
+//! 1. It succeeds once the counter is at least the value.
+//! 2. It fails with a queue's error, if that queue skipped a command that would have set the value,
+//!    and has not been reset since.
+//! 3. It is cancelled if the signal has been freed and the value is not promised.
+//!
+//! Lock order: a queue's lock, then a signal's. So queues are woken with the signal unlocked.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
@@ -32,7 +42,7 @@ impl Signal {
         self.0.value()
     }
 
-    /// Raises the value. A lower one does nothing.
+    /// Raises the counter to `value`. A lower value does nothing.
     pub fn set(&self, value: u64) {
         self.0.set(value);
     }
@@ -63,39 +73,41 @@ impl fmt::Debug for Signal {
 
 /// Something that can wait without a thread: a queue.
 pub trait Waiter: Send + Sync {
-    /// The wait is over, one way or another. The caller must run or schedule the result.
+    /// Called when the wait has succeeded or failed. The caller must run or schedule the result.
     #[must_use]
     fn wake(self: Arc<Self>) -> Option<Arc<dyn Task>>;
 }
 
+/// The state of a signal, which queued commands keep alive after the [`Signal`] is dropped.
 #[derive(Default)]
 pub struct Timeline {
     /// Written under the lock.
     value: AtomicU64,
-    /// The highest value that a submitted command sets, and how many such commands are yet to be
-    /// run or skipped. A skipped one must not count for ever, as its failure can be taken back.
+    /// The highest value that has ever been promised.
     promised: AtomicU64,
+    /// How many promises are outstanding. With none, `promised` means nothing: its command may have
+    /// been skipped by a queue that has since been reset.
     promises: AtomicU64,
     state: Monitor<State>,
 }
 
 #[derive(Default)]
 struct State {
-    /// By the value awaited, so that the waits which are over are always at one end or the other.
+    /// Sorted by value. Waits that succeed or fail are thus at the front, and cancelled ones at the back.
     waiters: VecDeque<(u64, Arc<dyn Waiter>)>,
-    /// Each failed queue's error, by the highest value that it would have set and then its id.
+    /// Each failed queue's error, keyed by the highest value that the queue skipped, and then its id.
     failures: BTreeMap<(u64, u64), Error>,
-    /// That value, by the id.
+    /// That highest value, keyed by the queue's id.
     highest: BTreeMap<u64, u64>,
-    /// Values that a driver will reach at these markers, so that others can wait on the device.
-    /// Only the command that sets a value keeps its marker.
+    /// Promised values, each with the marker at which a driver's stream reaches it, so that another
+    /// stream can wait on the device. The command that sets the value owns the marker.
     markers: VecDeque<(u64, Weak<dyn Marker>)>,
-    /// Whether the owner is gone, so that no more can be promised.
+    /// Whether the [`Signal`] has been dropped, so that no more can be promised.
     is_freed: bool,
 }
 
 impl State {
-    /// Forgets a queue's failure, and returns the highest value that it would have set.
+    /// Removes a queue's failure, and returns the highest value that the queue skipped.
     fn clear_failure(&mut self, queue: u64) -> Option<u64> {
         let highest = self.highest.remove(&queue)?;
         self.failures.remove(&(highest, queue));
@@ -138,11 +150,12 @@ impl Timeline {
                     self.value()
                 );
             }
-            // The queue that will set it may be running now, and become ready again later.
+            // Keep hurrying the workers: the queue that sets the value may become ready later.
             state.wait_with(deadline, scheduler().hurry_repeatedly());
         }
     }
 
+    /// Each promise must end in one call of [`set_promised`](Self::set_promised) or [`fail`](Self::fail).
     pub(super) fn promise(&self, value: u64) {
         self.promised.fetch_max(value, Ordering::Relaxed);
         self.promises.fetch_add(1, Ordering::Relaxed);
@@ -170,8 +183,8 @@ impl Timeline {
         }
     }
 
-    /// The first marker at which the signal is at least `value`, and its value there. `None` if
-    /// there is none, or if the signal has got there already.
+    /// The first marker at which the signal is at least `value`, and the signal's value there. `None`
+    /// if there is none, or if the signal has reached `value`. Drop the marker with no lock held.
     pub(super) fn marker_for(&self, value: u64) -> Option<(u64, Arc<dyn Marker>)> {
         let state = self.state.lock();
         let (reached, marker) =
@@ -183,7 +196,7 @@ impl Timeline {
         self.promises.load(Ordering::Acquire) > 0 && self.promised.load(Ordering::Relaxed) >= value
     }
 
-    /// How the wait for `value` ends, if it is over. If not, `waiter` is woken when it is.
+    /// Returns the outcome of a wait for `value`. If there is none yet, registers `waiter`.
     pub(super) fn poll(
         &self,
         value: u64,
@@ -201,21 +214,21 @@ impl Timeline {
         outcome
     }
 
-    /// Takes back a [`poll`](Self::poll).
+    /// Removes a waiter that [`poll`](Self::poll) has registered.
     pub(super) fn remove_waiter(&self, value: u64, waiter: &impl Waiter) {
         let waiters = &mut self.state.lock().waiters;
         let first = waiters.partition_point(|&(other, _)| other < value);
-        let mut alike = waiters.range(first..).take_while(|&&(other, _)| other == value);
-        let found = alike.position(|(_, other)| std::ptr::addr_eq(Arc::as_ptr(other), waiter));
+        let mut same_value = waiters.range(first..).take_while(|&&(other, _)| other == value);
+        let found = same_value.position(|(_, other)| std::ptr::addr_eq(Arc::as_ptr(other), waiter));
         found.map(|found| waiters.remove(first + found));
     }
 
-    /// Makes waits for up to `value` fail, because `queue` will not keep its promise. Returns
-    /// whether this is the first such failure of that queue.
+    /// Makes waits for up to `value` fail, because `queue` has skipped the command that sets it.
+    /// Returns whether this is that queue's first failure on this signal.
     pub(super) fn fail(&self, queue: u64, value: u64, error: &Error) -> bool {
         let mut state = self.state.lock();
         let earlier = state.clear_failure(queue);
-        // A queue that is freed is never reset, so nothing else would take its failure away.
+        // Drop failures that the counter has passed. A freed queue is never reset, so they would pile up.
         while let Some((&(highest, failed), _)) = state.failures.first_key_value()
             && highest <= self.value()
         {
@@ -229,7 +242,7 @@ impl Timeline {
         earlier.is_none()
     }
 
-    /// Takes back the failures of a queue that has been reset.
+    /// Removes the failure of a queue that has been reset.
     pub(super) fn clear_failure(&self, queue: u64) {
         self.state.lock().clear_failure(queue);
     }
@@ -248,13 +261,12 @@ impl Timeline {
             .map(Err)
     }
 
-    /// Wakes every host and queue whose wait is over.
+    /// Unlocks, and wakes every thread and queue whose wait has an outcome.
     fn wake_all<'a>(&'a self, state: MonitorGuard<'a, State>) {
         scheduler().schedule_any(self.wake_all_but_one(state));
     }
 
     /// As [`wake_all`](Self::wake_all), but leaves one queue for the caller to run or schedule.
-    /// Queues are woken outside the lock.
     fn wake_all_but_one<'a>(&'a self, mut state: MonitorGuard<'a, State>) -> Option<Arc<dyn Task>> {
         let mut kept = None;
         loop {

@@ -9,19 +9,21 @@ use crate::error::{Result, bail, error};
 use crate::threads::sync::{Deadline, Monitor};
 use crate::threads::workers::scheduler;
 
-/// The moment at which a queue finished the commands before it. Cloning is cheap.
+/// The moment at which a queue finished the commands submitted before the timestamp. Cloning is cheap.
 #[derive(Clone)]
 pub struct Timestamp(Arc<Point>);
 
 struct Point {
     device: u64,
+    /// `None` until the queue has processed the command.
     time: Monitor<Option<Result<Time>>>,
 }
 
 #[derive(Clone)]
 pub(super) enum Time {
+    /// The host's clock, and the device's own counters if it has any.
     Host(Instant, Meter),
-    /// The driver will know, once its stream has got there.
+    /// A marker, for which the driver records the time when its stream reaches it.
     Device(Arc<dyn Marker>),
 }
 
@@ -39,7 +41,7 @@ impl Timestamp {
     /// Waits for both timestamps, which must be of one device, and returns the nanoseconds from
     /// `start` to this one. The result is negative if this one came first.
     pub fn nanoseconds_since(&self, start: &Self, timeout: Option<Duration>) -> Result<i64> {
-        match self.wait_with(start, timeout)? {
+        match self.wait_for_both(start, timeout)? {
             (Time::Host(start, before), Time::Host(end, after)) => {
                 Ok(difference(before.nanoseconds, after.nanoseconds).unwrap_or_else(|| {
                     (end - start).as_nanos() as i64 - (start - end).as_nanos() as i64
@@ -56,7 +58,7 @@ impl Timestamp {
     /// As [`nanoseconds_since`](Self::nanoseconds_since), but the number of instructions that the
     /// device's kernels ran. Only `DSP:SIM` counts them.
     pub fn instructions_since(&self, start: &Self, timeout: Option<Duration>) -> Result<i64> {
-        let counted = match self.wait_with(start, timeout)? {
+        let counted = match self.wait_for_both(start, timeout)? {
             (Time::Host(_, before), Time::Host(_, after)) => {
                 difference(before.instructions, after.instructions)
             }
@@ -65,8 +67,8 @@ impl Timestamp {
         counted.ok_or_else(|| error!(Unsupported, "only DSP:SIM counts instructions"))
     }
 
-    /// The times of `start` and of this one.
-    fn wait_with(&self, start: &Self, timeout: Option<Duration>) -> Result<(Time, Time)> {
+    /// Waits for `start` and for this timestamp, and returns their times in that order.
+    fn wait_for_both(&self, start: &Self, timeout: Option<Duration>) -> Result<(Time, Time)> {
         if self.0.device != start.0.device {
             bail!(
                 InvalidArgument,
@@ -97,7 +99,7 @@ impl Timestamp {
                 Time::Device(marker) if deadline.is_never() => {
                     return marker.wait().map(|()| time.clone());
                 }
-                // No driver has a timed wait.
+                // No driver has a timed wait, so poll.
                 Time::Device(marker) if !marker.is_reached()? && expired => break,
                 Time::Device(marker) if !marker.is_reached()? => {
                     std::thread::sleep(Duration::from_micros(50))

@@ -1,4 +1,8 @@
-//! Handles: what C holds in place of pointers to objects.
+//! Handles: what C holds in place of pointers to objects, so that a stale or made-up one is an
+//! error and not a crash.
+//!
+//! `table` maps handles to objects. `readers` keeps an object alive while a call borrows it, even
+//! if another thread frees its handle meanwhile.
 
 mod readers;
 mod table;
@@ -31,7 +35,7 @@ macro_rules! tables {
     ($($kind:literal $handle:ident: $object:ty,)*) => {
         pub struct Tables {
             process: u32,
-            readers: Readers<Own>,
+            readers: Readers<ThreadCache>,
             $($handle: Table<$object>,)*
         }
 
@@ -73,36 +77,36 @@ tables! {
     11 tg_instance: Arc<Instance>,
 }
 
-/// The calling thread's way into the tables.
+/// The calling thread's access to the tables.
 #[derive(Clone, Copy)]
 pub struct Handles {
     tables: &'static Tables,
-    reader: &'static Reader<Own>,
-    /// It must stay on its thread.
+    reader: &'static Reader<ThreadCache>,
+    /// Makes the type neither `Send` nor `Sync`.
     _local: PhantomData<*mut ()>,
 }
 
-/// What a thread keeps in its record.
+/// What a thread caches in its [`Reader`], so that allocating and freeing take no table lock.
 #[derive(Default)]
-struct Own {
-    /// For each kind of handle, a vacancy or 0.
+struct ThreadCache {
+    /// For each kind of handle, one reserved handle, or 0.
     spare: [Cell<u64>; 16],
-    /// The handle of the device that it last allocated on, and that device's pool.
+    /// The handle of the device that the thread last allocated on, and that device's pool.
     last_pool: UnsafeCell<Option<(usize, Arc<Pool>)>>,
 }
 
-// SAFETY: it is reached only through `Handles`, by the thread that has claimed the record.
-unsafe impl Sync for Own {}
+// SAFETY: the cache is reached only through `Handles`, by the thread that has claimed the reader.
+unsafe impl Sync for ThreadCache {}
 
-/// Gives up the thread's record when the thread ends.
-struct Farewell;
+/// Releases the thread's [`Reader`] for reuse when the thread exits.
+struct ThreadExitGuard;
 
 thread_local! {
     static CURRENT: Cell<Option<Handles>> = const { Cell::new(None) };
-    static FAREWELL: Farewell = const { Farewell };
+    static EXIT_GUARD: ThreadExitGuard = const { ThreadExitGuard };
 }
 
-impl Drop for Farewell {
+impl Drop for ThreadExitGuard {
     fn drop(&mut self) {
         CURRENT.take().inspect(|handles| handles.reader.release());
     }
@@ -111,56 +115,57 @@ impl Drop for Farewell {
 #[inline(always)]
 pub fn handles() -> Handles {
     #[cold]
-    fn join() -> Handles {
+    fn register_thread() -> Handles {
         let tables = TABLES.get();
         let handles = Handles { tables, reader: tables.readers.claim(), _local: PhantomData };
-        // A call from a later destructor of the thread works too, and merely keeps its record.
-        let _ = FAREWELL.try_with(|_| ());
+        // This fails in a thread-local destructor that runs after ours. The reader then leaks.
+        let _ = EXIT_GUARD.try_with(|_| ());
         CURRENT.set(Some(handles));
         handles
     }
     CURRENT
         .get()
         .filter(|handles| handles.tables.process == fork::generation())
-        .unwrap_or_else(join)
+        .unwrap_or_else(register_thread)
 }
 
-/// A copy of what `handle` stands for, which lasts however long the call takes.
+/// Returns a clone of the object behind `handle`. The caller may block while it holds the clone.
 #[inline(always)]
 pub fn get<H: Handle<Object: Clone>>(handle: *mut H) -> Result<H::Object> {
     handles().borrow().get(handle).cloned()
 }
 
 impl Handles {
-    /// Starts borrowing. Until the result is dropped the thread must not block or call the host.
+    /// Pins the thread. Until the result is dropped, the thread must not block, call a driver or call
+    /// the host, because every free in the process is deferred meanwhile.
     #[inline(always)]
     pub fn borrow(self) -> Borrow {
         Borrow { tables: self.tables, _pin: self.reader.pin() }
     }
 
-    /// Makes a handle for what `make` gives. If there can be no handle, it is not called.
+    /// Makes a handle for the object that `make` returns. If no handle is free, `make` is not called.
     #[inline(always)]
     pub fn insert<H: Handle>(self, make: impl FnOnce() -> Result<H::Object>) -> Result<*mut H> {
-        let (table, spare) = (H::table(self.tables), &self.reader.own.spare[H::KIND]);
+        let (table, spare) = (H::table(self.tables), &self.reader.local.spare[H::KIND]);
         let handle = match spare.get() {
-            0 => table.vacancy()?,
+            0 => table.reserve()?,
             handle => handle,
         };
         spare.set(0);
-        let object = make().inspect_err(|_| table.add_vacancy(handle))?;
-        // SAFETY: the handle is a vacancy, and this is its one use.
+        let object = make().inspect_err(|_| table.release_unused(handle))?;
+        // SAFETY: the handle is reserved, and this is its one use.
         unsafe { table.put(handle, object) };
         Ok(ptr::without_provenance_mut(handle as usize))
     }
 
     /// Lets [`reuse_buffer`](Self::reuse_buffer) serve this thread from `device`'s pool.
     pub fn remember_pool(self, device: *mut tg_device, pool: Arc<Pool>) {
-        // SAFETY: this thread owns the record, and is not inside `reuse_buffer`.
-        unsafe { *self.reader.own.last_pool.get() = Some((device.addr(), pool)) };
+        // SAFETY: this thread owns the cache, and is not inside `reuse_buffer`.
+        unsafe { *self.reader.local.last_pool.get() = Some((device.addr(), pool)) };
     }
 
-    /// The short way to allocate, which borrows no device and takes no lock of the table's. A
-    /// closed device's pool is empty, so its handle gets nothing here.
+    /// The fast path of allocation, which needs no pin and no table lock. A closed device's pool is
+    /// empty, so a stale device handle gets `None`.
     #[inline(always)]
     pub fn reuse_buffer(
         self,
@@ -168,53 +173,53 @@ impl Handles {
         size: usize,
         host: bool,
     ) -> Option<*mut tg_buffer> {
-        let spare = &self.reader.own.spare[tg_buffer::KIND];
-        // SAFETY: this thread owns the record, and nothing below comes back to it.
-        let (owner, pool) = unsafe { &*self.reader.own.last_pool.get() }.as_ref()?;
+        let spare = &self.reader.local.spare[tg_buffer::KIND];
+        // SAFETY: this thread owns the cache, and nothing below changes it.
+        let (owner, pool) = unsafe { &*self.reader.local.last_pool.get() }.as_ref()?;
         let handle = spare.get();
         let slot = self.tables.tg_buffer.slot(handle).filter(|_| *owner == device.addr())?;
-        // SAFETY: a spare handle is a vacancy, and this is its one use.
+        // SAFETY: a spare handle is reserved, and this is its one use.
         unsafe { slot.fill(handle, Buffer::reuse(pool, size, host)?) };
         spare.set(0);
         Some(ptr::without_provenance_mut(handle as usize))
     }
 
-    /// Ends a handle. Its object is dropped now, or as soon as no other thread is borrowing.
+    /// Frees a handle. Its object is dropped now, or as soon as no other thread is borrowing.
     #[inline(always)]
     pub fn remove<H: Handle>(self, handle: *mut H) -> Result<()> {
         let (table, handle) = (H::table(self.tables), handle.addr() as u64);
-        let Some(slot) = table.withdraw(handle) else {
+        let Some(slot) = table.invalidate(handle) else {
             return if handle == 0 { Ok(()) } else { Err(invalid(H::KIND, handle)) };
         };
         if self.tables.readers.any_pinned() {
-            self.tables.readers.drop_later(Withdrawn { table, slot, handle });
-        // SAFETY: this thread withdrew the handle, and nobody was borrowing afterwards.
+            self.tables.readers.defer_drop(DeferredFree { table, slot, handle });
+        // SAFETY: this thread invalidated the handle, and no thread was pinned afterwards.
         } else if let Some(next) = unsafe { slot.empty(handle) } {
-            let spare = &self.reader.own.spare[H::KIND];
-            if spare.get() == 0 { spare.set(next) } else { table.add_vacancy(next) }
+            let spare = &self.reader.local.spare[H::KIND];
+            if spare.get() == 0 { spare.set(next) } else { table.release_unused(next) }
         }
         Ok(())
     }
 }
 
-/// Empties a slot when dropped, on whichever thread that is.
-struct Withdrawn<T: 'static> {
+/// Empties a slot when dropped, which the last thread to unpin does.
+struct DeferredFree<T: 'static> {
     table: &'static Table<T>,
     slot: &'static Slot<T>,
     handle: u64,
 }
 
-impl<T> Drop for Withdrawn<T> {
+impl<T> Drop for DeferredFree<T> {
     fn drop(&mut self) {
-        // SAFETY: `drop_later` has waited out every reader.
-        unsafe { self.slot.empty(self.handle) }.inspect(|&next| self.table.add_vacancy(next));
+        // SAFETY: `defer_drop` drops this only after every pinned thread has unpinned.
+        unsafe { self.slot.empty(self.handle) }.inspect(|&next| self.table.release_unused(next));
     }
 }
 
 /// While this lives, no object that the thread looks up is dropped.
 pub struct Borrow {
     tables: &'static Tables,
-    _pin: Pin<'static, Own>,
+    _pin: Pin<'static, ThreadCache>,
 }
 
 impl Borrow {

@@ -1,8 +1,8 @@
-//! Lets a call borrow any number of handles for two atomic operations in all.
+//! Deferred frees, which let a call borrow any number of handles for two atomic operations in all.
 //!
-//! A thread pins itself while it borrows. A thread that frees a handle withdraws it, then looks
-//! for pinned threads; if there are any, it gives each a share of the job of dropping the object,
-//! and the last to unpin does it. Nobody ever waits. A pin must be short, and must not call the host.
+//! A thread *pins* itself while it borrows. A thread that frees a handle invalidates it, and then
+//! looks for pinned threads. If there are any, it gives each a reference to the object, and the
+//! last to unpin drops the object. No thread ever waits, but a long pin delays every free.
 
 use std::any::Any;
 use std::ptr;
@@ -12,33 +12,33 @@ use crate::threads::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, Ordering};
 use crate::threads::sync::{Lock, NoBlocking, store_load_order};
 
 const PINNED: u32 = 1;
-/// The thread has been given something to drop.
-const BURDENED: u32 = 2;
+/// The thread must drop its `deferred` list when it unpins.
+const HAS_DEFERRED: u32 = 2;
 
-/// One thread's record. When the thread ends, the next new one takes it over.
+/// One thread's pin state. When the thread exits, a new thread can reuse it.
 #[repr(align(128))]
 pub struct Reader<T> {
     state: AtomicU32,
     claimed: AtomicBool,
     next: AtomicPtr<Self>,
-    burdens: Lock<Vec<Arc<dyn Any + Send + Sync>>>,
-    /// Whatever else the thread keeps.
-    pub own: T,
+    deferred: Lock<Vec<Arc<dyn Any + Send + Sync>>>,
+    /// Other data of the thread.
+    pub local: T,
 }
 
-/// All the records, in a list that only grows.
+/// All the readers, in a list that only grows.
 #[derive(Default)]
 pub struct Readers<T>(AtomicPtr<Reader<T>>);
 
 impl<T: Default + Sync + 'static> Readers<T> {
     #[inline(always)]
     fn iter(&self) -> impl Iterator<Item = &'static Reader<T>> {
-        // SAFETY: a published record is never freed.
+        // SAFETY: a published reader is never freed.
         let follow = |link: &AtomicPtr<Reader<T>>| unsafe { link.load(Ordering::SeqCst).as_ref() };
         std::iter::successors(follow(&self.0), move |reader| follow(&reader.next))
     }
 
-    /// A record for the calling thread.
+    /// Returns a reader for the calling thread: an unused one, or else a new one.
     pub fn claim(&self) -> &'static Reader<T> {
         let unused = |reader: &&Reader<T>| {
             !reader.claimed.load(Ordering::Relaxed) && !reader.claimed.swap(true, Ordering::Acquire)
@@ -48,8 +48,8 @@ impl<T: Default + Sync + 'static> Readers<T> {
                 state: AtomicU32::new(0),
                 claimed: AtomicBool::new(true),
                 next: AtomicPtr::new(ptr::null_mut()),
-                burdens: Lock::default(),
-                own: T::default(),
+                deferred: Lock::default(),
+                local: T::default(),
             }));
             let _ = self.0.fetch_update(Ordering::SeqCst, Ordering::SeqCst, |first| {
                 reader.next.store(first, Ordering::Relaxed);
@@ -59,22 +59,22 @@ impl<T: Default + Sync + 'static> Readers<T> {
         })
     }
 
-    /// Whether a thread may still be borrowing something that has just been withdrawn.
+    /// Whether a thread may still be borrowing an object whose handle has just been invalidated.
     #[inline(always)]
     pub fn any_pinned(&self) -> bool {
         store_load_order();
         self.iter().any(|reader| reader.state.load(Ordering::SeqCst) != 0)
     }
 
-    /// Drops `burden` once every thread that is pinned now has unpinned.
+    /// Drops `object` once every thread that is pinned now has unpinned.
     #[cold]
-    pub fn drop_later(&self, burden: impl Any + Send + Sync) {
-        let burden = Arc::new(burden);
+    pub fn defer_drop(&self, object: impl Any + Send + Sync) {
+        let object = Arc::new(object);
         for reader in self.iter().filter(|reader| reader.state.load(Ordering::SeqCst) != 0) {
-            let mut burdens = reader.burdens.lock();
-            let flag = |state| (state != 0).then_some(state | BURDENED);
+            let mut deferred = reader.deferred.lock();
+            let flag = |state| (state != 0).then_some(state | HAS_DEFERRED);
             if reader.state.fetch_update(Ordering::AcqRel, Ordering::Acquire, flag).is_ok() {
-                burdens.push(burden.clone());
+                deferred.push(object.clone());
             }
         }
     }
@@ -94,9 +94,9 @@ impl<T> Reader<T> {
     }
 
     #[cold]
-    fn drop_burdens(&self) {
-        let burdens = std::mem::take(&mut *self.burdens.lock());
-        drop(burdens);
+    fn drop_deferred(&self) {
+        let deferred = std::mem::take(&mut *self.deferred.lock());
+        drop(deferred);
     }
 }
 
@@ -108,9 +108,10 @@ pub struct Pin<'a, T> {
 impl<T> Drop for Pin<'_, T> {
     #[inline(always)]
     fn drop(&mut self) {
+        // First, since the deferred frees below may call a driver or the host.
         self.no_blocking = None;
-        if self.reader.state.swap(0, Ordering::AcqRel) & BURDENED != 0 {
-            self.reader.drop_burdens();
+        if self.reader.state.swap(0, Ordering::AcqRel) & HAS_DEFERRED != 0 {
+            self.reader.drop_deferred();
         }
     }
 }
@@ -130,13 +131,13 @@ mod model {
     }
 
     /// Empties a slot and uses it again.
-    struct Emptier(&'static Table<Counted>, &'static Slot<Counted>, u64, Arc<AtomicU32>);
+    struct Reuser(&'static Table<Counted>, &'static Slot<Counted>, u64, Arc<AtomicU32>);
 
-    impl Drop for Emptier {
+    impl Drop for Reuser {
         fn drop(&mut self) {
             // SAFETY: that no reader is left is what the model checks.
             let next = unsafe { self.1.empty(self.2) }.unwrap();
-            // SAFETY: `next` is the slot's vacancy.
+            // SAFETY: `next` is the slot's reserved handle.
             unsafe { self.0.put(next, Counted(1000, self.3.clone())) };
         }
     }
@@ -148,23 +149,23 @@ mod model {
         model.check(|| {
             let (readers, table) =
                 (Arc::new(Readers::<()>::default()), &*Box::leak(Box::new(Table::new(1, 0))));
-            let (handle, dropped) = (table.vacancy().unwrap(), Arc::new(AtomicU32::new(0)));
-            // SAFETY: it is a vacancy.
+            let (handle, dropped) = (table.reserve().unwrap(), Arc::new(AtomicU32::new(0)));
+            // SAFETY: the handle is reserved.
             unsafe { table.put(handle, Counted(7, dropped.clone())) };
-            let their_readers = readers.clone();
+            let shared_readers = readers.clone();
             let borrower = loom::thread::spawn(move || {
-                let reader = their_readers.claim();
+                let reader = shared_readers.claim();
                 for _ in 0..2 {
                     let _pin = reader.pin();
                     // SAFETY: the thread is pinned.
                     assert!(unsafe { table.get(handle) }.is_none_or(|value| value.0 == 7));
                 }
             });
-            let emptier = Emptier(table, table.withdraw(handle).unwrap(), handle, dropped.clone());
+            let reuser = Reuser(table, table.invalidate(handle).unwrap(), handle, dropped.clone());
             if readers.any_pinned() {
-                readers.drop_later(emptier)
+                readers.defer_drop(reuser)
             } else {
-                drop(emptier)
+                drop(reuser)
             }
             borrower.join().unwrap();
             assert_eq!(dropped.load(Ordering::Relaxed), 7);

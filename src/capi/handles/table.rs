@@ -32,18 +32,18 @@ pub struct Slot<T> {
 }
 
 // SAFETY: a value is written before its handle is published, and taken only after the handle is
-// withdrawn and every reader has gone.
+// invalidated and every reader has gone.
 unsafe impl<T: Send + Sync> Sync for Slot<T> {}
 
 pub struct Table<T> {
     segments: [AtomicPtr<Slot<T>>; SLOT_BITS as usize + 1],
-    /// What every handle of this table starts with.
+    /// The kind and process bits of this table's handles.
     prefix: u64,
-    vacancies: Lock<Vacancies>,
+    free_list: Lock<FreeList>,
 }
 
 #[derive(Default)]
-struct Vacancies {
+struct FreeList {
     /// The next handle of each slot that has been emptied.
     handles: Vec<u64>,
     /// How many slots have ever been used.
@@ -57,13 +57,13 @@ impl<T> Table<T> {
         Self {
             segments: std::array::from_fn(|_| AtomicPtr::new(ptr::null_mut())),
             prefix: kind << KIND_SHIFT | process << (SLOT_BITS + GENERATION_BITS),
-            vacancies: Lock::default(),
+            free_list: Lock::default(),
         }
     }
 
-    /// A handle's slot bits are the index in its segment, then a one, then as many zeros as the
-    /// segment's number. Counting those takes one cycle, and counting leading zeros can take four.
-    /// A null handle gets a segment that never exists.
+    /// Returns a handle's segment, and its index there. From the top, the slot bits are the index,
+    /// then a one, then as many zeros as the segment's number. Counting trailing zeros takes one
+    /// cycle, whereas leading zeros can take four. A null handle gets a segment that never exists.
     #[inline(always)]
     fn locate(handle: u64) -> (usize, usize) {
         let segment = (handle | 1 << SLOT_BITS).trailing_zeros();
@@ -83,23 +83,23 @@ impl<T> Table<T> {
         self.slot(handle).filter(|slot| slot.handle.load(Ordering::SeqCst) == handle)
     }
 
-    /// A handle that nothing has yet, for [`put`](Self::put).
+    /// Reserves an unused handle, for [`put`](Self::put).
     #[inline(never)]
-    pub fn vacancy(&self) -> Result<u64> {
-        let mut vacancies = self.vacancies.lock();
-        if let Some(handle) = vacancies.handles.pop() {
+    pub fn reserve(&self) -> Result<u64> {
+        let mut free_list = self.free_list.lock();
+        if let Some(handle) = free_list.handles.pop() {
             return Ok(handle);
         }
-        let number = FIRST_SEGMENT + vacancies.used;
+        let number = FIRST_SEGMENT + free_list.used;
         if number > SLOT_MASK {
-            bail!(OutOfMemory, "all {} handles of this kind are in use", vacancies.used);
+            bail!(OutOfMemory, "all {} handles of this kind are in use; free some", free_list.used);
         }
         let bits = (number << 1 | 1) << (SLOT_BITS - 1 - number.ilog2()) & SLOT_MASK;
         let (segment, index) = Self::locate(bits);
         if index == 0 {
             let (mut slots, count) = (Vec::new(), number as usize);
             if slots.try_reserve_exact(count).is_err() {
-                bail!(OutOfMemory, "there is no memory for more than {} handles", vacancies.used);
+                bail!(OutOfMemory, "there is no memory for more than {} handles", free_list.used);
             }
             slots.resize_with(count, || Slot {
                 handle: AtomicU64::new(0),
@@ -107,18 +107,18 @@ impl<T> Table<T> {
             });
             self.segments[segment].store(slots.leak().as_mut_ptr(), Ordering::Release);
         }
-        vacancies.used += 1;
+        free_list.used += 1;
         Ok(self.prefix | bits)
     }
 
-    /// Takes back a handle that [`vacancy`](Self::vacancy) or [`Slot::empty`] gave.
+    /// Gives back a handle that [`reserve`](Self::reserve) or [`Slot::empty`] returned.
     #[inline(never)]
-    pub fn add_vacancy(&self, handle: u64) {
-        self.vacancies.lock().handles.push(handle);
+    pub fn release_unused(&self, handle: u64) {
+        self.free_list.lock().handles.push(handle);
     }
 
     /// # Safety
-    /// `handle` is a vacancy of this table, used once.
+    /// `handle` is reserved in this table, and is used once.
     #[inline(always)]
     pub unsafe fn put(&self, handle: u64, value: T) {
         if let Some(slot) = self.slot(handle) {
@@ -138,7 +138,7 @@ impl<T> Table<T> {
 
     /// Makes `handle` invalid. Of any racing calls, one gets the slot.
     #[inline(always)]
-    pub fn withdraw(&self, handle: u64) -> Option<&Slot<T>> {
+    pub fn invalidate(&self, handle: u64) -> Option<&Slot<T>> {
         self.slot(handle).filter(|slot| {
             slot.handle.compare_exchange(handle, 0, Ordering::SeqCst, Ordering::Relaxed).is_ok()
         })
@@ -147,7 +147,7 @@ impl<T> Table<T> {
 
 impl<T> Slot<T> {
     /// # Safety
-    /// `handle` is this slot's vacancy, used once.
+    /// `handle` is reserved for this slot, and is used once.
     #[inline(always)]
     pub unsafe fn fill(&self, handle: u64, value: T) {
         // SAFETY: the slot is empty, so nobody reads it.
@@ -155,14 +155,14 @@ impl<T> Slot<T> {
         self.handle.store(handle, Ordering::Release);
     }
 
-    /// Drops the value. Returns the slot's next handle, unless it has run out of those.
+    /// Drops the value. Returns the slot's next handle, reserved, unless its generations are used up.
     ///
     /// # Safety
-    /// `handle` was withdrawn from this slot, no reader of it is left, and this is called once.
+    /// `handle` has been invalidated in this slot, no reader of it is left, and this is called once.
     #[inline(always)]
     pub unsafe fn empty(&self, handle: u64) -> Option<u64> {
         // In place, since a wide load of fields that were stored singly a moment ago would stall.
-        // SAFETY: the caller promises that the value is there and is theirs alone.
+        // SAFETY: the caller promises that the value is there, and that no other thread uses it.
         self.value.with_mut(|value| unsafe { (*value).assume_init_drop() });
         (handle & GENERATION_MASK != GENERATION_MASK).then(|| handle + (1 << SLOT_BITS))
     }
@@ -175,23 +175,23 @@ mod tests {
     #[test]
     fn a_table_whose_slots_are_all_used_refuses_more_until_one_is_freed() {
         let table = Table::<u8>::new(1, 0);
-        let handle = table.vacancy().unwrap();
-        table.vacancies.lock().used = 67_108_864;
-        assert_eq!(table.vacancy().unwrap_err().kind(), crate::ErrorKind::OutOfMemory);
-        table.add_vacancy(handle);
-        assert_eq!(table.vacancy().unwrap(), handle);
+        let handle = table.reserve().unwrap();
+        table.free_list.lock().used = 67_108_864;
+        assert_eq!(table.reserve().unwrap_err().kind(), crate::ErrorKind::OutOfMemory);
+        table.release_unused(handle);
+        assert_eq!(table.reserve().unwrap(), handle);
     }
 
     #[test]
     fn a_slot_is_retired_before_a_handle_could_repeat() {
         let table = Table::new(1, 0);
-        let last = table.vacancy().unwrap() | GENERATION_MASK;
+        let last = table.reserve().unwrap() | GENERATION_MASK;
         for (handle, next) in [(last - (1 << SLOT_BITS), Some(last)), (last, None)] {
             // SAFETY: the slot is empty, and there is no other thread.
             unsafe {
                 table.put(handle, 7);
-                let slot = table.withdraw(handle).unwrap();
-                assert!(table.withdraw(handle).is_none());
+                let slot = table.invalidate(handle).unwrap();
+                assert!(table.invalidate(handle).is_none());
                 assert_eq!(slot.empty(handle), next);
             }
         }

@@ -1,8 +1,9 @@
 //! Graphs: launches and transfers that are checked once and replayed in one call.
 //!
-//! A graph is a launch list with holes. `bind` checks a replay's parameters and computes a value
-//! for every hole, on the caller's thread, so that a bad replay is refused rather than failed.
-//! `run` then fills the holes in a private copy of the list, and hands it to the backend whole.
+//! A graph is a launch list with *holes*: argument words that depend on the replay's parameters.
+//! `bind` checks the parameters and computes a value for every hole. It runs on the caller's thread,
+//! so a bad replay is refused and does not fail the queue. `run` then fills the holes in a private
+//! copy of the list, and gives the backend each run of launches in one call.
 
 mod op;
 mod recorder;
@@ -33,15 +34,15 @@ use crate::threads::sync::Lock;
 pub struct Graph(Arc<Recording>);
 
 struct Recording {
-    /// Declared first, so that a driver's graphs go before the kernels that they use.
+    /// Declared first, so that a driver's graphs are destroyed before the kernels that they use.
     steps: Vec<Step>,
     list: LaunchList,
     values: Values,
-    /// Which value goes in which word of the list.
+    /// Each hole: the position of a word in the list, and the index of the value that goes there.
     holes: Vec<(u32, u32)>,
     grids: Vec<VariableGrid>,
     /// Copies of the list that no replay is using.
-    spare: Lock<Vec<Instance>>,
+    spare: Lock<Vec<FilledList>>,
     device: Arc<DeviceCore>,
 }
 
@@ -54,11 +55,12 @@ enum Step {
 struct VariableGrid {
     launch: usize,
     grid: Grid,
-    most_groups: [u32; 3],
+    max_groups: [u32; 3],
     kernel: Kernel,
 }
 
-struct Instance {
+/// A copy of a graph's launch list, with its holes filled for one replay.
+struct FilledList {
     launches: Vec<Launch>,
     words: Vec<u64>,
 }
@@ -69,9 +71,11 @@ impl Graph {
         &self.0.device.queue
     }
 
-    /// Checks a replay, and calls `submit` with its values, the buffers that it uses, and those of
-    /// them that transfers need, by index. Another thread may free a handle after the check, which
-    /// shows as an error among the buffers: `submit` must then refuse the replay.
+    /// Checks a replay's parameters, and calls `submit` with three things: the values for the holes,
+    /// every buffer parameter, and the buffer parameters that transfers use, by index.
+    ///
+    /// If another thread frees a handle after the check, the second of those yields an error, and
+    /// `submit` must refuse the replay.
     pub(super) fn bind<T>(
         &self,
         parameters: &(impl Arguments + ?Sized),
@@ -93,7 +97,7 @@ impl Graph {
         for variable in &graph.grids {
             graph
                 .resolve(variable, &values)
-                .check(&variable.kernel.0.code.limits, variable.most_groups)
+                .check(&variable.kernel.0.code.limits, variable.max_groups)
                 .map_err(|error| {
                     variable.kernel.name_in(error).context("cannot replay the graph")
                 })?;
@@ -103,12 +107,12 @@ impl Graph {
             Ok(_) => None,
             Err(error) => Some(Err(error.context("cannot replay the graph"))),
         };
-        let rest = |index| {
+        let view = |index| {
             buffer(index)?.ok().and_then(|(buffer, offset)| {
                 buffer.view(offset, buffer.size.checked_sub(offset)?).ok()
             })
         };
-        let for_transfers = (0..graph.values.transfers_need()).map(rest).collect();
+        let for_transfers = (0..graph.values.transfer_parameters()).map(view).collect();
         let submitted = submit(
             &values,
             &mut (0..parameters.count()).filter_map(buffer).map(|found| Ok(found?.0)),
@@ -119,7 +123,7 @@ impl Graph {
     }
 
     /// Whether a driver can do all of a replay, with no step on the host.
-    pub(super) fn suits(&self, stream: &dyn DriverStream, buffers: &[Option<Buffer>]) -> bool {
+    pub(super) fn can_issue(&self, stream: &dyn DriverStream, buffers: &[Option<Buffer>]) -> bool {
         self.0.steps.iter().all(|step| match step {
             Step::Launches(..) => true,
             Step::Transfer(transfer) => {
@@ -128,6 +132,8 @@ impl Graph {
         })
     }
 
+    /// Runs or starts the graph's commands.
+    ///
     /// # Safety
     /// `values` and `buffers` came from [`bind`](Self::bind). The graph and the parameters stay
     /// alive until the executor has done the work.
@@ -138,10 +144,10 @@ impl Graph {
         buffers: &[Option<Buffer>],
     ) -> Result<()> {
         let graph = &*self.0;
-        let instance =
-            (!graph.holes.is_empty() || !graph.grids.is_empty()).then(|| graph.instantiate(values));
-        let (launches, words) = match &instance {
-            Some(instance) => (&instance.launches, &instance.words),
+        let filled =
+            (!graph.holes.is_empty() || !graph.grids.is_empty()).then(|| graph.fill_holes(values));
+        let (launches, words) = match &filled {
+            Some(filled) => (&filled.launches, &filled.words),
             None => (&graph.list.launches, &graph.list.words),
         };
         let outcome = graph.steps.iter().try_for_each(|step| match step {
@@ -158,8 +164,8 @@ impl Graph {
                 executor.transfer(&substitute(transfer, buffers)?)
             },
         });
-        if let Some(instance) = instance {
-            graph.spare.lock().push(instance);
+        if let Some(filled) = filled {
+            graph.spare.lock().push(filled);
         }
         outcome
     }
@@ -170,21 +176,21 @@ impl Recording {
         variable.grid.resolved(|_, index| values[self.values.position(index)] as u32)
     }
 
-    fn instantiate(&self, values: &[u64]) -> Instance {
+    fn fill_holes(&self, values: &[u64]) -> FilledList {
         let spare = self.spare.lock().pop();
-        let mut instance = spare.unwrap_or_else(|| Instance {
+        let mut filled = spare.unwrap_or_else(|| FilledList {
             launches: self.list.launches.clone(),
             words: self.list.words.clone(),
         });
         for &(word, index) in &self.holes {
-            instance.words[word as usize] = values[self.values.position(index)];
+            filled.words[word as usize] = values[self.values.position(index)];
         }
         for variable in &self.grids {
             let (launch, grid) =
-                (&mut instance.launches[variable.launch], self.resolve(variable, values));
+                (&mut filled.launches[variable.launch], self.resolve(variable, values));
             (launch.groups, launch.local) = (grid.groups(), grid.local_sizes());
         }
-        instance
+        filled
     }
 }
 

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use super::role::{BufferRole, Role, Width};
-use super::values::{Demand, Derived, Operand, Values, is_expression};
+use super::values::{Constraint, Derived, Operand, Values, is_expression};
 use super::{Graph, Op, Recording, Step, VariableGrid};
 use crate::compile::ParamKind;
 use crate::compile::signature::Element;
@@ -46,7 +46,7 @@ impl Recorder {
 
     /// A buffer that stands for parameter `index`, which must have at least `size` bytes.
     pub fn buffer(&mut self, index: u32, size: usize) -> Result<Buffer> {
-        self.graph.values.accept(vec![Demand::Role(
+        self.graph.values.constrain(vec![Constraint::Role(
             index,
             Role::Buffer(BufferRole { size, ..BufferRole::default() }),
         )])?;
@@ -63,7 +63,11 @@ impl Recorder {
         if range.is_empty() {
             bail!(InvalidArgument, "the range {} to {} is empty", range.start(), range.end());
         }
-        self.graph.values.accept(vec![Demand::Within(index, range, "its declaration".into())])
+        self.graph.values.constrain(vec![Constraint::Within(
+            index,
+            range,
+            "its declaration".into(),
+        )])
     }
 
     /// Defines an integer that is computed at each replay, and returns an index that can be used
@@ -105,16 +109,16 @@ impl Recorder {
             let mut uses = Uses {
                 recorder: self.id,
                 kernel,
-                demands: Vec::new(),
+                constraints: Vec::new(),
                 holes: Vec::new(),
                 grid: None,
             };
             let (launch, before) = (list.launches.len(), list.checkpoint());
             if !list.push(kernel, grid, args, &mut uses)? {
-                // It will never run, but a replay is still expected to give its parameters.
-                return values.accept(uses.demands).map_err(|error| kernel.name_in(error));
+                // A launch of no groups is not stored, but replays must still give its parameters.
+                return values.constrain(uses.constraints).map_err(|error| kernel.name_in(error));
             }
-            values.accept(uses.demands).map_err(|error| {
+            values.constrain(uses.constraints).map_err(|error| {
                 list.undo(before);
                 kernel.name_in(error)
             })?;
@@ -127,10 +131,10 @@ impl Recorder {
                     },
                 )
             }));
-            grids.extend(uses.grid.map(|(grid, most_groups)| VariableGrid {
+            grids.extend(uses.grid.map(|(grid, max_groups)| VariableGrid {
                 launch,
                 grid,
-                most_groups,
+                max_groups,
                 kernel: kernel.clone(),
             }));
             match steps.last_mut() {
@@ -154,16 +158,17 @@ impl Recorder {
 
     fn transfer(&mut self, transfer: Transfer) -> Result<()> {
         self.check_room()?;
-        let mut demands = Vec::new();
+        let mut constraints = Vec::new();
         for (buffer, written) in transfer.buffers().zip([true, false]) {
             let role = Role::Buffer(BufferRole { size: 0, transferred: true, written });
-            demands.extend(parameter_of(buffer, self.id)?.map(|index| Demand::Role(index, role)));
+            constraints
+                .extend(parameter_of(buffer, self.id)?.map(|index| Constraint::Role(index, role)));
         }
         self.graph
             .steps
             .try_reserve(1)
             .map_err(|_| error!(OutOfMemory, "there is no memory for a larger graph"))?;
-        self.graph.values.accept(demands)?;
+        self.graph.values.constrain(constraints)?;
         self.graph.steps.push(Step::Transfer(transfer));
         self.commands += 1;
         Ok(())
@@ -191,16 +196,16 @@ fn parameter_of(buffer: &Buffer, own_recorder: u64) -> Result<Option<u32>> {
     }
 }
 
-/// How one launch uses parameters, gathered before any of it is kept.
+/// How one launch uses parameters. It is added to the graph only if the whole launch is valid.
 struct Uses<'a> {
     recorder: u64,
     kernel: &'a Kernel,
-    demands: Vec<Demand>,
+    constraints: Vec<Constraint>,
     holes: Vec<(usize, Hole)>,
     grid: Option<(Grid, [u32; 3])>,
 }
 
-/// What goes in a word: a value that has an index, or one that has yet to be given one.
+/// What fills a hole: an existing value, by its index, or a derived value that has no index yet.
 enum Hole {
     Value(u32),
     Derived(Derived),
@@ -215,14 +220,15 @@ impl Parameters for Uses<'_> {
             return Err(slot.mismatch("a PARAM, which is a value of up to 8 bytes,"));
         }
         if slot.is_integer() || (slot.kind == ParamKind::Untyped && is_expression(index)) {
-            self.demands.push(Demand::Role(index, Role::Integer(Width::Of(slot.kind, slot.size))));
-            self.demands.push(Demand::Within(
+            self.constraints
+                .push(Constraint::Role(index, Role::Integer(Width::Of(slot.kind, slot.size))));
+            self.constraints.push(Constraint::Within(
                 index,
                 slot.range(),
                 self.kernel.describe_argument(argument),
             ));
         } else {
-            self.demands.push(Demand::Role(index, Role::Other(slot)));
+            self.constraints.push(Constraint::Role(index, Role::Other(slot)));
         }
         self.holes.push((word, Hole::Value(index)));
         Ok(())
@@ -241,7 +247,7 @@ impl Parameters for Uses<'_> {
             .map_err(|error| error.context("cannot be passed"))?;
         let Some(parameter) = parameter else { return Ok(false) };
         arguments::check_offset(buffer, offset)?;
-        // Where the kernel takes any type, a replay is held to the one that was recorded.
+        // If the kernel takes elements of any type, replays must give the type that was recorded.
         let element = if slot.element.is_known() { slot.element } else { Element(dtype as u16) };
         let (offset, slot) = (buffer.offset + offset, Slot { word: 0, element, ..slot });
         arguments::check_alignment(offset as u64, slot.alignment)?;
@@ -257,14 +263,14 @@ impl Parameters for Uses<'_> {
         Ok(true)
     }
 
-    fn grid(&mut self, grid: Grid, most_groups: [u32; 3]) -> Result<Grid> {
+    fn grid(&mut self, grid: Grid, max_groups: [u32; 3]) -> Result<Grid> {
         let reason = || format!("a size in the grid of kernel {:?}", self.kernel.entry().name);
-        self.demands.extend(
+        self.constraints.extend(
             grid.parameter_indices()
-                .map(|index| Demand::Within(index, 0..=u32::MAX.into(), reason())),
+                .map(|index| Constraint::Within(index, 0..=u32::MAX.into(), reason())),
         );
-        self.grid = Some((grid, most_groups));
-        // Stand-ins that pass every check, so that the fixed sizes are checked now.
+        self.grid = Some((grid, max_groups));
+        // Use placeholders that pass every check, so that the fixed sizes are checked now.
         let required = self.kernel.0.code.limits.required_local.unwrap_or([1; 3]);
         Ok(grid.resolved(|place, _| required[place % 3]))
     }

@@ -1,4 +1,5 @@
-//! What a graph's uses make of a parameter, and so what a replay may give for it.
+//! The role of a graph's parameter: its type, as inferred from the commands that use it. The role
+//! decides what a replay may give for the parameter.
 
 use crate::compile::ParamKind;
 use crate::compile::signature::Element;
@@ -6,13 +7,11 @@ use crate::error::{Result, bail};
 use crate::runtime::Arg;
 use crate::runtime::arguments::{self, Slot};
 
-/// What a graph has done with one of its parameters.
 #[derive(Clone, Copy, Default)]
 pub enum Role {
     #[default]
     Unused,
     Buffer(BufferRole),
-    /// With the type of the kernel parameters that take it, if they agree.
     Integer(Width),
     /// A float, or the bytes of a small struct.
     Other(Slot),
@@ -20,21 +19,25 @@ pub enum Role {
 
 #[derive(Clone, Copy, Default)]
 pub struct BufferRole {
+    /// The smallest size that the buffer may have.
     pub size: usize,
-    /// Whether a transfer uses it, and whether one writes it.
+    /// Whether a copy or fill uses the buffer, and whether one writes it.
     pub transferred: bool,
     pub written: bool,
 }
 
+/// The type of the kernel parameters that take an integer.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Width {
+    /// No kernel takes the integer directly.
     Unstated,
     Of(ParamKind, u16),
+    /// Kernels take the integer as different types.
     Mixed,
 }
 
 impl Role {
-    pub fn noun(self) -> String {
+    pub fn describe(self) -> String {
         match self {
             Self::Unused => "nothing".into(),
             Self::Buffer(_) => "a buffer".into(),
@@ -46,6 +49,7 @@ impl Role {
         }
     }
 
+    /// The role of a parameter that is used in both ways, unless they conflict.
     pub fn merged(self, other: Self) -> Option<Self> {
         Some(match (self, other) {
             (Self::Unused, role) => role,
@@ -71,7 +75,8 @@ impl Role {
         })
     }
 
-    /// The value of a parameter in this role. A buffer has none of its own: its uses derive theirs.
+    /// Checks what a replay gives for a parameter, and returns its value. For a buffer that is 0, as
+    /// each use of a buffer has a derived value of its own.
     #[inline]
     pub fn value(self, given: Arg<'_>) -> Result<u64> {
         match (self, given) {
@@ -100,7 +105,12 @@ impl Role {
                 usable.map(|()| 0).map_err(|error| error.context("cannot be used"))
             }
             _ => {
-                bail!(InvalidArgument, "takes {}, but {} was passed", self.noun(), given.describe())
+                bail!(
+                    InvalidArgument,
+                    "takes {}, but {} was passed",
+                    self.describe(),
+                    given.describe()
+                )
             }
         }
     }

@@ -1,4 +1,5 @@
-//! A graph's parameters, the values derived from them, and the bounds on both.
+//! A graph's values: its parameters, and the expressions and addresses derived from them. Each value
+//! has an index, and may have bounds that every replay is checked against.
 
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
@@ -23,7 +24,7 @@ pub enum Operand {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Derived {
     Expression(Op, Operand, Operand),
-    /// What a kernel takes for a buffer parameter, from `offset` bytes in.
+    /// The word that a kernel takes for a buffer parameter, from `offset` bytes in.
     Address {
         parameter: u32,
         offset: usize,
@@ -32,15 +33,15 @@ pub enum Derived {
     },
 }
 
-/// A range that a value must be in, and who says so.
+/// A range that a value must be in. `reason` names the use that requires it, for errors.
 struct Bound {
     index: u32,
     range: RangeInclusive<i64>,
     reason: String,
 }
 
-/// One use of a parameter or expression.
-pub enum Demand {
+/// What one use requires of the value with this index.
+pub enum Constraint {
     Role(u32, Role),
     Within(u32, RangeInclusive<i64>, String),
 }
@@ -51,9 +52,9 @@ pub struct Values {
     derived: Vec<Derived>,
     indices: HashMap<Derived, u32>,
     bounds: Vec<Bound>,
-    /// For each value that has bounds, what all of them together allow.
+    /// For each value that has bounds, the intersection of those bounds.
     allowed: HashMap<u32, RangeInclusive<i64>>,
-    transfers_need: usize,
+    transfer_parameters: usize,
 }
 
 pub fn is_expression(index: u32) -> bool {
@@ -65,7 +66,7 @@ fn name(index: u32) -> String {
 }
 
 impl Values {
-    /// Where value `index` is in what [`evaluate`](Self::evaluate) gives.
+    /// The position of value `index` in the output of [`evaluate`](Self::evaluate).
     #[inline]
     pub fn position(&self, index: u32) -> usize {
         index
@@ -73,9 +74,9 @@ impl Values {
             .map_or(index as usize, |derived| self.roles.len() + derived as usize)
     }
 
-    /// How many of the first parameters include all that transfers use.
-    pub fn transfers_need(&self) -> usize {
-        self.transfers_need
+    /// One more than the index of the last parameter that a transfer uses, or 0.
+    pub fn transfer_parameters(&self) -> usize {
+        self.transfer_parameters
     }
 
     fn role(&self, index: u32) -> Result<Role> {
@@ -94,13 +95,13 @@ impl Values {
         }
     }
 
-    /// Takes on all of `demands`, or none of them if they conflict.
-    pub fn accept(&mut self, demands: Vec<Demand>) -> Result<()> {
+    /// Adds all of `constraints`, or none of them if there is a conflict.
+    pub fn constrain(&mut self, constraints: Vec<Constraint>) -> Result<()> {
         let mut roles = HashMap::new();
-        for demand in &demands {
-            let (index, wanted) = match *demand {
-                Demand::Role(index, role) => (index, role),
-                Demand::Within(index, ..) => (index, Role::Integer(Width::Unstated)),
+        for constraint in &constraints {
+            let (index, wanted) = match *constraint {
+                Constraint::Role(index, role) => (index, role),
+                Constraint::Within(index, ..) => (index, Role::Integer(Width::Unstated)),
             };
             let present = roles.get(&index).copied().map_or_else(|| self.role(index), Ok)?;
             let conflict = || {
@@ -108,8 +109,8 @@ impl Values {
                     InvalidArgument,
                     "{} is {} in this graph, and cannot also be {}",
                     name(index),
-                    present.noun(),
-                    wanted.noun()
+                    present.describe(),
+                    wanted.describe()
                 )
             };
             roles.insert(index, present.merged(wanted).ok_or_else(conflict)?);
@@ -119,11 +120,11 @@ impl Values {
             self.roles.resize(self.roles.len().max(count), Role::Unused);
             self.roles[index as usize] = role;
             if matches!(role, Role::Buffer(BufferRole { transferred: true, .. })) {
-                self.transfers_need = self.transfers_need.max(count);
+                self.transfer_parameters = self.transfer_parameters.max(count);
             }
         }
-        for demand in demands {
-            if let Demand::Within(index, range, reason) = demand {
+        for constraint in constraints {
+            if let Constraint::Within(index, range, reason) = constraint {
                 self.bound(index, range, reason);
             }
         }
@@ -146,14 +147,14 @@ impl Values {
             (_, Operand::Constant(b)) if op != Op::Subtract => drop(op.apply(0, b)?),
             _ => {}
         }
-        let demand = |operand| match operand {
-            Operand::Value(index) => Some(Demand::Role(index, Role::Integer(Width::Unstated))),
+        let constraint = |operand| match operand {
+            Operand::Value(index) => Some(Constraint::Role(index, Role::Integer(Width::Unstated))),
             Operand::Constant(_) => None,
         };
         if self.derived.len() >= MAX_DERIVED {
             bail!(InvalidArgument, "the graph has reached the limit of {MAX_DERIVED} expressions");
         }
-        self.accept([a, b].into_iter().filter_map(demand).collect())?;
+        self.constrain([a, b].into_iter().filter_map(constraint).collect())?;
         Ok(self.derive(Derived::Expression(op, a, b)))
     }
 
@@ -180,16 +181,16 @@ impl Values {
                 parameters.count()
             );
         }
-        let blame = |index: u32| {
+        let name_in = |index: u32| {
             move |error: Error| Error::new(error.kind(), format_args!("{} {error}", name(index)))
         };
         values.clear();
         for (role, index) in self.roles.iter().zip(0..) {
             let given =
                 parameters.get(index as usize).map_err(|error| error.context(name(index)))?;
-            values.push(role.value(given).map_err(blame(index))?);
+            values.push(role.value(given).map_err(name_in(index))?);
         }
-        // Bounds on parameters come first: theirs is the clearer message.
+        // Check the parameters first, since their errors are clearer than an expression's.
         self.check_bounds(values, |index| index < FIRST_DERIVED)?;
         for derived in &self.derived {
             let operand = |operand| match operand {
@@ -202,11 +203,11 @@ impl Values {
                     match parameters.get(parameter as usize)? {
                         Arg::Buffer(buffer, base) => {
                             slot.check_dtype(parameters.dtype(parameter as usize))
-                                .map_err(blame(parameter))?;
+                                .map_err(name_in(parameter))?;
                             arguments::buffer_word(buffer, base + offset, device, slot, || {
                                 may_write
                             })
-                            .map_err(blame(parameter))?
+                            .map_err(name_in(parameter))?
                         }
                         _ => 0,
                     }

@@ -39,7 +39,7 @@ use std::mem;
 use std::sync::{Arc, PoisonError, Weak};
 
 use super::executor::Executor;
-use crate::threads::sync::{Mutex, MutexGuard};
+use crate::threads::sync::{Mutex, MutexGuard, assert_may_block};
 
 /// The part of a driver's queue that is outside the spin lock.
 pub struct Driver {
@@ -60,6 +60,7 @@ impl Driver {
     /// Takes the issue lock, sleeping while another thread is issuing a command.
     #[inline]
     pub fn lock(&self) -> IssueGuard<'_> {
+        assert_may_block();
         self.issue_lock.lock().unwrap_or_else(PoisonError::into_inner)
     }
 

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::runtime::timestamp::Time;
 use crate::runtime::trace::{self, Track};
 use crate::runtime::transfer::{self, Transfer};
-use crate::threads::sync::locked;
+use crate::threads::sync::{assert_may_block, locked};
 
 pub struct Executor {
     stream: Box<dyn Stream>,
@@ -35,6 +35,7 @@ impl Executor {
     /// As for [`Stream::launch`].
     #[inline]
     pub unsafe fn launch(&self, launches: &[Launch], words: &[u64]) -> Result<()> {
+        assert_may_block();
         if !trace::is_on() {
             // SAFETY: the caller makes the same promise.
             return unsafe { self.stream.launch(launches, words) };

@@ -214,8 +214,10 @@ impl Queue {
             return Err(self.wrong_device().context("cannot replay the graph"));
         }
         graph.bind(parameters, |values, buffers, for_transfers| {
-            let can_issue =
-                self.executor.driver().is_some_and(|stream| graph.suits(stream, &for_transfers));
+            let can_issue = self
+                .executor
+                .driver()
+                .is_some_and(|stream| graph.can_issue(stream, &for_transfers));
             let (mut state, permit) = self.admit()?;
             let list = &mut state.cpu.open.list;
             list.make_room(values.len())?;
@@ -248,14 +250,6 @@ impl Queue {
     /// Raises `signal` to `value` once the earlier commands have finished.
     pub fn signal(&self, signal: &Signal, value: u64) -> Result<()> {
         self.submit_timeline_signal(signal.timeline(), value).map(Backlog::wait)
-    }
-
-    pub(crate) fn submit_signal(&self, signal: &Signal, value: u64) -> Result<Backlog> {
-        self.submit_timeline_signal(signal.timeline(), value)
-    }
-
-    pub(crate) fn submit_wait(&self, signal: &Signal, value: u64) -> Result<Backlog> {
-        self.submit_timeline_wait(signal.timeline(), value)
     }
 
     /// The thread may be pinned only if the queue [has no driver](Self::has_driver).

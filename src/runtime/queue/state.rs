@@ -12,7 +12,7 @@ use crate::error::{Error, ErrorKind, Result, bail};
 use crate::runtime::callback;
 use crate::runtime::signal::{Timeline, Waiter};
 use crate::threads::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use crate::threads::sync::{self, Lock, Monitor, MonitorGuard};
+use crate::threads::sync::{Lock, Monitor, MonitorGuard};
 use crate::threads::workers::{Next, Task, scheduler};
 
 /// How many commands, besides the one at the head, and how many argument words may pile up while
@@ -281,7 +281,7 @@ impl Task for Poller {
                 return Next::Nothing;
             }
             core.leave(state);
-            sync::sleep(POLL_INTERVAL);
+            scheduler().pause(POLL_INTERVAL);
         }
     }
 }

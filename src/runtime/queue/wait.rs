@@ -135,10 +135,6 @@ impl QueueSet {
         first.map_or(Ok(()), |(_, failure)| Err(failure))
     }
 
-    pub fn settle(&self, deadline: Deadline) -> Result<Vec<(u64, Error)>> {
-        self.drain(deadline)
-    }
-
     /// Waits for every queue, and lists the failures by queue id, without counting them as reported.
     pub fn drain(&self, deadline: Deadline) -> Result<Vec<(u64, Error)>> {
         let mut failures = Vec::new();

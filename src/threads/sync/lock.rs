@@ -1,4 +1,4 @@
-//! A lock for critical sections that never block.
+//! A spin lock, for short critical sections that never block.
 
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
@@ -6,13 +6,13 @@ use std::ops::{Deref, DerefMut};
 use super::atomic::{AtomicBool, Ordering};
 use super::{NoBlocking, UnsafeCell};
 
-/// A spin lock that yields, and then sleeps, when its holder has lost the processor.
+/// A waiter spins at first. If the holder seems to have been preempted, it yields, and then sleeps.
 #[derive(Default)]
 #[repr(C)]
 pub struct Lock<T> {
     held: AtomicBool,
-    /// Another thread is trying. A submitter retakes a queue's lock within nanoseconds, and would
-    /// otherwise keep it, and its cache line, from the runner for microseconds.
+    /// Set by a waiter, so that other threads let it go first. A submitter retakes a queue's lock
+    /// within nanoseconds, and would otherwise starve the queue's runner for microseconds.
     wanted: AtomicBool,
     value: UnsafeCell<T>,
 }
@@ -44,7 +44,7 @@ impl<T> Lock<T> {
 
     #[cold]
     fn contend(&self) {
-        // Not for long, since the other thread may have lost its processor.
+        // Let an earlier waiter go first, but only briefly, since it may have been preempted.
         for _ in (0..16).take_while(|_| self.wanted.load(Ordering::Relaxed)) {
             std::hint::spin_loop();
         }
@@ -75,7 +75,7 @@ fn back_off(_attempts: u32) {
     loom::thread::yield_now();
 }
 
-/// It lends the value as `&mut T` does, and so is `Sync` only if `T` is.
+/// The guard lends the value as `&mut T` does, so it is `Sync` only if `T` is.
 pub struct LockGuard<'a, T> {
     lock: &'a Lock<T>,
     _no_blocking: NoBlocking,

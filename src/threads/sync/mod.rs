@@ -1,29 +1,38 @@
 //! Locks and waits tuned for critical sections of a few nanoseconds.
 //!
 //! An atomic read-modify-write costs about as much as the rest of a launch's bookkeeping, so the
-//! types here use one where the standard library's use two. With the `loom` feature, they and
-//! the lock-free code above them run under the loom model checker.
+//! locks here use one where the standard library's use two. With the `loom` feature, tests get the
+//! loom model checker's atomics and cells from this module instead of the standard library's.
 
 mod blocking;
-mod crowding;
+mod cpu_load;
+mod deadline;
 mod lock;
+#[cfg_attr(all(test, feature = "loom"), allow(dead_code))]
 mod monitor;
 mod spin;
+#[cfg(all(test, feature = "loom"))]
+mod stand_ins;
 
 pub use blocking::{NoBlocking, assert_may_block};
-pub use crowding::{YIELD_EVERY, has_spare_core, is_crowded, offer_core};
-pub use lock::{Lock, LockGuard};
-pub use monitor::{Deadline, Monitor, MonitorGuard};
+pub use cpu_load::{YIELD_EVERY, has_spare_core, is_oversubscribed, timed_yield};
+pub use deadline::Deadline;
 pub use spin::Spinner;
+#[cfg(all(test, feature = "loom"))]
+pub use stand_ins::{Lock, LockGuard, Monitor, MonitorGuard};
+#[cfg(not(all(test, feature = "loom")))]
+pub use {
+    lock::{Lock, LockGuard},
+    monitor::{Monitor, MonitorGuard},
+};
 
 #[cfg(not(all(test, feature = "loom")))]
 mod primitives {
     pub use crate::os::futex;
     pub use std::sync::{Mutex, MutexGuard, atomic};
-    pub use std::thread::sleep;
 
-    /// Stands where a `SeqCst` write must precede a `SeqCst` read. Hardware needs nothing more,
-    /// but loom models that order only for fences.
+    /// Marks a place where a `SeqCst` store must precede a `SeqCst` load. Hardware needs nothing
+    /// more, but loom models that order only for fences.
     #[inline(always)]
     pub fn store_load_order() {}
 
@@ -53,10 +62,6 @@ mod primitives {
     pub use loom::cell::UnsafeCell;
     pub use loom::sync::{Mutex, MutexGuard, atomic};
 
-    pub fn sleep(_duration: std::time::Duration) {
-        loom::thread::yield_now();
-    }
-
     pub fn store_load_order() {
         atomic::fence(atomic::Ordering::SeqCst);
     }
@@ -84,9 +89,9 @@ mod primitives {
     }
 }
 
-pub use primitives::{Mutex, MutexGuard, UnsafeCell, atomic, futex, sleep, store_load_order};
+pub use primitives::{Mutex, MutexGuard, UnsafeCell, atomic, futex, store_load_order};
 
-/// Keeps a value on cache lines of its own, so that writing it disturbs no neighbour.
+/// Keeps a value on cache lines of its own, to avoid false sharing.
 #[derive(Default)]
 #[repr(align(128))]
 pub struct Padded<T>(pub T);

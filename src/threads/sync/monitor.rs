@@ -1,51 +1,33 @@
-//! State that threads can wait on, at no cost to those who change it while nobody sleeps.
+//! A lock with a condition variable. Notifying costs one plain store unless a waiter is asleep.
 
 use std::ops::{Deref, DerefMut};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::atomic::{AtomicU32, Ordering};
-use super::{Lock, LockGuard, Padded, Spinner, assert_may_block, futex};
+use super::lock::{Lock, LockGuard};
+use super::{Deadline, Padded, Spinner, assert_may_block, futex};
 
-/// About what it costs to sleep and be woken, several times over.
+/// How long a waiter spins before it sleeps: several times the cost of sleeping and being woken.
 const SPIN: Duration = Duration::from_micros(60);
-
-/// When a wait gives up.
-#[derive(Clone, Copy, Debug)]
-pub struct Deadline(Option<Instant>);
-
-impl Deadline {
-    pub const NEVER: Self = Self(None);
-
-    pub fn after(timeout: Option<Duration>) -> Self {
-        Self(timeout.and_then(|timeout| Instant::now().checked_add(timeout)))
-    }
-
-    /// The time left, unless the wait is untimed.
-    pub fn remaining(self) -> Option<Duration> {
-        self.0.map(|end| end.saturating_duration_since(Instant::now()))
-    }
-
-    pub fn is_never(self) -> bool {
-        self.0.is_none()
-    }
-
-    pub fn has_passed(self) -> bool {
-        self.remaining() == Some(Duration::ZERO)
-    }
-}
 
 /// A value under a [`Lock`], with a way to wait for it to change.
 #[derive(Default)]
 pub struct Monitor<T> {
-    /// The value, and whether any thread sleeps on `version`.
-    state: Lock<(T, bool)>,
-    /// Apart from the lock, so that a spinning waiter does not slow those who take it.
+    state: Lock<Shared<T>>,
+    /// Counts notifications. It is on its own cache line, so that spinning waiters do not slow the lock.
     version: Padded<AtomicU32>,
+}
+
+#[derive(Default)]
+struct Shared<T> {
+    /// Whether any thread sleeps on `version`.
+    has_sleepers: bool,
+    value: T,
 }
 
 impl<T> Monitor<T> {
     pub fn new(value: T) -> Self {
-        Self { state: Lock::new((value, false)), version: Padded::default() }
+        Self { state: Lock::new(Shared { value, has_sleepers: false }), version: Padded::default() }
     }
 
     #[inline(always)]
@@ -56,25 +38,26 @@ impl<T> Monitor<T> {
 
 pub struct MonitorGuard<'a, T> {
     monitor: &'a Monitor<T>,
-    state: LockGuard<'a, (T, bool)>,
+    state: LockGuard<'a, Shared<T>>,
 }
 
 impl<T> MonitorGuard<'_, T> {
     /// Unlocks, and tells every waiter that the value has changed.
     #[inline]
     pub fn notify(mut self) {
-        let (version, sleepers) = (&self.monitor.version, self.announce());
+        let (version, sleepers) = (&self.monitor.version, self.bump_version());
         drop(self.state);
         if sleepers {
             futex::wake(version, u32::MAX);
         }
     }
 
-    /// As [`notify`](Self::notify), but lets go of the lock only if it must wake a sleeper.
+    /// As [`notify`](Self::notify), and then locks again. Unless a waiter is asleep, the lock is
+    /// never released.
     #[inline]
     pub fn notify_and_relock(mut self) -> Self {
-        if !self.state.1 {
-            self.announce();
+        if !self.state.has_sleepers {
+            self.bump_version();
             return self;
         }
         let monitor = self.monitor;
@@ -82,21 +65,21 @@ impl<T> MonitorGuard<'_, T> {
         monitor.lock()
     }
 
-    /// Tells the waiters that spin, and returns whether any sleeps.
+    /// Notifies the spinning waiters, and returns whether any waiter is asleep.
     #[inline]
-    fn announce(&mut self) -> bool {
+    fn bump_version(&mut self) -> bool {
         let version = &self.monitor.version;
         version.store(version.load(Ordering::Relaxed).wrapping_add(1), Ordering::Relaxed);
-        std::mem::take(&mut self.state.1)
+        std::mem::take(&mut self.state.has_sleepers)
     }
 
-    /// Unlocks, and returns after the next [`notify`](Self::notify), at `deadline`, or early.
+    /// Unlocks, and returns after the next [`notify`](Self::notify), at `deadline`, or spuriously.
     pub fn wait(self, deadline: Deadline) {
         self.wait_with(deadline, || false);
     }
 
-    /// As [`wait`](Self::wait), but calls `work` while spinning, and stays awake while that
-    /// returns true now and then.
+    /// As [`wait`](Self::wait), but calls `work` while spinning. Whenever `work` returns true, the
+    /// time allowed for spinning starts again.
     pub fn wait_with(self, deadline: Deadline, mut work: impl FnMut() -> bool) {
         let Self { monitor, state } = self;
         let seen = monitor.version.load(Ordering::Relaxed);
@@ -117,7 +100,7 @@ impl<T> MonitorGuard<'_, T> {
         drop(work);
         let mut state = monitor.state.lock();
         if unchanged() {
-            state.1 = true;
+            state.has_sleepers = true;
             drop(state);
             futex::wait(&monitor.version, seen, deadline.remaining());
         }
@@ -129,14 +112,14 @@ impl<T> Deref for MonitorGuard<'_, T> {
 
     #[inline(always)]
     fn deref(&self) -> &T {
-        &self.state.0
+        &self.state.value
     }
 }
 
 impl<T> DerefMut for MonitorGuard<'_, T> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut T {
-        &mut self.state.0
+        &mut self.state.value
     }
 }
 

@@ -2,13 +2,13 @@
 
 use std::time::{Duration, Instant};
 
-use super::crowding::{YIELD_EVERY, has_spare_core, offer_core};
+use super::cpu_load::{YIELD_EVERY, has_spare_core, timed_yield};
 
-/// Paces a polling loop, and says when it has gone on for long enough.
+/// Paces a polling loop, and says when its time budget is spent.
 pub struct Spinner {
     budget: Duration,
     polls: u32,
-    /// When the clock was first read, and when to yield next, counted from then.
+    /// The first reading of the clock, and the time from then at which to yield next.
     clock: Option<(Instant, Duration)>,
 }
 
@@ -31,7 +31,7 @@ impl Spinner {
         let elapsed = started.elapsed();
         if elapsed > *next_yield {
             *next_yield = elapsed + YIELD_EVERY;
-            offer_core(*started + elapsed);
+            timed_yield(*started + elapsed);
         }
         elapsed < self.budget
     }

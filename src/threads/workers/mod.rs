@@ -1,17 +1,17 @@
-//! The one pool of threads, which runs queues and helps with their grids.
+//! The process's pool of worker threads, which run queues and help with parallel loops.
 //!
-//! Handing a launch to another core costs several cache misses, more than a small kernel takes.
-//! So workers are lazy: a queue that becomes ready is left alone for [`GRACE`], in which a caller
-//! that syncs runs the work itself, and a caller that streams fills a batch.
+//! Handing a launch to another core costs several cache misses, which is more than a small kernel
+//! takes. So workers leave a ready queue alone for a *grace period*. In that time a caller that
+//! syncs runs the work itself, and a caller that goes on submitting fills a batch.
 //!
-//! The pool is elastic. One grid uses at most `width` threads, but whenever a queue is ready and
-//! no worker is free, another is woken or started, so a long kernel never holds up other queues.
-//! Threads beyond the width exit again once they are idle.
+//! The pool is elastic. One loop uses at most `width` threads, but whenever a queue is ready and no
+//! worker is free, another is woken or started, so a long kernel never holds up other queues.
+//! Threads beyond the width exit once they are idle.
 
 // Under loom, queues use the stand-in, and the methods that only they call are unused.
 #![cfg_attr(all(test, feature = "loom"), allow(dead_code))]
 
-mod board;
+mod loops;
 #[cfg(all(test, feature = "loom"))]
 mod stand_in;
 mod worker;
@@ -21,23 +21,23 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed, Ord
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-pub use board::Share;
-use board::{Board, Body, Job};
 /// The pool as queues and signals see it. The loom models replace it with a stand-in.
 #[cfg(not(all(test, feature = "loom")))]
 pub use get as scheduler;
+pub use loops::Share;
+use loops::{Body, Job, LoopSlots};
 #[cfg(all(test, feature = "loom"))]
 pub use stand_in::scheduler;
 
-use crate::error::{Error, Result, contain, error};
+use crate::error::{Result, contain, error};
 use crate::log::log;
 use crate::os::{self, fork::ProcessLocal, futex};
 use crate::settings;
-use crate::threads::sync::{Lock, LockGuard, Padded, has_spare_core, is_crowded};
+use crate::threads::sync::{Lock, LockGuard, Padded, has_spare_core, is_oversubscribed};
 
-/// How long a ready queue is left to its submitter.
+/// The grace period: how long workers leave a ready queue to its submitter.
 const GRACE: Duration = Duration::from_micros(10);
-/// The most that `TGRT_THREADS` may ask for.
+/// The largest value of `TGRT_THREADS`.
 const MAX_WIDTH: u32 = 1024;
 /// How many threads beyond the width may exist, to run that many more queues at once.
 const MAX_EXTRA: u32 = 256;
@@ -46,50 +46,50 @@ const MAX_EXTRA: u32 = 256;
 const NONE: u64 = 0;
 const SEVERAL: u64 = u64::MAX;
 
-/// Something that needs a thread: a queue.
+/// Work for the pool: running a queue, or polling a driver's stream.
 pub trait Task: Send + Sync {
     /// The tag under which this task posts its loops. Neither 0 nor `u64::MAX`.
     fn tag(&self) -> u64;
-    /// Does the work at hand.
+    /// Does the work that is ready now.
     fn run(self: Arc<Self>) -> Next;
 }
 
-/// What a task leaves for its worker.
+/// What a worker is to run after a task has returned.
 #[derive(Default)]
 pub enum Next {
     #[default]
     Nothing,
-    /// Itself, as more work has arrived meanwhile.
+    /// The same task, which got more work while it ran. It goes to the back of the ready list.
     Again(Arc<dyn Task>),
-    /// A task that it woke just before it stopped. Running that here and now needs no other
-    /// thread, and finds the results in this core's cache.
+    /// A task that was woken just before the first one stopped. The worker runs it at once, which
+    /// needs no other thread and finds the data in this core's cache.
     Woken(Arc<dyn Task>),
 }
 
 #[derive(Default)]
 pub struct Workers {
-    board: Board,
-    roster: Padded<Lock<Roster>>,
-    /// The tag of the ready task, [`NONE`] or [`SEVERAL`]. Written under the roster's lock.
+    loops: LoopSlots,
+    registry: Padded<Lock<Registry>>,
+    /// The tag of the ready task, [`NONE`] or [`SEVERAL`]. Written under the registry's lock.
     ready_tag: Padded<AtomicU64>,
-    /// A waiter cannot run its work itself, so there is no point in [`GRACE`].
-    hurried: Padded<AtomicBool>,
-    /// Workers that are awake and not running a task. Written under the roster's lock.
-    watching: Padded<AtomicU32>,
-    /// Those of the watching workers that are inside a loop.
+    /// Set by a thread that waits for a task but cannot run it, to end the grace period.
+    is_urgent: Padded<AtomicBool>,
+    /// How many workers are awake and not running a task. Written under the registry's lock.
+    awake: Padded<AtomicU32>,
+    /// How many of the `awake` workers are helping with a loop.
     helping: Padded<AtomicU32>,
-    /// Host threads that stand ready to help while they wait.
+    /// How many callers are available to help with loops while they wait for a sync.
     guests: Padded<AtomicU32>,
-    /// What sleeping workers sleep on: the number of wake-ups not yet taken.
-    permits: Padded<AtomicU32>,
-    /// What workers doze on when there is no core to spin on.
-    alarm: AtomicU32,
+    /// A semaphore for sleeping workers: the number of wake-ups not yet taken.
+    wake_ups: Padded<AtomicU32>,
+    /// Awake workers take short naps on this futex when there is no core to spin on.
+    nap_futex: AtomicU32,
     width: AtomicU32,
     started: AtomicBool,
 }
 
 #[derive(Default)]
-struct Roster {
+struct Registry {
     ready: VecDeque<(u64, Arc<dyn Task>)>,
     threads: u32,
     sleeping: u32,
@@ -97,7 +97,7 @@ struct Roster {
 
 static WORKERS: ProcessLocal<Workers> = ProcessLocal::new(Workers::default);
 
-/// The process's pool. Asking for it starts no thread.
+/// Returns the process's pool, without starting a thread.
 #[inline]
 pub fn get() -> &'static Workers {
     WORKERS.get()
@@ -133,17 +133,17 @@ impl Workers {
 
     #[cold]
     fn start_first(&'static self) -> Result<()> {
-        let mut roster = self.roster.lock();
-        roster.ready.reserve(64);
-        if roster.threads == 0 { self.rouse(roster) } else { Ok(()) }
+        let mut registry = self.registry.lock();
+        registry.ready.reserve(64);
+        if registry.threads == 0 { self.add_worker(registry) } else { Ok(()) }
     }
 
     /// Has a worker call `task.run()` soon.
     pub fn schedule(&'static self, task: Arc<dyn Task>) {
-        let mut roster = self.roster.lock();
-        roster.ready.push_back((task.tag(), task));
-        self.advertise(&roster);
-        self.staff(roster);
+        let mut registry = self.registry.lock();
+        registry.ready.push_back((task.tag(), task));
+        self.publish_ready_tag(&registry);
+        self.ensure_free_worker(registry);
     }
 
     /// Schedules `task`, if there is one.
@@ -154,18 +154,18 @@ impl Workers {
         }
     }
 
-    /// Ends the grace of the ready tasks.
+    /// Ends the grace period of the ready tasks.
     pub fn hurry(&self) {
         let is_ready = self.ready_tag.load(Relaxed) != NONE;
         if has_spare_core() {
-            if is_ready && !self.hurried.load(Relaxed) {
-                self.hurried.store(true, Relaxed);
+            if is_ready && !self.is_urgent.load(Relaxed) {
+                self.is_urgent.store(true, Relaxed);
             }
             return;
         }
-        // The caller is about to sleep and cannot ask again, and it may have taken the core from a
-        // worker whose task will be ready in a moment.
-        self.hurried.store(true, Relaxed);
+        // Set the flag even if no task is ready. The caller is about to sleep and cannot ask again,
+        // and it may have preempted a worker that is about to make a task ready.
+        self.is_urgent.store(true, Relaxed);
         if is_ready {
             self.end_naps(1);
         }
@@ -180,13 +180,18 @@ impl Workers {
         }
     }
 
-    #[cold]
-    fn end_naps(&self, workers: u32) {
-        self.alarm.fetch_add(1, SeqCst);
-        futex::wake(&self.alarm, workers);
+    /// Sleeps, in a task. Other tasks get other workers meanwhile.
+    pub fn pause(&self, duration: Duration) {
+        std::thread::sleep(duration);
     }
 
-    /// Runs a loop over `0..count` on this thread and on any others that come in time. The result
+    #[cold]
+    fn end_naps(&self, workers: u32) {
+        self.nap_futex.fetch_add(1, SeqCst);
+        futex::wake(&self.nap_futex, workers);
+    }
+
+    /// Runs a loop over `0..count` on this thread and on any others that join in time. The result
     /// is the first error or panic of any of them.
     #[inline]
     pub fn spread(
@@ -208,28 +213,29 @@ impl Workers {
     fn post(&'static self, tag: u64, count: u64, body: &Body<'_>) {
         let threads = u64::from(self.width()).min(count) as u32;
         if threads <= 1 {
-            return board::run_alone(count, body);
+            return loops::run_alone(count, body);
         }
-        self.board.run(tag, Job { count, threads, body }, || {
-            let present = self.watching.load(SeqCst) + self.guests.load(Relaxed);
-            if is_crowded() {
+        self.loops.run(tag, Job { count, threads, body }, || {
+            let present = self.awake.load(SeqCst) + self.guests.load(Relaxed);
+            if is_oversubscribed() {
                 self.end_naps(threads - 1);
             }
             for _ in present..threads - 1 {
-                self.rouse_or_log(self.roster.lock());
+                self.add_worker_or_log(self.registry.lock());
             }
         });
     }
 
-    /// Lends the calling thread to the loops posted under `tag`, whenever the result is called.
+    /// Counts the calling thread as a helper until the result is dropped. Each call of the result
+    /// helps with a loop posted under `tag`, and returns whether there was one.
     pub fn join_as_guest(&'static self, tag: u64) -> impl FnMut() -> bool {
         struct Guest(&'static Workers);
         impl Drop for Guest {
             fn drop(&mut self) {
                 self.0.guests.fetch_sub(1, SeqCst);
                 // A loop posted a moment ago may have counted on this thread.
-                if self.0.board.wants_help() && self.0.watching.load(SeqCst) == 0 {
-                    self.0.rouse_or_log(self.0.roster.lock());
+                if self.0.loops.wants_help() && self.0.awake.load(SeqCst) == 0 {
+                    self.0.add_worker_or_log(self.0.registry.lock());
                 }
             }
         }
@@ -237,54 +243,54 @@ impl Workers {
         let guest = Guest(self);
         move || {
             let guest = &guest;
-            guest.0.board.help(|posted| posted == tag, drop)
+            guest.0.loops.help(|posted| posted == tag, drop)
         }
     }
 
-    fn advertise(&self, roster: &Roster) {
-        let tag = match roster.ready.len() {
+    fn publish_ready_tag(&self, registry: &Registry) {
+        let tag = match registry.ready.len() {
             0 => NONE,
-            1 => roster.ready[0].0,
+            1 => registry.ready[0].0,
             _ => SEVERAL,
         };
         self.ready_tag.store(tag, SeqCst);
     }
 
     /// How many workers are awake with nothing to do.
-    fn free(&self) -> u32 {
-        self.watching.load(SeqCst).saturating_sub(self.helping.load(SeqCst))
+    fn free_workers(&self) -> u32 {
+        self.awake.load(SeqCst).saturating_sub(self.helping.load(SeqCst))
     }
 
-    /// Keeps the rule that a ready task always has a free worker.
-    fn staff(&'static self, roster: LockGuard<'_, Roster>) {
-        if !roster.ready.is_empty() && self.free() == 0 {
-            self.rouse_or_log(roster);
+    /// Keeps the invariant that some worker is free whenever a task is ready.
+    fn ensure_free_worker(&'static self, registry: LockGuard<'_, Registry>) {
+        if !registry.ready.is_empty() && self.free_workers() == 0 {
+            self.add_worker_or_log(registry);
         }
     }
 
     #[cold]
-    fn rouse_or_log(&'static self, roster: LockGuard<'_, Roster>) {
-        if let Err(error) = self.rouse(roster) {
+    fn add_worker_or_log(&'static self, registry: LockGuard<'_, Registry>) {
+        if let Err(error) = self.add_worker(registry) {
             log!(Warn, "{error}; going on with fewer threads");
         }
     }
 
-    /// Wakes a worker, or starts one. It counts as watching from now on.
-    fn rouse(&'static self, mut roster: LockGuard<'_, Roster>) -> Result<()> {
-        if roster.sleeping > 0 {
-            roster.sleeping -= 1;
-            self.watching.fetch_add(1, SeqCst);
-            drop(roster);
-            self.permits.fetch_add(1, SeqCst);
-            futex::wake(&self.permits, 1);
+    /// Wakes a worker, or starts one. It counts as awake from now on.
+    fn add_worker(&'static self, mut registry: LockGuard<'_, Registry>) -> Result<()> {
+        if registry.sleeping > 0 {
+            registry.sleeping -= 1;
+            self.awake.fetch_add(1, SeqCst);
+            drop(registry);
+            self.wake_ups.fetch_add(1, SeqCst);
+            futex::wake(&self.wake_ups, 1);
             return Ok(());
         }
-        if roster.threads >= self.width() + MAX_EXTRA {
-            return Err(error!(OutOfMemory, "all {} worker threads are busy", roster.threads));
+        if registry.threads >= self.width() + MAX_EXTRA {
+            return Err(error!(OutOfMemory, "all {} worker threads are busy", registry.threads));
         }
-        roster.threads += 1;
-        self.watching.fetch_add(1, SeqCst);
-        drop(roster);
+        registry.threads += 1;
+        self.awake.fetch_add(1, SeqCst);
+        drop(registry);
         match os::thread::with_builder("tgrt-worker", |builder| {
             builder.spawn(move || worker::serve(self))
         }) {
@@ -293,13 +299,10 @@ impl Workers {
                 Ok(())
             }
             Err(cause) => {
-                let mut roster = self.roster.lock();
-                roster.threads -= 1;
-                self.watching.fetch_sub(1, SeqCst);
-                Err(Error::new(
-                    crate::ErrorKind::OutOfMemory,
-                    format_args!("cannot start a worker thread: {cause}"),
-                ))
+                let mut registry = self.registry.lock();
+                registry.threads -= 1;
+                self.awake.fetch_sub(1, SeqCst);
+                Err(error!(OutOfMemory, "cannot start a worker thread: {cause}"))
             }
         }
     }

@@ -1,9 +1,10 @@
-//! The pool that queues use under loom: a list of ready tasks, and threads that the model starts.
+//! The pool that queues use under loom: a list of ready tasks, and one worker.
 //!
 //! The real pool decides by the clock when to run a task, and loom cannot replay that.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::Duration;
 
 use loom::sync::{Condvar, Mutex};
 
@@ -12,10 +13,20 @@ use crate::error::Result;
 
 #[derive(Default)]
 pub struct Pool {
-    /// The ready tasks, and whether idle workers are to exit.
-    state: Mutex<(VecDeque<Arc<dyn Task>>, bool)>,
+    state: Mutex<State>,
     changed: Condvar,
 }
+
+#[derive(Default)]
+struct State {
+    ready: VecDeque<Arc<dyn Task>>,
+    pauses: u32,
+    /// Whether the model's own thread has finished.
+    is_ending: bool,
+}
+
+/// Enough for a poller to run from its start to its exit.
+const INSTANT_PAUSES: u32 = 3;
 
 loom::lazy_static! {
     static ref POOL: Pool = Pool::default();
@@ -26,31 +37,38 @@ pub fn scheduler() -> &'static Pool {
 }
 
 impl Pool {
-    /// Runs `model` with this many workers, and then waits until they have run every task.
-    pub fn with_workers(&'static self, count: usize, model: impl FnOnce()) {
-        let workers: Vec<_> = (0..count).map(|_| loom::thread::spawn(|| self.serve())).collect();
+    /// Runs `model` beside a worker, and then waits until the worker has run every task.
+    pub fn serve(&'static self, model: impl FnOnce()) {
+        let worker = loom::thread::spawn(|| while self.run_one() {});
         model();
-        self.state.lock().unwrap().1 = true;
+        self.state.lock().unwrap().is_ending = true;
         self.changed.notify_all();
-        workers.into_iter().for_each(|worker| worker.join().unwrap());
-        self.serve();
+        worker.join().unwrap();
     }
 
-    fn serve(&self) {
+    /// Waits for a task and runs it. Returns false if there will be no more.
+    fn run_one(&self) -> bool {
         let mut state = self.state.lock().unwrap();
-        loop {
-            if let Some(task) = state.0.pop_front() {
-                drop(state);
-                let mut next = task.run();
-                while let Next::Again(task) | Next::Woken(task) = next {
-                    next = task.run();
-                }
-                state = self.state.lock().unwrap();
-            } else if state.1 {
-                return;
-            } else {
-                state = self.changed.wait(state).unwrap();
-            }
+        while state.ready.is_empty() && !state.is_ending {
+            state = self.changed.wait(state).unwrap();
+        }
+        let Some(task) = state.ready.pop_front() else { return false };
+        drop(state);
+        let mut next = task.run();
+        while let Next::Again(task) | Next::Woken(task) = next {
+            next = task.run();
+        }
+        true
+    }
+
+    /// The first few pauses take no time. Later ones last until another task has run, since loom
+    /// cannot explore a loop that polls without limit.
+    pub fn pause(&self, _duration: Duration) {
+        let mut state = self.state.lock().unwrap();
+        state.pauses += 1;
+        if state.pauses > INSTANT_PAUSES {
+            drop(state);
+            self.run_one();
         }
     }
 
@@ -59,7 +77,7 @@ impl Pool {
     }
 
     pub fn schedule(&self, task: Arc<dyn Task>) {
-        self.state.lock().unwrap().0.push_back(task);
+        self.state.lock().unwrap().ready.push_back(task);
         self.changed.notify_one();
     }
 

@@ -1,7 +1,8 @@
-//! Where a thread posts a loop for others to help with.
+//! Parallel loops. One thread, the *poster*, publishes a loop in a slot and starts running it.
+//! Other threads, the *helpers*, may join and claim pieces of it.
 //!
-//! The job lives on the poster's stack, so posting allocates nothing, and the poster never waits
-//! for help to arrive: it waits only for helpers that are already inside.
+//! The loop's body lives on the poster's stack, so posting allocates nothing. The poster never
+//! waits for helpers to arrive, only for those that have joined to finish.
 
 use std::ops::Range;
 use std::time::Duration;
@@ -14,39 +15,39 @@ const SLOTS: usize = if cfg!(all(test, feature = "loom")) { 1 } else { 8 };
 
 /// The slot belongs to a poster.
 const OWNED: u32 = 1 << 31;
-/// Helpers may enter.
+/// Helpers may join.
 const OPEN: u32 = 1 << 30;
 /// The poster sleeps until the last helper leaves.
 const ASLEEP: u32 = 1 << 29;
-/// The number of helpers inside.
+/// The mask for the number of helpers that have joined.
 const HELPERS: u32 = ASLEEP - 1;
 
 /// The part of a loop that one thread runs, claimed a piece at a time.
 pub struct Share<'a> {
-    /// Whether this thread is any but the one that posted the loop.
+    /// False on the thread that posted the loop.
     pub is_helper: bool,
     next: &'a AtomicU64,
     count: u64,
     threads: u64,
     /// The size of this thread's next piece, at most.
-    appetite: u64,
+    next_size: u64,
 }
 
 impl Iterator for Share<'_> {
     type Item = Range<u64>;
 
-    /// Pieces start small, as nothing is known of their cost; grow, so that a cheap loop is not
-    /// all claiming; and shrink at the end, so that threads finish together.
+    /// Pieces start small, since their cost is unknown. They grow, so that claiming them does not
+    /// dominate a cheap loop, and shrink near the end, so that the threads finish together.
     #[inline]
     fn next(&mut self) -> Option<Range<u64>> {
-        let size = self.appetite;
+        let size = self.next_size;
         let start = self.next.fetch_add(size, Ordering::Relaxed);
         let end = (start + size).min(self.count);
         if start >= end {
             return None;
         }
-        let most = ((self.count - end) / 4).min(self.count / 16) / self.threads;
-        self.appetite = (size * 2).min(most).max(1);
+        let limit = ((self.count - end) / 4).min(self.count / 16) / self.threads;
+        self.next_size = (size * 2).min(limit).max(1);
         Some(start..end)
     }
 }
@@ -54,7 +55,7 @@ impl Iterator for Share<'_> {
 /// What each thread that takes part in a loop calls.
 pub type Body<'a> = dyn Fn(Share<'_>) + Sync + 'a;
 
-/// A loop over `0..count`, of which each thread that takes part calls `body` with its share.
+/// A loop over `0..count`. Each thread that takes part calls `body` with its share.
 pub struct Job<'a> {
     pub count: u64,
     /// How many threads may take part, the poster included.
@@ -65,10 +66,10 @@ pub struct Job<'a> {
 #[derive(Default)]
 struct Slot {
     state: AtomicU32,
-    /// A copy of the job's thread limit and of its poster's tag, readable from outside.
+    /// A copy of the job's thread limit and of its poster's tag, which can be read before joining.
     threads: AtomicU32,
     tag: AtomicU64,
-    /// The count and the body. They share the state's cache line, so a helper misses once.
+    /// The count and the body. They share the state's cache line, so joining is one cache miss.
     job: UnsafeCell<Option<(u64, *const Body<'static>)>>,
     next: Padded<AtomicU64>,
 }
@@ -80,9 +81,9 @@ unsafe impl Sync for Slot {}
 unsafe impl Send for Slot {}
 
 #[derive(Default)]
-pub struct Board([Slot; SLOTS]);
+pub struct LoopSlots([Slot; SLOTS]);
 
-impl Board {
+impl LoopSlots {
     /// Runs `job` to its end. `posted` is called once helpers can see it.
     pub fn run(&self, tag: u64, job: Job<'_>, posted: impl FnOnce()) {
         let owned = |slot: &&Slot| {
@@ -107,11 +108,11 @@ impl Board {
     }
 
     /// Helps with one job whose tag `wanted` accepts, and returns whether there was one.
-    /// `entered` is called with the tag, and its result dropped, around the work.
+    /// `entered` is called with the tag before the work, and its result is dropped afterwards.
     #[inline]
     pub fn help<G>(&self, wanted: impl Fn(u64) -> bool, entered: impl FnOnce(u64) -> G) -> bool {
         let joined = self.0.iter().find(|slot| {
-            slot.vacancy().is_some_and(|state| {
+            slot.state_if_joinable().is_some_and(|state| {
                 wanted(slot.tag.load(Ordering::Relaxed))
                     && slot
                         .state
@@ -120,13 +121,13 @@ impl Board {
             })
         });
         let Some(slot) = joined else { return false };
-        let mut inside = Inside { slot, finished: false };
-        // The slot may have changed hands between the look at its tag and the entry.
+        let mut helper = Joined { slot, finished: false };
+        // Another poster may have taken the slot between reading its tag and joining.
         let tag = slot.tag.load(Ordering::Relaxed);
         // SAFETY: while a helper is inside, the job is neither rewritten nor freed.
         if let Some((count, body)) = slot.job.with(|job| unsafe { *job }).filter(|_| wanted(tag)) {
             let _entered = entered(tag);
-            inside.finished = true;
+            helper.finished = true;
             // SAFETY: as above.
             unsafe { (*body)(slot.share(count, true)) };
         }
@@ -135,20 +136,20 @@ impl Board {
 
     /// Whether any job could use another thread.
     pub fn wants_help(&self) -> bool {
-        self.0.iter().any(|slot| slot.vacancy().is_some())
+        self.0.iter().any(|slot| slot.state_if_joinable().is_some())
     }
 }
 
 /// Calls `body` with the whole of `0..count`.
 #[inline]
 pub fn run_alone(count: u64, body: &Body<'_>) {
-    body(Share { is_helper: false, next: &AtomicU64::new(0), count, threads: 1, appetite: count });
+    body(Share { is_helper: false, next: &AtomicU64::new(0), count, threads: 1, next_size: count });
 }
 
 impl Slot {
     /// The state, if the job is open and has room.
     #[inline]
-    fn vacancy(&self) -> Option<u32> {
+    fn state_if_joinable(&self) -> Option<u32> {
         let state = self.state.load(Ordering::SeqCst);
         (state & OPEN != 0 && (state & HELPERS) + 1 < self.threads.load(Ordering::Relaxed))
             .then_some(state)
@@ -160,12 +161,12 @@ impl Slot {
             next: &self.next,
             count,
             threads: self.threads.load(Ordering::Relaxed).into(),
-            appetite: 1,
+            next_size: 1,
         }
     }
 }
 
-/// Takes a job down, once its helpers have left.
+/// When dropped, closes the slot, waits for its helpers to leave, and frees it.
 struct Posted<'a>(&'a Slot);
 
 impl Drop for Posted<'_> {
@@ -186,14 +187,14 @@ impl Drop for Posted<'_> {
     }
 }
 
-/// A helper's place in a slot.
-struct Inside<'a> {
+/// When dropped, takes a helper out of the slot's count.
+struct Joined<'a> {
     slot: &'a Slot,
-    /// Whether the helper has done all it could, so that nobody need enter again.
+    /// Whether the helper ran the loop to its end, so that no other helper need join.
     finished: bool,
 }
 
-impl Drop for Inside<'_> {
+impl Drop for Joined<'_> {
     fn drop(&mut self) {
         let state = &self.slot.state;
         let close = if self.finished { OPEN } else { 0 };
@@ -219,8 +220,8 @@ mod model {
         let mut model = loom::model::Builder::new();
         model.preemption_bound = Some(3);
         model.check(|| {
-            let board = Arc::new(Board::default());
-            let seen = board.clone();
+            let loops = Arc::new(LoopSlots::default());
+            let seen = loops.clone();
             let helper = loom::thread::spawn(move || {
                 for _ in 0..2 {
                     seen.help(|tag| tag != 7, |tag| assert_ne!(tag, 7));
@@ -235,7 +236,7 @@ mod model {
                         .flatten()
                         .for_each(|i| cells.0[i as usize].with_mut(|n| unsafe { *n += 1 }));
                 };
-                board.run(tag, Job { count: 3, threads: 2, body: &body }, || {});
+                loops.run(tag, Job { count: 3, threads: 2, body: &body }, || {});
                 // SAFETY: as above.
                 assert!(cells.0.iter().all(|cell| cell.with(|n| unsafe { *n }) == 1));
             }
