@@ -75,10 +75,10 @@ pub trait Parameters {
         Ok(false)
     }
 
-    /// The word for a buffer argument that is not a parameter.
+    /// The word for a buffer argument, if it was computed beforehand.
     #[inline(always)]
-    fn buffer_word(&self, _argument: usize, compute: impl FnOnce() -> Result<u64>) -> Result<u64> {
-        compute()
+    fn buffer_word(&self, _argument: usize) -> Option<Result<u64>> {
+        None
     }
 
     /// The launch's grid refers to parameters. Returns a placeholder grid to check and store.
@@ -101,7 +101,8 @@ impl BufferWords {
     pub fn compute(kernel: &Kernel, args: &(impl Arguments + ?Sized)) -> Self {
         let word = |(&slot, index): (&Slot, usize)| match args.get(index)? {
             Arg::Buffer(buffer, offset) if slot.takes_buffer() => {
-                buffer_word(kernel, index, slot, buffer, offset)
+                let may_write = || kernel.may_write(index);
+                arguments::buffer_word(buffer, offset, kernel.0.device_id, slot, may_write)
             }
             _ => Ok(0),
         };
@@ -110,20 +111,9 @@ impl BufferWords {
 }
 
 impl Parameters for BufferWords {
-    fn buffer_word(&self, argument: usize, _: impl FnOnce() -> Result<u64>) -> Result<u64> {
-        self.0[argument].clone()
+    fn buffer_word(&self, argument: usize) -> Option<Result<u64>> {
+        self.0.get(argument).cloned()
     }
-}
-
-#[inline(always)]
-fn buffer_word(
-    kernel: &Kernel,
-    index: usize,
-    slot: Slot,
-    buffer: &Buffer,
-    offset: usize,
-) -> Result<u64> {
-    arguments::buffer_word(buffer, offset, kernel.0.device_id, slot, || kernel.may_write(index))
 }
 
 impl Default for LaunchList {
@@ -260,9 +250,16 @@ impl LaunchList {
                     match is_parameter {
                         Ok(false) => {
                             self.hold(&buffer.block);
-                            parameters.buffer_word(index, || {
-                                buffer_word(kernel, index, slot, buffer, offset)
-                            })
+                            match parameters.buffer_word(index) {
+                                Some(word) => word,
+                                None => arguments::buffer_word(
+                                    buffer,
+                                    offset,
+                                    loaded.device_id,
+                                    slot,
+                                    || kernel.may_write(index),
+                                ),
+                            }
                         }
                         other => other.map(|_| 0),
                     }

@@ -116,6 +116,30 @@ impl<T> Drop for Pin<'_, T> {
     }
 }
 
+#[cfg(all(test, debug_assertions, not(feature = "loom")))]
+mod tests {
+    use super::*;
+    use crate::threads::sync::assert_may_block;
+
+    #[test]
+    fn a_pinned_thread_may_not_block_but_its_deferred_frees_may() {
+        struct Blocks(Arc<AtomicBool>);
+        impl Drop for Blocks {
+            fn drop(&mut self) {
+                assert_may_block();
+                self.0.store(true, Ordering::Relaxed);
+            }
+        }
+        let readers: &Readers<()> = Box::leak(Box::default());
+        let (pin, is_dropped) = (readers.claim().pin(), Arc::<AtomicBool>::default());
+        readers.defer_drop(Blocks(is_dropped.clone()));
+        assert!(std::panic::catch_unwind(assert_may_block).is_err());
+        assert!(!is_dropped.load(Ordering::Relaxed));
+        drop(pin);
+        assert!(is_dropped.load(Ordering::Relaxed));
+    }
+}
+
 #[cfg(all(test, feature = "loom"))]
 mod model {
     use super::super::table::{Slot, Table};

@@ -51,11 +51,49 @@ impl Queue {
     /// fault comes from earlier work, and fails it.
     #[inline(always)]
     pub(super) fn fail_on_fault<T>(&self, answer: Result<T>) -> Result<T> {
-        answer.inspect_err(|error| {
-            if error.kind() == ErrorKind::DeviceFault {
-                self.core.fail(error);
-            }
-        })
+        if let Err(error) = &answer
+            && error.kind() == ErrorKind::DeviceFault
+        {
+            self.core.fail(error);
+        }
+        answer
+    }
+
+    /// Issues a marker at which the signal is set, or else defers the signal.
+    #[inline(never)]
+    pub(super) fn submit_signal_to_driver(
+        &self,
+        purpose: Purpose,
+        signal: &Arc<Timeline>,
+        value: u64,
+    ) -> Result<Backlog> {
+        let (mut state, permit) = self.admit()?;
+        let Some(permit) = permit else {
+            state.cpu.push_signal(signal.clone(), value, purpose);
+            return Ok(self.core.commit(state));
+        };
+        drop(state);
+        let marker = self.fail_on_fault(permit.stream().marker(false))?;
+        permit.signal_at(purpose, marker, signal, value)
+    }
+
+    /// Issues a wait for the marker at which `signal` reaches `value`. Returns `None` if there is no
+    /// such marker or the driver cannot wait for it, and the wait must be deferred.
+    #[inline(never)]
+    pub(super) fn try_wait_on_device(
+        &self,
+        signal: &Arc<Timeline>,
+        value: u64,
+    ) -> Result<Option<Backlog>> {
+        let Some((reached, marker)) = signal.marker_for(value) else { return Ok(None) };
+        let (state, permit) = self.admit()?;
+        drop(state);
+        let Some(permit) = permit else { return Ok(None) };
+        if !self.fail_on_fault(permit.stream().wait_for(&*marker))? {
+            return Ok(None);
+        }
+        // A thread that has seen this queue pass the wait must also see the signal set.
+        permit.signal_at(Purpose::Caller, marker, signal, reached).map(Some)
     }
 }
 
@@ -111,7 +149,7 @@ impl Permit<'_> {
     }
 
     /// Queues the setting of `signal` for when `marker` is reached. Later commands are not deferred.
-    pub fn signal_at(
+    fn signal_at(
         self,
         purpose: Purpose,
         marker: Arc<dyn Marker>,

@@ -112,10 +112,11 @@ impl Queue {
             Kind::Driver(driver) => {
                 // For a kernel with no signature, the driver prepares a variant to suit `args`.
                 let has_signature = !matches!(kernel.entry().signature, Signature::Unknown);
-                match (driver.takes_addresses && has_signature).then(|| driver.try_lock()) {
-                    Some(Some(issuing)) => Some(issuing),
-                    _ => return Ok(None),
+                if !(driver.takes_addresses && has_signature) {
+                    return Ok(None);
                 }
+                let Some(issuing) = driver.try_lock() else { return Ok(None) };
+                Some(issuing)
             }
         };
         kernel.with_signature(args, |kernel| {
@@ -126,6 +127,7 @@ impl Queue {
     }
 
     /// Submits a launch on any queue. This can block, so the thread must not be pinned.
+    #[inline(never)]
     pub(crate) fn submit_launch(
         &self,
         kernel: &Kernel,
@@ -268,14 +270,12 @@ impl Queue {
         signal: &Arc<Timeline>,
         value: u64,
     ) -> Result<Backlog> {
-        let (mut state, permit) = self.admit()?;
-        let Some(permit) = permit else {
-            state.cpu.push_signal(signal.clone(), value, purpose);
-            return Ok(self.core.commit(state));
-        };
-        drop(state);
-        let marker = self.fail_on_fault(permit.stream().marker(false))?;
-        permit.signal_at(purpose, marker, signal, value)
+        if self.has_driver() {
+            return self.submit_signal_to_driver(purpose, signal, value);
+        }
+        let mut state = self.core.admit()?;
+        state.cpu.push_signal(signal.clone(), value, purpose);
+        Ok(self.core.commit(state))
     }
 
     /// Holds back the later commands until `signal` is at least `value`.
@@ -289,19 +289,12 @@ impl Queue {
         signal: &Arc<Timeline>,
         value: u64,
     ) -> Result<Backlog> {
-        let (mut state, permit) = self.admit()?;
-        if let Some(permit) = permit
-            && let Some((reached, marker)) = signal.marker_for(value)
+        if self.has_driver()
+            && let Some(backlog) = self.try_wait_on_device(signal, value)?
         {
-            drop(state);
-            if self.fail_on_fault(permit.stream().wait_for(&*marker))? {
-                // A thread that has seen this queue pass the wait must also see the signal set.
-                return permit.signal_at(Purpose::Caller, marker, signal, reached);
-            }
-            // Before locking, since dropping the last reference to a marker is a driver call.
-            drop(marker);
-            state = self.core.admit()?;
+            return Ok(backlog);
         }
+        let mut state = self.core.admit()?;
         if signal.value() < value {
             state.cpu.push_wait(signal.clone(), value, Purpose::Caller);
         }

@@ -17,7 +17,7 @@ use crate::backend::{DriverStream, Launch, Marker, Pattern, Side, Stream};
 use crate::error::{ErrorKind, Result, bail, error};
 use crate::runtime::Signal;
 use crate::runtime::launch_list::LaunchList;
-use crate::threads::sync::{UnsafeCell, assert_may_block};
+use crate::threads::sync::{Deadline, UnsafeCell, assert_may_block};
 use crate::threads::workers::scheduler;
 
 /// A timeout that never expires. It makes a sync leave the work to the workers.
@@ -258,7 +258,6 @@ enum On {
 fn check(on: On, preemptions: usize, model: fn(&Device)) {
     let mut builder = loom::model::Builder::new();
     builder.preemption_bound = Some(preemptions);
-    builder.max_branches = 10_000;
     builder.check(move || {
         let gpu = matches!(on, On::Driver).then(Arc::default);
         let device = Device { set: QueueSet::new(0, "fake".into()), cpu: Cpu::default(), gpu };
@@ -285,16 +284,17 @@ macro_rules! on_both {
 }
 
 on_both! {
-    a_sync_sees_every_launch_in_order: 2,
-    a_worker_finishes_what_no_caller_runs: 2,
-    launches_do_not_overtake_a_wait: 2,
-    a_signal_orders_two_queues: 2,
-    a_wait_may_come_before_its_signal: 2,
-    a_failure_reaches_waiters_until_the_reset: 2,
+    a_sync_sees_every_launch_in_order: 4,
+    a_worker_finishes_what_no_caller_runs: 3,
+    launches_do_not_overtake_a_wait: 3,
+    a_signal_orders_two_queues: 3,
+    a_wait_may_come_before_its_signal: 3,
+    a_failure_reaches_waiters_until_the_reset: 3,
     closing_cancels_a_wait_that_nothing_will_end: 2,
     closing_lets_a_promised_wait_end: 2,
     closing_cancels_queues_that_wait_for_each_other: 2,
-    freeing_a_signal_cancels_a_wait_for_it: 2,
+    freeing_a_signal_cancels_a_wait_for_it: 4,
+    two_threads_launch_and_sync: 2,
 }
 
 fn a_sync_sees_every_launch_in_order(device: &Device) {
@@ -402,7 +402,7 @@ fn freeing_a_signal_cancels_a_wait_for_it(device: &Device) {
 
 #[test]
 fn a_failure_spreads_to_a_queue_that_waits_for_it() {
-    check(On::Cpu, 2, |device| {
+    check(On::Cpu, 3, |device| {
         let (first, second, signal) = (device.queue(), device.queue(), Signal::new());
         second.wait(&signal, 1).unwrap();
         launch(&second, 2);
@@ -417,7 +417,7 @@ fn a_failure_spreads_to_a_queue_that_waits_for_it() {
 
 #[test]
 fn a_fault_fails_a_blocked_queue_of_the_device_for_good() {
-    check(On::Driver, 2, |device| {
+    check(On::Driver, 3, |device| {
         let (faulty, blocked, never) = (device.queue(), device.queue(), Signal::new());
         blocked.wait(&never, 1).unwrap();
         launch(&faulty, BAD);
@@ -436,7 +436,7 @@ fn a_launch_outlives_the_handle_that_it_was_submitted_through() {
         drop(queue);
         assert!(device.set.each().next().is_some() && !device.streams_are_destroyed());
         remainder.finish().unwrap();
-        device.set.drain(crate::threads::sync::Deadline::NEVER).unwrap();
+        device.set.drain(Deadline::NEVER).unwrap();
         assert_eq!(device.log(), [1]);
     });
 }
@@ -454,10 +454,6 @@ fn two_threads_launch_and_sync(device: &Device) {
     assert!(device.gpu.is_none() || device.log().contains(&2));
     thread.join().unwrap();
     assert!(matches!(device.log()[..], [1, 2] | [2, 1]));
-}
-
-on_both! {
-    two_threads_launch_and_sync: 1,
 }
 
 #[test]

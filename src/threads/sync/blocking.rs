@@ -52,14 +52,16 @@ pub fn assert_may_block() {
 #[cfg(all(test, debug_assertions, not(feature = "loom")))]
 mod tests {
     use super::*;
+    use crate::threads::sync::Lock;
 
     #[test]
-    fn blocking_is_refused_until_every_stretch_has_ended() {
+    fn blocking_is_refused_until_every_spin_lock_is_released() {
         let may_block = || std::panic::catch_unwind(assert_may_block).is_ok();
-        let (outer, inner) = (NoBlocking::begin(), NoBlocking::begin());
-        drop(outer);
+        let locks = [Lock::new(()), Lock::new(())];
+        let [first, second] = locks.each_ref().map(Lock::lock);
+        drop(first);
         assert!(!may_block());
-        drop(inner);
+        drop(second);
         assert!(may_block());
     }
 }
