@@ -1,7 +1,7 @@
-//! Random programs over several queues give what a serial model of them gives.
+//! Random programs over several queues give the same results as running their steps one by one.
 //!
 //! A program is a list of steps, each for one queue. Whenever a step touches a buffer that another
-//! queue touched last, it is ordered after that by a signal, as a real engine would do. Steps are
+//! queue touched last, a signal orders the step after that use, as a real engine would do. Steps are
 //! then submitted queue by queue, or in order, so waits often come before their signals.
 
 use proptest::prelude::*;

@@ -1,4 +1,4 @@
-//! Queues stay truthful and keep moving when failures, frees and waits cross.
+//! Queues report every failure, and never hang, when failures, frees and waits overlap.
 
 use std::time::Duration;
 
@@ -7,12 +7,12 @@ use tgrt::{Error, ErrorKind, Queue, Signal};
 use crate::kernel::{contents, cpu};
 use crate::sandbox::*;
 
-/// Only there to turn a hang into a failure.
-const PATIENCE: Option<Duration> = Some(Duration::from_secs(20));
+/// Turns a hang into a failure.
+const TIMEOUT: Option<Duration> = Some(Duration::from_secs(20));
 
 /// Queues a command that fails.
-fn sabotage(queue: &Queue) {
-    queue.callback(|_| Err(Error::new(ErrorKind::Io, "sabotage"))).unwrap();
+fn submit_failure(queue: &Queue) {
+    queue.callback(|_| Err(Error::new(ErrorKind::Io, "planted failure"))).unwrap();
 }
 
 #[test]
@@ -20,29 +20,29 @@ fn freeing_a_signal_cancels_a_wait_for_a_value_that_a_reset_queue_skipped() {
     let device = cpu();
     let (producer, gate, signal) = (device.create_queue().unwrap(), Signal::new(), Signal::new());
     producer.wait(&gate, 1).unwrap();
-    sabotage(&producer);
+    submit_failure(&producer);
     producer.signal(&signal, 5).unwrap();
     gate.set(1);
-    assert_fails(producer.sync(None), ErrorKind::Io, &["sabotage"]);
+    assert_fails(producer.sync(None), ErrorKind::Io, &["planted failure"]);
     producer.reset().unwrap();
 
     // A lower value is still to come, and a wait for that one must succeed.
-    let patient = device.create_queue().unwrap();
+    let consumer = device.create_queue().unwrap();
     producer.wait(&gate, 2).unwrap();
     producer.signal(&signal, 1).unwrap();
-    patient.wait(&signal, 1).unwrap();
+    consumer.wait(&signal, 1).unwrap();
     device.queue().wait(&signal, 5).unwrap();
     drop(signal);
     gate.set(2);
-    patient.sync(PATIENCE).unwrap();
-    assert_fails(device.queue().sync(PATIENCE), ErrorKind::Cancelled, &["freed"]);
+    consumer.sync(TIMEOUT).unwrap();
+    assert_fails(device.queue().sync(TIMEOUT), ErrorKind::Cancelled, &["freed"]);
 }
 
-/// Fails `queue` and waits for that, in a way that does not count as being told.
-fn fail_unheard(queue: &Queue) {
+/// Fails `queue` and waits for that, without any call returning the error.
+fn fail_unreported(queue: &Queue) {
     let (gate, (sender, skipped)) = (Signal::new(), std::sync::mpsc::channel());
     queue.wait(&gate, 1).unwrap();
-    sabotage(queue);
+    submit_failure(queue);
     queue.callback(move |_| sender.send(()).or(Ok(()))).unwrap();
     gate.set(1);
     skipped.recv().unwrap();
@@ -52,12 +52,12 @@ fn fail_unheard(queue: &Queue) {
 fn a_sync_that_times_out_hides_no_failure() {
     let (device, gate) = (cpu(), Signal::new());
     let (failed, blocked) = (device.create_queue().unwrap(), device.create_queue().unwrap());
-    fail_unheard(&failed);
+    fail_unreported(&failed);
     blocked.wait(&gate, 1).unwrap();
     assert_fails(device.sync(Some(Duration::from_millis(50))), ErrorKind::Timeout, &[]);
     drop(failed);
     gate.set(1);
-    assert_fails(device.sync(None), ErrorKind::Io, &["sabotage"]);
+    assert_fails(device.sync(None), ErrorKind::Io, &["planted failure"]);
 }
 
 #[test]
@@ -68,13 +68,13 @@ fn a_refused_allocation_hides_no_failure() {
         return;
     }
     let device = cpu();
-    fail_unheard(&device.create_queue().unwrap());
+    fail_unreported(&device.create_queue().unwrap());
     let (size, before) = (device.info().unwrap().max_buffer_size, getrlimit(Resource::As));
     setrlimit(Resource::As, Rlimit { current: Some(size), ..before }).unwrap();
     let refused = device.alloc(size as usize, Default::default());
     setrlimit(Resource::As, before).unwrap();
     assert_fails(refused, ErrorKind::OutOfMemory, &[]);
-    assert_fails(device.sync(None), ErrorKind::Io, &["sabotage"]);
+    assert_fails(device.sync(None), ErrorKind::Io, &["planted failure"]);
 }
 
 /// Only a handle can be freed during a call, so this goes through the C API.
@@ -148,7 +148,7 @@ fn closing_cancels_thousands_of_blocked_queues() {
     sandbox!();
     let (device, never, ring) = (cpu(), Signal::new(), Signal::new());
     let queues: Vec<_> = (0..4000).map(|_| device.create_queue().unwrap()).collect();
-    // Half wait for what nobody sets, and the rest for each other.
+    // Half of the queues wait for a signal that nothing sets, and the rest for each other.
     for [lone, circular] in queues.as_chunks().0 {
         lone.wait(&never, 1).unwrap();
         circular.wait(&ring, 1).unwrap();
@@ -156,7 +156,7 @@ fn closing_cancels_thousands_of_blocked_queues() {
     }
     drop(device);
     for queue in &queues {
-        assert_fails(queue.sync(PATIENCE), ErrorKind::Cancelled, &["closed"]);
+        assert_fails(queue.sync(TIMEOUT), ErrorKind::Cancelled, &["closed"]);
     }
 }
 
