@@ -229,47 +229,49 @@ CASE(a_buffer_argument_of_another_device_is_refused, KERNELS) {
     }
 }
 
-enum { MAX_ARGUMENTS = 1024, KINDS = 7 };
+enum { MAX_ARGUMENTS = 1024 };
+enum { KIND_I32, KIND_F32, KIND_I64, KIND_BUFFER, KIND_F64, KIND_I16, KIND_U8, KINDS };
 
 // FastRPC passes at most 15 buffers, so on the DSP the later buffer arguments become integers.
-static size_t kind_of_many(size_t index) {
+static size_t parameter_kind(size_t index) {
     const bool is_past_limit = !strcmp(device_info.name, "DSP") && index >= 14 * KINDS;
-    return index % KINDS == 3 && is_past_limit ? 0 : index % KINDS;
+    return index % KINDS == KIND_BUFFER && is_past_limit ? KIND_I32 : index % KINDS;
 }
 
 // Returns the source of a kernel that stores each of its arguments after the first. The arguments
 // cycle through the kinds.
-static const char *many_parameters(size_t count) {
+static const char *source_with_parameters(size_t count) {
     static const char *const types[KINDS] = {"i32",    "float", "i64", "GLOBAL const i32 *",
                                              "double", "i16",   "u8"};
     char *source = scratch(count * 64), *end = stpcpy(source, "KERNEL many(GLOBAL i64 *out");
     for (size_t i = 1; i < count; i++) {
-        end += sprintf(end, ", %s p%zu", types[kind_of_many(i)], i);
+        end += sprintf(end, ", %s p%zu", types[parameter_kind(i)], i);
     }
     end = stpcpy(end, ") {\n");
     for (size_t i = 1; i < count; i++) {
-        end += sprintf(end, "out[%zu] = (i64)%sp%zu;\n", i, kind_of_many(i) == 3 ? "*" : "", i);
+        end += sprintf(end, "out[%zu] = (i64)%sp%zu;\n", i,
+                       parameter_kind(i) == KIND_BUFFER ? "*" : "", i);
     }
     strcpy(end, "}\n");
     return source;
 }
 
-// Returns argument `index` for that kernel, and its expected `value`. Narrow kinds use the low
-// bytes of `value`.
-static tg_arg argument_of_many(size_t index, int64_t *value) {
-    *value = index % KINDS == 6 ? (int64_t)(index % 256) : -(int64_t)index;
-    switch (kind_of_many(index)) {
-    case 0:
+// Returns argument `index` for the kernel of `source_with_parameters`, and sets `value` to what the
+// kernel should store. Narrow kinds use the low bytes of `value`.
+static tg_arg argument_for_parameter(size_t index, int64_t *value) {
+    *value = index % KINDS == KIND_U8 ? (int64_t)(index % 256) : -(int64_t)index;
+    switch (parameter_kind(index)) {
+    case KIND_I32:
         return tg_arg_i32(*value);
-    case 1:
+    case KIND_F32:
         return tg_arg_f32(*value);
-    case 2:
+    case KIND_I64:
         return tg_arg_i64(*value *= INT64_C(1) << 33);
-    case 3:
+    case KIND_BUFFER:
         return tg_arg_buffer(upload(value, 4));
-    case 4:
+    case KIND_F64:
         return tg_arg_f64(*value);
-    case 5:
+    case KIND_I16:
         return tg_arg_bytes(value, 2);
     default:
         return tg_arg_bytes(value, 1);
@@ -287,16 +289,16 @@ CASE(as_many_arguments_as_the_limit_arrive_in_mixed_kinds, DOUBLES) {
     tg_buffer *out = zeros(count * sizeof *expected);
     args[0] = tg_arg_buffer(out);
     for (size_t i = 1; i < count; i++) {
-        args[i] = argument_of_many(i, &expected[i]);
+        args[i] = argument_for_parameter(i, &expected[i]);
     }
-    CHECK_OK(
-        tg_launch(NULL, compile_on(device, many_parameters(count), "many"), NULL, args, count));
+    CHECK_OK(tg_launch(NULL, compile_on(device, source_with_parameters(count), "many"), NULL, args,
+                       count));
     CHECK_CONTENTS(out, expected, count * sizeof *expected);
 }
 
 CASE(a_kernel_with_more_parameters_than_the_limit_is_refused, HOST_CODE) {
     CHECK_EQ(device_info.max_arguments, MAX_ARGUMENTS);
-    const char *source = source_in(dialect, many_parameters(MAX_ARGUMENTS + 1));
+    const char *source = source_in(dialect, source_with_parameters(MAX_ARGUMENTS + 1));
     tg_kernel *kernel;
     CHECK_REFUSED(tg_compile(device, source, "many", NULL, &kernel), "1025", "1024");
 }

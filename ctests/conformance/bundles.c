@@ -6,7 +6,7 @@
 #include "harness.h"
 
 // `run` appends the digit 1 + d to the state, and moves the state to y and the weight to z by way
-// of the arena. `echo` moves x to y. `swap` exchanges the two halves of x into y.
+// of the arena. `echo` moves x to y. `run_swap` exchanges the two halves of x into y.
 static const char manifest[] =
     "{'modules': [{'binaries': [0]}], 'tensors': ["
     "{'name': 'd', 'role': 'variable', 'function': 0, 'dtype': 'I64', 'range': [0, 8]},"
@@ -34,6 +34,8 @@ static const char manifest[] =
     "{'name': 'swap', 'commands': [{'copy': {'to': [10, 0], 'from': [9, 2], 'size': 2}},"
     "{'copy': {'to': [10, 2], 'from': [9, 0], 'size': 2}}]}]}";
 
+// Writes the bundle of `manifest` with this initial state and weight, and returns its path. The
+// manifest uses single quotes for legibility, which are replaced here.
 static const char *write_bundle(int32_t state, int32_t weight) {
     char *json = formatted("%s", manifest);
     for (char *quote = json; (quote = strchr(quote, '\''));) {
@@ -56,27 +58,28 @@ static tg_bundle *load_bundle(const char *path, uint32_t flags) {
 
 static tg_bundle *new_bundle(void) { return load_bundle(write_bundle(7, 42), 0); }
 
-static tg_buffer *named(tg_instance *instance, const char *function, const char *name) {
+static tg_buffer *instance_buffer(tg_instance *instance, const char *function, const char *name) {
     tg_buffer *buffer;
     CHECK_OK(tg_instance_buffer(instance, function, name, &buffer));
     return own_buffer(buffer);
 }
 
+// Runs the function "run", which appends the digit `d + 1` to the state, and returns the new state.
 static int32_t run(tg_instance *instance, int32_t d) {
     CHECK_OK(tg_instance_bind(instance, "run", "d", tg_arg_i32(d)));
     CHECK_OK(tg_instance_run(NULL, instance, "run"));
-    return first_i32(named(instance, "run", "y"));
+    return first_i32(instance_buffer(instance, "run", "y"));
 }
 
 static tg_buffer_info weight_of(tg_instance *instance) {
     tg_buffer_info info = {.struct_size = sizeof info};
-    CHECK_OK(tg_buffer_query(named(instance, NULL, "w"), &info));
+    CHECK_OK(tg_buffer_query(instance_buffer(instance, NULL, "w"), &info));
     return info;
 }
 
 CASE(a_weight_can_be_read_and_copied_but_not_changed, KERNELS | FILES) {
     tg_instance *instance = new_instance(new_bundle());
-    tg_buffer *weight = named(instance, NULL, "w"), *copy = zeros(4);
+    tg_buffer *weight = instance_buffer(instance, NULL, "w"), *copy = zeros(4);
     CHECK(weight_of(instance).flags & TG_BUFFER_READ_ONLY);
     CHECK_REFUSED(tg_write(weight, 0, &(int32_t){43}, 4), "read-only");
     CHECK_REFUSED(tg_copy(NULL, weight, 0, copy, 0, 4), "read-only");
@@ -95,17 +98,19 @@ CASE(instances_of_a_bundle_share_weights_keep_their_own_state_and_reset, KERNELS
     CHECK_EQ(run(first, 0), 71);
     CHECK_EQ(run(second, 8), 79);
     CHECK_EQ(run(first, 2), 713);
-    CHECK_EQ(first_i32(named(first, NULL, "count")), 2);
+    CHECK_EQ(first_i32(instance_buffer(first, NULL, "count")), 2);
     CHECK_OK(tg_instance_reset(NULL, first));
-    CHECK_EQ(first_i32(named(first, NULL, "count")), 0);
+    CHECK_EQ(first_i32(instance_buffer(first, NULL, "count")), 0);
     CHECK_EQ(run(first, 1), 72);
-    CHECK_EQ(first_i32(named(first, "run", "z")), 42);
-    const tg_buffer_info ours = weight_of(first), theirs = weight_of(second);
-    CHECK(ours.host_pointer || ours.device_address || ours.native);
-    CHECK(ours.host_pointer == theirs.host_pointer && ours.device_address == theirs.device_address);
-    CHECK(ours.native == theirs.native && ours.offset == theirs.offset);
+    CHECK_EQ(first_i32(instance_buffer(first, "run", "z")), 42);
+    const tg_buffer_info first_weight = weight_of(first), second_weight = weight_of(second);
+    CHECK(first_weight.host_pointer || first_weight.device_address || first_weight.native);
+    CHECK(first_weight.host_pointer == second_weight.host_pointer &&
+          first_weight.device_address == second_weight.device_address);
+    CHECK(first_weight.native == second_weight.native &&
+          first_weight.offset == second_weight.offset);
     CHECK_EQ(run(second, 0), 791);
-    CHECK_EQ(first_i32(named(second, "run", "z")), 42);
+    CHECK_EQ(first_i32(instance_buffer(second, "run", "z")), 42);
 }
 
 CASE(a_run_uses_what_was_bound_when_it_was_queued, KERNELS | FILES) {
@@ -169,17 +174,18 @@ CASE(a_loaded_bundle_no_longer_depends_on_its_file, KERNELS | FILES) {
         CHECK_EQ(run(instance, 0), 71);
         CHECK_OK(tg_instance_reset(NULL, instance));
         CHECK_EQ(run(instance, 1), 72);
-        CHECK_EQ(first_i32(named(instance, "run", "z")), 42);
+        CHECK_EQ(first_i32(instance_buffer(instance, "run", "z")), 42);
     }
 }
 
 CASE(a_bundle_runs_with_mapped_weights, KERNELS | FILES) {
     tg_instance *instance = new_instance(load_bundle(write_bundle(3, 5), TG_BUNDLE_MAP_WEIGHTS));
     CHECK_EQ(run(instance, 0), 31);
-    CHECK_EQ(first_i32(named(instance, "run", "z")), 5);
+    CHECK_EQ(first_i32(instance_buffer(instance, "run", "z")), 5);
 }
 
-static tg_status append(tg_queue *queue, tg_instance *instance, int32_t digit) {
+// Queues a run that appends `digit` to the instance's state.
+static tg_status queue_append(tg_queue *queue, tg_instance *instance, int32_t digit) {
     const tg_binding d = {"d", tg_arg_i32(digit - 1)};
     return tg_instance_run_with(queue, instance, "run", &d, 1);
 }
@@ -188,50 +194,53 @@ CASE(runs_and_resets_of_an_instance_keep_their_order_across_queues, KERNELS | FI
     tg_instance *instance = new_instance(new_bundle());
     tg_queue *first = new_queue(), *second = new_queue();
     tg_signal *blocker = block_queue(first);
-    CHECK_OK(append(first, instance, 9));
+    CHECK_OK(queue_append(first, instance, 9));
     CHECK_OK(tg_instance_reset(second, instance));
-    CHECK_OK(append(second, instance, 1));
-    CHECK_OK(append(first, instance, 2));
-    CHECK_OK(append(NULL, instance, 3));
+    CHECK_OK(queue_append(second, instance, 1));
+    CHECK_OK(queue_append(first, instance, 2));
+    CHECK_OK(queue_append(NULL, instance, 3));
     unblock(blocker);
-    CHECK_EQ(first_i32(named(instance, "run", "y")), 7123);
+    CHECK_EQ(first_i32(instance_buffer(instance, "run", "y")), 7123);
     // With no queue blocked, a GPU driver orders these runs on the device.
-    CHECK_OK(append(second, instance, 4));
-    CHECK_OK(append(first, instance, 5));
-    CHECK_OK(append(NULL, instance, 6));
-    CHECK_EQ(first_i32(named(instance, "run", "y")), 7123456);
+    CHECK_OK(queue_append(second, instance, 4));
+    CHECK_OK(queue_append(first, instance, 5));
+    CHECK_OK(queue_append(NULL, instance, 6));
+    CHECK_EQ(first_i32(instance_buffer(instance, "run", "y")), 7123456);
 }
 
 CASE(a_run_that_a_failed_queue_skips_neither_blocks_nor_reorders_the_others, KERNELS | FILES) {
     tg_instance *instance = new_instance(new_bundle());
     tg_queue *slow = new_queue(), *failing = new_queue();
     tg_signal *blocker = block_queue(slow), *before_failure = block_queue(failing);
-    CHECK_OK(append(slow, instance, 1));
+    CHECK_OK(queue_append(slow, instance, 1));
     queue_failure(failing);
-    CHECK_OK(append(failing, instance, 2));
+    CHECK_OK(queue_append(failing, instance, 2));
     unblock(before_failure);
     CHECK_EQ(tg_queue_sync(failing), TG_ERROR_IO);
     CHECK_OK(tg_queue_reset(failing));
-    CHECK_OK(append(NULL, instance, 3));
+    CHECK_OK(queue_append(NULL, instance, 3));
     CHECK_EQ(tg_queue_sync_timeout(default_queue, SHORT_TIMEOUT), TG_ERROR_TIMEOUT);
     unblock(blocker);
-    CHECK_EQ(first_i32(named(instance, "run", "y")), 713);
+    CHECK_EQ(first_i32(instance_buffer(instance, "run", "y")), 713);
 }
 
+// One thread's queue and buffers. The thread sends the values from `base` upwards.
 struct caller {
     tg_instance *instance;
     tg_queue *queue;
     tg_buffer *x, *y;
-    int32_t base, wrong;
+    int32_t base, wrong_results;
 };
 
 static void *call_echo(void *argument) {
     struct caller *caller = argument;
-    const tg_binding own[] = {{"x", tg_arg_buffer(caller->x)}, {"y", tg_arg_buffer(caller->y)}};
+    const tg_binding bindings[] = {{"x", tg_arg_buffer(caller->x)},
+                                   {"y", tg_arg_buffer(caller->y)}};
     for (int32_t x = caller->base, y = -1; x < caller->base + 20; x++) {
-        caller->wrong += tg_write(caller->x, 0, &x, 4) ||
-                         tg_instance_run_with(caller->queue, caller->instance, "echo", own, 2) ||
-                         tg_queue_sync(caller->queue) || tg_read(caller->y, 0, &y, 4) || y != x;
+        caller->wrong_results +=
+            tg_write(caller->x, 0, &x, 4) ||
+            tg_instance_run_with(caller->queue, caller->instance, "echo", bindings, 2) ||
+            tg_queue_sync(caller->queue) || tg_read(caller->y, 0, &y, 4) || y != x;
     }
     return NULL;
 }
@@ -249,13 +258,15 @@ CASE(threads_that_share_an_instance_get_their_own_answers, KERNELS | FILES) {
     for (int i = 0; i < 4; i++) {
         pthread_join(threads[i], NULL);
     }
-    CHECK_EQ(callers[0].wrong + callers[1].wrong + callers[2].wrong + callers[3].wrong, 0);
+    CHECK_EQ(callers[0].wrong_results + callers[1].wrong_results + callers[2].wrong_results +
+                 callers[3].wrong_results,
+             0);
     CHECK_REFUSED(tg_instance_run(NULL, instance, "echo"), "nothing is bound to \"x\"");
     const tg_binding twice[] = {{"d", tg_arg_i32(1)}, {"d", tg_arg_i32(2)}};
     CHECK_REFUSED(tg_instance_run_with(NULL, instance, "run", twice, 2), "\"d\"", "twice");
 }
 
-static void swap(tg_instance *instance, tg_buffer *x, tg_buffer *y) {
+static void run_swap(tg_instance *instance, tg_buffer *x, tg_buffer *y) {
     CHECK_OK(tg_instance_bind(instance, "swap", "x", tg_arg_buffer(x)));
     CHECK_OK(tg_instance_bind(instance, "swap", "y", tg_arg_buffer(y)));
     CHECK_OK(tg_instance_run(NULL, instance, "swap"));
@@ -264,12 +275,12 @@ static void swap(tg_instance *instance, tg_buffer *x, tg_buffer *y) {
 CASE(an_output_may_overlap_an_input, KERNELS | FILES) {
     tg_instance *instance = new_instance(new_bundle());
     tg_buffer *all = upload((int16_t[]){1, 2, 3}, 6);
-    swap(instance, all, all);
+    run_swap(instance, all, all);
     CHECK_CONTENTS(all, ((int16_t[]){2, 1, 3}), 6);
-    swap(instance, new_view(all, 2, 4), all);
+    run_swap(instance, new_view(all, 2, 4), all);
     CHECK_CONTENTS(all, ((int16_t[]){3, 1, 3}), 6);
     tg_buffer *other = upload((int16_t[]){4, 5, 6}, 6);
-    swap(instance, other, new_view(other, 2, 4));
+    run_swap(instance, other, new_view(other, 2, 4));
     CHECK_CONTENTS(other, ((int16_t[]){4, 5, 4}), 6);
 }
 
@@ -277,7 +288,8 @@ CASE(an_overlap_is_found_between_two_wraps_of_one_memory, HOST_MEMORY | FILES) {
     int16_t *memory = (int16_t *)random_bytes(4096, 1);
     atomic_int *releases;
     memory[0] = 1, memory[1] = 2;
-    swap(new_instance(new_bundle()), wrap(memory, 4, 0, &releases), wrap(memory, 4, 0, &releases));
+    run_swap(new_instance(new_bundle()), wrap(memory, 4, 0, &releases),
+             wrap(memory, 4, 0, &releases));
     CHECK_OK(tg_sync(device));
     CHECK(memory[0] == 2 && memory[1] == 1);
 }
@@ -288,7 +300,8 @@ CASE(an_output_that_overlaps_another_or_state_is_refused, KERNELS | FILES) {
     const tg_binding outputs[] = {{"d", tg_arg_i32(0)}, {"y", one}, {"z", one}};
     CHECK_REFUSED(tg_instance_run_with(NULL, instance, "run", outputs, 3), "\"y\"", "\"z\"",
                   "overlap");
-    const tg_binding state[] = {outputs[0], {"y", tg_arg_buffer(named(instance, NULL, "count"))}};
+    const tg_binding state[] = {outputs[0],
+                                {"y", tg_arg_buffer(instance_buffer(instance, NULL, "count"))}};
     CHECK_REFUSED(tg_instance_run_with(NULL, instance, "run", state, 2), "\"count\"", "overlap");
     CHECK_EQ(run(instance, 0), 71);
 }

@@ -31,21 +31,21 @@ CASE(later_commands_wait_for_a_callback_to_return, ANY_DEVICE) {
 
 struct callback_record {
     int calls;
-    tg_status given, answer;
+    tg_status received_status, return_status;
     char message[512];
 };
 
 static tg_status record_callback(void *user, tg_status status) {
     struct callback_record *record = user;
     record->calls++;
-    record->given = status;
+    record->received_status = status;
     snprintf(record->message, sizeof record->message, "%s", tg_last_error());
-    return record->answer;
+    return record->return_status;
 }
 
-static struct callback_record *queue_recorded_callback(tg_queue *queue, tg_status answer) {
+static struct callback_record *queue_recorded_callback(tg_queue *queue, tg_status return_status) {
     struct callback_record *record = scratch(sizeof *record);
-    record->answer = answer;
+    record->return_status = return_status;
     CHECK_OK(tg_queue_callback(queue, record_callback, record));
     return record;
 }
@@ -60,9 +60,9 @@ CASE(callbacks_after_a_failure_are_called_once_with_the_first_error, ANY_DEVICE)
     CHECK_STATUS(tg_sync(device), TG_ERROR_NOT_FOUND);
     CHECK_TEXT(third->message, tg_last_error());
     CHECK_OK(tg_queue_reset(default_queue));
-    CHECK(failing->calls == 1 && failing->given == TG_OK);
-    CHECK(second->calls == 1 && second->given == TG_ERROR_NOT_FOUND);
-    CHECK(third->calls == 1 && third->given == TG_ERROR_NOT_FOUND);
+    CHECK(failing->calls == 1 && failing->received_status == TG_OK);
+    CHECK(second->calls == 1 && second->received_status == TG_ERROR_NOT_FOUND);
+    CHECK(third->calls == 1 && third->received_status == TG_ERROR_NOT_FOUND);
 }
 
 CASE(a_callback_that_returns_an_unknown_status_fails_its_queue, ANY_DEVICE) {
@@ -77,7 +77,7 @@ CASE(a_cancelled_callback_is_still_called, ANY_DEVICE) {
     const struct callback_record *record = queue_recorded_callback(queue, TG_OK);
     CHECK_OK(tg_device_close(device));
     CHECK_STATUS(tg_queue_sync(queue), TG_ERROR_CANCELLED);
-    CHECK(record->calls == 1 && record->given == TG_ERROR_CANCELLED);
+    CHECK(record->calls == 1 && record->received_status == TG_ERROR_CANCELLED);
 }
 
 CASE(a_null_callback_is_refused, ANY_DEVICE) {
@@ -85,6 +85,8 @@ CASE(a_null_callback_is_refused, ANY_DEVICE) {
     CHECK_OK(tg_sync(device));
 }
 
+// The objects that a callback calls libtgrt with, and the status of each call. Checks cannot run in
+// a callback, so the statuses are checked afterwards.
 struct attempts {
     tg_buffer *buffer;
     tg_kernel *kernel;

@@ -35,7 +35,8 @@ CASE(a_compile_error_has_the_log_with_the_callers_line_numbers, KERNELS) {
     const char *source = source_in(dialect, broken_kernel);
     CHECK_ERROR(tg_compile(device, source, "broken", NULL, &kernel), TG_ERROR_COMPILE,
                 "never_declared");
-    // The suite's `#line` after the prelude makes it line 3, but Oclgrind ignores that directive.
+    // The mistake is on line 3, counting from the `#line` directive after the prelude. Oclgrind
+    // ignores that directive, so there the prelude's lines count too.
     int line = 3;
     if (strstr(device_info.description, "Oclgrind")) {
         line = 1;
@@ -84,14 +85,15 @@ CASE(a_device_takes_its_own_language_by_name_and_refuses_those_it_lacks, KERNELS
 
 CASE(source_with_a_bom_and_crlf_compiles_like_clean_source, KERNELS) {
     const char *clean = source_with_answer(1);
-    char *saved = scratch(2 * strlen(clean) + 4), *end = stpcpy(saved, "\xef\xbb\xbf");
+    char *windows_source = scratch(2 * strlen(clean) + 4),
+         *end = stpcpy(windows_source, "\xef\xbb\xbf");
     for (; *clean; *end++ = *clean++) {
         if (*clean == '\n') {
             *end++ = '\r';
         }
     }
     tg_kernel *kernel;
-    CHECK_OK(tg_compile(device, saved, "answer", NULL, &kernel));
+    CHECK_OK(tg_compile(device, windows_source, "answer", NULL, &kernel));
     CHECK_EQ(answer_of(own_kernel(kernel)), 1);
 }
 
@@ -111,8 +113,8 @@ CASE(a_signature_gives_the_size_of_each_parameter, KERNELS) {
     CHECK_EQ(parameter(saxpy, 2).size, 4);
     CHECK_EQ(parameter(new_kernel("store_wide"), 1).size, 8);
     CHECK_EQ(parameter(new_kernel("narrow_integers"), 3).size, 2);
-    tg_param_info past = {.struct_size = sizeof past};
-    CHECK_REFUSED(tg_kernel_param(saxpy, 4, &past), "no parameter 4");
+    tg_param_info past_the_end = {.struct_size = sizeof past_the_end};
+    CHECK_REFUSED(tg_kernel_param(saxpy, 4, &past_the_end), "no parameter 4");
 }
 
 CASE(a_signature_gives_the_kind_of_each_parameter, DOUBLES | TYPED_POINTERS) {
@@ -156,7 +158,7 @@ CASE(a_stored_binary_loads_and_outlives_its_bytes_and_its_handle, KERNELS) {
     tg_binary *original, *loaded;
     CHECK_OK(tg_kernel_binary(new_kernel("store"), &original));
     const tg_binary_info info = contents_of(own_binary(original));
-    // At an odd address, as it might be inside another file.
+    // Store the bytes at an odd address, as they might be inside another file.
     char *stored = memcpy((char *)scratch(info.size + 1) + 1, info.bytes, info.size);
     CHECK_OK(tg_binary_load(stored, info.size, &loaded));
     memset(stored, 0, info.size);
@@ -180,11 +182,11 @@ CASE(a_binary_lists_its_entries, KERNELS) {
     const char *const entries[] = {"mark_groups", "mark_items", "uneven", "rotate_cells"};
     CHECK_EQ(info.entry_count, COUNT(entries));
     for (size_t i = 0; i < COUNT(entries); i++) {
-        int found = 0;
+        int matches = 0;
         for (size_t j = 0; j < info.entry_count; j++) {
-            found += !strcmp(info.entries[j], entries[i]);
+            matches += !strcmp(info.entries[j], entries[i]);
         }
-        CHECK_EQ(found, 1);
+        CHECK_EQ(matches, 1);
     }
 }
 

@@ -113,17 +113,19 @@ static tg_status wrap_with(void *options) {
     return status;
 }
 
-static tg_status launch_on(void *grid) {
+static tg_status launch_with_grid(void *grid) {
     return tg_launch(NULL, new_kernel("nothing"), grid, NULL, 0);
 }
 
 // Returns a struct as a caller with another version of the header would pass it: `size` bytes of
-// `fields`, then zeros, with `struct_size` set to `claimed`.
-static unsigned char *resized(const void *fields, size_t size, uint32_t claimed) {
+// `fields`, then zeros, with `struct_size` set to `claimed_size`.
+static unsigned char *resized(const void *fields, size_t size, uint32_t claimed_size) {
     unsigned char *bytes = memcpy(scratch(size + 16), fields, size);
-    return memcpy(bytes, &claimed, sizeof claimed);
+    return memcpy(bytes, &claimed_size, sizeof claimed_size);
 }
 
+// Checks that `call` refuses an impossible `struct_size`, and accepts a longer struct only if the
+// extra bytes are zero.
 static void check_growable_input(tg_status (*call)(void *), const void *fields, size_t size) {
     CHECK_REFUSED(call(resized(fields, size, 0)), "struct_size");
     CHECK_REFUSED(call(resized(fields, size, 4)), "struct_size");
@@ -139,7 +141,7 @@ CASE(options_may_be_from_a_newer_header_only_if_its_new_fields_are_zero, KERNELS
     check_growable_input(alloc_with, &(tg_alloc_options){0}, sizeof(tg_alloc_options));
     check_growable_input(compile_with, &(tg_compile_options){0}, sizeof(tg_compile_options));
     check_growable_input(wrap_with, &(tg_wrap_options){0}, sizeof(tg_wrap_options));
-    check_growable_input(launch_on, &grid, sizeof grid);
+    check_growable_input(launch_with_grid, &grid, sizeof grid);
 }
 
 static tg_status query_device(void *info) { return tg_device_query(device, info); }
@@ -151,6 +153,8 @@ static tg_status query_binary(void *info) {
     return tg_binary_query(new_binary(arithmetic_kernels), info);
 }
 
+// Checks that `query` refuses a struct that is too short, and that it zeroes the extra bytes of a
+// longer struct without writing past them.
 static void check_growable_result(tg_status (*query)(void *), size_t size) {
     uint32_t *info = memset(scratch(size + 16), 0xff, size + 16);
     info[0] = 4;

@@ -10,7 +10,7 @@ static tg_device_info info_of(tg_device *opened) {
     return info;
 }
 
-static const char *opened_as(const char *name) { return info_of(open_device(name)).name; }
+static const char *canonical_name(const char *name) { return info_of(open_device(name)).name; }
 
 CASE(a_device_describes_itself, ANY_DEVICE) {
     const tg_device_info info = info_of(device);
@@ -18,7 +18,7 @@ CASE(a_device_describes_itself, ANY_DEVICE) {
     CHECK(*info.kind && *info.description);
     CHECK(0 < info.max_buffer_size && info.max_buffer_size <= info.memory_size);
     CHECK_EQ(info.alignment & (info.alignment - 1), 0);
-    CHECK_TEXT(opened_as(info.name), info.name);
+    CHECK_TEXT(canonical_name(info.name), info.name);
 }
 
 CASE(a_device_that_runs_kernels_states_their_limits, KERNELS) {
@@ -35,7 +35,7 @@ CASE(every_listed_device_opens_under_its_name, ANY_DEVICE) {
     CHECK_OK(tg_device_list(&names, &count));
     int cpus = 0;
     for (size_t i = 0; i < count; i++) {
-        CHECK_TEXT(opened_as(names[i]), names[i]);
+        CHECK_TEXT(canonical_name(names[i]), names[i]);
         cpus += !strcmp(names[i], "CPU");
     }
     CHECK_EQ(cpus, 1);
@@ -46,9 +46,9 @@ CASE(the_kind_in_a_name_ignores_case_and_has_aliases, ANY_DEVICE) {
     for (char *letter = lower; *letter && *letter != ':'; letter++) {
         *letter = tolower(*letter);
     }
-    CHECK_TEXT(opened_as(lower), device_info.name);
-    CHECK_TEXT(opened_as("Clang"), "CPU");
-    CHECK_TEXT(opened_as("CPU:0"), "CPU");
+    CHECK_TEXT(canonical_name(lower), device_info.name);
+    CHECK_TEXT(canonical_name("Clang"), "CPU");
+    CHECK_TEXT(canonical_name("CPU:0"), "CPU");
 }
 
 CASE(auto_is_a_real_gpu_or_else_the_cpu, ANY_DEVICE) {
@@ -77,13 +77,13 @@ CASE(no_name_means_the_configured_device_or_else_the_cpu, ANY_DEVICE) {
     if (device_has(FILES)) {
         const char *file = formatted("DISK:%s", new_file("", 0));
         configure("TGRT_DEVICE", file);
-        CHECK_TEXT(opened_as(NULL), file);
+        CHECK_TEXT(canonical_name(NULL), file);
     }
     configure("TGRT_DEVICE", "ABACUS");
     tg_device *opened;
     CHECK_REFUSED(tg_device_open(NULL, &opened), "TGRT_DEVICE", "ABACUS");
     configure("TGRT_DEVICE", "");
-    CHECK_TEXT(opened_as(NULL), "CPU");
+    CHECK_TEXT(canonical_name(NULL), "CPU");
 }
 
 CASE(a_bad_setting_is_refused_and_changes_nothing, ANY_DEVICE) {

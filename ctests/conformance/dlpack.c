@@ -11,7 +11,7 @@ static int deletions(const ManagedTensor *tensor) { return *(atomic_int *)tensor
 
 // Two rows of three 16-bit elements: "aabbccddeeff".
 static ManagedTensor *new_tensor(void) {
-    int64_t *numbers = memcpy(scratch(32), (int64_t[]){2, 3, 3, 1}, 32);
+    int64_t *shape_and_strides = memcpy(scratch(32), (int64_t[]){2, 3, 3, 1}, 32);
     ManagedTensor *tensor = scratch(sizeof *tensor);
     *tensor = (ManagedTensor){
         .version = {1, 0}, .manager_ctx = scratch(sizeof(atomic_int)), .deleter = count_deletion};
@@ -19,8 +19,8 @@ static ManagedTensor *new_tensor(void) {
                                    .device = {kDLCPU, 0},
                                    .ndim = 2,
                                    .dtype = {kDLUInt, 16, 1},
-                                   .shape = numbers,
-                                   .strides = numbers + 2,
+                                   .shape = shape_and_strides,
+                                   .strides = shape_and_strides + 2,
                                    .byte_offset = 4};
     return tensor;
 }
@@ -46,12 +46,12 @@ CASE(an_imported_tensor_is_used_in_place_and_deleted_after_its_last_use, KERNELS
 }
 
 CASE(every_dense_form_of_tensor_is_imported, KERNELS) {
-    ManagedTensor *bare = new_tensor(), *row = new_tensor(), *scalar = new_tensor(),
+    ManagedTensor *no_strides = new_tensor(), *row = new_tensor(), *scalar = new_tensor(),
                   *empty = new_tensor();
-    bare->dl_tensor.strides = NULL;
-    bare->deleter = NULL;
-    CHECK_EQ(describe(import(bare)).size, 12);
-    // The stride of an axis of length 1 means nothing.
+    no_strides->dl_tensor.strides = NULL;
+    no_strides->deleter = NULL;
+    CHECK_EQ(describe(import(no_strides)).size, 12);
+    // The stride of an axis of length 1 is ignored.
     row->dl_tensor.shape[0] = 1;
     row->dl_tensor.strides[0] = 99;
     CHECK_EQ(describe(import(row)).size, 6);
@@ -154,10 +154,10 @@ CASE(a_read_only_tensor_stays_so_through_a_round_trip, KERNELS) {
 
 CASE(an_export_that_does_not_fit_its_buffer_is_refused, ANY_DEVICE) {
     tg_buffer *buffer = allocate_on(device, 12, TG_MEM_HOST);
-    const uint64_t wrapping[] = {UINT64_C(1) << 32, UINT64_C(1) << 32};
+    const uint64_t overflowing_shape[] = {UINT64_C(1) << 32, UINT64_C(1) << 32};
     ManagedTensor *tensor;
     CHECK_REFUSED(tg_dlpack_export(buffer, TG_DTYPE_F32, (uint64_t[]){4}, 1, &tensor), "12 bytes");
-    CHECK_REFUSED(tg_dlpack_export(buffer, TG_DTYPE_U8, wrapping, 2, &tensor), "12 bytes");
+    CHECK_REFUSED(tg_dlpack_export(buffer, TG_DTYPE_U8, overflowing_shape, 2, &tensor), "12 bytes");
     CHECK_REFUSED(tg_dlpack_export(buffer, 0, NULL, 0, &tensor), "TG_DTYPE_");
     CHECK_REFUSED(tg_dlpack_export(buffer, TG_DTYPE_U8, NULL, 1, &tensor), "NULL");
     if (device_has(FILES)) {

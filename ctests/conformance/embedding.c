@@ -27,8 +27,9 @@ CASE(a_kernel_works_on_wrapped_memory_in_place, HOST_MEMORY) {
     CHECK_EQ(pool_state().used_bytes, 0);
 }
 
-// Four things keep a wrapped buffer alive: its handle, a view, a graph and a queued command. This
-// drops them all, with number `last` at the end, and checks that only then is the memory released.
+// Four things keep a wrapped buffer alive: its handle (0), a view (1), a graph (2) and a queued
+// command (3). Drops all four, ending with number `last`, and checks that the memory is released
+// only after that one.
 static void check_release_after(int last) {
     atomic_int *releases;
     tg_buffer *wrapped = wrap(scratch(64), 64, 0, &releases), *view = new_view(wrapped, 0, 4);
@@ -156,6 +157,8 @@ static tg_status run_groups(tg_buffer *cells, uint64_t first, uint64_t count) {
                          first, count);
 }
 
+// Checks that exactly the groups from `first` up to `end` have run. The expected value is the one
+// that `mark_groups` in grids.c writes.
 static void check_marked(tg_buffer *cells, uint32_t first, uint32_t end) {
     const uint32_t *marks = describe(cells).host_pointer;
     for (uint32_t i = 0; i < GROUPS; i++) {
@@ -238,7 +241,7 @@ struct deep_launch {
     tg_status status;
 };
 
-// Each level takes a little over 1 KiB.
+// Each level of recursion takes a little over 1 KiB, so the kernel uses nearly 8 MiB of stack.
 enum { LEVELS = 7600, DEEP_GROUPS = 4 };
 
 static void *launch_deep(void *argument) {

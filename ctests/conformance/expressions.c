@@ -9,15 +9,17 @@ static tg_arg expression(tg_queue *recorder, uint32_t op, tg_arg a, tg_arg b) {
 }
 
 // Ends the recording with a launch that stores `value` in `out`.
-static tg_graph *storing(tg_queue *recorder, const char *entry, tg_buffer *out, tg_arg value) {
+static tg_graph *end_with_store(tg_queue *recorder, const char *entry, tg_buffer *out,
+                                tg_arg value) {
     CHECK_OK(tg_launch(recorder, new_kernel(entry), NULL, ARGS(tg_arg_buffer(out), value)));
     return end_recording(recorder);
 }
 
+// Records and replays a graph that stores `a op b` in `out`.
 static tg_status evaluate(uint32_t op, int64_t a, int64_t b, tg_buffer *out) {
     tg_queue *recorder = new_recorder();
     const tg_arg result = expression(recorder, op, tg_arg_param(0), tg_arg_param(1));
-    return tg_graph_launch(NULL, storing(recorder, "store_wide", out, result),
+    return tg_graph_launch(NULL, end_with_store(recorder, "store_wide", out, result),
                            ARGS(tg_arg_i64(a), tg_arg_i64(b)));
 }
 
@@ -74,8 +76,8 @@ CASE(expressions_nest_and_take_constants, KERNELS) {
     tg_queue *recorder = new_recorder();
     const tg_arg next = expression(recorder, TG_OP_ADD, tg_arg_param(0), tg_arg_i32(1));
     const tg_arg square = expression(recorder, TG_OP_MULTIPLY, next, next);
-    tg_graph *graph = storing(recorder, "store", out,
-                              expression(recorder, TG_OP_SUBTRACT, tg_arg_i64(100), square));
+    tg_graph *graph = end_with_store(recorder, "store", out,
+                                     expression(recorder, TG_OP_SUBTRACT, tg_arg_i64(100), square));
     for (int32_t n = -3; n < 15; n += 4) {
         CHECK_OK(replay_with(graph, n));
         CHECK_EQ(first_i32(out), 100 - (n + 1) * (n + 1));
@@ -106,7 +108,7 @@ CASE(a_replay_outside_a_declared_range_is_refused, KERNELS) {
     const tg_arg remainder = expression(recorder, TG_OP_MODULO, tg_arg_param(0), tg_arg_i32(2));
     CHECK_OK(tg_graph_range(recorder, 0, -4, 10));
     CHECK_OK(tg_graph_range(recorder, remainder.value.i, 0, 0));
-    tg_graph *graph = storing(recorder, "add", out, tg_arg_param(0));
+    tg_graph *graph = end_with_store(recorder, "add", out, tg_arg_param(0));
     CHECK_OK(replay_with(graph, -4));
     CHECK_OK(replay_with(graph, 10));
     CHECK_REFUSED(replay_with(graph, -5), "parameter 0 is -5", "-4 to 10");
@@ -117,6 +119,8 @@ CASE(a_replay_outside_a_declared_range_is_refused, KERNELS) {
 
 enum { SIDE = 4, CELLS = SIDE * SIDE * SIDE };
 
+// Replays `graph` with x by y by z groups, and checks that exactly those groups ran. The graph adds
+// 1 to its third parameter.
 static void check_variable_grid(tg_graph *graph, uint32_t x, uint32_t y, uint32_t z) {
     uint32_t expected[CELLS];
     for (uint32_t i = 0; i < CELLS; i++) {
@@ -147,8 +151,8 @@ CASE(the_group_counts_of_a_recorded_grid_may_be_parameters_or_expressions, KERNE
 }
 
 CASE(a_recorded_local_size_may_be_a_parameter_and_is_checked_at_each_replay, KERNELS) {
-    const int32_t most = device_has(WORK_ITEMS) ? device_info.max_local_size : 1;
-    const int32_t local = most < 8 ? most : 8;
+    const int32_t max_local = device_has(WORK_ITEMS) ? device_info.max_local_size : 1;
+    const int32_t local = max_local < 8 ? max_local : 8;
     tg_buffer *cells = zeros(4 * (local + 1));
     tg_queue *recorder = new_recorder();
     tg_grid grid = tg_grid_1d(1, 0);
@@ -156,7 +160,7 @@ CASE(a_recorded_local_size_may_be_a_parameter_and_is_checked_at_each_replay, KER
     CHECK_OK(tg_launch(recorder, compile_on(device, grid_kernels, "mark_items"), &grid,
                        GROUP_ARGS(tg_arg_buffer(cells))));
     tg_graph *graph = end_recording(recorder);
-    CHECK_REFUSED(replay_with(graph, most + 1), "\"mark_items\"");
+    CHECK_REFUSED(replay_with(graph, max_local + 1), "\"mark_items\"");
     CHECK_OK(replay_with(graph, local));
     const int32_t *marks = contents(cells, 4 * (local + 1));
     CHECK_EQ(marks[local - 1], local);

@@ -54,20 +54,23 @@ static void copy_by(enum method method, struct side to, struct side from, tg_loa
     }
 }
 
-// `expected` tracks the contents of `to`. Each copy uses different offsets, so a copy that does
-// nothing cannot pass because of the previous copy.
+// Copies between two sides by every method. If the source is a file, repeats that with the file
+// evicted from the page cache. `bytes` is the contents of `from`, and `expected` tracks the
+// contents of `to`. Each copy uses different offsets, so a copy that does nothing cannot pass
+// because of the previous copy.
 static void check_pair(struct side to, unsigned char *expected, struct side from,
-                       const unsigned char *bytes, unsigned char *seen) {
-    for (size_t turn = 0; turn < (from.path ? 2 * METHODS : METHODS); turn++) {
-        const tg_load_item item = {to.buffer, 2 * turn + 1, from.buffer, 3 * turn, SIZE - 99};
-        if (turn >= METHODS) {
+                       const unsigned char *bytes, unsigned char *read_back) {
+    for (size_t copy_index = 0; copy_index < (from.path ? 2 * METHODS : METHODS); copy_index++) {
+        const tg_load_item item = {to.buffer, 2 * copy_index + 1, from.buffer, 3 * copy_index,
+                                   SIZE - 99};
+        if (copy_index >= METHODS) {
             evict_from_page_cache(from);
         }
-        copy_by(turn % METHODS, to, from, item);
+        copy_by(copy_index % METHODS, to, from, item);
         memcpy(expected + item.dst_offset, bytes + item.src_offset, item.size);
-        CHECK_OK(tg_read(to.buffer, 0, seen, SIZE));
-        if (memcmp(seen, expected, SIZE)) {
-            FAIL("copy %zu from %s to %s is wrong", turn, from.name, to.name);
+        CHECK_OK(tg_read(to.buffer, 0, read_back, SIZE));
+        if (memcmp(read_back, expected, SIZE)) {
+            FAIL("copy %zu from %s to %s is wrong", copy_index, from.name, to.name);
         }
     }
 }
@@ -82,16 +85,17 @@ CASE(copies_between_every_two_devices_are_exact_on_queues_in_graphs_and_in_loads
         CHECK(count < COUNT(sources));
         sources[count] = new_side(name, bytes + count, SIZE);
     }
-    unsigned char *seen = scratch(SIZE);
+    unsigned char *read_back = scratch(SIZE);
     for (size_t i = 0; i < count; i++) {
         unsigned char *expected = random_bytes(SIZE, 2);
         const struct side to = new_side(sources[i].name, expected, SIZE);
         for (size_t j = 0; j < count; j++) {
-            check_pair(to, expected, sources[j], bytes + j, seen);
+            check_pair(to, expected, sources[j], bytes + j, read_back);
         }
     }
 }
 
+// Returns how many of the file's first `size` bytes are in the page cache.
 static size_t cached_bytes(tg_buffer *file, size_t size) {
     const size_t page = sysconf(_SC_PAGESIZE);
     unsigned char *states = scratch(size / page + 1);
@@ -150,19 +154,20 @@ CASE(each_replay_of_a_graph_reads_and_writes_its_files_again, FILES) {
 
 struct progress {
     uint64_t done, total;
-    tg_status answer;
+    tg_status return_status;
 };
 
-static tg_status note_progress(void *user, uint64_t done, uint64_t total) {
+static tg_status record_progress(void *user, uint64_t done, uint64_t total) {
     struct progress *progress = user;
     progress->done = done;
     progress->total = total;
-    return progress->answer;
+    return progress->return_status;
 }
 
-static tg_status load_noting(struct progress *progress, const tg_load_item *items, size_t count) {
+static tg_status load_with_progress(struct progress *progress, const tg_load_item *items,
+                                    size_t count) {
     const tg_load_options options = {
-        .struct_size = sizeof options, .progress = note_progress, .user = progress};
+        .struct_size = sizeof options, .progress = record_progress, .user = progress};
     return tg_load(items, count, &options);
 }
 
@@ -174,7 +179,7 @@ CASE(a_load_follows_queued_work_and_reports_its_progress, FILES) {
     const tg_load_item items[] = {
         {to, 5, file.buffer, 0, 2}, {to, 8, file.buffer, 8, 0}, {to, 1, file.buffer, 5, 3}};
     struct progress progress = {0};
-    CHECK_OK(load_noting(&progress, items, COUNT(items)));
+    CHECK_OK(load_with_progress(&progress, items, COUNT(items)));
     CHECK(progress.done == 5 && progress.total == 5);
     CHECK_CONTENTS(to, "-fgh-ab-", 8);
     CHECK_OK(tg_load(NULL, 0, NULL));
@@ -185,8 +190,8 @@ CASE(a_load_that_is_cancelled_or_fails_leaves_the_device_usable, FILES) {
     const struct side file = new_side("DISK", bytes, SIZE);
     const tg_load_item item = {zeros(SIZE), 0, file.buffer, 0, SIZE};
     evict_from_page_cache(file);
-    struct progress progress = {.answer = TG_ERROR_TIMEOUT};
-    CHECK_STATUS(load_noting(&progress, &item, 1), TG_ERROR_TIMEOUT);
+    struct progress progress = {.return_status = TG_ERROR_TIMEOUT};
+    CHECK_STATUS(load_with_progress(&progress, &item, 1), TG_ERROR_TIMEOUT);
     CHECK_OK(tg_load(&item, 1, NULL));
     CHECK_CONTENTS(item.dst, bytes, SIZE);
     CHECK_EQ(truncate(file.path, SIZE / 2), 0);

@@ -139,6 +139,7 @@ CASE(replays_in_flight_together_each_keep_their_own_parameters, KERNELS) {
     unblock(start);
     CHECK_OK(tg_sync(device));
     for (int i = 0; i < QUEUES; i++) {
+        // Queue i appends the eight digits from i upwards: 01234567, 12345678 and 23456789.
         CHECK_EQ(first_i32(numbers[i]), 1234567 + i * 11111111);
     }
 }

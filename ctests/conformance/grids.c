@@ -12,6 +12,7 @@ static void check_groups(const tg_grid *grid, uint32_t width, uint32_t height, u
                        GROUP_ARGS(tg_arg_buffer(cells), tg_arg_i32(width), tg_arg_i32(height))));
     uint32_t *expected = scratch(size);
     for (uint32_t i = 0; i < width * height * depth; i++) {
+        // This is the value that `mark_groups` writes: 1 plus the three ids, 10 bits apart.
         expected[i] = 1 + i % width + (i / width % height << 10) + (i / width / height << 20);
     }
     CHECK_CONTENTS(cells, expected, size);
@@ -143,6 +144,7 @@ CASE(a_group_id_fits_any_position_and_integer_type, HOST_CODE) {
 }
 
 CASE(a_group_id_that_would_overflow_or_has_no_axis_is_refused, HOST_CODE) {
+    // The kernel takes the x id as a u8, so 256 groups is the limit.
     tg_buffer *cells = zeros(257 * sizeof(uint32_t));
     CHECK_REFUSED(launch_ids_anywhere(tg_grid_1d(1, 1), cells, 3), "argument 5", "axis 3");
     CHECK_REFUSED(launch_ids_anywhere(tg_grid_1d(257, 1), cells, 0), "257", "256");

@@ -9,11 +9,12 @@ static enum kind available_kinds(void) { return device_has(FILES) ? KINDS : TENS
 
 static void *make_tensors(void) {
     tg_tensors *tensors;
+    // The smallest safetensors file: an 8-byte length, then an empty JSON header.
     CHECK_OK(tg_tensors_open(new_file("\2\0\0\0\0\0\0\0{}", 10), &tensors));
     return own_tensors(tensors);
 }
 
-static void *make(enum kind kind) {
+static void *new_handle(enum kind kind) {
     switch (kind) {
     case DEVICE:
         return open_device(device_name);
@@ -36,7 +37,7 @@ static void *make(enum kind kind) {
     }
 }
 
-static tg_status use(enum kind kind, void *handle) {
+static tg_status use_handle(enum kind kind, void *handle) {
     switch (kind) {
     case DEVICE:
         return tg_sync(handle);
@@ -59,7 +60,7 @@ static tg_status use(enum kind kind, void *handle) {
     }
 }
 
-static tg_status dispose(enum kind kind, void *handle) {
+static tg_status free_handle(enum kind kind, void *handle) {
     switch (kind) {
     case DEVICE:
         return tg_device_close(handle);
@@ -86,13 +87,13 @@ static tg_status dispose(enum kind kind, void *handle) {
 
 CASE(a_freed_handle_stays_invalid_when_its_slot_is_reused, KERNELS) {
     for (enum kind kind = 0; kind < available_kinds(); kind++) {
-        void *stale = make(kind);
-        CHECK_OK(dispose(kind, stale));
-        CHECK_ERROR(use(kind, stale), TG_ERROR_INVALID_HANDLE, "freed");
-        void *successor = make(kind);
-        CHECK_INVALID(use(kind, stale));
-        CHECK_INVALID(dispose(kind, stale));
-        CHECK_OK(use(kind, successor));
+        void *stale = new_handle(kind);
+        CHECK_OK(free_handle(kind, stale));
+        CHECK_ERROR(use_handle(kind, stale), TG_ERROR_INVALID_HANDLE, "freed");
+        void *successor = new_handle(kind);
+        CHECK_INVALID(use_handle(kind, stale));
+        CHECK_INVALID(free_handle(kind, stale));
+        CHECK_OK(use_handle(kind, successor));
     }
 }
 
@@ -108,8 +109,8 @@ CASE(a_stale_handle_stays_invalid_after_many_reuses_of_its_slot, LARGE) {
 
 CASE(a_null_handle_may_be_freed_but_not_used, ANY_DEVICE) {
     for (enum kind kind = 0; kind < KINDS; kind++) {
-        CHECK_OK(dispose(kind, NULL));
-        CHECK_ERROR(use(kind, NULL), TG_ERROR_INVALID_HANDLE, "NULL");
+        CHECK_OK(free_handle(kind, NULL));
+        CHECK_ERROR(use_handle(kind, NULL), TG_ERROR_INVALID_HANDLE, "NULL");
     }
 }
 
@@ -123,8 +124,8 @@ CASE(a_made_up_handle_is_invalid, ANY_DEVICE) {
                                 (uintptr_t)&device};
     for (enum kind kind = 0; kind < KINDS; kind++) {
         for (size_t i = 0; i < COUNT(values); i++) {
-            CHECK_INVALID(use(kind, (void *)values[i]));
-            CHECK_INVALID(dispose(kind, (void *)values[i]));
+            CHECK_INVALID(use_handle(kind, (void *)values[i]));
+            CHECK_INVALID(free_handle(kind, (void *)values[i]));
         }
     }
 }
@@ -140,34 +141,35 @@ CASE(a_handle_with_any_bit_flipped_does_not_free_its_object, ANY_DEVICE) {
 
 CASE(a_handle_of_the_wrong_kind_is_invalid_and_unharmed, KERNELS) {
     for (enum kind kind = 0; kind < available_kinds(); kind++) {
-        void *handle = make(kind);
+        void *handle = new_handle(kind);
         for (enum kind wrong = (kind + 1) % KINDS; wrong != kind; wrong = (wrong + 1) % KINDS) {
-            CHECK_INVALID(use(wrong, handle));
-            CHECK_INVALID(dispose(wrong, handle));
+            CHECK_INVALID(use_handle(wrong, handle));
+            CHECK_INVALID(free_handle(wrong, handle));
         }
-        CHECK_OK(use(kind, handle));
+        CHECK_OK(use_handle(kind, handle));
     }
-    CHECK_ERROR(use(BUFFER, make(KERNEL)), TG_ERROR_INVALID_HANDLE, "buffer", "kernel");
+    CHECK_ERROR(use_handle(BUFFER, new_handle(KERNEL)), TG_ERROR_INVALID_HANDLE, "buffer",
+                "kernel");
 }
 
 CASE(every_handle_of_a_call_is_checked, KERNELS) {
     tg_buffer *buffer = zeros(4), *freed = zeros(4);
-    tg_queue *gone = new_queue();
-    tg_signal *signal = new_signal(), *lost = new_signal();
+    tg_queue *freed_queue = new_queue();
+    tg_signal *signal = new_signal(), *freed_signal = new_signal();
     tg_kernel *store = new_kernel("store");
     CHECK_OK(tg_free(freed));
-    CHECK_OK(tg_queue_free(gone));
-    CHECK_OK(tg_signal_free(lost));
+    CHECK_OK(tg_queue_free(freed_queue));
+    CHECK_OK(tg_signal_free(freed_signal));
     CHECK_ERROR(launch_with(NULL, store, freed, 1), TG_ERROR_INVALID_HANDLE, "argument 0");
-    CHECK_INVALID(launch_with(gone, store, buffer, 1));
-    CHECK_INVALID(tg_copy(gone, buffer, 0, buffer, 0, 4));
+    CHECK_INVALID(launch_with(freed_queue, store, buffer, 1));
+    CHECK_INVALID(tg_copy(freed_queue, buffer, 0, buffer, 0, 4));
     CHECK_INVALID(tg_copy(NULL, freed, 0, buffer, 0, 4));
     CHECK_INVALID(tg_copy(NULL, buffer, 0, freed, 0, 0));
-    CHECK_INVALID(tg_fill(gone, buffer, 0, 4, "x", 1));
-    CHECK_INVALID(tg_queue_signal(gone, signal, 1));
-    CHECK_INVALID(tg_queue_signal(default_queue, lost, 1));
-    CHECK_INVALID(tg_queue_wait(default_queue, lost, 1));
-    CHECK_INVALID(tg_graph_launch(gone, make(GRAPH), NULL, 0));
+    CHECK_INVALID(tg_fill(freed_queue, buffer, 0, 4, "x", 1));
+    CHECK_INVALID(tg_queue_signal(freed_queue, signal, 1));
+    CHECK_INVALID(tg_queue_signal(default_queue, freed_signal, 1));
+    CHECK_INVALID(tg_queue_wait(default_queue, freed_signal, 1));
+    CHECK_INVALID(tg_graph_launch(freed_queue, new_handle(GRAPH), NULL, 0));
     CHECK_INVALID(tg_map(device, freed, NULL, &freed));
     CHECK_INVALID(tg_kernel_load(device, NULL, "store", &store));
     CHECK_EQ(first_i32(buffer), 0);
@@ -181,7 +183,8 @@ CASE(the_default_queue_is_borrowed_and_ends_with_its_device, ANY_DEVICE) {
     CHECK_INVALID(tg_queue_sync(default_queue));
 }
 
-// Queues a launch that uses one object of each kind, and frees them all before it can run.
+// Queues a launch, then frees the five handles that it uses before it can run. `permutation`, from
+// 0 to 119, selects the order of the frees.
 static void check_freeing_order(unsigned permutation) {
     tg_device *owner = open_device(device_name);
     tg_buffer *base = allocate_on(owner, 4, 0), *view = new_view(base, 0, 4);
@@ -197,10 +200,12 @@ static void check_freeing_order(unsigned permutation) {
     struct {
         enum kind kind;
         void *handle;
-    } left[] = {{DEVICE, owner}, {BUFFER, base}, {BUFFER, view}, {KERNEL, move}, {QUEUE, queue}};
-    for (unsigned count = COUNT(left); count > 0; permutation /= count--) {
-        CHECK_OK(dispose(left[permutation % count].kind, left[permutation % count].handle));
-        left[permutation % count] = left[count - 1];
+    } remaining[] = {
+        {DEVICE, owner}, {BUFFER, base}, {BUFFER, view}, {KERNEL, move}, {QUEUE, queue}};
+    for (unsigned count = COUNT(remaining); count > 0; permutation /= count--) {
+        CHECK_OK(free_handle(remaining[permutation % count].kind,
+                             remaining[permutation % count].handle));
+        remaining[permutation % count] = remaining[count - 1];
     }
     open_gate(gate);
     CHECK_OK(tg_signal_wait(done, 1, TG_FOREVER));

@@ -90,6 +90,7 @@ CASE(a_log_callback_cannot_remove_itself_and_does_not_recurse, ANY_DEVICE) {
     CHECK_EQ(reentry->status, TG_ERROR_INVALID_ARGUMENT);
 }
 
+// The state of a callback that is still running while another thread replaces it.
 struct overlap {
     atomic_bool entered, returned;
     struct messages replacement;

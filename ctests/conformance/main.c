@@ -14,13 +14,13 @@
 
 // qemu accepts a new RLIMIT_AS but ignores it.
 static bool address_limit_applies(void) {
-    struct rlimit original, lowered, seen;
+    struct rlimit original, lowered, reported;
     getrlimit(RLIMIT_AS, &original);
     lowered = (struct rlimit){original.rlim_cur - 1, original.rlim_max};
     setrlimit(RLIMIT_AS, &lowered);
-    getrlimit(RLIMIT_AS, &seen);
+    getrlimit(RLIMIT_AS, &reported);
     setrlimit(RLIMIT_AS, &original);
-    return seen.rlim_cur == lowered.rlim_cur;
+    return reported.rlim_cur == lowered.rlim_cur;
 }
 
 // valgrind rounds to nearest whatever the mode.
@@ -32,7 +32,7 @@ static bool rounding_mode_applies(void) {
     return down != nearest;
 }
 
-static bool doubles = true, files;
+static bool has_doubles = true, has_files;
 
 // Only OpenCL makes double precision optional.
 static void probe_doubles(tg_device *probed) {
@@ -41,7 +41,7 @@ static void probe_doubles(tg_device *probed) {
     if (!strcmp(device_info.kind, "CL") &&
         tg_compile(probed, source, "k", NULL, &kernel) != TG_OK) {
         CHECK_CONTAINS(tg_last_error(), "no doubles");
-        doubles = false;
+        has_doubles = false;
     }
     CHECK_OK(tg_kernel_free(kernel));
 }
@@ -52,7 +52,7 @@ static const char *skip_reason(unsigned needs) {
     const struct {
         unsigned capability;
         bool present;
-        const char *otherwise;
+        const char *reason_if_absent;
     } capabilities[] = {
         {KERNELS, dialect != NULL, "the device runs no kernels"},
         {PLAIN_FUNCTIONS, dialect && dialect->plain_functions, "kernels are not plain functions"},
@@ -65,13 +65,13 @@ static const char *skip_reason(unsigned needs) {
          "the host cannot address the device's memory"},
         {HOST_MEMORY, strcmp(device_info.kind, "DSP"), "kernels cannot reach the host's memory"},
         {SUB_BUFFERS, !strcmp(device_info.kind, "CL"), "a view may start anywhere"},
-        {DOUBLES, doubles, "the device has no double precision"},
+        {DOUBLES, has_doubles, "the device has no double precision"},
         {TYPED_SCALARS, !hip, "the code does not record the types of scalars"},
         {TYPED_POINTERS, !cuda, "the code does not tell 64-bit integers from pointers"},
         {POINTEE_ALIGNMENT, !cuda && !hip, "the code does not record what pointers point to"},
         {IMAGES, device_info.max_image_size[0] > 0, "the device has no images"},
         {IMAGES_OVER_BUFFERS, device_info.image_pitch_alignment > 0, "no images over buffers"},
-        {FILES, files, "the library was built without DISK"},
+        {FILES, has_files, "the library was built without DISK"},
         {LARGE, !getenv("CONFORMANCE_SMALL"), "CONFORMANCE_SMALL is set"},
         {LARGE, device_info.max_buffer_size >= 6 * GIB, "the largest buffer is under 6 GiB"},
         {ADDRESS_LIMIT, address_limit_applies(), "RLIMIT_AS has no effect here"},
@@ -80,7 +80,7 @@ static const char *skip_reason(unsigned needs) {
     for (size_t i = 0; i < COUNT(capabilities); i++) {
         unsigned capability = capabilities[i].capability;
         if ((needs & capability) == capability && !capabilities[i].present) {
-            return capabilities[i].otherwise;
+            return capabilities[i].reason_if_absent;
         }
     }
     return NULL;
@@ -100,9 +100,9 @@ int main(int argc, char **argv) {
     }
     device_name = argv[1];
     // This device stays open, because it owns the strings in `device_info`.
-    tg_device *described;
-    CHECK_OK(tg_device_open(device_name, &described));
-    CHECK_OK(tg_device_query(described, &device_info));
+    tg_device *described_device;
+    CHECK_OK(tg_device_open(device_name, &described_device));
+    CHECK_OK(tg_device_query(described_device, &device_info));
     const char *language = getenv("CONFORMANCE_LANGUAGE");
     if (language) {
         CHECK_TEXT(language, "opencl");
@@ -112,12 +112,12 @@ int main(int argc, char **argv) {
     if (device_info.native_language && !dialect) {
         FAIL("the suite has no prelude for language %u", device_info.native_language);
     }
-    probe_doubles(described);
-    files = has_disk_device();
+    probe_doubles(described_device);
+    has_files = has_disk_device();
     printf("%s: %s\n", device_info.name, device_info.description);
     const struct hooks hooks = {skip_reason, open_for_case, finish_queued_work};
     int status = run_cases(&hooks, argv[2]);
-    CHECK_OK(tg_device_close(described));
+    CHECK_OK(tg_device_close(described_device));
     if (device_info.flags & TG_DEVICE_SIMULATED) {
         wait_for_idle_threads();
     }

@@ -71,7 +71,7 @@ static tg_status mirror_and_double(tg_buffer *to, tg_buffer *from) {
                      ARGS(tg_arg_buffer(to), tg_arg_buffer(from)));
 }
 
-// Where a channel is in the mirrored image.
+// Returns the index that a channel has after the image is mirrored horizontally.
 static int mirrored(int channel) {
     int pixel = channel / 4;
     return (pixel / WIDTH * WIDTH + WIDTH - 1 - pixel % WIDTH) * 4 + channel % 4;
@@ -81,7 +81,7 @@ CASE(a_kernel_reads_a_half_image_and_writes_a_float_one, IMAGES) {
     uint16_t halves[CHANNELS];
     float expected[CHANNELS];
     for (int i = 0; i < CHANNELS; i++) {
-        // 0x6400 is the half 1024, from where each step is 1.
+        // 0x6400 is 1024 in half precision. From there, adding 1 to the bits adds 1 to the value.
         halves[i] = (uint16_t)(0x6400 + i);
         expected[mirrored(i)] = 2.0f * (float)(1024 + i);
     }
@@ -142,16 +142,16 @@ CASE(an_image_over_a_buffer_shows_that_buffers_rows, IMAGES_OVER_BUFFERS) {
         expected[mirrored(i)] = 2.0f * (float)i;
     }
     tg_image_options options = image_options(TG_DTYPE_F32);
-    tg_buffer *to = new_image(options), *unmade;
+    tg_buffer *to = new_image(options), *refused;
     options.buffer = upload(rows, pitch * HEIGHT);
     options.row_pitch = pitch;
     CHECK_OK(mirror_and_double(to, new_image(options)));
     CHECK_CONTENTS(to, expected, sizeof expected);
 
     options.height++;
-    CHECK_REFUSED(tg_image_create(device, &options, &unmade), "do not fit");
+    CHECK_REFUSED(tg_image_create(device, &options, &refused), "do not fit");
     options.row_pitch++;
-    CHECK_REFUSED(tg_image_create(device, &options, &unmade), "multiple of");
+    CHECK_REFUSED(tg_image_create(device, &options, &refused), "multiple of");
 }
 
 CASE(the_log_counts_lines_from_the_callers_first_whatever_is_defined, OPENCL_C) {

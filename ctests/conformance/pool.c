@@ -8,9 +8,9 @@
 
 static tg_buffer *allocate(size_t size) { return allocate_on(device, size, 0); }
 
-static void cache_one(size_t size) { CHECK_OK(tg_free(allocate(size))); }
+static void allocate_and_free(size_t size) { CHECK_OK(tg_free(allocate(size))); }
 
-static bool is_cached(size_t size) {
+static bool allocation_hits_cache(size_t size) {
     const uint64_t hits = pool_state().hits;
     allocate(size);
     return pool_state().hits > hits;
@@ -33,15 +33,15 @@ CASE(the_pools_statistics_follow_each_allocation, ANY_DEVICE) {
 }
 
 CASE(freed_memory_is_reused_only_within_its_size_class, ANY_DEVICE) {
-    cache_one(4096);
-    CHECK(!is_cached(4097));
-    CHECK(!is_cached(2048));
-    CHECK(is_cached(4000));
-    CHECK(!is_cached(4000));
+    allocate_and_free(4096);
+    CHECK(!allocation_hits_cache(4097));
+    CHECK(!allocation_hits_cache(2048));
+    CHECK(allocation_hits_cache(4000));
+    CHECK(!allocation_hits_cache(4000));
 }
 
 CASE(a_reused_buffer_has_the_size_that_was_asked_for, ANY_DEVICE) {
-    cache_one(4096);
+    allocate_and_free(4096);
     tg_buffer *reused = allocate(4000);
     CHECK_EQ(pool_state().hits, 1);
     CHECK_EQ(describe(reused).size, 4000);
@@ -70,7 +70,7 @@ CASE(every_new_buffer_has_the_devices_alignment, ANY_DEVICE) {
 }
 
 CASE(an_unpooled_buffer_neither_comes_from_the_cache_nor_enters_it, ANY_DEVICE) {
-    cache_one(4 * KIB);
+    allocate_and_free(4 * KIB);
     CHECK_OK(tg_free(allocate_on(device, 4 * KIB, TG_MEM_UNPOOLED)));
     CHECK_EQ(pool_state().hits, 0);
     CHECK_EQ(pool_state().cached_bytes, 4 * KIB);
@@ -78,7 +78,7 @@ CASE(an_unpooled_buffer_neither_comes_from_the_cache_nor_enters_it, ANY_DEVICE) 
 }
 
 CASE(pinned_and_plain_memory_are_cached_apart, ANY_DEVICE) {
-    cache_one(4 * KIB);
+    allocate_and_free(4 * KIB);
     CHECK_OK(tg_free(allocate_on(device, 4 * KIB, TG_MEM_HOST)));
     CHECK_EQ(pool_state().hits, 0);
     CHECK(describe(allocate_on(device, 4 * KIB, TG_MEM_HOST)).host_pointer);
@@ -89,19 +89,19 @@ CASE(ever_larger_sizes_keep_the_cache_under_its_limit, ANY_DEVICE) {
     CHECK_OK(tg_pool_set_limit(device, MIB));
     CHECK_EQ(pool_state().limit_bytes, MIB);
     for (size_t size = KIB; size < 8 * MIB; size += size / 8) {
-        cache_one(size);
+        allocate_and_free(size);
         CHECK(0 < pool_state().cached_bytes && pool_state().cached_bytes <= MIB);
         CHECK_EQ(pool_state().used_bytes, 0);
     }
 }
 
 CASE(trimming_gives_back_the_oldest_memory_first, ANY_DEVICE) {
-    cache_one(8 * KIB);
-    cache_one(16 * KIB);
-    cache_one(4 * KIB);
+    allocate_and_free(8 * KIB);
+    allocate_and_free(16 * KIB);
+    allocate_and_free(4 * KIB);
     CHECK_OK(tg_pool_trim(device, 27 * KIB));
     CHECK_EQ(pool_state().cached_bytes, 20 * KIB);
-    CHECK(is_cached(16 * KIB));
+    CHECK(allocation_hits_cache(16 * KIB));
     CHECK_OK(tg_pool_trim(device, 0));
     CHECK_EQ(pool_state().cached_bytes, 0);
     CHECK_EQ(pool_state().used_bytes, 16 * KIB);
@@ -109,17 +109,17 @@ CASE(trimming_gives_back_the_oldest_memory_first, ANY_DEVICE) {
 
 CASE(a_limit_of_zero_empties_the_cache_and_keeps_it_empty, ANY_DEVICE) {
     tg_buffer *earlier = allocate(4 * KIB);
-    cache_one(4 * KIB);
+    allocate_and_free(4 * KIB);
     CHECK_OK(tg_pool_set_limit(device, 0));
     CHECK_EQ(pool_state().cached_bytes, 0);
     CHECK_OK(tg_free(earlier));
-    cache_one(4 * KIB);
+    allocate_and_free(4 * KIB);
     CHECK_EQ(pool_state().cached_bytes, 0);
 }
 
 CASE(a_closed_device_serves_nothing_from_its_cache, ANY_DEVICE) {
     tg_buffer *kept = allocate(4 * KIB), *refused;
-    cache_one(4 * KIB);
+    allocate_and_free(4 * KIB);
     CHECK_OK(tg_device_close(device));
     CHECK_OK(tg_free(kept));
     CHECK_STATUS(tg_alloc(device, 4 * KIB, NULL, &refused), TG_ERROR_INVALID_HANDLE);
@@ -152,7 +152,7 @@ CASE(memory_that_queued_work_uses_is_not_reused, KERNELS) {
     for (size_t i = 0; i < COUNT(later); i++) {
         CHECK_CONTENTS(later[i], "next", 4);
     }
-    CHECK(is_cached(4) && is_cached(4) && is_cached(4));
+    CHECK(allocation_hits_cache(4) && allocation_hits_cache(4) && allocation_hits_cache(4));
 }
 
 CASE(a_refused_launch_does_not_keep_its_buffers, KERNELS) {
@@ -179,7 +179,7 @@ static void limit_address_space(size_t room) {
 
 CASE(running_out_of_memory_empties_the_cache_and_tries_again, ADDRESS_LIMIT) {
     CHECK_OK(tg_pool_set_limit(device, 4 * GIB));
-    cache_one(2 * GIB);
+    allocate_and_free(2 * GIB);
     CHECK_EQ(pool_state().cached_bytes, 2 * GIB);
     limit_address_space(GIB / 2);
     allocate(GIB);

@@ -146,7 +146,7 @@ CASE(a_long_stream_of_launches_loses_none, KERNELS) {
     CHECK_EQ(first_i32(total), LAUNCHES * (LAUNCHES + 1) / 2);
 }
 
-enum { CAP = 1 << 20 };
+enum { QUEUE_CAPACITY = 1 << 20 };
 
 struct race {
     struct gate *gate;
@@ -159,37 +159,38 @@ struct race {
 static void outrun_the_device(unsigned index, void *shared) {
     struct race *race = shared;
     if (index == 0) {
-        for (int value = 1; value <= CAP + CAP / 8; race->submitted = value++) {
+        for (int value = 1; value <= QUEUE_CAPACITY + QUEUE_CAPACITY / 8;
+             race->submitted = value++) {
             CHECK_OK(tg_queue_signal(default_queue, race->ran, value));
         }
         return;
     }
-    int seen;
+    int submitted_before;
     do {
-        seen = race->submitted;
+        submitted_before = race->submitted;
         CHECK_STATUS(tg_signal_wait(race->ran, 1, 20 * SHORT_TIMEOUT), TG_ERROR_TIMEOUT);
-    } while (seen == 0 || seen != race->submitted);
+    } while (submitted_before == 0 || submitted_before != race->submitted);
     open_gate(race->gate);
-    CHECK(seen < CAP);
+    CHECK(submitted_before < QUEUE_CAPACITY);
 }
 
 CASE(a_producer_that_outruns_a_busy_queue_is_slowed_not_refused, LARGE) {
     struct race race = {.ran = new_signal(), .gate = keep_busy(default_queue)};
     run_threads(2, outrun_the_device, &race);
     CHECK_OK(tg_sync(device));
-    CHECK_EQ(value_of(race.ran), CAP + CAP / 8);
+    CHECK_EQ(value_of(race.ran), QUEUE_CAPACITY + QUEUE_CAPACITY / 8);
 }
 
 CASE(commands_pile_up_behind_a_wait_to_the_cap_and_are_then_refused, KERNELS | LARGE) {
     tg_buffer *total = zeros(4);
     tg_kernel *add = new_kernel("add");
     tg_signal *blocker = block_queue(default_queue);
-    for (int32_t i = 0; i < CAP; i++) {
+    for (int32_t i = 0; i < QUEUE_CAPACITY; i++) {
         CHECK_OK(launch_with(NULL, add, total, 1));
     }
     CHECK_ERROR(launch_with(NULL, add, total, 1), TG_ERROR_OUT_OF_MEMORY, "1048576", "signal");
     CHECK_STATUS(tg_fill(NULL, total, 0, 4, "x", 1), TG_ERROR_OUT_OF_MEMORY);
     unblock(blocker);
     CHECK_OK(launch_with(NULL, add, total, 1));
-    CHECK_EQ(first_i32(total), CAP + 1);
+    CHECK_EQ(first_i32(total), QUEUE_CAPACITY + 1);
 }

@@ -84,15 +84,15 @@ enum { ROUNDS = 200 };
 
 CASE(two_devices_pass_a_value_back_and_forth_on_one_signal, KERNELS) {
     tg_device *cpu = open_device("CPU");
-    tg_queue *there = queue_of(cpu);
+    tg_queue *cpu_queue = queue_of(cpu);
     tg_buffer *total = zeros(4), *next = zeros(4), *remote = allocate_on(cpu, 4, 0);
     tg_kernel *add = new_kernel("add");
     tg_signal *turn = new_signal();
     for (int round = 0; round < ROUNDS; round++) {
-        CHECK_OK(tg_queue_wait(there, turn, 2 * round + 1));
-        CHECK_OK(tg_copy(there, remote, 0, total, 0, 4));
-        CHECK_OK(tg_copy(there, next, 0, remote, 0, 4));
-        CHECK_OK(tg_queue_signal(there, turn, 2 * round + 2));
+        CHECK_OK(tg_queue_wait(cpu_queue, turn, 2 * round + 1));
+        CHECK_OK(tg_copy(cpu_queue, remote, 0, total, 0, 4));
+        CHECK_OK(tg_copy(cpu_queue, next, 0, remote, 0, 4));
+        CHECK_OK(tg_queue_signal(cpu_queue, turn, 2 * round + 2));
     }
     for (int round = 0; round < ROUNDS; round++) {
         CHECK_OK(tg_copy(NULL, total, 0, next, 0, 4));
@@ -160,6 +160,7 @@ CASE(freeing_a_signal_cancels_only_the_waits_above_its_last_queued_value, ANY_DE
     tg_signal *signal = new_signal(), *blocker = block_queue(default_queue);
     tg_queue *waiting_for[QUEUES + 1];
     for (int i = 0; i < QUEUES; i++) {
+        // Queue the waits for 1 to QUEUES in a scrambled order.
         const int value = i * 4 % QUEUES + 1;
         CHECK_OK(tg_queue_wait(waiting_for[value] = new_queue(), signal, value));
         CHECK_STATUS(tg_queue_sync_timeout(waiting_for[value], SHORT_TIMEOUT), TG_ERROR_TIMEOUT);

@@ -24,35 +24,35 @@ CASE(offsets_past_2_and_4_gib_are_exact, LARGE | KERNELS) {
     }
 }
 
-#define MIRRORED (4 * GIB)
-#define MIRROR (2 * MIB)
+#define MIRRORED_SIZE (4 * GIB)
+#define MIRROR_SIZE (2 * MIB)
 
-static void unmap_mirrors(void *start) { munmap(start, MIRRORED + MIRROR); }
+static void unmap_mirrors(void *start) { munmap(start, MIRRORED_SIZE + MIRROR_SIZE); }
 
 // Returns a buffer whose first 4 GiB map the same 2 MiB repeatedly. The rest is ordinary memory.
 static tg_buffer *mirrored_buffer(void) {
     const int access = PROT_READ | PROT_WRITE, file = memfd_create("mirror", MFD_CLOEXEC);
-    CHECK_EQ(ftruncate(file, MIRROR), 0);
-    char *start =
-        mmap(NULL, MIRRORED + MIRROR, access, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    CHECK_EQ(ftruncate(file, MIRROR_SIZE), 0);
+    char *start = mmap(NULL, MIRRORED_SIZE + MIRROR_SIZE, access,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     CHECK(start != MAP_FAILED);
-    for (char *at = start; at < start + MIRRORED; at += MIRROR) {
-        CHECK(mmap(at, MIRROR, access, MAP_SHARED | MAP_FIXED | MAP_POPULATE, file, 0) == at);
+    for (char *at = start; at < start + MIRRORED_SIZE; at += MIRROR_SIZE) {
+        CHECK(mmap(at, MIRROR_SIZE, access, MAP_SHARED | MAP_FIXED | MAP_POPULATE, file, 0) == at);
     }
     close(file);
     const tg_wrap_options options = {
         .struct_size = sizeof options, .release = unmap_mirrors, .user = start};
     tg_buffer *buffer;
-    CHECK_OK(tg_wrap(device, start, MIRRORED + MIRROR, &options, &buffer));
+    CHECK_OK(tg_wrap(device, start, MIRRORED_SIZE + MIRROR_SIZE, &options, &buffer));
     return own_buffer(buffer);
 }
 
 CASE(a_fill_or_copy_of_over_4_gib_ends_exactly, LARGE | HOST_VISIBLE) {
     tg_buffer *source = mirrored_buffer(), *copy = mirrored_buffer();
-    CHECK_OK(tg_fill(NULL, source, 0, MIRRORED + 8, "abcdefgh", 8));
-    CHECK_CONTENTS(new_view(source, MIRRORED - 4, 14), "efghabcdefgh\0\0", 14);
-    CHECK_OK(tg_copy(NULL, copy, 0, source, 0, MIRRORED + 3));
-    CHECK_CONTENTS(new_view(copy, MIRRORED - 4, 9), "efghabc\0\0", 9);
+    CHECK_OK(tg_fill(NULL, source, 0, MIRRORED_SIZE + 8, "abcdefgh", 8));
+    CHECK_CONTENTS(new_view(source, MIRRORED_SIZE - 4, 14), "efghabcdefgh\0\0", 14);
+    CHECK_OK(tg_copy(NULL, copy, 0, source, 0, MIRRORED_SIZE + 3));
+    CHECK_CONTENTS(new_view(copy, MIRRORED_SIZE - 4, 9), "efghabc\0\0", 9);
 }
 
 CASE(a_file_is_copied_from_past_2_and_4_gib, FILES) {

@@ -31,16 +31,16 @@ static void work_on_own_queue(unsigned index, void *argument) {
     tg_queue *queue = new_queue();
     tg_buffer *result = zeros(4);
     for (int32_t round = 0; round < ROUNDS; round++) {
-        const int32_t mine = 1000 * index + round;
+        const int32_t own_value = 1000 * index + round;
         tg_buffer *temporary = allocate_on(device, 4, 0);
-        CHECK_OK(tg_fill(queue, temporary, 0, 4, &mine, 4));
-        CHECK_OK(launch_with(queue, shared->kernel, temporary, mine));
+        CHECK_OK(tg_fill(queue, temporary, 0, 4, &own_value, 4));
+        CHECK_OK(launch_with(queue, shared->kernel, temporary, own_value));
         CHECK_OK(tg_graph_launch(queue, shared->graph,
-                                 ARGS(tg_arg_buffer(temporary), tg_arg_i32(mine))));
+                                 ARGS(tg_arg_buffer(temporary), tg_arg_i32(own_value))));
         CHECK_OK(tg_copy(queue, result, 0, temporary, 0, 4));
         CHECK_OK(tg_free(temporary));
         CHECK_OK(round % 8 == (int)index ? tg_sync(device) : tg_queue_sync(queue));
-        CHECK_EQ(first_i32(result), 3 * mine);
+        CHECK_EQ(first_i32(result), 3 * own_value);
     }
     CHECK_OK(tg_free(result));
 }

@@ -65,6 +65,7 @@ CASE(a_recorded_local_size_may_be_a_parameter, WORK_ITEMS) {
     CHECK_OK(tg_graph_launch(NULL, graph, ARGS(tg_arg_i32(4))));
     CHECK_OK(tg_graph_launch(NULL, graph, ARGS(tg_arg_i32(3))));
     CHECK_REFUSED(tg_graph_launch(NULL, graph, ARGS(tg_arg_i32(1 << 20))), "work-items");
+    // The sum of two replays: {1, 2, 3, 4, 1, 2, 3, 4} and {1, 2, 3, 1, 2, 3, 0, 0}.
     const uint32_t expected[] = {2, 4, 6, 5, 3, 5, 3, 4};
     CHECK_CONTENTS(cells, expected, sizeof expected);
 }

@@ -113,7 +113,7 @@ static void restore_folders(void *shell) {
 }
 
 CASE(a_shell_that_is_missing_empty_or_damaged_is_named, ANY_DEVICE) {
-    char *shell = in_folder("fastrpc_shell_3");
+    char *shell = fixture_path("fastrpc_shell_3");
     defer(restore_folders, shell);
     CHECK_OK(tg_configure("TGRT_DSP_PATH", library_folder));
     const char *images[] = {NULL, "", "no image"};

@@ -16,7 +16,7 @@ extern const char kernels_source[];
 // The first folder in TGRT_DSP_PATH. The test may also write to its parent.
 extern const char *library_folder;
 // Returns a path relative to `library_folder`, in scratch memory.
-char *in_folder(const char *name);
+char *fixture_path(const char *name);
 void make_file(const char *name, const char *contents);
 
 // A DSP device with one kernel and a 4-byte buffer, which the case closes at a time of its choice.

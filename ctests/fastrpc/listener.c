@@ -66,27 +66,27 @@ CASE(the_listener_serves_no_file_outside_its_folders, ANY_DEVICE) {
     start_serving();
     make_file("../outside.so", "outside");
     make_file("../libraries-too.so", "outside");
-    unlink(in_folder("link.so"));
-    unlink(in_folder("up"));
-    CHECK(!symlink("../outside.so", in_folder("link.so")) && !symlink("..", in_folder("up")));
+    unlink(fixture_path("link.so"));
+    unlink(fixture_path("up"));
+    CHECK(!symlink("../outside.so", fixture_path("link.so")) && !symlink("..", fixture_path("up")));
     const int parent = strrchr(library_folder, '/') - library_folder;
     const char *names[] = {"../outside.so",
                            "./../outside.so",
                            "link.so",
                            "up/outside.so",
-                           in_folder("../outside.so"),
-                           in_folder("link.so"),
+                           fixture_path("../outside.so"),
+                           fixture_path("link.so"),
                            formatted("%.*s/outside.so", parent, library_folder),
                            formatted("%s-too.so", library_folder)};
     for (size_t i = 0; i < COUNT(names); i++) {
         uint32_t file;
         uint64_t status[STAT_WORDS];
-        CHECK_EQ(access(*names[i] == '/' ? names[i] : in_folder(names[i]), R_OK), 0);
+        CHECK_EQ(access(*names[i] == '/' ? names[i] : fixture_path(names[i]), R_OK), 0);
         if (!ask_to_open(names[i], "r", &file) || !ask_for_status(names[i], status)) {
             FAIL("%s was served", names[i]);
         }
     }
-    check_served(in_folder("inside.so"), "inside");
+    check_served(fixture_path("inside.so"), "inside");
     check_still_serving();
 }
 
@@ -97,13 +97,13 @@ CASE(the_listener_opens_nothing_for_writing, ANY_DEVICE) {
         uint32_t file;
         CHECK(ask_to_open("inside.so", modes[i], &file) && ask_to_open("new.so", modes[i], &file));
     }
-    CHECK(access(in_folder("new.so"), F_OK));
+    CHECK(access(fixture_path("new.so"), F_OK));
     check_still_serving();
 }
 
 CASE(the_listener_refuses_the_hosts_own_descriptors, ANY_DEVICE) {
     start_serving();
-    FILE *own = fopen(in_folder("inside.so"), "re");
+    FILE *own = fopen(fixture_path("inside.so"), "re");
     char bytes[8] = "";
     CHECK(own && ask_to_read(fileno(own), 7, (struct remote_arg){bytes, 7}));
     CHECK(ask_to_close(fileno(own)));

@@ -44,10 +44,10 @@ void check_dsp_works(void) {
     CHECK_EQ(first_i32(total), 7);
 }
 
-char *in_folder(const char *name) { return formatted("%s/%s", library_folder, name); }
+char *fixture_path(const char *name) { return formatted("%s/%s", library_folder, name); }
 
 void make_file(const char *name, const char *contents) {
-    FILE *file = fopen(in_folder(name), "we");
+    FILE *file = fopen(fixture_path(name), "we");
     CHECK(file && fputs(contents, file) >= 0 && !fclose(file));
 }
 

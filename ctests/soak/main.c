@@ -54,7 +54,7 @@ int main(int argc, char **argv) {
         return refuse_arguments(argv[0]);
     }
     setvbuf(stdout, NULL, _IOLBF, 0);
-    make_folder("soak");
+    make_fixture_folder("soak");
     if (optind == argc) {
         open_each_kind();
     }
@@ -67,7 +67,7 @@ int main(int argc, char **argv) {
         close_test_device(&devices[--device_count]);
     }
     wait_for_idle_threads();
-    remove_folder();
+    remove_fixture_folder();
     printf(is_good ? "the soak found nothing wrong\n" : "the soak FAILED\n");
     return !is_good;
 }

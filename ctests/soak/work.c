@@ -47,7 +47,7 @@ static void use_buffers(struct workspace *workspace, unsigned round) {
 // this recompiles one source, whose header alternates between two kernels.
 static tg_binary *recompile(const struct workspace *workspace, unsigned round) {
     static const char *header;
-    header = header ? header : in_folder("changing.h");
+    header = header ? header : fixture_path("changing.h");
     const char *entry = round / COMPILE_PERIOD % 2 ? "odd" : "even";
     char *source;
     FILE *file = fopen(header, "w");
@@ -204,7 +204,7 @@ static void use_short_lived_threads(struct workspace *workspace) {
 
 static void use_files(struct workspace *workspace) {
     static const char *name;
-    name = name ? name : formatted("DISK:%s", in_folder("data"));
+    name = name ? name : formatted("DISK:%s", fixture_path("data"));
     const tg_alloc_options writable = {sizeof writable, TG_MEM_WRITE_FILE};
     tg_device *disk;
     tg_buffer *file, *mapped, *tensor;

@@ -15,6 +15,7 @@
 
 enum { DEFAULT_TIMEOUT_SECONDS = 60, PAGE = 4096 };
 
+// A node in a stack of functions to call when the current case ends.
 struct cleanup {
     void (*run)(void *);
     void *object;
@@ -22,8 +23,10 @@ struct cleanup {
 };
 
 static struct test_case *first_case, **last_link = &first_case;
+// Two stacks, so that scratch memory is freed only after every other cleanup has run.
 static _Atomic(struct cleanup *) cleanups, allocations;
 static atomic_bool case_failed;
+// Where a failed check on this thread jumps to. NULL outside `run_guarded`.
 static _Thread_local jmp_buf *case_exit;
 static pid_t runner_pid;
 
@@ -140,18 +143,18 @@ static void print_totals(void) {
     fflush(stdout);
 }
 
-static void *watch(void *unused) {
+static void *run_watchdog(void *unused) {
     const char *setting = getenv("CASE_TIMEOUT");
     int seconds = setting && atoi(setting) > 0 ? atoi(setting) : DEFAULT_TIMEOUT_SECONDS;
     pthread_mutex_lock(&progress.lock);
     while (!progress.finished) {
-        const char *watched = progress.name;
+        const char *watched_case = progress.name;
         struct timespec deadline;
         clock_gettime(CLOCK_REALTIME, &deadline);
         deadline.tv_sec += seconds;
         bool expired = pthread_cond_timedwait(&progress.ended, &progress.lock, &deadline) != 0;
-        if (expired && watched && watched == progress.name) {
-            printf("\nFAILED: %s hung for %d s\n", watched, seconds);
+        if (expired && watched_case && watched_case == progress.name) {
+            printf("\nFAILED: %s hung for %d s\n", watched_case, seconds);
             progress.failed++;
             print_totals();
             _exit(EXIT_FAILURE);
@@ -167,7 +170,7 @@ static pthread_t start_watchdog(void) {
     sigset_t all, previous;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &previous);
-    CHECK_EQ(pthread_create(&watchdog, NULL, watch, NULL), 0);
+    CHECK_EQ(pthread_create(&watchdog, NULL, run_watchdog, NULL), 0);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     return watchdog;
 }

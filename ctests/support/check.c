@@ -45,12 +45,13 @@ void check_bytes(const char *file, int line, const char *what, const void *actua
     if (memcmp(actual, expected, size) == 0) {
         return;
     }
-    const unsigned char *got = actual, *wanted = expected;
+    const unsigned char *actual_bytes = actual, *expected_bytes = expected;
     size_t at = 0;
-    while (got[at] == wanted[at]) {
+    while (actual_bytes[at] == expected_bytes[at]) {
         at++;
     }
-    fail_at(file, line, "byte %zu of %s is %#x, not %#x", at, what, got[at], wanted[at]);
+    fail_at(file, line, "byte %zu of %s is %#x, not %#x", at, what, actual_bytes[at],
+            expected_bytes[at]);
 }
 
 void (*on_error)(const char *call, tg_status status);

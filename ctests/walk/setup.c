@@ -28,14 +28,14 @@ static int descriptors;
 
 static void name_files(void) {
     for (unsigned i = 0; i < DATA_FILES; i++) {
-        files.data_devices[i] = formatted("DISK:%s-%u", in_folder("data"), i);
+        files.data_devices[i] = formatted("DISK:%s-%u", fixture_path("data"), i);
     }
-    files.missing = in_folder("missing/file");
+    files.missing = fixture_path("missing/file");
     files.missing_device = formatted("DISK:%s", files.missing);
-    files.trace = in_folder("trace.json");
-    CHECK_EQ(mkdir(files.folder = in_folder("empty"), 0700), 0);
+    files.trace = fixture_path("trace.json");
+    CHECK_EQ(mkdir(files.folder = fixture_path("empty"), 0700), 0);
     // Only shared memory can be unlinked. It is named after the folder, which is unique.
-    char *folder = formatted("%s", in_folder(""));
+    char *folder = formatted("%s", fixture_path(""));
     folder[strlen(folder) - 1] = '\0';
     shared_memory = strrchr(folder, '/');
     files.shared_memory_device = formatted("DISK:shm:%s", shared_memory);
@@ -77,7 +77,7 @@ static void open_base_device(struct base_device *base, const char *name) {
 
 void set_up(char *const *device_names, unsigned count) {
     CHECK(count <= MAX_BASES);
-    make_folder("walk");
+    make_fixture_folder("walk");
     name_files();
     atexit(remove_shared_memory);
     hide_other_drivers(device_names, count);
@@ -123,5 +123,5 @@ void tear_down(void) {
         close_test_device(&base->tested);
     }
     wait_for_idle_threads();
-    remove_folder();
+    remove_fixture_folder();
 }

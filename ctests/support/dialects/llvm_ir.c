@@ -40,16 +40,16 @@ static const char *translate(const char *source) {
     const int input = memfd_create("source", 0);
     CHECK_EQ(write(input, source, strlen(source)), strlen(source));
     FILE *clang = popen(formatted(CLANG " -DAS_LLVM_IR -o - -x c /proc/self/fd/%d", input), "r");
-    struct translation *made = calloc(1, sizeof *made);
-    CHECK(clang && made && getdelim(&made->ir, &(size_t){0}, 0, clang) > 0);
+    struct translation *translation = calloc(1, sizeof *translation);
+    CHECK(clang && translation && getdelim(&translation->ir, &(size_t){0}, 0, clang) > 0);
     CHECK_EQ(pclose(clang), 0);
     close(input);
-    made->source = strdup(source);
+    translation->source = strdup(source);
     pthread_mutex_lock(&lock);
-    made->next = translations;
-    translations = made;
+    translation->next = translations;
+    translations = translation;
     pthread_mutex_unlock(&lock);
-    return made->ir;
+    return translation->ir;
 }
 
 const char *to_llvm_ir(const char *source) {

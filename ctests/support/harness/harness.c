@@ -38,7 +38,7 @@ DEFINE_CLEANUP(drop_tensors, tg_tensors_free)
 DEFINE_CLEANUP(drop_bundle, tg_bundle_free)
 DEFINE_CLEANUP(drop_instance, tg_instance_free)
 
-static void *owned(void (*drop)(void *), void *handle) {
+static void *free_after_case(void (*drop)(void *), void *handle) {
     CHECK(handle);
     defer(drop, handle);
     return handle;
@@ -46,6 +46,7 @@ static void *owned(void (*drop)(void *), void *handle) {
 
 uint32_t language_override;
 
+// Options that are too short, or that name a language, are passed on unchanged.
 const tg_compile_options *override_language(const tg_compile_options *options) {
     if (!language_override ||
         (options && (options->struct_size < sizeof *options || options->language))) {
@@ -60,26 +61,26 @@ const tg_compile_options *override_language(const tg_compile_options *options) {
     return copy;
 }
 
-tg_buffer *own_buffer(tg_buffer *buffer) { return owned(drop_buffer, buffer); }
+tg_buffer *own_buffer(tg_buffer *buffer) { return free_after_case(drop_buffer, buffer); }
 
-tg_kernel *own_kernel(tg_kernel *kernel) { return owned(drop_kernel, kernel); }
+tg_kernel *own_kernel(tg_kernel *kernel) { return free_after_case(drop_kernel, kernel); }
 
-tg_binary *own_binary(tg_binary *binary) { return owned(drop_binary, binary); }
+tg_binary *own_binary(tg_binary *binary) { return free_after_case(drop_binary, binary); }
 
-tg_tensors *own_tensors(tg_tensors *tensors) { return owned(drop_tensors, tensors); }
+tg_tensors *own_tensors(tg_tensors *tensors) { return free_after_case(drop_tensors, tensors); }
 
-tg_bundle *own_bundle(tg_bundle *bundle) { return owned(drop_bundle, bundle); }
+tg_bundle *own_bundle(tg_bundle *bundle) { return free_after_case(drop_bundle, bundle); }
 
 tg_instance *new_instance(tg_bundle *bundle) {
     tg_instance *instance;
     CHECK_OK(tg_instance_create(bundle, &instance));
-    return owned(drop_instance, instance);
+    return free_after_case(drop_instance, instance);
 }
 
 tg_device *open_device(const char *name) {
     tg_device *opened;
     CHECK_OK(tg_device_open(name, &opened));
-    return owned(drop_device, opened);
+    return free_after_case(drop_device, opened);
 }
 
 tg_queue *queue_of(tg_device *owner) {
@@ -91,19 +92,19 @@ tg_queue *queue_of(tg_device *owner) {
 tg_queue *new_queue(void) {
     tg_queue *queue;
     CHECK_OK(tg_queue_create(device, &queue));
-    return owned(drop_queue, queue);
+    return free_after_case(drop_queue, queue);
 }
 
 tg_queue *new_recorder(void) {
     tg_queue *recorder;
     CHECK_OK(tg_graph_begin(device, &recorder));
-    return owned(drop_queue, recorder);
+    return free_after_case(drop_queue, recorder);
 }
 
 tg_graph *end_recording(tg_queue *recorder) {
     tg_graph *graph;
     CHECK_OK(tg_graph_end(recorder, &graph));
-    return owned(drop_graph, graph);
+    return free_after_case(drop_graph, graph);
 }
 
 tg_buffer *new_parameter(tg_queue *recorder, uint32_t index, size_t size) {
@@ -115,13 +116,13 @@ tg_buffer *new_parameter(tg_queue *recorder, uint32_t index, size_t size) {
 tg_signal *new_signal(void) {
     tg_signal *signal;
     CHECK_OK(tg_signal_create(&signal));
-    return owned(drop_signal, signal);
+    return free_after_case(drop_signal, signal);
 }
 
 tg_timestamp *new_timestamp(tg_queue *queue) {
     tg_timestamp *timestamp;
     CHECK_OK(tg_queue_timestamp(queue, &timestamp));
-    return owned(drop_timestamp, timestamp);
+    return free_after_case(drop_timestamp, timestamp);
 }
 
 tg_buffer *allocate_on(tg_device *owner, size_t size, uint32_t flags) {

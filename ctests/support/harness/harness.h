@@ -24,11 +24,14 @@ enum {
     HOST_CODE = 1 << 2 | PLAIN_FUNCTIONS,
     // Kernels are compiled from C, with a C compiler's flags and messages.
     C_SOURCE = 1 << 3 | KERNELS,
+    // A group can have several work-items, as on a GPU.
     WORK_ITEMS = 1 << 4 | KERNELS,
     OPENCL_C = 1 << 5 | WORK_ITEMS,
+    // Every buffer has a host pointer.
     HOST_VISIBLE = 1 << 6,
     // The case takes gigabytes, or millions of commands.
     LARGE = 1 << 7,
+    // The device supports OpenCL images.
     IMAGES = 1 << 8 | OPENCL_C,
     IMAGES_OVER_BUFFERS = 1 << 9 | IMAGES,
     DOUBLES = 1 << 10 | KERNELS,
@@ -40,6 +43,7 @@ enum {
     POINTEE_ALIGNMENT = 1 << 12 | KERNELS,
     // Lowering RLIMIT_AS makes the device run out of memory.
     ADDRESS_LIMIT = 1 << 14 | LARGE | HOST_CODE,
+    // `fesetround` affects arithmetic, which it does not under valgrind.
     ROUNDING_MODES = 1 << 15 | HOST_CODE,
     // Kernels can take wrapped and mapped memory.
     HOST_MEMORY = 1 << 16 | KERNELS,
@@ -59,7 +63,8 @@ enum {
 // never runs queued work on the calling thread.
 #define LONG_TIMEOUT UINT64_C(50000000000)
 
-// Like ARGS, for a kernel that is declared with GROUP_PARAMETERS.
+// Like ARGS, for a kernel that is declared with GROUP_PARAMETERS. It appends the three group ids,
+// then leaves them out of the count in languages where the ids are built in.
 #define GROUP_ARGS(...)                                                                            \
     ARGS(__VA_ARGS__, tg_arg_group_id(0), tg_arg_group_id(1), tg_arg_group_id(2)) -                \
         (dialect->plain_functions ? 0 : 3)
@@ -68,6 +73,7 @@ enum {
 #define CHECK_REFUSED(call, ...) CHECK_ERROR(call, TG_ERROR_INVALID_ARGUMENT, __VA_ARGS__)
 #define CHECK_CONTENTS(buffer, expected, size) CHECK_BYTES(contents(buffer, size), expected, size)
 
+// The name, description and kernel language of the device under test.
 extern const char *device_name;
 extern tg_device_info device_info;
 extern const struct dialect *dialect;
@@ -84,7 +90,7 @@ const tg_compile_options *override_language(const tg_compile_options *options);
 // Lets a case guard a single check that needs more capabilities than the rest of the case.
 bool device_has(unsigned needs);
 
-// Reopened for each case.
+// The device under test and its default queue. The device is reopened for each case.
 extern tg_device *device;
 extern tg_queue *default_queue;
 
@@ -100,13 +106,17 @@ tg_queue *queue_of(tg_device *owner);
 tg_queue *new_queue(void);
 tg_queue *new_recorder(void);
 tg_graph *end_recording(tg_queue *recorder);
+// Declares buffer parameter `index` of the graph that is being recorded.
 tg_buffer *new_parameter(tg_queue *recorder, uint32_t index, size_t size);
 tg_signal *new_signal(void);
 tg_timestamp *new_timestamp(tg_queue *queue);
 tg_buffer *allocate_on(tg_device *owner, size_t size, uint32_t flags);
+// Allocates a zeroed buffer on `device`.
 tg_buffer *zeros(size_t size);
+// Allocates a buffer on `device` that holds a copy of `bytes`.
 tg_buffer *upload(const void *bytes, size_t size);
 tg_buffer *new_view(tg_buffer *base, size_t offset, size_t size);
+// Compiles `entry` from `kernels`, which is one of the sources in sources.h.
 tg_kernel *compile_on(tg_device *owner, const char *kernels, const char *entry);
 // Compiles a kernel of dialects/kernels/arithmetic.c.
 tg_kernel *new_kernel(const char *entry);
@@ -125,8 +135,10 @@ tg_bundle *own_bundle(tg_bundle *bundle);
 
 // Returns scratch memory filled with pseudo-random bytes that depend on `seed`.
 unsigned char *random_bytes(size_t size, uint32_t seed);
+// Reads the first `size` bytes of a buffer into scratch memory.
 void *contents(tg_buffer *buffer, size_t size);
 int32_t first_i32(tg_buffer *buffer);
+// These three return the result of the corresponding query, which must succeed.
 tg_buffer_info describe(tg_buffer *buffer);
 tg_pool_info pool_state(void);
 uint64_t value_of(tg_signal *signal);
@@ -151,7 +163,8 @@ void open_gate(struct gate *gate);
 // Queues a command that fails with TG_ERROR_IO.
 void queue_failure(tg_queue *queue);
 
-// A `tg_callback`, or a release function, that adds one to an atomic_int.
+// Both add one to the atomic_int at `counter`. The first is a `tg_callback`, and the second is a
+// release function.
 tg_status count_call(void *counter, tg_status status);
 void count_release(void *counter);
 

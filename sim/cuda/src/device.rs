@@ -37,14 +37,16 @@ unsafe extern "C" fn cuGetExportTable(table: Out<*const c_void>, _id: *const CUu
     call("cuGetExportTable", || table.put(ptr::null()).and(Err(INVALID_VALUE)))
 }
 
+/// Stores the text that `pick` selects from the status's description. For an unknown status, stores
+/// null and fails.
 fn describe(
     error: CUresult,
     out: Out<*const c_char>,
     pick: fn(&Description) -> &'static CStr,
 ) -> Result {
-    let known = status::ALL.iter().find(|it| it.code == error && !it.cuda.is_empty());
-    out.put(known.map_or(ptr::null(), |it| pick(it).as_ptr()))?;
-    known.map(drop).ok_or(INVALID_VALUE)
+    let description = status::ALL.iter().find(|it| it.code == error && !it.cuda.is_empty());
+    out.put(description.map_or(ptr::null(), |it| pick(it).as_ptr()))?;
+    description.map(drop).ok_or(INVALID_VALUE)
 }
 
 #[unsafe(no_mangle)]
@@ -165,8 +167,8 @@ unsafe extern "C" fn cuCtxDestroy_v2(created: CUcontext) -> CUresult {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cuCtxGetCurrent(current: Out<CUcontext>) -> CUresult {
-    if SETTINGS.null {
-        current.offer(context::current());
+    if SETTINGS.null_driver {
+        current.put_optional(context::current());
         return SUCCESS;
     }
     call("cuCtxGetCurrent", || {
@@ -177,7 +179,7 @@ unsafe extern "C" fn cuCtxGetCurrent(current: Out<CUcontext>) -> CUresult {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cuCtxSetCurrent(current: CUcontext) -> CUresult {
-    if SETTINGS.null {
+    if SETTINGS.null_driver {
         context::bind(current);
         return SUCCESS;
     }
@@ -186,11 +188,11 @@ unsafe extern "C" fn cuCtxSetCurrent(current: CUcontext) -> CUresult {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cuDeviceCanAccessPeer(
-    can: Out<c_int>,
+    can_access: Out<c_int>,
     device: CUdevice,
     peer: CUdevice,
 ) -> CUresult {
-    call("cuDeviceCanAccessPeer", || can.put(context::can_access_peer(device, peer)?.into()))
+    call("cuDeviceCanAccessPeer", || can_access.put(context::can_access_peer(device, peer)?.into()))
 }
 
 #[unsafe(no_mangle)]

@@ -77,7 +77,7 @@ unsafe extern "C" fn cuGraphExecKernelNodeSetParams(
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cuGraphLaunch(executable: CUgraphExec, stream: CUstream) -> CUresult {
-    if SETTINGS.null {
+    if SETTINGS.null_driver {
         return SUCCESS;
     }
     call("cuGraphLaunch", || graph::launch(executable, stream))

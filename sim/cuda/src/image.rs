@@ -10,10 +10,12 @@ use tgrt_sim_machine::settings::SETTINGS;
 use tgrt_sim_machine::status::*;
 use tgrt_sim_ptx as ptx;
 
+/// The simulated device's compute capability: 90 means sm_90.
 pub const ARCHITECTURE: u32 = 90;
 const MAX_PARAMS_SIZE: usize = 32764;
 /// Where sm_90 starts a kernel's parameters in constant memory.
 const PARAMS_START: usize = 0x210;
+/// The first bytes of a cubin and of a fat binary. The stand-in can run neither.
 const BINARY_MAGICS: [&[u8]; 2] = [b"\x7fELF", b"\x50\xed\x55\xba"];
 
 /// A status, and the text for the error log.
@@ -42,11 +44,14 @@ fn newest_ptx(driver: i32) -> (u32, u32) {
     }
 }
 
+/// Makes the checks of version, target and size that ptxas would make.
 fn check(code: &ptx::Module) -> std::result::Result<(), LoadError> {
     let (version @ (major, minor), newest) = (code.version(), newest_ptx(SETTINGS.cuda_version));
     if version > newest {
-        let (a, b) = newest;
-        let why = format!("Unsupported .version {major}.{minor}; current version is '{a}.{b}'");
+        let (newest_major, newest_minor) = newest;
+        let why = format!(
+            "Unsupported .version {major}.{minor}; current version is '{newest_major}.{newest_minor}'"
+        );
         return Err((UNSUPPORTED_PTX_VERSION, why));
     }
     let (target, invalid) = (code.target(), |why| Err((INVALID_PTX, why)));
@@ -83,12 +88,12 @@ fn kernel(entry: &ptx::Kernel) -> Kernel {
         end = start + it.size;
         Param { offset: start - PARAMS_START, size: it.size, is_buffer: false }
     };
-    let bound = entry.reqntid.or(entry.maxntid).unwrap_or([MAX_THREADS, 1, 1]);
+    let max_block = entry.reqntid.or(entry.maxntid).unwrap_or([MAX_THREADS, 1, 1]);
     Kernel {
         name: entry.name.clone(),
         params: entry.params.iter().map(param).collect(),
         static_shared: entry.static_shared as u32,
-        max_threads: bound.into_iter().fold(1, u32::saturating_mul).min(MAX_THREADS),
+        max_threads: max_block.into_iter().fold(1, u32::saturating_mul).min(MAX_THREADS),
         required_block: entry.reqntid,
     }
 }

@@ -28,8 +28,8 @@ unsafe extern "C" fn cuMemGetAddressRange_v2(
 ) -> CUresult {
     call("cuMemGetAddressRange_v2", || {
         let range = memory::describe(address, NOT_FOUND)?.extent;
-        base.offer(range.0);
-        size.offer(range.1);
+        base.put_optional(range.0);
+        size.put_optional(range.1);
         Ok(())
     })
 }

@@ -64,8 +64,8 @@ unsafe extern "C" fn hipGetDeviceCount(count: Out<c_int>) -> hipError_t {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn hipGetDevice(device: Out<c_int>) -> hipError_t {
     let current = context::device_of_primary(context::current());
-    if SETTINGS.null {
-        device.offer(current);
+    if SETTINGS.null_driver {
+        device.put_optional(current);
         return SUCCESS;
     }
     call("hipGetDevice", || device.put(current))
@@ -73,7 +73,7 @@ unsafe extern "C" fn hipGetDevice(device: Out<c_int>) -> hipError_t {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn hipSetDevice(device: c_int) -> hipError_t {
-    if SETTINGS.null {
+    if SETTINGS.null_driver {
         context::bind(context::primary(device & 1));
         return SUCCESS;
     }

@@ -77,7 +77,7 @@ unsafe extern "C" fn hipGraphExecKernelNodeSetParams(
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn hipGraphLaunch(executable: hipGraphExec_t, stream: hipStream_t) -> hipError_t {
-    if SETTINGS.null {
+    if SETTINGS.null_driver {
         return SUCCESS;
     }
     call("hipGraphLaunch", || graph::launch(executable, stream))

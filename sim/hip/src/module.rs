@@ -68,7 +68,7 @@ unsafe extern "C" fn hipModuleLaunchKernel(
     params: *mut *mut c_void,
     extra: *mut *mut c_void,
 ) -> hipError_t {
-    if SETTINGS.null {
+    if SETTINGS.null_driver {
         return SUCCESS;
     }
     let (grid, block) = ([grid_x, grid_y, grid_z], [block_x, block_y, block_z]);

@@ -30,12 +30,12 @@ impl<T> Out<T> {
     /// Stores a required result. A null pointer is a violation.
     pub fn put(self, value: T) -> Result {
         require!(!self.0.is_null(), INVALID_VALUE, "the pointer for the result is null");
-        self.offer(value);
+        self.put_optional(value);
         Ok(())
     }
 
     /// Stores an optional result, unless the caller passed null.
-    pub fn offer(self, value: T) {
+    pub fn put_optional(self, value: T) {
         if !self.0.is_null() {
             // SAFETY: a non-null `Out` is writable.
             unsafe { self.0.write(value) };

@@ -7,21 +7,22 @@ use crate::state::Vendor;
 use crate::status::{INVALID_VALUE, LAUNCH_OUT_OF_RESOURCES, Result};
 use crate::{refuse, require};
 
+// The keys of the `extra` list, which both vendors number alike.
 const BUFFER_POINTER: usize = 1;
 const BUFFER_SIZE: usize = 2;
 
 /// Copies the arguments into the kernel's layout.
 ///
 /// # Safety
-/// `each` and `extra` must be null or as the vendor specifies for `kernelParams` and `extra`.
+/// `kernel_params` and `extra` must be null or as the vendor specifies for `kernelParams` and `extra`.
 pub unsafe fn pack(
     vendor: Vendor,
     kernel: &Kernel,
-    each: *const *mut c_void,
+    kernel_params: *const *mut c_void,
     extra: *const *mut c_void,
 ) -> Result<Vec<u8>> {
     require!(
-        each.is_null() || extra.is_null(),
+        kernel_params.is_null() || extra.is_null(),
         INVALID_VALUE,
         "both kernelParams and extra are set"
     );
@@ -30,11 +31,15 @@ pub unsafe fn pack(
         // SAFETY: guaranteed by the caller.
         return unsafe { read_extra(vendor, extra, size) };
     }
-    require!(!each.is_null() || size == 0, INVALID_VALUE, "neither kernelParams nor extra is set");
+    require!(
+        !kernel_params.is_null() || size == 0,
+        INVALID_VALUE,
+        "neither kernelParams nor extra is set"
+    );
     let mut packed = vec![0u8; size];
     for (index, param) in kernel.params.iter().enumerate() {
         // SAFETY: the caller gives a pointer for each parameter.
-        let value = unsafe { *each.add(index) };
+        let value = unsafe { *kernel_params.add(index) };
         require!(!value.is_null(), INVALID_VALUE, "kernelParams[{index}] is null");
         // SAFETY: each points to a value of its parameter's size.
         let value = unsafe { std::slice::from_raw_parts(value.cast(), param.size) };
@@ -43,34 +48,41 @@ pub unsafe fn pack(
     Ok(packed)
 }
 
+/// Copies `size` bytes of packed arguments from the buffer that the key-value list `extra` names.
 unsafe fn read_extra(vendor: Vendor, extra: *const *mut c_void, size: usize) -> Result<Vec<u8>> {
     // HIP's callers pass a struct, which may have tail padding. CUDA rejects such padding.
-    let (end, largest, wrong_size) = match vendor {
+    let (end_key, max_size, wrong_size_status) = match vendor {
         Vendor::Cuda => (0, size, LAUNCH_OUT_OF_RESOURCES),
         Vendor::Hip => (3, size.next_multiple_of(8), INVALID_VALUE),
     };
     // SAFETY: the list has a value after each key, and is read only up to its end or a bad key.
-    let word = |index| unsafe { *extra.add(index) };
-    let (mut buffer, mut given) = (None, None);
+    let item = |index| unsafe { *extra.add(index) };
+    let (mut buffer, mut buffer_size) = (None, None);
     for index in (0..).step_by(2) {
-        match word(index) as usize {
-            key if key == end => break,
+        match item(index) as usize {
+            key if key == end_key => break,
             BUFFER_POINTER if index == 0 || vendor == Vendor::Cuda => {
-                buffer = Some(word(index + 1));
+                buffer = Some(item(index + 1));
             }
             // SAFETY: guaranteed by the caller.
-            BUFFER_SIZE => given = unsafe { word(index + 1).cast::<usize>().as_ref() }.copied(),
+            BUFFER_SIZE => {
+                buffer_size = unsafe { item(index + 1).cast::<usize>().as_ref() }.copied()
+            }
             key => return Err(refuse(INVALID_VALUE, format_args!("extra[{index}] is {key:#x}"))),
         }
     }
     let missing = || refuse(INVALID_VALUE, "extra lacks the buffer or its size");
-    let (buffer, given) = buffer.zip(given).ok_or_else(missing)?;
-    let fits = (size..=largest).contains(&given);
-    require!(fits, wrong_size, "{given} bytes of arguments, but the kernel takes {size}");
+    let (buffer, buffer_size) = buffer.zip(buffer_size).ok_or_else(missing)?;
+    let fits = (size..=max_size).contains(&buffer_size);
+    require!(
+        fits,
+        wrong_size_status,
+        "{buffer_size} bytes of arguments, but the kernel takes {size}"
+    );
     if size == 0 {
         return Ok(Vec::new());
     }
     require!(!buffer.is_null(), INVALID_VALUE, "the buffer of arguments is null");
-    // SAFETY: the buffer holds `given` bytes, which is at least `size`.
+    // SAFETY: the buffer holds `buffer_size` bytes, which is at least `size`.
     Ok(unsafe { std::slice::from_raw_parts(buffer.cast(), size) }.to_vec())
 }

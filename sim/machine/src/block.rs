@@ -13,7 +13,8 @@ use crate::status::{OUT_OF_MEMORY, Result};
 const POISON: u8 = 0xff;
 /// Device memory is poisoned in pieces of this size, when each is first touched.
 const PIECE: usize = 64 << 10;
-/// Pinned memory cannot be poisoned on first touch, so only this much of a block is.
+/// The host accesses pinned memory directly, so it cannot be poisoned on first touch. This many
+/// bytes are poisoned at allocation instead.
 const PINNED_POISON: usize = 16 << 20;
 /// The alignment that the drivers promise. Device addresses deliberately have no greater alignment.
 const ALIGNMENT: u64 = 256;
@@ -42,6 +43,7 @@ pub struct Access {
     pub read_only: bool,
 }
 
+/// One allocation, registered range or reserved range.
 pub struct Block {
     pub kind: Kind,
     pub context: Handle,
@@ -52,7 +54,8 @@ pub struct Block {
     pub host: usize,
     pub size: usize,
     pub mappings: Mutex<Mappings>,
-    pieces: Vec<Once>,
+    /// Records which pieces have been poisoned. Empty for host memory.
+    poisoned_pieces: Vec<Once>,
 }
 
 impl Block {
@@ -66,10 +69,12 @@ impl Block {
         (offset.checked_add(size)? <= self.size).then_some(offset)
     }
 
-    /// A pointer to a range that is inside the block.
+    /// Returns a pointer to a range inside the block, first poisoning any untouched pieces of it.
     pub fn bytes(&self, offset: usize, size: usize) -> *mut u8 {
-        let pieces = self.pieces.iter().enumerate();
-        for (index, piece) in pieces.take((offset + size).div_ceil(PIECE)).skip(offset / PIECE) {
+        let poisoned_pieces = self.poisoned_pieces.iter().enumerate();
+        for (index, piece) in
+            poisoned_pieces.take((offset + size).div_ceil(PIECE)).skip(offset / PIECE)
+        {
             piece.call_once(|| self.poison(index * PIECE..(index + 1) * PIECE));
         }
         (self.host + offset) as *mut u8
@@ -81,7 +86,7 @@ impl Block {
         unsafe { start.write_bytes(POISON, range.end.min(self.size) - range.start) };
     }
 
-    /// Whether a context that reaches the block may read, or write, a range inside it.
+    /// Whether the block's access flags let `context` read a range or, with `write`, write it.
     pub fn permits(&self, context: Handle, range: Range<usize>, write: bool) -> bool {
         match self.kind {
             Kind::Reserved => self.mappings.lock().unwrap().permit(context, range, write),
@@ -89,7 +94,8 @@ impl Block {
         }
     }
 
-    pub fn reachable(&self, context: Handle, peers: &[Handle]) -> bool {
+    /// Whether the block is visible to `context`, which has peer access to `peers`.
+    pub fn is_reachable_from(&self, context: Handle, peers: &[Handle]) -> bool {
         self.context == context
             || match self.kind {
                 // Unified addressing makes these visible to every context, whatever their flags.
@@ -119,17 +125,18 @@ fn map(size: usize) -> Result<usize> {
 
 /// Every live block. Device addresses are beyond what the host can map, and are never reused.
 #[derive(Clone)]
-pub struct Space {
+pub struct AddressSpace {
     by_address: BTreeMap<u64, Arc<Block>>,
     by_host: BTreeMap<usize, Arc<Block>>,
+    /// The bytes allocated on each device.
     used: [usize; DEVICES as usize],
-    issued: Range<u64>,
+    used_addresses: Range<u64>,
 }
 
-impl Space {
+impl AddressSpace {
     pub fn starting_at(start: u64) -> Self {
         let (by_address, by_host) = Default::default();
-        Self { by_address, by_host, used: Default::default(), issued: start..start }
+        Self { by_address, by_host, used: Default::default(), used_addresses: start..start }
     }
 
     pub fn blocks(&self) -> impl Iterator<Item = &Arc<Block>> {
@@ -140,8 +147,9 @@ impl Space {
         self.used[device as usize]
     }
 
+    /// Whether the address is in the range given to blocks so far, including freed blocks.
     pub fn is_device_address(&self, address: u64) -> bool {
-        self.issued.contains(&address)
+        self.used_addresses.contains(&address)
     }
 
     /// The block that holds `size` bytes at a device address, and their offset in it.
@@ -164,26 +172,38 @@ impl Space {
         size: usize,
     ) -> Result<Arc<Block>> {
         let host = map(size)?;
-        let (address, (mappings, pieces)) = (host as u64, Default::default());
-        let mut block = Block { kind, context, access, address, host, size, mappings, pieces };
+        let (address, (mappings, poisoned_pieces)) = (host as u64, Default::default());
+        let mut block =
+            Block { kind, context, access, address, host, size, mappings, poisoned_pieces };
         if kind == Kind::Pinned {
             block.poison(0..PINNED_POISON);
         } else {
-            block.address = self.issue(size) + if kind == Kind::Reserved { 0 } else { ALIGNMENT };
-            block.pieces.resize_with(size.div_ceil(PIECE), Once::new);
+            block.address =
+                self.take_addresses(size) + if kind == Kind::Reserved { 0 } else { ALIGNMENT };
+            block.poisoned_pieces.resize_with(size.div_ceil(PIECE), Once::new);
         }
         Ok(self.insert(block))
     }
 
     pub fn register(&mut self, context: Handle, access: Access, host: usize, size: usize) {
-        let address = self.issue(size) + host as u64 % 4096;
-        let (kind, (mappings, pieces)) = (Kind::Registered, Default::default());
-        self.insert(Block { kind, context, access, address, host, size, mappings, pieces });
+        let address = self.take_addresses(size) + host as u64 % 4096;
+        let (kind, (mappings, poisoned_pieces)) = (Kind::Registered, Default::default());
+        self.insert(Block {
+            kind,
+            context,
+            access,
+            address,
+            host,
+            size,
+            mappings,
+            poisoned_pieces,
+        });
     }
 
-    fn issue(&mut self, size: usize) -> u64 {
-        let start = self.issued.end;
-        self.issued.end += (size as u64).next_multiple_of(GAP) + 2 * GAP;
+    /// Returns the start of an unused address range of `size` bytes, with a gap after it.
+    fn take_addresses(&mut self, size: usize) -> u64 {
+        let start = self.used_addresses.end;
+        self.used_addresses.end += (size as u64).next_multiple_of(GAP) + 2 * GAP;
         start
     }
 

@@ -13,24 +13,24 @@ use crate::{refuse, state};
 static COUNTS: Mutex<BTreeMap<&str, u64>> = Mutex::new(BTreeMap::new());
 
 thread_local! {
-    static RUNNING: Cell<&'static str> = const { Cell::new("") };
+    static CURRENT_FUNCTION: Cell<&'static str> = const { Cell::new("") };
 }
 
 /// Runs the body of the exported function `name`.
 pub fn call(name: &'static str, body: impl FnOnce() -> Result) -> Status {
-    match enter(name) {
+    match forced_failure(name) {
         Some(status) => status,
         None => body().err().unwrap_or(SUCCESS),
     }
 }
 
 /// Returns a status if the call must fail without running.
-fn enter(name: &'static str) -> Option<Status> {
+fn forced_failure(name: &'static str) -> Option<Status> {
     // The child of a fork has no workers, and may have inherited held locks.
     if state::forked() {
         return Some(NOT_INITIALIZED);
     }
-    RUNNING.set(name);
+    CURRENT_FUNCTION.set(name);
     if state::is_shut_down() {
         return Some(refuse(
             DEINITIALIZED,
@@ -42,8 +42,9 @@ fn enter(name: &'static str) -> Option<Status> {
     failures.find(|failure| failure.nth.is_none_or(|nth| nth == count)).map(|found| found.status)
 }
 
+/// Returns the name of the exported function that this thread is in.
 pub(crate) fn running() -> &'static str {
-    RUNNING.get()
+    CURRENT_FUNCTION.get()
 }
 
 /// How often the exported function `name` has been called.

@@ -20,6 +20,7 @@ pub(crate) struct Context {
     pub device: i32,
     /// The reference count. It is zero once the context is destroyed.
     references: u32,
+    /// The status of the first kernel fault. Later calls on the context fail with it.
     pub fault: Option<Status>,
     /// The contexts whose memory this one can reach.
     pub peers: Vec<Handle>,
@@ -50,12 +51,12 @@ impl Machine {
     }
 
     /// Fails with the context's fault, if it has had one.
-    pub(crate) fn healthy(&mut self, context: Handle) -> Result<Handle> {
+    pub(crate) fn require_no_fault(&mut self, context: Handle) -> Result<Handle> {
         self.context(context)?.fault.map_or(Ok(context), Err)
     }
 
     /// The calling thread's context, which may have faulted.
-    pub(crate) fn bound(&mut self) -> Result<Handle> {
+    pub(crate) fn current_even_if_faulted(&mut self) -> Result<Handle> {
         let handle = match (CURRENT.get(), self.vendor) {
             (Handle::NULL, Vendor::Hip) => primary(0),
             (handle, _) => handle,
@@ -64,20 +65,20 @@ impl Machine {
         self.context(handle).map(|_| handle)
     }
 
-    /// The calling thread's context. Fails if that has faulted.
+    /// Returns the calling thread's context, or that context's fault if it has one.
     pub(crate) fn current(&mut self) -> Result<Handle> {
-        self.bound().and_then(|context| self.healthy(context))
+        self.current_even_if_faulted().and_then(|context| self.require_no_fault(context))
     }
 
     /// Checks that `owner` is current, for a call where both CUDA and HIP require that.
     pub(crate) fn require_current(&mut self, owner: Handle) -> Result {
-        let bound = self.bound()?;
+        let current = self.current_even_if_faulted()?;
         require!(
-            bound == owner,
+            current == owner,
             INVALID_CONTEXT,
-            "context {bound} is current, but the call needs {owner}"
+            "context {current} is current, but the call needs {owner}"
         );
-        self.healthy(owner).map(drop)
+        self.require_no_fault(owner).map(drop)
     }
 
     /// Checks a call on an object of `owner`. CUDA requires that context to be current, and HIP
@@ -85,15 +86,15 @@ impl Machine {
     pub(crate) fn require_owner(&mut self, owner: Handle) -> Result {
         match self.vendor {
             Vendor::Cuda => self.require_current(owner),
-            Vendor::Hip => self.healthy(owner).map(drop),
+            Vendor::Hip => self.require_no_fault(owner).map(drop),
         }
     }
 
     /// Checks a call on an object of `owner` that needs some context to be current, but not
     /// necessarily `owner`.
     pub(crate) fn require_any_context(&mut self, owner: Handle) -> Result {
-        self.bound()?;
-        self.healthy(owner).map(drop)
+        self.current_even_if_faulted()?;
+        self.require_no_fault(owner).map(drop)
     }
 }
 
@@ -176,7 +177,9 @@ pub fn synchronize() -> Result {
     let mut machine = lock()?;
     let context = machine.current()?;
     require!(machine.capturing.is_none(), CAPTURE_UNSUPPORTED, "a stream is being captured");
-    scheduler::wait_for_jobs(machine, |job| job.context == context).healthy(context).map(drop)
+    scheduler::wait_for_jobs(machine, |job| job.context == context)
+        .require_no_fault(context)
+        .map(drop)
 }
 
 /// Makes a context and pushes it onto the calling thread's stack.
@@ -199,9 +202,12 @@ pub fn destroy(handle: Handle) -> Result {
     drop_reference(machine, handle)
 }
 
+/// Decrements the reference count. At zero, destroys every object of the context.
 fn drop_reference(mut machine: Guard, handle: Handle) -> Result {
     if machine.context(handle)?.references == 1 {
-        machine = scheduler::finish_users(machine, "the context", |job| job.context == handle);
+        machine = scheduler::report_and_wait_for_users(machine, "the context", |job| {
+            job.context == handle
+        });
     }
     let context = machine.context(handle)?;
     context.references -= 1;
@@ -210,7 +216,7 @@ fn drop_reference(mut machine: Guard, handle: Handle) -> Result {
     }
     *context = Context::new(context.device, 0, context.below);
     machine.contexts.values_mut().for_each(|other| other.peers.retain(|&peer| peer != handle));
-    Arc::make_mut(&mut machine.space).remove_context(handle);
+    Arc::make_mut(&mut machine.address_space).remove_context(handle);
     machine.streams.live.retain(|_, stream| stream.context != handle);
     machine.events.live.retain(|_, event| event.context != handle);
     machine.modules.live.retain(|_, module| module.context != handle);
@@ -229,14 +235,14 @@ pub fn can_access_peer(device: i32, peer: i32) -> Result<bool> {
 pub fn enable_peer_access(peer: Handle) -> Result {
     let mut machine = lock()?;
     let (current, peer_device) = (machine.current()?, machine.context(peer)?.device);
-    let (itself, unsupported) = match machine.vendor {
+    let (self_peer_status, unsupported_status) = match machine.vendor {
         Vendor::Cuda => (INVALID_CONTEXT, PEER_ACCESS_UNSUPPORTED),
         Vendor::Hip => (INVALID_DEVICE, INVALID_DEVICE),
     };
-    require!(current != peer, itself, "a context is not its own peer");
+    require!(current != peer, self_peer_status, "a context is not its own peer");
     let context = machine.context(current)?;
     if context.device == peer_device || !SETTINGS.peer_access {
-        return Err(unsupported);
+        return Err(unsupported_status);
     }
     if context.peers.contains(&peer) {
         return Err(PEER_ACCESS_ALREADY_ENABLED);

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use crate::abi::Handle;
-use crate::scheduler::{self, Point, Work};
+use crate::scheduler::{self, JobEnd, Work};
 use crate::state::{Machine, Vendor, lock};
 use crate::status::{INVALID_HANDLE, NOT_READY, Result};
 use crate::{refuse, report, require};
@@ -14,7 +14,8 @@ pub(crate) struct Event {
     pub context: Handle,
     timed: bool,
     /// Where it was last recorded. An event that was never recorded counts as complete.
-    point: Option<Point>,
+    point: Option<JobEnd>,
+    /// When the stream reached the latest recording.
     time: Arc<OnceLock<Instant>>,
     /// The stream on which it was last recorded.
     stream: Option<Handle>,
@@ -94,8 +95,8 @@ pub fn wait_in_stream(stream: Handle, event: Handle) -> Result {
     let mut machine = lock()?;
     let (stream, context) = machine.find_stream(stream)?;
     machine.require_owner(context)?;
-    let captured = machine.use_event_without_blocking(event)?.point;
-    let point = machine.submit(stream, Work::Nothing, captured);
+    let recorded_point = machine.use_event_without_blocking(event)?.point;
+    let point = machine.submit(stream, Work::Nothing, recorded_point);
     scheduler::throttle(machine, point);
     Ok(())
 }
@@ -105,7 +106,7 @@ pub fn wait_in_stream(stream: Handle, event: Handle) -> Result {
 pub fn query(event: Handle) -> Result {
     let mut machine = lock()?;
     let event = machine.use_event_without_blocking(event)?;
-    machine.healthy(event.context)?;
+    machine.require_no_fault(event.context)?;
     machine.require_no_capture()?;
     if machine.is_pending(&event) { Err(NOT_READY) } else { Ok(()) }
 }
@@ -120,7 +121,7 @@ pub fn synchronize(event: Handle) -> Result {
     machine.events.get(event)?.waiters += 1;
     machine = scheduler::wait(machine, point);
     machine.events.live.entry(event).and_modify(|event| event.waiters -= 1);
-    machine.healthy(context).map(drop)
+    machine.require_no_fault(context).map(drop)
 }
 
 /// The milliseconds from one event to another, negative if `end` came first.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::abi::Handle;
 use crate::launch::{Launch, Request};
 use crate::random::Random;
-use crate::scheduler::{self, Point, Work};
+use crate::scheduler::{self, JobEnd, Work};
 use crate::settings::SETTINGS;
 use crate::state::{Vendor, lock};
 use crate::status::{INVALID_VALUE, OUT_OF_MEMORY, Result};
@@ -31,12 +31,13 @@ struct Node {
 #[derive(Clone, Default)]
 pub(crate) struct Graph(Vec<Node>);
 
+/// An instantiated graph. `source` is the graph that it was copied from.
 pub(crate) struct Executable {
     source: Handle,
     graph: Graph,
-    last_launch: Option<Point>,
+    last_launch: Option<JobEnd>,
     /// The device memory that updates have taken.
-    kept: usize,
+    update_bytes: usize,
 }
 
 impl Graph {
@@ -45,16 +46,18 @@ impl Graph {
         found.map_err(|_| refuse(INVALID_VALUE, format_args!("{node} is not a node of the graph")))
     }
 
+    /// Returns the launches in a random topological order.
     fn shuffled(&self, mut random: Random) -> Vec<Arc<Launch>> {
-        let mut missing: Vec<_> = self.0.iter().map(|node| node.dependencies).collect();
-        let mut ready: Vec<_> = (0..missing.len()).filter(|&index| missing[index] == 0).collect();
+        let mut unmet_dependencies: Vec<_> = self.0.iter().map(|node| node.dependencies).collect();
+        let mut ready: Vec<_> =
+            (0..unmet_dependencies.len()).filter(|&index| unmet_dependencies[index] == 0).collect();
         let mut order = Vec::new();
         while !ready.is_empty() {
             let node = &self.0[ready.swap_remove(random.below(ready.len()))];
             order.push(node.launch.clone());
             for &dependent in &node.dependents {
-                missing[dependent] -= 1;
-                if missing[dependent] == 0 {
+                unmet_dependencies[dependent] -= 1;
+                if unmet_dependencies[dependent] == 0 {
                     ready.push(dependent);
                 }
             }
@@ -112,7 +115,7 @@ pub fn instantiate(source: Handle) -> Result<Handle> {
     machine
         .executables
         .live
-        .insert(handle, Executable { source, graph, last_launch: None, kept: 0 });
+        .insert(handle, Executable { source, graph, last_launch: None, update_bytes: 0 });
     Ok(handle)
 }
 
@@ -128,9 +131,9 @@ pub unsafe fn update_kernel(executable: Handle, node: Handle, request: &Request)
     let alive = machine.graphs.live.contains_key(&source);
     require!(alive, INVALID_VALUE, "the node was destroyed along with its graph");
     let cost = if machine.vendor == Vendor::Hip { BYTES_PER_UPDATE } else { 0 };
-    let Executable { graph, kept, .. } = machine.executables.get(executable)?;
-    *kept += cost;
-    if *kept > SETTINGS.memory {
+    let Executable { graph, update_bytes, .. } = machine.executables.get(executable)?;
+    *update_bytes += cost;
+    if *update_bytes > SETTINGS.memory {
         return Err(OUT_OF_MEMORY);
     }
     let index = graph.index(node)?;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tgrt_sim_ptx as ptx;
 
 use crate::abi::Handle;
-use crate::block::{Block, Space};
+use crate::block::{AddressSpace, Block};
 use crate::module::{Function, Kernel, Module};
 use crate::scheduler::{self, Work};
 use crate::state::{Machine, Vendor, lock};
@@ -56,6 +56,8 @@ impl Vendor {
         }
     }
 
+    /// Converts a kernel's fault to the status that this vendor reports. HIP has no status for a
+    /// misaligned address.
     pub(crate) fn fault_status(self, status: Status) -> Status {
         if self == Self::Hip && status == MISALIGNED_ADDRESS { ILLEGAL_ADDRESS } else { status }
     }
@@ -71,32 +73,33 @@ fn check_shape(vendor: Vendor, function: &Function, request: &Request) -> Result
         INVALID_VALUE,
         "the block {block:?} is out of range"
     );
-    let (threads, most) = (block.iter().product::<u32>(), kernel.max_threads);
+    let (threads, limit) = (block.iter().product::<u32>(), kernel.max_threads);
     // HIP's status for this is the same as for a fault, but nothing has run.
     let status = if vendor == Vendor::Hip { LAUNCH_FAILED } else { INVALID_VALUE };
-    require!(threads <= most, status, "a block of {threads} threads, but the limit is {most}");
+    require!(threads <= limit, status, "a block of {threads} threads, but the limit is {limit}");
     let required = kernel.required_block.unwrap_or(block);
     require!(block == required, INVALID_VALUE, "the block is {block:?}, but must be {required:?}");
-    let countable =
+    let thread_count_fits =
         vendor == Vendor::Cuda || (0..3).all(|i| grid[i].checked_mul(block[i]).is_some());
-    require!(countable, INVALID_CONFIGURATION, "2^32 or more threads along one axis");
-    let most = function.max_dynamic_shared;
+    require!(thread_count_fits, INVALID_CONFIGURATION, "2^32 or more threads along one axis");
+    let limit = function.max_dynamic_shared;
     require!(
-        shared <= most,
+        shared <= limit,
         INVALID_VALUE,
-        "{shared} bytes of shared memory, but the limit is {most}"
+        "{shared} bytes of shared memory, but the limit is {limit}"
     );
     Ok(())
 }
 
-/// Moves each argument to where the PTX kernel expects it.
+/// Moves each argument to where the PTX kernel expects it. On HIP that kernel is the twin: PTX
+/// compiled from the same source as the AMD code, with a layout that may differ.
 fn repack(kernel: &Kernel, twin: &ptx::Kernel, packed: &[u8]) -> Result<Vec<u8>> {
-    let ours: Vec<_> = kernel.params.iter().map(|param| param.size).collect();
-    let theirs: Vec<_> = twin.params.iter().map(|param| param.size).collect();
+    let image_sizes: Vec<_> = kernel.params.iter().map(|param| param.size).collect();
+    let twin_sizes: Vec<_> = twin.params.iter().map(|param| param.size).collect();
     require!(
-        ours == theirs,
+        image_sizes == twin_sizes,
         NOT_SUPPORTED,
-        "the parameter sizes {ours:?} are {theirs:?} in the twin"
+        "the parameter sizes {image_sizes:?} are {twin_sizes:?} in the twin"
     );
     let mut params = Vec::new();
     for (from, to) in kernel.params.iter().zip(&twin.params) {
@@ -106,7 +109,7 @@ fn repack(kernel: &Kernel, twin: &ptx::Kernel, packed: &[u8]) -> Result<Vec<u8>>
     Ok(params)
 }
 
-fn words(bytes: &[u8]) -> impl Iterator<Item = u64> {
+fn as_u64s(bytes: &[u8]) -> impl Iterator<Item = u64> {
     bytes.as_chunks().0.iter().map(|&word| u64::from_ne_bytes(word))
 }
 
@@ -130,7 +133,7 @@ impl Machine {
         let params = repack(kernel, &code.kernels()[entry], &packed)?;
         let buffers = kernel.params.iter().enumerate().filter(|(_, param)| param.is_buffer);
         let buffers = buffers
-            .filter_map(|(index, param)| Some((index, words(&packed[param.offset..]).next()?)))
+            .filter_map(|(index, param)| Some((index, as_u64s(&packed[param.offset..]).next()?)))
             .collect();
         let (module, function) = (function.module, handle);
         Ok(Arc::new(Launch { module, function, code, entry, grid, block, shared, params, buffers }))
@@ -144,7 +147,7 @@ impl Machine {
         let same = launch.module.context == context;
         require!(same, INVALID_HANDLE, "the kernel and the stream belong to different contexts");
         for &(index, address) in &launch.buffers {
-            let live = address == 0 || self.space.find(address, 0).is_some();
+            let live = address == 0 || self.address_space.find(address, 0).is_some();
             require!(live, INVALID_VALUE, "argument {index}, {address:#x}, is not a live pointer");
         }
         Ok(())
@@ -167,13 +170,16 @@ pub unsafe fn kernel(request: &Request, stream: Handle) -> Result {
 }
 
 impl Launch {
-    /// Returns the blocks that the arguments point into. PTX does not mark pointers, so every word
-    /// is tried.
-    pub fn blocks<'a>(&'a self, space: &'a Space) -> impl Iterator<Item = Arc<Block>> + 'a {
-        words(&self.params).filter_map(|word| Some(space.find(word, 1)?.0.clone()))
+    /// Returns the blocks that the arguments point into. PTX does not mark pointers, so every
+    /// 8-byte value is tried as an address.
+    pub fn blocks<'a>(
+        &'a self,
+        address_space: &'a AddressSpace,
+    ) -> impl Iterator<Item = Arc<Block>> + 'a {
+        as_u64s(&self.params).filter_map(|word| Some(address_space.find(word, 1)?.0.clone()))
     }
 
-    pub fn run(&self, view: &View, seed: u64) -> Result {
+    pub fn run(&self, view: &ContextMemory, seed: u64) -> Result {
         let launch = ptx::Launch {
             grid: self.grid,
             block: self.block,
@@ -196,24 +202,29 @@ impl Launch {
 }
 
 /// The memory that one context can reach.
-pub(crate) struct View {
-    space: Arc<Space>,
+pub(crate) struct ContextMemory {
+    address_space: Arc<AddressSpace>,
     context: Handle,
     peers: Vec<Handle>,
     vendor: Vendor,
 }
 
-impl View {
-    pub fn new(space: Arc<Space>, context: Handle, peers: Vec<Handle>, vendor: Vendor) -> Self {
-        Self { space, context, peers, vendor }
+impl ContextMemory {
+    pub fn new(
+        address_space: Arc<AddressSpace>,
+        context: Handle,
+        peers: Vec<Handle>,
+        vendor: Vendor,
+    ) -> Self {
+        Self { address_space, context, peers, vendor }
     }
 }
 
 // SAFETY: the view keeps every block alive, and `find` checks the whole range.
-unsafe impl ptx::Memory for View {
+unsafe impl ptx::Memory for ContextMemory {
     fn resolve(&self, address: u64, size: usize, write: bool) -> Option<*mut u8> {
-        let (block, offset) = self.space.find(address, size)?;
-        let allowed = block.reachable(self.context, &self.peers)
+        let (block, offset) = self.address_space.find(address, size)?;
+        let allowed = block.is_reachable_from(self.context, &self.peers)
             && block.permits(self.context, offset..offset + size, write);
         allowed.then(|| block.bytes(offset, size))
     }

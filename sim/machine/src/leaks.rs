@@ -34,7 +34,7 @@ pub fn report_context(machine: &Machine, context: Handle) {
     if machine.contexts[&context].fault.is_some() {
         return;
     }
-    for block in machine.space.blocks().filter(|block| block.context == context) {
+    for block in machine.address_space.blocks().filter(|block| block.context == context) {
         let kind = match block.kind {
             Kind::Device(_) => "device",
             Kind::Pinned => "pinned",

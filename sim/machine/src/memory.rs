@@ -19,18 +19,18 @@ pub fn allocate(size: usize) -> Result<u64> {
     machine.require_no_capture()?;
     require!(size > 0, INVALID_VALUE, "the size is zero");
     let device = machine.context(context)?.device;
-    if size > SETTINGS.memory - machine.space.used(device) {
+    if size > SETTINGS.memory - machine.address_space.used(device) {
         return Err(OUT_OF_MEMORY);
     }
-    let space = Arc::make_mut(&mut machine.space);
-    Ok(space.allocate(Kind::Device(device), context, Access::default(), size)?.address)
+    let address_space = Arc::make_mut(&mut machine.address_space);
+    Ok(address_space.allocate(Kind::Device(device), context, Access::default(), size)?.address)
 }
 
 /// Frees what [`allocate`] returned.
 pub fn free(address: u64) -> Result {
     let mut machine = lock()?;
     let status = if machine.vendor == Vendor::Hip { INVALID_DEVICE_POINTER } else { INVALID_VALUE };
-    let block = match machine.space.find(address, 1) {
+    let block = match machine.address_space.find(address, 1) {
         Some((block, 0)) if matches!(block.kind, Kind::Device(_)) => block.clone(),
         _ => return Err(refuse(status, format_args!("{address:#x} is not a live allocation"))),
     };
@@ -54,19 +54,19 @@ pub struct Pointer {
     pub is_writable: bool,
 }
 
-/// Describes an address, or fails with `unknown` if nothing is there. A failure is not reported as
+/// Describes an address, or fails with `status_if_unknown` if nothing is there. A failure is not reported as
 /// a violation.
-pub fn describe(address: u64, unknown: Status) -> Result<Pointer> {
+pub fn describe(address: u64, status_if_unknown: Status) -> Result<Pointer> {
     let mut machine = lock()?;
     let context = machine.current()?;
-    let (block, offset) = machine.space.find(address, 1).ok_or(unknown)?;
+    let (block, offset) = machine.address_space.find(address, 1).ok_or(status_if_unknown)?;
     let is_reserved = block.kind == Kind::Reserved;
     let (range, device) = match is_reserved {
-        true => block.mappings.lock().unwrap().around(offset).ok_or(unknown)?,
+        true => block.mappings.lock().unwrap().mapping_at(offset).ok_or(status_if_unknown)?,
         false => (0..block.size, machine.contexts[&block.context].device),
     };
     let [is_readable, is_writable] = [false, true].map(|write| {
-        block.reachable(context, &machine.contexts[&context].peers)
+        block.is_reachable_from(context, &machine.contexts[&context].peers)
             && block.permits(context, offset..offset + 1, write)
     });
     let (extent, range_start) = ((block.address + range.start as u64, range.len()), block.address);
@@ -89,7 +89,9 @@ pub fn allocate_pinned(size: usize, access: Access) -> Result<usize> {
     if size > PINNED_LIMIT {
         return Err(OUT_OF_MEMORY);
     }
-    Ok(Arc::make_mut(&mut machine.space).allocate(Kind::Pinned, context, access, size)?.host)
+    Ok(Arc::make_mut(&mut machine.address_space)
+        .allocate(Kind::Pinned, context, access, size)?
+        .host)
 }
 
 /// Frees what [`allocate_pinned`] returned.
@@ -106,7 +108,7 @@ pub fn register(host: usize, size: usize, access: Access) -> Result {
     let context = machine.current()?;
     require!(host != 0 && size > 0, INVALID_VALUE, "the range is null or empty");
     machine.require_no_capture()?;
-    if machine.space.find_host(host, size).is_some() {
+    if machine.address_space.find_host(host, size).is_some() {
         // The real HIP runtime succeeds here, and later unregisters the wrong range.
         require!(
             machine.vendor == Vendor::Cuda,
@@ -118,7 +120,7 @@ pub fn register(host: usize, size: usize, access: Access) -> Result {
     if !is_mapped(host, size, if access.read_only { "r" } else { "rw" }) {
         return Err(INVALID_VALUE);
     }
-    Arc::make_mut(&mut machine.space).register(context, access, host, size);
+    Arc::make_mut(&mut machine.address_space).register(context, access, host, size);
     Ok(())
 }
 
@@ -132,14 +134,14 @@ pub fn unregister(host: usize) -> Result {
 pub fn device_address(host: usize) -> Result<u64> {
     let mut machine = lock()?;
     let context = machine.current()?;
-    let block = machine.space.find_host(host, 1);
-    let block = block.filter(|block| block.access.mapped && block.reachable(context, &[]));
+    let block = machine.address_space.find_host(host, 1);
+    let block = block.filter(|block| block.access.mapped && block.is_reachable_from(context, &[]));
     block.map(|block| block.address + (host - block.host) as u64).ok_or(INVALID_VALUE)
 }
 
 fn remove_host(host: usize, kind: Kind, status: Status) -> Result {
     let mut machine = lock()?;
-    let block = match machine.space.find_host(host, 1) {
+    let block = match machine.address_space.find_host(host, 1) {
         Some(block) if block.host == host && block.kind == kind => block.clone(),
         _ => {
             return Err(refuse(
@@ -156,15 +158,16 @@ fn remove_host(host: usize, kind: Kind, status: Status) -> Result {
     remove(machine, &block)
 }
 
+/// Frees a block, after waiting for any queued work that still uses it.
 fn remove(machine: Guard, block: &Arc<Block>) -> Result {
     machine.require_no_capture()?;
-    let mut machine = scheduler::finish_users(machine, "the memory", |job| {
+    let mut machine = scheduler::report_and_wait_for_users(machine, "the memory", |job| {
         job.blocks.iter().any(|used| Arc::ptr_eq(used, block))
     });
     if SETTINGS.free_waits {
         machine = scheduler::wait_for_jobs(machine, |job| job.context == block.context);
     }
-    Arc::make_mut(&mut machine.space).remove(block);
+    Arc::make_mut(&mut machine.address_space).remove(block);
     Ok(())
 }
 

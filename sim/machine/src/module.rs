@@ -51,6 +51,7 @@ pub struct Param {
 pub(crate) struct Module {
     pub context: Handle,
     pub image: Image,
+    /// The device address of the module's variables, or 0 if it has none.
     pub globals: u64,
 }
 
@@ -94,8 +95,9 @@ pub fn load(read: impl FnOnce() -> Result<Image>) -> Result<Handle> {
     let (context, handle) = (machine.current()?, machine.new_handle());
     let mut globals = 0;
     if let Some(code) = image.code.as_ref().ok().filter(|code| code.globals_size() > 0) {
-        let space = Arc::make_mut(&mut machine.space);
-        let block = space.allocate(Kind::Globals, context, Access::default(), code.globals_size());
+        let address_space = Arc::make_mut(&mut machine.address_space);
+        let block =
+            address_space.allocate(Kind::Globals, context, Access::default(), code.globals_size());
         globals = initialize_globals(&*block?, code);
     }
     machine.modules.live.insert(handle, Arc::new(Module { context, image, globals }));
@@ -115,14 +117,14 @@ pub fn unload(handle: Handle) -> Result {
     let mut machine = lock()?;
     let module = machine.modules.get(handle)?.clone();
     machine.require_owner(module.context)?;
-    machine = scheduler::finish_users(machine, "the module", |job| match &job.work {
+    machine = scheduler::report_and_wait_for_users(machine, "the module", |job| match &job.work {
         Work::Kernels(all) => all.iter().any(|launch| Arc::ptr_eq(&launch.module, &module)),
         _ => false,
     });
     machine.functions.live.retain(|_, function| !Arc::ptr_eq(&function.module, &module));
-    let space = Arc::make_mut(&mut machine.space);
-    if let Some(block) = space.find(module.globals, 1).map(|(block, _)| block.clone()) {
-        space.remove(&block);
+    let address_space = Arc::make_mut(&mut machine.address_space);
+    if let Some(block) = address_space.find(module.globals, 1).map(|(block, _)| block.clone()) {
+        address_space.remove(&block);
     }
     machine.modules.remove(handle)
 }

@@ -19,6 +19,7 @@ const GRANULARITY: usize = 2 << 20;
 const READ: u32 = 1;
 const READ_WRITE: u32 = 3;
 
+/// A physical allocation. It holds no bytes, as those belong to the reserved range.
 pub(crate) struct Physical {
     device: i32,
     size: usize,
@@ -37,7 +38,7 @@ pub(crate) struct Mappings(BTreeMap<usize, Mapping>);
 
 impl Mappings {
     /// The offsets and device of the mapping that `offset` is in.
-    pub fn around(&self, offset: usize) -> Option<(Range<usize>, i32)> {
+    pub fn mapping_at(&self, offset: usize) -> Option<(Range<usize>, i32)> {
         let (&start, mapping) = self.0.range(..=offset).next_back()?;
         (offset < mapping.end).then_some((start..mapping.end, mapping.device))
     }
@@ -47,7 +48,7 @@ impl Mappings {
     fn covering(&self, mut range: Range<usize>) -> Option<Vec<usize>> {
         let mut starts = Vec::new();
         while !range.is_empty() {
-            let (mapping, _) = self.around(range.start)?;
+            let (mapping, _) = self.mapping_at(range.start)?;
             starts.push(mapping.start);
             range.start = mapping.end;
         }
@@ -56,13 +57,13 @@ impl Mappings {
 
     pub fn permit(&self, context: Handle, range: Range<usize>, write: bool) -> bool {
         let device = context::device_of_primary(context) as usize;
-        let least = if write { READ_WRITE } else { READ };
-        let allows = |start| self.0[&start].access[device] >= least;
+        let required_access = if write { READ_WRITE } else { READ };
+        let allows = |start| self.0[&start].access[device] >= required_access;
         self.covering(range).is_some_and(|starts| starts.into_iter().all(allows))
     }
 
     /// As [`covering`](Self::covering), for a range that must be whole mappings.
-    fn exactly(&self, range: Range<usize>) -> Result<Vec<usize>> {
+    fn whole_mappings(&self, range: Range<usize>) -> Result<Vec<usize>> {
         let is_whole = |starts: &Vec<usize>| {
             starts[0] == range.start && self.0[&starts[starts.len() - 1]].end == range.end
         };
@@ -95,9 +96,9 @@ fn check_size(size: usize) -> Result {
 }
 
 impl Machine {
-    fn reserved(&self, address: u64, size: usize) -> Result<(Arc<Block>, Range<usize>)> {
+    fn find_reserved(&self, address: u64, size: usize) -> Result<(Arc<Block>, Range<usize>)> {
         check_size(size)?;
-        match self.space.find(address, size) {
+        match self.address_space.find(address, size) {
             Some((block, at)) if block.kind == Kind::Reserved && at.is_multiple_of(GRANULARITY) => {
                 Ok((block.clone(), at..at + size))
             }
@@ -112,17 +113,17 @@ pub fn reserve(size: usize, alignment: usize) -> Result<u64> {
     check_size(size)?;
     let mut machine = lock()?;
     let context = machine.current()?;
-    let space = Arc::make_mut(&mut machine.space);
-    Ok(space.allocate(Kind::Reserved, context, Access::default(), size)?.address)
+    let address_space = Arc::make_mut(&mut machine.address_space);
+    Ok(address_space.allocate(Kind::Reserved, context, Access::default(), size)?.address)
 }
 
 /// Frees what [`reserve`] returned, once nothing is mapped in it.
 pub fn free(address: u64, size: usize) -> Result {
     let mut machine = lock()?;
-    let (block, _) = machine.reserved(address, size)?;
+    let (block, _) = machine.find_reserved(address, size)?;
     let is_free = size == block.size && block.mappings.lock().unwrap().0.is_empty();
     require!(is_free, INVALID_VALUE, "the range is only part of a reservation, or is still mapped");
-    Arc::make_mut(&mut machine.space).remove(&block);
+    Arc::make_mut(&mut machine.address_space).remove(&block);
     Ok(())
 }
 
@@ -150,7 +151,7 @@ pub fn map(address: u64, size: usize, offset: usize, handle: Handle) -> Result {
         INVALID_VALUE,
         "only a whole physical allocation can be mapped"
     );
-    let (block, range) = machine.reserved(address, size)?;
+    let (block, range) = machine.find_reserved(address, size)?;
     let mappings = &mut block.mappings.lock().unwrap().0;
     let is_free = mappings.range(..range.end).all(|(_, other)| other.end <= range.start);
     require!(is_free, INVALID_VALUE, "some of the range is mapped already");
@@ -161,11 +162,11 @@ pub fn map(address: u64, size: usize, offset: usize, handle: Handle) -> Result {
 /// Undoes [`map`], for one mapping or several.
 pub fn unmap(address: u64, size: usize) -> Result {
     let machine = lock()?;
-    let (block, range) = machine.reserved(address, size)?;
+    let (block, range) = machine.find_reserved(address, size)?;
     let uses = |job: &scheduler::Job| job.blocks.iter().any(|used| Arc::ptr_eq(used, &block));
-    drop(scheduler::finish_users(machine, "the reserved range", uses));
+    drop(scheduler::report_and_wait_for_users(machine, "the reserved range", uses));
     let mut mappings = block.mappings.lock().unwrap();
-    mappings.exactly(range)?.iter().for_each(|start| _ = mappings.0.remove(start));
+    mappings.whole_mappings(range)?.iter().for_each(|start| _ = mappings.0.remove(start));
     Ok(())
 }
 
@@ -188,9 +189,9 @@ pub unsafe fn set_access(
 fn grant(address: u64, size: usize, device: i32, flags: u32) -> Result {
     context::check_device(device)?;
     require!(matches!(flags, 0 | READ | READ_WRITE), INVALID_VALUE, "the flags are {flags:#x}");
-    let (block, range) = lock()?.reserved(address, size)?;
+    let (block, range) = lock()?.find_reserved(address, size)?;
     let mut mappings = block.mappings.lock().unwrap();
-    for start in mappings.exactly(range)? {
+    for start in mappings.whole_mappings(range)? {
         mappings.0.entry(start).and_modify(|mapping| mapping.access[device as usize] = flags);
     }
     Ok(())

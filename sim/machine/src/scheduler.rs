@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use crate::abi::Handle;
 use crate::block::Block;
-use crate::launch::{Launch, View};
+use crate::launch::{ContextMemory, Launch};
 use crate::report;
 use crate::settings::SETTINGS;
 use crate::state::{Guard, Machine, lock_if_initialized};
@@ -22,11 +22,12 @@ use crate::transfer::Transfer;
 const TIME_SLICE: Duration = Duration::from_millis(20);
 const WORKERS: usize = 4;
 /// Submitting blocks when a stream holds this many jobs, as it does in a real driver.
-const DEPTH: usize = 4096;
+const MAX_QUEUED_JOBS: usize = 4096;
 
 static WORK_CHANGED: Condvar = Condvar::new();
 static POINT_REACHED: Condvar = Condvar::new();
 
+/// What a job does when it runs.
 pub enum Work {
     Nothing,
     Timestamp(Arc<OnceLock<Instant>>),
@@ -34,19 +35,22 @@ pub enum Work {
     Kernels(Vec<Arc<Launch>>),
 }
 
+/// One command in a stream.
 pub struct Job {
     pub context: Handle,
     pub work: Work,
     /// The memory that it is known to use.
     pub blocks: Vec<Arc<Block>>,
-    point: Point,
-    after: Vec<Point>,
+    point: JobEnd,
+    /// The jobs of other streams that must finish first.
+    after: Vec<JobEnd>,
+    /// When the job may start if no thread waits for it.
     due: Instant,
 }
 
-/// The end of one job.
+/// Identifies the end of one job, as a point in a stream that can be waited for.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Point {
+pub struct JobEnd {
     stream: Handle,
     number: u64,
 }
@@ -55,30 +59,32 @@ pub struct Point {
 pub struct Scheduler {
     /// The unfinished jobs of each stream that has any, destroyed streams included.
     queues: BTreeMap<Handle, VecDeque<Arc<Job>>>,
+    /// The stream and start time of each running job.
     running: Vec<(Handle, Instant)>,
-    awaited: Vec<Point>,
+    /// The points that threads are blocked on.
+    awaited: Vec<JobEnd>,
     submitted: u64,
     workers: usize,
 }
 
 impl Scheduler {
-    pub fn reached(&self, point: Point) -> bool {
+    pub fn reached(&self, point: JobEnd) -> bool {
         self.queues.get(&point.stream).is_none_or(|jobs| jobs[0].point.number > point.number)
     }
 
     /// The end of the stream's unfinished work.
-    pub fn end(&self, stream: Handle) -> Option<Point> {
+    pub fn end(&self, stream: Handle) -> Option<JobEnd> {
         Some(self.queues.get(&stream)?.back()?.point)
     }
 
-    fn blocker(&self, job: &Job) -> Option<Point> {
+    fn unmet_dependency(&self, job: &Job) -> Option<JobEnd> {
         job.after.iter().copied().find(|&point| !self.reached(point))
     }
 
     /// The stream that must run next for `point` to be reached.
-    fn critical_stream(&self, mut point: Point) -> Option<Handle> {
+    fn critical_stream(&self, mut point: JobEnd) -> Option<Handle> {
         while !self.reached(point) {
-            match self.blocker(&self.queues[&point.stream][0]) {
+            match self.unmet_dependency(&self.queues[&point.stream][0]) {
                 Some(earlier) => point = earlier,
                 None => return Some(point.stream),
             }
@@ -89,13 +95,13 @@ impl Scheduler {
     /// Returns the jobs whose dependencies are done, each with its earliest start time.
     fn ready(&self, now: Instant) -> Vec<(&Arc<Job>, Instant)> {
         let urgent: Vec<_> = self.awaited.iter().flat_map(|&at| self.critical_stream(at)).collect();
-        let free = self.running.last().map_or(now, |&(_, started)| started + TIME_SLICE);
+        let slice_end = self.running.last().map_or(now, |&(_, started)| started + TIME_SLICE);
         let idle = |stream| self.running.iter().all(|&(busy, _)| busy != stream);
         let heads = self.queues.values().map(|jobs| &jobs[0]);
         heads
-            .filter(|job| idle(job.point.stream) && self.blocker(job).is_none())
+            .filter(|job| idle(job.point.stream) && self.unmet_dependency(job).is_none())
             .map(|job| (job, if urgent.contains(&job.point.stream) { now } else { job.due }))
-            .map(|(job, start)| (job, start.max(free)))
+            .map(|(job, start)| (job, start.max(slice_end)))
             .collect()
     }
 
@@ -113,18 +119,21 @@ impl Scheduler {
 
 impl Machine {
     /// Queues work at the end of a live stream, ordered also after the point `after`.
-    pub fn submit(&mut self, stream: Handle, work: Work, after: Option<Point>) -> Point {
+    pub fn submit(&mut self, stream: Handle, work: Work, after: Option<JobEnd>) -> JobEnd {
         let blocks = match &work {
             Work::Transfer(transfer) => transfer.blocks(),
-            Work::Kernels(all) => all.iter().flat_map(|one| one.blocks(&self.space)).collect(),
+            Work::Kernels(all) => {
+                all.iter().flat_map(|one| one.blocks(&self.address_space)).collect()
+            }
             Work::Nothing | Work::Timestamp(_) => Vec::new(),
         };
         let after = self.implicit_order(stream).into_iter().chain(after).collect();
+        // The delay is 25% to 100% of the configured one.
         let due = Instant::now() + SETTINGS.delay * (25 + self.random.below(76) as u32) / 100;
         let context = self.streams.live[&stream].context;
         let scheduler = &mut self.scheduler;
         scheduler.submitted += 1;
-        let point = Point { stream, number: scheduler.submitted };
+        let point = JobEnd { stream, number: scheduler.submitted };
         let jobs = scheduler.queues.entry(stream).or_default();
         jobs.push_back(Arc::new(Job { context, work, blocks, point, after, due }));
         if jobs.len() == 1 {
@@ -139,7 +148,7 @@ impl Machine {
 }
 
 /// Blocks until `point` is reached. Other threads may change the machine meanwhile.
-pub fn wait(mut machine: Guard, point: Point) -> Guard {
+pub fn wait(mut machine: Guard, point: JobEnd) -> Guard {
     if machine.scheduler.reached(point) {
         return machine;
     }
@@ -151,22 +160,22 @@ pub fn wait(mut machine: Guard, point: Point) -> Guard {
 }
 
 /// Called after submitting the job that ends at `point`. Waits for room if its stream is full.
-pub fn throttle(machine: Guard, point: Point) {
+pub fn throttle(machine: Guard, point: JobEnd) {
     let jobs = &machine.scheduler.queues[&point.stream];
-    if jobs.len() >= DEPTH {
-        let halfway = jobs[DEPTH / 2].point;
+    if jobs.len() >= MAX_QUEUED_JOBS {
+        let halfway = jobs[MAX_QUEUED_JOBS / 2].point;
         drop(wait(machine, halfway));
     }
 }
 
-/// Called before `what` is destroyed. Reports any unfinished job that uses it, and waits for that
-/// job.
-pub fn finish_users(machine: Guard, what: &str, uses: impl Fn(&Job) -> bool) -> Guard {
-    let matters = |job: &Job| {
+/// Called before `what` is destroyed. Reports a violation if an unfinished job uses it, and waits
+/// for every such job.
+pub fn report_and_wait_for_users(machine: Guard, what: &str, uses: impl Fn(&Job) -> bool) -> Guard {
+    let is_violation = |job: &Job| {
         matches!(job.work, Work::Transfer(_) | Work::Kernels(_))
             && machine.contexts[&job.context].fault.is_none()
     };
-    if machine.scheduler.queues.values().flatten().any(|job| uses(job) && matters(job)) {
+    if machine.scheduler.queues.values().flatten().any(|job| uses(job) && is_violation(job)) {
         report::violation(format_args!("queued work still uses {what}"));
     }
     wait_for_jobs(machine, uses)
@@ -197,6 +206,7 @@ fn spawn_worker() {
     }
 }
 
+/// The loop of a worker thread: picks a random job among those that may start, and runs it.
 fn work() {
     unsafe extern "C" {
         fn fesetenv(environment: *const c_void) -> c_int;
@@ -225,8 +235,8 @@ fn work() {
         machine.scheduler.running.push((job.point.stream, now));
         let context = &machine.contexts[&job.context];
         if context.fault.is_none() {
-            let view = View::new(
-                machine.space.clone(),
+            let view = ContextMemory::new(
+                machine.address_space.clone(),
                 job.context,
                 context.peers.clone(),
                 machine.vendor,
@@ -243,7 +253,7 @@ fn work() {
     }
 }
 
-fn run(work: &Work, view: View, seed: u64) -> Result {
+fn run(work: &Work, view: ContextMemory, seed: u64) -> Result {
     match work {
         Work::Nothing => {}
         Work::Timestamp(time) => drop(time.set(Instant::now())),

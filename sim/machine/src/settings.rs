@@ -21,29 +21,30 @@ pub struct Settings {
     /// may.
     pub free_waits: bool,
     /// Whether launches and context calls skip all work and all checks.
-    pub null: bool,
+    pub null_driver: bool,
     /// The version that the CUDA driver reports.
     pub cuda_version: i32,
     pub(crate) failures: Vec<Failure>,
 }
 
+/// A failure to inject, written `function:status[:nth]` in `TGRT_SIM_FAIL`.
 pub(crate) struct Failure {
     pub function: String,
     pub status: Status,
-    /// Which call fails, counting from 1; otherwise all do.
+    /// Which call fails, counting from 1. `None` makes every call fail.
     pub nth: Option<u64>,
 }
 
 /// The settings of this process.
 pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| Settings {
-    seed: read("TGRT_SIM_SEED", number).unwrap_or(0),
-    delay: Duration::from_micros(read("TGRT_SIM_DELAY_US", number).unwrap_or(2000)),
-    memory: read("TGRT_SIM_MEMORY", size).unwrap_or(8 << 30),
-    peer_access: read("TGRT_SIM_NO_PEER", number::<u8>).unwrap_or(0) == 0,
-    free_waits: read("TGRT_SIM_FREE_WAITS", number::<u8>).unwrap_or(0) != 0,
-    null: read("TGRT_SIM_NULL", number::<u8>).unwrap_or(0) != 0,
-    cuda_version: read("TGRT_SIM_CUDA_VERSION", number).unwrap_or(13000),
-    failures: read("TGRT_SIM_FAIL", |list| list.split(',').map(failure).collect())
+    seed: read("TGRT_SIM_SEED", parse_number).unwrap_or(0),
+    delay: Duration::from_micros(read("TGRT_SIM_DELAY_US", parse_number).unwrap_or(2000)),
+    memory: read("TGRT_SIM_MEMORY", parse_size).unwrap_or(8 << 30),
+    peer_access: read("TGRT_SIM_NO_PEER", parse_number::<u8>).unwrap_or(0) == 0,
+    free_waits: read("TGRT_SIM_FREE_WAITS", parse_number::<u8>).unwrap_or(0) != 0,
+    null_driver: read("TGRT_SIM_NULL", parse_number::<u8>).unwrap_or(0) != 0,
+    cuda_version: read("TGRT_SIM_CUDA_VERSION", parse_number).unwrap_or(13000),
+    failures: read("TGRT_SIM_FAIL", |list| list.split(',').map(parse_failure).collect())
         .unwrap_or_default(),
 });
 
@@ -57,23 +58,23 @@ fn read<T>(name: &str, parse: impl Fn(&str) -> Option<T>) -> Option<T> {
     })
 }
 
-fn number<T: FromStr>(text: &str) -> Option<T> {
+fn parse_number<T: FromStr>(text: &str) -> Option<T> {
     text.parse().ok()
 }
 
-fn size(text: &str) -> Option<usize> {
+fn parse_size(text: &str) -> Option<usize> {
     let (digits, unit) = [('K', 1 << 10), ('M', 1 << 20), ('G', 1 << 30)]
         .into_iter()
         .find_map(|(suffix, unit)| Some((text.strip_suffix(suffix)?, unit)))
         .unwrap_or((text, 1));
-    number::<usize>(digits)?.checked_mul(unit)
+    parse_number::<usize>(digits)?.checked_mul(unit)
 }
 
-fn failure(text: &str) -> Option<Failure> {
+fn parse_failure(text: &str) -> Option<Failure> {
     let (function, rest) = text.split_once(':')?;
     let (status, nth) = match rest.split_once(':') {
-        Some((status, nth)) => (status, Some(number(nth).filter(|&nth| nth > 0)?)),
+        Some((status, nth)) => (status, Some(parse_number(nth).filter(|&nth| nth > 0)?)),
         None => (rest, None),
     };
-    Some(Failure { function: function.into(), status: number(status)?, nth })
+    Some(Failure { function: function.into(), status: parse_number(status)?, nth })
 }

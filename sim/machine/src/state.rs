@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use crate::abi::Handle;
-use crate::block::Space;
+use crate::block::AddressSpace;
 use crate::context::{Context, DEVICES};
 use crate::event::Event;
 use crate::graph::{Executable, Graph};
@@ -27,12 +27,13 @@ pub enum Vendor {
     Hip,
 }
 
+/// The state of one stand-in driver.
 pub struct Machine {
     pub vendor: Vendor,
     pub random: Random,
     pub scheduler: Scheduler,
     /// Shared with running kernels, so that they need no lock to reach memory.
-    pub space: Arc<Space>,
+    pub address_space: Arc<AddressSpace>,
     pub contexts: BTreeMap<Handle, Context>,
     pub streams: Table<Stream>,
     pub events: Table<Event>,
@@ -41,6 +42,7 @@ pub struct Machine {
     pub graphs: Table<Graph>,
     pub executables: Table<Executable>,
     pub physical: Table<Physical>,
+    /// The stream that is being captured.
     pub capturing: Option<Handle>,
     last_handle: usize,
 }
@@ -79,7 +81,7 @@ impl Machine {
             vendor,
             random: Random(SETTINGS.seed),
             scheduler: Scheduler::default(),
-            space: Arc::new(Space::starting_at((range as u64) << 52)),
+            address_space: Arc::new(AddressSpace::starting_at((range as u64) << 52)),
             contexts: (0..DEVICES).map(|device| Context::primary(device, vendor)).collect(),
             streams: Table::new("stream"),
             events: Table::new("event"),

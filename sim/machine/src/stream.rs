@@ -2,10 +2,11 @@
 
 use crate::abi::Handle;
 use crate::require;
-use crate::scheduler::{self, Point, Work};
+use crate::scheduler::{self, JobEnd, Work};
 use crate::state::{Machine, lock};
 use crate::status::{INVALID_VALUE, Result};
 
+// The special handles that both vendors define for the default streams.
 const LEGACY: Handle = Handle(1);
 const PER_THREAD: Handle = Handle(2);
 
@@ -34,7 +35,7 @@ impl Machine {
             PER_THREAD => Role::PerThread(unsafe { libc::pthread_self() }),
             _ => return Ok((handle, self.streams.get(handle)?.context)),
         };
-        let context = self.bound()?;
+        let context = self.current_even_if_faulted()?;
         let existing = self.streams_where(context, |other| other == role).next();
         Ok((existing.unwrap_or_else(|| self.add_stream(context, role)), context))
     }
@@ -48,16 +49,16 @@ impl Machine {
     fn streams_where(
         &self,
         context: Handle,
-        wanted: impl Fn(Role) -> bool,
+        role_matches: impl Fn(Role) -> bool,
     ) -> impl Iterator<Item = Handle> {
         let streams = self.streams.live.iter();
         streams
-            .filter(move |(_, stream)| stream.context == context && wanted(stream.role))
+            .filter(move |(_, stream)| stream.context == context && role_matches(stream.role))
             .map(|(&handle, _)| handle)
     }
 
     /// Returns the work in other streams that new work in `stream` implicitly waits for.
-    pub(crate) fn implicit_order(&self, stream: Handle) -> Vec<Point> {
+    pub(crate) fn implicit_order(&self, stream: Handle) -> Vec<JobEnd> {
         let Stream { context, role } = self.streams.live[&stream];
         if role == Role::NonBlocking {
             return Vec::new();
@@ -93,7 +94,7 @@ pub fn synchronize(stream: Handle) -> Result {
         return Ok(());
     }
     let point = machine.submit(stream, Work::Nothing, None);
-    scheduler::wait(machine, point).healthy(context).map(drop)
+    scheduler::wait(machine, point).require_no_fault(context).map(drop)
 }
 
 /// The context that a stream belongs to.

@@ -17,6 +17,7 @@ pub(crate) enum Place {
     Block(Arc<Block>, usize),
     /// The caller's own memory. The call blocks until the transfer is done.
     Pageable(usize),
+    /// A copy of a small pageable source, taken when the transfer was queued.
     Staged(Vec<u8>),
 }
 
@@ -54,6 +55,7 @@ impl Transfer {
             // SAFETY: the place holds `size` bytes, which is at least one pattern.
             Source::Pattern(pattern) => unsafe {
                 to.copy_from(pattern.as_ptr(), pattern.len());
+                // Double the filled part until it covers the range.
                 let mut done = pattern.len();
                 while done < self.size {
                     let more = done.min(self.size - done);
@@ -72,12 +74,12 @@ impl Transfer {
 
 impl Machine {
     fn device_place(&mut self, context: Handle, address: u64, size: usize) -> Result<Place> {
-        let Some((block, offset)) = self.space.find(address, size) else {
+        let Some((block, offset)) = self.address_space.find(address, size) else {
             let message = format!("{size} bytes at {address:#x} are not inside a live allocation");
             return Err(refuse(INVALID_VALUE, message));
         };
         require!(
-            block.reachable(context, &self.contexts[&context].peers),
+            block.is_reachable_from(context, &self.contexts[&context].peers),
             INVALID_VALUE,
             "context {context} has no access to {address:#x}, which belongs to {}",
             block.context
@@ -88,9 +90,13 @@ impl Machine {
     }
 
     fn host_place(&self, context: Handle, host: usize, size: usize) -> Result<Place> {
-        let on_host = host != 0 && !self.space.is_device_address(host as u64);
+        let on_host = host != 0 && !self.address_space.is_device_address(host as u64);
         require!(on_host, INVALID_VALUE, "{host:#x} is not a host address");
-        match self.space.find_host(host, 1).filter(|block| block.reachable(context, &[])) {
+        match self
+            .address_space
+            .find_host(host, 1)
+            .filter(|block| block.is_reachable_from(context, &[]))
+        {
             Some(block) => {
                 let offset = host - block.host;
                 require!(size <= block.size - offset, INVALID_VALUE, "the range is partly pinned");
@@ -101,7 +107,7 @@ impl Machine {
     }
 
     fn peer_place(&mut self, (context, address): (Handle, u64), size: usize) -> Result<Place> {
-        self.healthy(context)?;
+        self.require_no_fault(context)?;
         let place = self.device_place(context, address, size)?;
         let foreign = |block: &Arc<Block>| !block.is_host() && block.context != context;
         require!(
@@ -135,11 +141,11 @@ fn transfer(
         let overlap = Arc::ptr_eq(a, b) && at.abs_diff(*from) < size;
         require!(!overlap, INVALID_VALUE, "the source and the destination overlap");
     }
-    let blocks =
+    let must_wait =
         matches!((&to, &from), (Place::Pageable(_), _) | (_, Source::Place(Place::Pageable(_))));
     let point = machine.submit(stream, Work::Transfer(Transfer { to, from, size }), None);
-    if blocks {
-        return scheduler::wait(machine, point).healthy(context).map(drop);
+    if must_wait {
+        return scheduler::wait(machine, point).require_no_fault(context).map(drop);
     }
     scheduler::throttle(machine, point);
     Ok(())
