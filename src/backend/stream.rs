@@ -53,11 +53,12 @@ pub trait DriverStream {
         false
     }
 
-    /// Starts a recorded run of launches as one graph of the driver's, or returns false to have them
-    /// launched one by one.
+    /// Starts a recorded run of launches as one graph of the driver's, or returns false to have
+    /// them launched one by one.
     ///
     /// # Safety
-    /// As for [`Stream::launch`]. Each call with one `graph` has the same kernels in the same order.
+    /// As for [`Stream::launch`]. Each call with one `graph` has the same kernels in the same
+    /// order.
     unsafe fn replay(
         &self,
         _graph: &NativeGraph,
@@ -89,8 +90,8 @@ pub trait DriverStream {
     /// Marks the end of the work started so far, and flushes that work to the device.
     fn marker(&self, timed: bool) -> Result<Arc<dyn Marker>>;
 
-    /// Makes later work wait, on the device, for a marker of any stream of any device. Returns false
-    /// if the driver cannot wait for that marker, and the host must.
+    /// Makes later work wait, on the device, for a marker of any stream of any device. Returns
+    /// false if the driver cannot wait for that marker, and the host must.
     fn wait_for(&self, _marker: &dyn Marker) -> Result<bool> {
         Ok(false)
     }

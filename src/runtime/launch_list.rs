@@ -145,7 +145,8 @@ impl LaunchList {
         }
     }
 
-    /// Removes the launches and releases every object. This may call the host, so no lock may be held.
+    /// Removes the launches and releases every object. This may call the host, so no lock may be
+    /// held.
     #[inline]
     pub fn clear(&mut self) {
         self.launches.clear();
@@ -334,7 +335,8 @@ impl LaunchList {
     /// Makes room for one launch and `words` words.
     #[inline(always)]
     pub fn make_room(&mut self, words: usize) -> Result<()> {
-        // The runner's core read these cache lines last. Missing on each would double a launch's cost.
+        // The runner's core read these cache lines last. Missing on each would double a launch's
+        // cost.
         prefetch_for_write(self.words.as_ptr_range().end.cast::<u8>().wrapping_add(512));
         prefetch_for_write(self.launches.as_ptr_range().end.cast::<u8>().wrapping_add(256));
         let fits = self.words.capacity() - self.words.len() >= words

@@ -93,9 +93,11 @@ pub struct Timeline {
 
 #[derive(Default)]
 struct State {
-    /// Sorted by value. Waits that succeed or fail are thus at the front, and cancelled ones at the back.
+    /// Sorted by value. Waits that succeed or fail are thus at the front, and cancelled ones at the
+    /// back.
     waiters: VecDeque<(u64, Arc<dyn Waiter>)>,
-    /// Each failed queue's error, keyed by the highest value that the queue skipped, and then its id.
+    /// Each failed queue's error, keyed by the highest value that the queue skipped, and then its
+    /// id.
     failures: BTreeMap<(u64, u64), Error>,
     /// That highest value, keyed by the queue's id.
     highest: BTreeMap<u64, u64>,
@@ -155,7 +157,8 @@ impl Timeline {
         }
     }
 
-    /// Each promise must end in one call of [`set_promised`](Self::set_promised) or [`fail`](Self::fail).
+    /// Each promise must end in one call of [`set_promised`](Self::set_promised) or
+    /// [`fail`](Self::fail).
     pub(super) fn promise(&self, value: u64) {
         self.promised.fetch_max(value, Ordering::Relaxed);
         self.promises.fetch_add(1, Ordering::Relaxed);
@@ -183,8 +186,9 @@ impl Timeline {
         }
     }
 
-    /// The first marker at which the signal is at least `value`, and the signal's value there. `None`
-    /// if there is none, or if the signal has reached `value`. Drop the marker with no lock held.
+    /// The first marker at which the signal is at least `value`, and the signal's value there.
+    /// `None` if there is none, or if the signal has reached `value`. Drop the marker with no lock
+    /// held.
     pub(super) fn marker_for(&self, value: u64) -> Option<(u64, Arc<dyn Marker>)> {
         let state = self.state.lock();
         let (reached, marker) =
@@ -228,7 +232,8 @@ impl Timeline {
     pub(super) fn fail(&self, queue: u64, value: u64, error: &Error) -> bool {
         let mut state = self.state.lock();
         let earlier = state.clear_failure(queue);
-        // Drop failures that the counter has passed. A freed queue is never reset, so they would pile up.
+        // Drop failures that the counter has passed. A freed queue is never reset, so they would
+        // pile up.
         while let Some((&(highest, failed), _)) = state.failures.first_key_value()
             && highest <= self.value()
         {

@@ -9,7 +9,8 @@ use crate::error::{Result, bail, error};
 use crate::threads::sync::{Deadline, Monitor};
 use crate::threads::workers::scheduler;
 
-/// The moment at which a queue finished the commands submitted before the timestamp. Cloning is cheap.
+/// The moment at which a queue finished the commands submitted before the timestamp. Cloning is
+/// cheap.
 #[derive(Clone)]
 pub struct Timestamp(Arc<Point>);
 

@@ -136,14 +136,15 @@ pub fn get<H: Handle<Object: Clone>>(handle: *mut H) -> Result<H::Object> {
 }
 
 impl Handles {
-    /// Pins the thread. Until the result is dropped, the thread must not block, call a driver or call
-    /// the host, because every free in the process is deferred meanwhile.
+    /// Pins the thread. Until the result is dropped, the thread must not block, call a driver or
+    /// call the host, because every free in the process is deferred meanwhile.
     #[inline(always)]
     pub fn borrow(self) -> Borrow {
         Borrow { tables: self.tables, _pin: self.reader.pin() }
     }
 
-    /// Makes a handle for the object that `make` returns. If no handle is free, `make` is not called.
+    /// Makes a handle for the object that `make` returns. If no handle is free, `make` is not
+    /// called.
     #[inline(always)]
     pub fn insert<H: Handle>(self, make: impl FnOnce() -> Result<H::Object>) -> Result<*mut H> {
         let (table, spare) = (H::table(self.tables), &self.reader.local.spare[H::KIND]);

@@ -155,10 +155,12 @@ impl<T> Slot<T> {
         self.handle.store(handle, Ordering::Release);
     }
 
-    /// Drops the value. Returns the slot's next handle, reserved, unless its generations are used up.
+    /// Drops the value. Returns the slot's next handle, reserved, unless its generations are used
+    /// up.
     ///
     /// # Safety
-    /// `handle` has been invalidated in this slot, no reader of it is left, and this is called once.
+    /// `handle` has been invalidated in this slot, no reader of it is left, and this is called
+    /// once.
     #[inline(always)]
     pub unsafe fn empty(&self, handle: u64) -> Option<u64> {
         // In place, since a wide load of fields that were stored singly a moment ago would stall.

@@ -1,9 +1,9 @@
 //! Graphs: launches and transfers that are checked once and replayed in one call.
 //!
 //! A graph is a launch list with *holes*: argument words that depend on the replay's parameters.
-//! `bind` checks the parameters and computes a value for every hole. It runs on the caller's thread,
-//! so a bad replay is refused and does not fail the queue. `run` then fills the holes in a private
-//! copy of the list, and gives the backend each run of launches in one call.
+//! `bind` checks the parameters and computes a value for every hole. It runs on the caller's
+//! thread, so a bad replay is refused and does not fail the queue. `run` then fills the holes in a
+//! private copy of the list, and gives the backend each run of launches in one call.
 
 mod op;
 mod recorder;
@@ -71,8 +71,8 @@ impl Graph {
         &self.0.device.queue
     }
 
-    /// Checks a replay's parameters, and calls `submit` with three things: the values for the holes,
-    /// every buffer parameter, and the buffer parameters that transfers use, by index.
+    /// Checks a replay's parameters, and calls `submit` with three things: the values for the
+    /// holes, every buffer parameter, and the buffer parameters that transfers use, by index.
     ///
     /// If another thread frees a handle after the check, the second of those yields an error, and
     /// `submit` must refuse the replay.

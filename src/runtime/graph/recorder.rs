@@ -20,7 +20,8 @@ use crate::threads::sync::Lock;
 
 const MAX_COMMANDS: usize = 10_000_000;
 
-/// Takes launches, copies and fills as a [`Queue`](crate::Queue) does, and makes a [`Graph`] of them.
+/// Takes launches, copies and fills as a [`Queue`](crate::Queue) does, and makes a [`Graph`] of
+/// them.
 ///
 /// Parameters are numbered from 0, and each replay gives one value for every index up to the
 /// highest used. A scalar one is [`Arg::Param`]; a buffer comes from [`buffer`](Self::buffer).

@@ -75,8 +75,8 @@ impl Role {
         })
     }
 
-    /// Checks what a replay gives for a parameter, and returns its value. For a buffer that is 0, as
-    /// each use of a buffer has a derived value of its own.
+    /// Checks what a replay gives for a parameter, and returns its value. For a buffer that is 0,
+    /// as each use of a buffer has a derived value of its own.
     #[inline]
     pub fn value(self, given: Arg<'_>) -> Result<u64> {
         match (self, given) {

@@ -1,5 +1,5 @@
-//! A graph's values: its parameters, and the expressions and addresses derived from them. Each value
-//! has an index, and may have bounds that every replay is checked against.
+//! A graph's values: its parameters, and the expressions and addresses derived from them. Each
+//! value has an index, and may have bounds that every replay is checked against.
 
 use std::collections::HashMap;
 use std::ops::RangeInclusive;

@@ -13,7 +13,8 @@ use crate::runtime::transfer::Transfer;
 use crate::runtime::{Buffer, Graph, Timestamp};
 use crate::threads::sync::locked;
 
-/// A batch of this many commands, or of this many argument words, is full, and throttles submitters.
+/// A batch of this many commands, or of this many argument words, is full, and throttles
+/// submitters.
 const FULL_COMMANDS: usize = 4096;
 const FULL_WORDS: usize = 32 << 10;
 /// Extra room, since a submitter appends its command first and is throttled afterwards.

@@ -23,8 +23,8 @@ impl QueueSet {
         self.closing.is_closed.load(SeqCst)
     }
 
-    /// Cancels the waits that only `queue`, which has just stopped, could have ended. Any queue that
-    /// is still moving will call this later, so only the last one to stop has to sweep.
+    /// Cancels the waits that only `queue`, which has just stopped, could have ended. Any queue
+    /// that is still moving will call this later, so only the last one to stop has to sweep.
     #[cold]
     pub(super) fn cancel_after_stop(&self, queue: &Arc<Core>) {
         let Closing { last_moving, sweeps, .. } = &self.closing;

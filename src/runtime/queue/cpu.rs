@@ -26,7 +26,7 @@
 //! 2. Commands up to `completed` have finished or been skipped, and their objects are released.
 //! 3. There is one runner, so commands run in order, and on one thread at a time.
 //! 4. A queue that [can run](CpuState::can_run) is scheduled with the workers or has a poller, or
-//!    else a thread inside this module is about to run it or to [hand it off](super::state::Handoff).
+//!    else some thread is about to run it or to [hand it off](super::state::Handoff).
 //! 5. A `Blocked` queue is in its signal's list of waiters, and has not failed.
 
 use std::mem;

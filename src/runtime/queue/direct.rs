@@ -77,8 +77,8 @@ impl Queue {
         permit.signal_at(purpose, marker, signal, value)
     }
 
-    /// Issues a wait for the marker at which `signal` reaches `value`. Returns `None` if there is no
-    /// such marker or the driver cannot wait for it, and the wait must be deferred.
+    /// Issues a wait for the marker at which `signal` reaches `value`. Returns `None` if there is
+    /// no such marker or the driver cannot wait for it, and the wait must be deferred.
     #[inline(never)]
     pub(super) fn try_wait_on_device(
         &self,
@@ -148,7 +148,8 @@ impl Permit<'_> {
         Remainder { launch: Some(UnissuedLaunch { queue, launch, words }), backlog }
     }
 
-    /// Queues the setting of `signal` for when `marker` is reached. Later commands are not deferred.
+    /// Queues the setting of `signal` for when `marker` is reached. Later commands are not
+    /// deferred.
     fn signal_at(
         self,
         purpose: Purpose,

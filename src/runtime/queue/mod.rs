@@ -316,9 +316,9 @@ impl Queue {
         Ok(timestamp)
     }
 
-    /// Calls `callback`, on any thread, once the earlier commands have finished. Later commands wait
-    /// for it. If the queue has failed, `callback` is still called, and is given the error. An error
-    /// that it returns fails the queue. Calls from `callback` that could block are refused.
+    /// Calls `callback`, on any thread, once the earlier commands have finished. Later commands
+    /// wait for it. If the queue has failed, `callback` is still called, and is given the error. An
+    /// error that it returns fails the queue. Calls from `callback` that could block are refused.
     pub fn callback(
         &self,
         callback: impl FnOnce(Option<&Error>) -> Result<()> + Send + 'static,

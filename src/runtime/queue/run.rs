@@ -16,14 +16,15 @@ use crate::threads::workers::{Next, Task, scheduler};
 
 impl Core {
     /// Runs one batch of a queue that [can run](super::cpu::CpuState::can_run), stopping early at a
-    /// fence after command number `goal`. The caller must then run the rest, or [leave](Self::leave).
+    /// fence after command number `goal`. The caller must then run the rest, or
+    /// [leave](Self::leave).
     #[inline]
     pub fn run_batch<'a>(self: &'a Arc<Self>, state: Guard<'a>, goal: u64) -> Guard<'a> {
         self.run_batch_keeping(state, goal, None)
     }
 
-    /// As [`run_batch`](Self::run_batch). If the last command wakes another queue, that queue may be
-    /// left in `woken` instead of being scheduled.
+    /// As [`run_batch`](Self::run_batch). If the last command wakes another queue, that queue may
+    /// be left in `woken` instead of being scheduled.
     #[inline]
     fn run_batch_keeping<'a>(
         self: &'a Arc<Self>,
@@ -151,24 +152,23 @@ impl Run<'_> {
                 }
                 Command::Wait { signal, value, purpose, before } => {
                     self.release(before);
-                    match self.failure.is_none().then(|| signal.poll(value, self.core)) {
-                        None => self.keep_woken(None),
-                        Some(Some(outcome)) => {
-                            self.keep_woken(None);
-                            self.fail_on_error(outcome);
-                        }
-                        Some(None) => {
-                            let again = Command::Wait {
-                                signal: signal.clone(),
-                                value,
-                                purpose,
-                                before: Fence { held: 0, ..before },
-                            };
-                            self.batch.commands.push_front(again);
-                            let blocker = Some(Blocker { signal, value, purpose });
-                            return Stop { completed: before.submitted, blocker };
-                        }
-                    }
+                    let outcome = match self.failure {
+                        Some(_) => Some(Ok(())),
+                        None => signal.poll(value, self.core),
+                    };
+                    let Some(outcome) = outcome else {
+                        // The next run polls again. The objects before the wait are released
+                        // already.
+                        let before = Fence { held: 0, ..before };
+                        let again =
+                            Command::Wait { signal: signal.clone(), value, purpose, before };
+                        self.batch.commands.push_front(again);
+                        let blocker = Some(Blocker { signal, value, purpose });
+                        return Stop { completed: before.submitted, blocker };
+                    };
+                    // The run goes on, so this thread cannot take a queue that it has woken.
+                    self.keep_woken(None);
+                    self.fail_on_error(outcome);
                 }
                 command => {
                     let outcome = contain(|| self.execute(command));
@@ -263,7 +263,8 @@ impl Run<'_> {
         !held.range(..released).any(Held::may_call_host)
     }
 
-    /// Keeps `task` for this thread to run next, if it can. Schedules the task that was kept before.
+    /// Keeps `task` for this thread to run next, if it can. Schedules the task that was kept
+    /// before.
     #[inline]
     fn keep_woken(&mut self, task: Option<Arc<dyn Task>>) {
         let mut spare = Woken(task);

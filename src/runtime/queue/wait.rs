@@ -135,7 +135,8 @@ impl QueueSet {
         first.map_or(Ok(()), |(_, failure)| Err(failure))
     }
 
-    /// Waits for every queue, and lists the failures by queue id, without counting them as reported.
+    /// Waits for every queue, and lists the failures by queue id, without counting them as
+    /// reported.
     pub fn drain(&self, deadline: Deadline) -> Result<Vec<(u64, Error)>> {
         let mut failures = Vec::new();
         for queue in self.each() {
@@ -148,7 +149,8 @@ impl QueueSet {
 
 impl Queue {
     /// Copies after the commands submitted so far, and waits for the copy. Its error goes straight
-    /// to the caller, so only a fault fails the queue. On an idle queue no other thread is involved.
+    /// to the caller, so only a fault fails the queue. On an idle queue no other thread is
+    /// involved.
     ///
     /// # Safety
     /// Both sides are valid for `size` bytes.

@@ -14,7 +14,8 @@ const SPIN: Duration = Duration::from_micros(60);
 #[derive(Default)]
 pub struct Monitor<T> {
     state: Lock<Shared<T>>,
-    /// Counts notifications. It is on its own cache line, so that spinning waiters do not slow the lock.
+    /// Counts notifications. It is on its own cache line, so that spinning waiters do not slow the
+    /// lock.
     version: Padded<AtomicU32>,
 }
 

@@ -48,7 +48,8 @@ fn poll(workers: &'static Workers) {
         }
         let (now, nap_futex) = (Instant::now(), workers.nap_futex.load(SeqCst));
         let is_urgent = workers.is_urgent.load(Relaxed) && workers.is_urgent.swap(false, Relaxed);
-        // During the grace period the tag is not read, as each read costs the submitter a cache miss.
+        // During the grace period the tag is not read, as each read costs the submitter a cache
+        // miss.
         ready_since =
             ready_since.or_else(|| (workers.ready_tag.load(Relaxed) != NONE).then_some(now));
         let is_due = |waited| {
@@ -92,8 +93,8 @@ fn help(workers: &'static Workers) -> bool {
         |_| true,
         |tag| {
             workers.helping.fetch_add(1, SeqCst);
-            // The loop may be long, so another worker must be free for the ready tasks. The task that
-            // posted the loop needs none, as it is running already.
+            // The loop may be long, so another worker must be free for the ready tasks. The task
+            // that posted the loop needs none, as it is running already.
             if ![NONE, tag].contains(&workers.ready_tag.load(SeqCst)) {
                 workers.ensure_free_worker(workers.registry.lock());
             }
