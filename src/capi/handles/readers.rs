@@ -90,7 +90,7 @@ impl<T> Reader<T> {
         let before = self.state.swap(PINNED, Ordering::SeqCst);
         debug_assert_eq!(before, 0, "pins do not nest");
         store_load_order();
-        Pin { reader: self, no_blocking: Some(NoBlocking::begin()) }
+        Pin { _no_blocking: NoBlocking::begin(), _unpin: UnpinOnDrop(self) }
     }
 
     #[cold]
@@ -101,17 +101,18 @@ impl<T> Reader<T> {
 }
 
 pub struct Pin<'a, T> {
-    reader: &'a Reader<T>,
-    no_blocking: Option<NoBlocking>,
+    /// Declared, and so dropped, first: the deferred frees may call a driver or the host.
+    _no_blocking: NoBlocking,
+    _unpin: UnpinOnDrop<'a, T>,
 }
 
-impl<T> Drop for Pin<'_, T> {
+struct UnpinOnDrop<'a, T>(&'a Reader<T>);
+
+impl<T> Drop for UnpinOnDrop<'_, T> {
     #[inline(always)]
     fn drop(&mut self) {
-        // First, since the deferred frees below may call a driver or the host.
-        self.no_blocking = None;
-        if self.reader.state.swap(0, Ordering::AcqRel) & HAS_DEFERRED != 0 {
-            self.reader.drop_deferred();
+        if self.0.state.swap(0, Ordering::AcqRel) & HAS_DEFERRED != 0 {
+            self.0.drop_deferred();
         }
     }
 }

@@ -127,13 +127,19 @@ impl Permit<'_> {
         self.queue.fail_on_fault(start()).map(|()| backlog)
     }
 
-    /// As [`issue`](Self::issue), but leaves the driver call for after the caller has unpinned.
+    /// As [`issue`](Self::issue), but leaves the driver call in `slot`, for after the caller has
+    /// unpinned.
     ///
     /// # Safety
     /// `launch` has been checked, its arguments are in `self.words`, and the open batch holds its
     /// kernel and buffers.
     #[inline(always)]
-    pub unsafe fn issue_later(self, mut state: Guard<'_>, launch: Launch) -> Remainder {
+    pub unsafe fn issue_later(
+        self,
+        mut state: Guard<'_>,
+        launch: Launch,
+        slot: &mut LaunchSlot,
+    ) -> Backlog {
         state.count_issued();
         let backlog = self.queue.core.commit(state);
         // SAFETY: the command is now pending, and stays so until the issue lock is released
@@ -145,7 +151,8 @@ impl Permit<'_> {
                 mem::transmute::<IssueGuard<'_>, IssueGuard<'static>>(self.words),
             )
         };
-        Remainder { launch: Some(UnissuedLaunch { queue, launch, words }), backlog }
+        slot.0 = Some(UnissuedLaunch { queue, launch, words });
+        backlog
     }
 
     /// Queues the setting of `signal` for when `marker` is reached. Later commands are not
@@ -172,15 +179,13 @@ impl Permit<'_> {
     }
 }
 
-/// The steps of a launch that can block. It borrows nothing, so the C API can unpin first.
-#[must_use]
+/// Room for a launch that has its number and its permit, and lacks only the driver call. It borrows
+/// nothing, so the C API can unpin before it makes that call.
+///
+/// Callers pass it by reference. Returning it would add some 50 instructions to every launch.
 #[derive(Default)]
-pub(crate) struct Remainder {
-    launch: Option<UnissuedLaunch>,
-    backlog: Backlog,
-}
+pub(crate) struct LaunchSlot(Option<UnissuedLaunch>);
 
-/// A launch that has its number and its permit, and lacks only the driver call.
 struct UnissuedLaunch {
     /// Valid while `words` is held. Counting references would cost four atomic operations.
     queue: ManuallyDrop<Queue>,
@@ -188,26 +193,38 @@ struct UnissuedLaunch {
     words: IssueGuard<'static>,
 }
 
-impl From<Backlog> for Remainder {
+impl LaunchSlot {
+    /// Makes the driver call, if the slot has a launch, and releases the permit.
     #[inline(always)]
-    fn from(backlog: Backlog) -> Self {
-        Self { launch: None, backlog }
+    pub fn issue(&mut self) -> Result<()> {
+        let Some(UnissuedLaunch { queue, launch, words }) = &self.0 else { return Ok(()) };
+        // SAFETY: `issue_later`'s caller has promised a checked launch whose objects are held.
+        let answer = unsafe { queue.executor.launch(std::slice::from_ref(launch), words) };
+        let answer = queue.fail_on_fault(answer);
+        self.0 = None;
+        answer
     }
 }
 
-impl Remainder {
-    /// Makes the driver call, if one is due.
-    #[inline(always)]
-    pub(super) fn issue(self) -> Result<Backlog> {
-        if let Some(UnissuedLaunch { queue, launch, words }) = self.launch {
-            // SAFETY: `issue_later`'s caller has promised a checked launch whose objects are held.
-            queue.fail_on_fault(unsafe { queue.executor.launch(&[launch], &words) })?;
-        }
-        Ok(self.backlog)
-    }
+/// The result of [`Queue::try_launch`].
+pub(crate) struct Remainder(LaunchSlot, Backlog);
 
-    #[inline(always)]
-    pub fn finish(self) -> Result<()> {
-        self.issue().map(Backlog::wait)
+impl Remainder {
+    pub fn finish(mut self) -> Result<()> {
+        self.0.issue().map(|()| self.1.wait())
+    }
+}
+
+impl Queue {
+    /// [`try_launch_into`](Self::try_launch_into), with a slot of its own.
+    pub(crate) fn try_launch(
+        &self,
+        kernel: &crate::Kernel,
+        grid: &crate::Grid,
+        args: &impl crate::runtime::Arguments,
+    ) -> Result<Option<Remainder>> {
+        let mut slot = LaunchSlot::default();
+        let backlog = self.try_launch_into(kernel, grid, args, &mut slot)?;
+        Ok(backlog.map(|backlog| Remainder(slot, backlog)))
     }
 }

@@ -30,7 +30,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use batch::{Command, Purpose};
-use direct::Remainder;
+pub(crate) use direct::LaunchSlot;
 use driver::IssueGuard;
 pub(super) use executor::Executor;
 pub(crate) use sequence::Sequence;
@@ -90,22 +90,26 @@ impl Queue {
     /// The kernel stays within its buffers and has no other undefined behaviour with these
     /// arguments, and the launch follows [the rule for queued work](crate#safety).
     pub unsafe fn launch(&self, kernel: &Kernel, grid: &Grid, args: &[Arg<'_>]) -> Result<()> {
-        match self.try_launch(kernel, grid, args)? {
-            Some(remainder) => remainder.finish(),
+        let mut slot = LaunchSlot::default();
+        match self.try_launch_into(kernel, grid, args, &mut slot)? {
+            Some(backlog) => slot.issue().map(|()| backlog.wait()),
             None => self.submit_launch(kernel, grid, args).map(Backlog::wait),
         }
     }
 
-    /// Does as much of a launch as is allowed under a pin. Returns `None`, having done nothing, if
-    /// that would call a driver or wait for one: the caller must then unpin and use
-    /// [`submit_launch`](Self::submit_launch).
+    /// Does as much of a launch as is allowed under a pin. The caller must then unpin, call
+    /// [`LaunchSlot::issue`], and wait for the backlog.
+    ///
+    /// Returns `None`, having done nothing, if even checking the launch would call a driver or wait
+    /// for one. The caller must then unpin and use [`submit_launch`](Self::submit_launch).
     #[inline(always)]
-    pub(crate) fn try_launch(
+    pub(crate) fn try_launch_into(
         &self,
         kernel: &Kernel,
         grid: &Grid,
         args: &(impl Arguments + ?Sized),
-    ) -> Result<Option<Remainder>> {
+        slot: &mut LaunchSlot,
+    ) -> Result<Option<Backlog>> {
         self.check_device_of(kernel)?;
         let issuing = match &self.core.kind {
             Kind::Cpu(_) => None,
@@ -122,7 +126,7 @@ impl Queue {
         kernel.with_signature(args, |kernel| {
             let append = |list: &mut LaunchList| list.push(kernel, grid, args, &mut NoParameters);
             // SAFETY: `push` checks the launch and holds its objects.
-            unsafe { self.push_launch(issuing, append) }.map(Some)
+            unsafe { self.push_launch(issuing, slot, append) }.map(Some)
         })
     }
 
@@ -136,10 +140,11 @@ impl Queue {
     ) -> Result<Backlog> {
         self.check_device_of(kernel)?;
         kernel.with_signature(args, |kernel| {
-            let mut words = BufferWords::compute(kernel, args);
+            let (mut words, mut slot) = (BufferWords::compute(kernel, args), LaunchSlot::default());
             let append = |list: &mut LaunchList| list.push(kernel, grid, args, &mut words);
             // SAFETY: `push` checks the launch and holds its objects.
-            unsafe { self.push_launch(self.lock_issuing(), append) }?.issue()
+            let backlog = unsafe { self.push_launch(self.lock_issuing(), &mut slot, append) }?;
+            slot.issue().map(|()| backlog)
         })
     }
 
@@ -149,21 +154,22 @@ impl Queue {
     unsafe fn push_launch(
         &self,
         issuing: Option<IssueGuard<'_>>,
+        slot: &mut LaunchSlot,
         append: impl FnOnce(&mut LaunchList) -> Result<bool>,
-    ) -> Result<Remainder> {
+    ) -> Result<Backlog> {
         let (mut state, permit) = self.admit_with(issuing)?;
         let list = &mut state.cpu.open.list;
         if !append(list)? {
-            return Ok(Remainder::default());
+            return Ok(Backlog::default());
         }
         if let Some(mut permit) = permit
             && let Some(launch) = list.pop_into(&mut permit.words)
         {
             // SAFETY: the caller makes the same promises.
-            return Ok(unsafe { permit.issue_later(state, launch) });
+            return Ok(unsafe { permit.issue_later(state, launch, slot) });
         }
         state.cpu.push_launch();
-        Ok(self.core.commit(state).into())
+        Ok(self.core.commit(state))
     }
 
     /// Copies between buffers of one size on any devices. Overlapping ranges work as in `memmove`.

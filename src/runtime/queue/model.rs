@@ -11,8 +11,7 @@ use std::time::Duration;
 use loom::sync::Mutex;
 use loom::thread::spawn;
 
-use super::direct::Remainder;
-use super::{Queue, QueueSet};
+use super::{LaunchSlot, Queue, QueueSet};
 use crate::backend::{DriverStream, Launch, Marker, Pattern, Side, Stream};
 use crate::error::{ErrorKind, Result, bail, error};
 use crate::runtime::Signal;
@@ -222,7 +221,7 @@ impl Device {
 }
 
 /// The part of a launch that the C API does while pinned. The fake streams ignore the kernel.
-fn begin_launch(queue: &Queue, word: u64) -> Result<Remainder> {
+fn begin_launch(queue: &Queue, word: u64) -> Result<LaunchSlot> {
     let append = |list: &mut LaunchList| {
         list.launches.push(Launch {
             kernel: NonNull::dangling(),
@@ -236,12 +235,14 @@ fn begin_launch(queue: &Queue, word: u64) -> Result<Remainder> {
         list.words.push(word);
         Ok(true)
     };
+    let mut slot = LaunchSlot::default();
     // SAFETY: the launch uses no object.
-    unsafe { queue.push_launch(queue.lock_issuing(), append) }
+    let _never_full = unsafe { queue.push_launch(queue.lock_issuing(), &mut slot, append) }?;
+    Ok(slot)
 }
 
 fn launch(queue: &Queue, word: u64) {
-    begin_launch(queue, word).and_then(Remainder::finish).unwrap();
+    begin_launch(queue, word).unwrap().issue().unwrap();
 }
 
 fn kind(outcome: Result<()>) -> ErrorKind {
@@ -432,10 +433,10 @@ fn a_fault_fails_a_blocked_queue_of_the_device_for_good() {
 fn a_launch_outlives_the_handle_that_it_was_submitted_through() {
     check(On::Driver, 3, |device| {
         let queue = device.queue();
-        let remainder = begin_launch(&queue, 1).unwrap();
+        let mut slot = begin_launch(&queue, 1).unwrap();
         drop(queue);
         assert!(device.set.each().next().is_some() && !device.streams_are_destroyed());
-        remainder.finish().unwrap();
+        slot.issue().unwrap();
         device.set.drain(Deadline::NEVER).unwrap();
         assert_eq!(device.log(), [1]);
     });

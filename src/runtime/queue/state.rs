@@ -45,7 +45,7 @@ pub struct State {
     pub driver: Option<DriverState>,
     /// Set by the first command that fails, and cleared by a reset. Meanwhile, submissions are
     /// refused and pending commands are skipped.
-    pub failure: Option<Failure>,
+    pub failure: Option<Box<Failure>>,
     /// Whether a worker exists, the batches are reserved and the driver's machine is active.
     /// Submitters test this one flag instead of all three.
     pub prepared: bool,
@@ -154,7 +154,7 @@ impl Core {
 
     /// Records a failure and unlocks. A blocked queue goes on, to skip its commands.
     pub fn set_failure(self: &Arc<Self>, mut state: Guard<'_>, error: Error) {
-        state.failure = Some(Failure { error, signals: Vec::new() });
+        state.failure = Some(Box::new(Failure { error, signals: Vec::new() }));
         if let Some(blocker) = state.cpu.blocker() {
             blocker.signal.remove_waiter(blocker.value, &**self);
             self.hand_off(unblock(state));
