@@ -1,61 +1,48 @@
 #!/usr/bin/env bash
-# Runs each target of src/fuzz, or those in ONLY, under libFuzzer for DURATION seconds of CPU time.
-# Corpora, logs and faults are kept in build/fuzz, and a later run carries on from them.
+# Runs each target in fuzz/, or those in ONLY, for DURATION seconds under libFuzzer and
+# AddressSanitizer. Corpora, logs and failing inputs stay in build/fuzz, and a later run reuses them.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 out=build/fuzz
-fuzzer=$out/fuzzer
+export PATH=$PWD/build/tools/cargo-fuzz/bin:$PATH
+programs=target/fuzz/$(rustc --print host-tuple)/release
 
-find_libfuzzer() {
-    local machine
-    machine=$(uname -m)
-    {
-        compgen -G "/usr/lib/llvm-*/lib/clang/*/lib/linux/libclang_rt.fuzzer-$machine.a"
-        compgen -G "/usr/lib*/clang/*/lib/$machine-*/libclang_rt.fuzzer.a"
-    } | sort -V | tail -n 1
-}
-
-# Only our own crate is instrumented. The parsers that it uses are generic, and so are compiled with it.
-build() {
-    local runtime=${LIBFUZZER:-$(find_libfuzzer || true)} built
-    if [ ! -f "$runtime" ]; then
-        echo "make fuzz needs libFuzzer: install libclang-rt-19-dev (compiler-rt on Fedora), or set LIBFUZZER to its archive" >&2
+install_tools() {
+    # Sanitizers need a nightly compiler.
+    if ! rustc +nightly --version >/dev/null 2>&1 && ! rustup toolchain install nightly --profile minimal; then
+        echo "make fuzz needs nightly Rust, which could not be installed; get rustup from https://rustup.rs" >&2
         exit 1
     fi
-    built=$(cargo rustc --locked --lib --profile test --message-format json-render-diagnostics -- \
-        --cfg fuzzing -Copt-level=2 -Cpasses=sancov-module -Clink-arg="$runtime" -lstdc++ \
-        -Cllvm-args=-sanitizer-coverage-{level=4,inline-8bit-counters,pc-table,trace-compares} |
-        sed -n 's/.*"executable":"\([^"]*\)".*/\1/p')
-    install -D "$built" $fuzzer
+    command -v cargo-fuzz >/dev/null ||
+        cargo install cargo-fuzz --version 0.13.2 --locked --debug --root build/tools/cargo-fuzz
 }
 
 # run TARGET
 run() {
-    local corpus=$out/corpus/$1 log=$out/$1.log status=0 TIMEFORMAT='%U s user, %S s system'
+    local corpus=$out/corpus/$1 log=$out/$1.log
     mkdir -p "$corpus" $out/faults
-    # The timeout is for an input that never returns. The fuzzer itself catches one that is slow.
-    { time FUZZ_TARGET=$1 FUZZ_CORPUS=$corpus FUZZ_SECONDS=${DURATION:-600} $fuzzer "$corpus" \
-        -max_len=16384 -len_control=100 -mutate_depth=2 -timeout=300 -report_slow_units=300 -print_final_stats=1 \
-        -artifact_prefix="$out/faults/$1-"; } >"$log" 2>&1 || status=$?
-    if [ $status -ne 0 ]; then
-        tail -n 40 "$log"
-        echo "$1 FAILED. To repeat it: FUZZ_TARGET=$1 $fuzzer $out/faults/FILE"
+    if ! FUZZ_SEEDS=$corpus "$programs/$1" "$corpus" -max_total_time="${DURATION:-600}" -max_len=16384 \
+        -timeout=10 -print_final_stats=1 -artifact_prefix="$out/faults/$1-" >"$log" 2>&1; then
+        tail -n 60 "$log"
+        echo "$1 FAILED. To repeat it: $programs/$1 $out/faults/FILE"
         return 1
     fi
-    echo "$1: $(tail -n 1 "$log"), $(sed -n 's/^stat::number_of_executed_units: *//p' "$log") inputs," \
+    echo "$1: $(sed -n 's/^stat::number_of_executed_units: *//p' "$log") inputs," \
         "$(grep -o 'cov: [0-9]*' "$log" | tail -n 1 | cut -c 6-) edges"
-    sed -n 's/^format /    /p' "$log"
 }
 
-build
-# Seeds come from the vendors' compilers too, where `make setup` has installed them.
+install_tools
+# Link-time optimisation would compile the whole library again for each target.
+CARGO_PROFILE_RELEASE_LTO=off CARGO_PROFILE_RELEASE_OPT_LEVEL=1 \
+    cargo +nightly fuzz build --codegen-units 16 --target-dir target/fuzz
+# The vendors' compilers provide seeds too, where `make setup` has installed them.
 eval "$(scripts/env.sh)"
-# Readers rewrite their files for each input, and a bundle is synced.
+# Readers write files for each input, and writing a bundle syncs it, so keep the files in memory.
 TMPDIR=$(mktemp -d -p /dev/shm 2>/dev/null || mktemp -d)
 export TMPDIR TGRT_CACHE_DIR=$PWD/$out/cache
 trap 'rm -rf "$TMPDIR"' EXIT
-targets=${ONLY:-$(FUZZ_TARGET='' $fuzzer)}
+targets=${ONLY:-$(cargo fuzz list)}
 failed=0
 for target in ${targets//,/ }; do
     run "$target" || failed=1

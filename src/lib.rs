@@ -58,6 +58,9 @@ mod capi;
 mod compile;
 mod error;
 mod formats;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
 mod log;
 mod os;
 mod runtime;
