@@ -16,7 +16,8 @@ fn compilers() -> impl Iterator<Item = &'static dyn Compiler> {
     BACKENDS.iter().filter_map(|backend| backend.compiler)
 }
 
-/// Compiles one translation unit for `device`: with its driver, or else for its target.
+/// Compiles one translation unit for `device`. Uses the device's driver if that compiles, and
+/// otherwise the compiler for the device's target.
 pub fn compile_for(device: &dyn Device, source: &[u8], options: &CompileOptions) -> Result<Binary> {
     if let Some(compiled) = device.compile(source, options) {
         return compiled;

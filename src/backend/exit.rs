@@ -1,8 +1,8 @@
 //! Stops calls to a driver once the process has begun to exit.
 //!
 //! A driver shuts down in its own exit handlers, and HIP's crashes if it is called after that. Such
-//! calls could still come from a worker that is freeing a closed device's objects, or from a host's
-//! static destructor that was registered before the driver was loaded.
+//! calls could still come from a worker that is freeing a closed device's objects, or from an
+//! application's static destructor that was registered before the driver was loaded.
 
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -12,8 +12,8 @@ use crate::error::{Result, bail};
 use crate::os::fork::{self, ProcessLocal};
 use crate::threads::sync::assert_may_block;
 
-/// How long exit waits for calls in progress, since one may be waiting for a kernel that never
-/// ends.
+/// How long the exit handler waits for calls in progress. The wait is limited because a call may be
+/// waiting for a kernel that never ends.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
 
 static EXITING: AtomicBool = AtomicBool::new(false);
@@ -32,6 +32,7 @@ pub fn watch() {
     fork::at_exit(close);
 }
 
+/// Fails if the process is exiting.
 #[inline]
 pub fn check() -> Result<()> {
     assert_may_block();

@@ -65,7 +65,7 @@ fn check_kind(path: &Path, info: &fs::Metadata) -> Result<Identity> {
 }
 
 impl OpenFile {
-    /// Opens the file, and returns whether that created it.
+    /// Opens the file. Also returns whether this call created it.
     pub(super) fn open(path: &Path, access: Access) -> Result<(Self, bool)> {
         let purpose = if access.write { " for writing" } else { "" };
         let failed = |cause| Error::os(format_args!("cannot open {path:?}{purpose}"), cause);
@@ -91,10 +91,10 @@ impl OpenFile {
 
     pub(super) fn check_size(&self, size: u64) -> Result<()> {
         match self.size()? {
-            has if has < size => {
+            file_size if file_size < size => {
                 bail!(
                     InvalidArgument,
-                    "{size} bytes were asked for, but {:?} has only {has}",
+                    "{size} bytes were asked for, but {:?} has only {file_size}",
                     self.path
                 )
             }

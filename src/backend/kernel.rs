@@ -1,4 +1,7 @@
 //! Loaded code, and the form in which every backend receives a launch.
+//!
+//! A launch's arguments form its argument block: an array of 64-bit words, in which each argument
+//! starts at a word of its own, called its slot.
 
 use std::ptr::NonNull;
 
@@ -16,8 +19,8 @@ pub trait Module: Send + Sync {
         1
     }
 
-    /// Whether the code is known not to write through parameter `index`, although it is not
-    /// `const`.
+    /// Whether the code is known not to write through parameter `index`, although that parameter is
+    /// not `const`.
     fn only_reads(&self, _name: &str, _index: usize) -> bool {
         false
     }
@@ -56,7 +59,7 @@ pub struct Limits {
     /// arguments.
     pub shared_bytes: u32,
     pub local_bytes: u32,
-    /// Whether a grid may count work-items.
+    /// Whether a grid may give its size in work-items instead of groups.
     pub takes_items: bool,
 }
 
@@ -85,6 +88,7 @@ pub struct Launch {
     pub groups: [u32; 3],
     /// The size of each group; zeros if `groups` counts work-items.
     pub local: [u16; 3],
+    /// The number of axes that the grid was given with.
     pub rank: u8,
     pub shared_bytes: u32,
     /// The index of the argument block's first word in the shared array.

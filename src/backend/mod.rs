@@ -60,7 +60,8 @@ pub struct Backend {
     pub adopt: Option<Adopt>,
 }
 
-/// What the runtime needs to know about a kind of device. It asks this, and never the kind's name.
+/// What the runtime needs to know about a kind of device. The runtime consults these, and never
+/// tests the kind's name.
 pub struct Capabilities {
     /// Whether allocations are fresh, interchangeable memory, so that freed buffers can be pooled.
     /// False when every buffer is a range of one file.
@@ -92,7 +93,7 @@ fn adopted_too_small(size: usize, capacity: u64) -> Error {
 }
 
 /// The name of device `number` of `kind`: `CUDA`, `CUDA:1` and so on.
-fn numbered(kind: &str, number: usize) -> String {
+fn numbered_name(kind: &str, number: usize) -> String {
     if number == 0 { kind.into() } else { format!("{kind}:{number}") }
 }
 

@@ -1,4 +1,4 @@
-//! What the CPU and DSP share for launching kernels that were compiled from OpenCL C: argument
+//! What backends share for launching kernels that were compiled from OpenCL C: argument
 //! layout, limits, and the choice of group size.
 
 use super::{Launch, Limits};
@@ -35,32 +35,33 @@ pub fn limits(group_info: &GroupInfo) -> Limits {
     }
 }
 
-/// The geometry of `launch`, which must not be empty, with the group id set to zero.
+/// Returns the geometry of `launch`, which must not be empty, with the group id set to zero.
 ///
-/// Where libtgrt may choose the group size, a group has up to `wanted(total work-items)`
+/// Where libtgrt may choose the group size, a group has up to `preferred_size(total work-items)`
 /// work-items, with as many as possible along the first axis.
 pub fn geometry(
     launch: &Launch,
     group_info: &GroupInfo,
-    wanted: impl FnOnce(u64) -> u64,
+    preferred_size: impl FnOnce(u64) -> u64,
 ) -> Geometry {
     let (counts, given) = (launch.groups.map(u64::from), launch.local.map(u64::from));
     let global_size = [0, 1, 2].map(|axis| counts[axis] * given[axis].max(1));
-    // A kernel that never asks about its group can be regrouped. Only 1-D grids are, because with
-    // more axes the caller's group shape may have been chosen for the cache.
+    // A kernel that never asks about its group can be regrouped. Only 1-D grids are regrouped,
+    // because with more axes the caller's group shape may have been chosen for the cache.
     let may_choose = given == [0; 3] || (group_info.ignores_groups && launch.rank == 1);
     let local_size = match group_info.required_local {
         Some(required) => required.map(u64::from),
         None if !may_choose => given,
         None => {
-            let mut room = wanted(global_size.into_iter().fold(1, u64::saturating_mul)).max(1);
+            let mut remaining_items =
+                preferred_size(global_size.into_iter().fold(1, u64::saturating_mul)).max(1);
             if !group_info.ignores_groups {
-                room = room.min(group_info.max_local_size.into());
+                remaining_items = remaining_items.min(group_info.max_local_size.into());
             }
             global_size.map(|size| {
                 let fits = |local: &u64| group_info.ignores_groups || size.is_multiple_of(*local);
-                let local = (1..=size.min(room)).rev().find(fits).unwrap_or(1);
-                room /= local;
+                let local = (1..=size.min(remaining_items)).rev().find(fits).unwrap_or(1);
+                remaining_items /= local;
                 local
             })
         }

@@ -10,6 +10,7 @@ pub fn each_group(
     mut run: impl FnMut([u64; 3]),
 ) {
     for range in ranges.filter(|range| !range.is_empty()) {
+        // Both tests skip a division in the common case, a grid with one axis.
         let (x, row) = if range.start < width {
             (range.start, 0)
         } else {

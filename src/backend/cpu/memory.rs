@@ -18,7 +18,7 @@ pub struct HostMemory {
 enum Owner {
     Heap(Layout),
     Pages { _pages: HugePages },
-    Host,
+    Application,
 }
 
 // SAFETY: the bytes are only reached through raw pointers, in the order that queues give.
@@ -28,20 +28,20 @@ unsafe impl Sync for HostMemory {}
 
 impl HostMemory {
     pub fn allocate(size: usize, zero: bool) -> Result<Self> {
-        let refused = || error!(OutOfMemory, "the system refused {size} bytes of memory");
+        let no_memory = || error!(OutOfMemory, "the system refused {size} bytes of memory");
         if size >= HUGE_PAGE {
-            let pages = HugePages::new(size).map_err(|_| refused())?;
+            let pages = HugePages::new(size).map_err(|_| no_memory())?;
             return Ok(Self { start: pages.start(), owner: Owner::Pages { _pages: pages } });
         }
-        let layout = Layout::from_size_align(size.max(1), ALIGNMENT).map_err(|_| refused())?;
+        let layout = Layout::from_size_align(size.max(1), ALIGNMENT).map_err(|_| no_memory())?;
         // SAFETY: the size is not zero.
         let start =
             unsafe { if zero { alloc::alloc_zeroed(layout) } else { alloc::alloc(layout) } };
-        Ok(Self { start: NonNull::new(start).ok_or_else(refused)?, owner: Owner::Heap(layout) })
+        Ok(Self { start: NonNull::new(start).ok_or_else(no_memory)?, owner: Owner::Heap(layout) })
     }
 
     pub fn borrowed(start: NonNull<u8>) -> Self {
-        Self { start, owner: Owner::Host }
+        Self { start, owner: Owner::Application }
     }
 }
 

@@ -22,7 +22,8 @@ pub fn can_pass(param: &Param) -> bool {
     param.passing.is_some() || !matches!(param.kind, Bytes | Local | Image | Untyped)
 }
 
-/// Returns the word of the block for each parameter, and the size of the block.
+/// Returns the index of each parameter's 8-byte word in the argument block, and the block's size in
+/// words.
 fn layout(params: &[Param]) -> (Vec<u16>, u16) {
     let (mut integers, mut floats, mut stack) = (0..INTEGERS, INTEGERS..REGISTERS, REGISTERS..);
     let slots: Vec<_> = (params.iter())
@@ -69,16 +70,16 @@ pub unsafe fn run_groups(launch: &Launch, words: &[u64], ranges: impl Iterator<I
     let kernel = unsafe { launch.kernel.as_ref() };
     let (block, ids) = words[launch.first_word as usize..].split_at(kernel.words.into());
     let ids = &ids[..launch.group_ids.into()];
-    let mut own = MaybeUninit::<[u64; MAX_WORDS]>::uninit();
-    let own = own.as_mut_ptr().cast::<u64>();
+    let mut call_block = MaybeUninit::<[u64; MAX_WORDS]>::uninit();
+    let call_block = call_block.as_mut_ptr().cast::<u64>();
     // SAFETY: no block is longer than `MAX_WORDS`.
-    unsafe { ptr::copy_nonoverlapping(block.as_ptr(), own, block.len()) };
+    unsafe { ptr::copy_nonoverlapping(block.as_ptr(), call_block, block.len()) };
     each_group(launch.groups.map(u64::from), ranges, |group| {
         for id in ids.iter().copied().map(GroupId) {
             // SAFETY: the slot is one of the block's.
-            unsafe { own.add(id.slot()).write(group[id.axis()]) };
+            unsafe { call_block.add(id.slot()).write(group[id.axis()]) };
         }
-        // SAFETY: `own` is the checked block with the ids filled in.
-        unsafe { call(kernel.native, own, block.len()) };
+        // SAFETY: `call_block` is the checked block with the ids filled in.
+        unsafe { call(kernel.native, call_block, block.len()) };
     });
 }

@@ -35,8 +35,8 @@ impl CpuStream {
     #[inline(never)]
     unsafe fn launch_grid(&self, launch: &Launch, words: &[u64]) -> Result<()> {
         let launch = *launch;
-        // The kernel's state says how to call it: none for scalars, a plan for structs, or traits
-        // for OpenCL C.
+        // The kernel's state says how to call it: no state for scalars, a `Plan` for structs, or a
+        // `GroupInfo` for OpenCL C.
         //
         // SAFETY: the caller promises a valid launch, and `run_on_pool` waits for every helper.
         unsafe {
@@ -47,7 +47,7 @@ impl CpuStream {
                 Some(None) => self.run_on_pool(launch.groups.map(u64::from), move |share| {
                     structs::run_groups(&launch, words, share)
                 }),
-                Some(Some(traits)) => work_group_launch::geometry(&launch, traits)
+                Some(Some(group_info)) => work_group_launch::geometry(&launch, group_info)
                     .into_iter()
                     .try_for_each(|geometry| {
                         self.run_on_pool(geometry.num_groups, |share| {

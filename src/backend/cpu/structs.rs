@@ -28,13 +28,13 @@ pub struct Plan {
 }
 
 /// The registers and stack words that no argument has taken yet.
-struct Unused {
+struct FreeSlots {
     integers: Range<usize>,
     floats: Range<usize>,
     stack: usize,
 }
 
-impl Unused {
+impl FreeSlots {
     /// Takes an integer or a float register for each piece. `None` if there are too few for all
     /// pieces.
     fn registers(&mut self, is_float: &[bool]) -> Option<Vec<usize>> {
@@ -57,19 +57,22 @@ impl Unused {
 impl Plan {
     fn new(params: &[Param], slots: &[u16]) -> Self {
         let (mut plan, mut copies) = (Self::default(), Vec::new());
-        let mut unused =
-            Unused { integers: 0..INTEGERS, floats: INTEGERS..INTEGERS + FLOATS, stack: REGISTERS };
+        let mut free = FreeSlots {
+            integers: 0..INTEGERS,
+            floats: INTEGERS..INTEGERS + FLOATS,
+            stack: REGISTERS,
+        };
         for (param, &slot) in params.iter().zip(slots) {
             // A narrow scalar has been extended to its word.
             let size = if param.kind == ParamKind::Bytes { param.size as usize } else { 8 };
             let bytes = 8 * usize::from(slot)..8 * usize::from(slot) + size;
-            let (width, first, rest) = match param.passing {
+            let (width, first_is_float, rest_are_float) = match param.passing {
                 Some(Passing::Stack) => {
-                    plan.moves.push((bytes, unused.stack(size)));
+                    plan.moves.push((bytes, free.stack(size)));
                     continue;
                 }
                 Some(Passing::Reference) => {
-                    let word = unused.integers.next().unwrap_or_else(|| unused.stack(8));
+                    let word = free.integers.next().unwrap_or_else(|| free.stack(8));
                     copies.push((bytes, word));
                     continue;
                 }
@@ -81,19 +84,20 @@ impl Plan {
                 None => (8, param.kind == ParamKind::Float, false),
             };
             let pieces = bytes.clone().step_by(width).map(|at| at..bytes.end.min(at + width));
-            let is_float = (0..pieces.len()).map(|index| if index == 0 { first } else { rest });
-            match unused.registers(&Vec::from_iter(is_float)) {
+            let is_float = (0..pieces.len())
+                .map(|index| if index == 0 { first_is_float } else { rest_are_float });
+            match free.registers(&Vec::from_iter(is_float)) {
                 Some(registers) => plan.moves.extend(pieces.zip(registers)),
-                None => plan.moves.push((bytes, unused.stack(size))),
+                None => plan.moves.push((bytes, free.stack(size))),
             }
         }
-        plan.words = unused.stack;
+        plan.words = free.stack;
         for (bytes, word) in copies {
-            let copy = unused.stack(bytes.len());
+            let copy = free.stack(bytes.len());
             plan.moves.push((bytes, copy));
             plan.pointers.push((word, copy));
         }
-        Self { end: unused.stack, ..plan }
+        Self { end: free.stack, ..plan }
     }
 }
 
@@ -130,8 +134,9 @@ pub unsafe fn run_groups(launch: &Launch, words: &[u64], ranges: impl Iterator<I
     let Some(plan) = kernel.state.as_ref().and_then(|state| state.downcast_ref::<Plan>()) else {
         return;
     };
-    let (given, ids) = words[launch.first_word as usize..].split_at(kernel.words.into());
-    let (given, ids) = (object::pod::bytes_of_slice(given), &ids[..launch.group_ids.into()]);
+    let (arguments, ids) = words[launch.first_word as usize..].split_at(kernel.words.into());
+    let (arguments, ids) =
+        (object::pod::bytes_of_slice(arguments), &ids[..launch.group_ids.into()]);
     let mut block = MaybeUninit::<[u64; MAX_WORDS]>::uninit();
     let block = block.as_mut_ptr().cast::<u64>();
     // SAFETY: a plan stays within `end` words, which is no more than `MAX_WORDS`.
@@ -141,7 +146,7 @@ pub unsafe fn run_groups(launch: &Launch, words: &[u64], ranges: impl Iterator<I
         for (bytes, word) in &plan.moves {
             let id = ids.iter().copied().map(GroupId).find(|id| 8 * id.slot() == bytes.start);
             let index = id.map(|id| group[id.axis()].to_le_bytes());
-            let value = index.as_ref().map_or(&given[bytes.clone()], |index| index);
+            let value = index.as_ref().map_or(&arguments[bytes.clone()], |index| index);
             block.add(*word).cast::<u8>().copy_from_nonoverlapping(value.as_ptr(), value.len());
         }
         for &(word, copy) in &plan.pointers {

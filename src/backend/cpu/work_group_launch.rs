@@ -9,8 +9,8 @@ use crate::compile::portable::{Geometry, GroupInfo};
 use crate::error::Result;
 use crate::threads::workers;
 
-/// Large enough to amortise the cost of a call, and small enough to balance the load between
-/// threads.
+/// The most work-items that libtgrt puts in a group. It is large enough to amortise the cost of a
+/// call, and small enough to balance the load between threads.
 const LARGEST_GROUP: u64 = 4096;
 const GROUPS_PER_THREAD: u64 = 8;
 
@@ -35,12 +35,12 @@ pub fn kernel(
 
 /// Chooses the groups of a launch for the worker pool. `None` if the launch has no work-items.
 pub fn geometry(launch: &Launch, group_info: &GroupInfo) -> Option<Geometry> {
-    let wanted = |items: u64| {
+    let preferred_size = |items: u64| {
         let share = items / (GROUPS_PER_THREAD * u64::from(workers::get().width()));
         // A power of two is a whole number of vectors.
         1 << share.clamp(1, LARGEST_GROUP).ilog2()
     };
-    (!launch.groups.contains(&0)).then(|| work_groups::geometry(launch, group_info, wanted))
+    (!launch.groups.contains(&0)).then(|| work_groups::geometry(launch, group_info, preferred_size))
 }
 
 /// Runs `range` on this thread. If the grid counts work-items, so does the range, and each

@@ -32,7 +32,7 @@ impl VendorDevice for Cuda {
                 ask(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y)?,
                 ask(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)?,
             ],
-            max_local: [
+            max_local_per_axis: [
                 ask(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X)?,
                 ask(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y)?,
                 ask(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)?,

@@ -11,7 +11,7 @@ use crate::settings;
 pub static DRIVER: LazyDriver = LazyDriver::new(load);
 
 const QUIRKS: DriverQuirks = DriverQuirks {
-    max_items: u64::MAX,
+    max_items_per_axis: u64::MAX,
     max_graph_nodes: usize::MAX,
     graph_updates_accumulate: false,
     waiting_locks_event: false,

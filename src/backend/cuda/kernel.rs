@@ -52,7 +52,7 @@ impl VendorKernel for Cuda {
         self.driver_version().map(|(major, _)| major)
     }
 
-    /// Tries the cubin first. If the driver rejects that, it compiles the PTX itself.
+    /// Tries the cubin first. If the driver rejects the cubin, gives it the PTX to compile.
     fn load(&self, binary: &Binary, architecture: &str) -> Result<ModuleHandle> {
         let target = binary.target();
         let models = Sm::parse(architecture).zip(Sm::parse(target));

@@ -19,7 +19,7 @@ pub const DIALECT: Dialect = Dialect {
     barrier: "call void @llvm.nvvm.barrier0()",
     fence: "call void @llvm.nvvm.membar.gl()",
     declarations: "declare void @llvm.nvvm.barrier0()\ndeclare void @llvm.nvvm.membar.gl()",
-    in_parameters: ("ptr", "byval"),
+    struct_passing: ("ptr", "byval"),
     annotate,
 };
 

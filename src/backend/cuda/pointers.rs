@@ -16,23 +16,24 @@ use crate::backend::gpu::vendor::{PointerUse, PointerUses};
 use crate::compile::{Binary, Format};
 
 /// What we assume for a cubin that comes without PTX: it may write, and may access a `float4`.
-const WITHOUT_PTX: PointerUse = PointerUse { alignment: 16, only_read: false };
+const WITHOUT_PTX: PointerUse = PointerUse { alignment: 16, read_only: false };
 
 /// Analyses every kernel of `binary`.
 pub fn of_binary(binary: &Binary) -> PointerUses {
     let ptx = binary.code(Format::Ptx).map(String::from_utf8_lossy);
-    let mut found = ptx.map(|text| of_ptx(&text)).unwrap_or_default();
-    let each = binary.entries().iter().map(|entry| {
+    let mut uses_by_kernel = ptx.map(|text| of_ptx(&text)).unwrap_or_default();
+    let kernels = binary.entries().iter().map(|entry| {
         let params = entry.signature.params();
-        let mut uses = found.remove(&entry.name).unwrap_or_else(|| vec![WITHOUT_PTX; params.len()]);
+        let mut uses =
+            uses_by_kernel.remove(&entry.name).unwrap_or_else(|| vec![WITHOUT_PTX; params.len()]);
         // Where the source's types are known, `const` decides, as it does on other devices. PTX's
         // own type names start with a dot.
-        for (each, param) in uses.iter_mut().zip(params) {
-            each.only_read &= param.type_name.starts_with('.');
+        for (pointer, param) in uses.iter_mut().zip(params) {
+            pointer.read_only &= param.type_name.starts_with('.');
         }
         (entry.name.clone(), uses)
     });
-    each.collect()
+    kernels.collect()
 }
 
 /// How a value is used, together with every value that is computed from it.
@@ -68,7 +69,7 @@ impl Uses {
     fn summary(self) -> PointerUse {
         let alignment =
             if self.low_bits_tested { self.narrowest.min(self.widest) } else { self.widest };
-        PointerUse { alignment, only_read: !self.written }
+        PointerUse { alignment, read_only: !self.written }
     }
 }
 
@@ -168,6 +169,8 @@ impl<'a> Flow<'a> {
         }
     }
 
+    /// Records the memory that an instruction accesses, and the values that its result is computed
+    /// from.
     fn instruction(&mut self, opcode: &str, is_guarded: bool, tokens: Tokens<'a, '_>) {
         let (operation, suffixes) = opcode.split_once('.').unwrap_or((opcode, ""));
         let operands: Vec<_> = operands(tokens).collect();
@@ -249,6 +252,7 @@ impl<'a> Flow<'a> {
         self.values.len() - 1
     }
 
+    /// Returns the value for `name`, which is created on first use.
     fn named(&mut self, name: Name<'a>) -> Value {
         let next = self.values.len();
         let value = *self.named.entry(name).or_insert(next);
@@ -400,8 +404,8 @@ mod tests {
             ),
             ("st.param.b64 [p], %b; call %p, (p), prototype;", [true, false]),
         ] {
-            let only_read: Vec<_> = uses(functions, body).iter().map(|it| it.only_read).collect();
-            assert_eq!(only_read, expected, "{body}");
+            let read_only: Vec<_> = uses(functions, body).iter().map(|it| it.read_only).collect();
+            assert_eq!(read_only, expected, "{body}");
         }
     }
 

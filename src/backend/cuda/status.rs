@@ -10,7 +10,7 @@ use crate::backend::gpu::call::join_description;
 use crate::backend::gpu::vendor::VendorStatus;
 use crate::error::ErrorKind;
 
-/// Each row gives the kind of the codes from its first to its last, inclusive.
+/// Each row gives an inclusive range of codes, and their error kind.
 #[rustfmt::skip]
 const RANGES: &[(CUresult, CUresult, ErrorKind)] = &[
     (CUDA_ERROR_NOT_INITIALIZED, CUDA_ERROR_DEINITIALIZED, ErrorKind::Unavailable),

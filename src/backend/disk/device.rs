@@ -22,7 +22,8 @@ pub fn open(suffix: Option<&OsStr>) -> Result<Box<dyn Device>> {
     let shared_name = suffix.as_encoded_bytes().strip_prefix(b"shm:");
     let path = match shared_name {
         Some(name) => shared_memory_path(name)?,
-        // The host may change its working folder between opening and allocating.
+        // Make the path absolute, since the application may change its working directory between
+        // opening and allocating.
         None => std::path::absolute(suffix).unwrap_or_else(|_| suffix.into()),
     };
     let is_shared_memory = shared_name.is_some();
@@ -63,18 +64,18 @@ struct Files {
     current: Weak<OpenFile>,
     /// The files that are open for writing. A sync must flush them even after their buffers are
     /// freed.
-    written: Vec<Arc<OpenFile>>,
+    writable: Vec<Arc<OpenFile>>,
 }
 
 impl Files {
-    fn is_written(&self, file: &Arc<OpenFile>) -> bool {
-        self.written.iter().any(|written| Arc::ptr_eq(written, file))
+    fn is_writable(&self, file: &Arc<OpenFile>) -> bool {
+        self.writable.iter().any(|writable| Arc::ptr_eq(writable, file))
     }
 
     /// Closes files that have been deleted and have no buffers, so that the system can free their
     /// space.
     fn close_deleted(&mut self) {
-        self.written.retain(|file| Arc::strong_count(file) > 1 || !file.is_deleted());
+        self.writable.retain(|file| Arc::strong_count(file) > 1 || !file.is_deleted());
     }
 }
 
@@ -83,17 +84,17 @@ impl Disk {
     /// been replaced or removed, existing buffers keep the old file and new buffers get the new
     /// one.
     fn file(&self, files: &mut Files, write: bool) -> Result<(Arc<OpenFile>, bool)> {
-        let (present, held) = (file::identify(&self.path)?, files.current.upgrade());
-        if let Some(held) = held.clone().filter(|held| Some(held.identity) == present)
-            && (!write || files.is_written(&held))
+        let (at_path, current) = (file::identify(&self.path)?, files.current.upgrade());
+        if let Some(current) = current.clone().filter(|file| Some(file.identity) == at_path)
+            && (!write || files.is_writable(&current))
         {
-            return Ok((held, false));
+            return Ok((current, false));
         }
         let access = Access { write, private: self.is_shared_memory };
         let (opened, is_new) = OpenFile::open(&self.path, access)?;
-        let file = match held.filter(|held| held.identity == opened.identity) {
-            Some(held) if write => held.upgrade(&opened).map(|()| held)?,
-            Some(held) => held,
+        let file = match current.filter(|file| file.identity == opened.identity) {
+            Some(current) if write => current.upgrade(&opened).map(|()| current)?,
+            Some(current) => current,
             None => Arc::new(opened),
         };
         files.current = Arc::downgrade(&file);
@@ -108,8 +109,8 @@ impl Disk {
             }
         })?;
         files.close_deleted();
-        if !files.is_written(&file) {
-            files.written.push(file.clone());
+        if !files.is_writable(&file) {
+            files.writable.push(file.clone());
         }
         Ok(file)
     }
@@ -153,14 +154,14 @@ impl Device for Disk {
 
     fn flush(&self) -> Result<()> {
         let mut outcome = Ok(());
-        locked(&self.files).written.retain(|file| {
+        locked(&self.files).writable.retain(|file| {
             // Check this before flushing: a buffer could be written and freed during the flush, and
             // its file would then need another.
             let is_in_use = Arc::strong_count(file) > 1;
-            let flushed = file.flush();
+            let flush_result = file.flush();
             // Keep a file whose flush failed, because later syncs must report the failure too.
-            let is_kept = is_in_use || flushed.is_err();
-            outcome = outcome.clone().and(flushed);
+            let is_kept = is_in_use || flush_result.is_err();
+            outcome = outcome.clone().and(flush_result);
             is_kept
         });
         outcome

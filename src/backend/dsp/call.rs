@@ -1,26 +1,29 @@
-//! Encodes a launch as the request that a shared object's `entry` reads. Stored binaries depend on
-//! the layout, which `docs/reference/formats.md` specifies.
+//! Encodes a launch as the request that a shared object's dispatcher reads. Stored binaries depend
+//! on the layout, which `docs/reference/formats.md` specifies.
 
 use crate::backend::{GroupId, Launch};
 use crate::compile::portable::Geometry;
 
 pub const MAX_ARGUMENTS: usize = 1024;
-/// The longest request that has no mappings.
+/// The size, in 32-bit words, of the longest request that has no mappings: a 6-word header, then
+/// the arguments.
 pub const MAX_REQUEST_WORDS: usize = 6 + 3 * (MAX_ARGUMENTS + Geometry::WORDS);
 
-/// Each argument is three words: two of value, then its kind. This kind means a plain value.
+/// Each argument is three 32-bit words: two of value, then its kind. This kind means a plain value.
 const VALUE: u32 = 0;
 /// This kind and the next two mean the group's index along axis 0, 1 and 2.
 const FIRST_AXIS: u32 = 1;
 /// This kind and all higher ones mean a byte offset into mapping 0, 1, and so on.
 const FIRST_MAPPING: u32 = 4;
 
-/// The argument word for `offset` in a buffer that the DSP must map by `descriptor`, which is not
-/// 0. A buffer's word whose high half is zero is already a DSP address.
-pub fn shared_word(descriptor: i32, offset: u32) -> u64 {
+/// Encodes a buffer argument that the DSP must map: `descriptor`, which is not 0, in the high half
+/// and `offset` in the low half. If the high half of a buffer argument is zero, the low half is
+/// already a DSP address.
+pub fn mapped_argument(descriptor: i32, offset: u32) -> u64 {
     (descriptor as u64) << 32 | u64::from(offset)
 }
 
+/// One launch, in the terms that the dispatcher needs.
 pub struct Call<'a> {
     /// The kernel's index among the binary's entries.
     pub kernel: u32,

@@ -31,7 +31,7 @@ impl Compiler for HexagonCompiler {
     fn import(&self, bytes: &[u8]) -> Option<Result<Binary>> {
         (elf::machine(bytes)? == object::elf::EM_HEXAGON).then(|| Err(error!(
             Unsupported,
-            "a Hexagon ELF file lacks the entry that libtgrt generates; compile its source with libtgrt, as `tgrt compile --target hexagon` does"
+            "a Hexagon ELF file lacks the dispatcher that libtgrt generates; compile its source with libtgrt, as `tgrt compile --target hexagon` does"
         )))
     }
 

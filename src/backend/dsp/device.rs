@@ -47,10 +47,6 @@ impl Device for Dsp {
         &self.info
     }
 
-    fn update(&self, _info: &mut DeviceInfo) -> Result<()> {
-        Ok(())
-    }
-
     fn allocate(&self, size: usize, _options: AllocOptions) -> Result<Box<dyn Memory>> {
         self.transport.clone().allocate(size)
     }
@@ -79,7 +75,7 @@ impl Device for Dsp {
             library,
             group_info,
             binary: binary.clone(),
-            limit: self.transport.buffer_limit(),
+            max_buffers: self.transport.max_buffers(),
         }))
     }
 

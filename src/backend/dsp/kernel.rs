@@ -14,13 +14,14 @@ pub struct DspModule {
     pub library: Arc<dyn Library>,
     pub binary: Binary,
     pub group_info: HashMap<String, GroupInfo>,
-    pub limit: Option<(usize, &'static str)>,
+    /// The transport's limit on the number of buffer parameters of a kernel.
+    pub max_buffers: Option<usize>,
 }
 
 /// The backend's private data for one kernel.
-pub struct Function {
+pub struct KernelState {
     pub library: Arc<dyn Library>,
-    /// Whether each word of a call is a buffer.
+    /// For each 8-byte word of the argument block, whether it refers to a buffer.
     pub is_buffer: Vec<bool>,
     /// Set if the kernel was compiled from OpenCL C.
     pub group_info: Option<GroupInfo>,
@@ -31,14 +32,15 @@ impl Module for DspModule {
         let is_buffer: Vec<_> =
             params.iter().map(|param| param.kind == ParamKind::Buffer).collect();
         let buffers = is_buffer.iter().filter(|&&is_buffer| is_buffer).count();
-        if let Some((limit, cause)) = self.limit.filter(|&(limit, _)| buffers > limit) {
+        if let Some(limit) = self.max_buffers.filter(|&limit| buffers > limit) {
             bail!(
                 InvalidArgument,
-                "kernel {name:?} takes {buffers} buffers; {cause} at most {limit}"
+                "kernel {name:?} takes {buffers} buffers; FastRPC carries at most {limit}"
             );
         }
         let index = self.binary.entries().iter().position(|entry| entry.name == name);
-        let index = index.ok_or_else(|| error!(Internal, "no entry {name:?} in its own binary"))?;
+        let index =
+            index.ok_or_else(|| error!(Internal, "the binary has no entry point {name:?}"))?;
         let library = self.library.clone();
         if let Some(&group_info) = self.group_info.get(name) {
             return work_group_kernel(name, library, index, params, group_info);
@@ -46,7 +48,7 @@ impl Module for DspModule {
         Ok(Kernel {
             name: name.into(),
             native: index,
-            state: Some(Box::new(Function { library, is_buffer, group_info: None })),
+            state: Some(Box::new(KernelState { library, is_buffer, group_info: None })),
             slots: (0..params.len() as u16).collect(),
             words: params.len() as u16,
             limits: Limits::PLAIN_FUNCTION,
@@ -56,8 +58,8 @@ impl Module for DspModule {
     }
 }
 
-/// To the shared object's `entry`, a kernel from OpenCL C is a plain function. It takes the words
-/// of its arguments and then those of a [`Geometry`], the first three of which are group ids.
+/// Prepares a kernel that was compiled from OpenCL C. The dispatcher calls it as a plain function
+/// whose parameters are the words of the argument block, then the words of a [`Geometry`].
 fn work_group_kernel(
     name: &str,
     library: Arc<dyn Library>,
@@ -70,7 +72,7 @@ fn work_group_kernel(
     if usize::from(words) > MAX_ARGUMENTS {
         bail!(
             Unsupported,
-            "kernel {name:?} has over {} bytes of parameters, each counted as a multiple of 8",
+            "kernel {name:?} has over {} bytes of parameters, with each parameter's size rounded up to a multiple of 8",
             8 * MAX_ARGUMENTS
         );
     }
@@ -81,10 +83,11 @@ fn work_group_kernel(
     Ok(Kernel {
         name: name.into(),
         native: index,
-        state: Some(Box::new(Function { library, is_buffer, group_info: Some(group_info) })),
+        state: Some(Box::new(KernelState { library, is_buffer, group_info: Some(group_info) })),
         slots,
         words,
         limits,
+        // The group ids arrive in the first three words of the geometry.
         takes_group_ids: false,
         run_here: None,
     })

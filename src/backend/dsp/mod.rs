@@ -1,5 +1,5 @@
 //! The `DSP` device: Qualcomm's Hexagon. Kernels are C functions in a shared object, which are
-//! called through its one exported function, `entry`.
+//! called through its one exported function, the dispatcher (`__tgrt_entry` in `hexagon/entry.c`).
 //!
 //! There are two transports: `fastrpc` for the hardware and `sim` for qemu. Both run the same
 //! shared object and send it the same `call`, so the emulator tests the code that the hardware
@@ -32,8 +32,8 @@ pub static BACKEND: Backend = Backend {
 };
 
 fn list() -> Vec<String> {
-    let found = [(fastrpc::is_present(), "DSP"), (sim::is_present(), "DSP:SIM")];
-    found.into_iter().filter(|&(is_present, _)| is_present).map(|(_, name)| name.into()).collect()
+    let devices = [(fastrpc::is_present(), "DSP"), (sim::is_present(), "DSP:SIM")];
+    devices.into_iter().filter(|&(is_present, _)| is_present).map(|(_, name)| name.into()).collect()
 }
 
 fn open(suffix: Option<&OsStr>) -> Result<Box<dyn Device>> {

@@ -1,10 +1,9 @@
 //! Sends each launch to the DSP as one call, and waits for it.
 
-use std::any::Any;
 use std::sync::Arc;
 
 use super::call::Call;
-use super::kernel::Function;
+use super::kernel::KernelState;
 use super::transport::Transport;
 use crate::backend::{GroupId, Kernel, Launch, Meter, Stream, work_groups};
 use crate::compile::portable::GroupInfo;
@@ -20,17 +19,16 @@ impl Stream for DspStream {
         for launch in launches.iter().filter(|launch| !launch.groups.contains(&0)) {
             // SAFETY: the caller promises that the kernel is alive.
             let kernel = unsafe { launch.kernel.as_ref() };
-            let state = kernel.state.as_deref().map(|state| state as &dyn Any);
-            let Some(function @ Function { library, is_buffer, group_info }) =
-                state.and_then(<dyn Any>::downcast_ref)
+            let Some(state @ KernelState { library, is_buffer, group_info }) =
+                kernel.state.as_ref().and_then(|state| state.downcast_ref())
             else {
                 bail!(Internal, "the DSP was given another device's kernel");
             };
-            let invoked = match group_info {
-                Some(group_info) => invoke_work_groups(kernel, function, group_info, launch, words),
+            let result = match group_info {
+                Some(group_info) => invoke_work_groups(kernel, state, group_info, launch, words),
                 None => library.invoke(&Call::new(kernel.native as u32, launch, words, is_buffer)),
             };
-            invoked.map_err(|error| error.context(format_args!("kernel {:?}", kernel.name)))?;
+            result.map_err(|error| error.context(format_args!("kernel {:?}", kernel.name)))?;
         }
         Ok(())
     }
@@ -43,7 +41,7 @@ impl Stream for DspStream {
 /// Launches a kernel from OpenCL C, with the launch's geometry after its arguments.
 fn invoke_work_groups(
     kernel: &Kernel,
-    function: &Function,
+    state: &KernelState,
     group_info: &GroupInfo,
     launch: &Launch,
     words: &[u64],
@@ -53,11 +51,11 @@ fn invoke_work_groups(
         bail!(InvalidArgument, "an axis has {size} work-items, but the DSP's size_t has 32 bits");
     }
     let arguments = &words[launch.first_word as usize..][..kernel.words.into()];
-    function.library.invoke(&Call {
+    state.library.invoke(&Call {
         kernel: kernel.native as u32,
         groups: geometry.num_groups.map(|count| count as u32),
         arguments: &[arguments, &geometry.words()].concat(),
-        is_buffer: &function.is_buffer,
+        is_buffer: &state.is_buffer,
         group_ids: &[0, 1, 2].map(|axis| GroupId::new(kernel.words + axis, axis.into()).0),
     })
 }

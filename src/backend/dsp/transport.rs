@@ -10,14 +10,14 @@ use crate::error::Result;
 
 /// The width of an HVX vector, whose loads ignore the low bits of an address.
 pub const ALIGNMENT: usize = 128;
-/// Only a launch that starts before this long after its device was closed is subject to
-/// [`CLOSE_TIMEOUT`].
+/// [`CLOSE_TIMEOUT`] applies only to launches that were running when their device was closed, or
+/// that started within this period afterwards.
 pub const CLOSE_GRACE_PERIOD: Duration = Duration::from_secs(1);
 /// A launch that is still running this long after its device was closed is assumed never to end,
 /// and is stopped.
 pub const CLOSE_TIMEOUT: Duration = Duration::from_secs(3);
 
-/// The message for a launch that `entry` stopped before it could write outside its stack.
+/// The message for a launch that the dispatcher stopped before it could write outside its stack.
 pub const OUT_OF_STACK: &str = "stack overflow: its variables or its recursion need more stack than the \
                             DSP has; keep large arrays in a buffer";
 
@@ -26,9 +26,8 @@ pub trait Transport: Send + Sync {
     /// Fills in the device's name, description, memory sizes and `simulated` flag.
     fn describe(&self, info: &mut DeviceInfo);
 
-    /// The limit on a kernel's buffer parameters, if any, and the words that explain it in an
-    /// error.
-    fn buffer_limit(&self) -> Option<(usize, &'static str)> {
+    /// The limit on the number of buffer parameters of a kernel, if any.
+    fn max_buffers(&self) -> Option<usize> {
         None
     }
 

@@ -8,12 +8,12 @@ use std::ffi::c_int;
 
 use super::context::{Context, call_in};
 use super::vendor::Access;
-use crate::backend::{adopted_too_small, numbered};
+use crate::backend::{adopted_too_small, numbered_name};
 use crate::error::{Result, bail, error};
 
 /// Fails unless all `size` bytes from `start` are memory of this device that its kernels can use.
 pub fn check(context: &Context, start: u64, size: usize, read_only: bool) -> Result<()> {
-    let (entered, info) = (context.enter()?, &context.info);
+    let (guard, info) = (context.enter()?, &context.info);
     let ends_early = |end: u64| adopted_too_small(size, end - start);
     let (mut address, mut reservation) = (start, None);
     loop {
@@ -26,11 +26,11 @@ pub fn check(context: &Context, start: u64, size: usize, read_only: bool) -> Res
             bail!(
                 InvalidArgument,
                 "{address:#x} is memory of {}, not of {}; adopt it on that device, and copy it",
-                numbered(info.kind, owner as usize),
+                numbered_name(info.kind, owner as usize),
                 info.name.display()
             );
         }
-        let mapping = entered.vendor.mapping(address)?;
+        let mapping = guard.vendor.mapping(address)?;
         if address != start && mapping.reservation != reservation {
             return Err(ends_early(address));
         }

@@ -11,7 +11,7 @@ use super::call::call;
 use super::driver::Driver;
 use super::portable_launch::MAX_ARGUMENT_BYTES;
 use super::vendor::Vendor;
-use crate::backend::{DeviceInfo, exit, numbered};
+use crate::backend::{DeviceInfo, exit, numbered_name};
 use crate::error::{ErrorKind, Result};
 use crate::threads::sync::locked;
 
@@ -20,18 +20,18 @@ pub struct Context {
     pub driver: &'static Driver,
     device: c_int,
     pub handle: ContextHandle,
-    pub max_local: [u32; 3],
+    pub max_local_per_axis: [u32; 3],
     pub info: DeviceInfo,
 }
 
-/// Keeps a context current on this thread. See [`Context::bind`].
-pub struct Bound<'a> {
+/// Keeps a context current on this thread. See [`Context::make_current`].
+pub struct CurrentGuard<'a> {
     pub vendor: &'a dyn Vendor,
     /// The context to restore, if a different one was current.
     previous: Option<ContextHandle>,
 }
 
-impl Drop for Bound<'_> {
+impl Drop for CurrentGuard<'_> {
     #[inline]
     fn drop(&mut self) {
         let _ = self.previous.map(|previous| self.vendor.make_current(previous));
@@ -39,16 +39,16 @@ impl Drop for Bound<'_> {
 }
 
 /// Lets this thread make any driver call in a context. See [`Context::enter`].
-pub struct Entered<'a> {
+pub struct DriverGuard<'a> {
     pub vendor: &'a dyn Vendor,
     pub api: &'a Api,
     /// The capture mode to restore, if it was swapped.
     previous_mode: Option<CaptureMode>,
-    _bound: Bound<'a>,
+    _current: CurrentGuard<'a>,
     _call_guard: exit::CallGuard,
 }
 
-impl Drop for Entered<'_> {
+impl Drop for DriverGuard<'_> {
     fn drop(&mut self) {
         if let Some(mode) = &mut self.previous_mode {
             // SAFETY: the mode is writable, and its value came from the driver.
@@ -61,8 +61,8 @@ impl Drop for Entered<'_> {
 /// is unsafe.
 macro_rules! call_in {
     ($context:expr, $function:ident($($argument:expr),* $(,)?)) => {
-        $context.enter().and_then(|entered| {
-            $crate::backend::gpu::call::call!(entered.vendor, entered.api.$function($($argument),*))
+        $context.enter().and_then(|guard| {
+            $crate::backend::gpu::call::call!(guard.vendor, guard.api.$function($($argument),*))
         })
     };
 }
@@ -80,7 +80,7 @@ impl Context {
         }
         let (description, handle) = (api::text(&name), vendor.retain(device)?);
         let info = DeviceInfo {
-            name: numbered(vendor.kind(), number).into(),
+            name: numbered_name(vendor.kind(), number).into(),
             kind: vendor.kind(),
             simulated: description.contains("(simulated)"),
             description,
@@ -99,52 +99,61 @@ impl Context {
             native_context: handle.0 as u64,
             ..DeviceInfo::default()
         };
-        Ok(Self { driver, device, handle, max_local: properties.max_local, info })
+        Ok(Self { driver, device, handle, max_local_per_axis: properties.max_local_per_axis, info })
     }
 
     /// Makes the context current. This is cheaper than [`enter`](Self::enter), and is enough for a
     /// launch, which never blocks for long and is allowed during a stream capture.
     #[inline]
-    pub fn bind(&self) -> Result<Bound<'_>> {
+    pub fn make_current(&self) -> Result<CurrentGuard<'_>> {
         exit::check()?;
         let vendor = &*self.driver.vendor;
         let previous = Some(vendor.current()?).filter(|&previous| previous != self.handle);
         if previous.is_some() {
             vendor.make_current(self.handle)?;
         }
-        Ok(Bound { vendor, previous })
+        Ok(CurrentGuard { vendor, previous })
     }
 
-    /// Makes the context current, delays process exit, and relaxes the thread's capture mode.
+    /// Makes the context current and relaxes the thread's capture mode. If the process starts to
+    /// exit, the exit handler waits for the guard to be dropped.
     ///
     /// While the application captures a stream into a graph, any thread that allocates, frees or
     /// waits gets an error and invalidates the capture, unless that thread's mode is relaxed.
-    pub fn enter(&self) -> Result<Entered<'_>> {
-        let (_call_guard, _bound) = (exit::CallGuard::begin()?, self.bind()?);
-        let (vendor, api) = (_bound.vendor, &self.driver.api);
+    pub fn enter(&self) -> Result<DriverGuard<'_>> {
+        let (_call_guard, _current) = (exit::CallGuard::begin()?, self.make_current()?);
+        let (vendor, api) = (_current.vendor, &self.driver.api);
         let mut mode = self.driver.constants.capture_relaxed;
         // SAFETY: the mode is writable.
-        let swapped = unsafe { call!(vendor, api.swap_capture_mode(&mut mode)) };
-        // Continue even if that failed: an error would skip a free, or a wait that guards memory.
-        Ok(Entered { vendor, api, previous_mode: swapped.ok().map(|()| mode), _bound, _call_guard })
+        let swap_result = unsafe { call!(vendor, api.swap_capture_mode(&mut mode)) };
+        // Ignore a failure to swap. Returning it would make the caller skip its own call, which may
+        // be a free, or a wait that must finish before memory is reused.
+        Ok(DriverGuard {
+            vendor,
+            api,
+            previous_mode: swap_result.ok().map(|()| mode),
+            _current,
+            _call_guard,
+        })
     }
 
     /// Waits for every stream of every GPU in use, including the application's streams. Other GPUs
-    /// count because any of them may be reading pinned memory or a peer's memory.
-    pub fn finish_all_streams(&self) -> Result<()> {
-        let entered = self.enter()?;
-        let vendor = entered.vendor;
+    /// are included because any of them may be reading pinned memory or a peer's memory.
+    pub fn finish_all_gpus(&self) -> Result<()> {
+        let guard = self.enter()?;
+        let vendor = guard.vendor;
         (0..self.driver.device_count as c_int).try_for_each(|number| {
             let Some(device) = vendor.active_device(number)? else { return Ok(()) };
-            let finished = vendor.make_current(vendor.retain(device)?).and_then(|()| {
+            let sync_result = vendor.make_current(vendor.retain(device)?).and_then(|()| {
                 // SAFETY: the call takes no arguments.
-                unsafe { call!(vendor, entered.api.device_sync()) }
+                unsafe { call!(vendor, guard.api.device_sync()) }
             });
-            let restored = vendor.make_current(self.handle);
+            let restore_result = vendor.make_current(self.handle);
             vendor.release(device);
             // A device that has faulted runs no more work, so it counts as finished.
-            let has_faulted = finished.as_ref().is_err_and(|e| e.kind() == ErrorKind::DeviceFault);
-            if has_faulted { restored } else { finished.and(restored) }
+            let has_faulted =
+                sync_result.as_ref().is_err_and(|e| e.kind() == ErrorKind::DeviceFault);
+            if has_faulted { restore_result } else { sync_result.and(restore_result) }
         })
     }
 
@@ -152,8 +161,8 @@ impl Context {
         ptr::eq(self.driver, other.driver) && self.device == other.device
     }
 
-    /// Whether this device can use `other`'s memory. Enables peer access if that is possible.
-    pub fn can_access(&self, other: &Self) -> bool {
+    /// Enables peer access if necessary, and returns whether this device can use `other`'s memory.
+    pub fn try_enable_access(&self, other: &Self) -> bool {
         if !ptr::eq(self.driver, other.driver) || self.device == other.device {
             return self.is_same_device(other);
         }
@@ -162,14 +171,17 @@ impl Context {
     }
 
     fn enable_peer(&self, peer: &Self) -> bool {
-        let mut possible = 0;
-        // SAFETY: `possible` is writable.
-        let asked =
-            unsafe { call_in!(self, can_access_peer(&mut possible, self.device, peer.device)) };
-        let enabled = [Status::SUCCESS, self.driver.constants.peer_access_already_enabled];
-        let enable =
-            |entered: Entered<'_>| enabled.contains(&entered.vendor.enable_peer(peer.handle));
-        asked.is_ok() && possible != 0 && self.enter().is_ok_and(enable)
+        let mut is_possible = 0;
+        // SAFETY: `is_possible` is writable.
+        let query_result =
+            unsafe { call_in!(self, can_access_peer(&mut is_possible, self.device, peer.device)) };
+        let success_codes = [Status::SUCCESS, self.driver.constants.peer_access_already_enabled];
+
+        query_result.is_ok()
+            && is_possible != 0
+            && self
+                .enter()
+                .is_ok_and(|guard| success_codes.contains(&guard.vendor.enable_peer(peer.handle)))
     }
 }
 

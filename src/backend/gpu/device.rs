@@ -15,7 +15,7 @@ use super::staging::Staging;
 use super::stream::GpuStream;
 use super::vendor::Access;
 use crate::backend::{
-    AllocOptions, Device, DeviceInfo, Memory, Module, Stream, device_number, exit, numbered,
+    AllocOptions, Device, DeviceInfo, Memory, Module, Stream, device_number, exit, numbered_name,
 };
 use crate::compile::Binary;
 use crate::error::{Result, bail};
@@ -46,7 +46,7 @@ impl LazyDriver {
 
     pub fn list(&'static self) -> Vec<String> {
         let Ok(driver) = self.get() else { return Vec::new() };
-        (0..driver.device_count).map(|number| numbered(driver.vendor.kind(), number)).collect()
+        (0..driver.device_count).map(|number| numbered_name(driver.vendor.kind(), number)).collect()
     }
 
     pub fn open(&'static self, suffix: Option<&OsStr>) -> Result<Box<dyn Device>> {
@@ -75,10 +75,6 @@ impl Gpu {
 impl Device for Gpu {
     fn info(&self) -> &DeviceInfo {
         &self.context.info
-    }
-
-    fn update(&self, _info: &mut DeviceInfo) -> Result<()> {
-        Ok(())
     }
 
     fn allocate(&self, size: usize, options: AllocOptions) -> Result<Box<dyn Memory>> {
@@ -120,6 +116,6 @@ impl Device for Gpu {
     }
 
     fn finish_all_streams(&self) -> Result<()> {
-        self.context.finish_all_streams()
+        self.context.finish_all_gpus()
     }
 }

@@ -13,7 +13,7 @@ use crate::error::{Result, bail, error};
 use crate::os::fork;
 use crate::os::library::Library;
 
-/// A driver is never unloaded, so it lives until the process ends.
+/// An initialised driver. It is never unloaded.
 pub struct Driver {
     pub(super) vendor: Box<dyn Vendor>,
     pub(super) api: Api,
@@ -39,12 +39,12 @@ impl Driver {
     ) -> Result<Self> {
         let mut count = 0;
         // SAFETY: `count` is writable.
-        let started = unsafe {
+        let init_result = unsafe {
             call!(&*vendor, api.init(0))
                 .and_then(|()| call!(&*vendor, api.device_count(&mut count)))
         };
         let no_devices = || (count <= 0).then(|| error!(Unavailable, "it reports 0 devices"));
-        if let Some(cause) = started.err().or_else(no_devices) {
+        if let Some(cause) = init_result.err().or_else(no_devices) {
             bail!(
                 Unavailable,
                 "the driver finds no usable GPU: {cause}; check that one is installed, and that this process may use it"

@@ -19,7 +19,7 @@ pub struct Event {
 }
 
 impl Event {
-    /// A thread that waits for the event sleeps. A sync, where latency matters more, waits for the
+    /// Creates an event whose waiters sleep. A queue sync needs lower latency, so it waits for the
     /// stream instead, which spins.
     pub fn create(stream: &Arc<RawStream>, timed: bool) -> Result<Self> {
         let constants = &stream.context.driver.constants;
@@ -42,12 +42,12 @@ impl Event {
     }
 
     pub fn is_reached(&self) -> Result<bool> {
-        let entered = self.stream.context.enter()?;
+        let guard = self.stream.context.enter()?;
         // SAFETY: the event is live.
-        match unsafe { status_of!(entered.vendor, entered.api.event_query(self.handle)) } {
+        match unsafe { status_of!(guard.vendor, guard.api.event_query(self.handle)) } {
             Status::SUCCESS => Ok(true),
             status if status == self.stream.context.driver.constants.not_ready => Ok(false),
-            status => Err(failure(entered.vendor, entered.api.event_query.name, status)),
+            status => Err(failure(guard.vendor, guard.api.event_query.name, status)),
         }
     }
 
@@ -74,7 +74,7 @@ pub struct GpuMarker {
 
 impl GpuMarker {
     pub fn new(stream: &Arc<RawStream>, timed: bool) -> Result<Self> {
-        let _entered = stream.context.enter()?;
+        let _guard = stream.context.enter()?;
         let event = Event::recorded(stream, timed)?;
         let needs_two = stream.context.driver.quirks.waiting_locks_event;
         let for_waiting = needs_two.then(|| Event::recorded(stream, false)).transpose()?;

@@ -30,12 +30,13 @@ type StreamId = Weak<()>;
 /// The executables that have been built for one sequence of launches.
 #[derive(Default)]
 struct Executables {
-    /// One for each stream. A driver may serialise the streams that share an executable, and with
-    /// only one stream, one event shows that all of an executable's replays are done.
+    /// One for each stream. Streams do not share an executable, because a driver might then
+    /// serialise them. It also means that a single event shows when all of an executable's replays
+    /// are done.
     in_use: Vec<(StreamId, Executable)>,
     /// Replaced executables. Each is destroyed once the event after its last replay is reached.
     retired: Vec<(StreamId, Event, Executable)>,
-    /// Set if building one failed, so that later replays do not try again.
+    /// Set if building an executable failed, so that later replays do not try again.
     build_failed: bool,
 }
 
@@ -58,7 +59,7 @@ struct Node {
     arguments: Vec<u64>,
 }
 
-/// Returns false if the launches must be submitted one by one instead.
+/// Submits the launches as one graph. Returns false if they must be submitted one by one instead.
 ///
 /// # Safety
 /// As for [`DriverStream::replay`](crate::backend::DriverStream::replay).
@@ -76,7 +77,7 @@ pub unsafe fn replay(
     let suitable = (2..=context.driver.quirks.max_graph_nodes).contains(&launches.len())
         && launches.iter().all(fits_one_node);
     let Some(api) = context.driver.graphs.as_ref().filter(|_| suitable) else { return Ok(false) };
-    let (bound, mut graph) = (context.bind()?, locked(graph));
+    let (current, mut graph) = (context.make_current()?, locked(graph));
     let built = graph.get_or_insert_with(|| Box::new(Executables::default()));
     let Some(built) = built.downcast_mut::<Executables>() else { return Ok(false) };
     let id = Arc::downgrade(stream_identity);
@@ -84,8 +85,8 @@ pub unsafe fn replay(
     unsafe {
         let build = || Executable::build(context, api, launches, words);
         let Some(executable) = built.for_stream(stream, id, build)? else { return Ok(false) };
-        executable.update(bound.vendor, launches, words)?;
-        call!(bound.vendor, api.launch(executable.executable, stream.handle)).map(|()| true)
+        executable.update(current.vendor, launches, words)?;
+        call!(current.vendor, api.launch(executable.executable, stream.handle)).map(|()| true)
     }
 }
 
@@ -97,8 +98,9 @@ impl Executables {
         id: StreamId,
         build: impl FnOnce() -> Result<Executable>,
     ) -> Result<Option<&mut Executable>> {
-        // A dropped stream's work is done. Its events must not be queried, because the application
-        // may have destroyed an adopted stream.
+        // Destroy the retired executables whose replays are done. A dropped stream's work is always
+        // done, and its events must not be queried, because the application may have destroyed an
+        // adopted stream.
         self.retired.retain(|(user, end, _)| {
             user.strong_count() > 0 && !matches!(end.is_reached(), Ok(true))
         });
@@ -164,8 +166,8 @@ impl Executable {
         launches: &[Launch],
         words: &[u64],
     ) -> Result<Self> {
-        let entered = context.enter()?;
-        let vendor = entered.vendor;
+        let guard = context.enter()?;
+        let vendor = guard.vendor;
         let mut built = Self {
             graph: GraphHandle::default(),
             executable: ExecutableHandle::default(),
@@ -199,7 +201,8 @@ impl Executable {
             && self.context.driver.quirks.graph_updates_accumulate
     }
 
-    /// An update affects only later replays, so earlier replays may still be in flight.
+    /// Updates the nodes whose grid or arguments have changed. An update affects only later
+    /// replays, so earlier replays may still be in flight.
     ///
     /// # Safety
     /// As for [`build`](Self::build), with the context current and the same kernels in order.
@@ -233,14 +236,14 @@ impl Executable {
 
 impl Drop for Executable {
     fn drop(&mut self) {
-        let Ok(entered) = self.context.enter() else { return };
+        let Ok(guard) = self.context.enter() else { return };
         // SAFETY: we created both, and the last replay has finished. A failed build leaves zeros.
         unsafe {
             if self.executable.0 != 0 {
-                let _ = call!(entered.vendor, self.api.destroy_executable(self.executable));
+                let _ = call!(guard.vendor, self.api.destroy_executable(self.executable));
             }
             if self.graph.0 != 0 {
-                let _ = call!(entered.vendor, self.api.destroy(self.graph));
+                let _ = call!(guard.vendor, self.api.destroy(self.graph));
             }
         }
     }

@@ -19,12 +19,12 @@ use crate::compile::portable::{Geometry, GroupInfo};
 use crate::compile::{Binary, Param, ParamKind};
 use crate::error::{Result, bail, error};
 
-/// The most parameters of a kernel, counting the [`Geometry`] words of an OpenCL C kernel.
+/// The maximum number of kernel parameters, counting the [`Geometry`] words of an OpenCL C kernel.
 const MAX_PARAMETERS: usize = MAX_PARAMETER_BYTES / 8;
 
 pub struct GpuModule {
     handle: ModuleHandle,
-    /// Has an entry for each kernel that was compiled from OpenCL C.
+    /// Describes each kernel that was compiled from OpenCL C, by name.
     group_info: HashMap<String, GroupInfo>,
     pointers: PointerUses,
     context: Arc<Context>,
@@ -32,8 +32,8 @@ pub struct GpuModule {
 
 /// What a launch needs besides the [`Kernel`].
 struct KernelState {
-    /// The most work-items along one axis.
-    max_items: u64,
+    /// From the driver's quirks.
+    max_items_per_axis: u64,
     /// Set if the kernel was compiled from OpenCL C.
     portable: Option<PortableKernel>,
 }
@@ -63,7 +63,7 @@ impl GpuModule {
     pub fn load(context: &Arc<Context>, binary: &Binary) -> Result<Self> {
         let (group_info, vendor) = (GroupInfo::of(binary)?, &context.driver.vendor);
         let pointers = vendor.pointer_uses(binary);
-        let _entered = context.enter()?;
+        let _guard = context.enter()?;
         let handle = vendor.load(binary, &context.info.architecture)?;
         Ok(Self { handle, group_info, pointers, context: context.clone() })
     }
@@ -85,8 +85,8 @@ impl Module for GpuModule {
         let (context, info) = (&*self.context, &self.context.info);
         let symbol = CString::new(name)
             .map_err(|_| error!(InvalidArgument, "the entry {name:?} contains a NUL"))?;
-        let (entered, constants) = (context.enter()?, &context.driver.constants);
-        let (vendor, api, mut function) = (entered.vendor, entered.api, FunctionHandle::default());
+        let (guard, constants) = (context.enter()?, &context.driver.constants);
+        let (vendor, api, mut function) = (guard.vendor, guard.api, FunctionHandle::default());
         // SAFETY: the module is live, and the result is writable.
         unsafe { call!(vendor, api.module_function(&mut function, self.handle, symbol.as_ptr())) }?;
         let ask = |attribute| {
@@ -102,7 +102,7 @@ impl Module for GpuModule {
         unsafe { vendor.allow_shared(function, shared_bytes) }?;
         let mut limits = Limits {
             groups: info.max_groups,
-            local: context.max_local,
+            local: context.max_local_per_axis,
             local_size: max_threads.min(info.max_local_size),
             required_local: None,
             shared_bytes,
@@ -117,7 +117,8 @@ impl Module for GpuModule {
                 work_groups::layout(name, params).map(|(slots, words)| (None, slots, words))?
             }
         };
-        let state = KernelState { max_items: context.driver.quirks.max_items, portable };
+        let state =
+            KernelState { max_items_per_axis: context.driver.quirks.max_items_per_axis, portable };
         Ok(Kernel {
             name: name.into(),
             native: function.0,
@@ -135,7 +136,7 @@ impl Module for GpuModule {
     }
 
     fn only_reads(&self, name: &str, index: usize) -> bool {
-        self.pointer_use(name, index).is_some_and(|pointer| pointer.only_read)
+        self.pointer_use(name, index).is_some_and(|pointer| pointer.read_only)
     }
 }
 
@@ -185,7 +186,7 @@ pub unsafe fn for_each_driver_launch(
         state(kernel).ok_or_else(|| error!(Internal, "the kernel belongs to another backend"))?;
     let block = &words[launch.first_word as usize..][..kernel.words.into()];
     let mut params = [const { MaybeUninit::<*const c_void>::uninit() }; MAX_PARAMETERS];
-    let (arguments, after) = params.split_at_mut(kernel.slots.len());
+    let (arguments, geometry_params) = params.split_at_mut(kernel.slots.len());
     // Words are little-endian, so a narrower value starts where its word does.
     for (param, &slot) in arguments.iter_mut().zip(&kernel.slots) {
         param.write(block.as_ptr().wrapping_add(slot.into()).cast());
@@ -193,7 +194,7 @@ pub unsafe fn for_each_driver_launch(
     let mut geometry = MaybeUninit::<Geometry>::uninit();
     let geometry = geometry.as_mut_ptr();
     if state.portable.is_some() {
-        for (word, param) in after[..Geometry::WORDS].iter_mut().enumerate() {
+        for (word, param) in geometry_params[..Geometry::WORDS].iter_mut().enumerate() {
             param.write(geometry.cast::<u64>().wrapping_add(word).cast());
         }
     }
@@ -204,8 +205,8 @@ pub unsafe fn for_each_driver_launch(
         shared_bytes: launch.shared_bytes,
         params: params.as_mut_ptr().cast(),
     };
-    let launched = match &state.portable {
-        None => check_items(&next, state.max_items).and_then(|()| submit(&next)),
+    let result = match &state.portable {
+        None => check_items(&next, state.max_items_per_axis).and_then(|()| submit(&next)),
         Some(portable) => portable.parts(launch).try_for_each(|part| {
             // SAFETY: `geometry` points to the local variable above.
             unsafe { geometry.write(part.geometry) };
@@ -215,5 +216,5 @@ pub unsafe fn for_each_driver_launch(
             submit(&next)
         }),
     };
-    launched.map_err(|error| error.context(format_args!("kernel {:?}", kernel.name)))
+    result.map_err(|error| error.context(format_args!("kernel {:?}", kernel.name)))
 }

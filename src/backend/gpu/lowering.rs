@@ -24,7 +24,7 @@ pub struct Dialect {
     /// Declarations of the intrinsics that `barrier` and `fence` call.
     pub declarations: &'static str,
     /// How a struct is passed by value: the pointer type, and the attribute (`byval` or `byref`).
-    pub in_parameters: (&'static str, &'static str),
+    pub struct_passing: (&'static str, &'static str),
     /// Returns the attributes that follow a kernel's parameters, and any lines that follow its
     /// body. It receives the kernel's symbol, an unused metadata number, and any required group
     /// size.
@@ -45,7 +45,7 @@ pub fn lower(module: &Module<'_>, dialect: &Dialect) -> Result<(String, Vec<Grou
     for register in [dialect.local_id, dialect.group_id] {
         lines.extend(AXES.map(|axis| format!("declare i32 @{register}.{axis}()")));
     }
-    let mut all = Vec::new();
+    let mut group_infos = Vec::new();
     for (kernel, node) in module.kernels.iter().zip(FIRST_NODE..) {
         let group_info = GroupInfo {
             required_local: module.required_local(kernel),
@@ -66,11 +66,12 @@ pub fn lower(module: &Module<'_>, dialect: &Dialect) -> Result<(String, Vec<Grou
             writer.parameters.join(", "),
             writer.lines.join("\n  "),
         ));
-        all.push(group_info);
+        group_infos.push(group_info);
     }
-    Ok((lines.join("\n"), all))
+    Ok((lines.join("\n"), group_infos))
 }
 
+/// Collects the parameters and the IR of one lowered kernel.
 struct Writer<'a> {
     dialect: &'a Dialect,
     parameters: Vec<String>,
@@ -78,12 +79,13 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
+    /// Adds the kernel's own parameters, and defines each one's value as `%vN`.
     fn arguments(&mut self, kernel: &Kernel<'_>, params: &[Param]) -> Result<()> {
         let mut locals_end = String::from("0");
         for (id, (text, param)) in kernel.parameters.iter().zip(params).enumerate() {
             match param.kind {
                 ParamKind::Buffer => self.parameters.push(format!("{text} %v{id}")),
-                ParamKind::Bytes => self.bytes(id, text, param)?,
+                ParamKind::Bytes => self.bytes_argument(id, text, param)?,
                 ParamKind::Local => {
                     let (padding, mask) = (LOCAL_ALIGNMENT - 1, -i64::from(LOCAL_ALIGNMENT));
                     self.parameters.push(format!("i64 %word{id}"));
@@ -112,8 +114,8 @@ impl Writer<'_> {
     }
 
     /// Adds a struct or vector parameter.
-    fn bytes(&mut self, id: usize, text: &str, param: &Param) -> Result<()> {
-        let ((pointer, attribute), alignment) = (self.dialect.in_parameters, param.alignment);
+    fn bytes_argument(&mut self, id: usize, text: &str, param: &Param) -> Result<()> {
+        let ((pointer, attribute), alignment) = (self.dialect.struct_passing, param.alignment);
         let words = format!("[{} x i64]", param.size.div_ceil(8));
         self.parameters.push(format!("{pointer} {attribute}({words}) align 8 %words{id}"));
         if types::attribute(text, attribute).is_none() {

@@ -25,9 +25,9 @@ pub mod vendor;
 
 use super::Capabilities;
 
-/// Freeing memory stalls a GPU, so its pool keeps more than other devices' do.
+/// Freeing memory stalls a GPU, so a GPU's buffer pool has no fixed size limit.
 pub const CAPABILITIES: Capabilities =
     Capabilities { max_pool_bytes: u64::MAX, ..Capabilities::BASIC };
 
-/// The most bytes of kernel parameters that every GPU accepts.
+/// The limit on the total size of a kernel's parameters. Every GPU accepts this much.
 const MAX_PARAMETER_BYTES: usize = 4096;

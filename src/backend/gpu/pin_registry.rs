@@ -1,7 +1,8 @@
 //! Tracks which ranges of host memory are pinned, with a reference count for each.
 //!
-//! Copies need this because only a pinned range can be copied asynchronously. Wrapping needs it
-//! because a range must be registered with the driver only once, however many buffers use it.
+//! A copy consults the registry because only a pinned range can be copied asynchronously. Wrapping
+//! host memory consults it because a range must be registered with the driver only once, however
+//! many buffers use it.
 
 use std::collections::BTreeMap;
 use std::ops::Range;

@@ -92,39 +92,41 @@ fn record(context: &Arc<Context>, range: Range<usize>, origin: Origin, access: A
     })
 }
 
-/// Returns the registry's key for the range, or `None` if it is pinned but cannot be recorded.
+/// Pins a range unless it is pinned already. Returns its key in the registry, or `None` if the
+/// application pinned it and it overlaps a recorded range.
 ///
 /// Some drivers let a range be registered twice, and unregistering it then also ends the first
-/// registration. So this asks the driver whether either end is pinned before it registers anything.
+/// registration. So before registering a range, this asks the driver whether its first or last byte
+/// is pinned.
 fn find_or_register(
     context: &Arc<Context>,
     start: NonNull<u8>,
     size: usize,
     access: Access,
 ) -> Result<Option<usize>> {
-    let (registry, wanted) = (&context.driver.pins, span(start, size));
+    let (registry, range) = (&context.driver.pins, span(start, size));
     let _registering = locked(&registry.registering);
-    if let Some(key) = registry.share(wanted.clone(), access)? {
+    if let Some(key) = registry.share(range.clone(), access)? {
         return Ok(Some(key));
     }
-    if registry.overlaps(wanted.clone(), |origin| origin != Origin::Borrowed) {
+    if registry.overlaps(range.clone(), |origin| origin != Origin::Borrowed) {
         return Err(partly_registered());
     }
     // SAFETY: the last byte is inside the range.
     let last = unsafe { start.add(size - 1) };
-    let pages = wanted.start / page_size() * page_size()..wanted.end.next_multiple_of(page_size());
-    let is_disjoint = !registry.overlaps(wanted.clone(), |_| true);
+    let pages = range.start / page_size() * page_size()..range.end.next_multiple_of(page_size());
+    let is_disjoint = !registry.overlaps(range.clone(), |_| true);
     let ends_are_pinned = [start, last].map(|byte| device_address(context, byte).is_ok());
     match ends_are_pinned {
         [false, false] if is_disjoint => {
-            let granted = register(context, start, size, access)?;
-            Ok(Some(record(context, wanted, Origin::Registered, granted)))
+            let granted_access = register(context, start, size, access)?;
+            Ok(Some(record(context, range, Origin::Registered, granted_access)))
         }
-        // The application pinned it, unless the driver tracks whole pages and the range shares a
-        // page with one of our registrations, which can end at any time.
+        // The application pinned the range. The condition excludes a range that only looks pinned
+        // because it shares a page with one of our registrations, which can end at any time.
         [true, true] if !registry.overlaps(pages, |origin| origin == Origin::Registered) => {
             // The registry holds no overlapping ranges. Copies of an unrecorded range are staged.
-            Ok(is_disjoint.then(|| record(context, wanted, Origin::Borrowed, Access::Write)))
+            Ok(is_disjoint.then(|| record(context, range, Origin::Borrowed, Access::Write)))
         }
         _ => Err(partly_registered()),
     }
@@ -139,19 +141,19 @@ fn partly_registered() -> Error {
 
 /// Registers a range with the driver. Returns the access granted, which is at least `access`.
 fn register(context: &Context, start: NonNull<u8>, size: usize, access: Access) -> Result<Access> {
-    let (entered, constants) = (context.enter()?, &context.driver.constants);
+    let (guard, constants) = (context.enter()?, &context.driver.constants);
     let register_with = |extra_flags| {
         let (start, flags) = (start.as_ptr().cast(), constants.host_register_flags | extra_flags);
         // SAFETY: the application keeps the memory valid until it is told of the release.
-        unsafe { status_of!(entered.vendor, entered.api.host_register(start, size, flags)) }
+        unsafe { status_of!(guard.vendor, guard.api.host_register(start, size, flags)) }
     };
-    // Read-only pages need this flag. It is the second choice because not every GPU accepts it.
+    // Read-only pages need this flag. Try without it first, because not every GPU accepts it.
     let read_only = constants.host_register_read_only.filter(|_| access == Access::Read);
     match register_with(0) {
         Status::SUCCESS => Ok(Access::Write),
         status if status == constants.host_memory_already_registered => Err(partly_registered()),
         _ if read_only.map(register_with) == Some(Status::SUCCESS) => Ok(Access::Read),
-        status => Err(failure(entered.vendor, entered.api.host_register.name, status)),
+        status => Err(failure(guard.vendor, guard.api.host_register.name, status)),
     }
 }
 

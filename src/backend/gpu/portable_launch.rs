@@ -31,8 +31,9 @@ pub struct Part {
 }
 
 impl PortableKernel {
-    /// Also returns the first word of each argument, and the number of words. Changes `limits` from
-    /// the driver's limits to those that the runtime must check.
+    /// Returns the kernel, then its [`slots`](crate::backend::Kernel::slots) and the number of
+    /// words in its argument block. Changes `limits` from the driver's limits to those that the
+    /// runtime must check.
     pub fn new(
         name: &str,
         params: &[Param],
@@ -43,7 +44,7 @@ impl PortableKernel {
         if 8 * usize::from(words) > MAX_ARGUMENT_BYTES {
             bail!(
                 Unsupported,
-                "kernel {name:?} has over {MAX_ARGUMENT_BYTES} bytes of parameters, each counted as a multiple of 8; pass large data in a buffer"
+                "kernel {name:?} has over {MAX_ARGUMENT_BYTES} bytes of parameters, with each parameter's size rounded up to a multiple of 8; pass large data in a buffer"
             );
         }
         let is_local = |(_, param): &(_, &Param)| param.kind == ParamKind::Local;
@@ -68,16 +69,17 @@ impl PortableKernel {
         sizes.fold(0, |end: u32, size| end.next_multiple_of(LOCAL_ALIGNMENT) + size)
     }
 
+    /// Chooses the groups of a launch, within the driver's limit along each axis.
     fn geometry(&self, launch: &Launch) -> Geometry {
         let up_to = |items: u32| {
             work_groups::geometry(launch, &self.group_info, |_| {
                 items.min(self.limits.local_size).into()
             })
         };
-        let (default, max_local) = (up_to(DEFAULT_GROUP_SIZE), self.limits.local);
-        match (0..3).all(|axis| default.local_size[axis] <= max_local[axis].into()) {
+        let (default, max_local_per_axis) = (up_to(DEFAULT_GROUP_SIZE), self.limits.local);
+        match (0..3).all(|axis| default.local_size[axis] <= max_local_per_axis[axis].into()) {
             true => default,
-            false => up_to(max_local.into_iter().fold(DEFAULT_GROUP_SIZE, u32::min)),
+            false => up_to(max_local_per_axis.into_iter().fold(DEFAULT_GROUP_SIZE, u32::min)),
         }
     }
 

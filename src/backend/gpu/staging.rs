@@ -25,6 +25,7 @@ pub struct Staging {
     pub context: Arc<Context>,
 }
 
+/// A ring of pinned buffers, with the stream that transfers them.
 struct Lane {
     /// For each slot, an event recorded after its latest transfer.
     done: [Event; SLOTS],
@@ -56,7 +57,7 @@ impl Staging {
     fn with_lane(&self, work: impl FnOnce(&Lane) -> Result<()>) -> Result<()> {
         let free = self.lanes.iter().find_map(|lane| lane.try_lock().ok());
         let mut lane: MutexGuard<'_, _> = free.unwrap_or_else(|| locked(&self.lanes[0]));
-        let _entered = self.context.enter()?;
+        let _guard = self.context.enter()?;
         let lane = match &mut *lane {
             Some(lane) => lane,
             empty => empty.insert(Lane::new(&self.context)?),

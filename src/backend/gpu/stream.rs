@@ -19,7 +19,7 @@ use crate::error::{Result, bail};
 pub struct GpuStream {
     raw: Arc<RawStream>,
     /// Graphs hold weak references to this, to tell streams apart and to see when one is dropped.
-    /// `raw` cannot serve for that, because events keep it alive.
+    /// A weak reference to `raw` would not show that, because events keep `raw` alive.
     identity: Arc<()>,
 }
 
@@ -49,7 +49,8 @@ impl GpuStream {
         let is_own = |(context, _): (&Context, u64)| context.is_same_device(own);
         let is_pinned = |host, access| own.driver.pins.covers(host, size, access);
         let peer = |(context, address): (&Context, u64)| {
-            own.can_access(context).then_some(PeerAddress { address, context: context.handle })
+            own.try_enable_access(context)
+                .then_some(PeerAddress { address, context: context.handle })
         };
         match (destination, GpuMemory::locate(destination), source, GpuMemory::locate(source)) {
             (_, Some(to), Side::Host(from), _) => {
@@ -80,7 +81,7 @@ impl GpuStream {
 
 impl Stream for GpuStream {
     unsafe fn launch(&self, launches: &[Launch], words: &[u64]) -> Result<()> {
-        let (bound, stream) = (self.raw.context.bind()?, self.raw.handle);
+        let (current, stream) = (self.raw.context.make_current()?, self.raw.handle);
         let (launch_kernel, extra) = (self.raw.context.driver.api.launch, ptr::null_mut());
         for launch in launches.iter().filter(|launch| !launch.groups.contains(&0)) {
             // SAFETY: the caller guarantees a live kernel and checked arguments.
@@ -89,7 +90,7 @@ impl Stream for GpuStream {
                     let &DriverLaunch { function, shared_bytes: shared, params, .. } = launch;
                     let ([x, y, z], [u, v, w]) = (launch.groups, launch.local);
                     call!(
-                        bound.vendor,
+                        current.vendor,
                         launch_kernel(function, x, y, z, u, v, w, shared, stream, params, extra)
                     )
                 })

@@ -13,9 +13,9 @@ use crate::error::{ErrorKind, Result};
 
 /// Limits and unusual behaviour of a vendor's driver, which hold for all of its devices.
 pub struct DriverQuirks {
-    /// The most work-items along one axis of a launch.
-    pub max_items: u64,
-    /// The most nodes in a graph.
+    /// The maximum number of work-items along one axis of a launch.
+    pub max_items_per_axis: u64,
+    /// The maximum number of nodes in a graph.
     pub max_graph_nodes: usize,
     /// Whether each update of a graph's node holds device memory until the graph is destroyed.
     pub graph_updates_accumulate: bool,
@@ -51,14 +51,14 @@ pub struct Properties {
     pub architecture: String,
     pub compute_units: u32,
     pub max_groups: [u32; 3],
-    pub max_local: [u32; 3],
+    pub max_local_per_axis: [u32; 3],
     pub max_local_size: u32,
     pub max_shared_bytes: u32,
 }
 
 /// Describes devices and manages their contexts.
 pub trait VendorDevice {
-    /// Needs no context.
+    /// Queries device `number`. Needs no context.
     fn properties(&self, number: c_int) -> Result<Properties>;
 
     /// Takes a reference to the device's primary context, which [`release`](Self::release) drops.
@@ -94,7 +94,8 @@ pub enum Access {
 pub struct Mapping {
     /// What the current context's kernels may do to it, if anything.
     pub access: Option<Access>,
-    /// Identifies the reserved range. Adjacent chunks form one buffer only if they share one.
+    /// Identifies the reserved range. Adjacent chunks form one buffer only if they are in the same
+    /// range.
     pub reservation: Option<u64>,
 }
 
@@ -136,7 +137,7 @@ pub struct DriverLaunch {
 pub struct PointerUse {
     /// The alignment that the code assumes.
     pub alignment: u32,
-    pub only_read: bool,
+    pub read_only: bool,
 }
 
 /// Maps each kernel's name to one [`PointerUse`] for each of its parameters.

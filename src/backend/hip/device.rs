@@ -23,7 +23,7 @@ impl VendorDevice for Hip {
             architecture: api::text(&bytes[layout.architecture..][..256]),
             compute_units: number(layout.compute_units),
             max_groups: [4, 5, 6].map(limit),
-            max_local: [1, 2, 3].map(limit),
+            max_local_per_axis: [1, 2, 3].map(limit),
             max_local_size: limit(0),
             max_shared_bytes: number(layout.shared_bytes),
         })

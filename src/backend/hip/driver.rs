@@ -15,7 +15,7 @@ use crate::settings;
 pub static DRIVER: LazyDriver = LazyDriver::new(load);
 
 const QUIRKS: DriverQuirks = DriverQuirks {
-    max_items: u32::MAX as u64,
+    max_items_per_axis: u32::MAX as u64,
     // Instantiating a graph recurses once for each node of a chain, on the caller's stack.
     max_graph_nodes: 4096,
     graph_updates_accumulate: true,

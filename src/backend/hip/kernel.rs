@@ -26,7 +26,7 @@ impl VendorKernel for Hip {
         let image = binary.code(Format::CodeObject)?.as_ptr().cast();
         let (mut module, options, values) =
             (ModuleHandle::default(), ptr::null_mut(), ptr::null_mut());
-        // SAFETY: the image is complete, and our runtime keeps the binary as long as the module.
+        // SAFETY: the image is complete, and libtgrt keeps the binary as long as the module.
         unsafe { call!(self, self.api.module_load(&mut module, image, 0, options, values)) }?;
         Ok(module)
     }

@@ -16,7 +16,7 @@ pub const DIALECT: Dialect = Dialect {
   fence syncscope(\"workgroup\") acquire",
     fence: "fence syncscope(\"agent\") acq_rel",
     declarations: "declare void @llvm.amdgcn.s.barrier()",
-    in_parameters: ("ptr addrspace(4)", "byref"),
+    struct_passing: ("ptr addrspace(4)", "byref"),
     annotate,
 };
 
@@ -39,8 +39,8 @@ fn annotate(_symbol: &str, node: usize, required: Option<[u32; 3]>) -> [String; 
 pub struct AmdLowering;
 
 impl Lowering for AmdLowering {
-    /// Older versions compile `sqrt` to the bare instruction, which is less accurate than OpenCL
-    /// requires.
+    /// Versions before 18 compile `sqrt` to the bare instruction, which is less accurate than
+    /// OpenCL requires.
     fn oldest_clang(&self) -> u32 {
         18
     }

@@ -36,7 +36,7 @@ impl Context {
         if simulated {
             guard::serialize_calls();
         }
-        let _entered = enter()?;
+        let _guard = enter()?;
         let info = DeviceInfo {
             name: name.into(),
             kind: "CL",

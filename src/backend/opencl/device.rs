@@ -12,10 +12,11 @@ use super::context::Context;
 use super::discovery::{self, DeviceId};
 use super::guard::enter;
 use super::object::Object;
-use super::status::Checked;
+use super::status::OrFail;
 use super::{compiler, driver, image, memory, program, stream};
 use crate::backend::{
-    AllocOptions, Device, DeviceInfo, ImageShape, Memory, Module, Stream, device_number, numbered,
+    AllocOptions, Device, DeviceInfo, ImageShape, Memory, Module, Stream, device_number,
+    numbered_name,
 };
 use crate::compile::{Binary, CompileOptions};
 use crate::error::{Result, bail};
@@ -25,7 +26,7 @@ pub fn list() -> Vec<String> {
 }
 
 fn name(number: usize) -> String {
-    numbered("CL", number)
+    numbered_name("CL", number)
 }
 
 pub fn open(suffix: Option<&OsStr>) -> Result<Box<dyn Device>> {
@@ -70,12 +71,8 @@ impl Device for OpenCl {
         &self.0.info
     }
 
-    fn update(&self, _info: &mut DeviceInfo) -> Result<()> {
-        Ok(())
-    }
-
     fn allocate(&self, size: usize, options: AllocOptions) -> Result<Box<dyn Memory>> {
-        let _entered = enter()?;
+        let _guard = enter()?;
         Ok(Box::new(memory::Buffer::allocate(&self.0, size, options)?))
     }
 
@@ -84,21 +81,21 @@ impl Device for OpenCl {
     }
 
     fn compile(&self, source: &[u8], options: &CompileOptions) -> Option<Result<Binary>> {
-        Some(enter().and_then(|_entered| compiler::compile(&self.0, source, options)))
+        Some(enter().and_then(|_guard| compiler::compile(&self.0, source, options)))
     }
 
     fn load(&self, binary: &Binary) -> Result<Box<dyn Module>> {
-        let _entered = enter()?;
+        let _guard = enter()?;
         Ok(Box::new(program::Program::load(&self.0, binary)?))
     }
 
     fn stream(&self, _tag: u64) -> Result<Box<dyn Stream>> {
-        let _entered = enter()?;
+        let _guard = enter()?;
         Ok(Box::new(stream::Queue::create(&self.0)?))
     }
 
     unsafe fn adopt_stream(&self, native: u64) -> Result<Box<dyn Stream>> {
-        let _entered = enter()?;
+        let _guard = enter()?;
         // SAFETY: the caller guarantees a live queue.
         Ok(Box::new(unsafe {
             stream::Queue::adopt(&self.0, driver::handle(native, "cl_command_queue")?)
@@ -111,7 +108,7 @@ impl Device for OpenCl {
         size: usize,
         _read_only: bool,
     ) -> Result<Box<dyn Memory>> {
-        let _entered = enter()?;
+        let _guard = enter()?;
         let mem = driver::handle(native, "cl_mem")?;
         // SAFETY: the caller guarantees a live buffer.
         Ok(Box::new(unsafe { memory::Buffer::adopt(&self.0, mem, size) }?))
@@ -120,9 +117,9 @@ impl Device for OpenCl {
     fn image(
         &self,
         shape: ImageShape,
-        over: Option<(&dyn Memory, usize)>,
+        backing: Option<(&dyn Memory, usize)>,
     ) -> Result<Box<dyn Memory>> {
-        let _entered = enter()?;
-        Ok(Box::new(image::Image::create(&self.0, shape, over)?))
+        let _guard = enter()?;
+        Ok(Box::new(image::Image::create(&self.0, shape, backing)?))
     }
 }

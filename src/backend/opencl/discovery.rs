@@ -8,7 +8,7 @@ use opencl3::platform::platform::{
 use opencl3::types::cl_device_id;
 
 use super::driver;
-use super::status::{Checked, optional};
+use super::status::{OrFail, optional};
 use crate::error::{Result, bail};
 use crate::settings::{self, Setting};
 
@@ -83,27 +83,27 @@ fn patterns(setting: &Setting) -> Vec<String> {
 /// order.
 pub fn all() -> Result<Vec<DeviceId>> {
     // Some drivers' initialisation, which runs on their first call, is not thread-safe.
-    static FIRST_CALLS: std::sync::Mutex<()> = std::sync::Mutex::new(());
+    static DISCOVERY_LOCK: std::sync::Mutex<()> = std::sync::Mutex::new(());
     driver::load()?;
-    let _lock = crate::threads::sync::locked(&FIRST_CALLS);
+    let _lock = crate::threads::sync::locked(&DISCOVERY_LOCK);
     let (platforms, excluded) = (patterns(&settings::CL_PLATFORM), patterns(&settings::CL_EXCLUDE));
     let matches = |patterns: &[String], name: &str| {
         patterns.iter().any(|pattern| name.to_lowercase().contains(pattern))
     };
-    let (mut allowed, mut others) = (Vec::new(), Vec::new());
+    let (mut allowed, mut rejected) = (Vec::new(), Vec::new());
     for device in available()? {
         let (name, platform) = (device.name()?, device.platform_name()?);
         if (platforms.is_empty() || matches(&platforms, &platform)) && !matches(&excluded, &name) {
             allowed.push(((device.is_oclgrind()?, !device.is_gpu()?, platform), device));
         } else {
-            others.push(format!("{name:?} of {platform:?}"));
+            rejected.push(format!("{name:?} of {platform:?}"));
         }
     }
     if allowed.is_empty() {
         bail!(
             Unavailable,
             "TGRT_CL_PLATFORM and TGRT_CL_EXCLUDE leave none of the devices: {}",
-            others.join(", ")
+            rejected.join(", ")
         );
     }
     allowed.sort_by(|(a, _), (b, _)| a.cmp(b));

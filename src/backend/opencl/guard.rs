@@ -24,21 +24,22 @@ pub fn serialize_calls() {
     SERIALIZE.store(true, Ordering::Relaxed);
 }
 
-pub struct Entered {
+/// Lets this thread call the driver. See [`enter`].
+pub struct DriverGuard {
     lock: Option<MutexGuard<'static, ()>>,
     _call_guard: CallGuard,
 }
 
 /// Allows calls to the driver until the result is dropped. Calls may be nested.
 #[inline]
-pub fn enter() -> Result<Entered> {
+pub fn enter() -> Result<DriverGuard> {
     let _call_guard = CallGuard::begin()?;
     let lock = (SERIALIZE.load(Ordering::Relaxed) && !HOLDS_LOCK.replace(true))
         .then(|| locked(&DRIVER_LOCK));
-    Ok(Entered { lock, _call_guard })
+    Ok(DriverGuard { lock, _call_guard })
 }
 
-impl Drop for Entered {
+impl Drop for DriverGuard {
     #[inline]
     fn drop(&mut self) {
         if self.lock.is_some() {

@@ -72,9 +72,9 @@ impl Image {
     pub fn create(
         context: &Arc<Context>,
         shape: ImageShape,
-        over: Option<(&dyn Memory, usize)>,
+        backing: Option<(&dyn Memory, usize)>,
     ) -> Result<Self> {
-        let storage = over.map(|(memory, offset)| storage_in(context, memory, offset, shape));
+        let storage = backing.map(|(memory, offset)| storage_in(context, memory, offset, shape));
         let storage = storage.transpose()?;
         let channel = if shape.pixel_size == 8 { CL_HALF_FLOAT } else { CL_FLOAT };
         let format =
@@ -98,7 +98,7 @@ impl Image {
             Object::created(image, "clCreateImage")
         }?;
         if storage.is_none() {
-            memory::commit(context, &mem)?;
+            memory::force_allocation(context, &mem)?;
         }
         Ok(Self {
             argument: Argument { mem, mirror: None },
@@ -136,7 +136,7 @@ impl Image {
     /// # Safety
     /// The range is inside the image, and the host memory is valid for `size` bytes.
     unsafe fn transfer(&self, transfer: Transfer, offset: usize, size: usize) -> Result<()> {
-        let _entered = enter()?;
+        let _guard = enter()?;
         let (queue, mem) = (self.context.internal_queue.raw(), self.argument.mem.raw());
         let (wait, none) = (CL_BLOCKING, ptr::null());
         // SAFETY: the rectangles cover exactly the caller's range, and each call returns an event.

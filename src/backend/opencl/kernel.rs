@@ -12,7 +12,7 @@ use super::context::Context;
 use super::driver;
 use super::memory::{Argument, Mirror};
 use super::object::{Object, OwnedKernel, OwnedProgram};
-use super::status::{Checked, outcome};
+use super::status::{OrFail, outcome};
 use super::transfer::Transfer;
 use crate::backend::{self, Launch, Limits};
 use crate::compile::{Param, ParamKind};
@@ -20,7 +20,7 @@ use crate::error::{Result, bail, error};
 use crate::threads::sync::locked;
 
 /// What a launch needs besides the [`backend::Kernel`].
-struct State {
+struct KernelState {
     /// OpenCL stores arguments in the kernel object, so the lock covers setting them and enqueuing.
     raw: Mutex<OwnedKernel>,
     /// Each parameter's kind and size, and whether the kernel may write through it.
@@ -36,11 +36,12 @@ pub fn create(program: &OwnedProgram, name: &str) -> Result<OwnedKernel> {
 }
 
 /// Calls `clGetKernelWorkGroupInfo`, for a query that returns one or more sizes.
-pub fn group_info(context: &Context, kernel: cl_kernel, what: u32) -> Result<Vec<usize>> {
+pub fn work_group_sizes(context: &Context, kernel: cl_kernel, what: u32) -> Result<Vec<usize>> {
     let answer = get_kernel_work_group_data(kernel, context.device.0, what);
     Ok(driver::words(&answer.or_fail("clGetKernelWorkGroupInfo")?).collect())
 }
 
+/// Creates the kernel `name`, and queries its limits.
 pub fn prepare(
     context: &Context,
     program: &OwnedProgram,
@@ -51,7 +52,7 @@ pub fn prepare(
     let axes = |sizes: Vec<usize>| {
         [0, 1, 2].map(|axis| sizes.get(axis).map_or(1, |&size| size.min(u32::MAX as usize) as u32))
     };
-    let ask = |what| group_info(context, raw.raw(), what).map(axes);
+    let ask = |what| work_group_sizes(context, raw.raw(), what).map(axes);
     let limits = Limits {
         groups: context.info.max_groups,
         local: axes(driver::words(&context.device.bytes(CL_DEVICE_MAX_WORK_ITEM_SIZES)?).collect()),
@@ -80,12 +81,11 @@ pub fn prepare(
     let params =
         params.iter().map(|param| (param.kind, param.size as usize, !param.read_only)).collect();
     let native = raw.native() as usize;
-    let state =
-        Some(Box::new(State { raw: Mutex::new(raw), params, functions: driver::load()? }) as _);
+    let state = KernelState { raw: Mutex::new(raw), params, functions: driver::load()? };
     Ok(backend::Kernel {
         name: name.into(),
         native,
-        state,
+        state: Some(Box::new(state)),
         slots,
         words,
         limits,
@@ -102,7 +102,7 @@ pub fn prepare(
 pub unsafe fn enqueue(queue: cl_command_queue, launch: &Launch, words: &[u64]) -> Result<()> {
     // SAFETY: the caller guarantees that the kernel is alive.
     let kernel = unsafe { launch.kernel.as_ref() };
-    let state = kernel.state.as_ref().and_then(|state| state.downcast_ref::<State>());
+    let state = kernel.state.as_ref().and_then(|state| state.downcast_ref::<KernelState>());
     let state = state.ok_or_else(|| error!(Internal, "the kernel belongs to another backend"))?;
     let block = &words[launch.first_word as usize..];
     let arguments = || {
@@ -129,7 +129,7 @@ pub unsafe fn enqueue(queue: cl_command_queue, launch: &Launch, words: &[u64]) -
         );
     }
     // SAFETY: every value has the size that is given with it, and the host memory stays alive.
-    let enqueued = unsafe {
+    let enqueue_result = unsafe {
         mirrors().try_for_each(|(mem, Mirror { start, size, .. }, _)| {
             Transfer::FromHost(start.as_ptr())
                 .enqueue(queue, (mem, 0), size, CL_NON_BLOCKING)
@@ -150,14 +150,15 @@ pub unsafe fn enqueue(queue: cl_command_queue, launch: &Launch, words: &[u64]) -
         }
         enqueue_range(state.functions, queue, raw.raw(), launch, kernel.limits.required_local)
     };
-    enqueued.map_err(|error| error.context(format_args!("kernel {:?}", kernel.name)))?;
+    enqueue_result.map_err(|error| error.context(format_args!("kernel {:?}", kernel.name)))?;
     // SAFETY: as above.
     written().try_for_each(|(mem, Mirror { start, size, .. }, _)| unsafe {
         Transfer::ToHost(start.as_ptr()).enqueue(queue, (mem, 0), size, CL_NON_BLOCKING).map(drop)
     })
 }
 
-/// Calls the driver directly, because opencl3's wrapper creates an event for every launch.
+/// Enqueues the kernel itself. This calls the driver directly, because opencl3's wrapper creates an
+/// event for every launch.
 fn enqueue_range(
     functions: &cl3::OpenClRuntime,
     queue: cl_command_queue,

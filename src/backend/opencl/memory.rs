@@ -18,7 +18,7 @@ use super::context::Context;
 use super::driver;
 use super::guard::enter;
 use super::object::{Object, OwnedEvent, OwnedMem};
-use super::status::Checked;
+use super::status::OrFail;
 use super::transfer::{Transfer, enqueue_fill};
 use crate::backend::{AllocOptions, Memory, Pattern, adopted_too_small};
 use crate::compile::ParamKind;
@@ -37,15 +37,17 @@ pub struct Mirror {
     pub start: NonNull<u8>,
     pub size: usize,
     /// The root `cl_mem`, if it may hold a separate copy of the host memory.
-    copy: Option<cl_mem>,
+    separate_copy: Option<cl_mem>,
 }
 
 impl Mirror {
-    /// Whether the two are separate copies of overlapping host memory. Downloading the second
-    /// would then overwrite what a kernel wrote to the first.
+    /// Whether `self` and `other` are separate copies of overlapping host memory. Downloading one
+    /// copy would then overwrite what a kernel wrote to the other.
     pub fn conflicts_with(&self, other: &Self) -> bool {
         let (ours, theirs) = (self.start.addr().get(), other.start.addr().get());
-        self.copy != other.copy && ours < theirs + other.size && theirs < ours + self.size
+        self.separate_copy != other.separate_copy
+            && ours < theirs + other.size
+            && theirs < ours + self.size
     }
 }
 
@@ -95,9 +97,10 @@ fn create(context: &Context, flags: u64, size: usize, host: *mut u8) -> Result<O
     }
 }
 
-/// Makes a GPU's driver allocate a new buffer or image now, instead of at its first use. Running
-/// out of memory then fails the allocation, which can empty the pool and retry, and not a queue.
-pub fn commit(context: &Context, mem: &OwnedMem) -> Result<()> {
+/// Makes a GPU's driver allocate a new buffer or image now, instead of at its first use. Otherwise
+/// running out of memory would fail a queue later, whereas a failed allocation can empty the pool
+/// and retry.
+pub fn force_allocation(context: &Context, mem: &OwnedMem) -> Result<()> {
     const CALL: &str = "clEnqueueMigrateMemObjects";
     if !context.info.gpu {
         return Ok(());
@@ -173,7 +176,7 @@ impl Buffer {
             unsafe { enqueue_fill(queue, (mem.raw(), 0), length, &Pattern::ZERO) }?
                 .complete("clearing a new buffer")?;
         } else if !options.host {
-            commit(context, &mem)?;
+            force_allocation(context, &mem)?;
         }
         let mapped = if options.host { map(context, &mem, length)? } else { None };
         Ok(match mapped {
@@ -188,7 +191,7 @@ impl Buffer {
 
     /// # Safety
     /// `mem` is a live memory object.
-    pub unsafe fn adopt(context: &Arc<Context>, mem: cl_mem, wanted: usize) -> Result<Self> {
+    pub unsafe fn adopt(context: &Arc<Context>, mem: cl_mem, min_size: usize) -> Result<Self> {
         let ask = |what| {
             get_mem_object_data(mem, what)
                 .or_fail("clGetMemObjectInfo")
@@ -204,8 +207,8 @@ impl Buffer {
             bail!(Unsupported, "the cl_mem is an image or a pipe, not a buffer");
         }
         let (size, origin) = (ask(CL_MEM_SIZE)? as usize, ask(CL_MEM_OFFSET)? as usize);
-        if wanted > size {
-            return Err(adopted_too_small(wanted, size as u64));
+        if min_size > size {
+            return Err(adopted_too_small(min_size, size as u64));
         }
         let parent = driver::handle(ask(CL_MEM_ASSOCIATED_MEMOBJECT)?, "parent").ok();
         // SAFETY: the caller guarantees a live object, which keeps its parent alive.
@@ -233,20 +236,25 @@ impl Buffer {
     fn whole(&self) -> Result<&Argument> {
         self.whole.get_or_try_init(|| {
             let start = self.host.as_ref().map(|host| host.start);
-            // Kernels may assume the device's alignment, so unaligned memory needs a separate copy.
-            let shared = start.filter(|start| {
+            // Try to use the host memory in place. Kernels may assume the device's alignment, so
+            // unaligned memory needs a separate copy.
+            let in_place = start.filter(|start| {
                 self.size > 0
                     && start.addr().get().is_multiple_of(self.context.info.alignment as usize)
             });
-            // A driver may refuse pages that it cannot pin, such as read-only ones or its own.
-            let shared = shared.and_then(|start| {
+            // A driver may refuse pages that it cannot pin, such as read-only pages or those that
+            // it allocated.
+            let in_place = in_place.and_then(|start| {
                 create(&self.context, CL_MEM_USE_HOST_PTR, self.size, start.as_ptr()).ok()
             });
-            let may_copy = shared.is_none() || self.context.info.gpu;
-            let mem =
-                shared.map_or_else(|| create(&self.context, 0, self.size, ptr::null_mut()), Ok)?;
-            let copy = may_copy.then(|| mem.raw());
-            Ok(Argument { mem, mirror: start.map(|start| Mirror { start, size: self.size, copy }) })
+            let may_copy = in_place.is_none() || self.context.info.gpu;
+            let mem = in_place
+                .map_or_else(|| create(&self.context, 0, self.size, ptr::null_mut()), Ok)?;
+            let separate_copy = may_copy.then(|| mem.raw());
+            Ok(Argument {
+                mem,
+                mirror: start.map(|start| Mirror { start, size: self.size, separate_copy }),
+            })
         })
     }
 
@@ -271,7 +279,7 @@ impl Buffer {
     /// # Safety
     /// The range is inside the buffer, and the host memory is valid for `size` bytes.
     unsafe fn transfer(&self, transfer: Transfer, offset: usize, size: usize) -> Result<()> {
-        let _entered = enter()?;
+        let _guard = enter()?;
         let (queue, mem) = (self.context.internal_queue.raw(), self.whole()?.mem.raw());
         // SAFETY: the caller guarantees both ranges, and the command blocks.
         unsafe { transfer.enqueue(queue, (mem, offset), size, CL_BLOCKING) }?
@@ -289,7 +297,7 @@ impl Memory for Buffer {
     }
 
     fn argument(&self, offset: usize, size: usize, kind: ParamKind) -> Result<u64> {
-        let _entered = enter()?;
+        let _guard = enter()?;
         if kind == ParamKind::Image {
             bail!(InvalidArgument, "takes an image, but a buffer was passed");
         }
@@ -335,7 +343,7 @@ impl Memory for Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        let Ok(_entered) = enter() else { return };
+        let Ok(_guard) = enter() else { return };
         // These objects may use the mapped memory, so they are released before it is unmapped.
         locked(&self.views).clear();
         self.whole.take();

@@ -9,7 +9,7 @@ use opencl3::{command_queue, context::context, event, kernel, memory, program};
 
 use super::driver::number;
 use super::guard::enter;
-use super::status::Checked;
+use super::status::OrFail;
 use crate::error::Result;
 
 /// A type of OpenCL object, with its functions for reference counting.
@@ -62,7 +62,7 @@ impl<K: Kind> Object<K> {
 
 impl<K: Kind> Drop for Object<K> {
     fn drop(&mut self) {
-        let Ok(_entered) = enter() else { return };
+        let Ok(_guard) = enter() else { return };
         // SAFETY: we own the reference.
         let _ = unsafe { K::RELEASE(self.0) };
     }

@@ -10,7 +10,7 @@ use opencl3::program::{CL_PROGRAM_BUILD_LOG, create_program_with_binary, get_pro
 use super::context::Context;
 use super::guard::enter;
 use super::object::{Object, OwnedProgram};
-use super::status::{Checked, outcome};
+use super::status::{OrFail, outcome};
 use super::{driver, kernel};
 use crate::backend::{self, Module};
 use crate::compile::{Binary, Format, Param};
@@ -23,7 +23,7 @@ pub fn build(
     program: OwnedProgram,
     options: Option<&CStr>,
 ) -> Result<OwnedProgram> {
-    let built = outcome(driver::load()?.clBuildProgram(
+    let build_result = outcome(driver::load()?.clBuildProgram(
         program.raw(),
         1,
         &context.device.0,
@@ -37,7 +37,7 @@ pub fn build(
                 .unwrap_or_default(),
         )
     };
-    match built {
+    match build_result {
         Err(CL_BUILD_PROGRAM_FAILURE) => bail!(Compile, "the OpenCL compiler failed:\n{}", log()),
         Err(CL_INVALID_BUILD_OPTIONS) => {
             let options = options.unwrap_or_default();
@@ -53,7 +53,8 @@ pub struct Program {
 }
 
 impl Program {
-    /// Drivers crash on a damaged binary, so this relies on `Binary` having verified its checksum.
+    /// Loads a binary that was compiled for this device. Drivers crash on a damaged binary, so this
+    /// relies on `Binary` having verified its checksum.
     pub fn load(context: &Arc<Context>, binary: &Binary) -> Result<Self> {
         if binary.target() != context.info.architecture {
             bail!(
@@ -76,7 +77,7 @@ impl Program {
 
 impl Module for Program {
     fn kernel(&self, name: &str, params: &[Param]) -> Result<backend::Kernel> {
-        let _entered = enter()?;
+        let _guard = enter()?;
         kernel::prepare(&self.context, &self.raw, name, params)
     }
 }

@@ -4,12 +4,12 @@ use opencl3::error_codes::*;
 
 use crate::error::{Error, ErrorKind, Result};
 
-pub trait Checked<T> {
+pub trait OrFail<T> {
     /// Turns a code into an error that names the `call` that returned it.
     fn or_fail(self, call: &str) -> Result<T>;
 }
 
-impl<T> Checked<T> for Result<T, i32> {
+impl<T> OrFail<T> for Result<T, i32> {
     #[inline]
     fn or_fail(self, call: &str) -> Result<T> {
         self.map_err(|code| failure(call, code))
@@ -27,7 +27,7 @@ pub fn optional<T>(outcome: Result<T>) -> Result<Option<T>> {
 
 #[cold]
 fn failure(call: &str, code: i32) -> Error {
-    // These report the failure of earlier work on the device, whatever their code.
+    // These calls report the failure of earlier work on the device, whatever their code.
     let is_wait = matches!(call, "clFinish" | "clWaitForEvents" | "a command");
     let kind = match code {
         _ if is_wait => ErrorKind::DeviceFault,

@@ -14,7 +14,7 @@ use super::context::{Context, create_queue};
 use super::guard::enter;
 use super::memory::Buffer;
 use super::object::{Object, OwnedEvent, OwnedQueue};
-use super::status::Checked;
+use super::status::OrFail;
 use super::transfer::{Transfer, enqueue_fill};
 use super::{driver, kernel};
 use crate::backend::{DriverStream, Launch, Marker, Pattern, Side, Stream};
@@ -79,7 +79,7 @@ impl Queue {
 
 impl Stream for Queue {
     unsafe fn launch(&self, launches: &[Launch], words: &[u64]) -> Result<()> {
-        let _entered = enter()?;
+        let _guard = enter()?;
         let mut launches = launches.iter().filter(|launch| !launch.groups.contains(&0));
         // SAFETY: the caller gives the same guarantees.
         launches.try_for_each(|launch| unsafe { kernel::enqueue(self.raw.raw(), launch, words) })
@@ -107,7 +107,7 @@ impl DriverStream for Queue {
     }
 
     unsafe fn copy(&self, destination: Side<'_>, source: Side<'_>, size: usize) -> Result<()> {
-        let _entered = enter()?;
+        let _guard = enter()?;
         let queue = self.raw.raw();
         // SAFETY: the caller keeps both sides valid until the command is done.
         let event = unsafe {
@@ -133,7 +133,7 @@ impl DriverStream for Queue {
     }
 
     unsafe fn fill(&self, destination: Side<'_>, size: usize, pattern: &Pattern) -> Result<()> {
-        let _entered = enter()?;
+        let _guard = enter()?;
         let place = self
             .locate(destination)
             .ok_or_else(|| error!(Internal, "OpenCL was given a fill that it cannot do"))?;
@@ -142,7 +142,7 @@ impl DriverStream for Queue {
     }
 
     fn marker(&self, _timed: bool) -> Result<Arc<dyn Marker>> {
-        let _entered = enter()?;
+        let _guard = enter()?;
         // SAFETY: the call returns a new event. With no wait list, it waits for all earlier work.
         let event = unsafe {
             Object::created(
@@ -159,9 +159,9 @@ impl DriverStream for Queue {
     }
 
     fn finish(&self) -> Result<()> {
-        let _entered = enter()?;
-        // `clFinish` need not report a failed command, but a marker that waited for that command
-        // does.
+        let _guard = enter()?;
+        // On a GPU, wait for a marker too. `clFinish` need not report a failed command, but a
+        // marker behind that command does.
         let marker = self.context.info.gpu.then(|| self.marker(false));
         commands::finish(self.raw.raw()).or_fail("clFinish")?;
         marker.map_or(Ok(()), |marker| marker?.wait())
@@ -173,7 +173,7 @@ struct Event(OwnedEvent);
 impl Event {
     /// Returns the device's time, in nanoseconds, when the marker was reached.
     fn end(&self) -> Result<u64> {
-        let _entered = enter()?;
+        let _guard = enter()?;
         get_event_profiling_data(self.0.raw(), CL_PROFILING_COMMAND_END)
             .or_fail("clGetEventProfilingInfo")
             .map(|bytes| driver::number(&bytes))
@@ -182,17 +182,17 @@ impl Event {
 
 impl Marker for Event {
     fn is_reached(&self) -> Result<bool> {
-        let _entered = enter()?;
+        let _guard = enter()?;
         match self.0.status()? {
             code @ ..0 => Err(code).or_fail("a command"),
-            // In OpenCL 1.2 only a wait makes what the commands wrote visible.
+            // Wait anyway, because in OpenCL 1.2 only a wait makes the commands' writes visible.
             CL_COMPLETE => self.wait().map(|()| true),
             _ => Ok(false),
         }
     }
 
     fn wait(&self) -> Result<()> {
-        let _entered = enter()?;
+        let _guard = enter()?;
         wait_for_events(&[self.0.raw()]).or_fail("clWaitForEvents")
     }
 

@@ -12,7 +12,8 @@ use object::{Object, ObjectSection};
 use crate::compile::{Binary, Param, Passing, Signature, elf};
 use crate::error::Result;
 
-/// The integer stays in the register that it arrived in only if the code is optimised.
+/// The flags for the second compile. The probe's integer stays in the register that it arrived in
+/// only if the code is optimised.
 pub const FLAGS: [&str; 2] = ["-O2", "-w"];
 const PROLOGUE: &str = "\n\n#pragma GCC reset_options\n#pragma clang optimize on\n";
 const SECTION: &str = ".tgrt.registers";
@@ -34,17 +35,18 @@ pub fn check(binary: Binary, compile: impl FnOnce(&str) -> Result<Vec<u8>>) -> R
     let object = crate::compile::signature::optional(compile(
         &(PROLOGUE.to_owned() + &probes.collect::<String>()),
     ))?;
-    let by_index = object.and_then(|object| answers(&object)).unwrap_or_default();
-    let used: HashMap<_, _> =
+    let by_index = object.and_then(|object| read_probe_results(&object)).unwrap_or_default();
+    let measured_counts: HashMap<_, _> =
         types.iter().zip(0..).map(|(&name, index)| (name, by_index.get(&index).copied())).collect();
     let mut entries = binary.entries().to_vec();
     for entry in &mut entries {
         let is_wrong = |param: &&Param| {
-            integer_registers(param).is_some_and(|count| used[&*param.type_name] != Some(count))
+            integer_registers(param)
+                .is_some_and(|count| measured_counts[&*param.type_name] != Some(count))
         };
         if let Some(param) = entry.signature.params().iter().find(is_wrong) {
             entry.signature = Signature::Unsupported(format!(
-                "parameter `{param}` is a struct with an unnamed bit-field, or with no name; give it one, or pass a pointer to the struct"
+                "parameter `{param}` is a struct with an unnamed bit-field, or with no name; name the bit-field or the struct, or pass a pointer to the struct"
             ));
         }
     }
@@ -61,7 +63,7 @@ fn integer_registers(param: &Param) -> Option<usize> {
 }
 
 /// For each probe, how many integer registers came before its integer.
-fn answers(object: &[u8]) -> Option<HashMap<usize, usize>> {
+fn read_probe_results(object: &[u8]) -> Option<HashMap<usize, usize>> {
     let aligned = elf::Aligned::new(object);
     let text = aligned.parse().ok()?.0.section_by_name(SECTION)?.data().ok()?;
     let answer = |record: &str| {

@@ -1,6 +1,6 @@
 //! The half and bfloat16 conversions that compiled code calls when the processor has no instruction
-//! for them. The system's libgcc has only some of them, and uses other registers than older clangs
-//! expect.
+//! for them. The system's libgcc has only some of them, and passes values in different registers
+//! from those that older clangs expect.
 
 /// A 16-bit format, by the number of bits in its fraction.
 const HALF: u32 = 10;
@@ -122,6 +122,7 @@ extern "C" fn half_bits_to_float(bits: u32) -> f32 {
     widen_half(bits as u16)
 }
 
+/// Returns the address of the conversion that compilers call by `name`.
 pub fn helper(name: &str) -> Option<usize> {
     let function = match name {
         "__truncsfhf2" | "__gnu_f2h_ieee" => from_float::<HALF> as *const (),

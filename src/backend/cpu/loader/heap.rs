@@ -13,7 +13,8 @@ use crate::os::fork::{self, ProcessLocal};
 use crate::os::memory::page_size;
 use crate::threads::sync::locked;
 
-/// The size of each part of an ordinary arena. A larger image gets an arena of its own.
+/// The size of an ordinary arena's code part, and of its data part. A larger image gets an arena of
+/// its own.
 const ARENA_SIZE: usize = 4 << 20;
 /// Images never share a cache line, which avoids false sharing between their static variables.
 const CACHE_LINE: usize = 64;
@@ -36,12 +37,13 @@ pub struct Request {
     pub code: Extent,
     pub data: Extent,
     /// Whether addresses must fit in 31 bits.
-    pub low: bool,
+    pub low_addresses: bool,
 }
 
 struct Arena {
     region: CodeRegion,
-    /// A forked child shares the code with its parent, and must not discard any.
+    /// The fork generation that created the arena. A forked child shares the code with its parent,
+    /// and must not discard any.
     generation: u32,
     usage: Mutex<Usage>,
 }
@@ -58,20 +60,22 @@ struct Usage {
 static CURRENT_ARENA: ProcessLocal<Mutex<Weak<Arena>>> = ProcessLocal::new(Mutex::default);
 
 /// The memory of one image.
-pub struct Space {
+pub struct ImageMemory {
     arena: Arc<Arena>,
     code: Range<usize>,
     data: Range<usize>,
 }
 
-pub fn reserve(request: &Request) -> Result<Space> {
+pub fn reserve(request: &Request) -> Result<ImageMemory> {
     let (code, data) = (request.code.padded(), request.data.padded());
-    if request.low || code.max(data) > ARENA_SIZE / 4 {
-        return Arena::new(code, data, request.low)?.allocate(request).ok_or_else(too_small);
+    if request.low_addresses || code.max(data) > ARENA_SIZE / 4 {
+        return Arena::new(code, data, request.low_addresses)?
+            .allocate(request)
+            .ok_or_else(too_small);
     }
     let mut current = locked(CURRENT_ARENA.get());
-    if let Some(space) = current.upgrade().and_then(|arena| arena.allocate(request)) {
-        return Ok(space);
+    if let Some(memory) = current.upgrade().and_then(|arena| arena.allocate(request)) {
+        return Ok(memory);
     }
     let arena = Arena::new(ARENA_SIZE, ARENA_SIZE, false)?;
     *current = Arc::downgrade(&arena);
@@ -87,8 +91,8 @@ fn pages(range: &Range<usize>) -> Range<usize> {
 }
 
 impl Arena {
-    fn new(code: usize, data: usize, low: bool) -> Result<Arc<Self>> {
-        let region = CodeRegion::new(code, data, low)
+    fn new(code: usize, data: usize, low_addresses: bool) -> Result<Arc<Self>> {
+        let region = CodeRegion::new(code, data, low_addresses)
             .map_err(|cause| Error::os("cannot map memory for code", cause))?;
         let usage = Usage {
             free_code: 0..code,
@@ -98,7 +102,7 @@ impl Arena {
         Ok(Arc::new(Self { region, generation: fork::generation(), usage: Mutex::new(usage) }))
     }
 
-    fn allocate(self: Arc<Self>, request: &Request) -> Option<Space> {
+    fn allocate(self: Arc<Self>, request: &Request) -> Option<ImageMemory> {
         let base = self.region.start().addr();
         let fit = |free: &Range<usize>, extent: Extent, least_alignment: usize| {
             let start =
@@ -115,11 +119,11 @@ impl Arena {
         (usage.free_code.start, usage.free_data.start) = (code.end, data.end);
         pages(&code).chain(pages(&data)).for_each(|page| usage.images[page] += 1);
         drop(usage);
-        Some(Space { arena: self, code, data })
+        Some(ImageMemory { arena: self, code, data })
     }
 }
 
-impl Space {
+impl ImageMemory {
     pub fn code_address(&self) -> usize {
         self.arena.region.start().expose_provenance() + self.code.start
     }
@@ -150,21 +154,23 @@ impl Space {
     }
 }
 
-impl Drop for Space {
+impl Drop for ImageMemory {
     fn drop(&mut self) {
         if self.arena.generation != fork::generation() {
             return;
         }
         let mut usage = locked(&self.arena.usage);
         for part in [&self.code, &self.data] {
-            // Only the first and last pages can be shared, so the unused ones are one run.
+            // Only the first and last pages can be shared with other images, so the pages to
+            // discard are contiguous.
             let mut unused = pages(part).filter(|&page| {
                 usage.images[page] -= 1;
                 usage.images[page] == 0
             });
             if let Some(first) = unused.next() {
                 let end = unused.last().unwrap_or(first) + 1;
-                // SAFETY: no image is left on these pages, and a later image writes all of its own range.
+                // SAFETY: no image is left on these pages, and a later image writes all of its own
+                // range.
                 unsafe { self.arena.region.discard(first * page_size()..end * page_size()) };
             }
         }

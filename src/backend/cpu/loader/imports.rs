@@ -1,7 +1,7 @@
 //! Resolves the symbols that a kernel uses but does not define.
 //!
 //! Names are looked up only in the system's runtime libraries, so a kernel behaves the same in
-//! every host, whatever symbols the host exports.
+//! every application, whatever symbols the application exports.
 
 use super::float16;
 use crate::os::compiler_runtime;

@@ -13,7 +13,8 @@ use crate::error::{Result, bail};
 use crate::os::compiler_runtime;
 
 pub const STUB_SIZE: usize = 16;
-/// Everything must stay within reach of 32-bit relative addressing, with room for padding.
+/// The size limit of the code part and of the data part. Everything must stay within reach of
+/// 32-bit relative addressing, with room for padding.
 const MAX_PART: u64 = 1 << 30;
 const MAX_ALIGNMENT: u64 = 2 << 20;
 
@@ -84,7 +85,7 @@ impl Layout {
             }
             for relocation in relocations(&section) {
                 let (_, kind, symbol, _) = relocation?;
-                layout.request.low |= (machine.needs_low_address)(kind);
+                layout.request.low_addresses |= (machine.needs_low_address)(kind);
                 if (machine.needs_got)(kind)
                     || file.symbol_by_index(symbol).map_err(malformed)?.is_undefined()
                 {

@@ -23,7 +23,7 @@ use crate::compile::elf::{self, Aligned, Elf, malformed};
 use crate::compile::target::Arch;
 use crate::error::{Result, bail, error};
 use crate::os::compiler_runtime;
-use heap::Space;
+use heap::ImageMemory;
 use layout::{Layout, Place};
 
 /// A loaded object.
@@ -31,13 +31,13 @@ pub struct Image {
     entries: HashMap<String, usize>,
     /// The functions that the object may have registered as exit or fork handlers.
     handlers: Vec<usize>,
-    _space: Space,
+    _memory: ImageMemory,
 }
 
 impl Drop for Image {
     fn drop(&mut self) {
         for &function in &self.handlers {
-            // SAFETY: the code stays loaded until the space is dropped.
+            // SAFETY: the code stays loaded until `_memory` is dropped.
             unsafe { compiler_runtime::release_handler(function) };
         }
     }
@@ -110,16 +110,16 @@ pub fn load(object: &[u8], host: Arch) -> Result<Image> {
     }
     let machine = if arch == Arch::X86_64 { &x86_64::MACHINE } else { &aarch64::MACHINE };
     let layout = Layout::plan(&file, machine)?;
-    let space = heap::reserve(&layout.request)?;
-    let linker = Linker { file: &file, machine, layout: &layout, space: &space };
-    space.write_code(&linker.link()?)?;
+    let memory = heap::reserve(&layout.request)?;
+    let linker = Linker { file: &file, machine, layout: &layout, memory: &memory };
+    memory.write_code(&linker.link()?)?;
     let entries = elf::entry_symbols(&file)
         .map(|(name, symbol)| Ok((name.into(), linker.address(symbol.index())? as usize)));
     let (entries, handlers) = (entries.collect::<Result<_>>()?, linker.handlers());
-    Ok(Image { entries, handlers, _space: space })
+    Ok(Image { entries, handlers, _memory: memory })
 }
 
-/// The relocations of a section that is loaded.
+/// The offset, type, symbol and addend of each relocation of `section`.
 fn relocations<'a>(
     section: &impl ObjectSection<'a>,
 ) -> impl Iterator<Item = Result<(u64, RelocationType, SymbolIndex, i64)>> {
@@ -140,24 +140,26 @@ struct Linker<'a> {
     file: &'a Elf<'a>,
     machine: &'a Machine,
     layout: &'a Layout,
-    space: &'a Space,
+    memory: &'a ImageMemory,
 }
 
 impl Linker<'_> {
     fn resolve(&self, place: Place) -> u64 {
         match place {
-            Place::Code(offset) => (self.space.code_address() + offset) as u64,
-            Place::Data(offset) => (self.space.data_address() + offset) as u64,
+            Place::Code(offset) => (self.memory.code_address() + offset) as u64,
+            Place::Data(offset) => (self.memory.data_address() + offset) as u64,
         }
     }
 
-    /// Returns every function of the object if it uses a function such as `atexit`, and otherwise
-    /// none.
+    /// Returns the functions that the object may register as handlers: all of them if it imports a
+    /// function such as `atexit`, and otherwise none.
     fn handlers(&self) -> Vec<usize> {
         let mut names = self.file.symbols().filter_map(|symbol| symbol.name().ok());
-        let registers = names.any(|name| compiler_runtime::REGISTRARS.contains(&name));
+        let registers_handlers = names.any(|name| compiler_runtime::REGISTRARS.contains(&name));
         let functions = self.file.symbols().filter(|symbol| {
-            registers && symbol.kind() == SymbolKind::Text && symbol.section_index().is_some()
+            registers_handlers
+                && symbol.kind() == SymbolKind::Text
+                && symbol.section_index().is_some()
         });
         functions.filter_map(|symbol| Some(self.address(symbol.index()).ok()? as usize)).collect()
     }
@@ -233,7 +235,7 @@ impl Linker<'_> {
             }
             match place {
                 Place::Code(offset) => code.push((offset, bytes)),
-                Place::Data(offset) => self.space.write_data(offset, &bytes),
+                Place::Data(offset) => self.memory.write_data(offset, &bytes),
             }
         }
         Ok(code)

@@ -1,7 +1,8 @@
 //! Reads the target and the kernels of a cubin.
 //!
 //! NVIDIA does not document the format. So the parameter sizes are checked against the total that
-//! the cubin also records. If they disagree, the kernel's signature is unknown, and never wrong.
+//! the cubin also records. If they disagree, the kernel's signature is reported as unknown rather
+//! than guessed.
 
 use std::collections::HashMap;
 
@@ -18,6 +19,7 @@ use crate::error::Result;
 const ENTRY: u8 = 0x10;
 /// The format of an attribute that has a length and then its value.
 const SIZED: u8 = 4;
+/// The attributes that describe one parameter, and the total size of all parameters.
 const PARAM: u8 = 0x17;
 const PARAMS_SIZE: u8 = 0x19;
 /// Replaces `PARAM` where the parameters take more than 4 KiB.
@@ -49,6 +51,7 @@ pub fn to_binary(bytes: &[u8]) -> Result<Binary> {
     Binary::new(&sm.to_string(), 0, &entries, &[(Format::Cubin, bytes)])
 }
 
+/// Reads the parameters from a kernel's `.nv.info` section. `None` if they are inconsistent.
 fn slots(mut rest: &[u8]) -> Option<Vec<Slot>> {
     let (mut params, mut total) = (Vec::new(), 0);
     while let Some((&[format, attribute, low, high], after)) = rest.split_first_chunk() {

@@ -22,6 +22,7 @@ pub fn listing(ptx: Option<&[u8]>, cubin: Option<&[u8]>) -> Result<String> {
     }
 }
 
+/// Disassembles a cubin to SASS, NVIDIA's machine code.
 fn sass(cubin: &[u8]) -> Result<String> {
     let Some(tool) = toolkit::program("nvdisasm") else {
         bail!(

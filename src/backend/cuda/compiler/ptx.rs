@@ -7,8 +7,9 @@ use crate::backend::cuda::sm::Sm;
 use crate::compile::{Binary, CompileOptions, Entry, Format};
 use crate::error::{Error, Result, bail, error};
 
-/// For each architecture, the oldest PTX version that supports both it and tinygrad's output. A
-/// driver refuses a newer version than its own, but always supports the version of its GPU.
+/// For each architecture, the oldest PTX version that supports both it and tinygrad's output. The
+/// oldest is best, because a driver refuses PTX that is newer than itself, but always accepts the
+/// version that introduced its GPU.
 const VERSIONS: &[(&[u32], &str)] = &[
     (&[50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87], "7.5"),
     (&[89, 90], "7.8"),

@@ -1,7 +1,8 @@
 //! Signatures from the `.param` lists of PTX.
 //!
-//! Compilers write `.u32` for both signs, and most write `.u64` for both pointers and integers. A
-//! `.u64` parameter counts as a pointer if the kernel converts it to a global address.
+//! Compilers write `.u32` for both signed and unsigned integers, and most write `.u64` for both
+//! pointers and integers. A `.u64` parameter counts as a pointer if the kernel converts it to a
+//! global address.
 
 use std::collections::{HashMap, HashSet};
 
@@ -22,10 +23,11 @@ struct Declaration<'a> {
     pointee: Option<u32>,
 }
 
-/// `params` and `body` are the tokens between the parentheses and the braces of `kernel`.
+/// Reads the signature of a kernel. `params` and `body` are the tokens between the parentheses and
+/// the braces of `kernel`.
 pub fn read(kernel: &str, params: &[&str], body: &[&str]) -> Result<Signature, &'static str> {
     let pointers = converted_to_global(body);
-    let generated = format!("{kernel}_param_");
+    let generated_prefix = format!("{kernel}_param_");
     let mut read = Vec::new();
     for tokens in params.split(|&token| token == ",").filter(|_| !params.is_empty()) {
         let declared = Declaration::parse(tokens).ok_or(MALFORMED)?;
@@ -39,7 +41,8 @@ pub fn read(kernel: &str, params: &[&str], body: &[&str]) -> Result<Signature, &
                 format!("parameter {} is a {type_name}, which cannot be passed", read.len());
             return Ok(Signature::Unsupported(reason));
         };
-        let name = if declared.name.starts_with(&generated) { "" } else { declared.name }.into();
+        let name =
+            if declared.name.starts_with(&generated_prefix) { "" } else { declared.name }.into();
         read.push(Param { name, type_name, alignment, ..Param::unnamed(kind, size) });
     }
     Ok(Signature::Known(read))
@@ -128,6 +131,10 @@ fn converted_to_global<'a>(body: &[&'a str]) -> HashSet<&'a str> {
             _ => {}
         }
     }
-    let is_sure = |register| converted.contains(register) && writes.get(register) == Some(&1);
-    loads.into_iter().filter(|&(register, _)| is_sure(register)).map(|(_, param)| param).collect()
+    let is_pointer = |register| converted.contains(register) && writes.get(register) == Some(&1);
+    loads
+        .into_iter()
+        .filter(|&(register, _)| is_pointer(register))
+        .map(|(_, param)| param)
+        .collect()
 }

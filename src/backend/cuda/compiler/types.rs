@@ -8,7 +8,7 @@ use crate::compile::Binary;
 use crate::compile::signature::optional;
 use crate::error::Result;
 
-/// A struct's name and size.
+/// The name and size of a struct that a parameter points to.
 type Pointee = (String, u64);
 
 /// Adds the declared parameter types to the signatures of `binary`. `compile` must compile the same
@@ -26,9 +26,9 @@ pub fn add(binary: Binary, compile: impl Fn(&str, &[&str]) -> Result<Vec<u8>>) -
     let mut declarations = types::read(&binary, |name| debug_section(&text, name));
     let pointees = declarations.values().flatten().filter_map(|it| it.pointee.clone());
     let pointees = Vec::from_iter(pointees.collect::<BTreeSet<_>>());
-    let known = alignments(&pointees, &|appended| compile(appended, &["-G", "-w"]))?;
+    let alignment_of = alignments(&pointees, &|appended| compile(appended, &["-G", "-w"]))?;
     for declared in declarations.values_mut().flatten() {
-        if let Some(&alignment) = declared.pointee.as_ref().and_then(|it| known.get(it)) {
+        if let Some(&alignment) = declared.pointee.as_ref().and_then(|it| alignment_of.get(it)) {
             declared.param.alignment = alignment;
         }
     }
@@ -52,7 +52,8 @@ fn alignments(
             extern \"C\" __global__ void __tgrt_alignment_{index}(__tgrt_bytes_{index}) {{}}"
         )
     });
-    // The extra newline is for a source whose last line ends with a backslash.
+    // The extra newline ends the line continuation of a source whose last line ends with a
+    // backslash.
     let Some(text) = compile(&("\n".to_owned() + &probes.collect::<String>()))? else {
         if pointees.len() == 1 {
             return Ok(HashMap::new());
@@ -64,12 +65,12 @@ fn alignments(
             .collect());
     };
     let entries = ptx::describe(&text).map(|(_, entries)| entries).unwrap_or_default();
-    let measured = entries.iter().filter_map(|entry| {
+    let results = entries.iter().filter_map(|entry| {
         let index: usize = entry.name.strip_prefix("__tgrt_alignment_")?.parse().ok()?;
         let size = entry.signature.params().first()?.size;
         size.is_power_of_two().then_some((pointees.get(index)?.clone(), size))
     });
-    Ok(measured.collect())
+    Ok(results.collect())
 }
 
 /// Assembles the data of `.section name { ... }`. Every label and section is at address 0.

@@ -11,7 +11,7 @@ use super::message::Refusal;
 use crate::threads::sync::locked;
 use crate::{os, settings};
 
-const USUAL_FOLDERS: &str = "/dsp/cdsp:/vendor/dsp/cdsp:/usr/lib/dsp/cdsp:/usr/lib/rfsa/adsp:\
+const DEFAULT_FOLDERS: &str = "/dsp/cdsp:/vendor/dsp/cdsp:/usr/lib/dsp/cdsp:/usr/lib/rfsa/adsp:\
                              /vendor/lib/rfsa/adsp:/system/lib/rfsa/adsp";
 const MAX_OPEN: usize = 32;
 
@@ -21,12 +21,12 @@ pub struct Folders(pub Vec<PathBuf>);
 impl Folders {
     pub fn configured() -> Self {
         let vendor = || std::env::var_os("ADSP_LIBRARY_PATH").filter(|list| !list.is_empty());
-        Self::parse(&settings::DSP_PATH.get().or_else(vendor).unwrap_or(USUAL_FOLDERS.into()))
+        Self::parse(&settings::DSP_PATH.get().or_else(vendor).unwrap_or(DEFAULT_FOLDERS.into()))
     }
 
     fn parse(list: &OsStr) -> Self {
         let names = list.as_encoded_bytes().split(|byte| b":;".contains(byte));
-        // Make the names absolute, since the host may change its working directory.
+        // Make the names absolute, since the application may change its working directory.
         Self(
             names.filter_map(|name| std::path::absolute(os::text::from_bytes(name)).ok()).collect(),
         )
@@ -52,7 +52,7 @@ pub trait Source: Read + Seek + Send {}
 
 impl<T: Read + Seek + Send> Source for T {}
 
-pub struct Opened {
+pub struct ServedFile {
     pub source: Box<dyn Source>,
     pub size: u64,
 }
@@ -61,7 +61,7 @@ pub struct Opened {
 pub struct Files {
     folders: Folders,
     in_memory: InMemoryFiles,
-    open: [Option<Opened>; MAX_OPEN],
+    open: [Option<ServedFile>; MAX_OPEN],
 }
 
 impl Files {
@@ -69,17 +69,20 @@ impl Files {
         Self { folders, in_memory, open: Default::default() }
     }
 
-    pub fn find(&self, name: &[u8]) -> Result<Opened, Refusal> {
+    pub fn find(&self, name: &[u8]) -> Result<ServedFile, Refusal> {
         let name = Path::new(os::text::from_bytes(name));
         // The DSP's loader may put a folder before the name that it was given.
         if let Some(image) =
             name.file_name().and_then(|it| locked(&self.in_memory).get(it).cloned())
         {
-            return Ok(Opened { size: image.len() as u64, source: Box::new(Cursor::new(image)) });
+            return Ok(ServedFile {
+                size: image.len() as u64,
+                source: Box::new(Cursor::new(image)),
+            });
         }
         let file = self.folders.open(name).ok_or(Refusal::NoSuchFile)?;
         let size = file.metadata().map_err(|_| Refusal::Failed)?.len();
-        Ok(Opened { size, source: Box::new(file) })
+        Ok(ServedFile { size, source: Box::new(file) })
     }
 
     pub fn open(&mut self, name: &[u8], mode: &[u8]) -> Result<u32, Refusal> {
@@ -91,11 +94,11 @@ impl Files {
         Ok(free as u32 + 1)
     }
 
-    fn slot(&mut self, file: u32) -> Option<&mut Option<Opened>> {
+    fn slot(&mut self, file: u32) -> Option<&mut Option<ServedFile>> {
         self.open.get_mut(file.checked_sub(1)? as usize)
     }
 
-    pub fn get(&mut self, file: u32) -> Result<&mut Opened, Refusal> {
+    pub fn get(&mut self, file: u32) -> Result<&mut ServedFile, Refusal> {
         self.slot(file).and_then(Option::as_mut).ok_or(Refusal::BadHandle)
     }
 

@@ -10,13 +10,14 @@ use super::message::{self, Refusal, Request, words};
 use crate::log::log;
 use crate::os::fastrpc::{Driver, Failure};
 
+/// The `(object, method)` pairs that start the listener, and that fetch the next request.
 pub const START: (u32, u32) = (3, 3);
 const NEXT: (u32, u32) = (3, 4);
 
-/// Enough for every supported request. The longest contains one path.
+/// The size limit of a request. The longest supported request contains one path.
 const MAX_REQUEST: usize = 8 << 10;
-/// The only kind of memory that the driver ties to a session. Its other heaps belong to the audio
-/// DSP, and outlive the process that allocated from them.
+/// The flag for the only kind of memory that the driver frees with a session. The driver's other
+/// heaps belong to the audio DSP, and outlive the process that allocated from them.
 const ADD_PAGES: u32 = 0x1000;
 const MAX_HEAP_BYTES: u64 = 1 << 30;
 const MAX_HEAP_PIECES: usize = 1024;
@@ -27,10 +28,10 @@ pub fn run(driver: &Driver, files: Files, keep_running: impl Fn() -> bool) -> Re
     let mut request = vec![0; MAX_REQUEST];
     let (mut context, mut status, mut reply) = (0, u32::MAX, Vec::new());
     while keep_running() {
-        let sent = words(&[context, status, reply.len() as u32, MAX_REQUEST as u32]);
+        let reply_header = words(&[context, status, reply.len() as u32, MAX_REQUEST as u32]);
         let mut header = [[0; 4]; 4];
         let outputs = &mut [header.as_flattened_mut(), &mut request];
-        driver.invoke(NEXT, &[&sent, &reply], outputs, &[])?;
+        driver.invoke(NEXT, &[&reply_header, &reply], outputs, &[])?;
         let [next, object, scalars, length] = header.map(u32::from_le_bytes);
         let bytes = request.get(..length as usize).ok_or(Refusal::BadParameter);
         context = next;
@@ -114,7 +115,7 @@ impl Server<'_> {
                 words(&[data.len() as u32, (data.len() < size).into()])
             }
             Request::Seek { file, offset, whence } => {
-                self.files.get(file)?.source.seek(place(offset, whence)?).map_err(failed)?;
+                self.files.get(file)?.source.seek(seek_target(offset, whence)?).map_err(failed)?;
                 Vec::new()
             }
             Request::Tell { file } => {
@@ -138,7 +139,7 @@ impl Server<'_> {
     }
 }
 
-fn place(offset: i32, whence: u32) -> Result<SeekFrom, Refusal> {
+fn seek_target(offset: i32, whence: u32) -> Result<SeekFrom, Refusal> {
     match (whence, offset) {
         (0, 0..) => Ok(SeekFrom::Start(offset as u64)),
         (1, _) => Ok(SeekFrom::Current(offset.into())),
@@ -158,7 +159,7 @@ pub mod fake {
     use super::super::files::{Folders, InMemoryFiles};
     use super::*;
 
-    /// Gives each piece its size for an address.
+    /// Returns each piece's size as its address.
     struct UnlimitedPages;
 
     impl Pages for UnlimitedPages {

@@ -8,7 +8,8 @@
 /// The size limit of a reply, which bounds what a request can make the host allocate.
 pub const MAX_REPLY: usize = 64 << 20;
 
-/// The objects that the DSP may call. It knows `CONTROL`, and opens the others through it by name.
+/// The objects that the DSP may call. `CONTROL` is always open, and the DSP calls it to open the
+/// other objects by name.
 const CONTROL: u32 = 0;
 pub const FILES: u32 = 1;
 pub const MEMORY: u32 = 2;
@@ -92,6 +93,7 @@ pub fn decode(object: u32, scalars: u32, bytes: &[u8]) -> Result<(Request<'_>, R
     Ok((request, Reply(outputs)))
 }
 
+/// Decodes a call by its object, its method number and the shape of its buffers.
 fn interpret<'a>(
     object: u32,
     method: u8,

@@ -2,7 +2,7 @@
 //!
 //! A `session` is a process on the DSP, and `process` holds the one session that a host process may
 //! have. The session's `listener` decodes each `message` from the DSP and serves it `files`.
-//! Kernels reach the DSP as files that it reads in this way.
+//! The DSP loads kernels by reading their shared object as one of those files.
 
 mod files;
 pub mod listener;
@@ -32,18 +32,20 @@ use crate::os::fastrpc::{self, DRIVER_PATH, Failure, ION_PATH, Ion, IonBuffer, M
 use crate::os::memory;
 use crate::threads::sync::locked;
 
-/// The method of a shared object's `entry` that runs a kernel.
+/// The dispatcher's method that runs a kernel.
 const RUN: u32 = 2;
-/// The highest of the statuses with which `entry` refuses a call.
+/// The dispatcher's status when it cannot map a call's buffers. Lower statuses mean a malformed
+/// call.
 const CANNOT_MAP: i32 = 5;
 const STACK_OVERFLOW: i32 = hexagon::STACK_OVERFLOW as i32;
-/// The total size of all buffers. The driver has 0x7800_0000 bytes of address space per process,
-/// and a buffer that it has mapped stays mapped until it is freed. The remainder is left for the
-/// shell, its heap and the calls.
+/// The limit on the total size of all buffers. The driver has 0x7800_0000 bytes of address space
+/// per process, and a buffer that it has mapped stays mapped until it is freed. The remainder is
+/// left for the shell (Qualcomm's program that hosts our libraries on the DSP), its heap and call
+/// arguments.
 const MEMORY_SIZE: u64 = 0x7700_0000;
 /// The largest of the pool's size classes below [`MEMORY_SIZE`].
 const MAX_BUFFER_SIZE: u64 = 0x7000_0000;
-const EMULATOR: &str = "to run Hexagon code in an emulator, open DSP:SIM";
+const EMULATOR_ADVICE: &str = "to run Hexagon code in an emulator, open DSP:SIM";
 
 pub fn is_present() -> bool {
     fastrpc::exists(DRIVER_PATH) && fastrpc::exists(ION_PATH)
@@ -57,12 +59,12 @@ pub(super) fn open() -> Result<Arc<dyn Transport>> {
         let ion = Ion::open().map_err(|cause| cannot_open(ION_PATH, &cause))?;
         let user = SessionUser::new();
         user.session(&ion)?;
-        let (sizes, nanoseconds, watchdog) = Default::default();
-        Ok(Hardware { user, ion, sizes, nanoseconds, watchdog })
+        let (buffer_sizes, nanoseconds, watchdog) = Default::default();
+        Ok(Hardware { user, ion, buffer_sizes, nanoseconds, watchdog })
     };
     match open() {
         Ok(hardware) => Ok(Arc::new(hardware)),
-        Err(error) => Err(Error::new(error.kind(), format_args!("{error}; {EMULATOR}"))),
+        Err(error) => Err(Error::new(error.kind(), format_args!("{error}; {EMULATOR_ADVICE}"))),
     }
 }
 
@@ -70,13 +72,14 @@ struct Hardware {
     user: SessionUser,
     ion: Ion,
     /// The size of each live buffer, by its descriptor.
-    sizes: Mutex<HashMap<i32, u32>>,
+    buffer_sizes: Mutex<HashMap<i32, u32>>,
+    /// The total time that kernels have run, as the DSP reports it.
     nanoseconds: AtomicU64,
     watchdog: Watchdog,
 }
 
 impl Hardware {
-    fn check_process(&self) -> Result<()> {
+    fn check_not_forked(&self) -> Result<()> {
         if self.user.is_inherited() {
             bail!(Unavailable, "this DSP was opened before a fork; open it again in the child");
         }
@@ -85,8 +88,8 @@ impl Hardware {
 
     /// Pairs each descriptor with its buffer's size.
     fn mappings(&self, descriptors: &[i32]) -> Result<Vec<(i32, u32)>> {
-        let sizes = locked(&self.sizes);
-        let mappings = descriptors.iter().map(|fd| Some((*fd, *sizes.get(fd)?)));
+        let buffer_sizes = locked(&self.buffer_sizes);
+        let mappings = descriptors.iter().map(|fd| Some((*fd, *buffer_sizes.get(fd)?)));
         mappings
             .collect::<Option<_>>()
             .ok_or_else(|| error!(Internal, "the DSP was given another device's buffer"))
@@ -101,12 +104,12 @@ impl Transport for Hardware {
         info.max_buffer_size = info.memory_size.min(MAX_BUFFER_SIZE);
     }
 
-    fn buffer_limit(&self) -> Option<(usize, &'static str)> {
-        Some((MAX_DESCRIPTORS, "FastRPC carries"))
+    fn max_buffers(&self) -> Option<usize> {
+        Some(MAX_DESCRIPTORS)
     }
 
     fn allocate(self: Arc<Self>, size: usize) -> Result<Box<dyn Memory>> {
-        self.check_process()?;
+        self.check_not_forked()?;
         if size as u64 > MAX_BUFFER_SIZE {
             bail!(OutOfMemory, "the DSP's largest buffer is {MAX_BUFFER_SIZE} bytes");
         }
@@ -120,16 +123,16 @@ impl Transport for Hardware {
         if let Err(used) = self.user.reserve_bytes(pages.size() as u64, MEMORY_SIZE) {
             bail!(OutOfMemory, "the DSP can address {MEMORY_SIZE} bytes, and buffers have {used}");
         }
-        locked(&self.sizes).insert(pages.descriptor(), pages.size() as u32);
+        locked(&self.buffer_sizes).insert(pages.descriptor(), pages.size() as u32);
         Ok(Box::new(IonMemory { pages, hardware: self }))
     }
 
     fn load(self: Arc<Self>, shared_object: &[u8]) -> Result<Arc<dyn Library>> {
-        self.check_process()?;
-        let loaded =
+        self.check_not_forked()?;
+        let library =
             LoadedLibrary { image: shared_object.into(), opened: None.into(), hardware: self };
-        loaded.handle(|| loaded.hardware.user.lock_execution())?;
-        Ok(Arc::new(loaded))
+        library.handle(|| library.hardware.user.lock_execution())?;
+        Ok(Arc::new(library))
     }
 
     fn meter(&self) -> Meter {
@@ -173,7 +176,7 @@ impl Memory for IonMemory {
         if kind != ParamKind::Buffer {
             bail!(InvalidArgument, "takes an image, but a buffer was passed");
         }
-        Ok(call::shared_word(self.pages.descriptor(), offset as u32))
+        Ok(call::mapped_argument(self.pages.descriptor(), offset as u32))
     }
 
     fn native(&self) -> u64 {
@@ -184,7 +187,7 @@ impl Memory for IonMemory {
 impl Drop for IonMemory {
     fn drop(&mut self) {
         if !self.hardware.user.is_inherited() {
-            locked(&self.hardware.sizes).remove(&self.pages.descriptor());
+            locked(&self.hardware.buffer_sizes).remove(&self.pages.descriptor());
             self.hardware.user.release_bytes(self.pages.size() as u64);
         }
     }
@@ -230,7 +233,7 @@ impl LoadedLibrary {
 impl Library for LoadedLibrary {
     fn invoke(&self, call: &Call<'_>) -> Result<()> {
         let hardware = &self.hardware;
-        hardware.check_process()?;
+        hardware.check_not_forked()?;
         let (descriptors, mut request) = (call.descriptors(), Vec::new());
         call.encode(&hardware.mappings(&descriptors)?, &mut request);
         let (request, mut microseconds) = (message::words(&request), [0; 8]);
@@ -263,7 +266,7 @@ fn explain(failure: &Failure, was_stopped: bool) -> Error {
             error!(Io, "{OUT_OF_STACK}; it may have run in part; reset the queue to go on")
         }
         Failure::Status(status @ 1..CANNOT_MAP) => {
-            error!(Internal, "its entry refused the call with status {status}")
+            error!(Internal, "the dispatcher refused the call with status {status}")
         }
         _ => error!(
             Io,

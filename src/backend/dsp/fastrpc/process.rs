@@ -21,7 +21,7 @@ struct Process {
     /// Held while a kernel runs. Kernels may keep static variables, so two never run at once.
     execution: Mutex<()>,
     /// The total size of the process's DSP buffers.
-    used: AtomicU64,
+    buffer_bytes: AtomicU64,
 }
 
 #[derive(Default)]
@@ -74,12 +74,12 @@ impl SessionUser {
     /// Adds `size` to the total size of buffers. If that would exceed `limit`, fails with the
     /// current total.
     pub fn reserve_bytes(&self, size: u64, limit: u64) -> Result<(), u64> {
-        let grown = |used| Some(used + size).filter(|&total| total <= limit);
-        self.0.used.fetch_update(Relaxed, Relaxed, grown).map(drop)
+        let grown = |buffer_bytes| Some(buffer_bytes + size).filter(|&total| total <= limit);
+        self.0.buffer_bytes.fetch_update(Relaxed, Relaxed, grown).map(drop)
     }
 
     pub fn release_bytes(&self, size: u64) {
-        self.0.used.fetch_sub(size, Relaxed);
+        self.0.buffer_bytes.fetch_sub(size, Relaxed);
     }
 
     /// Waits until no kernel is running, and keeps others from starting.

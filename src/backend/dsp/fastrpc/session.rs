@@ -19,6 +19,7 @@ use crate::os;
 use crate::os::fastrpc::{DRIVER_PATH, Driver, Failure, Ion, IonBuffer};
 use crate::threads::sync::{Deadline, assert_may_block, locked};
 
+/// The shell: Qualcomm's program that runs as the DSP's process, and loads libraries into it.
 const SHELL: &str = "fastrpc_shell_3";
 /// Far more than the 2 MiB that the driver accepts.
 const MAX_SHELL_SIZE: u64 = 16 << 20;
@@ -113,6 +114,7 @@ impl Session {
         Ok(session)
     }
 
+    /// Arranges for the DSP thread that serves this host thread to end when this thread exits.
     fn register_thread(self: &Arc<Self>) {
         let _ = THREAD_EXIT_GUARD.try_with(|guard| {
             let mut guard = guard.borrow_mut();
@@ -149,7 +151,7 @@ impl Session {
         // The DSP's loader treats two objects with the same name as one, so each gets a new name.
         static COUNT: AtomicU64 = AtomicU64::new(0);
         let name = format!("tgrt{}.so", COUNT.fetch_add(1, Ordering::Relaxed));
-        let uri = format!("file:///{name}?{}&_modver=1.0&_dom=cdsp\0", hexagon::ENTRY);
+        let uri = format!("file:///{name}?{}&_modver=1.0&_dom=cdsp\0", hexagon::DISPATCHER);
         let sizes = words(&[uri.len() as u32, MESSAGE_SIZE as u32]);
         let (mut numbers, mut message) = ([[0; 4]; 2], [0; MESSAGE_SIZE]);
         locked(&self.in_memory).insert(name.clone().into(), image.clone());

@@ -45,7 +45,7 @@ fn rewrite(body: &[&str], pointer: &dyn Fn(&str) -> String) -> String {
     let mut lines: Vec<_> = parsed()
         .map(|(at, text, line)| match (line, format!("%array{at}")) {
             (Some(line), name) if is_dynamic(at, &line) => allocation(&line, &name, pointer),
-            (Some(line), name) => bookkeeping(&line, text, &name, &pointer("i8")),
+            (Some(line), name) => release_at_scope_end(&line, text, &name, &pointer("i8")),
             (None, _) => text.into(),
         })
         .collect();
@@ -54,6 +54,7 @@ fn rewrite(body: &[&str], pointer: &dyn Fn(&str) -> String) -> String {
     lines.join("\n") + "\n}\n"
 }
 
+/// Returns the IR that replaces a dynamic `alloca` with a call to `__tgrt_allocate`.
 fn allocation(line: &Line<'_>, name: &str, pointer: &dyn Fn(&str) -> String) -> String {
     let (result, (width, count)) = (line.result, count(line));
     let kind = line.operands().first().copied().unwrap_or_default();
@@ -70,7 +71,7 @@ fn allocation(line: &Line<'_>, name: &str, pointer: &dyn Fn(&str) -> String) -> 
 }
 
 /// Makes the end of a scope or of the function release its arrays.
-fn bookkeeping(line: &Line<'_>, text: &str, name: &str, pointer: &str) -> String {
+fn release_at_scope_end(line: &Line<'_>, text: &str, name: &str, pointer: &str) -> String {
     let (callee, arguments) = line.call().unwrap_or_default();
     let argument = arguments.first().and_then(|argument| argument.rsplit(' ').next());
     match argument {

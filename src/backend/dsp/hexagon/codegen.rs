@@ -9,7 +9,8 @@ use crate::compile::passes;
 use crate::error::Result;
 use crate::os::process;
 
-/// One instruction in each packet. With several, large kernels give wrong results under qemu 7.2.
+/// Puts one instruction in each VLIW packet. With several in a packet, large kernels give wrong
+/// results under qemu 7.2.
 pub const NO_PACKETS: &str = "-mno-packets";
 
 /// A relocatable object whose code checks the stack.
@@ -19,7 +20,8 @@ pub struct Code {
 }
 
 impl Code {
-    /// `flags` are the target's, and any of the caller's.
+    /// Adds stack checks to `ir`, and generates code. `flags` are the target's flags, then the
+    /// caller's.
     pub fn from_ir(job: &Job<'_>, flags: Vec<OsString>, ir: &str) -> Result<Self> {
         let checked = stack::add_checks(&arrays::move_out_of_frames(ir, job.toolchain.major < 15));
         let finished = generate(job, flags, &checked)?;
@@ -31,9 +33,9 @@ impl Code {
 /// Applies the workarounds to `ir` and generates code. The side output is the stack usage report.
 pub fn generate(job: &Job<'_>, flags: Vec<OsString>, ir: &str) -> Result<process::Finished> {
     let usage = ["-Xclang", "-stack-usage-file", "-Xclang", process::SIDE_OUTPUT_PATH];
-    // Both passes miscompile. The first mistakes a wrapped product that is then shifted for a
-    // widening multiplication. The second stores wrong values in LLVM 15, and gains nothing without
-    // packets.
+    // Disable two LLVM passes that miscompile. The first mistakes a wrapped product that is then
+    // shifted for a widening multiplication. The second stores wrong values in LLVM 15, and gains
+    // nothing without packets.
     let unsound = ["-mllvm", "-hexagon-vector-combine=false", "-mllvm", "-enable-pipeliner=false"];
     let own = [NO_PACKETS].into_iter().chain(usage).chain(unsound).map(OsString::from);
     let expansions = passes::wide_integer_flags(&job.toolchain).iter().map(OsString::from);

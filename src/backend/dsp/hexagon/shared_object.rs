@@ -1,9 +1,10 @@
 //! Builds the shared object that the DSP's loader takes.
 //!
-//! The DSP calls a single function of a library. That function is in `entry.c`: it unpacks each
-//! request and calls the kernel that the request names, guided by the [`table`] of signatures. No
-//! package provides the runtime routines that clang calls on Hexagon, so `support/` supplies them.
-//! Both are compiled once and cached. Each source then costs two runs of clang and one of lld.
+//! The DSP calls a single function of a library. That function is the dispatcher in `entry.c`. It
+//! unpacks each request and calls the kernel that the request names, guided by the [`table`] of
+//! signatures. No package provides the runtime routines that clang calls on Hexagon, so `support/`
+//! supplies them. The dispatcher and those routines are compiled once and cached. Each source then
+//! costs two runs of clang and one of lld.
 
 use std::ffi::OsString;
 use std::sync::Arc;
@@ -22,18 +23,18 @@ use crate::compile::{Binary, CompileOptions, Entry, Format, Target};
 use crate::error::{Result, bail};
 
 /// The one function that a shared object exports. C reserves the name, so no kernel has it.
-pub const ENTRY: &str = "__tgrt_entry";
+pub const DISPATCHER: &str = "__tgrt_entry";
 
 /// The only functions of the DSP's system that a shared object may import.
 pub const IMPORTS: [&str; 4] = ["HAP_mmap", "HAP_munmap", "HAP_perf_get_time_us", "HAP_power_set"];
 
-/// The entry function's result when a kernel overflows the stack.
+/// The dispatcher's result when a kernel overflows the stack.
 pub const STACK_OVERFLOW: u32 = 6;
 
 /// The width of an HVX vector, which is the most alignment that any instruction needs.
 const HVX_BYTES: u64 = 128;
 
-const ENTRY_SOURCE: &str = include_str!("entry.c");
+const DISPATCHER_SOURCE: &str = include_str!("entry.c");
 const SUPPORT_SOURCE: &str = concat!(
     include_str!("support/prelude.h"),
     include_str!("support/integer.c"),
@@ -74,7 +75,7 @@ fn linker(job: &Job<'_>) -> Result<Linker> {
 pub fn add_to_key(job: &Job<'_>, key: &mut Key) -> Result<()> {
     let linker = linker(job)?;
     key.add(linker.path().as_os_str().as_encoded_bytes());
-    key.add(ENTRY_SOURCE).add(SUPPORT_SOURCE).add(link::SCRIPT).add(passes::REVISION);
+    key.add(DISPATCHER_SOURCE).add(SUPPORT_SOURCE).add(link::SCRIPT).add(passes::REVISION);
     Ok(())
 }
 
@@ -118,7 +119,7 @@ fn to_binary(job: &Job<'_>, ir: &str, code: &Code, alignment: u64) -> Result<Bin
     let aligned = Aligned::new(&code.bytes);
     let file = Elf::parse(aligned.bytes()).map_err(|cause| job.unusable(elf::malformed(cause)))?;
     let mut entries = elf::entries(&file, Origin::Ours).map_err(|cause| job.unusable(cause))?;
-    entries.iter_mut().for_each(table::refuse_uncallable);
+    entries.iter_mut().for_each(table::mark_if_uncallable);
     alignment::require(&mut entries, ir, 1, HVX_BYTES);
     let library = library(job, code, &entries)?;
     // The caller's flags may have chosen another version than the target's.
@@ -126,13 +127,13 @@ fn to_binary(job: &Job<'_>, ir: &str, code: &Code, alignment: u64) -> Result<Bin
     Binary::new(&version.to_string(), alignment, &entries, &[(Format::SharedObject, &library)])
 }
 
-/// Links `code` into a shared object whose entry calls any of `entries`.
+/// Links `code` into a shared object whose dispatcher can call any of `entries`.
 pub fn library(job: &Job<'_>, code: &Code, entries: &[Entry]) -> Result<Vec<u8>> {
     let Code { bytes: object, frames } = code;
     let aligned = Aligned::new(object);
     let file = Elf::parse(aligned.bytes()).map_err(|cause| job.unusable(elf::malformed(cause)))?;
     check_contents(&file)?;
-    let mut objects = vec![own_object(ENTRY_SOURCE)?];
+    let mut objects = vec![own_object(DISPATCHER_SOURCE)?];
     if undefined(file.symbols()).any(|name| !name.starts_with("__tgrt_")) {
         objects.push(own_object(SUPPORT_SOURCE)?);
     }

@@ -20,7 +20,8 @@ pub struct Frames {
 }
 
 impl Frames {
-    /// `report` is what clang's `-fstack-usage` says of `ir`: lines of `place:name<TAB>size<TAB>kind`.
+    /// `report` is what clang's `-fstack-usage` says of `ir`: lines of
+    /// `place:name<TAB>size<TAB>kind`.
     pub fn read(ir: &str, report: &str) -> Self {
         let rows = report.lines().filter_map(|line| {
             let mut fields = line.rsplitn(3, '\t').skip(1);
@@ -50,7 +51,8 @@ impl Frames {
 pub fn add_checks(ir: &str) -> String {
     let functions = text::functions(ir);
     let indices: HashMap<_, _> = functions.iter().map(|it| it.symbol).zip(0..).collect();
-    // These are intrinsics and support routines, for which `entry.c` keeps a reserve.
+    // Calls to declared functions get no check. Those are intrinsics and support routines, for
+    // which `entry.c` reserves some stack.
     let declared = ir.lines().filter_map(|line| line.strip_prefix("declare "));
     let declared = declared.filter_map(|line| text::parenthesised(&line[line.find('@')?..]));
     let declared: Vec<_> = declared.map(|(symbol, ..)| symbol).collect();

@@ -1,4 +1,4 @@
-//! Writes the kernel table, which tells `entry.c` each kernel's address and how to pass its
+//! Writes the kernel table, which tells the dispatcher each kernel's address and how to pass its
 //! arguments.
 //!
 //! The table is patched into the linked file, so no compiler runs for it, and no kernel name ever
@@ -18,8 +18,8 @@ use crate::error::{Result, error};
 const SYMBOL: &str = "__tgrt_table";
 const KERNEL_SIZE: usize = 16;
 
-/// Marks `entry` as unsupported if `entry.c` could not pass its arguments.
-pub fn refuse_uncallable(entry: &mut Entry) {
+/// Marks `entry` as unsupported if the dispatcher could not pass its arguments.
+pub fn mark_if_uncallable(entry: &mut Entry) {
     let is_half = |param: &Param| param.kind == ParamKind::Float && param.size == 2;
     let reason = match &entry.signature {
         Signature::Unknown => "its parameters are not recorded; call it from a C function",
@@ -61,10 +61,10 @@ pub fn fill(
     for symbol in linked.symbols() {
         addresses.entry(symbol.name().unwrap_or_default()).or_insert(symbol.address());
     }
-    let lost = |name: &str| {
+    let missing_symbol = |name: &str| {
         error!(Compile, "the linker dropped {name:?}; a kernel must be in the section `.text`")
     };
-    let address = |name: &str| addresses.get(name).copied().ok_or_else(|| lost(name));
+    let address = |name: &str| addresses.get(name).copied().ok_or_else(|| missing_symbol(name));
     let table = address(SYMBOL)?;
     let (mut words, mut sizes) = (vec![entries.len() as u32], Vec::new());
     for entry in entries {
@@ -87,7 +87,7 @@ pub fn fill(
     let bytes: Vec<_> = words.into_iter().flat_map(u32::to_le_bytes).chain(sizes).collect();
     let section = linked.section_by_name(".rodata").filter(|section| section.address() == table);
     let start = section.and_then(|section| section.file_range()).map(|(start, _)| start as usize);
-    let room = start.and_then(|start| library.get_mut(start..start + bytes.len()));
-    room.ok_or_else(|| lost(SYMBOL))?.copy_from_slice(&bytes);
+    let destination = start.and_then(|start| library.get_mut(start..start + bytes.len()));
+    destination.ok_or_else(|| missing_symbol(SYMBOL))?.copy_from_slice(&bytes);
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! Lowers OpenCL C for the Hexagon DSP. Kernels become work-group functions, as on the CPU, and are
 //! linked into the same kind of shared object as C.
 //!
-//! The shared object's entry function passes only scalars. So each kernel gets a thunk, whose
+//! The shared object's dispatcher passes only scalars. So each kernel gets a thunk, whose
 //! parameters are the words of the arguments followed by the words of the [`Geometry`].
 
 pub mod scratch;

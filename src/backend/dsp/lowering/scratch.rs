@@ -8,7 +8,7 @@ use crate::compile::portable::{GroupInfo, LOCAL_ALIGNMENT, MAX_LOCAL_BYTES, type
 use crate::error::Result;
 
 /// A variable of up to this many bytes stays on the stack, where LLVM can promote it to registers.
-const SMALL: u64 = 128;
+const MAX_STACK_VARIABLE: u64 = 128;
 /// The DSP's loader aligns to a page.
 const PAGE: u64 = 4096;
 
@@ -29,7 +29,7 @@ impl Frame {
         let count = split(operands, ',').into_iter().skip(1).find(|it| !it.starts_with("align "));
         let alignment = types::stated_alignment(operands).unwrap_or(1).max(LOCAL_ALIGNMENT.into());
         match count {
-            None if size <= SMALL => return Ok(None),
+            None if size <= MAX_STACK_VARIABLE => return Ok(None),
             None => self.max_bytes += size,
             Some("i64 %items") => self.max_bytes += size * u64::from(items),
             Some(count) if count.ends_with(".size") => self.has_local_arguments = true,

@@ -17,7 +17,7 @@ enum { READ_WRITE = 3, EXECUTE = 4, SHARED_FIXED = 0x11, ANONYMOUS_FIXED = 0x32,
 
 // This must match Mailbox in mailbox.rs.
 struct mailbox {
-    uint32_t asked, answered, guest_asleep, host_asleep, host_id;
+    uint32_t request_number, reply_number, guest_asleep, host_asleep, host_id;
     uint32_t imports[4];
     uint32_t new_code_start, new_code_size, entry, status, request_size;
     uint64_t instructions;
@@ -74,20 +74,20 @@ static uint64_t hap_clock(void) {
 
 static void answer(uint32_t number) {
     parent_and_fence();
-    mailbox->answered = number;
+    mailbox->reply_number = number;
     parent_and_fence();
     if (mailbox->host_asleep) {
-        system_call(FUTEX, (uint32_t)&mailbox->answered, FUTEX_WAKE, 1, 0, 0, 0);
+        system_call(FUTEX, (uint32_t)&mailbox->reply_number, FUTEX_WAKE, 1, 0, 0, 0);
     }
 }
 
 static void await_request(uint32_t last) {
-    for (int spin = 0; spin < SPINS && mailbox->asked == last; spin++) {
+    for (int spin = 0; spin < SPINS && mailbox->request_number == last; spin++) {
         system_call(YIELD, 0, 0, 0, 0, 0, 0);
     }
-    while (mailbox->asked == last) {
+    while (mailbox->request_number == last) {
         mailbox->guest_asleep = 1;
-        system_call(FUTEX, (uint32_t)&mailbox->asked, FUTEX_WAIT, last, 0, 0, 0);
+        system_call(FUTEX, (uint32_t)&mailbox->request_number, FUTEX_WAIT, last, 0, 0, 0);
         mailbox->guest_asleep = 0;
     }
     parent_and_fence();

@@ -8,7 +8,7 @@ use object::{
 };
 
 use super::arena::{Arena, Region};
-use crate::backend::dsp::hexagon::ENTRY;
+use crate::backend::dsp::hexagon::DISPATCHER;
 use crate::error::{Error, Result, bail, error};
 
 /// The largest page size of any version of qemu. Code gets whole pages, because the guest remaps
@@ -26,8 +26,8 @@ fn damaged(what: impl std::fmt::Display) -> Error {
     error!(InvalidArgument, "the Hexagon shared object is damaged: {what}")
 }
 
-/// Loads the object, and returns its memory and the guest's address of `entry`. `imports` lists the
-/// functions that it may call.
+/// Loads the object, and returns its memory and the guest's address of its dispatcher. `imports`
+/// lists the functions that it may call.
 pub fn load(arena: &Arc<Arena>, bytes: &[u8], imports: &[(&str, u32)]) -> Result<(Region, u32)> {
     let file = File::parse(bytes).map_err(damaged)?;
     let segments = file.elf_program_headers().iter();
@@ -67,11 +67,12 @@ pub fn load(arena: &Arc<Arena>, bytes: &[u8], imports: &[(&str, u32)]) -> Result
         };
         write(offset as usize, &target.wrapping_add(relocation.addend() as u32).to_le_bytes())?;
     }
-    let entry =
-        file.dynamic_symbols().find(|symbol| symbol.name() == Ok(ENTRY) && !symbol.is_undefined());
-    let entry = entry.ok_or_else(|| damaged(format_args!("it has no {ENTRY}")))?;
+    let entry = file
+        .dynamic_symbols()
+        .find(|symbol| symbol.name() == Ok(DISPATCHER) && !symbol.is_undefined());
+    let entry = entry.ok_or_else(|| damaged(format_args!("it has no {DISPATCHER}")))?;
     if entry.address() >= size as u64 {
-        return Err(damaged("its entry is outside it"));
+        return Err(damaged("its dispatcher is outside its segments"));
     }
     Ok((region, base + entry.address() as u32))
 }

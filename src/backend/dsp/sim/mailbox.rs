@@ -35,10 +35,11 @@ const START_TIMEOUT: Duration = Duration::from_secs(60);
 struct Mailbox {
     /// The sequence numbers of the last request and the last reply. The guest replies 1 when it has
     /// started.
-    asked: AtomicU32,
-    answered: AtomicU32,
+    request_number: AtomicU32,
+    reply_number: AtomicU32,
     guest_asleep: AtomicU32,
     host_asleep: AtomicU32,
+    /// The process id of the application.
     host_id: AtomicU32,
     imports: [AtomicU32; IMPORTS.len()],
     new_code_start: AtomicU32,
@@ -77,6 +78,7 @@ pub struct Guest {
     arena: Arc<Arena>,
 }
 
+/// The last request's sequence number, and a reusable buffer for encoding requests.
 struct Sender {
     number: u32,
     request: Vec<u32>,
@@ -86,14 +88,15 @@ impl Guest {
     pub fn start(qemu: &Path, program: &[u8], arena: &Arc<Arena>) -> Result<Self> {
         let (mailbox, end) = (Mailbox::of(arena), Arc::new(OnceLock::new()));
         mailbox.host_id.store(std::process::id(), SeqCst);
-        mailbox.answered.store(0, SeqCst);
-        mailbox.asked.store(1, SeqCst);
-        let (shared, ended) = (arena.clone(), end.clone());
-        let on_exit = move |exit, printed: String| {
-            ended.get_or_init(|| fault(exit, &printed));
-            // Change the word to a number that is not awaited, so that a futex wait on it returns.
-            Mailbox::of(&shared).answered.fetch_xor(1 << 31, SeqCst);
-            futex::wake_shared(&Mailbox::of(&shared).answered);
+        mailbox.reply_number.store(0, SeqCst);
+        mailbox.request_number.store(1, SeqCst);
+        let (shared, exit_error) = (arena.clone(), end.clone());
+        let on_exit = move |exit, output: String| {
+            exit_error.get_or_init(|| fault(exit, &output));
+            // Wake a waiting host thread. Flipping the top bit changes the futex word without
+            // making it look like a reply.
+            Mailbox::of(&shared).reply_number.fetch_xor(1 << 31, SeqCst);
+            futex::wake_shared(&Mailbox::of(&shared).reply_number);
         };
         let process = EmulatorProcess::start(qemu, program, arena.file(), on_exit)
             .map_err(|cause| error!(Unavailable, "cannot run {}: {cause}", qemu.display()))?;
@@ -107,7 +110,7 @@ impl Guest {
         };
         let is_late = |started: Instant| started.elapsed() > START_TIMEOUT;
         guest
-            .await_answer(1, is_late, "it hangs")
+            .wait_for_reply(1, is_late, "it hangs")
             .map_err(|cause| error!(Unavailable, "{} does not start: {cause}", qemu.display()))?;
         for ((_, address), published) in guest.imports.iter_mut().zip(&mailbox.imports) {
             *address = published.load(Relaxed);
@@ -141,11 +144,11 @@ impl Guest {
         mailbox.new_code_size.store(new_size as u32, Relaxed);
         mailbox.entry.store(code.entry, Relaxed);
         sender.number = sender.number.wrapping_add(1);
-        mailbox.asked.store(sender.number, SeqCst);
+        mailbox.request_number.store(sender.number, SeqCst);
         if mailbox.guest_asleep.load(SeqCst) != 0 {
-            futex::wake_shared(&mailbox.asked);
+            futex::wake_shared(&mailbox.request_number);
         }
-        self.await_answer(
+        self.wait_for_reply(
             sender.number,
             should_stop,
             "it was still running 3 s after its device was closed",
@@ -156,11 +159,11 @@ impl Guest {
             hexagon::STACK_OVERFLOW => {
                 bail!(DeviceFault, "{OUT_OF_STACK}, and open the device again to restart qemu")
             }
-            status => bail!(Internal, "its entry refused the call with status {status}"),
+            status => bail!(Internal, "the dispatcher refused the call with status {status}"),
         }
     }
 
-    fn await_answer(
+    fn wait_for_reply(
         &self,
         number: u32,
         should_stop: impl Fn(Instant) -> bool,
@@ -168,8 +171,8 @@ impl Guest {
     ) -> Result<()> {
         let (mailbox, started) = (Mailbox::of(&self.arena), Instant::now());
         loop {
-            let answered = mailbox.answered.load(SeqCst);
-            if answered == number {
+            let reply_number = mailbox.reply_number.load(SeqCst);
+            if reply_number == number {
                 mailbox.host_asleep.store(0, Relaxed);
                 return Ok(());
             } else if let Some(end) = self.end.get() {
@@ -185,18 +188,18 @@ impl Guest {
                 continue;
             }
             mailbox.host_asleep.store(1, SeqCst);
-            futex::wait_shared(&mailbox.answered, answered, POLL_INTERVAL);
+            futex::wait_shared(&mailbox.reply_number, reply_number, POLL_INTERVAL);
         }
     }
 }
 
-fn fault(exit: Exit, printed: &str) -> Error {
+fn fault(exit: Exit, output: &str) -> Error {
     let cause = match exit.fault() {
         Some(Fault::BadAddress) => "a kernel touched memory that it does not have: ",
         Some(Fault::MisalignedAddress) => "a kernel used a misaligned address: ",
         Some(Fault::BadInstruction) => "a kernel trapped, or is for a newer Hexagon: ",
         None => "",
     };
-    let last_line = printed.lines().last().map(|line| format!(" ({line})")).unwrap_or_default();
+    let last_line = output.lines().last().map(|line| format!(" ({line})")).unwrap_or_default();
     error!(DeviceFault, "{cause}qemu {exit}{last_line}; open the device again")
 }

@@ -50,7 +50,7 @@ pub(super) fn open() -> Result<Arc<dyn Transport>> {
         qemu: find_qemu()?,
         guest: OnceCell::new(),
         arena: Arc::new(Arena::new()?),
-        closed: OnceLock::new(),
+        closed_at: OnceLock::new(),
     }))
 }
 
@@ -58,7 +58,7 @@ struct Simulator {
     qemu: PathBuf,
     guest: OnceCell<Guest>,
     arena: Arc<Arena>,
-    closed: OnceLock<Instant>,
+    closed_at: OnceLock<Instant>,
 }
 
 impl Simulator {
@@ -92,7 +92,7 @@ impl Transport for Simulator {
     }
 
     fn close(&self) {
-        self.closed.get_or_init(Instant::now);
+        self.closed_at.get_or_init(Instant::now);
     }
 }
 
@@ -105,9 +105,9 @@ struct LoadedLibrary {
 impl Library for LoadedLibrary {
     fn invoke(&self, call: &Call<'_>) -> Result<()> {
         let should_stop = |started| {
-            let closed = self.simulator.closed.get();
-            closed.is_some_and(|&closed| {
-                started < closed + CLOSE_GRACE_PERIOD && closed.elapsed() > CLOSE_TIMEOUT
+            let closed_at = self.simulator.closed_at.get();
+            closed_at.is_some_and(|&closed_at| {
+                started < closed_at + CLOSE_GRACE_PERIOD && closed_at.elapsed() > CLOSE_TIMEOUT
             })
         };
         self.simulator.guest()?.invoke(&self.code, call, should_stop)

@@ -16,7 +16,7 @@ pub struct Slot {
     pub is_const: bool,
 }
 
-/// `slots` are in the order of the parameters.
+/// Builds a signature from `slots`, which are in parameter order.
 pub fn signature(slots: Vec<Slot>) -> Signature {
     let mut end = 0;
     let params = slots.into_iter().enumerate().map(|(index, slot)| {
@@ -38,7 +38,8 @@ fn to_param(slot: Slot, end: u64) -> Option<Param> {
         8 if slot.is_pointer && fits_offset(8) => (ParamKind::Buffer, 1),
         1 | 2 | 4 | 8 if fits_offset(size) => (ParamKind::Untyped, 1),
         _ if slot.offset < end => return None,
-        // A cubin aligns the address in constant memory, not the offset, so no alignment may fit.
+        // Take the smallest alignment that explains the offset. There may be none, because a cubin
+        // aligns the address in constant memory rather than the offset.
         _ => {
             let mut powers = (0..=12).map(|shift| 1 << shift);
             (ParamKind::Bytes, powers.find(|&power| fits_offset(power)).unwrap_or(1))

@@ -33,9 +33,9 @@ pub fn apply(binary: &Binary, mut declarations: Declarations) -> Result<Binary> 
             && let Some(declared) = declarations.remove(&entry.name)
             && declared.len() == params.len()
         {
-            for (placed, declared) in params.iter_mut().zip(declared) {
-                if placed.size == declared.param.size {
-                    *placed = merge(placed, declared.param);
+            for (compiled, declared) in params.iter_mut().zip(declared) {
+                if compiled.size == declared.param.size {
+                    *compiled = merge(compiled, declared.param);
                 }
             }
         }
@@ -43,28 +43,29 @@ pub fn apply(binary: &Binary, mut declarations: Declarations) -> Result<Binary> 
     binary.with_entries(&entries)
 }
 
-/// Combines a parameter as the code lays it out (`placed`) with its declaration. The result has the
-/// same size and position as `placed`.
-fn merge(placed: &Param, declared: Param) -> Param {
-    let is_scalar_placed = placed.kind != ParamKind::Bytes || placed.alignment == placed.size;
-    let (kind, alignment, element) = match (placed.kind, declared.kind) {
-        // The kernel uses the integer as an address, so a buffer fits it too.
+/// Combines a parameter as the code lays it out (`compiled`) with its declaration. The result has
+/// the same size and position as `compiled`.
+fn merge(compiled: &Param, declared: Param) -> Param {
+    let is_compiled_as_scalar =
+        compiled.kind != ParamKind::Bytes || compiled.alignment == compiled.size;
+    let (kind, alignment, element) = match (compiled.kind, declared.kind) {
+        // The kernel uses the integer as an address, so accept a buffer for it too.
         (ParamKind::Buffer, ParamKind::Signed | ParamKind::Unsigned | ParamKind::Integer) => {
             (ParamKind::Untyped, 1, Element::INTEGER_64)
         }
         // The code may assume more alignment than the declaration, or never write through the
         // pointer.
         (ParamKind::Buffer, ParamKind::Buffer) => {
-            let alignment = placed.alignment.max(declared.alignment);
+            let alignment = compiled.alignment.max(declared.alignment);
             return Param {
                 alignment,
-                read_only: placed.read_only | declared.read_only,
+                read_only: compiled.read_only | declared.read_only,
                 ..declared
             };
         }
-        (ParamKind::Untyped, ParamKind::Bytes) => (ParamKind::Bytes, placed.size, Element::ANY),
-        (_, kind) if kind != ParamKind::Bytes && is_scalar_placed => return declared,
-        _ => (placed.kind, placed.alignment, Element::ANY),
+        (ParamKind::Untyped, ParamKind::Bytes) => (ParamKind::Bytes, compiled.size, Element::ANY),
+        (_, kind) if kind != ParamKind::Bytes && is_compiled_as_scalar => return declared,
+        _ => (compiled.kind, compiled.alignment, Element::ANY),
     };
     Param { kind, alignment, element, ..declared }
 }

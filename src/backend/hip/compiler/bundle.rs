@@ -10,7 +10,8 @@ pub fn is_bundle(bytes: &[u8]) -> bool {
     bytes.starts_with(MAGIC) || bytes.starts_with(COMPRESSED_MAGIC)
 }
 
-/// A binary has one target, so a bundle for several GPUs is refused.
+/// Returns the one code object in a bundle. A bundle for several GPUs is refused, because a binary
+/// has one target.
 pub fn only_code_object(bytes: &[u8]) -> Result<&[u8]> {
     if bytes.starts_with(COMPRESSED_MAGIC) {
         bail!(Unsupported, "the offload bundle is compressed; compile with --no-offload-compress");

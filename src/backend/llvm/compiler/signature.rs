@@ -30,7 +30,7 @@ fn text(reader: &mut Reader<'_>) -> Result<String> {
 /// The kind and size of a type that is passed in one register.
 fn classify(type_name: &str) -> Option<(ParamKind, u32)> {
     Some(match type_name {
-        // These are a GPU's global and constant memory.
+        // Address spaces 1 and 4 are a GPU's global and constant memory.
         "ptr" | "ptr addrspace(1)" | "ptr addrspace(4)" => (ParamKind::Buffer, 8),
         "i1" => (ParamKind::Unsigned, 1),
         "i8" => (ParamKind::Integer, 1),

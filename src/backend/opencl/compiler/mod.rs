@@ -14,7 +14,7 @@ use opencl3::program::{
 use super::context::Context;
 use super::driver;
 use super::object::OwnedProgram;
-use super::status::Checked;
+use super::status::OrFail;
 use crate::compile::cache::{self, Key};
 use crate::compile::{self, Binary, CompileOptions, Compiler, Format, Language, Target};
 use crate::error::{Result, bail, error};

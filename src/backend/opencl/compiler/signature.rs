@@ -13,7 +13,7 @@ use opencl3::program::{CL_PROGRAM_KERNEL_NAMES, get_program_data};
 use super::source::Source;
 use crate::backend::opencl::context::Context;
 use crate::backend::opencl::object::{OwnedKernel, OwnedProgram};
-use crate::backend::opencl::status::{Checked, optional};
+use crate::backend::opencl::status::{OrFail, optional};
 use crate::backend::opencl::{driver, kernel};
 use crate::compile::signature::Element;
 use crate::compile::{Entry, Param, ParamKind, Signature};
@@ -26,12 +26,12 @@ pub fn entries(context: &Context, source: &Source, program: &OwnedProgram) -> Re
     let names = driver::text(
         &get_program_data(program.raw(), CL_PROGRAM_KERNEL_NAMES).or_fail("clGetProgramInfo")?,
     );
-    let described = |name: &str| Ok((name.to_owned(), params(&kernel::create(program, name)?)?));
+    let describe = |name: &str| Ok((name.to_owned(), params(&kernel::create(program, name)?)?));
     let kernels: Vec<_> =
-        names.split(';').filter(|name| !name.is_empty()).map(described).collect::<Result<_>>()?;
+        names.split(';').filter(|name| !name.is_empty()).map(describe).collect::<Result<_>>()?;
     let all_params = kernels.iter().flat_map(|(_, params)| params.iter().flatten());
     let values = all_params.clone().filter(|param| param.size == 0);
-    let measured = measure(context, source, values.map(|param| &*param.type_name))?;
+    let measured_types = measure(context, source, values.map(|param| &*param.type_name))?;
     let elements = elements(context, source, all_params.filter_map(pointee))?;
     let signature = |mut params: Vec<Param>| {
         for param in params.iter_mut().filter(|param| param.kind == ParamKind::Buffer) {
@@ -39,7 +39,7 @@ pub fn entries(context: &Context, source: &Source, program: &OwnedProgram) -> Re
             param.element = element.copied().unwrap_or(Element::ANY);
         }
         for param in params.iter_mut().filter(|param| param.size == 0) {
-            match measured.get(&param.type_name) {
+            match measured_types.get(&param.type_name) {
                 Some(&known) => (param.kind, param.size) = known,
                 None => {
                     return Signature::Unsupported(format!(
@@ -59,7 +59,7 @@ pub fn entries(context: &Context, source: &Source, program: &OwnedProgram) -> Re
         .collect())
 }
 
-/// Returns `None` if the driver has no argument information.
+/// Returns the parameters of `kernel`, or `None` if the driver has no argument information.
 fn params(kernel: &OwnedKernel) -> Result<Option<Vec<Param>>> {
     let count = driver::number(
         &get_kernel_data(kernel.raw(), CL_KERNEL_NUM_ARGS).or_fail("clGetKernelInfo")?,
@@ -69,31 +69,32 @@ fn params(kernel: &OwnedKernel) -> Result<Option<Vec<Param>>> {
 
 fn param(kernel: &OwnedKernel, index: u32) -> Result<Param> {
     let ask = |what| get_kernel_arg_data(kernel.raw(), index, what).or_fail("clGetKernelArgInfo");
-    let (name, spelled) =
+    let (name, declared_type) =
         (driver::text(&ask(CL_KERNEL_ARG_NAME)?), driver::text(&ask(CL_KERNEL_ARG_TYPE_NAME)?));
-    let space = driver::number(&ask(CL_KERNEL_ARG_ADDRESS_QUALIFIER)?) as u32;
+    let address_space = driver::number(&ask(CL_KERNEL_ARG_ADDRESS_QUALIFIER)?) as u32;
     let access = driver::number(&ask(CL_KERNEL_ARG_ACCESS_QUALIFIER)?) as u32;
-    let is_const = space == CL_KERNEL_ARG_ADDRESS_CONSTANT
+    let is_const = address_space == CL_KERNEL_ARG_ADDRESS_CONSTANT
         || driver::number(&ask(CL_KERNEL_ARG_TYPE_QUALIFIER)?)
             & u64::from(CL_KERNEL_ARG_TYPE_CONST)
             != 0;
-    let ((kind, size), read_only) = match space {
-        _ if spelled.ends_with("image2d_t") => {
+    let ((kind, size), read_only) = match address_space {
+        _ if declared_type.ends_with("image2d_t") => {
             ((ParamKind::Image, 8), access == CL_KERNEL_ARG_ACCESS_READ_ONLY)
         }
-        _ if !spelled.ends_with('*')
-            && (space == CL_KERNEL_ARG_ADDRESS_PRIVATE || spelled.ends_with("_t")) =>
+        _ if !declared_type.ends_with('*')
+            && (address_space == CL_KERNEL_ARG_ADDRESS_PRIVATE
+                || declared_type.ends_with("_t")) =>
         {
-            (built_in(&spelled).unwrap_or(UNMEASURED), false)
+            (built_in(&declared_type).unwrap_or(UNMEASURED), false)
         }
         CL_KERNEL_ARG_ADDRESS_LOCAL => ((ParamKind::Local, 8), false),
         _ => ((ParamKind::Buffer, 8), is_const),
     };
-    let type_name = match spelled.strip_suffix('*') {
+    let type_name = match declared_type.strip_suffix('*') {
         Some(pointee) => {
             format!("{}{} *", if read_only { "const " } else { "" }, pointee.trim_end())
         }
-        None => spelled,
+        None => declared_type,
     };
     Ok(Param { name, type_name, read_only, ..Param::unnamed(kind, size) })
 }
@@ -165,11 +166,11 @@ fn elements<'a>(
     let typedefs = types.clone().filter(|&name| {
         name != "void" && !name.contains(' ') && Element::of_opencl(name).is_none()
     });
-    let mut found = probe(context, source, "TGRT_ELEMENT", typedefs, |sizes| {
+    let mut elements = probe(context, source, "TGRT_ELEMENT", typedefs, |sizes| {
         Element::of_opencl(NAMES.get(sizes.first()?.checked_sub(1)?)?)
     })?;
-    found.extend(types.filter_map(|name| Some((name.into(), Element::of_opencl(name)?))));
-    Ok(found)
+    elements.extend(types.filter_map(|name| Some((name.into(), Element::of_opencl(name)?))));
+    Ok(elements)
 }
 
 /// Applies the macro `macro_name` of `measure.cl` to each of `types`, and decodes each answer.
@@ -187,11 +188,11 @@ fn probe<'a, T>(
         .map(|(index, name)| format!("{macro_name}(tgrt_measure_{index}, {name})\n"));
     let epilogue = include_str!("measure.cl").to_owned() + &probes.collect::<String>();
     let mut answers = HashMap::new();
-    let built = (!types.is_empty()).then(|| optional(source.build(context, &epilogue)));
-    let Some(program) = built.transpose()?.flatten() else { return Ok(answers) };
+    let build_result = (!types.is_empty()).then(|| optional(source.build(context, &epilogue)));
+    let Some(program) = build_result.transpose()?.flatten() else { return Ok(answers) };
     for (index, name) in types.into_iter().enumerate() {
         let sizes = kernel::create(&program, &format!("tgrt_measure_{index}")).and_then(|probe| {
-            kernel::group_info(context, probe.raw(), CL_KERNEL_COMPILE_WORK_GROUP_SIZE)
+            kernel::work_group_sizes(context, probe.raw(), CL_KERNEL_COMPILE_WORK_GROUP_SIZE)
         });
         answers.extend(optional(sizes)?.and_then(&decode).map(|it| (name.into(), it)));
     }
