@@ -16,7 +16,7 @@ pub struct Declared {
     /// The parameter. Its size is 0 if the debug information does not record it.
     pub param: Param,
     /// The name and size of the struct that the parameter points to. Some compilers record no
-    /// alignments, so the caller must measure this struct's.
+    /// alignments, so the caller must find this struct's alignment itself.
     pub pointee: Option<(String, u64)>,
 }
 
@@ -31,8 +31,8 @@ pub fn read(
         let params = children.filter(|(tag, _)| *tag == dw::DW_TAG_formal_parameter);
         params.map(|(_, offset)| Ok(types.declared(&types.unit.entry(offset)?))).collect()
     });
-    let explain = |cause: &_| log!(Info, "the kernels' debug information is malformed: {cause}");
-    found.inspect_err(explain).unwrap_or_default()
+    let report = |cause: &_| log!(Info, "the kernels' debug information is malformed: {cause}");
+    found.inspect_err(report).unwrap_or_default()
 }
 
 impl<'a> Types<'a, '_> {
@@ -40,8 +40,8 @@ impl<'a> Types<'a, '_> {
         let mut param = self.scalar(die).unwrap_or_else(|| self.by_value(die));
         let pointer = self.bare_type(die).filter(|_| param.kind == ParamKind::Buffer);
         let pointee = pointer.and_then(|pointer| {
-            let whole = self.array_levels(&pointer).last()?;
-            let bare = self.bare_type(&whole)?;
+            let innermost = self.array_levels(&pointer).last()?;
+            let bare = self.bare_type(&innermost)?;
             let size = number(&bare, dw::DW_AT_byte_size).filter(|&size| size > 0)?;
             if !is_struct(bare.tag()) || self.narrow_float(&bare).is_some() {
                 // A GPU needs natural alignment for a number, even if a typedef lowers it.
@@ -50,7 +50,7 @@ impl<'a> Types<'a, '_> {
                 return None;
             }
             // An anonymous struct goes by the name of its typedef.
-            Some((self.layers(&whole).filter_map(|layer| self.label(&layer)).last()?, size))
+            Some((self.layers(&innermost).filter_map(|layer| self.label(&layer)).last()?, size))
         });
         param.name = self.label(die).unwrap_or_default();
         param.type_name = self.spell(die, MAX_DEPTH);

@@ -78,31 +78,32 @@ impl<'a> Types<'a, '_> {
     }
 
     /// The float that a struct such as `__half` or `__nv_bfloat162` holds.
-    pub(super) fn narrow_float(&self, whole: &Die<'a>) -> Option<Element> {
-        let name = self.name(whole);
-        let name = ["__nv_", "__hip_", "hip_", "__"].iter().find_map(|at| name.strip_prefix(at))?;
+    pub(super) fn narrow_float(&self, structure: &Die<'a>) -> Option<Element> {
+        let name = self.name(structure);
+        let prefixes = ["__nv_", "__hip_", "hip_", "__"];
+        let name = prefixes.iter().find_map(|prefix| name.strip_prefix(prefix))?;
         NARROW_FLOATS.iter().find(|(known, _)| *known == name).map(|&(_, element)| element)
     }
 
     /// The element type of a struct's members, if they all have the same one.
-    fn lane(&self, whole: &Die<'a>, depth: u32) -> Option<Element> {
-        if let Some(&known) = self.lanes.borrow().get(&whole.offset()) {
+    fn lane(&self, structure: &Die<'a>, depth: u32) -> Option<Element> {
+        if let Some(&known) = self.lanes.borrow().get(&structure.offset()) {
             return known;
         }
         // Ends the recursion if a damaged object makes the struct contain itself.
-        self.lanes.borrow_mut().insert(whole.offset(), None);
+        self.lanes.borrow_mut().insert(structure.offset(), None);
         // HIP's vectors keep their members in a base class.
-        let wanted = match self.name(whole).starts_with(HIP_VECTOR) {
+        let lane_tag = match self.name(structure).starts_with(HIP_VECTOR) {
             true => dw::DW_TAG_template_type_parameter,
             false => dw::DW_TAG_member,
         };
-        let parts = self.children(whole.offset()).ok()?.into_iter();
-        let mut lanes = parts.filter(|(tag, _)| *tag == wanted).map(|(_, offset)| {
+        let parts = self.children(structure.offset()).ok()?.into_iter();
+        let mut lanes = parts.filter(|(tag, _)| *tag == lane_tag).map(|(_, offset)| {
             let part = self.unit.entry(offset).ok()?;
             self.element_within(&part, true, depth).filter(|_| !part.has_attr(dw::DW_AT_bit_size))
         });
         let found = lanes.next()?.filter(|&first| lanes.all(|lane| lane == Some(first)));
-        self.lanes.borrow_mut().insert(whole.offset(), found);
+        self.lanes.borrow_mut().insert(structure.offset(), found);
         found
     }
 }

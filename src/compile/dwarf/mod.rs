@@ -30,16 +30,16 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 /// Who compiled an object file.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Origin {
-    /// libtgrt did, so the debug information is known to be complete.
+    /// libtgrt compiled it, so the debug information is known to be complete.
     Ours,
-    /// Another tool did, with unknown flags.
+    /// Another tool compiled it, with unknown flags.
     Foreign,
 }
 
 /// The limit on the depth of nested types and scopes, which can form cycles in a damaged object.
 const MAX_DEPTH: u32 = 32;
-/// The limit on an entry's attributes. An attribute can take zero bytes of the file, so without a
-/// limit a small file could take a long time to read.
+/// The maximum number of attributes of one debugging information entry (DIE). An attribute can take
+/// zero bytes of the file, so without a limit a small file could take a long time to read.
 const MAX_ATTRIBUTES: usize = 64;
 
 /// The signature of each function that `file` describes and `is_wanted`, by symbol name.
@@ -178,10 +178,10 @@ impl<'a> Types<'a, '_> {
 
     /// The type of `die`, followed by the type under each of its typedefs and qualifiers in turn.
     fn layers(&self, die: &Die<'a>) -> impl Iterator<Item = Die<'a>> {
-        let under = |layer: &Die<'a>| {
+        let next_layer = |layer: &Die<'a>| {
             is_typedef_or_qualifier(layer.tag()).then(|| self.type_of(layer)).flatten()
         };
-        std::iter::successors(self.type_of(die), under).take(MAX_DEPTH as usize)
+        std::iter::successors(self.type_of(die), next_layer).take(MAX_DEPTH as usize)
     }
 
     /// The type of `die` without typedefs and qualifiers.
@@ -264,7 +264,7 @@ impl<'a> Types<'a, '_> {
     /// the last item is the element type.
     fn array_levels(&self, pointer: &Die<'a>) -> impl Iterator<Item = Die<'a>> {
         let row =
-            |die: &Die<'a>| self.bare_type(die).filter(|it| it.tag() == dw::DW_TAG_array_type);
+            |die: &Die<'a>| self.bare_type(die).filter(|ty| ty.tag() == dw::DW_TAG_array_type);
         std::iter::successors(Some(pointer.clone()), row).take(MAX_DEPTH as usize)
     }
 
@@ -297,7 +297,8 @@ impl<'a> Types<'a, '_> {
             .map(|size| (kind, size as u32))
     }
 
-    /// The alignment of the type of `die`. It may be underestimated, but is never overestimated.
+    /// The alignment of the type of `die`. The result may be underestimated, but is never
+    /// overestimated.
     fn alignment(&self, die: &Die<'a>, depth: u32) -> u32 {
         let stated = self.layers(die).find_map(|layer| number(&layer, dw::DW_AT_alignment));
         let natural = || {
@@ -321,19 +322,20 @@ impl<'a> Types<'a, '_> {
 
     /// The alignment of a struct. DWARF does not record whether a struct is packed, so only the
     /// alignment of a vector member is trusted.
-    fn struct_alignment(&self, whole: &Die<'a>, depth: u32) -> Option<u64> {
-        if let Some(&known) = self.alignments.borrow().get(&whole.offset()) {
+    fn struct_alignment(&self, structure: &Die<'a>, depth: u32) -> Option<u64> {
+        if let Some(&known) = self.alignments.borrow().get(&structure.offset()) {
             return known;
         }
         // Ends the recursion if a damaged object makes the struct contain itself.
-        self.alignments.borrow_mut().insert(whole.offset(), None);
-        let children = self.children(whole.offset()).ok()?.into_iter();
+        self.alignments.borrow_mut().insert(structure.offset(), None);
+        let children = self.children(structure.offset()).ok()?.into_iter();
         let members =
             children.filter(|&(tag, _)| matches!(tag, dw::DW_TAG_member | dw::DW_TAG_inheritance));
         let members = members.flat_map(|(_, offset)| self.unit.entry(offset));
-        let most = members.map(|member| u64::from(self.alignment(&member, depth))).max()?;
-        let found = (most >= 16 && number(whole, dw::DW_AT_byte_size)? % most == 0).then_some(most);
-        self.alignments.borrow_mut().insert(whole.offset(), found);
+        let largest = members.map(|member| u64::from(self.alignment(&member, depth))).max()?;
+        let found = (largest >= 16 && number(structure, dw::DW_AT_byte_size)? % largest == 0)
+            .then_some(largest);
+        self.alignments.borrow_mut().insert(structure.offset(), found);
         found
     }
 

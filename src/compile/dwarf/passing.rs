@@ -34,12 +34,13 @@ impl Layout {
         Self { size: size.into(), scalars, has_union: false }
     }
 
-    /// Whether an unnamed bit-field, which DWARF leaves out, could share 8 bytes with floats.
+    /// Whether the struct has a gap next to a float in the same 8 bytes, or has a union. Such a gap
+    /// may hide an unnamed bit-field, which DWARF leaves out.
     fn has_room_beside_floats(&self) -> bool {
         let is_filled = |at: u64| {
-            let range = |it: &Scalar| u64::from(it.offset)..u64::from(it.offset + it.size);
-            self.scalars.iter().any(|it| {
-                range(it).contains(&at) || !it.is_float && u64::from(it.offset / 8) == at / 8
+            self.scalars.iter().any(|&Scalar { offset, size, is_float }| {
+                let covers = (u64::from(offset)..u64::from(offset + size)).contains(&at);
+                covers || !is_float && u64::from(offset / 8) == at / 8
             })
         };
         self.has_union || !(0..self.size).all(is_filled)
@@ -79,9 +80,9 @@ impl<'a> Types<'a, '_> {
             Architecture::Aarch64 => for_aarch64(scalars, size),
             _ => None,
         }?;
-        // An unnamed bit-field could move the struct to integer registers. For code that libtgrt
-        // compiles, the CPU's compiler checks that separately. clang for x86-64 ignores such
-        // bit-fields.
+        // Refuse a struct that may hide an unnamed bit-field, which would move it to integer
+        // registers. There are two exceptions: the CPU backend checks for such bit-fields in code
+        // that it compiles, and clang for x86-64 ignores them.
         let has_floats =
             !matches!(passing, Passing::Integers | Passing::Stack | Passing::Reference);
         if origin == Origin::Foreign
@@ -101,8 +102,8 @@ impl<'a> Types<'a, '_> {
     }
 
     pub(super) fn is_c(&self) -> bool {
-        // The last two are C17 and C23.
         let dialects = [dw::DW_LANG_C, dw::DW_LANG_C89, dw::DW_LANG_C99, dw::DW_LANG_C11];
+        // 0x2c and 0x3e are the codes of C17 and C23.
         let mut codes = dialects.map(|dialect| dialect.0.into()).into_iter().chain([0x2c, 0x3e]);
         let root = self.unit.entry(self.unit.header.root_offset()).ok();
         let language = root.and_then(|root| number(&root, dw::DW_AT_language));

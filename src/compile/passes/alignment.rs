@@ -13,16 +13,16 @@ use std::collections::{HashMap, HashSet};
 use super::text::{self, Function, Line, split, stated_alignment};
 use crate::compile::{Entry, ParamKind, Signature};
 
-/// HVX instructions round an address down to a multiple of this.
-const HVX: u64 = 128;
+/// Hexagon's vector (HVX) instructions round an address down to a multiple of this.
+const HVX_ALIGNMENT: u64 = 128;
 
 /// An IR value: the index of its function, and its name in that function.
 type Value<'a> = (usize, &'a str);
 /// One node that stands for every pointer stored in memory or passed in an indirect call.
 const MEMORY: Value<'static> = (usize::MAX, "");
 /// [`MEMORY`] merges unrelated pointers, so only alignments above this (those of vectors) are
-/// traced through it. Missing a scalar's is less harmful: a misaligned scalar access faults, while
-/// a misaligned HVX access silently uses the wrong bytes.
+/// traced through it. Missing a scalar's alignment is less harmful: a misaligned scalar access
+/// faults, while a misaligned HVX access silently uses the wrong bytes.
 const WIDEST_SCALAR: u64 = 8;
 /// The name of a function's result.
 const RESULT: &str = "ret";
@@ -37,9 +37,9 @@ struct Flow<'a> {
     /// Each integer that is cast from a pointer, and that pointer.
     casts: Vec<(Value<'a>, Value<'a>)>,
     /// Each pointer that an access assumes to be aligned, with that alignment.
-    assumed: Vec<(u64, Value<'a>)>,
+    assumptions: Vec<(u64, Value<'a>)>,
     /// Each integer whose low bits the code tests, with the alignment that it tests for.
-    tested: Vec<(u64, Value<'a>)>,
+    bit_tests: Vec<(u64, Value<'a>)>,
 }
 
 /// Raises the recorded alignment of each buffer parameter in `entries` to what `ir` assumes of it.
@@ -54,9 +54,9 @@ pub fn require(entries: &mut [Entry], ir: &str, min: u64, max: u64) {
         };
         // A struct may become several IR parameters. The lists then cannot be matched up, so every
         // buffer gets the largest alignment.
-        let unmatched = assumed.iter().max().filter(|_| assumed.len() != params.len());
+        let fallback = assumed.iter().max().filter(|_| assumed.len() != params.len());
         for (index, param) in params.iter_mut().enumerate() {
-            let alignment = unmatched.or(assumed.get(index)).copied().unwrap_or(1);
+            let alignment = fallback.or(assumed.get(index)).copied().unwrap_or(1);
             if param.kind == ParamKind::Buffer && alignment >= min {
                 param.alignment = param.alignment.max(alignment.min(max) as u32);
             }
@@ -67,32 +67,35 @@ pub fn require(entries: &mut [Entry], ir: &str, min: u64, max: u64) {
 /// For each function, by name, the alignment that it assumes of each parameter.
 fn of_parameters(ir: &str) -> HashMap<String, Vec<u64>> {
     let (functions, mut flow) = (text::functions(ir), Flow::default());
-    let indices: HashMap<_, _> = functions.iter().map(|it| it.symbol).zip(0..).collect();
+    let indices: HashMap<_, _> =
+        functions.iter().map(|function| function.symbol).zip(0..).collect();
     for (index, function) in functions.iter().enumerate() {
         let variables = simple_variables(function);
-        let mut reader =
-            Reader { flow: &mut flow, functions: &functions, indices: &indices, index, variables };
-        function.parameters.iter().for_each(|parameter| reader.attribute(parameter));
-        function.instructions().for_each(|line| reader.instruction(&line));
+        let (flow, functions, indices) = (&mut flow, &functions[..], &indices);
+        let mut builder = FlowBuilder { flow, functions, indices, index, variables };
+        function.parameters.iter().for_each(|parameter| builder.attribute(parameter));
+        function.instructions().for_each(|line| builder.instruction(&line));
     }
-    let pointed_to = address_taken(ir);
+    let indirect_callees = address_taken(ir);
     for (index, function) in functions.iter().enumerate() {
-        if pointed_to.contains(function.symbol) {
-            let parameters = function.parameters.iter().map(|it| (index, value_of(it)));
-            parameters.for_each(|it| flow.sources.entry(it).or_default().push(MEMORY));
+        if indirect_callees.contains(function.symbol) {
+            let parameters = function.parameters.iter().map(|text| (index, value_of(text)));
+            parameters.for_each(|value| flow.sources.entry(value).or_default().push(MEMORY));
             flow.sources.entry(MEMORY).or_default().push((index, RESULT));
         }
     }
-    let assumed = propagate(flow.assumed, &flow.sources, WIDEST_SCALAR);
-    let tested = propagate(flow.tested, &flow.bit_sources, u64::MAX);
+    let assumed = propagate(flow.assumptions, &flow.sources, WIDEST_SCALAR);
+    let tested = propagate(flow.bit_tests, &flow.bit_sources, u64::MAX);
     let tested =
         flow.casts.iter().filter_map(|(cast, pointer)| Some((*tested.get(cast)?, *pointer)));
     let tested = propagate(tested.collect(), &flow.sources, u64::MAX);
     let of_function = |(index, function): (usize, &Function<'_>)| {
         let alignments = function.parameters.iter().map(|parameter| {
             let value = (index, value_of(parameter));
-            let is_tested = |assumed: &u64| tested.get(&value).is_some_and(|it| it >= assumed);
-            let assumed = assumed.get(&value).filter(|it| is_pointer(parameter) && !is_tested(it));
+            let is_tested =
+                |assumed: &u64| tested.get(&value).is_some_and(|tested| tested >= assumed);
+            let assumed =
+                assumed.get(&value).filter(|bytes| is_pointer(parameter) && !is_tested(bytes));
             assumed.copied().unwrap_or(1)
         });
         (function.name(), alignments.collect())
@@ -113,7 +116,7 @@ fn propagate<'a>(
         let passes = value != MEMORY || number > memory_threshold;
         if passes && largest.get(&value).is_none_or(|&known| known < number) {
             largest.insert(value, number);
-            seeds.extend(sources.get(&value).into_iter().flatten().map(|&it| (number, it)));
+            seeds.extend(sources.get(&value).into_iter().flatten().map(|&source| (number, source)));
         }
     }
     largest
@@ -157,7 +160,7 @@ fn simple_variables<'a>(function: &Function<'a>) -> HashSet<&'a str> {
 }
 
 /// Adds one function's instructions to the [`Flow`].
-struct Reader<'a, 'b> {
+struct FlowBuilder<'a, 'b> {
     flow: &'b mut Flow<'a>,
     functions: &'b [Function<'a>],
     indices: &'b HashMap<&'a str, usize>,
@@ -165,7 +168,7 @@ struct Reader<'a, 'b> {
     variables: HashSet<&'a str>,
 }
 
-impl<'a> Reader<'a, '_> {
+impl<'a> FlowBuilder<'a, '_> {
     fn value(&self, operand: &'a str) -> Value<'a> {
         (self.index, value_of(operand))
     }
@@ -176,7 +179,7 @@ impl<'a> Reader<'a, '_> {
 
     fn assume(&mut self, pointer: &'a str, alignment: Option<u64>) {
         let value = self.value(pointer);
-        self.flow.assumed.extend(alignment.filter(|it| it.is_power_of_two()).map(|it| (it, value)));
+        self.flow.assumptions.extend(alignment.filter(|n| n.is_power_of_two()).map(|n| (n, value)));
     }
 
     /// Records an `align` attribute on a parameter or an argument.
@@ -187,7 +190,7 @@ impl<'a> Reader<'a, '_> {
     /// The node for the values that are stored at `address`.
     fn contents(&self, address: &'a str) -> Value<'a> {
         let name = value_of(address);
-        // No value has a name without `%`, so that spelling can name the variable's contents.
+        // Name the variable's contents by dropping the `%`, which cannot clash with any IR value.
         if self.variables.contains(&name) { (self.index, &name[1..]) } else { MEMORY }
     }
 
@@ -196,7 +199,7 @@ impl<'a> Reader<'a, '_> {
         match (line.opcode, &operands[..]) {
             ("load" | "store", &[content, address, ..]) => {
                 // An atomic access has its ordering after the address.
-                let address = split(address, ' ').into_iter().rfind(|it| it.starts_with('%'));
+                let address = split(address, ' ').into_iter().rfind(|word| word.starts_with('%'));
                 let address = address.unwrap_or("a constant");
                 self.assume(address, stated_alignment(line.rest));
                 match (line.opcode, self.contents(address)) {
@@ -217,13 +220,13 @@ impl<'a> Reader<'a, '_> {
                     mask.parse::<i64>().map_or(0, |mask| if mask < 0 { !mask } else { mask });
                 if mask > 0 {
                     self.flow
-                        .tested
+                        .bit_tests
                         .push(((mask as u64 + 1).next_power_of_two(), self.value(value)));
                 }
             }
             ("urem" | "srem", &[value, divisor, ..]) => {
-                let divisor = divisor.parse().ok().filter(|it: &u64| it.is_power_of_two());
-                self.flow.tested.extend(divisor.map(|it| (it, (self.index, value_of(value)))));
+                let divisor = divisor.parse().ok().filter(|n: &u64| n.is_power_of_two());
+                self.flow.bit_tests.extend(divisor.map(|n| (n, (self.index, value_of(value)))));
             }
             ("sub", &[first, second, ..]) if value_of(first) == "0" => {
                 self.flow.bit_sources.insert(result, vec![(self.index, second)]);
@@ -268,12 +271,12 @@ impl<'a> Reader<'a, '_> {
             pointers.for_each(|pointer| self.link(MEMORY, self.value(pointer)));
             self.link(result, MEMORY);
         } else if callee.starts_with("@llvm.hexagon.V6.") || line.rest.contains("vmem(") {
-            pointers.for_each(|pointer| self.assume(pointer, Some(HVX)));
+            pointers.for_each(|pointer| self.assume(pointer, Some(HVX_ALIGNMENT)));
             // These intrinsics take the address in order to shift or mask the aligned vectors
             // around it, so the code handles misalignment.
             if callee.contains("align") || callee.contains("pred.scalar2") {
-                let address = arguments.last().map(|&last| (HVX, self.value(last)));
-                self.flow.tested.extend(address);
+                let address = arguments.last().map(|&last| (HVX_ALIGNMENT, self.value(last)));
+                self.flow.bit_tests.extend(address);
             }
         } else if callee.starts_with("@llvm.masked.") {
             // Before version 22 the alignment is the argument after the pointer.

@@ -23,8 +23,8 @@ pub const REVISION: &str = "8";
 /// Compiles the job's C source to optimised IR.
 pub fn optimised_ir(job: &Job<'_>) -> Result<Made<String>> {
     let is_ir = |output: &[u8]| output.starts_with(b"; ModuleID");
-    let (ir, read) = job.run_with(&["-S", "-emit-llvm"], is_ir)?;
-    Ok((String::from_utf8_lossy(&ir).into(), read))
+    let (ir, dependencies) = job.run_with(&["-S", "-emit-llvm"], is_ir)?;
+    Ok((String::from_utf8_lossy(&ir).into(), dependencies))
 }
 
 /// The flags that select `target`, followed by `flags`.

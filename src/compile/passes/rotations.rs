@@ -65,7 +65,8 @@ impl<'a> Rotation<'a> {
 /// Reduces the count of every 32-bit and 64-bit rotation, for a target with instructions for those.
 pub fn reduce_counts(ir: &str) -> String {
     text::rewrite(ir, "count", |line, _, name| {
-        Rotation::parse(line).filter(|it| it.bits >= 32).map(|rotation| rotation.reduced(name))
+        let rotation = Rotation::parse(line)?;
+        (rotation.bits >= 32).then(|| rotation.reduced(name))
     })
 }
 

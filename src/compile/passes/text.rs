@@ -21,9 +21,9 @@ pub fn structure(text: &str) -> impl Iterator<Item = (usize, char, i32)> {
             return None;
         }
         depth -= i32::from(matches!(c, ')' | ']' | '}' | '>'));
-        let outside = depth;
+        let outer_depth = depth;
         depth += i32::from(matches!(c, '(' | '[' | '{' | '<'));
-        Some((at, c, outside))
+        Some((at, c, outer_depth))
     })
 }
 
@@ -98,7 +98,8 @@ pub fn local_names(text: &str) -> impl Iterator<Item = Range<usize>> {
 
 /// The number after `align` in a parameter, a variable or an instruction.
 pub fn stated_alignment(text: &str) -> Option<u64> {
-    text.rsplit_once("align ")?.1.split([' ', ',']).next()?.parse().ok().filter(|&it| it <= 1 << 32)
+    let digits = text.rsplit_once("align ")?.1.split([' ', ',']).next()?;
+    digits.parse().ok().filter(|&bytes| bytes <= 1 << 32)
 }
 
 /// The type and the value of an operand such as `nsw <2 x i32> noundef splat (i32 1)`, whose type
@@ -128,8 +129,8 @@ impl<'a> Line<'a> {
         let text = line.strip_prefix("  ")?;
         let assignment = text.split_once(" = ").filter(|_| text.starts_with('%'));
         let (result, text) = assignment.unwrap_or(("", text));
-        let marks = ["tail ", "notail ", "musttail "];
-        let text = marks.iter().find_map(|mark| text.strip_prefix(mark)).unwrap_or(text);
+        let prefixes = ["tail ", "notail ", "musttail "];
+        let text = prefixes.iter().find_map(|prefix| text.strip_prefix(prefix)).unwrap_or(text);
         let (opcode, rest) = text.split_once(' ').unwrap_or((text, ""));
         Some(Self { result, opcode, rest })
     }

@@ -15,9 +15,9 @@ pub fn allow(ir: &str) -> String {
     ir.split_inclusive('\n').map(|line| allow_line(line).unwrap_or_else(|| line.into())).collect()
 }
 
-fn allow_line(whole: &str) -> Option<String> {
-    let is_candidate = ["load ", "store ", "@llvm.mem"].iter().any(|word| whole.contains(word));
-    let code = whole.split(';').next().filter(|_| is_candidate)?.trim_end();
+fn allow_line(text: &str) -> Option<String> {
+    let is_candidate = ["load ", "store ", "@llvm.mem"].iter().any(|word| text.contains(word));
+    let code = text.split(';').next().filter(|_| is_candidate)?.trim_end();
     let indented = format!("  {}", code.trim_start());
     let line = Line::parse(&indented)?;
     let is_copy = line.call().is_some_and(|(callee, _)| callee.starts_with("@llvm.mem"));
@@ -27,11 +27,11 @@ fn allow_line(whole: &str) -> Option<String> {
         && !line.rest.contains("!nontemporal");
     let changed = match line.operands()[..] {
         // A vector access with no `align` assumes the vector's size.
-        [content, _] if is_plain && content.contains('<') => format!("{code}, align 1"),
+        [value, _] if is_plain && value.contains('<') => format!("{code}, align 1"),
         _ if is_plain || is_copy => without_strict_alignments(code),
         _ => return None,
     };
-    Some(changed + &whole[code.len()..])
+    Some(changed + &text[code.len()..])
 }
 
 fn without_strict_alignments(line: &str) -> String {

@@ -20,7 +20,8 @@ fn guarded(line: &Line<'_>, name: &str) -> Option<String> {
     if divisor.parse::<i64>().is_ok_and(|divisor| divisor > 0) {
         return None;
     }
-    let (truth, [one, minus_one]) = (with_lanes(kind, "i1"), [1, -1].map(|it| constant(kind, it)));
+    let (condition_type, [one, minus_one]) =
+        (with_lanes(kind, "i1"), [1, -1].map(|value| constant(kind, value)));
     let test = match opcode {
         "udiv" | "urem" => format!("{name}.unsafe = icmp eq {kind} {name}, zeroinitializer"),
         _ => format!(
@@ -29,12 +30,12 @@ fn guarded(line: &Line<'_>, name: &str) -> Option<String> {
         ),
     };
     let division = format!("{opcode} {kind} {dividend}, {name}.safe");
-    let finish = match opcode {
+    let division_lines = match opcode {
         "sdiv" => format!(
             "{name}.quotient = {division}
   {name}.negated = sub {kind} zeroinitializer, {name}.quotient
   {name}.negates = icmp eq {kind} {name}, {minus_one}
-  {result} = select {truth} {name}.negates, {kind} {name}.negated, {kind} {name}.quotient"
+  {result} = select {condition_type} {name}.negates, {kind} {name}.negated, {kind} {name}.quotient"
         ),
         _ => format!("{result} = {division}"),
     };
@@ -42,22 +43,22 @@ fn guarded(line: &Line<'_>, name: &str) -> Option<String> {
     Some(format!(
         "  {name} = freeze {kind} {divisor}
   {test}
-  {name}.safe = select {truth} {name}.unsafe, {kind} {one}, {kind} {name}
-  {finish}"
+  {name}.safe = select {condition_type} {name}.unsafe, {kind} {one}, {kind} {name}
+  {division_lines}"
     ))
 }
 
 /// clang folds a constant division by zero to `poison`. This replaces such operands with zero.
 fn without_poison(line: &Line<'_>, text: &str) -> Option<String> {
-    // clang builds vectors from `poison` too, which is harmless, and cheaper than zero.
-    let kept = match line.opcode {
+    // Keep the `poison` from which clang builds a vector. It is harmless, and cheaper than zero.
+    let skipped_operands = match line.opcode {
         _ if !text.contains(" poison") => return None,
         "shufflevector" => return None,
         "insertelement" | "insertvalue" if line.operands().first()?.ends_with(" poison") => 1,
         _ => 0,
     };
     let mut operands: Vec<_> = split(text, ',').into_iter().map(String::from).collect();
-    for operand in &mut operands[kept..] {
+    for operand in &mut operands[skipped_operands..] {
         *operand = operand.replace(" poison", " zeroinitializer");
         if operand == "poison" {
             *operand = "zeroinitializer".into();

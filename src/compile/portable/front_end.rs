@@ -19,10 +19,10 @@ const EXTENSIONS: &str = "-cl-ext=-all,+cl_khr_fp64,+cl_khr_byte_addressable_sto
     +cl_khr_local_int32_base_atomics,+cl_khr_local_int32_extended_atomics";
 
 /// Options that take a value, either attached or as the next argument.
-const WITH_VALUE: [&str; 5] = ["-D", "-U", "-I", "-iquote", "-isystem"];
-/// Options that are accepted and ignored. They only permit less accurate or less optimised code.
-/// The built-in functions rely on exact arithmetic, and the lowerings on optimised IR.
-const IGNORED: [&str; 10] = [
+const VALUE_OPTIONS: [&str; 5] = ["-D", "-U", "-I", "-iquote", "-isystem"];
+/// Options that are accepted but not passed to clang. Some are always on. The rest are unsafe here,
+/// because the built-in functions need exact arithmetic and the lowerings need optimised IR.
+const NOT_FORWARDED: [&str; 10] = [
     "-cl-denorms-are-zero",
     "-cl-fast-relaxed-math",
     "-cl-finite-math-only",
@@ -35,15 +35,15 @@ const IGNORED: [&str; 10] = [
     "-cl-unsafe-math-optimizations",
 ];
 
-const SINGLE_CONSTANTS: &str = "-cl-single-precision-constant";
+const SINGLE_PRECISION_CONSTANTS: &str = "-cl-single-precision-constant";
 
 /// Validates the user's options. Returns them as clang's arguments, with the names of the macros
 /// that they define.
-fn options(flags: &[OsString]) -> Result<(Vec<OsString>, Vec<String>)> {
+fn parse_user_flags(flags: &[OsString]) -> Result<(Vec<OsString>, Vec<String>)> {
     let (mut args, mut macros, mut flags) = (Vec::new(), Vec::new(), flags.iter());
     while let Some(flag) = flags.next() {
         let text = flag.to_string_lossy();
-        if let Some(option) = WITH_VALUE.into_iter().find(|option| text.starts_with(option)) {
+        if let Some(option) = VALUE_OPTIONS.into_iter().find(|option| text.starts_with(option)) {
             let value = match flag.as_encoded_bytes()[option.len()..].trim_ascii_start() {
                 b"" => flags
                     .next()
@@ -63,11 +63,11 @@ fn options(flags: &[OsString]) -> Result<(Vec<OsString>, Vec<String>)> {
         } else if text == "-cl-fast-relaxed-math" {
             args.push("-D__FAST_RELAXED_MATH__=1".into());
         } else if text == "-w"
-            || text == SINGLE_CONSTANTS
+            || text == SINGLE_PRECISION_CONSTANTS
             || (text.starts_with("-W") && !text.contains(','))
         {
             args.push(flag.clone());
-        } else if !(IGNORED.contains(&&*text)
+        } else if !(NOT_FORWARDED.contains(&&*text)
             || matches!(&*text, "-cl-std=CL1.1" | "-cl-std=CL1.2"))
         {
             bail!(
@@ -79,7 +79,7 @@ fn options(flags: &[OsString]) -> Result<(Vec<OsString>, Vec<String>)> {
     Ok((args, macros))
 }
 
-fn arguments(clang: &Clang<'_>, options: Vec<OsString>) -> Vec<OsString> {
+fn clang_command_line(clang: &Clang<'_>, options: Vec<OsString>) -> Vec<OsString> {
     let fixed = [
         "-cl-std=CL1.2",
         "-Xclang",
@@ -88,7 +88,8 @@ fn arguments(clang: &Clang<'_>, options: Vec<OsString>) -> Vec<OsString> {
         "-cl-fp32-correctly-rounded-divide-sqrt",
         "-D__OPENCL_VERSION__=120",
         "-nogpulib",
-        // Otherwise clang turns `printf` into `puts`, and the error for it would name that.
+        // Stop clang from turning `printf` into `puts`, so that the error for an unavailable
+        // function names the function that the user called.
         "-fno-builtin-printf",
         "-O2",
         "-Xclang",
@@ -108,20 +109,22 @@ fn arguments(clang: &Clang<'_>, options: Vec<OsString>) -> Vec<OsString> {
     machine.chain(fixed.map(Into::into)).chain(options).chain(output.map(Into::into)).collect()
 }
 
-/// The text that is compiled ahead of the source. The user's `macros` are undefined around the
-/// built-in functions, so that they cannot change them.
-fn prologue(prelude: &Prelude, macros: &[String], flags: &[OsString]) -> String {
+/// The text that is compiled ahead of the source: the prelude's built-in functions, and pragmas
+/// that inline every function. The user's `macros` are undefined around the built-in functions, so
+/// that no `-D` option changes a built-in. `noinline` is defined as empty, so that the source
+/// cannot prevent inlining.
+fn source_header(prelude: &Prelude, macros: &[String], flags: &[OsString]) -> String {
     let mut built_ins = prelude.text();
-    if flags.iter().any(|flag| flag == SINGLE_CONSTANTS) {
+    if flags.iter().any(|flag| flag == SINGLE_PRECISION_CONSTANTS) {
         built_ins = literals::keep_double(&built_ins);
     }
     let standard = flags.iter().rfind(|flag| flag.as_encoded_bytes().starts_with(b"-cl-std="));
     if standard.is_some_and(|flag| flag == "-cl-std=CL1.1") {
         built_ins += "#undef __OPENCL_C_VERSION__\n#define __OPENCL_C_VERSION__ 110\n";
     }
-    let each = |line: fn(&String) -> String| macros.iter().map(line).collect::<String>();
-    let hide = each(|name| format!("#pragma push_macro(\"{name}\")\n#undef {name}\n"));
-    let restore = each(|name| format!("#pragma pop_macro(\"{name}\")\n"));
+    let per_macro = |line: fn(&String) -> String| macros.iter().map(line).collect::<String>();
+    let hide = per_macro(|name| format!("#pragma push_macro(\"{name}\")\n#undef {name}\n"));
+    let restore = per_macro(|name| format!("#pragma pop_macro(\"{name}\")\n"));
     format!(
         "#pragma clang diagnostic push\n#pragma clang diagnostic ignored \"-Weverything\"\n\
          {hide}#pragma OPENCL FP_CONTRACT OFF\n#line 1 \"<built-ins>\"\n{built_ins}\
@@ -132,7 +135,7 @@ fn prologue(prelude: &Prelude, macros: &[String], flags: &[OsString]) -> String 
     )
 }
 
-const EPILOGUE: &[u8] = b"\n\n#pragma clang attribute pop\n";
+const SOURCE_FOOTER: &[u8] = b"\n\n#pragma clang attribute pop\n";
 
 fn optimise(clang: &Clang<'_>, ir: &str) -> Result<String> {
     // Leave vectorising to the lowering's run of clang, which sees the loops over work-items.
@@ -141,27 +144,27 @@ fn optimise(clang: &Clang<'_>, ir: &str) -> Result<String> {
     Ok(String::from_utf8_lossy(&optimised).into())
 }
 
-/// Compiles `source` to numbered, optimised IR.
+/// Compiles `source` to optimised IR in which every value and block is named by a number.
 ///
 /// The built-in functions to include are guessed from the words in the source. If the guess proves
 /// wrong, the compile is repeated with a corrected set.
 pub fn to_ir(clang: &Clang<'_>, source: &[u8], flags: &[OsString]) -> Result<Made<String>> {
-    let (path, (options, macros)) = (&clang.job.toolchain.path, options(flags)?);
+    let (path, (options, macros)) = (&clang.job.toolchain.path, parse_user_flags(flags)?);
     let mut prelude = Prelude::new();
     prelude.include(library::words(&String::from_utf8_lossy(source)));
     options
         .iter()
         .for_each(|option| _ = prelude.include(library::words(&option.to_string_lossy())));
-    let (args, mut guessed) = (arguments(clang, options), true);
+    let (args, mut is_first_guess) = (clang_command_line(clang, options), true);
     loop {
-        let prologue = prologue(&prelude, &macros, flags);
+        let header = source_header(&prelude, &macros, flags);
         let finished =
-            clang.job.toolchain.run(&args, &[prologue.as_bytes(), source, EPILOGUE], &[])?;
+            clang.job.toolchain.run(&args, &[header.as_bytes(), source, SOURCE_FOOTER], &[])?;
         let text = String::from_utf8_lossy(&finished.output);
         if finished.exit.failed() || !text.contains("\ntarget triple") {
             // The source may define its own `step` or `dot`, which clashes with the built-in
             // function. Start again with none, and add only those that turn out to be missing.
-            if std::mem::take(&mut guessed) && finished.log.contains("<built-ins>") {
+            if std::mem::take(&mut is_first_guess) && finished.log.contains("<built-ins>") {
                 prelude = Prelude::new();
                 continue;
             }
@@ -175,8 +178,9 @@ pub fn to_ir(clang: &Clang<'_>, source: &[u8], flags: &[OsString]) -> Result<Mad
             }
             return Ok((numbering::apply(&text), Some(Vec::new())));
         }
-        // clang declares every built-in function, so one that only a macro or a header mentions
-        // compiles, and appears here as undefined.
+        // Add the missing built-in functions and compile again. The guess misses a name that comes
+        // from a macro or a header. The call still compiles, because clang declares every built-in
+        // function, but the function is left undefined.
         if !prelude.include(missing.iter().copied()) {
             bail!(
                 Compile,
@@ -193,7 +197,7 @@ mod tests {
 
     #[test]
     fn an_empty_value_does_not_swallow_the_next_option() {
-        let error = options(&["-I", "", "-DWIDE"].map(Into::into)).unwrap_err();
+        let error = parse_user_flags(&["-I", "", "-DWIDE"].map(Into::into)).unwrap_err();
         assert_eq!(error.to_string(), "-I lacks its value");
     }
 }

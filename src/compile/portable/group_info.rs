@@ -23,13 +23,9 @@ impl GroupInfo {
     pub fn encode(all: &[Self]) -> Vec<u8> {
         let mut writer = Writer::default();
         writer.list(all, |writer, group_info| {
-            let [x, y, z] = group_info.required_local.unwrap_or_default();
-            writer
-                .u32(x)
-                .u32(y)
-                .u32(z)
-                .u32(group_info.max_local_size)
-                .u32(group_info.ignores_groups.into());
+            let Self { required_local, max_local_size, ignores_groups } = *group_info;
+            let [x, y, z] = required_local.unwrap_or_default();
+            writer.u32(x).u32(y).u32(z).u32(max_local_size).u32(ignores_groups.into());
         });
         writer.0
     }

@@ -1,38 +1,40 @@
 //! Marks functions so that the optimiser inlines them all into the kernels, and then drops them.
 
 /// The linkages and visibilities that would make LLVM keep a function, or refuse to inline it.
-/// Nothing outside the source can call a function that is not a kernel, so they are safe to remove.
-const VISIBLE: [&str; 5] = ["available_externally", "weak", "dso_local", "hidden", "protected"];
+/// Nothing outside the source can call a function that is not a kernel, so these keywords are safe
+/// to remove.
+const EXTERNAL_KEYWORDS: [&str; 5] =
+    ["available_externally", "weak", "dso_local", "hidden", "protected"];
 
 /// Whether `line` starts the definition of a kernel. clang 21 and later move each kernel's body to
-/// a `__clang_ocl_kern_imp_` function with the same metadata, which does not count.
+/// a `__clang_ocl_kern_imp_` function with the same metadata, which is not a kernel.
 pub fn is_kernel(line: &str) -> bool {
     line.contains("!kernel_arg_addr_space") && !line.contains("__clang_ocl_kern_imp_")
 }
 
 /// Returns `ir` with `noinline` removed, and every function but the kernels made internal.
 pub fn force(ir: &str) -> String {
-    let line = |line: &str| {
+    let rewrite = |line: &str| {
         if line.starts_with("attributes #") && line.contains(" noinline ") {
             // On some targets clang marks every kernel `noinline`, even one that another kernel
             // calls.
             line.replace(" optnone ", " ").replace(" noinline ", " alwaysinline ")
         } else if line.starts_with("define ") && !is_kernel(line) {
-            internal(line)
+            with_internal_linkage(line)
         } else {
             line.into()
         }
     };
-    ir.lines().map(|text| line(text) + "\n").collect()
+    ir.lines().map(|text| rewrite(text) + "\n").collect()
 }
 
 /// Gives the function that `line` defines internal linkage. If nothing calls it, the optimiser then
 /// drops it, along with its calls of any built-in function that libtgrt lacks.
-fn internal(line: &str) -> String {
+fn with_internal_linkage(line: &str) -> String {
     let mut words = line.split(' ').skip(1).peekable();
-    if words.next_if(|word| VISIBLE.contains(word)).is_none() {
+    if words.next_if(|word| EXTERNAL_KEYWORDS.contains(word)).is_none() {
         return line.into();
     }
-    let rest: Vec<_> = words.skip_while(|word| VISIBLE.contains(word)).collect();
+    let rest: Vec<_> = words.skip_while(|word| EXTERNAL_KEYWORDS.contains(word)).collect();
     format!("define internal {}", rest.join(" "))
 }

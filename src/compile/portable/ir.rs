@@ -55,7 +55,7 @@ macro_rules! emit {
 pub(crate) use emit;
 
 /// The position and number of each reference to a value or block in `text`.
-fn mentions(text: &str) -> impl Iterator<Item = (std::ops::Range<usize>, Id)> {
+fn references(text: &str) -> impl Iterator<Item = (std::ops::Range<usize>, Id)> {
     structure(text).filter(|&(_, c, _)| c == '%').filter_map(|(at, ..)| {
         let digits = text[at + 1..].bytes().take_while(u8::is_ascii_digit).count();
         Some((at..at + 1 + digits, text[at + 1..][..digits].parse().ok()?))
@@ -64,16 +64,16 @@ fn mentions(text: &str) -> impl Iterator<Item = (std::ops::Range<usize>, Id)> {
 
 /// The values and blocks that `text` refers to.
 pub fn ids(text: &str) -> impl Iterator<Item = Id> {
-    mentions(text).map(|(_, id)| id)
+    references(text).map(|(_, id)| id)
 }
 
 /// Replaces each reference to a value or block in `text` with `name(id)`.
 pub fn renamed(text: &str, mut name: impl FnMut(Id) -> String) -> String {
-    let (mut result, mut done) = (String::new(), 0);
-    for (range, id) in mentions(text) {
-        result.extend([&text[std::mem::replace(&mut done, range.end)..range.start], &name(id)]);
+    let (mut result, mut copied) = (String::new(), 0);
+    for (range, id) in references(text) {
+        result.extend([&text[std::mem::replace(&mut copied, range.end)..range.start], &name(id)]);
     }
-    result + &text[done..]
+    result + &text[copied..]
 }
 
 /// The function name in a mangled symbol, without its parameter types.
@@ -99,7 +99,7 @@ impl Instruction {
     pub fn opcode(&self) -> &str {
         let text = ["tail ", "notail "]
             .iter()
-            .find_map(|mark| self.text.strip_prefix(mark))
+            .find_map(|prefix| self.text.strip_prefix(prefix))
             .unwrap_or(&self.text);
         text.split(' ').next().unwrap_or_default()
     }
@@ -117,7 +117,8 @@ impl Instruction {
     }
 }
 
-/// Parses the number that a definition has. The limit leaves room for the numbers that lowering adds.
+/// Parses the number of a value or block where it is defined. The limit leaves room for the numbers
+/// that lowering adds.
 fn parse_id(digits: &str) -> Option<Id> {
     digits.parse().ok().filter(|&id| id < Id::MAX / 2)
 }
@@ -141,12 +142,12 @@ impl<'a> Kernel<'a> {
                     None => (None, line),
                 };
             let mut text = String::from(text);
-            // The cases of a switch have a line each.
-            let mut is_open = text.ends_with('[');
-            while is_open {
+            // Join the cases of a `switch`, which clang prints on separate lines.
+            let mut is_in_switch = text.ends_with('[');
+            while is_in_switch {
                 let case = body.next()?.trim();
                 text.extend([" ", case]);
-                is_open = !case.starts_with(']');
+                is_in_switch = !case.starts_with(']');
             }
             blocks.last_mut()?.instructions.push(Instruction { result, text });
         }
@@ -162,7 +163,7 @@ impl<'a> Kernel<'a> {
     }
 
     /// Whether the kernel calls a placeholder whose name starts with one of `prefixes`.
-    pub fn calls_placeholder(&self, prefixes: &[&str]) -> bool {
+    fn calls_placeholder(&self, prefixes: &[&str]) -> bool {
         let mut called = self.instructions().filter_map(Instruction::placeholder);
         called.any(|called| prefixes.iter().any(|prefix| called.starts_with(prefix)))
     }

@@ -42,13 +42,13 @@ pub const TEXT: &str = concat!(
 type Bindings = Vec<(&'static str, &'static str)>;
 
 struct Section {
-    names: &'static str,
+    patterns: &'static str,
     text: &'static str,
 }
 
 fn sections() -> Vec<Section> {
     let parts = TEXT.split("\n//: ").skip(1).filter_map(|part| part.split_once('\n'));
-    parts.map(|(names, text)| Section { names, text }).collect()
+    parts.map(|(patterns, text)| Section { patterns, text }).collect()
 }
 
 /// Matches `name` against `pattern`, and returns the choice that each variable took.
@@ -57,11 +57,11 @@ fn bind(pattern: &'static str, name: &str) -> Option<Bindings> {
         return (pattern == name).then(Vec::new);
     };
     let name = name.strip_prefix(fixed)?;
-    let ((placeholder, choices), rest) =
+    let ((variable, choices), rest) =
         rest.split_once('}').and_then(|(set, rest)| Some((set.split_once(':')?, rest)))?;
     choices.split(',').find_map(|choice| {
         let mut bindings = bind(rest, name.strip_prefix(choice)?)?;
-        bindings.push((placeholder, choice));
+        bindings.push((variable, choice));
         Some(bindings)
     })
 }
@@ -76,13 +76,14 @@ pub fn words(text: &str) -> impl Iterator<Item = &str> {
 pub struct Prelude {
     sections: Vec<Section>,
     seen: HashSet<String>,
-    chosen: BTreeMap<(usize, Bindings), String>,
+    /// The text of each selected section, by its index and the choices substituted into it.
+    selected: BTreeMap<(usize, Bindings), String>,
 }
 
 impl Prelude {
     pub fn new() -> Self {
         let mut prelude =
-            Self { sections: sections(), seen: HashSet::new(), chosen: BTreeMap::new() };
+            Self { sections: sections(), seen: HashSet::new(), selected: BTreeMap::new() };
         prelude.include(["*"]);
         prelude
     }
@@ -90,40 +91,39 @@ impl Prelude {
     /// Selects the sections that define any of `names`, and their dependencies. Returns whether any
     /// section was added.
     pub fn include<'a>(&mut self, names: impl IntoIterator<Item = &'a str>) -> bool {
-        let before = self.chosen.len();
-        let mut fresh =
+        let before = self.selected.len();
+        let mut is_new =
             |name: &&str| !self.seen.contains(*name) && self.seen.insert((*name).into());
-        let mut wanted: Vec<String> =
-            names.into_iter().filter(&mut fresh).map(Into::into).collect();
-        while let Some(name) = wanted.pop() {
+        let mut pending: Vec<String> =
+            names.into_iter().filter(&mut is_new).map(Into::into).collect();
+        while let Some(name) = pending.pop() {
             for (index, section) in self.sections.iter().enumerate() {
                 let Some(mut bindings) =
-                    section.names.split(' ').find_map(|pattern| bind(pattern, &name))
+                    section.patterns.split(' ').find_map(|pattern| bind(pattern, &name))
                 else {
                     continue;
                 };
                 // Substitute the longest variable first, so that `$N` does not match the start of
                 // `$NAME`.
-                bindings.sort_by_key(|&(placeholder, _)| {
-                    (std::cmp::Reverse(placeholder.len()), placeholder)
-                });
-                let substitute = |text: String, (placeholder, value): &(&str, &str)| {
-                    text.replace(&format!("${placeholder}"), value)
+                bindings
+                    .sort_by_key(|&(variable, _)| (std::cmp::Reverse(variable.len()), variable));
+                let substitute = |text: String, (variable, value): &(&str, &str)| {
+                    text.replace(&format!("${variable}"), value)
                 };
                 let text = bindings.iter().fold(section.text.into(), substitute);
                 let code = text.lines().map(|line| line.split("//").next().unwrap_or(line));
-                wanted.extend(code.flat_map(words).filter(&mut fresh).map(String::from));
-                self.chosen.insert((index, bindings), text);
+                pending.extend(code.flat_map(words).filter(&mut is_new).map(String::from));
+                self.selected.insert((index, bindings), text);
             }
         }
-        self.chosen.len() > before
+        self.selected.len() > before
     }
 
     pub fn text(&self) -> String {
-        let text: String = self.chosen.values().flat_map(|text| [text, "\n"]).collect();
+        let text: String = self.selected.values().flat_map(|text| [text, "\n"]).collect();
         let macros = text.lines().filter_map(|line| words(line.strip_prefix("#define ")?).next());
-        let endings: String = macros.flat_map(|name| ["#undef ", name, "\n"]).collect();
-        text + &endings
+        let undefines: String = macros.flat_map(|name| ["#undef ", name, "\n"]).collect();
+        text + &undefines
     }
 }
 
@@ -132,7 +132,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_pattern_spells_whole_names_only() {
+    fn a_pattern_matches_whole_names_only() {
         let pattern = "to_{T:int,in}{N:,1,16}{S:,_sat}";
         assert_eq!(
             bind(pattern, "to_int16_sat"),

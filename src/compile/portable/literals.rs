@@ -5,7 +5,7 @@
 use std::f64::consts;
 
 /// The macros of clang's header that the built-in functions use, and that are doubles.
-const MACROS: [(&str, f64); 9] = [
+const DOUBLE_MACROS: [(&str, f64); 9] = [
     ("DBL_MAX", f64::MAX),
     ("DBL_MIN", f64::MIN_POSITIVE),
     ("M_2_PI", consts::FRAC_2_PI),
@@ -23,7 +23,7 @@ pub fn keep_double(mut source: &str) -> String {
     let mut result = String::with_capacity(source.len());
     while !source.is_empty() {
         let (token, rest) = source.split_at(token_length(source));
-        match MACROS.iter().find(|(name, _)| *name == token) {
+        match DOUBLE_MACROS.iter().find(|(name, _)| *name == token) {
             Some((_, value)) => result += &format!("((double){value:e}L)"),
             None if is_double(token) => result += &format!("((double){token}L)"),
             None => result += token,
@@ -49,8 +49,8 @@ fn token_length(text: &str) -> usize {
 }
 
 fn is_double(token: &str) -> bool {
-    let marks: &[char] = if token.starts_with("0x") { &['p'] } else { &['.', 'e'] };
-    is_number(token) && token.contains(marks) && !token.ends_with(char::is_alphabetic)
+    let float_markers: &[char] = if token.starts_with("0x") { &['p'] } else { &['.', 'e'] };
+    is_number(token) && token.contains(float_markers) && !token.ends_with(char::is_alphabetic)
 }
 
 #[cfg(test)]

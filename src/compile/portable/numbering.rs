@@ -1,4 +1,4 @@
-//! Renumbers all values and blocks, so that `ir` can parse them.
+//! Replaces the name of every value and block with a number, so that `ir` can parse them.
 //!
 //! When clang's input is IR, it keeps the names that its optimiser invents, such as `%sum.i`.
 
@@ -12,7 +12,7 @@ pub fn apply(ir: &str) -> String {
         result.extend([line, "\n"]);
         if let Some(function) = Function::start(line) {
             let body: Vec<_> = lines.by_ref().take_while(|&line| line != "}").collect();
-            result += &numbered(function.parameters.len(), &body);
+            result += &renumber_body(function.parameters.len(), &body);
         }
     }
     result
@@ -25,14 +25,15 @@ fn label(line: &str) -> Option<String> {
 
 /// Renumbers one function's body. The parameters keep their numbers. The entry block takes the next
 /// number, and has no label line.
-fn numbered(parameters: usize, body: &[&str]) -> String {
-    let first = body.first().and_then(|line| label(line));
-    let body = &body[usize::from(first.is_some())..];
+fn renumber_body(parameters: usize, body: &[&str]) -> String {
+    let entry_label = body.first().and_then(|line| label(line));
+    let body = &body[usize::from(entry_label.is_some())..];
     let defined = body.iter().filter_map(|line| {
-        let result = Line::parse(line).map(|it| it.result).filter(|name| !name.is_empty());
+        let result = Line::parse(line).map(|parsed| parsed.result).filter(|name| !name.is_empty());
         result.map(String::from).or_else(|| label(line))
     });
-    let names = [first.unwrap_or_else(|| format!("%{parameters}"))].into_iter().chain(defined);
+    let names =
+        [entry_label.unwrap_or_else(|| format!("%{parameters}"))].into_iter().chain(defined);
     let numbers: HashMap<_, _> = names.zip(parameters..).collect();
     let mut result = String::new();
     for line in body {
@@ -40,14 +41,14 @@ fn numbered(parameters: usize, body: &[&str]) -> String {
             result += &format!("{number}:\n");
             continue;
         }
-        let mut done = 0;
+        let mut copied = 0;
         for at in text::local_names(line) {
             if let Some(number) = numbers.get(&line[at.clone()]) {
-                result += &format!("{}%{number}", &line[done..at.start]);
-                done = at.end;
+                result += &format!("{}%{number}", &line[copied..at.start]);
+                copied = at.end;
             }
         }
-        result.extend([&line[done..], "\n"]);
+        result.extend([&line[copied..], "\n"]);
     }
     result + "}\n"
 }

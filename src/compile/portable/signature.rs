@@ -30,20 +30,21 @@ pub fn params(module: &Module<'_>, kernel: &Kernel<'_>) -> Result<Vec<Param>> {
         return Err(unexpected(kernel.trailer));
     }
     let param = |(index, text): (usize, &&str)| {
-        let [name, space, declared, base, qualifiers] =
+        let [name, address_space, declared, base_type, qualifiers] =
             [0, 1, 2, 3, 4].map(|list| &*lists[list][index]);
-        if base.starts_with("image") || base == "sampler_t" {
+        if base_type.starts_with("image") || base_type == "sampler_t" {
             bail!(
                 Compile,
-                "kernel {:?} takes {base} {name}, but only CL devices have images",
+                "kernel {:?} takes {base_type} {name}, but only CL devices have images",
                 kernel.name()
             );
         }
         let by_value = types::attribute(text, "byval").or(types::attribute(text, "byref"));
         let layout = module.types.layout(by_value.map_or_else(|| types::first(text), Ok)?)?;
-        let stated = types::stated_alignment(text);
-        let (kind, size, alignment) = match (space, base) {
-            ("1" | "2", _) => (ParamKind::Buffer, 8, stated.unwrap_or(1)),
+        let stated_alignment = types::stated_alignment(text);
+        let (kind, size, alignment) = match (address_space, base_type) {
+            // The address spaces are 1 for `__global`, 2 for `__constant` and 3 for `__local`.
+            ("1" | "2", _) => (ParamKind::Buffer, 8, stated_alignment.unwrap_or(1)),
             ("3", _) => (ParamKind::Local, 8, 1),
             (_, "char" | "short" | "int" | "long") => (ParamKind::Signed, layout.size, 1),
             (_, "uchar" | "ushort" | "uint" | "ulong") => (ParamKind::Unsigned, layout.size, 1),
@@ -54,7 +55,7 @@ pub fn params(module: &Module<'_>, kernel: &Kernel<'_>) -> Result<Vec<Param>> {
             {
                 (ParamKind::Integer, layout.size, 1)
             }
-            _ => (ParamKind::Bytes, layout.size, stated.unwrap_or(layout.alignment)),
+            _ => (ParamKind::Bytes, layout.size, stated_alignment.unwrap_or(layout.alignment)),
         };
         if !(1..=Param::MAX_SIZE.into()).contains(&size) {
             bail!(
@@ -63,10 +64,11 @@ pub fn params(module: &Module<'_>, kernel: &Kernel<'_>) -> Result<Vec<Param>> {
                 kernel.name()
             );
         }
-        let read_only = kind == ParamKind::Buffer && (space == "2" || qualifiers.contains("const"));
+        let read_only =
+            kind == ParamKind::Buffer && (address_space == "2" || qualifiers.contains("const"));
         let type_name =
             format!("{}{}", if read_only { "const " } else { "" }, declared.replace('*', " *"));
-        let element = match base.strip_suffix('*') {
+        let element = match base_type.strip_suffix('*') {
             // An enum's size depends on the target, and equals its alignment.
             Some(pointee) if pointee.starts_with("enum ") => {
                 Element::new(Element::INTEGER, alignment)

@@ -35,8 +35,8 @@ pub fn first(text: &str) -> Result<&str> {
     words.find(|word| is_type(word)).ok_or_else(|| unexpected(text))
 }
 
-/// The length and the element of a vector or an array.
-fn sequence(text: &str) -> Option<(u64, &str)> {
+/// The length and the element type of a vector or an array.
+fn vector_or_array(text: &str) -> Option<(u64, &str)> {
     let (length, element) =
         text.strip_prefix(['<', '['])?.strip_suffix(['>', ']'])?.split_once(" x ")?;
     Some((length.parse().ok()?, element))
@@ -69,7 +69,7 @@ impl<'a> Types<'a> {
         // These limits stop a type that contains itself, and keep sums of sizes from overflowing.
         const MAX_DEPTH: u32 = 256;
         const MAX_SIZE: u64 = 1 << 40;
-        let limited = |size: u64| match size {
+        let check_size = |size: u64| match size {
             ..=MAX_SIZE => Ok(size),
             _ => Err(error!(Compile, "the type {text} is too large: the limit is 1 TiB")),
         };
@@ -81,15 +81,15 @@ impl<'a> Types<'a> {
             for member in members {
                 let Layout { size, alignment } = self.nested_layout(member, depth + 1)?;
                 let alignment = if is_packed { 1 } else { alignment };
-                whole.size = limited(whole.size.next_multiple_of(alignment) + size)?;
+                whole.size = check_size(whole.size.next_multiple_of(alignment) + size)?;
                 whole.alignment = whole.alignment.max(alignment);
             }
             return Ok(Layout { size: whole.size.next_multiple_of(whole.alignment), ..whole });
         }
-        let size = match (sequence(text), text) {
+        let size = match (vector_or_array(text), text) {
             (Some((length, element)), _) => {
                 let element = self.nested_layout(element, depth + 1)?;
-                let size = limited(length.saturating_mul(element.size))?;
+                let size = check_size(length.saturating_mul(element.size))?;
                 if text.starts_with('[') {
                     return Ok(Layout { size, ..element });
                 }
@@ -111,18 +111,17 @@ impl<'a> Types<'a> {
     pub fn of_result(&self, opcode: &str, text: &str) -> Result<String> {
         let operands = split(text, ',');
         let operand = |index: usize| first(operands.get(index).ok_or_else(|| unexpected(text))?);
-        let vector = |index| sequence(operand(index)?).ok_or_else(|| unexpected(text));
+        let vector = |index| vector_or_array(operand(index)?).ok_or_else(|| unexpected(text));
         Ok(match opcode {
-            "icmp" | "fcmp" => {
-                sequence(operand(0)?).map_or("i1".into(), |(lanes, _)| format!("<{lanes} x i1>"))
-            }
+            "icmp" | "fcmp" => vector_or_array(operand(0)?)
+                .map_or("i1".into(), |(lanes, _)| format!("<{lanes} x i1>")),
             "select" | "atomicrmw" => operand(1)?.into(),
             "cmpxchg" => format!("{{ {}, i1 }}", operand(1)?),
             "getelementptr" | "alloca" => "ptr".into(),
             "extractelement" => vector(0)?.1.into(),
             "shufflevector" => format!("<{} x {}>", vector(2)?.0, vector(0)?.1),
             "extractvalue" => {
-                let member = |whole, index| match sequence(whole) {
+                let member = |whole, index| match vector_or_array(whole) {
                     Some((_, element)) => Some(element),
                     None => self.members(whole)?.0.get(index).copied(),
                 };

@@ -4,8 +4,8 @@
 use super::{Param, ParamKind};
 
 /// An element type, encoded as a `DType` is: DLPack's type code in the low byte, and the width in
-/// bits in the high byte. Codes from 0xfd are libtgrt's own. The values are part of the binary
-/// format.
+/// bits in the high byte. Type codes of 0xfd and above are libtgrt's own. The values are part of
+/// the binary format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Element(pub u16);
 
@@ -63,19 +63,20 @@ impl Element {
             qualifiers.contains(&word.trim_start_matches('_'))
         };
         let words: Vec<_> = name.split_whitespace().filter(|word| !is_qualifier(word)).collect();
-        let whole = words.join(" ");
-        let lane = ["16", "2", "3", "4", "8"].iter().find_map(|lanes| whole.strip_suffix(lanes));
+        let unqualified = words.join(" ");
+        let lane =
+            ["16", "2", "3", "4", "8"].iter().find_map(|lanes| unqualified.strip_suffix(lanes));
         // In C, `int8` is more likely one byte than eight integers.
-        let counts_bits = whole.ends_with("int8") || whole.ends_with("int16");
-        let lane = lane.filter(|_| dialect == Dialect::OpenCl || !counts_bits);
-        match (&*whole, lane) {
+        let suffix_is_width = unqualified.ends_with("int8") || unqualified.ends_with("int16");
+        let lane = lane.filter(|_| dialect == Dialect::OpenCl || !suffix_is_width);
+        match (&*unqualified, lane) {
             ("char", _) if !is_vector => Some(Self::ANY),
-            _ => Self::scalar(&whole, dialect).or_else(|| Self::scalar(lane?, dialect)),
+            _ => Self::scalar(&unqualified, dialect).or_else(|| Self::scalar(lane?, dialect)),
         }
     }
 
     fn scalar(name: &str, dialect: Dialect) -> Option<Self> {
-        let address = if dialect == Dialect::C32 { 4 } else { 8 };
+        let pointer_size = if dialect == Dialect::C32 { 4 } else { 8 };
         let (class, size) = match name.strip_suffix(" int").unwrap_or(name) {
             "bool" | "_Bool" | "i1" => return Some(Self::BOOL),
             "__bf16" | "bfloat" => return Some(Self::BFLOAT),
@@ -85,14 +86,14 @@ impl Element {
             "char" | "signed char" | "int8_t" => (Self::SIGNED, 1),
             "short" | "int16_t" => (Self::SIGNED, 2),
             "int" | "int32_t" => (Self::SIGNED, 4),
-            "long" | "ptrdiff_t" | "ssize_t" => (Self::SIGNED, address),
+            "long" | "ptrdiff_t" | "ssize_t" => (Self::SIGNED, pointer_size),
             "long long" | "int64_t" => (Self::SIGNED, 8),
             "unsigned char" | "uchar" | "uint8_t" => (Self::UNSIGNED, 1),
             "unsigned short" | "short unsigned" | "ushort" | "uint16_t" => (Self::UNSIGNED, 2),
             "unsigned" | "uint" | "uint32_t" => (Self::UNSIGNED, 4),
-            "unsigned long" | "long unsigned" | "ulong" => (Self::UNSIGNED, address),
+            "unsigned long" | "long unsigned" | "ulong" => (Self::UNSIGNED, pointer_size),
             // In OpenCL C the width depends on the device, so the name alone does not give it.
-            "size_t" if dialect != Dialect::OpenCl => (Self::UNSIGNED, address),
+            "size_t" if dialect != Dialect::OpenCl => (Self::UNSIGNED, pointer_size),
             "unsigned long long" | "long long unsigned" | "uint64_t" => (Self::UNSIGNED, 8),
             _ => return None,
         };
@@ -103,7 +104,7 @@ impl Element {
     /// PTX and some stored binaries record.
     pub(crate) fn implied(param: &Param, dialect: Dialect) -> Self {
         let (name, size) = (&*param.type_name, param.size.into());
-        let says_bfloat = || {
+        let is_bfloat_name = || {
             let name = name.to_ascii_lowercase();
             ["bfloat", "bf16", "bf_16"].iter().any(|word| name.contains(word))
         };
@@ -113,7 +114,7 @@ impl Element {
                 .unwrap_or(Self::UNRECORDED),
             ParamKind::Untyped if matches!(name, ".u64" | ".s64") => Self::INTEGER_64,
             ParamKind::Unsigned if Self::named(name, dialect) == Some(Self::BOOL) => Self::BOOL,
-            ParamKind::Float if size == 2 && says_bfloat() => Self::BFLOAT,
+            ParamKind::Float if size == 2 && is_bfloat_name() => Self::BFLOAT,
             ParamKind::Float => Self::new(Self::FLOAT, size),
             ParamKind::Signed => Self::new(Self::SIGNED, size),
             ParamKind::Unsigned => Self::new(Self::UNSIGNED, size),

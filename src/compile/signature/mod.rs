@@ -7,8 +7,7 @@ use std::fmt;
 use super::encoding::{Reader, Writer};
 use crate::error::{ErrorKind, Result};
 use crate::log::log;
-pub(crate) use element::Dialect;
-pub(crate) use element::Element;
+pub(crate) use element::{Dialect, Element};
 
 /// A function that can be launched.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -157,7 +156,7 @@ impl Param {
 
     fn write(writer: &mut Writer, param: &Self) {
         writer.bytes(&param.name).bytes(&param.type_name).u32(param.kind as u32);
-        let flags = u32::from(param.read_only) | param.passing.map_or(0, |how| (how as u32) << 1);
+        let flags = u32::from(param.read_only) | param.passing.map_or(0, |code| (code as u32) << 1);
         let flags = flags | u32::from(param.element.0) << 16;
         writer.u32(param.size).u32(param.alignment).u32(flags);
     }
@@ -170,13 +169,13 @@ impl Param {
         let kind = [Buffer, Signed, Unsigned, Float, Integer, Bytes, Local, Image, Untyped]
             .into_iter()
             .find(|&known| known as u32 == kind);
-        let sized = if kind == Some(Bytes) {
+        let is_valid_size = if kind == Some(Bytes) {
             (1..=Self::MAX_SIZE).contains(&size)
         } else {
             matches!(size, 1 | 2 | 4 | 8)
         };
-        let sane = sized && alignment.is_power_of_two();
-        let kind = kind.filter(|_| sane).ok_or_else(|| reader.malformed())?;
+        let is_valid = is_valid_size && alignment.is_power_of_two();
+        let kind = kind.filter(|_| is_valid).ok_or_else(|| reader.malformed())?;
         let passing = Passing::from_code(flags >> 1 & 7).filter(|_| kind == Bytes);
         let (read_only, element) = (flags & 1 != 0, Element((flags >> 16) as u16));
         Ok(Self { name, type_name, kind, size, alignment, read_only, element, passing })

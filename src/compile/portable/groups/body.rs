@@ -25,7 +25,7 @@ pub struct Argument {
     pub id: Id,
     /// The argument's type in the item function. A struct is passed by pointer.
     pub type_name: String,
-    pub is_restricted: bool,
+    pub is_restrict: bool,
     pub param: Param,
     /// Whether the argument is a pointer to a by-value struct.
     pub is_indirect: bool,
@@ -86,6 +86,11 @@ impl Body {
         self.blocks.iter().flat_map(|block| &block.instructions)
     }
 
+    /// The instruction that defines each value.
+    pub fn definitions(&self) -> HashMap<Id, &Instruction> {
+        self.instructions().filter_map(|line| Some((line.result?, line))).collect()
+    }
+
     fn take_privates(&mut self) -> Result<()> {
         for block in &mut self.blocks {
             for variable in
@@ -114,24 +119,18 @@ impl Body {
                 });
                 let (copy, size) = (std::mem::replace(&mut id, self.new_id()), param.size);
                 let value = self.new_id();
-                let steps = [
-                    Instruction {
-                        result: Some(value),
-                        text: format!("load [{size} x i8], ptr %{id}, align 1"),
-                    },
-                    Instruction {
-                        result: None,
-                        text: format!("store [{size} x i8] %{value}, ptr %{copy}, align 1"),
-                    },
-                ];
-                self.blocks[0].instructions.splice(0..0, steps);
+                let load = format!("load [{size} x i8], ptr %{id}, align 1");
+                let store = format!("store [{size} x i8] %{value}, ptr %{copy}, align 1");
+                let load = Instruction { result: Some(value), text: load };
+                let store = Instruction { result: None, text: store };
+                self.blocks[0].instructions.splice(0..0, [load, store]);
             }
-            let is_restricted = param.kind == ParamKind::Buffer && words.contains(&"noalias");
+            let is_restrict = param.kind == ParamKind::Buffer && words.contains(&"noalias");
             let type_name = types::first(text)?.into();
             self.arguments.push(Argument {
                 id,
                 type_name,
-                is_restricted,
+                is_restrict,
                 param,
                 is_indirect: by_value.is_some(),
             });
@@ -156,7 +155,7 @@ impl Body {
             }
         }
         for instruction in blocks.iter_mut().flat_map(|block| &mut block.instructions) {
-            instruction.text = self.hoist(&instruction.text, &mut hoisted);
+            instruction.text = self.hoist_constants(&instruction.text, &mut hoisted);
         }
         blocks[0].instructions.splice(0..0, hoisted);
         self.blocks = blocks;
@@ -166,7 +165,7 @@ impl Body {
     /// Moves each constant expression in `text` that refers to a value into `hoisted`, as an
     /// instruction, and returns the remaining text. A constant expression is written `opcode
     /// (operands)`.
-    fn hoist(&mut self, text: &str, hoisted: &mut Vec<Instruction>) -> String {
+    fn hoist_constants(&mut self, text: &str, hoisted: &mut Vec<Instruction>) -> String {
         const OPCODES: [&str; 10] = [
             "getelementptr",
             "ptrtoint",
@@ -185,9 +184,10 @@ impl Body {
             ir::ids(operands).next().map(|_| (start, at, operands, rest))
         });
         let Some((start, at, operands, rest)) = found else { return text.into() };
-        let (opcode, operands) = (&text[start..at], self.hoist(operands, hoisted));
+        let (opcode, operands) = (&text[start..at], self.hoist_constants(operands, hoisted));
         let operands = match ir::split(&operands, ',')[..] {
-            // A binary instruction states its operands' type once, and the expression twice.
+            // Drop the second operand's type: a constant expression repeats the type, but an
+            // instruction states it once.
             [a, b] if !opcode.starts_with("getelementptr") => {
                 format!("{a}, {}", b.split_once(' ').map_or(b, |(_, b)| b))
             }
@@ -195,7 +195,7 @@ impl Body {
         };
         let id = self.new_id();
         hoisted.push(Instruction { result: Some(id), text: format!("{opcode} {operands}") });
-        format!("{}%{id}{}", &text[..start], self.hoist(rest, hoisted))
+        format!("{}%{id}{}", &text[..start], self.hoist_constants(rest, hoisted))
     }
 
     fn split_at_barriers(&mut self) {
@@ -208,18 +208,16 @@ impl Body {
                     continue;
                 }
                 let rest = self.new_id();
-                piece
-                    .instructions
-                    .push(Instruction { result: None, text: format!("br label %{rest}") });
-                self.blocks.push(std::mem::replace(
-                    &mut piece,
-                    Block { label: rest, instructions: Vec::new() },
-                ));
+                let branch = Instruction { result: None, text: format!("br label %{rest}") };
+                piece.instructions.push(branch);
+                self.blocks.push(piece);
+                piece = Block { label: rest, instructions: Vec::new() };
                 self.resumes.push(rest);
             }
             last_piece.insert(label, piece.label);
             self.blocks.push(piece);
         }
+        // A phi names its predecessor blocks, so point it at the last piece of each split block.
         let instructions = self.blocks.iter_mut().flat_map(|block| &mut block.instructions);
         for phi in instructions.filter(|instruction| instruction.opcode() == "phi") {
             phi.text =

@@ -197,14 +197,8 @@ impl Writer<'_> {
     fn uniform_regions(&mut self) {
         let barriers = self.body.resumes.len();
         let cases: String = (1..=barriers).map(|n| format!("i32 {n}, label %region{n} ")).collect();
-        let uniform = || {
-            self.plan
-                .saved
-                .iter()
-                .filter(|(_, saved)| saved.is_uniform)
-                .map(|(id, saved)| (id, &saved.type_name))
-        };
-        let uniform: Vec<_> = uniform().collect();
+        let uniform = self.plan.saved.iter().filter(|(_, saved)| saved.is_uniform);
+        let uniform: Vec<_> = uniform.map(|(id, saved)| (id, &saved.type_name)).collect();
         emit!(self, "br label %region0");
         for n in 0..=barriers {
             let before = |writer: &mut Self| {
@@ -213,8 +207,8 @@ impl Writer<'_> {
                 }
             };
             self.loops(n, before, |writer| {
-                // Otherwise LLVM sees a dependence on the previous work-item's store, and does not
-                // vectorise.
+                // Overwrite each saved uniform value with `undef`. Otherwise LLVM sees a dependence
+                // on the previous work-item's store, and does not vectorise.
                 for (id, type_name) in &uniform {
                     emit!(writer, "store {type_name} undef, ptr %saved{id}");
                 }
@@ -225,7 +219,7 @@ impl Writer<'_> {
     }
 
     /// For a kernel whose work-items may reach different barriers. Each work-item records where it
-    /// resumes, and passes over the group repeat until all work-items have returned.
+    /// resumes, and the loops over the group repeat until all work-items have returned.
     fn divergent_regions(&mut self) {
         emit!(
             self,

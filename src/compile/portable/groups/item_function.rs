@@ -27,7 +27,7 @@ pub fn parameters(body: &Body, plan: &Plan, suffix: &str) -> String {
     }
     for argument in &body.arguments {
         let attribute =
-            if argument.is_restricted && body.resumes.is_empty() { " noalias" } else { "" };
+            if argument.is_restrict && body.resumes.is_empty() { " noalias" } else { "" };
         list.push(format!("{}{attribute} %v{}", argument.type_name, argument.id));
     }
     list.extend(body.locals.iter().map(|variable| format!("ptr %v{}", variable.id)));
@@ -44,10 +44,10 @@ pub fn parameters(body: &Body, plan: &Plan, suffix: &str) -> String {
 }
 
 pub fn function(name: &str, body: &Body, plan: &Plan) -> String {
-    let mut writer = Writer { body, plan, lines: Vec::new(), at_ends: HashMap::new() };
+    let mut writer = Writer { body, plan, lines: Vec::new(), phi_inputs: HashMap::new() };
     for phi in body.instructions().filter(|instruction| instruction.opcode() == "phi") {
         for (id, from) in liveness::incoming(phi).filter(|(id, _)| plan.saved.contains_key(id)) {
-            writer.at_ends.entry(from).or_default().insert(id);
+            writer.phi_inputs.entry(from).or_default().insert(id);
         }
     }
     writer.start();
@@ -64,7 +64,7 @@ struct Writer<'a> {
     plan: &'a Plan,
     lines: Vec<String>,
     /// For each block, the saved values that a successor's phi takes from that block.
-    at_ends: HashMap<Id, BTreeSet<Id>>,
+    phi_inputs: HashMap<Id, BTreeSet<Id>>,
 }
 
 impl Writer<'_> {
@@ -87,8 +87,7 @@ impl Writer<'_> {
                 }
             });
         }
-        let definitions: HashMap<_, _> =
-            body.instructions().filter_map(|step| Some((step.result?, step))).collect();
+        let definitions = body.definitions();
         self.plan.recomputed.iter().for_each(|id| self.instruction(definitions[id]));
         let cases = body
             .resumes
@@ -111,17 +110,16 @@ impl Writer<'_> {
             self.lines.push(format!("store {type_name} {value}, ptr %variable{id}"));
         }
         let Some((last, instructions)) = instructions.split_last() else { return };
-        let (phis, rest) =
-            instructions.split_at(instructions.partition_point(|step| step.opcode() == "phi"));
+        let (phis, rest) = instructions
+            .split_at(instructions.partition_point(|instruction| instruction.opcode() == "phi"));
         phis.iter().for_each(|phi| self.phi(phi));
         phis.iter().for_each(|phi| self.store_result(phi));
-        for instruction in
-            rest.iter().filter(|step| !step.result.is_some_and(|id| recomputed.contains(&id)))
-        {
+        let is_recomputed = |id| recomputed.contains(&id);
+        for instruction in rest.iter().filter(|line| !line.result.is_some_and(is_recomputed)) {
             self.instruction(instruction);
             self.store_result(instruction);
         }
-        for id in self.at_ends.remove(label).unwrap_or_default() {
+        for id in self.phi_inputs.remove(label).unwrap_or_default() {
             self.load_value(id, format!("%end{id}.{label}"));
         }
         self.terminator(last);

@@ -1,6 +1,6 @@
 //! Finds the values that are live across a barrier, and chooses how to preserve each.
 //!
-//! From cheapest to dearest:
+//! From cheapest to most expensive:
 //!
 //! - A value that depends only on the arguments and the ids is recomputed after the barrier.
 //! - A *uniform* value (equal in all work-items) is saved once for the group. LLVM can then treat a
@@ -42,13 +42,13 @@ pub fn incoming(phi: &Instruction) -> impl Iterator<Item = (Id, Id)> {
 }
 
 /// The control-flow graph. Blocks are identified by their index in `Body::blocks`.
-struct Graph {
+struct ControlFlow {
     index: HashMap<Id, usize>,
     successors: Vec<Vec<usize>>,
     predecessors: Vec<Vec<usize>>,
 }
 
-impl Graph {
+impl ControlFlow {
     fn new(body: &Body) -> Self {
         let index: HashMap<_, _> = body.blocks.iter().map(|block| block.label).zip(0..).collect();
         let successors: Vec<Vec<_>> = (body.blocks.iter())
@@ -63,7 +63,7 @@ impl Graph {
     }
 
     /// The blocks that are reachable from `start` without entering `stop`.
-    fn after(&self, start: usize, stop: Option<usize>) -> Vec<usize> {
+    fn reachable(&self, start: usize, stop: Option<usize>) -> Vec<usize> {
         let (mut seen, mut found, mut next) = (vec![false; self.successors.len()], vec![start], 0);
         while let Some(&block) = found.get(next) {
             let new = self.successors[block].iter().filter(|&&to| Some(to) != stop);
@@ -76,9 +76,9 @@ impl Graph {
     /// For a divergent branch at the end of `block`: the blocks that only some work-items may run,
     /// and the block at which all reconverge (the immediate post-dominator), if there is one.
     fn divergent_region(&self, block: usize) -> (Vec<usize>, Option<usize>) {
-        let all = self.after(block, None);
+        let all = self.reachable(block, None);
         let joins = all.iter().filter(|&&join| join != block).find_map(|&join| {
-            let between = self.after(block, Some(join));
+            let between = self.reachable(block, Some(join));
             between
                 .iter()
                 .all(|&inside| !self.successors[inside].is_empty())
@@ -93,7 +93,7 @@ impl Plan {
         if body.resumes.is_empty() {
             return Ok(Self { has_uniform_barriers: true, ..Self::default() });
         }
-        let graph = Graph::new(body);
+        let graph = ControlFlow::new(body);
         let has_unknown_source = |phi: &&Instruction| {
             phi.opcode() == "phi" && incoming(phi).any(|(_, from)| !graph.index.contains_key(&from))
         };
@@ -105,8 +105,7 @@ impl Plan {
             body.resumes.iter().all(|resume| !is_divergent[graph.index[resume]]);
         let (mut crossing, mut recomputed) =
             (live_across_barriers(body, &graph), recomputable(body));
-        let definitions: HashMap<_, _> =
-            body.instructions().filter_map(|step| Some((step.result?, step))).collect();
+        let definitions = body.definitions();
         let mut needed = HashSet::new();
         for id in recomputed.iter().rev() {
             if crossing.remove(id).is_some() || needed.contains(id) {
@@ -126,9 +125,9 @@ impl Plan {
 
 /// Divergence analysis. Returns the values that may differ between work-items, and for each block,
 /// whether only some work-items may run it.
-fn divergence(body: &Body, graph: &Graph) -> (HashSet<Id>, Vec<bool>) {
+fn divergence(body: &Body, graph: &ControlFlow) -> (HashSet<Id>, Vec<bool>) {
     let mut varying: HashSet<_> = body.privates.iter().map(|variable| variable.id).collect();
-    let [mut is_divergent, mut is_join, mut has_split] =
+    let [mut is_divergent, mut is_join, mut is_branch_analysed] =
         [(); 3].map(|()| vec![false; body.blocks.len()]);
     let mut is_stable = false;
     while !std::mem::replace(&mut is_stable, true) {
@@ -141,12 +140,12 @@ fn divergence(body: &Body, graph: &Graph) -> (HashSet<Id>, Vec<bool>) {
                     Some(id) if varies => is_stable &= !varying.insert(id),
                     None if varies
                         && matches!(instruction.opcode(), "br" | "switch")
-                        && !has_split[index] =>
+                        && !is_branch_analysed[index] =>
                     {
                         let (between, join) = graph.divergent_region(index);
                         between.into_iter().for_each(|inside| is_divergent[inside] = true);
                         join.into_iter().for_each(|join| is_join[join] = true);
-                        (has_split[index], is_stable) = (true, false);
+                        (is_branch_analysed[index], is_stable) = (true, false);
                     }
                     _ => {}
                 }
@@ -167,22 +166,22 @@ fn differs_by_item(instruction: &Instruction) -> bool {
 }
 
 /// For each value that is live across barriers, the resume blocks of those barriers.
-fn live_across_barriers(body: &Body, graph: &Graph) -> BTreeMap<Id, Vec<Id>> {
-    let (mut defined_in, mut wanted) = (HashMap::new(), Vec::new());
+fn live_across_barriers(body: &Body, graph: &ControlFlow) -> BTreeMap<Id, Vec<Id>> {
+    let (mut defined_in, mut uses) = (HashMap::new(), Vec::new());
     for (index, block) in body.blocks.iter().enumerate() {
         for instruction in &block.instructions {
             defined_in.extend(instruction.result.map(|id| (id, index)));
             if instruction.opcode() == "phi" {
-                wanted.extend(incoming(instruction).map(|(id, from)| (id, graph.index[&from])));
+                uses.extend(incoming(instruction).map(|(id, from)| (id, graph.index[&from])));
             } else {
-                wanted.extend(ir::ids(&instruction.text).map(|id| (id, index)));
+                uses.extend(ir::ids(&instruction.text).map(|id| (id, index)));
             }
         }
     }
     let (mut crossing, mut live) = (BTreeMap::<_, Vec<_>>::new(), HashSet::new());
-    while let Some((id, block)) = wanted.pop() {
-        if defined_in.get(&id).is_some_and(|&home| home != block) && live.insert((id, block)) {
-            wanted.extend(graph.predecessors[block].iter().map(|&before| (id, before)));
+    while let Some((id, block)) = uses.pop() {
+        if defined_in.get(&id).is_some_and(|&origin| origin != block) && live.insert((id, block)) {
+            uses.extend(graph.predecessors[block].iter().map(|&before| (id, before)));
             if body.resumes.contains(&body.blocks[block].label) {
                 crossing.entry(id).or_default().push(body.blocks[block].label);
             }

@@ -25,8 +25,8 @@ use liveness::Plan;
 
 /// The maximum number of work-items in a group.
 pub const MAX_LOCAL_SIZE: u32 = 1024;
-/// The limit on a kernel's `__local` variables, in bytes. Its `__local` arguments have the same
-/// limit again.
+/// The limit on a kernel's `__local` variables, in bytes. Its `__local` arguments have a separate
+/// limit of the same size.
 pub const MAX_LOCAL_BYTES: u32 = 256 << 10;
 /// The limit on the private memory of a whole group. Together with the `__local` memory, it fits in
 /// the 8 MiB of stack that a kernel gets.
@@ -55,18 +55,18 @@ impl Geometry {
 
 /// Returns the IR of the whole module, and the work-group properties of each kernel.
 pub fn lower(module: &Module<'_>) -> Result<(String, Vec<GroupInfo>)> {
-    let others = module.rest.iter().filter(|line| body::local_variable(line).is_none());
-    let mut text: String = others.flat_map(|line| [line, "\n"]).collect();
+    let other_lines = module.rest.iter().filter(|line| body::local_variable(line).is_none());
+    let mut text: String = other_lines.flat_map(|line| [line, "\n"]).collect();
     text += group_function::METADATA;
     let group_info = module.kernels.iter().map(|kernel| {
-        lower_one(module, kernel, &mut text)
+        lower_kernel(module, kernel, &mut text)
             .map_err(|error| error.context(format_args!("kernel {:?}", kernel.name())))
     });
     let group_info = group_info.collect::<Result<_>>()?;
     Ok((text, group_info))
 }
 
-fn lower_one(module: &Module<'_>, kernel: &Kernel<'_>, text: &mut String) -> Result<GroupInfo> {
+fn lower_kernel(module: &Module<'_>, kernel: &Kernel<'_>, text: &mut String) -> Result<GroupInfo> {
     let body = Body::new(module, kernel)?;
     let plan = Plan::new(&body, &module.types)?;
     let size = |text: &str| module.types.layout(text).map(|layout| layout.size);
