@@ -22,7 +22,7 @@ pub enum ErrorKind {
     Unavailable = 4,
     /// The request is valid, but this device or this version of libtgrt does not support it.
     Unsupported = 5,
-    /// Memory ran out, or a blocked queue is full.
+    /// Memory ran out, or too many commands are queued behind an unsatisfied wait.
     OutOfMemory = 6,
     /// Source did not compile or link.
     Compile = 7,
@@ -34,8 +34,8 @@ pub enum ErrorKind {
     DeviceFault = 10,
     /// libtgrt or a driver has a bug.
     Internal = 11,
-    /// The host cancelled the work, or the work can never run because its device was closed or its
-    /// signal was freed.
+    /// The application cancelled the work, or the work can never run because its device was closed
+    /// or its signal was freed.
     Cancelled = 12,
 }
 
@@ -44,7 +44,7 @@ pub enum ErrorKind {
 pub struct Error(Arc<(ErrorKind, String)>);
 
 impl Error {
-    /// Creates an error. A host callback can return one to fail its queue.
+    /// Creates an error. A queue callback can return one to fail its queue.
     #[cold]
     pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
         Self(Arc::new((kind, message.to_string())))
@@ -82,7 +82,8 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
-/// Runs `work`, turning a panic into an error so that it never reaches the host or kills a worker.
+/// Runs `work`, turning a panic into an error so that it never reaches the application or kills a
+/// worker.
 #[inline(always)]
 pub(crate) fn contain<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or_else(|payload| {

@@ -14,7 +14,8 @@ use crate::{os, settings};
 /// The values of `TGRT_LOG`, indexed by `Level as usize`.
 const NAMES: [&str; 5] = ["off", "error", "warn", "info", "debug"];
 
-/// Above every level, so that the first message reaches [`write_stderr`], which reads the setting.
+/// The level until `TGRT_LOG` has been read. It is above every real level, so the first message
+/// reaches [`write_stderr`], which reads the setting.
 const UNREAD: usize = usize::MAX;
 
 /// The most detailed level that goes to standard error, as an index into [`NAMES`].

@@ -14,15 +14,16 @@ use crate::error::{Result, error};
 /// One named setting.
 pub struct Setting {
     pub name: &'static str,
-    /// The value that was set through the API, or null. It points into `given`.
+    /// The value that was set through the API, or null. It points into `stored`.
     current: AtomicPtr<OsString>,
-    /// Every distinct value that has been set. None is ever freed, because readers hold no lock.
-    given: OnceBox<Given>,
+    /// A linked list of every distinct value that has been set. No value is ever freed, because
+    /// readers hold no lock.
+    stored: OnceBox<ValueNode>,
 }
 
-struct Given {
+struct ValueNode {
     value: OsString,
-    next: OnceBox<Given>,
+    next: OnceBox<ValueNode>,
 }
 
 pub static CACHE_DIR: Setting = Setting::new("TGRT_CACHE_DIR");
@@ -49,28 +50,28 @@ pub static TRACE: Setting = Setting::new("TGRT_TRACE");
 
 impl Setting {
     const fn new(name: &'static str) -> Self {
-        Self { name, current: AtomicPtr::new(std::ptr::null_mut()), given: OnceBox::new() }
+        Self { name, current: AtomicPtr::new(std::ptr::null_mut()), stored: OnceBox::new() }
     }
 
     /// Returns the value that was set through the API, or else the environment's. An empty value
     /// selects the default, and is returned as `None`.
     pub fn get(&self) -> Option<OsString> {
-        // SAFETY: `current` is null or points into `given`, which is never freed or changed.
-        let given = unsafe { self.current.load(Ordering::Acquire).as_ref() };
-        given.cloned().or_else(|| std::env::var_os(self.name)).filter(|value| !value.is_empty())
+        // SAFETY: `current` is null or points into `stored`, which is never freed or changed.
+        let value = unsafe { self.current.load(Ordering::Acquire).as_ref() };
+        value.cloned().or_else(|| std::env::var_os(self.name)).filter(|value| !value.is_empty())
     }
 
     /// Overrides the environment. `None` removes the override.
     pub fn set(&'static self, value: Option<&OsStr>) {
-        let kept = value.map_or(std::ptr::null(), |value| self.intern(value) as *const OsString);
-        self.current.store(kept.cast_mut(), Ordering::Release);
+        let pointer = value.map_or(std::ptr::null(), |value| self.intern(value) as *const OsString);
+        self.current.store(pointer.cast_mut(), Ordering::Release);
     }
 
     fn intern(&'static self, value: &OsStr) -> &'static OsString {
-        let mut link = &self.given;
+        let mut link = &self.stored;
         loop {
-            let node =
-                link.get_or_init(|| Box::new(Given { value: value.into(), next: OnceBox::new() }));
+            let node = link
+                .get_or_init(|| Box::new(ValueNode { value: value.into(), next: OnceBox::new() }));
             if node.value == value {
                 return &node.value;
             }
@@ -86,8 +87,8 @@ impl Setting {
     ) -> Result<Option<T>> {
         let Some(value) = self.get() else { return Ok(None) };
         let parsed = value.to_str().map(str::trim).and_then(parse);
-        let refused = || error!(InvalidArgument, "{} is {value:?}; expected {expected}", self.name);
-        parsed.map(Some).ok_or_else(refused)
+        let invalid = || error!(InvalidArgument, "{} is {value:?}; expected {expected}", self.name);
+        parsed.map(Some).ok_or_else(invalid)
     }
 
     /// Parses the value as a number of bytes.
@@ -106,9 +107,9 @@ impl Setting {
 
     /// Sets `value`, and restores the previous value if `apply` fails.
     pub fn change(&'static self, value: Option<&OsStr>, apply: fn() -> Result<()>) -> Result<()> {
-        let before = self.current.load(Ordering::Acquire);
+        let previous = self.current.load(Ordering::Acquire);
         self.set(value);
-        apply().inspect_err(|_| self.current.store(before, Ordering::Release))
+        apply().inspect_err(|_| self.current.store(previous, Ordering::Release))
     }
 }
 

@@ -68,16 +68,17 @@ pub unsafe extern "C" fn tg_binary_compile(
             }
             (true, None) => crate::compile(&Target::native(), &sources, &options)?,
         };
-        let mut made = Vec::<*mut tg_binary>::new();
-        let all: Result<()> = binaries.into_iter().try_for_each(|binary| {
-            handles().insert(|| Ok(binary.into())).map(|handle| made.push(handle))
+        let mut created = Vec::<*mut tg_binary>::new();
+        let outcome: Result<()> = binaries.into_iter().try_for_each(|binary| {
+            handles().insert(|| Ok(binary.into())).map(|handle| created.push(handle))
         });
-        if all.is_err() {
-            return made.into_iter().try_for_each(|handle| handles().remove(handle)).and(all);
+        if outcome.is_err() {
+            created.into_iter().try_for_each(|handle| handles().remove(handle))?;
+            return outcome;
         }
         // SAFETY: the caller promises room for one handle per source.
         unsafe {
-            out.cast::<u8>().as_ptr().copy_from(made.as_ptr().cast(), size_of_val(&made[..]))
+            out.cast::<u8>().as_ptr().copy_from(created.as_ptr().cast(), size_of_val(&created[..]))
         };
         Ok(())
     })
@@ -86,8 +87,8 @@ pub unsafe extern "C" fn tg_binary_compile(
 /// Returns 0 to let a compile continue, or any other value to cancel it. It must not unwind.
 pub type tg_cancel_check = Option<unsafe extern "C" fn(user: *mut c_void) -> u32>;
 
-/// Sets the calling thread's cancel check, or removes it if `check` is NULL. A host that handles
-/// Ctrl-C can use this to stop a compile.
+/// Sets the calling thread's cancel check, or removes it if `check` is NULL. An application that
+/// handles Ctrl-C can use this to stop a compile.
 ///
 /// While a call on this thread waits for a compiler, `check(user)` is called on this thread about
 /// every 20 ms. If it returns nonzero, the call kills its compilers and fails with

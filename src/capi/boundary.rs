@@ -12,7 +12,7 @@ use crate::log::{Level, log, write_stderr};
 thread_local! {
     static LAST_ERROR: RefCell<Option<CString>> = const { RefCell::new(None) };
     /// Used after `LAST_ERROR` has been destroyed, which happens before exit handlers and C++
-    /// static destructors run. This one has no destructor, so its last message is never freed.
+    /// static destructors run. `LATE_ERROR` has no destructor, so its last message is never freed.
     static LATE_ERROR: ManuallyDrop<RefCell<Option<CString>>> =
         const { ManuallyDrop::new(RefCell::new(None)) };
 }
@@ -34,7 +34,7 @@ pub fn boundary(body: impl FnOnce() -> Result<()>) -> tg_status {
 #[cold]
 pub fn report(error: &Error) -> tg_status {
     if error.kind() == ErrorKind::Timeout {
-        // Polling times out routinely, which is not worth a call to the host's log callback.
+        // Skip the application's log callback, because polling times out routinely.
         write_stderr(Level::Error, format_args!("{error}"));
     } else {
         log!(Error, "{error}");
@@ -52,10 +52,10 @@ pub extern "C" fn tg_last_error() -> *const c_char {
 }
 
 /// Stops Rust from printing panics, since they are reported as statuses. The shared library has its
-/// own copy of the standard library, so this does not change the panic hook of a Rust host.
+/// own copy of the standard library, so this does not change the panic hook of a Rust application.
 pub fn silence_panics() {
-    // A forked child already has the hook, and may have inherited the hook's lock while it was
-    // held.
+    // Skip this in a forked child: it already has the hook, and may have inherited the hook's lock
+    // in the locked state.
     if crate::os::fork::generation() == 0 && !cfg!(test) {
         std::panic::set_hook(Box::new(|panic| log!(Error, "{panic}")));
     }

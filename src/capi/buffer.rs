@@ -52,6 +52,7 @@ pub struct tg_buffer_info {
 }
 growable!(tg_buffer_info, 48);
 
+/// The slow path of `tg_alloc`, for a request that no cached block served directly.
 #[inline(never)]
 fn allocate(device: *mut tg_device, size: usize, flags: u32) -> Result<*mut tg_buffer> {
     const FLAGS: [u32; 4] = [TG_MEM_ZERO, TG_MEM_HOST, TG_MEM_UNPOOLED, TG_MEM_WRITE_FILE];
@@ -150,8 +151,9 @@ pub unsafe extern "C" fn tg_buffer_query(
     })
 }
 
-/// Copies `size` bytes from the host's `src` into `dst` at `offset`. The copy runs after the work
-/// on the default queue of `dst`'s device. The caller may reuse `src` as soon as this returns.
+/// Copies `size` bytes from the host memory at `src` into `dst` at `offset`. The copy runs after
+/// the work on the default queue of `dst`'s device. The caller may reuse `src` as soon as this
+/// returns.
 ///
 /// If that queue has failed, this returns the queue's error. If the copy itself fails, the error is
 /// returned and the queue does not fail.
@@ -172,8 +174,8 @@ pub unsafe extern "C" fn tg_write(
     })
 }
 
-/// Copies `size` bytes from `src` at `offset` to the host's `dst`, and waits for them. The copy
-/// runs after the work on the default queue of `src`'s device.
+/// Copies `size` bytes from `src` at `offset` to the host memory at `dst`, and waits for them. The
+/// copy runs after the work on the default queue of `src`'s device.
 ///
 /// It fails in the same ways as `tg_write`. Reading past the end of a file that has shrunk is
 /// `TG_ERROR_IO`.
@@ -200,10 +202,10 @@ pub(super) fn copy_ranges(
     src: (*mut tg_buffer, usize),
     size: usize,
 ) -> Result<(Buffer, Buffer)> {
-    let end = |name, (buffer, offset): (*mut tg_buffer, usize)| {
+    let view_of = |name, (buffer, offset): (*mut tg_buffer, usize)| {
         handles::get(buffer)?.view(offset, size).map_err(|error| error.context(name))
     };
-    Ok((end("dst", dst)?, end("src", src)?))
+    Ok((view_of("dst", dst)?, view_of("src", src)?))
 }
 
 /// Queues a copy of `size` bytes between two buffers, which may be on different devices. The ranges

@@ -11,16 +11,16 @@ use crate::error::{Error, Result, bail, error};
 use crate::os;
 
 /// No struct will ever be this large, so a larger `struct_size` must be garbage.
-const MAX_STRUCT: usize = 4096;
+const MAX_STRUCT_SIZE: usize = 4096;
 
 #[cold]
-fn null(name: &str) -> Error {
+fn null_error(name: &str) -> Error {
     error!(InvalidArgument, "`{name}` is NULL")
 }
 
 #[inline(always)]
 pub fn non_null<T>(name: &str, pointer: *mut T) -> Result<NonNull<T>> {
-    NonNull::new(pointer).ok_or_else(|| null(name))
+    NonNull::new(pointer).ok_or_else(|| null_error(name))
 }
 
 /// Checks the pointer to `size` bytes of the caller's memory. It may be null if `size` is 0.
@@ -88,7 +88,7 @@ pub(super) use growable;
 unsafe fn struct_size<T: Growable>(pointer: *const T) -> Result<usize> {
     // SAFETY: the caller promises that the first field is readable.
     match unsafe { pointer.cast::<u32>().read_unaligned() } as usize {
-        size if (T::FIRST_SIZE..=MAX_STRUCT).contains(&size) => Ok(size),
+        size if (T::FIRST_SIZE..=MAX_STRUCT_SIZE).contains(&size) => Ok(size),
         size => bail!(
             InvalidArgument,
             "struct_size is {size}; set it to sizeof({}), which is {}",
@@ -123,8 +123,8 @@ pub unsafe fn options<T: Growable>(pointer: *const T) -> Result<T> {
 unsafe fn options_of_other_size<T: Growable>(pointer: *const T) -> Result<T> {
     // SAFETY: the caller promises `struct_size` bytes, and any bytes are a valid `T`.
     unsafe {
-        let given = std::slice::from_raw_parts(pointer.cast::<u8>(), struct_size(pointer)?);
-        let (known, unknown) = given.split_at(given.len().min(size_of::<T>()));
+        let bytes = std::slice::from_raw_parts(pointer.cast::<u8>(), struct_size(pointer)?);
+        let (known, unknown) = bytes.split_at(bytes.len().min(size_of::<T>()));
         if unknown.iter().any(|&byte| byte != 0) {
             bail!(
                 InvalidArgument,
@@ -139,8 +139,9 @@ unsafe fn options_of_other_size<T: Growable>(pointer: *const T) -> Result<T> {
     }
 }
 
-/// An output struct that may be larger or smaller than ours. Only `struct_size` bytes are written,
-/// and those past our last field are zeroed.
+/// An output struct whose caller may have been built against an older or newer header. Only
+/// `struct_size` bytes are written, and any bytes past the last field that this library knows are
+/// zeroed.
 pub struct Info<T> {
     pointer: NonNull<T>,
     size: usize,
@@ -155,13 +156,13 @@ impl<T: Growable> Info<T> {
     }
 
     pub fn put(self, value: T) -> Result<()> {
-        let (start, field) = (self.pointer.cast::<u8>().as_ptr(), size_of::<u32>());
+        let (start, header) = (self.pointer.cast::<u8>().as_ptr(), size_of::<u32>());
         // SAFETY: `new`'s caller promised `size` writable bytes. `struct_size` is not written.
         unsafe {
-            start.add(field).write_bytes(0, self.size - field);
-            start.add(field).copy_from(
-                (&raw const value).cast::<u8>().add(field),
-                self.size.min(size_of::<T>()) - field,
+            start.add(header).write_bytes(0, self.size - header);
+            start.add(header).copy_from(
+                (&raw const value).cast::<u8>().add(header),
+                self.size.min(size_of::<T>()) - header,
             );
         }
         Ok(())
@@ -205,12 +206,10 @@ pub unsafe fn slice<'a, T>(name: &str, pointer: *const T, count: usize) -> Resul
 pub unsafe fn bytes<'a>(name: &str, pointer: *const c_char) -> Result<&'a [u8]> {
     non_null(name, pointer.cast_mut())?;
     // SAFETY: the caller promises a terminated string.
-    Ok(unsafe {
-        std::slice::from_raw_parts(
-            pointer.cast(),
-            os::text::bounded_length(pointer, MAX_SOURCE + 1),
-        )
-    })
+    unsafe {
+        let length = os::text::bounded_length(pointer, MAX_SOURCE + 1);
+        Ok(std::slice::from_raw_parts(pointer.cast(), length))
+    }
 }
 
 /// # Safety

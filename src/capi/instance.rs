@@ -21,30 +21,30 @@ pub struct tg_binding {
     pub value: tg_arg,
 }
 
-/// An argument that owns its buffer. Binding and running may call the host, which is not allowed
-/// while the handle tables are borrowed.
-struct Value {
+/// An argument that owns its buffer. Binding and running may call the application's release
+/// functions, which is not allowed while the handle tables are borrowed.
+struct OwnedArg {
     buffer: Option<(Buffer, usize)>,
-    other: Arg<'static>,
+    scalar: Arg<'static>,
 }
 
-impl Value {
+impl OwnedArg {
     /// # Safety
     /// If `value` is a BYTES argument, its bytes must be readable.
     unsafe fn new(value: &tg_arg) -> Result<Self> {
         let borrow = handles().borrow();
         // SAFETY: the caller makes the same promise.
-        let (buffer, other) = match unsafe { CArguments::new(&borrow, value, 1) }?.get(0)? {
+        let (buffer, scalar) = match unsafe { CArguments::new(&borrow, value, 1) }?.get(0)? {
             Arg::Buffer(buffer, offset) => (Some((buffer.clone(), offset)), Arg::Null),
             Arg::I32(value) => (None, Arg::I32(value)),
             Arg::I64(value) => (None, Arg::I64(value)),
             _ => (None, Arg::Null),
         };
-        Ok(Self { buffer, other })
+        Ok(Self { buffer, scalar })
     }
 
     fn as_arg(&self) -> Arg<'_> {
-        self.buffer.as_ref().map_or(self.other, |(buffer, offset)| Arg::Buffer(buffer, *offset))
+        self.buffer.as_ref().map_or(self.scalar, |(buffer, offset)| Arg::Buffer(buffer, *offset))
     }
 }
 
@@ -56,7 +56,7 @@ unsafe fn function_name<'a>(function: *const c_char) -> Result<Option<&'a str>> 
 }
 
 fn queue_or_default(queue: *mut tg_queue, instance: &Instance) -> Result<Queue> {
-    if queue.is_null() { instance.queue().cloned() } else { live(queue, "take a bundle's work") }
+    if queue.is_null() { instance.queue().cloned() } else { live(queue, "use an instance") }
 }
 
 /// Creates an instance of a bundle from `tg_bundle_load`, with its state set to the initial values.
@@ -96,7 +96,7 @@ pub unsafe extern "C" fn tg_instance_bind(
         let instance = handles::get(instance)?;
         // SAFETY: the caller promises that both strings and the argument are valid.
         let (function, name, value) = unsafe {
-            (function_name(function)?, convert::text("name", name)?, Value::new(&value)?)
+            (function_name(function)?, convert::text("name", name)?, OwnedArg::new(&value)?)
         };
         instance.bind(function, name, value.as_arg())
     })
@@ -169,7 +169,7 @@ pub unsafe extern "C" fn tg_instance_run_with(
             unsafe { (function_name(function)?, convert::slice("bindings", bindings, count)?) };
         // SAFETY: the caller promises that each binding's pointers are valid.
         let convert = |binding: &tg_binding| unsafe {
-            Ok((convert::text("name", binding.name)?, Value::new(&binding.value)?))
+            Ok((convert::text("name", binding.name)?, OwnedArg::new(&binding.value)?))
         };
         let values = bindings.iter().map(convert).collect::<Result<Vec<_>>>()?;
         let bindings: Vec<_> = values.iter().map(|(name, value)| (*name, value.as_arg())).collect();

@@ -1,4 +1,4 @@
-//! Sharing memory with the host, with other devices and with other frameworks.
+//! Sharing memory with the application, with other devices and with other frameworks.
 
 use std::ffi::c_void;
 
@@ -45,15 +45,14 @@ pub(super) unsafe fn read_wrap_options(
         // SAFETY: the caller promises that the function can be called with `user`.
         Box::new(move || unsafe { release(std::ptr::with_exposed_provenance_mut(user)) })
     };
-    Ok((
-        convert::flags("tg_wrap_options", options.flags, TG_BUFFER_READ_ONLY)? != 0,
-        options.release.map(call),
-    ))
+    let read_only = convert::flags("tg_wrap_options", options.flags, TG_BUFFER_READ_ONLY)? != 0;
+    Ok((read_only, options.release.map(call)))
 }
 
-/// Creates a buffer of `device` that uses `size` bytes of the host's memory, without copying. Free
-/// the buffer with `tg_free`. libtgrt never frees the memory itself; `options->release` tells the
-/// host when it may. If this call fails, `release` is not called.
+/// Creates a buffer of `device` that uses `size` bytes of the application's memory, without
+/// copying. Free the buffer with `tg_free`. libtgrt never frees the memory itself;
+/// `options->release` tells the application when it may free the memory. If this call fails,
+/// `release` is not called.
 ///
 /// # Safety
 /// The memory must stay valid until it is released. `options` is NULL or valid, and `out` must be
@@ -70,12 +69,8 @@ pub unsafe extern "C" fn tg_wrap(
         // SAFETY: the caller promises that the pointers are valid.
         let ((read_only, release), out) =
             unsafe { (read_wrap_options(options)?, Out::new("out", out)?) };
-        let memory = HostMemory {
-            start: convert::memory("memory", memory, size)?,
-            size,
-            read_only,
-            release,
-        };
+        let start = convert::memory("memory", memory, size)?;
+        let memory = HostMemory { start, size, read_only, release };
         // SAFETY: the caller keeps the memory valid.
         out.create(|| unsafe { Buffer::wrap(&device::core(device)?, memory) })
     })

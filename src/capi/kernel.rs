@@ -246,43 +246,39 @@ pub unsafe extern "C" fn tg_kernel_param(
         // SAFETY: the caller promises that `info` is valid.
         let (out, described) = (unsafe { Info::new(info) }?, handles::get(kernel)?);
         let param = convert::item("parameter", described.object.params(), index as usize)?;
-        let (kind, flag) = match (param.kind, param.size) {
-            (ParamKind::Buffer, _) => {
-                (TG_ARG_BUFFER, convert::to_flags([(param.read_only, TG_PARAM_READ_ONLY)]))
-            }
-            (ParamKind::Image, _) => (
-                TG_ARG_BUFFER,
-                TG_PARAM_IMAGE | convert::to_flags([(param.read_only, TG_PARAM_READ_ONLY)]),
-            ),
-            (ParamKind::Local, _) => (TG_ARG_LOCAL, 0),
-            (ParamKind::Bytes | ParamKind::Untyped, _) => (TG_ARG_BYTES, 0),
-            (ParamKind::Float, size) => (by_size(size, TG_ARG_F32, TG_ARG_F64), TG_PARAM_FLOAT),
-            (ParamKind::Signed, size) => (by_size(size, TG_ARG_I32, TG_ARG_I64), TG_PARAM_SIGNED),
-            (ParamKind::Integer, size) => (by_size(size, TG_ARG_I32, TG_ARG_I64), 0),
-            (ParamKind::Unsigned, size) => {
-                (by_size(size, TG_ARG_I32, TG_ARG_I64), TG_PARAM_UNSIGNED)
-            }
+        let integer = kind_for_size(param.size, TG_ARG_I32, TG_ARG_I64);
+        let float = kind_for_size(param.size, TG_ARG_F32, TG_ARG_F64);
+        let read_only = convert::to_flags([(param.read_only, TG_PARAM_READ_ONLY)]);
+        let (kind, flags) = match param.kind {
+            ParamKind::Buffer => (TG_ARG_BUFFER, read_only),
+            ParamKind::Image => (TG_ARG_BUFFER, TG_PARAM_IMAGE | read_only),
+            ParamKind::Local => (TG_ARG_LOCAL, 0),
+            ParamKind::Bytes | ParamKind::Untyped => (TG_ARG_BYTES, 0),
+            ParamKind::Float => (float, TG_PARAM_FLOAT),
+            ParamKind::Signed => (integer, TG_PARAM_SIGNED),
+            ParamKind::Integer => (integer, 0),
+            ParamKind::Unsigned => (integer, TG_PARAM_UNSIGNED),
         };
-        let assumed = described.object.binary().buffer_alignment();
+        let alignment = described.object.binary().buffer_alignment().max(param.alignment.into());
         let mut dtypes = DType::readable_as(param.element);
         if kind != TG_ARG_BUFFER && !param.element.has_either_sign() {
             dtypes = &dtypes[..dtypes.len().min(1)];
         }
         out.put(tg_param_info {
             struct_size: 0,
-            flags: flag,
+            flags,
             name: described.strings.intern(&param.name),
             type_name: described.strings.intern(&param.type_name),
             kind,
             size: param.size,
-            alignment: if kind == TG_ARG_BUFFER { assumed.max(param.alignment.into()) } else { 1 },
+            alignment: if kind == TG_ARG_BUFFER { alignment } else { 1 },
             dtypes: dtypes.as_ptr().cast(),
             dtype_count: dtypes.len(),
         })
     })
 }
 
-fn by_size(size: u32, four_bytes: u32, eight_bytes: u32) -> u32 {
+fn kind_for_size(size: u32, four_bytes: u32, eight_bytes: u32) -> u32 {
     match size {
         4 => four_bytes,
         8 => eight_bytes,

@@ -133,7 +133,8 @@ impl<'a, 'b> CArguments<'a, &'b Borrow> {
     /// Takes a reference to each buffer, so that the borrow can end before a call that may block.
     #[inline(never)]
     pub fn into_owned(self) -> CArguments<'a, OwnedBuffers> {
-        // No kernel or graph takes more, so a larger count is refused with no argument read.
+        // Look up nothing if the count is larger than this. No kernel or graph takes so many
+        // arguments, so the call is refused before any is read.
         const MAX_COUNT: usize = 1 << 16;
         let look_up = |arg: &tg_arg| {
             // SAFETY: any bits are a valid handle value.
@@ -163,7 +164,7 @@ impl<B: Buffers> Arguments for CArguments<'_, B> {
         // SAFETY: every member is 64 bits wide, and every bit pattern is valid for each.
         let (buffer, integer, float, bytes) =
             unsafe { (value.buffer, value.i, value.f, value.bytes) };
-        let small = || {
+        let as_index = || {
             u32::try_from(integer)
                 .map_err(|_| error!(InvalidArgument, "{integer} is not an axis or an index"))
         };
@@ -179,24 +180,25 @@ impl<B: Buffers> Arguments for CArguments<'_, B> {
             }
             (TG_ARG_I32, 0, 0) => bail!(InvalidArgument, "{integer} does not fit an I32"),
             (TG_ARG_I64, 0, 0) => Arg::I64(integer),
-            (TG_ARG_F32, 0, 0) => Arg::F32(narrow(float)),
+            (TG_ARG_F32, 0, 0) => Arg::F32(to_f32(float)),
             (TG_ARG_F64, 0, 0) => Arg::F64(float),
             (TG_ARG_BYTES, _, 0) => {
                 // SAFETY: `new`'s caller promised that the bytes are readable.
                 Arg::Bytes(unsafe { convert::slice("value.bytes", bytes.cast(), size as usize) }?)
             }
             (TG_ARG_LOCAL, _, 0) => Arg::Local(size),
-            (TG_ARG_GROUP_ID, 0, 0) => Arg::GroupId(small()?),
-            (TG_ARG_PARAM, 0, 0) => Arg::Param(small()?),
+            (TG_ARG_GROUP_ID, 0, 0) => Arg::GroupId(as_index()?),
+            (TG_ARG_PARAM, 0, 0) => Arg::Param(as_index()?),
             _ => return Err(malformed(kind, size, offset)),
         })
     }
 }
 
-/// Converts to `f32` with a result that does not depend on the host's rounding, flush-to-zero or
-/// trap settings. A value that is exactly representable needs no change of mode.
+/// Converts to `f32` with a result that does not depend on the calling thread's rounding,
+/// flush-to-zero or trap settings. A value that is exactly representable needs no change of mode.
 #[inline(always)]
-fn narrow(value: f64) -> f32 {
+fn to_f32(value: f64) -> f32 {
+    // An `f32` has exponents from -126 to 127, and 29 fewer bits of mantissa than an `f64`.
     let bits = value.to_bits();
     let is_normal = (1023 - 126..=1023 + 127).contains(&(bits >> 52 & 0x7ff));
     if bits.trailing_zeros() >= 29 && (is_normal || bits << 1 == 0) {
@@ -283,8 +285,8 @@ pub unsafe extern "C" fn tg_launch(
     })
 }
 
-/// Runs part of a CPU launch on the calling thread, and returns when that part is done. This lets a
-/// host drive a kernel from its own thread pool. It runs `group_count` groups starting at
+/// Runs part of a CPU launch on the calling thread, and returns when that part is done. This lets
+/// an application run a kernel from its own thread pool. It runs `group_count` groups starting at
 /// `first_group`, where groups are numbered with the first axis varying fastest. The kernel uses
 /// the calling thread's stack and floating-point mode.
 ///
@@ -309,11 +311,8 @@ pub unsafe extern "C" fn tg_kernel_run(
         let borrow = handles().borrow();
         // SAFETY: the caller promises that the pointers are valid.
         let (grid, args) = unsafe { (read_grid(grid)?, CArguments::new(&borrow, args, count)?) };
-        let run = borrow.get(kernel)?.object.prepare_run(
-            &grid,
-            &args,
-            first_group..first_group.saturating_add(group_count),
-        )?;
+        let groups = first_group..first_group.saturating_add(group_count);
+        let run = borrow.get(kernel)?.object.prepare_run(&grid, &args, groups)?;
         drop(borrow);
         run.now();
         Ok(())

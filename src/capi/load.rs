@@ -37,6 +37,8 @@ pub struct tg_load_options {
 }
 growable!(tg_load_options, 24);
 
+/// Wraps the progress callback of `options` in a closure.
+///
 /// # Safety
 /// `options` is null or valid, and its function is safe to call with its argument.
 pub(super) unsafe fn progress(
@@ -48,7 +50,7 @@ pub(super) unsafe fn progress(
     Ok(move |done, total| {
         let Some(progress) = progress else { return Ok(()) };
         // SAFETY: the caller promises that the function can be called with `user`.
-        status::from_host(
+        status::from_callback(
             unsafe { progress(user, done, total) },
             "the progress callback stopped the load",
         )
@@ -74,13 +76,12 @@ pub unsafe extern "C" fn tg_load(
         // SAFETY: the caller promises that the pointers are valid.
         let (items, progress) =
             unsafe { (convert::slice("items", items, count)?, progress(options)?) };
-        let ends = |(index, item): (usize, &tg_load_item)| {
+        let to_views = |(index, item): (usize, &tg_load_item)| {
             buffer::copy_ranges((item.dst, item.dst_offset), (item.src, item.src_offset), item.size)
                 .map_err(|error| error.context(format_args!("item {index}")))
         };
+        let copies = items.iter().enumerate().map(to_views).collect::<Result<Vec<_>>>()?;
         // SAFETY: the C caller is responsible for its kernels and for ordering its queues.
-        unsafe {
-            crate::load(&items.iter().enumerate().map(ends).collect::<Result<Vec<_>>>()?, progress)
-        }
+        unsafe { crate::load(&copies, progress) }
     })
 }

@@ -117,7 +117,7 @@ impl Log for CallbackLogger {
             let message = to_c_string(record.args().to_string());
             let user = std::ptr::with_exposed_provenance_mut(callback.user);
             IN_CALLBACK.set(true);
-            // SAFETY: `replace` waits for this reference, so the host still allows the call.
+            // SAFETY: `replace` waits for this reference, so the application still allows the call.
             unsafe { (callback.function)(user, record.level() as u32, message.as_ptr()) };
             IN_CALLBACK.set(false);
         }

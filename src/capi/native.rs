@@ -1,4 +1,4 @@
-//! Adopting the contexts, queues and buffers that a host created with a vendor's driver.
+//! Adopting the contexts, queues and buffers that an application created with a vendor's driver.
 
 use std::ffi::c_char;
 
@@ -21,13 +21,13 @@ pub struct tg_queue_info {
 }
 growable!(tg_queue_info, 16);
 
-/// Opens a device of `kind` on a driver context that the host created, so that the host and libtgrt
-/// can share queues and buffers. For "CL" the handles are a `cl_context` and one of its
-/// `cl_device_id`s. CUDA and HIP do not need this call, because libtgrt uses the primary context,
-/// which the host already shares.
+/// Opens a device of `kind` on a driver context that the application created, so that the
+/// application and libtgrt can share queues and buffers. For "CL" the handles are a `cl_context`
+/// and one of its `cl_device_id`s. CUDA and HIP do not need this call, because libtgrt uses the
+/// primary context, which the application already shares.
 ///
-/// libtgrt retains both handles, so the host may release its references. Close the device with
-/// `tg_device_close`.
+/// libtgrt retains both handles, so the application may release its references. Close the device
+/// with `tg_device_close`.
 ///
 /// # Safety
 /// `kind` is a C string, the handles are live objects of its driver, and `out` must be valid for
@@ -51,14 +51,14 @@ pub unsafe extern "C" fn tg_device_adopt(
     })
 }
 
-/// Creates a queue of `device` that submits to the host's driver queue. For CL, `native` is an
-/// in-order `cl_command_queue` of the device's context, which libtgrt retains. For CUDA and HIP it
-/// is a stream, or 0 for the default stream; libtgrt never destroys the stream, which must outlive
-/// the queue's work. Free the result with `tg_queue_free`.
+/// Creates a queue of `device` that submits to the application's driver queue. For CL, `native` is
+/// an in-order `cl_command_queue` of the device's context, which libtgrt retains. For CUDA and HIP
+/// it is a stream, or 0 for the default stream; libtgrt never destroys the stream, which must
+/// outlive the queue's work. Free the result with `tg_queue_free`.
 ///
 /// A command normally reaches the driver before the call that submits it returns, so it is ordered
-/// with the host's own commands. The exception is a command that is queued behind work on the host:
-/// an unsatisfied wait, a callback, a copy that the driver cannot do, or tracing.
+/// with the application's own commands. The exception is a command that is queued behind work on
+/// the host: an unsatisfied wait, a callback, a copy that the driver cannot do, or tracing.
 ///
 /// # Safety
 /// `native` is a live queue of the driver, and `out` must be valid for writing.
@@ -77,10 +77,10 @@ pub unsafe extern "C" fn tg_queue_adopt(
     })
 }
 
-/// Creates a buffer of `device` from the first `size` bytes of the host's driver buffer. For CL,
-/// `native` is a `cl_mem` of the device's context, which libtgrt retains. For CUDA and HIP it is a
-/// device pointer, which libtgrt never frees. Memory of another context or device is refused. Free
-/// the result with `tg_free`.
+/// Creates a buffer of `device` from the first `size` bytes of the application's driver buffer. For
+/// CL, `native` is a `cl_mem` of the device's context, which libtgrt retains. For CUDA and HIP it
+/// is a device pointer, which libtgrt never frees. Memory of another context or device is refused.
+/// Free the result with `tg_free`.
 ///
 /// # Safety
 /// `native` is a live buffer of the driver, `options` is NULL or valid, and `out` must be valid for

@@ -29,8 +29,8 @@ pub struct tg_binary;
 /// argument, does not fail the queue.
 pub struct tg_queue;
 
-/// A 64-bit counter that starts at 0 and never decreases. The host and the queues of every device
-/// can set it and wait for it.
+/// A 64-bit counter that starts at 0 and never decreases. The application and the queues of every
+/// device can set it and wait for it.
 pub struct tg_signal;
 
 /// The time at which a queue finished the commands that were submitted before the timestamp.
@@ -96,14 +96,14 @@ impl SharedRecorder {
 }
 
 impl AnyQueue {
-    /// Returns the queue. For a recorder, returns an error that says that it cannot do `what`.
+    /// Returns the queue. For a recorder, fails with "a recorder cannot `action`".
     #[inline(always)]
-    pub fn live(&self, what: &str) -> Result<&Queue> {
+    pub fn live(&self, action: &str) -> Result<&Queue> {
         match self {
             Self::Default(queue) | Self::Created(queue) => Ok(queue),
             Self::Recorder(_) => bail!(
                 InvalidArgument,
-                "a recorder cannot {what}; it takes only launches, copies and fills"
+                "a recorder cannot {action}; it takes only launches, copies and fills"
             ),
         }
     }

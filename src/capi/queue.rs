@@ -8,16 +8,15 @@ use super::convert::{self, Out};
 use super::device;
 use super::handles::handles;
 use super::objects::{AnyQueue, tg_device, tg_queue, tg_signal};
-use super::status::{TG_FOREVER, TG_OK, from_host, tg_status};
+use super::status::{TG_FOREVER, TG_OK, from_callback, tg_status};
 use crate::Queue;
 use crate::error::{Result, bail, error};
 use crate::runtime::{Backlog, Timeline};
 
-/// Returns the queue behind a handle. For a recorder, returns an error that says that it cannot do
-/// `what`.
+/// Returns the queue behind a handle. For a recorder, fails with "a recorder cannot `action`".
 #[inline(always)]
-pub(super) fn live(queue: *mut tg_queue, what: &str) -> Result<Queue> {
-    handles().borrow().get(queue)?.live(what).cloned()
+pub(super) fn live(queue: *mut tg_queue, action: &str) -> Result<Queue> {
+    handles().borrow().get(queue)?.live(action).cloned()
 }
 
 /// Calls `submit`, which queues a signal or a wait. If that may call a driver, the borrow of the
@@ -26,11 +25,11 @@ pub(super) fn live(queue: *mut tg_queue, what: &str) -> Result<Queue> {
 fn submit_with_signal(
     queue: *mut tg_queue,
     signal: *mut tg_signal,
-    what: &str,
+    action: &str,
     submit: impl FnOnce(&Queue, &Arc<Timeline>) -> Result<Backlog>,
 ) -> Result<()> {
     let borrow = handles().borrow();
-    let (queue, signal) = (borrow.get(queue)?.live(what)?, borrow.get(signal)?.timeline());
+    let (queue, signal) = (borrow.get(queue)?.live(action)?, borrow.get(signal)?.timeline());
     if queue.has_driver() {
         let (queue, signal) = (queue.clone(), signal.clone());
         drop(borrow);
@@ -42,8 +41,9 @@ fn submit_with_signal(
     Ok(())
 }
 
-/// A host function that a queue calls. `status` is `TG_OK` if the earlier commands finished. If
-/// they failed or were skipped, it is the queue's error, and `tg_last_error` has the message.
+/// An application function that a queue calls. `status` is `TG_OK` if the earlier commands
+/// finished. If they failed or were skipped, it is the queue's error, and `tg_last_error` has the
+/// message.
 ///
 /// Returning anything but `TG_OK` fails the queue with that status. An unknown status becomes
 /// `TG_ERROR_INTERNAL`.
@@ -157,14 +157,14 @@ pub unsafe extern "C" fn tg_queue_callback(
     user: *mut c_void,
 ) -> tg_status {
     boundary(|| {
-        let (queue, user) = (live(queue, "call the host")?, user.expose_provenance());
+        let (queue, user) = (live(queue, "run a callback")?, user.expose_provenance());
         let callback = callback.ok_or_else(|| error!(InvalidArgument, "`callback` is NULL"))?;
         queue.callback(move |failure| {
             // SAFETY: the caller promises that the function can be called with `user`.
             let status = unsafe {
                 callback(std::ptr::with_exposed_provenance_mut(user), failure.map_or(TG_OK, report))
             };
-            from_host(status, "a host callback failed the queue")
+            from_callback(status, "a host callback failed the queue")
         })
     })
 }

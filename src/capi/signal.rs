@@ -1,4 +1,4 @@
-//! Creating signals, and setting and waiting for them from the host.
+//! Creating signals, and setting and waiting for them outside a queue.
 
 use super::boundary::boundary;
 use super::convert::{self, Out};

@@ -22,7 +22,7 @@ pub const TG_ERROR_NOT_FOUND: tg_status = 3;
 pub const TG_ERROR_UNAVAILABLE: tg_status = 4;
 /// The request is valid, but this device or this version of libtgrt does not support it.
 pub const TG_ERROR_UNSUPPORTED: tg_status = 5;
-/// Memory ran out, or a blocked queue is full.
+/// Memory ran out, or too many commands are queued behind an unsatisfied wait.
 pub const TG_ERROR_OUT_OF_MEMORY: tg_status = 6;
 /// The source did not compile or link. The message includes the compiler's log.
 pub const TG_ERROR_COMPILE: tg_status = 7;
@@ -34,8 +34,8 @@ pub const TG_ERROR_TIMEOUT: tg_status = 9;
 pub const TG_ERROR_DEVICE_FAULT: tg_status = 10;
 /// libtgrt or a driver has a bug.
 pub const TG_ERROR_INTERNAL: tg_status = 11;
-/// The host cancelled the work, or the work can never run because its device was closed or its
-/// signal was freed.
+/// The application cancelled the work, or the work can never run because its device was closed or
+/// its signal was freed.
 pub const TG_ERROR_CANCELLED: tg_status = 12;
 
 /// The ABI version of this header. `tg_abi_version` returns that of the loaded library.
@@ -59,9 +59,9 @@ const FAILURES: [(tg_status, ErrorKind, &std::ffi::CStr); 12] = [
     (TG_ERROR_CANCELLED, ErrorKind::Cancelled, c"TG_ERROR_CANCELLED"),
 ];
 
-/// Converts the status that a host's callback returned. An unknown status becomes an internal
-/// error.
-pub(super) fn from_host(status: tg_status, effect: &str) -> Result<()> {
+/// Converts the status that an application's callback returned. `effect` starts the error message.
+/// An unknown status becomes an internal error.
+pub(super) fn from_callback(status: tg_status, effect: &str) -> Result<()> {
     if status == TG_OK {
         return Ok(());
     }

@@ -16,21 +16,21 @@ pub fn to_c_string(text: impl AsRef<[u8]>) -> CString {
 /// until the handle is freed. Equal values are stored once.
 #[derive(Default)]
 pub struct Strings {
-    single: Mutex<HashMap<Vec<u8>, Box<CStr>>>,
+    plain: Mutex<HashMap<Vec<u8>, Box<CStr>>>,
     with_nuls: Mutex<HashSet<Box<[u8]>>>,
     lists: Mutex<Vec<Box<[usize]>>>,
 }
 
 impl Strings {
     pub fn intern(&self, text: impl AsRef<[u8]>) -> *const c_char {
-        locked(&self.single)
+        locked(&self.plain)
             .entry(text.as_ref().into())
             .or_insert_with(|| to_c_string(&text).into())
             .as_ptr()
     }
 
-    /// Like [`intern`](Self::intern), but keeps any NUL in `text`. For strings that C gets with a
-    /// size.
+    /// Like [`intern`](Self::intern), but keeps any NUL in `text`. Use it for a string that is
+    /// returned together with its size.
     pub fn intern_with_nuls(&self, text: &str) -> *const c_char {
         let (mut stored, terminated) = (locked(&self.with_nuls), [text.as_bytes(), b"\0"].concat());
         if !stored.contains(&terminated[..]) {

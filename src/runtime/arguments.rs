@@ -1,4 +1,6 @@
-//! Kernel arguments: checking each against its parameter, and converting it to a 64-bit word.
+//! Kernel arguments: checking each against its parameter, and converting it to the 64-bit *word*
+//! that the backend receives. Error messages here have no subject, because the caller prefixes the
+//! argument's name.
 
 use std::ops::RangeInclusive;
 
@@ -98,7 +100,7 @@ impl Arguments for [Arg<'_>] {
 /// kernel fit in one or two cache lines.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Slot {
-    /// The index of the parameter's first word in the argument block.
+    /// The index of the parameter's first 8-byte word in the launch's packed arguments.
     pub word: u16,
     pub kind: ParamKind,
     pub size: u16,
@@ -107,18 +109,18 @@ pub(super) struct Slot {
 }
 
 impl Slot {
-    pub fn new(word: u16, param: &Param, least_alignment: u32) -> Self {
+    pub fn new(word: u16, param: &Param, min_alignment: u32) -> Self {
         Self {
             word,
             kind: param.kind,
             size: param.size as u16,
-            alignment: param.alignment.max(least_alignment),
+            alignment: param.alignment.max(min_alignment),
             element: param.element,
         }
     }
 
-    /// Checks that the parameter can read a buffer of elements with the code `dtype`. 0 always
-    /// passes.
+    /// Checks that the parameter can read a buffer of elements with the code `dtype`. The code 0
+    /// means "not stated", and always passes.
     #[inline(always)]
     pub fn check_dtype(self, dtype: u32) -> Result<()> {
         if dtype == 0 || dtype == u32::from(self.element.0) || !self.element.is_known() {
@@ -130,18 +132,19 @@ impl Slot {
     #[inline(never)]
     fn check_other_dtype(self, dtype: u32) -> Result<()> {
         let readable = DType::readable_as(self.element);
-        let (Some(&own), Some(given)) = (readable.first(), DType::from_code(dtype)) else {
+        let (Some(&declared), Some(given)) = (readable.first(), DType::from_code(dtype)) else {
             return Ok(());
         };
-        // C and C++ hosts store narrow floats in unsigned integers.
-        let holds_bits = matches!(given, DType::U8 | DType::U16)
-            && DType::readable_as(Element(dtype as u16)).contains(&own);
-        if self.kind != ParamKind::Buffer || readable.contains(&given) || holds_bits {
+        // Accept a buffer of `U8` or `U16` for a narrow float, because C and C++ programs store
+        // narrow floats in unsigned integers.
+        let is_raw_storage = matches!(given, DType::U8 | DType::U16)
+            && DType::readable_as(Element(dtype as u16)).contains(&declared);
+        if self.kind != ParamKind::Buffer || readable.contains(&given) || is_raw_storage {
             return Ok(());
         }
         bail!(
             InvalidArgument,
-            "takes elements of type {own:?}, but the buffer's are {given:?}; convert them, or pass the buffer as bytes"
+            "takes elements of type {declared:?}, but the buffer's are {given:?}; convert them, or pass the buffer as bytes"
         )
     }
 
@@ -166,11 +169,11 @@ impl Slot {
 
     /// The values that an integer parameter can take. A 64-bit parameter accepts every `i64`.
     pub fn range(self) -> RangeInclusive<i64> {
-        let unused = 64 - 8 * u32::from(self.size);
+        let shift = 64 - 8 * u32::from(self.size);
         match self.kind {
-            ParamKind::Unsigned if unused > 0 => 0..=(u64::MAX >> unused) as i64,
-            ParamKind::Integer if unused > 0 => i64::MIN >> unused..=(u64::MAX >> unused) as i64,
-            _ => i64::MIN >> unused..=i64::MAX >> unused,
+            ParamKind::Unsigned if shift > 0 => 0..=(u64::MAX >> shift) as i64,
+            ParamKind::Integer if shift > 0 => i64::MIN >> shift..=(u64::MAX >> shift) as i64,
+            _ => i64::MIN >> shift..=i64::MAX >> shift,
         }
     }
 
@@ -245,19 +248,19 @@ pub(super) fn buffer_word(
     let address =
         buffer.block.address.wrapping_add(buffer.offset as u64).wrapping_add(offset as u64);
     let aligned = address & u64::from(slot.alignment - 1) == 0;
-    if buffer.block.direct_for == device
+    if buffer.block.fast_path_device == device
         && offset <= buffer.size
         && aligned
         && slot.kind != ParamKind::Image
     {
         return Ok(address);
     }
-    indirect_buffer_word(buffer, offset, device, slot, buffer.block.read_only && may_write())
+    buffer_word_slow(buffer, offset, device, slot, buffer.block.read_only && may_write())
 }
 
 /// The slow path of [`buffer_word`]: the buffer has no address, is read-only, or must be refused.
 #[inline(never)]
-fn indirect_buffer_word(
+fn buffer_word_slow(
     buffer: &Buffer,
     offset: usize,
     device: u64,

@@ -13,9 +13,9 @@ use super::{Buffer, DeviceCore, callback};
 use crate::backend::Memory;
 
 pub struct Block {
-    /// The id of the device whose kernels can be given `address` with no further check, or 0. This
-    /// is the launch's fast path.
-    pub direct_for: u64,
+    /// The id of the device whose kernels can be given `address` with no further check, or 0 if
+    /// every launch must take the slow path.
+    pub fast_path_device: u64,
     pub address: u64,
     pub mark: Mark,
     pub capacity: usize,
@@ -30,7 +30,7 @@ pub struct Block {
     pub device: Arc<DeviceCore>,
 }
 
-// SAFETY: `host` is only dereferenced by commands, in the order that queues give.
+// SAFETY: `host` is only dereferenced by commands, and queues order the commands.
 unsafe impl Send for Block {}
 // SAFETY: as above.
 unsafe impl Sync for Block {}
@@ -53,7 +53,7 @@ pub enum Origin {
     Pooled(Class),
     /// The memory returns to the system. It is counted in the pool's statistics.
     Unpooled,
-    /// The host owns the memory, and its release function is called.
+    /// The application owns the memory, and its release function is called.
     Wrapped { _release: Release },
     /// The memory belongs to `source`. `file` is the mapping, if `source` is a file.
     Mapped { source: Buffer, file: Option<Box<MappedFile>> },
@@ -61,7 +61,7 @@ pub enum Origin {
     Other,
 }
 
-/// Calls the host's release function when dropped.
+/// Calls the application's release function when dropped.
 pub struct Release(pub Option<Box<dyn FnOnce() + Send>>);
 
 impl Drop for Release {
@@ -86,7 +86,7 @@ impl BlockRef {
             Backing::Parameter { .. } => (None, None),
         };
         Self::from(Arc::new(Block {
-            direct_for: if address.is_some() && !read_only { device.id } else { 0 },
+            fast_path_device: if address.is_some() && !read_only { device.id } else { 0 },
             address: address.unwrap_or(0),
             mark: Mark::default(),
             capacity,
@@ -137,7 +137,8 @@ impl Drop for BlockRef {
     fn drop(&mut self) {
         // SAFETY: the field is not used again.
         let block = unsafe { ManuallyDrop::take(&mut self.0) };
-        // If the last two references race, neither sees 1, and the block is freed, not cached.
+        // If two threads drop the last two references at once, neither may see a count of 1. The
+        // block is then freed instead of cached, which is harmless.
         if let (Origin::Pooled(class), 1) = (&block.origin, Arc::strong_count(&block)) {
             fence(Ordering::Acquire);
             block.mark.reset();

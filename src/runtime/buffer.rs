@@ -21,7 +21,7 @@ pub struct Buffer {
     pub(super) size: usize,
 }
 
-/// Memory that the host owns, for [`Device::wrap`](super::Device::wrap).
+/// Memory that the application owns, for [`Device::wrap`](super::Device::wrap).
 #[non_exhaustive]
 pub struct HostMemory {
     /// The address of the first byte.
@@ -73,23 +73,23 @@ impl Buffer {
             return Ok(buffer);
         }
         let (backend, max_size) = (&device.backend, device.backend.info().max_buffer_size);
-        let attempt = || format!("cannot allocate {size} bytes on {}", device.name());
+        let failure_prefix = || format!("cannot allocate {size} bytes on {}", device.name());
         if device.capabilities.has_own_memory && options.write_file {
-            bail!(InvalidArgument, "{}: TG_MEM_WRITE_FILE applies only to DISK", attempt());
+            bail!(InvalidArgument, "{}: TG_MEM_WRITE_FILE applies only to DISK", failure_prefix());
         }
         if device.capabilities.has_own_memory && size as u64 > max_size.min(Class::MAX_SIZE as u64)
         {
-            bail!(OutOfMemory, "{}: its largest buffer is {max_size} bytes", attempt());
+            bail!(OutOfMemory, "{}: its largest buffer is {max_size} bytes", failure_prefix());
         }
         let class = (device.capabilities.has_own_memory && !options.unpooled)
             .then(|| Class::of(size, options.host));
-        // A block that could never be cached need not be rounded up.
+        // Allocate the exact size if the size class is too large ever to be cached.
         let class = class.filter(|class| {
             class.capacity() as u64 <= max_size.min(device.pool.stats().limit_bytes)
         });
         let capacity = class.map_or(size, Class::capacity);
         let memory = device.allocate_with_retry(|| backend.allocate(capacity, options));
-        let memory = Backing::Memory(memory.map_err(|error| error.context(attempt()))?);
+        let memory = Backing::Memory(memory.map_err(|error| error.context(failure_prefix()))?);
         let origin = if device.capabilities.has_own_memory {
             device.pool.count_allocation(capacity);
             class.map_or(Origin::Unpooled, Origin::Pooled)
@@ -143,7 +143,7 @@ impl Buffer {
             bail!(InvalidArgument, "TG_MAP_PREFAULT and TG_MAP_LOCK apply to DISK, not to {name}");
         }
         let backing = Self::wrap_host_memory(device, start, size, source.block.read_only)?;
-        let origin = Origin::Mapped { source: source.owner(), file };
+        let origin = Origin::Mapped { source: source.mapped_source(), file };
         let block = BlockRef::new(device, backing, size, origin, source.block.read_only);
         Ok(Self { block, offset: 0, size })
     }
@@ -151,7 +151,7 @@ impl Buffer {
     /// If this buffer only maps another, returns the same bytes in that other buffer. A mapping of
     /// a mapping refers to the original in this way, because a long chain of mappings would be
     /// dropped recursively and overflow the stack.
-    fn owner(&self) -> Self {
+    fn mapped_source(&self) -> Self {
         match &self.block.origin {
             Origin::Mapped { source, file: None }
                 if self.block.host.is_some() && self.block.host == source.host_pointer() =>
@@ -174,11 +174,8 @@ impl Buffer {
         // SAFETY: the caller promises a live buffer.
         let memory = unsafe { device.backend.adopt_memory(native, size, read_only) }?;
         let origin = Origin::Wrapped { _release: Release(release) };
-        Ok(Self {
-            block: BlockRef::new(device, Backing::Memory(memory), size, origin, read_only),
-            offset: 0,
-            size,
-        })
+        let block = BlockRef::new(device, Backing::Memory(memory), size, origin, read_only);
+        Ok(Self { block, offset: 0, size })
     }
 
     /// Returns the size in bytes.
@@ -340,8 +337,8 @@ impl Buffer {
         Ok(())
     }
 
-    /// The placeholder of a graph's buffer parameter passes, since each replay checks the real
-    /// buffer.
+    /// Fails if the buffer is read-only. The placeholder of a graph's buffer parameter passes,
+    /// since each replay checks the real buffer.
     pub(super) fn check_writable(&self) -> Result<()> {
         if self.block.read_only {
             bail!(InvalidArgument, "the buffer is read-only");

@@ -1,4 +1,4 @@
-//! Changing settings while the process runs, and applying the environment's on first use.
+//! Changing settings while the process runs, and applying the environment's settings on first use.
 
 use std::ffi::OsStr;
 use std::sync::Mutex;
@@ -52,7 +52,7 @@ pub fn configure(name: &str, value: Option<&OsStr>) -> Result<()> {
             names.join(", ")
         );
     };
-    let _in_order = locked(STARTED.get());
+    let _guard = locked(STARTED.get());
     setting.change(value, *apply)
 }
 

@@ -14,7 +14,7 @@ use crate::compile::{self as compiler, Binary, CompileOptions, Target};
 use crate::error::Result;
 use crate::{settings, threads::workers};
 
-/// An open device. Every open is independent, even of another open of the same name.
+/// An open device. Opening the same name twice gives two independent devices.
 ///
 /// Dropping it closes it without blocking. Queued work that can run still finishes, and commands
 /// behind an unsatisfied wait are cancelled. Its buffers, kernels and queues stay usable.
@@ -27,9 +27,9 @@ impl Device {
         DeviceCore::new(registry::open(name.as_ref())?).map(Self)
     }
 
-    /// Opens a device of `kind` on a driver context that the host created, so that the host and
-    /// libtgrt can share queues and buffers. For `CL` the handles are a `cl_context` and a
-    /// `cl_device_id`, and both are retained.
+    /// Opens a device of `kind` on a driver context that the application created, so that the
+    /// application and libtgrt can share queues and buffers. For `CL` the handles are a
+    /// `cl_context` and a `cl_device_id`, and both are retained.
     ///
     /// # Safety
     /// The handles must be live objects of the driver for `kind`.
@@ -67,7 +67,7 @@ impl Device {
         self.0.create_queue()
     }
 
-    /// Creates a queue that submits to the host's driver queue: a stream, or an in-order
+    /// Creates a queue that submits to the application's driver queue: a stream, or an in-order
     /// `cl_command_queue`. A launch reaches the driver before the call that submits it returns,
     /// unless it is queued behind work on the host.
     ///
@@ -78,7 +78,7 @@ impl Device {
         unsafe { self.0.adopt_queue(native) }
     }
 
-    /// Creates a buffer from the first `size` bytes of the host's driver buffer. That is a
+    /// Creates a buffer from the first `size` bytes of the application's driver buffer. That is a
     /// `cl_mem`, which is retained, or a device pointer, which is never freed.
     ///
     /// # Safety
@@ -117,12 +117,12 @@ impl Device {
         Buffer::allocate(&self.0, size, AllocOptions { zero, ..options })
     }
 
-    /// Creates a buffer that uses the host's memory, without copying. If this fails,
+    /// Creates a buffer that uses the application's memory, without copying. If this fails,
     /// `memory.release` is dropped without being called.
     ///
     /// # Safety
-    /// The memory stays valid until it is released, and the host does not touch it while queued
-    /// work does.
+    /// The memory stays valid until it is released, and the application does not touch it while
+    /// queued work does.
     pub unsafe fn wrap(&self, memory: HostMemory) -> Result<Buffer> {
         // SAFETY: the caller makes the same promise.
         unsafe { Buffer::wrap(&self.0, memory) }
@@ -215,6 +215,7 @@ pub fn compile(
     options: &CompileOptions,
 ) -> Result<Vec<Binary>> {
     configure::start()?;
-    let one = |source: &[u8]| trace::compiling(|| backend::compile(target, source, options));
-    compiler::in_parallel(sources, workers::get().width() as usize, one)
+    let compile_one =
+        |source: &[u8]| trace::compiling(|| backend::compile(target, source, options));
+    compiler::in_parallel(sources, workers::get().width() as usize, compile_one)
 }

@@ -1,7 +1,7 @@
 //! The state of an open device: its backend, pool, queues and loaded modules.
 //!
-//! It is apart from [`Device`](super::Device) because buffers and kernels keep it alive after the
-//! device has been closed.
+//! It is separate from [`Device`](super::Device) because buffers and kernels keep it alive after
+//! the device has been closed.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -96,12 +96,12 @@ impl DeviceCore {
         match self.queues.sync(&self.queue, Deadline::after(timeout)) {
             Ok(()) => self.backend.flush(),
             Err(timeout) if timeout.kind() == ErrorKind::Timeout => Err(timeout),
-            // Flush even so, since the writes before the failure should still be saved.
-            Err(failure) => Err(self
-                .backend
-                .flush()
-                .err()
-                .map_or(failure.clone(), |lost| failure.context(lost))),
+            // Flush even though a queue failed, since the writes before the failure should still be
+            // saved.
+            Err(failure) => match self.backend.flush() {
+                Ok(()) => Err(failure),
+                Err(flush_error) => Err(failure.context(flush_error)),
+            },
         }
     }
 

@@ -13,13 +13,13 @@ use crate::error::{Result, bail, error};
 const VERSION: [u32; 2] = [1, 1];
 const READ_ONLY: u64 = 1;
 /// The flag for a tensor in which each element that is narrower than a byte takes a whole byte.
-const PADDED: u64 = 4;
+const SUBBYTE_PADDED: u64 = 4;
 const CPU: i32 = 1;
 /// The device types whose memory the host can address: `kDLCPU`, `kDLCUDAHost` and `kDLROCMHost`.
-const HOST_VISIBLE: [i32; 3] = [CPU, 3, 11];
+const HOST_VISIBLE_TYPES: [i32; 3] = [CPU, 3, 11];
 const MAX_RANK: usize = 64;
 
-/// DLPack's `DLManagedTensorVersioned`, with its `DLTensor` written out.
+/// DLPack's `DLManagedTensorVersioned`, with the fields of its `DLTensor` inlined.
 #[repr(C)]
 pub struct Managed {
     version: [u32; 2],
@@ -59,7 +59,7 @@ pub unsafe fn import(device: &Arc<DeviceCore>, tensor: NonNull<Managed>) -> Resu
     // SAFETY: the version says that this is the layout.
     let managed = unsafe { tensor.as_ref() };
     let is_on_device = dlpack_device(device) == Some((managed.device_type, managed.device_id));
-    if !is_on_device && !HOST_VISIBLE.contains(&managed.device_type) {
+    if !is_on_device && !HOST_VISIBLE_TYPES.contains(&managed.device_type) {
         bail!(
             Unsupported,
             "the tensor is on DLPack device type {}, number {}, which is neither the host nor {}",
@@ -77,7 +77,7 @@ pub unsafe fn import(device: &Arc<DeviceCore>, tensor: NonNull<Managed>) -> Resu
     let (deleter, address) = (managed.deleter, tensor.expose_provenance().get());
     let release = move || {
         if let Some(deleter) = deleter {
-            // SAFETY: the tensor is ours, and this runs once.
+            // SAFETY: the buffer owns the tensor, and this runs once.
             unsafe { deleter(ptr::with_exposed_provenance_mut(address)) };
         }
     };
@@ -108,15 +108,15 @@ impl Managed {
                 "the tensor has no shape, or a rank ({}) outside 0 to {MAX_RANK}", self.rank
             )
         })?;
-        let read = |array: *mut i64| {
+        let read_axes = |array: *mut i64| {
             // SAFETY: the caller promises that the arrays have `rank` entries.
             (0..rank).map(|axis| unsafe { array.add(axis).read() }).collect::<Vec<_>>()
         };
-        let shape = read(self.shape);
+        let shape = read_axes(self.shape);
         let lengths =
             shape.iter().map(|&length| u64::try_from(length).ok()).collect::<Option<Vec<_>>>();
         let bits = u64::from(self.bits) * u64::from(self.lanes);
-        let bits = if self.flags & PADDED != 0 { bits.next_multiple_of(8) } else { bits };
+        let bits = if self.flags & SUBBYTE_PADDED != 0 { bits.next_multiple_of(8) } else { bits };
         let size = lengths.and_then(|lengths| tensor_size(bits, &lengths));
         let size = size.ok_or_else(|| {
             error!(
@@ -125,7 +125,7 @@ impl Managed {
             )
         })?;
         if size > 0 && !self.strides.is_null() {
-            let (strides, dense) = (read(self.strides), dense_strides(&shape));
+            let (strides, dense) = (read_axes(self.strides), dense_strides(&shape));
             if (0..rank).any(|axis| shape[axis] > 1 && strides[axis] != dense[axis]) {
                 bail!(
                     Unsupported,
@@ -207,8 +207,8 @@ pub fn export(buffer: &Buffer, dtype: DType, shape: &[u64]) -> Result<NonNull<Ma
             buffer.size
         );
     };
-    // PyTorch accepts 4-bit floats only in pairs. Pairs also give the right size to a consumer that
-    // rounds each element up to a byte.
+    // Export 4-bit floats as two-lane elements, because PyTorch accepts them only in pairs. Pairs
+    // also give the right size to a consumer that rounds each element up to a byte.
     let pairs = shape.last_mut().filter(|length| dtype == DType::F4 && **length % 2 == 0);
     let lanes = pairs.map_or(1, |length| {
         *length /= 2;
@@ -232,11 +232,6 @@ pub fn export(buffer: &Buffer, dtype: DType, shape: &[u64]) -> Result<NonNull<Ma
         strides: strides.as_mut_ptr(),
         byte_offset: 0,
     };
-    Ok(NonNull::from(Box::leak(Box::new(Exported {
-        managed,
-        shape,
-        strides,
-        _buffer: buffer.clone(),
-    })))
-    .cast())
+    let exported = Box::new(Exported { managed, shape, strides, _buffer: buffer.clone() });
+    Ok(NonNull::from(Box::leak(exported)).cast())
 }

@@ -45,8 +45,8 @@ impl DType {
         let [class, bits] = element.0.to_le_bytes();
         match (T(element.0.into()), class, bits) {
             _ if !element.is_known() => &[],
-            // `unsigned char *` may read the bytes of any type. I8 is left out, as -1 would read as
-            // 255.
+            // `unsigned char *` may read the bytes of any type. I8 is left out, because a kernel
+            // would read -1 as 255.
             _ if element == Element::UNSIGNED_CHAR => &[
                 T::U8, T::U16, T::U32, T::U64, T::I16, T::I32, T::I64, T::F16, T::F32, T::F64,
                 T::BF16, T::C64, T::C128, T::BOOL, T::F8_E4M3, T::F8_E4M3FNUZ, T::F8_E5M2,
@@ -66,7 +66,7 @@ impl DType {
             (_, Element::INTEGER, 16) => &[T::I16, T::U16],
             (_, Element::INTEGER, 32) => &[T::I32, T::U32],
             (_, Element::INTEGER, 64) => &[T::I64, T::U64],
-            (own, ..) => match T::ALL.iter().find(|(known, _)| *known == own) {
+            (dtype, ..) => match T::ALL.iter().find(|(known, _)| *known == dtype) {
                 Some((known, _)) => std::slice::from_ref(known),
                 // There is no `DType` for a type such as `long double`, so it is passed as bytes.
                 None => &[T::U8],

@@ -4,11 +4,10 @@
 use super::Buffer;
 use crate::os::storage::Identity;
 
-/// The address space of an [`Extent`].
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Space {
-    HostAddresses,
-    DeviceAddresses,
+enum AddressSpace {
+    Host,
+    Device,
     File(Identity),
     /// A driver's object that has no address, such as a `cl_mem`.
     Object(u64),
@@ -17,7 +16,7 @@ enum Space {
 /// A range of bytes that is not empty. Extents sort by their start.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Extent {
-    space: Space,
+    space: AddressSpace,
     start: u64,
     end: u64,
 }
@@ -64,10 +63,11 @@ impl Buffer {
         let host = self.host_pointer().map(|start| start.addr().get() as u64);
         let (device, (object, offset)) = (self.device_address(), self.native());
         let starts = [
-            host.map(|start| (Space::HostAddresses, start)),
-            device.filter(|_| device != host).map(|start| (Space::DeviceAddresses, start)),
-            self.place_in_file().map(|(file, start)| (Space::File(file), start as u64)),
-            (device.is_none() && object != 0).then_some((Space::Object(object), offset as u64)),
+            host.map(|start| (AddressSpace::Host, start)),
+            device.filter(|_| device != host).map(|start| (AddressSpace::Device, start)),
+            self.place_in_file().map(|(file, start)| (AddressSpace::File(file), start as u64)),
+            (device.is_none() && object != 0)
+                .then_some((AddressSpace::Object(object), offset as u64)),
         ];
         let size = self.size as u64;
         let starts = starts.into_iter().flatten().filter(move |_| size > 0);

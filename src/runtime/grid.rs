@@ -13,7 +13,7 @@ pub struct Grid {
     /// Bit `i` is set if `sizes[i]` is the index of a graph parameter rather than a size.
     parameters: u32,
     shared_bytes: u32,
-    items: bool,
+    counts_items: bool,
 }
 
 impl Default for Grid {
@@ -31,7 +31,7 @@ impl Grid {
         const { assert!(RANK >= 1 && RANK <= 3, "a grid has one to three axes") };
         let mut sizes = [1, 1, 1, 0, 0, 0];
         sizes[..RANK].copy_from_slice(&groups);
-        Self { rank: RANK as u32, sizes, parameters: 0, shared_bytes: 0, items: false }
+        Self { rank: RANK as u32, sizes, parameters: 0, shared_bytes: 0, counts_items: false }
     }
 
     /// Sets the size of each group, for languages that have work-items.
@@ -51,7 +51,7 @@ impl Grid {
 
     /// For OpenCL C: makes the counts mean work-items, and lets the runtime choose the group size.
     pub fn counting_items(self) -> Self {
-        Self { items: true, ..self }
+        Self { counts_items: true, ..self }
     }
 
     /// For a recorder: the count along `axis` is the index of a parameter or expression.
@@ -75,16 +75,16 @@ impl Grid {
         local: [u32; 3],
         parameters: u32,
         shared_bytes: u32,
-        items: bool,
+        counts_items: bool,
     ) -> Result<Self> {
         let ([x, y, z], [u, v, w]) = (groups, local);
-        let (sizes, kept) = match rank {
+        let (sizes, axis_mask) = match rank {
             1 => ([x, 1, 1, u, 0, 0], 0b001_001),
             2 => ([x, y, 1, u, v, 0], 0b011_011),
             3 => ([x, y, z, u, v, w], 0b111_111),
             _ => bail!(InvalidArgument, "the grid's rank is {rank}; it must be 1, 2 or 3"),
         };
-        Ok(Self { rank, sizes, parameters: parameters & kept, shared_bytes, items })
+        Ok(Self { rank, sizes, parameters: parameters & axis_mask, shared_bytes, counts_items })
     }
 
     #[inline(always)]
@@ -123,7 +123,7 @@ impl Grid {
     pub(super) fn local_sizes(&self) -> [u16; 3] {
         // Written out, because the compiler does not inline `map` on an array here.
         let [.., x, y, z] = self.sizes;
-        if self.items { [0; 3] } else { [x.max(1) as u16, y.max(1) as u16, z.max(1) as u16] }
+        if self.counts_items { [0; 3] } else { [x.max(1) as u16, y.max(1) as u16, z.max(1) as u16] }
     }
 
     #[inline(always)]
@@ -142,11 +142,11 @@ impl Grid {
     pub(super) fn check(&self, limits: &Limits, max_groups: [u32; 3]) -> Result<()> {
         let [x, y, z, local_x, local_y, local_z] = self.sizes;
         let [max_x, max_y, max_z] = max_groups;
-        let plain = (local_x | local_y | local_z) <= 1
+        let is_plain = (local_x | local_y | local_z) <= 1
             && self.shared_bytes == 0
-            && !self.items
+            && !self.counts_items
             && limits.required_local.is_none();
-        if plain && x <= max_x && y <= max_y && z <= max_z && self.count() <= MAX_GROUPS {
+        if is_plain && x <= max_x && y <= max_y && z <= max_z && self.count() <= MAX_GROUPS {
             Ok(())
         } else {
             self.check_fully(limits, max_groups)
@@ -154,11 +154,11 @@ impl Grid {
     }
 
     fn check_fully(self, limits: &Limits, max_groups: [u32; 3]) -> Result<()> {
-        if self.items && !limits.takes_items {
+        if self.counts_items && !limits.takes_items {
             bail!(InvalidArgument, "TG_GRID_ITEMS is only for kernels in OpenCL C");
         }
-        let too_long = (0..3).find(|&axis| self.sizes[axis] > max_groups[axis]);
-        if let Some(axis) = too_long.filter(|_| !self.items) {
+        let oversized_axis = (0..3).find(|&axis| self.sizes[axis] > max_groups[axis]);
+        if let Some(axis) = oversized_axis.filter(|_| !self.counts_items) {
             bail!(
                 InvalidArgument,
                 "the grid has {} groups along axis {axis}; the device and the type of the group id allow {}",
@@ -177,7 +177,7 @@ impl Grid {
                 limits.shared_bytes
             );
         }
-        match (self.items, limits.required_local) {
+        match (self.counts_items, limits.required_local) {
             (false, _) => self.check_local(limits),
             (true, Some(required))
                 if (0..3).any(|axis| !self.sizes[axis].is_multiple_of(required[axis])) =>

@@ -48,45 +48,35 @@ impl Buffer {
                 "an image of {width} x {height} is outside the limits of 1 x 1 to {max_width} x {max_height}"
             );
         }
+        // A pixel is four channels of `bits / 8` bytes.
         let (width, height, pixel_size) =
             (width as usize, height as usize, dtype.bits() as usize / 2);
-        let shape = ImageShape {
-            width,
-            height,
-            pixel_size,
-            row_pitch: if row_pitch == 0 { width * pixel_size } else { row_pitch },
-        };
-        let (over, origin) = match buffer {
+        let pitch = if row_pitch == 0 { width * pixel_size } else { row_pitch };
+        let shape = ImageShape { width, height, pixel_size, row_pitch: pitch };
+        let (backing_memory, origin) = match buffer {
             Some(buffer) => {
                 check_backing_buffer(device, shape, buffer)?;
-                (
-                    Some((buffer.memory()?, buffer.offset)),
-                    Origin::Mapped { source: buffer.clone(), file: None },
-                )
+                let origin = Origin::Mapped { source: buffer.clone(), file: None };
+                (Some((buffer.memory()?, buffer.offset)), origin)
             }
             None if row_pitch != 0 => {
                 bail!(InvalidArgument, "row_pitch applies only to an image over a buffer")
             }
             None => (None, Origin::Other),
         };
-        let (memory, size) = (
-            device.allocate_with_retry(|| device.backend.image(shape, over))?,
-            width * height * pixel_size,
-        );
+        let memory = device.allocate_with_retry(|| device.backend.image(shape, backing_memory))?;
+        let size = width * height * pixel_size;
         let read_only = buffer.as_ref().is_some_and(Self::is_read_only);
-        Ok(Self {
-            block: BlockRef::new(device, Backing::Memory(memory), size, origin, read_only),
-            offset: 0,
-            size,
-        })
+        let block = BlockRef::new(device, Backing::Memory(memory), size, origin, read_only);
+        Ok(Self { block, offset: 0, size })
     }
 }
 
 /// Checks that `buffer` can hold the pixels of an image of this shape.
 fn check_backing_buffer(device: &DeviceCore, shape: ImageShape, buffer: &Buffer) -> Result<()> {
     let ImageShape { width, height, pixel_size, row_pitch } = shape;
-    let step = device.backend.info().image_pitch_alignment as usize * pixel_size;
-    if step == 0 {
+    let pitch_alignment = device.backend.info().image_pitch_alignment as usize * pixel_size;
+    if pitch_alignment == 0 {
         bail!(
             Unsupported,
             "{} has no images over buffers (cl_khr_image2d_from_buffer); copy into an image instead",
@@ -96,10 +86,10 @@ fn check_backing_buffer(device: &DeviceCore, shape: ImageShape, buffer: &Buffer)
     if buffer.block.device.id != device.id {
         bail!(InvalidArgument, "the image's buffer belongs to another device");
     }
-    if row_pitch < width * pixel_size || !row_pitch.is_multiple_of(step) {
+    if row_pitch < width * pixel_size || !row_pitch.is_multiple_of(pitch_alignment) {
         bail!(
             InvalidArgument,
-            "the rows are {row_pitch} bytes apart; that must be a multiple of {step}, and at least {}",
+            "the rows are {row_pitch} bytes apart; that must be a multiple of {pitch_alignment}, and at least {}",
             width * pixel_size
         );
     }

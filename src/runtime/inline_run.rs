@@ -1,5 +1,5 @@
-//! Runs part of a CPU launch on the calling thread, with no queue, for hosts that have their own
-//! thread pool.
+//! Runs part of a CPU launch on the calling thread, with no queue, for applications that have their
+//! own thread pool.
 
 use std::cell::Cell;
 use std::ops::Range;
@@ -11,8 +11,9 @@ use crate::error::{Result, error};
 
 impl Kernel {
     /// Runs the given `groups` of a CPU launch on the calling thread, and returns when they are
-    /// done. This lets a host drive a kernel from its own thread pool. Groups are numbered with the
-    /// first axis varying fastest. The kernel uses this thread's stack and floating-point mode.
+    /// done. This lets an application run a kernel from its own thread pool. Groups are numbered
+    /// with the first axis varying fastest. The kernel uses this thread's stack and floating-point
+    /// mode.
     ///
     /// If the grid counts work-items, so does the range. If the kernel also requires a group size,
     /// each group runs in full in the call whose range contains the group's first work-item.

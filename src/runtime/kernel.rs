@@ -19,6 +19,7 @@ use crate::threads::sync::locked;
 #[derive(Clone)]
 pub struct Kernel(pub(super) Arc<Loaded>);
 
+/// The state that the clones of a [`Kernel`] share.
 pub(super) struct Loaded {
     pub device_id: u64,
     pub mark: Mark,
@@ -94,20 +95,14 @@ impl Kernel {
         }
         let code = module.code.kernel(name, params)?;
         check_required_group(name, &code.limits)?;
-        let least_alignment = module.binary.buffer_alignment().min(1 << 30) as u32;
+        let min_alignment = module.binary.buffer_alignment().min(1 << 30) as u32;
+        let slots = code.slots.iter().zip(params).enumerate().map(|(index, (&word, param))| {
+            Slot::new(word, param, min_alignment.max(module.code.assumed_alignment(name, index)))
+        });
         Ok(Self(Arc::new(Loaded {
             device_id: module.device.id,
             mark: Mark::default(),
-            slots: code
-                .slots
-                .iter()
-                .zip(params)
-                .enumerate()
-                .map(|(index, (&word, param))| {
-                    let assumed = module.code.assumed_alignment(name, index);
-                    Slot::new(word, param, least_alignment.max(assumed))
-                })
-                .collect(),
+            slots: slots.collect(),
             code,
             variants: (entry.signature == Signature::Unknown).then(Mutex::default),
             entry,
@@ -158,13 +153,14 @@ impl Kernel {
         launch(variant.as_ref().unwrap_or(self))
     }
 
+    /// Finds or creates the copy of this kernel whose signature matches the types of `args`.
     #[cold]
     fn variant(
         &self,
         variants: &Mutex<Vec<Self>>,
         args: &(impl Arguments + ?Sized),
     ) -> Result<Self> {
-        let implied = |index| {
+        let implied_param = |index| {
             Ok::<_, Error>(match args.get(index)? {
                 Arg::Buffer(..) | Arg::Null => (ParamKind::Buffer, 8),
                 Arg::I32(_) => (ParamKind::Signed, 4),
@@ -176,15 +172,15 @@ impl Kernel {
                 _ => (ParamKind::Signed, 8),
             })
         };
-        let fits = |variant: &&Self| {
+        let matches_args = |variant: &&Self| {
             let mut slots = variant.0.slots.iter().enumerate();
             slots.len() == args.count()
                 && slots.all(|(index, slot)| {
-                    implied(index).is_ok_and(|is| is == (slot.kind, slot.size))
+                    implied_param(index).is_ok_and(|implied| implied == (slot.kind, slot.size))
                 })
         };
         let mut variants = locked(variants);
-        if let Some(variant) = variants.iter().find(fits) {
+        if let Some(variant) = variants.iter().find(matches_args) {
             return Ok(variant.clone());
         }
         let limit = self.0.module.device.backend.info().max_arguments;
@@ -192,7 +188,7 @@ impl Kernel {
             bail!(InvalidArgument, "{} arguments were passed; the limit is {limit}", args.count());
         }
         let params = (0..args.count()).map(|index| {
-            implied(index)
+            implied_param(index)
                 .map(|(kind, size)| Param { read_only: true, ..Param::unnamed(kind, size.into()) })
         });
         let signature = Signature::Known(params.collect::<Result<_>>()?);

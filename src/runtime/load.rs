@@ -29,13 +29,13 @@ pub unsafe fn load(
     mut progress: impl FnMut(u64, u64) -> Result<()>,
 ) -> Result<()> {
     callback::refuse_blocking("load")?;
-    let check = |(index, (destination, source)): (usize, &(Buffer, Buffer))| {
+    let to_transfer = |(index, (destination, source)): (usize, &(Buffer, Buffer))| {
         let transfer = Transfer::copy(destination, source);
         let transfer =
             transfer.and_then(|transfer| transfer.check_no_parameters().map(|()| transfer));
         transfer.map_err(|error| error.context(format_args!("item {index}")))
     };
-    let transfers = copies.iter().enumerate().map(check).collect::<Result<Vec<_>>>()?;
+    let transfers = copies.iter().enumerate().map(to_transfer).collect::<Result<Vec<_>>>()?;
     let buffers = transfers.iter().flat_map(Transfer::buffers);
     let queues: BTreeMap<_, _> =
         buffers.map(|buffer| (buffer.queue().tag(), buffer.queue())).collect();
@@ -47,16 +47,16 @@ pub unsafe fn load(
         let _ = workers::get().start();
     }
     let (tag, mut done) = (super::unique_ids(1), 0);
-    let mut advance = |bytes: usize| {
+    let mut report_progress = |bytes: usize| {
         done += bytes as u64;
         progress(done, total)
     };
-    advance(0)?;
-    let (mut routes, is_ordered) = (BTreeMap::new(), have_overlap(copies));
+    report_progress(0)?;
+    let (mut routes, must_keep_order) = (BTreeMap::new(), have_overlap(copies));
     for transfer in transfers.iter().filter(|transfer| transfer.destination.size > 0) {
-        let Some(mut route) = transfer.file_route().filter(|_| !is_ordered) else {
+        let Some(mut route) = transfer.file_route().filter(|_| !must_keep_order) else {
             transfer.run(tag)?;
-            advance(transfer.destination.size)?;
+            report_progress(transfer.destination.size)?;
             continue;
         };
         let pieces = std::mem::take(&mut route.pieces);
@@ -64,7 +64,7 @@ pub unsafe fn load(
         routes.entry(key).or_insert(route).pieces.extend(pieces);
     }
     // SAFETY: the transfers keep each destination alive, and have checked its size.
-    routes.into_values().try_for_each(|route| unsafe { read(tag, route, &mut advance) })
+    routes.into_values().try_for_each(|route| unsafe { read(tag, route, &mut report_progress) })
 }
 
 /// Whether any destination overlaps another destination or any source.

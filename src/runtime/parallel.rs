@@ -5,14 +5,16 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use crate::error::Result;
 use crate::threads::workers;
 
-/// Calls `work` for each index in `0..count`, and stops starting new calls after one fails.
+/// Calls `work` for each index in `0..count`, and stops starting new calls after one fails. `tag`
+/// identifies the queue whose waiting threads may help.
 pub fn in_parallel(
     tag: u64,
     count: usize,
     work: impl Fn(usize) -> Result<()> + Sync,
 ) -> Result<()> {
     let workers = workers::get();
-    // A host that has never queued anything may not want threads, so a copy does not start them.
+    // Stay on this thread if the workers have not started, because an application that has never
+    // queued anything may not want threads.
     if !workers.has_started() {
         return (0..count).try_for_each(work);
     }

@@ -44,14 +44,14 @@ impl Class {
 
     #[inline]
     pub fn of(size: usize, host: bool) -> Self {
-        let last = size.max(Self::SMALLEST) - 1;
-        let step = last.ilog2() as usize - 2;
-        Self(((step * 4 + (last >> step)) * 4 + usize::from(host)) as u16)
+        let last_byte = size.max(Self::SMALLEST) - 1;
+        let shift = last_byte.ilog2() as usize - 2;
+        Self(((shift * 4 + (last_byte >> shift)) * 4 + usize::from(host)) as u16)
     }
 
     pub fn capacity(self) -> usize {
-        let rank = usize::from(self.0 / 4) - 4;
-        (rank % 4 + 5) << (rank / 4)
+        let size_index = usize::from(self.0 / 4) - 4;
+        (size_index % 4 + 5) << (size_index / 4)
     }
 
     #[inline(always)]
@@ -72,8 +72,8 @@ struct FreeLists {
     /// The most recently freed block. It is the most likely to be requested next, and keeping it
     /// out of `classes` saves three dependent loads.
     newest: Option<(Class, Arc<Block>)>,
-    /// A free list for each class, oldest first. Each block has the value of `clock` when it was
-    /// freed.
+    /// A free list for each class, oldest first. Each block is paired with the value that `clock`
+    /// had when the block was freed.
     classes: Vec<VecDeque<(u64, Arc<Block>)>>,
     clock: u64,
     /// Bytes allocated from the system and not yet returned, whether in use or cached.

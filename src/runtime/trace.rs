@@ -21,10 +21,10 @@ use crate::os::{
 use crate::settings;
 use crate::threads::sync::locked;
 
-const BUFFER: usize = 256 << 10;
-const CLOSING: &[u8] = b"\n]}\n";
+const FLUSH_BYTES: usize = 256 << 10;
+const CLOSING_BRACKET: &[u8] = b"\n]}\n";
 
-static ON: AtomicBool = AtomicBool::new(false);
+static ENABLED: AtomicBool = AtomicBool::new(false);
 static TRACE: ProcessLocal<Mutex<Option<Trace>>> = ProcessLocal::new(Mutex::default);
 
 struct Trace {
@@ -33,25 +33,25 @@ struct Trace {
     path: PathBuf,
     process: u32,
     started: Instant,
-    tracks: u32,
+    track_count: u32,
     /// The offset of the closing bracket, which is where `pending` will be written.
-    written: u64,
+    end_offset: u64,
     pending: Vec<u8>,
 }
 
 #[inline(always)]
 pub fn is_on() -> bool {
-    ON.load(Ordering::Relaxed)
+    ENABLED.load(Ordering::Relaxed)
 }
 
 /// Starts the trace that `TGRT_TRACE` asks for, unless one is running.
 pub fn start() -> Result<()> {
     // A forked child must not write over its parent's trace.
-    let inherited = fork::generation() > 0
+    let is_parents_file = fork::generation() > 0
         && settings::TRACE.get().is_some_and(|name| with_process_id(&name) == name);
-    let running = locked(TRACE.get()).is_some();
-    ON.store(running, Ordering::Relaxed);
-    if running || inherited { Ok(()) } else { reload() }
+    let is_running = locked(TRACE.get()).is_some();
+    ENABLED.store(is_running, Ordering::Relaxed);
+    if is_running || is_parents_file { Ok(()) } else { reload() }
 }
 
 /// Finishes the running trace, and starts the one that `TGRT_TRACE` asks for.
@@ -62,7 +62,7 @@ pub fn reload() -> Result<()> {
         .get()
         .map(|name| Trace::create(with_process_id(&name).into()))
         .transpose()?;
-    ON.store(trace.is_some(), Ordering::Relaxed);
+    ENABLED.store(trace.is_some(), Ordering::Relaxed);
     Ok(())
 }
 
@@ -83,7 +83,7 @@ pub fn flush() {
     }
 }
 
-/// Flushes and stops the trace. A worker that kept writing could be killed partway through a write.
+/// Flushes the trace, and stops it so that the exit cannot kill a worker partway through a write.
 extern "C" fn finish_at_exit() {
     let mut running = locked(TRACE.get());
     if let Some(Err(error)) = running.take().map(|mut trace| trace.flush()) {
@@ -97,7 +97,7 @@ fn with_trace(work: impl FnOnce(&mut Trace) -> Result<()>) {
     if let Some(Err(error)) = trace.as_mut().map(work) {
         log!(Warn, "{error}; the trace ends here");
         *trace = None;
-        ON.store(false, Ordering::Relaxed);
+        ENABLED.store(false, Ordering::Relaxed);
     }
 }
 
@@ -125,32 +125,32 @@ impl Trace {
             path,
             process,
             started: Instant::now(),
-            tracks: 0,
-            written: 0,
+            track_count: 0,
+            end_offset: 0,
             pending: opening.into(),
         };
         trace.flush().map(|()| trace)
     }
 
     fn flush(&mut self) -> Result<()> {
-        let (start, length) = (self.written, self.pending.len() as u64);
-        self.pending.extend(CLOSING);
+        let (start, length) = (self.end_offset, self.pending.len() as u64);
+        self.pending.extend(CLOSING_BRACKET);
         let written = os::file::write_at(&self.file, &self.pending, start);
         self.pending.clear();
         if let Err(cause) = written {
             // Restore the closing bracket, so that the earlier events can still be opened.
-            let end = start + CLOSING.len() as u64;
-            let _ = os::file::write_at(&self.file, CLOSING, start)
+            let end = start + CLOSING_BRACKET.len() as u64;
+            let _ = os::file::write_at(&self.file, CLOSING_BRACKET, start)
                 .and_then(|()| self.file.set_len(end));
             return Err(Error::os(format_args!("TGRT_TRACE: cannot write {:?}", self.path), cause));
         }
-        self.written += length;
+        self.end_offset += length;
         Ok(())
     }
 
     fn event(&mut self, track: u32, fields: std::fmt::Arguments<'_>) -> Result<()> {
         let _ = write!(self.pending, ",\n{{\"pid\":{},\"tid\":{track},{fields}}}", self.process);
-        if self.pending.len() >= BUFFER { self.flush() } else { Ok(()) }
+        if self.pending.len() >= FLUSH_BYTES { self.flush() } else { Ok(()) }
     }
 }
 
@@ -159,12 +159,12 @@ pub struct Track {
     label: Arc<str>,
     /// The id of the last trace that this track's label was written to, and its number in that
     /// trace.
-    named: Option<(u64, u32)>,
+    registration: Option<(u64, u32)>,
 }
 
 impl Track {
     pub fn new(label: Arc<str>) -> Self {
-        Self { label, named: None }
+        Self { label, registration: None }
     }
 
     fn span(
@@ -176,22 +176,23 @@ impl Track {
         args: std::fmt::Arguments<'_>,
     ) {
         with_trace(|trace| {
-            let number = match self.named {
+            let number = match self.registration {
                 Some((id, number)) if id == trace.id => number,
                 _ => {
-                    trace.tracks += 1;
-                    self.named = Some((trace.id, trace.tracks));
+                    trace.track_count += 1;
+                    self.registration = Some((trace.id, trace.track_count));
                     trace.event(
-                        trace.tracks,
+                        trace.track_count,
                         format_args!(
                             r#""ph":"M","name":"thread_name","args":{{"name":{}}}"#,
                             quoted(&self.label)
                         ),
                     )?;
-                    trace.tracks
+                    trace.track_count
                 }
             };
-            // Integers only: the host may have unmasked floating-point traps.
+            // Format the times with integer arithmetic, because the application may have enabled
+            // floating-point traps.
             let (at, length) = ((started - trace.started).as_nanos(), (ended - started).as_nanos());
             let times = format_args!(
                 r#""ts":{}.{:03},"dur":{}.{:03}"#,
@@ -200,13 +201,11 @@ impl Track {
                 length / 1000,
                 length % 1000
             );
-            trace.event(
-                number,
-                format_args!(
-                    r#""ph":"X",{times},"cat":"{category}","name":{},"args":{{{args}}}"#,
-                    quoted(name)
-                ),
-            )
+            let name = quoted(name);
+            let fields = format_args!(
+                r#""ph":"X",{times},"cat":"{category}","name":{name},"args":{{{args}}}"#
+            );
+            trace.event(number, fields)
         });
     }
 
@@ -219,13 +218,8 @@ impl Track {
     pub fn transfer(&mut self, started: Instant, name: &str, bytes: usize) {
         let ended = Instant::now();
         let rate = bytes as u128 * 1000 / (ended - started).as_nanos().max(1);
-        self.span(
-            started,
-            ended,
-            "transfer",
-            name,
-            format_args!(r#""bytes":{bytes},"GB/s":{}.{:03}"#, rate / 1000, rate % 1000),
-        );
+        let args = format_args!(r#""bytes":{bytes},"GB/s":{}.{:03}"#, rate / 1000, rate % 1000);
+        self.span(started, ended, "transfer", name, args);
     }
 }
 

@@ -15,9 +15,9 @@ use crate::threads::workers;
 
 /// Large transfers are split between threads in pieces of this size. With smaller pieces, two
 /// threads could fault on the same huge page, and each would clear a page for it.
-const PIECE: usize = HUGE_PAGE;
+const PIECE_BYTES: usize = HUGE_PAGE;
 /// The size of the host buffer through which a copy between two devices passes.
-const STAGING: usize = 4 << 20;
+const STAGING_BYTES: usize = 4 << 20;
 
 /// A checked copy or fill, as queues and graphs hold it.
 #[derive(Clone)]
@@ -138,12 +138,12 @@ impl Transfer {
                 Source::Pattern(pattern) => return fill(tag, destination, size, pattern),
             };
             // Two opens or mappings of one file can overlap without their addresses showing it.
-            if let Some(((file, to), (other, from))) =
+            if let Some(((file, to), (source_file, from))) =
                 self.destination.place_in_file().zip(source.place_in_file())
-                && file == other
+                && file == source_file
                 && to.abs_diff(from) < size
             {
-                return staged(destination, source.side()?, size, to > from);
+                return copy_staged(destination, source.side()?, size, to > from);
             }
             match (size >= BULK).then(|| self.file_route()).flatten() {
                 Some(route) => file_reader::read(tag, route, &mut |_| Ok(())),
@@ -173,7 +173,7 @@ pub unsafe fn copy(tag: u64, destination: Side<'_>, source: Side<'_>, size: usiz
     unsafe {
         match (destination, source, overlap) {
             (Side::Host(_), Side::Host(_), Some(_)) => copy_piece(destination, source, size),
-            (_, _, Some((to, from))) => staged(destination, source, size, to > from),
+            (_, _, Some((to, from))) => copy_staged(destination, source, size, to > from),
             (Side::Device(..), Side::Device(..), _) => copy_piece(destination, source, size),
             _ => in_pieces(tag, size, |range| {
                 copy_piece(destination.skip(range.start), source.skip(range.start), range.len())
@@ -203,11 +203,11 @@ unsafe fn copy_piece(destination: Side<'_>, source: Side<'_>, size: usize) -> Re
             }
             (Side::Host(to), Side::Device(memory, offset)) => memory.read(offset, to, size),
             (Side::Device(memory, offset), Side::Host(from)) => memory.write(offset, from, size),
-            (Side::Device(into, to), Side::Device(out_of, from)) => {
+            (Side::Device(to_memory, to), Side::Device(from_memory, from)) => {
                 // Two adopted pointers can overlap, so addresses decide the direction, not offsets.
-                let [to, from] = [(into, to), (out_of, from)]
+                let [to, from] = [(to_memory, to), (from_memory, from)]
                     .map(|(memory, offset)| memory.address().unwrap_or(0) + offset as u64);
-                staged(destination, source, size, to > from)
+                copy_staged(destination, source, size, to > from)
             }
         }
     }
@@ -218,21 +218,21 @@ unsafe fn copy_piece(destination: Side<'_>, source: Side<'_>, size: usize) -> Re
 ///
 /// # Safety
 /// Both sides are valid for `size` bytes.
-unsafe fn staged(
+unsafe fn copy_staged(
     destination: Side<'_>,
     source: Side<'_>,
     size: usize,
     backwards: bool,
 ) -> Result<()> {
-    let mut staging = Vec::<u8>::with_capacity(size.min(STAGING));
-    let (middle, pieces) = (Side::Host(staging.as_mut_ptr()), size.div_ceil(STAGING));
+    let mut staging = Vec::<u8>::with_capacity(size.min(STAGING_BYTES));
+    let (staging_side, pieces) = (Side::Host(staging.as_mut_ptr()), size.div_ceil(STAGING_BYTES));
     for piece in 0..pieces {
-        let start = STAGING * if backwards { pieces - 1 - piece } else { piece };
-        let length = (size - start).min(STAGING);
+        let start = STAGING_BYTES * if backwards { pieces - 1 - piece } else { piece };
+        let length = (size - start).min(STAGING_BYTES);
         // SAFETY: the piece is inside both ranges and fits the staging area.
         unsafe {
-            copy_piece(middle, source.skip(start), length)?;
-            copy_piece(destination.skip(start), middle, length)?;
+            copy_piece(staging_side, source.skip(start), length)?;
+            copy_piece(destination.skip(start), staging_side, length)?;
         }
     }
     Ok(())
@@ -242,13 +242,13 @@ unsafe fn staged(
 /// The destination is valid for `size` bytes.
 pub unsafe fn fill(tag: u64, destination: Side<'_>, size: usize, pattern: &Pattern) -> Result<()> {
     let Side::Host(_) = destination else {
-        let block = pattern.bytes.repeat(size.min(STAGING).div_ceil(16));
+        let block = pattern.bytes.repeat(size.min(STAGING_BYTES).div_ceil(16));
         let source = Side::Host(block.as_ptr().cast_mut());
         // SAFETY: each piece is inside the destination, and no longer than the block.
         let write = |start| unsafe {
-            copy(tag, destination.skip(start), source, (size - start).min(STAGING))
+            copy(tag, destination.skip(start), source, (size - start).min(STAGING_BYTES))
         };
-        return (0..size).step_by(STAGING).try_for_each(write);
+        return (0..size).step_by(STAGING_BYTES).try_for_each(write);
     };
     in_pieces(tag, size, |range| {
         if let Side::Host(start) = destination.skip(range.start) {
@@ -278,10 +278,10 @@ fn in_pieces(
     size: usize,
     work: impl Fn(Range<usize>) -> Result<()> + Sync,
 ) -> Result<()> {
-    if size < 2 * PIECE || !workers::get().has_started() {
+    if size < 2 * PIECE_BYTES || !workers::get().has_started() {
         return work(0..size);
     }
-    in_parallel(tag, size.div_ceil(PIECE), |piece| {
-        work(piece * PIECE..size.min((piece + 1) * PIECE))
+    in_parallel(tag, size.div_ceil(PIECE_BYTES), |piece| {
+        work(piece * PIECE_BYTES..size.min((piece + 1) * PIECE_BYTES))
     })
 }

@@ -1,8 +1,9 @@
 //! Reads many ranges of one file into memory, at the speed of the drive or of the page cache.
 //!
 //! `plan` splits the ranges into chunks. Chunks that are in the page cache are copied by all the
-//! workers in parallel. Cold chunks are read with direct I/O, with several reads always in flight.
-//! `ring` is the staging memory for chunks that cannot be read straight to their destination.
+//! workers in parallel. Other (*cold*) chunks are read with direct I/O, with several reads always
+//! in flight. `ring` is the staging memory for chunks that cannot be read straight to their
+//! destination.
 //!
 //! A direct read that fails for any reason is repeated with `pread`, so all read errors are
 //! reported from one place.
@@ -26,12 +27,12 @@ use crate::settings;
 
 /// Reads smaller than this are not worth checking the page cache for, or pipelining.
 pub const BULK: usize = 4 << 20;
-/// The number of direct reads in flight. The ring has as many slots again, for chunks being
-/// delivered.
-const DEPTH: usize = 8;
+/// The number of direct reads in flight. The ring has twice this many slots, so that it also holds
+/// the chunks that are being delivered.
+const READS_IN_FLIGHT: usize = 8;
 /// The number of chunks that are classified together as cached or cold. Cached chunks are also
 /// copied in batches of this size, with a progress report after each.
-const WINDOW: usize = (64 << 20) / CHUNK;
+const WINDOW_CHUNKS: usize = (64 << 20) / CHUNK;
 
 /// The ranges of one file that go to the host, or to one device.
 pub struct Route<'a> {
@@ -45,40 +46,40 @@ pub fn direct_reads_allowed() -> Result<bool> {
     settings::DIRECT_READS.switch().map(|allowed| allowed.unwrap_or(true))
 }
 
-/// Reads the pieces of `route`, and calls `advance` with the size of each part that is done.
+/// Reads the pieces of `route`, and calls `on_progress` with the size of each part that is done.
 ///
 /// # Safety
 /// Each piece's destination is valid for its size.
 pub unsafe fn read(
     tag: u64,
     route: Route<'_>,
-    advance: &mut dyn FnMut(usize) -> Result<()>,
+    on_progress: &mut dyn FnMut(usize) -> Result<()>,
 ) -> Result<()> {
     let (file, chunks) = (route.file, plan::split_into_chunks(route.pieces));
-    let is_bulk = chunks.iter().map(Chunk::wanted_bytes).sum::<usize>() >= BULK;
+    let is_bulk = chunks.iter().map(Chunk::requested_bytes).sum::<usize>() >= BULK;
     let may_go_direct = is_bulk && direct_reads_allowed()?;
-    let ring = Ring::new(chunks.len().min(2 * DEPTH), route.uploader, tag)?;
-    let mut reader = Reader { file, ring, tag, advance };
+    let ring = Ring::new(chunks.len().min(2 * READS_IN_FLIGHT), route.uploader, tag)?;
+    let mut reader = Reader { file, ring, tag, on_progress };
     let is_cold = |window: &[Chunk<'_>]| {
         let ranges: Vec<_> = window.iter().map(|chunk| chunk.range.clone()).collect();
         may_go_direct && !file.seems_cached(&ranges)
     };
-    let windows: Vec<_> = chunks.chunks(WINDOW).map(is_cold).collect();
+    let window_is_cold: Vec<_> = chunks.chunks(WINDOW_CHUNKS).map(is_cold).collect();
     let mut rest = &chunks[..];
-    for run in windows.chunk_by(PartialEq::eq) {
+    for run in window_is_cold.chunk_by(PartialEq::eq) {
         let stretch;
-        (stretch, rest) = rest.split_at(rest.len().min(run.len() * WINDOW));
+        (stretch, rest) = rest.split_at(rest.len().min(run.len() * WINDOW_CHUNKS));
         if run[0] { reader.read_cold(stretch) } else { reader.read_cached(stretch) }?;
     }
     reader.ring.finish()
 }
 
-/// Its methods assume that the safety condition of [`read`] holds.
+/// The state of one [`read`]. Its methods assume that the safety condition of [`read`] holds.
 struct Reader<'a> {
     file: &'a OpenFile,
     ring: Ring,
     tag: u64,
-    advance: &'a mut dyn FnMut(usize) -> Result<()>,
+    on_progress: &'a mut dyn FnMut(usize) -> Result<()>,
 }
 
 /// A chunk that is being read or delivered.
@@ -93,7 +94,7 @@ struct PendingChunk<'a> {
 impl Reader<'_> {
     fn read_cached(&mut self, chunks: &[Chunk<'_>]) -> Result<()> {
         let uploads = self.ring.uploads();
-        for group in chunks.chunks(if uploads { DEPTH } else { WINDOW }) {
+        for group in chunks.chunks(if uploads { READS_IN_FLIGHT } else { WINDOW_CHUNKS }) {
             let pending = |chunk| {
                 let slot = uploads.then(|| self.ring.take()).transpose()?;
                 Ok(PendingChunk { chunk, slot, is_read: false })
@@ -105,7 +106,7 @@ impl Reader<'_> {
     }
 
     fn read_cold(&mut self, chunks: &[Chunk<'_>]) -> Result<()> {
-        let mut reads = match self.file.direct_reads(DEPTH) {
+        let mut reads = match self.file.direct_reads(READS_IN_FLIGHT) {
             Ok(reads) => reads,
             Err(cause) => {
                 log!(Info, "{cause}; reading through the page cache");
@@ -114,16 +115,17 @@ impl Reader<'_> {
         };
         // An entry for each submitted read, which becomes `None` when the read completes.
         let mut submitted: Vec<Option<PendingChunk<'_>>> = Vec::new();
-        let mut arrived = Vec::new();
+        let mut completed = Vec::new();
         loop {
-            while let Some(chunk) = chunks.get(submitted.len()).filter(|_| reads.pending() < DEPTH)
+            while let Some(chunk) =
+                chunks.get(submitted.len()).filter(|_| reads.pending() < READS_IN_FLIGHT)
             {
                 submitted.push(Some(self.submit_read(&mut reads, submitted.len(), chunk)?));
             }
             // Submit the next reads first, so that the drive stays busy during delivery.
             let started = reads.submit(0);
-            self.deliver(&arrived)?;
-            arrived.clear();
+            self.deliver(&completed)?;
+            completed.clear();
             if reads.pending() == 0 {
                 return Ok(());
             }
@@ -135,7 +137,7 @@ impl Reader<'_> {
                 return self.read_cached(rest);
             }
             while let Some((index, size)) = reads.collect() {
-                arrived.extend(submitted[index].take().map(|pending| {
+                completed.extend(submitted[index].take().map(|pending| {
                     let is_read =
                         pending.chunk.aligned().0 + size as u64 >= pending.chunk.range.end;
                     PendingChunk { is_read, ..pending }
@@ -147,7 +149,7 @@ impl Reader<'_> {
     fn submit_read<'a>(
         &mut self,
         reads: &mut DirectReads,
-        label: usize,
+        read_index: usize,
         chunk: &'a Chunk<'a>,
     ) -> Result<PendingChunk<'a>> {
         let (start, slot) = match chunk.direct_destination() {
@@ -156,7 +158,7 @@ impl Reader<'_> {
         };
         let (offset, size) = chunk.aligned();
         // SAFETY: a slot or a direct destination has that size, and both outlive `reads`.
-        unsafe { reads.push(label, offset, start, size as u32) }
+        unsafe { reads.push(read_index, offset, start, size as u32) }
             .map_err(|cause| Error::os("cannot queue a read", cause))?;
         Ok(PendingChunk { chunk, slot, is_read: false })
     }
@@ -178,9 +180,9 @@ impl Reader<'_> {
                 unsafe { self.ring.upload_and_free(slot, pending.chunk) }?;
             }
         }
-        match batch.iter().map(|pending| pending.chunk.wanted_bytes()).sum() {
+        match batch.iter().map(|pending| pending.chunk.requested_bytes()).sum() {
             0 => Ok(()),
-            bytes => (self.advance)(bytes),
+            bytes => (self.on_progress)(bytes),
         }
     }
 }

@@ -5,10 +5,10 @@ use std::ops::Range;
 use crate::backend::Side;
 use crate::os::direct::ALIGNMENT;
 
-/// No chunk crosses a multiple of this in the file.
+/// The maximum size of a chunk. No chunk crosses a file offset that is a multiple of this.
 pub const CHUNK: usize = 2 << 20;
 /// Reading across a gap of this size is cheaper than a second request.
-const GAP: u64 = 64 << 10;
+const MAX_GAP: u64 = 64 << 10;
 
 /// A range of a file, and its destination.
 #[derive(Clone, Copy)]
@@ -54,7 +54,7 @@ impl Chunk<'_> {
         }
     }
 
-    pub fn wanted_bytes(&self) -> usize {
+    pub fn requested_bytes(&self) -> usize {
         self.pieces.iter().map(|piece| piece.size).sum()
     }
 }
@@ -64,12 +64,12 @@ pub fn split_into_chunks(mut pieces: Vec<Piece<'_>>) -> Vec<Chunk<'_>> {
     let mut chunks: Vec<Chunk<'_>> = Vec::new();
     for mut rest in pieces {
         while rest.size > 0 {
-            let into_chunk = rest.offset % CHUNK as u64;
-            let piece = Piece { size: rest.size.min(CHUNK - into_chunk as usize), ..rest };
+            let offset_in_chunk = rest.offset % CHUNK as u64;
+            let piece = Piece { size: rest.size.min(CHUNK - offset_in_chunk as usize), ..rest };
             match chunks.last_mut() {
                 Some(Chunk { range, pieces })
-                    if (piece.offset - into_chunk..=piece.offset).contains(&range.start)
-                        && piece.offset <= range.end + GAP =>
+                    if (piece.offset - offset_in_chunk..=piece.offset).contains(&range.start)
+                        && piece.offset <= range.end + MAX_GAP =>
                 {
                     range.end = range.end.max(piece.end());
                     pieces.push(piece);

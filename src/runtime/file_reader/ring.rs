@@ -1,5 +1,6 @@
-//! A fixed ring of staging slots. They are ordinary memory when the destination is on the host. For
-//! a driver they are pinned memory, and some are uploaded while others are being read.
+//! A fixed ring of staging slots. They are ordinary memory when the destination is on the host.
+//! When a driver uploads the bytes, the slots are pinned memory, so that some slots are uploaded
+//! while the file is read into others.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
