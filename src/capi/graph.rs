@@ -122,7 +122,7 @@ pub unsafe extern "C" fn tg_graph_expr(
         let (operands, out) = unsafe {
             (CArguments::new(&borrow, operands.as_ptr(), 2)?, Out::new("out_index", out_index)?)
         };
-        let operands = operands.into_owned();
+        let operands = operands.with_owned_buffers();
         drop(borrow);
         let index =
             recorder.with(|recorder| recorder.expression(op, operands.get(0)?, operands.get(1)?));
@@ -179,7 +179,8 @@ pub unsafe extern "C" fn tg_graph_launch(
         // SAFETY: the caller promises that the parameters are valid.
         let params = unsafe { CArguments::new(&borrow, params, count) }?;
         if queue.has_driver() {
-            let (queue, graph, params) = (queue.clone(), graph.clone(), params.into_owned());
+            let (queue, graph, params) =
+                (queue.clone(), graph.clone(), params.with_owned_buffers());
             drop(borrow);
             return queue.submit_replay(&graph, &params).map(Backlog::wait);
         }

@@ -10,7 +10,7 @@ use super::objects::{AnyQueue, tg_buffer, tg_kernel, tg_queue};
 use super::status::tg_status;
 use crate::error::{Error, Result, bail, error};
 use crate::os::cpu::in_default_float_mode;
-use crate::runtime::{Arguments, Backlog};
+use crate::runtime::{Arguments, Backlog, LaunchSlot};
 use crate::{Arg, Buffer, DType, Grid};
 
 /// For OpenCL C only: `groups` counts work-items, `local` is ignored, and libtgrt chooses the group
@@ -132,7 +132,7 @@ impl<'a, 'b> CArguments<'a, &'b Borrow> {
 
     /// Takes a reference to each buffer, so that the borrow can end before a call that may block.
     #[inline(never)]
-    pub fn into_owned(self) -> CArguments<'a, OwnedBuffers> {
+    pub fn with_owned_buffers(&self) -> CArguments<'a, OwnedBuffers> {
         // Look up nothing if the count is larger than this. No kernel or graph takes so many
         // arguments, so the call is refused before any is read.
         const MAX_COUNT: usize = 1 << 16;
@@ -270,18 +270,19 @@ pub unsafe extern "C" fn tg_launch(
             Some(AnyQueue::Default(queue) | AnyQueue::Created(queue)) => queue,
             Some(AnyQueue::Recorder(recorder)) => {
                 let (recorder, kernel, args) =
-                    (recorder.clone(), kernel.clone(), args.into_owned());
+                    (recorder.clone(), kernel.clone(), args.with_owned_buffers());
                 drop(borrow);
                 return recorder.with(|recorder| recorder.record_launch(&kernel, &grid, &args));
             }
         };
-        let Some(remainder) = queue.try_launch(kernel, &grid, &args)? else {
-            let (queue, kernel, args) = (queue.clone(), kernel.clone(), args.into_owned());
+        let mut slot = LaunchSlot::default();
+        let Some(backlog) = queue.try_launch_into(kernel, &grid, &args, &mut slot)? else {
+            let (queue, kernel, args) = (queue.clone(), kernel.clone(), args.with_owned_buffers());
             drop(borrow);
             return queue.submit_launch(&kernel, &grid, &args).map(Backlog::wait);
         };
         drop(borrow);
-        remainder.finish()
+        slot.issue().map(|()| backlog.wait())
     })
 }
 

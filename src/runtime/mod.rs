@@ -56,7 +56,7 @@ pub(crate) use parallel::in_parallel;
 pub(crate) use pool::Pool;
 pub use pool::PoolStats;
 pub use queue::Queue;
-pub(crate) use queue::{Backlog, Sequence};
+pub(crate) use queue::{Backlog, LaunchSlot, Sequence};
 pub use signal::Signal;
 pub(crate) use signal::Timeline;
 pub use timestamp::Timestamp;
