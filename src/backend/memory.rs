@@ -11,10 +11,14 @@ use crate::error::{Result, bail, error};
 /// One allocation. It need not have an address: a file has none.
 pub trait Memory: Any + Send + Sync {
     /// The host's address of the memory, if the host can address it.
-    fn host(&self) -> Option<NonNull<u8>>;
+    fn host(&self) -> Option<NonNull<u8>> {
+        None
+    }
 
     /// The address that the device's kernels use, if its buffers have addresses.
-    fn address(&self) -> Option<u64>;
+    fn address(&self) -> Option<u64> {
+        None
+    }
 
     /// For memory with no address: the argument word that gives a kernel `size` bytes from
     /// `offset`, as a parameter of `kind`. The word is valid as long as the memory is. An error
@@ -77,7 +81,8 @@ pub enum Side<'a> {
     Device(&'a dyn Memory, usize),
 }
 
-// SAFETY: the pointer is only dereferenced in `unsafe` functions, whose callers promise that it is valid.
+// SAFETY: the pointer is only dereferenced in `unsafe` functions, whose callers promise that it is
+// valid.
 unsafe impl Send for Side<'_> {}
 // SAFETY: as above.
 unsafe impl Sync for Side<'_> {}

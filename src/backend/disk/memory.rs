@@ -1,26 +1,16 @@
-//! A file as a buffer's memory.
+//! The start of a file, as a buffer's memory.
 
-use std::ptr::NonNull;
 use std::sync::Arc;
 
 use crate::backend::{Memory, OpenFile};
 use crate::error::{Result, bail};
 
-/// The start of a file, as a buffer's memory.
 pub struct FileMemory {
     pub file: Arc<OpenFile>,
     pub is_writable: bool,
 }
 
 impl Memory for FileMemory {
-    fn host(&self) -> Option<NonNull<u8>> {
-        None
-    }
-
-    fn address(&self) -> Option<u64> {
-        None
-    }
-
     fn native(&self) -> u64 {
         self.file.native_handle()
     }

@@ -14,10 +14,6 @@ impl Memory for HostOnlyMemory {
         NonNull::new(std::ptr::with_exposed_provenance_mut(self.0))
     }
 
-    fn address(&self) -> Option<u64> {
-        None
-    }
-
     fn argument(&self, _offset: usize, _size: usize, _kind: ParamKind) -> Result<u64> {
         bail!(
             Unsupported,

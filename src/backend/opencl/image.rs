@@ -1,7 +1,7 @@
 //! 2-D RGBA images. The runtime reads and writes an image as a buffer that holds its rows in order.
 
 use std::any::Any;
-use std::ptr::{self, NonNull};
+use std::ptr;
 use std::sync::Arc;
 
 use opencl3::command_queue::{enqueue_read_image, enqueue_write_image};
@@ -161,14 +161,6 @@ impl Image {
 }
 
 impl Memory for Image {
-    fn host(&self) -> Option<NonNull<u8>> {
-        None
-    }
-
-    fn address(&self) -> Option<u64> {
-        None
-    }
-
     fn argument(&self, offset: usize, size: usize, kind: ParamKind) -> Result<u64> {
         if kind != ParamKind::Image {
             bail!(InvalidArgument, "takes a buffer, but an image was passed");

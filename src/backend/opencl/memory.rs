@@ -292,10 +292,6 @@ impl Memory for Buffer {
         self.host.as_ref().map(|host| host.start)
     }
 
-    fn address(&self) -> Option<u64> {
-        None
-    }
-
     fn argument(&self, offset: usize, size: usize, kind: ParamKind) -> Result<u64> {
         let _guard = enter()?;
         if kind == ParamKind::Image {

@@ -157,6 +157,7 @@ impl Drop for Hardware {
     }
 }
 
+/// A buffer. It has no fixed DSP address, because the DSP maps it again for each launch.
 struct IonMemory {
     pages: IonBuffer,
     hardware: Arc<Hardware>,
@@ -165,11 +166,6 @@ struct IonMemory {
 impl Memory for IonMemory {
     fn host(&self) -> Option<NonNull<u8>> {
         Some(self.pages.start())
-    }
-
-    /// There is no fixed address, because the DSP maps the buffer again for each launch.
-    fn address(&self) -> Option<u64> {
-        None
     }
 
     fn argument(&self, offset: usize, _size: usize, kind: ParamKind) -> Result<u64> {

@@ -25,7 +25,8 @@ use crate::error::{Result, bail};
 /// The one function that a shared object exports. C reserves the name, so no kernel has it.
 pub const DISPATCHER: &str = "__tgrt_entry";
 
-/// The only functions of the DSP's system that a shared object may import.
+/// The only functions of the DSP's system that a shared object may import. `sim/guest.c` publishes
+/// its own versions in this order.
 pub const IMPORTS: [&str; 4] = ["HAP_mmap", "HAP_munmap", "HAP_perf_get_time_us", "HAP_power_set"];
 
 /// The dispatcher's result when a kernel overflows the stack.

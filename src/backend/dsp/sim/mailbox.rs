@@ -14,16 +14,13 @@ use std::time::{Duration, Instant};
 
 use super::arena::Arena;
 use crate::backend::dsp::call::{Call, MAX_REQUEST_WORDS};
-use crate::backend::dsp::hexagon;
+use crate::backend::dsp::hexagon::{self, IMPORTS};
 use crate::backend::dsp::transport::OUT_OF_STACK;
 use crate::error::{Error, Result, bail, error};
 use crate::os::emulator::EmulatorProcess;
 use crate::os::futex;
 use crate::os::process::{Exit, Fault};
 use crate::threads::sync::{assert_may_block, locked};
-
-/// The functions that the guest provides to shared objects, in the order of its table.
-const IMPORTS: [&str; 4] = ["HAP_mmap", "HAP_munmap", "HAP_perf_get_time_us", "HAP_power_set"];
 
 const SPIN: Duration = Duration::from_micros(100);
 /// How often a sleeping host wakes to check whether it should stop qemu.
