@@ -46,6 +46,9 @@ fn build(name: &str, folders: &[&str], flags: &[&str], target: &str) -> Result<(
     let mut build = cc::Build::new();
     build.std("c11").define("_GNU_SOURCE", None).includes(folders).opt_level(2).debug(false);
     let mut compiler = build.target(target).try_get_compiler()?.to_command();
+    // `cc` copies AddressSanitizer from the Rust build. This code runs in other processes, and a
+    // compiler that preloads a sanitized library refuses to start.
+    compiler.arg("-fno-sanitize=address");
     compiler.args(sources).args(flags).args(["-s", "-ldl", "-o"]);
     compiler.arg(Path::new(&env::var_os("OUT_DIR").ok_or("OUT_DIR is unset")?).join(name));
     let status = compiler.status().map_err(|cause| format!("cannot run {compiler:?}: {cause}"))?;
