@@ -27,8 +27,8 @@ static int ask_for_status(const char *name, uint64_t *status) {
                        (struct remote_arg[]){{in, 8}, text(name), {status, 8 * STAT_WORDS}});
 }
 
-static int ask_to_read(uint32_t file, uint32_t claimed, struct remote_arg to) {
-    uint32_t in[] = {file, claimed}, out[2];
+static int ask_to_read(uint32_t file, uint32_t claimed_size, struct remote_arg to) {
+    uint32_t in[] = {file, claimed_size}, out[2];
     return dsp_sim_ask("apps_std", FREAD, (struct remote_arg[]){{in, 8}, {out, 8}, to});
 }
 
@@ -48,18 +48,18 @@ static void check_served(const char *name, const char *contents) {
     CHECK_EQ(ask_to_close(file), 0);
 }
 
-static uint64_t sessions;
+static uint64_t sessions_at_start;
 
 static void start_serving(void) {
     open_tested_device();
     make_file("inside.so", "inside");
-    sessions = dsp_sim_counts().sessions;
+    sessions_at_start = dsp_sim_counts().sessions;
 }
 
 static void check_still_serving(void) {
     check_served("inside.so", "inside");
     check_dsp_works();
-    CHECK_EQ(dsp_sim_counts().sessions, sessions);
+    CHECK_EQ(dsp_sim_counts().sessions, sessions_at_start);
 }
 
 CASE(the_listener_serves_no_file_outside_its_folders, ANY_DEVICE) {
@@ -116,7 +116,8 @@ CASE(the_listener_refuses_malformed_requests, ANY_DEVICE) {
     start_serving();
     uint32_t file;
     CHECK_EQ(ask_to_open("inside.so", "r", &file), 0);
-    // A read of 4 bytes: one in-buffer, and the sizes of two out-buffers.
+    // A read of 4 bytes: the in-buffer's size, padding, the in-buffer (file and length), and the
+    // sizes of two out-buffers.
     const uint32_t valid[] = {8, 0, file, 4, 8, 4};
     CHECK_EQ(dsp_sim_ask_raw("apps_std", FREAD, valid, sizeof valid), 0);
     for (size_t size = 0; size < sizeof valid; size++) {

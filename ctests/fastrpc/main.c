@@ -15,7 +15,7 @@ EMBED_TEXT(kernels_source, "kernels/kernels.c");
 
 const char *library_folder;
 
-static int first_descriptors;
+static int initial_descriptors;
 static const char *filter;
 
 struct separate_dsp open_separate_dsp(const char *entry) {
@@ -70,21 +70,21 @@ void wait_for_listener_exit(void) {
 void check_no_leaks(void) {
     for (int tries = 0; tries < 20000; tries++) {
         if (!dsp_sim_counts().alive && !count_listeners() &&
-            count_descriptors() == first_descriptors) {
+            count_descriptors() == initial_descriptors) {
             break;
         }
         usleep(1000);
     }
     CHECK_EQ(dsp_sim_counts().alive, 0);
     CHECK_EQ(count_listeners(), 0);
-    CHECK_EQ(count_descriptors(), first_descriptors);
+    CHECK_EQ(count_descriptors(), initial_descriptors);
 }
 
 CASE(closing_leaves_no_thread_descriptor_or_process, ANY_DEVICE) {
     const struct separate_dsp dsp = open_separate_dsp("add");
     CHECK_OK(launch_with(NULL, dsp.kernel, dsp.total, 1));
     CHECK_OK(tg_sync(dsp.device));
-    CHECK(count_listeners() == 1 && count_descriptors() > first_descriptors);
+    CHECK(count_listeners() == 1 && count_descriptors() > initial_descriptors);
     close_separate_dsp(dsp);
     check_no_leaks();
     CHECK(waitpid(-1, NULL, WNOHANG) == -1 && errno == ECHILD);
@@ -108,7 +108,7 @@ int main(int argc, char **argv) {
     device_name = "DSP", library_folder = argv[1], filter = argv[2];
     // An idle compiler process would be counted as a leak.
     CHECK_OK(tg_configure("TGRT_HELPER_IDLE", "0"));
-    first_descriptors = count_descriptors();
+    initial_descriptors = count_descriptors();
     const int status = run_cases(&(struct hooks){skip_reason, reset_stand_in, NULL}, filter);
     check_no_leaks();
     return status;

@@ -16,8 +16,11 @@ static const struct scenario *scenario;
 static bool gave_error;
 static long descriptors_at_start;
 
+// The `on_error` hook. Ends the run normally if the error is a clear report of an injected fault,
+// and fails the child otherwise.
 static void check_error(const char *call, tg_status status) {
-    const bool is_expected = plan->hit && (plan->fault == FAIL_ONE || plan->fault == FAIL_ONWARD);
+    const bool is_expected =
+        plan->faults_injected && (plan->fault == FAIL_ONE || plan->fault == FAIL_ONWARD);
     const bool is_callers_error = status == TG_ERROR_INVALID_ARGUMENT ||
                                   status == TG_ERROR_INVALID_HANDLE || status == TG_ERROR_TIMEOUT;
     // A thread whose stack cannot be mapped fails with EAGAIN.
@@ -92,6 +95,7 @@ static const struct {
 // Repeats the fault until each measured resource has stayed level at least once.
 static void check_nothing_grows(void) {
     long levels[COUNT(resources)], rise = 0;
+    // One bit for each resource that has grown in every round so far.
     unsigned rising = (1u << COUNT(resources)) - 1;
     for (int round = 0; rising; round++) {
         wait_for_idle_threads();
@@ -110,7 +114,7 @@ static void check_nothing_grows(void) {
         }
         if (rising) {
             run(true);
-            if (!plan->hit) {
+            if (!plan->faults_injected) {
                 return;
             }
             run(false);
@@ -147,11 +151,11 @@ void run_in_child(const struct scenario *chosen, bool follows_kill) {
         must_pass(scenario->after ? call_after : NULL);
     }
     run(true);
-    plan->outcome.hit = plan->hit, plan->outcome.gave_error = gave_error;
-    if (plan->hit) {
+    plan->outcome.faults_injected = plan->faults_injected, plan->outcome.gave_error = gave_error;
+    if (plan->faults_injected) {
         run(false);
     }
-    if (plan->outcome.hit && (plan->fault == FAIL_ONE || plan->fault == FAIL_ONWARD)) {
+    if (plan->outcome.faults_injected && (plan->fault == FAIL_ONE || plan->fault == FAIL_ONWARD)) {
         check_nothing_grows();
     }
     wait_for_idle_threads();

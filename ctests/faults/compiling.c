@@ -42,7 +42,7 @@ void edit_header(void) {
         fclose(old);
     }
     const char *text = formatted("#define VALUE %d\n", ++header_value);
-    write_text("value.h", text, strlen(text));
+    write_whole_file("value.h", text, strlen(text));
 }
 
 void compile_with_header(void) {

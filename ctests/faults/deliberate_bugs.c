@@ -8,11 +8,11 @@
 
 // Makes a call that can fail, and returns whether a fault was injected into it.
 static bool is_fault_injected(void) {
-    const unsigned hit = plan->hit;
+    const unsigned injected_before = plan->faults_injected;
     tg_buffer *buffer = NULL;
     tg_alloc(device, 4 * MIB, NULL, &buffer);
     tg_free(buffer);
-    return plan->hit > hit;
+    return plan->faults_injected > injected_before;
 }
 
 void leak_descriptor(void) { CHECK(!is_fault_injected() || dup(STDOUT_FILENO) >= 0); }
@@ -32,14 +32,14 @@ void leak_child(void) {
 
 void leak_file(void) {
     if (is_fault_injected()) {
-        write_text("leaked", "", 0);
+        write_whole_file("leaked", "", 0);
     }
 }
 
 void leak_buffer(void) {
     // Leak only once, or the heap check would catch the leak before the driver check does.
     static bool has_leaked;
-    if (plan->outcome.hit && !has_leaked) {
+    if (plan->outcome.faults_injected && !has_leaked) {
         has_leaked = true;
         CHECK_OK(tg_alloc(device, 4, NULL, &(tg_buffer *){NULL}));
     }

@@ -63,7 +63,7 @@ static pthread_mutex_t forwarded_lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_long opencl_references;
 static bool is_intercepting;
 
-static bool starts(const char *text, const char *start) {
+static bool starts_with(const char *text, const char *start) {
     return !strncmp(text, start, strlen(start));
 }
 
@@ -81,23 +81,26 @@ static struct outputs outputs_of(const char *name) {
             return opencl_outputs[i];
         }
     }
-    if (starts(name, "clCreate") || starts(name, "clEnqueue")) {
+    if (starts_with(name, "clCreate") || starts_with(name, "clEnqueue")) {
         FAIL("opencl_outputs needs a row for %s", name);
     }
     return (struct outputs){name, 0, 0};
 }
 
+// Calls the real function and, if it succeeds, updates the count of live OpenCL references.
 static word call_and_count(const struct forwarded *entry, struct outputs outputs,
                            const word *words) {
     const word result = entry->function(EACH_WORD(ELEMENT));
     if (outputs.status ? result != 0 : (int)result == 0) {
-        opencl_references += starts(entry->name, "clCreate") + starts(entry->name, "clRetain") +
-                             (outputs.event && words[outputs.event]) -
-                             starts(entry->name, "clRelease");
+        opencl_references +=
+            starts_with(entry->name, "clCreate") + starts_with(entry->name, "clRetain") +
+            (outputs.event && words[outputs.event]) - starts_with(entry->name, "clRelease");
     }
     return result;
 }
 
+// Stands between libtgrt and one driver function: injects a failure if one is due, and otherwise
+// calls the function.
 static word forward(const struct forwarded *entry, const word *words) {
     const struct outputs outputs = outputs_of(entry->name);
     // Nothing can be freed without switching the context, so these calls fail at most once per
@@ -105,11 +108,12 @@ static word forward(const struct forwarded *entry, const word *words) {
     const bool switches_context = HAS_ANY(entry->name, "CtxGetCurrent", "CtxSetCurrent") ||
                                   !strcmp(entry->name, "hipGetDevice") ||
                                   !strcmp(entry->name, "hipSetDevice");
-    if ((switches_context && (plan->fault != FAIL_ONE || plan->outcome.hit)) || !should_inject()) {
+    if ((switches_context && (plan->fault != FAIL_ONE || plan->outcome.faults_injected)) ||
+        !should_inject()) {
         return call_and_count(entry, outputs, words);
     }
     record_injection(entry->name, entry->name);
-    plan->lost_context |= switches_context;
+    plan->context_switch_failed |= switches_context;
     // These calls do their work and then report the error, as real drivers do when earlier work has
     // faulted. Otherwise no caller could avoid a leak, or know when memory is safe to free.
     if (HAS_ANY(entry->name, "Free", "Destroy", "Release", "Unload", "Unregister", "Synchronize",
@@ -120,10 +124,11 @@ static word forward(const struct forwarded *entry, const word *words) {
         *(int *)words[outputs.status] = CL_OUT_OF_HOST_MEMORY;
         return 0;
     }
-    return starts(entry->name, "cl") ? (word)CL_OUT_OF_HOST_MEMORY : GPU_OUT_OF_MEMORY;
+    return starts_with(entry->name, "cl") ? (word)CL_OUT_OF_HOST_MEMORY : GPU_OUT_OF_MEMORY;
 }
 
-// Applies `f` to 512 octal numbers.
+// C cannot create functions at run time, so 512 forwarders are defined in advance, one for each
+// element of `forwarded`. EACH_SLOT applies `f` to the octal numbers 0000 to 0777.
 #define EACH_OF_8(f, n) f(n##0) f(n##1) f(n##2) f(n##3) f(n##4) f(n##5) f(n##6) f(n##7)
 #define EACH_OF_32(f, a, b, c, d) EACH_OF_8(f, a) EACH_OF_8(f, b) EACH_OF_8(f, c) EACH_OF_8(f, d)
 #define EACH_OF_64(f, n) EACH_OF_32(f, n##0, n##1, n##2, n##3) EACH_OF_32(f, n##4, n##5, n##6, n##7)
@@ -180,8 +185,9 @@ void *dlsym(void *library, const char *name) {
     // symbol.
     void *symbol = real_dlsym(
         library == RTLD_NEXT ? dlopen("libc.so.6", RTLD_LAZY | RTLD_NOLOAD) : library, name);
-    const bool can_fail = (starts(name, "cu") || starts(name, "hip") || starts(name, "cl")) &&
-                          !HAS_ANY(name, "GetError", "hiprtc", "GetExtensionFunction");
+    const bool can_fail =
+        (starts_with(name, "cu") || starts_with(name, "hip") || starts_with(name, "cl")) &&
+        !HAS_ANY(name, "GetError", "hiprtc", "GetExtensionFunction");
     return symbol && can_fail && is_intercepting && CALLED_BY_LIBTGRT ? forwarder_for(name, symbol)
                                                                       : symbol;
 }

@@ -20,7 +20,7 @@ static const char manifest[] =
     "{\"launch\": {\"module\": 0, \"entry\": \"append_digit\", \"groups\": [1],"
     "\"args\": [{\"tensor\": [0, 0]}, {\"i32\": 0}]}}]}]}";
 
-void write_text(const char *path, const void *bytes, size_t size) {
+void write_whole_file(const char *path, const void *bytes, size_t size) {
     const int file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     CHECK_EQ(write(file, bytes, size), size);
     CHECK_EQ(close(file), 0);
@@ -58,7 +58,7 @@ void unlink_memory(bool succeeded) {
 
 void make_cold_file(void) {
     if (access("cold", F_OK)) {
-        write_text("cold", random_bytes(LOAD_SIZE, 5), LOAD_SIZE);
+        write_whole_file("cold", random_bytes(LOAD_SIZE, 5), LOAD_SIZE);
     }
     const int file = open("cold", O_RDONLY | O_CLOEXEC);
     CHECK(!fdatasync(file) && !posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED) && !close(file));
@@ -81,8 +81,8 @@ void make_tensors(void) {
         "\x35\0\0\0\0\0\0\0"
         "{\"w\":{\"dtype\":\"U8\",\"shape\":[4],\"data_offsets\":[0,4]}}abcd";
     static const char index[] = "{\"weight_map\": {\"w\": \"shard.safetensors\"}}";
-    write_text("shard.safetensors", shard, sizeof shard - 1);
-    write_text("model.safetensors.index.json", index, sizeof index - 1);
+    write_whole_file("shard.safetensors", shard, sizeof shard - 1);
+    write_whole_file("model.safetensors.index.json", index, sizeof index - 1);
 }
 
 static void check_tensors(tg_tensors *tensors) {
@@ -128,6 +128,7 @@ static int32_t weight_in_bundle(void) {
     CHECK_OK(tg_instance_run(NULL, instance, "run"));
     CHECK_OK(tg_instance_reset(NULL, instance));
     CHECK_OK(tg_instance_buffer(instance, "run", "y", &output));
+    // The bundle appends the digit 0 to its weight.
     return first_i32(own_buffer(output)) / 10;
 }
 

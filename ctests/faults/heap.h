@@ -7,6 +7,7 @@
 // Stops malloc from calling mmap, so that an injected mmap failure does not make malloc fail.
 void confine_malloc(void);
 
+// Returns the number of blocks that libtgrt has allocated and not freed.
 long live_blocks(void);
 
 #endif

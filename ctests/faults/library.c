@@ -9,7 +9,7 @@ static uintptr_t code_start, code_size;
 
 bool is_in_libtgrt(const void *address) { return (uintptr_t)address - code_start < code_size; }
 
-static int note_code(struct dl_phdr_info *object, size_t size, void *unused) {
+static int record_code_range(struct dl_phdr_info *object, size_t size, void *unused) {
     (void)size, (void)unused;
     for (int i = 0; i < object->dlpi_phnum && strstr(object->dlpi_name, "libtgrt.so"); i++) {
         const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
@@ -21,4 +21,4 @@ static int note_code(struct dl_phdr_info *object, size_t size, void *unused) {
     return code_size > 0;
 }
 
-void locate_libtgrt(void) { CHECK(dl_iterate_phdr(note_code, NULL)); }
+void locate_libtgrt(void) { CHECK(dl_iterate_phdr(record_code_range, NULL)); }

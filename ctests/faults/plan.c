@@ -10,7 +10,7 @@ struct plan *plan;
 static pthread_mutex_t causes_lock = PTHREAD_MUTEX_INITIALIZER;
 
 void arm(void) {
-    plan->seen = plan->hit = plan->causes_length = 0;
+    plan->operations_seen = plan->faults_injected = plan->causes_length = 0;
     plan->is_armed = true;
     // The signal is ignored, but stops this thread so that the tracer can start tracing its system
     // calls.
@@ -24,11 +24,11 @@ bool should_inject(void) {
     if (!plan->is_armed || (fault != FAIL_ONE && fault != FAIL_ONWARD && fault != KILL)) {
         return false;
     }
-    const unsigned number = ++plan->seen;
+    const unsigned number = ++plan->operations_seen;
     return fault == FAIL_ONWARD ? number >= plan->nth : number == plan->nth;
 }
 
-static bool has_a_cause(const char *message) {
+static bool contains_a_cause(const char *message) {
     for (unsigned at = 0; at < plan->causes_length; at += strlen(plan->causes + at) + 1) {
         if (strstr(message, plan->causes + at)) {
             return true;
@@ -38,12 +38,12 @@ static bool has_a_cause(const char *message) {
 }
 
 void record_injection(const char *operation, const char *cause) {
-    if (!plan->hit++ && !plan->outcome.hit) {
-        snprintf(plan->first, sizeof plan->first, "%s", operation);
+    if (!plan->faults_injected++ && !plan->outcome.faults_injected) {
+        snprintf(plan->first_operation, sizeof plan->first_operation, "%s", operation);
     }
     pthread_mutex_lock(&causes_lock);
     const unsigned size = strlen(cause) + 1, at = plan->causes_length;
-    if (!has_a_cause(cause) && at + size <= sizeof plan->causes) {
+    if (!contains_a_cause(cause) && at + size <= sizeof plan->causes) {
         memcpy(plan->causes + at, cause, size);
         plan->causes_length = at + size;
     }
@@ -52,7 +52,7 @@ void record_injection(const char *operation, const char *cause) {
 
 bool names_a_cause(const char *message) {
     pthread_mutex_lock(&causes_lock);
-    const bool is_named = has_a_cause(message);
+    const bool is_named = contains_a_cause(message);
     pthread_mutex_unlock(&causes_lock);
     return is_named;
 }

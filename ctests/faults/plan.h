@@ -24,22 +24,23 @@ struct plan {
     unsigned nth;
     atomic_bool is_armed;
     // The operations that were counted, and that were failed, since the last call to `arm`.
-    atomic_uint seen, hit;
+    atomic_uint operations_seen, faults_injected;
     // The name of the first failed operation, and the NUL-separated causes since the last `arm`. An
     // error message must contain one of the causes.
-    char first[80], causes[2048];
+    char first_operation[80], causes[2048];
     atomic_uint causes_length;
     // Switching a GPU's context was failed, so leaks that the stand-in reports are expected.
-    bool lost_context;
+    bool context_switch_failed;
     // The outcome of the child's first run of the scenario.
     struct {
-        unsigned hit;
+        unsigned faults_injected;
         bool gave_error;
     } outcome;
 };
 
 extern struct plan *plan;
 
+// Start and stop injecting the plan's faults.
 void arm(void);
 void disarm(void);
 
@@ -49,6 +50,7 @@ bool should_inject(void);
 // Records that `operation` was failed. A resulting error must contain `cause`, which may be "".
 void record_injection(const char *operation, const char *cause);
 
+// Returns whether `message` contains one of the recorded causes.
 bool names_a_cause(const char *message);
 
 #endif

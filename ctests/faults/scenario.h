@@ -13,6 +13,7 @@ enum {
     IN_DRIVER = 1 << 0,
     // The process is also killed at each of its file operations.
     KILLED = 1 << 1,
+    // Opening with O_TMPFILE fails, as on a file system that lacks it.
     WITHOUT_TMPFILE = 1 << 2,
     // Each child starts with an empty cache.
     COLD = 1 << 3,
@@ -55,7 +56,7 @@ void compile_with_header(void), edit_header(void);
 void write_file(void), remove_file(void), share_memory(void), unlink_memory(bool succeeded);
 void load_file(void), make_cold_file(void), load_tensors(void), make_tensors(void);
 void write_bundle(void), write_old_bundle(void), check_bundle(bool succeeded), run_bundle(void);
-void write_text(const char *path, const void *bytes, size_t size);
+void write_whole_file(const char *path, const void *bytes, size_t size);
 
 // deliberate_bugs.c
 void leak_descriptor(void), leak_mapping(void), leak_block(void), leak_child(void);

@@ -93,14 +93,14 @@ static bool try_point(enum fault fault, unsigned nth, bool follows_kill) {
     char text[4096] = "";
     CHECK(pread(output, text, sizeof text - 1, 0) >= 0 && !close(output));
     const char *printed = text;
-    while (plan->lost_context && strstr(printed, "stand-in: ") == printed) {
+    while (plan->context_switch_failed && strstr(printed, "stand-in: ") == printed) {
         printed += strcspn(printed, "\n");
         printed += *printed == '\n';
     }
     if (!follows_kill) {
-        snprintf(point, sizeof point, "%s %u (%s)", fault_names[fault], nth, plan->first);
+        snprintf(point, sizeof point, "%s %u (%s)", fault_names[fault], nth, plan->first_operation);
     }
-    const bool was_killed = fault == KILL && plan->hit;
+    const bool was_killed = fault == KILL && plan->faults_injected;
     const unsigned orphans = reap_orphans();
     if (was_killed) {
         return true;
@@ -115,7 +115,7 @@ static bool try_point(enum fault fault, unsigned nth, bool follows_kill) {
         report_failure("it leaks a file", "");
         usual_files = count_files("work/*");
     }
-    return plan->outcome.hit || plan->hit;
+    return plan->outcome.faults_injected || plan->faults_injected;
 }
 
 static void try_each_point(enum fault fault, unsigned *seed) {
@@ -153,7 +153,7 @@ struct tally sweep(const struct scenario *chosen, unsigned seed) {
     try_each_point(FAIL_ONWARD, &seed);
     for (enum fault fault = INTERRUPT_ALL; fault <= SHORTEN_ALL; fault++) {
         try_point(fault, 1, false);
-        tally.interrupted += plan->outcome.hit;
+        tally.interrupted += plan->outcome.faults_injected;
     }
     if (scenario->traits & KILLED) {
         try_each_point(KILL, &seed);

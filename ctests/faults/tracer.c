@@ -162,6 +162,7 @@ static void enter_call(struct thread *thread, bool refuse_tmpfile) {
     } else {
         return;
     }
+    // System call number -1 makes the kernel skip the call. `leave_call` then sets its result.
     registers.orig_rax = thread->error ? -1ull : registers.orig_rax;
     ptrace(PTRACE_SETREGS, thread->id, 0, &registers);
 }
@@ -214,6 +215,7 @@ int trace(pid_t child, bool refuse_tmpfile) {
             stop.op == PTRACE_SYSCALL_INFO_ENTRY ? enter_call(thread, refuse_tmpfile)
                                                  : leave_call(thread);
         }
+        // Stops that tracing itself causes are not delivered to the child.
         signal = (signal & 0x7f) == SIGTRAP || signal == SIGSTOP ? 0 : signal;
         const bool is_untraced =
             id == child && !plan->is_armed && !thread->error && !thread->length;

@@ -21,10 +21,10 @@ static tg_status import_bytes(uint64_t address, int64_t size, tg_buffer **out) {
 
 CASE(memory_of_another_device_is_not_adopted_or_imported, 0) {
     tg_device *second = open_device(second_name);
-    tg_buffer *far = allocate_on(second, 4, TG_MEM_ZERO), *adopted;
-    const uint64_t address = describe(far).device_address;
+    tg_buffer *remote = allocate_on(second, 4, TG_MEM_ZERO), *adopted;
+    const uint64_t address = describe(remote).device_address;
     // This copy enables peer access, which must not make the memory count as this device's.
-    CHECK_OK(tg_copy(default_queue, zeros(4), 0, far, 0, 4));
+    CHECK_OK(tg_copy(default_queue, zeros(4), 0, remote, 0, 4));
     CHECK_OK(tg_sync(device));
     CHECK_REFUSED(tg_buffer_adopt(device, address, 4, NULL, &adopted), "memory of", second_name);
     CHECK_REFUSED(import_bytes(address, 4, &adopted), "memory of", second_name);
@@ -98,7 +98,7 @@ CASE(a_tensor_can_span_the_chunks_of_a_reserved_range, 0) {
     CHECK_CONTENTS(tensor, bytes, size);
     CHECK_OK(launch_with(NULL, new_kernel("store"), new_view(tensor, size - 4, 4), 7));
     CHECK_OK(tg_sync(device));
-    CHECK_EQ(read_with_driver(start + 2 * CHUNK + KIB - 4, new_host_stream()), 7);
+    CHECK_EQ(read_with_driver(start + 2 * CHUNK + KIB - 4, new_application_stream()), 7);
 }
 
 CASE(a_range_with_a_chunk_that_is_not_mapped_is_refused, 0) {

@@ -1,5 +1,5 @@
-// Views that are less aligned than a kernel's vector accesses need. The parameter types do not show
-// that need.
+// Views that are less aligned than a kernel's vector accesses require. The parameter types do not
+// show that requirement.
 
 #include "host.h"
 

@@ -22,8 +22,8 @@ static void consume(tg_buffer *buffer, uint64_t to, void *stream) {
 
 // The consumer is on the GPU whose context is current.
 static void check_rounds(uint32_t flags) {
-    void *stream = new_host_stream();
-    const uint64_t copies = new_host_allocation(4 * ROUNDS);
+    void *stream = new_application_stream();
+    const uint64_t copies = new_application_allocation(4 * ROUNDS);
     for (int32_t round = 0; round < ROUNDS; round++) {
         tg_buffer *buffer;
         CHECK_OK(
@@ -37,7 +37,9 @@ static void check_rounds(uint32_t flags) {
     CHECK_EQ(pool_state().used_bytes, 0);
 }
 
-static uint64_t device_waits(void) { return calls("cuCtxSynchronize", "hipDeviceSynchronize"); }
+static uint64_t device_waits(void) {
+    return call_count("cuCtxSynchronize", "hipDeviceSynchronize");
+}
 
 CASE(exported_memory_is_reused_only_after_the_consumers_work, ALONE) {
     enter_context();
@@ -67,8 +69,8 @@ static void overwrite(void *word) { *(int32_t *)word = -1; }
 
 CASE(exported_memory_goes_back_to_its_owner_only_after_the_consumers_work, ALONE) {
     enter_context();
-    void *stream = new_host_stream();
-    const uint64_t copy = new_host_allocation(4);
+    void *stream = new_application_stream();
+    const uint64_t copy = new_application_allocation(4);
     int32_t *word = memcpy(scratch(4), &(int32_t){7}, 4);
     const tg_wrap_options options = {sizeof options, 0, overwrite, word};
     tg_buffer *wrapped;

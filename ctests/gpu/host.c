@@ -31,12 +31,12 @@ void load_driver(void) {
     find_function(&driver.sync_stream, "cuStreamSynchronize", "hipStreamSynchronize");
 }
 
-uint64_t calls(const char *cuda, const char *hip) { return count_calls(is_cuda ? cuda : hip); }
+uint64_t call_count(const char *cuda, const char *hip) { return count_calls(is_cuda ? cuda : hip); }
 
-uint64_t launch_calls(void) { return calls("cuLaunchKernel", "hipModuleLaunchKernel"); }
+uint64_t launch_calls(void) { return call_count("cuLaunchKernel", "hipModuleLaunchKernel"); }
 
 void await_call(const char *cuda, const char *hip, uint64_t before) {
-    while (calls(cuda, hip) <= before) {
+    while (call_count(cuda, hip) <= before) {
         usleep(200);
     }
 }
@@ -84,13 +84,13 @@ atomic_int *stall(tg_device *owner, tg_queue *queue) {
     return describe(flag).host_pointer;
 }
 
-// The stand-in reports a double free, so these cleanups fail if libtgrt has freed the host's
+// The stand-in reports a double free, so these cleanups fail if libtgrt has freed the application's
 // object.
 static void destroy_stream(void *stream) { CHECK_EQ(driver.destroy_stream(stream), 0); }
 
 static void free_memory(void *address) { CHECK_EQ(driver.free((uintptr_t)address), 0); }
 
-void *new_host_stream(void) {
+void *new_application_stream(void) {
     enum { NON_BLOCKING = 1 };
     void *stream;
     CHECK_EQ(driver.create_stream(&stream, NON_BLOCKING), 0);
@@ -98,7 +98,7 @@ void *new_host_stream(void) {
     return stream;
 }
 
-uint64_t new_host_allocation(size_t size) {
+uint64_t new_application_allocation(size_t size) {
     uint64_t address;
     CHECK_EQ(driver.allocate(&address, size), 0);
     defer(free_memory, (void *)(uintptr_t)address);

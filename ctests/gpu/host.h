@@ -33,25 +33,25 @@ void load_driver(void);
 // Sets the function pointer at `function` to the driver's symbol for this vendor.
 void find_function(void *function, const char *cuda, const char *hip);
 // Returns how often the driver's function has been called so far.
-uint64_t calls(const char *cuda, const char *hip);
+uint64_t call_count(const char *cuda, const char *hip);
 uint64_t launch_calls(void);
 // Waits until another thread has raised that count above `before`.
 void await_call(const char *cuda, const char *hip, uint64_t before);
 
-// A CUDA context, or a HIP device number.
+// A "context" here is a CUDA context, or a HIP device number.
 uint64_t current_context(void);
 void make_current(uint64_t context);
 uint64_t context_of(tg_device *owner);
 // Makes the context of `device` current until the case ends.
 void enter_context(void);
 
-// These create and use the host's own objects in the current context, until the case ends.
-void *new_host_stream(void);
-uint64_t new_host_allocation(size_t size);
+// These create and use the application's own objects in the current context, until the case ends.
+void *new_application_stream(void);
+uint64_t new_application_allocation(size_t size);
 int32_t read_with_driver(uint64_t address, void *stream);
 
-// Launches a kernel on `queue` that spins until `*result` is set. Later commands still reach the
-// driver.
+// Launches a kernel on `queue` that spins until the returned flag is set. Later commands still
+// reach the driver.
 atomic_int *stall(tg_device *owner, tg_queue *queue);
 
 #endif

@@ -139,10 +139,10 @@ CASE(a_cubin_that_the_driver_declines_is_an_error_unless_there_is_ptx_too, CUDA_
     tg_kernel *store;
     CHECK_ERROR(tg_kernel_load(device, bare_elf(both), "store", &store), TG_ERROR_UNSUPPORTED,
                 "CUDA_ERROR_NO_BINARY_FOR_GPU");
-    const uint64_t loads = calls("cuModuleLoadDataEx", NULL);
+    const uint64_t loads = call_count("cuModuleLoadDataEx", NULL);
     CHECK_OK(tg_kernel_load(device, both, "store", &store));
     own_kernel(store);
-    CHECK_EQ(calls("cuModuleLoadDataEx", NULL) - loads, 2);
+    CHECK_EQ(call_count("cuModuleLoadDataEx", NULL) - loads, 2);
 }
 
 // `kernel` copies four words from its second argument to its first.

@@ -19,8 +19,8 @@ CASE(running_out_of_memory_empties_the_pool_and_tries_again, 0) {
 }
 
 static uint64_t pinnings(void) {
-    return calls("cuMemHostAlloc", "hipHostMalloc") +
-           calls("cuMemHostRegister_v2", "hipHostRegister");
+    return call_count("cuMemHostAlloc", "hipHostMalloc") +
+           call_count("cuMemHostRegister_v2", "hipHostRegister");
 }
 
 CASE(uploads_from_memory_that_is_overwritten_at_once_arrive_through_a_bounded_ring, 0) {
@@ -103,39 +103,39 @@ CASE(only_a_read_only_buffer_is_registered_as_read_only, CUDA_ONLY) {
 
 struct unpinning {
     tg_buffer *to_free, *pinned, *out;
-    atomic_int *go;
+    atomic_int *resume;
 };
 
 static void unpin_or_copy(unsigned thread, void *shared) {
-    const struct unpinning *it = shared;
+    const struct unpinning *unpinning = shared;
     if (thread == 0) {
-        CHECK_OK(tg_free(it->to_free));
+        CHECK_OK(tg_free(unpinning->to_free));
         return;
     }
     await_call("cuMemHostUnregister", "hipHostUnregister", 0);
-    CHECK_OK(tg_copy(NULL, it->out, 0, it->pinned, 0, 4));
-    *it->go = 1;
+    CHECK_OK(tg_copy(NULL, unpinning->out, 0, unpinning->pinned, 0, 4));
+    *unpinning->resume = 1;
 }
 
 // This case needs TGRT_SIM_FREE_WAITS=1.
 CASE(unpinning_that_waits_for_the_device_does_not_delay_a_copy, ALONE) {
-    struct unpinning it = {wrapped(scratch(4), 4), wrapped(memcpy(scratch(4), "\7", 1), 4),
-                           zeros(4), NULL};
-    it.go = stall(device, new_queue());
-    run_threads(2, unpin_or_copy, &it);
-    CHECK_EQ(first_i32(it.out), 7);
+    struct unpinning unpinning = {wrapped(scratch(4), 4), wrapped(memcpy(scratch(4), "\7", 1), 4),
+                                  zeros(4), NULL};
+    unpinning.resume = stall(device, new_queue());
+    run_threads(2, unpin_or_copy, &unpinning);
+    CHECK_EQ(first_i32(unpinning.out), 7);
 }
 
-static uint64_t peer_copies(void) { return calls("cuMemcpyPeerAsync", "hipMemcpyPeerAsync"); }
+static uint64_t peer_copies(void) { return call_count("cuMemcpyPeerAsync", "hipMemcpyPeerAsync"); }
 
 CASE(a_peer_copy_is_direct_only_with_peer_access, 0) {
     const size_t size = 3 * MIB + 5;
     const unsigned char *bytes = random_bytes(size + 1, 2);
-    tg_buffer *near = upload(bytes, size + 1), *back = zeros(size);
-    tg_buffer *far = allocate_on(open_device(second_name), size + 3, 0);
+    tg_buffer *local = upload(bytes, size + 1), *back = zeros(size);
+    tg_buffer *remote = allocate_on(open_device(second_name), size + 3, 0);
     const uint64_t before = peer_copies();
-    CHECK_OK(tg_copy(NULL, far, 3, near, 1, size));
-    CHECK_OK(tg_copy(NULL, back, 0, far, 3, size));
+    CHECK_OK(tg_copy(NULL, remote, 3, local, 1, size));
+    CHECK_OK(tg_copy(NULL, back, 0, remote, 3, size));
     CHECK_CONTENTS(back, bytes + 1, size);
     CHECK_EQ(peer_copies() - before, getenv("TGRT_SIM_NO_PEER") ? 0 : 2);
 }
@@ -144,18 +144,18 @@ CASE(a_peer_copy_waits_for_the_destinations_reader_and_the_sources_writer, 0) {
     tg_device *second = open_device(second_name);
     tg_kernel *move = new_kernel("move"), *store = compile_on(second, arithmetic_kernels, "store");
     for (int first = 0; first < 2; first++) {
-        tg_buffer *destination = upload(&(int32_t){1}, 4), *seen = zeros(4);
+        tg_buffer *destination = upload(&(int32_t){1}, 4), *copied_value = zeros(4);
         tg_buffer *source = allocate_on(second, 4, TG_MEM_ZERO);
-        atomic_int *go[] = {stall(device, default_queue), stall(second, queue_of(second))};
-        CHECK_OK(
-            tg_launch(NULL, move, NULL, ARGS(tg_arg_buffer(seen), tg_arg_buffer(destination))));
+        atomic_int *resume[] = {stall(device, default_queue), stall(second, queue_of(second))};
+        CHECK_OK(tg_launch(NULL, move, NULL,
+                           ARGS(tg_arg_buffer(copied_value), tg_arg_buffer(destination))));
         CHECK_OK(launch_with(NULL, store, source, 2));
         CHECK_OK(tg_copy(NULL, destination, 0, source, 0, 4));
-        *go[first] = 1;
+        *resume[first] = 1;
         // If the copy wrongly waited for only one device, it would run during this wait.
         CHECK_STATUS(tg_sync_timeout(device, 30 * SHORT_TIMEOUT), TG_ERROR_TIMEOUT);
-        *go[!first] = 1;
+        *resume[!first] = 1;
         CHECK_EQ(first_i32(destination), 2);
-        CHECK_EQ(first_i32(seen), 1);
+        CHECK_EQ(first_i32(copied_value), 1);
     }
 }

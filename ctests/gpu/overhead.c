@@ -27,17 +27,17 @@ CASE(a_warm_launch_allocates_nothing, ALONE) {
     CHECK(allocations > cold);
     // Completion tracking may allocate at times that depend on the scheduler. So the case passes
     // once a whole round makes no allocation.
-    long made = -1;
-    for (int round = 0; round < 20 && made != 0; round++) {
+    long new_allocations = -1;
+    for (int round = 0; round < 20 && new_allocations != 0; round++) {
         const long before = allocations;
         launch_many(store, out);
-        made = allocations - before;
+        new_allocations = allocations - before;
         CHECK_OK(tg_sync(device));
     }
-    CHECK_EQ(made, 0);
+    CHECK_EQ(new_allocations, 0);
 }
 
-static uint64_t context_checks(void) { return calls("cuCtxGetCurrent", "hipGetDevice"); }
+static uint64_t context_checks(void) { return call_count("cuCtxGetCurrent", "hipGetDevice"); }
 
 static uint64_t other_calls(void) {
     static const char *const names[][2] = {
@@ -56,7 +56,7 @@ static uint64_t other_calls(void) {
     };
     uint64_t total = 0;
     for (size_t i = 0; i < COUNT(names); i++) {
-        total += calls(names[i][0], names[i][1]);
+        total += call_count(names[i][0], names[i][1]);
     }
     return total;
 }
@@ -69,13 +69,13 @@ CASE(a_warm_launch_is_the_launch_call_and_a_context_check, 0) {
     tg_buffer *out = zeros(4);
     CHECK_OK(launch_with(NULL, store, out, 0));
     CHECK_OK(tg_sync(device));
-    enum { FOR_TRACKING = 32 };
-    atomic_int *go = stall(device, default_queue);
+    enum { TRACKING_CALLS = 32 };
+    atomic_int *resume = stall(device, default_queue);
     const uint64_t launches = launch_calls(), checks = context_checks(), others = other_calls();
     launch_many(store, out);
     CHECK_EQ(launch_calls() - launches, LAUNCHES);
-    CHECK(context_checks() - checks <= LAUNCHES + FOR_TRACKING);
-    CHECK(other_calls() - others <= FOR_TRACKING);
-    *go = 1;
+    CHECK(context_checks() - checks <= LAUNCHES + TRACKING_CALLS);
+    CHECK(other_calls() - others <= TRACKING_CALLS);
+    *resume = 1;
     CHECK_EQ(first_i32(out), LAUNCHES - 1);
 }

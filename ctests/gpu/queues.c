@@ -5,8 +5,8 @@
 
 #include "host.h"
 
-// The producer is stalled. If the wait were done on the host, the consumer would not be launched
-// yet.
+// Checks that a wait for a signal becomes a stream wait in the driver. The producer is stalled, so
+// if libtgrt waited on the CPU, the consumer's kernel would not reach the driver.
 static void check_waits_on_the_gpu(tg_device *consumer, tg_queue *queue) {
     tg_buffer *sent = allocate_on(device, 4, TG_MEM_HOST | TG_MEM_ZERO), *received = sent;
     if (consumer != device) {
@@ -17,18 +17,18 @@ static void check_waits_on_the_gpu(tg_device *consumer, tg_queue *queue) {
               *move = compile_on(consumer, arithmetic_kernels, "move");
     tg_buffer *out = allocate_on(consumer, 4, TG_MEM_ZERO);
     tg_signal *ready = new_signal();
-    atomic_int *go = stall(device, default_queue);
-    const uint64_t waits = calls("cuStreamWaitEvent", "hipStreamWaitEvent"),
+    atomic_int *resume = stall(device, default_queue);
+    const uint64_t waits = call_count("cuStreamWaitEvent", "hipStreamWaitEvent"),
                    before = launch_calls();
     CHECK_OK(launch_with(default_queue, store, sent, 7));
     CHECK_OK(tg_queue_signal(default_queue, ready, 1));
     CHECK_OK(tg_queue_wait(queue, ready, 1));
     CHECK_OK(tg_launch(queue, move, NULL, ARGS(tg_arg_buffer(out), tg_arg_buffer(received))));
-    CHECK_EQ(calls("cuStreamWaitEvent", "hipStreamWaitEvent") - waits, 1);
+    CHECK_EQ(call_count("cuStreamWaitEvent", "hipStreamWaitEvent") - waits, 1);
     CHECK_EQ(launch_calls() - before, 2);
     CHECK_STATUS(tg_queue_sync_timeout(queue, 10 * SHORT_TIMEOUT), TG_ERROR_TIMEOUT);
     CHECK_EQ(value_of(ready), 0);
-    *go = 1;
+    *resume = 1;
     CHECK_OK(tg_queue_sync(queue));
     CHECK_EQ(first_i32(out), 7);
 }
@@ -45,8 +45,8 @@ CASE(a_wait_between_two_gpus_is_done_by_the_driver, 0) {
 CASE(a_signal_that_a_worker_waits_for_is_passed_on_without_blocking, 0) {
     tg_queue *producer = new_queue();
     tg_signal *stalled = new_signal(), *ready = new_signal();
-    atomic_int *go = stall(device, default_queue);
-    const uint64_t waits = calls("cuEventSynchronize", "hipEventSynchronize");
+    atomic_int *resume = stall(device, default_queue);
+    const uint64_t waits = call_count("cuEventSynchronize", "hipEventSynchronize");
     CHECK_OK(tg_queue_signal(default_queue, stalled, 1));
     CHECK_OK(tg_queue_wait(producer, stalled, 1));
     CHECK_OK(tg_queue_signal(producer, ready, 1));
@@ -54,7 +54,7 @@ CASE(a_signal_that_a_worker_waits_for_is_passed_on_without_blocking, 0) {
     CHECK_STATUS(tg_signal_wait(ready, 1, 10 * SHORT_TIMEOUT), TG_ERROR_TIMEOUT);
     CHECK_OK(tg_queue_wait(new_queue(), stalled, 1));
     CHECK_OK(tg_queue_wait(new_queue(), ready, 1));
-    *go = 1;
+    *resume = 1;
     CHECK_OK(tg_signal_wait(ready, 1, LONG_TIMEOUT));
 }
 
@@ -63,7 +63,7 @@ CASE(closed_queues_leave_no_threads_behind, 0) {
     tg_kernel *store = new_kernel("store");
     tg_buffer *out = zeros(4 * QUEUES);
     CHECK_OK(tg_sync(device));
-    const int most = count_entries("/proc/self/task") + STAND_IN_THREADS + get_nprocs();
+    const int max_threads = count_entries("/proc/self/task") + STAND_IN_THREADS + get_nprocs();
     for (int i = 0; i < QUEUES; i++) {
         tg_queue *queue;
         CHECK_OK(tg_queue_create(device, &queue));
@@ -72,7 +72,7 @@ CASE(closed_queues_leave_no_threads_behind, 0) {
     }
     CHECK_OK(tg_sync(device));
     // If the threads never exit, the watchdog fails the case.
-    while (count_entries("/proc/self/task") > most) {
+    while (count_entries("/proc/self/task") > max_threads) {
         usleep(1000);
     }
 }
@@ -103,10 +103,10 @@ static void replay(tg_graph *graph, int32_t first, int32_t last) {
     CHECK_OK(tg_graph_launch(NULL, graph, ARGS(tg_arg_i32(first), tg_arg_i32(last))));
 }
 
-static uint64_t graph_launches(void) { return calls("cuGraphLaunch", "hipGraphLaunch"); }
+static uint64_t graph_launches(void) { return call_count("cuGraphLaunch", "hipGraphLaunch"); }
 
 static uint64_t node_updates(void) {
-    return calls("cuGraphExecKernelNodeSetParams", "hipGraphExecKernelNodeSetParams");
+    return call_count("cuGraphExecKernelNodeSetParams", "hipGraphExecKernelNodeSetParams");
 }
 
 CASE(a_replay_is_one_driver_call_and_an_update_of_each_changed_node, 0) {
@@ -130,11 +130,11 @@ CASE(a_replay_is_one_driver_call_and_an_update_of_each_changed_node, 0) {
 CASE(an_update_does_not_change_replays_in_flight, 0) {
     tg_buffer *number = zeros(4);
     tg_graph *graph = three_digits(number);
-    atomic_int *go = stall(device, default_queue);
+    atomic_int *resume = stall(device, default_queue);
     replay(graph, 1, 2);
     replay(graph, 3, 4);
     replay(graph, 6, 7);
-    *go = 1;
+    *resume = 1;
     CHECK_EQ(first_i32(number), 152354657);
 }
 
@@ -158,11 +158,11 @@ CASE(a_graph_too_long_for_hips_recursion_is_replayed_launch_by_launch, HIP_ONLY)
     for (int i = 0; i < 4097; i++) {
         CHECK_OK(tg_launch(recorder, nothing, NULL, NULL, 0));
     }
-    const uint64_t launches = launch_calls(), nodes = calls(NULL, "hipGraphAddKernelNode");
+    const uint64_t launches = launch_calls(), nodes = call_count(NULL, "hipGraphAddKernelNode");
     CHECK_OK(tg_graph_launch(NULL, end_recording(recorder), NULL, 0));
     CHECK_OK(tg_sync(device));
     CHECK_EQ(launch_calls() - launches, 4097);
-    CHECK_EQ(calls(NULL, "hipGraphAddKernelNode"), nodes);
+    CHECK_EQ(call_count(NULL, "hipGraphAddKernelNode"), nodes);
 }
 
 CASE(a_replay_does_not_wait_for_one_on_another_queue, 0) {
@@ -170,11 +170,11 @@ CASE(a_replay_does_not_wait_for_one_on_another_queue, 0) {
     tg_graph *graph = three_digits(number);
     tg_queue *other = new_queue();
     CHECK_OK(tg_sync(device));
-    atomic_int *go = stall(device, default_queue);
+    atomic_int *resume = stall(device, default_queue);
     replay(graph, 1, 2);
     CHECK_OK(tg_graph_launch(other, graph, ARGS(tg_arg_i32(3), tg_arg_i32(4))));
     CHECK_OK(tg_queue_sync_timeout(other, LONG_TIMEOUT));
-    *go = 1;
+    *resume = 1;
     CHECK_EQ(first_i32(number), 354152);
 }
 

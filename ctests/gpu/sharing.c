@@ -1,4 +1,4 @@
-// Sharing a GPU with a host that uses the driver itself: its context, streams and memory.
+// Sharing a GPU with an application that uses the driver itself: its context, streams and memory.
 
 #include <stdio.h>
 
@@ -8,41 +8,42 @@
 enum { kDLCUDA = 2, kDLROCM = 10, PER_THREAD = 2 };
 enum { GLOBAL_MODE = 0, PORTABLE_AND_MAPPED = 3 };
 
-// Checks that the call succeeds and leaves the context `host` current.
-#define CHECK_KEEPS_CONTEXT(call) (CHECK_OK(call), CHECK_EQ(current_context(), host))
+// Checks that the call succeeds and leaves the context `context_to_keep` current.
+#define CHECK_KEEPS_CONTEXT(call) (CHECK_OK(call), CHECK_EQ(current_context(), context_to_keep))
 
-static void check_memory_calls_keep(uint64_t host, tg_device *own) {
+static void check_memory_calls_keep(uint64_t context_to_keep, tg_device *opened_device) {
     const tg_alloc_options pinned = {sizeof pinned, TG_MEM_HOST}, zero = {sizeof zero, TG_MEM_ZERO};
-    tg_buffer *buffers[4], *far = allocate_on(open_device(second_name), 4, TG_MEM_ZERO);
+    tg_buffer *buffers[4], *remote = allocate_on(open_device(second_name), 4, TG_MEM_ZERO);
     int32_t value = 1;
-    CHECK_KEEPS_CONTEXT(tg_alloc(own, 4, NULL, &buffers[0]));
-    CHECK_KEEPS_CONTEXT(tg_alloc(own, 4, &zero, &buffers[1]));
-    CHECK_KEEPS_CONTEXT(tg_alloc(own, 4, &pinned, &buffers[2]));
-    CHECK_KEEPS_CONTEXT(tg_wrap(own, scratch(4), 4, NULL, &buffers[3]));
+    CHECK_KEEPS_CONTEXT(tg_alloc(opened_device, 4, NULL, &buffers[0]));
+    CHECK_KEEPS_CONTEXT(tg_alloc(opened_device, 4, &zero, &buffers[1]));
+    CHECK_KEEPS_CONTEXT(tg_alloc(opened_device, 4, &pinned, &buffers[2]));
+    CHECK_KEEPS_CONTEXT(tg_wrap(opened_device, scratch(4), 4, NULL, &buffers[3]));
     CHECK_KEEPS_CONTEXT(tg_write(buffers[0], 0, &value, 4));
     CHECK_KEEPS_CONTEXT(tg_fill(NULL, buffers[1], 0, 4, "x", 1));
     for (size_t i = 1; i < COUNT(buffers); i++) {
         CHECK_KEEPS_CONTEXT(tg_copy(NULL, buffers[i], 0, buffers[0], 0, 4));
     }
-    CHECK_KEEPS_CONTEXT(tg_copy(NULL, buffers[0], 0, far, 0, 4));
+    CHECK_KEEPS_CONTEXT(tg_copy(NULL, buffers[0], 0, remote, 0, 4));
     CHECK_KEEPS_CONTEXT(tg_read(buffers[0], 0, &value, 4));
     for (size_t i = 0; i < COUNT(buffers); i++) {
         CHECK_KEEPS_CONTEXT(tg_free(buffers[i]));
     }
-    CHECK_KEEPS_CONTEXT(tg_pool_trim(own, 0));
-    CHECK_STATUS(tg_alloc(own, 64 * MIB, NULL, &buffers[0]), TG_OK);
-    CHECK_STATUS(tg_alloc(own, 64 * MIB, NULL, &buffers[1]), TG_ERROR_OUT_OF_MEMORY);
+    CHECK_KEEPS_CONTEXT(tg_pool_trim(opened_device, 0));
+    CHECK_STATUS(tg_alloc(opened_device, 64 * MIB, NULL, &buffers[0]), TG_OK);
+    CHECK_STATUS(tg_alloc(opened_device, 64 * MIB, NULL, &buffers[1]), TG_ERROR_OUT_OF_MEMORY);
     CHECK_KEEPS_CONTEXT(tg_free(buffers[0]));
 }
 
-static void check_launches_keep(uint64_t host, tg_device *own, tg_queue *queue) {
+static void check_launches_keep(uint64_t context_to_keep, tg_device *opened_device,
+                                tg_queue *queue) {
     tg_kernel *nothing;
     tg_queue *recorder;
     tg_graph *graph;
-    CHECK_KEEPS_CONTEXT(
-        tg_compile(own, source_in(dialect, arithmetic_kernels), "nothing", NULL, &nothing));
+    CHECK_KEEPS_CONTEXT(tg_compile(opened_device, source_in(dialect, arithmetic_kernels), "nothing",
+                                   NULL, &nothing));
     CHECK_KEEPS_CONTEXT(tg_launch(queue, nothing, NULL, NULL, 0));
-    CHECK_KEEPS_CONTEXT(tg_graph_begin(own, &recorder));
+    CHECK_KEEPS_CONTEXT(tg_graph_begin(opened_device, &recorder));
     CHECK_KEEPS_CONTEXT(tg_launch(recorder, nothing, NULL, NULL, 0));
     CHECK_KEEPS_CONTEXT(tg_launch(recorder, nothing, NULL, NULL, 0));
     CHECK_KEEPS_CONTEXT(tg_graph_end(recorder, &graph));
@@ -52,37 +53,38 @@ static void check_launches_keep(uint64_t host, tg_device *own, tg_queue *queue) 
     CHECK_KEEPS_CONTEXT(tg_kernel_free(nothing));
 }
 
-static void check_ordering_calls_keep(uint64_t host, tg_device *own, tg_queue *queue) {
+static void check_ordering_calls_keep(uint64_t context_to_keep, tg_device *opened_device,
+                                      tg_queue *queue) {
     tg_signal *signal = new_signal();
     tg_timestamp *start, *end;
     int64_t elapsed;
     CHECK_KEEPS_CONTEXT(tg_queue_timestamp(queue, &start));
     CHECK_KEEPS_CONTEXT(tg_queue_signal(queue, signal, 1));
-    CHECK_KEEPS_CONTEXT(tg_queue_wait(queue_of(own), signal, 1));
+    CHECK_KEEPS_CONTEXT(tg_queue_wait(queue_of(opened_device), signal, 1));
     CHECK_KEEPS_CONTEXT(tg_queue_callback(queue, count_call, scratch(sizeof(atomic_int))));
     CHECK_KEEPS_CONTEXT(tg_queue_timestamp(queue, &end));
     CHECK_KEEPS_CONTEXT(tg_signal_wait(signal, 1, LONG_TIMEOUT));
     CHECK_KEEPS_CONTEXT(tg_timestamp_elapsed(start, end, LONG_TIMEOUT, &elapsed));
     CHECK_KEEPS_CONTEXT(tg_timestamp_free(start));
     CHECK_KEEPS_CONTEXT(tg_timestamp_free(end));
-    CHECK_KEEPS_CONTEXT(tg_sync_timeout(own, LONG_TIMEOUT));
-    CHECK_KEEPS_CONTEXT(tg_sync(own));
+    CHECK_KEEPS_CONTEXT(tg_sync_timeout(opened_device, LONG_TIMEOUT));
+    CHECK_KEEPS_CONTEXT(tg_sync(opened_device));
 }
 
-static void check_every_call_keeps(uint64_t host) {
+static void check_every_call_keeps(uint64_t context_to_keep) {
     const char *const *names;
     size_t count;
-    tg_device *own;
+    tg_device *opened_device;
     tg_queue *queue;
-    make_current(host);
+    make_current(context_to_keep);
     CHECK_KEEPS_CONTEXT(tg_device_list(&names, &count));
-    CHECK_KEEPS_CONTEXT(tg_device_open(device_name, &own));
-    CHECK_KEEPS_CONTEXT(tg_queue_create(own, &queue));
-    check_launches_keep(host, own, queue);
-    check_ordering_calls_keep(host, own, queue);
-    check_memory_calls_keep(host, own);
+    CHECK_KEEPS_CONTEXT(tg_device_open(device_name, &opened_device));
+    CHECK_KEEPS_CONTEXT(tg_queue_create(opened_device, &queue));
+    check_launches_keep(context_to_keep, opened_device, queue);
+    check_ordering_calls_keep(context_to_keep, opened_device, queue);
+    check_memory_calls_keep(context_to_keep, opened_device);
     CHECK_KEEPS_CONTEXT(tg_queue_free(queue));
-    CHECK_KEEPS_CONTEXT(tg_device_close(own));
+    CHECK_KEEPS_CONTEXT(tg_device_close(opened_device));
     make_current(0);
 }
 
@@ -106,7 +108,7 @@ CASE(a_context_that_the_host_created_is_restored, CUDA_ONLY) {
 
 CASE(an_adopted_stream_is_in_order_with_the_hosts_work_and_is_not_destroyed, 0) {
     enter_context();
-    void *stream = new_host_stream();
+    void *stream = new_application_stream();
     tg_queue *adopted;
     CHECK_OK(tg_queue_adopt(device, (uintptr_t)stream, &adopted));
     tg_kernel *append = new_kernel("append_digit");
@@ -127,7 +129,7 @@ CASE(a_stream_of_another_context_is_refused, 0) {
     tg_device *second = open_device(second_name);
     enter_context();
     tg_queue *adopted;
-    CHECK_REFUSED(tg_queue_adopt(second, (uintptr_t)new_host_stream(), &adopted),
+    CHECK_REFUSED(tg_queue_adopt(second, (uintptr_t)new_application_stream(), &adopted),
                   "primary context");
 }
 
@@ -151,7 +153,7 @@ CASE(no_call_invalidates_the_hosts_stream_capture, 0) {
     find_function(&swap_mode, "cuThreadExchangeStreamCaptureMode",
                   "hipThreadExchangeStreamCaptureMode");
     enter_context();
-    void *stream = new_host_stream();
+    void *stream = new_application_stream();
     CHECK_EQ(begin(stream, GLOBAL_MODE), 0);
     defer(end_capture, stream);
     check_every_call_keeps(context_of(device));
@@ -169,7 +171,9 @@ CASE(hips_last_error_is_left_clear, HIP_ONLY) {
     CHECK_EQ(take_last_error(), 0);
 }
 
-static uint64_t unregistrations(void) { return calls("cuMemHostUnregister", "hipHostUnregister"); }
+static uint64_t unregistrations(void) {
+    return call_count("cuMemHostUnregister", "hipHostUnregister");
+}
 
 CASE(memory_that_the_host_registered_stays_registered, 0) {
     int (*pin)(void *, size_t, unsigned), (*unpin)(void *);
@@ -196,7 +200,7 @@ CASE(memory_that_the_host_registered_stays_registered, 0) {
 static tg_device *late_device;
 static tg_buffer *late_buffer;
 
-// This runs after every exit handler, as the destructor of a host's static object may.
+// This runs after every exit handler, as the destructor of an application's static object may.
 __attribute__((destructor)) static void free_late(void) {
     if (late_buffer) {
         printf("late read: %s\n", tg_status_name(tg_read(late_buffer, 0, &(char){0}, 1)));
@@ -213,7 +217,7 @@ CASE(objects_are_used_after_the_exit_handlers, ALONE) {
 
 CASE(an_adopted_pointer_is_used_in_place_and_is_not_freed, 0) {
     enter_context();
-    const uint64_t address = new_host_allocation(KIB) + 256;
+    const uint64_t address = new_application_allocation(KIB) + 256;
     atomic_int *releases = scratch(sizeof *releases);
     const tg_wrap_options options = {sizeof options, 0, count_release, releases};
     tg_buffer *adopted;
@@ -226,7 +230,7 @@ CASE(an_adopted_pointer_is_used_in_place_and_is_not_freed, 0) {
     CHECK_OK(tg_sync(device));
     CHECK_OK(tg_pool_trim(device, 0));
     CHECK_EQ(*releases, 1);
-    CHECK_EQ(read_with_driver(address, new_host_stream()), 7);
+    CHECK_EQ(read_with_driver(address, new_application_stream()), 7);
 }
 
 CASE(device_memory_is_exported_and_imported_in_place, 0) {
@@ -250,7 +254,7 @@ static void count_deletion(ManagedTensor *tensor) { count_release(tensor->manage
 
 CASE(a_tensor_of_the_hosts_is_deleted_after_its_last_use_on_the_gpu, 0) {
     enter_context();
-    const uint64_t address = new_host_allocation(8);
+    const uint64_t address = new_application_allocation(8);
     atomic_int *deletions = scratch(sizeof *deletions);
     ManagedTensor *tensor = scratch(sizeof *tensor);
     *tensor =
@@ -262,12 +266,12 @@ CASE(a_tensor_of_the_hosts_is_deleted_after_its_last_use_on_the_gpu, 0) {
     tg_kernel *store = new_kernel("store");
     tg_buffer *imported;
     CHECK_OK(tg_dlpack_import(device, tensor, &imported));
-    atomic_int *go = stall(device, default_queue);
+    atomic_int *resume = stall(device, default_queue);
     CHECK_OK(launch_with(NULL, store, imported, 7));
     CHECK_OK(tg_free(imported));
     CHECK_EQ(*deletions, 0);
-    *go = 1;
+    *resume = 1;
     CHECK_OK(tg_sync(device));
     CHECK_EQ(*deletions, 1);
-    CHECK_EQ(read_with_driver(address + 4, new_host_stream()), 7);
+    CHECK_EQ(read_with_driver(address + 4, new_application_stream()), 7);
 }

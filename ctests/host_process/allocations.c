@@ -27,35 +27,35 @@ static void prepare(void) {
 // passes once a whole round makes no allocation on any thread.
 static void check_stops_allocating(void (*step)(void)) {
     enum { ROUNDS = 50, STEPS = 5000 };
-    long made = -1;
-    for (int round = 0; round < ROUNDS && made != 0; round++) {
+    long new_allocations = -1;
+    for (int round = 0; round < ROUNDS && new_allocations != 0; round++) {
         long before = allocations;
         for (int i = 0; i < STEPS; i++) {
             step();
         }
         CHECK_OK(tg_sync(device));
-        made = allocations - before;
+        new_allocations = allocations - before;
     }
-    CHECK_EQ(made, 0);
+    CHECK_EQ(new_allocations, 0);
 }
 
-static void stream(void) { launch(NULL, number, out, 1); }
+static void launch_without_sync(void) { launch(NULL, number, out, 1); }
 
 static void launch_a_grid_and_sync(void) {
     launch(NULL, number, out, GROUPS);
     CHECK_OK(tg_sync(device));
 }
 
-static void run_here(void) {
+static void run_on_this_thread(void) {
     tg_arg args[] = {tg_arg_buffer(out), tg_arg_i32(0)};
     CHECK_OK(tg_kernel_run(number, NULL, args, COUNT(args), 0, 1));
 }
 
 CASE(warm_launches_allocate_nothing, 0) {
     prepare();
-    check_stops_allocating(stream);
+    check_stops_allocating(launch_without_sync);
     check_stops_allocating(launch_a_grid_and_sync);
-    check_stops_allocating(run_here);
+    check_stops_allocating(run_on_this_thread);
 }
 
 static void replay_and_sync(void) {

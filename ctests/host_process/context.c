@@ -1,4 +1,4 @@
-// Kernels get the default floating-point mode and a large stack, and the host keeps its own.
+// Kernels get the default floating-point mode and a large stack, and the application keeps its own.
 
 #include <fenv.h>
 #include <limits.h>
@@ -61,6 +61,8 @@ static void check_under_the_hosts_mode(void) {
     CHECK_OK(tg_configure("TGRT_COMPILE_TIMEOUT", "99.9"));
     check_everywhere("default_float_mode");
     use_everything();
+    // The smallest subnormal, a value that rounds down to 1, and a value that overflows to
+    // infinity.
     check_float_argument(0x1p-149, 1);
     check_float_argument(0x1.0000001p0, 0x3f800000);
     check_float_argument(1e300, 0x7f800000);

@@ -1,5 +1,5 @@
-// File descriptors: the host may close its standard streams, and its children must not inherit
-// libtgrt's.
+// File descriptors: the application may close its standard streams, and its children must not
+// inherit libtgrt's.
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -7,7 +7,7 @@
 
 #include "host.h"
 
-enum { MANY = 256 };
+enum { DESCRIPTORS_TO_CHECK = 256 };
 
 // Opens every kind of object that can own a descriptor, and leaves them open.
 static void hold_a_trace_a_file_and_code(void) {
@@ -27,8 +27,8 @@ static void work_with_no_standard_streams(void) {
     }
     hold_a_trace_a_file_and_code();
     use_everything();
-    // If libtgrt had reused one of these numbers, the host's next printf would write to libtgrt's
-    // file.
+    // If libtgrt had reused one of these numbers, the application's next printf would write to
+    // libtgrt's file.
     for (int fd = 0; fd < 3; fd++) {
         CHECK_EQ(fcntl(fd, F_GETFD), -1);
     }
@@ -40,7 +40,7 @@ CASE(the_host_may_close_its_standard_streams, FORKS) {
 
 static int count_inheritable(void) {
     int count = 0;
-    for (int fd = 0; fd < MANY; fd++) {
+    for (int fd = 0; fd < DESCRIPTORS_TO_CHECK; fd++) {
         count += fcntl(fd, F_GETFD) == 0;
     }
     return count;
@@ -54,7 +54,7 @@ static void work_or_watch(unsigned index, void *inheritable) {
         use_everything();
         finished = true;
     }
-    // Another thread of the host could start a child at any moment, even during a compile.
+    // Another thread of the application could start a child at any moment, even during a compile.
     do {
         CHECK_EQ(count_inheritable(), *(int *)inheritable);
         usleep(100);

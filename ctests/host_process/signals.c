@@ -1,4 +1,5 @@
-// libtgrt leaves the host's signals and environment unchanged, and works however they are set.
+// libtgrt leaves the application's signals and environment unchanged, and works however they are
+// set.
 
 #include <errno.h>
 #include <pthread.h>
@@ -36,13 +37,13 @@ static char *describe_signals_and_environment(void) {
     return text;
 }
 
-static void handle(int number, void (*handler)(int)) {
+static void set_handler(int number, void (*handler)(int)) {
     // With no SA_RESTART, so that system calls fail with EINTR.
     struct sigaction action = {.sa_handler = handler};
     CHECK_EQ(sigaction(number, &action, NULL), 0);
 }
 
-static sigset_t block(int number) {
+static sigset_t block_signal(int number) {
     sigset_t set;
     sigemptyset(&set);
     sigaddset(&set, number);
@@ -51,7 +52,7 @@ static sigset_t block(int number) {
 }
 
 CASE(signals_and_environment_are_left_alone, 0) {
-    block(SIGUSR2);
+    block_signal(SIGUSR2);
     const char *before = describe_signals_and_environment();
     CHECK_OK(tg_configure("TGRT_THREADS", "3"));
     use_everything();
@@ -61,45 +62,45 @@ CASE(signals_and_environment_are_left_alone, 0) {
 // If a worker took the signal, it would end the process.
 CASE(workers_never_take_the_hosts_signals, 0) {
     use_everything();
-    sigset_t set = block(SIGTERM);
+    sigset_t set = block_signal(SIGTERM);
     CHECK_EQ(kill(getpid(), SIGTERM), 0);
     CHECK_EQ(sigwaitinfo(&set, NULL), SIGTERM);
 }
 
 CASE(the_host_may_ignore_sigchld, 0) {
-    handle(SIGCHLD, SIG_IGN);
+    set_handler(SIGCHLD, SIG_IGN);
     use_everything();
 }
 
 // Stops idle compiler processes, which are children too.
 static void end_helpers(void) { CHECK_OK(tg_configure("TGRT_HELPER_IDLE", "0")); }
 
-static volatile sig_atomic_t handled;
+static volatile sig_atomic_t last_handled_signal;
 
 static void reap_everything(int number) {
     int saved = errno;
-    handled = number;
+    last_handled_signal = number;
     while (waitpid(-1, NULL, WNOHANG) > 0) {
     }
     errno = saved;
 }
 
 CASE(the_host_may_reap_every_child, 0) {
-    handle(SIGCHLD, reap_everything);
+    set_handler(SIGCHLD, reap_everything);
     use_everything();
     end_helpers();
-    CHECK_EQ(handled, SIGCHLD);
+    CHECK_EQ(last_handled_signal, SIGCHLD);
 }
 
-static void note(int number) { handled = number; }
+static void record_signal(int number) { last_handled_signal = number; }
 
 CASE(a_profilers_timer_may_interrupt_every_call, 0) {
-    handle(SIGALRM, note);
+    set_handler(SIGALRM, record_signal);
     struct itimerval often = {{0, 500}, {0, 500}}, never = {{0, 0}, {0, 0}};
     CHECK_EQ(setitimer(ITIMER_REAL, &often, NULL), 0);
     use_everything();
     CHECK_EQ(setitimer(ITIMER_REAL, &never, NULL), 0);
-    CHECK_EQ(handled, SIGALRM);
+    CHECK_EQ(last_handled_signal, SIGALRM);
 }
 
 CASE(the_hosts_children_are_not_reaped_and_ours_are, 0) {

@@ -1,5 +1,5 @@
 // The helper process that runs LLVM: when it starts and exits, and that it does not disturb the
-// host.
+// application.
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -153,28 +153,28 @@ static void fork_and_compile(void) {
 }
 
 // This process becomes a subreaper, so that it can get the exit status of orphaned helpers.
-static void outlive_hosts(void) {
+static void outlive_applications(void) {
     CHECK_EQ(prctl(PR_SET_CHILD_SUBREAPER, 1UL), 0);
     CHECK_EQ(pipe(channel), 0);
     check_in_child(exit_with_a_helper);
     CHECK_EQ(state_of(receive_pid()), 0);
     for (int busy = 0; busy <= 1; busy++) {
-        const pid_t host = start_child(busy ? fork_and_compile : fork_and_idle);
-        const pid_t helper = receive_pid(), holder = receive_pid();
+        const pid_t application = start_child(busy ? fork_and_compile : fork_and_idle);
+        const pid_t helper = receive_pid(), socket_holder = receive_pid();
         int status;
         AWAIT(state_of(helper) == 'S' || busy);
         AWAIT(state_of(helper) == 'R' || !busy);
-        CHECK_EQ(kill(host, SIGKILL), 0);
-        CHECK_EQ(waitpid(host, NULL, 0), host);
+        CHECK_EQ(kill(application, SIGKILL), 0);
+        CHECK_EQ(waitpid(application, NULL, 0), application);
         CHECK_EQ(waitpid(helper, &status, 0), helper);
-        CHECK_EQ(kill(holder, SIGKILL), 0);
-        CHECK_EQ(waitpid(holder, NULL, 0), holder);
+        CHECK_EQ(kill(socket_holder, SIGKILL), 0);
+        CHECK_EQ(waitpid(socket_holder, NULL, 0), socket_holder);
         CHECK_EQ(status, 0);
     }
 }
 
 CASE(a_helper_ends_with_its_host_even_if_a_fork_holds_its_socket, 0) {
-    check_in_child(outlive_hosts);
+    check_in_child(outlive_applications);
 }
 
 static void start_on_thread(unsigned index, void *helper) {

@@ -15,11 +15,13 @@ extern tg_device *device;
 
 tg_kernel *kernel_of(const char *source, const char *entry);
 tg_buffer *zeros(size_t size);
+// Compiles the kernel `broken` of a source that is expected to fail.
 tg_status compile_broken(const char *source);
 
 // Returns unique IR, which misses every cache. Its kernel `answer` stores `value`.
 const char *unique_ir(int value);
-void check_answer(tg_device *on, const char *source, int value);
+// Compiles and runs the kernel `answer` of `source`, and checks that it stores `value`.
+void check_answer(tg_device *target_device, const char *source, int value);
 
 // Compiles and runs new IR on `device`.
 void check_compiles(void);

@@ -30,10 +30,10 @@ tg_kernel *kernel_of(const char *source, const char *entry) {
     return kernel;
 }
 
-static tg_buffer *zeros_on(tg_device *on, size_t size) {
+static tg_buffer *zeros_on(tg_device *target_device, size_t size) {
     const tg_alloc_options options = {.struct_size = sizeof options, .flags = TG_MEM_ZERO};
     tg_buffer *buffer;
-    CHECK_OK(tg_alloc(on, size, &options, &buffer));
+    CHECK_OK(tg_alloc(target_device, size, &options, &buffer));
     return buffer;
 }
 
@@ -45,17 +45,17 @@ tg_status compile_broken(const char *source) {
 }
 
 const char *unique_ir(int value) {
-    static atomic_int made;
+    static atomic_int sources_made;
     return formatted("define void @answer(ptr %%out) { store i32 %d, ptr %%out ret void } ; %d %d",
-                     value, getpid(), made++);
+                     value, getpid(), sources_made++);
 }
 
-void check_answer(tg_device *on, const char *source, int value) {
+void check_answer(tg_device *target_device, const char *source, int value) {
     const tg_compile_options options = {.struct_size = sizeof options, .language = TG_LANG_LLVM_IR};
-    tg_buffer *out = zeros_on(on, 4);
+    tg_buffer *out = zeros_on(target_device, 4);
     tg_kernel *kernel;
     int32_t answer;
-    CHECK_OK(tg_compile(on, source, "answer", &options, &kernel));
+    CHECK_OK(tg_compile(target_device, source, "answer", &options, &kernel));
     CHECK_OK(tg_launch(NULL, kernel, NULL, ARGS(tg_arg_buffer(out))));
     CHECK_OK(tg_read(out, 0, &answer, sizeof answer));
     CHECK_EQ(answer, value);
@@ -83,10 +83,10 @@ int count_children(pid_t parent, pid_t *last) {
     CHECK(processes);
     int count = 0;
     for (const struct dirent *entry; (entry = readdir(processes));) {
-        pid_t process = atoi(entry->d_name), its_parent = 0;
-        const char state = read_status(process, &its_parent);
+        pid_t process = atoi(entry->d_name), parent_of_process = 0;
+        const char state = read_status(process, &parent_of_process);
         // A process that has been reaped stays listed briefly, with state X.
-        if (state && state != 'X' && its_parent == parent) {
+        if (state && state != 'X' && parent_of_process == parent) {
             count++;
             *(last ? last : &process) = process;
         }

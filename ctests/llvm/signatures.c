@@ -50,34 +50,34 @@ CASE(integers_arrive_whole_at_both_extremes, 0) {
     tg_buffer *out = zeros(32);
     const int32_t extremes[] = {INT32_MIN, -1, INT32_MAX};
     for (size_t i = 0; i < COUNT(extremes); i++) {
-        int64_t got[4];
+        int64_t results[4];
         CHECK_OK(tg_launch(NULL, widen, NULL,
                            ARGS(tg_arg_buffer(out), tg_arg_i32(extremes[i]),
                                 tg_arg_bytes(&(int8_t){-128}, 1),
                                 tg_arg_bytes(&(uint16_t){65535}, 2), tg_arg_bytes(&(bool){1}, 1))));
-        CHECK_OK(tg_read(out, 0, got, sizeof got));
-        CHECK_BYTES(got, ((int64_t[]){extremes[i], -128, 65535, 1}), sizeof got);
+        CHECK_OK(tg_read(out, 0, results, sizeof results));
+        CHECK_BYTES(results, ((int64_t[]){extremes[i], -128, 65535, 1}), sizeof results);
     }
 }
 
 CASE(a_group_id_can_use_every_bit_of_its_integer, 0) {
     tg_kernel *number = kernel_of(signatures_ir, "number");
-    uint32_t got[256];
-    tg_buffer *cells = zeros(sizeof got);
+    uint32_t results[256];
+    tg_buffer *cells = zeros(sizeof results);
     const tg_arg args[] = {tg_arg_buffer(cells), tg_arg_group_id(0)};
     tg_grid grid = tg_grid_1d(256, 1);
     CHECK_OK(tg_launch(NULL, number, &grid, args, 2));
-    CHECK_OK(tg_read(cells, 0, got, sizeof got));
-    for (uint32_t i = 0; i < COUNT(got); i++) {
-        CHECK_EQ(got[i], i);
+    CHECK_OK(tg_read(cells, 0, results, sizeof results));
+    for (uint32_t i = 0; i < COUNT(results); i++) {
+        CHECK_EQ(results[i], i);
     }
     grid.groups[0]++;
     CHECK_STATUS(tg_launch(NULL, number, &grid, args, 2), TG_ERROR_INVALID_ARGUMENT);
 
     grid = tg_grid_1d(UINT32_MAX, 1);
     CHECK_OK(tg_kernel_run(kernel_of(signatures_ir, "store"), &grid, args, 2, UINT32_MAX - 1, 1));
-    CHECK_OK(tg_read(cells, 0, got, sizeof *got));
-    CHECK_EQ(got[0], UINT32_MAX - 1);
+    CHECK_OK(tg_read(cells, 0, results, sizeof *results));
+    CHECK_EQ(results[0], UINT32_MAX - 1);
 }
 
 CASE(halves_and_bfloats_are_passed_and_converted, 0) {

@@ -1,4 +1,4 @@
-// A host that uses OpenCL itself, and shares its context, queue and buffers with libtgrt.
+// An application that uses OpenCL itself, and shares its context, queue and buffers with libtgrt.
 
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
@@ -9,21 +9,21 @@
 #define NATIVE(handle) ((uint64_t)(uintptr_t)(handle))
 #define CHECK_CL(call) CHECK_EQ(call, CL_SUCCESS)
 
-static cl_device_id host_device;
+static cl_device_id application_device;
 static cl_context context;
 static tg_device *device;
 static tg_kernel *append_digit;
 
 static cl_context new_context(void) {
-    return clCreateContext(NULL, 1, &host_device, NULL, NULL, NULL);
+    return clCreateContext(NULL, 1, &application_device, NULL, NULL, NULL);
 }
 
 static void adopt_context(void) {
     cl_platform_id platform;
     CHECK_CL(clGetPlatformIDs(1, &platform, NULL));
-    CHECK_CL(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &host_device, NULL));
+    CHECK_CL(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &application_device, NULL));
     context = new_context();
-    CHECK_OK(tg_device_adopt("CL", NATIVE(context), NATIVE(host_device), &device));
+    CHECK_OK(tg_device_adopt("CL", NATIVE(context), NATIVE(application_device), &device));
     // libtgrt has its own reference.
     CHECK_CL(clReleaseContext(context));
     const char *source = "kernel void f(global int *n, int digit) { *n = *n * 10 + digit; }";
@@ -43,22 +43,22 @@ static void append(tg_queue *queue, tg_buffer *buffer, uint64_t offset, int digi
 static void count_release(void *count) { ++*(int *)count; }
 
 CASE(launches_on_an_adopted_queue_are_in_order_with_the_hosts_own_commands, 0) {
-    cl_command_queue host_queue = clCreateCommandQueue(context, host_device, 0, NULL);
+    cl_command_queue application_queue = clCreateCommandQueue(context, application_device, 0, NULL);
     cl_mem mem = clCreateBuffer(context, 0, 4, NULL, NULL);
     int released = 0, seven = 7, result = 0;
     tg_queue *queue;
     tg_buffer *number;
     tg_wrap_options options = {sizeof options, 0, count_release, &released};
-    CHECK_OK(tg_queue_adopt(device, NATIVE(host_queue), &queue));
+    CHECK_OK(tg_queue_adopt(device, NATIVE(application_queue), &queue));
     CHECK_OK(tg_buffer_adopt(device, NATIVE(mem), 4, &options, &number));
 
-    CHECK_CL(clEnqueueWriteBuffer(host_queue, mem, CL_FALSE, 0, 4, &seven, 0, NULL, NULL));
+    CHECK_CL(clEnqueueWriteBuffer(application_queue, mem, CL_FALSE, 0, 4, &seven, 0, NULL, NULL));
     append(queue, number, 0, 1);
     append(queue, number, 0, 2);
-    CHECK_CL(clEnqueueReadBuffer(host_queue, mem, CL_TRUE, 0, 4, &result, 0, NULL, NULL));
+    CHECK_CL(clEnqueueReadBuffer(application_queue, mem, CL_TRUE, 0, 4, &result, 0, NULL, NULL));
     CHECK_EQ(result, 712);
 
-    CHECK_CL(clReleaseCommandQueue(host_queue));
+    CHECK_CL(clReleaseCommandQueue(application_queue));
     CHECK_CL(clReleaseMemObject(mem));
     append(queue, number, 0, 3);
     CHECK_OK(tg_queue_sync(queue));
@@ -97,7 +97,7 @@ CASE(the_host_can_use_libtgrts_own_queue_and_buffer, 0) {
     tg_buffer_info buffer_info = {.struct_size = sizeof buffer_info};
     CHECK_OK(tg_device_query(device, &device_info));
     CHECK(device_info.native_context == NATIVE(context));
-    CHECK(device_info.native_device == NATIVE(host_device));
+    CHECK(device_info.native_device == NATIVE(application_device));
     CHECK_OK(tg_device_queue(device, &queue));
     CHECK_OK(
         tg_alloc(device, 4, &(tg_alloc_options){sizeof(tg_alloc_options), TG_MEM_ZERO}, &number));
@@ -115,11 +115,11 @@ CASE(the_host_can_use_libtgrts_own_queue_and_buffer, 0) {
 
 CASE(objects_that_do_not_fit_are_refused, 0) {
     cl_context other = new_context();
-    cl_command_queue foreign = clCreateCommandQueue(other, host_device, 0, NULL);
-    cl_command_queue unordered =
-        clCreateCommandQueue(context, host_device, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, NULL);
-    cl_mem theirs = clCreateBuffer(other, 0, 64, NULL, NULL);
-    cl_mem ours = clCreateBuffer(context, 0, 64, NULL, NULL);
+    cl_command_queue foreign = clCreateCommandQueue(other, application_device, 0, NULL);
+    cl_command_queue unordered = clCreateCommandQueue(context, application_device,
+                                                      CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, NULL);
+    cl_mem foreign_buffer = clCreateBuffer(other, 0, 64, NULL, NULL);
+    cl_mem own_buffer = clCreateBuffer(context, 0, 64, NULL, NULL);
     tg_queue *queue;
     tg_buffer *buffer;
     tg_device *unopened;
@@ -127,9 +127,11 @@ CASE(objects_that_do_not_fit_are_refused, 0) {
     CHECK_ERROR(tg_queue_adopt(device, NATIVE(foreign), &queue), invalid, "another context");
     CHECK_ERROR(tg_queue_adopt(device, NATIVE(unordered), &queue), TG_ERROR_UNSUPPORTED, "order");
     CHECK_ERROR(tg_queue_adopt(device, 0, &queue), invalid, "NULL");
-    CHECK_ERROR(tg_buffer_adopt(device, NATIVE(theirs), 64, NULL, &buffer), invalid, "another");
-    CHECK_ERROR(tg_buffer_adopt(device, NATIVE(ours), 65, NULL, &buffer), invalid, "has 64");
-    CHECK_ERROR(tg_device_adopt("CL", 0, NATIVE(host_device), &unopened), invalid, "cl_context");
+    CHECK_ERROR(tg_buffer_adopt(device, NATIVE(foreign_buffer), 64, NULL, &buffer), invalid,
+                "another");
+    CHECK_ERROR(tg_buffer_adopt(device, NATIVE(own_buffer), 65, NULL, &buffer), invalid, "has 64");
+    CHECK_ERROR(tg_device_adopt("CL", 0, NATIVE(application_device), &unopened), invalid,
+                "cl_context");
     CHECK_STATUS(tg_device_adopt("CPU", 1, 1, &unopened), TG_ERROR_UNSUPPORTED);
 }
 

@@ -124,7 +124,7 @@ CASE(a_failure_that_only_events_report_fails_the_queue, 0) {
     CHECK_OK(tg_queue_free(queue));
 }
 
-// This runs after the driver's exit handler, as a static destructor in the host may.
+// This runs after the driver's exit handler, as a static destructor in the application may.
 static void clean_up_late(void) {
     tg_buffer *buffer;
     printf("at exit: %s\n", tg_status_name(tg_alloc(device, 5 << 20, NULL, &buffer)));

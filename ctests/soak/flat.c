@@ -78,7 +78,7 @@ static double now(void) {
 static void do_round(struct workspace *long_lived, unsigned count, unsigned round, unsigned duty) {
     const double start = now();
     for (unsigned i = 0; i < count; i++) {
-        struct workspace short_lived = open_workspace(long_lived[i].tested);
+        struct workspace short_lived = open_workspace(long_lived[i].under_test);
         do_mixed_work(&long_lived[i], round);
         do_mixed_work(&short_lived, round + 7);
         // The device is closed while a wait that is never satisfied is still queued.

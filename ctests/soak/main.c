@@ -61,13 +61,13 @@ int main(int argc, char **argv) {
     for (; optind < argc; optind++) {
         open_named(argv[optind]);
     }
-    const bool is_good =
+    const bool passed =
         is_flat ? stays_flat(devices, device_count, plan) : scales_linearly(devices, device_count);
     while (device_count) {
         close_test_device(&devices[--device_count]);
     }
     wait_for_idle_threads();
     remove_fixture_folder();
-    printf(is_good ? "the soak found nothing wrong\n" : "the soak FAILED\n");
-    return !is_good;
+    printf(passed ? "the soak found nothing wrong\n" : "the soak FAILED\n");
+    return !passed;
 }

@@ -30,7 +30,7 @@ static double processor_seconds(void) {
 // The time spent reading malloc's statistics, which is excluded from the measurements.
 static double seconds_uncounted;
 
-static void note_peak(void) {
+static void record_peak_bytes(void) {
     const double start = processor_seconds();
     peak_bytes = heap_bytes();
     seconds_uncounted += processor_seconds() - start;
@@ -50,7 +50,7 @@ static void use_and_free_buffers(struct workspace *workspace, size_t count) {
         CHECK_OK(tg_copy(NULL, workspace->total, 0, handles[i], 0, 4));
     }
     CHECK_OK(tg_sync(workspace->device));
-    note_peak();
+    record_peak_bytes();
     for (size_t i = 0; i < count; i++) {
         CHECK_OK(tg_free(handles[i]));
     }
@@ -91,7 +91,7 @@ static void maps_of_maps(struct workspace *workspace, size_t count) {
 }
 
 static void kernels(struct workspace *workspace, size_t count) {
-    const tg_binary_info *code = &workspace->tested->code;
+    const tg_binary_info *code = &workspace->under_test->code;
     const tg_arg args[] = {tg_arg_buffer(workspace->total), tg_arg_i32(1)};
     for (size_t i = 0; i < count; i++) {
         tg_binary *binary;
@@ -101,7 +101,7 @@ static void kernels(struct workspace *workspace, size_t count) {
         CHECK_OK(tg_launch(NULL, handles[i], NULL, args, 2));
     }
     CHECK_OK(tg_sync(workspace->device));
-    note_peak();
+    record_peak_bytes();
     for (size_t i = 0; i < count; i++) {
         CHECK_OK(tg_kernel_free(handles[i]));
     }
@@ -115,7 +115,7 @@ static void replay_and_free(struct workspace *workspace, tg_queue *recorder, con
         CHECK_OK(tg_graph_launch(NULL, graph, params, count));
     }
     CHECK_OK(tg_sync(workspace->device));
-    note_peak();
+    record_peak_bytes();
     CHECK_OK(tg_graph_free(graph));
 }
 
@@ -150,12 +150,13 @@ static void blocked_commands(struct workspace *workspace, size_t count) {
         CHECK_OK(tg_queue_signal(workspace->queue, workspace->signal, 2 + i));
         CHECK_OK(tg_queue_wait(workspace->queue, workspace->signal, 2 + i));
     }
-    note_peak();
+    record_peak_bytes();
     CHECK_OK(tg_signal_set(workspace->signal, 1));
     CHECK_OK(tg_queue_sync(workspace->queue));
 }
 
-// Queue i waits for the value i + 1, or fails, and then sets the next.
+// Creates `count` blocked queues. Queue i waits for the value i + 1 and then sets i + 2. With
+// `fails`, every queue instead waits for 1 and then fails before it can set its value.
 static void make_chain(struct workspace *workspace, size_t count, bool fails) {
     for (size_t i = 0; i < count; i++) {
         CHECK_OK(tg_queue_create(workspace->device, HANDLE(tg_queue, i)));
@@ -166,7 +167,7 @@ static void make_chain(struct workspace *workspace, size_t count, bool fails) {
         CHECK_OK(tg_queue_signal(handles[i], workspace->signal, i + 2));
     }
     wait_for_idle_threads();
-    note_peak();
+    record_peak_bytes();
 }
 
 static void free_queues(size_t count) {
@@ -181,7 +182,7 @@ static void queues(struct workspace *workspace, size_t count) {
         add_one(workspace, handles[i], workspace->total);
     }
     CHECK_OK(tg_sync(workspace->device));
-    note_peak();
+    record_peak_bytes();
     free_queues(count);
 }
 
@@ -217,7 +218,7 @@ static void cancelled_waiters(struct workspace *workspace, size_t count) {
 static const struct workload {
     const char *name;
     void (*run)(struct workspace *workspace, size_t count);
-    size_t usual;
+    size_t typical_count;
     // Whether the workload exercises backend code. If not, it runs on the first device only.
     bool is_for_each_device;
 } workloads[] = {
@@ -243,12 +244,12 @@ struct cost {
 
 // Returns the best time of up to `tries` runs, stopping at the first that takes at most `enough`
 // seconds. Memory is from the first run, before any table has grown permanently.
-static struct cost measure(const struct workload *workload, const struct test_device *tested,
+static struct cost measure(const struct workload *workload, const struct test_device *under_test,
                            size_t count, int tries, double enough) {
     struct cost cost = {0};
     CHECK((handles = calloc(count, sizeof *handles)));
     for (int try = 0; try == 0 || (try < tries && cost.seconds > enough); try++) {
-        struct workspace workspace = open_workspace(tested);
+        struct workspace workspace = open_workspace(under_test);
         wait_for_idle_threads();
         const long bytes = heap_bytes();
         const double start = processor_seconds();
@@ -265,32 +266,32 @@ static struct cost measure(const struct workload *workload, const struct test_de
 
 // Other programs can only increase the measured processor time, through caches and page faults. So
 // one fast run proves a workload linear, and only many slow runs fail it.
-static bool is_linear(const struct workload *workload, const struct test_device *tested) {
-    const struct cost few = measure(workload, tested, workload->usual, 3, 0);
-    const struct cost many =
-        measure(workload, tested, 10 * workload->usual, 10, MAX_TIME_RATIO * few.seconds);
+static bool is_linear(const struct workload *workload, const struct test_device *under_test) {
+    const struct cost few = measure(workload, under_test, workload->typical_count, 3, 0);
+    const struct cost many = measure(workload, under_test, 10 * workload->typical_count, 10,
+                                     MAX_TIME_RATIO * few.seconds);
     // Less than one word per object is measurement noise.
-    const double least_bytes = 8.0 * workload->usual, time = many.seconds / few.seconds;
+    const double least_bytes = 8.0 * workload->typical_count, time = many.seconds / few.seconds;
     const double memory = many.bytes / (few.bytes > least_bytes ? few.bytes : least_bytes);
-    const bool is_good = time <= MAX_TIME_RATIO && memory <= MAX_MEMORY_RATIO;
-    printf("%-28s%-9s%7zu%10.1f%10.1f%7.1f%10ld%10ld%7.1f%s\n", workload->name, tested->name,
-           workload->usual, few.seconds * 1e3, many.seconds * 1e3, time, few.bytes / 1024,
-           many.bytes / 1024, memory, is_good ? "" : "  FAILED");
-    return is_good;
+    const bool passed = time <= MAX_TIME_RATIO && memory <= MAX_MEMORY_RATIO;
+    printf("%-28s%-9s%7zu%10.1f%10.1f%7.1f%10ld%10ld%7.1f%s\n", workload->name, under_test->name,
+           workload->typical_count, few.seconds * 1e3, many.seconds * 1e3, time, few.bytes / 1024,
+           many.bytes / 1024, memory, passed ? "" : "  FAILED");
+    return passed;
 }
 
 bool scales_linearly(const struct test_device *devices, unsigned count) {
     // Otherwise only the larger count would pay for fresh pages at each try.
     mallopt(M_TRIM_THRESHOLD, -1);
     mallopt(M_MMAP_THRESHOLD, 32 << 20);
-    bool is_good = true;
+    bool passed = true;
     printf("%-28s%-9s%7s%10s%10s%7s%10s%10s%7s\n", "Processor time and heap", "device", "usual",
            "ms", "ms at 10x", "ratio", "KiB", "at 10x", "ratio");
     for (const struct workload *workload = workloads; workload < workloads + COUNT(workloads);
          workload++) {
         for (unsigned i = 0; i < (workload->is_for_each_device ? count : 1); i++) {
-            is_good &= is_linear(workload, &devices[i]);
+            passed &= is_linear(workload, &devices[i]);
         }
     }
-    return is_good;
+    return passed;
 }

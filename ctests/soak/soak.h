@@ -22,16 +22,17 @@ bool scales_linearly(const struct test_device *devices, unsigned count);
 
 // A device and the objects on it that a round of work needs.
 struct workspace {
-    const struct test_device *tested;
+    const struct test_device *under_test;
     tg_device *device;
     tg_queue *queue;
     tg_kernel *add;
     tg_buffer *total;
     tg_signal *signal;
-    uint64_t signalled;
+    // The highest value of `signal` that a round has used so far.
+    uint64_t last_signal_value;
 };
 
-struct workspace open_workspace(const struct test_device *tested);
+struct workspace open_workspace(const struct test_device *under_test);
 void close_workspace(struct workspace *workspace);
 
 // Queues a kernel that adds one to a buffer's first word.

@@ -1,4 +1,5 @@
-// One round of mixed work. It uses no scratch memory, which would itself grow.
+// One round of mixed work. It avoids calling `scratch` and `formatted` in each round, because their
+// memory is held until the run ends and would look like a leak.
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -12,7 +13,7 @@
 // Only one round in this many runs a compiler.
 enum { COMPILE_PERIOD = 25 };
 
-static uint32_t first_word(tg_buffer *buffer) {
+static uint32_t first_u32(tg_buffer *buffer) {
     uint32_t word;
     CHECK_OK(tg_read(buffer, 0, &word, sizeof word));
     return word;
@@ -20,7 +21,7 @@ static uint32_t first_word(tg_buffer *buffer) {
 
 static void check_total_grew(const struct workspace *workspace, uint32_t before, uint32_t amount) {
     CHECK_OK(tg_sync(workspace->device));
-    CHECK_EQ(first_word(workspace->total), before + amount);
+    CHECK_EQ(first_u32(workspace->total), before + amount);
 }
 
 static void use_buffers(struct workspace *workspace, unsigned round) {
@@ -32,14 +33,14 @@ static void use_buffers(struct workspace *workspace, unsigned round) {
         CHECK_OK(tg_view(buffer, 128, 4, &view));
         CHECK_OK(tg_fill(NULL, buffer, 0, size, &round, 4));
         CHECK_OK(tg_free(buffer));
-        CHECK_EQ(first_word(view), round);
+        CHECK_EQ(first_u32(view), round);
         CHECK_OK(tg_free(view));
     }
     tg_buffer *wrapped;
     const tg_wrap_options options = {sizeof options, 0, free, aligned_alloc(4096, 4096)};
     CHECK_OK(tg_wrap(workspace->device, options.user, 4096, &options, &wrapped));
     CHECK_OK(tg_copy(NULL, wrapped, 0, workspace->total, 0, 4));
-    CHECK_EQ(first_word(wrapped), first_word(workspace->total));
+    CHECK_EQ(first_u32(wrapped), first_u32(workspace->total));
     CHECK_OK(tg_free(wrapped));
 }
 
@@ -52,7 +53,7 @@ static tg_binary *recompile(const struct workspace *workspace, unsigned round) {
     char *source;
     FILE *file = fopen(header, "w");
     CHECK(file && fprintf(file, "KERNEL %s(void) {}\n", entry) > 0 && fclose(file) == 0);
-    CHECK(asprintf(&source, "%s\n#include \"%s\"\n", workspace->tested->source, header) > 0);
+    CHECK(asprintf(&source, "%s\n#include \"%s\"\n", workspace->under_test->source, header) > 0);
     tg_binary *binary;
     tg_kernel *kernel;
     CHECK_OK(
@@ -63,32 +64,34 @@ static tg_binary *recompile(const struct workspace *workspace, unsigned round) {
     return binary;
 }
 
-// An OpenCL driver may print a count of the errors, as PoCL does. Nothing else may print.
+// Compiles a broken source. Standard error is silenced on OpenCL only, because a driver such as
+// PoCL prints a count of errors there. Output from any other backend fails the test.
 static void fail_to_compile(const struct workspace *workspace) {
     const char *broken = "broken";
     tg_binary *binary;
-    const int errors = dup(STDERR_FILENO), nowhere = open("/dev/null", O_WRONLY);
-    if (workspace->tested->info.native_language == TG_LANG_OPENCL) {
-        CHECK(dup2(nowhere, STDERR_FILENO) >= 0);
+    const int saved_stderr = dup(STDERR_FILENO), dev_null = open("/dev/null", O_WRONLY);
+    if (workspace->under_test->info.native_language == TG_LANG_OPENCL) {
+        CHECK(dup2(dev_null, STDERR_FILENO) >= 0);
     }
     const tg_status status = tg_binary_compile(workspace->device, NULL, &broken, 1, NULL, &binary);
-    CHECK(dup2(errors, STDERR_FILENO) >= 0 && !close(errors) && !close(nowhere));
+    CHECK(dup2(saved_stderr, STDERR_FILENO) >= 0 && !close(saved_stderr) && !close(dev_null));
     CHECK_STATUS(status, TG_ERROR_COMPILE);
 }
 
 static void use_new_kernels(struct workspace *workspace, unsigned round) {
-    const struct test_device *tested = workspace->tested;
-    const uint32_t before = first_word(workspace->total);
+    const struct test_device *under_test = workspace->under_test;
+    const uint32_t before = first_u32(workspace->total);
     tg_binary *binary;
     const bool compiles = round % COMPILE_PERIOD == 0;
     if (compiles) {
         fail_to_compile(workspace);
     }
-    // IR has no headers.
-    if (compiles && tested->info.native_language != TG_LANG_LLVM_IR) {
+    // `recompile` relies on `#include`, which LLVM IR lacks, so an IR device loads the stored
+    // binary.
+    if (compiles && under_test->info.native_language != TG_LANG_LLVM_IR) {
         binary = recompile(workspace, round);
     } else {
-        CHECK_OK(tg_binary_load(tested->code.bytes, tested->code.size, &binary));
+        CHECK_OK(tg_binary_load(under_test->code.bytes, under_test->code.size, &binary));
     }
     // The new kernel replaces the old while a launch of the old is still queued.
     add_one(workspace, NULL, workspace->total);
@@ -100,7 +103,7 @@ static void use_new_kernels(struct workspace *workspace, unsigned round) {
 }
 
 static void use_a_graph(struct workspace *workspace) {
-    const uint32_t before = first_word(workspace->total);
+    const uint32_t before = first_u32(workspace->total);
     tg_queue *recorder;
     tg_buffer *parameter;
     tg_graph *graph;
@@ -120,8 +123,8 @@ static void use_a_graph(struct workspace *workspace) {
 }
 
 static void use_signals(struct workspace *workspace) {
-    const uint32_t before = first_word(workspace->total);
-    const uint64_t first = ++workspace->signalled, second = ++workspace->signalled;
+    const uint32_t before = first_u32(workspace->total);
+    const uint64_t first = ++workspace->last_signal_value, second = ++workspace->last_signal_value;
     tg_queue *follower;
     tg_timestamp *start, *end;
     int64_t elapsed;
@@ -142,15 +145,17 @@ static void use_signals(struct workspace *workspace) {
     check_total_grew(workspace, before, 2);
 }
 
-// Fails `queue` ahead of a queued signal command, so that the signal's value is never set.
+// Fails `queue` before it reaches a queued signal command, and checks that a wait for that value
+// gets the error. Then sets the value from the host, so that later rounds can continue.
 static void fail_before_signal(struct workspace *workspace, tg_queue *queue) {
-    CHECK_OK(tg_queue_wait(queue, workspace->signal, ++workspace->signalled));
+    CHECK_OK(tg_queue_wait(queue, workspace->signal, ++workspace->last_signal_value));
     CHECK_OK(tg_queue_callback(queue, fail_the_queue, NULL));
-    CHECK_OK(tg_queue_signal(queue, workspace->signal, workspace->signalled + 1));
-    CHECK_OK(tg_signal_set(workspace->signal, workspace->signalled++));
+    CHECK_OK(tg_queue_signal(queue, workspace->signal, workspace->last_signal_value + 1));
+    CHECK_OK(tg_signal_set(workspace->signal, workspace->last_signal_value++));
     CHECK_STATUS(tg_queue_sync(queue), TG_ERROR_IO);
-    CHECK_STATUS(tg_signal_wait(workspace->signal, workspace->signalled, TG_FOREVER), TG_ERROR_IO);
-    CHECK_OK(tg_signal_set(workspace->signal, workspace->signalled));
+    CHECK_STATUS(tg_signal_wait(workspace->signal, workspace->last_signal_value, TG_FOREVER),
+                 TG_ERROR_IO);
+    CHECK_OK(tg_signal_set(workspace->signal, workspace->last_signal_value));
 }
 
 static void fail_and_recover(struct workspace *workspace) {
@@ -191,7 +196,7 @@ static void *use_from_thread(void *argument) {
 }
 
 static void use_short_lived_threads(struct workspace *workspace) {
-    const uint32_t before = first_word(workspace->total);
+    const uint32_t before = first_u32(workspace->total);
     pthread_t threads[3];
     for (size_t i = 0; i < COUNT(threads); i++) {
         CHECK_EQ(pthread_create(&threads[i], NULL, use_from_thread, workspace), 0);
@@ -212,18 +217,18 @@ static void use_files(struct workspace *workspace) {
     CHECK_OK(tg_device_open(name, &disk));
     CHECK_OK(tg_alloc(disk, 4096, &writable, &file));
     CHECK_OK(tg_copy(NULL, file, 0, workspace->total, 0, 4));
-    CHECK_EQ(first_word(file), first_word(workspace->total));
+    CHECK_EQ(first_u32(file), first_u32(workspace->total));
     CHECK_OK(tg_map(workspace->device, file, NULL, &mapped));
     CHECK_OK(tg_device_close(disk));
     CHECK_OK(tg_free(file));
-    CHECK_EQ(first_word(mapped), first_word(workspace->total));
+    CHECK_EQ(first_u32(mapped), first_u32(workspace->total));
     CHECK_OK(tg_free(mapped));
     CHECK_EQ(unlink(strchr(name, ':') + 1), 0);
 
     CHECK_OK(tg_tensors_load(workspace->device, model_path, NULL, &tensors));
     CHECK_OK(tg_tensors_view(tensors, 1, &tensor));
     CHECK_OK(tg_tensors_free(tensors));
-    CHECK_EQ(first_word(tensor), 0);
+    CHECK_EQ(first_u32(tensor), 0);
     CHECK_OK(tg_free(tensor));
 }
 
@@ -231,10 +236,11 @@ static void use_a_bundle(struct workspace *workspace, unsigned round) {
     tg_bundle *bundle;
     tg_instance *instance;
     tg_buffer *output;
+    // Rewrite the bundle once in each period, in the round after the one that compiles.
     if (round % COMPILE_PERIOD == 1) {
-        write_bundle(workspace->tested);
+        write_bundle(workspace->under_test);
     }
-    CHECK_OK(tg_bundle_load(workspace->device, workspace->tested->bundle_path, NULL, &bundle));
+    CHECK_OK(tg_bundle_load(workspace->device, workspace->under_test->bundle_path, NULL, &bundle));
     CHECK_OK(tg_instance_create(bundle, &instance));
     CHECK_OK(tg_bundle_free(bundle));
     CHECK_OK(tg_instance_bind(instance, NULL, "n", tg_arg_i32(3)));
@@ -243,7 +249,7 @@ static void use_a_bundle(struct workspace *workspace, unsigned round) {
     CHECK_OK(tg_instance_reset(NULL, instance));
     CHECK_OK(tg_instance_buffer(instance, NULL, "y", &output));
     CHECK_OK(tg_instance_free(instance));
-    CHECK_EQ(first_word(output), first_word(workspace->total));
+    CHECK_EQ(first_u32(output), first_u32(workspace->total));
     CHECK_OK(tg_free(output));
 }
 

@@ -1,11 +1,11 @@
 #include "soak.h"
 
-struct workspace open_workspace(const struct test_device *tested) {
+struct workspace open_workspace(const struct test_device *under_test) {
     const tg_alloc_options zeroed = {sizeof zeroed, TG_MEM_ZERO};
-    struct workspace workspace = {.tested = tested};
-    CHECK_OK(tg_device_open(tested->name, &workspace.device));
+    struct workspace workspace = {.under_test = under_test};
+    CHECK_OK(tg_device_open(under_test->name, &workspace.device));
     CHECK_OK(tg_queue_create(workspace.device, &workspace.queue));
-    CHECK_OK(tg_kernel_load(workspace.device, tested->binary, "add", &workspace.add));
+    CHECK_OK(tg_kernel_load(workspace.device, under_test->binary, "add", &workspace.add));
     CHECK_OK(tg_alloc(workspace.device, 4, &zeroed, &workspace.total));
     CHECK_OK(tg_signal_create(&workspace.signal));
     return workspace;

@@ -10,12 +10,12 @@ static size_t least(size_t a, size_t b) { return a < b ? a : b; }
 
 // A length that fits in `size` bytes, often in whole pixels and patterns.
 static size_t length_within(size_t size) {
-    const size_t most = least(size, LONGEST_TRANSFER), length = below(most + 1);
+    const size_t most = least(size, LONGEST_TRANSFER), length = random_below(most + 1);
     return should_corrupt() ? most + 1 : ONE_OF(size_t, most, length, length & ~(size_t)15);
 }
 
 static size_t offset_for(size_t length, size_t size) {
-    const size_t offset = below(least(size - least(length, size), LONGEST_TRANSFER) + 1);
+    const size_t offset = random_below(least(size - least(length, size), LONGEST_TRANSFER) + 1);
     if (should_corrupt()) {
         return ONE_OF(size_t, huge_size(), size, -length, size - length + 1);
     }
@@ -26,7 +26,7 @@ STEP(tg_alloc, 500, ANYWHERE) {
     const struct object device = any(DEVICE);
     const uint32_t flags = device.traits & IS_DISK
                                ? ONE_OF(uint32_t, 0, TG_MEM_WRITE_FILE)
-                               : below(TG_MEM_ZERO + TG_MEM_HOST + TG_MEM_UNPOOLED + 1);
+                               : random_below(TG_MEM_ZERO + TG_MEM_HOST + TG_MEM_UNPOOLED + 1);
     if (!CALL(tg_alloc, use(device), size_or_huge(any_size()),
               one_in(2) ? NULL : OPTIONS(tg_alloc_options, .flags = code_or_junk(flags)),
               NEW_HANDLE)) {
@@ -54,7 +54,7 @@ STEP(tg_image_create, 20, "CL") {
     const struct object device = pick(DEVICE, RUNS_KERNELS, NULL);
     const struct object pixels = one_in(3) ? pick(BUFFER, 0, device.handle) : (struct object){0};
     const uint32_t side =
-        should_corrupt() ? ONE_OF(uint32_t, 0, 1u << 31, UINT32_MAX) : 1 + below(8);
+        should_corrupt() ? ONE_OF(uint32_t, 0, 1u << 31, UINT32_MAX) : 1 + random_below(8);
     if (CALL(tg_image_create, use(device),
              OPTIONS(tg_image_options, .dtype = code_or_junk(TG_DTYPE_F32), .width = side,
                      .height = 2, .buffer = use_or_null(pixels), .row_pitch = size_or_huge(0)),
@@ -93,7 +93,7 @@ STEP(tg_copy, 400, ANYWHERE) {
 
 STEP(tg_fill, 300, ANYWHERE) {
     const struct object buffer = any(BUFFER);
-    size_t width = should_corrupt() ? below(40) : (size_t)1 << below(5);
+    size_t width = should_corrupt() ? random_below(40) : (size_t)1 << random_below(5);
     const size_t size = size_or_huge(length_within(buffer.size) & -width);
     const void *pattern = array_of(NULL, &width, 1);
     CALL(tg_fill, use_or_null(any_destination(buffer.device)), use(buffer),
@@ -122,7 +122,7 @@ STEP(tg_load, 60, ANYWHERE) {
     }
     const struct object to = made_from(device, BUFFER);
     tg_load_item items[PARTS];
-    size_t count = below(PARTS + 1);
+    size_t count = random_below(PARTS + 1);
     for (size_t i = 0; i < count; i++) {
         const struct object from = any(BUFFER);
         const size_t size = size_or_huge(length_within(least(from.size, PART - 1)));

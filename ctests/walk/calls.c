@@ -42,6 +42,7 @@ void take_step(struct function *function, enum mode mode, bool is_in_callback) {
     step = outer;
 }
 
+// Returns a description of the API rule that this status breaks, or NULL if it breaks none.
 static const char *broken_rule(const struct call *call, tg_status status) {
     if (status == TG_OK) {
         return call->has_bad_handle ? "a handle was bad" : call->invalid_argument;
@@ -129,7 +130,8 @@ const void *array_of(const void *items, size_t *count, size_t item_size) {
     return copy_of(items, *count * item_size);
 }
 
-static void *watched(void *block, size_t size) {
+// Saves a copy of an output block, to check later that a failed call did not write to it.
+static void *track_output(void *block, size_t size) {
     step->call.out_before = copy_of(block, size);
     step->call.out_size = size;
     return step->call.out = block;
@@ -139,7 +141,7 @@ void *out(size_t size) {
     if (should_corrupt() && one_in(4)) {
         return null_pointer();
     }
-    return watched(memset(copy_of(NULL, size), UNWRITTEN, size), size);
+    return track_output(memset(copy_of(NULL, size), UNWRITTEN, size), size);
 }
 
 const void *result(void) { return step->result; }
@@ -148,8 +150,8 @@ void *new_handle(void) { return *(void *const *)result(); }
 
 // Returns a zeroed struct, sometimes with a wrong `struct_size`. `*size` becomes its real size.
 static unsigned char *sized_struct(size_t *size) {
-    const uint32_t claimed = should_corrupt() ? ONE_OF(uint32_t, 0, below(*size), *size - 1,
-                                                       *size + 1 + below(64), 4096, 5000)
+    const uint32_t claimed = should_corrupt() ? ONE_OF(uint32_t, 0, random_below(*size), *size - 1,
+                                                       *size + 1 + random_below(64), 4096, 5000)
                                               : *size;
     // No version of any struct is this short.
     if (claimed < 8) {
@@ -176,5 +178,5 @@ void *info_of(size_t size) {
     }
     unsigned char *info = sized_struct(&size);
     memset(info + sizeof(uint32_t), UNWRITTEN, size - sizeof(uint32_t));
-    return watched(info, size);
+    return track_output(info, size);
 }

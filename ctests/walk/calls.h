@@ -10,6 +10,7 @@
 #include "objects.h"
 #include "random.h"
 
+// Runs the step of `function`, which makes one or a few calls with random arguments.
 void take_step(struct function *function, enum mode mode, bool is_in_callback);
 
 // Makes a call and returns whether it succeeded. A result that breaks a rule ends the process.

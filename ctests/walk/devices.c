@@ -11,7 +11,7 @@ STEP(tg_abi_version, 2, ANYWHERE) {
 }
 
 STEP(tg_status_name, 5, ANYWHERE) {
-    CHECK(strlen(tg_status_name((tg_status)code_or_junk(below(13)))) > 0);
+    CHECK(strlen(tg_status_name((tg_status)code_or_junk(random_below(13)))) > 0);
     count_call((void (*)(void))tg_status_name);
 }
 
@@ -38,7 +38,7 @@ static void check_log_message(void *user, uint32_t level, const char *message) {
 }
 
 STEP(tg_set_log_callback, 3, ANYWHERE) {
-    const uint32_t level = code_or_junk(TG_LOG_ERROR + below(TG_LOG_DEBUG));
+    const uint32_t level = code_or_junk(TG_LOG_ERROR + random_below(TG_LOG_DEBUG));
     CALL(tg_set_log_callback, level, one_in(2) ? check_log_message : NULL,
          (void *)(uintptr_t)level);
 }
@@ -71,12 +71,12 @@ static void share_new_device(unsigned base, unsigned traits) {
 }
 
 static const char *any_disk(void) {
-    return ONE_OF(const char *, files.data_devices[below(DATA_FILES)], files.data_devices[0],
+    return ONE_OF(const char *, files.data_devices[random_below(DATA_FILES)], files.data_devices[0],
                   files.shared_memory_device, files.missing_device);
 }
 
 STEP(tg_device_open, 10, ANYWHERE) {
-    const unsigned base = below(base_count);
+    const unsigned base = random_below(base_count);
     if (should_corrupt()) {
         const char *name = ONE_OF(const char *, "DISK", "DISK:", "DISK:shm:", "CPU:7", "CPU:-1",
                                   "CPU:99999999999999999999", ":", "\xff", "NONE");
@@ -87,7 +87,7 @@ STEP(tg_device_open, 10, ANYWHERE) {
         }
     } else {
         // TGRT_DEVICE names the first base device.
-        const char *name = base == 0 && one_in(2) ? NULL : bases[base].tested.name;
+        const char *name = base == 0 && one_in(2) ? NULL : bases[base].under_test.name;
         if (CALL(tg_device_open, name, NEW_HANDLE)) {
             share_new_device(base, RUNS_KERNELS);
         }
@@ -95,8 +95,8 @@ STEP(tg_device_open, 10, ANYWHERE) {
 }
 
 STEP(tg_device_adopt, 3, "CL") {
-    const unsigned base = below(base_count);
-    const tg_device_info *info = &bases[base].tested.info;
+    const unsigned base = random_below(base_count);
+    const tg_device_info *info = &bases[base].under_test.info;
     if (CALL(tg_device_adopt, name_or_junk(info->kind), info->native_context, info->native_device,
              NEW_HANDLE)) {
         share_new_device(base, RUNS_KERNELS);

@@ -1,4 +1,5 @@
-// Steps that make buffers from existing memory: the host's, the driver's or another buffer's.
+// Steps that make buffers from existing memory: the application's, the driver's or another
+// buffer's.
 
 #include <stdlib.h>
 #include <string.h>
@@ -65,13 +66,14 @@ STEP(tg_buffer_adopt, 20, "CL CUDA HIP") {
     const struct object device = any(DEVICE);
     struct loan *loan = new_loan(0);
     share_or_end(CALL(tg_buffer_adopt, use(device), bases[device.base].native_buffer,
-                      size_or_huge(below(BASE_BUFFER_BYTES + 1)), options_for(loan), NEW_HANDLE),
+                      size_or_huge(random_below(BASE_BUFFER_BYTES + 1)), options_for(loan),
+                      NEW_HANDLE),
                  device, loan);
 }
 
 STEP(tg_map, 80, ANYWHERE) {
     const struct object device = any(DEVICE);
-    const uint32_t flags = code_or_junk(one_in(4) ? below(4) : 0);
+    const uint32_t flags = code_or_junk(one_in(4) ? random_below(4) : 0);
     if (CALL(tg_map, use(device), use(any(BUFFER)),
              one_in(2) ? NULL : OPTIONS(tg_map_options, .flags = flags), NEW_HANDLE)) {
         share_buffer(made_from(device, BUFFER));
@@ -82,15 +84,15 @@ STEP(tg_map, 80, ANYWHERE) {
 // has.
 static void corrupt_tensor(struct loan *loan) {
     DLTensor *tensor = &loan->tensor.dl_tensor;
-    switch (below(6)) {
+    switch (random_below(6)) {
     case 0:
-        loan->tensor.version.major = 2 + below(100);
+        loan->tensor.version.major = 2 + random_below(100);
         break;
     case 1:
         tensor->device.device_type = 99;
         break;
     case 2:
-        tensor->ndim = -1 - below(100);
+        tensor->ndim = -1 - random_below(100);
         break;
     case 3:
         loan->shape[0] = ONE_OF(int64_t, -1, INT64_MIN, INT64_MAX);
@@ -106,14 +108,14 @@ static void corrupt_tensor(struct loan *loan) {
 
 STEP(tg_dlpack_import, 50, ANYWHERE) {
     const struct object device = any(DEVICE);
-    const int64_t rows = 2 + below(8), columns = 1 + below(64);
+    const int64_t rows = 2 + random_below(8), columns = 1 + random_below(64);
     struct loan *loan = new_loan(4 * rows * columns);
     loan->shape[0] = rows;
     loan->shape[1] = loan->strides[0] = columns;
     loan->strides[1] = 1;
     loan->tensor = (ManagedTensor){.version = {1, 0},
                                    .deleter = delete_tensor,
-                                   .flags = below(2),
+                                   .flags = random_below(2),
                                    .dl_tensor = {.data = loan->memory,
                                                  .device = {1, 0},
                                                  .ndim = 2,
@@ -131,7 +133,7 @@ STEP(tg_dlpack_import, 50, ANYWHERE) {
 STEP(tg_dlpack_export, 60, ANYWHERE) {
     const struct object buffer = any(BUFFER);
     uint64_t lengths[70] = {size_or_huge(buffer.size / 4)};
-    size_t rank = should_corrupt() ? below(COUNT(lengths)) : 1 + below(3);
+    size_t rank = should_corrupt() ? random_below(COUNT(lengths)) : 1 + random_below(3);
     for (size_t axis = 1; axis < rank; axis++) {
         lengths[axis] = size_or_huge(1);
     }

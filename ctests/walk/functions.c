@@ -55,25 +55,25 @@ struct function *function_at(void (*address)(void)) {
 
 struct function *any_function(void) {
     struct function **function = functions;
-    for (unsigned left = below(total_weight); left >= (*function)->weight; function++) {
+    for (unsigned left = random_below(total_weight); left >= (*function)->weight; function++) {
         left -= (*function)->weight;
     }
     return *function;
 }
 
 static bool can_succeed(const struct function *function) {
-    bool can = function->kinds == ANYWHERE;
-    for (unsigned i = 0; i < base_count && !can; i++) {
-        const tg_device_info *info = &bases[i].tested.info;
+    bool has_suitable_device = function->kinds == ANYWHERE;
+    for (unsigned i = 0; i < base_count && !has_suitable_device; i++) {
+        const tg_device_info *info = &bases[i].under_test.info;
         const bool is_emulator = strcmp(info->name, "DSP:SIM") == 0;
         const char *kind = is_emulator ? "SIM" : info->kind;
-        can = strstr(function->kinds, kind);
+        has_suitable_device = strstr(function->kinds, kind);
     }
-    return can;
+    return has_suitable_device;
 }
 
-struct function *unproven_function(void) {
-    for (unsigned i = 0, first = below(function_count); i < function_count; i++) {
+struct function *function_still_to_cover(void) {
+    for (unsigned i = 0, first = random_below(function_count); i < function_count; i++) {
         struct function *function = functions[(first + i) % function_count];
         if (!function->calls || (!function->successes && can_succeed(function))) {
             return function;
@@ -88,11 +88,11 @@ bool should_run_slow_step(void (*address)(void)) {
 
 void print_functions(bool each) {
     unsigned long successes = 0;
-    unsigned proven = 0;
+    unsigned functions_succeeded = 0;
     for (unsigned i = 0; i < function_count; i++) {
         const struct function *function = functions[i];
         successes += function->successes;
-        proven += function->successes > 0;
+        functions_succeeded += function->successes > 0;
         if (each) {
             printf("%-28s %8lu calls %8lu succeeded\n", function->name, function->calls + 0,
                    function->successes + 0);
@@ -101,5 +101,5 @@ void print_functions(bool each) {
         }
     }
     printf("%lu calls, of which %lu succeeded; %u functions, of which %u succeeded\n",
-           total_calls + 0, successes, function_count, proven);
+           total_calls + 0, successes, function_count, functions_succeeded);
 }

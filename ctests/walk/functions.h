@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-// The kinds of device on which a function can succeed.
+// A step lists the kinds of device on which its function can succeed, or uses this for all kinds.
 #define ANYWHERE NULL
 
 struct function {
@@ -38,7 +38,7 @@ struct function *any_function(void);
 
 // Returns a function that has never been called, or that can succeed here but has not yet; else
 // NULL.
-struct function *unproven_function(void);
+struct function *function_still_to_cover(void);
 
 // Returns whether to take a slow step: always until its function has succeeded, and rarely after.
 bool should_run_slow_step(void (*address)(void));

@@ -10,8 +10,8 @@ static const tg_compile_options *any_compile_options(void) {
     size_t flag_count = 0;
     const char *const *flags = array_of(NULL, &flag_count, sizeof *flags);
     return OPTIONS(tg_compile_options,
-                   .language = should_corrupt() ? 7 + below(1000) : TG_LANG_NATIVE, .flags = flags,
-                   .flag_count = flag_count,
+                   .language = should_corrupt() ? 7 + random_below(1000) : TG_LANG_NATIVE,
+                   .flags = flags, .flag_count = flag_count,
                    .buffer_alignment = should_corrupt() ? huge_size() | 3 : 0);
 }
 
@@ -19,7 +19,7 @@ static const char *any_source(unsigned base) {
     if (should_corrupt()) {
         return one_in(100) ? "this does not compile" : NULL;
     }
-    return bases[base].tested.source;
+    return bases[base].under_test.source;
 }
 
 static void share_kernel(struct object device, unsigned entry) {
@@ -33,7 +33,7 @@ static void share_kernel(struct object device, unsigned entry) {
 
 STEP(tg_compile, 30, ANYWHERE) {
     const struct object device = any(DEVICE);
-    const unsigned entry = below(ENTRIES);
+    const unsigned entry = random_below(ENTRIES);
     if (CALL(tg_compile, use(device), any_source(device.base), name_or_junk(entry_names[entry]),
              one_in(2) ? NULL : any_compile_options(), NEW_HANDLE)) {
         share_kernel(device, entry);
@@ -48,7 +48,7 @@ STEP(tg_compile_set_cancel_check, 5, ANYWHERE) {
 
 STEP(tg_kernel_load, 80, ANYWHERE) {
     const struct object device = any(DEVICE);
-    const unsigned entry = below(ENTRIES);
+    const unsigned entry = random_below(ENTRIES);
     if (CALL(tg_kernel_load, use(device), use(any(BINARY)), name_or_junk(entry_names[entry]),
              NEW_HANDLE)) {
         share_kernel(device, entry);
@@ -69,13 +69,13 @@ STEP(tg_kernel_query, 50, ANYWHERE) {
 }
 
 STEP(tg_kernel_param, 50, ANYWHERE) {
-    CALL(tg_kernel_param, use(any(KERNEL)), code_or_junk(below(3)), INFO(tg_param_info));
+    CALL(tg_kernel_param, use(any(KERNEL)), code_or_junk(random_below(3)), INFO(tg_param_info));
 }
 
 STEP(tg_binary_compile, 15, ANYWHERE) {
     const struct object device = any(DEVICE);
     const char *texts[] = {any_source(device.base), any_source(device.base)};
-    size_t count = 1 + below(2);
+    size_t count = 1 + random_below(2);
     void *binaries = out(count * sizeof(tg_binary *));
     const char *const *sources = array_of(texts, &count, sizeof *texts);
     // With no device it would compile for this machine, whatever the language.
@@ -95,9 +95,9 @@ STEP(tg_binary_compile, 15, ANYWHERE) {
 }
 
 STEP(tg_binary_load, 20, ANYWHERE) {
-    const unsigned base = below(base_count);
-    const tg_binary_info *code = &bases[base].tested.code;
-    size_t size = should_corrupt() ? below(code->size) : code->size;
+    const unsigned base = random_below(base_count);
+    const tg_binary_info *code = &bases[base].under_test.code;
+    size_t size = should_corrupt() ? random_below(code->size) : code->size;
     const void *bytes = array_of(code->bytes, &size, 1);
     if (CALL(tg_binary_load, bytes, size, NEW_HANDLE)) {
         share(made_from((struct object){.base = base}, BINARY));

@@ -13,21 +13,23 @@ struct object any_destination(tg_device *device) {
     return suits && !one_in(4) ? queue : (struct object){0};
 }
 
-tg_arg word_of(tg_device *device) {
+// Returns a buffer argument that points at 4 aligned bytes, preferably on `device`.
+tg_arg buffer_argument_on(tg_device *device) {
     struct object buffer = pick(BUFFER, HAS_WORD, device);
     if (!buffer.handle) {
         // NULL is a valid argument that the kernel would dereference, so pass an invalid handle
         // instead.
         buffer.handle = &files;
     }
-    const size_t words = buffer.size / 4, word = one_in(2) || !words ? 0 : below(words);
+    const size_t words = buffer.size / 4, word = one_in(2) || !words ? 0 : random_below(words);
     return tg_arg_buffer_at(use(buffer),
                             should_corrupt() ? huge_size() | (size_t)1 << 63 : 4 * word);
 }
 
 static tg_arg junk_argument(void) {
-    const uint32_t kind = ONE_OF(uint32_t, below(11), below(11), any_bits()), size = below(20);
-    tg_arg arg = tg_arg_of(kind, ONE_OF(int64_t, below(4), -1, INT64_MIN, any_bits()));
+    const uint32_t kind = ONE_OF(uint32_t, random_below(11), random_below(11), any_bits()),
+                   size = random_below(20);
+    tg_arg arg = tg_arg_of(kind, ONE_OF(int64_t, random_below(4), -1, INT64_MIN, any_bits()));
     if (kind == TG_ARG_BUFFER) {
         arg.value.buffer = use_or_null(any(BUFFER));
     } else if (kind == TG_ARG_BYTES) {
@@ -43,15 +45,15 @@ static tg_arg or_junk(tg_arg arg) { return should_corrupt() ? junk_argument() : 
 // Returns argument `index` for a kernel. `index` may be past the kernel's last parameter.
 static tg_arg argument(struct object kernel, size_t index, bool has_parameters) {
     const tg_arg number = has_parameters && one_in(2) ? tg_arg_param(COUNT_PARAMETER)
-                                                      : tg_arg_i32((int32_t)below(100));
+                                                      : tg_arg_i32((int32_t)random_below(100));
     switch (kernel.entry) {
     case ADD:
-        return index == 0 ? word_of(kernel.device) : or_junk(number);
+        return index == 0 ? buffer_argument_on(kernel.device) : or_junk(number);
     case MOVE:
-        return word_of(kernel.device);
+        return buffer_argument_on(kernel.device);
     default:
         if (index == 0) {
-            return should_corrupt() ? junk_argument() : word_of(kernel.device);
+            return should_corrupt() ? junk_argument() : buffer_argument_on(kernel.device);
         }
         const tg_arg scalars[] = {number, tg_arg_f32(0.5f), tg_arg_i64(-1)};
         return or_junk(index <= 3 ? scalars[index - 1] : tg_arg_group_id(index - 4));
@@ -61,10 +63,10 @@ static tg_arg argument(struct object kernel, size_t index, bool has_parameters) 
 // `parameter`, unless its handle is NULL, is the first argument.
 static const tg_arg *arguments(struct object kernel, bool has_parameters, struct object parameter,
                                size_t *count) {
-    const size_t ids = bases[kernel.base].tested.plain_functions ? 3 : 0;
+    const size_t ids = bases[kernel.base].under_test.plain_functions ? 3 : 0;
     const size_t counts[ENTRIES] = {[ADD] = 2, [MOVE] = 2, [IGNORE] = 4 + ids, [NOTHING] = 0};
     tg_arg args[MAX_ARGUMENTS];
-    *count = should_corrupt() ? below(MAX_ARGUMENTS + 1) : counts[kernel.entry];
+    *count = should_corrupt() ? random_below(MAX_ARGUMENTS + 1) : counts[kernel.entry];
     for (size_t i = 0; i < *count; i++) {
         args[i] = i == 0 && parameter.handle ? tg_arg_buffer(use(parameter))
                                              : argument(kernel, i, has_parameters);
@@ -76,18 +78,19 @@ static const tg_grid *any_grid(bool has_parameters) {
     if (one_in(3)) {
         return NULL;
     }
-    tg_grid grid = tg_grid_3d(below(9), 1 + below(2), 1 + below(2), below(2), 1, 1);
-    grid.rank = code_or_junk(1 + below(3));
+    tg_grid grid = tg_grid_3d(random_below(9), 1 + random_below(2), 1 + random_below(2),
+                              random_below(2), 1, 1);
+    grid.rank = code_or_junk(1 + random_below(3));
     if (has_parameters && one_in(2)) {
         grid.flags = TG_GRID_PARAM_GROUPS_X;
         grid.groups[0] = COUNT_PARAMETER;
     }
-    switch (should_corrupt() ? below(5) : 5) {
+    switch (should_corrupt() ? random_below(5) : 5) {
     case 0:
         grid = tg_grid_3d(UINT32_MAX, UINT32_MAX, ONE_OF(uint32_t, 0, UINT32_MAX), 1, 1, 1);
         break;
     case 1:
-        grid.local[below(3)] = ONE_OF(uint32_t, 2, 1 << 16, (1 << 16) + 1, UINT32_MAX);
+        grid.local[random_below(3)] = ONE_OF(uint32_t, 2, 1 << 16, (1 << 16) + 1, UINT32_MAX);
         break;
     case 2:
         grid.shared_bytes = ONE_OF(uint32_t, 64, 1u << 31, UINT32_MAX);
@@ -126,7 +129,7 @@ STEP(tg_kernel_run, 150, "CPU LLVM") {
     size_t count;
     const tg_arg *args = arguments(kernel, false, (struct object){0}, &count);
     CALL(tg_kernel_run, use(kernel), any_grid(false), args, count, size_or_huge(one_in(4)),
-         size_or_huge(below(3)));
+         size_or_huge(random_below(3)));
 }
 
 STEP(tg_graph_begin, 70, ANYWHERE) {
@@ -143,14 +146,14 @@ STEP(tg_graph_begin, 70, ANYWHERE) {
 }
 
 static uint32_t index_or_junk(uint32_t index) {
-    return should_corrupt()
-               ? ONE_OF(uint32_t, below(3), 65535, 65536, (1u << 30) + below(3), UINT32_MAX)
-               : index;
+    return should_corrupt() ? ONE_OF(uint32_t, random_below(3), 65535, 65536,
+                                     (1u << 30) + random_below(3), UINT32_MAX)
+                            : index;
 }
 
 STEP(tg_graph_buffer, 30, ANYWHERE) {
-    const struct object parameter =
-        new_parameter(any(RECORDER), index_or_junk(BUFFER_PARAMETER), size_or_huge(4 * below(17)));
+    const struct object parameter = new_parameter(any(RECORDER), index_or_junk(BUFFER_PARAMETER),
+                                                  size_or_huge(4 * random_below(17)));
     if (parameter.handle) {
         share_buffer(parameter);
     }
@@ -158,14 +161,14 @@ STEP(tg_graph_buffer, 30, ANYWHERE) {
 
 STEP(tg_graph_range, 30, ANYWHERE) {
     CALL(tg_graph_range, use(any(RECORDER)), index_or_junk(COUNT_PARAMETER),
-         (int64_t)size_or_huge(below(2)), (int64_t)size_or_huge(below(100)));
+         (int64_t)size_or_huge(random_below(2)), (int64_t)size_or_huge(random_below(100)));
 }
 
 STEP(tg_graph_expr, 60, ANYWHERE) {
     const struct object recorder = any(RECORDER);
     tg_arg operand = tg_arg_param(index_or_junk(COUNT_PARAMETER));
-    while (CALL(tg_graph_expr, use(recorder), code_or_junk(TG_OP_ADD + below(TG_OP_MAX)), operand,
-                or_junk(tg_arg_i64(below(70))), out(sizeof(uint32_t))) &&
+    while (CALL(tg_graph_expr, use(recorder), code_or_junk(TG_OP_ADD + random_below(TG_OP_MAX)),
+                operand, or_junk(tg_arg_i64(random_below(70))), out(sizeof(uint32_t))) &&
            one_in(2)) {
         operand = tg_arg_param(*(const uint32_t *)result());
     }
@@ -187,11 +190,12 @@ STEP(tg_graph_launch, 400, ANYWHERE) {
     const struct object graph = any(GRAPH);
     const struct object queue = one_in(2) ? pick(QUEUE, 0, graph.device) : (struct object){0};
     tg_arg values[4];
-    size_t count = should_corrupt()                ? below(COUNT(values) + 1)
+    size_t count = should_corrupt()                ? random_below(COUNT(values) + 1)
                    : graph.traits & HAS_PARAMETERS ? 2
                                                    : 0;
     for (size_t i = 0; i < count; i++) {
-        values[i] = i == BUFFER_PARAMETER ? word_of(graph.device) : or_junk(tg_arg_i32(below(10)));
+        values[i] = i == BUFFER_PARAMETER ? buffer_argument_on(graph.device)
+                                          : or_junk(tg_arg_i32(random_below(10)));
     }
     const tg_arg *params = array_of(values, &count, sizeof *values);
     CALL(tg_graph_launch, use_or_null(queue), use(graph), params, count);

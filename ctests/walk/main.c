@@ -40,7 +40,7 @@ static struct function *next_function(void) {
     if (total_calls < wanted_calls) {
         return any_function();
     }
-    struct function *unproven = unproven_function();
+    struct function *unproven = function_still_to_cover();
     if (unproven && total_calls > wanted_calls + EXTRA_CALLS) {
         FAIL("%s has never succeeded, in %lu calls", unproven->name, unproven->calls + 0);
     }

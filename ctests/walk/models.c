@@ -4,7 +4,7 @@
 
 // `path`, or one that is missing or holds something else.
 static const char *path_or_wrong(const char *path) {
-    const char *other = path == model_path ? bases[0].tested.bundle_path : model_path;
+    const char *other = path == model_path ? bases[0].under_test.bundle_path : model_path;
     return should_corrupt() ? ONE_OF(const char *, NULL, "", files.missing, files.folder, other)
                             : path;
 }
@@ -32,16 +32,18 @@ STEP(tg_tensors_find, 30, ANYWHERE) {
 }
 
 STEP(tg_tensors_describe, 30, ANYWHERE) {
-    CALL(tg_tensors_describe, use(any(TENSORS)), size_or_huge(below(3)), INFO(tg_tensor_info));
+    CALL(tg_tensors_describe, use(any(TENSORS)), size_or_huge(random_below(3)),
+         INFO(tg_tensor_info));
 }
 
 STEP(tg_tensors_metadata, 30, ANYWHERE) {
-    CALL(tg_tensors_metadata, use(any(TENSORS)), size_or_huge(below(2)), INFO(tg_metadata_info));
+    CALL(tg_tensors_metadata, use(any(TENSORS)), size_or_huge(random_below(2)),
+         INFO(tg_metadata_info));
 }
 
 STEP(tg_tensors_view, 40, ANYWHERE) {
     const struct object tensors = any(TENSORS);
-    if (CALL(tg_tensors_view, use(tensors), size_or_huge(below(2)), NEW_HANDLE)) {
+    if (CALL(tg_tensors_view, use(tensors), size_or_huge(random_below(2)), NEW_HANDLE)) {
         share_buffer(made_from(tensors, BUFFER));
     }
 }
@@ -49,25 +51,25 @@ STEP(tg_tensors_view, 40, ANYWHERE) {
 STEP(tg_tensors_free, 10, ANYWHERE) { discard(any(TENSORS)); }
 
 STEP(tg_bundle_write, 5, ANYWHERE) {
-    const struct base_device *base = &bases[below(base_count)];
+    const struct base_device *base = &bases[random_below(base_count)];
     struct object weight = pick(BUFFER, HAS_WORD, NULL);
-    const bool is_cut = !should_corrupt() && CALL(tg_view, use(weight), 0, 4, NEW_HANDLE);
-    weight = is_cut ? made_from(weight, BUFFER) : weight;
+    const bool is_view = !should_corrupt() && CALL(tg_view, use(weight), 0, 4, NEW_HANDLE);
+    weight = is_view ? made_from(weight, BUFFER) : weight;
     tg_buffer *buffers[] = {base->code, use(weight)};
     size_t count = COUNT(buffers);
     tg_buffer *const *blobs = array_of(buffers, &count, sizeof *buffers);
     const char *path = should_corrupt() ? ONE_OF(const char *, NULL, files.missing, files.folder)
-                                        : base->tested.bundle_path;
+                                        : base->under_test.bundle_path;
     CALL(tg_bundle_write, path, name_or_junk(bundle_manifest), blobs, count);
-    if (is_cut) {
+    if (is_view) {
         discard(weight);
     }
 }
 
 STEP(tg_bundle_load, 15, ANYWHERE) {
     const struct object device = any(DEVICE);
-    const uint32_t flags = code_or_junk((uint32_t)below(4));
-    if (CALL(tg_bundle_load, use(device), path_or_wrong(bases[device.base].tested.bundle_path),
+    const uint32_t flags = code_or_junk((uint32_t)random_below(4));
+    if (CALL(tg_bundle_load, use(device), path_or_wrong(bases[device.base].under_test.bundle_path),
              one_in(2) ? NULL : OPTIONS(tg_bundle_options, .flags = flags), NEW_HANDLE)) {
         struct object bundle = made_from(device, BUNDLE);
         bundle.traits = RUNS_KERNELS;
@@ -76,7 +78,7 @@ STEP(tg_bundle_load, 15, ANYWHERE) {
 }
 
 STEP(tg_bundle_open, 5, ANYWHERE) {
-    const char *path = bases[below(base_count)].tested.bundle_path;
+    const char *path = bases[random_below(base_count)].under_test.bundle_path;
     if (CALL(tg_bundle_open, path_or_wrong(path), NEW_HANDLE)) {
         share(made_from((struct object){0}, BUNDLE));
     }
@@ -87,7 +89,8 @@ STEP(tg_bundle_query, 30, ANYWHERE) {
 }
 
 STEP(tg_bundle_describe, 30, ANYWHERE) {
-    CALL(tg_bundle_describe, use(any(BUNDLE)), size_or_huge(below(6)), INFO(tg_bundle_tensor_info));
+    CALL(tg_bundle_describe, use(any(BUNDLE)), size_or_huge(random_below(6)),
+         INFO(tg_bundle_tensor_info));
 }
 
 STEP(tg_bundle_free, 5, ANYWHERE) { discard(any(BUNDLE)); }
@@ -106,7 +109,8 @@ STEP(tg_instance_bind, 150, ANYWHERE) {
     const bool is_variable = one_in(2);
     const char *name = is_variable != should_corrupt() ? "n" : ONE_OF(const char *, "x", "x", "y");
     CALL(tg_instance_bind, use(instance), any_function_name(), name_or_junk(name),
-         is_variable ? tg_arg_i64((int64_t)size_or_huge(below(10))) : word_of(instance.device));
+         is_variable ? tg_arg_i64((int64_t)size_or_huge(random_below(10)))
+                     : buffer_argument_on(instance.device));
 }
 
 STEP(tg_instance_buffer, 60, ANYWHERE) {
@@ -131,9 +135,10 @@ STEP(tg_instance_run, 120, ANYWHERE) {
 
 STEP(tg_instance_run_with, 60, ANYWHERE) {
     const struct object instance = any(INSTANCE);
-    const tg_binding all[] = {{name_or_junk("n"), tg_arg_i64((int64_t)size_or_huge(below(10)))},
-                              {name_or_junk("x"), word_of(instance.device)},
-                              {name_or_junk("y"), word_of(instance.device)}};
+    const tg_binding all[] = {
+        {name_or_junk("n"), tg_arg_i64((int64_t)size_or_huge(random_below(10)))},
+        {name_or_junk("x"), buffer_argument_on(instance.device)},
+        {name_or_junk("y"), buffer_argument_on(instance.device)}};
     size_t count = COUNT(all);
     const tg_binding *bindings = array_of(all, &count, sizeof *all);
     CALL(tg_instance_run_with, use_or_null(queue_for(instance)), use(instance), any_function_name(),

@@ -44,37 +44,37 @@ static struct slot *find(struct table *table, void *handle) {
 }
 
 static struct object pick_shared(enum kind kind, unsigned traits, tg_device *device) {
-    struct object found = {.kind = kind, .is_bad = true};
+    struct object chosen = {.kind = kind, .is_bad = true};
     struct table *table = lock(kind);
-    for (unsigned i = 0, first = below(capacities[kind]); i < capacities[kind]; i++) {
+    for (unsigned i = 0, first = random_below(capacities[kind]); i < capacities[kind]; i++) {
         const struct object *object = &table->slots[(first + i) % capacities[kind]].object;
         if (object->handle && (object->traits & traits) == traits) {
-            found = *object;
+            chosen = *object;
             if (!device || object->device == device) {
                 break;
             }
         }
     }
     unlock(table);
-    return found;
+    return chosen;
 }
 
 static void *stale_handle(enum kind kind) {
     struct table *table = lock(kind);
-    void *handle = table->freed_handles[below(FREED_HANDLES)];
+    void *handle = table->freed_handles[random_below(FREED_HANDLES)];
     unlock(table);
     return handle;
 }
 
 static void *handle_of_another_type(enum kind kind) {
-    const enum kind other = (kind + 1 + below(KINDS - 1)) % KINDS;
+    const enum kind other = (kind + 1 + random_below(KINDS - 1)) % KINDS;
     const bool are_queues =
         (kind == QUEUE || kind == RECORDER) && (other == QUEUE || other == RECORDER);
     return are_queues ? NULL : pick_shared(other, 0, NULL).handle;
 }
 
 static void *bad_handle(enum kind kind) {
-    switch (below(6)) {
+    switch (random_below(6)) {
     case 0:
         return NULL;
     case 1:
@@ -117,7 +117,7 @@ void share(struct object object) {
         struct table *table = lock(object.kind);
         const bool is_shared = find(table, object.handle);
         struct slot *slot = is_shared ? NULL : find(table, NULL);
-        struct slot *victim = &table->slots[below(capacities[object.kind])];
+        struct slot *victim = &table->slots[random_below(capacities[object.kind])];
         const struct object evicted = victim->object;
         if (!is_shared && !slot && evicted.traits & IS_DEFAULT) {
             slot = victim;
@@ -159,7 +159,7 @@ static void unshare_handle(enum kind kind, void *handle) {
 static void mark_freed(enum kind kind, void *handle) {
     unshare_handle(kind, handle);
     struct table *table = lock(kind);
-    table->freed_handles[below(FREED_HANDLES)] = handle;
+    table->freed_handles[random_below(FREED_HANDLES)] = handle;
     unlock(table);
 }
 
@@ -202,9 +202,9 @@ bool may_be_freed(struct object object) {
     }
     struct table *table = lock(object.kind);
     const struct slot *slot = find(table, object.handle);
-    const bool may = !slot || slot->frees_in_progress > 0;
+    const bool is_freed_or_freeing = !slot || slot->frees_in_progress > 0;
     unlock(table);
-    return may;
+    return is_freed_or_freeing;
 }
 
 static bool call_free(enum kind kind, void *handle) {

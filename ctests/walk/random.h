@@ -16,11 +16,11 @@ extern _Thread_local struct generator {
 } generator;
 
 uint64_t any_bits(void);
-uint64_t below(uint64_t limit);
+uint64_t random_below(uint64_t limit);
 bool one_in(uint64_t count);
 
 #define ONE_OF(type, ...)                                                                          \
-    ((type[]){__VA_ARGS__}[below(sizeof((type[]){__VA_ARGS__}) / sizeof(type))])
+    ((type[]){__VA_ARGS__}[random_below(sizeof((type[]){__VA_ARGS__}) / sizeof(type))])
 
 // Returns whether to make the next argument invalid.
 bool should_corrupt(void);

@@ -15,7 +15,7 @@ unsigned base_count;
 struct files files;
 
 static const char *shared_memory;
-static int descriptors;
+static int initial_descriptors;
 
 // A freed object is destroyed only after the work that uses it has run, so these checks poll for a
 // minute.
@@ -58,21 +58,21 @@ static void hide_other_drivers(char *const *device_names, unsigned count) {
 }
 
 static void open_base_device(struct base_device *base, const char *name) {
-    if (!open_test_device(name, &base->tested)) {
+    if (!open_test_device(name, &base->under_test)) {
         FAIL("%s", tg_last_error());
     }
-    const struct test_device *tested = &base->tested;
+    const struct test_device *under_test = &base->under_test;
     const tg_alloc_options zeroed = {sizeof zeroed, TG_MEM_ZERO};
     tg_queue_info queue = {.struct_size = sizeof queue};
     tg_buffer_info buffer = {.struct_size = sizeof buffer};
-    CHECK_OK(tg_queue_create(tested->device, &base->queue));
+    CHECK_OK(tg_queue_create(under_test->device, &base->queue));
     CHECK_OK(tg_queue_query(base->queue, &queue));
-    CHECK_OK(tg_alloc(tested->device, BASE_BUFFER_BYTES, &zeroed, &base->buffer));
+    CHECK_OK(tg_alloc(under_test->device, BASE_BUFFER_BYTES, &zeroed, &base->buffer));
     CHECK_OK(tg_buffer_query(base->buffer, &buffer));
     base->native_queue = queue.native;
     base->native_buffer = buffer.native;
-    CHECK_OK(tg_alloc(tested->device, tested->code.size, NULL, &base->code));
-    CHECK_OK(tg_write(base->code, 0, tested->code.bytes, tested->code.size));
+    CHECK_OK(tg_alloc(under_test->device, under_test->code.size, NULL, &base->code));
+    CHECK_OK(tg_write(base->code, 0, under_test->code.bytes, under_test->code.size));
 }
 
 void set_up(char *const *device_names, unsigned count) {
@@ -85,7 +85,7 @@ void set_up(char *const *device_names, unsigned count) {
     for (; base_count < count; base_count++) {
         open_base_device(&bases[base_count], device_names[base_count]);
     }
-    descriptors = count_entries("/proc/self/fd");
+    initial_descriptors = count_entries("/proc/self/fd");
 }
 
 static uint64_t used_bytes(tg_device *device) {
@@ -113,14 +113,14 @@ void free_all_objects(void) {
 
 void tear_down(void) {
     CHECK_OK(tg_configure("TGRT_TRACE", ""));
-    CHECK_SOON(count_entries("/proc/self/fd") <= descriptors);
+    CHECK_SOON(count_entries("/proc/self/fd") <= initial_descriptors);
     // Closed devices may still be using the base devices' streams.
     wait_for_idle_threads();
     for (struct base_device *base = bases; base < bases + base_count; base++) {
         CHECK_OK(tg_queue_free(base->queue));
         CHECK_OK(tg_free(base->buffer));
         CHECK_OK(tg_free(base->code));
-        close_test_device(&base->tested);
+        close_test_device(&base->under_test);
     }
     wait_for_idle_threads();
     remove_fixture_folder();

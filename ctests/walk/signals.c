@@ -14,7 +14,7 @@ void tick_signals(void) {
     }
 }
 
-static uint64_t soon(void) { return signal_clock + below(3); }
+static uint64_t soon(void) { return signal_clock + random_below(3); }
 
 STEP(tg_signal_create, 40, ANYWHERE) {
     if (CALL(tg_signal_create, NEW_HANDLE)) {
@@ -35,7 +35,7 @@ STEP(tg_signal_value, 60, ANYWHERE) {
 
 STEP(tg_signal_wait, 60, ANYWHERE) {
     if (one_in(4)) {
-        CALL(tg_signal_wait, use(any(SIGNAL)), soon(), TG_FOREVER - below(2));
+        CALL(tg_signal_wait, use(any(SIGNAL)), soon(), TG_FOREVER - random_below(2));
     } else {
         CALL(tg_signal_wait, use(any(SIGNAL)), size_or_huge(soon()), brief_timeout());
     }

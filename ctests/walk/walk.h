@@ -16,7 +16,7 @@
 // A device named on the command line. It stays open throughout, so that steps can adopt its driver
 // objects.
 struct base_device {
-    struct test_device tested;
+    struct test_device under_test;
     tg_queue *queue;
     tg_buffer *buffer, *code;
     uint64_t native_queue, native_buffer;
@@ -44,7 +44,7 @@ extern atomic_long pending_callbacks, pending_releases;
 void step_inside_callback(uint64_t seed);
 
 // Returns a buffer argument with room for one aligned word, or an invalid handle.
-tg_arg word_of(tg_device *device);
+tg_arg buffer_argument_on(tg_device *device);
 
 // Picks the queue of a launch, copy or fill: NULL, a queue or a recorder, usually on `device`.
 struct object any_destination(tg_device *device);

@@ -10,8 +10,8 @@
 #pragma GCC visibility push(default)
 
 struct dsp_counts {
-    // Running totals. A run is a call of a library's method 2. The time is measured by the DSP's
-    // clock.
+    // Running totals. `runs` counts kernel calls, and `votes` power requests. `busy_us` uses the
+    // DSP's clock.
     uint64_t sessions, loads, runs, votes, busy_us;
     // The number of host threads that ended and left their DSP threads running.
     uint64_t orphans;

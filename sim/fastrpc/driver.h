@@ -14,20 +14,22 @@
 #include "controls.h"
 #include "wire.h"
 
-enum { PAGE = 4096, MAX_GRANTS = 16 };
+enum { PAGE = 4096, MAX_HEAP_MAPPINGS = 16 };
 
+// A loaded library. `base` and `entry` are addresses in the shell.
 struct library {
     uint32_t handle, base, size, entry;
     struct library *next;
 };
 
 // A request from the DSP, on its way through the listener.
-struct question {
+struct dsp_request {
     uint32_t context, handle, scalars, result;
     const uint8_t *bytes;
     size_t size;
     // Where the reply goes, or NULL.
     const struct remote_arg *outs;
+    // Whether the listener has received the request, and whether it has replied.
     bool is_taken, is_answered;
 };
 
@@ -35,28 +37,33 @@ struct question {
 struct session {
     // A reference count: one for the descriptor, and one for each ioctl in progress. Closing the
     // descriptor does not wake a blocked listener.
-    unsigned users;
-    enum { OPENED, CHOSEN, CONTROLLED, RUNNING, LISTENING } stage;
+    unsigned references;
+    // How far set-up has got. The stages follow open, GETINFO, CONTROL, INIT and LISTEN.
+    enum { OPENED, DSP_SELECTED, CONTROL_DONE, RUNNING, LISTENING } stage;
     // What every call returns once the process has ended, or 0.
-    int end;
+    int end_result;
     // Whether a thread is running a call on the simulated DSP, which runs one call at a time.
     bool is_busy;
-    bool has_listener, is_greeted, has_voted;
+    bool has_listener, has_host_services, has_voted;
     pid_t qemu;
-    int socket, lifeline;
+    // The socket to the shell, and a pipe whose closing kills qemu.
+    int socket, kill_pipe;
     struct imports imports;
+    // The handle of the host's apps_std interface, which reads files.
     uint32_t files;
-    struct question *question;
-    struct unmap grants[MAX_GRANTS];
+    // The request that awaits the listener's reply, or NULL.
+    struct dsp_request *dsp_request;
+    // The ranges that MMAP has added to the DSP's heap. A size of 0 marks a free element.
+    struct unmap heap_mappings[MAX_HEAP_MAPPINGS];
     struct library *libraries;
 };
 
 // intercept.c
 extern pthread_mutex_t lock;
-extern pthread_cond_t changed;
+extern pthread_cond_t state_changed;
 extern struct dsp_counts counts;
 enum kind { FOREIGN, ION_DEVICE, ION_MEMORY, RPC_DEVICE };
-int claim(int descriptor, enum kind kind);
+int track_descriptor(int descriptor, enum kind kind);
 // Reports a broken contract, and returns -EINVAL.
 __attribute__((format(printf, 1, 2))) int violation(const char *format, ...);
 // calloc, which aborts rather than fail.
@@ -72,35 +79,38 @@ size_t ion_size(int descriptor);
 bool ion_map(int descriptor);
 
 // session.c
-extern struct session *running;
+extern struct session *running_session;
 extern enum dsp_moment planned_reset;
 int session_ioctl(struct session *session, unsigned long code, void *argument);
-void session_leave(struct session *session);
+void session_release(struct session *session);
 void session_reset(struct session *session);
-void take_turn(struct session *session);
-void end_turn(struct session *session);
+void acquire_dsp(struct session *session);
+void release_dsp(struct session *session);
 
 // listener.c
 int listener_invoke(struct session *session, const struct invoke *invoke);
-int ask(struct session *session, uint32_t handle, uint32_t scalars, const struct remote_arg *args);
-int ask_to_open(struct session *session, const char *interface, uint32_t *handle);
+int call_listener(struct session *session, uint32_t handle, uint32_t scalars,
+                  const struct remote_arg *args);
+int open_host_interface(struct session *session, const char *interface, uint32_t *handle);
 
 // fetch.c
 // Gets a file from the listener, or NULL. The caller frees it.
-uint8_t *fetch(struct session *session, const char *name, size_t *size);
+uint8_t *fetch_file(struct session *session, const char *name, size_t *size);
 
 // libraries.c
 int library_invoke(struct session *session, const struct invoke_attrs *call);
 
-// loader.c Links a shared object into the shell. Returns NULL, or the reason for the failure.
-const char *load(struct session *session, const uint8_t *file, size_t size, const char *entry,
-                 struct library *library);
+// loader.c
+
+// Links a shared object into the shell. Returns NULL, or the reason for the failure.
+const char *load_library(struct session *session, const uint8_t *file, size_t size,
+                         const char *entry, struct library *library);
 
 // qemu.c
 int qemu_start(struct session *session, const void *shell, size_t size);
 void qemu_stop(struct session *session);
-// Has the shell carry out `order`. If it has crashed, the DSP is reset and this returns false.
-bool qemu_order(struct session *session, const struct order *order, const struct remote_arg *args,
-                struct outcome *outcome);
+// Runs a command in the shell. If the shell has crashed, resets the DSP and returns false.
+bool qemu_command(struct session *session, const struct shell_command *shell_command,
+                  const struct remote_arg *args, struct shell_reply *shell_reply);
 
 #endif

@@ -15,11 +15,12 @@
 enum { MAX_DESCRIPTORS = 1 << 16 };
 
 pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
+pthread_cond_t state_changed = PTHREAD_COND_INITIALIZER;
 struct dsp_counts counts;
 
 // Read with no lock, since a forked child or a signal handler may close its own descriptors.
 static _Atomic unsigned char kinds[MAX_DESCRIPTORS];
+// The process that opened the devices. In a forked child, every descriptor goes to libc.
 static _Atomic pid_t owner;
 static struct session *sessions[MAX_DESCRIPTORS];
 
@@ -47,7 +48,8 @@ void *zeroed(size_t size) {
     return memory;
 }
 
-int claim(int descriptor, enum kind kind) {
+// Records that `descriptor` belongs to the stand-in, and returns it, or minus an errno on failure.
+int track_descriptor(int descriptor, enum kind kind) {
     if (descriptor >= MAX_DESCRIPTORS) {
         close(descriptor);
         return -EMFILE;
@@ -87,17 +89,17 @@ static int open_device(enum kind kind, int flags) {
     if (!(flags & O_CLOEXEC)) {
         violation("a device was opened without O_CLOEXEC, so a compiler would keep it open");
     }
-    const int descriptor = claim(memfd_create("stand-in device", MFD_CLOEXEC), kind);
+    const int descriptor = track_descriptor(memfd_create("stand-in device", MFD_CLOEXEC), kind);
     if (descriptor >= 0 && kind == RPC_DEVICE) {
         sessions[descriptor] = zeroed(sizeof(struct session));
-        sessions[descriptor]->users = 1;
+        sessions[descriptor]->references = 1;
         counts.alive++;
     }
     return unlock_and_return(descriptor);
 }
 
-// Finding libc's functions is not safe between fork and exec, so it is done at the start. Another
-// library's constructor may come first.
+// libc's own functions. A constructor looks them up, as dlsym is not safe between fork and exec.
+// Each wrapper also calls `find_libc`, in case another library's constructor runs first.
 static struct {
     int (*open)(const char *, int, ...), (*access)(const char *, int), (*close)(int);
     int (*ioctl)(int, unsigned long, ...);
@@ -136,7 +138,7 @@ EXPORT int close(int descriptor) {
         pthread_mutex_lock(&lock);
         kinds[descriptor] = FOREIGN;
         counts.alive--;
-        kind == RPC_DEVICE ? session_leave(sessions[descriptor]) : ion_closed(descriptor);
+        kind == RPC_DEVICE ? session_release(sessions[descriptor]) : ion_closed(descriptor);
         pthread_mutex_unlock(&lock);
     }
     return libc.close(descriptor);
@@ -168,9 +170,9 @@ EXPORT int ioctl(int descriptor, unsigned long code, ...) {
         return unlock_and_return(ion_ioctl(descriptor, code, argument));
     }
     struct session *session = sessions[descriptor];
-    session->users++;
+    session->references++;
     const int result = session_ioctl(session, code, argument);
-    session_leave(session);
+    session_release(session);
     return unlock_and_return(result);
 }
 

@@ -8,21 +8,22 @@
 
 static const size_t HEAP_SIZE = (size_t)3 << 30;
 
-// The client and the descriptor are -1 while there is none.
+// An ION allocation. `client` is the open /dev/ion that holds its handle, and `descriptor` is its
+// shared descriptor. Each is -1 while there is none.
 static struct block {
     int client, handle, descriptor;
     size_t size;
     bool is_mapped;
     struct block *next;
 } *blocks;
-static size_t used, mapped;
+static size_t allocated_bytes, mapped_bytes;
 
-static void sweep(void) {
+static void free_unreferenced_blocks(void) {
     for (struct block **link = &blocks, *block; (block = *link);) {
         if (block->client < 0 && block->descriptor < 0) {
             *link = block->next;
-            used -= block->size;
-            mapped -= block->is_mapped ? block->size : 0;
+            allocated_bytes -= block->size;
+            mapped_bytes -= block->is_mapped ? block->size : 0;
             free(block);
         } else {
             link = &block->next;
@@ -31,7 +32,7 @@ static void sweep(void) {
 }
 
 static int allocate(int client, struct ion_allocation *request) {
-    static int handles;
+    static int last_handle;
     if (!request->size || request->size > UINT32_MAX) {
         return violation("ION_IOC_ALLOC of %zu bytes, which the DSP cannot map", request->size);
     }
@@ -41,13 +42,13 @@ static int allocate(int client, struct ion_allocation *request) {
                          request->heaps, request->flags, request->alignment);
     }
     const size_t size = (request->size + PAGE - 1) / PAGE * PAGE;
-    if (size > HEAP_SIZE - used) {
+    if (size > HEAP_SIZE - allocated_bytes) {
         return -ENOMEM;
     }
     struct block *block = zeroed(sizeof *block);
-    *block = (struct block){client, request->handle = ++handles, -1, size, false, blocks};
+    *block = (struct block){client, request->handle = ++last_handle, -1, size, false, blocks};
     blocks = block;
-    used += size;
+    allocated_bytes += size;
     counts.alive++;
     return 0;
 }
@@ -70,7 +71,7 @@ static int share(int client, struct ion_share *request) {
         close(descriptor);
         return -ENOMEM;
     }
-    const int result = claim(descriptor, ION_MEMORY);
+    const int result = track_descriptor(descriptor, ION_MEMORY);
     if (result < 0) {
         return result;
     }
@@ -85,7 +86,7 @@ static int free_handle(int client, const int32_t *handle) {
     }
     block->client = -1;
     counts.alive--;
-    sweep();
+    free_unreferenced_blocks();
     return 0;
 }
 
@@ -112,10 +113,10 @@ void ion_closed(int descriptor) {
             block->descriptor = -1;
         }
     }
-    sweep();
+    free_unreferenced_blocks();
 }
 
-static struct block *shared_as(int descriptor) {
+static struct block *block_of_descriptor(int descriptor) {
     struct block *block = descriptor >= 0 ? blocks : NULL;
     while (block && block->descriptor != descriptor) {
         block = block->next;
@@ -124,15 +125,15 @@ static struct block *shared_as(int descriptor) {
 }
 
 size_t ion_size(int descriptor) {
-    const struct block *block = shared_as(descriptor);
+    const struct block *block = block_of_descriptor(descriptor);
     return block ? block->size : 0;
 }
 
 bool ion_map(int descriptor) {
-    struct block *block = shared_as(descriptor);
-    if (!block->is_mapped && mapped + block->size < ADDRESS_SPACE) {
+    struct block *block = block_of_descriptor(descriptor);
+    if (!block->is_mapped && mapped_bytes + block->size < ADDRESS_SPACE) {
         block->is_mapped = true;
-        mapped += block->size;
+        mapped_bytes += block->size;
     }
     return block->is_mapped;
 }

@@ -9,7 +9,7 @@
 
 enum { RUN_METHOD = 2 };
 
-static const char *const BREACHES[] = {
+static const char *const MISUSE_MESSAGES[] = {
     [NOT_PASSED] = "HAP_mmap of a descriptor that the call did not pass",
     [PAST_THE_END] = "HAP_mmap of more than the buffer has",
     [BAD_MAPPING] = "HAP_mmap with an address, flags, an offset or a bad size, or twice",
@@ -21,26 +21,27 @@ static const char *const BREACHES[] = {
 static int call_entry(struct session *session, const struct library *library,
                       const struct invoke_attrs *call) {
     const uint32_t scalars = call->invoke.scalars, buffers = INS(scalars) + OUTS(scalars);
-    struct order order = {
-        .kind = CALL, .address = library->entry, .scalars = scalars, .host_id = getpid()};
+    struct shell_command shell_command = {
+        .kind = CALL, .address = library->entry, .scalars = scalars, .host_pid = getpid()};
     for (uint32_t i = 0; i < buffers; i++) {
         if (i >= MAX_BUFFERS || call->invoke.args[i].size > BUFFER_BYTES) {
             return violation("buffer %u of scalars %#x is more than is simulated", i, scalars);
         }
-        order.buffer_sizes[i] = call->invoke.args[i].size;
+        shell_command.buffer_sizes[i] = call->invoke.args[i].size;
     }
     for (uint32_t i = 0; call->descriptors && i < HANDLES(scalars); i++) {
         const int descriptor = call->descriptors[buffers + i];
-        order.handles[i] = (struct handle){descriptor, ion_size(descriptor)};
+        shell_command.handles[i] = (struct handle){descriptor, ion_size(descriptor)};
     }
-    struct outcome outcome;
-    if (!qemu_order(session, &order, call->invoke.args, &outcome)) {
-        return session->end;
+    struct shell_reply shell_reply;
+    if (!qemu_command(session, &shell_command, call->invoke.args, &shell_reply)) {
+        return session->end_result;
     }
-    counts.votes += outcome.votes;
-    counts.busy_us += outcome.busy_us;
-    session->has_voted |= outcome.votes > 0;
-    return outcome.breach ? violation("%s", BREACHES[outcome.breach]) : (int)outcome.result;
+    counts.votes += shell_reply.votes;
+    counts.busy_us += shell_reply.busy_us;
+    session->has_voted |= shell_reply.votes > 0;
+    return shell_reply.misuse ? violation("%s", MISUSE_MESSAGES[shell_reply.misuse])
+                              : (int)shell_reply.result;
 }
 
 static int run(struct session *session, const struct library *library,
@@ -62,14 +63,16 @@ static int run(struct session *session, const struct library *library,
 }
 
 static void unload(struct session *session, struct library *library) {
-    const struct order order = {.kind = RELEASE, .address = library->base, .size = library->size};
+    const struct shell_command shell_command = {
+        .kind = RELEASE, .address = library->base, .size = library->size};
     if (library->base) {
-        qemu_order(session, &order, NULL, &(struct outcome){0});
+        qemu_command(session, &shell_command, NULL, &(struct shell_reply){0});
     }
     free(library);
 }
 
-// A library with a _modver has its method 0 called as it opens, and its method 1 as it closes.
+// The DSP calls method 0 of a library when it opens it, and method 1 when it closes it, if the URI
+// has `_modver`. The low byte of the scalars counts the handle that is returned or passed.
 static int announce_opening(struct session *session, const struct library *library, char *uri) {
     uint32_t size = strlen(uri) + 1;
     struct remote_arg args[] = {{&size, sizeof size}, {uri, size}};
@@ -91,8 +94,9 @@ static const char *open_uri(struct session *session, char *uri, struct library *
         return "bad URI";
     }
     size_t size;
-    uint8_t *file = fetch(session, name, &size);
-    const char *problem = file ? load(session, file, size, entry, library) : "cannot read the file";
+    uint8_t *file = fetch_file(session, name, &size);
+    const char *problem =
+        file ? load_library(session, file, size, entry, library) : "cannot read the file";
     free(file);
     return problem || !announce_opening(session, library, uri) ? problem : "it refused to open";
 }

@@ -7,29 +7,29 @@
 #include "driver.h"
 
 // The DSP identifies a process by the host's process id, so there is only one.
-struct session *running;
+struct session *running_session;
 enum dsp_moment planned_reset;
 
-static void end(struct session *session, int result) {
-    session->end = session->end ? session->end : result;
+static void end_session(struct session *session, int result) {
+    session->end_result = session->end_result ? session->end_result : result;
     qemu_stop(session);
-    if (running == session) {
-        running = NULL;
+    if (running_session == session) {
+        running_session = NULL;
     }
-    pthread_cond_broadcast(&changed);
+    pthread_cond_broadcast(&state_changed);
 }
 
 // The driver really does return this errno as a positive number, so libc sees no failure.
-void session_reset(struct session *session) { end(session, ECONNRESET); }
+void session_reset(struct session *session) { end_session(session, ECONNRESET); }
 
-void session_leave(struct session *session) {
-    if (--session->users) {
+void session_release(struct session *session) {
+    if (--session->references) {
         return;
     }
-    end(session, -EBADF);
+    end_session(session, -EBADF);
     if (session->stage >= RUNNING) {
         close(session->socket);
-        close(session->lifeline);
+        close(session->kill_pipe);
     }
     for (struct library *library; (library = session->libraries); free(library)) {
         session->libraries = library->next;
@@ -38,37 +38,37 @@ void session_leave(struct session *session) {
     counts.alive--;
 }
 
-void take_turn(struct session *session) {
+void acquire_dsp(struct session *session) {
     while (session->is_busy) {
-        pthread_cond_wait(&changed, &lock);
+        pthread_cond_wait(&state_changed, &lock);
     }
     session->is_busy = true;
 }
 
-void end_turn(struct session *session) {
+void release_dsp(struct session *session) {
     session->is_busy = false;
-    pthread_cond_broadcast(&changed);
+    pthread_cond_broadcast(&state_changed);
 }
 
 static int choose_dsp(struct session *session, uint32_t *channel) {
     if (session->stage != OPENED || *channel != COMPUTE_DSP) {
         return violation("GETINFO must come first, for channel 3; it has %u", *channel);
     }
-    *channel = 1; // It has an IOMMU.
-    session->stage = CHOSEN;
+    *channel = 1; // Reports that the DSP has an IOMMU.
+    session->stage = DSP_SELECTED;
     return 0;
 }
 
 static int control(struct session *session, struct control *control) {
-    if (session->stage != CHOSEN || control->request != CONTROL_KALLOC) {
+    if (session->stage != DSP_SELECTED || control->request != CONTROL_KALLOC) {
         return violation("CONTROL must follow GETINFO, as request 3; it is %u", control->request);
     }
     control->values[0] = 1;
-    session->stage = CONTROLLED;
+    session->stage = CONTROL_DONE;
     return 0;
 }
 
-static bool is_in_its_descriptor(const struct init *init) {
+static bool shell_matches_descriptor(const struct init *init) {
     if (!init->file || !init->file_size || init->file_size > ion_size(init->file_descriptor)) {
         return false;
     }
@@ -80,7 +80,7 @@ static bool is_in_its_descriptor(const struct init *init) {
 }
 
 static int create_process(struct session *session, const struct init *init) {
-    if (session->stage != CHOSEN && session->stage != CONTROLLED) {
+    if (session->stage != DSP_SELECTED && session->stage != CONTROL_DONE) {
         return violation("INIT must follow GETINFO, once");
     }
     if (init->flags != INIT_CREATE || init->memory || init->memory_size) {
@@ -89,16 +89,16 @@ static int create_process(struct session *session, const struct init *init) {
     if (init->file_size >= SHELL_LIMIT) {
         return -EPERM;
     }
-    if (!is_in_its_descriptor(init)) {
+    if (!shell_matches_descriptor(init)) {
         return violation("INIT's shell is not the ION memory that its descriptor shares");
     }
-    if (running) {
+    if (running_session) {
         return violation("INIT was called, but this process already has a session on the DSP");
     }
     const int result = qemu_start(session, init->file, init->file_size);
     if (!result) {
         session->stage = RUNNING;
-        running = session;
+        running_session = session;
         counts.sessions++;
     }
     return result;
@@ -110,10 +110,10 @@ static int map(struct session *session, struct map *map) {
         return violation("MMAP of descriptor %d, flags %#x and %zu bytes is not for the DSP's heap",
                          map->descriptor, map->flags, map->size);
     }
-    for (unsigned i = 0; i < MAX_GRANTS; i++) {
-        if (!session->grants[i].size) {
+    for (unsigned i = 0; i < MAX_HEAP_MAPPINGS; i++) {
+        if (!session->heap_mappings[i].size) {
             map->dsp_address = 0xe0000000u + (i << 24);
-            session->grants[i] = (struct unmap){map->dsp_address, map->size};
+            session->heap_mappings[i] = (struct unmap){map->dsp_address, map->size};
             return 0;
         }
     }
@@ -121,9 +121,11 @@ static int map(struct session *session, struct map *map) {
 }
 
 static int unmap(struct session *session, const struct unmap *unmap) {
-    for (struct unmap *grant = session->grants; grant < session->grants + MAX_GRANTS; grant++) {
-        if (grant->size && grant->size == unmap->size && grant->dsp_address == unmap->dsp_address) {
-            grant->size = 0;
+    for (struct unmap *mapping = session->heap_mappings;
+         mapping < session->heap_mappings + MAX_HEAP_MAPPINGS; mapping++) {
+        if (mapping->size && mapping->size == unmap->size &&
+            mapping->dsp_address == unmap->dsp_address) {
+            mapping->size = 0;
             return 0;
         }
     }
@@ -154,16 +156,16 @@ static int check_arguments(const struct invoke_attrs *call) {
 }
 
 // For each host thread, the number of the session in which it has a matching DSP thread.
-static pthread_key_t counterpart;
+static pthread_key_t dsp_thread_key;
 
 static void thread_ended(void *number) {
     pthread_mutex_lock(&lock);
-    counts.orphans += running && (uintptr_t)number == counts.sessions;
+    counts.orphans += running_session && (uintptr_t)number == counts.sessions;
     pthread_mutex_unlock(&lock);
 }
 
 __attribute__((constructor)) static void watch_threads(void) {
-    pthread_key_create(&counterpart, thread_ended);
+    pthread_key_create(&dsp_thread_key, thread_ended);
 }
 
 static int invoke(struct session *session, const struct invoke_attrs *call) {
@@ -172,20 +174,20 @@ static int invoke(struct session *session, const struct invoke_attrs *call) {
         return result;
     }
     if (call->invoke.handle == PROCESS && call->invoke.scalars == END_THREAD) {
-        return pthread_setspecific(counterpart, NULL);
+        return pthread_setspecific(dsp_thread_key, NULL);
     }
-    pthread_setspecific(counterpart, (void *)(uintptr_t)counts.sessions);
+    pthread_setspecific(dsp_thread_key, (void *)(uintptr_t)counts.sessions);
     if (call->invoke.handle == PROCESS && call->invoke.scalars == EXIT) {
-        end(session, DSP_ERROR(DSP_BAD_STATE));
+        end_session(session, DSP_ERROR(DSP_BAD_STATE));
         return 0;
     }
     if (call->invoke.handle == LISTENER) {
         return listener_invoke(session, &call->invoke);
     }
-    take_turn(session);
-    result = session->end ? 0 : library_invoke(session, call);
-    end_turn(session);
-    return session->end ? session->end : result;
+    acquire_dsp(session);
+    result = session->end_result ? 0 : library_invoke(session, call);
+    release_dsp(session);
+    return session->end_result ? session->end_result : result;
 }
 
 int session_ioctl(struct session *session, unsigned long code, void *argument) {
@@ -200,8 +202,8 @@ int session_ioctl(struct session *session, unsigned long code, void *argument) {
     if (session->stage < RUNNING) {
         return violation("ioctl %#lx came before INIT", code);
     }
-    if (session->end) {
-        return session->end;
+    if (session->end_result) {
+        return session->end_result;
     }
     switch (code) {
     case RPC_MMAP:
@@ -219,8 +221,8 @@ int session_ioctl(struct session *session, unsigned long code, void *argument) {
 void dsp_sim_reset(enum dsp_moment moment) {
     pthread_mutex_lock(&lock);
     planned_reset = moment;
-    if (moment == DSP_NOW && running) {
-        session_reset(running);
+    if (moment == DSP_NOW && running_session) {
+        session_reset(running_session);
     }
     pthread_mutex_unlock(&lock);
 }

@@ -13,23 +13,25 @@ struct imports {
     uint32_t mmap, munmap, time, power;
 };
 
+// The commands: allocate memory in the shell, write to it, free it, and call a library's entry.
 enum { RESERVE, FILL, RELEASE, CALL };
 
 // FILL is followed by `size` bytes, and CALL by its in-buffers.
-struct order {
+struct shell_command {
     uint32_t kind, address, size;
-    uint32_t scalars, host_id, buffer_sizes[MAX_BUFFERS];
+    uint32_t scalars, host_pid, buffer_sizes[MAX_BUFFERS];
     struct handle {
         int32_t descriptor;
         uint32_t size;
     } handles[MAX_HANDLES];
 };
 
-enum breach { NO_BREACH, NOT_PASSED, PAST_THE_END, BAD_MAPPING, NOT_MAPPED, LEFT_MAPPED, BAD_VOTE };
+// How a library broke the rules of the HAP_ functions. libraries.c has the message for each.
+enum misuse { NO_MISUSE, NOT_PASSED, PAST_THE_END, BAD_MAPPING, NOT_MAPPED, LEFT_MAPPED, BAD_VOTE };
 
-// The outcome of CALL is followed by its out-buffers.
-struct outcome {
-    uint32_t result, breach, votes, busy_us;
+// The reply to CALL is followed by its out-buffers.
+struct shell_reply {
+    uint32_t result, misuse, votes, busy_us;
 };
 
 #endif

@@ -15,10 +15,10 @@ atomic_int allocation_failures;
 atomic_uintptr_t faulty_queue;
 atomic_bool is_opencl_1_1;
 
-static const cl_icd_dispatch *below;
+static const cl_icd_dispatch *next_layer;
 static atomic_bool has_shut_down;
 // An event that this thread has seen to be complete, and has not waited for.
-static _Thread_local cl_event only_polled;
+static _Thread_local cl_event polled_event;
 
 static void require(bool condition, const char *violation) {
     if (!condition) {
@@ -27,8 +27,9 @@ static void require(bool condition, const char *violation) {
     }
 }
 
-static cl_int answer(const void *bytes, size_t size, size_t room, void *value, size_t *needed) {
-    if (value && room < size) {
+// Returns `bytes` as the result of a clGet...Info query.
+static cl_int answer(const void *bytes, size_t size, size_t capacity, void *value, size_t *needed) {
+    if (value && capacity < size) {
         return CL_INVALID_VALUE;
     }
     if (value) {
@@ -40,10 +41,10 @@ static cl_int answer(const void *bytes, size_t size, size_t room, void *value, s
     return CL_SUCCESS;
 }
 
-#define ANSWER(type, ...) answer(&(type){__VA_ARGS__}, sizeof(type), room, value, needed)
-#define ANSWER_TEXT(text) answer(text, sizeof text, room, value, needed)
+#define ANSWER(type, ...) answer(&(type){__VA_ARGS__}, sizeof(type), capacity, value, needed)
+#define ANSWER_TEXT(text) answer(text, sizeof text, capacity, value, needed)
 
-static cl_int device_info(cl_device_id device, cl_device_info what, size_t room, void *value,
+static cl_int device_info(cl_device_id device, cl_device_info what, size_t capacity, void *value,
                           size_t *needed) {
     switch (what) {
     case CL_DEVICE_TYPE:
@@ -59,7 +60,7 @@ static cl_int device_info(cl_device_id device, cl_device_info what, size_t room,
     case CL_DEVICE_VERSION:
         return is_opencl_1_1 ? ANSWER_TEXT("OpenCL 1.1 layer") : ANSWER_TEXT("OpenCL 1.2 layer");
     }
-    return below->clGetDeviceInfo(device, what, room, value, needed);
+    return next_layer->clGetDeviceInfo(device, what, capacity, value, needed);
 }
 
 static cl_context create_context(const cl_context_properties *properties, cl_uint count,
@@ -67,7 +68,7 @@ static cl_context create_context(const cl_context_properties *properties, cl_uin
                                  void (*notify)(const char *, const void *, size_t, void *),
                                  void *user, cl_int *status) {
     require(properties && properties[0] == CL_CONTEXT_PLATFORM, "a context names no platform");
-    return below->clCreateContext(properties, count, devices, notify, user, status);
+    return next_layer->clCreateContext(properties, count, devices, notify, user, status);
 }
 
 static cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t size, void *host,
@@ -77,12 +78,12 @@ static cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t size,
         *status = CL_OUT_OF_HOST_MEMORY;
         return NULL;
     }
-    return below->clCreateBuffer(context, flags, size, host, status);
+    return next_layer->clCreateBuffer(context, flags, size, host, status);
 }
 
 static cl_int release_memory(cl_mem mem) {
     require(!has_shut_down, "a buffer was released after the driver shut down");
-    return below->clReleaseMemObject(mem);
+    return next_layer->clReleaseMemObject(mem);
 }
 
 static cl_int migrate(cl_command_queue queue, cl_uint count, const cl_mem *mems,
@@ -92,63 +93,64 @@ static cl_int migrate(cl_command_queue queue, cl_uint count, const cl_mem *mems,
         allocation_failures--;
         return CL_MEM_OBJECT_ALLOCATION_FAILURE;
     }
-    return below->clEnqueueMigrateMemObjects(queue, count, mems, flags, waits, list, event);
+    return next_layer->clEnqueueMigrateMemObjects(queue, count, mems, flags, waits, list, event);
 }
 
 static cl_int build(cl_program program, cl_uint count, const cl_device_id *devices,
                     const char *options, void (*notify)(cl_program, void *), void *user) {
     size_t source = 0;
-    below->clGetProgramInfo(program, CL_PROGRAM_SOURCE, 0, NULL, &source);
+    next_layer->clGetProgramInfo(program, CL_PROGRAM_SOURCE, 0, NULL, &source);
     require(source > 1 || !options, "a binary was built with options of its own");
-    return below->clBuildProgram(program, count, devices, options, notify, user);
+    return next_layer->clBuildProgram(program, count, devices, options, notify, user);
 }
 
 // The second parameter of the cases' kernel is its `constant` pointer.
 static cl_int set_argument(cl_kernel kernel, cl_uint index, size_t size, const void *value) {
     size_t bytes = 0;
     if (index == 1) {
-        below->clGetMemObjectInfo(*(const cl_mem *)value, CL_MEM_SIZE, sizeof bytes, &bytes, NULL);
+        next_layer->clGetMemObjectInfo(*(const cl_mem *)value, CL_MEM_SIZE, sizeof bytes, &bytes,
+                                       NULL);
     }
     return bytes > CONSTANT_LIMIT ? CL_OUT_OF_RESOURCES
-                                  : below->clSetKernelArg(kernel, index, size, value);
+                                  : next_layer->clSetKernelArg(kernel, index, size, value);
 }
 
 static bool has_failed(cl_event event) {
     cl_command_queue queue = NULL;
-    below->clGetEventInfo(event, CL_EVENT_COMMAND_QUEUE, sizeof queue, &queue, NULL);
+    next_layer->clGetEventInfo(event, CL_EVENT_COMMAND_QUEUE, sizeof queue, &queue, NULL);
     return queue && (uintptr_t)queue == faulty_queue;
 }
 
-static cl_int event_info(cl_event event, cl_event_info what, size_t room, void *value,
+static cl_int event_info(cl_event event, cl_event_info what, size_t capacity, void *value,
                          size_t *needed) {
-    const cl_int status = below->clGetEventInfo(event, what, room, value, needed);
+    const cl_int status = next_layer->clGetEventInfo(event, what, capacity, value, needed);
     cl_int *stage = what == CL_EVENT_COMMAND_EXECUTION_STATUS && !status ? value : NULL;
     if (stage && *stage == CL_COMPLETE && has_failed(event)) {
         *stage = CL_OUT_OF_RESOURCES;
     } else if (stage && *stage == CL_COMPLETE) {
-        require(!only_polled || only_polled == event, "an event was polled and not waited for");
-        only_polled = event;
+        require(!polled_event || polled_event == event, "an event was polled and not waited for");
+        polled_event = event;
     }
     return status;
 }
 
 static cl_int wait_for(cl_uint count, const cl_event *events) {
-    only_polled = NULL;
-    const cl_int status = below->clWaitForEvents(count, events);
+    polled_event = NULL;
+    const cl_int status = next_layer->clWaitForEvents(count, events);
     return has_failed(events[0]) ? CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST : status;
 }
 
 static void shut_down(void) {
-    require(!only_polled, "an event was polled and not waited for");
+    require(!polled_event, "an event was polled and not waited for");
     has_shut_down = true;
 }
 
-cl_int clGetLayerInfo(cl_layer_info what, size_t room, void *value, size_t *needed) {
+cl_int clGetLayerInfo(cl_layer_info what, size_t capacity, void *value, size_t *needed) {
     return what == CL_LAYER_API_VERSION ? ANSWER(cl_layer_api_version, CL_LAYER_API_VERSION_100)
                                         : CL_INVALID_VALUE;
 }
 
-// The loader fills the empty entries from the table below.
+// The loader fills the entries that `table` leaves empty from the next layer's table.
 cl_int clInitLayer(cl_uint entries, const cl_icd_dispatch *target, cl_uint *own_entries,
                    const cl_icd_dispatch **own) {
     static const cl_icd_dispatch table = {.clGetDeviceInfo = device_info,
@@ -161,7 +163,7 @@ cl_int clInitLayer(cl_uint entries, const cl_icd_dispatch *target, cl_uint *own_
                                           .clGetEventInfo = event_info,
                                           .clWaitForEvents = wait_for};
     const cl_uint known = sizeof table / sizeof(void *);
-    below = target;
+    next_layer = target;
     *own = &table;
     *own_entries = entries < known ? entries : known;
     return atexit(shut_down);

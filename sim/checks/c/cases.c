@@ -30,21 +30,21 @@ void check(bool holds, const char *what, const char *file, int line) {
 // What has been written to standard error since the last call.
 static const char *new_reports(void) {
     static char text[8192];
-    static off_t seen;
-    ssize_t size = pread(STDERR_FILENO, text, sizeof text - 1, seen);
+    static off_t bytes_read;
+    ssize_t size = pread(STDERR_FILENO, text, sizeof text - 1, bytes_read);
     CHECK(size >= 0);
-    seen += size;
+    bytes_read += size;
     text[size] = 0;
     return text;
 }
 
-void expect(unsigned status, unsigned wanted, const char *start, const char *text, const char *what,
-            const char *file, int line) {
+void expect(unsigned status, unsigned expected_status, const char *start, const char *text,
+            const char *what, const char *file, int line) {
     const char *reports = new_reports();
     bool reported = start ? strstr(reports, start) == reports && strstr(reports, text) : !*reports;
-    if (status != wanted || !reported)
-        printf("status %u, expected %u; reports: %s\n", status, wanted, reports);
-    check(status == wanted && reported, what, file, line);
+    if (status != expected_status || !reported)
+        printf("status %u, expected %u; reports: %s\n", status, expected_status, reports);
+    check(status == expected_status && reported, what, file, line);
 }
 
 static int run(void (*body)(void), void (*end)(int)) {
@@ -74,6 +74,7 @@ char *read_file(const char *path) {
 int main(int argc, char **argv) {
     setbuf(stdout, NULL);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+    // Queued work then starts after one to four minutes, unless something waits for it.
     setenv("TGRT_SIM_DELAY_US", "240000000", 1);
     int ran = 0, failed = 0;
     for (size_t i = 0; i < count; i++) {

@@ -27,8 +27,8 @@
 
 void add_case(const char *name, void (*body)(void));
 void check(bool holds, const char *what, const char *file, int line);
-void expect(unsigned status, unsigned wanted, const char *start, const char *text, const char *what,
-            const char *file, int line);
+void expect(unsigned status, unsigned expected_status, const char *start, const char *text,
+            const char *what, const char *file, int line);
 
 // Runs `body` in a child that then exits normally, and returns its wait status.
 int in_child(void (*body)(void));

@@ -12,7 +12,8 @@ use crate::twin;
 pub const ARCHITECTURE: &str = "gfx1100";
 const BUNDLE_MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 const NT_AMDGPU_METADATA: u32 = 32;
-/// The second is the name that the array gets if it is `const` and not `extern`.
+/// The names of the array that holds the twin's source. C++ mangles the name to the second form if
+/// the array is `const` and not `extern`.
 const TWIN_SYMBOLS: [&str; 2] = ["tgrt_sim_twin", "_ZL13tgrt_sim_twin"];
 
 type Elf<'a> = ElfFile64<'a, LE>;
@@ -58,10 +59,11 @@ unsafe fn find_elf<'a>(image: *const u8) -> Result<&'a [u8]> {
     if !starts_with(BUNDLE_MAGIC) {
         return Err(INVALID_IMAGE);
     }
-    let word = |at| u64::from_le_bytes(bytes(at, 8).as_chunks().0[0]);
+    let u64_at = |at| u64::from_le_bytes(bytes(at, 8).as_chunks().0[0]);
+    // A bundle has a count of entries, then each entry's offset, size, name length and name.
     let mut at = BUNDLE_MAGIC.len() as u64 + 8;
-    for _ in 0..word(at - 8) {
-        let (offset, size, name_size) = (word(at), word(at + 8), word(at + 16));
+    for _ in 0..u64_at(at - 8) {
+        let (offset, size, name_size) = (u64_at(at), u64_at(at + 8), u64_at(at + 16));
         if str::from_utf8(bytes(at + 24, name_size)).is_ok_and(is_our_target) {
             return Ok(bytes(offset, size));
         }
@@ -90,19 +92,20 @@ fn kernel(entry: &Value) -> Option<Kernel> {
     let mut params = Vec::new();
     for argument in list(&entry[".args"]) {
         let kind = argument[".value_kind"].as_str()?;
-        // The runtime appends the hidden ones itself.
+        // The runtime appends the hidden arguments itself.
         if !kind.starts_with("hidden_") {
             let (offset, size) = (number(&argument[".offset"])?, number(&argument[".size"])?);
             params.push(Param { offset, size, is_buffer: kind == "global_buffer" });
         }
     }
-    let required: Vec<u32> = list(&entry[".reqd_workgroup_size"]).filter_map(number).collect();
+    let required_block_sizes: Vec<u32> =
+        list(&entry[".reqd_workgroup_size"]).filter_map(number).collect();
     Some(Kernel {
         name: entry[".name"].as_str()?.into(),
         params,
         static_shared: number(&entry[".group_segment_fixed_size"])?,
         max_threads: number(&entry[".max_flat_workgroup_size"])?,
-        required_block: required.try_into().ok(),
+        required_block: required_block_sizes.try_into().ok(),
     })
 }
 

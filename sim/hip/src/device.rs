@@ -16,7 +16,7 @@ use crate::{LAST_ERROR, call};
 const NAME: &str = "HIP stand-in gfx1100 (simulated)";
 /// 6.3.42134, as major × 10⁷ + minor × 10⁵ + patch.
 const VERSION: c_int = 60_342_134;
-const MAJOR: u32 = 11;
+const COMPUTE_CAPABILITY_MAJOR: u32 = 11;
 const WARP_SIZE: u32 = 32;
 const MULTIPROCESSORS: u32 = 4;
 
@@ -42,8 +42,8 @@ unsafe extern "C" fn hipGetLastError() -> hipError_t {
 }
 
 fn describe(error: hipError_t, pick: fn(&Description) -> &'static CStr) -> *const c_char {
-    let known = status::ALL.iter().find(|it| it.code == error && !it.hip.is_empty());
-    known.map_or(c"hipErrorUnknown", pick).as_ptr()
+    let description = status::ALL.iter().find(|it| it.code == error && !it.hip.is_empty());
+    description.map_or(c"hipErrorUnknown", pick).as_ptr()
 }
 
 #[unsafe(no_mangle)]
@@ -116,7 +116,7 @@ fn device_attribute(attribute: hipDeviceAttribute_t) -> Result<u32> {
         hipDeviceAttributeMaxSharedMemoryPerBlock => Vendor::Hip.shared_limit(),
         hipDeviceAttributeWarpSize => WARP_SIZE,
         hipDeviceAttributeMultiprocessorCount => MULTIPROCESSORS,
-        hipDeviceAttributeComputeCapabilityMajor => MAJOR,
+        hipDeviceAttributeComputeCapabilityMajor => COMPUTE_CAPABILITY_MAJOR,
         hipDeviceAttributeCanMapHostMemory => 1,
         hipDeviceAttributeComputeCapabilityMinor
         | hipDeviceAttributeIntegrated
@@ -154,7 +154,7 @@ macro_rules! properties {
         properties.maxThreadsPerBlock = MAX_THREADS as c_int;
         properties.maxThreadsDim = Vendor::Hip.max_block().map(|size| size as c_int);
         properties.maxGridSize = MAX_GRID.map(|size| size as c_int);
-        properties.major = MAJOR as c_int;
+        properties.major = COMPUTE_CAPABILITY_MAJOR as c_int;
         properties.multiProcessorCount = MULTIPROCESSORS as c_int;
         properties
     }};
@@ -184,11 +184,13 @@ unsafe extern "C" fn hipGetDevicePropertiesR0600(
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn hipDeviceCanAccessPeer(
-    can: Out<c_int>,
+    can_access: Out<c_int>,
     device: c_int,
     peer: c_int,
 ) -> hipError_t {
-    call("hipDeviceCanAccessPeer", || can.put(context::can_access_peer(device, peer)?.into()))
+    call("hipDeviceCanAccessPeer", || {
+        can_access.put(context::can_access_peer(device, peer)?.into())
+    })
 }
 
 #[unsafe(no_mangle)]

@@ -29,7 +29,8 @@ pub fn compile(source: &str) -> Result<Arc<Module>> {
     COMPILED.lock().unwrap().entry(source.into()).or_insert_with(build).clone()
 }
 
-/// An entry on disk starts with its whole key, so a hash collision is only a miss.
+/// Returns the twin's PTX from the disk cache, or compiles and stores it. A cache entry starts with
+/// its whole key, so a hash collision is only a miss.
 fn cached_ptx(source: &str) -> Result<String> {
     let nvrtc = env::var_os("TGRT_NVRTC_LIB").filter(|path| !path.is_empty());
     let key = format!("{nvrtc:?}\n{PRELUDE}{source}\0");

@@ -64,9 +64,9 @@ unsafe fn read_extra(vendor: Vendor, extra: *const *mut c_void, size: usize) -> 
             BUFFER_POINTER if index == 0 || vendor == Vendor::Cuda => {
                 buffer = Some(item(index + 1));
             }
-            // SAFETY: guaranteed by the caller.
             BUFFER_SIZE => {
-                buffer_size = unsafe { item(index + 1).cast::<usize>().as_ref() }.copied()
+                // SAFETY: guaranteed by the caller.
+                buffer_size = unsafe { item(index + 1).cast::<usize>().as_ref() }.copied();
             }
             key => return Err(refuse(INVALID_VALUE, format_args!("extra[{index}] is {key:#x}"))),
         }

@@ -18,7 +18,7 @@ pub const SINK: Slot = 1;
 pub const CARRY: Slot = 2;
 
 /// The address of the function with index 0. Function `n` has this address plus `n`.
-pub const FUNCTIONS: u64 = 0xfeed_f000_0000_0000;
+pub const FUNCTION_ADDRESS_BASE: u64 = 0xfeed_f000_0000_0000;
 
 /// A state space. The parameters of device functions are local.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,13 +53,18 @@ pub struct Mode {
     /// The second type, of an instruction that has one.
     pub from: Type,
     pub round: Round,
+    /// `.ftz`: flush subnormals to zero.
     pub ftz: bool,
+    /// `.sat`: clamp the result, to 0..=1 for a float or to the type's range for an integer. Bit
+    /// operations use it for `.clamp`.
     pub sat: bool,
+    /// `.relu`: replace a negative result with zero.
     pub relu: bool,
     /// Further options, whose meaning depends on the operation.
     pub variant: u8,
 }
 
+/// Computes an instruction's result from its modifiers and up to four sources.
 pub type Operation = fn(&Mode, [u64; 4]) -> u64;
 
 /// A memory operand.
@@ -68,7 +73,7 @@ pub struct Address {
     pub space: Space,
     pub base: Slot,
     /// Whether the base is a 32-bit register, so that the sum wraps.
-    pub short: bool,
+    pub is_32_bit: bool,
     pub offset: i32,
 }
 

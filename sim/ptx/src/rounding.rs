@@ -42,6 +42,7 @@ pub fn widen(ty: Type, raw: u64) -> f64 {
     match (ty.kind, ty.bits) {
         (Kind::BFloat, _) => f32::from_bits((raw as u32) << 16).into(),
         (_, 16) => {
+            // 1008 is the difference between the exponent biases of f64 and f16.
             let magnitude = match (raw >> 10 & 31, raw & 0x3ff) {
                 (0, fraction) => fraction as f64 / f64::from(1 << 24),
                 (31, 0) => f64::INFINITY,
@@ -151,11 +152,13 @@ impl Exact {
         128 - self.mantissa.leading_zeros() as i32
     }
 
+    /// Returns the same number with a mantissa of `length` significant bits.
     fn with_length(self, length: i32) -> Self {
         let by = length - self.length();
         Self { mantissa: self.mantissa << by, exponent: self.exponent - by, ..self }
     }
 
+    /// Adds two numbers. `round` only decides the sign of an exact zero.
     fn plus(self, other: Self, round: Round) -> Self {
         let size = |x: Self| (x.mantissa != 0, x.exponent, x.mantissa);
         let (a, b) = (self.with_length(126), other.with_length(126));
@@ -174,20 +177,22 @@ impl Exact {
         if self.mantissa == 0 {
             return sign;
         }
-        let (fraction, least) = format(ty);
-        let unit = (self.exponent + self.length() - 1 - fraction).max(least);
+        let (fraction_bits, min_exponent) = format(ty);
+        let ulp_exponent = (self.exponent + self.length() - 1 - fraction_bits).max(min_exponent);
         // Two bits below the unit in the last place are all that rounding needs.
-        let excess = unit - 2 - self.exponent;
+        let excess = ulp_exponent - 2 - self.exponent;
         let quarters =
             if excess > 0 { shift_sticky(self.mantissa, excess) } else { self.mantissa << -excess };
-        let outward = round == if self.negative { Round::Down } else { Round::Up };
+        let rounds_away_from_zero = round == if self.negative { Round::Down } else { Round::Up };
         let increment = match round {
             Round::Nearest => quarters & 3 == 3 || quarters & 7 == 6,
-            _ => outward && quarters & 3 != 0,
+            _ => rounds_away_from_zero && quarters & 3 != 0,
         };
         // The leading bit, and any carry out of the fraction, are added to the exponent field.
-        let bits = (((unit - least) as u128) << fraction) + (quarters >> 2) + u128::from(increment);
-        let limit = infinity(ty) - u64::from(round != Round::Nearest && !outward);
+        let bits = (((ulp_exponent - min_exponent) as u128) << fraction_bits)
+            + (quarters >> 2)
+            + u128::from(increment);
+        let limit = infinity(ty) - u64::from(round != Round::Nearest && !rounds_away_from_zero);
         sign | bits.min(limit.into()) as u64
     }
 }

@@ -43,7 +43,7 @@ CASE(work_needs_its_own_context_current_on_its_own_thread) {
     pthread_t thread;
     CHECK(!pthread_create(&thread, NULL, launch_with_no_context, NULL));
     CHECK(!pthread_join(thread, NULL));
-    enter(1);
+    use_device(1);
     REFUSED(launch(append, stream, cell_address, 1), CUDA_ERROR_INVALID_CONTEXT, "is current");
     REFUSED(cuEventRecord(new_event(), stream), CUDA_ERROR_INVALID_CONTEXT, "is current");
     CUstream other = new_stream();
@@ -76,11 +76,11 @@ CASE(a_fault_sticks_to_its_context_until_the_last_release) {
     CHECK(*cell == 0);
     RETURNS(cuMemFree_v2(address), CUDA_ERROR_ILLEGAL_ADDRESS);
     RETURNS(cuMemAlloc_v2(&address, 4), CUDA_ERROR_ILLEGAL_ADDRESS);
-    enter(1);
+    use_device(1);
     allocate(4);
     OK(cuDevicePrimaryCtxRelease_v2(0));
     REFUSED(cuDevicePrimaryCtxRelease_v2(0), CUDA_ERROR_INVALID_CONTEXT, "not retained");
-    enter(0);
+    use_device(0);
     allocate(4);
 }
 

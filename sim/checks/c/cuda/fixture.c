@@ -11,7 +11,7 @@ CUdeviceptr cell_address;
 
 void start(void) {
     OK(cuInit(0));
-    context = enter(0);
+    context = use_device(0);
     stream = new_stream();
     OK(cuModuleLoadDataEx(&module, read_file("kernels.ptx"), 0, NULL, NULL));
     append = function("append");
@@ -20,7 +20,7 @@ void start(void) {
     *cell = 0;
 }
 
-CUcontext enter(CUdevice device) {
+CUcontext use_device(CUdevice device) {
     CUcontext primary;
     OK(cuDevicePrimaryCtxRetain(&primary, device));
     OK(cuCtxSetCurrent(primary));
@@ -28,15 +28,15 @@ CUcontext enter(CUdevice device) {
 }
 
 CUstream new_stream(void) {
-    CUstream made;
-    OK(cuStreamCreate(&made, CU_STREAM_NON_BLOCKING));
-    return made;
+    CUstream handle;
+    OK(cuStreamCreate(&handle, CU_STREAM_NON_BLOCKING));
+    return handle;
 }
 
 CUevent new_event(void) {
-    CUevent made;
-    OK(cuEventCreate(&made, 0));
-    return made;
+    CUevent handle;
+    OK(cuEventCreate(&handle, 0));
+    return handle;
 }
 
 CUdeviceptr allocate(size_t size) {
@@ -46,13 +46,14 @@ CUdeviceptr allocate(size_t size) {
 }
 
 CUfunction function(const char *name) {
-    CUfunction found;
-    OK(cuModuleGetFunction(&found, module, name));
-    return found;
+    CUfunction handle;
+    OK(cuModuleGetFunction(&handle, module, name));
+    return handle;
 }
 
-CUresult launch(CUfunction kernel, CUstream in, CUdeviceptr address, int value) {
-    return cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, in, (void *[]){&address, &value}, NULL);
+CUresult launch(CUfunction kernel, CUstream target_stream, CUdeviceptr address, int value) {
+    return cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, target_stream, (void *[]){&address, &value},
+                          NULL);
 }
 
 int read_int(CUdeviceptr address) {

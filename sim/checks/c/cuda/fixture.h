@@ -18,15 +18,16 @@ extern CUfunction append;
 extern int *cell;
 extern CUdeviceptr cell_address;
 
+// Initialises the driver, and sets the variables above.
 void start(void);
 // Retains the primary context of `device` and makes it current.
-CUcontext enter(CUdevice device);
+CUcontext use_device(CUdevice device);
 CUstream new_stream(void);
 CUevent new_event(void);
 CUdeviceptr allocate(size_t size);
 CUfunction function(const char *name);
 // Launches one thread of a kernel from kernels.ptx.
-CUresult launch(CUfunction kernel, CUstream in, CUdeviceptr address, int value);
+CUresult launch(CUfunction kernel, CUstream target_stream, CUdeviceptr address, int value);
 int read_int(CUdeviceptr address);
 
 #endif

@@ -111,36 +111,37 @@ CASE(read_only_memory_must_be_registered_as_such) {
 
 CASE(peer_access_goes_one_way) {
     start();
-    CUdeviceptr near = allocate(4);
-    CUcontext peer = enter(1);
-    CUdeviceptr far = allocate(4);
-    CUstream far_stream = new_stream();
+    CUdeviceptr local = allocate(4);
+    CUcontext peer = use_device(1);
+    CUdeviceptr remote = allocate(4);
+    CUstream remote_stream = new_stream();
     OK(cuCtxSetCurrent(context));
-    REFUSED(cuMemcpyDtoDAsync_v2(far, near, 4, stream), CUDA_ERROR_INVALID_VALUE, "no access");
+    REFUSED(cuMemcpyDtoDAsync_v2(remote, local, 4, stream), CUDA_ERROR_INVALID_VALUE, "no access");
     OK(cuCtxEnablePeerAccess(peer, 0));
     RETURNS(cuCtxEnablePeerAccess(peer, 0), CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED);
-    REFUSED(cuMemcpyPeerAsync(far, context, near, context, 4, stream), 1, "a peer's");
-    OK(launch(append, stream, far, 3));
-    CHECK(read_int(far) == -7);
+    REFUSED(cuMemcpyPeerAsync(remote, context, local, context, 4, stream), 1, "a peer's");
+    OK(launch(append, stream, remote, 3));
+    // New memory is poisoned with -1, and -1 * 10 + 3 is -7.
+    CHECK(read_int(remote) == -7);
     OK(cuCtxSetCurrent(peer));
-    REFUSED(cuMemsetD8Async(near, 0, 4, far_stream), CUDA_ERROR_INVALID_VALUE, "no access");
+    REFUSED(cuMemsetD8Async(local, 0, 4, remote_stream), CUDA_ERROR_INVALID_VALUE, "no access");
 }
 
 CASE(peer_copies_work_without_peer_access) {
     setenv("TGRT_SIM_NO_PEER", "1", 1);
     start();
-    CUcontext peer = enter(1);
-    CUdeviceptr far = allocate(4);
+    CUcontext peer = use_device(1);
+    CUdeviceptr remote = allocate(4);
     OK(cuCtxSetCurrent(context));
-    CUdeviceptr near = allocate(4);
-    int can = 1;
-    OK(cuDeviceCanAccessPeer(&can, 0, 1));
+    CUdeviceptr local = allocate(4);
+    int can_access = 1;
+    OK(cuDeviceCanAccessPeer(&can_access, 0, 1));
     RETURNS(cuCtxEnablePeerAccess(peer, 0), CUDA_ERROR_PEER_ACCESS_UNSUPPORTED);
-    OK(cuMemsetD32Async(near, 5, 1, stream));
-    OK(cuMemcpyPeerAsync(far, peer, near, context, 4, stream));
-    OK(cuMemsetD32Async(near, 6, 1, stream));
-    OK(cuMemcpyPeerAsync(near, context, far, peer, 4, stream));
-    CHECK(!can && read_int(near) == 5);
-    OK(launch(append, stream, far, 1));
+    OK(cuMemsetD32Async(local, 5, 1, stream));
+    OK(cuMemcpyPeerAsync(remote, peer, local, context, 4, stream));
+    OK(cuMemsetD32Async(local, 6, 1, stream));
+    OK(cuMemcpyPeerAsync(local, context, remote, peer, 4, stream));
+    CHECK(!can_access && read_int(local) == 5);
+    OK(launch(append, stream, remote, 1));
     REPORTS(cuStreamSynchronize(stream), CUDA_ERROR_ILLEGAL_ADDRESS, "fault", "append");
 }

@@ -19,6 +19,7 @@ CASE(queued_work_finishes_with_no_one_waiting) {
     while (*(volatile int *)cell != 1)
         usleep(1000);
     REFUSED(launch(append, stream, cell_address, 1), CUDA_ERROR_INVALID_HANDLE, "live stream");
+    // An idle driver must not keep waking its threads.
     long before = context_switches();
     usleep(200000);
     CHECK(context_switches() - before < 20);
@@ -82,6 +83,7 @@ CASE(submitting_to_a_full_stream_waits_for_room) {
     CUfunction count = function("count");
     for (int i = 0; i < 5000; i++)
         OK(launch(count, stream, cell_address, 1));
+    // The counter starts at 40, so some of the launches have run and some are still queued.
     CHECK(*cell > 40 && *cell < 5040);
     CHECK(read_int(cell_address) == 5040);
 }
@@ -104,7 +106,7 @@ CASE(timing_needs_two_finished_timed_events) {
     CHECK(time >= 5 && time < 4000);
 }
 
-static CUDA_KERNEL_NODE_PARAMS_v1 *appending(int value) {
+static CUDA_KERNEL_NODE_PARAMS_v1 *append_node(int value) {
     static int digit;
     static void *params[] = {&cell_address, &digit};
     static CUDA_KERNEL_NODE_PARAMS_v1 node;
@@ -119,11 +121,11 @@ CASE(graph_nodes_run_in_any_order_that_their_edges_allow) {
     CUgraphNode nodes[3];
     CUgraphExec executable;
     OK(cuGraphCreate(&graph, 0));
-    OK(cuGraphAddKernelNode(&nodes[0], graph, NULL, 0, appending(1)));
-    OK(cuGraphAddKernelNode(&nodes[1], graph, NULL, 0, appending(2)));
+    OK(cuGraphAddKernelNode(&nodes[0], graph, NULL, 0, append_node(1)));
+    OK(cuGraphAddKernelNode(&nodes[1], graph, NULL, 0, append_node(2)));
     CUgraphNode twice[] = {nodes[0], nodes[0]};
-    REFUSED(cuGraphAddKernelNode(&nodes[2], graph, twice, 2, appending(3)), 1, "twice");
-    OK(cuGraphAddKernelNode(&nodes[2], graph, nodes, 2, appending(3)));
+    REFUSED(cuGraphAddKernelNode(&nodes[2], graph, twice, 2, append_node(3)), 1, "twice");
+    OK(cuGraphAddKernelNode(&nodes[2], graph, nodes, 2, append_node(3)));
     OK(cuGraphInstantiateWithFlags(&executable, graph, 0));
     int swapped = 0;
     for (int i = 0; i < 40; i++, *cell = 0) {
@@ -142,12 +144,12 @@ CASE(a_graph_update_changes_later_launches_and_needs_the_source_graph) {
     CUgraphNode node;
     CUgraphExec executable;
     OK(cuGraphCreate(&graph, 0));
-    OK(cuGraphAddKernelNode(&node, graph, NULL, 0, appending(1)));
+    OK(cuGraphAddKernelNode(&node, graph, NULL, 0, append_node(1)));
     OK(cuGraphInstantiateWithFlags(&executable, graph, 0));
     OK(cuGraphLaunch(executable, other));
-    OK(cuGraphExecKernelNodeSetParams(executable, node, appending(2)));
+    OK(cuGraphExecKernelNodeSetParams(executable, node, append_node(2)));
     OK(cuGraphDestroy(graph));
-    REFUSED(cuGraphExecKernelNodeSetParams(executable, node, appending(3)), 1, "destroyed");
+    REFUSED(cuGraphExecKernelNodeSetParams(executable, node, append_node(3)), 1, "destroyed");
     OK(cuGraphLaunch(executable, stream));
     CHECK(read_int(cell_address) == 12);
     OK(cuModuleUnload(module));

@@ -1,4 +1,7 @@
 // Where HIP differs from CUDA. The machine behind both is tested through CUDA.
+//
+// A twin is a copy of a kernel's source, embedded in its code object. The stand-in compiles the
+// twin to PTX and runs that, because it cannot run AMD machine code.
 
 #include "cases.h"
 

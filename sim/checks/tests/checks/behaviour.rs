@@ -6,7 +6,8 @@ use std::{env, fs};
 
 use crate::drivers::*;
 
-/// The command that runs a driver's cases in `folder`, or a reported skip.
+/// Builds a driver's cases in `folder`, and returns the command that runs them. Returns `None`
+/// after reporting a skip.
 fn build(driver: &Driver, folder: &Path) -> Option<Command> {
     let (library, program) = (folder.join(driver.soname), folder.join("cases"));
     fs::copy(driver.library(), &library).unwrap();
@@ -66,15 +67,15 @@ fn bundle(folder: &Path, entries: [(&str, &str); 2]) -> Vec<u8> {
 
 #[test]
 fn cuda_keeps_its_contracts() {
-    let Some(mut cases) = build_cuda(&scratch()) else { return };
+    let Some(mut cases) = build_cuda(&empty_test_folder()) else { return };
     run(&mut cases);
 }
 
 #[test]
 fn hip_keeps_its_contracts_with_either_twin_compiler() {
-    let Some(mut cases) = build_hip(&scratch()) else { return };
+    let Some(mut cases) = build_hip(&empty_test_folder()) else { return };
     run(&mut cases);
-    let Some(nvrtc) = setting("TGRT_NVRTC_LIB") else { return };
+    let Some(nvrtc) = required_variable("TGRT_NVRTC_LIB") else { return };
     // NVRTC looks for a CUDA driver, and must survive finding the stand-in.
     fs::copy(CUDA.library(), cases.get_current_dir().unwrap().join(CUDA.soname)).unwrap();
     run(cases.env("TGRT_NVRTC_LIB", nvrtc).env("PATH", "").arg("a_twin_gives_a_kernel_its_effect"));
@@ -82,7 +83,7 @@ fn hip_keeps_its_contracts_with_either_twin_compiler() {
 
 #[test]
 fn a_symbol_can_be_hidden() {
-    let folder = scratch();
+    let folder = empty_test_folder();
     let Some(mut cases) = build_cuda(&folder) else { return };
     let hide = |symbol: &str| {
         let mut script = Command::new(source("hide-symbol.sh"));

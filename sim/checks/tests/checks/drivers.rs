@@ -32,9 +32,10 @@ impl Driver {
         env::current_exe().unwrap().with_file_name(format!("libtgrt_sim_{}.so", self.name))
     }
 
-    /// A compiler that sees the vendor's header, or a reported skip.
+    /// Returns a compiler command that finds the vendor's header. Reports a skip and returns `None`
+    /// if the compiler or header is missing.
     pub fn compiler(&self, program: &str) -> Option<Command> {
-        let folder = setting(self.include_variable)?;
+        let folder = required_variable(self.include_variable)?;
         let mut compiler = tool(program)?;
         compiler.arg("-isystem").arg(folder).arg("-D__HIP_PLATFORM_AMD__");
         Some(compiler)
@@ -53,19 +54,19 @@ pub fn sources(folder: &str, extension: &str) -> Vec<PathBuf> {
 }
 
 /// An empty folder for the current test.
-pub fn scratch() -> PathBuf {
+pub fn empty_test_folder() -> PathBuf {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(test_name().replace("::", "-"));
     let _ = fs::remove_dir_all(&folder);
     fs::create_dir_all(&folder).unwrap();
     folder
 }
 
-/// An environment variable, or a reported skip.
-pub fn setting(name: &str) -> Option<String> {
+/// Returns an environment variable. Reports a skip and returns `None` if it is unset.
+pub fn required_variable(name: &str) -> Option<String> {
     env::var(name).ok().or_else(|| skip(&format!("{name} is not set")))
 }
 
-/// A command for an installed program, or a reported skip.
+/// Returns a command for `program`. Reports a skip and returns `None` if it is not installed.
 pub fn tool(program: &str) -> Option<Command> {
     let installed = Command::new(program).arg("--version").output().is_ok();
     if installed { Some(Command::new(program)) } else { skip(&format!("{program} is missing")) }
@@ -83,7 +84,7 @@ fn test_name() -> String {
     std::thread::current().name().unwrap().into()
 }
 
-/// The standard output of a command that must succeed.
+/// Runs a command that must succeed, and returns its standard output.
 pub fn run(command: &mut Command) -> String {
     let output = command.output().unwrap();
     let [out, errors] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));

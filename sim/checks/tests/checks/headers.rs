@@ -9,7 +9,8 @@ use crate::drivers::*;
 /// The only export that no vendor declares.
 const COUNTER: &str = "tgrt_sim_calls";
 
-/// The same type in C++. The vendors' names are left to mean the vendors' types.
+/// Translates a Rust type to C++. A vendor's type name is kept, so it refers to the real header's
+/// type.
 fn c_type(rust: &str) -> String {
     let inside = |open, close| rust.strip_prefix(open).and_then(|it: &str| it.strip_suffix(close));
     if let Some(target) = inside("*mut ", "").or(inside("Out<", ">")) {
@@ -39,6 +40,7 @@ fn items<'a>(text: &'a str, start: &'a str, end: &'a str) -> Vec<&'a str> {
     found
 }
 
+/// Writes assertions for the type aliases, constants and structs that `text` declares.
 fn check_types(text: &str, out: &mut String) -> std::fmt::Result {
     for item in items(text, "\npub type ", ";\n") {
         let (name, rust) = item.split_once(" = ").unwrap();
@@ -65,6 +67,7 @@ fn check_types(text: &str, out: &mut String) -> std::fmt::Result {
     Ok(())
 }
 
+/// Writes a signature check for each exported function in `text`, and returns their names.
 fn check_functions(text: &str, out: &mut String) -> BTreeSet<String> {
     let mut names = BTreeSet::new();
     for item in items(text, "\nunsafe extern \"C\" fn ", " {") {
@@ -80,18 +83,19 @@ fn check_functions(text: &str, out: &mut String) -> BTreeSet<String> {
     names
 }
 
-/// Each row of the table has CUDA's name and then HIP's.
-fn check_statuses(column: usize, out: &mut String) {
+/// Writes an assertion for each status number. `status_column` is 0 for CUDA's names and 1 for
+/// HIP's.
+fn check_statuses(status_column: usize, out: &mut String) {
     let text = fs::read_to_string(source("machine/src/status.rs")).unwrap();
     for row in items(&text, "\nstatuses! {", "}")[0].trim().split_terminator(';') {
-        let (code, name) = (items(row, " = ", ",")[0], items(row, "c\"", "\"")[column]);
+        let (code, name) = (items(row, " = ", ",")[0], items(row, "c\"", "\"")[status_column]);
         if !name.is_empty() {
             writeln!(out, "static_assert({name} == {code});").unwrap();
         }
     }
 }
 
-fn check(driver: &Driver, column: usize, closing: &str) {
+fn check(driver: &Driver, status_column: usize, extra_assertions: &str) {
     let (Some(mut compiler), Some(mut nm)) = (driver.compiler("c++"), tool("nm")) else { return };
     let types = [&format!("{}/src/types.rs", driver.name), "machine/src/vendor_types.rs"];
     let types = types.map(|path| fs::read_to_string(source(path)).unwrap()).concat();
@@ -100,13 +104,13 @@ fn check(driver: &Driver, column: usize, closing: &str) {
     let mut out = format!("#include \"preamble.hpp\"\n#include <{}>\n", driver.header);
     writeln!(out, "#define LACKS_{COUNTER}\n#include \"{}.hpp\"", driver.name).unwrap();
     check_types(&types, &mut out).unwrap();
-    check_statuses(column, &mut out);
+    check_statuses(status_column, &mut out);
     let checked = check_functions(&text, &mut out);
 
     let exported = run(nm.args(["-D", "--defined-only", "-j"]).arg(driver.library()));
     assert_eq!(checked, exported.lines().map(String::from).collect());
-    let file = scratch().join("assertions.cpp");
-    fs::write(&file, out + closing).unwrap();
+    let file = empty_test_folder().join("assertions.cpp");
+    fs::write(&file, out + extra_assertions).unwrap();
     run(compiler.args(["-std=c++17", "-fsyntax-only", "-I"]).arg(source("checks/c/abi")).arg(file));
 }
 
@@ -118,7 +122,7 @@ fn cuda_declarations_match_the_real_header() {
 #[test]
 fn hip_declarations_match_the_real_header() {
     // ROCm 5's header, the only one packaged, lacks this layout. These are ROCm 6's figures.
-    let closing = "static_assert(sizeof(our_hipDeviceProp_tR0600) == 1472);
+    let extra_assertions = "static_assert(sizeof(our_hipDeviceProp_tR0600) == 1472);
                    static_assert(offsetof(our_hipDeviceProp_tR0600, gcnArchName) == 1160);";
-    check(&HIP, 1, closing);
+    check(&HIP, 1, extra_assertions);
 }

@@ -59,6 +59,7 @@ impl<'a> Builder<'a> {
         Self { scopes: vec![Scope::default()], ..Self::default() }
     }
 
+    /// Starts a new function, keeping only the module's scope.
     pub fn begin(&mut self, is_kernel: bool) {
         // The frame starts with `ZERO`, `SINK` and `CARRY`.
         let function =
@@ -67,15 +68,16 @@ impl<'a> Builder<'a> {
         self.open_scope();
     }
 
+    /// Resolves the function's branches, and returns it.
     pub fn finish(&mut self) -> Parsed<Function> {
         self.emit(Instruction::Return);
         for Jump { instruction, scope, labels } in mem::take(&mut self.jumps) {
             self.error_line = Some(self.function.lines[instruction]);
-            let found = labels.iter().map(|label| self.label(scope, label));
-            let found = found.collect::<Parsed<Box<[u32]>>>()?;
+            let positions = labels.iter().map(|label| self.label(scope, label));
+            let positions = positions.collect::<Parsed<Box<[u32]>>>()?;
             match &mut self.function.code[instruction] {
-                Instruction::Branch { target, .. } => *target = found[0],
-                Instruction::Switch { targets, .. } => *targets = found,
+                Instruction::Branch { target, .. } => *target = positions[0],
+                Instruction::Switch { targets, .. } => *targets = positions,
                 _ => unreachable!("only branches have labels"),
             }
         }
@@ -161,6 +163,8 @@ impl<'a> Builder<'a> {
         Err(format!("Unknown label '{name}'"))
     }
 
+    /// Finds a name in the current scope or an enclosing one. A register of a range such as `%r<9>`
+    /// gets its slot here.
     pub fn lookup(&mut self, name: &'a str) -> Parsed<Symbol> {
         let digits = name.trim_end_matches(|c: char| c.is_ascii_digit()).len()..name.len();
         let mut index = self.scope;
@@ -190,6 +194,7 @@ impl<'a> Builder<'a> {
         self.function.frame.len() as Slot - 1
     }
 
+    /// Returns a slot that holds `value`. Equal literals share a slot.
     pub fn literal(&mut self, value: u64) -> Slot {
         let frame = &mut self.function.frame;
         *self.literals.entry(value).or_insert_with(|| {
@@ -227,8 +232,13 @@ impl<'a> Builder<'a> {
         self.emit(Instruction::Compute { operation, mode, dst, src });
     }
 
-    /// Computes into a temporary.
-    pub fn derive(&mut self, operation: Operation, mode: Mode, sources: &[Slot]) -> Slot {
+    /// Emits an operation whose result goes to a new temporary, and returns that slot.
+    pub fn compute_temporary(
+        &mut self,
+        operation: Operation,
+        mode: Mode,
+        sources: &[Slot],
+    ) -> Slot {
         let dst = self.temporary();
         self.compute(operation, mode, dst, sources);
         dst

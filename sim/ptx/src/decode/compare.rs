@@ -29,6 +29,7 @@ fn outcomes(name: &str) -> Option<u8> {
     })
 }
 
+/// Returns 1 if the outcome of a comparison is in the set `m.variant`, and 0 otherwise.
 fn holds(m: &Mode, order: Option<Ordering>) -> u64 {
     let outcome = order.map_or(UNORDERED, |order| 1 << (order as i8 + 1));
     (m.variant & outcome != 0).into()
@@ -50,7 +51,7 @@ fn choose(_: &Mode, [a, b, predicate, _]: [u64; 4]) -> u64 {
 pub fn set<'a>(builder: &mut Builder<'a>, s: &mut Statement<'a>) -> Parsed<()> {
     let result = if s.opcode == "set" { s.ty()? } else { Type::PRED };
     let ty = s.ty()?;
-    let variant = s.take(outcomes).ok_or_else(|| s.incomplete())?;
+    let variant = s.take(outcomes).ok_or_else(|| s.bad_modifier_error())?;
     let mode =
         Mode { ty: Type { packed: false, ..ty }, variant, ftz: s.flag("ftz"), ..Mode::default() };
     let combine = s.choice::<Operation>(&[
@@ -59,7 +60,7 @@ pub fn set<'a>(builder: &mut Builder<'a>, s: &mut Statement<'a>) -> Parsed<()> {
         ("xor", |_, [a, b, ..]| a ^ b),
     ]);
     if s.operands.len() != 3 + usize::from(combine.is_some()) {
-        return Err(s.mismatch());
+        return Err(s.operand_error());
     }
     let dst = builder.destination_pair(&s.operands[0])?;
     let sources = [builder.source(&s.operands[1], ty)?, builder.source(&s.operands[2], ty)?];
@@ -70,17 +71,17 @@ pub fn set<'a>(builder: &mut Builder<'a>, s: &mut Statement<'a>) -> Parsed<()> {
 
     // The second predicate compares the upper halves of a packed type. Otherwise it is the
     // complement of the first.
-    let first = builder.derive(comparison(ty), mode, &sources);
+    let first = builder.compute_temporary(comparison(ty), mode, &sources);
     let second = if ty.packed {
         let upper = sources.map(|source| builder.upper_half(source));
-        builder.derive(comparison(ty), mode, &upper)
+        builder.compute_temporary(comparison(ty), mode, &upper)
     } else {
-        builder.derive(|_, [a, ..]| !a, mode, &[first])
+        builder.compute_temporary(|_, [a, ..]| !a, mode, &[first])
     };
     let mut truths = [first, second];
     if let Some(combine) = combine {
         let other = builder.source(&s.operands[3], Type::PRED)?;
-        truths = truths.map(|truth| builder.derive(combine, mode, &[truth, other]));
+        truths = truths.map(|truth| builder.compute_temporary(combine, mode, &[truth, other]));
     }
     if result == Type::PRED {
         builder.copy(dst[0], truths[0]);
@@ -94,20 +95,22 @@ pub fn set<'a>(builder: &mut Builder<'a>, s: &mut Statement<'a>) -> Parsed<()> {
 fn write_numbers(builder: &mut Builder, ty: Type, packed: bool, dst: Slot, truths: [Slot; 2]) {
     let one = if ty.is_float() { narrow(ty, Round::Nearest, 1.0) } else { u64::MAX };
     let (yes, no) = (builder.literal(one), builder.literal(0));
-    let numbers = truths.map(|truth| builder.derive(choose, Mode::default(), &[yes, no, truth]));
+    let numbers =
+        truths.map(|truth| builder.compute_temporary(choose, Mode::default(), &[yes, no, truth]));
     if packed { builder.pack_halves(dst, numbers) } else { builder.copy(dst, numbers[0]) }
 }
 
 /// `selp`, which chooses by a predicate, and `slct`, which chooses by a sign.
 pub fn select<'a>(builder: &mut Builder<'a>, s: &mut Statement<'a>) -> Parsed<()> {
     let ty = s.ty()?;
-    let by = if s.opcode == "slct" { s.ty()? } else { Type::PRED };
-    let ftz = by == Type::F32 && s.flag("ftz");
-    let [dst, a, b, c] = s.exactly()?;
-    let mut sources = [builder.source(a, ty)?, builder.source(b, ty)?, builder.source(c, by)?];
-    if by != Type::PRED {
-        let mode = Mode { ty: by, variant: GREATER | EQUAL, ftz, ..Mode::default() };
-        sources[2] = builder.derive(comparison(by), mode, &sources[2..]);
+    let selector_type = if s.opcode == "slct" { s.ty()? } else { Type::PRED };
+    let ftz = selector_type == Type::F32 && s.flag("ftz");
+    let [dst, a, b, c] = s.exact_operands()?;
+    let mut sources =
+        [builder.source(a, ty)?, builder.source(b, ty)?, builder.source(c, selector_type)?];
+    if selector_type != Type::PRED {
+        let mode = Mode { ty: selector_type, variant: GREATER | EQUAL, ftz, ..Mode::default() };
+        sources[2] = builder.compute_temporary(comparison(selector_type), mode, &sources[2..]);
     }
     let dst = builder.destination(dst)?;
     builder.compute(choose, Mode::default(), dst, &sources);

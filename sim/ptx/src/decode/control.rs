@@ -12,19 +12,19 @@ pub fn branch<'a>(
     guard: Option<(&'a str, bool)>,
 ) -> Parsed<()> {
     s.flag("uni");
-    let [Operand::Name(label)] = s.operands[..] else { return Err(s.mismatch()) };
-    let (predicate, when) = match guard {
-        Some((name, when)) => (builder.register(name)?, when),
+    let [Operand::Name(label)] = s.operands[..] else { return Err(s.operand_error()) };
+    let (predicate, taken_when) = match guard {
+        Some((name, taken_when)) => (builder.register(name)?, taken_when),
         None => (ZERO, false),
     };
-    builder.emit_jump(Instruction::Branch { predicate, when, target: 0 }, vec![label]);
+    builder.emit_jump(Instruction::Branch { predicate, when: taken_when, target: 0 }, vec![label]);
     Ok(())
 }
 
 pub fn switch<'a>(builder: &mut Builder<'a>, s: &mut Statement<'a>) -> Parsed<()> {
     s.flag("uni");
-    s.required(&[("idx", ())])?;
-    let [index, Operand::Name(table)] = s.exactly()? else { return Err(s.mismatch()) };
+    s.required_choice(&[("idx", ())])?;
+    let [index, Operand::Name(table)] = s.exact_operands()? else { return Err(s.operand_error()) };
     let (index, labels) = (builder.source(index, Type::U32)?, builder.branch_table(table)?);
     builder.emit_jump(Instruction::Switch { index, targets: Box::default() }, labels);
     Ok(())
@@ -39,10 +39,10 @@ pub fn call<'a>(builder: &mut Builder<'a>, s: &mut Statement<'a>) -> Parsed<()> 
     let (callee, arguments) = match rest {
         [Operand::Name(callee), Operand::List(arguments), ..] => (*callee, &arguments[..]),
         [Operand::Name(callee), ..] => (*callee, &[][..]),
-        _ => return Err(s.mismatch()),
+        _ => return Err(s.operand_error()),
     };
     if results.iter().any(|result| !matches!(result, Operand::Name(_))) {
-        return Err(s.mismatch());
+        return Err(s.operand_error());
     }
     builder.function.calls_indirectly |= !matches!(builder.lookup(callee)?, Symbol::Function(_));
     let target = builder.source(&Operand::Name(callee), Type::U64)?;
@@ -66,7 +66,7 @@ fn place<'a>(builder: &mut Builder<'a>, operand: &Operand<'a>) -> Parsed<Place> 
 
 pub fn stop<'a>(builder: &mut Builder<'a>, s: &mut Statement<'a>) -> Parsed<()> {
     s.flag("uni");
-    s.exactly::<0>()?;
+    s.exact_operands::<0>()?;
     builder.emit(match s.opcode {
         "ret" => Instruction::Return,
         "exit" => Instruction::Exit,

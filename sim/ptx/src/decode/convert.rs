@@ -35,7 +35,8 @@ pub fn decode<'a>(builder: &mut Builder<'a>, s: &mut Statement<'a>) -> Parsed<()
     };
     let (dst, sources) = builder.operands(s, 1 + usize::from(to.packed), from)?;
     if let [high, low] = sources[..] {
-        let halves = [low, high].map(|source| builder.derive(operation, mode, &[source]));
+        let halves =
+            [low, high].map(|source| builder.compute_temporary(operation, mode, &[source]));
         builder.pack_halves(dst, halves);
     } else {
         builder.compute(operation, mode, dst, &sources);
@@ -68,5 +69,6 @@ fn between_floats(m: &Mode, [a, ..]: [u64; 4]) -> u64 {
     let value =
         if m.variant & INTEGRAL != 0 { to_integral(m.round, read(m, a)) } else { read(m, a) };
     let raw = float::write(&Mode { ftz: m.ftz && m.ty == Type::F32, ..*m }, value);
+    // Under `.satfinite`, infinity becomes the largest finite value, whose bits are one less.
     raw - u64::from(m.variant & FINITE != 0 && raw & !m.ty.sign_bit() == infinity(m.ty))
 }

@@ -15,6 +15,7 @@ pub fn flush(ty: Type, ftz: bool, raw: u64) -> u64 {
     if ftz && raw & infinity(ty) == 0 { raw & ty.sign_bit() } else { raw }
 }
 
+/// Decodes an operand, applying `.ftz`.
 pub fn read(m: &Mode, raw: u64) -> f64 {
     widen(m.ty, flush(m.ty, m.ftz, raw))
 }
@@ -32,6 +33,7 @@ pub fn finish(m: &Mode, raw: u64) -> u64 {
     }
 }
 
+/// Rounds and encodes a result, applying the mode's modifiers.
 pub fn write(m: &Mode, value: f64) -> u64 {
     finish(m, narrow(m.ty, m.round, value))
 }
@@ -58,8 +60,9 @@ fn divide_approximately(m: &Mode, [a, b, ..]: [u64; 4]) -> u64 {
     write(m, if b.abs() > 2f64.powi(126) { a * 0f64.copysign(b) } else { a / b })
 }
 
-/// The approximations `.ftz.f64` read and write only the upper word.
-fn coarsely(m: &Mode, raw: u64, function: fn(f64) -> f64) -> u64 {
+/// Applies `function` as the `.approx.ftz.f64` instructions do, which read and write only the upper
+/// 32 bits of a double.
+fn approximate_upper_half(m: &Mode, raw: u64, function: fn(f64) -> f64) -> u64 {
     const UPPER: u64 = u64::MAX << 32;
     let value = function(read(m, raw & UPPER));
     if value.is_nan() { 0x7fff_ffff << 32 } else { (write(m, value) + (1 << 31)) & UPPER }
@@ -105,7 +108,7 @@ pub fn rounded<'a>(builder: &mut Builder<'a>, s: &mut Statement<'a>) -> Parsed<(
     let operation: Operation = match s.opcode {
         "div" if approximate => divide_approximately,
         "rcp" if approximate && mode.ftz && mode.ty == Type::F64 => {
-            |m, [a, ..]| coarsely(m, a, f64::recip)
+            |m, [a, ..]| approximate_upper_half(m, a, f64::recip)
         }
         _ if plain && mode.ty == Type::F32 => native!(s.opcode, read_single, write_single),
         _ if plain && mode.ty == Type::F64 => native!(s.opcode, f64::from_bits, f64::to_bits),
@@ -126,11 +129,11 @@ pub fn rounded<'a>(builder: &mut Builder<'a>, s: &mut Statement<'a>) -> Parsed<(
 }
 
 pub fn approximate<'a>(builder: &mut Builder<'a>, s: &mut Statement<'a>) -> Parsed<()> {
-    s.required(&[("approx", ())])?;
+    s.required_choice(&[("approx", ())])?;
     let mode = mode(s)?;
     let operation: Operation = match s.opcode {
         "rsqrt" if mode.ftz && mode.ty == Type::F64 => {
-            |m, [a, ..]| coarsely(m, a, |x| x.sqrt().recip())
+            |m, [a, ..]| approximate_upper_half(m, a, |x| x.sqrt().recip())
         }
         "rsqrt" => |m, [a, ..]| write(m, read(m, a).sqrt().recip()),
         "sin" => |m, [a, ..]| write(m, read(m, a).sin()),
@@ -153,14 +156,14 @@ pub fn exact<'a>(builder: &mut Builder<'a>, s: &mut Statement<'a>) -> Parsed<()>
         "abs" => (1, |m, [a, ..]| flush(m.ty, m.ftz, a) & !m.ty.sign_bit()),
         "neg" => (1, |m, [a, ..]| flush(m.ty, m.ftz, a) ^ m.ty.sign_bit()),
         "copysign" => (2, |m, [a, b, ..]| a & m.ty.sign_bit() | b & !m.ty.sign_bit()),
-        "min" => (2, |m, [a, b, ..]| extreme(m, a, b, false)),
-        "max" => (2, |m, [a, b, ..]| extreme(m, a, b, true)),
-        _ => (1, test(s)?),
+        "min" => (2, |m, [a, b, ..]| min_or_max(m, a, b, false)),
+        "max" => (2, |m, [a, b, ..]| min_or_max(m, a, b, true)),
+        _ => (1, classification(s)?),
     };
     builder.elementwise(s, count, operation, mode)
 }
 
-fn extreme(m: &Mode, a: u64, b: u64, greatest: bool) -> u64 {
+fn min_or_max(m: &Mode, a: u64, b: u64, greatest: bool) -> u64 {
     let (mut a, mut b) = (read(m, a), read(m, b));
     let mut sign = 1.0;
     if m.variant & XOR_SIGN != 0 {
@@ -177,11 +180,11 @@ fn extreme(m: &Mode, a: u64, b: u64, greatest: bool) -> u64 {
     write(m, sign * picked)
 }
 
-fn test(s: &mut Statement) -> Parsed<Operation> {
+fn classification(s: &mut Statement) -> Parsed<Operation> {
     fn is_subnormal(m: &Mode, raw: u64) -> bool {
         raw & infinity(m.ty) == 0 && read(m, raw) != 0.0
     }
-    s.required::<Operation>(&[
+    s.required_choice::<Operation>(&[
         ("finite", |m, [a, ..]| read(m, a).is_finite().into()),
         ("infinite", |m, [a, ..]| read(m, a).is_infinite().into()),
         ("number", |m, [a, ..]| (!read(m, a).is_nan()).into()),

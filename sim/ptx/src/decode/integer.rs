@@ -7,9 +7,10 @@ use crate::types::Type;
 
 fn mode(s: &mut Statement) -> Parsed<Mode> {
     let ty = s.take(|word| Type::named(word).filter(|ty| !ty.is_float() && ty.bits >= 16));
-    Ok(Mode { ty: ty.ok_or_else(|| s.incomplete())?, ..Mode::default() })
+    Ok(Mode { ty: ty.ok_or_else(|| s.bad_modifier_error())?, ..Mode::default() })
 }
 
+/// Decodes integer arithmetic that neither multiplies nor uses the carry flag.
 pub fn plain<'a>(builder: &mut Builder<'a>, s: &mut Statement<'a>) -> Parsed<()> {
     let mut mode = mode(s)?;
     mode.relu = matches!(s.opcode, "min" | "max") && s.flag("relu");
@@ -39,27 +40,27 @@ pub fn plain<'a>(builder: &mut Builder<'a>, s: &mut Statement<'a>) -> Parsed<()>
     builder.elementwise(s, count, operation, mode)
 }
 
-fn rectify(m: &Mode, number: i128) -> u64 {
+fn apply_relu(m: &Mode, number: i128) -> u64 {
     if m.relu && number < 0 { 0 } else { number as u64 }
 }
 
 pub fn minimum(m: &Mode, [a, b, ..]: [u64; 4]) -> u64 {
-    rectify(m, m.ty.number(a).min(m.ty.number(b)))
+    apply_relu(m, m.ty.number(a).min(m.ty.number(b)))
 }
 
 pub fn maximum(m: &Mode, [a, b, ..]: [u64; 4]) -> u64 {
-    rectify(m, m.ty.number(a).max(m.ty.number(b)))
+    apply_relu(m, m.ty.number(a).max(m.ty.number(b)))
 }
 
-fn low(_: &Mode, [a, b, c, _]: [u64; 4]) -> u64 {
+fn multiply_add_low(_: &Mode, [a, b, c, _]: [u64; 4]) -> u64 {
     a.wrapping_mul(b).wrapping_add(c)
 }
 
-fn high(m: &Mode, [a, b, c, _]: [u64; 4]) -> u64 {
+fn multiply_add_high(m: &Mode, [a, b, c, _]: [u64; 4]) -> u64 {
     accumulate(m, (m.ty.number(a).wrapping_mul(m.ty.number(b)) >> m.ty.bits) as u64, c)
 }
 
-fn wide(m: &Mode, [a, b, c, _]: [u64; 4]) -> u64 {
+fn multiply_add_wide(m: &Mode, [a, b, c, _]: [u64; 4]) -> u64 {
     m.ty.extend(a).wrapping_mul(m.ty.extend(b)).wrapping_add(c)
 }
 
@@ -76,12 +77,16 @@ fn accumulate(m: &Mode, a: u64, b: u64) -> u64 {
 pub fn multiply<'a>(builder: &mut Builder<'a>, s: &mut Statement<'a>) -> Parsed<()> {
     let mode = Mode { sat: s.flag("sat"), ..mode(s)? };
     let operation = if s.opcode.ends_with("24") {
-        s.required::<Operation>(&[
+        s.required_choice::<Operation>(&[
             ("lo", |m, [a, b, c, _]| accumulate(m, product24(m, a, b), c)),
             ("hi", |m, [a, b, c, _]| accumulate(m, product24(m, a, b) >> 16, c)),
         ])?
     } else {
-        s.required::<Operation>(&[("lo", low), ("hi", high), ("wide", wide)])?
+        s.required_choice::<Operation>(&[
+            ("lo", multiply_add_low),
+            ("hi", multiply_add_high),
+            ("wide", multiply_add_wide),
+        ])?
     };
     builder.elementwise(s, if s.opcode.starts_with("mad") { 3 } else { 2 }, operation, mode)
 }
@@ -95,13 +100,14 @@ fn difference(m: &Mode, [a, b, borrow, _]: [u64; 4]) -> i128 {
 }
 
 /// Extended precision: instructions that read or write the carry flag.
-pub fn carrying<'a>(builder: &mut Builder<'a>, s: &mut Statement<'a>) -> Parsed<()> {
+pub fn with_carry<'a>(builder: &mut Builder<'a>, s: &mut Statement<'a>) -> Parsed<()> {
     let mode = mode(s)?;
     let multiplies = s.opcode.starts_with("mad");
     let (dst, mut sources) = builder.operands(s, 2 + usize::from(multiplies), mode.ty)?;
     if multiplies {
-        let half = s.required::<Operation>(&[("lo", low), ("hi", high)])?;
-        sources = vec![builder.derive(half, mode, &sources[..2]), sources[2]];
+        let half =
+            s.required_choice::<Operation>(&[("lo", multiply_add_low), ("hi", multiply_add_high)])?;
+        sources = vec![builder.compute_temporary(half, mode, &sources[..2]), sources[2]];
     }
     sources.push(if s.opcode.ends_with('c') { CARRY } else { ZERO });
     let [value, carry]: [Operation; 2] = if s.opcode.starts_with("sub") {
@@ -109,7 +115,7 @@ pub fn carrying<'a>(builder: &mut Builder<'a>, s: &mut Statement<'a>) -> Parsed<
     } else {
         [|m, x| sum(m, x) as u64, |m, x| (sum(m, x) >> m.ty.bits) as u64]
     };
-    let result = builder.derive(value, mode, &sources);
+    let result = builder.compute_temporary(value, mode, &sources);
     if s.flag("cc") {
         builder.compute(carry, mode, CARRY, &sources);
     }
@@ -120,7 +126,7 @@ pub fn carrying<'a>(builder: &mut Builder<'a>, s: &mut Statement<'a>) -> Parsed<
 /// `dp4a` and `dp2a`. The variant is the first byte of the second operand that takes part.
 pub fn dot<'a>(builder: &mut Builder<'a>, s: &mut Statement<'a>) -> Parsed<()> {
     let (bits, variant) =
-        if s.opcode == "dp4a" { (8, 0) } else { (16, s.required(&[("lo", 0), ("hi", 2)])?) };
+        if s.opcode == "dp4a" { (8, 0) } else { (16, s.required_choice(&[("lo", 0), ("hi", 2)])?) };
     let (ty, from) = (Type::new(s.ty()?.kind, bits), Type::new(s.ty()?.kind, 8));
     let operation: Operation = |m, [a, b, c, _]| {
         let term =

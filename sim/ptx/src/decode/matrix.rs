@@ -14,26 +14,30 @@ const F16: Type = Type::new(Kind::Float, 16);
 
 pub fn multiply<'a>(builder: &mut Builder<'a>, s: &mut Statement<'a>) -> Parsed<()> {
     for word in ["sync", "aligned", "row", "col"] {
-        s.required(&[(word, ())])?;
+        s.required_choice(&[(word, ())])?;
     }
-    let steps = s.required(&[("m16n8k8", 1), ("m16n8k16", 2)])?;
-    let [sum, factor, other, addend] = [s.ty()?, s.ty()?, s.ty()?, s.ty()?];
+    let steps = s.required_choice(&[("m16n8k8", 1), ("m16n8k16", 2)])?;
+    let [sum, factor, second_factor, addend] = [s.ty()?, s.ty()?, s.ty()?, s.ty()?];
     let is_half = |ty: Type| ty.is_float() && ty.bits == 16 && !ty.packed;
-    if (sum, factor) != (addend, other) || !is_half(factor) || ![Type::F32, F16].contains(&sum) {
-        return Err(s.incomplete());
+    if (sum, factor) != (addend, second_factor)
+        || !is_half(factor)
+        || ![Type::F32, F16].contains(&sum)
+    {
+        return Err(s.bad_modifier_error());
     }
+    // A lane holds four elements: four f32 registers or two f16x2, which equals the size in bytes.
     let count = sum.size();
-    let [d, a, b, c] = s.exactly()?;
+    let [d, a, b, c] = s.exact_operands()?;
     let mut fragment = |operand: &Operand<'a>, length: usize| match operand {
         Operand::Vector(items) if items.len() == length => {
             items.iter().map(|item| builder.source(item, sum)).collect::<Parsed<Vec<_>>>()
         }
-        _ => Err(s.mismatch()),
+        _ => Err(s.operand_error()),
     };
     let (a, b, mut c) = (fragment(a, 2 * steps)?, fragment(b, steps)?, fragment(c, count)?);
-    let Operand::Vector(d) = d else { return Err(s.mismatch()) };
+    let Operand::Vector(d) = d else { return Err(s.operand_error()) };
     if d.len() != count {
-        return Err(s.mismatch());
+        return Err(s.operand_error());
     }
     if is_half(sum) {
         c = c.iter().flat_map(|&pair| [pair, builder.upper_half(pair)]).collect();
@@ -61,11 +65,13 @@ fn element(
     c: Slot,
 ) -> Slot {
     let lane = builder.special(Special::Lane);
-    let mut sum = builder.derive(|m, [c, ..]| rounding::widen(m.ty, c).to_bits(), mode, &[c]);
+    let mut sum =
+        builder.compute_temporary(|m, [c, ..]| rounding::widen(m.ty, c).to_bits(), mode, &[c]);
     for peer in 0..4 {
         let [peer, column] = [peer, index as u64 % 2].map(|number| builder.literal(number));
-        let in_row = builder.derive(|_, [lane, peer, ..]| lane & !3 | peer, mode, &[lane, peer]);
-        let in_column = builder.derive(
+        let in_row =
+            builder.compute_temporary(|_, [lane, peer, ..]| lane & !3 | peer, mode, &[lane, peer]);
+        let in_column = builder.compute_temporary(
             |_, [lane, peer, column, _]| (lane % 4 * 2 + column) * 4 + peer,
             mode,
             &[lane, peer, column],
@@ -73,12 +79,12 @@ fn element(
         for (step, &b) in b.iter().enumerate() {
             let a = from_lane(builder, a[2 * step + index / 2], in_row);
             let b = from_lane(builder, b, in_column);
-            sum = builder.derive(add_products, mode, &[a, b, sum]);
+            sum = builder.compute_temporary(add_products, mode, &[a, b, sum]);
         }
     }
     let round =
         |m: &Mode, [sum, ..]: [u64; 4]| rounding::narrow(m.ty, Round::Nearest, f64::from_bits(sum));
-    builder.derive(round, mode, &[sum])
+    builder.compute_temporary(round, mode, &[sum])
 }
 
 fn add_products(mode: &Mode, [a, b, sum, _]: [u64; 4]) -> u64 {
@@ -86,6 +92,7 @@ fn add_products(mode: &Mode, [a, b, sum, _]: [u64; 4]) -> u64 {
     (f64::from_bits(sum) + product(0) + product(16)).to_bits()
 }
 
+/// Emits a shuffle that reads `value` from another lane.
 fn from_lane(builder: &mut Builder, value: Slot, lane: Slot) -> Slot {
     let (mask, last) = (Some(builder.literal(u32::MAX.into())), builder.literal(31));
     let result = builder.temporary();

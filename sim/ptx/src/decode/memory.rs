@@ -37,7 +37,7 @@ fn elements<'s, 'a>(operand: &'s Operand<'a>) -> &'s [Operand<'a>] {
 
 pub fn mov<'a>(builder: &mut Builder<'a>, s: &mut Statement<'a>) -> Parsed<()> {
     let ty = s.ty()?;
-    let [dst, src] = s.exactly()?.each_ref().map(elements);
+    let [dst, src] = s.exact_operands()?.each_ref().map(elements);
     let part =
         |count: usize| Mode { ty: Type::new(ty.kind, ty.bits / count as u8), ..Mode::default() };
     match (dst.len(), src.len()) {
@@ -62,20 +62,21 @@ pub fn mov<'a>(builder: &mut Builder<'a>, s: &mut Statement<'a>) -> Parsed<()> {
                 builder.compute(|m, [a, ..]| a >> (m.variant * m.ty.bits), mode, dst, &[whole]);
             }
         }
-        _ => return Err(s.mismatch()),
+        _ => return Err(s.operand_error()),
     }
     Ok(())
 }
 
+/// Decodes `ld`, `ldu` and `st`.
 pub fn transfer<'a>(builder: &mut Builder<'a>, s: &mut Statement<'a>) -> Parsed<()> {
     s.ignore(is_ordering_or_caching);
     let (space, ty) = (space(s), s.ty()?);
     let lanes = s.choice(&[("v2", 2), ("v4", 4), ("v8", 8)]).unwrap_or(1);
-    let [first, second] = s.exactly()?;
+    let [first, second] = s.exact_operands()?;
     let (at, values) = if s.opcode == "st" { (first, second) } else { (second, first) };
     let (at, values) = (builder.address(at, space)?, elements(values).iter());
     if values.len() != lanes {
-        return Err(s.mismatch());
+        return Err(s.operand_error());
     }
     let instruction = if s.opcode == "st" {
         let src = values.map(|value| builder.source(value, ty)).collect::<Parsed<_>>()?;
@@ -96,13 +97,13 @@ fn add_floats(m: &Mode, [old, b, ..]: [u64; 4]) -> u64 {
 
 pub fn atomic<'a>(builder: &mut Builder<'a>, s: &mut Statement<'a>) -> Parsed<()> {
     s.ignore(|word| is_ordering_or_caching(word) || word == "noftz");
-    let (space, ty, swaps) = (space(s), s.ty()?, s.flag("cas"));
-    let operation: Operation = if swaps {
+    let (space, ty, is_compare_and_swap) = (space(s), s.ty()?, s.flag("cas"));
+    let operation: Operation = if is_compare_and_swap {
         |m, [old, b, c, _]| if old == m.ty.truncate(b) { c } else { old }
     } else if ty.is_float() {
-        s.required::<Operation>(&[("add", add_floats)])?
+        s.required_choice::<Operation>(&[("add", add_floats)])?
     } else {
-        s.required::<Operation>(&[
+        s.required_choice::<Operation>(&[
             ("add", |_, [old, b, ..]| old.wrapping_add(b)),
             ("and", |_, [old, b, ..]| old & b),
             ("or", |_, [old, b, ..]| old | b),
@@ -114,11 +115,11 @@ pub fn atomic<'a>(builder: &mut Builder<'a>, s: &mut Statement<'a>) -> Parsed<()
             ("dec", |m, [old, b, ..]| if old == 0 || old > m.ty.truncate(b) { b } else { old - 1 }),
         ])?
     };
-    let (dst, at, b, c) = match (s.opcode, swaps, &s.operands[..]) {
+    let (dst, at, b, c) = match (s.opcode, is_compare_and_swap, &s.operands[..]) {
         ("red", false, [at, b]) => (SINK, at, b, b),
         ("atom", false, [dst, at, b]) => (builder.destination(dst)?, at, b, b),
         ("atom", true, [dst, at, b, c]) => (builder.destination(dst)?, at, b, c),
-        _ => return Err(s.mismatch()),
+        _ => return Err(s.operand_error()),
     };
     let at = builder.address(at, space)?;
     let src = [builder.source(b, ty)?, builder.source(c, ty)?];
@@ -126,9 +127,10 @@ pub fn atomic<'a>(builder: &mut Builder<'a>, s: &mut Statement<'a>) -> Parsed<()
     Ok(())
 }
 
+/// Decodes a conversion between a generic address and an address in one state space.
 pub fn cvta<'a>(builder: &mut Builder<'a>, s: &mut Statement<'a>) -> Parsed<()> {
     let base = match space(s) {
-        Space::Generic => return Err(s.incomplete()),
+        Space::Generic => return Err(s.bad_modifier_error()),
         Space::Const => builder.special(Special::GlobalsBase),
         space => {
             let window = Space::WINDOWS.iter().find(|&&(_, other)| other == space);
@@ -140,12 +142,13 @@ pub fn cvta<'a>(builder: &mut Builder<'a>, s: &mut Statement<'a>) -> Parsed<()> 
     } else {
         |_, [a, base, ..]| a.wrapping_add(base)
     };
-    s.required(&[("u64", ())])?;
+    s.required_choice(&[("u64", ())])?;
     let (dst, sources) = builder.operands(s, 1, Type::U64)?;
     builder.compute(operation, Mode::default(), dst, &[sources[0], base]);
     Ok(())
 }
 
+/// Decodes the test of whether a generic address points into a state space.
 pub fn isspacep<'a>(builder: &mut Builder<'a>, s: &mut Statement<'a>) -> Parsed<()> {
     let variant = match space(s) {
         Space::Generic | Space::Const => {

@@ -32,8 +32,8 @@ pub fn decoder(opcode: &str, modifiers: &[&str]) -> Parsed<Decoder> {
         }
         "abs" | "neg" | "min" | "max" | "copysign" | "testp" if is_float => float::exact,
         "rsqrt" | "sin" | "cos" | "lg2" | "ex2" | "tanh" if is_float => float::approximate,
-        "add" | "sub" | "mad" if modifiers.contains(&"cc") => integer::carrying,
-        "addc" | "subc" | "madc" => integer::carrying,
+        "add" | "sub" | "mad" if modifiers.contains(&"cc") => integer::with_carry,
+        "addc" | "subc" | "madc" => integer::with_carry,
         "mul" | "mad" | "mul24" | "mad24" => integer::multiply,
         "add" | "sub" | "div" | "rem" | "abs" | "neg" | "min" | "max" | "sad" => integer::plain,
         "dp4a" | "dp2a" => integer::dot,

@@ -4,7 +4,7 @@ use super::{Builder, Statement, Symbol};
 use crate::error::Parsed;
 use crate::parse::operand::Operand;
 use crate::program::{
-    Address, FUNCTIONS, Instruction, Mode, Operation, SINK, Slot, Space, Special, ZERO,
+    Address, FUNCTION_ADDRESS_BASE, Instruction, Mode, Operation, SINK, Slot, Space, Special, ZERO,
 };
 use crate::types::Type;
 
@@ -43,7 +43,7 @@ impl<'a> Builder<'a> {
             Operand::Offset(name, bytes) => {
                 let symbol = self.lookup(name)?;
                 let base = self.value(symbol);
-                Ok(self.displaced(base, bytes))
+                Ok(self.add_offset(base, bytes))
             }
             Operand::Element(name, index) => match self.lookup(name)? {
                 Symbol::Local { stride, .. }
@@ -55,7 +55,7 @@ impl<'a> Builder<'a> {
             },
             Operand::Not(name) => {
                 let predicate = self.register(name)?;
-                Ok(self.derive(|_, [a, ..]| !a, Mode::default(), &[predicate]))
+                Ok(self.compute_temporary(|_, [a, ..]| !a, Mode::default(), &[predicate]))
             }
             _ => Err("Operand must be a register or a constant".into()),
         }
@@ -69,7 +69,7 @@ impl<'a> Builder<'a> {
         ty: Type,
     ) -> Parsed<(Slot, Vec<Slot>)> {
         if s.operands.len() != count + 1 {
-            return Err(s.mismatch());
+            return Err(s.operand_error());
         }
         let sources = s.operands[1..].iter().map(|operand| self.source(operand, ty));
         let sources = sources.collect::<Parsed<_>>()?;
@@ -88,7 +88,8 @@ impl<'a> Builder<'a> {
         if mode.ty.packed {
             let mode = Mode { ty: Type { packed: false, ..mode.ty }, ..mode };
             let upper: Vec<_> = sources.iter().map(|&source| self.upper_half(source)).collect();
-            let halves = [&sources, &upper].map(|half| self.derive(operation, mode, half));
+            let halves =
+                [&sources, &upper].map(|half| self.compute_temporary(operation, mode, half));
             self.pack_halves(dst, halves);
         } else {
             self.compute(operation, mode, dst, &sources);
@@ -97,7 +98,7 @@ impl<'a> Builder<'a> {
     }
 
     pub fn upper_half(&mut self, packed: Slot) -> Slot {
-        self.derive(|_, [a, ..]| a >> 16, Mode::default(), &[packed])
+        self.compute_temporary(|_, [a, ..]| a >> 16, Mode::default(), &[packed])
     }
 
     pub fn pack_halves(&mut self, dst: Slot, halves: [Slot; 2]) {
@@ -109,33 +110,35 @@ impl<'a> Builder<'a> {
             return Err("Operand must be an address in brackets".into());
         };
         let symbol = name.map(|name| self.lookup(name)).transpose()?;
-        let home = match symbol {
+        let declared_space = match symbol {
             Some(Symbol::Local { .. }) => Some(Space::Local),
             Some(Symbol::Param { .. }) => Some(Space::Param),
             Some(Symbol::Variable { space, .. }) => Some(space),
             _ => None,
         };
-        if space == Space::Param && (home == Some(Space::Local) || !self.function.is_kernel) {
+        if space == Space::Param
+            && (declared_space == Some(Space::Local) || !self.function.is_kernel)
+        {
             space = Space::Local;
         }
-        match home {
-            Some(home) if space == Space::Generic => space = home,
-            Some(home) if space != home => {
+        match declared_space {
+            Some(declared_space) if space == Space::Generic => space = declared_space,
+            Some(declared_space) if space != declared_space => {
                 return Err("State space mismatch between instruction and address".into());
             }
             _ => {}
         }
-        let short = matches!(symbol, Some(Symbol::Register { ty, .. }) if ty.bits < 64);
+        let is_32_bit = matches!(symbol, Some(Symbol::Register { ty, .. }) if ty.bits < 64);
         let mut base = symbol.map_or(ZERO, |symbol| self.value(symbol));
         if i32::try_from(offset).is_err() {
-            base = self.displaced(base, std::mem::take(&mut offset));
+            base = self.add_offset(base, std::mem::take(&mut offset));
         }
-        Ok(Address { space, base, short, offset: offset as i32 })
+        Ok(Address { space, base, is_32_bit, offset: offset as i32 })
     }
 
-    fn displaced(&mut self, base: Slot, bytes: i64) -> Slot {
+    fn add_offset(&mut self, base: Slot, bytes: i64) -> Slot {
         let bytes = self.literal(bytes as u64);
-        self.derive(|_, [a, b, ..]| a.wrapping_add(b), Mode::default(), &[base, bytes])
+        self.compute_temporary(|_, [a, b, ..]| a.wrapping_add(b), Mode::default(), &[base, bytes])
     }
 
     /// A register's contents, or the address of anything else.
@@ -150,7 +153,7 @@ impl<'a> Builder<'a> {
             }
             Symbol::Function(index) => {
                 self.function.callees.push(index);
-                self.literal(FUNCTIONS + index as u64)
+                self.literal(FUNCTION_ADDRESS_BASE + index as u64)
             }
         }
     }
@@ -195,6 +198,6 @@ impl<'a> Builder<'a> {
             _ => return None,
         };
         let value = self.special(which);
-        Some(self.derive(operation, Mode::default(), &[value]))
+        Some(self.compute_temporary(operation, Mode::default(), &[value]))
     }
 }

@@ -25,24 +25,28 @@ impl<'a> Statement<'a> {
         Some(value)
     }
 
+    /// Takes the modifier `name`, and returns whether it was present.
     pub fn flag(&mut self, name: &str) -> bool {
         self.choice(&[(name, ())]).is_some()
     }
 
+    /// Takes the first modifier that is among `choices`, and returns its value.
     pub fn choice<T: Copy>(&mut self, choices: &[(&str, T)]) -> Option<T> {
         self.take(|word| choices.iter().find(|(name, _)| *name == word).map(|&(_, value)| value))
     }
 
-    pub fn required<T: Copy>(&mut self, choices: &[(&str, T)]) -> Parsed<T> {
-        self.choice(choices).ok_or_else(|| self.incomplete())
+    pub fn required_choice<T: Copy>(&mut self, choices: &[(&str, T)]) -> Parsed<T> {
+        self.choice(choices).ok_or_else(|| self.bad_modifier_error())
     }
 
+    /// Drops every modifier that `harmless` accepts.
     pub fn ignore(&mut self, harmless: impl Fn(&str) -> bool) {
         self.modifiers.retain(|word| !harmless(word));
     }
 
+    /// Takes the next type modifier.
     pub fn ty(&mut self) -> Parsed<Type> {
-        self.take(Type::named).ok_or_else(|| self.incomplete())
+        self.take(Type::named).ok_or_else(|| self.bad_modifier_error())
     }
 
     /// Takes a rounding modifier such as `.rn`. The suffix `i` selects the modifiers that round to
@@ -57,19 +61,20 @@ impl<'a> Statement<'a> {
         })
     }
 
-    pub fn exactly<const N: usize>(&self) -> Parsed<&[Operand<'a>; N]> {
-        self.operands.as_slice().try_into().map_err(|_| self.mismatch())
+    pub fn exact_operands<const N: usize>(&self) -> Parsed<&[Operand<'a>; N]> {
+        self.operands.as_slice().try_into().map_err(|_| self.operand_error())
     }
 
-    pub fn mismatch(&self) -> String {
+    pub fn operand_error(&self) -> String {
         format!("Arguments mismatch for instruction '{}'", self.opcode)
     }
 
-    pub fn incomplete(&self) -> String {
+    pub fn bad_modifier_error(&self) -> String {
         let rest: String = self.modifiers.iter().map(|word| format!(".{word}")).collect();
         format!("Missing or unsupported type or modifier in instruction '{}{rest}'", self.opcode)
     }
 
+    /// Fails if any modifier was not taken.
     pub fn finish(&self) -> Parsed<()> {
         let Some(word) = self.modifiers.first() else { return Ok(()) };
         Err(format!("Modifier '.{word}' of instruction '{}' is not supported", self.opcode))

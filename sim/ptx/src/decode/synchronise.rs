@@ -7,7 +7,7 @@ use crate::types::Type;
 
 pub fn fence<'a>(_: &mut Builder<'a>, s: &mut Statement<'a>) -> Parsed<()> {
     s.ignore(memory::is_ordering_or_caching);
-    s.exactly::<0>().map(drop)
+    s.exact_operands::<0>().map(drop)
 }
 
 pub fn barrier<'a>(builder: &mut Builder<'a>, s: &mut Statement<'a>) -> Parsed<()> {
@@ -15,21 +15,25 @@ pub fn barrier<'a>(builder: &mut Builder<'a>, s: &mut Statement<'a>) -> Parsed<(
     let reduces = s.flag("red");
     let op = if reduces {
         s.ty()?;
-        s.required(&[("popc", BarrierOp::Count), ("and", BarrierOp::All), ("or", BarrierOp::Any)])?
+        s.required_choice(&[
+            ("popc", BarrierOp::Count),
+            ("and", BarrierOp::All),
+            ("or", BarrierOp::Any),
+        ])?
     } else {
-        s.required(&[("sync", BarrierOp::Sync), ("arrive", BarrierOp::Arrive)])?
+        s.required_choice(&[("sync", BarrierOp::Sync), ("arrive", BarrierOp::Arrive)])?
     };
     let (dst, rest, predicate) = match &s.operands[..] {
         [dst, rest @ .., predicate] if reduces => {
             (builder.destination(dst)?, rest, builder.source(predicate, Type::PRED)?)
         }
-        _ if reduces => return Err(s.mismatch()),
+        _ if reduces => return Err(s.operand_error()),
         rest => (SINK, rest, ZERO),
     };
     let (id, threads) = match rest {
         [id] if op != BarrierOp::Arrive => (id, ZERO),
         [id, threads] => (id, builder.source(threads, Type::U32)?),
-        _ => return Err(s.mismatch()),
+        _ => return Err(s.operand_error()),
     };
     let id = builder.source(id, Type::U32)?;
     builder.emit(Instruction::Barrier(Barrier { op, id, threads, predicate, dst }));
@@ -39,26 +43,28 @@ pub fn barrier<'a>(builder: &mut Builder<'a>, s: &mut Statement<'a>) -> Parsed<(
 pub fn collective<'a>(builder: &mut Builder<'a>, s: &mut Statement<'a>) -> Parsed<()> {
     use WarpOp::*;
     let (op, count) = match s.opcode {
-        "bar" => (s.required(&[("warp", Sync)])?, 0),
+        "bar" => (s.required_choice(&[("warp", Sync)])?, 0),
         "activemask" => (ActiveMask, 0),
-        "shfl" => {
-            (s.required(&[("up", Up), ("down", Down), ("bfly", Butterfly), ("idx", Index)])?, 3)
-        }
-        "vote" => {
-            (s.required(&[("all", All), ("any", Any), ("uni", Uniform), ("ballot", Ballot)])?, 1)
-        }
-        "match" => (s.required(&[("any", MatchAny), ("all", MatchAll)])?, 1),
+        "shfl" => (
+            s.required_choice(&[("up", Up), ("down", Down), ("bfly", Butterfly), ("idx", Index)])?,
+            3,
+        ),
+        "vote" => (
+            s.required_choice(&[("all", All), ("any", Any), ("uni", Uniform), ("ballot", Ballot)])?,
+            1,
+        ),
+        "match" => (s.required_choice(&[("any", MatchAny), ("all", MatchAll)])?, 1),
         _ => {
             let ops =
                 [("add", Sum), ("min", Min), ("max", Max), ("and", And), ("or", Or), ("xor", Xor)];
-            (s.required(&ops)?, 1)
+            (s.required_choice(&ops)?, 1)
         }
     };
     let (has_mask, has_result) = (s.flag("sync"), op != Sync);
     let ty = s.take(|word| Type::named(word).filter(|ty| !ty.is_float()));
-    let ty = if has_result { ty.ok_or_else(|| s.incomplete())? } else { Type::U32 };
+    let ty = if has_result { ty.ok_or_else(|| s.bad_modifier_error())? } else { Type::U32 };
     if s.operands.len() != usize::from(has_result) + count + usize::from(has_mask) {
-        return Err(s.mismatch());
+        return Err(s.operand_error());
     }
     let (result, sources) = s.operands.split_at(has_result.into());
     let dst = result.first().map_or(Ok([SINK; 2]), |result| builder.destination_pair(result))?;

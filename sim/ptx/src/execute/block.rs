@@ -15,6 +15,7 @@ pub type ThreadSlot<'a> = Option<Box<Thread<'a>>>;
 pub struct Block<'a> {
     order: Vec<usize>,
     slots: Vec<ThreadSlot<'a>>,
+    /// Exited threads, whose storage is reused.
     spare: Vec<ThreadSlot<'a>>,
     live: usize,
 }

@@ -4,7 +4,7 @@ use std::mem;
 
 use super::Context;
 use super::thread::{Frame, Thread};
-use crate::program::{Call, FUNCTIONS, Place};
+use crate::program::{Call, FUNCTION_ADDRESS_BASE, Place};
 use crate::{Fault, FaultKind, POISON};
 
 const MAX_DEPTH: usize = 1024;
@@ -49,7 +49,13 @@ impl Frame<'_> {
     }
 }
 
-fn pass(local: &mut [u8], from: &Frame, sources: &[Place], to: &mut Frame, targets: &[Place]) {
+fn copy_values(
+    local: &mut [u8],
+    from: &Frame,
+    sources: &[Place],
+    to: &mut Frame,
+    targets: &[Place],
+) {
     for (&source, &target) in sources.iter().zip(targets) {
         if let (Place::Local { offset, size }, Place::Local { offset: into, .. }) = (source, target)
         {
@@ -65,7 +71,8 @@ fn pass(local: &mut [u8], from: &Frame, sources: &[Place], to: &mut Frame, targe
 impl<'a> Thread<'a> {
     pub fn call(&mut self, context: &Context<'a>, call: &'a Call) -> Result<(), Fault> {
         let address = self.get(call.target);
-        let callee = context.module.functions.get(address.wrapping_sub(FUNCTIONS) as usize);
+        let callee =
+            context.module.functions.get(address.wrapping_sub(FUNCTION_ADDRESS_BASE) as usize);
         let Some(callee) = callee.filter(|f| !f.is_kernel && !f.code.is_empty()) else {
             let message = format_args!("call of {address:#x}, which is not a device function");
             return Err(Fault::new(FaultKind::IllegalAddress, message));
@@ -82,7 +89,7 @@ impl<'a> Thread<'a> {
         }
         self.local.resize(base + callee.local_size, POISON);
         let frame = mem::replace(&mut self.frame, Frame::new(callee, base));
-        pass(&mut self.local, &frame, &call.arguments, &mut self.frame, &callee.params);
+        copy_values(&mut self.local, &frame, &call.arguments, &mut self.frame, &callee.params);
         self.callers.push(Caller { frame, call });
         Ok(())
     }
@@ -91,7 +98,13 @@ impl<'a> Thread<'a> {
     pub fn return_to_caller(&mut self) -> bool {
         let Some(Caller { frame, call }) = self.callers.pop() else { return false };
         let callee = mem::replace(&mut self.frame, frame);
-        pass(&mut self.local, &callee, &callee.function.results, &mut self.frame, &call.results);
+        copy_values(
+            &mut self.local,
+            &callee,
+            &callee.function.results,
+            &mut self.frame,
+            &call.results,
+        );
         self.local.truncate(self.frame.local_base + self.frame.function.local_size);
         true
     }

@@ -78,6 +78,7 @@ impl Thread<'_> {
         Ok(())
     }
 
+    /// Formats the next argument for one `%` conversion.
     fn convert(
         &mut self,
         context: &mut Context,

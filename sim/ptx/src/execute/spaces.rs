@@ -60,9 +60,9 @@ impl Context<'_> {
 
 impl Thread<'_> {
     #[inline]
-    fn effective(&self, at: &Address) -> (Space, u64) {
+    fn effective_address(&self, at: &Address) -> (Space, u64) {
         let address = self.get(at.base).wrapping_add_signed(at.offset.into());
-        let address = if at.short { Type::U32.truncate(address) } else { address };
+        let address = if at.is_32_bit { Type::U32.truncate(address) } else { address };
         if at.space == Space::Generic { Space::of(address) } else { (at.space, address) }
     }
 
@@ -102,7 +102,7 @@ impl Thread<'_> {
         dst: &[Slot],
     ) -> Result<(), Fault> {
         let size = ty.size();
-        let pointer = self.locate(context, self.effective(at), size * dst.len(), false)?;
+        let pointer = self.locate(context, self.effective_address(at), size * dst.len(), false)?;
         for (lane, &slot) in dst.iter().enumerate() {
             // SAFETY: `locate` found room for every lane.
             self.set(slot, ty.extend(unsafe { read(pointer.add(lane * size), size) }));
@@ -119,7 +119,7 @@ impl Thread<'_> {
         src: &[Slot],
     ) -> Result<(), Fault> {
         let size = ty.size();
-        let pointer = self.locate(context, self.effective(at), size * src.len(), true)?;
+        let pointer = self.locate(context, self.effective_address(at), size * src.len(), true)?;
         for (lane, &slot) in src.iter().enumerate() {
             // SAFETY: `locate` found writable room for every lane.
             unsafe { write(pointer.add(lane * size), size, self.get(slot)) };
@@ -136,7 +136,7 @@ impl Thread<'_> {
         ty: Type,
         [b, c]: [Slot; 2],
     ) -> Result<u64, Fault> {
-        let ((space, address), size) = (self.effective(at), ty.size());
+        let ((space, address), size) = (self.effective_address(at), ty.size());
         if space == Space::Local {
             return Err(bad_access(FaultKind::IllegalAddress, space, address, size, true));
         }
@@ -146,7 +146,7 @@ impl Thread<'_> {
         let pointer = self.locate(context, (space, address), size, true)?;
         // Single-precision atomics flush subnormals in global memory, but not in shared memory.
         let mode = Mode { ty, ftz: ty == Type::F32 && space == Space::Global, ..Mode::default() };
-        let _alone = ATOMICS.lock().unwrap_or_else(PoisonError::into_inner);
+        let _guard = ATOMICS.lock().unwrap_or_else(PoisonError::into_inner);
         // SAFETY: `locate` found `size` bytes to read and write.
         let old = unsafe { read(pointer, size) };
         // SAFETY: as above.

@@ -1,6 +1,6 @@
 //! The state of one GPU thread, and the interpreter's main loop.
 
-use super::barrier::BARRIERS;
+use super::barrier::BARRIER_COUNT;
 use super::call::Caller;
 use super::{Context, WARP_SIZE, coordinates};
 use crate::program::{Barrier, Collective, Function, Instruction, Slot, Special};
@@ -8,7 +8,7 @@ use crate::{Fault, FaultKind, POISON};
 
 /// The most branches that a thread takes before it yields. Yielding lets a thread spin-wait for
 /// another thread of its block.
-const TURN: u32 = 1 << 14;
+const BRANCHES_PER_TURN: u32 = 1 << 14;
 
 #[derive(Clone, Copy)]
 pub enum State<'a> {
@@ -105,7 +105,7 @@ impl<'a> Thread<'a> {
                     if (self.get(predicate) & 1 != 0) == when {
                         self.frame.next = target as usize;
                         branches += 1;
-                        if branches == TURN {
+                        if branches == BRANCHES_PER_TURN {
                             return Ok(State::Ready);
                         }
                     }
@@ -126,7 +126,7 @@ impl<'a> Thread<'a> {
                 }
                 Instruction::Barrier(barrier) => {
                     let id = self.get(barrier.id) as u32 as usize;
-                    if id >= BARRIERS {
+                    if id >= BARRIER_COUNT {
                         return Err(undefined("barrier", id));
                     }
                     return Ok(State::Barrier(barrier));

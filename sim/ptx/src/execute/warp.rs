@@ -11,7 +11,7 @@ use crate::{Fault, FaultKind, POISON};
 /// The first operand of each lane that takes part.
 type Values = [Option<u64>; WARP_SIZE];
 
-fn awaited<'a>(thread: &Thread<'a>) -> Option<(&'a Collective, Option<u32>)> {
+fn awaited_instruction<'a>(thread: &Thread<'a>) -> Option<(&'a Collective, Option<u32>)> {
     let State::Collective(at) = thread.state else { return None };
     Some((at, at.mask.map(|mask| thread.get(mask) as u32)))
 }
@@ -20,7 +20,7 @@ fn awaited<'a>(thread: &Thread<'a>) -> Option<(&'a Collective, Option<u32>)> {
 pub fn release(warp: &mut [ThreadSlot]) -> Result<(), Fault> {
     for lane in 0..warp.len() {
         let Some(thread) = &warp[lane] else { continue };
-        let Some((at, mask)) = awaited(thread) else { continue };
+        let Some((at, mask)) = awaited_instruction(thread) else { continue };
         if let Some(mask) = mask.filter(|mask| mask >> lane & 1 == 0) {
             let message = format!("lane {lane} is not in its own member mask {mask:#x}");
             return Err(Fault::new(FaultKind::Unsupported, message).context(thread.location()));
@@ -41,13 +41,13 @@ pub fn release(warp: &mut [ThreadSlot]) -> Result<(), Fault> {
 fn gather(warp: &[ThreadSlot], at: &Collective, mask: Option<u32>) -> Option<Values> {
     let mut values = [None; WARP_SIZE];
     for (lane, slot) in warp.iter().enumerate() {
-        let named = mask.is_none_or(|mask| mask >> lane & 1 != 0);
-        let Some(thread) = slot.as_ref().filter(|_| named) else { continue };
+        let is_in_mask = mask.is_none_or(|mask| mask >> lane & 1 != 0);
+        let Some(thread) = slot.as_ref().filter(|_| is_in_mask) else { continue };
         let meets = |&(other, other_mask): &(&Collective, _)| match mask {
             Some(_) => other.op == at.op && other_mask == mask,
             None => ptr::eq(other, at),
         };
-        match awaited(thread).filter(meets) {
+        match awaited_instruction(thread).filter(meets) {
             Some((own, _)) => values[lane] = Some(own.ty.extend(thread.get(own.src[0]))),
             None if mask.is_some() => return None,
             None => {}
@@ -56,8 +56,9 @@ fn gather(warp: &[ThreadSlot], at: &Collective, mask: Option<u32>) -> Option<Val
     Some(values)
 }
 
+/// Gives one lane its result, computed from all the lanes' `values`, and makes it ready.
 fn complete(thread: &mut Thread, lane: usize, values: &Values) {
-    let Some((at, _)) = awaited(thread) else { return };
+    let Some((at, _)) = awaited_instruction(thread) else { return };
     let all = || values.iter().flatten().copied();
     let lanes = |test: &dyn Fn(u64) -> bool| {
         (0..WARP_SIZE).filter(|&i| values[i].is_some_and(test)).fold(0, |set, i| set | 1 << i)

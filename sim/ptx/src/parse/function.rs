@@ -86,11 +86,11 @@ impl<'a> Parser<'a> {
         };
         let element = Element::parse(&mut self.tokens)?;
         let name = self.tokens.name()?;
-        self.private(space, name, element)
+        self.thread_variable(space, name, element)
     }
 
     /// Declares a register, or a variable in the thread's own memory.
-    fn private(&mut self, space: &str, name: &'a str, element: Element) -> Parsed<Place> {
+    fn thread_variable(&mut self, space: &str, name: &'a str, element: Element) -> Parsed<Place> {
         if space != "reg" {
             let size = element.size(&mut self.tokens)?;
             self.builder.declare_local(name, size, element.alignment, element.ty.size())
@@ -101,7 +101,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn privates(&mut self, space: &str) -> Parsed<()> {
+    fn thread_variables(&mut self, space: &str) -> Parsed<()> {
         let element = Element::parse(&mut self.tokens)?;
         loop {
             let name = self.tokens.name()?;
@@ -109,7 +109,7 @@ impl<'a> Parser<'a> {
                 self.builder.declare_registers(name, self.tokens.count()?, element.ty);
                 self.tokens.expect('>')?;
             } else {
-                self.private(space, name, element)?;
+                self.thread_variable(space, name, element)?;
             }
             if !self.tokens.eat(',') {
                 return self.tokens.expect(';');
@@ -164,18 +164,20 @@ impl<'a> Parser<'a> {
                 }
                 Token::Dotted("loc" | "file") => self.tokens.skip_line(),
                 Token::Dotted("pragma") => self.tokens.skip_past(';')?,
-                Token::Dotted(space @ ("reg" | "local" | "param")) => self.privates(space)?,
+                Token::Dotted(space @ ("reg" | "local" | "param")) => {
+                    self.thread_variables(space)?
+                }
                 Token::Dotted(space @ ("global" | "const" | "shared")) => {
                     self.variables(space, external)?;
                 }
-                Token::Name(label) if self.tokens.eat(':') => self.labelled(label)?,
+                Token::Name(label) if self.tokens.eat(':') => self.after_label(label)?,
                 Token::Name(opcode) => self.instruction(None, opcode)?,
                 _ => return self.tokens.unexpected(),
             }
         }
     }
 
-    fn labelled(&mut self, label: &'a str) -> Parsed<()> {
+    fn after_label(&mut self, label: &'a str) -> Parsed<()> {
         if self.tokens.eat_dotted("branchtargets") {
             self.builder.declare_branch_table(label, self.tokens.list(';', Tokens::name)?);
             Ok(())

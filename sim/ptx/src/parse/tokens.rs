@@ -9,6 +9,7 @@ pub enum Token<'a> {
     Dotted(&'a str),
     Number(&'a str),
     Quoted,
+    /// One punctuation character.
     Mark(char),
     End,
 }
@@ -101,6 +102,7 @@ impl<'a> Tokens<'a> {
         found
     }
 
+    /// Takes the next token if it is `mark`, and returns whether it did.
     pub fn eat(&mut self, mark: char) -> bool {
         self.eat_token(Token::Mark(mark))
     }
@@ -109,6 +111,7 @@ impl<'a> Tokens<'a> {
         self.eat_token(Token::Dotted(word))
     }
 
+    /// Takes the next token if it is a directive or modifier.
     pub fn dotted(&mut self) -> Option<&'a str> {
         let Token::Dotted(word) = self.peek() else { return None };
         self.position += 1;

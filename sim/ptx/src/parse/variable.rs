@@ -5,7 +5,7 @@ use super::operand::{Literal, offset};
 use super::tokens::{Token, Tokens};
 use crate::decode::Symbol;
 use crate::error::Parsed;
-use crate::program::{FUNCTIONS, Relocation, Space, Variable};
+use crate::program::{FUNCTION_ADDRESS_BASE, Relocation, Space, Variable};
 use crate::types::Type;
 
 /// No variable may be larger, so that offsets fit 32 bits.
@@ -142,7 +142,7 @@ impl<'a> Parser<'a> {
         }
         let addend = offset(&mut self.tokens)?;
         match self.builder.lookup(name)? {
-            Symbol::Function(index) => Ok((FUNCTIONS + index as u64) >> shift),
+            Symbol::Function(index) => Ok((FUNCTION_ADDRESS_BASE + index as u64) >> shift),
             Symbol::Variable { index, space: space @ (Space::Global | Space::Const), .. } => {
                 let target =
                     (self.module.variables[index].offset as u64).wrapping_add_signed(addend);

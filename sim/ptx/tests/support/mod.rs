@@ -152,9 +152,9 @@ pub fn evaluate(code: &str, rows: &[[u64; 3]]) -> Vec<u64> {
 
 /// Compares `code` with `reference` on every row.
 pub fn check(code: &str, rows: &[[u64; 3]], reference: impl Fn([u64; 3]) -> u64) {
-    for (&row, got) in rows.iter().zip(evaluate(code, rows)) {
-        let wanted = reference(row);
-        assert!(got == wanted, "{code} of {row:#x?} gave {got:#x}, not {wanted:#x}");
+    for (&row, actual) in rows.iter().zip(evaluate(code, rows)) {
+        let expected = reference(row);
+        assert!(actual == expected, "{code} of {row:#x?} gave {actual:#x}, not {expected:#x}");
     }
 }
 
