@@ -1,4 +1,4 @@
-//! Runs the host's callbacks, and refuses calls from inside one that could deadlock.
+//! Runs the application's callbacks, and refuses calls from inside one that could deadlock.
 
 use std::cell::Cell;
 use std::ptr;

@@ -30,8 +30,8 @@ pub enum Held {
 }
 
 impl Held {
-    /// Whether dropping the object might call one of the host's release functions.
-    pub fn may_call_host(&self) -> bool {
+    /// Whether dropping the object might call one of the application's release functions.
+    pub fn may_call_application(&self) -> bool {
         match self {
             Self::Block(block) => {
                 matches!(block.origin, Origin::Wrapped { .. } | Origin::Mapped { .. })
@@ -145,7 +145,7 @@ impl LaunchList {
         }
     }
 
-    /// Removes the launches and releases every object. This may call the host, so no lock may be
+    /// Removes the launches and releases every object. This may call the application, so no lock may be
     /// held.
     #[inline]
     pub fn clear(&mut self) {

@@ -137,7 +137,7 @@ pub fn get<H: Handle<Object: Clone>>(handle: *mut H) -> Result<H::Object> {
 
 impl Handles {
     /// Pins the thread. Until the result is dropped, the thread must not block, call a driver or
-    /// call the host, because every free in the process is deferred meanwhile.
+    /// call the application, because every free in the process is deferred meanwhile.
     #[inline(always)]
     pub fn borrow(self) -> Borrow {
         Borrow { tables: self.tables, _pin: self.reader.pin() }

@@ -101,7 +101,7 @@ impl<T> Reader<T> {
 }
 
 pub struct Pin<'a, T> {
-    /// Declared, and so dropped, first: the deferred frees may call a driver or the host.
+    /// Declared, and so dropped, first: the deferred frees may call a driver or the application.
     _no_blocking: NoBlocking,
     _unpin: UnpinOnDrop<'a, T>,
 }

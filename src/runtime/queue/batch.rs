@@ -135,7 +135,7 @@ impl Batch {
         Fence { held, submitted }
     }
 
-    /// Empties the batch. This may call the host, so no lock may be held.
+    /// Empties the batch. This may call the application, so no lock may be held.
     #[inline]
     pub fn clear(&mut self) {
         let count = std::mem::take(&mut self.count);

@@ -205,26 +205,3 @@ impl LaunchSlot {
         answer
     }
 }
-
-/// The result of [`Queue::try_launch`].
-pub(crate) struct Remainder(LaunchSlot, Backlog);
-
-impl Remainder {
-    pub fn finish(mut self) -> Result<()> {
-        self.0.issue().map(|()| self.1.wait())
-    }
-}
-
-impl Queue {
-    /// [`try_launch_into`](Self::try_launch_into), with a slot of its own.
-    pub(crate) fn try_launch(
-        &self,
-        kernel: &crate::Kernel,
-        grid: &crate::Grid,
-        args: &impl crate::runtime::Arguments,
-    ) -> Result<Option<Remainder>> {
-        let mut slot = LaunchSlot::default();
-        let backlog = self.try_launch_into(kernel, grid, args, &mut slot)?;
-        Ok(backlog.map(|backlog| Remainder(slot, backlog)))
-    }
-}

@@ -252,7 +252,7 @@ impl Run<'_> {
         }
     }
 
-    /// Whether the run will probably stop next, without calling the host on the way.
+    /// Whether the run will probably stop next, without calling the application on the way.
     fn is_about_to_stop(&self) -> bool {
         let held = &self.batch.list.held;
         let released = match self.batch.commands.front() {
@@ -260,7 +260,7 @@ impl Run<'_> {
             Some(Command::Wait { before, .. }) => before.held,
             Some(_) => return false,
         };
-        !held.range(..released).any(Held::may_call_host)
+        !held.range(..released).any(Held::may_call_application)
     }
 
     /// Keeps `task` for this thread to run next, if it can. Schedules the task that was kept

@@ -36,7 +36,7 @@ impl Sequence {
     ) -> Result<()> {
         let mut queues = locked(&self.0);
         queues.retain(|it| it.queue == queue.tag() || it.finished.value() < it.submitted);
-        // Waiting for a backlog may call the host, so only the last backlog is waited for,
+        // Waiting for a backlog may call the application, so only the last backlog is waited for,
         // unlocked.
         for other in queues.iter().filter(|it| it.queue != queue.tag()) {
             let _ = queue.submit_timeline_wait(&other.finished, other.submitted)?;

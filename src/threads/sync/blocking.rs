@@ -1,6 +1,6 @@
 //! A debug-build check that no thread blocks while it holds a spin lock or a handle's pin.
 //!
-//! A driver call, a host callback or a sleep can take any time. Under a spin lock it would make
+//! A driver call, a callback or a sleep can take any time. Under a spin lock it would make
 //! other threads spin for that long, and under a pin it would delay every free in the process.
 //! Release builds compile the check away.
 
@@ -39,7 +39,7 @@ impl Drop for NoBlocking {
 }
 
 /// Panics, in a debug build, if the thread holds a spin lock or a pin. Call it before a driver
-/// call, a host callback or a sleep.
+/// call, a callback or a sleep.
 #[inline(always)]
 #[track_caller]
 pub fn assert_may_block() {
