@@ -1,4 +1,4 @@
-// The 32-bit atomic functions (section 6.12.11 of the specification), under their names of 1.0 too.
+// The 32-bit atomic functions (section 6.12.11 of the specification), also under their 1.0 names.
 
 //: {P:atomic,atom}_{OP:add,sub,and,or,xor,min,max,xchg,inc,dec,cmpxchg}
 // OpenCL C 1.2 guarantees no memory order, but programs that were tested on a CPU build locks from

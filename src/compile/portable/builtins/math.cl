@@ -1,6 +1,6 @@
-// What the math functions share. The `math_` files have one family each.
+// Helpers that the math functions share. Each `math_` file defines one family of functions.
 //
-// They need no C library, and are within the specification's bounds whether or not `__mad` is
+// The functions need no C library, and meet the specified accuracy whether or not `__mad` is
 // fused. The common ones have no loops and no tables, so that a loop over work-items vectorises.
 // Each polynomial interpolates, at Chebyshev nodes, the function and range that its comment gives.
 

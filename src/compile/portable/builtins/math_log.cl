@@ -80,7 +80,7 @@ BUILTIN float log1p(float x) { return __abs(x) < 0x1p-25f ? x : (float)log(1.0 +
 REAL_1(log1p)
 
 //: __power
-// e^(y ln x), whose special cases are those of `powr`. For float, about 30 bits of a double do: the
+// e^(y ln x), whose special cases are those of `powr`. For float, about 30 bits are enough: the
 // polynomials are 2 atanh(s) / (s ln 2), and (2^r - 1) / r for |r| <= 0.5.
 BUILTIN float __power(float x, double y) {
     int n;

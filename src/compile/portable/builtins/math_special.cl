@@ -24,7 +24,7 @@ BUILTIN double erfc(double x) {
 VIA_DOUBLE(erfc)
 
 //: erf
-// The polynomials in z are erf(x) / x, for x^2 <= 1. That in t is ln erfc x, for 1 <= x <= 4.
+// The polynomials in z are erf(x) / x, for x^2 <= 1. The one in t is ln erfc x, for 1 <= x <= 4.
 BUILTIN float erf(float x) {
     float z = x * x, t = __abs(__limit(x, 4.0f)) - 2.5f;
     float small = x * HORNER(z, 1.1283791f, -0.37612626f, 0.11283594f, -0.026854211f, 0.0051890872f,

@@ -41,7 +41,7 @@ BUILTIN ulong __bits_of_two_over_pi(uint from) {
            (__two_over_pi[from / 64 + 1] >> 1 >> (63 - from % 64));
 }
 
-// Multiplies by the 192 bits of 2/π that matter, to give a fraction of a turn with 128.
+// Multiplies by the 192 bits of 2/π that matter, to give a fraction of a turn with 128 bits.
 BUILTIN __pair __quarters_of_large(double x, int *quarters) {
     ulong digits = (as_ulong(x) & 0xfffffffffffff) | 1UL << 52;
     uint from = (as_ulong(x) >> 52) - 1075 + 62;

@@ -46,7 +46,7 @@ BUILTIN float __from_half(ushort bits) {
 #define NEAREST_rtz false
 #define NEAREST_rtp false
 #define NEAREST_rtn false
-// Rounds once, on the bits of a number that has `point` of them after its binary point.
+// Rounds once, given the bits of a number that has `point` bits after its binary point.
 #define TO_HALF(T, U, point, bias)                                                                 \
     BUILTIN ushort __to_half$R(T x) {                                                              \
         if (CONVERTS_HALVES && NEAREST$R && sizeof(T) == 4) {                                      \

@@ -60,7 +60,7 @@ SIGNED_TYPES(EACH_WIDTH, TOP_BITS)
 ALL_TYPES(EACH_SIZE, BITSELECT)
 
 //: select
-// As with `?:`, a scalar chooses by being other than 0, and a lane by its top bit.
+// As with `?:`, a scalar condition is true if it is not 0, and a lane if its top bit is set.
 #define SELECT(n, T, S, U)                                                                         \
     BUILTIN T##n select(T##n x, T##n y, S##n choice) { return choice ? y : x; }                    \
     BUILTIN T##n select(T##n x, T##n y, U##n choice) { return BITS_AS(S##n, choice) ? y : x; }
