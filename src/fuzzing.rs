@@ -138,7 +138,7 @@ pub const OBJECT_ENTRY: Reencode = reencode::<Arc<[u8]>>;
 /// For an entry that describes a C compiler.
 pub const C_COMPILER_ENTRY: Reencode = reencode::<Toolchain>;
 /// For an entry that describes a GPU compiler.
-pub const GPU_COMPILER_ENTRY: Reencode = reencode::<gpu::compiler::search::Compiler>;
+pub const GPU_COMPILER_ENTRY: Reencode = reencode::<gpu::compiler::installed::Compiler>;
 /// For an entry that describes an LLVM library.
 pub const LLVM_LIBRARY_ENTRY: Reencode = reencode::<llvm::compiler::Library>;
 

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::time::Instant;
 
-use super::cache::{Key, Made};
+use super::cache::Key;
 use super::cpu_features::Feature;
 use super::target::Arch;
 use super::toolchain::{self, Toolchain};
@@ -66,12 +66,12 @@ impl<'a> Job<'a> {
     }
 
     /// Makes the relocatable object.
-    pub fn run(&self) -> Result<Made<Vec<u8>>> {
+    pub fn run(&self) -> Result<Vec<u8>> {
         self.run_with(&[], elf::is_elf)
     }
 
     /// Runs the compiler with `extra` arguments, which ask for output that `is_usable` recognises.
-    pub fn run_with(&self, extra: &[&str], is_usable: fn(&[u8]) -> bool) -> Result<Made<Vec<u8>>> {
+    pub fn run_with(&self, extra: &[&str], is_usable: fn(&[u8]) -> bool) -> Result<Vec<u8>> {
         let (started, compiler, mut args) =
             (Instant::now(), &self.toolchain.path, self.args.clone());
         args.extend(extra.iter().map(OsString::from));
@@ -100,7 +100,7 @@ impl<'a> Job<'a> {
             log!(Warn, "{} says:\n{}", compiler.display(), finished.log);
         }
         log!(Info, "compiled {} bytes of C in {:.1?}", self.source.len(), started.elapsed());
-        Ok((finished.output, Some(Vec::new())))
+        Ok(finished.output)
     }
 
     /// The error for an object that cannot be read.

@@ -6,7 +6,7 @@
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use super::cache::{self, Cached, Key, Made, inputs};
+use super::cache::{self, Cached, Key, inputs};
 use super::encoding::{Reader, Writer};
 use super::helpers::spare;
 use super::target::{Arch, Family};
@@ -62,7 +62,7 @@ pub fn find(arch: Arch) -> Result<Toolchain> {
     for folder in &folders {
         key.add(folder.as_os_str().as_encoded_bytes());
     }
-    cache::get_or_make(&key, || -> Result<Made<Toolchain>> {
+    cache::get_or_make(&key, || {
         let found = chosen.map_or_else(|| discover(arch), |name| named(&name, arch))?;
         log!(
             Info,
@@ -70,8 +70,8 @@ pub fn find(arch: Arch) -> Result<Toolchain> {
             found.path.display(),
             found.major
         );
-        let read = folders.into_iter().chain([found.path.clone()]).collect();
-        Ok((found, Some(read)))
+        folders.iter().chain([&found.path]).for_each(|path| inputs::add_file(path));
+        Ok(found)
     })
 }
 

@@ -98,7 +98,7 @@ pub mod helper {
 /// Shared libraries.
 pub mod library {
     pub use super::system::library::{
-        LazyLibrary, Library, file_at, is_system_library, loaded_with_prefix,
+        LazyLibrary, Library, file_at, is_system_library, loaded_with_prefix, search_inputs,
     };
 }
 

@@ -19,7 +19,7 @@ use crate::os::accesses::{Access, Accesses};
 pub(super) struct Inputs {
     accesses: BTreeSet<(Access, PathBuf)>,
     /// Files and folders that libtgrt has looked at itself.
-    pub files: Vec<PathBuf>,
+    files: Vec<PathBuf>,
     dependencies: Vec<Dependency>,
     needs_working_folder: bool,
     unknown: bool,

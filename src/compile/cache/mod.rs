@@ -9,7 +9,6 @@ pub mod inputs;
 
 use std::any::Any;
 use std::collections::HashMap;
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
@@ -96,10 +95,6 @@ impl Cached for Arc<[u8]> {
     }
 }
 
-/// A new value, and the files that it depends on besides those that [`inputs`] collects. `None`
-/// means that those files are unknown, and the value is not cached.
-pub type Made<T> = (T, Option<Vec<PathBuf>>);
-
 struct Entry {
     value: Box<dyn Any + Send + Sync>,
     dependencies: Vec<Dependency>,
@@ -136,7 +131,10 @@ impl Memory {
 }
 
 /// The cached value for `key` if its dependencies are unchanged, else the result of `make`.
-pub fn get_or_make<T: Cached>(key: &Key, make: impl FnOnce() -> Result<Made<T>>) -> Result<T> {
+///
+/// The dependencies are the files that tools open while `make` runs, and those that it passes to
+/// [`inputs::add_file`].
+pub fn get_or_make<T: Cached>(key: &Key, make: impl FnOnce() -> Result<T>) -> Result<T> {
     let key = *key.0.finalize().as_bytes();
     let keep_in_memory = |value: &T, dependencies: Vec<_>, size| {
         inputs::add_dependencies(&dependencies);
@@ -164,14 +162,10 @@ pub fn get_or_make<T: Cached>(key: &Key, make: impl FnOnce() -> Result<Made<T>>)
         }
     }
     let started = SystemTime::now();
-    let (made, mut inputs) = inputs::collect(make);
+    let (result, inputs) = inputs::collect(make);
     // If the caller recovers from this failure, its own result must not be cached.
-    let (value, files) = made.inspect_err(|_| inputs::add_unknown())?;
-    let observed = files.and_then(|files| {
-        inputs.files.extend(files);
-        inputs.observe(started)
-    });
-    let Some(dependencies) = observed else {
+    let value = result.inspect_err(|_| inputs::add_unknown())?;
+    let Some(dependencies) = inputs.observe(started) else {
         inputs::add_unknown();
         return Ok(value);
     };

@@ -10,7 +10,6 @@ pub mod unaligned;
 use std::ffi::OsString;
 
 use super::c::{self, Job};
-use super::cache::Made;
 use super::toolchain::{self, Toolchain};
 use super::{Target, elf};
 use crate::error::Result;
@@ -21,10 +20,10 @@ use crate::os::process::Finished;
 pub const REVISION: &str = "8";
 
 /// Compiles the job's C source to optimised IR.
-pub fn optimised_ir(job: &Job<'_>) -> Result<Made<String>> {
+pub fn optimised_ir(job: &Job<'_>) -> Result<String> {
     let is_ir = |output: &[u8]| output.starts_with(b"; ModuleID");
-    let (ir, dependencies) = job.run_with(&["-S", "-emit-llvm"], is_ir)?;
-    Ok((String::from_utf8_lossy(&ir).into(), dependencies))
+    let ir = job.run_with(&["-S", "-emit-llvm"], is_ir)?;
+    Ok(String::from_utf8_lossy(&ir).into())
 }
 
 /// The flags that select `target`, followed by `flags`.

@@ -9,7 +9,6 @@ use std::ffi::OsString;
 use super::clang::Clang;
 use super::library::{self, Prelude};
 use super::{division, inlining, ir, literals, numbering};
-use crate::compile::cache::Made;
 use crate::compile::toolchain;
 use crate::error::{Result, bail, error};
 use crate::log::log;
@@ -148,7 +147,7 @@ fn optimise(clang: &Clang<'_>, ir: &str) -> Result<String> {
 ///
 /// The built-in functions to include are guessed from the words in the source. If the guess proves
 /// wrong, the compile is repeated with a corrected set.
-pub fn to_ir(clang: &Clang<'_>, source: &[u8], flags: &[OsString]) -> Result<Made<String>> {
+pub fn to_ir(clang: &Clang<'_>, source: &[u8], flags: &[OsString]) -> Result<String> {
     let (path, (options, macros)) = (&clang.job.toolchain.path, parse_user_flags(flags)?);
     let mut prelude = Prelude::new();
     prelude.include(library::words(&String::from_utf8_lossy(source)));
@@ -176,7 +175,7 @@ pub fn to_ir(clang: &Clang<'_>, source: &[u8], flags: &[OsString]) -> Result<Mad
             if !finished.log.is_empty() {
                 log!(Warn, "{} says:\n{}", path.display(), finished.log);
             }
-            return Ok((numbering::apply(&text), Some(Vec::new())));
+            return Ok(numbering::apply(&text));
         }
         // Add the missing built-in functions and compile again. The guess misses a name that comes
         // from a macro or a header. The call still compiles, because clang declares every built-in

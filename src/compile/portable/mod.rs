@@ -84,10 +84,10 @@ pub fn compile(
     let clang = Clang { job, target, machine_flags };
     cache::get_or_make(&key, || {
         let started = Instant::now();
-        let (text, dependencies) = front_end::to_ir(&clang, source, &options.flags)?;
+        let text = front_end::to_ir(&clang, source, &options.flags)?;
         let binary = lowering.build(&clang, &ir::Module::parse(&text, target.arch())?, options)?;
         log!(Info, "compiled {} bytes of OpenCL C in {:.1?}", source.len(), started.elapsed());
-        Ok((binary, dependencies))
+        Ok(binary)
     })
 }
 

@@ -98,3 +98,10 @@ pub fn file_at(address: *const c_void) -> Option<PathBuf> {
     };
     Path::new(OsStr::from_bytes(name.to_bytes())).canonicalize().ok()
 }
+
+/// The folders and files whose contents decide which library a bare name means.
+pub fn search_inputs() -> Vec<PathBuf> {
+    let folders = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+    let absolute = |folder: PathBuf| std::path::absolute(&folder).unwrap_or(folder);
+    std::env::split_paths(&folders).map(absolute).chain(["/etc/ld.so.cache".into()]).collect()
+}

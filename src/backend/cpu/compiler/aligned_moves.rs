@@ -45,10 +45,10 @@ pub fn remove(
     }
     if !job.toolchain.is_clang {
         let source = [assembler_macros().as_bytes(), source].concat();
-        let (object, _) = Job::new(target, &source, &options.flags, &[])?.run()?;
+        let object = Job::new(target, &source, &options.flags, &[])?.run()?;
         return elf::to_binary(&object, 0, Origin::Ours);
     }
-    let (ir, _) = optimised_ir(job)?;
+    let ir = optimised_ir(job)?;
     let (relaxed, mut entries) = (unaligned::allow(&ir), binary.entries().to_vec());
     // Some accesses have no unaligned form. Record their alignment, so that a launch can check it.
     alignment::require(&mut entries, &relaxed, unaligned::STRICT, WIDEST);

@@ -31,15 +31,14 @@ fn compile_c(target: &Target, source: &[u8], options: &CompileOptions) -> Result
     let mut key = job.key("c");
     key.add(options.buffer_alignment.to_le_bytes()).add(passes::REVISION);
     cache::get_or_make(&key, || {
-        let (object, files_read) = job.run()?;
+        let object = job.run()?;
         let binary = elf::to_binary(&object, options.buffer_alignment, elf::Origin::Ours);
         let binary = binary.map_err(|cause| job.unusable(cause))?;
         let binary = aligned_moves::remove(binary, &job, (target, source), options)?;
-        let binary = bit_fields::check(binary, |appended| {
+        bit_fields::check(binary, |appended| {
             let source = [source, appended.as_bytes()].concat();
             let flags = [&options.flags[..], &bit_fields::FLAGS.map(OsString::from)].concat();
-            Ok(Job::new(target, &source, &flags, &[])?.run()?.0)
-        })?;
-        Ok((binary, files_read))
+            Job::new(target, &source, &flags, &[])?.run()
+        })
     })
 }

@@ -5,8 +5,8 @@ use std::time::Instant;
 
 use super::{Code, nvcc, nvrtc, ptx, toolkit, types};
 use crate::backend::cuda::sm::Sm;
-use crate::backend::gpu::compiler::search::Compiler;
-use crate::compile::cache::{self, Key, Made};
+use crate::backend::gpu::compiler::installed::Compiler;
+use crate::compile::cache::{self, Key};
 use crate::compile::{Binary, CompileOptions, Format};
 use crate::error::{Result, bail, error};
 use crate::log::log;
@@ -42,7 +42,7 @@ pub fn compile(sm: Sm, source: &[u8], options: &CompileOptions) -> Result<Binary
             false => nvrtc::compile(&compiler.path, source, &args, &headers),
         }
     };
-    cache::get_or_make(&key, || -> Result<Made<Binary>> {
+    cache::get_or_make(&key, || {
         let started = Instant::now();
         let code = run(&arch, source, &[])?;
         let binary = to_binary(&code, options.buffer_alignment).map_err(|cause| {
@@ -53,7 +53,7 @@ pub fn compile(sm: Sm, source: &[u8], options: &CompileOptions) -> Result<Binary
             Ok(run(&arch.replace("sm_", "compute_"), &source, last)?.ptx)
         })?;
         log!(Info, "compiled {} bytes of CUDA in {:.1?}", source.len(), started.elapsed());
-        Ok((binary, Some(vec![compiler.path.clone()])))
+        Ok(binary)
     })
 }
 

@@ -4,8 +4,10 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::Code;
-use crate::backend::gpu::compiler::rtc::NVRTC;
+use crate::backend::gpu::compiler::rtc::Rtc;
 use crate::error::{Error, Result};
+
+pub static NVRTC: Rtc = Rtc::new("nvrtc", true);
 
 pub fn compile(
     library: &Path,

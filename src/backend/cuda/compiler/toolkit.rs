@@ -3,9 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use super::nvcc;
+use super::nvrtc::NVRTC;
 use crate::backend::cuda::sm::Sm;
-use crate::backend::gpu::compiler::rtc::{self, NVRTC};
-use crate::backend::gpu::compiler::search::{self, Compiler, Search};
+use crate::backend::gpu::compiler::installed::Compiler;
+use crate::backend::gpu::compiler::rtc;
+use crate::backend::gpu::compiler::search::{self, Search};
 use crate::compile::toolchain;
 use crate::error::{Result, bail};
 use crate::os::{file, process};

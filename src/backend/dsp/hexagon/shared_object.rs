@@ -62,9 +62,9 @@ pub fn compile_c(target: &Target, source: &[u8], options: &CompileOptions) -> Re
     key.add(options.buffer_alignment.to_le_bytes());
     add_to_key(&job, &mut key)?;
     cache::get_or_make(&key, || {
-        let (ir, read) = passes::optimised_ir(&job)?;
+        let ir = passes::optimised_ir(&job)?;
         let code = Code::from_ir(&job, with_target(&job, target, &flags), &ir)?;
-        Ok((to_binary(&job, &ir, &code, options.buffer_alignment)?, read))
+        Ok(to_binary(&job, &ir, &code, options.buffer_alignment)?)
     })
 }
 
@@ -86,8 +86,8 @@ pub fn program(source: &str) -> Result<Vec<u8>> {
     let job = Job::new(&target::baseline(), source.as_bytes(), &flags, &[])?;
     let linker = linker(&job)?;
     let program: Arc<[u8]> = cache::get_or_make(&job.key("hexagon program"), || {
-        let (object, read) = job.run()?;
-        Ok((linker.run(&["-static"], &object, &[])?.into(), read))
+        let object = job.run()?;
+        Ok(linker.run(&["-static"], &object, &[])?.into())
     })?;
     Ok(program.to_vec())
 }
@@ -111,8 +111,8 @@ fn own_object(source: &str) -> Result<Arc<[u8]>> {
     let (target, flags) = (target::baseline(), own_flags());
     let job = Job::new(&target, source.as_bytes(), &flags, &[])?;
     cache::get_or_make(job.key("hexagon object").add(passes::REVISION), || {
-        let (ir, read) = passes::optimised_ir(&job)?;
-        Ok((codegen::generate(&job, with_target(&job, &target, &flags), &ir)?.output.into(), read))
+        let ir = passes::optimised_ir(&job)?;
+        Ok(codegen::generate(&job, with_target(&job, &target, &flags), &ir)?.output.into())
     })
 }
 

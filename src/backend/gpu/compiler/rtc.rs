@@ -3,33 +3,41 @@
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
-use super::search::Compiler;
+use super::installed::Compiler;
 use crate::compile::cache::inputs;
 use crate::compile::encoding::{Reader, Writer};
 use crate::compile::helpers::Helper;
 use crate::error::{Result, bail, error};
 use crate::log::log;
 use crate::os;
-use crate::os::process::{Exit, Finished};
+use crate::os::process::Exit;
 
 /// The kinds of request, as in `helper/main.c`.
 const DESCRIBE: u32 = 0;
 const COMPILE: u32 = 1;
-const RUN: u32 = 2;
+pub const RUN: u32 = 2;
 
-static PROGRAM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/tgrt-rtc"));
+pub static PROGRAM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/tgrt-rtc"));
 
 /// NVRTC or hiprtc, which share one interface. The helper's name is the prefix of the functions.
-pub struct Rtc(Helper);
-
-pub static NVRTC: Rtc = Rtc(Helper { name: "nvrtc", label: c"tgrt-rtc", program: PROGRAM });
-pub static HIPRTC: Rtc = Rtc(Helper { name: "hiprtc", label: c"tgrt-rtc", program: PROGRAM });
+pub struct Rtc {
+    helper: Helper,
+    /// Whether the library asks for the date even when the source does not use it.
+    always_reads_date: bool,
+}
 
 impl Rtc {
+    pub const fn new(prefix: &'static str, always_reads_date: bool) -> Self {
+        Self {
+            helper: Helper { name: prefix, label: c"tgrt-rtc", program: PROGRAM },
+            always_reads_date,
+        }
+    }
+
     /// Loads the library `name`, and returns its description and, for NVRTC, its major version.
     pub fn describe(&self, name: &OsStr) -> Result<(Compiler, u32)> {
-        let mut process = self.0.start(&[self.0.name.into(), name.into()])?;
-        let answer = self.0.ask_process(&mut process, &[&DESCRIBE.to_le_bytes()])?;
+        let mut process = self.helper.start(&[self.helper.name.into(), name.into()])?;
+        let answer = self.helper.ask_process(&mut process, &[&DESCRIBE.to_le_bytes()])?;
         let reply = match &answer.reply {
             Ok(reply) => reply,
             Err(exit @ Exit::TimedOut(_)) => bail!(Compile, "loading {} {exit}", name.display()),
@@ -46,7 +54,7 @@ impl Rtc {
         let mut reader = Reader::new(reply, "reply");
         let (path, major) = (Path::new(os::text::from_bytes(reader.bytes()?)), reader.u32()?);
         let architectures = reader.list(Reader::u32)?;
-        self.0.keep(process, path)?;
+        self.helper.keep(process, path)?;
         Ok((Compiler { path: path.into(), is_program: false, architectures }, major))
     }
 
@@ -60,7 +68,7 @@ impl Rtc {
         args: &[OsString],
         outputs: [&str; N],
     ) -> Result<[Vec<u8>; N]> {
-        let name = self.0.name;
+        let name = self.helper.name;
         log!(Debug, "calling {} with {args:?}", library.display());
         if source.contains(&0) {
             bail!(Compile, "the source contains a NUL byte");
@@ -72,10 +80,10 @@ impl Rtc {
         request.list(&outputs, |writer, output| _ = writer.bytes(output));
         let words = [name.into(), library.into()];
         let mut answer = match args.iter().any(may_configure_process) {
-            true => self.0.ask_process(&mut self.0.start(&words)?, &[&request.0]),
-            false => self.0.ask(library, &words, &[&request.0]),
+            true => self.helper.ask_process(&mut self.helper.start(&words)?, &[&request.0]),
+            false => self.helper.ask(library, &words, &[&request.0]),
         }?;
-        if name == NVRTC.0.name {
+        if self.always_reads_date {
             inputs::ignore_date_unless_named(&mut answer.accesses, source, args);
         }
         inputs::add_run(library, args, source, answer.accesses.as_ref());
@@ -98,28 +106,6 @@ impl Rtc {
         }
         Ok(made)
     }
-}
-
-/// Runs nvcc on `input`, under a helper that removes its temporary files however it ends.
-pub fn run_nvcc(program: &Path, args: &[OsString], input: &[u8]) -> Result<Finished> {
-    static HELPER: Helper = Helper { name: "nvcc", label: c"tgrt-rtc", program: PROGRAM };
-    log!(Debug, "running {} {args:?}", program.display());
-    let mut request = Writer::default();
-    request.u32(RUN).bytes(input);
-    request.list(&[&[program.into()], args].concat(), |writer, word| {
-        _ = writer.bytes(word.as_encoded_bytes())
-    });
-    let mut answer = HELPER.ask_process(&mut HELPER.start(&[])?, &[&request.0])?;
-    inputs::ignore_date_unless_named(&mut answer.accesses, input, args);
-    inputs::add_run(program, args, input, answer.accesses.as_ref());
-    let (exit, output) = match &answer.reply {
-        Err(exit) => (*exit, Vec::new()),
-        Ok(reply) => {
-            let mut reader = Reader::new(reply, "reply");
-            (os::helper::exit_from_status(reader.u32()?), reader.bytes()?.into())
-        }
-    };
-    Ok(Finished { exit, output, side_output: Vec::new(), log: answer.log, accesses: None })
 }
 
 /// Whether `arg` may set an LLVM option or load a plug-in. Both last as long as the process, which

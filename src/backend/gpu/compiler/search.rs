@@ -7,44 +7,14 @@ use std::env;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
+use super::installed::Compiler;
 use super::rtc::Rtc;
-use crate::compile::cache::{self, Cached, Key};
-use crate::compile::encoding::{Reader, Writer};
+use crate::compile::cache::{self, Key, inputs};
 use crate::compile::target::Arch;
 use crate::error::{Error, Result};
 use crate::log::log;
 use crate::os::{library, process};
 use crate::settings::Setting;
-
-/// A compiler that was found.
-#[derive(Clone)]
-pub struct Compiler {
-    pub path: PathBuf,
-    /// True for a program to run, and false for a library to load.
-    pub is_program: bool,
-    /// The numbers of the GPU architectures that it knows.
-    pub architectures: Vec<u32>,
-}
-
-impl Cached for Compiler {
-    fn encode(&self) -> Vec<u8> {
-        let mut writer = Writer::default();
-        writer.bytes(self.path.as_os_str().as_encoded_bytes()).u32(self.is_program.into());
-        writer.list(&self.architectures, |writer, &number| {
-            writer.u32(number);
-        });
-        writer.0
-    }
-
-    fn decode(bytes: &[u8]) -> Result<Self> {
-        let mut reader = Reader::new(bytes, "record of a GPU compiler");
-        Ok(Self {
-            path: crate::os::text::from_bytes(reader.bytes()?).into(),
-            is_program: reader.u32()? != 0,
-            architectures: reader.list(Reader::u32)?,
-        })
-    }
-}
 
 /// The places in which a compiler's library may be.
 pub struct Search {
@@ -78,20 +48,19 @@ impl Search {
         also: &[PathBuf],
         find: impl FnOnce() -> Result<Compiler>,
     ) -> Result<Compiler> {
-        let loader = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
-        let mut read: Vec<_> = env::split_paths(&loader).map(absolute).collect();
-        read.extend(self.folders.iter().chain(also).cloned());
-        read.extend(self.chosen.clone().map(PathBuf::from));
+        let mut searched = library::search_inputs();
+        searched.extend(self.folders.iter().chain(also).cloned());
+        searched.extend(self.chosen.clone().map(PathBuf::from));
         let mut key = Key::new("GPU compiler");
         key.add(Arch::HOST.triple()).add(purpose);
-        for place in &read {
+        for place in &searched {
             key.add(place.as_os_str().as_encoded_bytes());
         }
         cache::get_or_make(&key, || {
             let found = find()?;
             log!(Info, "the compiler for {purpose} is {}", found.path.display());
-            read.extend(["/etc/ld.so.cache".into(), found.path.clone()]);
-            Ok((found, Some(read)))
+            searched.iter().chain([&found.path]).for_each(|path| inputs::add_file(path));
+            Ok(found)
         })
     }
 

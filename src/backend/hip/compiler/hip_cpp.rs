@@ -4,9 +4,9 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::time::Instant;
 
+use super::rocm::HIPRTC;
 use super::{bundle, code_object, rocm, types};
-use crate::backend::gpu::compiler::rtc::HIPRTC;
-use crate::compile::cache::{self, Key, Made};
+use crate::compile::cache::{self, Key};
 use crate::compile::{Binary, CompileOptions};
 use crate::error::{Result, bail, error};
 use crate::log::log;
@@ -38,10 +38,7 @@ pub fn compile(model: u32, source: &[u8], options: &CompileOptions) -> Result<Bi
     for word in &args {
         key.add(word.as_encoded_bytes());
     }
-    cache::get_or_make(&key, || -> Result<Made<Binary>> {
-        let binary = run(&library, source, &args, options.buffer_alignment)?;
-        Ok((binary, Some(vec![library.clone()])))
-    })
+    cache::get_or_make(&key, || run(&library, source, &args, options.buffer_alignment))
 }
 
 fn run(library: &Path, source: &[u8], args: &[OsString], buffer_alignment: u64) -> Result<Binary> {

@@ -2,14 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::backend::gpu::compiler::rtc::{self, HIPRTC};
-use crate::backend::gpu::compiler::search::{self, Compiler, Search};
+use crate::backend::gpu::compiler::installed::Compiler;
+use crate::backend::gpu::compiler::rtc::{self, Rtc};
+use crate::backend::gpu::compiler::search::{self, Search};
 use crate::error::{Result, bail};
 use crate::settings;
 
 /// Early in ROCm 5, hiprtc was a part of the runtime.
 const NAMES: &[&str] = &["libhiprtc.so.7", "libhiprtc.so.6", "libhiprtc.so.5", "libamdhip64.so.5"];
 const INSTALL: &str = "install ROCm's hip-runtime-amd";
+
+pub static HIPRTC: Rtc = Rtc::new("hiprtc", false);
 
 fn library_folders() -> Vec<PathBuf> {
     let mut roots = search::named_by(&["ROCM_PATH", "HIP_PATH"]);

@@ -1,6 +1,7 @@
 //! The processes that run LLVM: one for each thread that is compiling.
 
-use super::library::Library;
+use std::path::Path;
+
 use crate::compile::cache::inputs;
 use crate::compile::helpers::Helper;
 use crate::error::Result;
@@ -18,8 +19,8 @@ pub static HELPER: Helper = Helper {
 };
 
 /// Sends a request to a helper that has loaded `library`.
-pub fn ask(library: &Library, request: &[&[u8]]) -> Result<Answer> {
-    let answer = HELPER.ask(&library.path, &[library.path.clone().into()], request)?;
-    inputs::add_run(&library.path, &[], &[], answer.accesses.as_ref());
+pub fn ask(library: &Path, request: &[&[u8]]) -> Result<Answer> {
+    let answer = HELPER.ask(library, &[library.into()], request)?;
+    inputs::add_run(library, &[], &[], answer.accesses.as_ref());
     Ok(answer)
 }

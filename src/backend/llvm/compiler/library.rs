@@ -8,7 +8,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 use super::helper::{self, HELPER};
-use crate::compile::cache::{self, Cached, Key, Made};
+use crate::compile::cache::{self, Cached, Key, inputs};
 use crate::compile::encoding::{Reader, Writer};
 use crate::compile::target::Arch;
 use crate::error::{Result, bail};
@@ -60,18 +60,17 @@ pub fn find() -> Result<Library> {
             true => absolute(name.into()).into(),
             false => name,
         });
-    let folders = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
-    let mut read: Vec<_> = std::env::split_paths(&folders).map(absolute).collect();
+    let searched = crate::os::library::search_inputs();
     let mut key = Key::new("llvm library");
     key.add(Arch::HOST.triple()).add(chosen.as_deref().unwrap_or_default().as_encoded_bytes());
-    for folder in &read {
+    for folder in &searched {
         key.add(folder.as_os_str().as_encoded_bytes());
     }
-    cache::get_or_make(&key, || -> Result<Made<Library>> {
+    cache::get_or_make(&key, || {
         let found = probe(chosen)?;
         log!(Info, "IR is compiled by {} ({found})", found.path.display());
-        read.extend(["/etc/ld.so.cache".into(), found.path.clone()]);
-        Ok((found, Some(read)))
+        searched.iter().chain([&found.path]).for_each(|path| inputs::add_file(path));
+        Ok(found)
     })
 }
 

@@ -14,7 +14,7 @@ use std::time::Instant;
 
 use object::ObjectSymbol;
 
-use crate::compile::cache::{self, Key, Made};
+use crate::compile::cache::{self, Key};
 use crate::compile::encoding::{Reader, Writer};
 use crate::compile::target::{Arch, LlvmTarget};
 use crate::compile::{
@@ -72,15 +72,15 @@ fn compile(target: &Target, source: &[u8], options: &CompileOptions) -> Result<B
     key.add(library.path.as_os_str().as_encoded_bytes()).add(&request.0).add(source);
     key.add(options.buffer_alignment.to_le_bytes());
     key.add(if tuned { os::cpu::model() } else { 0 }.to_le_bytes());
-    cache::get_or_make(&key, || -> Result<Made<Binary>> {
+    cache::get_or_make(&key, || {
         let started = Instant::now();
-        let answer = helper::ask(&library, &[&request.0, source])?;
+        let answer = helper::ask(&library.path, &[&request.0, source])?;
         let (functions, object) = accept(&answer, &library, target.arch(), source)?;
         let entries = entries(functions, object, target.arch())?;
         let code = [(Format::Elf, object)];
         let binary = Binary::new(&target.to_string(), options.buffer_alignment, &entries, &code)?;
         log!(Info, "compiled {} bytes of LLVM IR in {:.1?}", source.len(), started.elapsed());
-        Ok((binary, Some(vec![library.path.clone()])))
+        Ok(binary)
     })
 }
 

@@ -60,7 +60,10 @@ pub fn compile(context: &Context, source: &[u8], options: &CompileOptions) -> Re
             &[(Format::OpenCl, &code(context, &program)?)],
         )?;
         log!(Info, "compiled {} bytes of OpenCL C in {:.1?}", text.len(), started.elapsed());
-        Ok((binary, source.is_self_contained().then(Vec::new)))
+        if !source.is_self_contained() {
+            cache::inputs::add_unknown();
+        }
+        Ok(binary)
     })
 }
 
