@@ -85,7 +85,7 @@ impl std::error::Error for Error {}
 /// Runs `work`, turning a panic into an error so that it never reaches the application or kills a
 /// worker.
 #[inline(always)]
-pub(crate) fn contain<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+pub(crate) fn catch_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or_else(|payload| {
         let text = payload.downcast_ref::<String>().map(String::as_str);
         let text = text.or_else(|| payload.downcast_ref::<&str>().copied());

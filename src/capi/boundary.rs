@@ -6,7 +6,7 @@ use std::mem::ManuallyDrop;
 
 use super::status::{TG_OK, tg_status};
 use super::strings::to_c_string;
-use crate::error::{Error, ErrorKind, Result, contain};
+use crate::error::{Error, ErrorKind, Result, catch_panic};
 use crate::log::{Level, log, write_stderr};
 
 thread_local! {
@@ -24,7 +24,7 @@ fn with_last_error<T>(access: impl Fn(&RefCell<Option<CString>>) -> T) -> T {
 /// Runs the body of an export, and reports an error or a panic as a status.
 #[inline(always)]
 pub fn boundary(body: impl FnOnce() -> Result<()>) -> tg_status {
-    match contain(body) {
+    match catch_panic(body) {
         Ok(()) => TG_OK,
         Err(error) => report(&error),
     }

@@ -5,7 +5,7 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use super::{Binary, helpers};
-use crate::error::{Error, ErrorKind, Result, contain};
+use crate::error::{Error, ErrorKind, Result, catch_panic};
 use crate::os;
 
 /// Compiles each of `sources` with `compile`, up to `threads` at a time. If any fails, returns
@@ -24,7 +24,7 @@ pub fn in_parallel(
         loop {
             let index = next.fetch_add(1, Ordering::Relaxed);
             let Some(source) = sources.get(index) else { return done };
-            let result = contain(|| compile(source));
+            let result = catch_panic(|| compile(source));
             if result.is_err() {
                 next.store(sources.len(), Ordering::Relaxed);
             }

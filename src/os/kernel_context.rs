@@ -7,7 +7,7 @@ use std::cell::Cell;
 
 use super::arch::FloatMode;
 use super::system::memory::Stack;
-use crate::error::{Error, Result, contain};
+use crate::error::{Error, Result, catch_panic};
 
 /// The documented 8 MiB, plus room for the library's own frames.
 const STACK_SIZE: usize = (8 << 20) + (256 << 10);
@@ -29,7 +29,7 @@ pub fn enter(work: impl FnOnce() -> Result<()>) -> Result<()> {
     let own_mode = FloatMode::current();
     own_mode.with_defaults().apply();
     // SAFETY: the range is page-aligned, writable and unused, and `contain` stops unwinding.
-    let result = unsafe { psm::on_stack(stack.start(), STACK_SIZE, || contain(work)) };
+    let result = unsafe { psm::on_stack(stack.start(), STACK_SIZE, || catch_panic(work)) };
     own_mode.apply();
     // A thread that is already exiting just unmaps the stack.
     let _ = STACK.try_with(|slot| slot.set(Some(stack)));

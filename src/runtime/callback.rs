@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::ptr;
 
-use crate::error::{Result, bail, contain};
+use crate::error::{Result, bail, catch_panic};
 use crate::threads::sync::assert_may_block;
 
 thread_local! {
@@ -19,7 +19,7 @@ type Release = Box<dyn FnOnce() + Send>;
 pub fn call(callback: impl FnOnce() -> Result<()>) -> Result<()> {
     assert_may_block();
     let outer = INSIDE.replace(true);
-    let result = contain(callback);
+    let result = catch_panic(callback);
     INSIDE.set(outer);
     result
 }

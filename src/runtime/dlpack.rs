@@ -175,7 +175,7 @@ pub fn export(buffer: &Buffer, dtype: DType, shape: &[u64]) -> Result<NonNull<Ma
     unsafe extern "C" fn delete(tensor: *mut Managed) {
         // SAFETY: DLPack has the consumer pass the exported pointer, once.
         let exported = unsafe { Box::from_raw(tensor.cast::<Exported>()) };
-        let _ = crate::error::contain(|| {
+        let _ = crate::error::catch_panic(|| {
             drop(exported);
             Ok(())
         });

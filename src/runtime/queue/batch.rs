@@ -152,7 +152,7 @@ impl Batch {
 #[cfg(all(test, not(feature = "loom")))]
 mod tests {
     use super::*;
-    use crate::error::contain;
+    use crate::error::catch_panic;
 
     #[test]
     fn a_scoped_call_does_nothing_once_its_owner_has_unwound() {
@@ -161,7 +161,7 @@ mod tests {
             calls += 1;
             Ok(())
         };
-        let outcome: Result<()> = contain(|| {
+        let outcome: Result<()> = catch_panic(|| {
             ScopedCall::scope(&mut work, |call| {
                 queued.insert(call).run(None)?;
                 panic!("while waiting")

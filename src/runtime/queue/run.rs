@@ -8,7 +8,7 @@ use super::driver::DriverState;
 use super::executor::Executor;
 use super::state::{Core, Guard, Handoff, Kind};
 use crate::backend::Marker;
-use crate::error::{Error, Result, contain};
+use crate::error::{Error, Result, catch_panic};
 use crate::runtime::callback;
 use crate::runtime::launch_list::Held;
 use crate::runtime::signal::Timeline;
@@ -171,7 +171,7 @@ impl Run<'_> {
                     self.fail_on_error(outcome);
                 }
                 command => {
-                    let outcome = contain(|| self.execute(command));
+                    let outcome = catch_panic(|| self.execute(command));
                     self.fail_on_error(outcome);
                 }
             }
@@ -230,7 +230,7 @@ impl Run<'_> {
         purpose: Purpose,
         after: Option<Arc<dyn Marker>>,
     ) {
-        let waited = after.map(|marker| contain(|| marker.wait()));
+        let waited = after.map(|marker| catch_panic(|| marker.wait()));
         // The marker may be another queue's. Once it is reached, the value is due even if this
         // queue has failed.
         let is_due = matches!(waited, Some(Ok(()))) || purpose == Purpose::Done;
@@ -280,10 +280,10 @@ impl Run<'_> {
         // could occupy a worker indefinitely.
         let outcome = match driver {
             None => return,
-            Some(driver) if self.goal == u64::MAX => contain(|| {
+            Some(driver) if self.goal == u64::MAX => catch_panic(|| {
                 driver.marker(false).map_or_else(|_| driver.finish(), |marker| marker.wait())
             }),
-            Some(driver) => contain(|| driver.finish()),
+            Some(driver) => catch_panic(|| driver.finish()),
         };
         self.is_drained = true;
         self.fail_on_error(outcome);
@@ -298,7 +298,7 @@ impl Run<'_> {
     /// further, or the queue would lose its runner and every later sync would hang.
     #[inline]
     fn free(&mut self, drop_objects: impl Fn(&mut Batch)) {
-        let outcome = contain(|| {
+        let outcome = catch_panic(|| {
             drop_objects(self.batch);
             Ok(())
         });

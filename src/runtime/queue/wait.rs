@@ -6,7 +6,7 @@ use super::Queue;
 use super::batch::{Command, ScopedCall};
 use super::state::{Core, Guard, QueueSet, State};
 use crate::backend::Side;
-use crate::error::{Error, ErrorKind, Result, bail, contain, error};
+use crate::error::{Error, ErrorKind, Result, bail, catch_panic, error};
 use crate::runtime::callback;
 use crate::threads::sync::Deadline;
 use crate::threads::sync::atomic::Ordering::Relaxed;
@@ -167,7 +167,7 @@ impl Queue {
         let mut outcome = None;
         let mut copy = |failure: Option<&Error>| {
             // SAFETY: the caller promises that both sides are valid.
-            let copy = || contain(|| unsafe { self.executor.copy(destination, source, size) });
+            let copy = || catch_panic(|| unsafe { self.executor.copy(destination, source, size) });
             match outcome.insert(failure.cloned().map_or_else(copy, Err)) {
                 Err(fault) if fault.kind() == ErrorKind::DeviceFault => Err(fault.clone()),
                 _ => Ok(()),

@@ -29,7 +29,7 @@ use loops::{Body, Job, LoopSlots};
 #[cfg(all(test, feature = "loom"))]
 pub use stand_in::scheduler;
 
-use crate::error::{Result, contain, error};
+use crate::error::{Result, catch_panic, error};
 use crate::log::log;
 use crate::os::{self, fork::ProcessLocal, futex};
 use crate::settings;
@@ -202,7 +202,7 @@ impl Workers {
     ) -> Result<()> {
         let failure = &OnceLock::new();
         self.post(tag, count, &move |share| {
-            if let Err(error) = contain(|| body(share)) {
+            if let Err(error) = catch_panic(|| body(share)) {
                 let _ = failure.set(error);
             }
         });

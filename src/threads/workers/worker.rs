@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::{Duration, Instant};
 
 use super::{GRACE, NONE, Next, SEVERAL, Workers};
-use crate::error::contain;
+use crate::error::catch_panic;
 use crate::os::futex;
 use crate::threads::sync::{Deadline, YIELD_EVERY, has_spare_core, timed_yield};
 
@@ -26,7 +26,7 @@ pub(super) fn serve(workers: &'static Workers) {
         poll(workers);
         Ok(sleep(workers))
     };
-    while contain(work_then_sleep).unwrap_or(true) {}
+    while catch_panic(work_then_sleep).unwrap_or(true) {}
 }
 
 /// Works until there has been nothing to do for a while.
@@ -113,7 +113,7 @@ fn run_tasks(workers: &'static Workers) -> bool {
         workers.ensure_free_worker(registry);
         let mut next = Next::Woken(task);
         while let Next::Woken(task) = next {
-            next = contain(|| Ok(task.run())).unwrap_or_default();
+            next = catch_panic(|| Ok(task.run())).unwrap_or_default();
         }
         registry = workers.registry.lock();
         workers.awake.fetch_add(1, SeqCst);
