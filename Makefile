@@ -137,7 +137,7 @@ soak: build/tests/soak
 .PHONY: faults
 ## faults: Fail each system call and driver call in turn
 faults: setup
-	FAULTS_SEED=0 $(CARGO) test --locked --test hazards fault_injection:: -- --test-threads 10
+	FAULTS_SEED=0 $(CARGO) test --locked --test robustness fault_injection:: -- --test-threads 10
 
 ## gpu-kit: Gather the tests for a machine with a GPU
 gpu-kit: $(LIBRARY) build/tests/conformance build/tests/real_gpus build/bench/gpu

@@ -37,7 +37,7 @@ emulated() {
 # check NAME QEMU_OPTIONS
 check() {
     step "conformance on $1" emulated "$2" --test conformance -- --exact cpu
-    step "loader and structs on $1" emulated "$2" --test hazards -- loader:: structs::
+    step "loader and structs on $1" emulated "$2" --test robustness -- loader:: structs::
 }
 
 if [ ${#skipped_steps[@]} -eq 0 ]; then

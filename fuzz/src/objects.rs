@@ -21,9 +21,10 @@ pub fn stored(binary: &[u8]) -> Vec<u8> {
     fuzzing::code(&Binary::from_bytes(binary).unwrap()).into()
 }
 
-/// Compiles a file in tests/hazards/kernels with each installed C compiler, as a user's build would.
+/// Compiles a file in tests/robustness/kernels with each installed C compiler, as a user's build would.
 pub fn compiled(context: &Context, file: &str, flags: &[&str]) -> Vec<Vec<u8>> {
-    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/hazards/kernels").join(file);
+    let source =
+        Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/robustness/kernels").join(file);
     let compile = |compiler| {
         let (mut command, path) = (Command::new(compiler), context.path("object.o"));
         let status =

@@ -3,7 +3,7 @@
 use tgrt::{Arg, Binary, Buffer, Device, Grid};
 
 use crate::kernel::{buffer, clang, contents};
-use crate::sandbox::{emulator, program};
+use crate::sandbox::{program, skip_under_qemu};
 
 /// Whether Hexagon code can be compiled here. Calls `skip` if not.
 pub fn have_tools() -> bool {
@@ -11,7 +11,7 @@ pub fn have_tools() -> bool {
 }
 
 pub fn dsp() -> Option<Device> {
-    let works = !emulator("cannot share memory with a second qemu") && have_tools();
+    let works = !skip_under_qemu("cannot share memory with a second qemu") && have_tools();
     (works && program(&["qemu-hexagon"]).is_some()).then(|| Device::open("DSP:SIM").unwrap())
 }
 

@@ -3,10 +3,10 @@
 #![cfg(feature = "dsp")]
 
 #[allow(dead_code)]
-#[path = "../hazards/kernel.rs"]
+#[path = "../robustness/kernel.rs"]
 mod kernel;
 #[allow(dead_code, unused_imports, unused_macros)]
-#[path = "../hazards/sandbox.rs"]
+#[path = "../robustness/sandbox.rs"]
 mod sandbox;
 #[path = "../support/mod.rs"]
 mod support;

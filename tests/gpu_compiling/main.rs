@@ -9,11 +9,11 @@ mod helper;
 mod hip;
 mod prebuilt;
 #[allow(dead_code)]
-#[path = "../hazards/processes.rs"]
+#[path = "../robustness/processes.rs"]
 mod processes;
 mod ptx;
 #[allow(dead_code)]
-#[path = "../hazards/sandbox.rs"]
+#[path = "../robustness/sandbox.rs"]
 mod sandbox;
 #[path = "../support/mod.rs"]
 mod support;

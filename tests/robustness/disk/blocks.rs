@@ -3,7 +3,7 @@
 use tgrt::ErrorKind::{InvalidArgument, Io};
 
 use super::*;
-use crate::faults::{loop_device, mount_tmpfs};
+use crate::restrictions::{loop_device, mount_tmpfs};
 
 #[test]
 fn a_block_device_is_read_and_written_and_never_resized() {

@@ -6,8 +6,8 @@ use tgrt::ErrorKind::{InvalidArgument, Io, NotFound, Unavailable, Unsupported};
 use tgrt::{Arg, Buffer, Bundle, BundleOptions, Instance, Result, Role};
 
 use crate::binaries::with_new_checksum;
-use crate::faults::{limit_file_size, make_fifo, mount_tmpfs};
 use crate::kernel::*;
+use crate::restrictions::{limit_file_size, make_fifo, mount_tmpfs};
 use crate::sandbox::*;
 
 const STORED: &[u8] = include_bytes!("../fixtures/v1.tgrt");

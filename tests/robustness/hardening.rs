@@ -3,10 +3,10 @@
 use libc::{MS_NOEXEC, PROT_EXEC, PROT_WRITE, SYS_memfd_create, SYS_mmap, SYS_mprotect};
 use tgrt::ErrorKind::Unavailable;
 
-use crate::faults::{deny, mount_tmpfs, refuse_gaining_execute};
 use crate::kernel::*;
 use crate::loader::{LINKING, assert_links};
-use crate::sandbox::{assert_fails, emulator, listing, sandbox};
+use crate::restrictions::{deny, mount_tmpfs, refuse_gaining_execute};
+use crate::sandbox::{assert_fails, listing, sandbox, skip_under_qemu};
 
 const NO_FILTERS: &str = "has neither seccomp nor MDWE";
 
@@ -37,7 +37,7 @@ fn no_page_is_left_writable_and_executable() {
 
 #[test]
 fn kernels_load_where_no_mapping_may_gain_execute() {
-    if emulator(NO_FILTERS) {
+    if skip_under_qemu(NO_FILTERS) {
         return;
     }
     sandbox!();
@@ -49,7 +49,7 @@ fn kernels_load_where_no_mapping_may_gain_execute() {
 /// This is the filter of systemd's `MemoryDenyWriteExecute`.
 #[test]
 fn kernels_load_under_a_seccomp_ban_on_writable_code() {
-    if emulator(NO_FILTERS) {
+    if skip_under_qemu(NO_FILTERS) {
         return;
     }
     sandbox!();
@@ -68,7 +68,7 @@ fn kernels_load_when_temporary_and_cache_folders_are_noexec() {
 
 #[test]
 fn kernels_compile_and_load_without_memfd() {
-    if emulator(NO_FILTERS) {
+    if skip_under_qemu(NO_FILTERS) {
         return;
     }
     sandbox!();
@@ -79,7 +79,7 @@ fn kernels_compile_and_load_without_memfd() {
 
 #[test]
 fn kernels_load_with_neither_memfd_nor_an_executable_folder() {
-    if emulator(NO_FILTERS) {
+    if skip_under_qemu(NO_FILTERS) {
         return;
     }
     sandbox!();
@@ -90,7 +90,7 @@ fn kernels_load_with_neither_memfd_nor_an_executable_folder() {
 
 #[test]
 fn a_ban_on_all_new_code_is_an_error() {
-    if emulator(NO_FILTERS) {
+    if skip_under_qemu(NO_FILTERS) {
         return;
     }
     sandbox!();

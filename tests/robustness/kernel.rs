@@ -65,7 +65,7 @@ pub fn object(compiler: &Path, file: &str, flags: &[&str]) -> Vec<u8> {
     if compiler.to_string_lossy().contains("clang") {
         command.arg(format!("--target={TRIPLE}"));
     }
-    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/hazards/kernels").join(file);
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/robustness/kernels").join(file);
     output_of(command.args(flags).arg("-c").arg(source).args(["-o", "object.o"]));
     std::fs::read("object.o").unwrap()
 }

@@ -6,7 +6,7 @@ use tgrt::ErrorKind::{Compile, NotFound, Unsupported};
 use tgrt::{Arg, Binary, Kernel};
 
 use crate::kernel::*;
-use crate::sandbox::{assert_fails, emulator, sandbox};
+use crate::sandbox::{assert_fails, sandbox, skip_under_qemu};
 
 pub const LINKING: &str = include_str!("kernels/linking.c");
 
@@ -191,7 +191,7 @@ fn static_data_is_shared_by_a_binary_and_fresh_when_loaded_again() {
 
 #[test]
 fn small_kernels_share_pages_and_freeing_returns_them() {
-    if emulator("ignores advice to free shared pages") {
+    if skip_under_qemu("ignores advice to free shared pages") {
         return;
     }
     sandbox!();

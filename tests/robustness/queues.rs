@@ -64,7 +64,7 @@ fn a_sync_that_times_out_hides_no_failure() {
 fn a_refused_allocation_hides_no_failure() {
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
     sandbox!();
-    if emulator("ignores limits on the address space") {
+    if skip_under_qemu("ignores limits on the address space") {
         return;
     }
     let device = cpu();

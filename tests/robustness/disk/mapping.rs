@@ -4,7 +4,7 @@ use tgrt::ErrorKind::Io;
 use tgrt::{Arg, Grid, MapOptions};
 
 use super::*;
-use crate::faults::{fail, limit_locked_memory};
+use crate::restrictions::{fail, limit_locked_memory};
 
 fn map_with(file: &Buffer, prefault: bool, lock: bool) -> Result<Buffer> {
     let mut options = MapOptions::default();
@@ -64,7 +64,7 @@ fn a_file_larger_than_memory_is_mapped_without_being_read() {
     sandbox!();
     let size = 1 << 40;
     File::create("sparse").unwrap().set_len(size as u64).unwrap();
-    if !emulator("keeps a record for each mapped page") {
+    if !skip_under_qemu("keeps a record for each mapped page") {
         let mapped = map(&alloc(size, &disk("sparse")).unwrap());
         assert_eq!(smaps_bytes(&mapped, "Rss"), 0);
         assert_eq!(contents(&mapped.view(size - 4, 4).unwrap()), [0; 4]);
@@ -86,7 +86,7 @@ fn a_file_that_has_already_shrunk_is_not_mapped() {
 fn prefaulting_and_locking_bring_every_page_in() {
     sandbox!();
     let (bytes, device) = (make_file(MIB), disk("file"));
-    if emulator("has mappings of its own") {
+    if skip_under_qemu("has mappings of its own") {
         return;
     }
     for file in [alloc(MIB, &device).unwrap(), writable(MIB, &device).unwrap()] {

@@ -14,15 +14,15 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, wait, waitpid};
 use tgrt::ErrorKind::{Compile, InvalidArgument};
 
-use crate::faults::make_fifo;
 use crate::kernel::*;
 use crate::processes::*;
+use crate::restrictions::make_fifo;
 use crate::sandbox::*;
 
 /// Starts a test in which a spare is kept however slow the machine is.
 macro_rules! with_clang {
     () => {{
-        if emulator("cannot start a thread in the fork of a threaded process") {
+        if skip_under_qemu("cannot start a thread in the fork of a threaded process") {
             return;
         }
         sandbox!();
@@ -291,7 +291,8 @@ fn a_replaced_compiler_is_used_at_once_and_a_wrapper_gets_no_spare() {
     let clang = with_clang!();
     let Some(gcc) = gcc() else { return };
     let install = |mark: i32, linking: &str| {
-        let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/hazards/kernels/wrapper.c");
+        let source =
+            Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/robustness/kernels/wrapper.c");
         let macros = [format!("-DMARK={mark}"), format!("-DREAL={clang:?}")];
         output_of(Command::new(&gcc).arg(source).args(macros).args([linking, "-o", "new"]));
         fs::rename("new", "clang").unwrap();

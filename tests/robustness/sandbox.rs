@@ -84,7 +84,7 @@ pub fn text(bytes: &[u8]) -> String {
 
 /// Whether the test runs under qemu, which has the given `flaw`. The native run covers such a test,
 /// so this reports it but does not fail in CI.
-pub fn emulator(flaw: &str) -> bool {
+pub fn skip_under_qemu(flaw: &str) -> bool {
     if support::is_cross() {
         support::report(&format!("not run, as qemu-user {flaw}"));
     }

@@ -5,7 +5,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use tgrt::ErrorKind::{InvalidArgument, Io, NotFound};
 
 use super::*;
-use crate::faults::*;
+use crate::restrictions::*;
 
 #[test]
 fn a_file_is_created_with_its_space_reserved_and_holds_what_is_written() {

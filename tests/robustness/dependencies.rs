@@ -201,12 +201,12 @@ fn the_compiler_behind_a_wrapper_is_tracked() {
 
 #[test]
 fn a_wrapper_that_hides_its_file_accesses_is_never_a_hit() {
-    if emulator("has no linker for the host") {
+    if skip_under_qemu("has no linker for the host") {
         return;
     }
     sandbox!();
     let Some(gcc) = gcc() else { return };
-    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/hazards/kernels/wrapper.c");
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/robustness/kernels/wrapper.c");
     let macros = ["-DMARK=1".into(), format!("-DREAL={gcc:?}")];
     write("k.c", storing("MARK"));
     for (linking, is_cached) in [("-pie", true), ("-static", false)] {

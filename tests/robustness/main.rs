@@ -17,11 +17,10 @@ mod dependencies;
 #[cfg(feature = "disk")]
 mod disk;
 #[cfg(feature = "dsp")]
-mod emulator;
+mod dsp_emulator;
 #[cfg(feature = "dsp")]
 mod fastrpc;
 mod fault_injection;
-mod faults;
 #[cfg(all(feature = "cuda", feature = "hip"))]
 mod gpu;
 mod hardening;
@@ -34,6 +33,7 @@ mod loader;
 mod opencl;
 mod processes;
 mod queues;
+mod restrictions;
 #[cfg(feature = "disk")]
 mod safetensors;
 mod sandbox;

@@ -10,7 +10,7 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 use tgrt::ErrorKind::{InvalidArgument, Io};
 
 use super::*;
-use crate::faults::*;
+use crate::restrictions::*;
 
 const SIZE: usize = 12 * MIB + 4097;
 
@@ -57,7 +57,7 @@ fn read_from_drives() -> usize {
 #[test]
 fn cold_data_is_read_directly() {
     sandbox!();
-    assert_cold_reads_are_exact(!emulator("has no io_uring"));
+    assert_cold_reads_are_exact(!skip_under_qemu("has no io_uring"));
 }
 
 #[test]
@@ -79,7 +79,7 @@ fn another_users_file_is_read_directly_when_cold_and_from_the_cache_when_not() {
     let bytes = make_file(4 * SIZE);
     let read = || assert_same(&loaded(&alloc(bytes.len(), &disk("file")).unwrap()), &bytes);
     let before = read_from_drives();
-    if emulator("has no io_uring") || !as_another_user(read) {
+    if skip_under_qemu("has no io_uring") || !as_another_user(read) {
         return;
     }
     assert!(read_from_drives() - before < SIZE);

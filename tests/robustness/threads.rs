@@ -5,8 +5,8 @@ use std::fs;
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use tgrt::{Arg, Grid};
 
-use crate::faults::mount_tmpfs;
 use crate::kernel::{buffer, contents, cpu};
+use crate::restrictions::mount_tmpfs;
 use crate::sandbox::*;
 
 /// Checks the thread count that the device reports, and that no more threads than that run a grid.

@@ -6,8 +6,8 @@ use std::process::Stdio;
 
 use tgrt::Binary;
 
-use crate::faults::{limit_file_size, make_fifo, mount_tmpfs, obey_permissions};
 use crate::kernel::*;
+use crate::restrictions::{limit_file_size, make_fifo, mount_tmpfs, obey_permissions};
 use crate::sandbox::*;
 
 /// Compiles `k.c` in a new process, which shares only the disk cache, and runs it in this one.

@@ -63,7 +63,7 @@ fn the_newest_clang_is_chosen_then_gcc_then_cc_and_the_setting_overrides() {
 
 #[test]
 fn a_compiler_that_is_missing_or_is_something_else_is_named() {
-    if emulator("does not report a failed exec") {
+    if skip_under_qemu("does not report a failed exec") {
         return;
     }
     sandbox!();
@@ -128,7 +128,7 @@ fn a_compiler_that_hangs_is_stopped_with_its_children() {
 fn a_real_compiler_that_is_stopped_leaves_no_file() {
     sandbox!();
     adopt_orphans();
-    crate::faults::make_fifo("endless.h");
+    crate::restrictions::make_fifo("endless.h");
     for _ in each_compiler() {
         set_env("TGRT_COMPILE_TIMEOUT", None);
         assert_compiles_and_runs(1);

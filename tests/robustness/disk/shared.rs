@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use tgrt::ErrorKind::{InvalidArgument, Io, NotFound, Unsupported};
 
 use super::*;
-use crate::faults::{as_another_user, mount_tmpfs};
+use crate::restrictions::{as_another_user, mount_tmpfs};
 
 fn have_own_shm() -> bool {
     mount_tmpfs("/dev/shm", 0, c"size=8m")

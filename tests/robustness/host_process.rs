@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use tempfile::TempDir;
 
 use crate::kernel::gcc;
-use crate::sandbox::{emulator, listing, output_of, text};
+use crate::sandbox::{listing, output_of, skip_under_qemu, text};
 use crate::support::{Program, ctests};
 use crate::trace::{events, names};
 
@@ -41,7 +41,7 @@ fn assert_cases_pass_silently(file: &str, variables: &[(&str, &str)]) {
     let cases: Vec<_> = cases.collect();
     assert_eq!(cases.len(), source.matches("CASE(").count());
     for (case, needs) in cases {
-        if !(needs.contains("FORKS") && emulator(NO_FORKS)) {
+        if !(needs.contains("FORKS") && skip_under_qemu(NO_FORKS)) {
             assert_eq!(run(case, variables).1, "", "{case}");
         }
     }
@@ -86,7 +86,7 @@ fn the_library_loads_quietly_and_survives_dlclose() {
 
 #[test]
 fn the_trace_is_written_at_exit_and_a_forked_child_leaves_it_alone() {
-    if emulator(NO_FORKS) {
+    if skip_under_qemu(NO_FORKS) {
         return;
     }
     let traced = |setting| {
@@ -103,7 +103,7 @@ fn the_trace_is_written_at_exit_and_a_forked_child_leaves_it_alone() {
 
 #[test]
 fn the_trace_is_valid_after_an_exit_with_work_in_flight() {
-    if emulator(NO_FORKS) {
+    if skip_under_qemu(NO_FORKS) {
         return;
     }
     let (folder, _) = run("exit_does_not_wait_for_work_in_flight", &[("TGRT_TRACE", "trace.json")]);

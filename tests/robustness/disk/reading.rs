@@ -8,7 +8,7 @@ use std::path::Path;
 use tgrt::ErrorKind::{InvalidArgument, Io, NotFound};
 
 use super::*;
-use crate::faults::{make_fifo, obey_permissions};
+use crate::restrictions::{make_fifo, obey_permissions};
 use crate::source::awkward_names;
 
 #[test]

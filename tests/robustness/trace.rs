@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 use tgrt::ErrorKind::{Io, NotFound};
 use tgrt::{Device, Grid, Kernel, Result};
 
-use crate::faults::{limit_file_size, make_fifo, mount_tmpfs};
 use crate::kernel::*;
+use crate::restrictions::{limit_file_size, make_fifo, mount_tmpfs};
 use crate::sandbox::*;
 
 pub fn events(path: impl AsRef<Path>) -> Vec<Value> {

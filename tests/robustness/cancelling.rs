@@ -8,9 +8,9 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, wait};
 use tgrt::ErrorKind::Cancelled;
 
-use crate::faults::make_fifo;
 use crate::kernel::*;
 use crate::processes::*;
+use crate::restrictions::make_fifo;
 use crate::sandbox::*;
 
 unsafe extern "C" {
