@@ -1,6 +1,6 @@
 // libtgrt: compile and run kernels on any device.
 //
-// Five calls do the job: tg_device_open, tg_alloc, tg_compile, tg_launch and tg_sync.
+// A program needs five calls: tg_device_open, tg_alloc, tg_compile, tg_launch and tg_sync.
 //
 // - A call returns TG_OK or an error, and writes its results only on success. tg_last_error says
 //   what went wrong. A refused call changes nothing.
@@ -253,8 +253,8 @@ typedef struct tg_kernel tg_kernel;
 // argument, does not fail the queue.
 typedef struct tg_queue tg_queue;
 
-// A 64-bit counter that starts at 0 and never decreases. The host and the queues of every device
-// can set it and wait for it.
+// A 64-bit counter that starts at 0 and never decreases. The application and the queues of every
+// device can set it and wait for it.
 typedef struct tg_signal tg_signal;
 
 // The named tensors of a safetensors model. They are indexed in the order of their shards' file
@@ -468,8 +468,9 @@ typedef struct tg_binary_info {
     size_t entry_count;
 } tg_binary_info;
 
-// A host function that a queue calls. `status` is `TG_OK` if the earlier commands finished. If
-// they failed or were skipped, it is the queue's error, and `tg_last_error` has the message.
+// An application function that a queue calls. `status` is `TG_OK` if the earlier commands
+// finished. If they failed or were skipped, it is the queue's error, and `tg_last_error` has the
+// message.
 //
 // Returning anything but `TG_OK` fails the queue with that status. An unknown status becomes
 // `TG_ERROR_INTERNAL`.
@@ -643,7 +644,7 @@ typedef struct tg_queue_info {
 // The request is valid, but this device or this version of libtgrt does not support it.
 #define TG_ERROR_UNSUPPORTED 5
 
-// Memory ran out, or a blocked queue is full.
+// Memory ran out, or too many commands are queued behind an unsatisfied wait.
 #define TG_ERROR_OUT_OF_MEMORY 6
 
 // The source did not compile or link. The message includes the compiler's log.
@@ -661,8 +662,8 @@ typedef struct tg_queue_info {
 // libtgrt or a driver has a bug.
 #define TG_ERROR_INTERNAL 11
 
-// The host cancelled the work, or the work can never run because its device was closed or its
-// signal was freed.
+// The application cancelled the work, or the work can never run because its device was closed or
+// its signal was freed.
 #define TG_ERROR_CANCELLED 12
 
 #ifdef __cplusplus
@@ -811,8 +812,9 @@ tg_status tg_free(tg_buffer *buffer);
 // `info` must be valid for `struct_size` bytes.
 tg_status tg_buffer_query(tg_buffer *buffer, tg_buffer_info *info);
 
-// Copies `size` bytes from the host's `src` into `dst` at `offset`. The copy runs after the work
-// on the default queue of `dst`'s device. The caller may reuse `src` as soon as this returns.
+// Copies `size` bytes from the host memory at `src` into `dst` at `offset`. The copy runs after
+// the work on the default queue of `dst`'s device. The caller may reuse `src` as soon as this
+// returns.
 //
 // If that queue has failed, this returns the queue's error. If the copy itself fails, the error is
 // returned and the queue does not fail.
@@ -820,8 +822,8 @@ tg_status tg_buffer_query(tg_buffer *buffer, tg_buffer_info *info);
 // `src` must be readable for `size` bytes.
 tg_status tg_write(tg_buffer *dst, size_t offset, const void *src, size_t size);
 
-// Copies `size` bytes from `src` at `offset` to the host's `dst`, and waits for them. The copy
-// runs after the work on the default queue of `src`'s device.
+// Copies `size` bytes from `src` at `offset` to the host memory at `dst`, and waits for them. The
+// copy runs after the work on the default queue of `src`'s device.
 //
 // It fails in the same ways as `tg_write`. Reading past the end of a file that has shrunk is
 // `TG_ERROR_IO`.
@@ -916,8 +918,8 @@ tg_status tg_launch(tg_queue *queue,
                     const tg_arg *args,
                     size_t count);
 
-// Runs part of a CPU launch on the calling thread, and returns when that part is done. This lets a
-// host drive a kernel from its own thread pool. It runs `group_count` groups starting at
+// Runs part of a CPU launch on the calling thread, and returns when that part is done. This lets
+// an application run a kernel from its own thread pool. It runs `group_count` groups starting at
 // `first_group`, where groups are numbered with the first axis varying fastest. The kernel uses
 // the calling thread's stack and floating-point mode.
 //
@@ -954,8 +956,8 @@ tg_status tg_binary_compile(tg_device *device,
                             const tg_compile_options *options,
                             tg_binary **out);
 
-// Sets the calling thread's cancel check, or removes it if `check` is NULL. A host that handles
-// Ctrl-C can use this to stop a compile.
+// Sets the calling thread's cancel check, or removes it if `check` is NULL. An application that
+// handles Ctrl-C can use this to stop a compile.
 //
 // While a call on this thread waits for a compiler, `check(user)` is called on this thread about
 // every 20 ms. If it returns nonzero, the call kills its compilers and fails with
@@ -1345,9 +1347,10 @@ tg_status tg_image_create(tg_device *device,
                           const tg_image_options *options,
                           tg_buffer **out);
 
-// Creates a buffer of `device` that uses `size` bytes of the host's memory, without copying. Free
-// the buffer with `tg_free`. libtgrt never frees the memory itself; `options->release` tells the
-// host when it may. If this call fails, `release` is not called.
+// Creates a buffer of `device` that uses `size` bytes of the application's memory, without
+// copying. Free the buffer with `tg_free`. libtgrt never frees the memory itself;
+// `options->release` tells the application when it may free the memory. If this call fails,
+// `release` is not called.
 //
 // The memory must stay valid until it is released. `options` is NULL or valid, and `out` must be
 // valid for writing.
@@ -1402,13 +1405,13 @@ tg_status tg_dlpack_export(tg_buffer *buffer,
                            size_t rank,
                            struct DLManagedTensorVersioned **out);
 
-// Opens a device of `kind` on a driver context that the host created, so that the host and libtgrt
-// can share queues and buffers. For "CL" the handles are a `cl_context` and one of its
-// `cl_device_id`s. CUDA and HIP do not need this call, because libtgrt uses the primary context,
-// which the host already shares.
+// Opens a device of `kind` on a driver context that the application created, so that the
+// application and libtgrt can share queues and buffers. For "CL" the handles are a `cl_context`
+// and one of its `cl_device_id`s. CUDA and HIP do not need this call, because libtgrt uses the
+// primary context, which the application already shares.
 //
-// libtgrt retains both handles, so the host may release its references. Close the device with
-// `tg_device_close`.
+// libtgrt retains both handles, so the application may release its references. Close the device
+// with `tg_device_close`.
 //
 // `kind` is a C string, the handles are live objects of its driver, and `out` must be valid for
 // writing.
@@ -1417,22 +1420,22 @@ tg_status tg_device_adopt(const char *kind,
                           uint64_t native_device,
                           tg_device **out);
 
-// Creates a queue of `device` that submits to the host's driver queue. For CL, `native` is an
-// in-order `cl_command_queue` of the device's context, which libtgrt retains. For CUDA and HIP it
-// is a stream, or 0 for the default stream; libtgrt never destroys the stream, which must outlive
-// the queue's work. Free the result with `tg_queue_free`.
+// Creates a queue of `device` that submits to the application's driver queue. For CL, `native` is
+// an in-order `cl_command_queue` of the device's context, which libtgrt retains. For CUDA and HIP
+// it is a stream, or 0 for the default stream; libtgrt never destroys the stream, which must
+// outlive the queue's work. Free the result with `tg_queue_free`.
 //
 // A command normally reaches the driver before the call that submits it returns, so it is ordered
-// with the host's own commands. The exception is a command that is queued behind work on the host:
-// an unsatisfied wait, a callback, a copy that the driver cannot do, or tracing.
+// with the application's own commands. The exception is a command that is queued behind work on
+// the host: an unsatisfied wait, a callback, a copy that the driver cannot do, or tracing.
 //
 // `native` is a live queue of the driver, and `out` must be valid for writing.
 tg_status tg_queue_adopt(tg_device *device, uint64_t native, tg_queue **out);
 
-// Creates a buffer of `device` from the first `size` bytes of the host's driver buffer. For CL,
-// `native` is a `cl_mem` of the device's context, which libtgrt retains. For CUDA and HIP it is a
-// device pointer, which libtgrt never frees. Memory of another context or device is refused. Free
-// the result with `tg_free`.
+// Creates a buffer of `device` from the first `size` bytes of the application's driver buffer. For
+// CL, `native` is a `cl_mem` of the device's context, which libtgrt retains. For CUDA and HIP it
+// is a device pointer, which libtgrt never frees. Memory of another context or device is refused.
+// Free the result with `tg_free`.
 //
 // `native` is a live buffer of the driver, `options` is NULL or valid, and `out` must be valid for
 // writing.
@@ -1466,7 +1469,7 @@ static inline tg_arg tg_arg_of(uint32_t kind, int64_t i) {
     return arg;
 }
 
-// A buffer, from `offset` bytes in.
+// A buffer. The kernel's pointer starts `offset` bytes into it.
 static inline tg_arg tg_arg_buffer_at(tg_buffer *buffer, uint64_t offset) {
     tg_arg arg = tg_arg_of(TG_ARG_BUFFER, 0);
     arg.value.buffer = buffer;
@@ -1477,10 +1480,10 @@ static inline tg_arg tg_arg_buffer_at(tg_buffer *buffer, uint64_t offset) {
 // A buffer, or NULL for a null pointer.
 static inline tg_arg tg_arg_buffer(tg_buffer *buffer) { return tg_arg_buffer_at(buffer, 0); }
 
-// A 32-bit integer. Cast an unsigned one.
+// A 32-bit integer. For an unsigned parameter, cast the value.
 static inline tg_arg tg_arg_i32(int32_t value) { return tg_arg_of(TG_ARG_I32, value); }
 
-// A 64-bit integer. Cast an unsigned one.
+// A 64-bit integer. For an unsigned parameter, cast the value.
 static inline tg_arg tg_arg_i64(int64_t value) { return tg_arg_of(TG_ARG_I64, value); }
 
 // A double.
@@ -1497,7 +1500,7 @@ static inline tg_arg tg_arg_f32(float value) {
     return arg;
 }
 
-// Any scalar, as its `size` bytes. They are read during the launch call.
+// A scalar or struct of any type, as `size` bytes. The launch call copies them.
 static inline tg_arg tg_arg_bytes(const void *bytes, uint32_t size) {
     tg_arg arg = tg_arg_of(TG_ARG_BYTES, 0);
     arg.value.bytes = bytes;
@@ -1505,7 +1508,7 @@ static inline tg_arg tg_arg_bytes(const void *bytes, uint32_t size) {
     return arg;
 }
 
-// `size` bytes of a group's local memory.
+// `size` bytes of local memory for each group.
 static inline tg_arg tg_arg_local(uint32_t size) {
     tg_arg arg = tg_arg_of(TG_ARG_LOCAL, 0);
     arg.size = size;
@@ -1515,10 +1518,10 @@ static inline tg_arg tg_arg_local(uint32_t size) {
 // The group's index along axis 0, 1 or 2.
 static inline tg_arg tg_arg_group_id(uint32_t axis) { return tg_arg_of(TG_ARG_GROUP_ID, axis); }
 
-// On a recorder: a scalar parameter, or an expression.
+// On a recorder: the scalar parameter or expression with this index.
 static inline tg_arg tg_arg_param(uint32_t index) { return tg_arg_of(TG_ARG_PARAM, index); }
 
-// A grid of the given group counts, then the given local sizes.
+// A grid of three axes: the group counts, then the local sizes.
 static inline tg_grid tg_grid_3d(uint32_t groups_x, uint32_t groups_y, uint32_t groups_z,
                                  uint32_t local_x, uint32_t local_y, uint32_t local_z) {
     tg_grid grid = {
