@@ -53,6 +53,19 @@
 //!
 //! Drivers, compilers and the binaries passed to a driver are trusted, like any linked library.
 
+// A build that leaves out a backend leaves some of the shared code unused.
+#![cfg_attr(
+    not(all(
+        feature = "llvm",
+        feature = "cuda",
+        feature = "hip",
+        feature = "opencl",
+        feature = "dsp",
+        feature = "disk"
+    )),
+    allow(dead_code, unused_imports, unused_macros)
+)]
+
 mod backend;
 mod capi;
 mod compile;
