@@ -1,12 +1,12 @@
 //! Compiles C to a relocatable object, with clang or gcc.
 
 use std::ffi::OsString;
-use std::path::Path;
 use std::time::Instant;
 
 use super::cache::Key;
 use super::cpu_features::Feature;
 use super::target::Arch;
+pub use super::target_flags::target_flags;
 use super::toolchain::{self, Toolchain};
 use super::{Target, elf};
 use crate::error::{Error, Result, error};
@@ -182,61 +182,4 @@ fn arguments(toolchain: &Toolchain, target: &Target, flags: &[OsString]) -> Vec<
     let unsplit = is_split.then_some(&"-gno-split-dwarf");
     let after = unsplit.into_iter().chain(family).chain(&fixed).map(OsString::from);
     before.map(OsString::from).chain(flags.iter().cloned()).chain(after).collect()
-}
-
-pub fn target_flags(toolchain: &Toolchain, target: &Target, flags: &[OsString]) -> Vec<String> {
-    let given = |prefix: &str| {
-        flags.iter().any(|flag| flag.as_encoded_bytes().starts_with(prefix.as_bytes()))
-    };
-    let (arch, mut args) = (target.arch(), Vec::new());
-    if !toolchain.is_default_arch {
-        args.push(format!("--target={}", arch.triple()));
-        // With no C library for the target, clang's own `<stdint.h>` still serves.
-        if !given("--sysroot") && !Path::new("/usr").join(arch.triple()).join("include").exists() {
-            args.push("-nostdlibinc".into());
-        }
-    }
-    if arch == Arch::Aarch64 && toolchain.major >= if toolchain.is_clang { 12 } else { 10 } {
-        // Outlined atomics exist only in a static library.
-        args.push("-mno-outline-atomics".into());
-    }
-    if let Some(family) = arch.family() {
-        args.extend(family.c_flags.iter().map(|&flag| flag.into()));
-    }
-    if given("-march=") || given("-mcpu=") {
-        return args;
-    }
-    let known = match toolchain.is_clang {
-        true => target.known_to_clang(toolchain.major),
-        false => target.known_to_gcc(toolchain.major),
-    };
-    let known: Vec<_> = known.features().map(|feature| feature.name).collect();
-    match arch {
-        Arch::Accelerator(..) => args.push(format!("-mcpu={arch}")),
-        Arch::X86_64 => {
-            args.push("-march=x86-64".into());
-            args.push(
-                if target.is_native() && toolchain.is_default_arch {
-                    "-mtune=native"
-                } else {
-                    "-mtune=generic"
-                }
-                .into(),
-            );
-            args.extend(known.iter().map(|name| format!("-m{name}")));
-        }
-        Arch::Aarch64 => {
-            // gcc's intrinsics for these extensions require the architecture version that
-            // introduced them.
-            let newer = known
-                .iter()
-                .any(|name| matches!(*name, "fp16" | "dotprod" | "bf16" | "i8mm" | "sve"));
-            let extensions: String = known.iter().map(|name| format!("+{name}")).collect();
-            args.push(format!(
-                "-march={}{extensions}",
-                if newer { "armv8.2-a" } else { "armv8-a" }
-            ));
-        }
-    }
-    args
 }

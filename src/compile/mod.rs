@@ -22,6 +22,7 @@ pub(crate) mod portable;
 pub(crate) mod signature;
 mod source;
 pub(crate) mod target;
+mod target_flags;
 pub(crate) mod toolchain;
 
 use std::time::Duration;

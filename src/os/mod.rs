@@ -39,6 +39,23 @@ mod stamp;
 pub use system::fastrpc;
 pub use system::is_transient;
 
+/// An operating system. Each has its own calling convention and C library.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum System {
+    Linux,
+    Windows,
+    MacOs,
+}
+
+impl System {
+    /// The system that this build runs on.
+    pub const HOST: Self = match () {
+        _ if cfg!(target_os = "windows") => Self::Windows,
+        _ if cfg!(target_os = "macos") => Self::MacOs,
+        _ => Self::Linux,
+    };
+}
+
 /// Calls to C functions whose signatures are known only at run time.
 pub mod call {
     pub use super::arch::{FLOATS, INTEGERS, REGISTERS, SKIPS_LEFTOVER_REGISTERS, call};
