@@ -9,15 +9,23 @@ const HELPER: &str = "src/os/linux/helper";
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=build.rs");
-    println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,libtgrt.so.1");
-    // Worker threads and fork handlers outlive `dlclose`, so their code must too.
-    println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
+    let system = env::var("CARGO_CFG_TARGET_OS")?;
+    for option in library_options(&system) {
+        println!("cargo::rustc-cdylib-link-arg={option}");
+    }
     // The tests compile C with the `cc` crate, and cargo gives these variables only to build
     // scripts.
     for name in ["HOST", "TARGET"] {
         println!("cargo::rustc-env=BUILD_{name}={}", env::var(name)?);
     }
     let target = env::var("TARGET")?;
+    if system != "linux" {
+        // The helpers are not ported yet, and `HelperProcess::start` fails as unsupported.
+        for name in ["tgrt-llvm", "tgrt-rtc"] {
+            std::fs::write(Path::new(&env::var("OUT_DIR")?).join(name), [])?;
+        }
+        return Ok(());
+    }
     let has_feature = |name| env::var_os(format!("CARGO_FEATURE_{name}")).is_some();
     if has_feature("LLVM") {
         build("tgrt-llvm", &[HELPER, "src/backend/llvm/compiler/helper"], &[], &target)?;
@@ -30,6 +38,17 @@ fn main() -> Result<(), Box<dyn Error>> {
     let target = env::var("COMPILERS_TARGET").unwrap_or(target);
     let shared = ["-shared", "-fPIC", "-fvisibility=hidden"];
     build("tgrt-access-log", &["src/os/linux/access_log"], &shared, &target)
+}
+
+/// The linker's options for the shared library.
+fn library_options(system: &str) -> &'static [&'static str] {
+    match system {
+        // Worker threads and fork handlers outlive `dlclose`, so their code must too.
+        "linux" => &["-Wl,-soname,libtgrt.so.1", "-Wl,-z,nodelete"],
+        // A program finds the library by its own run path, wherever the library is installed.
+        "macos" => &["-Wl,-install_name,@rpath/libtgrt.dylib"],
+        _ => &[],
+    }
 }
 
 /// Compiles and links the C files of `folders` into `$OUT_DIR/name`.
