@@ -1,0 +1,1 @@
+//! The macOS port. [`crate::os`] lists what it supplies.
