@@ -1,0 +1,1 @@
+//! The Windows port. [`crate::os`] lists what it supplies.
