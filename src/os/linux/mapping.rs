@@ -1,41 +1,15 @@
-//! Maps a range of a file into memory.
+//! Brings a mapped file into memory, and copies to and from it without the risk of `SIGBUS`.
 
-use std::fs::File;
 use std::io;
-use std::os::fd::AsRawFd;
-use std::ptr::NonNull;
 
-use memmap2::{Advice, MmapOptions, MmapRaw};
+use memmap2::Advice;
 use rustix::mm::MlockFlags;
-use rustix::pipe::{PipeFlags, pipe_with};
 
 use super::storage::transfer_all;
-
-pub struct Mapping(MmapRaw);
+pub use crate::os::unix::mapping::Mapping;
+use crate::os::unix::mapping::copy_through_pipe;
 
 impl Mapping {
-    /// Maps `size` bytes from any offset. Unless it is `shared`, a page that is written becomes a
-    /// private copy. This takes the same time at any size.
-    pub fn new(file: &File, offset: u64, size: usize, shared: bool) -> io::Result<Self> {
-        let mut options = MmapOptions::new();
-        // Reserve no swap: weights are seldom written, and a file larger than memory must map.
-        options.offset(offset).len(size).no_reserve_swap();
-        let map = if shared {
-            options.map_raw(file)?
-        } else {
-            // SAFETY: the bytes are only ever reached through raw pointers.
-            unsafe { options.map_copy(file) }?.into()
-        };
-        // Only some file systems support this advice, and a failure is harmless.
-        let _ = map.advise(Advice::HugePage);
-        Ok(Self(map))
-    }
-
-    pub fn start(&self) -> NonNull<u8> {
-        // SAFETY: a mapping is never at address zero.
-        unsafe { NonNull::new_unchecked(self.0.as_mut_ptr()) }
-    }
-
     /// Reads every page into memory. `MAP_POPULATE` would copy each page of a private mapping.
     pub fn prefault(&self) -> io::Result<()> {
         match self.0.advise(Advice::PopulateRead) {
@@ -79,20 +53,5 @@ pub unsafe fn copy(destination: *mut u8, source: *const u8, size: usize) -> io::
             Some(libc::EFAULT) => io::Error::other("the file has shrunk, or cannot be read"),
             _ => cause,
         }
-    })
-}
-
-/// # Safety
-/// As for [`copy`].
-unsafe fn copy_through_pipe(to: *mut u8, from: *const u8, size: usize) -> io::Result<()> {
-    let (reader, writer) = pipe_with(PipeFlags::CLOEXEC | PipeFlags::NONBLOCK)?;
-    // SAFETY: each call stays within the rest of its range.
-    transfer_all(size, |done| unsafe {
-        let written = libc::write(writer.as_raw_fd(), from.add(done).cast(), size - done);
-        let emptied = transfer_all(written.max(0) as usize, |read| {
-            let rest = written as usize - read;
-            libc::read(reader.as_raw_fd(), to.add(done + read).cast(), rest)
-        });
-        emptied.map_or(-1, |()| written)
     })
 }

@@ -4,17 +4,14 @@
 //! `SIGPIPE`, and one that writes a lot cannot deadlock. A tool's children are killed when the tool
 //! exits, times out or is cancelled, and when the host ends.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
-
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::io::Errno;
+use std::path::Path;
+use std::time::Duration;
 
 use super::access_log::{self, AccessLog};
 use super::child::{self, Child, Command};
@@ -22,7 +19,8 @@ use super::descriptor::CloseOnFork;
 use super::file;
 use super::kill_switch::KillSwitch;
 use crate::os::cancel;
-use crate::os::outcome::{Exit, Finished, MAX_LOG};
+use crate::os::outcome::{Exit, Finished};
+pub use crate::os::unix::process::*;
 
 /// The path of a tool's input, for a tool that does not read standard input.
 pub const INPUT_PATH: &str = "/proc/self/fd/0";
@@ -32,9 +30,6 @@ pub const OUTPUT_PATH: &str = "/proc/self/fd/1";
 pub const SIDE_OUTPUT_PATH: &str = "/proc/self/fd/3";
 /// The descriptor of the first of a tool's extra input files.
 const FIRST_FILE: usize = 4;
-
-/// How often a wait checks for a timeout, a cancellation and the process's exit.
-pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 /// The path by which a tool opens `files[index]` of [`run`].
 pub fn file_path(index: usize) -> String {
@@ -68,12 +63,6 @@ pub fn run(
 pub(super) fn input_file(parts: &[&[u8]]) -> io::Result<CloseOnFork> {
     let file = CloseOnFork::new(file::in_memory(c"tgrt-input")?)?;
     fill(&file, parts).map(|()| file)
-}
-
-/// Writes `parts` at the start of `file`, without moving the position that a tool shares.
-pub(super) fn fill(file: &File, parts: &[&[u8]]) -> io::Result<()> {
-    let write = |at, part: &&[u8]| file::write_at(file, part, at).map(|()| at + part.len() as u64);
-    parts.iter().try_fold(0, write).map(drop)
 }
 
 /// A running tool, with the files that it reads and writes. Dropping it kills the tool.
@@ -118,7 +107,7 @@ impl Tool {
 
     /// Waits until the tool ends or `limit` has passed.
     pub fn finish(mut self, limit: Duration) -> io::Result<Finished> {
-        let (exit, log) = self.wait(limit)?;
+        let (exit, log) = wait(&mut self.child, &self.stderr, limit)?;
         drop((self.kill_switch, self.child));
         let accesses = self.access_log.and_then(|mut log| log.take(FIRST_FILE + self.files.len()));
         Ok(Finished {
@@ -129,48 +118,6 @@ impl Tool {
             accesses: accesses.filter(|_| matches!(exit, Exit::Code(_) | Exit::Unknown)),
         })
     }
-
-    /// Also returns the tool's standard error.
-    fn wait(&mut self, limit: Duration) -> io::Result<(Exit, Vec<u8>)> {
-        let (started, mut log, mut is_open) = (Instant::now(), Vec::new(), true);
-        let mut backoff = Duration::from_micros(20);
-        loop {
-            // The pipe may stay open after the process ends, if a child of the tool holds it.
-            let exit = self.child.try_wait();
-            let timeout = if exit.is_some() { Duration::ZERO } else { POLL_INTERVAL };
-            if is_open {
-                is_open = read_some(&self.stderr, &mut log, timeout)?;
-            } else if exit.is_none() {
-                std::thread::sleep(backoff);
-                backoff = (backoff + backoff / 4).min(POLL_INTERVAL);
-            }
-            match exit {
-                Some(exit) => return Ok((exit, log)),
-                None if started.elapsed() > limit => return Ok((Exit::TimedOut(limit), log)),
-                None => cancel::check()?,
-            }
-        }
-    }
-}
-
-/// Waits until a descriptor is ready or `timeout` has passed. Returns whether one is ready.
-pub(super) fn wait_until_ready(watched: &mut [PollFd<'_>], timeout: Duration) -> io::Result<bool> {
-    match poll(watched, Timespec::try_from(timeout).ok().as_ref()) {
-        Ok(0) | Err(Errno::INTR) => Ok(false),
-        ready => Ok(ready? > 0),
-    }
-}
-
-/// Appends to `log` what arrives within `timeout`, up to the pipe's capacity. Returns whether the
-/// pipe is still open.
-fn read_some(pipe: &File, log: &mut Vec<u8>, timeout: Duration) -> io::Result<bool> {
-    if !wait_until_ready(&mut [PollFd::new(pipe, PollFlags::IN)], timeout)? {
-        return Ok(true);
-    }
-    let mut chunk = vec![0; 64 << 10];
-    let size = rustix::io::retry_on_intr(|| rustix::io::read(pipe, &mut chunk[..]))?;
-    log.extend_from_slice(&chunk[..size.min(MAX_LOG - log.len())]);
-    Ok(size > 0)
 }
 
 /// A snapshot of what a new child would inherit: variables, folders, privileges and limits. While
@@ -191,26 +138,4 @@ pub fn inheritance() -> io::Result<Vec<u8>> {
         text.extend([name.as_bytes(), b"=", value.as_bytes(), b"\0"].concat());
     }
     Ok(text)
-}
-
-/// The folders that are searched for programs.
-pub fn search_path() -> Vec<PathBuf> {
-    let path = std::env::var_os("PATH").unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
-    std::env::split_paths(&path)
-        .filter(|folder| !folder.as_os_str().is_empty())
-        .map(without_leading_dash)
-        .collect()
-}
-
-/// Resolves `name` as a shell would.
-pub fn find_program(name: &OsStr) -> Option<PathBuf> {
-    if name.as_bytes().contains(&b'/') {
-        return Some(without_leading_dash(name.into())).filter(|path| file::is_executable(path));
-    }
-    search_path().into_iter().map(|folder| folder.join(name)).find(|path| file::is_executable(path))
-}
-
-/// A script's path is passed to its interpreter, which would take a leading dash for an option.
-fn without_leading_dash(path: PathBuf) -> PathBuf {
-    if path.as_os_str().as_bytes().starts_with(b"-") { Path::new(".").join(path) } else { path }
 }

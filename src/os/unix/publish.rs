@@ -1,17 +1,17 @@
 //! Replaces a file atomically: a reader finds the old or the new contents, even if the writer dies.
 //!
-//! The new file is written without a name, where the file system allows. Only a rename can replace
-//! a file, so at least for a moment it has a temporary name. That name is the same for every
-//! writer, and its owner holds a lock on it, so the next writer can remove a file left by a crash.
+//! On Linux the new file is written without a name, where the file system allows. Only a rename can
+//! replace a file, so at least for a moment it has a temporary name. That name is the same for
+//! every writer, and its owner holds a lock on it, so the next writer can remove a file left by a
+//! crash.
 
 use std::fs::{self, File, Metadata, Permissions, TryLockError};
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Write};
-use std::os::fd::AsRawFd;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{AtFlags, CWD, OFlags};
+use rustix::fs::OFlags;
 
 use super::file::{check_size_limit, open_with_mode};
 use super::storage;
@@ -51,15 +51,13 @@ fn copy_owner_and_mode(file: &File, old: &Metadata) -> io::Result<()> {
     let mode = old.mode() & if has_group { 0o777 } else { 0o707 | (old.mode() & 0o7) << 3 };
     match file.set_permissions(Permissions::from_mode(mode)) {
         // Some file systems have no modes.
-        Err(cause) if matches!(cause.raw_os_error(), Some(libc::EPERM | libc::EOPNOTSUPP)) => {
-            Ok(())
-        }
+        Err(cause) if matches!(cause.raw_os_error(), Some(libc::EPERM | libc::ENOTSUP)) => Ok(()),
         outcome => outcome,
     }
 }
 
 fn replace(path: &Path, mode: u32, fill: impl Fn(&File) -> io::Result<()>) -> io::Result<()> {
-    let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
+    path.parent().ok_or(io::ErrorKind::InvalidInput)?;
     let usual = path.with_added_extension("partial.tmp");
     remove_if_abandoned(&usual);
     let rename = |temporary: PathBuf, filled: io::Result<()>| {
@@ -67,7 +65,12 @@ fn replace(path: &Path, mode: u32, fill: impl Fn(&File) -> io::Result<()>) -> io
             let _ = fs::remove_file(&temporary);
         })
     };
-    if let Ok(file) = open_with_mode(folder, OFlags::TMPFILE | OFlags::WRONLY, mode) {
+    #[cfg(target_os = "linux")]
+    if let Some(folder) = path.parent()
+        && let Ok(file) = open_with_mode(folder, OFlags::TMPFILE | OFlags::WRONLY, mode)
+    {
+        use rustix::fs::{AtFlags, CWD};
+        use std::os::fd::AsRawFd;
         fill(&file)?;
         let unnamed = format!("/proc/self/fd/{}", file.as_raw_fd());
         let link =

@@ -8,13 +8,11 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicUsize};
 
-use rustix::pipe::{PipeFlags, pipe_with};
-
 use super::fork;
 
 /// Moves a descriptor above 0, 1 and 2. A host that has closed its standard streams would otherwise
 /// print into the file.
-pub(super) fn above_standard(fd: impl Into<OwnedFd>) -> io::Result<File> {
+pub fn above_standard(fd: impl Into<OwnedFd>) -> io::Result<File> {
     let fd = fd.into();
     Ok(if fd.as_raw_fd() > 2 { fd } else { rustix::io::fcntl_dupfd_cloexec(fd, 3)? }.into())
 }
@@ -23,7 +21,7 @@ pub(super) fn above_standard(fd: impl Into<OwnedFd>) -> io::Result<File> {
 ///
 /// A child's copy would keep a pipe or a device open, and would let the child change the input of
 /// the parent's compilers.
-pub(super) struct CloseOnFork {
+pub struct CloseOnFork {
     file: ManuallyDrop<File>,
     slot: &'static AtomicI32,
     generation: u32,
@@ -59,7 +57,7 @@ impl CloseOnFork {
 
     /// The reading and the writing end of a new pipe.
     pub fn pipe() -> io::Result<(Self, Self)> {
-        let (reader, writer) = pipe_with(PipeFlags::CLOEXEC)?;
+        let (reader, writer) = io::pipe()?;
         Ok((Self::new(reader)?, Self::new(writer)?))
     }
 

@@ -16,8 +16,15 @@ use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, waitpid};
 
 use crate::os::outcome::{Cause, Exit, Fault};
 
+/// On macOS, a child gets only the descriptors that the file actions name. That system cannot
+/// create a pipe with close-on-exec set, so a child could otherwise inherit another thread's.
+#[cfg(target_os = "macos")]
+const SYSTEM_FLAGS: i32 = libc::POSIX_SPAWN_CLOEXEC_DEFAULT;
+#[cfg(target_os = "linux")]
+const SYSTEM_FLAGS: i32 = 0;
+
 /// The environment variables that a child is given.
-pub(super) fn environment() -> Vec<(OsString, OsString)> {
+pub fn environment() -> Vec<(OsString, OsString)> {
     // The library parses compilers' messages, so they must not be translated.
     let variables = std::env::vars_os().filter(|(name, _)| name != "LANGUAGE");
     variables.chain([("LANGUAGE".into(), "C".into())]).collect()
@@ -39,7 +46,7 @@ pub fn exit_from_status(status: u32) -> Exit {
     Exit::Killed(Cause { kind: "signal", number, fault })
 }
 
-pub(super) struct Command<'a> {
+pub struct Command<'a> {
     program: &'a Path,
     args: &'a [OsString],
     pub variables: Vec<(OsString, OsString)>,
@@ -76,7 +83,8 @@ impl<'a> Command<'a> {
         let (actions, attributes) = (actions.as_mut_ptr(), attributes.as_mut_ptr());
         let mut signals = MaybeUninit::uninit();
         let mut pid = 0;
-        let flags = libc::POSIX_SPAWN_SETPGROUP
+        let flags = SYSTEM_FLAGS
+            | libc::POSIX_SPAWN_SETPGROUP
             | libc::POSIX_SPAWN_SETSIGDEF
             | libc::POSIX_SPAWN_SETSIGMASK;
         // SAFETY: each structure is initialised before use and destroyed after, and both arrays
@@ -120,7 +128,7 @@ impl<'a> Command<'a> {
 }
 
 /// A running process. Dropping it before it has ended kills its whole group.
-pub(super) struct Child(Option<Pid>);
+pub struct Child(Option<Pid>);
 
 impl Child {
     /// The process's id, until it is reaped.
