@@ -1,5 +1,5 @@
-//! Symbols that a linker would take from static libraries, such as `libgcc.a` and compiler-rt.
-//! No shared library offers them to a kernel, so the CPU's loader gets them here.
+//! The symbols that a linker would give a kernel: those of the system's C library, and those of
+//! static libraries such as `libgcc.a` and compiler-rt.
 
 use std::ffi::c_int;
 use std::mem::MaybeUninit;
@@ -13,12 +13,15 @@ pub use super::system::aarch64_features::variable;
 use super::system::c_runtime;
 pub use super::system::c_runtime::{REGISTRARS, release_handler};
 
-/// The address of the function called `name`.
-pub fn function(name: &str) -> Option<usize> {
+/// The address of the function or variable called `name`.
+pub fn address(name: &str) -> Option<usize> {
     let function = match name {
         "__muloti4" => multiply_checked as *const (),
         _ if arch::CPU_INITIALISERS.contains(&name) => already_initialised as *const (),
-        _ => c_runtime::function(name).or_else(|| arch::runtime_function(name))?,
+        _ => match c_runtime::function(name).or_else(|| arch::runtime_function(name)) {
+            Some(function) => function,
+            None => return c_runtime::exported(name),
+        },
     };
     Some(function.expose_provenance())
 }

@@ -5,7 +5,7 @@
 
 use std::cell::Cell;
 
-use super::arch::FloatMode;
+use super::arch::{FloatMode, on_stack};
 use super::system::memory::Stack;
 use crate::error::{Error, Result, catch_panic};
 
@@ -28,8 +28,8 @@ pub fn enter(work: impl FnOnce() -> Result<()>) -> Result<()> {
     let stack = STACK.try_with(Cell::take).ok().flatten().map_or_else(new_stack, Ok)?;
     let own_mode = FloatMode::current();
     own_mode.with_defaults().apply();
-    // SAFETY: the range is page-aligned, writable and unused, and `contain` stops unwinding.
-    let result = unsafe { psm::on_stack(stack.start(), STACK_SIZE, || catch_panic(work)) };
+    // SAFETY: the range is page-aligned, writable and unused, and `catch_panic` stops unwinding.
+    let result = unsafe { on_stack(stack.start(), STACK_SIZE, || catch_panic(work)) };
     own_mode.apply();
     // A thread that is already exiting just unmaps the stack.
     let _ = STACK.try_with(|slot| slot.set(Some(stack)));

@@ -1,18 +1,13 @@
-//! aarch64, with the AAPCS64 calling convention.
+//! aarch64. The calls here suit both AAPCS64 and Apple's variant, and leave `x18` alone.
 
 use std::arch::asm;
-
-/// How many integer registers carry arguments.
-pub const INTEGERS: usize = 8;
-/// Whether registers that were too few for a struct stay unused by the arguments after it.
-pub const SKIPS_LEFTOVER_REGISTERS: bool = true;
 
 #[inline(always)]
 pub(super) unsafe fn call_with_integers(entry: usize, block: *const u64) {
     type Function = unsafe extern "C" fn(u64, u64, u64, u64, u64, u64, u64, u64);
     // SAFETY: a function ignores the registers that it has no parameter for.
     unsafe {
-        let [a, b, c, d, e, f, g, h] = block.cast::<[u64; INTEGERS]>().read();
+        let [a, b, c, d, e, f, g, h] = block.cast::<[u64; 8]>().read();
         std::mem::transmute::<usize, Function>(entry)(a, b, c, d, e, f, g, h);
     }
 }
@@ -68,10 +63,18 @@ pub fn model() -> u64 {
 /// The range is mapped and readable.
 pub unsafe fn publish_code(start: *const u8, size: usize) {
     unsafe extern "C" {
+        #[cfg(target_os = "linux")]
         fn __clear_cache(start: *const u8, end: *const u8);
+        #[cfg(target_os = "macos")]
+        fn sys_icache_invalidate(start: *const u8, size: usize);
     }
     // SAFETY: the caller promises that the range is mapped.
-    unsafe { __clear_cache(start, start.add(size)) };
+    unsafe {
+        #[cfg(target_os = "linux")]
+        __clear_cache(start, start.add(size));
+        #[cfg(target_os = "macos")]
+        sys_icache_invalidate(start, size);
+    }
 }
 
 /// Prefetches the cache line at `address` for writing. The address need not be valid.
@@ -127,6 +130,7 @@ impl FloatMode {
 pub const CPU_INITIALISERS: &[&str] = &["__init_cpu_features", "__init_cpu_features_resolver"];
 
 /// The strongest form of each outlined atomic operation, by its name without the ordering.
+#[cfg(target_os = "linux")]
 macro_rules! atomics {
     ($wanted:expr, $($name:ident)*) => {
         match $wanted {
@@ -143,6 +147,7 @@ macro_rules! atomics {
 }
 
 /// The outlined atomic operations of the compiler's static runtime.
+#[cfg(target_os = "linux")]
 pub fn runtime_function(name: &str) -> Option<*const ()> {
     let orderings = ["_relax", "_acq_rel", "_acq", "_rel"];
     let name = name.strip_prefix("__aarch64_")?;
@@ -151,4 +156,10 @@ pub fn runtime_function(name: &str) -> Option<*const ()> {
         cas1 cas2 cas4 cas8 cas16 swp1 swp2 swp4 swp8 ldadd1 ldadd2 ldadd4 ldadd8
         ldclr1 ldclr2 ldclr4 ldclr8 ldeor1 ldeor2 ldeor4 ldeor8 ldset1 ldset2 ldset4 ldset8
     )
+}
+
+/// Every Mac has atomic instructions, so code for it calls no outlined ones.
+#[cfg(target_os = "macos")]
+pub fn runtime_function(_name: &str) -> Option<*const ()> {
+    None
 }

@@ -1,35 +1,63 @@
-//! x86-64, with the System V calling convention.
+//! x86-64, with the System V and the Windows calling conventions.
 
 use std::arch::asm;
 use std::arch::x86_64::__cpuid;
-use std::ffi::c_int;
-use std::sync::Once;
-
-/// How many integer registers carry arguments.
-pub const INTEGERS: usize = 6;
-/// Whether registers that were too few for a struct stay unused by the arguments after it.
-pub const SKIPS_LEFTOVER_REGISTERS: bool = false;
 
 #[inline(always)]
 pub(super) unsafe fn call_with_integers(entry: usize, block: *const u64) {
+    type Function = unsafe extern "sysv64" fn(u64, u64, u64, u64, u64, u64);
     // SAFETY: a function ignores the registers that it has no parameter for.
     unsafe {
-        let [a, b, c, d, e, f] = block.cast::<[u64; INTEGERS]>().read();
-        std::mem::transmute::<usize, unsafe extern "C" fn(u64, u64, u64, u64, u64, u64)>(entry)(
-            a, b, c, d, e, f,
-        );
+        let [a, b, c, d, e, f] = block.cast::<[u64; 6]>().read();
+        std::mem::transmute::<usize, Function>(entry)(a, b, c, d, e, f);
     }
 }
 
+/// The body of a naked function that keeps a frame pointer, with the unwind information that this
+/// system's debuggers and profilers read.
+macro_rules! with_frame {
+    ($name:ident: $($line:literal,)*) => {
+        #[cfg(not(windows))]
+        std::arch::naked_asm!(
+            ".cfi_startproc",
+            "push rbp",
+            ".cfi_def_cfa_offset 16",
+            ".cfi_offset rbp, -16",
+            "mov rbp, rsp",
+            ".cfi_def_cfa_register rbp",
+            $($line,)*
+            "leave",
+            ".cfi_def_cfa rsp, 8",
+            "ret",
+            ".cfi_endproc",
+        );
+        #[cfg(windows)]
+        std::arch::naked_asm!(
+            ".seh_proc {name}",
+            "push rbp",
+            ".seh_pushreg rbp",
+            "mov rbp, rsp",
+            ".seh_setframe rbp, 0",
+            ".seh_endprologue",
+            $($line,)*
+            // Without this, the unwinder would take a call's return address for the epilogue.
+            "nop",
+            "lea rsp, [rbp]",
+            "pop rbp",
+            "ret",
+            ".seh_endproc",
+            name = sym $name,
+        );
+    };
+}
+
 #[unsafe(naked)]
-pub(super) unsafe extern "C" fn call_with_all(entry: usize, block: *const u64, stack_words: usize) {
-    std::arch::naked_asm!(
-        ".cfi_startproc",
-        "push rbp",
-        ".cfi_def_cfa_offset 16",
-        ".cfi_offset rbp, -16",
-        "mov rbp, rsp",
-        ".cfi_def_cfa_register rbp",
+pub(super) unsafe extern "sysv64" fn call_with_all(
+    entry: usize,
+    block: *const u64,
+    stack_words: usize,
+) {
+    with_frame! { call_with_all:
         "mov r11, rdi",
         "mov r10, rsi",
         // An odd number of words would leave the stack misaligned at the call.
@@ -59,11 +87,79 @@ pub(super) unsafe extern "C" fn call_with_all(entry: usize, block: *const u64, s
         "mov r8, [r10 + 32]",
         "mov r9, [r10 + 40]",
         "call r11",
-        "leave",
-        ".cfi_def_cfa rsp, 8",
-        "ret",
-        ".cfi_endproc",
-    )
+    }
+}
+
+/// Pushes the whole block, so that its first four words become the callee's shadow space.
+#[unsafe(naked)]
+pub(super) unsafe extern "win64" fn call_windows(entry: usize, block: *const u64, words: usize) {
+    with_frame! { call_windows:
+        "mov r11, rcx",
+        "mov r10, rdx",
+        "test r8b, 1",
+        "jz 2f",
+        "push rax",
+        "2:",
+        "push qword ptr [r10 + 8 * r8 - 8]",
+        "dec r8",
+        "jnz 2b",
+        "mov rcx, [r10]",
+        "mov rdx, [r10 + 8]",
+        "mov r8, [r10 + 16]",
+        "mov r9, [r10 + 24]",
+        "movq xmm0, rcx",
+        "movq xmm1, rdx",
+        "movq xmm2, r8",
+        "movq xmm3, r9",
+        "call r11",
+    }
+}
+
+/// Calls `work` on the stack of `size` bytes at `start`.
+///
+/// # Safety
+/// The range is page-aligned, committed and unused, and `work` does not unwind.
+#[cfg(windows)]
+#[inline]
+pub unsafe fn on_stack<R, F: FnOnce() -> R>(start: *mut u8, size: usize, work: F) -> R {
+    extern "C" fn run<R, F: FnOnce() -> R>(state: *mut u8) {
+        // SAFETY: `on_stack` passes its own state, which it does not touch during the call.
+        let (work, result) = unsafe { &mut *state.cast::<(Option<F>, Option<R>)>() };
+        *result = work.take().map(|work| work());
+    }
+    let mut state = (Some(work), None::<R>);
+    // SAFETY: the caller promises the stack, and `run` always stores a result.
+    unsafe {
+        switch_stack((&raw mut state).cast(), run::<R, F>, start, start.add(size));
+        state.1.unwrap_unchecked()
+    }
+}
+
+/// Stack probes and exception dispatch check the stack's bounds in the thread's environment block,
+/// so they change with the stack, as they do for a fiber. They are `StackBase` at 0x8, `StackLimit`
+/// at 0x10, and `DeallocationStack` at 0x1478.
+#[cfg(windows)]
+#[unsafe(naked)]
+unsafe extern "C" fn switch_stack(
+    state: *mut u8,
+    run: extern "C" fn(*mut u8),
+    start: *mut u8,
+    end: *mut u8,
+) {
+    with_frame! { switch_stack:
+        "push qword ptr gs:[0x8]",
+        "push qword ptr gs:[0x10]",
+        "push qword ptr gs:[0x1478]",
+        "mov gs:[0x8], r9",
+        "mov gs:[0x10], r8",
+        "mov gs:[0x1478], r8",
+        "lea rsp, [r9 - 32]",
+        "call rdx",
+        "lea rsp, [rbp - 24]",
+        "pop qword ptr gs:[0x1478]",
+        "pop qword ptr gs:[0x10]",
+        "pop qword ptr gs:[0x8]",
+    }
 }
 
 /// The vendor, family and model, which decide what a compiler tunes for.
@@ -93,6 +189,8 @@ pub struct FloatMode {
 
 impl FloatMode {
     const SSE_FLAGS: u32 = 0x3f;
+    /// Windows rounds x87 results to 53 bits, and the other systems to 64.
+    const DEFAULT_X87: u16 = if cfg!(windows) { 0x27f } else { 0x37f };
 
     #[inline(always)]
     pub fn current() -> Self {
@@ -108,7 +206,7 @@ impl FloatMode {
     /// The default settings with this mode's exception flags, which usually equals `self`.
     #[inline(always)]
     pub fn with_defaults(self) -> Self {
-        Self { sse: 0x1f80 | self.sse & Self::SSE_FLAGS, x87: 0x37f }
+        Self { sse: 0x1f80 | self.sse & Self::SSE_FLAGS, x87: Self::DEFAULT_X87 }
     }
 
     #[inline(always)]
@@ -132,30 +230,6 @@ impl FloatMode {
 
 /// The functions that `__builtin_cpu_init` may call.
 pub const CPU_INITIALISERS: &[&str] = &["__cpu_indicator_init"];
-
-#[link(name = "gcc")]
-unsafe extern "C" {
-    static mut __cpu_model: [u32; 4];
-    static mut __cpu_features2: [u32; 3];
-    fn __cpu_indicator_init() -> c_int;
-}
-
-/// The contents of a variable that `__builtin_cpu_supports` and `__builtin_cpu_is` read.
-pub fn runtime_variable(name: &str) -> Option<Vec<u8>> {
-    static INITIALISED: Once = Once::new();
-    let is_model = name == "__cpu_model";
-    if !is_model && name != "__cpu_features2" {
-        return None;
-    }
-    // SAFETY: the function writes the variables only the first time that it is called.
-    let mut words = unsafe {
-        INITIALISED.call_once(|| _ = __cpu_indicator_init());
-        if is_model { { __cpu_model }.to_vec() } else { { __cpu_features2 }.to_vec() }
-    };
-    // A newer compiler may know more words of features, which then read as absent.
-    words.resize(8, 0);
-    Some(words.into_iter().flat_map(u32::to_le_bytes).collect())
-}
 
 /// x86-64 kernels need no other function of the compiler's static runtime.
 pub fn runtime_function(_name: &str) -> Option<*const ()> {

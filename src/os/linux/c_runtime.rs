@@ -1,7 +1,24 @@
-//! Functions that glibc has only in the static `libc_nonshared.a`, which kernels are not linked to.
+//! The C library, as kernels see it: glibc's shared libraries, and the functions that it has only in
+//! the static `libc_nonshared.a`.
 
 use std::ffi::{c_int, c_void};
 use std::ptr::{null, null_mut};
+
+use crate::os::library::LazyLibrary;
+
+static LIBRARIES: [LazyLibrary; 5] = [
+    LazyLibrary::new("libm.so.6"),
+    LazyLibrary::new("libc.so.6"),
+    LazyLibrary::new("libgcc_s.so.1"),
+    // Vectorised maths and wide atomics, which compilers call under certain flags.
+    LazyLibrary::new("libmvec.so.1"),
+    LazyLibrary::new("libatomic.so.1"),
+];
+
+/// The address of what the system's runtime libraries export as `name`.
+pub fn exported(name: &str) -> Option<usize> {
+    LIBRARIES.iter().find_map(|library| library.address(name.as_bytes()))
+}
 
 type Handler = *const c_void;
 

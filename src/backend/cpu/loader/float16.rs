@@ -2,6 +2,8 @@
 //! for them. The system's libgcc has only some of them, and passes values in different registers
 //! from those that older clangs expect.
 
+use crate::os::System;
+
 /// A 16-bit format, by the number of bits in its fraction.
 const HALF: u32 = 10;
 const BFLOAT: u32 = 7;
@@ -57,11 +59,21 @@ impl From<u16> for Narrow {
     }
 }
 
-extern "C" fn from_float<const FORMAT: u32>(value: f32) -> Narrow {
+/// A 16-bit result on Windows, which would return [`Narrow`] in memory.
+#[repr(transparent)]
+struct InFloatRegister(f32);
+
+impl From<u16> for InFloatRegister {
+    fn from(bits: u16) -> Self {
+        Self(f32::from_bits(bits.into()))
+    }
+}
+
+extern "C" fn from_float<const FORMAT: u32, R: From<u16>>(value: f32) -> R {
     narrow(value.into(), FORMAT).into()
 }
 
-extern "C" fn from_double<const FORMAT: u32>(value: f64) -> Narrow {
+extern "C" fn from_double<const FORMAT: u32, R: From<u16>>(value: f64) -> R {
     narrow(value, FORMAT).into()
 }
 
@@ -85,7 +97,7 @@ type Quad = std::arch::x86_64::__m128i;
 type Quad = std::arch::aarch64::uint8x16_t;
 
 #[allow(improper_ctypes_definitions)]
-extern "C" fn from_quad<const FORMAT: u32>(value: Quad) -> Narrow {
+extern "C" fn from_quad<const FORMAT: u32, R: From<u16>>(value: Quad) -> R {
     // SAFETY: any 16 bytes are a value of both types.
     let bits: u128 = unsafe { std::mem::transmute(value) };
     narrow(to_sticky_f64((bits >> 112) as u16, bits << 16), FORMAT).into()
@@ -100,7 +112,7 @@ struct Extended {
     _beyond: std::mem::MaybeUninit<[u8; 14]>,
 }
 
-extern "C" fn from_extended<const FORMAT: u32>(value: Extended) -> Narrow {
+extern "C" fn from_extended<const FORMAT: u32, R: From<u16>>(value: Extended) -> R {
     // This format stores its leading 1 explicitly, and the shift removes it.
     narrow(to_sticky_f64(value.top, u128::from(value.significand) << 65), FORMAT).into()
 }
@@ -124,15 +136,22 @@ extern "C" fn half_bits_to_float(bits: u32) -> f32 {
 
 /// Returns the address of the conversion that compilers call by `name`.
 pub fn helper(name: &str) -> Option<usize> {
+    match System::HOST {
+        System::Windows => helper_returning::<InFloatRegister>(name),
+        System::Linux | System::MacOs => helper_returning::<Narrow>(name),
+    }
+}
+
+fn helper_returning<R: From<u16>>(name: &str) -> Option<usize> {
     let function = match name {
-        "__truncsfhf2" | "__gnu_f2h_ieee" => from_float::<HALF> as *const (),
-        "__truncdfhf2" => from_double::<HALF> as *const (),
-        "__truncsfbf2" => from_float::<BFLOAT> as *const (),
-        "__truncdfbf2" => from_double::<BFLOAT> as *const (),
-        "__trunctfhf2" => from_quad::<HALF> as *const (),
-        "__trunctfbf2" => from_quad::<BFLOAT> as *const (),
-        "__truncxfhf2" => from_extended::<HALF> as *const (),
-        "__truncxfbf2" => from_extended::<BFLOAT> as *const (),
+        "__truncsfhf2" | "__gnu_f2h_ieee" => from_float::<HALF, R> as *const (),
+        "__truncdfhf2" => from_double::<HALF, R> as *const (),
+        "__truncsfbf2" => from_float::<BFLOAT, R> as *const (),
+        "__truncdfbf2" => from_double::<BFLOAT, R> as *const (),
+        "__trunctfhf2" => from_quad::<HALF, R> as *const (),
+        "__trunctfbf2" => from_quad::<BFLOAT, R> as *const (),
+        "__truncxfhf2" => from_extended::<HALF, R> as *const (),
+        "__truncxfbf2" => from_extended::<BFLOAT, R> as *const (),
         "__extendhfsf2" => half_to_float as *const (),
         "__extendhfdf2" => half_to_double as *const (),
         "__extendbfsf2" => bfloat_to_float as *const (),

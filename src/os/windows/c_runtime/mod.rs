@@ -1,0 +1,63 @@
+//! The C library, as kernels see it: the Universal C Runtime, and the functions that a Windows
+//! program gets from headers and static libraries instead.
+
+mod arithmetic;
+mod exit;
+mod math;
+mod printing;
+
+pub use exit::{REGISTRARS, release_handler};
+
+use crate::os::library::LazyLibrary;
+
+static UCRT: LazyLibrary = LazyLibrary::new("ucrtbase.dll");
+
+/// These unwind the stack, and a kernel has no unwind information.
+const WITHHELD: [&str; 5] = ["setjmp", "_setjmp", "_setjmpex", "__intrinsic_setjmpex", "longjmp"];
+
+/// The function called `name`, if libtgrt supplies it.
+pub fn function(name: &str) -> Option<*const ()> {
+    match name {
+        "___chkstk_ms" | "__chkstk" => Some(probe_stack as *const ()),
+        "atexit" => Some(exit::atexit as *const ()),
+        _ => arithmetic::function(name)
+            .or_else(|| math::function(name))
+            .or_else(|| printing::function(name)),
+    }
+}
+
+/// The address of what the runtime exports as `name`, or under another name for the same function.
+pub fn exported(name: &str) -> Option<usize> {
+    let export = |name: &str| UCRT.address(name.as_bytes()).filter(|_| !WITHHELD.contains(&name));
+    // `long double` is `double`, so the runtime lacks many functions such as `sinl`.
+    let for_double = || {
+        let stem = name.strip_suffix('l').filter(|stem| math::has_long_double_form(stem))?;
+        function(stem).map(|function| function.expose_provenance()).or_else(|| export(stem))
+    };
+    // The runtime puts an underscore before names that are not standard C, such as `strdup`.
+    export(name).or_else(for_double).or_else(|| export(&format!("_{name}")))
+}
+
+/// Touches each page of a new frame of `rax` bytes, from the top down, so that the frame cannot
+/// skip the stack's guard page. It preserves every register.
+#[unsafe(naked)]
+unsafe extern "C" fn probe_stack() {
+    std::arch::naked_asm!(
+        "push rax",
+        "push rcx",
+        "lea rcx, [rsp + 24]",
+        "2:",
+        "cmp rax, 4096",
+        "jb 3f",
+        "sub rcx, 4096",
+        "sub rax, 4096",
+        "test [rcx], al",
+        "jmp 2b",
+        "3:",
+        "sub rcx, rax",
+        "test [rcx], al",
+        "pop rcx",
+        "pop rax",
+        "ret",
+    )
+}
