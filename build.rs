@@ -13,6 +13,11 @@ fn main() -> Result<(), Box<dyn Error>> {
     for option in library_options(&system) {
         println!("cargo::rustc-cdylib-link-arg={option}");
     }
+    // The DSP's driver and its emulator exist only for Linux.
+    println!("cargo::rustc-check-cfg=cfg(dsp_devices)");
+    if system == "linux" && env::var_os("CARGO_FEATURE_DSP").is_some() {
+        println!("cargo::rustc-cfg=dsp_devices");
+    }
     // The tests compile C with the `cc` crate, and cargo gives these variables only to build
     // scripts.
     for name in ["HOST", "TARGET"] {
