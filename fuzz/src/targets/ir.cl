@@ -6,8 +6,8 @@ typedef struct {
     int2 pair[2];
 } Settings;
 
-__attribute__((reqd_work_group_size(4, 1, 1))) kernel void
-mixed(global int4 *x, local int *shared, Settings settings, float limit) {
+__attribute__((reqd_work_group_size(4, 1, 1))) kernel void mixed(global int4 *x, local int *shared,
+                                                                 Settings settings, float limit) {
     local int table[4];
     int own[40];
     size_t id = get_local_id(0);
