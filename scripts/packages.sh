@@ -3,6 +3,8 @@
 
 VENV=build/tools/venv
 AARCH64=aarch64-unknown-linux-gnu
+# The oldest systems that the release files run on.
+export OLDEST_GLIBC=2.28 OLDEST_MACOS=13.0
 
 # Installs the Debian packages that are missing. Fails if some are still missing afterwards.
 install_debian() {
@@ -86,4 +88,74 @@ rust_targets_aarch64() {
 install_rust_for_aarch64() {
     rust_targets_aarch64 || rustup target add "$AARCH64" ||
         install_conda rust-aarch64 rust=1.94.0 "rust-std-$AARCH64=1.94.0"
+}
+
+# Builds the two objects that rustc adds to every program for MinGW, from FOLDER into FOLDER/lib.
+build_startup_objects() {
+    local name
+    [[ $1 == *-windows-gnu ]] || return 0
+    for name in rsbegin rsend; do
+        RUSTC_BOOTSTRAP=1 rustc --target "$1" --emit obj --cap-lints allow -o "$2/lib/$name.o" \
+            "$2/rtstartup/$name.rs" || return
+    done
+}
+
+# Builds Rust's standard library for a target into a sysroot, from the source of the same version.
+build_rust_std() {
+    local target=$1 sysroot=$2 version library work=$2/build-$1 status
+    version=$(rustc --version | cut -d' ' -f2)
+    library=$(rustc --print sysroot)/lib/rustlib/src/rust/library
+    if [ ! -d "$library" ]; then
+        # Without --no-deps, this would install a second compiler.
+        install_conda "rust-src-$version" --no-deps "rust-src=$version" || return
+        library=$PWD/build/tools/rust-src-$version/lib/rustlib/src/rust/library
+    fi
+    echo "Building Rust's standard library for $target, which takes a minute or two"
+    # The shared form of `std` would need a linker for the target, and nothing here uses it.
+    rm -rf "$work" && cp -r "$library" "$work" &&
+        sed -i '/^crate-type/s/"dylib", //' "$work/std/Cargo.toml" &&
+        RUSTC_BOOTSTRAP=1 RUSTFLAGS='-Zforce-unstable-if-unmarked -Cembed-bitcode=yes' \
+            "$(rustc --print sysroot)/bin/cargo" build --quiet --locked --release \
+            --manifest-path "$work/sysroot/Cargo.toml" --features backtrace \
+            --target "$target" --target-dir "$work" &&
+        mkdir -p "$work/lib" "$sysroot/lib/rustlib/$target" &&
+        cp "$work/$target"/release/deps/*.{rlib,rmeta} "$work/lib" &&
+        build_startup_objects "$target" "$work" &&
+        mv "$work/lib" "$sysroot/lib/rustlib/$target/lib"
+    status=$?
+    rm -rf "$work"
+    return $status
+}
+
+# Prints the sysroot that has Rust's standard library for a target, and installs one if there is
+# none. rustup's build is preferred.
+rust_sysroot_for() {
+    local sysroot
+    sysroot=$PWD/build/tools/rust-std-$(rustc --version | cut -d' ' -f2)
+    if [ ! -d "$(rustc --print target-libdir --target "$1")" ]; then
+        mkdir -p "$sysroot"
+        (
+            flock 9
+            [ ! -d "$sysroot/lib/rustlib/$1/lib" ] || exit 0
+            # rustup takes a minute to fail, so it is not asked again once it has failed.
+            [ ! -d "$sysroot/lib" ] && timeout 90 rustup target add "$1" && exit
+            build_rust_std "$1" "$sysroot"
+        ) 9>"$sysroot/$1.lock" >&2 || return
+    fi
+    if [ -d "$sysroot/lib/rustlib/$1/lib" ]; then echo "$sysroot"; else rustc --print sysroot; fi
+}
+
+# Creates the Wine prefix that WINEPREFIX names. Wine 8 lacks a DLL that every Rust program imports,
+# and without it the program exits with status 53 and no message.
+install_wine_prefix() {
+    local dll=$WINEPREFIX/drive_c/windows/system32/bcryptprimitives.dll
+    [ ! -e "$dll" ] || return 0
+    mkdir -p "$WINEPREFIX"
+    (
+        flock 9
+        [ ! -e "$dll" ] || exit 0
+        echo "Creating a Wine prefix in $WINEPREFIX"
+        WINEDLLOVERRIDES='mscoree,mshtml,winemenubuilder.exe=' "$WINE" wineboot --init 9>&- || exit
+        [ -e "$dll" ] || x86_64-w64-mingw32-gcc -O2 -shared -s scripts/process_prng.c -o "$dll"
+    ) 9>"$WINEPREFIX/setup.lock" >&2
 }

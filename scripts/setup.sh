@@ -23,6 +23,10 @@ else
     install_debian cmake libstb-dev pkgconf || failed=1
     install_rust_for_aarch64 || failed=1
     install_python tests/requirements.txt || failed=1
+    install_python packaging/requirements.txt || failed=1
+    for system in windows macos-arm64 macos-x86_64; do
+        scripts/cross.sh $system setup || failed=1
+    done
     install_debian clang-tools-19 lld-19 || failed=1
     install_python tests/requirements-cuda.txt || failed=1
     install_conda clang22 clang=22 lld=22 || failed=1
