@@ -34,11 +34,13 @@ done
 step "C++ format" clang-format-19 --dry-run -Werror include/*.hpp include/tgrt/* examples_c/*.cpp tests/cpp/*.cpp \
     examples_c/bundles/*/*pp
 step "benchmarks' C" cc -std=c11 "${strict[@]}" -D_POSIX_C_SOURCE=200809L -fopenmp -Iinclude benches/*.c
-step "compilers' helpers" cc -std=c11 "${strict[@]}" -D_GNU_SOURCE -Isrc/os/linux/helper src/os/linux/helper/*.c \
+mapfile -t helper_files < <(git ls-files src/os/{shared,unix,linux}/helper/'*.c')
+helper_flags=(-std=c11 -D_GNU_SOURCE -Isrc/os/{shared,unix,linux}/helper)
+step "compilers' helpers" cc "${helper_flags[@]}" "${strict[@]}" "${helper_files[@]}" \
     src/backend/llvm/compiler/helper/*.c
 # These call function pointers from `dlsym`, which POSIX allows and ISO C does not.
-step "compilers' helpers, for POSIX" cc -std=c11 "${strict[@]}" -Wno-pedantic -D_GNU_SOURCE \
-    -Isrc/os/linux/helper src/os/linux/access_log/*.c src/backend/gpu/compiler/helper/*.c
+step "compilers' helpers, for POSIX" cc "${helper_flags[@]}" "${strict[@]}" -Wno-pedantic \
+    src/os/linux/access_log/*.c src/backend/gpu/compiler/helper/*.c
 step clang-format clang-format-19 --dry-run -Werror "${c_files[@]}"
 step shellcheck shellcheck --external-sources .ci/run ctests/build.sh scripts/*.sh sim/*.sh
 step ruff "$VENV/bin/ruff" check --quiet
