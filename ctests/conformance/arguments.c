@@ -108,9 +108,11 @@ CASE(arguments_and_the_grid_are_copied_before_the_launch_returns, KERNELS) {
     tg_grid grid = tg_grid_1d(1, 1);
     tg_arg args[] = {tg_arg_buffer(out), tg_arg_bytes(&value, sizeof value)};
     CHECK_OK(tg_launch(NULL, store, &grid, args, COUNT(args)));
-    explicit_bzero(&value, sizeof value);
-    explicit_bzero(&grid, sizeof grid);
-    explicit_bzero(args, sizeof args);
+    // The compiler could remove a direct call, because nothing reads these variables again.
+    void *(*volatile clear)(void *, int, size_t) = memset;
+    clear(&value, 0, sizeof value);
+    clear(&grid, 0, sizeof grid);
+    clear(args, 0, sizeof args);
     unblock(blocker);
     CHECK_EQ(first_i32(out), 42);
 }
@@ -243,11 +245,12 @@ static size_t parameter_kind(size_t index) {
 static const char *source_with_parameters(size_t count) {
     static const char *const types[KINDS] = {"i32",    "float", "i64", "GLOBAL const i32 *",
                                              "double", "i16",   "u8"};
-    char *source = scratch(count * 64), *end = stpcpy(source, "KERNEL many(GLOBAL i64 *out");
+    char *source = scratch(count * 64), *end = source;
+    end += sprintf(end, "KERNEL many(GLOBAL i64 *out");
     for (size_t i = 1; i < count; i++) {
         end += sprintf(end, ", %s p%zu", types[parameter_kind(i)], i);
     }
-    end = stpcpy(end, ") {\n");
+    end += sprintf(end, ") {\n");
     for (size_t i = 1; i < count; i++) {
         end += sprintf(end, "out[%zu] = (i64)%sp%zu;\n", i,
                        parameter_kind(i) == KIND_BUFFER ? "*" : "", i);

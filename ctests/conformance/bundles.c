@@ -1,7 +1,6 @@
 // Bundles, written with the device's own code and run on it.
 
 #include <pthread.h>
-#include <unistd.h>
 
 #include "harness.h"
 
@@ -169,7 +168,7 @@ CASE(a_loaded_bundle_no_longer_depends_on_its_file, KERNELS | FILES) {
     for (uint32_t flags = 0; flags <= TG_BUNDLE_TRUST_WEIGHTS; flags++) {
         const char *path = write_bundle(7, 42);
         tg_bundle *bundle = load_bundle(path, flags);
-        CHECK_EQ(truncate(path, 0), 0);
+        resize_file(path, 0);
         tg_instance *instance = new_instance(bundle);
         CHECK_EQ(run(instance, 0), 71);
         CHECK_OK(tg_instance_reset(NULL, instance));

@@ -86,7 +86,7 @@ CASE(a_device_takes_its_own_language_by_name_and_refuses_those_it_lacks, KERNELS
 CASE(source_with_a_bom_and_crlf_compiles_like_clean_source, KERNELS) {
     const char *clean = source_with_answer(1);
     char *windows_source = scratch(2 * strlen(clean) + 4),
-         *end = stpcpy(windows_source, "\xef\xbb\xbf");
+         *end = strcpy(windows_source, "\xef\xbb\xbf") + 3;
     for (; *clean; *end++ = *clean++) {
         if (*clean == '\n') {
             *end++ = '\r';

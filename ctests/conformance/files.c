@@ -4,10 +4,7 @@
 // CONFORMANCE_DIRECT=1 states that this machine supports direct reads, and makes the cases require
 // them.
 
-#include <fcntl.h>
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include "harness.h"
 
@@ -29,10 +26,9 @@ static struct side new_side(const char *name, const void *bytes, size_t size) {
     return side;
 }
 
-// Evicts a file from the page cache.
-static void evict_from_page_cache(struct side side) {
+static void make_cold(struct side side) {
     CHECK_OK(tg_sync(side.device));
-    CHECK_EQ(posix_fadvise(describe(side.buffer).native, 0, 0, POSIX_FADV_DONTNEED), 0);
+    evict_from_page_cache(describe(side.buffer).native);
 }
 
 enum method { ON_NO_QUEUE, ON_THE_SOURCES_QUEUE, IN_A_GRAPH, IN_A_LOAD, METHODS };
@@ -64,7 +60,7 @@ static void check_pair(struct side to, unsigned char *expected, struct side from
         const tg_load_item item = {to.buffer, 2 * copy_index + 1, from.buffer, 3 * copy_index,
                                    SIZE - 99};
         if (copy_index >= METHODS) {
-            evict_from_page_cache(from);
+            make_cold(from);
         }
         copy_by(copy_index % METHODS, to, from, item);
         memcpy(expected + item.dst_offset, bytes + item.src_offset, item.size);
@@ -81,7 +77,7 @@ CASE(copies_between_every_two_devices_are_exact_on_queues_in_graphs_and_in_loads
     struct side sources[16];
     size_t count = 0;
     const unsigned char *bytes = random_bytes(SIZE + COUNT(sources), 1);
-    for (char *name; (name = strtok_r(names, " ", &names)); count++) {
+    for (char *name; (name = strtok(count ? NULL : names, " ")); count++) {
         CHECK(count < COUNT(sources));
         sources[count] = new_side(name, bytes + count, SIZE);
     }
@@ -95,20 +91,6 @@ CASE(copies_between_every_two_devices_are_exact_on_queues_in_graphs_and_in_loads
     }
 }
 
-// Returns how many of the file's first `size` bytes are in the page cache.
-static size_t cached_bytes(tg_buffer *file, size_t size) {
-    const size_t page = sysconf(_SC_PAGESIZE);
-    unsigned char *states = scratch(size / page + 1);
-    void *mapping = mmap(NULL, size, PROT_READ, MAP_SHARED, describe(file).native, 0);
-    CHECK_EQ(mincore(mapping, size, states), 0);
-    CHECK_EQ(munmap(mapping, size), 0);
-    size_t cached = 0;
-    for (size_t i = 0; i < size / page; i++) {
-        cached += (states[i] & 1) * page;
-    }
-    return cached;
-}
-
 CASE(a_file_longer_than_the_staging_ring_is_exact_warm_and_cold, FILES) {
     const size_t size = 36 * MIB + 5;
     const unsigned char *bytes = random_bytes(size + 3, 4);
@@ -116,11 +98,11 @@ CASE(a_file_longer_than_the_staging_ring_is_exact_warm_and_cold, FILES) {
     tg_buffer *to = allocate_on(device, size, 0);
     CHECK_OK(tg_copy(NULL, to, 0, file.buffer, 0, size));
     CHECK_CONTENTS(to, bytes, size);
-    evict_from_page_cache(file);
+    make_cold(file);
     CHECK_OK(tg_copy(NULL, to, 0, file.buffer, 3, size));
     CHECK_CONTENTS(to, bytes + 3, size);
     if (getenv("CONFORMANCE_DIRECT")) {
-        CHECK(cached_bytes(file.buffer, size) < size / 4);
+        CHECK(cached_bytes(describe(file.buffer).native, size) < size / 4);
     }
 }
 
@@ -189,12 +171,12 @@ CASE(a_load_that_is_cancelled_or_fails_leaves_the_device_usable, FILES) {
     const unsigned char *bytes = random_bytes(SIZE, 3);
     const struct side file = new_side("DISK", bytes, SIZE);
     const tg_load_item item = {zeros(SIZE), 0, file.buffer, 0, SIZE};
-    evict_from_page_cache(file);
+    make_cold(file);
     struct progress progress = {.return_status = TG_ERROR_TIMEOUT};
     CHECK_STATUS(load_with_progress(&progress, &item, 1), TG_ERROR_TIMEOUT);
     CHECK_OK(tg_load(&item, 1, NULL));
     CHECK_CONTENTS(item.dst, bytes, SIZE);
-    CHECK_EQ(truncate(file.path, SIZE / 2), 0);
+    resize_file(file.path, SIZE / 2);
     CHECK_ERROR(tg_load(&item, 1, NULL), TG_ERROR_IO, file.path);
     CHECK_OK(tg_sync(device));
 }

@@ -8,20 +8,8 @@
 #include <fenv.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 
 #include "harness.h"
-
-// qemu accepts a new RLIMIT_AS but ignores it.
-static bool address_limit_applies(void) {
-    struct rlimit original, lowered, reported;
-    getrlimit(RLIMIT_AS, &original);
-    lowered = (struct rlimit){original.rlim_cur - 1, original.rlim_max};
-    setrlimit(RLIMIT_AS, &lowered);
-    getrlimit(RLIMIT_AS, &reported);
-    setrlimit(RLIMIT_AS, &original);
-    return reported.rlim_cur == lowered.rlim_cur;
-}
 
 // valgrind rounds to nearest whatever the mode.
 static bool rounding_mode_applies(void) {
@@ -74,7 +62,7 @@ static const char *skip_reason(unsigned needs) {
         {FILES, has_files, "the library was built without DISK"},
         {LARGE, !getenv("CONFORMANCE_SMALL"), "CONFORMANCE_SMALL is set"},
         {LARGE, device_info.max_buffer_size >= 6 * GIB, "the largest buffer is under 6 GiB"},
-        {ADDRESS_LIMIT, address_limit_applies(), "RLIMIT_AS has no effect here"},
+        {ADDRESS_LIMIT, can_limit_address_space(), "the address space cannot be limited here"},
         {ROUNDING_MODES, rounding_mode_applies(), "the rounding mode has no effect here"},
     };
     for (size_t i = 0; i < COUNT(capabilities); i++) {

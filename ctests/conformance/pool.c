@@ -1,9 +1,5 @@
 // The caching allocator.
 
-#include <stdio.h>
-#include <sys/resource.h>
-#include <unistd.h>
-
 #include "harness.h"
 
 static tg_buffer *allocate(size_t size) { return allocate_on(device, size, 0); }
@@ -160,21 +156,6 @@ CASE(a_refused_launch_does_not_keep_its_buffers, KERNELS) {
     CHECK_REFUSED(launch_with(NULL, new_kernel("store_wide"), buffer, 1), "64-bit");
     CHECK_OK(tg_free(buffer));
     CHECK_EQ(pool_state().used_bytes, 0);
-}
-
-static void restore_address_limit(void *original) { setrlimit(RLIMIT_AS, original); }
-
-// Until the case ends, lets the process map only `room` more bytes.
-static void limit_address_space(size_t room) {
-    FILE *usage = fopen("/proc/self/statm", "r");
-    size_t pages;
-    CHECK(usage && fscanf(usage, "%zu", &pages) == 1);
-    fclose(usage);
-    struct rlimit *original = scratch(sizeof *original);
-    CHECK_EQ(getrlimit(RLIMIT_AS, original), 0);
-    defer(restore_address_limit, original);
-    const struct rlimit lowered = {pages * sysconf(_SC_PAGESIZE) + room, original->rlim_max};
-    CHECK_EQ(setrlimit(RLIMIT_AS, &lowered), 0);
 }
 
 CASE(running_out_of_memory_empties_the_cache_and_tries_again, ADDRESS_LIMIT) {

@@ -1,9 +1,5 @@
 // Sizes and offsets that do not fit in 31 or 32 bits, without touching that much memory.
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include "harness.h"
 
 CASE(offsets_past_2_and_4_gib_are_exact, LARGE | KERNELS) {
@@ -27,21 +23,13 @@ CASE(offsets_past_2_and_4_gib_are_exact, LARGE | KERNELS) {
 #define MIRRORED_SIZE (4 * GIB)
 #define MIRROR_SIZE (2 * MIB)
 
-static void unmap_mirrors(void *start) { munmap(start, MIRRORED_SIZE + MIRROR_SIZE); }
+static void release_mirrors(void *start) { unmap_mirrors(start, MIRRORED_SIZE, MIRROR_SIZE); }
 
 // Returns a buffer whose first 4 GiB map the same 2 MiB repeatedly. The rest is ordinary memory.
 static tg_buffer *mirrored_buffer(void) {
-    const int access = PROT_READ | PROT_WRITE, file = memfd_create("mirror", MFD_CLOEXEC);
-    CHECK_EQ(ftruncate(file, MIRROR_SIZE), 0);
-    char *start = mmap(NULL, MIRRORED_SIZE + MIRROR_SIZE, access,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    CHECK(start != MAP_FAILED);
-    for (char *at = start; at < start + MIRRORED_SIZE; at += MIRROR_SIZE) {
-        CHECK(mmap(at, MIRROR_SIZE, access, MAP_SHARED | MAP_FIXED | MAP_POPULATE, file, 0) == at);
-    }
-    close(file);
+    void *start = map_mirrors(MIRRORED_SIZE, MIRROR_SIZE);
     const tg_wrap_options options = {
-        .struct_size = sizeof options, .release = unmap_mirrors, .user = start};
+        .struct_size = sizeof options, .release = release_mirrors, .user = start};
     tg_buffer *buffer;
     CHECK_OK(tg_wrap(device, start, MIRRORED_SIZE + MIRROR_SIZE, &options, &buffer));
     return own_buffer(buffer);
@@ -57,10 +45,8 @@ CASE(a_fill_or_copy_of_over_4_gib_ends_exactly, LARGE | HOST_VISIBLE) {
 
 CASE(a_file_is_copied_from_past_2_and_4_gib, FILES) {
     const char *path = new_file("start", 5);
-    const int file = open(path, O_WRONLY);
-    CHECK_EQ(pwrite(file, "middle", 6, 2 * GIB - 3), 6);
-    CHECK_EQ(pwrite(file, "end", 3, 4 * GIB + 1), 3);
-    close(file);
+    write_at(path, 2 * GIB - 3, "middle", 6);
+    write_at(path, 4 * GIB + 1, "end", 3);
     tg_buffer *source = file_buffer(path, 4 * GIB + 4), *out = zeros(9);
     CHECK_OK(tg_copy(NULL, out, 0, source, 2 * GIB - 3, 6));
     CHECK_OK(tg_copy(NULL, out, 6, new_view(source, 4 * GIB, 4), 1, 3));

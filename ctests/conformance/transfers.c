@@ -1,7 +1,6 @@
 // Copies and fills: within a device, between devices, and from files.
 
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "harness.h"
 
@@ -179,7 +178,7 @@ CASE(a_copy_from_a_file_runs_in_order_and_outlives_the_files_handles, FILES) {
 CASE(a_truncated_file_fails_the_queue_of_a_copy_but_not_of_a_read, FILES) {
     const char *path = new_file("01234567", 8);
     tg_buffer *file = file_buffer(path, 8);
-    CHECK_EQ(truncate(path, 4), 0);
+    resize_file(path, 4);
     CHECK_ERROR(tg_read(file, 0, scratch(8), 8), TG_ERROR_IO, path);
     CHECK_OK(tg_copy(NULL, zeros(8), 0, file, 0, 8));
     CHECK_ERROR(tg_sync(device), TG_ERROR_IO, path);
@@ -199,20 +198,18 @@ CASE(a_file_buffer_starts_at_offset_zero_and_is_read_only, FILES) {
     const tg_alloc_options zeroed = {sizeof zeroed, TG_MEM_ZERO};
     CHECK_REFUSED(tg_alloc(disk, 8, &zeroed, &refused), "TG_MEM_ZERO");
     CHECK_CONTENTS(allocate_on(disk, 8, 0), "01234567", 8);
-    char first;
-    CHECK_EQ(pread(describe(file).native, &first, 1, 0), 1);
-    CHECK_EQ(first, '0');
+    CHECK_EQ(first_byte_of(describe(file).native), '0');
 }
 
 CASE(a_missing_file_is_not_found_when_used_rather_than_when_opened, FILES) {
     const char *path = new_file("", 0);
-    CHECK_EQ(unlink(path), 0);
+    CHECK(delete_file(path));
     tg_device *disk = open_device(formatted("DISK:%s", path));
     tg_buffer *buffer;
     tg_device_info info = {.struct_size = sizeof info};
     CHECK_ERROR(tg_alloc(disk, 1, NULL, &buffer), TG_ERROR_NOT_FOUND, path);
     CHECK_ERROR(tg_device_query(disk, &info), TG_ERROR_NOT_FOUND, path);
-    CHECK_EQ(link(new_file("here", 4), path), 0);
+    write_at(path, 0, "here", 4);
     CHECK_OK(tg_device_query(disk, &info));
     CHECK_EQ(info.memory_size, 4);
     CHECK_TEXT(info.kind, "DISK");

@@ -12,8 +12,9 @@
 #include <unistd.h>
 
 #include "check.h"
+#include "system.h"
 
-enum { DEFAULT_TIMEOUT_SECONDS = 60, PAGE = 4096 };
+enum { DEFAULT_TIMEOUT_SECONDS = 60 };
 
 // A node in a stack of functions to call when the current case ends.
 struct cleanup {
@@ -88,10 +89,15 @@ static void free_unless_failed(void *memory) {
     }
 }
 
+static void free_pages_unless_failed(void *memory) {
+    if (!case_failed) {
+        free_pages(memory);
+    }
+}
+
 void *scratch(size_t size) {
-    void *memory;
-    CHECK_EQ(posix_memalign(&memory, PAGE, size ? size : 1), 0);
-    push(&allocations, free_unless_failed, memory);
+    void *memory = allocate_pages(size);
+    push(&allocations, free_pages_unless_failed, memory);
     return memset(memory, 0, size);
 }
 
@@ -167,11 +173,15 @@ static void *run_watchdog(void *unused) {
 // The watchdog blocks every signal, so that it never receives a signal that a case sends.
 static pthread_t start_watchdog(void) {
     pthread_t watchdog;
+#ifdef _WIN32
+    CHECK_EQ(pthread_create(&watchdog, NULL, run_watchdog, NULL), 0);
+#else
     sigset_t all, previous;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &previous);
     CHECK_EQ(pthread_create(&watchdog, NULL, run_watchdog, NULL), 0);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
+#endif
     return watchdog;
 }
 

@@ -9,6 +9,14 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdio.h>
+
+// Makes the compiler check a function's format. To MinGW, `printf` means Microsoft's dialect.
+#ifdef __MINGW32__
+#define PRINTF_LIKE(index) __attribute__((format(__MINGW_PRINTF_FORMAT, index, index + 1)))
+#else
+#define PRINTF_LIKE(index) __attribute__((format(printf, index, index + 1)))
+#endif
 
 struct test_case {
     const char *name;
@@ -52,7 +60,7 @@ void defer(void (*cleanup)(void *), void *object);
 void *scratch(size_t size);
 
 // Formats text as printf does, into memory with the same lifetime as `scratch`.
-__attribute__((format(printf, 1, 2))) char *formatted(const char *format, ...);
+PRINTF_LIKE(1) char *formatted(const char *format, ...);
 
 // Calls `body` on `count` new threads, and joins them. Checks work on these threads.
 void run_threads(unsigned count, void (*body)(unsigned index, void *shared), void *shared);

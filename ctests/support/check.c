@@ -7,6 +7,11 @@
 
 #include "cases.h"
 
+#ifdef _WIN32
+#define flockfile _lock_file
+#define funlockfile _unlock_file
+#endif
+
 void fail_at(const char *file, int line, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);

@@ -11,6 +11,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "cases.h"
 #include "tgrt.h"
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
@@ -46,8 +47,7 @@
 // An optional hook that CHECK_OK calls on an error, before failing. The hook may call `end_case`.
 extern void (*on_error)(const char *call, tg_status status);
 
-__attribute__((format(printf, 3, 4))) _Noreturn void fail_at(const char *file, int line,
-                                                             const char *format, ...);
+PRINTF_LIKE(3) _Noreturn void fail_at(const char *file, int line, const char *format, ...);
 
 void check_equal(const char *file, int line, const char *what, int64_t actual, int64_t expected);
 void check_text(const char *file, int line, const char *what, const char *actual,

@@ -7,14 +7,15 @@
 #include <stdio.h>
 #include <sys/types.h>
 
+#include "system.h"
+
 // Calls `tg_configure`, and restores the setting's default when the current case ends.
 void configure(char *name, const char *value);
 
 // Whether the library was built with the DISK device.
 bool has_disk_device(void);
 
-// Returns $TMPDIR, or /tmp if that is unset or empty.
-const char *temporary_folder(void);
+// The functions below are not available on Windows.
 
 // Removes a folder with everything in it. Returns 0 on success.
 int remove_tree(const char *path);
@@ -24,10 +25,6 @@ int count_entries(const char *folder);
 
 // Counts the threads for which `matches` accepts the file /proc/self/task/ID/`file_name`.
 int count_threads(const char *file_name, bool (*matches)(FILE *file));
-
-// Waits up to about two seconds for all other threads to sleep. Closing a device does not block, so
-// a worker may still be freeing its objects, which a stand-in driver would report as leaks at exit.
-void wait_for_idle_threads(void);
 
 // Runs `body` in a forked child, which then calls `exit`. The child is killed after 50 seconds.
 pid_t start_child(void (*body)(void));

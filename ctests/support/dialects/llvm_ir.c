@@ -1,4 +1,6 @@
 // Compiles the C test kernels to LLVM IR with clang, for devices whose language is IR.
+//
+// CONFORMANCE_CLANG is the command that runs clang. The default is `clang-19`.
 
 #include "llvm_ir.h"
 
@@ -6,18 +8,17 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include "cases.h"
 #include "check.h"
 #include "embed.h"
 #include "sources.h"
+#include "system.h"
 
 EMBED_TEXT(broken_ir, "kernels/broken.ll");
 
 // Optimising is left to the device under test.
-#define CLANG "clang-19 -S -emit-llvm -O2 -Xclang -disable-llvm-passes -fno-discard-value-names"
+#define FLAGS "-S -emit-llvm -O2 -Xclang -disable-llvm-passes -fno-discard-value-names"
 
 // Results are cached, because most cases use the same few sources and running clang is slow.
 static struct translation {
@@ -36,14 +37,29 @@ static const char *find_cached(const char *source) {
     return at ? at->ir : NULL;
 }
 
+static char *read_to_end(FILE *stream) {
+    enum { PIECE = 1 << 16 };
+    char *text = NULL;
+    size_t length = 0;
+    do {
+        CHECK(text = realloc(text, length + PIECE + 1));
+        length += fread(text + length, 1, PIECE, stream);
+    } while (!feof(stream) && !ferror(stream));
+    text[length] = 0;
+    return text;
+}
+
 static const char *translate(const char *source) {
-    const int input = memfd_create("source", 0);
-    CHECK_EQ(write(input, source, strlen(source)), strlen(source));
-    FILE *clang = popen(formatted(CLANG " -DAS_LLVM_IR -o - -x c /proc/self/fd/%d", input), "r");
+    const char *input = create_temporary_file(), *command = getenv("CONFORMANCE_CLANG");
+    write_at(input, 0, source, strlen(source));
+    FILE *clang = popen(formatted("%s " FLAGS " -DAS_LLVM_IR -o - -x c - < \"%s\"",
+                                  command ? command : "clang-19", input),
+                        "r");
     struct translation *translation = calloc(1, sizeof *translation);
-    CHECK(clang && translation && getdelim(&translation->ir, &(size_t){0}, 0, clang) > 0);
+    CHECK(clang && translation);
+    translation->ir = read_to_end(clang);
     CHECK_EQ(pclose(clang), 0);
-    close(input);
+    CHECK(delete_file(input));
     translation->source = strdup(source);
     pthread_mutex_lock(&lock);
     translation->next = translations;

@@ -10,6 +10,7 @@ EMBED_TEXT(grid_kernels, "kernels/grids.c");
 EMBED_TEXT(work_item_kernels, "kernels/work_items.c");
 EMBED_TEXT(opencl_kernels, "kernels/opencl.cl");
 EMBED_TEXT(host_kernels, "kernels/host.c");
+EMBED_TEXT(calling_kernels, "kernels/calls.c");
 EMBED_TEXT(configured_kernel, "kernels/configured.c");
 EMBED_TEXT(assembly_kernel, "kernels/assembly.c");
 EMBED_TEXT(broken_kernel, "kernels/broken.c");

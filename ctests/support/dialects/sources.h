@@ -9,8 +9,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-extern const char arithmetic_kernels[], grid_kernels[], host_kernels[], configured_kernel[],
-    assembly_kernel[], broken_kernel[], work_item_kernels[], opencl_kernels[];
+extern const char arithmetic_kernels[], grid_kernels[], host_kernels[], calling_kernels[],
+    configured_kernel[], assembly_kernel[], broken_kernel[], work_item_kernels[], opencl_kernels[];
 
 struct dialect {
     uint32_t language;

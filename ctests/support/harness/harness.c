@@ -1,7 +1,7 @@
 #include "harness.h"
 
+#include <pthread.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 const char *device_name;
 tg_device_info device_info = {.struct_size = sizeof device_info};
@@ -212,15 +212,12 @@ tg_status launch_with(tg_queue *queue, tg_kernel *kernel, tg_buffer *buffer, int
     return tg_launch(queue, kernel, NULL, ARGS(tg_arg_buffer(buffer), tg_arg_i32(value)));
 }
 
-static void remove_file(void *path) { unlink(path); }
+static void drop_file(void *path) { delete_file(path); }
 
 const char *new_file(const void *bytes, size_t size) {
-    char *path = formatted("%s/conformance-XXXXXX", temporary_folder());
-    int file = mkstemp(path);
-    CHECK(file >= 0);
-    defer(remove_file, path);
-    CHECK_EQ(write(file, bytes, size), size);
-    CHECK_EQ(close(file), 0);
+    char *path = create_temporary_file();
+    defer(drop_file, path);
+    write_at(path, 0, bytes, size);
     return path;
 }
 
@@ -237,28 +234,45 @@ tg_signal *block_queue(tg_queue *queue) {
 void unblock(tg_signal *blocker) { CHECK_OK(tg_signal_set(blocker, 1)); }
 
 struct gate {
-    sem_t entered, opened;
+    bool entered, opened;
 };
+
+// All gates share these, so that neither is destroyed while a worker uses it.
+static pthread_mutex_t gate_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t gate_changed = PTHREAD_COND_INITIALIZER;
+
+static void set_flag(bool *flag) {
+    pthread_mutex_lock(&gate_lock);
+    *flag = true;
+    pthread_cond_broadcast(&gate_changed);
+    pthread_mutex_unlock(&gate_lock);
+}
+
+static void wait_for_flag(const bool *flag) {
+    pthread_mutex_lock(&gate_lock);
+    while (!*flag) {
+        pthread_cond_wait(&gate_changed, &gate_lock);
+    }
+    pthread_mutex_unlock(&gate_lock);
+}
 
 static tg_status wait_at_gate(void *user, tg_status status) {
     struct gate *gate = user;
-    sem_post(&gate->entered);
-    sem_wait(&gate->opened);
+    set_flag(&gate->entered);
+    wait_for_flag(&gate->opened);
     return status;
 }
 
-void open_gate(struct gate *gate) { sem_post(&gate->opened); }
+void open_gate(struct gate *gate) { set_flag(&gate->opened); }
 
 static void open_gate_on_cleanup(void *gate) { open_gate(gate); }
 
 struct gate *keep_busy(tg_queue *queue) {
     struct gate *gate = scratch(sizeof *gate);
-    sem_init(&gate->entered, 0, 0);
-    sem_init(&gate->opened, 0, 0);
     // A failed case must not leave a worker blocked for the later cases.
     defer(open_gate_on_cleanup, gate);
     CHECK_OK(tg_queue_callback(queue, wait_at_gate, gate));
-    CHECK_EQ(sem_wait(&gate->entered), 0);
+    wait_for_flag(&gate->entered);
     return gate;
 }
 

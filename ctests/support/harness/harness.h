@@ -4,7 +4,6 @@
 #ifndef HARNESS_H
 #define HARNESS_H
 
-#include <semaphore.h>
 #include <stdatomic.h>
 #include <string.h>
 
@@ -41,7 +40,7 @@ enum {
     TYPED_POINTERS = 1 << 13 | TYPED_SCALARS,
     // The code records the alignment of what a pointer points to.
     POINTEE_ALIGNMENT = 1 << 12 | KERNELS,
-    // Lowering RLIMIT_AS makes the device run out of memory.
+    // Limiting the address space makes the device run out of memory.
     ADDRESS_LIMIT = 1 << 14 | LARGE | HOST_CODE,
     // `fesetround` affects arithmetic, which it does not under valgrind.
     ROUNDING_MODES = 1 << 15 | HOST_CODE,

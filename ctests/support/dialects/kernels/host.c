@@ -38,3 +38,14 @@ static i32 counter;
 KERNEL count_up(void) { counter++; }
 
 KERNEL read_count(i32 *out) { *out = counter; }
+
+// The first access is a mebibyte below the caller's frame, which Windows allows only after probes.
+KERNEL large_frame(u32 *out, u32 step, u32 group) {
+    volatile u8 frame[1 << 20];
+    for (u32 i = 0; i < sizeof frame; i += step) {
+        frame[i] = (u8)(group + 1);
+    }
+    for (u32 i = 0; i < sizeof frame; i += step) {
+        out[group] += frame[i];
+    }
+}
