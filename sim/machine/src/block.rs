@@ -110,17 +110,9 @@ impl Drop for Block {
     fn drop(&mut self) {
         if self.kind != Kind::Registered {
             // SAFETY: the block owns the mapping.
-            unsafe { libc::munmap(self.host as *mut _, self.size) };
+            unsafe { crate::system::unmap(self.host, self.size) };
         }
     }
-}
-
-fn map(size: usize) -> Result<usize> {
-    let protection = libc::PROT_READ | libc::PROT_WRITE;
-    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
-    // SAFETY: a new anonymous mapping disturbs nothing.
-    let start = unsafe { libc::mmap(std::ptr::null_mut(), size, protection, flags, -1, 0) };
-    if start == libc::MAP_FAILED { Err(OUT_OF_MEMORY) } else { Ok(start as usize) }
 }
 
 /// Every live block. Device addresses are beyond what the host can map, and are never reused.
@@ -171,7 +163,7 @@ impl AddressSpace {
         access: Access,
         size: usize,
     ) -> Result<Arc<Block>> {
-        let host = map(size)?;
+        let host = crate::system::map(size).ok_or(OUT_OF_MEMORY)?;
         let (address, (mappings, poisoned_pieces)) = (host as u64, Default::default());
         let mut block =
             Block { kind, context, access, address, host, size, mappings, poisoned_pieces };

@@ -8,16 +8,11 @@ use crate::state::{self, Machine, Table};
 use crate::stream::Role;
 use crate::{context, report};
 
-// A destructor runs after all exit handlers, which may still be freeing things.
-#[used]
-#[unsafe(link_section = ".fini_array")]
-static AT_EXIT: extern "C" fn() = report_all;
-
-extern "C" fn report_all() {
+pub extern "C" fn report_all() {
     if state::forked() {
         return;
     }
-    let Some(machine) = state::lock_if_initialized() else { return };
+    let Some(machine) = state::lock_at_exit() else { return };
     for (&handle, context) in machine.contexts.iter().filter(|(_, context)| context.is_live()) {
         if handle != context::primary(context.device) {
             leak(format_args!("context {handle}"));

@@ -28,6 +28,7 @@ mod random;
 mod report;
 mod scheduler;
 mod state;
+mod system;
 
 pub use report::refuse;
 pub use state::{Vendor, initialize};

@@ -7,7 +7,7 @@ use crate::block::{Block, Kind};
 use crate::settings::SETTINGS;
 use crate::state::{Guard, Vendor, lock};
 use crate::status::*;
-use crate::{refuse, require, scheduler};
+use crate::{refuse, require, scheduler, system};
 
 /// The largest pinned allocation, in bytes.
 const PINNED_LIMIT: usize = 16 << 30;
@@ -117,7 +117,7 @@ pub fn register(host: usize, size: usize, access: Access) -> Result {
         );
         return Err(ALREADY_REGISTERED);
     }
-    if !is_mapped(host, size, if access.read_only { "r" } else { "rw" }) {
+    if !system::is_mapped(host, size, !access.read_only) {
         return Err(INVALID_VALUE);
     }
     Arc::make_mut(&mut machine.address_space).register(context, access, host, size);
@@ -169,21 +169,4 @@ fn remove(machine: Guard, block: &Arc<Block>) -> Result {
     }
     Arc::make_mut(&mut machine.address_space).remove(block);
     Ok(())
-}
-
-/// Whether the process has the whole range mapped with at least these permissions.
-fn is_mapped(start: usize, size: usize, permissions: &str) -> bool {
-    let Ok(maps) = std::fs::read("/proc/self/maps") else { return true };
-    let mut covered = start;
-    for line in String::from_utf8_lossy(&maps).lines() {
-        let mut fields = line.splitn(3, ['-', ' ']);
-        let mut bound = || fields.next().and_then(|hex| usize::from_str_radix(hex, 16).ok());
-        if let (Some(low), Some(high), Some(rest)) = (bound(), bound(), fields.next())
-            && (low..high).contains(&covered)
-            && rest.starts_with(permissions)
-        {
-            covered = high;
-        }
-    }
-    covered - start >= size
 }

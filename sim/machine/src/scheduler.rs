@@ -5,7 +5,6 @@
 //! returns.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::ffi::{c_int, c_void};
 use std::sync::{Arc, Condvar, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -192,27 +191,17 @@ pub fn wait_for_jobs(mut machine: Guard, filter: impl Fn(&Job) -> bool) -> Guard
 }
 
 fn spawn_worker() {
-    // SAFETY: the sets are plain data, filled in before they are read. The new thread inherits the
-    // full mask, so that it never receives one of the application's signals.
-    unsafe {
-        let (mut all, mut before) = (std::mem::zeroed(), std::mem::zeroed());
-        libc::sigfillset(&mut all);
-        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
+    crate::system::with_signals_blocked(|| {
         let builder = std::thread::Builder::new().name("stand-in".into());
         // A worker that died quietly would leave every wait hanging.
         let body = || std::panic::catch_unwind(work).map_err(|_| std::process::abort());
         builder.spawn(body).expect("cannot start a worker");
-        libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
-    }
+    });
 }
 
 /// The loop of a worker thread: picks a random job among those that may start, and runs it.
 fn work() {
-    unsafe extern "C" {
-        fn fesetenv(environment: *const c_void) -> c_int;
-    }
-    // SAFETY: -1 is FE_DFL_ENV. A device does not inherit the host's floating-point mode.
-    unsafe { fesetenv(usize::MAX as *const c_void) };
+    crate::system::reset_float_mode();
     let lock = || lock_if_initialized().expect("workers start after the machine");
     let mut machine = lock();
     loop {

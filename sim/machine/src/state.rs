@@ -107,9 +107,6 @@ static SHUT_DOWN: AtomicBool = AtomicBool::new(false);
 
 /// Creates the machine, unless it exists already.
 pub fn initialize(vendor: Vendor) {
-    extern "C" fn note_fork() {
-        FORKED.store(true, Ordering::Relaxed);
-    }
     extern "C" fn shut_down() {
         SHUT_DOWN.store(true, Ordering::Relaxed);
     }
@@ -118,10 +115,14 @@ pub fn initialize(vendor: Vendor) {
             // SAFETY: the library is never unloaded.
             unsafe { libc::atexit(shut_down) };
         }
-        // SAFETY: the handler only stores to an atomic, and the library is never unloaded.
-        unsafe { libc::pthread_atfork(None, None, Some(note_fork)) };
+        crate::system::watch_process();
         Mutex::new(Machine::new(vendor))
     });
+}
+
+#[cfg(unix)]
+pub extern "C" fn note_fork() {
+    FORKED.store(true, Ordering::Relaxed);
 }
 
 pub fn forked() -> bool {
@@ -135,6 +136,12 @@ pub fn is_shut_down() -> bool {
 
 pub fn lock_if_initialized() -> Option<Guard> {
     MACHINE.get().map(|machine| machine.lock().unwrap())
+}
+
+/// Windows ends a process's other threads before its DLLs' exit handlers run, so a thread that
+/// holds the lock then never releases it.
+pub fn lock_at_exit() -> Option<Guard> {
+    if cfg!(windows) { MACHINE.get()?.try_lock().ok() } else { lock_if_initialized() }
 }
 
 pub fn lock() -> Result<Guard> {

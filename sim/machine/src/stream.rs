@@ -14,7 +14,7 @@ const PER_THREAD: Handle = Handle(2);
 pub(crate) enum Role {
     Legacy,
     /// The default stream of one thread. It is a blocking stream.
-    PerThread(libc::pthread_t),
+    PerThread(usize),
     Blocking,
     NonBlocking,
 }
@@ -31,8 +31,7 @@ impl Machine {
         require!(self.capturing != Some(handle), INVALID_VALUE, "captured work is not simulated");
         let role = match handle {
             Handle::NULL | LEGACY => Role::Legacy,
-            // SAFETY: the call has no preconditions.
-            PER_THREAD => Role::PerThread(unsafe { libc::pthread_self() }),
+            PER_THREAD => Role::PerThread(crate::system::current_thread()),
             _ => return Ok((handle, self.streams.get(handle)?.context)),
         };
         let context = self.current_even_if_faulted()?;
