@@ -2,6 +2,9 @@
 //!
 //! `CONFORMANCE_FILTER=graph cargo test --test conformance` runs only the cases so named.
 
+// On Windows, `scripts/test-windows.sh` runs the suite.
+#![cfg(unix)]
+
 mod support;
 
 use std::process::Command;
@@ -10,7 +13,9 @@ use std::sync::LazyLock;
 use support::fastrpc::use_fastrpc;
 use support::gpu::{Vendor, run_strictly, use_stand_in};
 use support::opencl::{Driver, use_drivers};
-use support::{Program, VALGRIND, have, have_feature, have_hexagon, have_llvm, is_cross, report};
+use support::{
+    Program, VALGRIND, applies, have, have_feature, have_hexagon, have_llvm, is_cross, report,
+};
 
 static SUITE: LazyLock<Program> = LazyLock::new(|| Program::build("conformance"));
 
@@ -29,10 +34,7 @@ fn passes(suite: &mut Command, device: &str) {
 
 /// Whether `tool`, which works only on native programs, can be used.
 fn have_native(tool: &str) -> bool {
-    if is_cross() {
-        report(&format!("does not apply: {tool} is for the host's architecture"));
-    }
-    !is_cross() && have(tool)
+    applies(tool) && have(tool)
 }
 
 #[test]
@@ -91,7 +93,7 @@ fn second_cuda_device_on_the_stand_in_with_no_peer_access() {
 #[test]
 fn cuda_in_opencl_c() {
     let mut suite = SUITE.command();
-    if have("clang-19") && use_stand_in(&mut suite, Vendor::Cuda) {
+    if use_stand_in(&mut suite, Vendor::Cuda) && have("clang-19") {
         suite.env("CONFORMANCE_LANGUAGE", "opencl").env("TGRT_SIM_SEED", "4");
         passes(suite.env("CONFORMANCE_SMALL", "1"), "CUDA");
     }
@@ -169,7 +171,7 @@ fn uncached_files_are_copied_to_each_driver_with_direct_reads() {
 
 #[test]
 fn cpu_in_opencl_c() {
-    if have("clang-19") {
+    if cfg!(target_os = "macos") || have("clang-19") {
         let mut suite = SUITE.command();
         passes(suite.env("CONFORMANCE_LANGUAGE", "opencl").env("CONFORMANCE_SMALL", "1"), "CPU");
     }
@@ -193,6 +195,7 @@ fn cpu_with_four_threads() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn cpu_pinned_to_one_core() {
     // Core 0 may be outside the container's set.
     let status = std::fs::read_to_string("/proc/self/status").unwrap();

@@ -1,7 +1,7 @@
 //! Short runs of `make walk` and `make soak`.
 
-// Both programs use files and bundles on every device.
-#![cfg(feature = "disk")]
+// Both programs use files and bundles on every device, and measure the process through /proc.
+#![cfg(all(target_os = "linux", feature = "disk"))]
 
 mod support;
 

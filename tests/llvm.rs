@@ -1,6 +1,6 @@
 //! Runs the C tests of `ctests/llvm` on the newest and the oldest supported libLLVM.
 
-#![cfg(feature = "llvm")]
+#![cfg(all(target_os = "linux", feature = "llvm"))]
 
 mod support;
 

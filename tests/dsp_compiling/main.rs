@@ -1,6 +1,6 @@
 //! Tests compiling C for Hexagon, by running the results on the emulator.
 
-#![cfg(feature = "dsp")]
+#![cfg(all(target_os = "linux", feature = "dsp"))]
 
 #[allow(dead_code)]
 #[path = "../robustness/kernel.rs"]

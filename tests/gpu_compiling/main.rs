@@ -1,6 +1,6 @@
 //! Compiling for NVIDIA's and AMD's GPUs, with the real compilers and no GPU.
 
-#![cfg(all(feature = "cuda", feature = "hip"))]
+#![cfg(all(target_os = "linux", feature = "cuda", feature = "hip"))]
 
 mod caching;
 mod cuda;

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use tgrt::{Arg, Binary, Buffer, CompileOptions, Device, Grid, Kernel, Result};
 
-use crate::sandbox::{export, output_of, program, script};
+use crate::sandbox::{export, output_of, program};
 
 pub const IS_X86: bool = cfg!(target_arch = "x86_64");
 /// This machine's architecture with no optional feature.
@@ -14,11 +14,12 @@ pub const BASELINE: &str = if IS_X86 { "x86-64" } else { "aarch64" };
 pub const TRIPLE: &str = if IS_X86 { "x86_64-linux-gnu" } else { "aarch64-linux-gnu" };
 
 pub fn clang() -> Option<PathBuf> {
-    program(&["clang-19", "clang-20", "clang-21", "clang-18", "clang"])
+    program(&["clang-19", "clang-20", "clang-21", "clang-18", "clang", "zig"])
 }
 
+/// Only on Linux does gcc write the ELF objects that libtgrt loads.
 pub fn gcc() -> Option<PathBuf> {
-    program(&[&format!("{TRIPLE}-gcc"), "gcc"])
+    cfg!(target_os = "linux").then(|| program(&[&format!("{TRIPLE}-gcc"), "gcc"]))?
 }
 
 /// Iterates over clang and gcc, setting `TGRT_CC` to each in turn.
@@ -31,11 +32,16 @@ pub fn each_compiler() -> impl Iterator<Item = PathBuf> {
 
 /// Writes a script that runs the shell command `first` and then the compiler `real`. `first` is not
 /// run when libtgrt only queries the compiler's macros.
+#[cfg(unix)]
 pub fn wrapper(path: impl AsRef<Path>, real: &Path, first: &str) -> PathBuf {
-    script(path, &format!("case \"$*\" in *-dM*) ;; *) {first} ;; esac\nexec {real:?} \"$@\""))
+    crate::sandbox::script(
+        path,
+        &format!("case \"$*\" in *-dM*) ;; *) {first} ;; esac\nexec {real:?} \"$@\""),
+    )
 }
 
 /// Sets `TGRT_CC` to a wrapper that counts compiles. [`compiles`] returns the count.
+#[cfg(unix)]
 pub fn count_compiles(real: &Path) {
     let count = std::path::absolute("count").unwrap();
     export("TGRT_CC", wrapper("counting-cc", real, &format!("echo >> {count:?}")));

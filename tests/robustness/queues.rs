@@ -61,6 +61,7 @@ fn a_sync_that_times_out_hides_no_failure() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_refused_allocation_hides_no_failure() {
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
     sandbox!();

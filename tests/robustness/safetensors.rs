@@ -1,7 +1,6 @@
 //! Valid and invalid safetensors files, and other kinds of file that users pass by mistake.
 
 use std::fs;
-use std::os::unix::fs::FileExt;
 
 use tgrt::ErrorKind::{InvalidArgument, NotFound};
 use tgrt::{DType, Result, Tensors};
@@ -116,18 +115,17 @@ fn another_kind_of_file_is_identified_in_the_error() {
 fn a_header_is_limited_to_100_mb_but_data_may_lie_past_4_gib() {
     sandbox!();
     let header = format!("{{{}}}", entry("far", "U8", "[3]", 5 << 30, (5 << 30) + 3));
-    let sparse = fs::File::create("sparse").unwrap();
-    sparse.write_all_at(&file(&header, b""), 0).unwrap();
-    sparse.write_all_at(b"far", (5 << 30) + 8 + header.len() as u64).unwrap();
+    write_at("sparse", 0, &file(&header, b""));
+    write_at("sparse", (5 << 30) + 8 + header.len() as u64, b"far");
     assert_eq!(contents(&Tensors::open("sparse").unwrap().as_slice()[0].data), b"far");
-    sparse.write_all_at(&100_000_001_u64.to_le_bytes(), 0).unwrap();
+    write_at("sparse", 0, &100_000_001_u64.to_le_bytes());
     assert_fails(Tensors::open("sparse"), InvalidArgument, &["100 MB"]);
 }
 
 #[test]
 fn any_file_name_opens() {
     sandbox!();
-    for name in awkward_names().into_iter().chain(["shm:x".as_ref()]) {
+    for name in awkward_names().into_iter().chain(cfg!(unix).then_some("shm:x".as_ref())) {
         fs::write(name, file(&header(), &[0; 14])).unwrap();
         assert_eq!(Tensors::open(name).unwrap().as_slice().len(), 5);
     }

@@ -4,7 +4,7 @@
 use std::ffi::OsStr;
 use std::fmt::Debug;
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
+use std::io::{Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -34,8 +34,17 @@ pub fn is_inside() -> bool {
 }
 
 pub fn arm_watchdog() {
+    // Some tests count the process's threads, so this uses a signal where there is one.
+    #[cfg(unix)]
     // SAFETY: it only arms a timer.
-    unsafe { libc::alarm(WATCHDOG_SECONDS) };
+    unsafe {
+        libc::alarm(WATCHDOG_SECONDS)
+    };
+    #[cfg(windows)]
+    std::thread::spawn(|| {
+        std::thread::sleep(std::time::Duration::from_secs(WATCHDOG_SECONDS.into()));
+        std::process::abort();
+    });
 }
 
 pub fn run_this_test_inside() {
@@ -51,8 +60,8 @@ pub fn run_this_test_inside() {
         .args(["--exact", std::thread::current().name().unwrap(), "--nocapture"])
         .current_dir(&folder)
         .env(INSIDE, "1")
-        .env("HOME", folder.path().join("home"))
-        .env("TMPDIR", folder.path().join("tmp"))
+        .envs(["HOME", "LOCALAPPDATA"].map(|name| (name, folder.path().join("home"))))
+        .envs(["TMPDIR", "TMP"].map(|name| (name, folder.path().join("tmp"))))
         .env("TGRT_CACHE_DIR", folder.path().join("cache"))
         .env_remove("XDG_CACHE_HOME")
         .output()
@@ -85,16 +94,18 @@ pub fn text(bytes: &[u8]) -> String {
 /// Whether the test runs under qemu, which has the given `flaw`. The native run covers such a test,
 /// so this reports it but does not fail in CI.
 pub fn skip_under_qemu(flaw: &str) -> bool {
-    if support::is_cross() {
+    let emulated = cfg!(target_os = "linux") && support::is_cross();
+    if emulated {
         support::report(&format!("not run, as qemu-user {flaw}"));
     }
-    support::is_cross()
+    emulated
 }
 
 /// Returns the first of `names` that is on the `PATH`. Calls [`skip`] if none is.
 pub fn program(names: &[&str]) -> Option<PathBuf> {
     let folders: Vec<_> = std::env::split_paths(&std::env::var_os("PATH").unwrap()).collect();
-    let mut paths = names.iter().flat_map(|name| folders.iter().map(move |path| path.join(name)));
+    let files = names.iter().map(|name| format!("{name}{}", std::env::consts::EXE_SUFFIX));
+    let mut paths = files.flat_map(|file| folders.iter().map(move |path| path.join(&file)));
     paths.find(|path| path.is_file()).or_else(|| {
         skip(&format!("{} is not installed", names[0]));
         None
@@ -118,12 +129,20 @@ pub fn export(name: &str, value: impl AsRef<OsStr>) {
 }
 
 /// Writes a shell script, and returns its absolute path.
+#[cfg(unix)]
 pub fn script(path: impl AsRef<Path>, body: &str) -> PathBuf {
+    use std::os::unix::fs::PermissionsExt;
     let path = std::path::absolute(path).unwrap();
     fs::create_dir_all(path.parent().unwrap()).unwrap();
     fs::write(&path, format!("#!/bin/sh\n{body}\n")).unwrap();
     fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
     path
+}
+
+/// Writes `bytes` at `offset` in a file, creating the file if necessary.
+pub fn write_at(path: &str, offset: u64, bytes: &[u8]) {
+    let mut file = fs::File::options().write(true).create(true).truncate(false).open(path).unwrap();
+    file.seek(SeekFrom::Start(offset)).and_then(|_| file.write_all(bytes)).unwrap();
 }
 
 /// Returns a folder's entries, sorted. A missing folder has none.

@@ -1,6 +1,7 @@
 //! Models in several safetensors files: their indexes and folders, and loading them.
 
 use std::fs;
+#[cfg(unix)]
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
@@ -91,6 +92,7 @@ fn a_header_whose_length_starts_with_a_brace_is_not_an_index() {
 }
 
 #[test]
+#[cfg(unix)]
 fn shards_are_found_beside_a_link_to_the_index_as_in_the_hugging_face_cache() {
     sandbox!();
     shard("blobs/5e1f", &["a"]);
@@ -171,6 +173,7 @@ fn metadata_that_shards_repeat_comes_once_and_none_is_lost() {
 }
 
 #[test]
+#[cfg(unix)]
 fn hundreds_of_shards_load_under_the_usual_descriptor_limit_and_are_then_closed() {
     sandbox!();
     let limit = libc::rlimit { rlim_cur: 1024, rlim_max: 1024 };

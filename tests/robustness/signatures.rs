@@ -73,6 +73,7 @@ fn signatures_are_read_for_the_other_architecture() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_foreign_object_is_checked_only_if_it_has_full_debug_information() {
     sandbox!();
     for compiler in each_compiler() {

@@ -2,7 +2,6 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use tgrt::ErrorKind::{Compile, InvalidArgument, NotFound, Unsupported};
@@ -12,16 +11,26 @@ use crate::kernel::*;
 use crate::sandbox::*;
 
 /// File names that a shell, `make`, JSON or an option parser could misinterpret.
+#[cfg(unix)]
 pub fn awkward_names() -> [&'static OsStr; 6] {
+    use std::os::unix::ffi::OsStrExt;
     let names: [&[u8]; 6] = [
         b"two  words",
         b"it's \"quoted\"",
         b"-rf",
-        b"caf\xe9 \xff",
+        // The file system of macOS takes only UTF-8.
+        if cfg!(target_os = "macos") { "Zoë 模型".as_bytes() } else { b"caf\xe9 \xff" },
         b"$(touch pwned);`touch pwned`",
         b"back\\slash\ttab\nline",
     ];
     names.map(OsStr::from_bytes)
+}
+
+/// Windows allows no quotation mark, backslash or control character in a name.
+#[cfg(windows)]
+pub fn awkward_names() -> [&'static OsStr; 6] {
+    ["two  words", "it's %PATH%", "-rf", "Zoë 模型", "$(touch pwned);`touch pwned`", "a&b^c#d"]
+        .map(OsStr::new)
 }
 
 #[test]
@@ -66,6 +75,7 @@ fn diagnostics_carry_the_users_line_numbers() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn source_is_accepted_up_to_64_mib() {
     sandbox!();
     let Some(gcc) = gcc() else { return };
@@ -98,11 +108,15 @@ fn bad_options_are_refused() {
 fn awkward_paths_stay_data() {
     sandbox!();
     let source = format!("#include <value.h>\n{}", storing("VALUE"));
-    for compiler in each_compiler() {
+    for _compiler in each_compiler() {
         for (name, value) in awkward_names().into_iter().zip((0..).step_by(2)) {
             let folder = Path::new(name);
-            wrapper(folder.join(name), &compiler, ":");
-            export("TGRT_CC", folder.join(name));
+            fs::create_dir_all(folder).unwrap();
+            #[cfg(unix)]
+            {
+                wrapper(folder.join(name), &_compiler, ":");
+                export("TGRT_CC", folder.join(name));
+            }
             export("TGRT_CACHE_DIR", folder.join("cache"));
             let options = flags(&[OsString::from_iter(["-I".as_ref(), name])]);
             for value in [value, value + 1] {

@@ -1,12 +1,14 @@
 //! The `tgrt` command.
 
 use std::fs;
+#[cfg(unix)]
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 use std::process::Command;
 
 use serde_json::Value;
 
+#[cfg(target_os = "linux")]
 use crate::cache::answer_from_new_process;
 use crate::kernel::storing;
 use crate::sandbox::*;
@@ -30,6 +32,7 @@ fn devices_lists_the_cpu() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn compile_prints_signatures_and_writes_a_binary() {
     sandbox!();
     fs::write("k.c", storing("N")).unwrap();
@@ -66,6 +69,7 @@ fn failures_go_to_standard_error_and_write_nothing() {
     assert_refuses(&["compile", "good.c", "--target", "vax"], 2, "x86-64-v3");
     assert_refuses(&["compile", "good.c", "--target=aarch64", "--device=CPU"], 2, "--device");
     assert_refuses(&["compile", "good.c", "--language=cobol"], 2, "llvm-ir");
+    #[cfg(unix)]
     assert_refuses(&["compile", "/dev/zero", "-o", "out"], 1, "64 MiB");
     assert_refuses(&["bench", "--device", "TPU"], 1, "not a device name");
     #[cfg(feature = "disk")]
@@ -127,6 +131,7 @@ fn a_listed_device_that_fails_to_open_does_not_hide_the_others() {
 
 #[test]
 #[cfg(feature = "hip")]
+#[cfg(target_os = "linux")]
 fn devices_prints_a_reason_once_when_several_libraries_share_it() {
     sandbox!();
     for version in [".7", ".6", ".5", ""] {
@@ -145,15 +150,17 @@ fn devices_prints_a_reason_once_when_several_libraries_share_it() {
 fn compile_never_writes_over_its_source() {
     sandbox!();
     fs::write("k.c", storing(1)).unwrap();
+    #[cfg(unix)]
     symlink("k.c", "soft").unwrap();
     fs::hard_link("k.c", "hard").unwrap();
-    for output in ["k.c", "tmp/../k.c", "soft", "hard"] {
+    for output in ["k.c", "tmp/../k.c", "hard", if cfg!(windows) { "K.C" } else { "soft" }] {
         assert_refuses(&["compile", "k.c", "-o", output], 1, "the output is the source");
     }
     assert_eq!(fs::read_to_string("k.c").unwrap(), storing(1));
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn compile_replaces_its_output_atomically_and_keeps_links_and_modes() {
     sandbox!();
     fs::write("k.c", storing(7)).unwrap();
@@ -286,6 +293,7 @@ fn a_refused_launch_leaks_no_driver_objects_at_exit() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn bench_gives_no_figure_for_a_kernel_that_computes_wrongly() {
     sandbox!();
     let Some(gcc) = program(&[&format!("{}-linux-gnu-gcc", std::env::consts::ARCH)]) else {

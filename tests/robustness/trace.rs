@@ -10,6 +10,7 @@ use tgrt::ErrorKind::{Io, NotFound};
 use tgrt::{Device, Grid, Kernel, Result};
 
 use crate::kernel::*;
+#[cfg(target_os = "linux")]
 use crate::restrictions::{limit_file_size, make_fifo, mount_tmpfs};
 use crate::sandbox::*;
 
@@ -149,6 +150,7 @@ fn awkward_names_and_paths_are_escaped() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn an_unwritable_path_is_an_error_that_changes_nothing() {
     sandbox!();
     export("TGRT_TRACE", "absent/trace.json");
@@ -165,6 +167,7 @@ fn an_unwritable_path_is_an_error_that_changes_nothing() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_full_disk_ends_the_trace_and_not_the_work() {
     sandbox!();
     if mount_tmpfs("small", 0, c"size=400k") {
@@ -176,6 +179,7 @@ fn a_full_disk_ends_the_trace_and_not_the_work() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_limit_on_file_size_ends_the_trace_and_not_the_process() {
     sandbox!();
     let device = cpu();

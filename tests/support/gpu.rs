@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::{have_feature, is_cross, report, run, run_for_both, skip};
+use super::{applies, have_feature, run, run_for_both, skip};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Vendor {
@@ -29,8 +29,7 @@ impl Vendor {
 
 /// Returns the path that `make env` exports as `name`. Calls [`skip`] if it is not installed.
 pub fn installed(name: &str) -> Option<PathBuf> {
-    if is_cross() {
-        report("does not apply: the GPU drivers are for the host's architecture");
+    if !applies("the stand-in drivers") {
         return None;
     }
     let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("scripts/env.sh");

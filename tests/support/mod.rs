@@ -2,11 +2,13 @@
 
 // Each test crate uses only part of this module.
 #![allow(dead_code)]
+#![cfg_attr(windows, allow(unused_imports))]
 
 pub mod fastrpc;
 pub mod gpu;
 pub mod opencl;
 
+use std::env::consts::{DLL_PREFIX, DLL_SUFFIX, EXE_SUFFIX};
 use std::ffi::OsStr;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -30,9 +32,10 @@ pub const VALGRIND: [&str; 8] = [
 ];
 
 /// `ctests/probe`, which lists the devices and runs one kernel.
+#[cfg(unix)]
 pub static PROBE: LazyLock<Program> = LazyLock::new(|| Program::build("probe"));
 
-/// A C program that has been built.
+/// A C program that has been built. On Windows, `scripts/test-windows.sh` builds and runs them.
 pub struct Program {
     /// The executable.
     pub path: PathBuf,
@@ -41,6 +44,7 @@ pub struct Program {
     pub folder: PathBuf,
 }
 
+#[cfg(unix)]
 impl Program {
     /// Builds the program in `ctests/NAME` with `ctests/build.sh`. Two tests must not build the
     /// same program, since a build empties the program's folder.
@@ -52,7 +56,11 @@ impl Program {
     pub fn build_linked_to(name: &str, libraries: &[&Path]) -> Self {
         let file_name = name.replace('/', "-");
         let folder = fresh_folder(&file_name);
-        for link in ["libtgrt.so", "libtgrt.so.1"] {
+        let (links, origin) = match cfg!(target_os = "macos") {
+            true => (&["libtgrt.dylib"][..], "@loader_path"),
+            false => (&["libtgrt.so", "libtgrt.so.1"][..], "$ORIGIN"),
+        };
+        for link in links {
             std::os::unix::fs::symlink(library(), folder.join(link)).unwrap();
         }
         let path = folder.join(file_name);
@@ -61,7 +69,7 @@ impl Program {
         let compiler = options.get_compiler();
         let mut script = Command::new(ctests().join("build.sh"));
         script.env("CC", compiler.path()).arg(name).arg(&path).args(compiler.args());
-        run(script.arg("-L").arg(&folder).arg("-Wl,-rpath,$ORIGIN").args(libraries));
+        run(script.arg("-L").arg(&folder).arg(format!("-Wl,-rpath,{origin}")).args(libraries));
         Self { path, folder }
     }
 
@@ -106,7 +114,8 @@ pub fn ctests() -> PathBuf {
 
 /// The shared library under test, which cargo leaves beside the test's own executable.
 pub fn library() -> PathBuf {
-    let library = env::current_exe().unwrap().with_file_name("libtgrt.so");
+    let library =
+        env::current_exe().unwrap().with_file_name(format!("{DLL_PREFIX}tgrt{DLL_SUFFIX}"));
     assert!(library.exists(), "{library:?} has not been built");
     library
 }
@@ -116,7 +125,7 @@ pub fn library() -> PathBuf {
 /// The tool is another package, so `cargo test` builds it but `cargo test --test NAME` does not.
 /// Building it from here could replace the library while other tests are using it.
 pub fn tool_path() -> PathBuf {
-    let tool = library().parent().unwrap().with_file_name("tgrt");
+    let tool = library().parent().unwrap().with_file_name(format!("tgrt{EXE_SUFFIX}"));
     let modified = |path: &Path| path.metadata().and_then(|metadata| metadata.modified()).ok();
     assert!(
         modified(&tool) >= modified(&library()),
@@ -156,6 +165,16 @@ pub fn is_cross() -> bool {
     HOST != TARGET
 }
 
+/// Whether `what`, which `make setup` installs for the Linux machine that builds the tests, can be
+/// used by them. Reports that the test does not apply if not.
+pub fn applies(what: &str) -> bool {
+    let applies = cfg!(target_os = "linux") && !is_cross();
+    if !applies {
+        report(&format!("does not apply: the tests use {what} only on Linux, with no emulator"));
+    }
+    applies
+}
+
 /// Whether the library was built with the Cargo feature for a kind of device.
 pub fn have_feature(feature: &str) -> bool {
     let enabled = match feature {
@@ -185,10 +204,7 @@ pub fn have(tool: &str) -> bool {
 
 /// Whether Hexagon code can be compiled and run. Calls [`skip`] if a tool is missing.
 pub fn have_hexagon() -> bool {
-    if is_cross() {
-        report("does not apply: qemu-hexagon cannot be used from inside another qemu");
-    }
-    !is_cross()
+    applies("qemu-hexagon")
         && have_feature("dsp")
         && ["clang-19", "ld.lld-19", "qemu-hexagon"].into_iter().all(have)
 }
@@ -197,11 +213,7 @@ pub fn have_hexagon() -> bool {
 ///
 /// This does not ask libtgrt, because a bug in libtgrt's search would then look like a skip.
 pub fn have_llvm() -> bool {
-    if is_cross() {
-        report("does not apply: libLLVM is for the host's architecture");
-        return false;
-    }
-    if !have_feature("llvm") {
+    if !applies("libLLVM") || !have_feature("llvm") {
         return false;
     }
     let known = run(Command::new("/sbin/ldconfig").arg("-p"));
@@ -229,6 +241,10 @@ pub fn report(line: &str) {
 
 /// Returns the emulator command that cargo runs the target's programs with, or an empty string.
 pub fn runner() -> String {
+    // A program under Wine starts other Windows programs directly.
+    if cfg!(windows) {
+        return String::new();
+    }
     let triple = TARGET.to_uppercase().replace(['-', '.'], "_");
     env::var(format!("CARGO_TARGET_{triple}_RUNNER")).unwrap_or_default()
 }

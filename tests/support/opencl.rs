@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use super::{fresh_folder, have_feature, is_cross, report, skip};
+use super::{applies, fresh_folder, have_feature, skip};
 
 /// One of the OpenCL implementations that run without a GPU.
 #[derive(Clone, Copy, Debug)]
@@ -27,11 +27,7 @@ impl Driver {
 
 /// Makes `command` see only these drivers, in this order. Calls [`skip`] if one is missing.
 pub fn use_drivers(command: &mut Command, drivers: &[Driver]) -> bool {
-    if is_cross() {
-        report("does not apply: the OpenCL drivers are for the host's architecture");
-        return false;
-    }
-    if !have_feature("opencl") {
+    if !applies("the OpenCL drivers") || !have_feature("opencl") {
         return false;
     }
     let test = std::thread::current().name().unwrap_or("test").replace("::", "-");

@@ -4,6 +4,7 @@ use tgrt::ErrorKind::Io;
 use tgrt::{Arg, Grid, MapOptions};
 
 use super::*;
+#[cfg(target_os = "linux")]
 use crate::restrictions::{fail, limit_locked_memory};
 
 fn map_with(file: &Buffer, prefault: bool, lock: bool) -> Result<Buffer> {
@@ -60,6 +61,7 @@ fn a_kernel_changes_a_writable_file_and_never_a_read_only_one() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_file_larger_than_memory_is_mapped_without_being_read() {
     sandbox!();
     let size = 1 << 40;
@@ -83,6 +85,7 @@ fn a_file_that_has_already_shrunk_is_not_mapped() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn prefaulting_and_locking_bring_every_page_in() {
     sandbox!();
     let (bytes, device) = (make_file(MIB), disk("file"));
@@ -101,6 +104,7 @@ fn prefaulting_and_locking_bring_every_page_in() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_lock_beyond_the_limit_names_the_limit_and_leaves_no_mapping() {
     sandbox!();
     make_file(MIB);
@@ -113,6 +117,7 @@ fn a_lock_beyond_the_limit_names_the_limit_and_leaves_no_mapping() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_failed_madvise_is_ignored() {
     sandbox!();
     let (bytes, device) = (make_file(4 * MIB), disk("file"));
@@ -164,13 +169,16 @@ fn assert_transfers_fail_once_the_file_shrinks() {
     }
 }
 
+/// Windows does not let a mapped file shrink.
 #[test]
+#[cfg(unix)]
 fn a_transfer_through_the_mapping_of_a_file_that_has_shrunk_is_an_error() {
     sandbox!();
     assert_transfers_fail_once_the_file_shrinks();
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn mappings_are_copied_where_a_sandbox_refuses_process_vm_readv() {
     sandbox!();
     if fail(libc::SYS_process_vm_readv, libc::EPERM) {

@@ -1,10 +1,13 @@
 //! Tests of the DISK device, and their helpers.
 
+#[cfg(target_os = "linux")]
 mod blocks;
+#[cfg(target_os = "linux")]
 mod loading;
 mod mapping;
 mod overlap;
 mod reading;
+#[cfg(target_os = "linux")]
 mod shared;
 mod writing;
 
@@ -77,6 +80,7 @@ fn assert_same(actual: &[u8], expected: &[u8]) {
 }
 
 /// The bytes of a file's first `size` that are in the page cache.
+#[cfg(target_os = "linux")]
 fn cached(path: &str, size: usize) -> usize {
     let (file, page) = (File::open(path).unwrap(), rustix::param::page_size());
     let mut pages = vec![0_u8; size.div_ceil(page)];
@@ -89,6 +93,7 @@ fn cached(path: &str, size: usize) -> usize {
 }
 
 /// Evicts a file from the page cache. Calls `skip` if the file system keeps files only in memory.
+#[cfg(target_os = "linux")]
 fn evict(path: &str, size: usize) -> bool {
     let file = File::open(path).unwrap();
     file.sync_data().unwrap();

@@ -15,6 +15,7 @@ fn assert_works_as_memmove(sides: impl Fn(&Buffer) -> [Buffer; 2]) {
             // Mapped pages are not evicted, which does not matter here.
             let file = File::open("file").unwrap();
             file.sync_data().unwrap();
+            #[cfg(target_os = "linux")]
             rustix::fs::fadvise(&file, 0, None, rustix::fs::Advice::DontNeed).unwrap();
         }
         let target = destination.view(to, SIZE).unwrap();

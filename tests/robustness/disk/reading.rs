@@ -2,12 +2,14 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File, Permissions};
-use std::os::unix::fs::{FileExt, PermissionsExt};
+#[cfg(unix)]
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use tgrt::ErrorKind::{InvalidArgument, Io, NotFound};
 
 use super::*;
+#[cfg(target_os = "linux")]
 use crate::restrictions::{make_fifo, obey_permissions};
 use crate::source::awkward_names;
 
@@ -39,6 +41,7 @@ fn a_size_past_the_end_is_refused_until_the_file_grows() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_file_is_read_once_its_mode_allows_and_is_never_changed() {
     sandbox!();
     obey_permissions();
@@ -102,6 +105,7 @@ fn a_replaced_file_is_seen_by_new_buffers_and_not_by_old_ones() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn what_is_not_a_file_is_refused_without_blocking() {
     sandbox!();
     make_fifo("pipe");
@@ -114,6 +118,7 @@ fn what_is_not_a_file_is_refused_without_blocking() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_dangling_link_is_reported_and_nothing_is_created_through_it() {
     sandbox!();
     std::os::unix::fs::symlink("gone", "model").unwrap();
@@ -132,9 +137,8 @@ fn offsets_past_2_and_4_gib_give_exact_bytes() {
     sandbox!();
     const SIZE: usize = (5 << 30) + 3;
     let marks = [(2 << 30) - 4, (4 << 30) - 4, (4 << 30) + 4097, SIZE - 8];
-    let sparse = File::create("sparse").unwrap();
     for at in marks {
-        sparse.write_all_at(&at.to_le_bytes(), at as u64).unwrap();
+        write_at("sparse", at as u64, &at.to_le_bytes());
     }
     let device = disk("sparse");
     assert_eq!(device.info().unwrap().memory_size, SIZE as u64);
@@ -151,13 +155,15 @@ fn offsets_past_2_and_4_gib_give_exact_bytes() {
 #[test]
 fn all_that_follows_the_prefix_is_the_path() {
     sandbox!();
-    for name in awkward_names().into_iter().chain(["a:0", "./shm:x", " edge "].map(OsStr::new)) {
+    let edges: &[_] = if cfg!(windows) { &[" edge"] } else { &["a:0", "./shm:x", " edge "] };
+    for name in awkward_names().into_iter().chain(edges.iter().map(OsStr::new)) {
         fs::write(Path::new(name), name.as_encoded_bytes()).unwrap();
         assert_eq!(contents(&alloc(name.len(), &disk(name)).unwrap()), name.as_encoded_bytes());
     }
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn buffers_share_one_descriptor_which_closes_with_the_last() {
     sandbox!();
     fs::write("file", "data").unwrap();

@@ -1,10 +1,12 @@
 //! Creating, growing and syncing files, on disks that are full or failing.
 
+#[cfg(unix)]
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
 use tgrt::ErrorKind::{InvalidArgument, Io, NotFound};
 
 use super::*;
+#[cfg(target_os = "linux")]
 use crate::restrictions::*;
 
 #[test]
@@ -13,6 +15,7 @@ fn a_file_is_created_with_its_space_reserved_and_holds_what_is_written() {
     let (device, size) = (disk("new"), 5 * MIB + 1);
     let file = writable(size, &device).unwrap();
     assert!(!file.is_read_only());
+    #[cfg(unix)]
     assert!(fs::metadata("new").unwrap().blocks() * 512 >= size as u64);
     let mut expected = vec![0; size];
     assert_same(&contents(&file), &expected);
@@ -70,6 +73,7 @@ fn threads_that_create_and_grow_one_file_at_once_lose_nothing() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn writable_buffers_share_one_descriptor_which_closes_at_the_next_sync() {
     sandbox!();
     let open = || listing("/proc/self/fd").len();
@@ -116,6 +120,7 @@ fn assert_a_full_disk_changes_nothing() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_full_disk_fails_the_allocation_and_changes_nothing() {
     sandbox!();
     if mount_tmpfs("small", 0, c"size=1m") {
@@ -124,6 +129,7 @@ fn a_full_disk_fails_the_allocation_and_changes_nothing() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn space_is_reserved_on_a_file_system_without_fallocate() {
     sandbox!();
     if mount_tmpfs("small", 0, c"size=1m") && fail(libc::SYS_fallocate, libc::EOPNOTSUPP) {
@@ -133,6 +139,7 @@ fn space_is_reserved_on_a_file_system_without_fallocate() {
 
 /// The free-space check is failed here, to act like a quota or a race with another process.
 #[test]
+#[cfg(target_os = "linux")]
 fn a_disk_that_turns_out_to_be_full_changes_nothing() {
     sandbox!();
     if mount_tmpfs("small", 0, c"size=1m") && fail(libc::SYS_fstatfs, libc::ENOSYS) {
@@ -144,6 +151,7 @@ fn a_disk_that_turns_out_to_be_full_changes_nothing() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn the_holes_of_a_sparse_file_are_reserved_too() {
     sandbox!();
     if mount_tmpfs("small", 0, c"size=1m") {
@@ -166,6 +174,7 @@ fn a_size_that_no_file_can_have_leaves_no_file() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_file_size_limit_gives_an_error_and_not_a_signal() {
     sandbox!();
     let bytes = make_file(2 * MIB);
@@ -196,6 +205,7 @@ fn a_write_to_a_file_that_has_shrunk_fails_and_does_not_grow_it() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_failed_sync_is_reported_for_freed_buffers_and_on_every_later_sync() {
     sandbox!();
     if !fail(libc::SYS_fdatasync, libc::EIO) {
@@ -212,6 +222,7 @@ fn a_failed_sync_is_reported_for_freed_buffers_and_on_every_later_sync() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn short_writes_are_finished_and_a_failed_one_changes_nothing_outside_its_range() {
     sandbox!();
     let (before, bad) = (make_file(6 * MIB), 5 * MIB as u64);
@@ -235,6 +246,7 @@ fn short_writes_are_finished_and_a_failed_one_changes_nothing_outside_its_range(
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn another_users_file_is_read_but_is_not_written_until_its_mode_allows() {
     sandbox!();
     fs::write("file", "data").unwrap();
