@@ -2,10 +2,11 @@
 
 use std::env;
 use std::error::Error;
-use std::path::Path;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 
-/// The C code that the helper processes share.
-const HELPER: &str = "src/os/linux/helper";
+/// The stack size of a helper process on Windows. Compilers recurse as deep as the source nests.
+const WINDOWS_STACK: usize = 64 << 20;
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=build.rs");
@@ -24,19 +25,25 @@ fn main() -> Result<(), Box<dyn Error>> {
         println!("cargo::rustc-env=BUILD_{name}={}", env::var(name)?);
     }
     let target = env::var("TARGET")?;
-    if system != "linux" {
-        // The helpers are not ported yet, and `HelperProcess::start` fails as unsupported.
-        for name in ["tgrt-llvm", "tgrt-rtc"] {
-            std::fs::write(Path::new(&env::var("OUT_DIR")?).join(name), [])?;
-        }
-        return Ok(());
-    }
     let has_feature = |name| env::var_os(format!("CARGO_FEATURE_{name}")).is_some();
+    let helper = |name, folder| {
+        let own = format!("src/os/{system}/helper");
+        let mut folders = vec!["src/os/shared/helper", &own, folder];
+        folders.extend((system != "windows").then_some("src/os/unix/helper"));
+        build(name, &folders, &[], &target)
+    };
     if has_feature("LLVM") {
-        build("tgrt-llvm", &[HELPER, "src/backend/llvm/compiler/helper"], &[], &target)?;
+        helper("tgrt-llvm", "src/backend/llvm/compiler/helper")?;
+    }
+    if system == "macos" {
+        // NVIDIA and AMD have no compilers for macOS, so the library never starts this helper.
+        return Ok(std::fs::write(output("tgrt-rtc")?, [])?);
     }
     if has_feature("CUDA") || has_feature("HIP") {
-        build("tgrt-rtc", &[HELPER, "src/backend/gpu/compiler/helper"], &["-pthread"], &target)?;
+        helper("tgrt-rtc", "src/backend/gpu/compiler/helper")?;
+    }
+    if system == "windows" {
+        return Ok(());
     }
     // Compilers load this library. When libtgrt runs under an emulator, they have another target.
     println!("cargo::rerun-if-env-changed=COMPILERS_TARGET");
@@ -56,6 +63,10 @@ fn library_options(system: &str) -> &'static [&'static str] {
     }
 }
 
+fn output(name: &str) -> Result<PathBuf, Box<dyn Error>> {
+    Ok(Path::new(&env::var_os("OUT_DIR").ok_or("OUT_DIR is unset")?).join(name))
+}
+
 /// Compiles and links the C files of `folders` into `$OUT_DIR/name`.
 fn build(name: &str, folders: &[&str], flags: &[&str], target: &str) -> Result<(), Box<dyn Error>> {
     let mut sources = Vec::new();
@@ -68,13 +79,38 @@ fn build(name: &str, folders: &[&str], flags: &[&str], target: &str) -> Result<(
     sources.retain(|file| file.extension() == Some("c".as_ref()));
     sources.sort();
     let mut build = cc::Build::new();
-    build.std("c11").define("_GNU_SOURCE", None).includes(folders).opt_level(2).debug(false);
-    let mut compiler = build.target(target).try_get_compiler()?.to_command();
-    // `cc` copies AddressSanitizer from the Rust build. This code runs in other processes, and a
-    // compiler that preloads a sanitized library refuses to start.
-    compiler.arg("-fno-sanitize=address");
-    compiler.args(sources).args(flags).args(["-s", "-ldl", "-o"]);
-    compiler.arg(Path::new(&env::var_os("OUT_DIR").ok_or("OUT_DIR is unset")?).join(name));
+    build.std("c11").define("_GNU_SOURCE", None).opt_level(2).debug(false).static_crt(true);
+    let tool = build.includes(folders).target(target).try_get_compiler()?;
+    let mut compiler = tool.to_command();
+    // Compilers for Windows add an extension to a name that has none.
+    let made = output(name)?.with_extension("exe");
+    compiler.args(sources).args(flags);
+    if tool.is_like_msvc() {
+        compiler.arg(OsString::from_iter(["/Fe".as_ref(), made.as_os_str()]));
+        compiler.arg(OsString::from_iter(["/Fo".as_ref(), output("")?.as_os_str()]));
+        compiler.args(["/link", "/MANIFEST:NO", &format!("/STACK:{WINDOWS_STACK}")]);
+    } else {
+        compiler.args(program_options(target)).arg("-o").arg(&made);
+    }
     let status = compiler.status().map_err(|cause| format!("cannot run {compiler:?}: {cause}"))?;
-    if status.success() { Ok(()) } else { Err(format!("{compiler:?} failed: {status}").into()) }
+    if !status.success() {
+        return Err(format!("{compiler:?} failed: {status}").into());
+    }
+    Ok(std::fs::rename(made, output(name)?)?)
+}
+
+/// The options with which gcc or clang links an embedded program.
+fn program_options(target: &str) -> Vec<String> {
+    let stack = format!("-Wl,--stack,{WINDOWS_STACK}");
+    let options: &[&str] = if target.contains("windows") {
+        &["-s", "-static", "-municode", "-Wl,--no-insert-timestamp", &stack]
+    } else if target.contains("apple") {
+        // The linker signs the program, which arm64 requires. Stripping it later would undo that.
+        &[]
+    } else {
+        // `cc` copies AddressSanitizer from the Rust build. This code runs in other processes, and
+        // a compiler that preloads a sanitized library refuses to start.
+        &["-fno-sanitize=address", "-s", "-pthread", "-ldl"]
+    };
+    options.iter().map(ToString::to_string).collect()
 }

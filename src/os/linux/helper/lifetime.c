@@ -1,21 +1,20 @@
 // Ties a helper to its host: the helper serves no other process, and exits when the host does.
 
 #include <dirent.h>
+#include <dlfcn.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "../access_log/log.h"
 #include "helper.h"
+#include "posix.h"
 
 // A function of the preloaded library that writes the access log.
 #define RECORD_LIBRARIES "tgrt_record_libraries"
-
-enum { MAX_IDLE_SECONDS = 90 };
 
 static pid_t host;
 static void (*before_exit)(void);
@@ -59,11 +58,7 @@ void start_helper(const char *name, void (*clean_up)(void)) {
 
     close_inherited();
     prctl(PR_SET_NAME, name);
-    // A compiler's crash is reported as a compile error, and must leave no core file.
-    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
 }
-
-void set_idle(bool is_idle) { alarm(is_idle ? MAX_IDLE_SECONDS : 0); }
 
 // The socket stays open in the host's forks, and in a host that gives up its privileges. Neither
 // may use the privileges that this process still has.
@@ -103,11 +98,5 @@ static void record_libraries(void) {
 
 void send_to_host(const char *bytes, size_t size) {
     record_libraries();
-    for (size_t sent = 0; sent < size;) {
-        const ssize_t written = write(STDIN_FILENO, bytes + sent, size - sent);
-        if (written < 0) {
-            _exit(0);
-        }
-        sent += (size_t)written;
-    }
+    write_to_host(bytes, size);
 }

@@ -22,7 +22,11 @@ static void *serve(void *arguments) {
             describe();
         } else {
             make_temporary_folder();
+#ifdef __linux__
             request == REQUEST_RUN ? run_nvcc() : compile();
+#else
+            compile();
+#endif
             remove_temporary_folder();
         }
         send_reply();
@@ -30,7 +34,7 @@ static void *serve(void *arguments) {
     return NULL;
 }
 
-int main(int argc, char **argv) {
+int helper_main(int argc, char **argv) {
     (void)argc;
     return run_supervised("tgrt-rtc", serve, argv);
 }

@@ -1,5 +1,9 @@
 // Runs nvcc, which needs the helper only to have its temporary files removed if it is killed.
 
+#include "rtc.h"
+
+#ifdef __linux__
+
 #include <errno.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -10,7 +14,6 @@
 #include <unistd.h>
 
 #include "protocol.h"
-#include "rtc.h"
 
 static void require(int error, const char *attempt) {
     if (error) {
@@ -49,3 +52,5 @@ void run_nvcc(void) {
     put_u32((uint32_t)status);
     put_bytes(bytes, fread(bytes, 1, size, output));
 }
+
+#endif

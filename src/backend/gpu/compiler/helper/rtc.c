@@ -1,28 +1,37 @@
 #include "rtc.h"
 
-#include <dlfcn.h>
-#include <limits.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
+#include "helper.h"
 #include "protocol.h"
+
+#ifdef _WIN32
+#define SEPARATOR '\\'
+#define BUILTINS "nvrtc-builtins64_%d%d.dll"
+#define COMGR "amd_comgr"
+#else
+#define SEPARATOR '/'
+#define BUILTINS "libnvrtc-builtins.so.%d.%d"
+#define COMGR "libamd_comgr"
+#endif
 
 typedef unsigned status;
 typedef void *program;
 
 static void *library, *comgr;
 static const char *prefix;
-static char path[PATH_MAX];
+// The library's path, and the file name within that.
+static const char *path, *file_name;
 static int major, minor;
 
 // Ends the process with the loader's message if `result` is NULL.
 static void *loaded(void *result) {
     if (!result) {
-        fprintf(stderr, "%s\n", dlerror());
-        _exit(1);
+        fprintf(stderr, "%s\n", library_error());
+        _Exit(1);
     }
     return result;
 }
@@ -30,7 +39,7 @@ static void *loaded(void *result) {
 static void *function(const char *name) {
     char symbol[128];
     snprintf(symbol, sizeof symbol, "%s%s", prefix, name);
-    return loaded(dlsym(library, symbol));
+    return loaded(find_symbol(library, symbol));
 }
 
 static const char *name_of(status failure) {
@@ -42,15 +51,19 @@ static const char *name_of(status failure) {
 static void check(const char *name, status result) {
     if (result) {
         fprintf(stderr, "%s%s failed with %s\n", prefix, name, name_of(result));
-        _exit(1);
+        _Exit(1);
     }
 }
 
 // Loads the library `name` from the compiler's own folder, if it is there.
 static void *load_beside(const char *name) {
-    char file[2 * PATH_MAX];
-    snprintf(file, sizeof file, "%.*s/%s", (int)(strrchr(path, '/') - path), path, name);
-    return access(file, F_OK) ? NULL : loaded(dlopen(file, RTLD_LAZY));
+    const int folder_length = (int)(file_name - path);
+    const size_t size = (size_t)folder_length + strlen(name) + 1;
+    char *file = allocate(size);
+    snprintf(file, size, "%.*s%s", folder_length, path, name);
+    void *beside = file_exists(file) ? loaded(open_library(file)) : NULL;
+    free(file);
+    return beside;
 }
 
 // NVRTC loads its builtins library by name, and some builds do not search their own folder for it.
@@ -59,30 +72,39 @@ static void load_builtins(void) {
     status (*get_version)(int *, int *) = function("Version");
     check("Version", get_version(&major, &minor));
     char name[64];
-    snprintf(name, sizeof name, "libnvrtc-builtins.so.%d.%d", major, minor);
+    snprintf(name, sizeof name, BUILTINS, major, minor);
     load_beside(name);
 }
 
 // comgr is the compiler behind hiprtc.
 static void load_comgr(void) {
-    static const char *const names[] = {"libamd_comgr.so.3", "libamd_comgr.so.2"};
-    for (size_t i = 0; i < 4 && !comgr; i++) {
-        comgr = i < 2 ? load_beside(names[i]) : dlopen(names[i - 2], RTLD_LAZY);
+#ifdef _WIN32
+    // The HIP SDK puts its version in both names, as in hiprtc0602.dll and amd_comgr0602.dll.
+    char versioned[64];
+    snprintf(versioned, sizeof versioned, "amd_comgr%s", file_name + strcspn(file_name, "0."));
+    const char *const names[] = {versioned, "amd_comgr_3.dll", "amd_comgr_2.dll", "amd_comgr.dll"};
+#else
+    const char *const names[] = {"libamd_comgr.so.3", "libamd_comgr.so.2"};
+#endif
+    const size_t count = sizeof names / sizeof *names;
+    for (size_t i = 0; i < 2 * count && !comgr; i++) {
+        comgr = i < count ? load_beside(names[i]) : open_library(names[i - count]);
     }
     if (!comgr) {
-        fprintf(stderr, "%s needs libamd_comgr, from ROCm's comgr\n", path);
-        _exit(1);
+        fprintf(stderr, "%s needs " COMGR ", from ROCm's comgr\n", path);
+        _Exit(1);
     }
 }
 
 void load_compiler(const char *function_prefix, const char *name) {
     prefix = function_prefix;
-    library = loaded(dlopen(name, RTLD_LAZY));
-    Dl_info info;
-    if (!dladdr(function("CreateProgram"), &info) || !realpath(info.dli_fname, path)) {
+    library = loaded(open_library(name));
+    path = library_path(function("CreateProgram"), true);
+    if (!path) {
         fprintf(stderr, "%s: its file is gone\n", name);
-        _exit(1);
+        _Exit(1);
     }
+    file_name = strrchr(path, SEPARATOR) + 1;
     if (strcmp(prefix, "nvrtc")) {
         load_comgr();
     } else {
@@ -95,18 +117,20 @@ static void put_nvidia_architectures(void) {
     status (*get_all)(unsigned *) = function("GetSupportedArchs");
     unsigned count = 0;
     check("GetNumSupportedArchs", get_count(&count));
-    unsigned numbers[count + 1];
+    unsigned *numbers = allocate((count + 1) * sizeof *numbers);
     check("GetSupportedArchs", get_all(numbers));
     put_u64(count);
     for (unsigned i = 0; i < count; i++) {
         put_u32(numbers[i]);
     }
+    free(numbers);
 }
 
 // A name that is not "gfx" and a hexadecimal number, such as a generic target's, is reported as 0.
 static void put_amd_architectures(void) {
-    status (*get_count)(size_t *) = loaded(dlsym(comgr, "amd_comgr_get_isa_count"));
-    status (*get_name)(size_t, const char **) = loaded(dlsym(comgr, "amd_comgr_get_isa_name"));
+    status (*get_count)(size_t *) = loaded(find_symbol(comgr, "amd_comgr_get_isa_count"));
+    status (*get_name)(size_t, const char **) =
+        loaded(find_symbol(comgr, "amd_comgr_get_isa_name"));
     size_t count = 0;
     get_count(&count);
     put_u64(count);
@@ -144,7 +168,7 @@ static void put_output(program made, const char *name, bool is_needed) {
 static program create_program(const char *source, struct list headers) {
     status (*create)(program *, const char *, const char *, int, const char **, char **) =
         function("CreateProgram");
-    const char *texts[headers.count + 1];
+    const char **texts = allocate((headers.count + 1) * sizeof *texts);
     for (size_t i = 0; i < headers.count; i++) {
         // hiprtc refuses a header of no bytes.
         texts[i] = "\n";
@@ -153,6 +177,7 @@ static program create_program(const char *source, struct list headers) {
     check("CreateProgram",
           create(&made, source, "source", (int)headers.count, headers.count ? texts : NULL,
                  headers.count ? headers.items : NULL));
+    free(texts);
     return made;
 }
 

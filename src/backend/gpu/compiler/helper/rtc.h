@@ -14,7 +14,7 @@ void describe(void);
 void compile(void);
 
 // Reads nvcc's input and command line, and runs it. Replies with its wait status and its output.
-// Nothing is freed, since the host then ends the helper.
+// Nothing is freed, since the host then ends the helper. Only Linux has it.
 void run_nvcc(void);
 
 #endif

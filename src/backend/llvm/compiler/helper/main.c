@@ -11,7 +11,7 @@
 // As in ../helper.rs.
 enum { REQUEST_DESCRIBE, REQUEST_COMPILE };
 
-int main(int argc, char **argv) {
+int helper_main(int argc, char **argv) {
     start_helper("tgrt-llvm", NULL);
     if (!load_llvm(argv + 1, argc - 1)) {
         return 1;

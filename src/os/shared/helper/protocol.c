@@ -3,17 +3,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "helper.h"
 
-static FILE *reply;
-static char *reply_bytes;
-static size_t reply_size;
+static char *reply;
+static size_t reply_size, reply_capacity;
 
 static _Noreturn void exit_out_of_memory(void) {
     fputs("out of memory\n", stderr);
-    _exit(1);
+    _Exit(1);
 }
 
 void *allocate(size_t size) {
@@ -64,8 +62,16 @@ void free_list(struct list list) {
 }
 
 static void put(const void *bytes, size_t size) {
-    if (size && fwrite(bytes, 1, size, reply) != size) {
-        exit_out_of_memory();
+    if (size > reply_capacity - reply_size) {
+        reply_capacity = 2 * reply_size + size;
+        reply = realloc(reply, reply_capacity);
+        if (!reply) {
+            exit_out_of_memory();
+        }
+    }
+    if (size) {
+        memcpy(reply + reply_size, bytes, size);
+        reply_size += size;
     }
 }
 
@@ -73,10 +79,6 @@ uint32_t next_request(void) {
     set_idle(true);
     const uint32_t kind = get_u32();
     set_idle(false);
-    reply = open_memstream(&reply_bytes, &reply_size);
-    if (!reply) {
-        exit_out_of_memory();
-    }
     // Room for the length.
     put_u64(0);
     return kind;
@@ -94,11 +96,10 @@ void put_bytes(const char *bytes, size_t size) {
 void put_string(const char *text) { put_bytes(text, strlen(text)); }
 
 void send_reply(void) {
-    if (fclose(reply)) {
-        exit_out_of_memory();
-    }
     const uint64_t length = reply_size - sizeof length;
-    memcpy(reply_bytes, &length, sizeof length);
-    send_to_host(reply_bytes, reply_size);
-    free(reply_bytes);
+    memcpy(reply, &length, sizeof length);
+    send_to_host(reply, reply_size);
+    free(reply);
+    reply = NULL;
+    reply_size = reply_capacity = 0;
 }

@@ -13,7 +13,7 @@ void *allocate(size_t size);
 // Waits for a request, begins an empty reply, and returns the request's kind.
 uint32_t next_request(void);
 
-// These read the rest of the request. They exit if the host has closed the socket.
+// These read the rest of the request. They exit if the host has closed the connection.
 uint32_t get_u32(void);
 uint64_t get_u64(void);
 // The caller frees the string, which is followed by a NUL. `size` may be NULL.
