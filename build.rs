@@ -58,7 +58,12 @@ fn library_options(system: &str) -> &'static [&'static str] {
         // Worker threads and fork handlers outlive `dlclose`, so their code must too.
         "linux" => &["-Wl,-soname,libtgrt.so.1", "-Wl,-z,nodelete"],
         // A program finds the library by its own run path, wherever the library is installed.
-        "macos" => &["-Wl,-install_name,@rpath/libtgrt.dylib"],
+        "macos" => &[
+            "-Wl,-install_name,@rpath/libtgrt.1.dylib",
+            "-Wl,-compatibility_version,1.0.0",
+            "-Wl,-current_version,1.0.0",
+            "-Wl,-headerpad_max_install_names",
+        ],
         _ => &[],
     }
 }

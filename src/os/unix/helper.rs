@@ -1,0 +1,1 @@
+//! The host's connection to a helper process.
