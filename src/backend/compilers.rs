@@ -74,7 +74,7 @@ impl FromStr for Target {
         let others: String = others.map(|names| format!(", or {names}")).collect();
         bail!(
             InvalidArgument,
-            "unknown target {name:?}; use native, x86-64, x86-64-v2, x86-64-v3, x86-64-v4 or aarch64, with +feature for each extension{others}"
+            "unknown target {name:?}; use native, x86-64, x86-64-v2, x86-64-v3, x86-64-v4 or aarch64, with -linux, -windows or -macos for another system and +feature for each extension{others}"
         )
     }
 }
@@ -87,7 +87,7 @@ impl Binary {
         match compilers().find_map(|compiler| compiler.import(bytes)) {
             Some(imported) => imported,
             None if elf::is_elf(bytes) => elf::to_binary(bytes, 0, elf::Origin::Foreign),
-            None => Self::parse(bytes.into()),
+            None => elf::refuse_other_formats(bytes).and_then(|()| Self::parse(bytes.into())),
         }
     }
 
@@ -95,7 +95,11 @@ impl Binary {
     pub fn disassemble(&self) -> Result<String> {
         match compilers().find_map(|compiler| compiler.disassemble(self)) {
             Some(listing) => listing,
-            None => disassemble::object(self.code(Format::Elf)?, self.target(), &[]),
+            None => disassemble::object(
+                self.code(Format::Elf)?,
+                Target::split_name(self.target()).0,
+                &[],
+            ),
         }
     }
 }

@@ -7,11 +7,12 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::Entry;
 use super::encoding::{Digest, Frame};
 use super::mangled;
 use super::signature::Dialect;
+use super::{Entry, Target};
 use crate::error::{Result, error};
+use crate::os::System;
 
 const FRAME: Frame = Frame { magic: b"TGRTBIN\n", version: 1, noun: "libtgrt binary" };
 
@@ -72,6 +73,7 @@ impl Binary {
         entries: &[Entry],
         code: &[(u32, &[u8])],
     ) -> Result<Self> {
+        let target = Target::respell(target, System::Linux);
         Self::parse(FRAME.seal(|writer| {
             writer.bytes(target).u64(alignment.max(1)).list(entries, Entry::write);
             writer.list(code, |writer, &(format, bytes)| {
@@ -83,7 +85,8 @@ impl Binary {
     /// Reads the stored form.
     pub(crate) fn parse(bytes: Vec<u8>) -> Result<Self> {
         let (mut reader, digest) = FRAME.open(&bytes)?;
-        let (target, buffer_alignment) = (reader.string()?, reader.u64()?);
+        let (target, buffer_alignment) =
+            (Target::respell(&reader.string()?, System::HOST), reader.u64()?);
         if !buffer_alignment.is_power_of_two() {
             return Err(reader.malformed());
         }
@@ -109,7 +112,8 @@ impl Binary {
         &self.0.bytes
     }
 
-    /// The target that the code needs, with every required feature, such as `x86-64+avx+avx2`.
+    /// The target that the code needs, with every required feature, such as `x86-64+avx+avx2`. A
+    /// CPU's system is named, as in `x86-64-windows+avx`, unless both it and this machine's are Linux.
     pub fn target(&self) -> &str {
         &self.0.target
     }

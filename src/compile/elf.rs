@@ -10,7 +10,7 @@ use object::{
 };
 
 pub use super::dwarf::Origin;
-use super::target::Arch;
+use super::target::{Arch, system_suffix};
 use super::{Binary, Entry, Format, Signature, dwarf};
 use crate::error::{Error, Result, bail, error};
 
@@ -21,6 +21,20 @@ pub type Elf<'a> = ElfFile64<'a, LittleEndian>;
 
 pub fn is_elf(bytes: &[u8]) -> bool {
     bytes.starts_with(b"\x7fELF")
+}
+
+/// Refuses the native object formats of Windows and macOS, by their first bytes.
+pub fn refuse_other_formats(bytes: &[u8]) -> Result<()> {
+    let format = match bytes {
+        [0x64, 0x86 | 0xaa, ..] | [0, 0, 0xff, 0xff, ..] => "a COFF object",
+        [b'M', b'Z', ..] => "a Windows program or DLL",
+        [0xcf, 0xfa, 0xed, 0xfe, ..] | [0xca, 0xfe, 0xba, 0xbe, ..] => "a Mach-O file",
+        _ => return Ok(()),
+    };
+    bail!(
+        Unsupported,
+        "the file is {format}, but libtgrt loads only relocatable ELF objects, on every system; compile the source with `tgrt compile`"
+    )
 }
 
 /// The kind of processor that `bytes` are for, if they are an ELF file.
@@ -131,6 +145,10 @@ pub fn to_binary(bytes: &[u8], buffer_alignment: u64, origin: Origin) -> Result<
     let (file, arch) = aligned.parse()?;
     let entries = entries(&file, origin)?;
     let features = file.section_by_name(FEATURES_SECTION).and_then(|section| section.data().ok());
-    let target = format!("{arch}{}", String::from_utf8_lossy(features.unwrap_or_default()));
+    let target = format!(
+        "{arch}{}{}",
+        system_suffix(&file),
+        String::from_utf8_lossy(features.unwrap_or_default())
+    );
     Binary::new(&target, buffer_alignment, &entries, &[(Format::Elf, bytes)])
 }

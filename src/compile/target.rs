@@ -1,4 +1,5 @@
-//! Processors that code is compiled for: an architecture and a set of features.
+//! Processors that code is compiled for: an architecture, a set of features and, for a CPU, an
+//! operating system.
 //!
 //! The host's features are resolved here and passed to the compiler one by one. `-march=native`
 //! would describe the compiler's processor, which under an emulator is not ours, and would leave
@@ -6,9 +7,34 @@
 
 use std::fmt;
 
+use object::{Object, ObjectSection};
+
 use super::Language;
 use super::cpu_features::{AARCH64, Feature, X86_64};
 use crate::error::{Result, bail, error};
+use crate::os::System;
+
+/// Each system's name, which follows a CPU's in the name of a target.
+const SYSTEMS: [(System, &str); 3] =
+    [(System::Linux, "linux"), (System::Windows, "windows"), (System::MacOs, "macos")];
+
+/// The section that names an object's system. ELF has no field for Windows or macOS, so an object
+/// without this section is for Linux.
+pub(crate) const SYSTEM_SECTION: &str = ".tgrt.system";
+
+/// The contents of [`SYSTEM_SECTION`] as the suffix of a target's name, such as `-windows`.
+pub(crate) fn system_suffix<'a>(file: &impl Object<'a>) -> String {
+    let name = file.section_by_name(SYSTEM_SECTION).and_then(|section| section.data().ok());
+    name.map(|name| format!("-{}", String::from_utf8_lossy(name))).unwrap_or_default()
+}
+
+/// Splits a name such as `x86-64-v3-windows` into the processor and the system, if it has one.
+fn split_system(name: &str) -> (&str, Option<System>) {
+    let split = |&(system, suffix): &(System, &str)| {
+        Some((name.strip_suffix(suffix)?.strip_suffix('-')?, Some(system)))
+    };
+    SYSTEMS.iter().find_map(split).unwrap_or((name, None))
+}
 
 /// An instruction set. CPUs are known here, and each backend describes its own accelerators.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,7 +102,7 @@ impl Eq for Family {}
 impl Arch {
     pub const HOST: Self = if cfg!(target_arch = "x86_64") { Self::X86_64 } else { Self::Aarch64 };
 
-    /// The target triple that GNU tools and clang know.
+    /// The target triple that GNU tools and clang know. A CPU's is the one for Linux.
     pub fn triple(self) -> &'static str {
         match self {
             Self::X86_64 => "x86_64-linux-gnu",
@@ -133,13 +159,16 @@ impl fmt::Display for Arch {
 
 /// A processor to compile for.
 ///
-/// Its name is `native`, `x86-64`, `x86-64-v2`, `x86-64-v3`, `x86-64-v4` or `aarch64`, followed
-/// by any number of `+feature`, as in `aarch64+dotprod+fp16`. It may also be an NVIDIA GPU, such
+/// Its name is `native`, `x86-64`, `x86-64-v2`, `x86-64-v3`, `x86-64-v4` or `aarch64`. Then
+/// come `-linux`, `-windows` or `-macos` if the system is not this machine's, and any number of
+/// `+feature`, as in `aarch64-macos+dotprod+fp16`. It may also be an NVIDIA GPU, such
 /// as `sm_90` or `sm_90a`, or an AMD GPU, such as `gfx1100` or `gfx90a:sramecc+:xnack-`, or a
 /// Hexagon DSP with 128-byte HVX, from `hexagonv65` (also plain `hexagon`) to `hexagonv73`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Target {
     arch: Arch,
+    /// The system whose calling convention and C library a CPU's code uses. Unused for an accelerator.
+    system: System,
     /// A bit for each of `arch.features()`.
     features: u64,
     /// Whether to also tune for this machine's CPU model.
@@ -147,15 +176,23 @@ pub struct Target {
 }
 
 impl Target {
+    /// The flag that gives C's `long` 64 bits on Windows, as it has on the other systems.
+    pub(crate) const WIDE_LONG: &str = "-mlong64";
+
     /// This machine's processor, with every feature that it has.
     pub fn native() -> Self {
-        let all = Self { arch: Arch::HOST, features: u64::MAX, native: true };
+        let all = Self { arch: Arch::HOST, system: System::HOST, features: u64::MAX, native: true };
         all.keeping(|feature| (feature.on_host)())
     }
 
     /// An accelerator, which has no optional features.
     pub(crate) fn accelerator(family: &'static Family, model: u32) -> Self {
-        Self { arch: Arch::Accelerator(family, model), features: 0, native: false }
+        Self {
+            arch: Arch::Accelerator(family, model),
+            system: System::Linux,
+            features: 0,
+            native: false,
+        }
     }
 
     /// This target without the features that this major version of clang or LLVM does not know.
@@ -176,6 +213,45 @@ impl Target {
         self.arch
     }
 
+    pub(crate) fn system(&self) -> System {
+        self.system
+    }
+
+    pub(crate) fn system_name(&self) -> &'static str {
+        SYSTEMS.iter().find(|(system, _)| *system == self.system).map_or("", |(_, name)| name)
+    }
+
+    /// Whether both this target and this machine are Linux, so that a compiler's defaults suit it.
+    pub(crate) fn is_linux_on_linux(&self) -> bool {
+        self.system == System::Linux && System::HOST == System::Linux
+    }
+
+    /// A CPU's architecture and system, such as `x86-64-linux`.
+    pub(crate) fn explicit_name(&self) -> String {
+        format!("{}-{}", self.arch, self.system_name())
+    }
+
+    /// The architecture and the system in the name of a binary's target.
+    pub(crate) fn split_name(name: &str) -> (&str, System) {
+        let (arch, system) = split_system(name.split('+').next().unwrap_or_default());
+        (arch, system.unwrap_or(System::Linux))
+    }
+
+    /// Respells the name of a binary's target as `reader` needs it, if the target is a CPU with Linux.
+    /// Linux omits its own name, and the stored form is the one that Linux reads.
+    pub(crate) fn respell(name: &str, reader: System) -> String {
+        let features = name.find('+').map_or("", |start| &name[start..]);
+        match (Self::split_name(name), reader) {
+            ((arch @ ("x86-64" | "aarch64"), System::Linux), System::Linux) => {
+                format!("{arch}{features}")
+            }
+            ((arch @ ("x86-64" | "aarch64"), System::Linux), _) => {
+                format!("{arch}-linux{features}")
+            }
+            _ => name.into(),
+        }
+    }
+
     pub(crate) fn is_native(&self) -> bool {
         self.native
     }
@@ -192,19 +268,31 @@ impl Target {
 
     /// Checks that code for the target named `name` runs on this processor.
     pub(crate) fn check_runs(&self, name: &str) -> Result<()> {
-        let mut parts = name.split('+');
-        let arch = parts.next().unwrap_or_default();
+        let (arch, system) = Self::split_name(name);
         let runs = arch == self.arch.to_string()
             || matches!(self.arch, Arch::Accelerator(family, model) if (family.runs_code_for)(model, arch));
-        if !runs {
+        if system != self.system
+            && matches!(arch, "x86-64" | "aarch64")
+            && self.arch.family().is_none()
+        {
+            bail!(
+                Unsupported,
+                "the binary is for {arch}-{}, but this device is {}; compile it again",
+                Self { system, ..*self }.system_name(),
+                self.explicit_name()
+            );
+        }
+        if !runs || system != self.system {
             bail!(
                 Unsupported,
                 "the binary is for {arch}, but this device is {}; compile it again",
                 self.arch
             );
         }
-        let missing: Vec<_> =
-            parts.filter(|&needed| self.features().all(|feature| feature.name != needed)).collect();
+        let needed = name.split('+').skip(1);
+        let missing: Vec<_> = needed
+            .filter(|&needed| self.features().all(|feature| feature.name != needed))
+            .collect();
         if !missing.is_empty() {
             bail!(
                 Unsupported,
@@ -218,8 +306,15 @@ impl Target {
     /// Parses the lowercase name of a CPU target. Returns `None` if the name is not a CPU's.
     pub(crate) fn parse_cpu(name: &str) -> Result<Option<Self>> {
         let mut parts = name.split('+');
-        let first = |arch, count: u32| Self { arch, features: (1 << count) - 1, native: false };
-        let mut target = match parts.next().unwrap_or_default().replace('_', "-").as_str() {
+        let first = |arch, count: u32| Self {
+            arch,
+            system: System::HOST,
+            features: (1 << count) - 1,
+            native: false,
+        };
+        let head = parts.next().unwrap_or_default().replace('_', "-");
+        let (processor, system) = split_system(&head);
+        let mut target = match processor {
             "native" => Self::native(),
             "x86-64" | "x86-64-v1" | "amd64" => first(Arch::X86_64, 0),
             "x86-64-v2" => first(Arch::X86_64, 6),
@@ -227,6 +322,14 @@ impl Target {
             "x86-64-v4" => first(Arch::X86_64, 20),
             "aarch64" | "arm64" => first(Arch::Aarch64, 0),
             _ => return Ok(None),
+        };
+        target.system = match (target.arch, system.unwrap_or(System::HOST)) {
+            (Arch::Aarch64, System::Windows) if system.is_none() => System::Linux,
+            (Arch::Aarch64, System::Windows) => bail!(
+                InvalidArgument,
+                "there is no target {name:?}, since libtgrt supports Windows only on x86-64; use x86-64-windows"
+            ),
+            (_, system) => system,
         };
         let known = target.arch.features();
         for wanted in parts {
@@ -244,10 +347,13 @@ impl Target {
     }
 }
 
-/// The name with every feature spelled out, which parses back to the same features.
+/// The name with every feature spelled out, which parses back to the same system and features.
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", self.arch)?;
+        match self.arch.family().is_some() || self.is_linux_on_linux() {
+            true => write!(f, "{}", self.arch)?,
+            false => f.write_str(&self.explicit_name())?,
+        }
         self.features().try_for_each(|feature| write!(f, "+{}", feature.name))
     }
 }
@@ -274,8 +380,25 @@ mod tests {
     }
 
     #[test]
+    fn code_runs_only_on_its_own_system() {
+        let names =
+            ["x86-64-linux", "x86-64-windows", "x86-64-macos", "aarch64-linux", "aarch64-macos"];
+        for device in names {
+            assert_eq!(target(&target(device).to_string()), target(device));
+            for code in names {
+                let stored = Target::respell(&target(code).to_string(), System::Linux);
+                assert_eq!(stored, code.replace("-linux", ""));
+                assert_eq!(Target::respell(&stored, System::Windows), code);
+                assert_eq!(target(device).check_runs(&stored).is_ok(), device == code);
+            }
+        }
+        assert_eq!(target("x86-64-v3").system, System::HOST);
+        assert!(Target::parse_cpu("aarch64-windows").is_err());
+    }
+
+    #[test]
     fn missing_and_unknown_features_are_named() {
-        let older = target("x86-64-v2");
+        let older = target("x86-64-v2-linux");
         older.check_runs("x86-64+sse4.2").unwrap();
         let error = older.check_runs("x86-64+sse3+avx2+avx9000").unwrap_err().to_string();
         assert!(error.contains("lacks: avx2, avx9000;"), "{error}");

@@ -73,13 +73,30 @@ class _FunctionRenderer(TgrtRenderer):
 
 
 class CRenderer(_FunctionRenderer, cstyle.ClangRenderer):
-    """Renders C that accepts views at any offset, and avoids `__bf16`, which few compilers have."""
+    """Renders C that accepts views at any offset, and avoids `__bf16`, which few compilers have.
+
+    The source is the same for every system. It names no calling convention, and avoids `long`,
+    which has 32 bits on Windows and Hexagon.
+    """
 
     language = "c"
     flags: ClassVar[tuple[str, ...]] = ("-ffreestanding",)
-    type_map: ClassVar = {**cstyle.ClangRenderer.type_map, dtypes.bfloat16: "unsigned short"}
+    abi = ""
+    kernel_typedef = "void"
+    type_map: ClassVar = {
+        **cstyle.ClangRenderer.type_map,
+        dtypes.bfloat16: "unsigned short",
+        dtypes.int64: "long long",
+        dtypes.uint64: "unsigned long long",
+    }
     string_rewrite = (
-        PatternMatcher([(UPat.cvar("c").cast(dtypes.bfloat16), lambda c: _bfloat16_bits(c))])
+        PatternMatcher(
+            [
+                (UPat.cvar("c").cast(dtypes.bfloat16), lambda c: _bfloat16_bits(c)),
+                (UPat.cvar("c").cast(dtypes.int64), lambda c: f"{c.val}ll"),
+                (UPat.cvar("c").cast(dtypes.uint64), lambda c: f"{c.val % (1 << 64)}ull"),
+            ]
+        )
         + cstyle.ClangRenderer.string_rewrite
     )
 
@@ -92,31 +109,19 @@ class CRenderer(_FunctionRenderer, cstyle.ClangRenderer):
 
 
 class HexagonRenderer(CRenderer):
-    """Renders single-threaded C for Hexagon, where `long` has 32 bits."""
+    """Renders single-threaded C for Hexagon."""
 
     has_threads = False
     # tinygrad already unrolls by 128. If clang unrolls too, compiling a fill takes minutes.
     flags = (*CRenderer.flags, "-fno-unroll-loops")
-    type_map: ClassVar = {
-        **CRenderer.type_map,
-        dtypes.int64: "long long",
-        dtypes.uint64: "unsigned long long",
-    }
-    string_rewrite = (
-        PatternMatcher(
-            [
-                (UPat.cvar("c").cast(dtypes.int64), lambda c: f"{c.val}ll"),
-                (UPat.cvar("c").cast(dtypes.uint64), lambda c: f"{c.val % (1 << 64)}ull"),
-            ]
-        )
-        + CRenderer.string_rewrite
-    )
 
 
 class LLVMRenderer(_FunctionRenderer, llvmir.CPULLVMRenderer):
     """Renders LLVM IR that accepts views at any offset."""
 
     language = "llvm"
+    # The target decides the calling convention, whichever system renders the source.
+    abi = None
     _VECTOR_ACCESS = re.compile(r"^.*\b(?:load|store) (?:volatile )?<\d+ x .*$", re.MULTILINE)
 
     def render(self, uops: list[UOp]) -> str:

@@ -11,6 +11,7 @@ mod memory;
 mod scalars;
 mod stream;
 mod structs;
+mod systems;
 mod work_group_launch;
 
 use std::ffi::OsStr;

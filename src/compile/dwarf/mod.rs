@@ -20,7 +20,9 @@ use object::{
 };
 
 use super::signature::Element;
-use super::{Param, ParamKind, Signature};
+use super::target::system_suffix;
+use super::{Param, ParamKind, Signature, Target};
+use crate::os::System;
 
 type Bytes<'a> = EndianSlice<'a, LittleEndian>;
 type Die<'a> = gimli::DebuggingInformationEntry<Bytes<'a>>;
@@ -49,7 +51,10 @@ pub fn signatures<'a>(
     is_wanted: impl Fn(&str) -> bool,
 ) -> Result<HashMap<String, Signature>> {
     let section = |name: &str| relocated(file, name);
-    functions(section, file.architecture(), is_wanted, |types, die| types.signature(die, origin))
+    let (_, system) = Target::split_name(&system_suffix(file));
+    functions(section, file.architecture(), is_wanted, |types, die| {
+        types.signature(die, origin, system)
+    })
 }
 
 /// Calls `describe` on each function that `is_wanted`, and returns the results by symbol name.
@@ -189,7 +194,7 @@ impl<'a> Types<'a, '_> {
         self.layers(die).find(|layer| !is_typedef_or_qualifier(layer.tag()))
     }
 
-    fn signature(&self, function: &Die<'a>, origin: Origin) -> Result<Signature> {
+    fn signature(&self, function: &Die<'a>, origin: Origin, system: System) -> Result<Signature> {
         let children = self.children(function.offset())?;
         let declared: Vec<_> =
             children.iter().filter(|(tag, _)| *tag == dw::DW_TAG_formal_parameter).collect();
@@ -221,7 +226,7 @@ impl<'a> Types<'a, '_> {
             let die = &self.unit.entry(offset)?;
             let (name, type_name) =
                 (self.label(die).unwrap_or_default(), self.spell(die, MAX_DEPTH));
-            if let Some(param) = self.aggregate(die, origin) {
+            if let Some(param) = self.aggregate(die, origin, system) {
                 params.push(Param { name, type_name, ..param });
                 continue;
             }

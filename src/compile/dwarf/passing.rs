@@ -8,6 +8,7 @@ use object::Architecture;
 
 use super::{Die, MAX_DEPTH, Origin, Types, length, number};
 use crate::compile::{Param, ParamKind, Passing};
+use crate::os::System;
 
 /// The size of the largest struct that any calling convention passes in registers.
 const MAX_REGISTER_BYTES: u64 = 32;
@@ -66,7 +67,7 @@ fn is_aggregate(bare: &Die<'_>) -> bool {
 
 impl<'a> Types<'a, '_> {
     /// The parameter `die`, if it is a struct or union that can be passed.
-    pub(super) fn aggregate(&self, die: &Die<'a>, origin: Origin) -> Option<Param> {
+    pub(super) fn aggregate(&self, die: &Die<'a>, origin: Origin, system: System) -> Option<Param> {
         self.bare_type(die).filter(is_aggregate)?;
         // Before DWARF 5 an alignment may go unrecorded, and C++ has passing rules of its own.
         if self.unit.header.version() < 5 || !self.is_c() {
@@ -76,6 +77,7 @@ impl<'a> Types<'a, '_> {
         let layout = self.layout(die, MAX_DEPTH).filter(fits)?;
         let (size, scalars) = (layout.size, &layout.scalars);
         let passing = match self.architecture {
+            Architecture::X86_64 if system == System::Windows => Some(for_windows(size)),
             Architecture::X86_64 => for_x86_64(scalars, size),
             Architecture::Aarch64 => for_aarch64(scalars, size),
             _ => None,
@@ -206,7 +208,12 @@ fn for_x86_64(scalars: &[Scalar], size: u64) -> Option<Passing> {
     })
 }
 
-/// The AAPCS64 rule: a struct of up to four floats of one size uses one floating-point register for
+/// The Windows rule, which looks only at the size.
+fn for_windows(size: u64) -> Passing {
+    if matches!(size, 1 | 2 | 4 | 8) { Passing::Integers } else { Passing::Reference }
+}
+
+/// The AAPCS64 rule, which Apple shares: a struct of up to four floats of one size uses one floating-point register for
 /// each.
 fn for_aarch64(scalars: &[Scalar], size: u64) -> Option<Passing> {
     let width = u64::from(scalars.first()?.size);

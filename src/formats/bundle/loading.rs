@@ -5,11 +5,13 @@ use std::sync::Arc;
 
 use super::code::{self, Code};
 use super::container::{Container, Extent};
+use super::long;
 use super::manifest::{BundleTensor, Manifest, Options, Role};
 use crate::error::{Error, ErrorKind, Result, error};
 use crate::formats::placement::allocate_aligned;
+use crate::os::System;
 use crate::runtime::DeviceCore;
-use crate::{Binary, Buffer, CompileOptions, Device, Kernel, MapOptions};
+use crate::{Binary, Buffer, CompileOptions, Device, Kernel, Language, MapOptions};
 
 /// How to load a bundle. Start from the default, and set the fields that you need.
 #[derive(Clone, Copy, Debug, Default)]
@@ -135,12 +137,16 @@ fn load_kernels(
                 load_error.context("it keeps no source, and no stored binary suits this device")
             );
         };
-        uncompiled.push(Uncompiled {
-            index,
-            options: &module.options,
-            source: source.text(),
-            load_error,
-        });
+        let mut options = module.options.clone();
+        let language = match options.language {
+            Language::Native => device.info()?.languages.first().copied(),
+            stated => Some(stated),
+        };
+        if device.capabilities.runs_host_code && language == Some(Language::C) {
+            let flag = long::flag(System::HOST, source.text(), &code[index].binaries)?;
+            options.flags.extend(flag.map(String::from));
+        }
+        uncompiled.push(Uncompiled { index, options, source: source.text(), load_error });
     }
     for batch in uncompiled.chunk_by(|a, b| a.options == b.options) {
         for (module, binary) in batch.iter().zip(compile(batch, device)?) {
@@ -153,7 +159,7 @@ fn load_kernels(
 /// A module that must be compiled from source, because none of its binaries runs on the device.
 struct Uncompiled<'a> {
     index: usize,
-    options: &'a Options,
+    options: Options,
     source: &'a [u8],
     load_error: Error,
 }

@@ -28,7 +28,7 @@ pub struct Module {
 }
 
 /// How to compile a module's source.
-#[derive(Default, Deserialize, PartialEq, Eq)]
+#[derive(Clone, Default, Deserialize, PartialEq, Eq)]
 #[serde(default, deny_unknown_fields)]
 pub struct Options {
     #[serde(with = "LanguageName")]

@@ -10,6 +10,7 @@ mod code;
 mod container;
 mod instance;
 mod loading;
+mod long;
 mod manifest;
 mod recording;
 mod validation;

@@ -7,6 +7,7 @@
 
 use object::{Object, ObjectSection, SectionKind};
 
+use crate::backend::cpu::systems::Input;
 use crate::compile::c::Job;
 use crate::compile::elf::{self, Aligned, Origin};
 use crate::compile::passes::{alignment, generate_code, optimised_ir, unaligned, with_target};
@@ -31,28 +32,28 @@ const MOVES: [(&str, &str); 9] = [
     ("movntdqa", "movups"),
 ];
 
-/// Returns `binary`, which `job` compiled from `source`, or an equivalent that accepts any
+/// Returns `binary`, which `job` compiled from `input`, or an equivalent that accepts any
 /// alignment. If the caller set `buffer_alignment`, launches check that instead, and the code is
 /// left as it is.
 pub fn remove(
     binary: Binary,
     job: &Job<'_>,
-    (target, source): (&Target, &[u8]),
+    (target, input): (&Target, &Input),
     options: &CompileOptions,
 ) -> Result<Binary> {
     if target.arch() != Arch::X86_64 || options.buffer_alignment != 0 || !may_fault(&binary)? {
         return Ok(binary);
     }
     if !job.toolchain.is_clang {
-        let source = [assembler_macros().as_bytes(), source].concat();
-        let object = Job::new(target, &source, &options.flags, &[])?.run()?;
+        let source = [assembler_macros().as_bytes(), &input.source].concat();
+        let object = Job::new(target, &source, &input.flags, &[])?.run()?;
         return elf::to_binary(&object, 0, Origin::Ours);
     }
     let ir = optimised_ir(job)?;
     let (relaxed, mut entries) = (unaligned::allow(&ir), binary.entries().to_vec());
     // Some accesses have no unaligned form. Record their alignment, so that a launch can check it.
     alignment::require(&mut entries, &relaxed, unaligned::STRICT, WIDEST);
-    let flags = with_target(job, target, &options.flags).into_iter();
+    let flags = with_target(job, target, &input.flags).into_iter();
     let object = match relaxed == ir {
         true => binary.code(Format::Elf)?.into(),
         false => generate_code(&job.toolchain, flags, &relaxed)?.output,

@@ -6,7 +6,7 @@ mod bit_fields;
 use std::ffi::OsString;
 
 use super::lowering::CpuLowering;
-use crate::compile::c::Job;
+use super::systems::{self, Input};
 use crate::compile::{Binary, CompileOptions, Compiler, Language, Target};
 use crate::compile::{cache, elf, passes, portable};
 use crate::error::Result;
@@ -27,18 +27,19 @@ impl Compiler for CpuCompiler {
 }
 
 fn compile_c(target: &Target, source: &[u8], options: &CompileOptions) -> Result<Binary> {
-    let job = Job::new(target, source, &options.flags, &[])?;
+    let input = Input::new(target, source, &options.flags);
+    let job = input.job(target)?;
     let mut key = job.key("c");
     key.add(options.buffer_alignment.to_le_bytes()).add(passes::REVISION);
     cache::get_or_make(&key, || {
-        let object = job.run()?;
+        let object = systems::object(&job, target)?;
         let binary = elf::to_binary(&object, options.buffer_alignment, elf::Origin::Ours);
         let binary = binary.map_err(|cause| job.unusable(cause))?;
-        let binary = aligned_moves::remove(binary, &job, (target, source), options)?;
+        let binary = aligned_moves::remove(binary, &job, (target, &input), options)?;
         bit_fields::check(binary, |appended| {
-            let source = [source, appended.as_bytes()].concat();
-            let flags = [&options.flags[..], &bit_fields::FLAGS.map(OsString::from)].concat();
-            Job::new(target, &source, &flags, &[])?.run()
+            let source = [&input.source, appended.as_bytes()].concat();
+            let flags = [&input.flags[..], &bit_fields::FLAGS.map(OsString::from)].concat();
+            systems::object(&Input { source, flags, ..input }.job(target)?, target)
         })
     })
 }

@@ -4,6 +4,7 @@ use object::elf::*;
 
 use super::layout::STUB_SIZE;
 use super::{Fixup, Machine, RelocationError, signed, store};
+use crate::os::System;
 
 pub(super) static MACHINE: Machine = Machine {
     needs_got: |kind| {
@@ -41,9 +42,13 @@ fn apply(fixup: &Fixup, bytes: &mut [u8]) -> Result<(), RelocationError> {
             store::<4>(bytes, address.into())
         }
         R_X86_64_32S => store::<4>(bytes, signed(absolute(fixup.symbol), 32)?),
-        R_X86_64_PC32 => store::<4>(bytes, signed(relative(fixup.symbol), 32)?),
-        R_X86_64_PLT32 => {
-            let through_stub = |error| signed(relative(fixup.stub.ok_or(error)?), 32);
+        R_X86_64_PC32 | R_X86_64_PLT32 => {
+            // Code for Windows has no GOT, and takes the address of an import directly. Its imports
+            // are functions, so a stub's address serves, except for a weak one that is missing.
+            let is_function = fixup.kind == R_X86_64_PLT32
+                || System::HOST == System::Windows && fixup.symbol != 0;
+            let stub = fixup.stub.filter(|_| is_function);
+            let through_stub = |error| signed(relative(stub.ok_or(error)?), 32);
             store::<4>(bytes, signed(relative(fixup.symbol), 32).or_else(through_stub)?)
         }
         R_X86_64_PC64 => store::<8>(bytes, relative(fixup.symbol)),
@@ -92,6 +97,7 @@ mod tests {
     }
 
     #[test]
+    #[cfg(not(windows))]
     fn distant_data_is_refused_and_not_truncated() {
         assert!(matches!(
             apply(&fixup(R_X86_64_PC32, 8 << 30), &mut [0; 4]),

@@ -22,13 +22,15 @@ use crate::compile::{
 };
 use crate::error::{Error, Result, bail, error};
 use crate::log::log;
-use crate::os;
 use crate::os::helper::Answer;
+use crate::os::{self, System};
 pub(crate) use library::Library;
 pub(crate) use signature::Function;
 
 /// LLVM's number for the C calling convention.
 const C_CONVENTION: u32 = 0;
+/// Its number for `win64cc`, which is the C convention on Windows.
+const WINDOWS_CONVENTION: u32 = 79;
 
 /// Fails, saying what to install, unless IR can be compiled here.
 pub fn check_available() -> Result<()> {
@@ -59,13 +61,17 @@ fn compile(target: &Target, source: &[u8], options: &CompileOptions) -> Result<B
     let relaxed = str::from_utf8(source).ok().filter(|_| is_strict).map(passes::unaligned::allow);
     let source = relaxed.as_ref().map_or(source, String::as_bytes);
     let library = library::find()?;
+    // Older versions write Mach-O's relocations even into ELF, and then reject them.
+    if (target.arch(), target.system()) == (Arch::Aarch64, System::MacOs) && library.major < 19 {
+        bail!(Unavailable, "{library} cannot compile for aarch64-macos; install LLVM 19 or newer");
+    }
     // Features that this LLVM does not know are not used, and so not needed.
     let target = target.known_to_clang(library.major);
     let features: Vec<_> = target.features().map(|feature| feature.name).collect();
     let tuned = target.is_native() && target.arch() == Arch::X86_64;
     let mut request = Writer::default();
     request.u32(helper::COMPILE);
-    describe_machine(&mut request, target.arch(), &features);
+    describe_machine(&mut request, &target, &features);
     request.u32(tuned.into()).u32(level).u64(source.len() as u64);
 
     let mut key = Key::new("llvm");
@@ -76,7 +82,7 @@ fn compile(target: &Target, source: &[u8], options: &CompileOptions) -> Result<B
         let started = Instant::now();
         let answer = helper::ask(&library.path, &[&request.0, source])?;
         let (functions, object) = accept(&answer, &library, target.arch(), source)?;
-        let entries = entries(functions, object, target.arch())?;
+        let entries = entries(functions, object, &target)?;
         let code = [(Format::Elf, object)];
         let binary = Binary::new(&target.to_string(), options.buffer_alignment, &entries, &code)?;
         log!(Info, "compiled {} bytes of LLVM IR in {:.1?}", source.len(), started.elapsed());
@@ -93,10 +99,21 @@ fn level(flags: &[OsString]) -> Result<u32> {
 }
 
 /// Writes LLVM's names for the code generator, the triple, the processor and its features.
-fn describe_machine(request: &mut Writer, arch: Arch, features: &[&str]) {
+fn describe_machine(request: &mut Writer, target: &Target, features: &[&str]) {
+    let (arch, system) = (target.arch(), target.system());
     let (backend, triple, processor) = match accelerator(arch) {
         Some(llvm) => (llvm.code_generator, arch.triple(), arch.to_string()),
-        None if arch == Arch::X86_64 => ("X86", "x86_64-unknown-linux-gnu", "x86-64".into()),
+        None if arch == Arch::X86_64 => {
+            let triple = match system {
+                System::Linux => "x86_64-unknown-linux-gnu",
+                System::Windows => "x86_64-w64-windows-gnu-elf",
+                System::MacOs => "x86_64-unknown-unknown-elf",
+            };
+            ("X86", triple, "x86-64".into())
+        }
+        None if system == System::MacOs => {
+            ("AArch64", "arm64-apple-macosx11-elf", "apple-m1".into())
+        }
         None => ("AArch64", "aarch64-unknown-linux-gnu", "generic".into()),
     };
     let spell = |&feature: &&str| match feature {
@@ -134,15 +151,16 @@ fn accept<'a>(
     Ok(made)
 }
 
-fn entries(functions: Vec<Function>, object: &[u8], arch: Arch) -> Result<Vec<Entry>> {
+fn entries(functions: Vec<Function>, object: &[u8], target: &Target) -> Result<Vec<Entry>> {
     let entry = |function: Function| Entry { signature: function.signature(), name: function.name };
-    if let Some(llvm) = accelerator(arch) {
+    if let Some(llvm) = accelerator(target.arch()) {
         let kernels =
             functions.into_iter().filter(|function| function.convention == llvm.kernel_convention);
         return Ok(kernels.map(entry).collect());
     }
     let entry = |function: Function| match function.convention {
         C_CONVENTION => entry(function),
+        WINDOWS_CONVENTION if target.system() == System::Windows => entry(function),
         _ => Entry {
             name: function.name,
             signature: Signature::Unsupported("it does not have the C calling convention".into()),
