@@ -65,6 +65,7 @@ fn version_1_binaries_from_opencl_c_load_and_run_with_no_compiler() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_binary_written_from_the_documented_layout_loads() {
     sandbox!();
     let Some(gcc) = gcc() else { return };
@@ -105,6 +106,7 @@ fn the_version_length_and_checksum_are_checked() {
         ([STORED, b"\n"].concat(), InvalidArgument, "padded"),
         (storing(1).into(), InvalidArgument, "not a libtgrt binary"),
         (vec![], InvalidArgument, "0 bytes"),
+        #[cfg(target_os = "linux")]
         (std::fs::read("/bin/sh").unwrap(), Unsupported, "relocatable"),
     ];
     for (bytes, kind, phrase) in cases {
@@ -113,6 +115,7 @@ fn the_version_length_and_checksum_are_checked() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn named_targets_compile_with_no_device_and_record_their_features() {
     sandbox!();
     let source = "#include <stdint.h>\nvoid k(int32_t *out) { *out = 1; }";
@@ -175,6 +178,7 @@ fn a_binary_does_not_depend_on_where_it_was_made() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn either_disassembler_lists_either_architecture() {
     sandbox!();
     let tools = [

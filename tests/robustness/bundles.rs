@@ -7,6 +7,7 @@ use tgrt::{Arg, Buffer, Bundle, BundleOptions, Instance, Result, Role};
 
 use crate::binaries::with_new_checksum;
 use crate::kernel::*;
+#[cfg(target_os = "linux")]
 use crate::restrictions::{limit_file_size, make_fifo, mount_tmpfs};
 use crate::sandbox::*;
 
@@ -75,14 +76,19 @@ fn equal_blobs_are_stored_once_and_weights_can_be_mapped_privately() {
     assert_counts(&bundle);
     let weight = bundle.instantiate().unwrap().buffer(None, "weight").unwrap();
     let address = weight.host_pointer().unwrap().addr().get();
-    let maps = fs::read_to_string("/proc/self/maps").unwrap();
-    let mapping = maps.lines().find(|line| line.ends_with("/model")).unwrap();
-    let range: Vec<_> = mapping
-        .split([' ', '-'])
-        .take(2)
-        .map(|hex| usize::from_str_radix(hex, 16).unwrap())
-        .collect();
-    assert!((range[0]..range[1]).contains(&address) && address.is_multiple_of(512), "{mapping}");
+    if cfg!(target_os = "linux") {
+        let maps = fs::read_to_string("/proc/self/maps").unwrap();
+        let mapping = maps.lines().find(|line| line.ends_with("/model")).unwrap();
+        let range: Vec<_> = mapping
+            .split([' ', '-'])
+            .take(2)
+            .map(|hex| usize::from_str_radix(hex, 16).unwrap())
+            .collect();
+        assert!(
+            (range[0]..range[1]).contains(&address) && address.is_multiple_of(512),
+            "{mapping}"
+        );
+    }
     assert_fails(weight.write(0, b"mine"), InvalidArgument, &["read-only"]);
     // SAFETY: the weight is mapped and idle. A kernel that is wrong could do the same.
     unsafe { weight.host_pointer().unwrap().write(99) };
@@ -179,6 +185,7 @@ fn an_inconsistent_manifest_is_not_written() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_failed_write_keeps_the_old_file_and_a_successful_one_does_not_affect_loaded_bundles() {
     sandbox!();
     let (small, mut large) = (blobs([BASELINE; 2]), blobs([BASELINE; 2]));
@@ -243,6 +250,7 @@ fn no_copy_may_change_the_weights_that_instances_share() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_write_goes_through_a_link_and_keeps_the_mode() {
     use std::os::unix::fs::{PermissionsExt, symlink};
     sandbox!();
