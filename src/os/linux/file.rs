@@ -1,13 +1,19 @@
-//! Files that live only in memory. The rest is in [`crate::os::unix::file`].
+//! Files that live only in memory, and the folder for caches. The rest is in [`crate::os::unix::file`].
 
 use std::ffi::CStr;
 use std::fs::File;
 use std::io::{self, Write};
+use std::path::PathBuf;
 
 use rustix::fs::{MemfdFlags, OFlags};
 
 use super::descriptor::above_standard;
 pub use crate::os::unix::file::*;
+
+/// The folder for the user's caches.
+pub fn cache_folder() -> Option<PathBuf> {
+    cache_folder_or(".cache")
+}
 
 /// A file that has no name and is deleted with its last descriptor.
 pub(super) fn in_memory(label: &CStr) -> io::Result<File> {

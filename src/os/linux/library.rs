@@ -30,8 +30,7 @@ pub fn loaded_with_prefix(prefix: &str) -> Option<OsString> {
     let mut paths = Vec::<OsString>::new();
     // SAFETY: the callback takes a pointer to such a list.
     unsafe { libc::dl_iterate_phdr(Some(add_path), (&raw mut paths).cast()) };
-    let matches = |name: &OsStr| name.as_bytes().starts_with(prefix.as_bytes());
-    paths.into_iter().find(|path| Path::new(path).file_name().is_some_and(matches))
+    first_with_prefix(paths, prefix)
 }
 
 /// The folders and files whose contents decide which library a bare name means.

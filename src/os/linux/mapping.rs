@@ -1,15 +1,31 @@
-//! Brings a mapped file into memory, and copies to and from it without the risk of `SIGBUS`.
+//! Maps a range of a file into memory, and copies to and from it without the risk of `SIGBUS`.
 
+use std::fs::File;
 use std::io;
+use std::ptr::NonNull;
 
-use memmap2::Advice;
+use memmap2::{Advice, MmapRaw};
 use rustix::mm::MlockFlags;
 
 use super::storage::transfer_all;
-pub use crate::os::unix::mapping::Mapping;
-use crate::os::unix::mapping::copy_through_pipe;
+use crate::os::unix::mapping::{self, copy_through_pipe, explain_fault};
+
+pub struct Mapping(MmapRaw);
 
 impl Mapping {
+    /// As [`mapping::map`].
+    pub fn new(file: &File, offset: u64, size: usize, shared: bool) -> io::Result<Self> {
+        let map = mapping::map(file, offset, size, shared)?;
+        // Only some file systems support this advice, and a failure is harmless.
+        let _ = map.advise(Advice::HugePage);
+        Ok(Self(map))
+    }
+
+    pub fn start(&self) -> NonNull<u8> {
+        // SAFETY: a mapping is never at address zero.
+        unsafe { NonNull::new_unchecked(self.0.as_mut_ptr()) }
+    }
+
     /// Reads every page into memory. `MAP_POPULATE` would copy each page of a private mapping.
     pub fn prefault(&self) -> io::Result<()> {
         match self.0.advise(Advice::PopulateRead) {
@@ -48,10 +64,7 @@ pub unsafe fn copy(destination: *mut u8, source: *const u8, size: usize) -> io::
     });
     // Some sandboxes and emulators lack that call.
     // SAFETY: as above.
-    copied.or_else(|_| unsafe { copy_through_pipe(destination, source, size) }).map_err(|cause| {
-        match cause.raw_os_error() {
-            Some(libc::EFAULT) => io::Error::other("the file has shrunk, or cannot be read"),
-            _ => cause,
-        }
-    })
+    copied
+        .or_else(|_| unsafe { copy_through_pipe(destination, source, size) })
+        .map_err(explain_fault)
 }

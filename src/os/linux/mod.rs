@@ -26,3 +26,9 @@ pub mod storage;
 
 use super::unix::descriptor;
 pub use super::unix::{child, fork, is_transient, publish, text, thread};
+
+// Most of the macOS port makes only POSIX calls, so its unit tests run here too.
+#[cfg(test)]
+#[allow(dead_code, unused_imports)]
+#[path = "../macos/mod.rs"]
+mod macos;

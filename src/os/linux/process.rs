@@ -4,17 +4,15 @@
 //! `SIGPIPE`, and one that writes a lot cannot deadlock. A tool's children are killed when the tool
 //! exits, times out or is cancelled, and when the host ends.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, RawFd};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::access_log::{self, AccessLog};
-use super::child::{self, Child, Command};
+use super::child::{Child, Command};
 use super::descriptor::CloseOnFork;
 use super::file;
 use super::kill_switch::KillSwitch;
@@ -130,12 +128,11 @@ pub fn inheritance() -> io::Result<Vec<u8>> {
     let is_privilege =
         |line: &&[u8]| PRIVILEGES.iter().any(|name| line.starts_with(name.as_bytes()));
     text.extend(status.split_inclusive(|&byte| byte == b'\n').filter(is_privilege).flatten());
-    for place in [".", "/", "/proc/thread-self/ns/mnt"] {
-        let info = std::fs::metadata(place)?;
-        text.extend([info.dev(), info.ino()].map(u64::to_le_bytes).as_flattened());
-    }
-    for (name, value) in child::environment() {
-        text.extend([name.as_bytes(), b"=", value.as_bytes(), b"\0"].concat());
-    }
+    text.extend(folders_and_variables(&[".", "/", "/proc/thread-self/ns/mnt"])?);
     Ok(text)
+}
+
+/// Resolves `name` as a shell would.
+pub fn find_program(name: &OsStr) -> Option<PathBuf> {
+    find_in(search_path, name)
 }

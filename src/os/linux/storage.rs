@@ -2,8 +2,7 @@
 //! [`crate::os::unix::storage`].
 
 use std::ffi::OsStr;
-use std::fs::File;
-use std::hash::{BuildHasher, RandomState};
+pub use std::fs::File;
 use std::io::{self, IoSlice, IoSliceMut};
 use std::ops::Range;
 use std::os::fd::{AsRawFd, OwnedFd};
@@ -13,6 +12,7 @@ use rustix::fs::FallocateFlags;
 use rustix::io::{DupFlags, Errno, ReadWriteFlags, retry_on_intr};
 
 use super::file;
+pub use super::file::native_handle;
 pub use crate::os::unix::storage::*;
 
 /// Space is reserved in steps: in tmpfs a signal undoes an unfinished `fallocate`, so a long call
@@ -22,6 +22,15 @@ const RESERVE_STEP: u64 = 16 << 20;
 /// Where `shm_open` keeps the object called `name`.
 pub fn shared_memory_path(name: &OsStr) -> PathBuf {
     Path::new("/dev/shm").join(name)
+}
+
+pub fn remove(path: &Path) -> io::Result<()> {
+    std::fs::remove_file(path)
+}
+
+/// Flushes everything that was written to storage, including writes through mappings.
+pub fn flush(file: &File) -> io::Result<()> {
+    file.sync_data()
 }
 
 /// Makes `old`'s descriptor a copy of `new`'s, in one step and keeping its number.
@@ -80,18 +89,11 @@ fn append_zeros(file: &File, goal: u64) -> io::Result<()> {
 /// This tries non-blocking reads of single bytes, since `mincore` and `cachestat` need write
 /// permission. A miss loads that page, so the offsets are random.
 pub fn seems_cached(file: &File, ranges: &[Range<u64>]) -> bool {
-    let random = RandomState::new();
-    let probe = |number: usize| {
-        let choice = random.hash_one(number);
-        let range = &ranges[(number * ranges.len() + (choice >> 32) as usize % ranges.len()) / 4];
-        let offset = range.start + choice % (range.end - range.start);
+    samples_are_cached(ranges, |offset| {
         let mut byte = [0];
         let byte = &mut [IoSliceMut::new(&mut byte)];
         // Linux 5.9 and 5.10 report a miss as the end of the file.
         let read = rustix::io::preadv2(file, byte, offset, ReadWriteFlags::NOWAIT);
         !matches!(read, Err(Errno::AGAIN) | Ok(0))
-    };
-    // Probe each quarter once. Two misses count as not cached, because a fast drive can
-    // complete a read at once and so look like a hit.
-    (0..4).filter(|&number| !probe(number)).nth(1).is_none()
+    })
 }

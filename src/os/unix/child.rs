@@ -1,8 +1,8 @@
 //! Starts and reaps child processes.
 //!
 //! `std::process::Command` can pass extra descriptors only after a `fork`, whose cost grows with
-//! the host's size, so this calls `posix_spawn` directly. Each child leads its own process group,
-//! and starts with default signal handling.
+//! the host's size, so this calls `posix_spawn` directly. Each child leads its own process group
+//! or joins another child's, and starts with default signal handling.
 
 use std::ffi::{CString, OsStr, OsString, c_char};
 use std::mem::MaybeUninit;
@@ -54,6 +54,8 @@ pub struct Command<'a> {
     pub descriptors: Vec<(BorrowedFd<'a>, RawFd)>,
     /// Descriptors of the host that the child must not inherit.
     pub to_close: Vec<RawFd>,
+    /// The process group to join, whose leader is not reaped before this child.
+    pub group: Option<Pid>,
 }
 
 impl<'a> Command<'a> {
@@ -64,7 +66,14 @@ impl<'a> Command<'a> {
         descriptors: impl IntoIterator<Item = BorrowedFd<'a>>,
     ) -> Self {
         let descriptors = descriptors.into_iter().zip(0..).collect();
-        Self { program, args, variables: environment(), descriptors, to_close: Vec::new() }
+        Self {
+            program,
+            args,
+            variables: environment(),
+            descriptors,
+            to_close: Vec::new(),
+            group: None,
+        }
     }
 
     pub fn spawn(self) -> io::Result<Child> {
@@ -96,6 +105,7 @@ impl<'a> Command<'a> {
             libc::posix_spawnattr_setsigmask(attributes, signals.as_ptr());
             libc::sigfillset(signals.as_mut_ptr());
             libc::posix_spawnattr_setsigdefault(attributes, signals.as_ptr());
+            libc::posix_spawnattr_setpgroup(attributes, Pid::as_raw(self.group));
             libc::posix_spawnattr_setflags(attributes, flags as libc::c_short);
             let placed = copies.iter().map(|(fd, number)| {
                 libc::posix_spawn_file_actions_adddup2(actions, fd.as_raw_fd(), *number)
@@ -120,7 +130,7 @@ impl<'a> Command<'a> {
             status
         };
         if status == 0 {
-            Ok(Child(Pid::from_raw(pid)))
+            Ok(Child { id: Pid::from_raw(pid), group: self.group })
         } else {
             Err(io::Error::from_raw_os_error(status))
         }
@@ -128,26 +138,30 @@ impl<'a> Command<'a> {
 }
 
 /// A running process. Dropping it before it has ended kills its whole group.
-pub struct Child(Option<Pid>);
+pub struct Child {
+    id: Option<Pid>,
+    /// The group that the process joined, if it does not lead its own.
+    group: Option<Pid>,
+}
 
 impl Child {
     /// The process's id, until it is reaped.
     pub fn id(&self) -> Option<Pid> {
-        self.0
+        self.id
     }
 
     /// Reaps the process if it has ended.
     pub fn try_wait(&mut self) -> Option<Exit> {
-        let Some(id) = self.0 else { return Some(Exit::Unknown) };
+        let Some(id) = self.id else { return Some(Exit::Unknown) };
         let exit = match retry_on_intr(|| waitpid(Some(id), WaitOptions::NOHANG)) {
             Ok(None) => return None,
             Ok(Some((_, status))) => exit_from_status(status.as_raw() as u32),
             Err(_) => Exit::Unknown,
         };
-        self.0 = None;
+        self.id = None;
         if exit.failed() {
             // Kill its orphaned children. The group's id cannot be reused while any of them lives.
-            let _ = kill_process_group(id, Signal::KILL);
+            let _ = kill_process_group(self.group.unwrap_or(id), Signal::KILL);
         }
         Some(exit)
     }
@@ -158,8 +172,8 @@ impl Drop for Child {
         // If the host has reaped the process, its id may have been reused and must not be
         // signalled.
         self.try_wait();
-        if let Some(id) = self.0 {
-            let _ = kill_process_group(id, Signal::KILL);
+        if let Some(id) = self.id {
+            let _ = kill_process_group(self.group.unwrap_or(id), Signal::KILL);
             let _ = retry_on_intr(|| waitpid(Some(id), WaitOptions::empty()));
         }
     }

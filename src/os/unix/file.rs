@@ -4,19 +4,20 @@ use std::fs::{self, File};
 use std::io::{self, Read, Seek};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{DirBuilderExt, FileExt, FileTypeExt, MetadataExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use rustix::fs::{Mode, OFlags};
+use rustix::fs::{Mode, OFlags, RawMode};
 use rustix::io::retry_on_intr;
 use rustix::process::Resource;
 
 use super::descriptor::above_standard;
 
 /// Opens a file without blocking on a FIFO, and never as descriptor 0, 1 or 2.
-pub fn open_with_mode(path: &Path, flags: OFlags, mode: u32) -> io::Result<File> {
+pub fn open_with_mode(path: &Path, flags: OFlags, mode: RawMode) -> io::Result<File> {
     let flags = flags | OFlags::CLOEXEC | OFlags::NONBLOCK | OFlags::NOCTTY;
+    let mode = Mode::from_raw_mode(mode);
     // On a network or FUSE file system, a signal can interrupt the call.
-    let opened = retry_on_intr(|| rustix::fs::open(path, flags, Mode::from_raw_mode(mode)))?;
+    let opened = retry_on_intr(|| rustix::fs::open(path, flags, mode))?;
     above_standard(opened)
 }
 
@@ -73,6 +74,14 @@ pub fn list(folder: &Path) -> io::Result<Vec<fs::DirEntry>> {
 /// Creates a folder, and its parents, that only this user can access.
 pub fn create_private_folder(path: &Path) -> io::Result<()> {
     fs::DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// The folder for the user's caches: the one that `XDG_CACHE_HOME` names, or else `usual` in the home
+/// folder.
+pub fn cache_folder_or(usual: &str) -> Option<PathBuf> {
+    let absolute =
+        |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(usual)))
 }
 
 /// Nanoseconds since 1970 of the last change to a file's contents or metadata.

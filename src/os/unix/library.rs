@@ -1,6 +1,6 @@
 //! Shared libraries that are loaded on first use.
 
-use std::ffi::{CStr, OsStr, c_void};
+use std::ffi::{CStr, OsStr, OsString, c_void};
 use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -58,6 +58,12 @@ impl Library {
 fn unavailable(cause: libloading::Error) -> Error {
     let detail = std::error::Error::source(&cause).map(ToString::to_string);
     error!(Unavailable, "{}", detail.unwrap_or_else(|| cause.to_string()))
+}
+
+/// The first of `paths` whose file name starts with `prefix`.
+pub fn first_with_prefix(paths: Vec<OsString>, prefix: &str) -> Option<OsString> {
+    let matches = |name: &OsStr| name.as_bytes().starts_with(prefix.as_bytes());
+    paths.into_iter().find(|path| Path::new(path).file_name().is_some_and(matches))
 }
 
 /// The real path of the library or program that `address` lies in.

@@ -4,13 +4,14 @@ use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 
-use super::child::Child;
+use super::child::{self, Child};
 use super::file;
 use crate::os::cancel;
 use crate::os::outcome::{Exit, MAX_LOG};
@@ -66,6 +67,19 @@ fn read_some(pipe: &File, log: &mut Vec<u8>, timeout: Duration) -> io::Result<bo
     Ok(size > 0)
 }
 
+/// The part of a child's inheritance that is the identities of `places` and the environment.
+pub fn folders_and_variables(places: &[&str]) -> io::Result<Vec<u8>> {
+    let mut text = Vec::new();
+    for place in places {
+        let info = std::fs::metadata(place)?;
+        text.extend([info.dev(), info.ino()].map(u64::to_le_bytes).as_flattened());
+    }
+    for (name, value) in child::environment() {
+        text.extend([name.as_bytes(), b"=", value.as_bytes(), b"\0"].concat());
+    }
+    Ok(text)
+}
+
 /// The folders that are searched for programs.
 pub fn search_path() -> Vec<PathBuf> {
     let path = std::env::var_os("PATH").unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
@@ -75,8 +89,8 @@ pub fn search_path() -> Vec<PathBuf> {
         .collect()
 }
 
-/// Resolves `name` as a shell would.
-pub fn find_program(name: &OsStr) -> Option<PathBuf> {
+/// Resolves `name` as a shell would, in the folders that `search_path` lists.
+pub fn find_in(search_path: fn() -> Vec<PathBuf>, name: &OsStr) -> Option<PathBuf> {
     if name.as_bytes().contains(&b'/') {
         return Some(without_leading_dash(name.into())).filter(|path| file::is_executable(path));
     }

@@ -11,7 +11,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
-use rustix::fs::OFlags;
+use rustix::fs::{OFlags, RawMode};
 
 use super::file::{check_size_limit, open_with_mode};
 use super::storage;
@@ -38,7 +38,7 @@ pub fn durably(path: &Path, fill: impl Fn(&File) -> io::Result<()>) -> io::Resul
     replace(&path, if old.is_some() { 0o600 } else { 0o666 }, |file| {
         old.as_ref().map_or(Ok(()), |old| copy_owner_and_mode(file, old))?;
         fill(file)?;
-        file.sync_all()
+        storage::sync(file)
     })?;
     storage::sync_name(&path)
 }
@@ -56,7 +56,7 @@ fn copy_owner_and_mode(file: &File, old: &Metadata) -> io::Result<()> {
     }
 }
 
-fn replace(path: &Path, mode: u32, fill: impl Fn(&File) -> io::Result<()>) -> io::Result<()> {
+fn replace(path: &Path, mode: RawMode, fill: impl Fn(&File) -> io::Result<()>) -> io::Result<()> {
     path.parent().ok_or(io::ErrorKind::InvalidInput)?;
     let usual = path.with_added_extension("partial.tmp");
     remove_if_abandoned(&usual);
@@ -100,7 +100,7 @@ fn claim<T>(usual: &Path, create: impl Fn(&Path) -> io::Result<T>) -> io::Result
     }
 }
 
-fn create_locked(name: &Path, mode: u32) -> io::Result<File> {
+fn create_locked(name: &Path, mode: RawMode) -> io::Result<File> {
     let file = open_with_mode(name, OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL, mode)?;
     // Before the file is locked, another writer may remove it as abandoned.
     if matches!(file.try_lock(), Err(TryLockError::WouldBlock)) || storage::is_deleted(&file) {

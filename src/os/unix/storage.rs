@@ -2,16 +2,21 @@
 //! none raises a signal.
 
 use std::fs::{self, File, FileType};
+use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Seek, SeekFrom};
+use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::Path;
 
 use rustix::fs::OFlags;
-use rustix::io::{Errno, retry_on_intr};
+use rustix::io::retry_on_intr;
 
 use super::file;
 use crate::os::storage::{Access, Identity, shrunk};
+
+/// The most bytes that one call reads or writes. macOS refuses 2 GiB or more with `EINVAL`.
+pub const MAX_TRANSFER: usize = 1 << 30;
 
 /// Opens `path`, and also returns whether the file was created. Nothing is created through a link.
 pub fn open(path: &Path, Access { write, private }: Access) -> io::Result<(File, bool)> {
@@ -38,6 +43,16 @@ pub fn unseekable_kind(kind: FileType) -> Option<&'static str> {
     }
 }
 
+/// The identity of the file that `path` leads to, and its [`unseekable_kind`].
+pub fn identify(path: &Path) -> io::Result<(Identity, Option<&'static str>)> {
+    fs::metadata(path).map(|info| (identity(&info), unseekable_kind(info.file_type())))
+}
+
+/// As [`identify`], for an open file.
+pub fn describe(file: &File) -> io::Result<(Identity, Option<&'static str>)> {
+    file.metadata().map(|info| (identity(&info), unseekable_kind(info.file_type())))
+}
+
 pub fn identity(info: &fs::Metadata) -> Identity {
     (info.dev(), info.ino())
 }
@@ -53,17 +68,36 @@ pub fn is_block_device(file: &File) -> bool {
 
 /// The current size of a file or block device.
 pub fn size(mut file: &File) -> io::Result<u64> {
+    #[cfg(target_os = "macos")]
+    if is_block_device(file) {
+        return disk_size(file);
+    }
     file.seek(SeekFrom::End(0))
+}
+
+/// On macOS, seeking to the end of a block device gives 0.
+#[cfg(target_os = "macos")]
+fn disk_size(disk: &File) -> io::Result<u64> {
+    use rustix::ioctl::{Getter, ioctl, opcode};
+    // SAFETY: these are `DKIOCGETBLOCKSIZE` and `DKIOCGETBLOCKCOUNT`, with their types.
+    unsafe {
+        let size = ioctl(disk, Getter::<{ opcode::read::<u32>(b'd', 24) }, u32>::new())?;
+        let count = ioctl(disk, Getter::<{ opcode::read::<u64>(b'd', 25) }, u64>::new())?;
+        Ok(count.saturating_mul(size.into()))
+    }
 }
 
 /// Refuses a size that cannot fit. An attempt would fill the disk, and some file systems do not
 /// release a partial allocation.
 pub fn check_room(file: &File, size: u64) -> io::Result<()> {
-    let Some(disk) = rustix::fs::fstatvfs(file).ok().filter(|disk| disk.f_blocks > 0) else {
-        return Ok(());
-    };
+    #[cfg(target_os = "linux")]
+    let disk = rustix::fs::fstatvfs(file).map(|it| (it.f_blocks, it.f_bavail, it.f_frsize));
+    // On macOS, `fstatvfs` counts blocks in 32 bits.
+    #[cfg(target_os = "macos")]
+    let disk = rustix::fs::fstatfs(file).map(|it| (it.f_blocks, it.f_bavail, it.f_bsize.into()));
+    let Ok((1.., free_blocks, block_size)) = disk else { return Ok(()) };
     let needed = size.saturating_sub(file.metadata()?.blocks().saturating_mul(512));
-    let free = disk.f_bavail.saturating_mul(disk.f_frsize);
+    let free = free_blocks.saturating_mul(block_size);
     if needed > free {
         let message = format!("no space left: it needs {needed} more bytes, and {free} are free");
         return Err(io::Error::new(io::ErrorKind::StorageFull, message));
@@ -71,15 +105,46 @@ pub fn check_room(file: &File, size: u64) -> io::Result<()> {
     Ok(())
 }
 
+/// Makes a file's contents and metadata durable.
+pub fn sync(file: &File) -> io::Result<()> {
+    // On macOS, `fsync` leaves data in the drive's cache, so this is `F_FULLFSYNC`. Network file
+    // systems lack that command.
+    match file.sync_all() {
+        Err(cause)
+            if cfg!(target_os = "macos")
+                && matches!(
+                    cause.raw_os_error(),
+                    Some(libc::ENOTSUP | libc::ENOTTY | libc::EINVAL)
+                ) =>
+        {
+            Ok(retry_on_intr(|| rustix::fs::fsync(file))?)
+        }
+        outcome => outcome,
+    }
+}
+
 /// Makes the name of a new file durable, where its folder can be opened and synced.
 pub fn sync_name(path: &Path) -> io::Result<()> {
     match std::path::absolute(path)?.parent().map(file::open_for_reading) {
-        Some(Ok(folder)) => match retry_on_intr(|| rustix::fs::fsync(&folder)) {
-            Err(Errno::INVAL) => Ok(()),
-            outcome => Ok(outcome?),
+        Some(Ok(folder)) => match sync(&folder) {
+            Err(cause) if cause.raw_os_error() == Some(libc::EINVAL) => Ok(()),
+            outcome => outcome,
         },
         _ => Ok(()),
     }
+}
+
+/// Whether `is_cached` holds for most of four random offsets in `ranges`, none of which is empty.
+pub fn samples_are_cached(ranges: &[Range<u64>], is_cached: impl Fn(u64) -> bool) -> bool {
+    let random = RandomState::new();
+    let probe = |number: usize| {
+        let choice = random.hash_one(number);
+        let range = &ranges[(number * ranges.len() + (choice >> 32) as usize % ranges.len()) / 4];
+        is_cached(range.start + choice % (range.end - range.start))
+    };
+    // Probe each quarter once. Two misses count as not cached, because a fast drive can
+    // complete a read at once and so look like a hit.
+    (0..4).filter(|&number| !probe(number)).nth(1).is_none()
 }
 
 /// Calls `transfer` with the number of bytes done, until all `size` are. Retries after `EINTR`.
@@ -104,7 +169,12 @@ pub unsafe fn read(file: &File, offset: u64, destination: *mut u8, size: usize) 
     // SAFETY: the caller promises that the rest of the destination is writable.
     transfer_all(size, |done| unsafe {
         let at = (offset + done as u64) as i64;
-        libc::pread(file.as_raw_fd(), destination.add(done).cast(), size - done, at)
+        libc::pread(
+            file.as_raw_fd(),
+            destination.add(done).cast(),
+            MAX_TRANSFER.min(size - done),
+            at,
+        )
     })
 }
 
@@ -122,6 +192,6 @@ pub unsafe fn write(file: &File, offset: u64, source: *const u8, size: usize) ->
     // SAFETY: the caller promises that the rest of the source is readable.
     transfer_all(size, |done| unsafe {
         let at = (offset + done as u64) as i64;
-        libc::pwrite(file.as_raw_fd(), source.add(done).cast(), size - done, at)
+        libc::pwrite(file.as_raw_fd(), source.add(done).cast(), MAX_TRANSFER.min(size - done), at)
     })
 }
