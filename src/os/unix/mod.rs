@@ -4,6 +4,7 @@ pub mod child;
 pub mod descriptor;
 pub mod file;
 pub mod fork;
+pub mod helper;
 pub mod library;
 pub mod mapping;
 pub mod memory;
