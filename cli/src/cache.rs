@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::io::{ErrorKind, Write};
-use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use tgrt::DiskCache;
@@ -36,7 +35,7 @@ pub fn run(options: Options, out: &mut impl Write) -> Result {
             writeln!(out, "path   {folder}\nsize   {}\nlimit  {limit}", total(&cache.files()?))?;
         }
         Some(Action::Path) => {
-            out.write_all(&[cache.path().as_os_str().as_bytes(), b"\n"].concat())?
+            out.write_all(&[cache.path().as_os_str().as_encoded_bytes(), b"\n"].concat())?
         }
         Some(Action::Clear) => {
             let files = cache.files()?;

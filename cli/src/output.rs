@@ -2,14 +2,24 @@
 
 use std::fs::{self, File, Metadata};
 use std::io::{self, Write};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
 /// Whether two paths refer to the same file, through symbolic or hard links.
 pub fn is_same_file(a: &Path, b: &Path) -> bool {
-    let identity = |path| fs::metadata(path).ok().map(|info| (info.dev(), info.ino()));
     identity(a).is_some_and(|a| Some(a) == identity(b))
+}
+
+#[cfg(unix)]
+fn identity(path: &Path) -> Option<impl PartialEq> {
+    use std::os::unix::fs::MetadataExt;
+    fs::metadata(path).ok().map(|info| (info.dev(), info.ino()))
+}
+
+/// This opens the file, which on other systems would block on a FIFO.
+#[cfg(windows)]
+fn identity(path: &Path) -> Option<impl PartialEq> {
+    same_file::Handle::from_path(path).ok()
 }
 
 /// Atomically replaces the contents of `path`. Follows symbolic links, and keeps the file's mode.

@@ -1,10 +1,10 @@
 //! `tgrt run`: runs a bundle's function once, with `.npy` files as inputs and outputs. All
 //! arguments and inputs are checked before a device is opened.
 
+use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::Write;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use tgrt::{Arg, Bundle, BundleTensor, Instance, Role};
@@ -48,6 +48,9 @@ pub fn run(options: Options, out: &mut impl Write) -> Result {
     let variables = assign(Role::Variable, &ports(Role::Variable), &options.variable)?;
     let variables = variables.into_iter().map(read_variable).collect::<Result<PerTensor<_>>>()?;
     let sources: Vec<_> = files.iter().map(|file| Path::new(file.1)).collect();
+    if cfg!(any(windows, target_os = "macos")) {
+        check_distinct(&ports(Role::Output))?;
+    }
     let place = |tensor| Ok((tensor, destination(&options, tensor, &sources)?));
     let outputs = ports(Role::Output).into_iter().map(place).collect::<Result<PerTensor<_>>>()?;
     let inputs = files.into_iter().map(read_input).collect::<Result<PerTensor<_>>>()?;
@@ -94,13 +97,18 @@ fn assign<'a>(
     let mut values = vec![None; ports.len()];
     for text in given {
         let value_of = |(index, name): (usize, &&String)| {
-            Some((index, text.as_bytes().strip_prefix(name.as_bytes())?.strip_prefix(b"=")?))
+            Some((
+                index,
+                text.as_encoded_bytes().strip_prefix(name.as_bytes())?.strip_prefix(b"=")?,
+            ))
         };
         let found = names.iter().enumerate().filter_map(value_of).min_by_key(|entry| entry.1.len());
         let (index, value) = found.ok_or_else(|| {
             format!("--{noun} {text:?} does not begin with NAME=, where NAME is one of {names:?}")
         })?;
-        if values[index].replace(OsStr::from_bytes(value)).is_some() {
+        // SAFETY: these bytes of an `OsStr` start after an ASCII character.
+        let value = unsafe { OsStr::from_encoded_bytes_unchecked(value) };
+        if values[index].replace(value).is_some() {
             return Err(format!("the {noun} {:?} is given twice", names[index]).into());
         }
     }
@@ -132,14 +140,38 @@ fn read_input<'a>(
     Ok((tensor, read().map_err(failed)?))
 }
 
-/// A tensor's name is untrusted. Characters that would turn it into a path or a hidden file are
-/// escaped as `%XX`.
+/// A tensor's name is untrusted. Characters that would turn it into a path, a hidden file or a
+/// device are escaped as `%XX`.
 fn file_name(name: &str) -> String {
+    let reserved = if cfg!(windows) { r#"/%\:*?"<>|"# } else { "/%" };
+    let escapes_first = name.starts_with('.') || (cfg!(windows) && is_windows_device(name));
     let escape = |(at, c): (usize, char)| {
-        let is_special = matches!(c, '/' | '%') || c.is_ascii_control() || (at, c) == (0, '.');
+        let is_special = reserved.contains(c) || c.is_ascii_control() || (at == 0 && escapes_first);
         if is_special { format!("%{:02X}", c as u8) } else { c.into() }
     };
     name.char_indices().map(escape).chain([".npy".into()]).collect()
+}
+
+/// Whether Windows takes a file of this name, with any extension, for a device.
+fn is_windows_device(name: &str) -> bool {
+    let stem = name.split('.').next().unwrap_or_default().trim_end().to_ascii_uppercase();
+    let port = stem.strip_prefix("COM").or(stem.strip_prefix("LPT"));
+    ["CON", "PRN", "AUX", "NUL", "CONIN$", "CONOUT$"].contains(&&*stem)
+        || port.is_some_and(|digit| digit.parse().is_ok_and(char::is_numeric))
+}
+
+/// Refuses outputs that would overwrite each other where file names ignore case.
+fn check_distinct(outputs: &[&BundleTensor]) -> Result {
+    let mut seen = HashMap::new();
+    for BundleTensor { name, .. } in outputs {
+        if let Some(other) = seen.insert(name.to_lowercase(), name) {
+            return Err(format!(
+                "the outputs {other:?} and {name:?} would be one file on this system; rename one"
+            )
+            .into());
+        }
+    }
+    Ok(())
 }
 
 fn destination(options: &Options, tensor: &BundleTensor, inputs: &[&Path]) -> Result<PathBuf> {

@@ -24,6 +24,9 @@ static ACTIVE_CALLS: ProcessLocal<AtomicUsize> = ProcessLocal::new(AtomicUsize::
 pub fn watch() {
     extern "C" fn close() {
         EXITING.store(true, SeqCst);
+        if fork::is_terminating() {
+            return;
+        }
         let started = Instant::now();
         while ACTIVE_CALLS.get().load(SeqCst) > 0 && started.elapsed() < EXIT_TIMEOUT {
             std::thread::sleep(Duration::from_micros(200));

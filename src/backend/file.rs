@@ -5,17 +5,17 @@
 //! fails gives an error instead of `SIGBUS`.
 
 use std::fmt;
-use std::fs::{self, File};
+use std::fs;
 use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use crate::error::{Error, Result, bail, error};
-use crate::os;
+use crate::os::System;
 use crate::os::direct::DirectReads;
 use crate::os::mapping::Mapping;
-use crate::os::storage::{self, Access, Identity};
+use crate::os::storage::{self, Access, File, Identity};
 use crate::threads::sync::locked;
 
 pub struct OpenFile {
@@ -46,8 +46,8 @@ pub struct MapOptions {
 /// Identifies the file at `path`, or returns `None` if there is none. Fails for a dangling link,
 /// and for something that is not a file, such as a pipe.
 pub(super) fn identify(path: &Path) -> Result<Option<Identity>> {
-    match fs::metadata(path) {
-        Ok(info) => check_kind(path, &info).map(Some),
+    match storage::identify(path) {
+        Ok(found) => check_kind(path, found).map(Some),
         Err(cause) => match fs::read_link(path) {
             Ok(target) if cause.kind() == io::ErrorKind::NotFound => {
                 bail!(NotFound, "{path:?} is a dangling link: {target:?} does not exist")
@@ -57,10 +57,13 @@ pub(super) fn identify(path: &Path) -> Result<Option<Identity>> {
     }
 }
 
-fn check_kind(path: &Path, info: &fs::Metadata) -> Result<Identity> {
-    match storage::unseekable_kind(info.file_type()) {
+fn check_kind(
+    path: &Path,
+    (identity, unseekable_kind): (Identity, Option<&str>),
+) -> Result<Identity> {
+    match unseekable_kind {
         Some(kind) => bail!(InvalidArgument, "{path:?} is {kind}, not a file"),
-        None => Ok(storage::identity(info)),
+        None => Ok(identity),
     }
 }
 
@@ -70,7 +73,7 @@ impl OpenFile {
         let purpose = if access.write { " for writing" } else { "" };
         let failed = |cause| Error::os(format_args!("cannot open {path:?}{purpose}"), cause);
         let (file, is_name_new) = storage::open(path, access).map_err(failed)?;
-        let identity = check_kind(path, &file.metadata().map_err(failed)?)?;
+        let identity = check_kind(path, storage::describe(&file).map_err(failed)?)?;
         let durability = Mutex::new(Durability { is_name_new, failure: None });
         Ok((Self { file, path: path.into(), identity, durability }, is_name_new))
     }
@@ -119,7 +122,7 @@ impl OpenFile {
     pub(super) fn flush(&self) -> Result<()> {
         let mut state = locked(&self.durability);
         if state.failure.is_none() {
-            let mut outcome = self.file.sync_data();
+            let mut outcome = storage::flush(&self.file);
             if std::mem::take(&mut state.is_name_new) {
                 outcome = outcome.and(storage::sync_name(&self.path));
             }
@@ -148,7 +151,7 @@ impl OpenFile {
     }
 
     pub(super) fn native_handle(&self) -> u64 {
-        os::file::native_handle(&self.file)
+        storage::native_handle(&self.file)
     }
 
     pub fn seems_cached(&self, ranges: &[Range<u64>]) -> bool {
@@ -180,11 +183,14 @@ impl OpenFile {
         }
         let mapping = Mapping::new(&self.file, offset, size, shared).map_err(failed)?;
         if options.lock && size > 0 {
+            let advice = match System::HOST {
+                System::Windows => "lock less, or close other programs",
+                _ => "raise RLIMIT_MEMLOCK (ulimit -l)",
+            };
             mapping.lock().map_err(|cause| {
                 error!(
                     OutOfMemory,
-                    "cannot lock {size} bytes of {:?} in memory: {cause}; raise RLIMIT_MEMLOCK (ulimit -l)",
-                    self.path
+                    "cannot lock {size} bytes of {:?} in memory: {cause}; {advice}", self.path
                 )
             })?;
         }

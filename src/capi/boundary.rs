@@ -24,10 +24,22 @@ fn with_last_error<T>(access: impl Fn(&RefCell<Option<CString>>) -> T) -> T {
 /// Runs the body of an export, and reports an error or a panic as a status.
 #[inline(always)]
 pub fn boundary(body: impl FnOnce() -> Result<()>) -> tg_status {
+    if crate::os::fork::is_terminating() {
+        return too_late();
+    }
     match catch_panic(body) {
         Ok(()) => TG_OK,
         Err(error) => report(&error),
     }
+}
+
+/// Fails a call from a DLL that is being unloaded at exit. The workers are gone by then, and may
+/// have left any lock held, including the log's.
+#[cold]
+fn too_late() -> tg_status {
+    let message = c"the process is exiting, and the library's threads have been stopped";
+    with_last_error(|last| last.replace(Some(message.into())));
+    ErrorKind::Unavailable as tg_status
 }
 
 /// Logs `error`, stores it for `tg_last_error`, and returns its status.

@@ -1,12 +1,12 @@
 //! The one interface to the operating system and the processor.
 //!
-//! - `linux/` has the system calls. A port adds a folder beside it and selects it as `system`
-//!   below.
+//! - `linux/`, `macos/` and `windows/` have the system calls, and `unix/` has those that the first
+//!   two share. One of the three is selected as `system` below.
 //! - `arch/` has the assembly, and whatever else depends on the processor.
 //! - The other files are the same on every system.
 //!
 //! A port must supply each name that this file imports from `system`, and these, which the shared
-//! files use: `c_runtime`, `file::change_time`, `fork::count_forks`, `memory::Stack` and, on
+//! files use: `c_runtime`, `file::id_and_change_time`, `fork::count_forks`, `memory::Stack` and, on
 //! aarch64, `aarch64_features`. The comments in `linux/` state the contracts.
 //!
 //! The interface exposes no descriptor, error number or signal number. The exception is `fastrpc`,
@@ -14,9 +14,11 @@
 
 // A build with fewer devices uses only part of the interface.
 #![cfg_attr(
-    not(all(feature = "cuda", feature = "hip", feature = "dsp", feature = "disk")),
+    not(all(feature = "cuda", feature = "hip", dsp_devices, feature = "disk")),
     allow(unused_imports)
 )]
+// Only Linux uses all of the shared files.
+#![cfg_attr(not(target_os = "linux"), allow(dead_code))]
 
 #[cfg(not(any(
     all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")),
@@ -50,7 +52,8 @@ mod outcome;
 mod process_local;
 mod stamp;
 
-#[cfg(feature = "dsp")]
+pub use arch::call;
+#[cfg(dsp_devices)]
 pub use system::fastrpc;
 pub use system::is_transient;
 
@@ -71,11 +74,6 @@ impl System {
     };
 }
 
-/// Calls to C functions whose signatures are known only at run time.
-pub mod call {
-    pub use super::arch::{FLOATS, INTEGERS, REGISTERS, SKIPS_LEFTOVER_REGISTERS, call};
-}
-
 /// Executable memory.
 pub mod code {
     pub use super::system::code::CodeRegion;
@@ -93,7 +91,7 @@ pub mod direct {
 }
 
 /// The process that simulates a DSP.
-#[cfg(feature = "dsp")]
+#[cfg(dsp_devices)]
 pub mod emulator {
     pub use super::system::emulator::EmulatorProcess;
 }
@@ -101,22 +99,43 @@ pub mod emulator {
 /// Files and folders.
 pub mod file {
     pub use super::stamp::Stamp;
+    #[cfg(windows)]
+    pub use super::system::file::cache_folder;
     pub use super::system::file::{
         check_size_limit, create, create_private_folder, is_executable, is_stream_device, list,
-        native_handle, open_for_reading, write_at, write_stderr,
+        open_for_reading, write_at, write_stderr,
     };
+
+    /// The user's folder for caches.
+    #[cfg(unix)]
+    pub fn cache_folder() -> Option<std::path::PathBuf> {
+        let absolute = |name| {
+            std::env::var_os(name).map(std::path::PathBuf::from).filter(|path| path.is_absolute())
+        };
+        absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")))
+    }
 }
 
 /// `fork` and `exit`. On a system without `fork`, `generation` is always 0.
 pub mod fork {
     pub use super::process_local::ProcessLocal;
+    #[cfg(windows)]
+    pub use super::system::fork::is_terminating;
     pub use super::system::fork::{at_exit, generation};
+
+    /// Whether the system has stopped all other threads, whatever locks they held. Only Windows
+    /// runs code after that.
+    #[cfg(unix)]
+    #[inline(always)]
+    pub const fn is_terminating() -> bool {
+        false
+    }
 }
 
 /// Waiting on a word of memory.
 pub mod futex {
     pub use super::system::futex::{wait, wake};
-    #[cfg(feature = "dsp")]
+    #[cfg(dsp_devices)]
     pub use super::system::futex::{wait_shared, wake_shared};
 }
 
@@ -142,7 +161,7 @@ pub mod mapping {
 /// Anonymous memory.
 pub mod memory {
     pub use super::system::memory::{HUGE_PAGE, HugePages, page_size, physical_size};
-    #[cfg(feature = "dsp")]
+    #[cfg(dsp_devices)]
     pub use super::system::shared_pages::SharedPages;
 }
 
@@ -165,10 +184,36 @@ pub mod publish {
 pub mod storage {
     use std::io;
 
+    #[cfg(windows)]
+    pub use super::system::storage::{File, describe, flush, identify, native_handle, remove};
     pub use super::system::storage::{
-        identity, is_block_device, is_deleted, open, read, replace, reserve, seems_cached,
-        shared_memory_path, size, sync_name, unseekable_kind, write,
+        is_block_device, is_deleted, open, read, replace, reserve, seems_cached,
+        shared_memory_path, size, sync_name, write,
     };
+    #[cfg(unix)]
+    pub use files::*;
+
+    #[cfg(unix)]
+    mod files {
+        pub use std::fs::{File, remove_file as remove};
+        use std::io;
+
+        use super::Identity;
+        pub use crate::os::system::file::native_handle;
+        use crate::os::system::storage::{identity, unseekable_kind};
+
+        pub fn identify(path: &std::path::Path) -> io::Result<(Identity, Option<&'static str>)> {
+            path.metadata().map(|info| (identity(&info), unseekable_kind(info.file_type())))
+        }
+
+        pub fn describe(file: &File) -> io::Result<(Identity, Option<&'static str>)> {
+            file.metadata().map(|info| (identity(&info), unseekable_kind(info.file_type())))
+        }
+
+        pub fn flush(file: &File) -> io::Result<()> {
+            file.sync_data()
+        }
+    }
 
     /// Identifies a file: its file system, and its number in that file system.
     pub type Identity = (u64, u64);
@@ -195,9 +240,12 @@ pub mod text {
 
 /// Threads.
 pub mod thread {
+    #[cfg(windows)]
+    pub use super::system::thread::cores;
     pub use super::system::thread::with_builder;
 
     /// How many threads can run at once, given the process's affinity and CPU quota.
+    #[cfg(unix)]
     pub fn cores() -> usize {
         std::thread::available_parallelism().map_or(1, usize::from)
     }

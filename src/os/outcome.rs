@@ -52,6 +52,10 @@ impl fmt::Display for Exit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Code(code) => write!(f, "exited with status {code}"),
+            // Windows' exception codes are negative, and are known by their hexadecimal form.
+            Self::Killed(Cause { kind, number: number @ ..0, .. }) => {
+                write!(f, "was killed by {kind} {number:#x}")
+            }
             Self::Killed(cause) => write!(f, "was killed by {} {}", cause.kind, cause.number),
             Self::TimedOut(limit) => {
                 write!(f, "was stopped after {limit:?} (TGRT_COMPILE_TIMEOUT)")

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use super::system::{file, storage};
+use super::system;
 
 /// The metadata that changes when a file is edited or replaced.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,8 +17,18 @@ pub struct Stamp {
 }
 
 impl Stamp {
+    /// The stamp of the file at `path`, whose metadata is `info`.
+    #[cfg_attr(unix, allow(unused_variables))]
+    pub fn new(path: &Path, info: &fs::Metadata) -> Self {
+        #[cfg(unix)]
+        let (id, changed) = (system::storage::identity(info).1, system::file::change_time(info));
+        #[cfg(windows)]
+        let (id, changed) = system::file::id_and_change_time(path, info);
+        Self { id, size: info.len(), changed }
+    }
+
     pub fn of(path: &Path) -> Option<Self> {
-        fs::metadata(path).ok().as_ref().map(Self::from)
+        fs::metadata(path).ok().map(|info| Self::new(path, &info))
     }
 
     pub fn change_time(self) -> SystemTime {
@@ -33,6 +43,6 @@ impl Stamp {
 
 impl From<&fs::Metadata> for Stamp {
     fn from(info: &fs::Metadata) -> Self {
-        Self { id: storage::identity(info).1, size: info.len(), changed: file::change_time(info) }
+        Self::new("".as_ref(), info)
     }
 }

@@ -85,6 +85,10 @@ pub fn flush() {
 
 /// Flushes the trace, and stops it so that the exit cannot kill a worker partway through a write.
 extern "C" fn finish_at_exit() {
+    // A thread that the system has stopped would never release the lock.
+    if fork::is_terminating() && TRACE.get().try_lock().is_err() {
+        return;
+    }
     let mut running = locked(TRACE.get());
     if let Some(Err(error)) = running.take().map(|mut trace| trace.flush()) {
         log!(Warn, "{error}");

@@ -5,7 +5,8 @@ use crate::backend::gpu::device::LazyDriver;
 use crate::backend::gpu::driver::{Driver, open_library};
 use crate::backend::gpu::vendor::{DriverQuirks, Vendor};
 use crate::compile::Language;
-use crate::error::Result;
+use crate::error::{Result, bail};
+use crate::os::System;
 use crate::settings;
 
 pub static DRIVER: LazyDriver = LazyDriver::new(load);
@@ -18,7 +19,13 @@ const QUIRKS: DriverQuirks = DriverQuirks {
 };
 
 fn load() -> Result<Driver> {
-    let name = settings::CUDA_LIB.get().unwrap_or_else(|| "libcuda.so.1".into());
+    let usual = if System::HOST == System::Windows { "nvcuda.dll" } else { "libcuda.so.1" };
+    let name = match settings::CUDA_LIB.get() {
+        None if System::HOST == System::MacOs => {
+            bail!(Unavailable, "NVIDIA has no driver for macOS; open CL for this machine's GPU")
+        }
+        chosen => chosen.unwrap_or_else(|| usual.into()),
+    };
     let library = open_library(&[name], "install the NVIDIA driver or set TGRT_CUDA_LIB")?;
     // SAFETY: the library is the CUDA driver.
     let (cuda, api, graphs) = unsafe {

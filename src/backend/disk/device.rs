@@ -1,7 +1,6 @@
 //! A path as a device. It opens the file on demand, and remembers which files a sync must flush.
 
 use std::ffi::OsStr;
-use std::fs;
 use std::path::PathBuf;
 use std::ptr::NonNull;
 use std::sync::{Arc, Mutex, Weak};
@@ -105,7 +104,7 @@ impl Disk {
         let (file, is_new) = self.file(files, true)?;
         file.reserve(size).inspect_err(|_| {
             if is_new {
-                let _ = fs::remove_file(&self.path);
+                let _ = storage::remove(&self.path);
             }
         })?;
         files.close_deleted();
@@ -171,7 +170,7 @@ impl Device for Disk {
         if !self.is_shared_memory {
             bail!(Unsupported, "{:?} is a file, and only shared memory can be unlinked", self.path);
         }
-        fs::remove_file(&self.path)
+        storage::remove(&self.path)
             .map_err(|cause| Error::os(format_args!("cannot unlink {:?}", self.path), cause))?;
         locked(&self.files).close_deleted();
         Ok(())

@@ -8,8 +8,8 @@ use crate::backend::gpu::device::LazyDriver;
 use crate::backend::gpu::driver::{Driver, open_library};
 use crate::backend::gpu::vendor::{DriverQuirks, Vendor};
 use crate::compile::Language;
-use crate::error::Result;
-use crate::os::library;
+use crate::error::{Result, bail};
+use crate::os::{System, library};
 use crate::settings;
 
 pub static DRIVER: LazyDriver = LazyDriver::new(load);
@@ -23,21 +23,40 @@ const QUIRKS: DriverQuirks = DriverQuirks {
 };
 
 /// Returns the libraries to try, in order.
-fn candidates() -> Vec<OsString> {
+fn candidates() -> Result<Vec<OsString>> {
     // Two runtimes in one process cannot share memory or streams, so prefer one that is loaded.
     // PyTorch bundles its own, under a name that the dynamic loader would not match with ours.
-    let chosen = settings::HIP_LIB.get().or_else(|| library::loaded_with_prefix("libamdhip64"));
-    if let Some(chosen) = chosen {
-        return vec![chosen];
+    let prefix = if System::HOST == System::Windows { "amdhip64" } else { "libamdhip64" };
+    if let Some(chosen) = settings::HIP_LIB.get().or_else(|| library::loaded_with_prefix(prefix)) {
+        return Ok(vec![chosen]);
     }
-    let names = ["libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5", "libamdhip64.so"];
-    let rocm = std::env::var_os("ROCM_PATH").unwrap_or_else(|| "/opt/rocm".into());
-    let installed = Path::new(&rocm).join("lib/libamdhip64.so");
-    names.into_iter().map(OsString::from).chain([installed.into()]).collect()
+    let (names, installed): (&[_], Vec<_>) = match System::HOST {
+        System::Linux => {
+            let rocm = std::env::var_os("ROCM_PATH").unwrap_or_else(|| "/opt/rocm".into());
+            let names =
+                &["libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5", "libamdhip64.so"];
+            (names, vec![Path::new(&rocm).join("lib/libamdhip64.so")])
+        }
+        // The display driver puts the runtime in System32, and the HIP SDK has a copy.
+        System::Windows => {
+            let names = &["amdhip64_7.dll", "amdhip64_6.dll", "amdhip64.dll"];
+            let sdk = std::env::var_os("HIP_PATH").map(|sdk| Path::new(&sdk).join("bin"));
+            let sdk = sdk.filter(|folder| folder.is_absolute());
+            (names, sdk.iter().flat_map(|folder| names.map(|name| folder.join(name))).collect())
+        }
+        System::MacOs => {
+            bail!(Unavailable, "AMD has no HIP runtime for macOS; open CL for this machine's GPU")
+        }
+    };
+    Ok(names.iter().map(OsString::from).chain(installed.into_iter().map(OsString::from)).collect())
 }
 
 fn load() -> Result<Driver> {
-    let library = open_library(&candidates(), "install ROCm's HIP runtime or set TGRT_HIP_LIB")?;
+    let advice = match System::HOST {
+        System::Windows => "install AMD's display driver or set TGRT_HIP_LIB",
+        _ => "install ROCm's HIP runtime or set TGRT_HIP_LIB",
+    };
+    let library = open_library(&candidates()?, advice)?;
     // SAFETY: the library is the HIP runtime.
     let (hip, api, graphs) = unsafe {
         (Hip::find(&library)?, api::find_api(&library)?, api::find_graph_api(&library).ok())

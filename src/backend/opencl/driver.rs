@@ -7,11 +7,23 @@ use once_cell::race::OnceBox;
 
 use crate::backend::exit;
 use crate::error::{Result, bail, error};
-use crate::os::fork;
 use crate::os::library::Library;
+use crate::os::{System, fork};
 use crate::settings;
 
-const SONAME: &str = "libOpenCL.so.1";
+/// The name by which opencl3 asks for the ICD loader.
+const LOADER: &str = match System::HOST {
+    System::Linux => "libOpenCL.so.1",
+    System::Windows => "OpenCL.dll",
+    System::MacOs => "/System/Library/Frameworks/OpenCL.framework/OpenCL",
+};
+const ADVICE: &str = match System::HOST {
+    System::Linux => {
+        "install an ICD loader (ocl-icd-libopencl1) and a driver (such as pocl-opencl-icd), or set TGRT_CL_LIB"
+    }
+    System::Windows => "install your GPU's driver, which includes OpenCL, or set TGRT_CL_LIB",
+    System::MacOs => "this version of macOS has no OpenCL; open CPU instead",
+};
 
 /// Returns the ICD loader's functions. If loading fails, the next call tries again.
 pub fn load() -> Result<&'static cl3::OpenClRuntime> {
@@ -28,27 +40,25 @@ pub fn load() -> Result<&'static cl3::OpenClRuntime> {
     }
     cl3::load_library()
         .as_ref()
-        .map_err(|cause| error!(Unavailable, "cannot load {SONAME}: {cause}"))
+        .map_err(|cause| error!(Unavailable, "cannot load {LOADER}: {cause}"))
 }
 
-/// Opens the ICD loader before opencl3 does. opencl3 asks for it by its soname, and so gets the
-/// library that is opened here.
+/// Opens the ICD loader before opencl3 does. opencl3 asks for it by its name, and so gets the
+/// library that is opened here. Its own search would include the working folder on Windows.
 fn open_library() -> Result<Library> {
-    let path = settings::CL_LIB.get().unwrap_or_else(|| SONAME.into());
-    let library = Library::open(&path).map_err(|cause| {
-        error!(Unavailable, "{cause}; install an ICD loader (ocl-icd-libopencl1) and a driver (such as pocl-opencl-icd), or set TGRT_CL_LIB")
-    })?;
+    let path = settings::CL_LIB.get().unwrap_or_else(|| LOADER.into());
+    let library = Library::open(&path).map_err(|cause| error!(Unavailable, "{cause}; {ADVICE}"))?;
     let entry = |library: &Library| {
         // SAFETY: the symbol is only compared.
         unsafe { library.get::<*const c_void>("clGetPlatformIDs") }.ok()
     };
     if entry(&library).is_none()
-        || Library::open(SONAME.as_ref()).ok().and_then(|by_name| entry(&by_name))
+        || Library::open(LOADER.as_ref()).ok().and_then(|by_name| entry(&by_name))
             != entry(&library)
     {
         bail!(
             Unavailable,
-            "TGRT_CL_LIB is {path:?}, which is not a {SONAME}, or the process has loaded a different one already; unset it, or set it to that library"
+            "TGRT_CL_LIB is {path:?}, which is not a {LOADER}, or the process has loaded a different one already; unset it, or set it to that library"
         );
     }
     Ok(library)
