@@ -99,21 +99,10 @@ pub mod emulator {
 /// Files and folders.
 pub mod file {
     pub use super::stamp::Stamp;
-    #[cfg(windows)]
-    pub use super::system::file::cache_folder;
     pub use super::system::file::{
-        check_size_limit, create, create_private_folder, is_executable, is_stream_device, list,
-        open_for_reading, write_at, write_stderr,
+        cache_folder, check_size_limit, create, create_private_folder, is_executable,
+        is_stream_device, list, open_for_reading, write_at, write_stderr,
     };
-
-    /// The user's folder for caches.
-    #[cfg(unix)]
-    pub fn cache_folder() -> Option<std::path::PathBuf> {
-        let absolute = |name| {
-            std::env::var_os(name).map(std::path::PathBuf::from).filter(|path| path.is_absolute())
-        };
-        absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")))
-    }
 }
 
 /// `fork` and `exit`. On a system without `fork`, `generation` is always 0.
@@ -184,36 +173,10 @@ pub mod publish {
 pub mod storage {
     use std::io;
 
-    #[cfg(windows)]
-    pub use super::system::storage::{File, describe, flush, identify, native_handle, remove};
     pub use super::system::storage::{
-        is_block_device, is_deleted, open, read, replace, reserve, seems_cached,
-        shared_memory_path, size, sync_name, write,
+        File, describe, flush, identify, is_block_device, is_deleted, native_handle, open, read,
+        remove, replace, reserve, seems_cached, shared_memory_path, size, sync_name, write,
     };
-    #[cfg(unix)]
-    pub use files::*;
-
-    #[cfg(unix)]
-    mod files {
-        pub use std::fs::{File, remove_file as remove};
-        use std::io;
-
-        use super::Identity;
-        pub use crate::os::system::file::native_handle;
-        use crate::os::system::storage::{identity, unseekable_kind};
-
-        pub fn identify(path: &std::path::Path) -> io::Result<(Identity, Option<&'static str>)> {
-            path.metadata().map(|info| (identity(&info), unseekable_kind(info.file_type())))
-        }
-
-        pub fn describe(file: &File) -> io::Result<(Identity, Option<&'static str>)> {
-            file.metadata().map(|info| (identity(&info), unseekable_kind(info.file_type())))
-        }
-
-        pub fn flush(file: &File) -> io::Result<()> {
-            file.sync_data()
-        }
-    }
 
     /// Identifies a file: its file system, and its number in that file system.
     pub type Identity = (u64, u64);

@@ -10,8 +10,8 @@ use crate::backend::file::{self, OpenFile};
 use crate::backend::{AllocOptions, Device, DeviceInfo, Launch, Memory, Module, Stream};
 use crate::compile::{Binary, CompileOptions};
 use crate::error::{Error, Result, bail, error};
-use crate::os;
 use crate::os::storage::{self, Access};
+use crate::os::{self, System};
 use crate::threads::sync::locked;
 
 pub fn open(suffix: Option<&OsStr>) -> Result<Box<dyn Device>> {
@@ -83,7 +83,10 @@ impl Disk {
     /// been replaced or removed, existing buffers keep the old file and new buffers get the new
     /// one.
     fn file(&self, files: &mut Files, write: bool) -> Result<(Arc<OpenFile>, bool)> {
-        let (at_path, current) = (file::identify(&self.path)?, files.current.upgrade());
+        let at_path = file::identify(&self.path)?;
+        // macOS identifies shared memory only by its name, which may have been reused.
+        let has_identity = !(self.is_shared_memory && System::HOST == System::MacOs);
+        let current = files.current.upgrade().filter(|_| has_identity);
         if let Some(current) = current.clone().filter(|file| Some(file.identity) == at_path)
             && (!write || files.is_writable(&current))
         {

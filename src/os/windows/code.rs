@@ -35,6 +35,10 @@ impl CodeRegion {
         self.pages.start()
     }
 
+    pub fn data_start(&self) -> *mut u8 {
+        self.start().wrapping_add(self.code_size)
+    }
+
     /// Whether code can be added to a page that already holds some.
     pub fn shares_pages(&self) -> bool {
         false

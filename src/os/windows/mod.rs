@@ -9,6 +9,7 @@ pub mod direct;
 pub mod file;
 pub mod fork;
 pub mod futex;
+pub mod helper;
 pub mod library;
 pub mod mapping;
 pub mod memory;
@@ -22,28 +23,6 @@ pub mod spare;
 pub mod storage;
 pub mod text;
 pub mod thread;
-
-pub mod helper {
-    use std::io;
-
-    pub enum HelperProcess {}
-
-    impl HelperProcess {
-        pub const REQUIREMENTS: &str = "another operating system";
-
-        pub fn start(_: &std::ffi::CStr, _: &[u8], _: &[std::ffi::OsString]) -> io::Result<Self> {
-            Err(io::ErrorKind::Unsupported.into())
-        }
-
-        pub fn ask(
-            &mut self,
-            _: &[&[u8]],
-            _: std::time::Duration,
-        ) -> io::Result<crate::os::outcome::Answer> {
-            match *self {}
-        }
-    }
-}
 
 use std::ffi::OsStr;
 use std::io;
