@@ -1,6 +1,7 @@
 //! Compiles C to a relocatable object, with clang or gcc.
 
 use std::ffi::OsString;
+use std::path::Path;
 use std::time::Instant;
 
 use super::cache::Key;
@@ -8,7 +9,7 @@ use super::cpu_features::Feature;
 use super::target::Arch;
 pub use super::target_flags::target_flags;
 use super::toolchain::{self, Toolchain};
-use super::{Target, elf};
+use super::{Target, elf, reported, search, zig};
 use crate::error::{Error, Result, error};
 use crate::log::log;
 use crate::os::{self, process};
@@ -17,7 +18,7 @@ use crate::os::{self, process};
 pub type Header = (&'static str, &'static str);
 
 /// The virtual folder in which the compiler finds those headers.
-const HEADER_FOLDER: &str = "/libtgrt/include";
+pub(super) const HEADER_FOLDER: &str = "/libtgrt/include";
 
 /// One run of the C compiler: the program, its arguments and its input.
 pub struct Job<'a> {
@@ -36,15 +37,27 @@ impl<'a> Job<'a> {
         flags: &'a [OsString],
         headers: &'a [Header],
     ) -> Result<Self> {
-        let toolchain = toolchain::find(target.arch())?;
+        Ok(Self::with(search::find(target.arch(), 0)?, target, source, flags, headers))
+    }
+
+    /// As [`new`](Self::new), with a compiler that the caller has chosen.
+    pub(super) fn with(
+        mut toolchain: Toolchain,
+        target: &Target,
+        source: &'a [u8],
+        flags: &'a [OsString],
+        headers: &'a [Header],
+    ) -> Self {
+        toolchain.reports_files &= reported::flags::name_no_files(flags);
         let mut args = arguments(&toolchain, target, flags);
+        args.extend(c_library(&mut toolchain, target, flags));
         if !headers.is_empty() {
             let overlay = process::file_path(headers.len());
             args.extend(
                 ["-idirafter", HEADER_FOLDER, "-ivfsoverlay", &overlay].map(OsString::from),
             );
         }
-        Ok(Self { toolchain, arch: target.arch(), args, source, headers })
+        Self { toolchain, arch: target.arch(), args, source, headers }
     }
 
     /// A cache key of everything that affects the object, other than the files that the compiler
@@ -112,11 +125,15 @@ impl<'a> Job<'a> {
 /// A clang VFS overlay that maps each in-memory file to a header in [`HEADER_FOLDER`].
 fn overlay(headers: &[Header]) -> Option<String> {
     let files = headers.iter().enumerate().map(|(index, (name, _))| {
-        let contents = process::file_path(index);
-        format!("{{type: file, name: {HEADER_FOLDER}/{name}, external-contents: {contents}}}")
+        // The overlay is in the same folder as the files, which on Windows is not known yet.
+        let path = process::file_path(index);
+        let contents = Path::new(&path).file_name().unwrap_or_default().display();
+        format!("{{type: file, name: {HEADER_FOLDER}/{name}, external-contents: '{contents}'}}")
     });
     let files = files.reduce(|list, file| list + ", " + &file)?;
-    Some(format!("{{version: 0, use-external-names: false, roots: [{files}]}}"))
+    Some(format!(
+        "{{version: 0, overlay-relative: true, use-external-names: false, roots: [{files}]}}"
+    ))
 }
 
 /// Whether a line of `log` is an error, as opposed to a warning or quoted source that mentions one.
@@ -142,6 +159,25 @@ fn prologue(arch: Arch) -> String {
         "__asm__(\".pushsection {}\\n\"\n{records}\".popsection\");\n#line 1 \"<source>\"\n",
         elf::FEATURES_SECTION
     )
+}
+
+/// The flags that supply zig's C library headers, if the compiler has none for `target` and the
+/// caller's `flags` do not choose any.
+fn c_library(toolchain: &mut Toolchain, target: &Target, flags: &[OsString]) -> Vec<OsString> {
+    let chooses_headers = |flag: &OsString| {
+        let starts = ["--sysroot", "-isysroot", "-nostdinc", "-nostdlibinc"];
+        starts.iter().any(|start| flag.as_encoded_bytes().starts_with(start.as_bytes()))
+    };
+    if target.arch().family().is_some() || flags.iter().any(chooses_headers) {
+        return Vec::new();
+    }
+    let machine = target_flags(toolchain, target, flags);
+    let has_none = machine.iter().any(|flag| flag == "-nostdlibinc");
+    let other = || has_none.then(|| zig::programs().find_map(|path| zig::library_of(&path)))?;
+    toolchain.c_library = toolchain.zig_library.clone().or_else(other);
+    let triple = machine.iter().rev().find_map(|flag| flag.strip_prefix("--target="));
+    let triple = triple.unwrap_or(target.arch().triple());
+    toolchain.c_library.iter().flat_map(|library| zig::c_library(library, triple)).collect()
 }
 
 fn arguments(toolchain: &Toolchain, target: &Target, flags: &[OsString]) -> Vec<OsString> {

@@ -19,11 +19,15 @@ mod options;
 mod parallel;
 pub(crate) mod passes;
 pub(crate) mod portable;
+pub(crate) mod python;
+mod reported;
+mod search;
 pub(crate) mod signature;
 mod source;
 pub(crate) mod target;
 mod target_flags;
 pub(crate) mod toolchain;
+mod zig;
 
 use std::time::Duration;
 

@@ -1,30 +1,36 @@
-//! Finds and runs the C compiler: `TGRT_CC`, else the newest clang on the path, else gcc or cc.
-//!
-//! The search lists folders and runs candidates, which takes far longer than a cache hit. So its
-//! result is cached too, until one of the folders changes.
+//! Identifies and runs a C compiler: clang, zig's clang, or gcc.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::cache::{self, Cached, Key, inputs};
+use super::cache::{Cached, inputs};
 use super::encoding::{Reader, Writer};
 use super::helpers::spare;
-use super::target::{Arch, Family};
+use super::reported::{self, verbose::Verbose};
+pub use super::search::versions_of;
+use super::target::Arch;
+use super::zig;
 use crate::error::{Error, ErrorKind, Result, bail, error};
 use crate::log::log;
-use crate::os;
 use crate::os::process::{self, Finished};
-use crate::settings;
+use crate::os::{self, System};
 
 #[derive(Clone, Debug)]
 pub struct Toolchain {
     pub path: PathBuf,
     pub is_clang: bool,
+    /// The version of gcc, or of the LLVM that clang is based on.
     pub major: u32,
-    /// Whether the wanted architecture is the compiler's default target.
+    /// Whether the wanted architecture with Linux is the compiler's default target.
     pub is_default_arch: bool,
     /// Whether a [`spare`] can be used. A wrapper might read or change the arguments, so it cannot.
     can_start_early: bool,
+    /// Whether the files that a run uses are [`reported`], because they cannot be recorded.
+    pub(super) reports_files: bool,
+    /// If the compiler is zig, its `lib` folder.
+    pub zig_library: Option<PathBuf>,
+    /// The folder of C library headers that a job has added, if any. It is not cached.
+    pub(super) c_library: Option<PathBuf>,
     /// A hash of the compiler's predefined macros.
     pub identity: Vec<u8>,
 }
@@ -37,6 +43,10 @@ impl Cached for Toolchain {
             .u32(self.is_clang.into())
             .u32(self.major);
         writer.u32(self.is_default_arch.into()).u32(self.can_start_early.into());
+        writer.u32(self.reports_files.into());
+        writer.list(self.zig_library.as_slice(), |writer, path| {
+            writer.bytes(path.as_os_str().as_encoded_bytes());
+        });
         writer.bytes(&self.identity);
         writer.0
     }
@@ -49,79 +59,14 @@ impl Cached for Toolchain {
             major: reader.u32()?,
             is_default_arch: reader.u32()? != 0,
             can_start_early: reader.u32()? != 0,
+            reports_files: reader.u32()? != 0,
+            zig_library: reader
+                .list(|reader| Ok(os::text::from_bytes(reader.bytes()?).into()))?
+                .pop(),
+            c_library: None,
             identity: reader.bytes()?.into(),
         })
     }
-}
-
-/// The compiler to use for `arch`.
-pub fn find(arch: Arch) -> Result<Toolchain> {
-    let (chosen, folders) = (settings::CC.get(), process::search_path());
-    let mut key = Key::new("C compiler");
-    key.add(arch.triple()).add(chosen.as_deref().unwrap_or_default().as_encoded_bytes());
-    for folder in &folders {
-        key.add(folder.as_os_str().as_encoded_bytes());
-    }
-    cache::get_or_make(&key, || {
-        let found = chosen.map_or_else(|| discover(arch), |name| named(&name, arch))?;
-        log!(
-            Info,
-            "the C compiler for {arch} is {} (version {})",
-            found.path.display(),
-            found.major
-        );
-        folders.iter().chain([&found.path]).for_each(|path| inputs::add_file(path));
-        Ok(found)
-    })
-}
-
-fn named(name: &OsStr, arch: Arch) -> Result<Toolchain> {
-    let Some(path) = process::find_program(name) else {
-        bail!(
-            Unavailable,
-            "TGRT_CC is {name:?}, but there is no such program; it takes one path or name, with no arguments"
-        );
-    };
-    probe(path, arch)
-}
-
-fn discover(arch: Arch) -> Result<Toolchain> {
-    let mut rejections = String::new();
-    let mut first_usable = |paths: &mut dyn Iterator<Item = PathBuf>| {
-        for path in paths {
-            match probe(path, arch) {
-                Ok(found) => return Ok(Some(found)),
-                // Going on would cache a worse compiler because of a temporary failure.
-                Err(error) if is_transient(&error) => {
-                    return Err(error);
-                }
-                Err(error) => rejections += &format!("\n{error}"),
-            }
-        }
-        Ok(None)
-    };
-    let numbered = first_usable(&mut versions_of("clang")?.into_iter())?;
-    // Plain `clang` is often a link to one of the numbered ones, and then need not be probed.
-    let same = |path: &PathBuf| {
-        numbered
-            .as_ref()
-            .is_some_and(|found| found.path.canonicalize().ok() == path.canonicalize().ok())
-    };
-    let plain = process::find_program("clang".as_ref()).inspect(|path| inputs::add_file(path));
-    let plain = plain.filter(|path| !same(path));
-    let plain = first_usable(&mut plain.into_iter())?;
-    let cross_gcc = format!("{}-gcc", arch.triple());
-    let others =
-        if arch == Arch::HOST { ["gcc", "cc", &cross_gcc] } else { [&cross_gcc, "gcc", "cc"] };
-    let clang = numbered.into_iter().chain(plain).max_by_key(|found| found.major);
-    if let Some(Family { packages, .. }) = arch.family() {
-        return clang.ok_or_else(|| error!(Unavailable, "no C compiler for {arch} was found on PATH (tried clang-N and clang); install {packages}, or set TGRT_CC{rejections}"));
-    }
-    if let Some(clang) = clang {
-        return Ok(clang);
-    }
-    first_usable(&mut others.iter().filter_map(|name| process::find_program(name.as_ref())))?
-        .ok_or_else(|| error!(Unavailable, "no C compiler for {arch} was found on PATH (tried clang-N, clang, gcc, cc and {cross_gcc}); install clang or gcc, or set TGRT_CC{rejections}"))
 }
 
 /// Whether `error` may be temporary, and so does not show that a compiler is unusable.
@@ -129,60 +74,29 @@ pub fn is_transient(error: &Error) -> bool {
     matches!(error.kind(), ErrorKind::Io | ErrorKind::OutOfMemory | ErrorKind::Cancelled)
 }
 
-/// The programs on the path that are called `NAME-VERSION`, newest first.
-pub fn versions_of(name: &str) -> Result<Vec<PathBuf>> {
-    let version = |file: &OsStr| file.to_str()?.strip_prefix(name)?.strip_prefix('-')?.parse().ok();
-    let mut found: Vec<(u32, _)> = Vec::new();
-    for folder in process::search_path() {
-        match os::file::list(&folder) {
-            Ok(files) => found.extend(
-                files.iter().filter_map(|file| Some((version(&file.file_name())?, file.path()))),
-            ),
-            Err(cause) if os::is_transient(&cause) => {
-                return Err(Error::os(format_args!("cannot look for {name} in {folder:?}"), cause));
-            }
-            Err(_) => {}
-        }
-    }
-    found.sort_by_key(|&(version, _)| std::cmp::Reverse(version));
-    Ok(found.into_iter().map(|(_, path)| path).collect())
-}
-
 /// Runs a tool with the parts of `input` as its standard input. The files that the tool uses become
 /// dependencies of the cache entry that is being made.
 pub fn run(path: &Path, args: &[OsString], input: &[&[u8]]) -> Result<Finished> {
-    run_with_files(path, args, input, &[])
+    record(path, args, input, spawn(path, args, input, &[]))
 }
 
-/// As [`run`], for a tool that also reads `files`, each by its [`process::file_path`].
-pub fn run_with_files(
+pub(super) fn spawn(
     path: &Path,
     args: &[OsString],
     input: &[&[u8]],
     files: &[&[u8]],
 ) -> Result<Finished> {
-    record(path, args, input, spawn(path, args, input, files))
-}
-
-impl Toolchain {
-    /// As [`run_with_files`], in a process that was started ahead of need if there is one.
-    pub fn run(&self, args: &[OsString], input: &[&[u8]], files: &[&[u8]]) -> Result<Finished> {
-        let spawn = || spawn(&self.path, args, input, files);
-        let result = match self.can_start_early && files.is_empty() {
-            true => spare::run(&self.path, args, input, spawn),
-            false => spawn(),
-        };
-        record(&self.path, args, input, result)
-    }
-}
-
-fn spawn(path: &Path, args: &[OsString], input: &[&[u8]], files: &[&[u8]]) -> Result<Finished> {
     log!(Debug, "running {} {args:?}", path.display());
-    process::run(path, args, input, files, super::time_limit()?)
-        .map_err(|cause| cannot_run(path, cause))
+    let mut finished = process::run(path, args, input, files, super::time_limit()?)
+        .map_err(|cause| cannot_run(path, cause))?;
+    // There clang ends lines of IR and assembly with CR LF. It escapes any CR in a string.
+    if System::HOST == System::Windows && args.iter().any(|arg| arg == "-S") {
+        finished.output.retain(|&byte| byte != b'\r');
+    }
+    Ok(finished)
 }
 
-fn record(
+pub(super) fn record(
     path: &Path,
     args: &[OsString],
     input: &[&[u8]],
@@ -210,46 +124,101 @@ pub fn failure(path: &Path, finished: &Finished) -> Error {
     error!(Compile, "{} {}{how}{separator}{}", path.display(), finished.exit, finished.log)
 }
 
-/// Identifies a compiler from its predefined macros.
-fn probe(path: PathBuf, arch: Arch) -> Result<Toolchain> {
-    let args = ["-dM", "-E", "-x", "c", "-"].map(OsString::from);
-    let finished = spawn(&path, &args, &[], &[])?;
-    let accesses = finished.accesses.as_ref();
-    let may_be_wrapper = accesses.is_none_or(|accesses| inputs::is_wrapper(&path, accesses));
-    match may_be_wrapper {
-        true => inputs::add_run(&path, &args, &[], accesses),
-        // The program's own file identifies it, and is quicker to check than all that it used.
-        false => inputs::add_file(&path),
+impl Toolchain {
+    /// As [`run`], with `files` for the compiler to read, each by its [`process::file_path`]. If
+    /// `input` is C, its first part is libtgrt's own text.
+    pub fn run(&self, args: &[OsString], input: &[&[u8]], files: &[&[u8]]) -> Result<Finished> {
+        let leading = self.zig_library.as_deref().map(zig::as_clang).unwrap_or_default();
+        let spawn = |args: &[OsString]| spawn(&self.path, &[&leading, args].concat(), input, files);
+        let result = if self.reports_files {
+            let own = self.zig_library.iter().chain(&self.c_library).cloned();
+            let installed =
+                self.path.parent().map(|tools| tools.with_file_name("lib").join("clang"));
+            reported::run(args, input, &Vec::from_iter(own.chain(installed)), spawn)
+        } else if self.can_start_early && files.is_empty() {
+            spare::run(&self.path, args, input, || spawn(args))
+        } else {
+            spawn(args)
+        };
+        record(&self.path, args, input, result)
     }
-    let macros = String::from_utf8_lossy(&finished.output);
-    let value = |name: &str| {
-        let defined =
-            macros.lines().filter_map(|line| line.strip_prefix("#define ")?.split_once(' '));
-        defined
-            .filter(|&(defined, _)| defined == name)
-            .find_map(|(_, value)| value.trim().parse::<u32>().ok())
-    };
-    let clang = value("__clang_major__");
-    let Some(major) = clang.or(value("__GNUC__")).filter(|_| !finished.exit.failed()) else {
-        return Err(failure(&path, &finished).context("the compiler is not a working clang or gcc"));
-    };
-    let is_default_arch = match arch {
-        Arch::Accelerator(..) if clang.is_none() => {
-            bail!(Unavailable, "{} cannot compile for {arch}; use clang", path.display())
+
+    /// Identifies a compiler from its predefined macros.
+    pub(super) fn probe(path: PathBuf, arch: Arch) -> Result<Self> {
+        inputs::add_file(&path);
+        let zig_library = zig::library_of(&path);
+        let mut args = zig_library.as_deref().map(zig::as_clang).unwrap_or_default();
+        args.extend(["-v", "-dM", "-E", "-x", "c", "-"].map(OsString::from));
+        let mut finished = spawn(&path, &args, &[], &[])?;
+        let verbose = Verbose::take_from(&mut finished.log);
+        let accesses = finished.accesses.as_ref();
+        let reports_files = accesses.is_none()
+            && verbose.is_some_and(|it| it.program.canonicalize().ok() == path.canonicalize().ok());
+        let may_be_wrapper = accesses.is_none_or(|accesses| inputs::is_wrapper(&path, accesses));
+        // Otherwise the program's own file identifies it, and is quicker to check than all it used.
+        if may_be_wrapper && !reports_files {
+            inputs::add_run(&path, &args, &[], accesses);
         }
-        Arch::X86_64 => value("__x86_64__").is_some(),
-        Arch::Aarch64 => value("__aarch64__").is_some(),
-        _ => false,
-    };
-    if clang.is_none() && !is_default_arch {
-        bail!(
-            Unavailable,
-            "{} cannot compile for {arch}; use clang or {}-gcc",
-            path.display(),
-            arch.triple()
-        );
+        let macros = String::from_utf8_lossy(&finished.output);
+        let value = |name: &str| {
+            let defined =
+                macros.lines().filter_map(|line| line.strip_prefix("#define ")?.split_once(' '));
+            defined
+                .filter(|&(defined, _)| defined == name)
+                .find_map(|(_, value)| value.trim().parse::<u32>().ok())
+        };
+        let is_apple = value("__apple_build_version__").is_some();
+        let clang = value("__clang_major__")
+            .map(|major| if is_apple { llvm_in_xcode(major) } else { major });
+        let Some(major) = clang.or(value("__GNUC__")).filter(|_| !finished.exit.failed()) else {
+            return Err(
+                failure(&path, &finished).context("the compiler is not a working clang or gcc")
+            );
+        };
+        let is_default_arch = match arch {
+            _ if System::HOST != System::Linux => false,
+            Arch::X86_64 => value("__x86_64__").is_some(),
+            Arch::Aarch64 => value("__aarch64__").is_some(),
+            Arch::Accelerator(..) => false,
+        };
+        if clang.is_none() && !is_default_arch {
+            let has_gcc = System::HOST == System::Linux && arch.family().is_none();
+            let other = if has_gcc { format!(" or {}-gcc", arch.triple()) } else { String::new() };
+            bail!(Unavailable, "{} cannot compile for {arch}; use clang{other}", path.display());
+        }
+        Ok(Self {
+            is_clang: clang.is_some(),
+            major,
+            is_default_arch,
+            can_start_early: clang.is_some() && !may_be_wrapper && zig_library.is_none(),
+            reports_files,
+            identity: blake3::hash(&finished.output).as_bytes().into(),
+            c_library: None,
+            zig_library,
+            path,
+        })
     }
-    let identity = blake3::hash(&finished.output).as_bytes().into();
-    let (is_clang, can_start_early) = (clang.is_some(), clang.is_some() && !may_be_wrapper);
-    Ok(Toolchain { path, is_clang, major, is_default_arch, can_start_early, identity })
+
+    /// Fails if this clang was built without the accelerator `arch`, as Apple's is.
+    pub(super) fn check_target(self, arch: Arch) -> Result<Self> {
+        let Some(family) = arch.family() else { return Ok(self) };
+        let args = format!("--target={} -nogpulib -w -S -o - -x ir -", family.triple);
+        let args = Vec::from_iter(args.split(' ').map(OsString::from));
+        let finished = spawn(&self.path, &args, &[], &[])?;
+        if finished.log.contains("No available targets") {
+            bail!(Unavailable, "{} was built without support for {arch}", self.path.display());
+        }
+        Ok(self)
+    }
+}
+
+/// The oldest version of LLVM that a major version of Apple's clang is based on.
+fn llvm_in_xcode(major: u32) -> u32 {
+    match major {
+        ..=13 => major.saturating_sub(3),
+        14 => 14,
+        15 | 16 => major + 1,
+        17 => 19,
+        _ => major,
+    }
 }

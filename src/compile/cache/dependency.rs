@@ -153,6 +153,8 @@ fn digest(path: &Path) -> Option<Digest> {
 pub(super) fn variables(prefixes: &[impl AsRef<[u8]>]) -> Digest {
     let (mut line, mut lines) = (Vec::new(), Vec::new());
     for (name, value) in std::env::vars_os() {
+        let name =
+            if os::System::HOST == os::System::Windows { name.to_ascii_uppercase() } else { name };
         line.clear();
         [name.as_encoded_bytes(), b"=", value.as_encoded_bytes(), b"\0"]
             .iter()

@@ -26,7 +26,7 @@ const FRAME: Frame = Frame { magic: b"TGRTCCH\n", version: 1, noun: "cache entry
 const MEMORY_LIMIT: usize = 64 << 20;
 
 /// Prefixes of the variables through which a compiler finds other headers, tools or options.
-const VARIABLES: [&str; 18] = [
+const VARIABLES: [&str; 21] = [
     "CPATH=",
     "C_INCLUDE_PATH=",
     "CPLUS_INCLUDE_PATH=",
@@ -37,6 +37,9 @@ const VARIABLES: [&str; 18] = [
     "CLANG_",
     "LLVM_",
     "LD_",
+    "DYLD_",
+    "SDKROOT=",
+    "MACOSX_DEPLOYMENT_TARGET=",
     "NVRTC_",
     "NVVM_",
     "PTXAS_",

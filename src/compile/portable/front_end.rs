@@ -17,6 +17,9 @@ const EXTENSIONS: &str = "-cl-ext=-all,+cl_khr_fp64,+cl_khr_byte_addressable_sto
     +cl_khr_global_int32_base_atomics,+cl_khr_global_int32_extended_atomics,\
     +cl_khr_local_int32_base_atomics,+cl_khr_local_int32_extended_atomics";
 
+/// The types and macros of OpenCL C. clang has a header for them, which zig leaves out.
+pub const BASE_HEADER: &str = include_str!("base.h");
+
 /// Options that take a value, either attached or as the next argument.
 const VALUE_OPTIONS: [&str; 5] = ["-D", "-U", "-I", "-iquote", "-isystem"];
 /// Options that are accepted but not passed to clang. Some are always on. The rest are unsafe here,
@@ -104,7 +107,11 @@ fn clang_command_line(clang: &Clang<'_>, options: Vec<OsString>) -> Vec<OsString
         "-Wno-psabi",
     ];
     let output = ["-S", "-emit-llvm", "-o", "-", "-x", "cl", "-"];
-    let machine = clang.machine_flags.iter().cloned();
+    let mut machine = clang.machine_flags.clone();
+    if clang.job.toolchain.zig_library.is_some() {
+        machine.extend(["-cl-no-stdinc", "-Xclang", "-fdeclare-opencl-builtins"].map(Into::into));
+    }
+    let machine = machine.into_iter();
     machine.chain(fixed.map(Into::into)).chain(options).chain(output.map(Into::into)).collect()
 }
 
@@ -112,7 +119,17 @@ fn clang_command_line(clang: &Clang<'_>, options: Vec<OsString>) -> Vec<OsString
 /// that inline every function. The user's `macros` are undefined around the built-in functions, so
 /// that no `-D` option changes a built-in. `noinline` is defined as empty, so that the source
 /// cannot prevent inlining.
-fn source_header(prelude: &Prelude, macros: &[String], flags: &[OsString]) -> String {
+fn source_header(
+    clang: &Clang<'_>,
+    prelude: &Prelude,
+    macros: &[String],
+    flags: &[OsString],
+) -> String {
+    // The line markers make it a system header, whose types the source may define again.
+    let base = match clang.job.toolchain.zig_library {
+        Some(_) => format!("# 1 \"<OpenCL C>\" 3\n{BASE_HEADER}# 1 \"<built-ins>\"\n"),
+        None => String::new(),
+    };
     let mut built_ins = prelude.text();
     if flags.iter().any(|flag| flag == SINGLE_PRECISION_CONSTANTS) {
         built_ins = literals::keep_double(&built_ins);
@@ -126,7 +143,7 @@ fn source_header(prelude: &Prelude, macros: &[String], flags: &[OsString]) -> St
     let restore = per_macro(|name| format!("#pragma pop_macro(\"{name}\")\n"));
     format!(
         "#pragma clang diagnostic push\n#pragma clang diagnostic ignored \"-Weverything\"\n\
-         {hide}#pragma OPENCL FP_CONTRACT OFF\n#line 1 \"<built-ins>\"\n{built_ins}\
+         {base}{hide}#pragma OPENCL FP_CONTRACT OFF\n#line 1 \"<built-ins>\"\n{built_ins}\
          #pragma OPENCL FP_CONTRACT ON\n{restore}#define noinline\n#define __noinline__\n\
          #pragma clang diagnostic pop\n#pragma clang diagnostic ignored \"-Wpragma-clang-attribute\"\n\
          #pragma clang attribute push(__attribute__((always_inline)), apply_to = function)\n\
@@ -156,7 +173,7 @@ pub fn to_ir(clang: &Clang<'_>, source: &[u8], flags: &[OsString]) -> Result<Str
         .for_each(|option| _ = prelude.include(library::words(&option.to_string_lossy())));
     let (args, mut is_first_guess) = (clang_command_line(clang, options), true);
     loop {
-        let header = source_header(&prelude, &macros, flags);
+        let header = source_header(clang, &prelude, &macros, flags);
         let finished =
             clang.job.toolchain.run(&args, &[header.as_bytes(), source, SOURCE_FOOTER], &[])?;
         let text = String::from_utf8_lossy(&finished.output);

@@ -29,8 +29,8 @@ pub use groups::{Geometry, MAX_LOCAL_BYTES, MAX_LOCAL_SIZE};
 use super::c::Job;
 use super::cache::{self, Key};
 use super::toolchain::Toolchain;
-use super::{Binary, CompileOptions, Target, passes};
-use crate::error::{Result, bail};
+use super::{Binary, CompileOptions, Target, passes, search};
+use crate::error::Result;
 use crate::log::log;
 
 /// The alignment of each `__local` argument, which is enough for any OpenCL C type.
@@ -67,9 +67,9 @@ pub fn compile(
     source: &[u8],
     options: &CompileOptions,
 ) -> Result<Binary> {
-    let job = Job::new(target, source, &options.flags, &[])
-        .and_then(|job| check_compiler(&job.toolchain, lowering.oldest_clang()).map(|()| job))
+    let toolchain = search::find(target.arch(), lowering.oldest_clang())
         .map_err(|error| error.context("OpenCL C needs clang"))?;
+    let job = Job::with(toolchain, target, source, &options.flags, &[]);
     let mut machine_flags = Vec::new();
     if let Some(family) = target.arch().family() {
         machine_flags = vec![format!("--target={}", family.triple), "-nostdlibinc".into()];
@@ -78,7 +78,7 @@ pub fn compile(
 
     let mut key = job.key("opencl");
     key.add(options.buffer_alignment.to_le_bytes()).add(library::TEXT).add(passes::REVISION);
-    key.add(machine_flags.join(" "));
+    key.add(front_end::BASE_HEADER).add(machine_flags.join(" "));
     lowering.extend_key(&job, &mut key)?;
     let machine_flags = machine_flags.into_iter().map(OsString::from).collect();
     let clang = Clang { job, target, machine_flags };
@@ -89,15 +89,4 @@ pub fn compile(
         log!(Info, "compiled {} bytes of OpenCL C in {:.1?}", source.len(), started.elapsed());
         Ok(binary)
     })
-}
-
-fn check_compiler(toolchain: &Toolchain, oldest: u32) -> Result<()> {
-    if !toolchain.is_clang || toolchain.major < oldest {
-        bail!(
-            Unavailable,
-            "the compiler is {}; install clang {oldest} or newer, or set TGRT_CC to it",
-            toolchain.path.display()
-        );
-    }
-    Ok(())
 }

@@ -1,0 +1,70 @@
+//! Zig, which contains clang, lld and the C library headers of every system.
+//!
+//! PyPI has it as `ziglang`, so it is the compiler of a machine that has no other.
+
+use std::env::consts::EXE_SUFFIX;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use super::python;
+use super::target::Arch;
+use crate::os::{self, process};
+
+/// The oldest glibc that libtgrt supports is 2.28. Zig's headers declare what this version has.
+const GLIBC_VERSION: &str = "-D__GLIBC_MINOR__=28";
+
+/// The installed copies of zig, in order of preference.
+pub fn programs() -> impl Iterator<Item = PathBuf> {
+    let name = format!("zig{EXE_SUFFIX}");
+    let packages = python::site_packages().map(move |site| site.join("ziglang").join(&name));
+    let on_path = std::iter::once_with(|| process::find_program("zig".as_ref())).flatten();
+    packages.filter(|path| os::file::is_executable(path)).chain(on_path)
+}
+
+/// If `program` is zig, its `lib` folder.
+pub fn library_of(program: &Path) -> Option<PathBuf> {
+    let real = program.canonicalize().ok()?;
+    let is_zig =
+        |path: &Path| path.file_stem().is_some_and(|name| name.eq_ignore_ascii_case("zig"));
+    if !is_zig(program) && !is_zig(&real) {
+        return None;
+    }
+    // On Windows a canonical path has a prefix after which `/` is no separator, and clang joins
+    // header names with `/`. So the path as given comes first.
+    [std::path::absolute(program).ok()?, real].iter().find_map(|program| {
+        let folder = program.parent()?;
+        let places = [folder.join("lib"), folder.with_file_name("lib").join("zig")];
+        places.into_iter().find(|place| place.join("libc").join("include").is_dir())
+    })
+}
+
+/// The arguments that make zig act as clang for Linux with glibc. Its own default is another
+/// system, or musl, and it does not look for clang's headers where it keeps them.
+pub fn as_clang(library: &Path) -> Vec<OsString> {
+    let target = format!("--target={}", Arch::HOST.triple());
+    vec!["clang".into(), target.into(), "-resource-dir".into(), library.into()]
+}
+
+/// The flags that replace the system's C library headers with those in zig's `library`, for the
+/// CPU and system that `triple` names.
+pub fn c_library(library: &Path, triple: &str) -> Vec<OsString> {
+    let names = |word| triple.contains(word);
+    let (defines, folders): (&[&str], &[&str]) = match triple.starts_with("x86_64") {
+        _ if names("windows") || names("mingw") => {
+            (&["-D__MSVCRT_VERSION__=0xE00"], &["any-windows-any"])
+        }
+        _ if names("apple") || names("darwin") || names("macos") => (&[], &["any-darwin-any"]),
+        true => (
+            &[GLIBC_VERSION],
+            &["x86-linux-gnu", "generic-glibc", "x86-linux-any", "any-linux-any"],
+        ),
+        false => (
+            &[GLIBC_VERSION],
+            &["aarch64-linux-gnu", "generic-glibc", "aarch64-linux-any", "any-linux-any"],
+        ),
+    };
+    let root = library.join("libc").join("include");
+    // They are searched after clang's own headers, some of which wrap them.
+    let folders = folders.iter().flat_map(|name| ["-idirafter".into(), root.join(name).into()]);
+    ["-nostdlibinc"].iter().chain(defines).map(OsString::from).chain(folders).collect()
+}
