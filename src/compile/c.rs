@@ -12,7 +12,7 @@ use super::toolchain::{self, Toolchain};
 use super::{Target, elf, reported, search, zig};
 use crate::error::{Error, Result, error};
 use crate::log::log;
-use crate::os::{self, process};
+use crate::os::{self, System, process};
 
 /// A header that libtgrt supplies: its name and its text.
 pub type Header = (&'static str, &'static str);
@@ -171,13 +171,12 @@ fn c_library(toolchain: &mut Toolchain, target: &Target, flags: &[OsString]) -> 
     if target.arch().family().is_some() || flags.iter().any(chooses_headers) {
         return Vec::new();
     }
-    let machine = target_flags(toolchain, target, flags);
-    let has_none = machine.iter().any(|flag| flag == "-nostdlibinc");
+    // On Windows and macOS, clang does not come with any.
+    let has_none = System::HOST != System::Linux
+        || target_flags(toolchain, target, flags).iter().any(|flag| flag == "-nostdlibinc");
     let other = || has_none.then(|| zig::programs().find_map(|path| zig::library_of(&path)))?;
     toolchain.c_library = toolchain.zig_library.clone().or_else(other);
-    let triple = machine.iter().rev().find_map(|flag| flag.strip_prefix("--target="));
-    let triple = triple.unwrap_or(target.arch().triple());
-    toolchain.c_library.iter().flat_map(|library| zig::c_library(library, triple)).collect()
+    toolchain.c_library.iter().flat_map(|library| zig::c_library(library, target)).collect()
 }
 
 fn arguments(toolchain: &Toolchain, target: &Target, flags: &[OsString]) -> Vec<OsString> {

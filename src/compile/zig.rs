@@ -7,8 +7,8 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::python;
-use super::target::Arch;
-use crate::os::{self, process};
+use super::target::{Arch, Target};
+use crate::os::{self, System, process};
 
 /// The oldest glibc that libtgrt supports is 2.28. Zig's headers declare what this version has.
 const GLIBC_VERSION: &str = "-D__GLIBC_MINOR__=28";
@@ -45,20 +45,17 @@ pub fn as_clang(library: &Path) -> Vec<OsString> {
     vec!["clang".into(), target.into(), "-resource-dir".into(), library.into()]
 }
 
-/// The flags that replace the system's C library headers with those in zig's `library`, for the
-/// CPU and system that `triple` names.
-pub fn c_library(library: &Path, triple: &str) -> Vec<OsString> {
-    let names = |word| triple.contains(word);
-    let (defines, folders): (&[&str], &[&str]) = match triple.starts_with("x86_64") {
-        _ if names("windows") || names("mingw") => {
-            (&["-D__MSVCRT_VERSION__=0xE00"], &["any-windows-any"])
-        }
-        _ if names("apple") || names("darwin") || names("macos") => (&[], &["any-darwin-any"]),
-        true => (
+/// The flags that replace the system's C library headers with those in zig's `library`, for a CPU
+/// `target`.
+pub fn c_library(library: &Path, target: &Target) -> Vec<OsString> {
+    let (defines, folders): (&[&str], &[&str]) = match (target.system(), target.arch()) {
+        (System::Windows, _) => (&["-D__MSVCRT_VERSION__=0xE00"], &["any-windows-any"]),
+        (System::MacOs, _) => (&[], &["any-darwin-any"]),
+        (System::Linux, Arch::X86_64) => (
             &[GLIBC_VERSION],
             &["x86-linux-gnu", "generic-glibc", "x86-linux-any", "any-linux-any"],
         ),
-        false => (
+        (System::Linux, _) => (
             &[GLIBC_VERSION],
             &["aarch64-linux-gnu", "generic-glibc", "aarch64-linux-any", "any-linux-any"],
         ),

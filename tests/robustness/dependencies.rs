@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::symlink;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use tgrt::{Binary, Language};
@@ -37,10 +37,26 @@ fn assert_answer(source: &str, words: &[&str], expected: i32) {
     }
 }
 
+/// Zig's file accesses cannot be recorded, so the cache relies on what it reports.
+fn zig() -> Option<PathBuf> {
+    if !cfg!(target_os = "linux") {
+        // `each_compiler` has such a compiler already.
+        return None;
+    }
+    let lib = Path::new(env!("CARGO_MANIFEST_DIR")).join("build/tools/venv/lib");
+    let pythons = fs::read_dir(lib).into_iter().flatten().flatten();
+    let mut paths = pythons.map(|python| python.path().join("site-packages/ziglang/zig"));
+    paths.find(|path| path.is_file()).or_else(|| {
+        skip("ziglang is not installed");
+        None
+    })
+}
+
 /// Runs `test` with each compiler, in a new working folder.
 fn with_each_compiler(test: impl Fn(&Path)) {
     let start = std::env::current_dir().unwrap();
-    for (compiler, folder) in each_compiler().zip(["first", "second"]) {
+    let zig = std::iter::once_with(zig).flatten().inspect(|zig| export("TGRT_CC", zig));
+    for (compiler, folder) in each_compiler().chain(zig).zip(["first", "second", "third"]) {
         fs::create_dir(start.join(folder)).unwrap();
         std::env::set_current_dir(start.join(folder)).unwrap();
         test(&compiler);
@@ -132,7 +148,7 @@ fn a_header_that_is_only_tested_for_is_tracked_when_created_or_removed() {
 fn files_that_flags_name_are_tracked() {
     sandbox!();
     with_each_compiler(|compiler| {
-        let is_clang = compiler.to_string_lossy().contains("clang");
+        let is_clang = !compiler.to_string_lossy().ends_with("gcc");
         let configured = if is_clang { "--config=./inner" } else { "-specs=specs" };
         write("outer", "@inner");
         for value in [1, 2] {

@@ -22,7 +22,7 @@ pub const REVISION: &str = "8";
 /// Compiles the job's C source to optimised IR.
 pub fn optimised_ir(job: &Job<'_>) -> Result<String> {
     let is_ir = |output: &[u8]| output.starts_with(b"; ModuleID");
-    let ir = job.run_with(&["-S", "-emit-llvm"], is_ir)?;
+    let ir = job.run_with(&["-S", "-emit-llvm", "-Qunused-arguments"], is_ir)?;
     Ok(String::from_utf8_lossy(&ir).into())
 }
 

@@ -28,7 +28,8 @@ use crate::os::process::{self, Finished};
 
 /// `-MV` selects a format that quotes names, and so has no escapes.
 const REPORT: [&str; 7] = ["-v", "-MD", "-MV", "-MT", "-", "-MF", process::SIDE_OUTPUT_PATH];
-const UNOPTIMISED_IR: [&str; 4] = ["-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes"];
+const UNOPTIMISED_IR: [&str; 5] =
+    ["-S", "-emit-llvm", "-Qunused-arguments", "-Xclang", "-disable-llvm-passes"];
 
 /// Runs clang with `spawn`, and fills in the result's `accesses` if they can be known.
 ///
