@@ -4,10 +4,11 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::Code;
-use crate::backend::gpu::compiler::rtc::Rtc;
+use crate::backend::gpu::compiler::rtc::{Quirks, Rtc};
 use crate::error::{Error, Result};
 
-pub static NVRTC: Rtc = Rtc::new("nvrtc", true);
+pub static NVRTC: Rtc =
+    Rtc::new("nvrtc", Quirks { always_reads_date: true, has_own_folders: false });
 
 pub fn compile(
     library: &Path,

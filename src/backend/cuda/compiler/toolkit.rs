@@ -10,41 +10,71 @@ use crate::backend::gpu::compiler::rtc;
 use crate::backend::gpu::compiler::search::{self, Search};
 use crate::compile::toolchain;
 use crate::error::{Result, bail};
-use crate::os::{file, process};
+use crate::os::{System, file, process};
 use crate::settings;
 
-const NAMES: &[&str] = &["libnvrtc.so.13", "libnvrtc.so.12"];
+const NAMES: &[&str] = match System::HOST {
+    System::Windows => &["nvrtc64_130_0.dll", "nvrtc64_120_0.dll"],
+    _ => &["libnvrtc.so.13", "libnvrtc.so.12"],
+};
+/// The folders of a root that may have NVRTC. On Windows, they are those of CUDA 13's toolkit, of
+/// its wheels, and of CUDA 12.
+const LIBRARY_FOLDERS: &[&str] = match System::HOST {
+    System::Windows => &[r"bin\x64", r"bin\x86_64", "bin"],
+    _ => &["lib64", "lib"],
+};
+/// The end of the list of places that were searched. On Windows nvcc is not used: it needs Visual
+/// Studio, and every toolkit has NVRTC.
+const LAST_TRIED: &str = match System::HOST {
+    System::Windows => r"Program Files\NVIDIA GPU Computing Toolkit and Python's packages",
+    _ => "/usr/local/cuda* and Python's packages, and then nvcc",
+};
 const INSTALL: &str =
     "install the CUDA toolkit, or pip install nvidia-cuda-nvrtc nvidia-cuda-runtime";
 
 /// The folders that may have NVIDIA's `bin`, `include` and `lib`.
 fn roots() -> Vec<PathBuf> {
     let mut roots = search::named_by(&["CUDA_HOME", "CUDA_PATH"]);
-    roots.extend(search::versions_in("/usr/local".as_ref(), "cuda"));
-    roots.push("/opt/cuda".into());
-    roots.extend(search::named_by(&["CONDA_PREFIX"]));
+    let conda = search::named_by(&["CONDA_PREFIX"]);
+    if System::HOST == System::Windows {
+        for programs in search::named_by(&["ProgramFiles"]) {
+            let toolkits = programs.join(r"NVIDIA GPU Computing Toolkit\CUDA");
+            roots.extend(search::versions_in(&toolkits, "v"));
+        }
+        roots.extend(conda.iter().map(|prefix| prefix.join("Library")));
+    } else {
+        roots.extend(search::versions_in("/usr/local".as_ref(), "cuda"));
+        roots.push("/opt/cuda".into());
+        roots.extend(conda);
+    }
     for site in search::site_packages() {
-        roots.extend(["nvidia/cu13", "nvidia/cuda_nvrtc"].map(|wheel| site.join(wheel)));
+        roots.extend(["cu13", "cuda_nvrtc"].map(|wheel| site.join("nvidia").join(wheel)));
     }
     roots
 }
 
 fn library_folders() -> Vec<PathBuf> {
-    roots().iter().flat_map(|root| [root.join("lib64"), root.join("lib")]).collect()
+    roots().iter().flat_map(|root| LIBRARY_FOLDERS.iter().map(|folder| root.join(folder))).collect()
 }
 
 /// The folders to search for programs. Those beside the NVRTC that `TGRT_NVRTC_LIB` names come
 /// first, since they match its version.
 fn program_folders() -> Vec<PathBuf> {
     let chosen = settings::NVRTC_LIB.get().and_then(|path| Path::new(&path).canonicalize().ok());
-    let beside = chosen.as_deref().and_then(|path| path.ancestors().nth(2)).map(PathBuf::from);
+    let folder = chosen.as_deref().and_then(Path::parent);
+    let is_nested = |folder: &Path| {
+        LIBRARY_FOLDERS.iter().any(|end| end.contains('\\') && folder.ends_with(end))
+    };
+    let beside =
+        folder.and_then(|at| at.ancestors().nth(1 + usize::from(is_nested(at)))).map(PathBuf::from);
     let bin = |root: PathBuf| root.join("bin");
     let others = process::search_path().into_iter().chain(roots().into_iter().map(bin));
     beside.map(bin).into_iter().chain(others).collect()
 }
 
 pub fn program(name: &str) -> Option<PathBuf> {
-    let mut paths = program_folders().into_iter().map(|folder| folder.join(name));
+    let name = format!("{name}{}", std::env::consts::EXE_SUFFIX);
+    let mut paths = program_folders().into_iter().map(|folder| folder.join(&name));
     paths.find(|path| file::is_executable(path))
 }
 
@@ -77,7 +107,7 @@ pub fn find(sm: Sm, newest: Option<u32>) -> Result<Compiler> {
                 "TGRT_NVRTC_LIB is {name:?}, which is not a usable NVRTC; correct it, or unset it and {INSTALL}{refusals}"
             );
         }
-        match program("nvcc").map(nvcc::describe) {
+        match program("nvcc").filter(|_| System::HOST == System::Linux).map(nvcc::describe) {
             Some(Ok(found)) => return Ok(found),
             Some(Err(error)) if toolchain::is_transient(&error) => return Err(error),
             Some(Err(error)) => refusals += &format!("\n{error}"),
@@ -85,7 +115,7 @@ pub fn find(sm: Sm, newest: Option<u32>) -> Result<Compiler> {
         }
         bail!(
             Unavailable,
-            "no CUDA compiler was found (tried {}, CUDA_HOME, CUDA_PATH, /usr/local/cuda* and Python's packages, and then nvcc); {INSTALL}, or set TGRT_NVRTC_LIB{refusals}",
+            "no CUDA compiler was found (tried {}, CUDA_HOME, CUDA_PATH, {LAST_TRIED}); {INSTALL}, or set TGRT_NVRTC_LIB{refusals}",
             search.tried()
         )
     })

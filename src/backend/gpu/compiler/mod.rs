@@ -1,5 +1,6 @@
 //! The code that the CUDA and HIP compilers share.
 
+mod includes;
 pub mod installed;
 pub mod layout;
 pub mod rtc;

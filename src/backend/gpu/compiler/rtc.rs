@@ -3,6 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
+use super::includes;
 use super::installed::Compiler;
 use crate::compile::cache::inputs;
 use crate::compile::encoding::{Reader, Writer};
@@ -22,16 +23,20 @@ pub static PROGRAM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/tgrt-rtc")
 /// NVRTC or hiprtc, which share one interface. The helper's name is the prefix of the functions.
 pub struct Rtc {
     helper: Helper,
+    quirks: Quirks,
+}
+
+/// How a library differs from the other in the files that it uses.
+pub struct Quirks {
     /// Whether the library asks for the date even when the source does not use it.
-    always_reads_date: bool,
+    pub always_reads_date: bool,
+    /// Whether the library searches folders of its own for headers, after those that flags name.
+    pub has_own_folders: bool,
 }
 
 impl Rtc {
-    pub const fn new(prefix: &'static str, always_reads_date: bool) -> Self {
-        Self {
-            helper: Helper { name: prefix, label: c"tgrt-rtc", program: PROGRAM },
-            always_reads_date,
-        }
+    pub const fn new(prefix: &'static str, quirks: Quirks) -> Self {
+        Self { helper: Helper { name: prefix, label: c"tgrt-rtc", program: PROGRAM }, quirks }
     }
 
     /// Loads the library `name`, and returns its description and, for NVRTC, its major version.
@@ -81,9 +86,11 @@ impl Rtc {
         let words = [name.into(), library.into()];
         let mut answer = match args.iter().any(may_configure_process) {
             true => self.helper.ask_process(&mut self.helper.start(&words)?, &[&request.0]),
-            false => self.helper.ask(library, &words, &[&request.0]),
+            false => self.helper.ask(library, &words, &[&request.0], || {
+                includes::predict(source, args, empty_headers, self.quirks.has_own_folders)
+            }),
         }?;
-        if self.always_reads_date {
+        if self.quirks.always_reads_date {
             inputs::ignore_date_unless_named(&mut answer.accesses, source, args);
         }
         inputs::add_run(library, args, source, answer.accesses.as_ref());

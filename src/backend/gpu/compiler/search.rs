@@ -10,17 +10,18 @@ use std::path::{Path, PathBuf};
 use super::installed::Compiler;
 use super::rtc::Rtc;
 use crate::compile::cache::{self, Key, inputs};
+use crate::compile::helpers::Helper;
 use crate::compile::target::Arch;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, bail};
 use crate::log::log;
-use crate::os::{library, process};
+use crate::os::{System, file, library, process};
 use crate::settings::Setting;
 
 /// The places in which a compiler's library may be.
 pub struct Search {
     /// The library that a setting names. If there is one, no other is tried.
     pub chosen: Option<OsString>,
-    /// The names of the library, newest first.
+    /// The names of the library, newest first. `?` stands for a digit.
     names: &'static [&'static str],
     /// Where to look after the loader's own path.
     folders: Vec<PathBuf>,
@@ -32,11 +33,7 @@ impl Search {
         names: &'static [&'static str],
         folders: fn() -> Vec<PathBuf>,
     ) -> Self {
-        // A name with no slash is for the loader to look up.
-        let chosen = setting.get().map(|name| match name.as_encoded_bytes().contains(&b'/') {
-            true => absolute(name.into()).into(),
-            false => name,
-        });
+        let chosen = Helper::chosen_library(setting);
         Self { folders: if chosen.is_some() { Vec::new() } else { folders() }, chosen, names }
     }
 
@@ -48,7 +45,13 @@ impl Search {
         also: &[PathBuf],
         find: impl FnOnce() -> Result<Compiler>,
     ) -> Result<Compiler> {
-        let mut searched = library::search_inputs();
+        if System::HOST == System::MacOs {
+            bail!(
+                Unavailable,
+                "no GPU compiler exists for macOS; compile for {purpose} on Linux or Windows, or write the kernel in OpenCL C"
+            );
+        }
+        let mut searched = Helper::search_inputs();
         searched.extend(self.folders.iter().chain(also).cloned());
         searched.extend(self.chosen.clone().map(PathBuf::from));
         let mut key = Key::new("GPU compiler");
@@ -67,13 +70,15 @@ impl Search {
     /// Loads each candidate library in order of preference, and yields its record and major
     /// version.
     pub fn describe(&self, rtc: &Rtc) -> impl Iterator<Item = Result<(Compiler, u32)>> {
-        let files = self.folders.iter().flat_map(|at| self.names.iter().map(|name| at.join(name)));
-        let files = files.filter(|file| file.exists()).map(OsString::from);
+        let (names, searched) = match Helper::TAKES_BARE_NAMES {
+            true => (self.names, Vec::new()),
+            false => (&[][..], Helper::search_inputs()),
+        };
+        let files = searched.iter().chain(&self.folders).flat_map(|at| files_in(at, self.names));
         // Prefer a copy that the application has already loaded, as PyTorch does. The helper
         // process would not find that copy by name.
-        let stem = self.names[0].trim_end_matches(|c: char| c == '.' || c.is_ascii_digit());
-        let loaded = library::loaded_with_prefix(stem).into_iter();
-        let others = loaded.chain(self.names.iter().map(OsString::from)).chain(files);
+        let loaded = library::loaded_with_prefix(stem(self.names[0])).into_iter();
+        let others = loaded.chain(names.iter().map(OsString::from)).chain(files);
         let candidates = self.chosen.clone().map_or_else(|| others.collect(), |name| vec![name]);
         candidates.into_iter().filter_map(move |name| match rtc.describe(&name) {
             Err(error) if self.chosen.is_none() && is_absent(&name, &error) => None,
@@ -85,8 +90,39 @@ impl Search {
     pub fn tried(&self) -> String {
         let folders = self.folders.iter().filter(|folder| folder.is_dir());
         let folders: String = folders.map(|folder| format!(", {}", folder.display())).collect();
-        format!("{} in the loader's path{folders}", self.names.join(", "))
+        let path = if Helper::TAKES_BARE_NAMES {
+            "the loader's path"
+        } else {
+            "the program's folder, PATH"
+        };
+        format!("{} in {path}{folders}", self.names.join(", "))
     }
+}
+
+/// A library's name up to its version, as in `libnvrtc.so`, `nvrtc64` and `hiprtc0`.
+fn stem(name: &str) -> &str {
+    let name = name.trim_end_matches(|c: char| c == '.' || c.is_ascii_digit());
+    name.split(['_', '?']).next().unwrap_or(name)
+}
+
+/// The files in `folder` that have one of `names`, in that order, and then newest first.
+fn files_in(folder: &Path, names: &[&str]) -> Vec<OsString> {
+    let matching = |name: &&str| {
+        if !name.contains('?') {
+            return vec![folder.join(name)];
+        }
+        let matches = |found: &[u8]| {
+            let same =
+                |(a, b): (&u8, u8)| a.eq_ignore_ascii_case(&b) || (b == b'?' && a.is_ascii_digit());
+            found.len() == name.len() && found.iter().zip(name.bytes()).all(same)
+        };
+        let entries = file::list(folder).unwrap_or_default().into_iter();
+        let entries = entries.filter(|entry| matches(entry.file_name().as_encoded_bytes()));
+        let mut files: Vec<_> = entries.map(|entry| entry.path()).collect();
+        files.sort_by(|a, b| b.cmp(a));
+        files
+    };
+    names.iter().flat_map(matching).filter(|file| file.exists()).map(Into::into).collect()
 }
 
 /// Whether `error` is about the file `name` itself being absent, and not a library that it needs.
@@ -127,14 +163,27 @@ pub fn site_packages() -> Vec<PathBuf> {
     let mut prefixes = named_by(&["VIRTUAL_ENV", "CONDA_PREFIX"]);
     let python = ["python3", "python"].iter().find_map(|name| process::find_program(name.as_ref()));
     // Do not resolve symbolic links, which lead out of a virtual environment.
-    if let Some(prefix) = python.map(absolute).as_deref().and_then(|path| path.ancestors().nth(2)) {
-        prefixes.extend([prefix.into(), prefix.join("local")]);
-    }
-    prefixes.extend(named_by(&["HOME"]).iter().map(|home| home.join(".local")));
+    let programs = python.map(absolute).and_then(|path| Some(path.parent()?.to_owned()));
     let names = ["site-packages", "dist-packages"];
-    let pythons = prefixes.iter().flat_map(|prefix| versions_in(&prefix.join("lib"), "python3"));
-    let mut sites: Vec<_> =
-        pythons.flat_map(|python| names.map(|name| python.join(name))).collect();
+    let mut sites: Vec<_> = if System::HOST == System::Windows {
+        // Python is in its prefix, or in the `Scripts` folder of a virtual environment.
+        let prefix = |folder: PathBuf| match folder.parent() {
+            Some(parent) if folder.ends_with("Scripts") => parent.into(),
+            _ => folder,
+        };
+        let libraries = prefixes.into_iter().chain(programs.map(prefix)).map(|at| at.join("Lib"));
+        let user = named_by(&["APPDATA"]).into_iter();
+        let user = user.flat_map(|data| versions_in(&data.join("Python"), "Python3"));
+        libraries.chain(user).map(|folder| folder.join(names[0])).collect()
+    } else {
+        if let Some(prefix) = programs.as_deref().and_then(Path::parent) {
+            prefixes.extend([prefix.into(), prefix.join("local")]);
+        }
+        prefixes.extend(named_by(&["HOME"]).iter().map(|home| home.join(".local")));
+        let pythons =
+            prefixes.iter().flat_map(|prefix| versions_in(&prefix.join("lib"), "python3"));
+        pythons.flat_map(|python| names.map(|name| python.join(name))).collect()
+    };
     if let Some(own) = library::file_at(site_packages as *const _) {
         let site = own.ancestors().find(|folder| names.iter().any(|name| folder.ends_with(name)));
         sites.extend(own.parent().into_iter().chain(site).map(PathBuf::from));
@@ -145,6 +194,17 @@ pub fn site_packages() -> Vec<PathBuf> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_question_mark_in_a_name_matches_any_digit() {
+        let folder = tempfile::tempdir().unwrap();
+        let ordered = ["hiprtc0701.dll", "hiprtc0602.dll", "hiprtc.dll"];
+        for name in ordered.iter().chain(&["hiprtc-builtins0602.dll", "hiprtc_old.dll"]) {
+            std::fs::write(folder.path().join(name), "").unwrap();
+        }
+        let found = files_in(folder.path(), &["hiprtc0???.dll", "hiprtc.dll", "absent.dll"]);
+        assert_eq!(found, ordered.map(|name| folder.path().join(name)));
+    }
 
     #[test]
     fn versions_are_ordered_as_numbers() {

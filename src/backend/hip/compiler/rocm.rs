@@ -3,19 +3,38 @@
 use std::path::{Path, PathBuf};
 
 use crate::backend::gpu::compiler::installed::Compiler;
-use crate::backend::gpu::compiler::rtc::{self, Rtc};
+use crate::backend::gpu::compiler::rtc::{self, Quirks, Rtc};
 use crate::backend::gpu::compiler::search::{self, Search};
 use crate::error::{Result, bail};
+use crate::os::System;
 use crate::settings;
 
-/// Early in ROCm 5, hiprtc was a part of the runtime.
-const NAMES: &[&str] = &["libhiprtc.so.7", "libhiprtc.so.6", "libhiprtc.so.5", "libamdhip64.so.5"];
-const INSTALL: &str = "install ROCm's hip-runtime-amd";
+const NAMES: &[&str] = match System::HOST {
+    // The digits are the version, as in hiprtc0602.dll.
+    System::Windows => &["hiprtc0???.dll", "hiprtc1???.dll", "hiprtc.dll"],
+    // Early in ROCm 5, hiprtc was a part of the runtime.
+    _ => &["libhiprtc.so.7", "libhiprtc.so.6", "libhiprtc.so.5", "libamdhip64.so.5"],
+};
+const ROOTS: &str = match System::HOST {
+    System::Windows => r"HIP_PATH and Program Files\AMD\ROCm",
+    _ => "ROCM_PATH and /opt/rocm*",
+};
+const INSTALL: &str = match System::HOST {
+    System::Windows => "install AMD's HIP SDK",
+    _ => "install ROCm's hip-runtime-amd",
+};
 
-pub static HIPRTC: Rtc = Rtc::new("hiprtc", false);
+pub static HIPRTC: Rtc =
+    Rtc::new("hiprtc", Quirks { always_reads_date: false, has_own_folders: true });
 
 fn library_folders() -> Vec<PathBuf> {
     let mut roots = search::named_by(&["ROCM_PATH", "HIP_PATH"]);
+    if System::HOST == System::Windows {
+        for programs in search::named_by(&["ProgramFiles"]) {
+            roots.extend(search::versions_in(&programs.join(r"AMD\ROCm"), ""));
+        }
+        return roots.iter().map(|root| root.join("bin")).collect();
+    }
     roots.extend(search::versions_in("/opt".as_ref(), "rocm"));
     roots.extend(search::named_by(&["CONDA_PREFIX"]));
     roots.iter().flat_map(|root| [root.join("lib"), root.join("lib64")]).collect()
@@ -41,7 +60,7 @@ pub fn find(model: u32) -> Result<PathBuf> {
             ),
             None => bail!(
                 Unavailable,
-                "no HIP compiler was found (tried {}, ROCM_PATH and /opt/rocm*); {INSTALL}, or set TGRT_HIPRTC_LIB{refusals}",
+                "no HIP compiler was found (tried {}, {ROOTS}); {INSTALL}, or set TGRT_HIPRTC_LIB{refusals}",
                 search.tried()
             ),
         }
