@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::ptr::NonNull;
 
 use super::kernel::CpuModule;
-use super::{memory, scalars, stream};
+use super::{memory, placement, stream};
 use crate::backend::{self, AllocOptions, Device, DeviceInfo, Memory, Module, Stream};
 use crate::compile::portable::{MAX_LOCAL_BYTES, MAX_LOCAL_SIZE};
 use crate::compile::{Binary, Language, Target};
@@ -28,7 +28,7 @@ pub fn open_as(
         memory_size,
         max_buffer_size: memory_size,
         alignment: memory::ALIGNMENT as u64,
-        max_arguments: scalars::MAX_ARGUMENTS as u32,
+        max_arguments: placement::MAX_ARGUMENTS as u32,
         max_groups: [u32::MAX; 3],
         max_local_size: MAX_LOCAL_SIZE,
         max_shared_bytes: MAX_LOCAL_BYTES,

@@ -3,12 +3,14 @@
 
 use std::collections::HashMap;
 
+use super::placement::Placement;
 use super::{loader, scalars, structs, work_group_launch};
 use crate::backend::{Kernel, Module};
 use crate::compile::portable::GroupInfo;
 use crate::compile::target::Arch;
 use crate::compile::{Binary, Format, Param};
 use crate::error::{Result, bail};
+use crate::os::call::Convention;
 
 pub struct CpuModule {
     image: loader::Image,
@@ -35,9 +37,11 @@ impl Module for CpuModule {
                 "kernel {name:?} has a parameter (`{param}`) that a CPU cannot take"
             );
         }
-        if params.iter().any(|param| param.passing.is_some()) {
-            return structs::kernel(name, self.image.entry(name)?, params);
+        let (entry, placement) =
+            (self.image.entry(name)?, Placement::new(Convention::HOST, params));
+        match placement.as_whole_words() {
+            Some(layout) => Ok(scalars::kernel(name, entry, layout)),
+            None => structs::kernel(name, entry, params, placement),
         }
-        Ok(scalars::kernel(name, self.image.entry(name)?, params))
     }
 }

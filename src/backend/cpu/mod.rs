@@ -8,6 +8,7 @@ mod kernel;
 pub mod loader;
 mod lowering;
 mod memory;
+mod placement;
 mod scalars;
 mod stream;
 mod structs;

@@ -1,45 +1,25 @@
 //! Runs C kernels that take only scalars and pointers.
 //!
-//! On both architectures each argument goes in the next integer register, the next floating-point
-//! register or the next 8 bytes of stack. The layout is computed once per kernel, so a launch's
-//! argument block is already in the order that [`crate::os::call`] takes.
+//! Each argument goes in a register or in 8 bytes of stack. The layout is computed once per kernel,
+//! so a launch's argument block is already in the order that [`Convention::call`] takes.
 
 use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::ptr;
 
 use super::grid::each_group;
+use super::placement::MAX_WORDS;
 use crate::backend::{GroupId, Kernel, Launch, Limits};
 use crate::compile::{Param, ParamKind};
-use crate::os::call::{INTEGERS, REGISTERS, call};
-
-pub const MAX_ARGUMENTS: usize = 1024;
-/// The maximum size of an argument block, in words.
-pub const MAX_WORDS: usize = REGISTERS + MAX_ARGUMENTS;
+use crate::os::call::Convention;
 
 pub fn can_pass(param: &Param) -> bool {
     use ParamKind::{Bytes, Image, Local, Untyped};
     param.passing.is_some() || !matches!(param.kind, Bytes | Local | Image | Untyped)
 }
 
-/// Returns the index of each parameter's 8-byte word in the argument block, and the block's size in
-/// words.
-fn layout(params: &[Param]) -> (Vec<u16>, u16) {
-    let (mut integers, mut floats, mut stack) = (0..INTEGERS, INTEGERS..REGISTERS, REGISTERS..);
-    let slots: Vec<_> = (params.iter())
-        .flat_map(|param| {
-            if param.kind == ParamKind::Float { floats.next() } else { integers.next() }
-                .or_else(|| stack.next())
-        })
-        .map(|slot| slot as u16)
-        .collect();
-    let words =
-        if slots.iter().all(|&slot| usize::from(slot) < INTEGERS) { INTEGERS } else { stack.start };
-    (slots, words as u16)
-}
-
-pub fn kernel(name: &str, native: usize, params: &[Param]) -> Kernel {
-    let (slots, words) = layout(params);
+/// `slots` has the index of each parameter's word in a block of `words` words.
+pub fn kernel(name: &str, native: usize, (slots, words): (Vec<u16>, u16)) -> Kernel {
     Kernel {
         name: name.into(),
         native,
@@ -80,6 +60,6 @@ pub unsafe fn run_groups(launch: &Launch, words: &[u64], ranges: impl Iterator<I
             unsafe { call_block.add(id.slot()).write(group[id.axis()]) };
         }
         // SAFETY: `call_block` is the checked block with the ids filled in.
-        unsafe { call(kernel.native, call_block, block.len()) };
+        unsafe { Convention::HOST.call(kernel.native, call_block, block.len()) };
     });
 }

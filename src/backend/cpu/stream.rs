@@ -3,7 +3,7 @@
 use super::{scalars, structs, work_group_launch};
 use crate::backend::{Launch, Stream};
 use crate::error::Result;
-use crate::os::call::call;
+use crate::os::call::Convention;
 use crate::os::kernel_context;
 use crate::threads::workers::{self, Share};
 
@@ -20,7 +20,7 @@ impl Stream for CpuStream {
                 if launch.groups == [1; 3] && kernel.state.is_none() {
                     let block = words.as_ptr().wrapping_add(launch.first_word as usize);
                     // SAFETY: the block was made for the kernel, and any group id in it is zero.
-                    unsafe { call(kernel.native, block, kernel.words.into()) };
+                    unsafe { Convention::HOST.call(kernel.native, block, kernel.words.into()) };
                 } else {
                     // SAFETY: as above.
                     unsafe { self.launch_grid(launch, words) }?;
@@ -35,8 +35,8 @@ impl CpuStream {
     #[inline(never)]
     unsafe fn launch_grid(&self, launch: &Launch, words: &[u64]) -> Result<()> {
         let launch = *launch;
-        // The kernel's state says how to call it: no state for scalars, a `Plan` for structs, or a
-        // `GroupInfo` for OpenCL C.
+        // The kernel's state says how to call it: no state for scalars, a `Placement` for structs,
+        // or a `GroupInfo` for OpenCL C.
         //
         // SAFETY: the caller promises a valid launch, and `run_on_pool` waits for every helper.
         unsafe {
