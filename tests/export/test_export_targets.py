@@ -35,6 +35,8 @@ def check_runs(path, device):
     [
         (FOREIGN, True, "CPU"),
         ([FOREIGN, HERE], False, "CPU"),
+        (["x86-64-windows", f"{HERE}-macos", f"{HERE}-linux"], False, "CPU"),
+        ("x86-64-windows", True, "CPU"),
         (["sm_90", "sm_75"], False, "CUDA"),
         ("hexagonv65", False, "DSP:SIM"),
         ("opencl-source", True, "CL"),
@@ -48,7 +50,7 @@ def test_a_bundle_runs_where_a_binary_or_its_source_suits(
     check_runs(path, device)
 
 
-@pytest.mark.parametrize("target", [FOREIGN, "gfx1100"])
+@pytest.mark.parametrize("target", [FOREIGN, "x86-64-windows", "gfx1100"])
 def test_a_foreign_bundle_with_no_source_names_what_it_needs(export_for, path, target):
     export_for(target, keep_source=False)
     with pytest.raises(tgrt.Error, match=target):
@@ -67,6 +69,14 @@ def test_a_foreign_bundle_with_no_source_names_what_it_needs(export_for, path, t
 def test_an_impossible_target_is_refused(export_for, target, message):
     with pytest.raises(ExportError, match=message):
         export_for(target, keep_source=False)
+
+
+def test_64_bit_integers_keep_their_width_for_windows(path):
+    main = Function(lambda x: (x << 33) + 2**40, x=Tensor.empty(2, dtype="int64"))
+    export_bundle(path, {"main": main}, target="x86-64-windows")
+    assert b"long long* restrict" in Path(path).read_bytes()
+    model = tgrt.Bundle(path, tgrt.Device("CPU")).instantiate()
+    assert_array_equal(model(x=[1, -1])["output"], [2**40 + 2**33, 2**40 - 2**33])
 
 
 def test_beam_search_times_kernels_only_if_they_run_here(export_for, path, monkeypatch):

@@ -8,7 +8,30 @@ use crate::sandbox::*;
 
 const X86_64: &[u8] = include_bytes!("../fixtures/v1-x86-64.tgbin");
 const AARCH64: &[u8] = include_bytes!("../fixtures/v1-aarch64.tgbin");
-const STORED: &[u8] = if IS_X86 { X86_64 } else { AARCH64 };
+const STORED: &[u8] = stored!("v1");
+
+/// The fixture for this machine whose name starts with `$prefix`.
+macro_rules! stored {
+    ($prefix:literal) => {
+        match (IS_X86, cfg!(windows), cfg!(target_os = "macos")) {
+            (_, true, _) => {
+                include_bytes!(concat!("../fixtures/", $prefix, "-x86-64-windows.tgbin"))
+            }
+            (true, _, true) => {
+                include_bytes!(concat!("../fixtures/", $prefix, "-x86-64-macos.tgbin"))
+            }
+            (false, _, true) => {
+                include_bytes!(concat!("../fixtures/", $prefix, "-aarch64-macos.tgbin"))
+            }
+            (true, ..) => include_bytes!(concat!("../fixtures/", $prefix, "-x86-64.tgbin")),
+            (false, ..) => include_bytes!(concat!("../fixtures/", $prefix, "-aarch64.tgbin")),
+        }
+    };
+}
+use stored;
+
+/// How this machine spells Linux in the name of a target.
+pub const LINUX: &str = if cfg!(target_os = "linux") { "" } else { "-linux" };
 
 /// Recomputes the checksum at the end of `bytes`.
 pub fn with_new_checksum(mut bytes: Vec<u8>) -> Vec<u8> {
@@ -29,7 +52,7 @@ fn version_1_binaries_load_and_run_with_no_compiler() {
     assert_fails(compile_for("native", "", &[]), Unavailable, &[]);
     for (bytes, target) in [(X86_64, "x86-64"), (AARCH64, "aarch64")] {
         let binary = Binary::from_bytes(bytes).unwrap();
-        assert_eq!((binary.target(), binary.as_bytes()), (target, bytes));
+        assert_eq!((binary.target(), binary.as_bytes()), (&*format!("{target}{LINUX}"), bytes));
         let declaration = "weigh(int *out, const float *x, unsigned int count, float scale)";
         assert_eq!(binary.entries()[0].to_string(), declaration);
     }
@@ -39,7 +62,10 @@ fn version_1_binaries_load_and_run_with_no_compiler() {
     for expected in [1321, 2321] {
         assert_eq!(answer(&device, &weigh, &[Arg::from(&x), Arg::I32(3), Arg::F32(2.0)]), expected);
     }
-    assert_fails(device.load(&binary, "refused"), Unsupported, &["struct pair"]);
+    // The binaries for Linux are older than the support for structs.
+    if cfg!(target_os = "linux") {
+        assert_fails(device.load(&binary, "refused"), Unsupported, &["struct pair"]);
+    }
     let foreign = Binary::from_bytes(if IS_X86 { AARCH64 } else { X86_64 }).unwrap();
     assert_fails(device.load(&foreign, "weigh"), Unsupported, &["x86-64", "aarch64"]);
 }
@@ -48,10 +74,7 @@ fn version_1_binaries_load_and_run_with_no_compiler() {
 fn version_1_binaries_from_opencl_c_load_and_run_with_no_compiler() {
     sandbox!();
     export("PATH", "");
-    let stored: &[u8] = match IS_X86 {
-        true => include_bytes!("../fixtures/v1-opencl-x86-64.tgbin"),
-        false => include_bytes!("../fixtures/v1-opencl-aarch64.tgbin"),
-    };
+    let stored: &[u8] = stored!("v1-opencl");
     let device = cpu();
     let swap = device.load(&Binary::from_bytes(stored).unwrap(), "swap").unwrap();
     let (out, weights) = (buffer(&device, &[0; 16]), [100, 0, 0, 10].map(i32::to_le_bytes));

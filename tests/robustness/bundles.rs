@@ -5,7 +5,7 @@ use std::fs;
 use tgrt::ErrorKind::{InvalidArgument, Io, NotFound, Unavailable, Unsupported};
 use tgrt::{Arg, Buffer, Bundle, BundleOptions, Instance, Result, Role};
 
-use crate::binaries::with_new_checksum;
+use crate::binaries::{LINUX, with_new_checksum};
 use crate::kernel::*;
 #[cfg(target_os = "linux")]
 use crate::restrictions::{limit_file_size, make_fifo, mount_tmpfs};
@@ -48,9 +48,11 @@ fn assert_counts(bundle: &Bundle) {
 }
 
 #[test]
-fn version_1_runs_with_no_compiler() {
+fn version_1_runs_and_needs_no_compiler_on_linux() {
     sandbox!();
-    export("PATH", "tmp");
+    if cfg!(target_os = "linux") {
+        export("PATH", "tmp");
+    }
     let bundle = load(STORED).unwrap();
     assert_counts(&bundle);
     assert_eq!(bundle.functions().collect::<Vec<_>>(), ["step", "peek"]);
@@ -60,7 +62,36 @@ fn version_1_runs_with_no_compiler() {
         ("weight", Role::Weight, &[2, 2][..])
     );
     let code = &bundle.code().unwrap()[0];
-    assert!(code.has_source && code.binaries[1].target() == "aarch64");
+    assert!(code.has_source && code.binaries[1].target() == format!("aarch64{LINUX}"));
+}
+
+#[test]
+fn one_bundle_runs_on_every_system_with_no_compiler() {
+    sandbox!();
+    export("PATH", "tmp");
+    let bundle = load(include_bytes!("../fixtures/v1-systems.tgrt")).unwrap();
+    assert_counts(&bundle);
+    let code = &bundle.code().unwrap()[0];
+    assert!(!code.has_source && code.binaries.len() == 5);
+}
+
+#[test]
+fn a_source_keeps_the_width_of_long_that_its_binaries_have() {
+    sandbox!();
+    let source =
+        SOURCE.replace("long long", "long").replace("+ bias", "+ (bias * (1L << 40) >> 40)");
+    let bundle_for = |target| {
+        let mut blobs = blobs([BASELINE; 2]);
+        let binary = compile_for(target, &source, &["-w"]).unwrap();
+        blobs[..2].fill(buffer(&cpu(), binary.as_bytes()));
+        blobs[2] = buffer(&cpu(), source.as_bytes());
+        Bundle::write("model", MANIFEST, &blobs).unwrap();
+        Bundle::load(&cpu(), "model", Default::default())
+    };
+    assert_counts(&bundle_for(if IS_X86 { "aarch64-macos" } else { "x86-64-macos" }).unwrap());
+    if !cfg!(windows) {
+        assert_fails(bundle_for("x86-64-windows"), Unsupported, &["only for Windows", "`long`"]);
+    }
 }
 
 #[test]

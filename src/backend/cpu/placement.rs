@@ -160,3 +160,147 @@ impl Placement {
         self.words
     }
 }
+
+/// Calls clang's code for each system through the block that [`Placement`] builds. The functions
+/// import nothing, so they run on any system with this processor.
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::backend::cpu::{compiler::CpuCompiler, loader};
+    use crate::compile::target::Arch;
+    use crate::compile::{CompileOptions, Compiler, Format, Language, Signature, Target};
+
+    const INTEGERS: [&str; 9] = [
+        "char",
+        "signed char",
+        "unsigned char",
+        "short",
+        "unsigned short",
+        "int",
+        "unsigned",
+        "long",
+        "long long",
+    ];
+    const FLOATS: [&str; 3] = ["float", "double", "_Float16"];
+    /// The members of structs that have no padding.
+    const STRUCTS: [&str; 18] = [
+        "char a;",
+        "char a[2];",
+        "char a[3];",
+        "short a[3];",
+        "int a;",
+        "long a[2];",
+        "int a[3];",
+        "char a[17];",
+        "long long a[4];",
+        "float a;",
+        "float a[2];",
+        "float a[3];",
+        "float a[5];",
+        "double a;",
+        "double a[4];",
+        "int a; float b;",
+        "double a; int b[2];",
+        "int a[2]; float b;",
+    ];
+    const KERNELS: usize = 48;
+    const MOST_PARAMETERS: usize = 32;
+    /// The room for each parameter in a kernel's output.
+    const ROW: usize = 32;
+
+    struct Random(u64);
+
+    impl Random {
+        fn below(&mut self, limit: usize) -> usize {
+            self.0 = self.0.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+            (self.0 >> 33) as usize % limit
+        }
+    }
+
+    /// A kernel that stores each argument in a row of `out`, and widens the integers. It also uses
+    /// static data, which needs relocations.
+    fn kernel(number: usize, random: &mut Random) -> String {
+        let (mut list, mut body) = (String::new(), String::new());
+        for n in 0..1 + random.below(MOST_PARAMETERS) {
+            let row = format!("out + {ROW} * {n} + zeros[calls++ % 4]");
+            let copy = format!("__builtin_memcpy({row}, &p{n}, sizeof p{n});");
+            // A third of the kernels take no struct.
+            let (type_name, store) =
+                match random.below(if number.is_multiple_of(3) { 3 } else { 5 }) {
+                    0 | 1 => (
+                        INTEGERS[random.below(INTEGERS.len())].into(),
+                        format!("*(long long *)({row}) = p{n};"),
+                    ),
+                    2 => (FLOATS[random.below(FLOATS.len())].into(), copy),
+                    _ => (format!("struct s{}", random.below(STRUCTS.len())), copy),
+                };
+            list += &format!(", {type_name} p{n}");
+            body += &store;
+        }
+        format!("void k{number}(char *out{list}) {{ {body} }}\n")
+    }
+
+    /// A random value, as the runtime would put it in a launch's block. No float in it is a NaN.
+    fn value(param: &Param, random: &mut Random) -> Vec<u8> {
+        let mut bytes: Vec<_> = (0..param.size).map(|_| random.below(256) as u8 & 0xbf).collect();
+        let is_negative = param.kind == ParamKind::Signed && bytes[bytes.len() - 1] >= 0x80;
+        bytes.resize(bytes.len().next_multiple_of(8), if is_negative { 0xff } else { 0 });
+        bytes
+    }
+
+    fn check(name: &str) {
+        let (target, mut random) = (Target::parse_cpu(name).unwrap().unwrap(), Random(18));
+        let mut source = String::from("static volatile char zeros[4];\nunsigned calls;\n");
+        source.extend(
+            STRUCTS.iter().zip(0..).map(|(members, n)| format!("struct s{n} {{ {members} }};\n")),
+        );
+        source.extend((0..KERNELS).map(|number| kernel(number, &mut random)));
+        let options = CompileOptions {
+            language: Language::C,
+            flags: vec!["-O1".into()],
+            buffer_alignment: 8,
+            ..Default::default()
+        };
+        let binary = CpuCompiler.compile(&target, source.as_bytes(), &options).unwrap();
+        let image = loader::load(binary.code(Format::Elf).unwrap(), Arch::HOST).unwrap();
+        let (convention, mut direct_calls) = (Convention::of(target.system()), 0);
+        assert_eq!(binary.entries().len(), KERNELS);
+        for entry in binary.entries() {
+            let Signature::Known(params) = &entry.signature else { panic!("{name}: {entry}") };
+            let values: Vec<_> =
+                params[1..].iter().map(|param| value(param, &mut random)).collect();
+            let mut out = vec![0_u64; MOST_PARAMETERS * ROW / 8];
+            let mut arguments = vec![out.as_mut_ptr() as u64];
+            arguments.extend(values.concat().as_chunks().0.iter().copied().map(u64::from_le_bytes));
+            let (placement, mut block) = (Placement::new(convention, params), CallBlock([0; _]));
+            let words = match placement.as_whole_words() {
+                Some((slots, words)) => {
+                    slots
+                        .iter()
+                        .zip(&arguments)
+                        .for_each(|(&slot, &word)| block.0[usize::from(slot)] = word);
+                    direct_calls += 1;
+                    words.into()
+                }
+                // SAFETY: the arguments are few, and an initialised block is a valid one.
+                None => unsafe {
+                    placement.fill(&mut *(&raw mut block).cast(), &arguments, |_| None)
+                },
+            };
+            // SAFETY: the function has this convention, and `out` has a row for each parameter.
+            unsafe { convention.call(image.entry(&entry.name).unwrap(), block.0.as_ptr(), words) };
+            let rows = object::pod::bytes_of_slice(&out).chunks(ROW);
+            for ((row, value), param) in rows.zip(&values).zip(&params[1..]) {
+                assert_eq!(row[..value.len()], *value, "{name}: `{param}` of {entry}");
+            }
+        }
+        assert!(direct_calls > 0 && direct_calls < KERNELS);
+    }
+
+    #[test]
+    fn random_arguments_arrive_under_each_system_s_convention() {
+        let systems =
+            ["linux", "macos"].into_iter().chain((Arch::HOST == Arch::X86_64).then_some("windows"));
+        systems.for_each(|system| check(&format!("{}-{system}", Arch::HOST)));
+    }
+}

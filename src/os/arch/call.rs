@@ -68,16 +68,3 @@ impl Convention {
         }
     }
 }
-
-pub const INTEGERS: usize = Convention::HOST.integers();
-pub const REGISTERS: usize = Convention::HOST.registers();
-pub const FLOATS: usize = REGISTERS - INTEGERS;
-pub const SKIPS_LEFTOVER_REGISTERS: bool = cfg!(target_arch = "aarch64");
-
-/// # Safety
-/// As for [`Convention::call`].
-#[inline(always)]
-pub unsafe fn call(entry: usize, block: *const u64, words: usize) {
-    // SAFETY: the caller makes the same promises.
-    unsafe { Convention::HOST.call(entry, block, words) }
-}

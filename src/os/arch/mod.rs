@@ -26,9 +26,6 @@ pub use host::{
 #[cfg(not(windows))]
 pub use psm::on_stack;
 
-#[allow(unused_imports)]
-pub use call::{FLOATS, INTEGERS, REGISTERS, SKIPS_LEFTOVER_REGISTERS, call};
-
 /// Calls `work` where the host's rounding, flush-to-zero and trap settings cannot affect it.
 pub fn in_default_float_mode<T, R>(input: T, work: impl FnOnce(T) -> R) -> R {
     use std::hint::black_box;

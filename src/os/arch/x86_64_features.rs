@@ -56,8 +56,8 @@ mod tests {
                 [&read("__cpu_model").unwrap()[..16], &read("__cpu_features2").unwrap()].concat()
             });
         assert_eq!(ours[..4], libgcc[..4]);
-        // Old versions of libgcc know only the first 38 features.
-        for (bit, _) in super::features().into_iter().filter(|&(bit, _)| bit < 380) {
+        // libgcc knows all of these from version 12.
+        for (bit, _) in super::features() {
             let test = |bytes: &[u8]| bytes[12 + bit as usize / 8] >> (bit % 8) & 1;
             assert_eq!(test(&ours), test(&libgcc), "bit {bit}");
         }
