@@ -42,6 +42,8 @@ pub struct Request {
 
 struct Arena {
     region: CodeRegion,
+    /// The offset at which the data part starts.
+    code_size: usize,
     /// The fork generation that created the arena. A forked child shares the code with its parent,
     /// and must not discard any.
     generation: u32,
@@ -99,23 +101,33 @@ impl Arena {
             free_data: code..code + data,
             images: vec![0; (code + data) / page_size()],
         };
-        Ok(Arc::new(Self { region, generation: fork::generation(), usage: Mutex::new(usage) }))
+        Ok(Arc::new(Self {
+            region,
+            code_size: code,
+            generation: fork::generation(),
+            usage: Mutex::new(usage),
+        }))
+    }
+
+    /// What offsets into the data part are relative to. On macOS, that part is not next to the code.
+    fn data_base(&self) -> *mut u8 {
+        self.region.data_start().wrapping_sub(self.code_size)
     }
 
     fn allocate(self: Arc<Self>, request: &Request) -> Option<ImageMemory> {
-        let base = self.region.start().addr();
-        let fit = |free: &Range<usize>, extent: Extent, least_alignment: usize| {
+        let fit = |base: usize, free: &Range<usize>, extent: Extent, least_alignment: usize| {
             let start =
                 (base + free.start).next_multiple_of(extent.alignment.max(least_alignment)) - base;
             Some(start..start + extent.size).filter(|range| range.end <= free.end)
         };
         let mut usage = locked(&self.usage);
         let code = fit(
+            self.region.start().addr(),
             &usage.free_code,
             request.code,
             if self.region.shares_pages() { CACHE_LINE } else { page_size() },
         )?;
-        let data = fit(&usage.free_data, request.data, CACHE_LINE)?;
+        let data = fit(self.data_base().addr(), &usage.free_data, request.data, CACHE_LINE)?;
         (usage.free_code.start, usage.free_data.start) = (code.end, data.end);
         pages(&code).chain(pages(&data)).for_each(|page| usage.images[page] += 1);
         drop(usage);
@@ -129,7 +141,7 @@ impl ImageMemory {
     }
 
     pub fn data_address(&self) -> usize {
-        self.arena.region.start().expose_provenance() + self.data.start
+        self.arena.data_base().wrapping_add(self.data.start).expose_provenance()
     }
 
     /// Fills the code part with pieces, each at its offset. It is called once.
@@ -146,9 +158,8 @@ impl ImageMemory {
         // SAFETY: the range is inside this image's data, which no kernel uses yet.
         unsafe {
             self.arena
-                .region
-                .start()
-                .add(self.data.start + offset)
+                .data_base()
+                .wrapping_add(self.data.start + offset)
                 .copy_from(bytes.as_ptr(), bytes.len())
         };
     }
