@@ -134,7 +134,12 @@ impl Toolchain {
             let own = self.zig_library.iter().chain(&self.c_library).cloned();
             let installed =
                 self.path.parent().map(|tools| tools.with_file_name("lib").join("clang"));
-            reported::run(args, input, &Vec::from_iter(own.chain(installed)), spawn)
+            let result = reported::run(args, input, &Vec::from_iter(own.chain(installed)), spawn);
+            if let Ok(Finished { accesses: Some(accesses), .. }) = &result {
+                inputs::add_reported_run(&self.path, accesses);
+                return result;
+            }
+            result
         } else if self.can_start_early && files.is_empty() {
             spare::run(&self.path, args, input, || spawn(args))
         } else {

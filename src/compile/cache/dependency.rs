@@ -47,8 +47,8 @@ pub(super) fn status(path: &Path) -> Option<Option<Metadata>> {
 }
 
 /// Whether a file has changed since the work `started`. If so, which version was read is unknown.
-pub(super) fn changed_since(info: &Metadata, started: SystemTime) -> bool {
-    Stamp::from(info).changed_since(started)
+pub(super) fn changed_since(path: &Path, info: &Metadata, started: SystemTime) -> bool {
+    Stamp::new(path, info).changed_since(started)
 }
 
 /// Whether the next change to a file is sure to give it another stamp.
@@ -60,9 +60,9 @@ impl Dependency {
     /// A dependency on the contents of the file at `path`, whose metadata is `info`. `None` if a
     /// change could go undetected.
     pub(super) fn on_contents(path: &Path, info: &Metadata, started: SystemTime) -> Option<Self> {
-        let stamp = Stamp::from(info);
+        let stamp = Stamp::new(path, info);
         let state = match is_settled(stamp, started) {
-            _ if !info.is_file() || changed_since(info, started) => return None,
+            _ if !info.is_file() || stamp.changed_since(started) => return None,
             false if stamp.size <= MAX_HASHED => State::Hashed(digest(path)?),
             // A file system with a coarse clock has no fraction of a second in its stamps.
             false if stamp.changed.is_multiple_of(1_000_000_000) => return None,
@@ -87,7 +87,7 @@ impl Dependency {
             State::Folder => path.is_dir(),
             State::Link(text) => path.read_link().is_ok_and(|now| now == *text),
             State::Without(stamp, names) => fs::metadata(path).is_ok_and(|info| {
-                *stamp == Some((&info).into())
+                *stamp == Some(Stamp::new(path, &info))
                     || (info.is_dir() && names.iter().all(|name| is_absent(&path.join(name))))
             }),
             State::WorkingFolder => std::env::current_dir().is_ok_and(|now| now == path),

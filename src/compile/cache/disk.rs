@@ -26,11 +26,8 @@ impl DiskCache {
     /// The cache that the settings name, which need not exist yet; `None` if they name no folder.
     pub fn configured() -> Result<Option<Self>> {
         let limit = settings::CACHE_LIMIT.bytes()?.unwrap_or(DEFAULT_LIMIT);
-        let absolute =
-            |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
-        let path = (settings::CACHE_DIR.get().map(PathBuf::from))
-            .or_else(|| Some(absolute("XDG_CACHE_HOME")?.join("tgrt")))
-            .or_else(|| Some(absolute("HOME")?.join(".cache/tgrt")));
+        let chosen = settings::CACHE_DIR.get().map(PathBuf::from);
+        let path = chosen.or_else(|| Some(os::file::cache_folder()?.join("tgrt")));
         Ok(path.map(|path| Self { path, limit }))
     }
 
@@ -62,7 +59,10 @@ impl DiskCache {
         let info =
             file.metadata().ok().filter(|info| info.is_file() && info.len() <= self.limit)?;
         if info.modified().ok()?.elapsed().is_ok_and(|age| age > REFRESH) {
-            let _ = file.set_modified(SystemTime::now());
+            // Windows sets the time only of a file that is open for writing.
+            let (now, mut writing) = (SystemTime::now(), std::fs::File::options());
+            let retry = |_| writing.write(true).open(self.file(key))?.set_modified(now);
+            let _ = file.set_modified(now).or_else(retry);
         }
         let mut bytes = vec![0; info.len() as usize];
         (&file).read_exact(&mut bytes).ok().map(|()| bytes)

@@ -14,10 +14,13 @@ use super::dependency::{Dependency, State, changed_since, is_settled, status};
 use crate::log::log;
 use crate::os;
 use crate::os::accesses::{Access, Accesses};
+use crate::os::file::Stamp;
 
 #[derive(Default)]
 pub(super) struct Inputs {
     accesses: BTreeSet<(Access, PathBuf)>,
+    /// Accesses whose paths are as the tool was given them, and so were not made absolute.
+    reported: BTreeSet<(Access, PathBuf)>,
     /// Files and folders that libtgrt has looked at itself.
     files: Vec<PathBuf>,
     dependencies: Vec<Dependency>,
@@ -84,6 +87,14 @@ pub fn add_run(program: &Path, args: &[OsString], source: &[u8], accesses: Optio
         } else if accesses.of(Access::Program).count() > 1 {
             inputs.dependencies.push(Dependency::on_variables("PATH="));
         }
+    });
+}
+
+/// Adds what `program` has reported using.
+pub fn add_reported_run(program: &Path, accesses: &Accesses) {
+    with_current(|inputs| {
+        inputs.reported.extend(accesses.paths.iter().cloned());
+        inputs.files.push(program.into());
     });
 }
 
@@ -165,6 +176,7 @@ impl Inputs {
                 return None;
             }
         }
+        self.reported.iter().try_for_each(|(access, path)| observer.add_access(*access, path))?;
         self.files.iter().try_for_each(|path| observer.add_file(path))?;
         if needs_working_folder {
             observer.add(&here?, State::WorkingFolder);
@@ -190,7 +202,7 @@ impl Observer {
     fn add_file(&mut self, path: &Path) -> Option<()> {
         match status(path)? {
             None => self.add(path, State::Absent),
-            Some(info) if info.is_dir() => self.add(path, State::Stamped((&info).into())),
+            Some(info) if info.is_dir() => self.add(path, State::Stamped(Stamp::new(path, &info))),
             Some(info) => self.found.push(Dependency::on_contents(path, &info, self.started)?),
         }
         Some(())
@@ -207,8 +219,8 @@ impl Observer {
         };
         match access {
             Access::Missing => return None,
-            Access::Listed if changed_since(&info, self.started) => return None,
-            Access::Listed => self.add(path, State::Stamped((&info).into())),
+            Access::Listed if changed_since(path, &info, self.started) => return None,
+            Access::Listed => self.add(path, State::Stamped(Stamp::new(path, &info))),
             Access::Library if os::library::is_system_library(path) => {
                 self.add_access(Access::Listed, path.parent()?)?
             }
@@ -222,7 +234,9 @@ impl Observer {
     fn add_links(&mut self, path: &Path) -> Option<()> {
         for link in path.ancestors().map(|part| part.components().as_path()) {
             match link.symlink_metadata() {
-                Ok(info) if info.is_symlink() && changed_since(&info, self.started) => return None,
+                Ok(info) if info.is_symlink() && changed_since(link, &info, self.started) => {
+                    return None;
+                }
                 Ok(info) if info.is_symlink() => {
                     self.add(link, State::Link(link.read_link().ok()?))
                 }
@@ -250,7 +264,7 @@ impl Observer {
 
     fn finish(mut self) -> Option<Vec<Dependency>> {
         for (folder, names) in std::mem::take(&mut self.absent) {
-            let stamp = Some((&status(&folder)??).into());
+            let stamp = Some(Stamp::new(&folder, &status(&folder)??));
             let stamp = stamp.filter(|&stamp| is_settled(stamp, self.started));
             self.add(&folder, State::Without(stamp, names.into_iter().collect()));
         }

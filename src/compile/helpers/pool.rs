@@ -169,6 +169,10 @@ fn end_expired() {
 }
 
 extern "C" fn end_all() {
+    // The other threads may have been stopped while they held the lock.
+    if fork::is_terminating() {
+        return;
+    }
     let (pool, changed) = POOL.get();
     locked(pool).idle.clear();
     changed.notify_one();
