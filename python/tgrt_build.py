@@ -1,13 +1,17 @@
 """The build backend that pip calls: it runs cargo, and packs the library with the package.
 
-With TGRT_LIB set, it packs that library instead, which may be for another architecture.
+With TGRT_LIB set, it packs that library instead, which may be for another system. The
+configuration setting `glibc=2.28` tags a Linux wheel as manylinux, if the library needs no more.
 """
 
 import base64
+import contextlib
 import hashlib
 import io
 import json
 import os
+import re
+import struct
 import subprocess
 import sys
 import tarfile
@@ -24,7 +28,7 @@ ROOT = Path(__file__).resolve().parent.parent
 PYTHON = ROOT / "python"
 # The files and folders that an sdist needs in order to build.
 SOURCES = ["Cargo.lock", "Cargo.toml", "LICENSE", "build.rs", "pyproject.toml", "python", "src"]
-ELF_MACHINES = {62: "x86_64", 183: "aarch64"}
+LIBRARIES = {"linux": "libtgrt.so", "macosx": "libtgrt.dylib", "win": "tgrt.dll"}
 # A fixed timestamp makes the wheel reproducible.
 TIMESTAMP = (2000, 1, 1, 0, 0, 0)
 
@@ -37,6 +41,10 @@ STEM = f"{PROJECT['name']}-{VERSION}"
 def _files(path: Path) -> list[Path]:
     found = sorted(path.rglob("*")) if path.is_dir() else [path]
     return [file for file in found if file.is_file() and file.parent.name != "__pycache__"]
+
+
+def _contents(files: list[Path], root: Path) -> dict[str, bytes]:
+    return {file.relative_to(root).as_posix(): file.read_bytes() for file in files}
 
 
 def _crate_files(crate: Path) -> list[Path]:
@@ -53,6 +61,7 @@ def _metadata() -> bytes:
         f"Summary: {PROJECT['description']}",
         f"License: {PROJECT['license']['text']}",
         f"Requires-Python: {PROJECT['requires-python']}",
+        *(f"Requires-Dist: {needed}" for needed in PROJECT["dependencies"]),
     ]
     for extra, requirements in PROJECT["optional-dependencies"].items():
         lines.append(f"Provides-Extra: {extra}")
@@ -71,25 +80,63 @@ def _run_cargo() -> Path:
     try:
         done = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, check=False)
     except FileNotFoundError:
-        sys.exit("cargo was not found; install Rust, or set TGRT_LIB to a built libtgrt.so")
+        sys.exit("cargo was not found; install Rust, or set TGRT_LIB to a built library")
     if done.returncode != 0:
         sys.exit("cargo could not build libtgrt; its messages are above")
     messages = map(json.loads, done.stdout.splitlines())
     built = (Path(name) for message in messages for name in message.get("filenames", ()))
-    return next(path for path in built if path.name == "libtgrt.so")
+    return next(path for path in built if path.name in LIBRARIES.values())
+
+
+def _oldest_macos(library: bytes) -> str:
+    """Returns the oldest macOS that a Mach-O file runs on, as a wheel's tag spells it."""
+    version_offsets = {0x24: 8, 0x32: 12}  # LC_VERSION_MIN_MACOSX, LC_BUILD_VERSION
+    start = 32
+    for _ in range(struct.unpack_from("<I", library, 16)[0]):
+        command, size = struct.unpack_from("<II", library, start)
+        if command in version_offsets:
+            _, minor, major = struct.unpack_from("<BBH", library, start + version_offsets[command])
+            # Since macOS 11, pip knows only tags whose minor version is 0.
+            return f"10_{minor}" if major == 10 else f"{major + bool(minor)}_0"
+        start += size
+    raise KeyError("the file names no version of macOS")
+
+
+def _platform_tag(library: bytes) -> str:
+    """Reads the system and the processor from a library's header."""
+    if library.startswith(b"\x7fELF"):
+        (machine,) = struct.unpack_from("<H", library, 18)
+        return {62: "linux_x86_64", 183: "linux_aarch64"}[machine]
+    if library.startswith(b"MZ"):
+        (header,) = struct.unpack_from("<I", library, 60)
+        return {b"PE\0\0\x64\x86": "win_amd64"}[library[header : header + 6]]
+    magic_and_machine = struct.unpack_from("<II", library)
+    name = {(0xFEEDFACF, 0x1000007): "x86_64", (0xFEEDFACF, 0x100000C): "arm64"}[magic_and_machine]
+    return f"macosx_{_oldest_macos(library)}_{name}"
+
+
+def _manylinux_tag(library: bytes, platform: str, glibc: str) -> str:
+    """Searches the whole file, since auditwheel does not see the programs embedded in it."""
+    if not platform.startswith("linux_"):
+        return platform
+    versions = re.findall(rb"GLIBC_(\d+)\.(\d+)", library)
+    needed = max(((int(major), int(minor)) for major, minor in versions), default=(0, 0))
+    if needed > tuple(map(int, glibc.split("."))):
+        sys.exit(f"the library needs glibc {needed[0]}.{needed[1]}, not {glibc}; use `make dist`")
+    return platform.replace("linux", f"manylinux_{glibc.replace('.', '_')}")
 
 
 def _library() -> tuple[bytes, str]:
-    """Returns the contents of libtgrt.so, and its wheel platform tag."""
+    """Returns the contents of the library, and its wheel platform tag."""
     path = Path(os.environ.get("TGRT_LIB") or _run_cargo())
     try:
         library = path.read_bytes()
     except OSError as cause:
-        sys.exit(f"cannot read TGRT_LIB: {cause}; give the absolute path of libtgrt.so")
-    machine = ELF_MACHINES.get(int.from_bytes(library[18:20], "little"))
-    if not library.startswith(b"\x7fELF") or not machine or b"tg_abi_version" not in library:
-        sys.exit(f"{path} is not libtgrt.so for Linux on x86-64 or aarch64")
-    return library, f"linux_{machine}"
+        sys.exit(f"cannot read TGRT_LIB: {cause}; give the absolute path of the library")
+    with contextlib.suppress(KeyError, struct.error):
+        if b"tg_abi_version" in library:
+            return library, _platform_tag(library)
+    sys.exit(f"{path} is not libtgrt for a supported system and processor")
 
 
 def _record(name: str, data: bytes) -> str:
@@ -111,7 +158,9 @@ def _write_wheel(folder: str, platform: str, contents: dict[str, bytes]) -> str:
     with zipfile.ZipFile(path, "w") as archive:
         for name, data in contents.items():
             entry = zipfile.ZipInfo(name, TIMESTAMP)
-            entry.external_attr = (0o100755 if name.endswith(".so") else 0o100644) << 16
+            is_library = Path(name).name in LIBRARIES.values()
+            entry.create_system = 3  # Unix, on every system, so that the mode below is read.
+            entry.external_attr = (0o100755 if is_library else 0o100644) << 16
             archive.writestr(entry, data, zipfile.ZIP_DEFLATED)
     return path.name
 
@@ -121,8 +170,11 @@ def build_wheel(
 ) -> str:
     """Builds a wheel that holds the package and the library."""
     library, platform = _library()
-    package = {str(path.relative_to(PYTHON)): path.read_bytes() for path in _files(PYTHON / "tgrt")}
-    return _write_wheel(wheel_directory, platform, package | {"tgrt/libtgrt.so": library})
+    package = _contents(_files(PYTHON / "tgrt"), PYTHON)
+    package[f"tgrt/{LIBRARIES[platform.partition('_')[0]]}"] = library
+    if glibc := (config_settings or {}).get("glibc"):
+        platform = _manylinux_tag(library, platform, glibc)
+    return _write_wheel(wheel_directory, platform, package)
 
 
 def build_editable(
@@ -137,7 +189,7 @@ def build_sdist(sdist_directory: str, config_settings: Any = None) -> str:
     files = [file for name in SOURCES for file in _files(ROOT / name)] + [_readme()]
     # cargo loads every workspace member, even to build only the library.
     files += [file for member in WORKSPACE["members"] for file in _crate_files(ROOT / member)]
-    contents = {str(file.relative_to(ROOT)): file.read_bytes() for file in files}
+    contents = _contents(files, ROOT)
     path = Path(sdist_directory, f"{STEM}.tar.gz")
     with tarfile.open(path, "w:gz") as archive:
         for name, data in (contents | {"PKG-INFO": _metadata()}).items():

@@ -1,28 +1,24 @@
 """Calls Python functions from a queue, but never after the interpreter has begun to exit.
 
 A native thread that enters a finalizing interpreter crashes the process. So each callback is queued
-as two commands: libc's `sem_wait` on a semaphore that was posted when the callback was submitted,
-and then the Python function. At exit the semaphore is drained, so a thread that reaches a callback
-later blocks in `sem_wait` until the process ends.
+as two commands: a native wait on a semaphore that was posted when the callback was submitted, and
+then the Python function. At exit the semaphore is drained, so a thread that reaches a callback
+later waits until the process ends.
 """
 
 import atexit
-import ctypes
 import itertools
-import os
 import time
 from collections.abc import Callable
 
-from . import _abi
+from . import _abi, _system
 from . import _constants as tg
 from ._errors import CancelledError, Error
 from ._library import call, failure, lib
 
 _GRACE_SECONDS = 1.0
 
-_libc = ctypes.CDLL(None)
-_sem_wait = ctypes.cast(_libc.sem_wait, _abi.tg_callback)
-_semaphore = (ctypes.c_uint64 * 8)()  # Room for any libc's sem_t.
+_semaphore = _system.Semaphore()
 _keys = itertools.count(1)
 _pending: dict[int, Callable[[Error | None], bool]] = {}
 _running: set[int] = set()
@@ -47,11 +43,11 @@ def submit(queue: int, function: Callable[[Error | None], bool]) -> None:
     if exiting:
         raise CancelledError("cannot queue a callback, as the interpreter is exiting")
     key = next(_keys)
-    _libc.sem_post(_semaphore)
+    _semaphore.post()
     try:
-        call(lib.tg_queue_callback, queue, _sem_wait, _semaphore)
+        call(lib.tg_queue_callback, queue, _abi.tg_callback(_semaphore.wait), _semaphore.handle)
     except Error:
-        _libc.sem_trywait(_semaphore)
+        _semaphore.try_wait()
         raise
     _pending[key] = function
     try:
@@ -74,7 +70,7 @@ def _shut_down() -> None:
         _wait_for_pending(0)
     finally:
         exiting = True
-        while _libc.sem_trywait(_semaphore) == 0:
+        while _semaphore.try_wait():
             abandoned += 1
         _wait_for_pending(abandoned)
         while _running:
@@ -82,13 +78,11 @@ def _shut_down() -> None:
 
 
 def _reset() -> None:
-    _libc.sem_init(_semaphore, 0, 0)
+    global _semaphore
+    _semaphore = _system.Semaphore()
     _pending.clear()
     _running.clear()
 
 
-_reset()
-# Leaked on purpose: native threads may wait on it after the interpreter has freed this module.
-ctypes.pythonapi.Py_IncRef(ctypes.py_object(_semaphore))
-os.register_at_fork(after_in_child=_reset)
+_system.after_fork(_reset)
 atexit.register(_shut_down)

@@ -10,7 +10,9 @@ import ctypes
 from collections import deque
 from typing import Any
 
-RELEASE = ctypes.cast(ctypes.CDLL(None).time, ctypes.c_void_p).value
+from . import _system
+
+RELEASE = _system.TIME
 
 # `collect` stops after this many leases that are still in use, which bounds its cost.
 _MAX_POLLS = 8

@@ -6,7 +6,7 @@ import os
 from ctypes import byref, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
 from typing import Any, TypeVar
 
-from . import _abi
+from . import _abi, _system
 from . import _constants as tg
 from ._errors import Error, from_status
 
@@ -19,9 +19,10 @@ def _locate() -> str:
     if chosen := os.environ.get("TGRT_LIB"):
         return chosen
     package = os.path.dirname(os.path.realpath(__file__))
-    packaged = os.path.join(package, "libtgrt.so")
-    built = os.path.normpath(os.path.join(package, "../../build/lib/libtgrt.so"))
-    is_checkout = os.path.exists(os.path.join(package, "../../Cargo.toml"))
+    packaged = os.path.join(package, _system.LIBRARY)
+    root = os.path.dirname(os.path.dirname(package))
+    built = os.path.normpath(os.path.join(root, _system.CHECKOUT_FOLDER, _system.LIBRARY))
+    is_checkout = os.path.exists(os.path.join(root, "Cargo.toml"))
     return built if is_checkout and not os.path.exists(packaged) else packaged
 
 
@@ -38,7 +39,7 @@ def _load(path: str) -> ctypes.CDLL:
     except (OSError, AttributeError) as cause:
         raise ImportError(
             f"cannot use {path}: {cause}; reinstall tgrt, run `make` in a checkout, "
-            "or set TGRT_LIB to the path of libtgrt.so"
+            f"or set TGRT_LIB to the path of {_system.LIBRARY}"
         ) from None
     return library
 

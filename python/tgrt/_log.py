@@ -3,10 +3,9 @@
 import _thread
 import atexit
 import gc
-import os
 from typing import Any
 
-from . import _abi
+from . import _abi, _system
 from . import _constants as tg
 from ._library import call, decode, lib
 
@@ -89,5 +88,5 @@ def _stop_at_exit() -> None:
         forward_logs(None)
 
 
-os.register_at_fork(after_in_child=_resume_in_child)
+_system.after_fork(_resume_in_child)
 atexit.register(_stop_at_exit)

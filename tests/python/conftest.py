@@ -20,6 +20,18 @@ def kernel(entry):
         return dev.compile(source.read(), entry)
 """
 
+# This folder also tests an installed wheel, on any system. That leaves out the tests which need the
+# tools and stand-in drivers of a checkout on Linux.
+IS_CHECKOUT = Path(tgrt.__file__).parents[2] == KERNELS.parents[2]
+NEED_CHECKOUT = ["declarations", "drivers", "packaging", "structure", "types"]
+collect_ignore = [] if IS_CHECKOUT else [f"test_{name}.py" for name in NEED_CHECKOUT]
+
+
+def pytest_collection_modifyitems(items):
+    """Leaves out the tests whose markers say that they do not apply here."""
+    applies = {"checkout": IS_CHECKOUT, "linux": sys.platform == "linux", "unix": os.name != "nt"}
+    items[:] = [t for t in items if all(applies.get(mark.name, True) for mark in t.iter_markers())]
+
 
 @pytest.fixture
 def dev():

@@ -112,6 +112,7 @@ def test_a_call_fills_the_bound_output_and_leaves_its_inputs_bound(dev, model):
 
 
 @pytest.mark.parametrize("map_weights", [False, True])
+@pytest.mark.linux
 def test_weights_are_mapped_only_on_request(dev, path, map_weights):
     with tgrt.Bundle(path, dev, map_weights=map_weights):
         assert (str(path) in Path("/proc/self/maps").read_text()) == map_weights

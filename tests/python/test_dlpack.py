@@ -33,6 +33,7 @@ def on_cuda(script):
     return lambda body: script(CUDA_PRELUDE + body, **settings)
 
 
+@pytest.mark.checkout
 def test_an_export_is_ready_on_the_consumers_stream(on_cuda):
     body = """
         x, other = gpu.empty(1, "int32"), gpu.create_queue()
@@ -46,6 +47,7 @@ def test_an_export_is_ready_on_the_consumers_stream(on_cuda):
     assert on_cuda(body).split() == ["0", "1", "2", "3"]
 
 
+@pytest.mark.checkout
 def test_an_export_to_stream_minus_one_does_not_wait_and_a_bad_stream_is_refused(on_cuda):
     body = """
         x, gate = gpu.empty(1, "int32"), tgrt.Signal()
@@ -63,6 +65,7 @@ def test_an_export_to_stream_minus_one_does_not_wait_and_a_bad_stream_is_refused
     assert [line.split(", not ")[1] for line in on_cuda(body).splitlines()] == ["-2", "'default'"]
 
 
+@pytest.mark.checkout
 def test_an_import_is_ordered_after_its_producers_work(on_cuda):
     body = """
         class Producer:

@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.unix
+
 COMPILES = [
     "dev.compile(source, 'k')",
     "tgrt.compile_binaries([source] * 3)",

@@ -16,6 +16,7 @@ def test_messages_are_forwarded_from_the_chosen_level(caplog):
     assert caplog.record_tuples == [("tgrt", logging.INFO, "opened CPU")]
 
 
+@pytest.mark.unix
 def test_a_forked_child_keeps_forwarding(script):
     body = """
         import logging, warnings

@@ -49,7 +49,7 @@ class Home:
 
     def install(self, *args, **settings):
         """Installs the package, runs a kernel, and returns the path of the library that it used."""
-        done = self.pip(*args, **settings)
+        done = self.pip("--no-deps", *args, **settings)
         assert done.returncode == 0, done.stdout + done.stderr
         done = self.run(self.python, "-c", PROGRAM)
         assert (done.returncode, done.stderr) == (0, "")
@@ -78,6 +78,12 @@ def test_a_wheel_holds_the_library_and_is_the_same_each_time(home, monkeypatch):
     before = wheel.read_bytes()
     tgrt_build.build_wheel(str(home.folder))
     assert wheel.read_bytes() == before
+
+
+def test_a_library_that_needs_a_newer_glibc_gets_no_manylinux_tag(tmp_path, monkeypatch):
+    monkeypatch.setenv("TGRT_LIB", str(LIBRARY))
+    with pytest.raises(SystemExit, match=r"needs glibc 2\.\d+, not 2\.5"):
+        tgrt_build.build_wheel(str(tmp_path), {"glibc": "2.5"})
 
 
 def test_a_checkout_installs_with_what_cargo_builds(home):

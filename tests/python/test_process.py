@@ -1,7 +1,10 @@
 """Ctrl-C, exit, fork and import, each in a process of its own."""
 
+import sys
+
 import pytest
 
+OTHER_LIBRARY = {"linux": "libm.so.6", "darwin": "libm.dylib", "win32": "kernel32"}[sys.platform]
 WAITS = [
     "dev.sync()",
     "dev.sync(1000)",
@@ -16,6 +19,7 @@ WAITS = [
 ]
 
 
+@pytest.mark.unix
 def test_ctrl_c_interrupts_every_wait_and_the_device_still_works(script):
     body = f"""
         signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -34,6 +38,7 @@ def test_ctrl_c_interrupts_every_wait_and_the_device_still_works(script):
     assert script(body).splitlines() == [*WAITS, "9"]
 
 
+@pytest.mark.unix
 def test_ctrl_c_stops_a_load(script):
     body = """
         signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -61,8 +66,9 @@ def test_callbacks_and_releases_during_and_after_exit_are_harmless(script):
     body = """
         import ctypes
         # The process lingers after the interpreter is gone, while the queue goes on.
-        libc = ctypes.CDLL(None)
-        getattr(libc, "__cxa_atexit")(libc.usleep, ctypes.c_void_p(300_000), None)
+        if os.name != "nt":
+            libc = ctypes.CDLL(None)
+            getattr(libc, "__cxa_atexit")(libc.usleep, ctypes.c_void_p(300_000), None)
         slow, other = kernel("slow_increment"), dev.create_queue()
         for _ in range(300):
             slow(dev.wrap(bytearray(1 << 18)), 4000)
@@ -82,6 +88,7 @@ def test_exit_does_not_wait_for_work_that_never_ends(script):
     assert script(body) == ""
 
 
+@pytest.mark.unix
 def test_a_forked_child_drops_what_it_inherited_and_starts_afresh(script):
     body = """
         import warnings
@@ -114,7 +121,7 @@ def test_numpy_is_imported_only_when_asked_for(script):
     assert script(body) == "3.0 False"
 
 
-@pytest.mark.parametrize("library", ["/absent/libtgrt.so", "libm.so.6"])
+@pytest.mark.parametrize("library", ["/absent/libtgrt.so", OTHER_LIBRARY])
 def test_a_wrong_library_is_an_import_error_that_says_what_to_do(script, library):
     body = f"""
         import importlib
