@@ -1,11 +1,31 @@
 // dlopen [LIBRARY]: hello.c for a program that must start even where libtgrt is not installed. It
 // uses tgrt.h only for types, and does not link to the library.
-#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include <tgrt.h>
+
+#ifdef _WIN32
+#include <windows.h>
+// The flag leaves the current folder and the PATH out of the search.
+#define open_library(path) LoadLibraryExA(path, NULL, LOAD_LIBRARY_SEARCH_DEFAULT_DIRS)
+#define dlsym(library, name) GetProcAddress(library, name)
+#define dlerror() "cannot load tgrt.dll; put it beside this program, or give its absolute path"
+typedef FARPROC Symbol;
+#else
+#include <dlfcn.h>
+#define open_library(path) dlopen(path, RTLD_NOW | RTLD_LOCAL)
+typedef void *Symbol;
+#endif
+
+#if defined _WIN32
+#define LIBRARY "tgrt.dll"
+#elif defined __APPLE__
+#define LIBRARY "libtgrt.1.dylib"
+#else
+#define LIBRARY "libtgrt.so.1"
+#endif
 
 // clang-format off
 #define FUNCTIONS(X) \
@@ -25,14 +45,14 @@ static void fail(const char *message) {
 
 // ISO C has no cast from an object pointer to a function pointer, so the bytes are copied.
 static void find(void *library, const char *name, void *slot) {
-    void *address = dlsym(library, name);
+    Symbol address = dlsym(library, name);
     if (!address)
         fail(dlerror());
     memcpy(slot, &address, sizeof address);
 }
 
 static void load(const char *path) {
-    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    void *library = open_library(path);
     if (!library)
         fail(dlerror());
 #define FIND(name) find(library, "tg_" #name, &tg.name);
@@ -53,7 +73,7 @@ int main(int argc, char **argv) {
     tg_buffer *x;
     tg_kernel *scale;
 
-    load(argc > 1 ? argv[1] : "libtgrt.so.1");
+    load(argc > 1 ? argv[1] : LIBRARY);
     check(tg.device_open("CPU", &device));
     check(tg.alloc(device, sizeof data, NULL, &x));
     check(tg.write(x, 0, data, sizeof data));

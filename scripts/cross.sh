@@ -54,11 +54,11 @@ if [[ $target == *-windows-* ]]; then
     fi
 else
     # zig compiles and links C for these systems, and has the stubs of their C libraries.
-    install_python packaging/requirements.txt >&2
-    export CARGO_ZIGBUILD_PYTHON_PATH=$PWD/$VENV/bin/python
+    install_packaging >&2
+    export CARGO_ZIGBUILD_PYTHON_PATH=$PWD/$PACKAGING_VENV/bin/python
     export CARGO_ZIGBUILD_CACHE_DIR=$PWD/build/tools/zig-cache ZIG_GLOBAL_CACHE_DIR=$PWD/build/tools/zig-cache
     export MACOSX_DEPLOYMENT_TARGET=$OLDEST_MACOS
-    cargo=("$VENV/bin/cargo-zigbuild" "${action/#build/zigbuild}" --target "${target/%-gnu/-gnu.$OLDEST_GLIBC}")
+    cargo=("$PACKAGING_VENV/bin/cargo-zigbuild" "${action/#build/zigbuild}" --target "${target/%-gnu/-gnu.$OLDEST_GLIBC}")
     if [ "$system" = linux-aarch64 ] && [ "$(uname -m)" != aarch64 ]; then
         configure RUNNER "qemu-aarch64 -L /usr/aarch64-linux-gnu"
     fi

@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.." || exit
 . scripts/steps.sh
 
 strict=(-Wall -Wextra -Wpedantic -Werror -fsyntax-only)
-mapfile -t c_files < <(find benches cli ctests examples_c fuzz integrations sim/checks sim/fastrpc sim/hip src tests -name '*.[ch]' -o -name '*.cl' \
+mapfile -t c_files < <(find benches cli ctests examples_c fuzz integrations sim/checks sim/fastrpc sim/hip scripts src tests -name '*.[ch]' -o -name '*.cl' \
     -o -name '*.cu' -o -name '*.hip')
 
 # Checks that the library compiles without warnings with the CPU alone, and with each other device.
@@ -31,8 +31,12 @@ for compiler in g++ clang++-19; do
     step "C++ with $compiler" $compiler -std=c++20 "${strict[@]}" -Wconversion -Wshadow -Iinclude \
         examples_c/*.cpp examples_c/bundles/*/*.cpp tests/cpp/*.cpp
 done
+# Programs on Windows include windows.h first, whose macros take names such as `max` and `small`.
+step "headers with MinGW" x86_64-w64-mingw32-g++ -std=c++17 "${strict[@]}" -Wconversion -Iinclude \
+    tests/cpp/windows/after_windows_h.cpp
+step "examples with MinGW" x86_64-w64-mingw32-gcc -std=c11 "${strict[@]}" -Iinclude examples_c/*.c
 step "C++ format" clang-format-19 --dry-run -Werror include/*.hpp include/tgrt/* examples_c/*.cpp tests/cpp/*.cpp \
-    examples_c/bundles/*/*pp
+    tests/cpp/windows/*.cpp examples_c/bundles/*/*pp
 step "benchmarks' C" cc -std=c11 "${strict[@]}" -D_POSIX_C_SOURCE=200809L -fopenmp -Iinclude benches/*.c
 mapfile -t helper_files < <(git ls-files src/os/{shared,unix,linux}/helper/'*.c')
 helper_flags=(-std=c11 -D_GNU_SOURCE -Isrc/os/{shared,unix,linux}/helper)
@@ -43,7 +47,12 @@ step "compilers' helpers, for POSIX" cc "${helper_flags[@]}" "${strict[@]}" -Wno
     src/os/linux/access_log/*.c src/backend/gpu/compiler/helper/*.c
 step clang-format clang-format-19 --dry-run -Werror "${c_files[@]}"
 step shellcheck shellcheck --external-sources .ci/run ctests/build.sh scripts/*.sh sim/*.sh
+step actionlint build/tools/actionlint/bin/actionlint .github/workflows/*.yml
 step ruff "$VENV/bin/ruff" check --quiet
 step "ruff format" "$VENV/bin/ruff" format --check --quiet
 step mypy "$VENV/bin/mypy"
+for platform in win32 darwin; do
+    step "mypy for $platform" "$VENV/bin/mypy" --platform $platform --cache-dir .mypy_cache/$platform \
+        python/tgrt/__init__.py python/tgrt_build.py
+done
 finish

@@ -2,6 +2,8 @@
 # Functions that install packages. Other scripts source this from the root of the repository.
 
 VENV=build/tools/venv
+# ziglang has an environment of its own, because the tests of a missing compiler must not find it.
+PACKAGING_VENV=build/tools/packaging
 AARCH64=aarch64-unknown-linux-gnu
 # The oldest systems that the release files run on.
 export OLDEST_GLIBC=2.28 OLDEST_MACOS=13.0
@@ -34,6 +36,33 @@ install_python() {
     { [ -x "$VENV/bin/pip" ] || python3 -m venv "$VENV"; } &&
         "$VENV/bin/pip" install --quiet --disable-pip-version-check -r "$1" &&
         cp "$1" "$stamp"
+}
+
+# Installs zig and the tools that make release files. build/tools/zig/ziglang is zig's folder.
+install_packaging() {
+    VENV=$PACKAGING_VENV install_python packaging/requirements.txt || return
+    [ ! -e build/tools/zig/ziglang ] || return 0
+    mkdir -p build/tools/zig
+    (cd build/tools/zig && ln -sf ../packaging/lib/python3*/site-packages/ziglang .)
+}
+
+# Downloads ziglang's wheel into build/tools/wheels, so that tests can run pip without a network.
+download_ziglang() {
+    local package
+    package=$(grep ^ziglang packaging/requirements.txt)
+    compgen -G "build/tools/wheels/${package/==/-}-*" >/dev/null ||
+        "$VENV/bin/pip" download --quiet --disable-pip-version-check --dest build/tools/wheels "$package"
+}
+
+# Installs Python for Windows into build/tools/python-windows, to run the package's tests in Wine.
+install_windows_python() {
+    local prefix=build/tools/python-windows
+    install_conda python-windows --platform win-64 python=3.12 || return
+    # NumPy 2 calls functions that Wine's C runtime lacks.
+    [ -d $prefix/Lib/site-packages/numpy ] ||
+        "$VENV/bin/pip" install --quiet --disable-pip-version-check --no-compile --only-binary :all: \
+            --platform win_amd64 --python-version 3.12 --target $prefix/Lib/site-packages \
+            colorama numpy==1.26.4 pytest safetensors
 }
 
 # Installs conda-forge packages into build/tools/NAME.

@@ -23,13 +23,18 @@ else
     install_debian cmake libstb-dev pkgconf || failed=1
     install_rust_for_aarch64 || failed=1
     install_python tests/requirements.txt || failed=1
-    install_python packaging/requirements.txt || failed=1
+    install_packaging || failed=1
+    install_windows_python || failed=1
+    download_ziglang || failed=1
+    install_conda actionlint actionlint=1.7.12 || failed=1
     for system in windows macos-arm64 macos-x86_64; do
         scripts/cross.sh $system setup || failed=1
     done
     install_debian clang-tools-19 lld-19 || failed=1
     install_python tests/requirements-cuda.txt || failed=1
     install_conda clang22 clang=22 lld=22 || failed=1
+    install_conda clang23 clang=23 lld=23 || failed=1
+    install_debian clang-15 || failed=1
     install_conda hip hip-runtime-amd=6.3.3 || failed=1
     # hip-runtime-amd has no headers. Debian's are only unpacked, to keep a second HIP off the
     # system.

@@ -20,7 +20,7 @@ struct Region {
 namespace detail {
 
 template <class T> std::size_t bytes_of(std::size_t count) {
-    if (count > std::numeric_limits<std::size_t>::max() / sizeof(T))
+    if (count > (std::numeric_limits<std::size_t>::max)() / sizeof(T))
         throw Error(TG_ERROR_INVALID_ARGUMENT,
                     std::to_string(count) + " elements are more bytes than a size_t holds");
     return count * sizeof(T);

@@ -37,7 +37,8 @@ inline void check(tg_status status) {
 
 // How long to wait. Zero or less polls.
 using Timeout = std::chrono::duration<double, std::nano>;
-inline constexpr Timeout forever = Timeout::max();
+// The parentheses keep the macro `max` of windows.h from expanding.
+inline constexpr Timeout forever = (Timeout::max)();
 
 // A non-owning view of contiguous elements, made from an array, a vector or a std::span.
 template <class T> class Span {
