@@ -21,16 +21,15 @@ def test_no_module_imports_a_layer_above_it():
 
 
 def test_only_os_calls_the_system():
-    system = re.compile(
-        r"\b(?:libc|rustix|io_uring|memmap2|libloading|psm|std::os)::\w+|asm!"
-        r'|"/(?:proc|sys|dev|etc)/|target_os'
+    call = re.compile(
+        r"\b(?:libc|rustix|io_uring|memmap2|libloading|windows_sys|std::os)::\w+"
+        r'|"/(?:proc|sys|dev|etc)/'
     )
-    found = {module: system.findall(code) for module, code in CRATE.code.items()}
-    assert any(uses for module, uses in found.items() if module[:2] == ("os", "linux"))
-    outside = {it: uses for it, uses in found.items() if it[:2] not in [("os", "linux")]}
-    for module, uses in outside.items():
-        allowed = {("os",): {"target_os"}, ("os", "arch"): {"asm!"}}.get(module[:2], set())
-        assert {use for use in uses if not use.startswith("psm")} <= allowed, module
+    ports = {("os", name) for name in ["linux", "macos", "unix", "windows"]}
+    assert {module[:2] for module, code in CRATE.code.items() if call.search(code)} == ports
+
+    selection = re.compile(r"asm!|psm::|target_os|cfg!?\((?:not\()?(?:unix|windows)")
+    assert {module[0] for module, code in CRATE.code.items() if selection.search(code)} == {"os"}
 
 
 def test_only_the_registry_imports_a_backend():
