@@ -33,7 +33,7 @@ else
     install_debian clang-tools-19 lld-19 || failed=1
     install_python tests/requirements-cuda.txt || failed=1
     install_conda clang22 clang=22 lld=22 || failed=1
-    install_conda clang23 clang=23 lld=23 || failed=1
+    install_conda clang23 clang=23 || failed=1
     install_debian clang-15 || failed=1
     install_conda hip hip-runtime-amd=6.3.3 || failed=1
     # hip-runtime-amd has no headers. Debian's are only unpacked, to keep a second HIP off the
