@@ -8,15 +8,13 @@ Each file is the library or the tool. zig's copy of the SDK supplies the stubs a
 import re
 import subprocess
 import sys
-import sysconfig
 from collections.abc import Iterator
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-ZIG = Path(sysconfig.get_path("purelib")) / "ziglang"
+ZIG = ROOT / "build/tools/zig/ziglang"
 # docs/systems/macos.md states this version.
 OLDEST = "11.0"
-LIBRARIES = {"libSystem.B", "libiconv.2", "libcharset.1"}
 HEADERS = """
     CommonCrypto/CommonCryptoError.h CommonCrypto/CommonRandom.h copyfile.h crt_externs.h dirent.h
     dispatch/dispatch.h dlfcn.h errno.h fcntl.h libkern/OSCacheControl.h mach-o/dyld.h mach/mach.h
@@ -65,8 +63,8 @@ def problems(path: Path) -> Iterator[str]:
     header = output("llvm-objdump-19", "--macho", "--private-headers", path)
     architecture = "arm64" if " ARM64 " in header else "x86_64"
     libraries = re.findall(r"cmd LC_LOAD_\w*DYLIB\s.*\s+name (\S+)", header)
-    for library in set(libraries) - {f"/usr/lib/{name}.dylib" for name in LIBRARIES}:
-        yield f"it needs {library}, which is not part of macOS"
+    for library in set(libraries) - {"/usr/lib/libSystem.B.dylib"}:
+        yield f"it needs {library}, and should need only libSystem"
     if architecture == "arm64" and "LC_CODE_SIGNATURE" not in header:
         yield "it has no signature, which Apple silicon requires"
 
@@ -99,8 +97,9 @@ def library_problems(path: Path, header: str) -> Iterator[str]:
     exports = set(re.findall(r"(?m)^0x\w+ +_(\S+)", trie))
     code = re.sub(r"(?s)/\*.*?\*/|//[^\n]*", "", (ROOT / "include/tgrt.h").read_text())
     declared = set(re.findall(r"\b(tg_\w+)\((?!\*)", code))
-    for name in exports - declared:
-        yield f"it exports {name}, which tgrt.h does not declare"
+    declared -= set(re.findall(r"static inline [^(]*\b(tg_\w+)\(", code))
+    if extra := sorted(exports - declared):
+        yield f"it exports {len(extra)} symbols that tgrt.h does not declare, such as {extra[:5]}"
     for name in declared - exports:
         yield f"it does not export {name}"
 
