@@ -1,0 +1,153 @@
+#!/usr/bin/env bash
+# test-windows.sh [--full] [PART...]: builds libtgrt for Windows and tests it. On Linux the tests
+# run under Wine. On Windows this needs Git's bash, MinGW's gcc and Rust's windows-gnu target.
+#
+# The parts are: conformance, windows, cuda, programs and rust. Without --full, each runs a sample.
+set -uo pipefail
+cd "$(dirname "$0")/.." || exit
+. scripts/packages.sh
+. scripts/steps.sh
+
+TARGET=x86_64-pc-windows-gnu
+ZIG=$(grep -o '^ziglang==[0-9.]*' packaging/requirements.txt)
+arguments=("$@") full=
+if [ "${1:-}" = --full ]; then
+    full=1
+    shift
+fi
+
+if [ "$(uname -s)" != Linux ]; then
+    tools='' python=python runner=()
+    native_path() { cygpath -aw "$1"; }
+elif [ "$(uname -m)" != x86_64 ]; then
+    echo "Wine runs the Windows build only on x86-64."
+    exit
+elif [ -z "${TESTING_UNDER_WINE:-}" ]; then
+    if ! scripts/cross.sh windows setup; then
+        skipped_steps+=("Windows (Wine, MinGW or Rust's standard library is not installed)")
+        finish
+        exit
+    fi
+    TESTING_UNDER_WINE=1 exec scripts/cross.sh windows exec "$0" "${arguments[@]}"
+else
+    tools=x86_64-w64-mingw32- python=$VENV/bin/python runner=("$WINE")
+    native_path() { realpath -m "$1" | sed 's|^|Z:|; s|/|\\|g'; }
+    # A crash must end the program, and not wait in Wine's debugger.
+    export WINEDLLOVERRIDES=winedbg.exe=d
+    # The server exits by itself, a few seconds after its last program.
+    trap 'timeout 20 "$(dirname "$WINE")/wineserver" --wait' EXIT
+fi
+
+# Optimising would take longer than the tests do.
+export CARGO_PROFILE_DEV_OPT_LEVEL=0 CARGO_PROFILE_DEV_DEBUG=0
+built=${CARGO_TARGET_DIR:-target}/$TARGET/debug
+folder=build/windows-tests
+zig=build/tools/zig-windows
+
+# Unpacks the Windows wheel of the compiler that the Python package depends on.
+install_zig() {
+    [ "$(cat $zig/installed 2>/dev/null)" = "$ZIG" ] && return 0
+    echo "Installing into $zig: $ZIG for Windows"
+    rm -rf $zig
+    "$python" -m pip install --quiet --disable-pip-version-check --no-compile --target $zig \
+        --platform win_amd64 --only-binary :all: "$ZIG" && echo "$ZIG" >$zig/installed
+}
+
+build_library() {
+    rm -rf $folder && mkdir -p $folder &&
+        cargo build --locked --target $TARGET &&
+        cp "$built"/{tgrt.dll,libtgrt.dll.a,tgrt.exe} $folder
+}
+
+# build_c NAME FILE: builds a program of ctests/.
+build_c() {
+    [ -e "$folder/$2" ] || CC=${tools}gcc ctests/build.sh "$1" "$folder/$2" -L$folder
+}
+
+# prints PATTERN PROGRAM ARGUMENT...: runs a program of $folder. It must succeed, and a line of its
+# output must match, because a program that crashes under Wine can exit with status 0.
+prints() {
+    # Wine's background processes would keep a pipe open.
+    local log=$folder/output.txt
+    if "${runner[@]}" "$folder/$2" "${@:3}" >$log 2>&1 </dev/null &&
+        ! grep -E 'stand-in: (violation|leak):' $log && grep -E "$1" $log; then
+        return
+    fi
+    grep -Ev ' \.\.\. (ok$|skipped: )' $log
+    echo "${*:2} failed, or did not print: $1"
+    return 1
+}
+
+PASSED='^[1-9][0-9]* passed, 0 failed, [0-9]+ skipped$'
+
+suite() { build_c conformance conformance.exe && prints "$PASSED" conformance.exe "$@"; }
+
+part_conformance() {
+    if [ "$full" ]; then
+        step "conformance on Windows" suite CPU
+        TGRT_THREADS=1 CONFORMANCE_SMALL=1 step "conformance on Windows, with one thread" suite CPU
+    else
+        CONFORMANCE_SMALL=1 step "conformance on Windows" suite CPU
+    fi
+    CONFORMANCE_LANGUAGE=opencl CONFORMANCE_SMALL=1 step "conformance on Windows, in OpenCL C" suite CPU
+}
+
+windows_cases() {
+    build_c windows windows.exe && build_c windows/planted planted.dll &&
+        prints "$PASSED" windows.exe
+}
+
+part_windows() { step "what is particular to Windows" windows_cases; }
+
+build_stand_in() {
+    cargo build --locked --target $TARGET --manifest-path sim/Cargo.toml --package tgrt-sim-cuda &&
+        cp "${CARGO_TARGET_DIR:-sim/target}/$TARGET/debug/tgrt_sim_cuda.dll" $folder/nvcuda.dll
+}
+
+part_cuda() {
+    step "CUDA stand-in for Windows" build_stand_in
+    TGRT_CUDA_LIB=$(native_path $folder/nvcuda.dll) TGRT_SIM_SEED=6 CONFORMANCE_LANGUAGE=opencl \
+        CONFORMANCE_SMALL=1 step "conformance on Windows, on the CUDA stand-in" suite CUDA
+    rm -f $folder/nvcuda.dll
+}
+
+cpp_example() {
+    "${tools}g++" -std=c++17 -Wall -Wextra -Werror -static -Iinclude examples_c/hello_cpp.cpp \
+        $folder/tgrt.dll -o $folder/hello_cpp.exe && prints "$1" hello_cpp.exe
+}
+
+# run_bundle FILE: runs a bundle of tests/fixtures/counter.json with the tool, and checks the result.
+run_bundle() {
+    {
+        printf '\x93NUMPY\1\0\x37\0%s\n' "{'descr': '<i4', 'fortran_order': False, 'shape':(4,)}"
+        head -c 12 /dev/zero
+        printf '\1\0\0\0'
+    } >$folder/x.npy
+    rm -f $folder/y.npy
+    prints 'y\.npy' tgrt.exe run "$1" --function step --input x=$folder/x.npy --variable n=4 --output $folder &&
+        [ "$(tail -c 16 $folder/y.npy | od -An -td4 | xargs)" = "15 63 143 319" ]
+}
+
+part_programs() {
+    step "C++ on Windows" cpp_example '^2.5 5 7.5 10'
+    step "the tool on Windows" prints '^CPU ' tgrt.exe devices
+    step "a bundle from Linux, compiled again on Windows" run_bundle tests/fixtures/v1.tgrt
+}
+
+part_rust() {
+    step "Rust tests on Windows" cargo test --locked --no-fail-fast --target $TARGET
+}
+
+if ! install_zig; then
+    skipped_steps+=("Windows ($ZIG is not installed)")
+elif ! build_library; then
+    failed_steps+=("build for Windows")
+else
+    # None of the caller's settings name Windows files.
+    unset "${!TGRT_@}"
+    TGRT_CACHE_DIR=$(native_path $folder/cache) WINEPATH=$(native_path $zig/ziglang)
+    export TGRT_CACHE_DIR WINEPATH PATH=$PATH:$PWD/$zig/ziglang
+    [ $# -gt 0 ] || set -- conformance windows cuda programs rust
+    for part; do "part_$part"; done
+fi
+finish
