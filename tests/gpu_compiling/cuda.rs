@@ -138,7 +138,7 @@ fn compiling_does_not_load_the_driver() {
 #[test]
 fn targets_and_languages_must_suit_each_other() {
     for bad in ["sm_", "sm_9", "sm_090", "sm_+90", "sm_90b", "sm_90+avx", "gfx", "gfx90a:fast+"] {
-        assert_fails(bad.parse::<Target>(), InvalidArgument, &[bad, "sm_90 or gfx1100"]);
+        assert_fails(bad.parse::<Target>(), InvalidArgument, &[bad, "sm_90", "gfx1100"]);
     }
     for (language, target, advice) in [
         (Language::C, "sm_90", "use CUDA, PTX or OpenCL C"),
