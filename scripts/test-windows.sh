@@ -132,6 +132,8 @@ part_programs() {
     step "C++ on Windows" cpp_example '^2.5 5 7.5 10'
     step "the tool on Windows" prints '^CPU ' tgrt.exe devices
     step "a bundle from Linux, compiled again on Windows" run_bundle tests/fixtures/v1.tgrt
+    # This bundle has no source to compile.
+    step "a bundle for all three systems, on Windows" run_bundle tests/fixtures/v1-systems.tgrt
 }
 
 part_rust() {

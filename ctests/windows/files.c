@@ -76,27 +76,31 @@ CASE(headers_and_the_cache_may_be_in_a_folder_of_any_name, 0) {
     CHECK(count_files(cache) > 0);
 }
 
-static int32_t *map_shared(tg_device *shared) {
-    tg_buffer *mapped;
-    CHECK_OK(tg_map(open_device("CPU"), allocate_on(shared, 8, TG_MEM_WRITE_FILE), NULL, &mapped));
-    return describe(own_buffer(mapped)).host_pointer;
+static tg_buffer *map_shared(tg_device *shared) {
+    tg_buffer *memory = allocate_on(shared, 8, TG_MEM_WRITE_FILE), *mapped;
+    CHECK_OK(tg_map(open_device("CPU"), memory, NULL, &mapped));
+    CHECK_OK(tg_free(memory));
+    return own_buffer(mapped);
 }
 
 CHILD(double_shared_number) {
-    int32_t *numbers = map_shared(open_device(getenv("SHARED_DEVICE")));
+    int32_t *numbers = describe(map_shared(open_device(getenv("SHARED_DEVICE")))).host_pointer;
     numbers[1] = 2 * numbers[0];
 }
 
-CASE(two_processes_share_named_memory_until_it_is_unlinked, 0) {
+CASE(two_processes_share_named_memory_until_it_is_unlinked_and_unused, 0) {
     const char *name = formatted("DISK:shm:tgrt-test-%lu", GetCurrentProcessId());
     tg_device *shared = open_device(name);
     tg_buffer *missing;
     CHECK_STATUS(tg_alloc(shared, 8, NULL, &missing), TG_ERROR_NOT_FOUND);
-    int32_t *numbers = map_shared(shared);
+    tg_buffer *mapped = map_shared(shared);
+    int32_t *numbers = describe(mapped).host_pointer;
     numbers[0] = 21;
     set_variable("SHARED_DEVICE", name);
     run_child("double_shared_number", new_folder());
     CHECK_OK(tg_device_unlink(shared));
     CHECK_EQ(numbers[1], 42);
+    CHECK_OK(tg_free(mapped));
+    CHECK_OK(tg_sync(shared));
     CHECK_STATUS(tg_alloc(open_device(name), 8, NULL, &missing), TG_ERROR_NOT_FOUND);
 }
