@@ -206,3 +206,17 @@ fn save(instance: &Instance, function: &str, outputs: &PerTensor<'_, PathBuf>) -
     let commit = |(path, file): (_, Staged<'_>)| file.commit().map_err(|cause| failed(path, cause));
     Ok(staged.into_iter().try_for_each(commit)?)
 }
+
+#[cfg(all(test, windows))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_outputs_name_is_never_a_windows_path_stream_or_device() {
+        let names = [r"a\..\b", "C:x", "nul", "COM1.a", "console"].map(file_name);
+        assert_eq!(
+            names,
+            ["a%5C..%5Cb.npy", "C%3Ax.npy", "%6Eul.npy", "%43OM1.a.npy", "console.npy"]
+        );
+    }
+}

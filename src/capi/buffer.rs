@@ -45,7 +45,7 @@ pub struct tg_buffer_info {
     /// The address that the device's kernels use. 0 if the device's buffers have no addresses.
     pub device_address: u64,
     /// The system's or driver's handle, borrowed: a `cl_mem`, the address of a GPU allocation, or a
-    /// file descriptor. 0 if there is none.
+    /// file descriptor (a `HANDLE` on Windows). 0 if there is none.
     pub native: u64,
     /// The offset of this buffer in the allocation that it is a view of.
     pub offset: u64,

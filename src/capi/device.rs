@@ -249,6 +249,9 @@ pub extern "C" fn tg_sync_timeout(device: *mut tg_device, timeout_ns: u64) -> tg
 /// Removes the name of a `DISK:shm:name` device's shared memory. Until then the memory outlives the
 /// process. Existing buffers stay valid, in this process and in others.
 ///
+/// On Windows, the memory and its name last only while some process holds them. This call releases
+/// the hold of the process that created the memory.
+///
 /// The status is `TG_ERROR_NOT_FOUND` if the name does not exist, and `TG_ERROR_UNSUPPORTED` on any
 /// other kind of device.
 #[unsafe(no_mangle)]

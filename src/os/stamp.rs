@@ -40,9 +40,3 @@ impl Stamp {
         (time..=SystemTime::now()).contains(&self.change_time())
     }
 }
-
-impl From<&fs::Metadata> for Stamp {
-    fn from(info: &fs::Metadata) -> Self {
-        Self::new("".as_ref(), info)
-    }
-}

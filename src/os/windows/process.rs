@@ -146,3 +146,47 @@ pub fn find_program(name: &OsStr) -> Option<PathBuf> {
     }
     search_path().iter().map(|folder| folder.join(&path)).find(|path| file::is_executable(path))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    // Each test also plays the tool, when it runs this program again. The test harness takes the
+    // extra arguments for filters, which match nothing.
+
+    #[test]
+    fn a_tool_gets_its_arguments_and_files_and_leaves_nothing() {
+        const NAME: &str = "a_tool_gets_its_arguments_and_files_and_leaves_nothing";
+        let words = ["a  b", r#"-DS="x\"y""#, r"C:\Zoë\", "%PATH% ^ & *", "<tgrt>"];
+        if let [_, _, _, file, output, given @ ..] = &*std::env::args().collect::<Vec<_>>()
+            && Path::new(output).starts_with(std::env::temp_dir())
+        {
+            assert_eq!(given, words);
+            let read = [io::read_to_string(io::stdin()), fs::read_to_string(file)];
+            assert_eq!(read.map(Result::unwrap), ["one\r\ntwo", "header"]);
+            return fs::write(output, output).unwrap();
+        }
+        let args = [NAME, "--", &file_path(0), OUTPUT_PATH].map(OsString::from);
+        let args = [&args[..], &words.map(OsString::from)].concat();
+        let finished = run_self(&args, &[b"one\r\n", b"two"], Duration::from_secs(600));
+        assert_eq!(finished.exit, Exit::Code(0), "{}", String::from_utf8_lossy(&finished.output));
+        let output = PathBuf::from(String::from_utf8(finished.output).unwrap());
+        assert!(output.is_absolute() && !output.parent().unwrap().exists(), "{output:?}");
+    }
+
+    #[test]
+    fn a_tool_that_never_ends_is_killed() {
+        if std::env::args().any(|arg| arg == "for ever") {
+            loop {
+                std::thread::park();
+            }
+        }
+        let limit = Duration::from_millis(100);
+        let args = ["a_tool_that_never_ends_is_killed", "for ever"].map(OsString::from);
+        assert_eq!(run_self(&args, &[], limit).exit, Exit::TimedOut(limit));
+    }
+
+    fn run_self(args: &[OsString], input: &[&[u8]], limit: Duration) -> Finished {
+        run(&std::env::current_exe().unwrap(), args, input, &[b"header"], limit).unwrap()
+    }
+}
