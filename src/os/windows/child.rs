@@ -29,7 +29,7 @@ use windows_sys::Win32::System::Threading::{
 };
 
 use super::futex::milliseconds;
-use super::{check, command_line, file, owned, wide};
+use super::{check, command_line, file, owned, wide, wide_path};
 use crate::os::outcome::{Cause, Exit, Fault};
 
 /// How long to wait for killed processes to go. One that is stuck in a driver may never do so.
@@ -133,7 +133,7 @@ fn application_name(program: &Path) -> io::Result<Vec<u16>> {
     if !file::has_program_extension(&program) {
         return Err(io::Error::new(io::ErrorKind::InvalidInput, "it is not an .exe file"));
     }
-    file::wide_path(&program)
+    wide_path(&program)
 }
 
 /// `NAME=value` strings, sorted by name as Windows requires, and then an empty one.

@@ -17,7 +17,7 @@ use windows_sys::Win32::Storage::FileSystem::{
     GetFileInformationByHandle, GetFileInformationByHandleEx,
 };
 
-use super::{check, fork, is_error, security, wide};
+use super::{check, fork, is_error, security, wide_path};
 use crate::os::storage::Identity;
 
 pub fn open_for_reading(path: &Path) -> io::Result<File> {
@@ -34,21 +34,6 @@ pub(super) fn open_for_status(path: &Path, follow_link: bool) -> io::Result<File
     let link = if follow_link { 0 } else { FILE_FLAG_OPEN_REPARSE_POINT };
     let flags = FILE_FLAG_BACKUP_SEMANTICS | link;
     File::options().access_mode(FILE_READ_ATTRIBUTES).custom_flags(flags).open(path)
-}
-
-/// `path` in the form that system calls take: absolute, and with a prefix if it is too long for
-/// them otherwise.
-pub(super) fn wide_path(path: &Path) -> io::Result<Vec<u16>> {
-    /// The limit for a folder, which is below that for a file.
-    const LONGEST: usize = 247;
-    let path = wide(std::path::absolute(path)?.as_os_str())?;
-    let starts_with = |text: &str| path.iter().copied().take(text.len()).eq(text.encode_utf16());
-    let (prefix, skipped) = match () {
-        () if path.len() <= LONGEST || starts_with(r"\\?\") || starts_with(r"\\.\") => ("", 0),
-        () if starts_with(r"\\") => (r"\\?\UNC\", 2),
-        () => (r"\\?\", 0),
-    };
-    Ok(prefix.encode_utf16().chain(path.into_iter().skip(skipped)).collect())
 }
 
 /// Repeats `attempt` for about a quarter of a second while it fails because a file is open. Virus

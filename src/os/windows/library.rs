@@ -18,7 +18,7 @@ use windows_sys::Win32::System::ProcessStatus::K32EnumProcessModules;
 use windows_sys::Win32::System::SystemInformation::GetSystemDirectoryW;
 use windows_sys::Win32::System::Threading::GetCurrentProcess;
 
-use super::{check, file, is_error, wide};
+use super::{check, is_error, wide, wide_path};
 use crate::error::{Result, error};
 
 /// Worker threads and exit handlers outlive `FreeLibrary`, so their code must too. The C runtime
@@ -69,7 +69,7 @@ impl Library {
         let flags = LOAD_LIBRARY_SEARCH_DEFAULT_DIRS;
         let loaded = match Path::new(name).file_name() == Some(name) {
             true => wide(name).and_then(|name| Self::load(&name, flags)),
-            false => file::wide_path(name.as_ref())
+            false => wide_path(name.as_ref())
                 .and_then(|path| Self::load(&path, flags | LOAD_LIBRARY_SEARCH_DLL_LOAD_DIR)),
         };
         loaded.map_err(|cause| {

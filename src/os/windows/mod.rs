@@ -28,6 +28,7 @@ use std::ffi::OsStr;
 use std::io;
 use std::os::windows::ffi::OsStrExt;
 use std::os::windows::io::{FromRawHandle, OwnedHandle};
+use std::path::Path;
 
 use windows_sys::Win32::Foundation::{self as codes, HANDLE, INVALID_HANDLE_VALUE};
 use windows_sys::core::BOOL;
@@ -78,4 +79,19 @@ fn wide(text: &OsStr) -> io::Result<Vec<u16>> {
         return Err(io::Error::new(io::ErrorKind::InvalidInput, "the text contains a NUL"));
     }
     Ok(text.encode_wide().chain([0]).collect())
+}
+
+/// `path` in the form that system calls take: absolute, and with a prefix if it is too long for
+/// them otherwise.
+fn wide_path(path: &Path) -> io::Result<Vec<u16>> {
+    /// The limit for a folder, which is below that for a file.
+    const LONGEST: usize = 247;
+    let path = wide(std::path::absolute(path)?.as_os_str())?;
+    let starts_with = |text: &str| path.iter().copied().take(text.len()).eq(text.encode_utf16());
+    let (prefix, skipped) = match () {
+        () if path.len() <= LONGEST || starts_with(r"\\?\") || starts_with(r"\\.\") => ("", 0),
+        () if starts_with(r"\\") => (r"\\?\UNC\", 2),
+        () => (r"\\?\", 0),
+    };
+    Ok(prefix.encode_utf16().chain(path.into_iter().skip(skipped)).collect())
 }
