@@ -93,7 +93,7 @@ fn build(name: &str, folders: &[&str], flags: &[&str], target: &str) -> Result<(
     if tool.is_like_msvc() {
         compiler.arg(OsString::from_iter(["/Fe".as_ref(), made.as_os_str()]));
         compiler.arg(OsString::from_iter(["/Fo".as_ref(), output("")?.as_os_str()]));
-        compiler.args(["/link", "/MANIFEST:NO", &format!("/STACK:{WINDOWS_STACK}")]);
+        compiler.args(["/link", &format!("/STACK:{WINDOWS_STACK}")]);
     } else {
         compiler.args(program_options(target)).arg("-o").arg(&made);
     }

@@ -33,8 +33,6 @@ use super::{check, owned, pipe, wide};
 use crate::os::cancel;
 use crate::os::outcome::{Answer, Exit, MAX_LOG};
 
-/// Makes UTF-8 the helper's code page, since NVRTC opens headers by narrow names.
-const MANIFEST: &str = include_str!("helper/program.manifest");
 /// The size of the pipe's buffers, and of each transfer.
 const CHUNK: usize = 1 << 20;
 const MAX_LIBRARIES: usize = 1024;
@@ -70,7 +68,6 @@ impl HelperProcess {
     pub fn start(label: &CStr, program: &[u8], args: &[OsString]) -> io::Result<Self> {
         let folder = ScratchFolder::new()?;
         let path = folder.path().join(&*label.to_string_lossy()).with_extension("exe");
-        fs::write(path.with_added_extension("manifest"), MANIFEST)?;
         fs::write(&path, program)?;
         let ((channel, input), (log, log_writer)) = (Channel::new()?, pipe::pipe()?);
         let handles = [&input, &log_writer, &log_writer].map(AsHandle::as_handle);

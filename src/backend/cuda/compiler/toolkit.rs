@@ -8,7 +8,7 @@ use crate::backend::cuda::sm::Sm;
 use crate::backend::gpu::compiler::installed::Compiler;
 use crate::backend::gpu::compiler::rtc;
 use crate::backend::gpu::compiler::search::{self, Search};
-use crate::compile::toolchain;
+use crate::compile::{python, toolchain};
 use crate::error::{Result, bail};
 use crate::os::{System, file, process};
 use crate::settings;
@@ -47,7 +47,7 @@ fn roots() -> Vec<PathBuf> {
         roots.push("/opt/cuda".into());
         roots.extend(conda);
     }
-    for site in search::site_packages() {
+    for site in python::site_packages() {
         roots.extend(["cu13", "cuda_nvrtc"].map(|wheel| site.join("nvidia").join(wheel)));
     }
     roots

@@ -14,7 +14,7 @@ use crate::compile::helpers::Helper;
 use crate::compile::target::Arch;
 use crate::error::{Error, Result, bail};
 use crate::log::log;
-use crate::os::{System, file, library, process};
+use crate::os::{System, file, library};
 use crate::settings::Setting;
 
 /// The places in which a compiler's library may be.
@@ -156,39 +156,6 @@ pub fn versions_in(parent: &Path, name: &str) -> Vec<PathBuf> {
         .collect();
     found.sort();
     found.into_iter().rev().map(|(_, _, path)| path).collect()
-}
-
-/// The `site-packages` folders of each Python environment that this process may belong to.
-pub fn site_packages() -> Vec<PathBuf> {
-    let mut prefixes = named_by(&["VIRTUAL_ENV", "CONDA_PREFIX"]);
-    let python = ["python3", "python"].iter().find_map(|name| process::find_program(name.as_ref()));
-    // Do not resolve symbolic links, which lead out of a virtual environment.
-    let programs = python.map(absolute).and_then(|path| Some(path.parent()?.to_owned()));
-    let names = ["site-packages", "dist-packages"];
-    let mut sites: Vec<_> = if System::HOST == System::Windows {
-        // Python is in its prefix, or in the `Scripts` folder of a virtual environment.
-        let prefix = |folder: PathBuf| match folder.parent() {
-            Some(parent) if folder.ends_with("Scripts") => parent.into(),
-            _ => folder,
-        };
-        let libraries = prefixes.into_iter().chain(programs.map(prefix)).map(|at| at.join("Lib"));
-        let user = named_by(&["APPDATA"]).into_iter();
-        let user = user.flat_map(|data| versions_in(&data.join("Python"), "Python3"));
-        libraries.chain(user).map(|folder| folder.join(names[0])).collect()
-    } else {
-        if let Some(prefix) = programs.as_deref().and_then(Path::parent) {
-            prefixes.extend([prefix.into(), prefix.join("local")]);
-        }
-        prefixes.extend(named_by(&["HOME"]).iter().map(|home| home.join(".local")));
-        let pythons =
-            prefixes.iter().flat_map(|prefix| versions_in(&prefix.join("lib"), "python3"));
-        pythons.flat_map(|python| names.map(|name| python.join(name))).collect()
-    };
-    if let Some(own) = library::file_at(site_packages as *const _) {
-        let site = own.ancestors().find(|folder| names.iter().any(|name| folder.ends_with(name)));
-        sites.extend(own.parent().into_iter().chain(site).map(PathBuf::from));
-    }
-    sites
 }
 
 #[cfg(test)]

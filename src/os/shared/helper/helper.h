@@ -39,6 +39,10 @@ const char *library_path(const void *address, bool is_real);
 
 bool file_exists(const char *path);
 
+// Only on Windows: the 8.3 form of a path, which is ASCII on most drives, or NULL if there is no
+// such file. The caller frees it.
+char *short_path(const char *path);
+
 // The rest is for the GPU compilers, which macOS does not have.
 
 // As `start_helper`, for compilers that leave temporary files when they crash or are killed. It

@@ -91,3 +91,11 @@ bool file_exists(const char *path) {
     free(wide);
     return exists;
 }
+
+char *short_path(const char *path) {
+    static wchar_t shortened[MAX_LENGTH];
+    wchar_t *wide = to_utf16(path);
+    const DWORD length = GetShortPathNameW(wide, shortened, MAX_LENGTH);
+    free(wide);
+    return length && length < MAX_LENGTH ? to_utf8(shortened) : NULL;
+}

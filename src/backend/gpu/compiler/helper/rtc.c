@@ -181,12 +181,42 @@ static program create_program(const char *source, struct list headers) {
     return made;
 }
 
+#ifdef _WIN32
+static bool is_ascii(const char *text) {
+    while (*text && (unsigned char)*text < 0x80) {
+        text++;
+    }
+    return !*text;
+}
+
+// NVRTC cannot open a path that is not ASCII, whatever the process's code page is.
+static void shorten_path(char **option) {
+    static const char *const starts[] = {"-I", "--include-path=", "-include=", "--pre-include="};
+    for (size_t i = 0; i < sizeof starts / sizeof *starts && !is_ascii(*option); i++) {
+        const size_t length = strlen(starts[i]);
+        char *shortened = strncmp(*option, starts[i], length) ? NULL : short_path(*option + length);
+        if (shortened) {
+            const size_t size = length + strlen(shortened) + 1;
+            free(*option);
+            *option = allocate(size);
+            snprintf(*option, size, "%s%s", starts[i], shortened);
+            free(shortened);
+        }
+    }
+}
+#endif
+
 void compile(void) {
     status (*compile_program)(program, int, char **) = function("CompileProgram");
     status (*destroy)(program *) = function("DestroyProgram");
     char *source = get_string(NULL);
     const struct list headers = get_list(), options = get_list(), outputs = get_list();
     int count = (int)options.count;
+#ifdef _WIN32
+    for (int i = 0; i < count && !comgr; i++) {
+        shorten_path(&options.items[i]);
+    }
+#endif
     // NVRTC's own cache duplicates libtgrt's, and using it initialises the CUDA driver.
     if (major > 12 || (major == 12 && minor >= 9)) {
         options.items[count++] = "--no-cache";
