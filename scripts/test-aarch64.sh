@@ -42,6 +42,8 @@ check() {
 
 if [ ${#skipped_steps[@]} -eq 0 ]; then
     check aarch64 ""
+    step "Apple's calling convention" emulated "" --lib -- placement::
+    TGRT_CC=clang-15 step "Apple's calling convention, with clang 15" emulated "" --lib -- placement::
     if emulates_pages_of 65536; then
         # With this page size, qemu 7.2 faults on SVE loads from the dynamic loader's own data.
         check "aarch64 with 64 KiB pages" "-p 65536 -cpu max,sve=off"
