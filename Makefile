@@ -5,14 +5,22 @@ CARGO ?= cargo
 CFLAGS ?= -O2
 CXXFLAGS ?= -O2
 STRICT := -std=c11 -Wall -Wextra -Wpedantic -Werror
-LIBRARY_FLAGS := -Lbuild/lib -Wl,-rpath,'$$ORIGIN/../lib'
+ifeq ($(shell uname -s),Darwin)
+LIBRARY := build/lib/libtgrt.dylib
+SONAME := libtgrt.1.dylib
+RPATH := -Wl,-rpath,@loader_path/../lib
+else
+LIBRARY := build/lib/libtgrt.so
+SONAME := libtgrt.so.1
+RPATH := -Wl,-rpath,'$$ORIGIN/../lib'
+endif
+LIBRARY_FLAGS := -Lbuild/lib $(RPATH)
 LINK := $(LIBRARY_FLAGS) -ltgrt -lm
 RELEASE := $(or $(CARGO_TARGET_DIR),target)/release
 
-LIBRARY := build/lib/libtgrt.so
 RUST_SOURCES := Cargo.toml Cargo.lock build.rs $(shell find src cli -type f)
 SIM_SOURCES := $(wildcard sim/Cargo.* sim/*/Cargo.toml sim/*/build.rs) $(shell find sim/*/src -type f)
-EXAMPLES := $(addprefix build/examples/,$(filter-out bundles,$(basename $(notdir $(wildcard examples_c/*)))))
+EXAMPLES := $(addprefix build/examples/,$(filter-out bundles CMakeLists,$(basename $(notdir $(wildcard examples_c/*)))))
 # The C++ examples are built only where there is a C++ compiler.
 ifeq ($(shell $(CXX) -std=c++17 -x c++ -include optional -E /dev/null >/dev/null 2>&1 && echo yes),)
 EXAMPLES := $(filter-out $(patsubst examples_c/%.cpp,build/examples/%,$(wildcard examples_c/*.cpp)),$(EXAMPLES))
@@ -25,7 +33,7 @@ MODEL ?= build/models/gpt2
 PROMPT ?= The best way to run a kernel is
 TOKENS ?= 64
 
-.PHONY: all sim demo gpt2 header setup env lint test test-aarch64 gpu-kit test-gpu bench clean
+.PHONY: all sim demo gpt2 header setup env lint test test-aarch64 test-windows gpu-kit test-gpu bench clean
 .PHONY: fuzz install uninstall dist abi resnet18-bundle gpt2-bundle
 .PHONY: walk soak bench-docs help check reference
 .DELETE_ON_ERROR:
@@ -41,6 +49,7 @@ help:
 
 ## demo: Build, and run a kernel on every device
 demo: build/examples/demo build/examples/everywhere
+	@scripts/fetch-compiler.sh
 	@build/examples/demo
 	@printf '\nOne OpenCL C source on every device:\n'
 	@build/examples/everywhere
@@ -83,13 +92,17 @@ reference:
 abi: $(LIBRARY)
 	@python3 scripts/abi.py record
 
-# PREFIX, LIBDIR, DESTDIR and DISTDIR reach the script through the environment.
+# PREFIX, LIBDIR and DESTDIR reach the script through the environment.
 ## install: Install under PREFIX
 ## uninstall: Remove that installation
-## dist: Make a tarball in build/dist
-install dist: $(LIBRARY)
-install uninstall dist:
+install: $(LIBRARY)
+install uninstall:
 	@scripts/install.sh $@
+
+# SYSTEMS, PROFILE and DISTDIR reach the script through the environment.
+## dist: Make an archive and a wheel for every system in build/dist
+dist:
+	@scripts/dist.sh
 
 ## setup: Install what the tests need
 setup:
@@ -120,6 +133,10 @@ fuzz:
 ## test-aarch64: Test the CPU on aarch64, under qemu
 test-aarch64: setup
 	@scripts/test-aarch64.sh
+
+## test-windows: Run all the Windows tests, under Wine
+test-windows: setup
+	@scripts/test-windows.sh --full
 
 # WALK holds the program's arguments, such as `-s 2 CL`.
 ## walk: Make a million random API calls from eight threads
@@ -161,7 +178,7 @@ bench-docs:
 ## clean: Remove what was built, and keep installed tools and models
 clean:
 	rm -rf build/bin build/sim build/examples build/gen build/lib build/bench
-	rm -rf build/dist build/tests build/gpu-kit build/runners build/bundles
+	rm -rf build/dist build/windows build/tests build/gpu-kit build/runners build/bundles
 	$(CARGO) clean
 	$(CARGO) clean --manifest-path sim/Cargo.toml
 
@@ -170,8 +187,8 @@ $(LIBRARY): $(RUST_SOURCES)
 	$(CARGO) build --release --locked
 	@mkdir -p build/lib build/bin
 	install $(RELEASE)/tgrt build/bin/tgrt
-	install $(RELEASE)/libtgrt.so $@.1
-	ln -sf libtgrt.so.1 $@
+	install $(RELEASE)/$(@F) build/lib/$(SONAME)
+	ln -sf $(SONAME) $@
 
 build/sim/libcuda.so.1: DRIVER := cuda
 build/sim/libamdhip64.so: DRIVER := hip
@@ -193,7 +210,7 @@ build/examples/%: examples_c/%.c include/tgrt.h $(LIBRARY)
 	@mkdir -p $(@D)
 	$(CC) $(STRICT) $(CFLAGS) -Iinclude $< -o $@ $(LINK)
 
-build/examples/dlopen: LINK := -ldl -Wl,-rpath,'$$ORIGIN/../lib'
+build/examples/dlopen: LINK := -ldl $(RPATH)
 build/examples/%: examples_c/%.cpp $(wildcard include/*.h* include/tgrt/*) $(LIBRARY)
 	@mkdir -p $(@D)
 	$(CXX) $(subst c11,c++17,$(STRICT)) $(CXXFLAGS) -Iinclude $< -o $@ $(LINK)

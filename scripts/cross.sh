@@ -59,6 +59,10 @@ else
     export CARGO_ZIGBUILD_CACHE_DIR=$PWD/build/tools/zig-cache ZIG_GLOBAL_CACHE_DIR=$PWD/build/tools/zig-cache
     export MACOSX_DEPLOYMENT_TARGET=$OLDEST_MACOS
     cargo=("$PACKAGING_VENV/bin/cargo-zigbuild" "${action/#build/zigbuild}" --target "${target/%-gnu/-gnu.$OLDEST_GLIBC}")
+    if [[ $system == macos-* ]]; then
+        type clang-19 ld64.lld-19 >/dev/null 2>&1 || install_debian clang-19 lld-19 >&2
+        configure LINKER "$PWD/scripts/link-macos.sh"
+    fi
     if [ "$system" = linux-aarch64 ] && [ "$(uname -m)" != aarch64 ]; then
         configure RUNNER "qemu-aarch64 -L /usr/aarch64-linux-gnu"
     fi

@@ -54,6 +54,18 @@ download_ziglang() {
         "$VENV/bin/pip" download --quiet --disable-pip-version-check --dest build/tools/wheels "$package"
 }
 
+# Unpacks ziglang's wheel for Windows into build/tools/zig-windows, with the given Python.
+install_windows_zig() {
+    local package folder=build/tools/zig-windows
+    package=$(grep ^ziglang packaging/requirements.txt)
+    [ "$(cat $folder/installed 2>/dev/null)" = "$package" ] && return 0
+    echo "Installing into $folder: $package for Windows"
+    rm -rf $folder
+    "$1" -m pip install --quiet --disable-pip-version-check --no-compile \
+        --target $folder --platform win_amd64 --only-binary :all: "$package" &&
+        echo "$package" >$folder/installed
+}
+
 # Installs Python for Windows into build/tools/python-windows, to run the package's tests in Wine.
 install_windows_python() {
     local prefix=build/tools/python-windows

@@ -24,6 +24,7 @@ else
     install_rust_for_aarch64 || failed=1
     install_python tests/requirements.txt || failed=1
     install_packaging || failed=1
+    install_windows_zig "$VENV/bin/python" || failed=1
     install_windows_python || failed=1
     download_ziglang || failed=1
     install_conda actionlint actionlint=1.7.12 || failed=1

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs every check: lint, the Rust, C and Python tests, the built library, and aarch64.
+# Runs every check: lint, the Rust, C and Python tests, the built library, and the other systems.
 set -uo pipefail
 cd "$(dirname "$0")/.." || exit
 . scripts/packages.sh
@@ -33,6 +33,8 @@ built_library() {
     step build make --no-print-directory all
     step "built library, examples, Python and docs" "$VENV/bin/pytest" --quiet -rs --durations=10 tests
     step aarch64 scripts/test-aarch64.sh
+    step Windows scripts/test-windows.sh
+    step macOS scripts/test-macos.sh
     finish
 }
 

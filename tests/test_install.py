@@ -1,5 +1,7 @@
 """An installed libtgrt works after it is moved, from an empty folder, in a clean environment."""
 
+import os
+import platform
 import re
 import shlex
 import shutil
@@ -31,7 +33,7 @@ add_executable(hello_cpp hello_cpp.cpp)
 
 def run(folder, *command, status=0, **settings):
     env = {"PATH": "/usr/local/bin:/usr/bin:/bin", "HOME": folder} | settings
-    done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, timeout=300)
+    done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, timeout=900)
     assert done.returncode == status, done.stdout + done.stderr
     return done.stderr if status else done.stdout
 
@@ -95,11 +97,18 @@ def test_the_dlopen_example_links_nothing_and_says_what_is_missing(prefix, user)
 
 
 def test_the_tarball_holds_a_working_installation(prefix, user):
-    tarball = make(user, "dist", f"DISTDIR={user}").strip()
+    if not (ROOT / "build/tools/packaging").exists() and os.environ.get("CI") != "true":
+        pytest.skip("zig is not installed")
+    wanted = f"SYSTEMS=linux-{platform.machine()}", "PROFILE=dev", f"DISTDIR={user}"
+    tarball, wheel = make(user, "dist", *wanted, **os.environ).splitlines()
+    # `make dist` gives this tag only after it has checked the library's symbols.
+    assert wheel.endswith(f"-py3-none-manylinux_2_28_{platform.machine()}.whl")
     run(user, "tar", "-xf", tarball)
     unpacked = Path(tarball.removesuffix(".tar.gz"))
     assert files(unpacked) == files(prefix)
     assert (unpacked / "share/doc/tgrt/LICENSE").read_text() == (ROOT / "LICENSE").read_text()
+    versions = re.findall(rb"GLIBC_2\.(\d+)", (unpacked / "bin/tgrt").read_bytes())
+    assert max(map(int, versions)) <= 28
     assert VERSION in run(user, unpacked / "bin/tgrt", "--version")
     assert build_with_pkg_config(user, unpacked / "lib", "cc", "hello.c") == HELLO
 
