@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use tgrt::DiskCache;
 
+use crate::output::quoted;
 use crate::{Result, units};
 
 #[derive(clap::Args)]
@@ -54,7 +55,7 @@ fn remove(files: &[(PathBuf, u64)]) -> Result {
         if let Err(cause) = fs::remove_file(path)
             && cause.kind() != ErrorKind::NotFound
         {
-            outcome = outcome.and(Err(format!("cannot remove {path:?}: {cause}").into()));
+            outcome = outcome.and(Err(format!("cannot remove {}: {cause}", quoted(path)).into()));
         }
     }
     outcome

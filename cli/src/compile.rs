@@ -9,6 +9,7 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use encoding_rs::UTF_8;
 use tgrt::{Binary, CompileOptions, Device, Language, Target};
 
+use crate::output::quoted;
 use crate::{Result, output};
 
 /// Each language, its name for `--language`, and its files' extension.
@@ -52,9 +53,11 @@ pub fn run(options: Options, out: &mut impl Write) -> Result {
     let path = &options.source;
     let mut source = Vec::new();
     (File::open(path).and_then(|file| file.take(READ_LIMIT).read_to_end(&mut source)))
-        .map_err(|cause| format!("cannot read {path:?}: {cause}"))?;
+        .map_err(|cause| format!("cannot read {}: {cause}", quoted(path)))?;
     if options.output.as_ref().is_some_and(|output| output::is_same_file(output, path)) {
-        return Err(format!("the output is the source, {path:?}; give -o another name").into());
+        return Err(
+            format!("the output is the source, {}; give -o another name", quoted(path)).into()
+        );
     }
     // Put the file's name in the diagnostics, so that an editor can jump to them.
     let binaries = compile(&options, &source)
@@ -62,7 +65,8 @@ pub fn run(options: Options, out: &mut impl Write) -> Result {
     for binary in binaries {
         if binary.entries().is_empty() {
             return Err(format!(
-                "{path:?} has no kernel; define at least one function that is not static"
+                "{} has no kernel; define at least one function that is not static",
+                quoted(path)
             )
             .into());
         }
@@ -70,7 +74,7 @@ pub fn run(options: Options, out: &mut impl Write) -> Result {
         let code = options.disassemble.then(|| binary.disassemble()).transpose()?;
         if let Some(path) = &options.output {
             output::replace(path, binary.as_bytes())
-                .map_err(|cause| format!("cannot write {path:?}: {cause}"))?;
+                .map_err(|cause| format!("cannot write {}: {cause}", quoted(path)))?;
         }
         binary.entries().iter().try_for_each(|entry| writeln!(out, "{entry}"))?;
         code.map_or(Ok(()), |code| write!(out, "\n{code}"))?;

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 use tgrt::{Bundle, BundleCode, BundleTensor, Role};
 
+use crate::output::quoted;
 use crate::{Result, units};
 
 /// The roles that belong to no function, and the label of each in the report.
@@ -25,7 +26,7 @@ pub struct Options {
 pub fn run(options: Options, out: &mut impl Write) -> Result {
     let bundle = Bundle::open(&options.bundle)?;
     let code = (bundle.code())
-        .map_err(|error| format!("cannot read the bundle {:?}: {error}", options.bundle))?;
+        .map_err(|error| format!("cannot read the bundle {}: {error}", quoted(&options.bundle)))?;
     if options.json {
         return Ok(writeln!(out, "{:#}", as_json(&bundle, &code))?);
     }

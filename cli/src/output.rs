@@ -5,6 +5,12 @@ use std::io::{self, Write};
 use std::path::{Component, Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
+/// A path in quotes, for a message. Windows' separators are not escaped.
+pub fn quoted(path: &Path) -> String {
+    let text = format!("{path:?}");
+    if cfg!(windows) { text.replace(r"\\", r"\") } else { text }
+}
+
 /// Whether two paths refer to the same file, through symbolic or hard links.
 pub fn is_same_file(a: &Path, b: &Path) -> bool {
     identity(a).is_some_and(|a| Some(a) == identity(b))

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use tgrt::{Arg, Bundle, BundleTensor, Instance, Role};
 
 use crate::inspect::role_name;
-use crate::output::{self, Staged};
+use crate::output::{self, Staged, quoted};
 use crate::{Result, devices, npy};
 
 #[derive(clap::Args)]
@@ -63,8 +63,9 @@ pub fn run(options: Options, out: &mut impl Write) -> Result {
         for (tensor, bytes) in inputs {
             instance.buffer(Some(function), &tensor.name)?.write(0, &bytes)?;
         }
-        fs::create_dir_all(&options.output)
-            .map_err(|cause| format!("cannot make the folder {:?}: {cause}", options.output))?;
+        fs::create_dir_all(&options.output).map_err(|cause| {
+            format!("cannot make the folder {}: {cause}", quoted(&options.output))
+        })?;
         // SAFETY: the user trusts the bundle, and there is one queue.
         unsafe { instance.run(device.queue(), Some(function)) }?;
         device.sync(None)?;
@@ -136,7 +137,13 @@ fn read_input<'a>(
     (tensor, path): (&'a BundleTensor, &OsStr),
 ) -> Result<(&'a BundleTensor, Vec<u8>)> {
     let read = || npy::read(&mut File::open(path)?, tensor);
-    let failed = |cause| format!("cannot read {path:?} as the input {:?}: {cause}", tensor.name);
+    let failed = |cause| {
+        format!(
+            "cannot read {path} as the input {:?}: {cause}",
+            tensor.name,
+            path = quoted(path.as_ref())
+        )
+    };
     Ok((tensor, read().map_err(failed)?))
 }
 
@@ -180,12 +187,15 @@ fn destination(options: &Options, tensor: &BundleTensor, inputs: &[&Path]) -> Re
     let resolved = output::resolve_missing_folders(&path);
     let mut sources = inputs.iter().copied().chain([&*options.bundle]);
     if let Some(source) = sources.find(|source| output::is_same_file(&resolved, source)) {
-        return Err(
-            format!("{path:?} would replace {source:?}; give --output another folder").into()
-        );
+        return Err(format!(
+            "{} would replace {}; give --output another folder",
+            quoted(&path),
+            quoted(source)
+        )
+        .into());
     }
     if fs::symlink_metadata(resolved).is_ok_and(|old| old.is_dir()) {
-        return Err(format!("cannot write {path:?}: it is a folder").into());
+        return Err(format!("cannot write {}: it is a folder", quoted(&path)).into());
     }
     Ok(path)
 }
@@ -193,7 +203,7 @@ fn destination(options: &Options, tensor: &BundleTensor, inputs: &[&Path]) -> Re
 /// Writes all outputs before it replaces any file. A symbolic link is replaced, not followed, since
 /// it may point outside the output folder.
 fn save(instance: &Instance, function: &str, outputs: &PerTensor<'_, PathBuf>) -> Result {
-    let failed = |path, cause| format!("cannot write {path:?}: {cause}");
+    let failed = |path: &Path, cause| format!("cannot write {}: {cause}", quoted(path));
     let mut staged = Vec::new();
     for (tensor, path) in outputs {
         let mut bytes = npy::header_of(tensor)?;
@@ -203,7 +213,8 @@ fn save(instance: &Instance, function: &str, outputs: &PerTensor<'_, PathBuf>) -
         instance.buffer(Some(function), &tensor.name)?.read(0, &mut bytes[start..])?;
         staged.push((path, Staged::new(path, &bytes).map_err(|cause| failed(path, cause))?));
     }
-    let commit = |(path, file): (_, Staged<'_>)| file.commit().map_err(|cause| failed(path, cause));
+    let commit =
+        |(path, file): (&PathBuf, Staged<'_>)| file.commit().map_err(|cause| failed(path, cause));
     Ok(staged.into_iter().try_for_each(commit)?)
 }
 

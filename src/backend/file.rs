@@ -16,6 +16,7 @@ use crate::os::System;
 use crate::os::direct::DirectReads;
 use crate::os::mapping::Mapping;
 use crate::os::storage::{self, Access, File, Identity};
+use crate::os::text::quoted;
 use crate::threads::sync::locked;
 
 pub struct OpenFile {
@@ -50,7 +51,12 @@ pub(super) fn identify(path: &Path) -> Result<Option<Identity>> {
         Ok(found) => check_kind(path, found).map(Some),
         Err(cause) => match fs::read_link(path) {
             Ok(target) if cause.kind() == io::ErrorKind::NotFound => {
-                bail!(NotFound, "{path:?} is a dangling link: {target:?} does not exist")
+                bail!(
+                    NotFound,
+                    "{} is a dangling link: {} does not exist",
+                    quoted(path),
+                    quoted(&target)
+                )
             }
             _ => Ok(None),
         },
@@ -62,7 +68,7 @@ fn check_kind(
     (identity, unseekable_kind): (Identity, Option<&str>),
 ) -> Result<Identity> {
     match unseekable_kind {
-        Some(kind) => bail!(InvalidArgument, "{path:?} is {kind}, not a file"),
+        Some(kind) => bail!(InvalidArgument, "{} is {kind}, not a file", quoted(path)),
         None => Ok(identity),
     }
 }
@@ -71,7 +77,8 @@ impl OpenFile {
     /// Opens the file. Also returns whether this call created it.
     pub(super) fn open(path: &Path, access: Access) -> Result<(Self, bool)> {
         let purpose = if access.write { " for writing" } else { "" };
-        let failed = |cause| Error::os(format_args!("cannot open {path:?}{purpose}"), cause);
+        let failed =
+            |cause| Error::os(format_args!("cannot open {}{purpose}", quoted(path)), cause);
         let (file, is_name_new) = storage::open(path, access).map_err(failed)?;
         let identity = check_kind(path, storage::describe(&file).map_err(failed)?)?;
         let durability = Mutex::new(Durability { is_name_new, failure: None });
@@ -79,7 +86,7 @@ impl OpenFile {
     }
 
     fn failure(&self, attempt: impl fmt::Display, cause: io::Error) -> Error {
-        error!(Io, "cannot {attempt} {:?}: {cause}", self.path)
+        error!(Io, "cannot {attempt} {}: {cause}", quoted(&self.path))
     }
 
     /// Switches to the access mode of `other`, a second open of the same file, keeping this
@@ -97,8 +104,8 @@ impl OpenFile {
             file_size if file_size < size => {
                 bail!(
                     InvalidArgument,
-                    "{size} bytes were asked for, but {:?} has only {file_size}",
-                    self.path
+                    "{size} bytes were asked for, but {} has only {file_size}",
+                    quoted(&self.path)
                 )
             }
             _ => Ok(()),
@@ -177,7 +184,7 @@ impl OpenFile {
         shared: bool,
         options: MapOptions,
     ) -> Result<Mapping> {
-        let failed = |cause| Error::os(format_args!("cannot map {:?}", self.path), cause);
+        let failed = |cause| Error::os(format_args!("cannot map {}", quoted(&self.path)), cause);
         if self.size()? < offset + size as u64 {
             return Err(failed(storage::shrunk()));
         }
@@ -190,7 +197,8 @@ impl OpenFile {
             mapping.lock().map_err(|cause| {
                 error!(
                     OutOfMemory,
-                    "cannot lock {size} bytes of {:?} in memory: {cause}; {advice}", self.path
+                    "cannot lock {size} bytes of {} in memory: {cause}; {advice}",
+                    quoted(&self.path)
                 )
             })?;
         }

@@ -196,9 +196,15 @@ pub mod storage {
     }
 }
 
-/// Conversions from C strings and stored bytes.
+/// Conversions from C strings and stored bytes, and to messages.
 pub mod text {
     pub use super::system::text::{bounded_length, from_bytes};
+
+    /// A path in quotes, for a message. Windows' separators are not escaped.
+    pub fn quoted(path: &std::path::Path) -> String {
+        let text = format!("{path:?}");
+        if cfg!(windows) { text.replace(r"\\", r"\") } else { text }
+    }
 }
 
 /// Threads.

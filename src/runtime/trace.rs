@@ -116,7 +116,7 @@ impl Trace {
             fork::at_exit(finish_at_exit);
         }
         let file = os::file::create(&path).map_err(|cause| {
-            Error::os(format_args!("TGRT_TRACE: cannot create {path:?}"), cause)
+            Error::os(format_args!("TGRT_TRACE: cannot create {}", os::text::quoted(&path)), cause)
         })?;
         let process = std::process::id();
         let opening = format!(
@@ -146,7 +146,10 @@ impl Trace {
             let end = start + CLOSING_BRACKET.len() as u64;
             let _ = os::file::write_at(&self.file, CLOSING_BRACKET, start)
                 .and_then(|()| self.file.set_len(end));
-            return Err(Error::os(format_args!("TGRT_TRACE: cannot write {:?}", self.path), cause));
+            return Err(Error::os(
+                format_args!("TGRT_TRACE: cannot write {}", os::text::quoted(&self.path)),
+                cause,
+            ));
         }
         self.end_offset += length;
         Ok(())

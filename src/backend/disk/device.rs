@@ -11,6 +11,7 @@ use crate::backend::{AllocOptions, Device, DeviceInfo, Launch, Memory, Module, S
 use crate::compile::{Binary, CompileOptions};
 use crate::error::{Error, Result, bail, error};
 use crate::os::storage::{self, Access};
+use crate::os::text::quoted;
 use crate::os::{self, System};
 use crate::threads::sync::locked;
 
@@ -171,10 +172,15 @@ impl Device for Disk {
 
     fn unlink(&self) -> Result<()> {
         if !self.is_shared_memory {
-            bail!(Unsupported, "{:?} is a file, and only shared memory can be unlinked", self.path);
+            bail!(
+                Unsupported,
+                "{} is a file, and only shared memory can be unlinked",
+                quoted(&self.path)
+            );
         }
-        storage::remove(&self.path)
-            .map_err(|cause| Error::os(format_args!("cannot unlink {:?}", self.path), cause))?;
+        storage::remove(&self.path).map_err(|cause| {
+            Error::os(format_args!("cannot unlink {}", quoted(&self.path)), cause)
+        })?;
         locked(&self.files).close_deleted();
         Ok(())
     }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::backend::{Memory, OpenFile};
 use crate::error::{Result, bail};
+use crate::os::text::quoted;
 
 pub struct FileMemory {
     pub file: Arc<OpenFile>,
@@ -23,8 +24,8 @@ impl Memory for FileMemory {
         if !self.is_writable {
             bail!(
                 InvalidArgument,
-                "{:?} is read-only, as it was allocated without TG_MEM_WRITE_FILE",
-                self.file.path
+                "{} is read-only, as it was allocated without TG_MEM_WRITE_FILE",
+                quoted(&self.file.path)
             );
         }
         Ok(())

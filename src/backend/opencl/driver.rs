@@ -8,6 +8,7 @@ use once_cell::race::OnceBox;
 use crate::backend::exit;
 use crate::error::{Result, bail, error};
 use crate::os::library::Library;
+use crate::os::text::quoted;
 use crate::os::{System, fork};
 use crate::settings;
 
@@ -58,7 +59,8 @@ fn open_library() -> Result<Library> {
     {
         bail!(
             Unavailable,
-            "TGRT_CL_LIB is {path:?}, which is not a {LOADER}, or the process has loaded a different one already; unset it, or set it to that library"
+            "TGRT_CL_LIB is {}, which is not a {LOADER}, or the process has loaded a different one already; unset it, or set it to that library",
+            quoted(path.as_ref())
         );
     }
     Ok(library)

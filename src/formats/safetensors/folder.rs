@@ -6,12 +6,13 @@ use std::{fs, io};
 
 use crate::error::{Error, Result, bail};
 use crate::os;
+use crate::os::text::quoted;
 
 /// Returns the folder's index file, or its safetensors file if there is no index. If there are
 /// several candidates, `model.*` is preferred, and any other choice is left to the caller.
 pub fn model_in(folder: &Path) -> Result<PathBuf> {
     let names = visible_names(folder)
-        .map_err(|cause| Error::os(format_args!("cannot list {folder:?}"), cause))?;
+        .map_err(|cause| Error::os(format_args!("cannot list {}", quoted(folder)), cause))?;
     for suffix in [".safetensors.index.json", ".safetensors"] {
         let has_suffix = |name: &&OsString| {
             name.as_encoded_bytes().to_ascii_lowercase().ends_with(suffix.as_bytes())
@@ -23,17 +24,23 @@ pub fn model_in(folder: &Path) -> Result<PathBuf> {
             _ if found.contains(&&usual) => return Ok(folder.join(usual)),
             [first, ..] if found.iter().all(|name| is_shard(name)) => bail!(
                 NotFound,
-                "{folder:?} has shards, such as {first:?}, but not their index; add the model's .safetensors.index.json"
+                "{} has shards, such as {first:?}, but not their index; add the model's .safetensors.index.json",
+                quoted(folder)
             ),
             [only] => return Ok(folder.join(only)),
             [first, second, ..] => bail!(
                 InvalidArgument,
-                "{folder:?} has {} {suffix} files, such as {first:?} and {second:?}; give the path of one",
-                found.len()
+                "{folder} has {} {suffix} files, such as {first:?} and {second:?}; give the path of one",
+                found.len(),
+                folder = quoted(folder)
             ),
         }
     }
-    bail!(NotFound, "the folder {folder:?} has no .safetensors or .safetensors.index.json file")
+    bail!(
+        NotFound,
+        "the folder {} has no .safetensors or .safetensors.index.json file",
+        quoted(folder)
+    )
 }
 
 /// Skips hidden files, because macOS puts a `._NAME` beside each file that it copies.

@@ -9,6 +9,7 @@ use super::json;
 use super::tensor::{Metadata, Tensor};
 use crate::error::{Result, bail, error};
 use crate::formats::file::{LFS_POINTER, offset_of, read_prefix};
+use crate::os::text::quoted;
 use crate::runtime::{Buffer, DType, size_in_bytes};
 
 /// Files that are often passed by mistake: how each kind starts, and the error message for it.
@@ -28,7 +29,8 @@ pub struct Header {
 }
 
 pub fn read(file: &Buffer, path: &Path) -> Result<Header> {
-    parse(file).map_err(|error| error.context(format_args!("cannot read {path:?} as safetensors")))
+    parse(file)
+        .map_err(|error| error.context(format_args!("cannot read {} as safetensors", quoted(path))))
 }
 
 fn parse(file: &Buffer) -> Result<Header> {

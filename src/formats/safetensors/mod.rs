@@ -17,6 +17,7 @@ use super::file;
 use super::placement::allocate_aligned;
 use crate::error::{Error, Result, bail, error};
 use crate::os;
+use crate::os::text::quoted;
 use crate::runtime::{Device, DeviceCore};
 use index::Index;
 pub use tensor::{Metadata, Tensor};
@@ -37,7 +38,7 @@ impl Tensors {
         let path: PathBuf = match path.metadata() {
             Ok(info) if info.is_dir() => folder::model_in(path)?,
             Err(cause) if os::is_transient(&cause) => {
-                return Err(Error::os(format_args!("cannot open {path:?}"), cause));
+                return Err(Error::os(format_args!("cannot open {}", quoted(path)), cause));
             }
             _ => path.into(),
         };
@@ -50,7 +51,9 @@ impl Tensors {
         }
         Index::read(&file)
             .and_then(|index| Self::from_shards(index, path.parent().unwrap_or(&path)))
-            .map_err(|error| error.context(format_args!("cannot read {path:?} as a model's index")))
+            .map_err(|error| {
+                error.context(format_args!("cannot read {} as a model's index", quoted(&path)))
+            })
     }
 
     /// Like [`open`](Self::open), but copies the tensors into `device`. Each tensor is aligned to 256
@@ -73,7 +76,7 @@ impl Tensors {
         let mut model = Self::open(path)?;
         model
             .copy_to(device, progress)
-            .map_err(|error| error.context(format_args!("cannot load {path:?}")))?;
+            .map_err(|error| error.context(format_args!("cannot load {}", quoted(path))))?;
         Ok(model)
     }
 

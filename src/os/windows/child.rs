@@ -96,8 +96,8 @@ impl<'a> Command<'a> {
             (PROC_THREAD_ATTRIBUTE_JOB_LIST, &jobs),
         ])?;
 
-        let mut startup = STARTUPINFOEXW::default();
-        startup.lpAttributeList = attributes.list.as_mut_ptr().cast();
+        let list = attributes.list.as_mut_ptr().cast();
+        let mut startup = STARTUPINFOEXW { lpAttributeList: list, ..Default::default() };
         let basic = &mut startup.StartupInfo;
         basic.cb = size_of::<STARTUPINFOEXW>() as u32;
         basic.dwFlags = STARTF_USESTDHANDLES | STARTF_FORCEOFFFEEDBACK;

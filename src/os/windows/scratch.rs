@@ -13,6 +13,7 @@ use std::sync::Once;
 use std::time::Duration;
 
 use super::file;
+use crate::os::text::quoted;
 
 const PREFIX: &str = "tgrt-scratch-";
 const LOCK: &str = "lock";
@@ -32,9 +33,10 @@ impl ScratchFolder {
         SWEPT.call_once(|| remove_abandoned(&parent));
         Self::new_in(&parent).map_err(|cause| match super::is_transient(&cause) {
             true => cause,
-            false => {
-                io::Error::other(format!("cannot create a folder in {parent:?}: {cause}; set TMP"))
-            }
+            false => io::Error::other(format!(
+                "cannot create a folder in {}: {cause}; set TMP",
+                quoted(&parent)
+            )),
         })
     }
 

@@ -26,8 +26,10 @@ pub fn create_private_folder(path: &[u16]) -> io::Result<()> {
     // The list inherits nothing, and gives full access to the folder and all that is put in it.
     let entries = ["SY", "BA", &user()?].map(|account| format!("(A;OICI;FA;;;{account})"));
     let text = wide(format!("D:P{}", entries.concat()).as_ref())?;
-    let mut attributes = SECURITY_ATTRIBUTES::default();
-    attributes.nLength = size_of_val(&attributes) as u32;
+    let mut attributes = SECURITY_ATTRIBUTES {
+        nLength: size_of::<SECURITY_ATTRIBUTES>() as u32,
+        ..Default::default()
+    };
     // SAFETY: both strings end in a NUL, and the descriptor is freed after its last use.
     unsafe {
         check(ConvertStringSecurityDescriptorToSecurityDescriptorW(

@@ -131,6 +131,7 @@ impl Reader<'_> {
             }
             if let Err(cause) = started.and_then(|()| reads.submit(1)) {
                 log!(Info, "io_uring failed: {cause}; reading through the page cache");
+                #[allow(clippy::drop_non_drop, reason = "only Linux has direct reads")]
                 drop(reads);
                 let rest = &chunks[submitted.len()..];
                 self.deliver(&submitted.into_iter().flatten().collect::<Vec<_>>())?;
