@@ -14,5 +14,12 @@ for name in c m iconv; do
     ln -s libSystem.tbd "$sdk/usr/lib/lib$name.tbd"
 done
 
+# rustc lists every unmangled function for export, and on arm64 the blake3 crate has one.
+previous=
+for argument; do
+    [ "$previous" != -Wl,-exported_symbols_list ] || sed -i '/^_blake3_/d' "${argument#-Wl,}"
+    previous=$argument
+done
+
 # rustc passes the processor and the oldest version of macOS.
 clang-19 --target=arm64-apple-macos -fuse-ld=lld -isysroot "$sdk" "$@"
