@@ -129,6 +129,12 @@ impl Placement {
         self.end <= MAX_WORDS
     }
 
+    /// Zeroes the part of `block` that a call reads, since the arguments leave gaps in it.
+    pub fn clear(&self, block: &mut MaybeUninit<CallBlock>) {
+        // SAFETY: the count is limited to the block's size.
+        unsafe { block.as_mut_ptr().cast::<u64>().write_bytes(0, self.words.min(MAX_WORDS)) };
+    }
+
     /// Builds the call's block, and returns its size in words. `replace` gives the value, if there
     /// is one, that takes the place of a word of `arguments`.
     ///
@@ -145,7 +151,6 @@ impl Placement {
         let arguments = object::pod::bytes_of_slice(arguments);
         // SAFETY: every place lies within `end` words, and the block has that many.
         unsafe {
-            block.write_bytes(0, 8 * self.words);
             for (bytes, place) in &self.moves {
                 let replaced = replace(bytes.start / 8).map(u64::to_le_bytes);
                 let value = replaced

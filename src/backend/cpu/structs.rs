@@ -50,6 +50,7 @@ pub unsafe fn run_groups(launch: &Launch, words: &[u64], ranges: impl Iterator<I
     let (arguments, ids) = words[launch.first_word as usize..].split_at(kernel.words.into());
     let ids = &ids[..launch.group_ids.into()];
     let mut block = MaybeUninit::<CallBlock>::uninit();
+    placement.clear(&mut block);
     // SAFETY: the placement fits, and the block is then what the kernel's convention wants.
     each_group(launch.groups.map(u64::from), ranges, |group| unsafe {
         let group_id = |slot| {

@@ -12,8 +12,10 @@ use crate::os::library::LazyLibrary;
 
 static UCRT: LazyLibrary = LazyLibrary::new("ucrtbase.dll");
 
-/// These unwind the stack, and a kernel has no unwind information.
-const WITHHELD: [&str; 5] = ["setjmp", "_setjmp", "_setjmpex", "__intrinsic_setjmpex", "longjmp"];
+/// `_sleep` would pass for POSIX's `sleep`, but counts milliseconds. The others unwind the stack,
+/// and a kernel has no unwind information.
+const WITHHELD: [&str; 6] =
+    ["_sleep", "setjmp", "_setjmp", "_setjmpex", "__intrinsic_setjmpex", "longjmp"];
 
 /// The function called `name`, if libtgrt supplies it.
 pub fn function(name: &str) -> Option<*const ()> {
@@ -28,6 +30,8 @@ pub fn function(name: &str) -> Option<*const ()> {
 
 /// The address of what the runtime exports as `name`, or under another name for the same function.
 pub fn exported(name: &str) -> Option<usize> {
+    // MinGW's headers ask for its own versions of a few functions, such as `strtod`.
+    let name = name.strip_prefix("__mingw_").unwrap_or(name);
     let export = |name: &str| UCRT.address(name.as_bytes()).filter(|_| !WITHHELD.contains(&name));
     // `long double` is `double`, so the runtime lacks many functions such as `sinl`.
     let for_double = || {
