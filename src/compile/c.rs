@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use super::cache::Key;
 use super::cpu_features::Feature;
+use super::reported::HEADER_FOLDER;
 use super::target::Arch;
 pub use super::target_flags::target_flags;
 use super::toolchain::{self, Toolchain};
@@ -16,9 +17,6 @@ use crate::os::{self, System, process};
 
 /// A header that libtgrt supplies: its name and its text.
 pub type Header = (&'static str, &'static str);
-
-/// The virtual folder in which the compiler finds those headers.
-pub(super) const HEADER_FOLDER: &str = "/libtgrt/include";
 
 /// One run of the C compiler: the program, its arguments and its input.
 pub struct Job<'a> {

@@ -5,14 +5,14 @@
 
 use std::env::consts::EXE_SUFFIX;
 use std::ffi::{OsStr, OsString};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::cache::{self, Cached, Key, inputs};
 use super::encoding::{Reader, Writer};
 use super::target::Arch;
-use super::toolchain::{Toolchain, is_transient};
+use super::toolchain::{Toolchain, folders, is_transient, versions_of};
 use super::zig;
-use crate::error::{Error, Result, bail};
+use crate::error::{Result, bail};
 use crate::log::log;
 use crate::os::{self, System, process};
 use crate::settings;
@@ -108,30 +108,6 @@ fn installed(arch: Arch, chosen: Option<&OsStr>) -> Result<Result<Toolchain, Str
     Ok(cache::get_or_make(&key, search)?.0)
 }
 
-/// The folders on the path, followed by those in which clang's installers leave it off the path.
-fn folders() -> Vec<PathBuf> {
-    let mut folders = process::search_path();
-    match System::HOST {
-        System::Linux => {}
-        System::Windows => {
-            let programs = std::env::var_os("ProgramFiles").map(PathBuf::from);
-            folders.extend(programs.map(|folder| folder.join("LLVM").join("bin")));
-        }
-        System::MacOs => {
-            // Its compilers are stubs, which open a dialog if the developer tools are missing.
-            folders.retain(|folder| folder != Path::new("/usr/bin"));
-            let usual = [
-                "/opt/homebrew/opt/llvm/bin",
-                "/usr/local/opt/llvm/bin",
-                "/Library/Developer/CommandLineTools/usr/bin",
-                "/Applications/Xcode.app/Contents/Developer/Toolchains/XcodeDefault.xctoolchain/usr/bin",
-            ];
-            folders.extend(usual.map(PathBuf::from));
-        }
-    }
-    folders
-}
-
 fn named(name: &OsStr, arch: Arch) -> Result<Toolchain> {
     let Some(path) = process::find_program(name) else {
         bail!(
@@ -186,25 +162,4 @@ fn programs(name: &str) -> impl Iterator<Item = PathBuf> + use<> {
     let paths = folders().into_iter().map(move |folder| folder.join(&name));
     let present = paths.filter(|path| path.symlink_metadata().is_ok());
     present.inspect(|path| inputs::add_file(path)).filter(|path| os::file::is_executable(path))
-}
-
-/// The programs that are called `NAME-VERSION`, newest first.
-pub fn versions_of(name: &str) -> Result<Vec<PathBuf>> {
-    let version = |file: &OsStr| {
-        file.to_str()?.strip_suffix(EXE_SUFFIX)?.strip_prefix(name)?.strip_prefix('-')?.parse().ok()
-    };
-    let mut found: Vec<(u32, _)> = Vec::new();
-    for folder in folders() {
-        match os::file::list(&folder) {
-            Ok(files) => found.extend(
-                files.iter().filter_map(|file| Some((version(&file.file_name())?, file.path()))),
-            ),
-            Err(cause) if os::is_transient(&cause) => {
-                return Err(Error::os(format_args!("cannot look for {name} in {folder:?}"), cause));
-            }
-            Err(_) => {}
-        }
-    }
-    found.sort_by_key(|&(version, _)| std::cmp::Reverse(version));
-    Ok(found.into_iter().map(|(_, path)| path).collect())
 }

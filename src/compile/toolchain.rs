@@ -1,13 +1,13 @@
 //! Identifies and runs a C compiler: clang, zig's clang, or gcc.
 
-use std::ffi::OsString;
+use std::env::consts::EXE_SUFFIX;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use super::cache::{Cached, inputs};
 use super::encoding::{Reader, Writer};
 use super::helpers::spare;
 use super::reported::{self, verbose::Verbose};
-pub use super::search::versions_of;
 use super::target::Arch;
 use super::zig;
 use crate::error::{Error, ErrorKind, Result, bail, error};
@@ -72,6 +72,51 @@ impl Cached for Toolchain {
 /// Whether `error` may be temporary, and so does not show that a compiler is unusable.
 pub fn is_transient(error: &Error) -> bool {
     matches!(error.kind(), ErrorKind::Io | ErrorKind::OutOfMemory | ErrorKind::Cancelled)
+}
+
+/// The folders on the path, followed by those in which clang's installers leave it off the path.
+pub(super) fn folders() -> Vec<PathBuf> {
+    let mut folders = process::search_path();
+    match System::HOST {
+        System::Linux => {}
+        System::Windows => {
+            let programs = std::env::var_os("ProgramFiles").map(PathBuf::from);
+            folders.extend(programs.map(|folder| folder.join("LLVM").join("bin")));
+        }
+        System::MacOs => {
+            // Its compilers are stubs, which open a dialog if the developer tools are missing.
+            folders.retain(|folder| folder != Path::new("/usr/bin"));
+            let usual = [
+                "/opt/homebrew/opt/llvm/bin",
+                "/usr/local/opt/llvm/bin",
+                "/Library/Developer/CommandLineTools/usr/bin",
+                "/Applications/Xcode.app/Contents/Developer/Toolchains/XcodeDefault.xctoolchain/usr/bin",
+            ];
+            folders.extend(usual.map(PathBuf::from));
+        }
+    }
+    folders
+}
+
+/// The programs that are called `NAME-VERSION`, newest first.
+pub fn versions_of(name: &str) -> Result<Vec<PathBuf>> {
+    let version = |file: &OsStr| {
+        file.to_str()?.strip_suffix(EXE_SUFFIX)?.strip_prefix(name)?.strip_prefix('-')?.parse().ok()
+    };
+    let mut found: Vec<(u32, _)> = Vec::new();
+    for folder in folders() {
+        match os::file::list(&folder) {
+            Ok(files) => found.extend(
+                files.iter().filter_map(|file| Some((version(&file.file_name())?, file.path()))),
+            ),
+            Err(cause) if os::is_transient(&cause) => {
+                return Err(Error::os(format_args!("cannot look for {name} in {folder:?}"), cause));
+            }
+            Err(_) => {}
+        }
+    }
+    found.sort_by_key(|&(version, _)| std::cmp::Reverse(version));
+    Ok(found.into_iter().map(|(_, path)| path).collect())
 }
 
 /// Runs a tool with the parts of `input` as its standard input. The files that the tool uses become

@@ -12,7 +12,10 @@ import pytest
 import tgrt
 
 STAND_IN = Path(__file__).parents[2] / "build/sim/libcuda.so.1"
-CLANG_22 = str(Path(__file__).parents[2] / "build/tools/clang22/bin/clang-22")
+TOOLS = Path(__file__).parents[2] / "build/tools"
+OLDEST_CLANG = "clang-15"
+NEWEST_CLANG = str(TOOLS / "clang23/bin/clang-23")
+ZIG = str(TOOLS / "zig/ziglang/zig")
 PORTABLE = ["CPU", "LLVM", "CUDA", "DSP:SIM"]
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import CLANG_22, STAND_IN, compiling_with, open_device
+from conftest import NEWEST_CLANG, STAND_IN, ZIG, compiling_with, open_device
 
 import tgrt
 
@@ -20,10 +20,11 @@ FLAGS = [[], ["-O0", "-fstack-protector-all"], ["-ffast-math"]]
     [
         ("CPU", "clang-19"),
         ("CPU", "gcc"),
-        ("CPU", CLANG_22),
+        ("CPU", NEWEST_CLANG),
+        ("CPU", ZIG),
         ("LLVM", "clang-19"),
         ("DSP:SIM", "clang-19"),
-        ("DSP:SIM", CLANG_22),
+        ("DSP:SIM", NEWEST_CLANG),
     ],
 )
 def test_helper_functions_link_and_give_right_results(name, compiler):

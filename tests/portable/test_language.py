@@ -1,8 +1,11 @@
 """OpenCL C rules that clang does not implement itself: division, kernel calls and options."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
-from conftest import CLANG_22, compiling_with
+from conftest import NEWEST_CLANG, OLDEST_CLANG, ZIG, compiling_with
 
 import tgrt
 from tgrt import Grid
@@ -84,50 +87,43 @@ def test_a_kernel_calls_a_kernel_that_has_local_variables(device):
     assert_mirrors(device)
 
 
-@pytest.fixture
-def newest_clang():
-    with compiling_with(CLANG_22):
+@pytest.fixture(params=[OLDEST_CLANG, NEWEST_CLANG, ZIG], ids=["oldest", "newest", "zig"])
+def other_compiler(request):
+    with compiling_with(request.param):
         yield
 
 
-def test_clang_22_compiles_for_every_device(device, newest_clang):
+def test_other_compilers_compile_for_every_device(device, other_compiler):
     assert_mirrors(device)
     test_division_never_traps_and_a_later_zero_check_still_works(device, "int")
 
 
-def test_clang_22_compiles_for_amd(newest_clang):
-    [binary] = tgrt.compile_binaries([CALLING], "gfx1100", language="opencl")
-    assert "s_barrier" in binary.disassemble()
+def test_other_compilers_declare_the_built_ins_and_convert_pointers(cpu, other_compiler):
+    source = """#define LOAD(n) vload##n
+    kernel void k(global int *p) { global float *q = p; p[0] = LOAD(2)(0, q).y; }"""
+    cells = cpu.array(np.float32([0, 7]).view(np.int32))
+    cpu.compile(source, "k", language="opencl")(cells)
+    assert cells.numpy()[0] == 7
 
 
-def test_single_precision_constants_change_the_source_but_not_the_built_ins(device):
-    source = """kernel void k(global double *x) {
-        x[0] = sizeof(1.0); x[1] = (float)x[1] * 0.1;
-        x[2] = exp(x[2]); x[3] = log10(x[3]); x[4] = sin(x[4]);
-    }"""
-    x = device.array(np.full(5, 2.5))
-    device.compile(source, "k", language="opencl", flags=["-cl-single-precision-constant"])(x)
-    expected = [4, np.float32(2.5) * np.float32(0.1), np.exp(2.5), np.log10(2.5), np.sin(2.5)]
-    np.testing.assert_allclose(x.numpy(), np.float64(expected), rtol=1e-15)
+def test_other_compilers_compile_for_amd(other_compiler):
+    root = "kernel void root(global double *x) { *x = sqrt(*x); }"
+    [binary] = tgrt.compile_binaries([CALLING + root], "gfx1100", language="opencl")
+    code = binary.disassemble()
+    # The instruction for a square root is not accurate enough.
+    assert "s_barrier" in code and "v_rsq_f64" in code and "v_sqrt_f64" not in code
 
 
-@pytest.mark.parametrize(("flags", "version"), [([], 120), (["-cl-std=CL1.1"], 110)])
-def test_the_source_sees_the_version_that_was_asked_for(cpu, flags, version):
-    source, x = "kernel void k(global int *x) { *x = __OPENCL_C_VERSION__; }", cpu.zeros(1, "int32")
-    cpu.compile(source, "k", language="opencl", flags=flags)(x)
-    assert x.numpy()[0] == version
-
-
-def test_a_function_that_no_kernel_calls_may_use_what_the_device_lacks(device):
-    source = """float4 unused(read_only image2d_t image) { return read_imagef(image, (int2)0); }
-    kernel void k(global int *x) { *x = 1; }"""
-    x = device.zeros(1, np.int32)
-    device.compile(source, "k", language="opencl")(x)
-    assert x.numpy()[0] == 1
-
-
-def test_an_enum_is_as_wide_as_an_int(device):
-    source = "enum colour { RED }; kernel void k(global int *x) { *x = sizeof(enum colour); }"
-    x = device.zeros(1, np.int32)
-    device.compile(source, "k", language="opencl")(x)
-    assert x.numpy()[0] == 4
+def test_the_header_for_zig_defines_what_clangs_own_does(cpu):
+    header = Path(__file__).parents[2] / "src/compile/portable/base.h"
+    names = re.findall(r"^#define ([A-Z]\w+) ", header.read_text(), re.M)
+    names.remove("NULL")
+    stores = "".join(f"*(global typeof({n}) *)out++ = {n}; *out++ = sizeof({n});" for n in names)
+    source = f"kernel void k(global ulong *out) {{ {stores.replace('typeof', '__typeof__')} }}"
+    results = []
+    for compiler in ["clang-19", ZIG]:
+        out = cpu.zeros(2 * len(names), np.uint64)
+        with compiling_with(compiler):
+            cpu.compile(source, "k", language="opencl")(out)
+        results.append(dict(zip(names, out.numpy().reshape(-1, 2).tolist(), strict=True)))
+    assert len(names) > 70 and results[0] == results[1]

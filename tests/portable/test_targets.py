@@ -235,7 +235,7 @@ def test_an_amd_code_object_takes_whole_words_and_then_the_geometry(model, tmp_p
     assert numbers("required", "max_flat_workgroup_size") == [12]
     # The `__local` arguments start where the variables end.
     assert numbers("locals", "group_segment_fixed_size") == [128]
-    assert f"amdgcn-amd-amdhsa--{model}" in notes
+    assert re.search(f"amdgcn-amd-amdhsa-(unknown)?-{model}", notes)
     code = binary.disassemble()
     assert "s_barrier" in code and "v_div_fixup_f32" in code
 

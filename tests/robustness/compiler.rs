@@ -2,9 +2,11 @@
 
 use std::fs;
 use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
 
 use rustix::process::{WaitOptions, wait};
 use tgrt::ErrorKind::{Compile, InvalidArgument, Unavailable};
+use tgrt::{CompileOptions, Language};
 
 use crate::kernel::*;
 use crate::processes::{adopt_orphans, ignore_children};
@@ -182,4 +184,98 @@ fn many_sources_compile_in_parallel_and_independently() {
     (sources[4], sources[6]) = (storing("first"), storing("second"));
     assert_fails(compile(&sources), Compile, &["source 4", "first"]);
     assert!(compile(&[]).unwrap().is_empty());
+}
+
+/// The folder of the `ziglang` package.
+pub fn ziglang() -> Option<PathBuf> {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("build/tools/zig/ziglang");
+    if !folder.is_dir() {
+        skip("ziglang is not installed");
+        return None;
+    }
+    Some(folder)
+}
+
+fn link(real: &Path, path: &str) {
+    fs::create_dir_all(Path::new(path).parent().unwrap()).unwrap();
+    symlink(real, path).unwrap();
+}
+
+fn hide_compilers() {
+    export("PATH", std::path::absolute("bin").unwrap());
+    for name in ["VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH", "PYTHONUSERBASE"] {
+        set_env(name, None);
+    }
+}
+
+fn opencl() -> CompileOptions {
+    let mut options = CompileOptions::default();
+    options.language = Language::OpenCl;
+    options
+}
+
+#[test]
+fn zig_is_found_wherever_pip_installs_it() {
+    sandbox!();
+    let Some(package) = ziglang() else { return };
+    hide_compilers();
+    export("VIRTUAL_ENV", std::path::absolute("Zoë's env").unwrap());
+    let source = format!("#include <math.h>\n#include <string.h>\n{}", storing("strlen(\"four\")"));
+    let places = [
+        (package.clone(), "Zoë's env/lib/python3.12/site-packages/ziglang"),
+        (package.clone(), "home/.local/lib/python3.9/site-packages/ziglang"),
+        (package.join("zig"), "bin/zig"),
+    ];
+    for (real, place) in places {
+        assert_fails(evaluate(&source, &flags(&[""; 0])), Unavailable, &["pip install ziglang"]);
+        link(&real, place);
+        assert_eq!(evaluate(&source, &flags(&[""; 0])).unwrap(), 4, "{place}");
+        fs::remove_file(place).unwrap();
+    }
+}
+
+#[test]
+fn beside_gcc_zig_compiles_only_opencl_c_and_a_warm_start_runs_nothing() {
+    if skip_under_qemu("has no gcc for the target under that name") {
+        return;
+    }
+    sandbox!();
+    let (Some(package), Some(gcc), Some(assembler)) = (ziglang(), gcc(), program(&["as"])) else {
+        return;
+    };
+    hide_compilers();
+    link(&gcc, "bin/gcc");
+    link(&assembler, "bin/as");
+    let kernel = "kernel void k(global int *out) { *out = abs(-7); }";
+    assert_fails(evaluate(kernel, &opencl()), Unavailable, &["gcc", "pip install ziglang"]);
+    link(&package.join("zig"), "bin/zig");
+    assert_eq!(evaluate(kernel, &opencl()).unwrap(), 7);
+    assert_eq!(evaluate(storing("__GNUC__ > 4"), &flags(&[""; 0])).unwrap(), 1);
+
+    fs::write("k.cl", kernel).unwrap();
+    for target in ["sm_90", "gfx1100", "hexagon"] {
+        let runs_a_tool = [(); 2].map(|()| {
+            let mut command = tool();
+            command.args(["compile", "k.cl", "--target", target]).env("TGRT_LOG", "debug");
+            crate::support::run_for_both(&mut command)[1].contains("running")
+        });
+        assert_eq!(runs_a_tool, [true, false], "{target}");
+    }
+}
+
+#[test]
+fn zig_has_the_c_headers_of_every_system_and_its_errors_have_no_other_text() {
+    sandbox!();
+    let Some(package) = ziglang() else { return };
+    export("TGRT_CC", package.join("zig"));
+    let targets =
+        ["x86-64-linux", "aarch64-linux", "x86-64-windows", "x86-64-macos", "aarch64-macos"];
+    for target in targets {
+        let vectors = if target.starts_with("x86") { "xmmintrin" } else { "arm_neon" };
+        let headers = ["math", "string", "stdint", "stdio", "stdlib", "errno", "assert", vectors];
+        let includes: String = headers.map(|name| format!("#include <{name}.h>\n")).concat();
+        compile_for(target, includes + &storing("sinf(*out)"), &["-Werror"]).unwrap();
+    }
+    let message = compile_for("native", "#error wrong", &[]).unwrap_err().to_string();
+    assert!(message.lines().nth(1).unwrap().ends_with("error: wrong"), "{message}");
 }

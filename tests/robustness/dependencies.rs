@@ -2,11 +2,12 @@
 
 use std::fs;
 use std::os::unix::fs::symlink;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
 use tgrt::{Binary, Language};
 
+use crate::compiler::ziglang;
 use crate::kernel::*;
 use crate::sandbox::*;
 use crate::support::{have_hexagon, have_llvm};
@@ -37,25 +38,12 @@ fn assert_answer(source: &str, words: &[&str], expected: i32) {
     }
 }
 
-/// Zig's file accesses cannot be recorded, so the cache relies on what it reports.
-fn zig() -> Option<PathBuf> {
-    if !cfg!(target_os = "linux") {
-        // `each_compiler` has such a compiler already.
-        return None;
-    }
-    let lib = Path::new(env!("CARGO_MANIFEST_DIR")).join("build/tools/venv/lib");
-    let pythons = fs::read_dir(lib).into_iter().flatten().flatten();
-    let mut paths = pythons.map(|python| python.path().join("site-packages/ziglang/zig"));
-    paths.find(|path| path.is_file()).or_else(|| {
-        skip("ziglang is not installed");
-        None
-    })
-}
-
 /// Runs `test` with each compiler, in a new working folder.
 fn with_each_compiler(test: impl Fn(&Path)) {
     let start = std::env::current_dir().unwrap();
-    let zig = std::iter::once_with(zig).flatten().inspect(|zig| export("TGRT_CC", zig));
+    // Zig's file accesses cannot be recorded, so the cache relies on what it reports.
+    let zig = ziglang().map(|folder| folder.join("zig")).into_iter();
+    let zig = zig.inspect(|zig| export("TGRT_CC", zig));
     for (compiler, folder) in each_compiler().chain(zig).zip(["first", "second", "third"]) {
         fs::create_dir(start.join(folder)).unwrap();
         std::env::set_current_dir(start.join(folder)).unwrap();

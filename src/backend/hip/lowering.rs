@@ -39,12 +39,6 @@ fn annotate(_symbol: &str, node: usize, required: Option<[u32; 3]>) -> [String; 
 pub struct AmdLowering;
 
 impl Lowering for AmdLowering {
-    /// Versions before 18 compile `sqrt` to the bare instruction, which is less accurate than
-    /// OpenCL requires.
-    fn oldest_clang(&self) -> u32 {
-        18
-    }
-
     fn machine_flags(&self, _: &Toolchain, target: &Target) -> Vec<String> {
         // ROCm 5, 6 and 7 all load code objects of version 4.
         vec![format!("-mcpu={target}"), "-mcode-object-version=4".into(), "-nogpulib".into()]

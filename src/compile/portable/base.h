@@ -1,5 +1,9 @@
 // The types and macros that the OpenCL C 1.2 specification defines and clang does not build in.
 
+// clang declares the built-in functions that take global, local and private pointers only if this
+// is defined.
+#define __opencl_c_named_address_space_builtins 1
+
 typedef unsigned char uchar;
 typedef unsigned short ushort;
 typedef unsigned int uint;

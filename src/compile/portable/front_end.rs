@@ -111,6 +111,10 @@ fn clang_command_line(clang: &Clang<'_>, options: Vec<OsString>) -> Vec<OsString
     if clang.job.toolchain.zig_library.is_some() {
         machine.extend(["-cl-no-stdinc", "-Xclang", "-fdeclare-opencl-builtins"].map(Into::into));
     }
+    // From version 22, clang rejects by default what drivers and older versions only warn about.
+    if !options.iter().any(|option| option == "-Werror") {
+        machine.push("-Wno-error=incompatible-pointer-types".into());
+    }
     let machine = machine.into_iter();
     machine.chain(fixed.map(Into::into)).chain(options).chain(output.map(Into::into)).collect()
 }

@@ -36,13 +36,11 @@ use crate::log::log;
 /// The alignment of each `__local` argument, which is enough for any OpenCL C type.
 pub const LOCAL_ALIGNMENT: u32 = 128;
 
+/// The passes need opaque pointers, which came with this version.
+const OLDEST_CLANG: u32 = 15;
+
 /// The part of compiling OpenCL C that depends on the processor. Each backend has its own.
 pub trait Lowering {
-    /// The oldest major version of clang that gives correct code. 15 introduced opaque pointers.
-    fn oldest_clang(&self) -> u32 {
-        15
-    }
-
     /// The flags that select `target`, for every run of clang.
     fn machine_flags(&self, toolchain: &Toolchain, target: &Target) -> Vec<String>;
 
@@ -67,7 +65,7 @@ pub fn compile(
     source: &[u8],
     options: &CompileOptions,
 ) -> Result<Binary> {
-    let toolchain = search::find(target.arch(), lowering.oldest_clang())
+    let toolchain = search::find(target.arch(), OLDEST_CLANG)
         .map_err(|error| error.context("OpenCL C needs clang"))?;
     let job = Job::with(toolchain, target, source, &options.flags, &[]);
     let mut machine_flags = Vec::new();

@@ -21,10 +21,12 @@ use std::{env, fs};
 
 use self::scan::Scan;
 use self::verbose::Verbose;
-use super::c::HEADER_FOLDER;
 use crate::error::Result;
 use crate::os::accesses::{Access, Accesses};
 use crate::os::process::{self, Finished};
+
+/// The virtual folder in which the compiler finds the headers that libtgrt supplies.
+pub const HEADER_FOLDER: &str = "/libtgrt/include";
 
 /// `-MV` selects a format that quotes names, and so has no escapes.
 const REPORT: [&str; 7] = ["-v", "-MD", "-MV", "-MT", "-", "-MF", process::SIDE_OUTPUT_PATH];

@@ -11,6 +11,24 @@
 #define REAL_3(f)                                                                                  \
     LANEWISE_3(f, float, float, float, float) LANEWISE_3(f, double, double, double, double)
 
+//: __builtin_sqrt __builtin_sqrtf
+// Before version 18, clang uses AMD's bare instruction, which is less accurate than OpenCL requires.
+// Here Newton's method refines the estimate, with exact residuals, so that the result rounds
+// correctly. Small arguments are scaled, so that the residuals do not underflow.
+#if defined(__AMDGCN__) && __clang_major__ < 18
+BUILTIN double __refined_root(double x) {
+    double scaled = x < 0x1p-700 ? x * 0x1p400 : x, inverse = __builtin_amdgcn_rsq(scaled);
+    double root = scaled * inverse, slope = 0.5 * inverse;
+    double error = __builtin_fma(-slope, root, 0.5);
+    root = __builtin_fma(root, error, root), slope = __builtin_fma(slope, error, slope);
+    root = __builtin_fma(__builtin_fma(-root, root, scaled), slope, root);
+    root = __builtin_fma(__builtin_fma(-root, root, scaled), slope, root);
+    return x == 0 || x == __builtin_inf() ? x : x < 0x1p-700 ? root * 0x1p-200 : root;
+}
+#define __builtin_sqrt(x) __refined_root(x)
+#define __builtin_sqrtf(x) ((float)__refined_root(x))
+#endif
+
 //: VECTORISED
 // The vector forms of a function that has no loops or tables. On a CPU, the loop vectoriser makes
 // far better code of a loop over the lanes than LLVM does of a copy for each.
