@@ -29,7 +29,8 @@ const READ_LIMIT: u64 = 128 << 20;
 pub struct Options {
     /// The source: a .c, .ll, .cu, .ptx, .hip or .cl file.
     source: PathBuf,
-    /// What to compile for, such as x86-64-v3, aarch64+dotprod, sm_90, gfx1100 or hexagonv65.
+    /// What to compile for, such as x86-64-v3, x86-64-v3-windows, aarch64+dotprod, aarch64-macos,
+    /// sm_90, gfx1100 or hexagonv65.
     #[arg(long, default_value = "native")]
     target: Target,
     /// Compile for a device of this machine instead, such as CL or CUDA:1.

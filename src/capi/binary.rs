@@ -31,8 +31,9 @@ growable!(tg_binary_info, 48);
 /// Compiles `count` sources in parallel, using the cache. Each source is a separate translation
 /// unit.
 ///
-/// Pass either an open `device`, or a `target` such as "x86-64-v3", "sm_90" or "gfx1100". The
-/// target need not match this machine. If both are NULL, the target is this machine's CPU.
+/// Pass either an open `device`, or a `target` such as "x86-64-v3", "x86-64-v3-windows",
+/// "aarch64-macos", "sm_90" or "gfx1100". The target need not match this machine. If both are NULL,
+/// the target is this machine's CPU.
 ///
 /// `out` receives one binary per source; free each with `tg_binary_free`. Compiling fails in the
 /// same ways as `tg_compile`. If any source fails, no binaries are returned, and the message names

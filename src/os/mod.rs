@@ -6,8 +6,8 @@
 //! - The other files are the same on every system.
 //!
 //! A port must supply each name that this file imports from `system`, and these, which the shared
-//! files use: `c_runtime`, `file::id_and_change_time`, `fork::count_forks`, `memory::Stack` and, on
-//! aarch64, `aarch64_features`. The comments in `linux/` state the contracts.
+//! files use: `c_runtime`, a file's identity and change time, `fork::count_forks`, `memory::Stack`
+//! and, on aarch64, `aarch64_features`. The comments in `unix/` and `linux/` state the contracts.
 //!
 //! The interface exposes no descriptor, error number or signal number. The exception is `fastrpc`,
 //! a Linux driver whose protocol names buffers by descriptor.
