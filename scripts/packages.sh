@@ -69,12 +69,12 @@ install_windows_zig() {
 # Installs Python for Windows into build/tools/python-windows, to run the package's tests in Wine.
 install_windows_python() {
     local prefix=build/tools/python-windows
-    install_conda python-windows --platform win-64 python=3.12 || return
-    # NumPy 2 calls functions that Wine's C runtime lacks.
+    # Later versions of Python call functions that Wine 8 lacks.
+    install_conda python-windows --platform win-64 python=3.11 || return
     [ -d $prefix/Lib/site-packages/numpy ] ||
         "$VENV/bin/pip" install --quiet --disable-pip-version-check --no-compile --only-binary :all: \
-            --platform win_amd64 --python-version 3.12 --target $prefix/Lib/site-packages \
-            colorama numpy==1.26.4 pytest safetensors
+            --platform win_amd64 --python-version 3.11 --target $prefix/Lib/site-packages \
+            colorama numpy pytest safetensors
 }
 
 # Installs conda-forge packages into build/tools/NAME.

@@ -62,6 +62,9 @@ def windows_path(path):
 
 def wine(folder, *command, **settings):
     settings["TGRT_CACHE_DIR"] = windows_path(folder / "cache")
+    # NumPy calls functions that only Microsoft's C runtime has, and Python comes with that. A crash
+    # must end the program, and not wait in Wine's debugger.
+    settings["WINEDLLOVERRIDES"] = "ucrtbase=n,b;winedbg.exe=d"
     # Python needs pipes for its standard streams.
     script = 'cd "$0" && set -o pipefail && "$WINE" "$@" 2>&1 | cat'
     cross = [ROOT / "scripts/cross.sh", "windows", "exec", "bash", "-c", script, folder]

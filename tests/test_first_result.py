@@ -9,6 +9,7 @@ import re
 import shutil
 import subprocess
 import sys
+import sysconfig
 import venv
 from pathlib import Path
 
@@ -34,6 +35,14 @@ x = dev.array([3, 8], "float32")
 dev.compile(source, "halve", language=language)(x, grid=tgrt.Grid(2 if language == "opencl" else 1))
 print(*memoryview(x.read()).cast("f"))
 """
+ON_HIP = """
+import sys, tgrt
+dev = tgrt.Device("HIP")
+out = dev.zeros(15, "uint64")
+report = dev.compile(open(sys.argv[1]).read(), "report", language="opencl")
+report(out, 9, tgrt.Local(20), tgrt.Local(44), bytes(16), grid=tgrt.Grid(1, 1))
+print(*memoryview(out.read()).cast("Q")[:3])
+"""
 
 
 def need(*paths):
@@ -43,7 +52,7 @@ def need(*paths):
 
 def run(folder, *command, **settings):
     """Runs a command whose PATH is `folder/tools`, and returns its output."""
-    env = {"PATH": folder / "tools", "HOME": folder, "PIP_NO_INDEX": "1"} | settings
+    env = {"PATH": f"{folder}/tools", "HOME": folder, "PIP_NO_INDEX": "1"} | settings
     done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
@@ -71,9 +80,15 @@ def test_the_wheel_runs_kernels_with_no_compiler_on_the_path(installed, target):
 
 
 def test_the_wheel_compiles_and_launches_on_hip_with_no_compiler_on_the_path(installed):
-    # The stand-in checks the code object and the launch, but runs no AMD code.
-    command = ["venv/bin/python", "-c", PROGRAM, "HIP", "opencl"]
-    assert run(installed, *command, **STAND_INS) == "3.0 8.0\n"
+    # The stand-in checks the launch against zig's AMD code, and then runs a twin that NVRTC builds.
+    nvidia = Path(sysconfig.get_path("purelib"), "nvidia/cu13")
+    need(nvidia)
+    nvrtc = {
+        "TGRT_NVRTC_LIB": nvidia / "lib/libnvrtc.so.13",
+        "TGRT_CUDA_INCLUDE": nvidia / "include",
+    }
+    command = ["venv/bin/python", "-c", ON_HIP, ROOT / "tests/portable/kernels/twin.cl"]
+    assert run(installed, *command, **STAND_INS, **nvrtc) == "9 20 44\n"
 
 
 @pytest.fixture
