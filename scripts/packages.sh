@@ -56,14 +56,25 @@ download_ziglang() {
 
 # Unpacks ziglang's wheel for Windows into build/tools/zig-windows, with the given Python.
 install_windows_zig() {
-    local package folder=build/tools/zig-windows
-    package=$(grep ^ziglang packaging/requirements.txt)
-    [ "$(cat $folder/installed 2>/dev/null)" = "$package" ] && return 0
-    echo "Installing into $folder: $package for Windows"
-    rm -rf $folder
-    "$1" -m pip install --quiet --disable-pip-version-check --no-compile \
-        --target $folder --platform win_amd64 --only-binary :all: "$package" &&
-        echo "$package" >$folder/installed
+    install_windows_wheels "$1" zig-windows "$(grep ^ziglang packaging/requirements.txt)"
+}
+
+# The same for NVRTC and CUDA's headers, in build/tools/nvrtc-windows.
+install_windows_nvrtc() {
+    # shellcheck disable=SC2046  # Each line is a package.
+    install_windows_wheels "$1" nvrtc-windows $(grep -E '^nvidia-cuda-(nvrtc|runtime)==' tests/requirements-cuda.txt)
+}
+
+# install_windows_wheels PYTHON NAME PACKAGE...: unpacks Windows wheels into build/tools/NAME.
+install_windows_wheels() {
+    local python=$1 folder=build/tools/$2
+    shift 2
+    [ "$(cat "$folder/installed" 2>/dev/null)" = "$*" ] && return 0
+    echo "Installing into $folder: $* for Windows"
+    rm -rf "$folder"
+    "$python" -m pip install --quiet --disable-pip-version-check --no-compile \
+        --target "$folder" --platform win_amd64 --only-binary :all: "$@" &&
+        echo "$*" >"$folder/installed"
 }
 
 # Installs Python for Windows into build/tools/python-windows, to run the package's tests in Wine.

@@ -25,6 +25,7 @@ else
     install_python tests/requirements.txt || failed=1
     install_packaging || failed=1
     install_windows_zig "$VENV/bin/python" || failed=1
+    install_windows_nvrtc "$VENV/bin/python" || failed=1
     install_windows_python || failed=1
     download_ziglang || failed=1
     install_conda actionlint actionlint=1.7.12 || failed=1
@@ -33,7 +34,6 @@ else
     done
     install_debian clang-tools-19 lld-19 || failed=1
     install_python tests/requirements-cuda.txt || failed=1
-    install_conda clang22 clang=22 lld=22 || failed=1
     install_conda clang23 clang=23 || failed=1
     install_debian clang-15 || failed=1
     install_conda hip hip-runtime-amd=6.3.3 || failed=1
