@@ -26,7 +26,7 @@ pub fn to_binary(bytes: &[u8], buffer_alignment: u64) -> Result<Binary> {
     let root = root.map_err(elf::malformed)?;
     let triple = root["amdhsa.target"].as_str().ok_or_else(too_old)?;
     // Drop the modes after a colon. The driver checks those when it loads the code.
-    let target = triple.split_once("--").and_then(|(_, name)| name.split(':').next());
+    let target = triple.splitn(5, '-').nth(4).and_then(|name| name.split(':').next());
     let target = (target.filter(|name| name.starts_with("gfx")))
         .ok_or_else(|| elf::malformed("its metadata names no GPU"))?;
     let kernels = root["amdhsa.kernels"].as_array();

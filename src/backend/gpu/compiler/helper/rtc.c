@@ -135,9 +135,9 @@ static void put_amd_architectures(void) {
     get_count(&count);
     put_u64(count);
     for (size_t i = 0; i < count; i++) {
-        const char *name, *model = get_name(i, &name) ? NULL : strstr(name, "--gfx");
+        const char *name, *model = get_name(i, &name) ? NULL : strstr(name, "-gfx");
         char *end = NULL;
-        const unsigned long number = model ? strtoul(model + strlen("--gfx"), &end, 16) : 0;
+        const unsigned long number = model ? strtoul(model + strlen("-gfx"), &end, 16) : 0;
         put_u32(end && !*end ? (uint32_t)number : 0);
     }
 }
