@@ -315,7 +315,7 @@ fn a_write_removes_a_partial_file_only_if_it_is_not_locked() {
     Bundle::write("out/model", MANIFEST, &blobs).unwrap();
     Bundle::open("out/model").unwrap();
     assert_eq!(listing("out").len(), 2);
-    other.unlock().unwrap();
+    drop(other);
     Bundle::write("out/model", MANIFEST, &blobs).unwrap();
     assert_eq!(listing("out").len(), 1);
 }

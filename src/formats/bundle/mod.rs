@@ -27,6 +27,7 @@ use manifest::Manifest;
 pub use manifest::{BundleTensor, Role};
 
 use crate::error::{Error, Result, bail, error};
+use crate::os::text::quoted;
 use crate::runtime::DeviceCore;
 use crate::{Binary, Buffer, Device};
 
@@ -71,7 +72,7 @@ impl Contents {
 }
 
 fn add_context(action: &str, path: &Path, error: Error) -> Error {
-    error.context(format_args!("cannot {action} the bundle {path:?}"))
+    error.context(format_args!("cannot {action} the bundle {}", quoted(path)))
 }
 
 impl Bundle {
