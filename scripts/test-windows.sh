@@ -34,6 +34,8 @@ else
     native_path() { realpath -m "$1" | sed 's|^|Z:|; s|/|\\|g'; }
     # A crash must end the program, and not wait in Wine's debugger.
     export WINEDLLOVERRIDES=winedbg.exe=d
+    # Every file operation goes through Wine's server, which is slow on a busy machine.
+    export CASE_TIMEOUT=${CASE_TIMEOUT:-300}
     # The server exits by itself, a few seconds after its last program.
     trap 'timeout 20 "$(dirname "$WINE")/wineserver" --wait' EXIT
 fi

@@ -107,7 +107,9 @@ bool delete_file(const char *path) { return DeleteFileW(to_wide(path)); }
 char first_byte_of(uint64_t file) {
     char first;
     DWORD count;
-    CHECK(ReadFile((HANDLE)file, &first, 1, &count, &(OVERLAPPED){0}) && count == 1);
+    OVERLAPPED request = {0};
+    CHECK(ReadFile((HANDLE)file, &first, 1, NULL, &request) || GetLastError() == ERROR_IO_PENDING);
+    CHECK(GetOverlappedResult((HANDLE)file, &request, &count, TRUE) && count == 1);
     return first;
 }
 
