@@ -26,7 +26,7 @@ soak | walk) folders+=(support/dialects support/fixtures) ;;
 llvm/pocl | opencl) link+=(-lOpenCL) ;;
 # This program loads libtgrt with dlopen, so it must not be linked to it.
 host_process/unload) folders=("$name") link=() ;;
-opencl_layer/layer | windows/planted) folders=("$name") link=(-shared -fPIC) ;;
+opencl_layer/layer | windows/hiprtc_stand_in | windows/planted) folders=("$name") link=(-shared -fPIC) ;;
 esac
 
 inputs=(-I "$ctests/../include")

@@ -44,15 +44,17 @@ fi
 export CARGO_PROFILE_DEV_OPT_LEVEL=0 CARGO_PROFILE_DEV_DEBUG=0
 built=${CARGO_TARGET_DIR:-target}/$TARGET/debug
 folder=build/windows-tests
-zig=build/tools/zig-windows
+zig=build/tools/zig-windows nvrtc=build/tools/nvrtc-windows
 
-# Unpacks the Windows wheel of the compiler that the Python package depends on.
-install_zig() {
-    [ "$(cat $zig/installed 2>/dev/null)" = "$ZIG" ] && return 0
-    echo "Installing into $zig: $ZIG for Windows"
-    rm -rf $zig
-    "$python" -m pip install --quiet --disable-pip-version-check --no-compile --target $zig \
-        --platform win_amd64 --only-binary :all: "$ZIG" && echo "$ZIG" >$zig/installed
+# install_wheels FOLDER PACKAGE...: unpacks the packages' Windows wheels.
+install_wheels() {
+    local target=$1
+    shift
+    [ "$(cat "$target/installed" 2>/dev/null)" = "$*" ] && return 0
+    echo "Installing into $target: $* for Windows"
+    rm -rf "$target"
+    "$python" -m pip install --quiet --disable-pip-version-check --no-compile --target "$target" \
+        --platform win_amd64 --only-binary :all: "$@" && echo "$*" >"$target/installed"
 }
 
 build_library() {
@@ -95,8 +97,11 @@ part_conformance() {
 }
 
 windows_cases() {
-    build_c windows windows.exe && build_c windows/planted planted.dll &&
-        prints "$PASSED" windows.exe
+    # shellcheck disable=SC2046  # Each line is a package.
+    install_wheels $nvrtc $(grep -E '^nvidia-cuda-(nvrtc|runtime)==' tests/requirements-cuda.txt) &&
+        build_c windows windows.exe && build_c windows/planted planted.dll &&
+        build_c windows/hiprtc_stand_in hiprtc_stand_in.dll &&
+        PYTHONPATH=$(native_path $nvrtc) prints "$PASSED" windows.exe
 }
 
 part_windows() { step "what is particular to Windows" windows_cases; }
@@ -142,7 +147,7 @@ part_rust() {
     step "Rust tests on Windows" cargo test --locked --no-fail-fast --target $TARGET
 }
 
-if ! install_zig; then
+if ! install_wheels $zig "$ZIG"; then
     skipped_steps+=("Windows ($ZIG is not installed)")
 elif ! build_library; then
     failed_steps+=("build for Windows")

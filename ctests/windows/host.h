@@ -16,6 +16,9 @@
 
 void register_child(const char *name, void (*body)(void));
 
+// A child that passes exits with this status, because a crash under Wine can give status 0.
+enum { CHILD_PASSED = 77 };
+
 // Runs a CHILD with the working folder `folder`, and checks that it passes, that its process ends,
 // and that no process which it started lives on.
 void run_child(const char *name, const char *folder);

@@ -2,7 +2,7 @@
 //
 //     windows.exe [NAME_FILTER]
 //
-// tgrt.dll and planted.dll must be in the program's folder.
+// tgrt.dll, planted.dll and hiprtc_stand_in.dll must be in the program's folder.
 
 #include <stdlib.h>
 
@@ -83,9 +83,6 @@ static HANDLE new_job(void) {
     CHECK(SetInformationJobObject(job, JobObjectExtendedLimitInformation, &limits, sizeof limits));
     return job;
 }
-
-// A child that passes exits with this status, because a crash under Wine can give status 0.
-enum { CHILD_PASSED = 77 };
 
 void run_child(const char *name, const char *folder) {
     set_variable(CHILD_VARIABLE, name);
