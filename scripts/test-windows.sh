@@ -9,7 +9,6 @@ cd "$(dirname "$0")/.." || exit
 . scripts/steps.sh
 
 TARGET=x86_64-pc-windows-gnu
-ZIG=$(grep -o '^ziglang==[0-9.]*' packaging/requirements.txt)
 arguments=("$@") full=
 if [ "${1:-}" = --full ]; then
     full=1
@@ -46,17 +45,6 @@ built=${CARGO_TARGET_DIR:-target}/$TARGET/debug
 folder=build/windows-tests
 zig=build/tools/zig-windows nvrtc=build/tools/nvrtc-windows
 
-# install_wheels FOLDER PACKAGE...: unpacks the packages' Windows wheels.
-install_wheels() {
-    local target=$1
-    shift
-    [ "$(cat "$target/installed" 2>/dev/null)" = "$*" ] && return 0
-    echo "Installing into $target: $* for Windows"
-    rm -rf "$target"
-    "$python" -m pip install --quiet --disable-pip-version-check --no-compile --target "$target" \
-        --platform win_amd64 --only-binary :all: "$@" && echo "$*" >"$target/installed"
-}
-
 build_library() {
     rm -rf $folder && mkdir -p $folder &&
         cargo build --locked --target $TARGET &&
@@ -84,38 +72,48 @@ prints() {
 
 PASSED='^[1-9][0-9]* passed, 0 failed, [0-9]+ skipped$'
 
-suite() { build_c conformance conformance.exe && prints "$PASSED" conformance.exe "$@"; }
+# Naming the compiler saves a search at each of the suite's many compiles. Other parts do search.
+suite() {
+    build_c conformance conformance.exe &&
+        TGRT_CC=$(native_path $zig/ziglang/zig.exe) prints "$PASSED" conformance.exe "$@"
+}
+
+small_suite() { CONFORMANCE_SMALL=1 suite "$@"; }
 
 part_conformance() {
     if [ "$full" ]; then
         step "conformance on Windows" suite CPU
-        TGRT_THREADS=1 CONFORMANCE_SMALL=1 step "conformance on Windows, with one thread" suite CPU
+        TGRT_THREADS=1 step "conformance on Windows, with one thread" small_suite CPU
+        CONFORMANCE_LANGUAGE=opencl step "conformance on Windows, in OpenCL C" small_suite CPU
     else
-        CONFORMANCE_SMALL=1 step "conformance on Windows" suite CPU
+        step "conformance on Windows" small_suite CPU
+        CONFORMANCE_LANGUAGE=opencl step "work-groups on Windows, in OpenCL C" small_suite CPU group
     fi
-    CONFORMANCE_LANGUAGE=opencl CONFORMANCE_SMALL=1 step "conformance on Windows, in OpenCL C" suite CPU
 }
 
 windows_cases() {
-    # shellcheck disable=SC2046  # Each line is a package.
-    install_wheels $nvrtc $(grep -E '^nvidia-cuda-(nvrtc|runtime)==' tests/requirements-cuda.txt) &&
-        build_c windows windows.exe && build_c windows/planted planted.dll &&
+    build_c windows windows.exe && build_c windows/planted planted.dll &&
         build_c windows/hiprtc_stand_in hiprtc_stand_in.dll &&
         PYTHONPATH=$(native_path $nvrtc) prints "$PASSED" windows.exe
 }
 
 part_windows() { step "what is particular to Windows" windows_cases; }
 
+# The stand-in has a folder of its own, so that only the programs that ask for it find it.
 build_stand_in() {
     cargo build --locked --target $TARGET --manifest-path sim/Cargo.toml --package tgrt-sim-cuda &&
-        cp "${CARGO_TARGET_DIR:-sim/target}/$TARGET/debug/tgrt_sim_cuda.dll" $folder/nvcuda.dll
+        install -D "${CARGO_TARGET_DIR:-sim/target}/$TARGET/debug/tgrt_sim_cuda.dll" $folder/sim/nvcuda.dll
+}
+
+cuda_suite() {
+    TGRT_CUDA_LIB=$(native_path $folder/sim/nvcuda.dll) PYTHONPATH=$(native_path $nvrtc) TGRT_SIM_SEED=6 \
+        small_suite CUDA
 }
 
 part_cuda() {
     step "CUDA stand-in for Windows" build_stand_in
-    TGRT_CUDA_LIB=$(native_path $folder/nvcuda.dll) TGRT_SIM_SEED=6 CONFORMANCE_LANGUAGE=opencl \
-        CONFORMANCE_SMALL=1 step "conformance on Windows, on the CUDA stand-in" suite CUDA
-    rm -f $folder/nvcuda.dll
+    CONFORMANCE_LANGUAGE=opencl step "conformance on the stand-in nvcuda.dll, in OpenCL C" cuda_suite
+    [ ! "$full" ] || step "conformance on the stand-in nvcuda.dll, in CUDA" cuda_suite
 }
 
 cpp_example() {
@@ -144,11 +142,18 @@ part_programs() {
 }
 
 part_rust() {
-    step "Rust tests on Windows" cargo test --locked --no-fail-fast --target $TARGET
+    local test=(cargo test --locked --no-fail-fast --target "$TARGET")
+    if [ "$full" ]; then
+        step "Rust tests on Windows" "${test[@]}"
+    else
+        step "unit tests on Windows" "${test[@]}" --lib --test systems
+        # Most of the others start with an empty cache, and spend their time in the compiler.
+        step "files and queues on Windows" "${test[@]}" --test robustness -- disk:: safetensors:: shards:: queues::
+    fi
 }
 
-if ! install_wheels $zig "$ZIG"; then
-    skipped_steps+=("Windows ($ZIG is not installed)")
+if ! install_windows_zig "$python" || ! install_windows_nvrtc "$python"; then
+    skipped_steps+=("Windows (zig or NVRTC for Windows is not installed)")
 elif ! build_library; then
     failed_steps+=("build for Windows")
 else
