@@ -239,7 +239,7 @@ CASE(a_binary_compiled_for_a_target_with_no_device_loads_later, HOST_CODE | C_SO
     CHECK_REFUSED(tg_binary_compile(device, targets[1], &source, 1, NULL, &binary), "not both");
 }
 
-CASE(host_code_disassembles_to_labelled_instructions, HOST_CODE) {
+CASE(host_code_disassembles_to_labelled_instructions, DISASSEMBLER) {
     const char *text;
     CHECK_OK(tg_binary_disassemble(new_binary(arithmetic_kernels), &text));
     CHECK_CONTAINS(text, "<saxpy>:");

@@ -63,6 +63,7 @@ static const char *skip_reason(unsigned needs) {
         {LARGE, !getenv("CONFORMANCE_SMALL"), "CONFORMANCE_SMALL is set"},
         {LARGE, device_info.max_buffer_size >= 6 * GIB, "the largest buffer is under 6 GiB"},
         {ADDRESS_LIMIT, can_limit_address_space(), "the address space cannot be limited here"},
+        {DISASSEMBLER, has_disassembler(), "no disassembler is installed"},
         {ROUNDING_MODES, rounding_mode_applies(), "the rounding mode has no effect here"},
     };
     for (size_t i = 0; i < COUNT(capabilities); i++) {

@@ -24,6 +24,9 @@ bool can_limit_address_space(void);
 // Until the case ends, lets the process map only `room` more bytes.
 void limit_address_space(size_t room);
 
+// Whether a disassembler is installed. Only Windows may lack one.
+bool has_disassembler(void);
+
 // Returns the folder for temporary files, with no separator at its end.
 const char *temporary_folder(void);
 

@@ -34,8 +34,11 @@ fn up_to_256_mib_of_arguments_pile_up_behind_a_wait() {
     let launch = || unsafe { device.queue().launch(&kernel, &Grid::default(), &args) };
     // Each argument takes a word, and the registers that a call does not use take a few more.
     let most = (256 << 20) / (8 * args.len());
-    let accepted = (0..=most).take_while(|_| launch().is_ok()).count();
-    assert!((most * 98 / 100..=most).contains(&accepted), "{accepted}");
+    // A worker may take the first launches together with the wait, and those do not count. Only
+    // Windows has no unused registers to make up for them.
+    let highest = if cfg!(windows) { most * 101 / 100 } else { most };
+    let accepted = (0..=highest).take_while(|_| launch().is_ok()).count();
+    assert!((most * 98 / 100..=highest).contains(&accepted), "{accepted}");
     assert_fails(launch(), OutOfMemory, &["256 MiB"]);
     held.set(1);
     device.sync(None).unwrap();

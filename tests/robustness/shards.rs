@@ -3,7 +3,7 @@
 use std::fs;
 #[cfg(unix)]
 use std::os::unix::fs::symlink;
-use std::path::Path;
+use std::path::{MAIN_SEPARATOR, Path};
 
 use tgrt::ErrorKind::{InvalidArgument, NotFound};
 use tgrt::{Device, Tensors};
@@ -114,12 +114,15 @@ fn an_index_that_does_not_fit_its_shards_is_refused_with_the_reason() {
     let outside = std::path::absolute("outside").unwrap();
     let cases: [(String, &[&str]); 12] = [
         (index(&[("a", "../outside")]), &["../outside", "relative path"]),
-        (index(&[("a", outside.to_str().unwrap())]), &["relative path"]),
+        (
+            index(&[("a", outside.to_str().unwrap().replace('\\', r"\\").as_str())]),
+            &["relative path"],
+        ),
         (index(&[("a", "")]), &["relative path"]),
         (index(&[("a", r"1\u0000")]), &["relative path"]),
         (index(&[("b", "1")]), &[r#""b" in "1", which lacks it"#]),
         (index(&[("a", "1"), ("b", "2")]), &[r#""a" is in both "1" and "2""#]),
-        (index(&[("a", "pointer")]), &["m/pointer", "Git LFS"]),
+        (index(&[("a", "pointer")]), &[&format!("m{MAIN_SEPARATOR}pointer"), "Git LFS"]),
         (index(&[("a", INDEX)]), &["JSON text"]),
         (r#"{"weight_map": {"a": 1}}"#.into(), &["\"a\"", "relative path"]),
         (r#"{"weight_map": ["1"]}"#.into(), &["not an object"]),
@@ -133,7 +136,11 @@ fn an_index_that_does_not_fit_its_shards_is_refused_with_the_reason() {
     write("m/index", b"{\n\"caf\xe9\": 1}");
     assert_fails(Tensors::open("m/index"), InvalidArgument, &["line 2 is not UTF-8"]);
     write("m/index", index(&[("a", "1"), ("c", "absent")]));
-    assert_fails(Tensors::open("m/index"), NotFound, &["m/absent", "2 of its shards"]);
+    assert_fails(
+        Tensors::open("m/index"),
+        NotFound,
+        &[&format!("m{MAIN_SEPARATOR}absent"), "2 of its shards"],
+    );
 }
 
 #[test]

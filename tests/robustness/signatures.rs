@@ -8,6 +8,7 @@ use crate::kernel::*;
 use crate::sandbox::{assert_fails, sandbox};
 
 const TYPES: &str = include_str!("kernels/types.c");
+const LONG_DOUBLE_IS_DOUBLE: bool = cfg!(windows) || cfg!(target_os = "macos") && !IS_X86;
 
 #[track_caller]
 fn params<'a>(binary: &'a Binary, name: &str) -> &'a [Param] {
@@ -119,6 +120,10 @@ fn an_unsupported_parameter_affects_only_its_own_kernel() {
     for _ in each_compiler() {
         let (device, binary) = (cpu(), compile_for("native", TYPES, &[]).unwrap());
         for (name, phrase) in refused {
+            if name == "by_long_double" && LONG_DOUBLE_IS_DOUBLE {
+                assert_eq!(params(&binary, name)[0].size, 8);
+                continue;
+            }
             assert_fails(device.load(&binary, name), Unsupported, &[name, phrase]);
         }
         let caller = device.load(&binary, "caller").unwrap();

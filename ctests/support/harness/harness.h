@@ -50,6 +50,7 @@ enum {
     SUB_BUFFERS = 1 << 17 | OPENCL_C,
     // The library was built with the DISK device, which safetensors files and bundles also need.
     FILES = 1 << 18,
+    DISASSEMBLER = 1 << 19 | HOST_CODE,
 };
 
 #define KIB ((size_t)1 << 10)

@@ -67,6 +67,8 @@ void limit_address_space(size_t room) {
     CHECK_EQ(setrlimit(RLIMIT_AS, &lowered), 0);
 }
 
+bool has_disassembler(void) { return true; }
+
 const char *temporary_folder(void) {
     const char *folder = getenv("TMPDIR");
     return folder && *folder ? folder : "/tmp";

@@ -65,6 +65,11 @@ bool can_limit_address_space(void) { return false; }
 
 void limit_address_space(size_t room) { FAIL("cannot limit the address space to %zu bytes", room); }
 
+bool has_disassembler(void) {
+    return SearchPathW(NULL, L"llvm-objdump.exe", NULL, 0, NULL, NULL) ||
+           SearchPathW(NULL, L"objdump.exe", NULL, 0, NULL, NULL);
+}
+
 const char *temporary_folder(void) {
     wchar_t folder[MAX_PATH + 1];
     const DWORD length = GetTempPathW(COUNT(folder), folder);

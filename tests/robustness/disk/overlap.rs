@@ -13,7 +13,7 @@ fn assert_works_as_memmove(sides: impl Fn(&Buffer) -> [Buffer; 2]) {
     for (to, from, cold) in [(SHIFT, 0, true), (0, SHIFT, true), (1, 0, false), (0, 1, false)] {
         if cold {
             // Mapped pages are not evicted, which does not matter here.
-            let file = File::open("file").unwrap();
+            let file = File::options().write(true).open("file").unwrap();
             file.sync_data().unwrap();
             #[cfg(target_os = "linux")]
             rustix::fs::fadvise(&file, 0, None, rustix::fs::Advice::DontNeed).unwrap();

@@ -97,6 +97,9 @@ fn a_replaced_file_is_seen_by_new_buffers_and_not_by_old_ones() {
     let device = disk("file");
     let old = alloc(3, &device).unwrap();
     fs::write("download", "newer").unwrap();
+    // Wine, and Windows on some file systems, cannot rename onto a file that is open.
+    #[cfg(windows)]
+    fs::rename("file", "previous").unwrap();
     fs::rename("download", "file").unwrap();
     assert_eq!(contents(&alloc(5, &device).unwrap()), b"newer");
     fs::remove_file("file").unwrap();

@@ -24,8 +24,8 @@ void pointers(float *restrict out, input in, const volatile void *opaque, double
 void aligned(float4 *vector, loose4 *loose, struct packed *packed, short **table) {}
 
 // One is inlined into the other, and they compile to the same code.
-void inlined(int *out, long unused, int value) { *out = value; }
-void caller(int *out, long unused, int value) { inlined(out, unused, value); }
+void inlined(int *out, int64_t unused, int value) { *out = value; }
+void caller(int *out, int64_t unused, int value) { inlined(out, unused, value); }
 
 void renamed(short x) __asm__("label");
 void renamed(short x) {}
