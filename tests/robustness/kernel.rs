@@ -9,6 +9,7 @@ use tgrt::{Arg, Binary, Buffer, CompileOptions, Device, Grid, Kernel, Result};
 use crate::sandbox::{export, output_of, program};
 
 pub const IS_X86: bool = cfg!(target_arch = "x86_64");
+pub const LONG_DOUBLE_IS_DOUBLE: bool = cfg!(windows) || cfg!(target_os = "macos") && !IS_X86;
 /// This machine's architecture with no optional feature.
 pub const BASELINE: &str = if IS_X86 { "x86-64" } else { "aarch64" };
 pub const TRIPLE: &str = if IS_X86 { "x86_64-linux-gnu" } else { "aarch64-linux-gnu" };

@@ -8,7 +8,6 @@ use crate::kernel::*;
 use crate::sandbox::{assert_fails, sandbox};
 
 const TYPES: &str = include_str!("kernels/types.c");
-const LONG_DOUBLE_IS_DOUBLE: bool = cfg!(windows) || cfg!(target_os = "macos") && !IS_X86;
 
 #[track_caller]
 fn params<'a>(binary: &'a Binary, name: &str) -> &'a [Param] {
