@@ -1,7 +1,7 @@
 //! Writes arguments so that a program reads back exactly the same words.
 //!
-//! A Windows program gets one string, which its C runtime splits. Compilers also take arguments from
-//! a response file (`@FILE`), which they split by the rules of GNU's tools.
+//! A Windows program gets one string, which its C runtime splits. Compilers also take arguments
+//! from a response file (`@FILE`), which they split by the rules of GNU's tools.
 
 use std::ffi::OsString;
 use std::io;

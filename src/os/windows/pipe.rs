@@ -9,8 +9,8 @@ use windows_sys::Win32::System::Pipes::{CreatePipe, PeekNamedPipe};
 
 use super::{check, owned};
 
-/// A thread cannot wait for such a pipe with a timeout, so its reader polls. With a large buffer the
-/// writer seldom has to wait for that.
+/// A thread cannot wait for such a pipe with a timeout, so its reader polls. With a large buffer
+/// the writer seldom has to wait for that.
 const CAPACITY: u32 = 1 << 20;
 
 /// The reading and the writing end of a new pipe. Children inherit neither.

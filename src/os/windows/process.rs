@@ -1,9 +1,9 @@
 //! Runs compilers and other tools, with no shell.
 //!
-//! A tool's input and output are files in a scratch folder. Callers name them by placeholders, which
-//! are the same for every run and so can be part of a cache key. [`run`] replaces each argument that
-//! is a placeholder. A tool's children are killed when the tool exits, times out or is cancelled,
-//! and when the host ends.
+//! A tool's input and output are files in a scratch folder. Callers name them by placeholders,
+//! which are the same for every run and so can be part of a cache key. [`run`] replaces each
+//! argument that is a placeholder. A tool's children are killed when the tool exits, times out or
+//! is cancelled, and when the host ends.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};

@@ -1,8 +1,8 @@
 //! Temporary folders for the files of child processes.
 //!
 //! Windows can delete a file when its last handle closes, but many tools cannot open such a file,
-//! and none can replace it. So these are ordinary folders. Each has a lock file that its owner keeps
-//! open, by which a later process recognises and removes the folders of one that was killed.
+//! and none can replace it. So these are ordinary folders. Each has a lock file that its owner
+//! keeps open, by which a later process recognises and removes the folders of one that was killed.
 
 use std::fs::{self, File};
 use std::hash::{BuildHasher, RandomState};
