@@ -6,7 +6,7 @@ mod api;
 pub mod compiler;
 mod device;
 mod driver;
-#[cfg(test)]
+#[cfg(all(test, target_os = "linux"))]
 mod header_check;
 mod kernel;
 pub mod lowering;
