@@ -98,7 +98,9 @@ def checkout(tmp_path):
         shutil.copytree(ROOT / name, tmp_path / name, True, shutil.ignore_patterns("ziglang"))
     shutil.copy(ROOT / "Makefile", tmp_path)
     (tmp_path / "tools").mkdir()
-    for tool in "as bash dirname find gcc grep ld ln make mkdir mktemp mv rm tail uname".split():  # noqa: SIM905
+    for (
+        tool
+    ) in "as bash dirname find gcc grep ld ln make mkdir mktemp mv printf rm tail uname".split():  # noqa: SIM905
         (tmp_path / "tools" / tool).symlink_to(shutil.which(tool))
     yield tmp_path
     shutil.rmtree(tmp_path / "build")

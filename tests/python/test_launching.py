@@ -113,11 +113,16 @@ def test_threads_can_share_a_kernel(dev, kernel):
     assert np.array_equal(out.numpy(), np.arange(4000))
 
 
+@pytest.mark.checkout
+def test_a_stored_binary_disassembles(dev, source):
+    (binary,) = tgrt.compile_binaries([source], dev)
+    assert "scale" in tgrt.Binary.from_bytes(bytes(binary)).disassemble()
+
+
 def test_a_binary_survives_being_stored(dev, source):
     (binary,) = tgrt.compile_binaries([source], dev)
     loaded = tgrt.Binary.from_bytes(bytes(binary))
     assert "scale" in loaded.entries
-    assert "scale" in loaded.disassemble()
     scale, x = dev.kernel(loaded, "scale"), dev.array([2], "float32")
     scale(x, 4, 1)
     assert x.numpy()[0] == 8

@@ -2,7 +2,13 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+
+#ifdef _WIN32
+void _sleep(unsigned milliseconds);
+#define usleep(microseconds) _sleep((microseconds) / 1000)
+#else
 #include <unistd.h>
+#endif
 
 void scale(float *x, float a, int n) {
     for (int i = 0; i < n; i++)
@@ -34,7 +40,7 @@ STORE(uint16, unsigned short)
 STORE(int32, int)
 STORE(uint32, unsigned)
 STORE(int64, long long)
-STORE(uint64, unsigned long)
+STORE(uint64, uint64_t)
 STORE(float16, _Float16)
 STORE(float32, float)
 STORE(float64, double)
