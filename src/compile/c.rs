@@ -172,7 +172,7 @@ fn c_library(toolchain: &mut Toolchain, target: &Target, flags: &[OsString]) -> 
     // On Windows and macOS, clang does not come with any.
     let has_none = System::HOST != System::Linux
         || target_flags(toolchain, target, flags).iter().any(|flag| flag == "-nostdlibinc");
-    let other = || has_none.then(|| zig::programs().find_map(|path| zig::library_of(&path)))?;
+    let other = || has_none.then(|| zig::library_of(&zig::find()?))?;
     toolchain.c_library = toolchain.zig_library.clone().or_else(other);
     toolchain.c_library.iter().flat_map(|library| zig::c_library(library, target)).collect()
 }

@@ -30,7 +30,7 @@ impl Linker {
             found => found,
         };
         let found = found.map(|path| Self { path, is_zig: false });
-        found.or_else(|| Some(Self { path: zig::programs().next()?, is_zig: true })).ok_or_else(|| {
+        found.or_else(|| Some(Self { path: zig::find()?, is_zig: true })).ok_or_else(|| {
             error!(
                 Unavailable,
                 "code for {arch} needs the linker ld.lld, which is neither beside {} nor on PATH; install lld, or {PIP_ADVICE}",

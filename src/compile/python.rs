@@ -5,6 +5,10 @@ use std::path::{Path, PathBuf};
 
 use crate::os::{System, library, process};
 
+/// The environment variables that [`site_packages`] reads.
+pub const VARIABLES: [&str; 7] =
+    ["PATH", "PYTHONPATH", "VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONUSERBASE", "HOME", "APPDATA"];
+
 const NAMES: [&str; 2] = ["site-packages", "dist-packages"];
 
 /// The folders that may hold packages for this process, most specific first: those around libtgrt's

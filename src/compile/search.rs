@@ -56,7 +56,7 @@ pub fn find(arch: Arch, oldest_clang: u32) -> Result<Toolchain> {
         Ok(_) => String::new(),
         Err(ref rejections) => rejections.clone(),
     };
-    for path in chosen.is_none().then(zig::programs).into_iter().flatten() {
+    if let Some(path) = chosen.is_none().then(zig::find).flatten() {
         let mut key = Key::new("zig");
         key.add(arch.triple()).add(path.as_os_str().as_encoded_bytes());
         match cache::get_or_make(&key, || {

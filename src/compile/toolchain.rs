@@ -176,10 +176,8 @@ impl Toolchain {
         let leading = self.zig_library.as_deref().map(zig::as_clang).unwrap_or_default();
         let spawn = |args: &[OsString]| spawn(&self.path, &[&leading, args].concat(), input, files);
         let result = if self.reports_files {
-            let own = self.zig_library.iter().chain(&self.c_library).cloned();
-            let installed =
-                self.path.parent().map(|tools| tools.with_file_name("lib").join("clang"));
-            let result = reported::run(args, input, &Vec::from_iter(own.chain(installed)), spawn);
+            let own = self.c_library.as_deref().or(self.zig_library.as_deref());
+            let result = reported::run(args, input, own, spawn);
             if let Ok(Finished { accesses: Some(accesses), .. }) = &result {
                 inputs::add_reported_run(&self.path, accesses);
                 return result;

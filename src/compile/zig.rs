@@ -5,20 +5,40 @@
 use std::env::consts::EXE_SUFFIX;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use super::python;
 use super::target::{Arch, Target};
+use crate::os::fork::ProcessLocal;
 use crate::os::{self, System, process};
+use crate::threads::sync::locked;
 
 /// The oldest glibc that libtgrt supports is 2.28. Zig's headers declare what this version has.
 const GLIBC_VERSION: &str = "-D__GLIBC_MINOR__=28";
 
-/// The installed copies of zig, in order of preference.
-pub fn programs() -> impl Iterator<Item = PathBuf> {
+/// The values of [`python::VARIABLES`], and the zig that was found with them.
+type Found = (Vec<Option<OsString>>, PathBuf);
+
+/// Every compile looks for zig, even a cache hit, and the search opens many folders.
+static LAST_FOUND: ProcessLocal<Mutex<Option<Found>>> = ProcessLocal::new(Mutex::default);
+
+/// The preferred copy of zig, if any is installed.
+pub fn find() -> Option<PathBuf> {
+    let variables = Vec::from_iter(python::VARIABLES.map(std::env::var_os));
+    let last = locked(LAST_FOUND.get()).clone().filter(|(earlier, _)| *earlier == variables);
+    last.map(|(_, path)| path).filter(|path| os::file::is_executable(path)).or_else(|| {
+        let path = search()?;
+        *locked(LAST_FOUND.get()) = Some((variables, path.clone()));
+        Some(path)
+    })
+}
+
+fn search() -> Option<PathBuf> {
     let name = format!("zig{EXE_SUFFIX}");
-    let packages = python::site_packages().map(move |site| site.join("ziglang").join(&name));
-    let on_path = std::iter::once_with(|| process::find_program("zig".as_ref())).flatten();
-    packages.filter(|path| os::file::is_executable(path)).chain(on_path)
+    let mut packages = python::site_packages().map(|site| site.join("ziglang").join(&name));
+    packages
+        .find(|path| os::file::is_executable(path))
+        .or_else(|| process::find_program("zig".as_ref()))
 }
 
 /// If `program` is zig, its `lib` folder.
@@ -63,5 +83,14 @@ pub fn c_library(library: &Path, target: &Target) -> Vec<OsString> {
     let root = library.join("libc").join("include");
     // They are searched after clang's own headers, some of which wrap them.
     let folders = folders.iter().flat_map(|name| ["-idirafter".into(), root.join(name).into()]);
-    ["-nostdlibinc"].iter().chain(defines).map(OsString::from).chain(folders).collect()
+    // Binaries are distributed, so they must not record where the user keeps zig.
+    let rename =
+        OsString::from_iter(["-fdebug-prefix-map=".as_ref(), library.as_os_str(), "=zig".as_ref()]);
+    ["-nostdlibinc"]
+        .iter()
+        .chain(defines)
+        .map(OsString::from)
+        .chain(folders)
+        .chain([rename])
+        .collect()
 }

@@ -274,7 +274,9 @@ fn zig_has_the_c_headers_of_every_system_and_its_errors_have_no_other_text() {
         let vectors = if target.starts_with("x86") { "xmmintrin" } else { "arm_neon" };
         let headers = ["math", "string", "stdint", "stdio", "stdlib", "errno", "assert", vectors];
         let includes: String = headers.map(|name| format!("#include <{name}.h>\n")).concat();
-        compile_for(target, includes + &storing("sinf(*out)"), &["-Werror"]).unwrap();
+        let source = includes + &storing("sinf((uint8_t)*out)");
+        let binary = compile_for(target, source, &["-Werror"]).unwrap();
+        assert!(!text(binary.as_bytes()).contains("ziglang"), "{target} records zig's folder");
     }
     let message = compile_for("native", "#error wrong", &[]).unwrap_err().to_string();
     assert!(message.lines().nth(1).unwrap().ends_with("error: wrong"), "{message}");

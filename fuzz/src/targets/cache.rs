@@ -43,7 +43,9 @@ fn entry(value: &[u8]) -> Vec<Vec<u8>> {
 }
 
 fn c_compiler(_: &Context) -> Vec<Vec<u8>> {
-    entry(&Writer::default().bytes("/bin/cc").u32(1).u32(19).u32(1).u32(1).bytes([3; 32]).0)
+    let mut writer = Writer::default();
+    writer.bytes("/bin/zig").u32(1).u32(19).u32(1).u32(1).u32(1).u64(1).bytes("/lib/zig");
+    entry(&writer.bytes([3; 32]).0)
 }
 
 fn gpu_compiler(_: &Context) -> Vec<Vec<u8>> {

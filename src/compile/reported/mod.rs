@@ -35,12 +35,12 @@ const UNOPTIMISED_IR: [&str; 5] =
 
 /// Runs clang with `spawn`, and fills in the result's `accesses` if they can be known.
 ///
-/// `args` end in `-x LANGUAGE -`, perhaps followed by other flags. The headers in `trusted` come
-/// with the compiler, so they are known not to use the date or the assembler's files.
+/// `args` end in `-x LANGUAGE -`, perhaps followed by other flags. `zig` is the folder of zig's
+/// headers, if they are used.
 pub fn run(
     args: &[OsString],
     input: &[&[u8]],
-    trusted: &[PathBuf],
+    zig: Option<&Path>,
     spawn: impl Fn(&[OsString]) -> Result<Finished>,
 ) -> Result<Finished> {
     let with =
@@ -55,11 +55,8 @@ pub fn run(
         let headers = read_dependency_file(&finished.side_output)?;
         // The first part of the input is libtgrt's own.
         let texts = input.iter().skip(1).copied();
-        let scan = scan_all(
-            texts.chain(args.iter().map(|arg| arg.as_encoded_bytes())),
-            &headers,
-            trusted,
-        )?;
+        let scan =
+            scan_all(texts.chain(args.iter().map(|arg| arg.as_encoded_bytes())), &headers, zig)?;
         Some((accesses(&verbose, &headers, &scan)?, scan.may_have_assembly()))
     });
     finished.accesses = match found {
@@ -90,19 +87,27 @@ fn read_dependency_file(text: &[u8]) -> Option<Vec<PathBuf>> {
 fn scan_all<'a>(
     texts: impl Iterator<Item = &'a [u8]>,
     headers: &[PathBuf],
-    trusted: &[PathBuf],
+    zig: Option<&Path>,
 ) -> Option<Scan> {
     let mut scan = Scan::default();
     texts.for_each(|text| scan.add_user_text(text));
     for path in headers.iter().filter(|path| !path.starts_with(HEADER_FOLDER)) {
         // Reading a pipe or a device could block.
         let text = path.is_file().then(|| fs::read(path).ok())??;
-        match trusted.iter().any(|folder| path.starts_with(folder)) {
+        match is_system_header(path, zig) {
             true => scan.add_system_header(&text),
             false => scan.add_user_text(&text),
         }
     }
     scan.is_conclusive().then_some(scan)
+}
+
+/// Whether a header comes with clang, `zig` or Apple's SDK. Those use neither the date nor the
+/// assembler's files.
+fn is_system_header(path: &Path, zig: Option<&Path>) -> bool {
+    path.ancestors().any(|folder| {
+        Some(folder) == zig || folder.ends_with("lib/clang") || folder.ends_with("MacOSX.sdk")
+    })
 }
 
 fn accesses(verbose: &Verbose, headers: &[PathBuf], scan: &Scan) -> Option<Accesses> {

@@ -1,8 +1,10 @@
-/* The DSP's loader wants each section on a page of its own. The caller's object is descriptor 0. */
+/* The DSP's loader wants each section on a page of its own. */
 SECTIONS {
     . = 0;
     .text : ALIGN(4096) {
+        /* The caller's object: descriptor 0, or on Windows a file called `input`. */
         KEEP(*/fd/0(.text .text.*))
+        KEEP(*input(.text .text.*))
         *(.text .text.*)
     }
     .plt : ALIGN(4096) { *(.plt) }

@@ -64,7 +64,7 @@ pub fn compile_c(target: &Target, source: &[u8], options: &CompileOptions) -> Re
     cache::get_or_make(&key, || {
         let ir = passes::optimised_ir(&job)?;
         let code = Code::from_ir(&job, with_target(&job, target, &flags), &ir)?;
-        Ok(to_binary(&job, &ir, &code, options.buffer_alignment)?)
+        to_binary(&job, &ir, &code, options.buffer_alignment)
     })
 }
 
