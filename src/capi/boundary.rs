@@ -25,7 +25,7 @@ fn with_last_error<T>(access: impl Fn(&RefCell<Option<CString>>) -> T) -> T {
 #[inline(always)]
 pub fn boundary(body: impl FnOnce() -> Result<()>) -> tg_status {
     if crate::os::fork::is_terminating() {
-        return too_late();
+        return fail_during_exit();
     }
     match catch_panic(body) {
         Ok(()) => TG_OK,
@@ -36,7 +36,7 @@ pub fn boundary(body: impl FnOnce() -> Result<()>) -> tg_status {
 /// Fails a call from a DLL that is being unloaded at exit. The workers are gone by then, and may
 /// have left any lock held, including the log's.
 #[cold]
-fn too_late() -> tg_status {
+fn fail_during_exit() -> tg_status {
     let message = c"the process is exiting, and the library's threads have been stopped";
     with_last_error(|last| last.replace(Some(message.into())));
     ErrorKind::Unavailable as tg_status
@@ -65,7 +65,7 @@ pub extern "C" fn tg_last_error() -> *const c_char {
 
 /// Stops Rust from printing panics, since they are reported as statuses. The shared library has its
 /// own copy of the standard library, so this does not change the panic hook of a Rust application.
-pub fn silence_panics() {
+pub fn route_panics_to_log() {
     // Skip this in a forked child: it already has the hook, and may have inherited the hook's lock
     // in the locked state.
     if crate::os::fork::generation() == 0 && !cfg!(test) {

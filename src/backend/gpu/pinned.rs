@@ -86,7 +86,7 @@ fn record(context: &Arc<Context>, range: Range<usize>, origin: Origin, access: A
             match origin {
                 Origin::Allocated => call_in!(owner, host_free(start)),
                 Origin::Registered => call_in!(owner, host_unregister(start)),
-                Origin::Borrowed => Ok(()),
+                Origin::Application => Ok(()),
             }
         };
     })
@@ -109,7 +109,7 @@ fn find_or_register(
     if let Some(key) = registry.share(range.clone(), access)? {
         return Ok(Some(key));
     }
-    if registry.overlaps(range.clone(), |origin| origin != Origin::Borrowed) {
+    if registry.overlaps(range.clone(), |origin| origin != Origin::Application) {
         return Err(partly_registered());
     }
     // SAFETY: the last byte is inside the range.
@@ -125,8 +125,9 @@ fn find_or_register(
         // The application pinned the range. The condition excludes a range that only looks pinned
         // because it shares a page with one of our registrations, which can end at any time.
         [true, true] if !registry.overlaps(pages, |origin| origin == Origin::Registered) => {
-            // The registry holds no overlapping ranges. Copies of an unrecorded range are staged.
-            Ok(is_disjoint.then(|| record(context, range, Origin::Borrowed, Access::Write)))
+            // The registry cannot hold overlapping ranges, so such a range is left out of it. Its
+            // copies then go through a staging buffer.
+            Ok(is_disjoint.then(|| record(context, range, Origin::Application, Access::Write)))
         }
         _ => Err(partly_registered()),
     }
@@ -135,7 +136,7 @@ fn find_or_register(
 fn partly_registered() -> Error {
     error!(
         Unsupported,
-        "the memory overlaps a range that is registered with the driver already; wrap the whole of it once, and take views"
+        "the memory overlaps a range that is registered with the driver already; create one buffer over the whole allocation, and use views for its parts"
     )
 }
 
@@ -144,7 +145,7 @@ fn register(context: &Context, start: NonNull<u8>, size: usize, access: Access) 
     let (guard, constants) = (context.enter()?, &context.driver.constants);
     let register_with = |extra_flags| {
         let (start, flags) = (start.as_ptr().cast(), constants.host_register_flags | extra_flags);
-        // SAFETY: the application keeps the memory valid until it is told of the release.
+        // SAFETY: the application keeps the memory valid until its release callback runs.
         unsafe { status_of!(guard.vendor, guard.api.host_register(start, size, flags)) }
     };
     // Read-only pages need this flag. Try without it first, because not every GPU accepts it.

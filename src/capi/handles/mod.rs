@@ -40,7 +40,7 @@ macro_rules! tables {
         }
 
         static TABLES: ProcessLocal<Tables> = ProcessLocal::new(|| {
-            super::boundary::silence_panics();
+            super::boundary::route_panics_to_log();
             let process = fork::generation();
             Tables { process, readers: Readers::default(), $($handle: Table::new($kind, process),)* }
         });

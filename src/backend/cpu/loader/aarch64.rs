@@ -67,7 +67,7 @@ fn apply(fixup: &Fixup, bytes: &mut [u8]) -> Result<(), RelocationError> {
     let target = fixup.symbol.wrapping_add_signed(fixup.addend);
     let relative = |address: u64| address.wrapping_sub(fixup.place);
     let pages = |address| page(address).wrapping_sub(page(fixup.place));
-    let callee = |bits| {
+    let branch_offset = |bits| {
         signed(relative(target), bits)
             .or_else(|error| signed(relative(fixup.stub.ok_or(error)?), bits))
     };
@@ -79,9 +79,9 @@ fn apply(fixup: &Fixup, bytes: &mut [u8]) -> Result<(), RelocationError> {
         R_AARCH64_ABS32 => store::<4>(bytes, signed(target, 32)?),
         R_AARCH64_PREL64 => store::<8>(bytes, relative(target)),
         R_AARCH64_PREL32 => store::<4>(bytes, signed(relative(target), 32)?),
-        R_AARCH64_CALL26 | R_AARCH64_JUMP26 => field(bytes, callee(28)?, 2, 0, 26),
-        R_AARCH64_CONDBR19 => field(bytes, callee(21)?, 2, 5, 19),
-        R_AARCH64_TSTBR14 => field(bytes, callee(16)?, 2, 5, 14),
+        R_AARCH64_CALL26 | R_AARCH64_JUMP26 => field(bytes, branch_offset(28)?, 2, 0, 26),
+        R_AARCH64_CONDBR19 => field(bytes, branch_offset(21)?, 2, 5, 19),
+        R_AARCH64_TSTBR14 => field(bytes, branch_offset(16)?, 2, 5, 14),
         R_AARCH64_LD_PREL_LO19 => field(bytes, signed(relative(target), 21)?, 2, 5, 19),
         R_AARCH64_ADR_PREL_LO21 => adr(bytes, signed(relative(target), 21)?),
         R_AARCH64_ADR_PREL_PG_HI21 => adr(bytes, signed(pages(target), 33)? >> 12),

@@ -4,7 +4,7 @@ use crate::compile::{disassemble, elf};
 use crate::error::{Result, error};
 
 /// Disassembles a driver's binary if it is PTX or an AMDGPU object.
-pub fn driver_binary(code: &[u8], target: &str) -> Result<String> {
+pub fn to_assembly(code: &[u8], target: &str) -> Result<String> {
     if elf::machine(code) == Some(object::elf::EM_AMDGPU) {
         return disassemble::object(code, "amdgcn", &[]);
     }
@@ -35,14 +35,14 @@ mod tests {
         let args = "--target=amdgcn-amd-amdhsa -mcpu=gfx1100 -nogpulib -x cl -c - -o -";
         let args: Vec<_> = args.split(' ').map(OsString::from).collect();
         let object = toolchain::run(&clang, &args, &[b"kernel void k(global int *p) { *p = 1; }"]);
-        assert!(driver_binary(&object.unwrap().output, "opencl").unwrap().contains("s_endpgm"));
+        assert!(to_assembly(&object.unwrap().output, "opencl").unwrap().contains("s_endpgm"));
     }
 
     #[test]
     fn a_drivers_binary_is_shown_only_if_its_format_is_known() {
         let ptx = "// made by a driver\n.version 8.0\n.target sm_80\n";
-        assert_eq!(driver_binary(format!("{ptx}\0").as_bytes(), "opencl").unwrap(), ptx);
-        let refused = driver_binary(b"poclbin\0\x01", "opencl").unwrap_err();
+        assert_eq!(to_assembly(format!("{ptx}\0").as_bytes(), "opencl").unwrap(), ptx);
+        let refused = to_assembly(b"poclbin\0\x01", "opencl").unwrap_err();
         assert_eq!(refused.kind(), crate::ErrorKind::Unsupported);
     }
 }

@@ -33,7 +33,7 @@ impl Compiler for OpenClCompiler {
     }
 
     fn disassemble(&self, binary: &Binary) -> Option<Result<String>> {
-        Some(disassemble::driver_binary(binary.code(Format::OpenCl).ok()?, binary.target()))
+        Some(disassemble::to_assembly(binary.code(Format::OpenCl).ok()?, binary.target()))
     }
 }
 
