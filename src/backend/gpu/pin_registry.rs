@@ -41,7 +41,7 @@ pub enum Origin {
     /// We registered the application's memory.
     Registered,
     /// The application pinned it.
-    Borrowed,
+    Application,
 }
 
 /// Returns the pin that contains all of `range`, and its key.
