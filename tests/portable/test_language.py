@@ -106,6 +106,13 @@ def test_other_compilers_declare_the_built_ins_and_convert_pointers(cpu, other_c
     assert cells.numpy()[0] == 7
 
 
+def test_other_compilers_rotate_by_any_count(device, other_compiler):
+    cells = device.array(np.uint64([3, 64 + 63]))
+    source = "kernel void k(global ulong *x) { x[0] = rotate(x[0], x[1]); }"
+    device.compile(source, "k", language="opencl")(cells)
+    assert cells.numpy()[0] == 2**63 + 1
+
+
 def test_other_compilers_compile_for_amd(other_compiler):
     root = "kernel void root(global double *x) { *x = sqrt(*x); }"
     [binary] = tgrt.compile_binaries([CALLING + root], "gfx1100", language="opencl")

@@ -62,11 +62,16 @@ impl<'a> Rotation<'a> {
     }
 }
 
-/// Reduces the count of every 32-bit and 64-bit rotation, for a target with instructions for those.
+/// Reduces the count of every rotation, for a target that has an instruction for 32 bits. Wider ones
+/// become shifts, because the optimiser drops the reduction again, and older back ends need it.
 pub fn reduce_counts(ir: &str) -> String {
     text::rewrite(ir, "count", |line, _, name| {
         let rotation = Rotation::parse(line)?;
-        (rotation.bits >= 32).then(|| rotation.reduced(name))
+        match rotation.bits {
+            32 => Some(rotation.reduced(name)),
+            64.. => Some(rotation.as_shifts(name)),
+            _ => None,
+        }
     })
 }
 

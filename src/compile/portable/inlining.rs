@@ -25,7 +25,16 @@ pub fn force(ir: &str) -> String {
             line.into()
         }
     };
-    ir.lines().map(|text| rewrite(text) + "\n").collect()
+    ir.lines().map(|text| rewrite(&with_ordinary_convention(text)) + "\n").collect()
+}
+
+/// clang 20 and 21 define a kernel with the convention `ptx_kernel` and call it with another, so the
+/// optimiser would remove the call as undefined. The lowering sets each kernel's convention again.
+fn with_ordinary_convention(line: &str) -> String {
+    match line.split_once(" ptx_kernel void @") {
+        Some((before, after)) if !before.contains('"') => format!("{before} void @{after}"),
+        _ => line.into(),
+    }
 }
 
 /// Gives the function that `line` defines internal linkage. If nothing calls it, the optimiser then
@@ -37,4 +46,18 @@ fn with_internal_linkage(line: &str) -> String {
     }
     let rest: Vec<_> = words.skip_while(|word| EXTERNAL_KEYWORDS.contains(word)).collect();
     format!("define internal {}", rest.join(" "))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_kernels_body_gets_the_convention_that_it_is_called_with() {
+        let rest = "void @__clang_ocl_kern_imp_k() #1 !kernel_arg_addr_space !4 {\n";
+        assert_eq!(
+            force(&format!("define hidden ptx_kernel {rest}")),
+            format!("define internal {rest}")
+        );
+    }
 }
