@@ -120,8 +120,11 @@ pub fn flush(file: &File) -> io::Result<()> {
     }
     // Only `msync` is documented to write back mapped pages. It acts on the file's pages, whichever
     // mapping changed them (`vm_map_msync`). A file that cannot be mapped has no such pages.
+    // `msync` refuses a length of 0.
     let length = size(file)? as usize;
-    if let Ok(map) = MmapOptions::new().len(length).map_raw(&file.handle) {
+    if length > 0
+        && let Ok(map) = MmapOptions::new().len(length).map_raw(&file.handle)
+    {
         map.flush()?;
     }
     plain::sync(&file.handle)

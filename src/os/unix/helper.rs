@@ -86,7 +86,7 @@ impl<S: Deref<Target = File>> Connection<S> {
                 Ok(sent) if sent < part.len() => *part = &part[sent..],
                 Ok(_) => parts.truncate(parts.len() - 1),
                 Err(Errno::AGAIN | Errno::INTR) => break,
-                Err(Errno::PIPE | Errno::CONNRESET) => parts.clear(),
+                Err(Errno::PIPE | Errno::CONNRESET | Errno::NOTCONN) => parts.clear(),
                 Err(other) => return Err(other.into()),
             }
         }

@@ -19,6 +19,7 @@ use crate::os::storage::{Access, Identity, shrunk};
 pub const MAX_TRANSFER: usize = 1 << 30;
 
 /// Opens `path`, and also returns whether the file was created. Nothing is created through a link.
+/// With `private`, no link is followed, and only this user can access a new file.
 pub fn open(path: &Path, Access { write, private }: Access) -> io::Result<(File, bool)> {
     let mut flags = if write { OFlags::RDWR } else { OFlags::RDONLY };
     flags.set(OFlags::NOFOLLOW, private);
@@ -87,14 +88,15 @@ fn disk_size(disk: &File) -> io::Result<u64> {
     }
 }
 
-/// Refuses a size that cannot fit. An attempt would fill the disk, and some file systems do not
-/// release a partial allocation.
+/// Refuses a size that cannot fit. Trying to allocate it would fill the disk, and some file systems
+/// do not release a partial allocation.
 pub fn check_room(file: &File, size: u64) -> io::Result<()> {
     #[cfg(target_os = "linux")]
     let disk = rustix::fs::fstatvfs(file).map(|it| (it.f_blocks, it.f_bavail, it.f_frsize));
     // On macOS, `fstatvfs` counts blocks in 32 bits.
     #[cfg(target_os = "macos")]
     let disk = rustix::fs::fstatfs(file).map(|it| (it.f_blocks, it.f_bavail, it.f_bsize.into()));
+    // A file system that reports no blocks at all does not know its free space.
     let Ok((1.., free_blocks, block_size)) = disk else { return Ok(()) };
     let needed = size.saturating_sub(file.metadata()?.blocks().saturating_mul(512));
     let free = free_blocks.saturating_mul(block_size);
@@ -134,7 +136,8 @@ pub fn sync_name(path: &Path) -> io::Result<()> {
     }
 }
 
-/// Whether `is_cached` holds for most of four random offsets in `ranges`, none of which is empty.
+/// Whether `is_cached` holds for at least three of four random offsets, one in each quarter of
+/// `ranges`. No range is empty.
 pub fn samples_are_cached(ranges: &[Range<u64>], is_cached: impl Fn(u64) -> bool) -> bool {
     let random = RandomState::new();
     let probe = |number: usize| {
@@ -142,8 +145,7 @@ pub fn samples_are_cached(ranges: &[Range<u64>], is_cached: impl Fn(u64) -> bool
         let range = &ranges[(number * ranges.len() + (choice >> 32) as usize % ranges.len()) / 4];
         is_cached(range.start + choice % (range.end - range.start))
     };
-    // Probe each quarter once. Two misses count as not cached, because a fast drive can
-    // complete a read at once and so look like a hit.
+    // Three hits are required because a fast drive can make an uncached read look cached.
     (0..4).filter(|&number| !probe(number)).nth(1).is_none()
 }
 
