@@ -68,11 +68,11 @@ fn a_struct_with_an_unnamed_bit_field_arrives_whole_or_is_refused() {
     let shapes = [
         "struct { double d; float x; int : 32; }",
         "struct { float x; int : 3; double d; }",
-        "struct { long n; float x; char : 8; }",
+        "struct { long long n; float x; char : 8; }",
         "struct { struct { float x; int : 32; } inner; double x; }",
         "struct { float x; int : 0; float y; }",
         "union { float x; int : 32; }",
-        "union { double x; long : 64; }",
+        "union { double x; long long : 64; }",
     ];
     let kernel = |(shape, n)| {
         format!(
@@ -124,18 +124,20 @@ fn a_struct_that_compilers_may_pass_differently_or_that_is_huge_is_refused() {
     sandbox!();
     let everywhere = [
         "",
-        "long double x;",
+        // Where `long double` is `double`, an ordinary struct holds it.
+        if LONG_DOUBLE_IS_DOUBLE { "_Alignas(16) long double x;" } else { "long double x;" },
         "float __attribute__((vector_size(32))) x;",
         "_Alignas(16) long x; long y[9];",
         "__int128 x : 3; long y[9];",
         "int n; float x[];",
         "_Atomic float x;",
-        "_Float16 x, y;",
         "char c[9000];",
     ];
     let on_x86 =
         ["float x; int n : 3;", "float x; int : 32;", "char c; __attribute__((packed)) int n;"];
-    let refused = everywhere.iter().chain(on_x86.iter().filter(|_| IS_X86)).zip(0..);
+    // Windows passes a struct by its size, whatever its members are.
+    let by_members = ["_Float16 x, y;"].iter().chain(on_x86.iter().filter(|_| IS_X86));
+    let refused = everywhere.iter().chain(by_members.filter(|_| !cfg!(windows))).zip(0..);
     let kernel =
         |(members, n)| format!("struct s{n} {{ {members} }}; void k{n}(struct s{n} s) {{}}\n");
     let source: String = refused.clone().map(kernel).collect();
