@@ -128,8 +128,9 @@ def test_cmake_links_against_the_macos_archive(tmp_path):
         "add_executable(hello hello.c)\ntarget_link_libraries(hello tgrt::tgrt)\n"
     )
     shutil.copy(ROOT / "examples_c/hello.c", tmp_path)
-    tools = {"C_COMPILER": zig, "INSTALL_NAME_TOOL": "llvm-install-name-tool-19"}
-    cmake(tmp_path, ".", SYSTEM_NAME="Darwin", SYSTEM_VERSION=22, PREFIX_PATH=prefix, **tools)
+    # On a Mac, CMake sets this flag after asking for the system's version.
+    tools = {"C_COMPILER": zig, "SHARED_LIBRARY_RUNTIME_C_FLAG": "-Wl,-rpath,"}
+    cmake(tmp_path, ".", SYSTEM_NAME="Darwin", PREFIX_PATH=prefix, **tools)
     commands = run(tmp_path, "llvm-objdump-19", "--macho", "--private-headers", "out/hello")
     assert "name @rpath/libtgrt.1.dylib " in commands
     assert f"path {prefix}/lib " in commands

@@ -4,8 +4,13 @@
 #include <stdint.h>
 
 #ifdef _WIN32
-void _sleep(unsigned milliseconds);
-#define usleep(microseconds) _sleep((microseconds) / 1000)
+#include <time.h>
+
+// Windows' C runtime has no `usleep`. Its `clock` counts the milliseconds that have passed.
+static void usleep(int microseconds) {
+    for (clock_t end = clock() + microseconds / 1000; clock() < end;) {
+    }
+}
 #else
 #include <unistd.h>
 #endif
