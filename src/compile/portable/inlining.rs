@@ -25,13 +25,16 @@ pub fn force(ir: &str) -> String {
             line.into()
         }
     };
-    ir.lines().map(|text| rewrite(&with_ordinary_convention(text)) + "\n").collect()
+    // clang 20 and 21 define a kernel as a `ptx_kernel` and call it with another convention, so the
+    // optimiser would remove the call as undefined. The lowering sets the convention again.
+    let is_ptx = ir.contains("\ntarget triple = \"nvptx");
+    let plain = |line| if is_ptx { with_ordinary_convention(line) } else { line.into() };
+    ir.lines().map(|line| rewrite(&plain(line)) + "\n").collect()
 }
 
-/// clang 20 and 21 define a kernel with the convention `ptx_kernel` and call it with another, so the
-/// optimiser would remove the call as undefined. The lowering sets each kernel's convention again.
+/// Removes a kernel's calling convention from a definition or a call.
 fn with_ordinary_convention(line: &str) -> String {
-    match line.split_once(" ptx_kernel void @") {
+    match line.split_once(" ptx_kernel void @").or_else(|| line.split_once(" spir_kernel void @")) {
         Some((before, after)) if !before.contains('"') => format!("{before} void @{after}"),
         _ => line.into(),
     }
@@ -53,11 +56,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_kernels_body_gets_the_convention_that_it_is_called_with() {
+    fn calls_and_definitions_for_ptx_get_one_convention() {
         let rest = "void @__clang_ocl_kern_imp_k() #1 !kernel_arg_addr_space !4 {\n";
-        assert_eq!(
-            force(&format!("define hidden ptx_kernel {rest}")),
-            format!("define internal {rest}")
-        );
+        let triple = "\ntarget triple = \"nvptx64\"\n";
+        let ir = format!("{triple}define hidden ptx_kernel {rest}  call spir_kernel void @k()\n");
+        assert_eq!(force(&ir), format!("{triple}define internal {rest}  call void @k()\n"));
     }
 }
