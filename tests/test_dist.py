@@ -116,7 +116,7 @@ def test_the_windows_wheel_passes_the_packages_tests_under_wine(windows, tmp_pat
     assert re.search(r"^\d+ passed", printed, re.M), printed
 
 
-def test_cmake_links_against_the_macos_archive(tmp_path):
+def test_cmake_links_against_the_macos_archive(tmp_path, monkeypatch):
     need(TOOLS / "packaging")
     prefix, wheel = release(tmp_path, "macos-arm64")
     assert wheel.name.endswith("-py3-none-macosx_13_0_arm64.whl")
@@ -128,9 +128,11 @@ def test_cmake_links_against_the_macos_archive(tmp_path):
         "add_executable(hello hello.c)\ntarget_link_libraries(hello tgrt::tgrt)\n"
     )
     shutil.copy(ROOT / "examples_c/hello.c", tmp_path)
-    # On a Mac, CMake sets this flag after asking for the system's version.
-    tools = {"C_COMPILER": zig, "SHARED_LIBRARY_RUNTIME_C_FLAG": "-Wl,-rpath,"}
-    cmake(tmp_path, ".", SYSTEM_NAME="Darwin", PREFIX_PATH=prefix, **tools)
+    # CMake uses @rpath only if this program reports a version of macOS that has it.
+    (tmp_path / "sw_vers").write_text("#!/bin/sh\necho 13.0\n")
+    (tmp_path / "sw_vers").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    cmake(tmp_path, ".", SYSTEM_NAME="Darwin", PREFIX_PATH=prefix, C_COMPILER=zig)
     commands = run(tmp_path, "llvm-objdump-19", "--macho", "--private-headers", "out/hello")
     assert "name @rpath/libtgrt.1.dylib " in commands
     assert f"path {prefix}/lib " in commands
