@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use windows_sys::Win32::Foundation::GENERIC_WRITE;
 use windows_sys::Win32::Storage::FileSystem::{
-    DELETE, FILE_FLAG_DELETE_ON_CLOSE, FILE_FLAG_OPEN_REPARSE_POINT, WRITE_DAC,
+    DELETE, FILE_FLAG_DELETE_ON_CLOSE, FILE_FLAG_OPEN_REPARSE_POINT, READ_CONTROL, WRITE_DAC,
 };
 
 use super::{file, security};
@@ -62,7 +62,9 @@ fn create_temporary(path: &Path) -> io::Result<(PathBuf, File)> {
         let open =
             |access| File::options().write(true).create_new(true).access_mode(access).open(&name);
         // A network drive may allow creating a file, but not changing who can access it.
-        open(GENERIC_WRITE | WRITE_DAC).or_else(|_| open(GENERIC_WRITE)).map(|file| (name, file))
+        open(GENERIC_WRITE | READ_CONTROL | WRITE_DAC)
+            .or_else(|_| open(GENERIC_WRITE))
+            .map(|file| (name, file))
     };
     create(usual.clone()).or_else(|_| {
         let number = RandomState::new().hash_one(()) as u32;

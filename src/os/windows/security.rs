@@ -9,11 +9,13 @@ use std::ptr::null_mut;
 
 use windows_sys::Win32::Foundation::LocalFree;
 use windows_sys::Win32::Security::Authorization::{
-    ConvertSidToStringSidW, ConvertStringSecurityDescriptorToSecurityDescriptorW, SDDL_REVISION_1,
+    ConvertSidToStringSidW, ConvertStringSecurityDescriptorToSecurityDescriptorW, GetSecurityInfo,
+    SDDL_REVISION_1, SE_FILE_OBJECT, SetSecurityInfo,
 };
 use windows_sys::Win32::Security::{
-    DACL_SECURITY_INFORMATION, GetKernelObjectSecurity, GetTokenInformation, SECURITY_ATTRIBUTES,
-    SetKernelObjectSecurity, TOKEN_QUERY, TOKEN_USER, TokenUser,
+    DACL_SECURITY_INFORMATION, GetSecurityDescriptorControl, GetTokenInformation,
+    PROTECTED_DACL_SECURITY_INFORMATION, SE_DACL_PROTECTED, SECURITY_ATTRIBUTES, TOKEN_QUERY,
+    TOKEN_USER, TokenUser,
 };
 use windows_sys::Win32::Storage::FileSystem::{CreateDirectoryW, READ_CONTROL};
 use windows_sys::Win32::System::Threading::{GetCurrentProcess, OpenProcessToken};
@@ -62,16 +64,42 @@ fn user() -> io::Result<String> {
     }
 }
 
-/// Gives `file`, which was opened with `WRITE_DAC`, the access control list of the file at `old`.
+/// Gives `file` the access control list of the file at `old`. `file` must have been opened with
+/// `READ_CONTROL` and `WRITE_DAC`.
 pub fn copy_access(old: &Path, file: &File) -> io::Result<()> {
-    let (old, part) =
-        (File::options().access_mode(READ_CONTROL).open(old)?, DACL_SECURITY_INFORMATION);
-    // A list has less than 64 KiB.
-    let mut descriptor = vec![0_u32; 17 << 10];
-    let (size, descriptor) = (size_of_val(&*descriptor) as u32, descriptor.as_mut_ptr().cast());
-    // SAFETY: the first call fills the buffer, and the second reads it.
+    let old = File::options().access_mode(READ_CONTROL).open(old)?;
+    let succeeded =
+        |code| if code == 0 { Ok(()) } else { Err(io::Error::from_raw_os_error(code as i32)) };
+    let (mut list, mut descriptor, mut control) = (null_mut(), null_mut(), 0);
+    let (kind, mut parts) = (SE_FILE_OBJECT, DACL_SECURITY_INFORMATION);
+    // SAFETY: `list` points into `descriptor`, which is freed after the last use of both.
     unsafe {
-        check(GetKernelObjectSecurity(old.as_raw_handle(), part, descriptor, size, &mut 0))?;
-        check(SetKernelObjectSecurity(file.as_raw_handle(), part, descriptor))
+        let from = old.as_raw_handle();
+        succeeded(GetSecurityInfo(
+            from,
+            kind,
+            parts,
+            null_mut(),
+            null_mut(),
+            &mut list,
+            null_mut(),
+            &mut descriptor,
+        ))?;
+        GetSecurityDescriptorControl(descriptor, &mut control, &mut 0);
+        // A protected list does not inherit its folder's entries, which could grant more access.
+        if control & SE_DACL_PROTECTED != 0 {
+            parts |= PROTECTED_DACL_SECURITY_INFORMATION;
+        }
+        let code = SetSecurityInfo(
+            file.as_raw_handle(),
+            kind,
+            parts,
+            null_mut(),
+            null_mut(),
+            list,
+            null_mut(),
+        );
+        LocalFree(descriptor);
+        succeeded(code)
     }
 }

@@ -1,8 +1,8 @@
 //! Allocates memory for images. Small images share pages, and a page is returned to the system when
 //! its last image is freed.
 //!
-//! An address in an arena is never reused. That costs only address space, and means that no core or
-//! emulator can hold stale instructions for new code.
+//! An arena never hands out an address twice. That costs only address space, and means that no core
+//! or emulator can hold stale instructions for new code.
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex, Weak};
@@ -180,8 +180,8 @@ impl Drop for ImageMemory {
             });
             if let Some(first) = unused.next() {
                 let end = unused.last().unwrap_or(first) + 1;
-                // SAFETY: no image is left on these pages, and a later image writes all of its own
-                // range.
+                // SAFETY: no image is left on these pages. A later image gets only bytes that have
+                // never been written, so it finds zeros whether or not the system clears the pages.
                 unsafe { self.arena.region.discard(first * page_size()..end * page_size()) };
             }
         }

@@ -20,7 +20,7 @@ pub extern "C" fn atexit(handler: Handler) -> c_int {
 }
 
 extern "C" fn run_all() {
-    // Windows has ended the other threads by now, and one of them may have held the lock.
+    // Windows may already have ended the other threads, one of which may have held the lock.
     let next = || HANDLERS.try_lock().ok()?.pop();
     while let Some(handler) = next() {
         // SAFETY: a handler leaves the list before its code is unloaded.
