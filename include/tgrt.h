@@ -357,7 +357,7 @@ typedef struct tg_buffer_info {
     // The address that the device's kernels use. 0 if the device's buffers have no addresses.
     uint64_t device_address;
     // The system's or driver's handle, borrowed: a `cl_mem`, the address of a GPU allocation, or a
-    // file descriptor. 0 if there is none.
+    // file descriptor (a `HANDLE` on Windows). 0 if there is none.
     uint64_t native;
     // The offset of this buffer in the allocation that it is a view of.
     uint64_t offset;
@@ -761,6 +761,9 @@ tg_status tg_sync_timeout(tg_device *device, uint64_t timeout_ns);
 // Removes the name of a `DISK:shm:name` device's shared memory. Until then the memory outlives the
 // process. Existing buffers stay valid, in this process and in others.
 //
+// On Windows, the memory and its name last only while some process holds them. This call releases
+// the hold of the process that created the memory.
+//
 // The status is `TG_ERROR_NOT_FOUND` if the name does not exist, and `TG_ERROR_UNSUPPORTED` on any
 // other kind of device.
 tg_status tg_device_unlink(tg_device *device);
@@ -940,8 +943,9 @@ tg_status tg_kernel_run(tg_kernel *kernel,
 // Compiles `count` sources in parallel, using the cache. Each source is a separate translation
 // unit.
 //
-// Pass either an open `device`, or a `target` such as "x86-64-v3", "sm_90" or "gfx1100". The
-// target need not match this machine. If both are NULL, the target is this machine's CPU.
+// Pass either an open `device`, or a `target` such as "x86-64-v3", "x86-64-v3-windows",
+// "aarch64-macos", "sm_90" or "gfx1100". The target need not match this machine. If both are NULL,
+// the target is this machine's CPU.
 //
 // `out` receives one binary per source; free each with `tg_binary_free`. Compiling fails in the
 // same ways as `tg_compile`. If any source fails, no binaries are returned, and the message names
