@@ -100,7 +100,7 @@ def test_the_tarball_holds_a_working_installation(prefix, user):
     if not (ROOT / "build/tools/packaging").exists() and os.environ.get("CI") != "true":
         pytest.skip("zig is not installed")
     wanted = f"SYSTEMS=linux-{platform.machine()}", "PROFILE=dev", f"DISTDIR={user}"
-    tarball, wheel = make(user, "dist", *wanted, **os.environ).splitlines()
+    tarball, wheel = make(user, "dist", "--no-print-directory", *wanted, **os.environ).splitlines()
     # `make dist` gives this tag only after it has checked the library's symbols.
     assert wheel.endswith(f"-py3-none-manylinux_2_28_{platform.machine()}.whl")
     run(user, "tar", "-xf", tarball)
