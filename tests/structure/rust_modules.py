@@ -6,6 +6,7 @@ from pathlib import Path
 USE = re.compile(r"\buse ([\w:{},*\s]+);")
 QUALIFIED_PATH = re.compile(r"\b(?:crate|super)(?:::\w+)+")
 INLINE_TESTS = re.compile(r"#\[cfg\((?:all\()?test[^\n]*\n(?:pub(?:\(\w+\))? )?mod \w+ \{")
+TEST_ATTRIBUTE = re.compile(r"#\[cfg\(all\(test,.*")
 
 
 def expand(tree):
@@ -32,7 +33,7 @@ class Crate:
             code = re.sub(r"(?m)^\s*//.*", "", path.read_text())
             module = tuple(part for part in parts if part not in ("mod", "lib"))
             if module[-1:] not in (("tests",), ("model",), ("fuzzing",)):
-                self.code[module] = INLINE_TESTS.split(code)[0]
+                self.code[module] = TEST_ATTRIBUTE.sub("", INLINE_TESTS.split(code)[0])
         self.uses = {
             module: [path for tree in USE.findall(code) for path in expand(tree)]
             for module, code in self.code.items()

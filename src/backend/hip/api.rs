@@ -124,7 +124,7 @@ macro_rules! hip_symbols {
         )*
 
         /// Returns each symbol, with the sizes of the result and the parameters that we declare.
-        #[cfg(test)]
+        #[cfg(all(test, target_os = "linux"))]
         pub fn declarations() -> Vec<(&'static str, Vec<usize>)> {
             vec![$($((stringify!($symbol), sizes(|table: &$table| table.$field.call)),)*)*]
         }
@@ -199,14 +199,14 @@ hip_symbols! {
 }
 
 /// A function pointer type.
-#[cfg(test)]
+#[cfg(all(test, target_os = "linux"))]
 trait Signature {
     /// Returns the size of the result, then of each parameter.
     fn sizes() -> Vec<usize>;
 }
 
 /// Implements [`Signature`] for functions with the given number of parameters, or fewer.
-#[cfg(test)]
+#[cfg(all(test, target_os = "linux"))]
 macro_rules! signatures {
     ($($first:ident $($rest:ident)*)?) => {
         impl<R, $($first, $($rest),*)?> Signature
@@ -220,10 +220,10 @@ macro_rules! signatures {
     };
 }
 
-#[cfg(test)]
+#[cfg(all(test, target_os = "linux"))]
 signatures!(A B C D E F G H I J K);
 
-#[cfg(test)]
+#[cfg(all(test, target_os = "linux"))]
 fn sizes<Table, F: Signature>(_field: fn(&Table) -> F) -> Vec<usize> {
     F::sizes()
 }
