@@ -30,9 +30,8 @@ elif [ -z "${TESTING_UNDER_WINE:-}" ]; then
     TESTING_UNDER_WINE=1 exec scripts/cross.sh windows exec "$0" "${arguments[@]}"
 else
     tools=x86_64-w64-mingw32- python=$VENV/bin/python
-    # A Wine process with many threads can die of SIGQUIT while it exits. cmd gives the status that
-    # the program returned to Windows.
-    runner=("$WINE" cmd /c)
+    runner=("$PWD/scripts/run-in-wine.sh")
+    export CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER=${runner[0]}
     native_path() { realpath -m "$1" | sed 's|^|Z:|; s|/|\\|g'; }
     # A crash must end the program, and not wait in Wine's debugger.
     export WINEDLLOVERRIDES=winedbg.exe=d
@@ -64,7 +63,7 @@ build_c() {
 prints() {
     # Wine's background processes would keep a pipe open.
     local log=$folder/output.txt
-    if "${runner[@]}" "$(native_path "$folder/$2")" "${@:3}" >$log 2>&1 </dev/null &&
+    if "${runner[@]}" "$folder/$2" "${@:3}" >$log 2>&1 </dev/null &&
         ! grep -E 'stand-in: (violation|leak):' $log && grep -E "$1" $log; then
         return
     fi
