@@ -9,18 +9,18 @@ strict=(-Wall -Wextra -Wpedantic -Werror -fsyntax-only)
 mapfile -t c_files < <(find benches cli ctests examples_c fuzz integrations sim/checks sim/fastrpc sim/hip scripts src tests -name '*.[ch]' -o -name '*.cl' \
     -o -name '*.cu' -o -name '*.hip')
 
-# Checks that the library compiles without warnings with the CPU alone, and with each other device.
-check_each_feature() {
-    local feature
-    for feature in "" llvm cuda hip opencl dsp disk; do
+# Checks that no backend needs another. Each set leaves out those that share code with its members.
+check_features() {
+    local features
+    for features in "" cuda,dsp hip,llvm opencl,disk; do
         cargo rustc --locked --quiet --package tgrt --lib --profile check --no-default-features \
-            --features "$feature" -- -D warnings || return
+            --features "$features" -- -D warnings || return
     done
 }
 
 step rustfmt cargo fmt --all --check
 step clippy cargo clippy --locked --workspace --all-targets -- -D warnings
-step "each feature alone" check_each_feature
+step "subsets of the features" check_features
 step "clippy with loom" cargo clippy --locked --lib --profile test --features loom -- -D warnings
 step "stand-ins' rustfmt" cargo fmt --manifest-path sim/Cargo.toml --all --check
 step "stand-ins' clippy" cargo clippy --manifest-path sim/Cargo.toml --locked --all-targets -- -D warnings

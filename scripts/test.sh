@@ -22,6 +22,7 @@ rust_and_c() {
     step "stand-in drivers" cargo test --manifest-path sim/Cargo.toml --locked --no-fail-fast
     step lint scripts/lint.sh
     step "model check" "${test_unoptimised[@]}" --lib --features loom ::model::
+    step aarch64 scripts/test-aarch64.sh
     # These come last, because they replace the library in target/debug.
     step "unit tests with the CPU alone" "${test_unoptimised[@]}" --package tgrt --no-default-features --lib
     CONFORMANCE_SMALL=1 step "conformance with the CPU alone" \
@@ -32,7 +33,6 @@ rust_and_c() {
 built_library() {
     step build make --no-print-directory all
     step "built library, examples, Python and docs" "$VENV/bin/pytest" --quiet -rs --durations=10 tests
-    step aarch64 scripts/test-aarch64.sh
     step Windows scripts/test-windows.sh
     step macOS scripts/test-macos.sh
     finish

@@ -6,9 +6,10 @@
 #ifdef _WIN32
 #include <time.h>
 
-// Windows' C runtime has no `usleep`. Its `clock` counts the milliseconds that have passed.
+// Windows' C runtime has no `usleep`. Its `clock` counts whole milliseconds, so the one that is
+// under way does not count towards the wait.
 static void usleep(int microseconds) {
-    for (clock_t end = clock() + microseconds / 1000; clock() < end;) {
+    for (clock_t end = clock() + microseconds / 1000; clock() <= end;) {
     }
 }
 #else

@@ -12,9 +12,9 @@
     LANEWISE_3(f, float, float, float, float) LANEWISE_3(f, double, double, double, double)
 
 //: __builtin_sqrt __builtin_sqrtf
-// Before version 18, clang uses AMD's bare instruction, which is less accurate than OpenCL requires.
-// Here Newton's method refines the estimate, with exact residuals, so that the result rounds
-// correctly. Small arguments are scaled, so that the residuals do not underflow.
+// Before version 18, clang uses AMD's bare instruction, which is less accurate than OpenCL
+// requires. Here Newton's method refines the estimate, with exact residuals, so that the result
+// rounds correctly. Small arguments are scaled, so that the residuals do not underflow.
 #if defined(__AMDGCN__) && __clang_major__ < 18
 BUILTIN double __refined_root(double x) {
     double scaled = x < 0x1p-700 ? x * 0x1p400 : x, inverse = __builtin_amdgcn_rsq(scaled);

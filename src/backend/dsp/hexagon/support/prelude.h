@@ -1,4 +1,5 @@
-// The files of this folder are compiled as one, in the order that shared_object.rs gives, starting here.
+// The files of this folder are compiled as one, in the order that shared_object.rs gives, starting
+// here.
 
 #include <stddef.h>
 #include <stdint.h>
