@@ -196,11 +196,13 @@ CASE(a_slow_release_function_does_not_delay_a_queue_that_was_signalled_before_it
     const tg_wrap_options options = {sizeof options, 0, poll_until_set, passed};
     tg_buffer *wrapped;
     CHECK_OK(tg_wrap(device, scratch(4), 4, &options, &wrapped));
-    tg_signal *blocker = block_queue(default_queue);
+    // While the queue is busy, the fill and the signal join one batch. In separate batches, the
+    // buffer could rightly be released before the signal is set.
+    struct gate *gate = keep_busy(default_queue);
     CHECK_OK(tg_fill(NULL, wrapped, 0, 4, "x", 1));
     CHECK_OK(tg_queue_signal(default_queue, written, 1));
     CHECK_OK(tg_free(wrapped));
-    unblock(blocker);
+    open_gate(gate);
     CHECK_OK(tg_signal_wait(passed, 1, LONG_TIMEOUT));
     CHECK_OK(tg_sync(device));
 }

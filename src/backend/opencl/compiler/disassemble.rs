@@ -22,13 +22,16 @@ pub fn to_assembly(code: &[u8], target: &str) -> Result<String> {
 
 #[cfg(test)]
 mod tests {
-    use std::ffi::OsString;
-
     use super::*;
-    use crate::compile::toolchain;
 
+    // The tests for other systems have zig, which has no disassembler.
+    #[cfg(target_os = "linux")]
     #[test]
     fn an_amdgpu_object_from_a_driver_is_disassembled() {
+        use std::ffi::OsString;
+
+        use crate::compile::toolchain;
+
         let Some(clang) = toolchain::versions_of("clang").unwrap().into_iter().next() else {
             return assert!(std::env::var("CI").as_deref() != Ok("true"), "CI needs clang");
         };
