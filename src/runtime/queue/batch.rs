@@ -104,13 +104,14 @@ impl ScopedCall {
 }
 
 #[derive(Default)]
+#[repr(C)]
 pub struct Batch {
     pub commands: VecDeque<Command>,
-    pub list: LaunchList,
     /// How many commands the batch stands for, counting each launch and each issued command.
     pub count: usize,
     /// How many of the list's held objects come before the last fence.
     fenced: usize,
+    pub list: LaunchList,
 }
 
 impl Batch {

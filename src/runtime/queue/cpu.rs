@@ -41,15 +41,17 @@ use crate::runtime::transfer::Transfer;
 /// memory is released in steps and not only at the end of the batch.
 const FENCE_BYTES: usize = 1 << 20;
 
+// The fields that every handoff uses come first, near the lock.
+#[repr(C)]
 pub struct CpuState {
-    pub open: Batch,
-    phase: Phase,
     submitted: u64,
     completed: u64,
     /// Whether the queue is in the workers' list of ready tasks.
     pub scheduled: bool,
     /// How often the runner has stopped. Two equal readings show that the queue has not moved.
     stops: u64,
+    phase: Phase,
+    pub open: Batch,
     /// [`FENCE_BYTES`], or `usize::MAX` for no automatic fences.
     fence_bytes: usize,
 }

@@ -39,16 +39,19 @@ pub enum Kind {
     Driver(Driver),
 }
 
+// Fields are in the order of how often they are used, so that a submitter and a worker pass as few
+// cache lines between them as they can.
+#[repr(C)]
 pub struct State {
-    pub cpu: CpuState,
-    /// Only a driver's queue has this.
-    pub driver: Option<DriverState>,
     /// Set by the first command that fails, and cleared by a reset. Meanwhile, submissions are
     /// refused and pending commands are skipped.
     pub failure: Option<Box<Failure>>,
     /// Whether a worker exists, the batches are reserved and the driver's machine is active.
     /// Submitters test this one flag instead of all three.
     pub prepared: bool,
+    pub cpu: CpuState,
+    /// Only a driver's queue has this.
+    pub driver: Option<DriverState>,
 }
 
 pub struct Failure {

@@ -20,6 +20,7 @@ pub struct Monitor<T> {
 }
 
 #[derive(Default)]
+#[repr(C)]
 struct Shared<T> {
     /// Whether any thread sleeps on `version`.
     has_sleepers: bool,
