@@ -68,8 +68,15 @@ else
     fi
 fi
 
+# Debian's Wine does not reserve Windows' fixed addresses, so a process cannot start when Linux
+# happens to put its heap there. Containers may forbid turning that randomisation off.
+launcher=()
+if [[ $system == windows* ]] && setarch -R true 2>/dev/null; then
+    launcher=(setarch -R)
+fi
+
 case $action in
 setup) ;;
-exec) exec "$@" ;;
-*) exec "${cargo[@]}" "$@" ;;
+exec) exec "${launcher[@]}" "$@" ;;
+*) exec "${launcher[@]}" "${cargo[@]}" "$@" ;;
 esac
