@@ -50,7 +50,9 @@ if [[ $target == *-windows-* ]]; then
         export WINEPREFIX=${WINEPREFIX:-$PWD/build/tools/wine}
         command -v "$WINE" >/dev/null || install_debian wine wine64 >&2
         install_wine_prefix
-        configure RUNNER "$WINE"
+        configure RUNNER "$PWD/scripts/run-in-wine.sh"
+        # That script goes through cmd, which would interpret the arguments of `cargo run`.
+        [ "$action" != run ] || configure RUNNER "$WINE"
     fi
 else
     # zig compiles and links C for these systems, and has the stubs of their C libraries.

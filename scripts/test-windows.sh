@@ -31,7 +31,6 @@ elif [ -z "${TESTING_UNDER_WINE:-}" ]; then
 else
     tools=x86_64-w64-mingw32- python=$VENV/bin/python
     runner=("$PWD/scripts/run-in-wine.sh")
-    export CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER=${runner[0]}
     native_path() { realpath -m "$1" | sed 's|^|Z:|; s|/|\\|g'; }
     # A crash must end the program, and not wait in Wine's debugger.
     export WINEDLLOVERRIDES=winedbg.exe=d
