@@ -1,8 +1,10 @@
-// The types and macros that the OpenCL C 1.2 specification defines and clang does not build in.
+// The types and macros that the OpenCL C specification defines and clang does not build in.
 
 // clang declares the built-in functions that take global, local and private pointers only if this
 // is defined.
+#ifndef __opencl_c_generic_address_space
 #define __opencl_c_named_address_space_builtins 1
+#endif
 
 typedef unsigned char uchar;
 typedef unsigned short ushort;
@@ -28,6 +30,7 @@ __TGRT_VECTORS(long)
 __TGRT_VECTORS(ulong)
 __TGRT_VECTORS(float)
 __TGRT_VECTORS(double)
+__TGRT_VECTORS(half)
 
 #define as_char(x) __builtin_astype((x), char)
 #define as_char2(x) __builtin_astype((x), char2)
@@ -89,6 +92,12 @@ __TGRT_VECTORS(double)
 #define as_double4(x) __builtin_astype((x), double4)
 #define as_double8(x) __builtin_astype((x), double8)
 #define as_double16(x) __builtin_astype((x), double16)
+#define as_half(x) __builtin_astype((x), half)
+#define as_half2(x) __builtin_astype((x), half2)
+#define as_half3(x) __builtin_astype((x), half3)
+#define as_half4(x) __builtin_astype((x), half4)
+#define as_half8(x) __builtin_astype((x), half8)
+#define as_half16(x) __builtin_astype((x), half16)
 #define as_size_t(x) __builtin_astype((x), size_t)
 #define as_ptrdiff_t(x) __builtin_astype((x), ptrdiff_t)
 #define as_intptr_t(x) __builtin_astype((x), intptr_t)
@@ -132,6 +141,17 @@ __TGRT_VECTORS(double)
 #define DBL_MIN 0x1.0p-1022
 #define DBL_EPSILON 0x1.0p-52
 
+#define HALF_DIG 3
+#define HALF_MANT_DIG 11
+#define HALF_MAX_10_EXP +4
+#define HALF_MAX_EXP +16
+#define HALF_MIN_10_EXP -4
+#define HALF_MIN_EXP -13
+#define HALF_RADIX 2
+#define HALF_MAX 0x1.ffcp15h
+#define HALF_MIN 0x1.0p-14h
+#define HALF_EPSILON 0x1.0p-10h
+
 #define MAXFLOAT 0x1.fffffep127f
 #define HUGE_VALF (__builtin_huge_valf())
 #define HUGE_VAL (__builtin_huge_val())
@@ -168,11 +188,47 @@ __TGRT_VECTORS(double)
 #define M_SQRT2_F 1.4142135624f
 #define M_SQRT1_2_F 0.7071067812f
 
+#define M_E_H 2.7182818285h
+#define M_LOG2E_H 1.4426950409h
+#define M_LOG10E_H 0.4342944819h
+#define M_LN2_H 0.6931471806h
+#define M_LN10_H 2.3025850930h
+#define M_PI_H 3.1415926536h
+#define M_PI_2_H 1.5707963268h
+#define M_PI_4_H 0.7853981634h
+#define M_1_PI_H 0.3183098862h
+#define M_2_PI_H 0.6366197724h
+#define M_2_SQRTPI_H 1.1283791671h
+#define M_SQRT2_H 1.4142135624h
+#define M_SQRT1_2_H 0.7071067812h
+
 #define NULL ((void *)0)
 #define CLK_LOCAL_MEM_FENCE 0x01
 #define CLK_GLOBAL_MEM_FENCE 0x02
+#define CLK_IMAGE_MEM_FENCE 0x04
 
-// These devices have no images, but a source may declare a sampler that it never uses.
+#if __OPENCL_C_VERSION__ >= 200
+typedef enum memory_scope {
+    memory_scope_work_item = __OPENCL_MEMORY_SCOPE_WORK_ITEM,
+    memory_scope_work_group = __OPENCL_MEMORY_SCOPE_WORK_GROUP,
+    memory_scope_device = __OPENCL_MEMORY_SCOPE_DEVICE,
+    memory_scope_all_svm_devices = __OPENCL_MEMORY_SCOPE_ALL_SVM_DEVICES,
+    memory_scope_all_devices = memory_scope_all_svm_devices,
+    memory_scope_sub_group = __OPENCL_MEMORY_SCOPE_SUB_GROUP
+} memory_scope;
+
+typedef enum memory_order {
+    memory_order_relaxed = __ATOMIC_RELAXED,
+    memory_order_acquire = __ATOMIC_ACQUIRE,
+    memory_order_release = __ATOMIC_RELEASE,
+    memory_order_acq_rel = __ATOMIC_ACQ_REL,
+    memory_order_seq_cst = __ATOMIC_SEQ_CST
+} memory_order;
+
+#define ATOMIC_VAR_INIT(value) (value)
+#define ATOMIC_FLAG_INIT 0
+#endif
+
 #define CLK_NORMALIZED_COORDS_FALSE 0
 #define CLK_NORMALIZED_COORDS_TRUE 1
 #define CLK_ADDRESS_NONE 0

@@ -1,4 +1,4 @@
-//! Compiles OpenCL C 1.2 for any target that clang supports, with no OpenCL driver.
+//! Compiles OpenCL C for any target that clang supports, with no OpenCL driver.
 //!
 //! 1. `front_end` compiles the source, preceded by the built-in functions that it uses (`library`),
 //!    to optimised LLVM IR in which every call is inlined.
@@ -8,6 +8,7 @@
 
 mod clang;
 pub mod division;
+mod features;
 mod front_end;
 mod group_info;
 pub mod groups;
@@ -16,6 +17,7 @@ pub mod ir;
 mod library;
 mod literals;
 pub mod numbering;
+mod options;
 pub mod signature;
 pub mod types;
 
@@ -76,7 +78,7 @@ pub fn compile(
 
     let mut key = job.key("opencl");
     key.add(options.buffer_alignment.to_le_bytes()).add(library::TEXT).add(passes::REVISION);
-    key.add(front_end::BASE_HEADER).add(machine_flags.join(" "));
+    key.add(front_end::BASE_HEADER).add(features::clang_option(300)).add(machine_flags.join(" "));
     lowering.extend_key(&job, &mut key)?;
     let machine_flags = machine_flags.into_iter().map(OsString::from).collect();
     let clang = Clang { job, target, machine_flags };

@@ -3,7 +3,7 @@
 
 //: *
 #define WRITABLE_SPACES(DEFINE, ...)                                                               \
-    DEFINE(__global, __VA_ARGS__) DEFINE(__local, __VA_ARGS__) DEFINE(__private, __VA_ARGS__)
+    DEFINE(__global, __VA_ARGS__) DEFINE(__local, __VA_ARGS__) DEFINE(DEFAULT_SPACE, __VA_ARGS__)
 #define READABLE_SPACES(DEFINE, ...)                                                               \
     WRITABLE_SPACES(DEFINE, __VA_ARGS__) DEFINE(__constant, __VA_ARGS__)
 
