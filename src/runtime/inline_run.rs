@@ -4,7 +4,8 @@
 use std::cell::Cell;
 use std::ops::Range;
 
-use super::launch_list::{LaunchList, NoParameters};
+use super::launch_check::NoParameters;
+use super::launch_list::LaunchList;
 use super::{Arg, Arguments, Grid, Kernel};
 use crate::backend;
 use crate::error::{Result, error};

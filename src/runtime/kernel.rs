@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::{Arc, Mutex, Weak};
 
-use super::arguments::Slot;
+use super::DeviceCore;
 use super::mark::Mark;
-use super::{Arg, Arguments, DeviceCore};
+use super::slot::Slot;
 use crate::backend;
 use crate::compile::{Binary, Entry, Param, ParamKind, Signature};
 use crate::error::{Error, Result, bail};
@@ -27,7 +27,7 @@ pub(super) struct Loaded {
     pub code: backend::Kernel,
     /// For a kernel with no recorded signature: copies of it with the signatures that recent
     /// launches implied, most recently created first.
-    variants: Option<Mutex<Vec<Kernel>>>,
+    pub variants: Option<Mutex<Vec<Kernel>>>,
     entry: Entry,
     module: Arc<Module>,
 }
@@ -136,45 +136,18 @@ impl Kernel {
         &self.0.module.device.queue
     }
 
-    /// Calls `launch` with this kernel. If its signature is unknown, passes a variant with the
-    /// signature that `args` imply instead.
-    #[inline(always)]
-    pub(super) fn with_signature<T>(
-        &self,
-        args: &(impl Arguments + ?Sized),
-        launch: impl FnOnce(&Self) -> Result<T>,
-    ) -> Result<T> {
-        let variant = match &self.0.variants {
-            None => None,
-            Some(variants) => {
-                Some(self.variant(variants, args).map_err(|error| self.name_in(error))?)
-            }
-        };
-        launch(variant.as_ref().unwrap_or(self))
-    }
-
-    /// Finds or creates the copy of this kernel whose signature matches the types of `args`.
+    /// Finds or creates the copy of this kernel that has `count` parameters, each of the kind and
+    /// size that `implied_param` gives.
     #[cold]
-    fn variant(
+    pub(super) fn variant(
         &self,
         variants: &Mutex<Vec<Self>>,
-        args: &(impl Arguments + ?Sized),
+        count: usize,
+        implied_param: impl Fn(usize) -> Result<(ParamKind, u16)>,
     ) -> Result<Self> {
-        let implied_param = |index| {
-            Ok::<_, Error>(match args.get(index)? {
-                Arg::Buffer(..) | Arg::Null => (ParamKind::Buffer, 8),
-                Arg::I32(_) => (ParamKind::Signed, 4),
-                Arg::F32(_) => (ParamKind::Float, 4),
-                Arg::F64(_) => (ParamKind::Float, 8),
-                Arg::Bytes(bytes) if matches!(bytes.len(), 1 | 2 | 4) => {
-                    (ParamKind::Unsigned, bytes.len() as u16)
-                }
-                _ => (ParamKind::Signed, 8),
-            })
-        };
         let matches_args = |variant: &&Self| {
             let mut slots = variant.0.slots.iter().enumerate();
-            slots.len() == args.count()
+            slots.len() == count
                 && slots.all(|(index, slot)| {
                     implied_param(index).is_ok_and(|implied| implied == (slot.kind, slot.size))
                 })
@@ -184,10 +157,10 @@ impl Kernel {
             return Ok(variant.clone());
         }
         let limit = self.0.module.device.backend.info().max_arguments;
-        if args.count() > limit as usize {
-            bail!(InvalidArgument, "{} arguments were passed; the limit is {limit}", args.count());
+        if count > limit as usize {
+            bail!(InvalidArgument, "{count} arguments were passed; the limit is {limit}");
         }
-        let params = (0..args.count()).map(|index| {
+        let params = (0..count).map(|index| {
             implied_param(index)
                 .map(|(kind, size)| Param { read_only: true, ..Param::unnamed(kind, size.into()) })
         });

@@ -60,7 +60,8 @@ pub unsafe fn load(
             continue;
         };
         let pieces = std::mem::take(&mut route.pieces);
-        let key = (ptr::from_ref(route.file), route.uploader.map(|device| device.id));
+        let uploader = route.uploader.map(|_| transfer.destination.block.device.id);
+        let key = (ptr::from_ref(route.file), uploader);
         routes.entry(key).or_insert(route).pieces.extend(pieces);
     }
     // SAFETY: the transfers keep each destination alive, and have checked its size.

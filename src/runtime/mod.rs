@@ -1,12 +1,13 @@
 //! The Rust API. Every check of a caller's input happens here, once, for all backends.
 //!
 //! Start with `device`, `buffer`, `kernel` and `queue`. A `Buffer` is a range of a `block`, which
-//! is one allocation; freed blocks wait in the `pool`. A launch is checked by `grid` and
-//! `arguments`, and stored in a `launch_list`. A copy or a fill is a `transfer`.
+//! is one allocation; freed blocks wait in the `pool`. A `launch` is checked by `launch_check`,
+//! with `grid` and `arguments`, and stored in a `launch_list`. A copy or a fill is a `transfer`. A
+//! `graph` checks each replay of its `recording`.
 //!
-//! A few modules import each other because their objects own each other: a block keeps its device
-//! alive, and the device's pool and queues hold blocks. Closing the device empties the pool, which
-//! breaks that cycle.
+//! The modules that store work import each other, because their objects own each other: a block
+//! keeps its device alive, and the device's pool and queues hold blocks. Closing the device empties
+//! the pool and drains the queues, which breaks that cycle. None of them imports `arguments`.
 
 mod arguments;
 mod block;
@@ -24,6 +25,8 @@ mod grid;
 mod image;
 mod inline_run;
 mod kernel;
+mod launch;
+mod launch_check;
 mod launch_list;
 mod load;
 mod mapped_file;
@@ -31,7 +34,10 @@ mod mark;
 mod parallel;
 mod pool;
 mod queue;
+mod recording;
+mod sequence;
 mod signal;
+mod slot;
 mod timestamp;
 mod trace;
 mod transfer;
@@ -56,7 +62,8 @@ pub(crate) use parallel::in_parallel;
 pub(crate) use pool::Pool;
 pub use pool::PoolStats;
 pub use queue::Queue;
-pub(crate) use queue::{Backlog, LaunchSlot, Sequence};
+pub(crate) use queue::{Backlog, LaunchSlot};
+pub(crate) use sequence::Sequence;
 pub use signal::Signal;
 pub(crate) use signal::Timeline;
 pub use timestamp::Timestamp;

@@ -4,12 +4,13 @@
 
 use std::ops::Range;
 use std::ptr;
+use std::sync::Arc;
 
-use super::Buffer;
-use super::file_reader::{self, BULK, Piece, Route};
+use super::file_reader::{self, BULK, Piece, Pinned, Route, Uploader};
 use super::parallel::in_parallel;
-use crate::backend::{DriverStream, Pattern, Side};
-use crate::error::{Result, bail};
+use super::{Buffer, DeviceCore};
+use crate::backend::{AllocOptions, DriverStream, Pattern, Side};
+use crate::error::{Result, bail, error};
 use crate::os::memory::HUGE_PAGE;
 use crate::threads::workers;
 
@@ -119,7 +120,7 @@ impl Transfer {
             Side::Device(memory, _)
                 if destination.queue().has_driver() && memory.element_size() == 1 =>
             {
-                Some(&destination.block.device)
+                Some(&destination.block.device as &dyn Uploader)
             }
             _ => return None,
         };
@@ -150,6 +151,18 @@ impl Transfer {
                 None => copy(tag, destination, source.side()?, size),
             }
         }
+    }
+}
+
+impl Uploader for Arc<DeviceCore> {
+    /// Pinning takes milliseconds, so the memory comes from the pool.
+    fn pin(&self, size: usize, tag: u64) -> Result<Pinned> {
+        let options = AllocOptions { host: true, ..AllocOptions::default() };
+        let buffer = Buffer::allocate(self, size, options)?;
+        let start = buffer
+            .host_pointer()
+            .ok_or_else(|| error!(Internal, "pinned memory has no address"))?;
+        Ok(Pinned { start, stream: self.backend.stream(tag)?, _owner: Box::new(buffer) })
     }
 }
 

@@ -11,13 +11,11 @@
 mod plan;
 mod ring;
 
-use std::sync::Arc;
-
 pub use plan::Piece;
 use plan::{CHUNK, Chunk};
+pub use ring::{Pinned, Uploader};
 use ring::{Ring, Slot};
 
-use super::DeviceCore;
 use super::parallel::in_parallel;
 use crate::backend::{OpenFile, Side};
 use crate::error::{Error, Result};
@@ -38,7 +36,7 @@ const WINDOW_CHUNKS: usize = (64 << 20) / CHUNK;
 pub struct Route<'a> {
     pub file: &'a OpenFile,
     /// The device whose driver uploads the bytes, if the host cannot address their destination.
-    pub uploader: Option<&'a Arc<DeviceCore>>,
+    pub uploader: Option<&'a dyn Uploader>,
     pub pieces: Vec<Piece<'a>>,
 }
 

@@ -2,15 +2,16 @@
 //! When a driver uploads the bytes, the slots are pinned memory, so that some slots are uploaded
 //! while the file is read into others.
 
+use std::any::Any;
 use std::collections::VecDeque;
+use std::ptr::NonNull;
 use std::sync::Arc;
 
 use super::plan::{CHUNK, Chunk};
-use crate::backend::{AllocOptions, DriverStream, Marker, Side, Stream};
+use crate::backend::{DriverStream, Marker, Side, Stream};
 use crate::error::{Error, Result, error};
 use crate::os::direct::ALIGNMENT;
 use crate::os::memory::HugePages;
-use crate::runtime::{Buffer, DeviceCore};
 
 /// Room for one chunk, aligned for a direct read.
 #[derive(Clone, Copy)]
@@ -28,11 +29,24 @@ pub struct Ring {
 
 enum Storage {
     Plain { _pages: HugePages },
-    Pinned { stream: Box<dyn Stream>, _buffer: Buffer },
+    Pinned(Pinned),
+}
+
+/// A device whose driver uploads the bytes that are read.
+pub trait Uploader {
+    /// Gives `size` bytes of pinned memory, and a new stream with this `tag`.
+    fn pin(&self, size: usize, tag: u64) -> Result<Pinned>;
+}
+
+pub struct Pinned {
+    pub start: NonNull<u8>,
+    pub stream: Box<dyn Stream>,
+    /// Keeps the memory alive.
+    pub _owner: Box<dyn Any>,
 }
 
 impl Ring {
-    pub fn new(slots: usize, uploader: Option<&Arc<DeviceCore>>, tag: u64) -> Result<Self> {
+    pub fn new(slots: usize, uploader: Option<&dyn Uploader>, tag: u64) -> Result<Self> {
         let size = slots * CHUNK;
         let (start, memory) = match uploader {
             None => {
@@ -41,14 +55,9 @@ impl Ring {
                 })?;
                 (pages.start(), Storage::Plain { _pages: pages })
             }
-            // Pinning takes milliseconds, so the buffer comes from the pool.
             Some(device) => {
-                let options = AllocOptions { host: true, ..AllocOptions::default() };
-                let buffer = Buffer::allocate(device, size + ALIGNMENT, options)?;
-                let start = buffer.host_pointer();
-                let start =
-                    start.ok_or_else(|| error!(Internal, "pinned memory has no address"))?;
-                (start, Storage::Pinned { stream: device.backend.stream(tag)?, _buffer: buffer })
+                let pinned = device.pin(size + ALIGNMENT, tag)?;
+                (pinned.start, Storage::Pinned(pinned))
             }
         };
         let start = start.as_ptr().wrapping_add(start.align_offset(ALIGNMENT));
@@ -60,7 +69,7 @@ impl Ring {
     fn driver(&self) -> Option<&dyn DriverStream> {
         match &self.memory {
             Storage::Plain { .. } => None,
-            Storage::Pinned { stream, .. } => stream.driver(),
+            Storage::Pinned(pinned) => pinned.stream.driver(),
         }
     }
 

@@ -6,17 +6,17 @@ use std::sync::Arc;
 
 use super::role::{BufferRole, Role, Width};
 use super::values::{Constraint, Derived, Operand, Values, is_expression};
-use super::{Graph, Op, Recording, Step, VariableGrid};
+use super::{Graph, Op};
 use crate::compile::ParamKind;
 use crate::compile::signature::Element;
 use crate::error::{Result, bail, error};
-use crate::runtime::arguments::{self, Slot};
 use crate::runtime::block::{Backing, BlockRef, Origin};
 use crate::runtime::buffer::misplaced_parameter;
-use crate::runtime::launch_list::{LaunchList, Parameters};
+use crate::runtime::launch_check::Parameters;
+use crate::runtime::recording::{Recording, Step, VariableGrid};
+use crate::runtime::slot::Slot;
 use crate::runtime::transfer::Transfer;
-use crate::runtime::{Arg, Arguments, Buffer, DeviceCore, Grid, Kernel};
-use crate::threads::sync::Lock;
+use crate::runtime::{Arg, Arguments, Buffer, DeviceCore, Grid, Kernel, arguments};
 
 const MAX_COMMANDS: usize = 10_000_000;
 
@@ -29,25 +29,22 @@ pub struct Recorder {
     id: u64,
     commands: usize,
     graph: Recording,
+    values: Values,
 }
 
 impl Recorder {
     pub(crate) fn new(device: Arc<DeviceCore>) -> Self {
-        let graph = Recording {
-            steps: Vec::new(),
-            list: LaunchList::default(),
+        Self {
+            id: crate::runtime::unique_ids(1),
+            commands: 0,
+            graph: Recording::new(device),
             values: Values::default(),
-            holes: Vec::new(),
-            grids: Vec::new(),
-            spare: Lock::default(),
-            device,
-        };
-        Self { id: crate::runtime::unique_ids(1), commands: 0, graph }
+        }
     }
 
     /// A buffer that stands for parameter `index`, which must have at least `size` bytes.
     pub fn buffer(&mut self, index: u32, size: usize) -> Result<Buffer> {
-        self.graph.values.constrain(vec![Constraint::Role(
+        self.values.constrain(vec![Constraint::Role(
             index,
             Role::Buffer(BufferRole { size, ..BufferRole::default() }),
         )])?;
@@ -64,11 +61,7 @@ impl Recorder {
         if range.is_empty() {
             bail!(InvalidArgument, "the range {} to {} is empty", range.start(), range.end());
         }
-        self.graph.values.constrain(vec![Constraint::Within(
-            index,
-            range,
-            "its declaration".into(),
-        )])
+        self.values.constrain(vec![Constraint::Within(index, range, "its declaration".into())])
     }
 
     /// Defines an integer that is computed at each replay, and returns an index that can be used
@@ -84,7 +77,7 @@ impl Recorder {
                 other.describe()
             )),
         };
-        self.graph.values.expression(op, operand(a)?, operand(b)?)
+        self.values.expression(op, operand(a)?, operand(b)?)
     }
 
     /// Records a launch.
@@ -106,7 +99,7 @@ impl Recorder {
             )));
         }
         kernel.with_signature(args, |kernel| {
-            let Recording { steps, list, values, holes, grids, .. } = &mut self.graph;
+            let Self { graph: Recording { steps, list, holes, grids, .. }, values, .. } = self;
             let mut uses = Uses {
                 recorder: self.id,
                 kernel,
@@ -169,7 +162,7 @@ impl Recorder {
             .steps
             .try_reserve(1)
             .map_err(|_| error!(OutOfMemory, "there is no memory for a larger graph"))?;
-        self.graph.values.constrain(constraints)?;
+        self.values.constrain(constraints)?;
         self.graph.steps.push(Step::Transfer(transfer));
         self.commands += 1;
         Ok(())
@@ -183,8 +176,9 @@ impl Recorder {
     }
 
     /// Ends the recording.
-    pub fn finish(self) -> Graph {
-        Graph(Arc::new(self.graph))
+    pub fn finish(mut self) -> Graph {
+        self.graph.parameters = self.values.parameters();
+        Graph { recording: Arc::new(self.graph), values: Arc::new(self.values) }
     }
 }
 

@@ -4,8 +4,8 @@
 use crate::compile::ParamKind;
 use crate::compile::signature::Element;
 use crate::error::{Result, bail};
-use crate::runtime::Arg;
-use crate::runtime::arguments::{self, Slot};
+use crate::runtime::slot::Slot;
+use crate::runtime::{Arg, arguments};
 
 #[derive(Clone, Copy, Default)]
 pub enum Role {

@@ -7,12 +7,11 @@ use std::ops::RangeInclusive;
 use super::Op;
 use super::role::{BufferRole, Role, Width};
 use crate::error::{Error, Result, bail, error};
-use crate::runtime::arguments::{self, Slot};
-use crate::runtime::{Arg, Arguments};
+use crate::runtime::recording::{self, FIRST_DERIVED};
+use crate::runtime::slot::Slot;
+use crate::runtime::{Arg, Arguments, arguments};
 
 const MAX_PARAMETERS: u32 = 1 << 16;
-/// The index of the first expression. Parameters are far below it.
-const FIRST_DERIVED: u32 = 1 << 30;
 const MAX_DERIVED: usize = 10_000_000;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -68,10 +67,12 @@ fn name(index: u32) -> String {
 impl Values {
     /// The position of value `index` in the output of [`evaluate`](Self::evaluate).
     #[inline]
-    pub fn position(&self, index: u32) -> usize {
-        index
-            .checked_sub(FIRST_DERIVED)
-            .map_or(index as usize, |derived| self.roles.len() + derived as usize)
+    fn position(&self, index: u32) -> usize {
+        recording::position(index, self.parameters())
+    }
+
+    pub fn parameters(&self) -> usize {
+        self.roles.len()
     }
 
     /// One more than the index of the last parameter that a transfer uses, or 0.

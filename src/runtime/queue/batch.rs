@@ -8,9 +8,10 @@ use std::sync::{Arc, Mutex};
 use crate::backend::Marker;
 use crate::error::{Error, Result};
 use crate::runtime::launch_list::LaunchList;
+use crate::runtime::recording::Recording;
 use crate::runtime::signal::Timeline;
 use crate::runtime::transfer::Transfer;
-use crate::runtime::{Buffer, Graph, Timestamp};
+use crate::runtime::{Buffer, Timestamp};
 use crate::threads::sync::locked;
 
 /// A batch of this many commands, or of this many argument words, is full, and throttles
@@ -29,7 +30,7 @@ pub enum Command {
     Transfer(Transfer),
     /// `values` is a range of the list's words. `buffers` has the parameters that transfers use.
     Replay {
-        graph: Graph,
+        recording: Arc<Recording>,
         values: Range<usize>,
         buffers: Vec<Option<Buffer>>,
     },

@@ -10,7 +10,6 @@
 //! | `run`, `executor` | Running a batch, and running one command on a stream |
 //! | `wait` | Blocking the caller: sync, throttling, reset, reads and writes |
 //! | `close` | Cancelling waits when the device is closed |
-//! | `sequence` | Ordering replays across queues |
 
 mod batch;
 mod close;
@@ -21,7 +20,6 @@ mod executor;
 #[cfg(all(test, feature = "loom"))]
 mod model;
 mod run;
-mod sequence;
 mod state;
 mod wait;
 
@@ -33,17 +31,16 @@ use batch::{Command, Purpose};
 pub(crate) use direct::LaunchSlot;
 use driver::IssueGuard;
 pub(super) use executor::Executor;
-pub(crate) use sequence::Sequence;
 pub(crate) use state::Backlog;
 pub(super) use state::QueueSet;
 use state::{Core, Kind, State};
 
-use super::launch_list::{BufferWords, Held, LaunchList, NoParameters};
+use super::launch_list::{Held, LaunchList};
+use super::recording::Recording;
 use super::signal::Timeline;
 use super::transfer::Transfer;
-use super::{Arg, Arguments, Buffer, Graph, Grid, Kernel, Signal, Timestamp};
+use super::{Buffer, Signal, Timestamp};
 use crate::backend;
-use crate::compile::Signature;
 use crate::error::{Error, Result, error};
 use crate::threads::sync::Deadline;
 use crate::threads::workers::scheduler;
@@ -84,68 +81,42 @@ impl Queue {
         self.executor.driver().map_or(0, |driver| driver.native())
     }
 
-    /// Runs `kernel` once for each group of `grid`. The arguments are checked and copied.
+    /// Does as much of a launch as is allowed under a pin, and leaves any driver call in `slot`.
+    /// Returns `None`, without calling `append`, if it would have to call or wait for a driver.
     ///
     /// # Safety
-    /// The kernel stays within its buffers and has no other undefined behaviour with these
-    /// arguments, and the launch follows [the rule for queued work](crate#safety).
-    pub unsafe fn launch(&self, kernel: &Kernel, grid: &Grid, args: &[Arg<'_>]) -> Result<()> {
-        let mut slot = LaunchSlot::default();
-        match self.try_launch_into(kernel, grid, args, &mut slot)? {
-            Some(backlog) => slot.issue().map(|()| backlog.wait()),
-            None => self.submit_launch(kernel, grid, args).map(Backlog::wait),
-        }
-    }
-
-    /// Does as much of a launch as is allowed under a pin. The caller must then unpin, call
-    /// [`LaunchSlot::issue`], and wait for the backlog.
-    ///
-    /// Returns `None`, having done nothing, if even checking the launch would call a driver or wait
-    /// for one. The caller must then unpin and use [`submit_launch`](Self::submit_launch).
+    /// As for [`push_launch`](Self::push_launch).
     #[inline(always)]
-    pub(crate) fn try_launch_into(
+    pub(super) unsafe fn try_push_launch(
         &self,
-        kernel: &Kernel,
-        grid: &Grid,
-        args: &(impl Arguments + ?Sized),
         slot: &mut LaunchSlot,
+        append: impl FnOnce(&mut LaunchList) -> Result<bool>,
     ) -> Result<Option<Backlog>> {
-        self.check_device_of(kernel)?;
         let issuing = match &self.core.kind {
             Kind::Cpu(_) => None,
+            Kind::Driver(driver) if !driver.takes_addresses => return Ok(None),
             Kind::Driver(driver) => {
-                // For a kernel with no signature, the driver prepares a variant to suit `args`.
-                let has_signature = !matches!(kernel.entry().signature, Signature::Unknown);
-                if !(driver.takes_addresses && has_signature) {
-                    return Ok(None);
-                }
                 let Some(issuing) = driver.try_lock() else { return Ok(None) };
                 Some(issuing)
             }
         };
-        kernel.with_signature(args, |kernel| {
-            let append = |list: &mut LaunchList| list.push(kernel, grid, args, &mut NoParameters);
-            // SAFETY: `push` checks the launch and holds its objects.
-            unsafe { self.push_launch(issuing, slot, append) }.map(Some)
-        })
+        // SAFETY: the caller makes the same promise.
+        unsafe { self.push_launch(issuing, slot, append) }.map(Some)
     }
 
-    /// Submits a launch on any queue. This can block, so the thread must not be pinned.
-    #[inline(never)]
-    pub(crate) fn submit_launch(
+    /// Pushes a launch and makes any driver call. This can block, so the thread must not be pinned.
+    ///
+    /// # Safety
+    /// As for [`push_launch`](Self::push_launch).
+    #[inline(always)]
+    pub(super) unsafe fn push_and_issue_launch(
         &self,
-        kernel: &Kernel,
-        grid: &Grid,
-        args: &(impl Arguments + ?Sized),
+        append: impl FnOnce(&mut LaunchList) -> Result<bool>,
     ) -> Result<Backlog> {
-        self.check_device_of(kernel)?;
-        kernel.with_signature(args, |kernel| {
-            let (mut words, mut slot) = (BufferWords::compute(kernel, args), LaunchSlot::default());
-            let append = |list: &mut LaunchList| list.push(kernel, grid, args, &mut words);
-            // SAFETY: `push` checks the launch and holds its objects.
-            let backlog = unsafe { self.push_launch(self.lock_issuing(), &mut slot, append) }?;
-            slot.issue().map(|()| backlog)
-        })
+        let mut slot = LaunchSlot::default();
+        // SAFETY: the caller makes the same promise.
+        let backlog = unsafe { self.push_launch(self.lock_issuing(), &mut slot, append) }?;
+        slot.issue().map(|()| backlog)
     }
 
     /// # Safety
@@ -189,7 +160,7 @@ impl Queue {
         self.submit_transfer(Transfer::fill(destination, pattern)?).map(Backlog::wait)
     }
 
-    fn submit_transfer(&self, transfer: Transfer) -> Result<Backlog> {
+    pub(super) fn submit_transfer(&self, transfer: Transfer) -> Result<Backlog> {
         transfer.check_no_parameters()?;
         // Before locking, since the answer may take a driver call.
         let stream = self.executor.driver().filter(|&stream| transfer.suits(stream));
@@ -203,56 +174,48 @@ impl Queue {
         permit.issue(state, || unsafe { transfer.start(stream) })
     }
 
-    /// Replays `graph` with these parameters, which are checked and copied.
+    /// Queues a replay. `buffers` has every buffer parameter, and `for_transfers` has those that
+    /// transfers use, by index. An error in `buffers` refuses the replay.
     ///
     /// # Safety
-    /// Each of its commands meets the conditions of [`launch`](Self::launch), [`copy`](Self::copy)
-    /// or [`fill`](Self::fill).
-    pub unsafe fn replay(&self, graph: &Graph, parameters: &[Arg<'_>]) -> Result<()> {
-        self.submit_replay(graph, parameters).map(Backlog::wait)
-    }
-
-    /// The thread may be pinned only if the queue [has no driver](Self::has_driver).
-    pub(crate) fn submit_replay(
+    /// `values` and the buffers have been checked against the recording's parameters.
+    pub(super) unsafe fn push_replay<'a>(
         &self,
-        graph: &Graph,
-        parameters: &(impl Arguments + ?Sized),
+        recording: &Arc<Recording>,
+        values: &[u64],
+        buffers: impl Iterator<Item = Result<&'a Buffer>>,
+        for_transfers: Vec<Option<Buffer>>,
     ) -> Result<Backlog> {
-        if graph.queue().core.set.device_id != self.core.set.device_id {
-            return Err(self.wrong_device().context("cannot replay the graph"));
+        let can_issue = self
+            .executor
+            .driver()
+            .is_some_and(|stream| recording.can_issue(stream, &for_transfers));
+        let (mut state, permit) = self.admit()?;
+        let list = &mut state.cpu.open.list;
+        list.make_room(values.len())?;
+        let before = list.checkpoint();
+        for buffer in buffers {
+            let buffer = buffer.inspect_err(|_| list.undo(before))?;
+            list.hold(&buffer.block);
         }
-        graph.bind(parameters, |values, buffers, for_transfers| {
-            let can_issue = self
-                .executor
-                .driver()
-                .is_some_and(|stream| graph.can_issue(stream, &for_transfers));
-            let (mut state, permit) = self.admit()?;
-            let list = &mut state.cpu.open.list;
-            list.make_room(values.len())?;
-            let before = list.checkpoint();
-            for buffer in buffers {
-                let buffer = buffer.inspect_err(|_| list.undo(before))?;
-                list.hold(&buffer.block);
-            }
-            if self.has_driver() {
-                list.held.push_back(Held::Graph { _graph: graph.clone() });
-            }
-            if let Some(permit) = permit.filter(|_| can_issue) {
-                // SAFETY: the values are bound, and the open batch holds the graph and parameters.
-                let started = permit
-                    .issue(state, || unsafe { graph.run(&self.executor, values, &for_transfers) });
-                // Part of the graph may have run, so any error fails the queue.
-                return started.inspect_err(|error| self.core.fail(error));
-            }
-            let first = list.words.len();
-            list.words.extend_from_slice(values);
-            state.cpu.push(Command::Replay {
-                graph: graph.clone(),
-                values: first..first + values.len(),
-                buffers: for_transfers,
-            });
-            Ok(self.core.commit(state))
-        })
+        if self.has_driver() {
+            list.held.push_back(Held::Graph { _recording: recording.clone() });
+        }
+        if let Some(permit) = permit.filter(|_| can_issue) {
+            // SAFETY: the values are checked, and the open batch holds the graph and parameters.
+            let started = permit
+                .issue(state, || unsafe { recording.run(&self.executor, values, &for_transfers) });
+            // Part of the graph may have run, so any error fails the queue.
+            return started.inspect_err(|error| self.core.fail(error));
+        }
+        let first = list.words.len();
+        list.words.extend_from_slice(values);
+        state.cpu.push(Command::Replay {
+            recording: recording.clone(),
+            values: first..first + values.len(),
+            buffers: for_transfers,
+        });
+        Ok(self.core.commit(state))
     }
 
     /// Raises `signal` to `value` once the earlier commands have finished.
@@ -282,6 +245,17 @@ impl Queue {
         let mut state = self.core.admit()?;
         state.cpu.push_signal(signal.clone(), value, purpose);
         Ok(self.core.commit(state))
+    }
+
+    /// Raises `signal` once the earlier commands have run or been skipped. This is never refused,
+    /// even if the queue has just failed or filled up.
+    pub(super) fn submit_done(&self, signal: &Arc<Timeline>, value: u64) -> Backlog {
+        self.submit_signal_for(Purpose::Done, signal, value).unwrap_or_else(|_| {
+            let mut state = self.core.state.lock();
+            state.activate();
+            state.cpu.push_signal(signal.clone(), value, Purpose::Done);
+            self.core.commit(state)
+        })
     }
 
     /// Holds back the later commands until `signal` is at least `value`.
@@ -347,12 +321,10 @@ impl Queue {
         self.core.reset()
     }
 
+    /// Refuses an object of the device with the id `device`, unless that is the queue's device.
     #[inline(always)]
-    fn check_device_of(&self, kernel: &Kernel) -> Result<()> {
-        if kernel.0.device_id != self.core.set.device_id {
-            return Err(kernel.name_in(self.wrong_device()));
-        }
-        Ok(())
+    pub(super) fn check_device(&self, device: u64) -> Result<()> {
+        if device == self.core.set.device_id { Ok(()) } else { Err(self.wrong_device()) }
     }
 
     #[cold]

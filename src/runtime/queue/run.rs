@@ -206,8 +206,8 @@ impl Run<'_> {
                     return executor.launch(&list.launches[range], &list.words);
                 }
                 (Command::Transfer(transfer), None) => return executor.transfer(&transfer),
-                (Command::Replay { graph, values, buffers }, None) => {
-                    return graph.run(executor, &list.words[values], &buffers);
+                (Command::Replay { recording, values, buffers }, None) => {
+                    return recording.run(executor, &list.words[values], &buffers);
                 }
                 (Command::Scoped(call), failure) => return call.run(failure),
                 (Command::Callback(host), failure) => return callback::call(|| host(failure)),

@@ -2,12 +2,10 @@
 
 use std::sync::{Arc, Mutex};
 
-use super::batch::Purpose;
-use super::{Backlog, Queue};
+use super::signal::Timeline;
+use super::transfer::Transfer;
+use super::{Arg, Buffer, Graph, Queue};
 use crate::error::Result;
-use crate::runtime::signal::Timeline;
-use crate::runtime::transfer::Transfer;
-use crate::runtime::{Arg, Buffer, Graph};
 use crate::threads::sync::locked;
 
 /// Replays that run one at a time, in the order in which they were submitted.
@@ -60,18 +58,5 @@ impl Sequence {
             backlog.wait();
         }
         outcome
-    }
-}
-
-impl Queue {
-    /// Raises `signal` once the earlier commands have run or been skipped. This is never refused,
-    /// even if the queue has just failed or filled up.
-    fn submit_done(&self, signal: &Arc<Timeline>, value: u64) -> Backlog {
-        self.submit_signal_for(Purpose::Done, signal, value).unwrap_or_else(|_| {
-            let mut state = self.core.state.lock();
-            state.activate();
-            state.cpu.push_signal(signal.clone(), value, Purpose::Done);
-            self.core.commit(state)
-        })
     }
 }
