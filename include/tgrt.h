@@ -19,7 +19,7 @@
 #include <stdint.h>
 
 // The ABI version of this header. `tg_abi_version` returns that of the loaded library.
-#define TG_ABI_VERSION ((1 << 16) | 1)
+#define TG_ABI_VERSION ((1 << 16) | 2)
 
 // A timeout that never expires. A timeout of 0 polls without waiting.
 #define TG_FOREVER UINT64_MAX
@@ -376,7 +376,7 @@ typedef struct tg_compile_options {
     uint64_t buffer_alignment;
 } tg_compile_options;
 
-// A kernel's properties. `name` is valid until the kernel is freed.
+// A kernel's properties. The strings are valid until the kernel is freed.
 typedef struct tg_kernel_info {
     uint32_t struct_size;
     // `TG_KERNEL_` flags.
@@ -389,6 +389,14 @@ typedef struct tg_kernel_info {
     // The backend's handle, borrowed: the function's address on the CPU, or the driver's kernel
     // object.
     uint64_t native;
+    // For OpenCL C on a CPU or DSP: how many work-items run at once as the lanes of SIMD
+    // instructions. 1 means that the kernel was not vectorised. 0 for any other kernel.
+    uint32_t vector_width;
+    // For OpenCL C: the number of work-items in a full sub-group. 0 for any other kernel, and on
+    // `CL`, where the driver decides.
+    uint32_t sub_group_size;
+    // Why the kernel was not vectorised. Empty unless `vector_width` is 1.
+    const char *scalar_reason;
 } tg_kernel_info;
 
 // One parameter of a kernel. The strings may be empty, and are valid until the kernel is freed.

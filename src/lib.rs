@@ -83,7 +83,7 @@ mod threads;
 pub use backend::{AllocOptions, DeviceInfo, MapOptions};
 pub use compile::cache::DiskCache;
 pub use compile::{
-    Binary, CompileOptions, Entry, Language, Param, ParamKind, Signature, Target,
+    Binary, CompileOptions, Entry, GroupInfo, Language, Param, ParamKind, Signature, Target,
     set_compile_cancel_check,
 };
 pub use error::{Error, ErrorKind, Result};

@@ -92,6 +92,9 @@ class tg_kernel_info(Structure):
         ("param_count", c_uint32),
         ("max_local_size", c_uint32),
         ("native", c_uint64),
+        ("vector_width", c_uint32),
+        ("sub_group_size", c_uint32),
+        ("scalar_reason", c_char_p),
     )
 
 

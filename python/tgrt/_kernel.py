@@ -24,6 +24,10 @@ class Kernel(DeviceObject):
     Call it to queue a launch. `params` is its signature as a tuple of `Param`, or None if the
     compiled code records no signature. `max_local_size` is the largest group that it can run with,
     and `native` is the driver's handle for it, or 0.
+
+    For OpenCL C on a CPU or DSP, `vector_width` is how many work-items run at once as SIMD lanes. If
+    it is 1, `scalar_reason` says why. It is 0 for any other kernel. `sub_group_size` is the number
+    of work-items in a full sub-group, or 0 if libtgrt does not decide it.
     """
 
     _free = lib.tg_kernel_free
@@ -35,6 +39,9 @@ class Kernel(DeviceObject):
         self.name = decode(info.name)
         self.max_local_size: int = info.max_local_size
         self.native: int = info.native
+        self.vector_width: int = info.vector_width
+        self.scalar_reason = decode(info.scalar_reason)
+        self.sub_group_size: int = info.sub_group_size
         self.params: tuple[Param, ...] | None = None
         if not info.flags & tg.KERNEL_UNCHECKED:
             self.params = tuple(map(self._param, range(info.param_count)))

@@ -67,5 +67,13 @@ pub fn geometry(
         }
     };
     let num_groups = [0, 1, 2].map(|axis| global_size[axis].div_ceil(local_size[axis]));
-    Geometry { group_id: [0; 3], num_groups, local_size, global_size, work_dim: launch.rank.into() }
+    Geometry {
+        group_id: [0; 3],
+        num_groups,
+        local_size,
+        global_size,
+        work_dim: launch.rank.into(),
+        global_offset: [0; 3],
+        print_buffer: 0,
+    }
 }

@@ -68,7 +68,7 @@ pub(super) unsafe fn compile_options(options: *const tg_compile_options) -> Resu
 /// without checks.
 pub const TG_KERNEL_UNCHECKED: u32 = 1;
 
-/// A kernel's properties. `name` is valid until the kernel is freed.
+/// A kernel's properties. The strings are valid until the kernel is freed.
 #[repr(C)]
 pub struct tg_kernel_info {
     pub struct_size: u32,
@@ -82,6 +82,14 @@ pub struct tg_kernel_info {
     /// The backend's handle, borrowed: the function's address on the CPU, or the driver's kernel
     /// object.
     pub native: u64,
+    /// For OpenCL C on a CPU or DSP: how many work-items run at once as the lanes of SIMD
+    /// instructions. 1 means that the kernel was not vectorised. 0 for any other kernel.
+    pub vector_width: u32,
+    /// For OpenCL C: the number of work-items in a full sub-group. 0 for any other kernel, and on
+    /// `CL`, where the driver decides.
+    pub sub_group_size: u32,
+    /// Why the kernel was not vectorised. Empty unless `vector_width` is 1.
+    pub scalar_reason: *const c_char,
 }
 growable!(tg_kernel_info, 32);
 
@@ -216,6 +224,7 @@ pub unsafe extern "C" fn tg_kernel_query(
         // SAFETY: the caller promises that `info` is valid.
         let (out, described) = (unsafe { Info::new(info) }?, handles::get(kernel)?);
         let kernel = &described.object;
+        let group_info = kernel.binary().group_info(&kernel.entry().name);
         out.put(tg_kernel_info {
             struct_size: 0,
             flags: convert::to_flags([(
@@ -226,6 +235,9 @@ pub unsafe extern "C" fn tg_kernel_query(
             param_count: kernel.params().len() as u32,
             max_local_size: kernel.max_local_size(),
             native: kernel.native() as u64,
+            vector_width: group_info.map_or(0, |it| it.vector_width),
+            sub_group_size: group_info.map_or(0, |it| it.sub_group_size),
+            scalar_reason: described.strings.intern(group_info.map_or("", |it| &it.scalar_reason)),
         })
     })
 }

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use super::encoding::{Digest, Frame};
 use super::mangled;
 use super::signature::Dialect;
-use super::{Entry, Target};
+use super::{Entry, GroupInfo, Target};
 use crate::error::{Result, error};
 use crate::os::System;
 
@@ -45,6 +45,8 @@ struct Contents {
     target: String,
     buffer_alignment: u64,
     entries: Vec<Entry>,
+    /// One for each entry if libtgrt lowered OpenCL C, and otherwise empty.
+    group_info: Vec<GroupInfo>,
     /// Each form of the code: its format, and where it is in `bytes`.
     code: Vec<(u32, Range<usize>)>,
 }
@@ -104,7 +106,19 @@ impl Binary {
             Dialect::C64
         };
         entries.iter_mut().for_each(|entry| entry.imply_elements(dialect));
-        Ok(Self(Arc::new(Contents { bytes, digest, target, buffer_alignment, entries, code })))
+        let group_info = match code.iter().find(|(held, _)| *held == Format::WorkGroups as u32) {
+            Some((_, at)) => GroupInfo::decode(&bytes[at.clone()], entries.len())?,
+            None => Vec::new(),
+        };
+        Ok(Self(Arc::new(Contents {
+            bytes,
+            digest,
+            target,
+            buffer_alignment,
+            entries,
+            group_info,
+            code,
+        })))
     }
 
     /// The stored form, which is versioned and checksummed.
@@ -121,6 +135,11 @@ impl Binary {
     /// The functions that can be loaded as kernels.
     pub fn entries(&self) -> &[Entry] {
         &self.0.entries
+    }
+
+    /// How the entry called `name` was compiled. `None` unless libtgrt itself compiled OpenCL C.
+    pub fn group_info(&self, name: &str) -> Option<&GroupInfo> {
+        self.0.group_info.get(self.entries().iter().position(|entry| entry.name == name)?)
     }
 
     pub(crate) fn buffer_alignment(&self) -> u64 {

@@ -1,12 +1,9 @@
 //! Loads a binary, and chooses how each of its kernels is called: as an OpenCL C work-group
 //! function, as a C function that takes a struct by value, or as a C function of scalars.
 
-use std::collections::HashMap;
-
 use super::placement::Placement;
 use super::{loader, scalars, structs, work_group_launch};
 use crate::backend::{Kernel, Module};
-use crate::compile::portable::GroupInfo;
 use crate::compile::target::Arch;
 use crate::compile::{Binary, Format, Param};
 use crate::error::{Result, bail};
@@ -14,21 +11,18 @@ use crate::os::call::Convention;
 
 pub struct CpuModule {
     image: loader::Image,
-    group_info: HashMap<String, GroupInfo>,
+    binary: Binary,
 }
 
 impl CpuModule {
     pub fn load(binary: &Binary, host: Arch) -> Result<Self> {
-        Ok(Self {
-            image: loader::load(binary.code(Format::Elf)?, host)?,
-            group_info: GroupInfo::of(binary)?,
-        })
+        Ok(Self { image: loader::load(binary.code(Format::Elf)?, host)?, binary: binary.clone() })
     }
 }
 
 impl Module for CpuModule {
     fn kernel(&self, name: &str, params: &[Param]) -> Result<Kernel> {
-        if let Some(&group_info) = self.group_info.get(name) {
+        if let Some(group_info) = self.binary.group_info(name) {
             return work_group_launch::kernel(name, self.image.entry(name)?, params, group_info);
         }
         if let Some(param) = params.iter().find(|param| !scalars::can_pass(param)) {

@@ -18,7 +18,7 @@ pub fn kernel(
     name: &str,
     native: usize,
     params: &[Param],
-    group_info: GroupInfo,
+    group_info: &GroupInfo,
 ) -> Result<Kernel> {
     let (slots, words) = work_groups::layout(name, params)?;
     Ok(Kernel {
@@ -26,8 +26,8 @@ pub fn kernel(
         native,
         slots,
         words,
-        state: Some(Box::new(group_info)),
-        limits: work_groups::limits(&group_info),
+        state: Some(Box::new(group_info.clone())),
+        limits: work_groups::limits(group_info),
         takes_group_ids: false,
         run_here: Some(run_range),
     })
@@ -47,7 +47,7 @@ pub fn geometry(launch: &Launch, group_info: &GroupInfo) -> Option<Geometry> {
 /// work-item is its own group. If the kernel requires a group size, a group runs when the range
 /// contains its first work-item.
 unsafe fn run_range(launch: &Launch, words: &[u64], range: Range<u64>) {
-    let as_given = GroupInfo { required_local: None, max_local_size: 1, ignores_groups: false };
+    let as_given = GroupInfo { max_local_size: 1, ..GroupInfo::default() };
     // SAFETY: the caller promises that the kernel is alive.
     let required_local = unsafe { launch.kernel.as_ref() }.limits.required_local;
     let geometry = work_groups::geometry(launch, &GroupInfo { required_local, ..as_given }, |_| 1);

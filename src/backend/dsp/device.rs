@@ -9,7 +9,7 @@ use super::memory::HostOnlyMemory;
 use super::stream::DspStream;
 use super::transport::{ALIGNMENT, Transport};
 use crate::backend::{AllocOptions, Device, DeviceInfo, Memory, Module, Stream};
-use crate::compile::portable::{GroupInfo, MAX_LOCAL_BYTES, MAX_LOCAL_SIZE};
+use crate::compile::portable::{MAX_LOCAL_BYTES, MAX_LOCAL_SIZE};
 use crate::compile::{Binary, Format, Language, Target};
 use crate::error::Result;
 
@@ -69,11 +69,9 @@ impl Device for Dsp {
         if !binary.target().starts_with("hexagon") {
             self.target.check_runs(binary.target())?;
         }
-        let group_info = GroupInfo::of(binary)?;
         let library = self.transport.clone().load(binary.code(Format::SharedObject)?)?;
         Ok(Box::new(DspModule {
             library,
-            group_info,
             binary: binary.clone(),
             max_buffers: self.transport.max_buffers(),
         }))

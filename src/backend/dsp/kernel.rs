@@ -1,6 +1,5 @@
 //! A shared object that is loaded on the DSP, and its kernels.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::call::MAX_ARGUMENTS;
@@ -13,7 +12,6 @@ use crate::error::{Result, bail, error};
 pub struct DspModule {
     pub library: Arc<dyn Library>,
     pub binary: Binary,
-    pub group_info: HashMap<String, GroupInfo>,
     /// The transport's limit on the number of buffer parameters of a kernel.
     pub max_buffers: Option<usize>,
 }
@@ -42,7 +40,7 @@ impl Module for DspModule {
         let index =
             index.ok_or_else(|| error!(Internal, "the binary has no entry point {name:?}"))?;
         let library = self.library.clone();
-        if let Some(&group_info) = self.group_info.get(name) {
+        if let Some(group_info) = self.binary.group_info(name).cloned() {
             return work_group_kernel(name, library, index, params, group_info);
         }
         Ok(Kernel {
@@ -76,7 +74,7 @@ fn work_group_kernel(
             8 * MAX_ARGUMENTS
         );
     }
-    let mut is_buffer = vec![false; usize::from(words) + Geometry::WORDS];
+    let mut is_buffer = vec![false; usize::from(words) + Geometry::words_for(&group_info)];
     for (&slot, param) in slots.iter().zip(params) {
         is_buffer[usize::from(slot)] = param.kind == ParamKind::Buffer;
     }

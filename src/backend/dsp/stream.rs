@@ -6,7 +6,7 @@ use super::call::Call;
 use super::kernel::KernelState;
 use super::transport::Transport;
 use crate::backend::{GroupId, Kernel, Launch, Meter, Stream, work_groups};
-use crate::compile::portable::GroupInfo;
+use crate::compile::portable::{Geometry, GroupInfo};
 use crate::error::{Result, bail};
 
 /// Groups run one after another, so fewer and larger groups have less overhead.
@@ -54,7 +54,7 @@ fn invoke_work_groups(
     state.library.invoke(&Call {
         kernel: kernel.native as u32,
         groups: geometry.num_groups.map(|count| count as u32),
-        arguments: &[arguments, &geometry.words()].concat(),
+        arguments: &[arguments, &geometry.words()[..Geometry::words_for(group_info)]].concat(),
         is_buffer: &state.is_buffer,
         group_ids: &[0, 1, 2].map(|axis| GroupId::new(kernel.words + axis, axis.into()).0),
     })

@@ -3,7 +3,6 @@
 //! The driver gets a pointer to each argument (`kernelParams`) and lays them out itself. We cannot
 //! pack them, because the offset of a parameter aligned to over 16 bytes depends on the GPU model.
 
-use std::collections::HashMap;
 use std::ffi::{CString, c_void};
 use std::mem::MaybeUninit;
 use std::sync::Arc;
@@ -15,17 +14,16 @@ use super::context::{Context, call_in};
 use super::portable_launch::PortableKernel;
 use super::vendor::{DriverLaunch, PointerUse, PointerUses};
 use crate::backend::{Kernel, Launch, Limits, Module, work_groups};
-use crate::compile::portable::{Geometry, GroupInfo};
+use crate::compile::portable::Geometry;
 use crate::compile::{Binary, Param, ParamKind};
 use crate::error::{Result, bail, error};
 
 /// The maximum number of kernel parameters, counting the [`Geometry`] words of an OpenCL C kernel.
-const MAX_PARAMETERS: usize = MAX_PARAMETER_BYTES / 8;
+const MAX_PARAMETERS: usize = MAX_PARAMETER_BYTES / 8 + Geometry::WORDS;
 
 pub struct GpuModule {
     handle: ModuleHandle,
-    /// Describes each kernel that was compiled from OpenCL C, by name.
-    group_info: HashMap<String, GroupInfo>,
+    binary: Binary,
     pointers: PointerUses,
     context: Arc<Context>,
 }
@@ -61,11 +59,11 @@ fn check_parameters(name: &str, params: &[Param]) -> Result<()> {
 
 impl GpuModule {
     pub fn load(context: &Arc<Context>, binary: &Binary) -> Result<Self> {
-        let (group_info, vendor) = (GroupInfo::of(binary)?, &context.driver.vendor);
+        let vendor = &context.driver.vendor;
         let pointers = vendor.pointer_uses(binary);
         let _guard = context.enter()?;
         let handle = vendor.load(binary, &context.info.architecture)?;
-        Ok(Self { handle, group_info, pointers, context: context.clone() })
+        Ok(Self { handle, binary: binary.clone(), pointers, context: context.clone() })
     }
 
     fn pointer_use(&self, name: &str, index: usize) -> Option<&PointerUse> {
@@ -109,8 +107,8 @@ impl Module for GpuModule {
             local_bytes: 0,
             takes_items: false,
         };
-        let (portable, slots, words) = match self.group_info.get(name) {
-            Some(&group_info) => PortableKernel::new(name, params, group_info, &mut limits)
+        let (portable, slots, words) = match self.binary.group_info(name).cloned() {
+            Some(group_info) => PortableKernel::new(name, params, group_info, &mut limits)
                 .map(|(portable, slots, words)| (Some(portable), slots, words))?,
             None => {
                 check_parameters(name, params)?;

@@ -6,9 +6,7 @@
 //! decides the layout; drivers differ in how they align a type such as `double16`.
 
 use crate::compile::portable::ir::{self, Instruction, Kernel, Module, emit, unexpected};
-use crate::compile::portable::{
-    Geometry, GroupInfo, LOCAL_ALIGNMENT, MAX_LOCAL_SIZE, signature, types,
-};
+use crate::compile::portable::{Geometry, GroupInfo, LOCAL_ALIGNMENT, signature, types};
 use crate::compile::{Param, ParamKind};
 use crate::error::Result;
 
@@ -47,16 +45,12 @@ pub fn lower(module: &Module<'_>, dialect: &Dialect) -> Result<(String, Vec<Grou
     }
     let mut group_infos = Vec::new();
     for (kernel, node) in module.kernels.iter().zip(FIRST_NODE..) {
-        let group_info = GroupInfo {
-            required_local: module.required_local(kernel),
-            max_local_size: MAX_LOCAL_SIZE,
-            ignores_groups: module.ignores_groups(kernel),
-        };
+        let group_info = GroupInfo::new(module, kernel);
         let mut writer = Writer { dialect, parameters: Vec::new(), lines: Vec::new() };
         writer.arguments(kernel, &signature::params(module, kernel)?)?;
-        writer.geometry(group_info.required_local);
+        writer.geometry(&group_info);
         writer.body(kernel, group_info.ignores_groups)?;
-        let [trailer, after] = (dialect.annotate)(kernel.symbol, node, group_info.required_local);
+        let [trailer, after] = (dialect.annotate)(kernel.symbol, node, group_info.fixed_local());
         // Drop clang's attributes. They claim that the kernel reads no id registers, which is no
         // longer true.
         lines.push(format!(
@@ -137,30 +131,40 @@ impl Writer<'_> {
     }
 
     /// Adds the geometry's parameters, and defines one value for each placeholder, under its name.
-    fn geometry(&mut self, required: Option<[u32; 3]>) {
-        const { assert!(Geometry::WORDS == 4 * 3 + 1) };
-        for name in ["first_group", "num_groups", "given_size", "global_size"] {
-            self.parameters.extend([0, 1, 2].map(|n| format!("i64 %{name}_{n}")));
+    fn geometry(&mut self, group_info: &GroupInfo) {
+        // Words that always fit in 32 bits are passed so, which leaves more room for arguments.
+        for name in Geometry::NAMES {
+            if name.starts_with("global_") || name == "print_buffer" {
+                self.parameters.push(format!("i64 %{name}"));
+            } else {
+                self.parameters.push(format!("i32 %narrow_{name}"));
+                emit!(self, "%given_{name} = zext i32 %narrow_{name} to i64");
+            }
         }
-        self.parameters.push("i64 %work_dim".into());
+        emit!(self, "%work_dim = add i64 %given_work_dim, 0");
         let Dialect { local_id, group_id, .. } = self.dialect;
+        let may_be_partial = group_info.allows_non_uniform;
         for (n, axis) in AXES.into_iter().enumerate() {
-            match required {
-                Some(sizes) => {
-                    self.lines.push(format!("%local_size_{n} = add i64 {}, 0", sizes[n]))
-                }
+            let full = format!("%local_size_enqueued_{n}");
+            match group_info.required_local {
+                Some(sizes) => self.lines.push(format!("{full} = add i64 {}, 0", sizes[n])),
                 // The mask changes no value. It lets LLVM use narrower arithmetic.
-                None => emit!(self, "%local_size_{n} = and i64 %given_size_{n}, 65535"),
+                None => emit!(self, "{full} = and i64 %given_local_size_enqueued_{n}, 65535"),
             }
             emit!(
                 self,
+                "%num_groups_{n} = add i64 %given_num_groups_{n}, 0",
                 "%item_{n} = call i32 @{local_id}.{axis}()",
                 "%local_id_{n} = zext i32 %item_{n} to i64",
                 "%group_{n} = call i32 @{group_id}.{axis}()",
                 "%wide_group_{n} = zext i32 %group_{n} to i64",
-                "%group_id_{n} = add nuw nsw i64 %first_group_{n}, %wide_group_{n}",
-                "%first_{n} = mul nuw nsw i64 %group_id_{n}, %local_size_{n}",
+                "%group_id_{n} = add nuw nsw i64 %given_group_id_{n}, %wide_group_{n}",
+                "%first_{n} = mul nuw nsw i64 %group_id_{n}, {full}",
                 "%global_id_{n} = add nuw nsw i64 %first_{n}, %local_id_{n}",
+                "%left_{n} = sub i64 %global_size_{n}, %first_{n}",
+                "%is_short_{n} = icmp ult i64 %left_{n}, {full}",
+                "%is_partial_{n} = and i1 %is_short_{n}, {may_be_partial}",
+                "%local_size_{n} = select i1 %is_partial_{n}, i64 %left_{n}, i64 {full}",
             );
         }
     }

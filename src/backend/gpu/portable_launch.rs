@@ -10,8 +10,9 @@ use crate::compile::portable::{Geometry, GroupInfo, LOCAL_ALIGNMENT};
 use crate::compile::{Param, ParamKind};
 use crate::error::{Result, bail};
 
-/// The bytes of parameters that are left for arguments, after the geometry.
-pub const MAX_ARGUMENT_BYTES: usize = MAX_PARAMETER_BYTES - size_of::<Geometry>();
+/// The bytes of parameters that are left for arguments, after the 104 that `lowering` packs
+/// the geometry into.
+pub const MAX_ARGUMENT_BYTES: usize = MAX_PARAMETER_BYTES - 104;
 /// The work-items per group when the caller leaves the choice to us. It suits every GPU.
 const DEFAULT_GROUP_SIZE: u32 = 256;
 
@@ -52,9 +53,10 @@ impl PortableKernel {
             slots.iter().zip(params).filter(is_local).map(|(&slot, _)| slot).collect();
         let padding = (LOCAL_ALIGNMENT - 1) * (locals.len() as u32).saturating_sub(1);
         let aligned = limits.shared_bytes / LOCAL_ALIGNMENT * LOCAL_ALIGNMENT;
+        let required_local = group_info.required_local;
         let kernel = Self { group_info, locals, limits: *limits };
         *limits = Limits {
-            required_local: group_info.required_local,
+            required_local,
             shared_bytes: 0,
             local_bytes: aligned.saturating_sub(padding),
             takes_items: true,

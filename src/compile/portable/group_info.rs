@@ -1,51 +1,35 @@
-//! The work-group properties of an OpenCL C kernel, which a launch needs besides the signature.
-//!
-//! A binary stores them for each entry point, as `docs/reference/formats.md` describes.
+//! Finds the properties of a kernel that do not depend on the processor.
 
-use std::collections::HashMap;
-
-use crate::compile::encoding::{Reader, Writer};
-use crate::compile::{Binary, Format};
-use crate::error::Result;
-
-#[derive(Clone, Copy, Debug)]
-pub struct GroupInfo {
-    /// The group size that the kernel requires (`reqd_work_group_size`), if any.
-    pub required_local: Option<[u32; 3]>,
-    /// The maximum number of work-items in a group.
-    pub max_local_size: u32,
-    /// Whether the kernel behaves the same however its work-items are grouped. The runtime may then
-    /// choose any group size, and let the last groups be partial.
-    pub ignores_groups: bool,
-}
+use super::geometry::MAX_LOCAL_SIZE;
+use super::ir::{Kernel, Module};
+use crate::compile::GroupInfo;
 
 impl GroupInfo {
-    pub fn encode(all: &[Self]) -> Vec<u8> {
-        let mut writer = Writer::default();
-        writer.list(all, |writer, group_info| {
-            let Self { required_local, max_local_size, ignores_groups } = *group_info;
-            let [x, y, z] = required_local.unwrap_or_default();
-            writer.u32(x).u32(y).u32(z).u32(max_local_size).u32(ignores_groups.into());
-        });
-        writer.0
+    /// A lowering then sets the vector width and the sub-group size, and may lower the limit.
+    pub(crate) fn new(module: &Module<'_>, kernel: &Kernel<'_>) -> Self {
+        Self {
+            required_local: module.required_local(kernel),
+            max_local_size: MAX_LOCAL_SIZE,
+            ignores_groups: module.ignores_groups(kernel),
+            allows_non_uniform: !is_uniform(module, kernel),
+            prints: kernel.instructions().any(|each| each.placeholder() == Some("print_buffer")),
+            takes_offset: true,
+            ..Self::default()
+        }
     }
 
-    /// Reads the properties of each entry point, by name. The map is empty unless the binary was
-    /// compiled from OpenCL C.
-    pub fn of(binary: &Binary) -> Result<HashMap<String, Self>> {
-        let Ok(bytes) = binary.code(Format::WorkGroups) else { return Ok(HashMap::new()) };
-        let mut reader = Reader::new(bytes, "list of a binary's work-groups");
-        let all = reader.list(|reader| {
-            let required = [reader.u32()?, reader.u32()?, reader.u32()?];
-            Ok(Self {
-                required_local: (!required.contains(&0)).then_some(required),
-                max_local_size: reader.u32()?.max(1),
-                ignores_groups: reader.u32()? & 1 != 0,
-            })
-        })?;
-        if all.len() != binary.entries().len() {
-            return Err(reader.malformed());
-        }
-        Ok(binary.entries().iter().map(|entry| entry.name.clone()).zip(all).collect())
+    /// The size of every group of every launch, if it is known at compile time.
+    pub(crate) fn fixed_local(&self) -> Option<[u32; 3]> {
+        self.required_local.filter(|_| !self.allows_non_uniform)
     }
+}
+
+/// Whether clang marked the kernel as having whole groups only. It does so for OpenCL C 1.2, and
+/// for `-cl-uniform-work-group-size`. The attribute has a value up to clang 22, and none after.
+fn is_uniform(module: &Module<'_>, kernel: &Kernel<'_>) -> bool {
+    let group = kernel.trailer.split(' ').find(|word| word.starts_with('#')).unwrap_or_default();
+    let start = format!("attributes {group} = ");
+    let attributes = module.rest.iter().find_map(|line| line.strip_prefix(&start));
+    let rest = attributes.and_then(|list| list.split_once("\"uniform-work-group-size\""));
+    rest.is_some_and(|(_, rest)| !rest.starts_with("=\"false\""))
 }

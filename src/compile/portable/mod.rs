@@ -10,6 +10,7 @@ mod clang;
 pub mod division;
 mod features;
 mod front_end;
+mod geometry;
 mod group_info;
 pub mod groups;
 pub mod inlining;
@@ -24,9 +25,10 @@ pub mod types;
 use std::ffi::OsString;
 use std::time::Instant;
 
+pub use super::GroupInfo;
 pub use clang::Clang;
-pub use group_info::GroupInfo;
-pub use groups::{Geometry, MAX_LOCAL_BYTES, MAX_LOCAL_SIZE};
+pub use geometry::{Geometry, MAX_LOCAL_SIZE};
+pub use groups::MAX_LOCAL_BYTES;
 
 use super::c::Job;
 use super::cache::{self, Key};

@@ -1,7 +1,7 @@
 // Work-item functions and barriers. They call placeholders: `__tgrt_` functions that are never
 // defined, and whose calls each target's lowering replaces.
 
-//: get_{NAME:global_id,local_id,group_id}
+//: get_{NAME:global_offset,local_id,group_id}
 ulong __tgrt_$NAME_0(void) __attribute__((const));
 ulong __tgrt_$NAME_1(void) __attribute__((const));
 ulong __tgrt_$NAME_2(void) __attribute__((const));
@@ -27,8 +27,42 @@ BUILTIN size_t get_$NAME(uint axis) {
 ulong __tgrt_work_dim(void) __attribute__((const));
 BUILTIN uint get_work_dim(void) { return __tgrt_work_dim(); }
 
-//: get_global_offset
-BUILTIN size_t get_global_offset(uint axis) { return 0; }
+//: get_global_id
+ulong __tgrt_global_id_0(void) __attribute__((const));
+ulong __tgrt_global_id_1(void) __attribute__((const));
+ulong __tgrt_global_id_2(void) __attribute__((const));
+BUILTIN size_t get_global_id(uint axis) {
+    size_t id = axis == 0   ? __tgrt_global_id_0()
+                : axis == 1 ? __tgrt_global_id_1()
+                : axis == 2 ? __tgrt_global_id_2()
+                            : 0;
+    return get_global_offset(axis) + id;
+}
+
+//: get_enqueued_local_size
+ulong __tgrt_local_size_enqueued_0(void) __attribute__((const));
+ulong __tgrt_local_size_enqueued_1(void) __attribute__((const));
+ulong __tgrt_local_size_enqueued_2(void) __attribute__((const));
+BUILTIN size_t get_enqueued_local_size(uint axis) {
+    return axis == 0   ? __tgrt_local_size_enqueued_0()
+           : axis == 1 ? __tgrt_local_size_enqueued_1()
+           : axis == 2 ? __tgrt_local_size_enqueued_2()
+                       : 1;
+}
+
+//: get_global_linear_id
+BUILTIN size_t get_global_linear_id(void) {
+    size_t id = 0;
+    for (int axis = 2; axis >= 0; axis--)
+        id = id * get_global_size(axis) + (get_global_id(axis) - get_global_offset(axis));
+    return id;
+}
+
+//: get_local_linear_id
+BUILTIN size_t get_local_linear_id(void) {
+    size_t row = get_local_id(2) * get_local_size(1) + get_local_id(1);
+    return row * get_local_size(0) + get_local_id(0);
+}
 
 //: barrier
 void __tgrt_barrier(void) __attribute__((convergent));

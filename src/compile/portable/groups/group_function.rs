@@ -2,11 +2,11 @@
 //! memory on the stack, and loops over the work-items once for each region between barriers.
 
 use super::body::{Argument, Body};
-use super::item_function::{self, PER_AXIS};
+use super::item_function;
 use super::liveness::Plan;
 use crate::compile::ParamKind;
-use crate::compile::portable::LOCAL_ALIGNMENT;
 use crate::compile::portable::ir::emit;
+use crate::compile::portable::{Geometry, LOCAL_ALIGNMENT};
 
 /// Loop metadata, numbered far above clang's own nodes. It tells LLVM that the iterations over
 /// work-items are independent, and that unrolling and interleaving such short loops does not pay.
@@ -23,7 +23,7 @@ const INNER_LOOP: &str = ", !llvm.loop !90000004";
 const OUTER_LOOP: &str = ", !llvm.loop !90000005";
 
 /// The IR of the function `symbol`, which calls the item function named `item`. `required` is the
-/// kernel's `reqd_work_group_size`.
+/// size of every group, if that is known.
 pub fn function(
     symbol: &str,
     item: &str,
@@ -68,12 +68,10 @@ impl Writer<'_> {
         }
     }
 
-    /// Loads the fields of the [`Geometry`](super::Geometry), and computes this group's extent
+    /// Loads the fields of the [`Geometry`], and computes this group's extent
     /// along each axis, which is less than the local size in a partial group.
     fn geometry(&mut self, required: Option<[u32; 3]>) {
-        let names =
-            PER_AXIS[..4].iter().flat_map(|name| [0, 1, 2].map(|axis| format!("{name}_{axis}")));
-        for (field, name) in names.chain(["work_dim".into()]).enumerate() {
+        for (field, name) in Geometry::NAMES.into_iter().enumerate() {
             match required.filter(|_| name.starts_with("local_size")).map(|sizes| sizes[field % 3])
             {
                 Some(size) => emit!(self, "%{name} = add i64 {size}, 0"),
@@ -88,14 +86,18 @@ impl Writer<'_> {
             let may_be_partial = required.is_none();
             emit!(
                 self,
-                "%first_{axis} = mul nuw nsw i64 %group_id_{axis}, %local_size_{axis}",
+                "%first_{axis} = mul nuw nsw i64 %group_id_{axis}, %local_size_enqueued_{axis}",
                 "%left_{axis} = sub i64 %global_size_{axis}, %first_{axis}",
-                "%is_short_{axis} = icmp ult i64 %left_{axis}, %local_size_{axis}",
+                "%is_short_{axis} = icmp ult i64 %left_{axis}, %local_size_enqueued_{axis}",
                 "%is_cut_{axis} = and i1 %is_short_{axis}, {may_be_partial}",
-                "%extent_{axis} = select i1 %is_cut_{axis}, i64 %left_{axis}, i64 %local_size_{axis}",
+                "%local_size_{axis} = select i1 %is_cut_{axis}, i64 %left_{axis}, i64 %local_size_enqueued_{axis}",
             );
         }
-        emit!(self, "%plane = mul i64 %extent_0, %extent_1", "%items = mul i64 %plane, %extent_2");
+        emit!(
+            self,
+            "%plane = mul i64 %local_size_0, %local_size_1",
+            "%items = mul i64 %plane, %local_size_2"
+        );
     }
 
     /// Loads the argument that starts at `word`, and returns the word at which the next one starts.
@@ -162,7 +164,7 @@ impl Writer<'_> {
             self,
             "visit{n}:",
             "%planes.{n} = mul nuw nsw i64 %local_id_2.{n}, %plane",
-            "%rows.{n} = mul nuw nsw i64 %local_id_1.{n}, %extent_0",
+            "%rows.{n} = mul nuw nsw i64 %local_id_1.{n}, %local_size_0",
             "%row.{n} = add nuw nsw i64 %planes.{n}, %rows.{n}",
             "%item.{n} = add nuw nsw i64 %row.{n}, %local_id_0.{n}",
         );
@@ -174,7 +176,7 @@ impl Writer<'_> {
                 self,
                 "step{axis}.{n}:",
                 "%next_{axis}.{n} = add nuw nsw i64 %local_id_{axis}.{n}, 1",
-                "%more_{axis}.{n} = icmp ult i64 %next_{axis}.{n}, %extent_{axis}",
+                "%more_{axis}.{n} = icmp ult i64 %next_{axis}.{n}, %local_size_{axis}",
                 "br i1 %more_{axis}.{n}, label %axis{axis}.{n}, label %step{outer}.{n}{hints}",
             );
         }

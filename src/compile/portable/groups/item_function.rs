@@ -10,20 +10,17 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::body::Body;
 use super::liveness::{self, Plan, Saved};
+use crate::compile::portable::Geometry;
 use crate::compile::portable::ir::{self, Block, Id, Instruction};
-
-/// The work-item functions that take an axis.
-pub const PER_AXIS: [&str; 6] =
-    ["group_id", "num_groups", "local_size", "global_size", "local_id", "global_id"];
 
 /// The item function's parameters after `%from`. The group function names its values the same, so
 /// this also serves as its argument list, with `suffix` added to the values that each of its loops
 /// defines separately.
 pub fn parameters(body: &Body, plan: &Plan, suffix: &str) -> String {
-    let mut list = vec!["i64 %work_dim".into(), format!("i64 %item{suffix}")];
-    for (name, axis) in PER_AXIS.iter().flat_map(|name| [0, 1, 2].map(|axis| (name, axis))) {
-        let suffix = if matches!(*name, "local_id" | "global_id") { suffix } else { "" };
-        list.push(format!("i64 %{name}_{axis}{suffix}"));
+    let mut list = vec![format!("i64 %item{suffix}")];
+    list.extend(Geometry::NAMES.map(|name| format!("i64 %{name}")));
+    for (name, suffix) in [("local_size", ""), ("local_id", suffix), ("global_id", suffix)] {
+        list.extend([0, 1, 2].map(|axis| format!("i64 %{name}_{axis}{suffix}")));
     }
     for argument in &body.arguments {
         let attribute =

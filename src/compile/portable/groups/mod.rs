@@ -17,41 +17,18 @@ mod group_function;
 mod item_function;
 mod liveness;
 
-use super::GroupInfo;
 use super::ir::{Kernel, Module};
+use super::{GroupInfo, MAX_LOCAL_SIZE};
 use crate::error::{Result, bail};
 use body::Body;
 use liveness::Plan;
 
-/// The maximum number of work-items in a group.
-pub const MAX_LOCAL_SIZE: u32 = 1024;
 /// The limit on a kernel's `__local` variables, in bytes. Its `__local` arguments have a separate
 /// limit of the same size.
 pub const MAX_LOCAL_BYTES: u32 = 256 << 10;
 /// The limit on the private memory of a whole group. Together with the `__local` memory, it fits in
 /// the 8 MiB of stack that a kernel gets.
 const MAX_PRIVATE_BYTES: u64 = 6 << 20;
-
-/// A group's position in its grid. If `global_size` is not a multiple of `local_size`, the last
-/// group along that axis is partial.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Geometry {
-    pub group_id: [u64; 3],
-    pub num_groups: [u64; 3],
-    pub local_size: [u64; 3],
-    pub global_size: [u64; 3],
-    pub work_dim: u64,
-}
-
-impl Geometry {
-    pub const WORDS: usize = size_of::<Self>() / 8;
-
-    pub fn words(self) -> [u64; Self::WORDS] {
-        let axes = [self.group_id, self.num_groups, self.local_size, self.global_size];
-        std::array::from_fn(|at| axes.as_flattened().get(at).copied().unwrap_or(self.work_dim))
-    }
-}
 
 /// Returns the IR of the whole module, and the work-group properties of each kernel.
 pub fn lower(module: &Module<'_>) -> Result<(String, Vec<GroupInfo>)> {
@@ -85,15 +62,17 @@ fn lower_kernel(module: &Module<'_>, kernel: &Kernel<'_>, text: &mut String) -> 
         );
     }
     let group_info = GroupInfo {
-        required_local: module.required_local(kernel),
         // With no barrier, the work-items run one after another in the same private memory.
         max_local_size: if body.resumes.is_empty() { u64::MAX } else { max_items }
             .min(MAX_LOCAL_SIZE.into()) as u32,
-        ignores_groups: module.ignores_groups(kernel),
+        vector_width: 1,
+        scalar_reason: "only the loop over work-items is left to clang's vectoriser".into(),
+        sub_group_size: 1,
+        ..GroupInfo::new(module, kernel)
     };
     let item = format!("@\"item {}\"", kernel.symbol.trim_matches('"'));
     *text += &item_function::function(&item, &body, &plan);
     *text +=
-        &group_function::function(kernel.symbol, &item, &body, &plan, group_info.required_local);
+        &group_function::function(kernel.symbol, &item, &body, &plan, group_info.fixed_local());
     Ok(group_info)
 }
