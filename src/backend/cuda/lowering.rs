@@ -2,6 +2,7 @@
 
 use super::sm::Sm;
 use crate::backend::gpu::lowering::{self as gpu, Dialect};
+use crate::backend::gpu::sub_groups::Warp;
 use crate::compile::passes::{self, rotations};
 use crate::compile::portable::{Clang, GroupInfo, Lowering, ir, signature};
 use crate::compile::toolchain::Toolchain;
@@ -19,6 +20,7 @@ pub const DIALECT: Dialect = Dialect {
     barrier: "call void @llvm.nvvm.barrier0()",
     fence: "call void @llvm.nvvm.membar.gl()",
     declarations: "declare void @llvm.nvvm.barrier0()\ndeclare void @llvm.nvvm.membar.gl()",
+    warp: Warp { size: 32, definitions: include_str!("warp.ll") },
     struct_passing: ("ptr", "byval"),
     annotate,
 };

@@ -5,6 +5,7 @@
 //! [`Geometry`] whose `group_id` is the launch's first group. Using words means that libtgrt
 //! decides the layout; drivers differ in how they align a type such as `double16`.
 
+use super::sub_groups::Warp;
 use crate::compile::portable::ir::{self, Instruction, Kernel, Module, emit, unexpected};
 use crate::compile::portable::{Geometry, GroupInfo, LOCAL_ALIGNMENT, signature, types};
 use crate::compile::{Param, ParamKind};
@@ -21,6 +22,7 @@ pub struct Dialect {
     pub fence: &'static str,
     /// Declarations of the intrinsics that `barrier` and `fence` call.
     pub declarations: &'static str,
+    pub warp: Warp,
     /// How a struct is passed by value: the pointer type, and the attribute (`byval` or `byref`).
     pub struct_passing: (&'static str, &'static str),
     /// Returns the attributes that follow a kernel's parameters, and any lines that follow its
@@ -36,7 +38,7 @@ const FIRST_NODE: usize = 90_000_000;
 /// Returns the IR of the whole module, and the work-group properties of each kernel.
 pub fn lower(module: &Module<'_>, dialect: &Dialect) -> Result<(String, Vec<GroupInfo>)> {
     let mut lines: Vec<String> = module.rest.iter().map(|&line| line.into()).collect();
-    lines.push(dialect.declarations.into());
+    lines.extend([dialect.declarations.into(), dialect.warp.functions(module)]);
     lines.push(format!(
         "@__tgrt_locals = external addrspace(3) global [0 x i8], align {LOCAL_ALIGNMENT}"
     ));
@@ -45,8 +47,10 @@ pub fn lower(module: &Module<'_>, dialect: &Dialect) -> Result<(String, Vec<Grou
     }
     let mut group_infos = Vec::new();
     for (kernel, node) in module.kernels.iter().zip(FIRST_NODE..) {
-        let group_info = GroupInfo::new(module, kernel);
-        let mut writer = Writer { dialect, parameters: Vec::new(), lines: Vec::new() };
+        let sub_group_size = dialect.warp.sub_group_size(module, kernel)?;
+        let group_info = GroupInfo { sub_group_size, ..GroupInfo::new(module, kernel) };
+        let mut writer =
+            Writer { dialect, sub_group_size, parameters: Vec::new(), lines: Vec::new() };
         writer.arguments(kernel, &signature::params(module, kernel)?)?;
         writer.geometry(&group_info);
         writer.body(kernel, group_info.ignores_groups)?;
@@ -68,6 +72,7 @@ pub fn lower(module: &Module<'_>, dialect: &Dialect) -> Result<(String, Vec<Grou
 /// Collects the parameters and the IR of one lowered kernel.
 struct Writer<'a> {
     dialect: &'a Dialect,
+    sub_group_size: u32,
     parameters: Vec<String>,
     lines: Vec<String>,
 }
@@ -200,9 +205,23 @@ impl Writer<'_> {
     }
 
     fn instruction(&mut self, instruction: &Instruction) -> Result<()> {
+        let size = self.sub_group_size;
         let text = match (instruction.placeholder(), instruction.result) {
             (Some("barrier"), _) => self.dialect.barrier.into(),
             (Some("fence"), _) => self.dialect.fence.into(),
+            (Some("sub_group_size"), _) => format!("add i64 {size}, 0"),
+            (Some("sub_group_local_id"), _) => {
+                format!("call i64 @tgrt.sub_group_local_id(i32 {size})")
+            }
+            (Some(name), _) if name.starts_with("sub_group_") => {
+                let members = format!("%members{}", self.lines.len());
+                emit!(self, "{members} = call i32 @warp.active()");
+                let text = ir::renamed(&instruction.text, |id| format!("%v{id}"));
+                let (call, given, _) = ir::parenthesised(&text).ok_or_else(|| unexpected(&text))?;
+                let comma = if given.is_empty() { "" } else { ", " };
+                let call = call.replace("@__tgrt_", "@tgrt.");
+                format!("{call}(i32 {size}, i32 {members}{comma}{given})")
+            }
             (Some(name), Some(_)) => format!("add i64 %{name}, 0"),
             (Some(_), None) => return Err(unexpected(&instruction.text)),
             (None, _) => ir::renamed(&instruction.text, |id| format!("%v{id}")),

@@ -21,6 +21,7 @@ mod portable_launch;
 mod raw_stream;
 mod staging;
 mod stream;
+pub mod sub_groups;
 pub mod vendor;
 
 use super::Capabilities;

@@ -1,6 +1,7 @@
 //! Lowers OpenCL C to an AMDGPU code object with clang and lld. It needs none of ROCm's libraries.
 
 use crate::backend::gpu::lowering::{self as gpu, Dialect};
+use crate::backend::gpu::sub_groups::Warp;
 use crate::compile::linker::Linker;
 use crate::compile::portable::{Clang, GroupInfo, Lowering, MAX_LOCAL_SIZE, ir, signature};
 use crate::compile::toolchain::Toolchain;
@@ -16,6 +17,7 @@ pub const DIALECT: Dialect = Dialect {
   fence syncscope(\"workgroup\") acquire",
     fence: "fence syncscope(\"agent\") acq_rel",
     declarations: "declare void @llvm.amdgcn.s.barrier()",
+    warp: Warp { size: 64, definitions: include_str!("warp.ll") },
     struct_passing: ("ptr addrspace(4)", "byref"),
     annotate,
 };
@@ -51,7 +53,10 @@ impl Lowering for AmdLowering {
         options: &CompileOptions,
     ) -> Result<Binary> {
         let entries = signature::entries_with_alignment(module)?;
-        let (ir, group_info) = gpu::lower(module, &DIALECT)?;
+        // From gfx1010 on, clang generates code for wavefronts of 32.
+        let size = if clang.target.to_string().starts_with("gfx1") { 32 } else { 64 };
+        let dialect = Dialect { warp: Warp { size, ..DIALECT.warp }, ..DIALECT };
+        let (ir, group_info) = gpu::lower(module, &dialect)?;
         let linker = Linker::find(&clang.job.toolchain, clang.target.arch())?;
         let object = clang.compile_ir(&ir, &["-c", "-fPIC"])?;
         let linked = linker.run(&["-shared", "--no-undefined"], &object, &[])?;

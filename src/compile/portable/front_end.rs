@@ -9,7 +9,7 @@ use std::ffi::OsString;
 use super::clang::Clang;
 use super::library::{self, Prelude};
 use super::options::Options;
-use super::{division, features, inlining, ir, literals, numbering};
+use super::{division, features, inlining, ir, literals, numbering, scratch};
 use crate::compile::toolchain;
 use crate::error::{Result, bail};
 use crate::log::log;
@@ -95,7 +95,8 @@ const SOURCE_FOOTER: &[u8] = b"\n\n#pragma clang attribute pop\n";
 fn optimise(clang: &Clang<'_>, ir: &str) -> Result<String> {
     // Leave vectorising to the lowering's run of clang, which sees the loops over work-items.
     let flags = ["-O2", "-fno-vectorize", "-fno-slp-vectorize", "-fPIC", "-S", "-emit-llvm"];
-    let optimised = clang.compile_ir(&division::guard(&inlining::force(ir)), &flags)?;
+    let optimised =
+        clang.compile_ir(&division::guard(&inlining::force(&scratch::define(ir))), &flags)?;
     Ok(String::from_utf8_lossy(&optimised).into())
 }
 

@@ -225,9 +225,24 @@ impl<'a> Module<'a> {
         sizes.iter().flat_map(|size| size.parse()).collect::<Vec<_>>().try_into().ok()
     }
 
+    /// The sub-group size that `kernel` requires (`intel_reqd_sub_group_size`), if any.
+    pub fn required_sub_group_size(&self, kernel: &Kernel<'_>) -> Result<Option<u32>> {
+        let Some(text) = self.attached(kernel, "intel_reqd_sub_group_size").pop() else {
+            return Ok(None);
+        };
+        match text.parse::<u32>() {
+            Ok(size @ ..=64) if size.is_power_of_two() => Ok(Some(size)),
+            _ => bail!(
+                Compile,
+                "kernel {:?} requires sub-groups of {text} work-items; intel_reqd_sub_group_size must be a power of two up to 64",
+                kernel.name()
+            ),
+        }
+    }
+
     /// Whether `kernel` behaves the same however its work-items are divided into groups.
     pub fn ignores_groups(&self, kernel: &Kernel<'_>) -> bool {
-        !kernel.calls_placeholder(&["local_", "group_id", "num_groups", "barrier"])
+        !kernel.calls_placeholder(&["local_", "group_id", "num_groups", "barrier", "sub_group"])
             && self.required_local(kernel).is_none()
     }
 }

@@ -19,6 +19,7 @@ mod library;
 mod literals;
 pub mod numbering;
 mod options;
+mod scratch;
 pub mod signature;
 pub mod types;
 

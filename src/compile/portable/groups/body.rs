@@ -70,6 +70,8 @@ impl Body {
             resumes: Vec::new(),
             next_id: last + 1,
         };
+        module.required_sub_group_size(kernel)?;
+        body.lower_sub_groups()?;
         body.take_privates()?;
         body.take_arguments(kernel, signature::params(module, kernel)?)?;
         body.take_locals(module)?;
@@ -89,6 +91,28 @@ impl Body {
     /// The instruction that defines each value.
     pub fn definitions(&self) -> HashMap<Id, &Instruction> {
         self.instructions().filter_map(|line| Some((line.result?, line))).collect()
+    }
+
+    /// Makes each work-item a sub-group of its own.
+    fn lower_sub_groups(&mut self) -> Result<()> {
+        for block in &mut self.blocks {
+            block.instructions.retain(|each| each.placeholder() != Some("sub_group_barrier"));
+            for instruction in &mut block.instructions {
+                let first = || {
+                    let (_, list, _) = ir::parenthesised(&instruction.text)?;
+                    ir::split(list, ',').first()?.rsplit(' ').next()
+                };
+                let first = || first().ok_or_else(|| ir::unexpected(&instruction.text));
+                instruction.text = match instruction.placeholder() {
+                    Some("sub_group_size") => "add i64 1, 0".into(),
+                    Some("sub_group_local_id") => "add i64 0, 0".into(),
+                    Some("sub_group_shuffle") => format!("add i32 {}, 0", first()?),
+                    Some("sub_group_ballot") => format!("zext i32 {} to i64", first()?),
+                    _ => continue,
+                };
+            }
+        }
+        Ok(())
     }
 
     fn take_privates(&mut self) -> Result<()> {
