@@ -1,20 +1,23 @@
 """Loads, stores, copies and atomics, against NumPy. PoCL confirms what is expected."""
 
 import functools
+import re
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pytest
 from builtin_calls import DTYPES, FULL, WIDTHS, inputs, padded, same
+from conftest import NEWEST_CLANG, OLDEST_CLANG, STAND_IN, compiling_with, open_device
 
+import tgrt
 from tgrt import Grid
 
 
-def load(device, file, entry, **macros):
+def load(device, file, entry, *options, **macros):
     source = (Path(__file__).parent / "kernels" / file).read_text()
     flags = [f"-D{name}={value}" for name, value in macros.items()]
-    return device.compile(source, entry, language="opencl", flags=flags)
+    return device.compile(source, entry, language="opencl", flags=[*options, *flags])
 
 
 def launch(kernel, grid, *arguments):
@@ -131,8 +134,8 @@ def check_cells(start, end, old, x):
 def atomics(device, scalar, prefix):
     kernel = functools.partial(load, device, "atomics.cl", T=scalar, **{"F(f)": f"{prefix}_##f"})
     groups, random = 256 if device.name == "CPU" else 4, np.random.default_rng(0)
-    x = random.integers(0, 2**32, (groups, 64)).astype(DTYPES[scalar])
-    start = random.integers(0, 2**32, (groups, 11)).astype(x.dtype)
+    x = random.integers(0, 2**64, (groups, 64), np.uint64).astype(DTYPES[scalar])
+    start = random.integers(0, 2**64, (groups, 11), np.uint64).astype(x.dtype)
     old = np.zeros((groups, 64, 11), x.dtype)
     end, seen, _ = launch(kernel("in_global"), Grid(groups, 64), start, old, x)
     check_cells(start[0], end[0], seen.reshape(-1, 11), x.reshape(-1))
@@ -144,7 +147,7 @@ def atomics(device, scalar, prefix):
     assert sorted(passed) == sorted(values) and (passed != values).all()
 
 
-ATOMICS = [("int", "atomic"), ("uint", "atom"), ("uint", "atomic"), ("int", "atom")]
+ATOMICS = [("int", "atomic"), ("ulong", "atom"), ("uint", "atomic"), ("long", "atom")]
 
 
 @pytest.mark.parametrize(("scalar", "prefix"), ATOMICS[: None if FULL else 2])
@@ -154,3 +157,67 @@ def test_no_atomic_update_is_lost(device, scalar, prefix):
 
 def test_pocl_has_the_same_atomics(pocl):
     atomics(pocl, "int", "atomic")
+
+
+def check_row(start, end, x, is_integer):
+    total = x.sum(dtype=x.dtype)
+    expected = [start[:1] + total, start[1:2] - total, min(start[2], x.min())]
+    expected += [max(start[3], x.max()), start[4:5] + total]
+    np.testing.assert_array_equal(end[:5], np.hstack(expected))
+    assert end[5] in x and end[5] + end[6] == start[5] + start[6] + total
+    if is_integer:
+        assert end[7] == start[7] & np.bitwise_and.reduce(x | 0x5555)
+        assert end[8] == start[8] | np.bitwise_or.reduce(x & 0x5555)
+        assert end[9] == start[9] ^ np.bitwise_xor.reduce(x)
+
+
+def c11_atomics(device, scalar):
+    is_integer, dtype = scalar in ("int", "long"), DTYPES[scalar]
+    kernel = functools.partial(load, device, "atomics_c11.cl", T=scalar, IS_INTEGER=+is_integer)
+    groups, random = 64 if device.name == "CPU" else 2, np.random.default_rng(0)
+    # Sums of floats are exact, and so do not depend on their order.
+    most = 2**40 if dtype.itemsize == 8 else 2**10
+    x = random.integers(-most, most, (groups, 32)).astype(dtype)
+    start = random.integers(-most, most, (groups + 1, 10)).astype(dtype)
+    end, _ = launch(kernel("update", "-cl-std=CL3.0"), Grid(groups, 32), start, x, 5)
+    for row in zip(start, end, [x.ravel(), *x], strict=True):
+        check_row(*row, is_integer)
+    cells = np.zeros(1, np.int32), np.zeros(1, dtype)
+    lock, total = launch(kernel("count", "-cl-std=CL3.0"), Grid(groups, 1), *cells)
+    assert (lock[0], total[0]) == (0, 100 * groups)
+
+
+@pytest.mark.parametrize("scalar", ["long", "float", "int", "double"][: None if FULL else 2])
+def test_no_c11_atomic_update_is_lost(device, scalar):
+    c11_atomics(device, scalar)
+
+
+def test_atomics_for_cuda_work_with_the_oldest_clang():
+    """It compiles its usual atomic built-ins to calls of a library that does not exist."""
+    cuda = open_device("CUDA", TGRT_CUDA_LIB=STAND_IN)
+    with compiling_with(OLDEST_CLANG):
+        atomics(cuda, "long", "atom")
+        c11_atomics(cuda, "float")
+
+
+ORDERED = {
+    "sm_70": r"membar\.cta.*st\.\S*global.*ld\.\S*global.*membar\.gl",
+    "gfx1030": r"s_waitcnt_vscnt.*global_store.*global_load.*buffer_gl1_inv",
+    "aarch64": r"stlr.*ldap?r",
+}
+
+
+@pytest.mark.parametrize("compiler", [OLDEST_CLANG, NEWEST_CLANG])
+@pytest.mark.parametrize("target", ORDERED)
+def test_release_and_acquire_reach_the_code(compiler, target):
+    """No device here would show a missing fence."""
+    source = """kernel void k(global atomic_int *p, global int *q) {
+        *q = 0;
+        atomic_store_explicit(p, 1, memory_order_release, memory_scope_work_group);
+        *q = atomic_load_explicit(p + 1, memory_order_acquire);
+    }"""
+    with compiling_with(compiler):
+        [binary] = tgrt.compile_binaries(
+            [source], target, language="opencl", flags=["-cl-std=CL2.0"]
+        )
+        assert re.search(ORDERED[target], binary.disassemble(), re.S)

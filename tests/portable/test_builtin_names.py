@@ -58,16 +58,11 @@ def test_a_built_in_is_found_by_pasting_from_a_flag_or_in_a_header(cpu, tmp_path
         (kernel('printf("text\\n")'), "printf"),
         ("kernel void k(read_only image2d_t picture) {}", "image2d_t"),
         ("kernel void k(sampler_t how) {}", "sampler_t"),
-        (kernel("atom_add((global long *)p, 1L)"), "atom_add"),
-        (kernel("atom_add((global long *)p, 1)"), "atom_add"),
-        (kernel("atom_inc((global ulong *)p)"), "atom_inc"),
-        (kernel("atomic_cmpxchg((global ulong *)p, 0, 1)"), "atomic_cmpxchg"),
         (kernel("atomic_add(p, 1)"), "atomic_add"),
         ("#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n" + kernel("half h = p[0]"), "half"),
         (kernel("p[0] = work_group_reduce_add(p[0])"), "work_group_reduce_add"),
         (kernel("p[0] = get_global_linear_id()"), "get_global_linear_id"),
         (kernel("p[0] = get_sub_group_size()"), "get_sub_group_size"),
-        (kernel("atomic_fetch_add((global atomic_int *)p, 1)"), "atomic_fetch_add"),
     ],
 )
 def test_what_is_unsupported_is_a_compile_error_that_names_it(cpu, source, named):

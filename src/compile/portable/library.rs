@@ -34,7 +34,9 @@ pub const TEXT: &str = concat!(
     include_str!("builtins/relational.cl"),
     include_str!("builtins/conversions.cl"),
     include_str!("builtins/memory.cl"),
+    include_str!("builtins/atomics_sync.cl"),
     include_str!("builtins/atomics.cl"),
+    include_str!("builtins/atomics_c11.cl"),
     include_str!("builtins/geometric.cl"),
 );
 

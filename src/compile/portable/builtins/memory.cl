@@ -1,12 +1,6 @@
 // Loads and stores of vectors and of halves, and copies by a whole group (sections 6.12.7 and
 // 6.12.10 of the specification).
 
-//: *
-#define WRITABLE_SPACES(DEFINE, ...)                                                               \
-    DEFINE(__global, __VA_ARGS__) DEFINE(__local, __VA_ARGS__) DEFINE(DEFAULT_SPACE, __VA_ARGS__)
-#define READABLE_SPACES(DEFINE, ...)                                                               \
-    WRITABLE_SPACES(DEFINE, __VA_ARGS__) DEFINE(__constant, __VA_ARGS__)
-
 //: vload{N:2,3,4,8,16}
 #define VLOAD(SPACE, T, S, U)                                                                      \
     BUILTIN T##$N vload$N(size_t offset, const SPACE T *p) { LANES($N, T, (p + offset * $N)[i]) }

@@ -17,13 +17,26 @@
 #define INTEGER_TYPES(EACH, DEFINE) SIGNED_TYPES(EACH, DEFINE) UNSIGNED_TYPES(EACH, DEFINE)
 #define ALL_TYPES(EACH, DEFINE) INTEGER_TYPES(EACH, DEFINE) REAL_TYPES(EACH, DEFINE)
 
+// Expands `DEFINE(SPACE, ...)` for each address space that a pointer parameter needs an overload
+// for. A generic pointer serves for all but `__constant`.
+#ifdef __opencl_c_generic_address_space
+#define GENERIC_SPACE(DEFINE, ...) DEFINE(__generic, __VA_ARGS__)
+#define WRITABLE_SPACES GENERIC_SPACE
+#else
+#define GENERIC_SPACE(DEFINE, ...)
+#define WRITABLE_SPACES(DEFINE, ...)                                                               \
+    DEFINE(__global, __VA_ARGS__) DEFINE(__local, __VA_ARGS__) DEFINE(__private, __VA_ARGS__)
+#endif
+#define READABLE_SPACES(DEFINE, ...)                                                               \
+    WRITABLE_SPACES(DEFINE, __VA_ARGS__) DEFINE(__constant, __VA_ARGS__)
+
 #define BITS_IN(T) (8 * (int)sizeof(T))
 #define IS_SIGNED(T) ((T)~0 < 0)
 #define HIGHEST(T) ((T)(~0UL >> (64 - BITS_IN(T) + IS_SIGNED(T))))
 #define LOWEST(T) ((T)~HIGHEST(T))
 #define BITS_AS(T, x) __builtin_astype(x, T)
 
-// On other targets, the work-items of a group run one after another on one thread.
+// On other targets, the work-items of a group share one thread.
 #if defined(__NVPTX__) || defined(__AMDGCN__)
 #define ITEMS_ARE_THREADS 1
 #else
