@@ -45,6 +45,9 @@ BUILTIN void __fence(memory_order order, memory_scope scope) {
 #define ORDERED(statement) statement;
 #endif
 
+// LLVM would not infer the address space of a volatile access.
+#define CELL(T) ((atomic_##T *)p)
+
 // The forms of `f_explicit` that leave out the scope, or the order too.
 #define DEFAULTS(R, f, arguments, ...)                                                             \
     BUILTIN R f##_explicit(__VA_ARGS__, memory_order order) {                                      \
@@ -98,7 +101,7 @@ ALL_CELLS(LOAD, atomic_load)
 #define STORE(T, f)                                                                                \
     BUILTIN void f##_explicit(volatile atomic_##T *p, T x, memory_order order,                     \
                               memory_scope scope){ORDERED(__opencl_atomic_store(                   \
-        p, x, OWN(order), scope))} DEFAULTS(void, f, (p, x), volatile atomic_##T *p, T x)
+        CELL(T), x, OWN(order), scope))} DEFAULTS(void, f, (p, x), volatile atomic_##T *p, T x)
 ALL_CELLS(STORE, atomic_store)
 
 //: atomic_exchange atomic_exchange_explicit
@@ -112,8 +115,8 @@ ALL_CELLS(UPDATE, atomic_exchange, __opencl_atomic_exchange)
         order = order == memory_order_release && failure == memory_order_acquire                   \
                     ? memory_order_acq_rel                                                         \
                     : order;                                                                       \
-        ORDERED(bool done = __opencl_atomic_compare_exchange_strong(p, expected, x, OWN(order),    \
-                                                                    OWN(failure), scope))          \
+        ORDERED(bool done = __opencl_atomic_compare_exchange_strong(                               \
+                    CELL(T), expected, x, OWN(order), OWN(failure), scope))                        \
         return done;                                                                               \
     }                                                                                              \
     BUILTIN bool f##_explicit(volatile atomic_##T *p, T *expected, T x, memory_order order,        \
