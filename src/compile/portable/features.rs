@@ -5,6 +5,7 @@
 
 /// The names that are defined in every version of the language.
 const ALWAYS: &[&str] = &[
+    "cl_intel_required_subgroup_size",
     "cl_khr_byte_addressable_store",
     "cl_khr_fp64",
     "cl_khr_global_int32_base_atomics",
@@ -13,6 +14,15 @@ const ALWAYS: &[&str] = &[
     "cl_khr_int64_extended_atomics",
     "cl_khr_local_int32_base_atomics",
     "cl_khr_local_int32_extended_atomics",
+    "cl_khr_subgroup_ballot",
+    "cl_khr_subgroup_clustered_reduce",
+    "cl_khr_subgroup_extended_types",
+    "cl_khr_subgroup_non_uniform_arithmetic",
+    "cl_khr_subgroup_non_uniform_vote",
+    "cl_khr_subgroup_rotate",
+    "cl_khr_subgroup_shuffle",
+    "cl_khr_subgroup_shuffle_relative",
+    "cl_khr_subgroups",
 ];
 
 /// The names that are defined from OpenCL C 2.0.
@@ -33,6 +43,8 @@ const FROM_2_0: &[&str] = &[
     "__opencl_c_generic_address_space",
     "__opencl_c_int64",
     "__opencl_c_program_scope_global_variables",
+    "__opencl_c_subgroups",
+    "__opencl_c_work_group_collective_functions",
     "cl_ext_float_atomics",
 ];
 

@@ -38,6 +38,10 @@ pub const TEXT: &str = concat!(
     include_str!("builtins/atomics.cl"),
     include_str!("builtins/atomics_c11.cl"),
     include_str!("builtins/geometric.cl"),
+    include_str!("builtins/lanes.cl"),
+    include_str!("builtins/sub_groups.cl"),
+    include_str!("builtins/sub_group_arithmetic.cl"),
+    include_str!("builtins/work_groups.cl"),
 );
 
 /// The choice that matched each variable of a pattern, such as `("N", "4")`.
