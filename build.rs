@@ -14,6 +14,13 @@ fn main() -> Result<(), Box<dyn Error>> {
     for option in library_options(&system) {
         println!("cargo::rustc-cdylib-link-arg={option}");
     }
+    if system == "linux" && env::var("CARGO_CFG_TARGET_ARCH")? == "aarch64" {
+        let source = "src/os/linux/hide_symbols.c";
+        println!("cargo::rerun-if-changed={source}");
+        for object in cc::Build::new().file(source).try_compile_intermediates()? {
+            println!("cargo::rustc-cdylib-link-arg={}", object.display());
+        }
+    }
     // The DSP's driver and its emulator exist only for Linux.
     println!("cargo::rustc-check-cfg=cfg(dsp_devices)");
     if system == "linux" && env::var_os("CARGO_FEATURE_DSP").is_some() {

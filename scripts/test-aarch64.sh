@@ -40,8 +40,15 @@ check() {
     step "loader and structs on $1" emulated "$2" --test robustness -- loader:: structs::
 }
 
+exports_only_the_api() {
+    local names
+    names=$(aarch64-linux-gnu-nm -D --defined-only -j "${CARGO_TARGET_DIR:-target}/$AARCH64/debug/deps/libtgrt.so") &&
+        ! grep -v '^tg_' <<<"$names"
+}
+
 if [ ${#skipped_steps[@]} -eq 0 ]; then
     check aarch64 ""
+    step "exports on aarch64" exports_only_the_api
     step "Apple's calling convention" emulated "" --lib -- placement::
     TGRT_CC=clang-15 step "Apple's calling convention, with clang 15" emulated "" --lib -- placement::
     if emulates_pages_of 65536; then
