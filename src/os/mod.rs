@@ -47,7 +47,11 @@ pub mod accesses;
 mod arch;
 pub mod cancel;
 pub mod compiler_runtime;
+#[cfg(any(target_os = "macos", dsp_devices, test))]
+pub mod free_ranges;
 pub mod kernel_context;
+#[cfg(not(target_os = "linux"))]
+mod no_spare;
 mod outcome;
 mod process_local;
 mod stamp;
@@ -156,11 +160,14 @@ pub mod memory {
 
 /// Running compilers and other tools. Where `Spare::start` fails, callers use `run`.
 pub mod process {
+    #[cfg(not(target_os = "linux"))]
+    pub use super::no_spare::Spare;
     pub use super::outcome::{Exit, Fault, Finished};
     pub use super::system::process::{
         INPUT_PATH, OUTPUT_PATH, SIDE_OUTPUT_PATH, file_path, find_program, inheritance, run,
         search_path,
     };
+    #[cfg(target_os = "linux")]
     pub use super::system::spare::Spare;
 }
 

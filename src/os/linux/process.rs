@@ -20,20 +20,6 @@ use crate::os::cancel;
 use crate::os::outcome::{Exit, Finished};
 pub use crate::os::unix::process::*;
 
-/// The path of a tool's input, for a tool that does not read standard input.
-pub const INPUT_PATH: &str = "/proc/self/fd/0";
-/// The path of a tool's output. `/dev/stdout` would not do, since GNU as unlinks its output first.
-pub const OUTPUT_PATH: &str = "/proc/self/fd/1";
-/// The path of a tool's second output.
-pub const SIDE_OUTPUT_PATH: &str = "/proc/self/fd/3";
-/// The descriptor of the first of a tool's extra input files.
-const FIRST_FILE: usize = 4;
-
-/// The path by which a tool opens `files[index]` of [`run`].
-pub fn file_path(index: usize) -> String {
-    format!("/proc/self/fd/{}", FIRST_FILE + index)
-}
-
 /// Runs `program` to its end, with the parts of `input` as its standard input and `files` to read.
 pub fn run(
     program: &Path,

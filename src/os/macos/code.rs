@@ -21,9 +21,9 @@ use std::sync::atomic::{AtomicPtr, AtomicUsize};
 
 use rustix::mm::{self, MapFlags, MprotectFlags, ProtFlags};
 
-use super::free_ranges::FreeRanges;
 use super::{darwin, memory};
 use crate::os::arch;
+use crate::os::free_ranges::FreeRanges;
 use crate::os::process_local::ProcessLocal;
 
 /// How far a 32-bit relative address reaches.
@@ -58,7 +58,7 @@ impl Space {
     }
 
     fn take(&self, free: &mut FreeRanges, size: usize) -> io::Result<Range<usize>> {
-        let range = free.take(size).ok_or_else(|| {
+        let range = free.take(size, 1).ok_or_else(|| {
             let message = format!(
                 "loaded kernels may have {} MiB of code and {} MiB of variables in all; free some",
                 CODE.size >> 20,
@@ -257,8 +257,8 @@ impl Drop for CodeRegion {
         if self.generation == super::fork::generation()
             && let Ok(mut free) = FREE.get().lock()
         {
-            free[0].give_back(self.code.clone());
-            free[1].give_back(self.data.clone());
+            free[0].add(self.code.clone());
+            free[1].add(self.data.clone());
         }
     }
 }

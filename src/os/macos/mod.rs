@@ -14,7 +14,6 @@ pub mod cpu;
 mod darwin;
 pub mod direct;
 pub mod file;
-mod free_ranges;
 pub mod futex;
 #[cfg(target_os = "macos")]
 pub mod helper;
@@ -23,7 +22,6 @@ pub mod mapping;
 pub mod memory;
 pub mod process;
 mod shared_memory;
-pub mod spare;
 #[cfg(not(target_os = "macos"))]
 mod stand_in;
 pub mod storage;

@@ -26,20 +26,7 @@ use crate::os::cancel;
 use crate::os::outcome::Finished;
 use crate::os::unix::descriptor::CloseOnFork;
 use crate::os::unix::process::{self, fill, wait};
-
-/// The path of a tool's input, for a tool that does not read standard input.
-pub const INPUT_PATH: &str = "/dev/fd/0";
-/// The path of a tool's output.
-pub const OUTPUT_PATH: &str = "/dev/fd/1";
-/// The path of a tool's second output.
-pub const SIDE_OUTPUT_PATH: &str = "/dev/fd/3";
-/// The descriptor of the first of a tool's extra input files.
-const FIRST_FILE: usize = 4;
-
-/// The path by which a tool opens `files[index]` of [`run`].
-pub fn file_path(index: usize) -> String {
-    format!("/dev/fd/{}", FIRST_FILE + index)
-}
+pub use crate::os::unix::process::{INPUT_PATH, OUTPUT_PATH, SIDE_OUTPUT_PATH, file_path};
 
 /// Runs `program` to its end, with the parts of `input` as its standard input and `files` to read.
 pub fn run(

@@ -1,4 +1,4 @@
-//! Finds tools, fills their input files and waits for them.
+//! Finds tools, names and fills their files, and waits for them.
 
 use std::ffi::OsStr;
 use std::fs::File;
@@ -18,6 +18,21 @@ use crate::os::outcome::{Exit, MAX_LOG};
 
 /// How often a wait checks for a timeout, a cancellation and the process's exit.
 pub const POLL_INTERVAL: Duration = Duration::from_millis(20);
+
+const IS_LINUX: bool = cfg!(target_os = "linux");
+/// The path of a tool's input, for a tool that does not read standard input.
+pub const INPUT_PATH: &str = if IS_LINUX { "/proc/self/fd/0" } else { "/dev/fd/0" };
+/// The path of a tool's output. `/dev/stdout` would not do, since GNU as unlinks its output first.
+pub const OUTPUT_PATH: &str = if IS_LINUX { "/proc/self/fd/1" } else { "/dev/fd/1" };
+/// The path of a tool's second output.
+pub const SIDE_OUTPUT_PATH: &str = if IS_LINUX { "/proc/self/fd/3" } else { "/dev/fd/3" };
+/// The descriptor of the first of a tool's extra input files.
+pub const FIRST_FILE: usize = 4;
+
+/// The path by which a tool opens its extra input file number `index`.
+pub fn file_path(index: usize) -> String {
+    format!("{}{}", INPUT_PATH.trim_end_matches('0'), FIRST_FILE + index)
+}
 
 /// Writes `parts` at the start of `file`, without moving the position that a tool shares.
 pub fn fill(file: &File, parts: &[&[u8]]) -> io::Result<()> {

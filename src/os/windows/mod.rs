@@ -19,7 +19,6 @@ pub mod publish;
 mod scratch;
 mod section;
 mod security;
-pub mod spare;
 pub mod storage;
 pub mod text;
 pub mod thread;

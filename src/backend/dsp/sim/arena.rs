@@ -2,7 +2,6 @@
 //! 32-bit address space. Both sides map it once, and a buffer is a range of it, so a launch maps
 //! and copies nothing.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::ops::Range;
 use std::ptr::NonNull;
@@ -10,6 +9,7 @@ use std::sync::{Arc, Mutex};
 
 use crate::backend::Memory;
 use crate::error::{Error, Result, error};
+use crate::os::free_ranges::FreeRanges;
 use crate::os::memory::SharedPages;
 use crate::threads::sync::locked;
 
@@ -23,53 +23,8 @@ pub const CAPACITY: usize = SIZE - RESERVED;
 
 pub struct Arena {
     pages: SharedPages,
-    gaps: Mutex<Gaps>,
-}
-
-/// The free ranges, which contain only zeros. Adjacent ranges are always merged.
-#[derive(Default)]
-struct Gaps {
-    /// The same ranges indexed two ways: start to size, and `(size, start)` in order.
-    by_start: BTreeMap<usize, usize>,
-    by_size: BTreeSet<(usize, usize)>,
-}
-
-impl Gaps {
-    fn remove(&mut self, start: usize, size: usize) {
-        self.by_start.remove(&start);
-        self.by_size.remove(&(size, start));
-    }
-
-    fn add(&mut self, Range { mut start, mut end }: Range<usize>) {
-        if start == end {
-            return;
-        }
-        if let Some((&before, &size)) = self.by_start.range(..start).next_back()
-            && before + size == start
-        {
-            self.remove(before, size);
-            start = before;
-        }
-        if let Some(&size) = self.by_start.get(&end) {
-            self.remove(end, size);
-            end += size;
-        }
-        self.by_start.insert(start, end - start);
-        self.by_size.insert((end - start, start));
-    }
-
-    /// Allocates from the smallest gap that fits.
-    fn take(&mut self, size: usize, alignment: usize) -> Option<Range<usize>> {
-        let fits = |&&(gap, start): &&(usize, usize)| {
-            start.next_multiple_of(alignment) + size <= start + gap
-        };
-        let &(gap, start) = self.by_size.range((size, 0)..).find(fits)?;
-        let aligned = start.next_multiple_of(alignment);
-        self.remove(start, gap);
-        self.add(start..aligned);
-        self.add(aligned + size..start + gap);
-        Some(aligned..aligned + size)
-    }
+    /// The free ranges contain only zeros.
+    gaps: Mutex<FreeRanges>,
 }
 
 impl Arena {
@@ -77,9 +32,7 @@ impl Arena {
         let pages = SharedPages::new(c"tgrt-dsp", SIZE).map_err(|cause| {
             Error::os("cannot make 3.5 GiB of sparse memory to share with qemu", cause)
         })?;
-        let mut gaps = Gaps::default();
-        gaps.add(RESERVED..SIZE);
-        Ok(Self { pages, gaps: Mutex::new(gaps) })
+        Ok(Self { pages, gaps: Mutex::new(FreeRanges::new(RESERVED..SIZE)) })
     }
 
     pub fn file(&self) -> &File {
@@ -134,37 +87,5 @@ impl Memory for Region {
 
     fn address(&self) -> Option<u64> {
         Some(self.guest_range().start.into())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
-
-    use super::*;
-
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Default::default() })]
-
-        #[test]
-        fn ranges_are_aligned_and_apart_and_merge_when_freed(
-            steps in prop::collection::vec((1..300usize, 0..6u32, any::<prop::sample::Index>(), any::<bool>()), 1..80)
-        ) {
-            let (mut gaps, mut live) = (Gaps::default(), Vec::<Range<usize>>::new());
-            gaps.add(3..5000);
-            for (size, shift, victim, frees) in steps {
-                if let Some(new) = gaps.take(size, 1 << shift) {
-                    prop_assert!(new.len() == size && new.start % (1 << shift) == 0 && new.start >= 3 && new.end <= 5000);
-                    prop_assert!(live.iter().all(|old| old.end <= new.start || new.end <= old.start));
-                    live.push(new);
-                }
-                if frees && !live.is_empty() {
-                    gaps.add(live.swap_remove(victim.index(live.len())));
-                }
-            }
-            live.into_iter().for_each(|range| gaps.add(range));
-            prop_assert_eq!(gaps.take(4997, 1), Some(3..5000));
-        }
     }
 }

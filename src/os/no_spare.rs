@@ -1,5 +1,5 @@
-//! macOS starts no compiler ahead of time. Only Linux can keep an application that has given up its
-//! privileges from passing arguments to one.
+//! Windows and macOS start no compiler ahead of time. Only Linux can keep an application that has
+//! given up its privileges from passing arguments to one.
 
 use std::io;
 use std::path::Path;
