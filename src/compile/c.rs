@@ -64,9 +64,7 @@ impl<'a> Job<'a> {
         let mut key = Key::new(kind);
         key.add(self.toolchain.path.as_os_str().as_encoded_bytes()).add(&self.toolchain.identity);
         key.add(self.source);
-        for word in &self.args {
-            key.add(word.as_encoded_bytes());
-        }
+        key.add_each(&self.args);
         for (name, text) in self.headers {
             key.add(name).add(text);
         }

@@ -1,7 +1,10 @@
 //! The byte encoding shared by binaries, bundles and cache entries: little-endian numbers and
 //! length-prefixed strings, inside a frame with a magic number, a version and a checksum.
 
+use std::path::{Path, PathBuf};
+
 use crate::error::{Result, bail, error};
+use crate::os;
 
 pub type Digest = [u8; 32];
 
@@ -86,6 +89,10 @@ impl Writer {
         self
     }
 
+    pub fn path(&mut self, path: &Path) -> &mut Self {
+        self.bytes(path.as_os_str().as_encoded_bytes())
+    }
+
     /// Writes a count, then each item with `write`.
     pub fn list<T>(&mut self, items: &[T], write: impl Fn(&mut Self, &T)) -> &mut Self {
         self.u64(items.len() as u64);
@@ -139,6 +146,10 @@ impl<'a> Reader<'a> {
 
     pub fn string(&mut self) -> Result<String> {
         Ok(str::from_utf8(self.bytes()?).map_err(|_| self.malformed())?.into())
+    }
+
+    pub fn path(&mut self) -> Result<PathBuf> {
+        Ok(os::text::from_bytes(self.bytes()?).into())
     }
 
     /// Reads a count, then each item with `read`.

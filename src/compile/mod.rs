@@ -24,7 +24,7 @@ pub(crate) mod python;
 mod reported;
 mod search;
 pub(crate) mod signature;
-mod source;
+pub(crate) mod source;
 pub(crate) mod target;
 mod target_flags;
 pub(crate) mod toolchain;

@@ -96,9 +96,7 @@ fn installed(arch: Arch, chosen: Option<&OsStr>) -> Result<Result<Toolchain, Str
     let folders = folders();
     let mut key = Key::new("installed C compiler");
     key.add(arch.triple()).add(chosen.unwrap_or_default().as_encoded_bytes());
-    for folder in &folders {
-        key.add(folder.as_os_str().as_encoded_bytes());
-    }
+    key.add_each(&folders);
     let search = || {
         let found = chosen.map_or_else(|| discover(arch), |name| named(name, arch).map(Ok))?;
         found.iter().for_each(|found| announce(found, arch));

@@ -1,4 +1,5 @@
-//! Checks source text and options before any compiler sees them.
+//! Checks source text and options before any compiler sees them, and has what the cache's scans of
+//! source share.
 
 use std::borrow::Cow;
 
@@ -7,6 +8,8 @@ use crate::error::{Result, bail};
 
 /// The size limit of one translation unit, in bytes.
 pub const MAX_SOURCE: usize = 64 << 20;
+
+pub const DATE_MACROS: [&str; 3] = ["__DATE__", "__TIME__", "__TIMESTAMP__"];
 
 /// Validates `source` and `options`. Returns the source with no byte-order mark and with `\n` line
 /// endings, so that every compiler and the cache see the same text however the file was saved.
@@ -36,6 +39,20 @@ pub fn prepare<'a>(source: &'a [u8], options: &CompileOptions) -> Result<Cow<'a,
     let ends_crlf = |at: usize| source.get(at + 1) == Some(&b'\n');
     let bytes = source.iter().enumerate().filter(|&(at, &byte)| byte != b'\r' || !ends_crlf(at));
     Ok(bytes.map(|(_, &byte)| if byte == b'\r' { b'\n' } else { byte }).collect())
+}
+
+/// Joins the lines that end in a backslash. Compilers allow spaces after the backslash.
+pub fn without_splices(text: &str) -> String {
+    let mut parts = text.split('\\');
+    let mut joined = String::from(parts.next().unwrap_or_default());
+    for part in parts {
+        let rest = part.trim_start_matches([' ', '\t', '\x0b', '\x0c']);
+        match rest.strip_prefix("\r\n").or_else(|| rest.strip_prefix(['\n', '\r'])) {
+            Some(next_line) => joined += next_line,
+            None => joined.extend(["\\", part]),
+        }
+    }
+    joined
 }
 
 #[cfg(test)]

@@ -38,15 +38,10 @@ pub struct Toolchain {
 impl Cached for Toolchain {
     fn encode(&self) -> Vec<u8> {
         let mut writer = Writer::default();
-        writer
-            .bytes(self.path.as_os_str().as_encoded_bytes())
-            .u32(self.is_clang.into())
-            .u32(self.major);
+        writer.path(&self.path).u32(self.is_clang.into()).u32(self.major);
         writer.u32(self.is_default_arch.into()).u32(self.can_start_early.into());
         writer.u32(self.reports_files.into());
-        writer.list(self.zig_library.as_slice(), |writer, path| {
-            writer.bytes(path.as_os_str().as_encoded_bytes());
-        });
+        writer.list(self.zig_library.as_slice(), |writer, path| _ = writer.path(path));
         writer.bytes(&self.identity);
         writer.0
     }
@@ -54,15 +49,13 @@ impl Cached for Toolchain {
     fn decode(bytes: &[u8]) -> Result<Self> {
         let mut reader = Reader::new(bytes, "record of a compiler");
         Ok(Self {
-            path: os::text::from_bytes(reader.bytes()?).into(),
+            path: reader.path()?,
             is_clang: reader.u32()? != 0,
             major: reader.u32()?,
             is_default_arch: reader.u32()? != 0,
             can_start_early: reader.u32()? != 0,
             reports_files: reader.u32()? != 0,
-            zig_library: reader
-                .list(|reader| Ok(os::text::from_bytes(reader.bytes()?).into()))?
-                .pop(),
+            zig_library: reader.list(Reader::path)?.pop(),
             c_library: None,
             identity: reader.bytes()?.into(),
         })

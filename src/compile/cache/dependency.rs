@@ -98,21 +98,21 @@ impl Dependency {
     }
 
     pub fn write(writer: &mut Writer, dependency: &Self) {
-        let path = |writer: &mut Writer, path: &PathBuf| {
-            _ = writer.bytes(path.as_os_str().as_encoded_bytes())
-        };
         let stamp = |writer: &mut Writer, stamp: &Stamp| {
             writer.u64(stamp.id).u64(stamp.size).u64(stamp.changed);
         };
-        path(writer, &dependency.path);
+        writer.path(&dependency.path);
         match &dependency.state {
             State::Absent => _ = writer.u32(0),
             State::Stamped(value) => stamp(writer.u32(1), value),
             State::Hashed(digest) => _ = writer.u32(2).bytes(digest),
             State::Folder => _ = writer.u32(3),
-            State::Link(text) => path(writer.u32(4), text),
+            State::Link(text) => _ = writer.u32(4).path(text),
             State::Without(value, names) => {
-                writer.u32(5).list(value.as_slice(), stamp).list(names, path);
+                writer
+                    .u32(5)
+                    .list(value.as_slice(), stamp)
+                    .list(names, |writer, name| _ = writer.path(name));
             }
             State::WorkingFolder => _ = writer.u32(6),
             State::Variables(digest) => _ = writer.u32(7).bytes(digest),
@@ -120,26 +120,24 @@ impl Dependency {
     }
 
     pub fn read(reader: &mut Reader<'_>) -> Result<Self> {
-        let path =
-            |reader: &mut Reader<'_>| Ok(PathBuf::from(os::text::from_bytes(reader.bytes()?)));
         let stamp = |reader: &mut Reader<'_>| {
             Ok(Stamp { id: reader.u64()?, size: reader.u64()?, changed: reader.u64()? })
         };
         let digest =
             |reader: &mut Reader<'_>| reader.bytes()?.try_into().map_err(|_| reader.malformed());
-        let own_path = path(reader)?;
+        let path = reader.path()?;
         let state = match reader.u32()? {
             0 => State::Absent,
             1 => State::Stamped(stamp(reader)?),
             2 => State::Hashed(digest(reader)?),
             3 => State::Folder,
-            4 => State::Link(path(reader)?),
-            5 => State::Without(reader.list(stamp)?.pop(), reader.list(path)?),
+            4 => State::Link(reader.path()?),
+            5 => State::Without(reader.list(stamp)?.pop(), reader.list(Reader::path)?),
             6 => State::WorkingFolder,
             7 => State::Variables(digest(reader)?),
             _ => return Err(reader.malformed()),
         };
-        Ok(Self { path: own_path, state })
+        Ok(Self { path, state })
     }
 }
 

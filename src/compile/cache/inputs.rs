@@ -11,6 +11,7 @@ use std::time::SystemTime;
 use std::{env, fs};
 
 use super::dependency::{Dependency, State, changed_since, is_settled, status};
+use crate::compile::source::{DATE_MACROS, without_splices};
 use crate::log::log;
 use crate::os;
 use crate::os::accesses::{Access, Accesses};
@@ -114,8 +115,8 @@ pub fn is_wrapper(program: &Path, accesses: &Accesses) -> bool {
 pub fn ignore_date_unless_named(accesses: &mut Option<Accesses>, source: &[u8], args: &[OsString]) {
     let Some(accesses) = accesses else { return };
     let names_date = |text: &[u8]| {
-        let text = String::from_utf8_lossy(text).replace("\\\r\n", "").replace("\\\n", "");
-        ["__DATE__", "__TIME__", "__TIMESTAMP__"].iter().any(|name| text.contains(name))
+        let text = without_splices(&String::from_utf8_lossy(text));
+        DATE_MACROS.iter().any(|name| text.contains(name))
     };
     let is_code = |path: &Path| {
         let mut code = accesses.of(Access::Program).chain(accesses.of(Access::Library));

@@ -9,6 +9,7 @@ pub mod inputs;
 
 use std::any::Any;
 use std::collections::HashMap;
+use std::ffi::OsStr;
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
@@ -64,6 +65,11 @@ impl Key {
     /// Adds the environment variables whose `NAME=value` starts with one of `prefixes`.
     pub fn add_variables(&mut self, prefixes: &[&str]) -> &mut Self {
         self.add(dependency::variables(prefixes))
+    }
+
+    /// Adds each of some paths or arguments.
+    pub fn add_each(&mut self, words: &[impl AsRef<OsStr>]) -> &mut Self {
+        words.iter().fold(self, |key, word| key.add(word.as_ref().as_encoded_bytes()))
     }
 
     pub fn add(&mut self, part: impl AsRef<[u8]>) -> &mut Self {

@@ -5,7 +5,8 @@
 
 use std::collections::BTreeSet;
 
-const DATE_MACROS: [&str; 3] = ["__DATE__", "__TIME__", "__TIMESTAMP__"];
+use crate::compile::source::{DATE_MACROS, without_splices};
+
 const FILE_TESTS: [&str; 3] = ["__has_include", "__has_include_next", "__has_embed"];
 const ASSEMBLY: [&str; 3] = ["asm", "__asm", "__asm__"];
 
@@ -25,7 +26,9 @@ impl Scan {
     }
 
     pub fn add_user_text(&mut self, text: &[u8]) {
-        let text = join_continued_lines(&String::from_utf8_lossy(text));
+        // clang also accepts the trigraph for a backslash.
+        let text = without_splices(&String::from_utf8_lossy(text).replace("??/", "\\"));
+        let text = text.replace('\r', "\n");
         self.has_hidden_test |= !self.add_tests(&text);
         let words: BTreeSet<_> = text.split(|c| !is_word_part(c)).collect();
         let is_piece = |word: &&str| {
@@ -88,13 +91,6 @@ fn operand(text: &str) -> Option<&str> {
 
 fn is_word_part(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '_'
-}
-
-/// clang also accepts the trigraph for a backslash, and blanks before the end of the line.
-fn join_continued_lines(text: &str) -> String {
-    let text = text.replace("\r\n", "\n").replace('\r', "\n").replace("??/", "\\");
-    let lines = text.split_inclusive('\n');
-    lines.map(|line| line.trim_ascii_end().strip_suffix('\\').unwrap_or(line)).collect()
 }
 
 /// Whether the assembly in LLVM IR has a directive that reads a file, or one that can build such a

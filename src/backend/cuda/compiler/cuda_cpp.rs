@@ -28,12 +28,8 @@ pub fn compile(sm: Sm, source: &[u8], options: &CompileOptions) -> Result<Binary
     key.add(compiler.path.as_os_str().as_encoded_bytes());
     key.add(options.buffer_alignment.to_le_bytes()).add(source);
     key.add(&arch);
-    for word in &flags {
-        key.add(word.as_encoded_bytes());
-    }
-    for folder in &headers {
-        key.add(folder.as_os_str().as_encoded_bytes());
-    }
+    key.add_each(&flags);
+    key.add_each(&headers);
     let run = |arch: &str, source: &[u8], last: &[&str]| {
         let mut args = vec![format!("--gpu-architecture={arch}").into()];
         args.extend(flags.iter().cloned().chain(last.iter().map(OsString::from)));

@@ -10,6 +10,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use crate::compile::source::without_splices;
 use crate::log::log;
 use crate::os::accesses::{Access, Accesses};
 
@@ -190,20 +191,6 @@ impl Scan<'_> {
         self.paths.insert(path, exists);
         (self.paths.len() <= MAX_PATHS).then_some(exists)
     }
-}
-
-/// Joins the lines that end in a backslash. Compilers allow spaces after the backslash.
-fn without_splices(text: &str) -> String {
-    let mut parts = text.split('\\');
-    let mut joined = String::from(parts.next().unwrap_or_default());
-    for part in parts {
-        let rest = part.trim_start_matches([' ', '\t', '\x0b', '\x0c']);
-        match rest.strip_prefix("\r\n").or_else(|| rest.strip_prefix(['\n', '\r'])) {
-            Some(next_line) => joined += next_line,
-            None => joined.extend(["\\", part]),
-        }
-    }
-    joined
 }
 
 /// Each name that `text` includes or tests for, and whether it is in quotes.

@@ -19,7 +19,7 @@ pub struct Compiler {
 impl Cached for Compiler {
     fn encode(&self) -> Vec<u8> {
         let mut writer = Writer::default();
-        writer.bytes(self.path.as_os_str().as_encoded_bytes()).u32(self.is_program.into());
+        writer.path(&self.path).u32(self.is_program.into());
         writer.list(&self.architectures, |writer, &number| {
             writer.u32(number);
         });
@@ -29,7 +29,7 @@ impl Cached for Compiler {
     fn decode(bytes: &[u8]) -> Result<Self> {
         let mut reader = Reader::new(bytes, "record of a GPU compiler");
         Ok(Self {
-            path: crate::os::text::from_bytes(reader.bytes()?).into(),
+            path: reader.path()?,
             is_program: reader.u32()? != 0,
             architectures: reader.list(Reader::u32)?,
         })

@@ -10,7 +10,6 @@ use crate::compile::encoding::{Reader, Writer};
 use crate::compile::helpers::Helper;
 use crate::error::{Result, bail, error};
 use crate::log::log;
-use crate::os;
 use crate::os::process::Exit;
 
 /// The kinds of request, as in `helper/main.c`.
@@ -57,10 +56,10 @@ impl Rtc {
             log!(Warn, "{} says:\n{}", name.display(), answer.log);
         }
         let mut reader = Reader::new(reply, "reply");
-        let (path, major) = (Path::new(os::text::from_bytes(reader.bytes()?)), reader.u32()?);
+        let (path, major) = (reader.path()?, reader.u32()?);
         let architectures = reader.list(Reader::u32)?;
-        self.helper.keep(process, path)?;
-        Ok((Compiler { path: path.into(), is_program: false, architectures }, major))
+        self.helper.keep(process, &path)?;
+        Ok((Compiler { path, is_program: false, architectures }, major))
     }
 
     /// Compiles `source` with `library`, and returns each of `outputs`, such as "PTX" for

@@ -56,9 +56,7 @@ impl Search {
         searched.extend(self.chosen.clone().map(PathBuf::from));
         let mut key = Key::new("GPU compiler");
         key.add(Arch::HOST.triple()).add(purpose);
-        for place in &searched {
-            key.add(place.as_os_str().as_encoded_bytes());
-        }
+        key.add_each(&searched);
         cache::get_or_make(&key, || {
             let found = find()?;
             log!(Info, "the compiler for {purpose} is {}", found.path.display());

@@ -35,9 +35,7 @@ pub fn compile(model: u32, source: &[u8], options: &CompileOptions) -> Result<Bi
     let mut key = Key::new("hip");
     key.add(library.as_os_str().as_encoded_bytes());
     key.add(options.buffer_alignment.to_le_bytes()).add(source);
-    for word in &args {
-        key.add(word.as_encoded_bytes());
-    }
+    key.add_each(&args);
     cache::get_or_make(&key, || run(&library, source, &args, options.buffer_alignment))
 }
 

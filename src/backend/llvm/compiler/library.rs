@@ -38,16 +38,13 @@ impl fmt::Display for Library {
 impl Cached for Library {
     fn encode(&self) -> Vec<u8> {
         let mut writer = Writer::default();
-        writer.bytes(self.path.as_os_str().as_encoded_bytes()).u32(self.major);
+        writer.path(&self.path).u32(self.major);
         writer.0
     }
 
     fn decode(bytes: &[u8]) -> Result<Self> {
         let mut reader = Reader::new(bytes, "record of an LLVM library");
-        Ok(Self {
-            path: absolute(crate::os::text::from_bytes(reader.bytes()?).into()),
-            major: reader.u32()?,
-        })
+        Ok(Self { path: absolute(reader.path()?), major: reader.u32()? })
     }
 }
 
@@ -64,9 +61,7 @@ pub fn find() -> Result<Library> {
     }
     let mut key = Key::new("llvm library");
     key.add(Arch::HOST.triple()).add(chosen.as_deref().unwrap_or_default().as_encoded_bytes());
-    for folder in &searched {
-        key.add(folder.as_os_str().as_encoded_bytes());
-    }
+    key.add_each(&searched);
     cache::get_or_make(&key, || {
         let found = probe(chosen, &searched)?;
         log!(Info, "IR is compiled by {} ({found})", found.path.display());
