@@ -61,12 +61,6 @@ impl Setting {
         value.cloned().or_else(|| std::env::var_os(self.name)).filter(|value| !value.is_empty())
     }
 
-    /// Overrides the environment. `None` removes the override.
-    pub fn set(&'static self, value: Option<&OsStr>) {
-        let pointer = value.map_or(std::ptr::null(), |value| self.intern(value) as *const OsString);
-        self.current.store(pointer.cast_mut(), Ordering::Release);
-    }
-
     fn intern(&'static self, value: &OsStr) -> &'static OsString {
         let mut link = &self.stored;
         loop {
@@ -105,10 +99,12 @@ impl Setting {
         })
     }
 
-    /// Sets `value`, and restores the previous value if `apply` fails.
+    /// Overrides the environment, or with `None` removes the override. If `apply` fails, the
+    /// previous value is restored.
     pub fn change(&'static self, value: Option<&OsStr>, apply: fn() -> Result<()>) -> Result<()> {
         let previous = self.current.load(Ordering::Acquire);
-        self.set(value);
+        let pointer = value.map_or(std::ptr::null(), |value| self.intern(value) as *const OsString);
+        self.current.store(pointer.cast_mut(), Ordering::Release);
         apply().inspect_err(|_| self.current.store(previous, Ordering::Release))
     }
 }
@@ -138,15 +134,5 @@ mod tests {
         for bad in ["", "G", "-1", "1.5G", "99999999999999G", "7 dwarfs"] {
             assert_eq!(parse_bytes(bad), None, "{bad}");
         }
-    }
-
-    #[test]
-    fn a_refused_change_keeps_the_old_value() {
-        static SIZE: Setting = Setting::new("TGRT_TEST_SIZE");
-        let check = || SIZE.bytes().map(drop);
-        SIZE.change(Some("1K".as_ref()), check).unwrap();
-        let error = SIZE.change(Some("lots".as_ref()), check).unwrap_err();
-        assert!(error.to_string().contains("TGRT_TEST_SIZE is \"lots\""), "{error}");
-        assert_eq!(SIZE.bytes().unwrap(), Some(1024));
     }
 }

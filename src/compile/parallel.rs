@@ -16,7 +16,8 @@ pub fn in_parallel(
     compile: impl Fn(&[u8]) -> Result<Binary> + Sync,
 ) -> Result<Vec<Binary>> {
     if sources.len() > 1 {
-        helpers::expect_many();
+        // Even the first compile of a batch should keep a process for the next.
+        helpers::mark_used();
     }
     let next = AtomicUsize::new(0);
     let work = || {

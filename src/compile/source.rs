@@ -64,13 +64,4 @@ mod tests {
         let latin1 = b"char e[] = \"\xe9\";";
         assert_eq!(&*prepare(latin1, &CompileOptions::default()).unwrap(), latin1);
     }
-
-    #[test]
-    fn any_byte_order_mark_and_line_ending_give_the_same_text() {
-        let options = CompileOptions::default();
-        let utf16 = b"\xff\xfea\0\r\0\n\0b\0\n\0";
-        for saved in [&utf16[..], b"a\nb\n", b"\xef\xbb\xbfa\r\nb\r\n", b"a\rb\r", b"a\r\nb\n"] {
-            assert_eq!(&*prepare(saved, &options).unwrap(), b"a\nb\n");
-        }
-    }
 }

@@ -11,4 +11,4 @@ pub mod spare;
 
 #[cfg(any(feature = "llvm", feature = "cuda", feature = "hip"))]
 pub use helper::Helper;
-pub use pool::{FirstCompile, expect_many, reload};
+pub use pool::{FirstCompile, mark_used, reload};

@@ -97,11 +97,6 @@ pub fn mark_used() -> bool {
     std::mem::replace(&mut locked(&POOL.get().0).is_used, true)
 }
 
-/// Announces a batch of sources, so that even its first compile keeps a process for the next.
-pub fn expect_many() {
-    mark_used();
-}
-
 /// How long an idle process is kept. Zero means that none is kept.
 pub fn idle_time() -> Result<Duration> {
     let time = settings::HELPER_IDLE.parsed("a number of seconds from 0 to 60", |text| {
