@@ -138,6 +138,13 @@ test-aarch64: setup
 test-windows: setup
 	@scripts/test-windows.sh --full
 
+# SUITES holds the program's arguments, such as `piglit -d CPU -n 50`.
+.PHONY: test-suites
+## test-suites: Run all of piglit's OpenCL programs, and ggml's and hashcat's kernels
+test-suites: setup $(LIBRARY)
+	@scripts/setup.sh suites
+	@eval "$$(scripts/env.sh)"; PYTHONPATH=python build/tools/venv/bin/python tests/suites/run_suites.py $(SUITES)
+
 # WALK holds the program's arguments, such as `-s 2 CL`.
 ## walk: Make a million random API calls from eight threads
 walk:

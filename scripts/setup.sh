@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Installs what `make test` needs, or with the argument `bench`, what `make bench` needs.
+# Installs what `make test` needs. With the argument `bench` it installs what `make bench` needs, and
+# with `suites`, what `make test-suites` needs in addition.
 # A package that cannot be installed is reported, and its tests are skipped. Under CI=true, that is
 # a failure.
 set -uo pipefail
@@ -7,15 +8,24 @@ cd "$(dirname "$0")/.." || exit
 . scripts/packages.sh
 
 failed=0
+
+install_opencl_peers() {
+    install_conda pocl pocl-cpu=7.1 || failed=1
+    [ "$(uname -m)" != x86_64 ] || install_conda intel-opencl intel-opencl-rt=2026.2.0 || failed=1
+}
+
 if [ "${1:-}" = bench ]; then
     install_debian clang-19 cmake curl fio g++ libllvm19 lld-19 ocl-icd-opencl-dev python3-venv \
         qemu-user time || failed=1
     install_python benches/requirements.txt || failed=1
     install_python benches/requirements-peers.txt || failed=1
     install_python tests/requirements-cuda.txt || failed=1
-    install_conda pocl pocl-cpu=7.1 || failed=1
-    [ "$(uname -m)" != x86_64 ] || install_conda intel-opencl intel-opencl-rt=2026.2.0 || failed=1
-    build_llama_bench 0.3.38 || failed=1
+    install_opencl_peers
+    build_llama_bench || failed=1
+elif [ "${1:-}" = suites ]; then
+    install_opencl_peers
+    # piglit's own test program links against this.
+    install_debian libegl1 || failed=1
 else
     install_debian clang-19 clang-format-19 curl g++ llvm-19 ocl-icd-opencl-dev python3-venv \
         shellcheck valgrind gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user || failed=1
@@ -42,6 +52,10 @@ else
     unpack_debian hip-headers libamdhip64-dev || failed=1
     install_conda llama 'llama.cpp=9222=cpu*' || failed=1
     install_conda onnxruntime 'onnxruntime-cpp=1.24.2=*cpu' 'onnxruntime=1.24.2=*cpu' onnx || failed=1
+    # All of piglit takes 2 GB.
+    unpack_debian piglit piglit '*tests/cl/*' '*/cl-program-tester' '*/libpiglitutil'{,_cl}'.so*' || failed=1
+    unpack_debian hashcat hashcat-data || failed=1
+    unpack_llama llama-source ggml/src/ggml-opencl/kernels || failed=1
     # The benchmarks are type-checked against their packages.
     install_python benches/requirements.txt || failed=1
     for component in clippy rustfmt; do
