@@ -12,7 +12,8 @@ HEADER = Path(__file__).parent.parent / "include/tgrt.h"
 TOPICS = {
     "Errors, versions and settings": r"ok|error_|status|last_error|abi_|configure|(set_)?log_",
     "Devices": r"device(?!_adopt)|sync",
-    "Buffers": r"buffer(?!_adopt)|alloc|mem_|view|free|write|read|copy|fill|image_|pool_",
+    "Buffers": r"buffer(?!_adopt)|alloc|mem_|view|free|write|read|copy|fill|pool_",
+    "Images": r"image_|channels_|sampler_",
     "Kernels": r"kernel(?!_run)|compile|cancel_check|lang_|param_",
     "Launching": r"launch|kernel_run|grid|arg|value",
     "Binaries": r"binary",

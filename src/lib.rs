@@ -80,7 +80,7 @@ mod runtime;
 mod settings;
 mod threads;
 
-pub use backend::{AllocOptions, DeviceInfo, MapOptions};
+pub use backend::{AllocOptions, DeviceInfo, ImageType, MapOptions};
 pub use compile::cache::DiskCache;
 pub use compile::{
     Binary, CompileOptions, Entry, GroupInfo, Language, Param, ParamKind, Signature, Target,
@@ -90,6 +90,6 @@ pub use error::{Error, ErrorKind, Result};
 pub use formats::bundle::{Bundle, BundleCode, BundleOptions, BundleTensor, Instance, Role};
 pub use formats::safetensors::{Metadata, Tensor, Tensors};
 pub use runtime::{
-    Arg, Buffer, DType, Device, Graph, Grid, HostMemory, ImageOptions, Kernel, Op, PoolStats,
-    Queue, Recorder, Signal, Timestamp, compile, configure, load,
+    Arg, Buffer, Channels, DType, Device, Graph, Grid, HostMemory, ImageOptions, Kernel, Op,
+    PoolStats, Queue, Recorder, Signal, Timestamp, compile, configure, load,
 };

@@ -114,7 +114,7 @@ class Device : public detail::Owner<tg_device, tg_device_close> {
         return Buffer<>(make(tg_dlpack_import, tensor));
     }
 
-    // Creates an RGBA image. Given `pixels`, the image shares that buffer's memory.
+    // Creates a 2-D RGBA image. Given `pixels`, the image shares that buffer's memory.
     template <class T = std::byte>
     Buffer<T> image(std::uint32_t dtype, std::uint32_t width, std::uint32_t height,
                     const Buffer<T> *pixels = nullptr, std::size_t row_pitch_bytes = 0) const {
@@ -124,6 +124,12 @@ class Device : public detail::Owner<tg_device, tg_device_close> {
         options.height = height;
         options.buffer = pixels ? detail::require_handle(pixels->get(), "buffer") : nullptr;
         options.row_pitch = row_pitch_bytes;
+        return image<T>(options);
+    }
+
+    // Creates an image of any type and format. `options.struct_size` need not be set.
+    template <class T = std::byte> Buffer<T> image(tg_image_options options) const {
+        options.struct_size = sizeof options;
         return Buffer<T>(make(tg_image_create, &options));
     }
 

@@ -26,6 +26,7 @@ from ._errors import (
 )
 from ._graph import Graph, Recorder, Scalar
 from ._grid import Grid
+from ._image import Sampler
 from ._info import DeviceInfo, PoolInfo
 from ._kernel import Kernel
 from ._library import configure
@@ -63,6 +64,7 @@ __all__ = [
     "PoolInfo",
     "Queue",
     "Recorder",
+    "Sampler",
     "Scalar",
     "Signal",
     "Tensors",

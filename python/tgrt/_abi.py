@@ -233,6 +233,11 @@ class tg_image_options(Structure):
         ("height", c_uint32),
         ("buffer", c_void_p),
         ("row_pitch", c_size_t),
+        ("slice_pitch", c_size_t),
+        ("depth", c_uint32),
+        ("image_type", c_uint32),
+        ("channels", c_uint32),
+        ("flags", c_uint32),
     )
 
 

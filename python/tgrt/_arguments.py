@@ -8,6 +8,7 @@ from typing import Any
 from . import _constants as tg
 from . import _dtypes, _host
 from ._buffer import Buffer
+from ._image import Sampler
 from ._signature import Param, integer_range, is_bfloat16, readable_dtypes
 
 # The layout of a `tg_arg`: kind, size, value, and an offset that is always 0.
@@ -54,6 +55,8 @@ def convert(param: Param | None, value: Any, keep: list[object]) -> bytes:
         return INTEGER_ARG.pack(tg.ARG_GROUP_ID, 0, value._axis)
     if isinstance(value, Local):
         return INTEGER_ARG.pack(tg.ARG_LOCAL, value._nbytes, 0)
+    if isinstance(value, Sampler) and (param is None or param.kind == "sampler"):
+        return INTEGER_ARG.pack(tg.ARG_I32, 0, value._flags)
     if isinstance(value, Placeholder):
         return INTEGER_ARG.pack(tg.ARG_PARAM, 0, value._index)
     if param and param.kind == "bytes" and param.dtypes:
@@ -61,6 +64,10 @@ def convert(param: Param | None, value: Any, keep: list[object]) -> bytes:
         param = param._replace(kind="integer")
     if param is None or param.kind == "bytes":
         return _untyped(param, value, keep)
+    if param.kind == "image":
+        raise _mismatch("an image, such as Device.image makes", value)
+    if param.kind == "sampler" and not isinstance(_number(value), int):
+        raise _mismatch("a tgrt.Sampler", value)
     if param.kind in _BUFFER_KINDS:
         raise _mismatch("a tgrt.Buffer, such as Device.array makes", value)
     if param.kind == "local":
@@ -76,7 +83,8 @@ def _mismatch(expected: str, value: object) -> TypeError:
 
 def _buffer(param: Param | None, buffer: Buffer | None) -> bytes:
     if param and param.kind not in (*_BUFFER_KINDS, "bytes"):
-        raise _mismatch("a tgrt.Local" if param.kind == "local" else "a number", buffer)
+        expected = {"local": "a tgrt.Local", "sampler": "a tgrt.Sampler"}
+        raise _mismatch(expected.get(param.kind, "a number"), buffer)
     if buffer is None:
         return INTEGER_ARG.pack(tg.ARG_BUFFER, 0, 0)
     readable = readable_dtypes(param) if param else None

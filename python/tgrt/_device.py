@@ -7,7 +7,7 @@ from ctypes import POINTER, byref, c_char_p, c_size_t
 from functools import partial
 from typing import Any
 
-from . import _abi, _dlpack, _dtypes, _foreign_memory, _host, _info
+from . import _abi, _dlpack, _dtypes, _foreign_memory, _host, _image, _info
 from . import _constants as tg
 from ._base_device import BaseDevice
 from ._binary import Binary, compile_options, encode_source
@@ -186,17 +186,28 @@ class Device(BaseDevice):
     def image(
         self,
         width: int,
-        height: int,
+        height: int = 1,
         dtype: DTypeLike = "float32",
         *,
+        kind: str = "2d",
+        depth: int = 1,
+        channels: str = "RGBA",
+        normalized: bool = False,
         buffer: Buffer | None = None,
         row_pitch: int = 0,
+        slice_pitch: int = 0,
     ) -> Array:
-        """Creates an RGBA image of shape `(height, width, 4)`.
+        """Creates an image, as an array of shape `(depth, height, width, channels)`.
 
-        Given a `buffer`, the image shares that memory, with `row_pitch` bytes between rows.
+        `kind` is "1d", "1d_buffer", "1d_array", "2d", "2d_array" or "3d". The shape leaves out the
+        axes that the kind lacks, and `depth` counts the layers of an array. `channels` is the end
+        of a `TG_CHANNELS_` name, such as "R" or "BGRA". With `normalized`, kernels see integer
+        channels as floats. Given a `buffer`, the image shares that memory, with `row_pitch` bytes
+        between rows and `slice_pitch` bytes between slices or layers.
         """
         name = _dtypes.name_of(dtype)
+        image_type, has_depth, has_height = _image.look_up("kind", kind, _image.KINDS)
+        order, count = _image.look_up("channels", channels, _image.CHANNELS)
         options = filled(
             _abi.tg_image_options,
             dtype=_dtypes.CODES[name],
@@ -204,9 +215,15 @@ class Device(BaseDevice):
             height=height,
             buffer=None if buffer is None else handle_of(buffer, Buffer),
             row_pitch=row_pitch,
+            slice_pitch=slice_pitch,
+            depth=depth,
+            image_type=image_type,
+            channels=order,
+            flags=_flags((normalized, tg.IMAGE_NORMALIZED)),
         )
         handle = create(lib.tg_image_create, self._handle, options)
-        return Array(handle, self, name, (height, width, 4))
+        shape = (depth,) * has_depth + (height,) * has_height + (width, count)
+        return Array(handle, self, name, shape)
 
     def adopt_buffer(
         self, native: int, nbytes: int, *, owner: object = None, read_only: bool = False

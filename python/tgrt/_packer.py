@@ -15,6 +15,7 @@ from . import _constants as tg
 from . import _dtypes, _host
 from ._arguments import GroupId, Local, convert
 from ._buffer import Buffer
+from ._image import Sampler
 from ._signature import Param, integer_range, is_bfloat16, readable_dtypes
 
 Packer = Callable[[Any], bytes | None]
@@ -95,6 +96,8 @@ def _slot(param: Param, given: type) -> _Slot | None:
         return _Slot("I4xQ8x", f"{tg.ARG_GROUP_ID}, @._axis")
     if given is Local:
         return _Slot("II16x", f"{tg.ARG_LOCAL}, @._nbytes")
+    if given is Sampler:
+        return _Slot("I4xQ8x", f"{tg.ARG_I32}, @._flags")
     if param.kind == "bytes":
         return _SCALARS["integer", 8] if param.dtypes else _sized(given, param.size)
     if param.size in (1, 2):

@@ -14,9 +14,9 @@ _SCALAR_KINDS = {tg.PARAM_SIGNED: "int", tg.PARAM_UNSIGNED: "uint", tg.PARAM_FLO
 class Param(NamedTuple):
     """One parameter in a kernel's signature.
 
-    `kind` is "buffer", "image", "local", "int", "uint", "integer" (of unknown sign), "bool",
-    "float", or "bytes" for a struct, a vector or a value whose type is not recorded. `size` is the
-    parameter's size in bytes. `alignment` and `read_only` describe the memory that a buffer
+    `kind` is "buffer", "image", "sampler", "local", "int", "uint", "integer" (of unknown sign),
+    "bool", "float", or "bytes" for a struct, a vector or a value whose type is not recorded. `size`
+    is the parameter's size in bytes. `alignment` and `read_only` describe the memory that a buffer
     parameter points to.
 
     For a buffer, `dtypes` lists the array dtypes that it accepts, the declared one first. For a
@@ -37,6 +37,8 @@ def kind_of(arg_kind: int, flags: int, size: int, dtypes: tuple[str, ...]) -> st
     """Returns `Param.kind` for the fields of a `tg_param_info`."""
     if flags & tg.PARAM_IMAGE:
         return "image"
+    if flags & tg.PARAM_SAMPLER:
+        return "sampler"
     if flags & tg.PARAM_UNSIGNED and dtypes == ("bool",):
         return "bool"
     is_narrow_integer = dtypes and size < 4

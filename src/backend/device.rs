@@ -45,7 +45,7 @@ pub struct DeviceInfo {
     pub simulated: bool,
     /// The largest width and height of an image; zeros if the device has no images.
     pub max_image_size: [u32; 2],
-    /// The row pitch of an image that is backed by a buffer must be a multiple of this many pixels;
+    /// The row pitch of a 2-D image that is backed by a buffer must be a multiple of this many pixels;
     /// 0 if the device has no such images.
     pub image_pitch_alignment: u32,
     /// The driver's own handle for the device, or 0 if there is none.
@@ -155,13 +155,14 @@ pub trait Device: Send + Sync {
         Ok(())
     }
 
-    /// Creates an image: with new memory, or backed by existing memory from an offset.
+    /// Creates one of the driver's images: with new memory, or backed by existing memory, given
+    /// with an offset and a size. `None` means that the device's images are ordinary buffers.
     fn image(
         &self,
         _shape: ImageShape,
-        _backing: Option<(&dyn Memory, usize)>,
-    ) -> Result<Box<dyn Memory>> {
-        Err(lacks(self.info(), "images"))
+        _backing: Option<(&dyn Memory, usize, usize)>,
+    ) -> Result<Option<Box<dyn Memory>>> {
+        Ok(None)
     }
 }
 

@@ -4,8 +4,7 @@ use std::any::Any;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
-use super::OpenFile;
-use crate::compile::ParamKind;
+use super::{ImageShape, OpenFile};
 use crate::error::{Result, bail, error};
 
 /// One allocation. It need not have an address: a file has none.
@@ -21,16 +20,16 @@ pub trait Memory: Any + Send + Sync {
     }
 
     /// For memory with no address: the argument word that gives a kernel `size` bytes from
-    /// `offset`, as a parameter of `kind`. The word is valid as long as the memory is. An error
-    /// message must read as the continuation of "argument N ...".
-    fn argument(&self, _offset: usize, _size: usize, _kind: ParamKind) -> Result<u64> {
-        bail!(InvalidArgument, "takes an image, but a buffer was passed")
+    /// `offset`. The word is valid as long as the memory is. An error message must read as the
+    /// continuation of "argument N ...".
+    fn argument(&self, _offset: usize, _size: usize) -> Result<u64> {
+        bail!(InvalidArgument, "is memory that no kernel can use")
     }
 
-    /// The offset and size of a transfer must be multiples of this. It is the pixel size for an
-    /// image.
-    fn element_size(&self) -> usize {
-        1
+    /// The shape, if this memory is an image. Its bytes are then its rows with no padding, and a
+    /// transfer covers whole pixels.
+    fn image(&self) -> Option<&ImageShape> {
+        None
     }
 
     /// The driver's or system's handle for the memory, or 0.
@@ -106,15 +105,4 @@ pub struct Pattern {
 
 impl Pattern {
     pub const ZERO: Self = Self { bytes: [0; 16], length: 1 };
-}
-
-/// A 2-D image of four channels.
-#[derive(Clone, Copy)]
-pub struct ImageShape {
-    pub width: usize,
-    pub height: usize,
-    /// 8 for halves, 16 for floats.
-    pub pixel_size: usize,
-    /// The bytes from the start of one row to the next, if a buffer holds the pixels.
-    pub row_pitch: usize,
 }

@@ -19,6 +19,7 @@ mod file;
 pub mod gpu;
 #[cfg(feature = "hip")]
 pub mod hip;
+mod image;
 mod kernel;
 #[cfg(feature = "llvm")]
 pub mod llvm;
@@ -37,8 +38,9 @@ use std::ffi::OsStr;
 pub use compilers::{compile, compile_for};
 pub use device::{AllocOptions, Device, DeviceInfo};
 pub use file::{MapOptions, OpenFile};
+pub use image::{DEPTH_ORDER, ImageShape, ImageType, MAX_SOFTWARE_IMAGE_SIDE};
 pub use kernel::{GroupId, Kernel, Launch, Limits, Module, RunGroups};
-pub use memory::{ImageShape, Memory, Pattern, Side};
+pub use memory::{Memory, Pattern, Side};
 pub use stream::{DriverStream, Marker, Meter, NativeGraph, Stream};
 
 use crate::compile::Compiler;

@@ -80,8 +80,8 @@ pub struct tg_device_info {
     pub native_device: u64,
     /// The maximum width and height of an image. Zeros if the device has no images.
     pub max_image_size: [u32; 2],
-    /// For an image over a buffer, the row pitch must be a multiple of this many pixels. 0 if the
-    /// device has no images over buffers.
+    /// For a 2-D image over a buffer, the row pitch must be a multiple of this many pixels. 0 if
+    /// the device has no 2-D images over buffers.
     pub image_pitch_alignment: u64,
 }
 growable!(tg_device_info, 136);

@@ -103,6 +103,8 @@ pub const TG_PARAM_FLOAT: u32 = 4;
 pub const TG_PARAM_READ_ONLY: u32 = 8;
 /// The parameter takes an image from `tg_image_create`.
 pub const TG_PARAM_IMAGE: u32 = 16;
+/// The parameter is a `sampler_t`. It takes a `TG_ARG_I32` of `TG_SAMPLER_` flags.
+pub const TG_PARAM_SAMPLER: u32 = 32;
 
 /// One parameter of a kernel. The strings may be empty, and are valid until the kernel is freed.
 #[repr(C)]
@@ -264,6 +266,7 @@ pub unsafe extern "C" fn tg_kernel_param(
         let (kind, flags) = match param.kind {
             ParamKind::Buffer => (TG_ARG_BUFFER, read_only),
             ParamKind::Image => (TG_ARG_BUFFER, TG_PARAM_IMAGE | read_only),
+            ParamKind::Sampler => (TG_ARG_I32, TG_PARAM_SAMPLER),
             ParamKind::Local => (TG_ARG_LOCAL, 0),
             ParamKind::Bytes | ParamKind::Untyped => (TG_ARG_BYTES, 0),
             ParamKind::Float => (float, TG_PARAM_FLOAT),

@@ -51,6 +51,8 @@ mod instance;
 
 mod image;
 
+mod sampler;
+
 mod interop;
 
 mod native;

@@ -2,8 +2,9 @@
 //! that the backend receives. Error messages here have no subject, because the caller prefixes the
 //! argument's name.
 
-use super::Buffer;
 use super::slot::Slot;
+use super::{Buffer, image};
+use crate::backend::Memory;
 use crate::compile::ParamKind;
 use crate::compile::signature::Element;
 use crate::error::{Result, bail};
@@ -118,6 +119,10 @@ impl Slot {
             {
                 Ok(value.to_bits())
             }
+            (Arg::I32(flags), ParamKind::Sampler, _) => image::sampler_word(flags),
+            (Arg::Bytes(&[a, b, c, d]), ParamKind::Sampler, _) => {
+                image::sampler_word(i32::from_le_bytes([a, b, c, d]))
+            }
             (Arg::Null, ParamKind::Buffer, _) | (Arg::Null, ParamKind::Untyped, 8) => Ok(0),
             (Arg::Bytes(bytes), kind, size)
                 if self.is_value() && size <= 8 && bytes.len() == usize::from(size) =>
@@ -145,11 +150,7 @@ pub(super) fn buffer_word(
     let address =
         buffer.block.address.wrapping_add(buffer.offset as u64).wrapping_add(offset as u64);
     let aligned = address & u64::from(slot.alignment - 1) == 0;
-    if buffer.block.fast_path_device == device
-        && offset <= buffer.size
-        && aligned
-        && slot.kind != ParamKind::Image
-    {
+    if buffer.block.fast_path_device == device && offset <= buffer.size && aligned {
         return Ok(address);
     }
     buffer_word_slow(buffer, offset, device, slot, buffer.block.read_only && may_write())
@@ -164,6 +165,25 @@ fn buffer_word_slow(
     slot: Slot,
     writes_read_only: bool,
 ) -> Result<u64> {
+    let memory = usable_memory(buffer, offset, device)?;
+    if memory.image().is_some() {
+        bail!(InvalidArgument, "takes a buffer, but an image was passed");
+    }
+    if writes_read_only {
+        bail!(InvalidArgument, "is not a pointer to const, but the buffer is read-only");
+    }
+    let start = buffer.offset + offset;
+    match memory.address() {
+        Some(address) => check_alignment(address + start as u64, slot.alignment),
+        None => {
+            let word = memory.argument(start, buffer.size - offset)?;
+            check_alignment(start as u64, slot.alignment).map(|_| word)
+        }
+    }
+}
+
+/// The memory of a buffer or image that a kernel of the device with the id `device` can be given.
+pub(super) fn usable_memory(buffer: &Buffer, offset: usize, device: u64) -> Result<&dyn Memory> {
     let memory = buffer.memory().map_err(|error| error.context("cannot be passed"))?;
     check_offset(buffer, offset)?;
     if buffer.block.device.id != device {
@@ -173,17 +193,7 @@ fn buffer_word_slow(
             buffer.block.device.name()
         );
     }
-    if writes_read_only {
-        bail!(InvalidArgument, "is not a pointer to const, but the buffer is read-only");
-    }
-    let start = buffer.offset + offset;
-    match memory.address().filter(|_| slot.kind != ParamKind::Image) {
-        Some(address) => check_alignment(address + start as u64, slot.alignment),
-        None => {
-            let word = memory.argument(start, buffer.size - offset, slot.kind)?;
-            check_alignment(start as u64, slot.alignment).map(|_| word)
-        }
-    }
+    Ok(memory)
 }
 
 pub(super) fn check_offset(buffer: &Buffer, offset: usize) -> Result<()> {

@@ -314,7 +314,10 @@ impl Buffer {
     /// touching it could raise `SIGBUS`.
     pub(super) fn side(&self) -> Result<Side<'_>> {
         match (self.host_pointer(), &self.block.origin) {
-            (None, _) => Ok(Side::Device(self.memory()?, self.offset)),
+            (None, _) => match self.dense_storage() {
+                Some(storage) => Ok(storage.side()?.skip(self.offset)),
+                None => Ok(Side::Device(self.memory()?, self.offset)),
+            },
             (_, Origin::Mapped { file: Some(file), .. }) => Ok(Side::Device(&**file, self.offset)),
             (_, Origin::Mapped { source, .. }) if source.place_in_file().is_some() => {
                 Ok(source.side()?.skip(self.offset))
@@ -325,7 +328,7 @@ impl Buffer {
 
     /// Checks that a range of an image covers whole pixels.
     pub(super) fn check_whole_elements(&self) -> Result<()> {
-        let element = self.memory().map_or(1, Memory::element_size);
+        let element = self.memory().ok().and_then(Memory::image).map_or(1, |it| it.pixel_size);
         if !(self.offset | self.size).is_multiple_of(element) {
             bail!(
                 InvalidArgument,

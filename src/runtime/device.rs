@@ -88,7 +88,7 @@ impl Device {
         unsafe { Buffer::adopt(&self.0, native, size, false, None) }
     }
 
-    /// Creates a 2-D RGBA image. The result is a buffer that appears to hold the rows with no
+    /// Creates an image. The result is a buffer that appears to hold the rows with no
     /// padding. It can be written, read and copied in whole pixels, and the entire image can be
     /// passed to a kernel's image parameter.
     pub fn image(&self, options: &ImageOptions) -> Result<Buffer> {

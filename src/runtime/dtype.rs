@@ -44,7 +44,7 @@ impl DType {
         use DType as T;
         let [class, bits] = element.0.to_le_bytes();
         match (T(element.0.into()), class, bits) {
-            _ if !element.is_known() => &[],
+            _ if !element.is_known() || element.image_type().is_some() => &[],
             // `unsigned char *` may read the bytes of any type. I8 is left out, because a kernel
             // would read -1 as 255.
             _ if element == Element::UNSIGNED_CHAR => &[

@@ -4,7 +4,7 @@ use std::ptr::NonNull;
 
 use super::launch_list::LaunchList;
 use super::slot::Slot;
-use super::{Arg, Arguments, Buffer, Grid, Kernel, arguments};
+use super::{Arg, Arguments, Buffer, Grid, Kernel, arguments, image};
 use crate::backend::{GroupId, Launch};
 use crate::compile::ParamKind;
 use crate::error::{Error, Result, bail, error};
@@ -133,6 +133,12 @@ impl LaunchList {
                         other => other.map(|_| 0),
                     }
                 }
+                Arg::Buffer(buffer, offset) if slot.kind == ParamKind::Image => {
+                    match parameters.buffer(buffer, offset, 0, slot, word, index) {
+                        Ok(false) => self.put_image(word, buffer, offset, kernel, index),
+                        other => other.map(|_| 0),
+                    }
+                }
                 Arg::GroupId(_) if slot.is_integer() && !loaded.code.takes_group_ids => {
                     Err(error!(
                         InvalidArgument,
@@ -148,7 +154,11 @@ impl LaunchList {
                 Arg::Local(size) if slot.kind == ParamKind::Local => {
                     claim_local(size, &mut local_bytes, limits.local_bytes)
                 }
-                Arg::Bytes(bytes) if slot.size > 8 && bytes.len() == usize::from(slot.size) => {
+                Arg::Bytes(bytes)
+                    if slot.size > 8
+                        && slot.is_value()
+                        && bytes.len() == usize::from(slot.size) =>
+                {
                     Ok(self.put_bytes(word, bytes))
                 }
                 scalar => slot.scalar(scalar),
@@ -187,6 +197,24 @@ impl LaunchList {
         *max = (*slot.range().end() as u64 + 1).min((*max).into()) as u32;
         self.words.push(GroupId::new(slot.word, axis).0);
         Ok(())
+    }
+
+    /// Stores the words of argument `index`, an image, from `word` on, and returns the first.
+    #[inline(never)]
+    fn put_image(
+        &mut self,
+        word: usize,
+        buffer: &Buffer,
+        offset: usize,
+        kernel: &Kernel,
+        index: usize,
+    ) -> Result<u64> {
+        let (slot, device) = (kernel.0.slots[index], kernel.0.device_id);
+        let words = image::image_words(buffer, offset, device, slot, kernel.may_write(index))?;
+        self.hold(&buffer.block);
+        let places = self.words[word..].iter_mut().take(slot.words());
+        places.zip(words).for_each(|(place, word)| *place = word);
+        Ok(words[0])
     }
 
     /// Stores a value of several words from `word` on, and returns the first.

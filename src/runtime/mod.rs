@@ -55,7 +55,7 @@ pub(crate) use dtype::size_in_bytes;
 pub(crate) use extent::Extents;
 pub use graph::{Graph, Op, Recorder};
 pub use grid::Grid;
-pub use image::ImageOptions;
+pub use image::{Channels, ImageOptions};
 pub use kernel::Kernel;
 pub use load::load;
 pub(crate) use parallel::in_parallel;

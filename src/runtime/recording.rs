@@ -165,5 +165,8 @@ fn substitute(transfer: &Transfer, buffers: &[Option<Buffer>]) -> Result<Transfe
         Source::Buffer(buffer) => Source::Buffer(actual(buffer)?),
         pattern => pattern.clone(),
     };
-    Ok(Transfer { destination: actual(&transfer.destination)?, source })
+    let transfer = Transfer { destination: actual(&transfer.destination)?, source };
+    // Only now is it known whether a parameter is an image.
+    transfer.buffers().try_for_each(Buffer::check_whole_elements)?;
+    Ok(transfer)
 }

@@ -66,10 +66,12 @@ impl Slot {
 
     #[inline(always)]
     pub fn takes_buffer(self) -> bool {
-        matches!(
-            (self.kind, self.size),
-            (ParamKind::Buffer | ParamKind::Image, _) | (ParamKind::Untyped, 8)
-        )
+        matches!((self.kind, self.size), (ParamKind::Buffer, _) | (ParamKind::Untyped, 8))
+    }
+
+    /// How many words the argument takes.
+    pub fn words(self) -> usize {
+        usize::from(self.size).div_ceil(8)
     }
 
     /// Whether the parameter takes a value rather than memory.
@@ -95,6 +97,7 @@ impl Slot {
         let expected = match self.kind {
             ParamKind::Buffer => "a buffer".into(),
             ParamKind::Image => "an image".into(),
+            ParamKind::Sampler => "a sampler, which is an I32 of TG_SAMPLER_ flags".into(),
             ParamKind::Untyped if self.element == Element::INTEGER_64 => {
                 "a buffer or a 64-bit integer".into()
             }

@@ -118,7 +118,7 @@ impl Transfer {
             _ if destination.place_in_file().is_some() => return None,
             Side::Host(_) => None,
             Side::Device(memory, _)
-                if destination.queue().has_driver() && memory.element_size() == 1 =>
+                if destination.queue().has_driver() && memory.image().is_none() =>
             {
                 Some(&destination.block.device as &dyn Uploader)
             }

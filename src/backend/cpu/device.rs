@@ -5,7 +5,9 @@ use std::ptr::NonNull;
 
 use super::kernel::CpuModule;
 use super::{memory, placement, stream};
-use crate::backend::{self, AllocOptions, Device, DeviceInfo, Memory, Module, Stream};
+use crate::backend::{
+    self, AllocOptions, Device, DeviceInfo, MAX_SOFTWARE_IMAGE_SIDE, Memory, Module, Stream,
+};
 use crate::compile::portable::{MAX_LOCAL_BYTES, MAX_LOCAL_SIZE};
 use crate::compile::{Binary, Language, Target};
 use crate::error::Result;
@@ -32,6 +34,8 @@ pub fn open_as(
         max_groups: [u32::MAX; 3],
         max_local_size: MAX_LOCAL_SIZE,
         max_shared_bytes: MAX_LOCAL_BYTES,
+        max_image_size: [MAX_SOFTWARE_IMAGE_SIDE; 2],
+        image_pitch_alignment: 1,
         host_visible: true,
         ..DeviceInfo::default()
     };

@@ -8,7 +8,9 @@ use super::kernel::DspModule;
 use super::memory::HostOnlyMemory;
 use super::stream::DspStream;
 use super::transport::{ALIGNMENT, Transport};
-use crate::backend::{AllocOptions, Device, DeviceInfo, Memory, Module, Stream};
+use crate::backend::{
+    AllocOptions, Device, DeviceInfo, MAX_SOFTWARE_IMAGE_SIDE, Memory, Module, Stream,
+};
 use crate::compile::portable::{MAX_LOCAL_BYTES, MAX_LOCAL_SIZE};
 use crate::compile::{Binary, Format, Language, Target};
 use crate::error::Result;
@@ -34,6 +36,8 @@ impl Dsp {
             max_groups: [u32::MAX; 3],
             max_local_size: MAX_LOCAL_SIZE,
             max_shared_bytes: MAX_LOCAL_BYTES,
+            max_image_size: [MAX_SOFTWARE_IMAGE_SIDE; 2],
+            image_pitch_alignment: 1,
             host_visible: true,
             ..DeviceInfo::default()
         };

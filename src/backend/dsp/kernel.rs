@@ -25,10 +25,14 @@ pub struct KernelState {
     pub group_info: Option<GroupInfo>,
 }
 
+/// Whether the parameter's first word refers to a buffer. An image's refers to its pixels.
+fn is_mapped(param: &Param) -> bool {
+    matches!(param.kind, ParamKind::Buffer | ParamKind::Image)
+}
+
 impl Module for DspModule {
     fn kernel(&self, name: &str, params: &[Param]) -> Result<Kernel> {
-        let is_buffer: Vec<_> =
-            params.iter().map(|param| param.kind == ParamKind::Buffer).collect();
+        let is_buffer: Vec<_> = params.iter().map(is_mapped).collect();
         let buffers = is_buffer.iter().filter(|&&is_buffer| is_buffer).count();
         if let Some(limit) = self.max_buffers.filter(|&limit| buffers > limit) {
             bail!(
@@ -76,7 +80,7 @@ fn work_group_kernel(
     }
     let mut is_buffer = vec![false; usize::from(words) + Geometry::words_for(&group_info)];
     for (&slot, param) in slots.iter().zip(params) {
-        is_buffer[usize::from(slot)] = param.kind == ParamKind::Buffer;
+        is_buffer[usize::from(slot)] = is_mapped(param);
     }
     Ok(Kernel {
         name: name.into(),

@@ -3,7 +3,6 @@
 use std::ptr::NonNull;
 
 use crate::backend::Memory;
-use crate::compile::ParamKind;
 use crate::error::{Result, bail};
 
 /// The address of wrapped host memory. It can be copied to and from, but kernels cannot use it.
@@ -14,7 +13,7 @@ impl Memory for HostOnlyMemory {
         NonNull::new(std::ptr::with_exposed_provenance_mut(self.0))
     }
 
-    fn argument(&self, _offset: usize, _size: usize, _kind: ParamKind) -> Result<u64> {
+    fn argument(&self, _offset: usize, _size: usize) -> Result<u64> {
         bail!(
             Unsupported,
             "is wrapped or mapped memory, which the DSP cannot reach; allocate a buffer, and copy to it or use its host pointer"

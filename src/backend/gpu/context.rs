@@ -11,7 +11,7 @@ use super::call::call;
 use super::driver::Driver;
 use super::portable_launch::MAX_ARGUMENT_BYTES;
 use super::vendor::Vendor;
-use crate::backend::{DeviceInfo, exit, numbered_name};
+use crate::backend::{DeviceInfo, MAX_SOFTWARE_IMAGE_SIDE, exit, numbered_name};
 use crate::error::{ErrorKind, Result};
 use crate::threads::sync::locked;
 
@@ -94,6 +94,8 @@ impl Context {
             max_groups: properties.max_groups,
             max_local_size: properties.max_local_size,
             max_shared_bytes: properties.max_shared_bytes,
+            max_image_size: [MAX_SOFTWARE_IMAGE_SIDE; 2],
+            image_pitch_alignment: 1,
             gpu: true,
             native_device: device as u64,
             native_context: handle.0 as u64,

@@ -117,9 +117,9 @@ impl Device for OpenCl {
     fn image(
         &self,
         shape: ImageShape,
-        backing: Option<(&dyn Memory, usize)>,
-    ) -> Result<Box<dyn Memory>> {
+        backing: Option<(&dyn Memory, usize, usize)>,
+    ) -> Result<Option<Box<dyn Memory>>> {
         let _guard = enter()?;
-        Ok(Box::new(image::Image::create(&self.0, shape, backing)?))
+        Ok(Some(Box::new(image::Image::create(&self.0, shape, backing)?)))
     }
 }

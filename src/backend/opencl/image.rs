@@ -1,4 +1,4 @@
-//! 2-D RGBA images. The runtime reads and writes an image as a buffer that holds its rows in order.
+//! The driver's images. The runtime reads and writes an image as a buffer that holds its rows in order.
 
 use std::any::Any;
 use std::ptr;
@@ -13,8 +13,7 @@ use super::guard::enter;
 use super::memory::{self, Argument, Buffer};
 use super::object::{Object, OwnedEvent, OwnedMem};
 use super::transfer::Transfer;
-use crate::backend::{ImageShape, Memory};
-use crate::compile::ParamKind;
+use crate::backend::{ImageShape, ImageType, Memory};
 use crate::error::{Result, bail};
 
 /// `CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT`, in pixels. In OpenCL 1.2 it belongs to an extension.
@@ -28,36 +27,47 @@ pub struct Image {
     context: Arc<Context>,
 }
 
-/// Returns the sub-buffer that holds an image whose first row is `offset` bytes into `memory`.
+/// Returns the sub-buffer that holds an image in the `size` bytes from `offset` of `memory`.
 fn storage_in(
     context: &Context,
-    memory: &dyn Memory,
-    offset: usize,
+    (memory, offset, size): (&dyn Memory, usize, usize),
     shape: ImageShape,
 ) -> Result<OwnedMem> {
-    let Some(buffer) = (memory as &dyn Any).downcast_ref::<Buffer>() else {
-        bail!(
+    let name = context.info.name.display();
+    let base_pixels = match shape.image_type {
+        ImageType::D1Buffer => 1,
+        ImageType::D2 if context.info.image_pitch_alignment > 0 => {
+            context.device.number(BASE_ALIGNMENT)?.max(1) as usize
+        }
+        ImageType::D2 => bail!(
             Unsupported,
-            "cannot create an image from this buffer: it is an image itself; use a buffer from tg_alloc"
-        );
+            "{name} has no 2-D images over buffers (cl_khr_image2d_from_buffer); copy into an image instead"
+        ),
+        _ => bail!(
+            Unsupported,
+            "{name} has no {} over a buffer; copy into an image instead",
+            shape.type_name()
+        ),
     };
-    if memory.host().is_some() {
+    let buffer = (memory as &dyn Any).downcast_ref::<Buffer>().filter(|_| memory.host().is_none());
+    let Some(buffer) = buffer else {
         bail!(
             Unsupported,
             "cannot create an image from this buffer: it is host memory; allocate it without TG_MEM_HOST"
         );
+    };
+    let ImageShape { height, row_pitch, .. } = shape;
+    if row_pitch.saturating_mul(height) > size {
+        bail!(
+            InvalidArgument,
+            "{height} rows of {row_pitch} bytes do not fit in a buffer of {size} bytes"
+        );
     }
-    aligned_rows(context, buffer, offset, shape)
+    aligned_rows(buffer, offset, row_pitch * height, base_pixels * shape.pixel_size)
         .map_err(|error| error.context("the image's buffer"))
 }
 
-fn aligned_rows(
-    context: &Context,
-    buffer: &Buffer,
-    offset: usize,
-    shape: ImageShape,
-) -> Result<OwnedMem> {
-    let alignment = context.device.number(BASE_ALIGNMENT)?.max(1) as usize * shape.pixel_size;
+fn aligned_rows(buffer: &Buffer, offset: usize, size: usize, alignment: usize) -> Result<OwnedMem> {
     let (_, origin) = buffer.root(offset)?;
     if !origin.is_multiple_of(alignment) {
         bail!(
@@ -65,27 +75,36 @@ fn aligned_rows(
             "starts {origin} bytes into its allocation, but on this device must be aligned to {alignment} bytes"
         );
     }
-    buffer.sub_buffer(offset, shape.row_pitch * shape.height)
+    buffer.sub_buffer(offset, size)
 }
 
 impl Image {
     pub fn create(
         context: &Arc<Context>,
         shape: ImageShape,
-        backing: Option<(&dyn Memory, usize)>,
+        backing: Option<(&dyn Memory, usize, usize)>,
     ) -> Result<Self> {
-        let storage = backing.map(|(memory, offset)| storage_in(context, memory, offset, shape));
-        let storage = storage.transpose()?;
-        let channel = if shape.pixel_size == 8 { CL_HALF_FLOAT } else { CL_FLOAT };
-        let format =
-            cl_image_format { image_channel_order: CL_RGBA, image_channel_data_type: channel };
+        let storage = backing.map(|backing| storage_in(context, backing, shape)).transpose()?;
+        let format = cl_image_format {
+            image_channel_order: shape.channel_order,
+            image_channel_data_type: shape.channel_type,
+        };
+        let (image_type, image_height, image_depth, image_array_size) = match shape.image_type {
+            ImageType::D1 => (CL_MEM_OBJECT_IMAGE1D, 0, 0, 0),
+            ImageType::D1Buffer => (CL_MEM_OBJECT_IMAGE1D_BUFFER, 0, 0, 0),
+            ImageType::D1Array => (CL_MEM_OBJECT_IMAGE1D_ARRAY, 0, 0, shape.depth),
+            ImageType::D2 => (CL_MEM_OBJECT_IMAGE2D, shape.height, 0, 0),
+            ImageType::D2Array => (CL_MEM_OBJECT_IMAGE2D_ARRAY, shape.height, 0, shape.depth),
+            ImageType::D3 => (CL_MEM_OBJECT_IMAGE3D, shape.height, shape.depth, 0),
+        };
+        let has_pitch = storage.is_some() && shape.image_type == ImageType::D2;
         let description = cl_image_desc {
-            image_type: CL_MEM_OBJECT_IMAGE2D,
+            image_type,
             image_width: shape.width,
-            image_height: shape.height,
-            image_depth: 0,
-            image_array_size: 0,
-            image_row_pitch: if storage.is_some() { shape.row_pitch } else { 0 },
+            image_height,
+            image_depth,
+            image_array_size,
+            image_row_pitch: if has_pitch { shape.row_pitch } else { 0 },
             image_slice_pitch: 0,
             num_mip_levels: 0,
             num_samples: 0,
@@ -108,25 +127,28 @@ impl Image {
         })
     }
 
-    /// Splits a range of bytes into rectangles: the end of a row, whole rows, the start of a row.
-    /// Yields each rectangle's origin and size, and the number of bytes of the range before it.
-    fn rectangles(
+    /// Splits a range of bytes into boxes, each of which is part of a row, whole rows of one slice,
+    /// or whole slices. Yields each box's origin and size, and the number of bytes of the range
+    /// before it.
+    fn boxes(
         &self,
         offset: usize,
         size: usize,
     ) -> impl Iterator<Item = ([usize; 3], [usize; 3], usize)> + use<> {
-        let ImageShape { width, pixel_size, .. } = self.shape;
+        let ImageShape { image_type, width, height, depth, pixel_size, .. } = self.shape;
+        // OpenCL addresses the layers of a 1-D array as rows.
+        let height = if image_type == ImageType::D1Array { depth } else { height };
         let (first, end) = (offset / pixel_size, (offset + size) / pixel_size);
-        let mut at = first;
+        let (mut at, slice) = (first, width * height);
         std::iter::from_fn(move || {
-            let (x, left, done) = (at % width, end - at, (at - first) * pixel_size);
-            let region = if x == 0 && left >= width {
-                [width, left / width, 1]
-            } else {
-                [left.min(width - x), 1, 1]
+            let (left, done) = (end - at, (at - first) * pixel_size);
+            let origin @ [x, y, _] = [at % width, at / width % height, at / slice];
+            let region = match (x, y) {
+                (0, 0) if left >= slice => [width, height, left / slice],
+                (0, _) if left >= width => [width, (left / width).min(height - y), 1],
+                _ => [left.min(width - x), 1, 1],
             };
-            let origin = [x, at / width, 0];
-            at += region[0] * region[1];
+            at += region.iter().product::<usize>();
             (left > 0).then_some((origin, region, done))
         })
     }
@@ -139,8 +161,8 @@ impl Image {
         let _guard = enter()?;
         let (queue, mem) = (self.context.internal_queue.raw(), self.argument.mem.raw());
         let (wait, none) = (CL_BLOCKING, ptr::null());
-        // SAFETY: the rectangles cover exactly the caller's range, and each call returns an event.
-        self.rectangles(offset, size).try_for_each(|(origin, region, done)| unsafe {
+        // SAFETY: the boxes cover exactly the caller's range, and each call returns an event.
+        self.boxes(offset, size).try_for_each(|(origin, region, done)| unsafe {
             let (at, region) = (origin.as_ptr(), region.as_ptr());
             let (event, call) = match transfer {
                 Transfer::ToHost(to) => {
@@ -161,18 +183,12 @@ impl Image {
 }
 
 impl Memory for Image {
-    fn argument(&self, offset: usize, size: usize, kind: ParamKind) -> Result<u64> {
-        if kind != ParamKind::Image {
-            bail!(InvalidArgument, "takes a buffer, but an image was passed");
-        }
-        if (offset, size) != (0, self.shape.width * self.shape.height * self.shape.pixel_size) {
-            bail!(InvalidArgument, "takes a whole image, but a part of one was passed");
-        }
+    fn argument(&self, _offset: usize, _size: usize) -> Result<u64> {
         Ok(self.argument.word())
     }
 
-    fn element_size(&self) -> usize {
-        self.shape.pixel_size
+    fn image(&self) -> Option<&ImageShape> {
+        Some(&self.shape)
     }
 
     fn native(&self) -> u64 {

@@ -6,12 +6,13 @@ use std::sync::Mutex;
 
 use opencl3::device::CL_DEVICE_MAX_WORK_ITEM_SIZES;
 use opencl3::kernel::*;
-use opencl3::types::{CL_NON_BLOCKING, cl_command_queue, cl_kernel, cl_mem};
+use opencl3::types::{CL_NON_BLOCKING, cl_command_queue, cl_kernel};
 
 use super::context::Context;
 use super::driver;
 use super::memory::{Argument, Mirror};
 use super::object::{Object, OwnedKernel, OwnedProgram};
+use super::sampler::Samplers;
 use super::status::{OrFail, outcome};
 use super::transfer::Transfer;
 use crate::backend::{self, Launch, Limits};
@@ -22,7 +23,7 @@ use crate::threads::sync::locked;
 /// What a launch needs besides the [`backend::Kernel`].
 struct KernelState {
     /// OpenCL stores arguments in the kernel object, so the lock covers setting them and enqueuing.
-    raw: Mutex<OwnedKernel>,
+    raw: Mutex<(OwnedKernel, Samplers)>,
     /// Each parameter's kind and size, and whether the kernel may write through it.
     params: Vec<(ParamKind, usize, bool)>,
     functions: &'static cl3::OpenClRuntime,
@@ -81,7 +82,8 @@ pub fn prepare(
     let params =
         params.iter().map(|param| (param.kind, param.size as usize, !param.read_only)).collect();
     let native = raw.native() as usize;
-    let state = KernelState { raw: Mutex::new(raw), params, functions: driver::load()? };
+    let raw = Mutex::new((raw, Samplers::new(&context.raw)?));
+    let state = KernelState { raw, params, functions: driver::load()? };
     Ok(backend::Kernel {
         name: name.into(),
         native,
@@ -135,12 +137,14 @@ pub unsafe fn enqueue(queue: cl_command_queue, launch: &Launch, words: &[u64]) -
                 .enqueue(queue, (mem, 0), size, CL_NON_BLOCKING)
                 .map(drop)
         })?;
-        let raw = locked(&state.raw);
+        let (raw, samplers) = &mut *locked(&state.raw);
         for (index, ((kind, size, _), value)) in arguments().enumerate() {
-            let mem: Option<cl_mem> = memory(kind, value)
-                .map(|argument| argument.map_or(ptr::null_mut(), |argument| argument.mem.raw()));
-            let (size, value): (_, *const c_void) = match &mem {
-                Some(mem) => (size_of::<cl_mem>(), ptr::from_ref(mem).cast()),
+            let object: Option<*mut c_void> = match kind {
+                ParamKind::Sampler => Some(samplers.get(value[0] as u32)?),
+                _ => memory(kind, value).map(|it| it.map_or(ptr::null_mut(), |it| it.mem.raw())),
+            };
+            let (size, value): (_, *const c_void) = match &object {
+                Some(object) => (size_of_val(object), ptr::from_ref(object).cast()),
                 None if kind == ParamKind::Local => (value[0] as usize, ptr::null()),
                 None => (size, value.as_ptr().cast()),
             };

@@ -21,7 +21,6 @@ use super::object::{Object, OwnedEvent, OwnedMem};
 use super::status::OrFail;
 use super::transfer::{Transfer, enqueue_fill};
 use crate::backend::{AllocOptions, Memory, Pattern, adopted_too_small};
-use crate::compile::ParamKind;
 use crate::error::{Result, bail};
 use crate::threads::sync::locked;
 
@@ -292,11 +291,8 @@ impl Memory for Buffer {
         self.host.as_ref().map(|host| host.start)
     }
 
-    fn argument(&self, offset: usize, size: usize, kind: ParamKind) -> Result<u64> {
+    fn argument(&self, offset: usize, size: usize) -> Result<u64> {
         let _guard = enter()?;
-        if kind == ParamKind::Image {
-            bail!(InvalidArgument, "takes an image, but a buffer was passed");
-        }
         // A view of device memory is rounded up in size, so that fewer sub-buffers are created. It
         // cannot simply extend to the end, because a `__constant` argument may be limited to 64
         // KiB.

@@ -14,6 +14,7 @@ mod kernel;
 mod memory;
 mod object;
 mod program;
+mod sampler;
 mod status;
 mod stream;
 mod transfer;

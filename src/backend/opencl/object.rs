@@ -5,6 +5,7 @@
 use std::ffi::c_void;
 use std::marker::PhantomData;
 
+use cl3::sampler;
 use opencl3::{command_queue, context::context, event, kernel, memory, program};
 
 use super::driver::number;
@@ -85,6 +86,7 @@ kinds! {
     OwnedMem, MemKind: memory::retain_mem_object, memory::release_mem_object;
     OwnedProgram, ProgramKind: program::retain_program, program::release_program;
     OwnedKernel, KernelKind: kernel::retain_kernel, kernel::release_kernel;
+    OwnedSampler, SamplerKind: sampler::retain_sampler, sampler::release_sampler;
     OwnedEvent, EventKind: event::retain_event, event::release_event;
 }
 

@@ -5,8 +5,11 @@
 
 /// The names that are defined in every version of the language.
 const ALWAYS: &[&str] = &[
+    "__IMAGE_SUPPORT__",
     "cl_intel_required_subgroup_size",
+    "cl_khr_3d_image_writes",
     "cl_khr_byte_addressable_store",
+    "cl_khr_depth_images",
     "cl_khr_fp64",
     "cl_khr_global_int32_base_atomics",
     "cl_khr_global_int32_extended_atomics",
@@ -27,6 +30,7 @@ const ALWAYS: &[&str] = &[
 
 /// The names that are defined from OpenCL C 2.0.
 const FROM_2_0: &[&str] = &[
+    "__opencl_c_3d_image_writes",
     "__opencl_c_atomic_order_acq_rel",
     "__opencl_c_atomic_order_seq_cst",
     "__opencl_c_atomic_scope_all_devices",
@@ -41,8 +45,10 @@ const FROM_2_0: &[&str] = &[
     "__opencl_c_ext_fp64_local_atomic_min_max",
     "__opencl_c_fp64",
     "__opencl_c_generic_address_space",
+    "__opencl_c_images",
     "__opencl_c_int64",
     "__opencl_c_program_scope_global_variables",
+    "__opencl_c_read_write_images",
     "__opencl_c_subgroups",
     "__opencl_c_work_group_collective_functions",
     "cl_ext_float_atomics",

@@ -42,6 +42,8 @@ pub const TEXT: &str = concat!(
     include_str!("builtins/sub_groups.cl"),
     include_str!("builtins/sub_group_arithmetic.cl"),
     include_str!("builtins/work_groups.cl"),
+    include_str!("builtins/image_formats.cl"),
+    include_str!("builtins/images.cl"),
 );
 
 /// The choice that matched each variable of a pattern, such as `("N", "4")`.

@@ -13,6 +13,7 @@ mod front_end;
 mod geometry;
 mod group_info;
 pub mod groups;
+mod images;
 pub mod inlining;
 pub mod ir;
 mod library;
@@ -88,6 +89,7 @@ pub fn compile(
     cache::get_or_make(&key, || {
         let started = Instant::now();
         let text = front_end::to_ir(&clang, source, &options.flags)?;
+        let text = images::pass_by_value(text, target.arch())?;
         let binary = lowering.build(&clang, &ir::Module::parse(&text, target.arch())?, options)?;
         log!(Info, "compiled {} bytes of OpenCL C in {:.1?}", source.len(), started.elapsed());
         Ok(binary)

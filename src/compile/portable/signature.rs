@@ -10,7 +10,18 @@ use crate::error::{Result, bail};
 /// The name and signature of each kernel.
 pub fn entries(module: &Module<'_>) -> Result<Vec<Entry>> {
     let entry = |kernel: &Kernel<'_>| {
-        Ok(Entry { name: kernel.name(), signature: Signature::Known(params(module, kernel)?) })
+        let mut params = params(module, kernel)?;
+        let [base_types, accesses] = ["kernel_arg_base_type", "kernel_arg_access_qual"]
+            .map(|it| module.attached(kernel, it));
+        for (param, (base_type, access)) in params.iter_mut().zip(base_types.iter().zip(accesses)) {
+            if let Some(element) = Element::of_image(base_type) {
+                (param.kind, param.element) = (ParamKind::Image, element);
+                param.read_only = access == "read_only";
+            } else if base_type == "sampler_t" {
+                param.kind = ParamKind::Sampler;
+            }
+        }
+        Ok(Entry { name: kernel.name(), signature: Signature::Known(params) })
     };
     module.kernels.iter().map(entry).collect()
 }
@@ -23,6 +34,8 @@ pub fn entries_with_alignment(module: &Module<'_>) -> Result<Vec<Entry>> {
     Ok(entries)
 }
 
+/// The parameters as a lowering sees them. To a lowering, images and samplers are the plain values
+/// that `images` made of them.
 pub fn params(module: &Module<'_>, kernel: &Kernel<'_>) -> Result<Vec<Param>> {
     let lists = ["name", "addr_space", "type", "base_type", "type_qual"];
     let lists = lists.map(|list| module.attached(kernel, &format!("kernel_arg_{list}")));
@@ -32,17 +45,11 @@ pub fn params(module: &Module<'_>, kernel: &Kernel<'_>) -> Result<Vec<Param>> {
     let param = |(index, text): (usize, &&str)| {
         let [name, address_space, declared, base_type, qualifiers] =
             [0, 1, 2, 3, 4].map(|list| &*lists[list][index]);
-        if base_type.starts_with("image") || base_type == "sampler_t" {
-            bail!(
-                Compile,
-                "kernel {:?} takes {base_type} {name}, but only CL devices have images",
-                kernel.name()
-            );
-        }
         let by_value = types::attribute(text, "byval").or(types::attribute(text, "byref"));
         let layout = module.types.layout(by_value.map_or_else(|| types::first(text), Ok)?)?;
         let stated_alignment = types::stated_alignment(text);
         let (kind, size, alignment) = match (address_space, base_type) {
+            _ if Element::of_image(base_type).is_some() => (ParamKind::Bytes, layout.size, 1),
             // The address spaces are 1 for `__global`, 2 for `__constant` and 3 for `__local`.
             ("1" | "2", _) => (ParamKind::Buffer, 8, stated_alignment.unwrap_or(1)),
             ("3", _) => (ParamKind::Local, 8, 1),

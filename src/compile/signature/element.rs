@@ -4,10 +4,21 @@
 use super::{Param, ParamKind};
 
 /// An element type, encoded as a `DType` is: DLPack's type code in the low byte, and the width in
-/// bits in the high byte. Type codes of 0xfd and above are libtgrt's own. The values are part of
+/// bits in the high byte. Type codes of 0xfc and above are libtgrt's own. The values are part of
 /// the binary format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Element(pub u16);
+
+const IMAGE_TYPES: [&str; 8] = [
+    "image2d_t",
+    "image1d_t",
+    "image1d_buffer_t",
+    "image1d_array_t",
+    "image2d_array_t",
+    "image3d_t",
+    "image2d_depth_t",
+    "image2d_array_depth_t",
+];
 
 impl Element {
     pub const SIGNED: u8 = 0;
@@ -16,6 +27,8 @@ impl Element {
     pub const COMPLEX: u8 = 5;
     /// An integer that may have either sign: an enum, or an address.
     pub const INTEGER: u8 = 0xfd;
+    /// An image. The high byte is the index of its type in [`IMAGE_TYPES`].
+    const IMAGE: u8 = 0xfc;
 
     /// No element type is recorded, only the name of the parameter's type.
     pub const UNRECORDED: Self = Self(0);
@@ -51,6 +64,18 @@ impl Element {
     pub fn of_opencl(name: &str) -> Option<Self> {
         let as_enum = name.starts_with("enum ").then_some(Self::new(Self::INTEGER, 4));
         as_enum.or_else(|| Self::named(name, Dialect::OpenCl))
+    }
+
+    /// The value that a parameter of the OpenCL C type `name` has, if that is an image.
+    pub fn of_image(name: &str) -> Option<Self> {
+        let index = IMAGE_TYPES.iter().position(|&known| known == name)?;
+        Some(Self(u16::from_le_bytes([Self::IMAGE, index as u8])))
+    }
+
+    /// The inverse of [`of_image`](Self::of_image).
+    pub fn image_type(self) -> Option<&'static str> {
+        let [class, index] = self.0.to_le_bytes();
+        IMAGE_TYPES.get(usize::from(index)).copied().filter(|_| class == Self::IMAGE)
     }
 
     fn named(name: &str, dialect: Dialect) -> Option<Self> {
@@ -112,6 +137,7 @@ impl Element {
             ParamKind::Buffer => (name.strip_suffix('*'))
                 .and_then(|pointee| Self::named(pointee, dialect))
                 .unwrap_or(Self::UNRECORDED),
+            ParamKind::Image => Self::of_image(name).unwrap_or(Self::UNRECORDED),
             ParamKind::Untyped if matches!(name, ".u64" | ".s64") => Self::INTEGER_64,
             ParamKind::Unsigned if Self::named(name, dialect) == Some(Self::BOOL) => Self::BOOL,
             ParamKind::Float if size == 2 && is_bfloat_name() => Self::BFLOAT,

@@ -9,6 +9,9 @@ use crate::error::{ErrorKind, Result};
 use crate::log::log;
 pub(crate) use element::{Dialect, Element};
 
+/// The 64-bit words of an image argument in portable OpenCL C.
+pub(crate) const IMAGE_WORDS: usize = 4;
+
 /// A function that can be launched.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -70,13 +73,15 @@ pub enum ParamKind {
     Integer = 5,
     /// A pointer to a group's local memory, whose size the launch gives.
     Local = 6,
-    /// A 2-D image.
+    /// An image.
     Image = 7,
     /// A value whose type is not recorded. It accepts any scalar of its size, or a buffer if that
     /// size is 8 bytes.
     Untyped = 8,
     /// A struct, a vector or anything else that is passed as its bytes.
     Bytes = 9,
+    /// A sampler, which is passed as the `CLK_` flags of OpenCL C.
+    Sampler = 10,
 }
 
 /// How a CPU's calling convention passes a struct by value. If too few registers remain, the struct
@@ -162,17 +167,19 @@ impl Param {
     }
 
     fn read(reader: &mut Reader<'_>) -> Result<Self> {
-        use ParamKind::{Buffer, Bytes, Float, Image, Integer, Local, Signed, Unsigned, Untyped};
+        use ParamKind::*;
         let (name, type_name) = (reader.string()?, reader.string()?);
         let (kind, size, alignment, flags) =
             (reader.u32()?, reader.u32()?, reader.u32()?, reader.u32()?);
-        let kind = [Buffer, Signed, Unsigned, Float, Integer, Bytes, Local, Image, Untyped]
-            .into_iter()
-            .find(|&known| known as u32 == kind);
-        let is_valid_size = if kind == Some(Bytes) {
-            (1..=Self::MAX_SIZE).contains(&size)
-        } else {
-            matches!(size, 1 | 2 | 4 | 8)
+        let kind =
+            [Buffer, Signed, Unsigned, Float, Integer, Bytes, Local, Image, Untyped, Sampler]
+                .into_iter()
+                .find(|&known| known as u32 == kind);
+        let is_valid_size = match kind {
+            Some(Bytes) => (1..=Self::MAX_SIZE).contains(&size),
+            Some(Image) => size == 8 || size == 8 * IMAGE_WORDS as u32,
+            Some(Sampler) => size == 4,
+            _ => matches!(size, 1 | 2 | 4 | 8),
         };
         let is_valid = is_valid_size && alignment.is_power_of_two();
         let kind = kind.filter(|_| is_valid).ok_or_else(|| reader.malformed())?;

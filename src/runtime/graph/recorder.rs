@@ -242,6 +242,16 @@ impl Parameters for Uses<'_> {
             .map_err(|error| error.context("cannot be passed"))?;
         let Some(parameter) = parameter else { return Ok(false) };
         arguments::check_offset(buffer, offset)?;
+        if slot.kind == ParamKind::Image {
+            let (offset, may_write) = (buffer.offset + offset, self.kernel.may_write(argument));
+            let slot = Slot { word: 0, ..slot };
+            self.holes.extend((0..slot.words()).map(|part| {
+                let derived =
+                    Derived::Image { parameter, offset, slot, may_write, part: part as u8 };
+                (word + part, Hole::Derived(derived))
+            }));
+            return Ok(true);
+        }
         // If the kernel takes elements of any type, replays must give the type that was recorded.
         let element = if slot.element.is_known() { slot.element } else { Element(dtype as u16) };
         let (offset, slot) = (buffer.offset + offset, Slot { word: 0, element, ..slot });

@@ -42,6 +42,7 @@ impl Role {
             Self::Unused => "nothing".into(),
             Self::Buffer(_) => "a buffer".into(),
             Self::Integer(_) => "an integer".into(),
+            Self::Other(slot) if slot.kind == ParamKind::Sampler => "a sampler".into(),
             Self::Other(slot) if slot.kind != ParamKind::Float => {
                 format!("a value of {} bytes", slot.size)
             }

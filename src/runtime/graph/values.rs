@@ -7,6 +7,7 @@ use std::ops::RangeInclusive;
 use super::Op;
 use super::role::{BufferRole, Role, Width};
 use crate::error::{Error, Result, bail, error};
+use crate::runtime::image::image_words;
 use crate::runtime::recording::{self, FIRST_DERIVED};
 use crate::runtime::slot::Slot;
 use crate::runtime::{Arg, Arguments, arguments};
@@ -29,6 +30,14 @@ pub enum Derived {
         offset: usize,
         slot: Slot,
         may_write: bool,
+    },
+    /// Word `part` of those that a kernel takes for a buffer parameter that is an image.
+    Image {
+        parameter: u32,
+        offset: usize,
+        slot: Slot,
+        may_write: bool,
+        part: u8,
     },
 }
 
@@ -212,6 +221,15 @@ impl Values {
                         }
                         _ => 0,
                     }
+                }
+                Derived::Image { parameter, offset, slot, may_write, part } => {
+                    let words = match parameters.get(parameter as usize)? {
+                        Arg::Buffer(image, base) => {
+                            image_words(image, base + offset, device, slot, may_write)
+                        }
+                        other => Err(slot.mismatch(&other.describe())),
+                    };
+                    words.map_err(name_in(parameter))?[usize::from(part)]
                 }
             });
         }

@@ -25,7 +25,6 @@ use super::call::{self, Call};
 use super::transport::{CLOSE_TIMEOUT, Library, OUT_OF_STACK, Transport};
 use crate::backend::dsp::hexagon;
 use crate::backend::{DeviceInfo, Memory, Meter};
-use crate::compile::ParamKind;
 use crate::error::{Error, Result, bail, error};
 use crate::log::log;
 use crate::os::fastrpc::{self, DRIVER_PATH, Failure, ION_PATH, Ion, IonBuffer, MAX_DESCRIPTORS};
@@ -168,10 +167,7 @@ impl Memory for IonMemory {
         Some(self.pages.start())
     }
 
-    fn argument(&self, offset: usize, _size: usize, kind: ParamKind) -> Result<u64> {
-        if kind != ParamKind::Buffer {
-            bail!(InvalidArgument, "takes an image, but a buffer was passed");
-        }
+    fn argument(&self, offset: usize, _size: usize) -> Result<u64> {
         Ok(call::mapped_argument(self.pages.descriptor(), offset as u32))
     }
 

@@ -43,7 +43,7 @@ pub fn entries(context: &Context, source: &Source, program: &OwnedProgram) -> Re
                 Some(&known) => (param.kind, param.size) = known,
                 None => {
                     return Signature::Unsupported(format!(
-                        "parameter `{param}` has a type that cannot be passed; if it is a sampler, declare it as a constant in the source"
+                        "parameter `{param}` has a type that cannot be passed; if it is a typedef of a sampler, declare it as a sampler_t"
                     ));
                 }
             }
@@ -77,10 +77,16 @@ fn param(kernel: &OwnedKernel, index: u32) -> Result<Param> {
         || driver::number(&ask(CL_KERNEL_ARG_TYPE_QUALIFIER)?)
             & u64::from(CL_KERNEL_ARG_TYPE_CONST)
             != 0;
+    // Some drivers include qualifiers. Only the access qualifier reveals a typedef of an image.
+    let bare_type = declared_type.rsplit(' ').next().unwrap_or_default();
+    let image = Element::of_image(bare_type);
+    let is_image = image.is_some()
+        || (access != CL_KERNEL_ARG_ACCESS_NONE
+            && address_space == CL_KERNEL_ARG_ADDRESS_GLOBAL
+            && !declared_type.ends_with('*'));
     let ((kind, size), read_only) = match address_space {
-        _ if declared_type.ends_with("image2d_t") => {
-            ((ParamKind::Image, 8), access == CL_KERNEL_ARG_ACCESS_READ_ONLY)
-        }
+        _ if is_image => ((ParamKind::Image, 8), access == CL_KERNEL_ARG_ACCESS_READ_ONLY),
+        _ if bare_type == "sampler_t" => ((ParamKind::Sampler, 4), false),
         _ if !declared_type.ends_with('*')
             && (address_space == CL_KERNEL_ARG_ADDRESS_PRIVATE
                 || declared_type.ends_with("_t")) =>
@@ -96,7 +102,8 @@ fn param(kernel: &OwnedKernel, index: u32) -> Result<Param> {
         }
         None => declared_type,
     };
-    Ok(Param { name, type_name, read_only, ..Param::unnamed(kind, size) })
+    let element = image.unwrap_or(Element::UNRECORDED);
+    Ok(Param { name, type_name, read_only, element, ..Param::unnamed(kind, size) })
 }
 
 /// The kind and size of a built-in scalar or vector type.
@@ -137,10 +144,8 @@ fn measure<'a>(
     source: &Source,
     types: impl Iterator<Item = &'a str>,
 ) -> Result<HashMap<String, (ParamKind, u32)>> {
-    let is_opaque = |name: &str| {
-        name.starts_with("image") && name.ends_with("_t")
-            || ["sampler_t", "queue_t"].contains(&name)
-    };
+    let is_opaque =
+        |name: &str| name.starts_with("image") && name.ends_with("_t") || name == "queue_t";
     probe(context, source, "TGRT_MEASURE", types.filter(|name| !is_opaque(name)), |sizes| {
         let kind = *[ParamKind::Bytes, ParamKind::Signed, ParamKind::Unsigned, ParamKind::Float]
             .get(sizes.get(1)?.checked_sub(1)?)?;

@@ -1,0 +1,85 @@
+//! Images on a device whose kernels read pixels from an ordinary buffer.
+
+use crate::backend::{ImageShape, Memory, Side};
+use crate::error::{Result, bail};
+use crate::runtime::Buffer;
+
+pub struct SoftwareImage {
+    shape: ImageShape,
+    /// The bytes from the first pixel to the last.
+    pub storage: Buffer,
+}
+
+impl SoftwareImage {
+    /// `storage` is large enough for `shape`.
+    pub fn new(shape: ImageShape, storage: Buffer) -> Result<Self> {
+        let start = storage.device_address().unwrap_or(storage.offset as u64);
+        if !start.is_multiple_of(shape.pixel_size as u64) {
+            bail!(
+                InvalidArgument,
+                "the image's buffer must be aligned to {} bytes, the size of a pixel",
+                shape.pixel_size
+            );
+        }
+        Ok(Self { shape, storage })
+    }
+
+    /// The buffer that has the same bytes as the image, if there is no padding between them.
+    pub fn dense_storage(&self) -> Option<&Buffer> {
+        (self.storage.size == self.shape.size()).then_some(&self.storage)
+    }
+
+    /// Splits a range of the image's bytes at the ends of rows. Calls `copy` with each part's place
+    /// in the storage, the number of bytes of the range before it, and its size.
+    fn each_row(
+        &self,
+        offset: usize,
+        size: usize,
+        copy: impl Fn(Side<'_>, usize, usize) -> Result<()>,
+    ) -> Result<()> {
+        let ImageShape { width, height, pixel_size, row_pitch, slice_pitch, .. } = self.shape;
+        let (storage, row_size, mut done) = (self.storage.side()?, width * pixel_size, 0);
+        while done < size {
+            let (row, x) = ((offset + done) / row_size, (offset + done) % row_size);
+            let (start, length) = (
+                row / height * slice_pitch + row % height * row_pitch + x,
+                (row_size - x).min(size - done),
+            );
+            copy(storage.skip(start), done, length)?;
+            done += length;
+        }
+        Ok(())
+    }
+}
+
+impl Memory for SoftwareImage {
+    fn image(&self) -> Option<&ImageShape> {
+        Some(&self.shape)
+    }
+
+    unsafe fn read(&self, offset: usize, destination: *mut u8, size: usize) -> Result<()> {
+        // SAFETY: each part is inside the storage, and inside the range that the caller promises.
+        self.each_row(offset, size, |row, done, length| unsafe {
+            match row {
+                Side::Device(memory, start) => {
+                    return memory.read(start, destination.add(done), length);
+                }
+                Side::Host(start) => start.copy_to(destination.add(done), length),
+            }
+            Ok(())
+        })
+    }
+
+    unsafe fn write(&self, offset: usize, source: *const u8, size: usize) -> Result<()> {
+        // SAFETY: each part is inside the storage, and inside the range that the caller promises.
+        self.each_row(offset, size, |row, done, length| unsafe {
+            match row {
+                Side::Device(memory, start) => {
+                    return memory.write(start, source.add(done), length);
+                }
+                Side::Host(start) => start.copy_from(source.add(done), length),
+            }
+            Ok(())
+        })
+    }
+}
