@@ -22,6 +22,7 @@ GROUPS = {
     ],
     "Kernels and models": [
         r"OpenCL C: .*",
+        r"OpenCL C, geometric mean .*",
         r"Matrix product in C, .*",
         r"GPT-2 decode, fp32 .*",
         r".* bundle, (one image|decode a token|start to output) .*",

@@ -1,55 +1,35 @@
-"""Compares OpenCL C on the CPU device with the fastest OpenCL runtime: run and compile times."""
+"""Compares OpenCL C on the CPU device with the faster OpenCL runtime, and with C by hand."""
 
-import statistics
-import sys
-import tempfile
+import portable_compile
+from compile_time import find_clang
+from measurement import Row, Section, show_goal, show_ratio
+from peers import OPENCL
+from portable_kernels import BY_HAND, OURS, faster_peer, mean_without_best, measure, runners
+from portable_work import WORK
 
-from compile_time import KERNELS, find_clang
-from measurement import Row, Section, figures, program
-from peers import OPENCL, OpenCL, fastest
-
-# Each kernel's description, and its target speed as a multiple of the peer's.
-WORK = {
-    "axpy": ("axpy", 0.7),
-    "stencil": ("stencil", 0.7),
-    "transpose": ("transpose", 0.7),
-    "gelu": ("GELU (tanh)", 0.7),
-    "black_scholes": ("Black-Scholes (erf, exp, log)", 0.7),
-    "product": ("plain matrix product", 0.7),
-    "gravity": ("n-body (float3, rsqrt)", 0.7),
-    "mandelbrot": ("Mandelbrot", 0.7),
-    "reduce": ("reduction", 0.5),
-    "scan": ("scan", 0.5),
-    "tiled_product": ("tiled matrix product", 0.5),
-}
+MEAN_TARGET, ROW_TARGET, BY_HAND_TARGET = 1.2, 0.8, 1.3
 
 
-def kernel_times(runtime: OpenCL) -> dict[str, float]:
-    # NumPy would load the system's libstdc++, which is too old for the runtime.
-    preload = str(runtime.prefix.resolve() / "lib/libstdc++.so.6")
-    command = [sys.executable, "benches/portable_kernels.py"]
-    return figures(command, LD_PRELOAD=preload, **runtime.settings())
-
-
-def cold_time(device: str, **settings: str) -> float:
-    with tempfile.TemporaryDirectory() as cache:
-        settings |= {"TGRT_CACHE_DIR": cache, "POCL_CACHE_DIR": cache}
-        return program("first_compile", device, KERNELS / "saxpy.cl", **settings)["first_result"]
+def summary(work: str, ratio: float, target: float) -> Row:
+    goal = show_goal(f"≥ {target:g}×", ratio >= target)
+    return Row(work, "", "the faster runtime", f"{show_ratio(ratio)} as fast", goal)
 
 
 def rows() -> Section:
     find_clang()
     yield from (runtime.peer for runtime in OPENCL)
-    runs = {runtime.name: kernel_times(runtime) for runtime in OPENCL}
-    for name, (work, target) in WORK.items():
-        peer, got = fastest(runs, f"peer_{name}")
-        yield Row.faster(
-            f"OpenCL C: {work}", got[f"tgrt_{name}"], peer, got[f"peer_{name}"], target
-        )
-    turns = [
-        [cold_time("CPU"), *(cold_time("CL", **runtime.settings()) for runtime in OPENCL)]
-        for _ in range(5)
-    ]
-    ours, *times = map(statistics.median, zip(*turns, strict=True))
-    theirs, peer = min(zip(times, runs, strict=True))
-    yield Row.faster("OpenCL C source to first result, cold", ours, peer, theirs, 5)
+    ratios, by_hand = {}, []
+    with runners(OPENCL) as sides:
+        for title, make in WORK.values():
+            times, _ = measure(make(), sides)
+            ours, (peer, theirs) = times[OURS], faster_peer(times)
+            ratios[title] = theirs / ours
+            yield Row.faster(f"OpenCL C: {title}", ours, peer, theirs, ROW_TARGET)
+            if BY_HAND in times:
+                work = f"OpenCL C against C: {title}"
+                by_hand.append(Row.within(work, ours, BY_HAND, times[BY_HAND], BY_HAND_TARGET))
+    mean, worst = mean_without_best(list(ratios.values())), min(ratios, key=ratios.__getitem__)
+    yield summary("OpenCL C, geometric mean without the two best", mean, MEAN_TARGET)
+    yield summary(f"OpenCL C, the worst kernel ({worst})", ratios[worst], ROW_TARGET)
+    yield from by_hand
+    yield from portable_compile.rows()

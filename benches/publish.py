@@ -9,7 +9,7 @@ from pathlib import Path
 
 import chart
 from measurement import RESULTS, Peer, Row
-from run import SECTIONS
+from run import ON_REQUEST, SECTIONS
 
 README = Path("README.md")
 KERNEL = "OpenCL C: "
@@ -24,6 +24,7 @@ HEADLINES = [
     "GPT-2 decode, fp32",
     "ResNet-18 bundle, one image",
     "ResNet-18 bundle, start to output",
+    "OpenCL C, geometric mean without the two best",
 ]
 
 
@@ -57,9 +58,10 @@ def headlines(rows: list[Row]) -> list[str]:
 
 
 def main() -> None:
-    if missing := [name for name in SECTIONS if not (RESULTS / f"{name}.json").exists()]:
+    saved = {name: path for name in SECTIONS if (path := RESULTS / f"{name}.json").exists()}
+    if missing := [name for name in SECTIONS if name not in {*saved, *ON_REQUEST}]:
         raise SystemExit(f'first run: make bench ONLY="{" ".join(missing)}"')
-    results = [json.loads((RESULTS / f"{name}.json").read_text()) for name in SECTIONS]
+    results = [json.loads(path.read_text()) for path in saved.values()]
     processors = {result["processor"] for result in results}
     if len(processors) > 1:
         raise SystemExit("the results are from different machines; run all of `make bench`")

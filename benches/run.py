@@ -23,6 +23,7 @@ import gpt2_decode
 import gpus
 import matmul
 import portable
+import portable_compile
 from measurement import (
     BUILD,
     RESULTS,
@@ -208,7 +209,10 @@ SECTIONS: dict[str, Callable[[], Section]] = {
     "matmul": matmul.rows,
     "gpt2": gpt2_decode.rows,
     "bundles": bundle_models.rows,
+    "hashcat": portable_compile.hashcat_rows,
 }
+# These take minutes, so they run only when named.
+ON_REQUEST = {"hashcat"}
 
 
 def processor() -> str:
@@ -243,7 +247,8 @@ def main(chosen: list[str]) -> int:
     os.environ["PYTHONPATH"] = "python"
     RESULTS.mkdir(parents=True, exist_ok=True)
     print(f"{machine()}\n\n{Row.HEADING}", flush=True)
-    measured = [measure(name) for name in chosen or SECTIONS]
+    usual = [name for name in SECTIONS if name not in ON_REQUEST]
+    measured = [measure(name) for name in chosen or usual]
     if peers := dict.fromkeys(peer for used, _ in measured for peer in used):
         print("", Peer.HEADING, *peers, sep="\n")
     print("", *(outcome for _, outcome in measured), sep="\n")

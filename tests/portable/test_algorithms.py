@@ -12,13 +12,12 @@ import pytest
 
 import tgrt
 
-HERE = Path(__file__).parent
-FOLDERS = [HERE / "algorithms", HERE.parents[1] / "benches/kernels/portable"]
+KERNELS = Path(__file__).parents[2] / "benches/kernels/portable"
 
 
 def compiled(device, file, entry=None, flags=()):
-    (path,) = [path for folder in FOLDERS for path in folder.glob(f"{file}.cl")]
-    return device.compile(path.read_text(), entry or file, language="opencl", flags=flags)
+    source = (KERNELS / f"{file}.cl").read_text()
+    return device.compile(source, entry or file, language="opencl", flags=flags)
 
 
 def groups_for(count, local):
