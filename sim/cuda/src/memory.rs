@@ -98,23 +98,6 @@ unsafe extern "C" fn cuMemHostRegister_v2(
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn cuMemHostUnregister(host: *mut c_void) -> CUresult {
-    call("cuMemHostUnregister", || memory::unregister(host as usize))
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn cuMemHostGetDevicePointer_v2(
-    address: Out<CUdeviceptr>,
-    host: *mut c_void,
-    flags: c_uint,
-) -> CUresult {
-    call("cuMemHostGetDevicePointer_v2", || {
-        check_flags(flags, 0)?;
-        address.put(memory::device_address(host as usize)?)
-    })
-}
-
-#[unsafe(no_mangle)]
 unsafe extern "C" fn cuMemcpyHtoDAsync_v2(
     to: CUdeviceptr,
     from: *const c_void,
@@ -125,29 +108,6 @@ unsafe extern "C" fn cuMemcpyHtoDAsync_v2(
         // SAFETY: the caller keeps the host memory valid for the copy.
         unsafe { transfer::upload(to, from.cast(), size, stream) }
     })
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn cuMemcpyDtoHAsync_v2(
-    to: *mut c_void,
-    from: CUdeviceptr,
-    size: usize,
-    stream: CUstream,
-) -> CUresult {
-    call("cuMemcpyDtoHAsync_v2", || {
-        // SAFETY: the caller keeps the host memory valid for the copy.
-        unsafe { transfer::download(to.cast(), from, size, stream) }
-    })
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn cuMemcpyDtoDAsync_v2(
-    to: CUdeviceptr,
-    from: CUdeviceptr,
-    size: usize,
-    stream: CUstream,
-) -> CUresult {
-    call("cuMemcpyDtoDAsync_v2", || transfer::copy(to, from, size, stream))
 }
 
 #[unsafe(no_mangle)]
@@ -162,26 +122,6 @@ unsafe extern "C" fn cuMemcpyPeerAsync(
     call("cuMemcpyPeerAsync", || {
         transfer::copy_peer((to_context, to), (from_context, from), size, stream)
     })
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn cuMemsetD8Async(
-    to: CUdeviceptr,
-    value: u8,
-    count: usize,
-    stream: CUstream,
-) -> CUresult {
-    call("cuMemsetD8Async", || transfer::fill(to, &[value], count, stream))
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn cuMemsetD16Async(
-    to: CUdeviceptr,
-    value: u16,
-    count: usize,
-    stream: CUstream,
-) -> CUresult {
-    call("cuMemsetD16Async", || transfer::fill(to, &value.to_ne_bytes(), count, stream))
 }
 
 #[unsafe(no_mangle)]

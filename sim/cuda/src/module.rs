@@ -1,12 +1,10 @@
-//! CUDA's functions for loading modules and launching kernels.
+//! CUDA's functions for loading modules and setting a kernel's attributes.
 
-use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::ffi::{c_int, c_uint, c_void};
 
 use tgrt_sim_machine::abi::{Out, write_text};
 use tgrt_sim_machine::calls::call;
-use tgrt_sim_machine::launch::{self, Request};
-use tgrt_sim_machine::settings::SETTINGS;
-use tgrt_sim_machine::status::{INVALID_VALUE, SUCCESS};
+use tgrt_sim_machine::status::INVALID_VALUE;
 use tgrt_sim_machine::vendor_types::FUNCTION_MAX_DYNAMIC_SHARED;
 use tgrt_sim_machine::{module, require};
 
@@ -67,32 +65,6 @@ unsafe extern "C" fn cuModuleLoadDataEx(
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn cuModuleUnload(loaded: CUmodule) -> CUresult {
-    call("cuModuleUnload", || module::unload(loaded))
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn cuModuleGetFunction(
-    function: Out<CUfunction>,
-    loaded: CUmodule,
-    name: *const c_char,
-) -> CUresult {
-    call("cuModuleGetFunction", || {
-        // SAFETY: the caller passes a C string.
-        function.put(unsafe { module::function(loaded, name) }?)
-    })
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn cuFuncGetAttribute(
-    value: Out<c_int>,
-    attribute: CUfunction_attribute,
-    function: CUfunction,
-) -> CUresult {
-    call("cuFuncGetAttribute", || value.put(module::attribute(function, attribute)?))
-}
-
-#[unsafe(no_mangle)]
 unsafe extern "C" fn cuFuncSetAttribute(
     function: CUfunction,
     attribute: CUfunction_attribute,
@@ -102,30 +74,5 @@ unsafe extern "C" fn cuFuncSetAttribute(
         let known = attribute == FUNCTION_MAX_DYNAMIC_SHARED;
         require!(known, INVALID_VALUE, "attribute {attribute} cannot be set");
         module::set_max_dynamic_shared(function, value)
-    })
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn cuLaunchKernel(
-    function: CUfunction,
-    grid_x: c_uint,
-    grid_y: c_uint,
-    grid_z: c_uint,
-    block_x: c_uint,
-    block_y: c_uint,
-    block_z: c_uint,
-    shared: c_uint,
-    stream: CUstream,
-    params: *mut *mut c_void,
-    extra: *mut *mut c_void,
-) -> CUresult {
-    if SETTINGS.null_driver {
-        return SUCCESS;
-    }
-    let (grid, block) = ([grid_x, grid_y, grid_z], [block_x, block_y, block_z]);
-    let request = Request { function, grid, block, shared, params, extra };
-    call("cuLaunchKernel", || {
-        // SAFETY: the caller gives arguments that match the kernel.
-        unsafe { launch::kernel(&request, stream) }
     })
 }

@@ -11,9 +11,7 @@ pub type CUresult = c_uint;
 pub type CUdevice_attribute = c_uint;
 pub type CUfunction_attribute = c_uint;
 pub type CUjit_option = c_uint;
-pub type CUstreamCaptureMode = c_uint;
 pub type CUpointer_attribute = c_uint;
-pub type CUmemAllocationGranularity_flags = c_uint;
 pub type CUdevice = c_int;
 pub type CUdeviceptr = u64;
 pub type CUuuid = [u8; 16];
@@ -22,10 +20,6 @@ pub type CUstream = Handle;
 pub type CUevent = Handle;
 pub type CUmodule = Handle;
 pub type CUfunction = Handle;
-pub type CUgraph = Handle;
-pub type CUgraphNode = Handle;
-pub type CUgraphExec = Handle;
-pub type CUmemGenericAllocationHandle = Handle;
 
 #[repr(C)]
 pub struct CUDA_KERNEL_NODE_PARAMS_v1 {

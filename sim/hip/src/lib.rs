@@ -5,8 +5,17 @@
 
 #![allow(non_snake_case, non_camel_case_types, non_upper_case_globals)]
 
+/// Picks this library's name for an export that both libraries have.
+macro_rules! symbol {
+    ($cuda:ident | $hip:ident) => {
+        stringify!($hip)
+    };
+}
+
 mod code_object;
 mod device;
+#[path = "../../exports/src/mod.rs"]
+mod exports;
 mod graph;
 mod memory;
 mod module;
@@ -19,6 +28,7 @@ use std::cell::Cell;
 
 use tgrt_sim_machine::status::{NOT_READY, Result, SUCCESS, Status};
 use tgrt_sim_machine::{Vendor, calls, initialize};
+use types::{hipDeviceptr_t as DeviceAddress, hipKernelNodeParams as NodeParams};
 
 thread_local! {
     /// What `hipGetLastError` returns. As in ROCm 7, a later success does not clear it.

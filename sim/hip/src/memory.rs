@@ -81,23 +81,6 @@ unsafe extern "C" fn hipHostRegister(host: *mut c_void, size: usize, flags: c_ui
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn hipHostUnregister(host: *mut c_void) -> hipError_t {
-    call("hipHostUnregister", || memory::unregister(host as usize))
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn hipHostGetDevicePointer(
-    address: Out<*mut c_void>,
-    host: *mut c_void,
-    flags: c_uint,
-) -> hipError_t {
-    call("hipHostGetDevicePointer", || {
-        check_flags(flags, 0)?;
-        address.put(memory::device_address(host as usize)? as *mut c_void)
-    })
-}
-
-#[unsafe(no_mangle)]
 unsafe extern "C" fn hipMemcpyHtoDAsync(
     to: hipDeviceptr_t,
     from: *mut c_void,
@@ -108,29 +91,6 @@ unsafe extern "C" fn hipMemcpyHtoDAsync(
         // SAFETY: the caller keeps the host memory valid for the copy.
         unsafe { transfer::upload(to as u64, from.cast(), size, stream) }
     })
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn hipMemcpyDtoHAsync(
-    to: *mut c_void,
-    from: hipDeviceptr_t,
-    size: usize,
-    stream: hipStream_t,
-) -> hipError_t {
-    call("hipMemcpyDtoHAsync", || {
-        // SAFETY: the caller keeps the host memory valid for the copy.
-        unsafe { transfer::download(to.cast(), from as u64, size, stream) }
-    })
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn hipMemcpyDtoDAsync(
-    to: hipDeviceptr_t,
-    from: hipDeviceptr_t,
-    size: usize,
-    stream: hipStream_t,
-) -> hipError_t {
-    call("hipMemcpyDtoDAsync", || transfer::copy(to as u64, from as u64, size, stream))
 }
 
 #[unsafe(no_mangle)]
@@ -148,26 +108,6 @@ unsafe extern "C" fn hipMemcpyPeerAsync(
         let to = (context::primary(to_device), to as u64);
         transfer::copy_peer(to, (context::primary(from_device), from as u64), size, stream)
     })
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn hipMemsetD8Async(
-    to: hipDeviceptr_t,
-    value: u8,
-    count: usize,
-    stream: hipStream_t,
-) -> hipError_t {
-    call("hipMemsetD8Async", || transfer::fill(to as u64, &[value], count, stream))
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn hipMemsetD16Async(
-    to: hipDeviceptr_t,
-    value: u16,
-    count: usize,
-    stream: hipStream_t,
-) -> hipError_t {
-    call("hipMemsetD16Async", || transfer::fill(to as u64, &value.to_ne_bytes(), count, stream))
 }
 
 #[unsafe(no_mangle)]

@@ -8,21 +8,14 @@ use tgrt_sim_machine::abi::Handle;
 // Enumerations are integers, so that no value from a caller or a setting is undefined behaviour.
 pub type hipError_t = c_uint;
 pub type hipDeviceAttribute_t = c_uint;
-pub type hipFunction_attribute = c_uint;
 pub type hipJitOption = c_uint;
-pub type hipStreamCaptureMode = c_uint;
 pub type hipPointer_attribute = c_uint;
-pub type hipMemAllocationGranularity_flags = c_uint;
 pub type hipDevice_t = c_int;
 pub type hipDeviceptr_t = *mut c_void;
 pub type hipStream_t = Handle;
 pub type hipEvent_t = Handle;
 pub type hipModule_t = Handle;
 pub type hipFunction_t = Handle;
-pub type hipGraph_t = Handle;
-pub type hipGraphNode_t = Handle;
-pub type hipGraphExec_t = Handle;
-pub type hipMemGenericAllocationHandle_t = Handle;
 pub type dim3 = [u32; 3];
 
 #[repr(C)]

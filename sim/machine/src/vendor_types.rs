@@ -1,4 +1,4 @@
-//! The structs and constants that CUDA and HIP define identically, under different names.
+//! The types and constants that CUDA and HIP define identically, under different names.
 //!
 //! `checks/c/abi/cuda.hpp` and `hip.hpp` give each item its vendor's name, so that the header test
 //! can check it against both headers. Fields that start with an underscore are ignored.
@@ -6,6 +6,20 @@
 #![allow(missing_docs)]
 
 use std::ffi::{c_int, c_uint};
+
+use crate::abi::Handle;
+
+pub type StreamHandle = Handle;
+pub type EventHandle = Handle;
+pub type ModuleHandle = Handle;
+pub type FunctionHandle = Handle;
+pub type GraphHandle = Handle;
+pub type NodeHandle = Handle;
+pub type ExecutableHandle = Handle;
+pub type AllocationHandle = Handle;
+pub type CaptureMode = c_uint;
+pub type FunctionAttribute = c_uint;
+pub type GranularityOption = c_uint;
 
 pub const FUNCTION_MAX_THREADS: c_uint = 0;
 pub const FUNCTION_STATIC_SHARED: c_uint = 1;

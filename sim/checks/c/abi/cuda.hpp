@@ -11,3 +11,19 @@ constexpr auto ALLOCATION_PINNED = CU_MEM_ALLOCATION_TYPE_PINNED;
 using Location = CUmemLocation;
 using AllocationProperties = CUmemAllocationProp;
 using AccessGrant = CUmemAccessDesc;
+using StreamHandle = CUstream;
+using EventHandle = CUevent;
+using ModuleHandle = CUmodule;
+using FunctionHandle = CUfunction;
+using GraphHandle = CUgraph;
+using NodeHandle = CUgraphNode;
+using ExecutableHandle = CUgraphExec;
+using AllocationHandle = CUmemGenericAllocationHandle;
+using CaptureMode = CUstreamCaptureMode;
+using FunctionAttribute = CUfunction_attribute;
+using GranularityOption = CUmemAllocationGranularity_flags;
+
+// The other types in the signatures of exports/src.
+using DeviceAddress = CUdeviceptr;
+using NodeParams = CUDA_KERNEL_NODE_PARAMS_v1;
+using Status = CUresult;

@@ -17,3 +17,19 @@ constexpr auto ALLOCATION_PINNED = hipMemAllocationTypePinned;
 using Location = hipMemLocation;
 using AllocationProperties = hipMemAllocationProp;
 using AccessGrant = hipMemAccessDesc;
+using StreamHandle = hipStream_t;
+using EventHandle = hipEvent_t;
+using ModuleHandle = hipModule_t;
+using FunctionHandle = hipFunction_t;
+using GraphHandle = hipGraph_t;
+using NodeHandle = hipGraphNode_t;
+using ExecutableHandle = hipGraphExec_t;
+using AllocationHandle = hipMemGenericAllocationHandle_t;
+using CaptureMode = hipStreamCaptureMode;
+using FunctionAttribute = hipFunction_attribute;
+using GranularityOption = hipMemAllocationGranularity_flags;
+
+// The other types in the signatures of exports/src.
+using DeviceAddress = hipDeviceptr_t;
+using NodeParams = hipKernelNodeParams;
+using Status = hipError_t;

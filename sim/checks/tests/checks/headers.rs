@@ -67,10 +67,21 @@ fn check_types(text: &str, out: &mut String) -> std::fmt::Result {
     Ok(())
 }
 
-/// Writes a signature check for each exported function in `text`, and returns their names.
-fn check_functions(text: &str, out: &mut String) -> BTreeSet<String> {
+/// The exported functions in the sources of `folder`, each as the text between `start` and its body.
+fn exports(folder: &str, start: &str) -> Vec<String> {
+    let files = sources(&format!("{folder}/src"), "rs");
+    let text: String = files.iter().map(|file| fs::read_to_string(file).unwrap()).collect();
+    items(&text, start, " {").into_iter().map(String::from).collect()
+}
+
+/// Writes a signature check for each of the driver's exports, and returns their names.
+fn check_functions(driver: &Driver, column: usize, out: &mut String) -> BTreeSet<String> {
+    let shared = exports("exports", "\n    fn ").into_iter().map(|item| {
+        let (names, params) = item.split_once('(').unwrap();
+        format!("{}({params} -> Status", names.split(" | ").nth(column).unwrap())
+    });
     let mut names = BTreeSet::new();
-    for item in items(text, "\nunsafe extern \"C\" fn ", " {") {
+    for item in shared.chain(exports(driver.name, "\nunsafe extern \"C\" fn ")) {
         let (name, rest) = item.split_once('(').unwrap();
         let (params, result) = rest.split_once(") -> ").unwrap();
         let params: Vec<_> = members(params).map(|(_, c)| c).collect();
@@ -83,29 +94,27 @@ fn check_functions(text: &str, out: &mut String) -> BTreeSet<String> {
     names
 }
 
-/// Writes an assertion for each status number. `status_column` is 0 for CUDA's names and 1 for
+/// Writes an assertion for each status number. `column` is 0 for CUDA's names and 1 for
 /// HIP's.
-fn check_statuses(status_column: usize, out: &mut String) {
+fn check_statuses(column: usize, out: &mut String) {
     let text = fs::read_to_string(source("machine/src/status.rs")).unwrap();
     for row in items(&text, "\nstatuses! {", "}")[0].trim().split_terminator(';') {
-        let (code, name) = (items(row, " = ", ",")[0], items(row, "c\"", "\"")[status_column]);
+        let (code, name) = (items(row, " = ", ",")[0], items(row, "c\"", "\"")[column]);
         if !name.is_empty() {
             writeln!(out, "static_assert({name} == {code});").unwrap();
         }
     }
 }
 
-fn check(driver: &Driver, status_column: usize, extra_assertions: &str) {
+fn check(driver: &Driver, column: usize, extra_assertions: &str) {
     let (Some(mut compiler), Some(mut nm)) = (driver.compiler("c++"), tool("nm")) else { return };
     let types = [&format!("{}/src/types.rs", driver.name), "machine/src/vendor_types.rs"];
     let types = types.map(|path| fs::read_to_string(source(path)).unwrap()).concat();
-    let files = sources(&format!("{}/src", driver.name), "rs");
-    let text: String = files.iter().map(|file| fs::read_to_string(file).unwrap()).collect();
     let mut out = format!("#include \"preamble.hpp\"\n#include <{}>\n", driver.header);
     writeln!(out, "#define LACKS_{COUNTER}\n#include \"{}.hpp\"", driver.name).unwrap();
     check_types(&types, &mut out).unwrap();
-    check_statuses(status_column, &mut out);
-    let checked = check_functions(&text, &mut out);
+    check_statuses(column, &mut out);
+    let checked = check_functions(driver, column, &mut out);
 
     let exported = run(nm.args(["-D", "--defined-only", "-j"]).arg(driver.library()));
     assert_eq!(checked, exported.lines().map(String::from).collect());
