@@ -12,7 +12,7 @@ class Local:
 
 @dataclass(frozen=True)
 class Image:
-    """An argument for an `image2d_t` of RGBA floats."""
+    """An argument for an `image2d_t` of normalised RGBA bytes."""
 
     width: int
     height: int

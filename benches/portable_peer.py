@@ -11,7 +11,7 @@ from typing import Any
 from portable_launch import Argument, Image, Launch, Local
 
 DEVICE_TYPE_CPU, MEM_COPY_HOST_PTR, PROGRAM_BUILD_LOG = c_uint64(2), c_uint64(32), 0x1183
-RGBA_FLOAT = (c_uint * 2)(0x10B5, 0x10DE)
+RGBA_UNORM_INT8 = (c_uint * 2)(0x10B5, 0x10D2)
 
 
 class PeerDevice:
@@ -54,7 +54,7 @@ class PeerDevice:
                 return self.create("Buffer", *memory, c_size_t(len(value)), value)
             case Image(width, height, pixels):
                 sizes = map(c_size_t, [width, height, 0])
-                return self.create("Image2D", *memory, RGBA_FLOAT, *sizes, pixels)
+                return self.create("Image2D", *memory, RGBA_UNORM_INT8, *sizes, pixels)
             case Local():
                 return value
         return c_int(value) if isinstance(value, int) else c_float(value)

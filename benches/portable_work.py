@@ -188,7 +188,8 @@ def bilateral(n: int = 256) -> Work:
 
 
 def resize(old: int = 400, n: int = 512) -> Work:
-    expected = image = floats(old, old, 4)
+    image = integers(256, "u1", old, old, 4)
+    expected = image / 255
     at = np.clip((np.arange(n) + 0.5) * old / n - 0.5, 0, old - 1)
     low, part = at.astype(int), at[:, None, None] % 1
     for _ in range(2):

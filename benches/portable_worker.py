@@ -24,7 +24,7 @@ class OwnDevice:
                 buffer.write(value)
                 return buffer
             case Image(width, height, pixels):
-                image = self.device.image(width, height)
+                image = self.device.image(width, height, "uint8", normalized=True)
                 image.view().write(pixels)
                 return image
             case Local(nbytes):
@@ -45,7 +45,7 @@ class OwnDevice:
             self.grid = tgrt.Grid(groups, launch.local)
         else:
             self.grid = tgrt.Grid(launch.items, items=True)
-        return f"width {getattr(self.kernel, 'vector_width', '?')}"
+        return self.kernel.scalar_reason or f"{self.kernel.vector_width} lanes"
 
     def run(self, launches: int) -> None:
         for _ in range(launches):

@@ -10,6 +10,7 @@ cd "$(dirname "$0")/.." || exit
 failed=0
 
 install_opencl_peers() {
+    unpack_debian hashcat hashcat-data || failed=1
     install_conda pocl pocl-cpu=7.1 || failed=1
     [ "$(uname -m)" != x86_64 ] || install_conda intel-opencl intel-opencl-rt=2026.2.0 || failed=1
 }
