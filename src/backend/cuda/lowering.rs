@@ -20,7 +20,7 @@ pub const DIALECT: Dialect = Dialect {
     barrier: "call void @llvm.nvvm.barrier0()",
     fence: "call void @llvm.nvvm.membar.gl()",
     declarations: "declare void @llvm.nvvm.barrier0()\ndeclare void @llvm.nvvm.membar.gl()",
-    warp: Warp { size: 32, definitions: include_str!("warp.ll") },
+    warp: Warp { size: 32, is_lockstep: false, definitions: include_str!("warp.ll") },
     struct_passing: ("ptr", "byval"),
     annotate,
 };
@@ -70,7 +70,9 @@ impl Lowering for PtxLowering {
             bail!(Unsupported, "OpenCL C needs sm_{} or newer, not {sm}", BASELINES[0]);
         }
         let entries = signature::entries_with_alignment(module)?;
-        let (ir, group_info) = gpu::lower(module, &DIALECT)?;
+        // Threads are scheduled independently from sm_70 on.
+        let warp = Warp { is_lockstep: sm.number < 70, ..DIALECT.warp };
+        let (ir, group_info) = gpu::lower(module, &Dialect { warp, ..DIALECT })?;
         let ir = rotations::reduce_counts(&constant_as_global(&ir));
         let flags = [&["-S", "-fno-verbose-asm"], passes::wide_integer_flags(&clang.job.toolchain)]
             .concat();

@@ -6,7 +6,7 @@
 //! decides the layout; drivers differ in how they align a type such as `double16`.
 
 use super::sub_groups::Warp;
-use crate::compile::portable::ir::{self, Instruction, Kernel, Module, emit, unexpected};
+use crate::compile::portable::ir::{self, Block, Instruction, Kernel, Module, emit, unexpected};
 use crate::compile::portable::{Geometry, GroupInfo, LOCAL_ALIGNMENT, signature, types};
 use crate::compile::{Param, ParamKind};
 use crate::error::Result;
@@ -49,11 +49,10 @@ pub fn lower(module: &Module<'_>, dialect: &Dialect) -> Result<(String, Vec<Grou
     for (kernel, node) in module.kernels.iter().zip(FIRST_NODE..) {
         let sub_group_size = dialect.warp.sub_group_size(module, kernel)?;
         let group_info = GroupInfo { sub_group_size, ..GroupInfo::new(module, kernel) };
-        let mut writer =
-            Writer { dialect, sub_group_size, parameters: Vec::new(), lines: Vec::new() };
+        let mut writer = Writer { dialect, parameters: Vec::new(), lines: Vec::new() };
         writer.arguments(kernel, &signature::params(module, kernel)?)?;
         writer.geometry(&group_info);
-        writer.body(kernel, group_info.ignores_groups)?;
+        writer.body(&dialect.warp.lower(kernel, sub_group_size)?, group_info.ignores_groups)?;
         let [trailer, after] = (dialect.annotate)(kernel.symbol, node, group_info.fixed_local());
         // Drop clang's attributes. They claim that the kernel reads no id registers, which is no
         // longer true.
@@ -72,7 +71,6 @@ pub fn lower(module: &Module<'_>, dialect: &Dialect) -> Result<(String, Vec<Grou
 /// Collects the parameters and the IR of one lowered kernel.
 struct Writer<'a> {
     dialect: &'a Dialect,
-    sub_group_size: u32,
     parameters: Vec<String>,
     lines: Vec<String>,
 }
@@ -176,11 +174,12 @@ impl Writer<'_> {
 
     /// Writes the kernel's code. If the last groups `may_be_partial`, work-items outside the grid
     /// return at once.
-    fn body(&mut self, kernel: &Kernel<'_>, may_be_partial: bool) -> Result<()> {
+    fn body(&mut self, blocks: &[Block], may_be_partial: bool) -> Result<()> {
         // An `alloca` gets a fixed stack slot only if it is in the entry block.
         let is_variable = |instruction: &&Instruction| instruction.opcode() == "alloca";
-        kernel.instructions().filter(is_variable).try_for_each(|each| self.instruction(each))?;
-        let start = kernel.parameters.len();
+        let all = blocks.iter().flat_map(|block| &block.instructions);
+        all.filter(is_variable).try_for_each(|each| self.instruction(each))?;
+        let start = blocks[0].label;
         if may_be_partial {
             for n in 0..3 {
                 emit!(self, "%within_{n} = icmp ult i64 %global_id_{n}, %global_size_{n}");
@@ -196,7 +195,7 @@ impl Writer<'_> {
         } else {
             emit!(self, "br label %v{start}");
         }
-        for block in &kernel.blocks {
+        for block in blocks {
             self.lines.push(format!("v{}:", block.label));
             let mut rest = block.instructions.iter().filter(|each| !is_variable(each));
             rest.try_for_each(|each| self.instruction(each))?;
@@ -205,23 +204,9 @@ impl Writer<'_> {
     }
 
     fn instruction(&mut self, instruction: &Instruction) -> Result<()> {
-        let size = self.sub_group_size;
         let text = match (instruction.placeholder(), instruction.result) {
             (Some("barrier"), _) => self.dialect.barrier.into(),
             (Some("fence"), _) => self.dialect.fence.into(),
-            (Some("sub_group_size"), _) => format!("add i64 {size}, 0"),
-            (Some("sub_group_local_id"), _) => {
-                format!("call i64 @tgrt.sub_group_local_id(i32 {size})")
-            }
-            (Some(name), _) if name.starts_with("sub_group_") => {
-                let members = format!("%members{}", self.lines.len());
-                emit!(self, "{members} = call i32 @warp.active()");
-                let text = ir::renamed(&instruction.text, |id| format!("%v{id}"));
-                let (call, given, _) = ir::parenthesised(&text).ok_or_else(|| unexpected(&text))?;
-                let comma = if given.is_empty() { "" } else { ", " };
-                let call = call.replace("@__tgrt_", "@tgrt.");
-                format!("{call}(i32 {size}, i32 {members}{comma}{given})")
-            }
             (Some(name), Some(_)) => format!("add i64 %{name}, 0"),
             (Some(_), None) => return Err(unexpected(&instruction.text)),
             (None, _) => ir::renamed(&instruction.text, |id| format!("%v{id}")),

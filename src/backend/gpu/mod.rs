@@ -8,6 +8,7 @@ pub mod api;
 pub mod call;
 pub mod compiler;
 mod context;
+mod convergence;
 pub mod device;
 pub mod driver;
 mod event;

@@ -17,7 +17,7 @@ pub const DIALECT: Dialect = Dialect {
   fence syncscope(\"workgroup\") acquire",
     fence: "fence syncscope(\"agent\") acq_rel",
     declarations: "declare void @llvm.amdgcn.s.barrier()",
-    warp: Warp { size: 64, definitions: include_str!("warp.ll") },
+    warp: Warp { size: 64, is_lockstep: true, definitions: include_str!("warp.ll") },
     struct_passing: ("ptr addrspace(4)", "byref"),
     annotate,
 };

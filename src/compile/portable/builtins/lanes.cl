@@ -34,10 +34,10 @@ BUILTIN int __highest_lane(ulong lanes) { return lanes ? 63 - __builtin_clzl(lan
 #define LANE_INTEGER(DEFINE, T, U, A) DEFINE(T, U, A, LOWEST(T), HIGHEST(T))
 #define LANE_INTEGERS(DEFINE)                                                                      \
     LANE_INTEGER(DEFINE, char, uchar, uint)                                                        \
-    LANE_INTEGER(DEFINE, uchar, uchar, uint) LANE_INTEGER(DEFINE, short, ushort, uint)             \
-        LANE_INTEGER(DEFINE, ushort, ushort, uint) LANE_INTEGER(DEFINE, int, uint, uint)           \
-            LANE_INTEGER(DEFINE, uint, uint, uint) LANE_INTEGER(DEFINE, long, ulong, ulong)        \
-                LANE_INTEGER(DEFINE, ulong, ulong, ulong)
+    LANE_INTEGER(DEFINE, uchar, uchar, uint)                                                       \
+    LANE_INTEGER(DEFINE, short, ushort, uint) LANE_INTEGER(DEFINE, ushort, ushort, uint)           \
+        LANE_INTEGER(DEFINE, int, uint, uint) LANE_INTEGER(DEFINE, uint, uint, uint)               \
+            LANE_INTEGER(DEFINE, long, ulong, ulong) LANE_INTEGER(DEFINE, ulong, ulong, ulong)
 #define LANE_REAL(DEFINE, T, U) DEFINE(T, U, T, -__builtin_inff(), __builtin_inff())
 #ifdef cl_khr_fp16
 #define LANE_HALF(DEFINE) LANE_REAL(DEFINE, half, ushort)
@@ -71,6 +71,15 @@ BUILTIN uint __items_in_group(void) {
 // count so that it is unrolled, and the steps that are not needed disappear after lowering.
 #define EACH_STEP(step, limit)                                                                     \
     _Pragma("unroll") for (uint step = 1; step < 64; step *= 2) if (step < (limit))
+
+//: STEP_LIMIT
+// A step past the sub-group's size changes nothing. On NVIDIA's GPUs such a step costs less than
+// the vote that a branch around each step would need.
+#ifdef __NVPTX__
+#define STEP_LIMIT 32
+#else
+#define STEP_LIMIT __max_lanes()
+#endif
 
 //: COMBINE_{OP:add,mul,min,max,and,or,xor}
 // As `fmin` and `fmax` do, `min` and `max` ignore a NaN.

@@ -6,7 +6,7 @@
 #define LANE_REDUCE(T, U, A, ...)                                                                  \
     BUILTIN T sub_group_reduce_$OP(T x) {                                                          \
         uint count = __builtin_popcountl(__lanes_where(1));                                        \
-        EACH_STEP(step, __max_lanes()) {                                                           \
+        EACH_STEP(step, STEP_LIMIT) {                                                              \
             uint source = __lane() ^ step;                                                         \
             T other = __from_lane(x, source), both = COMBINE_$OP(A, x, other);                     \
             x = source < count ? both : x;                                                         \
@@ -18,7 +18,7 @@ LANE_TYPES(LANE_REDUCE)
 //: sub_group_scan_inclusive_{OP:add,min,max}
 #define LANE_SCAN(T, U, A, ...)                                                                    \
     BUILTIN T sub_group_scan_inclusive_$OP(T x) {                                                  \
-        EACH_STEP(step, __max_lanes()) {                                                           \
+        EACH_STEP(step, STEP_LIMIT) {                                                              \
             T other = __from_lane(x, __lane() - step), both = COMBINE_$OP(A, other, x);            \
             x = __lane() >= step ? both : x;                                                       \
         }                                                                                          \
@@ -53,7 +53,7 @@ TYPES_FOR_$OP(SCAN_AMONG)
 //: sub_group_non_uniform_scan_inclusive_{OP:add,mul,min,max,and,or,xor}
 #define LANE_SCAN(T, ...)                                                                          \
     BUILTIN T sub_group_non_uniform_scan_inclusive_$OP(T x) {                                      \
-        return __scan_among_$OP(x, __lanes_where(1), __max_lanes());                               \
+        return __scan_among_$OP(x, __lanes_where(1), STEP_LIMIT);                                  \
     }
 TYPES_FOR_$OP(LANE_SCAN)
 
@@ -62,7 +62,7 @@ TYPES_FOR_$OP(LANE_SCAN)
     BUILTIN T sub_group_non_uniform_scan_exclusive_$OP(T x) {                                      \
         ulong active = __lanes_where(1);                                                           \
         int source = __highest_lane(active & __lanes_before());                                    \
-        T before = __from_lane(__scan_among_$OP(x, active, __max_lanes()), source);                \
+        T before = __from_lane(__scan_among_$OP(x, active, STEP_LIMIT), source);                   \
         return source >= 0 ? before : (T)IDENTITY_$OP(lowest, highest);                            \
     }
 TYPES_FOR_$OP(LANE_SCAN)
@@ -71,7 +71,7 @@ TYPES_FOR_$OP(LANE_SCAN)
 #define LANE_REDUCE(T, ...)                                                                        \
     BUILTIN T sub_group_non_uniform_reduce_$OP(T x) {                                              \
         ulong active = __lanes_where(1);                                                           \
-        return __from_lane(__scan_among_$OP(x, active, __max_lanes()), __highest_lane(active));    \
+        return __from_lane(__scan_among_$OP(x, active, STEP_LIMIT), __highest_lane(active));       \
     }
 TYPES_FOR_$OP(LANE_REDUCE)
 
