@@ -92,6 +92,11 @@
 // size.
 #define TG_GRID_ITEMS 1
 
+// For OpenCL C only: `groups` counts work-items, in groups of `local`, as in
+// `clEnqueueNDRangeKernel`. From OpenCL C 2.0 on, `local` need not divide `groups`, and the last
+// group along an axis is then smaller.
+#define TG_GRID_ND_RANGE 2
+
 // On a recorder: `groups[0]` is the index of a parameter or expression that gives the count. The Y
 // and Z flags do the same for the other axes.
 #define TG_GRID_PARAM_GROUPS_X 256
@@ -103,6 +108,12 @@
 #define TG_GRID_PARAM_LOCAL_X 2048
 #define TG_GRID_PARAM_LOCAL_Y 4096
 #define TG_GRID_PARAM_LOCAL_Z 8192
+
+// On a recorder: `offset[0]` is the index of a parameter or expression that gives the offset. The
+// Y and Z flags do the same for the other axes.
+#define TG_GRID_PARAM_OFFSET_X 16384
+#define TG_GRID_PARAM_OFFSET_Y 32768
+#define TG_GRID_PARAM_OFFSET_Z 65536
 
 // A buffer, or NULL for a null pointer, in `value.buffer`.
 #define TG_ARG_BUFFER 1
@@ -437,6 +448,8 @@ typedef struct tg_grid {
     // The number of work-items in a group along each axis, where 0 means 1. A kernel that is a
     // plain C function requires 1.
     uint32_t local[3];
+    // For OpenCL C only: the global id of the first work-item along each axis.
+    uint32_t offset[3];
 } tg_grid;
 
 // An argument's value. `tg_arg.kind` says which member is in use.
@@ -934,8 +947,9 @@ tg_status tg_launch(tg_queue *queue,
 // `first_group`, where groups are numbered with the first axis varying fastest. The kernel uses
 // the calling thread's stack and floating-point mode.
 //
-// With `TG_GRID_ITEMS` the range counts work-items. If the kernel requires a group size, each
-// group runs in full in the call whose range contains the group's first work-item.
+// With `TG_GRID_ITEMS` or `TG_GRID_ND_RANGE` the range counts work-items. If the grid or the
+// kernel gives a group size, each group runs in full in the call whose range contains the group's
+// first work-item.
 //
 // No queue is involved, so sync first if queued work uses the buffers. The arguments are checked
 // as in `tg_launch`, and the range must lie inside the grid.
@@ -1536,8 +1550,13 @@ static inline tg_arg tg_arg_param(uint32_t index) { return tg_arg_of(TG_ARG_PARA
 // A grid of three axes: the group counts, then the local sizes.
 static inline tg_grid tg_grid_3d(uint32_t groups_x, uint32_t groups_y, uint32_t groups_z,
                                  uint32_t local_x, uint32_t local_y, uint32_t local_z) {
-    tg_grid grid = {
-        sizeof(tg_grid), 0, 3, 0, {groups_x, groups_y, groups_z}, {local_x, local_y, local_z}};
+    tg_grid grid = {sizeof(tg_grid),
+                    0,
+                    3,
+                    0,
+                    {groups_x, groups_y, groups_z},
+                    {local_x, local_y, local_z},
+                    {0, 0, 0}};
     return grid;
 }
 

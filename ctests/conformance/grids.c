@@ -100,6 +100,11 @@ CASE(a_plain_function_refuses_work_items, PLAIN_FUNCTIONS) {
     tg_grid grid = tg_grid_1d(8, 0);
     grid.flags = TG_GRID_ITEMS;
     CHECK_REFUSED(launch_nothing(grid), "TG_GRID_ITEMS", "OpenCL");
+    grid.flags = TG_GRID_ND_RANGE;
+    CHECK_REFUSED(launch_nothing(grid), "TG_GRID_ND_RANGE", "OpenCL");
+    grid.flags = 0;
+    grid.offset[0] = 1;
+    CHECK_REFUSED(launch_nothing(grid), "global offset", "OpenCL");
 }
 
 // Checks that `grid` runs each of `count` work-items once, and no other.
@@ -125,6 +130,27 @@ CASE(a_grid_of_work_items_runs_exactly_that_many, OPENCL_C) {
     tg_grid grid = tg_grid_1d(1009, 0);
     grid.flags = TG_GRID_ITEMS;
     check_items(&grid, 1009);
+}
+
+CASE(a_range_counts_work_items_from_its_offset, OPENCL_C) {
+    const char *source = "kernel void ids(global uint *out) {"
+                         "    out[get_global_id(0) - get_global_offset(0)] ="
+                         "        get_global_id(0) + 1000 * get_group_id(0);"
+                         "}";
+    const uint32_t expected[8] = {70, 71, 72, 1073, 1074, 1075};
+    tg_buffer *out = zeros(sizeof expected);
+    tg_grid grid = tg_grid_1d(6, 3);
+    grid.flags = TG_GRID_ND_RANGE;
+    grid.offset[0] = 70;
+    tg_kernel *kernel = compile_on(device, source, "ids");
+    CHECK_OK(tg_launch(NULL, kernel, &grid, ARGS(tg_arg_buffer(out))));
+    CHECK_CONTENTS(out, expected, sizeof expected);
+
+    // A program that was built before the struct grew has other data where the offset now is.
+    const uint32_t unmoved[8] = {0, 1, 2, 1003, 1004, 1005};
+    grid.struct_size = offsetof(tg_grid, offset);
+    CHECK_OK(tg_launch(NULL, kernel, &grid, ARGS(tg_arg_buffer(out))));
+    CHECK_CONTENTS(out, unmoved, sizeof unmoved);
 }
 
 static tg_status launch_ids_anywhere(tg_grid grid, tg_buffer *cells, uint32_t last_axis) {

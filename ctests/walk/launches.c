@@ -96,7 +96,7 @@ static const tg_grid *any_grid(bool has_parameters) {
         grid.shared_bytes = ONE_OF(uint32_t, 64, 1u << 31, UINT32_MAX);
         break;
     case 3:
-        grid.flags |= ONE_OF(uint32_t, TG_GRID_ITEMS, 2, 1u << 31);
+        grid.flags |= ONE_OF(uint32_t, TG_GRID_ITEMS, TG_GRID_ND_RANGE, 4, 1u << 31);
     }
     return options_of(&grid, sizeof grid);
 }

@@ -55,6 +55,18 @@ class Grid {
         grid.raw_.flags |= TG_GRID_ITEMS;
         return grid;
     }
+    // For OpenCL C: makes the counts mean work-items, in groups of the local size.
+    [[nodiscard]] Grid nd_range() const noexcept {
+        Grid grid = *this;
+        grid.raw_.flags |= TG_GRID_ND_RANGE;
+        return grid;
+    }
+    // For OpenCL C: sets the global id of the first work-item.
+    [[nodiscard]] Grid offset(Extent x, Extent y = 0, Extent z = 0) const noexcept {
+        Grid grid = *this;
+        grid.set(grid.raw_.offset, TG_GRID_PARAM_OFFSET_X, {x, y, z});
+        return grid;
+    }
     const tg_grid *get() const noexcept { return &raw_; }
 
   private:

@@ -120,6 +120,7 @@ class tg_grid(Structure):
         ("shared_bytes", c_uint32),
         ("groups", c_uint32 * 3),
         ("local", c_uint32 * 3),
+        ("offset", c_uint32 * 3),
     )
 
 

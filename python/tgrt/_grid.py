@@ -9,25 +9,39 @@ from . import _constants as tg
 from ._arguments import Placeholder
 
 Extent = int | Placeholder | Sequence[int | Placeholder]
-_GRID = struct.Struct("<10I")
+_GRID = struct.Struct("<13I")
 
 
 class Grid:
     """A launch of `groups` work-groups with `local` work-items each, along one to three axes.
 
-    `shared_bytes` is the dynamic shared memory for each group on a GPU. `items=True`, for OpenCL C
-    only, makes `groups` count work-items, and the runtime chooses the group size.
+    `shared_bytes` is the dynamic shared memory for each group on a GPU. The other options are for
+    OpenCL C only. `items=True` makes `groups` count work-items, and the runtime chooses the group
+    size. `nd_range=True` makes it count work-items in groups of `local`, if that is given. `offset`
+    is the global id of the first work-item.
     """
 
     def __init__(
-        self, groups: Extent, local: Extent = (), *, shared_bytes: int = 0, items: bool = False
+        self,
+        groups: Extent,
+        local: Extent = (),
+        *,
+        shared_bytes: int = 0,
+        items: bool = False,
+        nd_range: bool = False,
+        offset: Extent = (),
     ) -> None:
-        counts, sizes = _axes(groups), _axes(local)
-        if not 1 <= len(counts) <= 3 or len(sizes) > len(counts):
-            raise ValueError("a grid has one to three axes, and no more local sizes than axes")
-        flags, words = tg.GRID_ITEMS if items else 0, []
-        self._placeholders = [size for size in counts + sizes if isinstance(size, Placeholder)]
-        for position, size in enumerate([*counts, 1, 1][:3] + [*sizes, 1, 1, 1][:3]):
+        counts, sizes, offsets = _axes(groups), _axes(local), _axes(offset)
+        if not 1 <= len(counts) <= 3 or max(len(sizes), len(offsets)) > len(counts):
+            raise ValueError(
+                "a grid has one to three axes, and no more local sizes or offsets than axes"
+            )
+        flags, words = 0, []
+        if items or nd_range:
+            flags = tg.GRID_ND_RANGE if sizes and not items else tg.GRID_ITEMS
+        given = [*counts, 1, 1][:3] + [*sizes, 1, 1, 1][:3] + [*offsets, 0, 0, 0][:3]
+        self._placeholders = [size for size in given if isinstance(size, Placeholder)]
+        for position, size in enumerate(given):
             if isinstance(size, Placeholder):
                 flags |= tg.GRID_PARAM_GROUPS_X << position
                 size = size._index

@@ -25,9 +25,9 @@ class Kernel(DeviceObject):
     compiled code records no signature. `max_local_size` is the largest group that it can run with,
     and `native` is the driver's handle for it, or 0.
 
-    For OpenCL C on a CPU or DSP, `vector_width` is how many work-items run at once as SIMD lanes. If
-    it is 1, `scalar_reason` says why. It is 0 for any other kernel. `sub_group_size` is the number
-    of work-items in a full sub-group, or 0 if libtgrt does not decide it.
+    For OpenCL C on a CPU or DSP, `vector_width` is how many work-items run at once as SIMD lanes.
+    If it is 1, `scalar_reason` says why. It is 0 for any other kernel. `sub_group_size` is the
+    number of work-items in a full sub-group, or 0 if libtgrt does not decide it.
     """
 
     _free = lib.tg_kernel_free

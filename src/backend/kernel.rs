@@ -61,6 +61,9 @@ pub struct Limits {
     pub local_bytes: u32,
     /// Whether a grid may give its size in work-items instead of groups.
     pub takes_items: bool,
+    /// Whether such a grid may give a group size that does not divide it.
+    pub takes_partial_groups: bool,
+    pub takes_offset: bool,
 }
 
 impl Limits {
@@ -73,6 +76,8 @@ impl Limits {
         shared_bytes: 0,
         local_bytes: 0,
         takes_items: false,
+        takes_partial_groups: false,
+        takes_offset: false,
     };
 }
 
@@ -86,15 +91,34 @@ pub struct Launch {
     pub kernel: NonNull<Kernel>,
     /// The counts are zero only when a graph's parameters make the launch a no-op.
     pub groups: [u32; 3],
-    /// The size of each group; zeros if `groups` counts work-items.
+    /// The size of each group; zeros if the backend is to choose it.
     pub local: [u16; 3],
     /// The number of axes that the grid was given with.
     pub rank: u8,
+    /// Whether `groups` counts work-items.
+    pub counts_items: bool,
+    /// Whether the three words of a global offset follow the argument block. A kernel that takes
+    /// one takes no group ids.
+    pub has_offset: bool,
     pub shared_bytes: u32,
     /// The index of the argument block's first word in the shared array.
     pub first_word: u32,
     /// How many [`GroupId`] words follow the block.
     pub group_ids: u16,
+}
+
+impl Launch {
+    /// The number of work-items along each axis.
+    pub fn global_size(&self) -> [u64; 3] {
+        let local = if self.counts_items { [1; 3] } else { self.local };
+        [0, 1, 2].map(|axis| u64::from(self.groups[axis]) * u64::from(local[axis]))
+    }
+
+    /// The global offset, for a launch of `kernel` whose arguments are in `words`.
+    pub fn offset(&self, kernel: &Kernel, words: &[u64]) -> [u64; 3] {
+        let end = self.first_word as usize + usize::from(kernel.words);
+        if self.has_offset { [words[end], words[end + 1], words[end + 2]] } else { [0; 3] }
+    }
 }
 
 // SAFETY: the kernel is immutable, and the runtime keeps it alive for as long as the launch.

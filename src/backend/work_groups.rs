@@ -32,20 +32,23 @@ pub fn limits(group_info: &GroupInfo) -> Limits {
         shared_bytes: 0,
         local_bytes: MAX_LOCAL_BYTES,
         takes_items: true,
+        takes_partial_groups: group_info.allows_non_uniform,
+        takes_offset: group_info.takes_offset,
     }
 }
 
-/// Returns the geometry of `launch`, which must not be empty, with the group id set to zero.
+/// Returns the geometry of `launch`, which must not be empty, with the group id and the print
+/// buffer set to zero.
 ///
 /// Where libtgrt may choose the group size, a group has up to `preferred_size(total work-items)`
 /// work-items, with as many as possible along the first axis.
 pub fn geometry(
     launch: &Launch,
+    global_offset: [u64; 3],
     group_info: &GroupInfo,
     preferred_size: impl FnOnce(u64) -> u64,
 ) -> Geometry {
-    let (counts, given) = (launch.groups.map(u64::from), launch.local.map(u64::from));
-    let global_size = [0, 1, 2].map(|axis| counts[axis] * given[axis].max(1));
+    let (global_size, given) = (launch.global_size(), launch.local.map(u64::from));
     // A kernel that never asks about its group can be regrouped. Only 1-D grids are regrouped,
     // because with more axes the caller's group shape may have been chosen for the cache.
     let may_choose = given == [0; 3] || (group_info.ignores_groups && launch.rank == 1);
@@ -73,7 +76,7 @@ pub fn geometry(
         local_size,
         global_size,
         work_dim: launch.rank.into(),
-        global_offset: [0; 3],
+        global_offset,
         print_buffer: 0,
     }
 }

@@ -111,6 +111,12 @@ pub unsafe fn options<T: Growable>(pointer: *const T) -> Result<T> {
             Ok(std::mem::zeroed())
         } else if struct_size(pointer)? == size_of::<T>() {
             Ok(pointer.read_unaligned())
+        } else if struct_size(pointer)? == T::FIRST_SIZE {
+            // Inline, so that a launch costs no more for a program that was built before `tg_grid`
+            // grew.
+            let mut value: T = std::mem::zeroed();
+            (&raw mut value).cast::<u8>().copy_from_nonoverlapping(pointer.cast(), T::FIRST_SIZE);
+            Ok(value)
         } else {
             options_of_other_size(pointer)
         }

@@ -16,6 +16,10 @@ use crate::{Arg, Buffer, DType, Grid};
 /// For OpenCL C only: `groups` counts work-items, `local` is ignored, and libtgrt chooses the group
 /// size.
 pub const TG_GRID_ITEMS: u32 = 1;
+/// For OpenCL C only: `groups` counts work-items, in groups of `local`, as in
+/// `clEnqueueNDRangeKernel`. From OpenCL C 2.0 on, `local` need not divide `groups`, and the last
+/// group along an axis is then smaller.
+pub const TG_GRID_ND_RANGE: u32 = 2;
 /// On a recorder: `groups[0]` is the index of a parameter or expression that gives the count. The Y
 /// and Z flags do the same for the other axes.
 pub const TG_GRID_PARAM_GROUPS_X: u32 = 0x100;
@@ -26,6 +30,11 @@ pub const TG_GRID_PARAM_GROUPS_Z: u32 = 0x400;
 pub const TG_GRID_PARAM_LOCAL_X: u32 = 0x800;
 pub const TG_GRID_PARAM_LOCAL_Y: u32 = 0x1000;
 pub const TG_GRID_PARAM_LOCAL_Z: u32 = 0x2000;
+/// On a recorder: `offset[0]` is the index of a parameter or expression that gives the offset. The
+/// Y and Z flags do the same for the other axes.
+pub const TG_GRID_PARAM_OFFSET_X: u32 = 0x4000;
+pub const TG_GRID_PARAM_OFFSET_Y: u32 = 0x8000;
+pub const TG_GRID_PARAM_OFFSET_Z: u32 = 0x10000;
 
 /// The shape of a launch. Entries past `rank` are ignored.
 #[repr(C)]
@@ -42,6 +51,8 @@ pub struct tg_grid {
     /// The number of work-items in a group along each axis, where 0 means 1. A kernel that is a
     /// plain C function requires 1.
     pub local: [u32; 3],
+    /// For OpenCL C only: the global id of the first work-item along each axis.
+    pub offset: [u32; 3],
 }
 growable!(tg_grid, 40);
 
@@ -232,15 +243,17 @@ fn malformed(kind: u32, size: u32, offset: u64) -> Error {
 unsafe fn read_grid(grid: *const tg_grid) -> Result<Grid> {
     const GROUPS: u32 = TG_GRID_PARAM_GROUPS_X | TG_GRID_PARAM_GROUPS_Y | TG_GRID_PARAM_GROUPS_Z;
     const LOCAL: u32 = TG_GRID_PARAM_LOCAL_X | TG_GRID_PARAM_LOCAL_Y | TG_GRID_PARAM_LOCAL_Z;
+    const OFFSET: u32 = TG_GRID_PARAM_OFFSET_X | TG_GRID_PARAM_OFFSET_Y | TG_GRID_PARAM_OFFSET_Z;
+    const KNOWN: u32 = TG_GRID_ITEMS | TG_GRID_ND_RANGE | GROUPS | LOCAL | OFFSET;
+    const { assert!(KNOWN == Grid::ITEMS | Grid::ND_RANGE | (0o777 * Grid::PARAMETER)) };
     if grid.is_null() {
         return Ok(Grid::default());
     }
     // SAFETY: the caller promises that the struct is valid.
-    let tg_grid { flags, rank, shared_bytes, groups, local, .. } =
+    let tg_grid { flags, rank, shared_bytes, groups, local, offset, .. } =
         unsafe { convert::options(grid) }?;
-    let flags = convert::flags("tg_grid", flags, TG_GRID_ITEMS | GROUPS | LOCAL)?;
-    let (parameters, items) = (flags / TG_GRID_PARAM_GROUPS_X, flags & TG_GRID_ITEMS != 0);
-    Grid::from_parts(rank, groups, local, parameters, shared_bytes, items)
+    let flags = convert::flags("tg_grid", flags, KNOWN)?;
+    Grid::from_parts(rank, [groups, local, offset], flags, shared_bytes)
 }
 
 /// Queues a launch, which runs `kernel` once for each group of `grid`. A NULL `queue` means the
@@ -291,8 +304,9 @@ pub unsafe extern "C" fn tg_launch(
 /// `first_group`, where groups are numbered with the first axis varying fastest. The kernel uses
 /// the calling thread's stack and floating-point mode.
 ///
-/// With `TG_GRID_ITEMS` the range counts work-items. If the kernel requires a group size, each
-/// group runs in full in the call whose range contains the group's first work-item.
+/// With `TG_GRID_ITEMS` or `TG_GRID_ND_RANGE` the range counts work-items. If the grid or the
+/// kernel gives a group size, each group runs in full in the call whose range contains the group's
+/// first work-item.
 ///
 /// No queue is involved, so sync first if queued work uses the buffers. The arguments are checked
 /// as in `tg_launch`, and the range must lie inside the grid.

@@ -1,19 +1,18 @@
 //! The shape of a launch, and its checks against a kernel's limits.
 
-use crate::backend::Limits;
+use crate::backend::{Launch, Limits};
 use crate::error::{Result, bail};
 
 /// How many groups a launch has, and how large each is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Grid {
     rank: u32,
-    /// The three group counts, then the three local sizes. Past the rank, counts are 1 and sizes
-    /// are 0.
-    sizes: [u32; 6],
-    /// Bit `i` is set if `sizes[i]` is the index of a graph parameter rather than a size.
-    parameters: u32,
+    /// The three group counts, the three local sizes and the three global offsets. Past the rank,
+    /// counts are 1 and the others are 0.
+    sizes: [u32; 9],
+    /// The same bits as in `tg_grid.flags`.
+    flags: u32,
     shared_bytes: u32,
-    counts_items: bool,
 }
 
 impl Default for Grid {
@@ -24,23 +23,36 @@ impl Default for Grid {
 }
 
 impl Grid {
+    /// The counts are of work-items, and the runtime chooses the group size.
+    pub(crate) const ITEMS: u32 = 1;
+    /// The counts are of work-items, in groups of the local size.
+    pub(crate) const ND_RANGE: u32 = 2;
+    /// Shifted left by `i`: `sizes[i]` is the index of a graph parameter rather than a size.
+    pub(crate) const PARAMETER: u32 = 0x100;
+
     /// Creates a grid with this many groups along each of one to three axes. Each group has one
     /// work-item.
     #[inline]
     pub fn new<const RANK: usize>(groups: [u32; RANK]) -> Self {
         const { assert!(RANK >= 1 && RANK <= 3, "a grid has one to three axes") };
-        let mut sizes = [1, 1, 1, 0, 0, 0];
+        let mut sizes = [1, 1, 1, 0, 0, 0, 0, 0, 0];
         sizes[..RANK].copy_from_slice(&groups);
-        Self { rank: RANK as u32, sizes, parameters: 0, shared_bytes: 0, counts_items: false }
+        Self { rank: RANK as u32, sizes, flags: 0, shared_bytes: 0 }
     }
 
     /// Sets the size of each group, for languages that have work-items.
-    pub fn local<const RANK: usize>(mut self, local: [u32; RANK]) -> Self {
-        self.sizes[3..]
-            .iter_mut()
-            .take(self.rank as usize)
-            .zip(local)
-            .for_each(|(size, given)| *size = given);
+    pub fn local<const RANK: usize>(self, local: [u32; RANK]) -> Self {
+        self.with_sizes(3, &local)
+    }
+
+    /// For OpenCL C: sets the global id of the first work-item.
+    pub fn offset<const RANK: usize>(self, offset: [u32; RANK]) -> Self {
+        self.with_sizes(6, &offset)
+    }
+
+    fn with_sizes(mut self, first: usize, given: &[u32]) -> Self {
+        let count = given.len().min(self.rank as usize);
+        self.sizes[first..][..count].copy_from_slice(&given[..count]);
         self
     }
 
@@ -51,60 +63,90 @@ impl Grid {
 
     /// For OpenCL C: makes the counts mean work-items, and lets the runtime choose the group size.
     pub fn counting_items(self) -> Self {
-        Self { counts_items: true, ..self }
+        Self { flags: self.flags | Self::ITEMS, ..self }
+    }
+
+    /// For OpenCL C: makes the counts mean work-items, in groups of the local size. From OpenCL C
+    /// 2.0 on, the local size need not divide them.
+    pub fn nd_range(self) -> Self {
+        Self { flags: self.flags | Self::ND_RANGE, ..self }
     }
 
     /// For a recorder: the count along `axis` is the index of a parameter or expression.
-    pub fn groups_from_parameter(mut self, axis: usize) -> Self {
-        self.parameters |= if axis < self.rank as usize { 1 << axis } else { 0 };
-        self
+    pub fn groups_from_parameter(self, axis: usize) -> Self {
+        self.with_parameter(0, axis)
     }
 
     /// For a recorder: the local size along `axis` is the index of a parameter or expression.
-    pub fn local_from_parameter(mut self, axis: usize) -> Self {
-        self.parameters |= if axis < self.rank as usize { 8 << axis } else { 0 };
+    pub fn local_from_parameter(self, axis: usize) -> Self {
+        self.with_parameter(3, axis)
+    }
+
+    /// For a recorder: the offset along `axis` is the index of a parameter or expression.
+    pub fn offset_from_parameter(self, axis: usize) -> Self {
+        self.with_parameter(6, axis)
+    }
+
+    fn with_parameter(mut self, first: usize, axis: usize) -> Self {
+        self.flags |= if axis < self.rank as usize { Self::PARAMETER << (first + axis) } else { 0 };
         self
     }
 
-    /// Creates a grid whose rank is known only at run time. `parameters` has three bits for the
-    /// counts, then three for the local sizes.
+    /// Creates a grid whose rank is known only at run time, from its counts, local sizes and
+    /// offsets.
     #[inline(always)]
     pub(crate) fn from_parts(
         rank: u32,
-        groups: [u32; 3],
-        local: [u32; 3],
-        parameters: u32,
+        [[x, y, z], [u, v, w], [a, b, c]]: [[u32; 3]; 3],
+        flags: u32,
         shared_bytes: u32,
-        counts_items: bool,
     ) -> Result<Self> {
-        let ([x, y, z], [u, v, w]) = (groups, local);
-        let (sizes, axis_mask) = match rank {
-            1 => ([x, 1, 1, u, 0, 0], 0b001_001),
-            2 => ([x, y, 1, u, v, 0], 0b011_011),
-            3 => ([x, y, z, u, v, w], 0b111_111),
+        const AXIS_0: u32 = 0b001_001_001 * Grid::PARAMETER;
+        let (sizes, unused) = match rank {
+            1 => ([x, 1, 1, u, 0, 0, a, 0, 0], AXIS_0 << 1 | AXIS_0 << 2),
+            2 => ([x, y, 1, u, v, 0, a, b, 0], AXIS_0 << 2),
+            3 => ([x, y, z, u, v, w, a, b, c], 0),
             _ => bail!(InvalidArgument, "the grid's rank is {rank}; it must be 1, 2 or 3"),
         };
-        Ok(Self { rank, sizes, parameters: parameters & axis_mask, shared_bytes, counts_items })
+        Ok(Self { rank, sizes, flags: flags & !unused, shared_bytes })
     }
 
-    #[inline(always)]
     pub(super) fn has_parameters(&self) -> bool {
-        self.parameters != 0
+        self.flags >= Self::PARAMETER
+    }
+
+    fn is_parameter(&self, at: usize) -> bool {
+        self.flags & Self::PARAMETER << at != 0
     }
 
     /// The indices of the graph parameters that the grid refers to.
     pub(super) fn parameter_indices(self) -> impl Iterator<Item = u32> {
-        (0..6).filter(move |bit| self.parameters >> bit & 1 != 0).map(move |bit| self.sizes[bit])
+        (0..9).filter(move |&at| self.is_parameter(at)).map(move |at| self.sizes[at])
     }
 
     /// Replaces each parameter index with `value(position in sizes, index)`.
-    pub(super) fn resolved(mut self, value: impl Fn(usize, u32) -> u32) -> Self {
-        for (bit, size) in self.sizes.iter_mut().enumerate() {
-            if self.parameters >> bit & 1 != 0 {
-                *size = value(bit, *size);
-            }
-        }
-        Self { parameters: 0, ..self }
+    pub(super) fn resolved(self, value: impl Fn(usize, u32) -> u32) -> Self {
+        let size =
+            |at| if self.is_parameter(at) { value(at, self.sizes[at]) } else { self.sizes[at] };
+        Self { sizes: std::array::from_fn(size), flags: self.flags % Self::PARAMETER, ..self }
+    }
+
+    /// Replaces each parameter with a value that passes every check, so that the fixed sizes can be
+    /// checked. An offset does not become 0, so that the launch has words for it.
+    pub(super) fn with_placeholders(self, limits: &Limits) -> Self {
+        let required = limits.required_local.unwrap_or([1; 3]);
+        self.resolved(|at, _| match at {
+            0..3 if self.is_nd_range() && !self.is_parameter(at + 3) => self.local_sizes()[at],
+            _ => required[at % 3],
+        })
+    }
+
+    fn counts_items(&self) -> bool {
+        self.flags & (Self::ITEMS | Self::ND_RANGE) != 0
+    }
+
+    fn is_nd_range(&self) -> bool {
+        self.flags & (Self::ITEMS | Self::ND_RANGE) == Self::ND_RANGE
     }
 
     #[inline(always)]
@@ -118,17 +160,12 @@ impl Grid {
         u128::from(u64::from(self.sizes[0]) * u64::from(self.sizes[1])) * u128::from(self.sizes[2])
     }
 
-    /// The local sizes of a checked grid, as [`Launch::local`](crate::backend::Launch) holds them.
-    #[inline(always)]
-    pub(super) fn local_sizes(&self) -> [u16; 3] {
-        // Written out, because the compiler does not inline `map` on an array here.
-        let [.., x, y, z] = self.sizes;
-        if self.counts_items { [0; 3] } else { [x.max(1) as u16, y.max(1) as u16, z.max(1) as u16] }
+    fn local_sizes(&self) -> [u32; 3] {
+        [self.sizes[3].max(1), self.sizes[4].max(1), self.sizes[5].max(1)]
     }
 
-    #[inline(always)]
-    pub(super) fn dynamic_shared_bytes(&self) -> u32 {
-        self.shared_bytes
+    pub(super) fn offsets(&self) -> [u64; 3] {
+        [self.sizes[6].into(), self.sizes[7].into(), self.sizes[8].into()]
     }
 
     #[inline(always)]
@@ -136,29 +173,45 @@ impl Grid {
         self.rank as u8
     }
 
-    /// Checks a grid that has no parameters. `max_groups` is the kernel's limit, lowered to what
-    /// the types of its group-id parameters can hold.
-    #[inline(always)]
-    pub(super) fn check(&self, limits: &Limits, max_groups: [u32; 3]) -> Result<()> {
-        let [x, y, z, local_x, local_y, local_z] = self.sizes;
-        let [max_x, max_y, max_z] = max_groups;
-        let is_plain = (local_x | local_y | local_z) <= 1
-            && self.shared_bytes == 0
-            && !self.counts_items
-            && limits.required_local.is_none();
-        if is_plain && x <= max_x && y <= max_y && z <= max_z && self.count() <= MAX_GROUPS {
-            Ok(())
-        } else {
-            self.check_fully(limits, max_groups)
-        }
+    /// Writes the sizes of a checked grid, but for its offsets, into `launch`.
+    pub(super) fn apply(&self, launch: &mut Launch) {
+        let [x, y, z] = if self.flags & Self::ITEMS != 0 { [0; 3] } else { self.local_sizes() };
+        (launch.groups, launch.local) = (self.groups(), [x as u16, y as u16, z as u16]);
+        (launch.counts_items, launch.shared_bytes) = (self.counts_items(), self.shared_bytes);
     }
 
-    fn check_fully(self, limits: &Limits, max_groups: [u32; 3]) -> Result<()> {
-        if self.counts_items && !limits.takes_items {
-            bail!(InvalidArgument, "TG_GRID_ITEMS is only for kernels in OpenCL C");
+    /// Whether the grid is valid, and is nothing but counts of groups of one work-item. Such a
+    /// launch has a faster path.
+    #[inline(always)]
+    pub(super) fn is_plain(&self, limits: &Limits, [max_x, max_y, max_z]: [u32; 3]) -> bool {
+        let [x, y, z, u, v, w, a, b, c] = self.sizes;
+        ((u | v | w) >> 1 | a | b | c | self.flags | self.shared_bytes) == 0
+            && limits.required_local.is_none()
+            && (x <= max_x && y <= max_y && z <= max_z)
+            && self.count() <= MAX_GROUPS
+    }
+
+    /// Checks a grid that has no parameters. `max_groups` is the kernel's limit, lowered to what
+    /// the types of its group-id parameters can hold.
+    pub(super) fn check(&self, limits: &Limits, max_groups: [u32; 3]) -> Result<()> {
+        if self.counts_items() && !limits.takes_items {
+            bail!(
+                InvalidArgument,
+                "TG_GRID_ITEMS and TG_GRID_ND_RANGE are only for kernels in OpenCL C"
+            );
+        }
+        match (self.offsets() == [0; 3] || limits.takes_offset, limits.takes_items) {
+            (true, _) => {}
+            (false, false) => {
+                bail!(InvalidArgument, "a global offset is only for kernels in OpenCL C")
+            }
+            (false, true) => bail!(
+                Unsupported,
+                "its binary is from an older libtgrt, and takes no global offset; compile it again"
+            ),
         }
         let oversized_axis = (0..3).find(|&axis| self.sizes[axis] > max_groups[axis]);
-        if let Some(axis) = oversized_axis.filter(|_| !self.counts_items) {
+        if let Some(axis) = oversized_axis.filter(|_| !self.counts_items()) {
             bail!(
                 InvalidArgument,
                 "the grid has {} groups along axis {axis}; the device and the type of the group id allow {}",
@@ -177,23 +230,30 @@ impl Grid {
                 limits.shared_bytes
             );
         }
-        match (self.counts_items, limits.required_local) {
-            (false, _) => self.check_local(limits),
-            (true, Some(required))
-                if (0..3).any(|axis| !self.sizes[axis].is_multiple_of(required[axis])) =>
-            {
-                bail!(
-                    InvalidArgument,
-                    "it requires groups of {required:?}, which do not divide {:?} work-items",
-                    self.groups()
-                )
-            }
-            (true, _) => Ok(()),
+        if self.flags & Self::ITEMS == 0 {
+            self.check_local(limits)?;
+        }
+        if !self.counts_items() || (self.is_nd_range() && limits.takes_partial_groups) {
+            return Ok(());
+        }
+        let counts = self.groups();
+        let divides = |local: [u32; 3]| (0..3).all(|axis| counts[axis].is_multiple_of(local[axis]));
+        match limits.required_local {
+            Some(required) if !divides(required) => bail!(
+                InvalidArgument,
+                "it requires groups of {required:?}, which do not divide {counts:?} work-items"
+            ),
+            _ if self.is_nd_range() && !divides(self.local_sizes()) => bail!(
+                InvalidArgument,
+                "groups of {:?} do not divide {counts:?} work-items; to allow that, compile with -cl-std=CL2.0 or CL3.0, and without -cl-uniform-work-group-size",
+                self.local_sizes()
+            ),
+            _ => Ok(()),
         }
     }
 
     fn check_local(&self, limits: &Limits) -> Result<()> {
-        let local = [3, 4, 5].map(|axis| self.sizes[axis].max(1));
+        let local = self.local_sizes();
         let size: u128 = local.iter().map(|&size| u128::from(size)).product();
         match limits.local_size {
             1 if size > 1 && !limits.takes_items => bail!(
@@ -231,6 +291,6 @@ mod tests {
     #[test]
     fn parameters_have_the_bits_that_c_gives_them_and_none_past_the_rank() {
         let grid = Grid::new([4, 5]).groups_from_parameter(1).local_from_parameter(0);
-        assert_eq!(grid.groups_from_parameter(2).local_from_parameter(2).parameters, 0b001_010);
+        assert_eq!(grid.groups_from_parameter(2).local_from_parameter(2).flags, 0b001_010 << 8);
     }
 }

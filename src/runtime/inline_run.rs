@@ -16,7 +16,7 @@ impl Kernel {
     /// with the first axis varying fastest. The kernel uses this thread's stack and floating-point
     /// mode.
     ///
-    /// If the grid counts work-items, so does the range. If the kernel also requires a group size,
+    /// If the grid counts work-items, so does the range. If it or the kernel gives a group size,
     /// each group runs in full in the call whose range contains the group's first work-item.
     ///
     /// # Safety

@@ -165,26 +165,52 @@ impl LaunchList {
             };
             self.words[word] = value.map_err(|error| wrong_argument(kernel, index, &error))?;
         }
-        let grid = match grid.has_parameters() {
-            false => *grid,
-            true => parameters.grid(*grid, max_groups).map_err(|error| kernel.name_in(error))?,
+        let launch = Launch {
+            kernel: NonNull::from(&loaded.code),
+            groups: grid.groups(),
+            local: [1; 3],
+            rank: grid.rank(),
+            counts_items: false,
+            has_offset: false,
+            shared_bytes: 0,
+            first_word: first_word as u32,
+            group_ids: (self.words.len() - first_word - block_size) as u16,
         };
-        grid.check(limits, max_groups).map_err(|error| kernel.name_in(error))?;
-        let groups = grid.groups();
+        if !grid.is_plain(limits, max_groups) {
+            let appended = self.append_with_grid(kernel, launch, *grid, max_groups, parameters);
+            return appended.map_err(|error| kernel.name_in(error));
+        }
         if grid.count() == 0 {
             return Ok(false);
         }
         self.hold_kernel(kernel);
-        let group_ids = (self.words.len() - first_word - block_size) as u16;
-        self.launches.push(Launch {
-            kernel: NonNull::from(&loaded.code),
-            groups,
-            local: grid.local_sizes(),
-            rank: grid.rank(),
-            shared_bytes: grid.dynamic_shared_bytes(),
-            first_word: first_word as u32,
-            group_ids,
-        });
+        self.launches.push(launch);
+        Ok(true)
+    }
+
+    /// The end of [`append`](Self::append), for a grid that is not plain.
+    #[inline(never)]
+    fn append_with_grid(
+        &mut self,
+        kernel: &Kernel,
+        mut launch: Launch,
+        grid: Grid,
+        max_groups: [u32; 3],
+        parameters: &mut impl Parameters,
+    ) -> Result<bool> {
+        let grid = if grid.has_parameters() { parameters.grid(grid, max_groups)? } else { grid };
+        grid.check(&kernel.0.code.limits, max_groups)?;
+        if grid.count() == 0 {
+            return Ok(false);
+        }
+        grid.apply(&mut launch);
+        launch.has_offset = grid.offsets() != [0; 3];
+        if launch.has_offset {
+            self.make_room(3)?;
+            self.words.extend(grid.offsets());
+        }
+        self.hold_kernel(kernel);
+        self.launches.push(launch);
         Ok(true)
     }
 

@@ -75,9 +75,11 @@ impl Recording {
     #[inline]
     pub fn check_grids(&self, values: &[u64]) -> Result<()> {
         self.grids.iter().try_for_each(|variable| {
-            self.resolve(variable, values)
-                .check(&variable.kernel.0.code.limits, variable.max_groups)
-                .map_err(|error| variable.kernel.name_in(error))
+            let (grid, limits) = (self.resolve(variable, values), &variable.kernel.0.code.limits);
+            if grid.is_plain(limits, variable.max_groups) {
+                return Ok(());
+            }
+            grid.check(limits, variable.max_groups).map_err(|error| variable.kernel.name_in(error))
         })
     }
 
@@ -144,7 +146,11 @@ impl Recording {
         for variable in &self.grids {
             let (launch, grid) =
                 (&mut filled.launches[variable.launch], self.resolve(variable, values));
-            (launch.groups, launch.local) = (grid.groups(), grid.local_sizes());
+            grid.apply(launch);
+            if launch.has_offset {
+                let end = (launch.first_word + u32::from(variable.kernel.0.code.words)) as usize;
+                filled.words[end..end + 3].copy_from_slice(&grid.offsets());
+            }
         }
         filled
     }

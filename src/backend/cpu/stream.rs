@@ -47,13 +47,17 @@ impl CpuStream {
                 Some(None) => self.run_on_pool(launch.groups.map(u64::from), move |share| {
                     structs::run_groups(&launch, words, share)
                 }),
-                Some(Some(group_info)) => work_group_launch::geometry(&launch, group_info)
-                    .into_iter()
-                    .try_for_each(|geometry| {
-                        self.run_on_pool(geometry.num_groups, |share| {
-                            work_group_launch::run_groups(&launch, words, geometry, share)
-                        })
-                    }),
+                Some(Some(group_info)) => work_group_launch::geometry(
+                    &launch,
+                    launch.offset(launch.kernel.as_ref(), words),
+                    group_info,
+                )
+                .into_iter()
+                .try_for_each(|geometry| {
+                    self.run_on_pool(geometry.num_groups, |share| {
+                        work_group_launch::run_groups(&launch, words, geometry, share)
+                    })
+                }),
             }
         }
     }

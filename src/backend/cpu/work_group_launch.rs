@@ -34,26 +34,29 @@ pub fn kernel(
 }
 
 /// Chooses the groups of a launch for the worker pool. `None` if the launch has no work-items.
-pub fn geometry(launch: &Launch, group_info: &GroupInfo) -> Option<Geometry> {
+pub fn geometry(launch: &Launch, offset: [u64; 3], group_info: &GroupInfo) -> Option<Geometry> {
     let preferred_size = |items: u64| {
         let share = items / (GROUPS_PER_THREAD * u64::from(workers::get().width()));
         // A power of two is a whole number of vectors.
         1 << share.clamp(1, LARGEST_GROUP).ilog2()
     };
-    (!launch.groups.contains(&0)).then(|| work_groups::geometry(launch, group_info, preferred_size))
+    (!launch.groups.contains(&0))
+        .then(|| work_groups::geometry(launch, offset, group_info, preferred_size))
 }
 
-/// Runs `range` on this thread. If the grid counts work-items, so does the range, and each
-/// work-item is its own group. If the kernel requires a group size, a group runs when the range
-/// contains its first work-item.
+/// Runs `range` on this thread. If the grid counts work-items, so does the range, and a
+/// group runs when the range contains its first work-item. Each work-item is its own group unless
+/// the grid or the kernel gives a group size.
 unsafe fn run_range(launch: &Launch, words: &[u64], range: Range<u64>) {
     let as_given = GroupInfo { max_local_size: 1, ..GroupInfo::default() };
     // SAFETY: the caller promises that the kernel is alive.
-    let required_local = unsafe { launch.kernel.as_ref() }.limits.required_local;
-    let geometry = work_groups::geometry(launch, &GroupInfo { required_local, ..as_given }, |_| 1);
-    let range = match launch.local {
-        [0, 0, 0] => groups_before(range.start, &geometry)..groups_before(range.end, &geometry),
-        _ => range,
+    let kernel = unsafe { launch.kernel.as_ref() };
+    let (required_local, offset) = (kernel.limits.required_local, launch.offset(kernel, words));
+    let geometry =
+        work_groups::geometry(launch, offset, &GroupInfo { required_local, ..as_given }, |_| 1);
+    let range = match launch.counts_items {
+        true => groups_before(range.start, &geometry)..groups_before(range.end, &geometry),
+        false => range,
     };
     // SAFETY: the caller promises a valid launch, and the range is within the groups.
     unsafe { run_groups(launch, words, geometry, std::iter::once(range)) };

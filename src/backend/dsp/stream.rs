@@ -46,9 +46,15 @@ fn invoke_work_groups(
     launch: &Launch,
     words: &[u64],
 ) -> Result<()> {
-    let geometry = work_groups::geometry(launch, group_info, |_| LARGEST_GROUP);
-    if let Some(size) = geometry.global_size.into_iter().find(|&size| size > u32::MAX.into()) {
-        bail!(InvalidArgument, "an axis has {size} work-items, but the DSP's size_t has 32 bits");
+    let geometry =
+        work_groups::geometry(launch, launch.offset(kernel, words), group_info, |_| LARGEST_GROUP);
+    for (size, offset) in geometry.global_size.into_iter().zip(geometry.global_offset) {
+        if size + offset > u32::MAX.into() {
+            bail!(
+                InvalidArgument,
+                "an axis has {size} work-items from offset {offset}, but the DSP's size_t has 32 bits"
+            );
+        }
     }
     let arguments = &words[launch.first_word as usize..][..kernel.words.into()];
     state.library.invoke(&Call {

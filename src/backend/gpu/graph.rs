@@ -130,13 +130,14 @@ impl Executables {
     }
 }
 
-/// Returns the words that hold the arguments of `launch`.
+/// Returns the words that hold the arguments of `launch`, and any global offset.
 ///
 /// # Safety
 /// The launch's kernel is alive.
 unsafe fn arguments<'a>(launch: &Launch, words: &'a [u64]) -> &'a [u64] {
     // SAFETY: the caller guarantees that the kernel is alive.
-    &words[launch.first_word as usize..][..unsafe { launch.kernel.as_ref() }.words.into()]
+    let block = usize::from(unsafe { launch.kernel.as_ref() }.words);
+    &words[launch.first_word as usize..][..block + if launch.has_offset { 3 } else { 0 }]
 }
 
 /// Passes `callback` the vendor's description of a node that runs `launch`.

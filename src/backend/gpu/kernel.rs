@@ -102,10 +102,8 @@ impl Module for GpuModule {
             groups: info.max_groups,
             local: context.max_local_per_axis,
             local_size: max_threads.min(info.max_local_size),
-            required_local: None,
             shared_bytes,
-            local_bytes: 0,
-            takes_items: false,
+            ..Limits::PLAIN_FUNCTION
         };
         let (portable, slots, words) = match self.binary.group_info(name).cloned() {
             Some(group_info) => PortableKernel::new(name, params, group_info, &mut limits)
@@ -149,7 +147,8 @@ fn state(kernel: &Kernel) -> Option<&KernelState> {
 pub unsafe fn is_one_driver_launch(launch: &Launch) -> bool {
     // SAFETY: the caller guarantees that the kernel is alive.
     let portable = state(unsafe { launch.kernel.as_ref() }).and_then(|it| it.portable.as_ref());
-    !launch.groups.contains(&0) && portable.is_none_or(|it| it.parts(launch).nth(1).is_none())
+    !launch.groups.contains(&0)
+        && portable.is_none_or(|it| it.parts(launch, [0; 3]).nth(1).is_none())
 }
 
 /// Checks the number of work-items along each axis. The driver checks a direct launch itself, but
@@ -205,14 +204,16 @@ pub unsafe fn for_each_driver_launch(
     };
     let result = match &state.portable {
         None => check_items(&next, state.max_items_per_axis).and_then(|()| submit(&next)),
-        Some(portable) => portable.parts(launch).try_for_each(|part| {
-            // SAFETY: `geometry` points to the local variable above.
-            unsafe { geometry.write(part.geometry) };
-            next.groups = part.groups;
-            next.local = part.geometry.local_size.map(|size| size as u32);
-            next.shared_bytes = portable.shared_bytes(block);
-            submit(&next)
-        }),
+        Some(portable) => {
+            portable.parts(launch, launch.offset(kernel, words)).try_for_each(|part| {
+                // SAFETY: `geometry` points to the local variable above.
+                unsafe { geometry.write(part.geometry) };
+                next.groups = part.groups;
+                next.local = part.local;
+                next.shared_bytes = portable.shared_bytes(block);
+                submit(&next)
+            })
+        }
     };
     result.map_err(|error| error.context(format_args!("kernel {:?}", kernel.name)))
 }

@@ -29,6 +29,7 @@ pub struct PortableKernel {
 pub struct Part {
     pub geometry: Geometry,
     pub groups: [u32; 3],
+    pub local: [u32; 3],
 }
 
 impl PortableKernel {
@@ -53,13 +54,15 @@ impl PortableKernel {
             slots.iter().zip(params).filter(is_local).map(|(&slot, _)| slot).collect();
         let padding = (LOCAL_ALIGNMENT - 1) * (locals.len() as u32).saturating_sub(1);
         let aligned = limits.shared_bytes / LOCAL_ALIGNMENT * LOCAL_ALIGNMENT;
-        let required_local = group_info.required_local;
+        let GroupInfo { required_local, allows_non_uniform, takes_offset, .. } = group_info;
         let kernel = Self { group_info, locals, limits: *limits };
         *limits = Limits {
             required_local,
             shared_bytes: 0,
             local_bytes: aligned.saturating_sub(padding),
             takes_items: true,
+            takes_partial_groups: allows_non_uniform,
+            takes_offset,
             ..*limits
         };
         Ok((kernel, slots, words))
@@ -72,9 +75,9 @@ impl PortableKernel {
     }
 
     /// Chooses the groups of a launch, within the driver's limit along each axis.
-    fn geometry(&self, launch: &Launch) -> Geometry {
+    fn geometry(&self, launch: &Launch, offset: [u64; 3]) -> Geometry {
         let up_to = |items: u32| {
-            work_groups::geometry(launch, &self.group_info, |_| {
+            work_groups::geometry(launch, offset, &self.group_info, |_| {
                 items.min(self.limits.local_size).into()
             })
         };
@@ -85,20 +88,31 @@ impl PortableKernel {
         }
     }
 
-    /// Splits a launch into parts. There is one part unless an axis exceeds the driver's limit.
-    pub fn parts(&self, launch: &Launch) -> impl Iterator<Item = Part> {
-        let whole = self.geometry(launch);
-        // Some GPUs count the work-items along an axis in 32 bits.
-        let steps = [0, 1, 2].map(|axis| {
-            self.limits.groups[axis].min(u32::MAX / whole.local_size[axis] as u32).max(1)
-        });
-        let starts = move |axis: usize| (0..whole.num_groups[axis]).step_by(steps[axis] as usize);
-        let firsts = starts(2)
-            .flat_map(move |z| starts(1).flat_map(move |y| starts(0).map(move |x| [x, y, z])));
-        firsts.map(move |first| Part {
-            geometry: Geometry { group_id: first, ..whole },
-            groups: [0, 1, 2]
-                .map(|axis| (whole.num_groups[axis] - first[axis]).min(steps[axis].into()) as u32),
+    /// Splits a launch into parts. There is one part unless an axis exceeds the driver's limit, or
+    /// the kernel can see a partial group. Such groups are launched with their own size, so that
+    /// the hardware's barriers and sub-groups have only their work-items.
+    pub fn parts(&self, launch: &Launch, offset: [u64; 3]) -> impl Iterator<Item = Part> {
+        let whole = self.geometry(launch, offset);
+        let ignores_groups = self.group_info.ignores_groups;
+        let max_groups = self.limits.groups;
+        // The first group, the number of groups and their size, for each part of an axis.
+        let along = move |axis: usize| {
+            let (items, local) = (whole.global_size[axis], whole.local_size[axis]);
+            let rest = if ignores_groups { 0 } else { items % local };
+            let full = whole.num_groups[axis] - u64::from(rest > 0);
+            // Some GPUs count the work-items along an axis in 32 bits.
+            let step = max_groups[axis].min(u32::MAX / local as u32).max(1);
+            let run =
+                move |first: u64| (first, (full - first).min(step.into()) as u32, local as u32);
+            let partial = (rest > 0).then_some((full, 1, rest as u32));
+            (0..full).step_by(step as usize).map(run).chain(partial)
+        };
+        let parts = along(2)
+            .flat_map(move |z| along(1).flat_map(move |y| along(0).map(move |x| [x, y, z])));
+        parts.map(move |axes| Part {
+            geometry: Geometry { group_id: axes.map(|(first, ..)| first), ..whole },
+            groups: axes.map(|(_, count, _)| count),
+            local: axes.map(|(.., size)| size),
         })
     }
 }

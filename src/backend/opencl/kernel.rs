@@ -67,6 +67,9 @@ pub fn prepare(
             .max_shared_bytes
             .saturating_sub(ask(CL_KERNEL_LOCAL_MEM_SIZE)?[0]),
         takes_items: true,
+        // The driver refuses them if the device or the program does not allow them.
+        takes_partial_groups: true,
+        takes_offset: true,
     };
     let too_large = || {
         error!(
@@ -152,7 +155,15 @@ pub unsafe fn enqueue(queue: cl_command_queue, launch: &Launch, words: &[u64]) -
                 .or_fail("clSetKernelArg")
                 .map_err(|error| error.context(format_args!("argument {index}")))?;
         }
-        enqueue_range(state.functions, queue, raw.raw(), launch, kernel.limits.required_local)
+        let offset = launch.offset(kernel, words);
+        enqueue_range(
+            state.functions,
+            queue,
+            raw.raw(),
+            launch,
+            offset,
+            kernel.limits.required_local,
+        )
     };
     enqueue_result.map_err(|error| error.context(format_args!("kernel {:?}", kernel.name)))?;
     // SAFETY: as above.
@@ -168,10 +179,10 @@ fn enqueue_range(
     queue: cl_command_queue,
     kernel: cl_kernel,
     launch: &Launch,
+    offset: [u64; 3],
     required: Option<[u32; 3]>,
 ) -> Result<()> {
-    let global =
-        [0, 1, 2].map(|axis| launch.groups[axis] as usize * usize::from(launch.local[axis].max(1)));
+    let [global, offset] = [launch.global_size(), offset].map(|axes| axes.map(|it| it as usize));
     let local = if launch.local[0] != 0 {
         Some(launch.local.map(usize::from))
     } else {
@@ -182,7 +193,7 @@ fn enqueue_range(
         queue,
         kernel,
         launch.rank.into(),
-        ptr::null(),
+        if launch.has_offset { offset.as_ptr() } else { ptr::null() },
         global.as_ptr(),
         local,
         0,

@@ -64,9 +64,4 @@ impl Geometry {
         // SAFETY: the struct is `repr(C)`, and consists of that many `u64`s.
         unsafe { std::mem::transmute(self) }
     }
-
-    /// The size of group number `group` along `axis`.
-    pub fn extent(&self, axis: usize, group: u64) -> u64 {
-        self.local_size[axis].min(self.global_size[axis] - group * self.local_size[axis])
-    }
 }

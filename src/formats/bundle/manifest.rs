@@ -164,6 +164,10 @@ pub struct Launch {
     pub shared_bytes: u32,
     #[serde(default)]
     pub counts_items: bool,
+    #[serde(default)]
+    pub nd_range: bool,
+    #[serde(default)]
+    pub offset: Vec<Integer>,
     pub args: Vec<Argument>,
 }
 

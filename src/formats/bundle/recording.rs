@@ -99,15 +99,17 @@ impl Operands<'_> {
     }
 
     fn grid(&self, launch: &Launch) -> Result<Grid> {
-        let (mut sizes, mut parameters) = ([[0; 3]; 2], 0);
-        for (row, given) in [&launch.groups, &launch.local].into_iter().enumerate() {
+        let mut sizes = [[0; 3]; 3];
+        let mut flags = (u32::from(launch.counts_items) * Grid::ITEMS)
+            | (u32::from(launch.nd_range) * Grid::ND_RANGE);
+        for (row, given) in [&launch.groups, &launch.local, &launch.offset].into_iter().enumerate()
+        {
             for (axis, &size) in given.iter().enumerate() {
-                parameters |= u32::from(self.index(size).is_ok()) << (3 * row + axis);
+                flags |= self.index(size).map_or(0, |_| Grid::PARAMETER << (3 * row + axis));
                 sizes[row][axis] = self.index(size).or_else(to_u32)?;
             }
         }
-        let (rank, [groups, local]) = (launch.groups.len() as u32, sizes);
-        Grid::from_parts(rank, groups, local, parameters, launch.shared_bytes, launch.counts_items)
+        Grid::from_parts(launch.groups.len() as u32, sizes, flags, launch.shared_bytes)
     }
 }
 

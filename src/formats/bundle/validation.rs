@@ -137,16 +137,19 @@ impl Scope<'_> {
 
     fn launch(&self, launch: &Launch, expressions: usize) -> Result<()> {
         item("module", &self.manifest.modules, launch.module)?;
-        if !(1..=3).contains(&launch.groups.len()) || launch.local.len() > launch.groups.len() {
+        if !(1..=3).contains(&launch.groups.len())
+            || launch.local.len().max(launch.offset.len()) > launch.groups.len()
+        {
             bail!(
                 InvalidArgument,
-                "a grid has 1 to 3 counts of groups, and at most as many local sizes"
+                "a grid has 1 to 3 counts of groups, and at most as many local sizes and offsets"
             );
         }
         launch
             .groups
             .iter()
             .chain(&launch.local)
+            .chain(&launch.offset)
             .try_for_each(|&size| self.integer(size, expressions))?;
         launch.args.iter().try_for_each(|argument| match *argument {
             Argument::Tensor(place) => self.place(place, 0),

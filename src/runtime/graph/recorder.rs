@@ -275,9 +275,7 @@ impl Parameters for Uses<'_> {
                 .map(|index| Constraint::Within(index, 0..=u32::MAX.into(), reason())),
         );
         self.grid = Some((grid, max_groups));
-        // Use placeholders that pass every check, so that the fixed sizes are checked now.
-        let required = self.kernel.0.code.limits.required_local.unwrap_or([1; 3]);
-        Ok(grid.resolved(|place, _| required[place % 3]))
+        Ok(grid.with_placeholders(&self.kernel.0.code.limits))
     }
 }
 

@@ -228,6 +228,8 @@ fn begin_launch(queue: &Queue, word: u64) -> Result<LaunchSlot> {
             groups: [1; 3],
             local: [1; 3],
             rank: 1,
+            counts_items: false,
+            has_offset: false,
             shared_bytes: 0,
             first_word: list.words.len() as u32,
             group_ids: 0,
