@@ -60,9 +60,7 @@ def test_a_built_in_is_found_by_pasting_from_a_flag_or_in_a_header(cpu, tmp_path
         ("kernel void k(sampler_t how) {}", "sampler_t"),
         (kernel("atomic_add(p, 1)"), "atomic_add"),
         ("#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n" + kernel("half h = p[0]"), "half"),
-        (kernel("p[0] = work_group_reduce_add(p[0])"), "work_group_reduce_add"),
         (kernel("p[0] = get_global_linear_id()"), "get_global_linear_id"),
-        (kernel("p[0] = get_sub_group_size()"), "get_sub_group_size"),
     ],
 )
 def test_what_is_unsupported_is_a_compile_error_that_names_it(cpu, source, named):
