@@ -200,9 +200,8 @@ pub fn lower_ir(target: &Target, text: &str) -> Result<Vec<Entry>> {
 /// line numbers.
 pub fn run_text_passes(text: &str) -> String {
     portable::division::guard(text);
-    portable::inlining::force(text);
     portable::numbering::apply(text);
-    ir::undefined(text).for_each(drop);
+    portable::call_graph::CallGraph::parse(text).undefined().for_each(drop);
     alignment::require(&mut [], text, 1, 128);
     rotations::reduce_counts(text);
     dsp::hexagon::arrays::move_out_of_frames(text, false);

@@ -4,6 +4,7 @@
 use super::placement::Placement;
 use super::{loader, scalars, structs, work_group_launch};
 use crate::backend::{Kernel, Module};
+use crate::compile::portable::OWN_SUFFIX;
 use crate::compile::target::Arch;
 use crate::compile::{Binary, Format, Param};
 use crate::error::{Result, bail};
@@ -23,7 +24,9 @@ impl CpuModule {
 impl Module for CpuModule {
     fn kernel(&self, name: &str, params: &[Param]) -> Result<Kernel> {
         if let Some(group_info) = self.binary.group_info(name) {
-            return work_group_launch::kernel(name, self.image.entry(name)?, params, group_info);
+            let renamed = self.image.entry(&format!("{name}{OWN_SUFFIX}"));
+            let entry = renamed.or_else(|_| self.image.entry(name))?;
+            return work_group_launch::kernel(name, entry, params, group_info);
         }
         if let Some(param) = params.iter().find(|param| !scalars::can_pass(param)) {
             bail!(

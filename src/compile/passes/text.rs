@@ -85,7 +85,12 @@ pub fn constant(kind: &str, value: i64) -> String {
 
 /// The position of each local name in `text`, such as `%12` or `%sum.i`. Named types match too.
 pub fn local_names(text: &str) -> impl Iterator<Item = Range<usize>> {
-    structure(text).filter(|&(_, c, _)| c == '%').map(|(at, ..)| {
+    names(text, '%')
+}
+
+/// The position of each name in `text` that starts with `sigil`.
+pub fn names(text: &str, sigil: char) -> impl Iterator<Item = Range<usize>> {
+    structure(text).filter(move |&(_, c, _)| c == sigil).map(|(at, ..)| {
         let rest = &text[at + 1..];
         let is_end = |c: char| !c.is_ascii_alphanumeric() && !"-$._".contains(c);
         let length = match rest.strip_prefix('"') {

@@ -1,11 +1,5 @@
 // The types and macros that the OpenCL C specification defines and clang does not build in.
 
-// clang declares the built-in functions that take global, local and private pointers only if this
-// is defined.
-#ifndef __opencl_c_generic_address_space
-#define __opencl_c_named_address_space_builtins 1
-#endif
-
 typedef unsigned char uchar;
 typedef unsigned short ushort;
 typedef unsigned int uint;

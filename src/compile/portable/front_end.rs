@@ -1,16 +1,19 @@
-//! Compiles the user's source and the built-in functions to optimised IR, with every call inlined.
+//! Compiles the user's source and the built-in functions to optimised IR.
 //!
-//! clang runs twice: once to generate IR, and once to optimise it. The `division` and `inlining`
-//! passes must run in between.
+//! clang runs twice: once to generate IR, and once to optimise it. The passes that guard divisions,
+//! set fast-math flags and choose what to inline must run in between.
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 
+use super::call_graph::{CallGraph, source_name};
 use super::clang::Clang;
+use super::clashes::{self, BUILT_INS};
 use super::library::{self, Prelude};
 use super::options::Options;
-use super::{division, features, inlining, ir, literals, numbering, scratch};
-use crate::compile::toolchain;
+use super::types::Types;
+use super::{address_spaces, division, features, inlining, linkage, literals, numbering, scratch};
+use crate::compile::{helpers, toolchain};
 use crate::error::{Result, bail};
 use crate::log::log;
 
@@ -18,7 +21,7 @@ use crate::log::log;
 /// libtgrt lacks, and is missing from zig.
 pub const BASE_HEADER: &str = include_str!("base.h");
 
-fn clang_command_line(clang: &Clang<'_>, options: &Options) -> Vec<OsString> {
+fn clang_command_line(clang: &Clang<'_>, options: &Options, output: &[&str]) -> Vec<OsString> {
     // The built-in functions need OpenCL C 1.2, which accepts every program of an earlier version.
     let version = options.version.max(120);
     let fixed = [
@@ -27,14 +30,14 @@ fn clang_command_line(clang: &Clang<'_>, options: &Options) -> Vec<OsString> {
         "-Xclang",
         &features::clang_option(version),
         "-cl-no-stdinc",
-        "-Xclang",
-        "-fdeclare-opencl-builtins",
         "-cl-kernel-arg-info",
         "-cl-fp32-correctly-rounded-divide-sqrt",
         "-nogpulib",
         // Stop clang from turning `printf` into `puts`, so that the error for an unavailable
         // function names the function that the user called.
         "-fno-builtin-printf",
+        // Otherwise clang may leave out the body of an `inline` function.
+        "-fgnu89-inline",
         "-O2",
         "-Xclang",
         "-disable-llvm-passes",
@@ -48,102 +51,129 @@ fn clang_command_line(clang: &Clang<'_>, options: &Options) -> Vec<OsString> {
         "-Qunused-arguments",
         "-Wno-psabi",
     ];
-    let output = ["-S", "-emit-llvm", "-o", "-", "-x", "cl", "-"];
+    let files = output.iter().chain(&["-o", "-", "-x", "cl", "-"]);
     let mut machine = clang.machine_flags.clone();
-    // From version 22, clang rejects by default what drivers and older versions only warn about.
+    // Newer versions of clang reject by default what drivers and older versions only warn about.
     if !options.forwarded.iter().any(|option| option == "-Werror") {
-        machine.push("-Wno-error=incompatible-pointer-types".into());
+        let warnings = ["implicit-int", "incompatible-pointer-types", "int-conversion"];
+        machine.extend(warnings.map(|warning| format!("-Wno-error={warning}").into()));
     }
     let ours = machine.into_iter().chain(fixed.map(Into::into));
-    ours.chain(options.forwarded.clone()).chain(output.map(Into::into)).collect()
+    ours.chain(options.forwarded.clone()).chain(files.map(Into::into)).collect()
 }
 
-/// The text that is compiled ahead of the source: the prelude's built-in functions, and pragmas
-/// that inline every function. The user's `macros` are undefined around the built-in functions, so
-/// that no `-D` option changes a built-in. `noinline` is defined as empty, so that the source
-/// cannot prevent inlining.
-fn source_header(prelude: &Prelude, options: &Options) -> String {
+/// The text that is compiled ahead of the source: the types, macros and built-in functions. The
+/// macros of `-D` options are undefined around it, so that none changes a built-in function.
+fn source_header(built_ins: &str, options: &Options) -> String {
     let Options { version, math, macros, .. } = options;
-    // The line markers make it a system header, whose types the source may define again.
-    let base = format!(
-        "# 1 \"<OpenCL C>\" 3\n{}{BASE_HEADER}# 1 \"<built-ins>\"\n\
-         #define __TGRT_RELAXED_MATH {}\n#define __TGRT_FINITE_MATH {}\n",
-        features::definitions(*version),
-        u8::from(math.relaxed),
-        u8::from(math.finite),
-    );
-    let mut built_ins = prelude.text();
-    if options.has_single_precision_constants {
-        built_ins = literals::keep_double(&built_ins);
-    }
-    built_ins += &format!("#undef __OPENCL_C_VERSION__\n#define __OPENCL_C_VERSION__ {version}\n");
+    let built_ins = match options.has_single_precision_constants {
+        true => &literals::keep_double(built_ins),
+        false => built_ins,
+    };
     let per_macro = |line: fn(&String) -> String| macros.iter().map(line).collect::<String>();
     let hide = per_macro(|name| format!("#pragma push_macro(\"{name}\")\n#undef {name}\n"));
     let restore = per_macro(|name| format!("#pragma pop_macro(\"{name}\")\n"));
+    let features = features::definitions((*version).max(120));
+    let (relaxed, finite) = (u8::from(math.relaxed), u8::from(math.finite));
+    // The first line marker makes a system header, whose types the source may define again.
     format!(
-        "#pragma clang diagnostic push\n#pragma clang diagnostic ignored \"-Weverything\"\n\
-         {base}{hide}#pragma OPENCL FP_CONTRACT OFF\n#line 1 \"<built-ins>\"\n{built_ins}\
-         #pragma OPENCL FP_CONTRACT ON\n{restore}#define noinline\n#define __noinline__\n\
-         #pragma clang diagnostic pop\n#pragma clang diagnostic ignored \"-Wpragma-clang-attribute\"\n\
-         #pragma clang attribute push(__attribute__((always_inline)), apply_to = function)\n\
-         #line 1 \"<source>\"\n"
+        r#"#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Weverything"
+{hide}# 1 "<OpenCL C>" 3
+{features}{BASE_HEADER}# 1 "{BUILT_INS}"
+#define __TGRT_RELAXED_MATH {relaxed}
+#define __TGRT_FINITE_MATH {finite}
+#pragma OPENCL FP_CONTRACT OFF
+#pragma clang attribute push(__attribute__((section("built,in"))), apply_to = function)
+{built_ins}#pragma clang attribute pop
+#pragma OPENCL FP_CONTRACT ON
+#undef __OPENCL_C_VERSION__
+#define __OPENCL_C_VERSION__ {version}
+{restore}#pragma clang diagnostic pop
+#line 1 "<source>"
+"#
     )
 }
 
-const SOURCE_FOOTER: &[u8] = b"\n\n#pragma clang attribute pop\n";
-
-fn optimise(clang: &Clang<'_>, ir: &str) -> Result<String> {
-    // Leave vectorising to the lowering's run of clang, which sees the loops over work-items.
-    let flags = ["-O2", "-fno-vectorize", "-fno-slp-vectorize", "-fPIC", "-S", "-emit-llvm"];
-    let optimised =
-        clang.compile_ir(&division::guard(&inlining::force(&scratch::define(ir))), &flags)?;
-    Ok(String::from_utf8_lossy(&optimised).into())
+/// Selects the built-in functions that `source` names after preprocessing.
+fn select_exactly(clang: &Clang<'_>, source: &[u8], options: &Options) -> Result<Prelude> {
+    let (mut prelude, args) = (Prelude::new(), clang_command_line(clang, options, &["-E", "-P"]));
+    let header = source_header("", options);
+    let finished = clang.job.toolchain.run(&args, &[header.as_bytes(), source], &[])?;
+    if finished.exit.failed() {
+        return Err(toolchain::failure(&clang.job.toolchain.path, &finished));
+    }
+    prelude.include(library::words(&String::from_utf8_lossy(&finished.output)));
+    Ok(prelude)
 }
 
-/// Compiles `source` to optimised IR in which every value and block is named by a number.
-///
-/// The built-in functions to include are guessed from the words in the source. If the guess proves
-/// wrong, the compile is repeated with a corrected set.
-pub fn to_ir(clang: &Clang<'_>, source: &[u8], flags: &[OsString]) -> Result<String> {
-    let (path, options) = (&clang.job.toolchain.path, Options::parse(flags)?);
+/// Compiles `source` and the built-in functions that it uses, and applies the passes that must come
+/// before the optimiser. Also returns clang's warnings.
+fn generate(clang: &Clang<'_>, source: &[u8], options: &Options) -> Result<(String, String)> {
+    let forwarded = options.forwarded.iter().map(|option| option.to_string_lossy());
+    let written = Vec::from_iter(forwarded.chain([String::from_utf8_lossy(source)])).join("\n");
+    // The words as written save a run of the preprocessor. They lack the names in a header, and
+    // those that `##` or a joined line makes. The latter are rare, and make the first run fail.
     let mut prelude = Prelude::new();
-    prelude.include(library::words(&String::from_utf8_lossy(source)));
-    options
-        .forwarded
-        .iter()
-        .for_each(|option| _ = prelude.include(library::words(&option.to_string_lossy())));
-    let (args, mut is_first_guess) = (clang_command_line(clang, &options), true);
+    let has_header = library::words(&written).any(|word| word == "include");
+    let mut may_lack_names = !has_header && ["##", "\\"].iter().any(|it| written.contains(it));
+    match has_header {
+        true => prelude = select_exactly(clang, source, options)?,
+        false => _ = prelude.include(library::words(&written)),
+    }
+    let args = clang_command_line(clang, options, &["-S", "-emit-llvm"]);
     loop {
-        let header = source_header(&prelude, &options);
-        let finished =
-            clang.job.toolchain.run(&args, &[header.as_bytes(), source, SOURCE_FOOTER], &[])?;
+        let header = source_header(&prelude.text(), options);
+        let finished = clang.job.toolchain.run(&args, &[header.as_bytes(), source], &[])?;
         let text = String::from_utf8_lossy(&finished.output);
         if finished.exit.failed() || !text.contains("\ntarget triple") {
-            // The source may define its own `step` or `dot`, which clashes with the built-in
-            // function. Start again with none, and add only those that turn out to be missing.
-            if std::mem::take(&mut is_first_guess) && finished.log.contains("<built-ins>") {
-                prelude = Prelude::new();
-                continue;
+            if std::mem::take(&mut may_lack_names) {
+                prelude = select_exactly(clang, source, options)?;
+                prelude.hide(clashes::names(&finished.log));
+            } else if !prelude.hide(clashes::names(&finished.log)) {
+                return Err(toolchain::failure(&clang.job.toolchain.path, &finished));
             }
-            return Err(toolchain::failure(path, &finished));
+            continue;
         }
-        let text = optimise(clang, &text)?;
-        let missing: BTreeSet<_> = ir::undefined(&text).collect();
-        if missing.is_empty() {
-            if !finished.log.is_empty() {
-                log!(Warn, "{} says:\n{}", path.display(), finished.log);
-            }
-            return Ok(numbering::apply(&text));
-        }
-        // Add the missing built-in functions and compile again. The guess misses a name that comes
-        // from a macro or a header. The call still compiles, because clang declares every built-in
-        // function, but the function is left undefined.
-        if !prelude.include(missing.iter().copied()) {
-            bail!(
-                Compile,
-                "the source uses {}, which it does not define, and which this device does not have",
-                Vec::from_iter(missing).join(", ")
-            );
+        let text = scratch::define(&text);
+        let graph = CallGraph::parse(&text);
+        // clang itself calls a few functions, which the source does not name.
+        if !prelude.include(graph.undefined()) {
+            let plan = inlining::plan(&graph, &Types::of(&graph.rest, clang.target.arch()));
+            let ir = division::guard(&linkage::before_optimising(&graph, &plan, options.math));
+            return Ok((ir, finished.log));
         }
     }
+}
+
+/// Vectorising, and unrolling a loop in part, are left to the lowering's run of clang, which sees
+/// the loops over work-items.
+const OPTIMISE: &str = "-O2 -fno-vectorize -fno-slp-vectorize -mllvm -unroll-runtime=false \
+    -mllvm -unroll-allow-partial=false -fPIC -S -emit-llvm";
+
+/// Compiles `source` to optimised IR in which every value and block is named by a number.
+pub fn to_ir(clang: &Clang<'_>, source: &[u8], flags: &[OsString]) -> Result<String> {
+    let options = Options::parse(flags)?;
+    // More runs of clang follow the first, so each can start while the one before it works.
+    helpers::mark_used();
+    let (ir, warnings) = generate(clang, source, &options)?;
+    let optimised = clang.compile_ir(&ir, &Vec::from_iter(OPTIMISE.split(' ')))?;
+    let optimised = String::from_utf8_lossy(&optimised);
+    let graph = CallGraph::parse(&optimised);
+    if let Some(symbol) = graph.recursive {
+        bail!(Compile, "{} calls itself; OpenCL C does not allow recursion", source_name(symbol));
+    }
+    let missing = BTreeSet::from_iter(graph.undefined());
+    if !missing.is_empty() {
+        bail!(
+            Compile,
+            "the source uses {}, which it does not define, and which this device does not have",
+            Vec::from_iter(missing).join(", ")
+        );
+    }
+    if !warnings.is_empty() {
+        log!(Warn, "{} says:\n{warnings}", clang.job.toolchain.path.display());
+    }
+    let ir = numbering::apply(&linkage::after_optimising(&graph));
+    address_spaces::resolve(ir, clang.target.arch())
 }

@@ -5,7 +5,8 @@
 
 use std::collections::HashMap;
 
-use super::inlining;
+use super::call_graph::is_kernel;
+use super::linkage::OWN_SUFFIX;
 use super::types::Types;
 use crate::compile::passes::text::structure;
 pub use crate::compile::passes::text::{parenthesised, split, unexpected, unquoted};
@@ -15,10 +16,10 @@ use crate::error::{Result, bail};
 /// The number of a value or a block.
 pub type Id = u32;
 
-/// A parsed translation unit. Every function but the kernels has been inlined and dropped.
+/// A parsed translation unit. Only its kernels call placeholders or name `__local` variables.
 pub struct Module<'a> {
     pub text: &'a str,
-    /// Every line outside the functions' definitions.
+    /// Every line outside the kernels' definitions, including the functions that were not inlined.
     pub rest: Vec<&'a str>,
     pub kernels: Vec<Kernel<'a>>,
     pub types: Types<'a>,
@@ -76,23 +77,15 @@ pub fn renamed(text: &str, mut name: impl FnMut(Id) -> String) -> String {
     result + &text[copied..]
 }
 
-/// The function name in a mangled symbol, without its parameter types.
-fn demangled_name(symbol: &str) -> &str {
-    let demangled = symbol.strip_prefix("_Z").and_then(|rest| {
-        let digits = rest.bytes().take_while(u8::is_ascii_digit).count();
-        rest[digits..].get(..rest[..digits].parse().ok()?)
-    });
-    demangled.unwrap_or(symbol)
-}
-
-/// The functions that `text` declares but that neither it, LLVM nor a lowering will define.
-pub fn undefined(text: &str) -> impl Iterator<Item = &str> {
-    let declared = text
-        .lines()
-        .filter_map(|line| line.strip_prefix("declare ")?.split_once('@')?.1.split('(').next());
-    declared
-        .filter(|name| !name.starts_with("llvm.") && !name.starts_with("__tgrt_"))
-        .map(demangled_name)
+/// If `line` defines a variable that is not constant, returns its symbol, the keywords before its
+/// type, and whether it is `__local`. Only a `__local` variable has no initial value.
+pub fn variable(line: &str) -> Option<(&str, &str, bool)> {
+    let (symbol, definition) = line.split_once(" = ").filter(|_| line.starts_with('@'))?;
+    let is_data = |word: &&str| matches!(*word, "global" | "constant");
+    definition.split(' ').find(is_data).filter(|&kind| kind == "global")?;
+    let (keywords, rest) = definition.split_once("global ")?;
+    let typed_value = split(rest, ',').into_iter().next()?;
+    Some((symbol, keywords, typed_value.ends_with(" undef") || typed_value.ends_with(" poison")))
 }
 
 impl Instruction {
@@ -155,7 +148,7 @@ impl<'a> Kernel<'a> {
     }
 
     pub fn name(&self) -> String {
-        unquoted(self.symbol)
+        unquoted(self.symbol.trim_end_matches(OWN_SUFFIX))
     }
 
     pub fn instructions(&self) -> impl Iterator<Item = &Instruction> {
@@ -170,39 +163,19 @@ impl<'a> Kernel<'a> {
 }
 
 impl<'a> Module<'a> {
-    /// Parses the kernels, and drops other functions, which have been inlined into them.
     pub fn parse(text: &'a str, arch: Arch) -> Result<Self> {
         let (mut rest, mut kernels, mut lines) = (Vec::new(), Vec::new(), text.lines());
         while let Some(line) = lines.next() {
-            if !line.starts_with("define ") {
-                rest.push(line);
-                continue;
-            }
-            let mut body = lines.by_ref().take_while(|&line| line != "}");
-            if inlining::is_kernel(line) {
+            if line.starts_with("define ") && is_kernel(line) {
+                let mut body = lines.by_ref().take_while(|&line| line != "}");
                 kernels.push(Kernel::parse(line, &mut body).ok_or_else(|| unexpected(line))?);
             } else {
-                body.for_each(drop);
+                rest.push(line);
             }
         }
-        let callee = kernels
-            .iter()
-            .flat_map(Kernel::instructions)
-            .filter_map(Instruction::callee)
-            .find(|name| !name.starts_with("llvm.") && !name.starts_with("__tgrt_"));
-        if let Some(callee) = callee {
-            bail!(
-                Compile,
-                "{} cannot be inlined; OpenCL C does not allow recursion",
-                demangled_name(callee)
-            );
-        }
-        let definitions = || rest.iter().filter_map(|line| line.split_once(" = "));
-        let metadata = definitions().filter(|(name, _)| name.starts_with('!')).collect();
-        let named =
-            definitions().filter_map(|(name, value)| Some((name, value.strip_prefix("type ")?)));
-        let types = Types::new(named.collect(), arch);
-        Ok(Self { text, rest, kernels, types, metadata })
+        let nodes = rest.iter().filter(|line| line.starts_with('!'));
+        let metadata = nodes.filter_map(|line| line.split_once(" = ")).collect();
+        Ok(Self { text, types: Types::of(&rest, arch), rest, kernels, metadata })
     }
 
     /// The items of the metadata node `!name` that is attached to `kernel`, as unquoted text.

@@ -14,14 +14,16 @@
 //!
 //! Sections are emitted in file order, so a section may use only earlier ones. To stay out of the
 //! user's way, their macros are undefined after the last section, and their private names start
-//! with `__`.
+//! with `__`. A section must not paste a public name with `##`, because a name that the source
+//! defines itself is renamed by a macro.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 pub const TEXT: &str = concat!(
     include_str!("builtins/basics.cl"),
     include_str!("builtins/types.cl"),
     include_str!("builtins/work_items.cl"),
+    include_str!("builtins/address_spaces.cl"),
     include_str!("builtins/integer.cl"),
     include_str!("builtins/math.cl"),
     include_str!("builtins/math_exact.cl"),
@@ -81,17 +83,19 @@ pub fn words(text: &str) -> impl Iterator<Item = &str> {
 }
 
 /// The built-in sections selected so far, which are compiled ahead of the user's source.
+#[derive(Default)]
 pub struct Prelude {
     sections: Vec<Section>,
     seen: HashSet<String>,
     /// The text of each selected section, by its index and the choices substituted into it.
     selected: BTreeMap<(usize, Bindings), String>,
+    /// The names that the source defines itself.
+    hidden: BTreeSet<String>,
 }
 
 impl Prelude {
     pub fn new() -> Self {
-        let mut prelude =
-            Self { sections: sections(), seen: HashSet::new(), selected: BTreeMap::new() };
+        let mut prelude = Self { sections: sections(), ..Self::default() };
         prelude.include(["*"]);
         prelude
     }
@@ -127,8 +131,19 @@ impl Prelude {
         self.selected.len() > before
     }
 
+    /// Leaves `names` to the source. Other built-in functions may still call the functions of those
+    /// names, which are therefore renamed. Returns whether any name was new.
+    pub fn hide<'a>(&mut self, names: impl IntoIterator<Item = &'a str>) -> bool {
+        let before = self.hidden.len();
+        let known = names.into_iter().filter(|&name| self.seen.contains(name));
+        self.hidden.extend(known.map(String::from));
+        self.hidden.len() > before
+    }
+
     pub fn text(&self) -> String {
-        let text: String = self.selected.values().flat_map(|text| [text, "\n"]).collect();
+        let renames = self.hidden.iter().map(|name| format!("#define {name} __hidden_{name}\n"));
+        let text: String =
+            renames.chain(self.selected.values().map(|text| format!("{text}\n"))).collect();
         let macros = text.lines().filter_map(|line| words(line.strip_prefix("#define ")?).next());
         let undefines: String = macros.flat_map(|name| ["#undef ", name, "\n"]).collect();
         text + &undefines

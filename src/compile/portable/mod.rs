@@ -1,22 +1,27 @@
 //! Compiles OpenCL C for any target that clang supports, with no OpenCL driver.
 //!
 //! 1. `front_end` compiles the source, preceded by the built-in functions that it uses (`library`),
-//!    to optimised LLVM IR in which every call is inlined.
+//!    to optimised LLVM IR. `inlining` decides which calls remain.
 //! 2. `ir` parses that text.
 //! 3. The backend's [`Lowering`] rewrites the IR for its processor, and has clang generate code.
 //!    For a processor with no hardware work-items, `groups` turns each kernel into loops.
 
+mod address_spaces;
+pub mod call_graph;
 mod clang;
+mod clashes;
 pub mod division;
+mod fast_math;
 mod features;
 mod front_end;
 mod geometry;
 mod group_info;
 pub mod groups;
 mod images;
-pub mod inlining;
+mod inlining;
 pub mod ir;
 mod library;
+mod linkage;
 mod literals;
 pub mod numbering;
 mod options;
@@ -31,6 +36,7 @@ pub use super::GroupInfo;
 pub use clang::Clang;
 pub use geometry::{Geometry, MAX_LOCAL_SIZE};
 pub use groups::MAX_LOCAL_BYTES;
+pub use linkage::OWN_SUFFIX;
 
 use super::c::Job;
 use super::cache::{self, Key};

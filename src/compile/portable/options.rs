@@ -9,14 +9,13 @@ use crate::error::{Result, bail, error};
 const VALUE_OPTIONS: [&str; 5] = ["-D", "-U", "-I", "-iquote", "-isystem"];
 
 /// Options that ask for what is always so, or that permit something of which libtgrt makes no use.
-const WITHOUT_EFFECT: [&str; 8] = [
+const WITHOUT_EFFECT: [&str; 7] = [
     "-cl-denorms-are-zero",
     "-cl-fp32-correctly-rounded-divide-sqrt",
     "-cl-kernel-arg-info",
     "-cl-no-subgroup-ifp",
     "-cl-opt-disable",
     "-cl-strict-aliasing",
-    "-cl-uniform-work-group-size",
     "-g",
 ];
 
@@ -109,7 +108,8 @@ impl Options {
                 self.has_single_precision_constants = true;
                 self.forwarded.push(flag.into());
             }
-            _ if flag == "-w" || (flag.starts_with("-W") && !flag.contains(',')) => {
+            "-w" | "-cl-uniform-work-group-size" => self.forwarded.push(flag.into()),
+            _ if flag.starts_with("-W") && !flag.contains(',') => {
                 self.forwarded.push(flag.into());
             }
             _ if WITHOUT_EFFECT.contains(&flag) => {}

@@ -49,7 +49,10 @@ pub fn attribute<'a>(text: &'a str, name: &str) -> Option<&'a str> {
 }
 
 impl<'a> Types<'a> {
-    pub fn new(named: HashMap<&'a str, &'a str>, arch: Arch) -> Self {
+    /// The types that a module's `lines` define.
+    pub fn of(lines: &[&'a str], arch: Arch) -> Self {
+        let definitions = lines.iter().filter(|line| line.starts_with('%'));
+        let named = definitions.filter_map(|line| line.split_once(" = type ")).collect();
         Self { named, pointer_size: arch.pointer_size() }
     }
 

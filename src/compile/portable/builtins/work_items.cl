@@ -71,3 +71,13 @@ BUILTIN void barrier(cl_mem_fence_flags flags) { __tgrt_barrier(); }
 //: {NAME:mem_fence,read_mem_fence,write_mem_fence}
 void __tgrt_fence(void);
 BUILTIN void $NAME(cl_mem_fence_flags flags) { __tgrt_fence(); }
+
+//: work_group_barrier
+#if __OPENCL_C_VERSION__ >= 200
+BUILTIN void work_group_barrier(cl_mem_fence_flags flags) { barrier(flags); }
+BUILTIN void work_group_barrier(cl_mem_fence_flags flags, memory_scope scope) {
+    if (scope == memory_scope_device || scope == memory_scope_all_devices)
+        mem_fence(flags);
+    barrier(flags);
+}
+#endif

@@ -37,12 +37,9 @@ pub struct Variable {
     pub alignment: u64,
 }
 
-/// If `line` defines a `__local` variable, returns its name and definition. In OpenCL C 1.2, every
-/// global variable in the IR that is not constant is `__local`.
+/// If `line` defines a `__local` variable, returns its name and definition.
 pub fn local_variable(line: &str) -> Option<(&str, &str)> {
-    let (name, definition) = line.split_once(" = ").filter(|_| line.starts_with('@'))?;
-    let mut kinds = definition.split(' ').filter(|word| matches!(*word, "global" | "constant"));
-    (kinds.next()? == "global").then_some((name, definition))
+    line.split_once(" = ").filter(|_| ir::variable(line).is_some_and(|(.., is_local)| is_local))
 }
 
 impl Variable {
