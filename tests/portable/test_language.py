@@ -1,6 +1,7 @@
 """OpenCL C rules that clang does not implement itself: division, kernel calls and options."""
 
 import re
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -121,16 +122,14 @@ def test_other_compilers_compile_for_amd(other_compiler):
     assert "s_barrier" in code and "v_rsq_f64" in code and "v_sqrt_f64" not in code
 
 
-def test_the_header_for_zig_defines_what_clangs_own_does(cpu):
+def test_the_header_defines_what_clangs_own_does():
     header = Path(__file__).parents[2] / "src/compile/portable/base.h"
     names = re.findall(r"^#define ([A-Z]\w+) ", header.read_text(), re.M)
-    names.remove("NULL")
-    stores = "".join(f"*(global typeof({n}) *)out++ = {n}; *out++ = sizeof({n});" for n in names)
-    source = f"kernel void k(global ulong *out) {{ {stores.replace('typeof', '__typeof__')} }}"
-    results = []
-    for compiler in ["clang-19", ZIG]:
-        out = cpu.zeros(2 * len(names), np.uint64)
-        with compiling_with(compiler):
-            cpu.compile(source, "k", language="opencl")(out)
-        results.append(dict(zip(names, out.numpy().reshape(-1, 2).tolist(), strict=True)))
-    assert len(names) > 70 and results[0] == results[1]
+    source = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n"
+    source += "".join(f"__typeof__({name}) the_{name}() {{ return {name}; }}\n" for name in names)
+    command = ["clang-19", "-cl-std=CL2.0", "-S", "-emit-llvm", "-o", "-", "-x", "cl", "-"]
+    theirs, ours = (
+        subprocess.check_output(command + extra, input=source, text=True)
+        for extra in [[], ["-cl-no-stdinc", "-include", header]]
+    )
+    assert len(names) > 70 and ours.splitlines() == theirs.splitlines()
