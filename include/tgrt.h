@@ -88,6 +88,9 @@
 // The parameter takes an image from `tg_image_create`.
 #define TG_PARAM_IMAGE 16
 
+// The parameter is a `sampler_t`. It takes a `TG_ARG_I32` of `TG_SAMPLER_` flags.
+#define TG_PARAM_SAMPLER 32
+
 // For OpenCL C only: `groups` counts work-items, `local` is ignored, and libtgrt chooses the group
 // size.
 #define TG_GRID_ITEMS 1
@@ -217,6 +220,93 @@
 // Scratch memory for a run's intermediate results. Each instance has its own.
 #define TG_ROLE_ARENA 6
 
+// `image2d_t`.
+#define TG_IMAGE_2D 0
+
+// `image1d_t`.
+#define TG_IMAGE_1D 1
+
+// `image1d_buffer_t`, which takes no sampler and may be much wider.
+#define TG_IMAGE_1D_BUFFER 2
+
+// `image1d_array_t`.
+#define TG_IMAGE_1D_ARRAY 3
+
+// `image2d_array_t`.
+#define TG_IMAGE_2D_ARRAY 4
+
+// `image3d_t`.
+#define TG_IMAGE_3D 5
+
+// Red, green, blue and alpha.
+#define TG_CHANNELS_RGBA 0
+
+// Red.
+#define TG_CHANNELS_R 1
+
+// Alpha.
+#define TG_CHANNELS_A 2
+
+// Red and green.
+#define TG_CHANNELS_RG 3
+
+// Red and alpha.
+#define TG_CHANNELS_RA 4
+
+// Blue, green, red and alpha, of 8 bits each.
+#define TG_CHANNELS_BGRA 5
+
+// Alpha, red, green and blue, of 8 bits each.
+#define TG_CHANNELS_ARGB 6
+
+// One channel that is read as all four components.
+#define TG_CHANNELS_INTENSITY 7
+
+// One channel that is read as red, green and blue.
+#define TG_CHANNELS_LUMINANCE 8
+
+// The channel of an `image2d_depth_t` or `image2d_array_depth_t`.
+#define TG_CHANNELS_DEPTH 9
+
+// RGBA in the sRGB colour space. Kernels read and write linear values.
+#define TG_CHANNELS_SRGBA 10
+
+// BGRA in the sRGB colour space.
+#define TG_CHANNELS_SBGRA 11
+
+// 5, 6 and 5 bits in a `TG_DTYPE_U16`, with blue lowest.
+#define TG_CHANNELS_RGB565 12
+
+// 5 bits each in a `TG_DTYPE_U16`, with blue lowest.
+#define TG_CHANNELS_RGB555 13
+
+// 10 bits each in a `TG_DTYPE_U32`, with blue lowest.
+#define TG_CHANNELS_RGB101010 14
+
+// Kernels see integer channels as floats from 0 to 1, or from -1 to 1 if they are signed.
+#define TG_IMAGE_NORMALIZED 1
+
+// Coordinates run from 0 to 1 across the image, instead of counting pixels.
+#define TG_SAMPLER_NORMALIZED 1
+
+// Addressing mode: a coordinate outside the image reads the nearest edge.
+#define TG_SAMPLER_CLAMP_TO_EDGE 2
+
+// Addressing mode: a coordinate outside the image reads the border colour.
+#define TG_SAMPLER_CLAMP 4
+
+// Addressing mode: the image repeats. Needs `TG_SAMPLER_NORMALIZED`.
+#define TG_SAMPLER_REPEAT 6
+
+// Addressing mode: the image and its mirror image alternate. Needs `TG_SAMPLER_NORMALIZED`.
+#define TG_SAMPLER_MIRRORED_REPEAT 8
+
+// Filter: read the nearest pixel. This is the default.
+#define TG_SAMPLER_NEAREST 16
+
+// Filter: interpolate between the nearest pixels.
+#define TG_SAMPLER_LINEAR 32
+
 // Read the whole mapping into memory now, so that no kernel waits for a page fault.
 #define TG_MAP_PREFAULT 1
 
@@ -326,8 +416,8 @@ typedef struct tg_device_info {
     uint64_t native_device;
     // The maximum width and height of an image. Zeros if the device has no images.
     uint32_t max_image_size[2];
-    // For an image over a buffer, the row pitch must be a multiple of this many pixels. 0 if the
-    // device has no images over buffers.
+    // For a 2-D image over a buffer, the row pitch must be a multiple of this many pixels. 0 if
+    // the device has no 2-D images over buffers.
     uint64_t image_pitch_alignment;
 } tg_device_info;
 
@@ -606,18 +696,29 @@ typedef struct tg_binding {
     tg_arg value;
 } tg_binding;
 
-// Options of `tg_image_create`, which describe a 2-D image with four channels.
+// Options of `tg_image_create`. With zeros after `height`, they describe a 2-D RGBA image.
 typedef struct tg_image_options {
     uint32_t struct_size;
-    // The type of each channel: `TG_DTYPE_F16` or `TG_DTYPE_F32`.
+    // The type of each channel: `TG_DTYPE_F16`, `TG_DTYPE_F32`, or an integer of up to 32 bits.
     uint32_t dtype;
     uint32_t width;
+    // 0 or 1 for the 1-D types.
     uint32_t height;
     // A buffer on the same device that holds the pixels, or NULL to allocate memory for the image.
     tg_buffer *buffer;
     // The bytes from the start of one row to the next in `buffer`. 0 means that rows have no
     // padding.
     size_t row_pitch;
+    // The same for slices or layers.
+    size_t slice_pitch;
+    // The slices of a 3-D image, or the layers of an array. Otherwise 0 or 1.
+    uint32_t depth;
+    // `TG_IMAGE_2D`, or another type of image.
+    uint32_t image_type;
+    // A `TG_CHANNELS_` value.
+    uint32_t channels;
+    // 0 or `TG_IMAGE_NORMALIZED`.
+    uint32_t flags;
 } tg_image_options;
 
 // Options of `tg_wrap` and `tg_buffer_adopt`.
@@ -1361,12 +1462,12 @@ tg_status tg_instance_reset(tg_queue *queue, tg_instance *instance);
 // valid. Freeing NULL succeeds.
 tg_status tg_instance_free(tg_instance *instance);
 
-// Creates an RGBA image. The result is a buffer that appears to hold the rows with no padding. It
-// can be written, read, copied and filled in whole pixels, and the entire image can be passed to a
+// Creates an image. The result is a buffer that appears to hold the rows with no padding. It can
+// be written, read, copied and filled in whole pixels, and the entire image can be passed to a
 // kernel's image parameter.
 //
 // Free it with `tg_free`. It keeps `options->buffer` alive. `TG_ERROR_UNSUPPORTED` means that the
-// device has no images, or no images over buffers.
+// device has no images, none of this format, or none of this type over a buffer.
 //
 // `options` must be valid, and `out` valid for writing.
 tg_status tg_image_create(tg_device *device,
