@@ -1,5 +1,7 @@
 // OpenCL C's own kinds of argument, and images.
 
+#include <string.h>
+
 #include "harness.h"
 
 static tg_kernel *cl_kernel(const char *entry) { return compile_on(device, opencl_kernels, entry); }
@@ -56,7 +58,8 @@ CASE(a_view_that_a_kernel_cannot_take_is_refused_with_the_alignment, SUB_BUFFERS
 enum { WIDTH = 5, HEIGHT = 3, CHANNELS = WIDTH * HEIGHT * 4 };
 
 static tg_image_options image_options(uint32_t dtype) {
-    return (tg_image_options){sizeof(tg_image_options), dtype, WIDTH, HEIGHT, NULL, 0};
+    return (tg_image_options){
+        .struct_size = sizeof(tg_image_options), .dtype = dtype, .width = WIDTH, .height = HEIGHT};
 }
 
 static tg_buffer *new_image(tg_image_options options) {
@@ -115,11 +118,52 @@ CASE(images_and_buffers_are_not_taken_for_each_other, IMAGES) {
     CHECK_REFUSED(mirror_and_double(image, NULL), "argument 1", "takes an image");
     CHECK_REFUSED(mirror_and_double(new_view(image, 0, 16), image), "argument 0", "whole image");
     CHECK_REFUSED(launch_with(NULL, new_kernel("store"), image, 1), "an image was passed");
+    const char words[32] = {0};
+    CHECK_REFUSED(tg_launch(NULL, cl_kernel("mirror_and_double"), NULL,
+                            ARGS(tg_arg_buffer(image), tg_arg_bytes(words, sizeof words))),
+                  "argument 1", "takes an image");
+}
+
+static tg_status read_layer(tg_buffer *out, tg_buffer *image, int32_t sampler) {
+    tg_grid grid = tg_grid_1d(WIDTH + 1, 1);
+    return tg_launch(NULL, cl_kernel("read_layer"), &grid,
+                     ARGS(tg_arg_buffer(out), tg_arg_buffer(image), tg_arg_i32(sampler)));
+}
+
+CASE(a_sampler_argument_decides_what_lies_beyond_a_layer_of_an_array, IMAGES) {
+    uint8_t pixels[3 * CHANNELS], changed[3 * CHANNELS];
+    for (int i = 0; i < 3 * CHANNELS; i++) {
+        pixels[i] = changed[i] = (uint8_t)i;
+    }
+    tg_image_options options = image_options(TG_DTYPE_U8);
+    options.image_type = TG_IMAGE_2D_ARRAY;
+    options.depth = 3;
+    tg_buffer *image = new_image(options), *out = zeros((WIDTH + 1) * 4);
+    CHECK_OK(tg_fill(NULL, image, 0, sizeof pixels, "\xff", 1));
+    // Part of a row, whole rows, a whole layer, whole rows, and part of a row.
+    CHECK_OK(tg_write(image, 8, pixels + 8, sizeof pixels - 16));
+    memset(changed, 0xff, 8);
+    memset(changed + sizeof changed - 8, 0xff, 8);
+    CHECK_CONTENTS(image, changed, sizeof changed);
+
+    uint32_t expected[WIDTH + 1] = {60, 64, 68, 72, 76, 76};
+    CHECK_OK(read_layer(out, image, TG_SAMPLER_CLAMP_TO_EDGE));
+    CHECK_CONTENTS(out, expected, sizeof expected);
+    expected[WIDTH] = 0;
+    CHECK_OK(read_layer(out, image, TG_SAMPLER_CLAMP | TG_SAMPLER_NEAREST));
+    CHECK_CONTENTS(out, expected, sizeof expected);
+
+    CHECK_REFUSED(read_layer(out, image, TG_SAMPLER_REPEAT), "argument 2", "normalized");
+    CHECK_REFUSED(read_layer(out, new_image(image_options(TG_DTYPE_U8)), 0),
+                  "takes an image2d_array_t, but an image2d_t was passed");
+    tg_param_info param = {.struct_size = sizeof param};
+    CHECK_OK(tg_kernel_param(cl_kernel("read_layer"), 2, &param));
+    CHECK(param.kind == TG_ARG_I32 && param.flags == TG_PARAM_SAMPLER);
 }
 
 CASE(an_image_that_the_device_cannot_have_is_refused, KERNELS) {
     tg_buffer *image;
-    tg_image_options options = image_options(TG_DTYPE_I32);
+    tg_image_options options = image_options(TG_DTYPE_I64);
     CHECK_STATUS(tg_image_create(device, &options, &image), TG_ERROR_UNSUPPORTED);
     CHECK_REFUSED(tg_image_create(device, NULL, &image), "NULL");
     if (device_info.max_image_size[0]) {

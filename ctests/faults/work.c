@@ -110,7 +110,8 @@ void copy_between_gpus(void) {
 }
 
 void use_image(void) {
-    const tg_image_options options = {sizeof options, TG_DTYPE_F32, 4, 4, NULL, 0};
+    const tg_image_options options = {
+        .struct_size = sizeof options, .dtype = TG_DTYPE_F32, .width = 4, .height = 4};
     const size_t size = 4 * 4 * 4 * sizeof(float);
     const unsigned char *bytes = random_bytes(size, 3);
     tg_buffer *image;

@@ -89,7 +89,8 @@ CASE(two_copies_of_one_host_memory_cannot_both_be_written, 0) {
 
 CASE(an_allocation_that_the_driver_would_fail_lazily_fails_at_once, 0) {
     tg_buffer *buffer;
-    tg_image_options image = {sizeof image, TG_DTYPE_F32, 4, 4, NULL, 0};
+    tg_image_options image = {
+        .struct_size = sizeof image, .dtype = TG_DTYPE_F32, .width = 4, .height = 4};
     allocation_failures = 100;
     CHECK_ERROR(tg_alloc(device, 3 << 20, NULL, &buffer), TG_ERROR_OUT_OF_MEMORY, "ALLOCATION");
     CHECK_ERROR(tg_image_create(device, &image, &buffer), TG_ERROR_OUT_OF_MEMORY, "ALLOCATION");
@@ -100,7 +101,11 @@ CASE(an_allocation_that_the_driver_would_fail_lazily_fails_at_once, 0) {
 
 CASE(an_image_over_a_buffer_must_start_where_the_device_can_have_one, 0) {
     tg_buffer *image, *rows = view_of_new_buffer(4096, IMAGE_BASE_PIXELS * 8, 1024);
-    tg_image_options options = {sizeof options, TG_DTYPE_F32, 4, 4, rows, 0};
+    tg_image_options options = {.struct_size = sizeof options,
+                                .dtype = TG_DTYPE_F32,
+                                .width = 4,
+                                .height = 4,
+                                .buffer = rows};
     CHECK_ERROR(tg_image_create(device, &options, &image), TG_ERROR_INVALID_ARGUMENT,
                 formatted("aligned to %d bytes", IMAGE_BASE_PIXELS * 16));
 }

@@ -100,7 +100,7 @@ void errors_carry_the_status_and_the_message(const Device &cpu) {
     THROWS(INVALID, "not -1", tgrt::Grid(-1));
     THROWS(INVALID, "not 4294967296", tgrt::Grid(1, 1ull << 32));
     THROWS(INVALID, "TGRT_NOTHING", tgrt::configure("TGRT_NOTHING", nullptr));
-    THROWS(TG_ERROR_UNSUPPORTED, "", cpu.image(TG_DTYPE_F32, 2, 2));
+    THROWS(TG_ERROR_UNSUPPORTED, "I64", cpu.image(TG_DTYPE_I64, 2, 2));
     THROWS(TG_ERROR_UNSUPPORTED, "", cpu.adopt_queue(0));
     THROWS(TG_ERROR_UNSUPPORTED, "", cpu.adopt_buffer<float>(0, 1));
     THROWS(TG_ERROR_UNSUPPORTED, "", cpu.unlink());

@@ -87,7 +87,10 @@ def sample(colours, is_array, at, address, linear, normalized):
     if is_array:
         colours = colours[int(np.clip(np.rint(at[colours.ndim - 2]), 0, len(colours) - 1))]
     sizes = colours.shape[-2::-1]
-    axes = [taps(float(s), size, address, linear, normalized) for s, size in zip(at, sizes, strict=False)]
+    axes = [
+        taps(float(s), size, address, linear, normalized)
+        for s, size in zip(at, sizes, strict=False)
+    ]
     total = np.zeros(4)
     for corner in itertools.product(*axes):
         indices, weights = zip(*corner, strict=True)

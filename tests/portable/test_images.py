@@ -85,7 +85,9 @@ def coordinates(normalized, count=24):
 
 def read(device, kind, image, sampler, at):
     out, facts = device.zeros((len(at), 3, 4), "float32"), device.zeros(3, "int32")
-    kernel(device, f"read_{kind}")(out, facts, image, sampler, device.array(at), grid=items(len(at)))
+    kernel(device, f"read_{kind}")(
+        out, facts, image, sampler, device.array(at), grid=items(len(at))
+    )
     assert tuple(facts.numpy()) == SIZES[kind]
     return out.numpy()
 
@@ -264,7 +266,9 @@ def test_a_launch_names_the_mistake_in_an_image_or_a_sampler(cpu):
             choose(out, plane, image, sampler, out)
     constant = image_of(cpu, "2d", buffer=cpu.wrap(bytes(1024)))
     choose(out, constant, constant, nearest, out)
-    with pytest.raises(refused, match=r"to`\) is not read_only, but the image's buffer is read-only"):
+    with pytest.raises(
+        refused, match=r"to`\) is not read_only, but the image's buffer is read-only"
+    ):
         kernel(cpu, "convert")(None, None, plane, constant, None, 0)
 
 
@@ -299,10 +303,12 @@ def test_each_compiler_makes_stored_binaries_that_take_images(cpu, compiler):
     source = "#define ID get_global_id(0)\n" + SOURCE[SOURCE.index("constant sampler_t tiled") :]
     with compiling_with(compiler):
         binaries = [
-            tgrt.Binary.compile(source, target=target, language="opencl")
+            tgrt.compile_binaries([source], target, language="opencl")[0]
             for target in (cpu.info.architecture, "sm_80", "gfx90a")
         ]
-    for device, binary in zip([cpu, open_device("CUDA", TGRT_CUDA_LIB=STAND_IN)], binaries, strict=False):
+    for device, binary in zip(
+        [cpu, open_device("CUDA", TGRT_CUDA_LIB=STAND_IN)], binaries, strict=False
+    ):
         (image, pixels), out = random_image(device, "2d"), device.zeros((2, 4), "float32")
         at = device.array(np.array([[0.1, 0.125, 0, 0], [2, 1, 0, 0]], "f4"))
         choose = device.kernel(tgrt.Binary.from_bytes(bytes(binary)), "choose")

@@ -22,4 +22,9 @@ __kernel void mirror_and_double(__write_only image2d_t to, __read_only image2d_t
     write_imagef(to, (int2)(get_image_width(to) - 1 - x, y),
                  2 * read_imagef(from, exact, (int2)(x, y)));
 }
+
+__kernel void read_layer(__global uint *red, __read_only image2d_array_t from, sampler_t sampler) {
+    int x = get_global_id(0);
+    red[x] = read_imageui(from, sampler, (int4)(x, 0, 1, 0)).x;
+}
 #endif
