@@ -8,6 +8,7 @@ use crate::backend::opencl::context::Context;
 use crate::backend::opencl::object::{Object, OwnedProgram};
 use crate::backend::opencl::program::build;
 use crate::compile::CompileOptions;
+use crate::compile::source::without_splices;
 use crate::error::{Result, bail, error};
 
 /// The prefixes of the environment variables from which drivers read more options.
@@ -87,7 +88,7 @@ impl Source {
                 options += &format!(" {}", value.to_string_lossy());
             }
         }
-        let text = self.text.replace("\\\n", "") + &options;
+        let text = without_splices(&self.text) + &options;
         // Splitting at underscores finds `__has_include` and `__TIME__`, but not "embedding".
         let mut words = text.split(|c: char| !c.is_ascii_alphanumeric());
         options.split_whitespace().all(is_plain) && !words.any(|word| WORDS.contains(&word))
