@@ -14,6 +14,8 @@ ITEMS = 2048
 NAMES = "char uchar short ushort int uint long ulong float double"
 DTYPES = dict(zip(NAMES.split(), map(np.dtype, "bBhHiIqQfd"), strict=True))
 INTEGERS, REALS = list(DTYPES)[:8], list(DTYPES)[8:]
+# PoCL has no arithmetic on half, so the calls that are compared with it leave that type out.
+WITH_HALF = DTYPES | {"half": np.dtype("e")}
 WIDTHS = [1, 2, 3, 4, 8, 16]
 
 
@@ -23,7 +25,7 @@ def vector(scalar, width):
 
 def integer(scalar, prefix=""):
     """The integer type of the same size, which is unsigned if `prefix` is "u"."""
-    return prefix + {1: "char", 2: "short", 4: "int", 8: "long"}[DTYPES[scalar].itemsize]
+    return prefix + {1: "char", 2: "short", 4: "int", 8: "long"}[WITH_HALF[scalar].itemsize]
 
 
 def integer_inputs(dtype, random, count):
@@ -48,8 +50,10 @@ def real_inputs(dtype, random, count):
     marks += [65504, 65520, 3 * 2.0**-25, 2.0**-14 - 2.0**-25, 2.0**128 - 2.0**103, 2.0**128]
     marks += [1 + odd * 2.0**-bit for odd in (1, 3) for bit in (11, 24)]
     marks = np.array(marks).astype(dtype)
-    edges = np.concatenate([marks, np.nextafter(marks, np.inf), np.nextafter(marks, -np.inf)])
-    anything = np.ldexp(random.uniform(-1, 1, count), random.integers(-28, 66, count)).astype(dtype)
+    edges = np.concatenate([marks, np.nextafter(marks, ends[2]), np.nextafter(marks, -ends[2])])
+    anything = np.ldexp(
+        random.uniform(-1, 1, count), random.integers(-28, 66 if info.bits > 16 else 17, count)
+    ).astype(dtype)
     anything[::8] = random.integers(0, 256, count // 8 * dtype.itemsize, np.uint8).view(dtype)
     return np.concatenate([ends, -ends]), np.concatenate([edges, -edges]), anything
 
@@ -57,14 +61,14 @@ def real_inputs(dtype, random, count):
 @functools.cache
 def inputs(scalar, small_range):
     """Three rows of arguments: every pair of extremes, every edge, and then a random mixture."""
-    dtype, count = DTYPES[scalar], ITEMS * 16
-    random = np.random.default_rng(list(DTYPES).index(scalar))
+    dtype, count = WITH_HALF[scalar], ITEMS * 16
+    random = np.random.default_rng(list(WITH_HALF).index(scalar))
     if small_range:
         return random.uniform(-2, 2, (3, count)).astype(dtype)
     rows = []
     for spread in (np.repeat, np.tile, lambda ends, n: random.choice(ends, n * n)):
         with np.errstate(over="ignore"):
-            make = real_inputs if scalar in REALS else integer_inputs
+            make = real_inputs if dtype.kind == "f" else integer_inputs
             ends, edges, anything = make(dtype, random, count)
         kinds = [random.choice(ends, count), random.choice(edges, count), anything, anything]
         mixture = np.choose(random.integers(0, 4, count), kinds)
@@ -94,7 +98,7 @@ class Call:
         ]
 
     def size(self):
-        return ITEMS * padded(self.result[1]) * DTYPES[self.result[0]].itemsize
+        return ITEMS * padded(self.result[1]) * WITH_HALF[self.result[0]].itemsize
 
 
 def padded(width):
@@ -110,7 +114,9 @@ def source(calls, starts):
     for call in calls:
         lines.append("{")
         for row, (scalar, width) in enumerate(call.arguments):
-            start = starts[scalar, call.tolerance > 0] + row * ITEMS * 16 * DTYPES[scalar].itemsize
+            start = (
+                starts[scalar, call.tolerance > 0] + row * ITEMS * 16 * WITH_HALF[scalar].itemsize
+            )
             kind = vector(scalar, width)
             lines.append(f"{kind} {'abc'[row]} = ((global const {kind} *)(in + {start}))[i];")
         lines.append(f"((global {vector(*call.result)} *)(out + {offset}))[i] = {call.text}; }}")
@@ -123,8 +129,8 @@ def run(device, calls, group=64):
     """The results of each call, with a row for each work-item."""
     pools = {
         (s, small_range): inputs(s, small_range)
-        for s in DTYPES
-        for small_range in sorted({False, s in REALS})
+        for s in WITH_HALF
+        for small_range in sorted({False, s not in INTEGERS})
     }
     sizes = np.cumsum([0] + [pool.nbytes for pool in pools.values()])
     kernel = device.compile(
@@ -135,7 +141,7 @@ def run(device, calls, group=64):
     out = device.zeros(int(ends[-1]), "uint8")
     kernel(out, device.array(data, copy=True), grid=tgrt.Grid(ITEMS // group, group))
     parts = zip(calls, np.split(out.numpy(copy=True), ends[:-1]), strict=True)
-    return [lanes(part.view(DTYPES[call.result[0]]), call.result[1]) for call, part in parts]
+    return [lanes(part.view(WITH_HALF[call.result[0]]), call.result[1]) for call, part in parts]
 
 
 def same(got, expected):

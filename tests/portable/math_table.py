@@ -29,6 +29,8 @@ def libm(name):
 
 
 def fma(x, y, z, real):
+    if real is np.float16:
+        return real(np.float64(x * y + z))
     kind = np.ctypeslib.as_ctypes_type(real)
     function = ctypes.CDLL("libm.so.6")["fmaf" if real is np.float32 else "fma"]
     function.restype, function.argtypes = kind, [kind] * 3

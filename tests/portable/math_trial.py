@@ -10,7 +10,7 @@ import tgrt
 
 KERNEL = (Path(__file__).parent / "kernels/math.cl").read_text()
 REALS = {"float": np.float32, "double": np.float64}
-BITS = {"float": "uint", "double": "ulong"}
+BITS = {"half": "ushort", "float": "uint", "double": "ulong"}
 GROUP = 16
 # An input count that gives whole groups at every vector width.
 BLOCK = GROUP * 3 * 16
@@ -25,6 +25,7 @@ def edges(real):
     return np.concatenate([sizes, -sizes, [real(np.nan)]])
 
 
+@np.errstate(over="ignore")
 def spread(random, real, count):
     """Returns equally many numbers from each range in which some function is hard to compute."""
     info, uniform = np.finfo(real), lambda low, high: random.uniform(low, high, count)
@@ -51,7 +52,7 @@ class Trial:
     """Inputs of one type: every pair of edges, and then `share` random numbers of each kind."""
 
     def __init__(self, name, share, seed=0):
-        self.name, self.real, self.known = name, REALS[name], {}
+        self.name, self.real, self.known = name, REALS.get(name, np.float16), {}
         real, random = self.real, np.random.default_rng(seed)
         x, y, z = (spread(random, real, share) for _ in range(3))
         n = np.rint(random.uniform(-1, 1, len(x)) * 2 ** random.uniform(0, 12, len(x)))

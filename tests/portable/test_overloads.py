@@ -7,10 +7,14 @@ import pytest
 
 import tgrt
 
-EXTENSIONS = "-cl-ext=-all,+cl_khr_fp64," + ",".join(
-    f"+cl_khr_{space}_int32_{kind}_atomics"
-    for space in ("global", "local")
-    for kind in ("base", "extended")
+EXTENSIONS = (
+    "-cl-ext=-all,+cl_khr_fp16,+cl_khr_fp64,"
+    + ",".join(
+        f"+cl_khr_{space}_int32_{kind}_atomics"
+        for space in ("global", "local")
+        for kind in ("base", "extended")
+    )
+    + ",+cl_khr_int64_base_atomics,+cl_khr_int64_extended_atomics"
 )
 
 

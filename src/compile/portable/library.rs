@@ -25,6 +25,7 @@ pub const TEXT: &str = concat!(
     include_str!("builtins/work_items.cl"),
     include_str!("builtins/address_spaces.cl"),
     include_str!("builtins/integer.cl"),
+    include_str!("builtins/integer_dot.cl"),
     include_str!("builtins/math.cl"),
     include_str!("builtins/math_exact.cl"),
     include_str!("builtins/math_exp.cl"),

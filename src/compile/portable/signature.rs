@@ -55,7 +55,7 @@ pub fn params(module: &Module<'_>, kernel: &Kernel<'_>) -> Result<Vec<Param>> {
             ("3", _) => (ParamKind::Local, 8, 1),
             (_, "char" | "short" | "int" | "long") => (ParamKind::Signed, layout.size, 1),
             (_, "uchar" | "ushort" | "uint" | "ulong") => (ParamKind::Unsigned, layout.size, 1),
-            (_, "float" | "double") => (ParamKind::Float, layout.size, 1),
+            (_, "half" | "float" | "double") => (ParamKind::Float, layout.size, 1),
             // An enum. Its base type may be only the name of a typedef, so test the IR's type.
             _ if by_value.is_none()
                 && matches!(types::first(text)?, "i8" | "i16" | "i32" | "i64") =>

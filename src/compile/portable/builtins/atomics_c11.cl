@@ -39,10 +39,10 @@ BUILTIN void __fence(memory_order order, memory_scope scope) {
 #define ORDERED(statement)                                                                         \
     __fence(order == memory_order_acquire ? memory_order_relaxed : order, scope);                  \
     statement;                                                                                     \
-    __fence(order == memory_order_release ? memory_order_relaxed : order, scope);
+    __fence(order == memory_order_release ? memory_order_relaxed : order, scope)
 #else
 #define OWN(order) order
-#define ORDERED(statement) statement;
+#define ORDERED(statement) statement
 #endif
 
 // LLVM would not infer the address space of a volatile access.
@@ -59,7 +59,7 @@ BUILTIN void __fence(memory_order order, memory_scope scope) {
 // A function that writes a cell and returns what it held.
 #define UPDATE(T, f, builtin)                                                                      \
     BUILTIN T f##_explicit(volatile atomic_##T *p, T x, memory_order order, memory_scope scope) {  \
-        ORDERED(T old = builtin(CELL(T), x, OWN(order), scope))                                    \
+        ORDERED(T old = builtin(CELL(T), x, OWN(order), scope));                                   \
         return old;                                                                                \
     }                                                                                              \
     DEFAULTS(T, f, (p, x), volatile atomic_##T *p, T x)
@@ -91,7 +91,7 @@ ALL_CELLS(INITIALISE, atomic_init)
 //: atomic_load atomic_load_explicit
 #define LOAD(T, f)                                                                                 \
     BUILTIN T f##_explicit(volatile atomic_##T *p, memory_order order, memory_scope scope) {       \
-        ORDERED(T x = __opencl_atomic_load(CELL(T), OWN(order), scope))                            \
+        ORDERED(T x = __opencl_atomic_load(CELL(T), OWN(order), scope));                           \
         return x;                                                                                  \
     }                                                                                              \
     DEFAULTS(T, f, (p), volatile atomic_##T *p)
@@ -100,8 +100,10 @@ ALL_CELLS(LOAD, atomic_load)
 //: atomic_store atomic_store_explicit
 #define STORE(T, f)                                                                                \
     BUILTIN void f##_explicit(volatile atomic_##T *p, T x, memory_order order,                     \
-                              memory_scope scope){ORDERED(__opencl_atomic_store(                   \
-        CELL(T), x, OWN(order), scope))} DEFAULTS(void, f, (p, x), volatile atomic_##T *p, T x)
+                              memory_scope scope) {                                                \
+        ORDERED(__opencl_atomic_store(CELL(T), x, OWN(order), scope));                             \
+    }                                                                                              \
+    DEFAULTS(void, f, (p, x), volatile atomic_##T *p, T x)
 ALL_CELLS(STORE, atomic_store)
 
 //: atomic_exchange atomic_exchange_explicit
@@ -116,7 +118,7 @@ ALL_CELLS(UPDATE, atomic_exchange, __opencl_atomic_exchange)
                     ? memory_order_acq_rel                                                         \
                     : order;                                                                       \
         ORDERED(bool done = __opencl_atomic_compare_exchange_strong(                               \
-                    CELL(T), expected, x, OWN(order), OWN(failure), scope))                        \
+                    CELL(T), expected, x, OWN(order), OWN(failure), scope));                       \
         return done;                                                                               \
     }                                                                                              \
     BUILTIN bool f##_explicit(volatile atomic_##T *p, T *expected, T x, memory_order order,        \
@@ -143,7 +145,9 @@ ALL_CELLS(UPDATE, atomic_fetch_$OP, __opencl_atomic_fetch_$OP)
         T old = atomic_load_explicit(p, memory_order_relaxed, scope);                              \
         while (!atomic_compare_exchange_weak_explicit(p, &old,                                     \
                                                       PREFERS_$OP(x, old) || old != old ? x : old, \
-                                                      order, memory_order_relaxed, scope)) {       \
+                                                      order, memory_order_relaxed, scope))         \
+            ;                                                                                      \
+        {                                                                                          \
         }                                                                                          \
         return old;                                                                                \
     }                                                                                              \

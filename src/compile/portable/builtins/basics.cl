@@ -1,7 +1,18 @@
 // Macros that every other section may use. library.rs explains sections.
 
 //: *
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
 #define BUILTIN static inline __attribute__((overloadable, always_inline))
+// Starts a block in which a multiplication and an addition may become one operation.
+#define FUSED _Pragma("OPENCL FP_CONTRACT ON")
+
+// A rare case is kept off the common path, and a long one out of line. A GPU has no cheap calls.
+#define RARELY(condition) __builtin_expect(condition, false)
+#if defined(__NVPTX__) || defined(__AMDGCN__)
+#define RARE BUILTIN
+#else
+#define RARE static __attribute__((overloadable, noinline, cold, const))
+#endif
 
 // Expands `DEFINE(n, ...)` for each width of vector.
 #define EACH_WIDTH(DEFINE, ...)                                                                    \

@@ -11,15 +11,19 @@ ALL_TYPES(EACH_SIZE, EXTREME)
 ALL_TYPES(EACH_WIDTH, EXTREME_MIXED)
 
 //: clamp
-// If one argument is NaN, the result is the other.
 #define CLAMP(n, T, S, U)                                                                          \
     BUILTIN T##n clamp(T##n x, T##n low, T##n high) {                                              \
-        x = (x > low) | (low != low) ? x : low;                                                    \
-        return (x < high) | (high != high) ? x : high;                                             \
+        x = x > low ? x : low;                                                                     \
+        return x < high ? x : high;                                                                \
     }
+// If one argument is NaN, the result is the other.
+#define CLAMP_REAL(T, S, U)                                                                        \
+    BUILTIN T clamp(T x, T low, T high) { return __lesser(__greater(x, low), high); }              \
+    LANEWISE_3(clamp, T, T, T, T)
 #define CLAMP_MIXED(n, T, S, U)                                                                    \
     BUILTIN T##n clamp(T##n x, T low, T high) { return clamp(x, (T##n)low, (T##n)high); }
-ALL_TYPES(EACH_SIZE, CLAMP)
+INTEGER_TYPES(EACH_SIZE, CLAMP)
+REAL_TYPES(SCALAR, CLAMP_REAL)
 ALL_TYPES(EACH_WIDTH, CLAMP_MIXED)
 
 //: {NAME:degrees,radians}
@@ -31,7 +35,7 @@ REAL_TYPES(EACH_SIZE, ANGLE)
 
 //: mix
 #define MIX(n, T, S, U)                                                                            \
-    BUILTIN T##n mix(T##n x, T##n y, T##n part) { return x + (y - x) * part; }
+    BUILTIN T##n mix(T##n x, T##n y, T##n part) { FUSED return x + (y - x) * part; }
 #define MIX_MIXED(n, T, S, U)                                                                      \
     BUILTIN T##n mix(T##n x, T##n y, T part) { return mix(x, y, (T##n)part); }
 REAL_TYPES(EACH_SIZE, MIX)
@@ -51,7 +55,7 @@ REAL_TYPES(EACH_WIDTH, STEP_MIXED)
         T##n t = (x - low) / (high - low);                                                         \
         t = t > 0 ? t : (T##n)0;                                                                   \
         t = t < 1 ? t : (T##n)1;                                                                   \
-        return t * t * (3 - 2 * t);                                                                \
+        return t * t * (3 - (t + t));                                                              \
     }
 #define SMOOTHSTEP_MIXED(n, T, S, U)                                                               \
     BUILTIN T##n smoothstep(T low, T high, T##n x) { return smoothstep((T##n)low, (T##n)high, x); }

@@ -43,18 +43,24 @@ REAL_TYPES(SCALAR, FROM_REAL)
         return x > high ? high : x;                                                                \
     }
 // If type A cannot represent the largest integer, that integer rounds up to the first value that is
-// out of range.
+// out of range. Otherwise the number is clamped before it is converted.
 #define FROM_REAL(A, S, U)                                                                         \
     BUILTIN $T convert_$T_sat$R(A x) {                                                             \
         x = __whole$R(x);                                                                          \
+        if (sizeof($T) < 4) {                                                                      \
+            x = IS_SIGNED($T) && x != x ? 0 : x;                                                   \
+            x = x > LOWEST($T) ? x : LOWEST($T);                                                   \
+            return (int)(x < HIGHEST($T) ? x : HIGHEST($T));                                       \
+        }                                                                                          \
         bool low = x <= (A)LOWEST($T), high = x >= (A)HIGHEST($T);                                 \
         $T within = low | high | (x != x) ? 0 : x;                                                 \
         return low ? LOWEST($T) : high ? HIGHEST($T) : within;                                     \
     }
 INTEGER_TYPES(SCALAR, FROM_INTEGER)
-REAL_TYPES(SCALAR, FROM_REAL)
+FLOAT_AND_DOUBLE(SCALAR, FROM_REAL)
+BUILTIN $T convert_$T_sat$R(half x) { return convert_$T_sat$R((float)x); }
 
-//: convert_{T:float,double}{R:,_rte}
+//: convert_{T:half,float,double}{R:,_rte}
 #define FROM_ANY(A, S, U)                                                                          \
     BUILTIN $T convert_$T$R(A x) { return x; }
 ALL_TYPES(SCALAR, FROM_ANY)
@@ -66,7 +72,7 @@ ALL_TYPES(SCALAR, FROM_ANY)
         S bits = BITS_AS(S, nearest);                                                              \
         bool negative = bits < 0;                                                                  \
         bool inside = negative ? above : below, outside = negative ? below : above;                \
-        return BITS_AS(T, bits + (__outward$R(negative) ? inside : -outside));                     \
+        return BITS_AS(T, (S)(bits + (__outward$R(negative) ? inside : -outside)));                \
     }
 REAL_TYPES(SCALAR, CORRECT)
 
@@ -83,15 +89,28 @@ REAL_TYPES(SCALAR, CORRECT)
 INTEGER_TYPES(SCALAR, FROM_INTEGER)
 REAL_TYPES(SCALAR, FROM_REAL)
 
-//: convert_{T:char,uchar,short,ushort,int,uint,long,ulong,float,double}{N:2,3,4,8,16}
+//: convert_half{R:_rtz,_rtp,_rtn}
+// A float holds every integer in the range of half exactly.
+#define FROM_REAL(A, S, U)                                                                         \
+    BUILTIN half convert_half$R(A x) { return __correct$R((half)x, (half)x > x, (half)x < x); }
+#define FROM_INTEGER(A, S, U)                                                                      \
+    BUILTIN half convert_half$R(A x) { return convert_half$R((float)x); }
+REAL_TYPES(SCALAR, FROM_REAL)
+INTEGER_TYPES(SCALAR, FROM_INTEGER)
+
+//: convert_{T:char,uchar,short,ushort}{N:2,3,4,8,16}
 #define FROM_VECTOR(A, S, U)                                                                       \
     BUILTIN $T$N convert_$T$N(A##$N x) {                                                           \
-        return sizeof($T) < 4 ? __builtin_convertvector(__builtin_convertvector(x, int$N), $T$N)   \
-                              : __builtin_convertvector(x, $T$N);                                  \
+        return __builtin_convertvector(__builtin_convertvector(x, int$N), $T$N);                   \
     }
 ALL_TYPES(SCALAR, FROM_VECTOR)
 
-//: convert_{T:char,uchar,short,ushort,int,uint,long,ulong,float,double}{N:2,3,4,8,16}{R:_rte,_rtz,_rtp,_rtn}
+//: convert_{T:int,uint,long,ulong,half,float,double}{N:2,3,4,8,16}
+#define FROM_VECTOR(A, S, U)                                                                       \
+    BUILTIN $T$N convert_$T$N(A##$N x) { return __builtin_convertvector(x, $T$N); }
+ALL_TYPES(SCALAR, FROM_VECTOR)
+
+//: convert_{T:char,uchar,short,ushort,int,uint,long,ulong,half,float,double}{N:2,3,4,8,16}{R:_rte,_rtz,_rtp,_rtn}
 #define FROM_VECTOR(A, S, U)                                                                       \
     BUILTIN $T$N convert_$T$N$R(A##$N x) { LANES($N, $T, convert_$T$R(x[i])) }
 ALL_TYPES(SCALAR, FROM_VECTOR)

@@ -47,6 +47,16 @@ INTEGER_TYPES(EACH_SIZE, RHADD)
     LANEWISE_1(clz, T, T)
 INTEGER_TYPES(SCALAR, CLZ)
 
+//: ctz
+#if __OPENCL_C_VERSION__ >= 200
+#define CTZ(T, S, U)                                                                               \
+    BUILTIN T ctz(T x) {                                                                           \
+        return !x ? BITS_IN(T) : sizeof(T) == 8 ? __builtin_ctzl(x) : __builtin_ctz(x);            \
+    }                                                                                              \
+    LANEWISE_1(ctz, T, T)
+INTEGER_TYPES(SCALAR, CTZ)
+#endif
+
 //: popcount
 #define POPCOUNT(T, S, U)                                                                          \
     BUILTIN T popcount(T x) {                                                                      \

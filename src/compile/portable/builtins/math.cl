@@ -4,12 +4,28 @@
 // fused. The common ones have no loops and no tables, so that a loop over work-items vectorises.
 // Each polynomial interpolates, at Chebyshev nodes, the function and range that its comment gives.
 
-//: REAL_1 REAL_2 REAL_3
-// The vector forms of a function whose arguments are all float or all double.
-#define REAL_1(f) LANEWISE_1(f, float, float) LANEWISE_1(f, double, double)
-#define REAL_2(f) LANEWISE_2(f, float, float, float) LANEWISE_2(f, double, double, double)
-#define REAL_3(f)                                                                                  \
+//: REAL_1 REAL_2 REAL_LANES_2 REAL_LANES_3
+// The remaining overloads of a function that is defined for float and for double. The form for half
+// computes in float, and the vector forms work lane by lane.
+#define REAL_1(f)                                                                                  \
+    BUILTIN half f(half x) { return f((float)x); }                                                 \
+    LANEWISE_1(f, half, half) LANEWISE_1(f, float, float) LANEWISE_1(f, double, double)
+#define REAL_2(f)                                                                                  \
+    BUILTIN half f(half x, half y) { return f((float)x, (float)y); }                               \
+    REAL_LANES_2(f)
+#define REAL_LANES_2(f)                                                                            \
+    LANEWISE_2(f, half, half, half)                                                                \
+    LANEWISE_2(f, float, float, float) LANEWISE_2(f, double, double, double)
+#define REAL_LANES_3(f)                                                                            \
+    LANEWISE_3(f, half, half, half, half)                                                          \
     LANEWISE_3(f, float, float, float, float) LANEWISE_3(f, double, double, double, double)
+
+//: WITH_INTEGER
+// The same for a function whose second argument is an int.
+#define WITH_INTEGER(f)                                                                            \
+    BUILTIN half f(half x, int n) { return f((float)x, n); }                                       \
+    LANEWISE_2(f, half, half, int)                                                                 \
+    LANEWISE_2(f, float, float, int) LANEWISE_2(f, double, double, int)
 
 //: __builtin_sqrt __builtin_sqrtf
 // Before version 18, clang uses AMD's bare instruction, which is less accurate than OpenCL
@@ -29,27 +45,6 @@ BUILTIN double __refined_root(double x) {
 #define __builtin_sqrtf(x) ((float)__refined_root(x))
 #endif
 
-//: VECTORISED
-// The vector forms of a function that has no loops or tables. On a CPU, the loop vectoriser makes
-// far better code of a loop over the lanes than LLVM does of a copy for each.
-#if defined(__x86_64__) || defined(__aarch64__)
-#define VECTORISED(f, T)                                                                           \
-    LANE_LOOP(2, f, T) LANE_LOOP(4, f, T) AS_FOUR(f, T) LANE_LOOP(8, f, T) LANE_LOOP(16, f, T)
-#else
-#define VECTORISED(f, T) LANEWISE_1(f, T, T)
-#endif
-#define LANE_LOOP(n, f, T)                                                                         \
-    BUILTIN T##n f(T##n x) {                                                                       \
-        T *lanes = (T *)&x;                                                                        \
-        PRAGMA(clang loop vectorize_width(n) unroll(disable))                                      \
-        for (int i = 0; i < n; i++)                                                                \
-            lanes[i] = f(lanes[i]);                                                                \
-        return x;                                                                                  \
-    }
-#define AS_FOUR(f, T)                                                                              \
-    BUILTIN T##3 f(T##3 x) { return f(x.xyzz).xyz; }
-#define PRAGMA(text) _Pragma(#text)
-
 //: VIA_DOUBLE
 // The remaining overloads of a function that is defined for one double.
 #define VIA_DOUBLE(f)                                                                              \
@@ -58,9 +53,7 @@ BUILTIN double __refined_root(double x) {
 
 //: SECOND_RESULT
 // Every form of `T f(T, U *)`, from `T scalar(T, private U *)`.
-#define SECOND_RESULT(f, scalar, T, U)                                                             \
-    SECOND_IN(global, f, scalar, T, U)                                                             \
-    SECOND_IN(local, f, scalar, T, U) SECOND_IN(private, f, scalar, T, U)
+#define SECOND_RESULT(f, scalar, T, U) WRITABLE_SPACES(SECOND_IN, f, scalar, T, U)
 #define SECOND_IN(space, f, scalar, T, U)                                                          \
     BUILTIN T f(T x, space U *out) {                                                               \
         U second;                                                                                  \
@@ -80,6 +73,16 @@ BUILTIN double __refined_root(double x) {
         return *out = seconds, firsts;                                                             \
     }
 
+//: HALF_SECOND
+// The same for half, from `float scalar(float, private Wide *)`.
+#define HALF_SECOND(f, scalar, U, Wide)                                                            \
+    BUILTIN half scalar(half x, U *out) {                                                          \
+        Wide second;                                                                               \
+        half first = scalar((float)x, &second);                                                    \
+        return *out = second, first;                                                               \
+    }                                                                                              \
+    SECOND_RESULT(f, scalar, half, U)
+
 //: SCALAR_SECOND
 // The forms that take a vector, and one `U` for all of its lanes.
 #define SCALAR_SECOND(f, T, U) EACH_WIDTH(SCALAR_SECOND_LANES, f, T, U)
@@ -88,14 +91,32 @@ BUILTIN double __refined_root(double x) {
 
 //: __mad
 // A multiply-add that is fused on targets where fusing is fast.
-BUILTIN float __mad(float a, float b, float c) {
-#pragma OPENCL FP_CONTRACT ON
-    return a * b + c;
-}
-BUILTIN double __mad(double a, double b, double c) {
-#pragma OPENCL FP_CONTRACT ON
-    return a * b + c;
-}
+BUILTIN float __mad(float a, float b, float c) { FUSED return a * b + c; }
+BUILTIN double __mad(double a, double b, double c) { FUSED return a * b + c; }
+
+//: HAS_FMA
+#if defined(__x86_64__) && !defined(__FMA__)
+#define HAS_FMA 0
+#else
+#define HAS_FMA 1
+#endif
+
+//: __lesser __greater
+// If one argument is NaN, the result is the other. Hexagon has no instruction for doubles.
+#ifdef __hexagon__
+#define EXTREMES(T, ...)                                                                           \
+    BUILTIN T __lesser(T x, T y) { return y < x || x != x ? y : x; }                               \
+    BUILTIN T __greater(T x, T y) { return y > x || x != x ? y : x; }
+#else
+#define EXTREMES(T, ...)                                                                           \
+    BUILTIN T __lesser(T x, T y) {                                                                 \
+        return sizeof(T) == 8 ? (T)__builtin_fmin(x, y) : (T)__builtin_fminf(x, y);                \
+    }                                                                                              \
+    BUILTIN T __greater(T x, T y) {                                                                \
+        return sizeof(T) == 8 ? (T)__builtin_fmax(x, y) : (T)__builtin_fmaxf(x, y);                \
+    }
+#endif
+REAL_TYPES(SCALAR, EXTREMES)
 
 //: HORNER
 // A polynomial in x with up to 12 coefficients, the constant first. The last may be a polynomial.

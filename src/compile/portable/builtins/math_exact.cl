@@ -19,25 +19,33 @@ REAL_2(copysign)
 //: fma
 BUILTIN float fma(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
 BUILTIN double fma(double a, double b, double c) { return __builtin_fma(a, b, c); }
-REAL_3(fma)
+// The product of two halves is exact in float. An inexact sum is made odd, so that it cannot fall
+// on a tie between two halves.
+BUILTIN half fma(half a, half b, half c) {
+#if defined(__AMDGCN__) || __CUDA_ARCH__ >= 530
+    half __fused(half, half, half) __asm("llvm.fma.f16");
+    return __fused(a, b, c);
+#else
+    float product = (float)a * b, sum = product + c, from_c = sum - product;
+    float lost = (product - (sum - from_c)) + (c - from_c);
+    uint odd = (as_uint(sum) + ((as_int(sum) ^ as_int(lost)) >> 31)) | 1;
+    return __abs(lost) > 0 ? as_float(odd) : sum;
+#endif
+}
+REAL_LANES_3(fma)
 
 //: mad
-BUILTIN float mad(float a, float b, float c) { return __mad(a, b, c); }
-BUILTIN double mad(double a, double b, double c) { return __mad(a, b, c); }
-REAL_3(mad)
+#define MAD(n, T, S, U)                                                                            \
+    BUILTIN T##n mad(T##n a, T##n b, T##n c) { FUSED return a * b + c; }
+REAL_TYPES(EACH_SIZE, MAD)
 
-//: fmin
-BUILTIN float fmin(float x, float y) { return y < x || x != x ? y : x; }
-BUILTIN double fmin(double x, double y) { return y < x || x != x ? y : x; }
-
-//: fmax
-BUILTIN float fmax(float x, float y) { return y > x || x != x ? y : x; }
-BUILTIN double fmax(double x, double y) { return y > x || x != x ? y : x; }
-
-//: {F:fmin,fmax}
-REAL_2($F)
-SCALAR_SECOND($F, float, float)
-SCALAR_SECOND($F, double, double)
+//: f{F:min,max}
+#define CHOOSE_min __lesser
+#define CHOOSE_max __greater
+#define EXTREME(T, S, U)                                                                           \
+    BUILTIN T f$F(T x, T y) { return CHOOSE_$F(x, y); }                                            \
+    LANEWISE_2(f$F, T, T, T) SCALAR_SECOND(f$F, T, T)
+REAL_TYPES(SCALAR, EXTREME)
 
 //: minmag
 #define MINMAG(T)                                                                                  \
@@ -63,21 +71,22 @@ BUILTIN double fdim(double x, double y) { return x <= y ? 0 : x - y; }
 REAL_2(fdim)
 
 //: nan
+BUILTIN half nan(ushort code) { return as_half((ushort)(code | 0x7e00)); }
 BUILTIN float nan(uint code) { return as_float(code | 0x7fc00000); }
 BUILTIN double nan(ulong code) { return as_double(code | 0x7ff8000000000000); }
+LANEWISE_1(nan, half, ushort)
 LANEWISE_1(nan, float, uint)
 LANEWISE_1(nan, double, ulong)
 
 //: nextafter
-#define NEXTAFTER(T, U)                                                                            \
+#define NEXTAFTER(T, S, U)                                                                         \
     BUILTIN T nextafter(T x, T y) {                                                                \
-        T next = x == 0 ? __copysign(as_##T((U)1), y)                                              \
-                        : as_##T(as_##U(x) + ((x < y) == (x > 0) ? 1 : -1));                       \
-        return x != x || y != y ? x + y : x == y ? y : next;                                       \
+        U next = x == 0 ? (BITS_AS(U, y) & (U)LOWEST(S)) | 1                                       \
+                        : BITS_AS(U, x) + ((x < y) == (x > 0) ? 1 : -1);                           \
+        return x != x || y != y ? x + y : x == y ? y : BITS_AS(T, next);                           \
     }
-NEXTAFTER(float, uint)
-NEXTAFTER(double, ulong)
-REAL_2(nextafter)
+REAL_TYPES(SCALAR, NEXTAFTER)
+REAL_LANES_2(nextafter)
 
 //: modf
 #define MODF(T)                                                                                    \
@@ -88,6 +97,7 @@ REAL_2(nextafter)
     SECOND_RESULT(modf, __modf, T, T)
 MODF(float)
 MODF(double)
+HALF_SECOND(modf, __modf, half, float)
 
 //: fract
 #define FRACT(T, under_one)                                                                        \
@@ -99,6 +109,11 @@ MODF(double)
     SECOND_RESULT(fract, __fract, T, T)
 FRACT(float, 0x1.fffffep-1f)
 FRACT(double, 0x1.fffffffffffffp-1)
+BUILTIN half __fract(half x, half *whole) {
+    float wide, rest = __fract((float)x, &wide);
+    return *whole = wide, __limit(rest, 0x1.ffcp-1f);
+}
+SECOND_RESULT(fract, __fract, half, half)
 
 //: __frexp
 #define FREXP(T)                                                                                   \
@@ -112,6 +127,7 @@ FREXP(float)
 FREXP(double)
 
 //: frexp
+HALF_SECOND(frexp, __frexp, int, int)
 SECOND_RESULT(frexp, __frexp, float, int)
 SECOND_RESULT(frexp, __frexp, double, int)
 
@@ -123,10 +139,13 @@ SECOND_RESULT(frexp, __frexp, double, int)
         return __scale(fraction, n > most - exponent    ? most                                     \
                                  : n < -most - exponent ? -most                                    \
                                                         : n + exponent);                           \
-    }                                                                                              \
-    LANEWISE_2(ldexp, T, T, int) SCALAR_SECOND(ldexp, T, int)
+    }
 LDEXP(float, 200)
 LDEXP(double, 1200)
+WITH_INTEGER(ldexp)
+SCALAR_SECOND(ldexp, half, int)
+SCALAR_SECOND(ldexp, float, int)
+SCALAR_SECOND(ldexp, double, int)
 
 //: ilogb
 BUILTIN int ilogb(double x) {
@@ -135,6 +154,8 @@ BUILTIN int ilogb(double x) {
     return x == 0 ? FP_ILOGB0 : x != x ? FP_ILOGBNAN : __abs(x) == INFINITY ? INT_MAX : exponent;
 }
 BUILTIN int ilogb(float x) { return ilogb((double)x); }
+BUILTIN int ilogb(half x) { return ilogb((double)x); }
+LANEWISE_1(ilogb, int, half)
 LANEWISE_1(ilogb, int, float)
 LANEWISE_1(ilogb, int, double)
 
@@ -191,7 +212,7 @@ BUILTIN float remainder(float x, float y) { return remainder((double)x, (double)
 REAL_2(remainder)
 
 //: remquo
-#define REMQUO(space, T)                                                                           \
+#define REMQUO(space, T, S, U)                                                                     \
     BUILTIN T remquo(T x, T y, space int *out) {                                                   \
         int quotient;                                                                              \
         T left = __remquo(x, y, &quotient);                                                        \
@@ -202,9 +223,4 @@ REAL_2(remainder)
     BUILTIN T##n remquo(T##n x, T##n y, space int##n *out) {                                       \
         LANES(n, T, remquo(x[i], y[i], (space int *)out + i))                                      \
     }
-REMQUO(global, float)
-REMQUO(local, float)
-REMQUO(private, float)
-REMQUO(global, double)
-REMQUO(local, double)
-REMQUO(private, double)
+REAL_TYPES(WRITABLE_SPACES, REMQUO)

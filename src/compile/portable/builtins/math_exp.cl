@@ -51,8 +51,7 @@ BUILTIN double __exp_pair(__pair x) {
     }
 EXP(float)
 EXP(double)
-VECTORISED(exp, float)
-VECTORISED(exp, double)
+REAL_1(exp)
 
 //: exp2
 #define EXP2(T, most)                                                                              \
@@ -64,8 +63,7 @@ VECTORISED(exp, double)
     }
 EXP2(float, 200)
 EXP2(double, 1200)
-VECTORISED(exp2, float)
-VECTORISED(exp2, double)
+REAL_1(exp2)
 
 //: exp10
 BUILTIN float exp10(float x) {
@@ -78,8 +76,7 @@ BUILTIN float exp10(float x) {
 BUILTIN double exp10(double x) {
     return __exp_pair(__product((__pair){2.302585092994046, -2.1707562233822494e-16}, x));
 }
-VECTORISED(exp10, float)
-VECTORISED(exp10, double)
+REAL_1(exp10)
 
 //: expm1
 // Computes half the result first, since 2^n may overflow where the result does not. The bound
@@ -92,8 +89,7 @@ VECTORISED(exp10, double)
     }
 EXPM1(float, 89.0f)
 EXPM1(double, 710.0)
-VECTORISED(expm1, float)
-VECTORISED(expm1, double)
+REAL_1(expm1)
 
 //: tanh
 #define TANH(T)                                                                                    \
@@ -105,8 +101,7 @@ VECTORISED(expm1, double)
     }
 TANH(float)
 TANH(double)
-VECTORISED(tanh, float)
-VECTORISED(tanh, double)
+REAL_1(tanh)
 
 //: cosh
 BUILTIN double cosh(double x) {

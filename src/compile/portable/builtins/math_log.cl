@@ -38,20 +38,17 @@ BUILTIN double __log_parts(double x, int *n) {
 //: log
 LOGARITHM(log, float, 0x1.62e4p-1f, 1.4286068e-06f, 1.0f)
 LOGARITHM(log, double, 0x1.62e42fefa2p-1, 7.371002565167799e-13, 1.0)
-VECTORISED(log, float)
-VECTORISED(log, double)
+REAL_1(log)
 
 //: log2
 LOGARITHM(log2, float, 1.0f, 0.0f, M_LOG2E_F)
 LOGARITHM(log2, double, 1.0, 0.0, M_LOG2E)
-VECTORISED(log2, float)
-VECTORISED(log2, double)
+REAL_1(log2)
 
 //: log10
 LOGARITHM(log10, float, 0x1.344p-2f, 4.605039e-06f, M_LOG10E_F)
 LOGARITHM(log10, double, 0x1.34413509f6p-2, 3.694239077158931e-13, M_LOG10E)
-VECTORISED(log10, float)
-VECTORISED(log10, double)
+REAL_1(log10)
 
 //: __log_pair
 // ln x to about 64 bits. The polynomial is (2 atanh s - 2s - 2s^3 / 3) / s^5.
@@ -117,10 +114,10 @@ REAL_2(pow)
 #define POWN(T)                                                                                    \
     BUILTIN T pown(T x, int n) {                                                                   \
         return n == 0 ? 1 : __copysign(__power(__abs(x), (double)n), n & 1 ? x : 1);               \
-    }                                                                                              \
-    LANEWISE_2(pown, T, T, int)
+    }
 POWN(float)
 POWN(double)
+WITH_INTEGER(pown)
 
 //: rootn
 BUILTIN double rootn(double x, int n) {
@@ -128,8 +125,7 @@ BUILTIN double rootn(double x, int n) {
     return n & 1 ? __copysign(size, x) : n == 0 || x < 0 ? NAN : size;
 }
 BUILTIN float rootn(float x, int n) { return rootn((double)x, n); }
-LANEWISE_2(rootn, float, float, int)
-LANEWISE_2(rootn, double, double, int)
+WITH_INTEGER(rootn)
 
 //: cbrt
 BUILTIN float cbrt(float x) { return __copysign(__power(__abs(x), 1.0 / 3), x); }

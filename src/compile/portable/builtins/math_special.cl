@@ -42,8 +42,7 @@ BUILTIN double erf(double x) {
                    -1.6208483801871705e-07, 1.3720064546777686e-08, -7.795898827002142e-10);
     return z < 1 ? small : __copysign(1 - __erfc_positive(__abs(x)), x);
 }
-VECTORISED(erf, float)
-VECTORISED(erf, double)
+REAL_1(erf)
 
 //: __log_gamma
 BUILTIN __pair __minus(__pair a, __pair b) { return __sum(a, (__pair){-b.hi, -b.lo}); }
@@ -112,5 +111,6 @@ BUILTIN double lgamma(double x) {
 VIA_DOUBLE(lgamma)
 
 //: lgamma_r
+SECOND_RESULT(lgamma_r, __lgamma, half, int)
 SECOND_RESULT(lgamma_r, __lgamma, float, int)
 SECOND_RESULT(lgamma_r, __lgamma, double, int)

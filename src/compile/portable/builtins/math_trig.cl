@@ -100,6 +100,7 @@ SINCOS(float, float)
 SINCOS(double, __pair)
 
 //: sincos
+HALF_SECOND(sincos, __sincos, half, float)
 SECOND_RESULT(sincos, __sincos, float, float)
 SECOND_RESULT(sincos, __sincos, double, double)
 
@@ -113,20 +114,17 @@ SECOND_RESULT(sincos, __sincos, double, double)
 //: sin
 FROM_SINCOS(sin, float, __sincos, sine)
 FROM_SINCOS(sin, double, __sincos, sine)
-VECTORISED(sin, float)
-LANEWISE_1(sin, double, double)
+REAL_1(sin)
 
 //: cos
 FROM_SINCOS(cos, float, __sincos, cosine)
 FROM_SINCOS(cos, double, __sincos, cosine)
-VECTORISED(cos, float)
-LANEWISE_1(cos, double, double)
+REAL_1(cos)
 
 //: tan
 FROM_SINCOS(tan, float, __sincos, sine / cosine)
 FROM_SINCOS(tan, double, __sincos, sine / cosine)
-VECTORISED(tan, float)
-LANEWISE_1(tan, double, double)
+REAL_1(tan)
 
 //: __sincospi
 // Adding 0 gives a zero the sign that the specification asks for.
@@ -195,8 +193,7 @@ REAL_2(atan2)
 //: atan
 BUILTIN float atan(float x) { return __angle(x, 1.0f); }
 BUILTIN double atan(double x) { return __angle(x, 1.0); }
-VECTORISED(atan, float)
-VECTORISED(atan, double)
+REAL_1(atan)
 
 //: __other_side
 // sqrt(1 - x^2), with nothing lost near 1.

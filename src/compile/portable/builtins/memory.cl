@@ -14,6 +14,7 @@ ALL_TYPES(READABLE_SPACES, VLOAD)
 ALL_TYPES(WRITABLE_SPACES, VSTORE)
 
 //: __from_half __to_half{R:,_rte,_rtz,_rtp,_rtn}
+// Other targets convert by calling a routine, which is slower than integer code and not vectorised.
 #if ITEMS_ARE_THREADS || defined(__F16C__) || defined(__aarch64__)
 #define CONVERTS_HALVES 1
 #else
@@ -26,7 +27,7 @@ ALL_TYPES(WRITABLE_SPACES, VSTORE)
 //: __from_half
 BUILTIN float __from_half(ushort bits) {
 #if CONVERTS_HALVES
-    return __builtin_load_halff((const half *)&bits);
+    return as_half(bits);
 #else
     int size = bits & 0x7fff;
     int rebiased = (size << 13) + (size < 0x7c00 ? 127 - 15 << 23 : 255 - 31 << 23);
@@ -34,33 +35,24 @@ BUILTIN float __from_half(ushort bits) {
 #endif
 }
 
-//: __to_half{R:,_rte,_rtz,_rtp,_rtn}
-#define NEAREST true
-#define NEAREST_rte true
-#define NEAREST_rtz false
-#define NEAREST_rtp false
-#define NEAREST_rtn false
-// Rounds once, given the bits of a number that has `point` bits after its binary point.
-#define TO_HALF(T, U, point, bias)                                                                 \
-    BUILTIN ushort __to_half$R(T x) {                                                              \
-        if (CONVERTS_HALVES && NEAREST$R && sizeof(T) == 4) {                                      \
-            ushort bits;                                                                           \
-            __builtin_store_halff(x, (half *)&bits);                                               \
-            return bits;                                                                           \
-        }                                                                                          \
-        U size = BITS_AS(U, x) << 1 >> 1, one = (U)1 << point;                                     \
-        bool negative = size != BITS_AS(U, x), outward = __outward$R(negative);                    \
-        U digits = size % one | (size >= one ? one : 0);                                           \
-        int exponent = (int)(size >> point) - bias + 14, below = exponent < 0 ? -exponent : 0;     \
-        int dropped = point - 10 + (below < 12 ? below : 12);                                      \
-        U unit = (U)1 << dropped;                                                                  \
-        U push = NEAREST$R ? unit / 2 - 1 + (digits >> dropped & 1) : outward ? unit - 1 : 0;      \
-        int rounded = ((exponent + below) << 10) + (int)((digits + push) >> dropped);              \
-        int limit = NEAREST$R | outward | (size == BITS_AS(U, (T)INFINITY)) ? 0x7c00 : 0x7bff;     \
-        return negative << 15 | (x != x ? 0x7e00 : rounded < limit ? rounded : limit);             \
-    }
-TO_HALF(float, uint, 23, 127)
-TO_HALF(double, ulong, 52, 1023)
+//: __to_half{R:,_rte}
+BUILTIN ushort __to_half$R(float x) {
+#if CONVERTS_HALVES
+    return as_ushort((half)x);
+#else
+    // The last place of 0.5f is the unit of a subnormal half, so the addition does the rounding.
+    uint size = as_uint(x) & 0x7fffffff;
+    uint subnormal = as_uint(as_float(size) + 0.5f) - as_uint(0.5f);
+    uint normal = (size - (127 - 15 << 23) + 0xfff + (size >> 13 & 1)) >> 13;
+    uint finite = size < as_uint(0x1p-14f) ? subnormal : normal < 0x7c00 ? normal : 0x7c00;
+    return as_uint(x) >> 31 << 15 | (x != x ? 0x7e00 : finite);
+#endif
+}
+BUILTIN ushort __to_half$R(double x) { return as_ushort((half)x); }
+
+//: __to_half{R:_rtz,_rtp,_rtn}
+BUILTIN ushort __to_half$R(float x) { return as_ushort(convert_half$R(x)); }
+BUILTIN ushort __to_half$R(double x) { return as_ushort(convert_half$R(x)); }
 
 //: vload{A:,a}_half
 #define VLOAD_HALF(SPACE, ...)                                                                     \
@@ -82,7 +74,7 @@ READABLE_SPACES(VLOAD_HALF, )
     BUILTIN void vstore$A_half$R(T x, size_t offset, SPACE half *p) {                              \
         ((SPACE ushort *)p)[offset] = __to_half$R(x);                                              \
     }
-REAL_TYPES(WRITABLE_SPACES, VSTORE_HALF)
+FLOAT_AND_DOUBLE(WRITABLE_SPACES, VSTORE_HALF)
 
 //: vstore{A:,a}_half{N:2,3,4,8,16}{R:,_rte,_rtz,_rtp,_rtn}
 #define VSTORE_HALF(SPACE, T, S, U)                                                                \
@@ -90,7 +82,7 @@ REAL_TYPES(WRITABLE_SPACES, VSTORE_HALF)
         SPACE ushort *first = (SPACE ushort *)p + offset * HALVES_$A($N);                          \
         _Pragma("unroll") for (int i = 0; i < $N; i++) { first[i] = __to_half$R(x[i]); }           \
     }
-REAL_TYPES(WRITABLE_SPACES, VSTORE_HALF)
+FLOAT_AND_DOUBLE(WRITABLE_SPACES, VSTORE_HALF)
 
 //: __copy_share
 // Copies this work-item's share of elements that have `parts` lanes each. Where work-items run on

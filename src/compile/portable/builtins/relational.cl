@@ -14,10 +14,12 @@
 #define COMPARISON(n, T, S, U)                                                                     \
     BUILTIN S##n is$NAME(T##n x, T##n y) { return HOLDS_$NAME; }
 REAL_TYPES(EACH_WIDTH, COMPARISON)
+COMPARISON(, half, int, )
 COMPARISON(, float, int, )
 COMPARISON(, double, int, )
 
 //: {NAME:isfinite,isinf,isnan,isnormal,signbit}
+#define SMALLEST_half HALF_MIN
 #define SMALLEST_float FLT_MIN
 #define SMALLEST_double DBL_MIN
 #define HOLDS_isfinite(T) (size < (T)INFINITY)

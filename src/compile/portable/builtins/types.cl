@@ -13,7 +13,9 @@
     EACH(DEFINE, uchar, char, uchar)                                                               \
     EACH(DEFINE, ushort, short, ushort)                                                            \
     EACH(DEFINE, uint, int, uint) EACH(DEFINE, ulong, long, ulong)
-#define REAL_TYPES(EACH, DEFINE) EACH(DEFINE, float, int, uint) EACH(DEFINE, double, long, ulong)
+#define FLOAT_AND_DOUBLE(EACH, DEFINE)                                                             \
+    EACH(DEFINE, float, int, uint) EACH(DEFINE, double, long, ulong)
+#define REAL_TYPES(EACH, DEFINE) EACH(DEFINE, half, short, ushort) FLOAT_AND_DOUBLE(EACH, DEFINE)
 #define INTEGER_TYPES(EACH, DEFINE) SIGNED_TYPES(EACH, DEFINE) UNSIGNED_TYPES(EACH, DEFINE)
 #define ALL_TYPES(EACH, DEFINE) INTEGER_TYPES(EACH, DEFINE) REAL_TYPES(EACH, DEFINE)
 
