@@ -65,6 +65,10 @@ def fract(x, real):
     return np.where((x == 0) | np.isinf(x), np.copysign(0, x), rest)
 
 
+def nextafter(x, y, real):
+    return np.where(x == y, y, np.nextafter(real(x), real(y)))
+
+
 def ilogb(x):
     special = np.where(x == 0, -(2**31), 2**31 - 1)
     return np.where(np.isfinite(x) & (x != 0), np.frexp(x)[1] - 1, special)
@@ -138,7 +142,7 @@ FUNCTIONS = [
     *binary(4, hypot=np.hypot),
     *binary(6, atan2=np.arctan2, atan2pi=lambda y, x: np.arctan2(y, x) / PI),
     *binary(16, pow=libm("pow"), powr=powr),
-    Function("nextafter(x, y)", 0, lambda x, y, real: np.nextafter(real(x), real(y))),
+    Function("nextafter(x, y)", 0, nextafter),
     # These work in the type itself, since by way of `long double` they would round twice.
     Function("sqrt(x)", 0, lambda x, real: np.sqrt(real(x))),
     Function("fdim(x, y)", 0, lambda x, y, real: np.where(x <= y, 0, real(x) - real(y))),

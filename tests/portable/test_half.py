@@ -113,13 +113,15 @@ def check(device, cases):
 
 
 def test_operators_and_built_ins_give_what_numpy_gives(device):
-    check(device, [*operators(1), *operators(3), *vectors(), *conversions(), *byte_dots()])
+    cases = [*operators(1), *operators(3), *vectors(), *conversions(), *byte_dots()]
+    # Simulated devices are slow to compile for.
+    check(device, cases[2::3] if device.name != "CPU" and not FULL else cases)
 
 
 @pytest.mark.parametrize("compiler", [OLDEST_CLANG, NEWEST_CLANG])
-def test_other_clangs_round_each_operation(device, compiler):
+def test_other_clangs_round_each_operation(cpu, compiler):
     with compiling_with(compiler):
-        check(device, list(operators(2))[:4])
+        check(cpu, list(operators(2))[:4])
 
 
 def rounded_once(functions):

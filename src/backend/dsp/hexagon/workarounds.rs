@@ -4,13 +4,14 @@
 //! pattern, so one of the pattern's values is passed through empty inline assembly.
 
 use crate::compile::passes::rotations::Rotation;
-use crate::compile::passes::text::{self, Line, opaque_copy, with_lanes};
+use crate::compile::passes::text::{self, Line, lane_type, opaque_copy, with_lanes};
 
 pub fn apply(ir: &str) -> String {
     text::rewrite(ir, "repair", |line, _, name| match line.opcode {
         "fcmp" => comparison(line, name),
         "shl" => shift(line, name),
-        _ => Rotation::parse(line).map(|rotation| rotation.as_shifts(name)),
+        _ => half_arithmetic(line, name)
+            .or_else(|| Rotation::parse(line).map(|rotation| rotation.as_shifts(name))),
     })
 }
 
@@ -47,4 +48,22 @@ fn shift(line: &Line<'_>, name: &str) -> Option<String> {
     Some(
         opaque_copy(name, kind, count) + &format!("  {} = shl {kind} {value}, {name}", line.result),
     )
+}
+
+/// Rounds the result of an operation on halves. Older versions of LLVM would keep it as a float
+/// until it is stored.
+fn half_arithmetic(line: &Line<'_>, name: &str) -> Option<String> {
+    let Line { result, opcode, rest } = line;
+    let rounds = matches!(*opcode, "fadd" | "fsub" | "fmul" | "fdiv")
+        || (*opcode == "call" && rest.contains("f16("));
+    let (kind, _) = rounds.then(|| text::typed_value(rest))??;
+    let bits = with_lanes(kind, "i16");
+    (lane_type(kind) == "half" && !result.is_empty()).then(|| {
+        format!(
+            "  {name}.wide = {opcode} {rest}
+  {name}.bits = bitcast {kind} {name}.wide to {bits}
+{}  {result} = bitcast {bits} {name} to {kind}",
+            opaque_copy(name, &bits, &format!("{name}.bits"))
+        )
+    })
 }
