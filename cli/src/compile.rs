@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use encoding_rs::UTF_8;
-use tgrt::{Binary, CompileOptions, Device, Language, Target};
+use tgrt::{Binary, CompileOptions, Device, GroupInfo, Language, Target};
 
 use crate::output::quoted;
 use crate::{Result, output};
@@ -45,6 +45,9 @@ pub struct Options {
     /// Print the machine code too.
     #[arg(long)]
     disassemble: bool,
+    /// For OpenCL C: print whether each kernel was vectorised, and if not, why.
+    #[arg(long)]
+    explain: bool,
     /// Further arguments for the compiler, after `--`.
     #[arg(last = true)]
     flags: Vec<OsString>,
@@ -77,10 +80,26 @@ pub fn run(options: Options, out: &mut impl Write) -> Result {
             output::replace(path, binary.as_bytes())
                 .map_err(|cause| format!("cannot write {}: {cause}", quoted(path)))?;
         }
-        binary.entries().iter().try_for_each(|entry| writeln!(out, "{entry}"))?;
+        for entry in binary.entries() {
+            writeln!(out, "{entry}")?;
+            if let Some(kernel) = binary.group_info(&entry.name).filter(|_| options.explain) {
+                writeln!(out, "  {}", explanation(kernel))?;
+            }
+        }
         code.map_or(Ok(()), |code| write!(out, "\n{code}"))?;
     }
     Ok(())
+}
+
+fn explanation(
+    GroupInfo { vector_width, scalar_reason, sub_group_size, .. }: &GroupInfo,
+) -> String {
+    let vectors = match vector_width {
+        0 => "work-items are hardware threads".into(),
+        1 => format!("not vectorised: {scalar_reason}"),
+        lanes => format!("vectorised with {lanes} lanes"),
+    };
+    format!("sub-groups of {sub_group_size}; {vectors}")
 }
 
 fn compile(options: &Options, source: &[u8]) -> Result<Vec<Binary>> {

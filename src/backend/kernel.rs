@@ -83,7 +83,7 @@ impl Limits {
 
 /// Runs a range of groups. The launch must be valid as for
 /// [`Stream::launch`](super::Stream::launch), and the range must lie within its grid.
-pub type RunGroups = unsafe fn(&Launch, &[u64], std::ops::Range<u64>);
+pub type RunGroups = unsafe fn(&Launch, &[u64], std::ops::Range<u64>) -> Result<()>;
 
 /// One checked launch. Its arguments are 64-bit words in a shared array.
 #[derive(Clone, Copy)]

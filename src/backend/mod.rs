@@ -29,6 +29,7 @@ mod memory;
 mod noop;
 #[cfg(feature = "opencl")]
 mod opencl;
+mod printing;
 pub mod registry;
 mod stream;
 mod work_groups;

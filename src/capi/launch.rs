@@ -329,7 +329,6 @@ pub unsafe extern "C" fn tg_kernel_run(
         let groups = first_group..first_group.saturating_add(group_count);
         let run = borrow.get(kernel)?.object.prepare_run(&grid, &args, groups)?;
         drop(borrow);
-        run.now();
-        Ok(())
+        run.now()
     })
 }

@@ -22,7 +22,7 @@ impl Kernel {
     /// # Safety
     /// As for [`Queue::launch`](crate::Queue::launch), and this thread's stack is large enough.
     pub unsafe fn run(&self, grid: &Grid, args: &[Arg<'_>], groups: Range<u64>) -> Result<()> {
-        self.prepare_run(grid, args, groups).map(Run::now)
+        self.prepare_run(grid, args, groups)?.now()
     }
 
     /// Checks the arguments of [`run`](Self::run). The result borrows nothing, so the C API can
@@ -65,12 +65,14 @@ pub(crate) struct Run {
 }
 
 impl Run {
-    pub fn now(mut self) {
+    pub fn now(mut self) -> Result<()> {
+        let mut outcome = Ok(());
         if let Some(launch) = self.list.launches.first() {
             // SAFETY: the launch and the range were checked, and the list keeps it all alive.
-            unsafe { (self.run_here)(launch, &self.list.words, self.groups) };
+            outcome = unsafe { (self.run_here)(launch, &self.list.words, self.groups) };
         }
         self.list.clear();
         let _ = SPARE_LIST.try_with(|spare| spare.set(Some(self.list)));
+        outcome
     }
 }

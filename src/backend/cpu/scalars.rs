@@ -11,6 +11,7 @@ use super::grid::each_group;
 use super::placement::MAX_WORDS;
 use crate::backend::{GroupId, Kernel, Launch, Limits};
 use crate::compile::{Param, ParamKind};
+use crate::error::Result;
 use crate::os::call::Convention;
 
 pub fn can_pass(param: &Param) -> bool {
@@ -33,9 +34,10 @@ pub fn kernel(name: &str, native: usize, (slots, words): (Vec<u16>, u16)) -> Ker
 }
 
 /// [`run_groups`] for one range, with the same conditions.
-unsafe fn run_range(launch: &Launch, words: &[u64], range: Range<u64>) {
+unsafe fn run_range(launch: &Launch, words: &[u64], range: Range<u64>) -> Result<()> {
     // SAFETY: the caller makes the same promises.
     unsafe { run_groups(launch, words, std::iter::once(range)) };
+    Ok(())
 }
 
 /// Calls a launch's kernel on this thread, once for each group in `ranges`. Groups are numbered

@@ -1,6 +1,7 @@
 //! Runs launches. A single group runs on this thread, and a larger grid is shared with the workers.
 
-use super::{scalars, structs, work_group_launch};
+use super::work_group_launch::{self, KernelState};
+use super::{scalars, structs};
 use crate::backend::{Launch, Stream};
 use crate::error::Result;
 use crate::os::call::Convention;
@@ -36,28 +37,25 @@ impl CpuStream {
     unsafe fn launch_grid(&self, launch: &Launch, words: &[u64]) -> Result<()> {
         let launch = *launch;
         // The kernel's state says how to call it: no state for scalars, a `Placement` for structs,
-        // or a `GroupInfo` for OpenCL C.
+        // or a `KernelState` for OpenCL C.
         //
         // SAFETY: the caller promises a valid launch, and `run_on_pool` waits for every helper.
         unsafe {
-            match launch.kernel.as_ref().state.as_ref().map(|state| state.downcast_ref()) {
+            let kernel = launch.kernel.as_ref();
+            match kernel.state.as_ref().map(|state| state.downcast_ref()) {
                 None => self.run_on_pool(launch.groups.map(u64::from), move |share| {
                     scalars::run_groups(&launch, words, share)
                 }),
                 Some(None) => self.run_on_pool(launch.groups.map(u64::from), move |share| {
                     structs::run_groups(&launch, words, share)
                 }),
-                Some(Some(group_info)) => work_group_launch::geometry(
-                    &launch,
-                    launch.offset(launch.kernel.as_ref(), words),
-                    group_info,
-                )
-                .into_iter()
-                .try_for_each(|geometry| {
-                    self.run_on_pool(geometry.num_groups, |share| {
-                        work_group_launch::run_groups(&launch, words, geometry, share)
+                Some(Some(state)) => {
+                    KernelState::launch(state, kernel, &launch, words, |geometry| {
+                        self.run_on_pool(geometry.num_groups, |share| {
+                            work_group_launch::run_groups(&launch, words, *geometry, share)
+                        })
                     })
-                }),
+                }
             }
         }
     }

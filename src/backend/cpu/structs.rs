@@ -32,9 +32,10 @@ pub fn kernel(name: &str, native: usize, params: &[Param], placement: Placement)
     })
 }
 
-unsafe fn run_range(launch: &Launch, words: &[u64], range: Range<u64>) {
+unsafe fn run_range(launch: &Launch, words: &[u64], range: Range<u64>) -> Result<()> {
     // SAFETY: the caller makes the same promises.
     unsafe { run_groups(launch, words, std::iter::once(range)) };
+    Ok(())
 }
 
 /// # Safety

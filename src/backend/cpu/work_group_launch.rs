@@ -3,16 +3,24 @@
 use std::ops::Range;
 
 use super::grid::each_group;
+use super::memory::HostMemory;
+use crate::backend::printing::Printer;
 use crate::backend::{Kernel, Launch, work_groups};
 use crate::compile::Param;
 use crate::compile::portable::{Geometry, GroupInfo};
-use crate::error::Result;
+use crate::error::{Result, bail};
 use crate::threads::workers;
 
 /// The most work-items that libtgrt puts in a group. It is large enough to amortise the cost of a
 /// call, and small enough to balance the load between threads.
 const LARGEST_GROUP: u64 = 4096;
 const GROUPS_PER_THREAD: u64 = 8;
+
+/// The backend's private data for such a kernel.
+pub struct KernelState {
+    group_info: GroupInfo,
+    printer: Option<Printer>,
+}
 
 pub fn kernel(
     name: &str,
@@ -21,45 +29,75 @@ pub fn kernel(
     group_info: &GroupInfo,
 ) -> Result<Kernel> {
     let (slots, words) = work_groups::layout(name, params)?;
+    let printer = Printer::new(group_info, |size| Ok(Box::new(HostMemory::allocate(size, true)?)));
     Ok(Kernel {
         name: name.into(),
         native,
         slots,
         words,
-        state: Some(Box::new(group_info.clone())),
+        state: Some(Box::new(KernelState { group_info: group_info.clone(), printer })),
         limits: work_groups::limits(group_info),
         takes_group_ids: false,
         run_here: Some(run_range),
     })
 }
 
-/// Chooses the groups of a launch for the worker pool. `None` if the launch has no work-items.
-pub fn geometry(launch: &Launch, offset: [u64; 3], group_info: &GroupInfo) -> Option<Geometry> {
-    let preferred_size = |items: u64| {
-        let share = items / (GROUPS_PER_THREAD * u64::from(workers::get().width()));
-        // A power of two is a whole number of vectors.
-        1 << share.clamp(1, LARGEST_GROUP).ilog2()
-    };
-    (!launch.groups.contains(&0))
-        .then(|| work_groups::geometry(launch, offset, group_info, preferred_size))
+impl KernelState {
+    /// Chooses the groups of a launch for the worker pool, and has `run` run them.
+    #[inline]
+    pub fn launch(
+        &self,
+        kernel: &Kernel,
+        launch: &Launch,
+        words: &[u64],
+        run: impl FnOnce(&Geometry) -> Result<()>,
+    ) -> Result<()> {
+        if launch.groups.contains(&0) {
+            return Ok(());
+        }
+        let preferred_size = |items: u64| {
+            let share = items / (GROUPS_PER_THREAD * u64::from(workers::get().width()));
+            // A power of two is a whole number of vectors.
+            1 << share.clamp(1, LARGEST_GROUP).ilog2()
+        };
+        let offset = launch.offset(kernel, words);
+        let geometry = work_groups::geometry(launch, offset, &self.group_info, preferred_size);
+        self.with_print_buffer(kernel, &geometry, run)
+    }
+
+    #[inline]
+    fn with_print_buffer(
+        &self,
+        kernel: &Kernel,
+        geometry: &Geometry,
+        run: impl FnOnce(&Geometry) -> Result<()>,
+    ) -> Result<()> {
+        let Some(printer) = &self.printer else { return run(geometry) };
+        printer.run(&kernel.name, |print_buffer| run(&Geometry { print_buffer, ..*geometry }))
+    }
 }
 
-/// Runs `range` on this thread. If the grid counts work-items, so does the range, and a
-/// group runs when the range contains its first work-item. Each work-item is its own group unless
-/// the grid or the kernel gives a group size.
-unsafe fn run_range(launch: &Launch, words: &[u64], range: Range<u64>) {
-    let as_given = GroupInfo { max_local_size: 1, ..GroupInfo::default() };
+/// Runs `range` on this thread. If the grid counts work-items, so does the range, and a group runs
+/// when the range contains its first work-item. Each work-item is its own group unless the grid or
+/// the kernel gives a group size.
+unsafe fn run_range(launch: &Launch, words: &[u64], range: Range<u64>) -> Result<()> {
     // SAFETY: the caller promises that the kernel is alive.
     let kernel = unsafe { launch.kernel.as_ref() };
-    let (required_local, offset) = (kernel.limits.required_local, launch.offset(kernel, words));
-    let geometry =
-        work_groups::geometry(launch, offset, &GroupInfo { required_local, ..as_given }, |_| 1);
+    let Some(state) = kernel.state.as_ref().and_then(|it| it.downcast_ref::<KernelState>()) else {
+        bail!(Internal, "the kernel is not a work-group function");
+    };
+    let required_local = kernel.limits.required_local;
+    let as_given = GroupInfo { required_local, max_local_size: 1, ..GroupInfo::default() };
+    let geometry = work_groups::geometry(launch, launch.offset(kernel, words), &as_given, |_| 1);
     let range = match launch.counts_items {
         true => groups_before(range.start, &geometry)..groups_before(range.end, &geometry),
         false => range,
     };
-    // SAFETY: the caller promises a valid launch, and the range is within the groups.
-    unsafe { run_groups(launch, words, geometry, std::iter::once(range)) };
+    state.with_print_buffer(kernel, &geometry, |&geometry| {
+        // SAFETY: the caller promises a valid launch, and the range is within the groups.
+        unsafe { run_groups(launch, words, geometry, std::iter::once(range)) };
+        Ok(())
+    })
 }
 
 /// How many groups have a first work-item whose number is below `item`.

@@ -77,7 +77,7 @@ impl Device for Dsp {
         Ok(Box::new(DspModule {
             library,
             binary: binary.clone(),
-            max_buffers: self.transport.max_buffers(),
+            transport: self.transport.clone(),
         }))
     }
 

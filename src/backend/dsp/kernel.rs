@@ -1,9 +1,11 @@
 //! A shared object that is loaded on the DSP, and its kernels.
 
+use std::mem::offset_of;
 use std::sync::Arc;
 
 use super::call::MAX_ARGUMENTS;
-use super::transport::Library;
+use super::transport::{Library, Transport};
+use crate::backend::printing::Printer;
 use crate::backend::{Kernel, Limits, Module, work_groups};
 use crate::compile::portable::{Geometry, GroupInfo};
 use crate::compile::{Binary, Param, ParamKind};
@@ -12,8 +14,7 @@ use crate::error::{Result, bail, error};
 pub struct DspModule {
     pub library: Arc<dyn Library>,
     pub binary: Binary,
-    /// The transport's limit on the number of buffer parameters of a kernel.
-    pub max_buffers: Option<usize>,
+    pub transport: Arc<dyn Transport>,
 }
 
 /// The backend's private data for one kernel.
@@ -23,6 +24,7 @@ pub struct KernelState {
     pub is_buffer: Vec<bool>,
     /// Set if the kernel was compiled from OpenCL C.
     pub group_info: Option<GroupInfo>,
+    pub printer: Option<Printer>,
 }
 
 /// Whether the parameter's first word refers to a buffer. An image's refers to its pixels.
@@ -33,8 +35,12 @@ fn is_mapped(param: &Param) -> bool {
 impl Module for DspModule {
     fn kernel(&self, name: &str, params: &[Param]) -> Result<Kernel> {
         let is_buffer: Vec<_> = params.iter().map(is_mapped).collect();
-        let buffers = is_buffer.iter().filter(|&&is_buffer| is_buffer).count();
-        if let Some(limit) = self.max_buffers.filter(|&limit| buffers > limit) {
+        let (group_info, transport) = (self.binary.group_info(name), self.transport.clone());
+        let printer = group_info
+            .and_then(|it| Printer::new(it, move |size| transport.clone().allocate(size)));
+        let buffers = is_buffer.iter().filter(|&&is_buffer| is_buffer).count()
+            + usize::from(printer.is_some());
+        if let Some(limit) = self.transport.max_buffers().filter(|&limit| buffers > limit) {
             bail!(
                 InvalidArgument,
                 "kernel {name:?} takes {buffers} buffers; FastRPC carries at most {limit}"
@@ -44,13 +50,13 @@ impl Module for DspModule {
         let index =
             index.ok_or_else(|| error!(Internal, "the binary has no entry point {name:?}"))?;
         let library = self.library.clone();
-        if let Some(group_info) = self.binary.group_info(name).cloned() {
-            return work_group_kernel(name, library, index, params, group_info);
+        if let Some(group_info) = group_info.cloned() {
+            return work_group_kernel(name, library, index, params, group_info, printer);
         }
         Ok(Kernel {
             name: name.into(),
             native: index,
-            state: Some(Box::new(KernelState { library, is_buffer, group_info: None })),
+            state: Some(Box::new(KernelState { library, is_buffer, group_info: None, printer })),
             slots: (0..params.len() as u16).collect(),
             words: params.len() as u16,
             limits: Limits::PLAIN_FUNCTION,
@@ -68,6 +74,7 @@ fn work_group_kernel(
     index: usize,
     params: &[Param],
     group_info: GroupInfo,
+    printer: Option<Printer>,
 ) -> Result<Kernel> {
     let ((slots, words), limits) =
         (work_groups::layout(name, params)?, work_groups::limits(&group_info));
@@ -82,10 +89,18 @@ fn work_group_kernel(
     for (&slot, param) in slots.iter().zip(params) {
         is_buffer[usize::from(slot)] = is_mapped(param);
     }
+    if printer.is_some() {
+        is_buffer[usize::from(words) + offset_of!(Geometry, print_buffer) / 8] = true;
+    }
     Ok(Kernel {
         name: name.into(),
         native: index,
-        state: Some(Box::new(KernelState { library, is_buffer, group_info: Some(group_info) })),
+        state: Some(Box::new(KernelState {
+            library,
+            is_buffer,
+            group_info: Some(group_info),
+            printer,
+        })),
         slots,
         words,
         limits,

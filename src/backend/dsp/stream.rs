@@ -19,7 +19,7 @@ impl Stream for DspStream {
         for launch in launches.iter().filter(|launch| !launch.groups.contains(&0)) {
             // SAFETY: the caller promises that the kernel is alive.
             let kernel = unsafe { launch.kernel.as_ref() };
-            let Some(state @ KernelState { library, is_buffer, group_info }) =
+            let Some(state @ KernelState { library, is_buffer, group_info, .. }) =
                 kernel.state.as_ref().and_then(|state| state.downcast_ref())
             else {
                 bail!(Internal, "the DSP was given another device's kernel");
@@ -57,11 +57,15 @@ fn invoke_work_groups(
         }
     }
     let arguments = &words[launch.first_word as usize..][..kernel.words.into()];
-    state.library.invoke(&Call {
-        kernel: kernel.native as u32,
-        groups: geometry.num_groups.map(|count| count as u32),
-        arguments: &[arguments, &geometry.words()[..Geometry::words_for(group_info)]].concat(),
-        is_buffer: &state.is_buffer,
-        group_ids: &[0, 1, 2].map(|axis| GroupId::new(kernel.words + axis, axis.into()).0),
-    })
+    let invoke = |geometry: Geometry| {
+        state.library.invoke(&Call {
+            kernel: kernel.native as u32,
+            groups: geometry.num_groups.map(|count| count as u32),
+            arguments: &[arguments, &geometry.words()[..Geometry::words_for(group_info)]].concat(),
+            is_buffer: &state.is_buffer,
+            group_ids: &[0, 1, 2].map(|axis| GroupId::new(kernel.words + axis, axis.into()).0),
+        })
+    };
+    let Some(printer) = &state.printer else { return invoke(geometry) };
+    printer.run(&kernel.name, |print_buffer| invoke(Geometry { print_buffer, ..geometry }))
 }

@@ -94,7 +94,7 @@ impl Device for Gpu {
     }
 
     fn load(&self, binary: &Binary) -> Result<Box<dyn Module>> {
-        Ok(Box::new(GpuModule::load(&self.context, binary)?))
+        Ok(Box::new(GpuModule::load(&self.staging, binary)?))
     }
 
     fn stream(&self, _tag: u64) -> Result<Box<dyn Stream>> {

@@ -152,7 +152,7 @@ unsafe fn with_node_params(
 ) -> Result<()> {
     // SAFETY: the caller gives the same guarantee.
     unsafe {
-        kernel::for_each_driver_launch(launch, words, |launch| {
+        kernel::for_each_driver_launch(launch, words, None, |launch| {
             vendor.with_node_params(launch, &mut callback)
         })
     }

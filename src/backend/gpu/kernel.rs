@@ -10,10 +10,14 @@ use std::sync::Arc;
 use super::MAX_PARAMETER_BYTES;
 use super::api::{FunctionHandle, ModuleHandle};
 use super::call::call;
-use super::context::{Context, call_in};
+use super::context::call_in;
+use super::memory::GpuMemory;
 use super::portable_launch::PortableKernel;
+use super::raw_stream::RawStream;
+use super::staging::Staging;
 use super::vendor::{DriverLaunch, PointerUse, PointerUses};
-use crate::backend::{Kernel, Launch, Limits, Module, work_groups};
+use crate::backend::printing::Printer;
+use crate::backend::{AllocOptions, Kernel, Launch, Limits, Module, work_groups};
 use crate::compile::portable::Geometry;
 use crate::compile::{Binary, Param, ParamKind};
 use crate::error::{Result, bail, error};
@@ -25,7 +29,7 @@ pub struct GpuModule {
     handle: ModuleHandle,
     binary: Binary,
     pointers: PointerUses,
-    context: Arc<Context>,
+    staging: Arc<Staging>,
 }
 
 /// What a launch needs besides the [`Kernel`].
@@ -34,6 +38,7 @@ struct KernelState {
     max_items_per_axis: u64,
     /// Set if the kernel was compiled from OpenCL C.
     portable: Option<PortableKernel>,
+    printer: Option<Printer>,
 }
 
 /// Checks that every GPU accepts the parameters of a kernel in the vendor's own language.
@@ -58,12 +63,13 @@ fn check_parameters(name: &str, params: &[Param]) -> Result<()> {
 }
 
 impl GpuModule {
-    pub fn load(context: &Arc<Context>, binary: &Binary) -> Result<Self> {
+    pub fn load(staging: &Arc<Staging>, binary: &Binary) -> Result<Self> {
+        let context = &staging.context;
         let vendor = &context.driver.vendor;
         let pointers = vendor.pointer_uses(binary);
         let _guard = context.enter()?;
         let handle = vendor.load(binary, &context.info.architecture)?;
-        Ok(Self { handle, binary: binary.clone(), pointers, context: context.clone() })
+        Ok(Self { handle, binary: binary.clone(), pointers, staging: staging.clone() })
     }
 
     fn pointer_use(&self, name: &str, index: usize) -> Option<&PointerUse> {
@@ -74,13 +80,13 @@ impl GpuModule {
 impl Drop for GpuModule {
     fn drop(&mut self) {
         // SAFETY: we loaded the module, and the runtime drops it only after its last launch.
-        let _ = unsafe { call_in!(self.context, module_unload(self.handle)) };
+        let _ = unsafe { call_in!(self.staging.context, module_unload(self.handle)) };
     }
 }
 
 impl Module for GpuModule {
     fn kernel(&self, name: &str, params: &[Param]) -> Result<Kernel> {
-        let (context, info) = (&*self.context, &self.context.info);
+        let (context, info) = (&*self.staging.context, &self.staging.context.info);
         let symbol = CString::new(name)
             .map_err(|_| error!(InvalidArgument, "the entry {name:?} contains a NUL"))?;
         let (guard, constants) = (context.enter()?, &context.driver.constants);
@@ -113,8 +119,17 @@ impl Module for GpuModule {
                 work_groups::layout(name, params).map(|(slots, words)| (None, slots, words))?
             }
         };
-        let state =
-            KernelState { max_items_per_axis: context.driver.quirks.max_items_per_axis, portable };
+        let staging = self.staging.clone();
+        let printer = self.binary.group_info(name).and_then(|group_info| {
+            Printer::new(group_info, move |size| {
+                Ok(Box::new(GpuMemory::allocate(&staging, size, AllocOptions::default())?))
+            })
+        });
+        let state = KernelState {
+            max_items_per_axis: context.driver.quirks.max_items_per_axis,
+            portable,
+            printer,
+        };
         Ok(Kernel {
             name: name.into(),
             native: function.0,
@@ -140,14 +155,17 @@ fn state(kernel: &Kernel) -> Option<&KernelState> {
     kernel.state.as_ref()?.downcast_ref()
 }
 
-/// Whether `launch` needs exactly one launch by the driver, and so fits one graph node.
+/// Whether `launch` needs exactly one launch by the driver and nothing of the host, and so fits one
+/// graph node.
 ///
 /// # Safety
 /// The launch's kernel is alive.
 pub unsafe fn is_one_driver_launch(launch: &Launch) -> bool {
     // SAFETY: the caller guarantees that the kernel is alive.
-    let portable = state(unsafe { launch.kernel.as_ref() }).and_then(|it| it.portable.as_ref());
+    let state = state(unsafe { launch.kernel.as_ref() });
+    let portable = state.and_then(|it| it.portable.as_ref());
     !launch.groups.contains(&0)
+        && state.is_none_or(|it| it.printer.is_none())
         && portable.is_none_or(|it| it.parts(launch, [0; 3]).nth(1).is_none())
 }
 
@@ -168,6 +186,7 @@ fn check_items(launch: &DriverLaunch, limit: u64) -> Result<()> {
 }
 
 /// Passes `submit` each of the driver's launches that `launch` needs. There is usually one.
+/// If the kernel prints, also waits for `stream`, which only a graph node lacks, and prints.
 ///
 /// # Safety
 /// The launch's kernel is alive, and belongs to this backend.
@@ -175,6 +194,7 @@ fn check_items(launch: &DriverLaunch, limit: u64) -> Result<()> {
 pub unsafe fn for_each_driver_launch(
     launch: &Launch,
     words: &[u64],
+    stream: Option<&RawStream>,
     mut submit: impl FnMut(&DriverLaunch) -> Result<()>,
 ) -> Result<()> {
     // SAFETY: the caller guarantees that the kernel is alive.
@@ -205,14 +225,22 @@ pub unsafe fn for_each_driver_launch(
     let result = match &state.portable {
         None => check_items(&next, state.max_items_per_axis).and_then(|()| submit(&next)),
         Some(portable) => {
-            portable.parts(launch, launch.offset(kernel, words)).try_for_each(|part| {
-                // SAFETY: `geometry` points to the local variable above.
-                unsafe { geometry.write(part.geometry) };
-                next.groups = part.groups;
-                next.local = part.local;
-                next.shared_bytes = portable.shared_bytes(block);
-                submit(&next)
-            })
+            let mut submit_parts = |print_buffer| {
+                portable.parts(launch, launch.offset(kernel, words)).try_for_each(|part| {
+                    // SAFETY: `geometry` points to the local variable above.
+                    unsafe { geometry.write(Geometry { print_buffer, ..part.geometry }) };
+                    (next.groups, next.local) = (part.groups, part.local);
+                    next.shared_bytes = portable.shared_bytes(block);
+                    submit(&next)
+                })
+            };
+            match state.printer.as_ref().zip(stream) {
+                None => submit_parts(0),
+                // Wait even after a failure, because earlier parts may be using the buffer.
+                Some((printer, stream)) => {
+                    printer.run(&kernel.name, |buffer| submit_parts(buffer).and(stream.finish()))
+                }
+            }
         }
     };
     result.map_err(|error| error.context(format_args!("kernel {:?}", kernel.name)))

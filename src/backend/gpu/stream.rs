@@ -86,7 +86,7 @@ impl Stream for GpuStream {
         for launch in launches.iter().filter(|launch| !launch.groups.contains(&0)) {
             // SAFETY: the caller guarantees a live kernel and checked arguments.
             unsafe {
-                kernel::for_each_driver_launch(launch, words, |launch| {
+                kernel::for_each_driver_launch(launch, words, Some(&self.raw), |launch| {
                     let &DriverLaunch { function, shared_bytes: shared, params, .. } = launch;
                     let ([x, y, z], [u, v, w]) = (launch.groups, launch.local);
                     call!(

@@ -12,7 +12,9 @@ use super::clashes::{self, BUILT_INS};
 use super::library::{self, Prelude};
 use super::options::Options;
 use super::types::Types;
-use super::{address_spaces, division, features, inlining, linkage, literals, numbering, scratch};
+use super::{
+    address_spaces, division, features, inlining, linkage, literals, numbering, printf, scratch,
+};
 use crate::compile::{helpers, toolchain};
 use crate::error::{Result, bail};
 use crate::log::log;
@@ -33,8 +35,7 @@ fn clang_command_line(clang: &Clang<'_>, options: &Options, output: &[&str]) -> 
         "-cl-kernel-arg-info",
         "-cl-fp32-correctly-rounded-divide-sqrt",
         "-nogpulib",
-        // Stop clang from turning `printf` into `puts`, so that the error for an unavailable
-        // function names the function that the user called.
+        // Stop clang from turning `printf` into `puts`, or into a GPU's own call.
         "-fno-builtin-printf",
         // Otherwise clang may leave out the body of an `inline` function.
         "-fgnu89-inline",
@@ -135,7 +136,7 @@ fn generate(clang: &Clang<'_>, source: &[u8], options: &Options) -> Result<(Stri
             }
             continue;
         }
-        let text = scratch::define(&text);
+        let text = printf::lower(scratch::define(&text))?;
         let graph = CallGraph::parse(&text);
         // clang itself calls a few functions, which the source does not name.
         if !prelude.include(graph.undefined()) {

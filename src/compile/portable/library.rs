@@ -47,6 +47,7 @@ pub const TEXT: &str = concat!(
     include_str!("builtins/work_groups.cl"),
     include_str!("builtins/image_formats.cl"),
     include_str!("builtins/images.cl"),
+    include_str!("builtins/printf.cl"),
 );
 
 /// The choice that matched each variable of a pattern, such as `("N", "4")`.

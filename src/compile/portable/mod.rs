@@ -25,6 +25,7 @@ mod linkage;
 mod literals;
 pub mod numbering;
 mod options;
+mod printf;
 mod scratch;
 pub mod signature;
 pub mod types;
