@@ -102,7 +102,8 @@ ARITHMETIC = """kernel void k(global float *x) {
 @pytest.mark.parametrize(
     ("flags", "kept"),
     [
-        ("-cl-opt-disable -cl-denorms-are-zero -cl-no-subgroup-ifp -g", "product zero nan divide"),
+        ("-cl-denorms-are-zero -cl-no-subgroup-ifp -g", "product zero nan divide"),
+        ("-cl-opt-disable -cl-fast-relaxed-math", "product zero nan divide"),
         ("-cl-mad-enable", "zero nan divide"),
         ("-cl-no-signed-zeros", "product nan divide"),
         ("-cl-finite-math-only", "product zero divide"),
@@ -152,3 +153,11 @@ def test_macros_tell_the_version_and_claim_no_pipes_or_enqueue(cpu, version):
     x = cpu.zeros(1, np.int32)
     cpu.compile(source, "k", language="opencl", flags=flags)(x)
     assert x.numpy()[0] == version + 7 + (version >= 200)
+
+
+@pytest.mark.parametrize("parameter", ["read_only pipe int p", "queue_t q"])
+def test_a_pipe_or_queue_parameter_is_a_compile_error(cpu, parameter):
+    with pytest.raises(tgrt.CompileError, match="a pipe or a queue"):
+        cpu.compile(
+            f"kernel void k({parameter}) {{}}", "k", language="opencl", flags=["-cl-std=CL2.0"]
+        )

@@ -9,12 +9,11 @@ use crate::error::{Result, bail, error};
 const VALUE_OPTIONS: [&str; 5] = ["-D", "-U", "-I", "-iquote", "-isystem"];
 
 /// Options that ask for what is always so, or that permit something of which libtgrt makes no use.
-const WITHOUT_EFFECT: [&str; 7] = [
+const WITHOUT_EFFECT: [&str; 6] = [
     "-cl-denorms-are-zero",
     "-cl-fp32-correctly-rounded-divide-sqrt",
     "-cl-kernel-arg-info",
     "-cl-no-subgroup-ifp",
-    "-cl-opt-disable",
     "-cl-strict-aliasing",
     "-g",
 ];
@@ -55,6 +54,7 @@ impl Options {
             forwarded: Vec::new(),
             macros: Vec::new(),
         };
+        let is_optimised = !flags.iter().any(|flag| flag == "-cl-opt-disable");
         let mut flags = flags.iter();
         while let Some(flag) = flags.next() {
             let text = flag.to_string_lossy();
@@ -78,7 +78,7 @@ impl Options {
             }
             options.forwarded.push([option.as_ref(), value].into_iter().collect());
         }
-        Ok(options)
+        Ok(Self { math: if is_optimised { options.math } else { Math::default() }, ..options })
     }
 
     /// Applies an option that has no separate value.
@@ -112,7 +112,7 @@ impl Options {
             _ if flag.starts_with("-W") && !flag.contains(',') => {
                 self.forwarded.push(flag.into());
             }
-            _ if WITHOUT_EFFECT.contains(&flag) => {}
+            _ if WITHOUT_EFFECT.contains(&flag) || flag == "-cl-opt-disable" => {}
             _ => bail!(
                 Compile,
                 "the option {flag:?} is not supported; this device takes the standard build options of OpenCL C 1.0 to 3.0"

@@ -45,6 +45,13 @@ pub fn params(module: &Module<'_>, kernel: &Kernel<'_>) -> Result<Vec<Param>> {
     let param = |(index, text): (usize, &&str)| {
         let [name, address_space, declared, base_type, qualifiers] =
             [0, 1, 2, 3, 4].map(|list| &*lists[list][index]);
+        if qualifiers.contains("pipe") || base_type == "queue_t" {
+            bail!(
+                Compile,
+                "parameter {name} of kernel {:?} is a pipe or a queue, which this device does not have",
+                kernel.name()
+            );
+        }
         let by_value = types::attribute(text, "byval").or(types::attribute(text, "byref"));
         let layout = module.types.layout(by_value.map_or_else(|| types::first(text), Ok)?)?;
         let stated_alignment = types::stated_alignment(text);
