@@ -121,8 +121,11 @@ lint:
 check: setup
 	@scripts/check.sh
 
+# Installing mostly waits for the network, so the pipeline builds the library meanwhile. If that
+# fails, the script builds it again and reports the errors.
 ## test: Run every check, on every device
-test: setup
+test:
+	@$(MAKE) $(LIBRARY) >/dev/null 2>&1 | $(MAKE) --no-print-directory setup
 	@scripts/test.sh
 
 # ONLY and DURATION reach the script through the environment.

@@ -13,16 +13,18 @@ rm -rf "$TGRT_CACHE_DIR"
 # CI builds everything once, so incremental compilation would only slow it down.
 [ "${CI:-}" != true ] || export CARGO_INCREMENTAL=0
 
-# For builds with other features. Optimising the library again would take longer than their tests do.
+# Each of these builds compiles the library again. Optimising it would take longer than the tests do.
 test_unoptimised=(cargo test --locked --config profile.dev.package.tgrt.opt-level=0)
 
 # Much of the work uses one core, so the checks are split into two halves that run at once.
 rust_and_c() {
-    step "Rust and C tests" cargo test --locked --workspace --no-fail-fast
+    step "Rust and C tests" cargo test --locked --workspace --no-fail-fast --test '*' --bin tgrt
+    step "examples in rustdoc" cargo test --locked --workspace --doc
+    step "unit tests" "${test_unoptimised[@]}" --lib
     step "stand-in drivers" cargo test --manifest-path sim/Cargo.toml --locked --no-fail-fast
     step lint scripts/lint.sh
     step "model check" "${test_unoptimised[@]}" --lib --features loom ::model::
-    step aarch64 scripts/test-aarch64.sh
+    CARGO_PROFILE_DEV_OPT_LEVEL=0 CARGO_PROFILE_DEV_DEBUG=0 step aarch64 scripts/test-aarch64.sh
     # These come last, because they replace the library in target/debug.
     step "unit tests with the CPU alone" "${test_unoptimised[@]}" --package tgrt --no-default-features --lib
     CONFORMANCE_SMALL=1 step "conformance with the CPU alone" \
