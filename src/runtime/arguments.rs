@@ -2,8 +2,8 @@
 //! that the backend receives. Error messages here have no subject, because the caller prefixes the
 //! argument's name.
 
+use super::Buffer;
 use super::slot::Slot;
-use super::{Buffer, image};
 use crate::backend::Memory;
 use crate::compile::ParamKind;
 use crate::compile::signature::Element;
@@ -119,9 +119,9 @@ impl Slot {
             {
                 Ok(value.to_bits())
             }
-            (Arg::I32(flags), ParamKind::Sampler, _) => image::sampler_word(flags),
+            (Arg::I32(flags), ParamKind::Sampler, _) => sampler_word(flags),
             (Arg::Bytes(&[a, b, c, d]), ParamKind::Sampler, _) => {
-                image::sampler_word(i32::from_le_bytes([a, b, c, d]))
+                sampler_word(i32::from_le_bytes([a, b, c, d]))
             }
             (Arg::Null, ParamKind::Buffer, _) | (Arg::Null, ParamKind::Untyped, 8) => Ok(0),
             (Arg::Bytes(bytes), kind, size)
@@ -135,6 +135,22 @@ impl Slot {
             _ => Err(self.mismatch(&arg.describe())),
         }
     }
+}
+
+/// Converts a sampler, which is the `CLK_` flags of OpenCL C, to its word.
+#[inline(never)]
+fn sampler_word(flags: i32) -> Result<u64> {
+    let (is_normalized, address_mode, filter) = (flags & 1 != 0, flags & 0xe, flags & !0xf);
+    if address_mode > 8 || !matches!(filter, 0 | 0x10 | 0x20) {
+        bail!(
+            InvalidArgument,
+            "takes TG_SAMPLER_ flags with one addressing mode and one filter, not {flags:#x}"
+        );
+    }
+    if address_mode >= 6 && !is_normalized {
+        bail!(InvalidArgument, "is a sampler that repeats, which needs normalized coordinates");
+    }
+    Ok(flags as u64)
 }
 
 /// Converts a buffer argument to its word, for a kernel of the device with the id `device`. A

@@ -1,4 +1,4 @@
-//! Checks the images and samplers that a launch passes. As in `arguments`, the caller prefixes each
+//! Checks the images that a launch passes. As in `arguments`, the caller prefixes each
 //! error message with the argument's name.
 
 use crate::compile::signature::IMAGE_WORDS;
@@ -36,20 +36,4 @@ pub(in crate::runtime) fn image_words(
         },
     };
     Ok(shape.descriptor(pixels))
-}
-
-/// Converts a sampler, which is the `CLK_` flags of OpenCL C, to its word.
-#[inline(never)]
-pub fn sampler_word(flags: i32) -> Result<u64> {
-    let (is_normalized, address_mode, filter) = (flags & 1 != 0, flags & 0xe, flags & !0xf);
-    if address_mode > 8 || !matches!(filter, 0 | 0x10 | 0x20) {
-        bail!(
-            InvalidArgument,
-            "takes TG_SAMPLER_ flags with one addressing mode and one filter, not {flags:#x}"
-        );
-    }
-    if address_mode >= 6 && !is_normalized {
-        bail!(InvalidArgument, "is a sampler that repeats, which needs normalized coordinates");
-    }
-    Ok(flags as u64)
 }

@@ -10,7 +10,7 @@ mod software;
 use std::any::Any;
 use std::sync::Arc;
 
-pub(super) use argument::{image_words, sampler_word};
+pub(super) use argument::image_words;
 pub use format::Channels;
 use software::SoftwareImage;
 
