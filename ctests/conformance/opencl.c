@@ -49,6 +49,28 @@ CASE(a_required_group_size_is_checked_and_is_picked_for_a_count_of_items, OPENCL
     CHECK_EQ(((uint32_t *)contents(sizes, 16 * 4))[15], 8);
 }
 
+CASE(a_kernel_says_how_it_was_compiled, KERNELS) {
+    tg_kernel_info info = {.struct_size = sizeof info};
+    CHECK_OK(tg_kernel_query(new_kernel("store"), &info));
+    const bool is_ours =
+        device_info.native_language == TG_LANG_OPENCL && strcmp(device_info.kind, "CL");
+    const bool is_gpu = !strcmp(device_info.kind, "CUDA") || !strcmp(device_info.kind, "HIP");
+    CHECK_EQ(info.sub_group_size > 0, is_ours);
+    CHECK_EQ(info.vector_width > 0, is_ours && !is_gpu);
+    CHECK_EQ(info.scalar_reason[0] != 0, info.vector_width == 1);
+}
+
+CASE(printf_succeeds_in_every_work_item, OPENCL_C) {
+    const char *source = "kernel void say(global int *out) {"
+                         "    out[get_global_id(0)] = 7 + printf(\"%s\", \"\");"
+                         "}";
+    const int32_t expected[5] = {7, 7, 7, 7};
+    tg_buffer *out = zeros(sizeof expected);
+    const tg_grid grid = tg_grid_1d(2, 2);
+    CHECK_OK(tg_launch(NULL, compile_on(device, source, "say"), &grid, ARGS(tg_arg_buffer(out))));
+    CHECK_CONTENTS(out, expected, sizeof expected);
+}
+
 CASE(a_view_that_a_kernel_cannot_take_is_refused_with_the_alignment, SUB_BUFFERS) {
     tg_buffer *view = new_view(zeros(4 * KIB), 4, 4);
     CHECK_REFUSED(launch_with(NULL, new_kernel("store"), view, 1), "argument 0",

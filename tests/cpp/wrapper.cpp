@@ -168,6 +168,9 @@ void grids_and_binaries_run(const Device &cpu) {
     const tg_grid grid = *tgrt::Grid(2, 3).local(4, tgrt::Param{5}).shared_bytes(6).items().get();
     CHECK(grid.rank == 2 && grid.groups[1] == 3 && grid.local[0] == 4 && grid.local[1] == 5);
     CHECK(grid.shared_bytes == 6 && grid.flags == (TG_GRID_ITEMS | TG_GRID_PARAM_LOCAL_Y));
+    const tg_grid range = *tgrt::Grid(7, 8).nd_range().offset(9, tgrt::Param{1}).get();
+    CHECK(range.offset[0] == 9 && range.offset[1] == 1 && range.offset[2] == 0);
+    CHECK(range.flags == (TG_GRID_ND_RANGE | TG_GRID_PARAM_OFFSET_Y));
 }
 
 void signals_order_queues(const Device &cpu) {

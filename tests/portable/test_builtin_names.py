@@ -54,8 +54,6 @@ def test_a_built_in_is_found_by_pasting_from_a_flag_or_in_a_header(cpu, tmp_path
 @pytest.mark.parametrize(
     ("source", "named"),
     [
-        (kernel('printf("%f", p[0])'), "printf"),
-        (kernel('printf("text\\n")'), "printf"),
         (kernel("atomic_add(p, 1)"), "atomic_add"),
         (kernel("p[0] = get_default_queue()"), "get_default_queue"),
         (kernel("p[0] = max(p[0], 1.0, 2)"), "no matching function for call to 'max'"),

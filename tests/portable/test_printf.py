@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import STAND_IN, open_device
+from conftest import OLDEST_CLANG, STAND_IN, compiling_with, open_device
 
 import tgrt
 from tgrt import Grid
@@ -127,5 +127,6 @@ def test_calls_that_do_not_fit_fail_and_are_reported(cpu, capfd):
 
 @pytest.mark.parametrize("name", ["gfx1100", "aarch64", "x86-64-windows"])
 def test_it_compiles_for_targets_that_cannot_run_here(name):
-    [binary] = tgrt.compile_binaries([SOURCE], name, language="opencl", flags=["-w"])
+    with compiling_with(OLDEST_CLANG if name == "aarch64" else "clang-19"):
+        [binary] = tgrt.compile_binaries([SOURCE], name, language="opencl", flags=["-w"])
     assert "formats" in binary.entries

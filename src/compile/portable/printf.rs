@@ -101,17 +101,17 @@ fn packing_function(index: usize, signature: &[Argument], constant: &str, privat
         |name: &str| format!("ptrtoint (ptr getelementptr ({name}, ptr null, i32 1) to i32)");
     let (mut parameters, mut fields, mut body) = (String::new(), Vec::new(), String::new());
     for (n, Argument { type_name, pointee }) in signature.iter().enumerate() {
-        parameters += &format!(", {type_name} %given{n}");
+        // `numbering` expects parameters to be numbered. The buffer is `%0`, and the format `%1`.
+        let given = format!("{type_name} %{}", n + 1);
+        parameters += &format!(", {given}");
         let (stored, conversion, flag) = match pointee {
             _ if n == 0 => continue,
-            Some(pointee) => {
-                (&**pointee, format!("load {pointee}, {type_name} %given{n}, align 1"), 0)
-            }
+            Some(pointee) => (&**pointee, format!("load {pointee}, {given}, align 1"), 0),
             None if type_name.starts_with("ptr") => {
                 let flag = if type_name == constant { IS_STRING } else { 0 };
-                ("i64", format!("ptrtoint {type_name} %given{n} to i64"), flag)
+                ("i64", format!("ptrtoint {given} to i64"), flag)
             }
-            None => (&**type_name, format!("freeze {type_name} %given{n}"), 0),
+            None => (&**type_name, format!("freeze {given}"), 0),
         };
         body += &format!(
             "  %value{n} = {conversion}\n  %tag{n} = or i32 {}, {flag}\n",
@@ -128,9 +128,9 @@ fn packing_function(index: usize, signature: &[Argument], constant: &str, privat
     }
     let (space, size) = (private.replace("ptr ", ", ").replace("ptr", ""), size_of(&block));
     format!(
-        "define internal i32 @__printf.{index}(i64 %buffer{parameters}) {OUT_OF_LINE} {{\n  \
+        "define internal i32 @__printf.{index}(i64 %0{parameters}) {OUT_OF_LINE} {{\n  \
          %block = alloca {block}, align 8{space}\n{body}  \
-         %status = call i32{APPEND}i64 %buffer, {constant} %given0, {private} %block, i32 {size})\n  \
+         %status = call i32{APPEND}i64 %0, {constant} %1, {private} %block, i32 {size})\n  \
          ret i32 %status\n}}\n"
     )
 }
