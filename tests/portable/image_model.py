@@ -36,7 +36,7 @@ def decode(pixels, order, normalized):
         values = (pixels >> np.array(PACKED[order][0]) & PACKED[order][1]) / PACKED[order][1]
     elif normalized:
         values = np.maximum(values / np.iinfo(pixels.dtype).max, -1)
-    colours = np.zeros((*pixels.shape[:-1], 4)) + [0, 0, 0, 1]
+    colours = np.zeros((*pixels.shape[:-1], 4)) + np.array([0, 0, 0, 1])
     for component, channel in enumerate(ORDERS[order][1]):
         if channel != ".":
             colours[..., component] = values[..., int(channel)]

@@ -95,7 +95,7 @@ def read(device, kind, image, sampler, at):
 def check_sampling(device, kind, samplers):
     image, pixels = random_image(device, kind)
     for how in samplers:
-        address, linear, normalized = how
+        _, linear, normalized = how
         at = coordinates(normalized)
         got = read(device, kind, image, sampler_of(*how), at)
         expected = [model.sample(pixels, "array" in kind, each, *how) for each in at]
@@ -242,7 +242,7 @@ def test_a_graph_takes_an_image_of_any_size_and_a_sampler_as_parameters(device):
         np.testing.assert_allclose(out.numpy()[0], expected, rtol=1e-6)
     with pytest.raises(tgrt.InvalidArgumentError, match="parameter 0 takes an image, but a buffer"):
         graph(out, tgrt.Sampler())
-    with pytest.raises(tgrt.InvalidArgumentError, match="parameter 1 .* needs normalized"):
+    with pytest.raises(tgrt.InvalidArgumentError, match=r"parameter 1 .* needs normalized"):
         graph(image, tgrt.Sampler("repeat"))
 
 

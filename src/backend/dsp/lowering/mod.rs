@@ -64,7 +64,11 @@ impl Lowering for DspLowering {
             ir += &text;
             thunks.push(entry);
         }
-        let ir = clang.compile_ir(&ir, &["-S", "-emit-llvm", "-fPIC"])?;
+        // For Hexagon, LLVM copies a loop once for every combination of its invariant conditions,
+        // with no limit. A sampler parameter is enough to make that run for minutes.
+        let no_unswitching = ["-mllvm", "-unswitch-threshold=0"];
+        let ir = clang
+            .compile_ir(&ir, &[&["-S", "-emit-llvm", "-fPIC"], &no_unswitching[..]].concat())?;
         let object =
             Code::from_ir(&clang.job, clang.machine_flags.clone(), &String::from_utf8_lossy(&ir))?;
         let library = hexagon::library(&clang.job, &object, &thunks)?;
