@@ -10,7 +10,6 @@ cd "$(dirname "$0")/.." || exit
 failed=0
 
 install_opencl_peers() {
-    unpack_debian hashcat hashcat-data || failed=1
     install_conda pocl pocl-cpu=7.1 || failed=1
     [ "$(uname -m)" != x86_64 ] || install_conda intel-opencl intel-opencl-rt=2026.2.0 || failed=1
 }
@@ -22,6 +21,7 @@ if [ "${1:-}" = bench ]; then
     install_python benches/requirements-peers.txt || failed=1
     install_python tests/requirements-cuda.txt || failed=1
     install_opencl_peers
+    unpack_debian hashcat hashcat-data || failed=1
     build_llama_bench || failed=1
 elif [ "${1:-}" = suites ]; then
     install_opencl_peers
@@ -47,6 +47,7 @@ else
     install_python tests/requirements-cuda.txt || failed=1
     install_conda clang23 clang=23 || failed=1
     install_debian clang-15 || failed=1
+    install_conda pocl pocl-cpu=7.1 || failed=1
     install_conda hip hip-runtime-amd=6.3.3 || failed=1
     # hip-runtime-amd has no headers. Debian's are only unpacked, to keep a second HIP off the
     # system.
