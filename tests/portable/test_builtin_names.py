@@ -66,3 +66,7 @@ def test_what_is_unsupported_is_a_compile_error_that_names_it(cpu, source, named
     # clang also quotes the source, which proves nothing.
     said = [line for line in str(caught.value).splitlines() if " | " not in line]
     assert named in "\n".join(said)
+
+
+def test_a_vector_whose_width_is_in_no_name_finds_its_overload(cpu):
+    assert result(cpu, kernel("p[0] = max(vload2(0, p).s01010101, 5.f).s7")) == 5

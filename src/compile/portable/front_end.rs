@@ -96,45 +96,49 @@ fn source_header(built_ins: &str, options: &Options) -> String {
     )
 }
 
-/// Selects the built-in functions that `source` names after preprocessing.
-fn select_exactly(clang: &Clang<'_>, source: &[u8], options: &Options) -> Result<Prelude> {
-    let (mut prelude, args) = (Prelude::new(), clang_command_line(clang, options, &["-E", "-P"]));
-    let header = source_header("", options);
+/// The text of `source` after preprocessing.
+fn preprocess(clang: &Clang<'_>, source: &[u8], options: &Options) -> Result<String> {
+    const END_OF_HEADER: &str = "__tgrt_end_of_header\n";
+    let args = clang_command_line(clang, options, &["-E", "-P"]);
+    let header = source_header(END_OF_HEADER, options);
     let finished = clang.job.toolchain.run(&args, &[header.as_bytes(), source], &[])?;
-    if finished.exit.failed() {
-        return Err(toolchain::failure(&clang.job.toolchain.path, &finished));
+    let text = String::from_utf8_lossy(&finished.output);
+    match text.split_once(END_OF_HEADER.trim_end()) {
+        Some((_, text)) if !finished.exit.failed() => Ok(text.into()),
+        _ => Err(toolchain::failure(&clang.job.toolchain.path, &finished)),
     }
-    prelude.include(library::words(&String::from_utf8_lossy(&finished.output)));
-    Ok(prelude)
 }
 
 /// Compiles `source` and the built-in functions that it uses, and applies the passes that must come
 /// before the optimiser. Also returns clang's warnings.
+///
+/// The source's words choose the built-in functions. If that choice could be what made the compile
+/// fail, it is corrected and the compile is repeated.
 fn generate(clang: &Clang<'_>, source: &[u8], options: &Options) -> Result<(String, String)> {
     let forwarded = options.forwarded.iter().map(|option| option.to_string_lossy());
-    let written = Vec::from_iter(forwarded.chain([String::from_utf8_lossy(source)])).join("\n");
-    // The words as written save a run of the preprocessor. They lack the names in a header, and
-    // those that `##` or a joined line makes. The latter are rare, and make the first run fail.
-    let mut prelude = Prelude::new();
-    let has_header = library::words(&written).any(|word| word == "include");
-    let mut may_lack_names = !has_header && ["##", "\\"].iter().any(|it| written.contains(it));
-    match has_header {
-        true => prelude = select_exactly(clang, source, options)?,
-        false => _ = prelude.include(library::words(&written)),
+    let mut words = Vec::from_iter(forwarded.chain([String::from_utf8_lossy(source)])).join("\n");
+    // A header nearly always names more built-in functions. `##` and joined lines seldom do, so they
+    // are not worth a run of the preprocessor in advance.
+    let mut may_lack_names = words.contains("##") || words.contains('\\');
+    if library::words(&words).any(|word| word == "include") {
+        (words, may_lack_names) = (preprocess(clang, source, options)?, false);
     }
+    let mut prelude = Prelude::new();
+    prelude.include(library::words(&words));
     let args = clang_command_line(clang, options, &["-S", "-emit-llvm"]);
     loop {
         let header = source_header(&prelude.text(), options);
         let finished = clang.job.toolchain.run(&args, &[header.as_bytes(), source], &[])?;
         let text = String::from_utf8_lossy(&finished.output);
-        if finished.exit.failed() || !text.contains("\ntarget triple") {
-            if std::mem::take(&mut may_lack_names) {
-                prelude = select_exactly(clang, source, options)?;
-                prelude.hide(clashes::names(&finished.log));
-            } else if !prelude.hide(clashes::names(&finished.log)) {
-                return Err(toolchain::failure(&clang.job.toolchain.path, &finished));
+        if finished.exit.failed() && finished.log.contains(" error: ") {
+            let has_added = std::mem::take(&mut may_lack_names)
+                && prelude.include(library::words(&preprocess(clang, source, options)?));
+            if prelude.hide(clashes::names(&finished.log)) || has_added || prelude.widen() {
+                continue;
             }
-            continue;
+        }
+        if finished.exit.failed() || !text.contains("\ntarget triple") {
+            return Err(toolchain::failure(&clang.job.toolchain.path, &finished));
         }
         let text = printf::lower(scratch::define(&text))?;
         let graph = CallGraph::parse(&text);

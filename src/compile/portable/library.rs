@@ -50,6 +50,8 @@ pub const TEXT: &str = concat!(
     include_str!("builtins/printf.cl"),
 );
 
+const MAX_LANES: u32 = 16;
+
 /// The choice that matched each variable of a pattern, such as `("N", "4")`.
 type Bindings = Vec<(&'static str, &'static str)>;
 
@@ -84,6 +86,17 @@ pub fn words(text: &str) -> impl Iterator<Item = &str> {
     words.filter(|word| word.starts_with(|c: char| !c.is_ascii_digit()))
 }
 
+/// The number of lanes that `word` implies, as `float4`, `vload8` and `convert_int2_sat` do.
+fn lanes_in(word: &str) -> u32 {
+    let stems = ["char", "short", "int", "long", "half", "float", "double", "load", "store"];
+    let lanes = word.split('_').filter_map(|part| {
+        let (stem, digits) = part.split_at(part.find(|c: char| c.is_ascii_digit())?);
+        digits.parse().ok().filter(|&n| n <= MAX_LANES && stems.iter().any(|it| stem.ends_with(it)))
+    });
+    // `uint8_t` is a scalar.
+    lanes.max().filter(|_| !word.ends_with("_t")).unwrap_or(1)
+}
+
 /// The built-in sections selected so far, which are compiled ahead of the user's source.
 #[derive(Default)]
 pub struct Prelude {
@@ -93,6 +106,9 @@ pub struct Prelude {
     selected: BTreeMap<(usize, Bindings), String>,
     /// The names that the source defines itself.
     hidden: BTreeSet<String>,
+    /// The lanes of the widest vector that is mentioned. Most of the time to compile a built-in
+    /// function goes on its overloads for vectors, so those for wider ones are left out.
+    widest: u32,
 }
 
 impl Prelude {
@@ -111,6 +127,7 @@ impl Prelude {
         let mut pending: Vec<String> =
             names.into_iter().filter(&mut is_new).map(Into::into).collect();
         while let Some(name) = pending.pop() {
+            self.widest = self.widest.max(lanes_in(&name));
             for (index, section) in self.sections.iter().enumerate() {
                 let Some(mut bindings) =
                     section.patterns.split(' ').find_map(|pattern| bind(pattern, &name))
@@ -142,10 +159,18 @@ impl Prelude {
         self.hidden.len() > before
     }
 
+    /// Adds the overloads for every width of vector. Returns whether any were left out.
+    pub fn widen(&mut self) -> bool {
+        std::mem::replace(&mut self.widest, MAX_LANES) <= 4
+    }
+
     pub fn text(&self) -> String {
+        let widest = format!("#define WIDEST {}\n", self.widest);
         let renames = self.hidden.iter().map(|name| format!("#define {name} __hidden_{name}\n"));
-        let text: String =
-            renames.chain(self.selected.values().map(|text| format!("{text}\n"))).collect();
+        let text: String = renames
+            .chain([widest])
+            .chain(self.selected.values().map(|text| format!("{text}\n")))
+            .collect();
         let macros = text.lines().filter_map(|line| words(line.strip_prefix("#define ")?).next());
         let undefines: String = macros.flat_map(|name| ["#undef ", name, "\n"]).collect();
         text + &undefines

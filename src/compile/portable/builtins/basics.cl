@@ -14,10 +14,17 @@
 #define RARE static __attribute__((overloadable, noinline, cold, const))
 #endif
 
-// Expands `DEFINE(n, ...)` for each width of vector.
+// Expands `DEFINE(n, ...)` for each width of vector that the source may use. library.rs defines
+// WIDEST.
+#define TO_WIDTH_4(DEFINE, ...) DEFINE(2, __VA_ARGS__) DEFINE(3, __VA_ARGS__) DEFINE(4, __VA_ARGS__)
+#if WIDEST > 4
 #define EACH_WIDTH(DEFINE, ...)                                                                    \
-    DEFINE(2, __VA_ARGS__)                                                                         \
-    DEFINE(3, __VA_ARGS__) DEFINE(4, __VA_ARGS__) DEFINE(8, __VA_ARGS__) DEFINE(16, __VA_ARGS__)
+    TO_WIDTH_4(DEFINE, __VA_ARGS__) DEFINE(8, __VA_ARGS__) DEFINE(16, __VA_ARGS__)
+#elif WIDEST > 1
+#define EACH_WIDTH TO_WIDTH_4
+#else
+#define EACH_WIDTH(...)
+#endif
 
 // The vector forms of a scalar function of one, two or three arguments, which work lane by lane:
 // LANEWISE_2(ldexp, float, float, int) has the name, the result's type and the arguments'.
