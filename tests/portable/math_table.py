@@ -167,13 +167,15 @@ def named(names):
     return [by_name[name] for name in names.split()]
 
 
-# The specification allows these more error, but ours are as good as the plain ones.
-RELAXED = [
-    function._replace(call=f"{kind}_{function.call}")
-    for kind in ("half", "native")
-    for function in [
+def renamed(prefix, ulps):
+    functions = [
         *named("cos exp exp2 exp10 log log2 log10 powr rsqrt sin sqrt tan"),
-        *unary(2.5, recip=lambda x: 1 / x),
-        *binary(2.5, divide=np.divide),
+        *unary(0, recip=lambda x: 1 / x),
+        *binary(0, divide=np.divide),
     ]
-]
+    return [each._replace(call=prefix + each.call, ulps=ulps) for each in functions]
+
+
+REDUCED = renamed("half_", 8192)
+# The specification has no bound for these.
+NATIVE = renamed("native_", 256)

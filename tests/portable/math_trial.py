@@ -72,10 +72,10 @@ class Trial:
         macros = {"TYPE": self.name, "BITS": BITS[self.name], "LANES": lanes, "CALLS": calls}
         return "".join(f"#define {name} {value}\n" for name, value in macros.items()) + KERNEL
 
-    def run(self, device, functions, lanes=1, target=None):
+    def run(self, device, functions, lanes=1, target=None, flags=()):
         """The first and second results of each function."""
         source = self.source(functions, lanes)
-        [binary] = tgrt.compile_binaries([source], target or device, language="opencl")
+        [binary] = tgrt.compile_binaries([source], target or device, language="opencl", flags=flags)
         out = device.array(np.zeros((len(functions), 3, self.count), self.real), copy=True)
         inputs = [device.array(values, copy=True) for values in self.inputs.values()]
         grid = tgrt.Grid(self.count // lanes // GROUP, GROUP)

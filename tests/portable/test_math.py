@@ -3,8 +3,10 @@
 import itertools
 import re
 
+import numpy as np
 import pytest
-from math_table import FUNCTIONS, RELAXED, named
+from conftest import NEWEST_CLANG, OLDEST_CLANG, compiling_with
+from math_table import FUNCTIONS, NATIVE, REDUCED, named
 from math_trial import BITS, REALS, Trial
 
 import tgrt
@@ -33,8 +35,83 @@ def test_the_bounds_hold_in_a_vectorised_loop(cpu, trial):
     trial.check(cpu, COMMON)
 
 
-def test_half_and_native_functions_are_as_good_as_plain_ones(cpu):
-    Trial("float", share=50).check(cpu, RELAXED)
+def errors_of(trial, device, functions, **how):
+    """Each function with its exact results and its errors. Subnormal numbers are left out."""
+    for function, (got, _) in zip(functions, trial.run(device, functions, **how), strict=True):
+        wanted = trial.expected(function.reference)
+        # An overflow is one ulp above the largest float.
+        finite = np.where(
+            abs(wanted) < 2.0**128, np.clip(np.float64(got), -(2.0**128), 2.0**128), got
+        )
+        errors = trial.errors(function, finite, wanted, exact_zeros=False)
+        for size in map(abs, [trial.inputs["x"], trial.inputs["y"], wanted]):
+            errors[(size > 0) & (size < 2.0**-125)] = 0
+        yield function, got, wanted, errors
+
+
+@pytest.mark.parametrize("target", [None, "x86-64"])
+def test_half_functions_keep_their_bound_and_their_special_cases(cpu, target):
+    trial = Trial("float", share=100)
+    is_large = np.isfinite(trial.inputs["x"]) & (abs(trial.inputs["x"]) > 2**16)
+    for function, *_, errors in errors_of(trial, cpu, REDUCED, target=target):
+        is_wave = function.name[-3:] in ("sin", "cos", "tan")
+        assert errors[~(is_wave & is_large)].max() <= function.ulps, function.call
+
+
+def moderate():
+    """Inputs for which every function is finite, and the tangent is not steep."""
+    trial, random = Trial("float", share=1), np.random.default_rng(0)
+    x = random.uniform(0.05, 1.4, trial.count) + np.pi * random.integers(0, 8, trial.count)
+    trial.inputs |= {"x": np.float32(x), "y": np.float32(random.uniform(-4, 4, trial.count))}
+    return trial
+
+
+def test_native_functions_have_about_five_digits(device):
+    for function, got, wanted, _ in errors_of(moderate(), device, NATIVE):
+        np.testing.assert_allclose(got, wanted, rtol=3e-5, atol=1e-6, err_msg=function.call)
+
+
+@pytest.mark.parametrize("flag", ["-cl-unsafe-math-optimizations", "-cl-fast-relaxed-math"])
+def test_relaxed_functions_are_within_the_relaxed_bounds(cpu, flag):
+    trial, functions = Trial("float", share=200), named("exp exp2 log log2 sin cos pow")
+    x, y = trial.inputs["x"], trial.inputs["y"]
+    for function, got, wanted, errors in errors_of(trial, cpu, functions, flags=[flag]):
+        is_defined = np.isfinite(x) & np.isfinite(y) & (abs(wanted) < 3e38)
+        if function.name in ("sin", "cos"):
+            is_right = (abs(x) > 1000) | (abs(np.where(is_defined, got - wanted, 0)) < 2.0**-20)
+        elif function.name == "pow":
+            is_right = (errors <= 8192) | ((abs(y) > 2**24) & (abs(x) != 1))
+        else:
+            is_right = errors <= 3 + ("exp" in function.name) * np.floor(2 * abs(np.float64(x)))
+        assert is_right[is_defined].all(), (function.call, x[is_defined & ~is_right])
+
+
+def test_results_that_programs_rely_on_are_exact(cpu):
+    """No bound promises these."""
+    checks = ["cos(x) == 1", "exp(x) == 1", "exp2(x + 9) == 512", "log2(x + 8) == 3"]
+    checks += ["sin(x + M_PI_2_F) == 1", "pow(x + 2, x + 10) == 1024", "pow(x - 3, 3.f) == -27"]
+    checks += ["tanh(x + 20) == 1", "erf(x - 5) == -1", "exp(x - 1e30f) == 0", "cbrt(x + 27) == 3"]
+    stores = "".join(f"out[{at}] = {check};" for at, check in enumerate(checks))
+    source = f"kernel void k(global int *out, float x) {{ {stores} }}"
+    for flags in [[], ["-cl-fast-relaxed-math"]]:
+        out = cpu.zeros(len(checks), "int32")
+        cpu.compile(source, "k", language="opencl", flags=flags)(out, 0.0)
+        assert [c for c, holds in zip(checks, out.numpy(), strict=True) if not holds] == [], flags
+
+
+@pytest.mark.parametrize("compiler", [OLDEST_CLANG, NEWEST_CLANG])
+@pytest.mark.parametrize(
+    ("target", "instructions"),
+    [
+        ("sm_70", "ex2.approx lg2.approx sin.approx rsqrt.approx div.approx"),
+        ("gfx90a", "v_exp_f32 v_log_f32 v_sin_f32 v_rsq_f32 v_rcp_f32"),
+    ],
+)
+def test_native_functions_use_a_gpus_approximations(compiler, target, instructions):
+    with compiling_with(compiler):
+        [binary] = tgrt.compile_binaries([moderate().source(NATIVE)], target, language="opencl")
+        code = binary.disassemble()
+    assert [name for name in instructions.split() if name not in code] == []
 
 
 @pytest.mark.parametrize("name", REALS)
@@ -64,7 +141,7 @@ def test_wide_vectors_work_lane_by_lane(cpu, lanes):
 def overloads(name, width):
     """A function that compiles only if each call has an overload that gives the right type."""
     real, integer = name + width, "int" + width
-    functions = FUNCTIONS + (RELAXED if name == "float" else [])
+    functions = FUNCTIONS + (REDUCED + NATIVE if name == "float" else [])
     calls = {
         function.call.replace("&r", f"({space} REAL *)0").replace("&k", f"({space} {integer} *)0")
         for function in functions
@@ -91,7 +168,9 @@ def test_every_overload_exists():
 
 @pytest.mark.parametrize("target", ["x86-64", "x86-64-v3"])
 def test_the_common_functions_vectorise_and_call_nothing(target):
-    source = Trial("float", share=1).source(COMMON)
+    # The trigonometric functions have a call for large angles.
+    functions = [each for each in COMMON if each.name not in ("sin", "cos", "tan")]
+    source = Trial("float", share=1).source(functions)
     [binary] = tgrt.compile_binaries([source], target, language="opencl")
     code = binary.disassemble()
     # All the calls are in one loop, so one scalar function would keep sqrt scalar too.

@@ -98,7 +98,7 @@ GEOMETRIC_SIZES(HALF_NORMALIZE, , , )
 
 //: fast_length
 #define FAST_LENGTH(n, T, S)                                                                       \
-    BUILTIN T fast_length(T##n p) { return sqrt(__inner(p, p)); }
+    BUILTIN T fast_length(T##n p) { return __quick_sqrt(__inner(p, p)); }
 GEOMETRIC_SIZES(FAST_LENGTH, float, , )
 
 //: fast_distance
@@ -110,6 +110,6 @@ GEOMETRIC_SIZES(FAST_DISTANCE, float, , )
 #define FAST_NORMALIZE(n, T, S)                                                                    \
     BUILTIN T##n fast_normalize(T##n p) {                                                          \
         T sum = __inner(p, p);                                                                     \
-        return p * (sum == 0 ? 1 : rsqrt(sum));                                                    \
+        return p * (sum < FLT_MIN ? 1 : __quick_rsqrt(sum));                                       \
     }
 GEOMETRIC_SIZES(FAST_NORMALIZE, float, , )

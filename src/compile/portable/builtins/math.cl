@@ -1,8 +1,9 @@
 // Helpers that the math functions share. Each `math_` file defines one family of functions.
 //
 // The functions need no C library, and meet the specified accuracy whether or not `__mad` is
-// fused. The common ones have no loops and no tables, so that a loop over work-items vectorises.
-// Each polynomial interpolates, at Chebyshev nodes, the function and range that its comment gives.
+// fused. Each work-item is a SIMD lane, so the cost of a function is the number of instructions on
+// its common path, which has no loops and no tables. Each polynomial approximates the function and
+// range that its comment gives.
 
 //: REAL_1 REAL_2 REAL_LANES_2 REAL_LANES_3
 // The remaining overloads of a function that is defined for float and for double. The form for half
@@ -134,18 +135,23 @@ REAL_TYPES(SCALAR, EXTREMES)
 #define HORNER_11(x, c, ...) __mad(HORNER_10(x, __VA_ARGS__), x, c)
 #define HORNER_12(x, c, ...) __mad(HORNER_11(x, __VA_ARGS__), x, c)
 
-//: __abs __copysign __is_negative __limit
+//: __abs __copysign __is_negative
 BUILTIN float __abs(float x) { return __builtin_fabsf(x); }
 BUILTIN double __abs(double x) { return __builtin_fabs(x); }
 BUILTIN float __copysign(float x, float like) { return __builtin_copysignf(x, like); }
 BUILTIN double __copysign(double x, double like) { return __builtin_copysign(x, like); }
 BUILTIN bool __is_negative(float x) { return as_int(x) < 0; }
 BUILTIN bool __is_negative(double x) { return as_long(x) < 0; }
-// Clamps x to ±bound. NaN is returned unchanged.
-BUILTIN float __limit(float x, float bound) { return __abs(x) > bound ? __copysign(bound, x) : x; }
-BUILTIN double __limit(double x, double bound) {
-    return __abs(x) > bound ? __copysign(bound, x) : x;
-}
+
+//: __between __limit
+// These clamp x, and return NaN unchanged. Each comparison is one instruction on x86-64.
+#define LIMITS(T, S, U)                                                                            \
+    BUILTIN T __between(T x, T low, T high) {                                                      \
+        x = low > x ? low : x;                                                                     \
+        return high < x ? high : x;                                                                \
+    }                                                                                              \
+    BUILTIN T __limit(T x, T bound) { return __between(x, -bound, bound); }
+FLOAT_AND_DOUBLE(SCALAR, LIMITS)
 
 //: __nearest
 // The whole number nearest to a * b, which is under 2^22 or 2^51, and its low bits. Unlike a cast,
@@ -182,13 +188,17 @@ BUILTIN double __scale(double x, int n) {
     return x * as_double((first + 1023) << 52) * as_double((second + 1023) << 52);
 }
 
-//: __split
+//: __split __split_normal
 // Writes a positive, finite x as m * 2^exponent, where least <= m < 2 * least, and returns m.
-BUILTIN float __split(float x, float least, int *exponent) {
-    bool is_subnormal = x < FLT_MIN;
-    uint above = as_uint(x * (is_subnormal ? 0x1p24f : 1)) - as_uint(least);
-    *exponent = ((int)above >> 23) - (is_subnormal ? 24 : 0);
+BUILTIN float __split_normal(float x, float least, int *exponent) {
+    uint above = as_uint(x) - as_uint(least);
+    *exponent = (int)above >> 23;
     return as_float((above & 0x7fffff) + as_uint(least));
+}
+// A subnormal number gets an exponent field that is negative.
+BUILTIN float __split(float x, float least, int *exponent) {
+    float normal = as_float(as_uint(x * 0x1p23f) - (23 << 23));
+    return __split_normal(x < FLT_MIN ? normal : x, least, exponent);
 }
 BUILTIN double __split(double x, double least, int *exponent) {
     bool is_subnormal = x < DBL_MIN;

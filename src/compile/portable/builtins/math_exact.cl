@@ -19,11 +19,11 @@ REAL_2(copysign)
 //: fma
 BUILTIN float fma(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
 BUILTIN double fma(double a, double b, double c) { return __builtin_fma(a, b, c); }
+half __fused(half, half, half) __asm("llvm.fma.f16");
 // The product of two halves is exact in float. An inexact sum is made odd, so that it cannot fall
 // on a tie between two halves.
 BUILTIN half fma(half a, half b, half c) {
 #if defined(__AMDGCN__) || __CUDA_ARCH__ >= 530
-    half __fused(half, half, half) __asm("llvm.fma.f16");
     return __fused(a, b, c);
 #else
     float product = (float)a * b, sum = product + c, from_c = sum - product;
@@ -190,7 +190,14 @@ BUILTIN double fmod(double x, double y) {
     uint quotient;
     return __copysign(__long_division(x, y, &quotient), x);
 }
-BUILTIN float fmod(float x, float y) { return fmod((double)x, (double)y); }
+RARE float __slow_fmod(float x, float y) { return fmod((double)x, (double)y); }
+// The rounded quotient is at most 1 too large, and the remainder that it leaves is exact.
+BUILTIN float fmod(float x, float y) {
+    float a = __abs(x), b = __abs(y), quotient = a / b, whole = (int)__lesser(quotient, 0x1p23f);
+    float left = HAS_FMA ? __builtin_fmaf(-whole, b, a) : (float)(a - (double)whole * b);
+    left = __copysign(left < 0 ? left + b : left, x);
+    return RARELY(!((quotient < 0x1p23f) & (b < INFINITY))) ? __slow_fmod(x, y) : left;
+}
 REAL_2(fmod)
 
 //: __remquo

@@ -42,36 +42,45 @@ BUILTIN double __exp_pair(__pair x) {
     return __scale(1 + q, n);
 }
 
+//: __exp
+// e^(x + tail), for a tiny tail. The polynomial is e^r for |r| <= 0.35.
+BUILTIN float __exp(float x, float tail) {
+    x = __limit(x, 110.0f);
+    float shifted = __mad(x, M_LOG2E_F, EXPONENT_SHIFT), n = shifted - EXPONENT_SHIFT;
+    float r = __mad(n, -1.4286068e-06f, __mad(n, -0x1.62e4p-1f, x)) + tail;
+    return __power_of_two(
+        HORNER(r, 1.0f, 0.9999997f, 0.49999148f, 0.16667649f, 0.041898157f, 0.00828962f), shifted);
+}
+
 //: exp
-#define EXP(T)                                                                                     \
-    BUILTIN T exp(T x) {                                                                           \
-        int n;                                                                                     \
-        T q = __exp_parts(x, &n);                                                                  \
-        return __scale(1 + q, n);                                                                  \
-    }
-EXP(float)
-EXP(double)
+BUILTIN float exp(float x) { return __TGRT_RELAXED_MATH ? __quick_exp(x) : __exp(x, -0.0f); }
+BUILTIN double exp(double x) {
+    int n;
+    double q = __exp_parts(x, &n);
+    return __scale(1 + q, n);
+}
 REAL_1(exp)
 
 //: exp2
-#define EXP2(T, most)                                                                              \
-    BUILTIN T exp2(T x) {                                                                          \
-        int n;                                                                                     \
-        x = __limit(x, (T)most);                                                                   \
-        T r = (x - __nearest(x, (T)1, &n)) * (T)M_LN2;                                             \
-        return __scale(1 + __expm1_small(r, (T) - 0.0f), n);                                       \
-    }
-EXP2(float, 200)
-EXP2(double, 1200)
+BUILTIN float exp2(float x) { return __TGRT_RELAXED_MATH ? __quick_exp2(x) : __exp2(x); }
+BUILTIN double exp2(double x) {
+    int n;
+    x = __limit(x, 1200.0);
+    double r = (x - __nearest(x, 1.0, &n)) * M_LN2;
+    return __scale(1 + __expm1_small(r, -0.0), n);
+}
 REAL_1(exp2)
 
 //: exp10
+// The polynomial is 10^r for |r| <= 0.151.
 BUILTIN float exp10(float x) {
-    int n;
-    x = __limit(x, 60.0f);
-    float whole = __nearest(x, 3.321928f, &n);
-    float hi = __mad(whole, -0x1.344p-2f, x), lo = whole * -4.605039e-06f;
-    return __scale(1 + __expm1_small(hi * M_LN10_F, lo * M_LN10_F), n);
+    if (__TGRT_RELAXED_MATH)
+        return __quick_exp10(x);
+    x = __limit(x, 50.0f);
+    float shifted = __mad(x, 3.321928f, EXPONENT_SHIFT), n = shifted - EXPONENT_SHIFT;
+    float r = __mad(n, -4.605039e-06f, __mad(n, -0x1.344p-2f, x));
+    return __power_of_two(
+        HORNER(r, 1.0f, 2.3025844f, 2.650904f, 2.0347984f, 1.1777594f, 0.53655475f), shifted);
 }
 BUILTIN double exp10(double x) {
     return __exp_pair(__product((__pair){2.302585092994046, -2.1707562233822494e-16}, x));
@@ -92,30 +101,41 @@ EXPM1(double, 710.0)
 REAL_1(expm1)
 
 //: tanh
-#define TANH(T)                                                                                    \
-    BUILTIN T tanh(T x) {                                                                          \
-        int n;                                                                                     \
-        T q = __exp_parts(2 * __abs(__limit(x, (T)20)), &n), power = __scale((T)1, n);             \
-        T grown = __mad(q, power, power - 1);                                                      \
-        return __copysign(grown / (grown + 2), x);                                                 \
-    }
-TANH(float)
-TANH(double)
+// With g = e^2|x| - 1, the result is g / (g + 2). The polynomial is (2^r - 1) / r for |r| <= 0.5.
+BUILTIN float tanh(float x) {
+    float size = 10 < __abs(x) ? 10 : __abs(x);
+    float shifted = __mad(size, 2 * M_LOG2E_F, 0x1.8p23f + 127);
+    float r = __mad(size, 2 * M_LOG2E_F, 0x1.8p23f + 127 - shifted);
+    float q = r * HORNER(r, 0.6931472f, 0.24022649f, 0.055503674f, 0.009618307f, 0.001338739f,
+                         0.00015383655f);
+    float power = as_float(as_uint(shifted) << 23), grown = __mad(q, power, power - 1);
+    return __copysign(grown / (grown + 2), x);
+}
+BUILTIN double tanh(double x) {
+    int n;
+    double q = __exp_parts(2 * __abs(__limit(x, 20.0)), &n), power = __scale(1.0, n);
+    double grown = __mad(q, power, power - 1);
+    return __copysign(grown / (grown + 2), x);
+}
 REAL_1(tanh)
 
 //: cosh
-BUILTIN double cosh(double x) {
-    int n;
-    double q = __exp_parts(__abs(x), &n), rising = __scale(1 + q, n - 1);
-    return rising + 0.25 / rising;
-}
-VIA_DOUBLE(cosh)
+#define COSH(T, S, U)                                                                              \
+    BUILTIN T cosh(T x) {                                                                          \
+        int n;                                                                                     \
+        T q = __exp_parts(__abs(x), &n), rising = __scale(1 + q, n - 1);                           \
+        return rising + 0.25f / rising;                                                            \
+    }
+FLOAT_AND_DOUBLE(SCALAR, COSH)
+REAL_1(cosh)
 
 //: sinh
-BUILTIN double sinh(double x) {
-    int n;
-    double q = __exp_parts(__abs(x), &n), power = __scale(1.0, n);
-    double grown = __mad(q, power, power - 1);
-    return __copysign(n > 60 ? __scale(1 + q, n - 1) : (grown + grown / (grown + 1)) / 2, x);
-}
-VIA_DOUBLE(sinh)
+#define SINH(T, S, U)                                                                              \
+    BUILTIN T sinh(T x) {                                                                          \
+        int n;                                                                                     \
+        T q = __exp_parts(__abs(x), &n), power = __scale((T)1, n);                                 \
+        T grown = __mad(q, power, power - 1);                                                      \
+        return __copysign(n > 60 ? __scale(1 + q, n - 1) : (grown + grown / (grown + 1)) / 2, x);  \
+    }
+FLOAT_AND_DOUBLE(SCALAR, SINH)
+REAL_1(sinh)

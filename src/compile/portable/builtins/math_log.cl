@@ -1,23 +1,30 @@
-// Logarithms, and the powers, roots and inverse hyperbolic functions that are made from them.
+// Logarithms, and the inverse hyperbolic functions that are made from them.
 //
-// With x = m * 2^n and m near 1, ln m = 2 atanh s, where s = (m - 1) / (m + 1) and s^2 < 0.0295.
+// Each writes x as m * 2^n, with m within a factor of √2 of 1. For float, ln m is a polynomial in
+// f = m - 1. Where more digits are needed, it is 2 atanh s, where s = f / (m + 1) and s^2 < 0.0295.
 
-//: __log_cases
-// Returns `ordinary` if x is positive and finite, and otherwise the logarithm's special value.
-#define LOG_CASES(T)                                                                               \
-    BUILTIN T __log_cases(T x, T ordinary) {                                                       \
-        T special = x == 0 ? -INFINITY : x < 0 ? NAN : x;                                          \
-        return x > 0 && x < INFINITY ? ordinary : special;                                         \
+//: __log_excess
+// (ln(1 + f) - f) / f^2
+BUILTIN float __log_excess(float f) {
+    return HORNER(f, -0.4999999f, 0.33333948f, -0.25001785f, 0.19962157f, -0.1657003f, 0.14916763f,
+                  -0.14309868f, 0.087405376f);
+}
+
+//: FLOAT_LOGARITHM
+// `value` is the logarithm in terms of f and n. A GPU's instruction meets the relaxed bounds.
+#define FLOAT_LOGARITHM(name, quick, value)                                                        \
+    BUILTIN float name(float x) {                                                                  \
+        if (__TGRT_RELAXED_MATH && ITEMS_ARE_THREADS)                                              \
+            return quick(x);                                                                       \
+        int whole;                                                                                 \
+        float m = __TGRT_RELAXED_MATH ? __split_normal(x, M_SQRT1_2_F, &whole)                     \
+                                      : __split(x, M_SQRT1_2_F, &whole);                           \
+        float f = m - 1, n = whole;                                                                \
+        return __TGRT_FINITE_MATH ? value : __log_cases(x, value);                                 \
     }
-LOG_CASES(float)
-LOG_CASES(double)
 
 //: __log_parts
-// Returns ln m. The polynomials are (2 atanh(s) / s - 2) / s^2, and 2s is written as f - sf.
-BUILTIN float __log_parts(float x, int *n) {
-    float f = __split(x, M_SQRT1_2_F, n) - 1, s = f / (2 + f), z = s * s;
-    return __mad(s, __mad(z, HORNER(z, 0.66666687f, 0.39988732f, 0.29582158f), -f), f);
-}
+// Returns ln m. The polynomial is (2 atanh(s) / s - 2) / s^2, and 2s is written as f - sf.
 BUILTIN double __log_parts(double x, int *n) {
     double f = __split(x, M_SQRT1_2, n) - 1, s = f / (2 + f), z = s * s;
     double series =
@@ -28,26 +35,35 @@ BUILTIN double __log_parts(double x, int *n) {
 
 //: LOGARITHM
 // The logarithm to a base b, where log_b(2) is `hi + lo` and log_b(e) is `of_e`.
-#define LOGARITHM(f, T, hi, lo, of_e)                                                              \
-    BUILTIN T f(T x) {                                                                             \
+#define LOGARITHM(f, hi, lo, of_e)                                                                 \
+    BUILTIN double f(double x) {                                                                   \
         int n;                                                                                     \
-        T near_one = __log_parts(x, &n);                                                           \
-        return __log_cases(x, __mad((T)n, hi, __mad(near_one, of_e, n * lo)));                     \
+        double near_one = __log_parts(x, &n);                                                      \
+        return __log_cases(x, __mad((double)n, hi, __mad(near_one, of_e, n * lo)));                \
     }
 
 //: log
-LOGARITHM(log, float, 0x1.62e4p-1f, 1.4286068e-06f, 1.0f)
-LOGARITHM(log, double, 0x1.62e42fefa2p-1, 7.371002565167799e-13, 1.0)
+FLOAT_LOGARITHM(log, __quick_log, __mad(n, M_LN2_F, __mad(f *f, __log_excess(f), f)))
+LOGARITHM(log, 0x1.62e42fefa2p-1, 7.371002565167799e-13, 1.0)
 REAL_1(log)
 
 //: log2
-LOGARITHM(log2, float, 1.0f, 0.0f, M_LOG2E_F)
-LOGARITHM(log2, double, 1.0, 0.0, M_LOG2E)
+BUILTIN float __log2_over(float f) {
+    return HORNER(f, 1.442695f, -0.7213474f, 0.480909f, -0.36070052f, 0.28795245f, -0.23901615f,
+                  0.21549211f, -0.20678112f, 0.12580463f);
+}
+FLOAT_LOGARITHM(log2, __quick_log2, __mad(f, __log2_over(f), n))
+LOGARITHM(log2, 1.0, 0.0, M_LOG2E)
 REAL_1(log2)
 
 //: log10
-LOGARITHM(log10, float, 0x1.344p-2f, 4.605039e-06f, M_LOG10E_F)
-LOGARITHM(log10, double, 0x1.34413509f6p-2, 3.694239077158931e-13, M_LOG10E)
+BUILTIN float __log10_over(float f) {
+    return HORNER(f, 0.43429446f, -0.21714723f, 0.14477056f, -0.10857973f, 0.0865972f, -0.07195647f,
+                  0.06573233f, -0.062520035f, 0.035808284f);
+}
+FLOAT_LOGARITHM(log10, __quick_log10,
+                __mad(n, 0x1.344p-2f, __mad(f, __log10_over(f), n * 4.605039e-06f)))
+LOGARITHM(log10, 0x1.34413509f6p-2, 3.694239077158931e-13, M_LOG10E)
 REAL_1(log10)
 
 //: __log_pair
@@ -73,103 +89,37 @@ BUILTIN double log1p(double x) {
     double corrected = logarithm.hi + (logarithm.lo + sum.lo / sum.hi);
     return __abs(x) < 0x1p-54 ? x : __log_cases(sum.hi, corrected);
 }
-BUILTIN float log1p(float x) { return __abs(x) < 0x1p-25f ? x : (float)log(1.0 + x); }
+// `lost` makes up for the rounding of 1 + x.
+BUILTIN float log1p(float x) {
+    int n;
+    float sum = 1 + x, f = __split_normal(sum, M_SQRT1_2_F, &n) - 1, lost = (x - (sum - 1)) / sum;
+    float rest = __mad(f * f, __log_excess(f), __mad((float)n, 1.4286068e-06f, lost));
+    return __log_cases(sum, __copysign(__mad((float)n, 0x1.62e4p-1f, f + rest), x));
+}
 REAL_1(log1p)
 
-//: __power
-// e^(y ln x), whose special cases are those of `powr`. For float, about 30 bits are enough: the
-// polynomials are 2 atanh(s) / (s ln 2), and (2^r - 1) / r for |r| <= 0.5.
-BUILTIN float __power(float x, double y) {
-    int n;
-    double m = __split(x, M_SQRT1_2_F, &n), s = (m - 1) / (m + 1), z = s * s;
-    double series = HORNER(z, 2.885390081790118, 0.9617966732736392, 0.5770836022893222,
-                           0.4116714650590069, 0.3407567042788236);
-    double exponent = __limit(y * __mad(s, series, (double)__log_cases(x, (float)n)), 200.0);
-    double r = exponent - __nearest(exponent, 1.0, &n);
-    double power = HORNER(r, 1.0, 0.6931471805599453, 0.24022650922288757, 0.055504108839096185,
-                          0.009618056678524637, 0.001333350238616277, 0.0001546144469856913,
-                          1.5297323760701075e-05);
-    return __scale((float)power, n);
-}
-BUILTIN double __power(double x, double y) { return __exp_pair(__product(__log_pair(x), y)); }
-
-//: powr
-BUILTIN float powr(float x, float y) { return __power(x, (double)y); }
-BUILTIN double powr(double x, double y) { return __power(x, y); }
-REAL_2(powr)
-
-//: pow
-#define POW(T)                                                                                     \
-    BUILTIN T pow(T x, T y) {                                                                      \
-        T size = __power(__abs(x), (double)y);                                                     \
-        size = y == 0 || x == 1 || (x == -1 && y == y) ? 1 : size;                                 \
-        bool is_whole = __is_whole(y), is_odd = is_whole && !__is_whole(y / 2);                    \
-        return !is_whole && x < 0 && x > -INFINITY ? NAN : __copysign(size, is_odd ? x : 1);       \
-    }
-POW(float)
-POW(double)
-REAL_2(pow)
-
-//: pown
-#define POWN(T)                                                                                    \
-    BUILTIN T pown(T x, int n) {                                                                   \
-        return n == 0 ? 1 : __copysign(__power(__abs(x), (double)n), n & 1 ? x : 1);               \
-    }
-POWN(float)
-POWN(double)
-WITH_INTEGER(pown)
-
-//: rootn
-BUILTIN double rootn(double x, int n) {
-    double size = __exp_pair(__quotient(__log_pair(__abs(x)), (__pair){n, 0}));
-    return n & 1 ? __copysign(size, x) : n == 0 || x < 0 ? NAN : size;
-}
-BUILTIN float rootn(float x, int n) { return rootn((double)x, n); }
-WITH_INTEGER(rootn)
-
-//: cbrt
-BUILTIN float cbrt(float x) { return __copysign(__power(__abs(x), 1.0 / 3), x); }
-BUILTIN double cbrt(double x) { return rootn(x, 3); }
-REAL_1(cbrt)
-
-//: rsqrt
-BUILTIN float rsqrt(float x) { return 1 / __builtin_sqrtf(x); }
-BUILTIN double rsqrt(double x) { return 1 / __builtin_sqrt(x); }
-REAL_1(rsqrt)
-
-//: hypot
-BUILTIN double hypot(double x, double y) {
-    double size = __abs(x) + __abs(y);
-    double unit = size > 0x1p500    ? 0x1p600
-                  : size < 0x1p-500 ? 0x1p-600
-                                    : 1,
-           a = x / unit, b = y / unit;
-    return __abs(x) == INFINITY || __abs(y) == INFINITY ? INFINITY
-                                                        : unit * __builtin_sqrt(__mad(a, a, b * b));
-}
-BUILTIN float hypot(float x, float y) {
-    double a = x, b = y;
-    return __abs(x) == INFINITY || __abs(y) == INFINITY ? INFINITY
-                                                        : __builtin_sqrt(__mad(a, a, b * b));
-}
-REAL_2(hypot)
-
 //: asinh
-BUILTIN double asinh(double x) {
-    double a = __abs(x), over_one = a + a * a / (1 + __builtin_sqrt(__mad(a, a, 1.0)));
-    bool is_huge = a > 0x1p60;
-    return __copysign(log1p(is_huge ? a : over_one) + (is_huge ? M_LN2 : 0), x);
-}
-VIA_DOUBLE(asinh)
+#define ASINH(T, S, U)                                                                             \
+    BUILTIN T asinh(T x) {                                                                         \
+        T a = __abs(x), over_one = a + a * a / (1 + sqrt(__mad(a, a, (T)1)));                      \
+        bool is_huge = a > 0x1p60f;                                                                \
+        return __copysign(log1p(is_huge ? a : over_one) + (is_huge ? (T)M_LN2 : 0), x);            \
+    }
+FLOAT_AND_DOUBLE(SCALAR, ASINH)
+REAL_1(asinh)
 
 //: acosh
-BUILTIN double acosh(double x) {
-    double a = x - 1, over_one = a + __builtin_sqrt(__mad(a, a, 2 * a));
-    bool is_huge = a > 0x1p60;
-    return x < 1 ? NAN : log1p(is_huge ? a : over_one) + (is_huge ? M_LN2 : 0);
-}
-VIA_DOUBLE(acosh)
+#define ACOSH(T, S, U)                                                                             \
+    BUILTIN T acosh(T x) {                                                                         \
+        T a = x - 1, over_one = a + sqrt(__mad(a, a, 2 * a));                                      \
+        bool is_huge = a > 0x1p60f;                                                                \
+        return x < 1 ? NAN : log1p(is_huge ? a : over_one) + (is_huge ? (T)M_LN2 : 0);             \
+    }
+FLOAT_AND_DOUBLE(SCALAR, ACOSH)
+REAL_1(acosh)
 
 //: atanh
-BUILTIN double atanh(double x) { return __copysign(log1p(2 * __abs(x) / (1 - __abs(x))) / 2, x); }
-VIA_DOUBLE(atanh)
+#define ATANH(T, S, U)                                                                             \
+    BUILTIN T atanh(T x) { return __copysign(log1p(2 * __abs(x) / (1 - __abs(x))) / 2, x); }
+FLOAT_AND_DOUBLE(SCALAR, ATANH)
+REAL_1(atanh)

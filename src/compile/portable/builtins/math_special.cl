@@ -21,18 +21,31 @@ BUILTIN double erfc(double x) {
     double tail = __erfc_positive(__abs(x));
     return x == 0 ? 1 : x < 0 ? 2 - tail : tail;
 }
-VIA_DOUBLE(erfc)
+// The polynomial is (a + 2) e^(a^2) erfc a in t = (a - 2) / (a + 2), for a <= 10.1. The square of
+// `leading` is exact.
+BUILTIN float erfc(float x) {
+    float a = 10.1f < __abs(x) ? 10.1f : __abs(x), inverse = 1 / (a + 2), t = (a - 2) * inverse;
+    float scaled = HORNER(t, 1.0215827f, -0.6871609f, 0.27946997f, -0.036435902f, -0.021485182f,
+                          0.0064395205f, 0.0029822616f, -0.00075679825f, -0.0004639505f);
+    float leading = as_float(as_uint(a) & 0xfffff000);
+    float square = a * a, lost = __mad(leading - a, leading + a, square - leading * leading);
+    float tail = scaled * inverse * __exp(-square, lost);
+    return x == 0 ? 1 : x < 0 ? 2 - tail : tail;
+}
+REAL_1(erfc)
 
 //: erf
-// The polynomials in z are erf(x) / x, for x^2 <= 1. The one in t is ln erfc x, for 1 <= x <= 4.
+// The quotient is erf(x) / x, for |x| <= 4.
 BUILTIN float erf(float x) {
-    float z = x * x, t = __abs(__limit(x, 4.0f)) - 2.5f;
-    float small = x * HORNER(z, 1.1283791f, -0.37612626f, 0.11283594f, -0.026854211f, 0.0051890872f,
-                             -0.00080168643f, 7.875875e-05f);
-    float tail = exp(HORNER(t, -7.806815f, -5.3526807f, -0.94389373f, -0.010858541f, 0.0021653036f,
-                            -0.00042012252f, 7.729138e-05f, -1.3315014e-05f, 1.6371514e-06f));
-    return z < 1 ? small : __copysign(1 - tail, x);
+    x = __limit(x, 4.0f);
+    float z = x * x;
+    float above = HORNER(z, 1.1283791f, 0.19154932f, 0.052875318f, 0.0038081198f, 0.00028468692f,
+                         2.0259176e-06f);
+    float below =
+        HORNER(z, 1.0f, 0.50308883f, 0.11455922f, 0.015055006f, 0.0011707158f, 3.783186e-05f);
+    return __limit(x * above / below, 1.0f);
 }
+// The polynomial is erf(x) / x, for x^2 <= 1.
 BUILTIN double erf(double x) {
     double z = x * x;
     double small =

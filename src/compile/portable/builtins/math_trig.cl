@@ -1,7 +1,7 @@
-// The trigonometric functions and their inverses. Range reduction first splits the angle into a
+// The trigonometric functions. Range reduction first splits the angle into a
 // number of quarter turns and a remainder of at most π/4, accurately for any size of angle.
 
-//: __quarters
+//: __quarters __less_quarters
 // The high bits of 2/π only add whole turns to a large float's product, so they can be skipped. 111
 // bits, starting at one of four offsets, are enough. The first two parts have 29 bits each, which
 // makes their products exact.
@@ -16,14 +16,23 @@ BUILTIN float __quarters_of_large(float x, int *quarters) {
     return (first - __nearest(first + second, 1.0, quarters) + second + third) * M_PI_2;
 }
 
-// Returns the remainder for x >= 0. The leading parts of π/2 have few bits, so their multiples are
-// exact.
-BUILTIN float __quarters(float x, int *quarters) {
-    if (x >= 2048)
-        return __quarters_of_large(x, quarters);
-    float n = __nearest(x, M_2_PI_F, quarters);
+// x less n quarter turns, for an x that is not large. Without a fused multiply-add, the leading
+// parts of π/2 have few bits, so that their multiples are exact.
+BUILTIN float __less_quarters(float x, float n) {
+#if HAS_FMA
+    x = __builtin_fmaf(n, -0x1.4442dp-24f, __builtin_fmaf(n, -0x1.921fb4p0f, x));
+    return __builtin_fmaf(n, -0x1.846988p-48f, x);
+#else
     x = __mad(n, -0x1.f6ap-13f, __mad(n, -0x1.921p0f, x));
     return __mad(n, -2.563344e-12f, __mad(n, -0x1.11p-26f, x));
+#endif
+}
+BUILTIN bool __is_large_angle(float x) { return __abs(x) >= (HAS_FMA ? 0x1p17f : 2048); }
+BUILTIN bool __is_large_angle(double x) { return (__abs(x) >= 0x1p20) & (__abs(x) < INFINITY); }
+
+// Returns the remainder, for an x that is not large.
+BUILTIN float __quarters(float x, int *quarters) {
+    return __less_quarters(x, __nearest(x, M_2_PI_F, quarters));
 }
 
 // The bits of 2/π, of which the first word is the whole part.
@@ -59,8 +68,6 @@ BUILTIN __pair __quarters_of_large(double x, int *quarters) {
 }
 
 BUILTIN __pair __quarters(double x, int *quarters) {
-    if (x >= 0x1p20 && x < INFINITY)
-        return __quarters_of_large(x, quarters);
     double n = __nearest(x, M_2_PI, quarters);
     __pair rest = __sum(__mad(n, -0x1.921fb544p0, x), n * -0x1.0b4611a6p-34);
     return __sum(rest, (__pair){n * -0x1.3198a2ep-69, n * -8.4784276603689e-32});
@@ -87,17 +94,36 @@ BUILTIN double __sine(uint quarters, __pair r) {
     return quarters & 2 ? -size : size;
 }
 
-//: __sincos
+//: __sincos __sine_of_large
 // The optimiser removes whichever result the caller does not use.
 #define SINCOS(T, Rest)                                                                            \
+    RARE T __sine_of_large(T x, uint is_cosine) {                                                  \
+        int quarters;                                                                              \
+        Rest rest = __quarters_of_large(__abs(x), &quarters);                                      \
+        return __sine(quarters + (is_cosine ? 1 : __is_negative(x) ? 2u : 0), rest);               \
+    }                                                                                              \
     BUILTIN T __sincos(T x, T *cosine) {                                                           \
         int quarters;                                                                              \
         Rest rest = __quarters(__abs(x), &quarters);                                               \
+        T sine = __sine(quarters + (__is_negative(x) ? 2u : 0), rest);                             \
         *cosine = __sine(quarters + 1u, rest);                                                     \
-        return __sine(quarters + (__is_negative(x) ? 2u : 0), rest);                               \
+        if (!(__TGRT_RELAXED_MATH && sizeof(T) == 4) && RARELY(__is_large_angle(x))) {             \
+            sine = __sine_of_large(x, false);                                                      \
+            *cosine = __sine_of_large(x, true);                                                    \
+        }                                                                                          \
+        return sine;                                                                               \
     }
 SINCOS(float, float)
 SINCOS(double, __pair)
+
+//: __wave
+// The sine or the cosine of an angle that is not large. One polynomial serves every angle, and
+// its rounding errors could take it past 1.
+BUILTIN float __wave(float x, bool is_cosine) {
+    uint flip;
+    float n = __nearest_zero(x, is_cosine, &flip);
+    return __limit(__sine_near_zero(__less_quarters(x, n), flip), 1.0f);
+}
 
 //: sincos
 HALF_SECOND(sincos, __sincos, half, float)
@@ -111,15 +137,17 @@ SECOND_RESULT(sincos, __sincos, double, double)
         return result;                                                                             \
     }
 
-//: sin
-FROM_SINCOS(sin, float, __sincos, sine)
-FROM_SINCOS(sin, double, __sincos, sine)
-REAL_1(sin)
-
-//: cos
-FROM_SINCOS(cos, float, __sincos, cosine)
-FROM_SINCOS(cos, double, __sincos, cosine)
-REAL_1(cos)
+//: {F:sin,cos}
+#define IS_COSINE_sin false
+#define IS_COSINE_cos true
+BUILTIN float $F(float x) {
+    if (__TGRT_RELAXED_MATH)
+        return __quick_$F(x);
+    float result = __wave(x, IS_COSINE_$F);
+    return RARELY(__is_large_angle(x)) ? __sine_of_large(x, IS_COSINE_$F) : result;
+}
+FROM_SINCOS($F, double, __sincos, IS_COSINE_$F ? cosine : sine)
+REAL_1($F)
 
 //: tan
 FROM_SINCOS(tan, float, __sincos, sine / cosine)
@@ -148,72 +176,3 @@ VIA_DOUBLE(cospi)
 //: tanpi
 FROM_SINCOS(tanpi, double, __sincospi, sine / cosine)
 VIA_DOUBLE(tanpi)
-
-//: __angle
-// The polynomials are (atan(t) / t - 1) / t^2, for t^2 <= 1.
-BUILTIN float __atan_small(float t) {
-    float z = t * t;
-    return __mad(t * z,
-                 HORNER(z, -0.3333333f, 0.1999974f, -0.14278568f, 0.110337645f, -0.0865688f,
-                        0.06250169f, -0.03587154f, 0.013507771f, -0.0023869972f),
-                 t);
-}
-BUILTIN double __atan_small(double t) {
-    double z = t * t;
-    double series =
-        HORNER(z, -0.3333333333333333, 0.19999999999999554, -0.14285714285648404,
-               0.11111111107234799, -0.09090908969557403, 0.07692305354678655, -0.06666636435777692,
-               0.05882074956371294, -0.05261265735709454, 0.04752086773576656, -0.04308119655330471,
-               HORNER(z, 0.03872640214042632, -0.033750132001619734, 0.027567942297344678,
-                      -0.020238706986393514, 0.012756172907694298, -0.006575683344151699,
-                      0.002622977891906089, -0.0007518472526973822, 0.0001368724853148122,
-                      -1.1832505417555692e-05));
-    return __mad(t * z, series, t);
-}
-
-// The angle of the point (x, y), from the nearest axis.
-#define POINT_ANGLE(T)                                                                             \
-    BUILTIN T __angle(T y, T x) {                                                                  \
-        T across = __abs(x), up = __abs(y);                                                        \
-        bool is_steep = up > across;                                                               \
-        T slope = (is_steep ? across : up) / (is_steep ? up : across);                             \
-        T small = __atan_small(up != across ? slope : up == 0 ? 0 : 1);                            \
-        T axis = is_steep ? (T)M_PI_2 : __is_negative(x) ? (T)M_PI : 0;                            \
-        T size = axis + (is_steep == __is_negative(x) ? small : -small);                           \
-        return x != x || y != y ? NAN : __copysign(size, y);                                       \
-    }
-POINT_ANGLE(float)
-POINT_ANGLE(double)
-
-//: atan2
-BUILTIN float atan2(float y, float x) { return __angle(y, x); }
-BUILTIN double atan2(double y, double x) { return __angle(y, x); }
-REAL_2(atan2)
-
-//: atan
-BUILTIN float atan(float x) { return __angle(x, 1.0f); }
-BUILTIN double atan(double x) { return __angle(x, 1.0); }
-REAL_1(atan)
-
-//: __other_side
-// sqrt(1 - x^2), with nothing lost near 1.
-BUILTIN double __other_side(double x) {
-    return __builtin_sqrt(__abs(x) < 0.5 ? __mad(x, -x, 1.0) : (1 - x) * (1 + x));
-}
-
-//: asin
-BUILTIN double asin(double x) { return __angle(x, __other_side(x)); }
-VIA_DOUBLE(asin)
-
-//: acos
-BUILTIN double acos(double x) { return __angle(__other_side(x), x); }
-VIA_DOUBLE(acos)
-
-//: {F:asin,acos,atan}pi
-BUILTIN double $Fpi(double x) { return $F(x) / M_PI; }
-VIA_DOUBLE($Fpi)
-
-//: atan2pi
-BUILTIN double atan2pi(double y, double x) { return __angle(y, x) / M_PI; }
-BUILTIN float atan2pi(float y, float x) { return atan2pi((double)y, (double)x); }
-REAL_2(atan2pi)
