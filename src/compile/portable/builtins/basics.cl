@@ -41,11 +41,3 @@
     BUILTIN R##n f(A##n a, B##n b) { LANES(n, R, f(a[i], b[i])) }
 #define LANES_3(n, f, R, A, B, C)                                                                  \
     BUILTIN R##n f(A##n a, B##n b, C##n c) { LANES(n, R, f(a[i], b[i], c[i])) }
-
-// The address space of a pointer that names none. A function has an overload for this in place of
-// `__private`, because some targets give both overloads one symbol.
-#ifdef __opencl_c_generic_address_space
-#define DEFAULT_SPACE __generic
-#else
-#define DEFAULT_SPACE __private
-#endif

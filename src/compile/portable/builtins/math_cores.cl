@@ -27,7 +27,7 @@ BUILTIN float __exp2(float x) {
 #define LOG_CASES(T, S, U)                                                                         \
     BUILTIN T __log_cases(T x, T ordinary) {                                                       \
         T result = x < INFINITY ? ordinary : x;                                                    \
-        result = x < 0 ? BITS_AS(T, (S) - 1) : result;                                             \
+        result = !__TGRT_FINITE_MATH && x < 0 ? BITS_AS(T, (S) - 1) : result;                      \
         return x == 0 ? -INFINITY : result;                                                        \
     }
 FLOAT_AND_DOUBLE(SCALAR, LOG_CASES)

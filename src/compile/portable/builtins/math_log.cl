@@ -20,7 +20,7 @@ BUILTIN float __log_excess(float f) {
         float m = __TGRT_RELAXED_MATH ? __split_normal(x, M_SQRT1_2_F, &whole)                     \
                                       : __split(x, M_SQRT1_2_F, &whole);                           \
         float f = m - 1, n = whole;                                                                \
-        return __TGRT_FINITE_MATH ? value : __log_cases(x, value);                                 \
+        return __log_cases(x, value);                                                              \
     }
 
 //: __log_parts

@@ -41,7 +41,7 @@ BUILTIN float __positive_power(float x, float y) {
 
 // Whether x is positive, and both are finite.
 BUILTIN bool __is_ordinary_power(float x, float y) {
-    return (x > 0) & (__TGRT_FINITE_MATH || (x < INFINITY) & (__abs(y) < INFINITY));
+    return (x > 0) & (x < INFINITY) & (__abs(y) < INFINITY);
 }
 
 // The result of `powr` for all other arguments.

@@ -20,7 +20,8 @@
 #define ALL_TYPES(EACH, DEFINE) INTEGER_TYPES(EACH, DEFINE) REAL_TYPES(EACH, DEFINE)
 
 // Expands `DEFINE(SPACE, ...)` for each address space that a pointer parameter needs an overload
-// for. A generic pointer serves for all but `__constant`.
+// for. A generic pointer serves for all but `__constant`. Some targets would give a generic and a
+// private overload one symbol.
 #ifdef __opencl_c_generic_address_space
 #define GENERIC_SPACE(DEFINE, ...) DEFINE(__generic, __VA_ARGS__)
 #define WRITABLE_SPACES GENERIC_SPACE
