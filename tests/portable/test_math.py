@@ -72,6 +72,7 @@ def test_native_functions_have_about_five_digits(device):
 
 
 @pytest.mark.parametrize("flag", ["-cl-unsafe-math-optimizations", "-cl-fast-relaxed-math"])
+@np.errstate(all="ignore")
 def test_relaxed_functions_are_within_the_relaxed_bounds(cpu, flag):
     trial, functions = Trial("float", share=200), named("exp exp2 log log2 sin cos pow")
     x, y = trial.inputs["x"], trial.inputs["y"]

@@ -49,20 +49,20 @@ BUILTIN void __fence(memory_order order, memory_scope scope) {
 #define CELL(T) ((atomic_##T *)p)
 
 // The forms of `f_explicit` that leave out the scope, or the order too.
-#define DEFAULTS(R, f, arguments, ...)                                                             \
-    BUILTIN R f##_explicit(__VA_ARGS__, memory_order order) {                                      \
-        return f##_explicit(UNWRAP arguments, order, memory_scope_device);                         \
+#define DEFAULTS(R, f, f_explicit, arguments, ...)                                                 \
+    BUILTIN R f_explicit(__VA_ARGS__, memory_order order) {                                        \
+        return f_explicit(UNWRAP arguments, order, memory_scope_device);                           \
     }                                                                                              \
-    BUILTIN R f(__VA_ARGS__) { return f##_explicit(UNWRAP arguments, memory_order_seq_cst); }
+    BUILTIN R f(__VA_ARGS__) { return f_explicit(UNWRAP arguments, memory_order_seq_cst); }
 #define UNWRAP(...) __VA_ARGS__
 
 // A function that writes a cell and returns what it held.
-#define UPDATE(T, f, builtin)                                                                      \
-    BUILTIN T f##_explicit(volatile atomic_##T *p, T x, memory_order order, memory_scope scope) {  \
+#define UPDATE(T, f, f_explicit, builtin)                                                          \
+    BUILTIN T f_explicit(volatile atomic_##T *p, T x, memory_order order, memory_scope scope) {    \
         ORDERED(T old = builtin(CELL(T), x, OWN(order), scope));                                   \
         return old;                                                                                \
     }                                                                                              \
-    DEFAULTS(T, f, (p, x), volatile atomic_##T *p, T x)
+    DEFAULTS(T, f, f_explicit, (p, x), volatile atomic_##T *p, T x)
 
 #if __OPENCL_C_VERSION__ >= 200
 #define INTEGER_CELLS(DEFINE, ...)                                                                 \
@@ -89,31 +89,30 @@ BUILTIN void atomic_work_item_fence(cl_mem_fence_flags flags, memory_order order
 ALL_CELLS(INITIALISE, atomic_init)
 
 //: atomic_load atomic_load_explicit
-#define LOAD(T, f)                                                                                 \
-    BUILTIN T f##_explicit(volatile atomic_##T *p, memory_order order, memory_scope scope) {       \
+#define LOAD(T, f, f_explicit)                                                                     \
+    BUILTIN T f_explicit(volatile atomic_##T *p, memory_order order, memory_scope scope) {         \
         ORDERED(T x = __opencl_atomic_load(CELL(T), OWN(order), scope));                           \
         return x;                                                                                  \
     }                                                                                              \
-    DEFAULTS(T, f, (p), volatile atomic_##T *p)
-ALL_CELLS(LOAD, atomic_load)
+    DEFAULTS(T, f, f_explicit, (p), volatile atomic_##T *p)
+ALL_CELLS(LOAD, atomic_load, atomic_load_explicit)
 
 //: atomic_store atomic_store_explicit
-#define STORE(T, f)                                                                                \
-    BUILTIN void f##_explicit(volatile atomic_##T *p, T x, memory_order order,                     \
-                              memory_scope scope) {                                                \
+#define STORE(T, f, f_explicit)                                                                    \
+    BUILTIN void f_explicit(volatile atomic_##T *p, T x, memory_order order, memory_scope scope) { \
         ORDERED(__opencl_atomic_store(CELL(T), x, OWN(order), scope));                             \
     }                                                                                              \
-    DEFAULTS(void, f, (p, x), volatile atomic_##T *p, T x)
-ALL_CELLS(STORE, atomic_store)
+    DEFAULTS(void, f, f_explicit, (p, x), volatile atomic_##T *p, T x)
+ALL_CELLS(STORE, atomic_store, atomic_store_explicit)
 
 //: atomic_exchange atomic_exchange_explicit
-ALL_CELLS(UPDATE, atomic_exchange, __opencl_atomic_exchange)
+ALL_CELLS(UPDATE, atomic_exchange, atomic_exchange_explicit, __opencl_atomic_exchange)
 
 //: atomic_compare_exchange_{K:strong,weak} atomic_compare_exchange_{K:strong,weak}_explicit
 // The order of a success is raised to cover that of a failure, because ORDERED reads only one.
-#define COMPARE(T, f)                                                                              \
-    BUILTIN bool f##_explicit(volatile atomic_##T *p, T *expected, T x, memory_order order,        \
-                              memory_order failure, memory_scope scope) {                          \
+#define COMPARE(T, f, f_explicit)                                                                  \
+    BUILTIN bool f_explicit(volatile atomic_##T *p, T *expected, T x, memory_order order,          \
+                            memory_order failure, memory_scope scope) {                            \
         order = order == memory_order_release && failure == memory_order_acquire                   \
                     ? memory_order_acq_rel                                                         \
                     : order;                                                                       \
@@ -121,39 +120,37 @@ ALL_CELLS(UPDATE, atomic_exchange, __opencl_atomic_exchange)
                     CELL(T), expected, x, OWN(order), OWN(failure), scope));                       \
         return done;                                                                               \
     }                                                                                              \
-    BUILTIN bool f##_explicit(volatile atomic_##T *p, T *expected, T x, memory_order order,        \
-                              memory_order failure) {                                              \
-        return f##_explicit(p, expected, x, order, failure, memory_scope_device);                  \
+    BUILTIN bool f_explicit(volatile atomic_##T *p, T *expected, T x, memory_order order,          \
+                            memory_order failure) {                                                \
+        return f_explicit(p, expected, x, order, failure, memory_scope_device);                    \
     }                                                                                              \
     BUILTIN bool f(volatile atomic_##T *p, T *expected, T x) {                                     \
-        return f##_explicit(p, expected, x, memory_order_seq_cst, memory_order_seq_cst);           \
+        return f_explicit(p, expected, x, memory_order_seq_cst, memory_order_seq_cst);             \
     }
-ALL_CELLS(COMPARE, atomic_compare_exchange_$K)
+ALL_CELLS(COMPARE, atomic_compare_exchange_$K, atomic_compare_exchange_$K_explicit)
 
 //: atomic_fetch_{OP:and,or,xor} atomic_fetch_{OP:and,or,xor}_explicit
-INTEGER_CELLS(UPDATE, atomic_fetch_$OP, __opencl_atomic_fetch_$OP)
+INTEGER_CELLS(UPDATE, atomic_fetch_$OP, atomic_fetch_$OP_explicit, __opencl_atomic_fetch_$OP)
 
 //: atomic_fetch_{OP:add,sub} atomic_fetch_{OP:add,sub}_explicit
-ALL_CELLS(UPDATE, atomic_fetch_$OP, __opencl_atomic_fetch_$OP)
+ALL_CELLS(UPDATE, atomic_fetch_$OP, atomic_fetch_$OP_explicit, __opencl_atomic_fetch_$OP)
 
 //: atomic_fetch_{OP:min,max} atomic_fetch_{OP:min,max}_explicit
 // The extension puts -0 below +0, and ignores a NaN.
 #define PREFERS_min(x, old) (x < old || (x == old && __is_negative(x)))
 #define PREFERS_max(x, old) (x > old || (x == old && __is_negative(old)))
-#define EXTREME(T, f)                                                                              \
-    BUILTIN T f##_explicit(volatile atomic_##T *p, T x, memory_order order, memory_scope scope) {  \
+#define EXTREME(T, f, f_explicit)                                                                  \
+    BUILTIN T f_explicit(volatile atomic_##T *p, T x, memory_order order, memory_scope scope) {    \
         T old = atomic_load_explicit(p, memory_order_relaxed, scope);                              \
         while (!atomic_compare_exchange_weak_explicit(p, &old,                                     \
                                                       PREFERS_$OP(x, old) || old != old ? x : old, \
-                                                      order, memory_order_relaxed, scope))         \
-            ;                                                                                      \
-        {                                                                                          \
+                                                      order, memory_order_relaxed, scope)) {       \
         }                                                                                          \
         return old;                                                                                \
     }                                                                                              \
-    DEFAULTS(T, f, (p, x), volatile atomic_##T *p, T x)
-INTEGER_CELLS(UPDATE, atomic_fetch_$OP, __opencl_atomic_fetch_$OP)
-REAL_CELLS(EXTREME, atomic_fetch_$OP)
+    DEFAULTS(T, f, f_explicit, (p, x), volatile atomic_##T *p, T x)
+INTEGER_CELLS(UPDATE, atomic_fetch_$OP, atomic_fetch_$OP_explicit, __opencl_atomic_fetch_$OP)
+REAL_CELLS(EXTREME, atomic_fetch_$OP, atomic_fetch_$OP_explicit)
 
 //: atomic_flag_test_and_set atomic_flag_test_and_set_explicit
 #if __OPENCL_C_VERSION__ >= 200
@@ -161,7 +158,8 @@ BUILTIN bool atomic_flag_test_and_set_explicit(volatile atomic_flag *p, memory_o
                                                memory_scope scope) {
     return atomic_exchange_explicit(p, 1, order, scope);
 }
-DEFAULTS(bool, atomic_flag_test_and_set, (p), volatile atomic_flag *p)
+DEFAULTS(bool, atomic_flag_test_and_set, atomic_flag_test_and_set_explicit, (p),
+         volatile atomic_flag *p)
 #endif
 
 //: atomic_flag_clear atomic_flag_clear_explicit
@@ -170,5 +168,5 @@ BUILTIN void atomic_flag_clear_explicit(volatile atomic_flag *p, memory_order or
                                         memory_scope scope) {
     atomic_store_explicit(p, 0, order, scope);
 }
-DEFAULTS(void, atomic_flag_clear, (p), volatile atomic_flag *p)
+DEFAULTS(void, atomic_flag_clear, atomic_flag_clear_explicit, (p), volatile atomic_flag *p)
 #endif
