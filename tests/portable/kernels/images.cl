@@ -74,7 +74,7 @@ kernel void choose(global float4 *out, picture even, picture odd, sampler_t samp
     out[ID] = ID % 2 ? sample(odd, sampler, at[ID].xy) : sample(even, tiled, at[ID].xy);
 }
 
-#if __OPENCL_C_VERSION__ >= 200
+#if __OPENCL_C_VERSION__ >= 200 && defined(cl_khr_fp16)
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 kernel void add_in_place(read_write image2d_t sums, image1d_buffer_t halves,
                          read_write image2d_depth_t depths) {
