@@ -59,7 +59,7 @@ def encode(colours, order, dtype, normalized):
     if not normalized:
         return np.clip(values.astype(np.int64), limits.min, limits.max).astype(dtype)
     scale = np.float32(PACKED[order][1] if order in PACKED else limits.max)
-    whole = np.rint(np.clip(np.nan_to_num(values), max(limits.min, -1), 1) * scale).astype(int)
+    whole = np.rint(np.clip(np.nan_to_num(values), -2, 1) * scale).clip(limits.min).astype(int)
     if order in PACKED:
         whole = (whole << PACKED[order][0]).sum(axis=-1, keepdims=True)
     return whole.astype(dtype)

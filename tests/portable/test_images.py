@@ -112,6 +112,10 @@ def test_every_sampler_reads_what_the_specification_says(device, kind):
 
 def test_a_driver_takes_the_same_images_and_samplers_and_agrees_with_the_model(pocl):
     check_sampling(pocl, "3d", [how for how in SAMPLERS if how[0] != "none"])
+    check_format(pocl, "ARGB", "int8", True)
+    values = np.arange(20, dtype="f4").reshape(5, 4)
+    over_a_buffer = image_of(pocl, "1d_buffer", buffer=pocl.array(values))
+    np.testing.assert_array_equal(over_a_buffer.numpy(), values)
 
 
 @pytest.mark.parametrize("kind", ["1d_array", "2d", "3d"])

@@ -15,6 +15,7 @@ EXTENSIONS = (
         for kind in ("base", "extended")
     )
     + ",+cl_khr_int64_base_atomics,+cl_khr_int64_extended_atomics"
+    + ",+cl_khr_3d_image_writes,+cl_khr_depth_images"
 )
 
 
@@ -22,11 +23,12 @@ EXTENSIONS = (
 def declared():
     """The result, name and parameters of each function in clang's header for OpenCL C 1.2."""
     command = ["clang-19", "-cl-std=CL1.2", "-cl-no-stdinc", "-Xclang", EXTENSIONS]
+    command += ["-D__IMAGE_SUPPORT__"]
     command += ["-include", "opencl-c.h", "-E", "-P", "-x", "cl", "/dev/null"]
     header = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     header = re.sub(r"__attribute__\(\(\w+\)\)", " ", header)
     found = re.findall(r"^\s*(\w+)\s+(\w+)\s*\(([^()]*)\)\s*;", header, re.M)
-    return [each for each in found if not re.search(r"image|printf|\bamd_|\barm_", " ".join(each))]
+    return [each for each in found if not re.search(r"printf|\bamd_|\barm_", " ".join(each))]
 
 
 def require_definition(index, result, name, parameters):
@@ -36,7 +38,7 @@ def require_definition(index, result, name, parameters):
     definition.
     """
     each = [] if parameters.strip() in ("", "void") else parameters.split(",")
-    types = [re.sub(r"(?<=[\s*])(?!\bhalf\b)\w+$", "", part.strip()) for part in each]
+    types = [re.sub(r"(?<=[\s*])(?!half\b|image\w+_t\b)\w+$", "", part.strip()) for part in each]
     named = ", ".join(f"{kind} a{i}" for i, kind in enumerate(types)) or "void"
     arguments = ", ".join(f"a{i}" for i in range(len(types)))
     return (

@@ -21,13 +21,13 @@ const BASE_ALIGNMENT: u32 = 0x104b;
 
 pub struct Image {
     argument: Argument,
-    /// The sub-buffer that holds the pixels, if the image was created from a buffer.
+    /// The buffer that holds the pixels, if the image was created from a buffer.
     _storage: Option<OwnedMem>,
     shape: ImageShape,
     context: Arc<Context>,
 }
 
-/// Returns the sub-buffer that holds an image in the `size` bytes from `offset` of `memory`.
+/// Returns the `cl_mem` that holds an image in the `size` bytes from `offset` of `memory`.
 fn storage_in(
     context: &Context,
     (memory, offset, size): (&dyn Memory, usize, usize),
@@ -68,7 +68,12 @@ fn storage_in(
 }
 
 fn aligned_rows(buffer: &Buffer, offset: usize, size: usize, alignment: usize) -> Result<OwnedMem> {
-    let (_, origin) = buffer.root(offset)?;
+    let (root, origin) = buffer.root(offset)?;
+    if origin == 0 {
+        // PoCL creates no image over a sub-buffer.
+        // SAFETY: the buffer keeps its root alive.
+        return unsafe { Object::retain(root) };
+    }
     if !origin.is_multiple_of(alignment) {
         bail!(
             InvalidArgument,

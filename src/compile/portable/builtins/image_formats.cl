@@ -147,10 +147,11 @@ static __attribute__((noinline)) uint4 __load_any(__global uchar *pixels, int in
 }
 
 //: __quantise
-// Limits `x` to between `lowest` and 1, and rounds `x * scale` to nearest even. NaN gives 0.
-BUILTIN int __quantise(float x, float lowest, float scale) {
+// Rounds `x * highest` to nearest even, and saturates it. NaN gives 0.
+BUILTIN int __quantise(float x, float lowest, float highest) {
+    x *= highest;
     x = x > lowest ? x : lowest == 0 || x != x ? 0 : lowest;
-    return as_int((x < 1 ? x : 1) * scale + 0x1.8p23f) - as_int(0x1.8p23f);
+    return as_int((x < highest ? x : highest) + 0x1.8p23f) - as_int(0x1.8p23f);
 }
 
 //: __store_any
@@ -183,7 +184,7 @@ static __attribute__((noinline)) void __store_any(__global uchar *pixels, int in
                 x = x > 1 ? 1 : x;
                 x = x > 0.0031308f ? 1.055f * __root(x * x * x * x * x, 12) - 0.055f : 12.92f * x;
             }
-            bits = __quantise(x, IS_SNORM(type) ? -1 : 0, IS_SNORM(type) ? limit : highest);
+            bits = __quantise(x, IS_SNORM(type) ? ~limit : 0, IS_SNORM(type) ? limit : highest);
         }
         if (is_packed) {
             packed |= bits << __packed_start(type, channel);
