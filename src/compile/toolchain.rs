@@ -175,6 +175,11 @@ impl Toolchain {
                 inputs::add_reported_run(&self.path, accesses);
                 return result;
             }
+            // A run that fails reports nothing. Either nothing is cached, or the caller corrects
+            // libtgrt's part of the input and runs again, which reports the same files.
+            if result.as_ref().is_ok_and(|finished| finished.exit.failed()) {
+                return result;
+            }
             result
         } else if self.can_start_early && files.is_empty() {
             spare::run(&self.path, args, input, || spawn(args))

@@ -1,5 +1,6 @@
 """OpenCL C's versions and build options, calls that are not inlined, and a source's own names."""
 
+import logging
 import re
 from pathlib import Path
 
@@ -59,6 +60,21 @@ def test_other_compilers_have_the_same_language(cpu, compiler):
     with compiling_with(compiler):
         test_generic_pointers_and_program_scope_variables(cpu, "CL2.0")
         test_a_source_may_use_the_names_of_built_ins_and_of_the_c_library(cpu)
+
+
+def test_a_compile_that_zig_repeats_with_other_built_ins_is_cached(cpu, caplog, tmp_path):
+    source = f"""// {tmp_path}
+    #define LOAD(n) vload##n
+    kernel void k(global int *p) {{ p[0] = LOAD(2)(0, p).y; }}"""
+    caplog.set_level(logging.INFO, "tgrt")
+    tgrt.forward_logs(logging.INFO)
+    try:
+        with compiling_with(ZIG):
+            for _ in range(2):
+                cpu.compile(source, "k", language="opencl")
+    finally:
+        tgrt.forward_logs(None)
+    assert caplog.text.count("bytes of OpenCL C") == 1
 
 
 def test_amd_code_has_calls_and_generic_pointers():
