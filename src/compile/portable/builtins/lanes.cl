@@ -35,18 +35,14 @@ BUILTIN int __highest_lane(ulong lanes) { return lanes ? 63 - __builtin_clzl(lan
 #define LANE_INTEGERS(DEFINE)                                                                      \
     LANE_INTEGER(DEFINE, char, uchar, uint)                                                        \
     LANE_INTEGER(DEFINE, uchar, uchar, uint)                                                       \
-    LANE_INTEGER(DEFINE, short, ushort, uint) LANE_INTEGER(DEFINE, ushort, ushort, uint)           \
-        LANE_INTEGER(DEFINE, int, uint, uint) LANE_INTEGER(DEFINE, uint, uint, uint)               \
-            LANE_INTEGER(DEFINE, long, ulong, ulong) LANE_INTEGER(DEFINE, ulong, ulong, ulong)
+    LANE_INTEGER(DEFINE, short, ushort, uint)                                                      \
+    LANE_INTEGER(DEFINE, ushort, ushort, uint) LANE_INTEGER(DEFINE, int, uint, uint)               \
+        LANE_INTEGER(DEFINE, uint, uint, uint) LANE_INTEGER(DEFINE, long, ulong, ulong)            \
+            LANE_INTEGER(DEFINE, ulong, ulong, ulong)
 #define LANE_REAL(DEFINE, T, U) DEFINE(T, U, T, -__builtin_inff(), __builtin_inff())
-#ifdef cl_khr_fp16
-#define LANE_HALF(DEFINE) LANE_REAL(DEFINE, half, ushort)
-#else
-#define LANE_HALF(DEFINE)
-#endif
 #define LANE_TYPES(DEFINE)                                                                         \
     LANE_INTEGERS(DEFINE)                                                                          \
-    LANE_HALF(DEFINE) LANE_REAL(DEFINE, float, uint) LANE_REAL(DEFINE, double, ulong)
+    LANE_REAL(DEFINE, half, ushort) LANE_REAL(DEFINE, float, uint) LANE_REAL(DEFINE, double, ulong)
 
 //: __from_lane
 // The value that `x` has in `lane`, modulo the size. It is unspecified if that lane is inactive.
