@@ -1,6 +1,7 @@
 """`printf` in OpenCL C: the format language, when output appears, and the buffer's limit."""
 
 import ctypes
+import os
 import random
 import re
 import struct
@@ -9,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import OLDEST_CLANG, STAND_IN, compiling_with, open_device
+from conftest import OLDEST_CLANG, STAND_IN, compiling_with, open_device, run_over_fastrpc
 
 import tgrt
 from tgrt import Grid
@@ -38,7 +39,7 @@ MISTAKES = """\
 %-"""
 
 
-@pytest.fixture(scope="module", params=["CPU", "CUDA", "DSP:SIM"])
+@pytest.fixture(scope="module", params=os.environ.get("TARGET_DEVICES", "CPU CUDA DSP:SIM").split())
 def target(request):
     return open_device(request.param, TGRT_CUDA_LIB=STAND_IN)
 
@@ -130,3 +131,16 @@ def test_it_compiles_for_targets_that_cannot_run_here(name):
     with compiling_with(OLDEST_CLANG if name == "aarch64" else "clang-19"):
         [binary] = tgrt.compile_binaries([SOURCE], name, language="opencl", flags=["-w"])
     assert "formats" in binary.entries
+
+
+def test_fastrpc_maps_the_buffer():
+    assert "1 passed" in run_over_fastrpc(__file__, "good", 120, TARGET_DEVICES="DSP")
+
+
+def test_a_stored_kernel_prints_from_partial_groups_at_an_offset(capfd):
+    stored = (Path(__file__).parents[1] / "fixtures/v1-printing-sm_52.tgbin").read_bytes()
+    cuda = open_device("CUDA", TGRT_CUDA_LIB=STAND_IN)
+    kernel = cuda.kernel(tgrt.Binary.from_bytes(stored), "say")
+    kernel(grid=Grid(3, 2, nd_range=True, offset=7))
+    cuda.sync()
+    assert sorted(capfd.readouterr().out.splitlines()) == ["id 7 of 2", "id 8 of 2", "id 9 of 1"]

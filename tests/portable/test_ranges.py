@@ -144,3 +144,30 @@ def test_a_stored_kernel_with_the_short_geometry_runs_but_takes_no_offset(target
         kernel(*args, grid=Grid(2, 2, offset=1))
     with pytest.raises(tgrt.InvalidArgumentError, match="do not divide"):
         kernel(*args, grid=Grid(3, 2, nd_range=True))
+
+
+def test_a_bundle_stores_a_range_and_an_offset(cpu, tmp_path):
+    code = cpu.wrap(bytes(load(cpu, "all_ids").binary))
+    grid = {"groups": [5], "local": [3], "nd_range": True, "offset": [{"variable": 1}]}
+    launch = {"module": 0, "entry": "all_ids", "args": [{"tensor": [0, 0]}]} | grid
+    manifest = {
+        "modules": [{"binaries": [0], "options": {"language": "opencl"}}],
+        "tensors": [
+            {"name": "out", "role": "output", "function": 0, "dtype": "U32", "shape": [5, 23]},
+            {"name": "first", "role": "variable", "function": 0, "dtype": "I64", "range": [0, 9]},
+        ],
+        "functions": [{"name": "run", "commands": [{"launch": launch}]}],
+    }
+    tgrt.Bundle.write(tmp_path / "ids.tgrt", manifest, [code])
+    model = tgrt.Bundle(tmp_path / "ids.tgrt", cpu).instantiate()
+    for first in [8, 0]:
+        assert model("run", first=first)["out"].tolist() == all_ids([5], [3], [first])
+
+
+def test_a_gpu_kernel_takes_as_many_bytes_of_arguments_as_documented():
+    cuda = open_device("CUDA", TGRT_CUDA_LIB=STAND_IN)
+    parameters = "".join(f", int a{n}" for n in range(3992 // 8 - 1))
+    source = f"kernel void k(global int *p{parameters}) {{ *p = a497 + get_global_id(0); }}"
+    out = cuda.zeros(1, np.int32)
+    cuda.compile(source, "k", language="opencl")(out, *range(498), grid=Grid(1, offset=3))
+    assert out.numpy()[0] == 500

@@ -228,9 +228,12 @@ def test_an_amd_code_object_takes_whole_words_and_then_the_geometry(model, tmp_p
         declared = re.sub(r"- \.offset.*\n.*\n.*hidden_.*", "", kernels[kernel])
         return [int(number) for number in re.findall(rf" \.{key}: +(\d+)", declared)]
 
-    sizes = [8] * 9 + [16, 128, 8] + [8] * 13
+    sizes = [8] * 9 + [16, 128, 8] + [4] * 9 + [8] * 3 + [4] + [8] * 4
+    offsets = [0]
+    for size, following in zip(sizes, [*sizes[1:], 4], strict=True):
+        offsets.append(offsets[-1] + size + -(offsets[-1] + size) % min(following, 8))
     assert numbers("arguments", "size") == sizes
-    assert numbers("arguments", "offset") == np.cumsum([0, *sizes[:-1]]).tolist()
+    assert numbers("arguments", "offset") == offsets[:-1]
     assert numbers("arguments", "max_flat_workgroup_size") == [1024]
     assert numbers("required", "max_flat_workgroup_size") == [12]
     # The `__local` arguments start where the variables end.
@@ -243,6 +246,7 @@ def test_an_amd_code_object_takes_whole_words_and_then_the_geometry(model, tmp_p
 def test_hip_is_given_the_words_that_its_code_object_declares():
     hip = open_device("HIP", TGRT_HIP_LIB=SIM / "libamdhip64.so")
     report = hip.compile((KERNELS / "twin.cl").read_text(), "report", language="opencl")
-    out = hip.zeros(15, np.uint64)
-    report(out, 9, Local(20), Local(44), struct.pack("2Q", 1, 77), grid=Grid((2, 3), (5, 4)))
-    assert out.numpy().tolist() == [9, 20, 44, 77, 0, 2, 3, 1, 5, 4, 10, 12, 2, 2, 4]
+    out = hip.zeros(17, np.uint64)
+    grid = Grid((2, 3), (5, 4), offset=(0, 6))
+    report(out, 9, Local(20), Local(44), struct.pack("2Q", 1, 77), grid=grid)
+    assert out.numpy().tolist() == [9, 20, 44, 77, 0, 2, 3, 1, 5, 4, 10, 12, 2, 2, 4, 6, 0]

@@ -26,14 +26,14 @@ pub const DIALECT: Dialect = Dialect {
 };
 
 /// States a required group size as `maxntidx`, so that the driver limits register use to fit it.
-fn annotate(symbol: &str, node: usize, required: Option<[u32; 3]>) -> [String; 2] {
+fn annotate(symbol: &str, node: usize, kernel: &GroupInfo) -> [String; 2] {
     let bound = |sizes: [u32; 3]| {
         let items = sizes.into_iter().fold(1, u32::saturating_mul);
         format!(
             "!nvvm.annotations = !{{!{node}}}\n!{node} = !{{ptr @{symbol}, !\"maxntidx\", i32 {items}}}"
         )
     };
-    [String::new(), required.map(bound).unwrap_or_default()]
+    [String::new(), kernel.required_local.map(bound).unwrap_or_default()]
 }
 
 /// Moves everything in the constant address space to global memory. A `__constant` pointer may

@@ -26,9 +26,8 @@ pub struct Dialect {
     /// How a struct is passed by value: the pointer type, and the attribute (`byval` or `byref`).
     pub struct_passing: (&'static str, &'static str),
     /// Returns the attributes that follow a kernel's parameters, and any lines that follow its
-    /// body. It receives the kernel's symbol, an unused metadata number, and any required group
-    /// size.
-    pub annotate: fn(&str, usize, Option<[u32; 3]>) -> [String; 2],
+    /// body. It receives the kernel's symbol, an unused metadata number, and its properties.
+    pub annotate: fn(&str, usize, &GroupInfo) -> [String; 2],
 }
 
 const AXES: [char; 3] = ['x', 'y', 'z'];
@@ -53,7 +52,7 @@ pub fn lower(module: &Module<'_>, dialect: &Dialect) -> Result<(String, Vec<Grou
         writer.arguments(kernel, &signature::params(module, kernel)?)?;
         writer.geometry(&group_info);
         writer.body(&dialect.warp.lower(kernel, sub_group_size)?, group_info.ignores_groups)?;
-        let [trailer, after] = (dialect.annotate)(kernel.symbol, node, group_info.fixed_local());
+        let [trailer, after] = (dialect.annotate)(kernel.symbol, node, &group_info);
         // Drop clang's attributes. They claim that the kernel reads no id registers, which is no
         // longer true.
         lines.push(format!(

@@ -22,16 +22,19 @@ pub const DIALECT: Dialect = Dialect {
     annotate,
 };
 
-fn annotate(_symbol: &str, node: usize, required: Option<[u32; 3]>) -> [String; 2] {
+fn annotate(_symbol: &str, node: usize, kernel: &GroupInfo) -> [String; 2] {
     let bounds = |least: u32, most: u32| {
         format!(
             "\"uniform-work-group-size\"=\"true\" \"amdgpu-flat-work-group-size\"=\"{least},{most}\""
         )
     };
-    let Some(sizes @ [x, y, z]) = required else {
+    let Some(sizes @ [x, y, z]) = kernel.required_local else {
         return [bounds(1, MAX_LOCAL_SIZE), String::new()];
     };
     let items = sizes.into_iter().fold(1, u32::saturating_mul);
+    if kernel.allows_non_uniform {
+        return [bounds(1, items), String::new()];
+    }
     [
         format!("{} !reqd_work_group_size !{node}", bounds(items, items)),
         format!("!{node} = !{{i32 {x}, i32 {y}, i32 {z}}}"),

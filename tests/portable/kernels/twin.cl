@@ -9,17 +9,19 @@ kernel void report(global ulong *out, short small, local int *first, local int *
 }
 
 #define TEXT(...) #__VA_ARGS__
-#define AXES(name) W name##0, W name##1, W name##2
+#define AXES(T, name) T name##0, T name##1, T name##2
 #define EXPANDED(...) TEXT(__VA_ARGS__)
 
 // clang-format off
 constant char tgrt_sim_twin[] = EXPANDED(
     typedef unsigned long long W;
+    typedef unsigned U;
     struct Wide { W low, high; };
     extern "C" __global__ void report(W *out, W small, W first, W second, Wide wide,
-                                      AXES(start), AXES(groups), AXES(size), AXES(all), W rank) {
+                                      AXES(U, start), AXES(U, groups), AXES(U, size),
+                                      AXES(W, all), U rank, AXES(W, offset), W printed) {
         W words[] = {small & 0xffff, first, second, wide.high, start0, groups0, groups1, groups2,
-                     size0, size1, all0, all1, rank, gridDim.x, blockDim.y};
-        for (int i = 0; i < 15; i++) out[i] = words[i];
+                     size0, size1, all0, all1, rank, gridDim.x, blockDim.y, offset1, printed};
+        for (int i = 0; i < 17; i++) out[i] = words[i];
     }
 );
