@@ -12,8 +12,10 @@ kernel void report(global ulong *out, short small, local int *first, local int *
 #define AXES(T, name) T name##0, T name##1, T name##2
 #define EXPANDED(...) TEXT(__VA_ARGS__)
 
+// libtgrt drops unused variables, and renames those that do not start with `_`. The stand-in also
+// knows this name, which C++ gives to the array.
 // clang-format off
-constant char tgrt_sim_twin[] = EXPANDED(
+__attribute__((used)) constant char _ZL13tgrt_sim_twin[] = EXPANDED(
     typedef unsigned long long W;
     typedef unsigned U;
     struct Wide { W low, high; };
