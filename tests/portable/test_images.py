@@ -161,9 +161,8 @@ def test_each_type_of_image_is_written_inside_its_edges_only(device):
 
 def check_format(device, order, dtype, normalized, count=16):
     random = np.random.default_rng(3)
-    source, target = (
-        device.image(count, 1, dtype, channels=order, normalized=normalized) for _ in range(2)
-    )
+    options = {"channels": order, "normalized": normalized}
+    source, target = (device.image(width, 1, dtype, **options) for width in (count, count + 1))
     is_float = normalized or "float" in dtype
     suffix, result = (0, "f4") if is_float else (2, "u4") if dtype[0] == "u" else (1, "i4")
     if "float" in dtype:
@@ -191,7 +190,7 @@ def check_format(device, order, dtype, normalized, count=16):
     got, tolerance = got.numpy().view(result), 1e-6 if order[0] == "S" else 1.5e-7 * normalized
     np.testing.assert_allclose(got, expected, rtol=tolerance, err_msg=name)
     np.testing.assert_array_equal(got[abs(expected) == 1], expected[abs(expected) == 1], name)
-    expected = model.encode(colours[:count], order, dtype, normalized)
+    expected = model.encode(colours, order, dtype, normalized)
     np.testing.assert_array_equal(target.numpy()[0], expected, err_msg=name)
 
 
