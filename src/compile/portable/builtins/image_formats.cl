@@ -30,79 +30,51 @@ BUILTIN __image __describe(size_t handle) {
 }
 #define DESCRIBE(image) __describe(BITS_AS(size_t, image))
 
-//: __channel_map
-// One hexadecimal digit for each of red, green, blue and alpha, from the right: the channel that
-// holds the component, or 4 for a constant 0, or 5 for a constant 1.
-BUILTIN uint __channel_map(uint order) {
-    switch (order) {
-    case CLK_A:
-        return 0x0444;
-    case CLK_RG:
-        return 0x5410;
-    case CLK_RA:
-        return 0x1440;
-    case CLK_RGB:
-        return 0x5012;
-    case CLK_RGBA:
-    case CLK_sRGBA:
-        return 0x3210;
-    case CLK_BGRA:
-    case CLK_sBGRA:
-        return 0x3012;
-    case CLK_ARGB:
-        return 0x0321;
-    case CLK_INTENSITY:
-        return 0x0000;
-    case CLK_LUMINANCE:
-        return 0x5000;
-    default:
-        return 0x5440;
-    }
-}
-BUILTIN int __channel_count(uint map) {
-    int last = 0;
-    _Pragma("unroll") for (int i = 0; i < 4; i++) {
-        int channel = map >> 4 * i & 7;
-        last = channel < 4 && channel > last ? channel : last;
-    }
-    return last + 1;
-}
-// The bytes of a channel, or of a whole packed pixel.
-BUILTIN int __channel_size(uint type) {
+//: __layout __layout_of
+// Where a pixel's channels are. A channel never spans two of the pixel's 32-bit words.
+typedef struct {
+    // The bytes of the pixel and of one channel. A packed pixel counts as one channel.
+    int size, channel_size;
+    // Each channel's first bit in its word, and its largest value if unsigned.
+    uint4 start, highest;
+} __layout;
+BUILTIN __layout __layout_of(uint order, uint type) {
     switch (type) {
-    case CLK_SNORM_INT8:
-    case CLK_UNORM_INT8:
-    case CLK_SIGNED_INT8:
-    case CLK_UNSIGNED_INT8:
-        return 1;
+    case CLK_UNORM_SHORT_565:
+        return (__layout){2, 2, (uint4)(11, 5, 0, 0), (uint4)(31, 63, 31, 1)};
+    case CLK_UNORM_SHORT_555:
+        return (__layout){2, 2, (uint4)(10, 5, 0, 0), (uint4)31};
     case CLK_UNORM_INT_101010:
-    case CLK_SIGNED_INT32:
-    case CLK_UNSIGNED_INT32:
-    case CLK_FLOAT:
-        return 4;
-    default:
-        return 2;
+        return (__layout){4, 4, (uint4)(20, 10, 0, 0), (uint4)1023};
     }
-}
-// The bits of channel `i`, counted from the lowest, of a packed pixel.
-BUILTIN int __packed_bits(uint type, int i) {
-    return type == CLK_UNORM_INT_101010 ? 10 : 5 + (type == CLK_UNORM_SHORT_565 & i == 1);
-}
-BUILTIN int __packed_start(uint type, int i) {
-    return (i > 0) * __packed_bits(type, 0) + (i > 1) * __packed_bits(type, 1);
+#define IS_AMONG(code, first, set) ((set) >> (code) - (first) & 1)
+#define TYPE_BIT(name) (1 << CLK_##name - CLK_SNORM_INT8)
+#define ORDER_BIT(name) (1 << CLK_##name - CLK_R)
+    uint bytes = TYPE_BIT(SNORM_INT8) | TYPE_BIT(UNORM_INT8) | TYPE_BIT(SIGNED_INT8) |
+                 TYPE_BIT(UNSIGNED_INT8);
+    uint words = TYPE_BIT(SIGNED_INT32) | TYPE_BIT(UNSIGNED_INT32) | TYPE_BIT(FLOAT);
+    uint fours =
+        ORDER_BIT(RGBA) | ORDER_BIT(BGRA) | ORDER_BIT(ARGB) | ORDER_BIT(sRGBA) | ORDER_BIT(sBGRA);
+    int size = IS_AMONG(type, CLK_SNORM_INT8, bytes)   ? 1
+               : IS_AMONG(type, CLK_SNORM_INT8, words) ? 4
+                                                       : 2;
+    int count = IS_AMONG(order, CLK_R, fours) ? 4 : order == CLK_RG || order == CLK_RA ? 2 : 1;
+    return (__layout){count * size, size, (uint4)(0, 8, 16, 24) * size % 32,
+                      (uint4)(~0u >> 32 - 8 * size)};
 }
 #define IS_SRGB(order) (order == CLK_sRGBA || order == CLK_sBGRA)
 #define IS_SNORM(type) (type == CLK_SNORM_INT8 || type == CLK_SNORM_INT16)
 #define IS_INT(type) (type >= CLK_SIGNED_INT8 && type <= CLK_SIGNED_INT32)
 #define IS_UINT(type) (type >= CLK_UNSIGNED_INT8 && type <= CLK_UNSIGNED_INT32)
-// The `n`th root of a normal number, by Newton's method. Using `pow` for sRGB would lengthen every
+#define TO_FLOATS(x) __builtin_convertvector(as_int4(x), float4)
+// The `n`th root of normal numbers, by Newton's method. Using `pow` for sRGB would lengthen every
 // compile that reads or writes an image.
-BUILTIN float __root(float x, int n) {
-    float root = as_float((as_int(x) - as_int(1.0f)) / n + as_int(1.0f));
+BUILTIN float4 __root(float4 x, int n) {
+    float4 root = as_float4((as_int4(x) - as_int(1.0f)) / n + as_int(1.0f));
     _Pragma("nounroll") for (int round = 0; round < 5; round++) {
-        float power = root;
+        float4 power = root;
         _Pragma("unroll") for (int i = 2; i < n; i++) { power *= root; }
-        root += (x / power - root) / n;
+        root += (x / power - root) * (1.0f / n);
     }
     return root;
 }
@@ -110,93 +82,121 @@ BUILTIN float __root(float x, int n) {
 //: __load_any
 // Returns the bits of four floats, or of four integers if the channels are not normalised.
 static __attribute__((noinline)) uint4 __load_any(__global uchar *pixels, int index, uint format) {
-    uint order = ORDER_OF(format), type = TYPE_OF(format), map = __channel_map(order);
-    bool is_packed = order == CLK_RGB;
-    int size = __channel_size(type), count = is_packed ? 1 : __channel_count(map);
-    uint4 components = 0;
-    _Pragma("nounroll") for (int i = 0; i < 4; i++) {
-        int channel = map >> 4 * i & 7, width = 8 * size;
-        uint bits = channel == 4 ? 0 : IS_INT(type) || IS_UINT(type) ? 1 : as_uint(1.0f);
-        if (channel < 4) {
-            __global uchar *at = pixels + ((size_t)index * count + channel * !is_packed) * size;
-            bits = size == 1 ? *at : size == 2 ? *(__global ushort *)at : *(__global uint *)at;
-            if (is_packed) {
-                width = __packed_bits(type, channel);
-                bits = bits >> __packed_start(type, channel) & (1 << width) - 1;
-            }
-            int extended = (int)(bits << 32 - width) >> 32 - width;
-            if (type == CLK_HALF_FLOAT) {
-                bits = as_uint(__from_half(bits));
-            } else if (IS_INT(type)) {
-                bits = extended;
-            } else if (IS_SNORM(type)) {
-                float x = extended / (float)((1 << width - 1) - 1);
-                bits = as_uint(x < -1 ? -1 : x);
-            } else if (!IS_UINT(type) && type != CLK_FLOAT) {
-                float x = bits / (float)((1 << width) - 1);
-                if (IS_SRGB(order) && i < 3) {
-                    float base = (x + 0.055f) / 1.055f, square = base * base;
-                    x = x <= 0.04045f ? x / 12.92f : x == 1 ? 1 : square * __root(square, 5);
-                }
-                bits = as_uint(x);
-            }
-        }
-        components = (uint4)(components.yzw, bits);
+    uint order = ORDER_OF(format), type = TYPE_OF(format);
+    __layout layout = __layout_of(order, type);
+    __global uchar *at = pixels + (size_t)index * layout.size;
+    uint4 bits;
+    if (layout.size == 16) {
+        bits = *(__global uint4 *)at;
+    } else if (layout.size == 8) {
+        uint2 words = *(__global uint2 *)at;
+        bits = layout.channel_size == 4 ? words.xyxy : words.xxyy;
+    } else {
+        bits = layout.size == 1   ? *at
+               : layout.size == 2 ? *(__global ushort *)at
+                                  : *(__global uint *)at;
     }
-    return components;
+    bits = bits >> layout.start & layout.highest;
+    uint4 sign = layout.highest / 2 + 1, extended = (bits ^ sign) - sign;
+    if (type == CLK_HALF_FLOAT) {
+        bits = as_uint4((float4)(__from_half(bits.x), __from_half(bits.y), __from_half(bits.z),
+                                 __from_half(bits.w)));
+    } else if (IS_INT(type)) {
+        bits = extended;
+    } else if (IS_SNORM(type)) {
+        float4 x = TO_FLOATS(extended) / TO_FLOATS(sign - 1);
+        bits = as_uint4(x < -1 ? -1 : x);
+    } else if (!IS_UINT(type) && type != CLK_FLOAT) {
+        float4 x = TO_FLOATS(bits) / TO_FLOATS(layout.highest);
+        if (IS_SRGB(order)) {
+            float4 base = (x + 0.055f) / 1.055f, square = base * base;
+            x.xyz = (x <= 0.04045f ? x / 12.92f : x == 1 ? x : square * __root(square, 5)).xyz;
+        }
+        bits = as_uint4(x);
+    }
+    uint one = IS_INT(type) || IS_UINT(type) ? 1 : as_uint(1.0f);
+    switch (order) {
+    case CLK_A:
+        return (uint4)(0, 0, 0, bits.x);
+    case CLK_RG:
+        return (uint4)(bits.xy, 0, one);
+    case CLK_RA:
+        return (uint4)(bits.x, 0, 0, bits.y);
+    case CLK_RGB:
+        return (uint4)(bits.xyz, one);
+    case CLK_RGBA:
+    case CLK_sRGBA:
+        return bits;
+    case CLK_BGRA:
+    case CLK_sBGRA:
+        return bits.zyxw;
+    case CLK_ARGB:
+        return bits.yzwx;
+    case CLK_INTENSITY:
+        return bits.xxxx;
+    case CLK_LUMINANCE:
+        return (uint4)(bits.xxx, one);
+    default:
+        return (uint4)(bits.x, 0, 0, one);
+    }
 }
 
 //: __quantise
-// Rounds `x * highest` to nearest even, and saturates it. NaN gives 0.
-BUILTIN int __quantise(float x, float lowest, float highest) {
-    x *= highest;
-    x = x > lowest ? x : lowest == 0 || x != x ? 0 : lowest;
-    return as_int((x < highest ? x : highest) + 0x1.8p23f) - as_int(0x1.8p23f);
-}
+// Rounds `x * highest` to nearest even, and saturates it. NaN gives `lowest`.
+#define QUANTISE(n)                                                                                \
+    BUILTIN uint##n __quantise(float##n x, float##n lowest, float##n highest) {                    \
+        x *= highest;                                                                              \
+        x = x > lowest ? x : lowest;                                                               \
+        return as_uint##n((x < highest ? x : highest) + 0x1.8p23f) - as_uint(0x1.8p23f);           \
+    }
+QUANTISE()
+QUANTISE(4)
 
 //: __store_any
-// `components` has the bits of four floats, or of four integers if the channels are not normalised.
+// `bits` has the bits of four floats, or of four integers if the channels are not normalised.
 static __attribute__((noinline)) void __store_any(__global uchar *pixels, int index, uint format,
-                                                  uint4 components) {
-    uint order = ORDER_OF(format), type = TYPE_OF(format), map = __channel_map(order), packed = 0;
-    bool is_packed = order == CLK_RGB;
-    int size = __channel_size(type), count = is_packed ? 1 : __channel_count(map);
-    // Red comes last, because it is the component that INTENSITY and LUMINANCE keep.
-    _Pragma("nounroll") for (int i = 3; i >= 0; i--) {
-        int channel = map >> 4 * i & 7;
-        uint bits = components.w;
-        components = components.wxyz;
-        if (channel >= 4) {
-            continue;
+                                                  uint4 bits) {
+    uint order = ORDER_OF(format), type = TYPE_OF(format);
+    __layout layout = __layout_of(order, type);
+    bits = order == CLK_BGRA || order == CLK_sBGRA ? bits.zyxw
+           : order == CLK_A || order == CLK_ARGB   ? bits.wxyz
+           : order == CLK_RA                       ? bits.xwxw
+                                                   : bits;
+    int4 limit = as_int4(layout.highest / 2), whole = as_int4(bits);
+    float4 x = as_float4(bits);
+    if (type == CLK_HALF_FLOAT) {
+        bits = (uint4)(__to_half(x.x), __to_half(x.y), __to_half(x.z), __to_half(x.w));
+    } else if (IS_INT(type)) {
+        bits = as_uint4(whole > limit ? limit : whole < ~limit ? ~limit : whole);
+    } else if (IS_UINT(type)) {
+        bits = bits < layout.highest ? bits : layout.highest;
+    } else if (IS_SNORM(type)) {
+        bits = __quantise(x == x ? x : 0, TO_FLOATS(~limit), TO_FLOATS(limit));
+    } else if (type != CLK_FLOAT) {
+        if (IS_SRGB(order)) {
+            x = x > 1 ? 1 : x;
+            float4 curve = 1.055f * __root(x * x * x * x * x, 12) - 0.055f;
+            x.xyz = (x > 0.0031308f ? curve : 12.92f * x).xyz;
         }
-        int width = is_packed ? __packed_bits(type, channel) : 8 * size;
-        uint highest = ~0u >> 32 - width;
-        int limit = highest / 2;
-        float x = as_float(bits);
-        if (type == CLK_HALF_FLOAT) {
-            bits = __to_half(x);
-        } else if (IS_INT(type)) {
-            bits = (int)bits > limit ? limit : (int)bits < ~limit ? ~limit : bits;
-        } else if (IS_UINT(type)) {
-            bits = bits < highest ? bits : highest;
-        } else if (type != CLK_FLOAT) {
-            if (IS_SRGB(order) && i < 3) {
-                x = x > 1 ? 1 : x;
-                x = x > 0.0031308f ? 1.055f * __root(x * x * x * x * x, 12) - 0.055f : 12.92f * x;
-            }
-            bits = __quantise(x, IS_SNORM(type) ? ~limit : 0, IS_SNORM(type) ? limit : highest);
-        }
-        if (is_packed) {
-            packed |= bits << __packed_start(type, channel);
-            bits = packed, channel = 0;
-        }
-        __global uchar *at = pixels + ((size_t)index * count + channel) * size;
-        if (size == 1) {
-            *at = bits;
-        } else if (size == 2) {
-            *(__global ushort *)at = bits;
+        bits = __quantise(x, (float4)0, TO_FLOATS(layout.highest));
+    }
+    bits = (bits & layout.highest) << layout.start;
+    __global uchar *at = pixels + (size_t)index * layout.size;
+    if (layout.size == 16) {
+        *(__global uint4 *)at = bits;
+    } else if (layout.size == 8) {
+        *(__global uint2 *)at = layout.channel_size == 4 ? bits.xy : bits.even | bits.odd;
+    } else {
+        // The channels that the pixel lacks must not overlap those that it has.
+        int count = order == CLK_RGB ? 3 : layout.size / layout.channel_size;
+        bits &= as_uint4((int4)(0, 1, 2, 3) < count);
+        uint word = bits.x | bits.y | bits.z | bits.w;
+        if (layout.size == 1) {
+            *at = word;
+        } else if (layout.size == 2) {
+            *(__global ushort *)at = word;
         } else {
-            *(__global uint *)at = bits;
+            *(__global uint *)at = word;
         }
     }
 }
@@ -223,6 +223,8 @@ BUILTIN float4 __load_f(__image image, int index) {
     }
     case FORMAT(CLK_R, CLK_FLOAT):
         return (float4)(PIXEL(float), 0, 0, 1);
+    case FORMAT(CLK_R, CLK_UNORM_INT8):
+        return (float4)(PIXEL(uchar) * (1.0f / 255), 0, 0, 1);
     default:
         return as_float4(__load_any(image.pixels, index, image.format));
     }
@@ -258,7 +260,7 @@ BUILTIN int4 __load_i(__image image, int index) {
 
 //: __store_f
 BUILTIN void __store_f(__image image, int index, float4 colour) {
-#define BYTE(i) (uint) __quantise(colour[i], 0, 255)
+#define BYTE(i) __quantise(colour[i], 0.0f, 255.0f)
     switch (image.format) {
     case FORMAT(CLK_RGBA, CLK_UNORM_INT8):
     case FORMAT(CLK_BGRA, CLK_UNORM_INT8):
@@ -274,6 +276,9 @@ BUILTIN void __store_f(__image image, int index, float4 colour) {
         break;
     case FORMAT(CLK_R, CLK_FLOAT):
         PIXEL(float) = colour.x;
+        break;
+    case FORMAT(CLK_R, CLK_UNORM_INT8):
+        PIXEL(uchar) = BYTE(0);
         break;
     default:
         __store_any(image.pixels, index, image.format, as_uint4(colour));
