@@ -57,7 +57,10 @@ STEP(tg_image_create, 20, "CL") {
         should_corrupt() ? ONE_OF(uint32_t, 0, 1u << 31, UINT32_MAX) : 1 + random_below(8);
     if (CALL(tg_image_create, use(device),
              OPTIONS(tg_image_options, .dtype = code_or_junk(TG_DTYPE_F32), .width = side,
-                     .height = 2, .buffer = use_or_null(pixels), .row_pitch = size_or_huge(0)),
+                     .height = 2, .buffer = use_or_null(pixels), .row_pitch = size_or_huge(0),
+                     .slice_pitch = size_or_huge(0), .depth = code_or_junk(0),
+                     .image_type = code_or_junk(TG_IMAGE_2D),
+                     .channels = code_or_junk(TG_CHANNELS_RGBA), .flags = code_or_junk(0)),
              NEW_HANDLE)) {
         share_buffer(made_from(device, BUFFER));
     }
