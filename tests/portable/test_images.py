@@ -249,6 +249,21 @@ def test_a_graph_takes_an_image_of_any_size_and_a_sampler_as_parameters(device):
         graph(image, tgrt.Sampler("repeat"))
 
 
+@pytest.mark.parametrize("role", ["arena", "input"])
+def test_a_bundle_that_passes_a_tensor_as_an_image_is_refused(cpu, tmp_path, role):
+    [binary] = tgrt.compile_binaries(["kernel void k(image2d_t i) {}"], cpu, language="opencl")
+    tensor = {"role": role, "dtype": "F32", "shape": [4]}
+    launch = {"module": 0, "entry": "k", "groups": [1], "args": [{"tensor": [0, 0]}]}
+    manifest = {
+        "modules": [{"binaries": [0]}],
+        "tensors": [tensor | ({"name": "x", "function": 0} if role == "input" else {})],
+        "functions": [{"name": "f", "commands": [{"launch": launch}]}],
+    }
+    tgrt.Bundle.write(tmp_path / "f.tgrt", manifest, [cpu.wrap(bytes(binary))])
+    with pytest.raises(tgrt.Error, match="takes an image, but a buffer was passed"):
+        tgrt.Bundle(tmp_path / "f.tgrt", cpu).instantiate()(x=np.zeros(4, "f4"))
+
+
 def test_a_launch_names_the_mistake_in_an_image_or_a_sampler(cpu):
     out, plane, nearest = cpu.zeros(4, "float32"), image_of(cpu, "2d"), tgrt.Sampler()
     choose, refused = kernel(cpu, "choose"), tgrt.InvalidArgumentError
