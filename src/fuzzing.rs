@@ -187,11 +187,8 @@ pub fn lower_ir(target: &Target, text: &str) -> Result<Vec<Entry>> {
     match &target.to_string()[..3] {
         "sm_" => drop(gpu::lowering::lower(&module, &cuda::lowering::DIALECT)?),
         "gfx" => drop(gpu::lowering::lower(&module, &hip::lowering::DIALECT)?),
-        "hex" => {
-            let (lowered, traits) = groups::lower(&module)?;
-            dsp::lowering::scratch::move_off_stack(&module, &lowered, &traits)?;
-        }
-        _ => drop(groups::lower(&module)?),
+        "hex" => drop(groups::lower(&module, &dsp::lowering::settings(target, &[])?)?),
+        _ => drop(groups::lower(&module, &cpu::lowering::settings(target, &[])?)?),
     }
     Ok(entries)
 }

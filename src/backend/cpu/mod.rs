@@ -6,7 +6,7 @@ mod device;
 mod grid;
 mod kernel;
 pub mod loader;
-mod lowering;
+pub mod lowering;
 mod memory;
 mod placement;
 mod scalars;

@@ -162,7 +162,8 @@ impl Writer<'_> {
                 "%wide_group_{n} = zext i32 %group_{n} to i64",
                 "%group_id_{n} = add nuw nsw i64 %given_group_id_{n}, %wide_group_{n}",
                 "%first_{n} = mul nuw nsw i64 %group_id_{n}, {full}",
-                "%global_id_{n} = add nuw nsw i64 %first_{n}, %local_id_{n}",
+                "%position_{n} = add nuw nsw i64 %first_{n}, %local_id_{n}",
+                "%global_id_{n} = add i64 %global_offset_{n}, %position_{n}",
                 "%left_{n} = sub i64 %global_size_{n}, %first_{n}",
                 "%is_short_{n} = icmp ult i64 %left_{n}, {full}",
                 "%is_partial_{n} = and i1 %is_short_{n}, {may_be_partial}",
@@ -181,7 +182,7 @@ impl Writer<'_> {
         let start = blocks[0].label;
         if may_be_partial {
             for n in 0..3 {
-                emit!(self, "%within_{n} = icmp ult i64 %global_id_{n}, %global_size_{n}");
+                emit!(self, "%within_{n} = icmp ult i64 %position_{n}, %global_size_{n}");
             }
             emit!(
                 self,

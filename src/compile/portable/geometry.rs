@@ -12,7 +12,7 @@ pub const MAX_LOCAL_SIZE: u32 = 1024;
 ///
 /// Each word is the value of the placeholder that [`Geometry::NAMES`] gives it. A lowering derives
 /// three more placeholders for each axis: `local_size_N`, the size of this group, which is less
-/// than the word in a partial group; `local_id_N`; and `global_id_N`, which excludes the offset.
+/// than the word in a partial group; `local_id_N`; and `global_id_N`, which includes the offset.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Geometry {

@@ -28,7 +28,9 @@ mod options;
 mod printf;
 mod scratch;
 pub mod signature;
+mod ssa;
 pub mod types;
+pub mod vectorise;
 
 use std::ffi::OsString;
 use std::time::Instant;

@@ -39,6 +39,8 @@ pub struct Options {
     pub version: u32,
     pub math: Math,
     pub has_single_precision_constants: bool,
+    /// The number of work-items to run as SIMD lanes, if the options choose it.
+    pub vector_width: Option<u32>,
     /// The options that clang receives.
     pub forwarded: Vec<OsString>,
     /// The names of the macros that `-D` defines.
@@ -51,6 +53,7 @@ impl Options {
             version: 120,
             math: Math::default(),
             has_single_precision_constants: false,
+            vector_width: None,
             forwarded: Vec::new(),
             macros: Vec::new(),
         };
@@ -92,6 +95,17 @@ impl Options {
             _ if flag.contains(char::is_whitespace) => {
                 bail!(InvalidArgument, "the flag {flag:?} has a space; give one word for each flag")
             }
+            "-fno-vectorize" | "-cl-opt-disable" => self.vector_width = Some(1),
+            _ if flag.starts_with("-fvectorize-width=") => {
+                let width = flag.split_once('=').and_then(|(_, width)| width.parse().ok());
+                self.vector_width = width.filter(|it: &u32| it.is_power_of_two() && *it <= 64);
+                if self.vector_width.is_none() {
+                    bail!(
+                        InvalidArgument,
+                        "the width in {flag:?} must be a power of two, up to 64"
+                    );
+                }
+            }
             "-cl-mad-enable" => self.math.contract = true,
             "-cl-no-signed-zeros" => self.math.no_signed_zeros = true,
             "-cl-finite-math-only" => self.math.finite = true,
@@ -112,7 +126,7 @@ impl Options {
             _ if flag.starts_with("-W") && !flag.contains(',') => {
                 self.forwarded.push(flag.into());
             }
-            _ if WITHOUT_EFFECT.contains(&flag) || flag == "-cl-opt-disable" => {}
+            _ if WITHOUT_EFFECT.contains(&flag) => {}
             _ => bail!(
                 Compile,
                 "the option {flag:?} is not supported; this device takes the standard build options of OpenCL C 1.0 to 3.0"

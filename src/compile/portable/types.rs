@@ -109,32 +109,4 @@ impl<'a> Types<'a> {
         };
         Ok(Layout { size: size.next_power_of_two(), alignment: size.next_power_of_two() })
     }
-
-    /// The result type of the instruction `text`, whose opcode is `opcode`.
-    pub fn of_result(&self, opcode: &str, text: &str) -> Result<String> {
-        let operands = split(text, ',');
-        let operand = |index: usize| first(operands.get(index).ok_or_else(|| unexpected(text))?);
-        let vector = |index| vector_or_array(operand(index)?).ok_or_else(|| unexpected(text));
-        Ok(match opcode {
-            "icmp" | "fcmp" => vector_or_array(operand(0)?)
-                .map_or("i1".into(), |(lanes, _)| format!("<{lanes} x i1>")),
-            "select" | "atomicrmw" => operand(1)?.into(),
-            "cmpxchg" => format!("{{ {}, i1 }}", operand(1)?),
-            "getelementptr" | "alloca" => "ptr".into(),
-            "extractelement" => vector(0)?.1.into(),
-            "shufflevector" => format!("<{} x {}>", vector(2)?.0, vector(0)?.1),
-            "extractvalue" => {
-                let member = |whole, index| match vector_or_array(whole) {
-                    Some((_, element)) => Some(element),
-                    None => self.members(whole)?.0.get(index).copied(),
-                };
-                let mut indices = operands.iter().flat_map(|operand| operand.parse::<usize>());
-                indices.try_fold(operand(0)?, member).ok_or_else(|| unexpected(text))?.into()
-            }
-            _ => match split(operands.first().unwrap_or(&text), ' ')[..] {
-                [.., "to", cast] => cast.into(),
-                _ => operand(0)?.into(),
-            },
-        })
-    }
 }

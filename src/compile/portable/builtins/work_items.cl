@@ -1,7 +1,7 @@
 // Work-item functions and barriers. They call placeholders: `__tgrt_` functions that are never
 // defined, and whose calls each target's lowering replaces.
 
-//: get_{NAME:global_offset,local_id,group_id}
+//: get_{NAME:global_id,global_offset,local_id,group_id}
 ulong __tgrt_$NAME_0(void) __attribute__((const));
 ulong __tgrt_$NAME_1(void) __attribute__((const));
 ulong __tgrt_$NAME_2(void) __attribute__((const));
@@ -26,18 +26,6 @@ BUILTIN size_t get_$NAME(uint axis) {
 //: get_work_dim
 ulong __tgrt_work_dim(void) __attribute__((const));
 BUILTIN uint get_work_dim(void) { return __tgrt_work_dim(); }
-
-//: get_global_id
-ulong __tgrt_global_id_0(void) __attribute__((const));
-ulong __tgrt_global_id_1(void) __attribute__((const));
-ulong __tgrt_global_id_2(void) __attribute__((const));
-BUILTIN size_t get_global_id(uint axis) {
-    size_t id = axis == 0   ? __tgrt_global_id_0()
-                : axis == 1 ? __tgrt_global_id_1()
-                : axis == 2 ? __tgrt_global_id_2()
-                            : 0;
-    return get_global_offset(axis) + id;
-}
 
 //: get_enqueued_local_size
 ulong __tgrt_local_size_enqueued_0(void) __attribute__((const));

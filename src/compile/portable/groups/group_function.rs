@@ -1,264 +1,301 @@
 //! Writes the function that runs one work-group. It unpacks the arguments, allocates the group's
-//! memory on the stack, and loops over the work-items once for each region between barriers.
+//! memory, chooses a version of the kernel, and calls that version's regions.
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::body::{Argument, Body};
-use super::item_function;
-use super::liveness::Plan;
+use super::liveness::{Region, SLOT_ALIGNMENT};
+use super::{MAX_LOCAL_BYTES, Memory, STATIC_MEMORY, Version, region_function};
 use crate::compile::ParamKind;
 use crate::compile::portable::ir::emit;
-use crate::compile::portable::{Geometry, LOCAL_ALIGNMENT};
+use crate::compile::portable::ssa::{Function, Printer};
+use crate::compile::portable::vectorise::MAX_ID;
+use crate::compile::portable::{Geometry, GroupInfo, LOCAL_ALIGNMENT};
 
-/// Loop metadata, numbered far above clang's own nodes. It tells LLVM that the iterations over
-/// work-items are independent, and that unrolling and interleaving such short loops does not pay.
-pub const METADATA: &str = "\
-!90000000 = distinct !{}
-!90000001 = !{!\"llvm.loop.parallel_accesses\", !90000000}
-!90000002 = !{!\"llvm.loop.unroll.disable\"}
-!90000003 = !{!\"llvm.loop.interleave.count\", i32 1}
-!90000004 = distinct !{!90000004, !90000001, !90000002, !90000003}
-!90000005 = distinct !{!90000005, !90000002}
-";
-const INDEPENDENT: &str = ", !llvm.access.group !90000000";
-const INNER_LOOP: &str = ", !llvm.loop !90000004";
-const OUTER_LOOP: &str = ", !llvm.loop !90000005";
+/// The first version's regions are inlined if there are at most this many. Beyond that, LLVM's time
+/// grows faster than the function.
+const MAX_INLINED_REGIONS: usize = 8;
 
-/// The IR of the function `symbol`, which calls the item function named `item`. `required` is the
-/// size of every group, if that is known.
-pub fn function(
+/// Prints the function `symbol` and its regions. Returns the most static memory that it can use.
+pub fn print(
+    printer: &mut Printer,
     symbol: &str,
-    item: &str,
     body: &Body,
-    plan: &Plan,
-    required: Option<[u32; 3]>,
-) -> String {
-    let mut writer = Writer { item, body, plan, lines: Vec::new() };
-    writer.variables();
-    writer.geometry(required);
+    versions: &[Version],
+    info: &GroupInfo,
+    memory: Memory,
+) -> u64 {
+    let (lines, end) = (Vec::new(), "0".into());
+    let mut writer =
+        Writer { printer, symbol, body, memory, lines, static_end: end, static_bytes: 0 };
+    writer.geometry(info.fixed_local());
     body.arguments.iter().fold(0, |word, argument| writer.argument(argument, word));
-    writer.arrays();
-    if plan.has_uniform_barriers {
-        writer.uniform_regions()
-    } else {
-        writer.divergent_regions()
+    writer.variables(versions, info.max_local_size);
+    emit!(writer, "br label %version0");
+    // Whole groups must use one version, unless nothing passes from one work-item to another.
+    let can_mix = versions.iter().all(|version| !version.plan.has_barriers() && !version.is_flat);
+    for (number, version) in versions.iter().enumerate() {
+        writer.version(number, version, can_mix, number + 1 == versions.len());
     }
-    let lines = writer.lines.join("\n  ");
-    format!(
-        "\ndefine hidden void @{symbol}(ptr noalias readonly %arguments, ptr noalias readonly %geometry) nounwind {{\n  {lines}\nend:\n  ret void\n}}\n"
-    )
+    let (lines, last) = (writer.lines.join("\n  "), versions.len());
+    writer.printer.text += &format!(
+        "\ndefine hidden void @{symbol}(ptr noalias readonly %arguments, ptr noalias readonly %geometry) nounwind {{\n  \
+         {lines}\nversion{last}:\n  br label %done\ndone:\n  ret void\n}}\n"
+    );
+    writer.static_bytes
+        + if body.arguments.iter().any(|it| it.param.kind == ParamKind::Local) {
+            MAX_LOCAL_BYTES.into()
+        } else {
+            0
+        }
 }
 
 struct Writer<'a> {
-    item: &'a str,
+    printer: &'a mut Printer,
+    symbol: &'a str,
     body: &'a Body,
-    plan: &'a Plan,
+    memory: Memory,
     lines: Vec<String>,
+    /// The offset after the last allocation in static memory, and its upper bound.
+    static_end: String,
+    static_bytes: u64,
 }
 
 impl Writer<'_> {
-    /// Allocates the memory whose size does not depend on the group's size.
-    fn variables(&mut self) {
-        for variable in &self.body.locals {
-            let (id, type_name, alignment) =
-                (variable.id, &variable.type_name, variable.alignment.max(64));
-            emit!(self, "%v{id} = alloca {type_name}, align {alignment}");
-        }
-        for (id, saved) in self.plan.saved.iter().filter(|(_, saved)| saved.is_uniform) {
-            let type_name = &saved.type_name;
-            emit!(self, "%saved{id} = alloca {type_name}");
-        }
-    }
-
-    /// Loads the fields of the [`Geometry`], and computes this group's extent
-    /// along each axis, which is less than the local size in a partial group.
-    fn geometry(&mut self, required: Option<[u32; 3]>) {
-        for (field, name) in Geometry::NAMES.into_iter().enumerate() {
-            match required.filter(|_| name.starts_with("local_size")).map(|sizes| sizes[field % 3])
-            {
+    /// Loads the words of the [`Geometry`], and computes this group's first id and its size along
+    /// each axis. `fixed` is the size of every group, if that is known.
+    fn geometry(&mut self, fixed: Option<[u32; 3]>) {
+        for (word, name) in Geometry::NAMES.into_iter().enumerate() {
+            match fixed.filter(|_| name.starts_with("local_size")).map(|sizes| sizes[word % 3]) {
                 Some(size) => emit!(self, "%{name} = add i64 {size}, 0"),
                 None => emit!(
                     self,
-                    "%{name}.at = getelementptr inbounds i64, ptr %geometry, i64 {field}",
+                    "%{name}.at = getelementptr inbounds i64, ptr %geometry, i64 {word}",
                     "%{name} = load i64, ptr %{name}.at",
                 ),
             }
         }
+        let may_be_partial = fixed.is_none();
         for axis in 0..3 {
-            let may_be_partial = required.is_none();
             emit!(
                 self,
-                "%first_{axis} = mul nuw nsw i64 %group_id_{axis}, %local_size_enqueued_{axis}",
-                "%left_{axis} = sub i64 %global_size_{axis}, %first_{axis}",
+                "%before_{axis} = mul nuw nsw i64 %group_id_{axis}, %local_size_enqueued_{axis}",
+                "%first_id_{axis} = add i64 %before_{axis}, %global_offset_{axis}",
+                "%left_{axis} = sub i64 %global_size_{axis}, %before_{axis}",
                 "%is_short_{axis} = icmp ult i64 %left_{axis}, %local_size_enqueued_{axis}",
                 "%is_cut_{axis} = and i1 %is_short_{axis}, {may_be_partial}",
                 "%local_size_{axis} = select i1 %is_cut_{axis}, i64 %left_{axis}, i64 %local_size_enqueued_{axis}",
             );
         }
+        let last_first = MAX_ID - (1 << 24);
         emit!(
             self,
-            "%plane = mul i64 %local_size_0, %local_size_1",
-            "%items = mul i64 %plane, %local_size_2"
+            "%all_rows = mul i64 %local_size_1, %local_size_2",
+            "%items = mul i64 %all_rows, %local_size_0",
+            "%has_small_ids = icmp ult i64 %first_id_0, {last_first}",
         );
+    }
+
+    /// Defines `%name` as the address of `bytes` bytes, which are at most `max_bytes`.
+    fn allocate(&mut self, name: &str, bytes: &str, max_bytes: u64, alignment: u64) {
+        if self.memory == Memory::Stack {
+            return emit!(self, "%{name} = alloca i8, i64 {bytes}, align {alignment}");
+        }
+        let (end, padding, mask) = (&self.static_end, alignment - 1, -(alignment as i64));
+        emit!(
+            self,
+            "%{name}.padded = add i64 {end}, {padding}",
+            "%{name}.start = and i64 %{name}.padded, {mask}",
+            "%{name}.end = add i64 %{name}.start, {bytes}",
+            "%{name} = getelementptr i8, ptr {STATIC_MEMORY}, i64 %{name}.start",
+        );
+        self.static_end = format!("%{name}.end");
+        self.static_bytes += max_bytes + alignment;
     }
 
     /// Loads the argument that starts at `word`, and returns the word at which the next one starts.
     fn argument(
         &mut self,
-        Argument { id, type_name, param, is_indirect, .. }: &Argument,
+        Argument { name, ty, param, is_indirect, .. }: &Argument,
         word: u32,
     ) -> u32 {
         let (size, alignment) = (param.size, param.alignment);
-        emit!(self, "%v{id}.at = getelementptr inbounds i64, ptr %arguments, i64 {word}");
+        emit!(self, "%{name}.at = getelementptr inbounds i64, ptr %arguments, i64 {word}");
         if param.kind == ParamKind::Local {
             emit!(
                 self,
-                "%v{id}.size = load i32, ptr %v{id}.at",
-                "%v{id} = alloca i8, i32 %v{id}.size, align {LOCAL_ALIGNMENT}",
+                "%{name}.size = load i32, ptr %{name}.at",
+                "%{name}.bytes = zext i32 %{name}.size to i64"
             );
+            // All `__local` arguments together have one limit.
+            self.allocate(name, &format!("%{name}.bytes"), 0, LOCAL_ALIGNMENT.into());
         } else if *is_indirect && alignment <= 8 {
-            emit!(self, "%v{id} = getelementptr i8, ptr %v{id}.at, i64 0");
+            emit!(self, "%{name} = getelementptr i8, ptr %{name}.at, i64 0");
         } else if *is_indirect {
+            self.allocate(name, &size.to_string(), size.into(), alignment.into());
             emit!(
                 self,
-                "%v{id} = alloca [{size} x i8], align {alignment}",
-                "%v{id}.bytes = load <{size} x i8>, ptr %v{id}.at, align 8",
-                "store <{size} x i8> %v{id}.bytes, ptr %v{id}, align {alignment}",
+                "%{name}.bytes = load <{size} x i8>, ptr %{name}.at, align 8",
+                "store <{size} x i8> %{name}.bytes, ptr %{name}, align {alignment}",
             );
         } else {
-            emit!(self, "%v{id} = load {type_name}, ptr %v{id}.at, align 8");
+            emit!(self, "%{name} = load {ty}, ptr %{name}.at, align 8");
         }
         word + size.div_ceil(8)
     }
 
-    /// Allocates the arrays that have one element for each work-item.
-    fn arrays(&mut self) {
-        for variable in self.body.privates.iter().filter(|_| !self.body.resumes.is_empty()) {
-            let (id, padded, alignment) = (variable.id, variable.padded(), variable.alignment);
-            emit!(self, "%all{id} = alloca {padded}, i64 %items, align {alignment}");
+    /// Allocates memory that is enough for any of the versions.
+    fn variables(&mut self, versions: &[Version], max_items: u32) {
+        let most = |size: fn(&Version) -> u64| versions.iter().map(size).max().unwrap_or(0);
+        for variable in &self.body.locals {
+            self.allocate(
+                &variable.name,
+                &variable.size.to_string(),
+                variable.size,
+                variable.alignment.max(SLOT_ALIGNMENT),
+            );
         }
-        for (id, saved) in self.plan.saved.iter().filter(|(_, saved)| !saved.is_uniform) {
-            let type_name = &saved.type_name;
-            emit!(self, "%saved{id} = alloca {type_name}, i64 %items, align 128");
+        let (uniform_bytes, width) =
+            (most(|it| it.plan.uniform_bytes), most(|it| it.lanes.width.into()));
+        let privates = self
+            .body
+            .privates
+            .iter()
+            .map(|it| (&*it.name, it.size, it.alignment.max(SLOT_ALIGNMENT)));
+        if !versions.iter().any(|version| version.plan.has_barriers()) {
+            for (name, size, alignment) in privates {
+                self.allocate(name, &(size * width).to_string(), size * width, alignment);
+            }
+            return;
+        }
+        self.allocate("uniforms", &uniform_bytes.to_string(), uniform_bytes, SLOT_ALIGNMENT);
+        // A partial chunk needs as much memory as a whole one.
+        let spare = width - 1;
+        emit!(self, "%lanes = add i64 %items, {spare}");
+        for (name, size, alignment) in
+            privates.chain([("records", most(Version::saved_bytes), SLOT_ALIGNMENT)])
+        {
+            emit!(self, "%{name}.bytes = mul i64 %lanes, {size}");
+            self.allocate(
+                name,
+                &format!("%{name}.bytes"),
+                size * (u64::from(max_items) + spare),
+                alignment,
+            );
         }
     }
 
-    /// Writes the block `region{n}` and three nested loops, one for each axis. `before` writes the
-    /// code ahead of the loops, and `visit` the code for one work-item.
-    fn loops(&mut self, n: usize, before: impl FnOnce(&mut Self), visit: impl FnOnce(&mut Self)) {
-        emit!(self, "region{n}:");
-        before(self);
-        emit!(self, "br label %axis2.{n}");
-        for axis in [2, 1, 0] {
-            let outer =
-                if axis == 2 { format!("region{n}") } else { format!("axis{}.{n}", axis + 1) };
-            let inner =
-                if axis == 0 { format!("visit{n}") } else { format!("axis{}.{n}", axis - 1) };
+    /// Writes the block `version{n}`, which runs the work-items that suit `version`, and leaves the
+    /// rest to the next one.
+    fn version(&mut self, n: usize, version: &Version, can_mix: bool, is_last: bool) {
+        let (next, low_bits, high_bits) =
+            (n + 1, version.lanes.width - 1, -i64::from(version.lanes.width));
+        let start = if can_mix && n > 0 { format!("%end.{}", n - 1) } else { "0".into() };
+        let (length, rows) =
+            if version.is_flat { ("%items", "1") } else { ("%local_size_0", "%all_rows") };
+        emit!(
+            self,
+            "version{n}:",
+            "%start.{n} = add i64 {start}, 0",
+            "%rows.{n} = add i64 {rows}, 0"
+        );
+        if is_last {
+            emit!(self, "%end.{n} = add i64 {length}, 0");
+        } else {
+            let needed = if can_mix { 0 } else { low_bits };
             emit!(
                 self,
-                "axis{axis}.{n}:",
-                "%local_id_{axis}.{n} = phi i64 [ 0, %{outer} ], [ %next_{axis}.{n}, %step{axis}.{n} ]",
-                "%global_id_{axis}.{n} = add nuw nsw i64 %first_{axis}, %local_id_{axis}.{n}",
-                "br label %{inner}",
+                "%whole.{n} = and i64 {length}, {high_bits}",
+                "%rest.{n} = and i64 {length}, {needed}",
+                "%divides.{n} = icmp eq i64 %rest.{n}, 0",
+                "%suits.{n} = and i1 %divides.{n}, %has_small_ids",
+                "%end.{n} = select i1 %suits.{n}, i64 %whole.{n}, i64 0",
             );
         }
         emit!(
             self,
-            "visit{n}:",
-            "%planes.{n} = mul nuw nsw i64 %local_id_2.{n}, %plane",
-            "%rows.{n} = mul nuw nsw i64 %local_id_1.{n}, %local_size_0",
-            "%row.{n} = add nuw nsw i64 %planes.{n}, %rows.{n}",
-            "%item.{n} = add nuw nsw i64 %row.{n}, %local_id_0.{n}",
+            "%has_work.{n} = icmp ult i64 %start.{n}, %end.{n}",
+            "br i1 %has_work.{n}, label %region{n}.0, label %version{next}",
         );
-        visit(self);
-        emit!(self, "br label %step0.{n}");
-        for axis in 0..3 {
-            let (outer, hints) = (axis + 1, if axis == 0 { INNER_LOOP } else { OUTER_LOOP });
-            emit!(
-                self,
-                "step{axis}.{n}:",
-                "%next_{axis}.{n} = add nuw nsw i64 %local_id_{axis}.{n}, 1",
-                "%more_{axis}.{n} = icmp ult i64 %next_{axis}.{n}, %local_size_{axis}",
-                "br i1 %more_{axis}.{n}, label %axis{axis}.{n}, label %step{outer}.{n}{hints}",
-            );
-        }
-        emit!(self, "step3.{n}:");
-    }
-
-    /// Calls the item function from the loops of region `n`, resuming at barrier `from`.
-    fn call(&mut self, n: usize, from: &str) {
-        let (item, arguments) =
-            (self.item, item_function::parameters(self.body, self.plan, &format!(".{n}")));
-        // With no barrier, all work-items use one copy of the private variables, so the iterations
-        // are not independent.
-        let shares_memory = self.body.resumes.is_empty() && !self.body.privates.is_empty();
-        let hint = if shares_memory { "" } else { INDEPENDENT };
-        emit!(self, "%reached{n} = call i32 {item}(i32 {from}, {arguments}){hint}");
-    }
-
-    /// For a kernel in which all work-items reach the same barriers. Each region has its own loops,
-    /// and the barrier that the last work-item reached selects the next region.
-    fn uniform_regions(&mut self) {
-        let barriers = self.body.resumes.len();
-        let cases: String = (1..=barriers).map(|n| format!("i32 {n}, label %region{n} ")).collect();
-        let uniform = self.plan.saved.iter().filter(|(_, saved)| saved.is_uniform);
-        let uniform: Vec<_> = uniform.map(|(id, saved)| (id, &saved.type_name)).collect();
-        emit!(self, "br label %region0");
-        for n in 0..=barriers {
-            let before = |writer: &mut Self| {
-                for (id, type_name) in &uniform {
-                    emit!(writer, "%before{id}.{n} = load {type_name}, ptr %saved{id}");
-                }
-            };
-            self.loops(n, before, |writer| {
-                // Overwrite each saved uniform value with `undef`. Otherwise LLVM sees a dependence
-                // on the previous work-item's store, and does not vectorise.
-                for (id, type_name) in &uniform {
-                    emit!(writer, "store {type_name} undef, ptr %saved{id}");
-                }
-                writer.call(n, &n.to_string());
-            });
-            emit!(self, "switch i32 %reached{n}, label %end [ {cases}]");
+        let finish = if can_mix { format!("version{next}") } else { "done".into() };
+        for (index, region) in version.plan.regions.iter().enumerate() {
+            self.region((n, index), version, region, &finish);
         }
     }
 
-    /// For a kernel whose work-items may reach different barriers. Each work-item records where it
-    /// resumes, and the loops over the group repeat until all work-items have returned.
-    fn divergent_regions(&mut self) {
+    /// Writes the block that calls one region, and then goes to the next region or to `finish`.
+    fn region(
+        &mut self,
+        (n, index): (usize, usize),
+        version: &Version,
+        region: &Region,
+        finish: &str,
+    ) {
+        let (plan, function) =
+            (&version.plan, region_function::function(self.body, version, region));
+        let name = format!("@\"{} version {n} region {index}\"", self.symbol.trim_matches('"'));
+        let arguments = self.print_region(&name, &function, version, n);
+        emit!(self, "region{n}.{index}:");
+        if plan.tracks_each_chunk() {
+            emit!(self, "%is_first.{n} = phi i1 [ true, %version{n} ], [ false, %region{n}.0 ]");
+        }
+        let targets =
+            region.blocks.iter().flat_map(|&block| &version.function.terminator(block).blocks);
+        let barriers: BTreeSet<_> =
+            targets.filter_map(|&block| plan.barrier_before(block)).collect();
+        let (default, cases) = match plan.tracks_each_chunk() {
+            true => (format!("region{n}.0"), format!("i32 0, label %{finish}")),
+            false => (
+                finish.into(),
+                barriers.iter().map(|it| format!("i32 {it}, label %region{n}.{it} ")).collect(),
+            ),
+        };
         emit!(
             self,
-            "%places = alloca i32, i64 %items",
-            "%waiting = alloca i32",
-            "br label %region0"
+            "%reached{n}.{index} = call i32 {name}({arguments})",
+            "switch i32 %reached{n}.{index}, label %{default} [ {cases} ]",
         );
-        for n in 0..2 {
-            let before = |writer: &mut Self| emit!(writer, "store i32 0, ptr %waiting");
-            self.loops(n, before, |writer| {
-                emit!(
-                    writer,
-                    "%place.{n} = getelementptr inbounds i32, ptr %places, i64 %item.{n}"
-                );
-                if n > 0 {
-                    emit!(
-                        writer,
-                        "%from = load i32, ptr %place.{n}",
-                        "%has_ended = icmp eq i32 %from, 0",
-                        "br i1 %has_ended, label %step0.{n}, label %go_on",
-                        "go_on:",
-                    );
-                }
-                writer.call(n, if n > 0 { "%from" } else { "0" });
-                emit!(
-                    writer,
-                    "store i32 %reached{n}, ptr %place.{n}",
-                    "%others.{n} = load i32, ptr %waiting",
-                    "%all.{n} = or i32 %others.{n}, %reached{n}",
-                    "store i32 %all.{n}, ptr %waiting",
-                );
-            });
-            emit!(
-                self,
-                "%waits.{n} = load i32, ptr %waiting",
-                "switch i32 %waits.{n}, label %region1 [ i32 0, label %end ]"
-            );
-        }
+    }
+
+    /// Prints a region's function for version `n`, and returns the arguments to call it with.
+    fn print_region(
+        &mut self,
+        name: &str,
+        function: &Function,
+        version: &Version,
+        n: usize,
+    ) -> String {
+        let operands = function.instructions().flat_map(|value| &function[value].operands);
+        let used: BTreeMap<_, _> = operands
+            .filter_map(|&it| Some((function.as_parameter(it)?, &function[it].ty)))
+            .collect();
+        // A pointer that was saved across a barrier aliases the parameter that it came from.
+        let body = self.body;
+        let separate = body.arguments.iter().filter(|it| it.is_restrict).map(|it| &it.name);
+        let separate = separate.chain(body.locals.iter().chain(&body.privates).map(|it| &it.name));
+        let separate = separate.filter(|_| !version.plan.has_barriers()).map(String::as_str);
+        let separate: BTreeSet<_> = separate.chain(["records", "uniforms"]).collect();
+        let (parameters, arguments): (Vec<_>, Vec<_>) = used
+            .into_iter()
+            .map(|(name, ty)| {
+                let attribute = if separate.contains(name) { " noalias" } else { "" };
+                let suffix = if matches!(name, "start" | "end" | "rows" | "is_first") {
+                    format!(".{n}")
+                } else {
+                    String::new()
+                };
+                (format!("{ty}{attribute} %{name}"), format!("{ty} %{name}{suffix}"))
+            })
+            .unzip();
+        let attributes = match n {
+            0 if version.plan.regions.len() <= MAX_INLINED_REGIONS => "alwaysinline",
+            _ if n > 0 && version.lanes.width == 1 => "noinline optsize",
+            _ => "noinline",
+        };
+        self.printer.function(
+            &format!("define internal i32 {name}({}) {attributes} nounwind", parameters.join(", ")),
+            function,
+        );
+        arguments.join(", ")
     }
 }

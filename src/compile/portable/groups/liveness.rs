@@ -1,233 +1,233 @@
-//! Finds the values that are live across a barrier, and chooses how to preserve each.
+//! Splits a function at its barriers, and chooses how to preserve each value that is live across one.
 //!
+//! A *chunk* is the work-items that one run of the function handles: one, or one for each lane.
 //! From cheapest to most expensive:
 //!
-//! - A value that depends only on the arguments and the ids is recomputed after the barrier.
-//! - A *uniform* value (equal in all work-items) is saved once for the group. LLVM can then treat a
-//!   loop counter as a scalar.
-//! - Any other value is saved in an array with one element for each work-item.
+//! - A value that is a short function of the parameters is recomputed where it is used.
+//! - A *uniform* value, which is equal in all chunks, is saved once for the group.
+//! - Any other value is saved in a record that each chunk has.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use super::body::Body;
-use crate::compile::portable::ir::{self, Id, Instruction};
-use crate::compile::portable::types::Types;
-use crate::error::Result;
+use crate::compile::portable::ssa::{Block, Cfg, Function, Op, Value};
+use crate::compile::portable::vectorise::{Divergence, Shape};
 
-/// How each value that is live across a barrier is preserved.
-#[derive(Default)]
-pub struct Plan {
-    /// The values that are recomputed at the start of each region, each after its operands.
-    pub recomputed: Vec<Id>,
-    /// The values that are saved to memory.
-    pub saved: BTreeMap<Id, Saved>,
-    /// Whether all work-items are certain to reach the same barriers. If not, each is tracked
-    /// separately, and a barrier does not wait for a work-item that has returned, as on a GPU.
-    pub has_uniform_barriers: bool,
-}
+/// The most instructions that are repeated to recompute one value. A vector instruction counts as
+/// several.
+const MAX_RECOMPUTED: u32 = 16;
+const VECTOR_WEIGHT: u32 = 4;
+/// Saved values are aligned to their size, up to this.
+pub const SLOT_ALIGNMENT: u64 = 64;
 
-pub struct Saved {
-    pub type_name: String,
+#[derive(Clone, Copy, PartialEq)]
+pub struct Slot {
+    pub offset: u64,
     pub is_uniform: bool,
-    /// The resume block of each barrier that the value is live across.
-    pub resumes: Vec<Id>,
 }
 
-/// The values that a phi takes, each with the block that it comes from.
-pub fn incoming(phi: &Instruction) -> impl Iterator<Item = (Id, Id)> {
-    ir::split(&phi.text, ',').into_iter().filter_map(|pair| {
-        let mut ids = ir::ids(pair);
-        Some((ids.next()?, ids.next()?))
-    })
+/// The code from one or more points of resumption up to the next barriers.
+pub struct Region {
+    /// Indices of [`Plan::resumes`].
+    pub entries: Vec<usize>,
+    /// In reverse postorder.
+    pub blocks: Vec<Block>,
 }
 
-/// The control-flow graph. Blocks are identified by their index in `Body::blocks`.
-struct ControlFlow {
-    index: HashMap<Id, usize>,
-    successors: Vec<Vec<usize>>,
-    predecessors: Vec<Vec<usize>>,
-}
-
-impl ControlFlow {
-    fn new(body: &Body) -> Self {
-        let index: HashMap<_, _> = body.blocks.iter().map(|block| block.label).zip(0..).collect();
-        let successors: Vec<Vec<_>> = (body.blocks.iter())
-            .map(|block| block.instructions.last().into_iter().flat_map(|last| ir::ids(&last.text)))
-            .map(|ids| ids.filter_map(|id| index.get(&id).copied()).collect())
-            .collect();
-        let mut predecessors = vec![Vec::new(); successors.len()];
-        for (from, targets) in successors.iter().enumerate() {
-            targets.iter().for_each(|&to| predecessors[to].push(from));
-        }
-        Self { index, successors, predecessors }
-    }
-
-    /// The blocks that are reachable from `start` without entering `stop`.
-    fn reachable(&self, start: usize, stop: Option<usize>) -> Vec<usize> {
-        let (mut seen, mut found, mut next) = (vec![false; self.successors.len()], vec![start], 0);
-        while let Some(&block) = found.get(next) {
-            let new = self.successors[block].iter().filter(|&&to| Some(to) != stop);
-            found.extend(new.filter(|&&to| !std::mem::replace(&mut seen[to], true)));
-            next += 1;
-        }
-        found.split_off(1)
-    }
-
-    /// For a divergent branch at the end of `block`: the blocks that only some work-items may run,
-    /// and the block at which all reconverge (the immediate post-dominator), if there is one.
-    fn divergent_region(&self, block: usize) -> (Vec<usize>, Option<usize>) {
-        let all = self.reachable(block, None);
-        let joins = all.iter().filter(|&&join| join != block).find_map(|&join| {
-            let between = self.reachable(block, Some(join));
-            between
-                .iter()
-                .all(|&inside| !self.successors[inside].is_empty())
-                .then_some((between, Some(join)))
-        });
-        joins.unwrap_or((all, None))
-    }
+pub struct Plan {
+    /// The entry block, and then the block that follows each barrier.
+    pub resumes: Vec<Block>,
+    /// For each of those, the saved values that are live there.
+    pub live: Vec<Vec<Value>>,
+    pub slots: HashMap<Value, Slot>,
+    pub recomputed: HashSet<Value>,
+    /// The size of a chunk's record, and of the group's uniform values.
+    pub chunk_bytes: u64,
+    pub uniform_bytes: u64,
+    /// With one region for each entry, all chunks are certain to reach the same barriers. Otherwise
+    /// there is one region, and each chunk's record starts with the number of its barrier.
+    pub regions: Vec<Region>,
 }
 
 impl Plan {
-    pub fn new(body: &Body, types: &Types<'_>) -> Result<Self> {
-        if body.resumes.is_empty() {
-            return Ok(Self { has_uniform_barriers: true, ..Self::default() });
-        }
-        let graph = ControlFlow::new(body);
-        let has_unknown_source = |phi: &&Instruction| {
-            phi.opcode() == "phi" && incoming(phi).any(|(_, from)| !graph.index.contains_key(&from))
-        };
-        if let Some(phi) = body.instructions().find(has_unknown_source) {
-            return Err(ir::unexpected(&phi.text));
-        }
-        let (varying, is_divergent) = divergence(body, &graph);
-        let has_uniform_barriers =
-            body.resumes.iter().all(|resume| !is_divergent[graph.index[resume]]);
-        let (mut crossing, mut recomputed) =
-            (live_across_barriers(body, &graph), recomputable(body));
-        let definitions = body.definitions();
-        let mut needed = HashSet::new();
-        for id in recomputed.iter().rev() {
-            if crossing.remove(id).is_some() || needed.contains(id) {
-                needed.extend(ir::ids(&definitions[id].text).chain([*id]));
-            }
-        }
-        recomputed.retain(|id| needed.contains(id));
-        let saved = crossing.into_iter().map(|(id, resumes)| {
-            let is_uniform = has_uniform_barriers && !varying.contains(&id);
-            let definition = definitions[&id];
-            let type_name = types.of_result(definition.opcode(), &definition.text)?;
-            Ok((id, Saved { type_name, is_uniform, resumes }))
+    /// `varies` says whether the parameter with a name differs between chunks.
+    pub fn new(function: &mut Function, varies: impl Fn(&str) -> bool) -> Self {
+        let mut resumes = vec![Function::ENTRY];
+        function.rewrite(|function, value| {
+            (function[value].placeholder() == Some("barrier")).then(|| {
+                let rest = function.new_block();
+                let jump = function.jump(rest);
+                resumes.push(rest);
+                function.cursor = rest;
+                jump
+            })
         });
-        Ok(Self { recomputed, saved: saved.collect::<Result<_>>()?, has_uniform_barriers })
+        function.normalise_loops();
+        let parameters = (0..function.value_count())
+            .map(Value)
+            .filter(|&it| function.as_parameter(it).is_some_and(&varies));
+        let inputs = parameters.map(|parameter| (parameter, Shape::Varying)).collect();
+        let divergence =
+            (resumes.len() > 1).then(|| Divergence::new(function, &inputs, 1)).flatten();
+        let is_uniform = |divergence: &Divergence| {
+            resumes.iter().all(|it| divergence.blocks[it.0].mask == Function::ENTRY)
+        };
+        let (cfg, divergence) = (Cfg::new(function), divergence.filter(is_uniform));
+        let separate = separate_regions(function, &cfg, &resumes)
+            .filter(|_| divergence.is_some() || resumes.len() == 1);
+        let divergence = divergence.filter(|_| separate.is_some());
+        let regions = separate.unwrap_or_else(|| {
+            vec![Region { entries: (0..resumes.len()).collect(), blocks: cfg.order.clone() }]
+        });
+        let (live, slots, recomputed) =
+            (vec![Vec::new(); resumes.len()], HashMap::new(), HashSet::new());
+        let mut plan =
+            Self { resumes, live, slots, recomputed, chunk_bytes: 0, uniform_bytes: 0, regions };
+        if plan.has_barriers() {
+            plan.chunk_bytes = if plan.tracks_each_chunk() { 4 } else { 0 };
+            plan.preserve(function, &cfg, divergence.as_ref());
+        }
+        plan
     }
-}
 
-/// Divergence analysis. Returns the values that may differ between work-items, and for each block,
-/// whether only some work-items may run it.
-fn divergence(body: &Body, graph: &ControlFlow) -> (HashSet<Id>, Vec<bool>) {
-    let mut varying: HashSet<_> = body.privates.iter().map(|variable| variable.id).collect();
-    let [mut is_divergent, mut is_join, mut is_branch_analysed] =
-        [(); 3].map(|()| vec![false; body.blocks.len()]);
-    let mut is_stable = false;
-    while !std::mem::replace(&mut is_stable, true) {
-        for (index, block) in body.blocks.iter().enumerate() {
-            for instruction in &block.instructions {
-                let varies = ir::ids(&instruction.text).any(|id| varying.contains(&id))
-                    || differs_by_item(instruction)
-                    || (instruction.opcode() == "phi" && (is_divergent[index] || is_join[index]));
-                match instruction.result {
-                    Some(id) if varies => is_stable &= !varying.insert(id),
-                    None if varies
-                        && matches!(instruction.opcode(), "br" | "switch")
-                        && !is_branch_analysed[index] =>
-                    {
-                        let (between, join) = graph.divergent_region(index);
-                        between.into_iter().for_each(|inside| is_divergent[inside] = true);
-                        join.into_iter().for_each(|join| is_join[join] = true);
-                        (is_branch_analysed[index], is_stable) = (true, false);
-                    }
-                    _ => {}
+    /// The number of the barrier that `block` follows, if it does. Those blocks were made in order.
+    pub fn barrier_before(&self, block: Block) -> Option<usize> {
+        self.resumes.binary_search(&block).ok()
+    }
+
+    pub fn has_barriers(&self) -> bool {
+        self.resumes.len() > 1
+    }
+
+    pub fn tracks_each_chunk(&self) -> bool {
+        self.regions.len() < self.resumes.len()
+    }
+
+    fn preserve(&mut self, function: &Function, cfg: &Cfg, divergence: Option<&Divergence>) {
+        let costs = recomputation_costs(function, cfg);
+        let mut crossing = live_across_barriers(function, cfg, &self.resumes);
+        self.recomputed = crossing
+            .extract_if(.., |value, _| costs[value.0] <= MAX_RECOMPUTED)
+            .map(|it| it.0)
+            .collect();
+        let is_uniform = |value: Value| {
+            let is_uniform_at = |at: &usize| {
+                divergence.is_some_and(|it| it.shape_in(value, self.resumes[*at]) == Shape::Uniform)
+            };
+            crossing[&value].iter().all(is_uniform_at)
+        };
+        // The widest values come first, so that none needs padding.
+        let mut values = Vec::from_iter(crossing.keys().map(|&value| (value, is_uniform(value))));
+        values.sort_by_key(|&(value, _)| {
+            (std::cmp::Reverse(function[value].ty.alignment()), function[value].op != Op::Phi)
+        });
+        let (uniformity, mut alignment): (HashMap<_, _>, _) = (values.iter().copied().collect(), 4);
+        for (value, is_uniform) in values {
+            crossing[&value].iter().for_each(|&at| self.live[at].push(value));
+            if self.slots.contains_key(&value) {
+                continue;
+            }
+            let (ty, used) = (
+                &function[value].ty,
+                if is_uniform { &mut self.uniform_bytes } else { &mut self.chunk_bytes },
+            );
+            let slot = Slot {
+                offset: used.next_multiple_of(ty.alignment().min(SLOT_ALIGNMENT)),
+                is_uniform,
+            };
+            *used = slot.offset + ty.size();
+            alignment = ty.alignment().clamp(alignment, SLOT_ALIGNMENT);
+            // A phi shares its slot with the values that flow into it, unless both are live at one
+            // barrier. A variable of a loop is then not copied from slot to slot in each iteration.
+            let mut occupied = BTreeSet::new();
+            for source in phi_sources(function, value) {
+                if uniformity.get(&source) == Some(&is_uniform)
+                    && !self.slots.contains_key(&source)
+                    && occupied.is_disjoint(&crossing[&source])
+                {
+                    occupied.extend(&crossing[&source]);
+                    self.slots.insert(source, slot);
                 }
             }
         }
+        self.chunk_bytes = self.chunk_bytes.next_multiple_of(alignment);
     }
-    (varying, is_divergent)
 }
 
-/// Whether the instruction can give different work-items different results from equal operands. A
-/// plain load cannot, except in a data race.
-fn differs_by_item(instruction: &Instruction) -> bool {
-    matches!(instruction.opcode(), "atomicrmw" | "cmpxchg")
-        || ["load volatile", "load atomic"].iter().any(|load| instruction.text.starts_with(load))
-        || instruction
-            .placeholder()
-            .is_some_and(|called| called.starts_with("local_id") || called.starts_with("global_id"))
-}
-
-/// For each value that is live across barriers, the resume blocks of those barriers.
-fn live_across_barriers(body: &Body, graph: &ControlFlow) -> BTreeMap<Id, Vec<Id>> {
-    let (mut defined_in, mut uses) = (HashMap::new(), Vec::new());
-    for (index, block) in body.blocks.iter().enumerate() {
-        for instruction in &block.instructions {
-            defined_in.extend(instruction.result.map(|id| (id, index)));
-            if instruction.opcode() == "phi" {
-                uses.extend(incoming(instruction).map(|(id, from)| (id, graph.index[&from])));
-            } else {
-                uses.extend(ir::ids(&instruction.text).map(|id| (id, index)));
-            }
+/// `value`, and a few of the values that reach it through phis.
+fn phi_sources(function: &Function, value: Value) -> Vec<Value> {
+    const ENOUGH: usize = 16;
+    let (mut sources, mut next) = (vec![value], 0);
+    while let Some(&source) = sources.get(next).filter(|_| sources.len() < ENOUGH) {
+        if function[source].op == Op::Phi {
+            // The value from the back edge comes last, and matters most.
+            sources.extend(function[source].operands.iter().rev());
         }
+        next += 1;
     }
-    let (mut crossing, mut live) = (BTreeMap::<_, Vec<_>>::new(), HashSet::new());
-    while let Some((id, block)) = uses.pop() {
-        if defined_in.get(&id).is_some_and(|&origin| origin != block) && live.insert((id, block)) {
-            uses.extend(graph.predecessors[block].iter().map(|&before| (id, before)));
-            if body.resumes.contains(&body.blocks[block].label) {
-                crossing.entry(id).or_default().push(body.blocks[block].label);
-            }
+    sources
+}
+
+/// One region for each point of resumption. Code that follows a conditional barrier belongs to
+/// several. `None` if that would make the function much longer.
+fn separate_regions(function: &Function, cfg: &Cfg, resumes: &[Block]) -> Option<Vec<Region>> {
+    let (mut budget, mut last_region) =
+        (4 * function.instructions().count() + 1000, vec![None; function.block_count()]);
+    let is_resume: HashSet<_> = resumes.iter().collect();
+    let region = |(entry, &start): (usize, &Block)| {
+        let (mut blocks, mut next) = (vec![start], 0);
+        while let Some(&block) = blocks.get(next) {
+            budget = budget.checked_sub(function[block].len())?;
+            let successors = cfg.successors[block.0].iter().filter(|it| !is_resume.contains(it));
+            blocks.extend(successors.filter(|it| last_region[it.0].replace(entry) != Some(entry)));
+            next += 1;
+        }
+        blocks.sort_by_key(|block| cfg.rank[block.0]);
+        Some(Region { entries: vec![entry], blocks })
+    };
+    resumes.iter().enumerate().map(region).collect()
+}
+
+/// For each value that is live across barriers, the numbers of those barriers.
+fn live_across_barriers(
+    function: &Function,
+    cfg: &Cfg,
+    resumes: &[Block],
+) -> BTreeMap<Value, BTreeSet<usize>> {
+    let (homes, numbers): (_, HashMap<_, _>) =
+        (function.homes(), resumes.iter().zip(0..).collect());
+    let mut uses = Vec::from_iter(cfg.order.iter().flat_map(|&block| function.uses(block)));
+    uses.retain(|&(value, place)| homes[value.0].is_some_and(|home| home != place));
+    uses.sort_unstable();
+    let (mut crossing, mut last_live) =
+        (BTreeMap::<_, BTreeSet<_>>::new(), vec![None; function.block_count()]);
+    while let Some((value, block)) = uses.pop() {
+        if homes[value.0] != Some(block) && last_live[block.0].replace(value) != Some(value) {
+            uses.extend(cfg.predecessors[block.0].iter().map(|&before| (value, before)));
+            numbers
+                .get(&block)
+                .into_iter()
+                .for_each(|&at| _ = crossing.entry(value).or_default().insert(at));
         }
     }
     crossing
 }
 
-/// The values that depend only on the arguments and the ids, each after its operands.
-fn recomputable(body: &Body) -> Vec<Id> {
-    // These cannot trap or access memory, so they are safe to run where the kernel would not have.
-    const SPECULATABLE: [&str; 15] = [
-        "add",
-        "sub",
-        "mul",
-        "shl",
-        "lshr",
-        "ashr",
-        "and",
-        "or",
-        "xor",
-        "trunc",
-        "zext",
-        "sext",
-        "icmp",
-        "select",
-        "getelementptr",
-    ];
-    let variables = body.locals.iter().chain(&body.privates).map(|variable| variable.id);
-    let mut known: HashSet<_> =
-        variables.chain(body.arguments.iter().map(|argument| argument.id)).collect();
-    let mut order = Vec::new();
-    loop {
-        let before = order.len();
-        for instruction in body.instructions() {
-            if let Some(id) = instruction.result
-                && (SPECULATABLE.contains(&instruction.opcode())
-                    || instruction.placeholder().is_some())
-                && ir::ids(&instruction.text).all(|operand| known.contains(&operand))
-                && known.insert(id)
-            {
-                order.push(id);
-            }
-        }
-        if order.len() == before {
-            return order;
-        }
+/// The number of instructions that compute each value from parameters and constants alone.
+fn recomputation_costs(function: &Function, cfg: &Cfg) -> Vec<u32> {
+    let mut costs = vec![0_u32; function.value_count()];
+    for &value in cfg.order.iter().flat_map(|&block| &function[block]) {
+        let instruction = &function[value];
+        let own = match instruction.op {
+            // This memory holds nothing across a barrier, so each region can have its own.
+            Op::Alloca { .. } => 0,
+            // Two freezes of one poison value may differ, but nothing may depend on either.
+            Op::Freeze | Op::Cast(_) => 0,
+            _ if !instruction.is_speculatable() => u32::MAX,
+            _ if instruction.ty.is_vector() => VECTOR_WEIGHT,
+            _ => 1,
+        };
+        costs[value.0] =
+            instruction.operands.iter().fold(own, |sum, it| sum.saturating_add(costs[it.0]));
     }
+    costs
 }

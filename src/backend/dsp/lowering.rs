@@ -4,11 +4,12 @@
 //! The shared object's dispatcher passes only scalars. So each kernel gets a thunk, whose
 //! parameters are the words of the arguments followed by the words of the [`Geometry`].
 
-pub mod scratch;
+use std::ffi::OsString;
 
 use super::hexagon::{self, Code};
 use crate::compile::c::Job;
 use crate::compile::cache::Key;
+use crate::compile::portable::vectorise::Machine;
 use crate::compile::portable::{Clang, Geometry, GroupInfo, Lowering, groups, ir, signature};
 use crate::compile::toolchain::Toolchain;
 use crate::compile::{Binary, CompileOptions, Entry, Format, Param, ParamKind, Signature, Target};
@@ -36,6 +37,12 @@ fn thunk(index: usize, symbol: &str, params: &[Param]) -> (String, Entry) {
     (text, Entry { name, signature: Signature::Known(vec![word; count]) })
 }
 
+/// The DSP's stack is small, and a group may need megabytes.
+pub fn settings(target: &Target, flags: &[OsString]) -> Result<groups::Settings> {
+    let machine = Machine { has_mask_registers: true, ..Machine::basic(32, 32) };
+    groups::Settings::new(machine, groups::Memory::Static, target, flags)
+}
+
 pub struct DspLowering;
 
 impl Lowering for DspLowering {
@@ -57,8 +64,8 @@ impl Lowering for DspLowering {
         options: &CompileOptions,
     ) -> Result<Binary> {
         let entries = signature::entries_with_alignment(module)?;
-        let (ir, group_info) = groups::lower(module)?;
-        let (mut ir, mut thunks) = (scratch::move_off_stack(module, &ir, &group_info)?, Vec::new());
+        let settings = settings(clang.target, &options.flags)?;
+        let ((mut ir, group_info), mut thunks) = (groups::lower(module, &settings)?, Vec::new());
         for (index, kernel) in module.kernels.iter().enumerate() {
             let (text, entry) = thunk(index, kernel.symbol, &signature::params(module, kernel)?);
             ir += &text;

@@ -1,0 +1,12 @@
+//! Analyses that leave the function unchanged.
+
+pub mod cost;
+mod divergence;
+pub mod linear;
+mod schedule;
+mod shape;
+pub mod waiting;
+
+pub use divergence::{Arrival, Divergence};
+pub use schedule::Step;
+pub use shape::{Linear, Shape};

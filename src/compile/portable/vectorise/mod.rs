@@ -1,0 +1,87 @@
+//! Vectorises a kernel across work-items: each SIMD lane runs one work-item.
+//!
+//! `analysis` finds the values that are equal or consecutive in the lanes, and the branches that
+//! divide them. `transform` rearranges the scalar function so that more accesses are consecutive,
+//! and then writes the vector function, with masks in place of divergent branches. `choice` decides
+//! whether that pays, and how many lanes to use. `docs/internals/vectoriser.md` has the reasons.
+
+mod analysis;
+mod choice;
+mod machine;
+mod transform;
+
+use std::collections::HashMap;
+
+pub(super) use analysis::{Divergence, Shape};
+pub(super) use choice::width;
+pub use machine::Machine;
+
+use super::ssa::{Function, I64, Value};
+use analysis::Linear;
+use transform::{adjacent, components, copies, inductions, private_arrays, widen};
+
+/// The parameter of a scalar function that is the number of its lane.
+pub(super) const LANE: &str = "lane";
+/// The parameter of a partial vector function that says how many lanes are active. It is at least 1.
+pub(super) const ACTIVE_LANES: &str = "active_lanes";
+/// The largest id that a vector function may be given. Below this, an id and its neighbours survive
+/// a cast to `int`, so most indices need no test for wrapping around.
+pub(super) const MAX_ID: i64 = (1 << 31) - (1 << 24);
+
+/// The function that runs one work-item, and what is known of its parameters. Those that are not
+/// listed are uniform.
+#[derive(Clone)]
+pub(super) struct Scalar {
+    pub function: Function,
+    /// The ids that grow by 1 from lane to lane. The vector function takes those of the first lane.
+    pub ids: Vec<Value>,
+    /// The address and the size of each private variable. The vector function takes the address of
+    /// as many bytes for each lane.
+    pub privates: Vec<(Value, u64)>,
+    /// The pointers to local memory.
+    pub locals: Vec<Value>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Lanes {
+    pub width: u32,
+    /// Whether only the first [`ACTIVE_LANES`] run. Their ids may then exceed [`MAX_ID`].
+    pub is_partial: bool,
+}
+
+/// Returns the vector function, or the reason why there is none.
+pub(super) fn vectorise(
+    scalar: &Scalar,
+    machine: &Machine,
+    lanes: Lanes,
+) -> Result<Function, &'static str> {
+    let (mut function, width) = (scalar.function.clone(), lanes.width);
+    let (lane, arrays) =
+        (function.parameter(&I64, LANE), Vec::from_iter(scalar.privates.iter().map(|it| it.0)));
+    copies::expand(&mut function, |pointer| arrays.contains(&pointer));
+    let interleaved = private_arrays::interleave(&mut function, &arrays, lane, width);
+    components::expose(&mut function);
+    function.remove_dead_code();
+    function.normalise_loops();
+
+    let id =
+        if lanes.is_partial { Linear::with_stride(Some(1)) } else { Linear::consecutive(MAX_ID) };
+    let separate = scalar.privates.iter().filter(|(array, _)| !interleaved.contains(array));
+    let inputs = separate.map(|&(array, size)| (array, Linear::with_stride(Some(size as i64))));
+    let inputs = inputs
+        .chain(scalar.ids.iter().map(|&it| (it, id)))
+        .chain([(lane, Linear::consecutive(width as i64 - 1))]);
+    let inputs: HashMap<_, _> =
+        inputs.map(|(value, linear)| (value, Shape::Linear(linear))).collect();
+    let analyse = |function: &Function| {
+        Divergence::new(function, &inputs, width).ok_or("a goto jumps into the middle of a loop")
+    };
+    for pass in [components::split, adjacent::merge, inductions::separate] {
+        let divergence = analyse(&function)?;
+        pass(&mut function, &divergence);
+        function.remove_dead_code();
+    }
+    let small_objects = [arrays, scalar.locals.clone()].concat();
+    let divergence = analyse(&function)?;
+    Ok(widen::function(&function, &divergence, machine, &small_objects, lanes))
+}

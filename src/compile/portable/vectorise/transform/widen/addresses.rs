@@ -1,0 +1,104 @@
+//! Computes the addresses of gathers and scatters.
+//!
+//! A vector of pointers takes twice the registers of a vector of 32-bit indices. So an address is
+//! taken apart into a scalar base and one vector of indices, as narrow as possible.
+
+use super::{Line, Widener};
+use crate::compile::portable::ssa::{Binary, Cast, Constant, I32, Instruction, Op, Value};
+
+/// `base + indices * scale`.
+struct Indexed {
+    base: Value,
+    indices: Value,
+    scale: u64,
+    is_signed: bool,
+}
+
+impl<'a> Widener<'a> {
+    /// The definition of `value`, unless a loop that defines it has ended. The operands of such a
+    /// definition no longer have the values that they had then.
+    fn definition(&self, value: Value) -> Option<&'a Instruction> {
+        let has_ended = |home| self.divergence.loops.left(home, self.block).next().is_some();
+        (!self.divergence.homes[value.0].is_some_and(has_ended)).then_some(&self.source[value])
+    }
+
+    fn indexed(&mut self, mut address: Value) -> Option<Indexed> {
+        let mut terms = Vec::new();
+        while let Some(&Instruction { op: Op::Offset(scale), ref operands, .. }) =
+            self.definition(address)
+        {
+            terms.push((operands[1], scale));
+            address = operands[0];
+        }
+        let start = self.as_uniform(address)?;
+        let (uniform, varying): (Vec<_>, Vec<_>) =
+            terms.iter().partition(|(index, _)| self.as_uniform(*index).is_some());
+        let mut base = start;
+        for &(index, scale) in &uniform {
+            let index = self.scalar(index);
+            base = self.out.offset(base, index, scale);
+        }
+        if let [(index, scale)] = varying[..]
+            && let Some(Instruction {
+                op: Op::Cast(cast @ (Cast::SExt | Cast::ZExt)),
+                operands,
+                ..
+            }) = self.definition(index)
+        {
+            return Some(Indexed {
+                base,
+                indices: self.vector(operands[0]),
+                scale,
+                is_signed: *cast == Cast::SExt,
+            });
+        }
+        // The whole offset into a small object fits in 32 bits, even if some of its terms do not.
+        let is_small = self.small_objects.contains(&address)
+            || matches!(self.source.as_constant(address), Some(Constant::Symbol(_)));
+        let (base, terms, bits) =
+            if is_small { (start, terms, 32) } else { (base, varying, self.out.pointer.bits()) };
+        let scale = 1 << terms.iter().map(|(_, scale)| scale.trailing_zeros().min(3)).min()?;
+        let mut sum = None;
+        for (index, each) in terms {
+            let vector = self.vector(index);
+            let vector = self.out.resize(vector, bits, true);
+            let term = self.out.binary_with(Binary::Mul, vector, each / scale);
+            sum = Some(sum.map_or(term, |sum| self.out.binary(Binary::Add, sum, term)));
+        }
+        Some(Indexed { base, indices: sum?, scale, is_signed: true })
+    }
+
+    /// The vector of pointers, written so that LLVM selects the narrowest gather or scatter.
+    pub fn pointers(&mut self, address: Value) -> Value {
+        let Some(Indexed { mut base, mut indices, scale, mut is_signed }) = self.indexed(address)
+        else {
+            return self.vector(address);
+        };
+        if !is_signed && self.out[indices].ty.scalar().bits() == 32 && self.out.pointer.bits() == 64
+        {
+            // The instructions take signed indices, so move the base to the middle of the range.
+            base = self.out.offset_by(base, i128::from(scale) << 31);
+            (indices, is_signed) = (self.out.binary_with(Binary::Xor, indices, 1_u32 << 31), true);
+        }
+        let indices = self.out.resize(indices, self.out.pointer.bits(), is_signed);
+        self.out.offset(base, indices, scale)
+    }
+
+    /// The address of each lane. `line` is the address, if that is known to be linear.
+    pub fn lane_addresses(&mut self, address: Value, line: Option<Line>) -> Vec<Value> {
+        let (pointer, lanes) = (self.out.pointer.clone(), 0..self.width);
+        if let Some(line) = line {
+            let lanes = Vec::from_iter(lanes.map(|lane| self.out.int(&I32, lane)));
+            return lanes.into_iter().map(|lane| self.line_lane(line, lane, &pointer)).collect();
+        }
+        let Some(Indexed { base, indices, scale, is_signed }) = self.indexed(address) else {
+            let pointers = self.vector(address);
+            return lanes.map(|lane| self.out.element(pointers, lane)).collect();
+        };
+        Vec::from_iter(lanes.map(|lane| {
+            let index = self.out.element(indices, lane);
+            let index = self.out.resize(index, pointer.bits(), is_signed);
+            self.out.offset(base, index, scale)
+        }))
+    }
+}

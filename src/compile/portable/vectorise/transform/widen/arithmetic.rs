@@ -1,0 +1,214 @@
+//! Widens the instructions that do not access memory.
+
+use super::Widener;
+use crate::compile::portable::ssa::{Binary, Callee, Cast, Function, Instruction, Op, Type, Value};
+
+/// The intrinsics that work on each element of a vector separately.
+const ELEMENTWISE: &str = "abs bitreverse bswap canonicalize ceil copysign ctlz ctpop cttz fabs floor fma \
+    fmuladd fptosi.sat fptoui.sat fshl fshr is.fpclass maximum maximumnum maxnum minimum minimumnum minnum \
+    nearbyint rint round roundeven sadd.sat sadd.with.overflow scmp smax smin smul.with.overflow sqrt ssub.sat \
+    ssub.with.overflow trunc uadd.sat uadd.with.overflow ucmp umax umin umul.with.overflow usub.sat \
+    usub.with.overflow";
+/// Those whose second argument is a constant option, and not data.
+const WITH_OPTION: [&str; 4] = ["abs", "ctlz", "cttz", "is.fpclass"];
+
+/// The name of the elementwise intrinsic that `instruction` calls, and its number of type suffixes.
+fn elementwise_intrinsic(instruction: &Instruction) -> Option<(&'static str, usize)> {
+    let called = instruction.intrinsic()?;
+    let suffixes =
+        |name| Some((name, called.strip_prefix(name)?.strip_prefix('.')?.split('.').count()));
+    ELEMENTWISE.split(' ').find_map(suffixes)
+}
+
+/// Whether `instruction` does the same to each element of its vector operands.
+pub fn is_elementwise(function: &Function, instruction: &Instruction) -> bool {
+    match instruction.op {
+        Op::Binary(_) | Op::Negate | Op::Compare(_) | Op::Select | Op::Freeze | Op::Offset(_) => {
+            true
+        }
+        Op::Cast(_) => instruction.ty.length() == function[instruction.operands[0]].ty.length(),
+        _ => elementwise_intrinsic(instruction).is_some(),
+    }
+}
+
+/// An elementwise `instruction` for operands with another number of elements.
+pub fn retyped(
+    function: &Function,
+    instruction: &Instruction,
+    ty: Type,
+    operands: Vec<Value>,
+) -> Instruction {
+    let mut result = instruction.with(ty, operands);
+    if let (Some((name, count)), Op::Call(callee)) =
+        (elementwise_intrinsic(instruction), &instruction.op)
+    {
+        // With two suffixes, the first is the result's type.
+        let overloads = [&result.ty, &function[result.operands[0]].ty];
+        let suffixes: String =
+            overloads[2 - count.min(2)..].iter().map(|ty| format!(".{}", ty.suffix())).collect();
+        let (name, (prefix, attributes)) = (format!("@llvm.{name}{suffixes}"), Default::default());
+        result.op = Op::Call(Callee { name, prefix, attributes, effect: callee.effect }.into());
+    }
+    result
+}
+
+impl Widener<'_> {
+    /// Whether `instruction` has no vector form, and must run once for each active lane.
+    pub fn needs_lane_loop(&self, instruction: &Instruction) -> bool {
+        let is_variable = |index: usize| self.source.as_int(instruction.operands[index]).is_none();
+        match instruction.op {
+            Op::ExtractElement => is_variable(1),
+            Op::InsertElement => is_variable(2),
+            Op::Offset(_) => instruction.ty.is_vector(),
+            Op::Call(_) => elementwise_intrinsic(instruction).is_none(),
+            _ => false,
+        }
+    }
+
+    /// The vector result of `instruction`.
+    pub fn operation(&mut self, instruction: &Instruction) -> Value {
+        let (operands, wide) = (&instruction.operands, instruction.ty.widened(self.width));
+        let length = operands.first().map_or(1, |&first| self.source[first].ty.length());
+        let index =
+            operands.last().and_then(|&last| self.source.as_int(last)).unwrap_or(0) as u32 % length;
+        if self.needs_lane_loop(instruction) {
+            return self.in_lane_loop(instruction);
+        }
+        let keeps_scalar = |position: usize| match instruction.op {
+            Op::Select => position == 0,
+            Op::Offset(_) => true,
+            _ => {
+                position == 1
+                    && elementwise_intrinsic(instruction)
+                        .is_some_and(|(name, _)| WITH_OPTION.contains(&name))
+            }
+        };
+        let vectors = Vec::from_iter(operands.iter().enumerate().map(|(position, &operand)| {
+            let is_scalar = keeps_scalar(position) && !self.source[operand].ty.is_vector();
+            self.as_uniform(operand).filter(|_| is_scalar).unwrap_or_else(|| self.vector(operand))
+        }));
+        match &instruction.op {
+            Op::ExtractElement => self.component(vectors[0], index),
+            Op::Build => self.interleave(&vectors),
+            Op::InsertElement => {
+                let (all, spread) =
+                    (wide.length(), self.for_each_element(vectors[1], wide.length()));
+                self.out.shuffle((vectors[0], Some(spread)), all, |at| {
+                    Some(at + all * u32::from(at % length == index))
+                })
+            }
+            Op::Shuffle(sources) => {
+                let (count, second) = (sources.len() as u32, length * self.width);
+                self.out.shuffle((vectors[0], Some(vectors[1])), wide.length(), |at| {
+                    let source = sources[(at % count) as usize]?;
+                    Some(source / length * second + at / count * length + source % length)
+                })
+            }
+            Op::Select if length == 1 && self.out[vectors[0]].ty.is_vector() => {
+                self.blend(vectors[0], vectors[1], vectors[2])
+            }
+            &Op::Binary(op)
+                if op.is_integer_division() && self.source.as_constant(operands[1]).is_none() =>
+            {
+                self.divide(op, vectors[0], vectors[1])
+            }
+            _ => {
+                let widened = retyped(&self.out, instruction, wide, vectors);
+                self.out.push(widened)
+            }
+        }
+    }
+
+    /// No processor divides vectors of integers, but a division of floats with enough digits gives
+    /// the exact quotient. It also cannot trap on what inactive lanes hold.
+    fn divide(&mut self, op: Binary, a: Value, mut b: Value) -> Value {
+        let (ty, is_signed) = (self.out.ty(a), matches!(op, Binary::SDiv | Binary::SRem));
+        if ty.scalar().bits() > 32 || !self.machine.has_float_vectors {
+            if let Some(mask) = self.mask() {
+                let (conditions, one) = (self.conditions(mask), self.out.int(&ty, 1));
+                b = self.blend(conditions, b, one);
+            }
+            return self.out.binary(op, a, b);
+        }
+        let real = ty.with_scalar(Type::Float(if ty.scalar().bits() > 16 { 64 } else { 32 }));
+        let [to, from] =
+            if is_signed { [Cast::SiToFp, Cast::FpToSi] } else { [Cast::UiToFp, Cast::FpToUi] };
+        let [dividend, divisor] = [a, b].map(|it| self.out.cast(to, it, real.clone()));
+        let exact = self.out.binary(Binary::FDiv, dividend, divisor);
+        let quotient = self.out.cast(from, exact, ty);
+        if matches!(op, Binary::SDiv | Binary::UDiv) {
+            return quotient;
+        }
+        let product = self.out.binary(Binary::Mul, quotient, b);
+        self.out.binary(Binary::Sub, a, product)
+    }
+
+    /// How many components of a widened vector fit in one word, and that word's bits, if they are
+    /// narrower than 32 bits. Shifts within words are faster than shuffles of bytes.
+    fn packing(element: &Type, length: u32) -> Option<(u32, u32)> {
+        let bits = (element.bits() * length).min(32);
+        let is_packed = matches!(element.bits(), 8 | 16) && length.is_power_of_two() && length > 1;
+        is_packed.then_some((bits / element.bits().max(1), bits))
+    }
+
+    /// The component `index` of each lane of a widened vector.
+    fn component(&mut self, whole: Value, index: u32) -> Value {
+        let ty = self.out.ty(whole);
+        let (element, length) = (ty.scalar(), ty.length() / self.width);
+        let Some((each, bits)) = Self::packing(element, length) else {
+            return self.out.shuffle((whole, None), self.width, |lane| Some(lane * length + index));
+        };
+        // One poison component would make its whole word poison.
+        let whole = self.out.freeze(whole);
+        let words =
+            self.out.cast(Cast::Bits, whole, Type::vector(ty.length() / each, Type::Int(bits)));
+        let word = self.component(words, index / each);
+        let shifted = self.out.binary_with(Binary::LShr, word, index % each * element.bits());
+        let narrow = self.out.resize(shifted, element.bits(), false);
+        self.out.cast(Cast::Bits, narrow, element.widened(self.width))
+    }
+
+    /// The widened vector whose components are the given vectors.
+    fn interleave(&mut self, components: &[Value]) -> Value {
+        let (element, length, width) =
+            (self.out[components[0]].ty.scalar().clone(), components.len() as u32, self.width);
+        if components.iter().all(|&component| component == components[0]) {
+            return self.for_each_element(components[0], length * width);
+        }
+        let Some((each, bits)) = Self::packing(&element, length) else {
+            let whole = self.concatenate(components);
+            return self.out.shuffle((whole, None), length * width, |at| {
+                Some(at % length * width + at / length)
+            });
+        };
+        let mut words = Vec::new();
+        for packed in components.chunks(each as usize) {
+            let mut word = self.out.int(&Type::Int(bits).widened(width), 0);
+            for (&component, position) in packed.iter().zip(0..) {
+                let component = self.out.freeze(component);
+                let narrow =
+                    self.out.cast(Cast::Bits, component, Type::Int(element.bits()).widened(width));
+                let extended = self.out.resize(narrow, bits, false);
+                let shifted =
+                    self.out.binary_with(Binary::Shl, extended, position * element.bits());
+                word = self.out.binary(Binary::Or, word, shifted);
+            }
+            words.push(word);
+        }
+        let whole = self.interleave(&words);
+        self.out.cast(Cast::Bits, whole, Type::vector(length * width, element))
+    }
+
+    /// Joins vectors of one type, end to end.
+    pub fn concatenate(&mut self, vectors: &[Value]) -> Value {
+        if let [only] = vectors {
+            return *only;
+        }
+        let (first, second) = vectors.split_at(vectors.len().next_power_of_two() / 2);
+        let [first, second] = [first, second].map(|half| self.concatenate(half));
+        let [long, short] = [first, second].map(|half| self.out[half].ty.length());
+        let second =
+            self.out.shuffle((second, None), long, |index| (index < short).then_some(index));
+        self.out.shuffle((first, Some(second)), long + short, Some)
+    }
+}
