@@ -27,6 +27,8 @@ pub struct GroupInfo {
     pub(crate) allows_non_uniform: bool,
     /// Whether the kernel calls `printf`.
     pub(crate) prints: bool,
+    /// Whether a CPU runs the kernel with subnormal numbers treated as zero.
+    pub(crate) flushes_subnormals: bool,
     /// Whether the kernel takes the words of the geometry from the global offset on. Kernels that
     /// were stored with short items do not.
     pub(crate) takes_offset: bool,
@@ -41,7 +43,8 @@ impl GroupInfo {
             let [x, y, z] = it.required_local.unwrap_or_default();
             let flags = u32::from(it.ignores_groups)
                 | u32::from(it.allows_non_uniform) << 1
-                | u32::from(it.prints) << 2;
+                | u32::from(it.prints) << 2
+                | u32::from(it.flushes_subnormals) << 3;
             writer.u32(x).u32(y).u32(z).u32(it.max_local_size).u32(flags);
             writer.u32(it.vector_width).u32(it.sub_group_size).bytes(&it.scalar_reason);
         });
@@ -73,6 +76,7 @@ impl GroupInfo {
         Ok(Self {
             allows_non_uniform: flags & 2 != 0,
             prints: flags & 4 != 0,
+            flushes_subnormals: flags & 8 != 0,
             takes_offset: true,
             vector_width: reader.u32()?,
             sub_group_size: reader.u32()?,

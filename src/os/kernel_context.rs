@@ -35,3 +35,11 @@ pub fn enter(work: impl FnOnce() -> Result<()>) -> Result<()> {
     let _ = STACK.try_with(|slot| slot.set(Some(stack)));
     result
 }
+
+/// Runs compiled kernels in `work` with subnormal numbers treated as zero.
+pub fn flushing_subnormals(work: impl FnOnce()) {
+    let own_mode = FloatMode::current();
+    own_mode.flushing_subnormals().apply();
+    work();
+    own_mode.apply();
+}

@@ -177,3 +177,15 @@ def test_a_pipe_or_queue_parameter_is_a_compile_error(cpu, parameter):
         cpu.compile(
             f"kernel void k({parameter}) {{}}", "k", language="opencl", flags=["-cl-std=CL2.0"]
         )
+
+
+def test_the_cpu_flushes_subnormals_only_in_the_kernel_that_asks(cpu):
+    source = "kernel void k(global float *x) { x[get_global_id(0)] *= 0.5f; }"
+    given = np.tile(np.float32([2**-126, 2**-140, 1]), 4096)
+    for flags, expected in [(["-cl-denorms-are-zero"], [0, 0, 0.5] * 4096), ([], given / 2)]:
+        kernel = cpu.compile(source, "k", language="opencl", flags=flags)
+        for launch in [kernel, kernel.run]:
+            x = cpu.array(given)
+            launch(x, grid=tgrt.Grid(len(given), items=True))
+            assert np.array_equal(x.numpy(), expected)
+            assert np.count_nonzero(given / 2) == len(given)

@@ -47,7 +47,10 @@ impl Lowering for CpuLowering {
     ) -> Result<Binary> {
         let (entries, settings) =
             (signature::entries(module)?, settings(clang.target, &options.flags)?);
-        let (ir, group_info) = groups::lower(module, &settings)?;
+        let (ir, mut group_info) = groups::lower(module, &settings)?;
+        for kernel in &mut group_info {
+            kernel.flushes_subnormals = options.flags.iter().any(|it| it == "-cl-denorms-are-zero");
+        }
         log!(Debug, "OpenCL C as work-group functions:\n{ir}");
         // Buffers may be views at any address, so no access may assume more than byte alignment.
         let (ir, toolchain) = (unaligned::allow(&ir), &clang.job.toolchain);

@@ -52,7 +52,7 @@ impl CpuStream {
                 Some(Some(state)) => {
                     KernelState::launch(state, kernel, &launch, words, |geometry| {
                         self.run_on_pool(geometry.num_groups, |share| {
-                            work_group_launch::run_groups(&launch, words, *geometry, share)
+                            work_group_launch::run_groups(state, &launch, words, *geometry, share)
                         })
                     })
                 }

@@ -9,6 +9,7 @@ use crate::backend::{Kernel, Launch, work_groups};
 use crate::compile::Param;
 use crate::compile::portable::{Geometry, GroupInfo};
 use crate::error::{Result, bail};
+use crate::os::kernel_context::flushing_subnormals;
 use crate::threads::workers;
 
 /// The most work-items that libtgrt puts in a group. It is large enough to amortise the cost of a
@@ -95,7 +96,7 @@ unsafe fn run_range(launch: &Launch, words: &[u64], range: Range<u64>) -> Result
     };
     state.with_print_buffer(kernel, &geometry, |&geometry| {
         // SAFETY: the caller promises a valid launch, and the range is within the groups.
-        unsafe { run_groups(launch, words, geometry, std::iter::once(range)) };
+        unsafe { run_groups(state, launch, words, geometry, std::iter::once(range)) };
         Ok(())
     })
 }
@@ -119,6 +120,7 @@ fn groups_before(item: u64, geometry: &Geometry) -> u64 {
 /// The kernel is a live work-group function, `words` holds checked arguments for it, and the ranges
 /// lie within `geometry`'s groups.
 pub unsafe fn run_groups(
+    state: &KernelState,
     launch: &Launch,
     words: &[u64],
     mut geometry: Geometry,
@@ -128,9 +130,12 @@ pub unsafe fn run_groups(
     // SAFETY: the caller promises a live kernel of that type.
     let function = unsafe { std::mem::transmute::<usize, Function>(launch.kernel.as_ref().native) };
     let arguments = words[launch.first_word as usize..].as_ptr();
-    each_group(geometry.num_groups, ranges, |group| {
-        geometry.group_id = group;
-        // SAFETY: the arguments have been checked.
-        unsafe { function(arguments, &geometry) };
-    });
+    let run = || {
+        each_group(geometry.num_groups, ranges, |group| {
+            geometry.group_id = group;
+            // SAFETY: the arguments have been checked.
+            unsafe { function(arguments, &geometry) };
+        })
+    };
+    if state.group_info.flushes_subnormals { flushing_subnormals(run) } else { run() }
 }

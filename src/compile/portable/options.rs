@@ -9,8 +9,7 @@ use crate::error::{Result, bail, error};
 const VALUE_OPTIONS: [&str; 5] = ["-D", "-U", "-I", "-iquote", "-isystem"];
 
 /// Options that ask for what is always so, or that permit something of which libtgrt makes no use.
-const WITHOUT_EFFECT: [&str; 6] = [
-    "-cl-denorms-are-zero",
+const WITHOUT_EFFECT: [&str; 5] = [
     "-cl-fp32-correctly-rounded-divide-sqrt",
     "-cl-kernel-arg-info",
     "-cl-no-subgroup-ifp",
@@ -126,6 +125,8 @@ impl Options {
             _ if flag.starts_with("-W") && !flag.contains(',') => {
                 self.forwarded.push(flag.into());
             }
+            // The CPU's lowering reads this. Other processors may ignore it, and do.
+            "-cl-denorms-are-zero" => {}
             _ if WITHOUT_EFFECT.contains(&flag) => {}
             _ => bail!(
                 Compile,

@@ -110,6 +110,12 @@ impl FloatMode {
         Self { control: 0, ..self }
     }
 
+    /// This mode, with subnormal operands and results treated as zero.
+    #[inline(always)]
+    pub fn flushing_subnormals(self) -> Self {
+        Self { control: self.control | 1 << 24, ..self }
+    }
+
     /// Also discards prefetched instructions, as a core must before it runs code that
     /// another core wrote.
     #[inline(always)]

@@ -217,6 +217,12 @@ impl FloatMode {
         Self { sse: 0x1f80 | self.sse & Self::SSE_FLAGS, x87: Self::DEFAULT_X87 }
     }
 
+    /// This mode, with subnormal operands and results treated as zero.
+    #[inline(always)]
+    pub fn flushing_subnormals(self) -> Self {
+        Self { sse: self.sse | 0x8040, ..self }
+    }
+
     #[inline(always)]
     pub fn apply(self) {
         let current = Self::current();
