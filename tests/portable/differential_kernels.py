@@ -7,7 +7,7 @@ import math
 from pathlib import Path
 from typing import NamedTuple
 
-from differential_values import INTEGERS, MAX_ITEMS, UINT, ULONG, Type, Values, digest
+from differential_values import ANY_TYPES, INTEGERS, MAX_ITEMS, UINT, ULONG, Type, Values, digest
 
 PRELUDE = (Path(__file__).parent / "kernels/differential.cl").read_text()
 # Each operation has its own four counters, since different operations do not commute.
@@ -50,8 +50,8 @@ class Scope(NamedTuple):
 
 
 class Writer(Values):
-    def __init__(self, seed):
-        super().__init__(seed)
+    def __init__(self, seed, types):
+        super().__init__(seed, types)
         self.lines, self.names, self.budget = [], 0, 0
         self.has_tallies = False
 
@@ -77,7 +77,7 @@ class Writer(Values):
         kinds += [self.divide, self.atomic, self.call]
         kinds += [self.jump] * 4 * bool(scope.jumps) + [self.synchronise] * 5 * scope.converged
         if self.budget > 0 and scope.depth < 4:
-            kinds += [self.branch, self.loop] * 4 + [self.switch, self.goto]
+            kinds += [self.branch, self.loop] * 4 + [self.switch, self.goto, self.entered_loop]
         self.pick(kinds)(scope)
 
     def assign(self, scope):
@@ -219,6 +219,19 @@ class Writer(Values):
         self.statements(inner)
         return self.line(scope, "}")
 
+    def entered_loop(self, scope):
+        """A loop with a second entry, which some work-items jump forward or back to."""
+        i, label, inner = self.name("i"), self.name("label"), scope.inner(False)
+        jump = f"if ({self.test(scope.uniform, self.chance(0.8))}) goto {label};"
+        self.line(scope, f"uint {i} = 0; {jump}")
+        self.line(scope, f"for (; {i} < {self.below(4, scope.uniform, True)}; {i}++) {{")
+        self.statement(inner.with_jumps("break;", "continue;"))
+        self.line(scope, f"{label}:;")
+        self.statement(inner.with_jumps("break;", "continue;"))
+        self.line(scope, "}")
+        if self.chance(0.5):
+            self.line(scope, f"if (++{i} < 3 && {self.test(scope.uniform, True)}) goto {label};")
+
     def declare(self, scope, axes):
         def say(text):
             self.line(scope, text)
@@ -234,7 +247,7 @@ class Writer(Values):
 
         kind = self.pick(["int", "uint", "size_t"])
         say(f"const {kind} gx = get_global_id(0), gy = get_global_id(1), gid = {linear('global')};")
-        say(f"const uint n = {count('global')}, same = u + (doubles[gid] > 1e9);")
+        say(f"const uint n = {count('global')}, same = u + (bytes[gid] * bytes[gid + 1] == 257);")
         if "lid" in self.ids:
             say(f"const {kind} lx = get_local_id(0), lid = {linear('local')};")
             say(f"const uint size = {count('local')}, group = get_group_id(0);")
@@ -285,9 +298,9 @@ class Writer(Values):
         return (items, ()) if is_free and self.chance(0.4) else (groups, local)
 
 
-def kernel(seed):
+def kernel(seed, types=ANY_TYPES):
     """Every other seed has barriers. One in four never asks about its group."""
-    writer = Writer(seed)
+    writer = Writer(seed, types)
     axes, has_barriers, uses_groups = writer.pick([1, 1, 2, 2, 3]), seed % 2, seed % 4
     writer.ids += ["lid", "lid", "lx"] if uses_groups else []
     scope = Scope(

@@ -39,6 +39,9 @@ UINT, ULONG, FLOAT = Type("uint"), Type("ulong"), Type("float")
 SCALARS = [*map(Type, BITS), UINT, UINT, Type("int"), Type("int"), FLOAT]
 VECTORS = [Type(name, lanes) for name in ("uchar", "short", "int", "float") for lanes in (2, 3, 4)]
 VECTORS += [Type("ulong", 2), Type("double", 2), Type("char", 16), Type("ushort", 8)]
+# The scalar and the vector types that a kernel's variables may have.
+ANY_TYPES = tuple(SCALARS), tuple(VECTORS)
+INTEGER_TYPES = tuple(tuple(type for type in types if not type.is_float) for types in ANY_TYPES)
 
 
 class Place(NamedTuple):
@@ -75,7 +78,8 @@ class Values:
     `varying=False`, the result is made from those alone.
     """
 
-    def __init__(self, seed):
+    def __init__(self, seed, types):
+        self.scalars, self.vectors = types
         self.random = random.Random(seed)
         self.pick, self.number = self.random.choice, self.random.randrange
         self.ids = ["gx", "gx", "gid", "gid", "gy"]
@@ -91,7 +95,7 @@ class Values:
         return self.random.random() < probability
 
     def any_type(self):
-        return self.pick(VECTORS if self.chance(0.25) else SCALARS)
+        return self.pick(self.vectors if self.chance(0.25) else self.scalars)
 
     def index_type(self):
         return self.pick(["int", "uint", "long", "ulong", "size_t", "short", "ushort"])
@@ -178,7 +182,7 @@ class Values:
             case 0 if varying:
                 return f"((uint){self.pick(self.ids)} {relation} {self.below(20, uniform, False)})"
             case 1:
-                type = self.pick(SCALARS)
+                type = self.pick(self.scalars)
                 a, b = (self.value(type, uniform, varying, size) for _ in range(2))
                 return f"({a} {relation} {b})"
         return f"({self.below(3, uniform, varying, size)} {self.pick(['!=', '!=', '=='])} 0)"
@@ -209,7 +213,9 @@ class Values:
                 return Place(f"cells[{at}]", self.cell_type)
             case "record":
                 fields = {"tag": Type("uchar"), f"parts[{index(3)}]": Type("short")}
-                fields |= {"wide": ULONG, "pair": Type("float", 2)}
+                fields |= {"wide": ULONG} | (
+                    {"pair": Type("float", 2)} if FLOAT in self.scalars else {}
+                )
                 field = self.pick(list(fields))
                 return Place(f"records[{index(2)}].{field}", fields[field])
             case "overlay":

@@ -69,6 +69,7 @@ impl Body {
         let (function, (arguments, locals, privates)) =
             (parser.kernel(kernel)?, Default::default());
         let mut body = Self { function, arguments, locals, privates };
+        body.function.make_reducible();
         body.take_locals(module, parser)?;
         body.take_arguments(parser, kernel, signature::params(module, kernel)?)?;
         body.function.rewrite(|function, value| {

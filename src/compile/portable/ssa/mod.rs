@@ -8,6 +8,7 @@ mod cfg;
 mod edit;
 mod fold;
 mod instruction;
+mod irreducible;
 mod loops;
 mod parse;
 mod print;

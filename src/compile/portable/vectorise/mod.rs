@@ -74,7 +74,7 @@ pub(super) fn vectorise(
     let inputs: HashMap<_, _> =
         inputs.map(|(value, linear)| (value, Shape::Linear(linear))).collect();
     let analyse = |function: &Function| {
-        Divergence::new(function, &inputs, width).ok_or("a goto jumps into the middle of a loop")
+        Divergence::new(function, &inputs, width).ok_or("its control flow is irreducible")
     };
     for pass in [components::split, adjacent::merge, inductions::separate] {
         let divergence = analyse(&function)?;
