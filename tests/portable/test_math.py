@@ -168,12 +168,19 @@ def test_every_overload_exists():
 
 
 @pytest.mark.parametrize("target", ["x86-64", "x86-64-v3"])
-def test_the_common_functions_vectorise_and_call_nothing(target):
-    # The trigonometric functions have a call for large angles.
-    functions = [each for each in COMMON if each.name not in ("sin", "cos", "tan")]
-    source = Trial("float", share=1).source(functions)
+def test_the_common_functions_vectorise_and_call_no_library(target):
+    source = Trial("float", share=1).source(COMMON)
     [binary] = tgrt.compile_binaries([source], target, language="opencl")
     code = binary.disassemble()
-    # All the calls are in one loop, so one scalar function would keep sqrt scalar too.
     assert re.search(r"sqrtps", code)
-    assert not re.search(r"\scallq?\s", code)
+    assert not re.search(r"R_X86_64_PLT32\s+[a-z]\w*-", code)
+
+
+@pytest.mark.parametrize("call", ["sin(x)", "tan(x)", "fmod(x, 0.3f)"])
+def test_a_call_for_rare_arguments_does_not_keep_a_kernel_scalar(cpu, call):
+    source = f"""kernel void k(global float *p, int n) {{
+        float x = p[get_global_id(0)];
+        while (n--) x += {call};
+        p[get_global_id(0)] = x;
+    }}"""
+    assert cpu.compile(source, "k", language="opencl").vector_width > 1

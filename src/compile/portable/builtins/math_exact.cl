@@ -190,13 +190,13 @@ BUILTIN double fmod(double x, double y) {
     uint quotient;
     return __copysign(__long_division(x, y, &quotient), x);
 }
-RARE float __slow_fmod(float x, float y) { return fmod((double)x, (double)y); }
+RARE float __rare_fmod(float x, float y) { return fmod((double)x, (double)y); }
 // The rounded quotient is at most 1 too large, and the remainder that it leaves is exact.
 BUILTIN float fmod(float x, float y) {
     float a = __abs(x), b = __abs(y), quotient = a / b, whole = (int)__lesser(quotient, 0x1p23f);
     float left = HAS_FMA ? __builtin_fmaf(-whole, b, a) : (float)(a - (double)whole * b);
     left = __copysign(left < 0 ? left + b : left, x);
-    return RARELY(!((quotient < 0x1p23f) & (b < INFINITY))) ? __slow_fmod(x, y) : left;
+    return RARELY(!((quotient < 0x1p23f) & (b < INFINITY))) ? __rare_fmod(x, y) : left;
 }
 REAL_2(fmod)
 

@@ -94,10 +94,10 @@ BUILTIN double __sine(uint quarters, __pair r) {
     return quarters & 2 ? -size : size;
 }
 
-//: __sincos __sine_of_large
+//: __sincos __rare_sine
 // The optimiser removes whichever result the caller does not use.
 #define SINCOS(T, Rest)                                                                            \
-    RARE T __sine_of_large(T x, uint is_cosine) {                                                  \
+    RARE T __rare_sine(T x, uint is_cosine) {                                                      \
         int quarters;                                                                              \
         Rest rest = __quarters_of_large(__abs(x), &quarters);                                      \
         return __sine(quarters + (is_cosine ? 1 : __is_negative(x) ? 2u : 0), rest);               \
@@ -108,8 +108,8 @@ BUILTIN double __sine(uint quarters, __pair r) {
         T sine = __sine(quarters + (__is_negative(x) ? 2u : 0), rest);                             \
         *cosine = __sine(quarters + 1u, rest);                                                     \
         if (!(__TGRT_RELAXED_MATH && sizeof(T) == 4) && RARELY(__is_large_angle(x))) {             \
-            sine = __sine_of_large(x, false);                                                      \
-            *cosine = __sine_of_large(x, true);                                                    \
+            sine = __rare_sine(x, false);                                                          \
+            *cosine = __rare_sine(x, true);                                                        \
         }                                                                                          \
         return sine;                                                                               \
     }
@@ -144,7 +144,7 @@ BUILTIN float $F(float x) {
     if (__TGRT_RELAXED_MATH)
         return __quick_$F(x);
     float result = __wave(x, IS_COSINE_$F);
-    return RARELY(__is_large_angle(x)) ? __sine_of_large(x, IS_COSINE_$F) : result;
+    return RARELY(__is_large_angle(x)) ? __rare_sine(x, IS_COSINE_$F) : result;
 }
 FROM_SINCOS($F, double, __sincos, IS_COSINE_$F ? cosine : sine)
 REAL_1($F)

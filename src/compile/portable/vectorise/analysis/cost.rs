@@ -4,13 +4,15 @@
 //! includes the masks, tests and shuffles that vectorising adds.
 
 use crate::compile::portable::ssa::{
-    Binary, Block, Cast, Cfg, Flags, Function, Instruction, Loops, Op, Type,
+    Binary, Block, Cast, Cfg, Flags, Function, Instruction, Loops, Op, Type, Value,
 };
 use crate::compile::portable::vectorise::Machine;
 
 /// How often a loop is assumed to repeat, and an unlikely branch to be taken.
 const ITERATIONS: f64 = 12.0;
 const UNLIKELY: f64 = 0.03;
+/// How often a built-in function is assumed to call its code for rare arguments.
+const RARE: f64 = 0.001;
 /// The time that a loop's iteration spends waiting for the previous one's floating-point result.
 const FLOAT_LATENCY: f64 = 6.0;
 
@@ -22,6 +24,10 @@ pub fn frequencies(function: &Function, cfg: &Cfg, loops: &Loops) -> Vec<f64> {
         let branch = function.terminator(dominator);
         let is_unlikely = branch.flags.has(Flags::LIKELY) && branch.blocks[1] == block;
         chances[block.0] = chances[dominator.0] * if is_unlikely { UNLIKELY } else { 1.0 };
+    }
+    let is_rare = |&value: &Value| matches!(&function[value].op, Op::Call(callee) if callee.name.contains("__rare_"));
+    for &block in cfg.order.iter().filter(|&&block| function[block].iter().any(is_rare)) {
+        chances[block.0] *= RARE;
     }
     let repeats = |block| ITERATIONS.powi(loops.around(Block(block)).count().min(16) as i32);
     chances.into_iter().enumerate().map(|(block, chance)| chance * repeats(block)).collect()
