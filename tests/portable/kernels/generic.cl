@@ -28,8 +28,8 @@ __attribute__((noinline)) void add(int *p, int value) { *p += value; }
 kernel void spaces(global int *out, local int *given) {
     local int shared[6];
     int i = get_local_linear_id(), own[6];
-    int *cells[6] = {out + 12, given, shared, own, table - 1, own};
-    int *cell = cells[i] + (i == 4 ? 3 : i);
+    int *cells[6] = {out + 12, given, shared, own, table, own};
+    int *cell = cells[i] + (i == 4 ? 2 : i);
     *cell = i;
     add(cell, 10);
     work_group_barrier(CLK_LOCAL_MEM_FENCE, memory_scope_work_group);

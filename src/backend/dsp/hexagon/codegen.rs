@@ -30,13 +30,20 @@ impl Code {
     }
 }
 
+/// LLVM's options that turn off the parts of it that miscompile.
+const UNSOUND: [&str; 3] = [
+    // It mistakes a wrapped product that is then shifted for a widening multiplication.
+    "-hexagon-vector-combine=false",
+    // It stores wrong values in LLVM 15, and gains nothing without packets.
+    "-enable-pipeliner=false",
+    // With it, LLVM 19 may spill a register pair of which one half is stale over the live value.
+    "-enable-subreg-liveness=false",
+];
+
 /// Applies the workarounds to `ir` and generates code. The side output is the stack usage report.
 pub fn generate(job: &Job<'_>, flags: Vec<OsString>, ir: &str) -> Result<process::Finished> {
     let usage = ["-Xclang", "-stack-usage-file", "-Xclang", process::SIDE_OUTPUT_PATH];
-    // Disable two LLVM passes that miscompile. The first mistakes a wrapped product that is then
-    // shifted for a widening multiplication. The second stores wrong values in LLVM 15, and gains
-    // nothing without packets.
-    let unsound = ["-mllvm", "-hexagon-vector-combine=false", "-mllvm", "-enable-pipeliner=false"];
+    let unsound = UNSOUND.into_iter().flat_map(|option| ["-mllvm", option]);
     let own = [NO_PACKETS].into_iter().chain(usage).chain(unsound).map(OsString::from);
     let expansions = passes::wide_integer_flags(&job.toolchain).iter().map(OsString::from);
     passes::generate_code(
