@@ -165,7 +165,7 @@ impl LaunchList {
             };
             self.words[word] = value.map_err(|error| wrong_argument(kernel, index, &error))?;
         }
-        let launch = Launch {
+        let mut launch = Launch {
             kernel: NonNull::from(&loaded.code),
             groups: grid.groups(),
             local: [1; 3],
@@ -177,8 +177,11 @@ impl LaunchList {
             group_ids: (self.words.len() - first_word - block_size) as u16,
         };
         if !grid.is_plain(limits, max_groups) {
-            let appended = self.append_with_grid(kernel, launch, *grid, max_groups, parameters);
-            return appended.map_err(|error| kernel.name_in(error));
+            if !grid.is_usual(limits, max_groups) {
+                let appended = self.append_with_grid(kernel, launch, *grid, max_groups, parameters);
+                return appended.map_err(|error| kernel.name_in(error));
+            }
+            grid.apply(&mut launch);
         }
         if grid.count() == 0 {
             return Ok(false);
@@ -188,7 +191,7 @@ impl LaunchList {
         Ok(true)
     }
 
-    /// The end of [`append`](Self::append), for a grid that is not plain.
+    /// The end of [`append`](Self::append), for a grid that needs the full checks.
     #[inline(never)]
     fn append_with_grid(
         &mut self,
