@@ -135,6 +135,13 @@ REAL_TYPES(SCALAR, EXTREMES)
 #define HORNER_11(x, c, ...) __mad(HORNER_10(x, __VA_ARGS__), x, c)
 #define HORNER_12(x, c, ...) __mad(HORNER_11(x, __VA_ARGS__), x, c)
 
+//: EVEN_ODD
+// A polynomial from the lists of its even and its odd coefficients. It takes one multiplication
+// more than HORNER, and about half as long from its first instruction to its last.
+#define EVEN_ODD(x, even, odd) __mad(IN_SQUARE(x, LIST odd), x, IN_SQUARE(x, LIST even))
+#define IN_SQUARE(x, ...) HORNER(x *x, __VA_ARGS__)
+#define LIST(...) __VA_ARGS__
+
 //: __abs __copysign __is_negative
 BUILTIN float __abs(float x) { return __builtin_fabsf(x); }
 BUILTIN double __abs(double x) { return __builtin_fabs(x); }

@@ -47,8 +47,9 @@ BUILTIN float __quick_exp2(float x) { return __builtin_exp2f(x); }
 BUILTIN float __quick_exp2(float x) {
     x = __between(x, -127.0f, 128.0f);
     float whole = __builtin_floorf(x), r = x - whole;
-    return HORNER(r, 1.0f, 0.6931513f, 0.2401646f, 0.055799514f, 0.009017481f, 0.0018669525f) *
-           as_float(as_uint(whole + (0x1.8p23f + 127)) << 23);
+    float series =
+        EVEN_ODD(r, (0.6931513f, 0.055799514f, 0.0018669525f), (0.2401646f, 0.009017481f));
+    return __mad(series, r, 1.0f) * as_float(as_uint(whole + (0x1.8p23f + 127)) << 23);
 }
 #else
 // These targets have no instruction for `floor`.
@@ -67,8 +68,8 @@ BUILTIN float __short_log2(float x) {
     int n;
     float f = __split_normal(x, M_SQRT1_2_F, &n) - 1;
     return __mad(f,
-                 HORNER(f, 1.4426965f, -0.72136354f, 0.48062646f, -0.35937274f, 0.29570472f,
-                        -0.26931202f, 0.17159633f),
+                 EVEN_ODD(f, (1.4426965f, 0.48062646f, 0.29570472f, 0.17159633f),
+                          (-0.72136354f, -0.35937274f, -0.26931202f)),
                  (float)n);
 }
 

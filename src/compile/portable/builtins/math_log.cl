@@ -6,8 +6,8 @@
 //: __log_excess
 // (ln(1 + f) - f) / f^2
 BUILTIN float __log_excess(float f) {
-    return HORNER(f, -0.4999999f, 0.33333948f, -0.25001785f, 0.19962157f, -0.1657003f, 0.14916763f,
-                  -0.14309868f, 0.087405376f);
+    return EVEN_ODD(f, (-0.4999999f, -0.25001785f, -0.1657003f, -0.14309868f),
+                    (0.33333948f, 0.19962157f, 0.14916763f, 0.087405376f));
 }
 
 //: FLOAT_LOGARITHM
@@ -49,8 +49,9 @@ REAL_1(log)
 
 //: log2
 BUILTIN float __log2_over(float f) {
-    return HORNER(f, 1.442695f, -0.7213474f, 0.480909f, -0.36070052f, 0.28795245f, -0.23901615f,
-                  0.21549211f, -0.20678112f, 0.12580463f);
+    return HORNER(f, 1.442695f,
+                  EVEN_ODD(f, (-0.7213474f, -0.36070052f, -0.23901615f, -0.20678112f),
+                           (0.480909f, 0.28795245f, 0.21549211f, 0.12580463f)));
 }
 FLOAT_LOGARITHM(log2, __quick_log2, __mad(f, __log2_over(f), n))
 LOGARITHM(log2, 1.0, 0.0, M_LOG2E)
@@ -58,8 +59,9 @@ REAL_1(log2)
 
 //: log10
 BUILTIN float __log10_over(float f) {
-    return HORNER(f, 0.43429446f, -0.21714723f, 0.14477056f, -0.10857973f, 0.0865972f, -0.07195647f,
-                  0.06573233f, -0.062520035f, 0.035808284f);
+    return HORNER(f, 0.43429446f,
+                  EVEN_ODD(f, (-0.21714723f, -0.10857973f, -0.07195647f, -0.062520035f),
+                           (0.14477056f, 0.0865972f, 0.06573233f, 0.035808284f)));
 }
 FLOAT_LOGARITHM(log10, __quick_log10,
                 __mad(n, 0x1.344p-2f, __mad(f, __log10_over(f), n * 4.605039e-06f)))

@@ -25,8 +25,9 @@ BUILTIN double erfc(double x) {
 // `leading` is exact.
 BUILTIN float erfc(float x) {
     float a = 10.1f < __abs(x) ? 10.1f : __abs(x), inverse = 1 / (a + 2), t = (a - 2) * inverse;
-    float scaled = HORNER(t, 1.0215827f, -0.6871609f, 0.27946997f, -0.036435902f, -0.021485182f,
-                          0.0064395205f, 0.0029822616f, -0.00075679825f, -0.0004639505f);
+    float scaled =
+        EVEN_ODD(t, (1.0215827f, 0.27946997f, -0.021485182f, 0.0029822616f, -0.0004639505f),
+                 (-0.6871609f, -0.036435902f, 0.0064395205f, -0.00075679825f));
     float leading = as_float(as_uint(a) & 0xfffff000);
     float square = a * a, lost = __mad(leading - a, leading + a, square - leading * leading);
     float tail = scaled * inverse * __exp(-square, lost);
