@@ -8,7 +8,6 @@ use crate::error::{Result, bail};
 
 /// The maximum size of an argument block, in words.
 pub const MAX_WORDS: usize = 4096 + 1024;
-
 /// Lays the arguments out one after another. Returns each one's first word, and the total words.
 pub fn layout(name: &str, params: &[Param]) -> Result<(Vec<u16>, u16)> {
     let (mut slots, mut words) = (Vec::new(), 0);
@@ -49,15 +48,22 @@ pub fn geometry(
     preferred_size: impl FnOnce(u64) -> u64,
 ) -> Geometry {
     let (global_size, given) = (launch.global_size(), launch.local.map(u64::from));
-    // A kernel that never asks about its group can be regrouped. Only 1-D grids are regrouped,
-    // because with more axes the caller's group shape may have been chosen for the cache.
-    let may_choose = given == [0; 3] || (group_info.ignores_groups && launch.rank == 1);
+    let items = global_size.into_iter().fold(1, u64::saturating_mul);
+    // A kernel that never asks about its group can be regrouped. With more than one axis, the
+    // caller's shape may have been chosen for the cache, so it is only widened to one vector.
+    let may_choose =
+        given == [0; 3] || (group_info.ignores_groups && (launch.rank == 1 || group_info.streams));
     let local_size = match group_info.required_local {
         Some(required) => required.map(u64::from),
+        None if !may_choose && group_info.ignores_groups && group_info.vector_width > 1 => {
+            let [x, y, z] = given;
+            let fair = preferred_size(items) / (y * z).max(1);
+            let row = u64::from(group_info.vector_width).min(fair);
+            [x.max(1 << row.max(1).ilog2()), y, z]
+        }
         None if !may_choose => given,
         None => {
-            let mut remaining_items =
-                preferred_size(global_size.into_iter().fold(1, u64::saturating_mul)).max(1);
+            let mut remaining_items = preferred_size(items).max(1);
             if !group_info.ignores_groups {
                 remaining_items = remaining_items.min(group_info.max_local_size.into());
             }

@@ -22,6 +22,8 @@ pub struct GroupInfo {
     /// Whether the kernel behaves the same however its work-items are grouped. The runtime may then
     /// choose any group size, and let the last groups be partial.
     pub(crate) ignores_groups: bool,
+    /// Whether long rows of work-items are best for such a kernel, whatever shape the caller gives.
+    pub(crate) streams: bool,
     /// Whether the caller may ask for partial groups, as OpenCL C 2.0 allows. They may then be
     /// smaller than `required_local`.
     pub(crate) allows_non_uniform: bool,
@@ -44,7 +46,8 @@ impl GroupInfo {
             let flags = u32::from(it.ignores_groups)
                 | u32::from(it.allows_non_uniform) << 1
                 | u32::from(it.prints) << 2
-                | u32::from(it.flushes_subnormals) << 3;
+                | u32::from(it.flushes_subnormals) << 3
+                | u32::from(it.streams) << 4;
             writer.u32(x).u32(y).u32(z).u32(it.max_local_size).u32(flags);
             writer.u32(it.vector_width).u32(it.sub_group_size).bytes(&it.scalar_reason);
         });
@@ -77,6 +80,7 @@ impl GroupInfo {
             allows_non_uniform: flags & 2 != 0,
             prints: flags & 4 != 0,
             flushes_subnormals: flags & 8 != 0,
+            streams: flags & 16 != 0,
             takes_offset: true,
             vector_width: reader.u32()?,
             sub_group_size: reader.u32()?,

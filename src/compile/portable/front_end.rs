@@ -152,9 +152,9 @@ fn generate(clang: &Clang<'_>, source: &[u8], options: &Options) -> Result<(Stri
 }
 
 /// Vectorising, and unrolling a loop in part, are left to the lowering's run of clang, which sees
-/// the loops over work-items.
+/// the loops over work-items. So is widening loop counters, which would halve the lanes of a vector.
 const OPTIMISE: &str = "-O2 -fno-vectorize -fno-slp-vectorize -mllvm -unroll-runtime=false \
-    -mllvm -unroll-allow-partial=false -fPIC -S -emit-llvm";
+    -mllvm -unroll-allow-partial=false -mllvm -indvars-widen-indvars=false -fPIC -S -emit-llvm";
 
 /// Compiles `source` to optimised IR in which every value and block is named by a number.
 pub fn to_ir(clang: &Clang<'_>, source: &[u8], flags: &[OsString]) -> Result<String> {

@@ -7,8 +7,6 @@
 #define FUSED _Pragma("OPENCL FP_CONTRACT ON")
 
 // A rare case is kept off the common path, and a long one out of line. A GPU has no cheap calls.
-// The name of a RARE function starts with `__rare_`, which the vectoriser's cost estimate looks
-// for.
 #define RARELY(condition) __builtin_expect(condition, false)
 #if defined(__NVPTX__) || defined(__AMDGCN__)
 #define RARE BUILTIN

@@ -81,7 +81,8 @@ BUILTIN float4 __root(float4 x, int n) {
 
 //: __load_any
 // Returns the bits of four floats, or of four integers if the channels are not normalised.
-static __attribute__((noinline)) uint4 __load_any(__global uchar *pixels, int index, uint format) {
+static __attribute__((noinline, cold)) uint4 __load_any(__global uchar *pixels, int index,
+                                                        uint format) {
     uint order = ORDER_OF(format), type = TYPE_OF(format);
     __layout layout = __layout_of(order, type);
     __global uchar *at = pixels + (size_t)index * layout.size;
@@ -154,8 +155,8 @@ QUANTISE(4)
 
 //: __store_any
 // `bits` has the bits of four floats, or of four integers if the channels are not normalised.
-static __attribute__((noinline)) void __store_any(__global uchar *pixels, int index, uint format,
-                                                  uint4 bits) {
+static __attribute__((noinline, cold)) void __store_any(__global uchar *pixels, int index,
+                                                        uint format, uint4 bits) {
     uint order = ORDER_OF(format), type = TYPE_OF(format);
     __layout layout = __layout_of(order, type);
     bits = order == CLK_BGRA || order == CLK_sBGRA ? bits.zyxw

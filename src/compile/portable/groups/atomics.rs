@@ -1,8 +1,8 @@
 //! Turns atomic accesses to local and private memory into plain ones. One thread runs a whole
 //! group, so no other can see that memory.
 //!
-//! The accesses are marked first and rewritten after vectorising, since the vectoriser must still
-//! make them one lane at a time.
+//! The accesses are marked first and rewritten last, since every other pass must know that each
+//! work-item gets its own result.
 
 use std::collections::HashSet;
 

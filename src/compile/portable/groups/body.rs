@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use super::atomics;
 use crate::compile::portable::ir::{self, Kernel, Module};
 use crate::compile::portable::ssa::{Binary, Constant, Function, I8, I64, Op, Parser, Type, Value};
-use crate::compile::portable::vectorise::{LANE, Scalar};
+use crate::compile::portable::vectorise::{ACTIVE_LANES, LANE, Scalar};
 use crate::compile::portable::{signature, types};
 use crate::compile::{Param, ParamKind};
 use crate::error::Result;
@@ -37,6 +37,13 @@ pub struct Variable {
     /// A multiple of the alignment.
     pub size: u64,
     pub alignment: u64,
+}
+
+/// Whether the parameter `name` of a version's function differs between the chunks of a group.
+pub fn varies(name: &str) -> bool {
+    ["local_id_", "global_id_", "private", LINEAR_ID, ACTIVE_LANES]
+        .iter()
+        .any(|it| name.starts_with(it))
 }
 
 /// If `line` defines a `__local` variable, returns its name, and the text from its type on.
@@ -80,8 +87,6 @@ impl Body {
                 (_, Some("fence")) => {
                     Some(function.emit(Type::Void, Op::Fence("seq_cst".into()), &[]))
                 }
-                // The work-items of a sub-group run in lockstep.
-                (_, Some("sub_group_barrier")) => Some(function.poison(&I8)),
                 (_, Some("sub_group_local_id")) => Some(function.parameter(&I64, LANE)),
                 (_, Some(name)) if function[value].ty == I64 && !name.starts_with("sub_group_") => {
                     let name = String::from(name);
@@ -178,6 +183,7 @@ impl Body {
             let first = function[value].operands.first().copied();
             match function[value].placeholder()? {
                 "sub_group_size" => Some(function.int(&I64, size)),
+                "sub_group_barrier" if size == 1 => Some(function.poison(&I8)),
                 "sub_group_shuffle" if size == 1 => first,
                 "sub_group_ballot" if size == 1 => {
                     let is_set = function.compare_with("ne", first?, 0);

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::body::{Argument, Body};
 use super::liveness::{Region, SLOT_ALIGNMENT};
-use super::{MAX_LOCAL_BYTES, Memory, STATIC_MEMORY, Version, region_function};
+use super::{MAX_LOCAL_BYTES, Memory, STATIC_MEMORY, Version, guards, region_function};
 use crate::compile::ParamKind;
 use crate::compile::portable::ir::emit;
 use crate::compile::portable::ssa::{Function, Printer};
-use crate::compile::portable::vectorise::MAX_ID;
+use crate::compile::portable::vectorise::{LOCAL_PADDING, MAX_ID};
 use crate::compile::portable::{Geometry, GroupInfo, LOCAL_ALIGNMENT};
 
 /// The first version's regions are inlined if there are at most this many. Beyond that, LLVM's time
@@ -31,7 +31,8 @@ pub fn print(
     writer.geometry(info.fixed_local());
     body.arguments.iter().fold(0, |word, argument| writer.argument(argument, word));
     writer.variables(versions, info.max_local_size);
-    emit!(writer, "br label %version0");
+    let failed = guards::FAILED;
+    emit!(writer, "%{failed} = alloca i32", "br label %version0");
     // Whole groups must use one version, unless nothing passes from one work-item to another.
     let can_mix = versions.iter().all(|version| !version.plan.has_barriers() && !version.is_flat);
     for (number, version) in versions.iter().enumerate() {
@@ -113,6 +114,23 @@ impl Writer<'_> {
         self.static_bytes += max_bytes + alignment;
     }
 
+    /// As [`allocate`](Self::allocate), with the padding that vector code needs on each side.
+    fn allocate_padded(&mut self, name: &str, bytes: &str, max_bytes: u64, alignment: u64) {
+        let padding = LOCAL_PADDING.max(alignment);
+        emit!(
+            self,
+            "%{name}.half = add i64 {bytes}, {padding}",
+            "%{name}.all = add i64 %{name}.half, {padding}"
+        );
+        self.allocate(
+            &format!("{name}.memory"),
+            &format!("%{name}.all"),
+            max_bytes + 2 * padding,
+            alignment,
+        );
+        emit!(self, "%{name} = getelementptr inbounds i8, ptr %{name}.memory, i64 {padding}");
+    }
+
     /// Loads the argument that starts at `word`, and returns the word at which the next one starts.
     fn argument(
         &mut self,
@@ -128,7 +146,7 @@ impl Writer<'_> {
                 "%{name}.bytes = zext i32 %{name}.size to i64"
             );
             // All `__local` arguments together have one limit.
-            self.allocate(name, &format!("%{name}.bytes"), 0, LOCAL_ALIGNMENT.into());
+            self.allocate_padded(name, &format!("%{name}.bytes"), 0, LOCAL_ALIGNMENT.into());
         } else if *is_indirect && alignment <= 8 {
             emit!(self, "%{name} = getelementptr i8, ptr %{name}.at, i64 0");
         } else if *is_indirect {
@@ -148,7 +166,7 @@ impl Writer<'_> {
     fn variables(&mut self, versions: &[Version], max_items: u32) {
         let most = |size: fn(&Version) -> u64| versions.iter().map(size).max().unwrap_or(0);
         for variable in &self.body.locals {
-            self.allocate(
+            self.allocate_padded(
                 &variable.name,
                 &variable.size.to_string(),
                 variable.size,
@@ -164,7 +182,7 @@ impl Writer<'_> {
             .map(|it| (&*it.name, it.size, it.alignment.max(SLOT_ALIGNMENT)));
         if !versions.iter().any(|version| version.plan.has_barriers()) {
             for (name, size, alignment) in privates {
-                self.allocate(name, &(size * width).to_string(), size * width, alignment);
+                self.allocate_padded(name, &(size * width).to_string(), size * width, alignment);
             }
             return;
         }
@@ -176,7 +194,7 @@ impl Writer<'_> {
             privates.chain([("records", most(Version::saved_bytes), SLOT_ALIGNMENT)])
         {
             emit!(self, "%{name}.bytes = mul i64 %lanes, {size}");
-            self.allocate(
+            self.allocate_padded(
                 name,
                 &format!("%{name}.bytes"),
                 size * (u64::from(max_items) + spare),
@@ -209,11 +227,17 @@ impl Writer<'_> {
                 "%rest.{n} = and i64 {length}, {needed}",
                 "%divides.{n} = icmp eq i64 %rest.{n}, 0",
                 "%suits.{n} = and i1 %divides.{n}, %has_small_ids",
-                "%end.{n} = select i1 %suits.{n}, i64 %whole.{n}, i64 0",
             );
+            let suits = match &version.checks {
+                Some(checks) => self.checks(n, checks),
+                None => format!("%suits.{n}"),
+            };
+            emit!(self, "%end.{n} = select i1 {suits}, i64 %whole.{n}, i64 0");
         }
         emit!(
             self,
+            "br label %choose{n}",
+            "choose{n}:",
             "%has_work.{n} = icmp ult i64 %start.{n}, %end.{n}",
             "br i1 %has_work.{n}, label %region{n}.0, label %version{next}",
         );
@@ -221,6 +245,31 @@ impl Writer<'_> {
         for (index, region) in version.plan.regions.iter().enumerate() {
             self.region((n, index), version, region, &finish);
         }
+    }
+
+    /// Runs the bounds checks that version `n` leaves out. Returns whether that version can run.
+    fn checks(&mut self, n: usize, checks: &Version) -> String {
+        let function = region_function::function(self.body, checks, &checks.plan.regions[0]);
+        let (name, failed) =
+            (format!("@\"{} checks\"", self.symbol.trim_matches('"')), guards::FAILED);
+        let arguments = self.print_region(&name, &function, checks, "checks", "alwaysinline");
+        emit!(
+            self,
+            "%start.checks = add i64 0, 0",
+            "%end.checks = select i1 %suits.{n}, i64 %whole.{n}, i64 0",
+            "%rows.checks = add i64 %all_rows, 0",
+            "%is_checked = icmp ne i64 %end.checks, 0",
+            "store i32 0, ptr %{failed}",
+            "br i1 %is_checked, label %check, label %checked",
+            "check:",
+            "%ignored = call i32 {name}({arguments})",
+            "br label %checked",
+            "checked:",
+            "%failures = load i32, ptr %{failed}",
+            "%passed = icmp eq i32 %failures, 0",
+            "%can_run = and i1 %suits.{n}, %passed",
+        );
+        "%can_run".into()
     }
 
     /// Writes the block that calls one region, and then goes to the next region or to `finish`.
@@ -234,10 +283,15 @@ impl Writer<'_> {
         let (plan, function) =
             (&version.plan, region_function::function(self.body, version, region));
         let name = format!("@\"{} version {n} region {index}\"", self.symbol.trim_matches('"'));
-        let arguments = self.print_region(&name, &function, version, n);
+        let attributes = match n {
+            0 if plan.regions.len() <= MAX_INLINED_REGIONS => "alwaysinline",
+            _ if n > 0 && version.lanes.width == 1 => "noinline optsize",
+            _ => "noinline",
+        };
+        let arguments = self.print_region(&name, &function, version, &n.to_string(), attributes);
         emit!(self, "region{n}.{index}:");
         if plan.tracks_each_chunk() {
-            emit!(self, "%is_first.{n} = phi i1 [ true, %version{n} ], [ false, %region{n}.0 ]");
+            emit!(self, "%is_first.{n} = phi i1 [ true, %choose{n} ], [ false, %region{n}.0 ]");
         }
         let targets =
             region.blocks.iter().flat_map(|&block| &version.function.terminator(block).blocks);
@@ -257,13 +311,15 @@ impl Writer<'_> {
         );
     }
 
-    /// Prints a region's function for version `n`, and returns the arguments to call it with.
+    /// Prints a region's function, and returns the arguments to call it with. `n` is the suffix of the
+    /// values that each version has for itself.
     fn print_region(
         &mut self,
         name: &str,
         function: &Function,
         version: &Version,
-        n: usize,
+        n: &str,
+        attributes: &str,
     ) -> String {
         let operands = function.instructions().flat_map(|value| &function[value].operands);
         let used: BTreeMap<_, _> = operands
@@ -274,7 +330,8 @@ impl Writer<'_> {
         let separate = body.arguments.iter().filter(|it| it.is_restrict).map(|it| &it.name);
         let separate = separate.chain(body.locals.iter().chain(&body.privates).map(|it| &it.name));
         let separate = separate.filter(|_| !version.plan.has_barriers()).map(String::as_str);
-        let separate: BTreeSet<_> = separate.chain(["records", "uniforms"]).collect();
+        let separate: BTreeSet<_> =
+            separate.chain(["records", "uniforms", guards::FAILED]).collect();
         let (parameters, arguments): (Vec<_>, Vec<_>) = used
             .into_iter()
             .map(|(name, ty)| {
@@ -287,11 +344,6 @@ impl Writer<'_> {
                 (format!("{ty}{attribute} %{name}"), format!("{ty} %{name}{suffix}"))
             })
             .unzip();
-        let attributes = match n {
-            0 if version.plan.regions.len() <= MAX_INLINED_REGIONS => "alwaysinline",
-            _ if n > 0 && version.lanes.width == 1 => "noinline optsize",
-            _ => "noinline",
-        };
         self.printer.function(
             &format!("define internal i32 {name}({}) {attributes} nounwind", parameters.join(", ")),
             function,

@@ -9,7 +9,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use crate::compile::portable::ssa::{Block, Cfg, Function, Op, Value};
+use crate::compile::portable::ssa::{Block, Cfg, Effect, Function, Op, Value};
 use crate::compile::portable::vectorise::{Divergence, Shape};
 
 /// The most instructions that are repeated to recompute one value. A vector instruction counts as
@@ -36,7 +36,7 @@ pub struct Region {
 pub struct Plan {
     /// The entry block, and then the block that follows each barrier.
     pub resumes: Vec<Block>,
-    /// For each of those, the saved values that are live there.
+    /// For each of those, the saved values that are live there. Empty if there is only one region.
     pub live: Vec<Vec<Value>>,
     pub slots: HashMap<Value, Slot>,
     pub recomputed: HashSet<Value>,
@@ -65,13 +65,16 @@ impl Plan {
         let parameters = (0..function.value_count())
             .map(Value)
             .filter(|&it| function.as_parameter(it).is_some_and(&varies));
-        let inputs = parameters.map(|parameter| (parameter, Shape::Varying)).collect();
+        let (cfg, is_resume) = (Cfg::new(function), resumes.iter().copied().collect());
+        let varying = parameters.chain(synchronised_reads(function, &cfg, &is_resume));
+        // This is the vectoriser's analysis, with the chunks in place of the lanes.
+        let inputs = varying.map(|value| (value, Shape::Varying)).collect();
         let divergence =
             (resumes.len() > 1).then(|| Divergence::new(function, &inputs, 1)).flatten();
         let is_uniform = |divergence: &Divergence| {
             resumes.iter().all(|it| divergence.blocks[it.0].mask == Function::ENTRY)
         };
-        let (cfg, divergence) = (Cfg::new(function), divergence.filter(is_uniform));
+        let divergence = divergence.filter(is_uniform);
         let separate = separate_regions(function, &cfg, &resumes)
             .filter(|_| divergence.is_some() || resumes.len() == 1);
         let divergence = divergence.filter(|_| separate.is_some());
@@ -122,7 +125,9 @@ impl Plan {
         });
         let (uniformity, mut alignment): (HashMap<_, _>, _) = (values.iter().copied().collect(), 4);
         for (value, is_uniform) in values {
-            crossing[&value].iter().for_each(|&at| self.live[at].push(value));
+            if !self.tracks_each_chunk() {
+                crossing[&value].iter().for_each(|&at| self.live[at].push(value));
+            }
             if self.slots.contains_key(&value) {
                 continue;
             }
@@ -139,7 +144,9 @@ impl Plan {
             // A phi shares its slot with the values that flow into it, unless both are live at one
             // barrier. A variable of a loop is then not copied from slot to slot in each iteration.
             let mut occupied = BTreeSet::new();
-            for source in phi_sources(function, value) {
+            let sources =
+                if self.tracks_each_chunk() { vec![value] } else { phi_sources(function, value) };
+            for source in sources {
                 if uniformity.get(&source) == Some(&is_uniform)
                     && !self.slots.contains_key(&source)
                     && occupied.is_disjoint(&crossing[&source])
@@ -151,6 +158,29 @@ impl Plan {
         }
         self.chunk_bytes = self.chunk_bytes.next_multiple_of(alignment);
     }
+}
+
+/// The reads of memory that may follow an atomic access with no barrier in between. Chunks run one
+/// after another, so under a lock each may read another value from the same address.
+fn synchronised_reads(function: &Function, cfg: &Cfg, resumes: &HashSet<Block>) -> Vec<Value> {
+    let synchronises = |&value: &Value| {
+        function[value].is_ordered_access()
+            || matches!(&function[value].op, Op::Call(callee) if callee.effect == Effect::Waits)
+    };
+    let first = |&block: &Block| Some((block, function[block].iter().position(synchronises)?));
+    let (mut pending, mut seen, mut reads) =
+        (Vec::from_iter(cfg.order.iter().filter_map(first)), HashSet::new(), Vec::new());
+    while let Some((block, start)) = pending.pop() {
+        let is_read = |it: &&Value| {
+            matches!(function[**it].op, Op::Load(_) | Op::Call(_))
+                && !function[**it].is_speculatable()
+        };
+        reads.extend(function[block][start..].iter().filter(is_read));
+        let next =
+            cfg.successors[block.0].iter().filter(|it| !resumes.contains(it) && seen.insert(**it));
+        pending.extend(next.map(|&block| (block, 0)));
+    }
+    reads
 }
 
 /// `value`, and a few of the values that reach it through phis.

@@ -2,7 +2,7 @@
 //! hardware work-items (the CPU and the DSP).
 //!
 //! 1. `body` makes the function that runs one work-item.
-//! 2. `versions` has it vectorised, in one or more widths.
+//! 2. `choice` has it vectorised, and picks the *versions* to keep.
 //! 3. `liveness` divides each version at its barriers into *regions*. Every work-item must finish
 //!    one region before any starts the next.
 //! 4. `region_function` writes the loops that take a group's work-items through one region.
@@ -13,10 +13,13 @@
 
 mod atomics;
 mod body;
+mod choice;
 mod group_function;
+mod guards;
 mod liveness;
+mod region_copy;
 mod region_function;
-mod versions;
+mod version;
 
 use std::ffi::OsString;
 
@@ -28,7 +31,7 @@ use super::{GroupInfo, MAX_LOCAL_SIZE};
 use crate::compile::Target;
 use crate::error::{Result, bail};
 use body::Body;
-use versions::Version;
+use version::Version;
 
 /// The limit on a kernel's `__local` variables, in bytes. Its `__local` arguments have a separate
 /// limit of the same size.
@@ -118,7 +121,7 @@ fn prepare(
         .instructions()
         .any(|it| it.placeholder().is_some_and(|name| name.starts_with("sub_group_")));
     let required = module.required_sub_group_size(kernel)?;
-    let versions = versions::choose(&mut body, settings, uses_sub_groups, required, &mut info)?;
+    let versions = choice::versions(&mut body, settings, uses_sub_groups, required, &mut info)?;
     let private = versions.iter().map(|version| version.item_bytes(&body)).max().unwrap_or(0);
     let width = u64::from(info.vector_width);
     // With no barrier, the work-items run one chunk after another in the same private memory.

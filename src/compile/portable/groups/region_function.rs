@@ -1,58 +1,97 @@
 //! Writes the function that takes every chunk of a group through one region.
 //!
 //! It loops over `%rows` rows, and in each over the ids from `%start` up to `%end`, which must be
-//! greater. It returns the number of the barrier that the chunks reached, or 0 if they returned.
+//! greater. With barriers, `%start` is 0. It returns the number of the barrier that the chunks reached, or 0 if they returned.
 //! Its other parameters are values of the group function, under the same names.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
-use super::Version;
+use super::atomics;
 use super::body::{Body, LINEAR_ID};
-use super::liveness::{Region, SLOT_ALIGNMENT, Slot};
-use crate::compile::portable::ssa::{
-    BOOL, Binary, Block, Flags, Function, I32, I64, Instruction, Op, Value,
-};
+use super::liveness::Region;
+use super::region_copy::Copier;
+use super::version::Version;
+use crate::compile::portable::ssa::{Binary, Flags, Function, I32, I64, Instruction, Op, Value};
 use crate::compile::portable::vectorise::ACTIVE_LANES;
 
-/// Whether the parameter `name` of a version's function differs between the chunks of a group.
-pub fn varies(name: &str) -> bool {
-    ["local_id_", "global_id_", "private", LINEAR_ID, ACTIVE_LANES]
-        .iter()
-        .any(|it| name.starts_with(it))
+/// Whether `function` asks for an id along the second axis.
+pub fn uses_rows(function: &Function) -> bool {
+    let mut operands = function.instructions().flat_map(|it| &function[it].operands);
+    operands.any(|&it| matches!(function.as_parameter(it), Some("local_id_1" | "global_id_1")))
 }
 
 pub fn function(body: &Body, version: &Version, region: &Region) -> Function {
     let mut out = Function::new(version.function.pointer.clone());
-    let [start, end, rows, height] =
-        ["start", "end", "rows", "local_size_1"].map(|name| out.parameter(&I64, name));
-    let [zero, no_barrier] = [I64, I32].map(|ty| out.int(&ty, 0));
-    let (row_loop, row_phis) = out.start_loop(&[zero, zero, zero, zero, no_barrier]);
-    let [row, y, z, first_chunk, earlier] = std::array::from_fn(|index| row_phis[index]);
-    let (chunk_loop, chunk_phis) = out.start_loop(&[start, first_chunk, earlier]);
-    let [x, chunk, earlier] = std::array::from_fn(|index| chunk_phis[index]);
-
-    let parameters = chunk_parameters(&mut out, body, version, [x, y, z], chunk);
-    let records = out.parameter(&out.pointer.clone(), "records");
-    let index = out.resize(chunk, out.pointer.bits(), false);
-    let record = out.offset(records, index, version.plan.chunk_bytes);
-    let mut reached = Copier::new(&mut out, version, region, parameters, record).copy(region);
-    if version.plan.tracks_each_chunk() {
+    let mut run = |out: &mut Function, ids, chunk, earlier| {
+        let parameters = chunk_parameters(out, body, version, ids, chunk);
+        let (records, index) = (
+            out.parameter(&out.pointer.clone(), "records"),
+            out.resize(chunk, out.pointer.bits(), false),
+        );
+        let record = out.offset(records, index, version.plan.chunk_bytes);
+        let reached = Copier::new(out, version, region, parameters, record).copy(region);
+        if !version.plan.tracks_each_chunk() {
+            return reached;
+        }
         out.store(record, reached, 4);
-        reached = out.binary(Binary::Or, earlier, reached);
-    }
-
-    let [x, chunk] =
-        [(x, version.lanes.width), (chunk, 1)].map(|(it, step)| add(&mut out, it, step));
-    let repeats = out.compare("ult", x, end);
-    out.end_loop(chunk_loop, &[x, chunk, reached], repeats, Flags::PLAIN_LOOP);
-    let [row, y, next_z] = [row, y, z].map(|it| add(&mut out, it, 1));
-    let is_same_plane = out.compare("ult", y, height);
-    let (y, z) = (out.select(is_same_plane, y, zero), out.select(is_same_plane, z, next_z));
-    let repeats = out.compare("ult", row, rows);
-    out.end_loop(row_loop, &[row, y, z, chunk, reached], repeats, Flags::PLAIN_LOOP);
+        out.binary(Binary::Or, earlier, reached)
+    };
+    // The rows of a tile are short. In nested loops, LLVM would hoist what depends on the row out of
+    // a loop that runs once, and spill it.
+    let loops = if version.plan.has_barriers() && uses_rows(&version.function) {
+        single_loop
+    } else {
+        nested_loops
+    };
+    let reached = loops(&mut out, version.lanes.width, &mut run);
     out.terminate(Op::Return, &[reached], &[]);
+    atomics::make_plain(&mut out);
     out.remove_dead_code();
     out
+}
+
+/// Writes the code for one chunk, given its local ids, its number, and the previous chunk's result.
+type Chunk<'a> = &'a mut dyn FnMut(&mut Function, [Value; 3], Value, Value) -> Value;
+
+fn nested_loops(out: &mut Function, width: u32, run: Chunk<'_>) -> Value {
+    let [start, end, rows] = ["start", "end", "rows"].map(|name| out.parameter(&I64, name));
+    let [zero, none] = [I64, I32].map(|ty| out.int(&ty, 0));
+    let (row_loop, phis) = out.start_loop(&[zero, zero, zero, zero, none]);
+    let [row, y, z, chunk, earlier] = std::array::from_fn(|index| phis[index]);
+    let (chunk_loop, phis) = out.start_loop(&[start, chunk, earlier]);
+    let reached = run(out, [phis[0], y, z], phis[1], phis[2]);
+    let [x, chunk] = [(phis[0], width), (phis[1], 1)].map(|(it, step)| add(out, it, step));
+    let repeats = out.compare("ult", x, end);
+    out.end_loop(chunk_loop, &[x, chunk, reached], repeats, Flags::PLAIN_LOOP);
+    let [row, y] = [row, y].map(|it| add(out, it, 1));
+    let ([y, z], repeats) = (carry(out, y, z), out.compare("ult", row, rows));
+    out.end_loop(row_loop, &[row, y, z, chunk, reached], repeats, Flags::PLAIN_LOOP);
+    reached
+}
+
+fn single_loop(out: &mut Function, width: u32, run: Chunk<'_>) -> Value {
+    let [end, rows] = ["end", "rows"].map(|name| out.parameter(&I64, name));
+    let [zero, none] = [I64, I32].map(|ty| out.int(&ty, 0));
+    let padded = add(out, end, width - 1);
+    let each_row = out.binary_with(Binary::UDiv, padded, width);
+    let chunks = out.binary(Binary::Mul, each_row, rows);
+    let (header, phis) = out.start_loop(&[zero, zero, zero, zero, none]);
+    let [x, y, z, chunk, earlier] = std::array::from_fn(|index| phis[index]);
+    let reached = run(out, [x, y, z], chunk, earlier);
+    let [x, next_y, chunk] = [(x, width), (y, 1), (chunk, 1)].map(|(it, step)| add(out, it, step));
+    let is_same_row = out.compare("ult", x, end);
+    let (x, y) = (out.select(is_same_row, x, zero), out.select(is_same_row, y, next_y));
+    let ([y, z], repeats) = (carry(out, y, z), out.compare("ult", chunk, chunks));
+    out.end_loop(header, &[x, y, z, chunk, reached], repeats, Flags::PLAIN_LOOP);
+    reached
+}
+
+/// Moves to the next plane if `y` has reached the group's height.
+fn carry(out: &mut Function, y: Value, z: Value) -> [Value; 2] {
+    let (height, zero, next_z) =
+        (out.parameter(&I64, "local_size_1"), out.int(&I64, 0), add(out, z, 1));
+    let is_same_plane = out.compare("ult", y, height);
+    [out.select(is_same_plane, y, zero), out.select(is_same_plane, z, next_z)]
 }
 
 fn add(out: &mut Function, value: Value, step: u32) -> Value {
@@ -61,7 +100,7 @@ fn add(out: &mut Function, value: Value, step: u32) -> Value {
     out.push(Instruction { flags, ..Instruction::new(I64, Op::Binary(Binary::Add), &operands) })
 }
 
-/// The values of the parameters that [`varies`] lists.
+/// The values of the parameters that `body::varies` lists.
 fn chunk_parameters(
     out: &mut Function,
     body: &Body,
@@ -94,241 +133,4 @@ fn chunk_parameters(
         );
     }
     parameters
-}
-
-/// Copies a region's blocks into the loop over the chunks.
-struct Copier<'a> {
-    out: &'a mut Function,
-    version: &'a Version,
-    parameters: HashMap<String, Value>,
-    /// The address of the chunk's record.
-    record: Value,
-    blocks: HashMap<Block, Block>,
-    /// The values that the region defines, and the copies that have been made of them.
-    defined: HashSet<Value>,
-    copies: HashMap<Value, Value>,
-    /// A stack variable for each value that is both live on entry and defined again. LLVM turns it
-    /// into phis.
-    variables: HashMap<Value, Value>,
-    /// The values that were loaded or recomputed, by the block of `out` that has them.
-    restored: HashMap<(Value, Block), Value>,
-}
-
-impl<'a> Copier<'a> {
-    fn new(
-        out: &'a mut Function,
-        version: &'a Version,
-        region: &Region,
-        parameters: HashMap<String, Value>,
-        record: Value,
-    ) -> Self {
-        let (source, mut copies, mut variables) =
-            (&version.function, HashMap::new(), HashMap::new());
-        let defined: HashSet<_> =
-            region.blocks.iter().flat_map(|&block| &source[block]).copied().collect();
-        let blocks: HashMap<_, _> =
-            region.blocks.iter().map(|&block| (block, out.new_block())).collect();
-        let cursor = out.cursor;
-        for block in &region.blocks {
-            out.cursor = blocks[block];
-            copies
-                .extend(source.phis(*block).iter().map(|&phi| (phi, out.phi(source.ty(phi), &[]))));
-        }
-        out.cursor = cursor;
-        for &value in region
-            .entries
-            .iter()
-            .flat_map(|&entry| &version.plan.live[entry])
-            .filter(|it| defined.contains(it))
-        {
-            variables.entry(value).or_insert_with(|| {
-                out.alloca(source[value].ty.size(), source[value].ty.alignment())
-            });
-        }
-        Self {
-            out,
-            version,
-            parameters,
-            record,
-            blocks,
-            defined,
-            copies,
-            variables,
-            restored: HashMap::new(),
-        }
-    }
-
-    /// Returns the number of the barrier that the chunk reaches, and leaves the cursor after it.
-    fn copy(mut self, region: &Region) -> Value {
-        let (plan, source, start, end) =
-            (&self.version.plan, &self.version.function, self.out.cursor, self.out.new_block());
-        self.out.cursor = end;
-        let (reached, none) = (self.out.phi(I32, &[]), self.out.int(&I32, 0));
-        let entries = Vec::from_iter(region.entries.iter().map(|&entry| self.resume(entry)));
-        self.out.cursor = start;
-        if plan.tracks_each_chunk() {
-            let (is_first, stored) =
-                (self.out.parameter(&BOOL, "is_first"), self.out.load(I32, self.record, 4));
-            let beginning = self.out.int(&I32, -1);
-            let mut operands = vec![self.out.select(is_first, beginning, stored)];
-            operands.extend((0..entries.len() as u32).map(|number| self.out.int(&I32, number)));
-            self.out.add_incoming(reached, none);
-            self.out.terminate(
-                Op::Switch,
-                &operands,
-                &[&[entries[0], end], &entries[1..]].concat(),
-            );
-        } else {
-            self.out.jump(entries[0]);
-        }
-        for &block in &region.blocks {
-            self.out.cursor = self.blocks[&block];
-            source.phis(block).iter().for_each(|&phi| self.define(phi, self.copies[&phi]));
-            for &value in source.middle(block).iter().filter(|it| !plan.recomputed.contains(it)) {
-                let copy = self.instruction(value);
-                self.define(value, copy);
-            }
-            let last = source.terminator(block);
-            match (&last.op, last.blocks.first().and_then(|&target| plan.barrier_before(target))) {
-                (Op::Return, _) => self.leave(0, reached, end),
-                (_, Some(barrier)) => self.leave(barrier, reached, end),
-                _ => self.branch(block),
-            }
-        }
-        self.out.cursor = end;
-        reached
-    }
-
-    /// Writes the block that loads the variables of one entry.
-    fn resume(&mut self, entry: usize) -> Block {
-        let (plan, block) = (&self.version.plan, self.out.new_block());
-        self.out.cursor = block;
-        for &value in
-            plan.live[entry].iter().filter(|it| self.variables.contains_key(it)).collect::<Vec<_>>()
-        {
-            let saved = self.load_saved(value);
-            self.define(value, saved);
-        }
-        self.out.jump(self.blocks[&plan.resumes[entry]]);
-        block
-    }
-
-    /// Saves the values that the region may have changed, and goes on to the next chunk.
-    fn leave(&mut self, barrier: usize, reached: Value, end: Block) {
-        for &value in self.version.plan.live[barrier]
-            .iter()
-            .filter(|it| self.defined.contains(it))
-            .collect::<Vec<_>>()
-        {
-            let (current, (address, alignment)) = (self.operand(value), self.slot(value));
-            self.out.store(address, current, alignment);
-        }
-        let number = self.out.int(&I32, barrier as u64);
-        self.out.add_incoming(reached, number);
-        self.out.jump(end);
-    }
-
-    fn branch(&mut self, block: Block) {
-        let (source, mut seen) = (&self.version.function, HashSet::new());
-        let last = source.terminator(block);
-        for &phi in last
-            .blocks
-            .iter()
-            .filter(|&&it| seen.insert(it))
-            .flat_map(|&target| source.phis(target))
-        {
-            if let Some(value) = source[phi].incoming(block).map(|value| self.operand(value)) {
-                self.out.add_incoming(self.copies[&phi], value);
-            }
-        }
-        let operands = last.operands.iter().map(|&it| self.operand(it)).collect();
-        let blocks = last.blocks.iter().map(|target| self.blocks[target]).collect();
-        self.out.push(Instruction { blocks, ..last.with(last.ty.clone(), operands) });
-    }
-
-    fn define(&mut self, value: Value, copy: Value) {
-        self.copies.entry(value).or_insert(copy);
-        if let Some(&variable) = self.variables.get(&value) {
-            self.out.store(variable, copy, self.out[copy].ty.alignment());
-        }
-    }
-
-    fn instruction(&mut self, value: Value) -> Value {
-        let instruction = &self.version.function[value];
-        if let Op::Alloca { size, alignment } = instruction.op {
-            return *self
-                .restored
-                .entry((value, Function::ENTRY))
-                .or_insert_with(|| self.out.alloca(size, alignment));
-        }
-        let operands = instruction.operands.iter().map(|&it| self.operand(it)).collect();
-        self.out.push(instruction.with(instruction.ty.clone(), operands))
-    }
-
-    fn operand(&mut self, value: Value) -> Value {
-        let (source, plan, key) =
-            (&self.version.function, &self.version.plan, (value, self.out.cursor));
-        if source[value].is_leaf() {
-            let own = source.as_parameter(value).and_then(|name| self.parameters.get(name));
-            return own.copied().unwrap_or_else(|| self.out.push(source[value].clone()));
-        } else if let Some(&variable) = self.variables.get(&value) {
-            return self.out.load(source.ty(value), variable, source[value].ty.alignment());
-        } else if self.defined.contains(&value) && !plan.recomputed.contains(&value) {
-            return self.copies[&value];
-        }
-        let restored = match self.restored.get(&key) {
-            Some(&restored) => restored,
-            None if plan.slots.contains_key(&value) => self.load_saved(value),
-            None => self.recompute(value),
-        };
-        *self.restored.entry(key).or_insert(restored)
-    }
-
-    /// Computes `value` from the parameters, without using any other value of the region.
-    fn recompute(&mut self, value: Value) -> Value {
-        let (instruction, key) = (&self.version.function[value], (value, self.out.cursor));
-        let copy = match self.restored.get(&key) {
-            Some(&copy) => copy,
-            None if instruction.is_leaf() => self.operand(value),
-            None if instruction.operands.is_empty() => self.instruction(value),
-            None => {
-                let operands = instruction.operands.iter().map(|&it| self.recompute(it)).collect();
-                self.out.push(instruction.with(instruction.ty.clone(), operands))
-            }
-        };
-        *self.restored.entry(key).or_insert(copy)
-    }
-
-    /// The address of a saved value, and its alignment.
-    fn slot(&mut self, value: Value) -> (Value, u64) {
-        let Slot { offset, is_uniform } = self.version.plan.slots[&value];
-        let base = if is_uniform {
-            self.out.parameter(&self.out.pointer.clone(), "uniforms")
-        } else {
-            self.record
-        };
-        (
-            self.out.offset_by(base, offset),
-            self.version.function[value].ty.alignment().min(SLOT_ALIGNMENT),
-        )
-    }
-
-    fn load_saved(&mut self, value: Value) -> Value {
-        let (ty, Slot { offset, is_uniform }) =
-            (self.version.function.ty(value), self.version.plan.slots[&value]);
-        if !is_uniform {
-            let (address, alignment) = self.slot(value);
-            return self.out.load(ty, address, alignment);
-        }
-        // The first chunk may store a new value, so the old one is loaded before the loops.
-        let cursor = self.out.cursor;
-        let loaded = self.out.before_terminator(Function::ENTRY, |out| {
-            let uniforms = out.parameter(&out.pointer.clone(), "uniforms");
-            let (address, alignment) =
-                (out.offset_by(uniforms, offset), ty.alignment().min(SLOT_ALIGNMENT));
-            out.load(ty, address, alignment)
-        });
-        self.out.cursor = cursor;
-        loaded
-    }
 }

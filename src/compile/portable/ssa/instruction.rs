@@ -155,8 +155,6 @@ impl Flags {
     pub const DISJOINT: Self = Self(1 << 4);
     pub const NOT_NEGATIVE: Self = Self(1 << 5);
     pub const VOLATILE: Self = Self(1 << 6);
-    /// On a branch: the first target is nearly always taken.
-    pub const LIKELY: Self = Self(1 << 29);
     /// On a loop's last branch: LLVM must neither unroll nor vectorise the loop.
     pub const PLAIN_LOOP: Self = Self(1 << 30);
     /// On an atomic access: no other thread can reach the memory.

@@ -15,7 +15,7 @@ mod print;
 mod reader;
 mod types;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::{Index, IndexMut};
 
 pub use cfg::Cfg;
@@ -32,6 +32,14 @@ pub struct Value(pub usize);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Block(pub usize);
 
+/// An [`Op::Offset`] instruction, with its index and its scale.
+#[derive(Clone, Copy)]
+pub struct Offset {
+    pub value: Value,
+    pub index: Value,
+    pub scale: u64,
+}
+
 #[derive(Clone)]
 pub struct Function {
     /// Every value that was ever made. An instruction is part of the code only while a block lists
@@ -41,6 +49,8 @@ pub struct Function {
     blocks: Vec<Vec<Value>>,
     /// Each parameter and constant exists once, so equal ones are the same [`Value`].
     leaves: HashMap<(Type, Op), Value>,
+    /// The blocks that seldom run when their predecessor does.
+    pub cold: HashSet<Block>,
     /// The block to which the builder appends.
     pub cursor: Block,
     pub pointer: Type,
@@ -51,8 +61,8 @@ impl Function {
 
     /// A function with one empty block, for a target whose pointers have this type.
     pub fn new(pointer: Type) -> Self {
-        let (values, leaves) = Default::default();
-        Self { values, blocks: vec![Vec::new()], leaves, cursor: Self::ENTRY, pointer }
+        let (values, leaves, cold) = Default::default();
+        Self { values, blocks: vec![Vec::new()], leaves, cold, cursor: Self::ENTRY, pointer }
     }
 
     /// The length of a table with an entry for each value.
@@ -97,6 +107,18 @@ impl Function {
 
     pub fn as_parameter(&self, value: Value) -> Option<&str> {
         if let Op::Parameter(name) = &self[value].op { Some(name) } else { None }
+    }
+
+    /// Takes the last few [`Op::Offset`]s off `address`. Returns the pointer that they start from,
+    /// and each one. An unrolled loop makes long chains, and following those would take quadratic time.
+    pub fn offsets(&self, mut address: Value) -> (Value, Vec<Offset>) {
+        const LONGEST: usize = 8;
+        let mut offsets = Vec::new();
+        while let (&Op::Offset(scale), ..LONGEST) = (&self[address].op, offsets.len()) {
+            offsets.push(Offset { value: address, index: self[address].operands[1], scale });
+            address = self[address].operands[0];
+        }
+        (address, offsets)
     }
 
     /// The block of each instruction.

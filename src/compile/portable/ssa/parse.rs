@@ -19,34 +19,35 @@ const HINTS: [&str; 4] = ["lifetime.", "experimental.noalias.", "assume", "dbg."
 /// What the kernels of one module share.
 pub struct Parser<'a> {
     types: TypeTable<'a>,
-    /// The functions and intrinsics that write no memory.
-    pure: HashSet<&'a str>,
+    /// The attributes of each function and intrinsic.
+    attributes: HashMap<&'a str, &'a str>,
+    /// The `branch_weights` metadata nodes, by name.
+    weights: HashMap<&'a str, Vec<u32>>,
     /// The effect of a call of any other function.
     other_effect: Effect,
 }
 
 impl<'a> Parser<'a> {
     pub fn new(module: &Module<'a>, pointer_size: u64) -> Self {
-        let writes_nothing = |attributes: &str| match attributes.split_once(" memory(") {
-            Some((_, rest)) => rest.split(')').next().is_some_and(|it| !it.contains("write")),
-            None => attributes.contains(" readnone ") || attributes.contains(" readonly "),
-        };
         let lines = || module.rest.iter();
         let groups = lines().filter_map(|line| line.strip_prefix("attributes ")?.split_once(" = "));
-        let pure_groups: HashSet<_> =
-            groups.filter(|it| writes_nothing(it.1)).map(|it| it.0).collect();
+        let groups: HashMap<_, _> = groups.collect();
         let heads =
             lines().filter(|line| line.starts_with("define ") || line.starts_with("declare "));
-        let pure = heads.filter_map(|line| {
+        let attributes = heads.filter_map(|line| {
             let (name, _, rest) = ir::parenthesised(&line[line.find('@')?..])?;
-            rest.split(' ').any(|word| pure_groups.contains(word)).then_some(name)
+            Some((name, *rest.split(' ').find_map(|word| groups.get(word))?))
         });
         let polls = |line: &&str| {
             ["xchg ", "load volatile", "load atomic"].iter().any(|it| line.contains(it))
         };
+        let weights = lines()
+            .filter_map(|line| line.split_once(" = !{!\"branch_weights\""))
+            .map(|(name, list)| (name, list.split([' ', ',', '}']).flat_map(str::parse).collect()));
         Self {
             types: TypeTable::new(&module.rest, Type::Pointer(8 * pointer_size as u32)),
-            pure: pure.collect(),
+            attributes: attributes.collect(),
+            weights: weights.collect(),
             other_effect: if lines().any(polls) { Effect::Waits } else { Effect::Writes },
         }
     }
@@ -61,9 +62,9 @@ impl<'a> Parser<'a> {
         let mut function = Function::new(self.types.pointer.clone());
         let blocks =
             kernel.blocks.iter().map(|block| (block.label, function.new_block())).collect();
-        let (values, forward) = Default::default();
+        let (values, forward, rare) = Default::default();
         let mut state =
-            FunctionParser { module: self, function, blocks, values, forward, depth: 0 };
+            FunctionParser { module: self, function, blocks, values, forward, rare, depth: 0 };
         for (text, id) in kernel.parameters.iter().zip(0..) {
             let parameter = state.function.parameter(&self.ty(text)?, &format!("argument{id}"));
             state.values.insert(id, parameter);
@@ -87,6 +88,8 @@ struct FunctionParser<'a> {
     values: HashMap<Id, Value>,
     /// A temporary value for each one that was used before its definition was read.
     forward: Vec<(Value, Id)>,
+    /// The blocks that `__builtin_expect`, or a call of a `cold` function, makes unlikely.
+    rare: Vec<Block>,
     /// How many constants the one that is being read is nested in.
     depth: u32,
 }
@@ -103,7 +106,11 @@ impl FunctionParser<'_> {
                 .map(|&defined| (early, defined))
         };
         function.substitute(&self.forward.iter().map(resolve).collect::<Option<_>>()?);
-        function.is_well_formed().then_some(self.function)
+        let cfg = function.is_well_formed().then(|| Cfg::new(function))?;
+        function.cold.extend(self.rare.into_iter().filter(
+            |it| matches!(cfg.predecessors[it.0][..], [only] if cfg.successors[only.0].len() > 1),
+        ));
+        Some(self.function)
     }
 
     fn ty(&self, reader: &mut Reader<'_>) -> Option<Type> {
@@ -348,6 +355,17 @@ impl FunctionParser<'_> {
                 _ => break,
             }
         }
+        let node = reader.0.split_once("!prof ").map(|(_, rest)| Reader(rest).token());
+        if let Some(weights) = node.and_then(|node| self.module.weights.get(node)) {
+            let rare = weights.iter().max().map_or(0, |most| most / 100);
+            self.rare.extend(
+                last.blocks
+                    .iter()
+                    .zip(weights)
+                    .filter(|(_, weight)| **weight < rare)
+                    .map(|it| it.0),
+            );
+        }
         let expected = last.operands.len() + usize::from(last.op == Op::Branch);
         (last.blocks.len() == expected && expected > 0).then_some(last)
     }
@@ -415,14 +433,24 @@ impl FunctionParser<'_> {
             operands.push(self.value(reader, &ty)?);
             attributes.push(words);
         }
+        let declared = self.module.attributes.get(name).copied().unwrap_or_default();
+        self.rare.extend(declared.contains(" cold ").then_some(self.function.cursor));
         let effect = match name {
-            _ if self.module.pure.contains(name) => Effect::None,
+            _ if writes_nothing(declared) => Effect::None,
             _ if intrinsic.is_some() || name.starts_with("@__tgrt_") => Effect::Writes,
             _ => self.module.other_effect,
         };
         let callee = Callee { name: name.into(), prefix, attributes, effect };
         let is_named = !name.is_empty() && !name.starts_with('%');
         is_named.then(|| Instruction::new(ty, Op::Call(callee.into()), &operands))
+    }
+}
+
+/// Whether a function with these attributes leaves memory as it is.
+fn writes_nothing(attributes: &str) -> bool {
+    match attributes.split_once(" memory(") {
+        Some((_, rest)) => rest.split(')').next().is_some_and(|it| !it.contains("write")),
+        None => attributes.contains(" readnone ") || attributes.contains(" readonly "),
     }
 }
 

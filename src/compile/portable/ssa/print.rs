@@ -127,8 +127,11 @@ impl Line<'_> {
             Op::Return => write!(f, "ret {}", operands.next().unwrap_or("void".into()))?,
             _ => f.write_str("unreachable")?,
         }
-        if instruction.flags.has(Flags::LIKELY) {
-            f.write_str(", !prof !{!\"branch_weights\", i32 200, i32 1}")?;
+        let is_cold = |block| self.function.cold.contains(block);
+        if instruction.blocks.len() > 1 && instruction.blocks.iter().any(is_cold) {
+            let weights =
+                instruction.blocks.iter().map(|it| if is_cold(it) { "i32 1" } else { "i32 200" });
+            write!(f, ", !prof !{{!\"branch_weights\", {}}}", list(weights))?;
         }
         if instruction.flags.has(Flags::PLAIN_LOOP) {
             f.write_str(", !llvm.loop !90000000")?;

@@ -1,8 +1,11 @@
 //! Decides whether to vectorise a kernel, and with how many lanes.
 
-use super::analysis::{cost, waiting};
-use super::{Lanes, Machine, Scalar, vectorise};
-use crate::compile::portable::ssa::{Cfg, Function, Loops, Type, Value};
+use std::collections::HashSet;
+
+use super::analysis::cost::{self, Cost};
+use super::analysis::waiting;
+use super::{Lanes, Machine, Scalar, prepare, vectorise};
+use crate::compile::portable::ssa::{Block, Cfg, Function, Loops, Op, Type, Value};
 
 /// Above this many instructions, clang would take too long over the vector function.
 const MAX_INSTRUCTIONS: usize = 20_000;
@@ -10,6 +13,10 @@ const MAX_INSTRUCTIONS: usize = 20_000;
 const MAX_PRIVATE_BYTES: u64 = 256 << 10;
 /// Vector code is used if its estimated time is at most this part of the scalar code's.
 const MAX_COST: f64 = 0.9;
+/// Values get several registers only if at most this part of the time goes to moving lanes about,
+/// and the code stays below this many machine instructions.
+const MAX_MOVING: f64 = 0.35;
+const MAX_INTERLEAVED: usize = 2000;
 
 /// The number of lanes to use where a row of work-items is long enough, or why the kernel should
 /// stay scalar.
@@ -37,38 +44,72 @@ pub fn width(scalar: &Scalar, machine: &Machine, is_partial: bool) -> Result<u32
                 .into(),
         );
     }
-    let ratio = cost::of_function(&vector, machine)
-        / f64::from(width)
-        / cost::of_function(function, machine);
+    let (prepared, divergence) = prepare(scalar, Lanes { width, is_partial })?;
+    let scalar_cost = cost::of_function(function, machine).total
+        + cost::of_sparse_accesses(&prepared, &divergence);
+    let cost = cost::of_function(&vector, machine);
+    let ratio = cost.total / f64::from(width) / scalar_cost;
     if ratio > MAX_COST {
         return Err(format!(
             "vector code would take about {ratio:.1} times as long, since too much of it works one lane at a time"
         ));
     }
-    Ok(width * interleaving(&vector, machine))
+    Ok(width * interleaving(&vector, machine, cost))
 }
 
 /// How many registers to use for each value.
 ///
-/// A loop that carries few values from one iteration to the next waits for their latency, and leaves
-/// most arithmetic units idle. More lanes fill those, while the values still fit in registers.
-fn interleaving(vector: &Function, machine: &Machine) -> u32 {
+/// With one, a chain of dependent instructions leaves most arithmetic units idle, and the scalar
+/// instructions weigh more. More registers help until the values no longer fit in them. They do not
+/// help code that mostly moves single lanes, and touches more cache lines with each lane.
+fn interleaving(vector: &Function, machine: &Machine, cost: Cost) -> u32 {
     let cfg = Cfg::new(vector);
-    let Some(loops) = Loops::new(&cfg) else { return 1 };
-    let registers = |block| {
-        let carried = vector.phis(block).iter().filter(|&&phi| vector[phi].ty.is_vector());
-        carried.map(|&phi| machine.registers_for(vector[phi].ty.bits())).sum::<u32>()
+    let Some(loops) = Loops::new(&cfg).filter(|_| cost.moving < MAX_MOVING * cost.total) else {
+        return 1;
     };
-    let carried = cfg
-        .order
-        .iter()
-        .filter(|&&block| loops.is_header(block))
-        .map(|&block| registers(block))
-        .max();
-    match carried.unwrap_or(0) {
-        0 => 1,
-        carried if carried * 8 <= machine.registers => 4,
-        carried if carried * 2 <= machine.registers => 2,
-        _ => 1,
-    }
+    let registers = |value: &Value| match &vector[*value].ty {
+        ty @ Type::Vector(..) if ty.scalar().bits() > 1 => machine.registers_for(ty.bits()),
+        _ => 0,
+    };
+    let headers = cfg.order.iter().filter(|&&block| loops.is_header(block));
+    let carried =
+        headers.map(|&block| vector.phis(block).iter().map(registers).sum()).max().unwrap_or(0);
+    let most_live = |&block: &Block| {
+        let (mut live, mut now, mut most) = (HashSet::new(), 0, 0);
+        for value in vector.middle(block).iter().rev() {
+            now -= if live.remove(value) { registers(value) } else { 0 };
+            let operands = vector[*value].operands.iter().filter(|&&it| !vector[it].is_leaf());
+            now += operands.filter(|&&it| live.insert(it)).map(registers).sum::<u32>();
+            most = now.max(most);
+        }
+        most
+    };
+    let live =
+        cfg.order.iter().filter(|it| !vector.cold.contains(it)).map(most_live).max().unwrap_or(0);
+    let size = vector.instructions().count();
+    // A spill costs little, unless it is on the path from one iteration to the next.
+    let fits = |&factor: &u32| {
+        carried * factor * factor <= 2 * machine.registers
+            && live * factor <= 2 * machine.registers
+            && size * factor as usize <= MAX_INTERLEAVED
+            && factor * machine.lanes() <= 64
+    };
+    [4, 2].into_iter().find(fits).unwrap_or(1)
+}
+
+/// Whether the kernel only passes over rows of memory, so that long rows of work-items suit it best.
+/// Loops and column accesses may reuse what nearby rows have loaded, and then the group's shape
+/// matters.
+pub fn streams(scalar: &Scalar, width: u32) -> bool {
+    prepare(scalar, Lanes { width, is_partial: false }).is_ok_and(|(function, divergence)| {
+        let is_along_row = |access: Value| {
+            let home = divergence.homes[access.0].unwrap_or(Function::ENTRY);
+            divergence.loops.around(home).next().is_none()
+                && divergence.shape_in(function[access].operands[0], home).is_compact()
+        };
+        function
+            .instructions()
+            .filter(|&it| matches!(function[it].op, Op::Load(_) | Op::Store(_)))
+            .all(is_along_row)
+    })
 }

@@ -13,12 +13,12 @@ mod transform;
 use std::collections::HashMap;
 
 pub(super) use analysis::{Divergence, Shape};
-pub(super) use choice::width;
+pub(super) use choice::{streams, width};
 pub use machine::Machine;
 
 use super::ssa::{Function, I64, Value};
 use analysis::Linear;
-use transform::{adjacent, components, copies, inductions, private_arrays, widen};
+use transform::{adjacent, components, copies, inductions, private_arrays, wide_masks, widen};
 
 /// The parameter of a scalar function that is the number of its lane.
 pub(super) const LANE: &str = "lane";
@@ -27,6 +27,9 @@ pub(super) const ACTIVE_LANES: &str = "active_lanes";
 /// The largest id that a vector function may be given. Below this, an id and its neighbours survive
 /// a cast to `int`, so most indices need no test for wrapping around.
 pub(super) const MAX_ID: i64 = (1 << 31) - (1 << 24);
+/// A vector function may read, and write back, this many bytes on each side of its local and private
+/// memory.
+pub(super) const LOCAL_PADDING: u64 = 512;
 
 /// The function that runs one work-item, and what is known of its parameters. Those that are not
 /// listed are uniform.
@@ -55,6 +58,18 @@ pub(super) fn vectorise(
     machine: &Machine,
     lanes: Lanes,
 ) -> Result<Function, &'static str> {
+    let (function, divergence) = prepare(scalar, lanes)?;
+    let unshared =
+        Vec::from_iter(scalar.privates.iter().map(|it| it.0).chain(scalar.locals.iter().copied()));
+    let mut vector = widen::function(&function, &divergence, machine, &unshared, lanes);
+    if !machine.has_mask_registers {
+        wide_masks::apply(&mut vector);
+    }
+    Ok(vector)
+}
+
+/// Rearranges the scalar function for widening, and analyses the result.
+fn prepare(scalar: &Scalar, lanes: Lanes) -> Result<(Function, Divergence), &'static str> {
     let (mut function, width) = (scalar.function.clone(), lanes.width);
     let (lane, arrays) =
         (function.parameter(&I64, LANE), Vec::from_iter(scalar.privates.iter().map(|it| it.0)));
@@ -81,7 +96,5 @@ pub(super) fn vectorise(
         pass(&mut function, &divergence);
         function.remove_dead_code();
     }
-    let small_objects = [arrays, scalar.locals.clone()].concat();
-    let divergence = analyse(&function)?;
-    Ok(widen::function(&function, &divergence, machine, &small_objects, lanes))
+    analyse(&function).map(|divergence| (function, divergence))
 }

@@ -3,6 +3,7 @@
 //! The unit is one simple instruction. The estimate is made on the generated code, so that it
 //! includes the masks, tests and shuffles that vectorising adds.
 
+use super::Divergence;
 use crate::compile::portable::ssa::{
     Binary, Block, Cast, Cfg, Flags, Function, Instruction, Loops, Op, Type, Value,
 };
@@ -10,33 +11,49 @@ use crate::compile::portable::vectorise::Machine;
 
 /// How often a loop is assumed to repeat, and an unlikely branch to be taken.
 const ITERATIONS: f64 = 12.0;
-const UNLIKELY: f64 = 0.03;
-/// How often a built-in function is assumed to call its code for rare arguments.
-const RARE: f64 = 0.001;
+const UNLIKELY: f64 = 0.01;
 /// The time that a loop's iteration spends waiting for the previous one's floating-point result.
 const FLOAT_LATENCY: f64 = 6.0;
+const CACHE_MISS: f64 = 12.0;
 
 /// How many times each block is assumed to run.
 pub fn frequencies(function: &Function, cfg: &Cfg, loops: &Loops) -> Vec<f64> {
     let (dominators, mut chances) = (cfg.dominators(), vec![1.0; function.block_count()]);
     for &block in &cfg.order[1..] {
         let dominator = dominators.parent[block.0];
-        let branch = function.terminator(dominator);
-        let is_unlikely = branch.flags.has(Flags::LIKELY) && branch.blocks[1] == block;
-        chances[block.0] = chances[dominator.0] * if is_unlikely { UNLIKELY } else { 1.0 };
-    }
-    let is_rare = |&value: &Value| matches!(&function[value].op, Op::Call(callee) if callee.name.contains("__rare_"));
-    for &block in cfg.order.iter().filter(|&&block| function[block].iter().any(is_rare)) {
-        chances[block.0] *= RARE;
+        chances[block.0] =
+            chances[dominator.0] * if function.cold.contains(&block) { UNLIKELY } else { 1.0 };
     }
     let repeats = |block| ITERATIONS.powi(loops.around(Block(block)).count().min(16) as i32);
     chances.into_iter().enumerate().map(|(block, chance)| chance * repeats(block)).collect()
 }
 
-pub fn of_function(function: &Function, machine: &Machine) -> f64 {
-    let cfg = Cfg::new(function);
-    let Some(loops) = Loops::new(&cfg) else { return f64::INFINITY };
-    let (frequencies, mut total) = (frequencies(function, &cfg, &loops), 0.0);
+/// The time that scalar code loses to cache misses. Where the lanes of an access in a loop are
+/// adjacent, one work-item alone uses a small part of each cache line that it touches.
+pub fn of_sparse_accesses(function: &Function, divergence: &Divergence) -> f64 {
+    let frequencies = frequencies(function, &divergence.cfg, &divergence.loops);
+    let cost = |access: Value| {
+        let (address, home) = (*function[access].operands.first()?, divergence.homes[access.0]?);
+        let shape = divergence.shape_in(address, home);
+        let is_adjacent = shape.is_compact() && shape.linear().is_some();
+        let moves = divergence.loops.around(divergence.homes[address.0]?).next().is_some();
+        (matches!(function[access].op, Op::Load(_) | Op::Store(_)) && is_adjacent && moves)
+            .then(|| CACHE_MISS * frequencies[home.0])
+    };
+    function.instructions().filter_map(cost).sum()
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Cost {
+    pub total: f64,
+    /// The part of it that builds vectors from scalars, or rearranges their lanes.
+    pub moving: f64,
+}
+
+pub fn of_function(function: &Function, machine: &Machine) -> Cost {
+    let (cfg, mut cost) = (Cfg::new(function), Cost::default());
+    let Some(loops) = Loops::new(&cfg) else { return Cost { total: f64::INFINITY, ..cost } };
+    let frequencies = frequencies(function, &cfg, &loops);
     // LLVM hoists an instruction to where its operands are, or sinks it to where it is used.
     let (mut runs, mut uses) =
         (vec![0.0_f64; function.value_count()], vec![0.0_f64; function.value_count()]);
@@ -52,7 +69,7 @@ pub fn of_function(function: &Function, machine: &Machine) -> f64 {
         }
         let is_float = |phi: &_| matches!(function.ty(*phi).scalar(), Type::Float(_));
         if loops.is_header(block) && function.phis(block).iter().any(is_float) {
-            total += FLOAT_LATENCY * frequencies[block.0];
+            cost.total += FLOAT_LATENCY * frequencies[block.0];
         }
     }
     for &value in cfg.order.iter().flat_map(|&block| &function[block]).rev() {
@@ -63,9 +80,22 @@ pub fn of_function(function: &Function, machine: &Machine) -> f64 {
             f64::INFINITY
         });
         instruction.operands.iter().for_each(|operand| uses[operand.0] = uses[operand.0].max(runs));
-        total += runs * of_instruction(function, instruction, machine);
+        let time = runs * of_instruction(function, instruction, machine);
+        cost.total += time;
+        if matches!(instruction.op, Op::Build | Op::Shuffle(_) | Op::ExtractElement)
+            && !is_broadcast(function, instruction)
+        {
+            cost.moving += time;
+        }
     }
-    total
+    cost
+}
+
+/// Whether `instruction` is one of the two steps that put a scalar in every lane.
+fn is_broadcast(function: &Function, instruction: &Instruction) -> bool {
+    let source =
+        if instruction.op == Op::Build { instruction } else { &function[instruction.operands[0]] };
+    source.ty.length() == 1
 }
 
 fn of_instruction(function: &Function, instruction: &Instruction, machine: &Machine) -> f64 {
@@ -95,14 +125,14 @@ fn of_instruction(function: &Function, instruction: &Instruction, machine: &Mach
         }
         Op::Build => length,
         Op::ExtractElement => 1.5,
-        Op::Shuffle(_) if function[instruction.operands[0]].ty.length() == 1 => 0.0,
+        Op::Shuffle(_) if is_broadcast(function, instruction) => 0.0,
         Op::Shuffle(_) => 1.5 * widest,
         Op::Update(..) | Op::Exchange(_) if !instruction.flags.has(Flags::UNSHARED) => 30.0,
         Op::Call(_) => match name {
             None => 20.0,
             Some("arithmetic.fence") => 0.0,
             Some("sqrt") => 10.0 * widest,
-            Some(name) if name.starts_with("masked.gather") => 2.5 * length,
+            Some(name) if name.starts_with("masked.gather") => 3.5 * length,
             Some(name) if name.starts_with("masked.scatter") => 4.0 * length,
             Some(_) => widest,
         },

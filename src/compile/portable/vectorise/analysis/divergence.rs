@@ -55,7 +55,8 @@ struct Incoming {
 }
 
 impl Divergence {
-    /// `inputs` gives the parameters that are not uniform. The function's loops must be normalised.
+    /// `inputs` gives the parameters that are not uniform, and any instructions whose shape is known.
+    /// The function's loops must be normalised.
     /// Returns `None` if its control flow is irreducible.
     pub fn new(function: &Function, inputs: &HashMap<Value, Shape>, width: u32) -> Option<Self> {
         let cfg = Cfg::new(function);
@@ -72,7 +73,7 @@ impl Divergence {
         let (homes, exits) = (function.homes(), vec![BTreeSet::new(); function.block_count()]);
         let mut analysis = Self { cfg, loops, steps, blocks, homes, exits, shapes, width };
         let mut is_first = true;
-        while analysis.pass(function, std::mem::take(&mut is_first)) {}
+        while analysis.pass(function, inputs, std::mem::take(&mut is_first)) {}
         Some(analysis)
     }
 
@@ -103,20 +104,25 @@ impl Divergence {
     }
 
     /// Goes through the schedule once. Returns whether anything changed for a loop.
-    fn pass(&mut self, function: &Function, is_first: bool) -> bool {
+    fn pass(
+        &mut self,
+        function: &Function,
+        inputs: &HashMap<Value, Shape>,
+        is_first: bool,
+    ) -> bool {
         let mut incoming = vec![Incoming::default(); function.block_count()];
-        // `waiting` counts the edges whose target has not been entered, and the returns. `open` has
+        // `pending` counts the edges whose target has not been entered, and the returns. `open` has
         // that count at each open block, and the block's mask.
-        let (mut waiting, mut open, mut has_changed) = (0, Vec::<(usize, Block)>::new(), false);
+        let (mut pending, mut open, mut has_changed) = (0, Vec::<(usize, Block)>::new(), false);
         for index in 0..self.steps.len() {
             match self.steps[index] {
                 Step::Enter(block) => {
                     let Incoming { count, mask, leaves_divergent_loop } = incoming[block.0];
-                    waiting -= count;
+                    pending -= count;
                     let lanes = &mut self.blocks[block.0];
                     (lanes.arrival, lanes.mask) = match (open.last(), mask) {
                         (None, _) => (Arrival::Always, block),
-                        (Some(&(before, outer)), _) if before == waiting => {
+                        (Some(&(before, outer)), _) if before == pending => {
                             (Arrival::Always, outer)
                         }
                         (_, Some(shared)) => (Arrival::Together, shared),
@@ -124,9 +130,9 @@ impl Divergence {
                     };
                     lanes.blends = leaves_divergent_loop || (count > 1 && mask.is_none());
                     lanes.mask = if lanes.is_divergent_loop { block } else { lanes.mask };
-                    open.push((waiting, lanes.mask));
-                    self.find_shapes(function, block, is_first);
-                    has_changed |= self.follow_edges(function, block, &mut incoming, &mut waiting);
+                    open.push((pending, lanes.mask));
+                    self.find_shapes(function, inputs, block, is_first);
+                    has_changed |= self.follow_edges(function, block, &mut incoming, &mut pending);
                 }
                 Step::EndLoop(header) => {
                     let predecessors = &self.cfg.predecessors[header.0];
@@ -136,7 +142,7 @@ impl Divergence {
                         let shape = self.shape(phi).join(next.unwrap_or(Shape::Uniform));
                         has_changed |= std::mem::replace(&mut self.shapes[phi.0], shape) != shape;
                     }
-                    waiting -= 1;
+                    pending -= 1;
                     open.last_mut().into_iter().for_each(|top| top.1 = self.blocks[before.0].mask);
                 }
                 Step::Leave(_) => _ = open.pop(),
@@ -151,12 +157,12 @@ impl Divergence {
         function: &Function,
         block: Block,
         incoming: &mut [Incoming],
-        waiting: &mut usize,
+        pending: &mut usize,
     ) -> bool {
         let targets = &self.cfg.successors[block.0];
         let is_uniform = self.has_uniform_branch(function, block);
         let (whole, mut has_changed) = (is_uniform.then_some(self.blocks[block.0].mask), false);
-        *waiting += targets.len() + usize::from(function.terminator(block).op == Op::Return);
+        *pending += targets.len() + usize::from(function.terminator(block).op == Op::Return);
         for &target in targets {
             let (edges, mut mask) = (&mut incoming[target.0], whole);
             for header in self.loops.left(block, target) {
@@ -173,7 +179,13 @@ impl Divergence {
         has_changed
     }
 
-    fn find_shapes(&mut self, function: &Function, block: Block, is_first: bool) {
+    fn find_shapes(
+        &mut self,
+        function: &Function,
+        inputs: &HashMap<Value, Shape>,
+        block: Block,
+        is_first: bool,
+    ) {
         for &phi in function.phis(block) {
             let edges = function[phi].operands.iter().zip(&function[phi].blocks);
             let entries = edges.filter(|(_, from)| !self.is_back_edge(**from, block));
@@ -184,18 +196,18 @@ impl Divergence {
                 shapes.chain(earlier).reduce(Shape::join).filter(|_| !self.blocks[block.0].blends);
             self.shapes[phi.0] = shape.unwrap_or(Shape::Varying);
         }
-        for &value in function.middle(block) {
+        for &value in function.middle(block).iter().filter(|it| !inputs.contains_key(it)) {
             let (instruction, shapes) =
                 (&function[value], self.operand_shapes(function, value, block));
             self.shapes[value.0] = match (&instruction.op, instruction.placeholder()) {
-                (_, Some("barrier" | "sub_group_ballot")) => Shape::Uniform,
+                (_, Some("barrier" | "sub_group_barrier" | "sub_group_ballot")) => Shape::Uniform,
                 (_, Some("sub_group_shuffle")) if shapes.contains(&Shape::Uniform) => {
                     Shape::Uniform
                 }
                 (Op::Alloca { .. }, _) => Shape::Varying,
                 (Op::Call(_), _) if instruction.has_effect() => Shape::Varying,
                 _ if instruction.is_ordered_access() => Shape::Varying,
-                // Lanes that load from one address get one value, unless they are in a data race.
+                // Lanes load at the same time, so from one address they get one value.
                 _ if shapes.iter().all(|&shape| shape == Shape::Uniform) => Shape::Uniform,
                 _ => linear::rule(function, instruction, &shapes, self.width)
                     .map_or(Shape::Varying, |(_, linear)| Shape::Linear(linear)),

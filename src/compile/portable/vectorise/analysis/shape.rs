@@ -87,6 +87,12 @@ impl Shape {
         }
     }
 
+    /// Whether the lanes of an address of this shape are close together.
+    pub fn is_compact(self) -> bool {
+        let stride = self.linear().and_then(|linear| linear.stride);
+        self == Self::Uniform || stride.is_some_and(|stride| stride.unsigned_abs() <= 16)
+    }
+
     pub fn linear(self) -> Option<Linear> {
         if let Self::Linear(linear) = self { Some(linear) } else { None }
     }

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use crate::compile::portable::ssa::{
-    Binary, Block, Cast, Flags, Function, Instruction, Op, Type, Value,
+    Binary, Block, Cast, Flags, Function, Instruction, Offset, Op, Type, Value,
 };
 use crate::compile::portable::vectorise::analysis::{Divergence, Shape};
 
@@ -120,11 +120,9 @@ fn candidate(
 }
 
 /// Separates the constant part of an address, in bytes.
-fn decompose(function: &Function, mut address: Value) -> (Terms, i64) {
-    let (mut terms, mut offset) = (Vec::new(), 0_i64);
-    while let (&Op::Offset(scale), &[base, mut index]) =
-        (&function[address].op, &function[address].operands[..])
-    {
+fn decompose(function: &Function, address: Value) -> (Terms, i64) {
+    let ((start, offsets), mut terms, mut offset) = (function.offsets(address), Vec::new(), 0_i64);
+    for Offset { mut index, scale, .. } in offsets {
         let (mut extension, mut exact) = (None, None);
         if let Op::Cast(cast @ (Cast::SExt | Cast::ZExt)) = function[index].op {
             let flag =
@@ -144,9 +142,9 @@ fn decompose(function: &Function, mut address: Value) -> (Terms, i64) {
             Some(whole) => constant = constant.wrapping_add(whole as i64),
             None => terms.push((index, scale, extension)),
         }
-        (offset, address) = (offset.wrapping_add(constant.wrapping_mul(scale as i64)), base);
+        offset = offset.wrapping_add(constant.wrapping_mul(scale as i64));
     }
-    ((address, terms), offset)
+    ((start, terms), offset)
 }
 
 fn cut_into_runs(

@@ -22,7 +22,7 @@ pub fn expand(function: &mut Function, is_private: impl Fn(Value) -> bool) {
             _ if function.as_int(is_volatile) != Some(0) => return None,
             Some(length @ ..=MAX_UNROLLED) => copy.unrolled(function, length),
             _ if !may_overlap
-                && [to, from].into_iter().any(|it| is_private(root(function, it))) =>
+                && [to, from].into_iter().any(|it| is_private(function.offsets(it).0)) =>
             {
                 copy.in_loop(function, length)
             }
@@ -30,13 +30,6 @@ pub fn expand(function: &mut Function, is_private: impl Fn(Value) -> bool) {
         }
         Some(to)
     });
-}
-
-fn root(function: &Function, mut pointer: Value) -> Value {
-    while let Op::Offset(_) = function[pointer].op {
-        pointer = function[pointer].operands[0];
-    }
-    pointer
 }
 
 struct Copy {

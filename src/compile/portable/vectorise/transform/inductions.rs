@@ -50,13 +50,13 @@ pub fn separate(function: &mut Function, divergence: &Divergence) {
     }
     // Each old phi is replaced after the last phi of its block.
     let mut replacements = HashMap::new();
-    let mut waiting = Vec::new();
+    let mut passed = Vec::new();
     function.rewrite(|function, value| {
         if function[value].op == Op::Phi {
-            waiting.extend(distances.get(&value).map(|&found| (value, found)));
+            passed.extend(distances.get(&value).map(|&found| (value, found)));
             return None;
         }
-        for (phi, (start, distance, scale)) in waiting.drain(..) {
+        for (phi, (start, distance, scale)) in passed.drain(..) {
             let sum = match function[phi].ty {
                 Type::Pointer(_) => function.offset(start, distance, scale),
                 _ => function.binary(Binary::Add, start, distance),

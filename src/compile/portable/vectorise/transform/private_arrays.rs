@@ -102,15 +102,13 @@ struct Layout {
 
 impl Layout {
     /// The distance from the start of the array to `pointer`.
-    fn distance(&self, function: &mut Function, mut pointer: Value) -> Value {
-        let index = Type::Int(function.pointer.bits());
-        let mut sum = function.int(&index, 0);
-        while let (Op::Offset(scale), &[base, steps]) =
-            (&function[pointer].op, &function[pointer].operands[..])
-        {
-            let bytes = function.binary_with(Binary::Mul, steps, *scale);
-            (sum, pointer) = (function.binary(Binary::Add, bytes, sum), base);
-        }
+    fn distance(&self, function: &mut Function, pointer: Value) -> Value {
+        let ((pointer, offsets), index) =
+            (function.offsets(pointer), Type::Int(function.pointer.bits()));
+        let sum = offsets.into_iter().fold(function.int(&index, 0), |sum, offset| {
+            let bytes = function.binary_with(Binary::Mul, offset.index, offset.scale);
+            function.binary(Binary::Add, bytes, sum)
+        });
         if pointer == self.array {
             return sum;
         }
@@ -133,6 +131,9 @@ impl Layout {
         address = function.offset(address, distance, self.width.into());
         if size <= self.granule {
             function[access].operands[0] = address;
+            if let Op::Load(access) | Op::Store(access) = &mut function[access].op {
+                access.alignment = size;
+            }
             return access;
         }
         let count = (size / self.granule) as u32;

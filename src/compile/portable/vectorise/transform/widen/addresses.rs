@@ -22,14 +22,16 @@ impl<'a> Widener<'a> {
         (!self.divergence.homes[value.0].is_some_and(has_ended)).then_some(&self.source[value])
     }
 
-    fn indexed(&mut self, mut address: Value) -> Option<Indexed> {
-        let mut terms = Vec::new();
-        while let Some(&Instruction { op: Op::Offset(scale), ref operands, .. }) =
-            self.definition(address)
-        {
-            terms.push((operands[1], scale));
-            address = operands[0];
-        }
+    /// Whether `address` is known to point into local or private memory.
+    pub fn is_unshared(&self, address: Value) -> bool {
+        self.unshared.contains(&self.source.offsets(address).0)
+    }
+
+    fn indexed(&mut self, address: Value) -> Option<Indexed> {
+        let (address, offsets) = self.source.offsets(address);
+        let terms =
+            offsets.iter().map(|it| self.definition(it.value).map(|_| (it.index, it.scale)));
+        let terms: Vec<_> = terms.collect::<Option<_>>()?;
         let start = self.as_uniform(address)?;
         let (uniform, varying): (Vec<_>, Vec<_>) =
             terms.iter().partition(|(index, _)| self.as_uniform(*index).is_some());
@@ -53,7 +55,7 @@ impl<'a> Widener<'a> {
             });
         }
         // The whole offset into a small object fits in 32 bits, even if some of its terms do not.
-        let is_small = self.small_objects.contains(&address)
+        let is_small = self.unshared.contains(&address)
             || matches!(self.source.as_constant(address), Some(Constant::Symbol(_)));
         let (base, terms, bits) =
             if is_small { (start, terms, 32) } else { (base, varying, self.out.pointer.bits()) };

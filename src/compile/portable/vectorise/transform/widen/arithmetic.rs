@@ -125,8 +125,8 @@ impl Widener<'_> {
         let (ty, is_signed) = (self.out.ty(a), matches!(op, Binary::SDiv | Binary::SRem));
         if ty.scalar().bits() > 32 || !self.machine.has_float_vectors {
             if let Some(mask) = self.mask() {
-                let (conditions, one) = (self.conditions(mask), self.out.int(&ty, 1));
-                b = self.blend(conditions, b, one);
+                let one = self.out.int(&ty, 1);
+                b = self.blend(mask, b, one);
             }
             return self.out.binary(op, a, b);
         }

@@ -48,6 +48,7 @@ impl Widener<'_> {
             }
             if arrival != Arrival::Apart || !self.is_cheap(block) {
                 self.variables.open_guard(&mut self.out, block, reached);
+                self.out.cold.extend(source.cold.contains(&block).then_some(self.out.cursor));
             }
         }
         if self.divergence.loops.is_header(block) {
@@ -134,10 +135,7 @@ impl Widener<'_> {
             let new = match (self.variables.get(variable(index)), taken) {
                 (None, _) => part,
                 (Some(old), Taken::Together(condition)) => self.out.select(condition, part, old),
-                (Some(old), Taken::Apart(mask)) => {
-                    let conditions = self.conditions(mask);
-                    self.blend(conditions, part, old)
-                }
+                (Some(old), Taken::Apart(mask)) => self.blend(mask, part, old),
             };
             self.variables.set(variable(index), new);
         }
@@ -183,7 +181,7 @@ impl Widener<'_> {
         {
             let case = cases.get(index).map(|&case| operand(self, case));
             let matches = case.map_or(tested, |case| self.out.compare("eq", tested, case));
-            let matches = if is_uniform { matches } else { self.to_mask(matches) };
+            let matches = if is_uniform { matches } else { self.out.freeze(matches) };
             chosen
                 .entry(target)
                 .and_modify(|it| *it = self.out.binary(Binary::Or, *it, matches))

@@ -58,9 +58,9 @@ impl Widener<'_> {
 
     fn update_once(&mut self, instruction: &Instruction, (name, neutral): (&str, i128)) -> Value {
         let (values, mask) = (self.vector(instruction.operands[1]), self.mask_or_all());
-        let (wide, conditions) = (self.out.ty(values), self.conditions(mask));
+        let wide = self.out.ty(values);
         let neutral = self.out.int(&wide, neutral);
-        let values = self.blend(conditions, values, neutral);
+        let values = self.blend(mask, values, neutral);
         let combined = self.out.intrinsic(
             instruction.ty.clone(),
             &format!("vector.reduce.{name}"),

@@ -6,8 +6,8 @@ use crate::compile::portable::ssa::{BOOL, Binary, Function, I64, Instruction, Op
 use crate::compile::portable::vectorise::analysis::Linear;
 use crate::compile::portable::vectorise::analysis::linear::{self, Rule};
 
-/// A linear value that is being computed.
-struct Partial {
+/// A linear value whose tests have not been combined yet.
+struct Draft {
     base: Value,
     stride: Value,
     /// The conditions, besides those of the operands, under which the value is linear.
@@ -34,27 +34,30 @@ impl Widener<'_> {
         else {
             return Form::Varying(self.operation(instruction));
         };
-        let Partial { base, stride, mut tests } = self.apply(rule, result, instruction);
+        let Draft { base, stride, mut tests } = self.apply(rule, result, instruction);
         let stride = result.stride.map_or(stride, |known| self.out.int(&I64, known));
         let mut line = Line { base, stride, test: None };
         if result.is_tested {
-            for &operand in &instruction.operands[usize::from(instruction.op == Op::Select)..] {
-                if let Form::Linear(Line { test: Some((holds, _)), .. }) = self.form(operand) {
-                    tests.push(holds);
-                }
-            }
-            let always = self.out.int(&BOOL, 1);
-            let holds =
-                tests.into_iter().fold(always, |all, test| self.out.binary(Binary::And, all, test));
-            // A poison operand makes the value poison, but it must not make a branch undefined.
-            let holds = self.out.freeze(holds);
+            // A test may be poison if an earlier one fails. So the operands' tests come first, unless
+            // the operand may not have been chosen.
+            let at = if let Rule::Choose(_) = rule { tests.len() } else { 0 };
+            tests.splice(at..at, self.operand_tests(rule, instruction));
+            let [never, always] = [false, true].map(|truth| self.out.int(&BOOL, truth));
+            let holds = tests
+                .into_iter()
+                .rev()
+                .reduce(|rest, test| self.out.select(test, rest, never))
+                .unwrap_or(always);
             let vector = match instruction.op {
                 // Vector division is slow, so the lanes are divided only when they must be.
-                Op::Binary(op) if op.is_integer_division() => self.either(
-                    Some(holds),
-                    |this| this.line_vector(line, &instruction.ty),
-                    |this| this.operation(instruction),
-                ),
+                Op::Binary(op) if op.is_integer_division() => {
+                    let (holds, ty) = (self.out.freeze(holds), &instruction.ty);
+                    self.either(
+                        Some(holds),
+                        |this| this.line_vector(line, ty),
+                        |this| this.operation(instruction),
+                    )
+                }
                 _ => self.operation(instruction),
             };
             line.test = Some((holds, vector));
@@ -62,14 +65,30 @@ impl Widener<'_> {
         Form::Linear(line)
     }
 
-    fn apply(&mut self, rule: Rule, result: Linear, instruction: &Instruction) -> Partial {
+    /// The tests of the operands on which the result depends.
+    fn operand_tests(&mut self, rule: Rule, instruction: &Instruction) -> Vec<Value> {
+        let tests =
+            Vec::from_iter(instruction.operands.iter().map(|&operand| match self.form(operand) {
+                Form::Linear(Line { test: Some((holds, _)), .. }) => holds,
+                _ => self.out.int(&BOOL, true),
+            }));
+        match (rule, &instruction.op) {
+            (Rule::Both, Op::Select) => {
+                let condition = self.scalar(instruction.operands[0]);
+                vec![self.out.select(condition, tests[1], tests[2])]
+            }
+            _ => tests.into_iter().filter(|&it| self.out.as_int(it) != Some(-1)).collect(),
+        }
+    }
+
+    fn apply(&mut self, rule: Rule, result: Linear, instruction: &Instruction) -> Draft {
         let operands = &instruction.operands;
         let position = operands.iter().position(|&it| self.as_uniform(it).is_none()).unwrap_or(0);
         let (operand, other) =
             (operands[position], operands[(1 - position.min(1)).min(operands.len() - 1)]);
         let (bits, last_lane) = (instruction.ty.bits(), i128::from(self.width - 1));
         let op = if let Op::Binary(op) = instruction.op { op } else { Binary::Add };
-        let plain = |base, stride| Partial { base, stride, tests: Vec::new() };
+        let plain = |base, stride| Draft { base, stride, tests: Vec::new() };
         let Line { base, stride, .. } = match rule {
             Rule::Both => return self.both_lines(instruction, result.takes_signed()),
             Rule::Choose(index) => return self.chosen(operands, index),
@@ -94,13 +113,13 @@ impl Widener<'_> {
                     self.out.compare_with("eq", found, expected)
                 });
                 let first = self.out.binary(op, first, mask);
-                Partial { base: self.out.resize(first, 64, true), stride, tests: tests.into() }
+                Draft { base: self.out.resize(first, 64, true), stride, tests: tests.into() }
             }
             Rule::Extend(is_signed) => self.unwrapped(operand, is_signed),
             Rule::Shift(is_signed) => {
                 let (whole, count) =
                     (self.unwrapped(operand, is_signed), self.line(other, false).base);
-                Partial { base: self.out.binary(op, whole.base, count), ..whole }
+                Draft { base: self.out.binary(op, whole.base, count), ..whole }
             }
             Rule::Divide { is_signed, wants_remainder } => {
                 let (mut whole, divisor) = (self.unwrapped(operand, is_signed), self.scalar(other));
@@ -109,15 +128,15 @@ impl Widener<'_> {
                 let [quotient, remainder] =
                     divide(&mut self.out, op, first, divisor, span, &mut whole.tests);
                 let part = if wants_remainder { remainder } else { quotient };
-                Partial { base: self.out.resize(part, 64, is_signed), ..whole }
+                Draft { base: self.out.resize(part, 64, is_signed), ..whole }
             }
             Rule::Clamp { is_signed, is_minimum } => {
                 let (mut whole, bound) =
-                    (self.unwrapped(operand, is_signed), self.line(other, is_signed).base);
+                    (self.exact(operand, is_signed), self.line(other, is_signed).base);
                 let span = self.out.binary_with(Binary::Mul, whole.stride, last_lane);
                 let ends = [whole.base, self.out.binary(Binary::Add, whole.base, span)];
-                let predicate = [["uge", "ule"], ["sge", "sle"]][usize::from(is_signed)]
-                    [usize::from(is_minimum)];
+                let order = usize::from(is_signed || bits < 64);
+                let predicate = [["uge", "ule"], ["sge", "sle"]][order][usize::from(is_minimum)];
                 // If the direction is known, only one end can reach the bound.
                 let nearest =
                     self.out.as_int(whole.stride).map(|step| usize::from((step > 0) == is_minimum));
@@ -133,7 +152,7 @@ impl Widener<'_> {
         }
     }
 
-    fn both_lines(&mut self, instruction: &Instruction, is_signed: bool) -> Partial {
+    fn both_lines(&mut self, instruction: &Instruction, is_signed: bool) -> Draft {
         let (operands, out_bits) = (&instruction.operands, self.out.pointer.bits());
         let [a, b] =
             [2, 1].map(|from_end| self.line(operands[operands.len() - from_end], is_signed));
@@ -160,23 +179,37 @@ impl Widener<'_> {
                 (self.out.binary(op, a.base, b.base), self.out.binary(op, a.stride, b.stride))
             }
         };
-        Partial { base, stride, tests: Vec::new() }
+        Draft { base, stride, tests: Vec::new() }
     }
 
     /// A `select` with the test that every active lane chooses the operand with this `index`.
-    fn chosen(&mut self, operands: &[Value], index: usize) -> Partial {
+    fn chosen(&mut self, operands: &[Value], index: usize) -> Draft {
         let (Line { base, stride, .. }, conditions) =
             (self.line(operands[index], true), self.vector(operands[0]));
         let others = self.out.binary_with(Binary::Xor, conditions, -i128::from(index == 1));
-        let (others, active) = (self.to_mask(others), self.mask_or_all());
-        let others = self.out.binary(Binary::And, others, active);
+        let others = self.active_where(others);
         let differs = self.any(others);
-        Partial { base, stride, tests: vec![self.out.binary_with(Binary::Xor, differs, -1)] }
+        Draft { base, stride, tests: vec![self.out.binary_with(Binary::Xor, differs, -1)] }
+    }
+
+    /// As [`unwrapped`](Self::unwrapped), without the test if the operations that made a narrow
+    /// `value` promise that it does not wrap around.
+    fn exact(&mut self, value: Value, is_signed: bool) -> Draft {
+        let (Line { base, stride, .. }, bits) =
+            (self.line(value, true), self.source[value].ty.bits());
+        match self.divergence.shape_in(value, self.block).linear() {
+            Some(linear)
+                if bits <= 32 && linear.stride.is_some() && linear.extends(is_signed, bits) =>
+            {
+                Draft { base, stride, tests: Vec::new() }
+            }
+            _ => self.unwrapped(value, is_signed),
+        }
     }
 
     /// A line whose base is the extension of `value`'s first lane, with the test that the lanes do
     /// not wrap around.
-    fn unwrapped(&mut self, value: Value, is_signed: bool) -> Partial {
+    fn unwrapped(&mut self, value: Value, is_signed: bool) -> Draft {
         let (line, bits, last_lane) =
             (self.line(value, true), self.source[value].ty.bits(), i128::from(self.width - 1));
         let out = &mut self.out;
@@ -206,7 +239,7 @@ impl Widener<'_> {
                 (stride, out.compare("eq", last, wrapped))
             }
         };
-        Partial { base, stride, tests: vec![test] }
+        Draft { base, stride, tests: vec![test] }
     }
 }
 

@@ -1,8 +1,5 @@
-//! Operations on masks, which say which lanes are active.
-//!
-//! Without mask registers a mask is a vector of 32-bit integers, each 0 or -1. LLVM would narrow it
-//! to a vector of bits, which it packs into bytes between blocks and unpacks at each use. So each
-//! new mask passes through `llvm.arithmetic.fence`, which hides its origin and generates no code.
+//! Operations on masks. A mask is a vector of conditions that says which lanes are active, and it
+//! is never poison.
 
 use super::Widener;
 use crate::compile::portable::ssa::{BOOL, Binary, Cast, Flags, I32, Op, Type, Value};
@@ -14,56 +11,51 @@ impl Widener<'_> {
     }
 
     pub fn constant_mask(&mut self, is_active: bool) -> Value {
-        let lane = if self.machine.has_mask_registers { BOOL } else { I32 };
-        self.out.int(&lane.widened(self.width), -i128::from(is_active))
+        self.out.int(&BOOL.widened(self.width), is_active)
     }
 
     pub fn mask_or_all(&mut self) -> Value {
         self.mask().unwrap_or_else(|| self.constant_mask(true))
     }
 
-    /// The mask of the lanes in which a vector of conditions is true. Inactive lanes may hold
-    /// poison, which must not spread.
-    pub fn to_mask(&mut self, mut conditions: Value) -> Value {
-        if !self.machine.has_mask_registers {
-            conditions = self.out.resize(conditions, 32, true);
-            if self.out.as_constant(conditions).is_none() {
-                let ty = Type::Float(32).widened(self.width);
-                let floats = self.out.cast(Cast::Bits, conditions, ty.clone());
-                let hidden = self.out.intrinsic(ty.clone(), "arithmetic.fence", &[ty], &[floats]);
-                conditions = self.out.cast(Cast::Bits, hidden, I32.widened(self.width));
-            }
-        }
-        self.out.freeze(conditions)
-    }
-
-    /// A mask as a vector of conditions.
-    pub fn conditions(&mut self, mask: Value) -> Value {
-        if self.machine.has_mask_registers { mask } else { self.out.compare_with("slt", mask, 0) }
+    /// The mask of the active lanes in which `conditions` hold. Inactive lanes may hold poison.
+    pub fn active_where(&mut self, conditions: Value) -> Value {
+        let (frozen, active) = (self.out.freeze(conditions), self.mask_or_all());
+        self.out.binary(Binary::And, frozen, active)
     }
 
     /// The mask of the first `count` lanes.
     pub fn first_lanes(&mut self, count: Value) -> Value {
         let count = self.out.resize(count, 32, true);
         let (count, lanes) = (self.broadcast(count), self.lane_numbers(&I32));
-        let conditions = self.out.compare("slt", lanes, count);
-        self.to_mask(conditions)
+        self.out.compare("slt", lanes, count)
     }
 
     /// An integer with a bit for each active lane.
     pub fn mask_bits(&mut self, mask: Value) -> Value {
-        let conditions = self.conditions(mask);
-        self.out.cast(Cast::Bits, conditions, Type::Int(self.width))
+        self.out.cast(Cast::Bits, mask, Type::Int(self.out[mask].ty.length()))
     }
 
     pub fn any(&mut self, mask: Value) -> Value {
-        let bits = self.mask_bits(mask);
+        let bits = self.combined_bits(mask, Binary::Or);
         self.out.compare_with("ne", bits, 0)
     }
 
     pub fn all(&mut self, mask: Value) -> Value {
-        let bits = self.mask_bits(mask);
+        let bits = self.combined_bits(mask, Binary::And);
         self.out.compare_with("eq", bits, -1)
+    }
+
+    /// Combines the registers of a mask into one, and returns its bits.
+    fn combined_bits(&mut self, mut mask: Value, op: Binary) -> Value {
+        let mut length = self.width;
+        while length > self.machine.lanes().max(4) && self.out.as_constant(mask).is_none() {
+            length /= 2;
+            let [low, high] = [0, length]
+                .map(|start| self.out.shuffle((mask, None), length, |at| Some(start + at)));
+            mask = self.out.binary(op, low, high);
+        }
+        self.mask_bits(mask)
     }
 
     /// `a` in the lanes where `conditions` holds, and `b` in the others.
@@ -103,7 +95,8 @@ impl Widener<'_> {
             return fast(self);
         };
         let [likely, unlikely, end] = [(); 3].map(|()| self.out.new_block());
-        self.out.branch(condition, [likely, unlikely], Flags::LIKELY);
+        self.out.branch(condition, [likely, unlikely], Flags::NONE);
+        self.out.cold.insert(unlikely);
         self.out.cursor = likely;
         let first = (fast(self), self.out.cursor);
         self.out.jump(end);

@@ -1,10 +1,12 @@
 //! Widens loads and stores.
 //!
-//! An access touches only the memory of active lanes, with one exception: when all lanes are
-//! active, a strided load also reads the gaps between them.
+//! An access to global memory touches only what its active lanes do, with one exception: when all
+//! lanes are active, a strided load also reads the gaps between them. No other thread sees a group's
+//! local and private memory, so there the inactive lanes are read, and written back unchanged.
 
 use super::{Form, Line, Widener};
 use crate::compile::portable::ssa::{BOOL, Binary, Cast, I32, Instruction, Type, Value};
+use crate::compile::portable::vectorise::LOCAL_PADDING;
 
 /// The largest stride, in multiples of the element's size, for which one wide load beats a gather.
 const MAX_SPREAD: u32 = 4;
@@ -19,6 +21,18 @@ enum Pattern {
     /// In order, this many scalar elements apart.
     Strided(u32),
     Scattered,
+}
+
+/// How an access leaves out the inactive lanes of a mask.
+#[derive(Clone, Copy)]
+enum Masking {
+    None,
+    /// It reads them too, and a store writes them back.
+    Blend(Value),
+    /// With a masked load or store.
+    Instruction(Value),
+    /// It is made only if the mask is full. Otherwise a gather, a scatter or a loop is.
+    Test(Value),
 }
 
 impl Widener<'_> {
@@ -64,13 +78,29 @@ impl Widener<'_> {
     /// The condition of each element of a masked access to `wide`.
     fn element_conditions(&mut self, mask: Value, pattern: Pattern, wide: &Type) -> Value {
         let mask = self.in_memory_order(mask, pattern);
-        let mask = self.for_each_element(mask, wide.length());
-        self.conditions(mask)
+        self.for_each_element(mask, wide.length())
+    }
+
+    /// How an access of `ty` at `address` leaves out the inactive lanes.
+    fn masking(&self, address: Value, ty: &Type, pattern: Pattern) -> Masking {
+        let Some(mask) = self.mask() else { return Masking::None };
+        let is_cheap = self.machine.has_mask_registers && self.has_masked_access(ty);
+        let is_padded =
+            u64::from(ty.bits() / 8 * self.width) <= LOCAL_PADDING && self.is_unshared(address);
+        match pattern {
+            Pattern::Consecutive | Pattern::Reversed if is_padded && !is_cheap => {
+                Masking::Blend(mask)
+            }
+            Pattern::Consecutive | Pattern::Reversed if self.has_masked_access(ty) => {
+                Masking::Instruction(mask)
+            }
+            _ => Masking::Test(mask),
+        }
     }
 
     /// The condition for the fast form of an access: its test, and a full mask if it needs one.
-    fn precondition(&mut self, line: Line, needs_all_lanes: bool) -> Option<Value> {
-        let is_full = self.mask().filter(|_| needs_all_lanes).map(|mask| self.all(mask));
+    fn precondition(&mut self, line: Line, masking: Masking) -> Option<Value> {
+        let is_full = if let Masking::Test(mask) = masking { Some(self.all(mask)) } else { None };
         self.both(line.test.map(|(holds, _)| holds), is_full)
     }
 
@@ -81,10 +111,13 @@ impl Widener<'_> {
             Form::Linear(line) => line,
             _ => return self.gather(load, alignment).unwrap_or_else(|| self.each_lane(load)),
         };
-        let (pattern, wide) = (self.pattern(line, ty), ty.widened(self.width));
-        let is_dense = matches!(pattern, Pattern::Consecutive | Pattern::Reversed);
-        let mask = self.mask().filter(|_| is_dense && self.has_masked_access(ty));
-        let condition = self.precondition(line, pattern != Pattern::Same && mask.is_none());
+        let pattern = self.pattern(line, ty);
+        let masking = if pattern == Pattern::Same {
+            Masking::None
+        } else {
+            self.masking(load.operands[0], ty, pattern)
+        };
+        let condition = self.precondition(line, masking);
         let fast = |this: &mut Self| match pattern {
             Pattern::Same => {
                 let scalar = this.out.load(ty.clone(), line.base, alignment);
@@ -94,29 +127,43 @@ impl Widener<'_> {
             Pattern::Scattered => this.unrolled(load, Some(line)),
             Pattern::Consecutive | Pattern::Reversed => {
                 let address = this.lowest(line, pattern);
-                let vector = match mask.map(|mask| this.element_conditions(mask, pattern, &wide)) {
-                    None => this.out.load(wide, address, alignment),
-                    Some(conditions) => {
-                        let arguments = [
-                            address,
-                            this.out.int(&I32, alignment),
-                            conditions,
-                            this.out.poison(&wide),
-                        ];
-                        this.out.intrinsic(
-                            wide.clone(),
-                            "masked.load",
-                            &[wide, this.out.ty(address)],
-                            &arguments,
-                        )
-                    }
-                };
+                let vector = this.dense_load(address, ty, alignment, pattern, masking);
                 this.in_memory_order(vector, pattern)
             }
         };
         self.either(condition, fast, |this| {
             this.gather(load, alignment).unwrap_or_else(|| this.in_lane_loop(load))
         })
+    }
+
+    fn dense_load(
+        &mut self,
+        address: Value,
+        ty: &Type,
+        alignment: u64,
+        pattern: Pattern,
+        masking: Masking,
+    ) -> Value {
+        let wide = ty.widened(self.width);
+        let plain = |this: &mut Self| this.out.load(wide.clone(), address, alignment);
+        let Masking::Instruction(mask) = masking else { return plain(self) };
+        let masked = |this: &mut Self| {
+            let conditions = this.element_conditions(mask, pattern, &wide);
+            let arguments =
+                [address, this.out.int(&I32, alignment), conditions, this.out.poison(&wide)];
+            this.out.intrinsic(
+                wide.clone(),
+                "masked.load",
+                &[wide.clone(), this.out.ty(address)],
+                &arguments,
+            )
+        };
+        // Spreading a mask over several elements for each lane takes longer than testing it.
+        if !ty.is_vector() {
+            return masked(self);
+        }
+        let is_full = self.all(mask);
+        self.either(Some(is_full), plain, masked)
     }
 
     /// Loads the two halves of the range that the lanes span. The halves overlap, so that the
@@ -142,15 +189,9 @@ impl Widener<'_> {
         (matches!(ty.bits(), 32 | 64) && !element.is_vector()).then(|| element.widened(self.width))
     }
 
-    fn active_conditions(&mut self) -> Value {
-        self.mask()
-            .map(|mask| self.conditions(mask))
-            .unwrap_or_else(|| self.out.int(&BOOL.widened(self.width), 1))
-    }
-
     fn gather(&mut self, load: &Instruction, alignment: u64) -> Option<Value> {
         let wide = self.gathered_type(&load.ty).filter(|_| self.machine.has_gather)?;
-        let (pointers, conditions) = (self.pointers(load.operands[0]), self.active_conditions());
+        let (pointers, conditions) = (self.pointers(load.operands[0]), self.mask_or_all());
         let arguments =
             [pointers, self.out.int(&I32, alignment), conditions, self.out.poison(&wide)];
         let vector = self.out.intrinsic(
@@ -174,40 +215,56 @@ impl Widener<'_> {
             _ => return self.scatter(store, alignment).unwrap_or_else(|| self.each_lane(store)),
         };
         let pattern = self.pattern(line, ty);
-        let is_dense = matches!(pattern, Pattern::Consecutive | Pattern::Reversed);
-        let mask = self.mask().filter(|_| is_dense && self.has_masked_access(ty));
-        let condition = self.precondition(line, mask.is_none());
-        let fast = |this: &mut Self| {
-            if !is_dense {
-                return this.unrolled(store, Some(line));
+        let masking = self.masking(store.operands[0], ty, pattern);
+        let condition = self.precondition(line, masking);
+        let fast = |this: &mut Self| match pattern {
+            Pattern::Consecutive | Pattern::Reversed => {
+                let (address, vector) = (this.lowest(line, pattern), this.vector(value));
+                let vector = this.in_memory_order(vector, pattern);
+                this.dense_store(address, vector, alignment, pattern, masking)
             }
-            let (address, vector) = (this.lowest(line, pattern), this.vector(value));
-            let vector = this.in_memory_order(vector, pattern);
-            let plain = |this: &mut Self| this.out.store(address, vector, alignment);
-            let Some(mask) = mask else { return plain(this) };
-            let masked = |this: &mut Self| {
-                let wide = this.out.ty(vector);
-                let conditions = this.element_conditions(mask, pattern, &wide);
-                let arguments = [vector, address, this.out.int(&I32, alignment), conditions];
-                this.out.intrinsic(
-                    Type::Void,
-                    "masked.store",
-                    &[wide, this.out.ty(address)],
-                    &arguments,
-                )
-            };
-            // Without mask registers, a masked store takes dozens of cycles on some processors.
-            match this.machine.has_mask_registers {
-                true => masked(this),
-                false => {
-                    let is_full = this.all(mask);
-                    this.either(Some(is_full), plain, masked)
-                }
-            }
+            _ => this.unrolled(store, Some(line)),
         };
         self.either(condition, fast, |this| {
             this.scatter(store, alignment).unwrap_or_else(|| this.in_lane_loop(store))
         })
+    }
+
+    fn dense_store(
+        &mut self,
+        address: Value,
+        vector: Value,
+        alignment: u64,
+        pattern: Pattern,
+        masking: Masking,
+    ) -> Value {
+        let wide = self.out.ty(vector);
+        let plain = |this: &mut Self| this.out.store(address, vector, alignment);
+        let (Masking::Blend(mask) | Masking::Instruction(mask)) = masking else {
+            return plain(self);
+        };
+        let masked = |this: &mut Self| {
+            let conditions = this.element_conditions(mask, pattern, &wide);
+            if let Masking::Blend(_) = masking {
+                let old = this.out.load(wide.clone(), address, alignment);
+                let blended = this.out.select(conditions, vector, old);
+                return this.out.store(address, blended, alignment);
+            }
+            let arguments = [vector, address, this.out.int(&I32, alignment), conditions];
+            this.out.intrinsic(
+                Type::Void,
+                "masked.store",
+                &[wide.clone(), this.out.ty(address)],
+                &arguments,
+            )
+        };
+        // Without mask registers, a masked store takes dozens of cycles on some processors.
+        let is_cheap = self.machine.has_mask_registers || matches!(masking, Masking::Blend(_));
+        if is_cheap && wide.length() == self.width {
+            return masked(self);
+        }
+        let is_full = self.all(mask);
+        self.either(Some(is_full), plain, masked)
     }
 
     /// Of the lanes that store to one address, the last wins, as it does in scalar code.
@@ -231,11 +288,8 @@ impl Widener<'_> {
         let wide = self
             .gathered_type(&self.source[store.operands[1]].ty)
             .filter(|_| self.machine.has_scatter)?;
-        let (pointers, conditions, mut vector) = (
-            self.pointers(store.operands[0]),
-            self.active_conditions(),
-            self.vector(store.operands[1]),
-        );
+        let (pointers, conditions, mut vector) =
+            (self.pointers(store.operands[0]), self.mask_or_all(), self.vector(store.operands[1]));
         if self.out[vector].ty != wide {
             // One poison component would make its whole word poison.
             vector = self.out.freeze(vector);

@@ -44,7 +44,7 @@ struct Widener<'a> {
     source: &'a Function,
     divergence: &'a Divergence,
     machine: &'a Machine,
-    small_objects: &'a [Value],
+    unshared: &'a [Value],
     width: u32,
     out: Function,
     forms: HashMap<Value, Form>,
@@ -62,12 +62,12 @@ struct Widener<'a> {
     temporaries: HashMap<(u64, usize), Value>,
 }
 
-/// `small_objects` are the parameters that point to less than 2 GiB.
+/// `unshared` are the parameters that point to local and private memory.
 pub fn function(
     source: &Function,
     divergence: &Divergence,
     machine: &Machine,
-    small_objects: &[Value],
+    unshared: &[Value],
     lanes: Lanes,
 ) -> Function {
     let Lanes { width, is_partial } = lanes;
@@ -75,7 +75,7 @@ pub fn function(
         source,
         divergence,
         machine,
-        small_objects,
+        unshared,
         width,
         out: Function::new(source.pointer.clone()),
         forms: HashMap::new(),
@@ -108,6 +108,8 @@ impl Widener<'_> {
     fn instruction(&mut self, value: Value) -> Form {
         let instruction = &self.source[value];
         match (self.divergence.shape(value), &instruction.op, instruction.placeholder()) {
+            // The lanes run in lockstep.
+            (_, _, Some("sub_group_barrier")) => Form::Uniform(self.out.int(&I64, 0)),
             (_, _, Some("sub_group_ballot")) => self.ballot(instruction),
             (_, _, Some("sub_group_shuffle")) => self.sub_group_shuffle(instruction),
             (Shape::Uniform, ..) => {
@@ -153,10 +155,9 @@ impl Widener<'_> {
 
     /// The scalar of a value that is known to be uniform.
     fn scalar(&mut self, value: Value) -> Value {
-        let (Form::Uniform(scalar)
-        | Form::Varying(scalar)
-        | Form::Linear(Line { base: scalar, .. })) = self.form(value);
-        scalar
+        let scalar = self.as_uniform(value);
+        debug_assert!(scalar.is_some(), "{:?} is not uniform", self.source[value]);
+        scalar.unwrap_or_else(|| self.out.poison(&self.source[value].ty))
     }
 
     fn vector(&mut self, value: Value) -> Value {

@@ -7,8 +7,7 @@ impl Widener<'_> {
     pub fn ballot(&mut self, call: &Instruction) -> Form {
         let predicates = self.vector(call.operands[0]);
         let conditions = self.out.compare_with("ne", predicates, 0);
-        let (chosen, active) = (self.to_mask(conditions), self.mask_or_all());
-        let chosen = self.out.binary(Binary::And, chosen, active);
+        let chosen = self.active_where(conditions);
         let bits = self.mask_bits(chosen);
         Form::Uniform(self.out.resize(bits, 64, false))
     }

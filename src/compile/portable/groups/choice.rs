@@ -4,10 +4,9 @@
 //! narrowest. Each but the last needs a whole number of its vectors in a row of work-items.
 
 use super::body::{self, Body};
-use super::liveness::Plan;
-use super::{MAX_PRIVATE_BYTES, Settings, atomics, region_function};
-use crate::compile::portable::ssa::Function;
-use crate::compile::portable::vectorise::{self, Lanes, Scalar};
+use super::version::Version;
+use super::{MAX_PRIVATE_BYTES, Settings, guards, region_function};
+use crate::compile::portable::vectorise::{self, Scalar};
 use crate::compile::portable::{GroupInfo, MAX_LOCAL_SIZE};
 use crate::error::{Result, bail};
 
@@ -15,53 +14,15 @@ use crate::error::{Result, bail};
 /// memory for each sub-group, and expect few.
 const MIN_SUB_GROUP_SIZE: u32 = 8;
 
+/// A kernel that works on two-dimensional tiles seldom gets rows longer than this.
+const TYPICAL_TILE: u32 = 16;
+
 /// The vector versions of a kernel, or the reason why it has none.
 type Vectors = Result<Vec<Version>, String>;
 
-pub struct Version {
-    /// The function that runs one chunk.
-    pub function: Function,
-    pub lanes: Lanes,
-    /// Whether the lanes follow the linear id, through all rows.
-    pub is_flat: bool,
-    pub plan: Plan,
-}
-
-impl Version {
-    fn new(mut function: Function, lanes: Lanes, is_flat: bool) -> Self {
-        atomics::make_plain(&mut function);
-        let plan = Plan::new(&mut function, region_function::varies);
-        Self { function, lanes, is_flat, plan }
-    }
-
-    fn scalar(scalar: &Scalar) -> Self {
-        Self::new(scalar.function.clone(), Lanes { width: 1, is_partial: false }, false)
-    }
-
-    fn vector(
-        scalar: &Scalar,
-        settings: &Settings,
-        width: u32,
-        is_flat: bool,
-    ) -> Result<Self, String> {
-        let lanes = Lanes { width, is_partial: is_flat };
-        Ok(Self::new(vectorise::vectorise(scalar, &settings.machine, lanes)?, lanes, is_flat))
-    }
-
-    /// The bytes that each work-item saves across barriers.
-    pub fn saved_bytes(&self) -> u64 {
-        self.plan.chunk_bytes.div_ceil(self.lanes.width.into())
-    }
-
-    /// All the memory that each work-item needs.
-    pub fn item_bytes(&self, body: &Body) -> u64 {
-        self.saved_bytes() + body.privates.iter().map(|variable| variable.size).sum::<u64>()
-    }
-}
-
 /// Returns the versions, and records the choice in `info`. `required` is the size of a sub-group,
 /// if the kernel requires one.
-pub fn choose(
+pub fn versions(
     body: &mut Body,
     settings: &Settings,
     uses_sub_groups: bool,
@@ -82,7 +43,7 @@ pub fn choose(
         _ if settings.width.unwrap_or(lanes) == 1 => {
             Err("this processor has no vector unit".into())
         }
-        _ => without_sub_groups(body, &scalar, settings, row),
+        _ => without_sub_groups(body, &scalar, settings, info),
     };
     let mut versions = match (vectors, required) {
         (Err(reason), Some(size @ 2..)) if uses_sub_groups => {
@@ -94,6 +55,7 @@ pub fn choose(
         versions.push(Version::scalar(&scalar));
     }
     info.vector_width = versions[0].lanes.width;
+    info.streams = info.ignores_groups && vectorise::streams(&scalar, info.vector_width);
     info.sub_group_size = required.unwrap_or(if uses_sub_groups { info.vector_width } else { 1 });
     Ok(versions)
 }
@@ -103,10 +65,10 @@ pub fn choose(
 fn with_sub_groups(scalar: &Scalar, settings: &Settings, size: u32, row: Option<u32>) -> Vectors {
     let whole = row
         .is_none_or(|row| row % size == 0)
-        .then(|| Version::vector(scalar, settings, size, false));
+        .then(|| Version::vector(scalar, &settings.machine, size, false));
     whole
         .into_iter()
-        .chain([Version::vector(&body::flattened(scalar), settings, size, true)])
+        .chain([Version::vector(&body::flattened(scalar), &settings.machine, size, true)])
         .collect()
 }
 
@@ -114,29 +76,46 @@ fn without_sub_groups(
     body: &Body,
     scalar: &Scalar,
     settings: &Settings,
-    row: Option<u32>,
+    info: &GroupInfo,
 ) -> Vectors {
-    let has_barriers = scalar
-        .function
-        .instructions()
-        .any(|it| scalar.function[it].placeholder() == Some("barrier"));
+    let (function, row) = (&scalar.function, info.fixed_local().map(|[x, ..]| x));
+    let has_barriers =
+        function.instructions().any(|it| function[it].placeholder() == Some("barrier"));
     let suits = |width: &u32| {
         row.is_none_or(|row| if has_barriers { row % width == 0 } else { row >= *width })
     };
     let narrowest = settings.width.unwrap_or(settings.machine.lanes());
     let is_flat = !suits(&narrowest);
     let scalar = if is_flat { &body::flattened(scalar) } else { scalar };
-    let widest =
-        settings.width.map_or_else(|| vectorise::width(scalar, &settings.machine, is_flat), Ok)?;
+    let separated = guards::separate(scalar).filter(|_| !is_flat);
+    let unchecked = separated.as_ref().map_or(scalar, |[_, without]| without);
+    let mut widest = settings
+        .width
+        .map_or_else(|| vectorise::width(unchecked, &settings.machine, is_flat), Ok)?;
+    if row.is_none() && !info.ignores_groups && region_function::uses_rows(function) {
+        widest = widest.min(TYPICAL_TILE);
+    }
     // Each version adds to the time of compiling, so there are at most two.
-    let first = std::iter::successors(Some(widest), |it| Some(it / 2))
+    let wider = std::iter::successors(Some(widest), |it| Some(it / 2))
         .take_while(|&it| it > narrowest)
         .find(suits);
-    let is_enough = first.zip(row).is_some_and(|(first, row)| row % first == 0);
-    let widths = first.into_iter().chain((!is_enough).then_some(narrowest));
-    let versions = widths
-        .map(|width| Version::vector(scalar, settings, width, is_flat))
-        .collect::<Vectors>()?;
+    let wider = wider.or(settings.width.filter(|_| separated.is_some()));
+    let mut versions = Vec::new();
+    if let Some(width) = wider {
+        let checks = separated
+            .as_ref()
+            .map(|[only, _]| Version::vector(only, &settings.machine, width, false))
+            .transpose()?;
+        versions.push(Version {
+            checks: checks.map(Box::new),
+            ..Version::vector(unchecked, &settings.machine, width, is_flat)?
+        });
+    }
+    let is_enough = separated.is_none()
+        && wider.is_some_and(|width| is_flat || row.is_some_and(|row| row % width == 0));
+    if !is_enough {
+        versions.push(Version::vector(scalar, &settings.machine, narrowest, is_flat)?);
+    }
     // Vectorising must not lower the limit on the size of a group.
     let fits = |version: &Version| {
         let items = if has_barriers { MAX_LOCAL_SIZE } else { 0 } + version.lanes.width;

@@ -1,0 +1,49 @@
+//! One compiled form of a kernel: scalar, or vectorised with some number of lanes.
+
+use super::body::{self, Body};
+use super::liveness::Plan;
+use crate::compile::portable::ssa::Function;
+use crate::compile::portable::vectorise::{self, Lanes, Machine, Scalar};
+
+pub struct Version {
+    /// The function that runs one chunk.
+    pub function: Function,
+    pub lanes: Lanes,
+    /// Whether the lanes follow the linear id, through all rows.
+    pub is_flat: bool,
+    pub plan: Plan,
+    /// The bounds checks that this version leaves out. It runs only if a whole group passes them.
+    pub checks: Option<Box<Version>>,
+}
+
+impl Version {
+    fn new(mut function: Function, lanes: Lanes, is_flat: bool) -> Self {
+        let plan = Plan::new(&mut function, body::varies);
+        Self { function, lanes, is_flat, plan, checks: None }
+    }
+
+    pub fn scalar(scalar: &Scalar) -> Self {
+        Self::new(scalar.function.clone(), Lanes { width: 1, is_partial: false }, false)
+    }
+
+    pub fn vector(
+        scalar: &Scalar,
+        machine: &Machine,
+        width: u32,
+        is_flat: bool,
+    ) -> Result<Self, String> {
+        // A flat version is the last one, so it must handle any number of work-items.
+        let lanes = Lanes { width, is_partial: is_flat };
+        Ok(Self::new(vectorise::vectorise(scalar, machine, lanes)?, lanes, is_flat))
+    }
+
+    /// The bytes that each work-item saves across barriers.
+    pub fn saved_bytes(&self) -> u64 {
+        self.plan.chunk_bytes.div_ceil(self.lanes.width.into())
+    }
+
+    /// All the memory that each work-item needs.
+    pub fn item_bytes(&self, body: &Body) -> u64 {
+        self.saved_bytes() + body.privates.iter().map(|variable| variable.size).sum::<u64>()
+    }
+}
