@@ -48,8 +48,10 @@ def upload(device, data):
     return buffer
 
 
-def load(device, kernels, flags=()):
-    [binary] = tgrt.compile_binaries([source_of(kernels)], device, language="opencl", flags=flags)
+def load(device, kernels, flags=(), target=None):
+    [binary] = tgrt.compile_binaries(
+        [source_of(kernels)], target or device, language="opencl", flags=flags
+    )
     return [device.kernel(binary, kernel.name) for kernel in kernels]
 
 

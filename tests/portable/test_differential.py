@@ -6,11 +6,13 @@ DIFFERENTIAL_SEEDS=100:500 runs those seeds instead of the sample, and at every 
 import functools
 import itertools
 import os
+import platform
 
 import differential_kernels
 import pytest
 from conftest import open_device, skip
 from differential_launch import POCL, difference, load, on_pocl, results
+from differential_values import INTEGER_TYPES
 
 CHOSEN = os.environ.get("DIFFERENTIAL_SEEDS")
 SEEDS = range(*map(int, (CHOSEN or "0:16").split(":")))
@@ -82,7 +84,23 @@ def test_the_default_width_gives_the_scalar_results(cpu, batch, name):
     compare(batch, run(open_device(name), batch)[1], scalar_results(cpu, batch))
 
 
-@pytest.mark.parametrize("batch", BATCHES if CHOSEN else BATCHES[:1], ids=name_of)
-def test_a_forced_width_gives_the_scalar_results_on_the_dsp(cpu, batch):
-    _, found = run(open_device("DSP:SIM"), batch, "-fvectorize-width=32")
-    compare(batch, found, scalar_results(cpu, batch))
+@pytest.mark.parametrize("seed", SEEDS if CHOSEN else [8])
+def test_hvx_gives_the_scalar_results(cpu, seed):
+    dsp, kernel = open_device("DSP:SIM"), differential_kernels.kernel(seed, INTEGER_TYPES)
+    [vector], [scalar] = (
+        load(dsp, [kernel], ["-fvectorize-width=32"]),
+        load(cpu, [kernel], ["-fno-vectorize"]),
+    )
+    wrong = difference(results(dsp, kernel, vector), results(cpu, kernel, scalar))
+    assert vector.vector_width == 32 and not wrong, (
+        f"{kernel.source}{wrong or vector.scalar_reason}"
+    )
+
+
+@pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="needs x86-64")
+@pytest.mark.parametrize("target", ["x86-64", "x86-64-v2"] if CHOSEN else ["x86-64"])
+@pytest.mark.parametrize("batch", BATCHES if CHOSEN else [range(1)], ids=name_of)
+def test_sse_gives_the_scalar_results(cpu, batch, target):
+    kernels = kernels_of(batch)
+    pairs = zip(kernels, load(cpu, kernels, ["-fvectorize-width=4"], target), strict=True)
+    compare(batch, [results(cpu, *pair) for pair in pairs], scalar_results(cpu, batch))

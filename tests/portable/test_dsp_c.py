@@ -82,16 +82,11 @@ def test_a_stack_overflow_is_an_error(name):
             dsp.sync()
 
 
-def test_private_arrays_of_opencl_c_overflow_the_stack_safely(dsp):
+def test_private_arrays_of_opencl_c_do_not_overflow_the_stack(dsp):
     source = "kernel void k(global int *x) { volatile int a[1 << 16]; a[*x] = 3; *x = a[*x]; }"
     kernel, x = dsp.compile(source, "k", language="opencl"), dsp.zeros(1, np.int32)
-    if FITS > 4 << 16:
-        kernel(x)
-        assert x.numpy()[0] == 3
-        return
-    with pytest.raises(tgrt.Error, match="stack overflow"):
-        kernel(x)
-        dsp.sync()
+    kernel(x)
+    assert x.numpy()[0] == 3
 
 
 def test_the_small_stack_of_fastrpc_is_checked_too():

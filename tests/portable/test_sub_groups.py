@@ -106,13 +106,13 @@ def test_shuffles_reductions_and_scans_of_each_type(target, size, kind, ops):
     check(target, kind, size, *every_call(ops.split()))
 
 
-@on(("CPU", 32), ("LLVM", 4), ("CUDA", 16), ("DSP:SIM", 16))
+@on(("CPU", 32), ("LLVM", 4), ("CUDA", 16), ("DSP:SIM", 4))
 def test_shuffles_reductions_and_scans_at_a_required_size(target, size):
     every, some = every_call(["add"])
     check(target, "float", size, every | model.NANS, some)
 
 
-@on(("CPU", None), ("CUDA", None), ("CUDA", 2), ("DSP:SIM", None))
+@on(("CPU", None), ("CUDA", None), ("CUDA", 2))
 def test_work_group_functions_in_groups_of_any_shape(target, size):
     enqueued = {"get_enqueued_num_sub_groups()": lambda it: -(-it.enqueued // it.most)}
     partial, largest = ((7, 5, 3), (4, 3, 2)), ((1024, 1, 1), (1024, 1, 1))
@@ -155,7 +155,7 @@ def through_local_memory(x):
     return x
 
 
-@on(("CPU", None), ("CPU", 32), ("CUDA", None), ("CUDA", 8), ("DSP:SIM", None))
+@on(("CPU", None), ("CPU", 32), ("CUDA", None), ("CUDA", 8), ("DSP:SIM", 32))
 def test_lanes_that_branch_apart_are_active_together_again_where_their_paths_join(target, size):
     [binary] = tgrt.compile_binaries([requiring(size) + FLOW], target, **OPTIONS)
     values = np.random.default_rng(3).integers(0, 64, 107, np.uint32)

@@ -6,14 +6,21 @@
 
 use std::ffi::OsString;
 
-use super::hexagon::{self, Code};
+use super::hexagon::{self, Code, masks, short_vectors};
 use crate::compile::c::Job;
 use crate::compile::cache::Key;
 use crate::compile::portable::vectorise::Machine;
 use crate::compile::portable::{Clang, Geometry, GroupInfo, Lowering, groups, ir, signature};
 use crate::compile::toolchain::Toolchain;
 use crate::compile::{Binary, CompileOptions, Entry, Format, Param, ParamKind, Signature, Target};
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
+use crate::log::log;
+
+/// The attribute of a function that uses HVX. Later versions of HVX have floats too, but their
+/// arithmetic is not IEEE 754's.
+const HVX: &str = r#""target-features"="+hvxv65,+hvx-length128b""#;
+/// Version 15 loses a lane of some vectors, and the next three are untested.
+const OLDEST_CLANG_FOR_HVX: u32 = 19;
 
 /// Returns the thunk's IR and its entry for the kernel table. The thunk stores the words in a
 /// static array, to save stack.
@@ -37,20 +44,46 @@ fn thunk(index: usize, symbol: &str, params: &[Param]) -> (String, Entry) {
     (text, Entry { name, signature: Signature::Known(vec![word; count]) })
 }
 
-/// The DSP's stack is small, and a group may need megabytes.
-pub fn settings(target: &Target, flags: &[OsString]) -> Result<groups::Settings> {
-    let machine = Machine { has_mask_registers: true, ..Machine::basic(32, 32) };
+/// The DSP's stack is small, and a group may need megabytes. `clang` is its major version.
+pub fn settings(target: &Target, clang: u32, flags: &[OsString]) -> Result<groups::Settings> {
+    let unit = match clang {
+        ..OLDEST_CLANG_FOR_HVX => Machine::basic(32, 32),
+        _ => Machine { integer_unit: Some(HVX), ..Machine::basic(1024, 32) },
+    };
+    let machine = Machine { has_mask_registers: true, ..unit };
     groups::Settings::new(machine, groups::Memory::Static, target, flags)
+}
+
+/// Generates and links the code of `ir`, which is the lowered `module`.
+fn shared_object(clang: &Clang<'_>, module: &ir::Module<'_>, mut ir: String) -> Result<Vec<u8>> {
+    let mut thunks = Vec::new();
+    for (index, kernel) in module.kernels.iter().enumerate() {
+        let (text, entry) = thunk(index, kernel.symbol, &signature::params(module, kernel)?);
+        ir += &text;
+        thunks.push(entry);
+    }
+    // For Hexagon, LLVM copies a loop once for every combination of its invariant conditions,
+    // with no limit. A sampler parameter is enough to make that run for minutes.
+    let no_unswitching = ["-mllvm", "-unswitch-threshold=0"];
+    let ir =
+        clang.compile_ir(&ir, &[&["-S", "-emit-llvm", "-fPIC"], &no_unswitching[..]].concat())?;
+    let ir = short_vectors::rewrite(&masks::widen(&String::from_utf8_lossy(&ir)));
+    let object = Code::from_ir(&clang.job, clang.machine_flags.clone(), &ir)?;
+    hexagon::library(&clang.job, &object, &thunks)
 }
 
 pub struct DspLowering;
 
 impl Lowering for DspLowering {
     fn machine_flags(&self, _: &Toolchain, target: &Target) -> Vec<String> {
-        // HVX stays off, because LLVM's vectoriser for it miscompiles some loops. Enums have 32
+        // LLVM's own vectorisers stay off, because they miscompile some loops. Enums have 32
         // bits, as on every other device.
         let fixed = ["-fno-vectorize", "-fno-slp-vectorize", "-fno-short-enums"].map(String::from);
-        [format!("-mcpu={target}")].into_iter().chain(fixed).collect()
+        [format!("-mcpu={target}")]
+            .into_iter()
+            .chain(fixed)
+            .chain(short_vectors::FLAGS.map(String::from))
+            .collect()
     }
 
     fn extend_key(&self, job: &Job<'_>, key: &mut Key) -> Result<()> {
@@ -64,21 +97,26 @@ impl Lowering for DspLowering {
         options: &CompileOptions,
     ) -> Result<Binary> {
         let entries = signature::entries_with_alignment(module)?;
-        let settings = settings(clang.target, &options.flags)?;
-        let ((mut ir, group_info), mut thunks) = (groups::lower(module, &settings)?, Vec::new());
-        for (index, kernel) in module.kernels.iter().enumerate() {
-            let (text, entry) = thunk(index, kernel.symbol, &signature::params(module, kernel)?);
-            ir += &text;
-            thunks.push(entry);
-        }
-        // For Hexagon, LLVM copies a loop once for every combination of its invariant conditions,
-        // with no limit. A sampler parameter is enough to make that run for minutes.
-        let no_unswitching = ["-mllvm", "-unswitch-threshold=0"];
-        let ir = clang
-            .compile_ir(&ir, &[&["-S", "-emit-llvm", "-fPIC"], &no_unswitching[..]].concat())?;
-        let object =
-            Code::from_ir(&clang.job, clang.machine_flags.clone(), &String::from_utf8_lossy(&ir))?;
-        let library = hexagon::library(&clang.job, &object, &thunks)?;
+        let lower = |flags: &[OsString]| {
+            groups::lower(module, &settings(clang.target, clang.job.toolchain.major, flags)?)
+        };
+        let (ir, mut group_info) = lower(&options.flags)?;
+        let library = match shared_object(clang, module, ir.clone()) {
+            // LLVM's back end for HVX fails on some rare code, which must not break the kernel.
+            Err(error) if error.kind() == ErrorKind::Compile && ir.contains(HVX) => {
+                log!(Warn, "compiling again without vectorising: {error}");
+                let (ir, scalar) =
+                    lower(&[&options.flags[..], &["-fno-vectorize".into()]].concat())?;
+                for (info, new) in group_info.iter_mut().zip(scalar) {
+                    if new.vector_width < info.vector_width {
+                        let scalar_reason = "clang failed on this source's vector code".into();
+                        *info = GroupInfo { scalar_reason, ..new };
+                    }
+                }
+                shared_object(clang, module, ir)?
+            }
+            result => result?,
+        };
         let code = [
             (Format::SharedObject, &library[..]),
             (Format::WorkGroups, &GroupInfo::encode(&group_info)),

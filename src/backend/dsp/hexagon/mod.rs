@@ -3,7 +3,9 @@
 pub mod arrays;
 mod codegen;
 mod link;
+pub mod masks;
 mod shared_object;
+pub mod short_vectors;
 pub mod stack;
 mod table;
 pub mod target;

@@ -31,7 +31,11 @@ pub fn versions(
 ) -> Result<Vec<Version>> {
     let (scalar, lanes, row) =
         (body.scalar(1), settings.machine.lanes(), info.fixed_local().map(|[x, ..]| x));
-    let default_size = if lanes == 1 { 1 } else { lanes.max(MIN_SUB_GROUP_SIZE) };
+    let default_size = if lanes == 1 || settings.machine.integer_unit.is_some() {
+        1
+    } else {
+        lanes.max(MIN_SUB_GROUP_SIZE)
+    };
     let vectors = match required.or(settings.width).unwrap_or(default_size) {
         size if uses_sub_groups && size > 1 => {
             with_sub_groups(&body.scalar(size), settings, size, row)
@@ -41,8 +45,9 @@ pub fn versions(
         }
         _ if settings.width == Some(1) => Err("the build options turn vectorising off".into()),
         _ if settings.width.unwrap_or(lanes) == 1 => {
-            Err("this processor has no vector unit".into())
+            Err("this version of clang cannot use this processor's vector unit".into())
         }
+        _ if uses_sub_groups => Err("it uses sub-groups, and requires no size for them".into()),
         _ => without_sub_groups(body, &scalar, settings, info),
     };
     let mut versions = match (vectors, required) {

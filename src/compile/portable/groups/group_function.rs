@@ -344,8 +344,14 @@ impl Writer<'_> {
                 (format!("{ty}{attribute} %{name}"), format!("{ty} %{name}{suffix}"))
             })
             .unzip();
+        // A function that turns the vector unit on cannot be inlined into one that does not.
+        let attributes = if version.attributes.is_empty() { attributes } else { "noinline" };
         self.printer.function(
-            &format!("define internal i32 {name}({}) {attributes} nounwind", parameters.join(", ")),
+            &format!(
+                "define internal i32 {name}({}) {attributes} nounwind {}",
+                parameters.join(", "),
+                version.attributes
+            ),
             function,
         );
         arguments.join(", ")

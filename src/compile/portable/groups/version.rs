@@ -12,6 +12,8 @@ pub struct Version {
     /// Whether the lanes follow the linear id, through all rows.
     pub is_flat: bool,
     pub plan: Plan,
+    /// The function attributes that turn on the vector unit, if it needs any.
+    pub attributes: &'static str,
     /// The bounds checks that this version leaves out. It runs only if a whole group passes them.
     pub checks: Option<Box<Version>>,
 }
@@ -19,7 +21,7 @@ pub struct Version {
 impl Version {
     fn new(mut function: Function, lanes: Lanes, is_flat: bool) -> Self {
         let plan = Plan::new(&mut function, body::varies);
-        Self { function, lanes, is_flat, plan, checks: None }
+        Self { function, lanes, is_flat, plan, attributes: "", checks: None }
     }
 
     pub fn scalar(scalar: &Scalar) -> Self {
@@ -34,7 +36,11 @@ impl Version {
     ) -> Result<Self, String> {
         // A flat version is the last one, so it must handle any number of work-items.
         let lanes = Lanes { width, is_partial: is_flat };
-        Ok(Self::new(vectorise::vectorise(scalar, machine, lanes)?, lanes, is_flat))
+        let function = vectorise::vectorise(scalar, machine, lanes)?;
+        let unit = machine.integer_unit.filter(|_| {
+            width == machine.lanes() && vectorise::suits_integer_unit(&function).is_ok()
+        });
+        Ok(Self { attributes: unit.unwrap_or_default(), ..Self::new(function, lanes, is_flat) })
     }
 
     /// The bytes that each work-item saves across barriers.

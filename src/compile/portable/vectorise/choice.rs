@@ -37,12 +37,8 @@ pub fn width(scalar: &Scalar, machine: &Machine, is_partial: bool) -> Result<u32
         ));
     }
     let vector = vectorise(scalar, machine, Lanes { width, is_partial })?;
-    let is_float_vector = |value: Value| matches!(&vector[value].ty, Type::Vector(_, element) if matches!(**element, Type::Float(_)));
-    if !machine.has_float_vectors && vector.instructions().any(is_float_vector) {
-        return Err(
-            "it has floating-point arithmetic, and this processor's vectors hold only integers"
-                .into(),
-        );
+    if machine.integer_unit.is_some() {
+        suits_integer_unit(&vector)?;
     }
     let (prepared, divergence) = prepare(scalar, Lanes { width, is_partial })?;
     let scalar_cost = cost::of_function(function, machine).total
@@ -54,7 +50,29 @@ pub fn width(scalar: &Scalar, machine: &Machine, is_partial: bool) -> Result<u32
             "vector code would take about {ratio:.1} times as long, since too much of it works one lane at a time"
         ));
     }
-    Ok(width * interleaving(&vector, machine, cost))
+    Ok(width
+        * if machine.integer_unit.is_some() { 1 } else { interleaving(&vector, machine, cost) })
+}
+
+/// Checks that a vector unit that has only integers can run `function`.
+pub fn suits_integer_unit(function: &Function) -> Result<(), &'static str> {
+    for instruction in function.instructions().map(|value| &function[value]) {
+        let types =
+            instruction.operands.iter().map(|&it| &function[it].ty).chain([&instruction.ty]);
+        for ty in types.filter(|ty| ty.is_vector() && ty.bits() >= 256) {
+            let is_access = matches!(instruction.op, Op::Load(_) | Op::Store(_));
+            if matches!(ty.scalar(), Type::Float(_)) {
+                return Err(
+                    "it has floating-point arithmetic, and this processor's vectors hold only integers",
+                );
+            } else if matches!(instruction.op, Op::Call(_)) && instruction.intrinsic().is_none() {
+                return Err("it passes a long vector to a function that is not inlined");
+            } else if is_access && ty.bits() > 1024 && ty.bits() % 1024 != 0 {
+                return Err("its accesses do not fill whole vector registers");
+            }
+        }
+    }
+    Ok(())
 }
 
 /// How many registers to use for each value.

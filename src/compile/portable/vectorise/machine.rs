@@ -13,7 +13,9 @@ pub struct Machine {
     /// Whether one instruction loads, or stores, 32-bit or 64-bit elements at separate addresses.
     pub has_gather: bool,
     pub has_scatter: bool,
-    pub has_float_vectors: bool,
+    /// If the vector unit has only integers, the function attributes that turn it on. LLVM turns the
+    /// vectors of other functions into scalars.
+    pub integer_unit: Option<&'static str>,
 }
 
 impl Machine {
@@ -26,7 +28,7 @@ impl Machine {
             masked_access_bits: None,
             has_gather: false,
             has_scatter: false,
-            has_float_vectors: true,
+            integer_unit: None,
         }
     }
 

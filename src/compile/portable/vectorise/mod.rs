@@ -13,7 +13,7 @@ mod transform;
 use std::collections::HashMap;
 
 pub(super) use analysis::{Divergence, Shape};
-pub(super) use choice::{streams, width};
+pub(super) use choice::{streams, suits_integer_unit, width};
 pub use machine::Machine;
 
 use super::ssa::{Function, I64, Value};

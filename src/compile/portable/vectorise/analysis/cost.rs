@@ -109,6 +109,11 @@ fn of_instruction(function: &Function, instruction: &Instruction, machine: &Mach
         Op::Phi | Op::Freeze | Op::Alloca { .. } | Op::Cast(Cast::Bits) | Op::ExtractValue(_) => {
             0.0
         }
+        // A separate unit takes long to exchange a lane with the scalar registers, where it also
+        // does its 64-bit arithmetic.
+        Op::ExtractElement if machine.integer_unit.is_some() => 6.0,
+        Op::Build if machine.integer_unit.is_some() => 3.0 * length,
+        Op::Binary(_) if machine.integer_unit.is_some() && is_long_vector => 4.0 * length,
         Op::Offset(_) | Op::Cast(Cast::Trunc | Cast::SExt | Cast::ZExt) if length == 1.0 => 0.25,
         Op::Branch if instruction.operands.is_empty() => 0.0,
         Op::Binary(op) if op.is_integer_division() => {

@@ -123,7 +123,7 @@ impl Widener<'_> {
     /// the exact quotient. It also cannot trap on what inactive lanes hold.
     fn divide(&mut self, op: Binary, a: Value, mut b: Value) -> Value {
         let (ty, is_signed) = (self.out.ty(a), matches!(op, Binary::SDiv | Binary::SRem));
-        if ty.scalar().bits() > 32 || !self.machine.has_float_vectors {
+        if ty.scalar().bits() > 32 || self.machine.integer_unit.is_some() {
             if let Some(mask) = self.mask() {
                 let one = self.out.int(&ty, 1);
                 b = self.blend(mask, b, one);
