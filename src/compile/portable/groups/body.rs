@@ -46,6 +46,11 @@ pub fn varies(name: &str) -> bool {
         .any(|it| name.starts_with(it))
 }
 
+/// Whether `function` asks for an id along the second axis.
+pub fn uses_rows(function: &Function) -> bool {
+    function.has_parameter("local_id_1") || function.has_parameter("global_id_1")
+}
+
 /// If `line` defines a `__local` variable, returns its name, and the text from its type on.
 pub fn local_variable(line: &str) -> Option<(&str, &str)> {
     let (name, ..) = ir::variable(line).filter(|&(.., is_local)| is_local)?;

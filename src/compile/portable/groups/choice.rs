@@ -5,7 +5,7 @@
 
 use super::body::{self, Body};
 use super::version::Version;
-use super::{MAX_PRIVATE_BYTES, Settings, guards, region_function};
+use super::{MAX_PRIVATE_BYTES, Settings, guards};
 use crate::compile::portable::vectorise::{self, Scalar};
 use crate::compile::portable::{GroupInfo, MAX_LOCAL_SIZE};
 use crate::error::{Result, bail};
@@ -56,8 +56,16 @@ pub fn versions(
         }
         (vectors, _) => vectors.map_err(|reason| info.scalar_reason = reason).unwrap_or_default(),
     };
-    if !versions.last().is_some_and(|last| last.is_flat) {
-        versions.push(Version::scalar(&scalar));
+    let fills_rows = |last: &Version| row.is_some_and(|row| row % last.lanes.width == 0);
+    match versions.last() {
+        Some(last)
+            if last.is_flat
+                || (fills_rows(last) && !scalar.function.has_parameter("global_id_0")) => {}
+        // Only ids near 2^31 and above reach the scalar version then.
+        Some(last) if fills_rows(last) => {
+            versions.push(Version { is_rare: true, ..Version::scalar(&scalar) })
+        }
+        _ => versions.push(Version::scalar(&scalar)),
     }
     info.vector_width = versions[0].lanes.width;
     info.streams = info.ignores_groups && vectorise::streams(&scalar, info.vector_width);
@@ -97,7 +105,7 @@ fn without_sub_groups(
     let mut widest = settings
         .width
         .map_or_else(|| vectorise::width(unchecked, &settings.machine, is_flat), Ok)?;
-    if row.is_none() && !info.ignores_groups && region_function::uses_rows(function) {
+    if row.is_none() && !info.ignores_groups && body::uses_rows(function) {
         widest = widest.min(TYPICAL_TILE);
     }
     // Each version adds to the time of compiling, so there are at most two.

@@ -285,6 +285,7 @@ impl Writer<'_> {
         let name = format!("@\"{} version {n} region {index}\"", self.symbol.trim_matches('"'));
         let attributes = match n {
             0 if plan.regions.len() <= MAX_INLINED_REGIONS => "alwaysinline",
+            _ if version.is_rare => "noinline optnone",
             _ if n > 0 && version.lanes.width == 1 => "noinline optsize",
             _ => "noinline",
         };

@@ -14,11 +14,8 @@ use super::version::Version;
 use crate::compile::portable::ssa::{Binary, Flags, Function, I32, I64, Instruction, Op, Value};
 use crate::compile::portable::vectorise::ACTIVE_LANES;
 
-/// Whether `function` asks for an id along the second axis.
-pub fn uses_rows(function: &Function) -> bool {
-    let mut operands = function.instructions().flat_map(|it| &function[it].operands);
-    operands.any(|&it| matches!(function.as_parameter(it), Some("local_id_1" | "global_id_1")))
-}
+/// With more regions than this, compiling them quickly matters more than the loops' own cost.
+const MAX_NESTED: usize = 16;
 
 pub fn function(body: &Body, version: &Version, region: &Region) -> Function {
     let mut out = Function::new(version.function.pointer.clone());
@@ -37,12 +34,10 @@ pub fn function(body: &Body, version: &Version, region: &Region) -> Function {
         out.binary(Binary::Or, earlier, reached)
     };
     // The rows of a tile are short. In nested loops, LLVM would hoist what depends on the row out of
-    // a loop that runs once, and spill it.
-    let loops = if version.plan.has_barriers() && uses_rows(&version.function) {
-        single_loop
-    } else {
-        nested_loops
-    };
+    // a loop that runs once, and spill it. One loop is also quicker to compile.
+    let is_single = version.plan.has_barriers()
+        && (version.uses_rows || version.plan.regions.len() > MAX_NESTED);
+    let loops = if is_single { single_loop } else { nested_loops };
     let reached = loops(&mut out, version.lanes.width, &mut run);
     out.terminate(Op::Return, &[reached], &[]);
     atomics::make_plain(&mut out);

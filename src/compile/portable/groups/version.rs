@@ -11,6 +11,9 @@ pub struct Version {
     pub lanes: Lanes,
     /// Whether the lanes follow the linear id, through all rows.
     pub is_flat: bool,
+    pub uses_rows: bool,
+    /// Whether it is so unlikely to run that clang should not spend time on optimising it.
+    pub is_rare: bool,
     pub plan: Plan,
     /// The function attributes that turn on the vector unit, if it needs any.
     pub attributes: &'static str,
@@ -21,7 +24,17 @@ pub struct Version {
 impl Version {
     fn new(mut function: Function, lanes: Lanes, is_flat: bool) -> Self {
         let plan = Plan::new(&mut function, body::varies);
-        Self { function, lanes, is_flat, plan, attributes: "", checks: None }
+        let uses_rows = body::uses_rows(&function);
+        Self {
+            function,
+            lanes,
+            is_flat,
+            uses_rows,
+            is_rare: false,
+            plan,
+            attributes: "",
+            checks: None,
+        }
     }
 
     pub fn scalar(scalar: &Scalar) -> Self {

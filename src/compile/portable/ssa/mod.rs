@@ -109,6 +109,13 @@ impl Function {
         if let Op::Parameter(name) = &self[value].op { Some(name) } else { None }
     }
 
+    /// Whether any instruction uses the parameter `name`.
+    pub fn has_parameter(&self, name: &str) -> bool {
+        self.instructions()
+            .flat_map(|it| &self[it].operands)
+            .any(|&it| self.as_parameter(it) == Some(name))
+    }
+
     /// Takes the last few [`Op::Offset`]s off `address`. Returns the pointer that they start from,
     /// and each one. An unrolled loop makes long chains, and following those would take quadratic time.
     pub fn offsets(&self, mut address: Value) -> (Value, Vec<Offset>) {
