@@ -79,8 +79,9 @@ BUILTIN float exp10(float x) {
     x = __limit(x, 50.0f);
     float shifted = __mad(x, 3.321928f, EXPONENT_SHIFT), n = shifted - EXPONENT_SHIFT;
     float r = __mad(n, -4.605039e-06f, __mad(n, -0x1.344p-2f, x));
-    return __power_of_two(
-        HORNER(r, 1.0f, 2.3025844f, 2.650904f, 2.0347984f, 1.1777594f, 0.53655475f), shifted);
+    float power =
+        HORNER(r, 1.0f, 2.3025851f, 2.6509488f, 2.0346482f, 1.1712853f, 0.5420818f, 0.2065517f);
+    return __power_of_two(power, shifted);
 }
 BUILTIN double exp10(double x) {
     return __exp_pair(__product((__pair){2.302585092994046, -2.1707562233822494e-16}, x));
