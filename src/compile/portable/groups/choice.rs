@@ -6,6 +6,7 @@
 use super::body::{self, Body};
 use super::version::Version;
 use super::{MAX_PRIVATE_BYTES, Settings, guards};
+use crate::compile::portable::ssa::I64;
 use crate::compile::portable::vectorise::{self, Scalar};
 use crate::compile::portable::{GroupInfo, MAX_LOCAL_SIZE};
 use crate::error::{Result, bail};
@@ -14,8 +15,11 @@ use crate::error::{Result, bail};
 /// memory for each sub-group, and expect few.
 const MIN_SUB_GROUP_SIZE: u32 = 8;
 
-/// A kernel that works on two-dimensional tiles seldom gets rows longer than this.
-const TYPICAL_TILE: u32 = 16;
+/// The widest vector that the callers' groups are likely to fill: in a kernel that works on
+/// two-dimensional tiles, in any other, and in one whose groups are known or are libtgrt's to choose.
+const SHORT_TILE: u32 = 16;
+const SHORT_ROW: u32 = 32;
+const MAX_WIDTH: u32 = 64;
 
 /// The vector versions of a kernel, or the reason why it has none.
 type Vectors = Result<Vec<Version>, String>;
@@ -29,7 +33,7 @@ pub fn versions(
     required: Option<u32>,
     info: &mut GroupInfo,
 ) -> Result<Vec<Version>> {
-    let (scalar, lanes, row) =
+    let (mut scalar, lanes, row) =
         (body.scalar(1), settings.machine.lanes(), info.fixed_local().map(|[x, ..]| x));
     let default_size = if lanes == 1 || settings.machine.integer_unit.is_some() {
         1
@@ -68,7 +72,8 @@ pub fn versions(
         _ => versions.push(Version::scalar(&scalar)),
     }
     info.vector_width = versions[0].lanes.width;
-    info.streams = info.ignores_groups && vectorise::streams(&scalar, info.vector_width);
+    let row_id = scalar.function.parameter(&I64, "global_id_1");
+    info.streams = info.ignores_groups && vectorise::streams(&scalar, row_id, info.vector_width);
     info.sub_group_size = required.unwrap_or(if uses_sub_groups { info.vector_width } else { 1 });
     Ok(versions)
 }
@@ -105,8 +110,12 @@ fn without_sub_groups(
     let mut widest = settings
         .width
         .map_or_else(|| vectorise::width(unchecked, &settings.machine, is_flat), Ok)?;
-    if row.is_none() && !info.ignores_groups && body::uses_rows(function) {
-        widest = widest.min(TYPICAL_TILE);
+    if settings.width.is_none() {
+        widest = widest.min(match row {
+            None if !info.ignores_groups && body::uses_rows(function) => SHORT_TILE,
+            None if !info.ignores_groups => SHORT_ROW,
+            _ => MAX_WIDTH,
+        });
     }
     // Each version adds to the time of compiling, so there are at most two.
     let wider = std::iter::successors(Some(widest), |it| Some(it / 2))

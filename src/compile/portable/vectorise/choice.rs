@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::analysis::cost::{self, Cost};
 use super::analysis::waiting;
-use super::{Lanes, Machine, Scalar, prepare, vectorise};
+use super::{Lanes, Machine, Scalar, Shape, prepare, vectorise};
 use crate::compile::portable::ssa::{Block, Cfg, Function, Loops, Op, Type, Value};
 
 /// Above this many instructions, clang would take too long over the vector function.
@@ -107,27 +107,41 @@ fn interleaving(vector: &Function, machine: &Machine, cost: Cost) -> u32 {
     let size = vector.instructions().count();
     // A spill costs little, unless it is on the path from one iteration to the next.
     let fits = |&factor: &u32| {
-        carried * factor * factor <= 2 * machine.registers
+        let has_room = match factor {
+            2 => carried * 2 <= machine.registers,
+            4 => carried * 8 <= machine.registers,
+            _ => carried == 1,
+        };
+        has_room
             && live * factor <= 2 * machine.registers
             && size * factor as usize <= MAX_INTERLEAVED
-            && factor * machine.lanes() <= 64
     };
-    [4, 2].into_iter().find(fits).unwrap_or(1)
+    [8, 4, 2].into_iter().find(fits).unwrap_or(1)
 }
 
 /// Whether the kernel only passes over rows of memory, so that long rows of work-items suit it best.
-/// Loops and column accesses may reuse what nearby rows have loaded, and then the group's shape
-/// matters.
-pub fn streams(scalar: &Scalar, width: u32) -> bool {
-    prepare(scalar, Lanes { width, is_partial: false }).is_ok_and(|(function, divergence)| {
-        let is_along_row = |access: Value| {
-            let home = divergence.homes[access.0].unwrap_or(Function::ENTRY);
-            divergence.loops.around(home).next().is_none()
-                && divergence.shape_in(function[access].operands[0], home).is_compact()
-        };
-        function
-            .instructions()
-            .filter(|&it| matches!(function[it].op, Op::Load(_) | Op::Store(_)))
-            .all(is_along_row)
-    })
+/// `row` is the parameter that numbers the rows.
+///
+/// The group's shape does matter to a kernel that reads columns, or whose rows all read the same
+/// data in a loop, as in a matrix product. There a tile keeps that data in the cache.
+pub fn streams(scalar: &Scalar, row: Value, width: u32) -> bool {
+    let Ok((function, divergence)) = prepare(scalar, Lanes { width, is_partial: false }) else {
+        return false;
+    };
+    let (users, mut pending, mut depends_on_row) = (function.users(), vec![row], HashSet::new());
+    while let Some(value) = pending.pop() {
+        pending.extend(users[value.0].iter().filter(|&&user| depends_on_row.insert(user)));
+    }
+    let is_along_row = |access: Value| {
+        let (address, home) =
+            (function[access].operands[0], divergence.homes[access.0].unwrap_or(Function::ENTRY));
+        let (shape, is_in_loop) =
+            (divergence.shape_in(address, home), divergence.loops.around(home).next().is_some());
+        shape.is_compact()
+            && (shape == Shape::Uniform || !is_in_loop || depends_on_row.contains(&address))
+    };
+    function
+        .instructions()
+        .filter(|&it| matches!(function[it].op, Op::Load(_) | Op::Store(_)))
+        .all(is_along_row)
 }

@@ -4,7 +4,9 @@
 //! taken apart into a scalar base and one vector of indices, as narrow as possible.
 
 use super::{Line, Widener};
-use crate::compile::portable::ssa::{Binary, Cast, Constant, I32, Instruction, Op, Value};
+use crate::compile::portable::ssa::{
+    BOOL, Binary, Cast, Constant, I32, Instruction, Op, Type, Value,
+};
 
 /// `base + indices * scale`.
 struct Indexed {
@@ -84,6 +86,42 @@ impl<'a> Widener<'a> {
         }
         let indices = self.out.resize(indices, self.out.pointer.bits(), is_signed);
         self.out.offset(base, indices, scale)
+    }
+
+    /// Loads values of `ty` one register at a time: plainly where the indices are
+    /// consecutive, and with a gather elsewhere. An index that fails its test, as at the edge of an
+    /// image, is seldom out of line in more than one register.
+    pub fn load_by_register(&mut self, address: Value, ty: &Type, alignment: u64) -> Option<Value> {
+        let Indexed { base, indices, scale, is_signed } = self.indexed(address)?;
+        let lanes = self.machine.lanes();
+        if !is_signed || scale != ty.size() || self.out[indices].ty != I32.widened(self.width) {
+            return None;
+        }
+        let registers = Vec::from_iter((0..self.width).step_by(lanes as usize).map(|start| {
+            let own = self.out.shuffle((indices, None), lanes, |at| Some(start + at));
+            let (first, steps) = (
+                self.out.shuffle((own, None), lanes, |_| Some(0)),
+                self.out.ints(&I32.widened(lanes), i128::from),
+            );
+            let expected = self.out.binary(Binary::Add, first, steps);
+            let differs = self.out.compare("ne", own, expected);
+            let (differs, first) = (self.mask_bits(differs), self.out.element(own, 0));
+            let matches = self.out.compare_with("eq", differs, 0);
+            let fits = self.out.compare_with("sle", first, i32::MAX - lanes as i32);
+            let [first, own] =
+                [first, own].map(|it| self.out.resize(it, self.out.pointer.bits(), true));
+            let is_consecutive = self.both(Some(matches), Some(fits));
+            let plain = |this: &mut Self| {
+                let address = this.out.offset(base, first, scale);
+                this.out.load(ty.widened(lanes), address, alignment)
+            };
+            self.either(is_consecutive, plain, |this| {
+                let (pointers, all) =
+                    (this.out.offset(base, own, scale), this.out.int(&BOOL.widened(lanes), true));
+                this.gather_from(pointers, all, ty.widened(lanes), alignment)
+            })
+        }));
+        Some(self.concatenate(&registers))
     }
 
     /// The address of each lane. `line` is the address, if that is known to be linear.

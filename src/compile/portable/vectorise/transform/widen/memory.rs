@@ -131,8 +131,20 @@ impl Widener<'_> {
                 this.in_memory_order(vector, pattern)
             }
         };
+        // The extra code pays only in a loop.
+        let by_register = pattern == Pattern::Consecutive
+            && self.mask().is_none()
+            && self.width > 2 * self.machine.lanes()
+            && self.machine.has_gather
+            && matches!(ty, Type::Int(32) | Type::Float(32))
+            && self.divergence.loops.around(self.block).next().is_some();
         self.either(condition, fast, |this| {
-            this.gather(load, alignment).unwrap_or_else(|| this.in_lane_loop(load))
+            let vector = by_register
+                .then(|| this.load_by_register(load.operands[0], ty, alignment))
+                .flatten();
+            vector
+                .or_else(|| this.gather(load, alignment))
+                .unwrap_or_else(|| this.in_lane_loop(load))
         })
     }
 
@@ -192,15 +204,24 @@ impl Widener<'_> {
     fn gather(&mut self, load: &Instruction, alignment: u64) -> Option<Value> {
         let wide = self.gathered_type(&load.ty).filter(|_| self.machine.has_gather)?;
         let (pointers, conditions) = (self.pointers(load.operands[0]), self.mask_or_all());
-        let arguments =
-            [pointers, self.out.int(&I32, alignment), conditions, self.out.poison(&wide)];
-        let vector = self.out.intrinsic(
+        let vector = self.gather_from(pointers, conditions, wide, alignment);
+        Some(self.out.cast(Cast::Bits, vector, load.ty.widened(self.width)))
+    }
+
+    pub fn gather_from(
+        &mut self,
+        pointers: Value,
+        mask: Value,
+        wide: Type,
+        alignment: u64,
+    ) -> Value {
+        let arguments = [pointers, self.out.int(&I32, alignment), mask, self.out.poison(&wide)];
+        self.out.intrinsic(
             wide.clone(),
             "masked.gather",
             &[wide, self.out.ty(pointers)],
             &arguments,
-        );
-        Some(self.out.cast(Cast::Bits, vector, load.ty.widened(self.width)))
+        )
     }
 
     pub fn store(&mut self, store: &Instruction, alignment: u64) -> Value {
