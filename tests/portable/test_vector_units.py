@@ -50,6 +50,23 @@ def test_an_old_clang_gets_no_hvx():
     assert kernel.vector_width == 1 and "version of clang" in kernel.scalar_reason
 
 
+def test_a_kernel_is_scalar_if_clang_fails_on_its_hvx_code(tmp_path):
+    """This clang damages the attribute that turns HVX on, in the IR that it is given."""
+    compiler = tmp_path / "clang"
+    compiler.write_text(
+        '#!/bin/sh\ncase "$*" in *"-x ir"*) ;; *) exec clang-19 "$@";; esac\n'
+        'sed s/+hvxv65,+hvx-length/\\"/ | clang-19 "$@"\n'
+    )
+    compiler.chmod(0o755)
+    dsp = open_device("DSP:SIM")
+    with compiling_with(str(compiler)):
+        kernel = dsp.compile(SOURCE, "scale_and_add", language="opencl")
+    out = dsp.zeros(64, np.int32)
+    kernel(out, dsp.array(np.arange(64, dtype=np.int32)), 66, grid=tgrt.Grid(1, 64))
+    assert out.numpy().tolist() == list(range(0, 128, 2))
+    assert kernel.vector_width == 1 and "clang failed" in kernel.scalar_reason
+
+
 def test_the_dsp_says_why_a_kernel_with_floats_is_scalar():
     source = "kernel void k(global float *x) { x[get_global_id(0)] *= 3; }"
     kernel = open_device("DSP:SIM").compile(source, "k", language="opencl")

@@ -98,7 +98,7 @@ impl Writer<'_> {
     /// The mask that has a lane for each bit of `packed`.
     fn unpack(&mut self, packed: &str, count: usize) -> (String, String) {
         let (words, length) = (format!("<{count} x i32>"), count.div_ceil(32));
-        let (cast, bits) = (if count % 32 == 0 { "bitcast" } else { "zext" }, 32 * length);
+        let (cast, bits) = (if count.is_multiple_of(32) { "bitcast" } else { "zext" }, 32 * length);
         let padded = self.value(format!("{cast} i{count} {packed} to i{bits}"));
         let short = format!("<{length} x i32>");
         let parts = self.value(format!("bitcast i{bits} {padded} to {short}"));
