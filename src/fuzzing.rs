@@ -187,7 +187,7 @@ pub fn lower_ir(target: &Target, text: &str) -> Result<Vec<Entry>> {
     match &target.to_string()[..3] {
         "sm_" => drop(gpu::lowering::lower(&module, &cuda::lowering::DIALECT)?),
         "gfx" => drop(gpu::lowering::lower(&module, &hip::lowering::DIALECT)?),
-        "hex" => drop(groups::lower(&module, &dsp::lowering::settings(target, u32::MAX, &[])?)?),
+        "hex" => drop(groups::lower(&module, &dsp::lowering::settings(u32::MAX, &[])?)?),
         _ => drop(groups::lower(&module, &cpu::lowering::settings(target, &[])?)?),
     }
     Ok(entries)

@@ -29,7 +29,7 @@ pub fn settings(target: &Target, flags: &[OsString]) -> Result<groups::Settings>
         }
         _ => Machine::basic(128, 16),
     };
-    groups::Settings::new(machine, groups::Memory::Stack, target, flags)
+    groups::Settings::new(machine, groups::Memory::Stack, flags)
 }
 
 pub struct CpuLowering;

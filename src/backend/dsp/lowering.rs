@@ -45,13 +45,13 @@ fn thunk(index: usize, symbol: &str, params: &[Param]) -> (String, Entry) {
 }
 
 /// The DSP's stack is small, and a group may need megabytes. `clang` is its major version.
-pub fn settings(target: &Target, clang: u32, flags: &[OsString]) -> Result<groups::Settings> {
+pub fn settings(clang: u32, flags: &[OsString]) -> Result<groups::Settings> {
     let unit = match clang {
         ..OLDEST_CLANG_FOR_HVX => Machine::basic(32, 32),
         _ => Machine { integer_unit: Some(HVX), ..Machine::basic(1024, 32) },
     };
     let machine = Machine { has_mask_registers: true, ..unit };
-    groups::Settings::new(machine, groups::Memory::Static, target, flags)
+    groups::Settings::new(machine, groups::Memory::Static, flags)
 }
 
 /// Generates and links the code of `ir`, which is the lowered `module`.
@@ -98,7 +98,7 @@ impl Lowering for DspLowering {
     ) -> Result<Binary> {
         let entries = signature::entries_with_alignment(module)?;
         let lower = |flags: &[OsString]| {
-            groups::lower(module, &settings(clang.target, clang.job.toolchain.major, flags)?)
+            groups::lower(module, &settings(clang.job.toolchain.major, flags)?)
         };
         let (ir, mut group_info) = lower(&options.flags)?;
         let library = match shared_object(clang, module, ir.clone()) {

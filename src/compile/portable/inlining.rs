@@ -106,8 +106,8 @@ fn facts(graph: &CallGraph<'_>, types: &Types<'_>) -> Vec<Facts> {
             // The optimiser removes most accesses, because they are to variables.
             match line.opcode {
                 "alloca" => {
-                    let layout = types::first(line.rest).and_then(|name| types.layout(name));
-                    frame = layout.map_or(u64::MAX, |layout| layout.size.saturating_add(frame));
+                    let ty = types::first(line.rest).and_then(|name| types.parse(name));
+                    frame = ty.map_or(u64::MAX, |ty| ty.size().saturating_add(frame));
                 }
                 "load" | "store" | "br" => {}
                 _ => size += u64::from(!line.rest.contains("@llvm.lifetime.")),

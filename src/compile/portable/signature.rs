@@ -53,23 +53,23 @@ pub fn params(module: &Module<'_>, kernel: &Kernel<'_>) -> Result<Vec<Param>> {
             );
         }
         let by_value = types::attribute(text, "byval").or(types::attribute(text, "byref"));
-        let layout = module.types.layout(by_value.map_or_else(|| types::first(text), Ok)?)?;
+        let ty = module.types.parse(by_value.map_or_else(|| types::first(text), Ok)?)?;
         let stated_alignment = types::stated_alignment(text);
         let (kind, size, alignment) = match (address_space, base_type) {
-            _ if Element::of_image(base_type).is_some() => (ParamKind::Bytes, layout.size, 1),
+            _ if Element::of_image(base_type).is_some() => (ParamKind::Bytes, ty.size(), 1),
             // The address spaces are 1 for `__global`, 2 for `__constant` and 3 for `__local`.
             ("1" | "2", _) => (ParamKind::Buffer, 8, stated_alignment.unwrap_or(1)),
             ("3", _) => (ParamKind::Local, 8, 1),
-            (_, "char" | "short" | "int" | "long") => (ParamKind::Signed, layout.size, 1),
-            (_, "uchar" | "ushort" | "uint" | "ulong") => (ParamKind::Unsigned, layout.size, 1),
-            (_, "half" | "float" | "double") => (ParamKind::Float, layout.size, 1),
+            (_, "char" | "short" | "int" | "long") => (ParamKind::Signed, ty.size(), 1),
+            (_, "uchar" | "ushort" | "uint" | "ulong") => (ParamKind::Unsigned, ty.size(), 1),
+            (_, "half" | "float" | "double") => (ParamKind::Float, ty.size(), 1),
             // An enum. Its base type may be only the name of a typedef, so test the IR's type.
             _ if by_value.is_none()
                 && matches!(types::first(text)?, "i8" | "i16" | "i32" | "i64") =>
             {
-                (ParamKind::Integer, layout.size, 1)
+                (ParamKind::Integer, ty.size(), 1)
             }
-            _ => (ParamKind::Bytes, layout.size, stated_alignment.unwrap_or(layout.alignment)),
+            _ => (ParamKind::Bytes, ty.size(), stated_alignment.unwrap_or(ty.alignment())),
         };
         if !(1..=Param::MAX_SIZE.into()).contains(&size) {
             bail!(

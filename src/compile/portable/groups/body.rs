@@ -82,8 +82,8 @@ impl Body {
             (parser.kernel(kernel)?, Default::default());
         let mut body = Self { function, arguments, locals, privates };
         body.function.make_reducible();
-        body.take_locals(module, parser)?;
-        body.take_arguments(parser, kernel, signature::params(module, kernel)?)?;
+        body.take_locals(module)?;
+        body.take_arguments(module, kernel, signature::params(module, kernel)?)?;
         body.function.rewrite(|function, value| {
             match (&function[value].op, function[value].placeholder()) {
                 (&Op::Alloca { size, alignment }, _) => {
@@ -107,7 +107,7 @@ impl Body {
         Ok(body)
     }
 
-    fn take_locals(&mut self, module: &Module<'_>, parser: &Parser<'_>) -> Result<()> {
+    fn take_locals(&mut self, module: &Module<'_>) -> Result<()> {
         let definitions: HashMap<_, _> =
             module.rest.iter().filter_map(|line| local_variable(line)).collect();
         let (function, mut replacements) = (&mut self.function, HashMap::new());
@@ -119,7 +119,7 @@ impl Body {
                     definitions.get(&**symbol).filter(|_| !replacements.contains_key(&operand))
             {
                 let (size, alignment) = (
-                    parser.ty(definition)?.size(),
+                    module.types.parse(definition)?.size(),
                     types::stated_alignment(definition).unwrap_or(1),
                 );
                 replacements.insert(
@@ -134,13 +134,13 @@ impl Body {
 
     fn take_arguments(
         &mut self,
-        parser: &Parser<'_>,
+        module: &Module<'_>,
         kernel: &Kernel<'_>,
         params: Vec<Param>,
     ) -> Result<()> {
         for (index, (text, param)) in kernel.parameters.iter().zip(params).enumerate() {
             let (name, ty, words) =
-                (format!("argument{index}"), parser.ty(text)?, ir::split(text, ' '));
+                (format!("argument{index}"), module.types.parse(text)?, ir::split(text, ' '));
             let is_indirect = types::attribute(text, "byval").is_some();
             if is_indirect && !words.contains(&"readonly") {
                 // The kernel may modify the struct, so each work-item needs a private copy.

@@ -17,6 +17,7 @@ mod choice;
 mod group_function;
 mod guards;
 mod liveness;
+mod prologue;
 mod region_copy;
 mod region_function;
 mod version;
@@ -28,7 +29,6 @@ use super::options::Options;
 use super::ssa::{Parser, Printer};
 use super::vectorise::Machine;
 use super::{GroupInfo, MAX_LOCAL_SIZE};
-use crate::compile::Target;
 use crate::error::{Result, bail};
 use body::Body;
 use version::Version;
@@ -56,28 +56,20 @@ pub enum Memory {
 /// What to lower for.
 pub struct Settings {
     machine: Machine,
-    pointer_size: u64,
     memory: Memory,
     /// The number of lanes that the build options ask for, if they do. 1 asks for scalar code.
     width: Option<u32>,
 }
 
 impl Settings {
-    pub fn new(
-        machine: Machine,
-        memory: Memory,
-        target: &Target,
-        flags: &[OsString],
-    ) -> Result<Self> {
-        let (pointer_size, width) =
-            (target.arch().pointer_size(), Options::parse(flags)?.vector_width);
-        Ok(Self { machine, pointer_size, memory, width })
+    pub fn new(machine: Machine, memory: Memory, flags: &[OsString]) -> Result<Self> {
+        Ok(Self { machine, memory, width: Options::parse(flags)?.vector_width })
     }
 }
 
 /// Returns the IR of the whole module, and the work-group properties of each kernel.
 pub fn lower(module: &Module<'_>, settings: &Settings) -> Result<(String, Vec<GroupInfo>)> {
-    let (parser, mut printer) = (Parser::new(module, settings.pointer_size), Printer::default());
+    let (parser, mut printer) = (Parser::new(module), Printer::default());
     let (mut all, mut static_bytes) = (Vec::new(), 0);
     for kernel in &module.kernels {
         let (body, versions, info) = prepare(module, &parser, kernel, settings)

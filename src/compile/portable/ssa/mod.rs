@@ -12,8 +12,7 @@ mod irreducible;
 mod loops;
 mod parse;
 mod print;
-mod reader;
-mod types;
+mod verify;
 
 use std::collections::{HashMap, HashSet};
 use std::ops::{Index, IndexMut};
@@ -23,7 +22,8 @@ pub use instruction::*;
 pub use loops::Loops;
 pub use parse::Parser;
 pub use print::Printer;
-pub use types::{BOOL, I8, I32, I64, Type};
+
+pub use super::types::{BOOL, I8, I32, I64, Type};
 
 /// A parameter, a constant or an instruction of one function. It can index a table of values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -107,16 +107,11 @@ fn interleaving(vector: &Function, machine: &Machine, cost: Cost) -> u32 {
     let size = vector.instructions().count();
     // A spill costs little, unless it is on the path from one iteration to the next.
     let fits = |&factor: &u32| {
-        let has_room = match factor {
-            2 => carried * 2 <= machine.registers,
-            4 => carried * 8 <= machine.registers,
-            _ => carried == 1,
-        };
-        has_room
+        carried * factor * factor <= 2 * machine.registers
             && live * factor <= 2 * machine.registers
             && size * factor as usize <= MAX_INTERLEAVED
     };
-    [8, 4, 2].into_iter().find(fits).unwrap_or(1)
+    [4, 2].into_iter().find(fits).unwrap_or(1)
 }
 
 /// Whether the kernel only passes over rows of memory, so that long rows of work-items suit it best.

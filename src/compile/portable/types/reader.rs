@@ -3,24 +3,39 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 
-use super::{Flags, Type};
+use super::Type;
 use crate::compile::passes::text::structure;
+use crate::compile::target::Arch;
+use crate::error::{Result, error};
 
 /// Limits that stop a type that contains itself, and keep sums of sizes from overflowing.
 const MAX_DEPTH: u32 = 256;
 const MAX_SIZE: u64 = 1 << 40;
 
 /// The named types of one module, and its target's pointer type.
-pub struct TypeTable<'a> {
+pub struct Types<'a> {
     definitions: HashMap<&'a str, &'a str>,
     parsed: RefCell<HashMap<String, Type>>,
     pub pointer: Type,
 }
 
-impl<'a> TypeTable<'a> {
-    pub fn new(lines: &[&'a str], pointer: Type) -> Self {
-        let definitions = lines.iter().filter_map(|line| line.split_once(" = type ")).collect();
-        Self { definitions, parsed: RefCell::default(), pointer }
+impl<'a> Types<'a> {
+    /// The types that a module's `lines` define.
+    pub fn of(lines: &[&'a str], arch: Arch) -> Self {
+        let named = lines.iter().filter(|line| line.starts_with('%'));
+        let definitions = named.filter_map(|line| line.split_once(" = type ")).collect();
+        Self {
+            definitions,
+            parsed: RefCell::default(),
+            pointer: Type::Pointer(8 * arch.pointer_size() as u32),
+        }
+    }
+
+    /// The type that `text` starts with.
+    pub fn parse(&self, text: &str) -> Result<Type> {
+        Reader(text).ty(self).ok_or_else(|| {
+            error!(Compile, "the type {text} is unknown, over 1 TiB, or nested more than {MAX_DEPTH} levels deep")
+        })
     }
 }
 
@@ -78,15 +93,6 @@ impl<'a> Reader<'a> {
         Some(&start[..start.len() - self.0.len()])
     }
 
-    pub fn flags(&mut self) -> Flags {
-        let mut flags = Flags::NONE;
-        while let Some(flag) = Flags::parse(self.peek()) {
-            flags = flags | flag;
-            self.token();
-        }
-        flags
-    }
-
     /// Reads a list that is separated by commas and ends with `close`.
     pub fn list<T>(
         &mut self,
@@ -101,16 +107,11 @@ impl<'a> Reader<'a> {
         Some(items)
     }
 
-    pub fn ty(&mut self, table: &TypeTable<'_>) -> Option<Type> {
+    pub fn ty(&mut self, table: &Types<'_>) -> Option<Type> {
         self.nested_type(table, None, 0)
     }
 
-    fn nested_type(
-        &mut self,
-        table: &TypeTable<'_>,
-        name: Option<&str>,
-        depth: u32,
-    ) -> Option<Type> {
+    fn nested_type(&mut self, table: &Types<'_>, name: Option<&str>, depth: u32) -> Option<Type> {
         let inner = |reader: &mut Self| reader.nested_type(table, None, depth + 1);
         let ty = match self.token() {
             _ if depth > MAX_DEPTH => return None,
@@ -118,6 +119,7 @@ impl<'a> Reader<'a> {
             "half" => Type::Float(16),
             "float" => Type::Float(32),
             "double" => Type::Float(64),
+            "ptr" if self.peek() == "addrspace" => self.word().map(|_| table.pointer.clone())?,
             "ptr" => table.pointer.clone(),
             "{" => Type::structure(name, self.list("}", inner)?, false),
             "<" if self.accept("{") => {

@@ -1,12 +1,13 @@
-//! Builds a [`Function`] from a kernel of clang's output.
+//! Reads one instruction.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::rc::Rc;
 
-use super::reader::{Reader, TypeTable};
-use super::*;
-use crate::compile::portable::ir::{self, Id, Kernel, Module, unexpected};
-use crate::error::Result;
+use super::FunctionParser;
+use super::operands::is_attribute;
+use crate::compile::portable::ir;
+use crate::compile::portable::ssa::*;
+use crate::compile::portable::types::Reader;
 
 const PREDICATES: [&str; 22] = [
     "eq", "ne", "sgt", "sge", "slt", "sle", "ugt", "uge", "ult", "ule", "oeq", "ogt", "oge", "olt",
@@ -16,180 +17,13 @@ const PREDICATES: [&str; 22] = [
 /// function that runs many.
 const HINTS: [&str; 4] = ["lifetime.", "experimental.noalias.", "assume", "dbg."];
 
-/// What the kernels of one module share.
-pub struct Parser<'a> {
-    types: TypeTable<'a>,
-    /// The attributes of each function and intrinsic.
-    attributes: HashMap<&'a str, &'a str>,
-    /// The `branch_weights` metadata nodes, by name.
-    weights: HashMap<&'a str, Vec<u32>>,
-    /// The effect of a call of any other function.
-    other_effect: Effect,
-}
-
-impl<'a> Parser<'a> {
-    pub fn new(module: &Module<'a>, pointer_size: u64) -> Self {
-        let lines = || module.rest.iter();
-        let groups = lines().filter_map(|line| line.strip_prefix("attributes ")?.split_once(" = "));
-        let groups: HashMap<_, _> = groups.collect();
-        let heads =
-            lines().filter(|line| line.starts_with("define ") || line.starts_with("declare "));
-        let attributes = heads.filter_map(|line| {
-            let (name, _, rest) = ir::parenthesised(&line[line.find('@')?..])?;
-            Some((name, *rest.split(' ').find_map(|word| groups.get(word))?))
-        });
-        let polls = |line: &&str| {
-            ["xchg ", "load volatile", "load atomic"].iter().any(|it| line.contains(it))
-        };
-        let weights = lines()
-            .filter_map(|line| line.split_once(" = !{!\"branch_weights\""))
-            .map(|(name, list)| (name, list.split([' ', ',', '}']).flat_map(str::parse).collect()));
-        Self {
-            types: TypeTable::new(&module.rest, Type::Pointer(8 * pointer_size as u32)),
-            attributes: attributes.collect(),
-            weights: weights.collect(),
-            other_effect: if lines().any(polls) { Effect::Waits } else { Effect::Writes },
-        }
-    }
-
-    /// The type that `text` starts with.
-    pub fn ty(&self, text: &str) -> Result<Type> {
-        Reader(text).ty(&self.types).ok_or_else(|| unexpected(text))
-    }
-
-    /// The kernel's parameters are named `argument0`, `argument1` and so on.
-    pub fn kernel(&self, kernel: &Kernel<'_>) -> Result<Function> {
-        let mut function = Function::new(self.types.pointer.clone());
-        let blocks =
-            kernel.blocks.iter().map(|block| (block.label, function.new_block())).collect();
-        let (values, forward, rare) = Default::default();
-        let mut state =
-            FunctionParser { module: self, function, blocks, values, forward, rare, depth: 0 };
-        for (text, id) in kernel.parameters.iter().zip(0..) {
-            let parameter = state.function.parameter(&self.ty(text)?, &format!("argument{id}"));
-            state.values.insert(id, parameter);
-        }
-        for block in &kernel.blocks {
-            state.function.cursor = state.blocks[&block.label];
-            for line in &block.instructions {
-                let value = state.instruction(&mut Reader(&line.text));
-                let value = value.ok_or_else(|| unexpected(&line.text))?;
-                state.values.extend(line.result.map(|id| (id, value)));
-            }
-        }
-        state.finish().ok_or_else(|| unexpected(kernel.symbol))
-    }
-}
-
-struct FunctionParser<'a> {
-    module: &'a Parser<'a>,
-    function: Function,
-    blocks: HashMap<Id, Block>,
-    values: HashMap<Id, Value>,
-    /// A temporary value for each one that was used before its definition was read.
-    forward: Vec<(Value, Id)>,
-    /// The blocks that `__builtin_expect`, or a call of a `cold` function, makes unlikely.
-    rare: Vec<Block>,
-    /// How many constants the one that is being read is nested in.
-    depth: u32,
-}
-
 impl FunctionParser<'_> {
-    fn finish(mut self) -> Option<Function> {
-        let function = &mut self.function;
-        function.cursor = Function::ENTRY;
-        function.jump(Block(1));
-        let resolve = |&(early, id): &(Value, Id)| {
-            let defined = self.values.get(&id).filter(|&&it| function[it].ty == function[early].ty);
-            defined
-                .filter(|it| function[**it].op != Op::Unreachable)
-                .map(|&defined| (early, defined))
-        };
-        function.substitute(&self.forward.iter().map(resolve).collect::<Option<_>>()?);
-        let cfg = function.is_well_formed().then(|| Cfg::new(function))?;
-        function.cold.extend(self.rare.into_iter().filter(
-            |it| matches!(cfg.predecessors[it.0][..], [only] if cfg.successors[only.0].len() > 1),
-        ));
-        Some(self.function)
-    }
-
-    fn ty(&self, reader: &mut Reader<'_>) -> Option<Type> {
-        reader.ty(&self.module.types)
-    }
-
-    fn block(&self, reader: &mut Reader<'_>) -> Option<Block> {
-        reader.accept("label");
-        self.blocks.get(&reader.token().strip_prefix('%')?.parse().ok()?).copied()
-    }
-
-    /// Reads an optional comma, a type and a value.
-    fn operand(&mut self, reader: &mut Reader<'_>) -> Option<Value> {
-        reader.accept(",");
-        let ty = self.ty(reader)?;
-        self.value(reader, &ty)
-    }
-
-    fn operands<const N: usize>(&mut self, reader: &mut Reader<'_>) -> Option<[Value; N]> {
-        (0..N).map(|_| self.operand(reader)).collect::<Option<Vec<_>>>()?.try_into().ok()
-    }
-
-    fn value(&mut self, reader: &mut Reader<'_>, ty: &Type) -> Option<Value> {
-        if let Some(id) = reader.peek().strip_prefix('%') {
-            let id = id.parse().ok()?;
-            reader.token();
-            let value = self.values.get(&id).copied().unwrap_or_else(|| {
-                let early =
-                    self.function.define(Instruction::new(ty.clone(), Op::Unreachable, &[]));
-                self.forward.push((early, id));
-                early
-            });
-            return (self.function[value].ty == *ty).then_some(value);
-        }
-        // A constant expression becomes instructions in the entry block.
-        let cursor = std::mem::replace(&mut self.function.cursor, Function::ENTRY);
-        self.depth += 1;
-        let value = if self.depth < 64 { self.constant(reader, ty) } else { None };
-        (self.function.cursor, self.depth) = (cursor, self.depth - 1);
-        value.filter(|&value| self.function[value].ty == *ty)
-    }
-
-    fn constant(&mut self, reader: &mut Reader<'_>, ty: &Type) -> Option<Value> {
-        let token = reader.peek();
-        let scalar = match (token, ty.scalar()) {
-            ("<" | "{" | "[", _) if ty.is_aggregate() => {
-                return Some(
-                    self.function.constant(ty, Constant::Text(reader.bracketed()?.into())),
-                );
-            }
-            ("<" | "splat", _) => {
-                let (_, is_splat) = (reader.token(), reader.accept("("));
-                let elements =
-                    reader.list(if is_splat { ")" } else { ">" }, |it| self.operand(it))?;
-                let elements = elements.repeat(if is_splat { ty.length() as usize } else { 1 });
-                return (!elements.is_empty()).then(|| self.function.build(&elements));
-            }
-            _ if is_expression(token) => return self.instruction(reader),
-            ("true", _) => Constant::Int(-1),
-            ("false" | "zeroinitializer", Type::Int(_)) => Constant::Int(0),
-            ("null" | "zeroinitializer", _) => Constant::Zero,
-            ("poison", _) => Constant::Poison,
-            _ if token.starts_with('@') => Constant::Symbol(token.into()),
-            _ => match (token.parse(), ty) {
-                (Ok(number), Type::Int(..=128)) => Constant::Int(number),
-                _ => Constant::Text({ *reader }.word()?.into()),
-            },
-        };
-        reader.word()?;
-        let repeated = || Constant::Vector(vec![scalar.clone(); ty.length() as usize].into());
-        Some(self.function.constant(ty, if ty.is_vector() { repeated() } else { scalar.clone() }))
-    }
-
     /// Reads an instruction, or a constant expression, which has its operands in parentheses.
-    fn instruction(&mut self, reader: &mut Reader<'_>) -> Option<Value> {
+    pub(super) fn instruction(&mut self, reader: &mut Reader<'_>) -> Option<Value> {
         _ = reader.accept("tail") || reader.accept("notail");
         let opcode = reader.token();
         reader.accept("atomic");
-        let flags = reader.flags();
+        let flags = flags(reader);
         let predicate = opcode.ends_with("cmp").then(|| reader.token());
         let is_constant = reader.accept("(");
         let mut instruction = match opcode {
@@ -446,66 +280,19 @@ impl FunctionParser<'_> {
     }
 }
 
+fn flags(reader: &mut Reader<'_>) -> Flags {
+    let mut flags = Flags::NONE;
+    while let Some(flag) = Flags::parse(reader.peek()) {
+        flags = flags | flag;
+        reader.token();
+    }
+    flags
+}
+
 /// Whether a function with these attributes leaves memory as it is.
 fn writes_nothing(attributes: &str) -> bool {
     match attributes.split_once(" memory(") {
         Some((_, rest)) => rest.split(')').next().is_some_and(|it| !it.contains("write")),
         None => attributes.contains(" readnone ") || attributes.contains(" readonly "),
-    }
-}
-
-/// Whether a constant that starts with `token` is an expression.
-fn is_expression(token: &str) -> bool {
-    matches!(token, "getelementptr" | "icmp" | "select" | "extractelement")
-        || Binary::parse(token).is_some()
-        || Cast::parse(token).is_some()
-}
-
-/// Whether the rest of an argument starts with an attribute, and not yet with the value.
-fn is_attribute(mut reader: Reader<'_>) -> bool {
-    let token = reader.peek();
-    let is_keyword = token.starts_with(|c: char| c.is_ascii_lowercase());
-    is_keyword
-        && !is_expression(token)
-        && token != "splat"
-        && reader.word().is_some()
-        && !reader.peek().is_empty()
-}
-
-impl Function {
-    /// Whether the passes' assumptions hold: the order of each block's instructions, one phi
-    /// operand for each predecessor, and definitions that dominate their uses.
-    fn is_well_formed(&self) -> bool {
-        let is_ordered = |block: &Vec<Value>| {
-            let place = |&it: &Value| {
-                usize::from(self[it].op != Op::Phi) + usize::from(self[it].is_terminator())
-            };
-            block.iter().map(place).is_sorted()
-                && block.iter().filter(|it| place(it) == 2).count() == 1
-        };
-        if !self.blocks.iter().all(is_ordered) {
-            return false;
-        }
-        let (cfg, homes) = (Cfg::new(self), self.homes());
-        let (dominators, mut is_defined) = (cfg.dominators(), vec![false; self.value_count()]);
-        cfg.order.iter().all(|&block| {
-            let is_available = |(value, place): (Value, Block)| {
-                cfg.rank[place.0] == usize::MAX
-                    || homes[value.0].is_none_or(|home| dominators.dominates(home, place))
-            };
-            let is_complete = |&phi: &Value| {
-                let sources: HashSet<_> = self[phi].blocks.iter().collect();
-                cfg.predecessors[block.0].iter().all(|from| sources.contains(from))
-            };
-            let follows_operands = |&value: &Value| {
-                let is_earlier = |it: &Value| homes[it.0].is_none() || is_defined[it.0];
-                is_defined[value.0] =
-                    self[value].op == Op::Phi || self[value].operands.iter().all(is_earlier);
-                is_defined[value.0]
-            };
-            self.uses(block).all(is_available)
-                && self.phis(block).iter().all(is_complete)
-                && self[block].iter().all(follows_operands)
-        })
     }
 }
