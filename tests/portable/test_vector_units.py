@@ -82,3 +82,11 @@ def test_avx_512_code_has_full_vectors_and_masked_stores(compiler):
 
 def test_aarch64_code_uses_neon():
     assert re.search(r"\bmul\s+v\d+\.4s", compiled("aarch64").disassemble())
+
+
+def test_hvx_is_not_used_to_join_a_short_vector_from_each_lane():
+    """LLVM would take minutes to compile this for HVX."""
+    source = "kernel void k(global int *y, global int *x) { size_t i = get_global_id(0);"
+    source += " vstore8(vload8(i, x) + vload8(i, y), i, y); }"
+    kernel = open_device("DSP:SIM").compile(source, "k", language="opencl")
+    assert kernel.vector_width == 1 and "short vector" in kernel.scalar_reason

@@ -57,6 +57,16 @@ pub fn width(scalar: &Scalar, machine: &Machine, is_partial: bool) -> Result<u32
 /// Checks that a vector unit that has only integers can run `function`.
 pub fn suits_integer_unit(function: &Function) -> Result<(), &'static str> {
     for instruction in function.instructions().map(|value| &function[value]) {
+        if let (Op::Shuffle(_), &[first, second]) = (&instruction.op, &instruction.operands[..]) {
+            let (from, to) = (function[first].ty.bits(), instruction.ty.bits());
+            let joins = function.as_constant(second).is_none();
+            // LLVM takes minutes to generate such code, and it is slower than scalar code.
+            if from >= 256 && to < 256 || joins && from < 256 && to >= 256 {
+                return Err(
+                    "it would move a short vector for each lane to or from the vector unit",
+                );
+            }
+        }
         let types =
             instruction.operands.iter().map(|&it| &function[it].ty).chain([&instruction.ty]);
         for ty in types.filter(|ty| ty.is_vector() && ty.bits() >= 256) {
