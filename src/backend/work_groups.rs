@@ -40,7 +40,7 @@ pub fn limits(group_info: &GroupInfo) -> Limits {
 /// buffer set to zero.
 ///
 /// Where libtgrt may choose the group size, a group has up to `preferred_size(total work-items)`
-/// work-items, with as many as possible along the first axis.
+/// work-items, with as many as possible along the axis of the lanes.
 pub fn geometry(
     launch: &Launch,
     global_offset: [u64; 3],
@@ -48,12 +48,43 @@ pub fn geometry(
     preferred_size: impl FnOnce(u64) -> u64,
 ) -> Geometry {
     let (global_size, given) = (launch.global_size(), launch.local.map(u64::from));
+    let rows_first = |mut sizes: [u64; 3]| {
+        sizes.swap(0, group_info.row_axis);
+        sizes
+    };
+    let local_size = rows_first(local_size(
+        rows_first(global_size),
+        rows_first(given),
+        launch.rank.into(),
+        group_info,
+        preferred_size,
+    ));
+    let num_groups = [0, 1, 2].map(|axis| global_size[axis].div_ceil(local_size[axis]));
+    Geometry {
+        group_id: [0; 3],
+        num_groups,
+        local_size,
+        global_size,
+        work_dim: launch.rank.into(),
+        global_offset,
+        print_buffer: 0,
+    }
+}
+
+/// The size of a group. The first axis of each size is the one along which the lanes lie.
+fn local_size(
+    global_size: [u64; 3],
+    given: [u64; 3],
+    rank: u64,
+    group_info: &GroupInfo,
+    preferred_size: impl FnOnce(u64) -> u64,
+) -> [u64; 3] {
     let items = global_size.into_iter().fold(1, u64::saturating_mul);
     // A kernel that never asks about its group can be regrouped. With more than one axis, the
     // caller's shape may have been chosen for the cache, so it is only widened to one vector.
     let may_choose =
-        given == [0; 3] || (group_info.ignores_groups && (launch.rank == 1 || group_info.streams));
-    let local_size = match group_info.required_local {
+        given == [0; 3] || (group_info.ignores_groups && (rank == 1 || group_info.streams));
+    match group_info.required_local {
         Some(required) => required.map(u64::from),
         None if !may_choose && group_info.ignores_groups && group_info.vector_width > 1 => {
             let [x, y, z] = given;
@@ -74,15 +105,5 @@ pub fn geometry(
                 local
             })
         }
-    };
-    let num_groups = [0, 1, 2].map(|axis| global_size[axis].div_ceil(local_size[axis]));
-    Geometry {
-        group_id: [0; 3],
-        num_groups,
-        local_size,
-        global_size,
-        work_dim: launch.rank.into(),
-        global_offset,
-        print_buffer: 0,
     }
 }

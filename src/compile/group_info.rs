@@ -24,6 +24,8 @@ pub struct GroupInfo {
     pub(crate) ignores_groups: bool,
     /// Whether long rows of work-items are best for such a kernel, whatever shape the caller gives.
     pub(crate) streams: bool,
+    /// The axis along which such a kernel's lanes lie.
+    pub(crate) row_axis: usize,
     /// Whether the caller may ask for partial groups, as OpenCL C 2.0 allows. They may then be
     /// smaller than `required_local`.
     pub(crate) allows_non_uniform: bool,
@@ -47,7 +49,8 @@ impl GroupInfo {
                 | u32::from(it.allows_non_uniform) << 1
                 | u32::from(it.prints) << 2
                 | u32::from(it.flushes_subnormals) << 3
-                | u32::from(it.streams) << 4;
+                | u32::from(it.streams) << 4
+                | (it.row_axis as u32) << 5;
             writer.u32(x).u32(y).u32(z).u32(it.max_local_size).u32(flags);
             writer.u32(it.vector_width).u32(it.sub_group_size).bytes(&it.scalar_reason);
         });
@@ -81,6 +84,7 @@ impl GroupInfo {
             prints: flags & 4 != 0,
             flushes_subnormals: flags & 8 != 0,
             streams: flags & 16 != 0,
+            row_axis: (flags >> 5 & 3).min(2) as usize,
             takes_offset: true,
             vector_width: reader.u32()?,
             sub_group_size: reader.u32()?,

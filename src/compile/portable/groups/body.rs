@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use super::atomics;
 use crate::compile::portable::ir::{self, Kernel, Module};
 use crate::compile::portable::ssa::{Binary, Constant, Function, I8, I64, Op, Parser, Type, Value};
-use crate::compile::portable::vectorise::{ACTIVE_LANES, LANE, Scalar};
+use crate::compile::portable::vectorise::{self, ACTIVE_LANES, LANE, Scalar};
 use crate::compile::portable::{signature, types};
 use crate::compile::{Param, ParamKind};
 use crate::error::Result;
@@ -44,6 +44,15 @@ pub fn varies(name: &str) -> bool {
     ["local_id_", "global_id_", "private", LINEAR_ID, ACTIVE_LANES]
         .iter()
         .any(|it| name.starts_with(it))
+}
+
+/// The name that a word of the geometry has when the first axis is exchanged with `axis`.
+pub fn exchanged(name: &str, axis: usize) -> String {
+    match name.rsplit_once('_').and_then(|(stem, own)| Some((stem, own.parse().ok()?))) {
+        Some((stem, 0)) => format!("{stem}_{axis}"),
+        Some((stem, own)) if axis == own => format!("{stem}_0"),
+        _ => name.into(),
+    }
 }
 
 /// Whether `function` asks for an id along the second axis.
@@ -178,6 +187,25 @@ impl Body {
     fn private_pointers(&mut self) -> Vec<(Value, u64)> {
         let variables = Vec::from_iter(self.privates.iter().map(|it| (it.name.clone(), it.size)));
         variables.iter().map(|(name, size)| (self.pointer(name), *size)).collect()
+    }
+
+    /// Exchanges the first axis with the one that suits the lanes best, and returns that one. The
+    /// kernel must not ask about its group.
+    pub fn put_best_axis_first(&mut self, width: u32) -> usize {
+        let function = &mut self.function;
+        let ids = [0, 1, 2].map(|axis| function.parameter(&I64, &format!("global_id_{axis}")));
+        let axis = vectorise::best_axis(function, ids, width);
+        for user in Vec::from_iter(function.instructions().filter(|_| axis != 0)) {
+            for index in 0..function[user].operands.len() {
+                let operand = function[user].operands[index];
+                if let Some(name) = function.as_parameter(operand).map(|name| exchanged(name, axis))
+                {
+                    function[user].operands[index] =
+                        function.parameter(&function.ty(operand), &name);
+                }
+            }
+        }
+        axis
     }
 
     /// The function for sub-groups of `size` work-items, whose lanes lie along the first axis.

@@ -33,6 +33,13 @@ pub fn versions(
     required: Option<u32>,
     info: &mut GroupInfo,
 ) -> Result<Vec<Version>> {
+    if info.ignores_groups
+        && !uses_sub_groups
+        && settings.width != Some(1)
+        && settings.machine.lanes() > 1
+    {
+        info.row_axis = body.put_best_axis_first(settings.machine.lanes());
+    }
     let (mut scalar, lanes, row) =
         (body.scalar(1), settings.machine.lanes(), info.fixed_local().map(|[x, ..]| x));
     let default_size = if lanes == 1 || settings.machine.integer_unit.is_some() {
@@ -117,6 +124,7 @@ fn without_sub_groups(
             _ => MAX_WIDTH,
         });
     }
+    let narrowest = narrowest.min(widest);
     // Each version adds to the time of compiling, so there are at most two.
     let wider = std::iter::successors(Some(widest), |it| Some(it / 2))
         .take_while(|&it| it > narrowest)

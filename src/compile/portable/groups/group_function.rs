@@ -196,7 +196,12 @@ impl Writer<'_> {
             &format!(
                 "define internal i32 {name}({}) {attributes} nounwind {}",
                 parameters.join(", "),
-                version.attributes
+                // On vector code, LLVM's own vectorisers only turn separate loads into gathers.
+                if version.lanes.width > 1 && version.attributes.is_empty() {
+                    "noimplicitfloat"
+                } else {
+                    version.attributes
+                }
             ),
             function,
         );

@@ -1,7 +1,7 @@
 //! Writes the start of the function that runs one work-group. It unpacks the geometry and the
 //! arguments, and allocates the group's memory.
 
-use super::body::{Argument, Body};
+use super::body::{Argument, Body, exchanged};
 use super::liveness::SLOT_ALIGNMENT;
 use super::{MAX_LOCAL_BYTES, Memory, STATIC_MEMORY, Version};
 use crate::compile::ParamKind;
@@ -20,7 +20,7 @@ pub fn write(
     let static_bytes = if has_local_arguments { MAX_LOCAL_BYTES.into() } else { 0 };
     let mut writer =
         Writer { body, memory, lines: Vec::new(), static_end: "0".into(), static_bytes };
-    writer.geometry(info.fixed_local());
+    writer.geometry(info.fixed_local(), info.row_axis);
     body.arguments.iter().fold(0, |word, argument| writer.argument(argument, word));
     writer.variables(versions, info.max_local_size);
     (writer.lines, writer.static_bytes)
@@ -38,8 +38,10 @@ struct Writer<'a> {
 impl Writer<'_> {
     /// Loads the words of the [`Geometry`], and computes this group's first id and its size along
     /// each axis. `fixed` is the size of every group, if that is known.
-    fn geometry(&mut self, fixed: Option<[u32; 3]>) {
-        for (word, name) in Geometry::NAMES.into_iter().enumerate() {
+    fn geometry(&mut self, fixed: Option<[u32; 3]>, row_axis: usize) {
+        for (word, name) in
+            Geometry::NAMES.map(|name| exchanged(name, row_axis)).into_iter().enumerate()
+        {
             match fixed.filter(|_| name.starts_with("local_size")).map(|sizes| sizes[word % 3]) {
                 Some(size) => emit!(self, "%{name} = add i64 {size}, 0"),
                 None => emit!(

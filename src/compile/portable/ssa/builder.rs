@@ -186,6 +186,11 @@ impl Function {
         self.emit(ty, Op::Call(Callee { name, prefix, attributes, effect }.into()), args)
     }
 
+    /// The same floats, with their origin hidden from LLVM's optimiser. This generates no code.
+    pub fn fence(&mut self, floats: Value) -> Value {
+        self.intrinsic(self.ty(floats), "arithmetic.fence", &[self.ty(floats)], &[floats])
+    }
+
     /// Copies `size` bytes between two addresses that both have this alignment.
     pub fn copy(&mut self, to: Value, from: Value, size: u32, alignment: u32) {
         let operands = [to, from, self.int(&I64, size), self.int(&BOOL, 0)];

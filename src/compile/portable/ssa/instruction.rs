@@ -155,6 +155,7 @@ impl Flags {
     pub const DISJOINT: Self = Self(1 << 4);
     pub const NOT_NEGATIVE: Self = Self(1 << 5);
     pub const VOLATILE: Self = Self(1 << 6);
+    pub const REASSOCIATES: Self = Self(1 << 7 | 1 << 8);
     /// On a loop's last branch: LLVM must neither unroll nor vectorise the loop.
     pub const PLAIN_LOOP: Self = Self(1 << 30);
     /// On an atomic access: no other thread can reach the memory.

@@ -3,16 +3,16 @@
 use std::collections::HashSet;
 
 use super::analysis::cost::{self, Cost};
-use super::analysis::waiting;
-use super::{Lanes, Machine, Scalar, Shape, prepare, vectorise};
-use crate::compile::portable::ssa::{Block, Cfg, Function, Loops, Op, Type, Value};
+use super::analysis::{Accesses, waiting};
+use super::{IRREDUCIBLE, Lanes, Machine, Scalar, vectorise};
+use crate::compile::portable::ssa::{Block, Cfg, Function, Op, Type, Value};
 
 /// Above this many instructions, clang would take too long over the vector function.
 const MAX_INSTRUCTIONS: usize = 20_000;
 /// The private memory of one vector of work-items must stay in the second-level cache.
 const MAX_PRIVATE_BYTES: u64 = 256 << 10;
 /// Vector code is used if its estimated time is at most this part of the scalar code's.
-const MAX_COST: f64 = 0.9;
+const MAX_COST: f64 = 0.85;
 /// Values get several registers only if at most this part of the time goes to moving lanes about,
 /// and the code stays below this many machine instructions.
 const MAX_MOVING: f64 = 0.35;
@@ -40,9 +40,15 @@ pub fn width(scalar: &Scalar, machine: &Machine, is_partial: bool) -> Result<u32
     if machine.integer_unit.is_some() {
         suits_integer_unit(&vector)?;
     }
-    let (prepared, divergence) = prepare(scalar, Lanes { width, is_partial })?;
-    let scalar_cost = cost::of_function(function, machine).total
-        + cost::of_sparse_accesses(&prepared, &divergence);
+    let accesses = Accesses::new(function, &scalar.ids, width).ok_or(IRREDUCIBLE)?;
+    // clang's own vectoriser is off for a separate vector unit.
+    if machine.integer_unit.is_none() && accesses.suit_own_loops(width) {
+        return Err(
+            "each work-item loops over consecutive memory, so clang vectorises that loop instead"
+                .into(),
+        );
+    }
+    let scalar_cost = cost::of_function(function, machine).total + accesses.scalar_penalty();
     let cost = cost::of_function(&vector, machine);
     let ratio = cost.total / f64::from(width) / scalar_cost;
     if ratio > MAX_COST {
@@ -50,8 +56,44 @@ pub fn width(scalar: &Scalar, machine: &Machine, is_partial: bool) -> Result<u32
             "vector code would take about {ratio:.1} times as long, since too much of it works one lane at a time"
         ));
     }
-    Ok(width
-        * if machine.integer_unit.is_some() { 1 } else { interleaving(&vector, machine, cost) })
+    let narrower = || vectorise(scalar, machine, Lanes { width: width / 2, is_partial });
+    Ok(match carried_registers(&vector, machine) {
+        _ if machine.integer_unit.is_some() => width,
+        // The kernel's own vectors fill the registers with fewer lanes.
+        carried
+            if carried >= machine.registers
+                && carried_registers(&narrower()?, machine) < machine.registers =>
+        {
+            width / 2
+        }
+        _ if accesses.walk_rows() && cost.gathering < cost.total / 10.0 => width,
+        // Wide elements take several registers already.
+        carried => {
+            width
+                * interleaving(&vector, machine, cost, carried)
+                    .min((16 / accesses.widest().max(1)).max(1) as u32)
+        }
+    })
+}
+
+/// The axis along which the fewest accesses are scattered. `ids` has the global id of each axis. The
+/// first axis is kept unless another is much better.
+pub fn best_axis(function: &Function, ids: [Value; 3], width: u32) -> usize {
+    let users = function.users();
+    let count = |axis: usize| {
+        let accesses = (!users[ids[axis].0].is_empty())
+            .then(|| Accesses::new(function, &[ids[axis]], width))?;
+        Some(accesses?.scattered_count() * if axis == 0 { 0.5 } else { 1.0 })
+    };
+    (0..3)
+        .filter_map(|axis| Some((count(axis)?, axis)))
+        .min_by(|a, b| a.0.total_cmp(&b.0))
+        .map_or(0, |it| it.1)
+}
+
+/// Whether long rows of work-items suit the kernel best. `row` is the parameter that numbers them.
+pub fn streams(scalar: &Scalar, row: Value, width: u32) -> bool {
+    Accesses::new(&scalar.function, &scalar.ids, width).is_some_and(|accesses| accesses.stream(row))
 }
 
 /// Checks that a vector unit that has only integers can run `function`.
@@ -85,23 +127,37 @@ pub fn suits_integer_unit(function: &Function) -> Result<(), &'static str> {
     Ok(())
 }
 
+fn registers(vector: &Function, machine: &Machine, value: Value) -> u32 {
+    match &vector[value].ty {
+        ty @ Type::Vector(..) if ty.scalar().bits() > 1 => machine.registers_for(ty.bits()),
+        _ => 0,
+    }
+}
+
+/// The most vector registers that a loop carries from one iteration to the next.
+fn carried_registers(vector: &Function, machine: &Machine) -> u32 {
+    let cfg = Cfg::new(vector);
+    let is_header = |block: &&Block| {
+        cfg.predecessors[block.0].iter().any(|it| cfg.rank[it.0] >= cfg.rank[block.0])
+    };
+    let carried = |&header: &Block| {
+        vector.phis(header).iter().map(|&phi| registers(vector, machine, phi)).sum()
+    };
+    cfg.order.iter().filter(is_header).map(carried).max().unwrap_or(0)
+}
+
 /// How many registers to use for each value.
 ///
 /// With one, a chain of dependent instructions leaves most arithmetic units idle, and the scalar
 /// instructions weigh more. More registers help until the values no longer fit in them. They do not
-/// help code that mostly moves single lanes, and touches more cache lines with each lane.
-fn interleaving(vector: &Function, machine: &Machine, cost: Cost) -> u32 {
-    let cfg = Cfg::new(vector);
-    let Some(loops) = Loops::new(&cfg).filter(|_| cost.moving < MAX_MOVING * cost.total) else {
-        return 1;
+/// help code that mostly moves single lanes, and two are enough to overlap gathers.
+fn interleaving(vector: &Function, machine: &Machine, cost: Cost, carried: u32) -> u32 {
+    let (cfg, registers) = (Cfg::new(vector), |value: &Value| registers(vector, machine, *value));
+    let most = match [cost.moving, cost.gathering].map(|part| part > MAX_MOVING * cost.total) {
+        [true, _] => 1,
+        [_, true] => 2,
+        _ => 4,
     };
-    let registers = |value: &Value| match &vector[*value].ty {
-        ty @ Type::Vector(..) if ty.scalar().bits() > 1 => machine.registers_for(ty.bits()),
-        _ => 0,
-    };
-    let headers = cfg.order.iter().filter(|&&block| loops.is_header(block));
-    let carried =
-        headers.map(|&block| vector.phis(block).iter().map(registers).sum()).max().unwrap_or(0);
     let most_live = |&block: &Block| {
         let (mut live, mut now, mut most) = (HashSet::new(), 0, 0);
         for value in vector.middle(block).iter().rev() {
@@ -117,36 +173,10 @@ fn interleaving(vector: &Function, machine: &Machine, cost: Cost) -> u32 {
     let size = vector.instructions().count();
     // A spill costs little, unless it is on the path from one iteration to the next.
     let fits = |&factor: &u32| {
-        carried * factor * factor <= 2 * machine.registers
+        factor <= most
+            && carried * factor * factor <= 2 * machine.registers
             && live * factor <= 2 * machine.registers
             && size * factor as usize <= MAX_INTERLEAVED
     };
     [4, 2].into_iter().find(fits).unwrap_or(1)
-}
-
-/// Whether the kernel only passes over rows of memory, so that long rows of work-items suit it best.
-/// `row` is the parameter that numbers the rows.
-///
-/// The group's shape does matter to a kernel that reads columns, or whose rows all read the same
-/// data in a loop, as in a matrix product. There a tile keeps that data in the cache.
-pub fn streams(scalar: &Scalar, row: Value, width: u32) -> bool {
-    let Ok((function, divergence)) = prepare(scalar, Lanes { width, is_partial: false }) else {
-        return false;
-    };
-    let (users, mut pending, mut depends_on_row) = (function.users(), vec![row], HashSet::new());
-    while let Some(value) = pending.pop() {
-        pending.extend(users[value.0].iter().filter(|&&user| depends_on_row.insert(user)));
-    }
-    let is_along_row = |access: Value| {
-        let (address, home) =
-            (function[access].operands[0], divergence.homes[access.0].unwrap_or(Function::ENTRY));
-        let (shape, is_in_loop) =
-            (divergence.shape_in(address, home), divergence.loops.around(home).next().is_some());
-        shape.is_compact()
-            && (shape == Shape::Uniform || !is_in_loop || depends_on_row.contains(&address))
-    };
-    function
-        .instructions()
-        .filter(|&it| matches!(function[it].op, Op::Load(_) | Op::Store(_)))
-        .all(is_along_row)
 }

@@ -13,7 +13,7 @@ mod transform;
 use std::collections::HashMap;
 
 pub(super) use analysis::{Divergence, Shape};
-pub(super) use choice::{streams, suits_integer_unit, width};
+pub(super) use choice::{best_axis, streams, suits_integer_unit, width};
 pub use machine::Machine;
 
 use super::ssa::{Function, I64, Value};
@@ -30,6 +30,8 @@ pub(super) const MAX_ID: i64 = (1 << 31) - (1 << 24);
 /// A vector function may read, and write back, this many bytes on each side of its local and private
 /// memory.
 pub(super) const LOCAL_PADDING: u64 = 512;
+
+const IRREDUCIBLE: &str = "a loop has more than one entry";
 
 /// The function that runs one work-item, and what is known of its parameters. Those that are not
 /// listed are uniform.
@@ -88,9 +90,8 @@ fn prepare(scalar: &Scalar, lanes: Lanes) -> Result<(Function, Divergence), &'st
         .chain([(lane, Linear::consecutive(width as i64 - 1))]);
     let inputs: HashMap<_, _> =
         inputs.map(|(value, linear)| (value, Shape::Linear(linear))).collect();
-    let analyse = |function: &Function| {
-        Divergence::new(function, &inputs, width).ok_or("its control flow is irreducible")
-    };
+    let analyse =
+        |function: &Function| Divergence::new(function, &inputs, width).ok_or(IRREDUCIBLE);
     for pass in [components::split, adjacent::merge, inductions::separate] {
         let divergence = analyse(&function)?;
         pass(&mut function, &divergence);

@@ -3,9 +3,8 @@
 //! The unit is one simple instruction. The estimate is made on the generated code, so that it
 //! includes the masks, tests and shuffles that vectorising adds.
 
-use super::Divergence;
 use crate::compile::portable::ssa::{
-    Binary, Block, Cast, Cfg, Flags, Function, Instruction, Loops, Op, Type, Value,
+    Binary, Block, Cast, Cfg, Flags, Function, Instruction, Loops, Op, Type,
 };
 use crate::compile::portable::vectorise::Machine;
 
@@ -14,7 +13,6 @@ const ITERATIONS: f64 = 12.0;
 const UNLIKELY: f64 = 0.01;
 /// The time that a loop's iteration spends waiting for the previous one's floating-point result.
 const FLOAT_LATENCY: f64 = 6.0;
-const CACHE_MISS: f64 = 12.0;
 
 /// How many times each block is assumed to run.
 pub fn frequencies(function: &Function, cfg: &Cfg, loops: &Loops) -> Vec<f64> {
@@ -28,26 +26,13 @@ pub fn frequencies(function: &Function, cfg: &Cfg, loops: &Loops) -> Vec<f64> {
     chances.into_iter().enumerate().map(|(block, chance)| chance * repeats(block)).collect()
 }
 
-/// The time that scalar code loses to cache misses. Where the lanes of an access in a loop are
-/// adjacent, one work-item alone uses a small part of each cache line that it touches.
-pub fn of_sparse_accesses(function: &Function, divergence: &Divergence) -> f64 {
-    let frequencies = frequencies(function, &divergence.cfg, &divergence.loops);
-    let cost = |access: Value| {
-        let (address, home) = (*function[access].operands.first()?, divergence.homes[access.0]?);
-        let shape = divergence.shape_in(address, home);
-        let is_adjacent = shape.is_compact() && shape.linear().is_some();
-        let moves = divergence.loops.around(divergence.homes[address.0]?).next().is_some();
-        (matches!(function[access].op, Op::Load(_) | Op::Store(_)) && is_adjacent && moves)
-            .then(|| CACHE_MISS * frequencies[home.0])
-    };
-    function.instructions().filter_map(cost).sum()
-}
-
 #[derive(Clone, Copy, Default)]
 pub struct Cost {
     pub total: f64,
     /// The part of it that builds vectors from scalars, or rearranges their lanes.
     pub moving: f64,
+    /// The part of it that gathers.
+    pub gathering: f64,
 }
 
 pub fn of_function(function: &Function, machine: &Machine) -> Cost {
@@ -72,6 +57,7 @@ pub fn of_function(function: &Function, machine: &Machine) -> Cost {
             cost.total += FLOAT_LATENCY * frequencies[block.0];
         }
     }
+    let merged = merged_components(function);
     for &value in cfg.order.iter().flat_map(|&block| &function[block]).rev() {
         let instruction = &function[value];
         let runs = runs[value.0].min(if instruction.is_speculatable() {
@@ -80,15 +66,39 @@ pub fn of_function(function: &Function, machine: &Machine) -> Cost {
             f64::INFINITY
         });
         instruction.operands.iter().for_each(|operand| uses[operand.0] = uses[operand.0].max(runs));
-        let time = runs * of_instruction(function, instruction, machine);
+        let time = if merged[value.0] {
+            0.0
+        } else {
+            runs * of_instruction(function, instruction, machine)
+        };
         cost.total += time;
         if matches!(instruction.op, Op::Build | Op::Shuffle(_) | Op::ExtractElement)
             && !is_broadcast(function, instruction)
         {
             cost.moving += time;
+        } else if instruction.intrinsic().is_some_and(|name| name.starts_with("masked.gather")) {
+            cost.gathering += time;
         }
     }
     cost
+}
+
+/// For each value, whether it only serves a later component of a vector. A built-in function on
+/// `float4` repeats scalar code for each component, and LLVM merges those copies with the first.
+fn merged_components(function: &Function) -> Vec<bool> {
+    let (users, mut merged) = (function.users(), vec![false; function.value_count()]);
+    let is_later = |it: &Instruction| {
+        it.op == Op::InsertElement && function.as_int(it.operands[2]).is_some_and(|index| index > 0)
+    };
+    for value in Vec::from_iter(function.instructions()).into_iter().rev() {
+        let instruction = &function[value];
+        let serves = instruction.is_speculatable()
+            && !instruction.ty.is_vector()
+            && !users[value.0].is_empty();
+        merged[value.0] =
+            is_later(instruction) || (serves && users[value.0].iter().all(|user| merged[user.0]));
+    }
+    merged
 }
 
 /// Whether `instruction` is one of the two steps that put a scalar in every lane.
@@ -96,6 +106,14 @@ fn is_broadcast(function: &Function, instruction: &Instruction) -> bool {
     let source =
         if instruction.op == Op::Build { instruction } else { &function[instruction.operands[0]] };
     source.ty.length() == 1
+}
+
+/// Whether a shuffle moves its elements four at a time, which often takes no instruction.
+fn moves_quads(sources: &[Option<u32>]) -> bool {
+    let is_quad = |quad: &[Option<u32>]| {
+        quad.iter().zip(0..).all(|(&it, at)| it == quad[0].map(|first| first / 4 * 4 + at))
+    };
+    sources.chunks(4).all(is_quad)
 }
 
 fn of_instruction(function: &Function, instruction: &Instruction, machine: &Machine) -> f64 {
@@ -129,15 +147,16 @@ fn of_instruction(function: &Function, instruction: &Instruction, machine: &Mach
             3.0 * length
         }
         Op::Build => length,
-        Op::ExtractElement => 1.5,
+        Op::ExtractElement => 2.0,
         Op::Shuffle(_) if is_broadcast(function, instruction) => 0.0,
+        Op::Shuffle(sources) if moves_quads(sources) => 0.5 * registers(&instruction.ty),
         Op::Shuffle(_) => 1.5 * widest,
         Op::Update(..) | Op::Exchange(_) if !instruction.flags.has(Flags::UNSHARED) => 30.0,
         Op::Call(_) => match name {
             None => 20.0,
             Some("arithmetic.fence") => 0.0,
             Some("sqrt") => 10.0 * widest,
-            Some(name) if name.starts_with("masked.gather") => 3.5 * length,
+            Some(name) if name.starts_with("masked.gather") => 4.0 * length,
             Some(name) if name.starts_with("masked.scatter") => 4.0 * length,
             Some(_) => widest,
         },

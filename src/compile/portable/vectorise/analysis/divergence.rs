@@ -137,7 +137,7 @@ impl Divergence {
                 Step::EndLoop(header) => {
                     let predecessors = &self.cfg.predecessors[header.0];
                     let (before, latch) = (predecessors[0], predecessors[1]);
-                    for &phi in function.phis(header) {
+                    for &phi in function.phis(header).iter().filter(|it| !inputs.contains_key(it)) {
                         let next = function[phi].incoming(latch).map(|it| self.shape_in(it, latch));
                         let shape = self.shape(phi).join(next.unwrap_or(Shape::Uniform));
                         has_changed |= std::mem::replace(&mut self.shapes[phi.0], shape) != shape;
@@ -186,7 +186,7 @@ impl Divergence {
         block: Block,
         is_first: bool,
     ) {
-        for &phi in function.phis(block) {
+        for &phi in function.phis(block).iter().filter(|it| !inputs.contains_key(it)) {
             let edges = function[phi].operands.iter().zip(&function[phi].blocks);
             let entries = edges.filter(|(_, from)| !self.is_back_edge(**from, block));
             let shapes = entries.map(|(&value, &from)| self.shape_in(value, from));

@@ -87,10 +87,10 @@ impl Shape {
         }
     }
 
-    /// Whether the lanes of an address of this shape are close together.
-    pub fn is_compact(self) -> bool {
+    /// Whether the lanes of an access of `size` bytes at an address of this shape are close together.
+    pub fn is_compact(self, size: u64) -> bool {
         let stride = self.linear().and_then(|linear| linear.stride);
-        self == Self::Uniform || stride.is_some_and(|stride| stride.unsigned_abs() <= 16)
+        self == Self::Uniform || stride.is_some_and(|stride| stride.unsigned_abs() <= size.max(16))
     }
 
     pub fn linear(self) -> Option<Linear> {

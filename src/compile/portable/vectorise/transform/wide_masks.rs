@@ -86,8 +86,8 @@ fn hidden(function: &mut Function, conditions: Value) -> Value {
         function.resize(conditions, 32, true),
         function[conditions].ty.with_scalar(Type::Float(32)),
     );
-    let before = function.cast(Cast::Bits, integers, floats.clone());
-    let after = function.intrinsic(floats.clone(), "arithmetic.fence", &[floats], &[before]);
+    let before = function.cast(Cast::Bits, integers, floats);
+    let after = function.fence(before);
     let after = function.cast(Cast::Bits, after, function.ty(integers));
     function.freeze(after)
 }

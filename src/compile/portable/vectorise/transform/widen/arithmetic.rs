@@ -112,11 +112,39 @@ impl Widener<'_> {
             {
                 self.divide(op, vectors[0], vectors[1])
             }
+            _ if self.needs_floats(instruction) => self.through_floats(instruction, vectors),
             _ => {
                 let widened = retyped(&self.out, instruction, wide, vectors);
                 self.out.push(widened)
             }
         }
+    }
+
+    /// Whether LLVM would compare these vectors of `half` one lane at a time.
+    fn needs_floats(&self, instruction: &Instruction) -> bool {
+        let compares = matches!(instruction.op, Op::Compare(_))
+            || elementwise_intrinsic(instruction)
+                .is_some_and(|(name, _)| name.starts_with("min") || name.starts_with("max"));
+        compares
+            && *self.source[instruction.operands[0]].ty.scalar() == Type::Float(16)
+            && self.machine.integer_unit.is_none()
+    }
+
+    /// The fence keeps LLVM from narrowing the operation again.
+    fn through_floats(&mut self, instruction: &Instruction, mut vectors: Vec<Value>) -> Value {
+        let (wide, floats) = (
+            instruction.ty.widened(self.width),
+            self.out[vectors[0]].ty.with_scalar(Type::Float(32)),
+        );
+        for vector in &mut vectors {
+            let extended = self.out.cast(Cast::FpExt, *vector, floats.clone());
+            *vector = self.out.fence(extended);
+        }
+        if let Op::Compare(_) = instruction.op {
+            return self.out.push(instruction.with(wide, vectors));
+        }
+        let result = self.out.push(retyped(&self.out, instruction, floats, vectors));
+        self.out.cast(Cast::FpTrunc, result, wide)
     }
 
     /// No processor divides vectors of integers, but a division of floats with enough digits gives
@@ -141,74 +169,5 @@ impl Widener<'_> {
         }
         let product = self.out.binary(Binary::Mul, quotient, b);
         self.out.binary(Binary::Sub, a, product)
-    }
-
-    /// How many components of a widened vector fit in one word, and that word's bits, if they are
-    /// narrower than 32 bits. Shifts within words are faster than shuffles of bytes.
-    fn packing(element: &Type, length: u32) -> Option<(u32, u32)> {
-        let bits = (element.bits() * length).min(32);
-        let is_packed = matches!(element.bits(), 8 | 16) && length.is_power_of_two() && length > 1;
-        is_packed.then_some((bits / element.bits().max(1), bits))
-    }
-
-    /// The component `index` of each lane of a widened vector.
-    fn component(&mut self, whole: Value, index: u32) -> Value {
-        let ty = self.out.ty(whole);
-        let (element, length) = (ty.scalar(), ty.length() / self.width);
-        let Some((each, bits)) = Self::packing(element, length) else {
-            return self.out.shuffle((whole, None), self.width, |lane| Some(lane * length + index));
-        };
-        // One poison component would make its whole word poison.
-        let whole = self.out.freeze(whole);
-        let words =
-            self.out.cast(Cast::Bits, whole, Type::vector(ty.length() / each, Type::Int(bits)));
-        let word = self.component(words, index / each);
-        let shifted = self.out.binary_with(Binary::LShr, word, index % each * element.bits());
-        let narrow = self.out.resize(shifted, element.bits(), false);
-        self.out.cast(Cast::Bits, narrow, element.widened(self.width))
-    }
-
-    /// The widened vector whose components are the given vectors.
-    fn interleave(&mut self, components: &[Value]) -> Value {
-        let (element, length, width) =
-            (self.out[components[0]].ty.scalar().clone(), components.len() as u32, self.width);
-        if components.iter().all(|&component| component == components[0]) {
-            return self.for_each_element(components[0], length * width);
-        }
-        let Some((each, bits)) = Self::packing(&element, length) else {
-            let whole = self.concatenate(components);
-            return self.out.shuffle((whole, None), length * width, |at| {
-                Some(at % length * width + at / length)
-            });
-        };
-        let mut words = Vec::new();
-        for packed in components.chunks(each as usize) {
-            let mut word = self.out.int(&Type::Int(bits).widened(width), 0);
-            for (&component, position) in packed.iter().zip(0..) {
-                let component = self.out.freeze(component);
-                let narrow =
-                    self.out.cast(Cast::Bits, component, Type::Int(element.bits()).widened(width));
-                let extended = self.out.resize(narrow, bits, false);
-                let shifted =
-                    self.out.binary_with(Binary::Shl, extended, position * element.bits());
-                word = self.out.binary(Binary::Or, word, shifted);
-            }
-            words.push(word);
-        }
-        let whole = self.interleave(&words);
-        self.out.cast(Cast::Bits, whole, Type::vector(length * width, element))
-    }
-
-    /// Joins vectors of one type, end to end.
-    pub fn concatenate(&mut self, vectors: &[Value]) -> Value {
-        if let [only] = vectors {
-            return *only;
-        }
-        let (first, second) = vectors.split_at(vectors.len().next_power_of_two() / 2);
-        let [first, second] = [first, second].map(|half| self.concatenate(half));
-        let [long, short] = [first, second].map(|half| self.out[half].ty.length());
-        let second =
-            self.out.shuffle((second, None), long, |index| (index < short).then_some(index));
-        self.out.shuffle((first, Some(second)), long + short, Some)
     }
 }

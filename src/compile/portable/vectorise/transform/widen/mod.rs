@@ -12,6 +12,7 @@ mod linear;
 mod masks;
 mod memory;
 mod sub_groups;
+mod transposition;
 mod variables;
 
 use std::collections::HashMap;
