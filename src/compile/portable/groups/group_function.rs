@@ -33,8 +33,10 @@ pub fn print(
         writer.version(number, version, can_mix, number + 1 == versions.len());
     }
     let (lines, last) = (writer.lines.join("\n  "), versions.len());
+    // The first version may be inlined here.
+    let attributes = if versions[0].has_own_unit { "" } else { versions[0].attributes };
     writer.printer.text += &format!(
-        "\ndefine hidden void @{symbol}(ptr noalias readonly %arguments, ptr noalias readonly %geometry) nounwind {{\n  \
+        "\ndefine hidden void @{symbol}(ptr noalias readonly %arguments, ptr noalias readonly %geometry) nounwind {attributes} {{\n  \
          {lines}\nversion{last}:\n  br label %done\ndone:\n  ret void\n}}\n"
     );
     static_bytes
@@ -190,21 +192,13 @@ impl Writer<'_> {
                 (format!("{ty}{attribute} %{name}"), format!("{ty} %{name}{suffix}"))
             })
             .unzip();
-        // A function that turns the vector unit on cannot be inlined into one that does not.
-        let attributes = if version.attributes.is_empty() { attributes } else { "noinline" };
-        self.printer.function(
-            &format!(
-                "define internal i32 {name}({}) {attributes} nounwind {}",
-                parameters.join(", "),
-                // On vector code, LLVM's own vectorisers only turn separate loads into gathers.
-                if version.lanes.width > 1 && version.attributes.is_empty() {
-                    "noimplicitfloat"
-                } else {
-                    version.attributes
-                }
-            ),
-            function,
+        let (attributes, own) =
+            (if version.has_own_unit { "noinline" } else { attributes }, version.attributes);
+        let head = format!(
+            "define internal i32 {name}({}) {attributes} nounwind {own}",
+            parameters.join(", ")
         );
+        self.printer.function(&head, function);
         arguments.join(", ")
     }
 }

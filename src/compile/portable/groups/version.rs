@@ -5,6 +5,11 @@ use super::liveness::Plan;
 use crate::compile::portable::ssa::Function;
 use crate::compile::portable::vectorise::{self, Lanes, Machine, Scalar};
 
+/// The attributes of vector code. The first stops LLVM's own vectorisers, which would only turn
+/// separate loads into gathers. The second keeps a spilled register within one cache line.
+const NARROW: &str = "noimplicitfloat";
+const WIDE: &str = "noimplicitfloat alignstack(64)";
+
 pub struct Version {
     /// The function that runs one chunk.
     pub function: Function,
@@ -15,8 +20,10 @@ pub struct Version {
     /// Whether it is so unlikely to run that clang should not spend time on optimising it.
     pub is_rare: bool,
     pub plan: Plan,
-    /// The function attributes that turn on the vector unit, if it needs any.
+    /// The attributes of the functions that hold its code.
     pub attributes: &'static str,
+    /// Whether those turn on a vector unit, so that the functions cannot be inlined.
+    pub has_own_unit: bool,
     /// The bounds checks that this version leaves out. It runs only if a whole group passes them.
     pub checks: Option<Box<Version>>,
 }
@@ -33,6 +40,7 @@ impl Version {
             is_rare: false,
             plan,
             attributes: "",
+            has_own_unit: false,
             checks: None,
         }
     }
@@ -53,7 +61,13 @@ impl Version {
         let unit = machine.integer_unit.filter(|_| {
             width == machine.lanes() && vectorise::suits_integer_unit(&function).is_ok()
         });
-        Ok(Self { attributes: unit.unwrap_or_default(), ..Self::new(function, lanes, is_flat) })
+        let attributes =
+            unit.unwrap_or(if machine.register_bits > 128 && machine.integer_unit.is_none() {
+                WIDE
+            } else {
+                NARROW
+            });
+        Ok(Self { attributes, has_own_unit: unit.is_some(), ..Self::new(function, lanes, is_flat) })
     }
 
     /// The bytes that each work-item saves across barriers.
