@@ -10,7 +10,7 @@ use crate::compile::{Binary, CompileOptions, Format, Target};
 use crate::error::{Result, bail};
 
 /// The architectures that PTX is generated for. Every clang knows these, and a driver compiles
-/// their PTX for any later GPU. Newer ones add nothing that OpenCL C 1.2 can use.
+/// their PTX for any later GPU. Newer ones add nothing that the built-in functions use.
 const BASELINES: [u32; 3] = [50, 70, 80];
 
 pub const DIALECT: Dialect = Dialect {
