@@ -49,6 +49,11 @@ def test_ggmls_kernels_give_numpys_results(target, count):
     check(ggml_launches, target, ggml_launches.files(), count)
 
 
+def test_a_kernel_whose_lanes_load_halves_under_a_mask_compiles_for_the_dsp():
+    installed(ggml)
+    check(ggml, "DSP:SIM", ["mul_mv_q2_k_f32_flat"], 1)
+
+
 def test_hashcat_finds_the_word_with_a_known_hash():
     check(hashcat, "CPU", installed(hashcat)[:1], 1)
 

@@ -10,6 +10,7 @@ pub fn apply(ir: &str) -> String {
     text::rewrite(ir, "repair", |line, _, name| match line.opcode {
         "fcmp" => comparison(line, name),
         "shl" => shift(line, name),
+        "freeze" => frozen_half(line),
         _ => half_arithmetic(line, name)
             .or_else(|| Rotation::parse(line).map(|rotation| rotation.as_shifts(name))),
     })
@@ -66,4 +67,12 @@ fn half_arithmetic(line: &Line<'_>, name: &str) -> Option<String> {
             opaque_copy(name, &bits, &format!("{name}.bits"))
         )
     })
+}
+
+/// Removes a `freeze` of halves, on which LLVM crashes, also if it is applied to their bits. It
+/// matters only to the optimiser, which has already run.
+fn frozen_half(line: &Line<'_>) -> Option<String> {
+    let operand = *line.operands().first()?;
+    let (kind, _) = text::typed_value(operand).filter(|(kind, _)| lane_type(kind) == "half")?;
+    Some(format!("  {} = bitcast {operand} to {kind}", line.result))
 }
