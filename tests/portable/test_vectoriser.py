@@ -41,6 +41,29 @@ def test_stores_stay_on_their_side_of_a_sub_group_barrier(cpu, lockstep):
     assert run(cpu, cpu.kernel(lockstep, "overwrite_neighbour"), 8, 9) == [1] + [2] * 8
 
 
+def test_a_partial_sub_group_does_not_change_what_the_others_read(cpu, lockstep):
+    assert run(cpu, cpu.kernel(lockstep, "read_then_change"), 12) == [
+        *range(10, 18),
+        *range(10, 14),
+    ]
+
+
+@pytest.mark.parametrize("axis", [0, 1, 2])
+@pytest.mark.parametrize("groups", [{"items": True}, {"local": (4, 2, 5), "nd_range": True}])
+def test_every_work_item_runs_once_whichever_axis_is_consecutive(cpu, axis, groups):
+    sizes, order = (36, 70, 45), [(axis + step) % 3 for step in [2, 1, 0]]
+    a, b, c = (f"(get_global_id({at}) - get_global_offset({at}))" for at in order)
+    place = f"({a} * get_global_size({order[1]}) + {b}) * get_global_size({axis}) + {c}"
+    body = f"at[{place}] += get_global_id(0) + 100 * get_global_id(1) + 10000 * get_global_id(2);"
+    kernel = cpu.compile(f"kernel void k(global int *at) {{ {body} }}", "k", language="opencl")
+    out = cpu.array(np.zeros(sizes, np.int32))
+    kernel(out, grid=Grid(sizes, offset=(1, 2, 3), **groups))
+    x, y, z = np.indices(sizes)
+    expected = (x + 1) + 100 * (y + 2) + 10000 * (z + 3)
+    assert kernel.vector_width > 1
+    assert np.array_equal(out.numpy().ravel(), expected.transpose(order).ravel())
+
+
 def test_an_id_that_does_not_fit_an_int_wraps_around(cpu, lockstep):
     first, out = 2**31 - 100, cpu.array(np.zeros(256, np.int64))
     cpu.kernel(lockstep, "narrow_id")(out, grid=Grid(256, items=True, offset=first))
@@ -62,6 +85,11 @@ def test_an_overflow_in_an_inactive_lane_does_not_reach_the_others(cpu):
         (ID + "out[i] = in[i] * 2;", ["-fno-vectorize"], "build options"),
         ("out[get_group_id(0)] = n;", [], "does not use the work-item's id"),
         (ID + "while (atomic_xchg(at, 1)); out[0] += in[i]; atomic_xchg(at, 0);", [], "waiting"),
+        (
+            ID + "int s = 0; for (int j = 0; j < n; j++) s += at[i * n + j]; out[i] = s;",
+            [],
+            "loops",
+        ),
         (ID + "atomic_add(at + at[i], at[at[i + n]]);", [], "times as long"),
     ],
 )

@@ -32,6 +32,22 @@ __attribute__((intel_reqd_sub_group_size(8))) kernel void overwrite_neighbour(gl
     out[at + 1] = 2;
 }
 
+// The last sub-group is partial. Its inactive lanes would read cells that have changed by then.
+__attribute__((intel_reqd_sub_group_size(8))) kernel void read_then_change(global int *out,
+                                                                           global int *shared) {
+    local int cells[8];
+    int me = get_local_id(0);
+    if (me < 8)
+        cells[me] = me + 10;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    int seen = cells[get_sub_group_local_id()];
+    if (me >= 4 && me < 8)
+        cells[me] = -1;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    out[me] = seen;
+    shared[0] = cells[4];
+}
+
 // The id passes from INT_MAX to INT_MIN within a vector.
 kernel void narrow_id(global long *out) {
     int id = get_global_id(0);

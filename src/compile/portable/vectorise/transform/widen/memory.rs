@@ -5,7 +5,7 @@
 //! local and private memory, so there the inactive lanes are read, and written back unchanged.
 
 use super::{Form, Line, Widener};
-use crate::compile::portable::ssa::{BOOL, Binary, Cast, I32, Instruction, Type, Value};
+use crate::compile::portable::ssa::{BOOL, Binary, Cast, Function, I32, Instruction, Type, Value};
 use crate::compile::portable::vectorise::LOCAL_PADDING;
 
 /// The largest stride, in multiples of the element's size, for which one wide load beats a gather.
@@ -85,8 +85,12 @@ impl Widener<'_> {
     fn masking(&self, address: Value, ty: &Type, pattern: Pattern) -> Masking {
         let Some(mask) = self.mask() else { return Masking::None };
         let is_cheap = self.machine.has_mask_registers && self.has_masked_access(ty);
-        let is_padded =
-            u64::from(ty.bits() / 8 * self.width) <= LOCAL_PADDING && self.is_unshared(address);
+        // In a partial function, no branch shows that a load depends on the mask. `groups` would take
+        // one from a fixed address to be equal in all chunks, inactive lanes included.
+        let is_partial = self.masks.contains_key(&Function::ENTRY);
+        let is_padded = u64::from(ty.bits() / 8 * self.width) <= LOCAL_PADDING
+            && self.is_unshared(address)
+            && !is_partial;
         match pattern {
             Pattern::Consecutive | Pattern::Reversed if is_padded && !is_cheap => {
                 Masking::Blend(mask)
