@@ -47,6 +47,10 @@ def test_generic_pointers_and_program_scope_variables(device, version="CL3.0"):
     assert out.numpy()[:3].tolist() == [3, 9, 7]
     spaces(out, Local(24), grid=Grid(1, 6))
     assert out.numpy().tolist() == [1, 10, 10, 4, 1, 4, 10, 11, 12, 13, 14, 15, 10]
+    kept, out = device.zeros(1 << 18, np.int32), device.zeros(32, np.int32)
+    device.kernel(binary, "keep")(kept)
+    device.kernel(binary, "edges")(out, Local(4000), bytes(12), 1000, grid=Grid(1, 32))
+    assert out.numpy().tolist() == [1, 1, 4, 4, 10, 10, 4, 10] * 4
 
 
 def test_a_source_may_use_the_names_of_built_ins_and_of_the_c_library(device):

@@ -88,6 +88,7 @@ impl Writer<'_> {
                     emit!(
                         self,
                         "%v{id} = getelementptr i8, ptr addrspace(3) @__tgrt_locals, i64 {locals_end}",
+                        "%argument{id}.bytes = add i64 %word{id}, 0",
                         "%padded{id} = add i64 %word{id}, {padding}",
                         "%size{id} = and i64 %padded{id}, {mask}",
                         "%end{id} = add i64 {locals_end}, %size{id}",

@@ -37,3 +37,21 @@ kernel void spaces(global int *out, local int *given) {
     work_group_barrier(CLK_GLOBAL_MEM_FENCE);
     out[6 + i] = i == 2 ? *to_local(cell) : *cell;
 }
+
+const global int fixed[4] = {1, 2, 3, 4};
+
+typedef struct {
+    int cells[3];
+} Triple;
+
+kernel void keep(global int *buffer) { cursor = buffer; }
+
+// Global memory that the kernel does not name, and the ends of the other kinds.
+kernel void edges(global int *out, local int *given, Triple passed, int given_count) {
+    local int shared[5];
+    int i = get_local_linear_id(), own[7];
+    const int *cells[8] = {
+        &fixed[i & 3],       cursor,     own + 7,          own + 6,
+        given + given_count, shared + 5, passed.cells + 2, given + given_count - 1};
+    out[i] = space_of(cells[i % 8]);
+}
