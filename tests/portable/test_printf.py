@@ -133,6 +133,19 @@ def test_it_compiles_for_targets_that_cannot_run_here(name):
     assert "formats" in binary.entries
 
 
+def test_aarch64_tells_the_address_of_a_vector_from_a_copy_of_it():
+    def code(argument):
+        source = f"""kernel void k(global double4 *in) {{
+            float2 small = 1;
+            double4 large = *in;
+            printf("%% %v4lf %p %p", *in, {argument}&small, {argument}&large);
+        }}"""
+        [binary] = tgrt.compile_binaries([source], "aarch64", language="opencl")
+        return binary.disassemble()
+
+    assert code("") == code("(void *)(size_t)")
+
+
 def test_fastrpc_maps_the_buffer():
     assert "1 passed" in run_over_fastrpc(__file__, "good", 120, TARGET_DEVICES="DSP")
 

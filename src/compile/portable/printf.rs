@@ -51,10 +51,16 @@ pub fn lower(ir: String) -> Result<String> {
         }
         let (result, _) = line.split_once(" = ").ok_or_else(|| unexpected(line))?;
         let (mut signature, mut passed) = (Vec::new(), String::new());
-        for given in arguments_after(line, CALLEE)? {
+        let arguments = arguments_after(line, CALLEE)?;
+        let format = arguments.first().filter(|_| is_arm).and_then(|it| literal(&ir, it));
+        let letters = conversion_letters(format.unwrap_or_default());
+        for (position, given) in arguments.into_iter().enumerate() {
             let (type_name, value) = (type_of(given)?, given.rsplit(' ').next().unwrap_or(given));
-            // AArch64 passes a vector of over 16 bytes as a plain pointer to a copy.
-            let copy = variables.get(value).copied().filter(|it| it.starts_with('<'));
+            // AArch64 passes a vector of over 16 bytes as a plain pointer to a copy. Only the format
+            // tells that from the address of a variable.
+            let is_address = position.checked_sub(1).and_then(|it| letters.get(it)) == Some(&'p');
+            let copy = variables.get(value).copied();
+            let copy = copy.filter(|it| !is_address && vector_bits(it) > Some(128));
             let pointee = types::attribute(given, "byval").or(copy).map(String::from);
             match pointee {
                 Some(_) => passed += &format!(", {type_name} {value}"),
@@ -78,6 +84,35 @@ pub fn lower(ir: String) -> Result<String> {
         "{text}declare i64 @__tgrt_print_buffer() nounwind readnone willreturn\n\
          attributes {OUT_OF_LINE} = {{ noinline nounwind }}\n"
     ))
+}
+
+/// If `argument` is a string constant of `ir`, returns its text, in which escapes remain.
+fn literal<'a>(ir: &'a str, argument: &str) -> Option<&'a str> {
+    let symbol = argument.rsplit(' ').next().filter(|it| it.starts_with('@'))?;
+    let definition = ir.lines().find_map(|line| line.strip_prefix(symbol)?.strip_prefix(" = "))?;
+    definition.split_once(" c\"")?.1.split('"').next()
+}
+
+/// The letter of the conversion that takes each argument.
+fn conversion_letters(format: &str) -> Vec<char> {
+    let (mut letters, mut rest) = (Vec::new(), format.chars());
+    while rest.any(|it| it == '%') {
+        let letter = rest.find(|&it| !"0123456789-+ #.vhlz".contains(it));
+        letters.extend(letter.filter(|&it| it != '%'));
+    }
+    letters
+}
+
+/// The bits in all the lanes of `type_name`, if that is a vector.
+fn vector_bits(type_name: &str) -> Option<u32> {
+    let (lanes, element) = type_name.strip_prefix('<')?.strip_suffix('>')?.split_once(" x ")?;
+    let bits = match element {
+        "half" => 16,
+        "float" => 32,
+        "double" => 64,
+        _ => element.strip_prefix('i')?.parse().ok()?,
+    };
+    lanes.parse::<u32>().ok()?.checked_mul(bits)
 }
 
 /// The list in the parentheses that `name` opens.
