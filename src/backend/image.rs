@@ -1,5 +1,7 @@
 //! The shape and format of an image, in the form that backends and kernels take them.
 
+use std::ops::Range;
+
 use crate::compile::signature::IMAGE_WORDS;
 
 /// The limit on each side of an image on a device whose images are done in software.
@@ -49,6 +51,21 @@ impl ImageShape {
     /// The size of the pixels with no padding.
     pub fn size(&self) -> usize {
         self.width * self.height * self.depth * self.pixel_size
+    }
+
+    /// Where `size` bytes of the image from `offset` lie in a buffer that holds its pixels, in order.
+    /// Each range is contiguous, and none includes padding.
+    pub fn ranges(&self, offset: usize, size: usize) -> impl Iterator<Item = Range<usize>> {
+        let Self { width, height, depth, pixel_size, row_pitch, slice_pitch, .. } = *self;
+        let (row_size, end, mut at) = (width * pixel_size, offset + size, offset);
+        let is_dense = row_pitch == row_size && (depth == 1 || slice_pitch == row_size * height);
+        std::iter::from_fn(move || {
+            let (row, x) = (at / row_size, at % row_size);
+            let start = row / height * slice_pitch + row % height * row_pitch + x;
+            let length = if is_dense { end - at } else { (row_size - x).min(end - at) };
+            at += length;
+            (length > 0).then_some(start..start + length)
+        })
     }
 
     /// The type of the kernel parameters that take the image.

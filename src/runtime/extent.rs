@@ -1,5 +1,5 @@
 //! Finds buffers that overlap, even if they reach the same bytes by different routes, such as a
-//! view, a mapping or a second open of one file.
+//! view, a mapping, an image or a second open of one file.
 
 use super::Buffer;
 use crate::os::storage::Identity;
@@ -58,19 +58,37 @@ impl<L: Copy> Extents<L> {
 }
 
 impl Buffer {
-    /// The buffer's range in each address space in which it appears.
+    /// Whether the two buffers share bytes.
+    pub(super) fn overlaps(&self, other: &Self) -> bool {
+        Extents::new([((), self)]).map_or(true, |own| own.overlap(other))
+    }
+
+    /// The buffer's ranges in each address space in which it appears. Those of an image are its rows
+    /// in its storage, because another image may lie in the padding between them.
     fn extents(&self) -> impl Iterator<Item = Extent> {
+        let image = self.image_storage();
+        let rows = image.map(|(_, shape)| shape.ranges(self.offset, self.size));
+        let whole = (image.is_none() && self.size > 0).then_some(0..self.size);
+        let starts = image.map_or(self, |(storage, _)| storage).starts();
+        rows.into_iter().flatten().chain(whole).flat_map(move |range| {
+            starts.into_iter().flatten().map(move |(space, first)| Extent {
+                space,
+                start: first + range.start as u64,
+                end: first + range.end as u64,
+            })
+        })
+    }
+
+    /// The place of the buffer's first byte in each address space.
+    fn starts(&self) -> [Option<(AddressSpace, u64)>; 4] {
         let host = self.host_pointer().map(|start| start.addr().get() as u64);
         let (device, (object, offset)) = (self.device_address(), self.native());
-        let starts = [
+        [
             host.map(|start| (AddressSpace::Host, start)),
             device.filter(|_| device != host).map(|start| (AddressSpace::Device, start)),
             self.place_in_file().map(|(file, start)| (AddressSpace::File(file), start as u64)),
             (device.is_none() && object != 0)
                 .then_some((AddressSpace::Object(object), offset as u64)),
-        ];
-        let size = self.size as u64;
-        let starts = starts.into_iter().flatten().filter(move |_| size > 0);
-        starts.map(move |(space, start)| Extent { space, start, end: start + size })
+        ]
     }
 }

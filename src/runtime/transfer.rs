@@ -7,6 +7,7 @@ use std::ptr;
 use std::sync::Arc;
 
 use super::file_reader::{self, BULK, Piece, Pinned, Route, Uploader};
+use super::image::SoftwareImage;
 use super::parallel::in_parallel;
 use super::{Buffer, DeviceCore};
 use crate::backend::{AllocOptions, DriverStream, Pattern, Side};
@@ -138,6 +139,11 @@ impl Transfer {
                 Source::Buffer(source) => source,
                 Source::Pattern(pattern) => return fill(tag, destination, size, pattern),
             };
+            let has_rows =
+                |it: &Buffer| it.image_storage().is_some() && it.dense_storage().is_none();
+            if self.buffers().any(has_rows) && self.destination.overlaps(source) {
+                return copy_through_temporary(tag, destination, source.side()?, size);
+            }
             // Two opens or mappings of one file can overlap without their addresses showing it.
             if let Some(((file, to), (source_file, from))) =
                 self.destination.place_in_file().zip(source.place_in_file())
@@ -180,6 +186,10 @@ pub unsafe fn copy(tag: u64, destination: Side<'_>, source: Side<'_>, size: usiz
             file_reader::read(tag, Route { file, uploader: None, pieces }, &mut |_| Ok(()))
         };
     }
+    if is_in_image(destination, source, size) || is_in_image(source, destination, size) {
+        // SAFETY: the caller makes the same promise.
+        return unsafe { copy_through_temporary(tag, destination, source, size) };
+    }
     let addresses = host_address(destination).zip(host_address(source));
     let overlap = addresses.filter(|&(to, from)| to.abs_diff(from) < size);
     // SAFETY: every range is within the `size` bytes that the caller promises are valid.
@@ -193,6 +203,35 @@ pub unsafe fn copy(tag: u64, destination: Side<'_>, source: Side<'_>, size: usiz
             }),
         }
     }
+}
+
+/// Whether `host` is `size` bytes of host memory that overlap the storage of `image`.
+fn is_in_image(host: Side<'_>, image: Side<'_>, size: usize) -> bool {
+    let (Side::Host(host), Side::Device(memory, _)) = (host, image) else { return false };
+    SoftwareImage::of(memory).is_some_and(|SoftwareImage { storage, .. }| {
+        let start = storage.host_pointer().map(|start| start.addr().get());
+        start.is_some_and(|start| host.addr() < start + storage.size && start < host.addr() + size)
+    })
+}
+
+/// Reads all of the source before it writes anything. Where an image overlaps the other side, the
+/// distance between the sides changes with each row, so neither direction of copying is safe.
+///
+/// # Safety
+/// Both sides are valid for `size` bytes.
+unsafe fn copy_through_temporary(
+    tag: u64,
+    destination: Side<'_>,
+    source: Side<'_>,
+    size: usize,
+) -> Result<()> {
+    let mut temporary = Vec::<u8>::new();
+    temporary.try_reserve_exact(size).map_err(|_| {
+        error!(OutOfMemory, "cannot allocate {size} bytes to copy an image that overlaps the other side; copy to separate memory")
+    })?;
+    let middle = Side::Host(temporary.as_mut_ptr());
+    // SAFETY: the temporary has room for `size` bytes, and the first copy sets them all.
+    unsafe { copy(tag, middle, source, size).and_then(|()| copy(tag, destination, middle, size)) }
 }
 
 fn host_address(side: Side<'_>) -> Option<usize> {

@@ -159,6 +159,40 @@ def test_each_type_of_image_is_written_inside_its_edges_only(device):
         assert image.numpy().ravel().tolist() == numbers[:depth, :height].ravel().tolist()
 
 
+@pytest.mark.parametrize(("width", "height"), [(4, 4), (1 << 16, 80)], ids=["small", "large"])
+def test_a_padded_image_is_copied_to_and_from_its_own_buffer(device, width, height):
+    size, pitch = width * height, 2 * width
+    before = np.random.default_rng(4).integers(0, 256, 2 * size, "u1")
+    buffer = device.array(before, copy=True)
+    image = device.image(width, height, "uint8", channels="R", buffer=buffer, row_pitch=pitch)
+    expected = before.copy()
+    rows = expected.reshape(height, pitch)[:, :width]
+    device.queue.copy(image.view(), buffer.view(0, size))
+    rows[:] = before[:size].reshape(height, width)
+    assert np.array_equal(buffer.numpy(), expected)
+    device.queue.copy(buffer.view(size, size), image.view())
+    expected[size:] = rows.flatten()
+    assert np.array_equal(buffer.numpy(), expected)
+
+
+def test_a_padded_image_is_written_from_the_host_address_of_its_buffer(cpu):
+    buffer = cpu.array(np.arange(32, dtype="u1"))
+    image = cpu.image(4, 4, "uint8", channels="R", buffer=buffer, row_pitch=8)
+    image.view().write(buffer.view(0, 16).memory())
+    assert image.numpy().ravel().tolist() == list(range(16))
+
+
+@pytest.mark.parametrize("row_pitch", [4, 8])
+def test_a_load_keeps_its_order_where_an_image_shares_a_buffer(cpu, tmp_path, row_pitch):
+    """Reads of files come last, unless the load finds an overlap."""
+    (tmp_path / "pixels").write_bytes(bytes(range(32)))
+    file = tgrt.Device(f"DISK:{tmp_path / 'pixels'}").alloc(32)
+    buffer, out = cpu.zeros(32, "uint8"), cpu.zeros(16, "uint8")
+    image = cpu.image(4, 4, "uint8", channels="R", buffer=buffer, row_pitch=row_pitch)
+    tgrt.load([(buffer, file), (out, image.view())])
+    assert out.numpy().tolist() == [row_pitch * y + x for y in range(4) for x in range(4)]
+
+
 def check_format(device, order, dtype, normalized, count=16):
     random = np.random.default_rng(3)
     options = {"channels": order, "normalized": normalized}

@@ -7,12 +7,11 @@ mod argument;
 mod format;
 mod software;
 
-use std::any::Any;
 use std::sync::Arc;
 
 pub(super) use argument::image_words;
 pub use format::Channels;
-use software::SoftwareImage;
+pub(super) use software::SoftwareImage;
 
 use super::block::{Backing, BlockRef, Origin};
 use super::{Buffer, DType, DeviceCore};
@@ -196,7 +195,18 @@ impl Buffer {
     }
 
     fn software_image(&self) -> Option<&SoftwareImage> {
-        (self.memory().ok()? as &dyn Any).downcast_ref()
+        SoftwareImage::of(self.memory().ok()?)
+    }
+
+    /// If this is an image whose pixels lie in a buffer, returns that buffer and the image's shape.
+    pub(super) fn image_storage(&self) -> Option<(&Self, &ImageShape)> {
+        let shape = self.memory().ok()?.image()?;
+        match (self.software_image(), &self.block.origin) {
+            (Some(image), _) => Some((&image.storage, shape)),
+            // The source of a read-only view is the image.
+            (_, Origin::Mapped { source, .. }) => source.image_storage().or(Some((source, shape))),
+            _ => None,
+        }
     }
 
     /// If this is an image whose pixels lie in a buffer with no padding, returns that buffer.

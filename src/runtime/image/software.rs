@@ -1,5 +1,7 @@
 //! Images on a device whose kernels read pixels from an ordinary buffer.
 
+use std::any::Any;
+
 use crate::backend::{ImageShape, Memory, Side};
 use crate::error::{Result, bail};
 use crate::runtime::Buffer;
@@ -24,6 +26,10 @@ impl SoftwareImage {
         Ok(Self { shape, storage })
     }
 
+    pub fn of(memory: &dyn Memory) -> Option<&Self> {
+        (memory as &dyn Any).downcast_ref()
+    }
+
     /// The buffer that has the same bytes as the image, if there is no padding between them.
     pub fn dense_storage(&self) -> Option<&Buffer> {
         (self.storage.size == self.shape.size()).then_some(&self.storage)
@@ -37,16 +43,10 @@ impl SoftwareImage {
         size: usize,
         copy: impl Fn(Side<'_>, usize, usize) -> Result<()>,
     ) -> Result<()> {
-        let ImageShape { width, height, pixel_size, row_pitch, slice_pitch, .. } = self.shape;
-        let (storage, row_size, mut done) = (self.storage.side()?, width * pixel_size, 0);
-        while done < size {
-            let (row, x) = ((offset + done) / row_size, (offset + done) % row_size);
-            let (start, length) = (
-                row / height * slice_pitch + row % height * row_pitch + x,
-                (row_size - x).min(size - done),
-            );
-            copy(storage.skip(start), done, length)?;
-            done += length;
+        let (storage, mut done) = (self.storage.side()?, 0);
+        for range in self.shape.ranges(offset, size) {
+            copy(storage.skip(range.start), done, range.len())?;
+            done += range.len();
         }
         Ok(())
     }
