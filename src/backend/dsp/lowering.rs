@@ -25,6 +25,8 @@ const OLDEST_CLANG_FOR_HVX: u32 = 19;
 /// Returns the thunk's IR and its entry for the kernel table. The thunk stores the words in a
 /// static array, to save stack.
 fn thunk(index: usize, symbol: &str, params: &[Param]) -> (String, Entry) {
+    // `MAX_PARAMETERS` in entry.c counts these words.
+    const { assert!(Geometry::WORDS == 17) };
     let arguments = params.iter().map(|param| param.size.div_ceil(8) as usize).sum::<usize>();
     let (name, count) = (format!("__tgrt_thunk_{index}"), arguments + Geometry::WORDS);
     let parameters: Vec<_> = (0..count).map(|n| format!("i64 %word{n}")).collect();

@@ -6,7 +6,7 @@
 
 enum { RUN = 2, MAX_MAPPINGS = 15, REGISTERS = 6, READ_WRITE = 3 };
 // A kernel's arguments, and the words of OpenCL C's geometry.
-enum { MAX_PARAMETERS = 1024 + 13 };
+enum { MAX_PARAMETERS = 1024 + 17 };
 enum { VALUE = 0, FIRST_AXIS = 1, FIRST_MAPPING = 4 };
 enum { DONE, BAD_INVOCATION, BAD_SIZE, BAD_KERNEL, BAD_ARGUMENT, CANNOT_MAP, STACK_OVERFLOW };
 
