@@ -50,7 +50,7 @@ STEP(tg_view, 150, ANYWHERE) {
     }
 }
 
-STEP(tg_image_create, 20, "CL") {
+STEP(tg_image_create, 20, ANYWHERE) {
     const struct object device = pick(DEVICE, RUNS_KERNELS, NULL);
     const struct object pixels = one_in(3) ? pick(BUFFER, 0, device.handle) : (struct object){0};
     const uint32_t side =

@@ -152,7 +152,8 @@ impl Buffer {
             bail!(Unsupported, "{} has no images", device.name());
         }
         let (shape, span) = options.shape(device)?;
-        let allocate = || Self::allocate(device, span, AllocOptions::default());
+        let zeroed = AllocOptions { zero: true, ..AllocOptions::default() };
+        let allocate = || Self::allocate(device, span, zeroed);
         let storage = match &options.buffer {
             Some(buffer) => Some(buffer.check_storage(device, span).map(|()| buffer.clone())?),
             None => (shape.image_type == ImageType::D1Buffer).then(allocate).transpose()?,
