@@ -68,6 +68,11 @@ CASE(printf_succeeds_in_every_work_item, OPENCL_C) {
     tg_buffer *out = zeros(sizeof expected);
     const tg_grid grid = tg_grid_1d(2, 2);
     CHECK_OK(tg_launch(NULL, compile_on(device, source, "say"), &grid, ARGS(tg_arg_buffer(out))));
+    // Oclgrind's printf leaves its result undefined.
+    if (strstr(device_info.description, "Oclgrind")) {
+        CHECK_OK(tg_sync(device));
+        return;
+    }
     CHECK_CONTENTS(out, expected, sizeof expected);
 }
 
