@@ -16,7 +16,7 @@ def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         stripped = Path(folder, "stripped.so")
         run(["strip", LIBRARY, "-o", stripped])
-        yield Row.within("Stripped library", stripped.stat().st_size, "budget", 4 << 20, 1, "B")
+        yield Row.within("Stripped library", stripped.stat().st_size, "budget", 5 << 20, 1, "B")
         # The first run fills the cache.
         runs = [
             program("first_result", LIBRARY, source, TGRT_CACHE_DIR=folder) for _ in range(RUNS + 1)

@@ -1,7 +1,7 @@
 //! Writes the function that runs one work-group. After its `prologue`, it chooses a version of the
 //! kernel, and calls that version's regions.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::body::Body;
 use super::liveness::Region;
@@ -178,7 +178,7 @@ impl Writer<'_> {
         let separate = body.arguments.iter().filter(|it| it.is_restrict).map(|it| &it.name);
         let separate = separate.chain(body.locals.iter().chain(&body.privates).map(|it| &it.name));
         let separate = separate.filter(|_| !version.plan.has_barriers()).map(String::as_str);
-        let separate: BTreeSet<_> =
+        let separate: HashSet<_> =
             separate.chain(["records", "uniforms", guards::FAILED]).collect();
         let (parameters, arguments): (Vec<_>, Vec<_>) = used
             .into_iter()

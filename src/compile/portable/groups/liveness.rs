@@ -211,7 +211,7 @@ fn separate_regions(function: &Function, cfg: &Cfg, resumes: &[Block]) -> Option
             blocks.extend(successors.filter(|it| last_region[it.0].replace(entry) != Some(entry)));
             next += 1;
         }
-        blocks.sort_by_key(|block| cfg.rank[block.0]);
+        cfg.sort(&mut blocks);
         Some(Region { entries: vec![entry], blocks })
     };
     resumes.iter().enumerate().map(region).collect()

@@ -47,6 +47,11 @@ impl Cfg {
         Self { order, rank, successors, predecessors }
     }
 
+    /// Puts `blocks` in reverse postorder.
+    pub fn sort(&self, blocks: &mut [Block]) {
+        blocks.sort_unstable_by_key(|block| self.rank[block.0]);
+    }
+
     /// Uses the iterative algorithm of Cooper, Harvey and Kennedy.
     pub fn dominators(&self) -> Dominators {
         let mut parent = vec![None; self.rank.len()];

@@ -145,17 +145,18 @@ impl Binary {
 pub struct Flags(u32);
 
 impl Flags {
+    /// In the order in which LLVM accepts them.
     const KEYWORDS: [&str; 18] = [
-        "inbounds", "nusw", "nuw", "nsw", "disjoint", "nneg", "volatile", "fast", "reassoc",
-        "exact", "samesign", "weak", "nnan", "ninf", "nsz", "arcp", "contract", "afn",
+        "inbounds", "nusw", "nuw", "nsw", "disjoint", "nneg", "weak", "volatile", "fast",
+        "reassoc", "exact", "samesign", "nnan", "ninf", "nsz", "arcp", "contract", "afn",
     ];
     pub const NONE: Self = Self(0);
     pub const NO_UNSIGNED_WRAP: Self = Self(1 << 2);
     pub const NO_SIGNED_WRAP: Self = Self(1 << 3);
     pub const DISJOINT: Self = Self(1 << 4);
     pub const NOT_NEGATIVE: Self = Self(1 << 5);
-    pub const VOLATILE: Self = Self(1 << 6);
-    pub const REASSOCIATES: Self = Self(1 << 7 | 1 << 8);
+    pub const VOLATILE: Self = Self(1 << 7);
+    pub const REASSOCIATES: Self = Self(1 << 8 | 1 << 9);
     /// On a loop's last branch: LLVM must neither unroll nor vectorise the loop.
     pub const PLAIN_LOOP: Self = Self(1 << 30);
     /// On an atomic access: no other thread can reach the memory.

@@ -61,7 +61,7 @@ impl Function {
 /// The strongly connected components of `blocks` that have more than one block. In reverse postorder,
 /// the blocks that reach the first unassigned block form one, as in Kosaraju's algorithm.
 fn cycles(cfg: &Cfg, mut blocks: Vec<Block>) -> Vec<Vec<Block>> {
-    blocks.sort_by_key(|block| cfg.rank[block.0]);
+    cfg.sort(&mut blocks);
     let mut unassigned: HashSet<_> = blocks.iter().copied().collect();
     let component = |root: Block| {
         let (mut found, mut next) = (vec![unassigned.take(&root)?], 0);

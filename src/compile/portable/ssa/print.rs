@@ -149,10 +149,7 @@ impl Display for Line<'_> {
             (_, Type::Void) => f.write_str("  ")?,
             _ => write!(f, "  {} = ", self.name(self.value))?,
         }
-        let mut flags: Vec<_> = instruction.flags.keywords().collect();
-        // `cmpxchg` takes `weak` before `volatile`.
-        flags.sort_by_key(|&flag| flag != "weak");
-        let flags: String = flags.into_iter().flat_map(|flag| [flag, " "]).collect();
+        let flags: String = instruction.flags.keywords().flat_map(|flag| [flag, " "]).collect();
         let typed = |index: usize| self.typed(operands[index]);
         let all = || list((0..operands.len()).map(typed));
         let pair = || format!("{}, {}", typed(0), self.name(operands[1]));
