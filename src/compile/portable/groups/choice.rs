@@ -118,11 +118,12 @@ fn without_sub_groups(
         .width
         .map_or_else(|| vectorise::width(unchecked, &settings.machine, is_flat), Ok)?;
     if settings.width.is_none() {
-        widest = widest.min(match row {
+        let likely = match row {
             None if !info.ignores_groups && body::uses_rows(function) => SHORT_TILE,
             None if !info.ignores_groups => SHORT_ROW,
             _ => MAX_WIDTH,
-        });
+        };
+        widest = widest.min(likely.max(narrowest));
     }
     let narrowest = narrowest.min(widest);
     // Each version adds to the time of compiling, so there are at most two.

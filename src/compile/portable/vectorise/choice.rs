@@ -9,6 +9,9 @@ use crate::compile::portable::ssa::{Block, Cfg, Function, Op, Type, Value};
 
 /// Above this many instructions, clang would take too long over the vector function.
 const MAX_INSTRUCTIONS: usize = 20_000;
+/// The same for the vector function of a unit with only integers. LLVM's back end for HVX needs
+/// seconds for a few thousand.
+const MAX_FOR_INTEGER_UNIT: usize = 1500;
 /// The private memory of one vector of work-items must stay in the second-level cache.
 const MAX_PRIVATE_BYTES: u64 = 256 << 10;
 /// Vector code is used if its estimated time is at most this part of the scalar code's.
@@ -39,6 +42,12 @@ pub fn width(scalar: &Scalar, machine: &Machine, is_partial: bool) -> Result<u32
     let vector = vectorise(scalar, machine, Lanes { width, is_partial })?;
     if machine.integer_unit.is_some() {
         suits_integer_unit(&vector)?;
+        let size = vector.instructions().count();
+        if size > MAX_FOR_INTEGER_UNIT {
+            return Err(format!(
+                "its vector code has {size} instructions, and the limit is {MAX_FOR_INTEGER_UNIT}"
+            ));
+        }
     }
     let accesses = Accesses::new(function, &scalar.ids, width).ok_or(IRREDUCIBLE)?;
     // clang's own vectoriser is off for a separate vector unit.
