@@ -38,7 +38,7 @@ print(*memoryview(x.read()).cast("f"))
 ON_HIP = """
 import sys, tgrt
 dev = tgrt.Device("HIP")
-out = dev.zeros(15, "uint64")
+out = dev.zeros(17, "uint64")
 report = dev.compile(open(sys.argv[1]).read(), "report", language="opencl")
 report(out, 9, tgrt.Local(20), tgrt.Local(44), bytes(16), grid=tgrt.Grid(1, 1))
 print(*memoryview(out.read()).cast("Q")[:3])

@@ -36,9 +36,10 @@ BUILTIN int __highest_lane(ulong lanes) { return lanes ? 63 - __builtin_clzl(lan
     LANE_INTEGER(DEFINE, char, uchar, uint)                                                        \
     LANE_INTEGER(DEFINE, uchar, uchar, uint)                                                       \
     LANE_INTEGER(DEFINE, short, ushort, uint)                                                      \
-    LANE_INTEGER(DEFINE, ushort, ushort, uint) LANE_INTEGER(DEFINE, int, uint, uint)               \
-        LANE_INTEGER(DEFINE, uint, uint, uint) LANE_INTEGER(DEFINE, long, ulong, ulong)            \
-            LANE_INTEGER(DEFINE, ulong, ulong, ulong)
+    LANE_INTEGER(DEFINE, ushort, ushort, uint)                                                     \
+    LANE_INTEGER(DEFINE, int, uint, uint)                                                          \
+    LANE_INTEGER(DEFINE, uint, uint, uint)                                                         \
+    LANE_INTEGER(DEFINE, long, ulong, ulong) LANE_INTEGER(DEFINE, ulong, ulong, ulong)
 #define LANE_REAL(DEFINE, T, U) DEFINE(T, U, T, -__builtin_inff(), __builtin_inff())
 #define LANE_TYPES(DEFINE)                                                                         \
     LANE_INTEGERS(DEFINE)                                                                          \

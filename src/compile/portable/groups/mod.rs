@@ -49,7 +49,7 @@ const PAGE: u64 = 4096;
 pub enum Memory {
     Stack,
     /// In one array, for a processor that has a small stack and runs one group at a time.
-    #[cfg_attr(not(feature = "dsp"), expect(dead_code))]
+    #[cfg_attr(not(feature = "dsp"), allow(dead_code))]
     Static,
 }
 
