@@ -35,7 +35,7 @@ run() {
 install_tools
 # Link-time optimisation would compile the whole library again for each target.
 CARGO_PROFILE_RELEASE_LTO=off CARGO_PROFILE_RELEASE_OPT_LEVEL=1 \
-    cargo +nightly fuzz build --features libfuzzer --codegen-units 16 --target-dir target/fuzz
+    cargo +nightly fuzz build --codegen-units 16 --target-dir target/fuzz
 # The vendors' compilers provide seeds too, where `make setup` has installed them.
 eval "$(scripts/env.sh)"
 # Readers write files for each input, and writing a bundle syncs it, so keep the files in memory.

@@ -19,7 +19,7 @@ check_features() {
 }
 
 step rustfmt cargo fmt --all --check
-step clippy cargo clippy --locked --workspace --all-targets --features tgrt-fuzz/programs -- -D warnings
+step clippy cargo clippy --locked --workspace --all-targets -- -D warnings
 step "subsets of the features" check_features
 step "clippy with loom" cargo clippy --locked --lib --profile test --features loom -- -D warnings
 step "stand-ins' rustfmt" cargo fmt --manifest-path sim/Cargo.toml --all --check
