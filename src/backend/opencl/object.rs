@@ -15,6 +15,8 @@ use crate::error::Result;
 
 /// A type of OpenCL object, with its functions for reference counting.
 pub trait Kind {
+    /// The name of the function that `RETAIN` calls.
+    const RETAIN_NAME: &str;
     const RETAIN: unsafe fn(*mut c_void) -> Result<(), i32>;
     const RELEASE: unsafe fn(*mut c_void) -> Result<(), i32>;
 }
@@ -47,9 +49,7 @@ impl<K: Kind> Object<K> {
     /// `raw` is a live object of this kind.
     pub unsafe fn retain(raw: *mut c_void) -> Result<Self> {
         // SAFETY: the caller guarantees a live object, and we own the new reference.
-        unsafe {
-            K::RETAIN(raw).or_fail("retaining the application's object").map(|()| Self::own(raw))
-        }
+        unsafe { K::RETAIN(raw).or_fail(K::RETAIN_NAME).map(|()| Self::own(raw)) }
     }
 
     pub fn raw(&self) -> *mut c_void {
@@ -70,9 +70,10 @@ impl<K: Kind> Drop for Object<K> {
 }
 
 macro_rules! kinds {
-    ($($owned:ident, $kind:ident: $retain:path, $release:path;)*) => {$(
+    ($($owned:ident, $kind:ident: $name:literal, $retain:path, $release:path;)*) => {$(
         pub struct $kind;
         impl Kind for $kind {
+            const RETAIN_NAME: &str = $name;
             const RETAIN: unsafe fn(*mut c_void) -> Result<(), i32> = $retain;
             const RELEASE: unsafe fn(*mut c_void) -> Result<(), i32> = $release;
         }
@@ -81,13 +82,20 @@ macro_rules! kinds {
 }
 
 kinds! {
-    OwnedContext, ContextKind: context::retain_context, context::release_context;
-    OwnedQueue, QueueKind: command_queue::retain_command_queue, command_queue::release_command_queue;
-    OwnedMem, MemKind: memory::retain_mem_object, memory::release_mem_object;
-    OwnedProgram, ProgramKind: program::retain_program, program::release_program;
-    OwnedKernel, KernelKind: kernel::retain_kernel, kernel::release_kernel;
-    OwnedSampler, SamplerKind: sampler::retain_sampler, sampler::release_sampler;
-    OwnedEvent, EventKind: event::retain_event, event::release_event;
+    OwnedContext, ContextKind: "clRetainContext",
+        context::retain_context, context::release_context;
+    OwnedQueue, QueueKind: "clRetainCommandQueue",
+        command_queue::retain_command_queue, command_queue::release_command_queue;
+    OwnedMem, MemKind: "clRetainMemObject",
+        memory::retain_mem_object, memory::release_mem_object;
+    OwnedProgram, ProgramKind: "clRetainProgram",
+        program::retain_program, program::release_program;
+    OwnedKernel, KernelKind: "clRetainKernel",
+        kernel::retain_kernel, kernel::release_kernel;
+    OwnedSampler, SamplerKind: "clRetainSampler",
+        sampler::retain_sampler, sampler::release_sampler;
+    OwnedEvent, EventKind: "clRetainEvent",
+        event::retain_event, event::release_event;
 }
 
 impl OwnedEvent {
