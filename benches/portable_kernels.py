@@ -18,7 +18,8 @@ from portable_runner import Runner
 from portable_work import WORK, Work, by_hand
 
 OURS, BY_HAND = "libtgrt", "C by hand"
-TURNS, TURN_NS = 11, 10e6
+# In turns of 10 ms, the runtimes often run all their threads on one core.
+TURNS, TURN_NS = 7, 50e6
 
 
 @contextlib.contextmanager
