@@ -17,7 +17,7 @@ use crate::os::process::Finished;
 
 /// Part of the cache key of everything that is compiled through a pass. Increase it whenever a
 /// change to a pass, or to its caller, changes the generated code.
-pub const REVISION: &str = "14";
+pub const REVISION: &str = "15";
 
 /// Compiles the job's C source to optimised IR.
 pub fn optimised_ir(job: &Job<'_>) -> Result<String> {

@@ -46,7 +46,11 @@ impl Version {
     }
 
     pub fn scalar(scalar: &Scalar) -> Self {
-        Self::new(scalar.function.clone(), Lanes { width: 1, is_partial: false }, false)
+        Self::new(
+            vectorise::with_uneven_loops_rolled(scalar),
+            Lanes { width: 1, is_partial: false },
+            false,
+        )
     }
 
     pub fn vector(

@@ -157,6 +157,8 @@ impl Flags {
     pub const NOT_NEGATIVE: Self = Self(1 << 5);
     pub const VOLATILE: Self = Self(1 << 7);
     pub const REASSOCIATES: Self = Self(1 << 8 | 1 << 9);
+    /// On a loop's last branch: LLVM must not unroll the loop.
+    pub const ROLLED_LOOP: Self = Self(1 << 29);
     /// On a loop's last branch: LLVM must neither unroll nor vectorise the loop.
     pub const PLAIN_LOOP: Self = Self(1 << 30);
     /// On an atomic access: no other thread can reach the memory.

@@ -5,9 +5,11 @@ use std::fmt::{self, Display, Write};
 
 use super::{Block, Cfg, Constant, Flags, Function, Instruction, Op, Type, Value};
 
-/// The metadata of a [`Flags::PLAIN_LOOP`], numbered far above clang's own nodes.
-const PLAIN_LOOP: &str = "!90000000 = distinct !{!90000000, !{!\"llvm.loop.unroll.disable\"}, \
-    !{!\"llvm.loop.isvectorized\", i32 1}}\n";
+/// The metadata of [`Flags::PLAIN_LOOP`] and [`Flags::ROLLED_LOOP`], numbered far above clang's own.
+const LOOP_METADATA: &str = r#"!90000000 = distinct !{!90000000, !90000002, !{!"llvm.loop.isvectorized", i32 1}}
+!90000001 = distinct !{!90000001, !90000002}
+!90000002 = !{!"llvm.loop.unroll.disable"}
+"#;
 
 /// Collects the text of a module's new functions.
 #[derive(Default)]
@@ -47,7 +49,7 @@ impl Printer {
             }
             module.extend([line, "\n"]);
         }
-        module + &self.text + PLAIN_LOOP + &self.intrinsics.into_values().collect::<String>()
+        module + &self.text + LOOP_METADATA + &self.intrinsics.into_values().collect::<String>()
     }
 }
 
@@ -135,6 +137,8 @@ impl Line<'_> {
         }
         if instruction.flags.has(Flags::PLAIN_LOOP) {
             f.write_str(", !llvm.loop !90000000")?;
+        } else if instruction.flags.has(Flags::ROLLED_LOOP) {
+            f.write_str(", !llvm.loop !90000001")?;
         }
         Ok(())
     }

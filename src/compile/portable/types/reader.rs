@@ -34,7 +34,7 @@ impl<'a> Types<'a> {
     /// The type that `text` starts with.
     pub fn parse(&self, text: &str) -> Result<Type> {
         Reader(text).ty(self).ok_or_else(|| {
-            error!(Compile, "the type {text} is unknown, over 1 TiB, or nested more than {MAX_DEPTH} levels deep")
+            error!(Compile, "the type {text} is unknown, too large (over 1 TiB), or nested more than {MAX_DEPTH} levels deep")
         })
     }
 }

@@ -16,7 +16,7 @@ pub(super) use analysis::{Divergence, Shape};
 pub(super) use choice::{best_axis, streams, suits_integer_unit, width};
 pub use machine::Machine;
 
-use super::ssa::{Function, I64, Value};
+use super::ssa::{Flags, Function, I64, Value};
 use analysis::Linear;
 use transform::{adjacent, components, copies, inductions, private_arrays, wide_masks, widen};
 
@@ -68,6 +68,27 @@ pub(super) fn vectorise(
         wide_masks::apply(&mut vector);
     }
     Ok(vector)
+}
+
+/// The scalar function, in which LLVM may not unroll a loop whose length depends on each
+/// work-item's data. The unrolled loop and its remainder would each end with a mispredicted branch.
+pub(super) fn with_uneven_loops_rolled(scalar: &Scalar) -> Function {
+    let mut function = scalar.function.clone();
+    function.normalise_loops();
+    let inputs =
+        scalar.ids.iter().map(|&id| (id, Shape::Linear(Linear::consecutive(MAX_ID)))).collect();
+    let Some(divergence) = Divergence::new(&function, &inputs, 2) else { return function };
+    for header in
+        divergence.cfg.order.iter().filter(|header| divergence.blocks[header.0].is_divergent_loop)
+    {
+        let latch = divergence.cfg.predecessors[header.0][1];
+        let branch = function[latch][function[latch].len() - 1];
+        let mut compared = function[branch].operands.iter().flat_map(|&it| &function[it].operands);
+        if compared.any(|&it| divergence.shape_in(it, latch) == Shape::Varying) {
+            function[branch].flags = Flags::ROLLED_LOOP;
+        }
+    }
+    function
 }
 
 /// Rearranges the scalar function for widening, and analyses the result.

@@ -219,8 +219,16 @@ impl FunctionParser<'_> {
                 &[],
             ),
             "alloca" => {
-                let size = self.ty(reader)?.size();
-                let Access { alignment, ordering: None } = access(reader)? else { return None };
+                let ty = self.ty(reader)?;
+                let stated = if reader.0.is_empty() {
+                    Access::plain(ty.alignment())
+                } else {
+                    access(reader)?
+                };
+                // Anything before the alignment is a count, which OpenCL C does not allow.
+                let (size, Access { alignment, ordering: None }) = (ty.size(), stated) else {
+                    return None;
+                };
                 Instruction::new(self.function.pointer.clone(), Op::Alloca { size, alignment }, &[])
             }
             "load" => {

@@ -62,6 +62,8 @@ impl<'a> Parser<'a> {
         for block in &kernel.blocks {
             state.function.cursor = state.blocks[&block.label];
             for line in &block.instructions {
+                // An array that is too large is the source's fault, and has an error of its own.
+                line.text.strip_prefix("alloca ").map(|ty| self.types.parse(ty)).transpose()?;
                 let value = state.instruction(&mut Reader(&line.text));
                 let value = value.ok_or_else(|| unexpected(&line.text))?;
                 state.values.extend(line.result.map(|id| (id, value)));
