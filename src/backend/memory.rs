@@ -32,6 +32,11 @@ pub trait Memory: Any + Send + Sync {
         None
     }
 
+    /// For an image whose pixels lie in host memory, the addresses of that memory.
+    fn host_storage(&self) -> Option<std::ops::Range<usize>> {
+        None
+    }
+
     /// The driver's or system's handle for the memory, or 0.
     fn native(&self) -> u64 {
         0

@@ -7,7 +7,6 @@ use std::ptr;
 use std::sync::Arc;
 
 use super::file_reader::{self, BULK, Piece, Pinned, Route, Uploader};
-use super::image::SoftwareImage;
 use super::parallel::in_parallel;
 use super::{Buffer, DeviceCore};
 use crate::backend::{AllocOptions, DriverStream, Pattern, Side};
@@ -208,10 +207,7 @@ pub unsafe fn copy(tag: u64, destination: Side<'_>, source: Side<'_>, size: usiz
 /// Whether `host` is `size` bytes of host memory that overlap the storage of `image`.
 fn is_in_image(host: Side<'_>, image: Side<'_>, size: usize) -> bool {
     let (Side::Host(host), Side::Device(memory, _)) = (host, image) else { return false };
-    SoftwareImage::of(memory).is_some_and(|SoftwareImage { storage, .. }| {
-        let start = storage.host_pointer().map(|start| start.addr().get());
-        start.is_some_and(|start| host.addr() < start + storage.size && start < host.addr() + size)
-    })
+    memory.host_storage().is_some_and(|it| host.addr() < it.end && it.start < host.addr() + size)
 }
 
 /// Reads all of the source before it writes anything. Where an image overlaps the other side, the

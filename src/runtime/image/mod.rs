@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 pub(super) use argument::image_words;
 pub use format::Channels;
-pub(super) use software::SoftwareImage;
+use software::SoftwareImage;
 
 use super::block::{Backing, BlockRef, Origin};
 use super::{Buffer, DType, DeviceCore};

@@ -53,6 +53,11 @@ impl SoftwareImage {
 }
 
 impl Memory for SoftwareImage {
+    fn host_storage(&self) -> Option<std::ops::Range<usize>> {
+        let start = self.storage.host_pointer()?.addr().get();
+        Some(start..start + self.storage.size)
+    }
+
     fn image(&self) -> Option<&ImageShape> {
         Some(&self.shape)
     }
