@@ -7,6 +7,7 @@ mod argument;
 mod format;
 mod software;
 
+use std::any::Any;
 use std::sync::Arc;
 
 pub(super) use argument::image_words;
@@ -196,7 +197,7 @@ impl Buffer {
     }
 
     fn software_image(&self) -> Option<&SoftwareImage> {
-        SoftwareImage::of(self.memory().ok()?)
+        (self.memory().ok()? as &dyn Any).downcast_ref()
     }
 
     /// If this is an image whose pixels lie in a buffer, returns that buffer and the image's shape.

@@ -1,7 +1,5 @@
 //! Images on a device whose kernels read pixels from an ordinary buffer.
 
-use std::any::Any;
-
 use crate::backend::{ImageShape, Memory, Side};
 use crate::error::{Result, bail};
 use crate::runtime::Buffer;
@@ -24,10 +22,6 @@ impl SoftwareImage {
             );
         }
         Ok(Self { shape, storage })
-    }
-
-    pub fn of(memory: &dyn Memory) -> Option<&Self> {
-        (memory as &dyn Any).downcast_ref()
     }
 
     /// The buffer that has the same bytes as the image, if there is no padding between them.
