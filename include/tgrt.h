@@ -19,7 +19,7 @@
 #include <stdint.h>
 
 // The ABI version of this header. `tg_abi_version` returns that of the loaded library.
-#define TG_ABI_VERSION ((1 << 16) | 2)
+#define TG_ABI_VERSION ((1 << 16) | 3)
 
 // A timeout that never expires. A timeout of 0 polls without waiting.
 #define TG_FOREVER UINT64_MAX
@@ -1146,6 +1146,14 @@ tg_status tg_queue_sync_timeout(tg_queue *queue, uint64_t timeout_ns);
 //
 // `TG_ERROR_DEVICE_FAULT` cannot be cleared, and this call returns it.
 tg_status tg_queue_reset(tg_queue *queue);
+
+// Limits how many host threads one launch, copy or fill of the queue may use, including those in a
+// graph replay. 0, the default, leaves only the limit of `TGRT_THREADS`, which always applies.
+//
+// This call is not queued, and does not block. The limit applies to commands that start after the
+// call, even if they were submitted before it. It has no effect on kernels that do not run on
+// libtgrt's threads, such as a GPU's. A recorder refuses it.
+tg_status tg_queue_set_threads(tg_queue *queue, uint32_t threads);
 
 // Queues a command that raises `signal` to `value`. If the queue fails before that command runs,
 // waits for that value return the queue's error.

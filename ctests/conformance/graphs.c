@@ -243,6 +243,7 @@ CASE(a_recorder_refuses_all_but_launches_copies_and_fills, ANY_DEVICE) {
     CHECK_REFUSED(tg_queue_sync(recorder), "recorder");
     CHECK_REFUSED(tg_queue_sync_timeout(recorder, 0), "recorder");
     CHECK_REFUSED(tg_queue_reset(recorder), "recorder");
+    CHECK_REFUSED(tg_queue_set_threads(recorder, 1), "recorder");
     CHECK_REFUSED(tg_queue_signal(recorder, signal, 1), "recorder");
     CHECK_REFUSED(tg_queue_wait(recorder, signal, 1), "recorder");
     CHECK_REFUSED(tg_queue_timestamp(recorder, &timestamp), "recorder");

@@ -74,6 +74,24 @@ CASE(threads_run_grids_at_the_same_time, KERNELS) {
     run_threads(THREADS, launch_grids, compile_on(device, grid_kernels, "mark_items"));
 }
 
+CASE(a_grid_runs_in_full_under_any_limit_on_threads, KERNELS) {
+    enum { GROUPS = 50 };
+    const uint32_t limits[] = {1, 2, UINT32_MAX, 0};
+    const tg_grid grid = tg_grid_1d(GROUPS, 1);
+    tg_kernel *kernel = compile_on(device, grid_kernels, "mark_items");
+    tg_queue *queue = new_queue();
+    tg_buffer *cells = zeros(4 * GROUPS);
+    for (int i = 0; i < 4; i++) {
+        CHECK_OK(tg_queue_set_threads(queue, limits[i]));
+        CHECK_OK(tg_launch(queue, kernel, &grid, GROUP_ARGS(tg_arg_buffer(cells))));
+        CHECK_OK(tg_queue_sync(queue));
+    }
+    const uint32_t *marks = contents(cells, 4 * GROUPS);
+    for (uint32_t group = 0; group < GROUPS; group++) {
+        CHECK_EQ(marks[group], 4 * (group + 1));
+    }
+}
+
 static void compile_and_run(unsigned index, void *unused) {
     (void)unused;
     // Half of the threads compile each source.

@@ -34,6 +34,10 @@ STEP(tg_queue_sync_timeout, 80, ANYWHERE) {
 
 STEP(tg_queue_reset, 300, ANYWHERE) { CALL(tg_queue_reset, use(any(QUEUE))); }
 
+STEP(tg_queue_set_threads, 40, ANYWHERE) {
+    CALL(tg_queue_set_threads, use(any(QUEUE)), ONE_OF(uint32_t, 0, 1, 2, UINT32_MAX));
+}
+
 // The callback frees its record, so a memory checker detects a second call.
 static tg_status call_back(void *record, tg_status status) {
     const uint64_t seed = *(uint64_t *)record;

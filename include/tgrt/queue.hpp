@@ -158,6 +158,8 @@ template <class Handle> class QueueCommands : public Commands<Handle> {
     }
     // Makes a failed queue usable again.
     void recover() const { check(tg_queue_reset(queue())); }
+    // Limits how many host threads one launch, copy or fill may use. 0 removes the limit.
+    void set_threads(std::uint32_t threads) const { check(tg_queue_set_threads(queue(), threads)); }
     tg_queue_info info() const { return query<tg_queue_info>(tg_queue_query, queue()); }
 };
 

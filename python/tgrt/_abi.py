@@ -313,6 +313,7 @@ FUNCTIONS: dict[str, list[type]] = {
     "tg_queue_sync": [c_void_p],
     "tg_queue_sync_timeout": [c_void_p, c_uint64],
     "tg_queue_reset": [c_void_p],
+    "tg_queue_set_threads": [c_void_p, c_uint32],
     "tg_queue_signal": [c_void_p, c_void_p, c_uint64],
     "tg_queue_wait": [c_void_p, c_void_p, c_uint64],
     "tg_queue_callback": [c_void_p, tg_callback, c_void_p],

@@ -1,6 +1,6 @@
 """The constants of tgrt.h, without the `TG_` prefix."""
 
-ABI_VERSION = 1 << 16 | 2
+ABI_VERSION = 1 << 16 | 3
 FOREVER = 2**64 - 1
 
 LOG_ERROR = 1

@@ -87,6 +87,15 @@ class Queue(Commands):
         call(lib.tg_queue_reset, self._handle)
         self._device._callback_errors.pop(self._handle, None)
 
+    def set_threads(self, threads: int) -> None:
+        """Limits how many host threads one launch, copy or fill may use. 0 removes the limit.
+
+        The limit applies to commands that start after this call, even if they are queued already.
+        """
+        if not 0 <= threads < 1 << 32:
+            raise OverflowError(f"threads is {threads}, but it must be from 0 to {2**32 - 1}")
+        call(lib.tg_queue_set_threads, self._handle, threads)
+
     def signal(self, signal: Signal, value: int) -> None:
         """Queues a command that sets `signal` to `value`, unless it is already higher."""
         call(lib.tg_queue_signal, self._handle, handle_of(signal, Signal), value)

@@ -1,10 +1,12 @@
 //! An open device, as a backend presents it to the runtime.
 
 use std::ptr::NonNull;
+use std::sync::Arc;
 
 use super::{ImageShape, Memory, Module, Stream};
 use crate::compile::{Binary, CompileOptions, Language, Target};
 use crate::error::{Error, Result, error};
+use crate::threads::workers::LoopOwner;
 
 /// A device's properties and limits.
 #[derive(Clone, Debug, Default)]
@@ -85,8 +87,8 @@ pub trait Device: Send + Sync {
     fn load(&self, binary: &Binary) -> Result<Box<dyn Module>>;
 
     /// Creates an in-order stream of commands. A stream that runs parallel loops on the worker pool
-    /// labels them with `tag`, so that a thread which waits for the stream can help with them.
-    fn stream(&self, tag: u64) -> Result<Box<dyn Stream>>;
+    /// runs them on behalf of `owner`, the stream's queue.
+    fn stream(&self, owner: &Arc<LoopOwner>) -> Result<Box<dyn Stream>>;
 
     /// The target that this device's kernels are compiled for.
     fn target(&self) -> Result<Target> {

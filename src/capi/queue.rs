@@ -109,6 +109,20 @@ pub extern "C" fn tg_queue_reset(queue: *mut tg_queue) -> tg_status {
     boundary(|| live(queue, "be reset")?.reset())
 }
 
+/// Limits how many host threads one launch, copy or fill of the queue may use, including those in a
+/// graph replay. 0, the default, leaves only the limit of `TGRT_THREADS`, which always applies.
+///
+/// This call is not queued, and does not block. The limit applies to commands that start after the
+/// call, even if they were submitted before it. It has no effect on kernels that do not run on
+/// libtgrt's threads, such as a GPU's. A recorder refuses it.
+#[unsafe(no_mangle)]
+pub extern "C" fn tg_queue_set_threads(queue: *mut tg_queue, threads: u32) -> tg_status {
+    boundary(|| {
+        handles().borrow().get(queue)?.live("limit its threads")?.set_threads(threads);
+        Ok(())
+    })
+}
+
 /// Queues a command that raises `signal` to `value`. If the queue fails before that command runs,
 /// waits for that value return the queue's error.
 #[unsafe(no_mangle)]

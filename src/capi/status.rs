@@ -39,7 +39,7 @@ pub const TG_ERROR_INTERNAL: tg_status = 11;
 pub const TG_ERROR_CANCELLED: tg_status = 12;
 
 /// The ABI version of this header. `tg_abi_version` returns that of the loaded library.
-pub const TG_ABI_VERSION: u32 = (1 << 16) | 2;
+pub const TG_ABI_VERSION: u32 = (1 << 16) | 3;
 
 /// A timeout that never expires. A timeout of 0 polls without waiting.
 pub const TG_FOREVER: u64 = 0xffff_ffff_ffff_ffff;

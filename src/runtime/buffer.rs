@@ -67,7 +67,7 @@ impl Buffer {
             if options.zero {
                 // SAFETY: nothing else refers to a block that has just left the pool.
                 unsafe {
-                    transfer::fill(device.queue.tag(), buffer.side()?, size, &Pattern::ZERO)
+                    transfer::fill(device.queue.loop_owner(), buffer.side()?, size, &Pattern::ZERO)
                 }?;
             }
             return Ok(buffer);

@@ -35,7 +35,7 @@ impl DeviceCore {
         let limit = settings::POOL_LIMIT.bytes()?.unwrap_or(default_limit);
         let id = super::unique_ids(1);
         let queues = QueueSet::new(id, backend.info().name.to_string_lossy().into());
-        let queue = Queue::new(&queues, |tag| backend.stream(tag))?;
+        let queue = Queue::new(&queues, |owner| backend.stream(owner))?;
         log!(Info, "opened {}", queues.device_name);
         Ok(Arc::new(Self {
             id,
@@ -67,7 +67,7 @@ impl DeviceCore {
     }
 
     pub(crate) fn create_queue(&self) -> Result<Queue> {
-        Queue::new(&self.queues, |tag| self.backend.stream(tag))
+        Queue::new(&self.queues, |owner| self.backend.stream(owner))
     }
 
     /// # Safety

@@ -8,7 +8,7 @@ use super::file_reader::{BULK, read};
 use super::transfer::Transfer;
 use super::{Buffer, callback};
 use crate::error::Result;
-use crate::threads::workers;
+use crate::threads::workers::{self, LoopOwner};
 
 /// Performs many copies and waits for them. Each is a destination and a source of the same size.
 /// This is the fastest way to read many ranges of files, because their reads are pipelined
@@ -46,7 +46,7 @@ pub unsafe fn load(
         // If the workers cannot start, the load still works on this thread.
         let _ = workers::get().start();
     }
-    let (tag, mut done) = (super::unique_ids(1), 0);
+    let (owner, mut done) = (&LoopOwner::new(super::unique_ids(1)), 0);
     let mut report_progress = |bytes: usize| {
         done += bytes as u64;
         progress(done, total)
@@ -55,7 +55,7 @@ pub unsafe fn load(
     let (mut routes, must_keep_order) = (BTreeMap::new(), have_overlap(copies));
     for transfer in transfers.iter().filter(|transfer| transfer.destination.size > 0) {
         let Some(mut route) = transfer.file_route().filter(|_| !must_keep_order) else {
-            transfer.run(tag)?;
+            transfer.run(owner)?;
             report_progress(transfer.destination.size)?;
             continue;
         };
@@ -65,7 +65,7 @@ pub unsafe fn load(
         routes.entry(key).or_insert(route).pieces.extend(pieces);
     }
     // SAFETY: the transfers keep each destination alive, and have checked its size.
-    routes.into_values().try_for_each(|route| unsafe { read(tag, route, &mut report_progress) })
+    routes.into_values().try_for_each(|route| unsafe { read(owner, route, &mut report_progress) })
 }
 
 /// Whether any destination overlaps another destination or any source.

@@ -3,12 +3,11 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::error::Result;
-use crate::threads::workers;
+use crate::threads::workers::{self, LoopOwner};
 
-/// Calls `work` for each index in `0..count`, and stops starting new calls after one fails. `tag`
-/// identifies the queue whose waiting threads may help.
+/// Calls `work` for each index in `0..count`, and stops starting new calls after one fails.
 pub fn in_parallel(
-    tag: u64,
+    owner: &LoopOwner,
     count: usize,
     work: impl Fn(usize) -> Result<()> + Sync,
 ) -> Result<()> {
@@ -19,7 +18,7 @@ pub fn in_parallel(
         return (0..count).try_for_each(work);
     }
     let has_failed = AtomicBool::new(false);
-    workers.spread(tag, count as u64, |share| {
+    workers.spread(owner, count as u64, |share| {
         let mut indices = share.flatten().take_while(|_| !has_failed.load(Relaxed));
         let outcome = indices.try_for_each(|index| work(index as usize));
         outcome.inspect_err(|_| has_failed.store(true, Relaxed))

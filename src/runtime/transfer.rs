@@ -1,6 +1,6 @@
 //! Copies and fills between any two kinds of memory, built from the reads and writes that every
-//! backend supplies. A `tag` parameter identifies the queue whose waiting threads may help with the
-//! work.
+//! backend supplies. An `owner` parameter is the queue that the work belongs to. Its waiting
+//! threads may help, and its limit on threads applies.
 
 use std::ops::Range;
 use std::ptr;
@@ -12,7 +12,7 @@ use super::{Buffer, DeviceCore};
 use crate::backend::{AllocOptions, DriverStream, Pattern, Side};
 use crate::error::{Result, bail, error};
 use crate::os::memory::HUGE_PAGE;
-use crate::threads::workers;
+use crate::threads::workers::{self, LoopOwner};
 
 /// Large transfers are split between threads in pieces of this size. With smaller pieces, two
 /// threads could fault on the same huge page, and each would clear a page for it.
@@ -130,18 +130,18 @@ impl Transfer {
     }
 
     /// Runs the transfer on the host and waits for it. Worker threads may share the work.
-    pub fn run(&self, tag: u64) -> Result<()> {
+    pub fn run(&self, owner: &LoopOwner) -> Result<()> {
         let (destination, size) = (self.destination.side()?, self.destination.size);
         // SAFETY: both buffers are alive and `size` bytes long.
         unsafe {
             let source = match &self.source {
                 Source::Buffer(source) => source,
-                Source::Pattern(pattern) => return fill(tag, destination, size, pattern),
+                Source::Pattern(pattern) => return fill(owner, destination, size, pattern),
             };
             let has_rows =
                 |it: &Buffer| it.image_storage().is_some() && it.dense_storage().is_none();
             if self.buffers().any(has_rows) && self.destination.overlaps(source) {
-                return copy_through_temporary(tag, destination, source.side()?, size);
+                return copy_through_temporary(owner, destination, source.side()?, size);
             }
             // Two opens or mappings of one file can overlap without their addresses showing it.
             if let Some(((file, to), (source_file, from))) =
@@ -152,8 +152,8 @@ impl Transfer {
                 return copy_staged(destination, source.side()?, size, to > from);
             }
             match (size >= BULK).then(|| self.file_route()).flatten() {
-                Some(route) => file_reader::read(tag, route, &mut |_| Ok(())),
-                None => copy(tag, destination, source.side()?, size),
+                Some(route) => file_reader::read(owner, route, &mut |_| Ok(())),
+                None => copy(owner, destination, source.side()?, size),
             }
         }
     }
@@ -161,13 +161,14 @@ impl Transfer {
 
 impl Uploader for Arc<DeviceCore> {
     /// Pinning takes milliseconds, so the memory comes from the pool.
-    fn pin(&self, size: usize, tag: u64) -> Result<Pinned> {
+    fn pin(&self, size: usize) -> Result<Pinned> {
         let options = AllocOptions { host: true, ..AllocOptions::default() };
         let buffer = Buffer::allocate(self, size, options)?;
         let start = buffer
             .host_pointer()
             .ok_or_else(|| error!(Internal, "pinned memory has no address"))?;
-        Ok(Pinned { start, stream: self.backend.stream(tag)?, _owner: Box::new(buffer) })
+        let stream = self.backend.stream(&LoopOwner::new(super::unique_ids(1)))?;
+        Ok(Pinned { start, stream, _owner: Box::new(buffer) })
     }
 }
 
@@ -175,19 +176,24 @@ impl Uploader for Arc<DeviceCore> {
 ///
 /// # Safety
 /// Both sides are valid for `size` bytes.
-pub unsafe fn copy(tag: u64, destination: Side<'_>, source: Side<'_>, size: usize) -> Result<()> {
+pub unsafe fn copy(
+    owner: &LoopOwner,
+    destination: Side<'_>,
+    source: Side<'_>,
+    size: usize,
+) -> Result<()> {
     if let (Side::Host(_), Side::Device(memory, offset), BULK..) = (destination, source, size)
         && let Some(file) = memory.file()
     {
         let pieces = vec![Piece { offset: offset as u64, size, destination }];
         // SAFETY: the caller promises that the destination is valid.
         return unsafe {
-            file_reader::read(tag, Route { file, uploader: None, pieces }, &mut |_| Ok(()))
+            file_reader::read(owner, Route { file, uploader: None, pieces }, &mut |_| Ok(()))
         };
     }
     if is_in_image(destination, source, size) || is_in_image(source, destination, size) {
         // SAFETY: the caller makes the same promise.
-        return unsafe { copy_through_temporary(tag, destination, source, size) };
+        return unsafe { copy_through_temporary(owner, destination, source, size) };
     }
     let addresses = host_address(destination).zip(host_address(source));
     let overlap = addresses.filter(|&(to, from)| to.abs_diff(from) < size);
@@ -197,7 +203,7 @@ pub unsafe fn copy(tag: u64, destination: Side<'_>, source: Side<'_>, size: usiz
             (Side::Host(_), Side::Host(_), Some(_)) => copy_piece(destination, source, size),
             (_, _, Some((to, from))) => copy_staged(destination, source, size, to > from),
             (Side::Device(..), Side::Device(..), _) => copy_piece(destination, source, size),
-            _ => in_pieces(tag, size, |range| {
+            _ => in_pieces(owner, size, |range| {
                 copy_piece(destination.skip(range.start), source.skip(range.start), range.len())
             }),
         }
@@ -216,7 +222,7 @@ fn is_in_image(host: Side<'_>, image: Side<'_>, size: usize) -> bool {
 /// # Safety
 /// Both sides are valid for `size` bytes.
 unsafe fn copy_through_temporary(
-    tag: u64,
+    owner: &LoopOwner,
     destination: Side<'_>,
     source: Side<'_>,
     size: usize,
@@ -227,7 +233,9 @@ unsafe fn copy_through_temporary(
     })?;
     let middle = Side::Host(temporary.as_mut_ptr());
     // SAFETY: the temporary has room for `size` bytes, and the first copy sets them all.
-    unsafe { copy(tag, middle, source, size).and_then(|()| copy(tag, destination, middle, size)) }
+    unsafe {
+        copy(owner, middle, source, size).and_then(|()| copy(owner, destination, middle, size))
+    }
 }
 
 fn host_address(side: Side<'_>) -> Option<usize> {
@@ -288,17 +296,22 @@ unsafe fn copy_staged(
 
 /// # Safety
 /// The destination is valid for `size` bytes.
-pub unsafe fn fill(tag: u64, destination: Side<'_>, size: usize, pattern: &Pattern) -> Result<()> {
+pub unsafe fn fill(
+    owner: &LoopOwner,
+    destination: Side<'_>,
+    size: usize,
+    pattern: &Pattern,
+) -> Result<()> {
     let Side::Host(_) = destination else {
         let block = pattern.bytes.repeat(size.min(STAGING_BYTES).div_ceil(16));
         let source = Side::Host(block.as_ptr().cast_mut());
         // SAFETY: each piece is inside the destination, and no longer than the block.
         let write = |start| unsafe {
-            copy(tag, destination.skip(start), source, (size - start).min(STAGING_BYTES))
+            copy(owner, destination.skip(start), source, (size - start).min(STAGING_BYTES))
         };
         return (0..size).step_by(STAGING_BYTES).try_for_each(write);
     };
-    in_pieces(tag, size, |range| {
+    in_pieces(owner, size, |range| {
         if let Side::Host(start) = destination.skip(range.start) {
             // SAFETY: the range is inside the destination, and starts at a whole pattern.
             unsafe { fill_host(start, range.len(), pattern) };
@@ -322,14 +335,14 @@ unsafe fn fill_host(start: *mut u8, size: usize, Pattern { bytes, .. }: &Pattern
 
 /// Calls `work` on ranges that cover `0..size`, in parallel if `size` is large enough to benefit.
 fn in_pieces(
-    tag: u64,
+    owner: &LoopOwner,
     size: usize,
     work: impl Fn(Range<usize>) -> Result<()> + Sync,
 ) -> Result<()> {
     if size < 2 * PIECE_BYTES || !workers::get().has_started() {
         return work(0..size);
     }
-    in_parallel(tag, size.div_ceil(PIECE_BYTES), |piece| {
+    in_parallel(owner, size.div_ceil(PIECE_BYTES), |piece| {
         work(piece * PIECE_BYTES..size.min((piece + 1) * PIECE_BYTES))
     })
 }

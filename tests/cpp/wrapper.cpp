@@ -203,6 +203,8 @@ void a_callback_that_throws_fails_its_queue(const Device &cpu) {
     gate.set(1);
     THROWS(TG_ERROR_IO, "", queue.sync());
     queue.recover();
+    queue.set_threads(1);
+    THROWS(TG_ERROR_INVALID_HANDLE, "", tgrt::Queue().set_threads(1));
     CHECK(*held == 1 && seen == TG_ERROR_IO);
     THROWS(TG_ERROR_INVALID_HANDLE, "", tgrt::Queue().callback([held] {}));
     CHECK(held.use_count() == 1);

@@ -3,12 +3,14 @@
 use std::cell::UnsafeCell;
 use std::ffi::OsStr;
 use std::ptr::NonNull;
+use std::sync::Arc;
 
 use crate::backend::{self, AllocOptions, Backend, Capabilities, Device, DeviceInfo};
 use crate::backend::{Kernel, Launch, Limits, Memory, Module, Stream};
 use crate::compile::target::Family;
 use crate::compile::{Binary, CompileOptions, Compiler, Entry, Language, Param, Signature, Target};
 use crate::error::Result;
+use crate::threads::workers::LoopOwner;
 
 pub static BACKEND: Backend = Backend {
     names: &["NOOP"],
@@ -73,7 +75,7 @@ impl Device for NoopDevice {
         Ok(Box::new(Noop))
     }
 
-    fn stream(&self, _tag: u64) -> Result<Box<dyn Stream>> {
+    fn stream(&self, _owner: &Arc<LoopOwner>) -> Result<Box<dyn Stream>> {
         Ok(Box::new(Noop))
     }
 }

@@ -21,6 +21,18 @@ def test_a_signal_orders_two_queues(dev, kernel):
         dev.sync(-1)
 
 
+def test_a_queue_takes_a_thread_limit_that_fits_32_bits(dev, kernel):
+    queue, out = dev.create_queue(), dev.zeros(1, "int32")
+    for threads in 1, 2**32 - 1, 0:
+        queue.set_threads(threads)
+        kernel("store_int32")(out, threads % 7, queue=queue)
+        queue.sync()
+        assert out.numpy()[0] == threads % 7
+    for threads in -1, 2**32:
+        with pytest.raises(OverflowError, match="threads"):
+            queue.set_threads(threads)
+
+
 def test_timestamps_give_seconds(dev, kernel):
     slow, start = kernel("slow_increment"), dev.queue.timestamp()
     slow(dev.zeros(1, "int32"), 20_000)

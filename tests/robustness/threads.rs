@@ -1,9 +1,11 @@
-//! The size of the thread pool matches the processors that the process may use.
+//! The size of the thread pool matches the processors that the process may use, and a queue
+//! may limit how much of the pool it uses.
 
+use std::collections::HashSet;
 use std::fs;
 
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
-use tgrt::{Arg, Grid};
+use tgrt::{Arg, Device, Grid, Queue};
 
 use crate::kernel::{buffer, contents, cpu};
 use crate::restrictions::mount_tmpfs;
@@ -23,7 +25,7 @@ fn assert_pool_size(width: u32) {
     }
     .unwrap();
     let who = contents(&who);
-    let threads: std::collections::HashSet<_> = who.chunks(8).collect();
+    let threads: HashSet<_> = who.chunks(8).collect();
     assert!(!threads.contains(&[0; 8][..]));
     assert!(threads.len() <= width as usize, "{} threads", threads.len());
 }
@@ -79,6 +81,65 @@ fn the_setting_overrides_the_core_count() {
     assert_pool_size(5);
     tgrt::configure("TGRT_THREADS", Some("1".as_ref())).unwrap();
     assert_pool_size(1);
+}
+
+/// Checks that exactly `threads` threads run a grid on `queue`, as a launch and in a replay. If too
+/// few take part the kernel never ends, and the sandbox's watchdog fails the test.
+fn assert_threads_used(device: &Device, queue: &Queue, threads: usize) {
+    let source = include_str!("kernels/thread_ids.c");
+    let kernel = device.compile(source, "record_thread", &Default::default()).unwrap();
+    for is_replay in [false, true] {
+        let (who, started) = (buffer(device, &[0; 8 * 100]), buffer(device, &[0; 4]));
+        let grid = Grid::new([100]);
+        let args =
+            [Arg::from(&who), Arg::from(&started), Arg::I32(threads as i32), Arg::GroupId(0)];
+        if is_replay {
+            let mut recorder = device.record();
+            recorder.launch(&kernel, &grid, &args).unwrap();
+            // SAFETY: the kernel stays within its buffers, and nothing races with it.
+            unsafe { queue.replay(&recorder.finish(), &[]) }.unwrap();
+        } else {
+            // SAFETY: as above.
+            unsafe { queue.launch(&kernel, &grid, &args) }.unwrap();
+        }
+        queue.sync(None).unwrap();
+        let who = contents(&who);
+        let seen: HashSet<_> = who.chunks(8).collect();
+        assert!(!seen.contains(&[0; 8][..]));
+        assert_eq!(seen.len(), threads);
+    }
+}
+
+#[test]
+fn a_queue_uses_no_more_threads_than_its_limit_or_the_pool() {
+    sandbox!();
+    export("TGRT_THREADS", "4");
+    let device = cpu();
+    let queue = device.create_queue().unwrap();
+    for (limit, used) in [(1, 1), (3, 3), (2, 2), (0, 4), (9, 4), (1, 1)] {
+        queue.set_threads(limit);
+        assert_threads_used(&device, &queue, used);
+    }
+    assert_threads_used(&device, device.queue(), 4);
+}
+
+#[test]
+fn a_limit_of_one_thread_starts_no_helpers_for_a_large_fill_or_copy() {
+    sandbox!();
+    export("TGRT_THREADS", "8");
+    let device = cpu();
+    let [from, to] = [0, 0].map(|byte| buffer(&device, &vec![byte; 32 << 20]));
+    let threads_after_transfers = |limit| {
+        device.queue().set_threads(limit);
+        // SAFETY: nothing else uses the buffers.
+        unsafe { device.queue().fill(&from, &[7]) }.unwrap();
+        to.copy_from(&from).unwrap();
+        assert!(contents(&to).iter().all(|&byte| byte == 7));
+        listing("/proc/self/task").len()
+    };
+    // The pool starts a worker for each helper that a loop may use, and keeps up to 8.
+    let limited = threads_after_transfers(1);
+    assert!(threads_after_transfers(0) >= limited + 4);
 }
 
 #[test]

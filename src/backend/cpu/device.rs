@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::ptr::NonNull;
+use std::sync::Arc;
 
 use super::kernel::CpuModule;
 use super::{memory, placement, stream};
@@ -11,7 +12,8 @@ use crate::backend::{
 use crate::compile::portable::{MAX_LOCAL_BYTES, MAX_LOCAL_SIZE};
 use crate::compile::{Binary, Language, Target};
 use crate::error::Result;
-use crate::{os, threads::workers};
+use crate::os;
+use crate::threads::workers::{self, LoopOwner};
 
 /// Opens the CPU as a device of `kind`. The first of `languages` is its default language.
 pub fn open_as(
@@ -76,7 +78,7 @@ impl Device for Cpu {
         Ok(Box::new(CpuModule::load(binary, self.target.arch())?))
     }
 
-    fn stream(&self, tag: u64) -> Result<Box<dyn Stream>> {
-        Ok(Box::new(stream::CpuStream { tag }))
+    fn stream(&self, owner: &Arc<LoopOwner>) -> Result<Box<dyn Stream>> {
+        Ok(Box::new(stream::CpuStream { owner: owner.clone() }))
     }
 }

@@ -1,15 +1,17 @@
 //! Runs launches. A single group runs on this thread, and a larger grid is shared with the workers.
 
+use std::sync::Arc;
+
 use super::work_group_launch::{self, KernelState};
 use super::{scalars, structs};
 use crate::backend::{Launch, Stream};
 use crate::error::Result;
 use crate::os::call::Convention;
 use crate::os::kernel_context;
-use crate::threads::workers::{self, Share};
+use crate::threads::workers::{self, LoopOwner, Share};
 
 pub struct CpuStream {
-    pub tag: u64,
+    pub owner: Arc<LoopOwner>,
 }
 
 impl Stream for CpuStream {
@@ -50,7 +52,8 @@ impl CpuStream {
                     structs::run_groups(&launch, words, share)
                 }),
                 Some(Some(state)) => {
-                    KernelState::launch(state, kernel, &launch, words, |geometry| {
+                    let threads = workers::get().width_for(&self.owner);
+                    KernelState::launch(state, kernel, &launch, words, threads, |geometry| {
                         self.run_on_pool(geometry.num_groups, |share| {
                             work_group_launch::run_groups(state, &launch, words, *geometry, share)
                         })
@@ -62,7 +65,7 @@ impl CpuStream {
 
     #[inline]
     fn run_on_pool(&self, groups: [u64; 3], run: impl Fn(Share<'_>) + Sync) -> Result<()> {
-        workers::get().spread(self.tag, groups.iter().product(), move |share| {
+        workers::get().spread(&self.owner, groups.iter().product(), move |share| {
             let (is_helper, mut has_entered) = (share.is_helper, false);
             let work = || {
                 has_entered = true;

@@ -10,7 +10,6 @@ use crate::compile::Param;
 use crate::compile::portable::{Geometry, GroupInfo};
 use crate::error::{Result, bail};
 use crate::os::kernel_context::flushing_subnormals;
-use crate::threads::workers;
 
 /// The most work-items that libtgrt puts in a group. It is large enough to amortise the cost of a
 /// call, and small enough to balance the load between threads.
@@ -44,20 +43,21 @@ pub fn kernel(
 }
 
 impl KernelState {
-    /// Chooses the groups of a launch for the worker pool, and has `run` run them.
+    /// Chooses the groups of a launch for that many `threads`, and has `run` run them.
     #[inline]
     pub fn launch(
         &self,
         kernel: &Kernel,
         launch: &Launch,
         words: &[u64],
+        threads: u32,
         run: impl FnOnce(&Geometry) -> Result<()>,
     ) -> Result<()> {
         if launch.groups.contains(&0) {
             return Ok(());
         }
         let preferred_size = |items: u64| {
-            let share = items / (GROUPS_PER_THREAD * u64::from(workers::get().width()));
+            let share = items / (GROUPS_PER_THREAD * u64::from(threads));
             // A power of two is a whole number of vectors.
             1 << share.clamp(1, LARGEST_GROUP).ilog2()
         };

@@ -14,6 +14,7 @@ use crate::os::storage::{self, Access};
 use crate::os::text::quoted;
 use crate::os::{self, System};
 use crate::threads::sync::locked;
+use crate::threads::workers::LoopOwner;
 
 pub fn open(suffix: Option<&OsStr>) -> Result<Box<dyn Device>> {
     let Some(suffix) = suffix.filter(|suffix| !suffix.is_empty()) else {
@@ -197,7 +198,7 @@ impl Device for Disk {
         Err(no_kernels())
     }
 
-    fn stream(&self, _tag: u64) -> Result<Box<dyn Stream>> {
+    fn stream(&self, _owner: &Arc<LoopOwner>) -> Result<Box<dyn Stream>> {
         Ok(Box::new(DiskStream))
     }
 }

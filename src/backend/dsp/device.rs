@@ -14,6 +14,7 @@ use crate::backend::{
 use crate::compile::portable::{MAX_LOCAL_BYTES, MAX_LOCAL_SIZE};
 use crate::compile::{Binary, Format, Language, Target};
 use crate::error::Result;
+use crate::threads::workers::LoopOwner;
 
 /// The oldest architecture with 128-byte HVX. Every later DSP runs its code.
 const TARGET: &str = "hexagonv65";
@@ -81,7 +82,7 @@ impl Device for Dsp {
         }))
     }
 
-    fn stream(&self, _tag: u64) -> Result<Box<dyn Stream>> {
+    fn stream(&self, _owner: &Arc<LoopOwner>) -> Result<Box<dyn Stream>> {
         Ok(Box::new(DspStream(self.transport.clone())))
     }
 }

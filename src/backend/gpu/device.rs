@@ -20,6 +20,7 @@ use crate::backend::{
 use crate::compile::Binary;
 use crate::error::{Result, bail};
 use crate::os::fork;
+use crate::threads::workers::LoopOwner;
 
 /// A driver that is loaded on first use. If loading fails, the next use tries again.
 pub struct LazyDriver {
@@ -97,7 +98,7 @@ impl Device for Gpu {
         Ok(Box::new(GpuModule::load(&self.staging, binary)?))
     }
 
-    fn stream(&self, _tag: u64) -> Result<Box<dyn Stream>> {
+    fn stream(&self, _owner: &Arc<LoopOwner>) -> Result<Box<dyn Stream>> {
         Ok(Box::new(GpuStream::create(&self.context)?))
     }
 

@@ -20,6 +20,7 @@ use crate::backend::{
 };
 use crate::compile::{Binary, CompileOptions};
 use crate::error::{Result, bail};
+use crate::threads::workers::LoopOwner;
 
 pub fn list() -> Vec<String> {
     (0..discovery::all().map_or(0, |devices| devices.len())).map(name).collect()
@@ -89,7 +90,7 @@ impl Device for OpenCl {
         Ok(Box::new(program::Program::load(&self.0, binary)?))
     }
 
-    fn stream(&self, _tag: u64) -> Result<Box<dyn Stream>> {
+    fn stream(&self, _owner: &Arc<LoopOwner>) -> Result<Box<dyn Stream>> {
         let _guard = enter()?;
         Ok(Box::new(stream::Queue::create(&self.0)?))
     }

@@ -209,7 +209,7 @@ impl Container {
             // If the workers cannot start, this thread reads everything.
             let _ = workers::get().start();
         }
-        in_parallel(self.data.queue().tag(), extents.len(), |rank| {
+        in_parallel(self.data.queue().loop_owner(), extents.len(), |rank| {
             let index = largest_first[rank];
             self.read(extents[index], |offset, piece| receive(index, offset, piece))
         })

@@ -22,6 +22,7 @@ use crate::error::{Error, Result};
 use crate::log::log;
 use crate::os::direct::DirectReads;
 use crate::settings;
+use crate::threads::workers::LoopOwner;
 
 /// Reads smaller than this are not worth checking the page cache for, or pipelining.
 pub const BULK: usize = 4 << 20;
@@ -49,15 +50,15 @@ pub fn direct_reads_allowed() -> Result<bool> {
 /// # Safety
 /// Each piece's destination is valid for its size.
 pub unsafe fn read(
-    tag: u64,
+    owner: &LoopOwner,
     route: Route<'_>,
     on_progress: &mut dyn FnMut(usize) -> Result<()>,
 ) -> Result<()> {
     let (file, chunks) = (route.file, plan::split_into_chunks(route.pieces));
     let is_bulk = chunks.iter().map(Chunk::requested_bytes).sum::<usize>() >= BULK;
     let may_go_direct = is_bulk && direct_reads_allowed()?;
-    let ring = Ring::new(chunks.len().min(2 * READS_IN_FLIGHT), route.uploader, tag)?;
-    let mut reader = Reader { file, ring, tag, on_progress };
+    let ring = Ring::new(chunks.len().min(2 * READS_IN_FLIGHT), route.uploader)?;
+    let mut reader = Reader { file, ring, owner, on_progress };
     let is_cold = |window: &[Chunk<'_>]| {
         let ranges: Vec<_> = window.iter().map(|chunk| chunk.range.clone()).collect();
         may_go_direct && !file.seems_cached(&ranges)
@@ -76,7 +77,7 @@ pub unsafe fn read(
 struct Reader<'a> {
     file: &'a OpenFile,
     ring: Ring,
-    tag: u64,
+    owner: &'a LoopOwner,
     on_progress: &'a mut dyn FnMut(usize) -> Result<()>,
 }
 
@@ -170,7 +171,7 @@ impl Reader<'_> {
             .filter(|pending| !pending.is_read || (pending.slot.is_some() && !uploads))
             .collect();
         // SAFETY: the destinations are valid, and each chunk has its slot to itself.
-        in_parallel(self.tag, with_host_work.len(), |index| unsafe {
+        in_parallel(self.owner, with_host_work.len(), |index| unsafe {
             with_host_work[index].copy_on_host(file)
         })?;
         for pending in batch {

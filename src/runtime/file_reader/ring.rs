@@ -34,8 +34,8 @@ enum Storage {
 
 /// A device whose driver uploads the bytes that are read.
 pub trait Uploader {
-    /// Gives `size` bytes of pinned memory, and a new stream with this `tag`.
-    fn pin(&self, size: usize, tag: u64) -> Result<Pinned>;
+    /// Gives `size` bytes of pinned memory, and a new stream.
+    fn pin(&self, size: usize) -> Result<Pinned>;
 }
 
 pub struct Pinned {
@@ -46,7 +46,7 @@ pub struct Pinned {
 }
 
 impl Ring {
-    pub fn new(slots: usize, uploader: Option<&dyn Uploader>, tag: u64) -> Result<Self> {
+    pub fn new(slots: usize, uploader: Option<&dyn Uploader>) -> Result<Self> {
         let size = slots * CHUNK;
         let (start, memory) = match uploader {
             None => {
@@ -56,7 +56,7 @@ impl Ring {
                 (pages.start(), Storage::Plain { _pages: pages })
             }
             Some(device) => {
-                let pinned = device.pin(size + ALIGNMENT, tag)?;
+                let pinned = device.pin(size + ALIGNMENT)?;
                 (pinned.start, Storage::Pinned(pinned))
             }
         };

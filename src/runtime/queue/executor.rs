@@ -10,16 +10,17 @@ use crate::runtime::timestamp::Time;
 use crate::runtime::trace::{self, Track};
 use crate::runtime::transfer::{self, Transfer};
 use crate::threads::sync::{assert_may_block, locked};
+use crate::threads::workers::LoopOwner;
 
 pub struct Executor {
     stream: Box<dyn Stream>,
-    tag: u64,
+    pub(super) owner: Arc<LoopOwner>,
     track: Mutex<Track>,
 }
 
 impl Executor {
-    pub(super) fn new(stream: Box<dyn Stream>, tag: u64, label: Arc<str>) -> Self {
-        Self { stream, tag, track: Mutex::new(Track::new(label)) }
+    pub(super) fn new(stream: Box<dyn Stream>, owner: Arc<LoopOwner>, label: Arc<str>) -> Self {
+        Self { stream, owner, track: Mutex::new(Track::new(label)) }
     }
 
     pub(super) fn driver(&self) -> Option<&dyn DriverStream> {
@@ -82,7 +83,7 @@ impl Executor {
             match self.driver().filter(|&driver| transfer.suits(driver)) {
                 // SAFETY: the stream can do the transfer, and the caller keeps the buffers alive.
                 Some(driver) => unsafe { transfer.start(driver) },
-                None => self.finish().and_then(|()| transfer.run(self.tag)),
+                None => self.finish().and_then(|()| transfer.run(&self.owner)),
             }
         })
     }
@@ -102,9 +103,9 @@ impl Executor {
         self.traced("copy", size, || unsafe {
             match driver {
                 Some(driver) => driver.copy(destination, source, size).and(driver.finish()),
-                None => {
-                    self.finish().and_then(|()| transfer::copy(self.tag, destination, source, size))
-                }
+                None => self
+                    .finish()
+                    .and_then(|()| transfer::copy(&self.owner, destination, source, size)),
             }
         })
     }

@@ -43,7 +43,7 @@ use super::{Buffer, Signal, Timestamp};
 use crate::backend;
 use crate::error::{Error, Result, error};
 use crate::threads::sync::Deadline;
-use crate::threads::workers::scheduler;
+use crate::threads::workers::{LoopOwner, scheduler};
 
 /// Runs commands in order. Other queues are ordered against it only by signals.
 ///
@@ -58,16 +58,31 @@ pub struct Queue {
 impl Queue {
     pub(super) fn new(
         set: &Arc<QueueSet>,
-        stream: impl FnOnce(u64) -> Result<Box<dyn backend::Stream>>,
+        stream: impl FnOnce(&Arc<LoopOwner>) -> Result<Box<dyn backend::Stream>>,
     ) -> Result<Self> {
         let (id, label) = (super::unique_ids(1), set.next_label());
-        let executor = Arc::new(Executor::new(stream(id)?, id, label.clone()));
+        let owner = LoopOwner::new(id);
+        let executor = Arc::new(Executor::new(stream(&owner)?, owner, label.clone()));
         Ok(Self { core: Core::new(set, id, label, &executor), executor })
     }
 
-    /// Identifies the parallel loops of this queue, so that a thread that syncs can help with them.
+    /// A number that identifies this queue in the process.
     pub(crate) fn tag(&self) -> u64 {
         self.core.id
+    }
+
+    /// The owner to give to parallel loops that do this queue's work.
+    pub(crate) fn loop_owner(&self) -> &LoopOwner {
+        &self.executor.owner
+    }
+
+    /// Limits how many host threads one launch, copy or fill of this queue may use. 0, the default,
+    /// leaves only the limit of `TGRT_THREADS`, which always applies.
+    ///
+    /// The limit applies to commands that start after this call, even if they are queued already.
+    /// It has no effect on kernels that do not run on libtgrt's threads.
+    pub fn set_threads(&self, threads: u32) {
+        self.loop_owner().set_max_threads(threads);
     }
 
     /// Whether submitting may call a driver, and so must not be done under a pin.

@@ -111,8 +111,10 @@ impl LoopSlots {
     /// `entered` is called with the tag before the work, and its result is dropped afterwards.
     #[inline]
     pub fn help<G>(&self, wanted: impl Fn(u64) -> bool, entered: impl FnOnce(u64) -> G) -> bool {
+        let mut earlier_helpers = 0;
         let joined = self.0.iter().find(|slot| {
             slot.state_if_joinable().is_some_and(|state| {
+                earlier_helpers = state & HELPERS;
                 wanted(slot.tag.load(Ordering::Relaxed))
                     && slot
                         .state
@@ -122,10 +124,11 @@ impl LoopSlots {
         });
         let Some(slot) = joined else { return false };
         let mut helper = Joined { slot, finished: false };
-        // Another poster may have taken the slot between reading its tag and joining.
+        // Another poster may have taken the slot between reading its tag and limit, and joining.
         let tag = slot.tag.load(Ordering::Relaxed);
+        let may_help = wanted(tag) && earlier_helpers + 1 < slot.threads.load(Ordering::Relaxed);
         // SAFETY: while a helper is inside, the job is neither rewritten nor freed.
-        if let Some((count, body)) = slot.job.with(|job| unsafe { *job }).filter(|_| wanted(tag)) {
+        if let Some((count, body)) = slot.job.with(|job| unsafe { *job }).filter(|_| may_help) {
             let _entered = entered(tag);
             helper.finished = true;
             // SAFETY: as above.

@@ -12,6 +12,7 @@
 #![cfg_attr(all(test, feature = "loom"), allow(dead_code))]
 
 mod loops;
+mod owner;
 #[cfg(all(test, feature = "loom"))]
 mod stand_in;
 mod worker;
@@ -26,6 +27,7 @@ use std::time::Duration;
 pub use get as scheduler;
 pub use loops::Share;
 use loops::{Body, Job, LoopSlots};
+pub use owner::LoopOwner;
 #[cfg(all(test, feature = "loom"))]
 pub use stand_in::scheduler;
 
@@ -121,6 +123,12 @@ impl Workers {
         self.width.load(Relaxed).max(1)
     }
 
+    /// How many threads one loop of `owner` may use.
+    #[inline]
+    pub fn width_for(&self, owner: &LoopOwner) -> u32 {
+        self.width().min(owner.max_threads())
+    }
+
     pub fn has_started(&self) -> bool {
         self.started.load(Relaxed)
     }
@@ -196,12 +204,12 @@ impl Workers {
     #[inline]
     pub fn spread(
         &'static self,
-        tag: u64,
+        owner: &LoopOwner,
         count: u64,
         body: impl Fn(Share<'_>) -> Result<()> + Sync,
     ) -> Result<()> {
         let failure = &OnceLock::new();
-        self.post(tag, count, &move |share| {
+        self.post(owner, count, &move |share| {
             if let Err(error) = catch_panic(|| body(share)) {
                 let _ = failure.set(error);
             }
@@ -210,12 +218,12 @@ impl Workers {
     }
 
     #[inline]
-    fn post(&'static self, tag: u64, count: u64, body: &Body<'_>) {
-        let threads = u64::from(self.width()).min(count) as u32;
+    fn post(&'static self, owner: &LoopOwner, count: u64, body: &Body<'_>) {
+        let threads = u64::from(self.width_for(owner)).min(count) as u32;
         if threads <= 1 {
             return loops::run_alone(count, body);
         }
-        self.loops.run(tag, Job { count, threads, body }, || {
+        self.loops.run(owner.tag(), Job { count, threads, body }, || {
             let present = self.awake.load(SeqCst) + self.guests.load(Relaxed);
             if is_oversubscribed() {
                 self.end_naps(threads - 1);
@@ -317,7 +325,7 @@ mod tests {
         let workers: &Workers = Box::leak(Box::default());
         workers.width.store(2, Relaxed);
         let helper_has_come = AtomicBool::new(false);
-        let outcome = workers.spread(2, 2, |share| {
+        let outcome = workers.spread(&LoopOwner::new(2), 2, |share| {
             if share.is_helper {
                 helper_has_come.store(true, SeqCst);
                 panic!("on a helper");
