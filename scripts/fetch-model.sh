@@ -1,5 +1,6 @@
 #!/bin/sh
-# Downloads gpt2 (550 MB) or resnet18 (47 MB) into DIR. HF_ENDPOINT names a mirror of huggingface.co.
+# Downloads gpt2 (550 MB), resnet18 (47 MB) or smollm2 (270 MB) into DIR. HF_ENDPOINT names a mirror
+# of huggingface.co.
 #
 # A file is renamed into place only once it is complete, so existing files are not checked again. An
 # interrupted download resumes from its .part file.
@@ -11,7 +12,7 @@ die() {
 }
 
 usage() {
-    echo "usage: $0 gpt2|resnet18 DIR" >&2
+    echo "usage: $0 gpt2|resnet18|smollm2 DIR" >&2
     exit 2
 }
 
@@ -21,6 +22,10 @@ fi
 case $1 in
 gpt2) repository=openai-community/gpt2 files="config.json vocab.json merges.txt model.safetensors" ;;
 resnet18) repository=timm/resnet18.a1_in1k files=model.safetensors ;;
+smollm2)
+    repository=HuggingFaceTB/SmolLM2-135M-Instruct
+    files="config.json tokenizer.json tokenizer_config.json model.safetensors"
+    ;;
 *) usage ;;
 esac
 dir=$2
