@@ -30,18 +30,27 @@ EMBEDDED += $(patsubst examples_c/%,build/gen/%.inc,$(subst /kernels/,/,$(wildca
 BENCHES := $(patsubst benches/%.c,build/bench/%,$(wildcard benches/*.c))
 
 MODEL ?= build/models/gpt2
+ifeq ($(MAKECMDGOALS),llama)
+PROMPT ?= What is a compiler? Answer in two sentences.
+TOKENS ?= 256
+endif
 PROMPT ?= The best way to run a kernel is
 TOKENS ?= 64
 
 .PHONY: all sim demo gpt2 header setup env lint test test-aarch64 test-windows gpu-kit test-gpu bench clean
 .PHONY: fuzz install uninstall dist abi resnet18-bundle gpt2-bundle
-.PHONY: walk soak bench-docs help check reference
+.PHONY: walk soak bench-docs help check reference ggml-backend llama test-llama
 .DELETE_ON_ERROR:
 .SECONDARY:
 .SECONDEXPANSION:
 
 ## all: Build the library, the tool and the examples
 all: $(LIBRARY) $(EXAMPLES)
+
+KERNELS_DIR := kernels
+KERNELS_OUT := build/kernels
+# A copy of the checkout that has only built files can still run them.
+-include kernels/kernels.mk
 
 ## help: List the targets
 help:
@@ -53,6 +62,14 @@ demo: build/examples/demo build/examples/everywhere
 	@build/examples/demo
 	@printf '\nOne OpenCL C source on every device:\n'
 	@build/examples/everywhere
+
+## llama: Build llama.cpp and the backend, and have SmolLM2 answer PROMPT=TEXT
+llama: $(LIBRARY)
+	@scripts/llama-demo.sh
+
+## ggml-backend: Build llama.cpp's backend, for the pinned source or for LLAMA_CPP=DIR
+ggml-backend: $(LIBRARY)
+	@scripts/ggml-backend.sh
 
 ## gpt2: Download GPT-2, and generate text with it from C
 gpt2: build/examples/gpt2
@@ -70,7 +87,8 @@ resnet18-bundle: build/runners/resnet18 build/bundles/resnet18.tgrt
 
 # These are passed unexpanded through the environment, so that neither make nor the shell interprets
 # the user's text.
-gpt2 gpt2-bundle: export override PROMPT := $(value PROMPT)
+gpt2 gpt2-bundle llama: export override PROMPT := $(value PROMPT)
+ggml-backend: export override LLAMA_CPP := $(value LLAMA_CPP)
 resnet18-bundle: export override PHOTO := $(value PHOTO)
 resnet18-bundle: export override LABELS := $(value LABELS)
 export MODEL TOKENS
@@ -148,6 +166,12 @@ test-suites: setup $(LIBRARY)
 	@scripts/setup.sh suites
 	@eval "$$(scripts/env.sh)"; PYTHONPATH=python build/tools/venv/bin/python tests/suites/run_suites.py $(SUITES)
 
+# LLAMA_TESTS holds pytest's arguments, such as `-k perplexity`.
+## test-llama: Run all the tests of the llama.cpp backend
+test-llama: setup $(LIBRARY)
+	@scripts/llama-build.sh llama-bench llama-completion llama-perplexity llama-quantize
+	@LLAMA_FULL=1 build/tools/venv/bin/pytest --verbose -rs tests/llama $(LLAMA_TESTS)
+
 # WALK holds the program's arguments, such as `-s 2 CL`.
 ## walk: Make a million random API calls from eight threads
 walk:
@@ -187,7 +211,7 @@ bench-docs:
 
 ## clean: Remove what was built, and keep installed tools and models
 clean:
-	rm -rf build/bin build/sim build/examples build/gen build/lib build/bench
+	rm -rf build/bin build/sim build/examples build/gen build/lib build/bench build/kernels
 	rm -rf build/dist build/windows build/tests build/gpu-kit build/runners build/bundles
 	$(CARGO) clean
 	$(CARGO) clean --manifest-path sim/Cargo.toml
@@ -225,9 +249,11 @@ build/examples/%: examples_c/%.cpp $(wildcard include/*.h* include/tgrt/*) $(LIB
 	@mkdir -p $(@D)
 	$(CXX) $(subst c11,c++17,$(STRICT)) $(CXXFLAGS) -Iinclude $< -o $@ $(LINK)
 
+build/examples/gpt2: $(KERNELS_LIBRARY)
 build/examples/%: $$(wildcard examples_c/%/*.*) $(EMBEDDED) include/tgrt.h $(LIBRARY)
 	@mkdir -p $(@D)
-	$(CC) $(STRICT) $(CFLAGS) -Iinclude -Ibuild/gen $(filter %.c,$^) -o $@ $(LINK)
+	$(CC) $(STRICT) $(CFLAGS) -Iinclude -Ikernels -Ibuild/gen $(filter %.c,$^) $(filter %.a,$^) \
+		-o $@ $(LINK)
 
 GPT2_TEXT := clock device fail json main merges options output table text_file tokenizer utf8 vocab words
 build/runners/gpt2: examples_c/bundles/gpt2/generate.c $(wildcard examples_c/gpt2/*.*) $(LIBRARY)

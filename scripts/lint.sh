@@ -6,8 +6,8 @@ cd "$(dirname "$0")/.." || exit
 . scripts/steps.sh
 
 strict=(-Wall -Wextra -Wpedantic -Werror -fsyntax-only)
-mapfile -t c_files < <(find benches cli ctests examples_c fuzz integrations sim/checks sim/fastrpc sim/hip scripts src tests -name '*.[ch]' -o -name '*.cl' \
-    -o -name '*.cu' -o -name '*.hip')
+mapfile -t c_files < <(find benches cli ctests examples_c fuzz integrations kernels sim/checks sim/fastrpc sim/hip scripts src tests \
+    -name '*.[ch]' -o -name '*.cl' -o -name '*.cu' -o -name '*.hip')
 
 # Checks that no backend needs another. Each set leaves out those that share code with its members.
 check_features() {
@@ -36,7 +36,8 @@ step "headers with MinGW" x86_64-w64-mingw32-g++ -std=c++17 "${strict[@]}" -Wcon
     tests/cpp/windows/after_windows_h.cpp
 step "examples with MinGW" x86_64-w64-mingw32-gcc -std=c11 "${strict[@]}" -Iinclude examples_c/*.c
 step "C++ format" clang-format-19 --dry-run -Werror include/*.hpp include/tgrt/* examples_c/*.cpp tests/cpp/*.cpp \
-    tests/cpp/windows/*.cpp examples_c/bundles/*/*pp
+    tests/cpp/windows/*.cpp examples_c/bundles/*/*pp integrations/ggml/*pp tests/llama/*.cpp
+step "kernel library's host C" cc -std=c11 "${strict[@]}" -Iinclude -Ikernels kernels/*.c kernels/host/*.c
 step "benchmarks' C" cc -std=c11 "${strict[@]}" -D_POSIX_C_SOURCE=200809L -fopenmp -Iinclude benches/*.c
 mapfile -t helper_files < <(git ls-files src/os/{shared,unix,linux}/helper/'*.c')
 helper_flags=(-std=c11 -D_GNU_SOURCE -Isrc/os/{shared,unix,linux}/helper)

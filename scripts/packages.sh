@@ -5,8 +5,6 @@ VENV=build/tools/venv
 # ziglang has an environment of its own, because the tests of a missing compiler must not find it.
 PACKAGING_VENV=build/tools/packaging
 AARCH64=aarch64-unknown-linux-gnu
-# The version of PyPI's llama-cpp-python whose copy of llama.cpp the tests and benchmarks use.
-LLAMA_CPP_PYTHON=0.3.38
 # The oldest systems that the release files run on.
 export OLDEST_GLIBC=2.28 OLDEST_MACOS=13.0
 
@@ -116,32 +114,6 @@ unpack_debian() {
         echo "$2" >"$prefix/installed" && return 0
     echo "Cannot fetch this Debian package; it may help to run apt-get update: $2" >&2
     return 1
-}
-
-# unpack_llama NAME [FOLDER]: unpacks llama.cpp's source, or one folder of it, into build/tools/NAME.
-unpack_llama() {
-    local prefix=build/tools/$1 source=llama_cpp_python-$LLAMA_CPP_PYTHON
-    [ "$(cat "$prefix/installed" 2>/dev/null)" = $LLAMA_CPP_PYTHON ] && return 0
-    echo "Unpacking into $prefix: llama.cpp from $source"
-    rm -rf "$prefix" &&
-        "$VENV/bin/pip" download --quiet --disable-pip-version-check --no-deps --dest "$prefix" \
-            --no-binary llama-cpp-python "llama-cpp-python==$LLAMA_CPP_PYTHON" &&
-        tar -C "$prefix" -xf "$prefix/$source.tar.gz" --strip-components 3 "$source/vendor/llama.cpp/${2:-}" &&
-        rm "$prefix/$source.tar.gz" && echo $LLAMA_CPP_PYTHON >"$prefix/installed"
-}
-
-# Builds llama-bench for this machine's processor in build/tools/llama-native.
-build_llama_bench() {
-    local prefix="$PWD/build/tools/llama-native"
-    [ "$(cat "$prefix/installed" 2>/dev/null)" = $LLAMA_CPP_PYTHON ] && return 0
-    echo "Building llama.cpp, which takes about ten minutes of one core; see $prefix/build.log"
-    unpack_llama llama-native/source &&
-        cmake -S "$prefix/source" -B "$prefix/build" --fresh --log-level=ERROR \
-            -DCMAKE_BUILD_TYPE=Release -DGGML_NATIVE=ON \
-            -DLLAMA_{OPENSSL,BUILD_{SERVER,EXAMPLES,TESTS,UI,APP}}=OFF >/dev/null &&
-        cmake --build "$prefix/build" --target llama-bench \
-            --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" >"$prefix/build.log" 2>&1 &&
-        echo $LLAMA_CPP_PYTHON >"$prefix/installed"
 }
 
 # Whether the Rust on the path has the standard library for aarch64.

@@ -1,4 +1,4 @@
-"""The examples in integrations, inside the engines' own conda-forge builds."""
+"""The custom op in integrations/onnxruntime, inside conda-forge's build of ONNX Runtime."""
 
 import os
 import re
@@ -32,33 +32,11 @@ def runner(out, *command):
 
 
 @pytest.fixture(scope="module")
-def ggml(tmp_path_factory):
-    out = tmp_path_factory.mktemp("ggml")
-    build("ggml", "llama", out)
-    return runner(out, out / "ggml_rms_norm")
-
-
-@pytest.fixture(scope="module")
 def onnxruntime(tmp_path_factory):
     out = tmp_path_factory.mktemp("onnxruntime")
     build("onnxruntime", "onnxruntime", out)
     script = ROOT / "integrations/onnxruntime/compare.py"
     return runner(out, TOOLS / "onnxruntime/bin/python", "-I", script, out / "libtgrt_ops.so")
-
-
-def test_the_ggml_op_matches_ggmls_own_and_starts_no_thread_with_a_cold_or_warm_cache(ggml):
-    for _ in range(2):
-        # If the pool started, this setting would give it workers even on one core.
-        done = ggml(TGRT_THREADS="4")
-        assert done.returncode == 0, done.stdout + done.stderr
-        assert "111000 of 111000 elements match" in done.stdout
-        assert re.search(r"^(\d+) threads before libtgrt, \1 after", done.stdout, re.M)
-
-
-def test_the_ggml_example_says_why_it_cannot_compile(ggml):
-    done = ggml(**NO_COMPILER)
-    assert (done.returncode, done.stdout) == (1, "")
-    assert "/absent/cc" in done.stderr
 
 
 def test_the_onnxruntime_op_matches_the_built_in_one_at_every_shape(onnxruntime):

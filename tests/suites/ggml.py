@@ -5,7 +5,7 @@ from fnmatch import fnmatch
 
 from workers import PEERS, TOOLS, Worker, build, device
 
-FOLDER = TOOLS / "llama-source/ggml/src/ggml-opencl/kernels"
+FOLDER = TOOLS / "llama-native/source/ggml/src/ggml-opencl/kernels"
 TARGETS = ["CPU", "CUDA", "HIP", "DSP:SIM"]
 
 MAD = "-cl-mad-enable"
