@@ -1,0 +1,47 @@
+/* The inner loop of products of F32 matrices: a panel times a few rows, summed in registers. */
+#include "panel.h"
+
+/* Rows in a tile. Their sums, one step of the panel and one input fill the vector registers. */
+#if LANES == 16 || defined(__aarch64__)
+enum { TILE = 12 };
+#else
+enum { TILE = 6 };
+#endif
+
+/* A matrix whose element k of row m is at[m * row_step + k * step]. */
+typedef struct {
+    const float *at;
+    Index row_step, step;
+} Strided;
+
+INLINE void multiply_tile(PanelFloats *out, const PanelFloats *panel, Strided in, Index depth,
+                          bool accumulate, int rows) {
+    Floats sums[TILE][PANEL_VECTORS];
+    UNROLL for (int i = 0; i < rows * PANEL_VECTORS; i++) {
+        const int m = i / PANEL_VECTORS, v = i % PANEL_VECTORS;
+        sums[m][v] = accumulate ? out[m].vectors[v] : splat(0);
+    }
+    _Pragma("GCC unroll 4") for (Index k = 0; k < depth; k++) {
+        UNROLL for (int m = 0; m < rows; m++) {
+            const float x = in.at[m * in.row_step + k * in.step];
+            UNROLL for (int v = 0; v < PANEL_VECTORS; v++) {
+                sums[m][v] += panel[k].vectors[v] * x;
+            }
+        }
+    }
+    UNROLL for (int i = 0; i < rows * PANEL_VECTORS; i++) {
+        out[i / PANEL_VECTORS].vectors[i % PANEL_VECTORS] =
+            sums[i / PANEL_VECTORS][i % PANEL_VECTORS];
+    }
+}
+
+/* Sets out[m] to the sum of panel[k] * in(m, k) over k, or adds that to it, for each of `rows`. */
+INLINE void multiply_rows(PanelFloats *out, const PanelFloats *panel, Strided in, Index depth,
+                          bool accumulate, Index rows) {
+    for (; rows >= TILE; rows -= TILE, out += TILE, in.at += TILE * in.row_step)
+        multiply_tile(out, panel, in, depth, accumulate, TILE);
+    for (; rows >= 4; rows -= 4, out += 4, in.at += 4 * in.row_step)
+        multiply_tile(out, panel, in, depth, accumulate, 4);
+    for (; rows > 0; rows--, out++, in.at += in.row_step)
+        multiply_tile(out, panel, in, depth, accumulate, 1);
+}
