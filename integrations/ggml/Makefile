@@ -1,19 +1,40 @@
-# Each of GGML and TGRT is a prefix, with include/ and lib/ under it. The defaults suit a checkout.
+# Builds libggml-tgrt.so against the llama.cpp source tree LLAMA_CPP, and against the libtgrt that is
+# installed under the prefix TGRT. The defaults suit a checkout.
 
-GGML ?= ../../build/tools/llama
+LLAMA_CPP ?= ../../build/tools/llama-native/source
 TGRT_INCLUDE ?= $(if $(TGRT),$(TGRT)/include,../../include)
 TGRT_LIB ?= $(or $(TGRT),../../build)/lib
-OUT ?= ../../build/engines
-CFLAGS ?= -O2 -Wall -Wextra -Wpedantic
+OUT ?= ../../build/ggml
+LIB ?= ../../build/lib/libggml-tgrt.so
+CFLAGS ?= -O2
+CXXFLAGS ?= -O2
+
+# The path reaches the shell unexpanded, through the environment.
+export override LLAMA_CPP := $(value LLAMA_CPP)
+OBJECTS := $(patsubst %.cpp,$(OUT)/%.o,$(wildcard *.cpp))
 
 .DELETE_ON_ERROR:
+.PHONY: all always
+all: $(LIB)
 
-$(OUT)/ggml_rms_norm: main.c op.c op.h $(OUT)/rms_norm.inc
-	$(CC) -std=c11 $(CFLAGS) -I$(OUT) -I$(TGRT_INCLUDE) -isystem $(GGML)/include main.c op.c -o $@ \
-		-L$(TGRT_LIB) -ltgrt -L$(GGML)/lib -lggml-cpu -lggml-base -lm \
-		-Wl,-rpath,"$$(realpath $(TGRT_LIB)):$$(realpath $(GGML)/lib)"
+KERNELS_DIR ?= ../../kernels
+KERNELS_OUT := $(OUT)/kernels
+include $(KERNELS_DIR)/kernels.mk
 
-# The kernel's source, as the bytes of a C array.
-$(OUT)/%.inc: kernels/%.c
-	mkdir -p $(@D)
-	od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' > $@
+# ggml's own functions stay undefined, and come from the program that loads the backend.
+$(LIB): $(OBJECTS) $(KERNELS_LIBRARY)
+	$(CXX) -shared $^ -o $@.new -L$(TGRT_LIB) -ltgrt -Wl,-rpath,'$$ORIGIN':"$$(realpath $(TGRT_LIB))"
+	mv $@.new $@
+
+$(OUT)/%.o: %.cpp $(wildcard *.hpp $(KERNELS_DIR)/*.h) $(OUT)/ggml.checksum
+	$(CXX) -std=c++17 -Wall -Wextra -Wpedantic $(CXXFLAGS) -fPIC -fvisibility=hidden \
+		-I$(TGRT_INCLUDE) -I$(KERNELS_DIR) -isystem "$$LLAMA_CPP/ggml/include" \
+		-isystem "$$LLAMA_CPP/ggml/src" -c $< -o $@
+
+# This changes when ggml's headers do, so that building against another tree compiles again.
+$(OUT)/ggml.checksum: always
+	@test -f "$$LLAMA_CPP/ggml/src/ggml-backend-impl.h" || { printf '%s\n' \
+		"$$LLAMA_CPP is not a llama.cpp source tree: it has no ggml/src/ggml-backend-impl.h" >&2; exit 1; }
+	@mkdir -p $(@D)
+	@cat "$$LLAMA_CPP"/ggml/include/ggml*.h "$$LLAMA_CPP"/ggml/src/ggml-*impl.h | cksum > $@.new
+	@cmp -s $@.new $@ && rm $@.new || mv $@.new $@
