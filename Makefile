@@ -211,7 +211,7 @@ bench-docs:
 
 ## clean: Remove what was built, and keep installed tools and models
 clean:
-	rm -rf build/bin build/sim build/examples build/gen build/lib build/bench build/kernels
+	rm -rf build/bin build/sim build/examples build/gen build/lib build/bench build/kernels build/ggml
 	rm -rf build/dist build/windows build/tests build/gpu-kit build/runners build/bundles
 	$(CARGO) clean
 	$(CARGO) clean --manifest-path sim/Cargo.toml
