@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* MAX_SIDE leaves room to triple and pad a size within the kernels' 32-bit parameters. */
+/* MAX_SIDE leaves room to triple a size within 32 bits. */
 enum { MAX_NAME = 96, MAX_SIDE = 1 << 24 };
 
 static bool find(const Checkpoint *checkpoint, const char *name, size_t *index) {

@@ -13,7 +13,7 @@ typedef struct {
 } Config;
 
 /* Fills in `heads` and `epsilon`. Fails if config.json contradicts the shapes, or asks for a
-   variant of GPT-2 that the kernels do not compute. */
+   variant of GPT-2 that the decoder does not compute. */
 void config_complete(Config *config, const char *folder);
 
 #endif

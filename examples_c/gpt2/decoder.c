@@ -1,107 +1,190 @@
 #include "decoder.h"
 
 #include "device.h"
-#include "fail.h"
-#include "pass.h"
 
-static const char *const entries[KERNEL_COUNT] = {
-    [EMBED] = "embed",           [NORM] = "layer_norm",
-    [LINEAR] = "linear",         [LINEAR_GELU] = "linear_gelu",
-    [LINEAR_ADD] = "linear_add", [ATTENTION] = "attention",
-    [BEST] = "best_in_panel",    [APPEND] = "append_best",
-    [STORE_KV] = "store_kv",
-};
+#include <math.h>
 
-static void allocate_buffers(Pass *pass, const Steps *steps, tg_device *device) {
-    const Config *config = pass->config;
-    const size_t floats[BUFFER_COUNT] = {
-        [RESIDUAL] = BATCH * padded(config->width),
-        [NORMED] = BATCH * padded(config->width),
-        [QKV] = BATCH * padded(3 * config->width),
-        [MIXED] = BATCH * padded(config->width),
-        [HIDDEN] = BATCH * padded(config->hidden),
-        [CACHE] = (size_t)config->layers * layer_cache_floats(pass),
-        [SCORES] = steps->rows_at_once * (size_t)config->heads * (size_t)pass->capacity,
-        [CANDIDATES] = 2 * panels_for(config->vocab), /* a logit and an id each */
-    };
-    for (int i = 0; i < BUFFER_COUNT; i++)
-        pass->buffers[i] = allocate_zeroed(device, floats[i] * sizeof(float));
+/* The number of prompt tokens in one pass over the weights: enough to make the pass compute-bound,
+   and few enough that their activations stay in the L2 cache. */
+enum { BATCH = 48 };
+
+/* The contents of the decoder's `indices`. */
+typedef struct {
+    int32_t tokens[BATCH], positions[BATCH], chosen;
+} Indices;
+
+/* One pass over the weights. Its tensors have a row or an index for each token. */
+typedef struct {
+    const Decoder *decoder;
+    tgk_program *program;
+    int32_t known; /* the positions in the cache, with those of this pass */
+    tgk_tensor positions, residual, qkv, mixed, hidden;
+} Pass;
+
+static tgk_tensor index_list(const Decoder *decoder, size_t offset, int32_t count) {
+    return tgk_dense(decoder->indices, (int64_t)offset, TGK_I32, count, 1, 1, 1);
 }
 
-static void record_layers(const Pass *pass, const Steps *steps) {
-    steps->embed(pass);
-    for (int32_t i = 0; i < pass->config->layers; i++) {
-        const Layer *layer = &pass->weights->layers[i];
-        steps->norm(pass, layer->attention_norm);
-        steps->linear(pass, LINEAR, QKV, NORMED, layer->qkv);
-        steps->attention(pass, i);
-        steps->linear(pass, LINEAR_ADD, RESIDUAL, MIXED, layer->attention_out);
-        steps->norm(pass, layer->mlp_norm);
-        steps->linear(pass, LINEAR_GELU, HIDDEN, NORMED, layer->mlp_in);
-        steps->linear(pass, LINEAR_ADD, RESIDUAL, HIDDEN, layer->mlp_out);
+/* Returns the view of `count` indices along an axis, from `first` on. */
+static tgk_tensor slice(tgk_tensor tensor, int axis, int64_t first, int64_t count) {
+    tensor.offset += first * tensor.stride[axis];
+    tensor.shape[axis] = count;
+    return tensor;
+}
+
+/* Splits each row into heads, which gives attention's axes: (element, position, head). */
+static tgk_tensor split_heads(tgk_tensor matrix, int32_t heads) {
+    matrix.shape[0] /= heads;
+    matrix.shape[2] = heads;
+    matrix.stride[2] = matrix.shape[0] * matrix.stride[0];
+    return matrix;
+}
+
+static void add_embedding(const Pass *pass, tgk_tensor tokens) {
+    const Weights *weights = &pass->decoder->weights;
+    tgk_copy_rows_op of_tokens = {
+        .out = pass->residual, .in = weights->token_table, .in_indices = tokens};
+    tgk_copy_rows_op of_positions = {
+        .out = pass->mixed, .in = weights->position_table, .in_indices = pass->positions};
+    tgk_map_op sum = {
+        .out = pass->residual, .in = pass->residual, .other = pass->mixed, .combine = TGK_ADD};
+    check_tgk(tgk_copy_rows(pass->program, &of_tokens));
+    check_tgk(tgk_copy_rows(pass->program, &of_positions));
+    check_tgk(tgk_map(pass->program, &sum));
+}
+
+/* out = activation(linear(norm(residual))) */
+static void add_normed_linear(const Pass *pass, tgk_tensor out, tgk_normalisation norm,
+                              Linear linear, tgk_function activation) {
+    tgk_linear_op op = {.in = pass->residual,
+                        .norm = norm,
+                        .count = 1,
+                        .products = {{.out = out, .weights = linear.matrix, .bias = linear.bias}},
+                        .activation = activation};
+    check_tgk(tgk_linear(pass->program, &op));
+}
+
+/* residual += linear(in) */
+static void add_residual_linear(const Pass *pass, tgk_tensor in, Linear linear) {
+    tgk_product product = {.out = pass->residual,
+                           .weights = linear.matrix,
+                           .bias = linear.bias,
+                           .residual = pass->residual};
+    check_tgk(
+        tgk_linear(pass->program, &(tgk_linear_op){.in = in, .count = 1, .products = {product}}));
+}
+
+/* Stores the new keys and values in the layer's cache, then attends to all that it holds. */
+static void add_attention(const Pass *pass, int32_t layer) {
+    int32_t width = pass->decoder->config.width, heads = pass->decoder->config.heads;
+    tgk_tensor cache = slice(pass->decoder->cache, 2, layer, 1);
+    tgk_copy_rows_op store = {
+        .out = cache, .in = slice(pass->qkv, 0, width, 2 * width), .out_indices = pass->positions};
+    check_tgk(tgk_copy_rows(pass->program, &store));
+
+    tgk_tensor known = slice(cache, 1, 0, pass->known);
+    tgk_attention_op op = {.out = split_heads(pass->mixed, heads),
+                           .queries = split_heads(slice(pass->qkv, 0, 0, width), heads),
+                           .keys = split_heads(slice(known, 0, 0, width), heads),
+                           .values = split_heads(slice(known, 0, width, width), heads),
+                           .scoring = {.scale = 1 / sqrtf((float)(width / heads))},
+                           .causal = true};
+    check_tgk(tgk_attention(pass->program, &op));
+}
+
+static void add_layer(const Pass *pass, int32_t index) {
+    const Layer *layer = &pass->decoder->weights.layers[index];
+    add_normed_linear(pass, pass->qkv, layer->attention_norm, layer->qkv, TGK_IDENTITY);
+    add_attention(pass, index);
+    add_residual_linear(pass, pass->mixed, layer->attention_out);
+    add_normed_linear(pass, pass->hidden, layer->mlp_norm, layer->mlp_in, TGK_GELU);
+    add_residual_linear(pass, pass->hidden, layer->mlp_out);
+}
+
+/* Chooses the token that follows a pass of one token. */
+static void add_choice(const Pass *pass) {
+    const Decoder *decoder = pass->decoder;
+    tgk_tensor logits = tgk_temporary(pass->program, TGK_F32, decoder->config.vocab, 1, 1, 1);
+    Linear output = {.matrix = decoder->weights.output_table};
+    add_normed_linear(pass, logits, decoder->weights.final_norm, output, TGK_IDENTITY);
+    tgk_argmax_op op = {.out = index_list(decoder, offsetof(Indices, chosen), 1), .in = logits};
+    check_tgk(tgk_argmax(pass->program, &op));
+}
+
+/* Queues a pass of at most BATCH tokens, the first of which is at `position`. */
+static void run_pass(const Decoder *decoder, const int32_t *tokens, int32_t count, int32_t position,
+                     bool choose) {
+    Indices indices = {0};
+    for (int32_t i = 0; i < count; i++) {
+        indices.tokens[i] = tokens[i];
+        indices.positions[i] = position + i;
     }
+    check(tg_write(decoder->indices, 0, &indices, sizeof indices));
+
+    const Config *config = &decoder->config;
+    tgk_program *program = decoder->program;
+    tgk_program_clear(program);
+    Pass pass = {.decoder = decoder,
+                 .program = program,
+                 .known = position + count,
+                 .positions = index_list(decoder, offsetof(Indices, positions), count)};
+    pass.residual = tgk_temporary(program, TGK_F32, config->width, count, 1, 1);
+    pass.qkv = tgk_temporary(program, TGK_F32, 3 * config->width, count, 1, 1);
+    pass.mixed = tgk_temporary(program, TGK_F32, config->width, count, 1, 1);
+    pass.hidden = tgk_temporary(program, TGK_F32, config->hidden, count, 1, 1);
+
+    add_embedding(&pass, index_list(decoder, offsetof(Indices, tokens), count));
+    for (int32_t i = 0; i < config->layers; i++)
+        add_layer(&pass, i);
+    if (choose)
+        add_choice(&pass);
+    check_tgk(tgk_program_run(program, NULL, NULL));
 }
 
-static void record_graphs(Decoder *decoder, Pass *pass, const Steps *steps) {
-    check(tg_graph_begin(decoder->device, &pass->recorder));
-    pass->rows = tg_arg_param(PARAM_ROWS);
-    record_layers(pass, steps);
-    check(tg_graph_end(pass->recorder, &decoder->prefill));
+Decoder decoder_create(tg_device *device, const Checkpoint *checkpoint, int32_t length) {
+    const Config *config = &checkpoint->config;
+    if (config->width / config->heads > TGK_MAX_HEAD_SIZE)
+        fail("%s has attention heads of %d elements, but the kernel library supports at most %d",
+             checkpoint->path, config->width / config->heads, TGK_MAX_HEAD_SIZE);
 
-    check(tg_graph_begin(decoder->device, &pass->recorder));
-    pass->rows = tg_arg_i32(1);
-    record_layers(pass, steps);
-    steps->norm(pass, pass->weights->final_norm);
-    steps->choose(pass);
-    check(tg_graph_end(pass->recorder, &decoder->step));
-}
+    Decoder decoder = {.config = *config};
+    check(tg_device_queue(device, &decoder.queue));
+    check_tgk(tgk_context_create(device, decoder.queue, &decoder.context));
+    check_tgk(tgk_program_create(decoder.context, &decoder.program));
+    decoder.weights = weights_load(device, decoder.program, checkpoint);
+    decoder.indices = allocate_zeroed(device, sizeof(Indices));
+    decoder.cache = tgk_dense(NULL, 0, TGK_F32, 2 * config->width, length, config->layers, 1);
+    decoder.cache.buffer = allocate_zeroed(device, (size_t)decoder.cache.stride[3]);
 
-Decoder decoder_create(tg_device *device, const Config *config, const Weights *weights,
-                       int32_t length) {
-    Decoder decoder = {.device = device,
-                       .tokens = allocate_zeroed(device, (size_t)length * sizeof(int32_t))};
-    const Steps *steps = takes_tuned_c(device) ? &tuned_steps : &portable_steps;
-    Pass pass = {.config = config,
-                 .weights = weights,
-                 .tokens = decoder.tokens,
-                 .capacity = (int32_t)padded(length)};
-    for (int i = 0; i < steps->kernel_count; i++)
-        pass.kernels[i] = compile_kernel(device, steps->source, entries[i]);
-    allocate_buffers(&pass, steps, device);
-
-    record_graphs(&decoder, &pass, steps);
-
-    for (int i = 0; i < steps->kernel_count; i++)
-        check(tg_kernel_free(pass.kernels[i]));
-    for (int i = 0; i < BUFFER_COUNT; i++)
-        check(tg_free(pass.buffers[i]));
+    /* The first step compiles its kernels. Running one here keeps that out of the decode rate. */
+    run_pass(&decoder, &(int32_t){0}, 1, 0, true);
+    check(tg_queue_sync(decoder.queue));
     return decoder;
 }
 
 void decoder_free(Decoder *decoder) {
-    check(tg_graph_free(decoder->step));
-    check(tg_graph_free(decoder->prefill));
-    check(tg_free(decoder->tokens));
+    tgk_program_free(decoder->program);
+    tgk_context_free(decoder->context);
+    check(tg_free(decoder->cache.buffer));
+    check(tg_free(decoder->indices));
+    weights_free(&decoder->weights);
 }
 
 void decoder_start(Decoder *decoder, const int32_t *prompt, int32_t count) {
-    check(tg_write(decoder->tokens, 0, prompt, (size_t)count * sizeof *prompt));
     decoder->position = count - 1;
+    decoder->token = prompt[decoder->position];
     for (int32_t first = 0; first < decoder->position; first += BATCH) {
         int32_t left = decoder->position - first;
-        tg_arg params[] = {[PARAM_POSITION] = tg_arg_i32(first),
-                           [PARAM_ROWS] = tg_arg_i32(left < BATCH ? left : BATCH)};
-        check(tg_graph_launch(NULL, decoder->prefill, params, 2));
+        run_pass(decoder, prompt + first, left < BATCH ? left : BATCH, first, false);
     }
-    check(tg_sync(decoder->device));
+    check(tg_queue_sync(decoder->queue));
 }
 
 int32_t decoder_next(Decoder *decoder) {
-    tg_arg position = tg_arg_i32(decoder->position++);
-    check(tg_graph_launch(NULL, decoder->step, &position, 1));
-    int32_t token;
-    check(tg_read(decoder->tokens, (size_t)decoder->position * sizeof token, &token, sizeof token));
-    if (token < 0)
+    int32_t *token = &decoder->token;
+    run_pass(decoder, token, 1, decoder->position++, true);
+    check(tg_read(decoder->indices, offsetof(Indices, chosen), token, sizeof *token));
+    if (*token < 0)
         fail("the logits are not numbers: model.safetensors holds NaN or infinite weights");
-    return token;
+    return *token;
 }

@@ -1,23 +1,26 @@
-/* Greedy decoding: the forward pass, recorded once as graphs and replayed.
+/* Greedy decoding: the forward pass as a program of the kernel library.
 
-   The sequence of tokens and the KV cache stay on the device. A step sends only a position, and
-   reads back only the chosen token. */
+   Each pass clears the program, adds its operations and runs it. Token ids and positions are read
+   from a buffer, so consecutive steps differ only in the number of keys, and the library replays
+   the graph that it recorded for the first. */
 #ifndef GPT2_DECODER_H
 #define GPT2_DECODER_H
 
 #include "weights.h"
 
 typedef struct {
-    tg_device *device;
-    tg_buffer *tokens;
-    tg_graph *prefill; /* fills the cache for a batch of tokens; no logits */
-    tg_graph *step;    /* runs one token, and appends the next */
-    int32_t position;  /* of the last token, which has not been run yet */
+    Config config;
+    tg_queue *queue;
+    tgk_context *context;
+    tgk_program *program;
+    Weights weights;
+    tg_buffer *indices;      /* a pass's token ids and positions, and the token that it chose */
+    tgk_tensor cache;        /* axes: a position's keys and then its values, position, layer */
+    int32_t token, position; /* of the last token, which has not been run yet */
 } Decoder;
 
-/* Makes room for `length` tokens in all. The graphs keep the weights' memory alive. */
-Decoder decoder_create(tg_device *device, const Config *config, const Weights *weights,
-                       int32_t length);
+/* Loads the weights, and makes room for `length` tokens in all. */
+Decoder decoder_create(tg_device *device, const Checkpoint *checkpoint, int32_t length);
 void decoder_free(Decoder *decoder);
 
 /* Starts a sequence of at least one token, and returns once all but the last have been run. */

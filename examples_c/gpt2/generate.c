@@ -1,4 +1,4 @@
-/* Generates text from a checkpoint, with kernels that are compiled at run time. */
+/* Generates text from a checkpoint, with the kernel library. */
 #include "generate.h"
 
 #include "clock.h"
@@ -22,10 +22,7 @@ static Decoder load(tg_device *device, const Options *options, const Vocab *voca
     options_check_length(options, prompt_count, (size_t)config->context);
     size_t length = prompt_count + (size_t)options->tokens;
 
-    Weights weights = weights_load(device, &checkpoint);
-    Decoder decoder = decoder_create(device, config, &weights, (int32_t)length);
-    check(tg_sync(device));
-    weights_free(&weights);
+    Decoder decoder = decoder_create(device, &checkpoint, (int32_t)length);
     checkpoint_close(&checkpoint);
     return decoder;
 }

@@ -1,5 +1,4 @@
-/* Generates text with GPT-2, using nothing but libtgrt's public header. See
- * docs/guides/examples.md. */
+/* Generates text with GPT-2, using libtgrt and its kernel library. See docs/guides/examples.md. */
 #include "generate.h"
 #include "output.h"
 

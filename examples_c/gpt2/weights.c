@@ -1,205 +1,167 @@
 #include "weights.h"
 
 #include "device.h"
-#include "fail.h"
 #include "progress.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-static const char pack_source[] = {
-#include "gpt2/pack.inc"
-    0};
+enum { TENSORS_PER_LAYER = 12, OTHER_TENSORS = 5, MAX_NAME = 64, ALIGNMENT = 256 };
 
-static const char portable_pack_source[] = {
-#include "gpt2/pack.cl.inc"
-    0};
+/* What loading does to a tensor. GPT-2's layers store their matrices with a row for each input, and
+   tgk_linear needs a row for each output. */
+typedef enum { KEEP, PACK, TRANSPOSE_AND_PACK } Conversion;
 
-/* The token table is packed this many rows at a time. It is a multiple of PANEL, so transposed
-   pieces are whole panels. */
-enum { PIECE_ROWS = 8 * PANEL };
-
-enum { TENSORS_PER_LAYER = 12, OTHER_TENSORS = 3, TABLES = 2, MAX_NAME = 64 };
-
-typedef enum { AS_STORED, PANELS, TRANSPOSED_PANELS } Layout;
-
-/* Rows of a stored tensor, and the range of the arena that they end up in. */
 typedef struct {
-    size_t index, stored_offset, stored_size;
-    size_t offset, end;
-    int32_t rows, columns;
-    Layout layout;
-} Piece;
+    size_t index; /* in the checkpoint */
+    tgk_tensor *tensor;
+    Conversion conversion;
+} Entry;
 
 /* The arena's layout. Every tensor is checked and placed before anything is allocated or read. */
 typedef struct {
     const Checkpoint *checkpoint;
-    Piece *pieces;
-    size_t count, placed, stored_size, arena_size;
+    Entry *entries;
+    size_t count, stored_size, arena_size, staging_size;
 } Plan;
 
-static void place_piece(Plan *plan, Piece piece) {
-    size_t floats = piece.layout == TRANSPOSED_PANELS ? padded(piece.rows) * (size_t)piece.columns
-                                                      : padded(piece.columns) * (size_t)piece.rows;
-    piece.stored_size = (size_t)piece.rows * (size_t)piece.columns * sizeof(float);
-    piece.offset = plan->placed;
-    piece.end = plan->placed += floats * sizeof(float);
-    plan->pieces[plan->count++] = piece;
-    plan->stored_size += piece.stored_size;
-    /* A piece is first read into the arena just past its final range, which needs room. */
-    if (plan->arena_size < piece.end + piece.stored_size)
-        plan->arena_size = piece.end + piece.stored_size;
+static size_t stored_size(const tgk_tensor *tensor) {
+    return (size_t)(tensor->shape[0] * tensor->shape[1]) * sizeof(float);
 }
 
-/* A vector has 0 rows. Returns the tensor's offset in the arena. */
-static size_t place(Plan *plan, const char *name, int32_t rows, int32_t columns, Layout layout) {
-    Piece piece = {.index = checkpoint_require(plan->checkpoint, name, rows, columns),
-                   .columns = columns,
-                   .layout = layout};
-    size_t offset = plan->placed;
-    for (int32_t left = rows ? rows : 1; left > 0; left -= piece.rows) {
-        piece.rows = layout == TRANSPOSED_PANELS && left > PIECE_ROWS ? PIECE_ROWS : left;
-        place_piece(plan, piece);
-        piece.stored_offset += (size_t)piece.rows * (size_t)columns * sizeof(float);
-    }
-    return offset;
+/* Sets all of `tensor` but its buffer. The file's shape is [rows, columns]; a vector has 0 rows. */
+static void place(Plan *plan, tgk_tensor *tensor, const char *name, int32_t rows, int32_t columns,
+                  Conversion conversion) {
+    size_t index = checkpoint_require(plan->checkpoint, name, rows, columns);
+    plan->entries[plan->count++] = (Entry){index, tensor, conversion};
+
+    int64_t offset = (int64_t)plan->arena_size;
+    bool transposed = conversion == TRANSPOSE_AND_PACK;
+    *tensor = transposed ? tgk_dense(NULL, offset, TGK_F32, rows, columns, 1, 1)
+                         : tgk_dense(NULL, offset, TGK_F32, columns, rows ? rows : 1, 1, 1);
+    size_t stored = stored_size(tensor);
+    size_t size = conversion == KEEP ? stored : (size_t)tgk_packed_bytes(tensor);
+    if (size == 0)
+        fail("%s: \"%s\" is too large for the kernel library to pack", plan->checkpoint->path,
+             name);
+    plan->arena_size += (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    plan->stored_size += stored;
+    if (transposed && plan->staging_size < stored)
+        plan->staging_size = stored;
 }
 
-static size_t place_part(Plan *plan, const char *scope, const char *part, const char *suffix,
-                         int32_t rows, int32_t columns) {
+static void place_part(Plan *plan, tgk_tensor *tensor, const char *scope, const char *part,
+                       const char *suffix, int32_t rows, int32_t columns) {
     char name[MAX_NAME];
     snprintf(name, sizeof name, "%s%s.%s", scope, part, suffix);
-    return place(plan, name, rows, columns, PANELS);
+    place(plan, tensor, name, rows, columns, rows ? TRANSPOSE_AND_PACK : KEEP);
 }
 
-static Norm place_norm(Plan *plan, const char *scope, const char *part) {
-    int32_t width = plan->checkpoint->config.width;
-    size_t gain = place_part(plan, scope, part, "weight", 0, width);
-    return (Norm){gain, place_part(plan, scope, part, "bias", 0, width)};
+static void place_norm(Plan *plan, tgk_normalisation *norm, const char *scope, const char *part) {
+    const Config *config = &plan->checkpoint->config;
+    *norm = (tgk_normalisation){.kind = TGK_LAYER_NORM, .epsilon = config->epsilon};
+    place_part(plan, &norm->gain, scope, part, "weight", 0, config->width);
+    place_part(plan, &norm->bias, scope, part, "bias", 0, config->width);
 }
 
-static Linear place_linear(Plan *plan, const char *scope, const char *part, int32_t inputs,
-                           int32_t outputs) {
-    size_t matrix = place_part(plan, scope, part, "weight", inputs, outputs);
-    return (Linear){matrix, place_part(plan, scope, part, "bias", 0, outputs), inputs, outputs};
+static void place_linear(Plan *plan, Linear *linear, const char *scope, const char *part,
+                         int32_t inputs, int32_t outputs) {
+    place_part(plan, &linear->matrix, scope, part, "weight", inputs, outputs);
+    place_part(plan, &linear->bias, scope, part, "bias", 0, outputs);
 }
 
-static Layer place_layer(Plan *plan, int32_t index) {
+static void place_layer(Plan *plan, Layer *layer, int32_t index) {
     int32_t width = plan->checkpoint->config.width, hidden = plan->checkpoint->config.hidden;
     char scope[MAX_NAME / 4];
     snprintf(scope, sizeof scope, "h.%d.", index);
-    Layer layer;
-    layer.attention_norm = place_norm(plan, scope, "ln_1");
-    layer.qkv = place_linear(plan, scope, "attn.c_attn", width, 3 * width);
-    layer.attention_out = place_linear(plan, scope, "attn.c_proj", width, width);
-    layer.mlp_norm = place_norm(plan, scope, "ln_2");
-    layer.mlp_in = place_linear(plan, scope, "mlp.c_fc", width, hidden);
-    layer.mlp_out = place_linear(plan, scope, "mlp.c_proj", hidden, width);
-    return layer;
+    place_norm(plan, &layer->attention_norm, scope, "ln_1");
+    place_linear(plan, &layer->qkv, scope, "attn.c_attn", width, 3 * width);
+    place_linear(plan, &layer->attention_out, scope, "attn.c_proj", width, width);
+    place_norm(plan, &layer->mlp_norm, scope, "ln_2");
+    place_linear(plan, &layer->mlp_in, scope, "mlp.c_fc", width, hidden);
+    place_linear(plan, &layer->mlp_out, scope, "mlp.c_proj", hidden, width);
 }
 
-static Weights place_all(Plan *plan) {
+/* The large tables come first. Most of the arena is then untouched, so tg_load's temporary memory
+   does not raise the process's peak. */
+static void place_all(Plan *plan, Weights *weights) {
     const Checkpoint *checkpoint = plan->checkpoint;
     const Config *config = &checkpoint->config;
-    Weights weights = {.layers = allocate((size_t)config->layers, sizeof(Layer))};
-    weights.position_table = place(plan, "wpe.weight", config->context, config->width, AS_STORED);
-    for (int32_t i = 0; i < config->layers; i++)
-        weights.layers[i] = place_layer(plan, i);
-    weights.final_norm = place_norm(plan, "", "ln_f");
-    weights.token_table = weights.output_table =
-        place(plan, checkpoint->token_table, config->vocab, config->width, TRANSPOSED_PANELS);
+    place(plan, &weights->token_table, checkpoint->token_table, config->vocab, config->width, PACK);
     if (checkpoint_has(checkpoint, "wte.weight") && checkpoint_has(checkpoint, "lm_head.weight"))
-        weights.output_table =
-            place(plan, "lm_head.weight", config->vocab, config->width, TRANSPOSED_PANELS);
-    return weights;
+        place(plan, &weights->output_table, "lm_head.weight", config->vocab, config->width, PACK);
+    place(plan, &weights->position_table, "wpe.weight", config->context, config->width, KEEP);
+    for (int32_t i = 0; i < config->layers; i++)
+        place_layer(plan, &weights->layers[i], i);
+    place_norm(plan, &weights->final_norm, "", "ln_f");
 }
 
 typedef struct {
-    tg_device *device;
+    tg_tensors *file;
+    tgk_program *program;
     tg_buffer *arena;
-    tg_kernel *pack;
-    bool tuned;
-    tg_load_item *items; /* one for each piece */
+    tg_buffer *staging; /* holds one matrix until it is transposed into the arena */
     Progress progress;
 } Loader;
 
-/* Moves a piece from `read_at` to its final range, rearranging it into panels if necessary. */
-static void pack_piece(const Loader *loader, const Piece *piece, size_t read_at) {
-    if (piece->layout == AS_STORED) {
-        check(tg_copy(NULL, loader->arena, piece->offset, loader->arena, read_at,
-                      piece->stored_size));
-        return;
-    }
-    bool transposed = piece->layout == TRANSPOSED_PANELS;
-    int32_t depth = transposed ? piece->columns : piece->rows;
-    int32_t columns = transposed ? piece->rows : piece->columns;
-    tg_arg depth_stride = tg_arg_i64(transposed ? 1 : piece->columns);
-    tg_arg column_stride = tg_arg_i64(transposed ? piece->columns : 1);
-    if (loader->tuned)
-        LAUNCH(NULL, loader->pack, panels_for(columns),
-               tg_arg_buffer_at(loader->arena, piece->offset),
-               tg_arg_buffer_at(loader->arena, read_at), tg_arg_i32(depth), tg_arg_i32(columns),
-               depth_stride, column_stride, tg_arg_i32(PANEL), tg_arg_group_id(0));
-    else
-        LAUNCH_GRID(NULL, loader->pack, tg_grid_1d((uint32_t)panels_for(columns), PANEL),
-                    tg_arg_buffer(loader->arena), float_index(piece->offset), float_index(read_at),
-                    tg_arg_i32(depth), tg_arg_i32(columns), depth_stride, column_stride);
+static void read_entry(Loader *loader, const Entry *entry, tg_buffer *buffer, int64_t offset) {
+    tg_load_item item = {
+        .dst = buffer, .dst_offset = (size_t)offset, .size = stored_size(entry->tensor)};
+    check(tg_tensors_view(loader->file, entry->index, &item.src));
+    progress_load(&loader->progress, &item, 1);
+    check(tg_free(item.src));
 }
 
-/* Loads a batch of pieces from `first` on, and returns the index of the next piece.
-
-   The arena is its own staging buffer: each piece is read to somewhere past its final range, so
-   packing the pieces in order overwrites only data that is already packed. A batch stops half way
-   to the arena's end. tg_load's temporary memory is then about the size of the arena's untouched
-   part, and does not raise the process's peak. */
-static size_t load_batch(Loader *loader, const Plan *plan, size_t first) {
-    size_t next = first, limit = (plan->pieces[first].end + plan->arena_size) / 2;
-    for (size_t read_at = 0; next < plan->count; next++) {
-        const Piece *piece = &plan->pieces[next];
-        read_at = read_at > piece->end ? read_at : piece->end;
-        if (next > first && read_at + piece->stored_size > limit)
-            break;
-        tg_buffer *stored;
-        check(tg_tensors_view(plan->checkpoint->tensors, piece->index, &stored));
-        loader->items[next] = (tg_load_item){.dst = loader->arena,
-                                             .dst_offset = read_at,
-                                             .src = stored,
-                                             .src_offset = piece->stored_offset,
-                                             .size = piece->stored_size};
-        read_at += piece->stored_size;
+/* tg_load waits for the default queue, so it never overwrites a matrix that is still staged. */
+static void load_entry(Loader *loader, const Entry *entry) {
+    tgk_tensor *tensor = entry->tensor;
+    tensor->buffer = loader->arena;
+    tgk_program_clear(loader->program);
+    if (entry->conversion == TRANSPOSE_AND_PACK) {
+        read_entry(loader, entry, loader->staging, 0);
+        tgk_tensor columns = *tensor;
+        columns.buffer = loader->staging;
+        columns.offset = 0;
+        columns.stride[0] = tensor->shape[1] * (int64_t)sizeof(float);
+        columns.stride[1] = sizeof(float);
+        check_tgk(tgk_map(loader->program, &(tgk_map_op){.out = *tensor, .in = columns}));
+    } else {
+        read_entry(loader, entry, loader->arena, tensor->offset);
     }
-    progress_load(&loader->progress, &loader->items[first], next - first);
-    for (size_t i = first; i < next; i++) {
-        pack_piece(loader, &plan->pieces[i], loader->items[i].dst_offset);
-        check(tg_free(loader->items[i].src));
+    if (entry->conversion != KEEP) {
+        check_tgk(tgk_pack(loader->program, tensor));
+        tensor->packed = true;
     }
-    check(tg_sync(loader->device));
-    return next;
+    tg_status status = tgk_program_run(loader->program, NULL, NULL);
+    if (status != TG_OK)
+        progress_erase(&loader->progress);
+    check_tgk(status);
 }
 
-static tg_buffer *load_arena(tg_device *device, const Plan *plan) {
-    /* Compiling comes first, since its error is the clearer one for a device with no compiler. */
-    Loader loader = {.device = device, .tuned = takes_tuned_c(device)};
-    loader.pack = compile_kernel(device, loader.tuned ? pack_source : portable_pack_source, "pack");
-    loader.arena = allocate_zeroed(device, plan->arena_size);
-    loader.items = allocate(plan->count, sizeof(tg_load_item));
-    loader.progress = progress_start(plan->stored_size);
-    for (size_t next = 0; next < plan->count;)
-        next = load_batch(&loader, plan, next);
+static tg_buffer *load_arena(tg_device *device, tgk_program *program, const Plan *plan) {
+    Loader loader = {.file = plan->checkpoint->tensors,
+                     .program = program,
+                     .arena = allocate_zeroed(device, plan->arena_size),
+                     .progress = progress_start(plan->stored_size)};
+    tg_alloc_options unpooled = {.struct_size = sizeof unpooled, .flags = TG_MEM_UNPOOLED};
+    check(tg_alloc(device, plan->staging_size, &unpooled, &loader.staging));
+    for (size_t i = 0; i < plan->count; i++)
+        load_entry(&loader, &plan->entries[i]);
     progress_erase(&loader.progress);
-    free(loader.items);
-    check(tg_kernel_free(loader.pack));
+    check(tg_free(loader.staging));
     return loader.arena;
 }
 
-Weights weights_load(tg_device *device, const Checkpoint *checkpoint) {
-    const Config *config = &checkpoint->config;
-    size_t pieces = (size_t)config->layers * TENSORS_PER_LAYER + OTHER_TENSORS +
-                    TABLES * ((size_t)config->vocab / PIECE_ROWS + 1);
-    Plan plan = {.checkpoint = checkpoint, .pieces = allocate(pieces, sizeof(Piece))};
-    Weights weights = place_all(&plan);
-    weights.arena = load_arena(device, &plan);
-    free(plan.pieces);
+Weights weights_load(tg_device *device, tgk_program *program, const Checkpoint *checkpoint) {
+    size_t layers = (size_t)checkpoint->config.layers;
+    Weights weights = {.layers = allocate(layers, sizeof(Layer))};
+    Plan plan = {.checkpoint = checkpoint,
+                 .entries = allocate(layers * TENSORS_PER_LAYER + OTHER_TENSORS, sizeof(Entry))};
+    place_all(&plan, &weights);
+    weights.arena = load_arena(device, program, &plan);
+    if (weights.output_table.type == TGK_NONE)
+        weights.output_table = weights.token_table;
+    free(plan.entries);
     return weights;
 }
 

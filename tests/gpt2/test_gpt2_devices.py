@@ -1,4 +1,4 @@
-"""The portable kernels' tokens against the NumPy reference, on each device that takes them."""
+"""The example's tokens against the NumPy reference, on each device other than the CPU."""
 
 from pathlib import Path
 
