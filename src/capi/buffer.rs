@@ -60,8 +60,7 @@ fn allocate(device: *mut tg_device, size: usize, flags: u32) -> Result<*mut tg_b
     let [zero, host, unpooled, write_file] = FLAGS.map(|flag| flags & flag != 0);
     let core = device::core(device)?;
     handles().remember_pool(device, core.pool.clone());
-    handles()
-        .insert(|| Buffer::allocate(&core, size, AllocOptions { zero, host, unpooled, write_file }))
+    handles().insert(|| core.allocate(size, AllocOptions { zero, host, unpooled, write_file }))
 }
 
 /// Allocates a buffer of `size` bytes, which may be 0. The contents are unspecified unless

@@ -9,10 +9,10 @@ use super::handles::{self, handles};
 use super::launch::{
     TG_ARG_BUFFER, TG_ARG_BYTES, TG_ARG_F32, TG_ARG_F64, TG_ARG_I32, TG_ARG_I64, TG_ARG_LOCAL,
 };
-use super::objects::{tg_binary, tg_device, tg_kernel};
+use super::objects::{DeviceKernel, tg_binary, tg_device, tg_kernel};
 use super::status::tg_status;
 use crate::error::{Result, bail};
-use crate::{CompileOptions, DType, Kernel, Language, ParamKind, Signature, os};
+use crate::{CompileOptions, DType, Language, ParamKind, Signature, os};
 
 /// The device's default language, which `tg_device_info.native_language` gives.
 pub const TG_LANG_NATIVE: u32 = 0;
@@ -161,7 +161,10 @@ pub unsafe extern "C" fn tg_compile(
                 Out::new("out", out)?,
             )
         };
-        out.create(|| Ok(Kernel::load(&device, &device.compile(source, &options)?, entry)?.into()))
+        out.create(|| {
+            let binary = device.compile(source, &options)?;
+            DeviceKernel::load(device, &binary, entry)
+        })
     })
 }
 
@@ -185,7 +188,7 @@ pub unsafe extern "C" fn tg_kernel_load(
         // SAFETY: the caller promises that the pointers are valid.
         let (entry, out) = unsafe { (convert::text("entry", entry)?, Out::new("out", out)?) };
         out.create(|| {
-            Ok(Kernel::load(&device::core(device)?, &handles::get(binary)?.object, entry)?.into())
+            DeviceKernel::load(device::core(device)?, &handles::get(binary)?.object, entry)
         })
     })
 }
@@ -209,7 +212,7 @@ pub unsafe extern "C" fn tg_kernel_binary(
     boundary(|| {
         // SAFETY: the caller promises that `out` is writable.
         unsafe { Out::new("out", out) }?
-            .create(|| Ok(handles::get(kernel)?.object.binary().clone().into()))
+            .create(|| Ok(handles::get(kernel)?.kernel.binary().clone().into()))
     })
 }
 
@@ -224,8 +227,8 @@ pub unsafe extern "C" fn tg_kernel_query(
 ) -> tg_status {
     boundary(|| {
         // SAFETY: the caller promises that `info` is valid.
-        let (out, described) = (unsafe { Info::new(info) }?, handles::get(kernel)?);
-        let kernel = &described.object;
+        let (out, loaded) = (unsafe { Info::new(info) }?, handles::get(kernel)?);
+        let kernel = &loaded.kernel;
         let group_info = kernel.binary().group_info(&kernel.entry().name);
         out.put(tg_kernel_info {
             struct_size: 0,
@@ -233,13 +236,13 @@ pub unsafe extern "C" fn tg_kernel_query(
                 kernel.entry().signature == Signature::Unknown,
                 TG_KERNEL_UNCHECKED,
             )]),
-            name: described.strings.intern(&kernel.entry().name),
+            name: loaded.strings.intern(&kernel.entry().name),
             param_count: kernel.params().len() as u32,
             max_local_size: kernel.max_local_size(),
             native: kernel.native() as u64,
             vector_width: group_info.map_or(0, |it| it.vector_width),
             sub_group_size: group_info.map_or(0, |it| it.sub_group_size),
-            scalar_reason: described.strings.intern(group_info.map_or("", |it| &it.scalar_reason)),
+            scalar_reason: loaded.strings.intern(group_info.map_or("", |it| &it.scalar_reason)),
         })
     })
 }
@@ -258,8 +261,8 @@ pub unsafe extern "C" fn tg_kernel_param(
 ) -> tg_status {
     boundary(|| {
         // SAFETY: the caller promises that `info` is valid.
-        let (out, described) = (unsafe { Info::new(info) }?, handles::get(kernel)?);
-        let param = convert::item("parameter", described.object.params(), index as usize)?;
+        let (out, loaded) = (unsafe { Info::new(info) }?, handles::get(kernel)?);
+        let param = convert::item("parameter", loaded.kernel.params(), index as usize)?;
         let integer = kind_for_size(param.size, TG_ARG_I32, TG_ARG_I64);
         let float = kind_for_size(param.size, TG_ARG_F32, TG_ARG_F64);
         let read_only = convert::to_flags([(param.read_only, TG_PARAM_READ_ONLY)]);
@@ -274,7 +277,7 @@ pub unsafe extern "C" fn tg_kernel_param(
             ParamKind::Integer => (integer, 0),
             ParamKind::Unsigned => (integer, TG_PARAM_UNSIGNED),
         };
-        let alignment = described.object.binary().buffer_alignment().max(param.alignment.into());
+        let alignment = loaded.kernel.binary().buffer_alignment().max(param.alignment.into());
         let mut dtypes = DType::readable_as(param.element);
         if kind != TG_ARG_BUFFER && !param.element.has_either_sign() {
             dtypes = &dtypes[..dtypes.len().min(1)];
@@ -282,8 +285,8 @@ pub unsafe extern "C" fn tg_kernel_param(
         out.put(tg_param_info {
             struct_size: 0,
             flags,
-            name: described.strings.intern(&param.name),
-            type_name: described.strings.intern(&param.type_name),
+            name: loaded.strings.intern(&param.name),
+            type_name: loaded.strings.intern(&param.type_name),
             kind,
             size: param.size,
             alignment: if kind == TG_ARG_BUFFER { alignment } else { 1 },

@@ -6,7 +6,7 @@ use std::hint::black_box;
 use super::boundary::boundary;
 use super::convert::{self, growable};
 use super::handles::{Borrow, handles};
-use super::objects::{AnyQueue, tg_buffer, tg_kernel, tg_queue};
+use super::objects::{AnyQueue, DeviceKernel, tg_buffer, tg_kernel, tg_queue};
 use super::status::tg_status;
 use crate::error::{Error, Result, bail, error};
 use crate::os::cpu::in_default_float_mode;
@@ -275,11 +275,11 @@ pub unsafe extern "C" fn tg_launch(
 ) -> tg_status {
     boundary(|| {
         let borrow = handles().borrow();
-        let kernel = &borrow.get(kernel)?.object;
+        let DeviceKernel { kernel, device, .. } = borrow.get(kernel)?;
         // SAFETY: the caller promises that the pointers are valid.
         let (grid, args) = unsafe { (read_grid(grid)?, CArguments::new(&borrow, args, count)?) };
         let queue = match (!queue.is_null()).then(|| borrow.get(queue)).transpose()? {
-            None => kernel.queue(),
+            None => device.queue(),
             Some(AnyQueue::Default(queue) | AnyQueue::Created(queue)) => queue,
             Some(AnyQueue::Recorder(recorder)) => {
                 let (recorder, kernel, args) =
@@ -327,7 +327,7 @@ pub unsafe extern "C" fn tg_kernel_run(
         // SAFETY: the caller promises that the pointers are valid.
         let (grid, args) = unsafe { (read_grid(grid)?, CArguments::new(&borrow, args, count)?) };
         let groups = first_group..first_group.saturating_add(group_count);
-        let run = borrow.get(kernel)?.object.prepare_run(&grid, &args, groups)?;
+        let run = borrow.get(kernel)?.kernel.prepare_run(&grid, &args, groups)?;
         drop(borrow);
         run.now()
     })

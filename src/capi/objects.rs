@@ -5,8 +5,9 @@ use std::sync::{Arc, Mutex};
 
 use super::strings::Strings;
 use crate::error::{Error, Result, bail, error};
+use crate::runtime::DeviceCore;
 use crate::threads::sync::locked;
-use crate::{Device, Queue, Recorder};
+use crate::{Binary, Device, Kernel, Queue, Recorder};
 
 /// An open device. Every `tg_device_open` creates an independent device with its own queues,
 /// buffers and errors.
@@ -62,6 +63,21 @@ pub struct OpenDevice {
     /// The handle of the default queue, which is removed together with the device's handle.
     pub queue: usize,
     pub strings: Arc<Strings>,
+}
+
+/// The object behind a `tg_kernel`.
+#[derive(Clone)]
+pub struct DeviceKernel {
+    pub kernel: Kernel,
+    /// The kernel's device, whose default queue runs a launch that names no queue.
+    pub device: Arc<DeviceCore>,
+    pub strings: Arc<Strings>,
+}
+
+impl DeviceKernel {
+    pub fn load(device: Arc<DeviceCore>, binary: &Binary, entry: &str) -> Result<Self> {
+        Ok(Self { kernel: device.load(binary, entry)?, device, strings: Arc::default() })
+    }
 }
 
 /// The object behind a `tg_queue`.

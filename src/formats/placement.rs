@@ -42,7 +42,7 @@ pub fn allocate_aligned(
     let Layout { arenas, places } = Layout::new(&sizes, alignment, capacity);
     let arenas = arenas.into_iter().map(|size| {
         let options = AllocOptions { unpooled: true, ..AllocOptions::default() };
-        let arena = Buffer::allocate(device, size + slack, options)?;
+        let arena = device.allocate(size + slack, options)?;
         let address = arena.host_pointer().map_or(0, |start| start.addr().get());
         arena.view((address.wrapping_neg() % alignment).min(slack), size)
     });

@@ -202,7 +202,7 @@ fn buffer_word_slow(
 pub(super) fn usable_memory(buffer: &Buffer, offset: usize, device: u64) -> Result<&dyn Memory> {
     let memory = buffer.memory().map_err(|error| error.context("cannot be passed"))?;
     check_offset(buffer, offset)?;
-    if buffer.block.device.id != device {
+    if buffer.block.device.id() != device {
         bail!(
             InvalidArgument,
             "is a buffer of another device ({}; each open is a device of its own); copy or map it first",

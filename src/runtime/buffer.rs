@@ -1,15 +1,23 @@
-//! Buffers: how they are allocated, wrapped, mapped and viewed. A buffer is a range of a block.
+//! Buffers and blocks. A block is one allocation, and a buffer is a range of a block. Views and
+//! queued commands share the block. Each type refers to the other, because a block that maps or
+//! aliases other memory has a buffer as its source.
+//!
+//! Nothing here uses a queue. `device_core` allocates buffers, `external_memory` wraps and maps
+//! them, and `default_queue` reads and writes them.
 
 use std::fmt;
+use std::mem::ManuallyDrop;
+use std::ops::Deref;
 use std::ptr::NonNull;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering, fence};
 
-use super::DeviceCore;
-use super::block::{Backing, BlockRef, Origin, Release};
+use super::callback;
 use super::mapped_file::MappedFile;
-use super::pool::{Class, Pool};
-use super::transfer;
-use crate::backend::{AllocOptions, MapOptions, Memory, Pattern, Side};
+use super::mark::Mark;
+use super::parent_device::ParentDevice;
+use super::pool::{Cacheable, Class, Pool};
+use crate::backend::{ImageShape, Memory, Side};
 use crate::error::{Error, Result, bail, error};
 use crate::os::storage::Identity;
 
@@ -21,161 +29,14 @@ pub struct Buffer {
     pub(super) size: usize,
 }
 
-/// Memory that the application owns, for [`Device::wrap`](super::Device::wrap).
-#[non_exhaustive]
-pub struct HostMemory {
-    /// The address of the first byte.
-    pub start: NonNull<u8>,
-    /// The size in bytes.
-    pub size: usize,
-    /// Whether to refuse writes, and kernel parameters that are not pointers to `const`.
-    pub read_only: bool,
-    /// Called once, on any thread, after the last use. It must not make a libtgrt call that blocks.
-    pub release: Option<Box<dyn FnOnce() + Send>>,
-}
-
-impl HostMemory {
-    /// Describes writable memory with no release function.
-    pub fn new(start: NonNull<u8>, size: usize) -> Self {
-        Self { start, size, read_only: false, release: None }
-    }
-
-    /// A dangling address for memory of size 0, aligned enough for any kernel.
-    pub(crate) fn nowhere() -> NonNull<u8> {
-        NonNull::<crate::threads::sync::Padded<u8>>::dangling().cast()
-    }
-}
-
 impl Buffer {
     /// Takes a buffer from the pool, if a block of the right size class is cached.
     #[inline(always)]
-    pub(crate) fn reuse(pool: &Pool, size: usize, host: bool) -> Option<Self> {
+    pub(crate) fn reuse(pool: &BlockPool, size: usize, host: bool) -> Option<Self> {
         if size > Class::MAX_SIZE {
             return None;
         }
-        Some(Self { block: pool.take(Class::of(size, host))?, offset: 0, size })
-    }
-
-    pub(crate) fn allocate(
-        device: &Arc<DeviceCore>,
-        size: usize,
-        options: AllocOptions,
-    ) -> Result<Self> {
-        if !(options.unpooled || options.write_file)
-            && let Some(buffer) = Self::reuse(&device.pool, size, options.host)
-        {
-            if options.zero {
-                // SAFETY: nothing else refers to a block that has just left the pool.
-                unsafe {
-                    transfer::fill(device.queue.loop_owner(), buffer.side()?, size, &Pattern::ZERO)
-                }?;
-            }
-            return Ok(buffer);
-        }
-        let (backend, max_size) = (&device.backend, device.backend.info().max_buffer_size);
-        let failure_prefix = || format!("cannot allocate {size} bytes on {}", device.name());
-        if device.capabilities.has_own_memory && options.write_file {
-            bail!(InvalidArgument, "{}: TG_MEM_WRITE_FILE applies only to DISK", failure_prefix());
-        }
-        if device.capabilities.has_own_memory && size as u64 > max_size.min(Class::MAX_SIZE as u64)
-        {
-            bail!(OutOfMemory, "{}: its largest buffer is {max_size} bytes", failure_prefix());
-        }
-        let class = (device.capabilities.has_own_memory && !options.unpooled)
-            .then(|| Class::of(size, options.host));
-        // Allocate the exact size if the size class is too large ever to be cached.
-        let class = class.filter(|class| {
-            class.capacity() as u64 <= max_size.min(device.pool.stats().limit_bytes)
-        });
-        let capacity = class.map_or(size, Class::capacity);
-        let memory = device.allocate_with_retry(|| backend.allocate(capacity, options));
-        let memory = Backing::Memory(memory.map_err(|error| error.context(failure_prefix()))?);
-        let origin = if device.capabilities.has_own_memory {
-            device.pool.count_allocation(capacity);
-            class.map_or(Origin::Unpooled, Origin::Pooled)
-        } else {
-            Origin::Other
-        };
-        Ok(Self { block: BlockRef::new(device, memory, capacity, origin, false), offset: 0, size })
-    }
-
-    /// # Safety
-    /// As for [`Device::wrap`](super::Device::wrap).
-    pub(crate) unsafe fn wrap(device: &Arc<DeviceCore>, memory: HostMemory) -> Result<Self> {
-        let HostMemory { start, size, read_only, release } = memory;
-        if size > isize::MAX as usize || start.addr().checked_add(size).is_none() {
-            bail!(InvalidArgument, "{size} bytes from {start:p} run past the end of memory");
-        }
-        let backing = Self::wrap_host_memory(device, start, size, read_only)?;
-        let origin = Origin::Wrapped { _release: Release(release) };
-        Ok(Self { block: BlockRef::new(device, backing, size, origin, read_only), offset: 0, size })
-    }
-
-    fn wrap_host_memory(
-        device: &DeviceCore,
-        start: NonNull<u8>,
-        size: usize,
-        read_only: bool,
-    ) -> Result<Backing> {
-        let wrapped = match read_only {
-            true => device.backend.wrap_read_only(start, size),
-            false => device.backend.wrap(start, size),
-        };
-        wrapped.map(Backing::Memory)
-    }
-
-    pub(crate) fn map(
-        device: &Arc<DeviceCore>,
-        source: &Self,
-        options: MapOptions,
-    ) -> Result<Self> {
-        let (size, name) = (source.size, source.block.device.name());
-        let map =
-            |file| MappedFile::new(file, source.offset, size, !source.is_read_only(), options);
-        let file = source.memory()?.file().map(map).transpose()?.map(Box::new);
-        let Some(start) = file.as_ref().map_or(source.host_pointer(), |file| file.host()) else {
-            bail!(
-                Unsupported,
-                "this buffer of {name} cannot be mapped, because the host cannot address it; copy it, or allocate it with TG_MEM_HOST"
-            );
-        };
-        if file.is_none() && (options.prefault || options.lock) {
-            bail!(InvalidArgument, "TG_MAP_PREFAULT and TG_MAP_LOCK apply to DISK, not to {name}");
-        }
-        let backing = Self::wrap_host_memory(device, start, size, source.block.read_only)?;
-        let origin = Origin::Mapped { source: source.mapped_source(), file };
-        let block = BlockRef::new(device, backing, size, origin, source.block.read_only);
-        Ok(Self { block, offset: 0, size })
-    }
-
-    /// If this buffer only maps another, returns the same bytes in that other buffer. A mapping of
-    /// a mapping refers to the original in this way, because a long chain of mappings would be
-    /// dropped recursively and overflow the stack.
-    fn mapped_source(&self) -> Self {
-        match &self.block.origin {
-            Origin::Mapped { source, file: None }
-                if self.block.host.is_some() && self.block.host == source.host_pointer() =>
-            {
-                Self { offset: source.offset + self.offset, size: self.size, ..source.clone() }
-            }
-            _ => self.clone(),
-        }
-    }
-
-    /// # Safety
-    /// As for [`Device::adopt_buffer`](super::Device::adopt_buffer).
-    pub(crate) unsafe fn adopt(
-        device: &Arc<DeviceCore>,
-        native: u64,
-        size: usize,
-        read_only: bool,
-        release: Option<Box<dyn FnOnce() + Send>>,
-    ) -> Result<Self> {
-        // SAFETY: the caller promises a live buffer.
-        let memory = unsafe { device.backend.adopt_memory(native, size, read_only) }?;
-        let origin = Origin::Wrapped { _release: Release(release) };
-        let block = BlockRef::new(device, Backing::Memory(memory), size, origin, read_only);
-        Ok(Self { block, offset: 0, size })
+        Some(Self { block: pool.take(Class::of(size, host))?.into(), offset: 0, size })
     }
 
     /// Returns the size in bytes.
@@ -202,7 +63,7 @@ impl Buffer {
         let source = Self { block: self.block.clone(), offset: 0, size: self.offset + self.size };
         let backing = Backing::Alias(source.clone());
         let origin = Origin::Mapped { source, file: None };
-        let block = BlockRef::new(&self.block.device, backing, self.size, origin, true);
+        let block = BlockRef::new(self.block.device.clone(), backing, self.size, origin, true);
         Self { block, offset: self.offset, size: self.size }
     }
 
@@ -229,46 +90,6 @@ impl Buffer {
         self.check_writable().is_err()
     }
 
-    /// Copies `bytes` to `offset`, after the work on the device's default queue.
-    pub fn write(&self, offset: usize, bytes: &[u8]) -> Result<()> {
-        // SAFETY: the slice is readable.
-        unsafe { self.write_from(offset, bytes.as_ptr(), bytes.len()) }
-    }
-
-    /// Fills `bytes` from `offset`, after the work on the device's default queue.
-    pub fn read(&self, offset: usize, bytes: &mut [u8]) -> Result<()> {
-        // SAFETY: the slice is writable.
-        unsafe { self.read_to(offset, bytes.as_mut_ptr(), bytes.len()) }
-    }
-
-    /// # Safety
-    /// `source` is readable for `size` bytes.
-    pub(crate) unsafe fn write_from(
-        &self,
-        offset: usize,
-        source: *const u8,
-        size: usize,
-    ) -> Result<()> {
-        let range = self.view(offset, size)?;
-        range.check_writable().and(range.check_whole_elements())?;
-        // SAFETY: the view is `size` bytes, and the caller promises that the source is readable.
-        unsafe { self.queue().copy_now(range.side()?, Side::Host(source.cast_mut()), size) }
-    }
-
-    /// # Safety
-    /// `destination` is writable for `size` bytes.
-    pub(crate) unsafe fn read_to(
-        &self,
-        offset: usize,
-        destination: *mut u8,
-        size: usize,
-    ) -> Result<()> {
-        let range = self.view(offset, size)?;
-        range.check_whole_elements()?;
-        // SAFETY: the view is `size` bytes, and the caller promises a writable destination.
-        unsafe { self.queue().copy_now(Side::Host(destination), range.side()?, size) }
-    }
-
     /// Reads at once, ignoring the queue, so that several threads can read one file in parallel.
     pub(crate) fn read_unordered(&self, offset: usize, bytes: &mut [u8]) -> Result<()> {
         let range = self.view(offset, bytes.len())?;
@@ -286,16 +107,11 @@ impl Buffer {
         unsafe { range.memory()?.write(range.offset, bytes.as_ptr(), bytes.len()) }
     }
 
-    /// The default queue of the buffer's device.
-    pub(crate) fn queue(&self) -> &super::Queue {
-        &self.block.device.queue
-    }
-
     /// Returns the backend's memory. Fails for the placeholder of a graph's buffer parameter.
     pub(super) fn memory(&self) -> Result<&dyn Memory> {
         match &self.block.backing {
             Backing::Alias(source) => source.memory(),
-            Backing::Memory(memory) => Ok(&**memory),
+            Backing::Memory(memory) | Backing::SoftwareImage { memory, .. } => Ok(&**memory),
             Backing::Parameter { index, .. } => Err(misplaced_parameter(*index)),
         }
     }
@@ -324,6 +140,33 @@ impl Buffer {
             }
             (Some(start), _) => Ok(Side::Host(start.as_ptr())),
         }
+    }
+
+    /// If this is an image on a device with no images of its own, returns the buffer that holds its
+    /// pixels.
+    pub(super) fn software_image_storage(&self) -> Option<&Self> {
+        match &self.block.backing {
+            Backing::Alias(source) => source.software_image_storage(),
+            Backing::SoftwareImage { storage, .. } => Some(storage),
+            Backing::Memory(_) | Backing::Parameter { .. } => None,
+        }
+    }
+
+    /// If this is an image whose pixels lie in a buffer, returns that buffer and the image's shape.
+    pub(super) fn image_storage(&self) -> Option<(&Self, &ImageShape)> {
+        let shape = self.memory().ok()?.image()?;
+        match (self.software_image_storage(), &self.block.origin) {
+            (Some(storage), _) => Some((storage, shape)),
+            // The source of a read-only view is the image.
+            (_, Origin::Mapped { source, .. }) => source.image_storage().or(Some((source, shape))),
+            _ => None,
+        }
+    }
+
+    /// If this is an image whose pixels lie in a buffer with no padding, returns that buffer.
+    pub(super) fn dense_storage(&self) -> Option<&Self> {
+        let storage = self.software_image_storage()?;
+        (storage.size == self.memory().ok()?.image()?.size()).then_some(storage)
     }
 
     /// Checks that a range of an image covers whole pixels.
@@ -361,5 +204,170 @@ pub(super) fn misplaced_parameter(index: u32) -> Error {
 impl fmt::Debug for Buffer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Buffer({} bytes on {})", self.size, self.block.device.name())
+    }
+}
+
+/// A device's pool.
+pub type BlockPool = Pool<Block>;
+
+/// One allocation.
+pub struct Block {
+    /// The id of the device whose kernels can be given `address` with no further check, or 0 if
+    /// every launch must take the slow path.
+    pub fast_path_device: u64,
+    pub address: u64,
+    pub mark: Mark,
+    pub capacity: usize,
+    pub host: Option<NonNull<u8>>,
+    pub read_only: bool,
+    /// Set by a DLPack export: GPU streams that libtgrt does not know may still be using the
+    /// memory.
+    pub exported: AtomicBool,
+    /// Declared before `origin` and `device`, so that it is dropped while they still exist.
+    pub backing: Backing,
+    pub origin: Origin,
+    pub device: Arc<dyn ParentDevice>,
+}
+
+// SAFETY: `host` is only dereferenced by commands, and queues order the commands.
+unsafe impl Send for Block {}
+// SAFETY: as above.
+unsafe impl Sync for Block {}
+
+pub enum Backing {
+    Memory(Box<dyn Memory>),
+    /// An image on a device with no images of its own. `memory` reads and writes the pixels, which
+    /// lie in `storage`.
+    SoftwareImage {
+        memory: Box<dyn Memory>,
+        storage: Buffer,
+    },
+    /// Another block's memory, from that block's start. Read-only is a property of a block, so that
+    /// a launch need not check each buffer; a read-only view therefore has a block of its own.
+    Alias(Buffer),
+    /// A placeholder for a buffer parameter of the graph that is being recorded.
+    Parameter {
+        recorder: u64,
+        index: u32,
+    },
+}
+
+/// Who owns the memory, which decides what happens after its last use.
+pub enum Origin {
+    /// The block returns to the pool.
+    Pooled(Arc<BlockPool>, Class),
+    /// The memory returns to the system. It is counted in the pool's statistics.
+    Unpooled(Arc<BlockPool>),
+    /// The application owns the memory, and its release function is called.
+    Wrapped { _release: Release },
+    /// The memory belongs to `source`. `file` is the mapping, if `source` is a file.
+    Mapped { source: Buffer, file: Option<Box<MappedFile>> },
+    /// Memory that the pool does not count, such as a file, an image or a placeholder.
+    Other,
+}
+
+/// Calls the application's release function when dropped.
+pub struct Release(pub Option<Box<dyn FnOnce() + Send>>);
+
+impl Drop for Release {
+    fn drop(&mut self) {
+        if let Some(release) = self.0.take() {
+            callback::release(release);
+        }
+    }
+}
+
+impl BlockRef {
+    pub fn new(
+        device: Arc<dyn ParentDevice>,
+        backing: Backing,
+        capacity: usize,
+        origin: Origin,
+        read_only: bool,
+    ) -> Self {
+        let (host, address) = match &backing {
+            Backing::Memory(memory) | Backing::SoftwareImage { memory, .. } => {
+                (memory.host(), memory.address())
+            }
+            Backing::Alias(source) => (source.host_pointer(), source.device_address()),
+            Backing::Parameter { .. } => (None, None),
+        };
+        Self::from(Arc::new(Block {
+            fast_path_device: if address.is_some() && !read_only { device.id() } else { 0 },
+            address: address.unwrap_or(0),
+            mark: Mark::default(),
+            capacity,
+            host,
+            read_only,
+            exported: AtomicBool::new(false),
+            backing,
+            origin,
+            device,
+        }))
+    }
+}
+
+impl Cacheable for Block {
+    #[inline(always)]
+    fn capacity(&self) -> usize {
+        self.capacity
+    }
+
+    #[inline(always)]
+    fn exported(&self) -> &AtomicBool {
+        &self.exported
+    }
+
+    fn wait_for_device(&self) -> Result<()> {
+        self.device.backend().finish_all_streams()
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        if *self.exported.get_mut() {
+            let _ = self.wait_for_device();
+        }
+        if let Origin::Pooled(pool, _) | Origin::Unpooled(pool) = &self.origin {
+            pool.count_release(self.capacity);
+        }
+    }
+}
+
+/// A reference to a block. Dropping the last reference to a pooled block moves the `Arc` itself
+/// into the pool, so that reusing the block needs no allocation and no change of reference count.
+#[derive(Clone)]
+pub struct BlockRef(ManuallyDrop<Arc<Block>>);
+
+impl From<Arc<Block>> for BlockRef {
+    #[inline]
+    fn from(block: Arc<Block>) -> Self {
+        Self(ManuallyDrop::new(block))
+    }
+}
+
+impl Deref for BlockRef {
+    type Target = Block;
+
+    #[inline(always)]
+    fn deref(&self) -> &Block {
+        &self.0
+    }
+}
+
+impl Drop for BlockRef {
+    #[inline(always)]
+    fn drop(&mut self) {
+        // SAFETY: the field is not used again.
+        let block = unsafe { ManuallyDrop::take(&mut self.0) };
+        // If two threads drop the last two references at once, neither may see a count of 1. The
+        // block is then freed instead of cached, which is harmless.
+        if let (Origin::Pooled(pool, class), 1) = (&block.origin, Arc::strong_count(&block)) {
+            fence(Ordering::Acquire);
+            block.mark.reset();
+            let (class, pool) = (*class, Arc::as_ptr(pool));
+            // SAFETY: the block keeps the pool alive.
+            unsafe { Pool::recycle(pool, class, block) };
+        }
     }
 }

@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::parent_device::ParentDevice;
 use super::{
     Buffer, DeviceCore, HostMemory, ImageOptions, Kernel, PoolStats, Queue, Recorder, configure,
     trace,
@@ -114,7 +115,7 @@ impl Device {
             return Ok(buffer);
         }
         let zero = options.zero || self.0.capabilities.has_own_memory;
-        Buffer::allocate(&self.0, size, AllocOptions { zero, ..options })
+        self.0.allocate(size, AllocOptions { zero, ..options })
     }
 
     /// Creates a buffer that uses the application's memory, without copying. If this fails,
@@ -149,7 +150,7 @@ impl Device {
         entry: &str,
         options: &CompileOptions,
     ) -> Result<Kernel> {
-        Kernel::load(&self.0, &self.0.compile(source.as_ref(), options)?, entry)
+        self.0.load(&self.0.compile(source.as_ref(), options)?, entry)
     }
 
     /// Compiles the sources for this device in parallel. Each is a separate translation unit.
@@ -163,7 +164,7 @@ impl Device {
 
     /// Loads the function `entry` of `binary`. This needs no compiler.
     pub fn load(&self, binary: &Binary, entry: &str) -> Result<Kernel> {
-        Kernel::load(&self.0, binary, entry)
+        self.0.load(binary, entry)
     }
 
     /// Starts recording a graph.

@@ -5,8 +5,9 @@ use std::ptr::{self, NonNull};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::block::Origin;
+use super::buffer::Origin;
 use super::dtype::size_in_bytes;
+use super::parent_device::ParentDevice;
 use super::{Buffer, DType, DeviceCore, HostMemory};
 use crate::error::{Result, bail, error};
 
@@ -39,8 +40,8 @@ pub struct Managed {
 }
 
 /// The DLPack device type and id of `device`, if DLPack can describe its memory.
-fn dlpack_device(device: &DeviceCore) -> Option<(i32, i32)> {
-    Some((device.capabilities.dlpack_device_type?, device.backend.info().native_device as i32))
+fn dlpack_device(device: &dyn ParentDevice) -> Option<(i32, i32)> {
+    Some((device.capabilities().dlpack_device_type?, device.backend().info().native_device as i32))
 }
 
 /// Creates a buffer that uses a dense tensor's memory. On success the buffer owns the tensor.
@@ -58,7 +59,7 @@ pub unsafe fn import(device: &Arc<DeviceCore>, tensor: NonNull<Managed>) -> Resu
     }
     // SAFETY: the version says that this is the layout.
     let managed = unsafe { tensor.as_ref() };
-    let is_on_device = dlpack_device(device) == Some((managed.device_type, managed.device_id));
+    let is_on_device = dlpack_device(&**device) == Some((managed.device_type, managed.device_id));
     if !is_on_device && !HOST_VISIBLE_TYPES.contains(&managed.device_type) {
         bail!(
             Unsupported,
@@ -162,7 +163,7 @@ struct Exported {
 
 /// Records that other libraries' GPU streams may use this memory, and any memory that it maps.
 fn mark_exported(buffer: &Buffer) {
-    if dlpack_device(&buffer.block.device).is_some() {
+    if dlpack_device(&*buffer.block.device).is_some() {
         buffer.block.exported.store(true, Relaxed);
     }
     if let Origin::Mapped { source, .. } = &buffer.block.origin {
@@ -185,7 +186,7 @@ pub fn export(buffer: &Buffer, dtype: DType, shape: &[u64]) -> Result<NonNull<Ma
         buffer
             .device_address()
             .map(|address| ptr::without_provenance_mut(address as usize))
-            .zip(dlpack_device(&buffer.block.device))
+            .zip(dlpack_device(&*buffer.block.device))
     };
     let Some((data, (device_type, device_id))) =
         buffer.host_pointer().map(|data| (data.as_ptr(), (CPU, 0))).or_else(on_device)

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::{Arc, Mutex, Weak};
 
-use super::DeviceCore;
 use super::mark::Mark;
+use super::parent_device::ParentDevice;
 use super::slot::Slot;
 use crate::backend;
 use crate::compile::{Binary, Entry, Param, ParamKind, Signature};
@@ -35,7 +35,9 @@ pub(super) struct Loaded {
 struct Module {
     code: Box<dyn backend::Module>,
     binary: Binary,
-    device: Arc<DeviceCore>,
+    /// The table that lists this module.
+    table: Arc<Modules>,
+    device: Arc<dyn ParentDevice>,
 }
 
 /// The binaries that are loaded on a device, by checksum.
@@ -44,7 +46,7 @@ pub(super) struct Modules(Mutex<HashMap<[u8; 32], Weak<Module>>>);
 
 impl Drop for Module {
     fn drop(&mut self) {
-        let mut modules = locked(&self.device.modules.0);
+        let mut modules = locked(&self.table.0);
         // Another thread may have loaded the same binary again since the last reference was
         // dropped.
         if modules.get(&self.binary.digest()).is_some_and(|module| module.strong_count() == 0) {
@@ -54,15 +56,20 @@ impl Drop for Module {
 }
 
 impl Module {
-    fn load(device: &Arc<DeviceCore>, binary: &Binary) -> Result<Arc<Self>> {
-        let mut modules = locked(&device.modules.0);
+    fn load(
+        device: Arc<dyn ParentDevice>,
+        table: &Arc<Modules>,
+        binary: &Binary,
+    ) -> Result<Arc<Self>> {
+        let mut modules = locked(&table.0);
         if let Some(module) = modules.get(&binary.digest()).and_then(Weak::upgrade) {
             return Ok(module);
         }
         let module = Arc::new(Self {
-            code: device.backend.load(binary)?,
+            code: device.backend().load(binary)?,
             binary: binary.clone(),
-            device: device.clone(),
+            table: table.clone(),
+            device,
         });
         modules.insert(binary.digest(), Arc::downgrade(&module));
         Ok(module)
@@ -72,12 +79,18 @@ impl Module {
 impl Kernel {
     const MAX_VARIANTS: usize = 16;
 
-    pub(crate) fn load(device: &Arc<DeviceCore>, binary: &Binary, entry: &str) -> Result<Self> {
-        Self::new(Module::load(device, binary)?, binary.entry(entry)?.clone())
+    /// `table` lists the modules of `device`.
+    pub(super) fn load(
+        device: Arc<dyn ParentDevice>,
+        table: &Arc<Modules>,
+        binary: &Binary,
+        entry: &str,
+    ) -> Result<Self> {
+        Self::new(Module::load(device, table, binary)?, binary.entry(entry)?.clone())
     }
 
     fn new(module: Arc<Module>, entry: Entry) -> Result<Self> {
-        let (name, info) = (&entry.name, module.device.backend.info());
+        let (name, info) = (&entry.name, module.device.backend().info());
         let params = match &entry.signature {
             Signature::Known(params) => &params[..],
             Signature::Unknown => &[],
@@ -100,7 +113,7 @@ impl Kernel {
             Slot::new(word, param, min_alignment.max(module.code.assumed_alignment(name, index)))
         });
         Ok(Self(Arc::new(Loaded {
-            device_id: module.device.id,
+            device_id: module.device.id(),
             mark: Mark::default(),
             slots: slots.collect(),
             code,
@@ -130,12 +143,6 @@ impl Kernel {
         self.0.code.limits.local_size
     }
 
-    /// The default queue of the kernel's device.
-    #[inline(always)]
-    pub(crate) fn queue(&self) -> &super::Queue {
-        &self.0.module.device.queue
-    }
-
     /// Finds or creates the copy of this kernel that has `count` parameters, each of the kind and
     /// size that `implied_param` gives.
     #[cold]
@@ -156,7 +163,7 @@ impl Kernel {
         if let Some(variant) = variants.iter().find(matches_args) {
             return Ok(variant.clone());
         }
-        let limit = self.0.module.device.backend.info().max_arguments;
+        let limit = self.0.module.device.backend().info().max_arguments;
         if count > limit as usize {
             bail!(InvalidArgument, "{count} arguments were passed; the limit is {limit}");
         }

@@ -11,9 +11,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Kernel;
-use super::block::{BlockRef, Origin};
+use super::buffer::{BlockRef, Origin};
 use super::mark::Mark;
-use super::recording::Recording;
 use crate::backend::Launch;
 use crate::error::{Result, bail};
 use crate::os::cpu::prefetch_for_write;
@@ -22,9 +21,10 @@ use crate::os::cpu::prefetch_for_write;
 pub enum Held {
     Block(BlockRef),
     Kernel(Kernel),
-    /// Only on a driver's queue, where a replay goes on after its command has been dropped.
+    /// A graph's recording, which the list only needs to drop. It is held only on a driver's queue,
+    /// where a replay goes on after its command has been dropped.
     Graph {
-        _recording: Arc<Recording>,
+        _recording: Arc<dyn Send + Sync>,
     },
 }
 

@@ -60,7 +60,7 @@ pub unsafe fn load(
             continue;
         };
         let pieces = std::mem::take(&mut route.pieces);
-        let uploader = route.uploader.map(|_| transfer.destination.block.device.id);
+        let uploader = route.uploader.is_some().then(|| transfer.destination.block.device.id());
         let key = (ptr::from_ref(route.file), uploader);
         routes.entry(key).or_insert(route).pieces.extend(pieces);
     }

@@ -1,24 +1,25 @@
 //! The Rust API. Every check of a caller's input happens here, once, for all backends.
 //!
-//! Start with `device`, `buffer`, `kernel` and `queue`. A `Buffer` is a range of a `block`, which
-//! is one allocation; freed blocks wait in the `pool`. A `launch` is checked by `launch_check`,
-//! with `grid` and `arguments`, and stored in a `launch_list`. A copy or a fill is a `transfer`. A
+//! Start with `device`, `buffer`, `kernel` and `queue`. A `Buffer` is a range of a block, which is
+//! one allocation; freed blocks wait in the `pool`. A `launch` is checked by `launch_check`, with
+//! `grid` and `arguments`, and stored in a `launch_list`. A copy or a fill is a `transfer`. A
 //! `graph` checks each replay of its `recording`.
 //!
-//! The modules that store work import each other, because their objects own each other: a block
-//! keeps its device alive, and the device's pool and queues hold blocks. Closing the device empties
-//! the pool and drains the queues, which breaks that cycle. None of them imports `arguments`.
+//! No module here depends on one that depends on it. The architecture page gives their order, under
+//! "Inside the runtime".
 
 mod arguments;
-mod block;
 mod buffer;
 mod callback;
 mod configure;
+mod default_queue;
 mod device;
 mod device_core;
 pub(crate) mod dlpack;
 mod dtype;
+mod executor;
 mod extent;
+mod external_memory;
 mod file_reader;
 mod graph;
 mod grid;
@@ -32,6 +33,7 @@ mod load;
 mod mapped_file;
 mod mark;
 mod parallel;
+mod parent_device;
 mod pool;
 mod queue;
 mod recording;
@@ -46,20 +48,21 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 pub use arguments::Arg;
 pub(crate) use arguments::Arguments;
-pub use buffer::{Buffer, HostMemory};
+pub(crate) use buffer::BlockPool;
+pub use buffer::Buffer;
 pub use configure::configure;
 pub use device::{Device, compile};
 pub(crate) use device_core::DeviceCore;
 pub use dtype::DType;
 pub(crate) use dtype::size_in_bytes;
 pub(crate) use extent::Extents;
+pub use external_memory::HostMemory;
 pub use graph::{Graph, Op, Recorder};
 pub use grid::Grid;
 pub use image::{Channels, ImageOptions};
 pub use kernel::Kernel;
 pub use load::load;
 pub(crate) use parallel::in_parallel;
-pub(crate) use pool::Pool;
 pub use pool::PoolStats;
 pub use queue::Queue;
 pub(crate) use queue::{Backlog, LaunchSlot};

@@ -5,12 +5,14 @@
 //! A consumer releases a tensor as soon as it has queued its last use, on a stream that libtgrt
 //! does not know. Such blocks are cached in separate classes, and become reusable after a wait for
 //! the whole device.
+//!
+//! The pool knows a block only through the trait [`Cacheable`].
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::block::{Block, BlockRef};
+use crate::error::Result;
 use crate::threads::sync::{Lock, LockGuard};
 
 /// Statistics of a device's pool. Each buffer counts as its size rounded up to its size class.
@@ -65,16 +67,25 @@ impl Class {
 const RECLAIM_COUNT: usize = 8;
 const RECLAIM_BYTES: usize = 64 << 20;
 
-pub struct Pool(Lock<FreeLists>);
+/// What the pool needs from the blocks that it caches.
+pub trait Cacheable {
+    /// The block's size in bytes.
+    fn capacity(&self) -> usize;
+    /// Whether streams that libtgrt does not know may still be using the block.
+    fn exported(&self) -> &AtomicBool;
+    /// Waits for every stream of the block's device, including those that libtgrt does not know.
+    fn wait_for_device(&self) -> Result<()>;
+}
 
-#[derive(Default)]
-struct FreeLists {
+pub struct Pool<B>(Lock<FreeLists<B>>);
+
+struct FreeLists<B> {
     /// The most recently freed block. It is the most likely to be requested next, and keeping it
     /// out of `classes` saves three dependent loads.
-    newest: Option<(Class, Arc<Block>)>,
+    newest: Option<(Class, Arc<B>)>,
     /// A free list for each class, oldest first. Each block is paired with the value that `clock`
     /// had when the block was freed.
-    classes: Vec<VecDeque<(u64, Arc<Block>)>>,
+    classes: Vec<VecDeque<(u64, Arc<B>)>>,
     clock: u64,
     /// Bytes allocated from the system and not yet returned, whether in use or cached.
     allocated_bytes: u64,
@@ -84,19 +95,23 @@ struct FreeLists {
     closed: bool,
 }
 
-impl Pool {
+impl<B: Cacheable> Pool<B> {
     pub fn new(limit: u64) -> Self {
         Self(Lock::new(FreeLists {
+            newest: None,
+            classes: Vec::new(),
+            clock: 0,
+            allocated_bytes: 0,
             stats: PoolStats { limit_bytes: limit, ..PoolStats::default() },
             effective_limit: limit,
-            ..FreeLists::default()
+            closed: false,
         }))
     }
 
     /// Takes the most recently freed block of `class`, which is the most likely to be in a CPU
     /// cache.
     #[inline(always)]
-    pub fn take(&self, class: Class) -> Option<BlockRef> {
+    pub fn take(&self, class: Class) -> Option<Arc<B>> {
         let mut lists = self.0.lock();
         let block = match lists.newest.take_if(|(newest, _)| *newest == class) {
             Some((_, block)) => block,
@@ -105,15 +120,15 @@ impl Pool {
                 None => return self.reclaim(lists, class),
             },
         };
-        lists.stats.cached_bytes -= block.capacity as u64;
+        lists.stats.cached_bytes -= block.capacity() as u64;
         lists.stats.hits += 1;
         lists.update_peak();
-        Some(block.into())
+        Some(block)
     }
 
     /// Makes the exported blocks of `class` reusable if there are enough, and takes one.
     #[cold]
-    fn reclaim(&self, mut lists: LockGuard<'_, FreeLists>, class: Class) -> Option<BlockRef> {
+    fn reclaim(&self, mut lists: LockGuard<'_, FreeLists<B>>, class: Class) -> Option<Arc<B>> {
         let exported = class.exported_if(true);
         if let Some((_, block)) = lists.newest.take_if(|(newest, _)| *newest == exported) {
             lists.push_to_list(exported, block);
@@ -127,10 +142,11 @@ impl Pool {
         drop(lists);
         // If the wait fails, the blocks are freed. That is safe, since the driver does not reuse
         // memory that is still in use.
-        blocks[0].1.device.backend.finish_all_streams().ok()?;
+        blocks[0].1.wait_for_device().ok()?;
         for (_, block) in blocks {
-            block.exported.store(false, Relaxed);
-            drop(BlockRef::from(block));
+            block.exported().store(false, Relaxed);
+            // SAFETY: the block came from this pool, which `self` keeps alive.
+            unsafe { Self::recycle(self, class, block) };
         }
         self.take(class)
     }
@@ -138,15 +154,15 @@ impl Pool {
     /// Caches an unused block, evicting older blocks if the pool would exceed its limit.
     ///
     /// # Safety
-    /// `pool` must be the pool of the block's device. It is a raw pointer because the block may be
+    /// `pool` must be the pool that counts the block. It is a raw pointer because the block may be
     /// the only thing that keeps the pool alive: once the block is stored, another thread can free
     /// the pool as soon as the lock is released.
     #[inline(always)]
-    pub unsafe fn recycle(pool: *const Self, class: Class, block: Arc<Block>) {
-        let class = class.exported_if(block.exported.load(Relaxed));
+    pub unsafe fn recycle(pool: *const Self, class: Class, block: Arc<B>) {
+        let class = class.exported_if(block.exported().load(Relaxed));
         // SAFETY: the caller promises that the block keeps the pool alive.
         let mut lists = unsafe { (*pool).0.lock() };
-        let cached = lists.stats.cached_bytes + block.capacity as u64;
+        let cached = lists.stats.cached_bytes + block.capacity() as u64;
         if cached > lists.effective_limit {
             return Self::evict_and_cache(lists, class, block);
         }
@@ -155,8 +171,8 @@ impl Pool {
     }
 
     #[inline(never)]
-    fn evict_and_cache(mut lists: LockGuard<'_, FreeLists>, class: Class, block: Arc<Block>) {
-        let size = block.capacity as u64;
+    fn evict_and_cache(mut lists: LockGuard<'_, FreeLists<B>>, class: Class, block: Arc<B>) {
+        let size = block.capacity() as u64;
         let Some(keep) = lists.effective_limit.checked_sub(size) else { return drop(lists) };
         let _evicted = lists.evict(keep);
         lists.stats.cached_bytes += size;
@@ -203,16 +219,16 @@ impl Pool {
     }
 }
 
-impl FreeLists {
+impl<B: Cacheable> FreeLists<B> {
     #[inline(always)]
-    fn put(&mut self, class: Class, block: Arc<Block>) {
+    fn put(&mut self, class: Class, block: Arc<B>) {
         if let Some((class, block)) = self.newest.replace((class, block)) {
             self.push_to_list(class, block);
         }
     }
 
     #[inline(never)]
-    fn push_to_list(&mut self, class: Class, block: Arc<Block>) {
+    fn push_to_list(&mut self, class: Class, block: Arc<B>) {
         let class = usize::from(class.0);
         if class >= self.classes.len() {
             self.classes.resize_with(class + 1, VecDeque::new);
@@ -222,7 +238,7 @@ impl FreeLists {
     }
 
     #[inline]
-    fn pop_from_list(&mut self, class: Class) -> Option<Arc<Block>> {
+    fn pop_from_list(&mut self, class: Class) -> Option<Arc<B>> {
         Some(self.classes.get_mut(usize::from(class.0))?.pop_back()?.1)
     }
 
@@ -235,7 +251,7 @@ impl FreeLists {
     /// Removes the oldest blocks until at most `keep` bytes are cached. The caller must drop them
     /// after unlocking, because freeing a block is slow and takes the lock.
     #[cold]
-    fn evict(&mut self, keep: u64) -> Vec<Arc<Block>> {
+    fn evict(&mut self, keep: u64) -> Vec<Arc<B>> {
         if let Some((class, block)) = self.newest.take() {
             self.push_to_list(class, block);
         }
@@ -247,7 +263,7 @@ impl FreeLists {
             else {
                 break;
             };
-            self.stats.cached_bytes -= block.capacity as u64;
+            self.stats.cached_bytes -= block.capacity() as u64;
             evicted.push(block);
         }
         evicted

@@ -5,13 +5,12 @@
 //! of launches in one call.
 
 use std::ops::Range;
-use std::sync::Arc;
 
-use super::block::Backing;
+use super::buffer::Backing;
+use super::executor::Executor;
 use super::launch_list::LaunchList;
-use super::queue::Executor;
 use super::transfer::{Source, Transfer};
-use super::{Buffer, DeviceCore, Grid, Kernel};
+use super::{Buffer, Grid, Kernel};
 use crate::backend::{DriverStream, Launch, NativeGraph};
 use crate::error::{Result, error};
 use crate::threads::sync::Lock;
@@ -25,6 +24,7 @@ pub fn position(index: u32, parameters: usize) -> usize {
     index.checked_sub(FIRST_DERIVED).map_or(index as usize, |derived| parameters + derived as usize)
 }
 
+#[derive(Default)]
 pub struct Recording {
     /// Declared first, so that a driver's graphs are destroyed before the kernels that they use.
     pub steps: Vec<Step>,
@@ -36,7 +36,6 @@ pub struct Recording {
     pub grids: Vec<VariableGrid>,
     /// Copies of the list that no replay is using.
     spare: Lock<Vec<FilledList>>,
-    pub device: Arc<DeviceCore>,
 }
 
 pub enum Step {
@@ -59,18 +58,6 @@ struct FilledList {
 }
 
 impl Recording {
-    pub fn new(device: Arc<DeviceCore>) -> Self {
-        Self {
-            steps: Vec::new(),
-            list: LaunchList::default(),
-            parameters: 0,
-            holes: Vec::new(),
-            grids: Vec::new(),
-            spare: Lock::default(),
-            device,
-        }
-    }
-
     /// Checks the grids that depend on a replay's `values`.
     #[inline]
     pub fn check_grids(&self, values: &[u64]) -> Result<()> {

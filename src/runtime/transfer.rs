@@ -4,12 +4,11 @@
 
 use std::ops::Range;
 use std::ptr;
-use std::sync::Arc;
 
-use super::file_reader::{self, BULK, Piece, Pinned, Route, Uploader};
+use super::Buffer;
+use super::file_reader::{self, BULK, Piece, Route};
 use super::parallel::in_parallel;
-use super::{Buffer, DeviceCore};
-use crate::backend::{AllocOptions, DriverStream, Pattern, Side};
+use crate::backend::{DriverStream, Pattern, Side};
 use crate::error::{Result, bail, error};
 use crate::os::memory::HUGE_PAGE;
 use crate::threads::workers::{self, LoopOwner};
@@ -117,10 +116,8 @@ impl Transfer {
         let uploader = match to {
             _ if destination.place_in_file().is_some() => return None,
             Side::Host(_) => None,
-            Side::Device(memory, _)
-                if destination.queue().has_driver() && memory.image().is_none() =>
-            {
-                Some(&destination.block.device as &dyn Uploader)
+            Side::Device(memory, _) if memory.image().is_none() => {
+                Some(destination.block.device.clone().uploader()?)
             }
             _ => return None,
         };
@@ -156,19 +153,6 @@ impl Transfer {
                 None => copy(owner, destination, source.side()?, size),
             }
         }
-    }
-}
-
-impl Uploader for Arc<DeviceCore> {
-    /// Pinning takes milliseconds, so the memory comes from the pool.
-    fn pin(&self, size: usize) -> Result<Pinned> {
-        let options = AllocOptions { host: true, ..AllocOptions::default() };
-        let buffer = Buffer::allocate(self, size, options)?;
-        let start = buffer
-            .host_pointer()
-            .ok_or_else(|| error!(Internal, "pinned memory has no address"))?;
-        let stream = self.backend.stream(&LoopOwner::new(super::unique_ids(1)))?;
-        Ok(Pinned { start, stream, _owner: Box::new(buffer) })
     }
 }
 

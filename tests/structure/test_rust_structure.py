@@ -52,13 +52,17 @@ def test_nothing_outside_a_backend_tests_its_name():
     assert [module for module in shared if comparison.search(CRATE.code[module])] == []
 
 
-def test_the_only_import_cycles_are_those_that_the_page_explains():
-    section = PAGE.split("## Import cycles")[1].split("\n## ")[0]
-    explained = [
-        sorted(f"{folder}/{name}" for name in re.findall(r"`(\w+)`", files))
-        for folder, files in re.findall(r"(?m)^\| `([\w/]+)` \|([^|]*)\|", section)
-    ]
-    assert CRATE.cycles() == sorted(explained)
+def test_no_folder_has_an_import_cycle():
+    assert CRATE.cycles() == []
+
+
+def test_the_runtime_imports_in_the_order_that_the_page_gives():
+    section = PAGE.split("## Inside the runtime")[1].split("\n## ")[0]
+    rows = [re.findall(r"`(\w+)`", row) for row in re.findall(r"(?m)^\| (`[^|]*) \|", section)]
+    level = {("runtime", name): index for index, row in enumerate(rows) for name in row}
+    assert level and set(level) <= set(CRATE.code)
+    imports = [(a[:2], b[:2]) for a, b in CRATE.imports() if a[:2] in level and b[:2] in level]
+    assert [(a, b) for a, b in imports if level[b] < level[a]] == []
 
 
 def test_a_cycle_is_found_through_a_re_export(tmp_path):

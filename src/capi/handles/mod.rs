@@ -16,13 +16,13 @@ use readers::{Pin, Reader, Readers};
 use table::{Slot, Table};
 
 use super::objects::{
-    AnyQueue, Described, OpenDevice, tg_binary, tg_buffer, tg_bundle, tg_device, tg_graph,
-    tg_instance, tg_kernel, tg_queue, tg_signal, tg_tensors, tg_timestamp,
+    AnyQueue, Described, DeviceKernel, OpenDevice, tg_binary, tg_buffer, tg_bundle, tg_device,
+    tg_graph, tg_instance, tg_kernel, tg_queue, tg_signal, tg_tensors, tg_timestamp,
 };
 use crate::error::{Error, Result, error};
 use crate::os::fork::{self, ProcessLocal};
-use crate::runtime::Pool;
-use crate::{Binary, Buffer, Bundle, Graph, Instance, Kernel, Signal, Tensors, Timestamp};
+use crate::runtime::BlockPool;
+use crate::{Binary, Buffer, Bundle, Graph, Instance, Signal, Tensors, Timestamp};
 
 /// A C type whose pointers are handles.
 pub trait Handle: Sized + 'static {
@@ -66,7 +66,7 @@ macro_rules! tables {
 tables! {
     1 tg_device: OpenDevice,
     2 tg_buffer: Buffer,
-    3 tg_kernel: Described<Kernel>,
+    3 tg_kernel: DeviceKernel,
     4 tg_queue: AnyQueue,
     5 tg_signal: Signal,
     6 tg_graph: Graph,
@@ -92,7 +92,7 @@ struct ThreadCache {
     /// For each kind of handle, one reserved handle, or 0.
     spare: [Cell<u64>; 16],
     /// The handle of the device that the thread last allocated on, and that device's pool.
-    last_pool: UnsafeCell<Option<(usize, Arc<Pool>)>>,
+    last_pool: UnsafeCell<Option<(usize, Arc<BlockPool>)>>,
 }
 
 // SAFETY: the cache is reached only through `Handles`, by the thread that has claimed the reader.
@@ -160,7 +160,7 @@ impl Handles {
     }
 
     /// Lets [`reuse_buffer`](Self::reuse_buffer) serve this thread from `device`'s pool.
-    pub fn remember_pool(self, device: *mut tg_device, pool: Arc<Pool>) {
+    pub fn remember_pool(self, device: *mut tg_device, pool: Arc<BlockPool>) {
         // SAFETY: this thread owns the cache, and is not inside `reuse_buffer`.
         unsafe { *self.reader.local.last_pool.get() = Some((device.addr(), pool)) };
     }

@@ -297,7 +297,7 @@ impl Instance {
 /// Bypasses the pool, which would round the size up and keep the memory after the instance is freed.
 fn allocate(bundle: &Bundle, tensor: &BundleTensor, zero: bool) -> Result<Buffer> {
     let options = AllocOptions { zero, unpooled: true, ..AllocOptions::default() };
-    Buffer::allocate(&bundle.loaded()?.device, tensor.size, options)
+    bundle.loaded()?.device.allocate(tensor.size, options)
 }
 
 impl fmt::Debug for Instance {

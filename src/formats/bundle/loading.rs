@@ -117,7 +117,7 @@ fn load_kernels(
 ) -> Result<Vec<HashMap<String, Kernel>>> {
     let (modules, entries) = (&manifest.modules, manifest.entries());
     let load = |index: usize, binary: &Binary| -> Result<HashMap<_, _>> {
-        let kernel = |&entry: &&str| Ok((entry.into(), Kernel::load(device, binary, entry)?));
+        let kernel = |&entry: &&str| Ok((entry.into(), device.load(binary, entry)?));
         entries[index].iter().map(kernel).collect()
     };
     let (mut kernels, mut uncompiled) = (vec![HashMap::new(); modules.len()], Vec::new());

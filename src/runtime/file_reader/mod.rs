@@ -11,6 +11,8 @@
 mod plan;
 mod ring;
 
+use std::sync::Arc;
+
 pub use plan::Piece;
 use plan::{CHUNK, Chunk};
 pub use ring::{Pinned, Uploader};
@@ -37,7 +39,7 @@ const WINDOW_CHUNKS: usize = (64 << 20) / CHUNK;
 pub struct Route<'a> {
     pub file: &'a OpenFile,
     /// The device whose driver uploads the bytes, if the host cannot address their destination.
-    pub uploader: Option<&'a dyn Uploader>,
+    pub uploader: Option<Arc<dyn Uploader>>,
     pub pieces: Vec<Piece<'a>>,
 }
 

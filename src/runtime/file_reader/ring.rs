@@ -35,7 +35,7 @@ enum Storage {
 /// A device whose driver uploads the bytes that are read.
 pub trait Uploader {
     /// Gives `size` bytes of pinned memory, and a new stream.
-    fn pin(&self, size: usize) -> Result<Pinned>;
+    fn pin(self: Arc<Self>, size: usize) -> Result<Pinned>;
 }
 
 pub struct Pinned {
@@ -46,7 +46,7 @@ pub struct Pinned {
 }
 
 impl Ring {
-    pub fn new(slots: usize, uploader: Option<&dyn Uploader>) -> Result<Self> {
+    pub fn new(slots: usize, uploader: Option<Arc<dyn Uploader>>) -> Result<Self> {
         let size = slots * CHUNK;
         let (start, memory) = match uploader {
             None => {

@@ -17,22 +17,27 @@ pub use op::Op;
 pub use recorder::Recorder;
 use values::Values;
 
+use super::parent_device::ParentDevice;
 use super::recording::Recording;
-use super::{Arg, Arguments, Backlog, Queue};
+use super::{Arg, Arguments, Backlog, DeviceCore, Queue};
 use crate::error::{Error, Result};
 
 /// Recorded work, to be replayed with [`Queue::replay`]. It keeps alive what it uses, and may be
 /// in flight several times at once, with different parameters. Cloning is cheap.
 #[derive(Clone)]
-pub struct Graph {
+pub struct Graph(Arc<Recorded>);
+
+/// The state that the clones of a [`Graph`] share. A queue holds only the recording.
+struct Recorded {
     recording: Arc<Recording>,
-    values: Arc<Values>,
+    values: Values,
+    device: Arc<DeviceCore>,
 }
 
 impl Graph {
     /// The default queue of the graph's device.
     pub(crate) fn queue(&self) -> &Queue {
-        &self.recording.device.queue
+        &self.0.device.queue
     }
 }
 
@@ -56,10 +61,11 @@ impl Queue {
             static SPARE: Cell<Vec<u64>> = const { Cell::new(Vec::new()) };
         }
         let refused = |error: Error| error.context("cannot replay the graph");
-        let Graph { recording, .. } = graph;
-        self.check_device(recording.device.id).map_err(refused)?;
+        let graph = &*graph.0;
+        let recording = &graph.recording;
+        self.check_device(graph.device.id).map_err(refused)?;
         let mut values = SPARE.try_with(Cell::take).unwrap_or_default();
-        graph.values.evaluate(parameters, recording.device.id, &mut values).map_err(refused)?;
+        graph.values.evaluate(parameters, graph.device.id, &mut values).map_err(refused)?;
         recording.check_grids(&values).map_err(refused)?;
         // Getting a parameter again fails if another thread has freed its handle since the check.
         let buffer = |index| match parameters.get(index) {
@@ -86,8 +92,8 @@ impl fmt::Debug for Graph {
         write!(
             f,
             "Graph({} launches on {})",
-            self.recording.list.launches.len(),
-            self.recording.device.name()
+            self.0.recording.list.launches.len(),
+            self.0.device.name()
         )
     }
 }

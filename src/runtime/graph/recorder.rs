@@ -6,13 +6,13 @@ use std::sync::Arc;
 
 use super::role::{BufferRole, Role, Width};
 use super::values::{Constraint, Derived, Operand, Values, is_expression};
-use super::{Graph, Op};
+use super::{Graph, Op, Recorded};
 use crate::compile::ParamKind;
 use crate::compile::signature::Element;
 use crate::error::{Result, bail, error};
-use crate::runtime::block::{Backing, BlockRef, Origin};
-use crate::runtime::buffer::misplaced_parameter;
+use crate::runtime::buffer::{Backing, BlockRef, Origin, misplaced_parameter};
 use crate::runtime::launch_check::Parameters;
+use crate::runtime::parent_device::ParentDevice;
 use crate::runtime::recording::{Recording, Step, VariableGrid};
 use crate::runtime::slot::Slot;
 use crate::runtime::transfer::Transfer;
@@ -30,6 +30,7 @@ pub struct Recorder {
     commands: usize,
     graph: Recording,
     values: Values,
+    device: Arc<DeviceCore>,
 }
 
 impl Recorder {
@@ -37,8 +38,9 @@ impl Recorder {
         Self {
             id: crate::runtime::unique_ids(1),
             commands: 0,
-            graph: Recording::new(device),
+            graph: Recording::default(),
             values: Values::default(),
+            device,
         }
     }
 
@@ -50,7 +52,7 @@ impl Recorder {
         )])?;
         let backing = Backing::Parameter { recorder: self.id, index };
         Ok(Buffer {
-            block: BlockRef::new(&self.graph.device, backing, size, Origin::Other, false),
+            block: BlockRef::new(self.device.clone(), backing, size, Origin::Other, false),
             offset: 0,
             size,
         })
@@ -92,7 +94,7 @@ impl Recorder {
         args: &(impl Arguments + ?Sized),
     ) -> Result<()> {
         self.check_room()?;
-        if kernel.0.device_id != self.graph.device.id {
+        if kernel.0.device_id != self.device.id {
             return Err(kernel.name_in(error!(
                 InvalidArgument,
                 "it belongs to another device than the recorder"
@@ -178,7 +180,8 @@ impl Recorder {
     /// Ends the recording.
     pub fn finish(mut self) -> Graph {
         self.graph.parameters = self.values.parameters();
-        Graph { recording: Arc::new(self.graph), values: Arc::new(self.values) }
+        let Self { graph, values, device, .. } = self;
+        Graph(Arc::new(Recorded { recording: Arc::new(graph), values, device }))
     }
 }
 
@@ -281,6 +284,6 @@ impl Parameters for Uses<'_> {
 
 impl fmt::Debug for Recorder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Recorder({} commands on {})", self.commands, self.graph.device.name())
+        write!(f, "Recorder({} commands on {})", self.commands, self.device.name())
     }
 }

@@ -28,7 +28,7 @@ pub(in crate::runtime) fn image_words(
     if may_write && buffer.block.read_only {
         bail!(InvalidArgument, "is not read_only, but the image's buffer is read-only");
     }
-    let pixels = match buffer.software_image().map(|image| &image.storage) {
+    let pixels = match buffer.software_image_storage() {
         None => memory.argument(0, buffer.size)?,
         Some(storage) => match storage.device_address() {
             Some(address) => address,

@@ -7,14 +7,14 @@ mod argument;
 mod format;
 mod software;
 
-use std::any::Any;
 use std::sync::Arc;
 
 pub(super) use argument::image_words;
 pub use format::Channels;
 use software::SoftwareImage;
 
-use super::block::{Backing, BlockRef, Origin};
+use super::buffer::{Backing, BlockRef, Origin};
+use super::parent_device::ParentDevice;
 use super::{Buffer, DType, DeviceCore};
 use crate::backend::{AllocOptions, ImageShape, ImageType};
 use crate::error::{Result, bail};
@@ -154,30 +154,30 @@ impl Buffer {
         }
         let (shape, span) = options.shape(device)?;
         let zeroed = AllocOptions { zero: true, ..AllocOptions::default() };
-        let allocate = || Self::allocate(device, span, zeroed);
+        let allocate = || device.allocate(span, zeroed);
         let storage = match &options.buffer {
             Some(buffer) => Some(buffer.check_storage(device, span).map(|()| buffer.clone())?),
             None => (shape.image_type == ImageType::D1Buffer).then(allocate).transpose()?,
         };
-        let backing = match &storage {
+        let over = match &storage {
             Some(storage) => Some((storage.memory()?, storage.offset, storage.size)),
             None => None,
         };
-        let own = device.allocate_with_retry(|| device.backend.image(shape, backing))?;
-        let memory = match (own, &storage) {
-            (Some(memory), _) => memory,
-            (None, Some(storage)) => Box::new(SoftwareImage::new(shape, storage.view(0, span)?)?),
-            (None, None) => Box::new(SoftwareImage::new(shape, allocate()?)?),
+        let own = device.allocate_with_retry(|| device.backend.image(shape, over))?;
+        let backing = match (own, &storage) {
+            (Some(memory), _) => Backing::Memory(memory),
+            (None, Some(storage)) => SoftwareImage::backing(shape, storage.view(0, span)?)?,
+            (None, None) => SoftwareImage::backing(shape, allocate()?)?,
         };
         let (size, read_only) = (shape.size(), storage.as_ref().is_some_and(Self::is_read_only));
         let origin = storage.map_or(Origin::Other, |source| Origin::Mapped { source, file: None });
-        let block = BlockRef::new(device, Backing::Memory(memory), size, origin, read_only);
+        let block = BlockRef::new(device.clone(), backing, size, origin, read_only);
         Ok(Self { block, offset: 0, size })
     }
 
     /// Checks that this buffer can hold `span` bytes of pixels for an image on `device`.
     fn check_storage(&self, device: &DeviceCore, span: usize) -> Result<()> {
-        if self.block.device.id != device.id {
+        if self.block.device.id() != device.id {
             bail!(InvalidArgument, "the image's buffer belongs to another device");
         }
         if self.memory()?.image().is_some() {
@@ -194,25 +194,5 @@ impl Buffer {
             );
         }
         Ok(())
-    }
-
-    fn software_image(&self) -> Option<&SoftwareImage> {
-        (self.memory().ok()? as &dyn Any).downcast_ref()
-    }
-
-    /// If this is an image whose pixels lie in a buffer, returns that buffer and the image's shape.
-    pub(super) fn image_storage(&self) -> Option<(&Self, &ImageShape)> {
-        let shape = self.memory().ok()?.image()?;
-        match (self.software_image(), &self.block.origin) {
-            (Some(image), _) => Some((&image.storage, shape)),
-            // The source of a read-only view is the image.
-            (_, Origin::Mapped { source, .. }) => source.image_storage().or(Some((source, shape))),
-            _ => None,
-        }
-    }
-
-    /// If this is an image whose pixels lie in a buffer with no padding, returns that buffer.
-    pub(super) fn dense_storage(&self) -> Option<&Self> {
-        self.software_image()?.dense_storage()
     }
 }

@@ -3,16 +3,17 @@
 use crate::backend::{ImageShape, Memory, Side};
 use crate::error::{Result, bail};
 use crate::runtime::Buffer;
+use crate::runtime::buffer::Backing;
 
 pub struct SoftwareImage {
     shape: ImageShape,
     /// The bytes from the first pixel to the last.
-    pub storage: Buffer,
+    storage: Buffer,
 }
 
 impl SoftwareImage {
-    /// `storage` is large enough for `shape`.
-    pub fn new(shape: ImageShape, storage: Buffer) -> Result<Self> {
+    /// Makes the backing of an image. `storage` is large enough for `shape`.
+    pub fn backing(shape: ImageShape, storage: Buffer) -> Result<Backing> {
         let start = storage.device_address().unwrap_or(storage.offset as u64);
         if !start.is_multiple_of(shape.pixel_size as u64) {
             bail!(
@@ -21,12 +22,8 @@ impl SoftwareImage {
                 shape.pixel_size
             );
         }
-        Ok(Self { shape, storage })
-    }
-
-    /// The buffer that has the same bytes as the image, if there is no padding between them.
-    pub fn dense_storage(&self) -> Option<&Buffer> {
-        (self.storage.size == self.shape.size()).then_some(&self.storage)
+        let memory = Box::new(Self { shape, storage: storage.clone() });
+        Ok(Backing::SoftwareImage { memory, storage })
     }
 
     /// Splits a range of the image's bytes at the ends of rows. Calls `copy` with each part's place

@@ -38,7 +38,7 @@
 use std::mem;
 use std::sync::{Arc, PoisonError, Weak};
 
-use super::executor::Executor;
+use crate::runtime::executor::Executor;
 use crate::threads::sync::{Mutex, MutexGuard, assert_may_block};
 
 /// The part of a driver's queue that is outside the spin lock.

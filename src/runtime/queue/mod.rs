@@ -7,7 +7,7 @@
 //! |---|---|
 //! | this one, `direct` | Submitting a command, and issuing it to a driver |
 //! | `batch` | Commands as they are stored |
-//! | `run`, `executor` | Running a batch, and running one command on a stream |
+//! | `run` | Running a batch, by giving each command to the queue's `Executor` |
 //! | `wait` | Blocking the caller: sync, throttling, reset, reads and writes |
 //! | `close` | Cancelling waits when the device is closed |
 
@@ -16,7 +16,6 @@ mod close;
 mod cpu;
 mod direct;
 mod driver;
-mod executor;
 #[cfg(all(test, feature = "loom"))]
 mod model;
 mod run;
@@ -30,11 +29,11 @@ use std::time::Duration;
 use batch::{Command, Purpose};
 pub(crate) use direct::LaunchSlot;
 use driver::IssueGuard;
-pub(super) use executor::Executor;
 pub(crate) use state::Backlog;
 pub(super) use state::QueueSet;
 use state::{Core, Kind, State};
 
+use super::executor::Executor;
 use super::launch_list::{Held, LaunchList};
 use super::recording::Recording;
 use super::signal::Timeline;
@@ -350,18 +349,23 @@ impl Queue {
             self.core.set.device_name
         )
     }
-}
 
-impl Buffer {
-    /// Queues a copy from `source`, which has the same size, in order with the work on the default
-    /// queues of both buffers' devices.
-    pub fn copy_from(&self, source: &Self) -> Result<()> {
-        let (writer, reader) = (&self.queue().core, &source.queue().core);
+    /// As [`copy`](Self::copy), and also in order with the work on `source_queue`.
+    ///
+    /// # Safety
+    /// It follows [the rule for queued work](crate#safety).
+    pub(super) unsafe fn copy_in_order_with(
+        &self,
+        source_queue: &Self,
+        destination: &Buffer,
+        source: &Buffer,
+    ) -> Result<()> {
+        let (writer, reader) = (&self.core, &source_queue.core);
         if Arc::ptr_eq(writer, reader) {
-            // SAFETY: both buffers belong to this queue, where all safe calls on them run.
-            return unsafe { self.queue().copy(self, source) };
+            // SAFETY: the caller makes the same promise.
+            return unsafe { self.copy(destination, source) };
         }
-        let transfer = Transfer::copy(self, source)?;
+        let transfer = Transfer::copy(destination, source)?;
         transfer.check_no_parameters()?;
         scheduler().start()?;
         // Lock both queues, in a fixed order, so that opposite copies cannot wait for each other.

@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use super::cpu::CpuState;
 use super::driver::{Driver, DriverState};
-use super::executor::Executor;
 use crate::error::{Error, ErrorKind, Result, bail};
 use crate::runtime::callback;
+use crate::runtime::executor::Executor;
 use crate::runtime::signal::{Timeline, Waiter};
 use crate::threads::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use crate::threads::sync::{Lock, Monitor, MonitorGuard};

@@ -4,31 +4,31 @@
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
+use super::timestamp::Time;
+use super::trace::{self, Track};
+use super::transfer::{self, Transfer};
 use crate::backend::{DriverStream, Launch, NativeGraph, Side, Stream};
 use crate::error::Result;
-use crate::runtime::timestamp::Time;
-use crate::runtime::trace::{self, Track};
-use crate::runtime::transfer::{self, Transfer};
 use crate::threads::sync::{assert_may_block, locked};
 use crate::threads::workers::LoopOwner;
 
 pub struct Executor {
     stream: Box<dyn Stream>,
-    pub(super) owner: Arc<LoopOwner>,
+    pub owner: Arc<LoopOwner>,
     track: Mutex<Track>,
 }
 
 impl Executor {
-    pub(super) fn new(stream: Box<dyn Stream>, owner: Arc<LoopOwner>, label: Arc<str>) -> Self {
+    pub fn new(stream: Box<dyn Stream>, owner: Arc<LoopOwner>, label: Arc<str>) -> Self {
         Self { stream, owner, track: Mutex::new(Track::new(label)) }
     }
 
-    pub(super) fn driver(&self) -> Option<&dyn DriverStream> {
+    pub fn driver(&self) -> Option<&dyn DriverStream> {
         self.stream.driver()
     }
 
     /// Waits for the work that has been started.
-    pub(super) fn finish(&self) -> Result<()> {
+    pub fn finish(&self) -> Result<()> {
         self.driver().map_or(Ok(()), DriverStream::finish)
     }
 
@@ -92,12 +92,7 @@ impl Executor {
     ///
     /// # Safety
     /// Both sides are valid for `size` bytes, which is not zero.
-    pub(super) unsafe fn copy(
-        &self,
-        destination: Side<'_>,
-        source: Side<'_>,
-        size: usize,
-    ) -> Result<()> {
+    pub unsafe fn copy(&self, destination: Side<'_>, source: Side<'_>, size: usize) -> Result<()> {
         let driver = self.driver().filter(|driver| driver.can_copy(destination, source, size));
         // SAFETY: the caller keeps both sides valid until this returns.
         self.traced("copy", size, || unsafe {
@@ -111,7 +106,7 @@ impl Executor {
     }
 
     /// The time at which the work started so far ends.
-    pub(super) fn time(&self) -> Result<Time> {
+    pub fn time(&self) -> Result<Time> {
         match self.driver().filter(|driver| driver.has_clock()) {
             Some(driver) => Ok(Time::Device(driver.marker(true)?)),
             None => self.finish().map(|()| Time::Host(Instant::now(), self.stream.meter())),
