@@ -12,7 +12,7 @@ inline_headers() {
             folder = substr(path, 1, length(path) - length(name))
             while ((getline line < path) > 0)
                 if (line ~ /^#include "/) copy(folder substr(line, 11, length(line) - 11))
-                else print line
+                else if (line != "#pragma once") print line
         }
         BEGIN { copy(ARGV[1]) }' "$1"
 }

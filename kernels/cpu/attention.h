@@ -1,6 +1,8 @@
 /* The arguments of both attention kernels, and which keys a query sees.
 
    Macros: KEY_TYPE, VALUE_TYPE, KEY_SIZE and VALUE_SIZE. */
+#pragma once
+
 #include "blocks.h"
 #include "rows.h"
 #include "scoring.h"

@@ -1,4 +1,6 @@
 /* Converts rows that are not packed to and from F32. */
+#pragma once
+
 #include "vector.h"
 
 /* The 6-bit scale of sub-block j of a Q4_K or Q5_K block, or with `which` = 4, its minimum. */
@@ -66,11 +68,15 @@ INLINE void read_row(tgk_type type, float *out, const char *row, Index length) {
 
 /* In Q8_0 the largest magnitude becomes 127. In the others that element becomes the lowest code. */
 INLINE void write_block_of_32(tgk_type type, uint8_t *restrict block, const float *restrict in) {
-    float extreme = 0;
-    for (int i = 0; i < 32; i++)
-        extreme = __builtin_fabsf(in[i]) > __builtin_fabsf(extreme) ? in[i] : extreme;
+    Floats tops = {0};
+    for (int i = 0; i < 32; i += LANES)
+        tops = maximum(absolute(load(TGK_F32, in + i)), tops);
+    const float top = largest_lane(tops);
+    int first = 0;
+    while (type != TGK_Q8_0 && first < 31 && __builtin_fabsf(in[first]) != top)
+        first++;
     const int zero = type == TGK_Q5_0 ? 16 : 8;
-    const float scale = type == TGK_Q8_0 ? __builtin_fabsf(extreme) / 127 : extreme / (float)-zero;
+    const float scale = type == TGK_Q8_0 ? top / 127 : in[first] / (float)-zero;
     const float inverse = scale != 0 ? 1 / scale : 0;
     store_at(TGK_F16, block, 0, 1, splat(scale));
     if (type == TGK_Q8_0) {

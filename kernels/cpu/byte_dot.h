@@ -2,6 +2,8 @@
 
    VNNI and NEON's dot product add the products to 32-bit sums. Without them a lane holds two 16-bit
    sums, which are twice as fast to add to, and which the caller must widen before they overflow. */
+#pragma once
+
 #include "vector.h"
 
 #if HAS_AVX && (defined(__AVX512VNNI__) || LANES == 8 && defined(__AVXVNNI__))

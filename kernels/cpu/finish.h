@@ -1,4 +1,6 @@
 /* What follows a matrix product: the bias, the activation, and a last operand. */
+#pragma once
+
 #include "functions.h"
 #include "panel.h"
 

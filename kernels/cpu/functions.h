@@ -1,4 +1,6 @@
 /* Functions of each lane, accurate to a few units in the last place. */
+#pragma once
+
 #include "vector.h"
 
 /* e^x as 2^n * e^r. A result under 1e-30 is 0, which keeps later products away from subnormal

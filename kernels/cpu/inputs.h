@@ -1,4 +1,6 @@
 /* The input of a product with quantised weights: bytes, in blocks of 32. */
+#pragma once
+
 #include "vector.h"
 
 /* Its size must equal INPUT_BLOCK_BYTES in host/cpu_linear.c. */

@@ -13,9 +13,8 @@
 /* The first two must be at least what host/cpu_linear.c passes. */
 enum { MAX_PANELS = 4, MAX_ROWS = 192, SLICE = LANES == 16 ? 128 : 256, QUANTISED_SLICE = 256 };
 
-#ifndef QUANTISED_TILE
-#define QUANTISED_TILE (TILE == 12 ? 6 : 4)
-#endif
+/* Input rows that are multiplied at once by quantised weights. Each takes two integer sums. */
+enum { QUANTISED_TILE = TILE == 12 ? 6 : 4 };
 
 /* Prefetches the weights that are decoded next, a little with each tile. */
 typedef struct {

@@ -1,4 +1,6 @@
 /* Normalises one row. */
+#pragma once
+
 #include "vector.h"
 
 /* The mean of x - centre, or of its square. */

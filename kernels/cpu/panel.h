@@ -7,6 +7,8 @@
 
    A float is one field. In a quantised block each half-precision scale is a field, and so is each
    word of the other bytes. */
+#pragma once
+
 #include "vector.h"
 
 enum { PANEL_VECTORS = 2, PANEL = PANEL_VECTORS * LANES };

@@ -1,6 +1,8 @@
 /* The attention of one query and head over some of the keys.
 
    Macros: VALUE_SIZE. */
+#pragma once
+
 #include "scoring.h"
 
 enum { VALUE_VECTORS = (VALUE_SIZE + LANES - 1) / LANES };

@@ -1,4 +1,6 @@
 /* Divides a tensor's rows among the groups of a launch. */
+#pragma once
+
 #include "vector.h"
 
 typedef struct {

@@ -1,4 +1,6 @@
 /* The parts of tgk_scoring that the softmax and attention kernels share. */
+#pragma once
+
 #include "functions.h"
 
 /* ALiBi's slope. The heads up to a power of two take whole steps, and the rest lie between them. */

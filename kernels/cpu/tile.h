@@ -1,4 +1,6 @@
 /* The inner loop of products of F32 matrices: a panel times a few rows, summed in registers. */
+#pragma once
+
 #include "panel.h"
 
 /* Rows in a tile. Their sums, one step of the panel and one input fill the vector registers. */

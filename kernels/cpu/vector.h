@@ -2,6 +2,8 @@
 
    The few instructions that C cannot express are inline assembly, because <immintrin.h> takes
    several times as long to compile as a kernel does. Each also has a portable form. */
+#pragma once
+
 #include "../arguments.h"
 
 #include <stdbool.h>

@@ -1,6 +1,8 @@
 /* Products of packed, quantised weights with rounded inputs.
 
    Every type is first decoded to one form, Weights, so that one loop multiplies them all. */
+#pragma once
+
 #include "byte_dot.h"
 #include "inputs.h"
 #include "panel.h"

@@ -24,7 +24,27 @@ void tgk_cpu_pass_groups(tgk_program *program, int64_t groups, uint32_t axes) {
         tgk_pass_group_id(program, axis);
 }
 
+static bool is_transposition(const tgk_map_op *op) {
+    const tgk_tensor *out = &op->out, *in = &op->in;
+    return op->function == TGK_IDENTITY && !is_present(&op->other) && in->type == out->type &&
+           element_count(in) == element_count(out) && out->stride[0] == 4 && in->stride[1] == 4 &&
+           TGK_BLOCK_BYTES(in->type) == 4 && in->stride[0] != 4;
+}
+
+static void transpose(tgk_program *program, const tgk_map_op *op) {
+    const int64_t *shape = op->out.shape;
+    int64_t groups = tgk_cpu_groups(program, shape[1], 4 * shape[0] * shape[1]);
+    tgk_launch(program, "cpu/transpose", cpu_grid(groups, shape[2], shape[3]));
+    tgk_pass_tensor(program, &op->out);
+    tgk_pass_tensor(program, &op->in);
+    tgk_cpu_pass_groups(program, groups, 3);
+}
+
 static void map(tgk_program *program, const tgk_map_op *op) {
+    if (is_transposition(op)) {
+        transpose(program, op);
+        return;
+    }
     int64_t groups = tgk_cpu_launch_rows(program, "cpu/map", &op->out);
     tgk_define(program, "OUT_TYPE", op->out.type);
     tgk_define(program, "IN_TYPE", op->in.type);
