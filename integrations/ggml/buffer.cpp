@@ -11,6 +11,12 @@ Device &device_of(ggml_backend_buffer_type_t type) { return *static_cast<Device 
 
 // Buffers are few and long-lived, so their memory bypasses the pool and returns to the system.
 OwnedBuffer allocate(Device &device, size_t size, uint32_t flags) {
+    // The system promises more memory than it has, and would kill the process that then used it.
+    if (device.is_host() && size > device.free_bytes())
+        throw Error(TG_ERROR_OUT_OF_MEMORY, "out of memory: " + std::to_string(size >> 20) +
+                                                " MiB are needed, and " + device.name + " has " +
+                                                std::to_string(device.free_bytes() >> 20) +
+                                                " MiB left");
     const tg_alloc_options options{sizeof options, TG_MEM_UNPOOLED | flags};
     tg_buffer *memory;
     check(tg_alloc(device.handle, size, &options, &memory));

@@ -5,6 +5,7 @@
 
 #include <ggml-backend-impl.h>
 
+#include <algorithm>
 #include <atomic>
 #include <map>
 #include <memory>
@@ -64,6 +65,14 @@ struct Device {
     std::atomic<bool> lost_data{false};
 
     bool is_host() const { return (info.flags & TG_DEVICE_HOST_VISIBLE) != 0; }
+
+    // The device's memory, less this process's buffers.
+    size_t free_bytes() const {
+        tg_pool_info pool{};
+        pool.struct_size = sizeof pool;
+        tg_pool_query(handle, &pool);
+        return info.memory_size - std::min(info.memory_size, pool.used_bytes);
+    }
 
     void discard_programs() {
         for (auto &backend : programs)

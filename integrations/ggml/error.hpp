@@ -5,11 +5,12 @@
 #include <tgrt_kernels.h>
 
 #include <stdexcept>
+#include <string>
 
 namespace ggml_tgrt {
 
 struct Error : std::runtime_error {
-    Error(tg_status code, const char *message) : runtime_error(message), status(code) {}
+    Error(tg_status code, const std::string &message) : runtime_error(message), status(code) {}
     tg_status status;
 };
 

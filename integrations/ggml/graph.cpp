@@ -96,7 +96,7 @@ void translate_graph(tgk_program *program, const ggml_cgraph *graph) {
         if (!ggml_is_empty(node) && !translator.add(node)) {
             const std::string name =
                 std::string(ggml_op_desc(node)) + " node \"" + node->name + '"';
-            throw Error(TG_ERROR_UNSUPPORTED, ("the " + name + " is not supported").c_str());
+            throw Error(TG_ERROR_UNSUPPORTED, "the " + name + " is not supported");
         }
         position.advance();
     }

@@ -34,12 +34,8 @@ Registry &registry_of(ggml_backend_reg_t handle) {
 }
 
 void get_memory(ggml_backend_dev_t handle, size_t *free, size_t *total) {
-    const Device &device = device_of(handle);
-    tg_pool_info pool{};
-    pool.struct_size = sizeof pool;
-    tg_pool_query(device.handle, &pool);
-    *total = device.info.memory_size;
-    *free = *total - std::min<size_t>(*total, pool.used_bytes);
+    *free = device_of(handle).free_bytes();
+    *total = device_of(handle).info.memory_size;
 }
 
 // llama.cpp puts layers only on GPUs. It calls one that shares the host's memory integrated.
