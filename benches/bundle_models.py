@@ -3,16 +3,14 @@
 import importlib.util
 import json
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Sequence
 from pathlib import Path
 
 import llama
 import numpy as np
-from measurement import BUILD, THREADS, Row, Section, Unavailable, peak_memory, run
+from measurement import BUILD, THREADS, Row, Section, Unavailable, peak_memory, run, time_to_output
 from peers import describe_peer
 
 Command = Sequence[str | Path]
@@ -21,19 +19,6 @@ GPT2, RESNET = BUILD / "bundles/gpt2", BUILD / "bundles/resnet18.tgrt"
 PROMPT = "The best way to run a kernel is"
 TOKENS, GPT2_TURNS = 64, 3
 WARM_UP, IMAGES, RESNET_TURNS = 2, 10, 5
-
-
-def time_to_output(command: Command, last: bool = False) -> float:
-    """Returns the nanoseconds from starting a command to its first (or `last`) byte of output."""
-    start = time.perf_counter_ns()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as child:
-        assert child.stdout
-        times = []
-        while child.stdout.read1():  # type: ignore[attr-defined]
-            times.append(time.perf_counter_ns() - start)
-    if child.returncode != 0:
-        raise SystemExit(f"{' '.join(map(str, command))} failed with status {child.returncode}")
-    return times[-1 if last else 0]
 
 
 def comparison_rows(model: str, work: str, peer: str, turns: list[tuple[float, ...]]) -> Section:

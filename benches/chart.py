@@ -24,11 +24,11 @@ GROUPS = {
         r"OpenCL C: .*",
         r"OpenCL C, geometric mean .*",
         r"Matrix product in C, .*",
-        r"GPT-2 decode, fp32 .*",
+        r".* (F16|Q\w+), (generation|prompt) \(.*",
         r".* bundle, (one image|decode a token|start to output) .*",
     ],
     "Against the machine's limits": [
-        r"GPT-2 decode, weights read .*",
+        r".*, weights read .*",
         r"Cold load of 2 GiB of tensors .*",
         r"Replay of 1,000 kernels, each .*",
         r"Allocate and free 256 B .*",

@@ -3,7 +3,7 @@
 import statistics
 
 import llama
-from measurement import BUILD, Row, Section, peak_memory, program
+from measurement import BUILD, Row, Section, peak_memory, read_rate
 
 TOKENS, TURNS = 128, 3
 
@@ -13,11 +13,6 @@ def our_rate_and_memory() -> tuple[float, int]:
     options = ["--prompt", "The", "--tokens", str(TOKENS)]
     done, peak = peak_memory([BUILD / "examples/gpt2", llama.MODEL, *options])
     return float(done.stderr.splitlines()[-1].split()[0]), peak
-
-
-def read_rate() -> float:
-    """Returns the machine's memory read bandwidth in GB/s."""
-    return 1 / program("bandwidth")["read_ns_per_byte"]
 
 
 def rows() -> Section:

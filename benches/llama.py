@@ -13,6 +13,7 @@ from safetensors.numpy import load_file
 MODEL = BUILD / "models/gpt2"
 CONVERTED = MODEL / "model.gguf"
 PREFIX = TOOLS / "llama-native"
+BENCH = PREFIX / "build/bin/llama-bench"
 
 # llama.cpp's names for the parts of GPT-2's tensor names.
 RENAMES = [
@@ -59,20 +60,25 @@ def write_gguf(path: Path) -> None:
 def command(prompt: int, tokens: int) -> list[str | Path]:
     """Returns the command that reads `prompt` tokens, generates `tokens` more, and prints JSON."""
     options = f"-t {THREADS} -p 0 -n 0 -pg {prompt},{tokens} -r 1 -o json"
-    return [PREFIX / "build/bin/llama-bench", "-m", CONVERTED, *options.split()]
+    return [BENCH, "-m", CONVERTED, *options.split()]
+
+
+def version() -> str:
+    """Raises `Unavailable` if llama-bench is not built."""
+    if not BENCH.exists():
+        raise Unavailable("llama.cpp is not built")
+    return f"of llama-cpp-python {(PREFIX / 'source/installed').read_text().strip()}"
 
 
 @functools.cache
 def peer() -> Peer:
     """Checks that llama.cpp is a fair peer. Fetches and converts the model if necessary."""
-    if not (PREFIX / "installed").exists():
-        raise Unavailable("llama.cpp is not built")
+    built = version()
     run(["scripts/fetch-model.sh", "gpt2", MODEL])
     if not CONVERTED.exists():
         write_gguf(CONVERTED)
     done = run(command(0, 64), LD_PRELOAD=str(SAMPLER.resolve()))
-    version = f"of llama-cpp-python {(PREFIX / 'installed').read_text().strip()}"
-    return fair_peer("llama.cpp", version, json.loads(done.stdout)[0]["n_threads"], done.stderr)
+    return fair_peer("llama.cpp", built, json.loads(done.stdout)[0]["n_threads"], done.stderr)
 
 
 def rate_and_memory(tokens: int) -> tuple[float, int]:

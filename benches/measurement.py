@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,12 +35,29 @@ def run(command: Sequence[str | Path], **settings: str) -> subprocess.CompletedP
     return done
 
 
-def peak_memory(command: Sequence[str | Path]) -> tuple[subprocess.CompletedProcess[str], int]:
+def peak_memory(
+    command: Sequence[str | Path], **settings: str
+) -> tuple[subprocess.CompletedProcess[str], int]:
     """Like `run`, but also returns the command's peak resident bytes."""
     # A forked child's peak starts at this process's size, so measure through GNU time.
-    done = run(["time", "-f", "%M", *command])
+    done = run(["time", "-f", "%M", *command], **settings)
     done.stderr, _, kibibytes = done.stderr.rstrip().rpartition("\n")
     return done, int(kibibytes) * 1024
+
+
+def time_to_output(command: Sequence[str | Path], last: bool = False, **settings: str) -> float:
+    """Returns the nanoseconds from starting a command to its first (or `last`) byte of output."""
+    start = time.perf_counter_ns()
+    with subprocess.Popen(
+        command, env=os.environ | settings, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+    ) as child:
+        assert child.stdout
+        times = []
+        while child.stdout.read1():  # type: ignore[attr-defined]
+            times.append(time.perf_counter_ns() - start)
+    if child.returncode != 0:
+        raise SystemExit(f"{' '.join(map(str, command))} failed with status {child.returncode}")
+    return times[-1 if last else 0]
 
 
 def figures(command: Sequence[str | Path], **settings: str) -> dict[str, float]:
@@ -50,6 +68,11 @@ def figures(command: Sequence[str | Path], **settings: str) -> dict[str, float]:
 
 def program(name: str, *args: str | Path, **settings: str) -> dict[str, float]:
     return figures([BUILD / "bench" / name, *args], **settings)
+
+
+def read_rate() -> float:
+    """Returns the machine's memory read bandwidth in GB/s."""
+    return 1 / program("bandwidth")["read_ns_per_byte"]
 
 
 def machine() -> str:

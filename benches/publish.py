@@ -1,17 +1,20 @@
 """Puts the last results of `make bench` into the performance page, its chart and README.md.
 
-Each table replaces what is between `<!-- bench: NAME -->` and the next `<!-- end -->`.
+published.json keeps each section's published results, so only the sections that were run again
+change. Each table replaces what is between `<!-- bench: NAME -->` and the next `<!-- end -->`.
 """
 
 import json
 import re
 from pathlib import Path
+from typing import Any
 
 import chart
 from measurement import RESULTS, Peer, Row
 from run import ON_REQUEST, SECTIONS
 
 README = Path("README.md")
+PUBLISHED = Path("benches/published.json")
 KERNEL = "OpenCL C: "
 # The README's rows. It also shows the best and the worst of the OpenCL C kernels.
 HEADLINES = [
@@ -21,7 +24,10 @@ HEADLINES = [
     "Cold compile of a small C kernel, after the first",
     "Warm load of 2 GiB of tensors",
     "Matrix product in C, fp32",
-    "GPT-2 decode, fp32",
+    "SmolLM2 Q4_K_M, generation",
+    "SmolLM2 Q4_K_M, prompt",
+    "1.2B Q4_K_M, generation",
+    "1.2B Q4_K_M, prompt",
     "ResNet-18 bundle, one image",
     "ResNet-18 bundle, start to output",
     "OpenCL C, geometric mean without the two best",
@@ -57,17 +63,40 @@ def headlines(rows: list[Row]) -> list[str]:
     ]
 
 
-def main() -> None:
-    saved = {name: path for name in SECTIONS if (path := RESULTS / f"{name}.json").exists()}
-    if missing := [name for name in SECTIONS if name not in {*saved, *ON_REQUEST}]:
+def latest_results() -> dict[str, Any]:
+    """Returns each section's new results, or its published ones if it has measured nothing."""
+    results = json.loads(PUBLISHED.read_text())
+    for path in RESULTS.glob("*.json"):
+        if (new := json.loads(path.read_text()))["rows"] or path.stem not in results:
+            results[path.stem] = new
+    if missing := [name for name in SECTIONS if name not in {*results, *ON_REQUEST}]:
         raise SystemExit(f'first run: make bench ONLY="{" ".join(missing)}"')
-    results = [json.loads(path.read_text()) for path in saved.values()]
-    processors = {result["processor"] for result in results}
-    if len(processors) > 1:
-        raise SystemExit("the results are from different machines; run all of `make bench`")
+    return {name: results[name] for name in SECTIONS if name in results}
+
+
+def describe_machines(sections: dict[str, Any]) -> str:
+    """Names the processor of most sections, and the sections that ran on another."""
+    names: dict[str, list[str]] = {}
+    for name, result in sections.items():
+        if result["rows"]:
+            names.setdefault(re.sub(r"\s+", " ", result["processor"]), []).append(f"`{name}`")
+    usual, *others = sorted(names, key=lambda processor: -len(names[processor]))
+    exceptions = [f"; {', '.join(names[other])} on {other}" for other in others]
+    return f"Measured on {usual}{''.join(exceptions)}."
+
+
+def save(sections: dict[str, Any]) -> None:
+    """Writes each row on one line, which keeps the changes readable."""
+    text = json.dumps(sections, indent=1, ensure_ascii=False)
+    PUBLISHED.write_text(re.sub(r"\n {4}|\n {3}(?=\])", "", text) + "\n")
+
+
+def main() -> None:
+    sections = latest_results()
+    results = sections.values()
     rows = [Row(*cells) for result in results for cells in result["rows"]]
     peers = dict.fromkeys(Peer(*cells) for result in results for cells in result["peers"])
-    machine = [re.sub(r"\s+", " ", f"Measured on {processors.pop()}.")]
+    machine = [describe_machines(sections)]
     replace(README, headlines=[*machine, "", *headlines(rows)])
     replace(
         chart.PAGE,
@@ -76,6 +105,7 @@ def main() -> None:
     )
     drawn = chart.draw(chart.PAGE.read_text())
     chart.PAGE.with_suffix(".svg").write_text("\n".join([*drawn, ""]))
+    save(sections)
 
 
 if __name__ == "__main__":

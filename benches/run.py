@@ -21,6 +21,7 @@ import dsp_launch
 import footprint
 import gpt2_decode
 import gpus
+import llama_backend
 import matmul
 import portable
 import portable_compile
@@ -207,6 +208,7 @@ SECTIONS: dict[str, Callable[[], Section]] = {
     "compile": compile_time.rows,
     "footprint": footprint.rows,
     "matmul": matmul.rows,
+    "llama": llama_backend.rows,
     "gpt2": gpt2_decode.rows,
     "bundles": bundle_models.rows,
     "hashcat": portable_compile.hashcat_rows,
@@ -245,6 +247,8 @@ def main(chosen: list[str]) -> int:
         print(f"no section {unknown[0]!r}; there are {', '.join(SECTIONS)}", file=sys.stderr)
         return 2
     os.environ["PYTHONPATH"] = "python"
+    # This would load a backend into llama.cpp where it is the peer.
+    os.environ.pop("GGML_BACKEND_PATH", None)
     RESULTS.mkdir(parents=True, exist_ok=True)
     print(f"{machine()}\n\n{Row.HEADING}", flush=True)
     usual = [name for name in SECTIONS if name not in ON_REQUEST]
