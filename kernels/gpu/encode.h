@@ -1,4 +1,4 @@
-/* Writes a block of Q8_0, Q4_0 or Q5_0, with the rounding of GGUF files. */
+/* Writes a block of Q8_0, Q4_0 or Q5_0, with the rounding of ggml's x86 code. */
 #include "floats.h"
 
 /* Returns the first element of the largest magnitude. The search does not start from 0, because
@@ -11,24 +11,20 @@ INLINE float extreme_of(const float *x) {
     return extreme;
 }
 
-/* Writes the scale, and returns what the elements must be multiplied by. */
-INLINE float store_scale(global uchar *block, float scale) {
-    vstore_half_rte(scale, 0, (global half *)block);
-    return scale != 0 ? 1 / scale : 0;
-}
-
 INLINE void encode_q8_0(global uchar *block, const float *x) {
-    float factor = store_scale(block, fabs(extreme_of(x)) / 127);
+    float largest = fabs(extreme_of(x)), factor = largest != 0 ? 127 / largest : 0;
+    vstore_half_rte(largest / 127, 0, (global half *)block);
 #pragma unroll
     for (int i = 0; i < 32; i++)
-        block[2 + i] = (uchar)(int)round(x[i] * factor);
+        block[2 + i] = (uchar)(int)rint(x[i] * factor);
 }
 
 /* A fused multiply-add would round some ties the other way. */
 INLINE void encode_q4_0_or_q5_0(int type, global uchar *block, const float *x) {
 #pragma OPENCL FP_CONTRACT OFF
     int zero = type == TGK_Q5_0 ? 16 : 8;
-    float factor = store_scale(block, extreme_of(x) / -zero);
+    float scale = extreme_of(x) / -zero, factor = scale != 0 ? 1 / scale : 0;
+    vstore_half_rte(scale, 0, (global half *)block);
     global uchar *nibbles = block + TGK_BLOCK_BYTES(type) - 16;
     uint fifths = 0;
 #pragma unroll
