@@ -77,11 +77,11 @@ INLINE void write_block_of_32(tgk_type type, uint8_t *restrict block, const floa
         first++;
     const int zero = type == TGK_Q5_0 ? 16 : 8;
     const float scale = type == TGK_Q8_0 ? top / 127 : in[first] / (float)-zero;
-    const float inverse = scale != 0 ? 1 / scale : 0;
+    const float inverse = scale == 0 ? 0 : type == TGK_Q8_0 ? 127 / top : 1 / scale;
     store_at(TGK_F16, block, 0, 1, splat(scale));
     if (type == TGK_Q8_0) {
         for (int i = 0; i < 32; i++)
-            block[2 + i] = (uint8_t)(int)__builtin_roundf(in[i] * inverse);
+            block[2 + i] = (uint8_t)(int)__builtin_rintf(in[i] * inverse);
         return;
     }
     uint8_t codes[32];

@@ -16,38 +16,30 @@ enum { MAX_PANELS = 4, MAX_ROWS = 192, SLICE = LANES == 16 ? 128 : 256, QUANTISE
 /* Input rows that are multiplied at once by quantised weights. Each takes two integer sums. */
 enum { QUANTISED_TILE = TILE == 12 ? 6 : 4 };
 
-/* Prefetches the weights that are decoded next, a little with each tile. */
-typedef struct {
-    uintptr_t next;
-    Index lines_per_tile;
-} Prefetcher;
-
-INLINE Prefetcher start_prefetching(const char *weights, Index depth, Index tiles) {
-    return (Prefetcher){(uintptr_t)weights,
-                        divide_up(TGK_ROW_BYTES(TYPE, depth) * PANEL, CACHE_LINE * tiles)};
-}
-
-INLINE void prefetch_some(Prefetcher *prefetcher) {
-    for (Index i = 0; i < prefetcher->lines_per_tile; i++, prefetcher->next += CACHE_LINE)
-        __builtin_prefetch((const void *)prefetcher->next, 0, 2);
-}
+/* Each add_..._slice function multiplies one slice of one panel, and prefetches the slice at `next`
+   meanwhile. */
 
 INLINE void add_float_slice(PanelFloats *sums, const char *weights, const char *next, Index depth,
                             const char *in, Index stride, Index rows) {
     PanelFloats panel[SLICE];
     for (Index i = 0; i < depth * PANEL_VECTORS; i++)
         ((Floats *)panel)[i] = load(TYPE, weights + i * LANES * TGK_BLOCK_BYTES(TYPE));
-    Prefetcher prefetcher = start_prefetching(next, depth, divide_up(rows, TILE));
-    for (Index m = 0; m < rows; m += TILE) {
-        prefetch_some(&prefetcher);
-        Strided tile = {(const float *)(in + m * stride), stride / 4, 1};
-        multiply_rows(sums + m, panel, tile, depth, true, smaller(TILE, rows - m));
+    Strided input = {(const float *)in, stride / 4, 1};
+    if (rows >= TILE) {
+        const Prefetcher prefetcher = {(uintptr_t)next, PANEL * TGK_BLOCK_BYTES(TYPE)};
+        multiply_tile(sums, panel, input, depth, true, prefetcher, TILE);
+        sums += TILE;
+        input.at += TILE * input.row_step;
+        rows -= TILE;
     }
+    multiply_rows(sums, panel, input, depth, true, rows);
 }
 
 INLINE void add_quantised_tile(PanelFloats *sums, Weights panel[][PANEL_VECTORS], Index blocks,
-                               const InputBlock *in, Index stride, int rows) {
+                               const InputBlock *in, Index stride, Prefetcher *prefetcher,
+                               int rows) {
     NO_UNROLL for (Index k = 0; k < blocks; k++) {
+        prefetch_step(prefetcher);
         multiply_weights(TYPE, sums->vectors, panel[k], PANEL_VECTORS, in + k, stride, rows);
         /* The sums stay in memory, as the registers are needed for the integer sums. */
         __asm__("" ::: "memory");
@@ -64,15 +56,18 @@ INLINE void add_quantised_slice(PanelFloats *sums, const char *weights, const ch
             decode(TYPE, &panel[k + j][v], weights + TGK_ROW_BYTES(TYPE, 32 * k) * PANEL, v, j);
         }
     }
-    Prefetcher prefetcher = start_prefetching(next, depth, divide_up(rows, QUANTISED_TILE));
+    const Index step =
+        divide_up(TGK_ROW_BYTES(TYPE, 256) / 8 * PANEL, divide_up(rows, QUANTISED_TILE));
+    Prefetcher prefetcher = {(uintptr_t)next, step};
     for (Index m = 0; m < rows; m += QUANTISED_TILE) {
-        prefetch_some(&prefetcher);
+
         if (m + QUANTISED_TILE <= rows)
-            add_quantised_tile(sums + m, panel, depth / 32, in + m * stride, stride,
+            add_quantised_tile(sums + m, panel, depth / 32, in + m * stride, stride, &prefetcher,
                                QUANTISED_TILE);
         else
             NO_UNROLL for (Index last = m; last < rows; last++) {
-                add_quantised_tile(sums + last, panel, depth / 32, in + last * stride, stride, 1);
+                add_quantised_tile(sums + last, panel, depth / 32, in + last * stride, stride,
+                                   &prefetcher, 1);
             }
     }
 }

@@ -24,17 +24,28 @@ INLINE void pack_square(char *packed, const char *plain, Index stride) {
     UNROLL for (int k = 0; k < 8; k++) { COPY(packed + k * 2 * PANEL, &rows[k], sizeof(Eight)); }
 }
 
+/* Prefetches the part of the next panel that matches `bytes` bytes of each row from `at` on. */
+INLINE void prefetch_part(uintptr_t next_panel, Index at, int bytes) {
+    for (int i = 0; i < bytes * PANEL; i += CACHE_LINE)
+        __builtin_prefetch((const void *)(next_panel + at * PANEL + i), 0, 2);
+}
+
 /* Moves `rows` rows, which are `stride` bytes apart in `plain`. */
-INLINE void move_panel(char *packed, char *plain, Index stride, Index row_bytes, Index rows) {
+INLINE void move_panel(char *packed, char *plain, Index stride, Index row_bytes, Index rows,
+                       uintptr_t next_panel) {
     Index at = 0;
     if (BLOCK_BYTES == 2 && !UNPACK && rows == PANEL)
-        for (; at + 16 <= row_bytes; at += 16)
+        for (; at + 16 <= row_bytes; at += 16) {
+            prefetch_part(next_panel, at, 16);
             for (int r = 0; r < PANEL; r += 8)
                 pack_square(packed + at * PANEL + 2 * r, plain + r * stride + at, stride);
-    for (; at < row_bytes; at += BLOCK_BYTES)
+        }
+    for (; at < row_bytes; at += BLOCK_BYTES) {
+        prefetch_part(next_panel, at, BLOCK_BYTES);
         NO_UNROLL for (Index r = 0; r < rows; r++) {
             move_block(TYPE, packed + at * PANEL, plain + r * stride + at, r, UNPACK);
         }
+    }
 }
 
 void pack(char *out, Layout out_layout, const char *in, Layout in_layout, Index groups, Index group,
@@ -51,6 +62,7 @@ void pack(char *out, Layout out_layout, const char *in, Layout in_layout, Index 
             from = COPY(copy, from, PANEL * row_bytes);
         if (!UNPACK && rows < PANEL)
             __builtin_memset(to, 0, PANEL * row_bytes);
-        move_panel(UNPACK ? from : to, UNPACK ? to : from, in_layout.stride[1], row_bytes, rows);
+        move_panel(UNPACK ? from : to, UNPACK ? to : from, in_layout.stride[1], row_bytes, rows,
+                   (uintptr_t)to + PANEL * row_bytes);
     }
 }

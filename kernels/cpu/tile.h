@@ -16,14 +16,27 @@ typedef struct {
     Index row_step, step;
 } Strided;
 
+/* Memory to bring into the cache during a loop, `step` bytes in each iteration. */
+typedef struct {
+    uintptr_t next;
+    Index step;
+} Prefetcher;
+
+INLINE void prefetch_step(Prefetcher *prefetcher) {
+    for (Index at = 0; at < prefetcher->step; at += CACHE_LINE)
+        __builtin_prefetch((const void *)(prefetcher->next + at), 0, 2);
+    prefetcher->next += prefetcher->step;
+}
+
 INLINE void multiply_tile(PanelFloats *out, const PanelFloats *panel, Strided in, Index depth,
-                          bool accumulate, int rows) {
+                          bool accumulate, Prefetcher prefetcher, int rows) {
     Floats sums[TILE][PANEL_VECTORS];
     UNROLL for (int i = 0; i < rows * PANEL_VECTORS; i++) {
         const int m = i / PANEL_VECTORS, v = i % PANEL_VECTORS;
         sums[m][v] = accumulate ? out[m].vectors[v] : splat(0);
     }
     _Pragma("GCC unroll 4") for (Index k = 0; k < depth; k++) {
+        prefetch_step(&prefetcher);
         UNROLL for (int m = 0; m < rows; m++) {
             const float x = in.at[m * in.row_step + k * in.step];
             UNROLL for (int v = 0; v < PANEL_VECTORS; v++) {
@@ -40,10 +53,11 @@ INLINE void multiply_tile(PanelFloats *out, const PanelFloats *panel, Strided in
 /* Sets out[m] to the sum of panel[k] * in(m, k) over k, or adds that to it, for each of `rows`. */
 INLINE void multiply_rows(PanelFloats *out, const PanelFloats *panel, Strided in, Index depth,
                           bool accumulate, Index rows) {
+    const Prefetcher none = {0};
     for (; rows >= TILE; rows -= TILE, out += TILE, in.at += TILE * in.row_step)
-        multiply_tile(out, panel, in, depth, accumulate, TILE);
+        multiply_tile(out, panel, in, depth, accumulate, none, TILE);
     for (; rows >= 4; rows -= 4, out += 4, in.at += 4 * in.row_step)
-        multiply_tile(out, panel, in, depth, accumulate, 4);
+        multiply_tile(out, panel, in, depth, accumulate, none, 4);
     for (; rows > 0; rows--, out++, in.at += in.row_step)
-        multiply_tile(out, panel, in, depth, accumulate, 1);
+        multiply_tile(out, panel, in, depth, accumulate, none, 1);
 }

@@ -9,6 +9,9 @@ enum { MAX_PANELS = 4, MAX_ROWS = 192, ROW_MULTIPLE = 12 };
 /* The input rows of a block should stay in the L2 cache. */
 enum { BLOCK_INPUT_BYTES = 256 << 10 };
 
+/* The most rows that cpu/matvec.c takes, and the most elements, which it keeps on the stack. */
+enum { MATVEC_ROWS = 8, MATVEC_ELEMENTS = 1 << 20 };
+
 /* A group of cpu/matvec.c prepares the whole input, so it should read at least this much. */
 enum { MATVEC_GROUP_BYTES = 1 << 20 };
 
@@ -61,6 +64,7 @@ static void launch_matvec(tgk_program *program, const tgk_linear_op *op) {
     tgk_define(program, "ACTIVATION", op->activation);
     tgk_define(program, "GATED", op->gated);
     tgk_pass_pointer(program, &op->in);
+    tgk_pass_index(program, op->in.shape[1]);
     tgk_pass_pointer(program, &op->norm.gain);
     tgk_pass_pointer(program, &op->norm.bias);
     tgk_pass_float(program, op->norm.epsilon);
@@ -79,7 +83,8 @@ static void launch_dots(tgk_program *program, const tgk_product *product, const 
     const tgk_tensor *weights = &product->weights;
     int64_t vectors = divide_up(weights->shape[1], tgk_context_of(program)->lanes);
     int64_t groups = tgk_cpu_groups(program, vectors, row_bytes(weights) * weights->shape[1]);
-    tgk_launch(program, "cpu/dots", cpu_grid(groups, in->shape[2], in->shape[3]));
+
+    tgk_launch(program, "cpu/dots", cpu_grid(groups, weights->shape[2], in->shape[3]));
     tgk_set_cost(program, READ_COST * element_count(&product->out) * in->shape[0]);
     tgk_define(program, "TYPE", weights->type);
     tgk_pass_tensor(program, &product->out);
@@ -147,11 +152,20 @@ static bool suits_dots(const tgk_linear_op *op, const tgk_product *product) {
            !is_present(&product->residual);
 }
 
+static bool is_dense_matrix(const tgk_tensor *tensor) {
+    return batch_count(tensor) == 1 &&
+           (tensor->shape[1] == 1 || tensor->stride[1] == row_bytes(tensor));
+}
+
 static bool suits_matvec(const tgk_linear_op *op) {
-    bool suits = row_count(&op->in) == 1;
-    /* Only a cache has rows that grow, and only a cache of floats is stored that way round. */
-    for (int i = 0; i < op->count; i++)
-        suits &= op->products[i].weights.packed || TGK_IS_QUANTISED(op->products[i].weights.type);
+    bool suits = is_dense_matrix(&op->in) && op->in.shape[1] <= MATVEC_ROWS &&
+                 element_count(&op->in) <= MATVEC_ELEMENTS;
+    for (const tgk_product *product = op->products; product < op->products + op->count; product++) {
+        /* The length of a row must not grow with the context, as it does in a cache of floats. */
+        suits &= product->weights.packed || TGK_IS_QUANTISED(product->weights.type);
+        suits &= is_dense_matrix(&product->out);
+        suits &= !is_present(&product->residual) || is_dense_matrix(&product->residual);
+    }
     return suits;
 }
 
