@@ -6,7 +6,8 @@ cd "$(dirname "$0")/.."
 echo "[1/4] llama.cpp"
 scripts/llama-build.sh llama-completion llama-quantize
 echo "[2/4] The backend"
-LLAMA_CPP='' scripts/ggml-backend.sh --silent
+# MAKEFLAGS holds the prompt, which another make would expand.
+MAKEFLAGS='' LLAMA_CPP='' scripts/ggml-backend.sh --silent
 echo "[3/4] SmolLM2-135M-Instruct"
 scripts/llama-model.sh smollm2/q8_0
 printf '%s\n' "[4/4] Running on TGRT0; the first run compiles its kernels" '' "> $PROMPT" ''

@@ -12,9 +12,9 @@ STEPS = "score:21 generate:3"
 
 
 def ops_by_device(log):
-    """Reads the scheduler's report of every graph, which abbreviates names to five letters."""
+    """Reads the nodes that are computed from the scheduler's report, which shortens names."""
     ops = {}
-    for op, device in re.findall(r"node # *\d+ \( *(\w+)\):.*?\[ *(\w+) ", log):
+    for op, device in re.findall(r"node # *\d+ \( *(\w+)\):.*?\[ *(\w+) .*?,c=1:", log):
         ops.setdefault(device, set()).add(op)
     return ops
 
