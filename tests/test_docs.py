@@ -50,7 +50,7 @@ class Reader:
     def __init__(self, folder, environment):
         self.folder, self.environment = folder, dict(environment)
         (folder / "build").mkdir()
-        for path in ["include", "build/lib", "build/bin", "tests"]:
+        for path in ["include", "kernels", "build/lib", "build/bin", "build/kernels", "tests"]:
             (folder / path).symlink_to(ROOT / path)
 
     def run(self, *command):
