@@ -29,10 +29,9 @@ typedef struct {
     Variant variant;
     tg_grid grid;
     uint32_t argument_count;
-    int64_t cost;
 } Launch;
 
-_Static_assert(sizeof(Launch) == sizeof(Variant) + sizeof(tg_grid) + 12, "a Launch has padding");
+_Static_assert(sizeof(Launch) == sizeof(Variant) + sizeof(tg_grid) + 4, "a Launch has padding");
 
 typedef struct {
     Array launches;  /* of Launch */
@@ -43,6 +42,7 @@ typedef struct {
 struct tgk_program {
     tgk_context *context;
     List list;
+    Array costs; /* an int64_t for each launch, which need not equal the recorded one */
     tg_arg lengths[MAX_LENGTHS]; /* the graphs' parameters, which all have different values */
     uint32_t length_count;
     int64_t scratch_top, scratch_bytes;
@@ -103,6 +103,7 @@ tg_status tgk_program_create(tgk_context *context, tgk_program **out) {
 
 void tgk_program_clear(tgk_program *program) {
     clear_list(&program->list);
+    program->costs.bytes = 0;
     program->length_count = 0;
     program->scratch_top = program->scratch_bytes = 0;
     program->out_of_memory = false;
@@ -114,6 +115,7 @@ void tgk_program_free(tgk_program *program) {
         return;
     free_graphs(program);
     free(program->graphs.items);
+    free(program->costs.items);
     free_list(&program->list);
     free_list(&program->recorded);
     free(program);
@@ -153,6 +155,7 @@ static Launch *last_launch(tgk_program *program) {
 void tgk_launch(tgk_program *program, const char *kernel, tg_grid grid) {
     Launch launch = {.variant.name = kernel, .grid = grid};
     add(program, &program->list.launches, &launch, sizeof launch);
+    add(program, &program->costs, &(int64_t){0}, sizeof(int64_t));
 }
 
 void tgk_define(tgk_program *program, const char *name, int64_t value) {
@@ -168,7 +171,7 @@ void tgk_define(tgk_program *program, const char *name, int64_t value) {
 
 void tgk_set_cost(tgk_program *program, int64_t cost) {
     if (!program->out_of_memory)
-        last_launch(program)->cost = cost;
+        ((int64_t *)program->costs.items)[COUNT(program->costs, int64_t) - 1] = cost;
 }
 
 static void pass(tgk_program *program, tg_arg argument) {
@@ -222,6 +225,7 @@ typedef struct {
     const Launch *launch;
     const tg_arg *argument;
     const Layout *layout;
+    const int64_t *cost;
 } Cursor;
 
 static tg_status record_launch(tgk_context *context, tg_queue *recorder, Cursor *next) {
@@ -244,7 +248,7 @@ static tg_status record_part(tgk_program *program, Cursor *next, const Launch *e
     tg_graph *graph = NULL;
     tg_status status = tg_graph_begin(program->context->device, &recorder);
     for (int64_t cost = 0; status == TG_OK && next->launch != end && cost < limit;) {
-        cost += next->launch->cost;
+        cost += *next->cost++;
         status = record_launch(program->context, recorder, next);
     }
     /* A replay passes every parameter, so every graph must declare them all. */
@@ -265,7 +269,8 @@ static tg_status record_part(tgk_program *program, Cursor *next, const Launch *e
 static tg_status record(tgk_program *program, bool in_parts) {
     const List *list = &program->list;
     List *recorded = &program->recorded;
-    Cursor next = {list->launches.items, list->arguments.items, list->layouts.items};
+    Cursor next = {list->launches.items, list->arguments.items, list->layouts.items,
+                   program->costs.items};
     const Launch *end = next.launch + COUNT(list->launches, Launch);
     while (next.launch != end) {
         tg_status status = record_part(program, &next, end, in_parts ? part_cost : INT64_MAX);
