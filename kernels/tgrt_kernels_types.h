@@ -38,8 +38,9 @@ typedef enum {
 /* Functions of one element x. p and q are the operation's two constants. */
 typedef enum {
     TGK_IDENTITY,
-    TGK_AFFINE, /* x * p + q */
-    TGK_CLAMP,  /* x limited to the range from p to q */
+    TGK_CONSTANT, /* p */
+    TGK_AFFINE,   /* x * p + q */
+    TGK_CLAMP,    /* x limited to the range from p to q */
     TGK_SQUARE,
     TGK_SQRT,
     TGK_RELU,

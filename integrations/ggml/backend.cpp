@@ -50,8 +50,8 @@ void wait(Backend &backend, const Event &event) {
 
 void synchronize(ggml_backend_t handle) {
     Backend &backend = backend_of(handle);
-    backend.device.transfer("finish the queued work",
-                            [&] { check(tg_queue_sync(backend.queue.get())); });
+    backend.device.attempt("finish the queued work",
+                           [&] { check(tg_queue_sync(backend.queue.get())); });
 }
 
 void free_backend(ggml_backend_t handle) {
@@ -74,7 +74,7 @@ void set_tensor_async(ggml_backend_t handle, ggml_tensor *tensor, const void *da
         synchronize(handle);
         return ggml_backend_tensor_set(tensor, data, offset, size);
     }
-    backend.device.transfer("write a tensor", [&] {
+    backend.device.attempt("write a tensor", [&] {
         auto lock = unpack_range(buffer_of(tensor), offset_of(tensor) + offset, size);
         check(tg_copy(backend.queue.get(), buffer_of(tensor).memory.get(),
                       offset_of(tensor) + offset, pinned.first, pinned.second, size));
@@ -89,7 +89,7 @@ void get_tensor_async(ggml_backend_t handle, const ggml_tensor *tensor, void *da
         synchronize(handle);
         return ggml_backend_tensor_get(tensor, data, offset, size);
     }
-    backend.device.transfer("read a tensor", [&] {
+    backend.device.attempt("read a tensor", [&] {
         auto lock = unpack_range(buffer_of(tensor), offset_of(tensor) + offset, size);
         check(tg_copy(backend.queue.get(), pinned.first, pinned.second,
                       buffer_of(tensor).memory.get(), offset_of(tensor) + offset, size));
@@ -103,7 +103,7 @@ bool copy_tensor_async(ggml_backend_t source, ggml_backend_t destination, const 
         is_weight(to))
         return false;
     Backend &sender = backend_of(source), &receiver = backend_of(destination);
-    receiver.device.transfer("copy a tensor", [&] {
+    receiver.device.attempt("copy a tensor", [&] {
         record(receiver, receiver.copied);
         wait(sender, receiver.copied);
         queue_copy(sender.queue.get(), from, to);
@@ -114,8 +114,7 @@ bool copy_tensor_async(ggml_backend_t source, ggml_backend_t destination, const 
 }
 
 // Returns the graph's program, and translates the graph unless it is the one from last time.
-tgk_program *program_for(ggml_backend_t handle, const ggml_cgraph *graph,
-                         std::shared_lock<std::shared_mutex> &lock) {
+tgk_program *program_for(ggml_backend_t handle, const ggml_cgraph *graph, SharedLock &lock) {
     Backend &backend = backend_of(handle);
     Programs &programs = backend.device.programs.at(handle);
     const auto found = programs.find(graph->nodes[0]);
@@ -143,7 +142,7 @@ uint32_t should_abort(void *user) {
 ggml_status compute(ggml_backend_t handle, ggml_cgraph *graph) {
     Backend &backend = backend_of(handle);
     return guarded("compute a graph", [&] {
-        if (backend.device.lost_data)
+        if (backend.device.has_failed)
             throw Error(TG_ERROR_DEVICE_FAULT,
                         "an earlier transfer or kernel on this device failed");
         if (graph->n_nodes == 0)
@@ -171,11 +170,11 @@ ggml_backend_i backend_interface() {
     interface.graph_compute = compute;
     interface.event_record = [](ggml_backend_t handle, ggml_backend_event_t event) {
         Backend &backend = backend_of(handle);
-        backend.device.transfer("record an event", [&] { record(backend, event_of(event)); });
+        backend.device.attempt("record an event", [&] { record(backend, event_of(event)); });
     };
     interface.event_wait = [](ggml_backend_t handle, ggml_backend_event_t event) {
         Backend &backend = backend_of(handle);
-        backend.device.transfer("wait for an event", [&] { wait(backend, event_of(event)); });
+        backend.device.attempt("wait for an event", [&] { wait(backend, event_of(event)); });
     };
     interface.graph_optimize = [](ggml_backend_t, ggml_cgraph *graph,
                                   ggml_backend_graph_optimize_params *params) {
@@ -218,8 +217,8 @@ void free_event(ggml_backend_dev_t, ggml_backend_event_t event) {
 
 void wait_for_event(Device &device, ggml_backend_event_t handle) {
     const Event &event = event_of(handle);
-    device.transfer("wait for an event",
-                    [&] { check(tg_signal_wait(event.signal.get(), event.value, TG_FOREVER)); });
+    device.attempt("wait for an event",
+                   [&] { check(tg_signal_wait(event.signal.get(), event.value, TG_FOREVER)); });
 }
 
 void set_thread_count(ggml_backend_t handle, int threads) {

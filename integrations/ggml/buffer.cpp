@@ -30,7 +30,7 @@ void sync_default_queue(Device &device) {
 }
 
 void fill(Buffer &buffer, size_t offset, size_t size, uint8_t value) {
-    buffer.device.transfer("fill a buffer", [&] {
+    buffer.device.attempt("fill a buffer", [&] {
         auto lock = unpack_range(buffer, offset, size);
         check(tg_fill(nullptr, buffer.memory.get(), offset, size, &value, 1));
         sync_default_queue(buffer.device);
@@ -46,7 +46,7 @@ void free_buffer(ggml_backend_buffer_t freed) {
 void set_tensor(ggml_backend_buffer_t, ggml_tensor *tensor, const void *data, size_t offset,
                 size_t size) {
     Buffer &buffer = buffer_of(tensor);
-    buffer.device.transfer("write a tensor", [&] {
+    buffer.device.attempt("write a tensor", [&] {
         auto lock = unpack_range(buffer, offset_of(tensor) + offset, size);
         check(tg_write(buffer.memory.get(), offset_of(tensor) + offset, data, size));
         sync_default_queue(buffer.device);
@@ -56,7 +56,7 @@ void set_tensor(ggml_backend_buffer_t, ggml_tensor *tensor, const void *data, si
 void get_tensor(ggml_backend_buffer_t, const ggml_tensor *tensor, void *data, size_t offset,
                 size_t size) {
     Buffer &buffer = buffer_of(tensor);
-    buffer.device.transfer("read a tensor", [&] {
+    buffer.device.attempt("read a tensor", [&] {
         auto lock = unpack_range(buffer, offset_of(tensor) + offset, size);
         check(tg_read(buffer.memory.get(), offset_of(tensor) + offset, data, size));
     });
@@ -67,7 +67,7 @@ bool copy_tensor(ggml_backend_buffer_t, const ggml_tensor *from, ggml_tensor *to
     if (!is_on_a_device(from) || is_weight(from) || is_weight(to))
         return false;
     Device &device = buffer_of(to).device;
-    device.transfer("copy a tensor", [&] {
+    device.attempt("copy a tensor", [&] {
         queue_copy(nullptr, from, to);
         sync_default_queue(device);
     });
@@ -93,7 +93,7 @@ ggml_backend_buffer_i buffer_interface() {
     // New tensors are about to take the place of the old ones.
     interface.reset = [](ggml_backend_buffer_t reset) {
         auto &buffer = *static_cast<Buffer *>(reset->context);
-        buffer.device.transfer("reset a buffer", [&] { unpack_range(buffer, 0, reset->size); });
+        buffer.device.attempt("reset a buffer", [&] { unpack_range(buffer, 0, reset->size); });
     };
     return interface;
 }

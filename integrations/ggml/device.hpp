@@ -45,6 +45,27 @@ struct CachedProgram {
 // One backend's programs, by their graph's first node.
 using Programs = std::map<const ggml_tensor *, CachedProgram>;
 
+// A shared mutex at which new readers wait for a writer, so that busy backends cannot starve it.
+class FairMutex {
+  public:
+    void lock() {
+        std::lock_guard turn(turn_);
+        mutex_.lock();
+    }
+    void lock_shared() {
+        std::lock_guard turn(turn_);
+        mutex_.lock_shared();
+    }
+    void unlock() { mutex_.unlock(); }
+    void unlock_shared() { mutex_.unlock_shared(); }
+
+  private:
+    std::mutex turn_;
+    std::shared_mutex mutex_;
+};
+
+using SharedLock = std::shared_lock<FairMutex>;
+
 struct Device {
     tg_device *handle = nullptr;
     tg_device_info info{};
@@ -54,15 +75,15 @@ struct Device {
     // A backend holds this shared while it builds or queues a program. Packing or unpacking weights
     // and freeing a buffer hold it exclusively, and discard every program: programs depend on which
     // weights are packed, and keep their buffers' memory alive.
-    std::shared_mutex mutex;
+    FairMutex mutex;
     std::map<ggml_backend_t, Programs> programs;
     Context packing; // runs on the default queue
 
     std::mutex host_mutex;
     std::map<const char *, std::pair<OwnedBuffer, size_t>> host_buffers; // by address, with sizes
 
-    // Most of ggml's transfers cannot return an error, so a failed one fails every later compute.
-    std::atomic<bool> lost_data{false};
+    // ggml's copies and waits cannot return an error, so one that fails fails every later compute.
+    std::atomic<bool> has_failed{false};
 
     bool is_host() const { return (info.flags & TG_DEVICE_HOST_VISIBLE) != 0; }
 
@@ -79,9 +100,10 @@ struct Device {
             backend.second.clear();
     }
 
-    template <class Body> void transfer(const char *action, Body body) {
+    // Runs `body` for one of those calls.
+    template <class Body> void attempt(const char *action, Body body) {
         if (guarded(action, body) != GGML_STATUS_SUCCESS)
-            lost_data = true;
+            has_failed = true;
     }
 };
 

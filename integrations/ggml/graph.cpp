@@ -13,13 +13,14 @@ bool overlap(const ggml_tensor *a, const ggml_tensor *b) {
            offset_of(b) < offset_of(a) + ggml_nbytes(a);
 }
 
-bool is_apart_or_same(const ggml_tensor *out, const ggml_tensor *in) {
+bool is_disjoint_or_identical(const ggml_tensor *out, const ggml_tensor *in) {
     return !overlap(out, in) || (out->data == in->data && ggml_are_same_stride(out, in));
 }
 
 bool is_safe(const LinearPattern &pattern) {
     for (const ProductPattern &product : pattern.products) {
-        if (overlap(product.out, pattern.in) || !is_apart_or_same(product.out, product.residual))
+        if (overlap(product.out, pattern.in) ||
+            !is_disjoint_or_identical(product.out, product.residual))
             return false;
         for (const ProductPattern &other : pattern.products)
             if (other.out != product.out && overlap(product.out, other.out))
@@ -51,7 +52,7 @@ bool add(tgk_program *program, const LinearPattern &pattern) {
 bool add(tgk_program *program, const NormPattern &pattern) {
     const ggml_tensor *in = pattern.norm->src[0];
     const tgk_norm_op op{locate(pattern.out), locate(in), normalisation_of(pattern)};
-    return is_apart_or_same(pattern.out, in) && tgk_norm(program, &op) == TG_OK;
+    return is_disjoint_or_identical(pattern.out, in) && tgk_norm(program, &op) == TG_OK;
 }
 
 // Adds the longest pattern that starts at `position` and moves past it, or returns false.

@@ -72,9 +72,9 @@ tgk_map_op Translator::map_of(const ggml_tensor *node) const {
 }
 
 // The sinks are the source after the mask.
-tgk_scoring Translator::scoring_of(const ggml_tensor *node, int mask) const {
-    return {float_param(node, 0), float_param(node, 1), operand(node->src[mask]),
-            operand(node->src[mask + 1])};
+tgk_scoring Translator::scoring_of(const ggml_tensor *node, int mask_source) const {
+    return {float_param(node, 0), float_param(node, 1), operand(node->src[mask_source]),
+            operand(node->src[mask_source + 1])};
 }
 
 bool Translator::add_map(const ggml_tensor *node, tgk_function function, float p, float q) {
@@ -218,6 +218,8 @@ bool Translator::add(const ggml_tensor *node) {
         return add_arithmetic(node, TGK_MULTIPLY);
     case GGML_OP_DIV:
         return add_arithmetic(node, TGK_DIVIDE);
+    case GGML_OP_FILL:
+        return add_map(node, TGK_CONSTANT, float_param(node, 0));
     case GGML_OP_SCALE:
         return add_map(node, TGK_AFFINE, float_param(node, 0), float_param(node, 1));
     case GGML_OP_CLAMP:

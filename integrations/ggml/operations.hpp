@@ -26,7 +26,7 @@ class Translator {
   private:
     tgk_tensor operand(const ggml_tensor *tensor) const;
     tgk_map_op map_of(const ggml_tensor *node) const;
-    tgk_scoring scoring_of(const ggml_tensor *node, int mask) const;
+    tgk_scoring scoring_of(const ggml_tensor *node, int mask_source) const;
 
     bool add_map(const ggml_tensor *node, tgk_function function, float p = 0, float q = 0);
     bool add_arithmetic(const ggml_tensor *node, tgk_operator combine);

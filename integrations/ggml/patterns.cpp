@@ -34,14 +34,15 @@ void Matcher::advance() {
 bool Matcher::last_has_uses(int uses) const { return ggml_node_has_n_uses(graph_, last_, uses); }
 
 // Matches `value op operand`, where `value` is the last node, and makes `value` the result.
-const ggml_tensor *Matcher::match_operand(ggml_op op, const ggml_tensor *&value, bool is_row) {
+const ggml_tensor *Matcher::match_operand(ggml_op op, const ggml_tensor *&value,
+                                          bool is_weight_row) {
     const ggml_tensor *next = node();
     if (!next || next->op != op || (next->src[0] != value && next->src[1] != value))
         return nullptr;
     const ggml_tensor *operand = next->src[next->src[0] == value ? 1 : 0];
-    const bool fits =
-        is_row ? is_weight(operand) && ggml_is_vector(operand) && operand->ne[0] == value->ne[0]
-               : ggml_are_same_shape(operand, value);
+    const bool fits = is_weight_row ? is_weight(operand) && ggml_is_vector(operand) &&
+                                          operand->ne[0] == value->ne[0]
+                                    : ggml_are_same_shape(operand, value);
     if (!fits || operand->type != GGML_TYPE_F32 || !ggml_are_same_shape(next, value) ||
         !last_has_uses(1))
         return nullptr;

@@ -39,7 +39,7 @@ class Matcher {
 
   private:
     bool last_has_uses(int uses) const;
-    const ggml_tensor *match_operand(ggml_op op, const ggml_tensor *&value, bool is_row);
+    const ggml_tensor *match_operand(ggml_op op, const ggml_tensor *&value, bool is_weight_row);
     ProductPattern match_product();
     void match_ending(LinearPattern &pattern, const Matcher &after_first);
 

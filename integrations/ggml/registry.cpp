@@ -57,7 +57,18 @@ void get_props(ggml_backend_dev_t handle, ggml_backend_dev_props *props) {
     props->caps.mmap_support = !device_of(handle).is_host();
 }
 
+// llama.cpp asks whether a weight that stays on the CPU backend should be in pinned memory, by
+// giving it an empty pinned buffer. On the CPU that gains nothing, and ggml could not repack it.
+bool is_trial_of_pinned_weight(const Device &device, const ggml_tensor *node) {
+    return std::any_of(node->src, node->src + GGML_MAX_SRC, [&](const ggml_tensor *source) {
+        return source && source->buffer && source->buffer->size == 0 &&
+               source->buffer->buft == &device.host_buffer_type;
+    });
+}
+
 bool supports_op(ggml_backend_dev_t handle, const ggml_tensor *node) {
+    if (device_of(handle).is_host() && is_trial_of_pinned_weight(device_of(handle), node))
+        return false;
     if (listing_of(handle).is_for_embeddings && node->op != GGML_OP_GET_ROWS &&
         !is_view_or_leaf(node))
         return false;
@@ -98,7 +109,7 @@ ggml_backend_device_i device_interface() {
 Listing &add_listing(Registry &registry, Device &device, bool is_for_embeddings) {
     const std::string name = "TGRT" + std::to_string(registry.listings.size());
     const std::string about = is_for_embeddings
-                                  ? "token embeddings of " + device.name
+                                  ? "token embeddings of " + device.name + "; not for --device"
                                   : std::string(device.info.name) + ", " + device.info.description;
     registry.listings.push_back({device, is_for_embeddings, name, about, {}});
     Listing &listing = registry.listings.back();

@@ -16,14 +16,14 @@ size_t packed_size(const ggml_tensor *tensor) {
     return is_matrix ? static_cast<size_t>(tgk_packed_bytes(&layout)) : 0;
 }
 
-struct Change {
+struct Matrix {
     Buffer *buffer;
-    tgk_tensor matrix; // as it is now
+    tgk_tensor tensor;
 };
 
 // Packs each matrix that is not packed, and unpacks each that is. The caller holds the mutex
 // exclusively.
-void change_layouts(Device &device, const std::vector<Change> &changes) {
+void toggle_packing(Device &device, const std::vector<Matrix> &changes) {
     check(tg_sync(device.handle));
     device.discard_programs();
     Program program = make_program(device.packing.get());
@@ -71,8 +71,8 @@ std::map<const ggml_tensor *, bool> wanted_changes(const ggml_cgraph *graph) {
     return wanted;
 }
 
-std::vector<Change> packed_in(Buffer &buffer, size_t offset, size_t size) {
-    std::vector<Change> found;
+std::vector<Matrix> packed_in(Buffer &buffer, size_t offset, size_t size) {
+    std::vector<Matrix> found;
     for (const auto &[start, matrix] : buffer.packed)
         if (start < offset + size &&
             offset < start + static_cast<size_t>(tgk_packed_bytes(&matrix)))
@@ -86,18 +86,17 @@ size_t allocation_size(const ggml_tensor *tensor) {
     return std::max(ggml_nbytes(tensor), packed_size(tensor));
 }
 
-void arrange_weights(Device &device, const ggml_cgraph *graph,
-                     std::shared_lock<std::shared_mutex> &lock) {
+void arrange_weights(Device &device, const ggml_cgraph *graph, SharedLock &lock) {
     while (!wanted_changes(graph).empty()) {
         lock.unlock();
         {
             std::unique_lock exclusive(device.mutex);
             const auto wanted = wanted_changes(graph);
-            std::vector<Change> changes;
+            std::vector<Matrix> changes;
             for (auto [weight, pack] : wanted)
                 if (tgk_tensor matrix = locate(weight); matrix.packed != pack)
                     changes.push_back({&buffer_of(weight), matrix});
-            change_layouts(device, changes);
+            toggle_packing(device, changes);
             for (auto [weight, pack] : wanted)
                 if (!pack)
                     buffer_of(weight).never_packed.insert(offset_of(weight));
@@ -106,13 +105,13 @@ void arrange_weights(Device &device, const ggml_cgraph *graph,
     }
 }
 
-std::shared_lock<std::shared_mutex> unpack_range(Buffer &buffer, size_t offset, size_t size) {
+SharedLock unpack_range(Buffer &buffer, size_t offset, size_t size) {
     std::shared_lock lock(buffer.device.mutex);
     while (!packed_in(buffer, offset, size).empty()) {
         lock.unlock();
         {
             std::unique_lock exclusive(buffer.device.mutex);
-            change_layouts(buffer.device, packed_in(buffer, offset, size));
+            toggle_packing(buffer.device, packed_in(buffer, offset, size));
         }
         lock.lock();
     }

@@ -13,10 +13,9 @@ size_t allocation_size(const ggml_tensor *tensor);
 
 // Gives each weight the layout that `graph` needs. `lock` holds the device's mutex before and
 // after, but is released for any change.
-void arrange_weights(Device &device, const ggml_cgraph *graph,
-                     std::shared_lock<std::shared_mutex> &lock);
+void arrange_weights(Device &device, const ggml_cgraph *graph, SharedLock &lock);
 
 // Unpacks what overlaps `size` bytes of a buffer. They stay unpacked while the result is held.
-std::shared_lock<std::shared_mutex> unpack_range(Buffer &buffer, size_t offset, size_t size);
+SharedLock unpack_range(Buffer &buffer, size_t offset, size_t size);
 
 } // namespace ggml_tgrt

@@ -26,6 +26,8 @@ INLINE Floats apply(tgk_function function, Floats x, float p, float q) {
     switch (function) {
     case TGK_IDENTITY:
         return x;
+    case TGK_CONSTANT:
+        return splat(p);
     case TGK_AFFINE:
         return x * p + q;
     case TGK_CLAMP:

@@ -6,6 +6,8 @@ INLINE float sigmoid(float x) { return 1 / (1 + exp(-x)); }
 
 INLINE float apply(int function, float x, float p, float q) {
     switch (function) {
+    case TGK_CONSTANT:
+        return p;
     case TGK_AFFINE:
         return x * p + q;
     case TGK_CLAMP:

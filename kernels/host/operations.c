@@ -83,8 +83,8 @@ static bool is_readable(const tgk_tensor *tensor) {
            (!tensor->packed || tgk_packed_bytes(tensor) > 0);
 }
 
-/* Whether floats can be written to the rows. */
-static bool is_writable(const tgk_tensor *tensor) {
+/* Whether the rows can be both read and written as floats, as those of a KV cache are. */
+static bool is_cache_type(const tgk_tensor *tensor) {
     return is_readable(tensor) && !tensor->packed && TGK_BLOCK_LENGTH(tensor->type) <= 32;
 }
 
@@ -131,7 +131,7 @@ tg_status tgk_copy_rows(tgk_program *program, const tgk_copy_rows_op *op) {
     const tgk_tensor *out = &op->out, *in = &op->in;
     bool gathers = is_present(&op->in_indices), scatters = is_present(&op->out_indices);
     bool copies_integers = is_rows_of(out, TGK_I32) && is_rows_of(in, TGK_I32);
-    REQUIRE(copies_integers || (is_writable(out) && is_readable(in)));
+    REQUIRE(copies_integers || (is_cache_type(out) && is_readable(in)));
     REQUIRE(out->shape[0] == in->shape[0] && same_batches(out, in));
     REQUIRE(gathers || scatters || out->shape[1] == in->shape[1]);
     REQUIRE(!gathers || (!scatters && is_index_list(&op->in_indices, out)));
@@ -217,7 +217,7 @@ tg_status tgk_attention(tgk_program *program, const tgk_attention_op *op) {
     const tgk_tensor *out = &op->out, *queries = &op->queries;
     const tgk_tensor *keys = &op->keys, *values = &op->values;
     REQUIRE(is_rows_of(out, TGK_F32) && is_rows_of(queries, TGK_F32));
-    REQUIRE(is_writable(keys) && is_writable(values));
+    REQUIRE(is_cache_type(keys) && is_cache_type(values));
     REQUIRE(keys->shape[0] == queries->shape[0] && values->shape[0] == out->shape[0]);
     REQUIRE(keys->shape[0] > 0 && larger(keys->shape[0], values->shape[0]) <= TGK_MAX_HEAD_SIZE);
     REQUIRE(keys->shape[1] == values->shape[1] && same_batches(keys, values));
