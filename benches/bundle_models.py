@@ -1,24 +1,19 @@
 """Compares the bundle examples with peers: ResNet-18 with ONNX Runtime, GPT-2 with llama.cpp."""
 
-import importlib.util
-import json
 import statistics
-import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 import llama
-import numpy as np
-from measurement import BUILD, THREADS, Row, Section, Unavailable, peak_memory, run, time_to_output
-from peers import describe_peer
+import onnx_peer
+from measurement import BUILD, THREADS, Row, Section, peak_memory, run, time_to_output
 
 Command = Sequence[str | Path]
 
 GPT2, RESNET = BUILD / "bundles/gpt2", BUILD / "bundles/resnet18.tgrt"
 PROMPT = "The best way to run a kernel is"
 TOKENS, GPT2_TURNS = 64, 3
-WARM_UP, IMAGES, RESNET_TURNS = 2, 10, 5
 
 
 def comparison_rows(model: str, work: str, peer: str, turns: list[tuple[float, ...]]) -> Section:
@@ -56,37 +51,16 @@ def gpt2_rows() -> Section:
 
 
 def resnet_rows(folder: Path) -> Section:
-    if not importlib.util.find_spec("onnxruntime"):
-        raise Unavailable("ONNX Runtime is not installed")
-    import resnet18_onnx
+    onnx_peer.require()
+    from onnx_files import ResNet
 
     run(["make", RESNET])
-    optimised, images = folder / "resnet18.onnx", folder / "images.npy"
-    resnet18_onnx.write(BUILD / "models/resnet18/model.safetensors", optimised)
-    shape = WARM_UP + IMAGES, 3, 224, 224
-    np.save(images, np.random.default_rng(0).normal(size=shape).astype("f4"))
-    np.save(folder / "first.npy", np.load(images)[:1])
-
-    def command(model: Path, inputs: Path) -> Command:
-        return [sys.executable, "benches/resnet18_run.py", model, str(THREADS), inputs]
-
-    yield describe_peer("ONNX Runtime", [*command(optimised, images), "describe"])
-
-    def side(model: Path) -> tuple[list[list[float]], tuple[float, ...]]:
-        lines = run(command(model, images)).stdout.splitlines()
-        results = list(map(json.loads, lines))
-        speed = statistics.median(result["ns"] for result in results[WARM_UP:])
-        once = command(model, folder / "first.npy")
-        return [r["output"] for r in results], (speed, time_to_output(once), peak_memory(once)[1])
-
-    def turn() -> tuple[float, ...]:
-        (got, ours), (expected, theirs) = side(RESNET), side(optimised)
-        if not np.allclose(got, expected, rtol=1e-3, atol=1e-7):
-            raise SystemExit("the ResNet-18 bundle's output differs from ONNX Runtime's")
-        return *ours, *theirs
-
-    turns = [turn() for _ in range(RESNET_TURNS)]
-    yield from comparison_rows("ResNet-18", "one image", "ONNX Runtime", turns)
+    model = folder / "resnet18.onnx"
+    ResNet(BUILD / "models/resnet18").save(model, softmax=True)
+    comparison = onnx_peer.Comparison(RESNET, model, [onnx_peer.image()], folder)
+    yield comparison.peer()
+    ours, theirs = zip(*comparison.speeds(THREADS), *comparison.starts(), strict=True)
+    yield from comparison_rows("ResNet-18", "one image", onnx_peer.NAME, [ours + theirs])
 
 
 def rows() -> Section:

@@ -25,6 +25,7 @@ GROUPS = {
         r"OpenCL C, geometric mean .*",
         r"Matrix product in C, .*",
         r".* (F16|Q\w+), (generation|prompt) \(.*",
+        r"ONNX.*, (two threads|start to output) .*",
         r".* bundle, (one image|decode a token|start to output) .*",
     ],
     "Against the machine's limits": [

@@ -28,8 +28,8 @@ HEADLINES = [
     "SmolLM2 Q4_K_M, prompt",
     "1.2B Q4_K_M, generation",
     "1.2B Q4_K_M, prompt",
-    "ResNet-18 bundle, one image",
-    "ResNet-18 bundle, start to output",
+    "ONNX MiniLM 1×128, two threads",
+    "ONNX ResNet-50, two threads",
     "OpenCL C, geometric mean without the two best",
 ]
 

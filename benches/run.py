@@ -23,6 +23,7 @@ import gpt2_decode
 import gpus
 import llama_backend
 import matmul
+import onnx_models
 import portable
 import portable_compile
 from measurement import (
@@ -210,6 +211,7 @@ SECTIONS: dict[str, Callable[[], Section]] = {
     "matmul": matmul.rows,
     "llama": llama_backend.rows,
     "gpt2": gpt2_decode.rows,
+    "onnx": onnx_models.rows,
     "bundles": bundle_models.rows,
     "hashcat": portable_compile.hashcat_rows,
 }

@@ -1,6 +1,6 @@
 #!/bin/sh
-# Downloads gpt2 (550 MB), resnet18 (47 MB) or smollm2 (270 MB) into DIR. HF_ENDPOINT names a mirror
-# of huggingface.co.
+# Downloads gpt2 (550 MB), minilm (90 MB), resnet18 (47 MB), resnet50 (102 MB), smollm2 (270 MB) or
+# vit (346 MB) into DIR. HF_ENDPOINT names a mirror of huggingface.co.
 #
 # A file is renamed into place only once it is complete, so existing files are not checked again. An
 # interrupted download resumes from its .part file.
@@ -12,7 +12,7 @@ die() {
 }
 
 usage() {
-    echo "usage: $0 gpt2|resnet18|smollm2 DIR" >&2
+    echo "usage: $0 gpt2|minilm|resnet18|resnet50|smollm2|vit DIR" >&2
     exit 2
 }
 
@@ -21,11 +21,13 @@ if [ $# -ne 2 ] || [ -z "$2" ] || [ "${2#-}" != "$2" ]; then
 fi
 case $1 in
 gpt2) repository=openai-community/gpt2 files="config.json vocab.json merges.txt model.safetensors" ;;
-resnet18) repository=timm/resnet18.a1_in1k files=model.safetensors ;;
+minilm) repository=Xenova/all-MiniLM-L6-v2 files=onnx/model.onnx ;;
+resnet18 | resnet50) repository=timm/$1.a1_in1k files=model.safetensors ;;
 smollm2)
     repository=HuggingFaceTB/SmolLM2-135M-Instruct
     files="config.json tokenizer.json tokenizer_config.json model.safetensors"
     ;;
+vit) repository=google/vit-base-patch16-224 files=model.safetensors ;;
 *) usage ;;
 esac
 dir=$2
@@ -38,7 +40,7 @@ download() {
 }
 
 fetch() {
-    part=$dir/$1.part
+    part=$dir/${1##*/}.part
     command -v curl >/dev/null || die "curl is needed to download the model; install it"
     echo "Downloading $base/$1" >&2
     status=0
@@ -51,7 +53,7 @@ fetch() {
     fi
     [ "$status" -eq 0 ] ||
         die "cannot download $base/$1; run this again to resume, or set HF_ENDPOINT to a mirror"
-    mv "$part" "$dir/$1"
+    mv "$part" "${part%.part}"
 }
 
 mkdir -p "$dir"
@@ -61,5 +63,5 @@ if [ -w "$dir" ] && command -v flock >/dev/null; then
     flock 9 || true
 fi
 for name in $files; do
-    [ -s "$dir/$name" ] || fetch "$name"
+    [ -s "$dir/${name##*/}" ] || fetch "$name"
 done
