@@ -87,7 +87,9 @@ INLINE void write_block_of_32(tgk_type type, uint8_t *restrict block, const floa
     uint8_t codes[32];
     uint32_t fifth = 0;
     for (int i = 0; i < 32; i++) {
-        codes[i] = (uint8_t)smaller((int)(in[i] * inverse + ((float)zero + 0.5f)), 2 * zero - 1);
+        /* A fused multiply-add would round some ties the other way than GGUF's writers do. */
+        const volatile float scaled = in[i] * inverse;
+        codes[i] = (uint8_t)smaller((int)(scaled + ((float)zero + 0.5f)), 2 * zero - 1);
         fifth |= (uint32_t)(codes[i] >> 4 & 1) << i;
     }
     if (type == TGK_Q5_0)
