@@ -220,6 +220,12 @@
 // Scratch memory for a run's intermediate results. Each instance has its own.
 #define TG_ROLE_ARENA 6
 
+// The axis always has the length that `shape` gives.
+#define TG_AXIS_FIXED -1
+
+// The axis has a length that is computed from the variables. `tg_instance_shape` gives it.
+#define TG_AXIS_COMPUTED -2
+
 // `image2d_t`.
 #define TG_IMAGE_2D 0
 
@@ -683,11 +689,15 @@ typedef struct tg_bundle_tensor_info {
     // maximum.
     const uint64_t *shape;
     size_t rank;
-    // The size in bytes.
+    // The size in bytes, at `shape`.
     uint64_t size;
     // For a variable, `min` and `max` are its range, inclusive. Otherwise both are 0.
     int64_t min;
     int64_t max;
+    // NULL, unless the tensor is a dynamic input or output, which is dense at the lengths that a
+    // run's variables give. Then each of the `rank` items is a `TG_AXIS_` value, or the index of
+    // the variable whose value is that axis's length.
+    const int64_t *axes;
 } tg_bundle_tensor_info;
 
 // A name and a value for an input, output or variable, as in `tg_instance_bind`.
@@ -1420,6 +1430,9 @@ tg_status tg_instance_create(tg_bundle *bundle, tg_instance **out);
 // on the instance's device and is at least the tensor's size. The instance keeps that buffer
 // alive. A variable takes an I32 or I64 within its range.
 //
+// A dynamic tensor's buffer need only hold the shape that the tensor has in a run. Each run checks
+// that, and is refused if the buffer is too small.
+//
 // The buffer's element type is not checked. `tg_bundle_describe` gives the type that is expected.
 //
 // `function` is NULL or a C string, and `name` is a C string.
@@ -1429,8 +1442,9 @@ tg_status tg_instance_bind(tg_instance *instance,
                            tg_arg value);
 
 // Returns the buffer of the input, output, state or weight called `name`. For an input or output
-// with nothing bound, this allocates a zeroed buffer and binds it. A weight's buffer is read-only,
-// because all instances share it. Free the returned handle with `tg_free`.
+// with nothing bound, this allocates a zeroed buffer for its largest shape and binds it. A
+// weight's buffer is read-only, because all instances share it. Free the returned handle with
+// `tg_free`.
 //
 // `function` is NULL or a C string, `name` is a C string, and `out` must be valid for writing.
 tg_status tg_instance_buffer(tg_instance *instance,
@@ -1461,6 +1475,24 @@ tg_status tg_instance_run_with(tg_queue *queue,
                                const char *function,
                                const tg_binding *bindings,
                                size_t count);
+
+// Computes the shape that the input or output `name` has in a run. As in `tg_instance_run_with`,
+// `bindings` override the instance's bindings. This writes the number of axes to `rank`, and the
+// lengths of the first `capacity` of them to `shape`.
+//
+// It is `TG_ERROR_INVALID_ARGUMENT` if the shape depends on a variable that has no value, or if a
+// length would be negative or above its maximum.
+//
+// `function`, `bindings` and `count` are as for `tg_instance_run_with`, and `name` is a C string.
+// `shape` must be valid for writing `capacity` items, and `rank` must be valid for writing.
+tg_status tg_instance_shape(tg_instance *instance,
+                            const char *function,
+                            const char *name,
+                            const tg_binding *bindings,
+                            size_t count,
+                            uint64_t *shape,
+                            size_t capacity,
+                            size_t *rank);
 
 // Queues commands that restore all of the instance's state to its initial values. Bindings are
 // kept. A NULL `queue` means the device's default queue.

@@ -21,7 +21,7 @@ TOPICS = {
     "Signals and timestamps": r"signal|forever|timestamp|queue_timestamp",
     "Graphs": r"graph|op_",
     "Files and tensors": r"load|progress|tensor|metadata_|dtype_",
-    "Bundles": r"bundle|instance|binding|role_",
+    "Bundles": r"bundle|instance|binding|role_|axis_",
     "Sharing with the host": r"wrap|map|dlpack_|\w+_adopt",
 }
 

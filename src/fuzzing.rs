@@ -54,7 +54,16 @@ pub fn entry(name: &str, signature: Signature) -> Entry {
 pub fn bundle_input(dtype: DType, shape: &[u64]) -> Option<BundleTensor> {
     let size = size_in_bytes(dtype.bits().into(), shape)? as usize;
     let (name, role, shape) = (String::new(), Role::Input, shape.into());
-    Some(BundleTensor { name, role, function: None, dtype, shape, size, range: (0, 0) })
+    Some(BundleTensor {
+        name,
+        role,
+        function: None,
+        dtype,
+        shape,
+        axes: Vec::new(),
+        size,
+        range: (0, 0),
+    })
 }
 
 /// Creates a binary whose code is a relocatable object.

@@ -87,7 +87,9 @@ pub use compile::{
     set_compile_cancel_check,
 };
 pub use error::{Error, ErrorKind, Result};
-pub use formats::bundle::{Bundle, BundleCode, BundleOptions, BundleTensor, Instance, Role};
+pub use formats::bundle::{
+    Bundle, BundleAxis, BundleCode, BundleOptions, BundleTensor, Instance, Role,
+};
 pub use formats::safetensors::{Metadata, Tensor, Tensors};
 pub use runtime::{
     Arg, Buffer, Channels, DType, Device, Graph, Grid, HostMemory, ImageOptions, Kernel, Op,

@@ -14,6 +14,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 STORED = ROOT / "tests/fixtures/v1.tgrt"
+DYNAMIC = ROOT / "tests/fixtures/v1-lengths.tgrt"
 STEP = [STORED, "--function=step"]
 X = np.arange(6, dtype=np.float32).reshape(2, 3)
 DTYPES = {
@@ -56,6 +57,10 @@ def write_echo(*pairs):
         for name, role in [(source, "input"), (result, "output")]:
             tensors.append(dict(name=name, role=role, function=0, dtype=dtype, shape=shape))
     functions = [{"name": "echo", "commands": commands}]
+    write_manifest(tensors, functions)
+
+
+def write_manifest(tensors, functions):
     manifest = json.dumps({"modules": [], "tensors": tensors, "functions": functions})
     library = ctypes.CDLL(str(ROOT / "build/lib/libtgrt.so.1"))
     assert library.tg_bundle_write(b"echo", manifest.encode(), None, ctypes.c_size_t(0)) == 0
@@ -80,7 +85,7 @@ def test_inspect_gives_json_with_no_device_or_compiler():
     assert report["sizes"] == {"weights": 16, "state": 16, "arenas": 80}
     assert report["modules"] == [{"targets": ["x86-64", "aarch64"], "has_source": True}]
     assert report["tensors"][2]["range"] == [1, 4] and report["tensors"][6]["function"] == "peek"
-    weight = dict(name="weight", role="weight", dtype="I32", shape=[2, 2], size=16)
+    weight = dict(name="weight", role="weight", dtype="I32", shape=[2, 2], axes=[2, 2], size=16)
     assert report["tensors"][3] == weight | {"function": None, "range": None}
 
 
@@ -198,6 +203,59 @@ def test_wrong_options_are_refused_and_nothing_is_made(options, phrase):
     np.save("x.npy", np.zeros(4, np.int32))
     assert phrase in refusal("run", STORED, *options.split(), "-o", "out")
     assert not Path("out").exists()
+
+
+def test_inspect_shows_dynamic_axes_by_name():
+    shown = succeeds("inspect", DYNAMIC)
+    assert "input    x: I32 [batch, length] up to [4, 8]\n" in shown
+    assert "output   y: I32 [batch, ?] up to [4, 16]\n" in shown
+    tensors = json.loads(succeeds("inspect", DYNAMIC, "--json"))["tensors"]
+    assert [t["axes"] for t in tensors[:3]] == [["batch", "length"], ["batch", 1], ["batch", None]]
+
+
+def run_dynamic(x, bias):
+    """Saves inputs with these shapes, and returns the arguments that run the fixture on them."""
+    np.save("x.npy", np.arange(np.prod(x), dtype=np.int32).reshape(x, order="F"))
+    np.save("bias.npy", np.full(bias, 100, np.int32))
+    return ["run", DYNAMIC, "-i", "x=x.npy", "-i", "bias=bias.npy", "-o", "out"]
+
+
+@pytest.mark.parametrize(("batch", "options"), [(2, []), (0, []), (4, ["--variable=length=3"])])
+def test_run_infers_variables_and_writes_the_actual_shape(batch, options):
+    succeeds(*run_dynamic((batch, 3), (batch, 1)), *options)
+    wanted = np.repeat(np.load("x.npy") + 100, 2, axis=1)
+    np.testing.assert_array_equal(np.load("out/y.npy"), wanted, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("x", "bias", "options", "phrase"),
+    [
+        ((2, 9), (2, 1), [], '"x": axis 1 has length 9, outside the range of "length", 1 to 8'),
+        ((2, 3), (3, 1), [], '"bias": axis 0 has length 3, but "batch" is 2, from axis 0 of "x"'),
+        ((2, 3), (2, 1), ["--variable=length=4"], '"length" is 4, from --variable'),
+        ((2, 3), (2, 2), [], '"bias": axis 1 has length 2, but must have 1'),
+        ((6,), (2, 1), [], "expected the axes [batch, length], but its shape is [6]"),
+    ],
+)
+def test_a_wrong_length_is_refused_and_nothing_is_made(x, bias, options, phrase):
+    assert phrase in refusal(*run_dynamic(x, bias), *options)
+    assert not Path("out").exists()
+
+
+def test_computed_and_packed_inputs_may_precede_the_input_that_gives_their_variable():
+    port, n = dict(role="input", function=0, shape=[8]), {"variable": 3}
+    tensors = [
+        port | dict(name="twice", dtype="U8", lengths=[{"expression": 0}]),
+        port | dict(name="packed", dtype="F4", lengths=[n]),
+        port | dict(name="x", dtype="U8", lengths=[n]),
+        dict(name="n", role="variable", function=0, dtype="I64", range=[0, 4]),
+    ]
+    write_manifest(tensors, [{"name": "f", "expressions": [["add", n, n]], "commands": []}])
+    for length in range(5):
+        np.save(f"{length}.npy", np.zeros(length, np.uint8))
+    command = ["run", "echo", "-o", "out", "-i", "packed=1.npy", "-i", "x=2.npy", "-i"]
+    succeeds(*command, "twice=4.npy")
+    assert '"twice" has length 3, but the variables give 4' in refusal(*command, "twice=3.npy")
 
 
 def test_output_names_stay_inside_the_folder_and_do_not_collide(tmp_path):

@@ -5,10 +5,10 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
-use tgrt::{Bundle, BundleCode, BundleTensor, Role};
+use tgrt::{Bundle, BundleAxis, BundleCode, BundleTensor, Role};
 
 use crate::output::quoted;
-use crate::{Result, units};
+use crate::{Result, axes, units};
 
 /// The roles that belong to no function, and the label of each in the report.
 const SHARED: [(Role, &str); 3] =
@@ -33,7 +33,7 @@ pub fn run(options: Options, out: &mut impl Write) -> Result {
     for (index, name) in bundle.functions().enumerate() {
         writeln!(out, "function {}", name.escape_debug())?;
         let mut ports = bundle.tensors().iter().filter(|tensor| tensor.function == Some(index));
-        ports.try_for_each(|tensor| writeln!(out, "  {}", summary(tensor)))?;
+        ports.try_for_each(|tensor| writeln!(out, "  {}", summary(&bundle, tensor)))?;
     }
     for (role, label) in SHARED {
         let (count, size) = total(&bundle, role);
@@ -53,9 +53,13 @@ pub fn role_name(role: Role) -> String {
     format!("{role:?}").to_lowercase()
 }
 
-fn summary(BundleTensor { name, role, dtype, shape, range, .. }: &BundleTensor) -> String {
+fn summary(bundle: &Bundle, tensor: &BundleTensor) -> String {
+    let BundleTensor { name, role, dtype, shape, range, .. } = tensor;
     let what = match role {
         Role::Variable => format!("{} to {}", range.0, range.1),
+        _ if tensor.is_dynamic() => {
+            format!("{dtype:?} {} up to {shape:?}", axes::describe(bundle, tensor))
+        }
         _ => format!("{dtype:?} {shape:?}"),
     };
     format!("{:<8} {}: {what}", role_name(*role), name.escape_debug())
@@ -85,12 +89,18 @@ fn targets(code: &[BundleCode]) -> String {
 fn as_json(bundle: &Bundle, code: &[BundleCode]) -> Value {
     let functions: Vec<_> = bundle.functions().collect();
     let tensor = |tensor: &BundleTensor| {
+        let axis = |(axis, &length): (usize, &u64)| match tensor.axes.get(axis) {
+            None | Some(BundleAxis::Fixed) => json!(length),
+            Some(&BundleAxis::Variable(index)) => json!(bundle.tensors()[index].name),
+            Some(BundleAxis::Computed) => Value::Null,
+        };
         json!({
             "name": tensor.name,
             "role": role_name(tensor.role),
             "function": tensor.function.map(|index| functions[index]),
             "dtype": format!("{:?}", tensor.dtype),
             "shape": tensor.shape,
+            "axes": tensor.shape.iter().enumerate().map(axis).collect::<Value>(),
             "size": tensor.size,
             "range": (tensor.role == Role::Variable).then_some(tensor.range),
         })

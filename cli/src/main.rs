@@ -1,6 +1,7 @@
 //! The `tgrt` tool. Each subcommand is a module with an `Options` struct and a `run` function, and
 //! has a variant in `Command`.
 
+mod axes;
 mod bench;
 mod cache;
 mod compile;

@@ -76,7 +76,16 @@ pub fn header_of(tensor: &BundleTensor) -> Result<Vec<u8>> {
 
 /// Reads a file that has the dtype and shape of `tensor`. The result is row-major and little-endian.
 pub fn read(file: &mut impl Read, tensor: &BundleTensor) -> Result<Vec<u8>> {
+    read_as(file, |_| Ok(tensor.clone()))
+}
+
+/// Like [`read`], for the tensor that `choose` returns when it is given the file's shape.
+pub fn read_as(
+    file: &mut impl Read,
+    choose: impl FnOnce(&[usize]) -> Result<BundleTensor>,
+) -> Result<Vec<u8>> {
     let header = read_header(file)?;
+    let tensor = &choose(&header.shape)?;
     let descr = header.type_descriptor.as_string().ok_or(UNKNOWN_HEADER)?;
     let ArrayType { kind, width, shape } = check_type(descr, &header.shape, tensor)?;
     let mut bytes = read_up_to(file, tensor.size)?;

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use tgrt::{Arg, Bundle, BundleTensor, Instance, Role};
 
+use crate::axes::{Variables, is_packed};
 use crate::inspect::role_name;
 use crate::output::{self, Staged, quoted};
 use crate::{Result, devices, npy};
@@ -20,7 +21,7 @@ pub struct Options {
     /// An input and its .npy file. Give one for each input.
     #[arg(short, long, value_name = "NAME=FILE")]
     input: Vec<OsString>,
-    /// A variable and its value. Give one for each variable.
+    /// A variable and its value. Give one for each variable that is not an axis of an input.
     #[arg(long, value_name = "NAME=INTEGER")]
     variable: Vec<OsString>,
     /// The folder in which to write a NAME.npy for each output. It is created if missing.
@@ -45,19 +46,30 @@ pub fn run(options: Options, out: &mut impl Write) -> Result {
         opened.tensors().iter().filter(is_port).collect()
     };
     let files = assign(Role::Input, &ports(Role::Input), &options.input)?;
-    let variables = assign(Role::Variable, &ports(Role::Variable), &options.variable)?;
-    let variables = variables.into_iter().map(read_variable).collect::<Result<PerTensor<_>>>()?;
+    let files =
+        files.into_iter().map(|(port, path)| Ok((port, path.ok_or_else(|| missing(port))?)));
+    let files = files.collect::<Result<PerTensor<_>>>()?;
+    let mut variables = Variables::new(&opened);
+    for (port, text) in assign(Role::Variable, &ports(Role::Variable), &options.variable)? {
+        match text {
+            Some(text) => variables.set(port, read_variable(port, text)?),
+            None if variables.can_infer(port) => {}
+            None => return Err(missing(port).into()),
+        }
+    }
     let sources: Vec<_> = files.iter().map(|file| Path::new(file.1)).collect();
     if cfg!(any(windows, target_os = "macos")) {
         check_distinct(&ports(Role::Output))?;
     }
     let place = |tensor| Ok((tensor, destination(&options, tensor, &sources)?));
     let outputs = ports(Role::Output).into_iter().map(place).collect::<Result<PerTensor<_>>>()?;
-    let inputs = files.into_iter().map(read_input).collect::<Result<PerTensor<_>>>()?;
+    let inputs = read_inputs(files, &mut variables)?;
+    let resolve = |(tensor, path)| Ok((variables.resolve(tensor)?, path));
+    let outputs = outputs.into_iter().map(resolve).collect::<Result<Vec<_>>>()?;
 
     devices::with(options.device.as_deref(), |device| {
         let instance = Bundle::load(device, &options.bundle, Default::default())?.instantiate()?;
-        for (tensor, value) in variables {
+        for (tensor, value) in variables.values() {
             instance.bind(Some(function), &tensor.name, Arg::I64(value))?;
         }
         for (tensor, bytes) in inputs {
@@ -92,7 +104,7 @@ fn assign<'a>(
     role: Role,
     ports: &[&'a BundleTensor],
     given: &'a [OsString],
-) -> Result<PerTensor<'a, &'a OsStr>> {
+) -> Result<PerTensor<'a, Option<&'a OsStr>>> {
     let noun = role_name(role);
     let names: Vec<_> = ports.iter().map(|port| &port.name).collect();
     let mut values = vec![None; ports.len()];
@@ -113,38 +125,41 @@ fn assign<'a>(
             return Err(format!("the {noun} {:?} is given twice", names[index]).into());
         }
     }
-    let pair = |(&port, value): (&&'a BundleTensor, Option<_>)| {
-        let (name, form) = (&port.name, if role == Role::Input { "FILE" } else { "INTEGER" });
-        let missing = || {
-            format!("the {noun} {name:?} is missing; give --{noun} {}={form}", name.escape_debug())
-        };
-        Ok((port, value.ok_or_else(missing)?))
-    };
-    ports.iter().zip(values).map(pair).collect()
+    Ok(ports.iter().copied().zip(values).collect())
 }
 
-fn read_variable<'a>(
-    (tensor, text): (&'a BundleTensor, &OsStr),
-) -> Result<(&'a BundleTensor, i64)> {
+fn missing(BundleTensor { name, role, .. }: &BundleTensor) -> String {
+    let (noun, form) = (role_name(*role), if *role == Role::Input { "FILE" } else { "INTEGER" });
+    format!("the {noun} {name:?} is missing; give --{noun} {}={form}", name.escape_debug())
+}
+
+fn read_variable(tensor: &BundleTensor, text: &OsStr) -> Result<i64> {
     let BundleTensor { name, range: (min, max), .. } = tensor;
     match text.to_str().and_then(|text| text.trim().parse().ok()) {
-        Some(value) if (*min..=*max).contains(&value) => Ok((tensor, value)),
+        Some(value) if (*min..=*max).contains(&value) => Ok(value),
         _ => Err(format!("{name:?} takes an integer from {min} to {max}, not {text:?}").into()),
     }
 }
 
-fn read_input<'a>(
-    (tensor, path): (&'a BundleTensor, &OsStr),
-) -> Result<(&'a BundleTensor, Vec<u8>)> {
-    let read = || npy::read(&mut File::open(path)?, tensor);
-    let failed = |cause| {
-        format!(
-            "cannot read {path} as the input {:?}: {cause}",
-            tensor.name,
-            path = quoted(path.as_ref())
-        )
-    };
-    Ok((tensor, read().map_err(failed)?))
+/// Reads each input, and infers the variables that its axes name.
+fn read_inputs<'a>(
+    mut files: PerTensor<'a, &OsStr>,
+    variables: &mut Variables<'_>,
+) -> Result<PerTensor<'a, Vec<u8>>> {
+    // The size of a packed dynamic input depends on variables that the other inputs may give.
+    files.sort_by_key(|(tensor, _)| tensor.is_dynamic() && is_packed(tensor));
+    let mut inputs = Vec::new();
+    for (tensor, path) in files {
+        let mut read = || match tensor.is_dynamic() {
+            true => npy::read_as(&mut File::open(path)?, |shape| variables.infer(tensor, shape)),
+            false => npy::read(&mut File::open(path)?, tensor),
+        };
+        let (name, path) = (&tensor.name, quoted(path.as_ref()));
+        let failed = |cause| format!("cannot read {path} as the input {name:?}: {cause}");
+        inputs.push((tensor, read().map_err(failed)?));
+    }
+    variables.check_computed_axes()?;
+    Ok(inputs)
 }
 
 /// A tensor's name is untrusted. Characters that would turn it into a path, a hidden file or a
@@ -202,7 +217,7 @@ fn destination(options: &Options, tensor: &BundleTensor, inputs: &[&Path]) -> Re
 
 /// Writes all outputs before it replaces any file. A symbolic link is replaced, not followed, since
 /// it may point outside the output folder.
-fn save(instance: &Instance, function: &str, outputs: &PerTensor<'_, PathBuf>) -> Result {
+fn save(instance: &Instance, function: &str, outputs: &[(BundleTensor, PathBuf)]) -> Result {
     let failed = |path: &Path, cause| format!("cannot write {}: {cause}", quoted(path));
     let mut staged = Vec::new();
     for (tensor, path) in outputs {

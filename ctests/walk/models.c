@@ -145,6 +145,17 @@ STEP(tg_instance_run_with, 60, ANYWHERE) {
          bindings, count);
 }
 
+STEP(tg_instance_shape, 30, ANYWHERE) {
+    const tg_binding all[] = {
+        {name_or_junk("n"), tg_arg_i64((int64_t)size_or_huge(random_below(10)))}};
+    size_t count = COUNT(all);
+    const tg_binding *bindings = array_of(all, &count, sizeof *all);
+    uint64_t shape[2];
+    CALL(tg_instance_shape, use(any(INSTANCE)), any_function_name(),
+         name_or_junk(ONE_OF(const char *, "x", "y")), bindings, count,
+         should_corrupt() ? NULL : shape, random_below(COUNT(shape) + 1), out(sizeof(size_t)));
+}
+
 STEP(tg_instance_reset, 40, ANYWHERE) {
     const struct object instance = any(INSTANCE);
     CALL(tg_instance_reset, use_or_null(queue_for(instance)), use(instance));

@@ -55,6 +55,21 @@ class Instance : public detail::Owner<tg_instance, tg_instance_free> {
         return buffer_in<T>(detail::c_string(function, "function"), name);
     }
 
+    // The shape that an input or output has in a run with the bound variables.
+    std::vector<std::uint64_t> shape(const std::string &name) const { return shape_with(name, {}); }
+    std::vector<std::uint64_t> shape(const std::string &function, const std::string &name) const {
+        return shape_with(function, name, {});
+    }
+    // The bindings override those of the instance, as in run_with.
+    std::vector<std::uint64_t> shape_with(const std::string &name,
+                                          Span<const Binding> bindings) const {
+        return shape_in(nullptr, name, bindings);
+    }
+    std::vector<std::uint64_t> shape_with(const std::string &function, const std::string &name,
+                                          Span<const Binding> bindings) const {
+        return shape_in(detail::c_string(function, "function"), name, bindings);
+    }
+
     // These use the default queue. To use another, call Queue's method of the same name.
     void run() const { check(tg_instance_run(nullptr, get(), nullptr)); }
     void run(const std::string &function) const {
@@ -82,6 +97,18 @@ class Instance : public detail::Owner<tg_instance, tg_instance_free> {
         for (const tg_binding &binding : raw)
             check_dtype(function, binding.name, binding.value);
         check(tg_instance_run_with(queue, get(), function, raw.data(), raw.size()));
+    }
+    std::vector<std::uint64_t> shape_in(const char *function, const std::string &name,
+                                        Span<const Binding> bindings) const {
+        const std::vector<tg_binding> raw(bindings.begin(), bindings.end());
+        const auto query = [&](std::uint64_t *lengths, std::size_t capacity) {
+            return detail::out<std::size_t>(tg_instance_shape, get(), function,
+                                            detail::c_string(name, "name"), raw.data(), raw.size(),
+                                            lengths, capacity);
+        };
+        std::vector<std::uint64_t> lengths(query(nullptr, 0));
+        query(lengths.data(), lengths.size());
+        return lengths;
     }
     template <class T>
     void bind_in(const char *function, const std::string &name, const T &value) const {

@@ -8,7 +8,7 @@ objects are thread-safe. A failure in the library raises a subclass of `Error`.
 from ._arguments import GroupId, Local
 from ._binary import Binary, compile_binaries
 from ._buffer import Array, Buffer, BufferInfo
-from ._bundle import Bundle, BundleTensor, Instance
+from ._bundle import Bundle, Instance
 from ._device import Device, devices
 from ._errors import (
     CancelledError,
@@ -32,6 +32,7 @@ from ._kernel import Kernel
 from ._library import configure
 from ._loader import Tensors, load
 from ._log import forward_logs
+from ._ports import BundleTensor
 from ._queue import Queue
 from ._signal import Signal, Timestamp
 from ._signature import Param

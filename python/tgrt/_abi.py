@@ -223,6 +223,7 @@ class tg_bundle_tensor_info(Structure):
         ("size", c_uint64),
         ("min", c_int64),
         ("max", c_int64),
+        ("axes", POINTER(c_int64)),
     )
 
 
@@ -353,6 +354,16 @@ FUNCTIONS: dict[str, list[type]] = {
     "tg_instance_buffer": [c_void_p, c_char_p, c_char_p, POINTER(c_void_p)],
     "tg_instance_run": [c_void_p, c_void_p, c_char_p],
     "tg_instance_run_with": [c_void_p, c_void_p, c_char_p, POINTER(tg_binding), c_size_t],
+    "tg_instance_shape": [
+        c_void_p,
+        c_char_p,
+        c_char_p,
+        POINTER(tg_binding),
+        c_size_t,
+        POINTER(c_uint64),
+        c_size_t,
+        POINTER(c_size_t),
+    ],
     "tg_instance_reset": [c_void_p, c_void_p],
     "tg_instance_free": [c_void_p],
     "tg_image_create": [c_void_p, POINTER(tg_image_options), POINTER(c_void_p)],

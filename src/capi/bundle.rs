@@ -9,7 +9,7 @@ use super::handles::{self, handles};
 use super::objects::{tg_buffer, tg_bundle, tg_device};
 use super::status::tg_status;
 use crate::error::Result;
-use crate::{Bundle, BundleOptions, Role};
+use crate::{Bundle, BundleAxis, BundleOptions, Role};
 
 /// Do not verify the weights' checksums.
 pub const TG_BUNDLE_TRUST_WEIGHTS: u32 = 1;
@@ -52,6 +52,11 @@ pub const TG_ROLE_WEIGHT: u32 = 5;
 /// Scratch memory for a run's intermediate results. Each instance has its own.
 pub const TG_ROLE_ARENA: u32 = 6;
 
+/// The axis always has the length that `shape` gives.
+pub const TG_AXIS_FIXED: i64 = -1;
+/// The axis has a length that is computed from the variables. `tg_instance_shape` gives it.
+pub const TG_AXIS_COMPUTED: i64 = -2;
+
 /// One tensor of a bundle. Its data is dense, row-major and little-endian. The pointers are valid
 /// until `tg_bundle_free`.
 #[repr(C)]
@@ -69,11 +74,15 @@ pub struct tg_bundle_tensor_info {
     /// maximum.
     pub shape: *const u64,
     pub rank: usize,
-    /// The size in bytes.
+    /// The size in bytes, at `shape`.
     pub size: u64,
     /// For a variable, `min` and `max` are its range, inclusive. Otherwise both are 0.
     pub min: i64,
     pub max: i64,
+    /// NULL, unless the tensor is a dynamic input or output, which is dense at the lengths that a
+    /// run's variables give. Then each of the `rank` items is a `TG_AXIS_` value, or the index of
+    /// the variable whose value is that axis's length.
+    pub axes: *const i64,
 }
 growable!(tg_bundle_tensor_info, 72);
 
@@ -163,6 +172,12 @@ pub unsafe extern "C" fn tg_bundle_describe(
         let (bundle, strings) = (&described.object, &described.strings);
         let tensor = convert::item("tensor", bundle.tensors(), index)?;
         let function = tensor.function.and_then(|index| bundle.functions().nth(index));
+        let code = |axis: &BundleAxis| match *axis {
+            BundleAxis::Fixed => TG_AXIS_FIXED,
+            BundleAxis::Computed => TG_AXIS_COMPUTED,
+            BundleAxis::Variable(index) => index as i64,
+        };
+        let axes: Vec<_> = tensor.axes.iter().map(code).collect();
         out.put(tg_bundle_tensor_info {
             struct_size: 0,
             role: match tensor.role {
@@ -181,6 +196,7 @@ pub unsafe extern "C" fn tg_bundle_describe(
             size: tensor.size as u64,
             min: tensor.range.0,
             max: tensor.range.1,
+            axes: if axes.is_empty() { std::ptr::null() } else { strings.intern_integers(&axes) },
         })
     })
 }

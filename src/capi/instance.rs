@@ -55,6 +55,17 @@ unsafe fn function_name<'a>(function: *const c_char) -> Result<Option<&'a str>> 
     (!function.is_null()).then(|| unsafe { convert::text("function", function) }).transpose()
 }
 
+/// # Safety
+/// `bindings` is readable for `count` items, whose pointers are valid.
+unsafe fn owned<'a>(bindings: *const tg_binding, count: usize) -> Result<Vec<(&'a str, OwnedArg)>> {
+    // SAFETY: the caller promises that each binding's pointers are valid.
+    let convert = |binding: &tg_binding| unsafe {
+        Ok((convert::text("name", binding.name)?, OwnedArg::new(&binding.value)?))
+    };
+    // SAFETY: the caller promises that the array is valid.
+    unsafe { convert::slice("bindings", bindings, count) }?.iter().map(convert).collect()
+}
+
 fn queue_or_default(queue: *mut tg_queue, instance: &Instance) -> Result<Queue> {
     if queue.is_null() { instance.queue().cloned() } else { live(queue, "use an instance") }
 }
@@ -81,6 +92,9 @@ pub unsafe extern "C" fn tg_instance_create(
 /// on the instance's device and is at least the tensor's size. The instance keeps that buffer
 /// alive. A variable takes an I32 or I64 within its range.
 ///
+/// A dynamic tensor's buffer need only hold the shape that the tensor has in a run. Each run checks
+/// that, and is refused if the buffer is too small.
+///
 /// The buffer's element type is not checked. `tg_bundle_describe` gives the type that is expected.
 ///
 /// # Safety
@@ -103,8 +117,9 @@ pub unsafe extern "C" fn tg_instance_bind(
 }
 
 /// Returns the buffer of the input, output, state or weight called `name`. For an input or output
-/// with nothing bound, this allocates a zeroed buffer and binds it. A weight's buffer is read-only,
-/// because all instances share it. Free the returned handle with `tg_free`.
+/// with nothing bound, this allocates a zeroed buffer for its largest shape and binds it. A
+/// weight's buffer is read-only, because all instances share it. Free the returned handle with
+/// `tg_free`.
 ///
 /// # Safety
 /// `function` is NULL or a C string, `name` is a C string, and `out` must be valid for writing.
@@ -165,16 +180,52 @@ pub unsafe extern "C" fn tg_instance_run_with(
     boundary(|| {
         let instance = handles::get(instance)?;
         // SAFETY: the caller promises that the string and the array are valid.
-        let (function, bindings) =
-            unsafe { (function_name(function)?, convert::slice("bindings", bindings, count)?) };
-        // SAFETY: the caller promises that each binding's pointers are valid.
-        let convert = |binding: &tg_binding| unsafe {
-            Ok((convert::text("name", binding.name)?, OwnedArg::new(&binding.value)?))
-        };
-        let values = bindings.iter().map(convert).collect::<Result<Vec<_>>>()?;
+        let (function, values) = unsafe { (function_name(function)?, owned(bindings, count)?) };
         let bindings: Vec<_> = values.iter().map(|(name, value)| (*name, value.as_arg())).collect();
         // SAFETY: the C caller is responsible for its kernels and for ordering its queues.
         unsafe { instance.run_with(&queue_or_default(queue, &instance)?, function, &bindings) }
+    })
+}
+
+/// Computes the shape that the input or output `name` has in a run. As in `tg_instance_run_with`,
+/// `bindings` override the instance's bindings. This writes the number of axes to `rank`, and the
+/// lengths of the first `capacity` of them to `shape`.
+///
+/// It is `TG_ERROR_INVALID_ARGUMENT` if the shape depends on a variable that has no value, or if a
+/// length would be negative or above its maximum.
+///
+/// # Safety
+/// `function`, `bindings` and `count` are as for `tg_instance_run_with`, and `name` is a C string.
+/// `shape` must be valid for writing `capacity` items, and `rank` must be valid for writing.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tg_instance_shape(
+    instance: *mut tg_instance,
+    function: *const c_char,
+    name: *const c_char,
+    bindings: *const tg_binding,
+    count: usize,
+    shape: *mut u64,
+    capacity: usize,
+    rank: *mut usize,
+) -> tg_status {
+    boundary(|| {
+        let instance = handles::get(instance)?;
+        // SAFETY: the caller promises that the pointers are valid.
+        let (function, name, values, rank) = unsafe {
+            (
+                function_name(function)?,
+                convert::text("name", name)?,
+                owned(bindings, count)?,
+                Out::new("rank", rank)?,
+            )
+        };
+        let shape = convert::memory("shape", shape.cast(), capacity)?;
+        let bindings: Vec<_> = values.iter().map(|(name, value)| (*name, value.as_arg())).collect();
+        let lengths = instance.shape(function, name, &bindings)?;
+        let size = lengths.len().min(capacity) * size_of::<u64>();
+        // SAFETY: the caller promises room for `capacity` lengths.
+        unsafe { shape.as_ptr().copy_from(lengths.as_ptr().cast(), size) };
+        rank.put(lengths.len())
     })
 }
 

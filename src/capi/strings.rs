@@ -12,13 +12,14 @@ pub fn to_c_string(text: impl AsRef<[u8]>) -> CString {
         .unwrap_or_default()
 }
 
-/// Owns the strings and string arrays that were returned for one handle, so that they stay valid
+/// Owns the strings and arrays that were returned for one handle, so that they stay valid
 /// until the handle is freed. Equal values are stored once.
 #[derive(Default)]
 pub struct Strings {
     plain: Mutex<HashMap<Vec<u8>, Box<CStr>>>,
     with_nuls: Mutex<HashSet<Box<[u8]>>>,
     lists: Mutex<Vec<Box<[usize]>>>,
+    integers: Mutex<HashSet<Box<[i64]>>>,
 }
 
 impl Strings {
@@ -37,6 +38,12 @@ impl Strings {
             stored.insert(terminated[..].into());
         }
         stored.get(&terminated[..]).map_or(std::ptr::null(), |kept| kept.as_ptr().cast())
+    }
+
+    pub fn intern_integers(&self, integers: &[i64]) -> *const i64 {
+        let mut stored = locked(&self.integers);
+        stored.insert(integers.into());
+        stored.get(integers).map_or(std::ptr::null(), |kept| kept.as_ptr())
     }
 
     /// Returns a NULL-terminated array of C strings.

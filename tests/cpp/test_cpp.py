@@ -33,7 +33,8 @@ def test_the_wrapper_passes_under_address_and_undefined_sanitizers(tmp_path):
     link = [f"-L{LIB}", "-ltgrt", f"-Wl,-rpath,{LIB}", "-o", tmp_path / "wrapper"]
     built = run("g++", "-std=c++17", *STRICT, *sanitize, WRAPPER, *link)
     assert built.returncode == 0, built.stderr
-    (tmp_path / "v1.tgrt").symlink_to(ROOT / "tests/fixtures/v1.tgrt")
+    for name in "v1.tgrt", "v1-lengths.tgrt":
+        (tmp_path / name).symlink_to(ROOT / "tests/fixtures" / name)
     env = os.environ | {"ASAN_OPTIONS": "detect_stack_use_after_return=1"}
     done = run(tmp_path / "wrapper", cwd=tmp_path, env=env)
     assert (done.returncode, done.stdout) == (0, "passed\n"), done.stderr

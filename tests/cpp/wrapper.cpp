@@ -306,6 +306,25 @@ void a_run_can_have_bindings_of_its_own(const Device &cpu) {
     THROWS(INVALID, "which", queue.run_with(model, {{"y", y}, {"x", x}}));
 }
 
+void dynamic_tensors_have_the_shapes_that_the_variables_give(const Device &cpu) {
+    using Ints = std::vector<int>;
+    using Lengths = std::vector<std::uint64_t>;
+    const auto bundle = cpu.load_bundle("v1-lengths.tgrt");
+    CHECK(bundle.describe(0).axes[1] == 4 && bundle.describe(1).axes[1] == TG_AXIS_FIXED);
+    CHECK(bundle.describe(2).axes[1] == TG_AXIS_COMPUTED && !bundle.describe(3).axes);
+    const auto model = bundle.instantiate();
+    THROWS(INVALID, "has no value", model.shape("y"));
+    CHECK(model.shape_with("y", {{"batch", 3}, {"length", 4}}) == Lengths{3, 8});
+    model.bind("batch", 2);
+    CHECK(model.shape_with("bias", {{"batch", 3}}) == Lengths{3, 1});
+    CHECK(model.shape("repeat", "bias") == Lengths{2, 1});
+    CHECK(model.shape_with("repeat", "y", {{"length", 1}}) == Lengths{2, 2});
+    auto x = cpu.array(Ints{1, 2}), bias = cpu.array(Ints{10, 20}), y = cpu.alloc<int>(4);
+    model.run_with({{"x", x}, {"bias", bias}, {"y", y}, {"length", 1}});
+    CHECK(y.to_vector() == Ints{11, 11, 22, 22});
+    THROWS(INVALID, "buffer has 8", model.run_with({{"x", x}, {"bias", bias}, {"length", 2}}));
+}
+
 void element_types_are_checked(const Device &cpu) {
     auto scale = cpu.compile(SCALE, "scale");
     auto doubles = cpu.array(std::vector<double>{1, 2});
@@ -362,7 +381,9 @@ int main() {
           grids_and_binaries_run, signals_order_queues, a_callback_that_throws_fails_its_queue,
           graphs_replay_with_parameters, tensors_load_and_progress_cancels_by_throwing,
           instances_of_a_bundle_have_their_own_state, a_bundle_with_one_function_needs_no_name,
-          a_run_can_have_bindings_of_its_own, element_types_are_checked, a_flag_cancels_a_compile})
+          a_run_can_have_bindings_of_its_own,
+          dynamic_tensors_have_the_shapes_that_the_variables_give, element_types_are_checked,
+          a_flag_cancels_a_compile})
         test(Device("CPU"));
     std::puts("passed");
 }

@@ -31,8 +31,8 @@ def model(dev, path):
 def test_a_bundle_describes_itself_with_no_device(path):
     bundle = tgrt.Bundle(path)
     assert bundle.functions == ("step", "peek")
-    assert bundle.tensors[2] == ("n", "variable", "step", "int64", (), 8, (1, 4))
-    assert bundle.tensors[3] == ("weight", "weight", None, "int32", (2, 2), 16, None)
+    assert bundle.tensors[2] == ("n", "variable", "step", "int64", (), 8, (1, 4), ())
+    assert bundle.tensors[3] == ("weight", "weight", None, "int32", (2, 2), 16, None, (2, 2))
     with pytest.raises(tgrt.Error, match="device"):
         bundle.instantiate()
 

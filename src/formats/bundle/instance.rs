@@ -7,6 +7,7 @@ use std::sync::Mutex;
 
 use once_cell::sync::OnceCell;
 
+use super::lengths::Lengths;
 use super::{Bundle, BundleTensor, Role, recording};
 use crate::error::{Result, bail, error};
 use crate::runtime::{Extents, Sequence};
@@ -34,6 +35,8 @@ pub struct Instance {
 struct Recorded {
     /// The tensors that are the graph's parameters, in ascending order.
     ports: Vec<usize>,
+    /// The positions in `ports` of the tensors whose shapes depend on variables.
+    dynamic: Vec<usize>,
     graph: Graph,
 }
 
@@ -41,6 +44,15 @@ struct Recorded {
 enum Value {
     Buffer(Buffer),
     Integer(i64),
+}
+
+impl Value {
+    fn integer(&self) -> Option<i64> {
+        match *self {
+            Self::Integer(integer) => Some(integer),
+            Self::Buffer(_) => None,
+        }
+    }
 }
 
 impl Instance {
@@ -73,7 +85,8 @@ impl Instance {
         let functions = contents.manifest.functions.iter().zip(ports).map(|(function, ports)| {
             let graph = recording::record(function, &ports, &contents.tensors, &fixed, loaded)
                 .map_err(|error| error.context(format_args!("function {:?}", function.name)))?;
-            Ok(Recorded { ports, graph })
+            let is_dynamic = |&position: &usize| contents.tensors[ports[position]].is_dynamic();
+            Ok(Recorded { dynamic: (0..ports.len()).filter(is_dynamic).collect(), ports, graph })
         });
         Ok(Self {
             functions: functions.collect::<Result<_>>()?,
@@ -101,6 +114,8 @@ impl Instance {
 
     /// Binds a value for later runs. An input or output takes a buffer that is on the bundle's device
     /// and at least as large as the tensor. A variable takes an integer in its range.
+    ///
+    /// A dynamic tensor's buffer is checked by each run, against the size that the tensor has then.
     pub fn bind(&self, function: Option<&str>, name: &str, value: Arg<'_>) -> Result<()> {
         let (port, value) = self.binding(function, name, value)?;
         // The old value is dropped after unlocking, since freeing a buffer may run a host callback.
@@ -137,6 +152,9 @@ impl Instance {
                     "the buffer is on another device than the bundle; copy or map it first"
                 )
             }
+            (_, Arg::Buffer(buffer, offset)) if tensor.is_dynamic() => buffer
+                .view(offset, buffer.size().saturating_sub(offset).min(*size))
+                .map(Value::Buffer),
             (_, Arg::Buffer(buffer, offset)) => buffer
                 .view(offset, *size)
                 .map(Value::Buffer)
@@ -179,6 +197,21 @@ impl Instance {
         Ok(locked(&self.values)[index].get_or_insert(own).clone())
     }
 
+    /// Returns the shape that an input or output would have in [`run_with`](Self::run_with), given
+    /// the same `bindings`. Only the variables that the shape depends on need values.
+    pub fn shape(
+        &self,
+        function: Option<&str>,
+        name: &str,
+        bindings: &[(&str, Arg<'_>)],
+    ) -> Result<Vec<u64>> {
+        let (index, port) = (self.bundle.function(function)?, self.port(function, name)?);
+        let ports = &self.functions[index].ports;
+        let values = self.given_values(function, ports, bindings)?;
+        let variable = |tensor| values[position_of(ports, tensor)].as_ref()?.integer();
+        Lengths::new(&self.bundle, index, variable).shape(port)
+    }
+
     /// Returns the default queue of the bundle's device.
     pub fn queue(&self) -> Result<&Queue> {
         Ok(self.bundle.loaded()?.device.queue())
@@ -209,9 +242,10 @@ impl Instance {
         bindings: &[(&str, Arg<'_>)],
     ) -> Result<()> {
         let index = self.bundle.function(function)?;
-        let Recorded { ports, graph } = &self.functions[index];
+        let Recorded { ports, graph, .. } = &self.functions[index];
         let run = || {
             let mut values = self.port_values(function, ports, bindings)?;
+            self.trim_to_actual_sizes(index, &mut values)?;
             let copies = self.stage_inputs(ports, &mut values)?;
             let args = values.iter().map(|value| match value {
                 Value::Buffer(buffer) => Arg::from(buffer),
@@ -223,17 +257,17 @@ impl Instance {
         run().map_err(|error| error.context(format_args!("cannot run {name:?}")))
     }
 
-    /// Returns the value of each of a function's `ports` for one run.
-    fn port_values(
+    /// Returns the value of each of a function's `ports` that is in `bindings` or is bound.
+    fn given_values(
         &self,
         function: Option<&str>,
         ports: &[usize],
         bindings: &[(&str, Arg<'_>)],
-    ) -> Result<Vec<Value>> {
+    ) -> Result<Vec<Option<Value>>> {
         let mut values = vec![None; ports.len()];
         for &(name, value) in bindings {
             let (port, value) = self.binding(function, name, value)?;
-            if values[ports.partition_point(|&other| other < port)].replace(value).is_some() {
+            if values[position_of(ports, port)].replace(value).is_some() {
                 bail!(InvalidArgument, "{name:?} is given twice");
             }
         }
@@ -241,7 +275,17 @@ impl Instance {
         for (value, &port) in values.iter_mut().zip(ports).filter(|(value, _)| value.is_none()) {
             value.clone_from(&bound[port]);
         }
-        drop(bound);
+        Ok(values)
+    }
+
+    /// Returns the value of each of a function's `ports` for one run.
+    fn port_values(
+        &self,
+        function: Option<&str>,
+        ports: &[usize],
+        bindings: &[(&str, Arg<'_>)],
+    ) -> Result<Vec<Value>> {
+        let values = self.given_values(function, ports, bindings)?;
         let complete = |(value, &port)| match (value, &self.bundle.tensors()[port]) {
             (Some(value), _) => Ok(value),
             (None, BundleTensor { role: Role::Output, .. }) => self.get_or_allocate(port),
@@ -250,6 +294,32 @@ impl Instance {
             }
         };
         values.into_iter().zip(ports).map(complete).collect()
+    }
+
+    /// Replaces the buffer of each dynamic tensor with a view of the bytes that this run uses.
+    fn trim_to_actual_sizes(&self, function: usize, values: &mut [Value]) -> Result<()> {
+        let Recorded { ports, dynamic, .. } = &self.functions[function];
+        if dynamic.is_empty() {
+            return Ok(());
+        }
+        let integers: Vec<_> = values.iter().map(Value::integer).collect();
+        let lengths =
+            Lengths::new(&self.bundle, function, |tensor| integers[position_of(ports, tensor)]);
+        for &position in dynamic {
+            let Value::Buffer(buffer) = &mut values[position] else { continue };
+            let (tensor, shape) =
+                (&self.bundle.tensors()[ports[position]], lengths.shape(ports[position])?);
+            let (BundleTensor { name, dtype, .. }, size) = (tensor, tensor.size_at(&shape)?);
+            if buffer.size() < size {
+                bail!(
+                    InvalidArgument,
+                    "{name:?} is {dtype:?} {shape:?} in this run, which is {size} bytes, but its buffer has {}; bind a larger one",
+                    buffer.size()
+                );
+            }
+            *buffer = buffer.view(0, size)?;
+        }
+        Ok(())
     }
 
     /// Replaces each input that the run would overwrite with a staging buffer, and returns the
@@ -274,7 +344,7 @@ impl Instance {
             let port = ports[position];
             let staged = self.staging[port]
                 .get_or_try_init(|| allocate(&self.bundle, &tensors[port], true))?;
-            Ok((position, (staged.clone(), input.clone())))
+            Ok((position, (staged.view(0, input.size())?, input.clone())))
         };
         let (positions, copies): (Vec<_>, Vec<_>) =
             inputs.into_iter().map(stage).collect::<Result<_>>()?;
@@ -292,6 +362,11 @@ impl Instance {
     pub unsafe fn reset(&self, queue: &Queue) -> Result<()> {
         self.sequence.replay(queue, &[], &self.reset, &[])
     }
+}
+
+/// Returns the position of `port` in a function's `ports`.
+fn position_of(ports: &[usize], port: usize) -> usize {
+    ports.partition_point(|&other| other < port)
 }
 
 /// Bypasses the pool, which would round the size up and keep the memory after the instance is freed.

@@ -80,9 +80,22 @@ pub struct TensorDeclaration {
     pub dtype: String,
     #[serde(default)]
     pub shape: Vec<u64>,
+    /// The actual length of each axis of an input or output. `shape` is then the largest shape.
+    pub lengths: Option<Vec<Integer>>,
     pub range: Option<(i64, i64)>,
     /// The blob of a weight, or of state that does not start as zeros.
     pub data: Option<usize>,
+}
+
+/// What gives an axis of an input or output its length.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BundleAxis {
+    /// The length is always the one in the tensor's `shape`.
+    Fixed,
+    /// The length is the value of the variable that has this tensor index.
+    Variable(usize),
+    /// The length is another term, whose value [`crate::Bundle::shape`] gives.
+    Computed,
 }
 
 /// A tensor of a bundle: dense, row-major and little-endian.
@@ -99,7 +112,9 @@ pub struct BundleTensor {
     pub dtype: DType,
     /// The length of each axis. Where a length depends on a variable, this is its maximum.
     pub shape: Vec<u64>,
-    /// The size in bytes.
+    /// What gives each axis its length in a run. This is empty if the shape is always `shape`.
+    pub axes: Vec<BundleAxis>,
+    /// The size in bytes, at `shape`.
     pub size: usize,
     /// For a variable, its minimum and maximum value. Otherwise zeros.
     pub range: (i64, i64),

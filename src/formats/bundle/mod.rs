@@ -4,11 +4,12 @@
 //! `container` reads and writes the file. `manifest` parses the JSON in the file's header, and
 //! `validation` checks it. `code` reads the kernels, and `loading` puts kernels and weights on a
 //! device. `instance` holds the state of one user of a loaded bundle, and `recording` turns each
-//! function into a graph for that instance.
+//! function into a graph for that instance. `lengths` computes the shapes that depend on variables.
 
 mod code;
 mod container;
 mod instance;
+mod lengths;
 mod loading;
 mod long;
 mod manifest;
@@ -24,7 +25,7 @@ pub use instance::Instance;
 pub use loading::BundleOptions;
 use loading::Loaded;
 use manifest::Manifest;
-pub use manifest::{BundleTensor, Role};
+pub use manifest::{BundleAxis, BundleTensor, Role};
 
 use crate::error::{Error, Result, bail, error};
 use crate::os::text::quoted;

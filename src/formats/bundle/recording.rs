@@ -35,7 +35,9 @@ pub fn record(
             let value = recorder.expression(Op::Add, Arg::Param(parameter), Arg::I64(0))?;
             operands.variables.insert(port, value);
         } else {
-            operands.buffers.insert(port, recorder.buffer(parameter, size)?);
+            // The instance checks the size of a dynamic tensor's buffer at each run.
+            let least = if tensors[port].is_dynamic() { 0 } else { size };
+            operands.buffers.insert(port, recorder.buffer_between(parameter, least, size)?);
         }
     }
     for &Expression(op, a, b) in &function.expressions {

@@ -4,8 +4,8 @@
 use std::collections::HashSet;
 
 use super::manifest::{
-    Argument, BundleTensor, Command, Expression, Function, Integer, Launch, Manifest, Module, Role,
-    TensorDeclaration, TensorOffset, each,
+    Argument, BundleAxis, BundleTensor, Command, Expression, Function, Integer, Launch, Manifest,
+    Module, Role, TensorDeclaration, TensorOffset, each,
 };
 use crate::error::{Result, bail, error};
 use crate::runtime::{DType, size_in_bytes};
@@ -23,6 +23,14 @@ pub fn parse(json: &[u8], blobs: &[usize]) -> Result<(Manifest, Vec<BundleTensor
     let named = tensors.iter().filter(|tensor| !tensor.name.is_empty());
     check_names("tensors", named.map(|tensor| (tensor.function, &*tensor.name)))?;
     check_names("functions", manifest.functions.iter().map(|function| (None, &*function.name)))?;
+    each("tensor", &manifest.tensors, |tensor| {
+        let (Some(lengths), Some(function)) = (&tensor.lengths, tensor.function) else {
+            return Ok(());
+        };
+        let scope = Scope { manifest: &manifest, tensors: &tensors, function };
+        let expressions = manifest.functions[function].expressions.len();
+        lengths.iter().try_for_each(|&length| scope.integer(length, expressions))
+    })?;
     for (index, function) in manifest.functions.iter().enumerate() {
         Scope { manifest: &manifest, tensors: &tensors, function: index }
             .check(function)
@@ -69,8 +77,36 @@ fn check_tensor(
         (Role::Weight | Role::State, _) | (_, None) => {}
         _ => bail!(InvalidArgument, "only weights and state have data"),
     }
+    let axes = check_axes(tensor)?;
     let (name, shape, range) = (name.clone(), shape.clone(), range.unwrap_or_default());
-    Ok(BundleTensor { name, role: *role, function: *function, dtype, shape, size, range })
+    Ok(BundleTensor { name, role: *role, function: *function, dtype, shape, axes, size, range })
+}
+
+/// Returns no axes for a tensor whose shape never changes.
+fn check_axes(tensor: &TensorDeclaration) -> Result<Vec<BundleAxis>> {
+    let TensorDeclaration { role, shape, lengths: Some(lengths), .. } = tensor else {
+        return Ok(Vec::new());
+    };
+    if !matches!(role, Role::Input | Role::Output) || lengths.len() != shape.len() {
+        bail!(
+            InvalidArgument,
+            "only inputs and outputs have lengths, one for each axis of the shape"
+        );
+    }
+    let axis = |(axis, (&length, &most))| match length {
+        Integer::Variable(index) => Ok(BundleAxis::Variable(index)),
+        Integer::Expression(_) => Ok(BundleAxis::Computed),
+        Integer::Constant(value) => match u64::try_from(value) {
+            Ok(length) if length == most => Ok(BundleAxis::Fixed),
+            Ok(length) if length < most => Ok(BundleAxis::Computed),
+            _ => bail!(
+                InvalidArgument,
+                "axis {axis} has the length {value}, outside its range, 0 to {most}"
+            ),
+        },
+    };
+    let axes: Vec<_> = lengths.iter().zip(shape).enumerate().map(axis).collect::<Result<_>>()?;
+    Ok(if axes.iter().all(|&axis| axis == BundleAxis::Fixed) { Vec::new() } else { axes })
 }
 
 fn check_module(module: &Module, blobs: &[usize]) -> Result<()> {
@@ -131,6 +167,14 @@ impl Scope<'_> {
     fn copy(&self, to: TensorOffset, from: TensorOffset, size: usize) -> Result<()> {
         if self.tensor(to.0, false)?.role == Role::Weight {
             bail!(InvalidArgument, "tensor {} is a weight, which never changes; use state", to.0);
+        }
+        for (index, _) in [to, from] {
+            if self.tensor(index, false)?.is_dynamic() {
+                bail!(
+                    InvalidArgument,
+                    "tensor {index} has lengths, but a copy has one size; launch a kernel instead"
+                );
+            }
         }
         self.place(to, size).and(self.place(from, size))
     }

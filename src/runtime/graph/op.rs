@@ -27,7 +27,7 @@ pub enum Op {
 }
 
 impl Op {
-    pub(super) fn apply(self, a: i64, b: i64) -> Result<i64> {
+    pub(crate) fn apply(self, a: i64, b: i64) -> Result<i64> {
         let shift = u32::try_from(b).ok().filter(|&shift| shift < 64);
         let result = match self {
             Self::Add => a.checked_add(b),

@@ -46,9 +46,20 @@ impl Recorder {
 
     /// A buffer that stands for parameter `index`, which must have at least `size` bytes.
     pub fn buffer(&mut self, index: u32, size: usize) -> Result<Buffer> {
+        self.buffer_between(index, size, size)
+    }
+
+    /// Like [`buffer`](Self::buffer), but a replay may give as few as `least` bytes. Only launches
+    /// may use the bytes past those.
+    pub(crate) fn buffer_between(
+        &mut self,
+        index: u32,
+        least: usize,
+        size: usize,
+    ) -> Result<Buffer> {
         self.values.constrain(vec![Constraint::Role(
             index,
-            Role::Buffer(BufferRole { size, ..BufferRole::default() }),
+            Role::Buffer(BufferRole { size: least, ..BufferRole::default() }),
         )])?;
         let backing = Backing::Parameter { recorder: self.id, index };
         Ok(Buffer {
