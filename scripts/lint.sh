@@ -37,7 +37,8 @@ step "headers with MinGW" x86_64-w64-mingw32-g++ -std=c++17 "${strict[@]}" -Wcon
 step "examples with MinGW" x86_64-w64-mingw32-gcc -std=c11 "${strict[@]}" -Iinclude examples_c/*.c
 step "C++ format" clang-format-19 --dry-run -Werror include/*.hpp include/tgrt/* examples_c/*.cpp tests/cpp/*.cpp \
     tests/cpp/windows/*.cpp examples_c/bundles/*/*pp integrations/ggml/*pp tests/llama/*.cpp
-step "kernel library's host C" cc -std=c11 "${strict[@]}" -Iinclude -Ikernels kernels/*.c kernels/host/*.c
+step "kernel library's host C" make --silent KERNELS_OUT=build/kernels/lint CFLAGS=-Werror \
+    build/kernels/lint/libtgrt_kernels.a
 step "benchmarks' C" cc -std=c11 "${strict[@]}" -D_POSIX_C_SOURCE=200809L -fopenmp -Iinclude benches/*.c
 mapfile -t helper_files < <(git ls-files src/os/{shared,unix,linux}/helper/'*.c')
 helper_flags=(-std=c11 -D_GNU_SOURCE -Isrc/os/{shared,unix,linux}/helper)

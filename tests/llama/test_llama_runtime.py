@@ -1,7 +1,9 @@
 """The backend as a part of llama.cpp: devices, compiles, threads, saved state and errors."""
 
+import itertools
 import os
 import re
+import statistics
 from pathlib import Path
 
 import gguf
@@ -51,14 +53,17 @@ def test_a_growing_context_and_new_prompt_lengths_compile_nothing(
 
 @pytest.mark.parametrize("threads", [1, 2, long(3)])
 def test_the_work_runs_on_as_many_threads_as_llama_cpp_asks_for(drive, threads):
-    words = f"threads={threads} prompt:16 generate:1 threads prompt:16 generate:8 threads"
+    words = f"threads={threads} prompt:16 generate:1 threads" + " generate:1 threads" * 15
     lines = drive(SMOLLM2, words, TGRT_THREADS="16").output.splitlines()
-    before, after = (dict(re.findall(r"(\d+)=(\d+)", line)) for line in lines)
-    caller, *others = (int(total) - int(before.get(thread, 0)) for thread, total in after.items())
-    assert sum(used > 0 for used in others) >= threads - 1, others
-    # Each launch may take different workers from the pool, so their shares are added up. The
-    # factor allows for a busy machine, which does not give each thread the same share.
-    assert sum(others) <= caller * max(2 * (threads - 1), 0.05), (caller, others)
+    totals = [dict(re.findall(r"(\d+)=(\d+)", line)) for line in lines]
+    tokens = [
+        [int(total) - int(before.get(thread, 0)) for thread, total in after.items()]
+        for before, after in itertools.pairwise(totals)
+    ]
+    assert max(sum(used > max(token) / 20 for used in token) for token in tokens) >= threads
+    # Each launch may take different workers from the pool, so the sum of all threads is compared
+    # with the busiest. The margin allows for a busy machine, which shares its cores unevenly.
+    assert statistics.median(sum(token) / max(token) for token in tokens) <= 2 * threads - 0.9
 
 
 @pytest.mark.parametrize(("name", "polls"), [("tiny/llama", 0), (SMOLLM2, 3)])
