@@ -27,7 +27,8 @@ else:
 ROOT = Path(__file__).resolve().parent.parent
 PYTHON = ROOT / "python"
 # The files and folders that an sdist needs in order to build.
-SOURCES = ["Cargo.lock", "Cargo.toml", "LICENSE", "build.rs", "pyproject.toml", "python", "src"]
+SOURCES = ["Cargo.lock", "Cargo.toml", "LICENSE", "build.rs", "pyproject.toml"]
+SOURCES += ["kernels", "python", "src"]
 LIBRARIES = {"linux": "libtgrt.so", "macosx": "libtgrt.dylib", "win": "tgrt.dll"}
 # A fixed timestamp makes the wheel reproducible.
 TIMESTAMP = (2000, 1, 1, 0, 0, 0)
@@ -171,6 +172,9 @@ def build_wheel(
     """Builds a wheel that holds the package and the library."""
     library, platform = _library()
     package = _contents(_files(PYTHON / "tgrt"), PYTHON)
+    # The ONNX exporter completes these templates.
+    for name, text in _contents(list(ROOT.glob("kernels/**/*.h")), ROOT).items():
+        package[f"tgrt/export/{name}"] = text
     package[f"tgrt/{LIBRARIES[platform.partition('_')[0]]}"] = library
     if glibc := (config_settings or {}).get("glibc"):
         platform = _manylinux_tag(library, platform, glibc)
