@@ -21,9 +21,20 @@
 typedef int16_t Shorts __attribute__((vector_size(4 * LANES)));
 typedef uint16_t UnsignedShorts __attribute__((vector_size(4 * LANES)));
 
+/* Without this after each addition, the compiler computes every product or loads every input first,
+   and runs out of registers. */
+#if HAS_AVX
+#define KEEP_ORDER(sums) __asm__ volatile("" : "+v"(sums))
+#elif defined(__aarch64__)
+#define KEEP_ORDER(sums) __asm__ volatile("" : "+w"(sums))
+#else
+#define KEEP_ORDER(sums)
+#endif
+
 INLINE Ints add_products(Ints sums, Words weights, Ints inputs) {
 #if SIGNED_WEIGHTS
     __asm__("sdot %0.4s, %1.16b, %2.16b" : "+w"(sums) : "w"(weights), "w"(inputs));
+    KEEP_ORDER(sums);
     return sums;
 #elif WIDE_SUMS && defined(__AVX512VNNI__)
     __asm__("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(weights), "v"(inputs));
@@ -40,10 +51,7 @@ INLINE Ints add_products(Ints sums, Words weights, Ints inputs) {
     pairs = (w & 255) * ((Shorts)((UnsignedShorts)x << 8) >> 8) + (w >> 8) * (x >> 8);
 #endif
     sums = (Ints)((Shorts)sums + pairs);
-#if HAS_AVX
-    /* Otherwise the compiler computes every product first, and runs out of registers. */
-    __asm__ volatile("" : "+v"(sums));
-#endif
+    KEEP_ORDER(sums);
     return sums;
 #endif
 }

@@ -23,7 +23,9 @@ INLINE void quantise_block(InputBlock *block, const float *in) {
     const float rounder = 0x1.8p23f; /* adding it leaves the nearest integer in the low bits */
     UNROLL for (int v = 0; v < VECTORS; v++) {
         Floats shifted = x[v] * inverse + rounder;
-        Bytes bytes = __builtin_convertvector((Ints)shifted, Bytes);
+        /* gcc would narrow one lane at a time if this were a single conversion. */
+        Halves halves = __builtin_convertvector((Ints)shifted, Halves);
+        Bytes bytes = __builtin_convertvector(halves, Bytes);
         COPY((char *)block->words + v * LANES, &bytes, LANES);
         sums[2 * v / VECTORS] += shifted - rounder;
     }

@@ -10,6 +10,13 @@ enum { TILE = 12 };
 enum { TILE = 6 };
 #endif
 
+/* If the loop over the depth is unrolled for AVX-512, clang loads inputs early and spills them. */
+#if LANES == 16
+#define UNROLL_DEPTH NO_UNROLL
+#else
+#define UNROLL_DEPTH _Pragma("GCC unroll 4")
+#endif
+
 /* A matrix whose element k of row m is at[m * row_step + k * step]. */
 typedef struct {
     const float *at;
@@ -35,7 +42,7 @@ INLINE void multiply_tile(PanelFloats *out, const PanelFloats *panel, Strided in
         const int m = i / PANEL_VECTORS, v = i % PANEL_VECTORS;
         sums[m][v] = accumulate ? out[m].vectors[v] : splat(0);
     }
-    _Pragma("GCC unroll 4") for (Index k = 0; k < depth; k++) {
+    UNROLL_DEPTH for (Index k = 0; k < depth; k++) {
         prefetch_step(&prefetcher);
         UNROLL for (int m = 0; m < rows; m++) {
             const float x = in.at[m * in.row_step + k * in.step];

@@ -49,11 +49,25 @@ INLINE Floats minimum(Floats a, Floats b) { return choose(a < b, a, b); }
 
 INLINE Floats absolute(Floats x) { return (Floats)((Ints)x & INT32_MAX); }
 
-/* Exchanges each lane i with lane i ^ distance. */
+#define SWAP_4(i, d) (i) ^ (d), (i + 1) ^ (d), (i + 2) ^ (d), (i + 3) ^ (d)
+#define SWAP_16(x, d)                                                                              \
+    __builtin_shufflevector(x, x, SWAP_4(0, d), SWAP_4(4, d), SWAP_4(8, d), SWAP_4(12, d))
+
+/* Exchanges each lane i with lane i ^ distance, a power of two. Only clang turns the plain loop
+   into one shuffle, and only for up to 8 lanes. */
 INLINE Floats swap_lanes(Floats x, int distance) {
+#ifndef __clang__
+    return __builtin_shuffle(x, lane_numbers() ^ distance);
+#elif LANES == 16
+    return distance == 1   ? SWAP_16(x, 1)
+           : distance == 2 ? SWAP_16(x, 2)
+           : distance == 4 ? SWAP_16(x, 4)
+                           : SWAP_16(x, 8);
+#else
     Floats swapped = x;
     UNROLL for (int i = 0; i < LANES; i++) { swapped[i] = x[i ^ distance]; }
     return swapped;
+#endif
 }
 
 INLINE float sum_of_lanes(Floats x) {

@@ -108,6 +108,11 @@ INLINE void dot_codes(tgk_type type, Ints dots[][PANEL_VECTORS], const Weights *
     const int run = words_per_sum(type);
     UNROLL for (int start = first; start < first + count; start += run) {
         Ints sums[MAX_INPUT_ROWS][PANEL_VECTORS] = {0};
+#ifndef __clang__
+        /* gcc must load the inputs again for Q8_0's high bits. It would spill them otherwise. */
+        if (start == 8 && rows > 1)
+            __asm__ volatile("" : "+r"(in));
+#endif
         UNROLL for (int i = start; i < start + run; i++) {
             UNROLL for (int m = 0; m < rows; m++) {
                 Ints inputs = (Ints){0} + in[m * stride].words[i % 8];
