@@ -49,6 +49,7 @@ exports_only_the_api() {
 if [ ${#skipped_steps[@]} -eq 0 ]; then
     check aarch64 ""
     step "exports on aarch64" exports_only_the_api
+    step "kernel library on aarch64" emulated "" --test kernels
     step "Apple's calling convention" emulated "" --lib -- placement::
     TGRT_CC=clang-15 step "Apple's calling convention, with clang 15" emulated "" --lib -- placement::
     if emulates_pages_of 65536; then
