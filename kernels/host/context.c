@@ -38,7 +38,8 @@ tg_status tgk_context_create(tg_device *device, tg_queue *queue, tgk_context **o
     context->info = info;
     context->is_cpu = strcmp(info.kind, "CPU") == 0 || strcmp(info.kind, "LLVM") == 0;
     const char *target = getenv("TGRT_KERNEL_TARGET");
-    context->target = context->is_cpu && target && *target ? target : NULL;
+    bool is_set = target && *target && strcmp(target, "native") != 0;
+    context->target = context->is_cpu && is_set ? target : NULL;
     context->lanes = vector_lanes(context->target ? target : info.architecture);
     context->threads = info.compute_units;
     *out = context;
