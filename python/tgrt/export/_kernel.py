@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ._lengths import Length, Shape, product
+from ._lengths import Length, Shape, Variable, bounds, of, product
 from ._memory import Storage, View
 from ._tensors import TYPES
 
@@ -29,7 +29,8 @@ class Kernel:
     """Nothing from the model's file but numbers ever enters the source."""
 
     def __init__(self, variable_count: int) -> None:
-        self._variables = [f"v{number}" for number in range(variable_count)]
+        self._variable_count = variable_count
+        self._passed: list[Length] = []
         self._storages: list[Storage] = []
         self._parts: list[str] = []
 
@@ -37,6 +38,11 @@ class Kernel:
         if storage not in self._storages:
             self._storages.append(storage)
         return f"p{self._storages.index(storage)}"
+
+    def passed(self, length: Length) -> Length:
+        """Returns a parameter that takes this length, so that other lengths can share the source."""
+        self._passed.append(length)
+        return of(Variable(self._variable_count + len(self._passed) - 1, "", *bounds(length)))
 
     def element(self, view: View, index: Sequence[str]) -> str:
         """Returns an element of a view. The view is broadcast if `index` has more axes."""
@@ -62,15 +68,19 @@ class Kernel:
             f"{'' if each is out else 'const '}{TYPES[each.dtype][0]} *restrict p{number}"
             for number, each in enumerate(self._storages)
         ]
-        parameters = [*pointers, *(f"Index {name}" for name in self._variables)]
-        arguments = [*map(self.pointer, self._storages), *self._variables]
+        variables = [f"v{number}" for number in range(self._variable_count + len(self._passed))]
+        parameters = [*pointers, *(f"Index {name}" for name in variables)]
+        arguments = [*map(self.pointer, self._storages), *variables]
         start = [
             '#include "start.h"',
             f"#define PARAMETERS {', '.join(parameters)}",
             f"#define ARGUMENTS {', '.join(arguments)}",
         ]
         return Launch(
-            _with_headers("\n".join(start + self._parts)), self._storages, integers, groups
+            _with_headers("\n".join(start + self._parts)),
+            self._storages,
+            self._passed + integers,
+            groups,
         )
 
 

@@ -7,6 +7,7 @@ Arithmetic returns a plain `int` whenever the result is constant.
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TypeAlias, TypeVar
@@ -112,26 +113,45 @@ def _sum(terms: Iterable[tuple[_Term, int]]) -> Length:
     return Symbolic(tuple(kept)) if any(term for term, _ in kept) else total.get((), 0)
 
 
+def _without(term: _Term, divisor: _Term) -> _Term | None:
+    missing = Counter(divisor) - Counter(term)
+    return None if missing else tuple((Counter(term) - Counter(divisor)).elements())
+
+
+def _exact_quotient(a: Length, b: Length) -> Length | None:
+    """Long division of polynomials."""
+
+    def leading(length: Length) -> tuple[_Term, int]:
+        return max(_terms(length), key=lambda term: (len(term[0]), list(map(repr, term[0]))))
+
+    quotient: Length = 0
+    divisor, scale = leading(b)
+    while a != 0:
+        term, coefficient = leading(a)
+        if (left := _without(term, divisor)) is None or coefficient % scale:
+            return None
+        step = _sum([(left, coefficient // scale)])
+        quotient, a = quotient + step, a - step * b
+    return quotient
+
+
 def _divide(a: Length, b: Length) -> Length:
     """Rounds down. `b` is positive, and no factor is negative."""
-    if a == b:
-        return 1
+    if (exact := _exact_quotient(a, b)) is not None:
+        return exact
     (divisor, scale), *others = _terms(b)
     if others or scale <= 0:
         return of(_Operation("divide", a, b))
     whole, rest = [], []
     for term, coefficient in _terms(a):
-        if all(term.count(factor) >= divisor.count(factor) for factor in divisor):
-            left = list(term)
-            for factor in divisor:
-                left.remove(factor)
-            whole.append((tuple(left), coefficient // scale))
+        if (left := _without(term, divisor)) is not None:
+            whole.append((left, coefficient // scale))
             coefficient %= scale
         rest.append((term, coefficient))
     remainder = _sum(rest)
     if bounds(remainder)[0] < 0:
         return of(_Operation("divide", a, b))
-    if largest(remainder) < bounds(b)[0] or remainder == 0:
+    if largest(remainder) < bounds(b)[0]:
         return _sum(whole)
     return _sum(whole) + of(_Operation("divide", remainder, b))
 

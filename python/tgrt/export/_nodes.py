@@ -89,6 +89,11 @@ class Concat(Node):
 
 
 @dataclass(eq=False, repr=False)
+class Scatter(Node):
+    """The first source, a matrix, with the rows that the second lists replaced by the third's."""
+
+
+@dataclass(eq=False, repr=False)
 class Head(Node):
     """A node with a kernel of its own, to which the `Map` nodes that follow it can be fused."""
 

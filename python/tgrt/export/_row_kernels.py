@@ -69,6 +69,16 @@ def launch_map(kernel: Kernel, out: View, order: list[int]) -> Launch:
     return launch_rows(kernel, out, order)
 
 
+def launch_scatter(kernel: Kernel, out: View, positions: View, updates: View) -> Launch:
+    to = kernel.element(out, [kernel.element(positions, ["row"]), "first + j"])
+    copy = f"{to} = {kernel.element(updates, ['row', 'first + j'])};"
+    kernel.declare("typedef char Value;")
+    kernel.function(
+        "void", "finish", _COMPUTE_PARAMETERS, "for (Index j = 0; j < count; j++)", copy
+    )
+    return launch_map(kernel, out._replace(shape=updates.shape), [0, 1])
+
+
 def launch_along_rows(kernel: Kernel, node: AlongRows, source: View, out: View) -> Launch:
     order, (header, statement) = list(range(node.ndim)), ROW_FUNCTIONS[node.op]
     start = kernel.element(source, [*split_index("row", node.shape, order[:-1]).values(), "0"])

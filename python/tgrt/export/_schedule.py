@@ -23,6 +23,7 @@ from ._nodes import (
     Pool,
     Reduce,
     Reshape,
+    Scatter,
     Strided,
 )
 
@@ -54,6 +55,11 @@ class Schedule:
                 return self._views[source].reshaped(shape) or self._reshaped_copy(source, shape)
             case Concat() as node:
                 return self._add_concat(node)
+            case Scatter(sources=[original, positions, updates]):
+                out, kernel = self._copied(self._views[original], None), Kernel(len(self.variables))
+                views = self._views[positions], self._views[updates]
+                self.launches.append(rows.launch_scatter(kernel, out, *views))
+                return out
         return self._add_kernel(nodes)
 
     def _allocate(self, node: Node, order: Sequence[int]) -> View:
@@ -65,6 +71,8 @@ class Schedule:
         leaf = Node(source.shape, source.storage.dtype, [])
         node = Map(leaf.shape, leaf.dtype, [leaf], lambda element: element.operands[0])
         kernel, order = Kernel(len(self.variables)), _loop_order(out.order, out)
+        strides = tuple(stride if stride == 1 else kernel.passed(stride) for stride in out.strides)
+        out = out._replace(strides=strides, offset=kernel.passed(out.offset))
         write_finish(kernel, [node], {leaf: source}, out, order)
         self.launches.append(rows.launch_map(kernel, out, order))
 

@@ -10,7 +10,7 @@ from ._call import Call, constant, operator
 from ._errors import ExportError
 from ._folding import lengths_array
 from ._lengths import Length, bounds, divide_up, maximum, minimum, product
-from ._nodes import INT64, Array, Concat, Element, Map, Node, Value
+from ._nodes import INT64, Array, Concat, Element, Map, Node, Scatter, Value
 from ._tensors import (
     along_axis,
     apply,
@@ -164,6 +164,26 @@ def _gather_elements(call: Call) -> Value:
         return e.read([*e.index[:axis], chosen, *e.index[axis + 1 :]])
 
     return look_up(table, indices.shape, formula, indices)
+
+
+@operator("ScatterND")
+def _scatter(call: Call) -> Value:
+    if call.get("reduction", "none") != "none":
+        raise ExportError("reductions are not supported")
+    original, indices, updates = call.values()
+    (depth,), count = constant(indices.shape[-1:]), product(indices.shape[:-1])
+    outer, width = original.shape[:depth], product(original.shape[depth:])
+
+    def formula(e: Element) -> str:
+        return " + ".join(
+            f"checked({e.read([e.index[0], str(axis)])}, {length}) * {product(outer[axis + 1 :])}"
+            for axis, length in enumerate(outer)
+        )
+
+    positions = look_up(reshape(indices, [count, depth]), [count], formula)
+    matrix = reshape(original, [product(outer), width])
+    sources = [matrix, positions, reshape(updates, [count, width])]
+    return reshape(Scatter(matrix.shape, matrix.dtype, sources), original.shape)
 
 
 @operator("Tile")
