@@ -1,6 +1,7 @@
 """`python -m tgrt.export`, and what it says about bad input."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -10,15 +11,16 @@ import onnxruntime
 import pytest
 from onnx_models import Builder, load, normal
 
+import tgrt_build
 from tgrt.export import ExportError, export_onnx
 
 ROOT = Path(__file__).parents[2]
 
 
-def command(*arguments, module="tgrt.export", **settings):
+def command(*arguments, **settings):
     env = os.environ | {"PYTHONPATH": str(ROOT / "python")} | settings
     return subprocess.run(
-        [sys.executable, "-m", module, *arguments], env=env, capture_output=True, text=True
+        [sys.executable, "-m", "tgrt.export", *arguments], env=env, capture_output=True, text=True
     )
 
 
@@ -45,6 +47,31 @@ def test_the_command_checks_a_bundle_that_then_runs_with_no_compiler(tmp_path):
     assert ran.returncode == 0, ran.stderr
     (expected,) = onnxruntime.InferenceSession(model).run(None, {"x": normal(7, 40)})
     np.testing.assert_allclose(np.load(tmp_path / "out/Relu1_0.npy"), expected, atol=1e-5)
+
+
+def test_the_wheel_has_what_the_exporter_needs(tmp_path, monkeypatch):
+    monkeypatch.setenv("TGRT_LIB", str(ROOT / "build/lib/libtgrt.so"))
+    shutil.unpack_archive(tmp_path / tgrt_build.build_wheel(tmp_path), tmp_path / "a/b/site", "zip")
+    model = layer(tmp_path / "m.onnx", axis=2)
+    done = command(model, "--target", "native", PYTHONPATH=str(tmp_path / "a/b/site"))
+    assert done.returncode == 0, done.stderr
+
+
+def test_the_readmes_program_runs_a_model_with_minilms_inputs(tmp_path):
+    b = Builder()
+    names = ["input_ids", "attention_mask", "token_type_ids"]
+    ids, mask, kinds = (b.input(n, "batch_size", "sequence_length", dtype=np.int64) for n in names)
+    b.Cast(b.Add(b.Mul(ids, mask), kinds), to=1)
+    b.nodes[-1].output[0] = "last_hidden_state"
+    model = b.save(tmp_path / "model.onnx", "last_hidden_state")
+    dims = {"batch_size": (1, 8), "sequence_length": (1, 512)}
+    export_onnx(model, tmp_path / "model.tgrt", dims=dims, target="native", check=False)
+
+    source = (ROOT / "README.md").read_text().split("```c\n")[1].split("```")[0]
+    link = [f"-I{ROOT}/include", f"-L{ROOT}/build/lib", "-ltgrt", f"-Wl,-rpath,{ROOT}/build/lib"]
+    compile_ = ["cc", "-Wall", "-Wextra", "-Werror", "-xc", "-", "-o", "embed", *link]
+    subprocess.run(compile_, input=source, text=True, cwd=tmp_path, check=True)
+    assert subprocess.check_output(["./embed"], cwd=tmp_path, text=True) == "101 7592 102\n"
 
 
 def test_names_stay_text(tmp_path):

@@ -7,7 +7,16 @@ import pytest
 from onnx_models import PORTABLE, Builder, assert_agrees, load, normal
 
 import tgrt
-from tgrt.export import export_onnx
+from tgrt.export import _writer, export_onnx
+
+
+@pytest.fixture(params=["native", PORTABLE, "16 lanes"])
+def target(request, monkeypatch):
+    """With 16 lanes, any CPU runs the tiling of AVX-512."""
+    if request.param != "16 lanes":
+        return request.param
+    monkeypatch.setattr(_writer, "_FLAGS", [*_writer._FLAGS, "-DLANES=16"])
+    return "native"
 
 
 def transformer(b):
@@ -44,7 +53,6 @@ def tokens(batch, length):
     return {"ids": random.integers(0, 50, (batch, length)), "mask": mask.astype(np.int64)}
 
 
-@pytest.mark.parametrize("target", ["native", PORTABLE])
 def test_a_transformer_agrees_at_many_lengths(tmp_path, target):
     b = Builder()
     model = b.save(tmp_path / "m.onnx", *transformer(b))
@@ -63,6 +71,7 @@ def convolutions(b, x):
         b.Conv(winograd, b.weight(40, 1, 3, 3), group=40, strides=[2, 1], auto_pad="SAME_UPPER"),
         b.Conv(x, b.weight(12, 8, 3, 2), group=4, dilations=[2, 1], pads=[2, 0, 1, 1]),
         b.Conv(x, b.weight(70, 32, 2, 3), strides=[2, 2]),
+        b.Conv(x, b.weight(160, 4, 3, 3), group=8),
         b.ConvTranspose(
             x,
             b.weight(32, 3, 4, 3),
@@ -78,7 +87,6 @@ def convolutions(b, x):
     ]
 
 
-@pytest.mark.parametrize("target", ["native", PORTABLE])
 def test_convolutions_agree_at_many_image_sizes(tmp_path, target):
     b = Builder()
     model = b.save(tmp_path / "m.onnx", *convolutions(b, b.input("x", "n", 3, "h", "w")))
@@ -102,7 +110,15 @@ def test_a_value_that_is_an_output_and_feeds_others_is_stored_for_both(tmp_path)
     b = Builder()
     x = b.input("x", 5, 7)
     y = b.MatMul(x, b.weight(7, 5))
-    outputs = [y, b.Relu(y), b.Add(y, b.Transpose(y)), b.Identity(y), b.Identity(x), b.Shape(y)]
+    outputs = [
+        y,
+        b.Relu(y),
+        b.Add(y, b.Transpose(y)),
+        b.Identity(y),
+        b.Identity(x),
+        b.Shape(y),
+        b.Flatten(y, axis=0),
+    ]
     assert_agrees(b.save(tmp_path / "m.onnx", *outputs), {"x": normal(5, 7)})
 
 

@@ -5,7 +5,7 @@
    that `finish` takes. */
 #pragma once
 
-void run(PARAMETERS, Index groups, Index group, Index piece) {
+void ENTRY(PARAMETERS, Index groups, Index group, Index piece) {
     const Index first = piece * PIECE,
                 count = ONE_PIECE ? COLUMNS : smaller(PIECE, COLUMNS - first);
     _Alignas(CACHE_LINE) Value values[PIECE];

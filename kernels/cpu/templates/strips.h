@@ -8,9 +8,12 @@
 
 enum { STRIP = 16 };
 
-/* A tile is TILE rows by WIDTH columns of sums, which fill most of the vector registers. */
+/* A tile is TILE rows by WIDTH columns of sums, which fill most of the vector registers. NARROW
+   says that there are at most 8 columns. */
 #if LANES == 16
 enum { TILE = 12, WIDTH = 2 * STRIP };
+#elif LANES == 8 && NARROW
+enum { TILE = 12, WIDTH = STRIP / 2 };
 #elif LANES == 8 || defined(__aarch64__)
 enum { TILE = 6, WIDTH = STRIP };
 #else
@@ -19,10 +22,10 @@ enum { TILE = 2, WIDTH = STRIP };
 
 enum { TILE_VECTORS = WIDTH / LANES };
 
-/* What is multiplied: in[run * in_stride + row] points to each run of each row. */
+/* What is multiplied: in[run * in_stride + row] + offset points to each run of each row. */
 typedef struct {
     const float *const *in;
-    Index in_stride, runs, run_length;
+    Index in_stride, offset, runs, run_length;
     const float *weights;
 } Operands;
 
@@ -44,7 +47,9 @@ INLINE void multiply_tile(float *out, Index out_stride, Operands a, Index row, u
     Floats sums[TILE][TILE_VECTORS] = {0};
     NO_UNROLL for (Index run = 0; run < a.runs; run++) {
         const float *in[TILE], *weights = a.weights + run * a.run_length * STRIP;
-        UNROLL for (int m = 0; m < rows; m++) { in[m] = a.in[run * a.in_stride + row + m]; }
+        UNROLL for (int m = 0; m < rows; m++) {
+            in[m] = a.in[run * a.in_stride + row + m] + a.offset;
+        }
         Index k = 0;
         NO_UNROLL for (; k + 4 <= a.run_length; k += 4) {
             UNROLL for (int i = 0; i < WIDTH / STRIP; i++, ahead += CACHE_LINE) {

@@ -5,19 +5,40 @@
    row for each tap, padded to WEIGHT_STRIDE columns. */
 #pragma once
 
-INLINE void compute(PARAMETERS, Index row, Index first, Index count, float *values) {
-    const float *taps[TAPS];
-    UNROLL for (int t = 0; t < TAPS; t++) { taps[t] = input_run(ARGUMENTS, 0, row, t) + first; }
-    NO_UNROLL for (Index i = 0; i < count; i += LANES) {
-        Floats result = splat(WINDOW == 0 ? -INFINITE : 0);
-        _Pragma("GCC unroll 9") for (int t = 0; t < TAPS; t++) {
-            const Floats x = load_at(TGK_F32, taps[t], i, count);
+/* Computes `vectors` vectors at once, from channel `i` on, so that their sums do not wait. */
+INLINE void combine_taps(PARAMETERS, const float *const *taps, float *values, Index i, Index end,
+                         int vectors) {
+    Floats results[4];
+    UNROLL for (int v = 0; v < vectors; v++) { results[v] = splat(WINDOW == 0 ? -INFINITE : 0); }
+    _Pragma("GCC unroll 9") for (int t = 0; t < TAPS; t++) {
+        UNROLL for (int v = 0; v < vectors; v++) {
+            const Floats x = load_at(TGK_F32, taps[t] + i, v * LANES, end - i);
 #if WINDOW == 2
-            result += x * load(TGK_F32, WEIGHTS + t * WEIGHT_STRIDE + first + i);
+            results[v] += x * load(TGK_F32, WEIGHTS + t * WEIGHT_STRIDE + i + v * LANES);
 #else
-            result = WINDOW == 0 ? maximum(x, result) : result + x;
+            results[v] = WINDOW == 0 ? maximum(x, results[v]) : results[v] + x;
 #endif
         }
-        store(TGK_F32, values + i, result);
     }
+    UNROLL for (int v = 0; v < vectors; v++) { store(TGK_F32, values + v * LANES, results[v]); }
+}
+
+INLINE void compute(PARAMETERS, Index row, Index first, Index count, float *values) {
+    const float *taps[TAPS];
+    _Pragma("GCC unroll 49") for (int t = 0; t < TAPS; t++) {
+        taps[t] = input_run(ARGUMENTS, 0, row, t);
+    }
+    Index i = 0;
+    NO_UNROLL for (; i + 4 * LANES <= count; i += 4 * LANES) {
+        combine_taps(ARGUMENTS, taps, values + i, first + i, first + i + 4 * LANES, 4);
+    }
+    NO_UNROLL for (; i + LANES <= count; i += LANES) {
+        combine_taps(ARGUMENTS, taps, values + i, first + i, first + i + LANES, 1);
+    }
+    /* The last vector overlaps the one before, if there is one. */
+    if (i < count && count >= LANES)
+        combine_taps(ARGUMENTS, taps, values + count - LANES, first + count - LANES, first + count,
+                     1);
+    else if (i < count)
+        combine_taps(ARGUMENTS, taps, values, first, first + count, 1);
 }

@@ -93,7 +93,7 @@ INLINE void write_square(PARAMETERS, const float *sums, Square square, Index fir
     }
 }
 
-void run(PARAMETERS, Index block_squares, Index column_block, Index square_block) {
+void ENTRY(PARAMETERS, Index block_squares, Index column_block, Index square_block) {
     const Index all_squares = IMAGES * divide_up(HEIGHT, 4) * divide_up(BREADTH, 4);
     const Index start = square_block * block_squares,
                 squares = smaller(block_squares, all_squares - start);
@@ -109,7 +109,7 @@ void run(PARAMETERS, Index block_squares, Index column_block, Index square_block
             in[s] = inputs + i * INPUT_STRIDE + s * CHANNELS;
         const float *strips = WEIGHTS + (column_block * 36 + i) * CHANNELS * BLOCK_COLUMNS;
         NO_UNROLL for (Index n = 0; n < columns; n += WIDTH) {
-            const Operands operands = {in, 0, 1, CHANNELS, strips + n * CHANNELS};
+            const Operands operands = {in, 0, 0, 1, CHANNELS, strips + n * CHANNELS};
             multiply_strips(sums + i * SUM_STRIDE + n, BLOCK_COLUMNS, operands, squares);
         }
     }

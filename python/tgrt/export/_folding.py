@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
-from onnx.reference import ReferenceEvaluator
 
 from ._call import Call
 from ._lengths import Length, Symbolic, bounds, maximum, minimum, product
@@ -110,6 +109,9 @@ def _move(call: Call, arrays: list[Array | None]) -> list[Array] | None:
 def _evaluate(call: Call, arrays: list[Array | None]) -> list[Array]:
     if call.op == "Constant" and "value" in call.attributes:
         return [call.get("value")]
+    # Many models have nothing to fold, and this import takes time and memory.
+    from onnx.reference import ReferenceEvaluator
+
     feeds = {f"in{i}": array for i, array in enumerate(arrays) if array is not None}
     inputs = ["" if array is None else f"in{i}" for i, array in enumerate(arrays)]
     outputs = [f"out{i}" for i in range(call.output_count)]

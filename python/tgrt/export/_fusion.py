@@ -76,7 +76,8 @@ def write_finish(
     body = [
         f"const Index i{a} = {i};" for a, i in split_index("row", out.shape, order[:-1]).items()
     ]
-    body.append("for (Index j = 0; j < count; j++) {")
+    # Interleaving would leave more of a short row to the scalar end of the loop.
+    body += ["#pragma clang loop interleave(disable)", "for (Index j = 0; j < count; j++) {"]
     body += [f"const Index i{axis} = first + j;" for axis in order[-1:]]
     for node in nodes:
         value = value_of(node)

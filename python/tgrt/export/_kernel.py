@@ -19,6 +19,7 @@ _FOLDERS = [Path(__file__).with_name("kernels"), Path(__file__).resolve().parent
 class Launch(NamedTuple):
     """The kernel takes the storages, the model's variables, the integers, and then group ids."""
 
+    entry: str
     source: str
     storages: list[Storage]
     integers: list[Length]
@@ -28,7 +29,8 @@ class Launch(NamedTuple):
 class Kernel:
     """Nothing from the model's file but numbers ever enters the source."""
 
-    def __init__(self, variable_count: int) -> None:
+    def __init__(self, entry: str, variable_count: int) -> None:
+        self._entry = entry
         self._variable_count = variable_count
         self._passed: list[Length] = []
         self._storages: list[Storage] = []
@@ -40,7 +42,7 @@ class Kernel:
         return f"p{self._storages.index(storage)}"
 
     def passed(self, length: Length) -> Length:
-        """Returns a parameter that takes this length, so that other lengths can share the source."""
+        """Returns a parameter that takes this length, so that others can share the source."""
         self._passed.append(length)
         return of(Variable(self._variable_count + len(self._passed) - 1, "", *bounds(length)))
 
@@ -73,10 +75,12 @@ class Kernel:
         arguments = [*map(self.pointer, self._storages), *variables]
         start = [
             '#include "start.h"',
+            f"#define ENTRY {self._entry}",
             f"#define PARAMETERS {', '.join(parameters)}",
             f"#define ARGUMENTS {', '.join(arguments)}",
         ]
         return Launch(
+            self._entry,
             _with_headers("\n".join(start + self._parts)),
             self._storages,
             self._passed + integers,

@@ -6,14 +6,14 @@ import numpy as np
 
 from ._errors import ExportError
 from ._kernel import Kernel, Launch, split_index
-from ._lengths import Length, bounds, divide_up, largest, product
+from ._lengths import Length, bounds, divide_up, largest, minimum, product
 from ._memory import CHANNELS_LAST, View, weight
 from ._nodes import FLOAT, Array, Convolution, MatMul, Pool, Window
 from ._row_kernels import launch_rows
 
 _STRIP = 16  # as in strips.h
-# Every tile size of strips.h divides this.
-_ROW_MULTIPLE = 12
+# Blocks hold whole tiles of strips.h, or whole halves of the largest.
+_ROW_MULTIPLE = 6
 # A kernel keeps its own strips of a matrix that is not constant on its stack.
 _MAX_DEPTH = 1 << 15
 _RUN_PARAMETERS = "Index batch, Index row, Index run"
@@ -38,7 +38,10 @@ def _even_blocks(count: Length, most: int, multiple: int) -> tuple[Length, Lengt
     """Returns the size and the number of blocks that cover `count` about evenly."""
     if bounds(count)[0] == 0:
         return most, divide_up(count, most)
-    size = divide_up(divide_up(count, divide_up(count, most)), multiple) * multiple
+    fewest = divide_up(count, most)
+    # An odd number would leave one of two threads idle at the end.
+    blocks = minimum(divide_up(fewest, 2) * 2, 2 * fewest - 1)
+    size = divide_up(divide_up(count, blocks), multiple) * multiple
     return size, divide_up(count, size)
 
 
@@ -49,10 +52,11 @@ def _launch_product(
     most_rows = 96 if largest(depth) <= 1024 else 60
     block_columns = 128 if largest(depth) <= 128 else 64
     fewest_blocks = bounds(batches * divide_up(rows, most_rows) * divide_up(columns, block_columns))
-    if fewest_blocks[0] < 16 and largest(depth) > 128:
-        block_columns = 32
+    if fewest_blocks[0] < 16:
+        block_columns //= 2
     block_rows, row_blocks = _even_blocks(rows, most_rows, _ROW_MULTIPLE)
     kernel.define(ROWS=rows, COLUMNS=columns, BLOCK_ROWS=most_rows, BLOCK_COLUMNS=block_columns)
+    kernel.define(NARROW=int(largest(columns) <= 8))
     kernel.include("product.h")
     groups = [divide_up(columns, block_columns), row_blocks, batches]
     return kernel.launch(out.storage, [block_rows], groups)
@@ -76,7 +80,7 @@ def launch_matmul(kernel: Kernel, node: MatMul, a: View, b: View, out: View) -> 
     start = kernel.element(a, [*index.values(), "0"])
     kernel.function("const float *", "input_run", _RUN_PARAMETERS, f"return &{start};")
     batches, rows = (product(node.shape[axis] for axis in each) for each in (batch_axes, row_axes))
-    kernel.define(RUNS=1, RUN_LENGTH=depth, BATCH_ROWS=rows, BATCH_COLUMNS=0)
+    kernel.define(RUNS=1, RUN_LENGTH=depth, GROUPS=1, BLOCK_GROUPS=1)
     return _launch_product(kernel, out, batches, rows, node.shape[-1], depth)
 
 
@@ -93,19 +97,19 @@ def _write_input_pixel(kernel: Kernel, image: View, window: Window, run: int, fi
     )
 
 
-def _write_input_run(kernel: Kernel, window: Window, out: View, across: int, channels: int) -> None:
-    """Runs are numbered along rows of `across` taps. Each batch takes `channels` further on."""
+def _write_input_run(kernel: Kernel, window: Window, out: View, across: int) -> None:
+    """Runs are numbered along rows of `across` taps."""
     image, y, x = split_index("row", out.shape, [0, 2, 3]).values()
     y = f"({y}) * {window.strides[0]} + run / {across} * {window.dilations[0]}"
     x = f"({x}) * {window.strides[1]} + run % {across} * {window.dilations[1]}"
-    result = f"return input_pixel(ARGUMENTS, {image}, {y}, {x}) + batch * {channels};"
+    result = f"return input_pixel(ARGUMENTS, {image}, {y}, {x}) ;"
     kernel.function("const float *", "input_run", _RUN_PARAMETERS, result)
 
 
 def _launch_window(kernel: Kernel, window: Window, image: View, out: View, mode: int) -> Launch:
     taps = window.size[0] * window.size[1]
     _write_input_pixel(kernel, image, window, largest(image.shape[1]), "0" if mode else "-INFINITE")
-    _write_input_run(kernel, window, out, window.size[1], 0)
+    _write_input_run(kernel, window, out, window.size[1])
     kernel.define(TAPS=taps, WINDOW=mode)
     kernel.include("window.h")
     return launch_rows(kernel, out, CHANNELS_LAST, cost=divide_up(taps, 2))
@@ -138,7 +142,7 @@ def _launch_winograd(kernel: Kernel, node: Convolution, image: View, out: View) 
     _write_input_pixel(kernel, image, node.window, channels, "0")
     kernel.define(WEIGHTS=kernel.pointer(weights.storage), CHANNELS=channels, COLUMNS=outputs)
     kernel.define(IMAGES=images, HEIGHT=height, BREADTH=breadth)
-    kernel.define(BLOCK_SQUARES=18, BLOCK_COLUMNS=block_columns)
+    kernel.define(BLOCK_SQUARES=18, BLOCK_COLUMNS=block_columns, NARROW=0)
     kernel.include("winograd.h")
     return kernel.launch(out.storage, [size], [divide_up(outputs, block_columns), count])
 
@@ -157,13 +161,17 @@ def launch_convolution(kernel: Kernel, node: Convolution, image: View, out: View
     # Where no tap leaves the image sideways, neighbouring taps are one run of memory.
     last_tap = (node.shape[3] - 1) * window.strides[1] + across - 1
     stays_inside = window.padding[1] == 0 and bounds(image.shape[3] - last_tap)[0] > 0
-    is_run = stays_inside and window.dilations[1] == 1 and image.strides[3] == channels
+    is_run = (
+        groups == 1 and stays_inside and window.dilations[1] == 1 and image.strides[3] == channels
+    )
     runs_across, run_length = (1, across * channels) if is_run else (across, channels)
     _write_input_pixel(kernel, image, window, run_length * groups, "0")
-    _write_input_run(kernel, window, out, runs_across, channels)
+    _write_input_run(kernel, window, out, runs_across)
     matrices = node.weights.reshape(groups, -1, channels, down, across).transpose(0, 3, 4, 2, 1)
     weights = _strips(matrices.reshape(groups, -1, outputs // groups))
     kernel.define(WEIGHTS=kernel.pointer(weights.storage), RUNS=down * runs_across)
-    kernel.define(RUN_LENGTH=run_length, BATCH_ROWS=0, BATCH_COLUMNS=outputs // groups)
+    block_groups = min(groups, 64 * groups // outputs) if outputs <= 32 * groups else 1
+    kernel.define(RUN_LENGTH=run_length, GROUPS=groups, BLOCK_GROUPS=block_groups)
     pixels = product(node.shape[axis] for axis in (0, 2, 3))
-    return _launch_product(kernel, out, groups, pixels, outputs // groups, down * across * channels)
+    batches, depth = divide_up(groups, block_groups), down * across * channels
+    return _launch_product(kernel, out, batches, pixels, outputs // groups, depth)

@@ -37,12 +37,14 @@ class Schedule:
         self.outputs = [Storage("output", n.dtype, n.shape, name) for name, n in outputs.items()]
         self.launches: list[Launch] = []
         self._views = dict[Node, View](zip(model.inputs, map(dense, self.inputs), strict=True))
-        self._destinations = dict(zip(outputs.values(), self.outputs, strict=True))
+        self._destinations = dict(
+            zip(map(_unreshaped, outputs.values()), self.outputs, strict=True)
+        )
         for each in group(list(outputs.values())):
             if (node := each.nodes[-1]) not in self._views:
                 self._views[node] = self._add(each)
         for node, storage in zip(outputs.values(), self.outputs, strict=True):
-            if self._views[node] != dense(storage):
+            if self._views[node].storage is not storage:
                 self._copy(self._views[node], dense(storage))
 
     def _add(self, nodes: Group) -> View:
@@ -56,21 +58,24 @@ class Schedule:
             case Concat() as node:
                 return self._add_concat(node)
             case Scatter(sources=[original, positions, updates]):
-                out, kernel = self._copied(self._views[original], None), Kernel(len(self.variables))
+                out, kernel = self._copied(self._views[original], None), self._kernel("Scatter")
                 views = self._views[positions], self._views[updates]
                 self.launches.append(rows.launch_scatter(kernel, out, *views))
                 return out
         return self._add_kernel(nodes)
 
+    def _kernel(self, kind: str) -> Kernel:
+        return Kernel(f"onnx_{kind}", len(self.variables))
+
     def _allocate(self, node: Node, order: Sequence[int]) -> View:
         if node in self._destinations:
-            return dense(self._destinations[node])
+            return _dense_as(self._destinations[node], node.shape)
         return dense(Storage("arena", node.dtype, node.shape), order)
 
     def _copy(self, source: View, out: View) -> None:
         leaf = Node(source.shape, source.storage.dtype, [])
         node = Map(leaf.shape, leaf.dtype, [leaf], lambda element: element.operands[0])
-        kernel, order = Kernel(len(self.variables)), _loop_order(out.order, out)
+        kernel, order = self._kernel("Copy"), _loop_order(out.order, out)
         strides = tuple(stride if stride == 1 else kernel.passed(stride) for stride in out.strides)
         out = out._replace(strides=strides, offset=kernel.passed(out.offset))
         write_finish(kernel, [node], {leaf: source}, out, order)
@@ -82,8 +87,7 @@ class Schedule:
         return out
 
     def _reshaped_copy(self, node: Node, shape: Shape) -> View:
-        storage = self._copied(self._views[node], None).storage
-        return dense(replace(storage, shape=shape))._replace(storage=storage)
+        return _dense_as(self._copied(self._views[node], None).storage, shape)
 
     def _dense_along(self, node: Node, order: list[int]) -> View:
         """Returns the node's view, or a copy if it has gaps along the last axis of `order`."""
@@ -121,7 +125,11 @@ class Schedule:
         return _loop_order(self._order_like(last, sources), last)
 
     def _add_kernel(self, nodes: Group) -> View:
-        last, order, kernel = nodes.nodes[-1], self._order_of(nodes), Kernel(len(self.variables))
+        last, order, kernel = (
+            nodes.nodes[-1],
+            self._order_of(nodes),
+            self._kernel(type(nodes.head or nodes.nodes[-1]).__name__),
+        )
         if isinstance(last, Map) and last.order and not nodes.head:
             order = list(last.order)
         out = self._allocate(last, order)
@@ -145,6 +153,14 @@ class Schedule:
                 launch = rows.launch_map(kernel, out, order)
         self.launches.append(launch)
         return out
+
+
+def _unreshaped(node: Node) -> Node:
+    return _unreshaped(node.sources[0]) if isinstance(node, Reshape) else node
+
+
+def _dense_as(storage: Storage, shape: Shape) -> View:
+    return dense(replace(storage, shape=shape))._replace(storage=storage)
 
 
 def _loop_order(order: list[int], tensor: Node | View) -> list[int]:

@@ -100,7 +100,9 @@ class _Manifest:
             *({"group_id": axis} for axis in range(len(launch.groups))),
         ]
         groups = list(map(self._integer, launch.groups))
-        return {"launch": {"module": module, "entry": "run", "groups": groups, "args": arguments}}
+        return {
+            "launch": {"module": module, "entry": launch.entry, "groups": groups, "args": arguments}
+        }
 
 
 def write(
