@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import median
 
 import numpy as np
-from measurement import BUILD, Row, program, run, show, show_goal
+from measurement import BUILD, Row, program, run, show, show_goal, touch_memory
 from safetensors.numpy import load_file, save_file
 
 # Must equal STEP in load.c, which checks the data.
@@ -53,11 +53,6 @@ def package_rate(path: Path) -> float:
     tensors = load_file(path)
     elapsed = time.perf_counter_ns() - start
     return sum(tensor.nbytes for tensor in tensors.values()) / elapsed
-
-
-def touch_memory(size: int) -> None:
-    """Touches memory. A VM returns idle memory to its host, which makes the next touch slow."""
-    np.ones(size, np.uint8)
 
 
 def take_turns(

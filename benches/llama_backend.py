@@ -25,7 +25,7 @@ from measurement import (
 )
 from peers import SAMPLER, TOOLS, fair_peer
 
-PROMPT, TOKENS, SHORT_PROMPT, STARTS = 512, 128, 16, 3
+PROMPT, TOKENS, SHORT_PROMPT, STARTS = 512, 128, 16, 7
 COLD_ALLOWANCE = 10e9
 BACKEND = {"GGML_BACKEND_PATH": str(BUILD.resolve() / "lib/libggml-tgrt.so"), "TGRT_DEVICE": "CPU"}
 

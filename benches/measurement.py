@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
+import numpy as np
+
 BUILD = Path("build")
 RESULTS = BUILD / "bench/results"
 THREADS = int(os.environ.get("TGRT_THREADS") or 0) or len(os.sched_getaffinity(0))
@@ -45,8 +47,14 @@ def peak_memory(
     return done, int(kibibytes) * 1024
 
 
+def touch_memory(size: int) -> None:
+    """Touches memory. A VM returns idle memory to its host, which makes the next touch slow."""
+    np.ones(size, np.uint8)
+
+
 def time_to_output(command: Sequence[str | Path], last: bool = False, **settings: str) -> float:
     """Returns the nanoseconds from starting a command to its first (or `last`) byte of output."""
+    touch_memory(2**31)
     start = time.perf_counter_ns()
     with subprocess.Popen(
         command, env=os.environ | settings, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL

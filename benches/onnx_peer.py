@@ -1,5 +1,6 @@
 """Compares a bundle with the same model on ONNX Runtime. Every turn is a new process."""
 
+import compileall
 import importlib.util
 import pickle
 import statistics
@@ -12,7 +13,7 @@ from model_run import Arrays
 from peers import describe_peer
 
 NAME = "ONNX Runtime"
-TOLERANCE, SPEED_TURNS, START_TURNS = 1e-4, 5, 3
+TOLERANCE, SPEED_TURNS, START_TURNS = 1e-4, 5, 5
 
 
 def require() -> None:
@@ -89,6 +90,8 @@ class Comparison:
         """
         optimised = self.folder / "model.optimised.onnx"
         optimise(self.model, optimised)
+        # An installed package has its bytecode, as the peer's does.
+        compileall.compile_dir("python/tgrt", quiet=1)
         commands = list(map(self.command, [self.bundle, self.model, optimised]))
         threads = str(THREADS)
         # Memory is measured first, which also puts each file in the page cache.
