@@ -92,6 +92,13 @@ def test_the_check_notices_a_wrong_result(tmp_path, monkeypatch):
     assert export_onnx(model, tmp_path / "m.tgrt", target="native") > 0.1
 
 
+def test_a_model_that_onnx_runtime_cannot_run_is_exported_unchecked(tmp_path):
+    b, steps = Builder(), []
+    model = b.save(tmp_path / "m.onnx", b.Gather([1.0], b.input("i", 9, dtype=np.int64)))
+    assert export_onnx(model, tmp_path / "m.tgrt", target="native", progress=steps.append) is None
+    assert steps[-1].startswith("Not checked, because ONNX Runtime failed")
+
+
 def unsupported(path):
     b = Builder()
     return b.save(path, b.Det(b.NonZero(b.input("x", 3, 3))))
@@ -110,6 +117,15 @@ def unequal_axes(path):
 def half_precision(path):
     b = Builder()
     return b.save(path, b.Relu(b.input("x", 2, dtype=np.float16)))
+
+
+def one_node(op, *others, opset=17, **attributes):
+    def write(path):
+        b = Builder(opset)
+        outputs = getattr(b, op)(b.input("x", "n", 4), *others, **attributes)
+        b.save(path, *np.atleast_1d(outputs).tolist())
+
+    return write
 
 
 def truncated(path):
@@ -131,6 +147,13 @@ def without_weights(path):
         (unsupported, {}, "NonZero node 'NonZero0_0', Det node 'Det1_0'"),
         (computed_shape, {}, "Reshape node 'Reshape0_0'.*input 1 must not depend"),
         (unequal_axes, {"a": (1, 4), "b": (1, 5)}, "Add node 'Add0_0'.*equal lengths"),
+        (one_node("Split", [2, 2], outputs=2), {"n": (1, 4)}, "do not add up"),
+        (one_node("Gather", [0]), {"n": (0, 4)}, "may be empty"),
+        (one_node("Squeeze"), {"n": (1, 4)}, "may be 1"),
+        (one_node("Pad", [-3, 0, 0, 0]), {"n": (1, 4)}, "negative length"),
+        (one_node("MatMul", np.ones((1, 4))), {"n": 2}, "do not fit"),
+        (one_node("Softmax", axis=0), {"n": 10**6}, "Softmax node.*more than 524,288"),
+        (one_node("Relu", opset=6), {"n": 2}, "opset 6 is too old"),
         (half_precision, {}, "float16 is not supported"),
         (truncated, {}, "not an ONNX model, or is incomplete"),
         (lambda path: path.write_text(""), {}, "not an ONNX model"),

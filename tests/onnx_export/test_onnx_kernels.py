@@ -138,6 +138,34 @@ def test_an_axis_may_be_empty_or_the_sum_of_others(tmp_path):
     assert_agrees(b.save(tmp_path / "m.onnx", masked), *feeds, past=(0, 9), n=(1, 4), all="n+past")
 
 
+@pytest.mark.parametrize("opset", [10, 13])
+def test_resizing_rounds_as_onnx_runtime_does(tmp_path, opset):
+    b, outputs = Builder(opset), []
+    x, modes = (
+        b.input("x", 1, 1, 10, 14),
+        {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"},
+    )
+    for scales in [[1, 1, 0.7, 0.75], [1, 1, 1.3, 18 / 14]]:
+        outputs.append(b.Resize(x, scales) if opset == 10 else b.Resize(x, "", scales, **modes))
+    assert_agrees(b.save(tmp_path / "m.onnx", *outputs), {"x": normal(1, 1, 10, 14)})
+
+
+def test_constants_and_lengths_are_folded_by_their_opsets_rules(tmp_path):
+    b = Builder(11)
+    x = b.input("x", "n", 4)
+    rows = b.Slice(b.Cast(b.Shape(x), to=6), [0], [1])
+    shape = b.Concat(b.Mul(rows, np.int32([2])), np.int32([2]), axis=0)
+    outputs = [
+        b.Softmax(b.weight(2, 3, 4), axis=1),
+        b.Unsqueeze(b.weight(2, 3), axes=[2, 0]),
+        b.Slice(b.weight(5), [-9], [-99], [0], [-1]),
+        b.Reshape(x, b.Cast(shape, to=7)),
+        shape,
+        b.Exp(b.Add(b.Mul(x, 0.0), 88.5)),
+    ]
+    assert_agrees(b.save(tmp_path / "m.onnx", *outputs), {"x": normal(3, 4)}, n=(1, 5))
+
+
 def test_an_index_out_of_range_reads_the_nearest_row(tmp_path):
     b = Builder()
     model = b.save(tmp_path / "m.onnx", b.Gather([1.0, 2.0, 3.0], b.input("i", 4, dtype=np.int64)))

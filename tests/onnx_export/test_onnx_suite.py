@@ -61,6 +61,8 @@ def export(model, inputs, folder):
 def outcome(case, folder):
     model, (given, wanted) = case.model, case.data_sets[0]
     inputs = named(model.graph.input, given)
+    # A case has the opset in which its operator last changed, which may be older than is supported.
+    model.opset_import[0].version = max(model.opset_import[0].version, 7)
     try:
         export(model, inputs, folder)
     except ExportError:

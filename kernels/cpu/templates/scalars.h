@@ -3,9 +3,9 @@
 
 #include "../vector.h"
 
-/* The method of `exponential` in ../functions.h, down to the smallest normal result. */
+/* The method of `exponential` in ../functions.h, for results down to 5e-38. */
 INLINE float exp_of(float x) {
-    const float rounder = 0x1.8p23f + 127, limited = x > 89 ? 89 : x;
+    const float rounder = 0x1.8p23f + 126, limited = x > 89 ? 89 : x;
     const float shifted = limited * 1.44269504f + rounder, n = shifted - rounder;
     const float r = limited - n * 0.693359375f + n * 2.1219444e-4f;
     float series = 1.0f / 24 + r * (1.0f / 120 + r * (1.0f / 720)), power;
@@ -14,7 +14,7 @@ INLINE float exp_of(float x) {
     COPY(&bits, &shifted, 4);
     bits <<= 23;
     COPY(&power, &bits, 4);
-    return x < -87 ? 0 : series * power;
+    return x < -86 ? 0 : series * power * 2; /* 2^n itself may be too large for a float */
 }
 
 INLINE float sigmoid_of(float x) { return 1 / (1 + exp_of(-x)); }
@@ -37,7 +37,8 @@ INLINE float erf_of(float x) {
 }
 
 /* An index along an axis of `length`. A negative one counts from the end. One that is out of range
-   becomes the nearest, so that no input can make a kernel read outside its tensor. */
+   becomes the nearest, so that no input can make a kernel read outside its tensor. The exporter
+   refuses an axis that could be empty. */
 INLINE Index checked(Index i, Index length) {
     return larger(0, smaller(i < 0 ? i + length : i, length - 1));
 }

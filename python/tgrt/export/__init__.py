@@ -41,8 +41,9 @@ def export_onnx(
     it equals. `target` is one or more CPU targets, best first. The default covers every machine of
     this architecture and system. `progress` receives a line for each step.
 
-    If `check` is set and ONNX Runtime is installed, both run on seeded inputs, and the result is
-    their largest difference as a fraction of an output's range. Otherwise it is None.
+    If `check` is set and ONNX Runtime is installed and can run the model, both run on seeded
+    inputs, and the result is their largest difference as a fraction of an output's range. Otherwise
+    it is None.
 
     Raises `ExportError` if the model cannot be exported, and then leaves `output` unchanged.
     """

@@ -44,25 +44,32 @@ def _difference(ours: Array, theirs: Array) -> float:
     return float(gaps.max(initial=0) / (scale or 1))
 
 
+def _expected(model: Path, feeds: list[dict[str, Array]]) -> list[dict[str, Array]]:
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4
+    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    names = [output.name for output in session.get_outputs()]
+    return [dict(zip(names, session.run(None, feed), strict=True)) for feed in feeds]
+
+
 def largest_difference(
     model: Path,
     bundle: Path,
     inputs: list[Input],
     variables: list[Variable],
     report: Callable[[str], None],
-) -> float:
+) -> float | None:
     random, sizes = np.random.default_rng(0), _sizes(variables)
     feeds = [{node.name: _seeded(node, size, random) for node in inputs} for size in sizes]
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = 3
-    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-    names = [output.name for output in session.get_outputs()]
-    expected = [dict(zip(names, session.run(None, feed), strict=True)) for feed in feeds]
-    del session
+    try:
+        expected = _expected(model, feeds)
+    except Exception as cause:  # ONNX Runtime's errors have no other base class.
+        report(f"Not checked, because ONNX Runtime failed: {cause}")
+        return None
     instance, worst = Bundle(bundle, Device("CPU")).instantiate(), 0.0
     for size, feed, theirs in zip(sizes, feeds, expected, strict=True):
         ours = instance(**feed)
-        difference = max(_difference(ours[name], theirs[name]) for name in names)
+        difference = max(_difference(ours[name], theirs[name]) for name in theirs)
         lengths = ", ".join(f"{each.name}={length}" for each, length in size.items())
         report(f"Checked {lengths or 'one input'}: {difference:.1e}")
         worst = max(worst, difference)

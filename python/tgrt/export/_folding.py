@@ -12,11 +12,11 @@ from onnx import TensorProto, helper, numpy_helper
 
 from ._call import Call
 from ._lengths import Length, Symbolic, bounds, maximum, minimum, product
-from ._nodes import Array, Node
+from ._nodes import BOOL, INT64, Array, Node, type_of
 
 # The operators that only move elements, and the inputs that they take them from.
 _MOVES = {
-    **dict.fromkeys(["Gather", "Slice", "Squeeze", "Unsqueeze", "Reshape", "Split"], slice(1)),
+    **dict.fromkeys(["Gather", "Slice", "Squeeze", "Reshape", "Split"], slice(1)),
     **dict.fromkeys(["Identity", "Transpose", "Expand", "Tile", "Flatten"], slice(1)),
     "Concat": slice(None),
     "Where": slice(1, 3),
@@ -52,6 +52,8 @@ _ARITHMETIC: dict[str, Callable[[Length, Length], Any]] = {
     "Mod": lambda a, b: a - _divide(a, b) * b,
     "Min": minimum,
     "Max": maximum,
+}
+_COMPARISONS = {
     "Equal": _sign_is({0}),
     "Less": _sign_is({-1}),
     "LessOrEqual": _sign_is({-1, 0}),
@@ -60,34 +62,44 @@ _ARITHMETIC: dict[str, Callable[[Length, Length], Any]] = {
 }
 
 
-def lengths_array(lengths: Any) -> Array:
+def lengths_array(lengths: Any, dtype: np.dtype[Any] = INT64) -> Array:
     """Returns an array of dtype `object` only if some element is symbolic."""
     array = np.array(lengths, dtype=object)
     if any(isinstance(x, Symbolic) for x in array.flat):
-        return array
-    return array.astype(bool if array.size and isinstance(array.flat[0], bool) else np.int64)
+        return array.astype(np.dtype(object, metadata={"type": dtype}))
+    return array.astype(dtype)
+
+
+def _can_evaluate(call: Call) -> bool:
+    """ONNX's reference code has the newest meaning of a softmax alone, and NumPy's of a slice."""
+    if call.op == "Slice" and min(call.numbers(4, "", [1])) < 0:
+        return all(bounds(start)[0] >= -1 for start in call.lengths(1))
+    return not call.op.startswith(("Random", "Bernoulli", "Multinomial", "Softmax", "LogSoftmax"))
 
 
 def fold(call: Call) -> list[Array] | None:
     """Returns the operator's results, or None if they are not known at export."""
     arrays = [value for value in call.inputs if not isinstance(value, Node)]
-    if len(arrays) < len(call.inputs) or call.op.startswith(("Random", "Bernoulli", "Multinomial")):
+    if len(arrays) < len(call.inputs) or not _can_evaluate(call):
         return None
+    if call.op == "Unsqueeze":
+        return [np.expand_dims(call.known(0), call.numbers(1, "axes"))]
     if all(array is None or array.dtype != object for array in arrays):
         return _evaluate(call, arrays)
     if call.op in _MOVES:
         return _move(call, arrays)
     present = [array.astype(object) for array in arrays if array is not None]
-    if call.op == "Cast" and call.get("to") == TensorProto.INT64:
-        return present
+    dtype = BOOL if call.op in _COMPARISONS else type_of(call.value())
+    if call.op == "Cast" and call.get("to") in (TensorProto.INT32, TensorProto.INT64):
+        return [lengths_array(present[0], helper.tensor_dtype_to_np_dtype(call.get("to")))]
     if call.op == "Neg":
-        return [lengths_array(present[0] * -1)]
+        return [lengths_array(present[0] * -1, dtype)]
     if call.op == "ReduceProd" and present[0].ndim == 1:
-        return [lengths_array(product(present[0])).reshape([1] * call.get("keepdims", 1))]
-    if call.op not in _ARITHMETIC:
+        return [lengths_array(product(present[0]), dtype).reshape([1] * call.get("keepdims", 1))]
+    if not (function := (_ARITHMETIC | _COMPARISONS).get(call.op)):
         return None
     try:
-        return [lengths_array(functools.reduce(np.frompyfunc(_ARITHMETIC[call.op], 2, 1), present))]
+        return [lengths_array(functools.reduce(np.frompyfunc(function, 2, 1), present), dtype)]
     except _Undecided:
         return None
 
@@ -97,13 +109,14 @@ def _move(call: Call, arrays: list[Array | None]) -> list[Array] | None:
     elements: list[Length] = []
     for position in range(len(arrays))[_MOVES[call.op]]:
         array = call.known(position)
+        if (dtype := type_of(array)).kind != "i":
+            return None
         arrays[position] = len(elements) + np.arange(array.size).reshape(array.shape)
         elements += array.ravel().tolist()
-        if array.dtype not in (object, np.int64):
-            return None
     if any(array is not None and array.dtype == object for array in arrays):
         return None
-    return [lengths_array(np.array(elements, object)[moved]) for moved in _evaluate(call, arrays)]
+    moves = _evaluate(call, arrays)
+    return [lengths_array(np.array(elements, object)[moved], dtype) for moved in moves]
 
 
 def _evaluate(call: Call, arrays: list[Array | None]) -> list[Array]:

@@ -15,6 +15,10 @@ from ._tensors import node_of
 
 def lower(model: Model) -> dict[str, Node]:
     """Returns the node of each output."""
+    if model.opset < 7:
+        raise ExportError(f"opset {model.opset} is too old; convert the model to opset 7 or later")
+    if both := [node.name for node in model.inputs if node.name in model.graph.outputs]:
+        raise ExportError(f"{both[0]!r} is both an input and an output; rename the output")
     _refuse_unknown_operators(model.graph)
     values = _run(model.graph, {node.name: node for node in model.inputs}, model.opset)
     return {name: node_of(value) for name, value in zip(model.graph.outputs, values, strict=True)}
@@ -45,7 +49,7 @@ def _run(graph: Graph, outer: dict[str, Value], opset: int) -> list[Value]:
             )
             if extra := used.intersection(each.outputs[len(results) :]):
                 raise ExportError(f"its optional output {extra.pop()!r} is not supported")
-        except (ValueError, IndexError, KeyError, TypeError, RuntimeError) as cause:
+        except (ValueError, LookupError, ArithmeticError, TypeError, RuntimeError) as cause:
             raise ExportError(f"cannot export the {each}: {cause}") from cause
         values.update(zip(each.outputs, results, strict=False))
     if missing := [name for name in graph.outputs if name not in values]:

@@ -11,7 +11,7 @@ from onnx import helper
 
 from ._call import Call, operator
 from ._errors import ExportError
-from ._lengths import product
+from ._lengths import largest, product
 from ._nodes import BOOL, FLOAT, INT64, AlongRows, Constant, Map, MatMul, Node, Reduce, Value
 from ._tensors import (
     along_axis,
@@ -25,6 +25,9 @@ from ._tensors import (
     reshape,
     swap_axes,
 )
+
+# A kernel keeps a row of a norm or softmax on its stack, and strips of a computed matrix.
+_MAX_ROW, _MAX_DEPTH = 1 << 19, 1 << 14
 
 # {0} and {1} are the inputs. A name in angle brackets is an attribute, with its default.
 _FLOAT_FORMULAS = {
@@ -113,13 +116,22 @@ def _averaged(node: Node) -> Node | None:
     return None
 
 
+def _along_rows(rows: Node, op: str, epsilon: float = 0) -> Node:
+    if largest(rows.shape[-1]) > _MAX_ROW:
+        raise ExportError(f"it works on more than {_MAX_ROW:,} elements at once")
+    return AlongRows(rows.shape, rows.dtype, [rows], op, epsilon)
+
+
 def _as_layer_norm(centred: Node, divisor: Node) -> Node | None:
     """Recognises (x - mean) / sqrt(variance + epsilon), which is how opsets before 17 say it."""
     match _parts(centred, "Sub"), [_parts(each, "Add") for each in _parts(divisor, "Sqrt")]:
         case [x, mean], [[variance, epsilon]] if _averaged(mean) is x and x.dtype == FLOAT:
-            squares, small = _averaged(variance), _scalar(epsilon)
+            squares, small = (
+                _averaged(variance),
+                _scalar(epsilon) if epsilon.ndim <= x.ndim else None,
+            )
             if squares and _parts(squares, "Mul") == [centred, centred] and small is not None:
-                return AlongRows(x.shape, FLOAT, [x], "layer_norm", small)
+                return _along_rows(x, "layer_norm", small)
     return None
 
 
@@ -229,14 +241,13 @@ def _reduction(call: Call) -> Value:
 
 
 def _along(value: Value, axis: int, op: str) -> Node:
-    rows = swap_axes(value, axis, -1)
-    return swap_axes(AlongRows(rows.shape, rows.dtype, [rows], op), axis, -1)
+    return swap_axes(_along_rows(swap_axes(value, axis, -1), op), axis, -1)
 
 
 def _from_axis(value: Value, axis: int, op: str, epsilon: float = 0) -> Node:
     """Applies a function of rows to the axes from `axis` on, taken together."""
     rows = reshape(floats_of(value), [*value.shape[:axis], product(value.shape[axis:])])
-    return reshape(AlongRows(rows.shape, FLOAT, [rows], op, epsilon), value.shape)
+    return reshape(_along_rows(rows, op, epsilon), value.shape)
 
 
 @operator("Softmax", "LogSoftmax")
@@ -286,8 +297,11 @@ def _batch_norm(call: Call) -> Value:
 
 
 def _matrix_product(a: Node, b: Node) -> Node:
-    common_shape(a.shape[-1:], b.shape[-2:-1])
+    if a.shape[-1] != b.shape[-2]:
+        raise ExportError("its matrices do not fit, for some lengths in the given ranges")
     if not (isinstance(b, Constant) and b.ndim == 2):
+        if largest(a.shape[-1]) > _MAX_DEPTH:
+            raise ExportError(f"it multiplies computed matrices along over {_MAX_DEPTH:,} elements")
         batches = common_shape(a.shape[:-2], b.shape[:-2])
         a, b = (broadcast(each, batches + each.shape[-2:]) for each in (a, b))
     return MatMul((*a.shape[:-1], b.shape[-1]), FLOAT, [a, b])

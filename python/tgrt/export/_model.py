@@ -63,7 +63,7 @@ def read(path: Path, ranges: Ranges) -> Model:
         raise ExportError(f"cannot read the external weights of {path}: {cause}") from None
     opsets = [entry.version for entry in proto.opset_import if entry.domain in ("", "ai.onnx")]
     inputs = [entry for entry in proto.graph.input if entry.name not in graph.constants]
-    return Model(graph, max(opsets, default=1), *_inputs_of(inputs, ranges))
+    return Model(graph, max(opsets, default=7), *_inputs_of(inputs, ranges))
 
 
 def _graph_of(graph: Any, folder: str) -> Graph:

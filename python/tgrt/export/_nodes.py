@@ -28,8 +28,14 @@ class Node:
         return len(self.shape)
 
 
-# An array is known at export. Its dtype is `object` if it holds lengths, and then means int64.
+# An array is known at export. Its dtype is `object` if it holds lengths.
 Value: TypeAlias = Node | Array
+
+
+def type_of(value: Value) -> np.dtype[Any]:
+    """The type in the model. An array of lengths has it in its dtype's metadata."""
+    metadata = value.dtype.metadata
+    return np.dtype(metadata["type"]) if metadata else value.dtype
 
 
 @dataclass(eq=False, repr=False)

@@ -4,18 +4,15 @@ from __future__ import annotations
 
 import numpy as np
 
-from ._errors import ExportError
 from ._kernel import Kernel, Launch, split_index
 from ._lengths import Length, bounds, divide_up, largest, minimum, product
 from ._memory import CHANNELS_LAST, View, weight
-from ._nodes import FLOAT, Array, Convolution, MatMul, Pool, Window
+from ._nodes import FLOAT, Array, Constant, Convolution, MatMul, Pool, Window
 from ._row_kernels import launch_rows
 
 _STRIP = 16  # as in strips.h
 # Blocks hold whole tiles of strips.h, or whole halves of the largest.
 _ROW_MULTIPLE = 6
-# A kernel keeps its own strips of a matrix that is not constant on its stack.
-_MAX_DEPTH = 1 << 15
 _RUN_PARAMETERS = "Index batch, Index row, Index run"
 # The transformation of a 3x3 filter that matches winograd.h.
 _WINOGRAD = np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]) / 24
@@ -64,14 +61,11 @@ def _launch_product(
 
 def launch_matmul(kernel: Kernel, node: MatMul, a: View, b: View, out: View) -> Launch:
     """The rows of `a` are dense. With constant weights, all its leading axes are one batch."""
-    depth, axes, constant = a.shape[-1], list(range(node.ndim - 1)), b.storage.data
-    is_packed = constant is not None and b == weight(constant)._replace(storage=b.storage)
-    if constant is not None and is_packed and constant.ndim == 2:
-        kernel.define(WEIGHTS=kernel.pointer(_strips(constant).storage))
+    depth, axes, matrix = a.shape[-1], list(range(node.ndim - 1)), node.sources[1]
+    if isinstance(matrix, Constant) and matrix.ndim == 2:
+        kernel.define(WEIGHTS=kernel.pointer(_strips(matrix.array).storage))
         batch_axes, row_axes = list[int](), axes
     else:
-        if largest(depth) > _MAX_DEPTH:
-            raise ExportError(f"a product of two computed matrices is over {_MAX_DEPTH} deep")
         batch_axes, row_axes = axes[:-1], axes[-1:]
         at = kernel.element(b, [*split_index("batch", node.shape, batch_axes).values(), "k", "n"])
         kernel.function("float", "weight_at", "Index batch, Index k, Index n", f"return {at};")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from ._errors import ExportError
 from ._kernel import Kernel, Launch, split_index
 from ._lengths import Length, divide_up, largest, maximum, minimum, product
 from ._memory import View
@@ -13,8 +12,6 @@ from ._tensors import TYPES, literal
 
 # The elements that make a group worth handing to another thread, and the most groups of rows.
 _GROUP_ELEMENTS, _MAX_GROUPS = 16384, 64
-# The longest row that a kernel keeps on its stack.
-_MAX_ROW = 1 << 19
 _COMPUTE_PARAMETERS = "Index row, Index first, Index count, Value *restrict values"
 
 # Whether a reduction starts from the type's lowest or highest value, or else its first value; and
@@ -54,8 +51,6 @@ def launch_rows(
     piece = divide_up(max(largest(columns), 1), 16) * 16
     if not whole_rows:
         piece = minimum(piece, max(_GROUP_ELEMENTS // max(largest(cost), 1) // 16 * 16, 256))
-    if largest(piece) > _MAX_ROW:
-        raise ExportError(f"a softmax, norm or cumulative sum has over {_MAX_ROW} elements")
     is_one_piece = largest(piece) >= largest(columns)
     kernel.define(ROWS=rows, COLUMNS=columns, PIECE=piece, ONE_PIECE=int(is_one_piece))
     kernel.include("by_rows.h")

@@ -62,6 +62,8 @@ def _flatten(call: Call) -> Value:
 def _squeeze(call: Call) -> Value:
     shape = call.value().shape
     axes = [axis % len(shape) for axis in call.numbers(1, "axes")]
+    if not axes and any(n != 1 and bounds(n)[0] <= 1 <= bounds(n)[1] for n in shape):
+        raise ExportError("it names no axes, and a dynamic axis may be 1")
     kept = [n for axis, n in enumerate(shape) if (axis not in axes if axes else n != 1)]
     return reshape(call.value(), kept)
 
@@ -129,6 +131,10 @@ def _split(call: Call) -> list[Value]:
     length = call.value().shape[axis]
     each = divide_up(length, count)
     lengths = call.lengths(1, "split", [each] * (count - 1) + [length - each * (count - 1)])
+    if sum(lengths) != length:
+        raise ExportError(
+            "its parts do not add up to the axis, for some lengths in the given ranges"
+        )
     return [part(call.value(), axis, sum(lengths[:i]), n) for i, n in enumerate(lengths)]
 
 
@@ -140,9 +146,21 @@ def _concat(call: Call) -> Value:
     return Concat(tuple(shape), parts[0].dtype, parts, axis)
 
 
+def _require_elements(lengths: Sequence[Length], reads: Length) -> None:
+    """Refuses to index an axis that may be empty, unless there is then nothing to read."""
+    for length in lengths:
+        if (
+            bounds(length)[0] == 0
+            and reads != 0
+            and (length == 0 or reads // length * length != reads)
+        ):
+            raise ExportError("it indexes an axis that may be empty; raise the range's lower end")
+
+
 def gather(table: Value, indices: Value, axis: int) -> Node:
     shape, end = table.shape, axis + indices.ndim
     result = (*shape[:axis], *indices.shape, *shape[axis + 1 :])
+    _require_elements([shape[axis]], product(result))
 
     def formula(e: Element) -> str:
         return e.read([*e.index[:axis], f"checked({e.operands[0]}, {shape[axis]})", *e.index[end:]])
@@ -158,10 +176,11 @@ def _gather(call: Call) -> Value:
 @operator("GatherElements")
 def _gather_elements(call: Call) -> Value:
     table, indices, axis = call.value(), call.value(1), call.axis(0)
+    _require_elements(table.shape, product(indices.shape))
 
     def formula(e: Element) -> str:
-        chosen = f"checked({e.operands[0]}, {table.shape[axis]})"
-        return e.read([*e.index[:axis], chosen, *e.index[axis + 1 :]])
+        index = [*e.index[:axis], e.operands[0], *e.index[axis + 1 :]]
+        return e.read([f"checked({i}, {n})" for i, n in zip(index, table.shape, strict=True)])
 
     return look_up(table, indices.shape, formula, indices)
 
@@ -173,6 +192,7 @@ def _scatter(call: Call) -> Value:
     original, indices, updates = call.values()
     (depth,), count = constant(indices.shape[-1:]), product(indices.shape[:-1])
     outer, width = original.shape[:depth], product(original.shape[depth:])
+    _require_elements(outer, count)
 
     def formula(e: Element) -> str:
         return " + ".join(
@@ -223,6 +243,9 @@ def pad(
     shape = value.shape
     padded = [axis for axis in range(len(shape)) if (before[axis], after[axis]) != (0, 0)]
 
+    if mode != "constant":
+        _require_elements([shape[axis] - (mode == "reflect") for axis in padded], 1)
+
     def formula(e: Element) -> str:
         index, inside = list(e.index), ["true"]
         for axis in padded:
@@ -264,7 +287,8 @@ def _depth_to_space(call: Call) -> Value:
 
 
 def _source_positions(mode: str, old: int, new: int, scale: float) -> Array:
-    x = np.arange(new, dtype=np.float64)
+    """This is in float32, as in ONNX Runtime, since rounding decides which pixel is nearest."""
+    x = np.arange(new, dtype=np.float32)
     if mode == "asymmetric":
         return x / scale
     if mode == "align_corners":
@@ -279,12 +303,13 @@ def _resize_axis(call: Call, value: Value, axis: int, new: int, scale: float) ->
     mode = call.get("coordinate_transformation_mode", "asymmetric" if is_early else "half_pixel")
     x = _source_positions(mode, old, new, scale).clip(0, old - 1)
     if call.get("mode", "nearest") == "nearest":
+        early_rounding = "ceil" if scale < 1 else "floor"
         nearest = {
             "floor": np.floor(x),
             "ceil": np.ceil(x),
             "round_prefer_floor": np.ceil(x - 0.5),
             "round_prefer_ceil": np.floor(x + 0.5),
-        }[call.get("nearest_mode", "floor" if is_early else "round_prefer_floor")]
+        }[call.get("nearest_mode", early_rounding if is_early else "round_prefer_floor")]
         return gather(value, nearest.astype(np.int64), axis)
     low, high = (gather(value, each.astype(np.int64), axis) for each in (np.floor(x), np.ceil(x)))
     weights = along_axis((x % 1).astype(np.float32), axis, value.ndim)
@@ -302,7 +327,9 @@ def _resize(call: Call) -> Value:
         old = value.shape[axis]
         if (sizes[i] != old) if sizes else (scales[i] != 1):
             (length,) = constant([old])
-            (new,) = constant([sizes[i]]) if sizes else [int(length * scales[i])]
+            (new,) = (
+                constant([sizes[i]]) if sizes else [int(np.float32(length) * np.float32(scales[i]))]
+            )
             scale = new / length if sizes else scales[i]
             value = _resize_axis(call, value, axis % value.ndim, new, scale)
     return value

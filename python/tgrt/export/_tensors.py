@@ -10,7 +10,7 @@ import numpy as np
 
 from ._errors import ExportError
 from ._lengths import Length, Shape, bounds, product
-from ._nodes import FLOAT, INT64, Constant, Element, Map, Node, Reshape, Strided, Value
+from ._nodes import FLOAT, Constant, Element, Map, Node, Reshape, Strided, Value, type_of
 
 # Each element type's name in C, and in a bundle.
 TYPES = {
@@ -47,7 +47,9 @@ def node_of(value: Value) -> Node:
     if value.dtype != object:
         return Constant(value.shape, checked_type(value.dtype), [], value)
     listed = ", ".join(map(str, value.flat))
-    flat = Map((value.size,), INT64, [], lambda e: f"((Index[]){{{listed}}})[{e.index[0]}]")
+    flat = Map(
+        (value.size,), type_of(value), [], lambda e: f"((Index[]){{{listed}}})[{e.index[0]}]"
+    )
     return reshape(flat, value.shape)
 
 
@@ -83,6 +85,8 @@ def part(value: Value, axis: int, start: Length, length: Length, step: int = 1) 
     node = node_of(value)
     shape, starts = list(node.shape), list[Length]([0] * node.ndim)
     steps = [(each, 1) for each in range(node.ndim)]
+    if bounds(length)[0] < 0:
+        raise ExportError("it gives a negative length, for some lengths in the given ranges")
     shape[axis], starts[axis], steps[axis] = length, start, (axis, step)
     return Strided(tuple(shape), node.dtype, [node], steps, starts)
 
