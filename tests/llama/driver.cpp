@@ -29,6 +29,7 @@ namespace fs = std::filesystem;
 std::map<std::string, std::string> options = {
     {"device", "none"}, // `none` leaves everything to ggml's CPU backend.
     {"text", ""},       // A file to take the tokens from. Without one, they are seeded.
+    {"layers", "-1"},   // How many go to the device; -1 is all.
     {"context", "512"}, {"batch", "512"}, {"threads", "2"},  {"flash", "1"},
     {"kv", "f16"},      {"repack", "1"},  {"sessions", "1"}, // Each session has its own thread.
 };
@@ -45,6 +46,7 @@ llama_model_ptr load_model(const char *path) {
     require(devices[0] || options["device"] == "none", "there is no such device");
     llama_model_params params = llama_model_default_params();
     params.devices = devices;
+    params.n_gpu_layers = number("layers");
     params.use_extra_bufts = number("repack");
     llama_model_ptr model(llama_model_load_from_file(path, params));
     require(bool(model), "cannot load the model");

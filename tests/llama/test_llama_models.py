@@ -55,6 +55,13 @@ def test_quantised_weights_give_logits_about_as_exact_as_the_cpus(drive, kind):
     assert error(ours, exact) <= max(LOGIT_ERROR, 2 * error(theirs, exact))
 
 
+def test_layers_that_stay_on_the_cpu_backend_keep_its_own_buffers(drive):
+    got = drive("tiny/llama", f"layers=2 {STEPS}")
+    assert "TGRT0 model buffer" in got.log and "CPU model buffer" in got.log
+    assert "TGRT0_Host model buffer" not in got.log
+    assert error(got.logits(), drive("tiny/llama", STEPS, None).logits()) <= LOGIT_ERROR
+
+
 @pytest.mark.long
 @pytest.mark.parametrize("attention", ATTENTIONS[:3])
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
