@@ -84,8 +84,17 @@ def test_dtypes_are_checked_and_never_reinterpreted(dev):
             refused()
     with pytest.raises(ValueError, match="does not fit uint8"):
         dev.array([256], "uint8")
-    with pytest.raises(TypeError, match="NumPy has no bfloat16"):
-        x.as_array("bfloat16").numpy()
+
+
+def test_a_dtype_that_numpy_lacks_is_refused(script):
+    # This needs a process of its own, because importing onnx adds bfloat16 to NumPy.
+    printed = script("""
+        try:
+            dev.zeros(4, "float32").as_array("bfloat16").numpy()
+        except TypeError as error:
+            print(error)
+    """)
+    assert "NumPy has no bfloat16" in printed
 
 
 def test_read_only_and_misaligned_memory_is_copied_unless_sharing_is_asked_for(dev, kernel):
