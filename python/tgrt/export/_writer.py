@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .._arena import lifetimes, place
 from .._binary import compile_binaries
 from .._buffer import Buffer
 from .._bundle import Bundle
@@ -24,24 +25,8 @@ _ALIGNMENT = 256
 
 
 def _lay_out_arena(launches: list[Launch]) -> tuple[dict[Storage, int], int]:
-    """Gives each temporary the lowest offset that has room for it while it is in use."""
-    last_use = {storage: time for time, each in enumerate(launches) for storage in each.storages}
-    offsets: dict[Storage, int] = {}
-    live: list[tuple[int, int, int]] = []
-    size = 0
-    for time, launch in enumerate(launches):
-        live = [entry for entry in live if entry[2] >= time]
-        for storage in launch.storages:
-            if storage.role != "arena" or storage in offsets:
-                continue
-            offset, needed = 0, -(-storage.most_bytes // _ALIGNMENT) * _ALIGNMENT
-            for start, end, _ in sorted(live):
-                if offset + needed <= start:
-                    break
-                offset = max(offset, end)
-            offsets[storage], size = offset, max(size, offset + needed)
-            live.append((offset, offset + needed, last_use[storage]))
-    return offsets, size
+    spans = lifetimes([s for s in each.storages if s.role == "arena"] for each in launches)
+    return place({s: -(-s.most_bytes // _ALIGNMENT) * _ALIGNMENT for s in spans}, spans)
 
 
 class _Manifest:

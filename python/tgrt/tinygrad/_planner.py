@@ -8,6 +8,7 @@ from typing import NamedTuple
 from tinygrad.helpers import round_up
 from tinygrad.uop.ops import UOp
 
+from .._arena import lifetimes, place
 from ._calls import ALIGNMENT, Call, needed_for, run, used_by, written_by
 from ._trace import Trace
 
@@ -60,20 +61,6 @@ def _varying(calls: list[Call], known: set[UOp]) -> set[UOp]:
 
 def _pack(calls: list[Call], roots: set[UOp]) -> tuple[dict[UOp, int], int]:
     """Returns arena offsets that keep simultaneously live buffers apart, and the arena's size."""
-    lifetimes: dict[UOp, list[int]] = {}
-    for time, call in enumerate(calls):
-        for region in call.regions:
-            if region.root in roots:
-                lifetimes.setdefault(region.root, [time, time])[1] = time
-    sizes = {root: round_up(root.nbytes(), ALIGNMENT) for root in lifetimes}
-    offsets: dict[UOp, int] = {}
-    placed: list[tuple[int, int, int, int]] = []
-    for root in sorted(lifetimes, key=lambda root: -sizes[root]):
-        (first_use, last_use), offset = lifetimes[root], 0
-        for start, end, _, _ in sorted(p for p in placed if p[2] <= last_use and first_use <= p[3]):
-            if offset + sizes[root] <= start:
-                break
-            offset = max(offset, end)
-        offsets[root] = offset
-        placed.append((offset, offset + sizes[root], first_use, last_use))
-    return offsets, max((end for _, end, _, _ in placed), default=0)
+    spans = lifetimes([r.root for r in call.regions if r.root in roots] for call in calls)
+    sizes = {root: round_up(root.nbytes(), ALIGNMENT) for root in spans}
+    return place(dict(sorted(sizes.items(), key=lambda item: -item[1])), spans)
